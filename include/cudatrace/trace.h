@@ -1,0 +1,120 @@
+/* The trace format: all that the shim and the command share. docs/formats.md lists the records.
+ * Nothing here may call libc, because the shim includes it. */
+#ifndef CUDATRACE_TRACE_H
+#define CUDATRACE_TRACE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define TRACE_FORMAT 1
+#define TRACE_SUFFIX ".jsonl"
+#define TRACE_DEFAULT_MAX_BYTES (64UL << 20)
+#define TRACE_FALLBACK_PREFIX "/tmp/cudatrace-" /* and the user id; for a home that is unusable */
+#define TRACE_REPORT_DEADLINE_SECONDS 20
+
+/* Its value is "ID,OWNER,STDERR_DEVICE,STDERR_INODE,SETTING_HASH,HOST,FOLDER". */
+#define TRACE_RUN_VARIABLE "CUDATRACE_RUN"
+#define TRACE_OWNER_PRELOAD 'p'
+#define TRACE_OWNER_COMMAND 'c'
+#define TRACE_OWNER_QUIET_COMMAND 'q' /* stderr is kept for a JSON, Markdown or HTML report */
+
+/* JSON holds only Unicode, so a byte B that is not part of UTF-8 text is stored as U+F700 + B. */
+#define TRACE_RAW_BYTE_BASE 0xF700U
+
+/* The only variables that reach a trace or a bundle. Each name ends in a NUL. */
+#define TRACE_VARIABLES                                                                            \
+    "LD_LIBRARY_PATH\0LD_PRELOAD\0LD_BIND_NOW\0GLIBC_TUNABLES\0PATH\0HOME\0SUDO_USER\0"            \
+    "CUDA_VISIBLE_DEVICES\0CUDA_DEVICE_ORDER\0CUDA_HOME\0CUDA_PATH\0CUDA_MODULE_LOADING\0"         \
+    "CUDA_DISABLE_PTX_JIT\0CUDA_FORCE_PTX_JIT\0NVIDIA_VISIBLE_DEVICES\0"                           \
+    "NVIDIA_DRIVER_CAPABILITIES\0CONDA_PREFIX\0VIRTUAL_ENV\0PYTHONPATH\0PYTHONUSERBASE\0"          \
+    "JAX_PLATFORMS\0RANK\0OMPI_COMM_WORLD_RANK\0PMI_RANK\0SLURM_PROCID\0SLURM_JOB_ID\0"            \
+    "SLURM_STEP_ID\0PMIX_NAMESPACE\0OMPI_MCA_ess_base_jobid\0PMI_JOBID\0TORCHELASTIC_RUN_ID\0"     \
+    "PBS_JOBID\0LSB_JOBID\0CUDATRACE_DRIVER_CALLS\0"
+
+/* What follows "lib" in the name of a CUDA library. A final '*' admits the library's parts. */
+#define TRACE_CUDA_STEMS                                                                           \
+    "cuda\0cudart\0cudadebugger\0cublas\0cublasLt\0nvblas\0cufft\0cufftw\0curand\0cusolver\0"      \
+    "cusolverMg\0cusparse\0cusparseLt\0cudnn\0cudnn_*\0nccl\0nvrtc\0nvrtc-builtins\0nvJitLink\0"   \
+    "nvfatbin\0nvvm\0cupti\0nvToolsExt\0nvtx3interop\0nppc\0nppi*\0npps\0nvjpeg\0cufile\0"         \
+    "cufile_rdma\0cutensor\0cutensorMg\0nvshmem_host\0nvinfer\0nvinfer_*\0nvonnxparser\0"          \
+    "nvparsers\0nvcuvid\0nvoptix\0nvidia-ml\0nvidia-ptxjitcompiler\0nvidia-nvvm*\0"                \
+    "nvidia-gpucomp\0nvidia-fatbinaryloader\0nvidia-encode\0"
+
+static inline const char *trace_next_name(const char *name)
+{
+    while (*name)
+        name++;
+    return name + 1;
+}
+
+static inline const char *trace_after_prefix(const char *text, const char *prefix)
+{
+    for (; *prefix; prefix++, text++)
+        if (*text != *prefix)
+            return NULL;
+    return text;
+}
+
+/* Skips the "-1a2b3c4d" that auditwheel adds to the libraries that it copies into a wheel. */
+static inline const char *trace_after_wheel_hash(const char *text)
+{
+    if (*text != '-')
+        return text;
+    for (int i = 1; i <= 8; i++)
+        if (!((text[i] >= '0' && text[i] <= '9') || (text[i] >= 'a' && text[i] <= 'f')))
+            return text;
+    return text + 9;
+}
+
+/* True if `name` starts with the file name of a CUDA library. */
+static inline bool trace_is_cuda_name(const char *name)
+{
+    name = trace_after_prefix(name, "lib");
+    if (!name || (*name != 'c' && *name != 'n'))
+        return false;
+    for (const char *stem = TRACE_CUDA_STEMS; *stem; stem = trace_next_name(stem)) {
+        const char *rest = name, *wanted = stem;
+        while (*wanted && *wanted == *rest)
+            wanted++, rest++;
+        if (*wanted == '*')
+            while (*rest && *rest != '.' && *rest != '/' && *rest != ' ')
+                rest++;
+        else if (*wanted)
+            continue;
+        rest = trace_after_wheel_hash(rest);
+        if (trace_after_prefix(rest, ".so") || trace_after_prefix(rest, ".alt.so"))
+            return true;
+    }
+    return false;
+}
+
+/* The length of the character at `text`, or 0 if its first byte must be stored as a raw byte. */
+static inline size_t trace_utf8_length(const char *text)
+{
+    const unsigned char *bytes = (const unsigned char *)text;
+    if (bytes[0] < 0x80)
+        return 1;
+    if (bytes[0] < 0xC2 || bytes[0] > 0xF4)
+        return 0;
+    size_t length = bytes[0] < 0xE0 ? 2 : bytes[0] < 0xF0 ? 3 : 4;
+    unsigned point = bytes[0] & (0xFFU >> (length + 1));
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xC0) != 0x80)
+            return 0;
+        point = point << 6 | (bytes[i] & 0x3FU);
+    }
+    bool overlong = (length == 3 && point < 0x800) || (length == 4 && point < 0x10000);
+    bool reserved = (point >= 0xD800 && point <= 0xDFFF) || point > 0x10FFFF ||
+                    (point >= TRACE_RAW_BYTE_BASE + 0x80 && point <= TRACE_RAW_BYTE_BASE + 0xFF);
+    return overlong || reserved ? 0 : length;
+}
+
+/* Host names become part of a file name. */
+static inline void trace_clean_host_name(char *name)
+{
+    for (; *name; name++)
+        if (*name <= ' ' || *name == '/' || *name == ',' || *name == '"' || *name == '\\')
+            *name = '_';
+}
+
+#endif

@@ -1,0 +1,19 @@
+/* Wrappers for cuInit and cuGetProcAddress, handed out in place of the driver's own pointers.
+ * No other driver call is ever wrapped. */
+#ifndef SHIM_DRIVER_HOOKS_H
+#define SHIM_DRIVER_HOOKS_H
+
+#include <cudatrace/trace.h>
+
+static inline bool may_be_driver_entry(const char *symbol)
+{
+    return trace_after_prefix(symbol, "cuInit") || trace_after_prefix(symbol, "cuGetProcAddress");
+}
+
+/* The wrapper already made for this driver function, or NULL. */
+void *known_driver_wrapper(const char *symbol, const void *function);
+/* Returns `function` itself unless it is one of the two. `version` is as asked of
+ * cuGetProcAddress, or 0 for dlsym. */
+void *wrap_driver_entry(const char *symbol, int version, void *function);
+
+#endif

@@ -1,0 +1,156 @@
+/* glibc takes RUNPATH, $ORIGIN and the scope of RTLD_NEXT from the return address. So each dl*
+ * entry asks a C router where to go, then jumps there with the caller's return address intact.
+ * A router gets the three arguments and that address. */
+
+.macro begin name
+    .text
+    .globl \name
+    .type \name, %function
+    .p2align 4
+\name:
+    .cfi_startproc
+#if defined(__x86_64__)
+    endbr64
+#else
+    hint 34 /* bti c */
+#endif
+.endm
+
+.macro end name
+    .cfi_endproc
+    .size \name, . - \name
+.endm
+
+    .hidden raw_syscall, raw_clone
+
+#if defined(__x86_64__)
+
+.macro route router
+    sub $24, %rsp
+    .cfi_adjust_cfa_offset 24
+    mov %rdi, (%rsp)
+    mov %rsi, 8(%rsp)
+    mov %rdx, 16(%rsp)
+    mov 24(%rsp), %rcx
+    call \router
+    mov (%rsp), %rdi
+    mov 8(%rsp), %rsi
+    mov 16(%rsp), %rdx
+    add $24, %rsp
+    .cfi_adjust_cfa_offset -24
+    jmp *%rax
+.endm
+
+/* RTLD_NEXT is -1 and RTLD_DEFAULT is 0; any other handle needs no router. */
+.macro on_real_handle target
+    lea 1(%rdi), %rax
+    cmp $1, %rax
+    ja \target
+.endm
+
+begin raw_syscall
+    mov %rdi, %rax
+    mov %rsi, %rdi
+    mov %rdx, %rsi
+    mov %rcx, %rdx
+    mov %r8, %r10
+    mov %r9, %r8
+    mov 8(%rsp), %r9
+    syscall
+    ret
+end raw_syscall
+
+begin raw_clone
+    sub $16, %rsi
+    mov %rdx, (%rsi)
+    mov %rcx, 8(%rsi)
+    mov $56, %eax /* clone */
+    syscall
+    test %rax, %rax
+    jz 1f
+    ret
+1:  pop %rax
+    pop %rdi
+    call *%rax
+    mov %eax, %edi
+    mov $60, %eax /* exit */
+    syscall
+end raw_clone
+
+#elif defined(__aarch64__)
+
+.macro route router
+    stp x29, x30, [sp, -48]!
+    .cfi_def_cfa_offset 48
+    .cfi_offset x29, -48
+    .cfi_offset x30, -40
+    mov x29, sp
+    stp x0, x1, [sp, 16]
+    str x2, [sp, 32]
+    mov x3, x30
+    bl \router
+    mov x16, x0
+    ldp x0, x1, [sp, 16]
+    ldr x2, [sp, 32]
+    ldp x29, x30, [sp], 48
+    .cfi_restore x29
+    .cfi_restore x30
+    .cfi_def_cfa_offset 0
+    br x16
+.endm
+
+.macro on_real_handle target
+    add x16, x0, 1
+    cmp x16, 1
+    b.ls 1f
+    b \target
+1:
+.endm
+
+begin raw_syscall
+    mov x8, x0
+    mov x0, x1
+    mov x1, x2
+    mov x2, x3
+    mov x3, x4
+    mov x4, x5
+    mov x5, x6
+    svc 0
+    ret
+end raw_syscall
+
+begin raw_clone
+    stp x2, x3, [x1, -16]!
+    mov x8, 220 /* clone */
+    svc 0
+    cbz x0, 1f
+    ret
+1:  ldp x1, x0, [sp], 16
+    blr x1
+    mov x8, 93 /* exit */
+    svc 0
+end raw_clone
+
+#else
+#error "cudatrace supports x86-64 and aarch64"
+#endif
+
+begin dlopen
+    route route_dlopen
+end dlopen
+
+begin dlmopen
+    route route_dlmopen
+end dlmopen
+
+begin dlsym
+    on_real_handle direct_dlsym
+    route route_dlsym
+end dlsym
+
+begin dlvsym
+    on_real_handle direct_dlvsym
+    route route_dlvsym
+end dlvsym
+
+    .section .note.GNU-stack, "", %progbits

@@ -1,0 +1,146 @@
+/* Records each exec, so that a child that dies before main, or a tool that is missing, can be
+ * explained. These hooks may run in a vfork child: they write no global and no thread-local. */
+#include "next.h"
+#include "process.h"
+#include "record.h"
+#include "run.h"
+#include "system.h"
+
+#include <errno.h>
+#include <spawn.h>
+#include <stdarg.h>
+#include <unistd.h>
+
+struct launch {
+    const char *file;
+    char *const *environment;
+    bool searches_path;
+};
+
+static void record_launch(struct launch launch, const char *event, long child, int error)
+{
+    /* With EFAULT the kernel answers a bad pointer; the shim would crash on it. */
+    if (error == EFAULT || !is_mapped(launch.file) ||
+        (launch.environment && !is_mapped(launch.environment)) || !run_ready())
+        return;
+    struct buffer records = records_open();
+    record_begin(&records, event);
+    record_text(&records, "file", launch.file);
+    record_text(&records, "host", run.host);
+    record_number(&records, "time", (int64_t)(now_nanoseconds() / 1000));
+    record_number(&records, "owner", process.announced_pid ? process.announced_pid : run.pid);
+    record_number(&records, "owner_parent", run.parent);
+    if (child)
+        record_number(&records, "child", child);
+    if (error)
+        record_number(&records, "errno", error);
+    if (launch.searches_path)
+        record_text(&records, "search", variable_in(environ, "PATH"));
+    record_working_folder(&records);
+    record_variables(&records, launch.environment);
+    record_end(&records);
+    records_close(&records);
+}
+
+static void record_failure(void)
+{
+    if (!run_ready())
+        return;
+    struct buffer records = records_open();
+    record_begin(&records, "exec_failed");
+    record_number(&records, "errno", errno);
+    record_end(&records);
+    records_close(&records);
+}
+
+#define RECORDED_EXEC(file, environment, searches_path, call)                                      \
+    ({                                                                                             \
+        record_launch((struct launch){file, environment, searches_path}, "exec", 0, 0);            \
+        int result = call;                                                                         \
+        record_failure();                                                                          \
+        result;                                                                                    \
+    })
+
+EXPORTED int execve(const char *path, char *const arguments[], char *const environment[])
+{
+    return RECORDED_EXEC(path, environment, false,
+                         NEXT_UNCACHED(execve)(path, arguments, environment));
+}
+
+EXPORTED int execv(const char *path, char *const arguments[])
+{
+    return RECORDED_EXEC(path, environ, false, NEXT_UNCACHED(execv)(path, arguments));
+}
+
+EXPORTED int execvp(const char *file, char *const arguments[])
+{
+    return RECORDED_EXEC(file, environ, true, NEXT_UNCACHED(execvp)(file, arguments));
+}
+
+EXPORTED int execvpe(const char *file, char *const arguments[], char *const environment[])
+{
+    return RECORDED_EXEC(file, environment, true,
+                         NEXT_UNCACHED(execvpe)(file, arguments, environment));
+}
+
+enum list_form { LIST_PLAIN, LIST_SEARCHING, LIST_WITH_ENVIRONMENT };
+
+static int exec_list(enum list_form form, const char *file, const char *first, va_list rest)
+{
+    va_list counting;
+    va_copy(counting, rest);
+    size_t count = 0;
+    for (const char *argument = first; argument; argument = va_arg(counting, const char *))
+        count++;
+    va_end(counting);
+
+    char *arguments[count + 1];
+    arguments[0] = (char *)first;
+    for (size_t i = 1; i <= count; i++)
+        arguments[i] = va_arg(rest, char *);
+    if (form == LIST_SEARCHING)
+        return RECORDED_EXEC(file, environ, true, NEXT_UNCACHED(execvp)(file, arguments));
+    char *const *environment = form == LIST_PLAIN ? environ : va_arg(rest, char *const *);
+    return RECORDED_EXEC(file, environment, false,
+                         NEXT_UNCACHED(execve)(file, arguments, environment));
+}
+
+#define DEFINE_LIST_EXEC(name, form)                                                               \
+    EXPORTED int name(const char *file, const char *first, ...)                                    \
+    {                                                                                              \
+        va_list rest;                                                                              \
+        va_start(rest, first);                                                                     \
+        int result = exec_list(form, file, first, rest);                                           \
+        va_end(rest);                                                                              \
+        return result;                                                                             \
+    }
+
+DEFINE_LIST_EXEC(execl, LIST_PLAIN)
+DEFINE_LIST_EXEC(execlp, LIST_SEARCHING)
+DEFINE_LIST_EXEC(execle, LIST_WITH_ENVIRONMENT)
+
+#define DEFINE_SPAWN(hook, name, versioned_name, searches_path, superseded)                        \
+    EXPORTED int hook(pid_t *pid, const char *file, const posix_spawn_file_actions_t *actions,     \
+                      const posix_spawnattr_t *attributes, char *const arguments[],                \
+                      char *const environment[])                                                   \
+    {                                                                                              \
+        __typeof__(&posix_spawn) next = find_next(name, superseded);                               \
+        pid_t child = 0;                                                                           \
+        pid_t *where = pid ? pid : &child;                                                         \
+        int error = next(where, file, actions, attributes, arguments, environment);                \
+        record_launch((struct launch){file, environment, searches_path}, "spawn",                  \
+                      error ? 0 : *where, error);                                                  \
+        return error;                                                                              \
+    }                                                                                              \
+    __asm__(".symver " #hook "," versioned_name);
+
+/* Before 2.15 posix_spawn ran a file with no "#!" line through sh; old binaries keep that. */
+#if defined(__x86_64__)
+DEFINE_SPAWN(hook_spawn, "posix_spawn", "posix_spawn@@GLIBC_2.15", false, false)
+DEFINE_SPAWN(hook_spawnp, "posix_spawnp", "posix_spawnp@@GLIBC_2.15", true, false)
+DEFINE_SPAWN(hook_old_spawn, "posix_spawn", "posix_spawn@GLIBC_2.2.5", false, true)
+DEFINE_SPAWN(hook_old_spawnp, "posix_spawnp", "posix_spawnp@GLIBC_2.2.5", true, true)
+#else
+DEFINE_SPAWN(hook_spawn, "posix_spawn", "posix_spawn@@GLIBC_2.17", false, false)
+DEFINE_SPAWN(hook_spawnp, "posix_spawnp", "posix_spawnp@@GLIBC_2.17", true, false)
+#endif

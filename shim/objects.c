@@ -1,0 +1,110 @@
+#include "objects.h"
+
+#include "live_log.h"
+#include "process.h"
+#include "record.h"
+#include "run.h"
+#include "seen.h"
+#include "system.h"
+
+#include <fcntl.h>
+
+#define MAPS_CHUNK (32UL << 10)
+
+static char shim_path[RUN_PATH_SIZE];
+
+const char *objects_shim_path(void)
+{
+    return shim_path;
+}
+
+static void record_object(struct buffer *records, const char *path, uint64_t start, uint64_t end)
+{
+    struct stat status;
+    bool exists = stat_path(path, &status, 0);
+    record_begin(records, "object");
+    record_text(records, "path", path);
+    record_number(records, "start", (int64_t)start);
+    record_number(records, "end", (int64_t)end);
+    if (exists) {
+        record_number(records, "size", status.st_size);
+        record_number(records, "mtime", status.st_mtim.tv_sec * 1000000 + status.st_mtim.tv_nsec / 1000);
+    }
+    record_end(records);
+
+    if (see_event(hash_number(hash_number('f', status.st_dev), status.st_ino)) != SEEN_FIRST)
+        return;
+    __atomic_add_fetch(&process.files, 1, __ATOMIC_RELAXED);
+    if (trace_is_cuda_name(file_name_of(path))) {
+        process.saw_cuda = true;
+        log_loaded(path);
+    }
+}
+
+/* A line reads "START-END r-xp OFFSET DEVICE INODE   PATH". */
+static void note_mapping(struct buffer *records, const char *line)
+{
+    uint64_t start = parse_number(&line, 16);
+    line += *line == '-';
+    uint64_t end = parse_number(&line, 16);
+    if (!line[0] || !line[1] || !line[2] || line[3] != 'x')
+        return;
+    const char *path = text_find(line, "/");
+    if (!path || see_event(hash_text(start, path)) == SEEN_BEFORE)
+        return;
+    uint64_t own_address = (uint64_t)&objects_scan;
+    if (own_address < start || own_address >= end)
+        record_object(records, path, start, end);
+    else if (!shim_path[0])
+        put_text(&BUFFER_OVER(shim_path), path);
+}
+
+static void note_mappings(struct buffer *records, long maps, char *chunk)
+{
+    size_t held = 0;
+    long got;
+    while ((got = SYSCALL(SYS_read, maps, chunk + held, MAPS_CHUNK - held)) > 0) {
+        size_t end = held + (size_t)got, line = 0;
+        for (size_t i = held; i < end; i++) {
+            if (chunk[i] == '\n') {
+                chunk[i] = '\0';
+                note_mapping(records, chunk + line);
+                line = i + 1;
+            }
+        }
+        for (held = 0; line < end; line++)
+            chunk[held++] = chunk[line];
+        if (records->length > records->capacity / 2) {
+            records_close(records);
+            *records = records_open();
+        }
+    }
+}
+
+void objects_scan(void)
+{
+    long maps = open_path("/proc/self/maps", O_RDONLY, 0);
+    if (maps < 0)
+        return;
+    char *chunk = scratch_map(MAPS_CHUNK);
+    struct buffer records = records_open();
+    if (chunk)
+        note_mappings(&records, maps, chunk);
+    SYSCALL(SYS_close, maps);
+    records_close(&records);
+    scratch_unmap(chunk, MAPS_CHUNK);
+}
+
+void objects_note_handle(const struct link_map *handle)
+{
+    /* Only the pointer is read: another thread may free what it points to. */
+    bool is_last = !__atomic_load_n(&handle->l_next, __ATOMIC_RELAXED);
+    if (!is_last || handle->l_name[0] != '/' || trace_is_cuda_name(file_name_of(handle->l_name))) {
+        objects_scan();
+        return;
+    }
+    /* Linkers put the dynamic section after the code. */
+    struct buffer records = records_open();
+    record_object(&records, handle->l_name, handle->l_addr, (uint64_t)handle->l_ld);
+    records_close(&records);
+}

@@ -1,0 +1,156 @@
+#include "process.h"
+
+#include "exit_hooks.h"
+#include "lookups.h"
+#include "objects.h"
+#include "record.h"
+#include "run.h"
+#include "system.h"
+
+#include <limits.h>
+#include <link.h>
+#include <sys/auxv.h>
+#include <sys/resource.h>
+
+#define ARGUMENTS_SIZE (16UL << 10)
+
+struct process process;
+
+/* Arguments can hold secrets, so only an interpreter's script or module is recorded. */
+static const char *script_among(const char *arguments)
+{
+    const char *program = file_name_of(arguments);
+    const char *argument = trace_next_name(arguments);
+    if (text_equal(program, "sh") || text_equal(program, "bash") || text_equal(program, "julia"))
+        return *argument && *argument != '-' ? argument : NULL;
+    if (!trace_after_prefix(program, "python"))
+        return NULL;
+    for (; *argument == '-'; argument = trace_next_name(argument)) {
+        if (text_equal(argument, "-m"))
+            return trace_next_name(argument);
+        if (text_equal(argument, "-W") || text_equal(argument, "-X"))
+            argument = trace_next_name(argument);
+        else if (!argument[1] || argument[1] == '-' || text_find(argument, "c") ||
+                 text_find(argument, "m"))
+            return NULL;
+    }
+    return *argument ? argument : NULL;
+}
+
+static void record_program(struct buffer *records)
+{
+    char *scratch = scratch_map(ARGUMENTS_SIZE);
+    if (!scratch)
+        return;
+    SYSCALL(SYS_readlinkat, -1, "/proc/self/exe", scratch, PATH_MAX);
+    record_text(records, "exe", *scratch ? scratch : NULL);
+    record_text(records, "invoked", (const char *)getauxval(AT_EXECFN));
+    /* The room left over is zero, which ends a walk over arguments that were cut short. */
+    char *arguments = scratch + PATH_MAX + 1;
+    read_small_file("/proc/self/cmdline", arguments, ARGUMENTS_SIZE / 2);
+    record_text(records, "argv0", arguments);
+    record_text(records, "script", script_among(arguments));
+    scratch_unmap(scratch, ARGUMENTS_SIZE);
+}
+
+static void record_start(void)
+{
+    struct buffer records = records_open();
+    record_begin(&records, "start");
+    record_number(&records, "parent", run.pid == current_pid() ? run.parent : run.pid);
+    record_text(&records, "host", run.host);
+    record_number(&records, "uid", SYSCALL(SYS_geteuid));
+    record_program(&records);
+    record_working_folder(&records);
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    SYSCALL(SYS_prlimit64, 0, RLIMIT_AS, 0, &limit);
+    if (limit.rlim_cur != RLIM_INFINITY)
+        record_number(&records, "address_limit", (int64_t)limit.rlim_cur);
+    struct startup_environment environment = startup_environment_read();
+    record_variables(&records, environment.variables);
+    startup_environment_free(environment);
+    record_end(&records);
+    records_close(&records);
+    objects_scan();
+}
+
+static void record_fork(long parent)
+{
+    lookups_forget_batch();
+    process.ancestor_reports |= process.saw_cuda;
+    process.saw_failed_load = false;
+    struct buffer records = records_open();
+    record_begin(&records, "fork");
+    record_number(&records, "parent", parent);
+    record_number(&records, "opens", (int64_t)process.opens);
+    record_end(&records);
+    records_close(&records);
+}
+
+bool process_announce(void)
+{
+    if (!run_ready())
+        return false;
+    long pid = current_pid();
+    long previous = __atomic_exchange_n(&process.announced_pid, pid, __ATOMIC_ACQ_REL);
+    if (previous == 0)
+        record_start();
+    else if (previous != pid)
+        record_fork(previous);
+    return true;
+}
+
+struct buffer event_begin(const char *event)
+{
+    if (!process_announce())
+        return (struct buffer){0};
+    struct buffer records = records_open();
+    lookups_move_batch(&records);
+    record_begin(&records, event);
+    return records;
+}
+
+void event_end(struct buffer *records)
+{
+    record_end(records);
+    records_close(records);
+}
+
+static bool is_system_file(const char *path)
+{
+    static const char prefixes[][10] = {"/lib", "/usr/lib", "/bin/", "/usr/bin/"};
+    for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
+        if (trace_after_prefix(path, prefixes[i]))
+            return !trace_is_cuda_name(file_name_of(path));
+    return false;
+}
+
+/* A job script starts thousands of these. They enter the trace only if they do something. */
+static bool is_plain_system_program(void)
+{
+    const char *invoked = (const char *)getauxval(AT_EXECFN);
+    if (!invoked || !is_system_file(invoked))
+        return false;
+    for (const struct link_map *object = _r_debug.r_map; object; object = object->l_next)
+        if (object->l_ld != _DYNAMIC && text_find(object->l_name, "/") &&
+            !is_system_file(object->l_name))
+            return false;
+    return true;
+}
+
+__attribute__((constructor)) static void begin_tracing(void)
+{
+    if (!run_ready())
+        return;
+    run_publish();
+    watch_exit();
+    /* Unannounced means that nothing has called dlopen, so the link map is safe to walk. */
+    if (!process.announced_pid && !is_plain_system_program())
+        process_announce();
+}
+
+/* AddressSanitizer refuses to start when another library comes before it. */
+EXPORTED const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
+}

@@ -1,0 +1,22 @@
+/* This process's place in the trace. */
+#ifndef SHIM_PROCESS_H
+#define SHIM_PROCESS_H
+
+#include "text.h"
+
+struct process {
+    long announced_pid; /* 0 until the start record; the parent's in a fork that has been quiet */
+    uint64_t opens;     /* dlopen records so far, the parent's included */
+    uint64_t files;     /* distinct files loaded; a repeated request may end otherwise after one */
+    bool saw_cuda, saw_failed_load, ancestor_reports, unsettled_loads;
+};
+
+extern struct process process;
+
+/* Writes the start or fork record if it is due. False if this process is not traced. */
+bool process_announce(void);
+/* Announces the process, writes out batched look-ups, and opens a record. */
+struct buffer event_begin(const char *event);
+void event_end(struct buffer *records);
+
+#endif

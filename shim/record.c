@@ -1,0 +1,94 @@
+#include "record.h"
+
+#include "system.h"
+#include "trace_file.h"
+
+#include <limits.h>
+
+#define RECORDS_SIZE (512UL << 10)
+#define RECORDS_SIZE_WHEN_TIGHT (16UL << 10)
+
+struct buffer records_open(void)
+{
+    struct buffer records = {.data = scratch_map(RECORDS_SIZE), .capacity = RECORDS_SIZE};
+    if (!records.data) {
+        records.data = scratch_map(RECORDS_SIZE_WHEN_TIGHT);
+        records.capacity = records.data ? RECORDS_SIZE_WHEN_TIGHT : 0;
+    }
+    return records;
+}
+
+void records_close(struct buffer *records)
+{
+    while (records->length && records->data[records->length - 1] != '\n')
+        records->length--;
+    if (records->length)
+        trace_append(records->data, records->length);
+    scratch_unmap(records->data, records->capacity);
+}
+
+void record_begin(struct buffer *records, const char *event)
+{
+    put_text(records, "{\"v\":");
+    put_number(records, TRACE_FORMAT);
+    record_text(records, "e", event);
+    record_number(records, "pid", current_pid());
+    /* Microseconds, so that readers whose numbers are doubles keep every digit. */
+    record_number(records, "image", (int64_t)(run.image / 1000));
+}
+
+void record_key(struct buffer *records, const char *key)
+{
+    put_text(records, ",\"");
+    put_text(records, key);
+    put_text(records, "\":");
+}
+
+void record_text(struct buffer *records, const char *key, const char *value)
+{
+    record_key(records, key);
+    put_json_string(records, value);
+}
+
+void record_number(struct buffer *records, const char *key, int64_t value)
+{
+    record_key(records, key);
+    if (value < 0)
+        put_text(records, "-");
+    put_number(records, value < 0 ? -(uint64_t)value : (uint64_t)value);
+}
+
+void record_variables(struct buffer *records, char *const *environment)
+{
+    const char *separator = "";
+    record_key(records, "env");
+    put_text(records, "{");
+    for (const char *name = TRACE_VARIABLES; *name; name = trace_next_name(name)) {
+        const char *value = variable_in(environment, name);
+        if (!value)
+            continue;
+        put_text(records, separator);
+        put_json_string(records, name);
+        put_text(records, ":");
+        put_json_string(records, value);
+        separator = ",";
+    }
+    put_text(records, "}");
+}
+
+void record_working_folder(struct buffer *records)
+{
+    if (records->capacity < records->length + 2 * (size_t)PATH_MAX)
+        return;
+    /* The buffer's unused end holds the name while it is escaped. */
+    records->capacity -= PATH_MAX;
+    char *folder = records->data + records->capacity;
+    if (SYSCALL(SYS_getcwd, folder, PATH_MAX) > 0)
+        record_text(records, "cwd", folder);
+    records->capacity += PATH_MAX;
+}
+
+void record_end(struct buffer *records)
+{
+    put_text(records, "}\n");
+}

@@ -1,0 +1,19 @@
+/* Building trace records. They live in scratch pages, because a hook may run on a tiny stack. */
+#ifndef SHIM_RECORD_H
+#define SHIM_RECORD_H
+
+#include "text.h"
+
+struct buffer records_open(void);
+/* Appends the finished records to the trace in one write, and frees the buffer. */
+void records_close(struct buffer *records);
+
+void record_begin(struct buffer *records, const char *event);
+void record_key(struct buffer *records, const char *key);
+void record_text(struct buffer *records, const char *key, const char *value);
+void record_number(struct buffer *records, const char *key, int64_t value);
+void record_variables(struct buffer *records, char *const *environment);
+void record_working_folder(struct buffer *records);
+void record_end(struct buffer *records);
+
+#endif

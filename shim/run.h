@@ -1,0 +1,39 @@
+/* The run that this process belongs to, and the user's settings. Fixed once it is known. */
+#ifndef SHIM_RUN_H
+#define SHIM_RUN_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define RUN_PATH_SIZE 1280
+
+enum log_level { LOG_OFF, LOG_SUMMARY, LOG_LIVE, LOG_ALL };
+
+struct run {
+    enum log_level log;
+    bool wraps_driver, command_reports, began_on_this_host, may_fall_back;
+    uint64_t max_bytes, stderr_device, stderr_inode;
+    uint64_t image;      /* when this program began; with the pid, it names a process */
+    long pid, parent;    /* at that moment */
+    size_t kept_length;  /* of the folder's leading part, which we never create: the home */
+    char host[72], id[48];
+    char folder[RUN_PATH_SIZE - 160];
+};
+
+extern struct run run;
+
+/* False in cudatrace's own processes, and while another thread is still reading the settings. */
+bool run_ready(void);
+/* Puts CUDATRACE_RUN into the environment of a run's first process. */
+void run_publish(void);
+
+/* The environment as the kernel passed it, whatever the program has done to it since. */
+struct startup_environment {
+    char **variables;
+    void *memory;
+};
+struct startup_environment startup_environment_read(void);
+void startup_environment_free(struct startup_environment environment);
+
+#endif

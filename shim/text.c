@@ -1,0 +1,153 @@
+#include "text.h"
+
+/* Compilers emit calls to these two; hidden copies keep those calls inside the shim. */
+__attribute__((visibility("hidden"), used)) void *memset(void *memory, int byte, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        ((volatile char *)memory)[i] = (char)byte;
+    return memory;
+}
+
+__attribute__((visibility("hidden"), used)) void *memcpy(void *to, const void *from, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        ((volatile char *)to)[i] = ((const char *)from)[i];
+    return to;
+}
+
+size_t text_length(const char *text)
+{
+    return (size_t)(trace_next_name(text) - 1 - text);
+}
+
+bool text_equal(const char *left, const char *right)
+{
+    const char *rest = trace_after_prefix(left, right);
+    return rest && !*rest;
+}
+
+const char *text_find(const char *text, const char *wanted)
+{
+    for (; *text; text++)
+        if (trace_after_prefix(text, wanted))
+            return text;
+    return NULL;
+}
+
+const char *file_name_of(const char *path)
+{
+    const char *name = path;
+    for (; *path; path++)
+        if (*path == '/')
+            name = path + 1;
+    return name;
+}
+
+uint64_t parse_number(const char **cursor, unsigned base)
+{
+    for (uint64_t number = 0;; ++*cursor) {
+        char digit = **cursor;
+        if (digit >= '0' && digit <= '9')
+            number = number * base + (uint64_t)(digit - '0');
+        else if (base == 16 && digit >= 'a' && digit <= 'f')
+            number = number * base + (uint64_t)(digit - 'a' + 10);
+        else
+            return number;
+    }
+}
+
+const char *variable_value(const char *assignment, const char *name)
+{
+    const char *rest = trace_after_prefix(assignment, name);
+    return rest && *rest == '=' ? rest + 1 : NULL;
+}
+
+const char *variable_in(char *const *environment, const char *name)
+{
+    for (; environment && *environment; environment++) {
+        const char *value = variable_value(*environment, name);
+        if (value)
+            return value;
+    }
+    return NULL;
+}
+
+uint64_t hash_text(uint64_t hash, const char *text)
+{
+    /* A rotation per byte and a multiplication per eight: this is on dlsym's path. */
+    for (unsigned count = 1; text && *text; text++, count++) {
+        hash = (hash << 8 | hash >> 56) ^ (unsigned char)*text;
+        if (count % 8 == 0)
+            hash = hash_number(hash, 0);
+    }
+    return hash_number(hash, text != NULL);
+}
+
+void put_bytes(struct buffer *buffer, const char *bytes, size_t length)
+{
+    if (buffer->overflowed || buffer->length + length >= buffer->capacity) {
+        buffer->overflowed = true;
+        return;
+    }
+    for (size_t i = 0; i < length; i++)
+        buffer->data[buffer->length++] = bytes[i];
+    buffer->data[buffer->length] = '\0';
+}
+
+void put_text(struct buffer *buffer, const char *text)
+{
+    put_bytes(buffer, text, text_length(text));
+}
+
+void put_number(struct buffer *buffer, uint64_t number)
+{
+    char digits[20];
+    size_t start = sizeof digits;
+    do
+        digits[--start] = (char)('0' + number % 10);
+    while (number /= 10);
+    put_bytes(buffer, digits + start, sizeof digits - start);
+}
+
+static void put_hex_byte(struct buffer *buffer, const char *prefix, char byte)
+{
+    static const char digits[] = "0123456789abcdef";
+    put_text(buffer, prefix);
+    put_bytes(buffer, &digits[(unsigned char)byte >> 4], 1);
+    put_bytes(buffer, &digits[byte & 15], 1);
+}
+
+void put_json_string(struct buffer *buffer, const char *text)
+{
+    if (!text) {
+        put_text(buffer, "null");
+        return;
+    }
+    put_text(buffer, "\"");
+    while (*text) {
+        size_t length = trace_utf8_length(text);
+        if (length == 0)
+            put_hex_byte(buffer, "\\uf7", *text);
+        else if ((unsigned char)*text < ' ' || *text == '"' || *text == '\\')
+            put_hex_byte(buffer, "\\u00", *text);
+        else
+            put_bytes(buffer, text, length);
+        text += length ? length : 1;
+    }
+    put_text(buffer, "\"");
+}
+
+void put_printable(struct buffer *buffer, const char *text)
+{
+    while (*text) {
+        size_t length = trace_utf8_length(text);
+        unsigned char first = (unsigned char)*text;
+        bool is_c1_control = length == 2 && first == 0xC2 && (unsigned char)text[1] < 0xA0;
+        if (length == 0 || first < ' ' || first == 0x7F || is_c1_control) {
+            put_hex_byte(buffer, "\\x", *text++);
+        } else {
+            put_bytes(buffer, text, length);
+            text += length;
+        }
+    }
+}

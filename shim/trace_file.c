@@ -1,0 +1,113 @@
+#include "trace_file.h"
+
+#include "system.h"
+#include "text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/resource.h>
+
+static const char cap_record[] = "{\"v\":1,\"e\":\"cap\"}\n";
+
+/* Creates what is missing of `folder`. Refuses a link that someone else could have planted. */
+static bool prepare_folder(char *folder, size_t kept_length, uid_t user)
+{
+    bool parent_is_shared = false, usable = true;
+    for (size_t end = 1; usable && folder[end - 1]; end++) {
+        char separator = folder[end];
+        if (separator != '/' && separator != '\0')
+            continue;
+        folder[end] = '\0';
+        struct stat status;
+        if (!stat_path(folder, &status, AT_SYMLINK_NOFOLLOW)) {
+            if (end > kept_length)
+                SYSCALL(SYS_mkdirat, AT_FDCWD, folder, 0700);
+            usable = stat_path(folder, &status, AT_SYMLINK_NOFOLLOW);
+        }
+        if (S_ISLNK(status.st_mode)) {
+            bool planted = parent_is_shared && status.st_uid != user && status.st_uid != 0;
+            usable = !planted && stat_path(folder, &status, 0);
+        }
+        parent_is_shared = status.st_mode & (S_IWGRP | S_IWOTH);
+        folder[end] = separator;
+    }
+    return usable;
+}
+
+static bool prepare_fallback_folder(const char *folder, uid_t user)
+{
+    struct stat status;
+    SYSCALL(SYS_mkdirat, AT_FDCWD, folder, 0700);
+    return stat_path(folder, &status, AT_SYMLINK_NOFOLLOW) && S_ISDIR(status.st_mode) &&
+           status.st_uid == user && !(status.st_mode & (S_IWGRP | S_IWOTH));
+}
+
+static long open_in(struct buffer *path, uid_t user, struct stat *status)
+{
+    const char *parts[] = {"/", run.id, ".", run.host, TRACE_SUFFIX};
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
+        put_text(path, parts[i]);
+    int flags = O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK;
+    long descriptor = path->overflowed ? -ENAMETOOLONG : open_path(path->data, flags, 0600);
+    if (descriptor < 0)
+        return descriptor;
+    if (SYSCALL(SYS_fstat, descriptor, status) == 0 && S_ISREG(status->st_mode) &&
+        status->st_uid == user && status->st_nlink == 1)
+        return descriptor;
+    SYSCALL(SYS_close, descriptor);
+    return -EPERM;
+}
+
+static long open_trace(char path[RUN_PATH_SIZE], struct stat *status)
+{
+    uid_t user = (uid_t)SYSCALL(SYS_geteuid);
+    struct buffer name = {.data = path, .capacity = RUN_PATH_SIZE};
+    long descriptor = -ENOENT;
+    put_text(&name, run.folder);
+    if (name.length && prepare_folder(path, run.kept_length, user))
+        descriptor = open_in(&name, user, status);
+    if (descriptor >= 0 || descriptor == -EMFILE || !run.may_fall_back)
+        return descriptor;
+
+    name = (struct buffer){.data = path, .capacity = RUN_PATH_SIZE};
+    put_text(&name, TRACE_FALLBACK_PREFIX);
+    put_number(&name, user);
+    return prepare_fallback_folder(path, user) ? open_in(&name, user, status) : -EPERM;
+}
+
+/* Nothing follows it, not even a short record that would fit: a trace has no silent gaps. */
+static bool ends_in_cap_record(long descriptor, uint64_t size)
+{
+    char tail[sizeof cap_record] = "";
+    if (size >= sizeof tail - 1)
+        SYSCALL(SYS_pread64, descriptor, tail, sizeof tail - 1, size - (sizeof tail - 1));
+    return text_equal(tail, cap_record);
+}
+
+void trace_append(const char *lines, size_t length)
+{
+    char path[RUN_PATH_SIZE];
+    struct stat status = {0};
+    long descriptor = open_trace(path, &status);
+    if (descriptor < 0)
+        return;
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    SYSCALL(SYS_prlimit64, 0, RLIMIT_FSIZE, 0, &limit);
+    uint64_t size = (uint64_t)status.st_size, cap_length = sizeof cap_record - 1;
+    uint64_t cap = limit.rlim_cur < run.max_bytes ? limit.rlim_cur : run.max_bytes;
+
+    if (size + cap_length <= cap && !ends_in_cap_record(descriptor, size)) {
+        bool fits = size + length + cap_length <= cap;
+        write_without_signals(descriptor, fits ? lines : cap_record, fits ? length : cap_length);
+    }
+    SYSCALL(SYS_close, descriptor);
+}
+
+bool trace_find_path(char path[RUN_PATH_SIZE])
+{
+    struct stat status = {0};
+    long descriptor = open_trace(path, &status);
+    if (descriptor >= 0)
+        SYSCALL(SYS_close, descriptor);
+    return descriptor >= 0 && status.st_size > 0;
+}
