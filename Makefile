@@ -1,0 +1,73 @@
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
+BUILD ?= build
+PREFIX ?= /usr/local
+CFLAGS ?= -O2 -g
+PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+
+WARNINGS := -Wall -Wextra -Wconversion
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -Iinclude
+TOOL_FLAGS := $(LANGUAGE) -Itools -DCUDATRACE_VERSION='"$(VERSION)"'
+# The shim calls almost nothing in libc, and passes on the NULLs that libc's headers rule out.
+SHIM_FLAGS := $(LANGUAGE) -fPIC -fvisibility=hidden -ffreestanding -fno-stack-protector \
+	-U_FORTIFY_SOURCE -fno-delete-null-pointer-checks -fasynchronous-unwind-tables
+
+SHIM_SOURCES := $(wildcard shim/*.c) shim/entry.S
+TOOL_SOURCES := $(filter-out tools/packaging/%,$(wildcard tools/*/*.c))
+TOOL_OBJECTS := $(TOOL_SOURCES:%.c=$(BUILD)/%.o)
+CORE_OBJECTS := $(filter-out $(BUILD)/tools/cli/%,$(TOOL_OBJECTS))
+
+# Linked statically, so that a broken LD_LIBRARY_PATH cannot break the tool that explains it.
+# Only some builds of libelf need zstd.
+archive = $(filter /%,$(shell $(CC) $(LDFLAGS) -print-file-name=lib$(1).a))
+ARCHIVES = $(foreach name,elf jansson iberty z zstd,$(call archive,$(name)))
+BASELINE := $(BUILD)/baseline/libc.stand-in $(BUILD)/baseline/libdl.stand-in
+OLD_GLIBC := $(BUILD)/tools/packaging/old_glibc.o
+
+# SANITIZE=address,undefined builds the command against this system's glibc, with those checks.
+ifdef SANITIZE
+CHECKS := -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -DSEPARATE_ALLOCATIONS
+TOOL_LIBRARIES = $(ARCHIVES) -ldl
+else
+TOOL_LIBRARIES = -nodefaultlibs $(OLD_GLIBC) $(ARCHIVES) $(BASELINE) $(call archive,c_nonshared) -lgcc
+endif
+LINK_FLAGS := -pie -Wl,-z,now,-z,relro,--gc-sections,--dynamic-list=tools/packaging/exports.list
+
+.PHONY: all clean setup demo test test-sanitized test-real test-gpu fuzz bench lint install uninstall dist
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/libcudatrace.so $(BUILD)/cudatrace
+
+$(BUILD)/.prerequisites:
+	@CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' LDFLAGS='$(LDFLAGS)' tools/packaging/prerequisites.sh check
+	@mkdir -p $(@D) && touch $@
+
+$(BUILD)/baseline/libc.stand-in: tools/packaging/baseline-libc.sh
+	$< $(@D) $(CC)
+
+$(BUILD)/libcudatrace.so: $(SHIM_SOURCES) $(wildcard shim/*.h) shim/versions.map \
+		include/cudatrace/trace.h $(BUILD)/baseline/libc.stand-in
+	$(CC) $(SHIM_FLAGS) $(WARNINGS) $(CFLAGS) -shared -nostdlib $(SHIM_SOURCES) -o $@ \
+		-Wl,-soname,libcudatrace.so,--version-script=shim/versions.map,-z,now,-z,noseparate-code \
+		-Wl,--no-as-needed $(BASELINE) $(SHIM_LIBRARIES)
+
+$(BUILD)/%.o: %.c pyproject.toml | $(BUILD)/.prerequisites
+	@mkdir -p $(@D)
+	$(CC) $(TOOL_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(CHECKS) -fPIC -MMD -c $< -o $@
+
+$(BUILD)/cudatrace: $(TOOL_OBJECTS) $(OLD_GLIBC) $(BUILD)/baseline/libc.stand-in
+	$(CC) $(CFLAGS) $(CHECKS) $(LDFLAGS) $(LINK_FLAGS) $(TOOL_OBJECTS) $(TOOL_LIBRARIES) -o $@
+
+clean:
+	rm -rf $(BUILD)
+
+setup:
+	@tools/packaging/prerequisites.sh install build test
+
+demo:
+	@tools/packaging/prerequisites.sh install build
+	@$(MAKE) --no-print-directory -s -j$$(nproc) all
+	@CC='$(CC)' docs/demo.sh $(BUILD)
+
+-include tests/tests.mk
+-include tools/packaging/packaging.mk
+-include $(TOOL_OBJECTS:.o=.d)

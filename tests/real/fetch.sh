@@ -1,0 +1,56 @@
+#!/usr/bin/env bash
+# Installs the real packages that tests/real and tests/bench use (about 45 GB).
+# Usage: fetch.sh [STACK...]; a stack that is already there is kept.
+set -euo pipefail
+
+root=${CUDATRACE_STACKS:-${XDG_CACHE_HOME:-$HOME/.cache}/cudatrace-stacks}
+export CONDA_OVERRIDE_CUDA=12.9 MAMBA_ROOT_PREFIX=$root/.mamba
+command -v micromamba >/dev/null || { echo "fetch.sh: micromamba is not on PATH" >&2; exit 1; }
+
+conda_new() { micromamba create -qy -p "$prefix" -c conda-forge --override-channels "$@"; }
+conda_add() { micromamba install -qy -p "$prefix" -c conda-forge --override-channels "$@"; }
+pip_add() { "$prefix/bin/python" -m pip install -q --no-cache-dir "$@"; }
+venv_new() { python3 -m venv "$prefix" && pip_add "$@"; }
+
+install_stack() {
+    case $1 in
+    driver) conda_new --no-deps cuda-compat-impl=575.57.08 ;;
+    stub) conda_new --no-deps cuda-driver-dev_linux-64 ;;
+    glibc-*) conda_new --no-deps "sysroot_linux-64=${1#glibc-}" ;;
+    cusparse) conda_new --no-deps libcusparse=12.5.4.2 ;;
+    nvjitlink-*) conda_new --no-deps "libnvjitlink=${1#nvjitlink-}" ;;
+    toolkit-*) conda_new --no-deps "cudatoolkit=${1#toolkit-}" ;;
+    cudart-*) conda_new "cuda-cudart=${1#cudart-}" ;;
+    cudnn8) conda_new --no-deps cudnn=8.9.7.29 ;;
+    pycuda) conda_new pycuda=2025.1.2 ;;
+    cupy8) conda_new python=3.7 numpy fastrlock cudatoolkit=11.8.0 &&
+        conda_add --no-deps cupy=8.2.0=py37h3b37ca7_0 ;;
+    cupy12) conda_new cupy=12.3.0 cudatoolkit=11.8.0 ;;
+    cupy13) conda_new cupy=13.6.0 cuda-version=12.6 ;;
+    pytorch) conda_new 'pytorch=2.5.1=cuda126*' ;;
+    tf1) conda_new python=3.6 pip cudatoolkit=9.2 &&
+        pip_add --only-binary grpcio,h5py,numpy,protobuf tensorflow-gpu==1.12.0 ;;
+    tf2) conda_new python=3.10 pip cudatoolkit=11.8 &&
+        pip_add 'tensorflow==2.12.*' && pip_add --no-deps nvidia-cudnn-cu11==8.6.0.163 ;;
+    pip-torch) venv_new torch numpy ;;
+    pip-tensorflow) venv_new 'tensorflow[and-cuda]' ;;
+    pip-jax) venv_new 'jax[cuda12]' ;;
+    pip-cupy) venv_new 'cupy-cuda12x[ctk]' ;;
+    pip-onnxruntime) venv_new 'onnxruntime-gpu[cuda,cudnn]' onnx ;;
+    *) echo "fetch.sh: no stack is named $1" >&2 && return 1 ;;
+    esac
+}
+
+[ $# -gt 0 ] || set -- driver stub glibc-2.17 glibc-2.28 glibc-2.39 cusparse nvjitlink-12.1.105 \
+    nvjitlink-12.6.85 cudart-12.9 cudart-13.0 pycuda tf1 pip-torch cupy13 pytorch cupy12 \
+    toolkit-11.3.1 toolkit-10.2 cudnn8 cupy8 tf2 pip-jax pip-cupy pip-onnxruntime pip-tensorflow
+
+status=0
+for stack in "$@"; do
+    prefix=$root/$stack
+    [ ! -e "$prefix/.complete" ] || continue
+    echo "fetching $stack"
+    rm -rf "$prefix"
+    if install_stack "$stack"; then touch "$prefix/.complete"; else status=1; fi
+done
+exit $status

@@ -1,0 +1,161 @@
+"""Builds tiny real libraries and programs, and runs them with and without cudatrace."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / os.environ.get("CUDATRACE_BUILD", "build")
+SHIM = ROOT / "build" / "libcudatrace.so"
+CUDATRACE = BUILD / "cudatrace"
+STACKS = Path(
+    os.environ.get("CUDATRACE_STACKS")
+    or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cudatrace-stacks"
+)
+
+# Loads each argument. "?NAME" may fail; "+NAME" is RTLD_GLOBAL; "@FUNCTION" calls into the last.
+LOADER = r"""
+#include <dlfcn.h>
+#include <stdio.h>
+int main(int count, char **arguments) {
+    void *handle = NULL;
+    for (int i = 1; i < count; i++) {
+        char *name = arguments[i];
+        int optional = *name == '?';
+        name += optional;
+        if (*name == '@') {
+            int (*function)(int) = dlsym(handle, name + 1);
+            int status = function ? function(0) : -1;
+            if (status) fprintf(stderr, "%s: %d\n", name + 1, status);
+            if (status && !optional) return 1;
+            continue;
+        }
+        handle = dlopen(name + (*name == '+'), RTLD_NOW | (*name == '+' ? RTLD_GLOBAL : 0));
+        if (!handle) fprintf(stderr, "%s\n", dlerror());
+        if (!handle && !optional) return 1;
+    }
+    return 0;
+}
+"""
+
+
+def functions(defines=(), calls=()):
+    """C source that defines some functions and refers to others."""
+    text = "".join(f"int {name}(void) {{ return 0; }}\n" for name in defines)
+    text += "".join(f"int {name}(void);\n" for name in calls)
+    if calls:
+        text += f"int use(void) {{ return {' + '.join(f'{name}()' for name in calls)}; }}\n"
+    return text or "int nothing;\n"
+
+
+class Report(dict):
+    """A JSON report, with the status and stderr of the command that wrote it."""
+
+    @property
+    def codes(self):
+        return [f["code"] for f in self["findings"] if f["severity"] != "note"]
+
+    @property
+    def first(self):
+        return self["findings"][0]
+
+    def library(self, soname):
+        return next(entry for entry in self["libraries"] if entry["soname"] == soname)
+
+
+class Workshop:
+    def __init__(self, root):
+        self.root = Path(root)
+        self.traces = self.root / "traces"
+        (self.root / "home").mkdir(exist_ok=True)
+        self.environment = {
+            "PATH": "/usr/bin:/bin",
+            "HOME": str(self.root / "home"),
+            "CUDATRACE_DIR": str(self.traces),
+            "ASAN_OPTIONS": "detect_leaks=0:exitcode=99",
+            "UBSAN_OPTIONS": "exitcode=99",
+        }
+
+    def __truediv__(self, name):
+        return self.root / name
+
+    def write(self, name, content):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def link(self, name, target):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.symlink_to(target)
+        return path
+
+    def program(self, name, source, *, needs=(), rpath=None, runpath=None, flags=(), cc="gcc"):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        language = "c++" if cc.endswith("++") else "c"
+        command = [cc, "-w", "-D_GNU_SOURCE", "-x", language, "-", "-x", "none", "-o", path]
+        command += ["-Wl,--no-as-needed,--allow-shlib-undefined", *needs, "-Wl,--as-needed"]
+        for tags, folders in (("--disable-new-dtags", rpath), ("--enable-new-dtags", runpath)):
+            if folders is not None:
+                command += [f"-Wl,{tags}", "-Xlinker", "-rpath", "-Xlinker", folders]
+        done = subprocess.run(
+            [*command, *flags, "-ldl"], input=source.encode(), capture_output=True
+        )
+        assert done.returncode == 0, done.stderr.decode(errors="replace")
+        return path
+
+    def library(self, name, defines=(), calls=(), *, source=None, soname=None, **options):
+        """`version` gives every export that symbol version; the rest is as for `program`."""
+        flags = ["-shared", "-fPIC", *options.pop("flags", ())]
+        soname = Path(name).name if soname is None else soname
+        if soname:
+            flags += ["-Xlinker", "-soname", "-Xlinker", soname]
+        if version := options.pop("version", None):
+            script = self.write(f"{name}.map", f"{version} {{ global: *; }};")
+            flags.append(f"-Wl,--version-script={script}")
+        return self.program(name, source or functions(defines, calls), flags=flags, **options)
+
+    def loader(self, name="bin/loader", **options):
+        return self.root / name if (self.root / name).exists() else self.program(name, LOADER, **options)
+
+    def run(self, *command, env=None, **options):
+        """A variable whose value is None is left out."""
+        variables = {**self.environment, **(env or {})}
+        options.setdefault("cwd", self.root)
+        options.setdefault("timeout", 120)
+        if "input" not in options:
+            options.setdefault("stdin", subprocess.DEVNULL)
+        return subprocess.run(
+            [str(word) for word in command],
+            env={name: str(value) for name, value in variables.items() if value is not None},
+            capture_output=True,
+            text=True,
+            errors="surrogateescape",
+            **options,
+        )
+
+    def preloaded(self, *command, env=None, **options):
+        return self.run(*command, env={"LD_PRELOAD": SHIM, **(env or {})}, **options)
+
+    def records(self):
+        """Every record of every trace written so far."""
+        paths = sorted(self.traces.glob("*.jsonl"))
+        return [json.loads(line) for path in paths for line in path.read_text().splitlines()]
+
+    def cudatrace(self, *arguments, wrapper=(), **options):
+        return self.run(*wrapper, CUDATRACE, *arguments, **options)
+
+    def report(self, command, *arguments, **options):
+        output = self.root / "report.json"
+        output.unlink(missing_ok=True)
+        done = self.cudatrace(command, "--format", "json", "--output", output, *arguments, **options)
+        assert output.exists() and done.returncode != 99, done.stderr
+        report = Report(json.loads(output.read_text()))
+        report.status, report.stderr, report.stdout = done.returncode, done.stderr, done.stdout
+        return report
+
+    def trace(self, *command, **options):
+        return self.report("run", "--", *command, **options)

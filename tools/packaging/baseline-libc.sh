@@ -1,0 +1,39 @@
+#!/bin/sh
+# Writes link-time stand-ins for libc and libdl that offer only what glibc 2.17 had, so a binary
+# built on a new system runs on an old one, and a newer symbol is a link error.
+# Usage: baseline-libc.sh FOLDER COMPILER...
+set -eu
+folder=$1
+shift
+mkdir -p "$folder"
+
+readelf -W --dyn-syms "$("$@" -print-file-name=libc.so.6)" "$("$@" -print-file-name=libdl.so.2)" |
+    awk -v folder="$folder" '
+    $7 != "UND" && $8 ~ /@GLIBC_2\./ && $4 ~ /FUNC|OBJECT/ {
+        count = split($8, parts, "@"); name = parts[1]; version = parts[count]
+        split(version, fields, "."); age = fields[2] * 100 + fields[3]
+        if (fields[2] <= 17 && age >= ages[name]) {
+            ages[name] = age; versions[name] = version; sizes[name] = $4 == "OBJECT" ? $3 : 0
+        }
+    }
+    END {
+        for (name in versions) {
+            base = folder (name ~ /^dl(open|mopen|close|sym|vsym|error|info|addr1?)$/ ? "/libdl" : "/libc")
+            if (sizes[name])
+                printf ".data\n.globl %s\n.type %s, %%object\n.size %s, %s\n.balign 16\n%s: .zero %s\n",
+                    name, name, name, sizes[name], name, sizes[name] > (base ".s")
+            else
+                printf ".text\n.globl %s\n.type %s, %%function\n%s: ret\n", name, name, name > (base ".s")
+            members[base, versions[name]] = members[base, versions[name]] " " name ";"
+        }
+        for (key in members) {
+            split(key, parts, SUBSEP)
+            print parts[2] " {" members[key] " };" > (parts[1] ".map")
+        }
+    }'
+
+for soname in libc.so.6 libdl.so.2; do
+    base=$folder/${soname%%.*}
+    "$@" -shared -nostdlib "$base.s" -Wl,-z,noexecstack,-soname,"$soname",--version-script="$base.map" \
+        -o "$base.stand-in"
+done

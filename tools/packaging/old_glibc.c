@@ -1,0 +1,55 @@
+/* What new glibc headers make programs call and glibc 2.17 lacks. The static libraries need these
+ * too. No libc header is included, since each would rename the functions to themselves. */
+#include <asm/unistd.h>
+#include <linux/fcntl.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#define FALLBACK __attribute__((weak))
+
+long syscall(long number, ...);
+long strtol(const char *text, char **end, int base);
+long long strtoll(const char *text, char **end, int base);
+unsigned long strtoul(const char *text, char **end, int base);
+unsigned long long strtoull(const char *text, char **end, int base);
+int fcntl(int descriptor, int command, ...);
+
+FALLBACK int fstat(int descriptor, void *status)
+{
+    return (int)syscall(__NR_fstat, descriptor, status);
+}
+
+FALLBACK int stat(const char *path, void *status)
+{
+    return (int)syscall(__NR_newfstatat, AT_FDCWD, path, status, 0);
+}
+
+FALLBACK int lstat(const char *path, void *status)
+{
+    return (int)syscall(__NR_newfstatat, AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW);
+}
+
+FALLBACK int fstat64(int descriptor, void *status)
+{
+    return fstat(descriptor, status);
+}
+
+FALLBACK int fcntl64(int descriptor, int command, ...)
+{
+    va_list rest;
+    va_start(rest, command);
+    void *argument = va_arg(rest, void *);
+    va_end(rest);
+    return fcntl(descriptor, command, argument);
+}
+
+#define C23_NAME(type, function)                                                                   \
+    FALLBACK type __isoc23_##function(const char *text, char **end, int base)                      \
+    {                                                                                              \
+        return function(text, end, base);                                                          \
+    }
+
+C23_NAME(long, strtol)
+C23_NAME(long long, strtoll)
+C23_NAME(unsigned long, strtoul)
+C23_NAME(unsigned long long, strtoull)

@@ -1,0 +1,59 @@
+#!/bin/sh
+# prerequisites.sh check             names what the build lacks, and installs nothing
+# prerequisites.sh install GROUP...  installs the missing Debian or Ubuntu packages, after saying so
+set -eu
+
+packages_for() {
+    case $1 in
+    build) echo gcc libc6-dev binutils libelf-dev libjansson-dev libiberty-dev zlib1g-dev libzstd-dev ;;
+    test) echo g++ libcmocka-dev python3 python3-pytest python3-pytest-xdist python3-jsonschema ;;
+    ci) echo clang clang-format clang-tidy libclang-rt-dev shellcheck python3-venv git man-db rpm \
+        gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user libjemalloc2 libtcmalloc-minimal4 \
+        openmpi-bin chromium ;;
+    esac
+}
+
+can_link() { # HEADER ARCHIVE
+    # shellcheck disable=SC2086 # the variables hold several words
+    echo "#include <$1>" | ${CC:-cc} ${CPPFLAGS:-} -E - >/dev/null 2>&1 &&
+        [ -f "$(${CC:-cc} ${LDFLAGS:-} -print-file-name="$2")" ]
+}
+
+check() {
+    missing=
+    can_link stdio.h libc_nonshared.a || missing=" gcc libc6-dev"
+    can_link gelf.h libelf.a || missing="$missing libelf-dev"
+    can_link jansson.h libjansson.a || missing="$missing libjansson-dev"
+    can_link libiberty/demangle.h libiberty.a || missing="$missing libiberty-dev"
+    can_link zlib.h libz.a || missing="$missing zlib1g-dev"
+    [ -n "$missing" ] || return 0
+    echo "cudatrace needs these to build (Debian and Ubuntu names, static libraries included):$missing" >&2
+    echo "Install them, or run 'make demo', which does." >&2
+    exit 1
+}
+
+install() {
+    if ! command -v apt-get >/dev/null; then
+        check
+        return
+    fi
+    missing=
+    for package in $(for group; do packages_for "$group"; done); do
+        dpkg-query -W -f '${Status}\n' "$package" 2>/dev/null | grep -q 'ok installed' ||
+            missing="$missing $package"
+    done
+    [ -n "$missing" ] || return 0
+    echo "Installing these system packages with apt-get:$missing"
+    [ "$(id -u)" -eq 0 ] && as_root='env' || as_root='sudo env'
+    $as_root apt-get update -qq
+    # shellcheck disable=SC2086 # a list of words
+    $as_root DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $missing >/dev/null
+}
+
+action=$1
+shift
+case $action in
+check) check ;;
+install) install "$@" ;;
+*) echo "usage: prerequisites.sh check | install GROUP..." >&2 && exit 2 ;;
+esac
