@@ -1,7 +1,9 @@
 /* The dl* hooks; their entry points are in entry.S. Where the caller cannot matter the real
  * function is called and its result recorded. Otherwise the entry jumps to it, and the outcome is
  * learnt at the thread's next dl* call. */
+#include "atomics.h"
 #include "driver_hooks.h"
+#include "exit_hooks.h"
 #include "live_log.h"
 #include "lookups.h"
 #include "next.h"
@@ -16,9 +18,10 @@
 #include <errno.h>
 
 struct request {
-    uint64_t id; /* 0 for none */
-    long pid;    /* a fork inherits the request but must not answer for it */
-    bool is_cuda, known_failed;
+    uint64_t id;             /* 0 for none */
+    long pid;                /* a fork inherits the request but must not answer for it */
+    uint64_t file_name_hash; /* set where an error has to name the file to count; else 0 */
+    bool is_cuda, is_probe, known_failed;
 };
 
 /* Initial-exec, because any other model allocates on first use. */
@@ -28,6 +31,16 @@ static __thread struct {
 } thread __attribute__((tls_model("initial-exec")));
 
 static bool has_other_namespaces;
+static bool has_unseen_callers; /* RTLD_DEEPBIND and dlmopen libraries go past these hooks */
+
+/* Handles known not to be a CUDA library's. Their look-ups stay out of the set of those seen,
+ * which a JIT or a binding generator would otherwise fill. */
+static const void *plain_handles[64];
+
+static inline const void **plain_slot_of(const void *handle)
+{
+    return &plain_handles[hash_number(0, (uint64_t)handle) >> 58];
+}
 
 /* glibc's handles are link maps; another preload's, or one that was closed already, may not be. */
 static bool is_link_map(const struct link_map *handle)
@@ -45,6 +58,26 @@ static bool mentions_cuda(const char *error)
     return text_find(error, "undefined symbol: cu") || text_find(error, "undefined symbol: __cuda");
 }
 
+static uint64_t hash_file_name(const char *name)
+{
+    uint64_t hash = 1;
+    for (; *name && *name != '/' && *name != ':' && *name != ' '; name++)
+        hash = hash_number(hash, (unsigned char)*name);
+    return hash;
+}
+
+static bool may_be_about(struct request request, const char *error)
+{
+    if (!request.file_name_hash)
+        return true;
+    for (const char *at = error; *at; at++) {
+        if ((at == error || at[-1] == '/' || at[-1] == ' ') &&
+            hash_file_name(at) == request.file_name_hash)
+            return true;
+    }
+    return false;
+}
+
 /* Returns false if the request has had this outcome before. */
 static bool record_outcome(struct request request, const char *event, const char *key,
                            const char *text)
@@ -60,8 +93,10 @@ static bool record_outcome(struct request request, const char *event, const char
 
 static void record_failure(struct request request, const char *error)
 {
-    process.saw_failed_load = true;
     bool is_new = record_outcome(request, "failed", "error", error);
+    if (request.is_probe)
+        return;
+    process.saw_failed_load = true;
     if (is_new && error && (request.is_cuda || mentions_cuda(error))) {
         process.saw_cuda = true;
         log_failed(error);
@@ -71,7 +106,7 @@ static void record_failure(struct request request, const char *error)
 /* No error is no proof of success: an enclosing dlopen may have cleared it. The maps tell. */
 static void settle(struct request request, const char *error)
 {
-    if (error)
+    if (error && may_be_about(request, error))
         record_failure(request, error);
     else if (!request.known_failed && see_event(hash_number(request.id, 's')) != SEEN_BEFORE)
         objects_scan();
@@ -101,9 +136,15 @@ static struct request record_request(const char *event, const char *name, int fl
 {
     if (!name || !*name || !process_announce())
         return (struct request){0};
-    struct request request = {.pid = current_pid()};
-    request.is_cuda = !(flags & RTLD_NOLOAD) && trace_is_cuda_name(file_name_of(name));
-    process.saw_cuda |= request.is_cuda;
+    watch_start_of_exit();
+    struct request request = {.pid = current_pid(), .is_probe = flags & RTLD_NOLOAD};
+    request.is_cuda = !request.is_probe && trace_is_cuda_name(file_name_of(name));
+    if (request.is_cuda)
+        process.saw_cuda = true;
+    if (has_unseen_callers)
+        request.file_name_hash = hash_file_name(file_name_of(name));
+    if (flags & RTLD_DEEPBIND)
+        has_unseen_callers = true;
     uint64_t hash = hash_text(hash_number((uint64_t)caller, (uint64_t)flags), name);
     hash = hash_number(hash, __atomic_load_n(&process.files, __ATOMIC_RELAXED));
     request.id = hash >> 12 | 1; /* fits a double */
@@ -139,9 +180,10 @@ static void *direct_dlopen(const char *path, int flags)
     if (handle) {
         if (is_link_map(handle) && record_outcome(request, "opened", "path", handle->l_name))
             objects_note_handle(handle);
-    } else if (!(flags & RTLD_NOLOAD)) {
+    } else if (!request.is_probe) {
         record_failure(request, NULL); /* the text stays for the program to read */
         request.known_failed = true;
+        request.file_name_hash = 0;
         thread.unsettled = request;
     }
     return (void *)handle;
@@ -156,7 +198,8 @@ void *route_dlopen(const char *name, int flags, const void *unused, const void *
         thread.direct = request;
         return direct_dlopen;
     }
-    process.unsettled_loads |= request.id != 0;
+    if (request.id)
+        process.unsettled_loads = true;
     thread.unsettled = request;
     return NEXT(dlopen);
 }
@@ -164,9 +207,10 @@ void *route_dlopen(const char *name, int flags, const void *unused, const void *
 void *route_dlmopen(Lmid_t namespace, const char *name, int flags, const void *caller)
 {
     settle_previous_request();
-    has_other_namespaces |= namespace != LM_ID_BASE;
     const char *event = namespace == LM_ID_BASE ? "dlopen" : "dlmopen";
     thread.unsettled = record_request(event, name, flags, caller);
+    if (namespace != LM_ID_BASE)
+        has_other_namespaces = has_unseen_callers = true;
     process.unsettled_loads = true;
     return NEXT(dlmopen);
 }
@@ -186,17 +230,20 @@ void *route_dlvsym(void)
 /* The file name behind a handle if it is a CUDA library's, else NULL. */
 static const char *cuda_library_of(const void *handle)
 {
-    if (!is_link_map(handle))
-        return NULL;
-    const char *name = file_name_of(((const struct link_map *)handle)->l_name);
-    return trace_is_cuda_name(name) ? name : NULL;
+    const struct link_map *object = handle;
+    const char *name = is_link_map(object) ? file_name_of(object->l_name) : "";
+    if (trace_is_cuda_name(name))
+        return name;
+    __atomic_store_n(plain_slot_of(handle), handle, __ATOMIC_RELAXED);
+    return NULL;
 }
 
 static inline void *note_lookup(const void *handle, const char *symbol, void *address,
                                 const void *caller)
 {
-    uint64_t hash = hash_text((uint64_t)handle ^ (uint64_t)address << 16, symbol);
-    if (see_lookup(hash) == SEEN_FIRST) {
+    bool is_plain = __atomic_load_n(plain_slot_of(handle), __ATOMIC_RELAXED) == handle;
+    if (!is_plain &&
+        see_lookup(hash_text((uint64_t)handle ^ (uint64_t)address << 16, symbol)) == SEEN_FIRST) {
         const char *library = cuda_library_of(handle);
         if (library)
             lookups_record(library, symbol, 0, address != NULL, caller);
@@ -206,7 +253,8 @@ static inline void *note_lookup(const void *handle, const char *symbol, void *ad
     void *wrapper = known_driver_wrapper(symbol, address);
     if (wrapper)
         return wrapper;
-    return cuda_library_of(handle) ? wrap_driver_entry(symbol, 0, address) : address;
+    bool wraps = !is_plain && run.wraps_driver && cuda_library_of(handle);
+    return wraps ? wrap_driver_entry(symbol, 0, address) : address;
 }
 
 void *direct_dlsym(void *handle, const char *symbol)
@@ -225,6 +273,7 @@ void *direct_dlvsym(void *handle, const char *symbol, const char *version)
 EXPORTED int dlclose(void *handle)
 {
     settle_previous_request();
+    __atomic_store_n(plain_slot_of(handle), NULL, __ATOMIC_RELAXED); /* its address may be reused */
     /* At most one record for each recorded dlopen, so an open-and-close loop adds nothing. */
     uint64_t hash = hash_number(hash_number((uint64_t)handle, 'c'), process.opens);
     if (!process.announced_pid || see_event(hash) == SEEN_BEFORE || !is_link_map(handle))

@@ -1,5 +1,6 @@
 #include "driver_hooks.h"
 
+#include "atomics.h"
 #include "lookups.h"
 #include "process.h"
 #include "record.h"

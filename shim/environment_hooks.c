@@ -10,43 +10,69 @@
 
 static const char watched[][24] = {"LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES"};
 
-/* `text` is a name or an assignment. Returns the result of the call that it came from. */
-static int note_change(int result, const char *text, const char *value)
+enum { WATCHED_COUNT = sizeof watched / sizeof *watched };
+
+/* `text` is a name or an assignment. Returns WATCHED_COUNT for any other variable. */
+static size_t watched_index(const char *text)
 {
-    static uint64_t last_values[sizeof watched / sizeof *watched];
-    static unsigned recorded;
+    size_t index = 0;
+    while (index < WATCHED_COUNT && !text_equal(text, watched[index]) &&
+           !variable_value(text, watched[index]))
+        index++;
+    return index;
+}
+
+static void note_change(size_t index, const char *value)
+{
+    static uint64_t last_values[WATCHED_COUNT];
+    static unsigned recorded[WATCHED_COUNT];
     enum { MOST_RECORDED = 256 }; /* a program may switch GPUs in a loop */
-    for (size_t i = 0; result == 0 && i < sizeof watched / sizeof *watched; i++) {
-        const char *rest = trace_after_prefix(text, watched[i]);
-        if (!rest || (*rest && *rest != '='))
-            continue;
-        if (*rest == '=')
-            value = rest + 1;
-        uint64_t hash = hash_text(1, value);
-        if (hash == last_values[i] || recorded >= MOST_RECORDED)
-            continue;
-        last_values[i] = hash;
-        recorded++;
-        struct buffer records = event_begin("setenv");
-        record_text(&records, "name", watched[i]);
-        record_text(&records, "value", value);
-        event_end(&records);
-    }
-    return result;
+    uint64_t hash = hash_text(1, value);
+    if (hash == last_values[index] || recorded[index] >= MOST_RECORDED)
+        return;
+    last_values[index] = hash;
+    recorded[index]++;
+    struct buffer records = event_begin("setenv");
+    record_text(&records, "name", watched[index]);
+    record_text(&records, "value", value);
+    event_end(&records);
 }
 
 EXPORTED int setenv(const char *name, const char *value, int replace)
 {
     int result = NEXT(setenv)(name, value, replace);
-    return note_change(result, name, result == 0 && !replace ? variable_in(environ, name) : value);
+    size_t index = result == 0 ? watched_index(name) : WATCHED_COUNT;
+    if (index < WATCHED_COUNT)
+        note_change(index, replace ? value : variable_in(environ, name));
+    return result;
 }
 
 EXPORTED int putenv(char *assignment)
 {
-    return note_change(NEXT(putenv)(assignment), assignment, NULL);
+    int result = NEXT(putenv)(assignment);
+    size_t index = result == 0 ? watched_index(assignment) : WATCHED_COUNT;
+    if (index < WATCHED_COUNT)
+        note_change(index, variable_value(assignment, watched[index]));
+    return result;
 }
 
 EXPORTED int unsetenv(const char *name)
 {
-    return note_change(NEXT(unsetenv)(name), name, NULL);
+    int result = NEXT(unsetenv)(name);
+    size_t index = result == 0 ? watched_index(name) : WATCHED_COUNT;
+    if (index < WATCHED_COUNT)
+        note_change(index, NULL);
+    return result;
+}
+
+EXPORTED int clearenv(void)
+{
+    bool was_set[WATCHED_COUNT];
+    for (size_t index = 0; index < WATCHED_COUNT; index++)
+        was_set[index] = variable_in(environ, watched[index]);
+    int result = NEXT(clearenv)();
+    for (size_t index = 0; result == 0 && index < WATCHED_COUNT; index++)
+        if (was_set[index])
+            note_change(index, NULL);
+    return result;
 }

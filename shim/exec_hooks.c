@@ -1,5 +1,6 @@
 /* Records each exec, so that a child that dies before main, or a tool that is missing, can be
- * explained. These hooks may run in a vfork child: they write no global and no thread-local. */
+ * explained. These hooks may run in a vfork child: there they write no global and no
+ * thread-local. */
 #include "next.h"
 #include "process.h"
 #include "record.h"
@@ -55,6 +56,8 @@ static void record_failure(void)
 
 #define RECORDED_EXEC(file, environment, searches_path, call)                                      \
     ({                                                                                             \
+        if (process_is_announced())                                                                \
+            process_flush();                                                                       \
         record_launch((struct launch){file, environment, searches_path}, "exec", 0, 0);            \
         int result = call;                                                                         \
         record_failure();                                                                          \

@@ -1,5 +1,6 @@
 #include "live_log.h"
 
+#include "atomics.h"
 #include "record.h"
 #include "seen.h"
 #include "system.h"
@@ -20,7 +21,8 @@ static void put_greeting(struct buffer *line)
 {
     char path[RUN_PATH_SIZE];
     if (!trace_find_path(path)) {
-        put_text(line, "cudatrace: no trace can be written; set CUDATRACE_DIR to a writable folder\n");
+        put_text(line,
+                 "cudatrace: no trace can be written; set CUDATRACE_DIR to a writable folder\n");
         return;
     }
     put_text(line, "cudatrace: read this trace later with: cudatrace report '");

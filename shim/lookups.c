@@ -1,5 +1,6 @@
 #include "lookups.h"
 
+#include "atomics.h"
 #include "live_log.h"
 #include "process.h"
 #include "record.h"

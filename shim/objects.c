@@ -1,5 +1,6 @@
 #include "objects.h"
 
+#include "atomics.h"
 #include "live_log.h"
 #include "process.h"
 #include "record.h"
@@ -28,7 +29,8 @@ static void record_object(struct buffer *records, const char *path, uint64_t sta
     record_number(records, "end", (int64_t)end);
     if (exists) {
         record_number(records, "size", status.st_size);
-        record_number(records, "mtime", status.st_mtim.tv_sec * 1000000 + status.st_mtim.tv_nsec / 1000);
+        record_number(records, "mtime",
+                      status.st_mtim.tv_sec * 1000000 + status.st_mtim.tv_nsec / 1000);
     }
     record_end(records);
 
@@ -59,11 +61,16 @@ static void note_mapping(struct buffer *records, const char *line)
         put_text(&BUFFER_OVER(shim_path), path);
 }
 
-static void note_mappings(struct buffer *records, long maps, char *chunk)
+/* Returns false if the file is empty or cannot be read. */
+static bool note_mappings(struct buffer *records, const char *file, char *chunk)
 {
+    long maps = open_path(file, O_RDONLY, 0), got;
+    if (maps < 0)
+        return false;
     size_t held = 0;
-    long got;
+    bool has_lines = false;
     while ((got = SYSCALL(SYS_read, maps, chunk + held, MAPS_CHUNK - held)) > 0) {
+        has_lines = true;
         size_t end = held + (size_t)got, line = 0;
         for (size_t i = held; i < end; i++) {
             if (chunk[i] == '\n') {
@@ -79,18 +86,17 @@ static void note_mappings(struct buffer *records, long maps, char *chunk)
             *records = records_open();
         }
     }
+    SYSCALL(SYS_close, maps);
+    return has_lines;
 }
 
 void objects_scan(void)
 {
-    long maps = open_path("/proc/self/maps", O_RDONLY, 0);
-    if (maps < 0)
-        return;
     char *chunk = scratch_map(MAPS_CHUNK);
     struct buffer records = records_open();
-    if (chunk)
-        note_mappings(&records, maps, chunk);
-    SYSCALL(SYS_close, maps);
+    /* The first is empty once the main thread has left; the second needs Linux 3.17. */
+    if (chunk && !note_mappings(&records, "/proc/self/maps", chunk))
+        note_mappings(&records, "/proc/thread-self/maps", chunk);
     records_close(&records);
     scratch_unmap(chunk, MAPS_CHUNK);
 }

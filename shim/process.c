@@ -1,20 +1,25 @@
 #include "process.h"
 
+#include "atomics.h"
 #include "exit_hooks.h"
 #include "lookups.h"
+#include "next.h"
 #include "objects.h"
 #include "record.h"
 #include "run.h"
 #include "system.h"
 
-#include <limits.h>
 #include <link.h>
+#include <linux/limits.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
 
 #define ARGUMENTS_SIZE (16UL << 10)
 
 struct process process;
+
+/* A vfork child that calls a recording hook announces itself in its parent's memory. */
+static struct process before_fork;
 
 /* Arguments can hold secrets, so only an interpreter's script or module is recorded. */
 static const char *script_among(const char *arguments)
@@ -76,6 +81,8 @@ static void record_start(void)
 
 static void record_fork(long parent)
 {
+    before_fork = process;
+    before_fork.announced_pid = parent;
     lookups_forget_batch();
     process.ancestor_reports |= process.saw_cuda;
     process.saw_failed_load = false;
@@ -87,11 +94,37 @@ static void record_fork(long parent)
     records_close(&records);
 }
 
+static void undo_vfork_child(long pid)
+{
+    if (before_fork.announced_pid != pid || process.announced_pid == pid)
+        return;
+    process.ancestor_reports = before_fork.ancestor_reports;
+    process.saw_failed_load |= before_fork.saw_failed_load;
+    __atomic_store_n(&process.announced_pid, pid, __ATOMIC_RELEASE);
+}
+
+bool process_is_announced(void)
+{
+    long pid = current_pid();
+    undo_vfork_child(pid);
+    return process.announced_pid == pid;
+}
+
+void process_flush(void)
+{
+    if (process.unsettled_loads)
+        objects_scan();
+    struct buffer records = records_open();
+    lookups_move_batch(&records);
+    records_close(&records);
+}
+
 bool process_announce(void)
 {
     if (!run_ready())
         return false;
     long pid = current_pid();
+    undo_vfork_child(pid);
     long previous = __atomic_exchange_n(&process.announced_pid, pid, __ATOMIC_ACQ_REL);
     if (previous == 0)
         record_start();
@@ -118,7 +151,8 @@ void event_end(struct buffer *records)
 
 static bool is_system_file(const char *path)
 {
-    static const char prefixes[][10] = {"/lib", "/usr/lib", "/bin/", "/usr/bin/"};
+    static const char prefixes[][12] = {"/lib/",       "/lib64/", "/usr/lib/",
+                                        "/usr/lib64/", "/bin/",   "/usr/bin/"};
     for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
         if (trace_after_prefix(path, prefixes[i]))
             return !trace_is_cuda_name(file_name_of(path));
@@ -149,8 +183,15 @@ __attribute__((constructor)) static void begin_tracing(void)
         process_announce();
 }
 
-/* AddressSanitizer refuses to start when another library comes before it. */
+/* AddressSanitizer refuses to start when another library comes before it. This definition hides
+ * that of any library of the program's, whose options are therefore passed on. */
 EXPORTED const char *__asan_default_options(void)
 {
-    return "verify_asan_link_order=0";
+    static char options[1024];
+    const char *(*hidden)(void) = NEXT_UNCACHED(__asan_default_options);
+    const char *theirs = hidden ? hidden() : NULL;
+    struct buffer text = BUFFER_OVER(options);
+    put_text(&text, "verify_asan_link_order=0:");
+    put_text(&text, theirs ? theirs : "");
+    return options;
 }

@@ -15,6 +15,10 @@ extern struct process process;
 
 /* Writes the start or fork record if it is due. False if this process is not traced. */
 bool process_announce(void);
+/* True if this very process has its start or fork record; never in a quiet vfork child. */
+bool process_is_announced(void);
+/* Writes what would be lost with the process image: batched look-ups and unsettled loads. */
+void process_flush(void);
 /* Announces the process, writes out batched look-ups, and opens a record. */
 struct buffer event_begin(const char *event);
 void event_end(struct buffer *records);

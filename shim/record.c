@@ -3,7 +3,7 @@
 #include "system.h"
 #include "trace_file.h"
 
-#include <limits.h>
+#include <linux/limits.h>
 
 #define RECORDS_SIZE (512UL << 10)
 #define RECORDS_SIZE_WHEN_TIGHT (16UL << 10)

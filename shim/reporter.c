@@ -8,6 +8,7 @@
 #include "text.h"
 #include "trace_file.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
@@ -16,6 +17,7 @@
 #include <unistd.h>
 
 #define STACK_SIZE (32UL << 10)
+#define CANNOT_START 127
 
 struct plan {
     _Alignas(16) char intermediate_stack[STACK_SIZE], reporter_stack[STACK_SIZE];
@@ -43,14 +45,14 @@ static int become_reporter(void *argument)
 {
     struct plan *plan = argument;
     SYSCALL(SYS_execve, plan->command, plan->arguments, plan->environment);
-    return 127;
+    return CANNOT_START;
 }
 
 static int supervise_reporter(void *argument)
 {
     struct plan *plan = argument;
     /* An ignored SIGCHLD is never sent. These dispositions are a copy of the program's. */
-    const uint64_t default_action[4] = {0};
+    const uint64_t default_action[4] = {(uint64_t)SIG_DFL, SA_NOCLDSTOP};
     SYSCALL(SYS_rt_sigaction, SIGCHLD, default_action, 0, sizeof(uint64_t));
     long reporter = raw_clone(CLONE_VM | CLONE_VFORK | SIGCHLD, plan->reporter_stack + STACK_SIZE,
                               become_reporter, plan);
@@ -58,9 +60,11 @@ static int supervise_reporter(void *argument)
         return 1;
     uint64_t child_signal = SIGNAL_BIT(SIGCHLD);
     struct timespec deadline = {.tv_sec = TRACE_REPORT_DEADLINE_SECONDS};
-    SYSCALL(SYS_rt_sigtimedwait, &child_signal, 0, &deadline, sizeof child_signal);
-    if (SYSCALL(SYS_wait4, reporter, 0, WNOHANG, 0) != 0)
-        return 0;
+    while (SYSCALL(SYS_rt_sigtimedwait, &child_signal, 0, &deadline, sizeof child_signal) == -EINTR)
+        continue; /* the job was stopped and continued */
+    int status = 0;
+    if (SYSCALL(SYS_wait4, reporter, &status, WNOHANG, 0) != 0)
+        return !WIFEXITED(status) || WEXITSTATUS(status) == CANNOT_START;
     SYSCALL(SYS_kill, reporter, SIGKILL); /* not waited for: it may be stuck in a driver */
     return 1;
 }
@@ -94,7 +98,8 @@ void start_reporter(enum report_target target)
     if (!plan || !trace_find_path(plan->trace)) {
         log_notice("no report, because no trace could be written", NULL);
     } else if (!find_command(plan)) {
-        log_notice("the cudatrace command is not beside the shim; give it this trace: ", plan->trace);
+        log_notice("the cudatrace command is not beside the shim; give it this trace: ",
+                   plan->trace);
     } else {
         put_number(&BUFFER_OVER(plan->pid), (uint64_t)current_pid());
         plan->arguments[0] = "cudatrace";

@@ -1,8 +1,10 @@
 #include "run.h"
 
+#include "atomics.h"
 #include "system.h"
 #include "text.h"
 
+#include <sys/mman.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -19,6 +21,8 @@ static char run_assignment[RUN_PATH_SIZE + 160]; /* empty where the run was inhe
 struct startup_environment startup_environment_read(void)
 {
     char *text = scratch_map(ENVIRONMENT_SIZE);
+    if (text) /* or the first touch may cost a 2 MB page */
+        SYSCALL(SYS_madvise, text, ENVIRONMENT_SIZE, MADV_NOHUGEPAGE);
     size_t length = text ? read_small_file("/proc/self/environ", text, ENVIRONMENT_TEXT_SIZE) : 0;
     if (!length)
         return (struct startup_environment){environ, text};

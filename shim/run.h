@@ -14,9 +14,9 @@ struct run {
     enum log_level log;
     bool wraps_driver, command_reports, began_on_this_host, may_fall_back;
     uint64_t max_bytes, stderr_device, stderr_inode;
-    uint64_t image;      /* when this program began; with the pid, it names a process */
-    long pid, parent;    /* at that moment */
-    size_t kept_length;  /* of the folder's leading part, which we never create: the home */
+    uint64_t image;     /* when this program began; with the pid, it names a process */
+    long pid, parent;   /* at that moment */
+    size_t kept_length; /* of the folder's leading part, which we never create: the home */
     char host[72], id[48];
     char folder[RUN_PATH_SIZE - 160];
 };

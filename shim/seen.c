@@ -1,5 +1,7 @@
 #include "seen.h"
 
+#include "atomics.h"
+
 #include <stdbool.h>
 
 #define SLOTS 8192

@@ -63,7 +63,7 @@ size_t read_small_file(const char *path, char *buffer, size_t size)
     return length;
 }
 
-void write_without_signals(long descriptor, const char *data, size_t length)
+long write_without_signals(long descriptor, const char *data, size_t length)
 {
     uint64_t blocked = SIGNAL_BIT(SIGPIPE) | SIGNAL_BIT(SIGXFSZ) | SIGNAL_BIT(SIGTTOU);
     uint64_t previous = 0, pending = 0;
@@ -80,4 +80,5 @@ void write_without_signals(long descriptor, const char *data, size_t length)
     if (raised & ~pending) /* one that was pending before belongs to the program */
         SYSCALL(SYS_rt_sigtimedwait, &raised, 0, &at_once, sizeof raised);
     SYSCALL(SYS_rt_sigprocmask, SIG_SETMASK, &previous, 0, sizeof previous);
+    return result;
 }

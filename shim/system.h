@@ -35,6 +35,6 @@ void scratch_unmap(void *memory, size_t size);
 size_t read_small_file(const char *path, char *buffer, size_t size);
 
 /* One write that cannot raise SIGPIPE, SIGXFSZ or SIGTTOU in the program. */
-void write_without_signals(long descriptor, const char *data, size_t length);
+long write_without_signals(long descriptor, const char *data, size_t length);
 
 #endif

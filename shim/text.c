@@ -74,13 +74,19 @@ const char *variable_in(char *const *environment, const char *name)
 
 uint64_t hash_text(uint64_t hash, const char *text)
 {
-    /* A rotation per byte and a multiplication per eight: this is on dlsym's path. */
-    for (unsigned count = 1; text && *text; text++, count++) {
-        hash = (hash << 8 | hash >> 56) ^ (unsigned char)*text;
-        if (count % 8 == 0)
-            hash = hash_number(hash, 0);
+    if (!text)
+        return hash_number(hash, 0);
+    /* Eight bytes a step, because this is on dlsym's path; but never a byte past the end. */
+    uint64_t word;
+    hash = hash_number(hash, 1);
+    for (; text[0] && text[1] && text[2] && text[3] && text[4] && text[5] && text[6] && text[7];
+         text += sizeof word) {
+        __builtin_memcpy(&word, text, sizeof word);
+        hash = hash_number(hash, word);
     }
-    return hash_number(hash, text != NULL);
+    for (word = 0; *text; text++)
+        word = word << 8 | (unsigned char)*text;
+    return hash_number(hash, word);
 }
 
 void put_bytes(struct buffer *buffer, const char *bytes, size_t length)

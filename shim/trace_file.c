@@ -6,13 +6,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 static const char cap_record[] = "{\"v\":1,\"e\":\"cap\"}\n";
 
 /* Creates what is missing of `folder`. Refuses a link that someone else could have planted. */
 static bool prepare_folder(char *folder, size_t kept_length, uid_t user)
 {
-    bool parent_is_shared = false, usable = true;
+    bool parent_is_shared = false, may_create = true, usable = true;
     for (size_t end = 1; usable && folder[end - 1]; end++) {
         char separator = folder[end];
         if (separator != '/' && separator != '\0')
@@ -20,7 +21,7 @@ static bool prepare_folder(char *folder, size_t kept_length, uid_t user)
         folder[end] = '\0';
         struct stat status;
         if (!stat_path(folder, &status, AT_SYMLINK_NOFOLLOW)) {
-            if (end > kept_length)
+            if (end > kept_length && may_create)
                 SYSCALL(SYS_mkdirat, AT_FDCWD, folder, 0700);
             usable = stat_path(folder, &status, AT_SYMLINK_NOFOLLOW);
         }
@@ -29,6 +30,8 @@ static bool prepare_folder(char *folder, size_t kept_length, uid_t user)
             usable = !planted && stat_path(folder, &status, 0);
         }
         parent_is_shared = status.st_mode & (S_IWGRP | S_IWOTH);
+        /* Under "sudo -E", a ~/.local that belongs to root would lock the user out of it. */
+        may_create = user != 0 || status.st_uid == 0 || !run.may_fall_back;
         folder[end] = separator;
     }
     return usable;
@@ -84,6 +87,14 @@ static bool ends_in_cap_record(long descriptor, uint64_t size)
     return text_equal(tail, cap_record);
 }
 
+/* A full disk cuts a write short. Without a line end, the next record would be lost as well. */
+static void end_torn_line(long descriptor)
+{
+    SYSCALL(SYS_fcntl, descriptor, F_SETFL, 0);
+    if (SYSCALL(SYS_lseek, descriptor, -1, SEEK_CUR) >= 0)
+        write_without_signals(descriptor, "\n", 1);
+}
+
 void trace_append(const char *lines, size_t length)
 {
     char path[RUN_PATH_SIZE];
@@ -96,9 +107,13 @@ void trace_append(const char *lines, size_t length)
     uint64_t size = (uint64_t)status.st_size, cap_length = sizeof cap_record - 1;
     uint64_t cap = limit.rlim_cur < run.max_bytes ? limit.rlim_cur : run.max_bytes;
 
-    if (size + cap_length <= cap && !ends_in_cap_record(descriptor, size)) {
-        bool fits = size + length + cap_length <= cap;
-        write_without_signals(descriptor, fits ? lines : cap_record, fits ? length : cap_length);
+    /* Writers that race can pass the cap together, and the trace must still say so. */
+    if (size + cap_length <= limit.rlim_cur && !ends_in_cap_record(descriptor, size)) {
+        if (size + length + cap_length > cap)
+            lines = cap_record, length = cap_length;
+        long written = write_without_signals(descriptor, lines, length);
+        if (written > 0 && (size_t)written < length)
+            end_torn_line(descriptor);
     }
     SYSCALL(SYS_close, descriptor);
 }
