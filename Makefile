@@ -6,7 +6,7 @@ PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 
 WARNINGS := -Wall -Wextra -Wconversion
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -Iinclude
-TOOL_FLAGS := $(LANGUAGE) -Itools -DCUDATRACE_VERSION='"$(VERSION)"'
+TOOL_FLAGS := $(LANGUAGE) -fno-strict-aliasing -Itools -DCUDATRACE_VERSION='"$(VERSION)"'
 # The shim calls almost nothing in libc, and passes on the NULLs that libc's headers rule out.
 SHIM_FLAGS := $(LANGUAGE) -fPIC -fvisibility=hidden -ffreestanding -fno-stack-protector \
 	-U_FORTIFY_SOURCE -fno-delete-null-pointer-checks -fasynchronous-unwind-tables
@@ -48,7 +48,7 @@ $(BUILD)/libcudatrace.so: $(SHIM_SOURCES) $(wildcard shim/*.h) shim/versions.map
 		include/cudatrace/trace.h $(BUILD)/baseline/libc.stand-in
 	$(CC) $(SHIM_FLAGS) $(WARNINGS) $(CFLAGS) -shared -nostdlib $(SHIM_SOURCES) -o $@ \
 		-Wl,-soname,libcudatrace.so,--version-script=shim/versions.map,-z,now,-z,noseparate-code \
-		-Wl,--no-as-needed $(BASELINE) $(SHIM_LIBRARIES)
+		-Wl,--no-as-needed $(BASELINE) -lgcc
 
 $(BUILD)/%.o: %.c pyproject.toml | $(BUILD)/.prerequisites
 	@mkdir -p $(@D)

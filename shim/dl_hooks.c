@@ -1,7 +1,6 @@
 /* The dl* hooks; their entry points are in entry.S. Where the caller cannot matter the real
  * function is called and its result recorded. Otherwise the entry jumps to it, and the outcome is
  * learnt at the thread's next dl* call. */
-#include "atomics.h"
 #include "driver_hooks.h"
 #include "exit_hooks.h"
 #include "live_log.h"

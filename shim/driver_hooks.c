@@ -1,6 +1,5 @@
 #include "driver_hooks.h"
 
-#include "atomics.h"
 #include "lookups.h"
 #include "process.h"
 #include "record.h"

@@ -1,7 +1,6 @@
 /* Records how the process ends, and starts the report where it is this process's to give. */
 #include "exit_hooks.h"
 
-#include "atomics.h"
 #include "live_log.h"
 #include "next.h"
 #include "objects.h"

@@ -1,6 +1,5 @@
 #include "live_log.h"
 
-#include "atomics.h"
 #include "record.h"
 #include "seen.h"
 #include "system.h"

@@ -1,6 +1,5 @@
 #include "objects.h"
 
-#include "atomics.h"
 #include "live_log.h"
 #include "process.h"
 #include "record.h"

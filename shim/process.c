@@ -1,6 +1,5 @@
 #include "process.h"
 
-#include "atomics.h"
 #include "exit_hooks.h"
 #include "lookups.h"
 #include "next.h"

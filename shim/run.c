@@ -1,6 +1,5 @@
 #include "run.h"
 
-#include "atomics.h"
 #include "system.h"
 #include "text.h"
 

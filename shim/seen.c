@@ -1,7 +1,5 @@
 #include "seen.h"
 
-#include "atomics.h"
-
 #include <stdbool.h>
 
 #define SLOTS 8192

@@ -29,7 +29,8 @@ static const char *demangle_with(const char *symbol, int options)
         return symbol;
     if (setjmp(output.too_long) != 0)
         return symbol;
-    return cplus_demangle_v3_callback(symbol, options, take_piece, &output) ? built(&output.text) : symbol;
+    return cplus_demangle_v3_callback(symbol, options, take_piece, &output) ? built(&output.text)
+                                                                            : symbol;
 }
 
 static const char *without_abi(const char *text)
@@ -47,7 +48,10 @@ static const char *without_abi(const char *text)
 const char *demangle(const char *symbol)
 {
     const char *full = demangle_with(symbol, DMGL_PARAMS | DMGL_ANSI);
-    return full ? replace_all(full, "basic_string<char, std::char_traits<char>, std::allocator<char> >", "string") : NULL;
+    return full ? replace_all(full,
+                              "basic_string<char, std::char_traits<char>, std::allocator<char> >",
+                              "string")
+                : NULL;
 }
 
 const char *demangled_name(const char *symbol)

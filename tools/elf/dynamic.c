@@ -82,10 +82,10 @@ static bool read_version_needs(struct elf_file *file, struct bytes table)
             if (!read_at(table, item_at, &item, sizeof item) || !elf_string(file, item.vna_name) ||
                 file->version_needs.count >= MOST_VERSIONS)
                 return false;
-            struct symbol_version *version =
-                NEW(struct symbol_version, .name = elf_string(file, item.vna_name),
-                    .provider = elf_string(file, need.vn_file),
-                    .weak = item.vna_flags & VER_FLG_WEAK, .hidden = item.vna_other & VERSION_HIDDEN);
+            struct symbol_version *version = NEW(
+                struct symbol_version, .name = elf_string(file, item.vna_name),
+                .provider = elf_string(file, need.vn_file), .weak = item.vna_flags & VER_FLG_WEAK,
+                .hidden = item.vna_other & VERSION_HIDDEN);
             PUSH(file->version_needs, version);
             index_version(file, item.vna_other, version);
         }
@@ -129,7 +129,8 @@ static bool read_entry(struct elf_file *file, const GElf_Dyn *entry)
 bool read_dynamic_section(struct elf_file *file, const GElf_Phdr *segment)
 {
     struct bytes section = elf_bytes_at(file, segment->p_vaddr);
-    size_t count = (section.size < segment->p_filesz ? section.size : segment->p_filesz) / sizeof(Elf64_Dyn);
+    size_t count =
+        (section.size < segment->p_filesz ? section.size : segment->p_filesz) / sizeof(Elf64_Dyn);
     if (!count || count > MOST_DYNAMIC_ENTRIES)
         return false;
     Elf_Data *data = elf_getdata_rawchunk(file->handle, section.data - file->image.data,

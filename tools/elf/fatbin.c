@@ -44,7 +44,8 @@ static bool read_at(const struct source *source, size_t offset, void *record, si
     if (offset > source->section.size || size > source->section.size - offset)
         return false;
     if (source->descriptor >= 0)
-        return pread(source->descriptor, record, size, source->file_offset + (off_t)offset) == (ssize_t)size;
+        return pread(source->descriptor, record, size, source->file_offset + (off_t)offset) ==
+               (ssize_t)size;
     memcpy(record, source->section.data + offset, size);
     return true;
 }
@@ -58,7 +59,8 @@ static void note_entry(struct source *source, const struct entry_header *entry)
                                                                    : "";
     unsigned isa = (unsigned)entry->major << 16 | entry->minor;
     EACH (target, source->targets) {
-        if (target->kind == entry->kind && target->number == entry->target && *target->suffix == *suffix) {
+        if (target->kind == entry->kind && target->number == entry->target &&
+            *target->suffix == *suffix) {
             target->oldest_isa = isa < target->oldest_isa ? isa : target->oldest_isa;
             return;
         }
@@ -92,7 +94,8 @@ static int compare_targets(const void *left_item, const void *right_item)
 static struct device_code walk_containers(struct source *source)
 {
     struct container_header container;
-    for (size_t at = 0, padding = 0; padding < MOST_PADDING && read_at(source, at, &container, sizeof container);) {
+    for (size_t at = 0, padding = 0;
+         padding < MOST_PADDING && read_at(source, at, &container, sizeof container);) {
         size_t left = source->section.size - at;
         if (container.magic != CONTAINER_MAGIC || container.header_size < sizeof container ||
             container.header_size > left || container.entries_size > left - container.header_size) {
@@ -108,10 +111,14 @@ static struct device_code walk_containers(struct source *source)
     struct device_code code = {0};
     SORT(source->targets, compare_targets);
     EACH (target, source->targets) {
-        const char *prefix = target->kind == ENTRY_CUBIN ? "sm" : target->kind == ENTRY_PTX ? "compute" : "lto";
-        const char *name = PUSH(code.targets, format("%s_%u%s", prefix, target->number, target->suffix));
+        const char *prefix = target->kind == ENTRY_CUBIN ? "sm"
+                             : target->kind == ENTRY_PTX ? "compute"
+                                                         : "lto";
+        const char *name =
+            PUSH(code.targets, format("%s_%u%s", prefix, target->number, target->suffix));
         if (target->kind == ENTRY_PTX)
-            PUSH(code.ptx, format("%s %u.%u", name, target->oldest_isa >> 16, target->oldest_isa & 0xFFFF));
+            PUSH(code.ptx,
+                 format("%s %u.%u", name, target->oldest_isa >> 16, target->oldest_isa & 0xFFFF));
     }
     return code;
 }
@@ -130,8 +137,10 @@ struct device_code elf_device_code(const struct elf_file *file)
     int descriptor = section.size && file->path ? open_regular(file->path, &status) : -1;
     if (descriptor < 0)
         return fatbin_list(section);
-    struct device_code code = walk_containers(&(struct source){
-        .section = section, .descriptor = descriptor, .file_offset = section.data - file->image.data});
+    struct device_code code =
+        walk_containers(&(struct source){.section = section,
+                                         .descriptor = descriptor,
+                                         .file_offset = section.data - file->image.data});
     close(descriptor);
     return code;
 }

@@ -5,8 +5,8 @@
 #include "elf/file.h"
 
 struct device_code {
-    string_list targets;    /* "sm_80", "sm_90a", "compute_90", "lto_90", in order */
-    string_list ptx;        /* "compute_90 8.4": each PTX target with its oldest ISA version */
+    string_list targets; /* "sm_80", "sm_90a", "compute_90", "lto_90", in order */
+    string_list ptx;     /* "compute_90 8.4": each PTX target with its oldest ISA version */
 };
 
 struct device_code fatbin_list(struct bytes section);

@@ -9,8 +9,9 @@
 #include <unistd.h>
 
 const char *const file_state_names[] = {
-    "ok",          "missing", "dangling-link", "link-loop", "denied",    "wrong-class", "wrong-machine",
-    "not-regular", "empty",   "text",          "not-elf",   "truncated", "malformed",   "not-a-library", NULL};
+    "ok",          "missing",       "dangling-link", "link-loop",     "denied",
+    "wrong-class", "wrong-machine", "not-regular",   "empty",         "text",
+    "not-elf",     "truncated",     "malformed",     "not-a-library", NULL};
 
 static const struct {
     int number;
@@ -67,9 +68,9 @@ static Elf *open_with_libelf(struct bytes image)
 
 static void read_notes(struct elf_file *file, const GElf_Phdr *segment)
 {
-    Elf_Data *data = elf_getdata_rawchunk(file->handle, (int64_t)segment->p_offset,
-                                          segment->p_filesz,
-                                          segment->p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
+    Elf_Data *data =
+        elf_getdata_rawchunk(file->handle, (int64_t)segment->p_offset, segment->p_filesz,
+                             segment->p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
     GElf_Nhdr note;
     size_t name_at, body_at;
     for (size_t at = 0; data && (at = gelf_getnote(data, at, &note, &name_at, &body_at));) {
@@ -114,7 +115,8 @@ static struct elf_file *read_segments(struct elf_file *file, const Elf64_Ehdr *h
     }
     file->is_program = header->e_type == ET_EXEC;
     if (!dynamic)
-        return file->is_program ? file : reject(file, FILE_NOT_A_LIBRARY, "it has no dynamic section");
+        return file->is_program ? file
+                                : reject(file, FILE_NOT_A_LIBRARY, "it has no dynamic section");
     if (!read_dynamic_section(file, dynamic))
         return reject(file, FILE_MALFORMED, "its dynamic section is damaged, or beyond our limits");
     return file;
@@ -229,7 +231,8 @@ struct bytes elf_section(const struct elf_file *file, const char *name)
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->handle, section));) {
         if (!gelf_getshdr(section, &section_header) || section_header.sh_type == SHT_NOBITS)
             continue;
-        uint64_t name_at = names.sh_offset + section_header.sh_name, start = section_header.sh_offset;
+        uint64_t name_at = names.sh_offset + section_header.sh_name,
+                 start = section_header.sh_offset;
         if (name_at < size && length <= size - name_at &&
             memcmp(file->image.data + name_at, name, length) == 0 && start <= size &&
             section_header.sh_size <= size - start)

@@ -15,12 +15,12 @@
 enum file_state {
     FILE_OK,
     FILE_MISSING,
-    FILE_DANGLING,      /* a link to nothing */
+    FILE_DANGLING, /* a link to nothing */
     FILE_LINK_LOOP,
     FILE_DENIED,
-    FILE_WRONG_CLASS,   /* the loader passes over all of the above, and these two */
+    FILE_WRONG_CLASS, /* the loader passes over all of the above, and these two */
     FILE_WRONG_MACHINE,
-    FILE_NOT_REGULAR,   /* and stops at the rest */
+    FILE_NOT_REGULAR, /* and stops at the rest */
     FILE_EMPTY,
     FILE_TEXT,
     FILE_NOT_ELF,
@@ -56,7 +56,8 @@ struct elf_file {
     LIST(struct symbol_version) version_definitions, version_needs;
     struct symbol_version **versions; /* by index */
     size_t version_count;
-    struct bytes strings, symbols, symbol_versions, gnu_hash, sysv_hash, relocations, plt_relocations;
+    struct bytes strings, symbols, symbol_versions, gnu_hash, sysv_hash, relocations,
+        plt_relocations;
     struct import_list *imports; /* filled on first use */
 };
 

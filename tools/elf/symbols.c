@@ -16,8 +16,9 @@
 
 static const Elf64_Sym *symbol_at(const struct elf_file *file, size_t index)
 {
-    return index < file->symbols.size / sizeof(Elf64_Sym) ? (const Elf64_Sym *)file->symbols.data + index
-                                                          : NULL;
+    return index < file->symbols.size / sizeof(Elf64_Sym)
+               ? (const Elf64_Sym *)file->symbols.data + index
+               : NULL;
 }
 
 static uint32_t word_at(struct bytes table, size_t index)
@@ -107,7 +108,8 @@ static const Elf64_Sym *search_gnu_table(struct search *search)
     if (!(filter >> hash % 64 & filter >> (hash >> word_at(table, 3) % 32) % 64 & 1))
         return NULL;
     size_t start = word_at(table, buckets + hash % bucket_count);
-    for (size_t index = start; start && index >= first_hashed && index < start + LONGEST_CHAIN; index++) {
+    for (size_t index = start; start && index >= first_hashed && index < start + LONGEST_CHAIN;
+         index++) {
         uint32_t chain = word_at(table, buckets + bucket_count + index - first_hashed);
         const Elf64_Sym *symbol = (chain | 1) == (hash | 1) ? consider(search, index) : NULL;
         if (symbol || (chain & 1) || !chain)
@@ -120,7 +122,8 @@ static const Elf64_Sym *search_sysv_table(struct search *search)
 {
     struct bytes table = search->file->sysv_hash;
     size_t bucket_count = word_at(table, 0), steps = 0;
-    size_t index = bucket_count ? word_at(table, 2 + sysv_hash_of(search->wanted->name) % bucket_count) : 0;
+    size_t index =
+        bucket_count ? word_at(table, 2 + sysv_hash_of(search->wanted->name) % bucket_count) : 0;
     for (; index && steps++ < LONGEST_CHAIN; index = word_at(table, 2 + bucket_count + index)) {
         const Elf64_Sym *symbol = consider(search, index);
         if (symbol)
@@ -132,7 +135,8 @@ static const Elf64_Sym *search_sysv_table(struct search *search)
 const Elf64_Sym *elf_find(const struct elf_file *file, const struct import *wanted)
 {
     struct search search = {.file = file, .wanted = wanted};
-    const Elf64_Sym *symbol = file->gnu_hash.data ? search_gnu_table(&search) : search_sysv_table(&search);
+    const Elf64_Sym *symbol =
+        file->gnu_hash.data ? search_gnu_table(&search) : search_sysv_table(&search);
     return symbol ? symbol : search.visible_versions == 1 ? search.only_version : NULL;
 }
 
@@ -164,7 +168,8 @@ static size_t symbol_count(const struct elf_file *file)
         last = word_at(table, at) > last ? word_at(table, at) : last;
     if (last < first_hashed)
         return first_hashed;
-    for (size_t at = buckets + bucket_count + last - first_hashed; at < words && !(word_at(table, at) & 1); at++)
+    for (size_t at = buckets + bucket_count + last - first_hashed;
+         at < words && !(word_at(table, at) & 1); at++)
         last++;
     return last + 1;
 }
@@ -173,8 +178,10 @@ string_list elf_exports(const struct elf_file *file)
 {
     string_list names = {0};
     const Elf64_Sym *symbol;
-    for (size_t index = 1, count = symbol_count(file); index < count && (symbol = symbol_at(file, index)); index++)
-        if (is_definition(symbol) && symbol->st_shndx != SHN_ABS && elf_string(file, symbol->st_name))
+    for (size_t index = 1, count = symbol_count(file);
+         index < count && (symbol = symbol_at(file, index)); index++)
+        if (is_definition(symbol) && symbol->st_shndx != SHN_ABS &&
+            elf_string(file, symbol->st_name))
             PUSH(names, elf_string(file, symbol->st_name));
     return names;
 }
@@ -196,15 +203,17 @@ static void visit_relocations(struct elf_file *file, unsigned char *uses, bool l
             const char *name = elf_string(file, symbol->st_name);
             if (name && !listing) {
                 file->imports->count += !uses[index];
-                uses[index] |= type == RELOCATION_CALL ? USE_CALLED : type == RELOCATION_COPY ? USE_COPIED : USE_EAGER;
+                uses[index] |= type == RELOCATION_CALL   ? USE_CALLED
+                               : type == RELOCATION_COPY ? USE_COPIED
+                                                         : USE_EAGER;
             } else if (name && uses[index] && !(uses[index] & USE_LISTED)) {
-                file->imports->items[file->imports->count++] = (struct import){
-                    .name = name,
-                    .version = version_of(file, index),
-                    .hash = gnu_hash_of(name),
-                    .lazy = uses[index] == USE_CALLED && !file->binds_now,
-                    .weak = ELF64_ST_BIND(symbol->st_info) == STB_WEAK,
-                    .is_copied = uses[index] & USE_COPIED};
+                file->imports->items[file->imports->count++] =
+                    (struct import){.name = name,
+                                    .version = version_of(file, index),
+                                    .hash = gnu_hash_of(name),
+                                    .lazy = uses[index] == USE_CALLED && !file->binds_now,
+                                    .weak = ELF64_ST_BIND(symbol->st_info) == STB_WEAK,
+                                    .is_copied = uses[index] & USE_COPIED};
                 uses[index] |= USE_LISTED;
             }
         }

@@ -8,9 +8,9 @@ struct import {
     const char *name;
     const struct symbol_version *version; /* NULL for any */
     uint32_t hash;
-    bool lazy;       /* only calls through the PLT refer to it */
+    bool lazy; /* only calls through the PLT refer to it */
     bool weak;
-    bool is_copied;  /* a program's copy relocation: its own definition does not count */
+    bool is_copied; /* a program's copy relocation: its own definition does not count */
 };
 
 struct import_list {

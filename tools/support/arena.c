@@ -1,5 +1,6 @@
 #include "support/arena.h"
 
+#include "support/progress.h"
 #include "support/text.h"
 
 #include <stdarg.h>
@@ -22,13 +23,14 @@ struct block {
 static struct block *blocks;
 static char *next_free;
 static size_t room;
+static int failure_status = 2;
 
 static char *new_block(size_t size)
 {
     struct block *block = calloc(1, sizeof *block + size);
     if (!block) {
         fputs("cudatrace: out of memory\n", stderr);
-        exit(2);
+        exit(failure_status);
     }
     block->previous = blocks;
     blocks = block;
@@ -91,11 +93,17 @@ void list_sort(void *items, size_t count, int (*compare)(const void *, const voi
     }
 }
 
+void fail_with_status(int status)
+{
+    failure_status = status;
+}
+
 void fail(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
+    progress_end();
     fprintf(stderr, "cudatrace: %s\n", printable(format_list(format, arguments)));
     va_end(arguments);
-    exit(2);
+    exit(failure_status);
 }

@@ -41,7 +41,8 @@ void *list_grown(void *items, size_t count, size_t *capacity) __attribute__((ret
          (size_t)item##_index < (list).count && (item = (list).items[(size_t)item##_index], true); \
          item##_index = (void *)((size_t)item##_index + 1))
 
-#define EACH_ROW(row, table) for (__typeof__(&*(table)) row = (table); row < (table) + COUNT(table); row++)
+#define EACH_ROW(row, table)                                                                       \
+    for (__typeof__(&*(table)) row = (table); row < (table) + COUNT(table); row++)
 
 #define CONTAINS(list, wanted)                                                                     \
     ({                                                                                             \
@@ -57,5 +58,7 @@ void list_sort(void *items, size_t count, int (*compare)(const void *, const voi
 
 /* Prints "cudatrace: MESSAGE" and exits with status 2: bad usage or unreadable input. */
 _Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Once a traced program has run, its status is ours, whatever goes wrong in reporting on it. */
+void fail_with_status(int status);
 
 #endif

@@ -203,8 +203,8 @@ static size_t plain_length(const char *text)
 {
     const unsigned char *bytes = (const unsigned char *)text;
     size_t length = trace_utf8_length(text);
-    bool is_control = bytes[0] < ' ' || bytes[0] == 0x7F ||
-                      (length == 2 && bytes[0] == 0xC2 && bytes[1] < 0xA0);
+    bool is_control =
+        bytes[0] < ' ' || bytes[0] == 0x7F || (length == 2 && bytes[0] == 0xC2 && bytes[1] < 0xA0);
     bool changes_direction = length == 3 && bytes[0] == 0xE2 &&
                              ((bytes[1] == 0x80 && bytes[2] >= 0xA8 && bytes[2] <= 0xAE) ||
                               (bytes[1] == 0x81 && bytes[2] >= 0xA6 && bytes[2] <= 0xA9));

@@ -1,0 +1,70 @@
+/* The automatic report of a program that was only preloaded. The program waits for it. */
+#include "cli/inputs.h"
+#include "cli/output.h"
+#include "diagnose/diagnose.h"
+#include "probe/probe.h"
+#include "snapshot/collect.h"
+#include "snapshot/storage.h"
+#include "trace/store.h"
+
+#include <cudatrace/trace.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+static void leave_program_alone(void)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL); /* the shim started us with every signal blocked */
+    signal(SIGCHLD, SIG_DFL);
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGPIPE, SIG_IGN);
+    int null = open("/dev/null", O_RDWR);
+    dup2(null, STDIN_FILENO);
+    dup2(null, STDOUT_FILENO);
+}
+
+static bool has_reporting_ancestor(const struct trace *trace, long pid)
+{
+    enum { DEEPEST = 256 };
+    for (int depth = 0; depth < DEEPEST && (pid = parent_of_live_process(pid)) > 0; depth++)
+        EACH (process, trace->processes)
+            if (process->pid == pid && process->has_news && process->program &&
+                !has_ended(process->ending))
+                return true;
+    return false;
+}
+
+static bool covers_trace(const struct trace *trace, long pid)
+{
+    EACH (process, trace->processes)
+        if (has_something_to_report(process) && !descends_from(trace, process, pid))
+            return false;
+    return true;
+}
+
+int report_at_exit(const char *trace_path, long pid, bool prints)
+{
+    leave_program_alone();
+    probe_set_patience(TRACE_REPORT_DEADLINE_SECONDS / 3.0);
+    struct trace *trace = trace_read(trace_path);
+    if (has_reporting_ancestor(trace, pid))
+        return 0;
+    struct reading reading = {PROOF_RESOLVED, verification_is_requested(), true};
+    struct snapshot *snapshot = fresh_snapshot(trace, prints ? pid : 0, reading);
+    if (prints) {
+        fputc('\n', stderr);
+        write_report(&(struct options){0}, report_of(snapshot, diagnose(snapshot)), stderr);
+    }
+    /* A rank is one of several in its host's trace, and no other host can read these files. */
+    const struct stack *own = FIRST(snapshot->stacks);
+    if (!prints || covers_trace(trace, pid))
+        save_beside(snapshot, trace_path);
+    else if (own && rank_of(own->variables) >= 0)
+        save_beside(
+            fresh_snapshot(trace_read(trace_path), 0, (struct reading){.deepest = PROOF_RESOLVED}),
+            trace_path);
+    store_prune(folder_of(trace_path));
+    return 0;
+}

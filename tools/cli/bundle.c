@@ -1,0 +1,76 @@
+#include "cli/inputs.h"
+#include "cli/output.h"
+#include "diagnose/diagnose.h"
+#include "snapshot/redact.h"
+#include "snapshot/storage.h"
+
+#include <errno.h>
+
+#define MOST_LOG_BYTES (256UL << 10)
+
+/* The end of it, where the error is. */
+static const char *read_log(const char *path)
+{
+    struct bytes log = map_file(path);
+    if (!log.data)
+        fail("cannot read %s: %s", path, strerror(errno));
+    size_t start = log.size > MOST_LOG_BYTES ? log.size - MOST_LOG_BYTES : 0;
+    struct builder text = {0};
+    for (size_t i = start; i < log.size;
+         i++) /* without UTF-16's zeros, which would hide a secret from the scrubber */
+        append_bytes(&text, log.data + i, log.data[i] != '\0');
+    return start ? format("[the start is left out]\n%s", or_else(after(built(&text), "\n"), ""))
+                 : built(&text);
+}
+
+static bool write_bundle(const struct options *options, const struct report *report)
+{
+    json_t *json =
+        json_pack("{s:i, s:s, s:b, s:s, s:o, s:o}", BUNDLE_FORMAT_KEY, SNAPSHOT_FORMAT,
+                  "written_by", "cudatrace " CUDATRACE_VERSION, "redacted", !options->keeps_names,
+                  "verdict", verdict_of(report), "findings", findings_to_json(report->findings),
+                  "snapshot", snapshot_to_json(report->snapshot));
+    FILE *out = open_output(options, stdout);
+    json_dumpf(json, out, JSON_COMPACT);
+    fputc('\n', out);
+    json_decref(json);
+    return close_output(options, out);
+}
+
+static void tell_contents(const struct options *options, const struct snapshot *snapshot)
+{
+    string_list variables = {0};
+    EACH (stack, snapshot->stacks)
+        EACH (variable, stack->variables)
+            add_unique(&variables, variable->name);
+    fprintf(stderr,
+            "cudatrace: included: the verdict; the paths, versions and owners of %zu libraries, "
+            "and their searches; the program and script name; "
+            "the system, driver and GPU models; these variables: %s\n",
+            libraries_of(snapshot, false).count, printable(join(variables, " ")));
+    fprintf(stderr, "cudatrace: left out: all other variables, the program's arguments%s\n",
+            options->keeps_names
+                ? ". NOT redacted: home, user and host names are as they were"
+                : ", GPU UUIDs and credentials in URLs; home, user and host names are replaced");
+    if (snapshot->log)
+        fprintf(stderr, "cudatrace: the log is %s: read it before you send it\n",
+                options->keeps_names ? "attached as it is" : "scrubbed, but that is best effort");
+    fputs("cudatrace: nothing was sent anywhere\n", stderr);
+}
+
+int bundle_command(const struct options *options)
+{
+    check_output(options);
+    const char *log = options->log ? read_log(options->log) : NULL;
+    struct snapshot *snapshot =
+        snapshot_of_inputs(options->operands, (struct reading){.deepest = PROOF_RESOLVED});
+    snapshot->log = or_else(log, snapshot->log);
+    if (!options->keeps_names)
+        snapshot = redacted(snapshot);
+    const struct report *report = report_of(snapshot, diagnose(snapshot));
+    bool is_json = !options->has_format || options->format == FORMAT_JSON;
+    if (!(is_json ? write_bundle(options, report) : write_report(options, report, stdout)))
+        return 2;
+    tell_contents(options, snapshot);
+    return 0;
+}

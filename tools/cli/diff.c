@@ -1,0 +1,26 @@
+#include "report/diff.h"
+
+#include "cli/inputs.h"
+#include "cli/output.h"
+#include "diagnose/diagnose.h"
+
+static const struct report *report_for(const char *path)
+{
+    string_list paths = {0};
+    PUSH(paths, path);
+    const struct snapshot *snapshot =
+        snapshot_of_inputs(paths, (struct reading){.deepest = PROOF_RESOLVED});
+    return report_of(snapshot, diagnose(snapshot));
+}
+
+int diff_command(const struct options *options)
+{
+    if (options->operands.count != 2)
+        fail("diff needs two traces or bundles: cudatrace diff GOOD BAD");
+    check_output(options);
+    const struct report *good = report_for(options->operands.items[0]),
+                        *bad = report_for(options->operands.items[1]);
+    FILE *out = open_output(options, stdout);
+    write_diff(out, good, bad, options->format);
+    return close_output(options, out) ? 0 : 2;
+}

@@ -1,0 +1,139 @@
+/* One fault often hides the next, so each proved change is applied and the command run again. */
+#include "cli/launch.h"
+#include "cli/output.h"
+#include "diagnose/diagnose.h"
+#include "support/progress.h"
+
+#include <unistd.h>
+
+struct cure {
+    const struct options *options;
+    variable_list changes;
+    finding_list treated;
+    string_list tried;
+    off_t input_position; /* -1 unless standard input can be read again from the start */
+};
+
+static void tell(const struct cure *cure, const char *text)
+{
+    if (cure->options->format == FORMAT_TEXT || cure->options->output)
+        fprintf(stderr, "cudatrace: %s\n", printable(text));
+}
+
+static bool has_piped_input(void)
+{
+    struct stat status;
+    return fstat(STDIN_FILENO, &status) == 0 &&
+           (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
+}
+
+/* A change that cures one fault and leaves another is still a step forward. */
+static struct fix *next_fix(struct cure *cure, finding_list findings)
+{
+    EACH (finding, findings) {
+        EACH (fix, finding->fixes) {
+            bool was_tried_out = fix->proof || starts_with(fix->detail, "it cures");
+            if (finding->severity > SEVERITY_NOTE && fix->changes.count && was_tried_out &&
+                add_unique(&cure->tried,
+                           command_for_changes(with_changes(cure->changes, fix->changes)))) {
+                PUSH(cure->treated, finding);
+                return fix;
+            }
+        }
+    }
+    return NULL;
+}
+
+/* The faults that were met on the way, as notes, each with the whole change. */
+static finding_list with_history(const struct cure *cure, finding_list remaining,
+                                 bool has_succeeded)
+{
+    struct fix *combined = NEW(struct fix, "the whole change, for every fault that was met",
+                               command_for_changes(cure->changes), cure->changes,
+                               has_succeeded ? PROOF_RERUN : PROOF_NONE,
+                               "it cures this fault, but the program still fails");
+    finding_list findings = {0};
+    EACH (finding, remaining)
+        if (finding->severity > SEVERITY_NOTE)
+            PUSH(findings, finding);
+    EACH (treated, cure->treated) {
+        struct finding *finding = PUSH(findings, arena_copy(treated, sizeof *treated));
+        finding->severity = SEVERITY_NOTE;
+        finding->summary = format("%s: %s", has_succeeded ? "cured" : "treated", treated->summary);
+        finding->fixes.items = NULL, finding->fixes.count = 0;
+        PUSH(finding->fixes, combined);
+    }
+    EACH (finding, remaining)
+        if (finding->severity == SEVERITY_NOTE)
+            PUSH(findings, finding);
+    return findings;
+}
+
+static void tell_outcome(const struct cure *cure, const struct stack *stack, bool has_succeeded)
+{
+    if (cure->options->format != FORMAT_TEXT && !cure->options->output)
+        return;
+    fprintf(stderr, "\ncudatrace: %s\n  %s\n",
+            has_succeeded ? "the program succeeded with this change:"
+                          : "this change cured what it could; the program still fails:",
+            command_for_changes(cure->changes));
+    fact_list ways = ways_to_keep(stack, cure->changes);
+    EACH (way, ways)
+        fprintf(stderr, "To keep it in %s:\n  %s\n", way->label, printable(way->text));
+}
+
+int fix_command(const struct options *options)
+{
+    if (!options->operands.count)
+        fail("fix needs a program: cudatrace fix -- PROGRAM [ARGUMENTS]");
+    check_output(options);
+    struct cure cure = {options, .input_position = lseek(STDIN_FILENO, 0, SEEK_CUR)};
+    if (!options->dry_run)
+        tell(&cure, format("if a change to the environment can cure it, the command will be run "
+                           "again, up to %ld times",
+                           options->rounds));
+    if (!options->dry_run && has_piped_input())
+        tell(&cure, "standard input is a pipe, which cannot be replayed: a rerun gets only what "
+                    "earlier runs left unread");
+
+    struct launched result;
+    finding_list findings;
+    for (long round = 1;; round++) {
+        struct launch request = {options->operands, cure.changes,
+                                 options->format != FORMAT_TEXT && !options->output};
+        result = launch(request,
+                        (struct reading){PROOF_LOADED, .verifies = verification_is_requested()});
+        if (!result.snapshot)
+            return pass_on_ending(result.ending);
+        findings = diagnose(result.snapshot);
+        const struct fix *fix =
+            options->dry_run || round > options->rounds || result.was_interrupted
+                ? NULL
+                : next_fix(&cure, findings);
+        if (!fix)
+            break;
+        progress_end();
+        tell(&cure, format("%s: %s", LAST(cure.treated)->code, LAST(cure.treated)->summary));
+        tell(&cure, format("running again (%ld of at most %ld) after: %s", round, options->rounds,
+                           fix->command));
+        cure.changes = with_changes(cure.changes, fix->changes);
+        if (cure.input_position >= 0)
+            lseek(STDIN_FILENO, cure.input_position, SEEK_SET);
+    }
+    bool has_succeeded = !ended_badly(result.ending);
+    EACH (finding, findings)
+        EACH (treated, cure.treated)
+            has_succeeded &= finding->severity == SEVERITY_NOTE ||
+                             !equal(finding->code, treated->code) ||
+                             !equal(finding->library, treated->library);
+    write_report(options, report_of(result.snapshot, with_history(&cure, findings, has_succeeded)),
+                 stderr);
+    if (cure.changes.count)
+        tell_outcome(&cure, cure.treated.items[0]->stack, has_succeeded);
+    else if (!options->dry_run)
+        tell(&cure,
+             worst_severity(findings) > SEVERITY_NOTE
+                 ? "no change to the environment cures this, so the command was not run again"
+                 : "there is no fault to fix");
+    return pass_on_ending(result.ending);
+}

@@ -1,0 +1,258 @@
+#include "cli/launch.h"
+
+#include "snapshot/storage.h"
+#include "support/child.h"
+#include "trace/store.h"
+
+#include <cudatrace/trace.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127 };
+
+const char *shim_path(void)
+{
+    static const char *const places[] = {"libcudatrace.so", "../lib/libcudatrace.so",
+                                         "../lib64/libcudatrace.so",
+                                         "../lib/*-linux-gnu/libcudatrace.so"};
+    EACH_ROW (place, places) {
+        string_list found = find_paths(folder_of(own_executable()), *place);
+        if (found.count && real_path(found.items[0]))
+            return real_path(found.items[0]);
+    }
+    fail("libcudatrace.so is neither beside %s nor in ../lib; install cudatrace again",
+         own_executable());
+}
+
+/* LD_PRELOAD cannot hold a space or a colon, so such a shim goes by a link. */
+static const char *preloadable_shim(const char *folder)
+{
+    const char *shim = shim_path(),
+               *link = format("%s/libcudatrace.so.%lx", folder, hash_string(0, shim));
+    if (!strpbrk(shim, " :"))
+        return shim;
+    if (strpbrk(link, " :") || (symlink(shim, link) != 0 && !equal(link_target(link), shim)))
+        fail("LD_PRELOAD cannot name %s, which has a space or a colon; install cudatrace elsewhere",
+             shim);
+    return link;
+}
+
+static void append_record(const char *path, const char *event, json_t *fields)
+{
+    json_t *record = json_pack("{s:i, s:s}", "v", TRACE_FORMAT, "e", event);
+    json_object_update(record, fields);
+    char *text = json_dumps(record, JSON_COMPACT);
+    const char *line = format("%s\n", text);
+    int descriptor =
+        open(path, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    struct stat status;
+    void (*handler)(int) = signal(SIGXFSZ, SIG_IGN);
+    if (descriptor >= 0 && fstat(descriptor, &status) == 0 && status.st_uid == geteuid() &&
+        status.st_nlink == 1)
+        dprintf(descriptor, "%s", line);
+    signal(SIGXFSZ, handler);
+    close(descriptor);
+    free(text);
+    json_decref(record);
+    json_decref(fields);
+}
+
+/* As the shim would have, had it been in us: a program that dies before main leaves nothing else.
+ */
+static void record_exec(const char *path, const char *program, long long time)
+{
+    json_t *variables = json_object();
+    for (const char *name = TRACE_VARIABLES; *name; name = trace_next_name(name))
+        if (getenv(name))
+            json_set_text(variables, name, getenv(name));
+    append_record(path, "exec",
+                  json_pack("{s:i, s:I, s:o, s:o, s:I, s:i, s:o, s:o, s:o}", "pid", getpid(),
+                            "image", time, "file", json_from_text(program), "host",
+                            json_from_text(this_host()), "time", time, "owner", getppid(), "search",
+                            json_from_text(getenv("PATH")), "cwd", json_from_text(working_folder()),
+                            "env", variables));
+}
+
+struct plan {
+    struct launch request;
+    const char *folder, *shim;
+    long long microseconds;
+};
+
+static const char *run_id(const struct plan *plan, pid_t pid)
+{
+    return format("%lld000-%d", plan->microseconds, pid);
+}
+
+static const char *trace_path_of(const struct plan *plan, pid_t pid)
+{
+    return format("%s/%s.%s" TRACE_SUFFIX, plan->folder, run_id(plan, pid), this_host());
+}
+
+static void prepare_environment(const struct plan *plan)
+{
+    EACH (change, plan->request.changes) {
+        if (change->value)
+            setenv(change->name, change->value, 1);
+        else
+            unsetenv(change->name);
+    }
+    if (!plan->folder)
+        return;
+    /* First, so that the shim sees each real caller even where another preload wraps dlopen. */
+    const char *preload = getenv("LD_PRELOAD");
+    if (!contains(preload, "libcudatrace.so"))
+        setenv("LD_PRELOAD",
+               preload && *preload ? format("%s:%s", plan->shim, preload) : plan->shim, 1);
+    struct stat status = {0};
+    fstat(STDERR_FILENO, &status);
+    setenv(
+        TRACE_RUN_VARIABLE,
+        format("%s,%c,%lu,%lu,0,%s,%s", run_id(plan, getpid()),
+               plan->request.keeps_stderr_clean ? TRACE_OWNER_QUIET_COMMAND : TRACE_OWNER_COMMAND,
+               status.st_dev, status.st_ino, this_host(), plan->folder),
+        1);
+    record_exec(trace_path_of(plan, getpid()), plan->request.command.items[0], plan->microseconds);
+}
+
+static _Noreturn void become_program(const struct plan *plan, int error_pipe)
+{
+    string_list command = plan->request.command;
+    char **arguments = arena_allocate((command.count + 1) * sizeof *arguments);
+    memcpy(arguments, command.items, command.count * sizeof *arguments);
+    prepare_environment(plan);
+    /* execvp would hand an ELF file for another machine to sh, as a script. */
+    const char *path =
+        strchr(arguments[0], '/') ? arguments[0] : find_on_path(arguments[0], getenv("PATH"), NULL);
+    if (path && elf_open(path)->state == FILE_WRONG_MACHINE)
+        execv(path, arguments);
+    else
+        execvp(arguments[0], arguments);
+    int error = errno;
+    _exit(write(error_pipe, &error, sizeof error) > 0 && error == ENOENT ? NOT_FOUND
+                                                                         : CANNOT_EXECUTE);
+}
+
+/* The terminal signals the whole group by itself; what is sent to us alone is passed on. */
+static int wait_and_forward(pid_t child, const sigset_t *watched, bool *was_interrupted)
+{
+    int status = 0;
+    while (waitpid(child, &status, WNOHANG) == 0) {
+        siginfo_t signal;
+        if (sigwaitinfo(watched, &signal) < 0 || signal.si_signo == SIGCHLD)
+            continue;
+        *was_interrupted |=
+            signal.si_signo == SIGINT || signal.si_signo == SIGTERM || signal.si_signo == SIGHUP;
+        bool is_hangup_to_leader = signal.si_signo == SIGHUP && getsid(0) == getpid();
+        if ((signal.si_code != SI_KERNEL || is_hangup_to_leader) && signal.si_pid != child)
+            kill(child, signal.si_signo);
+    }
+    return status;
+}
+
+static void explain_start_failure(const char *program, int error)
+{
+    const char *path = strchr(program, '/') ? program : find_on_path(program, getenv("PATH"), NULL);
+    const struct elf_file *file = path && path_exists(path) ? elf_open(path) : NULL;
+    const char *reason = strerror(error);
+    if (file && error == ENOENT)
+        reason = format("its interpreter %s is missing",
+                        or_else(file->interpreter, "(see its first line)"));
+    else if (file && error == ENOEXEC && file->detail)
+        reason = file->detail;
+    else if (!path && error == ENOENT)
+        reason = "command not found";
+    fprintf(stderr, "cudatrace: cannot run %s: %s\n", printable(program), printable(reason));
+}
+
+static pid_t run_to_end(const struct plan *plan, struct launched *result, int *start_error)
+{
+    static const int forwarded[] = {SIGCHLD, SIGINT,   SIGTERM, SIGHUP,  SIGQUIT, SIGUSR1,
+                                    SIGUSR2, SIGWINCH, SIGALRM, SIGABRT, SIGXCPU, SIGURG};
+    sigset_t watched, previous;
+    sigemptyset(&watched);
+    EACH_ROW (number, forwarded)
+        sigaddset(&watched, *number);
+    sigprocmask(SIG_BLOCK, &watched, &previous);
+    void (*on_child)(int) = signal(SIGCHLD, SIG_DFL); /* if it is ignored, no status can be had */
+    int errors[2];
+    pid_t child = pipe2(errors, O_CLOEXEC) == 0 ? fork() : -1;
+    if (child < 0)
+        fail("cannot start a process: %s", strerror(errno));
+    if (child == 0) {
+        signal(SIGCHLD, on_child);
+        sigprocmask(SIG_SETMASK, &previous, NULL);
+        become_program(plan, errors[1]);
+    }
+    close(errors[1]);
+    if (read(errors[0], start_error, sizeof *start_error) <= 0)
+        *start_error = 0;
+    close(errors[0]);
+    int status = wait_and_forward(child, &watched, &result->was_interrupted);
+    while (sigtimedwait(&watched, NULL, &(struct timespec){0}) > 0) /* these were for the program */
+        ;
+    sigprocmask(SIG_SETMASK, &previous, NULL);
+    result->ending = WIFSIGNALED(status) ? (struct ending){ENDING_SIGNAL, WTERMSIG(status)}
+                                         : (struct ending){ENDING_EXIT, WEXITSTATUS(status)};
+    return child;
+}
+
+struct launched launch(struct launch request, struct reading reading)
+{
+    struct timeval now;
+    gettimeofday(&now, NULL);
+    struct plan plan = {request, store_writable_folder(),
+                        .microseconds = now.tv_sec * 1000000LL + now.tv_usec};
+    plan.shim = plan.folder ? preloadable_shim(plan.folder) : NULL;
+    struct launched result = {0};
+    int start_error;
+    pid_t child = run_to_end(&plan, &result, &start_error);
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGPIPE, SIG_IGN);
+    const char *path = plan.folder ? trace_path_of(&plan, child) : NULL;
+    if (start_error) {
+        explain_start_failure(request.command.items[0], start_error);
+        if (path)
+            unlink(path);
+        return result;
+    }
+    if (path)
+        append_record(path, "ended",
+                      json_pack("{s:i, s:I}", "child", child,
+                                result.ending.kind == ENDING_SIGNAL ? "signal" : "status",
+                                (json_int_t)result.ending.number));
+    struct stat status;
+    if (!path || stat(path, &status) != 0 || !looks_like_trace(map_file(path))) {
+        fprintf(stderr, "cudatrace: no report, because no trace could be written; set "
+                        "CUDATRACE_DIR to a folder with room\n");
+        return result;
+    }
+    fail_with_status(result.ending.kind == ENDING_SIGNAL ? 128 + (int)result.ending.number
+                                                         : (int)result.ending.number);
+    elf_forget_all(); /* the program, or an earlier round, may have changed any file */
+    result.trace_path = path;
+    result.snapshot = fresh_snapshot(trace_read(path), 0, reading);
+    save_beside(result.snapshot, path);
+    string_list files = store_run_files(path);
+    if (files.count > 1) /* a launcher spread the run over several hosts */
+        result.snapshot = snapshot_of_inputs(files, (struct reading){.deepest = reading.deepest});
+    store_prune(plan.folder);
+    return result;
+}
+
+int pass_on_ending(struct ending ending)
+{
+    if (ending.kind != ENDING_SIGNAL)
+        return (int)ending.number;
+    fflush(NULL);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}); /* ours must not overwrite the program's */
+    signal((int)ending.number, SIG_DFL);
+    raise((int)ending.number);
+    return 128 + (int)ending.number;
+}

@@ -1,0 +1,26 @@
+/* Running a program under the shim, as transparently as a shell would. */
+#ifndef CLI_LAUNCH_H
+#define CLI_LAUNCH_H
+
+#include "cli/inputs.h"
+
+struct launch {
+    string_list command;
+    variable_list changes; /* to our own environment */
+    bool keeps_stderr_clean;
+};
+
+struct launched {
+    struct ending ending;
+    struct snapshot *snapshot; /* NULL if the program could not start, or no trace could be kept */
+    const char *trace_path;
+    bool was_interrupted;
+};
+
+/* Beside the command, or in the lib folder beside its bin. */
+const char *shim_path(void) NONNULL_RESULT;
+struct launched launch(struct launch request, struct reading reading);
+/* Ends this process as the program ended, by the same signal if need be. */
+int pass_on_ending(struct ending ending);
+
+#endif

@@ -1,0 +1,86 @@
+#include "cli/launch.h"
+#include "cli/options.h"
+#include "probe/probe.h"
+
+/* The shim looks for this, and leaves our own processes alone. */
+const char cudatrace_untraced = 1;
+
+static const struct command commands[] = {
+    {"run", "-- COMMAND...", "Run a program, and explain its CUDA loads", "--verify --strict",
+     "  cudatrace run -- python train.py\n  cudatrace run --verify --format json --output "
+     "report.json -- ./app\n",
+     true, run_command},
+    {"report", "[TRACE|BUNDLE...]",
+     "Explain a trace or a bundle; by default the latest run, with all its ranks", "",
+     "  cudatrace report\n  cudatrace report --format html --output report.html bundle.json\n",
+     false, report_command},
+    {"check", "[FILE|ENV_DIR...]",
+     "Find the same faults without running anything; with no argument, show this machine", "--gpu",
+     "  cudatrace check .venv\n  cudatrace check --gpu sm_90 libkernels.so\n", false,
+     check_command},
+    {"explain", "[LOG|CODE]",
+     "Explain a pasted log (by default standard input), or describe a cause", "--list",
+     "  cudatrace explain job.log\n  cudatrace explain shadowed-library\n", false, explain_command},
+    {"verify", "[TRACE|LIBRARY...]",
+     "Launch a kernel through those libraries; by default, the ones that the loader picks", "",
+     "  cudatrace verify\n  cudatrace verify /usr/local/cuda/lib64/libcudart.so.12\n", false,
+     verify_command},
+    {"fix", "-- COMMAND...",
+     "Find a change to the environment that cures the run, and prove it by running again",
+     "--dry-run --rounds",
+     "  cudatrace fix -- python -c 'import torch'\n  cudatrace fix --dry-run -- python train.py\n",
+     true, fix_command},
+    {"bundle", "[TRACE...]", "Write one redacted file for a support ticket", "--log --no-redact",
+     "  cudatrace bundle --log job.log --output bundle.json\n  cudatrace bundle --format "
+     "markdown\n",
+     false, bundle_command},
+    {"diff", "GOOD BAD", "Show what differs between two traces or bundles", "",
+     "  cudatrace diff yesterday.json today.json\n", false, diff_command},
+};
+
+static int print_help(void)
+{
+    puts("cudatrace shows which CUDA libraries a program loaded, why one failed, and how to fix "
+         "it.\n\n"
+         "Usage: cudatrace COMMAND [OPTIONS] [ARGUMENTS]\n"
+         "       LD_PRELOAD=$(cudatrace --shim-path) python train.py\n\nCommands:");
+    EACH_ROW (command, commands)
+        printf("  %-8s %s\n", command->name, command->summary);
+    puts("\nOptions:\n  --shim-path  print the absolute path of libcudatrace.so\n  --version    "
+         "print the version\n\n"
+         "Examples:\n  cudatrace run -- python train.py\n  cudatrace check --help");
+    return 0;
+}
+
+int main(int count, char **arguments)
+{
+    if (count < 2)
+        fail("no command given; try cudatrace run -- PROGRAM, or see cudatrace --help");
+    bool asks_help = matches_any(arguments[1], "--help -h help");
+    const char *word = asks_help && count > 2 ? arguments[2] : arguments[1];
+    string_list known = split("--help --version --shim-path", " ");
+    EACH_ROW (command, commands) {
+        PUSH(known, command->name);
+        if (!equal(word, command->name))
+            continue;
+        if (asks_help)
+            return print_command_help(command), 0;
+        struct options options = parse_options(command, arguments + 2);
+        return command->run(&options);
+    }
+    if (asks_help && count == 2)
+        return print_help();
+    if (equal(word, "--version"))
+        return puts("cudatrace " CUDATRACE_VERSION) < 0;
+    if (equal(word, "--shim-path"))
+        return puts(shim_path()) < 0;
+    if (equal(word, PROBE_FLAG))
+        return probe_main(count - 2, arguments + 2);
+    if (matches_any(word, "--report-at-exit --collect-at-exit") && count == 4)
+        return report_at_exit(arguments[2], leading_number(arguments[3]),
+                              equal(word, "--report-at-exit"));
+    const char *guess = suggestion(word, known);
+    fail("there is no command '%s'%s", word,
+         *guess ? guess
+                : format("; to trace a program, use cudatrace run -- %s", shell_word(word)));
+}

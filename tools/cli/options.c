@@ -1,0 +1,130 @@
+#include "cli/options.h"
+
+#include <stdlib.h>
+
+#define COMMON_OPTIONS "--format --output --help"
+#define DEFAULT_ROUNDS 5
+
+static const char *const format_names[] = {"text", "json", "markdown", "html"};
+
+static const struct option {
+    const char *name, *value, *meaning;
+} known_options[] = {
+    {"--verify", NULL, "also launch a kernel through the libraries that the program loaded"},
+    {"--strict", NULL, "exit 1 on a warning or an error, even if the program succeeded"},
+    {"--dry-run", NULL, "stop after the first run, and only show the change"},
+    {"--rounds", "N", "rerun the command at most N times (default 5)"},
+    {"--gpu", "sm_NN", "judge device code against this GPU, which need not be present"},
+    {"--list", NULL, "describe every cause, in Markdown"},
+    {"--log", "FILE", "attach the program's output, scrubbed as well as can be"},
+    {"--no-redact", NULL, "keep the home folder, user and host names"},
+    {"--format", "FORMAT", "text, json, markdown or html"},
+    {"--output", "FILE", "write to FILE"},
+    {"--help", NULL, "show this"},
+};
+
+const char *suggestion(const char *typed, string_list known)
+{
+    const char *best = NULL;
+    size_t best_distance = 3 + strlen(typed) / 8;
+    EACH (name, known) {
+        size_t distance =
+            strlen(typed) > 2 && starts_with(name, typed) ? 1 : edit_distance(typed, name);
+        if (distance < best_distance)
+            best = name, best_distance = distance;
+    }
+    return best ? format("; did you mean %s?", best) : "";
+}
+
+static string_list options_of(const struct command *command)
+{
+    return split(
+        *command->options ? format("%s " COMMON_OPTIONS, command->options) : COMMON_OPTIONS, " ");
+}
+
+void print_command_help(const struct command *command)
+{
+    printf("Usage: cudatrace %s [OPTIONS] %s\n\n%s.\n\nOptions:\n", command->name, command->usage,
+           command->summary);
+    EACH_ROW (option, known_options)
+        if (has_string(options_of(command), option->name))
+            printf("  %-16s %s\n", format("%s %s", option->name, or_else(option->value, "")),
+                   option->meaning);
+    printf("\nExamples:\n%s", command->examples);
+}
+
+static enum report_format parse_format(const char *value)
+{
+    for (size_t i = 0; i < COUNT(format_names); i++)
+        if (equal(value, format_names[i]))
+            return (enum report_format)i;
+    fail("--format takes text, json, markdown or html, not '%s'%s", value,
+         suggestion(value, split("text json markdown html", " ")));
+}
+
+static long parse_gpu(const char *value)
+{
+    const char *digits = replace_all(or_else(after(value, "sm_"), value), ".", "");
+    if (!matches_any(digits, "[1-9][0-9] [1-9][0-9][0-9] [1-9][0-9][af] [1-9][0-9][0-9][af]"))
+        fail("--gpu takes an architecture such as sm_90, not '%s'", value);
+    return leading_number(digits);
+}
+
+static void apply(struct options *options, const char *name, const char *value)
+{
+    options->verify |= equal(name, "--verify");
+    options->strict |= equal(name, "--strict");
+    options->dry_run |= equal(name, "--dry-run");
+    options->list |= equal(name, "--list");
+    options->keeps_names |= equal(name, "--no-redact");
+    if (equal(name, "--format"))
+        options->format = parse_format(value), options->has_format = true;
+    else if (equal(name, "--output"))
+        options->output = value;
+    else if (equal(name, "--log"))
+        options->log = value;
+    else if (equal(name, "--gpu"))
+        options->gpu = parse_gpu(value);
+    else if (equal(name, "--rounds") && (!matches_any(value, "[1-9] [1-9][0-9]") ||
+                                         !(options->rounds = leading_number(value))))
+        fail("--rounds takes a number from 1 to 99, not '%s'", value);
+}
+
+static const struct option *option_named(const struct command *command, const char *name)
+{
+    EACH_ROW (option, known_options)
+        if (equal(option->name, name) && has_string(options_of(command), name))
+            return option;
+    const char *guess = suggestion(name, options_of(command));
+    fail("%s has no option %s%s", command->name, name,
+         *guess ? guess : format("; see cudatrace %s --help", command->name));
+}
+
+struct options parse_options(const struct command *command, char **arguments)
+{
+    struct options options = {.rounds = DEFAULT_ROUNDS};
+    for (bool takes_options = true; *arguments; arguments++) {
+        const char *word = equal(*arguments, "-h") && takes_options   ? "--help"
+                           : equal(*arguments, "-o") && takes_options ? "--output"
+                                                                      : *arguments;
+        if (takes_options && equal(word, "--")) {
+            takes_options = false;
+        } else if (!takes_options || *word != '-' || !word[1]) {
+            PUSH(options.operands, word);
+            takes_options &= !command->takes_program;
+        } else {
+            const struct option *option = option_named(command, until(word, "="));
+            const char *value = after(word, "=");
+            if (value && !option->value)
+                fail("%s takes no value", option->name);
+            if (option->value && !value && !(value = *++arguments))
+                fail("%s needs a value: %s %s", option->name, option->name, option->value);
+            if (equal(option->name, "--help")) {
+                print_command_help(command);
+                exit(0);
+            }
+            apply(&options, option->name, value);
+        }
+    }
+    return options;
+}

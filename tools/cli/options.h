@@ -1,0 +1,39 @@
+/* The command line. */
+#ifndef CLI_OPTIONS_H
+#define CLI_OPTIONS_H
+
+#include "report/report.h"
+
+struct options {
+    enum report_format format;
+    bool has_format, verify, strict, dry_run, list, keeps_names;
+    const char *output, *log;
+    long gpu, rounds;
+    string_list operands;
+};
+
+struct command {
+    const char *name, *usage, *summary;
+    const char *options; /* besides --format, --output and --help */
+    const char *examples;
+    bool takes_program; /* its first operand ends the options */
+    int (*run)(const struct options *);
+};
+
+struct options parse_options(const struct command *command, char **arguments);
+void print_command_help(const struct command *command);
+/* "; did you mean X?", or "". */
+const char *suggestion(const char *typed, string_list known);
+
+int run_command(const struct options *options);
+int report_command(const struct options *options);
+int check_command(const struct options *options);
+int explain_command(const struct options *options);
+int verify_command(const struct options *options);
+int fix_command(const struct options *options);
+int bundle_command(const struct options *options);
+int diff_command(const struct options *options);
+/* What the shim starts as a process ends. */
+int report_at_exit(const char *trace_path, long pid, bool prints);
+
+#endif

@@ -1,0 +1,87 @@
+#include "cli/output.h"
+
+#include "diagnose/diagnose.h"
+#include "support/progress.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static bool has_output_file(const struct options *options)
+{
+    return options->output && !equal(options->output, "-");
+}
+
+void check_output(const struct options *options)
+{
+    if (!has_output_file(options))
+        return;
+    EACH (operand, options->operands)
+        if (same_file(operand, options->output) && !starts_with(options->output, "/dev/"))
+            fail("--output %s would overwrite an input", options->output);
+    if (same_file(options->log, options->output))
+        fail("--output %s would overwrite the log", options->output);
+    if (is_folder(options->output))
+        fail("cannot write %s: it is a folder", options->output);
+    if (access(path_exists(options->output) ? options->output : folder_of(options->output), W_OK) !=
+        0)
+        fail("cannot write %s: %s", options->output, strerror(errno));
+}
+
+FILE *open_output(const struct options *options, FILE *usual)
+{
+    progress_end();
+    if (has_output_file(options))
+        usual = fopen(options->output, "we");
+    else if (options->output)
+        usual = stdout;
+    else if (usual == stderr) /* buffered, so that the reports of several ranks do not interleave */
+        usual = fdopen(dup(STDERR_FILENO), "w");
+    if (!usual)
+        fail("cannot write %s: %s", or_else(options->output, "the report"), strerror(errno));
+    setvbuf(usual, arena_allocate(1 << 16), _IOFBF, 1 << 16);
+    return usual;
+}
+
+bool close_output(const struct options *options, FILE *out)
+{
+    bool is_whole = fflush(out) == 0 && !ferror(out);
+    if (out != stdout)
+        is_whole &= fclose(out) == 0;
+    if (!is_whole)
+        fprintf(stderr, "cudatrace: cannot write %s: %s\n",
+                printable(or_else(options->output, "the report")), strerror(errno));
+    return is_whole;
+}
+
+bool write_report(const struct options *options, const struct report *report, FILE *usual)
+{
+    FILE *out = open_output(options, usual);
+    const char *no_colour = getenv("NO_COLOR");
+    if (options->format == FORMAT_JSON) {
+        json_t *json = report_to_json(report);
+        json_dumpf(json, out, JSON_INDENT(1) | JSON_REAL_PRECISION(6));
+        fputc('\n', out);
+        json_decref(json);
+    } else if (options->format == FORMAT_MARKDOWN) {
+        write_markdown(out, report);
+    } else if (options->format == FORMAT_HTML) {
+        write_html(out, report);
+    } else {
+        write_text(out, report,
+                   isatty(fileno(out)) && !(no_colour && *no_colour) &&
+                       !equal(getenv("TERM"), "dumb"));
+    }
+    return close_output(options, out);
+}
+
+int conclude(const struct options *options, const struct snapshot *snapshot)
+{
+    if (files_shrank())
+        fail(
+            "a file was cut short while it was being read; try again once it has stopped changing");
+    const struct report *report = report_of(snapshot, diagnose(snapshot));
+    if (!write_report(options, report, stdout))
+        return 2;
+    return worst_severity(report->findings) == SEVERITY_ERROR || !verification_passed(snapshot);
+}

@@ -1,0 +1,15 @@
+#ifndef CLI_OUTPUT_H
+#define CLI_OUTPUT_H
+
+#include "cli/options.h"
+
+/* Ends the command now, before any long work, if --output cannot be written or names an input. */
+void check_output(const struct options *options);
+FILE *open_output(const struct options *options, FILE *usual) NONNULL_RESULT;
+/* False, after saying so, if anything was lost. */
+bool close_output(const struct options *options, FILE *out);
+bool write_report(const struct options *options, const struct report *report, FILE *usual);
+/* Diagnoses, writes to stdout, and returns the exit status. */
+int conclude(const struct options *options, const struct snapshot *snapshot);
+
+#endif

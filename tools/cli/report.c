@@ -1,0 +1,9 @@
+#include "cli/inputs.h"
+#include "cli/output.h"
+
+int report_command(const struct options *options)
+{
+    check_output(options);
+    return conclude(
+        options, snapshot_of_inputs(options->operands, (struct reading){.deepest = PROOF_LOADED}));
+}

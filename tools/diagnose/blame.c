@@ -1,0 +1,215 @@
+#include "diagnose/blame.h"
+
+#include "cuda/libraries.h"
+#include "support/map.h"
+
+#define LOADER_EXIT_STATUS 127
+/* Python loads these on its way out, to print a traceback. */
+#define INTERPRETER_MODULES "*/lib-dynload/* */apt_pkg.* */_dbus_* */_systemd* */systemd/_*"
+
+static bool ended_well(struct ending ending)
+{
+    return ending.kind == ENDING_EXEC || (ending.kind == ENDING_EXIT && ending.number == 0);
+}
+
+bool stack_failed(const struct stack *stack)
+{
+    return !ended_well(stack->ending) && !ended_well(stack->run_ending);
+}
+
+bool stack_is_known_failed(const struct stack *stack)
+{
+    return stack_failed(stack) && (ended_badly(stack->ending) || ended_badly(stack->run_ending));
+}
+
+enum severity severity_of_suspicion(const struct blame *blame)
+{
+    return stack_is_known_failed(blame->stack) && !blame->has_fatal_load ? SEVERITY_ERROR
+                                                                         : SEVERITY_WARNING;
+}
+
+static bool shows_progress(const struct request *request)
+{
+    if (request->kind == REQUEST_DLOPEN)
+        return request->outcome == OUTCOME_RESOLVED &&
+               !matches_any(request->name, INTERPRETER_MODULES);
+    return request->kind == REQUEST_INIT ||
+           (request->kind == REQUEST_SYMBOL && request->outcome == OUTCOME_RESOLVED);
+}
+
+/* Where each name, and each caller's stem, last loaded. */
+struct history {
+    struct map loaded;
+    const struct request *last_failure;
+};
+
+static const char *attempt_key(const struct request *request)
+{
+    bool is_conventional = starts_with(base_name(request->name), "lib");
+    return format("%s\n%s", or_else(request->by, ""),
+                  is_conventional ? library_stem(request->name) : request->name);
+}
+
+static struct history history_of(const struct stack *stack)
+{
+    struct history history = {0};
+    for (size_t i = 0; i < stack->requests.count; i++) {
+        const struct request *request = stack->requests.items[i];
+        if (request->kind == REQUEST_DLOPEN && request->outcome == OUTCOME_FAILED &&
+            !matches_any(request->name, INTERPRETER_MODULES))
+            history.last_failure = request;
+        if (request->outcome != OUTCOME_RESOLVED ||
+            (request->kind != REQUEST_DLOPEN && request->kind != REQUEST_NEEDED))
+            continue;
+        map_put(&history.loaded, request->name, &stack->requests.items[i]);
+        if (request->path && starts_with(base_name(request->path), "lib"))
+            map_put(&history.loaded, base_name(request->path), &stack->requests.items[i]);
+        if (request->kind == REQUEST_DLOPEN)
+            map_put(&history.loaded, attempt_key(request), &stack->requests.items[i]);
+    }
+    return history;
+}
+
+/* Programs try several names and places for one library, and retry after preloading its needs. */
+static bool has_recovered(const struct blame *blame, const struct history *history,
+                          const struct fault *fault)
+{
+    const struct stack *stack = blame->stack;
+    const struct request *request = stack->requests.items[fault->load];
+    bool was_plain_miss = fault->is_direct && fault->kind == FAULT_NOT_FOUND;
+    const char *keys[] = {request->name,
+                          blame->snapshot->source == SOURCE_TRACE ? attempt_key(request) : NULL,
+                          was_plain_miss ? base_name(request->name) : NULL};
+    EACH_ROW (key, keys) {
+        struct request **success = map_get(&history->loaded, *key);
+        bool went_on = fault->load < blame->last_progress || !stack_failed(stack);
+        if (success &&
+            (success - stack->requests.items > fault->load || (was_plain_miss && went_on)))
+            return true;
+    }
+    /* The bare name is the last of a list; the library itself may have come in another way. */
+    return was_plain_miss && !library_suffix(request->name) && is_cuda_library(request->name) &&
+           loaded_library(stack, library_stem(request->name)) && fault->load < blame->last_progress;
+}
+
+/* An optional library that is absent excuses the whole load that wanted it. */
+static enum optionality optionality_of_load(const struct stack *stack, size_t position)
+{
+    long load = stack->faults.items[position]->load;
+    enum optionality most = NOT_OPTIONAL;
+    while (position && stack->faults.items[position - 1]->load == load)
+        position--;
+    for (; position < stack->faults.count && stack->faults.items[position]->load == load;
+         position++) {
+        const struct fault *fault = stack->faults.items[position];
+        bool is_absent =
+            fault->kind == FAULT_NOT_FOUND || (fault->kind == FAULT_REFUSED && !fault->found);
+        enum optionality found =
+            is_absent ? optionality_of(fault->name, fault->requester->path, !fault->is_direct)
+                      : NOT_OPTIONAL;
+        most = found > most ? found : most;
+    }
+    return load ? most : NOT_OPTIONAL;
+}
+
+static bool concerns_cuda(const struct fault *fault)
+{
+    return fault->is_in_cuda_user || is_cuda_library(fault->name);
+}
+
+static enum severity weigh_lazy_symbol(const struct stack *stack, const struct fault *fault)
+{
+    bool was_loader_exit =
+        stack->ending.kind == ENDING_EXIT && stack->ending.number == LOADER_EXIT_STATUS;
+    if (!was_loader_exit && has_ended(stack->ending))
+        return SEVERITY_NONE;
+    if (stack_failed(stack))
+        return was_loader_exit || stack->is_first || concerns_cuda(fault) ? SEVERITY_ERROR
+                                                                          : SEVERITY_NONE;
+    return was_loader_exit && concerns_cuda(fault) ? SEVERITY_WARNING : SEVERITY_NONE;
+}
+
+static enum severity weigh_without_run(const struct blame *blame, const struct history *history,
+                                       size_t position)
+{
+    const struct fault *fault = blame->stack->faults.items[position];
+    if (blame->snapshot->source == SOURCE_FILES && !blame->stack->is_audit)
+        return fault->is_lazy ? SEVERITY_WARNING : SEVERITY_ERROR;
+    if (blame->snapshot->source == SOURCE_MACHINE)
+        return fault->kind == FAULT_NOT_FOUND && fault->is_direct ? SEVERITY_WARNING
+                                                                  : SEVERITY_ERROR;
+    if (fault->is_lazy || has_recovered(blame, history, fault) ||
+        optionality_of_load(blame->stack, position))
+        return SEVERITY_NONE;
+    /* An image is built where there is no driver, and is given one when it runs. */
+    if (fault->kind == FAULT_NOT_FOUND && comes_with_driver(fault->name))
+        return SEVERITY_NOTE;
+    return SEVERITY_ERROR;
+}
+
+static bool came_last(const struct blame *blame, const struct fault *fault)
+{
+    return fault->load > blame->last_progress || fault->load == 0;
+}
+
+static enum severity weigh(const struct blame *blame, const struct history *history,
+                           size_t position)
+{
+    const struct stack *stack = blame->stack;
+    const struct fault *fault = stack->faults.items[position];
+    const struct request *request = stack->requests.items[fault->load];
+    if (blame->snapshot->source != SOURCE_TRACE)
+        return weigh_without_run(blame, history, position);
+    if (fault->is_lazy)
+        return weigh_lazy_symbol(stack, fault);
+    if (request->is_inherited ||
+        (fault->load && fault->kind != FAULT_NO_TOOL && has_recovered(blame, history, fault)))
+        return SEVERITY_NONE;
+    bool is_over = stack->ending.kind != ENDING_RUNNING;
+    bool was_fatal = stack_failed(stack) && is_over && came_last(blame, fault);
+    if (fault->kind == FAULT_NO_TOOL)
+        return was_fatal ? SEVERITY_ERROR : SEVERITY_NOTE;
+
+    bool was_final =
+        was_fatal &&
+        (!fault->load || (history->last_failure &&
+                          equal(attempt_key(history->last_failure), attempt_key(request))));
+    enum optionality optionality = optionality_of_load(stack, position);
+    if (optionality == OPTIONAL_PLUGIN ||
+        (optionality == OPTIONAL_FEATURE && !(was_final && ended_badly(stack->ending))))
+        return SEVERITY_NONE;
+    /* CUDA's libraries look for plug-ins of their own, and never die of a miss that is not CUDA's.
+     */
+    if (!concerns_cuda(fault))
+        return was_final && !(fault->is_direct && is_cuda_library(fault->requester->name))
+                   ? SEVERITY_ERROR
+                   : SEVERITY_NONE;
+    return stack_failed(stack) ? SEVERITY_ERROR : SEVERITY_WARNING;
+}
+
+struct blame *assign_blame(const struct snapshot *snapshot, const struct stack *stack)
+{
+    struct blame *blame =
+        NEW(struct blame, snapshot, stack,
+            .severities = arena_allocate(stack->faults.count * sizeof(enum severity)));
+    for (size_t i = 0; i < stack->requests.count; i++)
+        if (shows_progress(stack->requests.items[i]))
+            blame->last_progress = (long)i;
+    struct history history = history_of(stack);
+    for (size_t i = 0; i < stack->faults.count; i++) {
+        blame->severities[i] = weigh(blame, &history, i);
+        blame->has_fatal_load |=
+            blame->severities[i] == SEVERITY_ERROR && came_last(blame, stack->faults.items[i]);
+    }
+    /* What the program survived did not stop it, if a later load did. cuBLASLt asks for the driver
+     * while it loads, whether or not the program wants a GPU. */
+    for (size_t i = 0; snapshot->source == SOURCE_TRACE && i < stack->faults.count; i++) {
+        const struct fault *fault = stack->faults.items[i];
+        bool was_routine = fault->is_direct && matches_any(library_stem(fault->requester->name),
+                                                           "libcublas* libcufile libcupti");
+        if (blame->severities[i] == SEVERITY_ERROR && !fault->is_lazy && !came_last(blame, fault) &&
+            (blame->has_fatal_load || was_routine))
+            blame->severities[i] = SEVERITY_WARNING;
+    }
+    return blame;
+}

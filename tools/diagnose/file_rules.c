@@ -1,0 +1,224 @@
+/* The file is there, and cannot be loaded. */
+#include "diagnose/installing.h"
+#include "diagnose/proposals.h"
+#include "diagnose/rules.h"
+#include "diagnose/wording.h"
+
+static void say_file(struct finding *finding, const struct fault *fault)
+{
+    finding->culprit = fault->found->path;
+    if (!fault->is_direct)
+        say_need(finding, fault);
+    say(finding, "file", "%s", library_text(fault->found));
+    if (fault->kind == FAULT_REFUSED)
+        say(finding, "loader", "%s",
+            or_else(loader_error(finding->stack, fault), "it gave no reason"));
+    else if (fault->found->detail)
+        say(finding, "why", "%s", fault->found->detail);
+}
+
+/* True if there is a good copy to use in its place. */
+static bool offer_good_copy(struct finding *finding, const struct fault *fault)
+{
+    const struct library *good = strchr(fault->name, '/') ? NULL : best_copy(fault);
+    copy_list copies = {0};
+    if (!good)
+        return false;
+    say(finding, "better", "%s", library_text(PUSH(copies, good)));
+    if (fault->kind == FAULT_BAD_FILE)
+        propose_replacing(finding, fault->found, good);
+    else
+        propose_reaching(finding, copies);
+    return true;
+}
+
+static bool is_damaged(const struct stack *stack, const struct fault *fault)
+{
+    (void)stack;
+    return fault->name && fault->found &&
+           (fault->kind == FAULT_BAD_FILE ||
+            (fault->kind == FAULT_NOT_FOUND && fault->found->state == FILE_LINK_LOOP));
+}
+
+static void explain_damaged(struct finding *finding, const struct fault *fault)
+{
+    const struct library *file = fault->found;
+    headline(finding, "%s cannot be loaded: %s", base_name(fault->name),
+             until(or_else(file->detail, "it is damaged"), ":"));
+    say_file(finding, fault);
+    if (file->state == FILE_EMPTY && comes_with_driver(fault->name))
+        say(finding, "note",
+            "an empty driver file is a mount point left in an image that was committed with a GPU "
+            "attached");
+    if (offer_good_copy(finding, fault))
+        advise(finding, NULL, "or delete the damaged file, which hides the good one");
+    else if (comes_with_driver(fault->name))
+        advise_getting_driver(finding, finding->stack->machine);
+    else
+        advise(finding, reinstall_command(finding->stack, FIRST(file->owners)), "%s",
+               contains(file->detail, "LFS")
+                   ? "fetch the real file, with git lfs pull"
+                   : "fetch or copy the file again, keeping links as links");
+}
+
+static bool is_foreign(const struct stack *stack, const struct fault *fault)
+{
+    (void)stack;
+    return fault->kind == FAULT_NOT_FOUND && fault->name && fault->found &&
+           (fault->found->state == FILE_WRONG_CLASS || fault->found->state == FILE_WRONG_MACHINE);
+}
+
+static void explain_foreign(struct finding *finding, const struct fault *fault)
+{
+    headline(finding, "%s is for another architecture: %s", base_name(fault->name),
+             fault->found->detail);
+    say_file(finding, fault);
+    offer_good_copy(finding, fault);
+    advise(finding, NULL, "install the build of %s for this machine's architecture",
+           library_title(fault->name));
+}
+
+static bool is_denied(const struct stack *stack, const struct fault *fault)
+{
+    (void)stack;
+    if (fault->kind != FAULT_NOT_FOUND || !fault->name || !fault->found ||
+        fault->found->state != FILE_DENIED)
+        return false;
+    /* Behind a closed folder there may be nothing at all, so a copy in the open comes first. */
+    return is_library_name(fault->found->closed_path) || !best_copy(fault);
+}
+
+static void explain_denied(struct finding *finding, const struct fault *fault)
+{
+    const char *closed = or_else(fault->found->closed_path, fault->found->path);
+    bool is_file = is_library_name(closed);
+    headline(finding,
+             is_file ? "this user may not read %s"
+                     : "this user may not enter a folder that is searched for %s",
+             base_name(fault->name));
+    say_file(finding, fault);
+    if (!is_file)
+        say(finding, "note", "whether the library is inside cannot be seen from outside");
+    finding->culprit = closed;
+    offer_good_copy(finding, fault);
+    advise(finding, format("sudo chmod %s %s", is_file ? "a+r" : "a+rx", shell_word(closed)),
+           "open it to this user, or join its group");
+}
+
+const struct fault_rule file_rules[] = {
+    {"damaged-file", is_damaged, explain_damaged, NULL},
+    {"wrong-architecture", is_foreign, explain_foreign, NULL},
+    {"permission-denied", is_denied, explain_denied, NULL},
+    {0},
+};
+
+static bool refused_with(const struct stack *stack, const struct fault *fault, const char *text)
+{
+    return fault->kind == FAULT_REFUSED && fault->found &&
+           contains(loader_error(stack, fault), text);
+}
+
+static bool could_not_map(const struct stack *stack, const struct fault *fault)
+{
+    return refused_with(stack, fault, "failed to map segment") ||
+           refused_with(stack, fault, "cannot map zero-fill") ||
+           refused_with(stack, fault, "Cannot allocate memory");
+}
+
+static bool is_on_noexec_mount(const struct stack *stack, const struct fault *fault)
+{
+    return could_not_map(stack, fault) && fault->found->is_on_noexec_mount;
+}
+
+static void explain_noexec(struct finding *finding, const struct fault *fault)
+{
+    headline(finding, "%s is on a file system that is mounted noexec", fault->found->name);
+    say_file(finding, fault);
+    advise(finding, NULL,
+           "move it to a file system that allows execution; if the program writes it there, set "
+           "TMPDIR, XDG_CACHE_HOME or its own cache variable");
+}
+
+static bool hit_address_limit(const struct stack *stack, const struct fault *fault)
+{
+    return could_not_map(stack, fault) && stack->address_limit;
+}
+
+static void explain_address_limit(struct finding *finding, const struct fault *fault)
+{
+    headline(finding, "the address space is limited to %ld MB, too little to map %s",
+             finding->stack->address_limit >> 20, fault->found->name);
+    say_file(finding, fault);
+    advise(finding, "ulimit -v unlimited",
+           "lift the limit; under a scheduler, ask for more virtual memory");
+}
+
+static bool needs_executable_stack(const struct stack *stack, const struct fault *fault)
+{
+    return refused_with(stack, fault, "executable stack");
+}
+
+static void explain_executable_stack(struct finding *finding, const struct fault *fault)
+{
+    headline(finding, "%s asks for an executable stack, which this system refuses",
+             fault->found->name);
+    say_file(finding, fault);
+    say(finding, "why",
+        "glibc 2.41 and later refuse it in dlopen, as do some SELinux policies; this is glibc %s",
+        or_else(finding->stack->machine->glibc, "of an unknown version"));
+    advise(finding, format("patchelf --clear-execstack %s", shell_word(fault->found->path)),
+           "upgrade to a release built without the flag, or clear it");
+}
+
+static bool lacks_static_tls(const struct stack *stack, const struct fault *fault)
+{
+    return refused_with(stack, fault, "static TLS");
+}
+
+static void explain_static_tls(struct finding *finding, const struct fault *fault)
+{
+    headline(finding,
+             "%s needs static thread-local storage, and too little is left once the program runs",
+             fault->found->name);
+    say_file(finding, fault);
+    propose_preloading(finding, fault->found);
+}
+
+static const struct library *interposer_in(const struct stack *stack)
+{
+    EACH (library, stack->libraries)
+        if (library->wraps_dlopen)
+            return library;
+    return NULL;
+}
+
+static bool lost_its_caller(const struct stack *stack, const struct fault *fault)
+{
+    return fault->kind == FAULT_REFUSED && fault->found && fault->is_direct &&
+           interposer_in(stack) && matches_any(fault->found->rule, "runpath rpath path") &&
+           contains(or_else(loader_error(stack, fault), "No such file"), "No such file");
+}
+
+static void explain_interposer(struct finding *finding, const struct fault *fault)
+{
+    const struct library *interposer = interposer_in(finding->stack);
+    finding->culprit = interposer->path;
+    headline(finding, "the preloaded %s wraps dlopen, which hides the search path of %s",
+             interposer->name, base_name(fault->requester->path));
+    say_need(finding, fault);
+    say(finding, "found", "%s, through %s", fault->found->path,
+        rule_text(fault->found->rule, 0, fault->requester->path));
+    say(finding, "why",
+        "the loader takes RUNPATH from the caller of dlopen, and the caller is now %s",
+        interposer->path);
+    propose_dropping(finding, interposer);
+}
+
+const struct fault_rule refusal_rules[] = {
+    {"noexec-mount", is_on_noexec_mount, explain_noexec, NULL},
+    {"address-space-limit", hit_address_limit, explain_address_limit, NULL},
+    {"executable-stack", needs_executable_stack, explain_executable_stack, NULL},
+    {"static-tls", lacks_static_tls, explain_static_tls, NULL},
+    {"foreign-interposer", lost_its_caller, explain_interposer, NULL},
+    {0},
+};

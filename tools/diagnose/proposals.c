@@ -1,0 +1,185 @@
+#include "diagnose/proposals.h"
+
+#include "cuda/libraries.h"
+#include "support/map.h"
+
+string_list entries_of(const struct stack *stack, const char *variable)
+{
+    const char *value = variable_of(stack->variables, variable);
+    return split(value && *value ? value : NULL, equal(variable, "LD_LIBRARY_PATH") ? ":;" : ":");
+}
+
+struct proposal *propose(struct finding *finding, const char *variable, const char *value,
+                         const char *summary)
+{
+    struct proposal *proposal = NEW(struct proposal, .summary = summary);
+    set_variable(&proposal->changes, variable, value && *value ? value : NULL);
+    return PUSH(finding->proposals, proposal);
+}
+
+bool is_safe_to_offer(struct finding *finding, const struct library *library)
+{
+    if (library->is_replaceable)
+        say(finding, "withheld", "%s is not offered: other users can write to it or to its folder",
+            library->path);
+    return !library->is_replaceable;
+}
+
+/* The loader has no quoting, so some names cannot stand in its lists. */
+static bool can_be_listed(const char *path, const char *separators)
+{
+    return !strpbrk(path, separators) &&
+           !matches_any(path, "*$ORIGIN* *$LIB* *$PLATFORM* *${ORIGIN}* *${LIB}* *${PLATFORM}*");
+}
+
+static struct proposal *propose_folders(struct finding *finding, string_list folders,
+                                        bool goes_first, const char *summary)
+{
+    string_list entries = entries_of(finding->stack, "LD_LIBRARY_PATH"), changed = {0};
+    EACH (folder, folders)
+        if (!can_be_listed(folder, ":;"))
+            return NEW(struct proposal, 0);
+    EACH (entry, entries)
+        if (!has_string(folders, collapse_path(entry)))
+            PUSH(changed, entry);
+    const char *kept = join(changed, ":"), *added = join(folders, ":");
+    const char *value = !changed.count ? added
+                        : goes_first   ? format("%s:%s", added, kept)
+                                       : format("%s:%s", kept, added);
+    return propose(finding, "LD_LIBRARY_PATH", value, summary);
+}
+
+static void propose_preloads(struct finding *finding, string_list paths, const char *summary)
+{
+    string_list entries = {0}, present = entries_of(finding->stack, "LD_PRELOAD");
+    EACH (entry, present)
+        PUSH(entries, entry);
+    EACH (path, paths) {
+        if (!can_be_listed(path, ": \t\n"))
+            return;
+        add_unique(&entries, path);
+    }
+    propose(finding, "LD_PRELOAD", join(entries, ":"), summary)->expected = paths;
+}
+
+/* The name depends on no path, so that it is the same in a redacted bundle. */
+static const char *link_folder_for(const struct finding *finding, copy_list copies)
+{
+    uint64_t hash = 0;
+    EACH (copy, copies)
+        hash = hash_string(hash_string(hash + (uint64_t)copy->size, copy->name), copy->build_id);
+    const char *root = finding->stack->machine->link_root;
+    return root ? format("%s/%016lx", root, hash) : NULL;
+}
+
+static void propose_links(struct finding *finding, copy_list copies, bool goes_first)
+{
+    string_list folders = {0};
+    if (!add_unique(&folders, link_folder_for(finding, copies)))
+        return;
+    struct proposal *proposal = propose_folders(
+        finding, folders, goes_first, "use a private folder that holds links to only those files");
+    proposal->link_folder = folders.items[0];
+    EACH (copy, copies) {
+        PUSH(proposal->expected, copy->path);
+        PUSH(proposal->link_names, copy->name);
+    }
+}
+
+void propose_link(struct finding *finding, const char *name, const struct library *library)
+{
+    copy_list copies = {0};
+    struct library *renamed = arena_copy(library, sizeof *library);
+    renamed->name = name;
+    PUSH(copies, renamed);
+    if (is_safe_to_offer(finding, library))
+        propose_links(finding, copies, false);
+}
+
+void propose_preloading(struct finding *finding, const struct library *library)
+{
+    string_list paths = {0};
+    PUSH(paths, library->path);
+    if (!is_safe_to_offer(finding, library))
+        return;
+    const char *summary = format("preload %s", library->name);
+    if (can_be_listed(library->path, ": \t\n")) {
+        propose_preloads(finding, paths, summary);
+        return;
+    }
+    /* LD_PRELOAD cannot hold this path, but can hold a name that a folder of links serves. */
+    size_t before = finding->proposals.count;
+    propose_link(finding, library->name, library);
+    string_list entries = entries_of(finding->stack, "LD_PRELOAD");
+    PUSH(entries, library->name);
+    if (finding->proposals.count > before) {
+        set_variable(&LAST(finding->proposals)->changes, "LD_PRELOAD", join(entries, ":"));
+        LAST(finding->proposals)->summary = summary;
+    }
+}
+
+void propose_reaching(struct finding *finding, copy_list copies)
+{
+    string_list folders = {0}, paths = {0};
+    EACH (copy, copies) {
+        if (!is_safe_to_offer(finding, copy))
+            return;
+        add_unique(&folders, folder_of(PUSH(paths, copy->path)));
+    }
+    if (!copies.count || finding->stack->is_secure)
+        return;
+    propose_folders(finding, folders, false,
+                    format("add %s to LD_LIBRARY_PATH", join_prose(folders)))
+        ->expected = paths;
+    propose_links(finding, copies, false);
+    propose_preloads(finding, paths, "preload only those files");
+}
+
+struct proposal *propose_dropping(struct finding *finding, const struct library *library)
+{
+    bool is_preloaded = equal(library->rule, "preload");
+    const char *variable = is_preloaded ? "LD_PRELOAD" : "LD_LIBRARY_PATH";
+    string_list entries = entries_of(finding->stack, variable), kept = {0};
+    if (!is_preloaded &&
+        (!equal(library->rule, "ld_library_path") || (size_t)library->entry - 1 >= entries.count))
+        return NULL;
+    const char *dropped = is_preloaded ? library->name : entries.items[library->entry - 1];
+    EACH (entry, entries)
+        if (!equal(is_preloaded ? base_name(entry) : collapse_path(entry), collapse_path(dropped)))
+            PUSH(kept, entry);
+    const char *value =
+        kept.count == 1 && !*kept.items[0] ? "." : join(kept, ":"); /* an empty entry is "." */
+    struct proposal *proposal =
+        propose(finding, variable, value,
+                format("take %s out of %s", *dropped ? dropped : "the empty entry", variable));
+    proposal->may_move_cuda_libraries = true;
+    return proposal;
+}
+
+void propose_replacing(struct finding *finding, const struct library *winner,
+                       const struct library *better)
+{
+    copy_list copies = {0};
+    string_list folders = {0}, paths = {0};
+    if (!is_safe_to_offer(finding, better) || finding->stack->is_secure)
+        return;
+    PUSH(copies, better);
+    PUSH(folders, folder_of(PUSH(paths, better->path)));
+    struct proposal *dropping = better->rule ? propose_dropping(finding, winner) : NULL;
+    if (dropping)
+        dropping->expected = paths;
+    /* The lib folder of a prefix or a system would overrule far more than this run shows. */
+    const struct package *owner = FIRST(better->owners);
+    bool is_whole_prefix =
+        matches_any(folders.items[0], "/lib* /usr/lib /usr/lib64 /usr/lib/*-linux-gnu") ||
+        (owner && equal(owner->manager, "conda") &&
+         equal(folder_of(folders.items[0]), owner->root) && !is_cuda_library(better->name));
+    bool path_can_win = !matches_any(winner->rule, "rpath path preload");
+    if (path_can_win && !is_whole_prefix)
+        propose_folders(finding, folders, true,
+                        format("put %s first in LD_LIBRARY_PATH", folders.items[0]))
+            ->expected = paths;
+    propose_preloading(finding, better);
+    if (path_can_win)
+        propose_links(finding, copies, true);
+}

@@ -1,0 +1,231 @@
+/* A library is not found, though a good copy is on disk. */
+#include "cuda/frameworks.h"
+#include "diagnose/proposals.h"
+#include "diagnose/rules.h"
+#include "diagnose/wording.h"
+
+static bool is_missed(const struct fault *fault)
+{
+    return fault->kind == FAULT_NOT_FOUND && fault->name && !strchr(fault->name, '/');
+}
+
+static bool always(const struct stack *stack, const struct fault *first, const struct fault *other)
+{
+    (void)stack, (void)first, (void)other;
+    return true;
+}
+
+static copy_list best_copies(struct finding *finding)
+{
+    copy_list copies = {0};
+    EACH (fault, finding->faults) {
+        const struct library *copy = best_copy(fault);
+        /* One toolkit's folder is better than a file from each of two. */
+        EACH (chosen, copies)
+            EACH (other, fault->copies)
+                if (other->would_do && equal(other->name, fault->name) &&
+                    equal(folder_of(other->path), folder_of(chosen->path)))
+                    copy = other;
+        if (copy && !CONTAINS(copies, copy))
+            say(finding, "found", "%s", library_text(PUSH(copies, copy)));
+    }
+    return copies;
+}
+
+static bool is_secure_execution(const struct stack *stack, const struct fault *fault)
+{
+    return stack->is_secure && is_missed(fault) && copy_missed_by(fault, "secure");
+}
+
+static void explain_secure_execution(struct finding *finding, const struct fault *fault)
+{
+    const char *folder = folder_of(copy_missed_by(fault, "secure")->path);
+    finding->culprit = finding->stack->program;
+    headline(finding,
+             "%s is setuid or has file capabilities, so the loader ignores LD_LIBRARY_PATH",
+             base_name(finding->culprit));
+    say_need(finding, fault);
+    best_copies(finding);
+    advise(
+        finding,
+        format("printf '%%s\\n' %s | sudo tee /etc/ld.so.conf.d/cuda-extra.conf && sudo ldconfig",
+               shell_quote(folder)),
+        "make the folder known to the system, or link the program with an absolute RUNPATH; "
+        "exporting the variable again changes nothing");
+}
+
+static bool is_set_too_late(const struct stack *stack, const struct fault *fault)
+{
+    return is_missed(fault) && copy_missed_by(fault, "late") &&
+           stack->requests.items[fault->load]->setting;
+}
+
+static void explain_set_too_late(struct finding *finding, const struct fault *fault)
+{
+    copy_list copies = {0};
+    headline(finding, "the program set LD_LIBRARY_PATH after it had started, and the loader reads "
+                      "it only at the start");
+    say_need(finding, fault);
+    say(finding, "start", "LD_LIBRARY_PATH was %s",
+        or_else(variable_of(finding->stack->variables, "LD_LIBRARY_PATH"), "unset"));
+    say(finding, "later", "LD_LIBRARY_PATH became %s",
+        finding->stack->requests.items[fault->load]->setting);
+    EACH (each, finding->faults)
+        say(finding, "found", "%s", library_text(PUSH(copies, copy_missed_by(each, "late"))));
+    propose_reaching(finding, copies);
+    advise(finding, NULL,
+           "set the variable before the program starts; os.environ and setenv reach only its "
+           "children");
+}
+
+static bool is_malformed(const struct stack *stack, const struct fault *fault)
+{
+    const struct library *copy = is_missed(fault) ? copy_missed_by(fault, "malformed") : NULL;
+    return copy && (size_t)copy->entry - 1 < entries_of(stack, "LD_LIBRARY_PATH").count;
+}
+
+static void explain_malformed(struct finding *finding, const struct fault *first)
+{
+    string_list entries = entries_of(finding->stack, "LD_LIBRARY_PATH"),
+                written = entries_of(finding->stack, "LD_LIBRARY_PATH"), paths = {0};
+    bool is_safe = true;
+    say_need(finding, first);
+    EACH (fault, finding->faults) {
+        const struct library *copy = copy_missed_by(fault, "malformed");
+        const char *entry = written.items[copy->entry - 1];
+        const char *flaw = strpbrk(entry, "\"'")    ? "has quotes in it"
+                           : strchr(entry, '$')     ? "has a variable that was never expanded"
+                           : strchr(entry, '~')     ? "has a ~ that was never expanded"
+                           : is_library_name(entry) ? "names a file, not its folder"
+                                                    : "is not the folder's exact name";
+        if (fault == first)
+            headline(finding, "LD_LIBRARY_PATH entry %ld %s", copy->entry, flaw);
+        say(finding, "entry", "%s", entry);
+        say(finding, "found", "%s", library_text(copy));
+        entries.items[copy->entry - 1] = folder_of(PUSH(paths, copy->path));
+        is_safe &= is_safe_to_offer(finding, copy);
+    }
+    /* Quotes around the whole value leave one at each end. */
+    for (size_t i = 0; i < entries.count; i++)
+        if (strchr(variable_of(finding->stack->variables, "LD_LIBRARY_PATH"), '"'))
+            entries.items[i] = replace_all(entries.items[i], "\"", "");
+    if (is_safe)
+        propose(finding, "LD_LIBRARY_PATH", join(entries, ":"), "correct that entry")->expected =
+            paths;
+}
+
+static bool has_stale_cache(const struct stack *stack, const struct fault *fault)
+{
+    const struct library *copy = is_missed(fault) ? best_copy(fault) : NULL;
+    (void)stack;
+    return copy && copy->is_configured && !copy->rule && equal(copy->soname, fault->name);
+}
+
+static void explain_stale_cache(struct finding *finding, const struct fault *fault)
+{
+    headline(finding, "%s is in a folder that ld.so.conf names, but ld.so.cache is out of date",
+             fault->name);
+    finding->culprit = "/etc/ld.so.cache";
+    say_need(finding, fault);
+    propose_reaching(finding, best_copies(finding));
+    advise(finding, "sudo ldconfig", "rebuild the cache");
+    finding->prefers_own_fix = true;
+}
+
+/* The file itself, where the name that was asked for is absent or dangling. */
+static const struct library *unlinked_copy(const struct fault *fault)
+{
+    const struct library *elsewhere = NULL;
+    const char *name = base_name(fault->name);
+    EACH (copy, fault->copies) {
+        bool is_there = strchr(fault->name, '/')
+                            ? equal(folder_of(copy->path), folder_of(collapse_path(fault->name)))
+                            : copy->rule != NULL;
+        if (copy->would_do && !equal(copy->name, name) && is_there)
+            return copy;
+        if (copy->would_do && !equal(copy->name, name) && !elsewhere)
+            elsewhere = copy;
+    }
+    return best_copy(fault) || strchr(fault->name, '/') ? NULL : elsewhere;
+}
+
+static bool lacks_link(const struct stack *stack, const struct fault *fault)
+{
+    (void)stack;
+    return fault->kind == FAULT_NOT_FOUND && fault->name && unlinked_copy(fault);
+}
+
+static void explain_missing_link(struct finding *finding, const struct fault *fault)
+{
+    const struct library *copy = unlinked_copy(fault);
+    const char *name = base_name(fault->name), *link = path_join(folder_of(copy->path), name);
+    finding->culprit = link;
+    headline(finding, "%s is installed, but the link named %s is %s", copy->name, name,
+             fault->found ? "broken" : "missing");
+    say_need(finding, fault);
+    if (fault->found)
+        say(finding, "link", "%s: %s", fault->found->path, fault->found->detail);
+    say(finding, "found", "%s", library_text(copy));
+    say_other_copies(finding, fault, copy);
+    if (!strchr(fault->name, '/'))
+        propose_link(finding, name, copy);
+    bool is_systems = matches_any(link, "/usr/* /lib* /opt/*");
+    if (copy->is_replaceable)
+        return;
+    advise(finding,
+           format("%sln -sfn %s %s%s", is_systems ? "sudo " : "", shell_word(copy->name),
+                  shell_word(link), is_systems ? " && sudo ldconfig" : ""),
+           "make the link%s",
+           copy->rule || is_systems || strchr(fault->name, '/')
+               ? ""
+               : ", and add its folder to LD_LIBRARY_PATH");
+    finding->prefers_own_fix = copy->rule && !is_systems;
+}
+
+static bool is_off_path(const struct stack *stack, const struct fault *fault)
+{
+    const struct library *copy = is_missed(fault) ? best_copy(fault) : NULL;
+    /* A compat driver is no use without a kernel module, and is not what a machine with one lacks.
+     */
+    return copy && !(comes_with_driver(fault->name) && contains(folder_of(copy->path), "compat") &&
+                     !stack->machine->module_version);
+}
+
+static bool shares_folder_or_load(const struct stack *stack, const struct fault *first,
+                                  const struct fault *other)
+{
+    return equal(stack->requests.items[first->load]->name,
+                 stack->requests.items[other->load]->name) ||
+           equal(folder_of(best_copy(first)->path), folder_of(best_copy(other)->path)) ||
+           (is_cuda_library(first->name) && is_cuda_library(other->name) && first->is_direct &&
+            other->is_direct);
+}
+
+static void explain_off_path(struct finding *finding, const struct fault *fault)
+{
+    size_t others = finding->libraries.count - 1;
+    headline(finding, "%s%s installed, but not where %s looks", fault->name,
+             others ? format(" and %zu more are", others) : " is",
+             fault->is_direct ? "the program" : base_name(fault->requester->path));
+    say_need(finding, fault);
+    say_framework_build(finding, fault);
+    say_search(finding, fault);
+    copy_list copies = best_copies(finding);
+    finding->culprit = copies.items[0]->path;
+    say_other_copies(finding, fault, copies.items[0]);
+    propose_reaching(finding, copies);
+    const struct framework_kind *framework = framework_with_library(fault->name);
+    if (framework)
+        advise(finding, NULL, "import %s before the extension; that loads %s", framework->module,
+               fault->name);
+}
+
+const struct fault_rule search_rules[] = {
+    {"secure-execution", is_secure_execution, explain_secure_execution, always},
+    {"path-set-too-late", is_set_too_late, explain_set_too_late, always},
+    {"malformed-search-path", is_malformed, explain_malformed, always},
+    {"stale-ld-cache", has_stale_cache, explain_stale_cache, always},
+    {"missing-link", lacks_link, explain_missing_link, NULL},
+    {"not-on-path", is_off_path, explain_off_path, shares_folder_or_load},
+    {0},
+};

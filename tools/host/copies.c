@@ -1,0 +1,250 @@
+#include "host/copies.h"
+
+#include "host/describe.h"
+#include "host/machine.h"
+#include "host/packages.h"
+#include "loader/cache.h"
+#include "loader/search.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#define MOST_COPIES 24
+
+#define TOOLKIT_FOLDERS                                                                            \
+    "lib64 lib targets/*/lib extras/CUPTI/lib64 nvvm/lib64 compat compat/lib* cuda-compat "        \
+    "lib64/stubs lib/stubs"
+#define SITE_FOLDERS "nvidia/*/lib */lib *.libs *_libs */lib64"
+#define PROGRAM_FOLDERS ". ../lib ../lib64 lib lib64"
+/* Where containers, WSL, Apptainer, Nix, Debian, Colab and Jetson keep the driver. */
+#define DRIVER_FOLDERS                                                                             \
+    "usr/local/nvidia/lib64 usr/local/nvidia/lib usr/lib/wsl/lib .singularity.d/libs "             \
+    "run/opengl-driver/lib "                                                                       \
+    "usr/lib/*-linux-gnu/nvidia/current usr/lib/nvidia* usr/lib64/nvidia usr/lib64-nvidia "        \
+    "usr/lib/*-linux-gnu/tegra usr/lib64 usr/local/lib"
+
+struct gathering {
+    folder_list folders;
+    struct map known;
+};
+
+static void add_folder(struct gathering *gathering, struct likely_folder folder)
+{
+    folder.path = tidy_path(folder.path);
+    if (*folder.path == '/' && map_add(&gathering->known, folder.path) && is_folder(folder.path))
+        PUSH(gathering->folders, arena_copy(&folder, sizeof folder));
+}
+
+static void add_below(struct gathering *gathering, const char *root, const char *patterns)
+{
+    string_list parts = split(patterns, " ");
+    EACH (pattern, parts) {
+        string_list found = find_paths(root, pattern);
+        EACH (path, found)
+            add_folder(gathering, (struct likely_folder){.path = path});
+    }
+}
+
+static void add_site(struct gathering *gathering, const char *site)
+{
+    if (!site || !map_add(&gathering->known, format("site %s", site)))
+        return;
+    add_below(gathering, site, SITE_FOLDERS);
+    EACH (listed, pip_index(site)->libraries)
+        if (starts_with(base_name(listed->path), "lib"))
+            add_folder(gathering, (struct likely_folder){.path = folder_of(listed->path)});
+}
+
+/* What the shell would have made of an entry that reached the loader unexpanded. */
+static const char *corrected_entry(const struct stack *stack, const char *entry)
+{
+    entry = replace_all(replace_all(entry + strspn(entry, " \t"), "\"", ""), "'", "");
+    while (*entry && isspace((unsigned char)entry[strlen(entry) - 1]))
+        entry = copy_text(entry, strlen(entry) - 1);
+    if (equal(until(entry, "/"), "~"))
+        entry = format("$HOME%s", entry + 1);
+    struct builder expanded = {0};
+    for (const char *dollar; (dollar = strchr(entry, '$'));) {
+        append_bytes(&expanded, entry, (size_t)(dollar - entry));
+        bool is_braced = dollar[1] == '{';
+        const char *name = until(dollar + 1 + is_braced, "/}$.-");
+        append(&expanded, or_else(variable_of(stack->variables, name), getenv(name)));
+        entry = dollar + 1 + is_braced + strlen(name);
+        entry += is_braced && *entry == '}';
+    }
+    append(&expanded, entry);
+    entry = absolute_path(stack->folder, built(&expanded));
+    return path_exists(entry) && !is_folder(entry) ? folder_of(entry) : entry;
+}
+
+static void add_near_misses(struct gathering *gathering, const struct stack *stack)
+{
+    string_list entries = split(variable_of(stack->variables, "LD_LIBRARY_PATH"), ":;");
+    for (size_t i = 0; i < entries.count; i++) {
+        const char *entry = entries.items[i];
+        if (*entry)
+            add_folder(gathering, (struct likely_folder){corrected_entry(stack, entry), NULL,
+                                                         stack->is_secure ? "secure" : "malformed",
+                                                         (long)i + 1});
+    }
+    string_list later = split(variable_of(stack->later_variables, "LD_LIBRARY_PATH"), ":;");
+    EACH (entry, later)
+        add_folder(gathering, (struct likely_folder){absolute_path(stack->folder, entry),
+                                                     .near_miss = "late"});
+}
+
+static void add_python_folders(struct gathering *gathering, const struct stack *stack,
+                               const char *requester)
+{
+    add_site(gathering, site_packages_of(requester));
+    add_below(gathering, conda_prefix_of(requester), TOOLKIT_FOLDERS);
+    if (stack->python) {
+        EACH (site, stack->python->sites)
+            add_site(gathering, site);
+        add_below(gathering, equal(stack->python->kind, "system") ? NULL : stack->python->prefix,
+                  TOOLKIT_FOLDERS);
+    }
+    add_below(gathering, variable_of(stack->variables, "CONDA_PREFIX"), TOOLKIT_FOLDERS);
+    const char *home = variable_of(stack->variables, "HOME");
+    string_list sites = find_paths(or_else(variable_of(stack->variables, "PYTHONUSERBASE"),
+                                           home ? path_join(home, ".local") : NULL),
+                                   "lib/python*/site-packages");
+    string_list imported = split(variable_of(stack->variables, "PYTHONPATH"), ":");
+    EACH (folder, imported)
+        if (*folder == '/')
+            PUSH(sites, folder);
+    EACH (site, sites)
+        add_site(gathering, site);
+}
+
+folder_list likely_folders(const struct stack *stack, const struct model *model,
+                           const struct object *by)
+{
+    struct gathering gathering = {0};
+    place_list places = search_places(model, by, "?");
+    EACH (place, places)
+        if (place->path)
+            add_folder(&gathering, (struct likely_folder){folder_of(place->path), place->rule, NULL,
+                                                          place->entry});
+    add_near_misses(&gathering, stack);
+    add_python_folders(&gathering, stack, by->path);
+    add_below(&gathering, folder_of(by->path), PROGRAM_FOLDERS);
+    add_below(&gathering, folder_of(model->program->path), PROGRAM_FOLDERS);
+    string_list roots = toolkit_roots(stack->variables), configured = ld_configured_folders();
+    EACH (root, roots)
+        add_below(&gathering, root, TOOLKIT_FOLDERS);
+    add_below(&gathering, "/", DRIVER_FOLDERS);
+    EACH (folder, configured)
+        add_folder(&gathering, (struct likely_folder){.path = folder});
+    EACH (object, model->objects)
+        add_folder(&gathering, (struct likely_folder){.path = folder_of(object->path)});
+    return gathering.folders;
+}
+
+const string_list *libraries_in(const char *folder)
+{
+    static struct map listings;
+    string_list *libraries = map_get(&listings, folder);
+    if (libraries)
+        return libraries;
+    map_put(&listings, folder, libraries = NEW(string_list, 0));
+    string_list names = list_folder(folder);
+    EACH (name, names)
+        if (is_library_name(name))
+            PUSH(*libraries, name);
+    return libraries;
+}
+
+struct copy_search {
+    const char *name, *stem;
+    library_list copies;
+    struct map known;
+    string_list configured;
+};
+
+static void add_copy(struct copy_search *search, const struct likely_folder *folder,
+                     const char *name)
+{
+    bool is_exact = equal(name, search->name);
+    if (!is_exact && (!starts_with(name, search->stem) || !equal(library_stem(name), search->stem)))
+        return;
+    const char *path = path_join(folder->path, name);
+    const struct elf_file *file = elf_open(path);
+    if (file->state == FILE_MISSING || (file->state != FILE_OK && !is_exact) ||
+        search->copies.count >= MOST_COPIES)
+        return;
+    /* One file goes by many names and is reached through many links; the first will do. */
+    const char *identity = or_else(file->path, path);
+    if (!map_add(&search->known, format("%d%s", is_exact, identity)))
+        return;
+    if (is_exact)
+        map_add(&search->known, format("0%s", identity));
+    const char *by_soname = file->soname ? path_join(folder->path, base_name(file->soname)) : path;
+    struct library *copy =
+        describe_library(name, !is_exact && elf_open(by_soname) == file ? by_soname : path);
+    copy->name = base_name(copy->path);
+    copy->rule = folder->rule;
+    copy->near_miss = folder->near_miss;
+    copy->entry = folder->entry;
+    copy->is_replaceable = others_can_replace(path);
+    EACH (configured, search->configured)
+        copy->is_configured |= same_file(configured, folder->path);
+    PUSH(search->copies, copy);
+}
+
+static void add_cached(struct copy_search *search, const struct model *model)
+{
+    const char *exact = ld_cache_find(model->profile, search->name);
+    if (exact)
+        add_copy(search, &(struct likely_folder){folder_of(exact), .rule = "cache"},
+                 base_name(exact));
+}
+
+library_list find_copies(const struct model *model, folder_list folders, const char *name)
+{
+    struct copy_search search = {base_name(name), library_stem(name),
+                                 .configured = ld_configured_folders()};
+    EACH (folder, folders) {
+        if (!folder->rule || equal(folder->rule, "default"))
+            add_cached(&search, model);
+        add_copy(&search, folder, search.name);
+    }
+    EACH (folder, folders) {
+        const string_list *names = libraries_in(folder->path);
+        EACH (other, *names)
+            add_copy(&search, folder, other);
+    }
+    EACH (entry, ld_cache_of(model->profile)->entries)
+        if (starts_with(entry->name, search.stem))
+            add_copy(&search, &(struct likely_folder){.path = folder_of(entry->path)},
+                     base_name(entry->path));
+    return search.copies;
+}
+
+library_list find_tool_copies(const struct stack *stack, const char *name)
+{
+    struct gathering gathering = {0};
+    if (stack->python) {
+        add_below(&gathering, stack->python->prefix, "bin");
+        EACH (site, stack->python->sites)
+            add_below(&gathering, site, "nvidia/*/bin triton/backends/nvidia/bin");
+    }
+    add_below(&gathering, variable_of(stack->variables, "CONDA_PREFIX"), "bin");
+    string_list roots = toolkit_roots(stack->variables);
+    EACH (root, roots)
+        add_below(&gathering, root, "bin nvvm/bin");
+    string_list entries = split(variable_of(stack->variables, "PATH"), ":");
+    EACH (entry, entries)
+        add_folder(&gathering, (struct likely_folder){.path = entry});
+
+    library_list copies = {0};
+    EACH (folder, gathering.folders) {
+        const char *path = path_join(folder->path, name);
+        if (!is_executable_file(path))
+            continue;
+        struct library *copy = PUSH(copies, describe_library(name, path));
+        copy->would_do = true;
+        copy->is_replaceable = others_can_replace(path);
+    }
+    return copies;
+}

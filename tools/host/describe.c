@@ -1,0 +1,197 @@
+#include "host/describe.h"
+
+#include "cuda/libraries.h"
+#include "cuda/releases.h"
+#include "elf/fatbin.h"
+#include "elf/symbols.h"
+#include "host/packages.h"
+#include "host/system_packages.h"
+
+#include <ctype.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#define SMALL_FILE (8UL << 20)
+#define STUB_EXPORT_COUNT 200
+
+/* "return 34", as each architecture loads it into a register. */
+#if defined(__x86_64__)
+#define STUB_STATUS_CODE "\xB8\x22\x00\x00\x00"
+#else
+#define STUB_STATUS_CODE "\x40\x04\x80\x52"
+#endif
+
+static bool holds(struct bytes haystack, const char *needle, size_t length)
+{
+    return haystack.size && memmem(haystack.data, haystack.size, needle, length);
+}
+
+/* A driver cannot work without ioctl. Its folder's name and the word "stub" prove nothing. */
+bool is_stub_library(const struct elf_file *file, const char *name)
+{
+    if (file->state != FILE_OK || file->image.size > SMALL_FILE || !comes_with_driver(name) ||
+        elf_imports_symbol(file, "ioctl"))
+        return false;
+    if (!is_driver_library(name))
+        return holds(file->image, "is a stub library", 17);
+    const Elf64_Sym *init = elf_find_named(file, "cuInit", NULL);
+    struct bytes code = init ? elf_bytes_at(file, init->st_value) : (struct bytes){0};
+    if (init && init->st_size <= 32 && init->st_size <= code.size) {
+        code.size = init->st_size;
+        if (holds(code, STUB_STATUS_CODE, sizeof STUB_STATUS_CODE - 1))
+            return true;
+    }
+    return !file->needed.count && elf_exports(file).count > STUB_EXPORT_COUNT &&
+           !elf_section(file, ".rodata").size;
+}
+
+static const char *closed_part_of(const char *path)
+{
+    struct stat status;
+    path = or_else(real_path(path), path);
+    while (strlen(path) > 1 && lstat(path, &status) != 0)
+        path = folder_of(path);
+    return path;
+}
+
+struct library *describe_library(const char *name, const char *path)
+{
+    const struct elf_file *file = elf_open(path);
+    struct library *library =
+        NEW(struct library, .name = base_name(name), .path = path, .soname = file->soname,
+            .build_id = file->build_id, .state = file->state, .detail = file->detail,
+            .size = file->status.st_size, .needs = file->needed);
+    library->is_stub = is_stub_library(file, name);
+    library->uses_static_tls = file->uses_static_tls;
+    library->has_executable_stack = file->state == FILE_OK && file->has_executable_stack;
+    struct statvfs mount;
+    library->is_on_noexec_mount = statvfs(path, &mount) == 0 && (mount.f_flag & ST_NOEXEC);
+    struct stat status;
+    if (file->state == FILE_DENIED &&
+        lstat(library->closed_path = closed_part_of(path), &status) == 0)
+        library->detail = format("%s has mode %04o, owner %u and group %u", library->closed_path,
+                                 status.st_mode & 07777, status.st_uid, status.st_gid);
+    return library;
+}
+
+static const char *version_in_name(const struct library *library)
+{
+    const char *suffix = library_suffix(real_path(library->path));
+    size_t fields = split(suffix, ".").count;
+    bool is_longer =
+        fields > split(library_suffix(or_else(library->soname, library->name)), ".").count;
+    return fields >= 2 && is_longer ? suffix : NULL;
+}
+
+static const char *version_of_own_package(const struct library *library,
+                                          const struct cuda_library *kind)
+{
+    const struct package *owner = FIRST(library->owners);
+    if (!owner || (owner->listed_size && owner->listed_size != library->size))
+        return NULL;
+    const char *core = until(library_stem(library->name) + strlen("lib"), "_-.");
+    bool is_own = starts_with(owner->name, kind->pip) || contains(owner->name, kind->conda) ||
+                  strcasestr(owner->name, core);
+    return is_own && kind->origin != FROM_DRIVER
+               ? version_fields(or_else(after(owner->version, ":"), owner->version), 4)
+               : NULL;
+}
+
+static struct bytes constants_of(const struct elf_file *file)
+{
+    struct bytes constants = elf_section(file, ".rodata");
+    return constants.size || file->image.size > SMALL_FILE ? constants : file->image;
+}
+
+static const char *version_after_marker(const struct elf_file *file, const char *marker)
+{
+    struct bytes rest = constants_of(file);
+    for (const char *at, *end = rest.data + rest.size;
+         rest.size && (at = memmem(rest.data, rest.size, marker, strlen(marker)));) {
+        at += strlen(marker);
+        rest = (struct bytes){at, (size_t)(end - at)};
+        const char *text = copy_text(at, rest.size < 48 ? rest.size : 48);
+        if (!isdigit((unsigned char)*text) ||
+            (equal(marker, "Version ") && !contains(text, ". Copyright")))
+            continue;
+        return version_fields(replace_all(or_else(after(text, ", V"), text), "_", "."), 4);
+    }
+    return NULL;
+}
+
+/* cudart has no version string, but cudaRuntimeGetVersion stores a constant through its argument.
+ */
+static const char *version_in_runtime_code(const struct elf_file *file)
+{
+    const char *found = NULL, *end = file->image.data + file->image.size;
+    if (NATIVE_MACHINE != EM_X86_64 || file->image.size > SMALL_FILE || file->image.size < 8)
+        return NULL;
+    for (const char *at = file->image.data;
+         at < end - 6 && (at = memmem(at, (size_t)(end - 4 - at), "\xC7\x07", 2)); at++) {
+        uint32_t value;
+        memcpy(&value, at + 2, sizeof value);
+        if (value < 3000 || value >= 30000 || value % 10)
+            continue;
+        if (found && !equal(found, release_of_api_version(value)))
+            return NULL;
+        found = release_of_api_version(value);
+    }
+    return leading_number(found) == leading_number(library_suffix(file->soname)) ? found : NULL;
+}
+
+static void find_version(struct library *library, const struct elf_file *file)
+{
+    const struct cuda_library *kind = cuda_library_named(or_else(library->soname, library->name));
+    if (library->state != FILE_OK || library->is_stub || library->has_changed)
+        return;
+    library->version = or_else(library->version, version_in_name(library));
+    if (kind && !library->version)
+        library->version = version_of_own_package(library, kind);
+    if (kind && kind->version_marker && !library->version)
+        library->version = version_after_marker(file, kind->version_marker);
+    if (equal(library_stem(library->name), "libcudart") && !library->version)
+        library->version = version_in_runtime_code(file);
+    if (is_cuda_tool(library->name))
+        library->version = version_after_marker(file, "Cuda compilation tools, release ");
+    if (is_driver_library(library->name)) {
+        const char *level = after(after(file->driver_note, "\"CUDA version\""), "\"");
+        library->driver_release =
+            level ? version_fields(level, 2) : release_of_driver(library->version);
+    }
+}
+
+static void find_owners(struct library *library)
+{
+    library->owners.count = 0;
+    /* Of two packages that list a file, the one whose size it has wrote it last. */
+    for (int pass = 0; pass < 2; pass++)
+        for (const struct listed_file *listing = listings_of(library->path); listing;
+             listing = listing->next)
+            if ((listing->package->listed_size == library->size) == (pass == 0))
+                PUSH(library->owners, listing->package);
+}
+
+static void find_device_code(struct library *library, const struct elf_file *file)
+{
+    static struct map listings;
+    if (!map_get(&listings, library->path)) {
+        struct device_code code = elf_device_code(file);
+        map_put(&listings, library->path, arena_copy(&code, sizeof code));
+    }
+    const struct device_code *code = map_get(&listings, library->path);
+    library->device_code = code->targets;
+    library->ptx = code->ptx;
+}
+
+void identify_libraries(library_list libraries, bool with_device_code)
+{
+    EACH (library, libraries)
+        find_owners(library);
+    find_system_owners(libraries);
+    EACH (library, libraries) {
+        const struct elf_file *file = elf_open(library->path);
+        find_version(library, file);
+        if (with_device_code && file->state == FILE_OK && !library->has_changed)
+            find_device_code(library, file);
+    }
+}

@@ -1,0 +1,13 @@
+/* What a library file is, without running it. */
+#ifndef HOST_DESCRIBE_H
+#define HOST_DESCRIBE_H
+
+#include "snapshot/snapshot.h"
+
+/* Cheap: what the ELF headers give. */
+struct library *describe_library(const char *name, const char *path) NONNULL_RESULT;
+/* Adds owners, versions and device code. */
+void identify_libraries(library_list libraries, bool with_device_code);
+bool is_stub_library(const struct elf_file *file, const char *name);
+
+#endif

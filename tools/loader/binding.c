@@ -1,0 +1,64 @@
+#include "loader/binding.h"
+
+static bool defined_in(object_list scope, const struct object *by, const struct import *import)
+{
+    EACH (object, scope)
+        if (!object->is_gone && !(import->is_copied && object == by) &&
+            elf_find(object->file, import))
+            return true;
+    return false;
+}
+
+bool import_resolves(const struct model *model, const struct object *by,
+                     const struct import *import)
+{
+    if (defined_in(model->global_scope, by, import))
+        return true;
+    EACH (load, by->loads)
+        if (load->root && !load->root->is_gone && defined_in(load->scope, by, import))
+            return true;
+    return false;
+}
+
+const struct edge *edge_named(const struct object *by, const char *name)
+{
+    EACH (edge, by->needs)
+        if (equal(edge->name, name) || (edge->to && equal(edge->to->file->soname, name)))
+            return edge;
+    return NULL;
+}
+
+static void check_versions(struct load *load, struct object *object)
+{
+    EACH (need, object->file->version_needs) {
+        const struct edge *edge = edge_named(object, need->provider);
+        if (!need->weak && edge && edge->to && !elf_has_version(edge->to->file, need->name))
+            PUSH(load->problems,
+                 NEW(struct problem, PROBLEM_NO_VERSION, object, edge, .version = need->name));
+    }
+}
+
+static void check_symbols(const struct model *model, struct load *load, struct object *object)
+{
+    const struct import_list *imports = elf_imports(object->file);
+    for (size_t i = 0; i < imports->count; i++) {
+        const struct import *import = &imports->items[i];
+        if (import->weak || import_resolves(model, object, import))
+            continue;
+        const struct symbol_version *version = import->version;
+        PUSH(load->problems,
+             NEW(struct problem, PROBLEM_NO_SYMBOL, object,
+                 version && version->provider ? edge_named(object, version->provider) : NULL,
+                 version ? version->name : NULL, import, import->lazy && !load->binds_now));
+    }
+}
+
+void check_bindings(const struct model *model, struct load *load)
+{
+    EACH (object, load->added)
+        check_versions(load, object);
+    /* Dependencies are relocated first, so theirs is the error that the program sees. */
+    for (size_t i = load->added.count; i-- > 0;)
+        if (load->added.items[i] != model->interpreter)
+            check_symbols(model, load, load->added.items[i]);
+}

@@ -1,0 +1,156 @@
+#include "loader/search.h"
+
+#include "loader/cache.h"
+
+#include <ctype.h>
+
+/* The length of "NAME" or "{NAME}" at `text`, or 0. */
+static size_t token_length(const char *text, const char *name)
+{
+    size_t length = strlen(name);
+    if (*text == '{')
+        return starts_with(text + 1, name) && text[length + 1] == '}' ? length + 2 : 0;
+    return starts_with(text, name) && !isalnum((unsigned char)text[length]) && text[length] != '_'
+               ? length
+               : 0;
+}
+
+const char *expand_tokens(const struct model *model, const struct object *owner, const char *text)
+{
+    if (!strchr(text, '$'))
+        return text;
+    bool origin_allowed = !model->is_secure || owner != model->program;
+    const char *const tokens[][2] = {{"ORIGIN", origin_allowed ? owner->origin : NULL},
+                                     {"LIB", model->profile->lib},
+                                     {"PLATFORM", model->profile->platform}};
+    struct builder expanded = {0};
+    while (*text) {
+        size_t length = 0;
+        for (size_t i = 0; *text == '$' && !length && i < COUNT(tokens); i++) {
+            length = token_length(text + 1, tokens[i][0]);
+            if (length && !tokens[i][1])
+                return NULL;
+            append(&expanded, length ? tokens[i][1] : "");
+        }
+        append_bytes(&expanded, text, !length);
+        text += length + 1;
+    }
+    return built(&expanded);
+}
+
+struct walk {
+    const struct model *model;
+    const char *name;
+    place_list places;
+    bool stops_at_first, is_over;
+};
+
+static bool is_passed_over(const struct elf_file *file)
+{
+    return file->state != FILE_OK && file->state < FILE_NOT_REGULAR;
+}
+
+static const struct elf_file *add_place(struct walk *walk, const char *rule, int entry,
+                                        const char *path)
+{
+    path = path ? absolute_path(walk->model->working_folder, path) : NULL;
+    struct elf_file *file = elf_open(or_else(path, ""));
+    PUSH(walk->places, NEW(struct place, rule, entry, path, file));
+    walk->is_over = walk->stops_at_first && !is_passed_over(file);
+    return file;
+}
+
+/* Most folders have none of the processor-specific subfolders; ask once. */
+static const string_list *subfolders_in(const struct loader_profile *profile, const char *folder)
+{
+    static struct map known;
+    const char *key = format("%p%s", (const void *)profile, folder);
+    string_list *present = map_get(&known, key);
+    if (present)
+        return present;
+    map_put(&known, key, present = NEW(string_list, 0));
+    EACH (subfolder, profile->subfolders)
+        if (!*subfolder || is_folder(format("%s%s", folder, subfolder)))
+            PUSH(*present, subfolder);
+    return present;
+}
+
+static void walk_folders(struct walk *walk, const char *rule, string_list folders,
+                         const struct object *owner)
+{
+    for (size_t i = 0; i < folders.count && !walk->is_over; i++) {
+        const char *folder =
+            owner ? expand_tokens(walk->model, owner, folders.items[i]) : folders.items[i];
+        if (!folder)
+            continue;
+        folder = absolute_path(walk->model->working_folder, *folder ? folder : ".");
+        const struct elf_file *last = NULL;
+        const string_list *subfolders = subfolders_in(walk->model->profile, folder);
+        EACH (subfolder, *subfolders)
+            if (!walk->is_over)
+                last = add_place(walk, rule, (int)i + 1,
+                                 format("%s%s/%s", folder, subfolder, walk->name));
+        /* Any error but "absent" and "denied" makes the loader give up the rest of this list. */
+        if (walk->stops_at_first && last && last->state == FILE_LINK_LOOP)
+            return;
+    }
+}
+
+static void walk_list(struct walk *walk, const char *rule, const char *list, const char *separators,
+                      const struct object *owner)
+{
+    if (list && *list && !walk->is_over)
+        walk_folders(walk, rule, split(list, separators), owner);
+}
+
+static void walk_cache(struct walk *walk, bool skips_default_folders)
+{
+    const char *path = ld_cache_find(walk->model->profile, walk->name);
+    EACH (folder, walk->model->profile->default_folders)
+        if (skips_default_folders && is_inside(path, folder))
+            path = NULL;
+    add_place(walk, "cache", 0, path);
+}
+
+static place_list walk_places(const struct model *model, const struct object *by, const char *name,
+                              bool stops_at_first)
+{
+    struct walk walk = {.model = model, .name = name, .stops_at_first = stops_at_first};
+    if (strchr(name, '/')) {
+        add_place(&walk, "path", 0, expand_tokens(model, by, name));
+        return walk.places;
+    }
+    bool met_program = by->file->runpath != NULL;
+    for (const struct object *heir = by; heir && !by->file->runpath; heir = heir->rpath_parent) {
+        walk_list(&walk, "rpath", heir->file->rpath, ":", heir);
+        met_program |= heir == model->program;
+    }
+    if (!met_program)
+        walk_list(&walk, "rpath", model->program->file->rpath, ":", model->program);
+    if (!model->is_secure)
+        walk_list(&walk, "ld_library_path", model->library_path, ":;", model->program);
+    walk_list(&walk, "runpath", by->file->runpath, ":", by);
+    walk_folders(&walk, "framework", model->assumed_folders, NULL);
+    if (!walk.is_over)
+        walk_cache(&walk, by->file->ignores_default_folders);
+    if (!by->file->ignores_default_folders)
+        walk_folders(&walk, "default", model->profile->default_folders, NULL);
+    return walk.places;
+}
+
+place_list search_places(const struct model *model, const struct object *by, const char *name)
+{
+    return walk_places(model, by, name, false);
+}
+
+const struct place *search(const struct model *model, struct edge *edge)
+{
+    edge->tried = walk_places(model, edge->by, edge->name, true);
+    const struct place *last = LAST(edge->tried);
+    if (!last || is_passed_over(last->file))
+        return NULL;
+    if (last->file->state == FILE_OK && !last->file->is_program)
+        return last;
+    edge->blocker = last;
+    return NULL;
+}

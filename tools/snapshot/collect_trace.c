@@ -1,0 +1,305 @@
+#include "cuda/libraries.h"
+#include "host/describe.h"
+#include "host/machine.h"
+#include "host/python.h"
+#include "probe/probe.h"
+#include "snapshot/collect.h"
+#include "snapshot/observed.h"
+#include "snapshot/replay.h"
+#include "support/progress.h"
+#include "trace/store.h"
+
+#include <dlfcn.h>
+
+#define LOADER_EXIT_STATUS 127
+#define PER_RANK_VARIABLES "RANK OMPI_COMM_WORLD_RANK PMI_RANK SLURM_PROCID"
+
+struct collection {
+    struct trace *trace;
+    struct snapshot *snapshot;
+    struct ending run_ending;
+    bool is_local;
+    struct map stacks;
+    library_list tools;
+};
+
+bool descends_from(const struct trace *trace, const struct traced_process *process, long root_pid)
+{
+    static struct map parents;
+    static const struct trace *indexed;
+    if (indexed != trace) {
+        parents = (struct map){0};
+        EACH (other, trace->processes)
+            if (other->parent && other->parent != other->pid)
+                map_put(&parents, format("%ld", other->pid), &other->parent);
+        indexed = trace;
+    }
+    const long *pid = &process->pid;
+    for (size_t steps = 0; pid && *pid != root_pid && steps <= trace->processes.count; steps++)
+        pid = map_get(&parents, format("%ld", *pid));
+    return pid && *pid == root_pid;
+}
+
+/* Follows "#!" lines, as the kernel does. NULL unless that ends at an ELF file. */
+static const char *program_executed(const struct traced_process *process)
+{
+    const char *path = process->invoked;
+    if (path && !strchr(path, '/'))
+        path = find_on_path(path, process->search, process->folder);
+    for (int depth = 0; path && depth < 5; depth++) {
+        path = absolute_path(process->folder, path);
+        struct bytes image = elf_open(path)->image;
+        const char *head = copy_text(image.data, image.size < 256 ? image.size : 256);
+        if (!starts_with(head, "#!"))
+            return elf_open(path)->state == FILE_OK ? real_path(path) : NULL;
+        path = until(head + 2 + strspn(head + 2, " \t"), " \t\n");
+    }
+    return NULL;
+}
+
+/* Puts paths in place of addresses, and joins each run of look-ups into one request. */
+static request_list script_of(const struct traced_process *process)
+{
+    request_list script = {0};
+    EACH (event, process->events) {
+        struct request *request = &event->request, *last = LAST(script);
+        request->by = event->caller ? object_at(process, event->caller) : process->program;
+        if (request->kind == REQUEST_INIT)
+            request->path = object_at(process, event->function);
+        if (request->kind == REQUEST_EXEC && request->outcome != OUTCOME_FAILED)
+            continue;
+        if (request->kind != REQUEST_SYMBOL) {
+            PUSH(script, request);
+            continue;
+        }
+        if (!last || last->kind != REQUEST_SYMBOL || last->outcome != request->outcome ||
+            last->name != request->name || last->by != request->by)
+            last = PUSH(script, NEW(struct request, REQUEST_SYMBOL, request->outcome, request->name,
+                                    .by = request->by));
+        PUSH(last->symbols, request->setting);
+    }
+    return script;
+}
+
+static const char *signature_of(const struct stack *stack, const struct traced_process *process,
+                                request_list script)
+{
+    uint64_t hash =
+        hash_string(hash_string(hash_string(0, stack->program), stack->script), stack->folder);
+    variable_list variables = with_changes(stack->variables, stack->later_variables);
+    EACH (variable, variables)
+        if (!matches_any(variable->name, PER_RANK_VARIABLES))
+            hash = hash_string(hash_string(hash, variable->name), variable->value);
+    EACH (request, script) {
+        hash = hash_string(hash_string(hash + request->outcome * 8 + request->kind, request->name),
+                           request->by);
+        hash = hash_string(
+            hash_string(hash + (uint64_t)request->number + request->symbols.count, request->error),
+            request->setting);
+    }
+    EACH (seen, process->objects) /* in any order: addresses differ between processes */
+        hash += hash_string(0, seen->path);
+    return format("%lx %d %ld %d %d", hash, stack->ending.kind, stack->ending.number,
+                  stack->is_fork, process->is_exec_only);
+}
+
+static void fill_from_trace_alone(struct stack *stack, const struct traced_process *process,
+                                  request_list script)
+{
+    stack->is_unread = true;
+    stack->machine = NEW(struct machine, 0);
+    EACH (seen, process->objects) {
+        if (!library_at(stack, seen->path))
+            PUSH(stack->libraries,
+                 NEW(struct library, base_name(seen->path), seen->path, .size = seen->size));
+    }
+    PUSH(stack->requests,
+         NEW(struct request, REQUEST_START, OUTCOME_RESOLVED, .name = stack->program));
+    EACH (request, script) {
+        if (request->kind == REQUEST_DLOPEN && (request->number & RTLD_NOLOAD))
+            continue;
+        EACH (seen, process->objects)
+            if (request->kind == REQUEST_DLOPEN && !request->outcome &&
+                seen->after == (struct event *)request &&
+                equal(library_stem(seen->path), library_stem(request->name)))
+                request->outcome = OUTCOME_RESOLVED, request->path = seen->path;
+        PUSH(stack->requests, request);
+        bool is_tool = request->kind == REQUEST_EXEC && is_cuda_tool(request->name);
+        if (request->outcome != OUTCOME_FAILED || (request->kind != REQUEST_DLOPEN && !is_tool))
+            continue;
+        const char *by = or_else(request->by, stack->program);
+        const char *name =
+            contains(request->error, ": cannot open") ? until(request->error, ":") : request->name;
+        PUSH(stack->faults,
+             NEW(struct fault, is_tool ? FAULT_NO_TOOL : FAULT_REFUSED,
+                 (long)stack->requests.count - 1, name, .is_direct = equal(name, request->name),
+                 .is_in_cuda_user = contains(request->error, "undefined symbol: cu"),
+                 .requester = NEW(struct library, base_name(by), .path = by)));
+    }
+}
+
+static bool has_cpu_only_framework(const struct stack *stack)
+{
+    for (size_t i = 0; stack->python && i < stack->python->frameworks.count; i++)
+        if (stack->python->frameworks.items[i]->is_used &&
+            stack->python->frameworks.items[i]->is_cpu_only)
+            return true;
+    return false;
+}
+
+/* cuInit takes a tenth of a second on a GPU, so the driver is asked only where it matters. */
+static bool needs_driver_answer(const struct stack *stack)
+{
+    const struct request *init = driver_init(stack);
+    const struct library *driver = driver_in_use(stack);
+    bool has_device_code = stack->tools.count;
+    EACH (library, stack->libraries)
+        has_device_code |= library->device_code.count > 0;
+    if (!driver)
+        return has_cpu_only_framework(stack) ? !stack->machine->gpu_models.count
+                                             : stack->tools.count && stack->machine->module_version;
+    if (driver->is_stub || driver->has_changed)
+        return false;
+    if (init)
+        return init->outcome == OUTCOME_RESOLVED && has_device_code;
+    return ended_badly(stack->run_ending) || ended_badly(stack->ending);
+}
+
+static void note_blind_spots(struct snapshot *snapshot, const struct stack *stack,
+                             const struct traced_process *process)
+{
+    const struct elf_file *program = elf_open(stack->program);
+    if (process->is_exec_only && (stack->is_secure || !program->interpreter))
+        add_unique(
+            &snapshot->limits,
+            format("%s is %s, so the shim could not enter it; only its start-up was modelled",
+                   stack->program,
+                   stack->is_secure ? "setuid or has capabilities" : "linked statically"));
+    EACH (request, stack->requests)
+        if (request->kind == REQUEST_DLOPEN &&
+            (request->is_in_other_namespace || (request->number & RTLD_DEEPBIND)))
+            add_unique(&snapshot->limits, "a library was opened with dlmopen or RTLD_DEEPBIND; the "
+                                          "calls made inside it were not seen");
+    EACH (library, stack->libraries)
+        if (library->has_changed)
+            add_unique(
+                &snapshot->limits,
+                format("%s has changed since the run, so its contents are unknown", library->path));
+}
+
+static struct stack *read_stack(struct collection *collection, struct stack *stack,
+                                const struct traced_process *process, request_list script)
+{
+    if (!collection->is_local || elf_open(stack->program)->state != FILE_OK) {
+        fill_from_trace_alone(stack, process, script);
+        return stack;
+    }
+    /* The copies of a missing library are looked for in the program's Python environment. */
+    const char *launched_as = contains(process->argv0, "/") ? process->argv0 : process->invoked;
+    stack->requests = script;
+    stack->python = python_environment_of(
+        stack, launched_as ? collapse_path(absolute_path(process->folder, launched_as)) : NULL);
+    stack->requests = (request_list){0};
+    replay(stack, script,
+           (struct replay_options){REPLAY_TRACE, process, &collection->snapshot->limits});
+    if (process->is_exec_only && stack->requests.items[0]->outcome != OUTCOME_FAILED &&
+        !stack->is_first)
+        return NULL;
+    if (stack->requests.items[0]->outcome == OUTCOME_FAILED && !has_ended(stack->ending))
+        stack->ending = (struct ending){ENDING_EXIT, LOADER_EXIT_STATUS};
+    stack->tools =
+        loaded_library(stack, "libcuda") || stack->is_first ? collection->tools : (library_list){0};
+    finish_stack(stack);
+    probe_versions(stack);
+    if (needs_driver_answer(stack))
+        stack->driver = probe_driver(stack);
+    if (driver_init(stack) ? driver_init(stack)->number : stack->driver && stack->driver->status)
+        try_devices(stack->machine);
+    note_blind_spots(collection->snapshot, stack, process);
+    return stack;
+}
+
+static void add_process(struct collection *collection, const struct traced_process *process,
+                        bool is_first)
+{
+    const char *program = process->program;
+    if (process->is_exec_only)
+        program = collection->is_local && process->ending.kind != ENDING_EXEC
+                      ? program_executed(process)
+                      : NULL;
+    else if (!program && process->has_news) /* a shell that did nothing but look for a tool */
+        program = "/bin/sh";
+    if (!program)
+        return;
+    struct stack *stack = NEW(
+        struct stack, .program = program, .script = process->script, .folder = process->folder,
+        .ending = process->ending, .run_ending = collection->run_ending,
+        .variables = without_shim(process->variables), .later_variables = process->later_variables,
+        .address_limit = process->address_limit, .is_fork = process->is_fork, .is_first = is_first,
+        .is_secure = process->is_exec_only && runs_in_secure_mode(program));
+    if (collection->is_local && is_running(process))
+        stack->ending.kind = ENDING_RUNNING;
+    request_list script = script_of(process);
+    const char *signature = signature_of(stack, process, script);
+    if (!map_get(&collection->stacks, signature)) {
+        map_put(&collection->stacks, signature, stack);
+        if (read_stack(collection, stack, process, script))
+            PUSH(collection->snapshot->stacks, stack);
+    }
+    stack = map_get(&collection->stacks, signature);
+    PUSH(stack->members,
+         NEW(struct member, collection->trace->host, process->pid, rank_of(process->variables)));
+}
+
+static void find_tools_run(struct collection *collection)
+{
+    struct map known = {0};
+    EACH (process, collection->trace->processes) {
+        const char *path =
+            process->is_exec_only && process->invoked ? process->invoked : process->program;
+        if (!equal(base_name(path), "ptxas") ||
+            (process->is_exec_only && process->ending.kind == ENDING_EXEC))
+            continue;
+        path = strchr(path, '/') ? absolute_path(process->folder, path)
+                                 : find_on_path(path, process->search, process->folder);
+        if (path && map_add(&known, path))
+            PUSH(collection->tools, describe_library(path, path));
+    }
+}
+
+static void note_trace_limits(struct snapshot *snapshot, const struct trace *trace, bool is_local)
+{
+    if (trace->is_capped)
+        PUSH(snapshot->limits, "the trace reached its size cap, and what happened later is "
+                               "missing; raise CUDATRACE_MAX_BYTES");
+    if (trace->damaged_lines)
+        PUSH(snapshot->limits, format("%ld cut-off or damaged lines of the trace were left out",
+                                      trace->damaged_lines));
+    if (!is_local)
+        PUSH(snapshot->limits, "a trace from another host has no saved snapshot, so its files "
+                               "could not be read; run cudatrace report there");
+}
+
+struct snapshot *collect_trace(struct trace *trace, long root_pid)
+{
+    progress("reading the libraries");
+    struct collection collection = {trace,
+                                    NEW(struct snapshot, SOURCE_TRACE, .trace_size = trace->size),
+                                    trace->ending, .is_local = equal(trace->host, this_host())};
+    long first_pid = root_pid ? root_pid : trace->first_pid;
+    const struct traced_process *first = NULL;
+    EACH (process, trace->processes)
+        if (process->pid == first_pid && process->ending.kind != ENDING_EXEC)
+            first = process;
+    if (first && (root_pid || !has_ended(trace->ending)))
+        collection.run_ending = first->ending;
+    note_trace_limits(collection.snapshot, trace, collection.is_local);
+    if (collection.is_local)
+        find_tools_run(&collection);
+    if (first)
+        add_process(&collection, first, true);
+    EACH (process, trace->processes)
+        if (process != first && (!root_pid || descends_from(trace, process, root_pid)))
+            add_process(&collection, process, false);
+    return collection.snapshot;
+}

@@ -1,0 +1,270 @@
+#include "snapshot/evidence.h"
+
+#include "cuda/frameworks.h"
+#include "cuda/libraries.h"
+#include "host/describe.h"
+#include "loader/binding.h"
+#include "loader/search.h"
+#include "snapshot/providers.h"
+
+/* Each further symbol is counted with the last one traced. */
+#define MOST_SYMBOLS_TRACED 12
+#define MOST_FAULTS 2000
+
+struct library *describe_object(const struct object *object)
+{
+    struct library *library = describe_library(object->name, object->path);
+    library->rule = object->found_at->rule;
+    library->entry = object->found_at->entry;
+    library->needed_by = object->needed_by ? object->needed_by->path : NULL;
+    return library;
+}
+
+step_list steps_of(const struct edge *edge)
+{
+    step_list steps = {0};
+    EACH (place, edge->tried)
+        PUSH(steps, NEW(struct step, place->rule, place->path ? tidy_path(place->path) : NULL,
+                        place->entry, place->file->state));
+    return steps;
+}
+
+folder_list folders_for(struct evidence *evidence, const struct object *by)
+{
+    if (!map_get(&evidence->folders, by->path)) {
+        folder_list folders = likely_folders(evidence->stack, evidence->model, by);
+        map_put(&evidence->folders, by->path, arena_copy(&folders, sizeof folders));
+    }
+    return *(folder_list *)map_get(&evidence->folders, by->path);
+}
+
+/* True if the file has what `by` asks of that library, and all that the present copy gives it. */
+static bool serves(const struct elf_file *file, const struct object *by, const struct fault *fault)
+{
+    EACH (need, by->file->version_needs)
+        if (!need->weak && equal(need->provider, fault->name) && !elf_has_version(file, need->name))
+            return false;
+    if (fault->symbol && !elf_find_named(file, fault->symbol, fault->version))
+        return false;
+    const struct elf_file *present = fault->found ? elf_open(fault->found->path) : NULL;
+    const struct import_list *imports = elf_imports(by->file);
+    for (const struct import *import = imports->items; import < imports->items + imports->count;
+         import++) {
+        bool is_its = import->version ? equal(import->version->provider, fault->name)
+                                      : present && elf_find(present, import);
+        if (is_its && !import->weak && !elf_find(file, import))
+            return false;
+    }
+    return true;
+}
+
+static void add_copies(struct evidence *evidence, struct fault *fault, const struct object *by)
+{
+    if (!fault->name)
+        return;
+    library_list copies = find_copies(evidence->model, folders_for(evidence, by), fault->name);
+    const char *name = base_name(fault->name);
+    EACH (copy, copies) {
+        const struct elf_file *file = elf_open(copy->path);
+        if (fault->found && !fault->provider_is_out_of_scope &&
+            file == elf_open(fault->found->path))
+            continue;
+        /* A link by another major's name is the classic wrong fix; it must not count as a copy. */
+        bool is_what_it_says = !file->soname || !library_suffix(name) ||
+                               starts_with(name, file->soname) ||
+                               !equal(library_stem(file->soname), library_stem(name));
+        bool is_named_so =
+            equal(copy->name, name) || equal(file->soname, name) || !library_suffix(name);
+        copy->would_do = file->state == FILE_OK && !file->is_program && !copy->is_stub &&
+                         is_named_so && is_what_it_says && serves(file, by, fault);
+        PUSH(fault->copies, copy);
+    }
+}
+
+static bool uses_cuda(const struct load *load)
+{
+    EACH (edge, load->edges)
+        if (is_cuda_library(edge->name) ||
+            (framework_with_library(edge->name) && contains(edge->name, "cuda")))
+            return true;
+    EACH (object, load->added)
+        if (elf_section(object->file, ".nv_fatbin").size)
+            return true;
+    EACH (problem, load->problems)
+        if (problem->import && cuda_library_exporting(problem->import->name))
+            return true;
+    return false;
+}
+
+static struct library *describe_place(const struct place *place, const char *name)
+{
+    struct library *library = describe_library(name, tidy_path(place->path));
+    library->rule = place->rule;
+    library->entry = place->entry;
+    if (library->state == FILE_OK && place->file->is_program) {
+        library->state = FILE_NOT_A_LIBRARY;
+        library->detail = "it is a program, not a library";
+    }
+    return library;
+}
+
+/* A preload that wraps dlopen, and comes before the shim, hides the real caller from us too. */
+static void look_behind_interposer(const struct evidence *evidence, struct fault *fault,
+                                   const struct object *by)
+{
+    if (!fault->is_direct || !equal(by->found_at->rule, "preload") ||
+        !elf_find_named(by->file, "dlopen", NULL))
+        return;
+    EACH (object, evidence->model->objects) {
+        const struct place *place =
+            search(evidence->model, &(struct edge){.name = fault->name, .by = object});
+        if (place && !object->is_gone) {
+            fault->kind = FAULT_REFUSED;
+            fault->requester = describe_object(object);
+            fault->found = describe_place(place, fault->name);
+            return;
+        }
+    }
+}
+
+static void describe_missing(struct evidence *evidence, struct fault *fault,
+                             const struct problem *problem)
+{
+    const struct edge *edge = problem->edge;
+    fault->kind = edge->blocker ? FAULT_BAD_FILE : FAULT_NOT_FOUND;
+    fault->name = edge->name;
+    fault->is_direct = edge->is_direct;
+    fault->steps = steps_of(edge);
+    const struct place *telling = edge->blocker;
+    EACH (place, edge->tried) {
+        /* A closed folder denies every name, so a file that is known to be there says more. */
+        bool says_more = !telling || (!edge->blocker && telling->file->state == FILE_DENIED &&
+                                      !path_exists(telling->path));
+        if (place->file->state != FILE_MISSING && says_more)
+            telling = place;
+    }
+    fault->found = telling ? describe_place(telling, edge->name) : NULL;
+    look_behind_interposer(evidence, fault, problem->by);
+}
+
+static struct fault *twin_of(const struct stack *stack, size_t first, const struct fault *fault)
+{
+    for (size_t i = first; i < stack->faults.count; i++) {
+        struct fault *other = stack->faults.items[i];
+        bool is_missing = fault->kind == FAULT_NOT_FOUND || fault->kind == FAULT_BAD_FILE;
+        if (equal(other->name, fault->name) &&
+            (is_missing || equal(other->requester->path, fault->requester->path)))
+            return other;
+    }
+    return NULL;
+}
+
+/* With a library missing, an undefined symbol says nothing, unless its version names another. */
+static bool is_mere_consequence(const struct load *load, const struct problem *problem)
+{
+    if (problem->kind != PROBLEM_NO_SYMBOL || (problem->edge && problem->edge->to))
+        return false;
+    const struct problem *first = load->problems.items[0];
+    /* A Python extension checked on its own has no interpreter around it. */
+    return first->kind == PROBLEM_NO_LIBRARY ||
+           (!load->root->file->is_program && !load->root->needed_by &&
+            matches_any(problem->import->name, "Py* _Py*"));
+}
+
+void add_faults(struct evidence *evidence, const struct load *load, long index, bool with_lazy)
+{
+    struct stack *stack = evidence->stack;
+    size_t first = stack->faults.count, traced = 0;
+    struct fault *last = NULL;
+    const struct object *last_by = NULL;
+    bool is_cuda_user = load->problems.count && uses_cuda(load);
+    EACH (problem, load->problems) {
+        if ((problem->is_lazy && !with_lazy) || is_mere_consequence(load, problem) ||
+            stack->faults.count >= MOST_FAULTS)
+            continue;
+        traced = problem->by == last_by ? traced + (problem->import != NULL) : 0;
+        last_by = problem->by;
+        if (problem->import && last && traced >= MOST_SYMBOLS_TRACED) {
+            last->symbol_count++;
+            continue;
+        }
+        struct fault *fault = NEW(struct fault, .load = index, .is_lazy = problem->is_lazy,
+                                  .version = problem->version, .is_in_cuda_user = is_cuda_user,
+                                  .requester = describe_object(problem->by));
+        if (problem->kind == PROBLEM_NO_LIBRARY) {
+            describe_missing(evidence, fault, problem);
+        } else {
+            fault->kind = problem->import ? FAULT_NO_SYMBOL : FAULT_NO_VERSION;
+            fault->symbol = problem->import ? problem->import->name : NULL;
+            find_provider(evidence, fault, problem);
+        }
+        if (!(last = twin_of(stack, first, fault))) {
+            last = PUSH(stack->faults, fault);
+            add_copies(evidence, fault, problem->by);
+        } else if (fault->kind == FAULT_NO_VERSION &&
+                   compare_versions(after(fault->version, "_"), after(last->version, "_")) > 0) {
+            last->version = fault->version; /* the newest is the one to install */
+        }
+        last->symbol_count += problem->import != NULL;
+        last->is_lazy &= problem->is_lazy;
+    }
+}
+
+void add_refusal(struct evidence *evidence, const struct load *load, long index, const char *error)
+{
+    const struct edge *direct = load->edges.items[0];
+    const struct object *subject = load->root;
+    const char *named = base_name(until(error, ":"));
+    EACH (object, load->scope)
+        if (equal(base_name(object->name), named) || equal(base_name(object->path), named))
+            subject = object;
+    struct fault *fault =
+        NEW(struct fault, FAULT_REFUSED, index, subject ? base_name(subject->name) : direct->name,
+            .is_direct = subject == load->root, .is_in_cuda_user = uses_cuda(load),
+            .steps = steps_of(direct));
+    fault->requester = describe_object(
+        subject && !fault->is_direct && subject->needed_by ? subject->needed_by : direct->by);
+    fault->found = subject ? describe_object(subject) : NULL;
+    /* The loader names the file that it was asked for, even when one of its needs is to blame. */
+    EACH (object, load->added)
+        if (contains(error, "executable stack") && object->file->has_executable_stack &&
+            !(fault->found && fault->found->has_executable_stack))
+            fault->found = describe_object(object);
+    if (fault->found)
+        fault->found->is_replaceable = others_can_replace(fault->found->path);
+    PUSH(evidence->stack->faults, fault);
+}
+
+void add_missing_tool(struct evidence *evidence, const struct request *request, long index)
+{
+    const struct stack *stack = evidence->stack;
+    struct fault *fault = NEW(struct fault, FAULT_NO_TOOL, index, request->name, .is_direct = true,
+                              .requester = describe_library(stack->program, stack->program));
+    fault->copies = find_tool_copies(stack, base_name(request->name));
+    PUSH(evidence->stack->faults, fault);
+}
+
+void add_drivers(struct evidence *evidence)
+{
+    struct stack *stack = evidence->stack;
+    const struct library *driver = driver_in_use(stack),
+                         *management = loaded_library(stack, "libnvidia-ml");
+    const struct request *init = driver_init(stack);
+    bool works = init && init->outcome == OUTCOME_RESOLVED;
+    const struct library *subjects[] = {works ? NULL : driver,
+                                        management && management->is_stub ? management : NULL};
+    EACH_ROW (subject, subjects) {
+        if (!*subject)
+            continue;
+        const struct object *by =
+            (*subject)->needed_by
+                ? model_object_for(evidence->model, elf_open((*subject)->needed_by))
+                : NULL;
+        struct fault search = {.name = or_else((*subject)->soname, (*subject)->name),
+                               .found = (struct library *)*subject};
+        add_copies(evidence, &search, by ? by : evidence->model->program);
+        EACH (copy, search.copies)
+            PUSH(stack->drivers, copy)->would_do =
+                copy->state == FILE_OK && !copy->is_stub && equal(copy->name, search.name);
+    }
+}

@@ -1,0 +1,25 @@
+/* Turns the model's problems into faults, each with the copies and providers that explain it. */
+#ifndef SNAPSHOT_EVIDENCE_H
+#define SNAPSHOT_EVIDENCE_H
+
+#include "host/copies.h"
+
+struct evidence {
+    struct stack *stack;
+    const struct model *model;
+    struct map folders; /* by requester */
+};
+
+struct library *describe_object(const struct object *object) NONNULL_RESULT;
+step_list steps_of(const struct edge *edge);
+folder_list folders_for(struct evidence *evidence, const struct object *by);
+
+/* `index` is that of the load's request. */
+void add_faults(struct evidence *evidence, const struct load *load, long index, bool with_lazy);
+/* For a load that failed with this text, where the model finds nothing of the kind. */
+void add_refusal(struct evidence *evidence, const struct load *load, long index, const char *error);
+void add_missing_tool(struct evidence *evidence, const struct request *request, long index);
+/* Lists the other drivers in reach, where the one that loaded may be the wrong one. */
+void add_drivers(struct evidence *evidence);
+
+#endif

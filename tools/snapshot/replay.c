@@ -1,0 +1,306 @@
+#include "snapshot/replay.h"
+
+#include "cuda/libraries.h"
+#include "host/describe.h"
+#include "loader/binding.h"
+#include "loader/search.h"
+#include "snapshot/evidence.h"
+#include "snapshot/observed.h"
+
+#include <dlfcn.h>
+
+#define LOADER_EXIT_STATUS 127
+
+struct kept_load {
+    struct load *load;
+    long index;
+};
+
+struct replay {
+    struct stack *stack;
+    struct replay_options options;
+    struct model model;
+    struct evidence evidence;
+    struct observed *observed;
+    LIST(struct kept_load) kept;
+    struct map listed, distinct;
+};
+
+static void add_rivals(const struct replay *replay, struct library *library,
+                       const struct object *object)
+{
+    place_list places = search_places(&replay->model, object->needed_by, library->name);
+    struct map known = {0};
+    map_add(&known, object->file->path);
+    EACH (place, places) {
+        if (place->file->state != FILE_OK || !map_add(&known, place->file->path))
+            continue;
+        struct library *rival =
+            PUSH(library->rivals, describe_library(library->name, tidy_path(place->path)));
+        rival->rule = place->rule;
+        rival->entry = place->entry;
+        rival->is_replaceable = others_can_replace(rival->path);
+    }
+}
+
+static void list_object(struct replay *replay, const struct object *object, long load)
+{
+    if (!map_add(&replay->listed, object->path))
+        return;
+    struct library *library = PUSH(replay->stack->libraries, describe_object(object));
+    library->load = load;
+    library->calls_driver =
+        !comes_with_driver(object->name) && elf_imports_symbol(object->file, "cuInit");
+    library->wraps_dlopen =
+        equal(library->rule, "preload") && elf_find_named(object->file, "dlopen", NULL);
+    if (is_cuda_library(object->name) && object->needed_by)
+        add_rivals(replay, library, object);
+    const struct seen_object *seen =
+        replay->observed ? sighting_of(replay->observed, object->file) : NULL;
+    if (seen && has_changed_since(seen, object->file))
+        *library = (struct library){.name = library->name,
+                                    .path = library->path,
+                                    .needed_by = library->needed_by,
+                                    .load = load,
+                                    .has_changed = true};
+}
+
+static void list_needed(struct replay *replay, const struct load *load, bool is_inherited)
+{
+    EACH (edge, load->edges) {
+        const char *path = edge->to ? edge->to->path : NULL;
+        bool is_reuse = edge->to && edge->to->needed_by != edge->by;
+        if (edge->is_direct || (is_reuse && !is_cuda_library(edge->name)) ||
+            !map_add(&replay->distinct,
+                     format("%s\n%s\n%s", edge->name, edge->by->path, or_else(path, ""))))
+            continue;
+        struct request *request =
+            NEW(struct request, REQUEST_NEEDED, path ? OUTCOME_RESOLVED : OUTCOME_FAILED,
+                edge->name, edge->by->path, path, .is_inherited = is_inherited);
+        if (!path || is_cuda_library(edge->name))
+            request->steps = steps_of(edge);
+        if (!path)
+            request->error = edge->blocker ? or_else(edge->blocker->file->detail, "it is a program")
+                                           : "not found";
+        PUSH(replay->stack->requests, request);
+    }
+}
+
+static void list_unbound(const struct replay *replay, const struct load *load)
+{
+    EACH (problem, load->problems)
+        if (problem->kind == PROBLEM_NO_SYMBOL && replay->options.mode == REPLAY_CHECK)
+            PUSH(replay->stack->unbound, NEW(struct unbound_symbol, problem->import->name,
+                                             problem->version, problem->by->path));
+}
+
+static void keep(struct replay *replay, struct load *load, long index, int flags)
+{
+    model_keep(&replay->model, load, flags);
+    EACH (object, load->added)
+        list_object(replay, object, index);
+    PUSH(replay->kept, NEW(struct kept_load, load, index));
+}
+
+static void replay_start(struct replay *replay)
+{
+    struct stack *stack = replay->stack;
+    bool started = replay->observed && !replay->observed->process->is_exec_only;
+    if (replay->observed)
+        replay->observed->may_overrule = started;
+    struct request *request =
+        PUSH(stack->requests, NEW(struct request, REQUEST_START, OUTCOME_RESOLVED, stack->program,
+                                  .path = stack->program, .is_inherited = stack->is_fork));
+    /* Python and ctypes bind every symbol as they load a library. */
+    replay->model.binds_now |=
+        replay->options.mode != REPLAY_TRACE && !elf_open(stack->program)->is_program;
+    struct load *load = model_start(&replay->model, stack->program);
+    list_needed(replay, load, stack->is_fork);
+    if (!started) {
+        check_bindings(&replay->model, load);
+        list_unbound(replay, load);
+        add_faults(&replay->evidence, load, 0,
+                   replay->options.mode != REPLAY_TRACE || stack->is_first);
+        request->outcome = load_fails(load) ? OUTCOME_FAILED : OUTCOME_RESOLVED;
+    }
+    keep(replay, load, 0, RTLD_GLOBAL);
+}
+
+static struct object *object_for_path(const struct replay *replay, const char *path)
+{
+    const struct elf_file *file = path ? elf_open(path) : NULL;
+    struct object *object = file ? model_object_for(&replay->model, file) : NULL;
+    /* In a trial, another copy may have taken its place. */
+    return object || !file
+               ? object
+               : model_object_named(&replay->model, or_else(file->soname, base_name(path)));
+}
+
+static struct object *caller_of(struct replay *replay, const struct request *request)
+{
+    struct object *caller = object_for_path(replay, request->by);
+    if (!caller && request->by && replay->observed && elf_open(request->by)->state == FILE_OK)
+        list_object(replay, caller = model_adopt(&replay->model, request->by),
+                    (long)replay->stack->requests.count);
+    return caller ? caller : replay->model.program;
+}
+
+static bool error_matches(const struct load *load, const char *error)
+{
+    EACH (problem, load->problems) {
+        const char *subject = problem->kind == PROBLEM_NO_LIBRARY ? base_name(problem->edge->name)
+                              : problem->import                   ? problem->import->name
+                                                                  : problem->version;
+        if (!problem->is_lazy && (contains(error, subject) ||
+                                  (problem->kind == PROBLEM_NO_LIBRARY && problem->edge->blocker)))
+            return true;
+    }
+    return false;
+}
+
+/* Settles a request whose outcome the trace lacks, by what was mapped afterwards. */
+static enum outcome infer_outcome(const struct replay *replay, struct load *load)
+{
+    const struct seen_object *seen =
+        load->root && replay->observed ? sighting_of(replay->observed, load->root->file) : NULL;
+    if ((load->root && !load->added.count) || (seen && seen->after == replay->observed->current))
+        return OUTCOME_RESOLVED;
+    check_bindings(&replay->model, load);
+    if (load_fails(load))
+        return OUTCOME_FAILED;
+    return seen || !replay->observed ? OUTCOME_RESOLVED : OUTCOME_UNKNOWN;
+}
+
+static void settle_open(struct replay *replay, struct request *request, struct load *load,
+                        long index)
+{
+    if (!replay->observed || request->outcome == OUTCOME_UNKNOWN) {
+        request->outcome = infer_outcome(replay, load);
+    } else if (request->outcome == OUTCOME_FAILED) {
+        check_bindings(&replay->model, load);
+        if (request->error ? !error_matches(load, request->error) : !load_fails(load)) {
+            add_refusal(&replay->evidence, load, index, request->error);
+            return;
+        }
+    }
+    if (request->outcome == OUTCOME_FAILED || !replay->observed)
+        add_faults(&replay->evidence, load, index, !replay->observed);
+}
+
+static void replay_open(struct replay *replay, const struct request *recorded)
+{
+    int flags = (int)recorded->number;
+    struct request *request = arena_copy(recorded, sizeof *recorded);
+    struct object *caller = caller_of(replay, recorded);
+    request->by = caller->path;
+    if (recorded->is_in_other_namespace) {
+        PUSH(replay->stack->requests, request);
+        return;
+    }
+    replay->model.working_folder = or_else(recorded->folder, replay->stack->folder);
+    if (replay->observed)
+        replay->observed->may_overrule = recorded->outcome != OUTCOME_FAILED;
+    else
+        request->error = NULL;
+    struct load *load = model_open(&replay->model, recorded->name, flags, caller);
+    if ((flags & RTLD_NOLOAD) && (!load->root || load->added.count)) {
+        model_discard(load);
+        return;
+    }
+    long index = (long)replay->stack->requests.count;
+    PUSH(replay->stack->requests, request);
+    settle_open(replay, request, load, index);
+    bool has_failed = request->outcome == OUTCOME_FAILED;
+    if (request->outcome == OUTCOME_RESOLVED && load->root)
+        request->path = load->root->path;
+    else if (request->outcome != OUTCOME_RESOLVED)
+        request->path = NULL;
+    request->steps = has_failed || is_cuda_library(request->name) ? steps_of(load->edges.items[0])
+                                                                  : (step_list){0};
+    list_needed(replay, load, request->is_inherited);
+    if (!has_failed ||
+        (replay->options.mode == REPLAY_TRIAL && recorded->outcome == OUTCOME_RESOLVED))
+        keep(replay, load, index, flags);
+    else
+        model_discard(load);
+}
+
+static void replay_other(struct replay *replay, const struct request *recorded)
+{
+    struct request *request = arena_copy(recorded, sizeof *recorded);
+    struct object *by = object_for_path(replay, request->by),
+                  *subject = object_for_path(replay, request->path);
+    request->by = by ? by->path : request->by;
+    if (request->kind == REQUEST_SYMBOL && !subject)
+        subject = model_object_named(&replay->model, request->name);
+    request->path = subject ? subject->path : request->path;
+    if (request->kind == REQUEST_UNLOAD && (subject = object_for_path(replay, request->name)))
+        model_unload(&replay->model, subject);
+    PUSH(replay->stack->requests, request);
+    if (request->kind == REQUEST_EXEC && is_cuda_tool(request->name))
+        add_missing_tool(&replay->evidence, request, (long)replay->stack->requests.count - 1);
+}
+
+/* Lazy binding ends a process with no record, so each load that worked is checked for it. */
+static void check_lazy_symbols(struct replay *replay)
+{
+    EACH (kept, replay->kept) {
+        if (kept->load->binds_now || (kept->index == 0 && replay->observed->process->is_exec_only))
+            continue;
+        kept->load->problems.count = 0;
+        check_bindings(&replay->model, kept->load);
+        if (!load_fails(kept->load))
+            add_faults(&replay->evidence, kept->load, kept->index, true);
+    }
+}
+
+static void list_unexplained_objects(struct replay *replay)
+{
+    EACH (seen, replay->observed->process->objects) {
+        const struct elf_file *file = elf_open(seen->path);
+        if (file->state == FILE_OK && !map_get(&replay->model.by_file, file->path))
+            list_object(replay, model_adopt(&replay->model, seen->path), 0);
+        else if (file->state != FILE_OK && is_library_name(seen->path) &&
+                 map_add(&replay->listed, seen->path))
+            PUSH(replay->stack->libraries,
+                 NEW(struct library, base_name(seen->path), seen->path, .has_changed = true));
+    }
+}
+
+void replay(struct stack *stack, request_list script, struct replay_options options)
+{
+    const char *bind_now = variable_of(stack->variables, "LD_BIND_NOW");
+    struct replay replay = {
+        .stack = stack,
+        .options = options,
+        .model = {.profile = loader_profile_for(elf_open(stack->program)->interpreter,
+                                                variable_of(stack->variables, "GLIBC_TUNABLES")),
+                  .library_path = variable_of(stack->variables, "LD_LIBRARY_PATH"),
+                  .preload = variable_of(stack->variables, "LD_PRELOAD"),
+                  .working_folder = stack->folder,
+                  .binds_now = bind_now && *bind_now,
+                  .is_secure = stack->is_secure,
+                  .assumed_folders = stack->assumed_folders}};
+    replay.evidence = (struct evidence){.stack = stack, .model = &replay.model};
+    if (options.mode == REPLAY_TRACE) {
+        replay.model.context = replay.observed = observe(options.process, options.disagreements);
+        replay.model.overrule = overrule_by_trace;
+    }
+
+    replay_start(&replay);
+    EACH (request, script) {
+        if (replay.observed) /* a trace's script is made of its events, each led by its request */
+            replay.observed->current = (const struct event *)request;
+        if (request->kind == REQUEST_DLOPEN)
+            replay_open(&replay, request);
+        else if (request->kind != REQUEST_NEEDED && request->kind != REQUEST_START)
+            replay_other(&replay, request);
+    }
+    if (replay.observed) {
+        list_unexplained_objects(&replay);
+        if (stack->ending.kind == ENDING_UNKNOWN ||
+            (stack->ending.kind == ENDING_EXIT && stack->ending.number == LOADER_EXIT_STATUS))
+            check_lazy_symbols(&replay);
+    }
+    add_drivers(&replay.evidence);
+}

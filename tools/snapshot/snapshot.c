@@ -1,0 +1,78 @@
+#include "snapshot/snapshot.h"
+
+const char *variable_of(variable_list variables, const char *name)
+{
+    EACH (variable, variables)
+        if (equal(variable->name, name))
+            return variable->value;
+    return NULL;
+}
+
+void set_variable(variable_list *variables, const char *name, const char *value)
+{
+    /* Lists share their items, so the item is replaced and the old one left alone. */
+    struct variable *fresh = NEW(struct variable, name, value);
+    variable_list changed = {0};
+    EACH (variable, *variables)
+        PUSH(changed, equal(variable->name, name) ? fresh : variable);
+    if (!CONTAINS(changed, fresh))
+        PUSH(changed, fresh);
+    *variables = changed;
+}
+
+variable_list with_changes(variable_list variables, variable_list changes)
+{
+    EACH (change, changes)
+        set_variable(&variables, change->name, change->value);
+    return variables;
+}
+
+bool ended_badly(struct ending ending)
+{
+    return ending.kind == ENDING_SIGNAL || (ending.kind == ENDING_EXIT && ending.number != 0);
+}
+
+bool has_ended(struct ending ending)
+{
+    return ending.kind != ENDING_UNKNOWN && ending.kind != ENDING_RUNNING;
+}
+
+struct library *loaded_library(const struct stack *stack, const char *stems)
+{
+    EACH (library, stack->libraries)
+        if (matches_any(library_stem(library->name), stems))
+            return library;
+    return NULL;
+}
+
+struct library *library_at(const struct stack *stack, const char *path)
+{
+    EACH (library, stack->libraries)
+        if (equal(library->path, path))
+            return library;
+    return NULL;
+}
+
+const struct request *driver_init(const struct stack *stack)
+{
+    const struct request *chosen = NULL;
+    EACH (request, stack->requests)
+        if (request->kind == REQUEST_INIT && !request->is_inherited)
+            chosen = request;
+    return chosen;
+}
+
+struct library *driver_in_use(const struct stack *stack)
+{
+    const struct request *init = driver_init(stack);
+    struct library *called = init && init->path ? library_at(stack, init->path) : NULL;
+    return called ? called : loaded_library(stack, "libcuda");
+}
+
+const char *package_text(const struct library *library)
+{
+    const struct package *owner = library ? FIRST(library->owners) : NULL;
+    return owner && owner->version ? format("%s %s", owner->name, owner->version)
+           : owner                 ? owner->name
+                                   : NULL;
+}

@@ -1,0 +1,129 @@
+#include "snapshot/storage.h"
+
+#include "trace/store.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define LARGEST_BUNDLE (64UL << 20)
+
+void save_beside(const struct snapshot *snapshot, const char *trace_path)
+{
+    const char *path = format("%s" SNAPSHOT_SUFFIX, trace_path),
+               *draft = format("%s.%d", path, getpid());
+    int descriptor = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    FILE *file = descriptor >= 0 ? fdopen(descriptor, "w") : NULL;
+    if (!file)
+        return;
+    json_t *json = json_pack("{s:i, s:o}", BUNDLE_FORMAT_KEY, SNAPSHOT_FORMAT, "snapshot",
+                             snapshot_to_json(snapshot));
+    bool is_whole = json_dumpf(json, file, JSON_COMPACT) == 0;
+    if (fclose(file) != 0 || !is_whole || rename(draft, path) != 0)
+        unlink(draft);
+    json_decref(json);
+}
+
+struct snapshot *saved_beside(const char *trace_path)
+{
+    const char *path = format("%s" SNAPSHOT_SUFFIX, trace_path), *error;
+    struct stat own, traces;
+    /* In a shared folder, someone else could have put it there. */
+    if (lstat(path, &own) != 0 || stat(trace_path, &traces) != 0 || !S_ISREG(own.st_mode) ||
+        (own.st_uid != traces.st_uid && own.st_uid != geteuid()))
+        return NULL;
+    struct bytes content = map_file(path);
+    struct snapshot *snapshot = content.data ? bundle_parse(content, &error) : NULL;
+    unmap_file(content);
+    return snapshot;
+}
+
+struct snapshot *bundle_parse(struct bytes content, const char **error)
+{
+    json_error_t syntax;
+    if (content.size > LARGEST_BUNDLE) {
+        *error = "it is no trace, and larger than the limit of 64 MiB for a bundle";
+        return NULL;
+    }
+    json_t *json = json_loadb(content.data, content.size, 0, &syntax);
+    long version = json_get_integer(json, BUNDLE_FORMAT_KEY);
+    struct snapshot *snapshot = NULL;
+    if (!json && content.size &&
+        memmem(content.data, content.size < 256 ? content.size : 256, BUNDLE_FORMAT_KEY,
+               strlen(BUNDLE_FORMAT_KEY)))
+        *error = format("the bundle is damaged or cut short at byte %d; ask for it again",
+                        syntax.position);
+    else if (version < 1)
+        *error = content.size ? "it is neither a cudatrace trace nor a bundle; for a program's "
+                                "output, use cudatrace explain"
+                              : "it is empty";
+    else if (version > SNAPSHOT_FORMAT)
+        *error = format("it has bundle format %ld, and this cudatrace reads up to %d; upgrade it",
+                        version, SNAPSHOT_FORMAT);
+    else if (!(snapshot = snapshot_from_json(json_object_get(json, "snapshot"), error)))
+        *error = format("the bundle is damaged: its field %s is missing or wrong", *error);
+    json_decref(json);
+    return snapshot;
+}
+
+static int hash_piece(const char *piece, size_t length, void *state)
+{
+    uint64_t *hash = state;
+    for (size_t i = 0; i < length; i++)
+        *hash = (*hash ^ (unsigned char)piece[i]) * 0x100000001B3ULL;
+    return 0;
+}
+
+/* Ranks differ in their number, and in which GPU they were given. */
+static const char *identity_of(const struct stack *stack)
+{
+    struct stack bare = *stack;
+    bare.members.count = 0;
+    bare.variables = (variable_list){0};
+    EACH (variable, stack->variables)
+        if (!matches_any(variable->name, "*RANK SLURM_PROCID") &&
+            !(equal(variable->name, "CUDA_VISIBLE_DEVICES") &&
+              matches_any(variable->value, "[0-9]*")))
+            PUSH(bare.variables, variable);
+    uint64_t hash = 0xCBF29CE484222325ULL;
+    json_t *json = stack_to_json(&bare);
+    json_dump_callback(json, hash_piece, &hash, JSON_COMPACT);
+    json_decref(json);
+    return format("%lx", hash);
+}
+
+static bool adds_a_rank(struct merger *merger, const struct snapshot *snapshot)
+{
+    bool has_rank = false, has_new_rank = false;
+    EACH (stack, snapshot->stacks) {
+        EACH (member, stack->members) {
+            has_rank |= member->rank >= 0;
+            has_new_rank |= member->rank >= 0 &&
+                            map_add(&merger->ranks, format("%ld %s", member->rank, member->host));
+        }
+    }
+    return has_new_rank || !has_rank;
+}
+
+void merge_snapshot(struct merger *merger, struct snapshot *snapshot, bool is_rerun_possible)
+{
+    if (!adds_a_rank(merger, snapshot) && is_rerun_possible)
+        return;
+    if (!merger->merged)
+        merger->merged =
+            NEW(struct snapshot, snapshot->source, .assumed_gpu = snapshot->assumed_gpu,
+                .proved_to = snapshot->proved_to);
+    struct snapshot *merged = merger->merged;
+    merged->log = or_else(merged->log, snapshot->log);
+    EACH (limit, snapshot->limits)
+        if (merged->limits.count < 100)
+            add_unique(&merged->limits, limit);
+    EACH (stack, snapshot->stacks) {
+        const char *identity = identity_of(stack);
+        struct stack *twin = map_get(&merger->stacks, identity);
+        if (!twin)
+            map_put(&merger->stacks, identity, PUSH(merged->stacks, stack));
+        for (size_t i = 0; twin && i < stack->members.count; i++)
+            PUSH(twin->members, stack->members.items[i]);
+    }
+}

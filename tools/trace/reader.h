@@ -1,0 +1,49 @@
+/* A trace file as processes and what each did. */
+#ifndef TRACE_READER_H
+#define TRACE_READER_H
+
+#include "snapshot/snapshot.h"
+
+struct seen_object {
+    const char *path;
+    uint64_t start, end;
+    long size, modified;
+    const struct event *after; /* the last dlopen recorded before it */
+};
+
+struct event {
+    struct request request; /* a look-up has its one symbol in `setting` */
+    uint64_t caller, function;
+};
+
+struct traced_process {
+    long pid, parent, image, time;
+    const char *program, *invoked, *argv0, *script, *folder;
+    const char *search; /* the PATH that an exec looked `invoked` up in */
+    variable_list variables, later_variables;
+    long address_limit;
+    struct ending ending;
+    bool is_fork;
+    bool is_exec_only; /* it left no record of its own: it died before main, or did nothing */
+    bool has_news;     /* a CUDA event or a failed load */
+    LIST(struct seen_object) objects;
+    LIST(struct event) events;
+    struct event *last_open;
+};
+
+struct trace {
+    const char *path, *host;
+    long first_pid, size, damaged_lines;
+    bool is_capped;
+    struct ending ending; /* as `cudatrace run` saw it */
+    LIST(struct traced_process) processes;
+};
+
+/* NULL, with the reason in `error`, if it is no trace. A cut-off last line is left out. */
+struct trace *trace_parse(struct bytes content, const char **error);
+/* Ends the command if the file cannot be read. */
+struct trace *trace_read(const char *path) NONNULL_RESULT;
+bool looks_like_trace(struct bytes content);
+bool has_something_to_report(const struct traced_process *process);
+
+#endif

@@ -1,0 +1,238 @@
+#include "trace/store.h"
+
+#include <ctype.h>
+#include <cudatrace/trace.h>
+#include <stdlib.h>
+#include <sys/utsname.h>
+#include <time.h>
+#include <unistd.h>
+
+#define RUNS_KEPT 50
+#define PRUNE_SLACK 10 /* so that most runs prune nothing, and read nothing to decide */
+#define JOB_KEPT_SECONDS (7 * 24 * 3600)
+
+static const char *const rank_variables[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK",
+                                             "SLURM_PROCID"};
+
+/* The innermost launcher first. A second name, where it is set, narrows the first. */
+static const char *const job_variables[][2] = {{"PMIX_NAMESPACE", NULL},
+                                               {"OMPI_MCA_ess_base_jobid", NULL},
+                                               {"TORCHELASTIC_RUN_ID", NULL},
+                                               {"SLURM_JOB_ID", "SLURM_STEP_ID"},
+                                               {"PMI_JOBID", NULL},
+                                               {"PBS_JOBID", NULL},
+                                               {"LSB_JOBID", NULL}};
+
+const char *store_folder(void)
+{
+    const char *chosen = getenv("CUDATRACE_DIR"), *state = getenv("XDG_STATE_HOME"),
+               *home = getenv("HOME");
+    if (chosen && *chosen)
+        return absolute_path(working_folder(), chosen);
+    if (starts_with(state, "/"))
+        return path_join(state, "cudatrace");
+    return starts_with(home, "/") && is_folder(home) ? path_join(home, ".local/state/cudatrace")
+                                                     : NULL;
+}
+
+static const char *fallback_folder(bool create)
+{
+    const char *folder = format(TRACE_FALLBACK_PREFIX "%u", geteuid());
+    struct stat status;
+    if (create)
+        mkdir(folder, 0700);
+    bool is_ours = lstat(folder, &status) == 0 && S_ISDIR(status.st_mode) &&
+                   status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH));
+    return is_ours ? folder : NULL;
+}
+
+const char *store_writable_folder(void)
+{
+    const char *folder = store_folder();
+    return folder && make_private_folders(folder) ? folder : fallback_folder(true);
+}
+
+const char *this_host(void)
+{
+    struct utsname names = {0};
+    uname(&names);
+    trace_clean_host_name(names.nodename);
+    return format("%s", names.nodename);
+}
+
+long rank_of(variable_list variables)
+{
+    EACH_ROW (name, rank_variables) {
+        const char *value = variable_of(variables, *name);
+        if (value && isdigit((unsigned char)*value))
+            return leading_number(value);
+    }
+    return -1;
+}
+
+static string_list status_fields(long pid)
+{
+    const char *status = read_text(format("/proc/%ld/stat", pid));
+    const char *name_end = status ? strrchr(status, ')') : NULL;
+    return split(name_end && name_end[1] ? name_end + 2 : NULL, " ");
+}
+
+long parent_of_live_process(long pid)
+{
+    string_list fields = status_fields(pid);
+    return fields.count > 1 ? leading_number(fields.items[1]) : 0;
+}
+
+bool is_running(const struct traced_process *process)
+{
+    enum { STATE, START_TICKS = 19, CLOCK_SLACK_SECONDS = 5 };
+    string_list fields =
+        has_ended(process->ending) ? (string_list){0} : status_fields(process->pid);
+    if (fields.count <= START_TICKS || equal(fields.items[STATE], "Z"))
+        return false;
+    struct timespec since_boot;
+    clock_gettime(CLOCK_BOOTTIME, &since_boot);
+    long started = time(NULL) - since_boot.tv_sec +
+                   strtol(fields.items[START_TICKS], NULL, 10) / sysconf(_SC_CLK_TCK);
+    return !process->time || started <= process->time / 1000000 + CLOCK_SLACK_SECONDS;
+}
+
+static int newest_first(const void *left, const void *right)
+{
+    return strcmp(base_name(right), base_name(left));
+}
+
+static void add_traces(string_list *paths, const char *folder)
+{
+    string_list found = find_paths(folder, "[0-9]*-[0-9]*.*" TRACE_SUFFIX);
+    EACH (path, found) {
+        struct stat status;
+        if (lstat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == geteuid() &&
+            status.st_size)
+            PUSH(*paths, path);
+    }
+    SORT(*paths, newest_first);
+}
+
+static const struct trace *read_if_possible(const char *path)
+{
+    const char *error;
+    struct bytes content = map_file(path);
+    const struct trace *trace = content.data ? trace_parse(content, &error) : NULL;
+    unmap_file(content);
+    return trace ? trace : NEW(struct trace, 0);
+}
+
+static bool is_worth_reporting(const struct trace *trace)
+{
+    EACH (process, trace->processes) {
+        /* With no ending it is still running, or died in a way that only a report can explain. */
+        bool ended_silently = process->program && !process->is_fork && !has_ended(process->ending);
+        if (has_something_to_report(process) ||
+            (ended_silently && !has_ended(trace->ending) && !is_running(process)))
+            return true;
+    }
+    return ended_badly(trace->ending);
+}
+
+static const char *as_recorded(const char *name, const char *value)
+{
+    return format("\"%s\":\"%s\"", name, value);
+}
+
+/* The texts that every trace of the same job holds. */
+static string_list job_marks(const struct trace *trace)
+{
+    string_list marks = {0};
+    EACH (process, trace->processes) {
+        EACH_ROW (names, job_variables) {
+            const char *id = variable_of(process->variables, (*names)[0]);
+            if (!id || !*id || equal(id, "none") || rank_of(process->variables) < 0)
+                continue;
+            PUSH(marks, as_recorded((*names)[0], id));
+            if (variable_of(process->variables, (*names)[1]))
+                PUSH(marks, as_recorded((*names)[1], variable_of(process->variables, (*names)[1])));
+            return marks;
+        }
+    }
+    return marks;
+}
+
+static bool holds_marks(const char *path, string_list marks)
+{
+    struct bytes content = marks.count ? map_file(path) : (struct bytes){0};
+    bool holds = content.size > 0;
+    EACH (mark, marks)
+        holds = holds && memmem(content.data, content.size, mark, strlen(mark));
+    unmap_file(content);
+    return holds;
+}
+
+static bool same_run(const char *left, const char *right)
+{
+    return equal(until(base_name(left), "."), until(base_name(right), "."));
+}
+
+string_list store_run_files(const char *trace_path)
+{
+    return find_paths(folder_of(trace_path),
+                      format("%s.*" TRACE_SUFFIX, until(base_name(trace_path), ".")));
+}
+
+string_list store_latest_job(const char *folder)
+{
+    string_list paths = {0}, job = {0};
+    add_traces(&paths, or_else(folder, store_folder()));
+    if (!folder && !getenv("CUDATRACE_DIR") &&
+        (!store_folder() || access(store_folder(), W_OK) != 0))
+        add_traces(&paths, fallback_folder(false));
+    const char *latest = FIRST(paths);
+    EACH (path, paths) {
+        if (is_worth_reporting(read_if_possible(path))) {
+            latest = path;
+            break;
+        }
+    }
+    string_list marks = latest ? job_marks(read_if_possible(latest)) : (string_list){0};
+    EACH (path, paths)
+        if (same_run(path, latest) || holds_marks(path, marks))
+            PUSH(job, path);
+    return job;
+}
+
+static bool must_keep(const char *path, const struct trace *trace)
+{
+    struct stat status;
+    bool is_recent = stat(path, &status) == 0 && time(NULL) - status.st_mtime < JOB_KEPT_SECONDS;
+    /* Whether another host's run is live cannot be seen from here. */
+    if (!equal(trace->host, this_host()))
+        return is_recent;
+    EACH (process, trace->processes)
+        if (is_running(process))
+            return true;
+    return is_recent && job_marks(trace).count;
+}
+
+void store_prune(const char *folder)
+{
+    /* A job's thousand ranks must not each read the other ranks' traces. */
+    EACH_ROW (name, rank_variables)
+        if (getenv(*name))
+            return;
+    string_list paths = {0}, doomed = {0}, telling = {0};
+    add_traces(&paths, folder);
+    if (paths.count <= RUNS_KEPT + PRUNE_SLACK)
+        return;
+    for (size_t i = paths.count - 1; i > 0; i--) {
+        const struct trace *trace = read_if_possible(paths.items[i]);
+        string_list *group = is_worth_reporting(trace) ? &telling : &doomed;
+        if (!must_keep(paths.items[i], trace))
+            PUSH(*group, paths.items[i]);
+    }
+    EACH (path, telling)
+        PUSH(doomed, path);
+    for (size_t i = 0; i + RUNS_KEPT <= doomed.count; i++) {
+        unlink(doomed.items[i]);
+        unlink(format("%s" SNAPSHOT_SUFFIX, doomed.items[i]));
+    }
+}

@@ -1,0 +1,27 @@
+/* The folder of traces: finding the latest, the rest of its job, and pruning. */
+#ifndef TRACE_STORE_H
+#define TRACE_STORE_H
+
+#include "trace/reader.h"
+
+#define SNAPSHOT_SUFFIX ".snapshot"
+
+/* CUDATRACE_DIR or the default; NULL with no home. */
+const char *store_folder(void);
+/* A folder that this user can write traces to, created if need be; NULL if there is none. */
+const char *store_writable_folder(void);
+const char *this_host(void) NONNULL_RESULT;
+
+/* The files of the latest job in `folder`, or with NULL in the store. Newest first. */
+string_list store_latest_job(const char *folder);
+/* The files of one run, one for each host. */
+string_list store_run_files(const char *trace_path);
+void store_prune(const char *folder);
+
+/* -1 outside a job. */
+long rank_of(variable_list variables);
+/* True if that pid still names the process that the trace saw. */
+bool is_running(const struct traced_process *process);
+long parent_of_live_process(long pid);
+
+#endif
