@@ -7,7 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / os.environ.get("CUDATRACE_BUILD", "build")
-SHIM = ROOT / "build" / "libcudatrace.so"
+SHIM = BUILD / "libcudatrace.so"
 CUDATRACE = BUILD / "cudatrace"
 STACKS = Path(
     os.environ.get("CUDATRACE_STACKS")

@@ -1,0 +1,176 @@
+"""Stand-ins for the driver and the CUDA libraries. "Device" memory is the host's."""
+
+import struct
+
+# STATUS is what cuInit returns; the variable WRONG names a function that gives a wrong result,
+# CRASH one that aborts, and HANG one that never returns.
+COMMON = r"""
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+static int told(const char *variable, const char *function) {
+    return getenv(variable) && !strcmp(getenv(variable), function);
+}
+static int enter(const char *function) {
+    if (told("CRASH", function)) { puts("last words"); fflush(stdout); abort(); }
+    while (told("HANG", function)) pause();
+    return told("WRONG", function);
+}
+static void fill(void **arguments, int error) {
+    unsigned *out = *(unsigned **)arguments[0], seed = *(unsigned *)arguments[1];
+    for (unsigned i = 0; i < 256; i++) out[i] = 3 * i + seed + (i == 7 && error);
+}
+"""
+
+DRIVER = r"""
+#include <dlfcn.h>
+static pid_t initialised_in;
+int real_drivers_use(int descriptor) { return ioctl(descriptor, 0); }
+int cuInit(unsigned flags) {
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    enter(__func__);
+    if (initialised_in && initialised_in != getpid()) return 3;
+    initialised_in = getpid();
+    return visible && (!*visible || *visible == '-') ? 100 : STATUS;
+}
+int cuDriverGetVersion(int *version) { *version = LEVEL; return 0; }
+int cuDeviceGetCount(int *count) { *count = GPUS; return 0; }
+int cuDeviceGet(int *device, int ordinal) { *device = ordinal; return 0; }
+int cuDeviceGetName(char *name, int size, int device) { strcpy(name, "Test GPU"); return 0; }
+int cuDeviceGetAttribute(int *value, int which, int device) {
+    *value = which == 75 ? CAPABILITY / 10 : which == 76 ? CAPABILITY % 10
+           : which == 20 && getenv("EXCLUSIVE") ? 3 : 0;
+    return 0;
+}
+int cuDevicePrimaryCtxRetain(void **context, int device) { enter(__func__); return 0; }
+int cuCtxSetCurrent(void *context) { return 0; }
+int cuMemAlloc_v2(void **memory, size_t size) { *memory = malloc(size); return 0; }
+int cuMemcpyHtoD_v2(void *to, void *from, size_t size) { memcpy(to, from, size); return 0; }
+int cuMemcpyDtoH_v2(void *to, void *from, size_t size) { memcpy(to, from, size); return 0; }
+int cuModuleLoadData(void **module, const char *code) { return LOAD_STATUS; }
+int cuModuleGetFunction(void **function, void *module, const char *name) { return 0; }
+int cuLaunchKernel(void *f, int a, int b, int c, int d, int e, int g, int shared, void *stream,
+                   void **arguments) { fill(arguments, enter(__func__)); return 0; }
+int cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t flags, int *why) {
+    static const struct { const char *name; void *function; } known[] = {
+        {"cuInit", cuInit}, {"cuGetProcAddress", cuGetProcAddress_v2}};
+    *function = NULL;
+    for (int i = 0; i < 2; i++) if (!strcmp(name, known[i].name)) *function = known[i].function;
+    return version > LEVEL;
+}
+"""
+
+RUNTIME = r"""
+#include <dlfcn.h>
+struct dim3 { unsigned x, y, z; };
+int cudaRuntimeGetVersion(int *version) { *version = LEVEL; return 0; }
+int cudaFree(void *memory) {
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW);
+    int (*get)(const char *, void *, int, uint64_t, int *), (*init)(unsigned), (*ask)(int *), level;
+    if (!driver || !(get = dlsym(driver, "cuGetProcAddress_v2"))) return 35;
+    ask = dlsym(driver, "cuDriverGetVersion");
+    if (ask(&level) || level / 1000 < LEVEL / 1000) return 35;
+    get("cuNotThere", &init, 11000, 0, NULL);
+    get("cuInit", &init, 2000, 0, NULL);
+    return init(0);
+}
+int cudaSetDevice(int device) { return cudaFree(0); }
+void *__cudaRegisterFatBinary(int *wrapper) { return *wrapper == 0x466243B1 ? wrapper : NULL; }
+void __cudaRegisterFunction(void) {}
+int cudaMalloc(void **memory, size_t size) { *memory = calloc(1, size); return 0; }
+int cudaMemcpy(void *to, void *from, size_t size) { memcpy(to, from, size); return 0; }
+int cudaLaunchKernel(void *kernel, struct dim3 grid, struct dim3 block, void **arguments) {
+    fill(arguments, enter(__func__));
+    return 0;
+}
+"""
+
+CUBLAS = r"""
+int cublasGetProperty(int which, int *value) { *value = (int[]){12, 4, 5}[which]; return 0; }
+int cublasCreate_v2(void **handle) { enter(__func__); return 0; }
+int cublasDestroy_v2(void *handle) { return 0; }
+int cublasSgemm_v2(void *handle, int ta, int tb, int m, int n, int k, float *alpha, float *a,
+                   int lda, float *b, int ldb, float *beta, float *c, int ldc) {
+    for (int i = 0; i < m; i++) for (int j = 0; j < n; j++) for (int l = 0; l < k; l++)
+        c[j * ldc + i] += *alpha * a[l * lda + i] * b[j * ldb + l];
+    c[5] += enter(__func__);
+    return 0;
+}
+"""
+
+CUDNN = r"""
+#define SUCCEED(name) int cudnn##name(void) { return 0; }
+SUCCEED(Create) SUCCEED(Destroy) SUCCEED(CreateTensorDescriptor) SUCCEED(SetTensor4dDescriptor)
+SUCCEED(CreateFilterDescriptor) SUCCEED(SetFilter4dDescriptor) SUCCEED(CreateConvolutionDescriptor)
+SUCCEED(SetConvolution2dDescriptor) SUCCEED(GetConvolutionForwardWorkspaceSize)
+size_t cudnnGetVersion(void) { return VERSION; }
+int cudnnConvolutionForward(void *h, float *alpha, void *xd, float *x, void *wd, float *w, void *cd,
+                            int algorithm, void *space, size_t size, float *beta, void *yd,
+                            float *y) {
+    for (int r = 0; r < 14; r++) for (int c = 0; c < 14; c++) for (int k = 0; k < 9; k++)
+        y[r * 14 + c] += w[k] * x[(r + k / 3) * 16 + c + k % 3];
+    y[5] += enter(__func__);
+    return 0;
+}
+"""
+
+NVRTC = r"""
+int nvrtcVersion(int *major, int *minor) { *major = 12; *minor = 4; return 0; }
+int nvrtcCreateProgram(void **program) { return 0; }
+int nvrtcCompileProgram(void *program) { enter(__func__); return 0; }
+int nvrtcGetPTXSize(void *program, size_t *size) { *size = 4; return 0; }
+int nvrtcGetPTX(void *program, char *text) { strcpy(text, "ptx"); return 0; }
+"""
+
+
+def _build(shop, path, source, soname=None, **macros):
+    flags = [f"-D{name}={value}" for name, value in macros.items()] + ["-Wl,-Bsymbolic"]
+    return shop.library(path, source=COMMON + source, soname=soname, flags=flags)
+
+
+def driver(shop, folder="driver", *, version="550.54.15", level=12040, status=0, gpus=1,
+           capability=90, load_status=0, also=("cuCtxPushCurrent_v2",)):  # fmt: skip
+    source = DRIVER + "".join(f"int {name}(void) {{ return 0; }}\n" for name in also)
+    _build(shop, f"{folder}/libcuda.so.{version}", source, "libcuda.so.1", STATUS=status,
+           LEVEL=level, GPUS=gpus, CAPABILITY=capability, LOAD_STATUS=load_status)  # fmt: skip
+    return shop.link(f"{folder}/libcuda.so.1", f"libcuda.so.{version}")
+
+
+def stub(shop, folder="stubs"):
+    names = ["cuInit", "cuCtxPushCurrent_v2", "cuDriverGetVersion"]
+    source = "".join(f"int {name}(void) {{ return 34; }}\n" for name in names)
+    return shop.library(f"{folder}/libcuda.so.1", source=source)
+
+
+def runtime(shop, folder="cuda", level=12040):
+    return _build(shop, f"{folder}/libcudart.so.{level // 1000}", RUNTIME, LEVEL=level)
+
+
+def cublas(shop, folder="cuda"):
+    return _build(shop, f"{folder}/libcublas.so.12", CUBLAS)
+
+
+def cudnn(shop, folder="cuda", major=9, version=91000):
+    return _build(shop, f"{folder}/libcudnn.so.{major}", CUDNN, VERSION=version)
+
+
+def nvrtc(shop, folder="cuda"):
+    return _build(shop, f"{folder}/libnvrtc.so.12", NVRTC)
+
+
+def device_code(*targets, isa=(8, 0)):
+    """C source for a .nv_fatbin section with an entry for each target, such as "sm_90a"."""
+    entries = b""
+    for target in targets:
+        kind, name = target.split("_")
+        flags = 0x11 | {"a": 0x100000, "f": 0x200000}.get(name[-1], 0)
+        entries += struct.pack(
+            "<HHIQIIHHIIIQQQ", 2 if kind == "sm" else 1, 0x101, 64, 8, 0, 0, isa[1], isa[0],
+            int(name.rstrip("af")), 0, 0, flags, 0, 0,
+        ) + bytes(8)  # fmt: skip
+    section = struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entries)) + entries
+    attributes = '__attribute__((used, aligned(8), section(".nv_fatbin")))'
+    return f"{attributes} static const char code[] = {{{','.join(map(str, section))}}};\n"

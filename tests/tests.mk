@@ -1,0 +1,32 @@
+PYTEST = CUDATRACE_BUILD=$(BUILD) $(PYTHON) -m pytest -q -p no:cacheprovider
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
+
+$(BUILD)/tests/unit/%: tests/unit/%.c $(CORE_OBJECTS)
+	@mkdir -p $(@D)
+	$(CC) $(TOOL_FLAGS) $(WARNINGS) $(CFLAGS) $(CHECKS) $^ $(ARCHIVES) -lcmocka -ldl -o $@
+
+test:
+	@tools/packaging/prerequisites.sh install build test
+	@$(MAKE) --no-print-directory -s -j$$(nproc) all $(UNIT_TESTS)
+	@for program in $(UNIT_TESTS); do ASAN_OPTIONS=detect_leaks=0 $$program || exit; done
+	$(PYTEST) -n auto tests/e2e $(TEST_OPTIONS)
+
+# The shim's tests start no command, and the packages' build their own.
+test-sanitized:
+	$(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g' \
+		TEST_OPTIONS='--ignore tests/e2e/shim --ignore tests/e2e/packaging'
+
+test-real: all
+	tests/real/fetch.sh
+	$(PYTEST) tests/real
+
+# Builds nothing, so that a build folder can be carried to a GPU machine that has no libelf.
+test-gpu: PYTHON = python3
+test-gpu:
+	@test -x $(BUILD)/cudatrace || $(MAKE) all
+	$(PYTEST) tests/gpu $(TEST_OPTIONS)
+
+bench: all
+	$(PYTHON) tests/bench/bench.py $(BENCH_OPTIONS)
+
+-include tests/fuzz/fuzz.mk
