@@ -2,6 +2,8 @@
 #include "cli/options.h"
 #include "probe/probe.h"
 
+#include <stdlib.h>
+
 /* The shim looks for this, and leaves our own processes alone. */
 const char cudatrace_untraced = 1;
 
@@ -52,15 +54,33 @@ static int print_help(void)
     return 0;
 }
 
+static _Noreturn void refuse(const char *word)
+{
+    if (equal(word, "--"))
+        fail("to trace a program, use cudatrace run -- PROGRAM");
+    string_list known = split("--help --version --shim-path", " ");
+    EACH_ROW (command, commands) {
+        PUSH(known, command->name);
+        if (matches_any(until(word, "="), format("--format --output %s", command->options)))
+            fail("%s goes after the command, as in cudatrace %s %s", word, command->name, word);
+    }
+    const char *guess = suggestion(word, known);
+    if (*word == '-')
+        fail("there is no option '%s'%s", word, *guess ? guess : "; see cudatrace --help");
+    bool is_program = strchr(word, '/') || find_on_path(word, getenv("PATH"), NULL);
+    fail("there is no command '%s'%s", word,
+         *guess && !is_program
+             ? guess
+             : format("; to trace a program, use cudatrace run -- %s", shell_word(word)));
+}
+
 int main(int count, char **arguments)
 {
     if (count < 2)
         fail("no command given; try cudatrace run -- PROGRAM, or see cudatrace --help");
     bool asks_help = matches_any(arguments[1], "--help -h help");
     const char *word = asks_help && count > 2 ? arguments[2] : arguments[1];
-    string_list known = split("--help --version --shim-path", " ");
     EACH_ROW (command, commands) {
-        PUSH(known, command->name);
         if (!equal(word, command->name))
             continue;
         if (asks_help)
@@ -79,8 +99,5 @@ int main(int count, char **arguments)
     if (matches_any(word, "--report-at-exit --collect-at-exit") && count == 4)
         return report_at_exit(arguments[2], leading_number(arguments[3]),
                               equal(word, "--report-at-exit"));
-    const char *guess = suggestion(word, known);
-    fail("there is no command '%s'%s", word,
-         *guess ? guess
-                : format("; to trace a program, use cudatrace run -- %s", shell_word(word)));
+    refuse(word);
 }

@@ -70,6 +70,13 @@ static long parse_gpu(const char *value)
     return leading_number(digits);
 }
 
+static long parse_rounds(const char *value)
+{
+    if (!matches_any(value, "[1-9] [1-9][0-9]"))
+        fail("--rounds takes a number from 1 to 99, not '%s'", value);
+    return leading_number(value);
+}
+
 static void apply(struct options *options, const char *name, const char *value)
 {
     options->verify |= equal(name, "--verify");
@@ -85,9 +92,8 @@ static void apply(struct options *options, const char *name, const char *value)
         options->log = value;
     else if (equal(name, "--gpu"))
         options->gpu = parse_gpu(value);
-    else if (equal(name, "--rounds") && (!matches_any(value, "[1-9] [1-9][0-9]") ||
-                                         !(options->rounds = leading_number(value))))
-        fail("--rounds takes a number from 1 to 99, not '%s'", value);
+    else if (equal(name, "--rounds"))
+        options->rounds = parse_rounds(value);
 }
 
 static const struct option *option_named(const struct command *command, const char *name)
@@ -96,6 +102,9 @@ static const struct option *option_named(const struct command *command, const ch
         if (equal(option->name, name) && has_string(options_of(command), name))
             return option;
     const char *guess = suggestion(name, options_of(command));
+    EACH_ROW (format_name, format_names)
+        if (equal(after(name, "--"), *format_name))
+            guess = format("; did you mean --format %s?", *format_name);
     fail("%s has no option %s%s", command->name, name,
          *guess ? guess : format("; see cudatrace %s --help", command->name));
 }
@@ -117,7 +126,9 @@ struct options parse_options(const struct command *command, char **arguments)
             const char *value = after(word, "=");
             if (value && !option->value)
                 fail("%s takes no value", option->name);
-            if (option->value && !value && !(value = *++arguments))
+            if (option->value && !value)
+                value = *++arguments;
+            if (option->value && (!value || !*value || equal(value, "--")))
                 fail("%s needs a value: %s %s", option->name, option->name, option->value);
             if (equal(option->name, "--help")) {
                 print_command_help(command);
