@@ -17,9 +17,11 @@ TOOL_OBJECTS := $(TOOL_SOURCES:%.c=$(BUILD)/%.o)
 CORE_OBJECTS := $(filter-out $(BUILD)/tools/cli/%,$(TOOL_OBJECTS))
 
 # Linked statically, so that a broken LD_LIBRARY_PATH cannot break the tool that explains it.
-# Only some builds of libelf need zstd.
-archive = $(filter /%,$(shell $(CC) $(LDFLAGS) -print-file-name=lib$(1).a))
-ARCHIVES = $(foreach name,elf jansson iberty z zstd,$(call archive,$(name)))
+# Only some builds of libelf need zstd. gcc's -print-file-name heeds -B, but not -L.
+ARCHIVE_SEARCH = $(patsubst -L%,-B%/,$(LDFLAGS))
+archive = $(wildcard $(filter-out lib$(1).a,$(shell $(CC) $(ARCHIVE_SEARCH) -print-file-name=lib$(1).a)))
+LIBELF_GAPS := $(BUILD)/tools/packaging/libelf_gaps.o
+ARCHIVES = $(foreach name,elf jansson iberty z zstd,$(call archive,$(name))) $(LIBELF_GAPS)
 BASELINE := $(BUILD)/baseline/libc.stand-in $(BUILD)/baseline/libdl.stand-in
 OLD_GLIBC := $(BUILD)/tools/packaging/old_glibc.o
 
@@ -28,7 +30,9 @@ ifdef SANITIZE
 CHECKS := -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -DSEPARATE_ALLOCATIONS
 TOOL_LIBRARIES = $(ARCHIVES) -ldl
 else
-TOOL_LIBRARIES = -nodefaultlibs $(OLD_GLIBC) $(ARCHIVES) $(BASELINE) $(call archive,c_nonshared) -lgcc
+# Some builds of zstd use threads.
+TOOL_LIBRARIES = -nodefaultlibs $(OLD_GLIBC) $(ARCHIVES) $(BASELINE) $(call archive,c_nonshared) -lgcc \
+	-Wl,--as-needed $(BUILD)/baseline/libpthread.stand-in
 endif
 LINK_FLAGS := -pie -Wl,-z,now,-z,relro,--gc-sections,--dynamic-list=tools/packaging/exports.list
 
@@ -38,10 +42,10 @@ LINK_FLAGS := -pie -Wl,-z,now,-z,relro,--gc-sections,--dynamic-list=tools/packag
 all: $(BUILD)/libcudatrace.so $(BUILD)/cudatrace
 
 $(BUILD)/.prerequisites:
-	@CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' LDFLAGS='$(LDFLAGS)' tools/packaging/prerequisites.sh check
+	@CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' LDFLAGS='$(ARCHIVE_SEARCH)' tools/packaging/prerequisites.sh check
 	@mkdir -p $(@D) && touch $@
 
-$(BUILD)/baseline/libc.stand-in: tools/packaging/baseline-libc.sh
+$(BUILD)/baseline/libc.stand-in: tools/packaging/baseline-libc.sh | $(BUILD)/.prerequisites
 	$< $(@D) $(CC)
 
 $(BUILD)/libcudatrace.so: $(SHIM_SOURCES) $(wildcard shim/*.h) shim/versions.map \
@@ -54,8 +58,10 @@ $(BUILD)/%.o: %.c pyproject.toml | $(BUILD)/.prerequisites
 	@mkdir -p $(@D)
 	$(CC) $(TOOL_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(CHECKS) -fPIC -MMD -c $< -o $@
 
+# The link map tells which libraries' licences apply.
 $(BUILD)/cudatrace: $(TOOL_OBJECTS) $(OLD_GLIBC) $(BUILD)/baseline/libc.stand-in
-	$(CC) $(CFLAGS) $(CHECKS) $(LDFLAGS) $(LINK_FLAGS) $(TOOL_OBJECTS) $(TOOL_LIBRARIES) -o $@
+	$(CC) $(CFLAGS) $(CHECKS) $(LDFLAGS) $(LINK_FLAGS) $(TOOL_OBJECTS) $(TOOL_LIBRARIES) \
+		-Wl,-Map=$@.map -o $@
 
 clean:
 	rm -rf $(BUILD)
@@ -69,5 +75,7 @@ demo:
 	@CC='$(CC)' docs/demo.sh $(BUILD)
 
 -include tests/tests.mk
--include tools/packaging/packaging.mk
+include tools/packaging/packaging.mk
 -include $(TOOL_OBJECTS:.o=.d)
+
+$(BUILD)/cudatrace $(UNIT_TESTS) $(FUZZERS:%=$(FUZZ)/%): | $(LIBELF_GAPS)

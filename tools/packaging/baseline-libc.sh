@@ -1,24 +1,42 @@
 #!/bin/sh
-# Writes link-time stand-ins for libc and libdl that offer only what glibc 2.17 had, so a binary
-# built on a new system runs on an old one, and a newer symbol is a link error.
+# Writes link-time stand-ins for libc, libdl and libpthread that offer only what glibc 2.17 had, so
+# a binary built on a new system runs on an old one, and a newer symbol is a link error.
 # Usage: baseline-libc.sh FOLDER COMPILER...
 set -eu
 folder=$1
 shift
 mkdir -p "$folder"
+# These stay as they are on a system whose libc does not yet hold libpthread.
+: >"$folder/libpthread.s"
+echo '{ local: *; };' >"$folder/libpthread.map"
 
 readelf -W --dyn-syms "$("$@" -print-file-name=libc.so.6)" "$("$@" -print-file-name=libdl.so.2)" |
     awk -v folder="$folder" '
+    # glibc 2.31 to 2.34 moved other libraries into libc, where their symbols kept the old versions.
+    # Nearly all of those also got a new version, which gives them away.
+    function home_in_old_glibc(name) {
+        if (name ~ /^dl(open|mopen|close|sym|vsym|error|info|addr1?)$/)
+            return "libdl"
+        if (name ~ /^(_+(pthread|res|dn|libdl)_|pthread_(atfork|yield|.*_np)$)/)
+            return ""
+        if (!(name in was_moved) || name == "__libc_start_main")
+            return "libc"
+        return name ~ /^(pthread|sem)_/ ? "libpthread" : ""
+    }
     $7 != "UND" && $8 ~ /@GLIBC_2\./ && $4 ~ /FUNC|OBJECT/ {
         count = split($8, parts, "@"); name = parts[1]; version = parts[count]
         split(version, fields, "."); age = fields[2] * 100 + fields[3]
+        if (fields[2] >= 31 && fields[2] <= 34)
+            was_moved[name]
         if (fields[2] <= 17 && age >= ages[name]) {
             ages[name] = age; versions[name] = version; sizes[name] = $4 == "OBJECT" ? $3 : 0
         }
     }
     END {
         for (name in versions) {
-            base = folder (name ~ /^dl(open|mopen|close|sym|vsym|error|info|addr1?)$/ ? "/libdl" : "/libc")
+            if (!home_in_old_glibc(name))
+                continue
+            base = folder "/" home_in_old_glibc(name)
             if (sizes[name])
                 printf ".data\n.globl %s\n.type %s, %%object\n.size %s, %s\n.balign 16\n%s: .zero %s\n",
                     name, name, name, sizes[name], name, sizes[name] > (base ".s")
@@ -32,8 +50,8 @@ readelf -W --dyn-syms "$("$@" -print-file-name=libc.so.6)" "$("$@" -print-file-n
         }
     }'
 
-for soname in libc.so.6 libdl.so.2; do
+for soname in libpthread.so.0 libdl.so.2 libc.so.6; do
     base=$folder/${soname%%.*}
-    "$@" -shared -nostdlib "$base.s" -Wl,-z,noexecstack,-soname,"$soname",--version-script="$base.map" \
+    "$@" -shared -nostdlib "$base.s" "-Wl,-z,noexecstack,-soname,$soname,--version-script=$base.map" \
         -o "$base.stand-in"
 done

@@ -7,8 +7,8 @@ packages_for() {
     case $1 in
     build) echo gcc libc6-dev binutils libelf-dev libjansson-dev libiberty-dev zlib1g-dev libzstd-dev ;;
     test) echo g++ libcmocka-dev python3 python3-pytest python3-pytest-xdist python3-jsonschema ;;
-    ci) echo clang clang-format clang-tidy libclang-rt-dev shellcheck python3-venv git man-db rpm \
-        gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user libjemalloc2 libtcmalloc-minimal4 \
+    ci) echo clang clang-format clang-tidy libclang-rt-dev shellcheck python3-venv git man-db groff-base \
+        rpm gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user libjemalloc2 libtcmalloc-minimal4 \
         openmpi-bin chromium ;;
     esac
 }
@@ -43,15 +43,22 @@ install() {
             missing="$missing $package"
     done
     [ -n "$missing" ] || return 0
+    if [ "$(id -u)" -eq 0 ]; then
+        as_root='env'
+    elif command -v sudo >/dev/null; then
+        as_root='sudo env'
+    else
+        echo "There is no sudo here. As root, run: apt-get install$missing" >&2
+        exit 1
+    fi
     echo "Installing these system packages with apt-get:$missing"
-    [ "$(id -u)" -eq 0 ] && as_root='env' || as_root='sudo env'
     $as_root apt-get update -qq
     # shellcheck disable=SC2086 # a list of words
     $as_root DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $missing >/dev/null
 }
 
-action=$1
-shift
+action=${1:-}
+[ $# -eq 0 ] || shift
 case $action in
 check) check ;;
 install) install "$@" ;;
