@@ -4,23 +4,50 @@
 #include "snapshot/redact.h"
 #include "snapshot/storage.h"
 
+#include <ctype.h>
 #include <errno.h>
 
 #define MOST_LOG_BYTES (256UL << 10)
+
+/* Colour codes and UTF-16's zeros would hide a secret from the scrubber. */
+static const char *plain_text(const char *bytes, size_t size)
+{
+    struct builder unpadded = {0}, text = {0};
+    for (size_t i = 0; i < size; i++)
+        append_bytes(&unpadded, bytes + i, bytes[i] != '\0');
+    for (const char *at = built(&unpadded); *at; at++) {
+        size_t parameters = starts_with(at, "\033[") ? 2 + strspn(at + 2, "0123456789;?") : 0;
+        if (parameters && isalpha((unsigned char)at[parameters]))
+            at += parameters;
+        else if (!starts_with(at, "\r\n"))
+            append_bytes(&text, *at == '\r' ? "\n" : at, 1);
+    }
+    return built(&text);
+}
 
 /* The end of it, where the error is. */
 static const char *read_log(const char *path)
 {
     struct bytes log = map_file(path);
     if (!log.data)
-        fail("cannot read %s: %s", path, strerror(errno));
+        fail("cannot read %s: %s", path,
+             errno == ENODEV ? "it is not a regular file" : strerror(errno));
     size_t start = log.size > MOST_LOG_BYTES ? log.size - MOST_LOG_BYTES : 0;
+    const char *text = plain_text(log.data + start, log.size - start);
+    return start ? format("[the start is left out]\n%s", or_else(after(text, "\n"), "")) : text;
+}
+
+static const char *conclusions_of(const struct snapshot *snapshot)
+{
     struct builder text = {0};
-    for (size_t i = start; i < log.size;
-         i++) /* without UTF-16's zeros, which would hide a secret from the scrubber */
-        append_bytes(&text, log.data + i, log.data[i] != '\0');
-    return start ? format("[the start is left out]\n%s", or_else(after(built(&text), "\n"), ""))
-                 : built(&text);
+    finding_list findings = diagnose(snapshot);
+    EACH (finding, findings) {
+        append(&text,
+               format("\n%s %d %zu", finding->code, finding->severity, finding->evidence.count));
+        EACH (fix, finding->fixes)
+            append(&text, format(" %d %zu", fix->proof, fix->changes.count));
+    }
+    return built(&text);
 }
 
 static bool write_bundle(const struct options *options, const struct report *report)
@@ -37,8 +64,9 @@ static bool write_bundle(const struct options *options, const struct report *rep
     return close_output(options, out);
 }
 
-static void tell_contents(const struct options *options, const struct snapshot *snapshot)
+static void tell_contents(const struct options *options, struct redaction sent)
 {
+    const struct snapshot *snapshot = sent.snapshot;
     string_list variables = {0};
     EACH (stack, snapshot->stacks)
         EACH (variable, stack->variables)
@@ -52,6 +80,11 @@ static void tell_contents(const struct options *options, const struct snapshot *
             options->keeps_names
                 ? ". NOT redacted: home, user and host names are as they were"
                 : ", GPU UUIDs and credentials in URLs; home, user and host names are replaced");
+    EACH (name, sent.spared_names)
+        fprintf(
+            stderr,
+            "cudatrace: the name %s stays in paths, because the diagnosis depends on that word\n",
+            printable(name));
     if (snapshot->log)
         fprintf(stderr, "cudatrace: the log is %s: read it before you send it\n",
                 options->keeps_names ? "attached as it is" : "scrubbed, but that is best effort");
@@ -65,12 +98,12 @@ int bundle_command(const struct options *options)
     struct snapshot *snapshot =
         snapshot_of_inputs(options->operands, (struct reading){.deepest = PROOF_RESOLVED});
     snapshot->log = or_else(log, snapshot->log);
-    if (!options->keeps_names)
-        snapshot = redacted(snapshot);
-    const struct report *report = report_of(snapshot, diagnose(snapshot));
+    struct redaction sent = options->keeps_names ? (struct redaction){.snapshot = snapshot}
+                                                 : redact(snapshot, conclusions_of);
+    const struct report *report = report_of(sent.snapshot, diagnose(sent.snapshot));
     bool is_json = !options->has_format || options->format == FORMAT_JSON;
     if (!(is_json ? write_bundle(options, report) : write_report(options, report, stdout)))
         return 2;
-    tell_contents(options, snapshot);
+    tell_contents(options, sent);
     return 0;
 }

@@ -1,169 +1,65 @@
 #include "snapshot/redact.h"
 
+#include "cuda/libraries.h"
+#include "snapshot/identity.h"
 #include "snapshot/schema.h"
 #include "snapshot/scrub.h"
-#include "support/map.h"
-#include "trace/store.h"
 
-#include <ctype.h>
-#include <stdlib.h>
-#include <unistd.h>
-
-#define REDACTED_HOME "/home/USER"
 #define UNSENT_VARIABLES                                                                           \
     "PYTHONPATH PYTHONUSERBASE PMIX_NAMESPACE OMPI_MCA_* PMI_JOBID TORCHELASTIC_RUN_ID "           \
     "SLURM_STEP_ID"
 #define VARIABLES_SENT_AS_SET "SLURM_JOB_ID PBS_JOBID LSB_JOBID"
-#define SECRET_VARIABLES "*TOKEN* *SECRET* *PASSW* *_KEY* *APIKEY* *CREDENTIAL* *AUTH* *PRIVATE*"
-/* These accounts name nobody, and their names are ordinary words in a path. */
-#define IMPERSONAL_NAMES                                                                           \
-    "root user USER admin ubuntu debian nvidia cuda conda python python3 torch lib bin usr opt "   \
-    "tmp local home localhost docker linux nobody"
-/* Only these hold text from the machine. The rest are our own words, which a short name might
- * match. */
+/* These hold our own words or the vendor's, which a name such as "compute" or "H100" may match. */
 #define OWN_WORD_FIELDS                                                                            \
     "kind state outcome status level source proved_to rule near_miss manager step code title "     \
-    "container version glibc build_id listed_hash"
+    "container version glibc build_id listed_hash device_code ptx gpus gpu_models "                \
+    "system_installer module_version driver_release release cuda cudnn"
+#define VARIABLE_FIELDS "variables later_variables proposed changes"
 
-struct redactor {
-    string_list homes, secrets;
-    struct map names, done; /* a user or host name, and its stand-in */
-    size_t hosts;
+struct pass {
+    struct identity *identity;
+    struct map done;
 };
 
-static void add_name(struct redactor *redactor, const char *name, const char *stand_in)
-{
-    if (name && strlen(name) > 1 && !matches_any(name, IMPERSONAL_NAMES) &&
-        !map_get(&redactor->names, name))
-        map_put(&redactor->names, name, stand_in);
-}
-
-static void add_host(struct redactor *redactor, const char *host)
-{
-    if (!host || map_get(&redactor->names, host))
-        return;
-    const char *stand_in = format("HOST%zu", ++redactor->hosts);
-    map_put(&redactor->names, host, stand_in);
-    add_name(redactor, until(host, "."), stand_in);
-}
-
-static void add_home(struct redactor *redactor, const char *home)
-{
-    if (!starts_with(home, "/") || matches_any(collapse_path(home), "/ /tmp /usr /opt /home"))
-        return;
-    add_unique(&redactor->homes, collapse_path(home));
-    add_unique(&redactor->homes, real_path(home));
-    add_name(redactor, base_name(collapse_path(home)), "USER");
-}
-
-static int longest_first(const void *left, const void *right)
-{
-    return (int)strlen(right) - (int)strlen(left);
-}
-
-/* Not getpwuid: it would load name-service libraries through the user's broken path. */
-static void add_account(struct redactor *redactor)
-{
-    string_list lines = split(read_text("/etc/passwd"), "\n");
-    EACH (line, lines) {
-        string_list fields = split(line, ":");
-        if (fields.count > 5 && equal(fields.items[2], format("%u", getuid()))) {
-            add_name(redactor, fields.items[0], "USER");
-            add_home(redactor, fields.items[5]);
-        }
-    }
-}
-
-static void learn_identity(struct redactor *redactor, const struct snapshot *snapshot)
-{
-    EACH (stack, snapshot->stacks) {
-        add_home(redactor, variable_of(stack->variables, "HOME"));
-        add_name(redactor, variable_of(stack->variables, "SUDO_USER"), "USER");
-        EACH (member, stack->members)
-            add_host(redactor, member->host);
-    }
-    add_host(redactor, this_host());
-    add_home(redactor, getenv("HOME"));
-    add_name(redactor, getenv("USER"), "USER");
-    add_name(redactor, getenv("LOGNAME"), "USER");
-    add_account(redactor);
-    for (char **variable = environ; *variable; variable++) {
-        const char *value = after(*variable, "=");
-        if (value && strlen(value) >= 8 && *value != '/' &&
-            matches_any(until(*variable, "="), SECRET_VARIABLES))
-            add_unique(&redactor->secrets, value);
-    }
-    SORT(redactor->homes, longest_first);
-}
-
-static bool continues_name(char letter)
-{
-    return isalnum((unsigned char)letter) || (letter && strchr("._-", letter));
-}
-
-/* The length of the home folder at `at`: the user's own, or anyone's below /home. */
-static size_t home_length(const struct redactor *redactor, const char *at)
-{
-    EACH (home, redactor->homes)
-        if (starts_with(at, home) && !continues_name(at[strlen(home)]))
-            return strlen(home);
-    size_t length = starts_with(at, "/home/") ? strlen("/home/") : 0, start = length;
-    while (length && continues_name(at[length]))
-        length++;
-    return length > start ? length : 0;
-}
-
-/* The longest known name that starts at `at` and ends at a word's end. */
-static size_t name_length(const struct redactor *redactor, const char *at, const char **stand_in)
-{
-    char word[256];
-    size_t best = 0;
-    for (size_t length = 1; length < sizeof word && continues_name(at[length - 1]); length++) {
-        word[length - 1] = at[length - 1];
-        word[length] = '\0';
-        if (!isalnum((unsigned char)at[length]) && map_get(&redactor->names, word))
-            *stand_in = map_get(&redactor->names, word), best = length;
-    }
-    return best;
-}
-
-static const char *redact_text(struct redactor *redactor, const char *original, bool is_log)
-{
-    if (map_get(&redactor->done, original))
-        return map_get(&redactor->done, original);
-    const char *text = original;
-    EACH (secret, redactor->secrets)
-        text = contains(text, secret) ? replace_all(text, secret, SCRUBBED) : text;
-    text = scrub_credentials(text, is_log);
-    struct builder result = {0};
-    for (const char *at = text; *at;) {
-        const char *stand_in = REDACTED_HOME;
-        size_t length =
-            *at == '/' && (at == text || !continues_name(at[-1])) ? home_length(redactor, at) : 0;
-        if (!length && (at == text || !isalnum((unsigned char)at[-1])))
-            length = name_length(redactor, at, &stand_in);
-        append_bytes(&result, length ? stand_in : at, length ? strlen(stand_in) : 1);
-        at += length ? length : 1;
-    }
-    map_put(&redactor->done, format("%s", original), built(&result));
-    return built(&result);
-}
-
-static void redact_json(struct redactor *redactor, json_t *json, const char *field)
+static void learn_from_json(struct identity *identity, json_t *json)
 {
     const char *key;
     json_t *value;
     size_t index;
-    if (json_is_string(json) && !matches_any(field, OWN_WORD_FIELDS)) {
-        json_t *clean =
-            json_from_text(redact_text(redactor, text_of_json(json), equal(field, "log")));
+    learn_url_credentials(identity, text_of_json(json));
+    json_array_foreach (json, index, value)
+        learn_from_json(identity, value);
+    json_object_foreach (json, key, value)
+        learn_from_json(identity, value);
+}
+
+static const char *redacted_text(struct pass *pass, const char *text, const char *field)
+{
+    if (equal(field, "host"))
+        return or_else(map_get(&pass->identity->hosts, text), "HOST");
+    if (equal(field, "log"))
+        return anonymous_text(pass->identity, text, true);
+    if (!map_get(&pass->done, text))
+        map_put(&pass->done, format("%s", text), anonymous_text(pass->identity, text, false));
+    return map_get(&pass->done, text);
+}
+
+static void redact_json(struct pass *pass, json_t *json, const char *field)
+{
+    const char *key;
+    json_t *value;
+    size_t index;
+    if (json_is_string(json)) {
+        json_t *clean = json_from_text(redacted_text(pass, text_of_json(json), field));
         json_string_set_nocheck(json, json_string_value(clean));
         json_decref(clean);
     }
     json_array_foreach (json, index, value)
-        redact_json(redactor, value, field);
+        redact_json(pass, value, field);
     json_object_foreach (json, key, value)
-        redact_json(redactor, value, key);
+        if (!matches_any(key, OWN_WORD_FIELDS) &&
+            !(equal(key, "name") && matches_any(field, VARIABLE_FIELDS)))
+            redact_json(pass, value, key);
 }
 
 static variable_list sendable(variable_list variables)
@@ -178,35 +74,74 @@ static variable_list sendable(variable_list variables)
 }
 
 /* A command line given as one "file", as to a failed exec, can hold arguments. */
-static request_list without_exec_arguments(request_list requests)
+static const char *without_arguments(const char *command)
 {
-    request_list kept = {0};
-    EACH (request, requests) {
-        struct request *copy = PUSH(kept, arena_copy(request, sizeof *request));
-        if (copy->kind == REQUEST_EXEC)
-            copy->name = until(copy->name, " ");
-    }
-    return kept;
+    bool is_tool_path = starts_with(command, "/") && is_cuda_tool(command) &&
+                        !contains(command, " -") && !contains(command, " /");
+    return !command || is_tool_path ? command : until(command, " ");
 }
 
-struct snapshot *redacted(const struct snapshot *original)
+static struct stack *sendable_stack(const struct stack *stack)
 {
-    struct redactor redactor = {0};
-    struct snapshot snapshot = *original;
-    learn_identity(&redactor, original);
-    snapshot.stacks.items = NULL, snapshot.stacks.count = 0;
-    EACH (stack, original->stacks) {
-        struct stack *copy = PUSH(snapshot.stacks, arena_copy(stack, sizeof *stack));
-        copy->variables = sendable(stack->variables);
-        copy->requests = without_exec_arguments(stack->requests);
-        copy->script = stack->script ? base_name(stack->script) : NULL;
-    }
-    json_t *json = snapshot_to_json(&snapshot);
-    redact_json(&redactor, json, "");
+    struct stack *copy = arena_copy(stack, sizeof *stack);
+    copy->variables = sendable(stack->variables);
+    copy->script = stack->script ? base_name(stack->script) : NULL;
+    copy->requests = (request_list){0};
+    EACH (request, stack->requests)
+        if (PUSH(copy->requests, arena_copy(request, sizeof *request))->kind == REQUEST_EXEC)
+            copy->requests.items[copy->requests.count - 1]->name = without_arguments(request->name);
+    copy->faults = (__typeof__(copy->faults)){0};
+    EACH (fault, stack->faults)
+        if (PUSH(copy->faults, arena_copy(fault, sizeof *fault))->kind == FAULT_NO_TOOL)
+            copy->faults.items[copy->faults.count - 1]->name = without_arguments(fault->name);
+    return copy;
+}
+
+static struct snapshot *with_stand_ins(json_t *original, struct identity *identity)
+{
+    json_t *json = json_deep_copy(original);
+    redact_json(&(struct pass){.identity = identity}, json, "");
     const char *error;
     struct snapshot *result = snapshot_from_json(json, &error);
     if (!result)
         fail("redacting spoiled the field %s; no bundle was written", error);
+    json_decref(json);
+    return result;
+}
+
+/* Starts with every name spared, and takes each back unless the conclusions change with it. */
+static string_list spare_meaningful_names(json_t *json, struct identity *identity,
+                                          const char *(*conclusions_of)(const struct snapshot *))
+{
+    string_list spared = {0};
+    EACH (alias, identity->names)
+        alias->is_spared = alias->was_seen && !equal(alias->stand_in, SCRUBBED);
+    const char *wanted = conclusions_of(with_stand_ins(json, identity));
+    EACH (alias, identity->names) {
+        if (!alias->is_spared)
+            continue;
+        alias->is_spared = false;
+        alias->is_spared = !equal(conclusions_of(with_stand_ins(json, identity)), wanted);
+        add_unique(&spared, alias->is_spared ? alias->name : NULL);
+    }
+    return spared;
+}
+
+struct redaction redact(const struct snapshot *original,
+                        const char *(*conclusions_of)(const struct snapshot *))
+{
+    struct identity *identity = identity_in(original);
+    struct snapshot snapshot = *original;
+    snapshot.stacks = (__typeof__(snapshot.stacks)){0};
+    EACH (stack, original->stacks)
+        PUSH(snapshot.stacks, sendable_stack(stack));
+    json_t *json = snapshot_to_json(&snapshot);
+    learn_from_json(identity, json_object_get(json, "stacks"));
+    struct redaction result = {.snapshot = with_stand_ins(json, identity)};
+    if (!equal(conclusions_of(result.snapshot), conclusions_of(&snapshot))) {
+        result.spared_names = spare_meaningful_names(json, identity, conclusions_of);
+        result.snapshot = with_stand_ins(json, identity);
+    }
     json_decref(json);
     return result;
 }

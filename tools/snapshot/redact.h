@@ -5,6 +5,17 @@
 
 #include "snapshot/snapshot.h"
 
-struct snapshot *redacted(const struct snapshot *snapshot) NONNULL_RESULT;
+#define REDACTED_HOME "/home/USER"
+
+struct redaction {
+    struct snapshot *snapshot;
+    /* User and host names that are also words which the diagnosis reads, such as "stubs". They are
+     * replaced as a home folder and as a process's host, and nowhere else. */
+    string_list spared_names;
+};
+
+/* `conclusions_of` gives a text that redacting must not change. */
+struct redaction redact(const struct snapshot *snapshot,
+                        const char *(*conclusions_of)(const struct snapshot *));
 
 #endif

@@ -3,7 +3,8 @@
 #include <ctype.h>
 
 #define TOKEN_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
-#define VALUE_ENDS " \t\r\n\"',;&"
+#define SPACES " \t\r\n"
+#define VALUE_ENDS SPACES "\"',;&"
 
 /* The prefix stays, so that a reader can tell what stood there. */
 static const struct {
@@ -36,17 +37,33 @@ static struct span token_at(const char *at)
     return (struct span){0};
 }
 
-/* "://user:password@host". A path list that was split at ":" leaves only the slashes. */
+size_t url_credentials_length(const char *authority)
+{
+    size_t length = strcspn(authority, "/" SPACES), user = strcspn(authority, ":@/" SPACES);
+    const char *sign = memrchr(authority, '@', length), *password = authority + user + 1;
+    /* Generated passwords hold slashes, which few people escape. Digits alone are a port. */
+    if (!sign && authority[user] == ':' && password[strspn(password, "0123456789")] != '/')
+        sign = memchr(password, '@', strcspn(password, ":" SPACES));
+    return sign ? (size_t)(sign - authority) : 0;
+}
+
 static struct span url_credentials_at(const char *at)
 {
-    if (!starts_with(at, "://"))
+    return (struct span){3, starts_with(at, "://") ? url_credentials_length(at + 3) : 0};
+}
+
+static struct span private_key_at(const char *at)
+{
+    size_t heading = starts_with(at, "-----BEGIN ") ? strnlen(at, 48) : 0;
+    const char *mark = "PRIVATE KEY-----", *found = memmem(at, heading, mark, strlen(mark));
+    if (!found)
         return (struct span){0};
-    const char *sign = memrchr(at + 3, '@', strcspn(at + 3, "/ \t\r\n"));
-    return sign ? (struct span){3, (size_t)(sign - at - 3)} : (struct span){0};
+    const char *body = found + strlen(mark), *end = strstr(body, "-----END ");
+    return (struct span){(size_t)(body - at), end ? (size_t)(end - body) : strlen(body)};
 }
 
 /* "--api-key VALUE", "HF_TOKEN=VALUE", "password: VALUE", "Authorization: Bearer VALUE". */
-static struct span secret_setting_at(const char *at)
+static struct span secret_setting_at(const char *at, bool is_in_path)
 {
     char name[64] = "";
     size_t length = strspn(at, TOKEN_LETTERS);
@@ -55,6 +72,11 @@ static struct span secret_setting_at(const char *at)
         name[i] = (char)tolower((unsigned char)at[i]);
     EACH_ROW (word, secret_words)
         is_secret |= contains(name, *word);
+    /* In a path list, "/opt/tokenizers:/usr/lib" is two folders and no setting. */
+    if (is_in_path)
+        return is_secret && at[length] == '='
+                   ? (struct span){length + 1, strcspn(at + length + 1, VALUE_ENDS ":/")}
+                   : (struct span){0};
     size_t gap = strspn(at + length, "\"' "), signs = strspn(at + length + gap, "=:");
     if (!(is_secret && (signs || (*at == '-' && gap))) && !(equal(name, "bearer") && gap))
         return (struct span){0};
@@ -66,31 +88,29 @@ static struct span secret_setting_at(const char *at)
     return (struct span){kept, strcspn(at + kept, is_quoted ? "\"'\n" : VALUE_ENDS)};
 }
 
-/* What is left of "scheme://user:password@host" once the loader has split it at each ":". */
-static struct span split_credentials_at(const char *at)
+static void append_stand_in(struct builder *result, const char *dropped, size_t length)
 {
-    size_t length = strcspn(at, "/:@ \t\r\n");
-    bool is_version_tag = isdigit((unsigned char)at[length ? length + (at[length] != '\0') : 0]);
-    return at[length] == '@' && length && !is_version_tag &&
-                   memchr(at + length, '.', strcspn(at + length, "/: "))
-               ? (struct span){0, length}
-               : (struct span){0};
+    append(result, SCRUBBED);
+    for (size_t i = 0; i < length; i++)
+        if (dropped[i] == ':' || dropped[i] == ';')
+            append(result, format("%c" SCRUBBED, dropped[i]));
 }
 
 const char *scrub_credentials(const char *text, bool is_log)
 {
     struct builder result = {0};
     for (const char *at = text; *at;) {
-        bool starts_word = at == text || !strchr(TOKEN_LETTERS, at[-1]);
+        char before = at == text ? ' ' : at[-1];
         struct span span = url_credentials_at(at);
-        if (!span.dropped && (at == text || !isalnum((unsigned char)at[-1])))
+        if (!span.dropped && !isalnum((unsigned char)before))
             span = token_at(at);
-        if (!span.dropped && starts_word && (is_log || (at > text && strchr("?&/", at[-1]))))
-            span = secret_setting_at(at);
-        if (!span.dropped && (at == text || strchr("/ ", at[-1])))
-            span = split_credentials_at(at);
+        if (!span.dropped && is_log)
+            span = private_key_at(at);
+        if (!span.dropped && !strchr(TOKEN_LETTERS, before))
+            span = secret_setting_at(at, !is_log || before == '/');
         append_bytes(&result, at, span.dropped ? span.kept : 1);
-        append(&result, span.dropped ? SCRUBBED : NULL);
+        if (span.dropped)
+            append_stand_in(&result, at + span.kept, is_log ? 0 : span.dropped);
         at += span.dropped ? span.kept + span.dropped : 1;
     }
     return built(&result);
