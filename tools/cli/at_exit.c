@@ -53,15 +53,22 @@ int report_at_exit(const char *trace_path, long pid, bool prints)
         return 0;
     struct reading reading = {PROOF_RESOLVED, verification_is_requested(), true};
     struct snapshot *snapshot = fresh_snapshot(trace, prints ? pid : 0, reading);
+    bool is_whole = !prints || covers_trace(trace, pid);
+    if (is_whole)
+        save_beside(snapshot, trace_path);
+    const struct stack *own = FIRST(snapshot->stacks);
+    bool is_rank = own && rank_of(own->variables) >= 0;
     if (prints) {
+        /* The run's first process also speaks for those that it started on other hosts. */
+        string_list files =
+            pid == trace->first_pid ? store_run_files(trace_path) : (string_list){0};
+        if (files.count > 1)
+            snapshot = snapshot_of_inputs(files, (struct reading){.deepest = PROOF_RESOLVED});
         fputc('\n', stderr);
         write_report(&(struct options){0}, report_of(snapshot, diagnose(snapshot)), stderr);
     }
     /* A rank is one of several in its host's trace, and no other host can read these files. */
-    const struct stack *own = FIRST(snapshot->stacks);
-    if (!prints || covers_trace(trace, pid))
-        save_beside(snapshot, trace_path);
-    else if (own && rank_of(own->variables) >= 0)
+    if (!is_whole && is_rank)
         save_beside(
             fresh_snapshot(trace_read(trace_path), 0, (struct reading){.deepest = PROOF_RESOLVED}),
             trace_path);

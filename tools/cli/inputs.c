@@ -8,6 +8,7 @@
 #include "support/progress.h"
 #include "trace/store.h"
 
+#include <cudatrace/trace.h>
 #include <errno.h>
 #include <stdlib.h>
 
@@ -59,6 +60,7 @@ static void verify_stacks(struct snapshot *snapshot, bool is_at_exit)
 struct snapshot *fresh_snapshot(struct trace *trace, long root_pid, struct reading reading)
 {
     struct snapshot *snapshot = collect_trace(trace, root_pid);
+    keep_innermost_ranks(snapshot, trace);
     if (reading.verifies)
         verify_stacks(snapshot, reading.is_at_exit);
     prove(snapshot, reading.deepest);
@@ -71,13 +73,6 @@ static bool has_running_process(const struct snapshot *snapshot)
         if (stack->ending.kind == ENDING_RUNNING)
             return true;
     return false;
-}
-
-/* A trace's host is in its name, which spares a large job's report from reading every trace. */
-static bool is_named_for_other_host(const char *path)
-{
-    return matches_any(base_name(path), "[0-9]*-[0-9]*.*.jsonl") &&
-           !equal(after(base_name(path), "."), format("%s.jsonl", this_host()));
 }
 
 /* The report at exit proves no further than `resolved`. While the files are as they were, go on. */
@@ -147,21 +142,45 @@ static struct snapshot *snapshot_of_file(const char *path, struct reading readin
     return bundled ? bundled : snapshot_of_trace(path, (long)content.size, reading);
 }
 
+/* A host whose disk filled up, or that died as it began, must not cost the job its report. */
+static bool lacks_whole_record(const char *path)
+{
+    struct bytes content = map_file(path);
+    bool lacks = matches_any(path, "*" TRACE_SUFFIX) && content.data &&
+                 (!looks_like_trace(content) || !memmem(content.data, content.size, "}\n", 2));
+    unmap_file(content);
+    return lacks;
+}
+
+static void add_files(struct merger *merger, string_list paths, struct reading reading,
+                      bool is_rerun_possible)
+{
+    size_t unreadable = 0;
+    EACH (path, paths) {
+        progress("reading the job's traces");
+        if (lacks_whole_record(path) && ++unreadable < paths.count)
+            continue;
+        merge_snapshot(merger, snapshot_of_file(path, reading), is_rerun_possible);
+    }
+    if (unreadable)
+        PUSH(merger->merged->limits,
+             format("%zu of the traces had no whole record, and %s left out", unreadable,
+                    unreadable > 1 ? "were" : "was"));
+}
+
 static void add_latest_job(struct merger *merger, const char *folder, struct reading reading)
 {
     string_list paths = store_latest_job(folder);
     if (!paths.count)
         fail("there is no trace in %s; make one with cudatrace run -- PROGRAM",
              or_else(folder, or_else(store_folder(), "the default folder")));
-    EACH (path, paths) {
-        progress("reading the job's traces");
-        merge_snapshot(merger, snapshot_of_file(path, reading), true);
-    }
+    add_files(merger, paths, reading, true);
 }
 
 struct snapshot *snapshot_of_inputs(string_list paths, struct reading reading)
 {
     struct merger merger = {0};
+    string_list files = {0};
     if (paths.count == 1 && !is_folder(paths.items[0]))
         return snapshot_of_file(paths.items[0], reading);
     if (!paths.count)
@@ -171,8 +190,9 @@ struct snapshot *snapshot_of_inputs(string_list paths, struct reading reading)
             add_latest_job(&merger, path, reading);
         else if (!ends_with(path, SNAPSHOT_SUFFIX) ||
                  !path_exists(copy_text(path, strlen(path) - strlen(SNAPSHOT_SUFFIX))))
-            merge_snapshot(&merger, snapshot_of_file(path, reading), false);
+            PUSH(files, path);
     }
+    add_files(&merger, files, reading, false);
     if (!merger.merged)
         fail("name the traces, not their snapshots");
     return merger.merged;

@@ -2,11 +2,32 @@
 
 #include "trace/store.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #define LARGEST_BUNDLE (64UL << 20)
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
+/* Ranks that end together each save their host's trace, and the slowest may have read the least. */
+static bool replace_unless_older(const char *draft, const char *path, const char *trace_path,
+                                 long trace_size)
+{
+    int lock = open(trace_path, O_WRONLY | O_NONBLOCK | O_CLOEXEC); /* NFS locks only writers */
+    for (int tries = 0; tries < 200 && flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+         tries++)
+        usleep(10000);
+    struct stat trace;
+    const struct snapshot *saved = stat(trace_path, &trace) == 0 && trace.st_size > trace_size
+                                       ? saved_beside(trace_path)
+                                       : NULL;
+    bool is_replaced = !(saved && saved->trace_size > trace_size) && rename(draft, path) == 0;
+    if (lock >= 0)
+        close(lock);
+    return is_replaced;
+}
 
 void save_beside(const struct snapshot *snapshot, const char *trace_path)
 {
@@ -19,7 +40,8 @@ void save_beside(const struct snapshot *snapshot, const char *trace_path)
     json_t *json = json_pack("{s:i, s:o}", BUNDLE_FORMAT_KEY, SNAPSHOT_FORMAT, "snapshot",
                              snapshot_to_json(snapshot));
     bool is_whole = json_dumpf(json, file, JSON_COMPACT) == 0;
-    if (fclose(file) != 0 || !is_whole || rename(draft, path) != 0)
+    if (fclose(file) != 0 || !is_whole ||
+        !replace_unless_older(draft, path, trace_path, snapshot->trace_size))
         unlink(draft);
     json_decref(json);
 }
@@ -45,6 +67,10 @@ struct snapshot *bundle_parse(struct bytes content, const char **error)
         *error = "it is no trace, and larger than the limit of 64 MiB for a bundle";
         return NULL;
     }
+    /* Editors on Windows add one. */
+    size_t mark = strlen(BYTE_ORDER_MARK);
+    if (content.size > mark && memcmp(content.data, BYTE_ORDER_MARK, mark) == 0)
+        content = (struct bytes){content.data + mark, content.size - mark};
     json_t *json = json_loadb(content.data, content.size, 0, &syntax);
     long version = json_get_integer(json, BUNDLE_FORMAT_KEY);
     struct snapshot *snapshot = NULL;
@@ -74,17 +100,33 @@ static int hash_piece(const char *piece, size_t length, void *state)
     return 0;
 }
 
-/* Ranks differ in their number, and in which GPU they were given. */
+static variable_list without_placement(variable_list variables)
+{
+    variable_list kept = {0};
+    EACH (variable, variables)
+        if (!matches_any(variable->name, "*RANK SLURM_PROCID") &&
+            !(ends_with(variable->name, "_VISIBLE_DEVICES") &&
+              matches_any(variable->value, "[0-9]* GPU-* MIG-*")))
+            PUSH(kept, variable);
+    return kept;
+}
+
+/* Ranks differ in their number, in which GPU they were given, and in how long a step took. */
 static const char *identity_of(const struct stack *stack)
 {
     struct stack bare = *stack;
     bare.members.count = 0;
-    bare.variables = (variable_list){0};
-    EACH (variable, stack->variables)
-        if (!matches_any(variable->name, "*RANK SLURM_PROCID") &&
-            !(equal(variable->name, "CUDA_VISIBLE_DEVICES") &&
-              matches_any(variable->value, "[0-9]*")))
-            PUSH(bare.variables, variable);
+    bare.variables = without_placement(stack->variables);
+    bare.later_variables = without_placement(stack->later_variables);
+    bare.requests = (request_list){0};
+    EACH (request, stack->requests) {
+        struct request *copy = PUSH(bare.requests, arena_copy(request, sizeof *request));
+        if (copy->kind == REQUEST_INIT && copy->outcome == OUTCOME_RESOLVED)
+            copy->setting = NULL;
+    }
+    bare.verification = (__typeof__(bare.verification)){0};
+    EACH (step, stack->verification)
+        PUSH(bare.verification, arena_copy(step, sizeof *step))->microseconds = 0;
     uint64_t hash = 0xCBF29CE484222325ULL;
     json_t *json = stack_to_json(&bare);
     json_dump_callback(json, hash_piece, &hash, JSON_COMPACT);

@@ -1,5 +1,7 @@
 #include "trace/store.h"
 
+#include "support/map.h"
+
 #include <ctype.h>
 #include <cudatrace/trace.h>
 #include <stdlib.h>
@@ -9,7 +11,9 @@
 
 #define RUNS_KEPT 50
 #define PRUNE_SLACK 10 /* so that most runs prune nothing, and read nothing to decide */
-#define JOB_KEPT_SECONDS (7 * 24 * 3600)
+#define DAY (24 * 3600)
+#define JOB_KEPT_SECONDS (7 * DAY)
+#define LONGEST_JOB_SECONDS (90 * DAY)
 
 static const char *const rank_variables[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK",
                                              "SLURM_PROCID"};
@@ -70,6 +74,29 @@ long rank_of(variable_list variables)
     return -1;
 }
 
+void keep_innermost_ranks(struct snapshot *snapshot, const struct trace *trace)
+{
+    struct map ranked = {0};
+    EACH_ROW (name, rank_variables) {
+        EACH (process, trace->processes)
+            if (matches_any(variable_of(process->variables, *name), "[0-9]*"))
+                map_add(&ranked, format("%ld %ld", process->pid, rank_of(process->variables)));
+        if (ranked.count)
+            break;
+    }
+    EACH (stack, snapshot->stacks)
+        EACH (member, stack->members)
+            if (!map_get(&ranked, format("%ld %ld", member->pid, member->rank)))
+                member->rank = -1;
+}
+
+bool is_named_for_other_host(const char *trace_path)
+{
+    const char *name = base_name(trace_path);
+    return matches_any(name, "[0-9]*-[0-9]*.*" TRACE_SUFFIX) &&
+           !equal(after(name, "."), format("%s" TRACE_SUFFIX, this_host()));
+}
+
 static string_list status_fields(long pid)
 {
     const char *status = read_text(format("/proc/%ld/stat", pid));
@@ -102,13 +129,13 @@ static int newest_first(const void *left, const void *right)
     return strcmp(base_name(right), base_name(left));
 }
 
-static void add_traces(string_list *paths, const char *folder)
+static void add_traces(string_list *paths, const char *folder, bool of_any_user)
 {
     string_list found = find_paths(folder, "[0-9]*-[0-9]*.*" TRACE_SUFFIX);
     EACH (path, found) {
         struct stat status;
-        if (lstat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == geteuid() &&
-            status.st_size)
+        if (lstat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+            (of_any_user || status.st_uid == geteuid()) && status.st_size)
             PUSH(*paths, path);
     }
     SORT(*paths, newest_first);
@@ -182,10 +209,10 @@ string_list store_run_files(const char *trace_path)
 string_list store_latest_job(const char *folder)
 {
     string_list paths = {0}, job = {0};
-    add_traces(&paths, or_else(folder, store_folder()));
+    add_traces(&paths, or_else(folder, store_folder()), folder != NULL);
     if (!folder && !getenv("CUDATRACE_DIR") &&
         (!store_folder() || access(store_folder(), W_OK) != 0))
-        add_traces(&paths, fallback_folder(false));
+        add_traces(&paths, fallback_folder(false), false);
     const char *latest = FIRST(paths);
     EACH (path, paths) {
         if (is_worth_reporting(read_if_possible(path))) {
@@ -194,23 +221,35 @@ string_list store_latest_job(const char *folder)
         }
     }
     string_list marks = latest ? job_marks(read_if_possible(latest)) : (string_list){0};
-    EACH (path, paths)
+    /* What started later has nothing to report, and must not pass for a rerun of a rank. */
+    string_list later = {0};
+    EACH (path, paths) {
+        string_list *part = job.count || same_run(path, latest) ? &job : &later;
         if (same_run(path, latest) || holds_marks(path, marks))
-            PUSH(job, path);
+            PUSH(*part, path);
+    }
+    EACH (path, later)
+        PUSH(job, path);
     return job;
+}
+
+static long seconds_unchanged(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 ? time(NULL) - status.st_mtime : 0;
 }
 
 static bool must_keep(const char *path, const struct trace *trace)
 {
-    struct stat status;
-    bool is_recent = stat(path, &status) == 0 && time(NULL) - status.st_mtime < JOB_KEPT_SECONDS;
-    /* Whether another host's run is live cannot be seen from here. */
-    if (!equal(trace->host, this_host()))
-        return is_recent;
+    /* Another host's processes cannot be seen from here, and a long job writes nothing for weeks.
+     */
+    bool is_foreign = is_named_for_other_host(path),
+         may_be_live = !has_ended(trace->ending) && seconds_unchanged(path) < LONGEST_JOB_SECONDS;
     EACH (process, trace->processes)
-        if (is_running(process))
+        if (is_foreign ? may_be_live && process->program && !has_ended(process->ending)
+                       : is_running(process))
             return true;
-    return is_recent && job_marks(trace).count;
+    return seconds_unchanged(path) < JOB_KEPT_SECONDS && job_marks(trace).count;
 }
 
 void store_prune(const char *folder)
@@ -220,10 +259,13 @@ void store_prune(const char *folder)
         if (getenv(*name))
             return;
     string_list paths = {0}, doomed = {0}, telling = {0};
-    add_traces(&paths, folder);
+    add_traces(&paths, folder, false);
     if (paths.count <= RUNS_KEPT + PRUNE_SLACK)
         return;
     for (size_t i = paths.count - 1; i > 0; i--) {
+        if (is_named_for_other_host(paths.items[i]) &&
+            seconds_unchanged(paths.items[i]) < JOB_KEPT_SECONDS)
+            continue;
         const struct trace *trace = read_if_possible(paths.items[i]);
         string_list *group = is_worth_reporting(trace) ? &telling : &doomed;
         if (!must_keep(paths.items[i], trace))

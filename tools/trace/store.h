@@ -12,7 +12,8 @@ const char *store_folder(void);
 const char *store_writable_folder(void);
 const char *this_host(void) NONNULL_RESULT;
 
-/* The files of the latest job in `folder`, or with NULL in the store. Newest first. */
+/* The files of the latest job in `folder`, or with NULL in the store. Where a rank ran twice,
+ * the run that counts comes first. */
 string_list store_latest_job(const char *folder);
 /* The files of one run, one for each host. */
 string_list store_run_files(const char *trace_path);
@@ -20,6 +21,10 @@ void store_prune(const char *folder);
 
 /* -1 outside a job. */
 long rank_of(variable_list variables);
+/* Under srun, torchrun has a SLURM_PROCID and its workers a RANK. Only the innermost count. */
+void keep_innermost_ranks(struct snapshot *snapshot, const struct trace *trace);
+/* Decided by the file's name, which spares a large job from reading every trace. */
+bool is_named_for_other_host(const char *trace_path);
 /* True if that pid still names the process that the trace saw. */
 bool is_running(const struct traced_process *process);
 long parent_of_live_process(long pid);
