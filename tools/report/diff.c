@@ -1,6 +1,7 @@
 #include "report/diff.h"
 
 #include "cuda/libraries.h"
+#include "snapshot/redact.h"
 #include "support/map.h"
 
 /* Higher is likelier. A thing that a finding names gets the boost as well. */
@@ -14,8 +15,9 @@ enum {
     NAMED_BOOST = 45
 };
 
+#define MOST_ABSENCES_LISTED 3
 #define NOISY_VARIABLES                                                                            \
-    "HOME PATH SUDO_USER *RANK *PROCID *_ID *JOBID *jobid PMIX_NAMESPACE VIRTUAL_ENV CONDA_PREFIX"
+    "HOME SUDO_USER *RANK *PROCID *_ID *JOBID *jobid PMIX_NAMESPACE VIRTUAL_ENV CONDA_PREFIX"
 
 struct difference {
     const char *kind, *name, *good, *bad;
@@ -44,25 +46,38 @@ static struct side side_of(const struct report *report)
                          chosen ? chosen : NEW(struct stack, .machine = NEW(struct machine, 0))};
 }
 
-/* Where an environment or a home lives is no difference. */
-static const char *without_prefixes(struct side side, const char *text)
+enum { PREFIX_KINDS = 3 };
+
+/* `kinds` has a bit for each kind of prefix. */
+static const char *without_prefixes(struct side side, const char *text, unsigned kinds)
 {
     const struct python_environment *python = side.stack->python;
-    const char *const prefixes[][2] = {
+    const char *const prefixes[PREFIX_KINDS][2] = {
         {python && !equal(python->kind, "system") ? python->prefix : NULL, "$ENV/"},
         {side.stack->folder, "./"},
         {variable_of(side.stack->variables, "HOME"), "$HOME/"}};
-    EACH_ROW (prefix, prefixes)
-        if (text && (*prefix)[0] && strlen((*prefix)[0]) > 1)
-            text = replace_all(text, format("%s/", (*prefix)[0]), (*prefix)[1]);
+    text = format("%s/", replace_all(text, ":", "/:"));
+    for (unsigned i = 0; i < PREFIX_KINDS; i++)
+        if ((kinds >> i & 1) && prefixes[i][0] && strlen(prefixes[i][0]) > 1)
+            text = replace_all(text, format("%s/", prefixes[i][0]), prefixes[i][1]);
     return text;
+}
+
+/* Where an environment or a home lives is no difference. The prefixes may nest on one side alone.
+ */
+static bool reads_alike(const struct comparison *comparison, const char *good, const char *bad)
+{
+    for (unsigned kinds = 1; good && bad && kinds < 1U << PREFIX_KINDS; kinds++)
+        if (equal(without_prefixes(comparison->good, good, kinds),
+                  without_prefixes(comparison->bad, bad, kinds)))
+            return true;
+    return equal(good, bad);
 }
 
 static void compare(struct comparison *comparison, const char *kind, const char *name,
                     const char *good, const char *bad, int weight)
 {
-    if (equal(without_prefixes(comparison->good, good), without_prefixes(comparison->bad, bad)) ||
-        equal(good, bad))
+    if (reads_alike(comparison, good, bad))
         return;
     EACH (finding, comparison->bad.report->findings) {
         bool is_named = equal(library_stem(finding->library), library_stem(name)) ||
@@ -75,16 +90,23 @@ static void compare(struct comparison *comparison, const char *kind, const char 
     PUSH(comparison->differences, NEW(struct difference, kind, name, good, bad, weight));
 }
 
-/* The file that a failed load chose counts too: it is usually the difference. */
+/* The first of each name counts: the file that a failed load chose, which is usually the
+ * difference; then those of the process in question; then those of the rest of its job. */
 static struct map libraries_by_stem(struct side side, string_list *stems)
 {
-    library_list libraries = libraries_of(side.report->snapshot, false);
-    EACH (finding, side.report->findings)
-        EACH (fault, finding->faults) {
+    library_list libraries = {0}, all = libraries_of(side.report->snapshot, false);
+    EACH (finding, side.report->findings) {
+        for (size_t i = 0; finding->severity > SEVERITY_NOTE && i < finding->faults.count; i++) {
+            const struct fault *fault = finding->faults.items[i];
             if (fault->found && !fault->provider_is_out_of_scope)
                 PUSH(libraries, fault->found);
-            PUSH(libraries, fault->requester);
+            PUSH(all, fault->requester);
         }
+    }
+    EACH (library, side.stack->libraries)
+        PUSH(libraries, library);
+    EACH (library, all)
+        PUSH(libraries, library);
     struct map by_stem = {0};
     EACH (library, libraries) {
         const char *stem = until(library_stem(library->name), ".");
@@ -103,38 +125,74 @@ static const char *library_summary(const struct library *library)
                    : NULL;
 }
 
+static int weight_of(const struct library *library)
+{
+    return is_driver_library(library->name) ? DRIVER
+           : is_cuda_library(library->name) ? CUDA_LIBRARY
+                                            : OTHER_LIBRARY;
+}
+
+static bool is_partly_unread(const struct comparison *comparison)
+{
+    return comparison->good.stack->is_unread || comparison->bad.stack->is_unread;
+}
+
+static void compare_copies(struct comparison *comparison, const struct library *good,
+                           const struct library *bad)
+{
+    bool is_same_build = good->build_id && bad->build_id ? equal(good->build_id, bad->build_id)
+                                                         : good->size == bad->size;
+    bool is_same_route = !good->rule || !bad->rule || equal(good->rule, bad->rule);
+    /* A version may come from a package's record, which one side alone has. */
+    bool is_same_version = !good->version || !bad->version || equal(good->version, bad->version);
+    if (is_same_build && is_same_route && is_same_version)
+        return;
+    const char *before = library_summary(good), *now = library_summary(bad);
+    if (reads_alike(comparison, before, now)) {
+        before = format("%s  build %.12s, %ld bytes", before, or_else(good->build_id, "unknown"),
+                        good->size);
+        now =
+            format("%s  build %.12s, %ld bytes", now, or_else(bad->build_id, "unknown"), bad->size);
+    }
+    compare(comparison, "library", bad->name, before, now,
+            weight_of(bad) - (is_same_build ? MINOR : 0));
+}
+
+static bool is_missed(struct side side, const char *name)
+{
+    EACH (finding, side.report->findings)
+        EACH (library, finding->libraries)
+            if (equal(library_stem(library), library_stem(name)))
+                return true;
+    return false;
+}
+
 static void compare_libraries(struct comparison *comparison)
 {
-    string_list stems = {0};
+    string_list stems = {0}, names = {0};
+    library_list unreached = {0};
     struct map goods = libraries_by_stem(comparison->good, &stems),
                bads = libraries_by_stem(comparison->bad, &stems);
     EACH (stem, stems) {
-        const struct library *good = map_get(&goods, stem), *bad = map_get(&bads, stem),
-                             *either = bad ? bad : good;
-        int weight = is_driver_library(either->name) ? DRIVER
-                     : is_cuda_library(either->name) ? CUDA_LIBRARY
-                                                     : OTHER_LIBRARY;
-        if (!good || !bad) { /* a run that fails early loads less; only CUDA's absences are news */
-            if (weight > OTHER_LIBRARY || bad)
-                compare(comparison, "library", either->name, library_summary(good),
-                        library_summary(bad), weight > OTHER_LIBRARY ? ABSENCE : MINOR);
-            continue;
-        }
-        bool is_same_build = good->build_id && bad->build_id ? equal(good->build_id, bad->build_id)
-                                                             : good->size == bad->size;
-        if (is_same_build && equal(good->version, bad->version) && equal(good->rule, bad->rule))
-            continue;
-        const char *before = library_summary(good), *now = library_summary(bad);
-        if (equal(without_prefixes(comparison->good, before),
-                  without_prefixes(comparison->bad, now))) {
-            before = format("%s  build %.12s, %ld bytes", before,
-                            or_else(good->build_id, "unknown"), good->size);
-            now = format("%s  build %.12s, %ld bytes", now, or_else(bad->build_id, "unknown"),
-                         bad->size);
-        }
-        compare(comparison, "library", either->name, before, now,
-                is_same_build ? weight - MINOR : weight);
+        struct library *good = map_get(&goods, stem), *bad = map_get(&bads, stem);
+        if (good && bad)
+            compare_copies(comparison, good, bad);
+        else if (bad)
+            compare(comparison, "library", bad->name, NULL, library_summary(bad),
+                    weight_of(bad) > OTHER_LIBRARY ? ABSENCE : MINOR);
+        else if (is_missed(comparison->bad, good->name))
+            compare(comparison, "library", good->name, library_summary(good), NULL, CUDA_LIBRARY);
+        else if (weight_of(good) > OTHER_LIBRARY)
+            PUSH(names, PUSH(unreached, good)->name);
     }
+    /* A run that fails early loads less, and that is one difference. */
+    if (unreached.count > MOST_ABSENCES_LISTED) {
+        compare(comparison, "libraries", "that only the good run loaded", join(names, ", "), NULL,
+                ABSENCE);
+        return;
+    }
+    EACH (good, unreached)
+        compare(comparison, "library", good->name, library_summary(good), NULL, ABSENCE);
 }
 
 static const char *frameworks_text(const struct stack *stack)
@@ -146,29 +204,67 @@ static const char *frameworks_text(const struct stack *stack)
     return names.count ? join(names, ", ") : NULL;
 }
 
-static void compare_settings(struct comparison *comparison)
+static const char *models_text(const struct stack *stack)
+{
+    return stack->machine->gpu_models.count ? join(stack->machine->gpu_models, ", ") : NULL;
+}
+
+static const char *init_status(const struct stack *stack)
+{
+    return format("status %ld", driver_init(stack)->number);
+}
+
+static void compare_machines(struct comparison *comparison)
 {
     const struct stack *good = comparison->good.stack, *bad = comparison->bad.stack;
+    if (driver_init(good) && driver_init(bad))
+        compare(comparison, "driver", "cuInit", init_status(good), init_status(bad), ABSENCE);
+    if (is_partly_unread(comparison))
+        return;
     compare(comparison, "driver", "kernel module", good->machine->module_version,
             bad->machine->module_version, DRIVER);
-    compare(comparison, "gpu", "GPUs", join(good->machine->gpu_models, ", "),
-            join(bad->machine->gpu_models, ", "), SETTING);
+    compare(comparison, "gpu", "GPUs", models_text(good), models_text(bad), SETTING);
     compare(comparison, "package", "frameworks", frameworks_text(good), frameworks_text(bad),
             SETTING);
     compare(comparison, "system", "glibc", good->machine->glibc, bad->machine->glibc, MINOR);
     compare(comparison, "system", "container", good->machine->container, bad->machine->container,
             MINOR);
-    variable_list all = with_changes(good->variables, bad->variables);
-    EACH (variable, all) {
-        bool is_noise = matches_any(variable->name, NOISY_VARIABLES) &&
-                        !(equal(variable->name, "PATH") && comparison->bad.report->findings.count &&
-                          starts_with(comparison->bad.report->findings.items[0]->code, "tool-"));
-        if (!is_noise)
-            compare(comparison, "variable", variable->name,
-                    variable_of(good->variables, variable->name),
-                    variable_of(bad->variables, variable->name),
+}
+
+static bool is_redacted(struct side side)
+{
+    return equal(variable_of(side.stack->variables, "HOME"), REDACTED_HOME);
+}
+
+static bool is_noise(const struct comparison *comparison, const char *name)
+{
+    const struct finding *first = FIRST(comparison->bad.report->findings);
+    if (equal(name, "PATH"))
+        return !first || !starts_with(first->code, "tool-");
+    if (starts_with(name, "PYTHON")) /* a bundle leaves these out */
+        return is_redacted(comparison->good) || is_redacted(comparison->bad);
+    return matches_any(name, NOISY_VARIABLES);
+}
+
+/* A program's own LD_LIBRARY_PATH comes too late to count; its CUDA_VISIBLE_DEVICES does not. */
+static variable_list variables_in_effect(const struct stack *stack)
+{
+    variable_list variables = stack->variables;
+    EACH (later, stack->later_variables)
+        if (!starts_with(later->name, "LD_"))
+            set_variable(&variables, later->name, later->value);
+    return variables;
+}
+
+static void compare_variables(struct comparison *comparison)
+{
+    variable_list good = variables_in_effect(comparison->good.stack),
+                  bad = variables_in_effect(comparison->bad.stack), all = with_changes(good, bad);
+    EACH (variable, all)
+        if (!is_noise(comparison, variable->name))
+            compare(comparison, "variable", variable->name, variable_of(good, variable->name),
+                    variable_of(bad, variable->name),
                     matches_any(variable->name, "LD_* CUDA_VISIBLE_DEVICES") ? SETTING : MINOR);
-    }
 }
 
 static int likeliest_first(const void *left, const void *right)
@@ -193,10 +289,15 @@ static void write_json(FILE *out, const struct comparison *comparison, finding_l
     json_decref(json);
 }
 
+static const char *shown_value(const char *value)
+{
+    return !value ? "(none)" : *value ? value : "(empty)";
+}
+
 static void write_row(FILE *out, enum report_format style, const char *title, const char *good,
                       const char *bad)
 {
-    good = or_else(good, "(none)"), bad = or_else(bad, "(none)");
+    good = shown_value(good), bad = shown_value(bad);
     if (style == FORMAT_HTML)
         fprintf(out,
                 "<h2>%s</h2><table><tr><th>good</th><td>%s</td></tr><tr><th>bad</th><td>%s</td></"
@@ -223,14 +324,17 @@ void write_diff(FILE *out, const struct report *good, const struct report *bad,
             PUSH(new_findings, finding);
     }
     compare_libraries(&comparison);
-    compare_settings(&comparison);
+    compare_machines(&comparison);
+    compare_variables(&comparison);
     SORT(comparison.differences, likeliest_first);
     if (style == FORMAT_JSON) {
         write_json(out, &comparison, new_findings);
         return;
     }
-    if (style == FORMAT_HTML)
+    if (style == FORMAT_HTML) {
         write_html_head(out, "cudatrace diff");
+        fputs("<h1>What differs, the likeliest cause first</h1>\n", out);
+    }
     EACH (difference, comparison.differences)
         write_row(out, style, format("%s %s", difference->kind, difference->name), difference->good,
                   difference->bad);

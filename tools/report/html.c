@@ -5,61 +5,7 @@
 #include "snapshot/schema.h"
 
 #define MOST_STACKS_DRAWN 4
-
-static const char style[] =
-    ":root{color-scheme:light "
-    "dark;--bg:#fff;--fg:#1c2128;--dim:#59636e;--line:#d1d9e0;--card:#f6f8fa;"
-    "--error:#c21f2e;--warning:#8a5d00;--note:#0b62c4;--ok:#1a7436}"
-    "@media(prefers-color-scheme:dark){:root{--bg:#0f1319;--fg:#e4eaf0;--dim:#98a2ae;--line:#"
-    "39414b;--card:#181e26;"
-    "--error:#ff7f78;--warning:#e0b14a;--note:#72b4ff;--ok:#56d070}}"
-    "body{font:15px/1.5 "
-    "system-ui,sans-serif;background:var(--bg);color:var(--fg);max-width:76rem;margin:2rem "
-    "auto;padding:0 1rem}"
-    "h1{font-size:1.5rem;margin:0}h2{font-size:1.15rem;margin:2rem 0 "
-    ".5rem}h3{font-size:1rem;margin:0 0 .5rem}"
-    "code,pre,td,summary,svg text{font:13px/1.5 "
-    "ui-monospace,monospace}td,p,h3,summary{overflow-wrap:anywhere}"
-    "pre{background:var(--bg);border:1px solid "
-    "var(--line);border-radius:6px;padding:.5rem;margin:.3rem "
-    "0;white-space:pre-wrap;overflow-wrap:anywhere}"
-    "pre.command{user-select:all}table{border-collapse:collapse}th,td{text-align:left;vertical-"
-    "align:top;padding:.1rem 1rem .1rem 0}"
-    "th{color:var(--dim);font-weight:500;font-size:13px;white-space:nowrap}td.short{white-space:"
-    "nowrap}"
-    "article{background:var(--card);border-left:4px solid;border-radius:6px;padding:.8rem "
-    "1rem;margin:1rem 0}article>*{color:var(--fg)}article p{margin:.6rem 0 0}"
-    ".error,.failed{color:var(--error)}.warning,.degraded,.unknown{color:var(--warning)}.note{"
-    "color:var(--note)}.ok,.passed,.resolved{color:var(--ok)}"
-    ".dim,.skipped,article .dim{color:var(--dim)}summary{cursor:pointer}details table{margin:.2rem "
-    "0 .5rem 1.5rem}.graph{overflow-x:auto}"
-    "svg rect{fill:var(--card);stroke:var(--line)}svg text{fill:var(--fg);font-size:12px}svg "
-    "path{fill:none;stroke:var(--dim);opacity:.6}"
-    "svg .cuda rect{stroke:var(--ok)}svg .faulty rect,svg "
-    "path.faulty{stroke:var(--error);stroke-width:2;opacity:1}svg .faulty text{fill:var(--error)}"
-    "svg .absent rect{stroke-dasharray:4 3}";
-
-const char *html_text(const char *text)
-{
-    static const char *const entities[][2] = {
-        {"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}, {"'", "&#39;"}};
-    text = printable(text);
-    EACH_ROW (entity, entities)
-        text = strpbrk(text, (*entity)[0]) ? replace_all(text, (*entity)[0], (*entity)[1]) : text;
-    return text;
-}
-
-void write_html_head(FILE *out, const char *title)
-{
-    fprintf(out,
-            "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">"
-            "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src "
-            "'unsafe-inline'\">"
-            "<meta name=\"viewport\" "
-            "content=\"width=device-width,initial-scale=1\"><title>%s</title><style>%s</style></"
-            "head><body>\n",
-            html_text(title), style);
-}
+#define FEWEST_LOADS_FOLDED 3
 
 static void write_fact(FILE *out, const char *label, const char *text)
 {
@@ -119,37 +65,99 @@ static void write_search(FILE *out, const struct stack *stack, const struct requ
         write_fact(out, "error", request->error);
 }
 
-static void write_loads(FILE *out, const struct stack *stack)
+/* True if a finding blames the load, or the file that it chose. */
+static bool is_at_fault(const struct report *report, const struct stack *stack,
+                        const struct request *request)
 {
-    fputs("<h2>Loads, in order</h2><p class=\"dim\">Open one to see its search step by step.</p>\n",
-          out);
+    EACH (finding, report->findings) {
+        if (finding->stack != stack || finding->severity <= SEVERITY_NOTE)
+            continue;
+        EACH (fault, finding->faults)
+            if (stack->requests.items[fault->load] == request ||
+                (equal(fault->name, request->name) && equal(fault->requester->path, request->by)))
+                return true;
+    }
+    return false;
+}
+
+static void write_load(FILE *out, const struct report *report, const struct stack *stack,
+                       const struct request *request)
+{
+    bool is_faulty = is_at_fault(report, stack, request);
+    const char *outcome = outcome_names[request->outcome], *colour = outcome,
+               *name = html_text(base_name(request->name));
+    if (is_faulty && request->outcome == OUTCOME_RESOLVED)
+        outcome = "at fault", colour = "failed";
+    else if (!is_faulty && request->outcome == OUTCOME_FAILED)
+        colour = "dim";
+    fprintf(out, "<details%s><summary><span class=\"%s\">%s</span> ", is_faulty ? " open" : "",
+            colour, outcome);
+    fprintf(out, "<span class=\"dim\">%s</span> %s <span class=\"dim\">for %s</span>",
+            request_kind_names[request->kind],
+            is_cuda_library(request->name) ? format("<b>%s</b>", name) : name,
+            html_text(base_name(request->by)));
+    fputs("</summary><table>", out);
+    write_search(out, stack, request);
+    fputs("</table></details>\n", out);
+}
+
+static void write_plain_loads(FILE *out, const struct report *report, const struct stack *stack,
+                              request_list loads)
+{
+    bool is_folded = loads.count >= FEWEST_LOADS_FOLDED;
+    if (is_folded)
+        fprintf(out, "<details><summary class=\"dim\">%zu other loads</summary>\n", loads.count);
+    EACH (request, loads)
+        write_load(out, report, stack, request);
+    fputs(is_folded ? "</details>\n" : "", out);
+}
+
+static void write_loads(FILE *out, const struct report *report, const struct stack *stack,
+                        const char *whose)
+{
+    fprintf(out, "<h2>Loads, in order%s</h2>", html_text(whose));
+    fputs("<p class=\"dim\">Open one to see its search step by step.</p>\n", out);
+    request_list plain = {0};
     EACH (request, stack->requests) {
         if (request->kind != REQUEST_DLOPEN && request->kind != REQUEST_NEEDED &&
             request->kind != REQUEST_EXEC)
             continue;
-        const char *outcome = outcome_names[request->outcome];
-        fprintf(out,
-                "<details><summary><span class=\"%s\">%s</span> <span class=\"dim\">%s</span> "
-                "%s%s%s <span class=\"dim\">for %s</span></summary><table>",
-                outcome, outcome, request_kind_names[request->kind],
-                is_cuda_library(request->name) ? "<b>" : "", html_text(base_name(request->name)),
-                is_cuda_library(request->name) ? "</b>" : "", html_text(base_name(request->by)));
-        write_search(out, stack, request);
-        fputs("</table></details>\n", out);
+        if (request->outcome != OUTCOME_FAILED && !is_cuda_library(request->name) &&
+            !is_at_fault(report, stack, request)) {
+            PUSH(plain, request);
+            continue;
+        }
+        write_plain_loads(out, report, stack, plain);
+        plain = (request_list){0};
+        write_load(out, report, stack, request);
     }
+    write_plain_loads(out, report, stack, plain);
 }
 
-static void write_tables(FILE *out, const struct report *report)
+static void write_groups(FILE *out, const struct report *report)
+{
+    if (!report->groups.count)
+        return;
+    fputs("<h2>Ranks</h2><table>", out);
+    EACH (group, report->groups) {
+        fprintf(out, "<tr><td>%s</td><td class=\"short %s\">%s</td><td>",
+                html_text(ranks_text(group->members.items, group->members.count)),
+                group->codes.count ? "failed" : "ok",
+                group->codes.count ? html_text(join(group->codes, ", ")) : "ok");
+        string_list differences = group_differences(report, group);
+        EACH (difference, differences)
+            fprintf(out, "<div>%s</div>", html_text(difference));
+        fputs("</td></tr>\n", out);
+    }
+    fputs("</table>\n", out);
+}
+
+static void write_circumstances(FILE *out, const struct report *report)
 {
     fact_list circumstances = circumstances_of(report);
     fputs(circumstances.count ? "<h2>Program and machine</h2><table>" : "<table>", out);
     EACH (fact, circumstances)
         write_fact(out, fact->label, fact->text);
-    EACH (group, report->groups)
-        write_fact(out, "ranks",
-                   format("%s: %s  %s", ranks_text(group->members.items, group->members.count),
-                          group->codes.count ? join(group->codes, ", ") : "ok",
-                          join(group_differences(report, group), "; ")));
     EACH (stack, report->snapshot->stacks)
         EACH (step, stack->verification)
             write_fact(out, format("verify %s", step->step),
@@ -157,21 +165,36 @@ static void write_tables(FILE *out, const struct report *report)
     EACH (limit, report->snapshot->limits)
         write_fact(out, "not seen", limit);
     fputs("</table>\n", out);
+}
 
+static void write_libraries(FILE *out, const struct report *report)
+{
     library_list libraries = libraries_of(report->snapshot, true);
-    if (libraries.count)
-        fputs("<h2>CUDA "
-              "libraries</h2><table><tr><th>Library</th><th>Version</th><th>Rule</th><th>Package</"
-              "th><th>File</th></tr>\n",
-              out);
-    EACH (library, libraries)
-        fprintf(out,
-                "<tr><td class=\"short\">%s</td><td class=\"short\">%s</td><td "
-                "class=\"short\">%s</td><td class=\"short\">%s</td><td>%s</td></tr>\n",
-                html_text(library->name), html_text(library->version), html_text(library->rule),
-                html_text(library->owners.count ? library->owners.items[0]->name : ""),
-                html_text(library->path));
-    fputs(libraries.count ? "</table>\n" : "", out);
+    if (!libraries.count)
+        return;
+    fputs("<h2>CUDA libraries</h2><div class=\"wide\"><table>"
+          "<tr><th>Library</th><th>Version</th><th>Rule</th><th>Package</th><th>File</th></tr>\n",
+          out);
+    EACH (library, libraries) {
+        const char *const cells[] = {library->name, library->is_stub ? "stub" : library->version,
+                                     library->rule,
+                                     library->owners.count ? library->owners.items[0]->name : ""};
+        fputs("<tr>", out);
+        EACH_ROW (cell, cells)
+            fprintf(out, "<td class=\"short\">%s</td>", html_text(*cell));
+        fprintf(out, "<td>%s</td></tr>\n", html_text(library->path));
+    }
+    fputs("</table></div>\n", out);
+}
+
+/* For a heading, where the report has more than one kind of process. */
+static const char *whose(const struct report *report, const struct stack *stack)
+{
+    const char *ranks =
+        ranks_text((const struct member *const *)stack->members.items, stack->members.count);
+    return report->snapshot->stacks.count > 1
+               ? format(": %s", or_else(ranks, base_name(stack->program)))
+               : "";
 }
 
 void write_html(FILE *out, const struct report *report)
@@ -192,11 +215,15 @@ void write_html(FILE *out, const struct report *report)
         fullest = !fullest || stack->libraries.count > fullest->libraries.count ? stack : fullest;
     if (!drawn.count && fullest)
         PUSH(drawn, fullest);
-    EACH (stack, drawn)
+    write_groups(out, report);
+    EACH (stack, drawn) {
+        fprintf(out, "<h2>Who loaded what%s</h2>", html_text(whose(report, stack)));
         write_html_graph(out, report, stack);
-    write_tables(out, report);
+    }
+    write_circumstances(out, report);
+    write_libraries(out, report);
     EACH (stack, drawn)
-        write_loads(out, stack);
+        write_loads(out, report, stack, whose(report, stack));
     string_list log = split(report->snapshot->log, "\n");
     fputs(log.count ? "<h2>The program's output</h2><pre>" : "", out);
     EACH (line, log)

@@ -3,10 +3,12 @@
 #include "report/report.h"
 #include "support/map.h"
 
-enum { ROW = 26, BOX = 20, COLUMN = 262, WIDTH = 232, LONGEST_LABEL = 30, DEEPEST = 32 };
+/* In pixels, for a monospace font of 12. */
+enum { ROW = 26, BOX = 20, GAP = 24, PADDING = 6, TENTHS_PER_LETTER = 73 };
+enum { LONGEST_NAME = 26, LONGEST_VERSION = 14, DEEPEST = 32 };
 
 struct node {
-    const char *name, *detail, *parent_path;
+    const char *name, *version, *path, *parent_path;
     struct node *parent;
     LIST(struct node) children;
     bool is_shown, is_faulty, is_absent;
@@ -16,7 +18,7 @@ struct node {
 struct graph {
     LIST(struct node) nodes, placed;
     struct map by_path;
-    int rows, depth;
+    int rows, depth, widths[DEEPEST + 1];
 };
 
 static struct node *add_node(struct graph *graph, const struct library *library)
@@ -24,30 +26,37 @@ static struct node *add_node(struct graph *graph, const struct library *library)
     struct node *node = map_get(&graph->by_path, library->path);
     if (node)
         return node;
-    node = NEW(struct node, library->name,
-               format("%s %s", library->path, or_else(library->version, "")), library->needed_by,
+    node = NEW(struct node, base_name(library->name), library->is_stub ? "stub" : library->version,
+               library->path, library->needed_by,
                .is_shown = is_cuda_library(library->name) || library->device_code.count);
     map_put(&graph->by_path, library->path, node);
     return PUSH(graph->nodes, node);
 }
 
-static void add_faults(struct graph *graph, const struct stack *stack,
-                       const struct finding *finding)
+/* The faulty edge leads from the file that needed something to what it got. If another file had
+ * loaded that already, it is drawn a second time. */
+static void add_fault(struct graph *graph, const struct fault *fault)
 {
-    EACH (fault, finding->faults) {
-        add_node(graph, fault->requester);
-        struct node *node =
-            fault->found && !fault->provider_is_out_of_scope
-                ? add_node(graph, fault->found)
-                : PUSH(graph->nodes,
-                       NEW(struct node, base_name(or_else(fault->name, fault->symbol)), "not found",
-                           .is_absent = true));
-        node->parent_path =
-            node->parent_path && !node->is_absent && library_at(stack, fault->found->path)
-                ? node->parent_path
-                : fault->requester->path;
-        node->is_faulty = node->is_shown = true;
-    }
+    const char *requester = add_node(graph, fault->requester)->path;
+    struct node *node =
+        fault->found && !fault->provider_is_out_of_scope ? add_node(graph, fault->found) : NULL;
+    if (!node)
+        node = PUSH(graph->nodes, NEW(struct node, base_name(or_else(fault->name, fault->symbol)),
+                                      "not found", .is_absent = true));
+    else if (node->parent_path && !equal(node->parent_path, requester))
+        node = PUSH(graph->nodes, NEW(struct node, node->name, .path = node->path));
+    if (!node->is_absent)
+        node->version = fault->found->is_stub ? "stub" : fault->found->version;
+    node->parent_path = requester;
+    node->is_faulty = node->is_shown = true;
+}
+
+static void add_faults(struct graph *graph, const struct finding *finding)
+{
+    struct map edges = {0};
+    EACH (fault, finding->faults)
+        if (map_add(&edges, format("%s\n%s", fault->requester->path, fault->name)))
+            add_fault(graph, fault);
     struct node *culprit =
         finding->faults.count ? NULL : map_get(&graph->by_path, finding->culprit);
     if (culprit)
@@ -62,11 +71,40 @@ static void add_failed_loads(struct graph *graph, const struct stack *stack)
                                ? or_else(request->path, request->name)
                                : request->path;
         if (path && request->kind <= REQUEST_NEEDED && !map_get(&graph->by_path, path))
-            add_node(
-                graph,
-                &(struct library){.name = base_name(path), .path = path, .needed_by = request->by})
-                ->is_shown = false;
+            add_node(graph, &(struct library){
+                                .name = base_name(path), .path = path, .needed_by = request->by});
     }
+}
+
+static const char *clipped(const char *text, int longest)
+{
+    int length = longest - 3;
+    if (strlen(text) <= (size_t)longest)
+        return text;
+    while (length && (text[length] & 0xC0) == 0x80) /* not inside a character */
+        length--;
+    return format("%.*s...", length, text);
+}
+
+static const char *name_label(const struct node *node)
+{
+    return clipped(printable(node->name), LONGEST_NAME);
+}
+
+static const char *version_label(const struct node *node)
+{
+    bool is_telling = node->is_faulty || is_cuda_library(node->name);
+    return is_telling && node->version
+               ? format(" %s", clipped(printable(node->version), LONGEST_VERSION))
+               : "";
+}
+
+static int left_of_column(const struct graph *graph, int depth)
+{
+    int left = 2;
+    for (int i = 0; i < depth; i++)
+        left += graph->widths[i] + GAP;
+    return left;
 }
 
 static void place(struct graph *graph, struct node *node, int depth)
@@ -74,6 +112,9 @@ static void place(struct graph *graph, struct node *node, int depth)
     node->depth = depth;
     node->row = graph->rows;
     graph->depth = depth > graph->depth ? depth : graph->depth;
+    size_t letters = strlen(name_label(node)) + strlen(version_label(node));
+    int width = (int)letters * TENTHS_PER_LETTER / 10 + 2 * PADDING;
+    graph->widths[depth] = width > graph->widths[depth] ? width : graph->widths[depth];
     PUSH(graph->placed, node);
     EACH (child, node->children)
         if (child->is_shown && depth < DEEPEST)
@@ -81,24 +122,19 @@ static void place(struct graph *graph, struct node *node, int depth)
     graph->rows += graph->rows == node->row;
 }
 
-static void draw(FILE *out, const struct node *node)
+static void draw(FILE *out, const struct graph *graph, const struct node *node)
 {
-    int x = 2 + node->depth * COLUMN, y = 2 + node->row * ROW;
+    int x = left_of_column(graph, node->depth), y = 2 + node->row * ROW;
     if (node->depth)
         fprintf(out, "<path%s d=\"M%d %dh%dV%dH%d\"/>", node->is_faulty ? " class=\"faulty\"" : "",
-                x - COLUMN + WIDTH, 2 + node->parent->row * ROW + BOX / 2, (COLUMN - WIDTH) / 2,
-                y + BOX / 2, x);
-    const char *label = strlen(node->name) > LONGEST_LABEL
-                            ? format("%.*s...", LONGEST_LABEL - 3, node->name)
-                            : node->name;
-    fprintf(out,
-            "<g class=\"%s%s\"><title>%s</title><rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" "
-            "rx=\"4\"/><text x=\"%d\" y=\"%d\">%s</text></g>\n",
-            node->is_faulty               ? "faulty"
-            : is_cuda_library(node->name) ? "cuda"
-                                          : "",
-            node->is_absent ? " absent" : "", html_text(node->detail), x, y, WIDTH, BOX, x + 6,
-            y + 14, html_text(label));
+                x - GAP, 2 + node->parent->row * ROW + BOX / 2, GAP / 2, y + BOX / 2, x);
+    const char *kind = node->is_faulty ? "faulty" : is_cuda_library(node->name) ? "cuda" : "plain";
+    fprintf(out, "<g class=\"%s%s\"><title>%s</title>", kind, node->is_absent ? " absent" : "",
+            html_text(or_else(node->path, node->name)));
+    fprintf(out, "<rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" rx=\"4\"/>", x, y,
+            graph->widths[node->depth], BOX);
+    fprintf(out, "<text x=\"%d\" y=\"%d\">%s<tspan>%s</tspan></text></g>\n", x + PADDING, y + 14,
+            html_text(name_label(node)), html_text(version_label(node)));
 }
 
 void write_html_graph(FILE *out, const struct report *report, const struct stack *stack)
@@ -112,7 +148,7 @@ void write_html_graph(FILE *out, const struct report *report, const struct stack
     add_failed_loads(&graph, stack);
     EACH (finding, report->findings)
         if (finding->stack == stack && finding->severity > SEVERITY_NOTE)
-            add_faults(&graph, stack, finding);
+            add_faults(&graph, finding);
     EACH (node, graph.nodes) {
         struct node *parent = map_get(&graph.by_path, node->parent_path);
         if (node != root) {
@@ -125,13 +161,17 @@ void write_html_graph(FILE *out, const struct report *report, const struct stack
              above = above->parent)
             above->is_shown = true;
     place(&graph, root, 0);
-    int width = graph.depth * COLUMN + WIDTH + 4, height = graph.rows * ROW;
-    fprintf(out,
-            "<h2>Who loaded what</h2><div class=\"graph\"><svg role=\"img\" aria-label=\"Who "
-            "loaded what\" viewBox=\"0 0 %d %d\" "
-            "style=\"width:100%%;min-width:%dpx;max-width:%dpx\">\n",
+    int width = left_of_column(&graph, graph.depth + 1) - GAP + 2, height = graph.rows * ROW;
+    fputs("<p class=\"dim\">Blue: a CUDA library. Red: the fault. Point at a box for its path.</p>"
+          "<div class=\"wide\"><svg role=\"img\" aria-label=\"Who loaded what\" ",
+          out);
+    fprintf(out, "viewBox=\"0 0 %d %d\" style=\"width:100%%;min-width:%dpx;max-width:%dpx\">\n",
             width, height, width * 3 / 4, width);
     EACH (node, graph.placed)
-        draw(out, node);
+        if (!node->is_faulty)
+            draw(out, &graph, node);
+    EACH (node, graph.placed) /* on top, where edges overlap */
+        if (node->is_faulty)
+            draw(out, &graph, node);
     fputs("</svg></div>\n", out);
 }

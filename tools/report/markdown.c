@@ -5,6 +5,11 @@
 
 #include <stdlib.h>
 
+/* GitHub refuses a comment of more than 65,536 characters. */
+#define MOST_LOG_BYTES 16000
+#define MOST_FINDINGS_SHOWN 10
+#define MOST_LINES_FOLDED 40
+
 static const char *fence_for(const char *text, size_t shortest)
 {
     size_t length = shortest;
@@ -53,13 +58,34 @@ static void write_finding(FILE *out, const struct finding *finding)
     free(text);
 }
 
+static string_list shortened(string_list lines)
+{
+    string_list kept = {0};
+    for (size_t i = 0; i < lines.count && i < MOST_LINES_FOLDED; i++)
+        PUSH(kept, lines.items[i]);
+    if (lines.count > kept.count)
+        PUSH(kept, format("and %zu more; the JSON has them all", lines.count - kept.count));
+    return kept;
+}
+
+static const char *end_of_log(const char *log)
+{
+    if (!log || strlen(log) <= MOST_LOG_BYTES)
+        return log;
+    const char *end = log + strlen(log) - MOST_LOG_BYTES;
+    return format("[the start is left out]\n%s", or_else(after(end, "\n"), end));
+}
+
 void write_markdown(FILE *out, const struct report *report)
 {
     const struct snapshot *snapshot = report->snapshot;
     fprintf(out, "### cudatrace verdict: %s\n\n%s\n\n", verdict_of(report),
             markdown_code(verdict_text(report)));
-    EACH (finding, report->findings)
-        write_finding(out, finding);
+    for (size_t i = 0; i < report->findings.count && i < MOST_FINDINGS_SHOWN; i++)
+        write_finding(out, report->findings.items[i]);
+    if (report->findings.count > MOST_FINDINGS_SHOWN)
+        fprintf(out, "The JSON has %zu more findings.\n\n",
+                report->findings.count - MOST_FINDINGS_SHOWN);
 
     string_list context = {0}, libraries = {0}, groups = {0}, steps = {0}, limits = {0};
     fact_list circumstances = circumstances_of(report);
@@ -83,14 +109,14 @@ void write_markdown(FILE *out, const struct report *report)
     EACH (limit, snapshot->limits)
         PUSH(limits, printable(limit));
     write_folded(out, "Program and machine", context);
-    write_folded(out, format("CUDA libraries (%zu)", libraries.count), libraries);
-    write_folded(out, "Ranks", groups);
+    write_folded(out, format("CUDA libraries (%zu)", libraries.count), shortened(libraries));
+    write_folded(out, "Ranks", shortened(groups));
     write_folded(out, "Verification", steps);
     write_folded(out, "Harmless misses",
                  split(all_harmless_misses(snapshot).count
                            ? printable(join(all_harmless_misses(snapshot), ", "))
                            : NULL,
                        ""));
-    write_folded(out, "Not seen", limits);
-    write_folded(out, "The program's output", split(snapshot->log, "\n"));
+    write_folded(out, "Not seen", shortened(limits));
+    write_folded(out, "The program's output", split(end_of_log(snapshot->log), "\n"));
 }
