@@ -30,9 +30,10 @@ ifdef SANITIZE
 CHECKS := -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -DSEPARATE_ALLOCATIONS
 TOOL_LIBRARIES = $(ARCHIVES) -ldl
 else
-# Some builds of zstd use threads.
+# Some builds of zstd use threads. On Arm, the stack protector's guard is in the loader.
+ARM_LOADER = $(if $(filter aarch64%,$(shell $(CC) -dumpmachine)),-l:ld-linux-aarch64.so.1)
 TOOL_LIBRARIES = -nodefaultlibs $(OLD_GLIBC) $(ARCHIVES) $(BASELINE) $(call archive,c_nonshared) -lgcc \
-	-Wl,--as-needed $(BUILD)/baseline/libpthread.stand-in
+	-Wl,--as-needed $(BUILD)/baseline/libpthread.stand-in $(ARM_LOADER)
 endif
 LINK_FLAGS := -pie -Wl,-z,now,-z,relro,--gc-sections,--dynamic-list=tools/packaging/exports.list
 

@@ -46,6 +46,7 @@ uninstall:
 
 # What is handed to others must run on old systems, and carry every licence.
 dist: $(INSTALLED)
+	@command -v $(PYTHON) >/dev/null || { echo "make dist needs python3 to pack the wheel." >&2; exit 1; }
 	@tools/packaging/check-portable.sh $(BUILD)/cudatrace $(BUILD)/libcudatrace.so
 	@! grep '^No licence text was found' $(BUILD)/NOTICES >&2
 	@rm -rf $(STAGE) && mkdir -p $(DIST)

@@ -1,9 +1,11 @@
 """make, make install, make uninstall and make demo."""
 
+import re
 import shutil
 
 import pytest
 
+import doubles
 from e2e.packaging.installs import (
     BUILD_ARGUMENT,
     assert_explained,
@@ -96,6 +98,15 @@ def test_demo_explains_each_failure(shop):
     assert "undefined symbol: cuCtxPushCurrent_v2\n" in old_driver and "256.40" in old_driver
     assert "error[underlinked]" in unlinked
     assert not list((shop / "tmp").iterdir())
+
+
+def test_demo_verifies_the_machines_own_cuda(shop):
+    doubles.driver(shop, "cuda")
+    doubles.runtime(shop, "cuda")
+    output = succeed(shop.run(ROOT / "docs/demo.sh", BUILD, env={"LD_LIBRARY_PATH": shop / "cuda"}))
+    own = output.split("\n=== ")[4]
+    assert f"loaded {shop / 'cuda/libcuda.so'}" in own
+    assert re.search(r"^  context +passed", own, re.M), own
 
 
 def test_demo_fails_on_a_wrong_answer(shop):

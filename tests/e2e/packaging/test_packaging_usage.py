@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+import doubles
 from e2e.packaging.installs import require, succeed
 from workshop import CUDATRACE, ROOT
 
@@ -131,3 +132,13 @@ def test_completion(shop, words, offered):
 def test_mistake_gets_one_line(shop, line, message):
     done = shop.cudatrace(*line.split())
     assert (done.returncode, done.stdout, done.stderr) == (2, "", f"cudatrace: {message}\n")
+
+
+def test_slow_work_shows_progress_on_a_terminal_only(shop):
+    doubles.driver(shop)
+    env = {"LD_LIBRARY_PATH": shop / "driver", "HANG": "cuInit", "CUDATRACE_PROBE_SECONDS": 2}
+    on_terminal = [require("script"), "-qc", f"{shlex.quote(str(CUDATRACE))} verify", "/dev/null"]
+    before_report = shop.run(*on_terminal, env=env).stdout.split("cudatrace report")[0]
+    assert "cudatrace: verifying on the GPU..." in before_report
+    assert "\033[K" in before_report.rsplit("...", 1)[1], "the line was not cleared"
+    assert shop.cudatrace("verify", env=env).stderr == ""
