@@ -42,7 +42,7 @@ int cuDeviceGet(int *device, int ordinal) { *device = ordinal; return 0; }
 int cuDeviceGetName(char *name, int size, int device) { strcpy(name, "Test GPU"); return 0; }
 int cuDeviceGetAttribute(int *value, int which, int device) {
     *value = which == 75 ? CAPABILITY / 10 : which == 76 ? CAPABILITY % 10
-           : which == 20 && getenv("EXCLUSIVE") ? 3 : 0;
+           : which == 20 ? 3 * !!getenv("EXCLUSIVE") : 128;
     return 0;
 }
 int cuDevicePrimaryCtxRetain(void **context, int device) { enter(__func__); return 0; }
@@ -124,6 +124,14 @@ int nvrtcCompileProgram(void *program) { enter(__func__); return 0; }
 int nvrtcGetPTXSize(void *program, size_t *size) { *size = 4; return 0; }
 int nvrtcGetPTX(void *program, char *text) { strcpy(text, "ptx"); return 0; }
 """
+
+# What TensorFlow asks of a driver before it lists a GPU; succeeding is enough.
+TENSORFLOW_CALLS = [
+    "cuDeviceComputeCapability",
+    "cuDeviceGetPCIBusId",
+    "cuDeviceGetProperties",
+    "cuDeviceTotalMem_v2",
+]
 
 
 def _build(shop, path, source, soname=None, **macros):

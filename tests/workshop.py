@@ -1,9 +1,13 @@
 """Builds tiny real libraries and programs, and runs them with and without cudatrace."""
 
+import base64
+import hashlib
 import json
 import os
 import subprocess
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / os.environ.get("CUDATRACE_BUILD", "build")
@@ -13,6 +17,9 @@ STACKS = Path(
     os.environ.get("CUDATRACE_STACKS")
     or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cudatrace-stacks"
 )
+
+# Root without the right to ignore file modes.
+BOUND_BY_MODES = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
 
 # Loads each argument. "?NAME" may fail; "+NAME" is RTLD_GLOBAL; "@FUNCTION" calls into the last.
 LOADER = r"""
@@ -49,6 +56,10 @@ def functions(defines=(), calls=()):
     return text or "int nothing;\n"
 
 
+def search_path(*folders):
+    return {"LD_LIBRARY_PATH": ":".join(map(str, folders))}
+
+
 class Report(dict):
     """A JSON report, with the status and stderr of the command that wrote it."""
 
@@ -59,6 +70,10 @@ class Report(dict):
     @property
     def first(self):
         return self["findings"][0]
+
+    @property
+    def fix(self):
+        return self.first["fixes"][0]
 
     def library(self, soname):
         return next(entry for entry in self["libraries"] if entry["soname"] == soname)
@@ -119,7 +134,45 @@ class Workshop:
         return self.program(name, source or functions(defines, calls), flags=flags, **options)
 
     def loader(self, name="bin/loader", **options):
-        return self.root / name if (self.root / name).exists() else self.program(name, LOADER, **options)
+        return (
+            self.root / name
+            if (self.root / name).exists()
+            else self.program(name, LOADER, **options)
+        )
+
+    def venv(self, settings="home = /usr/bin\n"):
+        """Returns its "python", which is the loader, and its site-packages."""
+        self.write("venv/pyvenv.cfg", settings)
+        site = self.root / "venv/lib/python3.11/site-packages"
+        site.mkdir(parents=True, exist_ok=True)
+        return self.loader("venv/bin/python"), site
+
+    def wheel(self, site, name_and_version, *files):
+        """Records the files as pip would have."""
+        lines = []
+        for file in files:
+            digest = base64.urlsafe_b64encode(hashlib.sha256(file.read_bytes()).digest()).decode()
+            lines.append(f"{file.relative_to(site)},sha256={digest},{file.stat().st_size}\r\n")
+        return self.write(site / f"{name_and_version}.dist-info/RECORD", "".join(lines)).parent
+
+    def in_private_mounts(self, setup):
+        """A command prefix: what follows it runs after `setup`, in mounts that nobody else sees."""
+        if self.run("unshare", "-m", "true").returncode != 0:
+            pytest.skip("this user may not make a mount namespace")
+        return ["unshare", "-m", "sh", "-c", f'{setup} && exec "$@"', "sh"]
+
+    def with_private_etc(self, files):
+        (self.root / "etc").mkdir(exist_ok=True)
+        self.run("sh", "-c", "cp -a /etc/ld.so.* /etc/alternatives etc")
+        for name, content in files.items():
+            self.write(f"etc/{name}", content)
+        return self.in_private_mounts(
+            f"mount --bind {self.root / 'etc'} /etc && mount -t tmpfs none /var/cache"
+        )
+
+    def with_kernel_module(self, version):
+        modules = self.write("modules/nvidia/version", f"{version}\n").parents[1]
+        return self.in_private_mounts(f"mount --bind {modules} /sys/module")
 
     def run(self, *command, env=None, **options):
         """A variable whose value is None is left out."""
@@ -151,7 +204,9 @@ class Workshop:
     def report(self, command, *arguments, **options):
         output = self.root / "report.json"
         output.unlink(missing_ok=True)
-        done = self.cudatrace(command, "--format", "json", "--output", output, *arguments, **options)
+        done = self.cudatrace(
+            command, "--format", "json", "--output", output, *arguments, **options
+        )
         assert output.exists() and done.returncode != 99, done.stderr
         report = Report(json.loads(output.read_text()))
         report.status, report.stderr, report.stdout = done.returncode, done.stderr, done.stdout
@@ -159,3 +214,25 @@ class Workshop:
 
     def trace(self, *command, **options):
         return self.report("run", "--", *command, **options)
+
+    def paste(self, fix, *command, **options):
+        """Runs the command after the printed fix, in one shell."""
+        return self.run("sh", "-c", f'{fix["command"]} && exec "$@"', "sh", *command, **options)
+
+    def diagnose(self, code, *command, **options):
+        """The command fails untraced, fails alike traced, and gets that code first."""
+        plain = self.run(*options.get("wrapper", ()), *command, env=options.get("env"))
+        report = self.trace(*command, **options)
+        assert plain.returncode == report.status != 0, plain.stderr
+        assert report.codes[:1] == [code], report["findings"]
+        assert (report["verdict"], report.first["severity"]) == ("failed", "error")
+        return report
+
+    def cure(self, code, *command, env=None, wrapper=()):
+        """And the change to the environment that the finding prints makes it succeed."""
+        report = self.diagnose(code, *command, env=env, wrapper=wrapper)
+        fixes = [fix for fix in report.first["fixes"] if "env" in fix]
+        assert fixes and fixes[0]["proof"] in ("resolved", "loaded"), report.first
+        done = self.paste(fixes[0], *wrapper, *command, env=env)
+        assert done.returncode == 0, (fixes[0], done.stderr)
+        return report

@@ -6,6 +6,7 @@ import shutil
 from xml.etree import ElementTree
 
 import pytest
+
 from e2e.shim.test_shim_binary import check_tour
 from workshop import SHIM, STACKS
 

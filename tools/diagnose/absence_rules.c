@@ -155,6 +155,21 @@ static const char *release_to_install(const struct finding *finding, const struc
                : wanted.last;
 }
 
+/* Only the runtime's and conda's toolkit's versions are also CUDA's. */
+static const char *release_of_copy(const struct library *copy)
+{
+    if (copy->owners.count && equal(copy->owners.items[0]->name, "cudatoolkit"))
+        return version_fields(copy->owners.items[0]->version, 2);
+    if (copy->version && equal(library_stem(copy->name), "libcudart"))
+        return version_fields(copy->version, 2);
+    return release_range_text(cuda_releases_of(or_else(copy->soname, copy->name)));
+}
+
+static int oldest_first(const void *left, const void *right)
+{
+    return compare_versions(left, right);
+}
+
 static void advise_other_framework_build(struct finding *finding, const struct fault *fault,
                                          string_list present)
 {
@@ -170,9 +185,7 @@ static void advise_other_framework_build(struct finding *finding, const struct f
             return;
         }
     }
-    advise(finding, NULL,
-           "or install a build of %s for the version that is here; a link from one version to "
-           "another does not work",
+    advise(finding, NULL, "or install a build of %s for the version that is here",
            framework
                ? framework->title
                : or_else(fault->requester->owners.count ? fault->requester->owners.items[0]->name
@@ -183,10 +196,13 @@ static void advise_other_framework_build(struct finding *finding, const struct f
 static void explain_absence(struct finding *finding, const struct fault *first)
 {
     struct release_range wanted = wanted_release(finding);
-    string_list present = {0}, other_versions = {0}, sonames = {0};
+    EACH (name, first->also_missing)
+        if (overlap(wanted, cuda_releases_of(name)))
+            add_unique(&finding->libraries, name);
+    string_list present = {0}, other_versions = {0}, sonames = finding->libraries;
     const struct fault *with_others = NULL;
     EACH (fault, finding->faults) {
-        add_unique(&sonames, base_name(fault->name));
+
         EACH (copy, fault->copies) {
             const char *soname = or_else(copy->soname, copy->name);
             if (copy->state != FILE_OK || copy->is_stub || equal(soname, base_name(fault->name)))
@@ -195,9 +211,10 @@ static void explain_absence(struct finding *finding, const struct fault *first)
             if (with_others == fault)
                 add_unique(&other_versions, soname);
             if (with_others == fault && cuda_releases_of(soname).first)
-                add_unique(&present, release_range_text(cuda_releases_of(soname)));
+                add_unique(&present, release_of_copy(copy));
         }
     }
+    SORT(present, oldest_first);
     finding->code = with_others ? "version-not-installed" : "not-installed";
     const char *what = sonames.count == 1
                            ? first->name

@@ -1,7 +1,10 @@
 #include "diagnose/blame.h"
 
+#include "cuda/frameworks.h"
 #include "cuda/libraries.h"
 #include "support/map.h"
+
+#include <dlfcn.h>
 
 #define LOADER_EXIT_STATUS 127
 /* Python loads these on its way out, to print a traceback. */
@@ -140,6 +143,14 @@ static enum severity weigh_without_run(const struct blame *blame, const struct h
                                                                   : SEVERITY_ERROR;
     if (fault->is_lazy || has_recovered(blame, history, fault) ||
         optionality_of_load(blame->stack, position))
+        return SEVERITY_NONE;
+    /* Frameworks ship modules for features whose other libraries the user may never install. */
+    bool is_extra = !(blame->stack->requests.items[fault->load]->number & RTLD_GLOBAL) &&
+                    fault->load &&
+                    (framework_owning_path(fault->requester->path) ||
+                     contains(fault->requester->path, "/nvidia/"));
+    if (is_extra && fault->kind == FAULT_NOT_FOUND && !is_cuda_library(fault->name) &&
+        !framework_with_library(fault->name))
         return SEVERITY_NONE;
     /* An image is built where there is no driver, and is given one when it runs. */
     if (fault->kind == FAULT_NOT_FOUND && comes_with_driver(fault->name))

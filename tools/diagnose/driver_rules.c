@@ -377,7 +377,7 @@ void diagnose_driver(const struct blame *blame, finding_list *findings)
         explain_stub(
             add_finding(findings, blame, "stub-driver", severity_of_suspicion(blame), management),
             management, stack->drivers);
-    if (!driver || has_finding(*findings, "stub-driver compat-mismatch driver-too-old") ||
+    if (!driver || has_finding(*findings, "stub-driver compat-mismatch driver-*") ||
         (stack->is_fork && !init && !ended_badly(stack->ending)))
         return;
     struct situation at = {stack,

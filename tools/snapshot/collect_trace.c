@@ -219,6 +219,26 @@ static struct stack *read_stack(struct collection *collection, struct stack *sta
     return stack;
 }
 
+/* A system program that only looked for a tool has no start record. The exec that started it, or
+ * else the one that it tried, shows its surroundings. */
+static const struct traced_process *with_known_start(const struct trace *trace,
+                                                     const struct traced_process *process)
+{
+    struct traced_process *filled = arena_copy(process, sizeof *process);
+    const struct traced_process *source = NULL;
+    EACH (other, trace->processes)
+        if (!source && other->is_exec_only &&
+            (other->pid == process->pid || other->parent == process->pid))
+            source = other;
+    filled->program = "/bin/sh";
+    if (source) {
+        filled->program = or_else(program_executed(source), filled->program);
+        filled->variables = source->variables;
+        filled->folder = source->folder;
+    }
+    return filled;
+}
+
 static void add_process(struct collection *collection, const struct traced_process *process,
                         bool is_first)
 {
@@ -227,8 +247,8 @@ static void add_process(struct collection *collection, const struct traced_proce
         program = collection->is_local && process->ending.kind != ENDING_EXEC
                       ? program_executed(process)
                       : NULL;
-    else if (!program && process->has_news) /* a shell that did nothing but look for a tool */
-        program = "/bin/sh";
+    else if (!program && process->has_news)
+        program = (process = with_known_start(collection->trace, process))->program;
     if (!program)
         return;
     struct stack *stack = NEW(

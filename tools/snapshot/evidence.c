@@ -3,6 +3,7 @@
 #include "cuda/frameworks.h"
 #include "cuda/libraries.h"
 #include "host/describe.h"
+#include "host/packages.h"
 #include "loader/binding.h"
 #include "loader/search.h"
 #include "snapshot/providers.h"
@@ -64,6 +65,8 @@ static void add_copies(struct evidence *evidence, struct fault *fault, const str
         return;
     library_list copies = find_copies(evidence->model, folders_for(evidence, by), fault->name);
     const char *name = base_name(fault->name);
+    library_list candidates = {0};
+    bool has_good_copy = false;
     EACH (copy, copies) {
         const struct elf_file *file = elf_open(copy->path);
         if (fault->found && !fault->provider_is_out_of_scope &&
@@ -75,9 +78,45 @@ static void add_copies(struct evidence *evidence, struct fault *fault, const str
                                !equal(library_stem(file->soname), library_stem(name));
         bool is_named_so =
             equal(copy->name, name) || equal(file->soname, name) || !library_suffix(name);
-        copy->would_do = file->state == FILE_OK && !file->is_program && !copy->is_stub &&
-                         is_named_so && is_what_it_says && serves(file, by, fault);
+        bool is_candidate = file->state == FILE_OK && !file->is_program && !copy->is_stub &&
+                            is_named_so && is_what_it_says;
+        copy->would_do = is_candidate && serves(file, by, fault);
+        has_good_copy |= copy->would_do;
+        if (is_candidate)
+            PUSH(candidates, copy);
         PUSH(fault->copies, copy);
+    }
+    /* That a missing library is on disk is the news; what it lacks is the next fault. */
+    EACH (copy, candidates)
+        copy->would_do |= !has_good_copy && fault->kind == FAULT_NOT_FOUND;
+}
+
+static bool is_in_any(folder_list folders, const char *name)
+{
+    EACH (folder, folders)
+        if (elf_open(path_join(folder->path, name))->state == FILE_OK)
+            return true;
+    return false;
+}
+
+/* An import stops at its first extension; the package's others would fail next. */
+static void add_missing_in_package(struct evidence *evidence, struct fault *fault,
+                                   const struct object *by)
+{
+    const struct listed_file *own = listings_of(by->path);
+    if (!own || fault->kind != FAULT_NOT_FOUND || !cuda_releases_of(fault->name).first)
+        return;
+    const struct package *package = own->package;
+    const struct package_index *index =
+        equal(package->manager, "conda") ? conda_index(package->root) : pip_index(package->root);
+    EACH (listed, index->libraries) {
+        string_list needs = equal(listed->package->name, package->name)
+                                ? elf_open(listed->path)->needed
+                                : (string_list){0};
+        EACH (name, needs)
+            if (cuda_releases_of(name).first && !has_string(fault->also_missing, name) &&
+                !is_in_any(folders_for(evidence, by), name))
+                PUSH(fault->also_missing, name);
     }
 }
 
@@ -201,6 +240,7 @@ void add_faults(struct evidence *evidence, const struct load *load, long index, 
         if (!(last = twin_of(stack, first, fault))) {
             last = PUSH(stack->faults, fault);
             add_copies(evidence, fault, problem->by);
+            add_missing_in_package(evidence, fault, problem->by);
         } else if (fault->kind == FAULT_NO_VERSION &&
                    compare_versions(after(fault->version, "_"), after(last->version, "_")) > 0) {
             last->version = fault->version; /* the newest is the one to install */

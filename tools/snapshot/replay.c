@@ -168,22 +168,26 @@ static enum outcome infer_outcome(const struct replay *replay, struct load *load
     check_bindings(&replay->model, load);
     if (load_fails(load))
         return OUTCOME_FAILED;
-    return seen || !replay->observed ? OUTCOME_RESOLVED : OUTCOME_UNKNOWN;
+    if (seen || !replay->observed)
+        return OUTCOME_RESOLVED;
+    /* Another preload's dlopen can use up the shim's one chance to read the error. */
+    EACH (library, replay->stack->libraries)
+        if (library->wraps_dlopen && replay->stack->ending.kind == ENDING_EXIT)
+            return OUTCOME_FAILED;
+    return OUTCOME_UNKNOWN;
 }
 
 static void settle_open(struct replay *replay, struct request *request, struct load *load,
                         long index)
 {
-    if (!replay->observed || request->outcome == OUTCOME_UNKNOWN) {
+    if (!replay->observed || request->outcome == OUTCOME_UNKNOWN)
         request->outcome = infer_outcome(replay, load);
-    } else if (request->outcome == OUTCOME_FAILED) {
+    else if (request->outcome == OUTCOME_FAILED)
         check_bindings(&replay->model, load);
-        if (request->error ? !error_matches(load, request->error) : !load_fails(load)) {
-            add_refusal(&replay->evidence, load, index, request->error);
-            return;
-        }
-    }
-    if (request->outcome == OUTCOME_FAILED || !replay->observed)
+    if (request->outcome == OUTCOME_FAILED &&
+        (request->error ? !error_matches(load, request->error) : !load_fails(load)))
+        add_refusal(&replay->evidence, load, index, request->error);
+    else if (request->outcome == OUTCOME_FAILED || !replay->observed)
         add_faults(&replay->evidence, load, index, !replay->observed);
 }
 

@@ -103,6 +103,7 @@ struct fault {
     const char *symbol, *version;
     const char *nearest; /* the closest symbol that is there */
     long symbol_count;
+    string_list also_missing; /* CUDA libraries that the rest of the requester's package lacks */
     bool is_direct, is_lazy, is_in_cuda_user, provider_is_out_of_scope, provider_was_reused;
     struct library *requester;
     struct library *found; /* the file that won, or that stopped the search */

@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+
 from workshop import SHIM, Workshop
 
 HEADERS = """dlfcn.h errno.h fcntl.h link.h pthread.h signal.h spawn.h stdio.h stdlib.h string.h

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 
 import pytest
+
 from workshop import ROOT, SHIM
 
 HOOKS = set(

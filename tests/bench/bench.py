@@ -1,0 +1,214 @@
+"""Measures each cost as a ratio beside its baseline, on a real PyTorch install.
+
+Usage: bench.py [PYTHON]; by default the pip-torch stack of tests/real/fetch.sh.
+"""
+
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+from workshop import CUDATRACE, SHIM, STACKS, Workshop  # noqa: E402
+
+LOOKUPS = r"""
+#include <dlfcn.h>
+#include <stdio.h>
+#include <time.h>
+int main(int count, char **arguments) {
+    void *library = dlopen(arguments[1], RTLD_NOW);
+    struct timespec start, end;
+    clock_gettime(CLOCK_MONOTONIC, &start);
+    for (int i = 0; i < atoi(arguments[2]); i++) if (!dlsym(library, "cudaGetDeviceCount")) return 1;
+    clock_gettime(CLOCK_MONOTONIC, &end);
+    printf("%f\n", end.tv_sec - start.tv_sec + (end.tv_nsec - start.tv_nsec) / 1e9);
+}
+"""
+TRAINING = """
+import time, torch
+model = torch.nn.Sequential(torch.nn.Conv2d(3, 16, 3), torch.nn.Flatten(), torch.nn.Linear(14400, 10)).cuda()
+optimizer, x = torch.optim.SGD(model.parameters(), 1e-4), torch.randn(32, 3, 32, 32).cuda()
+def steps(count):
+    start = time.perf_counter()
+    for _ in range(count):
+        optimizer.zero_grad(); model(x).square().mean().backward(); optimizer.step()
+    torch.cuda.synchronize()
+    return time.perf_counter() - start
+steps(100)
+print(min(steps(200) for _ in range(10)))
+"""
+SHIM_MEMORY = """
+import re, torch
+parts = re.split(r"\\n(?=[0-9a-f]+-)", open("/proc/self/smaps").read())
+last = max(i for i, part in enumerate(parts) if "libcudatrace" in part)
+own = [part for part in parts if "libcudatrace" in part] + [parts[last + 1]]  # and its .bss
+print(sum(int(re.search(r"Rss: +(\\d+)", part)[1]) for part in own))
+"""
+
+shop = Workshop(tempfile.mkdtemp(prefix="cudatrace-bench-"))
+shop.environment = {**os.environ, "CUDATRACE_DIR": str(shop.traces), "CUDATRACE_LOG": "off"}
+TRACED = {"LD_PRELOAD": str(SHIM)}
+
+
+def wall(*command, env=None, before=None):
+    arguments, variables = [str(word) for word in command], {**shop.environment, **(env or {})}
+    quiet = [(os.POSIX_SPAWN_OPEN, number, "/dev/null", os.O_WRONLY, 0) for number in (1, 2)]
+
+    def measure():
+        if before:
+            before()
+        start = time.perf_counter()
+        pid = os.posix_spawnp(arguments[0], arguments, variables, file_actions=quiet)
+        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        assert status in (0, 1), (arguments, status)
+        return time.perf_counter() - start
+
+    return measure
+
+
+def printed(*command, env=None):
+    return lambda: float(shop.run(*command, env=env, check=True).stdout)
+
+
+def compare(work, measured, baseline, rounds, limit):
+    """Alternates the two after one warm-up, and takes the median of the ratios of each pair."""
+    measured(), baseline()
+    pairs = []
+    for turn in range(rounds):
+        if turn % 2:
+            theirs, ours = baseline(), measured()
+        else:
+            ours, theirs = measured(), baseline()
+        pairs.append((ours, theirs))
+    ours, theirs = (statistics.median(times) for times in zip(*pairs, strict=True))
+    ratio = statistics.median(a / b for a, b in pairs)
+    shown = f"{ratio:.3f} times" if ratio > 0.5 else f"{1 / ratio:.1f} times faster"
+    show(work, f"{ours * 1e3:.2f} ms", f"{theirs * 1e3:.2f} ms", shown, ratio <= limit)
+
+
+def show(work, ours, theirs, result, is_met):
+    print(
+        f"| {work} | {ours} | {theirs} | {result} | {'met' if is_met else 'MISSED'} |", flush=True
+    )
+
+
+def forget_snapshots():
+    for path in shop.traces.glob("*.snapshot"):
+        path.unlink()
+
+
+def shim_costs(python, runtime):
+    importing = python, "-c", "import torch"
+    compare("`import torch`", wall(*importing, env=TRACED), wall(*importing), 15, 1.01)
+    if Path("/dev/nvidiactl").exists():
+        training = python, "-c", TRAINING
+        compare(
+            "200 GPU training steps", printed(*training, env=TRACED), printed(*training), 3, 1.02
+        )
+    lookups = shop.program("lookups", LOOKUPS, flags=["-O2"]), runtime
+    compare(
+        "a million `dlsym` calls",
+        printed(*lookups, 10**6, env=TRACED),
+        printed(*lookups, 10**6),
+        15,
+        1.5,
+    )
+    sizes = []
+    for count in (1, 10**6):
+        shutil.rmtree(shop.traces)
+        shop.run(*lookups, count, env=TRACED)
+        sizes.append(len(shop.records()))
+    show("their trace", f"{sizes[1]} records", f"{sizes[0]} for one call", "", sizes[0] == sizes[1])
+    compare("starting `/bin/true`", wall("/bin/true", env=TRACED), wall("/bin/true"), 1000, 1.4)
+    kilobytes = printed(python, "-c", SHIM_MEMORY, env=TRACED)()
+    show("the shim's memory under PyTorch", f"{kilobytes:.0f} KB", "", "", kilobytes < 256)
+
+
+def command_costs(python, site):
+    shutil.rmtree(shop.traces)
+    shop.run(python, "-c", "import torch", env=TRACED)
+    report = wall(CUDATRACE, "report", before=forget_snapshots)
+    survey = wall(python, "-m", "torch.utils.collect_env")
+    compare("the report of `import torch`", report, survey, 3, 1 / 30)
+    if Path("/dev/nvidiactl").exists():
+        shop.run(python, "-c", TRAINING, env=TRACED)
+        compare("the report of a GPU run", report, survey, 3, 1 / 30)
+
+    torch_cuda = site / "torch/lib/libtorch_cuda.so"
+    check = CUDATRACE, "check", "--gpu=sm_90"
+    compare(
+        "`check libtorch_cuda.so`",
+        wall(*check, torch_cuda),
+        wall("ldd", "-r", torch_cuda),
+        9,
+        1 / 3,
+    )
+    for library in sorted(site.glob("nvidia/cu1*/lib/lib*.so.*")):
+        compare(f"`check {library.name}`", wall(*check, library), wall("ldd", "-r", library), 9, 1)
+    if shutil.which("cuobjdump"):
+        compare(
+            "its device code",
+            wall(*check, torch_cuda),
+            wall("cuobjdump", "-lelf", torch_cuda),
+            1,
+            1 / 100,
+        )
+    # The limit counts private writable memory, and leaves out mapped files.
+    large = shop.root / "large.so"
+    shutil.copy(torch_cuda, large)
+    os.truncate(large, 1400 << 20)
+    limited = "sh", "-c", 'ulimit -d $0; "$@"'
+    env = {"LD_LIBRARY_PATH": ":".join(map(str, [torch_cuda.parent, *site.glob("nvidia/*/lib")]))}
+    enough = next(
+        (
+            mb
+            for mb in (4, 8, 16, 32, 64)
+            if "verdict" in shop.run(*limited, mb << 10, *check, large, env=env).stdout
+        ),
+        None,
+    )
+    show("`check` of a 1.4 GB library", f"runs in {enough} MB", "", "", enough is not None)
+
+
+def scaled_run(factor):
+    """A venv with `factor` times 100 libraries and packages, all loaded."""
+    place = Workshop(tempfile.mkdtemp(dir=shop.root))
+    python, site = place.venv()
+    template = place.library("template.so", soname="").read_bytes()
+    paths = [place.write(site / f"package{i}/ext.so", template) for i in range(100 * factor)]
+    for path in paths:
+        place.wheel(site, f"{path.parent.name}-1.0", path)
+    place.preloaded(python, *paths, env={"CUDATRACE_LOG": "off"})
+    trace = next(place.traces.glob("*.jsonl"))
+    return wall(
+        CUDATRACE, "report", trace, before=lambda: Path(f"{trace}.snapshot").unlink(missing_ok=True)
+    )
+
+
+def main():
+    python = Path(sys.argv[1] if len(sys.argv) > 1 else STACKS / "pip-torch/bin/python")
+    if not python.exists():
+        sys.exit("bench: run tests/real/fetch.sh pip-torch, or name a Python that has PyTorch")
+    found = subprocess.check_output(
+        [python, "-c", "import torch; print(torch.__file__, torch.__version__)"], text=True
+    )
+    site = Path(found.split()[0]).parent.parent
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    print(
+        f"PyTorch {found.split()[1]}, {os.cpu_count()} cores of {processor[1] if processor else 'unknown'}"
+    )
+    print("\n| Work | cudatrace | Baseline | Ratio | Target |\n|---|---|---|---|---|")
+    try:
+        shim_costs(python, next(site.glob("nvidia/*/lib/libcudart.so.*")))
+        command_costs(python, site)
+        compare("a report of 1,000 libraries, over 100", scaled_run(10), scaled_run(1), 5, 10)
+    finally:
+        shutil.rmtree(shop.root)
+
+
+main()

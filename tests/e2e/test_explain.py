@@ -1,0 +1,130 @@
+"""Pasted logs."""
+
+import json
+import re
+
+import pytest
+
+from workshop import ROOT
+
+MISSING = "ImportError: libcublas.so.9.0: cannot open shared object file: No such file or directory"
+TENSORFLOW = f'Traceback (most recent call last):\n  File "detect.py", line 3\n    import tensorflow\n{MISSING}\n'
+PUSH = "ImportError: /srv/pycuda/_driver.so: undefined symbol: cuCtxPushCurrent_v2\n"
+MODULE = "NVRM version: NVIDIA UNIX x86_64 Kernel Module  {}\n"
+TORCH = "ImportError: /x/flash.so: undefined symbol: _ZN3c104cuda9SetDeviceEi"
+
+LOGS = {
+    MODULE.format("260.19.06") + PUSH: "driver-too-old",
+    MODULE.format("535.104.05") + PUSH: "underlinked",
+    "OSError: nvcc was not found (is it on the PATH?)": "tool-not-found",
+    "FileNotFoundError: [Errno 2] No such file or directory: '/usr/local/cuda/bin/nvcc'": "tool-not-found",
+    "PS C:\\work> pip install nvidia-cudnn-cu11==8.6.0.163 tensorflow==2.12.*\n"
+    "ERROR: No matching distribution found for nvidia-cudnn-cu11": "unsupported-platform",
+    "OSError: libcuda.so.1: cannot open shared object file: No such file": "no-driver",
+    "/usr/lib/libcuda.so.1: file too short": "damaged-file",
+    "libcudart.so.12: wrong ELF class: ELFCLASS32": "wrong-architecture",
+    "libnccl.so.2: cannot open shared object file: Permission denied": "permission-denied",
+    "libgomp.so.1: cannot allocate memory in static TLS block": "static-tls",
+    "libctranslate2.so.4: cannot enable executable stack as shared object requires": "executable-stack",
+    "/lib64/libc.so.6: version `GLIBC_2.32' not found (required by /x/a.so)": "glibc-too-old",
+    "/x/libcublas.so.9.0: version `libcublas.so.9.0' not found (required by /x/tf.so)": "renamed-library",
+    TORCH: "stale-extension",
+    "Error 34: CUDA driver is a stub library": "stub-driver",
+    "Error 804: forward compatibility was attempted on non supported HW": "compat-mismatch",
+    "Failed to initialize NVML: Driver/library version mismatch": "kernel-module-mismatch",
+    "CUDA error: no kernel image is available for execution on the device": "no-kernel-image",
+    "AssertionError: Torch not compiled with CUDA enabled": "cpu-only-build",
+}
+
+UNDECIDED = {
+    PUSH: ("libcuda.so.1", {"underlinked", "driver-too-old"}),
+    "libcusparse.so.12: undefined symbol: __nvJitLinkAddData_12_1, version libnvJitLink.so.12": (
+        "libnvJitLink.so.12",
+        {"shadowed-library", "library-too-old"},
+    ),
+    "CUDA driver version is insufficient for CUDA runtime version": (
+        "libcuda.so.1",
+        {"no-driver", "driver-too-old"},
+    ),
+    "Could not load library libcudnn_ops_infer.so.8. Error: libcublas.so.11: cannot open shared object file": (
+        "libcublas.so.11",
+        {"not-on-path", "not-installed"},
+    ),
+    "Unable to load any of {libcudnn_ops.so.9.1.0, libcudnn_ops.so.9.1, libcudnn_ops.so.9}": (
+        "libcudnn_ops.so.9",
+        {"not-on-path"},
+    ),
+}
+
+
+def each_line(change):
+    return lambda text: "".join(change(line) + "\n" for line in text.splitlines()).encode()
+
+
+FORMS = {
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "utf-16 big-endian": lambda text: text.encode("utf-16-be"),
+    "latin-1": lambda text: f"Répertoire\xa0: café\n{text}".encode("latin-1"),
+    "jupyter": lambda text: re.sub(
+        r"(\w+Error)(: )(\S+)", "\x1b[0;31m\\1\x1b[0m\\2\x1b[1m\\3\x1b[0m", text
+    ).encode(),
+    "one line": lambda text: text.replace("\n", " ").encode(),
+    "quoted and wrapped": lambda text: each_line("> > {}".format)(
+        text.replace(" shared ", "\nshared ").replace("symbol: ", "symbol:\n")
+    ),
+    "rank and time": each_line("[rank3]:2026-01-02 03:04:05,678 {}".format),
+    "json lines": each_line(lambda line: json.dumps({"log": line + "\n"}).replace("/", "\\/")),
+}
+
+
+def explain(shop, log):
+    return shop.report("explain", shop.write("pasted.log", log))
+
+
+@pytest.mark.parametrize("log", LOGS, ids=LOGS.values())
+def test_text_that_decides(shop, log):
+    report = explain(shop, log)
+    assert (report.status, report.codes) == (1, [LOGS[log]]) and report.first["fixes"]
+
+
+@pytest.mark.parametrize("log", UNDECIDED)
+def test_text_that_cannot_decide(shop, log):
+    library, candidates = UNDECIDED[log]
+    report = explain(shop, log)
+    assert (report.codes, report.first["library"]) == (["unexplained"], library)
+    assert candidates <= set(report.first["candidates"])
+    assert any(line.startswith("to tell") for line in report.first["evidence"])
+
+
+def test_repeated_error_is_one_finding_with_its_release(shop):
+    report = explain(shop, TENSORFLOW * 2)
+    assert len(report["findings"]) == 1 and "(CUDA 9.0)" in report.first["summary"]
+    assert "built: TensorFlow 1.5 to 1.12 need CUDA 9.0" in report.first["evidence"]
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize(
+    "log", [TENSORFLOW, MODULE.format("260.19.06") + PUSH], ids=["library", "symbol"]
+)
+def test_log_as_people_paste_it(shop, log, form):
+    assert explain(shop, FORMS[form](log))["findings"] == explain(shop, log)["findings"] != []
+
+
+def test_log_with_nothing_of_ours(shop):
+    done = shop.cudatrace("explain", input="ValueError: libcurl is fine, and so is cuDNN 9\n")
+    assert done.returncode == 0 and "no CUDA or loader error" in done.stdout
+
+
+def test_tensorrt_warning_is_harmless(shop):
+    log = "tensorflow/dso_loader.cc:64] Could not load dynamic library 'libnvinfer.so.7'; dlerror: libnvinfer.so.7: cannot open shared object file"
+    assert explain(shop, log)["verdict"] == "ok"
+
+
+def test_manual_and_command_describe_every_code_that_a_rule_uses(shop):
+    page = shop.cudatrace("explain", "--list").stdout
+    assert page == (ROOT / "docs/diagnoses.md").read_text()
+    sources = "".join(path.read_text() for path in ROOT.glob("tools/diagnose/*.c"))
+    used = set(re.findall(r'(?:\{|blame, |code = )"([a-z]+(?:-[a-z]+)+)"', sources))
+    assert len(used) > 30 and used <= set(re.findall(r"^\| `(\S+)`", page, re.MULTILINE))
+    assert "Run ldconfig" in shop.cudatrace("explain", "stale-ld-cache").stdout

@@ -1,0 +1,189 @@
+"""Owners, versions, frameworks, tools, and the audit of an environment."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+
+import doubles
+from workshop import search_path
+
+CUDNN = "nvidia/cudnn/lib/libcudnn.so.9"
+
+
+def test_version_comes_from_name_package_contents_or_probe(shop):
+    python, site = shop.venv()
+    shop.library("conda/lib/libcufft.so.11.2.1.3", soname="libcufft.so.11")
+    listing = {"files": ["lib/libcufft.so.11", "lib/libcufft.so.11.2.1.3"]}
+    shop.write("conda/conda-meta/libcufft-11.2.1.3-h1_0.json", json.dumps(listing))
+    from_wheel = shop.library(site / CUDNN)
+    shop.wheel(site, "nvidia_cudnn_cu12-9.1.0.70", from_wheel)
+    marked = shop.library("libnccl.so.2", source='const char v[] = "NCCL version 2.28.9+cuda13.0";')
+    named = shop.link("conda/lib/libcufft.so.11", "libcufft.so.11.2.1.3")
+    report = shop.trace(python, named, from_wheel, marked, doubles.cublas(shop))
+    assert [
+        (entry["version"], entry["package"])
+        for entry in report["libraries"]
+        if str(shop.root) in entry["path"]
+    ][1:] == [
+        ("11.2.1.3", "libcufft 11.2.1.3"),
+        ("9.1.0.70", "nvidia-cudnn-cu12 9.1.0.70"),
+        ("2.28.9", None),
+        ("12.4.5", None),
+    ]
+    assert shop.report("check", shop / "cuda/libcublas.so.12")["libraries"][0]["version"] is None
+
+
+def test_dpkg_owner(shop):
+    if not shutil.which("dpkg-query"):
+        pytest.skip("this system has no dpkg")
+    version = subprocess.check_output(
+        ["dpkg-query", "-W", "-f", "${Version}\n", "libc6"], text=True
+    )
+    assert (
+        shop.trace(shop.loader()).library("libc.so.6")["package"] == f"libc6 {version.split()[0]}"
+    )
+
+
+def test_rpm_owner(shop):
+    if not shutil.which("rpmbuild"):
+        pytest.skip("rpmbuild is not installed")
+    library = shop.library("libnpps.so.12")
+    spec = shop.write(
+        "npp.spec",
+        "Name: libnpp\nVersion: 12.2.5\nRelease: 1\nSummary: x\nLicense: MIT\n%description\nx\n"
+        f"%install\ninstall -D {library} %{{buildroot}}/opt/npp/libnpps.so.12\n%files\n/opt/npp/*\n",
+    )
+    assert shop.run("rpmbuild", "-bb", "--define", "_build_id_links none", spec).returncode == 0
+    shop.write("home/.rpmmacros", "%_dbpath /var/lib/rpm\n")
+    package = next(shop.root.glob("home/rpmbuild/RPMS/*/*.rpm"))
+    installed = shop.in_private_mounts(
+        f"mount -t tmpfs none /opt && mount -t tmpfs none /var/lib && rpm -i --nodeps --force-debian {package}"
+    )
+    report = shop.report("check", "/opt/npp/libnpps.so.12", wrapper=installed)
+    assert report["libraries"][0]["package"] == "libnpp 12.2.5"
+
+
+def test_package_collision(shop):
+    python, site = shop.venv()
+    shop.wheel(site, "nvidia_cudnn_cu12-9.1.0", shop.library(site / CUDNN, ["cudnnCreate"]))
+    for_12 = (site / CUDNN).read_bytes()
+    needs = [shop.library("far/away/libcublasLt.so.77")]
+    shop.wheel(site, "nvidia_cudnn_cu13-9.19.0", shop.library(site / CUDNN, needs=needs))
+    report = shop.diagnose("package-collision", python, site / CUDNN)
+    assert "uninstall -y nvidia-cudnn-cu13 nvidia-cudnn-cu12 &&" in report.fix["command"]
+    assert shop.report("check", site.parents[2]).codes == ["package-collision"]
+    assert shop.run(python, shop.write(site / CUDNN, for_12)).returncode == 0
+
+
+@pytest.mark.parametrize("harm", [lambda path: path.unlink(), lambda path: path.write_bytes(b"")])
+def test_package_damaged(shop, harm):
+    python, site = shop.venv()
+    library = shop.library(site / "nvidia/nvjpeg/lib/libnvjpeg.so.12")
+    shop.wheel(site, "nvidia_nvjpeg_cu12-12.3.1", library)
+    user = shop.library(
+        site / "codec/ext.so", needs=[library], runpath="$ORIGIN/../nvidia/nvjpeg/lib"
+    )
+    whole = library.read_bytes()
+    harm(library)
+    report = shop.diagnose("package-damaged", python, user)
+    assert report.fix["command"].endswith("--force-reinstall --no-deps nvidia-nvjpeg-cu12==12.3.1")
+    assert shop.report("check", site.parents[2]).codes == ["package-damaged"]
+    library.write_bytes(whole)
+    assert shop.run(python, user).returncode == 0
+
+
+def torch(shop, site, version="2.5.1", cuda="'12.4'", needs=()):
+    shop.write(site / "torch/version.py", f"debug = False\ncuda: Optional[str] = {cuda}\n")
+    c10 = shop.library(site / "torch/lib/libc10.so", ["c10_call"], needs=needs)
+    module = shop.library(site / "torch/_C.cpython.so", needs=[c10], runpath="$ORIGIN/lib")
+    shop.wheel(site, f"torch-{version}", c10, module)
+    return module
+
+
+def test_cpu_only_build_is_a_warning_only_beside_a_gpu(shop):
+    python, site = shop.venv()
+    module = torch(shop, site, "2.5.1+cpu", "None")
+    for status, severity in ((100, "note"), (0, "warning")):
+        env = search_path(doubles.driver(shop, f"driver{status}", status=status).parent)
+        report = shop.trace(python, module, env=env)
+        assert [(f["code"], f["severity"]) for f in report["findings"]] == [
+            ("cpu-only-build", severity)
+        ]
+    shop.write(site / "torch/version.py", "\ncuda = '12.4'\n")
+    assert shop.trace(python, module, env=env)["findings"] == []
+
+
+def test_framework_build_is_told_only_where_it_is_known(shop):
+    python, site = shop.venv()
+    needs = [shop.library("far/away/libnvjpeg.so.11")]
+    module = shop.library(site / "tensorflow/python/core.so", needs=needs)
+    listing = shop.wheel(site, "tensorflow-2.12.1", module)
+    assert (
+        "built: TensorFlow 2.12.1 was built for CUDA 11.8 and cuDNN 8.6"
+        in shop.trace(python, module).first["evidence"]
+    )
+    listing.rename(site / "tensorflow-9.0.0.dist-info")
+    report = shop.trace(python, module)
+    assert (
+        "built:" not in " ".join(report.first["evidence"]) and "CUDA 11" in report.first["summary"]
+    )
+
+
+def test_audit_assumes_that_the_framework_is_imported_first(shop):
+    _, site = shop.venv()
+    cudnn = shop.library(site / CUDNN)
+    torch(shop, site, needs=[cudnn])
+    needs = [site / "torch/lib/libc10.so", cudnn]
+    shop.library(site / "vision/_C.so", calls=["c10_call", "PyList_New"], needs=needs)
+    shop.library(site / "unrelated/x.so", needs=[shop.library("far/away/libX99.so.1")])
+    shop.library(site / "direct/gpu.so", needs=[doubles.driver(shop, "far/driver")])
+    report = shop.report("check", site.parents[2])
+    assert (report.status, report["verdict"]) == (0, "ok"), report["findings"]
+
+    shop.library(site / "old/_C.so", needs=[*needs, shop.library("far/away/libtorch_cuda_cu.so")])
+    shop.library(site / "codec/_C.so", needs=[shop.library("far/away/libnvjpeg.so.11")])
+    report = shop.report("check", site.parents[2])
+    assert (report.status, sorted(report.codes)) == (1, ["not-installed", "stale-extension"])
+
+
+def test_check_loads_nothing_and_goes_on_past_a_missing_library(shop):
+    source = f'#include <stdio.h>\n__attribute__((constructor)) void f() {{ fopen("{shop / "ran"}", "w"); }}'
+    needs = [
+        shop.library("far/away/libfirst.so.1"),
+        shop.library("app/libcurand.so.77", source=source),
+    ]
+    report = shop.report("check", shop.library("app/ext.so", needs=needs, runpath="$ORIGIN"))
+    assert (report.status, report.codes) == (1, ["not-installed"])
+    assert report.library("libcurand.so.77")["rule"] == "runpath" and not (shop / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [("python3", "-c", "import subprocess; subprocess.run(['nvlink'])"), ("env", "nvlink")],
+)
+def test_tool_not_found(shop, command):
+    shop.program("cuda/bin/nvlink", "int main() {}")
+    report = shop.cure("tool-not-found", *command, env={"CUDA_HOME": shop / "cuda"})
+    assert report.fix["env"] == {"PATH": f"/usr/bin:/bin:{shop / 'cuda/bin'}"}
+    assert "PATH: /usr/bin:/bin" in report.first["evidence"]
+    assert [(r["name"], r["outcome"]) for r in report["requests"] if r["kind"] == "exec"] == [
+        ("nvlink", "failed")
+    ]
+
+
+def test_tool_too_old(shop):
+    def ptxas(release):
+        source = f'const char v[] = "Cuda compilation tools, release {release}, V{release}.1";'
+        return shop.program("ptxas", f"{source} int main() {{ return {release} < 11.8; }}")
+
+    code = "import ctypes, subprocess; ctypes.CDLL('libcuda.so.1').cuInit(0); subprocess.run('./ptxas', check=True)"
+    env = search_path(doubles.driver(shop).parent)
+    ptxas(11.2)
+    assert (
+        "CUDA 11.8"
+        in shop.diagnose("tool-too-old", "python3", "-c", code, env=env).first["summary"]
+    )
+    ptxas(12.4)
+    assert shop.trace("python3", "-c", code, env=env)["verdict"] == "ok"
