@@ -93,13 +93,16 @@ static job_ranks ranks_in(const struct report *report)
 }
 
 /* Once one rank fails, the launcher stops the others wherever they are. */
+static bool was_stopped(struct ending ending)
+{
+    return ending.kind == ENDING_UNKNOWN ||
+           (ending.kind == ENDING_SIGNAL &&
+            (ending.number == SIGTERM || ending.number == SIGKILL || ending.number == SIGINT));
+}
+
 static bool was_cut_short(const struct group *contents)
 {
-    struct ending ending = contents->stack->ending;
-    return !contents->codes.count &&
-           (ending.kind == ENDING_UNKNOWN ||
-            (ending.kind == ENDING_SIGNAL &&
-             (ending.number == SIGTERM || ending.number == SIGKILL || ending.number == SIGINT)));
+    return !contents->codes.count && was_stopped(contents->stack->ending);
 }
 
 static int best_known_first(const void *left_item, const void *right_item)
@@ -166,12 +169,30 @@ static int largest_first(const void *left_item, const void *right_item)
     return (int)left->codes.count - (int)right->codes.count;
 }
 
+static bool failed_a_rank(const struct finding *finding)
+{
+    bool has_rank = false;
+    EACH (member, finding->members)
+        has_rank |= member->rank >= 0;
+    return has_rank && finding->stack && !was_stopped(finding->stack->ending);
+}
+
+/* A launcher fails because a rank did, and then stops the rest; their own troubles come second. */
+static int own_failures_first(const void *left_item, const void *right_item)
+{
+    const struct finding *left = left_item, *right = right_item;
+    if (left->severity != right->severity)
+        return left->severity > right->severity ? -1 : 1;
+    return left->severity == SEVERITY_ERROR ? failed_a_rank(right) - failed_a_rank(left) : 0;
+}
+
 void find_groups(struct report *report)
 {
     struct map by_contents = {0};
     job_ranks ranks = ranks_in(report);
     if (ranks.count < 2)
         return;
+    SORT(report->findings, own_failures_first);
     SORT(ranks, best_known_first);
     EACH (rank, ranks) {
         const char *key = contents_key(&rank->contents);
@@ -194,6 +215,15 @@ static const struct library *namesake_in(const struct group *group, const struct
     return NULL;
 }
 
+static const struct library *chosen_by_failed_load(const struct stack *stack,
+                                                   const struct library *library)
+{
+    EACH (fault, stack->faults)
+        if (fault->found && equal(fault->name, library->name))
+            return fault->found;
+    return NULL;
+}
+
 string_list group_differences(const struct report *report, const struct group *group)
 {
     static const char *const variables[] = {"LD_LIBRARY_PATH", "LD_PRELOAD"};
@@ -202,9 +232,15 @@ string_list group_differences(const struct report *report, const struct group *g
     EACH (library, group->libraries)
         if (!has_same_file(usual, group, library))
             PUSH(differences, format("loads %s", library_text(library)));
-    EACH (library, usual->libraries)
-        if (!namesake_in(group, library) && !was_cut_short(group))
+    EACH (library, usual->libraries) {
+        if (namesake_in(group, library) || was_cut_short(group))
+            continue;
+        const struct library *chosen = chosen_by_failed_load(group->stack, library);
+        if (chosen && !is_same_file(group, chosen, usual, library))
+            PUSH(differences, format("finds %s", library_text(chosen)));
+        else
             PUSH(absent, library->name);
+    }
     if (absent.count)
         PUSH(differences, absent.count > 3 ? format("did not load %s and %zu more", absent.items[0],
                                                     absent.count - 1)

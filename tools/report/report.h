@@ -35,7 +35,7 @@ typedef LIST(const long) rank_list;
 rank_list ranks_of(const struct member *const *members, size_t count);
 /* Each distinct file of every stack; with `cuda_only`, those that a text report shows. */
 library_list libraries_of(const struct snapshot *snapshot, bool cuda_only);
-/* Fills in `groups`. */
+/* Fills in `groups`, and puts the findings of ranks that failed by themselves first. */
 void find_groups(struct report *report);
 /* How one group's stack differs from the largest group's. */
 string_list group_differences(const struct report *report, const struct group *group);

@@ -18,7 +18,7 @@
     "opt tmp local home localhost docker linux nobody so cublas cudnn nccl jax tensorflow cupy"
 #define SYSTEM_FOLDERS                                                                             \
     "/ /tmp /usr /usr/local /usr/lib /usr/bin /usr/sbin /lib /bin /opt /var /home"
-#define SYSTEM_WORDS "site-packages dist-packages x86_64* aarch64* ld-linux*"
+#define SYSTEM_WORDS "site-packages dist-packages x86_64* aarch64* ld-linux* __* _Z*"
 #define LONGEST_SHORT_NAME 2 /* which inside a longer word is likelier to be something else */
 
 static bool is_letter(char letter)
@@ -224,7 +224,7 @@ const char *anonymous_text(struct identity *identity, const char *text, bool is_
             match = own_home_at(identity, at);
         if (!match.length && *at == '/')
             match = other_home_at(identity, at);
-        if (!match.length && !continues_name(before) && is_letter(*at))
+        if (!match.length && !continues_name(before) && continues_name(*at))
             match = system_word_at(at);
         if (!match.length && !is_letter(before))
             match = name_at(identity, at, before);

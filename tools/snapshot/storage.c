@@ -71,6 +71,8 @@ struct snapshot *bundle_parse(struct bytes content, const char **error)
     size_t mark = strlen(BYTE_ORDER_MARK);
     if (content.size > mark && memcmp(content.data, BYTE_ORDER_MARK, mark) == 0)
         content = (struct bytes){content.data + mark, content.size - mark};
+    /* Left to itself, Jansson opens /dev/urandom; reading a bundle touches no other file. */
+    json_object_seed((size_t)&syntax >> 4 | 1);
     json_t *json = json_loadb(content.data, content.size, 0, &syntax);
     long version = json_get_integer(json, BUNDLE_FORMAT_KEY);
     struct snapshot *snapshot = NULL;
