@@ -1,0 +1,200 @@
+"""A job's report names the rank that differs, whichever launcher started it and wherever."""
+
+import json
+import os
+import re
+import shutil
+
+import pytest
+
+import doubles
+from shadowing import Shadowing, bundle, newest_trace, on_host, report_on
+from workshop import CUDATRACE, SHIM
+
+MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--host", "localhost:4", "-n", "4"]
+PRELOAD = ["env", f"LD_PRELOAD={SHIM}"]
+RUN = [CUDATRACE, "run", "--"]
+ONE_SCREEN = 40
+
+
+def groups(report):
+    return [(group["ranks"], group["codes"]) for group in report["groups"]]
+
+
+def assert_names_rank(report, odd, count):
+    assert [(f["code"], f["ranks"]) for f in report["findings"]] == [("shadowed-library", [odd])]
+    others = [rank for rank in range(count) if rank != odd]
+    assert groups(report) == [(others, []), ([odd], ["shadowed-library"])]
+
+
+@pytest.mark.parametrize("tracer", [PRELOAD, RUN], ids=["preload", "run"])
+@pytest.mark.parametrize("place", ["around", "inside"])
+def test_open_mpi(shop, tracer, place):
+    if not shutil.which("mpirun") or "Open MPI" not in shop.run("mpirun", "--version").stdout:
+        pytest.skip("Open MPI is not installed")
+    fault = Shadowing(shop)
+    # The odd rank waits for the rest, which mpirun would otherwise stop before they began.
+    script = f"""if [ $OMPI_COMM_WORLD_RANK = 2 ]; then
+        until [ -e done0 -a -e done1 -a -e done3 ]; do sleep 0.02; done
+        export LD_LIBRARY_PATH={fault.old.parent}
+    fi
+    "$@" && : > done$OMPI_COMM_WORLD_RANK"""
+    launcher = [*MPIRUN, "--mca", "odls_base_sigkill_timeout", "0", "sh", "-c", script, "sh"]
+    words = [*tracer, *launcher] if place == "around" else [*launcher, *tracer]
+    done = shop.run(*words, *fault.command)
+    assert done.returncode != 0
+    if (tracer, place) != (PRELOAD, "around"):
+        assert re.search(r"where +rank 2 on ", done.stderr), done.stderr
+    assert_names_rank(report_on(shop), 2, 4)
+
+
+def slurm_rank(shop, fault, rank, *, odd=False, job=41, tracer=PRELOAD, host=None, env=None):
+    variables = {"SLURM_JOB_ID": job, "SLURM_STEP_ID": 0, "SLURM_PROCID": rank, **(env or {})}
+    variables.update(fault.broken if odd else {})
+    shop.run(*on_host(host or f"node{rank // 2}"), *tracer, *fault.command, env=variables)
+
+
+def test_each_host_collects_its_own_facts(shop):
+    fault = Shadowing(shop)
+    slurm_rank(shop, fault, 0, odd=True, job=40, host="node9")
+    for rank in range(4):
+        slurm_rank(shop, fault, rank, odd=rank == 3)
+    for folder in ["app", "old"]:
+        shutil.rmtree(shop / folder)
+    assert_names_rank(report_on(shop), 3, 4)
+    text = shop.cudatrace("report").stdout
+    assert "ranks 0-2 on 2 hosts: ok\n" in text
+    assert "rank 3 on node1: shadowed-library  <- the odd one out\n" in text
+    assert f"\n    finds {fault.old}\n" in text
+    assert "rank 3 on node1" in shop.cudatrace("report", "--format", "html").stdout
+    sent = bundle(shop)
+    assert_names_rank(report_on(shop, sent), 3, 4)
+    assert not re.search(r"node\d", sent.read_text())
+
+
+@pytest.mark.parametrize("tracer", [[], RUN], ids=["preload", "run"])
+def test_one_run_across_hosts_reports_once(shop, tracer):
+    fault = Shadowing(shop)
+    launcher = f"""import ctypes, os, subprocess, sys
+ctypes.CDLL('{fault.user}')
+for rank in range(4):
+    variables = {{**os.environ, 'RANK': str(rank), **({fault.broken} if rank == 1 else {{}})}}
+    prefix = {on_host("")}[:-1] + [f'node{{rank // 2}}']
+    status = subprocess.call(prefix + sys.argv[1:], env=variables)
+sys.exit(1)"""
+    done = shop.run(*(tracer or PRELOAD), "/usr/bin/python3", "-Sc", launcher, *fault.command)
+    assert done.stderr.count("verdict:") == 1
+    assert "rank 1 on node0: shadowed-library" in done.stderr
+    assert_names_rank(report_on(shop), 1, 4)
+
+
+def test_ranks_that_no_host_read_or_that_were_stopped_are_not_odd(shop):
+    fault = Shadowing(shop)
+    for rank in range(4):
+        slurm_rank(
+            shop, fault, rank, odd=rank == 0, env={"CUDATRACE_LOG": "off"} if rank > 1 else {}
+        )
+    source = "#include <signal.h>\nint main(void) { raise(SIGTERM); }"
+    fault.command = [shop.program("bin/stopped", source, needs=[fault.new], runpath=shop / "app")]
+    slurm_rank(shop, fault, 4, tracer=RUN)
+    assert_names_rank(report_on(shop), 0, 5)
+
+
+def test_outer_launchers_rank_is_not_a_workers(shop):
+    """As with torchrun under srun: one task on each host, which starts the real ranks."""
+    fault = Shadowing(shop)
+    launcher = shop.program(
+        "bin/launcher",
+        "#include <stdlib.h>\nint main(int count, char **words) { return !!system(words[1]); }",
+        needs=[fault.user],
+        runpath=shop / "app",
+    )
+    worker = " ".join(map(str, fault.command))
+    scripts = [f"RANK=0 {worker}; RANK=1 LD_LIBRARY_PATH={fault.old.parent} {worker}"]
+    scripts.append(f"RANK=2 {worker}; RANK=3 {worker}")
+    for task, script in enumerate(scripts):
+        fault.command = [launcher, script]
+        slurm_rank(shop, fault, task, host=f"node{task}")
+    assert_names_rank(report_on(shop), 1, 4)
+    assert "rank 1 on node0: shadowed-library" in shop.cudatrace("report").stdout
+
+
+def test_ranks_fault_comes_before_what_its_launcher_survived(shop):
+    fault = Shadowing(shop)
+    launcher = f"""import ctypes, os, subprocess, sys
+for library in {[str(shop.library(f"lib{name}.so")) for name in "abc"]}: ctypes.CDLL(library)
+try: ctypes.CDLL('{shop / "libnvrtc.so.12"}')
+except OSError: pass
+for rank, variables in enumerate([{{}}, {fault.broken}]):
+    status = subprocess.call(sys.argv[1:], env={{**os.environ, 'RANK': str(rank), **variables}})
+sys.exit(status)"""
+    report = shop.trace("/usr/bin/python3", "-Sc", launcher, *fault.command)
+    assert [finding["ranks"] for finding in report["findings"]] == [[1], []]
+
+
+def test_rerun_counts_and_a_later_quiet_command_does_not(shop):
+    fault = Shadowing(shop)
+    for odd in [0, 1]:
+        for rank in range(2):
+            slurm_rank(shop, fault, rank, odd=rank == odd)
+    fault.command = [shop.loader()]
+    for rank in range(2):
+        slurm_rank(shop, fault, rank, tracer=RUN)
+    assert_names_rank(report_on(shop), 1, 2)
+
+
+def test_ranks_with_a_gpu_each_share_one_stack(shop):
+    fault = Shadowing(shop)
+    fault.command = [shop.loader(), doubles.driver(shop), "@cuInit"]
+    for rank in range(3):
+        slurm_rank(shop, fault, rank, env={"CUDA_VISIBLE_DEVICES": f"GPU-{rank:08}"})
+    (stack,) = json.loads(bundle(shop).read_text())["snapshot"]["stacks"]
+    assert sorted(member.get("rank", 0) for member in stack["members"]) == [0, 1, 2]
+
+
+def test_one_cut_trace_does_not_cost_the_job_its_report(shop):
+    fault = Shadowing(shop)
+    for rank in range(2):
+        slurm_rank(shop, fault, rank, odd=rank == 1)
+    shop.write(str(newest_trace(shop)).replace("node0", "node7"), '{"v":1,"e":"sta')
+    report = report_on(shop)
+    assert_names_rank(report, 1, 2)
+    assert report["limits"] == ["1 of the traces had no whole record, and was left out"]
+
+
+def simulate(shop, templates, count, odd):
+    """Copies a real rank's trace and snapshot to `count` ranks, eight on a host."""
+    folder = shop / f"job-of-{count}"
+    for rank in range(count):
+        host = f"node{rank // 8}"
+        for suffix, text in templates[rank == odd].items():
+            text = text.replace("777777", str(rank)).replace("template", host)
+            shop.write(folder / f"{10**18 + rank}-{rank + 1}.{host}{suffix}", text)
+    return folder
+
+
+def timed_report(shop, folder):
+    """The text, and the processor seconds that it took."""
+    before = os.times()
+    text = shop.cudatrace("report", folder).stdout
+    return text, sum(os.times()[2:4]) - sum(before[2:4])
+
+
+def test_1024_ranks_fit_one_screen_in_linear_time(shop):
+    fault = Shadowing(shop)
+    templates = []
+    for odd in [False, True]:
+        slurm_rank(shop, fault, 777777, odd=odd, host="template")
+        stem = str(newest_trace(shop)).removesuffix(".jsonl")
+        templates.append(
+            {end: (shop / (stem + end)).read_text() for end in (".jsonl", ".jsonl.snapshot")}
+        )
+    small, large = (simulate(shop, templates, count, odd=77) for count in (128, 1024))
+    text, seconds = timed_report(shop, large)
+    assert "ranks 0-76, 78-1023 on 128 hosts: ok" in text and "rank 77 on node9" in text
+    assert len(text.splitlines()) <= ONE_SCREEN
+    # Eight times the ranks; were the time quadratic, it would be 64 times as long.
+    assert seconds < 20 * timed_report(shop, small)[1] + 0.2
+    sent = bundle(shop, large)
+    assert sent.stat().st_size < 100_000
+    assert_names_rank(report_on(shop, sent), 77, 1024)

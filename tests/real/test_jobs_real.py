@@ -1,0 +1,57 @@
+"""Real torchrun jobs, and the size of a real PyTorch run's bundle."""
+
+import pytest
+
+from shadowing import bundle, report_on
+from workshop import CUDATRACE, SHIM, STACKS
+
+TORCH = STACKS / "pip-torch/bin"
+OLD_NVJITLINK = STACKS / "nvjitlink-12.1.105/lib"
+CUSPARSE = STACKS / "cusparse/lib/libcusparse.so.12"
+
+WORKER = f"""
+import ctypes, os, pathlib, time
+rank = os.environ["RANK"]
+if rank == "1":
+    while len(list(pathlib.Path().glob("done*"))) < 2:
+        time.sleep(0.05)
+    ctypes.CDLL("{OLD_NVJITLINK}/libnvJitLink.so.12")
+else:
+    ctypes.CDLL("{STACKS}/nvjitlink-12.6.85/lib/libnvJitLink.so.12")
+ctypes.CDLL("{CUSPARSE}")
+pathlib.Path("done" + rank).touch()
+"""
+
+
+@pytest.fixture(autouse=True)
+def stacks():
+    for path in (TORCH, OLD_NVJITLINK, CUSPARSE, STACKS / "nvjitlink-12.6.85"):
+        if not path.exists():
+            pytest.skip(f"{path} is missing; tests/real/fetch.sh fetches it")
+
+
+@pytest.mark.parametrize(
+    "tracer", [["env", f"LD_PRELOAD={SHIM}"], [CUDATRACE, "run", "--"]], ids=["preload", "run"]
+)
+def test_torchrun_names_the_misconfigured_rank(shop, tracer):
+    launcher = [TORCH / "torchrun", "--nproc-per-node=3", "--master-addr=127.0.0.1"]
+    launcher += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    done = shop.run(*tracer, *launcher, shop.write("worker.py", WORKER), timeout=300)
+    assert done.returncode == 1
+    assert done.stderr.count("verdict: failed") == 1, done.stderr
+    assert "verdict: failed: nvJitLink is too old" in done.stderr
+    assert "<- the odd one out" in done.stderr
+    for report in (report_on(shop), report_on(shop, bundle(shop))):
+        assert (report.first["code"], report.first["ranks"]) == ("library-too-old", [1])
+        assert [group["ranks"] for group in report["groups"]] == [[0, 2], [1]]
+
+
+def test_bundle_of_a_pytorch_run_is_small_and_gives_the_same_findings(shop):
+    script = "import torch; torch.cuda.is_available()"
+    environment = {"LD_LIBRARY_PATH": STACKS / "driver/cuda-compat"}
+    before = shop.trace(TORCH / "python", "-c", script, env=environment)
+    path = bundle(shop, "--log", shop.write("job.log", before.stderr * 200))
+    assert path.stat().st_size < 1_000_000
+    after = report_on(shop, path)
+    assert (after.codes, after["summary"]) == (before.codes, before["summary"])
+    assert len(after["libraries"]) == len(before["libraries"]) > 50
