@@ -1,7 +1,10 @@
 #include "elf/dynamic.h"
 
-#define MOST_DYNAMIC_ENTRIES 65536
-#define MOST_VERSIONS 0x8000
+#include <limits.h>
+
+#define MOST_DYNAMIC_ENTRIES 4096
+#define MOST_VERSIONS 4096
+#define LONGEST_SEARCH_LIST (256UL << 10)
 #define VERSION_HIDDEN 0x8000
 
 typedef LIST(GElf_Dyn) entry_list;
@@ -39,9 +42,21 @@ static bool read_at(struct bytes table, size_t offset, void *record, size_t size
     return true;
 }
 
+/* NULL if it is out of bounds, or has `limit` bytes or more. */
+static const char *string_within(const struct elf_file *file, uint64_t offset, size_t limit)
+{
+    const char *text = elf_string(file, offset);
+    return text && strnlen(text, limit) < limit ? text : NULL;
+}
+
+static const char *name_at(const struct elf_file *file, uint64_t offset)
+{
+    return string_within(file, offset, PATH_MAX);
+}
+
 static void index_version(struct elf_file *file, size_t index, struct symbol_version *version)
 {
-    index %= MOST_VERSIONS;
+    index %= VERSION_HIDDEN;
     if (index >= file->version_count) {
         struct symbol_version **grown = arena_allocate((index * 2 + 8) * sizeof(void *));
         if (file->versions)
@@ -59,7 +74,7 @@ static bool read_version_definitions(struct elf_file *file, struct bytes table)
         Elf64_Verdaux first;
         if (!read_at(table, at, &definition, sizeof definition) ||
             !read_at(table, at + definition.vd_aux, &first, sizeof first) ||
-            !elf_string(file, first.vda_name) || file->version_definitions.count >= MOST_VERSIONS)
+            !name_at(file, first.vda_name) || file->version_definitions.count >= MOST_VERSIONS)
             return false;
         struct symbol_version *version =
             NEW(struct symbol_version, .name = elf_string(file, first.vda_name),
@@ -75,11 +90,11 @@ static bool read_version_needs(struct elf_file *file, struct bytes table)
 {
     Elf64_Verneed need = {.vn_next = 1};
     for (size_t at = 0; table.data && need.vn_next; at += need.vn_next) {
-        if (!read_at(table, at, &need, sizeof need) || !elf_string(file, need.vn_file))
+        if (!read_at(table, at, &need, sizeof need) || !name_at(file, need.vn_file))
             return false;
         Elf64_Vernaux item = {.vna_next = 1};
         for (size_t item_at = at + need.vn_aux; item.vna_next; item_at += item.vna_next) {
-            if (!read_at(table, item_at, &item, sizeof item) || !elf_string(file, item.vna_name) ||
+            if (!read_at(table, item_at, &item, sizeof item) || !name_at(file, item.vna_name) ||
                 file->version_needs.count >= MOST_VERSIONS)
                 return false;
             struct symbol_version *version = NEW(
@@ -96,18 +111,20 @@ static bool read_version_needs(struct elf_file *file, struct bytes table)
 static bool read_entry(struct elf_file *file, const GElf_Dyn *entry)
 {
     uint64_t value = entry->d_un.d_val;
-    const char *text = elf_string(file, value);
+    const char *text = name_at(file, value);
     switch (entry->d_tag) {
     case DT_NEEDED:
         return text && PUSH(file->needed, text);
     case DT_FILTER:
         return text && PUSH(file->filtees, text);
+    case DT_AUXILIARY:
+        return text && PUSH(file->optional_filtees, text);
     case DT_SONAME:
         return (file->soname = text);
     case DT_RPATH:
-        return (file->rpath = text);
+        return (file->rpath = string_within(file, value, LONGEST_SEARCH_LIST));
     case DT_RUNPATH:
-        return (file->runpath = text);
+        return (file->runpath = string_within(file, value, LONGEST_SEARCH_LIST));
     case DT_BIND_NOW:
         file->binds_now = true;
         return true;

@@ -19,6 +19,10 @@ static const struct {
 } machines[] = {{EM_X86_64, "x86-64"}, {EM_AARCH64, "aarch64"}, {EM_386, "i386"}, {EM_ARM, "arm"},
                 {EM_PPC64, "ppc64"},   {EM_RISCV, "riscv"},     {EM_S390, "s390"}};
 
+#define NO_SUCH_FILE "there is no such file"
+#define MOST_SEGMENTS 4096
+#define LAST_GNU_ABI_VERSION 3 /* glibc's list of ABIs ends with absolute symbols */
+
 static struct map files_by_path, files_by_inode;
 
 static struct elf_file *reject(struct elf_file *file, enum file_state state, const char *detail)
@@ -56,12 +60,15 @@ static struct elf_file *reject_foreign_content(struct elf_file *file)
 
 static Elf *open_with_libelf(struct bytes image)
 {
+    Elf64_Ehdr *header = (Elf64_Ehdr *)image.data;
+    /* Only object files have more sections than the header can count, and libelf would allocate
+     * for however many are claimed. */
+    bool has_uncounted_sections = header->e_shoff && !header->e_shnum;
     elf_version(EV_CURRENT);
-    Elf *handle = elf_memory((char *)image.data, image.size);
+    Elf *handle = has_uncounted_sections ? NULL : elf_memory((char *)image.data, image.size);
     if (handle || mprotect((void *)image.data, sizeof(Elf64_Ehdr), PROT_READ | PROT_WRITE) != 0)
         return handle;
     /* libelf refuses a damaged section table, which the loader never reads. The map is private. */
-    Elf64_Ehdr *header = (Elf64_Ehdr *)image.data;
     header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
     return elf_memory((char *)image.data, image.size);
 }
@@ -90,7 +97,7 @@ static void read_notes(struct elf_file *file, const GElf_Phdr *segment)
 static struct elf_file *read_segments(struct elf_file *file, const Elf64_Ehdr *header)
 {
     const GElf_Phdr *dynamic = NULL;
-    size_t size = file->image.size;
+    size_t size = file->image.size, page_size = (size_t)sysconf(_SC_PAGESIZE);
     /* x86-64 takes a missing PT_GNU_STACK as a request for an executable stack. */
     file->has_executable_stack = NATIVE_MACHINE == EM_X86_64;
     for (int index = 0; index < header->e_phnum; index++) {
@@ -102,6 +109,8 @@ static struct elf_file *read_segments(struct elf_file *file, const Elf64_Ehdr *h
             return reject(file, FILE_TRUNCATED,
                           format("it is cut short: %zu bytes, where its headers need %lu or more",
                                  size, segment->p_offset + segment->p_filesz));
+        if (segment->p_type == PT_LOAD && (segment->p_vaddr - segment->p_offset) % page_size)
+            return reject(file, FILE_MALFORMED, "a segment is not aligned to this machine's pages");
         if (segment->p_type == PT_LOAD && in_file)
             PUSH(file->segments, segment);
         else if (segment->p_type == PT_DYNAMIC && segment->p_filesz)
@@ -122,6 +131,17 @@ static struct elf_file *read_segments(struct elf_file *file, const Elf64_Ehdr *h
     return file;
 }
 
+static bool is_for_linux(const Elf64_Ehdr *header)
+{
+    static const unsigned char no_padding[EI_NIDENT - EI_PAD];
+    const unsigned char *ident = header->e_ident;
+    bool is_known_abi = ident[EI_OSABI] == ELFOSABI_GNU
+                            ? ident[EI_ABIVERSION] <= LAST_GNU_ABI_VERSION
+                            : ident[EI_OSABI] == ELFOSABI_SYSV && !ident[EI_ABIVERSION];
+    return is_known_abi && ident[EI_DATA] == ELFDATA2LSB && ident[EI_VERSION] == EV_CURRENT &&
+           memcmp(ident + EI_PAD, no_padding, sizeof no_padding) == 0;
+}
+
 struct elf_file *elf_parse(struct bytes image)
 {
     struct elf_file *file = NEW(struct elf_file, .image = image);
@@ -136,14 +156,18 @@ struct elf_file *elf_parse(struct bytes image)
     memcpy(&header, image.data, sizeof header);
     if (header.e_ident[EI_CLASS] != ELFCLASS64)
         return reject(file, FILE_WRONG_CLASS, "it is a 32-bit file");
+    if (is_for_linux(&header) && header.e_version != EV_CURRENT)
+        return reject(file, FILE_MALFORMED, "its ELF header is damaged");
     if (header.e_machine != NATIVE_MACHINE)
         return reject(file, FILE_WRONG_MACHINE,
                       format("it is built for %s, and this machine is %s",
                              machine_name(header.e_machine), machine_name(NATIVE_MACHINE)));
+    if (!is_for_linux(&header))
+        return reject(file, FILE_MALFORMED, "its ELF header is damaged, or is for another system");
     if (header.e_type != ET_DYN && header.e_type != ET_EXEC)
         return reject(file, FILE_NOT_A_LIBRARY, "it is an object or core file, not a library");
-    if (header.e_ident[EI_DATA] != ELFDATA2LSB || header.e_version != EV_CURRENT ||
-        header.e_phentsize != sizeof(Elf64_Phdr) || header.e_phoff % 8 || header.e_phnum > 4096)
+    if (header.e_phentsize != sizeof(Elf64_Phdr) || header.e_phoff % 8 ||
+        header.e_phnum > MOST_SEGMENTS)
         return reject(file, FILE_MALFORMED, "its ELF header is damaged");
     if (header.e_phoff > image.size ||
         header.e_phnum * sizeof(Elf64_Phdr) > image.size - header.e_phoff)
@@ -155,11 +179,11 @@ struct elf_file *elf_parse(struct bytes image)
 
 static struct elf_file *unopened(const char *path, int error)
 {
-    static struct elf_file missing = {.state = FILE_MISSING, .detail = "there is no such file"};
-    const char *target = error == ENOENT ? link_target(path) : NULL;
-    if (!target && (error == ENOENT || error == ENOTDIR || error == ENAMETOOLONG))
+    static struct elf_file missing = {.state = FILE_MISSING, .detail = NO_SUCH_FILE};
+    const char *target = error == ENOENT || error == ENOTDIR ? link_target(path) : NULL;
+    if (!target && error == ENOENT)
         return &missing;
-    struct elf_file *file = NEW(struct elf_file, .path = path);
+    struct elf_file *file = NEW(struct elf_file, .path = path, .open_error = error);
     if (target)
         return reject(file, FILE_DANGLING, format("it is a link to %s, which is gone", target));
     if (error == ELOOP)
@@ -167,9 +191,12 @@ static struct elf_file *unopened(const char *path, int error)
     if (error == EISDIR || error == ENODEV)
         return reject(file, FILE_NOT_REGULAR,
                       error == EISDIR ? "it is a folder" : "it is a FIFO, socket or device");
-    if (error != EACCES && error != EPERM)
+    if (error == EACCES || error == EPERM)
+        return reject(file, FILE_DENIED, "this user may not read it");
+    /* The loader passes over a folder that it cannot reach, such as a stale mount. */
+    if (error != ENAMETOOLONG && is_folder(folder_of(path)))
         fail("cannot read %s: %s", path, strerror(error));
-    return reject(file, FILE_DENIED, "this user may not read it");
+    return reject(file, FILE_MISSING, NO_SUCH_FILE);
 }
 
 struct elf_file *elf_open(const char *path)

@@ -42,6 +42,7 @@ struct elf_file {
     enum file_state state;
     const char *path;   /* the first name that it was opened by */
     const char *detail; /* a few words on what is wrong with it */
+    int open_error;     /* errno, if it could not be opened */
     struct stat status;
     struct bytes image;
     Elf *handle;
@@ -50,7 +51,7 @@ struct elf_file {
     bool uses_static_tls;
     const char *soname, *rpath, *runpath, *interpreter, *build_id;
     const char *driver_note; /* JSON, in recent NVIDIA drivers */
-    string_list needed, filtees;
+    string_list needed, filtees, optional_filtees;
 
     LIST(GElf_Phdr) segments;
     LIST(struct symbol_version) version_definitions, version_needs;

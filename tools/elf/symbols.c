@@ -4,7 +4,9 @@
 
 #define VERSION_HIDDEN 0x8000
 #define VERSION_INDEX 0x7FFF
-#define LONGEST_CHAIN 65536 /* ends a damaged table's endless chain */
+#define LONGEST_CHAIN 1024 /* ends a damaged table's endless chain; linkers make tens */
+/* Names may overlap, so a small file could otherwise cost hours of hashing. */
+#define MOST_IMPORT_NAME_BYTES (64UL << 20)
 
 #if defined(__x86_64__)
 #define RELOCATION_COPY R_X86_64_COPY
@@ -192,6 +194,7 @@ enum use { USE_CALLED = 1, USE_EAGER = 2, USE_COPIED = 4, USE_LISTED = 8 };
 static void visit_relocations(struct elf_file *file, unsigned char *uses, bool listing)
 {
     const struct bytes tables[] = {file->relocations, file->plt_relocations};
+    size_t name_bytes = 0;
     EACH_ROW (table, tables) {
         for (size_t i = 0; i < table->size / sizeof(Elf64_Rela); i++) {
             uint64_t info = ((const Elf64_Rela *)table->data)[i].r_info;
@@ -207,6 +210,10 @@ static void visit_relocations(struct elf_file *file, unsigned char *uses, bool l
                                : type == RELOCATION_COPY ? USE_COPIED
                                                          : USE_EAGER;
             } else if (name && uses[index] && !(uses[index] & USE_LISTED)) {
+                if ((name_bytes += strlen(name)) > MOST_IMPORT_NAME_BYTES)
+                    fail("cannot read %s: the names of the symbols that it needs pass the limit "
+                         "of 64 MiB",
+                         file->path);
                 file->imports->items[file->imports->count++] =
                     (struct import){.name = name,
                                     .version = version_of(file, index),

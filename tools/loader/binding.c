@@ -23,7 +23,10 @@ bool import_resolves(const struct model *model, const struct object *by,
 const struct edge *edge_named(const struct object *by, const char *name)
 {
     EACH (edge, by->needs)
-        if (equal(edge->name, name) || (edge->to && equal(edge->to->file->soname, name)))
+        if (equal(edge->name, name))
+            return edge;
+    EACH (edge, by->needs)
+        if (edge->to && equal(edge->to->file->soname, name))
             return edge;
     return NULL;
 }

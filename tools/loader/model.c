@@ -53,12 +53,13 @@ struct object *model_adopt(struct model *model, const char *path)
 
 static void resolve(struct model *model, struct load *load, struct edge *edge)
 {
-    const char *known_as = or_else(expand_tokens(model, edge->by, edge->name), edge->name);
+    const char *known_as = or_else(edge->known_as, edge->name);
     edge->to = model_object_named(model, known_as);
     edge->is_reused = edge->to != NULL;
     if (edge->to)
         return;
     const struct place *place = search(model, edge);
+    model->places_tried += edge->tried.count;
     const char *true_path =
         model->overrule ? model->overrule(model->context, edge, place ? place->file : NULL) : NULL;
     if (true_path)
@@ -74,15 +75,31 @@ static void resolve(struct model *model, struct load *load, struct edge *edge)
     add_name(model, edge->to, known_as);
 }
 
-static struct edge *follow(struct model *model, struct load *load, struct object *by,
-                           const char *name, bool is_direct)
+static struct edge *need_of(const struct model *model, struct object *by, const char *name)
 {
-    struct edge *edge =
-        PUSH(load->edges, NEW(struct edge, .name = name, .by = by, .is_direct = is_direct));
-    resolve(model, load, edge);
+    return NEW(struct edge, .name = name, .known_as = expand_tokens(model, by, name), .by = by);
+}
+
+static struct edge *follow(struct model *model, struct load *load, struct edge *edge)
+{
+    resolve(model, load, PUSH(load->edges, edge));
     if (!edge->to)
-        PUSH(load->problems, NEW(struct problem, PROBLEM_NO_LIBRARY, .by = by, .edge = edge));
+        PUSH(load->problems, NEW(struct problem, PROBLEM_NO_LIBRARY, .by = edge->by, .edge = edge));
     return edge;
+}
+
+static void follow_needs(struct model *model, struct load *load, struct object *object)
+{
+    EACH (name, object->file->needed)
+        PUSH(object->needs, follow(model, load, need_of(model, object, name)));
+    EACH (name, object->file->filtees)
+        PUSH(object->needs, follow(model, load, need_of(model, object, name)));
+    EACH (name, object->file->optional_filtees) {
+        struct edge *edge = need_of(model, object, name);
+        resolve(model, load, edge);
+        if (edge->to)
+            PUSH(object->needs, PUSH(load->edges, edge));
+    }
 }
 
 static void add_to_scope(const struct model *model, struct load *load, struct object *object)
@@ -97,28 +114,32 @@ static void add_to_scope(const struct model *model, struct load *load, struct ob
 static void follow_dependencies(struct model *model, struct load *load)
 {
     EACH (object, load->scope) {
-        if (!object->needs.count) {
-            EACH (name, object->file->needed)
-                PUSH(object->needs, follow(model, load, object, name, false));
-            EACH (name, object->file->filtees)
-                PUSH(object->needs, follow(model, load, object, name, false));
-        }
+        if (!object->needs.count)
+            follow_needs(model, load, object);
         EACH (edge, object->needs)
             add_to_scope(model, load, edge->to);
         PUSH(object->loads, load);
     }
 }
 
-static void start_preloads(struct model *model, struct load *load, const char *list)
+static string_list system_preloads(void)
 {
-    string_list names = split(list, ": \t\n");
+    string_list lines = split(read_text("/etc/ld.so.preload"), "\n"), uncommented = {0};
+    EACH (line, lines)
+        PUSH(uncommented, until(line, "#"));
+    return split(join(uncommented, " "), ": \t");
+}
+
+static void start_preloads(struct model *model, struct load *load, string_list names)
+{
     EACH (name, names) {
         if (!*name || starts_with(base_name(name), "libcudatrace.so"))
             continue;
         /* The loader warns of a preload that it cannot open, and goes on. */
         struct edge *edge = NEW(struct edge, .name = name, .by = model->program);
+        size_t loaded = load->added.count;
         resolve(model, load, edge);
-        if (edge->to && !edge->is_reused)
+        if (load->added.count > loaded)
             edge->to->found_at = NEW(struct place, "preload", 0, edge->to->path, edge->to->file);
         add_to_scope(model, load, edge->to);
     }
@@ -142,8 +163,8 @@ struct load *model_start(struct model *model, const char *path)
     model->last_mark++;
     add_to_scope(model, load, program);
     if (!is_static) {
-        start_preloads(model, load, model->is_secure ? NULL : model->preload);
-        start_preloads(model, load, read_text("/etc/ld.so.preload"));
+        start_preloads(model, load, split(model->is_secure ? NULL : model->preload, ": "));
+        start_preloads(model, load, system_preloads());
     }
     follow_dependencies(model, load);
     model_keep(model, load, RTLD_GLOBAL);
@@ -155,7 +176,8 @@ struct load *model_start(struct model *model, const char *path)
 struct load *model_open(struct model *model, const char *name, int flags, struct object *caller)
 {
     struct load *load = NEW(struct load, .binds_now = model->binds_now || (flags & RTLD_NOW));
-    load->root = follow(model, load, caller, name, true)->to;
+    load->root =
+        follow(model, load, NEW(struct edge, .name = name, .by = caller, .is_direct = true))->to;
     model->last_mark++;
     add_to_scope(model, load, load->root);
     follow_dependencies(model, load);

@@ -32,6 +32,7 @@ struct object {
 /* One name, as one object asked for it. */
 struct edge {
     const char *name;
+    const char *known_as; /* a DT_NEEDED name with its tokens filled in; otherwise NULL */
     struct object *by, *to;
     place_list tried;
     const struct place *blocker; /* a file that stopped the search */
@@ -71,6 +72,7 @@ struct model {
     struct object *program, *interpreter;
     object_list objects, global_scope;
     struct map by_name, by_file;
+    size_t places_tried;
     unsigned last_mark;
 };
 

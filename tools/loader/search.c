@@ -3,6 +3,10 @@
 #include "loader/cache.h"
 
 #include <ctype.h>
+#include <errno.h>
+#include <limits.h>
+
+#define MOST_PLACES 1000000
 
 /* The length of "NAME" or "{NAME}" at `text`, or 0. */
 static size_t token_length(const char *text, const char *name)
@@ -24,7 +28,7 @@ const char *expand_tokens(const struct model *model, const struct object *owner,
                                      {"LIB", model->profile->lib},
                                      {"PLATFORM", model->profile->platform}};
     struct builder expanded = {0};
-    while (*text) {
+    while (*text && expanded.length < PATH_MAX) { /* no longer path can be opened */
         size_t length = 0;
         for (size_t i = 0; *text == '$' && !length && i < COUNT(tokens); i++) {
             length = token_length(text + 1, tokens[i][0]);
@@ -53,6 +57,8 @@ static bool is_passed_over(const struct elf_file *file)
 static const struct elf_file *add_place(struct walk *walk, const char *rule, int entry,
                                         const char *path)
 {
+    if (walk->model->places_tried + walk->places.count >= MOST_PLACES)
+        fail("the searches for one process's libraries pass the limit of %d places", MOST_PLACES);
     path = path ? absolute_path(walk->model->working_folder, path) : NULL;
     struct elf_file *file = elf_open(or_else(path, ""));
     PUSH(walk->places, NEW(struct place, rule, entry, path, file));
@@ -75,6 +81,14 @@ static const string_list *subfolders_in(const struct loader_profile *profile, co
     return present;
 }
 
+/* Any error but "absent" and "denied" makes the loader give up the rest of a list, if the folder
+ * exists. It takes that for granted of a relative one. */
+static bool ends_list(const struct elf_file *file, const char *folder, bool is_relative)
+{
+    return file->open_error && file->open_error != ENOENT && file->open_error != EACCES &&
+           (is_relative || is_folder(folder));
+}
+
 static void walk_folders(struct walk *walk, const char *rule, string_list folders,
                          const struct object *owner)
 {
@@ -83,6 +97,7 @@ static void walk_folders(struct walk *walk, const char *rule, string_list folder
             owner ? expand_tokens(walk->model, owner, folders.items[i]) : folders.items[i];
         if (!folder)
             continue;
+        bool is_relative = *folder != '/';
         folder = absolute_path(walk->model->working_folder, *folder ? folder : ".");
         const struct elf_file *last = NULL;
         const string_list *subfolders = subfolders_in(walk->model->profile, folder);
@@ -90,8 +105,7 @@ static void walk_folders(struct walk *walk, const char *rule, string_list folder
             if (!walk->is_over)
                 last = add_place(walk, rule, (int)i + 1,
                                  format("%s%s/%s", folder, subfolder, walk->name));
-        /* Any error but "absent" and "denied" makes the loader give up the rest of this list. */
-        if (walk->stops_at_first && last && last->state == FILE_LINK_LOOP)
+        if (walk->stops_at_first && last && ends_list(last, folder, is_relative))
             return;
     }
 }
@@ -145,7 +159,7 @@ place_list search_places(const struct model *model, const struct object *by, con
 
 const struct place *search(const struct model *model, struct edge *edge)
 {
-    edge->tried = walk_places(model, edge->by, edge->name, true);
+    edge->tried = walk_places(model, edge->by, or_else(edge->known_as, edge->name), true);
     const struct place *last = LAST(edge->tried);
     if (!last || is_passed_over(last->file))
         return NULL;
