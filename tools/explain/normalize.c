@@ -9,8 +9,9 @@ static const char *as_bytes(struct bytes log)
     size_t zeros[2] = {0}, sample = log.size < 4096 ? log.size : 4096;
     for (size_t i = 0; i < sample; i++)
         zeros[i % 2] += !log.data[i];
-    bool is_wide = zeros[0] + zeros[1] > sample / 4;
     size_t low = zeros[0] > zeros[1], length = 0;
+    /* A log that was rotated while open starts with zeros too, but at odd and even places alike. */
+    bool is_wide = zeros[!low] - zeros[low] > sample / 4;
     char *text = arena_allocate(log.size + 1);
     for (size_t i = 0; i + is_wide < log.size; i += 1 + is_wide) {
         char byte =

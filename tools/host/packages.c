@@ -3,9 +3,11 @@
 #include "support/json.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <stdlib.h>
 
 #define LONGEST_ENTRY 8192
+#define LARGEST_LISTING (256UL << 20)
 
 static void add_listing(struct package_index *index, struct package *package, const char *relative)
 {
@@ -81,7 +83,7 @@ static void read_listing(struct package_index *index, struct package *package, c
 {
     struct bytes text = map_file(path);
     PUSH(index->packages, package);
-    if (text.data)
+    if (text.data && text.size <= LARGEST_LISTING)
         parse(index, package, text);
     unmap_file(text);
 }
@@ -125,7 +127,7 @@ const char *conda_prefix_of(const char *path)
 {
     static struct map prefixes;
     const char *folder = folder_of(path);
-    if (strlen(folder) <= 1)
+    if (strlen(folder) <= 1 || strlen(folder) >= PATH_MAX)
         return NULL;
     if (!map_get(&prefixes, folder))
         map_put(&prefixes, folder,

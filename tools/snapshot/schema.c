@@ -3,6 +3,11 @@
 #include "support/map.h"
 
 #define DEEPEST_NESTING 8
+/* Diagnosis compares each library, and each fault, with every other in its list. */
+#define MOST_LIBRARIES 20000
+#define MOST_FAULTS 10000
+/* No real number comes near, and arithmetic on one that is no larger cannot overflow. */
+#define LARGEST_NUMBER (1L << 53)
 
 const char *const ending_names[] = {"unknown", "running", "exit", "signal", "exec", NULL};
 const char *const request_kind_names[] = {"dlopen", "needed", "symbol", "exec",
@@ -82,7 +87,7 @@ LAYOUT(request_layout, WITH(CHOICE, kind, request_kind_names), WITH(CHOICE, outc
 #define OWNER fault
 LAYOUT(fault_layout, WITH(CHOICE, kind, fault_kind_names), FIELD(NUMBER, load), FIELD(TEXT, name),
        FIELD(TEXT, symbol), FIELD(TEXT, version), FIELD(TEXT, nearest),
-       FIELD(NUMBER, symbol_count), FIELD(FLAG, is_direct), FIELD(FLAG, is_lazy),
+       FIELD(NUMBER, symbol_count), FIELD(TEXTS, also_missing), FIELD(FLAG, is_direct), FIELD(FLAG, is_lazy),
        FIELD(FLAG, is_in_cuda_user), FIELD(FLAG, provider_is_out_of_scope),
        FIELD(FLAG, provider_was_reused), REQUIRED(POINTER, requester, &library_layout),
        WITH(POINTER, found, &library_layout), WITH(RECORDS, copies, &library_layout),
@@ -215,12 +220,38 @@ static void *read_item(struct reader *reader, const json_t *json, const struct l
     return read_record(reader, json, record, layout) ? record : NULL;
 }
 
+static long clamped(long number)
+{
+    return number > LARGEST_NUMBER    ? LARGEST_NUMBER
+           : number < -LARGEST_NUMBER ? -LARGEST_NUMBER
+                                      : number;
+}
+
+static bool read_list(struct reader *reader, const json_t *json, any_list *list,
+                      const struct layout *layout)
+{
+    size_t most = layout == &library_layout ? MOST_LIBRARIES
+                  : layout == &fault_layout ? MOST_FAULTS
+                                            : SIZE_MAX;
+    if (json_array_size(json) > most) {
+        reader->error = format("%zu (past the limit on that list)", most + 1);
+        return false;
+    }
+    for (size_t i = 0; i < json_array_size(json); i++) {
+        void *item = read_item(reader, json_array_get(json, i), layout);
+        if (!item)
+            return false;
+        PUSH(*list, item);
+    }
+    return json_is_array(json);
+}
+
 static bool read_field(struct reader *reader, const json_t *json, void *value,
                        const struct field *field)
 {
     switch (field->type) {
     case NUMBER:
-        *(long *)value = json_integer_value(json);
+        *(long *)value = clamped(json_integer_value(json));
         return json_is_integer(json);
     case FLAG:
         *(bool *)value = json_is_true(json);
@@ -236,15 +267,8 @@ static bool read_field(struct reader *reader, const json_t *json, void *value,
     case POINTER:
         return (*(void **)value = read_item(reader, json, field->detail)) != NULL;
     default:
-        break;
+        return read_list(reader, json, value, field->detail);
     }
-    for (size_t i = 0; i < json_array_size(json); i++) {
-        void *item = read_item(reader, json_array_get(json, i), field->detail);
-        if (!item)
-            return false;
-        PUSH(*(any_list *)value, item);
-    }
-    return json_is_array(json);
 }
 
 static bool read_record(struct reader *reader, const json_t *json, void *record,

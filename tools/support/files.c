@@ -81,9 +81,12 @@ static void replace_lost_page(int number, siginfo_t *fault, void *context)
     (void)context;
     char *page = (char *)fault->si_addr - (uintptr_t)fault->si_addr % page_size;
     shrank = true;
-    if (fault->si_code <= 0 ||
-        mmap(page, page_size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != page)
-        signal(number, SIG_DFL);
+    /* Writable, because a damaged ELF header is mended in place. */
+    if (fault->si_code > 0 && mmap(page, page_size, PROT_READ | PROT_WRITE,
+                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == page)
+        return;
+    signal(number, SIG_DFL);
+    raise(number);
 }
 
 struct bytes map_descriptor(int descriptor, size_t size)

@@ -235,10 +235,13 @@ const char *shell_quote(const char *text)
             append(&result, "'\\''");
         } else if (length) {
             append_bytes(&result, text, length);
+        } else if (*text == '\n' && !text[strspn(text, "\n")]) {
+            /* No byte follows, so the one newline that a shell has at hand must do. */
+            append(&result, "'\"${IFS#??}\"'");
         } else {
             /* $(...) drops final newlines, so the byte after them goes inside too. */
             append(&result, "'\"$(printf '");
-            for (; *text == '\n' && text[1]; text++)
+            for (; *text == '\n'; text++)
                 append(&result, "\\012");
             append(&result, format("\\%03o')\"'", (unsigned char)*text));
         }

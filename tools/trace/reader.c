@@ -11,6 +11,7 @@
 #define LARGEST_TRACE (1UL << 30)
 #define LONGEST_LINE (4UL << 20)
 #define MOST_INHERITED_EVENTS 2000000
+#define MOST_OBJECTS 16384 /* about all that the default limit on mappings lets a process hold */
 #define RECORD_START "{\"v\":"
 
 /* An exec that may yet turn out to have failed. */
@@ -104,7 +105,9 @@ static void read_fork(struct reader *reader)
 {
     const struct traced_process *parent = process_numbered(reader, number_at(reader, "parent"));
     struct traced_process *child = writer(reader);
-    if (child == parent || reader->inherited_events > MOST_INHERITED_EVENTS)
+    bool is_past_limit = reader->inherited_events > MOST_INHERITED_EVENTS;
+    reader->trace->damaged_lines += is_past_limit;
+    if (child == parent || is_past_limit)
         return;
     *child = (struct traced_process){.pid = child->pid,
                                      .parent = parent->pid,
@@ -118,9 +121,9 @@ static void read_fork(struct reader *reader)
                                      .variables = parent->variables,
                                      .later_variables = parent->later_variables,
                                      .address_limit = parent->address_limit};
-    long opens_left = number_at(reader, "opens");
+    long opens_before_fork = number_at(reader, "opens"), opens = 0;
     EACH (event, parent->events) {
-        if (event->request.kind == REQUEST_DLOPEN && opens_left-- <= 0)
+        if (event->request.kind == REQUEST_DLOPEN && opens++ >= opens_before_fork)
             break;
         if (event->request.kind == REQUEST_SYMBOL || event->request.kind == REQUEST_EXEC)
             continue;
@@ -135,7 +138,9 @@ static void read_object(struct reader *reader)
 {
     struct traced_process *process = writer(reader);
     const char *path = text_at(reader, "path");
-    if (!path)
+    bool is_past_limit = process->objects.count >= MOST_OBJECTS;
+    reader->trace->damaged_lines += is_past_limit;
+    if (!path || is_past_limit)
         return;
     PUSH(process->objects, NEW(struct seen_object, path, (uint64_t)number_at(reader, "start"),
                                (uint64_t)number_at(reader, "end"), number_at(reader, "size"),
