@@ -1,0 +1,19 @@
+/* What the fuzzers share. Each one resets the arena, so none may reach a static cache. */
+#ifndef FUZZ_FUZZER_H
+#define FUZZ_FUZZER_H
+
+#include "diagnose/finding.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* Writes the report in all four formats, and aborts if the JSON cannot be written. */
+void render(const struct snapshot *snapshot, finding_list findings);
+
+/* Unlike assert, never compiled out. */
+#define REQUIRE(condition)                                                                         \
+    ((condition) ? (void)0 : (fprintf(stderr, "not true: %s\n", #condition), abort()))
+
+#endif

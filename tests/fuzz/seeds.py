@@ -1,0 +1,171 @@
+"""Writes each fuzzer's seeds and dictionary into the folder given."""
+
+import ast
+import json
+import re
+import shutil
+import struct
+import sys
+import tempfile
+from pathlib import Path
+
+import doubles
+from elf_writer import Elf, Import
+from ld_cache_writer import FORMATS, ld_cache
+from workshop import ROOT, Workshop
+
+# Where each fuzzer's dictionary comes from: the string literals of these sources.
+SOURCES = {
+    "elf": ["elf/*.c"],
+    "fatbin": ["elf/fatbin.c"],
+    "cache": ["loader/cache.c"],
+    "packages": ["host/packages.c"],
+    "trace": ["trace/reader.c", "cuda/libraries.c", "diagnose/*.c"],
+    "bundle": ["snapshot/schema.c", "elf/file.c", "cuda/*.c", "diagnose/*.c"],
+    "log": ["explain/*_messages.c", "explain/explain.c", "explain/normalize.c", "cuda/libraries.c"],
+}
+
+LOGS = [
+    "ImportError: libcudnn.so.8: cannot open shared object file: No such file or directory",
+    "OSError: /a/libcusparse.so.12: undefined symbol: __nvJitLinkAddData_12_1, "
+    "version libnvJitLink.so.12",
+    "/a/x.so: undefined symbol: _ZN3c105ErrorC2ENS_14SourceLocationESs",
+    "/lib/libstdc++.so.6: version `GLIBCXX_3.4.30' not found (required by /a/x.so)",
+    '{"log": "\\u001b[31mCUDA driver version is insufficient for CUDA runtime version\\n"}',
+    "> Driver Version: 470.57.02\n> no kernel image is available for execution on the device",
+]
+
+SPAWNER = r"""
+#include <spawn.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <dlfcn.h>
+int main(void) {
+    char *words[] = {"nvcc", NULL};
+    pid_t child;
+    dlclose(dlopen("libcuda.so.1", RTLD_NOW));
+    setenv("CUDA_VISIBLE_DEVICES", "1", 1);
+    posix_spawnp(&child, "ptxas", NULL, NULL, words, environ);
+    if (!fork()) { dlopen("libcublas.so.12", RTLD_NOW); execvp("nvcc", words); _exit(1); }
+    wait(NULL);
+    return execl("/bin/false", "false", NULL);
+}
+"""
+
+
+def literals(patterns):
+    """Each short literal, and each word of a list of shell patterns."""
+    for path in (path for pattern in patterns for path in sorted((ROOT / "tools").glob(pattern))):
+        for quoted in re.findall(r'(?<!include )(?<!\')"(?:[^"\\\n]|\\.)*"', path.read_text()):
+            text = ast.literal_eval(f"b{quoted}") if quoted.isascii() else b""
+            yield from text.replace(b"*", b"").split() if b"*" in text else [text]
+
+
+def dictionary(patterns):
+    words = sorted({word for word in literals(patterns) if 0 < len(word) < 64 and b"%" not in word})
+    return "".join('"' + "".join(f"\\x{byte:02x}" for byte in word) + '"\n' for word in words)
+
+
+def elf_seeds(shop):
+    source = doubles.device_code("sm_80", "compute_90") + "int other(); int f() { other(); }"
+    flags = ["-s", "-nostdlib", "-Wl,-z,noseparate-code,-z,norelro,--build-id"]
+    yield shop.library("libreal.so", source=source, version="V1", flags=flags).read_bytes()
+    string = "NSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
+    for hash_style in ("gnu", "sysv"):
+        yield Elf(
+            soname="liba.so.1",
+            needed=["libb.so"],
+            runpath="$ORIGIN",
+            exports=[("one", "V1", True), ("one", "V2", False), (f"_Z1f{string}", None, False)],
+            imports=[Import("two", ("libb.so", "V1")), Import("_Z1fSs", lazy=True)],
+            hash_style=hash_style,
+        ).image()
+    yield b"INPUT(libcuda.so.1)\n"
+
+
+def fatbin_seeds():
+    for targets in (["sm_80"], ["sm_90a", "sm_100f", "compute_90", "compute_90"]):
+        source = doubles.device_code(*targets)
+        section = bytes(map(int, re.search(r"= \{(.*)\}", source)[1].split(",")))
+        yield section + struct.pack("<Q", 0) + section
+
+
+def package_seeds():
+    yield b'a/lib/libx.so.1,sha256=abc,12\n"a,""b""/liby.so",,\n../../lib/libz.so,,3\r\n'
+    yield json.dumps({"files": ["lib/libx.so.1", "lib/\u00e9[1]/liby.so"], "name": "x"}).encode()
+
+
+def traced_runs(shop):
+    """Runs programs that fail in many ways, and gives each one's trace."""
+    doubles.driver(shop, capability=120)
+    doubles.driver(shop, "broken", status=803)
+    doubles.runtime(shop)
+    doubles.stub(shop)
+    shop.write("junk/libcudnn.so.9", "not a library")
+    shop.write("old/libnvJitLink.so.12", Elf(soname="libnvJitLink.so.12").image())
+    symbol = "__nvJitLinkComplete_12_4"
+    shop.write("new/libnvJitLink.so.12", Elf(exports=[(symbol, None, False)]).image())
+    user = Elf(needed=["libnvJitLink.so.12"], runpath=str(shop / "new"), imports=[Import(symbol)])
+    shop.write("cuda/libcusparse.so.12", user.image())
+    shop.library("cuda/libkernels.so", source=doubles.device_code("sm_80"))
+    runtime = [shop.loader(), "libcudart.so.12", "@cudaFree"]
+    runs = [
+        ("driver cuda", ["--verify", "--", *runtime, "libkernels.so", "libcublas.so.11"]),
+        ("broken cuda", ["--", *runtime]),
+        ("stubs driver cuda", ["--", *runtime]),
+        ("old cuda junk", ["--", shop.loader(), "?libcudnn.so.9", "libcusparse.so.12"]),
+        ("driver", ["--", shop.program("spawner", SPAWNER)]),
+    ]
+    for folders, arguments in runs:
+        shutil.rmtree(shop.traces, ignore_errors=True)
+        path = ":".join(str(shop / folder) for folder in folders.split())
+        shop.cudatrace("run", *arguments, env={"LD_LIBRARY_PATH": path, "RANK": "0"})
+        (trace,) = shop.traces.glob("*.jsonl")
+        yield trace
+
+
+def with_spare_fields(bundle):
+    """Adds every field of the schema where it is ignored, for the mutator to copy into place."""
+    examples = {"TEXT": "12.4", "NUMBER": 1, "FLAG": True, "TEXTS": ["sm_80"]}
+    schema = (ROOT / "tools/snapshot/schema.c").read_text()
+    spare = {name: examples[kind] for kind, name in re.findall(r"FIELD\(([A-Z]+), (\w+)", schema)}
+    framework = {"title": "PyTorch", "package": "torch", "cuda": "12.4", "is_used": True}
+    for stack in bundle["snapshot"]["stacks"]:
+        stack["python"] = {"kind": "venv", "sites": ["/site"], "frameworks": [framework]}
+        stack["libraries"] = stack["libraries"][-4:]
+        stack["libraries"][-1]["owners"] = [{"manager": "pip", "name": "nvidia-cublas-cu12"}]
+    kept = {key: bundle[key] for key in ("cudatrace_bundle", "snapshot")}
+    return json.dumps({**kept, "spare": spare}, separators=(",", ":")).encode()
+
+
+def all_seeds(shop):
+    entries = [("libx.so.1", "/a/libx.so.1"), ("libx.so.1", "/b/libx.so.1")]
+    seeds = {
+        "elf": list(elf_seeds(shop)),
+        "fatbin": list(fatbin_seeds()),
+        "cache": [ld_cache(entries, layout) for layout in FORMATS],
+        "packages": list(package_seeds()),
+        "log": [log.encode() for log in LOGS] + [LOGS[0].encode("utf-16")],
+        "trace": [],
+        "bundle": [],
+    }
+    for trace in traced_runs(shop):
+        seeds["trace"].append(trace.read_bytes())
+        bundle = json.loads(shop.cudatrace("bundle", trace).stdout)
+        seeds["bundle"].append(with_spare_fields(bundle))
+    return seeds
+
+
+def main(folder):
+    with tempfile.TemporaryDirectory() as scratch:
+        seeds = all_seeds(Workshop(scratch))
+    for name, contents in seeds.items():
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        (folder / f"{name}.dict").write_text(dictionary(SOURCES[name]))
+        for index, content in enumerate(contents):
+            (folder / name / str(index)).write_bytes(content)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

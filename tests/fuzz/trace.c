@@ -1,0 +1,21 @@
+#include "diagnose/diagnose.h"
+#include "fuzzer.h"
+#include "snapshot/collect.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    const char *error;
+    struct trace *trace = trace_parse((struct bytes){(const char *)data, size}, &error);
+    REQUIRE(trace || *error);
+    if (trace) {
+        /* No host has this name, so the files that the input names are never opened. */
+        trace->host = "another/host";
+        trace->first_pid = trace->processes.count ? trace->processes.items[0]->pid : 0;
+        EACH (process, trace->processes)
+            has_something_to_report(process);
+        const struct snapshot *snapshot = collect_trace(trace, 0);
+        render(snapshot, diagnose(snapshot));
+    }
+    arena_reset();
+    return 0;
+}

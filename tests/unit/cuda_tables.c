@@ -1,0 +1,61 @@
+#include "unit.h"
+
+#include "cuda/libraries.h"
+#include "cuda/releases.h"
+
+TEST(a_driver_symbol_matches_only_as_a_whole)
+{
+    assert_string_equal(release_of_driver_symbol("cuGetProcAddress"), "11.3");
+    assert_string_equal(release_of_driver_symbol("cuGetProcAddress_v2"), "12.0");
+    assert_null(release_of_driver_symbol("cuGetProc"));
+    assert_null(release_of_driver_symbol(""));
+}
+
+TEST(device_code_runs_by_its_kind)
+{
+    assert_true(target_runs_on("sm_80", 86));
+    assert_false(target_runs_on("sm_86", 80));
+    assert_false(target_runs_on("sm_80", 90));
+    assert_true(target_runs_on("compute_80", 120));
+    assert_false(target_runs_on("compute_90", 89));
+    assert_true(target_runs_on("sm_90a", 90));
+    assert_false(target_runs_on("compute_90a", 100));
+    assert_true(target_runs_on("sm_100f", 103));
+    assert_false(target_runs_on("compute_100f", 120));
+}
+
+TEST(a_driver_past_the_table_is_unknown)
+{
+    assert_string_equal(release_of_driver("535.104.05"), "12.2");
+    assert_string_equal(release_of_driver(driver_for_release("12.4.1")), "12.4");
+    assert_null(release_of_driver("9999.1"));
+    assert_null(release_of_driver(NULL));
+}
+
+TEST(minor_versions_are_compatible_from_cuda_11)
+{
+    assert_true(driver_runs_runtime("12.0", "12.8"));
+    assert_false(driver_runs_runtime("11.8", "12.0"));
+    assert_false(driver_runs_runtime("10.1", "10.2"));
+    assert_true(driver_runs_runtime("10.2", "10.2.89"));
+}
+
+TEST(a_soname_need_not_name_its_cuda_major)
+{
+    assert_int_equal(cuda_major_of("libcudart.so.12"), 12);
+    assert_int_equal(cuda_major_of("libcufft.so.11"), 12);
+    assert_int_equal(cuda_major_of("libcurand.so.10"), 0);
+    assert_false(is_cuda_library("libcurl.so.4"));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_driver_symbol_matches_only_as_a_whole),
+        cmocka_unit_test(device_code_runs_by_its_kind),
+        cmocka_unit_test(a_driver_past_the_table_is_unknown),
+        cmocka_unit_test(minor_versions_are_compatible_from_cuda_11),
+        cmocka_unit_test(a_soname_need_not_name_its_cuda_major),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
