@@ -196,8 +196,12 @@ def test_overlong_symbol_names_are_refused(shop):
 def test_a_claim_of_millions_of_sections_is_ignored(shop):
     image = bytearray(Elf().image())
     struct.pack_into("<Q", image, 40, len(image))  # e_shoff; with no e_shnum, section 0 counts them
-    image += struct.pack("<32xQ24x", 60_000_000)
-    assert check(shop, sparse(shop, NAME, bytes(image), 4 << 30)).codes == []
+    image += struct.pack("<32xQ24x", 4_000_000)
+    library = sparse(shop, NAME, bytes(image), 256 * MIB)
+    # Under a cap, libelf would fail to allocate and do no harm; so the peak is measured instead.
+    child = os.posix_spawn(CUDATRACE, [CUDATRACE, "check", library], shop.environment)
+    _, status, usage = os.wait4(child, 0)
+    assert status == 0 and usage.ru_maxrss * 1024 < 512 * MIB
 
 
 def test_a_long_chain_of_libraries_is_followed(shop):
