@@ -146,7 +146,8 @@ def test_another_users_traces_are_read_only_when_named(shop):
     for path in shop.traces.iterdir():
         os.chown(path, 12345, 12345)
     assert shop.cudatrace("report").returncode == 2
-    assert report_on(shop, shop.traces).codes == ["shadowed-library"]
+    assert shop.cudatrace("report", shop.traces).returncode == 2
+    assert report_on(shop, *shop.traces.iterdir()).codes == ["shadowed-library"]
 
 
 @pytest.mark.parametrize("parent_uses_cuda", [False, True])

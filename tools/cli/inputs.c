@@ -172,7 +172,7 @@ static void add_latest_job(struct merger *merger, const char *folder, struct rea
 {
     string_list paths = store_latest_job(folder);
     if (!paths.count)
-        fail("there is no trace in %s; make one with cudatrace run -- PROGRAM",
+        fail("there is no trace in %s that is yours; make one with cudatrace run -- PROGRAM",
              or_else(folder, or_else(store_folder(), "the default folder")));
     add_files(merger, paths, reading, true);
 }

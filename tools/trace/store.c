@@ -129,13 +129,14 @@ static int newest_first(const void *left, const void *right)
     return strcmp(base_name(right), base_name(left));
 }
 
-static void add_traces(string_list *paths, const char *folder, bool of_any_user)
+/* Only our own: a report loads the libraries that a trace names, and the folder may be shared. */
+static void add_traces(string_list *paths, const char *folder)
 {
     string_list found = find_paths(folder, "[0-9]*-[0-9]*.*" TRACE_SUFFIX);
     EACH (path, found) {
         struct stat status;
-        if (lstat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-            (of_any_user || status.st_uid == geteuid()) && status.st_size)
+        if (lstat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == geteuid() &&
+            status.st_size)
             PUSH(*paths, path);
     }
     SORT(*paths, newest_first);
@@ -209,10 +210,10 @@ string_list store_run_files(const char *trace_path)
 string_list store_latest_job(const char *folder)
 {
     string_list paths = {0}, job = {0};
-    add_traces(&paths, or_else(folder, store_folder()), folder != NULL);
+    add_traces(&paths, or_else(folder, store_folder()));
     if (!folder && !getenv("CUDATRACE_DIR") &&
         (!store_folder() || access(store_folder(), W_OK) != 0))
-        add_traces(&paths, fallback_folder(false), false);
+        add_traces(&paths, fallback_folder(false));
     const char *latest = FIRST(paths);
     EACH (path, paths) {
         if (is_worth_reporting(read_if_possible(path))) {
@@ -259,7 +260,7 @@ void store_prune(const char *folder)
         if (getenv(*name))
             return;
     string_list paths = {0}, doomed = {0}, telling = {0};
-    add_traces(&paths, folder, false);
+    add_traces(&paths, folder);
     if (paths.count <= RUNS_KEPT + PRUNE_SLACK)
         return;
     for (size_t i = paths.count - 1; i > 0; i--) {
