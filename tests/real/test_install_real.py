@@ -10,6 +10,7 @@ from e2e.packaging.installs import (
     failing_import,
     make,
     only,
+    private_mounts,
     require,
     succeed,
     unpack,
@@ -35,9 +36,7 @@ def tarball(tmp_path_factory):
 @pytest.mark.parametrize("version", ["2.17", "2.28", "2.39"])
 def test_dist_under_another_glibc(shop, tarball, version):
     sysroot = sysroot_of(version)
-    private = [require("unshare"), "--map-root-user", "--mount"]
-    if shop.run(*private, "true").returncode:
-        pytest.skip("this user cannot make a mount namespace")
+    private = private_mounts(shop)
     (shop / "proc").mkdir()
     (shop / "dev").mkdir()
     (shop / "lib64").mkdir()

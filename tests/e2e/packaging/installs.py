@@ -28,6 +28,14 @@ def require(program):
     return path
 
 
+def private_mounts(shop):
+    """A command prefix: what follows it is root, with mounts that nobody else sees."""
+    prefix = [require("unshare"), "--mount", *(["--map-root-user"] if os.geteuid() else [])]
+    if shop.run(*prefix, "mount", "-t", "tmpfs", "none", shop / "home").returncode:
+        pytest.skip("this user cannot make a mount namespace")
+    return prefix
+
+
 def make(*arguments):
     """Runs make on the build under test, without the flags of a make that started the tests."""
     environment = {name: value for name, value in os.environ.items() if name != "MAKEFLAGS"}

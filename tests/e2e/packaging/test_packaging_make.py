@@ -12,7 +12,7 @@ from e2e.packaging.installs import (
     check_installed,
     failing_import,
     make,
-    require,
+    private_mounts,
     succeed,
 )
 from workshop import BUILD, CUDATRACE, ROOT, SHIM
@@ -52,9 +52,7 @@ def test_uninstall_removes_its_own_files_only(shop):
 
 def test_bare_preload_after_a_system_install(shop):
     """/usr/local and the loader's cache are replaced in a private mount namespace."""
-    private = [require("unshare"), "--map-root-user", "--mount"]
-    if shop.run(*private, "mount", "-t", "tmpfs", "none", "/usr/local").returncode:
-        pytest.skip("this user cannot make a mount namespace")
+    private = private_mounts(shop)
     if str(ROOT).startswith("/usr/local/"):
         pytest.skip("the checkout is in /usr/local, which the test hides")
     shop.write("etc/ld.so.conf", "/usr/local/lib\n")
