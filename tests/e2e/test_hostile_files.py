@@ -279,6 +279,14 @@ def test_a_fork_with_an_absurd_count_of_loads(shop):
     assert [request["name"] for request in report["requests"]] == [NAME]
 
 
+def test_failed_execs_keep_their_own_unknown_errors(shop):
+    lines = [record("start", exe="/a")]
+    lines += [record("spawn", owner=1, file=f"tool{number}", errno=number) for number in (901, 902)]
+    report = shop.report("report", shop.write("trace.jsonl", "".join(lines)))
+    errors = [request["error"] for request in report["requests"]]
+    assert errors == ["Unknown error 901", "Unknown error 902"]
+
+
 def test_forks_past_the_limit_on_inherited_events_are_left_out_and_said_to_be(shop):
     lines = [record("start", exe="/a")] + [record("object", path="/b")] * 3000
     lines += [record("fork", pid=pid, parent=1) for pid in range(2, 1000)]

@@ -275,7 +275,8 @@ static void fail_attempt(struct reader *reader, struct attempt *attempt, long er
     struct request *request = &attempt->failure->request;
     request->outcome = OUTCOME_FAILED;
     request->number = request->number == EACCES ? EACCES : error;
-    request->error = strerror((int)request->number);
+    /* The text for an unknown number lasts only until the next call. */
+    request->error = map_intern(&reader->strings, strerror((int)request->number));
     request->setting = or_else(attempt->search, variable_of(attempt->child->variables, "PATH"));
     request->folder = attempt->child->folder;
     attempt->owner->has_news |= is_cuda_tool(file);
