@@ -102,4 +102,5 @@ def test_a_cache_cut_short_leaves_the_default_folders(shop, etc, kept_bytes):
 def test_the_system_preload_file_has_comments(shop, etc):
     wanted, unwanted = library(shop, "libwanted.so"), library(shop, "libunwanted.so")
     shop.write("etc/ld.so.preload", f"# {unwanted}\n\t{wanted}\n")
+    shop.environment["ASAN_OPTIONS"] += ":verify_asan_link_order=0"
     assert agreed_answer(shop, needed=[INTERPRETER]).files[1:] == [wanted]
