@@ -171,6 +171,8 @@ class Workshop:
         )
 
     def with_kernel_module(self, version):
+        if not os.path.isdir("/sys/module"):
+            pytest.skip("/sys is not mounted, so no kernel module can be imitated")
         modules = self.write("modules/nvidia/version", f"{version}\n").parents[1]
         return self.in_private_mounts(f"mount --bind {modules} /sys/module")
 

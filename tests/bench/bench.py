@@ -104,7 +104,7 @@ def forget_snapshots():
 
 def shim_costs(python, runtime):
     importing = python, "-c", "import torch"
-    compare("`import torch`", wall(*importing, env=TRACED), wall(*importing), 15, 1.01)
+    compare("`import torch`", wall(*importing, env=TRACED), wall(*importing), 11, 1.01)
     if Path("/dev/nvidiactl").exists():
         training = python, "-c", TRAINING
         compare(

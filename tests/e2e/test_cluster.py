@@ -43,6 +43,7 @@ def test_open_mpi(shop, tracer, place):
     words = [*tracer, *launcher] if place == "around" else [*launcher, *tracer]
     done = shop.run(*words, *fault.command)
     assert done.returncode != 0
+    # mpirun gives its ranks other descriptors, where the shim never prints.
     if (tracer, place) != (PRELOAD, "around"):
         assert re.search(r"where +rank 2 on ", done.stderr), done.stderr
     assert_names_rank(report_on(shop), 2, 4)

@@ -142,3 +142,31 @@ def test_ways_to_keep_a_change(shop):
     assert shop.run("sh", "-c", script).returncode == 0
     assert keep["a Dockerfile"] == f'ENV LD_LIBRARY_PATH="{folder}"'
     assert json.loads(f"{{{keep['a Jupyter kernel.json']}}}") == {"env": search_path(folder)}
+
+
+def test_replaced_library_is_not_held_to_the_old_ones_requests(shop):
+    """Each cuDNN asks for its parts by its own full version first."""
+    source = """#include <dlfcn.h>
+    int cudnn%s(void) { return !dlopen("libcudnn_ops.so.9.%d.0", RTLD_NOW) && !dlopen("libcudnn_ops.so.9", RTLD_NOW); }
+    __attribute__((constructor)) static void start(void) { cudnn%s(); }"""
+    for folder, minor in (("system", 14), ("wheel", 19)):
+        text = source % (minor, minor, minor)
+        graph = shop.library(
+            f"{folder}/libcudnn_graph.so.9.{minor}.0",
+            source=text,
+            soname="libcudnn_graph.so.9",
+            runpath="$ORIGIN",
+        )
+        ops = shop.library(
+            f"{folder}/libcudnn_ops.so.9.{minor}.0",
+            calls=[f"cudnn{minor}"],
+            soname="libcudnn_ops.so.9",
+            needs=[graph],
+        )
+        for path in (graph, ops):
+            shop.link(f"{folder}/{path.name.removesuffix(f'.{minor}.0')}", path.name)
+    front = shop.library(
+        "wheel/libcudnn.so.9.19.0", soname="libcudnn.so.9", needs=[graph], runpath="$ORIGIN"
+    )
+    report = shop.trace(shop.loader(), front, env=search_path(shop / "system"))
+    assert (report.codes, report.fix["env"]) == (["mixed-family"], {"LD_LIBRARY_PATH": None})

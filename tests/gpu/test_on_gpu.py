@@ -31,7 +31,7 @@ float((x @ x).sum() + abs(cupy.fft.fft(x)).sum())
 """,
 }
 LIST_FILES = """
-print(sorted({line.split()[-1] for line in open("/proc/self/maps") if ".so" in line and "cudatrace" not in line}))
+print(*sorted({line.split()[-1] for line in open("/proc/self/maps") if ".so" in line and "cudatrace" not in line}))
 """
 KERNEL = r"""
 #include <cstdio>
@@ -88,10 +88,11 @@ def keep(name, text):
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_healthy_framework_is_unchanged_and_verified(shop, name):
     *command, program = python(name)
+    shop.run(*command, program)  # with a cold kernel cache, the driver also loads its compiler
     plain = shop.run(*command, program + LIST_FILES)
     report = shop.report("run", "--verify", "--", *command, program + LIST_FILES)
     print(shop.cudatrace("report").stdout)
-    assert (report.status, report.stdout) == (0, plain.stdout)
+    assert report.status == 0 and report.stdout.split() == plain.stdout.split()
     assert report["verdict"] == "ok"
     assert statuses(report)["kernel"] == statuses(report)["cublas"] == "passed"
     assert report["cuinit_statuses"] == [0]
@@ -155,11 +156,13 @@ def test_system_cudnn_part_on_the_path(shop):
     if not parts:
         pytest.skip("the system has no cuDNN 9")
     env = ahead(shop.link("old/libcudnn_graph.so.9", parts[0]).parent)
-    report = shop.trace(*python("torch"), env=env)
+    *command, program = python("torch")
+    command.append(program + "torch.backends.cudnn.version()")
+    report = shop.trace(*command, env=env)
     print(shop.cudatrace("report").stdout)
     assert report.status != 0 and report.codes[0] in ("shadowed-library", "mixed-family")
     assert str(shop / "old") in report.first["culprit"]
-    cured = shop.report("fix", "--", *python("torch"), env=env)
+    cured = shop.report("fix", "--", *command, env=env)
     assert cured.status == 0 and cured.first["fixes"][0]["proof"] == "rerun"
 
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the real packages that tests/real and tests/bench use (about 45 GB).
+# Installs the real packages that tests/real and tests/bench use (about 55 GB).
 # Usage: fetch.sh [STACK...]; a stack that is already there is kept.
 set -euo pipefail
 
@@ -20,7 +20,7 @@ install_stack() {
     cusparse) conda_new --no-deps libcusparse=12.5.4.2 ;;
     nvjitlink-*) conda_new --no-deps "libnvjitlink=${1#nvjitlink-}" ;;
     toolkit-*) conda_new --no-deps "cudatoolkit=${1#toolkit-}" ;;
-    cudart-*) conda_new --no-deps "cuda-cudart=${1#cudart-}" "cuda-cudart_linux-64=${1#cudart-}" ;;
+    cudart-*) CONDA_OVERRIDE_CUDA=${1#cudart-} conda_new "cuda-cudart=${1#cudart-}" ;;
     cudnn8) conda_new --no-deps cudnn=8.9.7.29 ;;
     pycuda) conda_new pycuda=2025.1.2 ;;
     cupy8) conda_new python=3.7 numpy fastrlock cudatoolkit=11.8.0 &&

@@ -26,7 +26,8 @@ TEST(printable_spells_out_what_a_terminal_would_act_on)
 {
     assert_string_equal(printable("caf\xC3\xA9"), "caf\xC3\xA9");
     assert_string_equal(printable("\033[2J\xFF"), "\\x1b[2J\\xff");
-    assert_string_equal(printable("\xE2\x80\xAE"), "\\xe2\\x80\\xae");
+    const char right_to_left[] = {'\xE2', '\x80', '\xAE', 0};
+    assert_string_equal(printable(right_to_left), "\\xe2\\x80\\xae");
 }
 
 static const char *as_the_shell_reads(const char *word)

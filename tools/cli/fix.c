@@ -113,7 +113,8 @@ int fix_command(const struct options *options)
         if (!fix)
             break;
         progress_end();
-        tell(&cure, format("%s: %s", LAST(cure.treated)->code, LAST(cure.treated)->summary));
+        const struct finding *treated = cure.treated.items[cure.treated.count - 1];
+        tell(&cure, format("%s: %s", treated->code, treated->summary));
         tell(&cure, format("running again (%ld of at most %ld) after: %s", round, options->rounds,
                            fix->command));
         cure.changes = with_changes(cure.changes, fix->changes);

@@ -139,16 +139,18 @@ static void diagnose_faults(const struct blame *blame, finding_list *findings)
     for (size_t i = 0; i < stack->faults.count; i++) {
         const struct fault *fault = stack->faults.items[i];
         const struct fault_rule *rule = blame->severities[i] ? rule_for(stack, fault) : NULL;
+        if (!rule)
+            continue;
         struct group *home = NULL;
         EACH (group, groups)
             if (!home && joins(group, rule, fault))
                 home = group;
         /* In an environment, a plug-in may get such a symbol from whatever loads it. */
-        bool is_inconclusive = rule && stack->is_audit && fault->kind == FAULT_NO_SYMBOL &&
+        bool is_inconclusive = stack->is_audit && fault->kind == FAULT_NO_SYMBOL &&
                                !fault->version && !is_cuda_library(fault->name) &&
                                (framework_of(stack, fault) ||
                                 matches_any(rule->code, "unexplained underlinked library-too-old"));
-        if (!rule || is_inconclusive || (!home && groups.count >= MOST_FINDINGS))
+        if (is_inconclusive || (!home && groups.count >= MOST_FINDINGS))
             continue;
         if (!home)
             home = PUSH(groups, NEW(struct group, rule,

@@ -50,10 +50,9 @@ static const char *pip_words(string_list sonames, const char *cuda)
     EACH (soname, sonames) {
         const char *package = pip_package_for(soname, leading_number(cuda)),
                    *series = series_of(soname);
-        if (starts_with(base_name(soname), "libnvrtc-builtins"))
-            series = library_suffix(soname);
-        else if (package && !contains(package, "-cu1") && cuda_major_of(soname) &&
-                 equal(library_suffix(soname), version_fields(cuda, 1)))
+        bool name_lacks_major = package && !contains(package, "-cu1") && cuda_major_of(soname) &&
+                                equal(library_suffix(soname), version_fields(cuda, 1));
+        if (name_lacks_major || starts_with(base_name(soname), "libnvrtc-builtins"))
             series = library_suffix(soname);
         if (!package || (starts_with(package, "nvidia-cudnn") && leading_number(series) < 8))
             return NULL;

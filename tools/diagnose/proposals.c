@@ -113,8 +113,9 @@ void propose_preloading(struct finding *finding, const struct library *library)
     string_list entries = entries_of(finding->stack, "LD_PRELOAD");
     PUSH(entries, library->name);
     if (finding->proposals.count > before) {
-        set_variable(&LAST(finding->proposals)->changes, "LD_PRELOAD", join(entries, ":"));
-        LAST(finding->proposals)->summary = summary;
+        struct proposal *linking = finding->proposals.items[before];
+        set_variable(&linking->changes, "LD_PRELOAD", join(entries, ":"));
+        linking->summary = summary;
     }
 }
 

@@ -211,8 +211,8 @@ static void explain_off_path(struct finding *finding, const struct fault *fault)
     say_framework_build(finding, fault);
     say_search(finding, fault);
     copy_list copies = best_copies(finding);
-    finding->culprit = copies.items[0]->path;
-    say_other_copies(finding, fault, copies.items[0]);
+    finding->culprit = best_copy(fault)->path;
+    say_other_copies(finding, fault, best_copy(fault));
     propose_reaching(finding, copies);
     const struct framework_kind *framework = framework_with_library(fault->name);
     if (framework)

@@ -145,7 +145,7 @@ static bool is_for_linux(const Elf64_Ehdr *header)
 struct elf_file *elf_parse(struct bytes image)
 {
     struct elf_file *file = NEW(struct elf_file, .image = image);
-    if (!image.size)
+    if (!image.data || !image.size)
         return reject(file, FILE_EMPTY, "it is empty");
     if (image.size < SELFMAG || memcmp(image.data, ELFMAG, SELFMAG) != 0)
         return reject_foreign_content(file);

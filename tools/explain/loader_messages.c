@@ -115,12 +115,12 @@ static string_list missing_names(struct log *log)
         EACH_MESSAGE (at, log, *marker) {
             const char *name = base_name(word_at(at + strlen(*marker))),
                        *rest = copy_text(at, strnlen(at, 160));
-            if (*marker == before_name[2])
+            bool is_cudnn_list = *marker == before_name[2];
+            if (is_cudnn_list)
                 name = format("%s.so.%s", library_stem(name),
                               version_fields(or_else(library_suffix(name), "9"), 1));
-            if (is_library_name(name) && !contains(rest, "rror: ") && names.count < MOST_LIBRARIES)
-                add_unique(&names, name);
-            else if (is_library_name(name) && *marker == before_name[2])
+            if (is_library_name(name) && names.count < MOST_LIBRARIES &&
+                (is_cudnn_list || !contains(rest, "rror: ")))
                 add_unique(&names, name);
         }
     return names;

@@ -3,6 +3,7 @@
 #include "support/child.h"
 #include "support/map.h"
 
+#include <dirent.h>
 #include <stdlib.h>
 
 #define DPKG_FOLDER "/var/lib/dpkg"
@@ -48,6 +49,11 @@ static size_t claim_from_list(const char *list_name, const struct map *wanted)
     return claimed;
 }
 
+static size_t least(size_t left, size_t right)
+{
+    return left < right ? left : right;
+}
+
 /* A guess at the package's name from the file's, only to choose which lists to read first. */
 static bool name_suggests(const char *list_name, string_list clues)
 {
@@ -55,6 +61,18 @@ static bool name_suggests(const char *list_name, string_list clues)
         if (strcasestr(list_name, clue))
             return true;
     return matches_any(list_name, "libc6[:.]* zlib1g[:.]* cuda-* *nvidia*");
+}
+
+static string_list package_lists(void)
+{
+    static string_list names;
+    DIR *folder = names.count ? NULL : opendir(DPKG_FOLDER "/info");
+    for (struct dirent *entry; folder && (entry = readdir(folder));)
+        if (ends_with(entry->d_name, ".list"))
+            PUSH(names, copy_text(entry->d_name, strlen(entry->d_name)));
+    if (folder)
+        closedir(folder);
+    return names;
 }
 
 static void ask_dpkg(string_list paths)
@@ -70,19 +88,25 @@ static void ask_dpkg(string_list paths)
         if (strlen(clue) > 2)
             add_unique(&clues, clue);
     }
-    static string_list names;
-    if (!names.count)
-        names = list_folder(DPKG_FOLDER "/info");
+    string_list names = package_lists();
     size_t left = paths.count;
-    for (int pass = 0; pass < 2; pass++)
-        EACH (name, names)
-            if (left && ends_with(name, ".list") && name_suggests(name, clues) == (pass == 0))
-                left -= claim_from_list(name, &wanted);
+    EACH (name, names)
+        if (left && name_suggests(name, clues))
+            left -= claim_from_list(name, &wanted);
+    /* Reading every list is slow, and below /usr/local and /opt it rarely finds an owner. */
+    EACH (path, paths)
+        left -= matches_any(path, "/usr/local/* /opt/*") &&
+                !((struct package *)map_get(&owners, path))->name;
+    EACH (name, names)
+        if (left && !name_suggests(name, clues))
+            left -= least(left, claim_from_list(name, &wanted));
 }
 
 /* rpm's database has had three formats, so only rpm can be relied on to read it. */
 static void ask_rpm(string_list paths)
 {
+    if (((struct package *)map_get(&owners, paths.items[0]))->name)
+        return; /* dpkg manages this system */
     const char *rpm = find_on_path("rpm", getenv("PATH"), NULL);
     if (!rpm || !(find_paths("/var/lib/rpm", "[Pr]*").count ||
                   find_paths("/usr/lib/sysimage/rpm", "[Pr]*").count))

@@ -259,7 +259,7 @@ static void prove_finding(const struct snapshot *snapshot, const struct finding 
             if (harm)
                 *proof = (struct proof){proof->code, proof->library, proof->proposed,
                                         .detail = harm, .is_withheld = true};
-            if (proof->level && deepest >= PROOF_LOADED)
+            if (proof->level && attempt.after && deepest >= PROOF_LOADED)
                 try_loading(finding, proposal, attempt);
         }
         PUSH(finding->stack->proofs, proof);

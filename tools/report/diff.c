@@ -175,6 +175,8 @@ static void compare_libraries(struct comparison *comparison)
                bads = libraries_by_stem(comparison->bad, &stems);
     EACH (stem, stems) {
         struct library *good = map_get(&goods, stem), *bad = map_get(&bads, stem);
+        if (!good && !bad)
+            continue;
         if (good && bad)
             compare_copies(comparison, good, bad);
         else if (bad)

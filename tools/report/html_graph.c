@@ -45,7 +45,7 @@ static void add_fault(struct graph *graph, const struct fault *fault)
                                       "not found", .is_absent = true));
     else if (node->parent_path && !equal(node->parent_path, requester))
         node = PUSH(graph->nodes, NEW(struct node, node->name, .path = node->path));
-    if (!node->is_absent)
+    if (fault->found && !node->is_absent)
         node->version = fault->found->is_stub ? "stub" : fault->found->version;
     node->parent_path = requester;
     node->is_faulty = node->is_shown = true;

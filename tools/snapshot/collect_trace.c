@@ -27,7 +27,7 @@ bool descends_from(const struct trace *trace, const struct traced_process *proce
 {
     static struct map parents;
     static const struct trace *indexed;
-    if (indexed != trace) {
+    if (!indexed || indexed != trace) {
         parents = (struct map){0};
         EACH (other, trace->processes)
             if (other->parent && other->parent != other->pid)
@@ -91,8 +91,8 @@ static const char *signature_of(const struct stack *stack, const struct traced_p
         if (!matches_any(variable->name, PER_RANK_VARIABLES))
             hash = hash_string(hash_string(hash, variable->name), variable->value);
     EACH (request, script) {
-        hash = hash_string(hash_string(hash + request->outcome * 8 + request->kind, request->name),
-                           request->by);
+        hash = hash_string(
+            hash_string(hash + request->outcome * 8UL + request->kind, request->name), request->by);
         hash = hash_string(
             hash_string(hash + (uint64_t)request->number + request->symbols.count, request->error),
             request->setting);

@@ -221,7 +221,7 @@ void add_faults(struct evidence *evidence, const struct load *load, long index, 
         if ((problem->is_lazy && !with_lazy) || is_mere_consequence(load, problem) ||
             stack->faults.count >= MOST_FAULTS)
             continue;
-        traced = problem->by == last_by ? traced + (problem->import != NULL) : 0;
+        traced = last_by && problem->by == last_by ? traced + (problem->import != NULL) : 0;
         last_by = problem->by;
         if (problem->import && last && traced >= MOST_SYMBOLS_TRACED) {
             last->symbol_count++;

@@ -218,7 +218,7 @@ const char *anonymous_text(struct identity *identity, const char *text, bool is_
     text = scrub_credentials(text, is_log);
     struct builder result = {0};
     for (const char *at = text; *at;) {
-        char before = at == text ? ' ' : at[-1];
+        char before = *(at == text ? " " : at - 1);
         struct match match = {0};
         if (*at == '/' && !continues_name(before))
             match = own_home_at(identity, at);

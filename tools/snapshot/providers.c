@@ -227,16 +227,16 @@ void find_provider(struct evidence *evidence, struct fault *fault, const struct 
         return;
     gather_dependencies(&inquiry);
     /* From the strongest evidence to the weakest. */
-    if (edge || (edge = first_edge(&inquiry, has_copy_that_defines)) ||
-        (edge = first_edge(&inquiry, is_of_symbols_family)) ||
-        (edge = first_edge(&inquiry, has_other_abi))) {
-        blame(&inquiry, edge);
-    } else if (blame_family(&inquiry) || find_stranger_nearby(&inquiry)) {
+    edge = edge ?: first_edge(&inquiry, has_copy_that_defines);
+    edge = edge ?: first_edge(&inquiry, is_of_symbols_family);
+    edge = edge ?: first_edge(&inquiry, has_other_abi);
+    if (!edge && (blame_family(&inquiry) || find_stranger_nearby(&inquiry)))
         return;
-    } else if ((edge = first_edge(&inquiry, has_near_symbol)) ||
-               (edge = first_edge(&inquiry, is_of_symbols_framework)) ||
-               (edge = first_edge(&inquiry, shares_prefix)) ||
-               (!find_stranger_in_cache(&inquiry) && (edge = only_dependency(&inquiry)))) {
+    edge = edge ?: first_edge(&inquiry, has_near_symbol);
+    edge = edge ?: first_edge(&inquiry, is_of_symbols_framework);
+    edge = edge ?: first_edge(&inquiry, shares_prefix);
+    if (!edge && !find_stranger_in_cache(&inquiry))
+        edge = only_dependency(&inquiry);
+    if (edge)
         blame(&inquiry, edge);
-    }
 }

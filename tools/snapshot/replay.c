@@ -191,12 +191,26 @@ static void settle_open(struct replay *replay, struct request *request, struct l
         add_faults(&replay->evidence, load, index, !replay->observed);
 }
 
+/* A library asks for its own parts by its own full version. Where a trial has put another copy in
+ * its place, that copy would ask by the soname, or by a name that cannot be known: NULL. */
+static const char *name_asked_by(const struct object *caller, const struct request *recorded)
+{
+    if (!recorded->by || caller->file == elf_open(recorded->by))
+        return recorded->name;
+    const char *name = recorded->path && !strchr(recorded->name, '/')
+                           ? or_else(elf_open(recorded->path)->soname, recorded->name)
+                           : recorded->name;
+    return split(library_suffix(name), ".").count > 2 ? NULL : name;
+}
+
 static void replay_open(struct replay *replay, const struct request *recorded)
 {
     int flags = (int)recorded->number;
     struct request *request = arena_copy(recorded, sizeof *recorded);
     struct object *caller = caller_of(replay, recorded);
     request->by = caller->path;
+    if (replay->options.mode == REPLAY_TRIAL && !(request->name = name_asked_by(caller, recorded)))
+        return;
     if (recorded->is_in_other_namespace) {
         PUSH(replay->stack->requests, request);
         return;
@@ -206,7 +220,7 @@ static void replay_open(struct replay *replay, const struct request *recorded)
         replay->observed->may_overrule = recorded->outcome != OUTCOME_FAILED;
     else
         request->error = NULL;
-    struct load *load = model_open(&replay->model, recorded->name, flags, caller);
+    struct load *load = model_open(&replay->model, request->name, flags, caller);
     if ((flags & RTLD_NOLOAD) && (!load->root || load->added.count)) {
         model_discard(load);
         return;

@@ -100,7 +100,7 @@ const char *scrub_credentials(const char *text, bool is_log)
 {
     struct builder result = {0};
     for (const char *at = text; *at;) {
-        char before = at == text ? ' ' : at[-1];
+        char before = *(at == text ? " " : at - 1);
         struct span span = url_credentials_at(at);
         if (!span.dropped && !isalnum((unsigned char)before))
             span = token_at(at);

@@ -39,7 +39,7 @@ static char *new_block(size_t size)
 
 void *arena_allocate(size_t size)
 {
-    if (!BLOCK_SIZE || size > BLOCK_SIZE / 4)
+    if (BLOCK_SIZE == 0 || size > BLOCK_SIZE / 4)
         return new_block(size);
     size = (size + 8) & ~7UL;
     if (size > room) {

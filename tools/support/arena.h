@@ -32,13 +32,20 @@ void *list_grown(void *items, size_t count, size_t *capacity) __attribute__((ret
         (list).items[(list).count++] = pushed;                                                     \
     })
 
-#define FIRST(list) ((list).count ? (list).items[0] : NULL)
-#define LAST(list) ((list).count ? (list).items[(list).count - 1] : NULL)
+/* The analyzer cannot know by itself that no item is NULL. */
+#ifdef __clang_analyzer__
+#define ITEM(list, index) ((list).items[index] ?: (__builtin_unreachable(), (list).items[0]))
+#else
+#define ITEM(list, index) ((list).items[index])
+#endif
+
+#define FIRST(list) ((list).count ? ITEM(list, 0) : NULL)
+#define LAST(list) ((list).count ? ITEM(list, (list).count - 1) : NULL)
 
 /* The list may grow inside the loop. `break` and `continue` work as usual. */
 #define EACH(item, list)                                                                           \
     for (__typeof__(**(list).items) *item = NULL, *item##_index = NULL;                            \
-         (size_t)item##_index < (list).count && (item = (list).items[(size_t)item##_index], true); \
+         (size_t)item##_index < (list).count && (item = ITEM(list, (size_t)item##_index), true);   \
          item##_index = (void *)((size_t)item##_index + 1))
 
 #define EACH_ROW(row, table)                                                                       \

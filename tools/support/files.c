@@ -249,16 +249,18 @@ static bool others_can_write(const char *path, bool sticky_protects)
     return writable && !(sticky_protects && (status.st_mode & S_ISVTX));
 }
 
+static bool others_can_change_route(const char *path)
+{
+    const char *folder = folder_of(path);
+    if (others_can_write(path, false) || others_can_write(folder, false))
+        return true;
+    while (strlen(folder) > 1)
+        if (others_can_write(folder = folder_of(folder), true))
+            return true;
+    return false;
+}
+
 bool others_can_replace(const char *path)
 {
-    const char *names[] = {path, or_else(real_path(path), path)};
-    EACH_ROW (name, names) {
-        const char *folder = folder_of(*name);
-        if (others_can_write(*name, false) || others_can_write(folder, false))
-            return true;
-        while (strlen(folder) > 1)
-            if (others_can_write(folder = folder_of(folder), true))
-                return true;
-    }
-    return false;
+    return others_can_change_route(path) || others_can_change_route(or_else(real_path(path), path));
 }

@@ -11,7 +11,7 @@
 
 #define RUNS_KEPT 50
 #define PRUNE_SLACK 10 /* so that most runs prune nothing, and read nothing to decide */
-#define DAY (24 * 3600)
+#define DAY (24L * 3600)
 #define JOB_KEPT_SECONDS (7 * DAY)
 #define LONGEST_JOB_SECONDS (90 * DAY)
 
