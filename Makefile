@@ -28,9 +28,9 @@ OLD_GLIBC := $(BUILD)/tools/packaging/old_glibc.o
 # SANITIZE=address,undefined builds the command against this system's glibc, with those checks.
 ifdef SANITIZE
 CHECKS := -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -DSEPARATE_ALLOCATIONS
-TOOL_LIBRARIES = $(ARCHIVES) -ldl
+TOOL_LIBRARIES = $(ARCHIVES) -ldl -pthread
 else
-# Some builds of zstd use threads. On Arm, the stack protector's guard is in the loader.
+# On Arm, the stack protector's guard is in the loader.
 ARM_LOADER = $(if $(filter aarch64%,$(shell $(CC) -dumpmachine)),-l:ld-linux-aarch64.so.1)
 TOOL_LIBRARIES = -nodefaultlibs $(OLD_GLIBC) $(ARCHIVES) $(BASELINE) $(call archive,c_nonshared) -lgcc \
 	-Wl,--as-needed $(BUILD)/baseline/libpthread.stand-in $(ARM_LOADER)
@@ -40,13 +40,14 @@ LINK_FLAGS := -pie -Wl,-z,now,-z,relro,--gc-sections,--dynamic-list=tools/packag
 .PHONY: all clean setup demo test test-sanitized test-real test-gpu fuzz bench install uninstall dist
 .DELETE_ON_ERROR:
 
-all: $(BUILD)/libcudatrace.so $(BUILD)/cudatrace
+all: $(BUILD)/.prerequisites $(BUILD)/libcudatrace.so $(BUILD)/cudatrace
 
 $(BUILD)/.prerequisites:
 	@CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' LDFLAGS='$(ARCHIVE_SEARCH)' tools/packaging/prerequisites.sh check
 	@mkdir -p $(@D) && touch $@
 
-$(BUILD)/baseline/libc.stand-in: tools/packaging/baseline-libc.sh | $(BUILD)/.prerequisites
+# The shim needs none of the command's libraries, so a bare cross compiler can build it.
+$(BUILD)/baseline/libc.stand-in: tools/packaging/baseline-libc.sh
 	$< $(@D) $(CC)
 
 $(BUILD)/libcudatrace.so: $(SHIM_SOURCES) $(wildcard shim/*.h) shim/versions.map \

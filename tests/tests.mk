@@ -3,7 +3,7 @@ UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 
 $(BUILD)/tests/unit/%: tests/unit/%.c $(CORE_OBJECTS)
 	@mkdir -p $(@D)
-	$(CC) $(TOOL_FLAGS) $(WARNINGS) $(CFLAGS) $(CHECKS) $^ $(ARCHIVES) -lcmocka -ldl -o $@
+	$(CC) $(TOOL_FLAGS) $(WARNINGS) $(CFLAGS) $(CHECKS) $^ $(ARCHIVES) -lcmocka -ldl -pthread -o $@
 
 test:
 	@tools/packaging/prerequisites.sh install build test

@@ -40,7 +40,7 @@ def steps(count):
     torch.cuda.synchronize()
     return time.perf_counter() - start
 steps(100)
-print(min(steps(200) for _ in range(10)))
+print(min(steps(200) for _ in range(5)))
 """
 SHIM_MEMORY = """
 import re, torch
@@ -88,6 +88,9 @@ def compare(work, measured, baseline, rounds, limit):
     ours, theirs = (statistics.median(times) for times in zip(*pairs, strict=True))
     ratio = statistics.median(a / b for a, b in pairs)
     shown = f"{ratio:.3f} times" if ratio > 0.5 else f"{1 / ratio:.1f} times faster"
+    if abs(limit - 1) < 0.05 and limit != 1:  # so fine a target needs the noise beside it
+        low, _, high = statistics.quantiles(a / b for a, b in pairs)
+        shown += f" (quartiles {low:.3f} to {high:.3f})"
     show(work, f"{ours * 1e3:.2f} ms", f"{theirs * 1e3:.2f} ms", shown, ratio <= limit)
 
 
@@ -104,11 +107,11 @@ def forget_snapshots():
 
 def shim_costs(python, runtime):
     importing = python, "-c", "import torch"
-    compare("`import torch`", wall(*importing, env=TRACED), wall(*importing), 11, 1.01)
+    compare("`import torch`", wall(*importing, env=TRACED), wall(*importing), 21, 1.01)
     if Path("/dev/nvidiactl").exists():
         training = python, "-c", TRAINING
         compare(
-            "200 GPU training steps", printed(*training, env=TRACED), printed(*training), 3, 1.02
+            "200 GPU training steps", printed(*training, env=TRACED), printed(*training), 7, 1.02
         )
     lookups = shop.program("lookups", LOOKUPS, flags=["-O2"]), runtime
     compare(
@@ -145,11 +148,11 @@ def command_costs(python, site):
         "`check libtorch_cuda.so`",
         wall(*check, torch_cuda),
         wall("ldd", "-r", torch_cuda),
-        9,
+        25,
         1 / 3,
     )
     for library in sorted(site.glob("nvidia/cu1*/lib/lib*.so.*")):
-        compare(f"`check {library.name}`", wall(*check, library), wall("ldd", "-r", library), 9, 1)
+        compare(f"`check {library.name}`", wall(*check, library), wall("ldd", "-r", library), 15, 1)
     if shutil.which("cuobjdump"):
         compare(
             "its device code",
@@ -158,6 +161,8 @@ def command_costs(python, site):
             1,
             1 / 100,
         )
+    else:
+        print("| its device code | | | not measured: cuobjdump is not on PATH | |")
     # The limit counts private writable memory, and leaves out mapped files.
     large = shop.root / "large.so"
     shutil.copy(torch_cuda, large)

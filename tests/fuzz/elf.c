@@ -1,5 +1,5 @@
 #include "elf/demangle.h"
-#include "elf/fatbin.h"
+#include "elf/device_code.h"
 #include "elf/symbols.h"
 #include "fuzzer.h"
 

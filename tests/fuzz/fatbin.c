@@ -5,7 +5,9 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct device_code code = fatbin_list((struct bytes){(const char *)data, size});
+    struct fatbin *fatbin = fatbin_in((struct bytes){(const char *)data, size}, NULL, 0);
+    fatbin_read(fatbin);
+    struct device_code code = fatbin_device_code(fatbin);
     REQUIRE(code.ptx.count <= code.targets.count);
     EACH (target, code.targets)
         target_runs_on(target, 90);

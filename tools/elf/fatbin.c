@@ -32,25 +32,39 @@ struct target {
 };
 
 /* Headers lie far apart, and reading one costs a fraction of faulting its pages in. */
-struct source {
+struct fatbin {
+    const char *path;
     struct bytes section;
     int descriptor; /* -1 to read the memory */
     off_t file_offset;
-    LIST(struct target) targets;
+    /* The last read, which for a container's header holds its first entry's too. */
+    char window[sizeof(struct container_header) + sizeof(struct entry_header)];
+    size_t window_start, window_end;
+    struct target targets[MOST_TARGETS];
+    size_t target_count;
 };
 
-static bool read_at(const struct source *source, size_t offset, void *record, size_t size)
+static bool read_at(struct fatbin *fatbin, size_t offset, void *record, size_t size)
 {
-    if (offset > source->section.size || size > source->section.size - offset)
+    if (offset > fatbin->section.size || size > fatbin->section.size - offset)
         return false;
-    if (source->descriptor >= 0)
-        return pread(source->descriptor, record, size, source->file_offset + (off_t)offset) ==
-               (ssize_t)size;
-    memcpy(record, source->section.data + offset, size);
+    if (fatbin->descriptor < 0) {
+        memcpy(record, fatbin->section.data + offset, size);
+        return true;
+    }
+    if (offset < fatbin->window_start || offset + size > fatbin->window_end) {
+        ssize_t got = pread(fatbin->descriptor, fatbin->window, sizeof fatbin->window,
+                            fatbin->file_offset + (off_t)offset);
+        if (got < (ssize_t)size)
+            return false;
+        fatbin->window_start = offset;
+        fatbin->window_end = offset + (size_t)got;
+    }
+    memcpy(record, fatbin->window + (offset - fatbin->window_start), size);
     return true;
 }
 
-static void note_entry(struct source *source, const struct entry_header *entry)
+static void note_entry(struct fatbin *fatbin, const struct entry_header *entry)
 {
     if (entry->kind != ENTRY_PTX && entry->kind != ENTRY_CUBIN && entry->kind != ENTRY_LTO)
         return;
@@ -58,23 +72,25 @@ static void note_entry(struct source *source, const struct entry_header *entry)
                          : entry->flags & FLAG_FAMILY_SPECIFIC     ? "f"
                                                                    : "";
     unsigned isa = (unsigned)entry->major << 16 | entry->minor;
-    EACH (target, source->targets) {
+    for (struct target *target = fatbin->targets; target < fatbin->targets + fatbin->target_count;
+         target++) {
         if (target->kind == entry->kind && target->number == entry->target &&
             *target->suffix == *suffix) {
             target->oldest_isa = isa < target->oldest_isa ? isa : target->oldest_isa;
             return;
         }
     }
-    if (source->targets.count < MOST_TARGETS)
-        PUSH(source->targets, NEW(struct target, entry->kind, entry->target, isa, suffix));
+    if (fatbin->target_count < MOST_TARGETS)
+        fatbin->targets[fatbin->target_count++] =
+            (struct target){entry->kind, entry->target, isa, suffix};
 }
 
-static void walk_entries(struct source *source, size_t at, size_t end)
+static void walk_entries(struct fatbin *fatbin, size_t at, size_t end)
 {
     struct entry_header entry;
-    while (read_at(source, at, &entry, sizeof entry) && entry.header_size >= sizeof entry &&
+    while (read_at(fatbin, at, &entry, sizeof entry) && entry.header_size >= sizeof entry &&
            entry.header_size <= end - at && entry.payload_size <= end - at - entry.header_size) {
-        note_entry(source, &entry);
+        note_entry(fatbin, &entry);
         at += entry.header_size + entry.payload_size;
         if (at == end)
             return;
@@ -91,26 +107,46 @@ static int compare_targets(const void *left_item, const void *right_item)
     return strcmp(left->suffix, right->suffix);
 }
 
-static struct device_code walk_containers(struct source *source)
+static void walk_containers(struct fatbin *fatbin)
 {
     struct container_header container;
     for (size_t at = 0, padding = 0;
-         padding < MOST_PADDING && read_at(source, at, &container, sizeof container);) {
-        size_t left = source->section.size - at;
+         padding < MOST_PADDING && read_at(fatbin, at, &container, sizeof container);) {
+        size_t left = fatbin->section.size - at;
         if (container.magic != CONTAINER_MAGIC || container.header_size < sizeof container ||
             container.header_size > left || container.entries_size > left - container.header_size) {
             at += 8, padding += 8;
             continue;
         }
         at += container.header_size;
-        walk_entries(source, at, at + container.entries_size);
+        walk_entries(fatbin, at, at + container.entries_size);
         at += container.entries_size;
         padding = 0;
     }
+}
 
+struct fatbin *fatbin_in(struct bytes section, const char *path, off_t file_offset)
+{
+    return NEW(struct fatbin, path, section, .file_offset = file_offset);
+}
+
+void fatbin_read(struct fatbin *fatbin)
+{
+    struct stat status;
+    fatbin->descriptor = fatbin->path ? open_regular(fatbin->path, &status) : -1;
+    walk_containers(fatbin);
+    if (fatbin->descriptor >= 0)
+        close(fatbin->descriptor);
+}
+
+struct device_code fatbin_device_code(const struct fatbin *fatbin)
+{
+    LIST(const struct target) targets = {0};
+    for (size_t i = 0; i < fatbin->target_count; i++)
+        PUSH(targets, &fatbin->targets[i]);
+    SORT(targets, compare_targets);
     struct device_code code = {0};
-    SORT(source->targets, compare_targets);
-    EACH (target, source->targets) {
+    EACH (target, targets) {
         const char *prefix = target->kind == ENTRY_CUBIN ? "sm"
                              : target->kind == ENTRY_PTX ? "compute"
                                                          : "lto";
@@ -120,27 +156,5 @@ static struct device_code walk_containers(struct source *source)
             PUSH(code.ptx,
                  format("%s %u.%u", name, target->oldest_isa >> 16, target->oldest_isa & 0xFFFF));
     }
-    return code;
-}
-
-struct device_code fatbin_list(struct bytes section)
-{
-    return walk_containers(&(struct source){.section = section, .descriptor = -1});
-}
-
-struct device_code elf_device_code(const struct elf_file *file)
-{
-    struct bytes section = elf_section(file, ".nv_fatbin");
-    if (!section.size)
-        section = elf_section(file, "__nv_relfatbin");
-    struct stat status;
-    int descriptor = section.size && file->path ? open_regular(file->path, &status) : -1;
-    if (descriptor < 0)
-        return fatbin_list(section);
-    struct device_code code =
-        walk_containers(&(struct source){.section = section,
-                                         .descriptor = descriptor,
-                                         .file_offset = section.data - file->image.data});
-    close(descriptor);
     return code;
 }

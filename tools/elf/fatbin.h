@@ -9,7 +9,10 @@ struct device_code {
     string_list ptx;     /* "compute_90 8.4": each PTX target with its oldest ISA version */
 };
 
-struct device_code fatbin_list(struct bytes section);
-struct device_code elf_device_code(const struct elf_file *file);
+/* With a path, the headers are read from that file, where the section is at `file_offset`. */
+struct fatbin *fatbin_in(struct bytes section, const char *path, off_t file_offset) NONNULL_RESULT;
+/* Allocates nothing, so another thread may do it. */
+void fatbin_read(struct fatbin *fatbin);
+struct device_code fatbin_device_code(const struct fatbin *fatbin);
 
 #endif

@@ -59,7 +59,10 @@ struct elf_file {
     size_t version_count;
     struct bytes strings, symbols, symbol_versions, gnu_hash, sysv_hash, relocations,
         plt_relocations;
-    struct import_list *imports; /* filled on first use */
+    /* Filled on first use. */
+    struct import_list *imports;
+    struct fatbin *fatbin;
+    const struct device_code *device_code;
 };
 
 /* Never NULL. Each path is opened once, and each inode read once. */

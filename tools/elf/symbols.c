@@ -1,6 +1,6 @@
 #include "elf/symbols.h"
 
-#include <stdlib.h>
+#include <sys/mman.h>
 
 #define VERSION_HIDDEN 0x8000
 #define VERSION_INDEX 0x7FFF
@@ -188,13 +188,15 @@ string_list elf_exports(const struct elf_file *file)
     return names;
 }
 
-enum use { USE_CALLED = 1, USE_EAGER = 2, USE_COPIED = 4, USE_LISTED = 8 };
+enum use { USE_CALLED = 1, USE_EAGER = 2, USE_COPIED = 4 };
 
-/* The first pass marks how each symbol is used; the second lists them in the loader's order. */
-static void visit_relocations(struct elf_file *file, unsigned char *uses, bool listing)
+typedef LIST(const Elf64_Sym) symbol_list;
+
+/* In the order that the loader meets them. `uses` gets how each is used, by its index. */
+static symbol_list relocated_imports(const struct elf_file *file, unsigned char *uses)
 {
     const struct bytes tables[] = {file->relocations, file->plt_relocations};
-    size_t name_bytes = 0;
+    symbol_list symbols = {0};
     EACH_ROW (table, tables) {
         for (size_t i = 0; i < table->size / sizeof(Elf64_Rela); i++) {
             uint64_t info = ((const Elf64_Rela *)table->data)[i].r_info;
@@ -203,43 +205,47 @@ static void visit_relocations(struct elf_file *file, unsigned char *uses, bool l
             if (!symbol || (symbol->st_shndx != SHN_UNDEF && type != RELOCATION_COPY) ||
                 ELF64_ST_BIND(symbol->st_info) == STB_LOCAL)
                 continue;
-            const char *name = elf_string(file, symbol->st_name);
-            if (name && !listing) {
-                file->imports->count += !uses[index];
-                uses[index] |= type == RELOCATION_CALL   ? USE_CALLED
-                               : type == RELOCATION_COPY ? USE_COPIED
-                                                         : USE_EAGER;
-            } else if (name && uses[index] && !(uses[index] & USE_LISTED)) {
-                if ((name_bytes += strlen(name)) > MOST_IMPORT_NAME_BYTES)
-                    fail("cannot read %s: the names of the symbols that it needs pass the limit "
-                         "of 64 MiB",
-                         file->path);
-                file->imports->items[file->imports->count++] =
-                    (struct import){.name = name,
-                                    .version = version_of(file, index),
-                                    .hash = gnu_hash_of(name),
-                                    .lazy = uses[index] == USE_CALLED && !file->binds_now,
-                                    .weak = ELF64_ST_BIND(symbol->st_info) == STB_WEAK,
-                                    .is_copied = uses[index] & USE_COPIED};
-                uses[index] |= USE_LISTED;
-            }
+            if (!uses[index])
+                PUSH(symbols, symbol);
+            uses[index] |= type == RELOCATION_CALL   ? USE_CALLED
+                           : type == RELOCATION_COPY ? USE_COPIED
+                                                     : USE_EAGER;
         }
     }
+    return symbols;
 }
 
 const struct import_list *elf_imports(struct elf_file *file)
 {
     if (file->imports)
         return file->imports;
-    file->imports = NEW(struct import_list, 0);
-    unsigned char *uses = calloc(file->symbols.size / sizeof(Elf64_Sym) + 1, 1);
-    if (!uses)
+    /* The table's true length is unknown, and calloc would clear all that it might be. */
+    size_t most_symbols = file->symbols.size / sizeof(Elf64_Sym) + 1;
+    unsigned char *uses =
+        mmap(NULL, most_symbols, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (uses == MAP_FAILED)
         fail("out of memory");
-    visit_relocations(file, uses, false);
-    file->imports->items = arena_allocate(file->imports->count * sizeof(struct import));
-    file->imports->count = 0;
-    visit_relocations(file, uses, true);
-    free(uses);
+    symbol_list symbols = relocated_imports(file, uses);
+    file->imports =
+        NEW(struct import_list, .items = arena_allocate(symbols.count * sizeof(struct import)));
+    size_t name_bytes = 0;
+    EACH (symbol, symbols) {
+        size_t index = (size_t)(symbol - symbol_at(file, 0));
+        const char *name = elf_string(file, symbol->st_name);
+        if (!name)
+            continue;
+        if ((name_bytes += strlen(name)) > MOST_IMPORT_NAME_BYTES)
+            fail("cannot read %s: the names of the symbols that it needs pass the limit of 64 MiB",
+                 file->path);
+        file->imports->items[file->imports->count++] =
+            (struct import){.name = name,
+                            .version = version_of(file, index),
+                            .hash = gnu_hash_of(name),
+                            .lazy = uses[index] == USE_CALLED && !file->binds_now,
+                            .weak = ELF64_ST_BIND(symbol->st_info) == STB_WEAK,
+                            .is_copied = uses[index] & USE_COPIED};
+    }
+    munmap(uses, most_symbols);
     return file->imports;
 }
 

@@ -2,7 +2,7 @@
 
 #include "cuda/libraries.h"
 #include "cuda/releases.h"
-#include "elf/fatbin.h"
+#include "elf/device_code.h"
 #include "elf/symbols.h"
 #include "host/packages.h"
 #include "host/system_packages.h"
@@ -171,27 +171,17 @@ static void find_owners(struct library *library)
                 PUSH(library->owners, listing->package);
 }
 
-static void find_device_code(struct library *library, const struct elf_file *file)
-{
-    static struct map listings;
-    if (!map_get(&listings, library->path)) {
-        struct device_code code = elf_device_code(file);
-        map_put(&listings, library->path, arena_copy(&code, sizeof code));
-    }
-    const struct device_code *code = map_get(&listings, library->path);
-    library->device_code = code->targets;
-    library->ptx = code->ptx;
-}
-
 void identify_libraries(library_list libraries, bool with_device_code)
 {
     EACH (library, libraries)
         find_owners(library);
     find_system_owners(libraries);
     EACH (library, libraries) {
-        const struct elf_file *file = elf_open(library->path);
+        struct elf_file *file = elf_open(library->path);
         find_version(library, file);
-        if (with_device_code && file->state == FILE_OK && !library->has_changed)
-            find_device_code(library, file);
+        if (with_device_code && file->state == FILE_OK && !library->has_changed) {
+            library->device_code = elf_device_code(file)->targets;
+            library->ptx = elf_device_code(file)->ptx;
+        }
     }
 }

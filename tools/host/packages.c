@@ -20,11 +20,22 @@ static void add_listing(struct package_index *index, struct package *package, co
             PUSH(index->libraries, NEW(struct listed_file, path, package, earlier)));
 }
 
+/* memmem is several times slower for so short a needle. */
+static const char *find_library_suffix(struct bytes text)
+{
+    const char *end = text.data + text.size;
+    for (const char *dot = text.data;
+         (dot = memchr(dot, '.', (size_t)(end - dot))) && end - dot > 2; dot++)
+        if (dot[1] == 's' && dot[2] == 'o')
+            return dot;
+    return NULL;
+}
+
 /* The next stretch between two delimiters that mentions ".so"; most of a listing does not. */
 static const char *next_library_entry(struct bytes *text, char delimiter)
 {
     const char *hit, *end = text->data + text->size;
-    while ((hit = memmem(text->data, text->size, ".so", 3))) {
+    while ((hit = find_library_suffix(*text))) {
         const char *start = memrchr(text->data, delimiter, (size_t)(hit - text->data));
         const char *stop = memchr(hit, delimiter, (size_t)(end - hit));
         start = start ? start + 1 : text->data;

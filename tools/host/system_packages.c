@@ -1,12 +1,20 @@
 #include "host/system_packages.h"
 
+#include "elf/file.h"
 #include "support/child.h"
 #include "support/map.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <stdlib.h>
 
 #define DPKG_FOLDER "/var/lib/dpkg"
+#define RARELY_PACKAGED "/usr/local/* /opt/*"
+#if defined(__x86_64__)
+#define NATIVE_LIST ":amd64.list"
+#else
+#define NATIVE_LIST ":arm64.list"
+#endif
 
 static struct map owners; /* by real path; a nameless package means that there is none */
 
@@ -27,40 +35,56 @@ static const char *dpkg_version(const char *name)
     return NULL;
 }
 
-/* Returns how many of the wanted paths the package's list has. */
-static size_t claim_from_list(const char *list_name, const struct map *wanted)
+struct inquiry {
+    string_list paths;
+    struct map wanted, lists_read;
+};
+
+static void read_list(struct inquiry *inquiry, const char *list_name)
 {
     static char text[256 << 10];
-    size_t claimed = 0;
+    if (strchr(list_name, '/') || !map_add(&inquiry->lists_read, list_name))
+        return;
     FILE *list = fopen(path_join(DPKG_FOLDER "/info", list_name), "re");
     while (list && fgets(text, sizeof text, list)) {
-        text[strcspn(text, "\n")] = '\0';
-        struct package *owner =
-            strstr(text, ".so") || strstr(text, "bin/") ? map_get(wanted, text) : NULL;
+        if (!strstr(text, ".so") && !strstr(text, "bin/"))
+            continue;
+        *strchrnul(text, '\n') = '\0';
+        struct package *owner = map_get(&inquiry->wanted, text);
         if (!owner || owner->name)
             continue;
         owner->manager = "dpkg";
         owner->name = until(copy_text(list_name, strlen(list_name) - strlen(".list")), ":");
         owner->version = dpkg_version(owner->name);
-        claimed++;
     }
     if (list)
         fclose(list);
-    return claimed;
 }
 
-static size_t least(size_t left, size_t right)
+static bool is_owned(const char *path)
 {
-    return left < right ? left : right;
+    return ((struct package *)map_get(&owners, path))->name;
 }
 
-/* A guess at the package's name from the file's, only to choose which lists to read first. */
-static bool name_suggests(const char *list_name, string_list clues)
+static bool lacks_owner(const struct inquiry *inquiry, const char *except)
 {
-    EACH (clue, clues)
-        if (strcasestr(list_name, clue))
+    EACH (path, inquiry->paths)
+        if (!is_owned(path) && !matches_any(path, except))
             return true;
-    return matches_any(list_name, "libc6[:.]* zlib1g[:.]* cuda-* *nvidia*");
+    return false;
+}
+
+/* Debian's policy names a library's package after its soname: libfoo.so.3 is in libfoo3. */
+static void read_conventional_list(struct inquiry *inquiry, const char *path)
+{
+    const char *soname = elf_open(path)->soname;
+    if (is_owned(path) || !library_suffix(soname))
+        return;
+    char *stem = replace_all(library_stem(soname), "_", "-");
+    for (char *letter = stem; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    const char *dash = *stem && isdigit((unsigned char)stem[strlen(stem) - 1]) ? "-" : "";
+    read_list(inquiry, format("%s%s%s" NATIVE_LIST, stem, dash, library_suffix(soname)));
 }
 
 static string_list package_lists(void)
@@ -75,37 +99,45 @@ static string_list package_lists(void)
     return names;
 }
 
+static void read_lists_like(struct inquiry *inquiry, const char *path)
+{
+    const char *clue =
+        until(base_name(path) + (starts_with(base_name(path), "lib") ? 3 : 0), "._-");
+    string_list names = is_owned(path) ? (string_list){0} : package_lists();
+    EACH (name, names)
+        if (!is_owned(path) &&
+            (strcasestr(name, clue) || starts_with(name, "cuda-") || contains(name, "nvidia")))
+            read_list(inquiry, name);
+}
+
+/* dpkg has no index by file, and reading every list is slow. So the likeliest come first. */
 static void ask_dpkg(string_list paths)
 {
-    struct map wanted = {0};
-    string_list clues = {0};
+    struct inquiry inquiry = {.paths = paths};
     EACH (path, paths) {
-        map_put(&wanted, path, map_get(&owners, path));
+        map_put(&inquiry.wanted, path, map_get(&owners, path));
         if (starts_with(path, "/usr/")) /* lists name /lib even where it is a link to /usr/lib */
-            map_put(&wanted, path + 4, map_get(&owners, path));
-        const char *clue =
-            until(base_name(path) + (starts_with(base_name(path), "lib") ? 3 : 0), "._-");
-        if (strlen(clue) > 2)
-            add_unique(&clues, clue);
+            map_put(&inquiry.wanted, path + 4, map_get(&owners, path));
     }
-    string_list names = package_lists();
-    size_t left = paths.count;
-    EACH (name, names)
-        if (left && name_suggests(name, clues))
-            left -= claim_from_list(name, &wanted);
-    /* Reading every list is slow, and below /usr/local and /opt it rarely finds an owner. */
+    read_list(&inquiry, "libc6" NATIVE_LIST);
+    read_list(&inquiry, "zlib1g" NATIVE_LIST);
     EACH (path, paths)
-        left -= matches_any(path, "/usr/local/* /opt/*") &&
-                !((struct package *)map_get(&owners, path))->name;
-    EACH (name, names)
-        if (left && !name_suggests(name, clues))
-            left -= least(left, claim_from_list(name, &wanted));
+        read_conventional_list(&inquiry, path);
+    EACH (path, paths)
+        read_lists_like(&inquiry, path);
+    string_list names = lacks_owner(&inquiry, RARELY_PACKAGED) ? package_lists() : (string_list){0};
+    /* Most libraries are in packages whose lists have an architecture in their names. */
+    for (int pass = 0; pass < 2; pass++)
+        EACH (name, names)
+            if ((pass || (ends_with(name, NATIVE_LIST) && !contains(name, "-dev:"))) &&
+                lacks_owner(&inquiry, RARELY_PACKAGED))
+                read_list(&inquiry, name);
 }
 
 /* rpm's database has had three formats, so only rpm can be relied on to read it. */
 static void ask_rpm(string_list paths)
 {
-    if (((struct package *)map_get(&owners, paths.items[0]))->name)
+    if (is_owned(paths.items[0]))
         return; /* dpkg manages this system */
     const char *rpm = find_on_path("rpm", getenv("PATH"), NULL);
     if (!rpm || !(find_paths("/var/lib/rpm", "[Pr]*").count ||

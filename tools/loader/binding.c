@@ -1,23 +1,29 @@
 #include "loader/binding.h"
 
-static bool defined_in(object_list scope, const struct object *by, const struct import *import)
+static bool serves(const struct object *object, const struct object *by,
+                   const struct import *import)
 {
-    EACH (object, scope)
-        if (!object->is_gone && !(import->is_copied && object == by) &&
-            elf_find(object->file, import))
-            return true;
-    return false;
+    return !object->is_gone && !(import->is_copied && object == by) &&
+           elf_find(object->file, import);
+}
+
+static struct object *definer_of(const struct model *model, const struct object *by,
+                                 const struct import *import)
+{
+    EACH (object, model->global_scope)
+        if (serves(object, by, import))
+            return object;
+    EACH (load, by->loads)
+        EACH (object, load->scope)
+            if (load->root && !load->root->is_gone && serves(object, by, import))
+                return object;
+    return NULL;
 }
 
 bool import_resolves(const struct model *model, const struct object *by,
                      const struct import *import)
 {
-    if (defined_in(model->global_scope, by, import))
-        return true;
-    EACH (load, by->loads)
-        if (load->root && !load->root->is_gone && defined_in(load->scope, by, import))
-            return true;
-    return false;
+    return definer_of(model, by, import);
 }
 
 const struct edge *edge_named(const struct object *by, const char *name)
@@ -41,13 +47,28 @@ static void check_versions(struct load *load, struct object *object)
     }
 }
 
+static bool any_serves(object_list objects, const struct object *by, const struct import *import)
+{
+    EACH (object, objects)
+        if (serves(object, by, import))
+            return true;
+    return false;
+}
+
 static void check_symbols(const struct model *model, struct load *load, struct object *object)
 {
     const struct import_list *imports = elf_imports(object->file);
+    /* Any definer will do, and a few define nearly all. */
+    object_list definers = {0};
     for (size_t i = 0; i < imports->count; i++) {
         const struct import *import = &imports->items[i];
-        if (import->weak || import_resolves(model, object, import))
+        if (import->weak || any_serves(definers, object, import))
             continue;
+        struct object *definer = definer_of(model, object, import);
+        if (definer) {
+            PUSH(definers, definer);
+            continue;
+        }
         const struct symbol_version *version = import->version;
         PUSH(load->problems,
              NEW(struct problem, PROBLEM_NO_SYMBOL, object,

@@ -6,11 +6,9 @@ set -eu
 folder=$1
 shift
 mkdir -p "$folder"
-# These stay as they are on a system whose libc does not yet hold libpthread.
-: >"$folder/libpthread.s"
-echo '{ local: *; };' >"$folder/libpthread.map"
 
-readelf -W --dyn-syms "$("$@" -print-file-name=libc.so.6)" "$("$@" -print-file-name=libdl.so.2)" |
+readelf -W --dyn-syms "$("$@" -print-file-name=libc.so.6)" "$("$@" -print-file-name=libdl.so.2)" \
+    "$("$@" -print-file-name=libpthread.so.0)" |
     awk -v folder="$folder" '
     # glibc 2.31 to 2.34 moved other libraries into libc, where their symbols kept the old versions.
     # Nearly all of those also got a new version, which gives them away.
@@ -19,13 +17,16 @@ readelf -W --dyn-syms "$("$@" -print-file-name=libc.so.6)" "$("$@" -print-file-n
             return "libdl"
         if (name ~ /^(_+(pthread|res|dn|libdl)_|pthread_(atfork|yield|.*_np)$)/)
             return ""
-        if (!(name in was_moved) || name == "__libc_start_main")
+        if (!(name in was_moved) && (name in in_libc) || name == "__libc_start_main")
             return "libc"
         return name ~ /^(pthread|sem)_/ ? "libpthread" : ""
     }
+    /^File: / { is_libc = /libc\.so\.6$/ }
     $7 != "UND" && $8 ~ /@GLIBC_2\./ && $4 ~ /FUNC|OBJECT/ {
         count = split($8, parts, "@"); name = parts[1]; version = parts[count]
         split(version, fields, "."); age = fields[2] * 100 + fields[3]
+        if (is_libc)
+            in_libc[name]
         if (fields[2] >= 31 && fields[2] <= 34)
             was_moved[name]
         if (fields[2] <= 17 && age >= ages[name]) {

@@ -1,5 +1,7 @@
 #include "snapshot/replay.h"
 
+#include "elf/device_code.h"
+
 #include "cuda/libraries.h"
 #include "host/describe.h"
 #include "loader/binding.h"
@@ -102,6 +104,16 @@ static void keep(struct replay *replay, struct load *load, long index, int flags
     PUSH(replay->kept, NEW(struct kept_load, load, index));
 }
 
+/* The listing is needed only at the end, and costs about as much as the symbols do. */
+static void begin_device_code(const struct replay *replay, const struct load *load)
+{
+    elf_file_list files = {0};
+    EACH (object, load->added)
+        if (replay->options.mode != REPLAY_TRIAL && object->file->state == FILE_OK)
+            PUSH(files, object->file);
+    elf_begin_device_code(files);
+}
+
 static void replay_start(struct replay *replay)
 {
     struct stack *stack = replay->stack;
@@ -115,6 +127,7 @@ static void replay_start(struct replay *replay)
     replay->model.binds_now |=
         replay->options.mode != REPLAY_TRACE && !elf_open(stack->program)->is_program;
     struct load *load = model_start(&replay->model, stack->program);
+    begin_device_code(replay, load);
     list_needed(replay, load, stack->is_fork);
     if (!started) {
         check_bindings(&replay->model, load);
@@ -225,6 +238,7 @@ static void replay_open(struct replay *replay, const struct request *recorded)
         model_discard(load);
         return;
     }
+    begin_device_code(replay, load);
     long index = (long)replay->stack->requests.count;
     PUSH(replay->stack->requests, request);
     settle_open(replay, request, load, index);
