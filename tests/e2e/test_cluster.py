@@ -199,3 +199,16 @@ def test_1024_ranks_fit_one_screen_in_linear_time(shop):
     sent = bundle(shop, large)
     assert sent.stat().st_size < 100_000
     assert_names_rank(report_on(shop, sent), 77, 1024)
+
+
+def test_a_launcher_is_not_blamed_for_the_failure_of_its_rank(shop):
+    fault = Shadowing(shop)
+    launcher = """import ctypes, os, subprocess, sys
+try:
+    ctypes.CDLL("libcudnn.so.6")
+except OSError:
+    pass
+sys.exit(subprocess.call(sys.argv[1:], env={**os.environ, "RANK": "0"}))"""
+    report = shop.trace("/usr/bin/python3", "-c", launcher, *fault.command, env=fault.broken)
+    severities = {finding["library"]: finding["severity"] for finding in report["findings"]}
+    assert severities == {"libnvJitLink.so.12": "error", "libcudnn.so.6": "warning"}

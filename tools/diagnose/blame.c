@@ -198,6 +198,18 @@ static enum severity weigh(const struct blame *blame, const struct history *hist
     return stack_failed(stack) ? SEVERITY_ERROR : SEVERITY_WARNING;
 }
 
+/* A launcher fails because its rank did, whatever it could not load itself before starting it. */
+static bool launched_a_failed_rank(const struct snapshot *snapshot, const struct stack *stack)
+{
+    if (!stack->is_first || !stack->members.count || stack->members.items[0]->rank >= 0)
+        return false;
+    EACH (other, snapshot->stacks)
+        if (other->members.count && other->members.items[0]->rank >= 0 &&
+            ended_badly(other->ending))
+            return true;
+    return false;
+}
+
 struct blame *assign_blame(const struct snapshot *snapshot, const struct stack *stack)
 {
     struct blame *blame =
@@ -207,8 +219,12 @@ struct blame *assign_blame(const struct snapshot *snapshot, const struct stack *
         if (shows_progress(stack->requests.items[i]))
             blame->last_progress = (long)i;
     struct history history = history_of(stack);
+    bool is_bystander = stack->faults.count && launched_a_failed_rank(snapshot, stack);
     for (size_t i = 0; i < stack->faults.count; i++) {
         blame->severities[i] = weigh(blame, &history, i);
+        if (is_bystander && blame->severities[i] == SEVERITY_ERROR)
+            blame->severities[i] =
+                concerns_cuda(stack->faults.items[i]) ? SEVERITY_WARNING : SEVERITY_NONE;
         blame->has_fatal_load |=
             blame->severities[i] == SEVERITY_ERROR && came_last(blame, stack->faults.items[i]);
     }
