@@ -87,7 +87,11 @@ def test_block(shop, project, name):
 def test_make_targets_exist():
     """Running them is the job of .ci/run."""
     targets = re.search(r"^\.PHONY: (.*)", (ROOT / "Makefile").read_text(), re.M)[1].split()
-    named = {name for page in PAGES for name in re.findall(r"(?m)(?:^|`)make ([a-z][\w-]*)", page.read_text())}
+    named = {
+        name
+        for page in PAGES
+        for name in re.findall(r"(?m)(?:^|`)make ([a-z][\w-]*)", page.read_text())
+    }
     assert {"demo", "test"} <= named <= {*targets, "fuzz-elf"}
 
 

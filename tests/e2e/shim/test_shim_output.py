@@ -136,7 +136,9 @@ def test_last_exit_record_has_the_true_ending(shop):
 
 def test_hung_report_is_given_up_at_the_deadline(shop):
     shim = shop.install("exec sleep 100")
-    done = shop.run(shop.main(f"{LOAD} return 4;"), shop.cudart(), env={"LD_PRELOAD": shim}, timeout=60)
+    done = shop.run(
+        shop.main(f"{LOAD} return 4;"), shop.cudart(), env={"LD_PRELOAD": shim}, timeout=60
+    )
     assert done.returncode == 4 and "the report did not finish" in done.stderr
 
 
