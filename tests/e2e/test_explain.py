@@ -29,6 +29,8 @@ LOGS = {
     "/lib64/libc.so.6: version `GLIBC_2.32' not found (required by /x/a.so)": "glibc-too-old",
     "/x/libcublas.so.9.0: version `libcublas.so.9.0' not found (required by /x/tf.so)": "renamed-library",
     TORCH: "stale-extension",
+    "PyTorch and torchvision were compiled with different CUDA major versions": "stale-extension",
+    "nvidia-container-cli: requirement error: unsatisfied condition: cuda>=12.4": "driver-too-old",
     "Error 34: CUDA driver is a stub library": "stub-driver",
     "Error 804: forward compatibility was attempted on non supported HW": "compat-mismatch",
     "Failed to initialize NVML: Driver/library version mismatch": "kernel-module-mismatch",
@@ -37,6 +39,36 @@ LOGS = {
 }
 
 UNDECIDED = {
+    "UserWarning: Failed to load image Python extension: 'libjpeg.so.9: cannot open shared object file'\n"
+    "RuntimeError: The NVIDIA driver on your system is too old (found version 11040)": (
+        "libcuda.so.1",
+        {"driver-too-old", "compat-mismatch"},
+    ),
+    "AttributeError: /usr/lib/libnvidia-ml.so.1: undefined symbol: nvmlDeviceGetComputeRunningProcesses_v3": (
+        "libnvidia-ml.so.1",
+        {"driver-too-old"},
+    ),
+    "AttributeError: /x/libnccl.so.2: undefined symbol: ncclCommWindowRegister": (
+        "libnccl.so.2",
+        {"library-too-old", "shadowed-library"},
+    ),
+    "nvrtc: error: failed to open libnvrtc-builtins.so.11.8.\nRuntimeError: no kernel": (
+        "libnvrtc-builtins.so.11.8",
+        {"not-on-path"},
+    ),
+    "ld: warning: libcuda.so.1, needed by libggml-cuda.so, not found": (
+        "libcuda.so.1",
+        {"no-driver"},
+    ),
+    "The detected CUDA version (12.1) mismatches the version that was used to compile\nPyTorch (11.8)": (
+        "nvcc",
+        {"version-not-installed"},
+    ),
+    "InternalError: libdevice not found at ./libdevice.10.bc": (
+        "libdevice.10.bc",
+        {"not-installed"},
+    ),
+    "CUDA SETUP: Defaulting to libbitsandbytes_cpu.so...": (None, {"cpu-only-build"}),
     PUSH: ("libcuda.so.1", {"underlinked", "driver-too-old"}),
     "libcusparse.so.12: undefined symbol: __nvJitLinkAddData_12_1, version libnvJitLink.so.12": (
         "libnvJitLink.so.12",

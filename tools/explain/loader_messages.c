@@ -103,7 +103,8 @@ static string_list missing_names(struct log *log)
     static const char *const after_name[] = {": cannot open shared object file", " => not found",
                                              " is not found or cannot be loaded"};
     static const char *const before_name[] = {"Could not load dynamic library '",
-                                              "Could not load library ", "Unable to load any of {"};
+                                              "Could not load library ", "Unable to load any of {",
+                                              "nvrtc: error: failed to open "};
     string_list names = {0};
     EACH_ROW (marker, after_name)
         EACH_MESSAGE (at, log, *marker)
@@ -120,10 +121,32 @@ static string_list missing_names(struct log *log)
                 name = format("%s.so.%s", library_stem(name),
                               version_fields(or_else(library_suffix(name), "9"), 1));
             if (is_library_name(name) && names.count < MOST_LIBRARIES &&
-                (is_cudnn_list || !contains(rest, "rror: ")))
+                (is_cudnn_list || starts_with(*marker, "nvrtc") || !contains(rest, "rror: ")))
                 add_unique(&names, name);
         }
     return names;
+}
+
+/* Python prints "UserWarning: ..." for a failure that the program survived. */
+static bool was_only_a_warning(const struct log *log, const char *name)
+{
+    enum { LONGEST_PREAMBLE = 120 };
+    EACH_MESSAGE (at, log, format("%s: cannot open", name)) {
+        size_t length = (size_t)(at - log->text);
+        length = length < LONGEST_PREAMBLE ? length : LONGEST_PREAMBLE;
+        const char *warning = after(copy_text(at - length, length), "Warning: ");
+        if (!warning || contains(warning, "Error: "))
+            return false;
+    }
+    return contains(log->text, format("%s: cannot open", name));
+}
+
+static void explain_missing_other(struct log *log, const char *name)
+{
+    size_t before = log->findings.count;
+    explain_missing(log, split(name, ""));
+    if (log->findings.count > before && was_only_a_warning(log, name))
+        log->findings.items[before]->severity = SEVERITY_NOTE;
 }
 
 static void explain_missing_libraries(struct log *log)
@@ -142,7 +165,7 @@ static void explain_missing_libraries(struct log *log)
         } else if (is_cuda_library(name)) {
             PUSH(cuda, name);
         } else {
-            explain_missing(log, split(name, ""));
+            explain_missing_other(log, name);
         }
     }
     if (cuda.count)
@@ -224,11 +247,12 @@ static void explain_symbol(struct log *log, const char *user, const char *symbol
             finding, "cxx-abi-mismatch stale-extension",
             "cudatrace check on that file shows the nearest symbol that the framework has");
     } else {
-        headline(finding, "%s needs %s, and the %s that loaded does not have it", base_name(user),
+        headline(finding, "%s needs %s, and %s", base_name(user),
                  parts.count == 3
                      ? format("nvJitLink %s.%s or newer", parts.items[1], parts.items[2])
                      : demangle(symbol),
-                 family ? family->title : "libraries");
+                 family ? format("the copy of %s that loaded does not have it", family->title)
+                        : "no library that loaded has it");
         list_candidates(finding,
                         *version ? "shadowed-library already-loaded library-too-old"
                                  : "shadowed-library library-too-old underlinked",
@@ -237,14 +261,40 @@ static void explain_symbol(struct log *log, const char *user, const char *symbol
     }
 }
 
+/* After a dlsym, the file in the message is the one that lacks the symbol. */
+static void explain_lookup(struct log *log, const char *path, const char *symbol)
+{
+    struct finding *finding = log_finding(log, "unexplained", base_name(path));
+    if (!finding)
+        return;
+    finding->symbol = symbol;
+    finding->culprit = path;
+    finding->likelihood = -1;
+    headline(finding, "the program looked for %s in %s, which does not have it", symbol, path);
+    if (!comes_with_driver(path)) {
+        list_candidates(finding, "library-too-old shadowed-library",
+                        "whether a newer copy of that file is installed");
+        return;
+    }
+    if (release_of_driver_symbol(symbol))
+        say(finding, "symbol", "%s came with CUDA %s", symbol, release_of_driver_symbol(symbol));
+    list_candidates(finding, "driver-too-old stub-driver compat-mismatch",
+                    "if that file is the installed driver's own, driver-too-old");
+}
+
 static void explain_symbols(struct log *log)
 {
     const char *marker = ": undefined symbol: ", *old_marker = " not defined in file ";
     EACH_MESSAGE (at, log, marker) {
         const char *symbol = word_at(at + strlen(marker)),
                    *rest = at + strlen(marker) + strlen(symbol);
-        if (*symbol)
-            explain_symbol(log, word_before(log, at), symbol,
+        const char *path = word_before(log, at), *start = at - strlen(path);
+        bool is_from_ctypes =
+            start - log->text >= 2 && equal(word_before(log, start - 2), "AttributeError");
+        if (*symbol && (is_from_ctypes || comes_with_driver(path)))
+            explain_lookup(log, path, symbol);
+        else if (*symbol)
+            explain_symbol(log, path, symbol,
                            starts_with(rest, ", version ") ? word_at(rest + strlen(", version "))
                                                            : "");
     }
