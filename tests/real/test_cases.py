@@ -102,7 +102,11 @@ def test_cudnn_copied_without_its_parts(shop, stack):
 def test_cupy_for_cuda_10_is_one_finding(shop, stack, driver):
     report = shop.trace(*python(stack("cupy8"), "import cupy"), env=search_path(driver))
     assert report.codes == ["version-not-installed"] and "CUDA 10.1 " in report.first["summary"]
-    assert len(report.first["libraries"]) >= 6
+    # cuFFT and cuRAND kept their sonames in CUDA 11, and CuPy runs without cuDNN.
+    assert set(report.first["libraries"]) == {
+        *(f"lib{name}.so.10" for name in ("cublas", "cusolver", "cusparse")),
+        *(f"lib{name}.so.10.1" for name in ("cudart", "nvrtc")),
+    }
 
 
 def test_runtime_13_on_a_driver_for_12(shop, stack, driver):
