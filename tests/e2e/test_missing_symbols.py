@@ -219,3 +219,26 @@ def test_trace_wins_over_the_search_model(shop):
     report = shop.report("report")
     assert report.library(real.name)["path"] == str(real)
     assert "disagree" in report["limits"][0]
+
+
+def test_fatal_lookup_in_a_shadowed_library(shop):
+    old = shop.library("old/libnccl.so.77", ["ncclOld"])
+    new = shop.library("new/libnccl.so.77", ["ncclNew"])
+    command = shop.loader(), "libnccl.so.77", "@ncclNew"
+    report = shop.cure("shadowed-library", *command, env=search_path(old.parent, new.parent))
+    assert (report.first["symbol"], report.first["culprit"]) == ("ncclNew", str(old))
+
+
+def test_last_lookup_that_no_copy_could_answer_is_only_a_note(shop):
+    env = search_path(shop.library("old/libnccl.so.77", ["ncclOld"]).parent)
+    report = shop.trace(shop.loader(), "libnccl.so.77", "@ncclNew", env=env)
+    assert (report["verdict"], report.first["code"]) == ("ok", "library-too-old")
+    assert shop.trace(shop.loader(), "libnccl.so.77", "?@ncclNew", env=env)["findings"] == []
+
+
+def test_extensions_own_missing_function_is_not_blamed_on_its_framework(shop):
+    framework = shop.library("torch/lib/libc10.so", ["_ZN3c105ErrorC1Ev"])
+    extension = shop.library(
+        "ext.so", calls=["_Z11launch_attnPf"], needs=[framework], runpath="$ORIGIN/torch/lib"
+    )
+    shop.diagnose("unexplained", shop.loader(), extension)

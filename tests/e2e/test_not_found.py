@@ -280,3 +280,40 @@ def test_notes_on_sudo_and_the_user_site(shop):
     extension = shop.library("home/.local/lib/python3.11/site-packages/x/ext.so", needs=[needed])
     evidence = " ".join(shop.trace(python, extension, env={"SUDO_USER": "ada"}).first["evidence"])
     assert "user site" in evidence and "sudo" in evidence
+
+
+@pytest.mark.parametrize(
+    ("entry", "code"),
+    [
+        ("/usr/share,{}/lib64", "malformed-search-path"),
+        ("/usr/share{}/lib64", "malformed-search-path"),
+        ("{1}/lib64", "malformed-search-path"),
+        ("{}", "not-on-path"),
+    ],
+    ids=["comma", "no colon", "no first slash", "no lib64"],
+)
+def test_mistyped_entry(shop, entry, code):
+    prefix = str(shop.library("far/away/lib64/libcurand.so.77").parents[1])
+    env = search_path(entry.format(prefix, prefix[1:]))
+    shop.cure(code, shop.loader(), "libcurand.so.77", env=env)
+
+
+def test_missing_path_gets_no_advice_about_the_search(shop):
+    report = shop.diagnose("not-installed", shop.loader(), shop / "gone/libnvjpeg_x.so.77")
+    assert "this very path" in report.fix["summary"]
+
+
+def test_file_that_is_gone_is_explained_by_the_loaders_text(shop):
+    user = shop.library("jit/k.so", needs=[shop.library("far/away/libcurand.so.77")])
+    report = shop.trace("sh", "-c", f"{shop.loader()} {user}; rm {user}; exit 1")
+    assert (report.first["code"], report.first["library"]) == ("unexplained", "libcurand.so.77")
+    assert "is gone" in report.fix["summary"]
+
+
+@pytest.mark.parametrize("is_managed", [False, True])
+def test_pip_command_suits_an_externally_managed_python(shop, is_managed):
+    (shop / "usr/lib/python3.11/site-packages").mkdir(parents=True)
+    if is_managed:
+        shop.write("usr/lib/python3.11/EXTERNALLY-MANAGED", "")
+    report = shop.trace(shop.loader("usr/bin/python3"), "libnvjpeg.so.11")
+    assert report.fix["command"].endswith("--break-system-packages") == is_managed

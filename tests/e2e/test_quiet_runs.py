@@ -96,3 +96,9 @@ def test_unused_gpu_gets_no_warning(shop):
     env = search_path(doubles.driver(shop, status=100).parent)
     report = shop.trace(shop.loader(), "libcuda.so.1", "@absent_function", env=env)
     assert (report.status, report["verdict"]) == (1, "ok")
+
+
+def test_other_vendors_runtime_is_no_fault_beside_cuda(shop):
+    command = shop.library("libcudart.so.77"), "?libamdhip64.so.77", "@absent_function"
+    assert shop.trace(shop.loader(), *command).codes == []
+    assert shop.trace(shop.loader(), "libamdhip64.so.77").codes == ["not-installed"]

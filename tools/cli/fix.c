@@ -8,7 +8,7 @@
 
 struct cure {
     const struct options *options;
-    variable_list changes;
+    variable_list changes, earlier_changes;
     finding_list treated;
     string_list tried;
     off_t input_position; /* -1 unless standard input can be read again from the start */
@@ -42,6 +42,23 @@ static struct fix *next_fix(struct cure *cure, finding_list findings)
         }
     }
     return NULL;
+}
+
+/* The last change is taken back if the run with it had the very same fault. */
+static void drop_useless_change(struct cure *cure, finding_list remaining)
+{
+    const struct finding *treated = LAST(cure->treated);
+    EACH (finding, remaining) {
+        if (treated && equal(finding->code, treated->code) &&
+            equal(finding->library, treated->library) &&
+            equal(finding->culprit, treated->culprit)) {
+            cure->treated.count--;
+            cure->changes = cure->earlier_changes;
+            tell(cure,
+                 "the last change did not reach the program, or did not help, and is left out");
+            return;
+        }
+    }
 }
 
 /* The faults that were met on the way, as notes, each with the whole change. */
@@ -117,10 +134,12 @@ int fix_command(const struct options *options)
         tell(&cure, format("%s: %s", treated->code, treated->summary));
         tell(&cure, format("running again (%ld of at most %ld) after: %s", round, options->rounds,
                            fix->command));
+        cure.earlier_changes = cure.changes;
         cure.changes = with_changes(cure.changes, fix->changes);
         if (cure.input_position >= 0)
             lseek(STDIN_FILENO, cure.input_position, SEEK_SET);
     }
+    drop_useless_change(&cure, findings);
     bool has_succeeded = !ended_badly(result.ending);
     EACH (finding, findings)
         EACH (treated, cure.treated)
@@ -131,7 +150,7 @@ int fix_command(const struct options *options)
                  stderr);
     if (cure.changes.count)
         tell_outcome(&cure, cure.treated.items[0]->stack, has_succeeded);
-    else if (!options->dry_run)
+    else if (!options->dry_run && !cure.tried.count)
         tell(&cure,
              worst_severity(findings) > SEVERITY_NOTE
                  ? "no change to the environment cures this, so the command was not run again"

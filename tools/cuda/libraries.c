@@ -191,6 +191,12 @@ bool keeps_device_code_elsewhere(const char *name)
                        "libcheckpoint libcudnn_engines_* libnvinfer_builder_resource*");
 }
 
+bool is_other_vendors_runtime(const char *name)
+{
+    return matches_any(library_stem(name),
+                       "libamdhip64 libhsa-runtime64 librocm_smi64 libamd_smi libze_loader");
+}
+
 bool is_cuda_tool(const char *name)
 {
     return matches_any(base_name(name), "nvcc ptxas nvlink fatbinary cuobjdump nvdisasm cicc");

@@ -49,6 +49,8 @@ enum optionality {
 enum optionality optionality_of(const char *name, const char *user_path, bool is_linked);
 /* True where the fatbin section does not show all of the library's device code. */
 bool keeps_device_code_elsewhere(const char *name);
+/* Portable programs try each vendor's, and use the one that is there. */
+bool is_other_vendors_runtime(const char *name);
 bool is_cuda_tool(const char *name);
 
 #endif

@@ -186,11 +186,11 @@ static void advise_other_framework_build(struct finding *finding, const struct f
         }
     }
     advise(finding, NULL, "or install a build of %s for the version that is here",
-           framework
-               ? framework->title
-               : or_else(fault->requester->owners.count ? fault->requester->owners.items[0]->name
-                                                        : NULL,
-                         "the program"));
+           framework ? framework->title
+                     : or_else(!fault->is_direct && fault->requester->owners.count
+                                   ? fault->requester->owners.items[0]->name
+                                   : NULL,
+                               "the program"));
 }
 
 static void explain_absence(struct finding *finding, const struct fault *first)
@@ -202,7 +202,6 @@ static void explain_absence(struct finding *finding, const struct fault *first)
     string_list present = {0}, other_versions = {0}, sonames = finding->libraries;
     const struct fault *with_others = NULL;
     EACH (fault, finding->faults) {
-
         EACH (copy, fault->copies) {
             const char *soname = or_else(copy->soname, copy->name);
             if (copy->state != FILE_OK || copy->is_stub || equal(soname, base_name(fault->name)))
@@ -240,7 +239,11 @@ static void explain_absence(struct finding *finding, const struct fault *first)
         say(finding, "why", "%s comes as a set of files, and only some of them are in %s",
             library_title(first->name), folder_of(first->requester->path));
 
-    if (is_cuda_library(first->name))
+    if (strchr(first->name, '/'))
+        advise(finding, NULL,
+               "the program asks for this very path, so LD_LIBRARY_PATH has no say: put the file "
+               "there, or correct the setting that the path comes from");
+    else if (is_cuda_library(first->name))
         advise_installing(finding, sonames, release_to_install(finding, first, wanted));
     else if (framework_with_library(first->name))
         advise(finding,

@@ -2,6 +2,7 @@
 
 #include "cuda/frameworks.h"
 #include "cuda/libraries.h"
+#include "diagnose/wording.h"
 #include "support/map.h"
 
 #include <dlfcn.h>
@@ -44,6 +45,7 @@ static bool shows_progress(const struct request *request)
 struct history {
     struct map loaded;
     const struct request *last_failure;
+    long last_failure_index;
 };
 
 static const char *attempt_key(const struct request *request)
@@ -60,7 +62,7 @@ static struct history history_of(const struct stack *stack)
         const struct request *request = stack->requests.items[i];
         if (request->kind == REQUEST_DLOPEN && request->outcome == OUTCOME_FAILED &&
             !matches_any(request->name, INTERPRETER_MODULES))
-            history.last_failure = request;
+            history.last_failure = request, history.last_failure_index = (long)i;
         if (request->outcome != OUTCOME_RESOLVED ||
             (request->kind != REQUEST_DLOPEN && request->kind != REQUEST_NEEDED))
             continue;
@@ -163,6 +165,31 @@ static bool came_last(const struct blame *blame, const struct fault *fault)
     return fault->load > blame->last_progress || fault->load == 0;
 }
 
+/* A test for a feature looks the same, so only a copy that has the function makes it an error. */
+static enum severity weigh_lookup(const struct blame *blame, const struct history *history,
+                                  const struct fault *fault)
+{
+    if (!stack_is_known_failed(blame->stack) || !came_last(blame, fault) ||
+        history->last_failure_index > fault->load)
+        return SEVERITY_NONE;
+    return best_copy(fault) ? SEVERITY_ERROR : SEVERITY_NOTE;
+}
+
+/* Some programs mend their own search path, and start themselves again. */
+static bool recovered_after_exec(const struct blame *blame, const struct fault *fault)
+{
+    const struct member *own = FIRST(blame->stack->members);
+    if (blame->stack->ending.kind != ENDING_EXEC || !own || !fault->name)
+        return false;
+    EACH (other, blame->snapshot->stacks)
+        EACH (member, other->members)
+            if (other != blame->stack && member->pid == own->pid && equal(member->host, own->host))
+                EACH (library, other->libraries)
+                    if (equal(library->name, fault->name))
+                        return !other->faults.count;
+    return false;
+}
+
 static enum severity weigh(const struct blame *blame, const struct history *history,
                            size_t position)
 {
@@ -173,7 +200,11 @@ static enum severity weigh(const struct blame *blame, const struct history *hist
         return weigh_without_run(blame, history, position);
     if (fault->is_lazy)
         return weigh_lazy_symbol(stack, fault);
-    if (request->is_inherited ||
+    if (request->kind == REQUEST_SYMBOL)
+        return weigh_lookup(blame, history, fault);
+    if (request->is_inherited || recovered_after_exec(blame, fault) ||
+        (fault->is_direct && is_other_vendors_runtime(fault->name) &&
+         loaded_library(stack, "libcuda libcudart")) ||
         (fault->load && fault->kind != FAULT_NO_TOOL && has_recovered(blame, history, fault)))
         return SEVERITY_NONE;
     bool is_over = stack->ending.kind != ENDING_RUNNING;
@@ -232,8 +263,9 @@ struct blame *assign_blame(const struct snapshot *snapshot, const struct stack *
      * while it loads, whether or not the program wants a GPU. */
     for (size_t i = 0; snapshot->source == SOURCE_TRACE && i < stack->faults.count; i++) {
         const struct fault *fault = stack->faults.items[i];
-        bool was_routine = fault->is_direct && matches_any(library_stem(fault->requester->name),
-                                                           "libcublas* libcufile libcupti");
+        bool was_routine =
+            fault->is_direct && matches_any(library_stem(fault->requester->name),
+                                            "libcublas* libcusparseLt libcufile libcupti");
         if (blame->severities[i] == SEVERITY_ERROR && !fault->is_lazy && !came_last(blame, fault) &&
             (blame->has_fatal_load || was_routine))
             blame->severities[i] = SEVERITY_WARNING;

@@ -1,5 +1,6 @@
 #include "diagnose/diagnose.h"
 
+#include "diagnose/overrides.h"
 #include "diagnose/rules.h"
 #include "diagnose/wording.h"
 #include "explain/explain.h"
@@ -14,17 +15,25 @@ static void explain_by_text(struct finding *finding, const struct fault *fault)
     finding_list found =
         fault->kind == FAULT_REFUSED && error ? explain_text(error) : (finding_list){0};
     const struct finding *told = FIRST(found);
-    bool is_contradicted =
-        !finding->stack->is_unread && told && matches_any(told->code, "unexplained no-driver");
+    bool is_gone = !finding->stack->is_unread && !fault->found;
+    bool is_contradicted = !finding->stack->is_unread && told &&
+                           matches_any(told->code, is_gone ? "no-driver" : "unexplained no-driver");
     if (told && !is_contradicted) {
         finding->code = told->code;
+        finding->library = or_else(told->library, finding->library);
         finding->summary = told->summary;
         finding->symbol = told->symbol;
         finding->candidates = told->candidates;
         EACH (fact, told->evidence)
             PUSH(finding->evidence, fact);
+        if (is_gone)
+            advise(finding, NULL,
+                   "%s is gone, so its searches cannot be replayed; keep it, and run cudatrace "
+                   "check on it",
+                   fault->name);
         EACH (fix, told->fixes)
-            PUSH(finding->fixes, fix);
+            if (!is_gone || !contains(fix->summary, "cudatrace run"))
+                PUSH(finding->fixes, fix);
         return;
     }
     if (fault->kind == FAULT_REFUSED)
@@ -46,7 +55,8 @@ static void explain_by_text(struct finding *finding, const struct fault *fault)
                                           : "no library at all");
     advise(finding, NULL,
            fault->symbol
-               ? "find out which library or host program should define it, and in which version"
+               ? "find out which library or host program should define it, and in which version; "
+                 "if it is this file's own, a source file was left out of its build"
                : "run the program again under cudatrace run");
 }
 
@@ -95,6 +105,19 @@ static void say_context(struct finding *finding, const struct fault *fault)
             "%s comes from the user site, outside this environment; PYTHONNOUSERSITE=1 leaves that "
             "out",
             base_name(path));
+    /* Nothing in a trace tells a fatal dlopen from an optional one just before another failure. */
+    bool may_be_optional =
+        !is_cuda_library(fault->name) || optionality_of(fault->name, path, false);
+    if (fault->kind == FAULT_NOT_FOUND && fault->is_direct && may_be_optional &&
+        finding->severity == SEVERITY_ERROR && stack->ending.kind == ENDING_EXIT)
+        say(finding, "note",
+            "this was the last load to fail before the program did; if the program's own error is "
+            "about something else, it may not need this library");
+    const struct override *override = override_of(stack, "LD_LIBRARY_PATH");
+    if (override)
+        say(finding, "note", "%s changed LD_LIBRARY_PATH for this process, from %s to %s",
+            override->by, or_else(override->original, "unset"),
+            or_else(variable_of(stack->variables, "LD_LIBRARY_PATH"), "unset"));
     if (fault->kind == FAULT_NOT_FOUND && variable_of(stack->variables, "SUDO_USER") &&
         !variable_of(stack->variables, "LD_LIBRARY_PATH"))
         say(finding, "note",
@@ -215,6 +238,7 @@ const struct proof *proof_of(const struct finding *finding, const struct proposa
 static void adopt_best_proposal(struct finding *finding)
 {
     struct fix *best = NULL;
+    bool has_advised_editing = false;
     EACH (proposal, finding->proposals) {
         const struct proof *proof = proof_of(finding, proposal);
         if (proof && proof->is_withheld)
@@ -226,6 +250,14 @@ static void adopt_best_proposal(struct finding *finding)
             same_changes(changes, proposal->changes)
                 ? proposal->summary
                 : format("%s, with what the next fault behind this one needs", proposal->summary);
+        const struct override *override = override_undoing(finding->stack, changes);
+        if (override && !has_advised_editing)
+            advise(finding, NULL, "%s sets %s itself, so change it there: %s", override->by,
+                   override->name, summary);
+        has_advised_editing |= override != NULL;
+        if (override)
+            continue;
+        changes = changes_before_run(finding->stack, changes);
         best = NEW(struct fix, summary, command_for_changes(changes), changes,
                    proof ? proof->level : PROOF_NONE, proof ? proof->detail : NULL);
     }

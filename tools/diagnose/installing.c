@@ -9,7 +9,8 @@ const char *pip_command(const struct stack *stack, const char *words)
         python && python->interpreter ? shell_word(python->interpreter) : "python";
     if (python && equal(python->kind, "uv"))
         return format("uv pip %s --python %s", replace_all(words, " -y ", " "), interpreter);
-    return format("%s -m pip %s", interpreter, words);
+    return format("%s -m pip %s%s", interpreter, words,
+                  python && python->is_externally_managed ? " --break-system-packages" : "");
 }
 
 static const char *conda_command(const struct stack *stack, const char *prefix, const char *words)

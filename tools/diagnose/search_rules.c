@@ -84,6 +84,24 @@ static bool is_malformed(const struct stack *stack, const struct fault *fault)
     return copy && (size_t)copy->entry - 1 < entries_of(stack, "LD_LIBRARY_PATH").count;
 }
 
+static const char *flaw_of(const struct stack *stack, const char *entry, const char *folder)
+{
+    static const char *const flaws[][2] = {{"*[\"']*", "has quotes in it"},
+                                           {"*$*", "has a variable that was never expanded"},
+                                           {"*~*", "has a ~ that was never expanded"},
+                                           {"*,/*", "has a comma where a colon belongs"}};
+    EACH_ROW (flaw, flaws)
+        if (matches_any(entry, (*flaw)[0]))
+            return (*flaw)[1];
+    if (is_library_name(entry))
+        return "names a file, not its folder";
+    if (*entry != '/' && equal(collapse_path(absolute_path(stack->folder, entry)), folder))
+        return "is relative, and the program had changed its working folder";
+    if (equal(format("/%s", entry), folder))
+        return "lacks its first slash";
+    return "is not the folder's exact name";
+}
+
 static void explain_malformed(struct finding *finding, const struct fault *first)
 {
     string_list entries = entries_of(finding->stack, "LD_LIBRARY_PATH"),
@@ -93,13 +111,9 @@ static void explain_malformed(struct finding *finding, const struct fault *first
     EACH (fault, finding->faults) {
         const struct library *copy = copy_missed_by(fault, "malformed");
         const char *entry = written.items[copy->entry - 1];
-        const char *flaw = strpbrk(entry, "\"'")    ? "has quotes in it"
-                           : strchr(entry, '$')     ? "has a variable that was never expanded"
-                           : strchr(entry, '~')     ? "has a ~ that was never expanded"
-                           : is_library_name(entry) ? "names a file, not its folder"
-                                                    : "is not the folder's exact name";
         if (fault == first)
-            headline(finding, "LD_LIBRARY_PATH entry %ld %s", copy->entry, flaw);
+            headline(finding, "LD_LIBRARY_PATH entry %ld %s", copy->entry,
+                     flaw_of(finding->stack, entry, folder_of(copy->path)));
         say(finding, "entry", "%s", entry);
         say(finding, "found", "%s", library_text(copy));
         entries.items[copy->entry - 1] = folder_of(PUSH(paths, copy->path));

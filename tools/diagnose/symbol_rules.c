@@ -128,15 +128,18 @@ void explain_shadowing(struct finding *finding, const struct library *winner,
                        const struct library *better)
 {
     const char *route = rule_text(winner->rule, winner->entry, winner->needed_by);
+    const char *title = library_title(winner->name), *user = library_title(finding->needed_by);
+    if (finding->faults.count && finding->faults.items[0]->is_direct)
+        user = "the program";
+    else if (equal(user, title))
+        user = base_name(finding->needed_by);
     bool is_older = !winner->version || !better->version ||
                     compare_versions(winner->version, better->version) < 0;
     finding->culprit = winner->path;
     headline(finding, "%s %s %s %s hides the one that %s needs", is_older ? "an older" : "another",
-             library_title(winner->name), equal(winner->rule, "ld_library_path") ? "on" : "from",
-             equal(winner->rule, "ld_library_path") ? "LD_LIBRARY_PATH" : route,
-             equal(library_title(finding->needed_by), library_title(winner->name))
-                 ? base_name(finding->needed_by)
-                 : library_title(finding->needed_by));
+             title + (starts_with(title, "the ") ? strlen("the ") : 0),
+             equal(winner->rule, "ld_library_path") ? "on" : "from",
+             equal(winner->rule, "ld_library_path") ? "LD_LIBRARY_PATH" : route, user);
     say(finding, "loaded", "%s", library_text(winner));
     say(finding, "why", "%s %s before %s", route,
         equal(winner->rule, "preload") ? "is loaded" : "is searched",
@@ -315,7 +318,8 @@ static void explain_old_provider(struct finding *finding, const struct fault *fa
 {
     string_list parts = split(after(fault->symbol, "__nvJitLink"), "_");
     headline(finding, "%s is too old for %s: it lacks %s", library_title(fault->name),
-             library_title(fault->requester->path), need_text(fault));
+             fault->is_direct ? "the program" : library_title(fault->requester->path),
+             need_text(fault));
     say_provider(finding, fault);
     say(finding, "route", "%s",
         rule_text(fault->found->rule, fault->found->entry, fault->found->needed_by));
@@ -325,6 +329,10 @@ static void explain_old_provider(struct finding *finding, const struct fault *fa
         say(finding, "note",
             "no installed library has the symbol; %s is named as the dependency that fits it best",
             fault->name);
+    if (fault->is_direct)
+        say(finding, "note",
+            "this was the program's last look-up before it failed; it is the cause only if the "
+            "program's own error names that function");
     say_other_copies(finding, fault, NULL);
     if (best_copy(fault))
         propose_replacing(finding, fault->found, best_copy(fault));

@@ -93,6 +93,47 @@ static void add_near_misses(struct gathering *gathering, const struct stack *sta
                                                      .near_miss = "late"});
 }
 
+/* The folders that a mistyped entry was meant to be. */
+static void add_mistyped(struct gathering *gathering, const char *entry, long number)
+{
+    string_list meant = split(entry, ", ");
+    PUSH(meant, format("/%s", entry));
+    for (const char *slash = entry; *slash && (slash = strchr(slash + 1, '/'));) {
+        const char *start = copy_text(entry, (size_t)(slash - entry));
+        if (!is_folder(start))
+            break;
+        if (is_folder(slash)) /* the colon between the two is missing */
+            PUSH(meant, start), PUSH(meant, slash);
+    }
+    EACH (folder, meant)
+        add_folder(gathering, (struct likely_folder){folder, NULL, "malformed", number});
+}
+
+static void add_intended_folders(struct gathering *gathering, const struct stack *stack)
+{
+    string_list entries = split(variable_of(stack->variables, "LD_LIBRARY_PATH"), ":;");
+    for (size_t i = 0; i < entries.count && !stack->is_secure; i++) {
+        const char *entry = entries.items[i];
+        if (*entry && !is_folder(absolute_path(stack->folder, entry)))
+            add_mistyped(gathering, entry, (long)i + 1);
+        else if (*entry == '/')
+            add_below(gathering, entry, "lib64 lib"); /* a prefix, named without its lib */
+    }
+}
+
+/* A script may have replaced the path that the run began with, and `fix` may have shortened it. */
+static void add_earlier_paths(struct gathering *gathering, const struct stack *stack)
+{
+    string_list paths = {0};
+    EACH (override, stack->overrides)
+        if (equal(override->name, "LD_LIBRARY_PATH"))
+            add_unique(&paths, override->original);
+    add_unique(&paths, getenv("LD_LIBRARY_PATH"));
+    string_list entries = split(join(paths, ":"), ":;");
+    EACH (entry, entries)
+        add_folder(gathering, (struct likely_folder){.path = entry});
+}
+
 static void add_python_folders(struct gathering *gathering, const struct stack *stack,
                                const char *requester)
 {
@@ -127,6 +168,8 @@ folder_list likely_folders(const struct stack *stack, const struct model *model,
             add_folder(&gathering, (struct likely_folder){folder_of(place->path), place->rule, NULL,
                                                           place->entry});
     add_near_misses(&gathering, stack);
+    add_intended_folders(&gathering, stack);
+    add_earlier_paths(&gathering, stack);
     add_python_folders(&gathering, stack, by->path);
     add_below(&gathering, folder_of(by->path), PROGRAM_FOLDERS);
     add_below(&gathering, folder_of(model->program->path), PROGRAM_FOLDERS);

@@ -41,6 +41,8 @@ struct python_environment *python_environment_at(const char *prefix)
     } else if (is_folder(path_join(prefix, "conda-meta"))) {
         python->kind = "conda";
         python->conda_command = conda_command_for(prefix);
+    } else {
+        python->is_externally_managed = find_paths(prefix, "lib*/python*/EXTERNALLY-MANAGED").count;
     }
     python->interpreter = or_else(find_on_path("python", path_join(prefix, "bin"), NULL),
                                   find_on_path("python3", path_join(prefix, "bin"), NULL));

@@ -1,6 +1,7 @@
 #include "prove/prove.h"
 
 #include "diagnose/diagnose.h"
+#include "diagnose/overrides.h"
 #include "diagnose/wording.h"
 #include "probe/probe.h"
 #include "prove/trial.h"
@@ -263,7 +264,7 @@ static void prove_finding(const struct snapshot *snapshot, const struct finding 
                 try_loading(finding, proposal, attempt);
         }
         PUSH(finding->stack->proofs, proof);
-        if (!proof->is_withheld)
+        if (!proof->is_withheld && !override_undoing(finding->stack, proof->changes))
             return;
     }
 }

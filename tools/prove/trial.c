@@ -10,9 +10,9 @@ struct stack *trial_of(const struct stack *stack, variable_list changes)
     struct stack *trial =
         NEW(struct stack, .program = stack->program, .folder = stack->folder, .is_first = true,
             .variables = with_changes(stack->variables, changes),
-            .later_variables = stack->later_variables, .is_secure = stack->is_secure,
-            .assumed_folders = stack->assumed_folders, .python = stack->python,
-            .machine = stack->machine);
+            .later_variables = stack->later_variables, .overrides = stack->overrides,
+            .is_secure = stack->is_secure, .assumed_folders = stack->assumed_folders,
+            .python = stack->python, .machine = stack->machine);
     replay(trial, stack->requests, (struct replay_options){.mode = REPLAY_TRIAL});
     return trial;
 }

@@ -4,6 +4,7 @@
 #include "host/python.h"
 #include "probe/probe.h"
 #include "snapshot/collect.h"
+#include "snapshot/lineage.h"
 #include "snapshot/observed.h"
 #include "snapshot/replay.h"
 #include "support/progress.h"
@@ -21,6 +22,7 @@ struct collection {
     bool is_local;
     struct map stacks;
     library_list tools;
+    struct lineage lineage;
 };
 
 bool descends_from(const struct trace *trace, const struct traced_process *process, long root_pid)
@@ -243,6 +245,7 @@ static void add_process(struct collection *collection, const struct traced_proce
                         bool is_first)
 {
     const char *program = process->program;
+    override_list overrides = overrides_of(&collection->lineage, process);
     if (process->is_exec_only)
         program = collection->is_local && process->ending.kind != ENDING_EXEC
                       ? program_executed(process)
@@ -255,7 +258,8 @@ static void add_process(struct collection *collection, const struct traced_proce
         struct stack, .program = program, .script = process->script, .folder = process->folder,
         .ending = process->ending, .run_ending = collection->run_ending,
         .variables = without_shim(process->variables), .later_variables = process->later_variables,
-        .address_limit = process->address_limit, .is_fork = process->is_fork, .is_first = is_first,
+        .overrides = overrides, .address_limit = process->address_limit,
+        .is_fork = process->is_fork, .is_first = is_first,
         .is_secure = process->is_exec_only && runs_in_secure_mode(program));
     if (collection->is_local && is_running(process))
         stack->ending.kind = ENDING_RUNNING;
@@ -307,6 +311,7 @@ struct snapshot *collect_trace(struct trace *trace, long root_pid)
                                     NEW(struct snapshot, SOURCE_TRACE, .trace_size = trace->size),
                                     trace->ending, .is_local = equal(trace->host, this_host())};
     long first_pid = root_pid ? root_pid : trace->first_pid;
+    collection.lineage = lineage_of(trace, first_pid);
     const struct traced_process *first = NULL;
     EACH (process, trace->processes)
         if (process->pid == first_pid && process->ending.kind != ENDING_EXEC)

@@ -275,6 +275,17 @@ void add_refusal(struct evidence *evidence, const struct load *load, long index,
     PUSH(evidence->stack->faults, fault);
 }
 
+void add_failed_lookup(struct evidence *evidence, const struct object *by,
+                       const struct object *library, const char *symbol, long index)
+{
+    struct fault *fault = NEW(struct fault, FAULT_NO_SYMBOL, index, base_name(library->name),
+                              symbol, .symbol_count = 1, .is_direct = true,
+                              .requester = describe_object(by), .found = describe_object(library));
+    if (!equal(fault->found->rule, "path")) /* no other copy can take the place of a path */
+        add_copies(evidence, fault, by);
+    PUSH(evidence->stack->faults, fault);
+}
+
 void add_missing_tool(struct evidence *evidence, const struct request *request, long index)
 {
     const struct stack *stack = evidence->stack;

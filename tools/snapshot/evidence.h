@@ -18,6 +18,9 @@ folder_list folders_for(struct evidence *evidence, const struct object *by);
 void add_faults(struct evidence *evidence, const struct load *load, long index, bool with_lazy);
 /* For a load that failed with this text, where the model finds nothing of the kind. */
 void add_refusal(struct evidence *evidence, const struct load *load, long index, const char *error);
+/* For a dlsym that `library` could not answer. */
+void add_failed_lookup(struct evidence *evidence, const struct object *by,
+                       const struct object *library, const char *symbol, long index);
 void add_missing_tool(struct evidence *evidence, const struct request *request, long index);
 /* Lists the other drivers in reach, where the one that loaded may be the wrong one. */
 void add_drivers(struct evidence *evidence);

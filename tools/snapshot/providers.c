@@ -216,7 +216,9 @@ static const struct edge *only_dependency(const struct inquiry *inquiry)
             return NULL;
         only = edge;
     }
-    return only && !is_cuda_library(only->name) ? only : NULL;
+    /* The names of CUDA's and the frameworks' symbols are known, and this is none of them. */
+    return only && !is_cuda_library(only->name) && !framework_with_library(only->name) ? only
+                                                                                       : NULL;
 }
 
 void find_provider(struct evidence *evidence, struct fault *fault, const struct problem *problem)

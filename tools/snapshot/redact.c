@@ -14,7 +14,7 @@
     "kind state outcome status level source proved_to rule near_miss manager step code title "     \
     "container version glibc build_id listed_hash device_code ptx gpus gpu_models "                \
     "system_installer module_version driver_release release cuda cudnn"
-#define VARIABLE_FIELDS "variables later_variables proposed changes"
+#define VARIABLE_FIELDS "variables later_variables overrides proposed changes"
 
 struct pass {
     struct identity *identity;

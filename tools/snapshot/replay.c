@@ -286,6 +286,28 @@ static void check_lazy_symbols(struct replay *replay)
     }
 }
 
+/* Most misses of dlsym are tests for a feature, but one that came last may have been fatal. CUDA's
+ * own libraries, and programs that fill a table, go on after theirs. The driver has its own rule.
+ */
+static void check_last_lookup(struct replay *replay)
+{
+    enum { MOST_NAMES_TRIED = 2 };
+    const request_list *requests = &replay->stack->requests;
+    size_t index = requests->count - 1;
+    while (index && requests->items[index]->kind != REQUEST_SYMBOL)
+        index--;
+    const struct request *last = requests->items[index];
+    if (!index || last->outcome != OUTCOME_FAILED || !last->symbols.count ||
+        last->symbols.count > MOST_NAMES_TRIED || is_cuda_library(last->by) ||
+        is_driver_library(last->name))
+        return;
+    const struct object *library = object_for_path(replay, last->path),
+                        *by = object_for_path(replay, last->by);
+    const char *symbol = LAST(last->symbols);
+    if (library && by && !elf_find_named(library->file, symbol, NULL))
+        add_failed_lookup(&replay->evidence, by, library, symbol, (long)index);
+}
+
 static void list_unexplained_objects(struct replay *replay)
 {
     EACH (seen, replay->observed->process->objects) {
@@ -334,5 +356,7 @@ void replay(struct stack *stack, request_list script, struct replay_options opti
             (stack->ending.kind == ENDING_EXIT && stack->ending.number == LOADER_EXIT_STATUS))
             check_lazy_symbols(&replay);
     }
+    if (options.mode == REPLAY_TRIAL || ended_badly(stack->ending))
+        check_last_lookup(&replay);
     add_drivers(&replay.evidence);
 }

@@ -56,6 +56,9 @@ typedef LIST(char) any_list; /* all lists are laid out alike */
 #define OWNER variable
 LAYOUT(variable_layout, REQUIRED(TEXT, name, NULL), FIELD(TEXT, value));
 #undef OWNER
+#define OWNER override
+LAYOUT(override_layout, REQUIRED(TEXT, name, NULL), FIELD(TEXT, original), REQUIRED(TEXT, by, NULL));
+#undef OWNER
 #define OWNER ending
 LAYOUT(ending_layout, WITH(CHOICE, kind, ending_names), FIELD(NUMBER, number));
 #undef OWNER
@@ -100,7 +103,8 @@ LAYOUT(framework_layout, REQUIRED(TEXT, title, NULL), REQUIRED(TEXT, package, NU
 #undef OWNER
 #define OWNER python_environment
 LAYOUT(python_layout, FIELD(TEXT, kind), FIELD(TEXT, prefix), FIELD(TEXT, interpreter),
-       FIELD(TEXT, conda_command), FIELD(TEXTS, sites), WITH(RECORDS, frameworks, &framework_layout));
+       FIELD(TEXT, conda_command), FIELD(TEXTS, sites), FIELD(FLAG, is_externally_managed),
+       WITH(RECORDS, frameworks, &framework_layout));
 #undef OWNER
 #define OWNER gpu
 LAYOUT(gpu_layout, REQUIRED(TEXT, name, NULL), FIELD(NUMBER, capability));
@@ -134,6 +138,7 @@ LAYOUT(unbound_layout, REQUIRED(TEXT, symbol, NULL), FIELD(TEXT, version), FIELD
 LAYOUT(stack_layout, WITH(RECORDS, members, &member_layout), FIELD(TEXT, program), FIELD(TEXT, script),
        FIELD(TEXT, folder), WITH(EMBEDDED, ending, &ending_layout), WITH(EMBEDDED, run_ending, &ending_layout),
        WITH(RECORDS, variables, &variable_layout), WITH(RECORDS, later_variables, &variable_layout),
+       WITH(RECORDS, overrides, &override_layout),
        FIELD(NUMBER, address_limit), FIELD(FLAG, is_secure), FIELD(FLAG, is_fork), FIELD(FLAG, is_first),
        FIELD(FLAG, is_unread), FIELD(FLAG, is_audit), FIELD(TEXTS, assumed_folders), WITH(RECORDS, libraries, &library_layout),
        WITH(RECORDS, tools, &library_layout), WITH(RECORDS, drivers, &library_layout),

@@ -12,6 +12,13 @@ struct variable {
 };
 typedef LIST(struct variable) variable_list;
 
+/* A variable that a process did not get as its run began with it. */
+struct override {
+    const char *name, *original;
+    const char *by; /* the name of the script or program that changed it */
+};
+typedef LIST(struct override) override_list;
+
 enum ending_kind { ENDING_UNKNOWN, ENDING_RUNNING, ENDING_EXIT, ENDING_SIGNAL, ENDING_EXEC };
 
 struct ending {
@@ -120,6 +127,7 @@ struct python_environment {
     const char *kind; /* "venv", "uv", "conda" or "system" */
     const char *prefix, *interpreter, *conda_command;
     string_list sites;
+    bool is_externally_managed; /* pip refuses to install there, unless told to */
     LIST(struct framework) frameworks;
 };
 
@@ -179,6 +187,7 @@ struct stack {
     const char *program, *script, *folder;
     struct ending ending, run_ending;
     variable_list variables, later_variables;
+    override_list overrides;
     long address_limit;
     bool is_secure, is_fork, is_first, is_unread; /* unread: made from the trace alone */
     bool is_audit; /* of one package in an environment, as if it were imported */
