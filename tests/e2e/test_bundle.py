@@ -76,6 +76,7 @@ def test_log_is_scrubbed(shop, encoding):
     log = f"""epoch 1: loss 0.5\r
         --api-key logword1 HF_TOKEN=logword2 {{"password": "logword 3"}}
         Authorization: Bearer logword4
+        GET https://store.invalid/model?sv=1&sig=logword10
         pip install -i https://logword5:logword6@pypi.invalid/simple
         \x1b[1;31mghp_logword7{"x" * 20}\x1b[0m on GPU-{UUID}
         -----BEGIN OPENSSH PRIVATE KEY-----\nlogword8\n-----END OPENSSH PRIVATE KEY-----
@@ -114,11 +115,10 @@ def test_awkward_names_change_no_finding(shop):
 
 
 def test_name_that_the_diagnosis_reads_is_spared_and_the_sender_told(shop):
-    driver = doubles.driver(shop, "compat", status=803)
-    before = shop.trace(shop.loader(), driver, "@cuInit")
-    environment = {"USER": "compat", "LOGNAME": "loader"}
+    before = shop.trace(shop.loader(), doubles.driver(shop, status=803), "@cuInit")
+    environment = {"USER": "libcuda", "LOGNAME": "loader"}
     done = shop.cudatrace("bundle", "--output", "sent.json", env=environment)
-    assert re.findall(r"the name (\w+) stays", done.stderr) == ["compat"]
+    assert re.findall(r"the name (\w+) stays", done.stderr) == ["libcuda"]
     assert conclusions(report_on(shop, "sent.json")) == conclusions(before) != []
 
 

@@ -98,3 +98,11 @@ def test_what_one_side_does_not_know_is_no_difference(shop):
     here = traced(shop, *fault.command)
     shop.preloaded(*on_host("elsewhere"), *fault.command, env={"CUDATRACE_LOG": "off"})
     assert names(diff(shop, here, max(shop.traces.glob("*.elsewhere.jsonl")))) == []
+
+
+def test_replaced_dependency_of_a_failed_load_comes_first(shop):
+    needs = [shop.library("libzork.so.3", ["y"]), shop.library("libcudart.so.77")]
+    command = shop.loader(), shop.library("ext.so", calls=["y"], needs=needs, runpath="$ORIGIN")
+    good = traced(shop, *command)
+    shop.library("libzork.so.3", ["z"])
+    assert names(diff(shop, good, traced(shop, *command))) == ["libzork.so.3"]

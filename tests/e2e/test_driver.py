@@ -223,3 +223,9 @@ def test_check_shows_the_machine(shop):
     assert all(
         text in done.stdout for text in ("550.54.15", "Test GPU (sm_90)", str(shop / "cuda-12.4"))
     )
+
+
+def test_compat_folder_behind_a_link(shop):
+    compat = doubles.driver(shop, "cuda/compat", status=803)
+    env = search_path(shop.link("current", compat.parent), doubles.driver(shop).parent)
+    shop.cure("compat-mismatch", shop.loader(), *INIT, env=env)

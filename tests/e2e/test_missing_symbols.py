@@ -242,3 +242,18 @@ def test_extensions_own_missing_function_is_not_blamed_on_its_framework(shop):
         "ext.so", calls=["_Z11launch_attnPf"], needs=[framework], runpath="$ORIGIN/torch/lib"
     )
     shop.diagnose("unexplained", shop.loader(), extension)
+
+
+@pytest.mark.parametrize("symbol", ["cuda_forward", "cuComputeDistance"])
+def test_own_function_with_a_name_like_cudas(shop, symbol):
+    runtime = shop.library("libcudart.so.77", ["cudaFree"])
+    extension = shop.library("ext.so", calls=[symbol], needs=[runtime], runpath="$ORIGIN")
+    shop.diagnose("unexplained", shop.loader(), extension)
+
+
+def test_underlinked_file_gets_the_copy_that_is_already_loaded(shop):
+    loaded = shop.library("wheel/libcudart.so.12", ["cudaFree"])
+    other = shop.library("system/libcudart.so", ["cudaFree"], soname="libcudart.so.13")
+    command = shop.loader(), loaded, shop.library("ext.so", calls=["cudaFree"])
+    report = shop.cure("underlinked", *command, env=search_path(other.parent))
+    assert report.fix["env"] == {"LD_PRELOAD": str(loaded)}

@@ -218,23 +218,6 @@ def test_permission_denied(shop, extension, closed):
     assert shop.run(*BOUND_BY_MODES, loader, extension, env=env).returncode == 0
 
 
-def test_noexec_mount(shop):
-    kernel = shop.library("cache/kernel.so")
-    noexec = shop.in_private_mounts(
-        f"mount --bind {kernel.parent} {kernel.parent} && mount -o remount,bind,noexec {kernel.parent}"
-    )
-    shop.diagnose("noexec-mount", shop.loader(), kernel, wrapper=noexec)
-    assert shop.run(*noexec, shop.loader(), shutil.copy(kernel, shop.root)).returncode == 0
-
-
-def test_address_space_limit(shop):
-    """The loader's text can be that of a noexec mount."""
-    large = shop.library("libcufft.so.77", source="char table[1500 << 20];")
-    command = "sh", "-c", f'ulimit -S -v "${{LIMIT:-1000000}}"; exec {shop.loader()} {large}'
-    assert shop.diagnose("address-space-limit", *command).fix["command"] == "ulimit -v unlimited"
-    assert shop.run(*command, env={"LIMIT": "unlimited"}).returncode == 0
-
-
 def test_static_tls(shop):
     source = (
         '__thread char t[65536] __attribute__((tls_model("initial-exec"))); char *f() { return t; }'
@@ -317,3 +300,20 @@ def test_pip_command_suits_an_externally_managed_python(shop, is_managed):
         shop.write("usr/lib/python3.11/EXTERNALLY-MANAGED", "")
     report = shop.trace(shop.loader("usr/bin/python3"), "libnvjpeg.so.11")
     assert report.fix["command"].endswith("--break-system-packages") == is_managed
+
+
+def test_origin_of_a_linked_library_is_the_links_folder(shop):
+    needed = shop.library("store/abc/libcurand.so.77")
+    real = shop.library("store/abc/ext.so", needs=[needed], runpath="$ORIGIN")
+    report = shop.cure("not-on-path", shop.loader(), shop.link("env/ext.so", real))
+    assert report.fix["env"] == search_path(needed.parent)
+
+
+def test_closed_folder_behind_a_link(shop):
+    library = shop.library("private/libcurand.so.77")
+    env = search_path(shop.link("open/libcurand.so.77", "../private/libcurand.so.77").parent)
+    command = shop.loader(), library.name
+    library.parent.chmod(0)
+    report = shop.diagnose("permission-denied", *command, env=env, wrapper=BOUND_BY_MODES)
+    library.parent.chmod(0o755)
+    assert report.first["culprit"] == str(library.parent)

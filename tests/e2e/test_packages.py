@@ -187,3 +187,24 @@ def test_tool_too_old(shop):
     )
     ptxas(12.4)
     assert shop.trace("python3", "-c", code, env=env)["verdict"] == "ok"
+
+
+def test_tool_that_is_found_on_a_second_try_is_no_fault(shop):
+    tool = shutil.copy("/bin/true", shop / "nvcc")
+    script = f"""import subprocess
+try: subprocess.run("nvcc")
+except OSError: subprocess.run("{tool}")
+exit(3)"""
+    assert shop.trace("/usr/bin/python3", "-c", script, env={"PATH": shop / "empty"}).codes == []
+
+
+def test_overwritten_helper_is_blamed_for_a_symbol_that_nothing_has(shop):
+    python, site = shop.venv()
+    needs = [
+        shop.library(site / "zeta/libcore.so", ["z1"]),
+        shop.library(site / "zeta/libother.so"),
+    ]
+    extension = shop.library(site / "zeta/ext.so", calls=["z1"], needs=needs, runpath="$ORIGIN")
+    shop.wheel(site, "zeta-2.0", extension, *needs)
+    shop.library(site / "zeta/libcore.so", source="char padding[9000] = {1};")
+    assert shop.diagnose("package-damaged", python, extension).first["culprit"] == str(needs[0])

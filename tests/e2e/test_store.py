@@ -160,3 +160,16 @@ def test_only_the_outermost_process_with_something_to_report_does(shop, parent_u
     assert stderr.count("verdict:") == stderr.count("error[shadowed-library]") == 1
     saved = json.loads(next(shop.traces.glob("*.snapshot")).read_text())["snapshot"]
     assert ("python" in saved["stacks"][0]["program"]) == parent_uses_cuda
+
+
+def test_swallowed_backend_is_something_to_report(shop):
+    fault = Shadowing(shop)
+    shop.trace(*fault.command)
+    needed = shop.library("app/libcufft.so.77")
+    backend = shop.library("app/backend.so", calls=["gone"], needs=[needed], runpath="$ORIGIN")
+    source = f'#include <dlfcn.h>\nint main() {{ dlopen("{backend}", RTLD_NOW); }}'
+    assert (
+        shop.trace(shop.program("soft", source))["verdict"]
+        == report_on(shop)["verdict"]
+        == "degraded"
+    )

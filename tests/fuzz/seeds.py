@@ -116,6 +116,19 @@ def traced_runs(shop):
         ("stubs driver cuda", ["--", *runtime]),
         ("old cuda junk", ["--", shop.loader(), "?libcudnn.so.9", "libcusparse.so.12"]),
         ("driver", ["--", shop.program("spawner", SPAWNER)]),
+        (
+            "cuda",
+            [
+                "--",
+                "sh",
+                "-c",
+                f'LD_LIBRARY_PATH={shop / "old"}:$LD_LIBRARY_PATH "$@"',
+                "sh",
+                shop.loader(),
+                "libcusparse.so.12",
+            ],
+        ),
+        ("old new", ["--", shop.loader(), "libnvJitLink.so.12", f"@{symbol}"]),
     ]
     for folders, arguments in runs:
         shutil.rmtree(shop.traces, ignore_errors=True)

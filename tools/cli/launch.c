@@ -71,12 +71,15 @@ static void record_exec(const char *path, const char *program, long long time)
     for (const char *name = TRACE_VARIABLES; *name; name = trace_next_name(name))
         if (getenv(name))
             json_set_text(variables, name, getenv(name));
+    struct rlimit limit;
+    bool is_limited = getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
     append_record(path, "exec",
-                  json_pack("{s:i, s:I, s:o, s:o, s:I, s:i, s:o, s:o, s:o}", "pid", getpid(),
+                  json_pack("{s:i, s:I, s:o, s:o, s:I, s:i, s:o, s:o, s:I, s:o}", "pid", getpid(),
                             "image", time, "file", json_from_text(program), "host",
                             json_from_text(this_host()), "time", time, "owner", getppid(), "search",
                             json_from_text(getenv("PATH")), "cwd", json_from_text(working_folder()),
-                            "env", variables));
+                            "address_limit", (json_int_t)(is_limited ? limit.rlim_cur : 0), "env",
+                            variables));
 }
 
 struct plan {

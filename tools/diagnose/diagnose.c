@@ -18,7 +18,7 @@ static void explain_by_text(struct finding *finding, const struct fault *fault)
     bool is_gone = !finding->stack->is_unread && !fault->found;
     bool is_contradicted = !finding->stack->is_unread && told &&
                            matches_any(told->code, is_gone ? "no-driver" : "unexplained no-driver");
-    if (told && !is_contradicted) {
+    if (told && (!is_contradicted || has_string(told->candidates, "address-space-limit"))) {
         finding->code = told->code;
         finding->library = or_else(told->library, finding->library);
         finding->summary = told->summary;
@@ -32,7 +32,7 @@ static void explain_by_text(struct finding *finding, const struct fault *fault)
                    "check on it",
                    fault->name);
         EACH (fix, told->fixes)
-            if (!is_gone || !contains(fix->summary, "cudatrace run"))
+            if (finding->stack->is_unread || !contains(fix->summary, "cudatrace run"))
                 PUSH(finding->fixes, fix);
         return;
     }

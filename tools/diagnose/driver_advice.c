@@ -42,7 +42,7 @@ static const struct library *proper_driver(const struct stack *stack, const stru
             continue;
         if (copy->version && equal(copy->version, stack->machine->module_version))
             return copy;
-        if (!any && (copy->rule || !contains(folder_of(copy->path), "compat")) &&
+        if (!any && (copy->rule || !is_compat_driver(copy)) &&
             (wrong->is_stub || !copy->version || !stack->machine->module_version))
             any = copy;
     }
@@ -82,7 +82,7 @@ void explain_stub(struct finding *finding, const struct library *stub, library_l
 bool is_stale_compat(const struct stack *stack, const struct library *driver)
 {
     const char *module = stack->machine->module_version;
-    return contains(folder_of(driver->path), "compat") && module && driver->version &&
+    return is_compat_driver(driver) && module && driver->version &&
            compare_versions(driver->version, module) < 0;
 }
 
@@ -114,9 +114,12 @@ void explain_old_driver(struct finding *finding, const struct library *driver,
     const char *level = driver->driver_release,
                *named = driver->version ? format("driver %s", driver->version) : "the driver";
     finding->culprit = driver->path;
-    if (for_runtime)
-        headline(finding, "%s supports CUDA %s, and the runtime needs CUDA %s", named,
-                 or_else(level, "of an older release"), or_else(needed_release, "of a newer one"));
+    if (for_runtime && level && needed_release)
+        headline(finding, "%s supports CUDA %s, and the runtime needs CUDA %s", named, level,
+                 needed_release);
+    else if (for_runtime)
+        headline(finding, "%s is too old for the program's CUDA%s%s runtime", named,
+                 needed_release ? " " : "", or_else(needed_release, ""));
     else if (needed_release)
         headline(finding, "%s is too old: %s came with CUDA %s%s%s", named, finding->symbol,
                  needed_release, level ? ", and it supports CUDA " : "", or_else(level, ""));

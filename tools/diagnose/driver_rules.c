@@ -52,8 +52,8 @@ RULE(is_below_runtime)
 
 RULE(is_wrong_compat)
 {
-    bool is_compat = contains(folder_of(at->driver->path), "compat");
-    return at->status == COMPAT_UNSUPPORTED || (is_compat && at->status == MISMATCH) ||
+    return at->status == COMPAT_UNSUPPORTED ||
+           (is_compat_driver(at->driver) && at->status == MISMATCH) ||
            ((at->status || is_below_runtime(at) || !driver_init(at->stack)) &&
             is_stale_compat(at->stack, at->driver));
 }
@@ -120,7 +120,7 @@ RULE(differs_from_module)
     const char *module = at->machine->module_version;
     return at->status == MISMATCH ||
            (!driver_init(at->stack) && !at->stack->driver && module && at->driver->version &&
-            !equal(module, at->driver->version) && !contains(at->driver->path, "compat"));
+            !equal(module, at->driver->version) && !is_compat_driver(at->driver));
 }
 
 EXPLAIN(explain_module_mismatch)

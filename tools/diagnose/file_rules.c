@@ -4,13 +4,15 @@
 #include "diagnose/rules.h"
 #include "diagnose/wording.h"
 
+#include <signal.h>
+
 static void say_file(struct finding *finding, const struct fault *fault)
 {
     finding->culprit = fault->found->path;
     if (!fault->is_direct)
         say_need(finding, fault);
     say(finding, "file", "%s", library_text(fault->found));
-    if (fault->kind == FAULT_REFUSED)
+    if (fault->kind == FAULT_REFUSED && fault->load)
         say(finding, "loader", "%s",
             or_else(loader_error(finding->stack, fault), "it gave no reason"));
     else if (fault->found->detail)
@@ -120,12 +122,13 @@ static bool refused_with(const struct stack *stack, const struct fault *fault, c
 
 static bool could_not_map(const struct stack *stack, const struct fault *fault)
 {
-    return refused_with(stack, fault, "failed to map segment") ||
+    bool was_at_start = fault->kind == FAULT_REFUSED && fault->found && !fault->load;
+    return was_at_start || refused_with(stack, fault, "failed to map segment") ||
            refused_with(stack, fault, "cannot map zero-fill") ||
            refused_with(stack, fault, "Cannot allocate memory");
 }
 
-static bool is_on_noexec_mount(const struct stack *stack, const struct fault *fault)
+static bool lies_on_noexec_mount(const struct stack *stack, const struct fault *fault)
 {
     return could_not_map(stack, fault) && fault->found->is_on_noexec_mount;
 }
@@ -203,22 +206,53 @@ static void explain_interposer(struct finding *finding, const struct fault *faul
 {
     const struct library *interposer = interposer_in(finding->stack);
     finding->culprit = interposer->path;
-    headline(finding, "the preloaded %s wraps dlopen, which hides the search path of %s",
-             interposer->name, base_name(fault->requester->path));
+    bool is_preloaded = equal(interposer->rule, "preload");
+    headline(finding, "the %s %s wraps dlopen, which hides the search path of %s",
+             is_preloaded ? "preloaded" : "linked", interposer->name,
+             base_name(fault->requester->path));
     say_need(finding, fault);
     say(finding, "found", "%s, through %s", fault->found->path,
         rule_text(fault->found->rule, 0, fault->requester->path));
     say(finding, "why",
         "the loader takes RUNPATH from the caller of dlopen, and the caller is now %s",
         interposer->path);
-    propose_dropping(finding, interposer);
+    if (is_preloaded) {
+        propose_dropping(finding, interposer);
+        return;
+    }
+    copy_list copies = {0};
+    PUSH(copies, fault->found);
+    propose_reaching(finding, copies);
+    advise(finding, NULL, "link the program with --disable-new-dtags, which gives it an RPATH");
+}
+
+static bool died_in_load(const struct stack *stack, const struct fault *fault)
+{
+    return fault->kind == FAULT_REFUSED && fault->found && fault->load &&
+           !loader_error(stack, fault) && stack->ending.kind == ENDING_SIGNAL;
+}
+
+static void explain_death_in_load(struct finding *finding, const struct fault *fault)
+{
+    headline(finding, "the program died of signal %ld while it was loading %s",
+             finding->stack->ending.number, fault->found->name);
+    say(finding, "file", "%s", library_text(fault->found));
+    say(finding, "why",
+        "every library and symbol was found, so the start-up code of this file or of a dependency "
+        "is the likely place");
+    advise(finding, NULL,
+           finding->stack->ending.number == SIGILL
+               ? "use a build for this processor; the signal means an instruction that it lacks, "
+                 "such as AVX"
+               : "run the program under gdb, whose backtrace names the library");
 }
 
 const struct fault_rule refusal_rules[] = {
-    {"noexec-mount", is_on_noexec_mount, explain_noexec, NULL},
+    {"noexec-mount", lies_on_noexec_mount, explain_noexec, NULL},
     {"address-space-limit", hit_address_limit, explain_address_limit, NULL},
     {"executable-stack", needs_executable_stack, explain_executable_stack, NULL},
     {"static-tls", lacks_static_tls, explain_static_tls, NULL},
+    {"unexplained", died_in_load, explain_death_in_load, NULL},
     {"foreign-interposer", lost_its_caller, explain_interposer, NULL},
     {0},
 };

@@ -41,9 +41,10 @@ static void explain_secure_execution(struct finding *finding, const struct fault
 {
     const char *folder = folder_of(copy_missed_by(fault, "secure")->path);
     finding->culprit = finding->stack->program;
-    headline(finding,
-             "%s is setuid or has file capabilities, so the loader ignores LD_LIBRARY_PATH",
-             base_name(finding->culprit));
+    headline(
+        finding,
+        "%s is setuid or has file capabilities, so the loader ignores LD_LIBRARY_PATH and $ORIGIN",
+        base_name(finding->culprit));
     say_need(finding, fault);
     best_copies(finding);
     advise(
@@ -201,7 +202,7 @@ static bool is_off_path(const struct stack *stack, const struct fault *fault)
     const struct library *copy = is_missed(fault) ? best_copy(fault) : NULL;
     /* A compat driver is no use without a kernel module, and is not what a machine with one lacks.
      */
-    return copy && !(comes_with_driver(fault->name) && contains(folder_of(copy->path), "compat") &&
+    return copy && !(comes_with_driver(fault->name) && is_compat_driver(copy) &&
                      !stack->machine->module_version);
 }
 

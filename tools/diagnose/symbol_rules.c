@@ -187,7 +187,11 @@ static void explain_symbol_from_newer_driver(struct finding *finding, const stru
     say_need(finding, fault);
     explain_old_driver(finding, driver_lacking(fault),
                        release_of_driver_symbol(or_else(fault->symbol, "")), false);
-    if (best_copy(fault) && fault->found && !contains(best_copy(fault)->path, "compat")) {
+    if (fault->symbol && !release_of_driver_symbol(fault->symbol))
+        say(finding, "note",
+            "no driver that cudatrace knows has this function; it is a very new one, or else the "
+            "file's own and missing from its build");
+    if (best_copy(fault) && fault->found && !is_compat_driver(best_copy(fault))) {
         say(finding, "better", "%s", library_text(best_copy(fault)));
         propose_replacing(finding, fault->found, best_copy(fault));
     }
@@ -198,12 +202,23 @@ RULE(is_underlinked)
     return is_unbound(fault) && fault->provider_is_out_of_scope;
 }
 
+/* A copy for the CUDA that the process uses, or else one in its environment, or else any. */
+static const struct library *fitting_copy(const struct stack *stack, const struct fault *fault)
+{
+    int major = leading_number(cuda_in_use(stack, fault->requester)), best_fit = -1;
+    const struct library *best = NULL;
+    EACH (copy, fault->copies) {
+        int fit = 2 * (major && cuda_major_of(or_else(copy->soname, copy->name)) == major) +
+                  (copy->owners.count && matches_any(copy->owners.items[0]->manager, "pip conda"));
+        if (copy->would_do && fit > best_fit)
+            best = copy, best_fit = fit;
+    }
+    return best;
+}
+
 static void explain_underlinked(struct finding *finding, const struct fault *fault)
 {
-    const struct library *owner = fault->found;
-    EACH (copy, fault->copies)
-        if (!owner && copy->would_do)
-            owner = copy;
+    const struct library *owner = fault->found ? fault->found : fitting_copy(finding->stack, fault);
     const char *name = owner ? or_else(owner->soname, owner->name) : fault->name,
                *stem = library_stem(name);
     finding->culprit = fault->requester->path;

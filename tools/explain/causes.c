@@ -18,8 +18,8 @@ static const struct cause causes[] = {
      "Set the variable before the program starts.", "os.environ"},
     {"secure-execution", "The program is setuid or has file capabilities, so the loader ignores LD_LIBRARY_PATH.",
      "Register the folder with ldconfig, or link the program with a RUNPATH.", "exporting the variable again"},
-    {"foreign-interposer", "The caller's RUNPATH has the library, but another preload wraps dlopen and so becomes the caller.",
-     "Remove that preload.", "reinstalling"},
+    {"foreign-interposer", "The caller's RUNPATH has the library, but another preload, or a linked library such as a sanitizer's, wraps dlopen and so becomes the caller.",
+     "Remove that preload, or put the folder on LD_LIBRARY_PATH.", "reinstalling"},
 
     {.meaning = "A file cannot be loaded"},
     {"damaged-file", "The file is empty, cut short, or text, such as a link or a Git LFS pointer that was saved as a file.",

@@ -134,6 +134,20 @@ static void add_earlier_paths(struct gathering *gathering, const struct stack *s
         add_folder(gathering, (struct likely_folder){.path = entry});
 }
 
+/* $ORIGIN is the folder of a link, and not of its target; in secure mode it counts for nothing. */
+static void add_real_origins(struct gathering *gathering, const struct stack *stack,
+                             const struct object *by)
+{
+    const char *origin = folder_of(real_path(by->path));
+    string_list entries = split(or_else(by->file->runpath, by->file->rpath), ":");
+    EACH (entry, entries) {
+        const char *path = replace_all(replace_all(entry, "${ORIGIN}", origin), "$ORIGIN", origin);
+        if (!equal(path, entry))
+            add_folder(gathering, (struct likely_folder){
+                                      path, .near_miss = stack->is_secure ? "secure" : NULL});
+    }
+}
+
 static void add_python_folders(struct gathering *gathering, const struct stack *stack,
                                const char *requester)
 {
@@ -170,6 +184,7 @@ folder_list likely_folders(const struct stack *stack, const struct model *model,
     add_near_misses(&gathering, stack);
     add_intended_folders(&gathering, stack);
     add_earlier_paths(&gathering, stack);
+    add_real_origins(&gathering, stack, by);
     add_python_folders(&gathering, stack, by->path);
     add_below(&gathering, folder_of(by->path), PROGRAM_FOLDERS);
     add_below(&gathering, folder_of(model->program->path), PROGRAM_FOLDERS);

@@ -45,13 +45,24 @@ bool is_stub_library(const struct elf_file *file, const char *name)
            !elf_section(file, ".rodata").size;
 }
 
+bool is_on_noexec_mount(const char *path)
+{
+    struct statvfs mount;
+    return statvfs(path, &mount) == 0 && (mount.f_flag & ST_NOEXEC);
+}
+
 static const char *closed_part_of(const char *path)
 {
     struct stat status;
+    enum { MOST_LINKS = 40 };
+    /* realpath gives up at the closed folder, which may lie behind a link. */
+    for (int links = 0; links < MOST_LINKS && !real_path(path) && link_target(path); links++)
+        path =
+            absolute_path(or_else(real_path(folder_of(path)), folder_of(path)), link_target(path));
     path = or_else(real_path(path), path);
     while (strlen(path) > 1 && lstat(path, &status) != 0)
         path = folder_of(path);
-    return path;
+    return or_else(real_path(path), path);
 }
 
 struct library *describe_library(const char *name, const char *path)
@@ -64,8 +75,8 @@ struct library *describe_library(const char *name, const char *path)
     library->is_stub = is_stub_library(file, name);
     library->uses_static_tls = file->uses_static_tls;
     library->has_executable_stack = file->state == FILE_OK && file->has_executable_stack;
-    struct statvfs mount;
-    library->is_on_noexec_mount = statvfs(path, &mount) == 0 && (mount.f_flag & ST_NOEXEC);
+    library->is_on_noexec_mount = is_on_noexec_mount(path);
+    library->is_compat = is_driver_library(name) && contains(folder_of(real_path(path)), "compat");
     struct stat status;
     if (file->state == FILE_DENIED &&
         lstat(library->closed_path = closed_part_of(path), &status) == 0)

@@ -10,4 +10,6 @@ struct library *describe_library(const char *name, const char *path) NONNULL_RES
 void identify_libraries(library_list libraries, bool with_device_code);
 bool is_stub_library(const struct elf_file *file, const char *name);
 
+bool is_on_noexec_mount(const char *path);
+
 #endif

@@ -101,6 +101,8 @@ static struct map libraries_by_stem(struct side side, string_list *stems)
             if (fault->found && !fault->provider_is_out_of_scope)
                 PUSH(libraries, fault->found);
             PUSH(all, fault->requester);
+            EACH (dependency, fault->dependencies)
+                PUSH(all, dependency);
         }
     }
     EACH (library, side.stack->libraries)

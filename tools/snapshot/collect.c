@@ -103,6 +103,7 @@ void finish_stack(struct stack *stack)
         if (fault->found)
             PUSH(others, fault->found);
         add_all(&others, fault->copies);
+        add_all(&others, fault->dependencies);
     }
     add_all(&others, stack->drivers);
     add_all(&others, stack->tools);

@@ -22,6 +22,7 @@ struct collection {
     bool is_local;
     struct map stacks;
     library_list tools;
+    struct map last_tool_runs; /* by parent and name */
     struct lineage lineage;
 };
 
@@ -177,6 +178,9 @@ static void note_blind_spots(struct snapshot *snapshot, const struct stack *stac
             format("%s is %s, so the shim could not enter it; only its start-up was modelled",
                    stack->program,
                    stack->is_secure ? "setuid or has capabilities" : "linked statically"));
+    if (matches_any(base_name(stack->program), "ld-linux*.so* ld-[0-9]*.so ld.so"))
+        add_unique(&snapshot->limits, "the loader was run by name; its options, such as "
+                                      "--library-path, were not seen, so the searches may differ");
     EACH (request, stack->requests)
         if (request->kind == REQUEST_DLOPEN &&
             (request->is_in_other_namespace || (request->number & RTLD_DEEPBIND)))
@@ -187,6 +191,27 @@ static void note_blind_spots(struct snapshot *snapshot, const struct stack *stac
             add_unique(
                 &snapshot->limits,
                 format("%s has changed since the run, so its contents are unknown", library->path));
+}
+
+static const char *tool_key(long parent, const char *path)
+{
+    return format("%ld/%s", parent, base_name(path));
+}
+
+/* Programs try PATH first, and then the usual places. */
+static void excuse_tools_found_later(const struct collection *collection, struct stack *stack,
+                                     long pid)
+{
+    size_t kept = 0;
+    EACH (fault, stack->faults) {
+        const struct traced_process *last =
+            fault->kind == FAULT_NO_TOOL
+                ? map_get(&collection->last_tool_runs, tool_key(pid, fault->name))
+                : NULL;
+        if (!last || (last->is_exec_only && last->ending.kind == ENDING_EXEC))
+            stack->faults.items[kept++] = fault;
+    }
+    stack->faults.count = kept;
 }
 
 static struct stack *read_stack(struct collection *collection, struct stack *stack,
@@ -204,6 +229,7 @@ static struct stack *read_stack(struct collection *collection, struct stack *sta
     stack->requests = (request_list){0};
     replay(stack, script,
            (struct replay_options){REPLAY_TRACE, process, &collection->snapshot->limits});
+    excuse_tools_found_later(collection, stack, process->pid);
     if (process->is_exec_only && stack->requests.items[0]->outcome != OUTCOME_FAILED &&
         !stack->is_first)
         return NULL;
@@ -281,6 +307,9 @@ static void find_tools_run(struct collection *collection)
     EACH (process, collection->trace->processes) {
         const char *path =
             process->is_exec_only && process->invoked ? process->invoked : process->program;
+        if (is_cuda_tool(process->invoked))
+            map_put(&collection->last_tool_runs, tool_key(process->parent, process->invoked),
+                    process);
         if (!equal(base_name(path), "ptxas") ||
             (process->is_exec_only && process->ending.kind == ENDING_EXEC))
             continue;

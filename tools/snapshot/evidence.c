@@ -236,6 +236,9 @@ void add_faults(struct evidence *evidence, const struct load *load, long index, 
             fault->kind = problem->import ? FAULT_NO_SYMBOL : FAULT_NO_VERSION;
             fault->symbol = problem->import ? problem->import->name : NULL;
             find_provider(evidence, fault, problem);
+            EACH (edge, problem->by->needs)
+                if (edge->to && !fault->name)
+                    PUSH(fault->dependencies, describe_object(edge->to));
         }
         if (!(last = twin_of(stack, first, fault))) {
             last = PUSH(stack->faults, fault);
@@ -273,6 +276,37 @@ void add_refusal(struct evidence *evidence, const struct load *load, long index,
     if (fault->found)
         fault->found->is_replaceable = others_can_replace(fault->found->path);
     PUSH(evidence->stack->faults, fault);
+}
+
+static uint64_t mapped_size(const struct elf_file *file)
+{
+    uint64_t size = 0;
+    EACH (segment, file->segments)
+        size += segment->p_memsz;
+    return size;
+}
+
+bool add_unmappable(struct evidence *evidence, const struct load *load)
+{
+    const struct object *largest = NULL, *refused = NULL;
+    uint64_t total = 0, limit = (uint64_t)evidence->stack->address_limit;
+    EACH (object, load->added) {
+        total += mapped_size(object->file);
+        if (!object->needed_by)
+            continue;
+        if (!largest || mapped_size(object->file) > mapped_size(largest->file))
+            largest = object;
+        if (!refused && is_on_noexec_mount(object->path))
+            refused = object;
+    }
+    if (!refused && limit && total > limit)
+        refused = largest;
+    if (refused)
+        PUSH(evidence->stack->faults, NEW(struct fault, FAULT_REFUSED, 0, base_name(refused->name),
+                                          .is_in_cuda_user = uses_cuda(load),
+                                          .requester = describe_object(refused->needed_by),
+                                          .found = describe_object(refused)));
+    return refused != NULL;
 }
 
 void add_failed_lookup(struct evidence *evidence, const struct object *by,

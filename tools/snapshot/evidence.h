@@ -18,6 +18,8 @@ folder_list folders_for(struct evidence *evidence, const struct object *by);
 void add_faults(struct evidence *evidence, const struct load *load, long index, bool with_lazy);
 /* For a load that failed with this text, where the model finds nothing of the kind. */
 void add_refusal(struct evidence *evidence, const struct load *load, long index, const char *error);
+/* For a start-up that the kernel would refuse to map. True if it added a fault. */
+bool add_unmappable(struct evidence *evidence, const struct load *load);
 /* For a dlsym that `library` could not answer. */
 void add_failed_lookup(struct evidence *evidence, const struct object *by,
                        const struct object *library, const char *symbol, long index);

@@ -2,8 +2,10 @@
 
 #include "cuda/frameworks.h"
 #include "cuda/libraries.h"
+#include "cuda/releases.h"
 #include "elf/demangle.h"
 #include "host/describe.h"
+#include "host/packages.h"
 #include "loader/cache.h"
 
 #include <ctype.h>
@@ -104,7 +106,8 @@ static const char *prefix_of(const char *symbol)
            !(length && isupper((unsigned char)symbol[length]) &&
              islower((unsigned char)symbol[length - 1])))
         length++;
-    return length >= 3 && symbol[length] ? copy_text(symbol, length) : NULL;
+    return length >= 3 && symbol[length] ? copy_text(symbol, length + (symbol[length] == '_'))
+                                         : NULL;
 }
 
 static bool shares_prefix(const struct inquiry *inquiry, const struct edge *edge)
@@ -115,6 +118,17 @@ static bool shares_prefix(const struct inquiry *inquiry, const struct edge *edge
     const string_list *exports = exports_of(edge->to->file);
     EACH (name, *exports)
         if (contains(name, prefix) && equal(prefix_of(name), prefix))
+            return true;
+    return false;
+}
+
+static bool differs_from_its_package(const struct inquiry *inquiry, const struct edge *edge)
+{
+    (void)inquiry;
+    for (const struct listed_file *listing = listings_of(edge->to->path); listing;
+         listing = listing->next)
+        if (equal(listing->package->manager, "pip") && listing->package->listed_size &&
+            listing->package->listed_size != edge->to->file->status.st_size)
             return true;
     return false;
 }
@@ -190,8 +204,14 @@ static bool find_stranger_in_cache(struct inquiry *inquiry)
 static bool blame_family(struct inquiry *inquiry)
 {
     const struct cuda_library *family = cuda_library_exporting(inquiry->fault->symbol);
-    if (!family)
+    /* Programs name their own functions cuSomething too. */
+    if (!family ||
+        (equal(family->stems, "libcuda") && !release_of_driver_symbol(inquiry->fault->symbol)))
         return false;
+    EACH (object, inquiry->evidence->model->objects)
+        if (cuda_library_named(object->name) == family && family->origin != FROM_DRIVER &&
+            !object->is_gone && object != inquiry->by && blame_stranger(inquiry, object->path))
+            return true;
     EACH (object, inquiry->evidence->model->global_scope) {
         if (cuda_library_named(object->name) == family && object != inquiry->by &&
             !defines(inquiry, object->path)) {
@@ -237,6 +257,7 @@ void find_provider(struct evidence *evidence, struct fault *fault, const struct 
     edge = edge ?: first_edge(&inquiry, has_near_symbol);
     edge = edge ?: first_edge(&inquiry, is_of_symbols_framework);
     edge = edge ?: first_edge(&inquiry, shares_prefix);
+    edge = edge ?: first_edge(&inquiry, differs_from_its_package);
     if (!edge && !find_stranger_in_cache(&inquiry))
         edge = only_dependency(&inquiry);
     if (edge)

@@ -10,6 +10,7 @@
 #include "snapshot/observed.h"
 
 #include <dlfcn.h>
+#include <signal.h>
 
 #define LOADER_EXIT_STATUS 127
 
@@ -54,7 +55,9 @@ static void list_object(struct replay *replay, const struct object *object, long
     library->calls_driver =
         !comes_with_driver(object->name) && elf_imports_symbol(object->file, "cuInit");
     library->wraps_dlopen =
-        equal(library->rule, "preload") && elf_find_named(object->file, "dlopen", NULL);
+        !load && object != replay->model.program &&
+        !matches_any(library_stem(object->name), "libc libdl libc-* libdl-* libcudatrace") &&
+        elf_find_named(object->file, "dlopen", NULL);
     if (is_cuda_library(object->name) && object->needed_by)
         add_rivals(replay, library, object);
     const struct seen_object *seen =
@@ -134,7 +137,9 @@ static void replay_start(struct replay *replay)
         list_unbound(replay, load);
         add_faults(&replay->evidence, load, 0,
                    replay->options.mode != REPLAY_TRACE || stack->is_first);
-        request->outcome = load_fails(load) ? OUTCOME_FAILED : OUTCOME_RESOLVED;
+        bool fails = load_fails(load) || (replay->options.mode != REPLAY_TRIAL &&
+                                          add_unmappable(&replay->evidence, load));
+        request->outcome = fails ? OUTCOME_FAILED : OUTCOME_RESOLVED;
     }
     keep(replay, load, 0, RTLD_GLOBAL);
 }
@@ -190,9 +195,26 @@ static enum outcome infer_outcome(const struct replay *replay, struct load *load
     return OUTCOME_UNKNOWN;
 }
 
+/* The shim records the outcome of a load by path at once, unless the process dies inside it. */
+static bool died_inside(const struct replay *replay, const struct request *request)
+{
+    const struct observed *observed = replay->observed;
+    long signal = replay->stack->ending.kind == ENDING_SIGNAL ? replay->stack->ending.number : 0;
+    if (!observed || observed->current != observed->process->last_open ||
+        request->outcome != OUTCOME_UNKNOWN || !strchr(request->name, '/') ||
+        strchr(request->name, '$'))
+        return false;
+    EACH (earlier, replay->stack->requests)
+        if (earlier->is_in_other_namespace)
+            return false;
+    return signal == SIGSEGV || signal == SIGILL || signal == SIGFPE || signal == SIGABRT;
+}
+
 static void settle_open(struct replay *replay, struct request *request, struct load *load,
                         long index)
 {
+    if (died_inside(replay, request))
+        request->outcome = OUTCOME_FAILED;
     if (!replay->observed || request->outcome == OUTCOME_UNKNOWN)
         request->outcome = infer_outcome(replay, load);
     else if (request->outcome == OUTCOME_FAILED)

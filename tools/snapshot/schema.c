@@ -75,7 +75,7 @@ LAYOUT(library_layout, REQUIRED(TEXT, name, NULL), REQUIRED(TEXT, path, NULL), F
        FIELD(TEXT, closed_path), FIELD(TEXT, near_miss), FIELD(FLAG, is_stub), FIELD(FLAG, has_changed), FIELD(FLAG, calls_driver),
        FIELD(FLAG, wraps_dlopen), FIELD(FLAG, has_executable_stack),
        FIELD(FLAG, uses_static_tls), FIELD(FLAG, is_on_noexec_mount), FIELD(FLAG, would_do),
-       FIELD(FLAG, is_replaceable), FIELD(FLAG, is_configured), WITH(RECORDS, rivals, &library_layout));
+       FIELD(FLAG, is_compat), FIELD(FLAG, is_replaceable), FIELD(FLAG, is_configured), WITH(RECORDS, rivals, &library_layout));
 #undef OWNER
 #define OWNER step
 LAYOUT(step_layout, REQUIRED(TEXT, rule, NULL), FIELD(TEXT, path), FIELD(NUMBER, entry),
@@ -94,6 +94,7 @@ LAYOUT(fault_layout, WITH(CHOICE, kind, fault_kind_names), FIELD(NUMBER, load), 
        FIELD(FLAG, is_in_cuda_user), FIELD(FLAG, provider_is_out_of_scope),
        FIELD(FLAG, provider_was_reused), REQUIRED(POINTER, requester, &library_layout),
        WITH(POINTER, found, &library_layout), WITH(RECORDS, copies, &library_layout),
+       WITH(RECORDS, dependencies, &library_layout),
        WITH(RECORDS, steps, &step_layout));
 #undef OWNER
 #define OWNER framework

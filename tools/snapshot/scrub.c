@@ -67,9 +67,9 @@ static struct span secret_setting_at(const char *at, bool is_in_path)
 {
     char name[64] = "";
     size_t length = strspn(at, TOKEN_LETTERS);
-    bool is_secret = false;
     for (size_t i = 0; length < sizeof name && i < length; i++)
         name[i] = (char)tolower((unsigned char)at[i]);
+    bool is_secret = equal(name, "sig") && at[length] == '='; /* of a signed URL */
     EACH_ROW (word, secret_words)
         is_secret |= contains(name, *word);
     /* In a path list, "/opt/tokenizers:/usr/lib" is two folders and no setting. */

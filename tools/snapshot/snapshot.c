@@ -27,6 +27,11 @@ variable_list with_changes(variable_list variables, variable_list changes)
     return variables;
 }
 
+bool is_compat_driver(const struct library *library)
+{
+    return library->is_compat || contains(folder_of(library->path), "compat");
+}
+
 bool ended_badly(struct ending ending)
 {
     return ending.kind == ENDING_SIGNAL || (ending.kind == ENDING_EXIT && ending.number != 0);

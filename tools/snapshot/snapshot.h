@@ -53,6 +53,7 @@ struct library {
     const char *closed_path;    /* the file or folder whose mode denies access */
     bool is_stub, has_changed, calls_driver, wraps_dlopen;
     bool has_executable_stack, uses_static_tls, is_on_noexec_mount;
+    bool is_compat;      /* its real place is a forward-compatibility folder */
     bool would_do;       /* as a copy: it has all that the requester needs */
     bool is_replaceable; /* by another user */
     bool is_configured;  /* its folder is one that ldconfig reads */
@@ -115,6 +116,8 @@ struct fault {
     struct library *requester;
     struct library *found; /* the file that won, or that stopped the search */
     library_list copies;   /* of the same library in any version, those in the search first */
+    library_list
+        dependencies; /* the requester's, where none of them can be named as the provider */
     step_list steps;
 };
 
@@ -220,6 +223,8 @@ struct snapshot {
 const char *variable_of(variable_list variables, const char *name);
 void set_variable(variable_list *variables, const char *name, const char *value);
 variable_list with_changes(variable_list variables, variable_list changes);
+/* A forward-compatibility libcuda, by the path that it has or the one that it links to. */
+bool is_compat_driver(const struct library *library);
 bool ended_badly(struct ending ending);
 bool has_ended(struct ending ending);
 /* The first loaded library whose stem matches the patterns. */

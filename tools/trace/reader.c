@@ -1,5 +1,6 @@
 #include "trace/reader.h"
 
+#include "cuda/frameworks.h"
 #include "cuda/libraries.h"
 #include "support/json.h"
 #include "support/map.h"
@@ -313,6 +314,7 @@ static void read_exec(struct reader *reader)
         .invoked = file,
         .search = attempt->search,
         .folder = text_at(reader, "cwd"),
+        .address_limit = number_at(reader, "address_limit"),
         .variables = variables_at(reader)};
     map_put(&reader->attempts, identity(reader, pid), attempt);
     if (number_at(reader, "errno"))
@@ -415,9 +417,16 @@ bool has_something_to_report(const struct traced_process *process)
 {
     bool went_well = process->ending.kind == ENDING_EXEC ||
                      (process->ending.kind == ENDING_EXIT && !process->ending.number);
-    EACH (event, process->events)
-        if (!went_well && event->request.kind == REQUEST_DLOPEN &&
-            event->request.outcome == OUTCOME_FAILED)
+    EACH (event, process->events) {
+        const struct request *request = &event->request;
+        /* A file that is there and does not load may be a backend, even in a run that went well. */
+        bool was_there =
+            request->error ? !starts_with(request->error, format("%s: cannot open", request->name))
+                           : contains(request->name, "/");
+        if (request->kind == REQUEST_DLOPEN &&
+            ((request->outcome == OUTCOME_FAILED && (!went_well || was_there)) ||
+             framework_owning_path(request->name)))
             return true;
+    }
     return process->has_news;
 }
