@@ -115,10 +115,11 @@ def test_awkward_names_change_no_finding(shop):
 
 
 def test_name_that_the_diagnosis_reads_is_spared_and_the_sender_told(shop):
-    before = shop.trace(shop.loader(), doubles.driver(shop, status=803), "@cuInit")
-    environment = {"USER": "libcuda", "LOGNAME": "loader"}
+    driver = doubles.driver(shop, status=803)
+    before = shop.trace(shop.loader(), driver, "?@cuInit", "libamdhip64.so.77")
+    environment = {"USER": "libamdhip64", "LOGNAME": "loader"}
     done = shop.cudatrace("bundle", "--output", "sent.json", env=environment)
-    assert re.findall(r"the name (\w+) stays", done.stderr) == ["libcuda"]
+    assert re.findall(r"the name (\w+) stays", done.stderr) == ["libamdhip64"]
     assert conclusions(report_on(shop, "sent.json")) == conclusions(before) != []
 
 
