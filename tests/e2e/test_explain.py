@@ -29,6 +29,7 @@ LOGS = {
     "/lib64/libc.so.6: version `GLIBC_2.32' not found (required by /x/a.so)": "glibc-too-old",
     "/x/libcublas.so.9.0: version `libcublas.so.9.0' not found (required by /x/tf.so)": "renamed-library",
     TORCH: "stale-extension",
+    "forward compatibility was attempted; kernel version 470.82.0 does not match DSO version 470.86.0": "kernel-module-mismatch",
     "PyTorch and torchvision were compiled with different CUDA major versions": "stale-extension",
     "nvidia-container-cli: requirement error: unsatisfied condition: cuda>=12.4": "driver-too-old",
     "Error 34: CUDA driver is a stub library": "stub-driver",
@@ -39,6 +40,20 @@ LOGS = {
 }
 
 UNDECIDED = {
+    "Could not load library libcudnn_cnn_infer.so.8. Error: libcuda.so: cannot open shared object file": (
+        "libcuda.so",
+        {"missing-link"},
+    ),
+    "/usr/bin/ld: cannot find -lcuda: No such file or directory": ("libcuda.so", {"missing-link"}),
+    "Triton Error [CUDA]: device kernel image is invalid": (None, {"driver-too-old"}),
+    "Could not load library cudnn_cnn_infer64_8.dll. Error code 126": (
+        "cudnn_cnn_infer64_8.dll",
+        {"not-on-path"},
+    ),
+    '[WinError 126] Error loading "C:\\venv\\Lib\\fbgemm.dll" or one of its dependencies': (
+        "fbgemm.dll",
+        {"not-installed"},
+    ),
     "UserWarning: Failed to load image Python extension: 'libjpeg.so.9: cannot open shared object file'\n"
     "RuntimeError: The NVIDIA driver on your system is too old (found version 11040)": (
         "libcuda.so.1",
@@ -160,3 +175,41 @@ def test_manual_and_command_describe_every_code_that_a_rule_uses(shop):
     used = set(re.findall(r'(?:\{|blame, |code = )"([a-z]+(?:-[a-z]+)+)"', sources))
     assert len(used) > 30 and used <= set(re.findall(r"^\| `(\S+)`", page, re.MULTILINE))
     assert "Run ldconfig" in shop.cudatrace("explain", "stale-ld-cache").stdout
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "unable to open mca_btl_openib: libibverbs.so.1: cannot open shared object file: No such file or directory (ignored)",
+        "libnvinfer.so.10: cannot open shared object file\nFalling back to ['CUDAExecutionProvider']",
+        "found /usr/lib/x86_64-linux-gnu/libcuda.so.1\n/usr/lib/i386-linux-gnu/libcuda.so.1: wrong ELF class: ELFCLASS32",
+    ],
+)
+def test_message_that_the_program_survived_is_a_note(shop, log):
+    report = explain(shop, log)
+    assert (report["verdict"], report.first["severity"]) == ("ok", "note")
+
+
+@pytest.mark.parametrize(
+    ("survived", "fatal", "library"),
+    [
+        (
+            f"UserWarning: Failed to load: {TORCH.removeprefix('ImportError: ')}",
+            "RuntimeError: Found no NVIDIA driver on your system",
+            "libcuda.so.1",
+        ),
+        (
+            "libcudart.so.11.0: cannot open shared object file\nIgnore above cudart dlerror",
+            TORCH,
+            "flash.so",
+        ),
+        (
+            "UserWarning: slow",
+            "app: error while loading shared libraries: libzz.so.1: cannot open shared object file",
+            "libzz.so.1",
+        ),
+    ],
+)
+def test_fatal_error_comes_before_earlier_noise(shop, survived, fatal, library):
+    first = explain(shop, f"{survived}\n{fatal}").first
+    assert (first["library"], first["severity"]) == (library, "error")

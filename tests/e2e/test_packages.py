@@ -208,3 +208,43 @@ def test_overwritten_helper_is_blamed_for_a_symbol_that_nothing_has(shop):
     shop.wheel(site, "zeta-2.0", extension, *needs)
     shop.library(site / "zeta/libcore.so", source="char padding[9000] = {1};")
     assert shop.diagnose("package-damaged", python, extension).first["culprit"] == str(needs[0])
+
+
+@pytest.mark.parametrize(
+    ("pinned", "codes"), [("9.28.1.4", ["library-too-old"]), ("9.19.0.56", [])]
+)
+def test_system_cudnn_that_stands_in_for_a_missing_wheel(shop, pinned, codes):
+    python, site = shop.venv()
+    system = shop.library("system/libcudnn.so.9.19.0", soname="libcudnn.so.9")
+    shop.link("system/libcudnn.so.9", system.name)
+    core = shop.library(site / "torch/lib/libtorch_cuda.so", needs=[system])
+    record = shop.wheel(site, "torch-2.16.0", core)
+    shop.write(
+        record / "METADATA",
+        f"Name: torch\nRequires-Dist: nvidia-cudnn-cu13=={pinned}; os_name == 'posix'\n",
+    )
+    report = shop.trace(python, core, env=search_path(system.parent))
+    assert report.codes == codes
+    assert not codes or report.fix["command"].endswith(f"pip install nvidia-cudnn-cu13=={pinned}")
+
+
+def test_audit_without_a_driver_forgives_the_order_of_its_own_loads(shop):
+    _, site = shop.venv()
+    driver = doubles.driver(shop, "unsearched")
+    old = shop.library("system/libcudnn_graph.so.77")
+    graph = shop.library(site / "nvidia/lib/libcudnn_graph.so.77", ["cudnnNew"])
+    engines = shop.library(
+        site / "nvidia/lib/libcudnn_engines.so.77",
+        calls=["cudnnNew"],
+        needs=[graph, driver],
+        runpath="$ORIGIN",
+    )
+    shop.wheel(site, "nvidia_cudnn_cu13-77.0", graph, engines)
+    assert shop.report("check", shop / "venv", env=search_path(old.parent)).codes == []
+
+
+def test_preloaded_half_of_a_set_is_the_one_to_go(shop):
+    old = shop.library("old/libcublasLt.so.77.1.0", soname="libcublasLt.so.77")
+    new = shop.library("new/libcublas.so.77.4.0", soname="libcublas.so.77", needs=[old])
+    report = shop.trace(shop.loader(), new, env={"LD_PRELOAD": old})
+    assert (report.codes, report.first["culprit"]) == (["mixed-family"], str(old))

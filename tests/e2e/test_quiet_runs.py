@@ -102,3 +102,14 @@ def test_other_vendors_runtime_is_no_fault_beside_cuda(shop):
     command = shop.library("libcudart.so.77"), "?libamdhip64.so.77", "@absent_function"
     assert shop.trace(shop.loader(), *command).codes == []
     assert shop.trace(shop.loader(), "libamdhip64.so.77").codes == ["not-installed"]
+
+
+@pytest.mark.parametrize(("order", "codes"), [((12, 13), []), ((13, 12), ["shadowed-library"])])
+def test_plain_program_is_of_its_runtimes_generation(shop, order, codes):
+    """cuSPARSE has one soname in CUDA 12 and 13."""
+    for major in order:
+        linker = shop.library(f"cuda{major}/libnvJitLink.so.{major}")
+        shop.library(f"cuda{major}/libcusparse.so.12", needs=[linker])
+    runtime = shop.library("cuda12/libcudart.so.12")
+    env = search_path(*(shop / f"cuda{major}" for major in order))
+    assert shop.trace(shop.loader(), runtime, "libcusparse.so.12", env=env).codes == codes

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from shadowing import Shadowing, newest_trace, on_host, report_on
-from workshop import SHIM
+from workshop import CUDATRACE, SHIM
 
 DAY = 24 * 3600
 WAITER = r"""
@@ -173,3 +173,14 @@ def test_swallowed_backend_is_something_to_report(shop):
         == report_on(shop)["verdict"]
         == "degraded"
     )
+
+
+def test_foreign_trace_names_no_program_from_this_machine(shop):
+    """Without a start record, the program is looked up by following "#!" lines."""
+    script = shop.write("tool", "#!/usr/bin/env nvcc\n")
+    script.chmod(0o755)
+    shop.run(*on_host("elsewhere"), CUDATRACE, "run", "--", script, env={"PATH": "/usr/bin"})
+    trace = newest_trace(shop)
+    trace.with_name(f"{trace.name}.snapshot").unlink()
+    report = report_on(shop, trace)
+    assert report.codes == ["tool-not-found"] and "/env" not in " ".join(report["context"])

@@ -79,3 +79,20 @@ def test_fix_remembers_a_folder_that_it_took_off_the_path(shop):
     report = shop.report("fix", "--", *command, env=fault.broken)
     assert (report.status, report.fix["proof"]) == (0, "rerun")
     assert shop.paste(report.fix, *command, env=fault.broken).returncode == 0
+
+
+def test_script_that_drops_the_shim_is_named(shop):
+    fault = Shadowing(shop)
+    report = shop.trace(
+        wrapper(shop, "export LD_PRELOAD=libm.so.6"), *fault.command, env=fault.broken
+    )
+    assert report.status == 1 and "in what could be seen" in report["summary"]
+    assert report["limits"][0].startswith("start.sh took the shim out of LD_PRELOAD")
+
+
+def test_script_that_sets_path_is_named(shop):
+    shop.write("cuda/bin/nvcc", "#!/bin/sh\n").chmod(0o755)
+    command = "/usr/bin/python3", "-c", "import subprocess; subprocess.run('nvcc')"
+    script = wrapper(shop, "export PATH=/nowhere")
+    report = shop.diagnose("tool-not-found", script, *command, env={"CUDA_HOME": shop / "cuda"})
+    assert "env" not in report.fix and report.fix["summary"].startswith("start.sh sets PATH")

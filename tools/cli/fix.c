@@ -92,7 +92,7 @@ static void tell_outcome(const struct cure *cure, const struct stack *stack, boo
         return;
     fprintf(stderr, "\ncudatrace: %s\n  %s\n",
             has_succeeded ? "the program succeeded with this change:"
-                          : "this change cured what it could; the program still fails:",
+                          : "this change cured what it could; a fault remains:",
             command_for_changes(cure->changes));
     fact_list ways = ways_to_keep(stack, cure->changes);
     EACH (way, ways)

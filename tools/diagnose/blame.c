@@ -43,7 +43,7 @@ static bool shows_progress(const struct request *request)
 
 /* Where each name, and each caller's stem, last loaded. */
 struct history {
-    struct map loaded;
+    struct map loaded, last_attempts;
     const struct request *last_failure;
     long last_failure_index;
 };
@@ -63,6 +63,8 @@ static struct history history_of(const struct stack *stack)
         if (request->kind == REQUEST_DLOPEN && request->outcome == OUTCOME_FAILED &&
             !matches_any(request->name, INTERPRETER_MODULES))
             history.last_failure = request, history.last_failure_index = (long)i;
+        if (request->kind == REQUEST_DLOPEN)
+            map_put(&history.last_attempts, request->name, request);
         if (request->outcome != OUTCOME_RESOLVED ||
             (request->kind != REQUEST_DLOPEN && request->kind != REQUEST_NEEDED))
             continue;
@@ -143,7 +145,10 @@ static enum severity weigh_without_run(const struct blame *blame, const struct h
     if (blame->snapshot->source == SOURCE_MACHINE)
         return fault->kind == FAULT_NOT_FOUND && fault->is_direct ? SEVERITY_WARNING
                                                                   : SEVERITY_ERROR;
-    if (fault->is_lazy || has_recovered(blame, history, fault) ||
+    /* An audit opens each file twice, and the first time may be in the wrong order. */
+    const struct request *request = blame->stack->requests.items[fault->load];
+    bool was_retried = fault->load && map_get(&history->last_attempts, request->name) != request;
+    if (fault->is_lazy || was_retried || has_recovered(blame, history, fault) ||
         optionality_of_load(blame->stack, position))
         return SEVERITY_NONE;
     /* Frameworks ship modules for features whose other libraries the user may never install. */

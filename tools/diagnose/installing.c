@@ -37,6 +37,18 @@ const char *cuda_in_use(const struct stack *stack, const struct library *request
     return NULL;
 }
 
+const char *missing_requirement_for(const struct stack *stack, const char *soname)
+{
+    const struct cuda_library *kind = cuda_library_named(soname);
+    if (!kind || !kind->pip || !stack || !stack->python)
+        return NULL;
+    EACH (framework, stack->python->frameworks)
+        EACH (requirement, framework->missing_requirements)
+            if (matches_any(requirement, format("%s==* %s-cu[0-9][0-9]==*", kind->pip, kind->pip)))
+                return requirement;
+    return NULL;
+}
+
 /* One package name serves several sonames only for libraries with releases of their own. */
 static const char *series_of(const char *soname)
 {
@@ -123,6 +135,13 @@ static const char *system_command(const struct stack *stack, const char *verb, c
 void advise_upgrading(struct finding *finding, const struct library *library, const char *at_least)
 {
     const struct package *owner = FIRST(library->owners);
+    const char *requirement = missing_requirement_for(finding->stack, library->name);
+    if (requirement && !(owner && equal(owner->manager, "pip"))) {
+        advise(finding, pip_command(finding->stack, format("install %s", shell_word(requirement))),
+               "install the wheel that the framework requires; without it, %s stands in",
+               library->path);
+        return;
+    }
     const char *goal = at_least ? format(" to %s or newer", at_least) : "";
     if (!owner) {
         advise(finding, NULL, "upgrade %s%s; no package owns %s", library_title(library->name),

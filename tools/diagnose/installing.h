@@ -18,4 +18,7 @@ const char *reinstall_command(const struct stack *stack, const struct package *p
 /* The CUDA major that the rest of the stack was built for, or NULL. */
 const char *cuda_in_use(const struct stack *stack, const struct library *requester);
 
+/* "nvidia-nccl-cu13==2.32.3", if a framework requires that wheel and it is not installed. */
+const char *missing_requirement_for(const struct stack *stack, const char *soname);
+
 #endif

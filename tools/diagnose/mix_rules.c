@@ -77,7 +77,9 @@ static const struct library *rival_matching(const struct library *odd, const str
 static void explain_mix(const struct blame *blame, finding_list *findings,
                         const struct library *first, const struct library *second)
 {
-    bool is_first_odd = !rival_matching(second, first) && rival_matching(first, second);
+    bool is_first_odd = equal(first->rule, "preload") != equal(second->rule, "preload")
+                            ? equal(first->rule, "preload")
+                            : !rival_matching(second, first) && rival_matching(first, second);
     const struct library *odd = is_first_odd ? first : second,
                          *model = is_first_odd ? second : first;
     struct finding *finding =
@@ -90,9 +92,11 @@ static void explain_mix(const struct blame *blame, finding_list *findings,
     say(finding, "why", "%s came through %s", odd->name,
         rule_text(odd->rule, odd->entry, odd->needed_by));
     const struct library *better = rival_matching(odd, model);
-    if (better) {
+    if (better && !library_at(blame->stack, better->path)) {
         say(finding, "better", "%s", library_text(better));
         propose_replacing(finding, odd, better);
+    } else if (equal(odd->rule, "preload")) {
+        propose_dropping(finding, odd);
     } else {
         advise(finding, reinstall_command(finding->stack, FIRST(model->owners)),
                "keep one complete set of %s, from one package, and remove the other files", set);
@@ -131,6 +135,18 @@ static int generation_of(const struct library *library)
     return leading_number(after(package_text(library), "-cu"));
 }
 
+/* A plain program, or ctypes, tells nothing; a copy that it points at does, or else its runtime. */
+static int generation_wanted(const struct stack *stack, const struct library *user,
+                             const struct library *rival)
+{
+    if (generation_of(user))
+        return generation_of(user);
+    if (matches_any(rival->rule, "runpath rpath"))
+        return generation_of(rival);
+    const struct library *runtime = loaded_library(stack, "libcudart");
+    return runtime ? cuda_major_of(or_else(runtime->soname, runtime->name)) : 0;
+}
+
 /* The user's path beat the copy that the requester was installed with. */
 static void check_shadowing(const struct blame *blame, finding_list *findings,
                             const struct library *library)
@@ -140,8 +156,9 @@ static void check_shadowing(const struct blame *blame, finding_list *findings,
         comes_with_driver(library->name) || has_finding(*findings, "mixed-family shadowed-library"))
         return;
     EACH (rival, library->rivals) {
-        int wanted = generation_of(user) ? generation_of(user) : generation_of(rival);
-        bool is_other_generation = generation_of(library) && generation_of(library) != wanted &&
+        int wanted = generation_wanted(blame->stack, user, rival);
+        bool is_other_generation = wanted && generation_of(library) &&
+                                   generation_of(library) != wanted &&
                                    generation_of(rival) == wanted;
         /* Frameworks refuse a cuDNN of a lower minor release than they were built with. */
         bool is_refused = equal(library_title(library->name), "cuDNN") &&
@@ -157,10 +174,29 @@ static void check_shadowing(const struct blame *blame, finding_list *findings,
             add_finding(findings, blame, "shadowed-library", severity, library);
         explain_shadowing(finding, library, rival);
         if (is_other_generation)
-            say(finding, "note", "the loaded copy is for CUDA %d, and its user for CUDA %d",
-                generation_of(library), wanted);
+            headline(finding, "a %s for CUDA %d hides the one for CUDA %d, which its user needs",
+                     library->name, generation_of(library), wanted);
         return;
     }
+}
+
+/* Its wheel is missing, so the system's cuDNN stands in; frameworks refuse a lower minor release.
+ */
+static void check_stand_in(const struct blame *blame, finding_list *findings,
+                           const struct library *library)
+{
+    const char *requirement = missing_requirement_for(blame->stack, library->name),
+               *pinned = version_fields(after(requirement, "=="), 2);
+    if (!equal(library_stem(library->name), "libcudnn") || !pinned || !library->version ||
+        compare_versions(version_fields(library->version, 2), pinned) >= 0 ||
+        has_finding(*findings, "mixed-family shadowed-library library-too-old"))
+        return;
+    struct finding *finding =
+        add_finding(findings, blame, "library-too-old", severity_of_suspicion(blame), library);
+    headline(finding, "the framework needs cuDNN %s, whose wheel is not installed, and gets %s",
+             pinned, library->version);
+    say(finding, "loaded", "%s", library_text(library));
+    advise_upgrading(finding, library, NULL);
 }
 
 void diagnose_mixes(const struct blame *blame, finding_list *findings)
@@ -178,5 +214,6 @@ void diagnose_mixes(const struct blame *blame, finding_list *findings)
                              library, library->rivals);
         else
             check_shadowing(blame, findings, library);
+        check_stand_in(blame, findings, library);
     }
 }

@@ -10,13 +10,17 @@ static const struct {
     const char *phrases, *codes, *library, *summary, *how_to_tell;
 } messages[] = {
     {"CUDA driver is a stub library|CUDA_ERROR_STUB_LIBRARY|cudaErrorStubLibrary", "stub-driver", DRIVER, "the toolkit's stub was loaded in place of the driver (error 34)", NULL},
+    {"Driver/library version mismatch|does not match DSO version", "kernel-module-mismatch", DRIVER, "the driver's libraries do not match the running kernel module", NULL},
     {"forward compatibility was attempted|COMPAT_NOT_SUPPORTED_ON_DEVICE|cudaErrorCompatNotSupportedOnDevice", "compat-mismatch", DRIVER,
      "a libcuda that is newer than the kernel module was loaded, and this GPU has no forward compatibility (error 804); if the driver was just upgraded, reboot", NULL},
-    {"Driver/library version mismatch|does not match DSO version", "kernel-module-mismatch", DRIVER, "the driver's libraries do not match the running kernel module", NULL},
     {"unsupported display driver / cuda driver combination|SYSTEM_DRIVER_MISMATCH|cudaErrorSystemDriverMismatch", "compat-mismatch kernel-module-mismatch", DRIVER,
      "libcuda does not match the kernel module (error 803)", "if nvidia-smi works, look for a compat folder in LD_LIBRARY_PATH or ldconfig -p; if it fails too, reboot"},
     {"libcuda.so.1, needed by", "no-driver not-on-path", DRIVER, "the linker did not find the driver, which a build does not need",
      "on a machine that only builds, link with -Wl,--allow-shlib-undefined; otherwise see whether ldconfig -p lists libcuda.so.1"},
+    {"cannot find -lcuda:|cannot find -lcuda ", "missing-link no-driver", "libcuda.so", "the linker did not find libcuda.so, the driver's name without a number",
+     "if ldconfig -p lists libcuda.so.1, only the link is missing; to build, the toolkit's stubs folder in LIBRARY_PATH will do too"},
+    {"device kernel image is invalid|CUDA_ERROR_INVALID_IMAGE", "driver-too-old no-kernel-image", NULL, "the driver refused a compiled kernel (error 200)",
+     "if nvidia-smi shows a lower CUDA major than that of the compiler, such as Triton's own ptxas, driver-too-old"},
     {"unsatisfied condition: cuda>=", "driver-too-old", DRIVER, "the container's image asks for a newer CUDA than the host's driver supports", NULL},
     {"NVIDIA driver on your system is too old", "driver-too-old compat-mismatch", DRIVER, "the libcuda that loaded is older than this build of PyTorch needs",
      "if nvidia-smi shows the same CUDA version as the message, driver-too-old; if a higher one, an old compat folder is on the path"},
@@ -121,11 +125,19 @@ static void explain_windows(struct log *log)
 
 static void explain_missing_dll(struct log *log)
 {
-    const char *name = word_at(or_else(after(log->text, "Could not load dynamic library '"), ""));
-    struct finding *finding =
-        ends_with(name, ".dll") ? log_finding(log, "unexplained", name) : NULL;
+    static const char *const markers[] = {"Could not load dynamic library '",
+                                          "Could not load library ", "Could not locate ",
+                                          "Error loading \""};
+    const char *name = NULL;
+    EACH_ROW (marker, markers) {
+        const char *rest = after(log->text, *marker),
+                   *end = rest ? memmem(rest, strnlen(rest, 512), ".dll", 4) : NULL;
+        if (!name && end)
+            name = base_name(replace_all(word_before(log, end + strlen(".dll")), "\\", "/"));
+    }
+    struct finding *finding = name ? log_finding(log, "unexplained", name) : NULL;
     if (finding) {
-        headline(finding, "%s was not found; Windows looks for it on PATH", name);
+        headline(finding, "%s, or a DLL that it needs, was not found; Windows looks on PATH", name);
         finding->candidates = split("version-not-installed not-on-path not-installed", " ");
         say(finding, "to tell",
             "search the disk for it: if it is there, add its folder to PATH (not-on-path); if not, "

@@ -25,9 +25,23 @@ static const struct framework_kind *framework_in(const struct log *log)
     return NULL;
 }
 
+/* By the words around the message: "UserWarning: ..." before it, or "(ignored)" behind. */
+static bool was_survived(const struct log *log, const char *at)
+{
+    enum { LONGEST_PREAMBLE = 200, LONGEST_MESSAGE = 100 };
+    size_t length = (size_t)(at - log->text);
+    length = length < LONGEST_PREAMBLE ? length : LONGEST_PREAMBLE;
+    const char *warning = after(copy_text(at - length, length), "Warning: ");
+    return (warning && !strcasestr(warning, "error")) ||
+           contains(copy_text(at, strnlen(at, LONGEST_MESSAGE)), "(ignored)");
+}
+
 static bool is_harmless(const struct log *log, const char *name)
 {
     const struct framework_kind *kind = framework_in(log);
+    if (starts_with(name, "libnvinfer") &&
+        contains(log->text, "Falling back to ['CUDAExecutionProvider'"))
+        return true;
     enum optionality optionality =
         optionality_of(name, kind ? format("/%s/", kind->module) : "", true);
     return optionality == OPTIONAL_PLUGIN || optionality_of(name, "", false) == OPTIONAL_PLUGIN ||
@@ -37,21 +51,24 @@ static bool is_harmless(const struct log *log, const char *name)
 
 static void explain_missing_driver(struct log *log, const char *name)
 {
-    struct finding *finding = log_finding(log, log->driver_version ? "unexplained" : "no-driver",
+    /* A working driver often lacks the bare name. */
+    bool is_decided = !log->driver_version && library_suffix(name);
+    struct finding *finding = log_finding(log, is_decided ? "no-driver" : "unexplained",
                                           is_driver_library(name) ? name : "libcuda.so.1");
     if (!finding)
         return;
     finding->likelihood = 1;
     headline(finding, "%s, which only the NVIDIA driver provides, is not visible to the program",
              name);
-    if (!log->driver_version) {
+    if (is_decided) {
         advise_by_code(finding);
         say(finding, "note",
             "if nvidia-smi works in the same place, the driver is there but off the path: "
             "not-on-path");
         return;
     }
-    say(finding, "driver", "the log shows driver %s", log->driver_version);
+    if (log->driver_version)
+        say(finding, "driver", "the log shows driver %s", log->driver_version);
     list_candidates(finding,
                     library_suffix(name) ? "no-driver not-on-path"
                                          : "missing-link no-driver not-on-path",
@@ -70,6 +87,9 @@ static void explain_missing(struct log *log, string_list names)
                              equal(cuda_releases_of(each).first, cuda_releases_of(each).last)))
             range = cuda_releases_of(each);
     finding->libraries = names;
+    /* TensorFlow says this as it is imported, in programs that never use it for the GPU. */
+    finding->likelihood = -(names.count == 1 && starts_with(name, "libcudart") &&
+                            contains(log->text, "Ignore above cudart dlerror"));
     headline(finding,
              "%s%s was not found; the log does not say whether it is absent or only off the path",
              join_prose(names), range.first ? format(" (CUDA %s)", release_range_text(range)) : "");
@@ -127,25 +147,20 @@ static string_list missing_names(struct log *log)
     return names;
 }
 
-/* Python prints "UserWarning: ..." for a failure that the program survived. */
-static bool was_only_a_warning(const struct log *log, const char *name)
+static bool was_always_survived(const struct log *log, const char *name)
 {
-    enum { LONGEST_PREAMBLE = 120 };
-    EACH_MESSAGE (at, log, format("%s: cannot open", name)) {
-        size_t length = (size_t)(at - log->text);
-        length = length < LONGEST_PREAMBLE ? length : LONGEST_PREAMBLE;
-        const char *warning = after(copy_text(at - length, length), "Warning: ");
-        if (!warning || contains(warning, "Error: "))
+    const char *message = format("%s: cannot open", name);
+    EACH_MESSAGE (at, log, message)
+        if (!was_survived(log, at))
             return false;
-    }
-    return contains(log->text, format("%s: cannot open", name));
+    return contains(log->text, message);
 }
 
 static void explain_missing_other(struct log *log, const char *name)
 {
     size_t before = log->findings.count;
     explain_missing(log, split(name, ""));
-    if (log->findings.count > before && was_only_a_warning(log, name))
+    if (log->findings.count > before && was_always_survived(log, name))
         log->findings.items[before]->severity = SEVERITY_NOTE;
 }
 
@@ -291,12 +306,16 @@ static void explain_symbols(struct log *log)
         const char *path = word_before(log, at), *start = at - strlen(path);
         bool is_from_ctypes =
             start - log->text >= 2 && equal(word_before(log, start - 2), "AttributeError");
-        if (*symbol && (is_from_ctypes || comes_with_driver(path)))
+        size_t before = log->findings.count;
+        if (*symbol &&
+            (is_from_ctypes || comes_with_driver(path) || ends_with(path, "bitsandbytes_cpu.so")))
             explain_lookup(log, path, symbol);
         else if (*symbol)
             explain_symbol(log, path, symbol,
                            starts_with(rest, ", version ") ? word_at(rest + strlen(", version "))
                                                            : "");
+        if (log->findings.count > before && was_survived(log, start))
+            log->findings.items[before]->severity = SEVERITY_WARNING;
     }
     /* Before glibc 2.28: "USER: symbol NAME, version V not defined in file LIBRARY" */
     EACH_MESSAGE (at, log, ": symbol ") {
@@ -376,6 +395,9 @@ void explain_loader_messages(struct log *log)
             if (!finding)
                 continue;
             finding->culprit = path;
+            /* Programs that try every libcuda pass over the 32-bit one. */
+            if (contains(path, "i386") && contains(log->text, replace_all(path, "i386", "x86_64")))
+                finding->severity = SEVERITY_NOTE;
             headline(finding, "%s %s", path, message->problem);
             if (is_open)
                 list_candidates(finding, message->codes,

@@ -142,6 +142,32 @@ static bool is_used(const struct stack *stack, const struct framework_kind *kind
     return false;
 }
 
+static bool is_installed(const struct python_environment *python, const struct package_index *own,
+                         const char *name)
+{
+    for (size_t i = 0; i <= python->sites.count; i++)
+        EACH (package, (i ? pip_index(python->sites.items[i - 1]) : own)->packages)
+            if (equal(normal_name(package), replace_all(name, "-", "_")))
+                return true;
+    return false;
+}
+
+/* "Requires-Dist: nvidia-cudnn-cu13==9.19.0.56; platform_system == ..." or "NAME (==V) ; ..." */
+static void find_missing_requirements(struct framework *framework,
+                                      const struct python_environment *python,
+                                      const struct package_index *index)
+{
+    const char *metadata =
+        read_text(format("%s/%s-%s.dist-info/METADATA", index->root,
+                         replace_all(framework->package, "-", "_"), framework->version));
+    for (const char *rest = metadata; (rest = after(rest, "\nRequires-Dist: nvidia"));) {
+        const char *line = format("nvidia%s", until(rest, "\n")), *name = until(line, " (=<>~;["),
+                   *version = version_fields(after(until(line, ";"), "=="), 4);
+        if (version && !contains(line, "extra") && !is_installed(python, index, name))
+            PUSH(framework->missing_requirements, format("%s==%s", name, version));
+    }
+}
+
 static struct framework *framework_in(const struct package_index *index,
                                       const struct framework_kind *kind)
 {
@@ -175,8 +201,11 @@ void find_frameworks(struct stack *stack)
         for (const struct framework_kind *kind = framework_kinds;
              kind < framework_kinds + framework_kind_count; kind++) {
             struct framework *framework = framework_in(pip_index(site), kind);
-            if (framework)
-                PUSH(stack->python->frameworks, framework)->is_used = is_used(stack, kind, site);
+            if (!framework)
+                continue;
+            PUSH(stack->python->frameworks, framework)->is_used = is_used(stack, kind, site);
+            if (equal(framework->manager, "pip"))
+                find_missing_requirements(framework, stack->python, pip_index(site));
         }
     }
 }

@@ -45,7 +45,9 @@ const char *verdict_text(const struct report *report)
     if (report->snapshot->source != SOURCE_TRACE)
         return stack && stack->verification.count ? "no fault found" : "no load would fail";
     if (stack && ended_badly(stack->run_ending))
-        return format("no fault in loading or in the driver, though the program %s",
+        return format("no fault in %s, though the program %s",
+                      report->snapshot->limits.count ? "what could be seen"
+                                                     : "loading or in the driver",
                       ending_text(stack->run_ending));
     return libraries_of(report->snapshot, true).count
                ? "no fault found"

@@ -249,22 +249,44 @@ static struct stack *read_stack(struct collection *collection, struct stack *sta
 
 /* A system program that only looked for a tool has no start record. The exec that started it, or
  * else the one that it tried, shows its surroundings. */
-static const struct traced_process *with_known_start(const struct trace *trace,
-                                                     const struct traced_process *process)
+static const struct traced_process *stand_in_for_start(const struct trace *trace,
+                                                       const struct traced_process *process)
+{
+    EACH (other, trace->processes)
+        if (other->is_exec_only && (other->pid == process->pid || other->parent == process->pid))
+            return other;
+    return NULL;
+}
+
+static const struct traced_process *with_start_of(const struct traced_process *process,
+                                                  const struct traced_process *source,
+                                                  bool is_local)
 {
     struct traced_process *filled = arena_copy(process, sizeof *process);
-    const struct traced_process *source = NULL;
-    EACH (other, trace->processes)
-        if (!source && other->is_exec_only &&
-            (other->pid == process->pid || other->parent == process->pid))
-            source = other;
-    filled->program = "/bin/sh";
+    filled->program = or_else(source && is_local ? program_executed(source) : NULL, "/bin/sh");
     if (source) {
-        filled->program = or_else(program_executed(source), filled->program);
         filled->variables = source->variables;
         filled->folder = source->folder;
     }
     return filled;
+}
+
+/* Python runs ldconfig and the like with an empty environment, which hides nothing of interest. */
+static void note_lost_shim(struct collection *collection, const struct traced_process *process,
+                           const char *program, override_list overrides)
+{
+    bool is_system_tool = matches_any(program, "/bin/* /sbin/* /usr/bin/* /usr/sbin/*") &&
+                          !starts_with(base_name(program), "python");
+    if (!ended_badly(collection->run_ending) || is_system_tool || has_shim(process))
+        return;
+    EACH (override, overrides)
+        if (equal(override->name, "LD_PRELOAD"))
+            add_unique(
+                &collection->snapshot->limits,
+                format(
+                    "%s took the shim out of LD_PRELOAD, so only the start-up of %s was "
+                    "checked; keep $LD_PRELOAD there, or run that program itself under cudatrace",
+                    override->by, base_name(program)));
 }
 
 static void add_process(struct collection *collection, const struct traced_process *process,
@@ -276,10 +298,14 @@ static void add_process(struct collection *collection, const struct traced_proce
         program = collection->is_local && process->ending.kind != ENDING_EXEC
                       ? program_executed(process)
                       : NULL;
-    else if (!program && process->has_news)
-        program = (process = with_known_start(collection->trace, process))->program;
+    if (!program && !process->is_exec_only && process->has_news) {
+        const struct traced_process *source = stand_in_for_start(collection->trace, process);
+        overrides = overrides_of(&collection->lineage, source);
+        program = (process = with_start_of(process, source, collection->is_local))->program;
+    }
     if (!program)
         return;
+    note_lost_shim(collection, process, program, overrides);
     struct stack *stack = NEW(
         struct stack, .program = program, .script = process->script, .folder = process->folder,
         .ending = process->ending, .run_ending = collection->run_ending,

@@ -16,7 +16,7 @@ static const char *value_in(const struct traced_process *process, const char *na
     return variable_of(without_shim(process->variables), name);
 }
 
-static bool has_shim(const struct traced_process *process)
+bool has_shim(const struct traced_process *process)
 {
     return contains(variable_of(process->variables, "LD_PRELOAD"), "libcudatrace.so");
 }

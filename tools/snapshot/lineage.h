@@ -12,5 +12,6 @@ struct lineage {
 /* The run is taken to begin with `first_pid`, whatever the trace holds above it. */
 struct lineage lineage_of(const struct trace *trace, long first_pid);
 override_list overrides_of(const struct lineage *lineage, const struct traced_process *process);
+bool has_shim(const struct traced_process *process);
 
 #endif

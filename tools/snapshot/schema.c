@@ -100,7 +100,7 @@ LAYOUT(fault_layout, WITH(CHOICE, kind, fault_kind_names), FIELD(NUMBER, load), 
 #define OWNER framework
 LAYOUT(framework_layout, REQUIRED(TEXT, title, NULL), REQUIRED(TEXT, package, NULL), FIELD(TEXT, version),
        FIELD(TEXT, manager), FIELD(TEXT, cuda), FIELD(TEXT, cudnn), FIELD(FLAG, is_cpu_only),
-       FIELD(FLAG, is_used));
+       FIELD(FLAG, is_used), FIELD(TEXTS, missing_requirements));
 #undef OWNER
 #define OWNER python_environment
 LAYOUT(python_layout, FIELD(TEXT, kind), FIELD(TEXT, prefix), FIELD(TEXT, interpreter),

@@ -124,6 +124,7 @@ struct fault {
 struct framework {
     const char *title, *package, *version, *manager, *cuda, *cudnn;
     bool is_cpu_only, is_used;
+    string_list missing_requirements; /* NVIDIA wheels that it pins, and that are not installed */
 };
 
 struct python_environment {
