@@ -231,8 +231,8 @@ def test_system_cudnn_that_stands_in_for_a_missing_wheel(shop, pinned, codes):
 def test_audit_without_a_driver_forgives_the_order_of_its_own_loads(shop):
     _, site = shop.venv()
     driver = doubles.driver(shop, "unsearched")
-    old = shop.library("system/libcudnn_graph.so.77")
-    graph = shop.library(site / "nvidia/lib/libcudnn_graph.so.77", ["cudnnNew"])
+    old = shop.library("system/libcudnn_graph.so.77", version="GRAPH")
+    graph = shop.library(site / "nvidia/lib/libcudnn_graph.so.77", ["cudnnNew"], version="GRAPH")
     engines = shop.library(
         site / "nvidia/lib/libcudnn_engines.so.77",
         calls=["cudnnNew"],

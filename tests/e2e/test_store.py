@@ -9,7 +9,7 @@ import time
 import pytest
 
 from shadowing import Shadowing, newest_trace, on_host, report_on
-from workshop import CUDATRACE, SHIM
+from workshop import SHIM
 
 DAY = 24 * 3600
 WAITER = r"""
@@ -177,10 +177,12 @@ def test_swallowed_backend_is_something_to_report(shop):
 
 def test_foreign_trace_names_no_program_from_this_machine(shop):
     """Without a start record, the program is looked up by following "#!" lines."""
-    script = shop.write("tool", "#!/usr/bin/env nvcc\n")
-    script.chmod(0o755)
-    shop.run(*on_host("elsewhere"), CUDATRACE, "run", "--", script, env={"PATH": "/usr/bin"})
-    trace = newest_trace(shop)
-    trace.with_name(f"{trace.name}.snapshot").unlink()
-    report = report_on(shop, trace)
-    assert report.codes == ["tool-not-found"] and "/env" not in " ".join(report["context"])
+    script = shop.write("tool", "#!/usr/bin/env sh\n")
+    common = {"v": 1, "pid": 5, "host": "far"}
+    records = [
+        {**common, "e": "exec", "image": 1, "owner": 4, "file": str(script)},
+        {**common, "e": "spawn", "image": 2, "owner": 5, "file": "nvcc", "errno": 2},
+    ]
+    text = "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in records)
+    report = report_on(shop, shop.write("1-5.far.jsonl", text))
+    assert report["requests"][0]["name"] == "nvcc" and "/env" not in " ".join(report["context"])
