@@ -56,6 +56,15 @@ def functions(defines=(), calls=()):
     return text or "int nothing;\n"
 
 
+def has_gpu():
+    """Run as root, libcuda makes the device file even where no driver stands behind it."""
+    try:
+        os.close(os.open("/dev/nvidiactl", os.O_RDWR))
+    except OSError:
+        return False
+    return True
+
+
 def search_path(*folders):
     return {"LD_LIBRARY_PATH": ":".join(map(str, folders))}
 

@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
-from workshop import CUDATRACE, SHIM, STACKS, Workshop  # noqa: E402
+from workshop import CUDATRACE, SHIM, STACKS, Workshop, has_gpu  # noqa: E402
 
 LOOKUPS = r"""
 #include <dlfcn.h>
@@ -108,7 +108,7 @@ def forget_snapshots():
 def shim_costs(python, runtime):
     importing = python, "-c", "import torch"
     compare("`import torch`", wall(*importing, env=TRACED), wall(*importing), 21, 1.01)
-    if Path("/dev/nvidiactl").exists():
+    if has_gpu():
         training = python, "-c", TRAINING
         compare(
             "200 GPU training steps", printed(*training, env=TRACED), printed(*training), 7, 1.02
@@ -138,7 +138,7 @@ def command_costs(python, site):
     report = wall(CUDATRACE, "report", before=forget_snapshots)
     survey = wall(python, "-m", "torch.utils.collect_env")
     compare("the report of `import torch`", report, survey, 3, 1 / 30)
-    if Path("/dev/nvidiactl").exists():
+    if has_gpu():
         shop.run(python, "-c", TRAINING, env=TRACED)
         compare("the report of a GPU run", report, survey, 3, 1 / 30)
 

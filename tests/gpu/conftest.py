@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from workshop import Workshop
+from workshop import Workshop, has_gpu
 
 
 @pytest.fixture
 def shop(tmp_path):
     """The machine's own environment, since its driver may be reached through it."""
-    if not Path("/dev/nvidiactl").exists():
+    if not has_gpu():
         pytest.skip("this machine has no NVIDIA GPU")
     workshop = Workshop(tmp_path)
     workshop.environment = {**os.environ, "CUDATRACE_DIR": str(workshop.traces)}
