@@ -17,6 +17,7 @@ STACKS = Path(
     os.environ.get("CUDATRACE_STACKS")
     or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cudatrace-stacks"
 )
+IS_SANITIZED = CUDATRACE.exists() and b"__asan_init" in CUDATRACE.read_bytes()
 
 # Root without the right to ignore file modes.
 BOUND_BY_MODES = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
@@ -97,7 +98,8 @@ class Workshop:
             "PATH": "/usr/bin:/bin",
             "HOME": str(self.root / "home"),
             "CUDATRACE_DIR": str(self.traces),
-            "ASAN_OPTIONS": "detect_leaks=0:exitcode=99",
+            "ASAN_OPTIONS": "detect_leaks=0:exitcode=99"
+            + ":verify_asan_link_order=0" * IS_SANITIZED,
             "UBSAN_OPTIONS": "exitcode=99",
         }
 

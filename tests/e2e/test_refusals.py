@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from workshop import CUDATRACE, search_path
+from workshop import IS_SANITIZED, search_path
 
 
 def test_noexec_mount(shop):
@@ -39,7 +39,7 @@ def test_noexec_mount_before_main(shop):
 
 
 def test_address_space_limit_before_main(shop):
-    if b"__asan_init" in CUDATRACE.read_bytes():
+    if IS_SANITIZED:
         pytest.skip("a sanitized command cannot start under the limit")
     large = shop.library("libcufft.so.77", source="char table[1500 << 20];")
     program = shop.program("app", "int main() {}", needs=[large], runpath="$ORIGIN")
