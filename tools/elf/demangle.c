@@ -21,7 +21,7 @@ static void take_piece(const char *piece, size_t length, void *opaque)
     append_bytes(&output->text, piece, length);
 }
 
-static const char *demangle_with(const char *symbol, int options)
+static const char *demangle_with(const char *volatile symbol, int options)
 {
     static struct output output;
     output.text = (struct builder){0};
