@@ -30,7 +30,11 @@ def test_sudden_death_leaves_what_a_report_needs(shop, number):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGUSR1, signal.SIGHUP])
 def test_signals_are_forwarded(shop, number):
-    code = f"import signal, time; signal.signal({number}, lambda *_: exit(42)); print(flush=True); time.sleep(60)"
+    # Python puts off a handler until the end of a sleep that began just after the signal.
+    code = f"""import signal, time
+signal.signal({number}, lambda *_: exit(42))
+print(flush=True)
+for _ in range(1200): time.sleep(0.05)"""
     command = [CUDATRACE, "run", "--", "python3", "-c", code]
     with subprocess.Popen(command, env=shop.environment, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
