@@ -92,7 +92,8 @@ static void explain_mix(const struct blame *blame, finding_list *findings,
     say(finding, "why", "%s came through %s", odd->name,
         rule_text(odd->rule, odd->entry, odd->needed_by));
     const struct library *better = rival_matching(odd, model);
-    if (better && !library_at(blame->stack, better->path)) {
+    /* A file that is opened by its path comes in beside the better one, whatever the search. */
+    if (better && !(equal(odd->rule, "path") && library_at(blame->stack, better->path))) {
         say(finding, "better", "%s", library_text(better));
         propose_replacing(finding, odd, better);
     } else if (equal(odd->rule, "preload")) {
