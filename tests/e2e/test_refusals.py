@@ -67,3 +67,11 @@ def test_death_inside_a_load_is_told_from_one_after_it(shop):
     assert "while it was loading" in shop.diagnose("unexplained", shop.loader(), early)["summary"]
     late = shop.library("b/libcufft.so.77", source=crash)
     assert shop.trace(shop.loader(), late, "@crash").codes == []
+
+
+def test_abort_after_a_refused_load_is_no_death_inside_it(shop):
+    """The program never asks dlerror, so both have a failed load with no text, and a signal."""
+    large = shop.library("libcufft.so.77", source="char table[1500 << 20];")
+    source = f'#include <dlfcn.h>\nint main() {{ if (!dlopen("{large}", RTLD_NOW)) abort(); }}'
+    command = "sh", "-c", f"ulimit -v 1000000; exec {shop.program('app', source)}"
+    assert "while it was loading" not in shop.diagnose("unexplained", *command)["summary"]

@@ -228,8 +228,8 @@ static void explain_interposer(struct finding *finding, const struct fault *faul
 
 static bool died_in_load(const struct stack *stack, const struct fault *fault)
 {
-    return fault->kind == FAULT_REFUSED && fault->found && fault->load &&
-           !loader_error(stack, fault) && stack->ending.kind == ENDING_SIGNAL;
+    return fault->kind == FAULT_REFUSED && fault->found &&
+           stack->requests.items[fault->load]->never_returned;
 }
 
 static void explain_death_in_load(struct finding *finding, const struct fault *fault)

@@ -213,7 +213,8 @@ static bool died_inside(const struct replay *replay, const struct request *reque
 static void settle_open(struct replay *replay, struct request *request, struct load *load,
                         long index)
 {
-    if (died_inside(replay, request))
+    request->never_returned = died_inside(replay, request);
+    if (request->never_returned)
         request->outcome = OUTCOME_FAILED;
     if (!replay->observed || request->outcome == OUTCOME_UNKNOWN)
         request->outcome = infer_outcome(replay, load);

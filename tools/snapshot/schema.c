@@ -85,7 +85,8 @@ LAYOUT(step_layout, REQUIRED(TEXT, rule, NULL), FIELD(TEXT, path), FIELD(NUMBER,
 LAYOUT(request_layout, WITH(CHOICE, kind, request_kind_names), WITH(CHOICE, outcome, outcome_names),
        REQUIRED(TEXT, name, NULL), FIELD(TEXT, by), FIELD(TEXT, path), FIELD(TEXT, error),
        FIELD(TEXT, folder), FIELD(TEXT, setting), FIELD(NUMBER, number), FIELD(TEXTS, symbols),
-       WITH(RECORDS, steps, &step_layout), FIELD(FLAG, is_inherited), FIELD(FLAG, is_in_other_namespace));
+       WITH(RECORDS, steps, &step_layout), FIELD(FLAG, is_inherited), FIELD(FLAG, is_in_other_namespace),
+       FIELD(FLAG, never_returned));
 #undef OWNER
 #define OWNER fault
 LAYOUT(fault_layout, WITH(CHOICE, kind, fault_kind_names), FIELD(NUMBER, load), FIELD(TEXT, name),

@@ -91,6 +91,7 @@ struct request {
     step_list steps;
     bool is_inherited; /* from the parent, across a fork */
     bool is_in_other_namespace;
+    bool never_returned; /* the process died inside this dlopen */
 };
 typedef LIST(struct request) request_list;
 
