@@ -44,8 +44,7 @@ static bool shows_progress(const struct request *request)
 /* Where each name, and each caller's stem, last loaded. */
 struct history {
     struct map loaded, last_attempts;
-    const struct request *last_failure;
-    long last_failure_index;
+    long last_failure; /* of a dlopen; 0, the start-up's index, if there is none */
 };
 
 static const char *attempt_key(const struct request *request)
@@ -62,7 +61,7 @@ static struct history history_of(const struct stack *stack)
         const struct request *request = stack->requests.items[i];
         if (request->kind == REQUEST_DLOPEN && request->outcome == OUTCOME_FAILED &&
             !matches_any(request->name, INTERPRETER_MODULES))
-            history.last_failure = request, history.last_failure_index = (long)i;
+            history.last_failure = (long)i;
         if (request->kind == REQUEST_DLOPEN)
             map_put(&history.last_attempts, request->name, request);
         if (request->outcome != OUTCOME_RESOLVED ||
@@ -175,7 +174,7 @@ static enum severity weigh_lookup(const struct blame *blame, const struct histor
                                   const struct fault *fault)
 {
     if (!stack_is_known_failed(blame->stack) || !came_last(blame, fault) ||
-        history->last_failure_index > fault->load)
+        history->last_failure > fault->load)
         return SEVERITY_NONE;
     return best_copy(fault) ? SEVERITY_ERROR : SEVERITY_NOTE;
 }
@@ -219,8 +218,9 @@ static enum severity weigh(const struct blame *blame, const struct history *hist
 
     bool was_final =
         was_fatal &&
-        (!fault->load || (history->last_failure &&
-                          equal(attempt_key(history->last_failure), attempt_key(request))));
+        (!fault->load ||
+         (history->last_failure &&
+          equal(attempt_key(stack->requests.items[history->last_failure]), attempt_key(request))));
     enum optionality optionality = optionality_of_load(stack, position);
     if (optionality == OPTIONAL_PLUGIN ||
         (optionality == OPTIONAL_FEATURE && !(was_final && ended_badly(stack->ending))))

@@ -113,7 +113,7 @@ static void say_context(struct finding *finding, const struct fault *fault)
         say(finding, "note",
             "this was the last load to fail before the program did; if the program's own error is "
             "about something else, it may not need this library");
-    const struct override *override = override_of(stack, "LD_LIBRARY_PATH");
+    const struct override *override = override_of(stack->overrides, "LD_LIBRARY_PATH");
     if (override)
         say(finding, "note", "%s changed LD_LIBRARY_PATH for this process, from %s to %s",
             override->by, or_else(override->original, "unset"),

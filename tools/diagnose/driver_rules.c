@@ -349,8 +349,7 @@ static void check_last_lookup(const struct blame *blame, finding_list *findings,
     for (size_t i = (size_t)blame->last_progress; i < blame->stack->requests.count; i++)
         if (blame->stack->requests.items[i]->kind == REQUEST_SYMBOL)
             last = blame->stack->requests.items[i];
-    if (!last || last->outcome != OUTCOME_FAILED || !is_driver_library(last->name) ||
-        is_cuda_library(last->by) || !last->symbols.count || last->symbols.count > 2 ||
+    if (!last || !may_be_fatal_miss(last) || !is_driver_library(last->name) ||
         severity_of_suspicion(blame) != SEVERITY_ERROR)
         return;
     const char *symbol = until(LAST(last->symbols), "@"),

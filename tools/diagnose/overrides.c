@@ -2,14 +2,6 @@
 
 #include "support/text.h"
 
-const struct override *override_of(const struct stack *stack, const char *name)
-{
-    EACH (override, stack->overrides)
-        if (equal(override->name, name))
-            return override;
-    return NULL;
-}
-
 static const char *between_colons(const char *list)
 {
     return format(":%s:", or_else(list, ""));
@@ -46,7 +38,7 @@ static const char *users_part(const struct stack *stack, const struct override *
 const struct override *override_undoing(const struct stack *stack, variable_list changes)
 {
     EACH (change, changes) {
-        const struct override *override = override_of(stack, change->name);
+        const struct override *override = override_of(stack->overrides, change->name);
         if (override && !users_part(stack, override, change->value))
             return override;
     }
@@ -57,7 +49,7 @@ variable_list changes_before_run(const struct stack *stack, variable_list change
 {
     variable_list outer = {0};
     EACH (change, changes) {
-        const struct override *override = override_of(stack, change->name);
+        const struct override *override = override_of(stack->overrides, change->name);
         const char *part = override ? users_part(stack, override, change->value) : NULL;
         set_variable(&outer, change->name, !part ? change->value : *part ? part : NULL);
     }

@@ -4,8 +4,6 @@
 
 #include "snapshot/snapshot.h"
 
-/* NULL if the process got the variable as the run began with it. */
-const struct override *override_of(const struct stack *stack, const char *name);
 /* What would undo one of the changes on its way to the process, or NULL. */
 const struct override *override_undoing(const struct stack *stack, variable_list changes);
 /* The changes to make before the run, so that the process gets these. */

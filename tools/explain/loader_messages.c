@@ -75,7 +75,7 @@ static void explain_missing_driver(struct log *log, const char *name)
                     "ldconfig -p | grep libcuda, run inside the program's own container or job");
 }
 
-static void explain_missing(struct log *log, string_list names)
+static void explain_missing(struct log *log, string_list names, enum severity severity)
 {
     const char *name = names.items[0];
     struct finding *finding = log_finding(log, "unexplained", name);
@@ -87,6 +87,7 @@ static void explain_missing(struct log *log, string_list names)
                              equal(cuda_releases_of(each).first, cuda_releases_of(each).last)))
             range = cuda_releases_of(each);
     finding->libraries = names;
+    finding->severity = severity;
     /* TensorFlow says this as it is imported, in programs that never use it for the GPU. */
     finding->likelihood = -(names.count == 1 && starts_with(name, "libcudart") &&
                             contains(log->text, "Ignore above cudart dlerror"));
@@ -156,14 +157,6 @@ static bool was_always_survived(const struct log *log, const char *name)
     return contains(log->text, message);
 }
 
-static void explain_missing_other(struct log *log, const char *name)
-{
-    size_t before = log->findings.count;
-    explain_missing(log, split(name, ""));
-    if (log->findings.count > before && was_always_survived(log, name))
-        log->findings.items[before]->severity = SEVERITY_NOTE;
-}
-
 static void explain_missing_libraries(struct log *log)
 {
     string_list names = missing_names(log), cuda = {0};
@@ -180,11 +173,12 @@ static void explain_missing_libraries(struct log *log)
         } else if (is_cuda_library(name)) {
             PUSH(cuda, name);
         } else {
-            explain_missing_other(log, name);
+            explain_missing(log, split(name, ""),
+                            was_always_survived(log, name) ? SEVERITY_NOTE : SEVERITY_ERROR);
         }
     }
     if (cuda.count)
-        explain_missing(log, cuda);
+        explain_missing(log, cuda, SEVERITY_ERROR);
 }
 
 static void explain_driver_symbol(struct log *log, struct finding *finding, const char *release)

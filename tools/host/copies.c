@@ -125,9 +125,8 @@ static void add_intended_folders(struct gathering *gathering, const struct stack
 static void add_earlier_paths(struct gathering *gathering, const struct stack *stack)
 {
     string_list paths = {0};
-    EACH (override, stack->overrides)
-        if (equal(override->name, "LD_LIBRARY_PATH"))
-            add_unique(&paths, override->original);
+    const struct override *override = override_of(stack->overrides, "LD_LIBRARY_PATH");
+    add_unique(&paths, override ? override->original : NULL);
     add_unique(&paths, getenv("LD_LIBRARY_PATH"));
     string_list entries = split(join(paths, ":"), ":;");
     EACH (entry, entries)

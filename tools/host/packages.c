@@ -117,6 +117,12 @@ const struct package_index *pip_index(const char *site)
     return index;
 }
 
+const char *dist_info_text(const struct package *package, const char *name)
+{
+    return read_text(format("%s/%s-%s.dist-info/%s", package->root,
+                            replace_all(package->name, "-", "_"), package->version, name));
+}
+
 const struct package_index *conda_index(const char *prefix)
 {
     static struct map indexes;

@@ -24,6 +24,9 @@ const char *conda_prefix_of(const char *path);
 /* The claims on a path, or on the file that it links to. */
 const struct listed_file *listings_of(const char *path);
 
+/* A file of a pip package's dist-info folder, such as METADATA; NULL if it is not there. */
+const char *dist_info_text(const struct package *package, const char *name);
+
 /* Both add the libraries that the text lists. */
 void parse_record(struct package_index *index, struct package *package, struct bytes text);
 void parse_conda_meta(struct package_index *index, struct package *package, struct bytes text);

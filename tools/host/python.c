@@ -155,20 +155,20 @@ static bool is_installed(const struct python_environment *python, const struct p
 /* "Requires-Dist: nvidia-cudnn-cu13==9.19.0.56; platform_system == ..." or "NAME (==V) ; ..." */
 static void find_missing_requirements(struct framework *framework,
                                       const struct python_environment *python,
-                                      const struct package_index *index)
+                                      const struct package *package)
 {
-    const char *metadata =
-        read_text(format("%s/%s-%s.dist-info/METADATA", index->root,
-                         replace_all(framework->package, "-", "_"), framework->version));
+    const char *metadata = dist_info_text(package, "METADATA");
     for (const char *rest = metadata; (rest = after(rest, "\nRequires-Dist: nvidia"));) {
         const char *line = format("nvidia%s", until(rest, "\n")), *name = until(line, " (=<>~;["),
                    *version = version_fields(after(until(line, ";"), "=="), 4);
-        if (version && !contains(line, "extra") && !is_installed(python, index, name))
+        if (version && !contains(line, "extra") &&
+            !is_installed(python, pip_index(package->root), name))
             PUSH(framework->missing_requirements, format("%s==%s", name, version));
     }
 }
 
-static struct framework *framework_in(const struct package_index *index,
+static struct framework *framework_in(const struct python_environment *python,
+                                      const struct package_index *index,
                                       const struct framework_kind *kind)
 {
     const struct package *chosen = NULL;
@@ -178,11 +178,12 @@ static struct framework *framework_in(const struct package_index *index,
             chosen = package;
     if (!chosen)
         return NULL;
-    const char *installer = read_text(
-        format("%s/%s-%s.dist-info/INSTALLER", index->root, normal_name(chosen), chosen->version));
+    const char *installer = dist_info_text(chosen, "INSTALLER");
     struct framework *framework = NEW(struct framework, kind->title, chosen->name, chosen->version,
                                       .manager = starts_with(installer, "conda") ? "conda" : "pip");
     read_build(framework, kind, index);
+    if (equal(framework->manager, "pip"))
+        find_missing_requirements(framework, python, chosen);
     return framework;
 }
 
@@ -200,12 +201,9 @@ void find_frameworks(struct stack *stack)
     EACH (site, sites) {
         for (const struct framework_kind *kind = framework_kinds;
              kind < framework_kinds + framework_kind_count; kind++) {
-            struct framework *framework = framework_in(pip_index(site), kind);
-            if (!framework)
-                continue;
-            PUSH(stack->python->frameworks, framework)->is_used = is_used(stack, kind, site);
-            if (equal(framework->manager, "pip"))
-                find_missing_requirements(framework, stack->python, pip_index(site));
+            struct framework *framework = framework_in(stack->python, pip_index(site), kind);
+            if (framework)
+                PUSH(stack->python->frameworks, framework)->is_used = is_used(stack, kind, site);
         }
     }
 }

@@ -142,10 +142,7 @@ static bool preloads_wheels(const char *path)
         return true;
     if (!listing || !equal(listing->package->manager, "pip"))
         return false;
-    const struct package *owner = listing->package;
-    string_list lines = split(read_text(format("%s/%s-%s.dist-info/METADATA", owner->root,
-                                               replace_all(owner->name, "-", "_"), owner->version)),
-                              "\n");
+    string_list lines = split(dist_info_text(listing->package, "METADATA"), "\n");
     EACH (line, lines)
         if (matches_any(after(line, "Requires-Dist: "), PRELOADING_PACKAGES) &&
             !starts_with(line, "Requires-Dist: nvidia"))

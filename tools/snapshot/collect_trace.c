@@ -277,16 +277,13 @@ static void note_lost_shim(struct collection *collection, const struct traced_pr
 {
     bool is_system_tool = matches_any(program, "/bin/* /sbin/* /usr/bin/* /usr/sbin/*") &&
                           !starts_with(base_name(program), "python");
-    if (!ended_badly(collection->run_ending) || is_system_tool || has_shim(process))
+    const struct override *override = override_of(overrides, "LD_PRELOAD");
+    if (!override || !ended_badly(collection->run_ending) || is_system_tool || has_shim(process))
         return;
-    EACH (override, overrides)
-        if (equal(override->name, "LD_PRELOAD"))
-            add_unique(
-                &collection->snapshot->limits,
-                format(
-                    "%s took the shim out of LD_PRELOAD, so only the start-up of %s was "
-                    "checked; keep $LD_PRELOAD there, or run that program itself under cudatrace",
-                    override->by, base_name(program)));
+    add_unique(&collection->snapshot->limits,
+               format("%s took the shim out of LD_PRELOAD, so only the start-up of %s was checked; "
+                      "keep $LD_PRELOAD there, or run that program itself under cudatrace",
+                      override->by, base_name(program)));
 }
 
 static void add_process(struct collection *collection, const struct traced_process *process,
@@ -298,7 +295,7 @@ static void add_process(struct collection *collection, const struct traced_proce
         program = collection->is_local && process->ending.kind != ENDING_EXEC
                       ? program_executed(process)
                       : NULL;
-    if (!program && !process->is_exec_only && process->has_news) {
+    else if (!program && process->has_news) {
         const struct traced_process *source = stand_in_for_start(collection->trace, process);
         overrides = overrides_of(&collection->lineage, source);
         program = (process = with_start_of(process, source, collection->is_local))->program;

@@ -11,11 +11,6 @@ static const char *key_of(const struct traced_process *process)
     return format("%p", (const void *)process);
 }
 
-static const char *value_in(const struct traced_process *process, const char *name)
-{
-    return variable_of(without_shim(process->variables), name);
-}
-
 bool has_shim(const struct traced_process *process)
 {
     return contains(variable_of(process->variables, "LD_PRELOAD"), "libcudatrace.so");
@@ -33,17 +28,17 @@ static override_list inherit(const struct lineage *lineage, const struct traced_
 {
     override_list earlier = overrides_of(lineage, elder), overrides = {0};
     const char *setter = base_name(or_else(elder->script, or_else(elder->invoked, elder->program)));
+    variable_list own = without_shim(process->variables), firsts = without_shim(first->variables),
+                  elders = without_shim(elder->variables);
     EACH_ROW (name, watched) {
-        const char *value = value_in(process, *name), *original = value_in(first, *name);
+        const char *value = variable_of(own, *name), *original = variable_of(firsts, *name);
         /* Whoever dropped the shim would drop any other preload too. */
         bool lost_shim = equal(*name, "LD_PRELOAD") && has_shim(first) && !has_shim(process);
         if (equal(value, original) && !lost_shim)
             continue;
-        const char *by = setter;
-        EACH (override, earlier)
-            if (equal(override->name, *name) && equal(value, value_in(elder, *name)))
-                by = override->by;
-        PUSH(overrides, NEW(struct override, *name, original, by));
+        const struct override *passed_on =
+            equal(value, variable_of(elders, *name)) ? override_of(earlier, *name) : NULL;
+        PUSH(overrides, NEW(struct override, *name, original, passed_on ? passed_on->by : setter));
     }
     return overrides;
 }

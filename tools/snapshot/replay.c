@@ -1,8 +1,7 @@
 #include "snapshot/replay.h"
 
-#include "elf/device_code.h"
-
 #include "cuda/libraries.h"
+#include "elf/device_code.h"
 #include "host/describe.h"
 #include "loader/binding.h"
 #include "loader/search.h"
@@ -309,20 +308,16 @@ static void check_lazy_symbols(struct replay *replay)
     }
 }
 
-/* Most misses of dlsym are tests for a feature, but one that came last may have been fatal. CUDA's
- * own libraries, and programs that fill a table, go on after theirs. The driver has its own rule.
- */
+/* Most misses of dlsym are tests for a feature, but one that came last may have been fatal. The
+ * driver has its own rule. */
 static void check_last_lookup(struct replay *replay)
 {
-    enum { MOST_NAMES_TRIED = 2 };
     const request_list *requests = &replay->stack->requests;
     size_t index = requests->count - 1;
     while (index && requests->items[index]->kind != REQUEST_SYMBOL)
         index--;
     const struct request *last = requests->items[index];
-    if (!index || last->outcome != OUTCOME_FAILED || !last->symbols.count ||
-        last->symbols.count > MOST_NAMES_TRIED || is_cuda_library(last->by) ||
-        is_driver_library(last->name))
+    if (!index || !may_be_fatal_miss(last) || is_driver_library(last->name))
         return;
     const struct object *library = object_for_path(replay, last->path),
                         *by = object_for_path(replay, last->by);

@@ -1,5 +1,7 @@
 #include "snapshot/snapshot.h"
 
+#include "cuda/libraries.h"
+
 const char *variable_of(variable_list variables, const char *name)
 {
     EACH (variable, variables)
@@ -25,6 +27,21 @@ variable_list with_changes(variable_list variables, variable_list changes)
     EACH (change, changes)
         set_variable(&variables, change->name, change->value);
     return variables;
+}
+
+const struct override *override_of(override_list overrides, const char *name)
+{
+    EACH (override, overrides)
+        if (equal(override->name, name))
+            return override;
+    return NULL;
+}
+
+bool may_be_fatal_miss(const struct request *lookup)
+{
+    enum { MOST_NAMES_TRIED = 2 };
+    return lookup->outcome == OUTCOME_FAILED && lookup->symbols.count &&
+           lookup->symbols.count <= MOST_NAMES_TRIED && !is_cuda_library(lookup->by);
 }
 
 bool is_compat_driver(const struct library *library)

@@ -225,6 +225,11 @@ struct snapshot {
 const char *variable_of(variable_list variables, const char *name);
 void set_variable(variable_list *variables, const char *name, const char *value);
 variable_list with_changes(variable_list variables, variable_list changes);
+/* NULL if the process got the variable as the run began with it. */
+const struct override *override_of(override_list overrides, const char *name);
+/* A failed look-up that its caller may not survive. CUDA's own libraries, and programs that fill a
+ * table, go on after theirs. */
+bool may_be_fatal_miss(const struct request *lookup);
 /* A forward-compatibility libcuda, by the path that it has or the one that it links to. */
 bool is_compat_driver(const struct library *library);
 bool ended_badly(struct ending ending);
