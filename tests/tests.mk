@@ -26,6 +26,9 @@ test-gpu:
 	@test -x $(BUILD)/cudatrace || $(MAKE) all
 	$(PYTEST) tests/gpu $(TEST_OPTIONS)
 
+accuracy: all
+	CUDATRACE_BUILD=$(BUILD) $(PYTHON) -B tests/corpus.py $(ACCURACY_OPTIONS)
+
 bench: all
 	$(PYTHON) tests/bench/bench.py $(BENCH_OPTIONS)
 
