@@ -12,7 +12,7 @@ SHIM_FLAGS := $(LANGUAGE) -fPIC -fvisibility=hidden -ffreestanding -fno-stack-pr
 	-U_FORTIFY_SOURCE -fno-delete-null-pointer-checks -fasynchronous-unwind-tables
 
 SHIM_SOURCES := $(wildcard shim/*.c) shim/entry.S
-TOOL_SOURCES := $(filter-out tools/packaging/%,$(wildcard tools/*/*.c))
+TOOL_SOURCES := $(filter-out tools/packaging/%,$(wildcard tools/*/*.c tools/*/*/*.c))
 TOOL_OBJECTS := $(TOOL_SOURCES:%.c=$(BUILD)/%.o)
 CORE_OBJECTS := $(filter-out $(BUILD)/tools/cli/%,$(TOOL_OBJECTS))
 
@@ -37,7 +37,7 @@ TOOL_LIBRARIES = -nodefaultlibs $(OLD_GLIBC) $(ARCHIVES) $(BASELINE) $(call arch
 endif
 LINK_FLAGS := -pie -Wl,-z,now,-z,relro,--gc-sections,--dynamic-list=tools/packaging/exports.list
 
-.PHONY: all clean setup demo test test-sanitized test-real test-gpu fuzz bench install uninstall dist
+.PHONY: all clean setup demo test test-sanitized test-real test-gpu fuzz accuracy bench install uninstall dist
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/.prerequisites $(BUILD)/libcudatrace.so $(BUILD)/cudatrace

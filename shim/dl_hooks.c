@@ -32,7 +32,7 @@ static __thread struct {
 static bool has_other_namespaces;
 static bool has_unseen_callers; /* RTLD_DEEPBIND and dlmopen libraries go past these hooks */
 
-/* Handles known not to be a CUDA library's. Their look-ups stay out of the set of those seen,
+/* Handles known not to be a CUDA library's. Their lookups stay out of the set of those seen,
  * which a JIT or a binding generator would otherwise fill. */
 static const void *plain_handles[64];
 
@@ -157,7 +157,7 @@ static struct request record_request(const char *event, const char *name, int fl
     record_text(&records, "name", name);
     record_number(&records, "flags", flags);
     record_number(&records, "caller", (int64_t)caller);
-    record_working_folder(&records);
+    record_working_directory(&records);
     event_end(&records);
     __atomic_add_fetch(&process.opens, 1, __ATOMIC_RELAXED);
     return request;

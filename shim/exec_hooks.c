@@ -37,7 +37,7 @@ static void record_launch(struct launch launch, const char *event, long child, i
         record_number(&records, "errno", error);
     if (launch.searches_path)
         record_text(&records, "search", variable_in(environ, "PATH"));
-    record_working_folder(&records);
+    record_working_directory(&records);
     record_variables(&records, launch.environment);
     record_end(&records);
     records_close(&records);

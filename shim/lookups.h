@@ -1,4 +1,4 @@
-/* Symbol look-ups in CUDA libraries. Hits come by the hundred and are batched; a miss may be the
+/* Symbol lookups in CUDA libraries. Hits come by the hundred and are batched; a miss may be the
  * program's last act and is written at once. */
 #ifndef SHIM_LOOKUPS_H
 #define SHIM_LOOKUPS_H

@@ -65,7 +65,7 @@ static void record_start(void)
     record_text(&records, "host", run.host);
     record_number(&records, "uid", SYSCALL(SYS_geteuid));
     record_program(&records);
-    record_working_folder(&records);
+    record_working_directory(&records);
     struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
     SYSCALL(SYS_prlimit64, 0, RLIMIT_AS, 0, &limit);
     if (limit.rlim_cur != RLIM_INFINITY)

@@ -17,9 +17,9 @@ extern struct process process;
 bool process_announce(void);
 /* True if this very process has its start or fork record; never in a quiet vfork child. */
 bool process_is_announced(void);
-/* Writes what would be lost with the process image: batched look-ups and unsettled loads. */
+/* Writes what would be lost with the process image: batched lookups and unsettled loads. */
 void process_flush(void);
-/* Announces the process, writes out batched look-ups, and opens a record. */
+/* Announces the process, writes out batched lookups, and opens a record. */
 struct buffer event_begin(const char *event);
 void event_end(struct buffer *records);
 

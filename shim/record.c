@@ -76,15 +76,15 @@ void record_variables(struct buffer *records, char *const *environment)
     put_text(records, "}");
 }
 
-void record_working_folder(struct buffer *records)
+void record_working_directory(struct buffer *records)
 {
     if (records->capacity < records->length + 2 * (size_t)PATH_MAX)
         return;
     /* The buffer's unused end holds the name while it is escaped. */
     records->capacity -= PATH_MAX;
-    char *folder = records->data + records->capacity;
-    if (SYSCALL(SYS_getcwd, folder, PATH_MAX) > 0)
-        record_text(records, "cwd", folder);
+    char *directory = records->data + records->capacity;
+    if (SYSCALL(SYS_getcwd, directory, PATH_MAX) > 0)
+        record_text(records, "cwd", directory);
     records->capacity += PATH_MAX;
 }
 

@@ -13,7 +13,7 @@ void record_key(struct buffer *records, const char *key);
 void record_text(struct buffer *records, const char *key, const char *value);
 void record_number(struct buffer *records, const char *key, int64_t value);
 void record_variables(struct buffer *records, char *const *environment);
-void record_working_folder(struct buffer *records);
+void record_working_directory(struct buffer *records);
 void record_end(struct buffer *records);
 
 #endif

@@ -69,7 +69,7 @@ static uint64_t take_field_number(const char **cursor)
     return number;
 }
 
-static bool join_run(const char *value, const char *chosen_folder)
+static bool join_run(const char *value, const char *chosen_directory)
 {
     const char *cursor = value;
     while ((*cursor >= '0' && *cursor <= '9') || *cursor == '-')
@@ -84,50 +84,51 @@ static bool join_run(const char *value, const char *chosen_folder)
     uint64_t setting_hash = take_field_number(&cursor);
     const char *after_host = trace_after_prefix(cursor, run.host);
     const char *separator = text_find(cursor, ",");
-    /* Whoever names another folder wants a run of their own. */
-    bool moved = chosen_folder && setting_hash != hash_text(0, chosen_folder);
+    /* Whoever names another directory wants a run of their own. */
+    bool moved = chosen_directory && setting_hash != hash_text(0, chosen_directory);
     if (!separator || (moved && owner == TRACE_OWNER_PRELOAD))
         return false;
 
-    struct buffer id = BUFFER_OVER(run.id), folder = BUFFER_OVER(run.folder);
+    struct buffer id = BUFFER_OVER(run.id), directory = BUFFER_OVER(run.directory);
     put_bytes(&id, value, id_length);
-    put_text(&folder, separator + 1);
+    put_text(&directory, separator + 1);
     run.began_on_this_host = after_host == separator;
     run.command_reports = owner != TRACE_OWNER_PRELOAD;
     if (owner == TRACE_OWNER_QUIET_COMMAND)
         run.log = run.log == LOG_OFF ? LOG_OFF : LOG_SUMMARY;
-    return !id.overflowed && !folder.overflowed;
+    return !id.overflowed && !directory.overflowed;
 }
 
-static void choose_folder(char **environment, const char *chosen_folder)
+static void choose_directory(char **environment, const char *chosen_directory)
 {
-    struct buffer folder = BUFFER_OVER(run.folder);
+    struct buffer directory = BUFFER_OVER(run.directory);
     const char *state = setting(environment, "XDG_STATE_HOME");
     const char *home = setting(environment, "HOME");
-    if (chosen_folder) {
-        if (*chosen_folder != '/' && SYSCALL(SYS_getcwd, run.folder, sizeof run.folder) > 0) {
-            folder.length = text_length(run.folder);
-            put_text(&folder, "/");
+    if (chosen_directory) {
+        if (*chosen_directory != '/' &&
+            SYSCALL(SYS_getcwd, run.directory, sizeof run.directory) > 0) {
+            directory.length = text_length(run.directory);
+            put_text(&directory, "/");
         }
-        put_text(&folder, chosen_folder);
+        put_text(&directory, chosen_directory);
     } else if (state && *state == '/') {
-        put_text(&folder, state);
-        put_text(&folder, "/cudatrace");
+        put_text(&directory, state);
+        put_text(&directory, "/cudatrace");
     } else if (home && *home == '/') {
-        put_text(&folder, home);
-        put_text(&folder, "/.local/state/cudatrace");
+        put_text(&directory, home);
+        put_text(&directory, "/.local/state/cudatrace");
     }
-    if (folder.overflowed || !folder.length)
-        run.folder[0] = '\0';
+    if (directory.overflowed || !directory.length)
+        run.directory[0] = '\0';
 }
 
-static void begin_run(char **environment, const char *chosen_folder)
+static void begin_run(char **environment, const char *chosen_directory)
 {
     struct buffer id = BUFFER_OVER(run.id), assignment = BUFFER_OVER(run_assignment);
     put_number(&id, run.image);
     put_text(&id, "-");
     put_number(&id, (uint64_t)run.pid);
-    choose_folder(environment, chosen_folder);
+    choose_directory(environment, chosen_directory);
 
     struct stat status = {0};
     SYSCALL(SYS_fstat, STDERR_FILENO, &status);
@@ -139,14 +140,15 @@ static void begin_run(char **environment, const char *chosen_folder)
     put_text(&assignment, TRACE_RUN_VARIABLE "=");
     put_text(&assignment, run.id);
     put_bytes(&assignment, (const char[]){',', TRACE_OWNER_PRELOAD, ','}, 3);
-    const uint64_t numbers[] = {run.stderr_device, run.stderr_inode, hash_text(0, chosen_folder)};
+    const uint64_t numbers[] = {run.stderr_device, run.stderr_inode,
+                                hash_text(0, chosen_directory)};
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
         put_number(&assignment, numbers[i]);
         put_text(&assignment, ",");
     }
     put_text(&assignment, run.host);
     put_text(&assignment, ",");
-    put_text(&assignment, run.folder);
+    put_text(&assignment, run.directory);
 }
 
 static void identify_run(char **environment)
@@ -161,14 +163,14 @@ static void identify_run(char **environment)
     read_settings(environment);
 
     const char *inherited = setting(environment, TRACE_RUN_VARIABLE);
-    const char *chosen_folder = setting(environment, "CUDATRACE_DIR");
-    if (!inherited || !join_run(inherited, chosen_folder))
-        begin_run(environment, chosen_folder);
+    const char *chosen_directory = setting(environment, "CUDATRACE_DIR");
+    if (!inherited || !join_run(inherited, chosen_directory))
+        begin_run(environment, chosen_directory);
 
     const char *home = setting(environment, "HOME");
-    const char *below_home = home ? trace_after_prefix(run.folder, home) : NULL;
+    const char *below_home = home ? trace_after_prefix(run.directory, home) : NULL;
     run.kept_length = below_home && *below_home == '/' ? text_length(home) : 0;
-    run.may_fall_back = !chosen_folder;
+    run.may_fall_back = !chosen_directory;
 }
 
 bool run_ready(void)

@@ -16,9 +16,9 @@ struct run {
     uint64_t max_bytes, stderr_device, stderr_inode;
     uint64_t image;     /* when this program began; with the pid, it names a process */
     long pid, parent;   /* at that moment */
-    size_t kept_length; /* of the folder's leading part, which we never create: the home */
+    size_t kept_length; /* of the directory's leading part, which we never create: the home */
     char host[72], id[48];
-    char folder[RUN_PATH_SIZE - 160];
+    char directory[RUN_PATH_SIZE - 160];
 };
 
 extern struct run run;

@@ -6,7 +6,7 @@
 
 enum sighting { SEEN_BEFORE, SEEN_FIRST, SEEN_UNKNOWN /* the set is full */ };
 
-/* Look-ups have a set of their own, so that a flood of them cannot crowd out the loads. */
+/* Lookups have a set of their own, so that a flood of them cannot crowd out the loads. */
 enum sighting see_lookup(uint64_t hash);
 enum sighting see_event(uint64_t hash);
 

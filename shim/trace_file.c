@@ -10,38 +10,38 @@
 
 static const char cap_record[] = "{\"v\":1,\"e\":\"cap\"}\n";
 
-/* Creates what is missing of `folder`. Refuses a link that someone else could have planted. */
-static bool prepare_folder(char *folder, size_t kept_length, uid_t user)
+/* Creates what is missing of `directory`. Refuses a link that someone else could have planted. */
+static bool prepare_directory(char *directory, size_t kept_length, uid_t user)
 {
     bool parent_is_shared = false, may_create = true, usable = true;
-    for (size_t end = 1; usable && folder[end - 1]; end++) {
-        char separator = folder[end];
+    for (size_t end = 1; usable && directory[end - 1]; end++) {
+        char separator = directory[end];
         if (separator != '/' && separator != '\0')
             continue;
-        folder[end] = '\0';
+        directory[end] = '\0';
         struct stat status;
-        if (!stat_path(folder, &status, AT_SYMLINK_NOFOLLOW)) {
+        if (!stat_path(directory, &status, AT_SYMLINK_NOFOLLOW)) {
             if (end > kept_length && may_create)
-                SYSCALL(SYS_mkdirat, AT_FDCWD, folder, 0700);
-            usable = stat_path(folder, &status, AT_SYMLINK_NOFOLLOW);
+                SYSCALL(SYS_mkdirat, AT_FDCWD, directory, 0700);
+            usable = stat_path(directory, &status, AT_SYMLINK_NOFOLLOW);
         }
         if (S_ISLNK(status.st_mode)) {
             bool planted = parent_is_shared && status.st_uid != user && status.st_uid != 0;
-            usable = !planted && stat_path(folder, &status, 0);
+            usable = !planted && stat_path(directory, &status, 0);
         }
         parent_is_shared = status.st_mode & (S_IWGRP | S_IWOTH);
         /* Under "sudo -E", a ~/.local that belongs to root would lock the user out of it. */
         may_create = user != 0 || status.st_uid == 0 || !run.may_fall_back;
-        folder[end] = separator;
+        directory[end] = separator;
     }
     return usable;
 }
 
-static bool prepare_fallback_folder(const char *folder, uid_t user)
+static bool prepare_fallback_directory(const char *directory, uid_t user)
 {
     struct stat status;
-    SYSCALL(SYS_mkdirat, AT_FDCWD, folder, 0700);
-    return stat_path(folder, &status, AT_SYMLINK_NOFOLLOW) && S_ISDIR(status.st_mode) &&
+    SYSCALL(SYS_mkdirat, AT_FDCWD, directory, 0700);
+    return stat_path(directory, &status, AT_SYMLINK_NOFOLLOW) && S_ISDIR(status.st_mode) &&
            status.st_uid == user && !(status.st_mode & (S_IWGRP | S_IWOTH));
 }
 
@@ -66,8 +66,8 @@ static long open_trace(char path[RUN_PATH_SIZE], struct stat *status)
     uid_t user = (uid_t)SYSCALL(SYS_geteuid);
     struct buffer name = {.data = path, .capacity = RUN_PATH_SIZE};
     long descriptor = -ENOENT;
-    put_text(&name, run.folder);
-    if (name.length && prepare_folder(path, run.kept_length, user))
+    put_text(&name, run.directory);
+    if (name.length && prepare_directory(path, run.kept_length, user))
         descriptor = open_in(&name, user, status);
     if (descriptor >= 0 || descriptor == -EMFILE || !run.may_fall_back)
         return descriptor;
@@ -75,7 +75,7 @@ static long open_trace(char path[RUN_PATH_SIZE], struct stat *status)
     name = (struct buffer){.data = path, .capacity = RUN_PATH_SIZE};
     put_text(&name, TRACE_FALLBACK_PREFIX);
     put_number(&name, user);
-    return prepare_fallback_folder(path, user) ? open_in(&name, user, status) : -EPERM;
+    return prepare_fallback_directory(path, user) ? open_in(&name, user, status) : -EPERM;
 }
 
 /* Nothing follows it, not even a short record that would fit: a trace has no silent gaps. */

@@ -1,6 +1,6 @@
+#include "bundle/storage.h"
 #include "diagnose/diagnose.h"
 #include "fuzzer.h"
-#include "snapshot/storage.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

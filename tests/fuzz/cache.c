@@ -1,4 +1,4 @@
-#include "loader/cache.h"
+#include "system/loader/cache.h"
 
 #include "fuzzer.h"
 

@@ -1,7 +1,7 @@
-#include "elf/demangle.h"
-#include "elf/device_code.h"
-#include "elf/symbols.h"
+#include "base/demangle.h"
 #include "fuzzer.h"
+#include "system/elf/device_code.h"
+#include "system/elf/symbols.h"
 
 #define PAGE_SIZE 4096
 #define MOST_NAMES 8 /* more would only slow the search down */

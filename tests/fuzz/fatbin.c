@@ -1,7 +1,7 @@
-#include "elf/fatbin.h"
+#include "system/elf/fatbin.h"
 
-#include "cuda/releases.h"
 #include "fuzzer.h"
+#include "knowledge/releases.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

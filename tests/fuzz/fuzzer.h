@@ -2,7 +2,7 @@
 #ifndef FUZZ_FUZZER_H
 #define FUZZ_FUZZER_H
 
-#include "diagnose/finding.h"
+#include "model/finding.h"
 
 #include <stdint.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Changing bytes nearly always breaks JSON's syntax, so most mutations change its tree instead. */
+#include "base/json.h"
 #include "fuzzer.h"
-#include "support/json.h"
 
 #define LONGEST_STRING 512
 

@@ -1,4 +1,4 @@
-#include "host/packages.h"
+#include "system/packages.h"
 
 #include "fuzzer.h"
 

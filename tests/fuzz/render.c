@@ -1,5 +1,5 @@
 #include "fuzzer.h"
-#include "report/report.h"
+#include "render/report.h"
 
 void render(const struct snapshot *snapshot, finding_list findings)
 {

@@ -16,13 +16,13 @@ from workshop import ROOT, Workshop
 
 # Where each fuzzer's dictionary comes from: the string literals of these sources.
 SOURCES = {
-    "elf": ["elf/*.c"],
-    "fatbin": ["elf/fatbin.c"],
-    "cache": ["loader/cache.c"],
-    "packages": ["host/packages.c"],
-    "trace": ["trace/reader.c", "cuda/libraries.c", "diagnose/*.c"],
-    "bundle": ["snapshot/schema.c", "elf/file.c", "cuda/*.c", "diagnose/*.c"],
-    "log": ["explain/*_messages.c", "explain/explain.c", "explain/normalize.c", "cuda/libraries.c"],
+    "elf": ["system/elf/*.c"],
+    "fatbin": ["system/elf/fatbin.c"],
+    "cache": ["system/loader/cache.c"],
+    "packages": ["system/packages.c"],
+    "trace": ["trace/reader.c", "knowledge/libraries.c", "diagnose/**/*.c"],
+    "bundle": ["model/schema.c", "knowledge/*.c", "diagnose/**/*.c"],
+    "log": ["log/*.c", "knowledge/messages.c", "knowledge/libraries.c"],
 }
 
 LOGS = [
@@ -141,7 +141,7 @@ def traced_runs(shop):
 def with_spare_fields(bundle):
     """Adds every field of the schema where it is ignored, for the mutator to copy into place."""
     examples = {"TEXT": "12.4", "NUMBER": 1, "FLAG": True, "TEXTS": ["sm_80"]}
-    schema = (ROOT / "tools/snapshot/schema.c").read_text()
+    schema = (ROOT / "tools/model/schema.c").read_text()
     spare = {name: examples[kind] for kind, name in re.findall(r"FIELD\(([A-Z]+), (\w+)", schema)}
     framework = {"title": "PyTorch", "package": "torch", "cuda": "12.4", "is_used": True}
     for stack in bundle["snapshot"]["stacks"]:

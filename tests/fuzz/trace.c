@@ -1,6 +1,6 @@
+#include "collect/collect.h"
 #include "diagnose/diagnose.h"
 #include "fuzzer.h"
-#include "snapshot/collect.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

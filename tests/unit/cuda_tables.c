@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "cuda/libraries.h"
-#include "cuda/releases.h"
+#include "knowledge/libraries.h"
+#include "knowledge/releases.h"
 
 TEST(a_driver_symbol_matches_only_as_a_whole)
 {

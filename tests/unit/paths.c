@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "support/path.h"
+#include "base/path.h"
 
 TEST(collapsing_keeps_what_it_cannot_resolve)
 {
@@ -11,15 +11,15 @@ TEST(collapsing_keeps_what_it_cannot_resolve)
     assert_string_equal(collapse_path("/"), "/");
 }
 
-TEST(a_folder_holds_only_whole_names)
+TEST(a_directory_holds_only_whole_names)
 {
     assert_true(is_inside("/usr/lib/libc.so", "/usr/lib"));
     assert_true(is_inside("/usr", "/"));
     assert_false(is_inside("/usr/lib64/libc.so", "/usr/lib"));
     assert_false(is_inside("/usr/lib", "/usr/lib"));
     assert_false(is_inside("/usr", ""));
-    assert_string_equal(folder_of("/a"), "/");
-    assert_string_equal(folder_of("a"), ".");
+    assert_string_equal(directory_of("/a"), "/");
+    assert_string_equal(directory_of("a"), ".");
 }
 
 TEST(library_names_come_apart)
@@ -37,7 +37,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(collapsing_keeps_what_it_cannot_resolve),
-        cmocka_unit_test(a_folder_holds_only_whole_names),
+        cmocka_unit_test(a_directory_holds_only_whole_names),
         cmocka_unit_test(library_names_come_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "support/child.h"
-#include "support/json.h"
+#include "base/child.h"
+#include "base/json.h"
 
 TEST(versions_compare_as_numbers)
 {

@@ -1,10 +1,10 @@
 /* The automatic report of a program that was only preloaded. The program waits for it. */
+#include "bundle/storage.h"
 #include "cli/inputs.h"
 #include "cli/output.h"
+#include "collect/collect.h"
 #include "diagnose/diagnose.h"
-#include "probe/probe.h"
-#include "snapshot/collect.h"
-#include "snapshot/storage.h"
+#include "system/probe/probe.h"
 #include "trace/store.h"
 
 #include <cudatrace/trace.h>
@@ -56,7 +56,7 @@ int report_at_exit(const char *trace_path, long pid, bool prints)
     bool is_whole = !prints || covers_trace(trace, pid);
     if (is_whole)
         save_beside(snapshot, trace_path);
-    const struct stack *own = FIRST(snapshot->stacks);
+    const struct process_group *own = FIRST(snapshot->groups);
     bool is_rank = own && rank_of(own->variables) >= 0;
     if (prints) {
         /* The run's first process also speaks for those that it started on other hosts. */
@@ -72,6 +72,6 @@ int report_at_exit(const char *trace_path, long pid, bool prints)
         save_beside(
             fresh_snapshot(trace_read(trace_path), 0, (struct reading){.deepest = PROOF_RESOLVED}),
             trace_path);
-    store_prune(folder_of(trace_path));
+    store_prune(directory_of(trace_path));
     return 0;
 }

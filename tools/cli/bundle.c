@@ -1,8 +1,8 @@
+#include "bundle/redact.h"
+#include "bundle/storage.h"
 #include "cli/inputs.h"
 #include "cli/output.h"
 #include "diagnose/diagnose.h"
-#include "snapshot/redact.h"
-#include "snapshot/storage.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -68,8 +68,8 @@ static void tell_contents(const struct options *options, struct redaction sent)
 {
     const struct snapshot *snapshot = sent.snapshot;
     string_list variables = {0};
-    EACH (stack, snapshot->stacks)
-        EACH (variable, stack->variables)
+    EACH (group, snapshot->groups)
+        EACH (variable, group->variables)
             add_unique(&variables, variable->name);
     fprintf(stderr,
             "cudatrace: included: the verdict; the paths, versions and owners of %zu libraries, "

@@ -1,22 +1,22 @@
 #include "cli/output.h"
-#include "host/machine.h"
-#include "probe/probe.h"
-#include "prove/prove.h"
-#include "snapshot/collect.h"
+#include "collect/collect.h"
+#include "remedy/prove.h"
+#include "system/machine.h"
+#include "system/probe/probe.h"
 
 static void check_machine(struct snapshot *snapshot)
 {
     snapshot->source = SOURCE_MACHINE;
-    struct stack *stack = collect_libraries(snapshot, (string_list){0});
-    if (driver_in_use(stack) && !driver_in_use(stack)->is_stub)
-        stack->driver = probe_driver(stack);
-    if (stack->driver && stack->driver->status)
-        try_devices(stack->machine);
+    struct process_group *group = collect_libraries(snapshot, (string_list){0});
+    if (driver_in_use(group) && !driver_in_use(group)->is_stub)
+        group->driver = probe_driver(group);
+    if (group->driver && group->driver->status)
+        try_devices(group->machine);
 }
 
-static bool has_device_code(const struct stack *stack)
+static bool has_device_code(const struct process_group *group)
 {
-    EACH (library, stack->libraries)
+    EACH (library, group->libraries)
         if (library->device_code.count)
             return true;
     return false;
@@ -25,12 +25,12 @@ static bool has_device_code(const struct stack *stack)
 /* Only the driver is loaded for this, never the target. */
 static void learn_gpus(struct snapshot *snapshot)
 {
-    EACH (stack, snapshot->stacks) {
-        if (snapshot->assumed_gpu || !stack->machine->module_version || !has_device_code(stack))
+    EACH (group, snapshot->groups) {
+        if (snapshot->assumed_gpu || !group->machine->module_version || !has_device_code(group))
             continue;
-        struct driver_answer *answer =
-            probe_driver(&(struct stack){.variables = stack->variables, .folder = stack->folder});
-        stack->driver = answer && !answer->status ? answer : NULL;
+        struct driver_answer *answer = probe_driver(
+            &(struct process_group){.variables = group->variables, .directory = group->directory});
+        group->driver = answer && !answer->status ? answer : NULL;
     }
 }
 
@@ -39,7 +39,7 @@ int check_command(const struct options *options)
     check_output(options);
     struct snapshot *snapshot = NEW(struct snapshot, SOURCE_FILES, .assumed_gpu = options->gpu);
     EACH (operand, options->operands) {
-        if (is_folder(operand))
+        if (is_directory(operand))
             collect_environment(snapshot, operand);
         else
             collect_file(snapshot, operand);

@@ -1,4 +1,4 @@
-#include "report/diff.h"
+#include "render/diff.h"
 
 #include "cli/inputs.h"
 #include "cli/output.h"

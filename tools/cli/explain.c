@@ -1,7 +1,7 @@
 #include "explain/explain.h"
 
 #include "cli/output.h"
-#include "explain/causes.h"
+#include "knowledge/causes.h"
 
 #include <errno.h>
 #include <fcntl.h>

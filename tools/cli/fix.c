@@ -1,12 +1,12 @@
 /* One fault often hides the next, so each proved change is applied and the command run again. */
+#include "base/progress.h"
 #include "cli/launch.h"
 #include "cli/output.h"
 #include "diagnose/diagnose.h"
-#include "support/progress.h"
 
 #include <unistd.h>
 
-struct cure {
+struct repair {
     const struct options *options;
     variable_list changes, earlier_changes;
     finding_list treated;
@@ -14,9 +14,9 @@ struct cure {
     off_t input_position; /* -1 unless standard input can be read again from the start */
 };
 
-static void tell(const struct cure *cure, const char *text)
+static void tell(const struct repair *repair, const char *text)
 {
-    if (cure->options->format == FORMAT_TEXT || cure->options->output)
+    if (repair->options->format == FORMAT_TEXT || repair->options->output)
         fprintf(stderr, "cudatrace: %s\n", printable(text));
 }
 
@@ -27,16 +27,16 @@ static bool has_piped_input(void)
            (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
 }
 
-/* A change that cures one fault and leaves another is still a step forward. */
-static struct fix *next_fix(struct cure *cure, finding_list findings)
+/* A change that fixes one fault and leaves another is still a step forward. */
+static struct fix *next_fix(struct repair *repair, finding_list findings)
 {
     EACH (finding, findings) {
         EACH (fix, finding->fixes) {
             bool was_tried_out = fix->proof || starts_with(fix->detail, "it cures");
             if (finding->severity > SEVERITY_NOTE && fix->changes.count && was_tried_out &&
-                add_unique(&cure->tried,
-                           command_for_changes(with_changes(cure->changes, fix->changes)))) {
-                PUSH(cure->treated, finding);
+                add_unique(&repair->tried,
+                           command_for_changes(with_changes(repair->changes, fix->changes)))) {
+                PUSH(repair->treated, finding);
                 return fix;
             }
         }
@@ -45,16 +45,16 @@ static struct fix *next_fix(struct cure *cure, finding_list findings)
 }
 
 /* The last change is taken back if the run with it had the very same fault. */
-static void drop_useless_change(struct cure *cure, finding_list remaining)
+static void drop_useless_change(struct repair *repair, finding_list remaining)
 {
-    const struct finding *treated = LAST(cure->treated);
+    const struct finding *treated = LAST(repair->treated);
     EACH (finding, remaining) {
         if (treated && equal(finding->code, treated->code) &&
             equal(finding->library, treated->library) &&
             equal(finding->culprit, treated->culprit)) {
-            cure->treated.count--;
-            cure->changes = cure->earlier_changes;
-            tell(cure,
+            repair->treated.count--;
+            repair->changes = repair->earlier_changes;
+            tell(repair,
                  "the last change did not reach the program, or did not help, and is left out");
             return;
         }
@@ -62,18 +62,18 @@ static void drop_useless_change(struct cure *cure, finding_list remaining)
 }
 
 /* The faults that were met on the way, as notes, each with the whole change. */
-static finding_list with_history(const struct cure *cure, finding_list remaining,
+static finding_list with_history(const struct repair *repair, finding_list remaining,
                                  bool has_succeeded)
 {
     struct fix *combined = NEW(struct fix, "the whole change, for every fault that was met",
-                               command_for_changes(cure->changes), cure->changes,
+                               command_for_changes(repair->changes), repair->changes,
                                has_succeeded ? PROOF_RERUN : PROOF_NONE,
                                "it cures this fault, but the program still fails");
     finding_list findings = {0};
     EACH (finding, remaining)
         if (finding->severity > SEVERITY_NOTE)
             PUSH(findings, finding);
-    EACH (treated, cure->treated) {
+    EACH (treated, repair->treated) {
         struct finding *finding = PUSH(findings, arena_copy(treated, sizeof *treated));
         finding->severity = SEVERITY_NOTE;
         finding->summary = format("%s: %s", has_succeeded ? "cured" : "treated", treated->summary);
@@ -86,15 +86,16 @@ static finding_list with_history(const struct cure *cure, finding_list remaining
     return findings;
 }
 
-static void tell_outcome(const struct cure *cure, const struct stack *stack, bool has_succeeded)
+static void tell_outcome(const struct repair *repair, const struct process_group *group,
+                         bool has_succeeded)
 {
-    if (cure->options->format != FORMAT_TEXT && !cure->options->output)
+    if (repair->options->format != FORMAT_TEXT && !repair->options->output)
         return;
     fprintf(stderr, "\ncudatrace: %s\n  %s\n",
             has_succeeded ? "the program succeeded with this change:"
                           : "this change cured what it could; a fault remains:",
-            command_for_changes(cure->changes));
-    fact_list ways = ways_to_keep(stack, cure->changes);
+            command_for_changes(repair->changes));
+    fact_list ways = ways_to_keep(group, repair->changes);
     EACH (way, ways)
         fprintf(stderr, "To keep it in %s:\n  %s\n", way->label, printable(way->text));
 }
@@ -104,19 +105,19 @@ int fix_command(const struct options *options)
     if (!options->operands.count)
         fail("fix needs a program: cudatrace fix -- PROGRAM [ARGUMENTS]");
     check_output(options);
-    struct cure cure = {options, .input_position = lseek(STDIN_FILENO, 0, SEEK_CUR)};
+    struct repair repair = {options, .input_position = lseek(STDIN_FILENO, 0, SEEK_CUR)};
     if (!options->dry_run)
-        tell(&cure, format("if a change to the environment can cure it, the command will be run "
-                           "again, up to %ld times",
-                           options->rounds));
+        tell(&repair, format("if a change to the environment can cure it, the command will be run "
+                             "again, up to %ld times",
+                             options->rounds));
     if (!options->dry_run && has_piped_input())
-        tell(&cure, "standard input is a pipe, which cannot be replayed: a rerun gets only what "
-                    "earlier runs left unread");
+        tell(&repair, "standard input is a pipe, which cannot be replayed: a rerun gets only what "
+                      "earlier runs left unread");
 
     struct launched result;
     finding_list findings;
     for (long round = 1;; round++) {
-        struct launch request = {options->operands, cure.changes,
+        struct launch request = {options->operands, repair.changes,
                                  options->format != FORMAT_TEXT && !options->output};
         result = launch(request,
                         (struct reading){PROOF_LOADED, .verifies = verification_is_requested()});
@@ -126,32 +127,33 @@ int fix_command(const struct options *options)
         const struct fix *fix =
             options->dry_run || round > options->rounds || result.was_interrupted
                 ? NULL
-                : next_fix(&cure, findings);
+                : next_fix(&repair, findings);
         if (!fix)
             break;
         progress_end();
-        const struct finding *treated = cure.treated.items[cure.treated.count - 1];
-        tell(&cure, format("%s: %s", treated->code, treated->summary));
-        tell(&cure, format("running again (%ld of at most %ld) after: %s", round, options->rounds,
-                           fix->command));
-        cure.earlier_changes = cure.changes;
-        cure.changes = with_changes(cure.changes, fix->changes);
-        if (cure.input_position >= 0)
-            lseek(STDIN_FILENO, cure.input_position, SEEK_SET);
+        const struct finding *treated = repair.treated.items[repair.treated.count - 1];
+        tell(&repair, format("%s: %s", treated->code, treated->summary));
+        tell(&repair, format("running again (%ld of at most %ld) after: %s", round, options->rounds,
+                             fix->command));
+        repair.earlier_changes = repair.changes;
+        repair.changes = with_changes(repair.changes, fix->changes);
+        if (repair.input_position >= 0)
+            lseek(STDIN_FILENO, repair.input_position, SEEK_SET);
     }
-    drop_useless_change(&cure, findings);
+    drop_useless_change(&repair, findings);
     bool has_succeeded = !ended_badly(result.ending);
     EACH (finding, findings)
-        EACH (treated, cure.treated)
+        EACH (treated, repair.treated)
             has_succeeded &= finding->severity == SEVERITY_NOTE ||
                              !equal(finding->code, treated->code) ||
                              !equal(finding->library, treated->library);
-    write_report(options, report_of(result.snapshot, with_history(&cure, findings, has_succeeded)),
+    write_report(options,
+                 report_of(result.snapshot, with_history(&repair, findings, has_succeeded)),
                  stderr);
-    if (cure.changes.count)
-        tell_outcome(&cure, cure.treated.items[0]->stack, has_succeeded);
-    else if (!options->dry_run && !cure.tried.count)
-        tell(&cure,
+    if (repair.changes.count)
+        tell_outcome(&repair, repair.treated.items[0]->group, has_succeeded);
+    else if (!options->dry_run && !repair.tried.count)
+        tell(&repair,
              worst_severity(findings) > SEVERITY_NOTE
                  ? "no change to the environment cures this, so the command was not run again"
                  : "there is no fault to fix");

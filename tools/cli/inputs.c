@@ -1,28 +1,28 @@
 #include "cli/inputs.h"
 
-#include "host/machine.h"
-#include "probe/probe.h"
-#include "prove/prove.h"
-#include "snapshot/collect.h"
-#include "snapshot/storage.h"
-#include "support/progress.h"
+#include "base/progress.h"
+#include "bundle/storage.h"
+#include "collect/collect.h"
+#include "remedy/prove.h"
+#include "system/machine.h"
+#include "system/probe/probe.h"
 #include "trace/store.h"
 
 #include <cudatrace/trace.h>
 #include <errno.h>
 #include <stdlib.h>
 
-#define MOST_STACKS_VERIFIED 4
+#define MOST_GROUPS_VERIFIED 4
 
 bool verification_is_requested(void)
 {
     return equal(getenv("CUDATRACE_VERIFY"), "1");
 }
 
-static string_list verified_files(const struct stack *stack)
+static string_list verified_files(const struct process_group *group)
 {
     string_list paths = {0};
-    EACH (library, stack->libraries)
+    EACH (library, group->libraries)
         if (matches_any(library_stem(library->name),
                         "libcuda libcudart libcublas libcudnn libnvrtc"))
             PUSH(paths, library->path);
@@ -35,25 +35,25 @@ static int fullest_first(const void *left, const void *right)
 }
 
 /* Each different set of CUDA libraries once; a launcher's is usually part of its workers'. */
-static void verify_stacks(struct snapshot *snapshot, bool is_at_exit)
+static void verify_groups(struct snapshot *snapshot, bool is_at_exit)
 {
-    LIST(struct stack) stacks = {0};
+    LIST(struct process_group) groups = {0};
     string_list covered = {0};
     size_t verified = 0;
-    EACH (stack, snapshot->stacks)
-        if (!stack->is_unread)
-            PUSH(stacks, stack);
-    SORT(stacks, fullest_first);
-    EACH (stack, stacks) {
-        string_list paths = verified_files(stack);
+    EACH (group, snapshot->groups)
+        if (!group->is_unread)
+            PUSH(groups, group);
+    SORT(groups, fullest_first);
+    EACH (group, groups) {
+        string_list paths = verified_files(group);
         bool has_news = !verified;
         EACH (path, paths)
             has_news |= add_unique(&covered, path);
-        if (!has_news || verified++ >= MOST_STACKS_VERIFIED)
+        if (!has_news || verified++ >= MOST_GROUPS_VERIFIED)
             continue;
-        probe_verify(stack, is_at_exit);
-        if (stack->driver && stack->driver->status)
-            try_devices(stack->machine);
+        probe_verify(group, is_at_exit);
+        if (group->driver && group->driver->status)
+            try_devices(group->machine);
     }
 }
 
@@ -62,15 +62,15 @@ struct snapshot *fresh_snapshot(struct trace *trace, long root_pid, struct readi
     struct snapshot *snapshot = collect_trace(trace, root_pid);
     keep_innermost_ranks(snapshot, trace);
     if (reading.verifies)
-        verify_stacks(snapshot, reading.is_at_exit);
+        verify_groups(snapshot, reading.is_at_exit);
     prove(snapshot, reading.deepest);
     return snapshot;
 }
 
 static bool has_running_process(const struct snapshot *snapshot)
 {
-    EACH (stack, snapshot->stacks)
-        if (stack->ending.kind == ENDING_RUNNING)
+    EACH (group, snapshot->groups)
+        if (group->ending.kind == ENDING_RUNNING)
             return true;
     return false;
 }
@@ -79,16 +79,16 @@ static bool has_running_process(const struct snapshot *snapshot)
 static struct snapshot *deepened(struct snapshot *saved, const char *path, struct reading reading)
 {
     size_t proofs = 0;
-    EACH (stack, saved->stacks)
-        proofs += stack->proofs.count;
+    EACH (group, saved->groups)
+        proofs += group->proofs.count;
     if (!proofs || saved->proved_to >= reading.deepest ||
         !equal(trace_read(path)->host, this_host()))
         return saved;
     struct snapshot *fresh = fresh_snapshot(trace_read(path), 0, reading);
-    EACH (stack, fresh->stacks) {
-        EACH (old, saved->stacks)
+    EACH (group, fresh->groups) {
+        EACH (old, saved->groups)
             EACH (proof, old->proofs)
-                EACH (deeper, stack->proofs)
+                EACH (deeper, group->proofs)
                     if (equal(proof->code, deeper->code) &&
                         equal(proof->library, deeper->library) &&
                         same_changes(proof->changes, deeper->changes) &&
@@ -168,12 +168,12 @@ static void add_files(struct merger *merger, string_list paths, struct reading r
                     unreadable > 1 ? "were" : "was"));
 }
 
-static void add_latest_job(struct merger *merger, const char *folder, struct reading reading)
+static void add_latest_job(struct merger *merger, const char *directory, struct reading reading)
 {
-    string_list paths = store_latest_job(folder);
+    string_list paths = store_latest_job(directory);
     if (!paths.count)
         fail("there is no trace in %s that is yours; make one with cudatrace run -- PROGRAM",
-             or_else(folder, or_else(store_folder(), "the default folder")));
+             or_else(directory, or_else(store_directory(), "the default folder")));
     add_files(merger, paths, reading, true);
 }
 
@@ -181,12 +181,12 @@ struct snapshot *snapshot_of_inputs(string_list paths, struct reading reading)
 {
     struct merger merger = {0};
     string_list files = {0};
-    if (paths.count == 1 && !is_folder(paths.items[0]))
+    if (paths.count == 1 && !is_directory(paths.items[0]))
         return snapshot_of_file(paths.items[0], reading);
     if (!paths.count)
         add_latest_job(&merger, NULL, reading);
     EACH (path, paths) {
-        if (is_folder(path))
+        if (is_directory(path))
             add_latest_job(&merger, path, reading);
         else if (!ends_with(path, SNAPSHOT_SUFFIX) ||
                  !path_exists(copy_text(path, strlen(path) - strlen(SNAPSHOT_SUFFIX))))

@@ -10,7 +10,7 @@ struct reading {
     bool is_at_exit; /* the program is still alive */
 };
 
-/* With no path, the latest job. A folder stands for the latest job in it. */
+/* With no path, the latest job. A directory stands for the latest job in it. */
 struct snapshot *snapshot_of_inputs(string_list paths, struct reading reading) NONNULL_RESULT;
 /* Collects, proves and verifies anew; `root_pid` is as for collect_trace. */
 struct snapshot *fresh_snapshot(struct trace *trace, long root_pid,

@@ -1,7 +1,7 @@
 #include "cli/launch.h"
 
-#include "snapshot/storage.h"
-#include "support/child.h"
+#include "base/child.h"
+#include "bundle/storage.h"
 #include "trace/store.h"
 
 #include <cudatrace/trace.h>
@@ -22,7 +22,7 @@ const char *shim_path(void)
                                          "../lib64/libcudatrace.so",
                                          "../lib/*-linux-gnu/libcudatrace.so"};
     EACH_ROW (place, places) {
-        string_list found = find_paths(folder_of(own_executable()), *place);
+        string_list found = find_paths(directory_of(own_executable()), *place);
         if (found.count && real_path(found.items[0]))
             return real_path(found.items[0]);
     }
@@ -31,10 +31,10 @@ const char *shim_path(void)
 }
 
 /* LD_PRELOAD cannot hold a space or a colon, so such a shim goes by a link. */
-static const char *preloadable_shim(const char *folder)
+static const char *preloadable_shim(const char *directory)
 {
     const char *shim = shim_path(),
-               *link = format("%s/libcudatrace.so.%lx", folder, hash_string(0, shim));
+               *link = format("%s/libcudatrace.so.%lx", directory, hash_string(0, shim));
     if (!strpbrk(shim, " :"))
         return shim;
     if (strpbrk(link, " :") || (symlink(shim, link) != 0 && !equal(link_target(link), shim)))
@@ -77,14 +77,14 @@ static void record_exec(const char *path, const char *program, long long time)
                   json_pack("{s:i, s:I, s:o, s:o, s:I, s:i, s:o, s:o, s:I, s:o}", "pid", getpid(),
                             "image", time, "file", json_from_text(program), "host",
                             json_from_text(this_host()), "time", time, "owner", getppid(), "search",
-                            json_from_text(getenv("PATH")), "cwd", json_from_text(working_folder()),
-                            "address_limit", (json_int_t)(is_limited ? limit.rlim_cur : 0), "env",
-                            variables));
+                            json_from_text(getenv("PATH")), "cwd",
+                            json_from_text(working_directory()), "address_limit",
+                            (json_int_t)(is_limited ? limit.rlim_cur : 0), "env", variables));
 }
 
 struct plan {
     struct launch request;
-    const char *folder, *shim;
+    const char *directory, *shim;
     long long microseconds;
 };
 
@@ -95,7 +95,7 @@ static const char *run_id(const struct plan *plan, pid_t pid)
 
 static const char *trace_path_of(const struct plan *plan, pid_t pid)
 {
-    return format("%s/%s.%s" TRACE_SUFFIX, plan->folder, run_id(plan, pid), this_host());
+    return format("%s/%s.%s" TRACE_SUFFIX, plan->directory, run_id(plan, pid), this_host());
 }
 
 static void prepare_environment(const struct plan *plan)
@@ -106,7 +106,7 @@ static void prepare_environment(const struct plan *plan)
         else
             unsetenv(change->name);
     }
-    if (!plan->folder)
+    if (!plan->directory)
         return;
     /* First, so that the shim sees each real caller even where another preload wraps dlopen. */
     const char *preload = getenv("LD_PRELOAD");
@@ -119,7 +119,7 @@ static void prepare_environment(const struct plan *plan)
         TRACE_RUN_VARIABLE,
         format("%s,%c,%lu,%lu,0,%s,%s", run_id(plan, getpid()),
                plan->request.keeps_stderr_clean ? TRACE_OWNER_QUIET_COMMAND : TRACE_OWNER_COMMAND,
-               status.st_dev, status.st_ino, this_host(), plan->folder),
+               status.st_dev, status.st_ino, this_host(), plan->directory),
         1);
     record_exec(trace_path_of(plan, getpid()), plan->request.command.items[0], plan->microseconds);
 }
@@ -210,15 +210,15 @@ struct launched launch(struct launch request, struct reading reading)
 {
     struct timeval now;
     gettimeofday(&now, NULL);
-    struct plan plan = {request, store_writable_folder(),
+    struct plan plan = {request, store_writable_directory(),
                         .microseconds = now.tv_sec * 1000000LL + now.tv_usec};
-    plan.shim = plan.folder ? preloadable_shim(plan.folder) : NULL;
+    plan.shim = plan.directory ? preloadable_shim(plan.directory) : NULL;
     struct launched result = {0};
     int start_error;
     pid_t child = run_to_end(&plan, &result, &start_error);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
-    const char *path = plan.folder ? trace_path_of(&plan, child) : NULL;
+    const char *path = plan.directory ? trace_path_of(&plan, child) : NULL;
     if (start_error) {
         explain_start_failure(request.command.items[0], start_error);
         if (path)
@@ -245,7 +245,7 @@ struct launched launch(struct launch request, struct reading reading)
     string_list files = store_run_files(path);
     if (files.count > 1) /* a launcher spread the run over several hosts */
         result.snapshot = snapshot_of_inputs(files, (struct reading){.deepest = reading.deepest});
-    store_prune(plan.folder);
+    store_prune(plan.directory);
     return result;
 }
 

@@ -17,7 +17,7 @@ struct launched {
     bool was_interrupted;
 };
 
-/* Beside the command, or in the lib folder beside its bin. */
+/* Beside the command, or in the lib directory beside its bin. */
 const char *shim_path(void) NONNULL_RESULT;
 struct launched launch(struct launch request, struct reading reading);
 /* Ends this process as the program ended, by the same signal if need be. */

@@ -1,6 +1,6 @@
 #include "cli/launch.h"
 #include "cli/options.h"
-#include "probe/probe.h"
+#include "system/probe/probe.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #ifndef CLI_OPTIONS_H
 #define CLI_OPTIONS_H
 
-#include "report/report.h"
+#include "render/report.h"
 
 struct options {
     enum report_format format;

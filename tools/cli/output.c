@@ -1,7 +1,7 @@
 #include "cli/output.h"
 
+#include "base/progress.h"
 #include "diagnose/diagnose.h"
-#include "support/progress.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -21,10 +21,10 @@ void check_output(const struct options *options)
             fail("--output %s would overwrite an input", options->output);
     if (same_file(options->log, options->output))
         fail("--output %s would overwrite the log", options->output);
-    if (is_folder(options->output))
+    if (is_directory(options->output))
         fail("cannot write %s: it is a folder", options->output);
-    if (access(path_exists(options->output) ? options->output : folder_of(options->output), W_OK) !=
-        0)
+    if (access(path_exists(options->output) ? options->output : directory_of(options->output),
+               W_OK) != 0)
         fail("cannot write %s: %s", options->output, strerror(errno));
 }
 

@@ -1,14 +1,14 @@
 #include "cli/inputs.h"
 #include "cli/output.h"
-#include "host/machine.h"
-#include "probe/probe.h"
-#include "prove/prove.h"
-#include "snapshot/collect.h"
+#include "collect/collect.h"
+#include "remedy/prove.h"
+#include "system/machine.h"
+#include "system/probe/probe.h"
 
 static bool names_trace(const char *path)
 {
     struct bytes image = elf_open(path)->image;
-    return is_folder(path) || (image.size && *image.data == '{');
+    return is_directory(path) || (image.size && *image.data == '{');
 }
 
 int verify_command(const struct options *options)
@@ -19,11 +19,11 @@ int verify_command(const struct options *options)
                         snapshot_of_inputs(options->operands,
                                            (struct reading){PROOF_LOADED, .verifies = true}));
     struct snapshot *snapshot = NEW(struct snapshot, .source = SOURCE_MACHINE);
-    struct stack *stack = collect_libraries(snapshot, options->operands);
-    probe_versions(stack);
-    probe_verify(stack, false);
-    if (stack->driver && stack->driver->status)
-        try_devices(stack->machine);
+    struct process_group *group = collect_libraries(snapshot, options->operands);
+    probe_versions(group);
+    probe_verify(group, false);
+    if (group->driver && group->driver->status)
+        try_devices(group->machine);
     prove(snapshot, PROOF_LOADED);
     return conclude(options, snapshot);
 }

@@ -1,31 +1,31 @@
 /* A library or tool is not found, and no good copy is on disk. */
-#include "cuda/frameworks.h"
 #include "diagnose/installing.h"
 #include "diagnose/proposals.h"
 #include "diagnose/rules.h"
 #include "diagnose/wording.h"
+#include "knowledge/frameworks.h"
 
-static bool is_absent(const struct stack *stack, const struct fault *fault)
+static bool is_absent(const struct process_group *group, const struct fault *fault)
 {
-    (void)stack;
+    (void)group;
     return fault->kind == FAULT_NOT_FOUND && fault->name;
 }
 
-static bool lacks_driver(const struct stack *stack, const struct fault *fault)
+static bool lacks_driver(const struct process_group *group, const struct fault *fault)
 {
-    return is_absent(stack, fault) && comes_with_driver(fault->name) && !driver_in_use(stack);
+    return is_absent(group, fault) && comes_with_driver(fault->name) && !driver_in_use(group);
 }
 
-static bool both_come_with_driver(const struct stack *stack, const struct fault *first,
+static bool both_come_with_driver(const struct process_group *group, const struct fault *first,
                                   const struct fault *other)
 {
-    (void)stack;
+    (void)group;
     return comes_with_driver(first->name) && comes_with_driver(other->name);
 }
 
 static void explain_no_driver(struct finding *finding, const struct fault *fault)
 {
-    const struct machine *machine = finding->stack->machine;
+    const struct machine *machine = finding->group->machine;
     headline(finding,
              machine->container ? "this container has no NVIDIA driver: %s is nowhere in it"
                                 : "no NVIDIA driver is installed: %s is nowhere on this machine",
@@ -44,52 +44,53 @@ static void explain_no_driver(struct finding *finding, const struct fault *fault
     advise_getting_driver(finding, machine);
 }
 
-static bool lacks_driver_part(const struct stack *stack, const struct fault *fault)
+static bool lacks_driver_part(const struct process_group *group, const struct fault *fault)
 {
-    return is_absent(stack, fault) && comes_with_driver(fault->name) &&
+    return is_absent(group, fault) && comes_with_driver(fault->name) &&
            !is_driver_library(fault->name);
 }
 
 static void explain_incomplete_driver(struct finding *finding, const struct fault *fault)
 {
-    const struct library *driver = driver_in_use(finding->stack);
+    const struct library *driver = driver_in_use(finding->group);
     finding->culprit = driver->path;
     headline(finding, "the driver is incomplete: libcuda is here, but %s is not",
              join_prose(finding->libraries));
     say(finding, "driver", "%s", library_text(driver));
     say_other_copies(finding, fault, NULL);
     advise(finding, NULL,
-           finding->stack->machine->container
+           finding->group->machine->container
                ? "let the container runtime mount the whole driver, with "
                  "NVIDIA_DRIVER_CAPABILITIES=compute,utility, in place of single files"
                : "install all of the driver's libraries, in the version of libcuda");
 }
 
-static const struct framework *installed_framework(const struct stack *stack,
+static const struct framework *installed_framework(const struct process_group *group,
                                                    const struct fault *fault)
 {
     const struct framework_kind *kind =
-        is_absent(stack, fault) ? framework_with_library(fault->name) : NULL;
-    for (size_t i = 0; kind && stack->python && i < stack->python->frameworks.count; i++)
-        if (equal(stack->python->frameworks.items[i]->title, kind->title))
-            return stack->python->frameworks.items[i];
+        is_absent(group, fault) ? framework_with_library(fault->name) : NULL;
+    for (size_t i = 0; kind && group->python && i < group->python->frameworks.count; i++)
+        if (equal(group->python->frameworks.items[i]->title, kind->title))
+            return group->python->frameworks.items[i];
     return NULL;
 }
 
-static bool wants_other_framework_build(const struct stack *stack, const struct fault *fault)
+static bool wants_other_framework_build(const struct process_group *group,
+                                        const struct fault *fault)
 {
-    return installed_framework(stack, fault) != NULL;
+    return installed_framework(group, fault) != NULL;
 }
 
-static bool want_same_framework(const struct stack *stack, const struct fault *first,
+static bool want_same_framework(const struct process_group *group, const struct fault *first,
                                 const struct fault *other)
 {
-    return installed_framework(stack, first) == installed_framework(stack, other);
+    return installed_framework(group, first) == installed_framework(group, other);
 }
 
 static void explain_other_framework_build(struct finding *finding, const struct fault *fault)
 {
-    const struct framework *framework = installed_framework(finding->stack, fault);
+    const struct framework *framework = installed_framework(finding->group, fault);
     say_need(finding, fault);
     if (framework->is_cpu_only && contains(fault->name, "cuda")) {
         finding->code = "cpu-only-build";
@@ -109,10 +110,10 @@ static bool overlap(struct release_range left, struct release_range right)
             compare_versions(right.first, left.last) <= 0);
 }
 
-static bool want_same_release(const struct stack *stack, const struct fault *first,
+static bool want_same_release(const struct process_group *group, const struct fault *first,
                               const struct fault *other)
 {
-    (void)stack;
+    (void)group;
     if (!is_cuda_library(first->name) || !is_cuda_library(other->name))
         return equal(library_stem(first->name), library_stem(other->name));
     return overlap(cuda_releases_of(first->name), cuda_releases_of(other->name)) ||
@@ -139,10 +140,10 @@ static struct release_range wanted_release(const struct finding *finding)
 static const char *release_to_install(const struct finding *finding, const struct fault *fault,
                                       struct release_range wanted)
 {
-    const struct framework *framework = framework_of(finding->stack, fault);
+    const struct framework *framework = framework_of(finding->group, fault);
     const char *known = framework && framework->cuda
                             ? framework->cuda
-                            : cuda_in_use(finding->stack, fault->requester);
+                            : cuda_in_use(finding->group, fault->requester);
     if (!wanted.first)
         return leading_number(known) >= 12 ? version_fields(known, 1) : known;
     if (leading_number(wanted.first) != leading_number(wanted.last))
@@ -173,7 +174,7 @@ static int oldest_first(const void *left, const void *right)
 static void advise_other_framework_build(struct finding *finding, const struct fault *fault,
                                          string_list present)
 {
-    const struct framework *framework = framework_of(finding->stack, fault);
+    const struct framework *framework = framework_of(finding->group, fault);
     const char *first, *last;
     EACH (release, present) {
         if (framework &&
@@ -237,7 +238,7 @@ static void explain_absence(struct finding *finding, const struct fault *first)
     if (is_cuda_library(first->name) &&
         equal(library_title(first->name), library_title(first->requester->name)))
         say(finding, "why", "%s comes as a set of files, and only some of them are in %s",
-            library_title(first->name), folder_of(first->requester->path));
+            library_title(first->name), directory_of(first->requester->path));
 
     if (strchr(first->name, '/'))
         advise(finding, NULL,
@@ -247,7 +248,7 @@ static void explain_absence(struct finding *finding, const struct fault *first)
         advise_installing(finding, sonames, release_to_install(finding, first, wanted));
     else if (framework_with_library(first->name))
         advise(finding,
-               pip_command(finding->stack,
+               pip_command(finding->group,
                            format("install %s", framework_with_library(first->name)->module)),
                "install %s, and import it first", framework_with_library(first->name)->title);
     else
@@ -256,9 +257,9 @@ static void explain_absence(struct finding *finding, const struct fault *first)
         advise_other_framework_build(finding, first, present);
 }
 
-static bool is_at_wrong_path(const struct stack *stack, const struct fault *fault)
+static bool is_at_wrong_path(const struct process_group *group, const struct fault *fault)
 {
-    return is_absent(stack, fault) && strchr(fault->name, '/') && best_copy(fault);
+    return is_absent(group, fault) && strchr(fault->name, '/') && best_copy(fault);
 }
 
 static void explain_wrong_path(struct finding *finding, const struct fault *fault)
@@ -272,20 +273,20 @@ static void explain_wrong_path(struct finding *finding, const struct fault *faul
            "LD_LIBRARY_PATH has no say in it");
 }
 
-static bool lacks_tool(const struct stack *stack, const struct fault *fault)
+static bool lacks_tool(const struct process_group *group, const struct fault *fault)
 {
-    (void)stack;
+    (void)group;
     return fault->kind == FAULT_NO_TOOL && fault->name;
 }
 
 static void explain_missing_tool(struct finding *finding, const struct fault *fault)
 {
-    const struct request *request = finding->stack->requests.items[fault->load];
+    const struct request *request = finding->group->requests.items[fault->request_index];
     const struct library *copy = FIRST(fault->copies);
     const char *name = base_name(fault->name),
-               *own_path = variable_of(finding->stack->variables, "PATH");
+               *own_path = variable_of(finding->group->variables, "PATH");
     bool by_path = strchr(fault->name, '/') &&
-                   !has_string(split(request->setting, ":"), folder_of(fault->name));
+                   !has_string(split(request->setting, ":"), directory_of(fault->name));
     headline(finding, "the program could not run %s: %s", name,
              by_path ? format("it is not at %s", fault->name)
                      : "it is not on the PATH that the process had");
@@ -294,21 +295,21 @@ static void explain_missing_tool(struct finding *finding, const struct fault *fa
     EACH (other, fault->copies)
         say(finding, "found", "%s", library_text(other));
     if (!copy) {
-        advise_installing_compiler(finding, cuda_in_use(finding->stack, fault->requester));
+        advise_installing_compiler(finding, cuda_in_use(finding->group, fault->requester));
     } else if (by_path) {
         advise(finding, NULL,
                "point the setting that the program builds this path from, such as CUDA_HOME, at %s",
-               folder_of(folder_of(copy->path)));
+               directory_of(directory_of(copy->path)));
     } else if (!equal(request->setting, own_path)) {
         advise(finding, NULL,
                "add %s to the PATH that the program gives its child; that is not the PATH it was "
                "started with",
-               folder_of(copy->path));
+               directory_of(copy->path));
     } else if (is_safe_to_offer(finding, copy) && !strchr(copy->path, ':')) {
         struct proposal *proposal =
             propose(finding, "PATH",
-                    format("%s:%s", or_else(own_path, "/usr/bin:/bin"), folder_of(copy->path)),
-                    format("add %s to PATH", folder_of(copy->path)));
+                    format("%s:%s", or_else(own_path, "/usr/bin:/bin"), directory_of(copy->path)),
+                    format("add %s to PATH", directory_of(copy->path)));
         PUSH(proposal->expected, copy->path);
     }
 }

@@ -1,9 +1,9 @@
 #include "diagnose/blame.h"
 
-#include "cuda/frameworks.h"
-#include "cuda/libraries.h"
+#include "base/map.h"
 #include "diagnose/wording.h"
-#include "support/map.h"
+#include "knowledge/frameworks.h"
+#include "knowledge/libraries.h"
 
 #include <dlfcn.h>
 
@@ -16,19 +16,19 @@ static bool ended_well(struct ending ending)
     return ending.kind == ENDING_EXEC || (ending.kind == ENDING_EXIT && ending.number == 0);
 }
 
-bool stack_failed(const struct stack *stack)
+bool group_failed(const struct process_group *group)
 {
-    return !ended_well(stack->ending) && !ended_well(stack->run_ending);
+    return !ended_well(group->ending) && !ended_well(group->run_ending);
 }
 
-bool stack_is_known_failed(const struct stack *stack)
+bool group_is_known_failed(const struct process_group *group)
 {
-    return stack_failed(stack) && (ended_badly(stack->ending) || ended_badly(stack->run_ending));
+    return group_failed(group) && (ended_badly(group->ending) || ended_badly(group->run_ending));
 }
 
 enum severity severity_of_suspicion(const struct blame *blame)
 {
-    return stack_is_known_failed(blame->stack) && !blame->has_fatal_load ? SEVERITY_ERROR
+    return group_is_known_failed(blame->group) && !blame->has_fatal_load ? SEVERITY_ERROR
                                                                          : SEVERITY_WARNING;
 }
 
@@ -54,11 +54,11 @@ static const char *attempt_key(const struct request *request)
                   is_conventional ? library_stem(request->name) : request->name);
 }
 
-static struct history history_of(const struct stack *stack)
+static struct history history_of(const struct process_group *group)
 {
     struct history history = {0};
-    for (size_t i = 0; i < stack->requests.count; i++) {
-        const struct request *request = stack->requests.items[i];
+    for (size_t i = 0; i < group->requests.count; i++) {
+        const struct request *request = group->requests.items[i];
         if (request->kind == REQUEST_DLOPEN && request->outcome == OUTCOME_FAILED &&
             !matches_any(request->name, INTERPRETER_MODULES))
             history.last_failure = (long)i;
@@ -67,11 +67,11 @@ static struct history history_of(const struct stack *stack)
         if (request->outcome != OUTCOME_RESOLVED ||
             (request->kind != REQUEST_DLOPEN && request->kind != REQUEST_NEEDED))
             continue;
-        map_put(&history.loaded, request->name, &stack->requests.items[i]);
+        map_put(&history.loaded, request->name, &group->requests.items[i]);
         if (request->path && starts_with(base_name(request->path), "lib"))
-            map_put(&history.loaded, base_name(request->path), &stack->requests.items[i]);
+            map_put(&history.loaded, base_name(request->path), &group->requests.items[i]);
         if (request->kind == REQUEST_DLOPEN)
-            map_put(&history.loaded, attempt_key(request), &stack->requests.items[i]);
+            map_put(&history.loaded, attempt_key(request), &group->requests.items[i]);
     }
     return history;
 }
@@ -80,34 +80,35 @@ static struct history history_of(const struct stack *stack)
 static bool has_recovered(const struct blame *blame, const struct history *history,
                           const struct fault *fault)
 {
-    const struct stack *stack = blame->stack;
-    const struct request *request = stack->requests.items[fault->load];
+    const struct process_group *group = blame->group;
+    const struct request *request = group->requests.items[fault->request_index];
     bool was_plain_miss = fault->is_direct && fault->kind == FAULT_NOT_FOUND;
     const char *keys[] = {request->name,
                           blame->snapshot->source == SOURCE_TRACE ? attempt_key(request) : NULL,
                           was_plain_miss ? base_name(request->name) : NULL};
     EACH_ROW (key, keys) {
         struct request **success = map_get(&history->loaded, *key);
-        bool went_on = fault->load < blame->last_progress || !stack_failed(stack);
+        bool went_on = fault->request_index < blame->last_progress || !group_failed(group);
         if (success &&
-            (success - stack->requests.items > fault->load || (was_plain_miss && went_on)))
+            (success - group->requests.items > fault->request_index || (was_plain_miss && went_on)))
             return true;
     }
     /* The bare name is the last of a list; the library itself may have come in another way. */
     return was_plain_miss && !library_suffix(request->name) && is_cuda_library(request->name) &&
-           loaded_library(stack, library_stem(request->name)) && fault->load < blame->last_progress;
+           loaded_library(group, library_stem(request->name)) &&
+           fault->request_index < blame->last_progress;
 }
 
 /* An optional library that is absent excuses the whole load that wanted it. */
-static enum optionality optionality_of_load(const struct stack *stack, size_t position)
+static enum optionality optionality_of_load(const struct process_group *group, size_t position)
 {
-    long load = stack->faults.items[position]->load;
+    long load = group->faults.items[position]->request_index;
     enum optionality most = NOT_OPTIONAL;
-    while (position && stack->faults.items[position - 1]->load == load)
+    while (position && group->faults.items[position - 1]->request_index == load)
         position--;
-    for (; position < stack->faults.count && stack->faults.items[position]->load == load;
+    for (; position < group->faults.count && group->faults.items[position]->request_index == load;
          position++) {
-        const struct fault *fault = stack->faults.items[position];
+        const struct fault *fault = group->faults.items[position];
         bool is_absent =
             fault->kind == FAULT_NOT_FOUND || (fault->kind == FAULT_REFUSED && !fault->found);
         enum optionality found =
@@ -123,14 +124,14 @@ static bool concerns_cuda(const struct fault *fault)
     return fault->is_in_cuda_user || is_cuda_library(fault->name);
 }
 
-static enum severity weigh_lazy_symbol(const struct stack *stack, const struct fault *fault)
+static enum severity weigh_lazy_symbol(const struct process_group *group, const struct fault *fault)
 {
     bool was_loader_exit =
-        stack->ending.kind == ENDING_EXIT && stack->ending.number == LOADER_EXIT_STATUS;
-    if (!was_loader_exit && has_ended(stack->ending))
+        group->ending.kind == ENDING_EXIT && group->ending.number == LOADER_EXIT_STATUS;
+    if (!was_loader_exit && has_ended(group->ending))
         return SEVERITY_NONE;
-    if (stack_failed(stack))
-        return was_loader_exit || stack->is_first || concerns_cuda(fault) ? SEVERITY_ERROR
+    if (group_failed(group))
+        return was_loader_exit || group->is_first || concerns_cuda(fault) ? SEVERITY_ERROR
                                                                           : SEVERITY_NONE;
     return was_loader_exit && concerns_cuda(fault) ? SEVERITY_WARNING : SEVERITY_NONE;
 }
@@ -138,21 +139,22 @@ static enum severity weigh_lazy_symbol(const struct stack *stack, const struct f
 static enum severity weigh_without_run(const struct blame *blame, const struct history *history,
                                        size_t position)
 {
-    const struct fault *fault = blame->stack->faults.items[position];
-    if (blame->snapshot->source == SOURCE_FILES && !blame->stack->is_audit)
+    const struct fault *fault = blame->group->faults.items[position];
+    if (blame->snapshot->source == SOURCE_FILES && !blame->group->is_audit)
         return fault->is_lazy ? SEVERITY_WARNING : SEVERITY_ERROR;
     if (blame->snapshot->source == SOURCE_MACHINE)
         return fault->kind == FAULT_NOT_FOUND && fault->is_direct ? SEVERITY_WARNING
                                                                   : SEVERITY_ERROR;
     /* An audit opens each file twice, and the first time may be in the wrong order. */
-    const struct request *request = blame->stack->requests.items[fault->load];
-    bool was_retried = fault->load && map_get(&history->last_attempts, request->name) != request;
+    const struct request *request = blame->group->requests.items[fault->request_index];
+    bool was_retried =
+        fault->request_index && map_get(&history->last_attempts, request->name) != request;
     if (fault->is_lazy || was_retried || has_recovered(blame, history, fault) ||
-        optionality_of_load(blame->stack, position))
+        optionality_of_load(blame->group, position))
         return SEVERITY_NONE;
     /* Frameworks ship modules for features whose other libraries the user may never install. */
-    bool is_extra = !(blame->stack->requests.items[fault->load]->number & RTLD_GLOBAL) &&
-                    fault->load &&
+    bool is_extra = !(blame->group->requests.items[fault->request_index]->number & RTLD_GLOBAL) &&
+                    fault->request_index &&
                     (framework_owning_path(fault->requester->path) ||
                      contains(fault->requester->path, "/nvidia/"));
     if (is_extra && fault->kind == FAULT_NOT_FOUND && !is_cuda_library(fault->name) &&
@@ -166,15 +168,15 @@ static enum severity weigh_without_run(const struct blame *blame, const struct h
 
 static bool came_last(const struct blame *blame, const struct fault *fault)
 {
-    return fault->load > blame->last_progress || fault->load == 0;
+    return fault->request_index > blame->last_progress || fault->request_index == 0;
 }
 
 /* A test for a feature looks the same, so only a copy that has the function makes it an error. */
 static enum severity weigh_lookup(const struct blame *blame, const struct history *history,
                                   const struct fault *fault)
 {
-    if (!stack_is_known_failed(blame->stack) || !came_last(blame, fault) ||
-        history->last_failure > fault->load)
+    if (!group_is_known_failed(blame->group) || !came_last(blame, fault) ||
+        history->last_failure > fault->request_index)
         return SEVERITY_NONE;
     return best_copy(fault) ? SEVERITY_ERROR : SEVERITY_NOTE;
 }
@@ -182,12 +184,12 @@ static enum severity weigh_lookup(const struct blame *blame, const struct histor
 /* Some programs mend their own search path, and start themselves again. */
 static bool recovered_after_exec(const struct blame *blame, const struct fault *fault)
 {
-    const struct member *own = FIRST(blame->stack->members);
-    if (blame->stack->ending.kind != ENDING_EXEC || !own || !fault->name)
+    const struct member *own = FIRST(blame->group->members);
+    if (blame->group->ending.kind != ENDING_EXEC || !own || !fault->name)
         return false;
-    EACH (other, blame->snapshot->stacks)
+    EACH (other, blame->snapshot->groups)
         EACH (member, other->members)
-            if (other != blame->stack && member->pid == own->pid && equal(member->host, own->host))
+            if (other != blame->group && member->pid == own->pid && equal(member->host, own->host))
                 EACH (library, other->libraries)
                     if (equal(library->name, fault->name))
                         return !other->faults.count;
@@ -197,33 +199,34 @@ static bool recovered_after_exec(const struct blame *blame, const struct fault *
 static enum severity weigh(const struct blame *blame, const struct history *history,
                            size_t position)
 {
-    const struct stack *stack = blame->stack;
-    const struct fault *fault = stack->faults.items[position];
-    const struct request *request = stack->requests.items[fault->load];
+    const struct process_group *group = blame->group;
+    const struct fault *fault = group->faults.items[position];
+    const struct request *request = group->requests.items[fault->request_index];
     if (blame->snapshot->source != SOURCE_TRACE)
         return weigh_without_run(blame, history, position);
     if (fault->is_lazy)
-        return weigh_lazy_symbol(stack, fault);
+        return weigh_lazy_symbol(group, fault);
     if (request->kind == REQUEST_SYMBOL)
         return weigh_lookup(blame, history, fault);
     if (request->is_inherited || recovered_after_exec(blame, fault) ||
         (fault->is_direct && is_other_vendors_runtime(fault->name) &&
-         loaded_library(stack, "libcuda libcudart")) ||
-        (fault->load && fault->kind != FAULT_NO_TOOL && has_recovered(blame, history, fault)))
+         loaded_library(group, "libcuda libcudart")) ||
+        (fault->request_index && fault->kind != FAULT_NO_TOOL &&
+         has_recovered(blame, history, fault)))
         return SEVERITY_NONE;
-    bool is_over = stack->ending.kind != ENDING_RUNNING;
-    bool was_fatal = stack_failed(stack) && is_over && came_last(blame, fault);
+    bool is_over = group->ending.kind != ENDING_RUNNING;
+    bool was_fatal = group_failed(group) && is_over && came_last(blame, fault);
     if (fault->kind == FAULT_NO_TOOL)
         return was_fatal ? SEVERITY_ERROR : SEVERITY_NOTE;
 
     bool was_final =
         was_fatal &&
-        (!fault->load ||
+        (!fault->request_index ||
          (history->last_failure &&
-          equal(attempt_key(stack->requests.items[history->last_failure]), attempt_key(request))));
-    enum optionality optionality = optionality_of_load(stack, position);
+          equal(attempt_key(group->requests.items[history->last_failure]), attempt_key(request))));
+    enum optionality optionality = optionality_of_load(group, position);
     if (optionality == OPTIONAL_PLUGIN ||
-        (optionality == OPTIONAL_FEATURE && !(was_final && ended_badly(stack->ending))))
+        (optionality == OPTIONAL_FEATURE && !(was_final && ended_badly(group->ending))))
         return SEVERITY_NONE;
     /* CUDA's libraries look for plug-ins of their own, and never die of a miss that is not CUDA's.
      */
@@ -231,43 +234,44 @@ static enum severity weigh(const struct blame *blame, const struct history *hist
         return was_final && !(fault->is_direct && is_cuda_library(fault->requester->name))
                    ? SEVERITY_ERROR
                    : SEVERITY_NONE;
-    return stack_failed(stack) ? SEVERITY_ERROR : SEVERITY_WARNING;
+    return group_failed(group) ? SEVERITY_ERROR : SEVERITY_WARNING;
 }
 
 /* A launcher fails because its rank did, whatever it could not load itself before starting it. */
-static bool launched_a_failed_rank(const struct snapshot *snapshot, const struct stack *stack)
+static bool launched_a_failed_rank(const struct snapshot *snapshot,
+                                   const struct process_group *group)
 {
-    if (!stack->is_first || !stack->members.count || stack->members.items[0]->rank >= 0)
+    if (!group->is_first || !group->members.count || group->members.items[0]->rank >= 0)
         return false;
-    EACH (other, snapshot->stacks)
+    EACH (other, snapshot->groups)
         if (other->members.count && other->members.items[0]->rank >= 0 &&
             ended_badly(other->ending))
             return true;
     return false;
 }
 
-struct blame *assign_blame(const struct snapshot *snapshot, const struct stack *stack)
+struct blame *assign_blame(const struct snapshot *snapshot, const struct process_group *group)
 {
     struct blame *blame =
-        NEW(struct blame, snapshot, stack,
-            .severities = arena_allocate(stack->faults.count * sizeof(enum severity)));
-    for (size_t i = 0; i < stack->requests.count; i++)
-        if (shows_progress(stack->requests.items[i]))
+        NEW(struct blame, snapshot, group,
+            .severities = arena_allocate(group->faults.count * sizeof(enum severity)));
+    for (size_t i = 0; i < group->requests.count; i++)
+        if (shows_progress(group->requests.items[i]))
             blame->last_progress = (long)i;
-    struct history history = history_of(stack);
-    bool is_bystander = stack->faults.count && launched_a_failed_rank(snapshot, stack);
-    for (size_t i = 0; i < stack->faults.count; i++) {
+    struct history history = history_of(group);
+    bool is_bystander = group->faults.count && launched_a_failed_rank(snapshot, group);
+    for (size_t i = 0; i < group->faults.count; i++) {
         blame->severities[i] = weigh(blame, &history, i);
         if (is_bystander && blame->severities[i] == SEVERITY_ERROR)
             blame->severities[i] =
-                concerns_cuda(stack->faults.items[i]) ? SEVERITY_WARNING : SEVERITY_NONE;
+                concerns_cuda(group->faults.items[i]) ? SEVERITY_WARNING : SEVERITY_NONE;
         blame->has_fatal_load |=
-            blame->severities[i] == SEVERITY_ERROR && came_last(blame, stack->faults.items[i]);
+            blame->severities[i] == SEVERITY_ERROR && came_last(blame, group->faults.items[i]);
     }
     /* What the program survived did not stop it, if a later load did. cuBLASLt asks for the driver
      * while it loads, whether or not the program wants a GPU. */
-    for (size_t i = 0; snapshot->source == SOURCE_TRACE && i < stack->faults.count; i++) {
-        const struct fault *fault = stack->faults.items[i];
+    for (size_t i = 0; snapshot->source == SOURCE_TRACE && i < group->faults.count; i++) {
+        const struct fault *fault = group->faults.items[i];
         bool was_routine =
             fault->is_direct && matches_any(library_stem(fault->requester->name),
                                             "libcublas* libcusparseLt libcufile libcupti");

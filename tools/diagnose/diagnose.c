@@ -1,22 +1,22 @@
 #include "diagnose/diagnose.h"
 
-#include "diagnose/overrides.h"
+#include "base/map.h"
 #include "diagnose/rules.h"
 #include "diagnose/wording.h"
 #include "explain/explain.h"
-#include "support/map.h"
+#include "remedy/overrides.h"
 
 #define MOST_FINDINGS 200
 
 /* The loader's own words are all that there is; they decide some causes by themselves. */
 static void explain_by_text(struct finding *finding, const struct fault *fault)
 {
-    const char *error = loader_error(finding->stack, fault);
+    const char *error = loader_error(finding->group, fault);
     finding_list found =
         fault->kind == FAULT_REFUSED && error ? explain_text(error) : (finding_list){0};
     const struct finding *told = FIRST(found);
-    bool is_gone = !finding->stack->is_unread && !fault->found;
-    bool is_contradicted = !finding->stack->is_unread && told &&
+    bool is_gone = !finding->group->is_unread && !fault->found;
+    bool is_contradicted = !finding->group->is_unread && told &&
                            matches_any(told->code, is_gone ? "no-driver" : "unexplained no-driver");
     if (told && (!is_contradicted || has_string(told->candidates, "address-space-limit"))) {
         finding->code = told->code;
@@ -32,7 +32,7 @@ static void explain_by_text(struct finding *finding, const struct fault *fault)
                    "check on it",
                    fault->name);
         EACH (fix, told->fixes)
-            if (finding->stack->is_unread || !contains(fix->summary, "cudatrace run"))
+            if (finding->group->is_unread || !contains(fix->summary, "cudatrace run"))
                 PUSH(finding->fixes, fix);
         return;
     }
@@ -45,7 +45,7 @@ static void explain_by_text(struct finding *finding, const struct fault *fault)
     say_need(finding, fault);
     if (error)
         say(finding, "loader", "%s", error);
-    if (fault->kind == FAULT_REFUSED && !finding->stack->is_unread)
+    if (fault->kind == FAULT_REFUSED && !finding->group->is_unread)
         say(finding, "note",
             "the trace and the loader model disagree here, and the trace wins; a file may have "
             "changed since the run");
@@ -60,14 +60,15 @@ static void explain_by_text(struct finding *finding, const struct fault *fault)
                : "run the program again under cudatrace run");
 }
 
-static const struct fault_rule *rule_for(const struct stack *stack, const struct fault *fault)
+static const struct fault_rule *rule_for(const struct process_group *group,
+                                         const struct fault *fault)
 {
     static const struct fault_rule unexplained = {"unexplained", NULL, explain_by_text, NULL};
     const struct fault_rule *const tables[] = {refusal_rules, package_rules, file_rules,
                                                search_rules,  absence_rules, symbol_rules};
     EACH_ROW (table, tables)
         for (const struct fault_rule *rule = *table; rule->code; rule++)
-            if (rule->applies(stack, fault))
+            if (rule->applies(group, fault))
                 return rule;
     return &unexplained;
 }
@@ -77,7 +78,7 @@ struct finding *add_finding(finding_list *findings, const struct blame *blame, c
 {
     struct finding *finding =
         PUSH(*findings, NEW(struct finding, .code = code, .severity = severity,
-                            .stack = (struct stack *)blame->stack));
+                            .group = (struct process_group *)blame->group));
     if (subject) {
         finding->library = subject->name;
         finding->needed_by = subject->needed_by;
@@ -97,10 +98,10 @@ bool has_finding(finding_list findings, const char *codes)
 
 static void say_context(struct finding *finding, const struct fault *fault)
 {
-    const struct stack *stack = finding->stack;
+    const struct process_group *group = finding->group;
     const char *path = fault->requester->path, *site = site_packages_of(path);
-    if (site && stack->python && contains(path, "/.local/lib/") &&
-        !has_string(stack->python->sites, site))
+    if (site && group->python && contains(path, "/.local/lib/") &&
+        !has_string(group->python->sites, site))
         say(finding, "note",
             "%s comes from the user site, outside this environment; PYTHONNOUSERSITE=1 leaves that "
             "out",
@@ -109,35 +110,35 @@ static void say_context(struct finding *finding, const struct fault *fault)
     bool may_be_optional =
         !is_cuda_library(fault->name) || optionality_of(fault->name, path, false);
     if (fault->kind == FAULT_NOT_FOUND && fault->is_direct && may_be_optional &&
-        finding->severity == SEVERITY_ERROR && stack->ending.kind == ENDING_EXIT)
+        finding->severity == SEVERITY_ERROR && group->ending.kind == ENDING_EXIT)
         say(finding, "note",
             "this was the last load to fail before the program did; if the program's own error is "
             "about something else, it may not need this library");
-    const struct override *override = override_of(stack->overrides, "LD_LIBRARY_PATH");
+    const struct override *override = override_of(group->overrides, "LD_LIBRARY_PATH");
     if (override)
         say(finding, "note", "%s changed LD_LIBRARY_PATH for this process, from %s to %s",
             override->by, or_else(override->original, "unset"),
-            or_else(variable_of(stack->variables, "LD_LIBRARY_PATH"), "unset"));
-    if (fault->kind == FAULT_NOT_FOUND && variable_of(stack->variables, "SUDO_USER") &&
-        !variable_of(stack->variables, "LD_LIBRARY_PATH"))
+            or_else(variable_of(group->variables, "LD_LIBRARY_PATH"), "unset"));
+    if (fault->kind == FAULT_NOT_FOUND && variable_of(group->variables, "SUDO_USER") &&
+        !variable_of(group->variables, "LD_LIBRARY_PATH"))
         say(finding, "note",
             "this ran under sudo, which drops LD_LIBRARY_PATH; pass it on with sudo env "
             "LD_LIBRARY_PATH=... COMMAND");
 }
 
-struct group {
+struct cluster {
     const struct fault_rule *rule;
     struct finding *finding;
 };
 
-static bool joins(const struct group *group, const struct fault_rule *rule,
+static bool joins(const struct cluster *cluster, const struct fault_rule *rule,
                   const struct fault *fault)
 {
-    const struct fault *first = group->finding->faults.items[0];
-    if (group->rule != rule)
+    const struct fault *first = cluster->finding->faults.items[0];
+    if (cluster->rule != rule)
         return false;
     if (rule->shares_cause)
-        return rule->shares_cause(group->finding->stack, first, fault);
+        return rule->shares_cause(cluster->finding->group, first, fault);
     return fault->name ? equal(first->name, fault->name)
                        : !first->name && equal(first->requester->path, fault->requester->path);
 }
@@ -145,39 +146,40 @@ static bool joins(const struct group *group, const struct fault_rule *rule,
 /* The last load that failed comes first, and within it the fault that the loader met first. */
 static long likelihood_of(const struct blame *blame, size_t position)
 {
-    const struct fault *fault = blame->stack->faults.items[position];
-    const char *error = loader_error(blame->stack, fault);
+    const struct fault *fault = blame->group->faults.items[position];
+    const char *error = loader_error(blame->group, fault);
     bool is_quoted = contains(error, fault->symbol    ? fault->symbol
                                      : fault->version ? fault->version
                                                       : fault->name);
     bool was_last = blame->snapshot->source == SOURCE_TRACE &&
-                    (fault->load > blame->last_progress || !fault->load);
-    return 2 + is_quoted + (was_last ? 2 + 2 * fault->load : 0);
+                    (fault->request_index > blame->last_progress || !fault->request_index);
+    return 2 + is_quoted + (was_last ? 2 + 2 * fault->request_index : 0);
 }
 
 static void diagnose_faults(const struct blame *blame, finding_list *findings)
 {
-    const struct stack *stack = blame->stack;
-    LIST(struct group) groups = {0};
-    for (size_t i = 0; i < stack->faults.count; i++) {
-        const struct fault *fault = stack->faults.items[i];
-        const struct fault_rule *rule = blame->severities[i] ? rule_for(stack, fault) : NULL;
+    const struct process_group *group = blame->group;
+    LIST(struct cluster) clusters = {0};
+    for (size_t i = 0; i < group->faults.count; i++) {
+        const struct fault *fault = group->faults.items[i];
+        const struct fault_rule *rule = blame->severities[i] ? rule_for(group, fault) : NULL;
         if (!rule)
             continue;
-        struct group *home = NULL;
-        EACH (group, groups)
-            if (!home && joins(group, rule, fault))
-                home = group;
+        struct cluster *home = NULL;
+        EACH (cluster, clusters)
+            if (!home && joins(cluster, rule, fault))
+                home = cluster;
         /* In an environment, a plug-in may get such a symbol from whatever loads it. */
-        bool is_inconclusive = stack->is_audit && fault->kind == FAULT_NO_SYMBOL &&
+        bool is_inconclusive = group->is_audit && fault->kind == FAULT_NO_SYMBOL &&
                                !fault->version && !is_cuda_library(fault->name) &&
-                               (framework_of(stack, fault) ||
+                               (framework_of(group, fault) ||
                                 matches_any(rule->code, "unexplained underlinked library-too-old"));
-        if (is_inconclusive || (!home && groups.count >= MOST_FINDINGS))
+        if (is_inconclusive || (!home && clusters.count >= MOST_FINDINGS))
             continue;
         if (!home)
-            home = PUSH(groups, NEW(struct group, rule,
-                                    add_finding(findings, blame, rule->code, SEVERITY_NONE, NULL)));
+            home =
+                PUSH(clusters, NEW(struct cluster, rule,
+                                   add_finding(findings, blame, rule->code, SEVERITY_NONE, NULL)));
         struct finding *finding = home->finding;
         PUSH(finding->faults, fault);
         add_unique(&finding->libraries, fault->name ? base_name(fault->name) : NULL);
@@ -187,13 +189,13 @@ static void diagnose_faults(const struct blame *blame, finding_list *findings)
                                   ? likelihood_of(blame, i)
                                   : finding->likelihood;
     }
-    EACH (group, groups) {
-        struct finding *finding = group->finding;
+    EACH (cluster, clusters) {
+        struct finding *finding = cluster->finding;
         const struct fault *first = finding->faults.items[0];
         finding->library = FIRST(finding->libraries);
         finding->symbol = or_else(first->symbol, first->version);
         finding->needed_by = first->requester->path;
-        group->rule->explain(finding, first);
+        cluster->rule->explain(finding, first);
         say_context(finding, first);
     }
 }
@@ -205,17 +207,17 @@ static int likeliest_first(const void *left_item, const void *right_item)
         return left->severity > right->severity ? -1 : 1;
     bool is_left_vague = equal(left->code, "unexplained"),
          is_right_vague = equal(right->code, "unexplained");
-    if (left->stack != right->stack && is_left_vague != is_right_vague)
+    if (left->group != right->group && is_left_vague != is_right_vague)
         return is_left_vague ? 1 : -1;
     return left->likelihood == right->likelihood  ? 0
            : left->likelihood > right->likelihood ? -1
                                                   : 1;
 }
 
-finding_list diagnose_stack(const struct snapshot *snapshot, struct stack *stack)
+finding_list diagnose_group(const struct snapshot *snapshot, struct process_group *group)
 {
     finding_list findings = {0};
-    const struct blame *blame = assign_blame(snapshot, stack);
+    const struct blame *blame = assign_blame(snapshot, group);
     diagnose_faults(blame, &findings);
     diagnose_driver(blame, &findings);
     diagnose_mixes(blame, &findings);
@@ -228,7 +230,7 @@ finding_list diagnose_stack(const struct snapshot *snapshot, struct stack *stack
 
 const struct proof *proof_of(const struct finding *finding, const struct proposal *proposal)
 {
-    EACH (proof, finding->stack->proofs)
+    EACH (proof, finding->group->proofs)
         if (equal(proof->code, finding->code) && equal(proof->library, finding->library) &&
             same_changes(proof->proposed, proposal->changes))
             return proof;
@@ -243,21 +245,21 @@ static void adopt_best_proposal(struct finding *finding)
         const struct proof *proof = proof_of(finding, proposal);
         if (proof && proof->is_withheld)
             say(finding, "withheld", "to %s %s", proposal->summary, proof->detail);
-        if (best || (proof ? proof->is_withheld : proposal->link_folder != NULL))
+        if (best || (proof ? proof->is_withheld : proposal->link_directory != NULL))
             continue;
         variable_list changes = proof && proof->changes.count ? proof->changes : proposal->changes;
         const char *summary =
             same_changes(changes, proposal->changes)
                 ? proposal->summary
                 : format("%s, with what the next fault behind this one needs", proposal->summary);
-        const struct override *override = override_undoing(finding->stack, changes);
+        const struct override *override = override_undoing(finding->group, changes);
         if (override && !has_advised_editing)
             advise(finding, NULL, "%s sets %s itself, so change it there: %s", override->by,
                    override->name, summary);
         has_advised_editing |= override != NULL;
         if (override)
             continue;
-        changes = changes_before_run(finding->stack, changes);
+        changes = changes_before_run(finding->group, changes);
         best = NEW(struct fix, summary, command_for_changes(changes), changes,
                    proof ? proof->level : PROOF_NONE, proof ? proof->detail : NULL);
     }
@@ -284,8 +286,8 @@ finding_list diagnose(const struct snapshot *snapshot)
 {
     finding_list all = {0}, merged = {0};
     struct map causes = {0};
-    EACH (stack, snapshot->stacks) {
-        finding_list findings = diagnose_stack(snapshot, stack);
+    EACH (group, snapshot->groups) {
+        finding_list findings = diagnose_group(snapshot, group);
         EACH (finding, findings)
             PUSH(all, finding);
     }
@@ -298,21 +300,21 @@ finding_list diagnose(const struct snapshot *snapshot)
         }
         EACH (library, finding->libraries)
             add_unique(&first->libraries, library);
-        EACH (member, finding->stack->members)
+        EACH (member, finding->group->members)
             PUSH(first->members, member);
     }
     return merged;
 }
 
-string_list harmless_misses(const struct snapshot *snapshot, const struct stack *stack)
+string_list harmless_misses(const struct snapshot *snapshot, const struct process_group *group)
 {
     string_list names = {0};
     struct map known = {0};
-    const struct blame *blame = assign_blame(snapshot, stack);
-    for (size_t i = 0; i < stack->faults.count; i++)
+    const struct blame *blame = assign_blame(snapshot, group);
+    for (size_t i = 0; i < group->faults.count; i++)
         if (blame->severities[i])
-            map_add(&known, base_name(stack->faults.items[i]->name));
-    EACH (fault, stack->faults)
+            map_add(&known, base_name(group->faults.items[i]->name));
+    EACH (fault, group->faults)
         if (fault->name && !fault->is_lazy && map_add(&known, base_name(fault->name)))
             PUSH(names, base_name(fault->name));
     return names;

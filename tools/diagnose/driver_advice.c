@@ -1,8 +1,8 @@
 /* The driver's causes that both a failed load and a failed cuInit can lead to. */
-#include "cuda/releases.h"
 #include "diagnose/proposals.h"
 #include "diagnose/rules.h"
 #include "diagnose/wording.h"
+#include "knowledge/releases.h"
 
 void advise_getting_driver(struct finding *finding, const struct machine *machine)
 {
@@ -32,18 +32,18 @@ void advise_getting_driver(struct finding *finding, const struct machine *machin
 }
 
 /* The real driver: the one that matches the kernel module, if that is known. */
-static const struct library *proper_driver(const struct stack *stack, const struct library *wrong,
-                                           library_list copies)
+static const struct library *proper_driver(const struct process_group *group,
+                                           const struct library *wrong, library_list copies)
 {
     const struct library *any = NULL;
     EACH (copy, copies) {
         if (copy->state != FILE_OK || copy->is_stub ||
             !equal(copy->name, or_else(wrong->soname, wrong->name)))
             continue;
-        if (copy->version && equal(copy->version, stack->machine->module_version))
+        if (copy->version && equal(copy->version, group->machine->module_version))
             return copy;
         if (!any && (copy->rule || !is_compat_driver(copy)) &&
-            (wrong->is_stub || !copy->version || !stack->machine->module_version))
+            (wrong->is_stub || !copy->version || !group->machine->module_version))
             any = copy;
     }
     return any;
@@ -52,7 +52,7 @@ static const struct library *proper_driver(const struct stack *stack, const stru
 static bool offer_proper_driver(struct finding *finding, const struct library *wrong,
                                 library_list copies)
 {
-    const struct library *proper = proper_driver(finding->stack, wrong, copies);
+    const struct library *proper = proper_driver(finding->group, wrong, copies);
     finding->culprit = wrong->path;
     say(finding, "loaded", "%s", library_text(wrong));
     say(finding, "why", "it came through %s",
@@ -76,19 +76,19 @@ void explain_stub(struct finding *finding, const struct library *stub, library_l
            "keep the stubs in LIBRARY_PATH for building, and take %s off the run-time path",
            stub->path);
     say(finding, "note", "no real driver is behind it");
-    advise_getting_driver(finding, finding->stack->machine);
+    advise_getting_driver(finding, finding->group->machine);
 }
 
-bool is_stale_compat(const struct stack *stack, const struct library *driver)
+bool is_stale_compat(const struct process_group *group, const struct library *driver)
 {
-    const char *module = stack->machine->module_version;
+    const char *module = group->machine->module_version;
     return is_compat_driver(driver) && module && driver->version &&
            compare_versions(driver->version, module) < 0;
 }
 
 void explain_compat(struct finding *finding, const struct library *driver, library_list copies)
 {
-    const char *module = finding->stack->machine->module_version;
+    const char *module = finding->group->machine->module_version;
     if (module && driver->version && compare_versions(driver->version, module) < 0)
         headline(finding,
                  "the forward-compatibility libcuda %s is older than the installed driver %s, and "
@@ -98,10 +98,10 @@ void explain_compat(struct finding *finding, const struct library *driver, libra
         headline(
             finding,
             "the forward-compatibility libcuda in %s does not work with this GPU or kernel module",
-            folder_of(driver->path));
+            directory_of(driver->path));
     if (!offer_proper_driver(finding, driver, copies))
         advise(finding, NULL, "take %s off the library path, or remove the cuda-compat package",
-               folder_of(driver->path));
+               directory_of(driver->path));
     say(finding, "note",
         "the installed driver is fine, whatever the program says about updating it");
 }

@@ -1,8 +1,8 @@
 /* libcuda loaded, and does not work. */
-#include "cuda/releases.h"
 #include "diagnose/proposals.h"
 #include "diagnose/rules.h"
 #include "diagnose/wording.h"
+#include "knowledge/releases.h"
 
 #include <ctype.h>
 
@@ -21,7 +21,7 @@ enum {
 };
 
 struct situation {
-    const struct stack *stack;
+    const struct process_group *group;
     const struct machine *machine;
     const struct library *driver;
     long status;
@@ -40,7 +40,7 @@ RULE(is_stub)
 
 EXPLAIN(explain_loaded_stub)
 {
-    explain_stub(finding, at->driver, at->stack->drivers);
+    explain_stub(finding, at->driver, at->group->drivers);
 }
 
 RULE(is_below_runtime)
@@ -54,18 +54,18 @@ RULE(is_wrong_compat)
 {
     return at->status == COMPAT_UNSUPPORTED ||
            (is_compat_driver(at->driver) && at->status == MISMATCH) ||
-           ((at->status || is_below_runtime(at) || !driver_init(at->stack)) &&
-            is_stale_compat(at->stack, at->driver));
+           ((at->status || is_below_runtime(at) || !driver_init(at->group)) &&
+            is_stale_compat(at->group, at->driver));
 }
 
 EXPLAIN(explain_wrong_compat)
 {
-    explain_compat(finding, at->driver, at->stack->drivers);
+    explain_compat(finding, at->driver, at->group->drivers);
 }
 
 static const struct library *matching_driver(const struct situation *at)
 {
-    EACH (copy, at->stack->drivers)
+    EACH (copy, at->group->drivers)
         if (copy->would_do && copy->version && equal(copy->version, at->machine->module_version))
             return copy;
     return NULL;
@@ -88,7 +88,7 @@ EXPLAIN(explain_hidden_driver)
 
 EXPLAIN(explain_below_runtime)
 {
-    const struct library *runtime = loaded_library(at->stack, "libcudart");
+    const struct library *runtime = loaded_library(at->group, "libcudart");
     say(finding, "runtime", "%s", runtime ? library_text(runtime) : "linked statically");
     explain_old_driver(finding, at->driver,
                        leading_number(at->runtime_release) >= 11
@@ -107,7 +107,7 @@ EXPLAIN(explain_wsl)
 {
     headline(finding, "a Linux NVIDIA driver inside WSL hides the one that Windows provides");
     say(finding, "loaded", "%s", library_text(at->driver));
-    EACH (copy, at->stack->drivers)
+    EACH (copy, at->group->drivers)
         if (copy->would_do && starts_with(copy->path, "/usr/lib/wsl/lib") &&
             !finding->proposals.count)
             propose_replacing(finding, at->driver, copy);
@@ -119,7 +119,7 @@ RULE(differs_from_module)
 {
     const char *module = at->machine->module_version;
     return at->status == MISMATCH ||
-           (!driver_init(at->stack) && !at->stack->driver && module && at->driver->version &&
+           (!driver_init(at->group) && !at->group->driver && module && at->driver->version &&
             !equal(module, at->driver->version) && !is_compat_driver(at->driver));
 }
 
@@ -153,11 +153,11 @@ EXPLAIN(explain_fabric)
 RULE(was_forked_after_init)
 {
     bool parent_began = false;
-    EACH (request, at->stack->requests)
+    EACH (request, at->group->requests)
         parent_began |= request->kind == REQUEST_INIT && request->is_inherited;
-    EACH (library, at->stack->libraries)
+    EACH (library, at->group->libraries)
         parent_began |= library->calls_driver;
-    return at->status == NOT_INITIALIZED && at->stack->is_fork && parent_began;
+    return at->status == NOT_INITIALIZED && at->group->is_fork && parent_began;
 }
 
 EXPLAIN(explain_fork)
@@ -186,7 +186,7 @@ RULE(are_devices_hidden)
 EXPLAIN(explain_hidden_devices)
 {
     bool is_own_doing =
-        !equal(at->visible_devices, variable_of(at->stack->variables, "CUDA_VISIBLE_DEVICES"));
+        !equal(at->visible_devices, variable_of(at->group->variables, "CUDA_VISIBLE_DEVICES"));
     finding->culprit = NULL;
     headline(finding, "CUDA_VISIBLE_DEVICES=%s hides every GPU from the program",
              shell_quote(at->visible_devices));
@@ -195,9 +195,9 @@ EXPLAIN(explain_hidden_devices)
                                       : "none is visible to the kernel either");
     if (is_own_doing)
         advise(finding, NULL, "the program set the variable itself; correct it there");
-    else if (variable_of(at->stack->variables, "SLURM_JOB_ID") ||
-             variable_of(at->stack->variables, "PBS_JOBID") ||
-             variable_of(at->stack->variables, "LSB_JOBID"))
+    else if (variable_of(at->group->variables, "SLURM_JOB_ID") ||
+             variable_of(at->group->variables, "PBS_JOBID") ||
+             variable_of(at->group->variables, "LSB_JOBID"))
         advise(finding, NULL,
                "ask the scheduler for a GPU, as with --gres=gpu:1; it sets this variable, and the "
                "GPUs belong to other jobs");
@@ -304,13 +304,13 @@ static bool is_runtime(const char *path)
 
 /* The newest runtime that went to the driver; a static one shows by the versions that it asks for.
  */
-static const char *runtime_in_action(const struct stack *stack, bool counts_idle)
+static const char *runtime_in_action(const struct process_group *group, bool counts_idle)
 {
     const char *newest = NULL;
-    EACH (request, stack->requests) {
+    EACH (request, group->requests) {
         const char *release = NULL;
         const struct library *by = is_driver_library(request->name) && is_runtime(request->by)
-                                       ? library_at(stack, request->by)
+                                       ? library_at(group, request->by)
                                        : NULL;
         if (by)
             release = or_else(by->version, cuda_releases_of(by->name).first);
@@ -319,25 +319,25 @@ static const char *runtime_in_action(const struct stack *stack, bool counts_idle
                 release = release_of_api_version(leading_number(after(symbol, "@")));
         newest = release && compare_versions(release, newest) > 0 ? release : newest;
     }
-    const struct library *idle = counts_idle && !newest ? loaded_library(stack, "libcudart") : NULL;
+    const struct library *idle = counts_idle && !newest ? loaded_library(group, "libcudart") : NULL;
     return idle ? or_else(idle->version, cuda_releases_of(idle->name).first) : newest;
 }
 
-static bool may_have_tried_gpu(const struct stack *stack)
+static bool may_have_tried_gpu(const struct process_group *group)
 {
-    if (driver_init(stack) || stack->verification.count || runtime_in_action(stack, false))
+    if (driver_init(group) || group->verification.count || runtime_in_action(group, false))
         return true;
-    bool is_unwatched = equal(variable_of(stack->variables, "CUDATRACE_DRIVER_CALLS"), "0");
-    EACH (library, stack->libraries)
+    bool is_unwatched = equal(variable_of(group->variables, "CUDATRACE_DRIVER_CALLS"), "0");
+    EACH (library, group->libraries)
         is_unwatched |= library->calls_driver;
-    return is_unwatched && stack_is_known_failed(stack);
+    return is_unwatched && group_is_known_failed(group);
 }
 
-static const char *visible_devices(const struct stack *stack)
+static const char *visible_devices(const struct process_group *group)
 {
-    if (driver_init(stack))
-        return driver_init(stack)->setting;
-    return variable_of(with_changes(stack->variables, stack->later_variables),
+    if (driver_init(group))
+        return driver_init(group)->setting;
+    return variable_of(with_changes(group->variables, group->later_variables),
                        "CUDA_VISIBLE_DEVICES");
 }
 
@@ -346,9 +346,9 @@ static void check_last_lookup(const struct blame *blame, finding_list *findings,
                               const struct library *driver)
 {
     const struct request *last = NULL;
-    for (size_t i = (size_t)blame->last_progress; i < blame->stack->requests.count; i++)
-        if (blame->stack->requests.items[i]->kind == REQUEST_SYMBOL)
-            last = blame->stack->requests.items[i];
+    for (size_t i = (size_t)blame->last_progress; i < blame->group->requests.count; i++)
+        if (blame->group->requests.items[i]->kind == REQUEST_SYMBOL)
+            last = blame->group->requests.items[i];
     if (!last || !may_be_fatal_miss(last) || !is_driver_library(last->name) ||
         severity_of_suspicion(blame) != SEVERITY_ERROR)
         return;
@@ -367,28 +367,28 @@ static void check_last_lookup(const struct blame *blame, finding_list *findings,
 
 void diagnose_driver(const struct blame *blame, finding_list *findings)
 {
-    const struct stack *stack = blame->stack;
-    const struct library *driver = driver_in_use(stack),
-                         *management = loaded_library(stack, "libnvidia-ml");
-    const struct request *init = driver_init(stack);
+    const struct process_group *group = blame->group;
+    const struct library *driver = driver_in_use(group),
+                         *management = loaded_library(group, "libnvidia-ml");
+    const struct request *init = driver_init(group);
     bool is_run = blame->snapshot->source == SOURCE_TRACE;
     if (management && management->is_stub)
         explain_stub(
             add_finding(findings, blame, "stub-driver", severity_of_suspicion(blame), management),
-            management, stack->drivers);
+            management, group->drivers);
     if (!driver || has_finding(*findings, "stub-driver compat-mismatch driver-*") ||
-        (stack->is_fork && !init && !ended_badly(stack->ending)))
+        (group->is_fork && !init && !ended_badly(group->ending)))
         return;
-    struct situation at = {stack,
-                           stack->machine,
+    struct situation at = {group,
+                           group->machine,
                            driver,
                            init            ? init->number
-                           : stack->driver ? stack->driver->status
+                           : group->driver ? group->driver->status
                                            : 0,
-                           visible_devices(stack),
-                           runtime_in_action(stack, !is_run || stack->verification.count)};
+                           visible_devices(group),
+                           runtime_in_action(group, !is_run || group->verification.count)};
     /* Where the program got a working driver from a runtime that is fine, nothing is inferred. */
-    if (init && !init->number && (!is_below_runtime(&at) || !stack_is_known_failed(stack)) &&
+    if (init && !init->number && (!is_below_runtime(&at) || !group_is_known_failed(group)) &&
         !driver->is_stub) {
         check_last_lookup(blame, findings, driver);
         return;
@@ -396,10 +396,10 @@ void diagnose_driver(const struct blame *blame, finding_list *findings)
     EACH_ROW (rule, driver_rules) {
         if (!rule->applies(&at))
             continue;
-        enum severity severity = !is_run || may_have_tried_gpu(stack) || driver->is_stub
+        enum severity severity = !is_run || may_have_tried_gpu(group) || driver->is_stub
                                      ? severity_of_suspicion(blame)
                                      : SEVERITY_NOTE;
-        if (!is_run && stack->verification.count)
+        if (!is_run && group->verification.count)
             severity = SEVERITY_ERROR;
         struct finding *finding = add_finding(findings, blame, rule->code, severity, driver);
         finding->likelihood = 1;

@@ -12,9 +12,9 @@ static void say_file(struct finding *finding, const struct fault *fault)
     if (!fault->is_direct)
         say_need(finding, fault);
     say(finding, "file", "%s", library_text(fault->found));
-    if (fault->kind == FAULT_REFUSED && fault->load)
+    if (fault->kind == FAULT_REFUSED && fault->request_index)
         say(finding, "loader", "%s",
-            or_else(loader_error(finding->stack, fault), "it gave no reason"));
+            or_else(loader_error(finding->group, fault), "it gave no reason"));
     else if (fault->found->detail)
         say(finding, "why", "%s", fault->found->detail);
 }
@@ -34,9 +34,9 @@ static bool offer_good_copy(struct finding *finding, const struct fault *fault)
     return true;
 }
 
-static bool is_damaged(const struct stack *stack, const struct fault *fault)
+static bool is_damaged(const struct process_group *group, const struct fault *fault)
 {
-    (void)stack;
+    (void)group;
     return fault->name && fault->found &&
            (fault->kind == FAULT_BAD_FILE ||
             (fault->kind == FAULT_NOT_FOUND && fault->found->state == FILE_LINK_LOOP));
@@ -55,17 +55,17 @@ static void explain_damaged(struct finding *finding, const struct fault *fault)
     if (offer_good_copy(finding, fault))
         advise(finding, NULL, "or delete the damaged file, which hides the good one");
     else if (comes_with_driver(fault->name))
-        advise_getting_driver(finding, finding->stack->machine);
+        advise_getting_driver(finding, finding->group->machine);
     else
-        advise(finding, reinstall_command(finding->stack, FIRST(file->owners)), "%s",
+        advise(finding, reinstall_command(finding->group, FIRST(file->owners)), "%s",
                contains(file->detail, "LFS")
                    ? "fetch the real file, with git lfs pull"
                    : "fetch or copy the file again, keeping links as links");
 }
 
-static bool is_foreign(const struct stack *stack, const struct fault *fault)
+static bool is_foreign(const struct process_group *group, const struct fault *fault)
 {
-    (void)stack;
+    (void)group;
     return fault->kind == FAULT_NOT_FOUND && fault->name && fault->found &&
            (fault->found->state == FILE_WRONG_CLASS || fault->found->state == FILE_WRONG_MACHINE);
 }
@@ -80,13 +80,13 @@ static void explain_foreign(struct finding *finding, const struct fault *fault)
            library_title(fault->name));
 }
 
-static bool is_denied(const struct stack *stack, const struct fault *fault)
+static bool is_denied(const struct process_group *group, const struct fault *fault)
 {
-    (void)stack;
+    (void)group;
     if (fault->kind != FAULT_NOT_FOUND || !fault->name || !fault->found ||
         fault->found->state != FILE_DENIED)
         return false;
-    /* Behind a closed folder there may be nothing at all, so a copy in the open comes first. */
+    /* Behind a closed directory there may be nothing at all, so a copy in the open comes first. */
     return is_library_name(fault->found->closed_path) || !best_copy(fault);
 }
 
@@ -114,23 +114,24 @@ const struct fault_rule file_rules[] = {
     {0},
 };
 
-static bool refused_with(const struct stack *stack, const struct fault *fault, const char *text)
+static bool refused_with(const struct process_group *group, const struct fault *fault,
+                         const char *text)
 {
     return fault->kind == FAULT_REFUSED && fault->found &&
-           contains(loader_error(stack, fault), text);
+           contains(loader_error(group, fault), text);
 }
 
-static bool could_not_map(const struct stack *stack, const struct fault *fault)
+static bool could_not_map(const struct process_group *group, const struct fault *fault)
 {
-    bool was_at_start = fault->kind == FAULT_REFUSED && fault->found && !fault->load;
-    return was_at_start || refused_with(stack, fault, "failed to map segment") ||
-           refused_with(stack, fault, "cannot map zero-fill") ||
-           refused_with(stack, fault, "Cannot allocate memory");
+    bool was_at_start = fault->kind == FAULT_REFUSED && fault->found && !fault->request_index;
+    return was_at_start || refused_with(group, fault, "failed to map segment") ||
+           refused_with(group, fault, "cannot map zero-fill") ||
+           refused_with(group, fault, "Cannot allocate memory");
 }
 
-static bool lies_on_noexec_mount(const struct stack *stack, const struct fault *fault)
+static bool lies_on_noexec_mount(const struct process_group *group, const struct fault *fault)
 {
-    return could_not_map(stack, fault) && fault->found->is_on_noexec_mount;
+    return could_not_map(group, fault) && fault->found->is_on_noexec_mount;
 }
 
 static void explain_noexec(struct finding *finding, const struct fault *fault)
@@ -142,23 +143,23 @@ static void explain_noexec(struct finding *finding, const struct fault *fault)
            "TMPDIR, XDG_CACHE_HOME or its own cache variable");
 }
 
-static bool hit_address_limit(const struct stack *stack, const struct fault *fault)
+static bool hit_address_limit(const struct process_group *group, const struct fault *fault)
 {
-    return could_not_map(stack, fault) && stack->address_limit;
+    return could_not_map(group, fault) && group->address_limit;
 }
 
 static void explain_address_limit(struct finding *finding, const struct fault *fault)
 {
     headline(finding, "the address space is limited to %ld MB, too little to map %s",
-             finding->stack->address_limit >> 20, fault->found->name);
+             finding->group->address_limit >> 20, fault->found->name);
     say_file(finding, fault);
     advise(finding, "ulimit -v unlimited",
            "lift the limit; under a scheduler, ask for more virtual memory");
 }
 
-static bool needs_executable_stack(const struct stack *stack, const struct fault *fault)
+static bool needs_executable_stack(const struct process_group *group, const struct fault *fault)
 {
-    return refused_with(stack, fault, "executable stack");
+    return refused_with(group, fault, "executable stack");
 }
 
 static void explain_executable_stack(struct finding *finding, const struct fault *fault)
@@ -168,14 +169,14 @@ static void explain_executable_stack(struct finding *finding, const struct fault
     say_file(finding, fault);
     say(finding, "why",
         "glibc 2.41 and later refuse it in dlopen, as do some SELinux policies; this is glibc %s",
-        or_else(finding->stack->machine->glibc, "of an unknown version"));
+        or_else(finding->group->machine->glibc, "of an unknown version"));
     advise(finding, format("patchelf --clear-execstack %s", shell_word(fault->found->path)),
            "upgrade to a release built without the flag, or clear it");
 }
 
-static bool lacks_static_tls(const struct stack *stack, const struct fault *fault)
+static bool lacks_static_tls(const struct process_group *group, const struct fault *fault)
 {
-    return refused_with(stack, fault, "static TLS");
+    return refused_with(group, fault, "static TLS");
 }
 
 static void explain_static_tls(struct finding *finding, const struct fault *fault)
@@ -187,24 +188,24 @@ static void explain_static_tls(struct finding *finding, const struct fault *faul
     propose_preloading(finding, fault->found);
 }
 
-static const struct library *interposer_in(const struct stack *stack)
+static const struct library *interposer_in(const struct process_group *group)
 {
-    EACH (library, stack->libraries)
+    EACH (library, group->libraries)
         if (library->wraps_dlopen)
             return library;
     return NULL;
 }
 
-static bool lost_its_caller(const struct stack *stack, const struct fault *fault)
+static bool lost_its_caller(const struct process_group *group, const struct fault *fault)
 {
     return fault->kind == FAULT_REFUSED && fault->found && fault->is_direct &&
-           interposer_in(stack) && matches_any(fault->found->rule, "runpath rpath path") &&
-           contains(or_else(loader_error(stack, fault), "No such file"), "No such file");
+           interposer_in(group) && matches_any(fault->found->rule, "runpath rpath path") &&
+           contains(or_else(loader_error(group, fault), "No such file"), "No such file");
 }
 
 static void explain_interposer(struct finding *finding, const struct fault *fault)
 {
-    const struct library *interposer = interposer_in(finding->stack);
+    const struct library *interposer = interposer_in(finding->group);
     finding->culprit = interposer->path;
     bool is_preloaded = equal(interposer->rule, "preload");
     headline(finding, "the %s %s wraps dlopen, which hides the search path of %s",
@@ -226,22 +227,22 @@ static void explain_interposer(struct finding *finding, const struct fault *faul
     advise(finding, NULL, "link the program with --disable-new-dtags, which gives it an RPATH");
 }
 
-static bool died_in_load(const struct stack *stack, const struct fault *fault)
+static bool died_in_load(const struct process_group *group, const struct fault *fault)
 {
     return fault->kind == FAULT_REFUSED && fault->found &&
-           stack->requests.items[fault->load]->never_returned;
+           group->requests.items[fault->request_index]->never_returned;
 }
 
 static void explain_death_in_load(struct finding *finding, const struct fault *fault)
 {
     headline(finding, "the program died of signal %ld while it was loading %s",
-             finding->stack->ending.number, fault->found->name);
+             finding->group->ending.number, fault->found->name);
     say(finding, "file", "%s", library_text(fault->found));
     say(finding, "why",
         "every library and symbol was found, so the start-up code of this file or of a dependency "
         "is the likely place");
     advise(finding, NULL,
-           finding->stack->ending.number == SIGILL
+           finding->group->ending.number == SIGILL
                ? "use a build for this processor; the signal means an instruction that it lacks, "
                  "such as AVX"
                : "run the program under gdb, whose backtrace names the library");

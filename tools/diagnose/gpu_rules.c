@@ -1,7 +1,7 @@
 /* The driver works: is there code for this GPU, and did our own work on it pass? */
-#include "cuda/releases.h"
 #include "diagnose/rules.h"
 #include "diagnose/wording.h"
+#include "knowledge/releases.h"
 
 enum { INSUFFICIENT_DRIVER = 35, NO_KERNEL_IMAGE = 209, NO_COMPILER = 221, PTX_TOO_NEW = 222 };
 
@@ -10,13 +10,13 @@ static gpu_list gpus_in_question(const struct blame *blame)
     gpu_list gpus = {0};
     if (blame->snapshot->assumed_gpu)
         PUSH(gpus, NEW(struct gpu, "the GPU", blame->snapshot->assumed_gpu));
-    return gpus.count || !blame->stack->driver ? gpus : blame->stack->driver->gpus;
+    return gpus.count || !blame->group->driver ? gpus : blame->group->driver->gpus;
 }
 
-static const char *driver_release(const struct stack *stack)
+static const char *driver_release(const struct process_group *group)
 {
-    const struct library *driver = driver_in_use(stack);
-    return or_else(stack->driver ? stack->driver->release : NULL,
+    const struct library *driver = driver_in_use(group);
+    return or_else(group->driver ? group->driver->release : NULL,
                    driver ? driver->driver_release : NULL);
 }
 
@@ -63,7 +63,7 @@ static void check_library(const struct blame *blame, finding_list *findings,
     if (!library->device_code.count || !gpu->capability ||
         keeps_device_code_elsewhere(library->name) || has_native_fit(library, gpu->capability))
         return;
-    const char *isa = fitting_ptx(library, gpu->capability), *level = driver_release(blame->stack),
+    const char *isa = fitting_ptx(library, gpu->capability), *level = driver_release(blame->group),
                *needed = release_of_ptx_version(isa);
     struct finding *finding;
     if (!isa && (finding = finding_for(blame, findings, "no-kernel-image", library))) {
@@ -117,9 +117,9 @@ void diagnose_device_code(const struct blame *blame, finding_list *findings)
 {
     gpu_list gpus = gpus_in_question(blame);
     EACH (gpu, gpus) {
-        EACH (library, blame->stack->libraries)
+        EACH (library, blame->group->libraries)
             check_library(blame, findings, library, gpu);
-        EACH (tool, blame->stack->tools)
+        EACH (tool, blame->group->tools)
             check_tool(blame, findings, tool, gpu);
     }
 }
@@ -135,20 +135,20 @@ static const char *code_for_error(long error)
 
 void diagnose_verification(const struct blame *blame, finding_list *findings)
 {
-    const struct stack *stack = blame->stack;
+    const struct process_group *group = blame->group;
     bool is_explained = has_finding(
         *findings, "*driver* compat-mismatch *device* kernel-module-mismatch fabric-manager");
-    EACH (step, stack->verification) {
+    EACH (step, group->verification) {
         if (step->status != STEP_FAILED || (is_explained && (!step->gpu || step->error)))
             continue;
-        bool has_no_driver = !step->gpu && !driver_in_use(stack) &&
+        bool has_no_driver = !step->gpu && !driver_in_use(group) &&
                              contains(step->detail, "cannot open shared object");
         const char *code = has_no_driver ? "no-driver" : code_for_error(step->error);
         struct finding *finding = add_finding(
             findings, blame, code,
-            blame->snapshot->source != SOURCE_TRACE || stack_failed(stack) ? SEVERITY_ERROR
+            blame->snapshot->source != SOURCE_TRACE || group_failed(group) ? SEVERITY_ERROR
                                                                            : SEVERITY_WARNING,
-            step->library ? library_at(stack, step->library) : NULL);
+            step->library ? library_at(group, step->library) : NULL);
         finding->library = or_else(finding->library, step->step);
         finding->likelihood = -1;
         headline(finding, "the %s step of the verification failed%s", step->step,
@@ -157,7 +157,7 @@ void diagnose_verification(const struct blame *blame, finding_list *findings)
         if (step->library)
             say(finding, "library", "%s", step->library);
         if (has_no_driver)
-            advise_getting_driver(finding, stack->machine);
+            advise_getting_driver(finding, group->machine);
         else if (step->error == NO_COMPILER)
             advise(finding, NULL,
                    "install or mount all of the driver's libraries, libnvidia-ptxjitcompiler and "
@@ -165,7 +165,7 @@ void diagnose_verification(const struct blame *blame, finding_list *findings)
         else if (step->error == INSUFFICIENT_DRIVER || step->error == PTX_TOO_NEW)
             advise(finding, NULL,
                    "upgrade the NVIDIA driver, or use this library's build for CUDA %s",
-                   or_else(driver_release(stack), "of an older release"));
+                   or_else(driver_release(group), "of an older release"));
         else if (step->error == NO_KERNEL_IMAGE)
             advise(finding, NULL, "install a build of the library that supports this GPU");
     }

@@ -1,10 +1,10 @@
 #include "diagnose/installing.h"
 
-#include "cuda/libraries.h"
+#include "knowledge/libraries.h"
 
-const char *pip_command(const struct stack *stack, const char *words)
+const char *pip_command(const struct process_group *group, const char *words)
 {
-    const struct python_environment *python = stack ? stack->python : NULL;
+    const struct python_environment *python = group ? group->python : NULL;
     const char *interpreter =
         python && python->interpreter ? shell_word(python->interpreter) : "python";
     if (python && equal(python->kind, "uv"))
@@ -13,14 +13,15 @@ const char *pip_command(const struct stack *stack, const char *words)
                   python && python->is_externally_managed ? " --break-system-packages" : "");
 }
 
-static const char *conda_command(const struct stack *stack, const char *prefix, const char *words)
+static const char *conda_command(const struct process_group *group, const char *prefix,
+                                 const char *words)
 {
-    const char *command = stack && stack->python ? stack->python->conda_command : NULL;
+    const char *command = group && group->python ? group->python->conda_command : NULL;
     return format("%s install%s%s -c conda-forge %s", shell_word(or_else(command, "conda")),
                   prefix ? " -p " : "", prefix ? shell_word(prefix) : "", words);
 }
 
-const char *cuda_in_use(const struct stack *stack, const struct library *requester)
+const char *cuda_in_use(const struct process_group *group, const struct library *requester)
 {
     EACH (name, requester->needs)
         if (cuda_major_of(name))
@@ -28,21 +29,21 @@ const char *cuda_in_use(const struct stack *stack, const struct library *request
     const char *suffix = after(package_text(requester), "-cu");
     if (leading_number(suffix))
         return version_fields(suffix, 1);
-    for (size_t i = 0; stack->python && i < stack->python->frameworks.count; i++)
-        if (stack->python->frameworks.items[i]->is_used && stack->python->frameworks.items[i]->cuda)
-            return stack->python->frameworks.items[i]->cuda;
-    EACH (library, stack->libraries)
+    for (size_t i = 0; group->python && i < group->python->frameworks.count; i++)
+        if (group->python->frameworks.items[i]->is_used && group->python->frameworks.items[i]->cuda)
+            return group->python->frameworks.items[i]->cuda;
+    EACH (library, group->libraries)
         if (cuda_major_of(library->name))
             return format("%d", cuda_major_of(library->name));
     return NULL;
 }
 
-const char *missing_requirement_for(const struct stack *stack, const char *soname)
+const char *missing_requirement_for(const struct process_group *group, const char *soname)
 {
     const struct cuda_library *kind = cuda_library_named(soname);
-    if (!kind || !kind->pip || !stack || !stack->python)
+    if (!kind || !kind->pip || !group || !group->python)
         return NULL;
-    EACH (framework, stack->python->frameworks)
+    EACH (framework, group->python->frameworks)
         EACH (requirement, framework->missing_requirements)
             if (matches_any(requirement, format("%s==* %s-cu[0-9][0-9]==*", kind->pip, kind->pip)))
                 return requirement;
@@ -94,7 +95,7 @@ static const char *conda_words(string_list sonames, const char *cuda)
 
 void advise_installing(struct finding *finding, string_list sonames, const char *cuda)
 {
-    const struct python_environment *python = finding->stack ? finding->stack->python : NULL;
+    const struct python_environment *python = finding->group ? finding->group->python : NULL;
     const char *pip = pip_words(sonames, cuda), *conda = conda_words(sonames, cuda);
     string_list titles = {0};
     EACH (soname, sonames)
@@ -106,9 +107,9 @@ void advise_installing(struct finding *finding, string_list sonames, const char 
     const char *afterwards =
         "if the program still does not find it, run cudatrace again for the path";
     if (python && equal(python->kind, "conda") && conda)
-        advise(finding, conda_command(finding->stack, python->prefix, conda), "install %s", what);
-    else if (pip && (python || !finding->stack))
-        advise(finding, pip_command(finding->stack, format("install %s", pip)), "install %s; %s",
+        advise(finding, conda_command(finding->group, python->prefix, conda), "install %s", what);
+    else if (pip && (python || !finding->group))
+        advise(finding, pip_command(finding->group, format("install %s", pip)), "install %s; %s",
                what, afterwards);
     else if (conda)
         advise(finding, format("conda create -p ./cuda -c conda-forge %s", conda),
@@ -122,9 +123,10 @@ void advise_installing(struct finding *finding, string_list sonames, const char 
                what);
 }
 
-static const char *system_command(const struct stack *stack, const char *verb, const char *package)
+static const char *system_command(const struct process_group *group, const char *verb,
+                                  const char *package)
 {
-    const char *tool = until(stack->machine->system_installer, " ");
+    const char *tool = until(group->machine->system_installer, " ");
     bool is_apt = equal(tool, "apt-get");
     const char *words = equal(verb, "upgrade") ? (is_apt ? "install --only-upgrade" : "update")
                         : is_apt               ? "install --reinstall"
@@ -135,9 +137,9 @@ static const char *system_command(const struct stack *stack, const char *verb, c
 void advise_upgrading(struct finding *finding, const struct library *library, const char *at_least)
 {
     const struct package *owner = FIRST(library->owners);
-    const char *requirement = missing_requirement_for(finding->stack, library->name);
+    const char *requirement = missing_requirement_for(finding->group, library->name);
     if (requirement && !(owner && equal(owner->manager, "pip"))) {
-        advise(finding, pip_command(finding->stack, format("install %s", shell_word(requirement))),
+        advise(finding, pip_command(finding->group, format("install %s", shell_word(requirement))),
                "install the wheel that the framework requires; without it, %s stands in",
                library->path);
         return;
@@ -151,26 +153,26 @@ void advise_upgrading(struct finding *finding, const struct library *library, co
     const char *wanted = shell_word(at_least ? format("%s>=%s", owner->name, at_least)
                                              : format("%s>%s", owner->name, owner->version));
     const char *command = equal(owner->manager, "pip")
-                              ? pip_command(finding->stack, format("install --upgrade %s", wanted))
+                              ? pip_command(finding->group, format("install --upgrade %s", wanted))
                           : equal(owner->manager, "conda")
-                              ? conda_command(finding->stack, owner->root, wanted)
-                              : system_command(finding->stack, "upgrade", owner->name);
+                              ? conda_command(finding->group, owner->root, wanted)
+                              : system_command(finding->group, "upgrade", owner->name);
     advise(finding, command, "upgrade %s%s", owner->name, goal);
 }
 
-const char *reinstall_command(const struct stack *stack, const struct package *package)
+const char *reinstall_command(const struct process_group *group, const struct package *package)
 {
     if (!package)
         return NULL;
     if (equal(package->manager, "pip"))
-        return pip_command(stack,
+        return pip_command(group,
                            format("install --force-reinstall --no-deps %s",
                                   shell_word(format("%s==%s", package->name, package->version))));
     if (equal(package->manager, "conda"))
-        return conda_command(stack, package->root,
+        return conda_command(group, package->root,
                              format("--force-reinstall %s",
                                     shell_word(format("%s=%s", package->name, package->version))));
-    return system_command(stack, "reinstall", package->name);
+    return system_command(group, "reinstall", package->name);
 }
 
 void advise_rebuilding(struct finding *finding, const struct library *extension,
@@ -180,10 +182,10 @@ void advise_rebuilding(struct finding *finding, const struct library *extension,
     const char *command = NULL;
     if (owner && equal(owner->manager, "pip")) {
         bool is_uv =
-            finding->stack && finding->stack->python && equal(finding->stack->python->kind, "uv");
+            finding->group && finding->group->python && equal(finding->group->python->kind, "uv");
         const char *name = shell_word(owner->name);
         command = pip_command(
-            finding->stack,
+            finding->group,
             format("install --force-reinstall --no-deps %s --no-build-isolation --no-binary %s %s",
                    is_uv ? "--no-cache" : "--no-cache-dir", name, name));
     }
@@ -196,16 +198,16 @@ void advise_rebuilding(struct finding *finding, const struct library *extension,
 /* Before CUDA 13 the compiler's wheel held ptxas alone. */
 void advise_installing_compiler(struct finding *finding, const char *cuda)
 {
-    const struct python_environment *python = finding->stack ? finding->stack->python : NULL;
+    const struct python_environment *python = finding->group ? finding->group->python : NULL;
     const char *words = leading_number(cuda) >= 12
                             ? format("cuda-nvcc cuda-version=%d", leading_number(cuda))
                             : "cuda-nvcc";
     if (python && !equal(python->kind, "conda") && leading_number(cuda) == 13)
-        advise(finding, pip_command(finding->stack, "install 'nvidia-cuda-nvcc==13.*'"),
+        advise(finding, pip_command(finding->group, "install 'nvidia-cuda-nvcc==13.*'"),
                "install the CUDA compiler, then run cudatrace again for the PATH");
     else
         advise(finding,
-               conda_command(finding->stack,
+               conda_command(finding->group,
                              python && equal(python->kind, "conda") ? python->prefix : NULL, words),
                "install the CUDA compiler, from NVIDIA's toolkit or as below, and put its bin "
                "folder on PATH");

@@ -69,7 +69,7 @@ static const struct library *rival_matching(const struct library *odd, const str
 {
     EACH (rival, odd->rivals)
         if ((rival->version && compare_releases(rival, model) == 0) ||
-            equal(folder_of(rival->path), folder_of(model->path)))
+            equal(directory_of(rival->path), directory_of(model->path)))
             return rival;
     return NULL;
 }
@@ -86,20 +86,20 @@ static void explain_mix(const struct blame *blame, finding_list *findings,
         add_finding(findings, blame, "mixed-family", severity_of_suspicion(blame), odd);
     const char *set = cuda_library_named(odd->name)->set;
     headline(finding, "%s is a mix of two releases: %s is %s, and %s from %s is %s", set,
-             model->name, model->version, odd->name, folder_of(odd->path), odd->version);
+             model->name, model->version, odd->name, directory_of(odd->path), odd->version);
     say(finding, "loaded", "%s", library_text(model));
     say(finding, "loaded", "%s", library_text(odd));
     say(finding, "why", "%s came through %s", odd->name,
         rule_text(odd->rule, odd->entry, odd->needed_by));
     const struct library *better = rival_matching(odd, model);
     /* A file that is opened by its path comes in beside the better one, whatever the search. */
-    if (better && !(equal(odd->rule, "path") && library_at(blame->stack, better->path))) {
+    if (better && !(equal(odd->rule, "path") && library_at(blame->group, better->path))) {
         say(finding, "better", "%s", library_text(better));
         propose_replacing(finding, odd, better);
     } else if (equal(odd->rule, "preload")) {
         propose_dropping(finding, odd);
     } else {
-        advise(finding, reinstall_command(finding->stack, FIRST(model->owners)),
+        advise(finding, reinstall_command(finding->group, FIRST(model->owners)),
                "keep one complete set of %s, from one package, and remove the other files", set);
     }
 }
@@ -108,7 +108,7 @@ static void check_sets(const struct blame *blame, finding_list *findings)
 {
     library_list leaders = {0};
     string_list mixed = {0};
-    EACH (library, blame->stack->libraries) {
+    EACH (library, blame->group->libraries) {
         const char *set = library->version ? set_of(library) : NULL;
         bool is_new = set != NULL;
         EACH (leader, leaders) {
@@ -137,14 +137,14 @@ static int generation_of(const struct library *library)
 }
 
 /* A plain program, or ctypes, tells nothing; a copy that it points at does, or else its runtime. */
-static int generation_wanted(const struct stack *stack, const struct library *user,
+static int generation_wanted(const struct process_group *group, const struct library *user,
                              const struct library *rival)
 {
     if (generation_of(user))
         return generation_of(user);
     if (matches_any(rival->rule, "runpath rpath"))
         return generation_of(rival);
-    const struct library *runtime = loaded_library(stack, "libcudart");
+    const struct library *runtime = loaded_library(group, "libcudart");
     return runtime ? cuda_major_of(or_else(runtime->soname, runtime->name)) : 0;
 }
 
@@ -152,12 +152,12 @@ static int generation_wanted(const struct stack *stack, const struct library *us
 static void check_shadowing(const struct blame *blame, finding_list *findings,
                             const struct library *library)
 {
-    const struct library *user = library_at(blame->stack, library->needed_by);
+    const struct library *user = library_at(blame->group, library->needed_by);
     if (!user || !matches_any(library->rule, "ld_library_path preload") ||
         comes_with_driver(library->name) || has_finding(*findings, "mixed-family shadowed-library"))
         return;
     EACH (rival, library->rivals) {
-        int wanted = generation_wanted(blame->stack, user, rival);
+        int wanted = generation_wanted(blame->group, user, rival);
         bool is_other_generation = wanted && generation_of(library) &&
                                    generation_of(library) != wanted &&
                                    generation_of(rival) == wanted;
@@ -168,7 +168,7 @@ static void check_shadowing(const struct blame *blame, finding_list *findings,
                                            version_fields(rival->version, 2)) < 0;
         if (!is_other_generation && !is_refused)
             continue;
-        enum severity severity = is_other_generation || stack_is_known_failed(blame->stack)
+        enum severity severity = is_other_generation || group_is_known_failed(blame->group)
                                      ? severity_of_suspicion(blame)
                                      : SEVERITY_NOTE;
         struct finding *finding =
@@ -186,7 +186,7 @@ static void check_shadowing(const struct blame *blame, finding_list *findings,
 static void check_stand_in(const struct blame *blame, finding_list *findings,
                            const struct library *library)
 {
-    const char *requirement = missing_requirement_for(blame->stack, library->name),
+    const char *requirement = missing_requirement_for(blame->group, library->name),
                *pinned = version_fields(after(requirement, "=="), 2);
     if (!equal(library_stem(library->name), "libcudnn") || !pinned || !library->version ||
         compare_versions(version_fields(library->version, 2), pinned) >= 0 ||
@@ -206,7 +206,7 @@ void diagnose_mixes(const struct blame *blame, finding_list *findings)
     if (has_finding(*findings, "mixed-family shadowed-library renamed-library already-loaded"))
         return;
     check_sets(blame, findings);
-    EACH (library, blame->stack->libraries) {
+    EACH (library, blame->group->libraries) {
         if (!is_cuda_library(library->name))
             continue;
         if (is_renamed(library))

@@ -1,8 +1,8 @@
 /* What the packages' own records say is wrong. */
-#include "cuda/frameworks.h"
 #include "diagnose/installing.h"
 #include "diagnose/rules.h"
 #include "diagnose/wording.h"
+#include "knowledge/frameworks.h"
 
 bool has_colliding_owners(const struct library *library)
 {
@@ -28,7 +28,7 @@ void explain_collision(struct finding *finding, const struct library *library)
     }
     /* Keep the one for the CUDA that the rest uses, or else the one with a CUDA backend. */
     const struct package *kept = library->owners.items[0];
-    const char *cuda = version_fields(cuda_in_use(finding->stack, &(struct library){0}), 1);
+    const char *cuda = version_fields(cuda_in_use(finding->group, &(struct library){0}), 1);
     EACH (owner, library->owners)
         if ((cuda && matches_any(owner->name, format("*-cu%s *-cuda%sx", cuda, cuda))) ||
             ends_with(owner->name, "-gpu"))
@@ -37,10 +37,10 @@ void explain_collision(struct finding *finding, const struct library *library)
     headline(finding, "%s install the same files, and one has overwritten the other",
              join_prose(names));
     say(finding, "file", "%s", library->path);
-    const char *command = reinstall_command(finding->stack, kept);
+    const char *command = reinstall_command(finding->group, kept);
     if (equal(kept->manager, "pip"))
         command = format("%s && %s",
-                         pip_command(finding->stack, format("uninstall -y %s", join(words, " "))),
+                         pip_command(finding->group, format("uninstall -y %s", join(words, " "))),
                          command);
     advise(finding, command,
            "uninstall all of them, then install only the one that you need; removing one alone "
@@ -62,7 +62,7 @@ void explain_damaged_package(struct finding *finding, const struct library *libr
     else
         say(finding, "why", "it has %ld bytes, and the package lists %ld%s%s", library->size,
             owner->listed_size, library->detail ? "; " : "", or_else(library->detail, ""));
-    advise(finding, reinstall_command(finding->stack, owner), "reinstall %s", owner->name);
+    advise(finding, reinstall_command(finding->group, owner), "reinstall %s", owner->name);
 }
 
 void explain_cpu_only(struct finding *finding, const struct framework *framework)
@@ -72,7 +72,7 @@ void explain_cpu_only(struct finding *finding, const struct framework *framework
              framework->version);
     say(finding, "package", "%s %s", framework->package, framework->version);
     const char *install =
-        kind ? pip_command(finding->stack, format("install %s", shell_word(kind->cuda_install)))
+        kind ? pip_command(finding->group, format("install %s", shell_word(kind->cuda_install)))
              : NULL;
     if (equal(framework->manager, "conda") || !kind)
         advise(finding, NULL,
@@ -83,37 +83,38 @@ void explain_cpu_only(struct finding *finding, const struct framework *framework
     else
         advise(finding,
                format("%s && %s",
-                      pip_command(finding->stack,
+                      pip_command(finding->group,
                                   format("uninstall -y %s", shell_word(framework->package))),
                       install),
                "replace it with the CUDA build");
 }
 
-static const struct library *vanished_file(const struct stack *stack, const struct fault *fault)
+static const struct library *vanished_file(const struct process_group *group,
+                                           const struct fault *fault)
 {
-    EACH (library, stack->packaged)
+    EACH (library, group->packaged)
         if (fault->kind == FAULT_NOT_FOUND && library->state != FILE_OK && library->owners.count &&
             equal(library->name, base_name(fault->name)))
             return library;
     return NULL;
 }
 
-static bool has_vanished(const struct stack *stack, const struct fault *fault)
+static bool has_vanished(const struct process_group *group, const struct fault *fault)
 {
-    return vanished_file(stack, fault) != NULL;
+    return vanished_file(group, fault) != NULL;
 }
 
-static bool vanished_from_same_package(const struct stack *stack, const struct fault *first,
+static bool vanished_from_same_package(const struct process_group *group, const struct fault *first,
                                        const struct fault *other)
 {
-    return equal(package_text(vanished_file(stack, first)),
-                 package_text(vanished_file(stack, other)));
+    return equal(package_text(vanished_file(group, first)),
+                 package_text(vanished_file(group, other)));
 }
 
 static void explain_vanished(struct finding *finding, const struct fault *fault)
 {
     say_need(finding, fault);
-    explain_damaged_package(finding, vanished_file(finding->stack, fault));
+    explain_damaged_package(finding, vanished_file(finding->group, fault));
 }
 
 static const struct library *collided_file(const struct fault *fault)
@@ -126,16 +127,16 @@ static const struct library *collided_file(const struct fault *fault)
     return NULL;
 }
 
-static bool involves_collision(const struct stack *stack, const struct fault *fault)
+static bool involves_collision(const struct process_group *group, const struct fault *fault)
 {
-    (void)stack;
+    (void)group;
     return collided_file(fault) != NULL;
 }
 
-static bool involve_same_packages(const struct stack *stack, const struct fault *first,
+static bool involve_same_packages(const struct process_group *group, const struct fault *first,
                                   const struct fault *other)
 {
-    (void)stack;
+    (void)group;
     return equal(package_text(collided_file(first)), package_text(collided_file(other)));
 }
 
@@ -145,9 +146,9 @@ static void explain_involved_collision(struct finding *finding, const struct fau
     explain_collision(finding, collided_file(fault));
 }
 
-static bool found_altered_file(const struct stack *stack, const struct fault *fault)
+static bool found_altered_file(const struct process_group *group, const struct fault *fault)
 {
-    (void)stack;
+    (void)group;
     return differs_from_listing(fault->found) && !fault->provider_is_out_of_scope &&
            !has_colliding_owners(fault->found);
 }
@@ -183,7 +184,7 @@ static void check_listing(const struct blame *blame, finding_list *findings,
     /* People patch an RPATH or strip a file on purpose; while it loads, that is only worth a note.
      */
     enum severity severity = library->state == FILE_OK ? SEVERITY_NOTE
-                             : blame->stack->is_audit  ? SEVERITY_ERROR
+                             : blame->group->is_audit  ? SEVERITY_ERROR
                                                        : SEVERITY_NONE;
     if (severity)
         explain_damaged_package(add_finding(findings, blame, "package-damaged", severity, library),
@@ -192,13 +193,13 @@ static void check_listing(const struct blame *blame, finding_list *findings,
 
 static void check_frameworks(const struct blame *blame, finding_list *findings)
 {
-    const struct stack *stack = blame->stack;
-    bool has_gpu = stack->machine->gpu_models.count ||
-                   (stack->driver && stack->driver->gpus.count) || blame->snapshot->assumed_gpu;
+    const struct process_group *group = blame->group;
+    bool has_gpu = group->machine->gpu_models.count ||
+                   (group->driver && group->driver->gpus.count) || blame->snapshot->assumed_gpu;
     /* A CPU-only helper beside a framework that has CUDA is usually a choice. */
-    EACH (framework, stack->python->frameworks)
+    EACH (framework, group->python->frameworks)
         has_gpu &= !framework->is_used || framework->is_cpu_only;
-    EACH (framework, stack->python->frameworks) {
+    EACH (framework, group->python->frameworks) {
         if (!framework->is_used || !framework->is_cpu_only ||
             has_finding(*findings, "cpu-only-build"))
             continue;
@@ -207,22 +208,22 @@ static void check_frameworks(const struct blame *blame, finding_list *findings)
         explain_cpu_only(finding, framework);
         if (has_gpu)
             say(finding, "gpu", "this machine has one: %s",
-                or_else(FIRST(stack->machine->gpu_models), "the driver reports it"));
+                or_else(FIRST(group->machine->gpu_models), "the driver reports it"));
     }
 }
 
 void diagnose_packages(const struct blame *blame, finding_list *findings)
 {
-    const struct stack *stack = blame->stack;
+    const struct process_group *group = blame->group;
     string_list reported = {0};
     if (!has_finding(*findings, "package-*")) {
-        EACH (library, stack->packaged)
+        EACH (library, group->packaged)
             check_listing(blame, findings, library, &reported);
-        EACH (library, stack->libraries)
-            if (!stack->is_audit &&
+        EACH (library, group->libraries)
+            if (!group->is_audit &&
                 (is_cuda_library(library->name) || framework_owning_path(library->path)))
                 check_listing(blame, findings, library, &reported);
     }
-    if (stack->python)
+    if (group->python)
         check_frameworks(blame, findings);
 }

@@ -1,11 +1,11 @@
 #include "diagnose/proposals.h"
 
-#include "cuda/libraries.h"
-#include "support/map.h"
+#include "base/map.h"
+#include "knowledge/libraries.h"
 
-string_list entries_of(const struct stack *stack, const char *variable)
+string_list entries_of(const struct process_group *group, const char *variable)
 {
-    const char *value = variable_of(stack->variables, variable);
+    const char *value = variable_of(group->variables, variable);
     return split(value && *value ? value : NULL, equal(variable, "LD_LIBRARY_PATH") ? ":;" : ":");
 }
 
@@ -32,17 +32,17 @@ static bool can_be_listed(const char *path, const char *separators)
            !matches_any(path, "*$ORIGIN* *$LIB* *$PLATFORM* *${ORIGIN}* *${LIB}* *${PLATFORM}*");
 }
 
-static struct proposal *propose_folders(struct finding *finding, string_list folders,
-                                        bool goes_first, const char *summary)
+static struct proposal *propose_directories(struct finding *finding, string_list directories,
+                                            bool goes_first, const char *summary)
 {
-    string_list entries = entries_of(finding->stack, "LD_LIBRARY_PATH"), changed = {0};
-    EACH (folder, folders)
-        if (!can_be_listed(folder, ":;"))
+    string_list entries = entries_of(finding->group, "LD_LIBRARY_PATH"), changed = {0};
+    EACH (directory, directories)
+        if (!can_be_listed(directory, ":;"))
             return NEW(struct proposal, 0);
     EACH (entry, entries)
-        if (!has_string(folders, collapse_path(entry)))
+        if (!has_string(directories, collapse_path(entry)))
             PUSH(changed, entry);
-    const char *kept = join(changed, ":"), *added = join(folders, ":");
+    const char *kept = join(changed, ":"), *added = join(directories, ":");
     const char *value = !changed.count ? added
                         : goes_first   ? format("%s:%s", added, kept)
                                        : format("%s:%s", kept, added);
@@ -51,7 +51,7 @@ static struct proposal *propose_folders(struct finding *finding, string_list fol
 
 static void propose_preloads(struct finding *finding, string_list paths, const char *summary)
 {
-    string_list entries = {0}, present = entries_of(finding->stack, "LD_PRELOAD");
+    string_list entries = {0}, present = entries_of(finding->group, "LD_PRELOAD");
     EACH (entry, present)
         PUSH(entries, entry);
     EACH (path, paths) {
@@ -63,23 +63,24 @@ static void propose_preloads(struct finding *finding, string_list paths, const c
 }
 
 /* The name depends on no path, so that it is the same in a redacted bundle. */
-static const char *link_folder_for(const struct finding *finding, copy_list copies)
+static const char *link_directory_for(const struct finding *finding, copy_list copies)
 {
     uint64_t hash = 0;
     EACH (copy, copies)
         hash = hash_string(hash_string(hash + (uint64_t)copy->size, copy->name), copy->build_id);
-    const char *root = finding->stack->machine->link_root;
+    const char *root = finding->group->machine->link_root;
     return root ? format("%s/%016lx", root, hash) : NULL;
 }
 
 static void propose_links(struct finding *finding, copy_list copies, bool goes_first)
 {
-    string_list folders = {0};
-    if (!add_unique(&folders, link_folder_for(finding, copies)))
+    string_list directories = {0};
+    if (!add_unique(&directories, link_directory_for(finding, copies)))
         return;
-    struct proposal *proposal = propose_folders(
-        finding, folders, goes_first, "use a private folder that holds links to only those files");
-    proposal->link_folder = folders.items[0];
+    struct proposal *proposal =
+        propose_directories(finding, directories, goes_first,
+                            "use a private folder that holds links to only those files");
+    proposal->link_directory = directories.items[0];
     EACH (copy, copies) {
         PUSH(proposal->expected, copy->path);
         PUSH(proposal->link_names, copy->name);
@@ -107,10 +108,10 @@ void propose_preloading(struct finding *finding, const struct library *library)
         propose_preloads(finding, paths, summary);
         return;
     }
-    /* LD_PRELOAD cannot hold this path, but can hold a name that a folder of links serves. */
+    /* LD_PRELOAD cannot hold this path, but can hold a name that a directory of links serves. */
     size_t before = finding->proposals.count;
     propose_link(finding, library->name, library);
-    string_list entries = entries_of(finding->stack, "LD_PRELOAD");
+    string_list entries = entries_of(finding->group, "LD_PRELOAD");
     PUSH(entries, library->name);
     if (finding->proposals.count > before) {
         struct proposal *linking = finding->proposals.items[before];
@@ -121,16 +122,16 @@ void propose_preloading(struct finding *finding, const struct library *library)
 
 void propose_reaching(struct finding *finding, copy_list copies)
 {
-    string_list folders = {0}, paths = {0};
+    string_list directories = {0}, paths = {0};
     EACH (copy, copies) {
         if (!is_safe_to_offer(finding, copy))
             return;
-        add_unique(&folders, folder_of(PUSH(paths, copy->path)));
+        add_unique(&directories, directory_of(PUSH(paths, copy->path)));
     }
-    if (!copies.count || finding->stack->is_secure)
+    if (!copies.count || finding->group->is_secure)
         return;
-    propose_folders(finding, folders, false,
-                    format("add %s to LD_LIBRARY_PATH", join_prose(folders)))
+    propose_directories(finding, directories, false,
+                        format("add %s to LD_LIBRARY_PATH", join_prose(directories)))
         ->expected = paths;
     propose_links(finding, copies, false);
     propose_preloads(finding, paths, "preload only those files");
@@ -140,7 +141,7 @@ struct proposal *propose_dropping(struct finding *finding, const struct library 
 {
     bool is_preloaded = equal(library->rule, "preload");
     const char *variable = is_preloaded ? "LD_PRELOAD" : "LD_LIBRARY_PATH";
-    string_list entries = entries_of(finding->stack, variable), kept = {0};
+    string_list entries = entries_of(finding->group, variable), kept = {0};
     if (!is_preloaded &&
         (!equal(library->rule, "ld_library_path") || (size_t)library->entry - 1 >= entries.count))
         return NULL;
@@ -161,24 +162,24 @@ void propose_replacing(struct finding *finding, const struct library *winner,
                        const struct library *better)
 {
     copy_list copies = {0};
-    string_list folders = {0}, paths = {0};
-    if (!is_safe_to_offer(finding, better) || finding->stack->is_secure)
+    string_list directories = {0}, paths = {0};
+    if (!is_safe_to_offer(finding, better) || finding->group->is_secure)
         return;
     PUSH(copies, better);
-    PUSH(folders, folder_of(PUSH(paths, better->path)));
+    PUSH(directories, directory_of(PUSH(paths, better->path)));
     struct proposal *dropping = better->rule ? propose_dropping(finding, winner) : NULL;
     if (dropping)
         dropping->expected = paths;
-    /* The lib folder of a prefix or a system would overrule far more than this run shows. */
+    /* The lib directory of a prefix or a system would overrule far more than this run shows. */
     const struct package *owner = FIRST(better->owners);
     bool is_whole_prefix =
-        matches_any(folders.items[0], "/lib* /usr/lib /usr/lib64 /usr/lib/*-linux-gnu") ||
+        matches_any(directories.items[0], "/lib* /usr/lib /usr/lib64 /usr/lib/*-linux-gnu") ||
         (owner && equal(owner->manager, "conda") &&
-         equal(folder_of(folders.items[0]), owner->root) && !is_cuda_library(better->name));
+         equal(directory_of(directories.items[0]), owner->root) && !is_cuda_library(better->name));
     bool path_can_win = !matches_any(winner->rule, "rpath path preload");
     if (path_can_win && !is_whole_prefix)
-        propose_folders(finding, folders, true,
-                        format("put %s first in LD_LIBRARY_PATH", folders.items[0]))
+        propose_directories(finding, directories, true,
+                            format("put %s first in LD_LIBRARY_PATH", directories.items[0]))
             ->expected = paths;
     propose_preloading(finding, better);
     if (path_can_win)

@@ -2,7 +2,7 @@
 #ifndef DIAGNOSE_PROPOSALS_H
 #define DIAGNOSE_PROPOSALS_H
 
-#include "diagnose/finding.h"
+#include "model/finding.h"
 
 typedef LIST(const struct library) copy_list;
 
@@ -15,12 +15,13 @@ void propose_reaching(struct finding *finding, copy_list copies);
 void propose_replacing(struct finding *finding, const struct library *winner,
                        const struct library *better);
 void propose_preloading(struct finding *finding, const struct library *library);
-/* A private folder in which `name` is a link to the library. */
+/* A private directory in which `name` is a link to the library. */
 void propose_link(struct finding *finding, const char *name, const struct library *library);
-/* Takes the library out of LD_PRELOAD, or its folder out of LD_LIBRARY_PATH; NULL if in neither. */
+/* Takes the library out of LD_PRELOAD, or its directory out of LD_LIBRARY_PATH; NULL if in neither.
+ */
 struct proposal *propose_dropping(struct finding *finding, const struct library *library);
 /* Says so, if it is not. */
 bool is_safe_to_offer(struct finding *finding, const struct library *library);
-string_list entries_of(const struct stack *stack, const char *variable);
+string_list entries_of(const struct process_group *group, const char *variable);
 
 #endif

@@ -2,16 +2,16 @@
 #ifndef DIAGNOSE_RULES_H
 #define DIAGNOSE_RULES_H
 
-#include "cuda/libraries.h"
 #include "diagnose/blame.h"
+#include "knowledge/libraries.h"
 
 /* For one kind of failed load. The first rule that applies to a fault has it. */
 struct fault_rule {
     const char *code;
-    bool (*applies)(const struct stack *, const struct fault *);
+    bool (*applies)(const struct process_group *, const struct fault *);
     void (*explain)(struct finding *, const struct fault *first);
     /* Whether another fault has the same cause. By default, if it names the same library. */
-    bool (*shares_cause)(const struct stack *, const struct fault *first,
+    bool (*shares_cause)(const struct process_group *, const struct fault *first,
                          const struct fault *other);
 };
 
@@ -44,7 +44,7 @@ void explain_collision(struct finding *finding, const struct library *library);
 void explain_cpu_only(struct finding *finding, const struct framework *framework);
 void advise_getting_driver(struct finding *finding, const struct machine *machine);
 bool is_renamed(const struct library *library);
-bool is_stale_compat(const struct stack *stack, const struct library *driver);
+bool is_stale_compat(const struct process_group *group, const struct library *driver);
 bool has_colliding_owners(const struct library *library);
 bool differs_from_listing(const struct library *library);
 

@@ -1,17 +1,18 @@
 /* A library is not found, though a good copy is on disk. */
-#include "cuda/frameworks.h"
 #include "diagnose/proposals.h"
 #include "diagnose/rules.h"
 #include "diagnose/wording.h"
+#include "knowledge/frameworks.h"
 
 static bool is_missed(const struct fault *fault)
 {
     return fault->kind == FAULT_NOT_FOUND && fault->name && !strchr(fault->name, '/');
 }
 
-static bool always(const struct stack *stack, const struct fault *first, const struct fault *other)
+static bool always(const struct process_group *group, const struct fault *first,
+                   const struct fault *other)
 {
-    (void)stack, (void)first, (void)other;
+    (void)group, (void)first, (void)other;
     return true;
 }
 
@@ -20,11 +21,11 @@ static copy_list best_copies(struct finding *finding)
     copy_list copies = {0};
     EACH (fault, finding->faults) {
         const struct library *copy = best_copy(fault);
-        /* One toolkit's folder is better than a file from each of two. */
+        /* One toolkit's directory is better than a file from each of two. */
         EACH (chosen, copies)
             EACH (other, fault->copies)
                 if (other->would_do && equal(other->name, fault->name) &&
-                    equal(folder_of(other->path), folder_of(chosen->path)))
+                    equal(directory_of(other->path), directory_of(chosen->path)))
                     copy = other;
         if (copy && !CONTAINS(copies, copy))
             say(finding, "found", "%s", library_text(PUSH(copies, copy)));
@@ -32,15 +33,15 @@ static copy_list best_copies(struct finding *finding)
     return copies;
 }
 
-static bool is_secure_execution(const struct stack *stack, const struct fault *fault)
+static bool is_secure_execution(const struct process_group *group, const struct fault *fault)
 {
-    return stack->is_secure && is_missed(fault) && copy_missed_by(fault, "secure");
+    return group->is_secure && is_missed(fault) && copy_missed_by(fault, "secure");
 }
 
 static void explain_secure_execution(struct finding *finding, const struct fault *fault)
 {
-    const char *folder = folder_of(copy_missed_by(fault, "secure")->path);
-    finding->culprit = finding->stack->program;
+    const char *directory = directory_of(copy_missed_by(fault, "secure")->path);
+    finding->culprit = finding->group->program;
     headline(
         finding,
         "%s is setuid or has file capabilities, so the loader ignores LD_LIBRARY_PATH and $ORIGIN",
@@ -50,15 +51,15 @@ static void explain_secure_execution(struct finding *finding, const struct fault
     advise(
         finding,
         format("printf '%%s\\n' %s | sudo tee /etc/ld.so.conf.d/cuda-extra.conf && sudo ldconfig",
-               shell_quote(folder)),
+               shell_quote(directory)),
         "make the folder known to the system, or link the program with an absolute RUNPATH; "
         "exporting the variable again changes nothing");
 }
 
-static bool is_set_too_late(const struct stack *stack, const struct fault *fault)
+static bool is_set_too_late(const struct process_group *group, const struct fault *fault)
 {
     return is_missed(fault) && copy_missed_by(fault, "late") &&
-           stack->requests.items[fault->load]->setting;
+           group->requests.items[fault->request_index]->setting;
 }
 
 static void explain_set_too_late(struct finding *finding, const struct fault *fault)
@@ -68,9 +69,9 @@ static void explain_set_too_late(struct finding *finding, const struct fault *fa
                       "it only at the start");
     say_need(finding, fault);
     say(finding, "start", "LD_LIBRARY_PATH was %s",
-        or_else(variable_of(finding->stack->variables, "LD_LIBRARY_PATH"), "unset"));
+        or_else(variable_of(finding->group->variables, "LD_LIBRARY_PATH"), "unset"));
     say(finding, "later", "LD_LIBRARY_PATH became %s",
-        finding->stack->requests.items[fault->load]->setting);
+        finding->group->requests.items[fault->request_index]->setting);
     EACH (each, finding->faults)
         say(finding, "found", "%s", library_text(PUSH(copies, copy_missed_by(each, "late"))));
     propose_reaching(finding, copies);
@@ -79,13 +80,14 @@ static void explain_set_too_late(struct finding *finding, const struct fault *fa
            "children");
 }
 
-static bool is_malformed(const struct stack *stack, const struct fault *fault)
+static bool is_malformed(const struct process_group *group, const struct fault *fault)
 {
     const struct library *copy = is_missed(fault) ? copy_missed_by(fault, "malformed") : NULL;
-    return copy && (size_t)copy->entry - 1 < entries_of(stack, "LD_LIBRARY_PATH").count;
+    return copy && (size_t)copy->entry - 1 < entries_of(group, "LD_LIBRARY_PATH").count;
 }
 
-static const char *flaw_of(const struct stack *stack, const char *entry, const char *folder)
+static const char *flaw_of(const struct process_group *group, const char *entry,
+                           const char *directory)
 {
     static const char *const flaws[][2] = {{"*[\"']*", "has quotes in it"},
                                            {"*$*", "has a variable that was never expanded"},
@@ -96,17 +98,17 @@ static const char *flaw_of(const struct stack *stack, const char *entry, const c
             return (*flaw)[1];
     if (is_library_name(entry))
         return "names a file, not its folder";
-    if (*entry != '/' && equal(collapse_path(absolute_path(stack->folder, entry)), folder))
+    if (*entry != '/' && equal(collapse_path(absolute_path(group->directory, entry)), directory))
         return "is relative, and the program had changed its working folder";
-    if (equal(format("/%s", entry), folder))
+    if (equal(format("/%s", entry), directory))
         return "lacks its first slash";
     return "is not the folder's exact name";
 }
 
 static void explain_malformed(struct finding *finding, const struct fault *first)
 {
-    string_list entries = entries_of(finding->stack, "LD_LIBRARY_PATH"),
-                written = entries_of(finding->stack, "LD_LIBRARY_PATH"), paths = {0};
+    string_list entries = entries_of(finding->group, "LD_LIBRARY_PATH"),
+                written = entries_of(finding->group, "LD_LIBRARY_PATH"), paths = {0};
     bool is_safe = true;
     say_need(finding, first);
     EACH (fault, finding->faults) {
@@ -114,25 +116,25 @@ static void explain_malformed(struct finding *finding, const struct fault *first
         const char *entry = written.items[copy->entry - 1];
         if (fault == first)
             headline(finding, "LD_LIBRARY_PATH entry %ld %s", copy->entry,
-                     flaw_of(finding->stack, entry, folder_of(copy->path)));
+                     flaw_of(finding->group, entry, directory_of(copy->path)));
         say(finding, "entry", "%s", entry);
         say(finding, "found", "%s", library_text(copy));
-        entries.items[copy->entry - 1] = folder_of(PUSH(paths, copy->path));
+        entries.items[copy->entry - 1] = directory_of(PUSH(paths, copy->path));
         is_safe &= is_safe_to_offer(finding, copy);
     }
     /* Quotes around the whole value leave one at each end. */
     for (size_t i = 0; i < entries.count; i++)
-        if (strchr(variable_of(finding->stack->variables, "LD_LIBRARY_PATH"), '"'))
+        if (strchr(variable_of(finding->group->variables, "LD_LIBRARY_PATH"), '"'))
             entries.items[i] = replace_all(entries.items[i], "\"", "");
     if (is_safe)
         propose(finding, "LD_LIBRARY_PATH", join(entries, ":"), "correct that entry")->expected =
             paths;
 }
 
-static bool has_stale_cache(const struct stack *stack, const struct fault *fault)
+static bool has_stale_cache(const struct process_group *group, const struct fault *fault)
 {
     const struct library *copy = is_missed(fault) ? best_copy(fault) : NULL;
-    (void)stack;
+    (void)group;
     return copy && copy->is_configured && !copy->rule && equal(copy->soname, fault->name);
 }
 
@@ -153,9 +155,9 @@ static const struct library *unlinked_copy(const struct fault *fault)
     const struct library *elsewhere = NULL;
     const char *name = base_name(fault->name);
     EACH (copy, fault->copies) {
-        bool is_there = strchr(fault->name, '/')
-                            ? equal(folder_of(copy->path), folder_of(collapse_path(fault->name)))
-                            : copy->rule != NULL;
+        bool is_there = strchr(fault->name, '/') ? equal(directory_of(copy->path),
+                                                         directory_of(collapse_path(fault->name)))
+                                                 : copy->rule != NULL;
         if (copy->would_do && !equal(copy->name, name) && is_there)
             return copy;
         if (copy->would_do && !equal(copy->name, name) && !elsewhere)
@@ -164,16 +166,16 @@ static const struct library *unlinked_copy(const struct fault *fault)
     return best_copy(fault) || strchr(fault->name, '/') ? NULL : elsewhere;
 }
 
-static bool lacks_link(const struct stack *stack, const struct fault *fault)
+static bool lacks_link(const struct process_group *group, const struct fault *fault)
 {
-    (void)stack;
+    (void)group;
     return fault->kind == FAULT_NOT_FOUND && fault->name && unlinked_copy(fault);
 }
 
 static void explain_missing_link(struct finding *finding, const struct fault *fault)
 {
     const struct library *copy = unlinked_copy(fault);
-    const char *name = base_name(fault->name), *link = path_join(folder_of(copy->path), name);
+    const char *name = base_name(fault->name), *link = path_join(directory_of(copy->path), name);
     finding->culprit = link;
     headline(finding, "%s is installed, but the link named %s is %s", copy->name, name,
              fault->found ? "broken" : "missing");
@@ -197,21 +199,21 @@ static void explain_missing_link(struct finding *finding, const struct fault *fa
     finding->prefers_own_fix = copy->rule && !is_systems;
 }
 
-static bool is_off_path(const struct stack *stack, const struct fault *fault)
+static bool is_off_path(const struct process_group *group, const struct fault *fault)
 {
     const struct library *copy = is_missed(fault) ? best_copy(fault) : NULL;
     /* A compat driver is no use without a kernel module, and is not what a machine with one lacks.
      */
     return copy && !(comes_with_driver(fault->name) && is_compat_driver(copy) &&
-                     !stack->machine->module_version);
+                     !group->machine->module_version);
 }
 
-static bool shares_folder_or_load(const struct stack *stack, const struct fault *first,
-                                  const struct fault *other)
+static bool shares_directory_or_load(const struct process_group *group, const struct fault *first,
+                                     const struct fault *other)
 {
-    return equal(stack->requests.items[first->load]->name,
-                 stack->requests.items[other->load]->name) ||
-           equal(folder_of(best_copy(first)->path), folder_of(best_copy(other)->path)) ||
+    return equal(group->requests.items[first->request_index]->name,
+                 group->requests.items[other->request_index]->name) ||
+           equal(directory_of(best_copy(first)->path), directory_of(best_copy(other)->path)) ||
            (is_cuda_library(first->name) && is_cuda_library(other->name) && first->is_direct &&
             other->is_direct);
 }
@@ -241,6 +243,6 @@ const struct fault_rule search_rules[] = {
     {"malformed-search-path", is_malformed, explain_malformed, always},
     {"stale-ld-cache", has_stale_cache, explain_stale_cache, always},
     {"missing-link", lacks_link, explain_missing_link, NULL},
-    {"not-on-path", is_off_path, explain_off_path, shares_folder_or_load},
+    {"not-on-path", is_off_path, explain_off_path, shares_directory_or_load},
     {0},
 };

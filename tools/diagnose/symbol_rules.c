@@ -1,14 +1,15 @@
 /* A symbol or a symbol version is missing. The loader blames the victim; these name the culprit. */
-#include "cuda/frameworks.h"
-#include "cuda/releases.h"
+#include "base/demangle.h"
 #include "diagnose/installing.h"
 #include "diagnose/proposals.h"
 #include "diagnose/rules.h"
 #include "diagnose/wording.h"
-#include "elf/demangle.h"
+#include "knowledge/frameworks.h"
+#include "knowledge/releases.h"
 
 #define RULE(name)                                                                                 \
-    static bool name(const struct stack *stack __attribute__((unused)), const struct fault *fault)
+    static bool name(const struct process_group *group __attribute__((unused)),                    \
+                     const struct fault *fault)
 
 static bool is_unbound(const struct fault *fault)
 {
@@ -33,17 +34,17 @@ RULE(needs_newer_glibc)
     return is_unbound(fault) && matches_any(fault->version, "GLIBC_[2-9]* GLIBC_ABI_*");
 }
 
-static bool both_need_glibc(const struct stack *stack, const struct fault *first,
+static bool both_need_glibc(const struct process_group *group, const struct fault *first,
                             const struct fault *other)
 {
-    return needs_newer_glibc(stack, first) && needs_newer_glibc(stack, other);
+    return needs_newer_glibc(group, first) && needs_newer_glibc(group, other);
 }
 
 static void explain_old_glibc(struct finding *finding, const struct fault *fault)
 {
     headline(finding, "%s was built for a newer system: it needs %s, and this one has glibc %s",
              base_name(fault->requester->path), fault->version,
-             or_else(finding->stack->machine->glibc, "of an older version"));
+             or_else(finding->group->machine->glibc, "of an older version"));
     say_need(finding, fault);
     finding->culprit = fault->requester->path;
     advise(finding, NULL,
@@ -76,7 +77,7 @@ static void explain_bound_to_renamed(struct finding *finding, const struct fault
 RULE(bound_to_stale_compat)
 {
     return provider(fault) && is_driver_library(fault->name) &&
-           is_stale_compat(stack, fault->found);
+           is_stale_compat(group, fault->found);
 }
 
 static void explain_bound_to_compat(struct finding *finding, const struct fault *fault)
@@ -103,7 +104,7 @@ static void explain_taken(struct finding *finding, const struct fault *fault)
 {
     const struct library *better = best_copy(fault),
                          *holder = fault->found->needed_by
-                                       ? library_at(finding->stack, fault->found->needed_by)
+                                       ? library_at(finding->group, fault->found->needed_by)
                                        : NULL;
     const char *first =
         equal(fault->found->rule, "path") ? "the program" : base_name(fault->found->needed_by);
@@ -155,13 +156,13 @@ static void explain_shadowed(struct finding *finding, const struct fault *fault)
     say_other_copies(finding, fault, best_copy(fault));
 }
 
-static bool shadowed_from_same_folder(const struct stack *stack, const struct fault *first,
-                                      const struct fault *other)
+static bool shadowed_from_same_directory(const struct process_group *group,
+                                         const struct fault *first, const struct fault *other)
 {
-    (void)stack;
+    (void)group;
     return equal(first->name, other->name) ||
            (equal(first->found->rule, "ld_library_path") &&
-            equal(folder_of(first->found->path), folder_of(other->found->path)));
+            equal(directory_of(first->found->path), directory_of(other->found->path)));
 }
 
 /* The driver in scope, or with none in scope, the one that a correct link would have got. */
@@ -203,9 +204,10 @@ RULE(is_underlinked)
 }
 
 /* A copy for the CUDA that the process uses, or else one in its environment, or else any. */
-static const struct library *fitting_copy(const struct stack *stack, const struct fault *fault)
+static const struct library *fitting_copy(const struct process_group *group,
+                                          const struct fault *fault)
 {
-    int major = leading_number(cuda_in_use(stack, fault->requester)), best_fit = -1;
+    int major = leading_number(cuda_in_use(group, fault->requester)), best_fit = -1;
     const struct library *best = NULL;
     EACH (copy, fault->copies) {
         int fit = 2 * (major && cuda_major_of(or_else(copy->soname, copy->name)) == major) +
@@ -218,7 +220,7 @@ static const struct library *fitting_copy(const struct stack *stack, const struc
 
 static void explain_underlinked(struct finding *finding, const struct fault *fault)
 {
-    const struct library *owner = fault->found ? fault->found : fitting_copy(finding->stack, fault);
+    const struct library *owner = fault->found ? fault->found : fitting_copy(finding->group, fault);
     const char *name = owner ? or_else(owner->soname, owner->name) : fault->name,
                *stem = library_stem(name);
     finding->culprit = fault->requester->path;
@@ -281,10 +283,10 @@ RULE(is_stale_extension)
     return framework_lacking(fault) && !best_copy(fault);
 }
 
-static bool same_extension(const struct stack *stack, const struct fault *first,
+static bool same_extension(const struct process_group *group, const struct fault *first,
                            const struct fault *other)
 {
-    (void)stack;
+    (void)group;
     return equal(first->requester->path, other->requester->path);
 }
 
@@ -320,7 +322,7 @@ static void explain_mixed_set(struct finding *finding, const struct fault *fault
         say(finding, "better", "%s", library_text(best_copy(fault)));
         propose_replacing(finding, fault->found, best_copy(fault));
     }
-    advise(finding, reinstall_command(finding->stack, FIRST(fault->requester->owners)),
+    advise(finding, reinstall_command(finding->group, FIRST(fault->requester->owners)),
            "keep one complete set of %s, from one package, and remove the other files", set);
 }
 
@@ -361,7 +363,7 @@ const struct fault_rule symbol_rules[] = {
     {"renamed-library", bound_to_renamed, explain_bound_to_renamed, NULL},
     {"compat-mismatch", bound_to_stale_compat, explain_bound_to_compat, NULL},
     {"already-loaded", is_taken, explain_taken, NULL},
-    {"shadowed-library", is_shadowed, explain_shadowed, shadowed_from_same_folder},
+    {"shadowed-library", is_shadowed, explain_shadowed, shadowed_from_same_directory},
     {"driver-too-old", has_old_driver, explain_symbol_from_newer_driver, NULL},
     {"underlinked", is_underlinked, explain_underlinked, NULL},
     {"cxx-abi-mismatch", has_other_abi, explain_other_abi, same_extension},

@@ -1,8 +1,8 @@
 #include "diagnose/wording.h"
 
-#include "cuda/frameworks.h"
-#include "cuda/libraries.h"
-#include "elf/demangle.h"
+#include "base/demangle.h"
+#include "knowledge/frameworks.h"
+#include "knowledge/libraries.h"
 
 #define MOST_COPIES_SHOWN 4
 
@@ -99,19 +99,19 @@ void say_other_copies(struct finding *finding, const struct fault *fault,
             say(finding, "other", "%s: %s", library_text(copy), why_no_help(fault, copy));
 }
 
-const struct framework *framework_of(const struct stack *stack, const struct fault *fault)
+const struct framework *framework_of(const struct process_group *group, const struct fault *fault)
 {
     const struct framework_kind *kind = framework_owning_path(fault->requester->path);
-    kind = kind ? kind : framework_owning_path(stack->requests.items[fault->load]->name);
-    for (size_t i = 0; kind && stack->python && i < stack->python->frameworks.count; i++)
-        if (equal(stack->python->frameworks.items[i]->title, kind->title))
-            return stack->python->frameworks.items[i];
+    kind = kind ? kind : framework_owning_path(group->requests.items[fault->request_index]->name);
+    for (size_t i = 0; kind && group->python && i < group->python->frameworks.count; i++)
+        if (equal(group->python->frameworks.items[i]->title, kind->title))
+            return group->python->frameworks.items[i];
     return NULL;
 }
 
 void say_framework_build(struct finding *finding, const struct fault *fault)
 {
-    const struct framework *framework = framework_of(finding->stack, fault);
+    const struct framework *framework = framework_of(finding->group, fault);
     struct release_range range = cuda_releases_of(fault->name);
     /* Someone may have built it for another release than the published one; the file knows. */
     bool agrees = framework && (!range.first ||
@@ -144,7 +144,7 @@ const struct library *copy_missed_by(const struct fault *fault, const char *near
     return NULL;
 }
 
-const char *loader_error(const struct stack *stack, const struct fault *fault)
+const char *loader_error(const struct process_group *group, const struct fault *fault)
 {
-    return stack->requests.items[fault->load]->error;
+    return group->requests.items[fault->request_index]->error;
 }

@@ -2,7 +2,7 @@
 #ifndef DIAGNOSE_WORDING_H
 #define DIAGNOSE_WORDING_H
 
-#include "diagnose/finding.h"
+#include "model/finding.h"
 
 /* "/path/libx.so  12.1.105  (package)" */
 const char *library_text(const struct library *library) NONNULL_RESULT;
@@ -21,7 +21,7 @@ void say_framework_build(struct finding *finding, const struct fault *fault);
 /* The first copy that would do and goes by the name asked for; one that is safe to use first. */
 const struct library *best_copy(const struct fault *fault);
 const struct library *copy_missed_by(const struct fault *fault, const char *near_miss);
-const struct framework *framework_of(const struct stack *stack, const struct fault *fault);
-const char *loader_error(const struct stack *stack, const struct fault *fault);
+const struct framework *framework_of(const struct process_group *group, const struct fault *fault);
+const char *loader_error(const struct process_group *group, const struct fault *fault);
 
 #endif

@@ -1,6 +1,6 @@
 /* What CUDA, its tools and the frameworks print. */
-#include "cuda/frameworks.h"
 #include "explain/log_rules.h"
+#include "knowledge/frameworks.h"
 
 #define DRIVER "libcuda.so.1"
 

@@ -1,7 +1,7 @@
 #include "explain/explain.h"
 
-#include "explain/causes.h"
 #include "explain/log_rules.h"
+#include "knowledge/causes.h"
 
 #include <ctype.h>
 

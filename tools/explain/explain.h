@@ -2,7 +2,7 @@
 #ifndef EXPLAIN_EXPLAIN_H
 #define EXPLAIN_EXPLAIN_H
 
-#include "diagnose/finding.h"
+#include "model/finding.h"
 
 /* Plain UTF-8 lines from a log in any encoding, with colours, quoting and JSON escapes removed. */
 const char *normalize_log(struct bytes log) NONNULL_RESULT;

@@ -1,10 +1,10 @@
 /* What glibc's loader, and the programs that quote it, print. */
-#include "cuda/frameworks.h"
-#include "cuda/libraries.h"
-#include "cuda/releases.h"
+#include "base/demangle.h"
 #include "diagnose/installing.h"
-#include "elf/demangle.h"
 #include "explain/log_rules.h"
+#include "knowledge/frameworks.h"
+#include "knowledge/libraries.h"
+#include "knowledge/releases.h"
 
 #define MOST_MESSAGES 5000
 #define MOST_LIBRARIES 64

@@ -1,7 +1,7 @@
 #ifndef EXPLAIN_LOG_RULES_H
 #define EXPLAIN_LOG_RULES_H
 
-#include "diagnose/finding.h"
+#include "model/finding.h"
 
 struct log {
     const char *text;

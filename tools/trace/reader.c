@@ -1,9 +1,9 @@
 #include "trace/reader.h"
 
-#include "cuda/frameworks.h"
-#include "cuda/libraries.h"
-#include "support/json.h"
-#include "support/map.h"
+#include "base/json.h"
+#include "base/map.h"
+#include "knowledge/frameworks.h"
+#include "knowledge/libraries.h"
 
 #include <cudatrace/trace.h>
 #include <dlfcn.h>
@@ -97,7 +97,7 @@ static void read_start(struct reader *reader)
     process->invoked = text_at(reader, "invoked");
     process->argv0 = text_at(reader, "argv0");
     process->script = text_at(reader, "script");
-    process->folder = text_at(reader, "cwd");
+    process->directory = text_at(reader, "cwd");
     process->address_limit = number_at(reader, "address_limit");
     process->variables = variables_at(reader);
 }
@@ -118,7 +118,7 @@ static void read_fork(struct reader *reader)
                                      .invoked = parent->invoked,
                                      .argv0 = parent->argv0,
                                      .script = parent->script,
-                                     .folder = parent->folder,
+                                     .directory = parent->directory,
                                      .variables = parent->variables,
                                      .later_variables = parent->later_variables,
                                      .address_limit = parent->address_limit};
@@ -162,7 +162,7 @@ static void read_open(struct reader *reader)
         add_event(process, REQUEST_DLOPEN, text_at(reader, "name"));
     event->caller = (uint64_t)number_at(reader, "caller");
     event->request.number = number_at(reader, "flags");
-    event->request.folder = text_at(reader, "cwd");
+    event->request.directory = text_at(reader, "cwd");
     event->request.setting = variable_of(process->later_variables, "LD_LIBRARY_PATH");
     event->request.is_in_other_namespace = equal(text_at(reader, "e"), "dlmopen");
     map_put(&reader->opens, open_key(reader), event);
@@ -269,7 +269,7 @@ static void fail_attempt(struct reader *reader, struct attempt *attempt, long er
         map_put(&reader->by_pid, format("%ld", attempt->owner->pid), attempt->owner);
     }
     const char *file = attempt->child->invoked;
-    if (attempt->failure) /* shells and Python walk PATH themselves, one exec for each folder */
+    if (attempt->failure) /* shells and Python walk PATH themselves, one exec for each directory */
         attempt->failure->request.name = base_name(file);
     else
         attempt->failure = add_event(attempt->owner, REQUEST_EXEC, file);
@@ -279,7 +279,7 @@ static void fail_attempt(struct reader *reader, struct attempt *attempt, long er
     /* The text for an unknown number lasts only until the next call. */
     request->error = map_intern(&reader->strings, strerror((int)request->number));
     request->setting = or_else(attempt->search, variable_of(attempt->child->variables, "PATH"));
-    request->folder = attempt->child->folder;
+    request->directory = attempt->child->directory;
     attempt->owner->has_news |= is_cuda_tool(file);
 }
 
@@ -313,7 +313,7 @@ static void read_exec(struct reader *reader)
         .is_exec_only = true,
         .invoked = file,
         .search = attempt->search,
-        .folder = text_at(reader, "cwd"),
+        .directory = text_at(reader, "cwd"),
         .address_limit = number_at(reader, "address_limit"),
         .variables = variables_at(reader)};
     map_put(&reader->attempts, identity(reader, pid), attempt);

@@ -2,7 +2,7 @@
 #ifndef TRACE_READER_H
 #define TRACE_READER_H
 
-#include "snapshot/snapshot.h"
+#include "model/snapshot.h"
 
 struct seen_object {
     const char *path;
@@ -12,13 +12,13 @@ struct seen_object {
 };
 
 struct event {
-    struct request request; /* a look-up has its one symbol in `setting` */
+    struct request request; /* a lookup has its one symbol in `setting` */
     uint64_t caller, function;
 };
 
 struct traced_process {
     long pid, parent, image, time;
-    const char *program, *invoked, *argv0, *script, *folder;
+    const char *program, *invoked, *argv0, *script, *directory;
     const char *search; /* the PATH that an exec looked `invoked` up in */
     variable_list variables, later_variables;
     long address_limit;

@@ -1,6 +1,6 @@
 #include "trace/store.h"
 
-#include "support/map.h"
+#include "base/map.h"
 
 #include <ctype.h>
 #include <cudatrace/trace.h>
@@ -27,33 +27,33 @@ static const char *const job_variables[][2] = {{"PMIX_NAMESPACE", NULL},
                                                {"PBS_JOBID", NULL},
                                                {"LSB_JOBID", NULL}};
 
-const char *store_folder(void)
+const char *store_directory(void)
 {
     const char *chosen = getenv("CUDATRACE_DIR"), *state = getenv("XDG_STATE_HOME"),
                *home = getenv("HOME");
     if (chosen && *chosen)
-        return absolute_path(working_folder(), chosen);
+        return absolute_path(working_directory(), chosen);
     if (starts_with(state, "/"))
         return path_join(state, "cudatrace");
-    return starts_with(home, "/") && is_folder(home) ? path_join(home, ".local/state/cudatrace")
-                                                     : NULL;
+    return starts_with(home, "/") && is_directory(home) ? path_join(home, ".local/state/cudatrace")
+                                                        : NULL;
 }
 
-static const char *fallback_folder(bool create)
+static const char *fallback_directory(bool create)
 {
-    const char *folder = format(TRACE_FALLBACK_PREFIX "%u", geteuid());
+    const char *directory = format(TRACE_FALLBACK_PREFIX "%u", geteuid());
     struct stat status;
     if (create)
-        mkdir(folder, 0700);
-    bool is_ours = lstat(folder, &status) == 0 && S_ISDIR(status.st_mode) &&
+        mkdir(directory, 0700);
+    bool is_ours = lstat(directory, &status) == 0 && S_ISDIR(status.st_mode) &&
                    status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH));
-    return is_ours ? folder : NULL;
+    return is_ours ? directory : NULL;
 }
 
-const char *store_writable_folder(void)
+const char *store_writable_directory(void)
 {
-    const char *folder = store_folder();
-    return folder && make_private_folders(folder) ? folder : fallback_folder(true);
+    const char *directory = store_directory();
+    return directory && make_private_directories(directory) ? directory : fallback_directory(true);
 }
 
 const char *this_host(void)
@@ -84,8 +84,8 @@ void keep_innermost_ranks(struct snapshot *snapshot, const struct trace *trace)
         if (ranked.count)
             break;
     }
-    EACH (stack, snapshot->stacks)
-        EACH (member, stack->members)
+    EACH (group, snapshot->groups)
+        EACH (member, group->members)
             if (!map_get(&ranked, format("%ld %ld", member->pid, member->rank)))
                 member->rank = -1;
 }
@@ -129,10 +129,11 @@ static int newest_first(const void *left, const void *right)
     return strcmp(base_name(right), base_name(left));
 }
 
-/* Only our own: a report loads the libraries that a trace names, and the folder may be shared. */
-static void add_traces(string_list *paths, const char *folder)
+/* Only our own: a report loads the libraries that a trace names, and the directory may be shared.
+ */
+static void add_traces(string_list *paths, const char *directory)
 {
-    string_list found = find_paths(folder, "[0-9]*-[0-9]*.*" TRACE_SUFFIX);
+    string_list found = find_paths(directory, "[0-9]*-[0-9]*.*" TRACE_SUFFIX);
     EACH (path, found) {
         struct stat status;
         if (lstat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == geteuid() &&
@@ -203,17 +204,17 @@ static bool same_run(const char *left, const char *right)
 
 string_list store_run_files(const char *trace_path)
 {
-    return find_paths(folder_of(trace_path),
+    return find_paths(directory_of(trace_path),
                       format("%s.*" TRACE_SUFFIX, until(base_name(trace_path), ".")));
 }
 
-string_list store_latest_job(const char *folder)
+string_list store_latest_job(const char *directory)
 {
     string_list paths = {0}, job = {0};
-    add_traces(&paths, or_else(folder, store_folder()));
-    if (!folder && !getenv("CUDATRACE_DIR") &&
-        (!store_folder() || access(store_folder(), W_OK) != 0))
-        add_traces(&paths, fallback_folder(false));
+    add_traces(&paths, or_else(directory, store_directory()));
+    if (!directory && !getenv("CUDATRACE_DIR") &&
+        (!store_directory() || access(store_directory(), W_OK) != 0))
+        add_traces(&paths, fallback_directory(false));
     const char *latest = FIRST(paths);
     EACH (path, paths) {
         if (is_worth_reporting(read_if_possible(path))) {
@@ -253,14 +254,14 @@ static bool must_keep(const char *path, const struct trace *trace)
     return seconds_unchanged(path) < JOB_KEPT_SECONDS && job_marks(trace).count;
 }
 
-void store_prune(const char *folder)
+void store_prune(const char *directory)
 {
     /* A job's thousand ranks must not each read the other ranks' traces. */
     EACH_ROW (name, rank_variables)
         if (getenv(*name))
             return;
     string_list paths = {0}, doomed = {0}, telling = {0};
-    add_traces(&paths, folder);
+    add_traces(&paths, directory);
     if (paths.count <= RUNS_KEPT + PRUNE_SLACK)
         return;
     for (size_t i = paths.count - 1; i > 0; i--) {
@@ -268,9 +269,9 @@ void store_prune(const char *folder)
             seconds_unchanged(paths.items[i]) < JOB_KEPT_SECONDS)
             continue;
         const struct trace *trace = read_if_possible(paths.items[i]);
-        string_list *group = is_worth_reporting(trace) ? &telling : &doomed;
+        string_list *pile = is_worth_reporting(trace) ? &telling : &doomed;
         if (!must_keep(paths.items[i], trace))
-            PUSH(*group, paths.items[i]);
+            PUSH(*pile, paths.items[i]);
     }
     EACH (path, telling)
         PUSH(doomed, path);

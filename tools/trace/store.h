@@ -1,4 +1,4 @@
-/* The folder of traces: finding the latest, the rest of its job, and pruning. */
+/* The directory of traces: finding the latest, the rest of its job, and pruning. */
 #ifndef TRACE_STORE_H
 #define TRACE_STORE_H
 
@@ -7,17 +7,17 @@
 #define SNAPSHOT_SUFFIX ".snapshot"
 
 /* CUDATRACE_DIR or the default; NULL with no home. */
-const char *store_folder(void);
-/* A folder that this user can write traces to, created if need be; NULL if there is none. */
-const char *store_writable_folder(void);
+const char *store_directory(void);
+/* A directory that this user can write traces to, created if need be; NULL if there is none. */
+const char *store_writable_directory(void);
 const char *this_host(void) NONNULL_RESULT;
 
-/* The files of the latest job in `folder`, or with NULL in the store. Where a rank ran twice,
+/* The files of the latest job in `directory`, or with NULL in the store. Where a rank ran twice,
  * the run that counts comes first. */
-string_list store_latest_job(const char *folder);
+string_list store_latest_job(const char *directory);
 /* The files of one run, one for each host. */
 string_list store_run_files(const char *trace_path);
-void store_prune(const char *folder);
+void store_prune(const char *directory);
 
 /* -1 outside a job. */
 long rank_of(variable_list variables);

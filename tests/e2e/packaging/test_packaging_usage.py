@@ -72,7 +72,7 @@ def test_help_has_examples_whose_options_parse(shop, command):
 
 
 def test_man_pages_name_every_variable():
-    sources = [*ROOT.glob("shim/*.c"), *ROOT.glob("tools/*/*.c"), *ROOT.glob("include/*/*.h")]
+    sources = [*ROOT.glob("shim/*.c"), *ROOT.glob("tools/**/*.c"), *ROOT.glob("include/*/*.h")]
     read = {name for path in sources for name in re.findall(r'"(CUDATRACE_\w+)"', path.read_text())}
     assert set(re.findall(r"^\.TP\n\.B (CUDATRACE_\w+)", page("libcudatrace.8"), re.M)) == read
     assert set(re.findall(r"CUDATRACE_\w+", page("cudatrace.1"))) == read - {"CUDATRACE_RUN"}

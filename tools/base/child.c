@@ -1,0 +1,125 @@
+#include "base/child.h"
+
+#include "base/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define MOST_CAPTURED (1UL << 20)
+
+double monotonic_seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+const char *own_executable(void)
+{
+    return or_else(link_target("/proc/self/exe"), "cudatrace");
+}
+
+string_list environment_without(const char *patterns)
+{
+    string_list kept = {0};
+    for (char **variable = environ; *variable; variable++)
+        if (!matches_any(until(*variable, "="), patterns))
+            PUSH(kept, *variable);
+    return kept;
+}
+
+static char **terminated(string_list list)
+{
+    char **array = arena_allocate((list.count + 1) * sizeof *array);
+    return list.count ? memcpy(array, list.items, list.count * sizeof *array) : array;
+}
+
+static _Noreturn void become_child(char **arguments, char **environment, const char *directory,
+                                   int output, int messages)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}); /* a crash here is a result, not a bug */
+    output = fcntl(output, F_DUPFD_CLOEXEC, 10);
+    messages = fcntl(messages, F_DUPFD_CLOEXEC, 10);
+    dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
+    dup2(output, STDOUT_FILENO);
+    dup2(output, STDERR_FILENO);
+    dup2(messages, CHILD_MESSAGE_DESCRIPTOR);
+    if (directory && chdir(directory) != 0)
+        errno = 0; /* the directory is gone; only relative search entries would notice */
+    execve(arguments[0], arguments, environment);
+    _exit(127);
+}
+
+/* Reads both pipes to their end. False if the time ran out first. */
+static bool drain(struct pollfd pipes[2], struct builder captured[2], double quiet_seconds)
+{
+    double deadline = monotonic_seconds() + quiet_seconds;
+    while (pipes[0].fd >= 0 || pipes[1].fd >= 0) {
+        double left = deadline - monotonic_seconds();
+        if (left <= 0 || poll(pipes, 2, (int)(left * 1000) + 1) == 0)
+            return false;
+        for (size_t i = 0; i < 2; i++) {
+            char chunk[4096];
+            if (pipes[i].fd < 0 || !pipes[i].revents)
+                continue;
+            ssize_t got = read(pipes[i].fd, chunk, sizeof chunk);
+            if (got == 0)
+                pipes[i].fd = -1;
+            if (got <= 0 || captured[i].length >= MOST_CAPTURED)
+                continue;
+            append_bytes(&captured[i], chunk, (size_t)got);
+            if (i == 1)
+                deadline = monotonic_seconds() + quiet_seconds;
+        }
+    }
+    return true;
+}
+
+/* A process stuck inside a driver may outlive even SIGKILL, so no wait is unbounded. */
+static bool reap(pid_t child, int *status)
+{
+    double deadline = monotonic_seconds() + 2;
+    for (long pause = 20000; waitpid(child, status, WNOHANG) == 0; pause += pause / 4) {
+        if (monotonic_seconds() > deadline)
+            return false;
+        nanosleep(&(struct timespec){.tv_nsec = pause}, NULL);
+    }
+    return true;
+}
+
+struct child_result run_child(string_list arguments, string_list environment, const char *directory,
+                              double quiet_seconds)
+{
+    struct child_result result = {.output = "", .messages = "", .status = W_EXITCODE(127, 0)};
+    int output[2], messages[2];
+    if (pipe2(output, O_CLOEXEC) != 0 || pipe2(messages, O_CLOEXEC) != 0)
+        return result;
+    char **argument_array = terminated(arguments), **variables = terminated(environment);
+    pid_t child = fork();
+    if (child == 0)
+        become_child(argument_array, variables, directory, output[1], messages[1]);
+    close(output[1]);
+    close(messages[1]);
+    if (child > 0) {
+        struct pollfd pipes[2] = {{output[0], POLLIN, 0}, {messages[0], POLLIN, 0}};
+        struct builder captured[2] = {0};
+        result.timed_out = !drain(pipes, captured, quiet_seconds);
+        if (result.timed_out || !reap(child, &result.status)) {
+            kill(child, SIGKILL);
+            reap(child, &result.status);
+        }
+        result.output = built(&captured[0]);
+        result.messages = built(&captured[1]);
+    }
+    close(output[0]);
+    close(messages[0]);
+    return result;
+}

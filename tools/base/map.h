@@ -1,0 +1,23 @@
+/* A hash table from strings to pointers. Keys are not copied. A zeroed one is empty. */
+#ifndef BASE_MAP_H
+#define BASE_MAP_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct map {
+    struct map_slot *slots;
+    size_t count, capacity;
+};
+
+void *map_get(const struct map *map, const char *key);
+void map_put(struct map *map, const char *key, const void *value);
+/* Uses the map as a set. True if the key is new. */
+bool map_add(struct map *map, const char *key);
+/* One shared copy of each distinct string. */
+const char *map_intern(struct map *map, const char *text);
+
+uint64_t hash_string(uint64_t seed, const char *text);
+
+#endif

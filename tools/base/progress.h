@@ -1,0 +1,9 @@
+/* A status line on the terminal, shown once a command has taken more than a second. */
+#ifndef BASE_PROGRESS_H
+#define BASE_PROGRESS_H
+
+/* `activity` must be printable. */
+void progress(const char *activity);
+void progress_end(void);
+
+#endif

@@ -1,0 +1,282 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <cudatrace/trace.h>
+#include <fnmatch.h>
+#include <stdio.h>
+
+char *copy_text(const char *text, size_t length)
+{
+    char *copy = arena_allocate(length + 1);
+    return length ? memcpy(copy, text, length) : copy;
+}
+
+char *format_list(const char *format, va_list arguments)
+{
+    char small[256];
+    va_list again;
+    va_copy(again, arguments);
+    int length = vsnprintf(small, sizeof small, format, arguments);
+    size_t size = length > 0 ? (size_t)length + 1 : 1;
+    char *text = arena_allocate(size);
+    if (size <= sizeof small)
+        memcpy(text, small, size - 1);
+    else
+        vsnprintf(text, size, format, again);
+    va_end(again);
+    return text;
+}
+
+char *format(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = format_list(format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+bool equal(const char *left, const char *right)
+{
+    return left == right || (left && right && strcmp(left, right) == 0);
+}
+
+bool starts_with(const char *text, const char *prefix)
+{
+    return text && prefix && strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool ends_with(const char *text, const char *suffix)
+{
+    return text && suffix && strlen(text) >= strlen(suffix) &&
+           strcmp(text + strlen(text) - strlen(suffix), suffix) == 0;
+}
+
+bool contains(const char *text, const char *part)
+{
+    return text && part && strstr(text, part);
+}
+
+bool matches_any(const char *text, const char *patterns)
+{
+    while (text && patterns && *patterns) {
+        char pattern[128];
+        size_t length = strcspn(patterns, " "), literal = strcspn(patterns, " *?[\\");
+        if (length < sizeof pattern && strncmp(text, patterns, literal) == 0) {
+            memcpy(pattern, patterns, length);
+            pattern[length] = '\0';
+            if (fnmatch(pattern, text, 0) == 0)
+                return true;
+        }
+        patterns += length + (patterns[length] == ' ');
+    }
+    return false;
+}
+
+const char *after(const char *text, const char *marker)
+{
+    const char *found = text ? strstr(text, marker) : NULL;
+    return found ? found + strlen(marker) : NULL;
+}
+
+const char *until(const char *text, const char *stops)
+{
+    return text ? copy_text(text, strcspn(text, stops)) : NULL;
+}
+
+int leading_number(const char *text)
+{
+    int number = 0;
+    for (; text && isdigit((unsigned char)*text); text++)
+        number = number < 100000000 ? number * 10 + (*text - '0') : 1000000000;
+    return number;
+}
+
+string_list split(const char *text, const char *separators)
+{
+    string_list parts = {0};
+    while (text) {
+        size_t length = strcspn(text, separators);
+        PUSH(parts, copy_text(text, length));
+        text = text[length] ? text + length + 1 : NULL;
+    }
+    return parts;
+}
+
+char *join(string_list parts, const char *separator)
+{
+    struct builder text = {0};
+    for (size_t i = 0; i < parts.count; i++) {
+        append(&text, i ? separator : "");
+        append(&text, parts.items[i]);
+    }
+    return built(&text);
+}
+
+char *join_prose(string_list parts)
+{
+    if (parts.count < 2)
+        return join(parts, "");
+    const char *last = parts.items[--parts.count];
+    return format("%s and %s", join(parts, ", "), last);
+}
+
+char *replace_all(const char *text, const char *old_part, const char *new_part)
+{
+    struct builder result = {0};
+    for (const char *found; *old_part && (found = strstr(text, old_part));) {
+        append_bytes(&result, text, (size_t)(found - text));
+        append(&result, new_part);
+        text = found + strlen(old_part);
+    }
+    append(&result, text);
+    return built(&result);
+}
+
+bool has_string(string_list list, const char *text)
+{
+    EACH (item, list)
+        if (equal(item, text))
+            return true;
+    return false;
+}
+
+bool add_unique(string_list *list, const char *text)
+{
+    if (!text || has_string(*list, text))
+        return false;
+    PUSH(*list, text);
+    return true;
+}
+
+int compare_strings(const void *left, const void *right)
+{
+    return strcmp(left, right);
+}
+
+static const char *next_field(const char *version)
+{
+    version += strspn(version, "0123456789");
+    return *version == '.' ? version + 1 : "";
+}
+
+int compare_versions(const char *left, const char *right)
+{
+    left = or_else(left, "");
+    right = or_else(right, "");
+    for (; *left || *right; left = next_field(left), right = next_field(right))
+        if (leading_number(left) != leading_number(right))
+            return leading_number(left) < leading_number(right) ? -1 : 1;
+    return 0;
+}
+
+const char *version_fields(const char *version, int count)
+{
+    if (!version)
+        return NULL;
+    size_t length = strspn(version, "0123456789");
+    while (--count > 0 && version[length] == '.' && isdigit((unsigned char)version[length + 1]))
+        length += 1 + strspn(version + length + 1, "0123456789");
+    return copy_text(version, length);
+}
+
+size_t edit_distance(const char *left, const char *right)
+{
+    enum { LONGEST = 512 };
+    size_t row[LONGEST + 1], width = strnlen(right, LONGEST), height = strnlen(left, LONGEST);
+    for (size_t j = 0; j <= width; j++)
+        row[j] = j;
+    for (size_t i = 1; i <= height; i++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= width; j++) {
+            size_t replaced = diagonal + (left[i - 1] != right[j - 1]);
+            size_t skipped = (row[j] < row[j - 1] ? row[j] : row[j - 1]) + 1;
+            diagonal = row[j];
+            row[j] = replaced < skipped ? replaced : skipped;
+        }
+    }
+    return row[width];
+}
+
+/* The length of the character at `text` if a terminal would only show it, else 0. */
+static size_t plain_length(const char *text)
+{
+    const unsigned char *bytes = (const unsigned char *)text;
+    size_t length = trace_utf8_length(text);
+    bool is_control =
+        bytes[0] < ' ' || bytes[0] == 0x7F || (length == 2 && bytes[0] == 0xC2 && bytes[1] < 0xA0);
+    bool changes_direction = length == 3 && bytes[0] == 0xE2 &&
+                             ((bytes[1] == 0x80 && bytes[2] >= 0xA8 && bytes[2] <= 0xAE) ||
+                              (bytes[1] == 0x81 && bytes[2] >= 0xA6 && bytes[2] <= 0xA9));
+    return is_control || changes_direction ? 0 : length;
+}
+
+const char *printable(const char *text)
+{
+    struct builder result = {0};
+    for (text = or_else(text, "unknown"); *text;) {
+        size_t length = plain_length(text);
+        if (length)
+            append_bytes(&result, text, length);
+        else
+            append(&result, format("\\x%02x", (unsigned char)*text));
+        text += length ? length : 1;
+    }
+    return built(&result);
+}
+
+const char *shell_quote(const char *text)
+{
+    struct builder result = {0};
+    append(&result, "'");
+    for (text = or_else(text, ""); *text;) {
+        size_t length = plain_length(text);
+        if (*text == '\'') {
+            append(&result, "'\\''");
+        } else if (length) {
+            append_bytes(&result, text, length);
+        } else if (*text == '\n' && !text[strspn(text, "\n")]) {
+            /* No byte follows, so the one newline that a shell has at hand must do. */
+            append(&result, "'\"${IFS#??}\"'");
+        } else {
+            /* $(...) drops final newlines, so the byte after them goes inside too. */
+            append(&result, "'\"$(printf '");
+            for (; *text == '\n'; text++)
+                append(&result, "\\012");
+            append(&result, format("\\%03o')\"'", (unsigned char)*text));
+        }
+        text += length ? length : 1;
+    }
+    append(&result, "'");
+    return built(&result);
+}
+
+const char *shell_word(const char *text)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=./:@,";
+    return text && *text && !text[strspn(text, plain)] ? text : shell_quote(text);
+}
+
+void append_bytes(struct builder *builder, const char *bytes, size_t length)
+{
+    if (!builder->data || builder->length + length >= builder->capacity) {
+        builder->capacity = (builder->length + length) * 2 + 16;
+        char *grown = arena_allocate(builder->capacity);
+        builder->data = builder->data ? memcpy(grown, builder->data, builder->length) : grown;
+    }
+    memcpy(builder->data + builder->length, bytes, length);
+    builder->length += length;
+    builder->data[builder->length] = '\0';
+}
+
+void append(struct builder *builder, const char *text)
+{
+    if (text)
+        append_bytes(builder, text, strlen(text));
+}
+
+char *built(const struct builder *builder)
+{
+    return builder->data ? builder->data : copy_text("", 0);
+}

@@ -1,0 +1,147 @@
+#include "bundle/redact.h"
+
+#include "bundle/identity.h"
+#include "bundle/scrub.h"
+#include "knowledge/libraries.h"
+#include "model/schema.h"
+
+#define UNSENT_VARIABLES                                                                           \
+    "PYTHONPATH PYTHONUSERBASE PMIX_NAMESPACE OMPI_MCA_* PMI_JOBID TORCHELASTIC_RUN_ID "           \
+    "SLURM_STEP_ID"
+#define VARIABLES_SENT_AS_SET "SLURM_JOB_ID PBS_JOBID LSB_JOBID"
+/* These hold our own words or the vendor's, which a name such as "compute" or "H100" may match. */
+#define OWN_WORD_FIELDS                                                                            \
+    "kind state outcome status level source proved_to rule near_miss manager step code title "     \
+    "container version glibc build_id listed_hash device_code ptx gpus gpu_models "                \
+    "system_installer module_version driver_release release cuda cudnn"
+#define VARIABLE_FIELDS "variables later_variables overrides proposed changes"
+
+struct pass {
+    struct identity *identity;
+    struct map done;
+};
+
+static void learn_from_json(struct identity *identity, json_t *json)
+{
+    const char *key;
+    json_t *value;
+    size_t index;
+    learn_url_credentials(identity, text_of_json(json));
+    json_array_foreach (json, index, value)
+        learn_from_json(identity, value);
+    json_object_foreach (json, key, value)
+        learn_from_json(identity, value);
+}
+
+static const char *redacted_text(struct pass *pass, const char *text, const char *field)
+{
+    if (equal(field, "host"))
+        return or_else(map_get(&pass->identity->hosts, text), "HOST");
+    if (equal(field, "log"))
+        return anonymous_text(pass->identity, text, true);
+    if (!map_get(&pass->done, text))
+        map_put(&pass->done, format("%s", text), anonymous_text(pass->identity, text, false));
+    return map_get(&pass->done, text);
+}
+
+static void redact_json(struct pass *pass, json_t *json, const char *field)
+{
+    const char *key;
+    json_t *value;
+    size_t index;
+    if (json_is_string(json)) {
+        json_t *clean = json_from_text(redacted_text(pass, text_of_json(json), field));
+        json_string_set_nocheck(json, json_string_value(clean));
+        json_decref(clean);
+    }
+    json_array_foreach (json, index, value)
+        redact_json(pass, value, field);
+    json_object_foreach (json, key, value)
+        if (!matches_any(key, OWN_WORD_FIELDS) &&
+            !(equal(key, "name") && matches_any(field, VARIABLE_FIELDS)))
+            redact_json(pass, value, key);
+}
+
+static variable_list sendable(variable_list variables)
+{
+    variable_list kept = {0};
+    EACH (variable, variables)
+        if (!matches_any(variable->name, UNSENT_VARIABLES))
+            PUSH(kept, matches_any(variable->name, VARIABLES_SENT_AS_SET)
+                           ? NEW(struct variable, variable->name, "set")
+                           : variable);
+    return kept;
+}
+
+/* A command line given as one "file", as to a failed exec, can hold arguments. */
+static const char *without_arguments(const char *command)
+{
+    bool is_tool_path = starts_with(command, "/") && is_cuda_tool(command) &&
+                        !contains(command, " -") && !contains(command, " /");
+    return !command || is_tool_path ? command : until(command, " ");
+}
+
+static struct process_group *sendable_group(const struct process_group *group)
+{
+    struct process_group *copy = arena_copy(group, sizeof *group);
+    copy->variables = sendable(group->variables);
+    copy->script = group->script ? base_name(group->script) : NULL;
+    copy->requests = (request_list){0};
+    EACH (request, group->requests)
+        if (PUSH(copy->requests, arena_copy(request, sizeof *request))->kind == REQUEST_EXEC)
+            copy->requests.items[copy->requests.count - 1]->name = without_arguments(request->name);
+    copy->faults = (__typeof__(copy->faults)){0};
+    EACH (fault, group->faults)
+        if (PUSH(copy->faults, arena_copy(fault, sizeof *fault))->kind == FAULT_NO_TOOL)
+            copy->faults.items[copy->faults.count - 1]->name = without_arguments(fault->name);
+    return copy;
+}
+
+static struct snapshot *with_stand_ins(json_t *original, struct identity *identity)
+{
+    json_t *json = json_deep_copy(original);
+    redact_json(&(struct pass){.identity = identity}, json, "");
+    const char *error;
+    struct snapshot *result = snapshot_from_json(json, &error);
+    if (!result)
+        fail("redacting spoiled the field %s; no bundle was written", error);
+    json_decref(json);
+    return result;
+}
+
+/* Starts with every name spared, and takes each back unless the conclusions change with it. */
+static string_list spare_meaningful_names(json_t *json, struct identity *identity,
+                                          const char *(*conclusions_of)(const struct snapshot *))
+{
+    string_list spared = {0};
+    EACH (alias, identity->names)
+        alias->is_spared = alias->was_seen && !equal(alias->stand_in, SCRUBBED);
+    const char *wanted = conclusions_of(with_stand_ins(json, identity));
+    EACH (alias, identity->names) {
+        if (!alias->is_spared)
+            continue;
+        alias->is_spared = false;
+        alias->is_spared = !equal(conclusions_of(with_stand_ins(json, identity)), wanted);
+        add_unique(&spared, alias->is_spared ? alias->name : NULL);
+    }
+    return spared;
+}
+
+struct redaction redact(const struct snapshot *original,
+                        const char *(*conclusions_of)(const struct snapshot *))
+{
+    struct identity *identity = identity_in(original);
+    struct snapshot snapshot = *original;
+    snapshot.groups = (__typeof__(snapshot.groups)){0};
+    EACH (group, original->groups)
+        PUSH(snapshot.groups, sendable_group(group));
+    json_t *json = snapshot_to_json(&snapshot);
+    learn_from_json(identity, json_object_get(json, "stacks"));
+    struct redaction result = {.snapshot = with_stand_ins(json, identity)};
+    if (!equal(conclusions_of(result.snapshot), conclusions_of(&snapshot))) {
+        result.spared_names = spare_meaningful_names(json, identity, conclusions_of);
+        result.snapshot = with_stand_ins(json, identity);
+    }
+    json_decref(json);
+    return result;
+}

@@ -1,0 +1,21 @@
+/* Makes a snapshot safe to send. Only named variables, and no arguments, ever enter one; this
+ * takes out who and where the user is, and what looks like a credential. */
+#ifndef BUNDLE_REDACT_H
+#define BUNDLE_REDACT_H
+
+#include "model/snapshot.h"
+
+#define REDACTED_HOME "/home/USER"
+
+struct redaction {
+    struct snapshot *snapshot;
+    /* User and host names that are also words which the diagnosis reads, such as "stubs". They are
+     * replaced as a home directory and as a process's host, and nowhere else. */
+    string_list spared_names;
+};
+
+/* `conclusions_of` gives a text that redacting must not change. */
+struct redaction redact(const struct snapshot *snapshot,
+                        const char *(*conclusions_of)(const struct snapshot *));
+
+#endif

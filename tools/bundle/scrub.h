@@ -1,0 +1,15 @@
+/* Finds credentials by their shape. */
+#ifndef BUNDLE_SCRUB_H
+#define BUNDLE_SCRUB_H
+
+#include "base/text.h"
+
+#define SCRUBBED "REDACTED"
+
+/* Takes out credentials in URLs, well-known kinds of token, GPU UUIDs, and the values of settings
+ * whose names suggest a secret. Outside a log, a path list keeps its number of entries. */
+const char *scrub_credentials(const char *text, bool is_log) NONNULL_RESULT;
+/* The length of "user:password" in a URL, given what follows its "://"; 0 if it has none. */
+size_t url_credentials_length(const char *authority);
+
+#endif

@@ -1,0 +1,56 @@
+#include "collect/observed.h"
+
+struct observed *observe(const struct traced_process *process, string_list *disagreements)
+{
+    struct observed *observed =
+        NEW(struct observed, .process = process, .disagreements = disagreements);
+    EACH (seen, process->objects) {
+        const struct elf_file *file = elf_open(seen->path);
+        if (file->state != FILE_OK || map_get(&observed->by_file, file->path))
+            continue;
+        map_put(&observed->by_file, file->path, seen);
+        const char *names[] = {file->soname, base_name(seen->path)};
+        EACH_ROW (name, names)
+            if (*name)
+                map_put(&observed->by_name, format("%p%s", (const void *)seen->after, *name), seen);
+    }
+    return observed;
+}
+
+const struct seen_object *sighting_of(const struct observed *observed, const struct elf_file *file)
+{
+    return map_get(&observed->by_file, file->path);
+}
+
+bool has_changed_since(const struct seen_object *seen, const struct elf_file *file)
+{
+    return seen->size && (seen->size != file->status.st_size ||
+                          seen->modified != modified_microseconds(&file->status));
+}
+
+const char *overrule_by_trace(void *context, const struct edge *edge, const struct elf_file *chosen)
+{
+    const struct observed *observed = context;
+    if (!observed->may_overrule || (chosen && sighting_of(observed, chosen)))
+        return NULL;
+    const struct seen_object *seen = map_get(
+        &observed->by_name, format("%p%s", (const void *)observed->current, base_name(edge->name)));
+    if (!seen)
+        return NULL;
+    add_unique(observed->disagreements,
+               format("the trace and the loader model disagree on %s: it loaded from %s, where the "
+                      "model finds %s; "
+                      "this report follows the trace",
+                      edge->name, seen->path, chosen ? chosen->path : "nothing"));
+    return seen->path;
+}
+
+const char *object_at(const struct traced_process *process, uint64_t address)
+{
+    for (size_t i = process->objects.count; i-- > 0;) {
+        const struct seen_object *seen = process->objects.items[i];
+        if (address >= seen->start && address < seen->end)
+            return seen->path;
+    }
+    return NULL;
+}

@@ -1,0 +1,26 @@
+/* The files that a trace saw in a process, set against the loader model. */
+#ifndef COLLECT_OBSERVED_H
+#define COLLECT_OBSERVED_H
+
+#include "system/loader/model.h"
+#include "trace/reader.h"
+
+struct observed {
+    const struct traced_process *process;
+    struct map by_file, by_name; /* of struct seen_object */
+    const struct event *current; /* the dlopen being replayed; NULL at start-up */
+    bool may_overrule;
+    string_list *disagreements;
+};
+
+struct observed *observe(const struct traced_process *process,
+                         string_list *disagreements) NONNULL_RESULT;
+const struct seen_object *sighting_of(const struct observed *observed, const struct elf_file *file);
+bool has_changed_since(const struct seen_object *seen, const struct elf_file *file);
+/* For struct model. */
+const char *overrule_by_trace(void *context, const struct edge *edge,
+                              const struct elf_file *chosen);
+/* The file whose code holds the address, or NULL. */
+const char *object_at(const struct traced_process *process, uint64_t address);
+
+#endif

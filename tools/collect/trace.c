@@ -1,0 +1,382 @@
+#include "base/progress.h"
+#include "collect/collect.h"
+#include "collect/lineage.h"
+#include "collect/observed.h"
+#include "collect/replay.h"
+#include "knowledge/libraries.h"
+#include "system/describe.h"
+#include "system/machine.h"
+#include "system/probe/probe.h"
+#include "system/python.h"
+#include "trace/store.h"
+
+#include <dlfcn.h>
+
+#define LOADER_EXIT_STATUS 127
+#define PER_RANK_VARIABLES "RANK OMPI_COMM_WORLD_RANK PMI_RANK SLURM_PROCID"
+
+struct collection {
+    struct trace *trace;
+    struct snapshot *snapshot;
+    struct ending run_ending;
+    bool is_local;
+    struct map groups;
+    library_list tools;
+    struct map last_tool_runs; /* by parent and name */
+    struct lineage lineage;
+};
+
+bool descends_from(const struct trace *trace, const struct traced_process *process, long root_pid)
+{
+    static struct map parents;
+    static const struct trace *indexed;
+    if (!indexed || indexed != trace) {
+        parents = (struct map){0};
+        EACH (other, trace->processes)
+            if (other->parent && other->parent != other->pid)
+                map_put(&parents, format("%ld", other->pid), &other->parent);
+        indexed = trace;
+    }
+    const long *pid = &process->pid;
+    for (size_t steps = 0; pid && *pid != root_pid && steps <= trace->processes.count; steps++)
+        pid = map_get(&parents, format("%ld", *pid));
+    return pid && *pid == root_pid;
+}
+
+/* Follows "#!" lines, as the kernel does. NULL unless that ends at an ELF file. */
+static const char *program_executed(const struct traced_process *process)
+{
+    const char *path = process->invoked;
+    if (path && !strchr(path, '/'))
+        path = find_on_path(path, process->search, process->directory);
+    for (int depth = 0; path && depth < 5; depth++) {
+        path = absolute_path(process->directory, path);
+        struct bytes image = elf_open(path)->image;
+        const char *head = copy_text(image.data, image.size < 256 ? image.size : 256);
+        if (!starts_with(head, "#!"))
+            return elf_open(path)->state == FILE_OK ? real_path(path) : NULL;
+        path = until(head + 2 + strspn(head + 2, " \t"), " \t\n");
+    }
+    return NULL;
+}
+
+/* Puts paths in place of addresses, and joins each run of lookups into one request. */
+static request_list script_of(const struct traced_process *process)
+{
+    request_list script = {0};
+    EACH (event, process->events) {
+        struct request *request = &event->request, *last = LAST(script);
+        request->by = event->caller ? object_at(process, event->caller) : process->program;
+        if (request->kind == REQUEST_INIT)
+            request->path = object_at(process, event->function);
+        if (request->kind == REQUEST_EXEC && request->outcome != OUTCOME_FAILED)
+            continue;
+        if (request->kind != REQUEST_SYMBOL) {
+            PUSH(script, request);
+            continue;
+        }
+        if (!last || last->kind != REQUEST_SYMBOL || last->outcome != request->outcome ||
+            last->name != request->name || last->by != request->by)
+            last = PUSH(script, NEW(struct request, REQUEST_SYMBOL, request->outcome, request->name,
+                                    .by = request->by));
+        PUSH(last->symbols, request->setting);
+    }
+    return script;
+}
+
+static const char *signature_of(const struct process_group *group,
+                                const struct traced_process *process, request_list script)
+{
+    uint64_t hash =
+        hash_string(hash_string(hash_string(0, group->program), group->script), group->directory);
+    variable_list variables = with_changes(group->variables, group->later_variables);
+    EACH (variable, variables)
+        if (!matches_any(variable->name, PER_RANK_VARIABLES))
+            hash = hash_string(hash_string(hash, variable->name), variable->value);
+    EACH (request, script) {
+        hash = hash_string(
+            hash_string(hash + request->outcome * 8UL + request->kind, request->name), request->by);
+        hash = hash_string(
+            hash_string(hash + (uint64_t)request->number + request->symbols.count, request->error),
+            request->setting);
+    }
+    EACH (seen, process->objects) /* in any order: addresses differ between processes */
+        hash += hash_string(0, seen->path);
+    return format("%lx %d %ld %d %d", hash, group->ending.kind, group->ending.number,
+                  group->is_fork, process->is_exec_only);
+}
+
+static void fill_from_trace_alone(struct process_group *group, const struct traced_process *process,
+                                  request_list script)
+{
+    group->is_unread = true;
+    group->machine = NEW(struct machine, 0);
+    EACH (seen, process->objects) {
+        if (!library_at(group, seen->path))
+            PUSH(group->libraries,
+                 NEW(struct library, base_name(seen->path), seen->path, .size = seen->size));
+    }
+    PUSH(group->requests,
+         NEW(struct request, REQUEST_START, OUTCOME_RESOLVED, .name = group->program));
+    EACH (request, script) {
+        if (request->kind == REQUEST_DLOPEN && (request->number & RTLD_NOLOAD))
+            continue;
+        EACH (seen, process->objects)
+            if (request->kind == REQUEST_DLOPEN && !request->outcome &&
+                seen->after == (struct event *)request &&
+                equal(library_stem(seen->path), library_stem(request->name)))
+                request->outcome = OUTCOME_RESOLVED, request->path = seen->path;
+        PUSH(group->requests, request);
+        bool is_tool = request->kind == REQUEST_EXEC && is_cuda_tool(request->name);
+        if (request->outcome != OUTCOME_FAILED || (request->kind != REQUEST_DLOPEN && !is_tool))
+            continue;
+        const char *by = or_else(request->by, group->program);
+        const char *name =
+            contains(request->error, ": cannot open") ? until(request->error, ":") : request->name;
+        PUSH(group->faults,
+             NEW(struct fault, is_tool ? FAULT_NO_TOOL : FAULT_REFUSED,
+                 (long)group->requests.count - 1, name, .is_direct = equal(name, request->name),
+                 .is_in_cuda_user = contains(request->error, "undefined symbol: cu"),
+                 .requester = NEW(struct library, base_name(by), .path = by)));
+    }
+}
+
+static bool has_cpu_only_framework(const struct process_group *group)
+{
+    for (size_t i = 0; group->python && i < group->python->frameworks.count; i++)
+        if (group->python->frameworks.items[i]->is_used &&
+            group->python->frameworks.items[i]->is_cpu_only)
+            return true;
+    return false;
+}
+
+/* cuInit takes a tenth of a second on a GPU, so the driver is asked only where it matters. */
+static bool needs_driver_answer(const struct process_group *group)
+{
+    const struct request *init = driver_init(group);
+    const struct library *driver = driver_in_use(group);
+    bool has_device_code = group->tools.count;
+    EACH (library, group->libraries)
+        has_device_code |= library->device_code.count > 0;
+    if (!driver)
+        return has_cpu_only_framework(group) ? !group->machine->gpu_models.count
+                                             : group->tools.count && group->machine->module_version;
+    if (driver->is_stub || driver->has_changed)
+        return false;
+    if (init)
+        return init->outcome == OUTCOME_RESOLVED && has_device_code;
+    return ended_badly(group->run_ending) || ended_badly(group->ending);
+}
+
+static void note_blind_spots(struct snapshot *snapshot, const struct process_group *group,
+                             const struct traced_process *process)
+{
+    const struct elf_file *program = elf_open(group->program);
+    if (process->is_exec_only && (group->is_secure || !program->interpreter))
+        add_unique(
+            &snapshot->limits,
+            format("%s is %s, so the shim could not enter it; only its start-up was modelled",
+                   group->program,
+                   group->is_secure ? "setuid or has capabilities" : "linked statically"));
+    if (matches_any(base_name(group->program), "ld-linux*.so* ld-[0-9]*.so ld.so"))
+        add_unique(&snapshot->limits, "the loader was run by name; its options, such as "
+                                      "--library-path, were not seen, so the searches may differ");
+    EACH (request, group->requests)
+        if (request->kind == REQUEST_DLOPEN &&
+            (request->is_in_other_namespace || (request->number & RTLD_DEEPBIND)))
+            add_unique(&snapshot->limits, "a library was opened with dlmopen or RTLD_DEEPBIND; the "
+                                          "calls made inside it were not seen");
+    EACH (library, group->libraries)
+        if (library->has_changed)
+            add_unique(
+                &snapshot->limits,
+                format("%s has changed since the run, so its contents are unknown", library->path));
+}
+
+static const char *tool_key(long parent, const char *path)
+{
+    return format("%ld/%s", parent, base_name(path));
+}
+
+/* Programs try PATH first, and then the usual places. */
+static void excuse_tools_found_later(const struct collection *collection,
+                                     struct process_group *group, long pid)
+{
+    size_t kept = 0;
+    EACH (fault, group->faults) {
+        const struct traced_process *last =
+            fault->kind == FAULT_NO_TOOL
+                ? map_get(&collection->last_tool_runs, tool_key(pid, fault->name))
+                : NULL;
+        if (!last || (last->is_exec_only && last->ending.kind == ENDING_EXEC))
+            group->faults.items[kept++] = fault;
+    }
+    group->faults.count = kept;
+}
+
+static struct process_group *read_group(struct collection *collection, struct process_group *group,
+                                        const struct traced_process *process, request_list script)
+{
+    if (!collection->is_local || elf_open(group->program)->state != FILE_OK) {
+        fill_from_trace_alone(group, process, script);
+        return group;
+    }
+    /* The copies of a missing library are looked for in the program's Python environment. */
+    const char *launched_as = contains(process->argv0, "/") ? process->argv0 : process->invoked;
+    group->requests = script;
+    group->python = python_environment_of(
+        group, launched_as ? collapse_path(absolute_path(process->directory, launched_as)) : NULL);
+    group->requests = (request_list){0};
+    replay(group, script,
+           (struct replay_options){REPLAY_TRACE, process, &collection->snapshot->limits});
+    excuse_tools_found_later(collection, group, process->pid);
+    if (process->is_exec_only && group->requests.items[0]->outcome != OUTCOME_FAILED &&
+        !group->is_first)
+        return NULL;
+    if (group->requests.items[0]->outcome == OUTCOME_FAILED && !has_ended(group->ending))
+        group->ending = (struct ending){ENDING_EXIT, LOADER_EXIT_STATUS};
+    group->tools =
+        loaded_library(group, "libcuda") || group->is_first ? collection->tools : (library_list){0};
+    finish_group(group);
+    probe_versions(group);
+    if (needs_driver_answer(group))
+        group->driver = probe_driver(group);
+    if (driver_init(group) ? driver_init(group)->number : group->driver && group->driver->status)
+        try_devices(group->machine);
+    note_blind_spots(collection->snapshot, group, process);
+    return group;
+}
+
+/* A system program that only looked for a tool has no start record. The exec that started it, or
+ * else the one that it tried, shows its surroundings. */
+static const struct traced_process *stand_in_for_start(const struct trace *trace,
+                                                       const struct traced_process *process)
+{
+    EACH (other, trace->processes)
+        if (other->is_exec_only && (other->pid == process->pid || other->parent == process->pid))
+            return other;
+    return NULL;
+}
+
+static const struct traced_process *with_start_of(const struct traced_process *process,
+                                                  const struct traced_process *source,
+                                                  bool is_local)
+{
+    struct traced_process *filled = arena_copy(process, sizeof *process);
+    filled->program = or_else(source && is_local ? program_executed(source) : NULL, "/bin/sh");
+    if (source) {
+        filled->variables = source->variables;
+        filled->directory = source->directory;
+    }
+    return filled;
+}
+
+/* Python runs ldconfig and the like with an empty environment, which hides nothing of interest. */
+static void note_lost_shim(struct collection *collection, const struct traced_process *process,
+                           const char *program, override_list overrides)
+{
+    bool is_system_tool = matches_any(program, "/bin/* /sbin/* /usr/bin/* /usr/sbin/*") &&
+                          !starts_with(base_name(program), "python");
+    const struct override *override = override_of(overrides, "LD_PRELOAD");
+    if (!override || !ended_badly(collection->run_ending) || is_system_tool || has_shim(process))
+        return;
+    add_unique(&collection->snapshot->limits,
+               format("%s took the shim out of LD_PRELOAD, so only the start-up of %s was checked; "
+                      "keep $LD_PRELOAD there, or run that program itself under cudatrace",
+                      override->by, base_name(program)));
+}
+
+static void add_process(struct collection *collection, const struct traced_process *process,
+                        bool is_first)
+{
+    const char *program = process->program;
+    override_list overrides = overrides_of(&collection->lineage, process);
+    if (process->is_exec_only)
+        program = collection->is_local && process->ending.kind != ENDING_EXEC
+                      ? program_executed(process)
+                      : NULL;
+    else if (!program && process->has_news) {
+        const struct traced_process *source = stand_in_for_start(collection->trace, process);
+        overrides = overrides_of(&collection->lineage, source);
+        program = (process = with_start_of(process, source, collection->is_local))->program;
+    }
+    if (!program)
+        return;
+    note_lost_shim(collection, process, program, overrides);
+    struct process_group *group = NEW(
+        struct process_group, .program = program, .script = process->script,
+        .directory = process->directory, .ending = process->ending,
+        .run_ending = collection->run_ending, .variables = without_shim(process->variables),
+        .later_variables = process->later_variables, .overrides = overrides,
+        .address_limit = process->address_limit, .is_fork = process->is_fork, .is_first = is_first,
+        .is_secure = process->is_exec_only && runs_in_secure_mode(program));
+    if (collection->is_local && is_running(process))
+        group->ending.kind = ENDING_RUNNING;
+    request_list script = script_of(process);
+    const char *signature = signature_of(group, process, script);
+    if (!map_get(&collection->groups, signature)) {
+        map_put(&collection->groups, signature, group);
+        if (read_group(collection, group, process, script))
+            PUSH(collection->snapshot->groups, group);
+    }
+    group = map_get(&collection->groups, signature);
+    PUSH(group->members,
+         NEW(struct member, collection->trace->host, process->pid, rank_of(process->variables)));
+}
+
+static void find_tools_run(struct collection *collection)
+{
+    struct map known = {0};
+    EACH (process, collection->trace->processes) {
+        const char *path =
+            process->is_exec_only && process->invoked ? process->invoked : process->program;
+        if (is_cuda_tool(process->invoked))
+            map_put(&collection->last_tool_runs, tool_key(process->parent, process->invoked),
+                    process);
+        if (!equal(base_name(path), "ptxas") ||
+            (process->is_exec_only && process->ending.kind == ENDING_EXEC))
+            continue;
+        path = strchr(path, '/') ? absolute_path(process->directory, path)
+                                 : find_on_path(path, process->search, process->directory);
+        if (path && map_add(&known, path))
+            PUSH(collection->tools, describe_library(path, path));
+    }
+}
+
+static void note_trace_limits(struct snapshot *snapshot, const struct trace *trace, bool is_local)
+{
+    if (trace->is_capped)
+        PUSH(snapshot->limits, "the trace reached its size cap, and what happened later is "
+                               "missing; raise CUDATRACE_MAX_BYTES");
+    if (trace->damaged_lines)
+        PUSH(snapshot->limits, format("%ld cut-off or damaged lines of the trace were left out",
+                                      trace->damaged_lines));
+    if (!is_local)
+        PUSH(snapshot->limits, "a trace from another host has no saved snapshot, so its files "
+                               "could not be read; run cudatrace report there");
+}
+
+struct snapshot *collect_trace(struct trace *trace, long root_pid)
+{
+    progress("reading the libraries");
+    struct collection collection = {trace,
+                                    NEW(struct snapshot, SOURCE_TRACE, .trace_size = trace->size),
+                                    trace->ending, .is_local = equal(trace->host, this_host())};
+    long first_pid = root_pid ? root_pid : trace->first_pid;
+    collection.lineage = lineage_of(trace, first_pid);
+    const struct traced_process *first = NULL;
+    EACH (process, trace->processes)
+        if (process->pid == first_pid && process->ending.kind != ENDING_EXEC)
+            first = process;
+    if (first && (root_pid || !has_ended(trace->ending)))
+        collection.run_ending = first->ending;
+    note_trace_limits(collection.snapshot, trace, collection.is_local);
+    if (collection.is_local)
+        find_tools_run(&collection);
+    if (first)
+        add_process(&collection, first, true);
+    EACH (process, trace->processes)
+        if (process != first && (!root_pid || descends_from(trace, process, root_pid)))
+            add_process(&collection, process, false);
+    return collection.snapshot;
+}

@@ -1,9 +1,0 @@
-#ifndef ELF_DYNAMIC_H
-#define ELF_DYNAMIC_H
-
-#include "elf/file.h"
-
-/* Fills in the names, tables and symbol versions. False if they cannot be trusted. */
-bool read_dynamic_section(struct elf_file *file, const GElf_Phdr *segment);
-
-#endif

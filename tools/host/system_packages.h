@@ -1,9 +1,0 @@
-#ifndef HOST_SYSTEM_PACKAGES_H
-#define HOST_SYSTEM_PACKAGES_H
-
-#include "snapshot/snapshot.h"
-
-/* Gives each file that has no owner yet the one that dpkg or rpm records, in one pass. */
-void find_system_owners(library_list libraries);
-
-#endif

@@ -1,0 +1,56 @@
+/* What is known of each CUDA library. */
+#ifndef KNOWLEDGE_LIBRARIES_H
+#define KNOWLEDGE_LIBRARIES_H
+
+#include "base/path.h"
+
+enum origin { FROM_TOOLKIT, FROM_DRIVER, FROM_OWN_RELEASE };
+
+struct cuda_library {
+    const char *stems; /* patterns */
+    const char *title;
+    enum origin origin;
+    const char *symbols;     /* patterns of its exports */
+    const char *pip, *conda; /* package names; pip's before any -cuNN */
+    const char *set;         /* libraries of one set must be of one release */
+    const char *version_marker;
+    const char *property_call; /* int call(int which, int *value), with no GPU */
+};
+
+/* All take a path or a name, and give NULL or false for a library that is not CUDA's. */
+const struct cuda_library *cuda_library_named(const char *name);
+const struct cuda_library *cuda_library_exporting(const char *symbol);
+bool is_cuda_library(const char *name);
+bool is_driver_library(const char *name); /* libcuda itself */
+bool comes_with_driver(const char *name);
+/* The library's usual title, or else its file name. */
+const char *library_title(const char *name) NONNULL_RESULT;
+
+struct release_range {
+    const char *first, *last; /* NULL where the soname does not tell */
+};
+
+struct release_range cuda_releases_of(const char *soname);
+/* "9.0", "10.1 or 10.2", "12". */
+const char *release_range_text(struct release_range range);
+/* 0 unless the soname belongs to one CUDA major alone. */
+int cuda_major_of(const char *soname);
+/* NULL where there is no such wheel, or the release is newer than the tables. */
+const char *pip_package_for(const char *soname, int cuda_major);
+const char *conda_package_for(const char *soname, int cuda_major);
+
+enum optionality {
+    NOT_OPTIONAL,
+    OPTIONAL_FEATURE, /* its user goes on without it, unless that feature is asked for */
+    OPTIONAL_PLUGIN,  /* its absence is the normal state */
+};
+
+/* `is_linked`: by DT_NEEDED, so that its user does not load at all without it. */
+enum optionality optionality_of(const char *name, const char *user_path, bool is_linked);
+/* True where the fatbin section does not show all of the library's device code. */
+bool keeps_device_code_elsewhere(const char *name);
+/* Portable programs try each vendor's, and use the one that is there. */
+bool is_other_vendors_runtime(const char *name);
+bool is_cuda_tool(const char *name);
+
+#endif

@@ -1,0 +1,151 @@
+#include "knowledge/releases.h"
+
+/* Sources: the driver table of the CUDA 13.2 release notes, and the release history in the PTX ISA
+ * 9.4 manual. A bare number is a driver branch. */
+static const struct {
+    const char *release, *driver, *new_ptx_version;
+} releases[] = {
+    {"3.0", "195", "2.0"},        {"3.1", "256", "2.1"},        {"3.2", "260", "2.2"},
+    {"4.0", "270", "2.3"},        {"4.1", "285", "3.0"},        {"4.2", "295.41", NULL},
+    {"5.0", "304.54", "3.1"},     {"5.5", "319.37", "3.2"},     {"6.0", "331.62", "4.0"},
+    {"6.5", "340.21", "4.1"},     {"7.0", "346.46", "4.2"},     {"7.5", "352.31", "4.3"},
+    {"8.0", "367.48", "5.0"},     {"9.0", "384.81", "6.0"},     {"9.1", "390.46", "6.1"},
+    {"9.2", "396.26", "6.2"},     {"10.0", "410.48", "6.3"},    {"10.1", "418.39", "6.4"},
+    {"10.2", "440.33", "6.5"},    {"11.0", "450.51.05", "7.0"}, {"11.1", "455.23", "7.1"},
+    {"11.2", "460.27.03", "7.2"}, {"11.3", "465.19.01", "7.3"}, {"11.4", "470.42.01", "7.4"},
+    {"11.5", "495.29.05", "7.5"}, {"11.6", "510.39.01", "7.6"}, {"11.7", "515.43.04", "7.7"},
+    {"11.8", "520.61.05", "7.8"}, {"12.0", "525.60.13", "8.0"}, {"12.1", "530.30.02", "8.1"},
+    {"12.2", "535.54.03", "8.2"}, {"12.3", "545.23.06", "8.3"}, {"12.4", "550.54.14", "8.4"},
+    {"12.5", "555.42.02", "8.5"}, {"12.6", "560.28.03", NULL},  {"12.7", "565", "8.6"},
+    {"12.8", "570.26", "8.7"},    {"12.9", "575.51.03", "8.8"}, {"13.0", "580.65.06", "9.0"},
+    {"13.1", "590.44.01", "9.1"}, {"13.2", "595.45.04", "9.2"}, {"13.3", "610.43.02", "9.3"},
+    {"13.4", "615", "9.4"}};
+
+/* Source: NVIDIA's guide to minor-version compatibility. */
+static const struct {
+    int major;
+    const char *driver;
+} runtime_floors[] = {{11, "450.80.02"}, {12, "525.60.13"}, {13, "580"}};
+
+/* Sources: the targets that NVRTC 9.2 to 13.4 accept, and the PTX manual. */
+static const struct {
+    long capability;
+    const char *first, *last;
+} gpus[] = {{20, "3.0", "8.0"},  {21, "3.2", "8.0"},  {30, "4.2", "10.2"},   {32, "6.0", "10.2"},
+            {35, "5.0", "11.8"}, {37, "6.5", "11.8"}, {50, "6.0", "12.9"},   {52, "6.5", "12.9"},
+            {53, "7.0", "12.9"}, {60, "8.0", "12.9"}, {61, "8.0", "12.9"},   {62, "8.0", "12.9"},
+            {70, "9.0", "12.9"}, {72, "9.1", "12.9"}, {75, "10.0", NULL},    {80, "11.0", NULL},
+            {86, "11.1", NULL},  {87, "11.4", NULL},  {88, "13.0", NULL},    {89, "11.8", NULL},
+            {90, "11.8", NULL},  {100, "12.8", NULL}, {101, "12.8", "12.9"}, {103, "12.9", NULL},
+            {107, "13.4", NULL}, {110, "13.0", NULL}, {120, "12.8", NULL},   {121, "12.9", NULL}};
+
+/* Source: driver_types.h and cuda.h of CUDA 13.0. */
+static const struct {
+    long status;
+    const char *meaning;
+} statuses[] = {{0, "success"},
+                {1, "invalid value"},
+                {2, "out of memory"},
+                {3, "initialization error"},
+                {34, "stub library"},
+                {35, "insufficient driver"},
+                {36, "call requires a newer driver"},
+                {46, "devices unavailable"},
+                {98, "invalid device function"},
+                {100, "no device"},
+                {101, "invalid device"},
+                {200, "invalid kernel image"},
+                {209, "no kernel image for this GPU"},
+                {218, "invalid PTX"},
+                {221, "PTX compiler not found"},
+                {222, "unsupported PTX version"},
+                {223, "PTX compilation disabled"},
+                {304, "operating system error"},
+                {500, "symbol not found"},
+                {801, "not supported"},
+                {802, "system not ready"},
+                {803, "driver and kernel module differ"},
+                {804, "forward compatibility is not supported on this GPU"},
+                {999, "unknown error"}};
+
+const char *release_of_api_version(long version)
+{
+    return version >= 1000 ? format("%ld.%ld", version / 1000, version % 1000 / 10) : NULL;
+}
+
+const char *release_of_driver(const char *driver_version)
+{
+    int branch = leading_number(driver_version);
+    const char *newest = NULL;
+    if (branch > leading_number(releases[COUNT(releases) - 1].driver))
+        return NULL;
+    EACH_ROW (row, releases)
+        if (leading_number(row->driver) <= branch)
+            newest = row->release;
+    return newest;
+}
+
+const char *driver_for_release(const char *release)
+{
+    EACH_ROW (row, releases)
+        if (equal(row->release, version_fields(release, 2)))
+            return row->driver;
+    return NULL;
+}
+
+const char *minimum_driver_for_runtime(const char *release)
+{
+    EACH_ROW (floor, runtime_floors)
+        if (floor->major == leading_number(release))
+            return floor->driver;
+    return driver_for_release(release);
+}
+
+bool driver_runs_runtime(const char *driver_release, const char *runtime_release)
+{
+    if (leading_number(runtime_release) >= runtime_floors[0].major)
+        return leading_number(driver_release) >= leading_number(runtime_release);
+    return compare_versions(driver_release, version_fields(runtime_release, 2)) >= 0;
+}
+
+const char *release_of_ptx_version(const char *isa)
+{
+    EACH_ROW (row, releases)
+        if (isa && equal(row->new_ptx_version, isa))
+            return row->release;
+    return NULL;
+}
+
+const char *first_release_for_gpu(long capability)
+{
+    EACH_ROW (gpu, gpus)
+        if (gpu->capability == capability)
+            return gpu->first;
+    return NULL;
+}
+
+const char *last_release_for_gpu(long capability)
+{
+    EACH_ROW (gpu, gpus)
+        if (gpu->capability == capability)
+            return gpu->last;
+    return NULL;
+}
+
+/* Source: the CUDA programming guide, on binary, PTX and family compatibility. */
+bool target_runs_on(const char *target, long capability)
+{
+    long built_for = leading_number(after(target, "_"));
+    if (ends_with(target, "a"))
+        return capability == built_for;
+    bool needs_same_major = starts_with(target, "sm_") || ends_with(target, "f");
+    return capability >= built_for && (!needs_same_major || capability / 10 == built_for / 10);
+}
+
+const char *cuda_status_text(long status)
+{
+    EACH_ROW (row, statuses)
+        if (row->status == status)
+            return format("%ld (%s)", status, row->meaning);
+    return format("%ld", status);
+}

@@ -1,0 +1,306 @@
+#include "model/schema.h"
+
+#include "base/map.h"
+
+#define DEEPEST_NESTING 8
+/* Diagnosis compares each library, and each fault, with every other in its list. */
+#define MOST_LIBRARIES 20000
+#define MOST_FAULTS 10000
+/* No real number comes near, and arithmetic on one that is no larger cannot overflow. */
+#define LARGEST_NUMBER (1L << 53)
+
+const char *const ending_names[] = {"unknown", "running", "exit", "signal", "exec", NULL};
+const char *const request_kind_names[] = {"dlopen", "needed", "symbol", "exec",
+                                          "start",  "unload", "cuInit", NULL};
+const char *const outcome_names[] = {"unknown", "resolved", "failed", NULL};
+const char *const step_status_names[] = {"skipped", "passed", "failed", NULL};
+const char *const proof_names[] = {"none", "resolved", "loaded", "rerun", NULL};
+const char *const source_names[] = {"trace", "files", "machine", "log", NULL};
+static const char *const fault_kind_names[] = {"not-found", "bad-file", "no-version", "no-symbol",
+                                               "refused",   "no-tool",  NULL};
+
+enum field_type { TEXT, NUMBER, FLAG, CHOICE, TEXTS, EMBEDDED, POINTER, RECORDS };
+
+struct field {
+    const char *name;
+    enum field_type type;
+    size_t offset;
+    const void *detail; /* a choice's names, or a record's layout */
+    bool is_required;
+};
+
+struct layout {
+    size_t size;
+    const struct field *fields;
+};
+
+typedef LIST(char) any_list; /* all lists are laid out alike */
+
+/* STORED_AS is for a field whose released name is not its member's. */
+// clang-format off
+#define STORED_AS(key, type, name, detail) {key, type, offsetof(struct OWNER, name), detail, false}
+#define WITH(type, name, detail) STORED_AS(#name, type, name, detail)
+#define FIELD(type, name) WITH(type, name, NULL)
+#define REQUIRED(type, name, detail) {#name, type, offsetof(struct OWNER, name), detail, true}
+#define LAYOUT(name, ...)                                                                          \
+    static const struct layout name = {sizeof(struct OWNER),                                       \
+                                       (const struct field[]){__VA_ARGS__, {0}}}
+
+#define OWNER variable
+LAYOUT(variable_layout, REQUIRED(TEXT, name, NULL), FIELD(TEXT, value));
+#undef OWNER
+#define OWNER override
+LAYOUT(override_layout, REQUIRED(TEXT, name, NULL), FIELD(TEXT, original), REQUIRED(TEXT, by, NULL));
+#undef OWNER
+#define OWNER ending
+LAYOUT(ending_layout, WITH(CHOICE, kind, ending_names), FIELD(NUMBER, number));
+#undef OWNER
+#define OWNER package
+LAYOUT(package_layout, REQUIRED(TEXT, manager, NULL), REQUIRED(TEXT, name, NULL), FIELD(TEXT, version),
+       FIELD(TEXT, root), FIELD(TEXT, listed_hash), FIELD(NUMBER, listed_size));
+#undef OWNER
+#define OWNER library
+LAYOUT(library_layout, REQUIRED(TEXT, name, NULL), REQUIRED(TEXT, path, NULL), FIELD(TEXT, soname),
+       FIELD(TEXT, version), FIELD(TEXT, build_id), FIELD(TEXT, needed_by), FIELD(TEXT, rule),
+       FIELD(NUMBER, entry), WITH(CHOICE, state, file_state_names), FIELD(TEXT, detail),
+       FIELD(NUMBER, size), STORED_AS("load", NUMBER, request_index, NULL), WITH(RECORDS, owners, &package_layout),
+       FIELD(TEXTS, needs), FIELD(TEXTS, device_code), FIELD(TEXTS, ptx), FIELD(TEXT, driver_release),
+       FIELD(TEXT, closed_path), FIELD(TEXT, near_miss), FIELD(FLAG, is_stub), FIELD(FLAG, has_changed), FIELD(FLAG, calls_driver),
+       FIELD(FLAG, wraps_dlopen), FIELD(FLAG, has_executable_stack),
+       FIELD(FLAG, uses_static_tls), FIELD(FLAG, is_on_noexec_mount), FIELD(FLAG, would_do),
+       FIELD(FLAG, is_compat), FIELD(FLAG, is_replaceable), FIELD(FLAG, is_configured), WITH(RECORDS, rivals, &library_layout));
+#undef OWNER
+#define OWNER step
+LAYOUT(step_layout, REQUIRED(TEXT, rule, NULL), FIELD(TEXT, path), FIELD(NUMBER, entry),
+       WITH(CHOICE, state, file_state_names));
+#undef OWNER
+#define OWNER request
+LAYOUT(request_layout, WITH(CHOICE, kind, request_kind_names), WITH(CHOICE, outcome, outcome_names),
+       REQUIRED(TEXT, name, NULL), FIELD(TEXT, by), FIELD(TEXT, path), FIELD(TEXT, error),
+       STORED_AS("folder", TEXT, directory, NULL), FIELD(TEXT, setting), FIELD(NUMBER, number), FIELD(TEXTS, symbols),
+       WITH(RECORDS, steps, &step_layout), FIELD(FLAG, is_inherited), FIELD(FLAG, is_in_other_namespace),
+       FIELD(FLAG, never_returned));
+#undef OWNER
+#define OWNER fault
+LAYOUT(fault_layout, WITH(CHOICE, kind, fault_kind_names), STORED_AS("load", NUMBER, request_index, NULL), FIELD(TEXT, name),
+       FIELD(TEXT, symbol), FIELD(TEXT, version), FIELD(TEXT, nearest),
+       FIELD(NUMBER, symbol_count), FIELD(TEXTS, also_missing), FIELD(FLAG, is_direct), FIELD(FLAG, is_lazy),
+       FIELD(FLAG, is_in_cuda_user), FIELD(FLAG, provider_is_out_of_scope),
+       FIELD(FLAG, provider_was_reused), REQUIRED(POINTER, requester, &library_layout),
+       WITH(POINTER, found, &library_layout), WITH(RECORDS, copies, &library_layout),
+       WITH(RECORDS, dependencies, &library_layout),
+       WITH(RECORDS, steps, &step_layout));
+#undef OWNER
+#define OWNER framework
+LAYOUT(framework_layout, REQUIRED(TEXT, title, NULL), REQUIRED(TEXT, package, NULL), FIELD(TEXT, version),
+       FIELD(TEXT, manager), FIELD(TEXT, cuda), FIELD(TEXT, cudnn), FIELD(FLAG, is_cpu_only),
+       FIELD(FLAG, is_used), FIELD(TEXTS, missing_requirements));
+#undef OWNER
+#define OWNER python_environment
+LAYOUT(python_layout, FIELD(TEXT, kind), FIELD(TEXT, prefix), FIELD(TEXT, interpreter),
+       FIELD(TEXT, conda_command), FIELD(TEXTS, sites), FIELD(FLAG, is_externally_managed),
+       WITH(RECORDS, frameworks, &framework_layout));
+#undef OWNER
+#define OWNER gpu
+LAYOUT(gpu_layout, REQUIRED(TEXT, name, NULL), FIELD(NUMBER, capability));
+#undef OWNER
+#define OWNER machine
+LAYOUT(machine_layout, FIELD(TEXT, glibc), FIELD(TEXT, kernel), FIELD(TEXT, container),
+       FIELD(TEXT, system_installer), FIELD(TEXT, module_version), FIELD(TEXT, link_root),
+       FIELD(FLAG, is_wsl), FIELD(FLAG, has_nvidia_card), FIELD(TEXTS, gpu_models),
+       FIELD(TEXTS, closed_devices), FIELD(TEXTS, toolkits));
+#undef OWNER
+#define OWNER driver_answer
+LAYOUT(driver_layout, FIELD(NUMBER, status), FIELD(TEXT, release), WITH(RECORDS, gpus, &gpu_layout));
+#undef OWNER
+#define OWNER verification_step
+LAYOUT(verification_layout, REQUIRED(TEXT, step, NULL), FIELD(TEXT, detail), FIELD(TEXT, library),
+       WITH(CHOICE, status, step_status_names), FIELD(NUMBER, gpu), FIELD(NUMBER, error),
+       FIELD(NUMBER, microseconds));
+#undef OWNER
+#define OWNER proof
+LAYOUT(proof_layout, FIELD(TEXT, code), FIELD(TEXT, library), WITH(RECORDS, proposed, &variable_layout),
+       WITH(RECORDS, changes, &variable_layout), WITH(CHOICE, level, proof_names), FIELD(TEXT, detail),
+       FIELD(FLAG, is_withheld));
+#undef OWNER
+#define OWNER member
+LAYOUT(member_layout, FIELD(TEXT, host), FIELD(NUMBER, pid), FIELD(NUMBER, rank));
+#undef OWNER
+#define OWNER unbound_symbol
+LAYOUT(unbound_layout, REQUIRED(TEXT, symbol, NULL), FIELD(TEXT, version), FIELD(TEXT, needed_by));
+#undef OWNER
+#define OWNER process_group
+LAYOUT(group_layout, WITH(RECORDS, members, &member_layout), FIELD(TEXT, program), FIELD(TEXT, script),
+       STORED_AS("folder", TEXT, directory, NULL), WITH(EMBEDDED, ending, &ending_layout), WITH(EMBEDDED, run_ending, &ending_layout),
+       WITH(RECORDS, variables, &variable_layout), WITH(RECORDS, later_variables, &variable_layout),
+       WITH(RECORDS, overrides, &override_layout),
+       FIELD(NUMBER, address_limit), FIELD(FLAG, is_secure), FIELD(FLAG, is_fork), FIELD(FLAG, is_first),
+       FIELD(FLAG, is_unread), FIELD(FLAG, is_audit), STORED_AS("assumed_folders", TEXTS, assumed_directories, NULL), WITH(RECORDS, libraries, &library_layout),
+       WITH(RECORDS, tools, &library_layout), WITH(RECORDS, drivers, &library_layout),
+       WITH(RECORDS, packaged, &library_layout), WITH(RECORDS, requests, &request_layout),
+       WITH(RECORDS, faults, &fault_layout), WITH(RECORDS, unbound, &unbound_layout),
+       WITH(POINTER, python, &python_layout), REQUIRED(POINTER, machine, &machine_layout),
+       WITH(POINTER, driver, &driver_layout), WITH(RECORDS, verification, &verification_layout),
+       WITH(RECORDS, proofs, &proof_layout));
+#undef OWNER
+#define OWNER snapshot
+LAYOUT(snapshot_layout, WITH(CHOICE, source, source_names), FIELD(NUMBER, trace_size),
+       FIELD(NUMBER, assumed_gpu), WITH(CHOICE, proved_to, proof_names), STORED_AS("stacks", RECORDS, groups, &group_layout),
+       FIELD(TEXTS, limits), FIELD(TEXT, log));
+// clang-format on
+
+static json_t *record_to_json(const void *record, const struct layout *layout);
+
+static json_t *field_to_json(const void *value, const struct field *field)
+{
+    const any_list *list = value;
+    switch (field->type) {
+    case TEXT:
+        return *(const char *const *)value ? json_from_text(*(const char *const *)value) : NULL;
+    case NUMBER:
+        return *(const long *)value ? json_integer(*(const long *)value) : NULL;
+    case FLAG:
+        return *(const bool *)value ? json_true() : NULL;
+    case CHOICE:
+        return json_string(((const char *const *)field->detail)[*(const unsigned *)value]);
+    case EMBEDDED:
+        return record_to_json(value, field->detail);
+    case POINTER:
+        return *(void *const *)value ? record_to_json(*(void *const *)value, field->detail) : NULL;
+    default:
+        break;
+    }
+    json_t *array = list->count ? json_array() : NULL;
+    EACH (item, *list)
+        json_array_append_new(array, field->type == TEXTS ? json_from_text(item)
+                                                          : record_to_json(item, field->detail));
+    return array;
+}
+
+static json_t *record_to_json(const void *record, const struct layout *layout)
+{
+    json_t *object = json_object();
+    for (const struct field *field = layout->fields; field->name; field++) {
+        json_t *value = field_to_json((const char *)record + field->offset, field);
+        if (value)
+            json_object_set_new_nocheck(object, field->name, value);
+    }
+    return object;
+}
+
+json_t *snapshot_to_json(const struct snapshot *snapshot)
+{
+    return record_to_json(snapshot, &snapshot_layout);
+}
+
+json_t *group_to_json(const struct process_group *group)
+{
+    return record_to_json(group, &group_layout);
+}
+
+json_t *machine_to_json(const struct machine *machine)
+{
+    return record_to_json(machine, &machine_layout);
+}
+
+struct reader {
+    struct map strings;
+    const char *error;
+    int depth;
+};
+
+static bool read_record(struct reader *reader, const json_t *json, void *record,
+                        const struct layout *layout);
+
+static void *read_item(struct reader *reader, const json_t *json, const struct layout *layout)
+{
+    if (!layout)
+        return (void *)map_intern(&reader->strings, text_of_json(json));
+    void *record = arena_allocate(layout->size);
+    return read_record(reader, json, record, layout) ? record : NULL;
+}
+
+static long clamped(long number)
+{
+    return number > LARGEST_NUMBER    ? LARGEST_NUMBER
+           : number < -LARGEST_NUMBER ? -LARGEST_NUMBER
+                                      : number;
+}
+
+static bool read_list(struct reader *reader, const json_t *json, any_list *list,
+                      const struct layout *layout)
+{
+    size_t most = layout == &library_layout ? MOST_LIBRARIES
+                  : layout == &fault_layout ? MOST_FAULTS
+                                            : SIZE_MAX;
+    if (json_array_size(json) > most) {
+        reader->error = format("%zu (past the limit on that list)", most + 1);
+        return false;
+    }
+    for (size_t i = 0; i < json_array_size(json); i++) {
+        void *item = read_item(reader, json_array_get(json, i), layout);
+        if (!item)
+            return false;
+        PUSH(*list, item);
+    }
+    return json_is_array(json);
+}
+
+static bool read_field(struct reader *reader, const json_t *json, void *value,
+                       const struct field *field)
+{
+    switch (field->type) {
+    case NUMBER:
+        *(long *)value = clamped(json_integer_value(json));
+        return json_is_integer(json);
+    case FLAG:
+        *(bool *)value = json_is_true(json);
+        return json_is_boolean(json);
+    case CHOICE:
+        for (const char *const *name = field->detail; *name; name++, ++*(unsigned *)value)
+            if (equal(*name, json_string_value(json)))
+                return true;
+        return false;
+    case EMBEDDED:
+        return read_record(reader, json, value, field->detail);
+    case TEXT:
+    case POINTER:
+        return (*(void **)value = read_item(reader, json, field->detail)) != NULL;
+    default:
+        return read_list(reader, json, value, field->detail);
+    }
+}
+
+static bool read_record(struct reader *reader, const json_t *json, void *record,
+                        const struct layout *layout)
+{
+    if (!json_is_object(json) || ++reader->depth > DEEPEST_NESTING)
+        return false;
+    for (const struct field *field = layout->fields; field->name; field++) {
+        const json_t *value = json_object_get(json, field->name);
+        bool is_absent = !value || json_is_null(value);
+        if (is_absent ? field->is_required
+                      : !read_field(reader, value, (char *)record + field->offset, field)) {
+            reader->error =
+                reader->error ? format("%s.%s", field->name, reader->error) : field->name;
+            return false;
+        }
+    }
+    reader->depth--;
+    return true;
+}
+
+struct snapshot *snapshot_from_json(const json_t *json, const char **error)
+{
+    struct reader reader = {0};
+    struct snapshot *snapshot = read_item(&reader, json, &snapshot_layout);
+    *error = or_else(reader.error, "snapshot");
+    if (!snapshot)
+        return NULL;
+    *error = "stacks.faults.load";
+    EACH (group, snapshot->groups)
+        EACH (fault, group->faults)
+            if ((size_t)fault->request_index >= group->requests.count)
+                return NULL;
+    return snapshot;
+}

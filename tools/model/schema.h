@@ -1,0 +1,19 @@
+/* A snapshot to and from JSON. Fields that are empty are left out. */
+#ifndef MODEL_SCHEMA_H
+#define MODEL_SCHEMA_H
+
+#include "base/json.h"
+#include "model/snapshot.h"
+
+extern const char *const ending_names[], *const request_kind_names[],
+                                             *const outcome_names[], *const step_status_names[],
+                                                                         *const proof_names[],
+                                                                             *const source_names[];
+
+json_t *snapshot_to_json(const struct snapshot *snapshot);
+json_t *group_to_json(const struct process_group *group);
+json_t *machine_to_json(const struct machine *machine);
+/* NULL, with the place in `error`, if the JSON is not a whole snapshot. */
+struct snapshot *snapshot_from_json(const json_t *json, const char **error);
+
+#endif

@@ -1,0 +1,247 @@
+/* The snapshot: plain data with all that a diagnosis may ask. What is unknown is NULL or 0.
+ * A new field needs a row in schema.c; a released field keeps its name and meaning. */
+#ifndef MODEL_SNAPSHOT_H
+#define MODEL_SNAPSHOT_H
+
+#include "system/elf/file.h"
+
+#define SNAPSHOT_FORMAT 1
+
+struct variable {
+    const char *name, *value; /* NULL means unset */
+};
+typedef LIST(struct variable) variable_list;
+
+/* A variable that a process did not get as its run began with it. */
+struct override {
+    const char *name, *original;
+    const char *by; /* the name of the script or program that changed it */
+};
+typedef LIST(struct override) override_list;
+
+enum ending_kind { ENDING_UNKNOWN, ENDING_RUNNING, ENDING_EXIT, ENDING_SIGNAL, ENDING_EXEC };
+
+struct ending {
+    enum ending_kind kind;
+    long number;
+};
+
+struct package {
+    const char *manager; /* "pip", "conda", "dpkg", "rpm" */
+    const char *name, *version;
+    const char *root; /* its site-packages or prefix */
+    const char *listed_hash;
+    long listed_size; /* of the file in question */
+};
+
+typedef LIST(struct library) library_list;
+
+/* A file that loaded, or a copy that might have. */
+struct library {
+    const char *name; /* as it was asked for */
+    const char *path, *soname, *version, *build_id, *needed_by;
+    const char *rule; /* of the search that reaches it; NULL if none does */
+    /* Why a search just misses it: "malformed" or "late" LD_LIBRARY_PATH, or "secure" execution. */
+    const char *near_miss;
+    long entry; /* of the list that either names */
+    enum file_state state;
+    const char *detail;
+    long size, request_index;
+    LIST(struct package) owners;
+    string_list needs, device_code, ptx;
+    const char *driver_release; /* the CUDA level of a libcuda */
+    const char *closed_path;    /* the file or directory whose mode denies access */
+    bool is_stub, has_changed, calls_driver, wraps_dlopen;
+    bool has_executable_stack, uses_static_tls, is_on_noexec_mount;
+    bool is_compat;      /* its real place is a forward-compatibility directory */
+    bool would_do;       /* as a copy: it has all that the requester needs */
+    bool is_replaceable; /* by another user */
+    bool is_configured;  /* its directory is one that ldconfig reads */
+    library_list rivals; /* other copies later in the same search */
+};
+
+struct step {
+    const char *rule, *path;
+    long entry;
+    enum file_state state;
+};
+typedef LIST(struct step) step_list;
+
+enum request_kind {
+    REQUEST_DLOPEN,
+    REQUEST_NEEDED,
+    REQUEST_SYMBOL,
+    REQUEST_EXEC,
+    REQUEST_START,
+    REQUEST_UNLOAD,
+    REQUEST_INIT, /* these three stay out of reports */
+};
+enum outcome { OUTCOME_UNKNOWN, OUTCOME_RESOLVED, OUTCOME_FAILED };
+
+struct request {
+    enum request_kind kind;
+    enum outcome outcome;
+    const char *name, *by, *path, *error;
+    const char *directory; /* the working directory */
+    const char *setting;   /* an exec's PATH, cuInit's CUDA_VISIBLE_DEVICES, a dlopen's changed
+                              LD_LIBRARY_PATH */
+    long number;           /* dlopen's flags, cuInit's status */
+    string_list
+        symbols; /* consecutive lookups with one outcome; "cuInit@2000" came by cuGetProcAddress */
+    step_list steps;
+    bool is_inherited; /* from the parent, across a fork */
+    bool is_in_other_namespace;
+    bool never_returned; /* the process died inside this dlopen */
+};
+typedef LIST(struct request) request_list;
+
+enum fault_kind {
+    FAULT_NOT_FOUND,
+    FAULT_BAD_FILE,
+    FAULT_NO_VERSION,
+    FAULT_NO_SYMBOL,
+    FAULT_REFUSED, /* the loader failed where the model would not */
+    FAULT_NO_TOOL,
+};
+
+/* One thing that went wrong in one load, with what the disk says about it. */
+struct fault {
+    enum fault_kind kind;
+    long request_index;
+    const char *name; /* the library that is missing, or that should have had the symbol */
+    const char *symbol, *version;
+    const char *nearest; /* the closest symbol that is there */
+    long symbol_count;
+    string_list also_missing; /* CUDA libraries that the rest of the requester's package lacks */
+    bool is_direct, is_lazy, is_in_cuda_user, provider_is_out_of_scope, provider_was_reused;
+    struct library *requester;
+    struct library *found; /* the file that won, or that stopped the search */
+    library_list copies;   /* of the same library in any version, those in the search first */
+    library_list
+        dependencies; /* the requester's, where none of them can be named as the provider */
+    step_list steps;
+};
+
+struct framework {
+    const char *title, *package, *version, *manager, *cuda, *cudnn;
+    bool is_cpu_only, is_used;
+    string_list missing_requirements; /* NVIDIA wheels that it pins, and that are not installed */
+};
+
+struct python_environment {
+    const char *kind; /* "venv", "uv", "conda" or "system" */
+    const char *prefix, *interpreter, *conda_command;
+    string_list sites;
+    bool is_externally_managed; /* pip refuses to install there, unless told to */
+    LIST(struct framework) frameworks;
+};
+
+struct gpu {
+    const char *name;
+    long capability; /* 90 for 9.0 */
+};
+typedef LIST(struct gpu) gpu_list;
+
+struct machine {
+    const char *glibc, *kernel, *container, *system_installer;
+    const char *module_version; /* of the NVIDIA kernel module */
+    const char *link_root;      /* where a fix may keep a private directory of links */
+    bool is_wsl, has_nvidia_card;
+    string_list gpu_models, closed_devices, toolkits;
+};
+
+/* What the probe child got from the driver. */
+struct driver_answer {
+    long status;
+    const char *release;
+    gpu_list gpus;
+};
+
+enum step_status { STEP_SKIPPED, STEP_PASSED, STEP_FAILED };
+
+struct verification_step {
+    const char *step, *detail, *library;
+    enum step_status status;
+    long gpu; /* from 1; 0 for a step that has none */
+    long error, microseconds;
+};
+
+enum proof_level { PROOF_NONE, PROOF_RESOLVED, PROOF_LOADED, PROOF_RERUN };
+
+/* What trying a change to the environment showed. */
+struct proof {
+    const char *code, *library;      /* the finding that it was tried for */
+    variable_list proposed, changes; /* `changes` adds what the faults behind the first one need */
+    enum proof_level level;
+    const char *detail;
+    bool is_withheld;
+};
+
+struct member {
+    const char *host;
+    long pid, rank; /* the rank is -1 outside a job */
+};
+
+struct unbound_symbol {
+    const char *symbol, *version, *needed_by;
+};
+
+/* The processes that loaded the same things in the same way. */
+struct process_group {
+    LIST(struct member) members;
+    const char *program, *script, *directory;
+    struct ending ending, run_ending;
+    variable_list variables, later_variables;
+    override_list overrides;
+    long address_limit;
+    bool is_secure, is_fork, is_first, is_unread; /* unread: made from the trace alone */
+    bool is_audit; /* of one package in an environment, as if it were imported */
+    string_list assumed_directories;
+    library_list libraries, tools;
+    library_list drivers;  /* every libcuda in reach, where the one in use has trouble */
+    library_list packaged; /* files that a package lists, and that are gone, altered or shared */
+    request_list requests;
+    LIST(struct fault) faults;
+    LIST(struct unbound_symbol) unbound;
+    struct python_environment *python;
+    struct machine *machine;
+    struct driver_answer *driver;
+    LIST(struct verification_step) verification;
+    LIST(struct proof) proofs;
+};
+
+enum source { SOURCE_TRACE, SOURCE_FILES, SOURCE_MACHINE, SOURCE_LOG };
+
+struct snapshot {
+    enum source source;
+    long trace_size;  /* when it was collected */
+    long assumed_gpu; /* from --gpu */
+    enum proof_level proved_to;
+    LIST(struct process_group) groups;
+    string_list limits; /* what could not be observed, and where trace and model disagree */
+    const char *log;    /* the program's output, in a bundle */
+};
+
+const char *variable_of(variable_list variables, const char *name);
+void set_variable(variable_list *variables, const char *name, const char *value);
+variable_list with_changes(variable_list variables, variable_list changes);
+/* NULL if the process got the variable as the run began with it. */
+const struct override *override_of(override_list overrides, const char *name);
+/* A failed lookup that its caller may not survive. CUDA's own libraries, and programs that fill a
+ * table, go on after theirs. */
+bool may_be_fatal_miss(const struct request *lookup);
+/* A forward-compatibility libcuda, by the path that it has or the one that it links to. */
+bool is_compat_driver(const struct library *library);
+bool ended_badly(struct ending ending);
+bool has_ended(struct ending ending);
+/* The first loaded library whose stem matches the patterns. */
+struct library *loaded_library(const struct process_group *group, const char *stems);
+struct library *library_at(const struct process_group *group, const char *path);
+/* The libcuda that the program called, or else the first that it loaded. */
+struct library *driver_in_use(const struct process_group *group);
+/* The process's own last cuInit; NULL if none was recorded. */
+const struct request *driver_init(const struct process_group *group);
+/* "nvidia-cublas-cu12 12.4.5.8", or NULL. */
+const char *package_text(const struct library *library);
+
+#endif

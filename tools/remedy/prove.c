@@ -1,0 +1,289 @@
+#include "remedy/prove.h"
+
+#include "base/progress.h"
+#include "collect/collect.h"
+#include "diagnose/diagnose.h"
+#include "diagnose/wording.h"
+#include "remedy/overrides.h"
+#include "remedy/trial.h"
+#include "system/probe/probe.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#define MOST_HIDDEN_FAULTS 4
+#define MOST_FINDINGS_PROVED 16
+#define MOST_OTHER_GROUPS 16
+
+struct attempt {
+    struct proof *proof;
+    const struct process_group *after;
+};
+
+static bool make_links(const struct proposal *proposal)
+{
+    if (!make_private_directories(proposal->link_directory) ||
+        others_can_replace(path_join(proposal->link_directory, "any")))
+        return false;
+    for (size_t i = 0; i < proposal->link_names.count; i++) {
+        const char *link = path_join(proposal->link_directory, proposal->link_names.items[i]),
+                   *target = proposal->expected.items[i];
+        const char *draft = format("%s.%d", link, getpid());
+        if (!equal(link_target(link), target) &&
+            (symlink(target, draft) != 0 || rename(draft, link) != 0))
+            return false;
+    }
+    return true;
+}
+
+static bool is_loaded(const struct process_group *group, const char *path)
+{
+    EACH (library, group->libraries)
+        if (same_file(library->path, path))
+            return true;
+    EACH (request, group->requests)
+        if (request->kind == REQUEST_NEEDED && same_file(request->path, path))
+            return true;
+    return false;
+}
+
+static const char *why_not_fixed(const struct finding *finding, const struct proposal *proposal,
+                                 const struct process_group *after)
+{
+    EACH (fault, finding->faults)
+        if (same_fault_in(after, finding->group, fault))
+            return format("would not cure it: %s would still be missing", need_text(fault));
+    /* With no failed load to fix, the right file must be the one that loads. */
+    EACH (path, proposal->expected)
+        if (!finding->faults.count && !is_loaded(after, path))
+            return format("would not make %s load", path);
+    return NULL;
+}
+
+/* Every process inherits a preload, even a shell, which has no help in finding its needs. */
+static const char *harm_to_shells(const struct process_group *group, variable_list changes)
+{
+    if (!variable_of(changes, "LD_PRELOAD") || elf_open("/bin/sh")->state != FILE_OK)
+        return NULL;
+    struct process_group shell = {.program = real_path("/bin/sh"),
+                                  .directory = group->directory,
+                                  .variables = group->variables,
+                                  .machine = group->machine};
+    const struct process_group *after = trial_of(&shell, changes);
+    EACH (fault, after->faults)
+        if (!fault->is_lazy)
+            return format("would stop other programs from starting: %s needs %s",
+                          fault->requester->name, need_text(fault));
+    return NULL;
+}
+
+static const char *harm_to_other_processes(const struct snapshot *snapshot,
+                                           const struct finding *finding,
+                                           const struct proposal *proposal, variable_list changes)
+{
+    size_t tried = 0;
+    EACH (group, snapshot->groups) {
+        bool would_inherit = group != finding->group && !group->is_unread;
+        EACH (change, changes)
+            would_inherit &= equal(variable_of(group->variables, change->name),
+                                   variable_of(finding->group->variables, change->name));
+        const char *harm = would_inherit && tried++ < MOST_OTHER_GROUPS
+                               ? harm_done(trial_of(group, (variable_list){0}),
+                                           trial_of(group, changes), finding, proposal)
+                               : NULL;
+        if (harm)
+            return harm;
+    }
+    return harm_to_shells(finding->group, changes);
+}
+
+static bool is_in_same_load(const struct finding *finding, const struct process_group *group,
+                            const struct fault *fault)
+{
+    EACH (own, finding->faults)
+        if (equal(load_name(finding->group, own), load_name(group, fault)) &&
+            (!fault->is_lazy || own->is_lazy))
+            return true;
+    return false;
+}
+
+/* The finding that would be next, were the change made. */
+static struct finding *fault_behind(const struct finding *finding, struct process_group *after)
+{
+    struct process_group rest = *after;
+    rest.faults.items = NULL, rest.faults.count = rest.faults.capacity = 0;
+    EACH (fault, after->faults)
+        if (is_in_same_load(finding, after, fault) ||
+            (fault->request_index == 0 && !fault->is_lazy))
+            PUSH(rest.faults, fault);
+    if (!rest.faults.count)
+        return NULL;
+    finish_group(after);
+    finding_list findings =
+        diagnose_group(&(struct snapshot){.source = SOURCE_FILES}, arena_copy(&rest, sizeof rest));
+    struct finding *incurable = NULL;
+    EACH (next, findings) {
+        if (next->faults.count && next->proposals.count)
+            return next;
+        incurable = incurable || !next->faults.count ? incurable : next;
+    }
+    return incurable;
+}
+
+static struct attempt try_in_model(const struct finding *finding, const struct proposal *proposal,
+                                   const struct process_group *before, int depth)
+{
+    struct attempt attempt = {NEW(struct proof, finding->code, finding->library, proposal->changes,
+                                  proposal->changes, .is_withheld = true),
+                              NULL};
+    if (proposal->link_directory && !make_links(proposal)) {
+        attempt.proof->detail =
+            format("needs %s, which cannot be made private", proposal->link_directory);
+        return attempt;
+    }
+    struct process_group *after = trial_of(finding->group, proposal->changes);
+    attempt.after = after;
+    if ((attempt.proof->detail = or_else(harm_done(before, after, finding, proposal),
+                                         why_not_fixed(finding, proposal, after))))
+        return attempt;
+    attempt.proof->is_withheld = false;
+    const struct finding *next = fault_behind(finding, after);
+    if (!next) {
+        attempt.proof->level = PROOF_RESOLVED;
+        return attempt;
+    }
+    attempt.proof->detail = format("it cures this fault, but another remains: %s", next->summary);
+    for (size_t i = 0; depth < MOST_HIDDEN_FAULTS && i < next->proposals.count; i++) {
+        struct attempt further = try_in_model(next, next->proposals.items[i], after, depth + 1);
+        if (further.proof->is_withheld)
+            continue;
+        attempt.proof->changes = with_changes(proposal->changes, further.proof->changes);
+        attempt.proof->level = further.proof->level;
+        attempt.proof->detail = further.proof->detail;
+        attempt.after = further.after;
+        break;
+    }
+    return attempt;
+}
+
+/* What the program had opened before, then the object that failed. A program cannot be opened, so
+ * its libraries stand in for it. */
+static string_list paths_to_load(const struct finding *finding, const struct proposal *proposal,
+                                 const struct process_group *after)
+{
+    string_list paths = {0};
+    const struct fault *fault = FIRST(finding->faults);
+    const char *goal = fault && fault->request_index ? load_name(finding->group, fault) : NULL;
+    EACH (request, after->requests) {
+        bool is_startup_need = request->kind == REQUEST_NEEDED &&
+                               equal(request->by, after->program) &&
+                               !starts_with(request->name, "ld-linux");
+        if (!request->path || (request->kind != REQUEST_DLOPEN && !is_startup_need))
+            continue;
+        PUSH(paths, format("%c%s", is_startup_need || (request->number & RTLD_GLOBAL) ? '+' : '-',
+                           request->path));
+        if (request->kind == REQUEST_DLOPEN && equal(request->name, goal))
+            return paths;
+    }
+    const char *last = NULL, *subject = !fault || equal(fault->requester->path, after->program)
+                                            ? finding->library
+                                            : fault->requester->name;
+    EACH (library, after->libraries)
+        if (equal(library->name, subject) ||
+            (!fault && same_file(library->path, FIRST(proposal->expected))))
+            last = library->path;
+    if (last)
+        PUSH(paths, format("-%s", last));
+    return last ? paths : (string_list){0};
+}
+
+static void try_loading(const struct finding *finding, const struct proposal *proposal,
+                        struct attempt attempt)
+{
+    string_list paths = paths_to_load(finding, proposal, attempt.after);
+    if (!paths.count)
+        return;
+    const char *error = probe_load(attempt.after, paths);
+    if (!error) {
+        attempt.proof->level = PROOF_LOADED;
+        attempt.proof->detail = format("%s loads with this change", base_name(LAST(paths)));
+    } else { /* the probe lacks the program's own symbols and RPATH, so this is no refutation */
+        attempt.proof->detail =
+            format("the searches succeed with this change, but a probe could not load %s: %s",
+                   base_name(LAST(paths)), error);
+    }
+}
+
+/* For the two variables that the loader does not read. */
+static struct proof *try_without_model(const struct finding *finding,
+                                       const struct proposal *proposal, enum proof_level deepest)
+{
+    struct proof *proof = NEW(struct proof, finding->code, finding->library, proposal->changes,
+                              .changes = proposal->changes);
+    const struct process_group *group = finding->group;
+    if (proposal->expected.count) {
+        const char *tool = proposal->expected.items[0];
+        proof->is_withheld = !same_file(
+            find_on_path(base_name(tool), variable_of(proposal->changes, "PATH"), group->directory),
+            tool);
+        proof->level = proof->is_withheld ? PROOF_NONE : PROOF_RESOLVED;
+        proof->detail = format(
+            proof->is_withheld ? "would not find %s" : "the search of PATH then finds %s", tool);
+    } else if (deepest >= PROOF_LOADED) {
+        struct process_group changed = {.variables =
+                                            with_changes(group->variables, proposal->changes),
+                                        .directory = group->directory,
+                                        .libraries = group->libraries};
+        const struct driver_answer *answer = probe_driver(&changed);
+        bool works = answer && !answer->status;
+        proof->level = works ? PROOF_LOADED : PROOF_NONE;
+        proof->detail = works ? "the driver starts with this change"
+                              : "the driver finds no GPU even with this change";
+    }
+    return proof;
+}
+
+static void prove_finding(const struct snapshot *snapshot, const struct finding *finding,
+                          enum proof_level deepest)
+{
+    const struct process_group *before = NULL;
+    EACH (proposal, finding->proposals) {
+        struct proof *proof;
+        if (!starts_with(proposal->changes.items[0]->name, "LD_")) {
+            proof = try_without_model(finding, proposal, deepest);
+        } else {
+            before = before ? before : trial_of(finding->group, (variable_list){0});
+            struct attempt attempt = try_in_model(finding, proposal, before, 0);
+            proof = attempt.proof;
+            const char *harm =
+                proof->is_withheld
+                    ? NULL
+                    : harm_to_other_processes(snapshot, finding, proposal, proof->changes);
+            if (harm)
+                *proof = (struct proof){proof->code, proof->library, proof->proposed,
+                                        .detail = harm, .is_withheld = true};
+            if (proof->level && attempt.after && deepest >= PROOF_LOADED)
+                try_loading(finding, proposal, attempt);
+        }
+        PUSH(finding->group->proofs, proof);
+        if (!proof->is_withheld && !override_undoing(finding->group, proof->changes))
+            return;
+    }
+}
+
+void prove(struct snapshot *snapshot, enum proof_level deepest)
+{
+    size_t proved = 0;
+    snapshot->proved_to = deepest;
+    EACH (group, snapshot->groups) {
+        finding_list findings =
+            group->is_unread ? (finding_list){0} : diagnose_group(snapshot, group);
+        group->proofs.count = 0;
+        EACH (finding, findings) {
+            if (finding->proposals.count && proved++ < MOST_FINDINGS_PROVED) {
+                progress("trying fixes");
+                prove_finding(snapshot, finding, deepest);
+            }
+        }
+    }
+}

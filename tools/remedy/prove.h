@@ -1,0 +1,10 @@
+/* Tries each proposed change before it is shown, and saves the result in the snapshot. */
+#ifndef REMEDY_PROVE_H
+#define REMEDY_PROVE_H
+
+#include "model/finding.h"
+
+/* `deepest` is PROOF_RESOLVED, which loads nothing, or PROOF_LOADED. */
+void prove(struct snapshot *snapshot, enum proof_level deepest);
+
+#endif

@@ -1,0 +1,260 @@
+/* A job's ranks, in groups that loaded the same CUDA stack. */
+#include "base/map.h"
+#include "diagnose/wording.h"
+#include "knowledge/libraries.h"
+#include "render/report.h"
+
+#include <signal.h>
+
+#define MOST_GROUPS_TRIED 8 /* for a rank that is partly known; keeps the time linear */
+
+static int by_number(const void *left, const void *right)
+{
+    return (*(const long *)left > *(const long *)right) -
+           (*(const long *)left < *(const long *)right);
+}
+
+rank_list ranks_of(const struct member *const *members, size_t count)
+{
+    rank_list all = {0}, distinct = {0};
+    for (size_t i = 0; i < count; i++)
+        if (members[i]->rank >= 0)
+            PUSH(all, &members[i]->rank);
+    SORT(all, by_number);
+    EACH (rank, all)
+        if (!distinct.count || *LAST(distinct) != *rank)
+            PUSH(distinct, rank);
+    return distinct;
+}
+
+const char *ranks_text(const struct member *const *members, size_t count)
+{
+    enum { MOST_RANGES = 8 };
+    rank_list ranks = ranks_of(members, count);
+    string_list ranges = {0};
+    for (size_t start = 0, end; start < ranks.count; start = end) {
+        for (end = start + 1; end < ranks.count && *ranks.items[end] - 1 == *ranks.items[end - 1];)
+            end++;
+        PUSH(ranges, end - start > 1 ? format("%ld-%ld", *ranks.items[start], *ranks.items[end - 1])
+                                     : format("%ld", *ranks.items[start]));
+    }
+    if (ranges.count > MOST_RANGES)
+        ranges.items[MOST_RANGES - 1] = format("... (%zu in all)", ranks.count),
+                                   ranges.count = MOST_RANGES;
+    struct map hosts = {0};
+    const char *host = NULL;
+    for (size_t i = 0; i < count; i++)
+        if (members[i]->rank >= 0)
+            map_add(&hosts, host = or_else(members[i]->host, "an unknown host"));
+    return ranks.count ? format("rank%s %s on %s", ranks.count > 1 ? "s" : "", join(ranges, ", "),
+                                hosts.count > 1 ? format("%zu hosts", hosts.count) : host)
+                       : NULL;
+}
+
+struct rank {
+    const struct member *member;
+    struct rank_group contents;
+};
+typedef LIST(struct rank) job_ranks;
+
+static int by_path(const void *left, const void *right)
+{
+    return strcmp(((const struct library *)left)->path, ((const struct library *)right)->path);
+}
+
+/* A rank is all the processes that carry its number: its shell, its workers, and the program. */
+static job_ranks ranks_in(const struct report *report)
+{
+    struct map by_number = {0};
+    job_ranks ranks = {0};
+    EACH (group, report->snapshot->groups) {
+        struct rank_group contents = {.group = group};
+        EACH (library, group->libraries)
+            if (is_cuda_library(library->name))
+                PUSH(contents.libraries, library);
+        SORT(contents.libraries, by_path);
+        EACH (member, group->members) {
+            const char *key = format("%ld", member->rank);
+            struct rank *rank = map_get(&by_number, key);
+            if (member->rank >= 0 && !rank)
+                map_put(&by_number, key, PUSH(ranks, NEW(struct rank, member, contents)));
+            else if (rank && contents.libraries.count > rank->contents.libraries.count)
+                *rank = (struct rank){member, contents};
+        }
+    }
+    EACH (finding, report->findings) {
+        EACH (member, finding->members) {
+            struct rank *rank = map_get(&by_number, format("%ld", member->rank));
+            if (rank && finding->severity > SEVERITY_NOTE)
+                add_unique(&rank->contents.codes, finding->code);
+        }
+    }
+    return ranks;
+}
+
+/* Once one rank fails, the launcher stops the others wherever they are. */
+static bool was_stopped(struct ending ending)
+{
+    return ending.kind == ENDING_UNKNOWN ||
+           (ending.kind == ENDING_SIGNAL &&
+            (ending.number == SIGTERM || ending.number == SIGKILL || ending.number == SIGINT));
+}
+
+static bool was_cut_short(const struct rank_group *contents)
+{
+    return !contents->codes.count && was_stopped(contents->group->ending);
+}
+
+static int best_known_first(const void *left_item, const void *right_item)
+{
+    const struct rank_group *left = &((const struct rank *)left_item)->contents,
+                            *right = &((const struct rank *)right_item)->contents;
+    if (left->group->is_unread != right->group->is_unread)
+        return left->group->is_unread - right->group->is_unread;
+    return (int)right->libraries.count - (int)left->libraries.count;
+}
+
+/* Of a process that no host read, only the paths and sizes are known. */
+static bool is_same_file(const struct rank_group *left_group, const struct library *left,
+                         const struct rank_group *right_group, const struct library *right)
+{
+    if (left_group->group->is_unread || right_group->group->is_unread)
+        return equal(collapse_path(left->path), collapse_path(right->path)) &&
+               left->size == right->size;
+    return equal(left->path, right->path) && equal(left->version, right->version) &&
+           equal(left->build_id, right->build_id);
+}
+
+static bool has_same_file(const struct rank_group *rank_group, const struct rank_group *owner,
+                          const struct library *library)
+{
+    EACH (other, rank_group->libraries)
+        if (is_same_file(rank_group, other, owner, library))
+            return true;
+    return false;
+}
+
+static bool has_other_driver(const struct rank_group *left, const struct rank_group *right)
+{
+    return !left->group->is_unread && !right->group->is_unread &&
+           !equal(left->group->machine->module_version, right->group->machine->module_version);
+}
+
+/* True if nothing that is known of the rank sets it apart from the group. */
+static bool fits(const struct rank_group *rank_group, const struct rank_group *rank)
+{
+    EACH (library, rank->libraries)
+        if (!has_same_file(rank_group, rank, library))
+            return false;
+    return (was_cut_short(rank) || rank->libraries.count == rank_group->libraries.count) &&
+           equal(join(rank_group->codes, " "), join(rank->codes, " ")) &&
+           !has_other_driver(rank_group, rank);
+}
+
+static const char *contents_key(const struct rank_group *contents)
+{
+    uint64_t hash = hash_string(hash_string(0, join(contents->codes, " ")),
+                                contents->group->machine->module_version);
+    EACH (library, contents->libraries)
+        hash = hash_string(hash_string(hash_string(hash + (uint64_t)library->size, library->path),
+                                       library->version),
+                           library->build_id);
+    return format("%lx %d", hash, was_cut_short(contents));
+}
+
+static int largest_first(const void *left_item, const void *right_item)
+{
+    const struct rank_group *left = left_item, *right = right_item;
+    if (left->members.count != right->members.count)
+        return left->members.count > right->members.count ? -1 : 1;
+    return (int)left->codes.count - (int)right->codes.count;
+}
+
+static bool failed_a_rank(const struct finding *finding)
+{
+    bool has_rank = false;
+    EACH (member, finding->members)
+        has_rank |= member->rank >= 0;
+    return has_rank && finding->group && !was_stopped(finding->group->ending);
+}
+
+/* A launcher fails because a rank did, and then stops the rest; their own troubles come second. */
+static int own_failures_first(const void *left_item, const void *right_item)
+{
+    const struct finding *left = left_item, *right = right_item;
+    if (left->severity != right->severity)
+        return left->severity > right->severity ? -1 : 1;
+    return left->severity == SEVERITY_ERROR ? failed_a_rank(right) - failed_a_rank(left) : 0;
+}
+
+void find_rank_groups(struct report *report)
+{
+    struct map by_contents = {0};
+    job_ranks ranks = ranks_in(report);
+    if (ranks.count < 2)
+        return;
+    SORT(report->findings, own_failures_first);
+    SORT(ranks, best_known_first);
+    EACH (rank, ranks) {
+        const char *key = contents_key(&rank->contents);
+        struct rank_group *home = map_get(&by_contents, key);
+        for (size_t i = 0; !home && i < report->rank_groups.count && i < MOST_GROUPS_TRIED; i++)
+            if (fits(report->rank_groups.items[i], &rank->contents))
+                home = report->rank_groups.items[i];
+        home = home ? home : PUSH(report->rank_groups, &rank->contents);
+        map_put(&by_contents, key, home);
+        PUSH(home->members, rank->member);
+    }
+    SORT(report->rank_groups, largest_first);
+}
+
+static const struct library *namesake_in(const struct rank_group *rank_group,
+                                         const struct library *library)
+{
+    EACH (other, rank_group->libraries)
+        if (equal(library_stem(other->name), library_stem(library->name)))
+            return other;
+    return NULL;
+}
+
+static const struct library *chosen_by_failed_load(const struct process_group *group,
+                                                   const struct library *library)
+{
+    EACH (fault, group->faults)
+        if (fault->found && equal(fault->name, library->name))
+            return fault->found;
+    return NULL;
+}
+
+string_list rank_group_differences(const struct report *report, const struct rank_group *rank_group)
+{
+    static const char *const variables[] = {"LD_LIBRARY_PATH", "LD_PRELOAD"};
+    const struct rank_group *usual = report->rank_groups.items[0];
+    string_list differences = {0}, absent = {0};
+    EACH (library, rank_group->libraries)
+        if (!has_same_file(usual, rank_group, library))
+            PUSH(differences, format("loads %s", library_text(library)));
+    EACH (library, usual->libraries) {
+        if (namesake_in(rank_group, library) || was_cut_short(rank_group))
+            continue;
+        const struct library *chosen = chosen_by_failed_load(rank_group->group, library);
+        if (chosen && !is_same_file(rank_group, chosen, usual, library))
+            PUSH(differences, format("finds %s", library_text(chosen)));
+        else
+            PUSH(absent, library->name);
+    }
+    if (absent.count)
+        PUSH(differences, absent.count > 3 ? format("did not load %s and %zu more", absent.items[0],
+                                                    absent.count - 1)
+                                           : format("did not load %s", join_prose(absent)));
+    if (has_other_driver(rank_group, usual))
+        PUSH(differences,
+             format("has driver %s", or_else(rank_group->group->machine->module_version, "none")));
+    EACH_ROW (name, variables)
+        if (!equal(variable_of(rank_group->group->variables, *name),
+                   variable_of(usual->group->variables, *name)))
+            PUSH(differences,
+                 format("has %s %s", *name,
+                        or_else(variable_of(rank_group->group->variables, *name), "unset")));
+    return differences;
+}

@@ -1,0 +1,233 @@
+/* One page with no script and no outside reference. */
+#include "diagnose/wording.h"
+#include "knowledge/libraries.h"
+#include "model/schema.h"
+#include "render/report.h"
+
+#define MOST_GROUPS_DRAWN 4
+#define FEWEST_LOADS_FOLDED 3
+
+static void write_fact(FILE *out, const char *label, const char *text)
+{
+    fprintf(out, "<tr><th>%s</th><td>%s</td></tr>\n", html_text(label), html_text(text));
+}
+
+static void write_fix(FILE *out, const struct finding *finding, const struct fix *fix)
+{
+    fprintf(out, "<p><b>Fix:</b> %s</p>", html_text(fix->summary));
+    if (fix->command)
+        fprintf(out, "<pre class=\"command\">%s</pre>", html_text(fix->command));
+    if (!fix->changes.count)
+        return;
+    fprintf(out, "<div class=\"dim\">%s</div><details><summary>Make it last</summary><table>",
+            html_text(proof_text(fix)));
+    fact_list ways = ways_to_keep(finding->group, fix->changes);
+    EACH (way, ways)
+        write_fact(out, way->label, way->text);
+    fputs("</table></details>", out);
+}
+
+static void write_finding(FILE *out, const struct finding *finding)
+{
+    const char *severity = severity_names[finding->severity];
+    fprintf(out, "<article class=\"%s\"><h3><span class=\"%s\">%s[%s]</span> %s</h3><table>",
+            severity, severity, severity, finding->code, html_text(finding->summary));
+    if (ranks_text(finding->members.items, finding->members.count))
+        write_fact(out, "where", ranks_text(finding->members.items, finding->members.count));
+    EACH (fact, finding->evidence)
+        write_fact(out, fact->label, fact->text);
+    fputs("</table>", out);
+    EACH (fix, finding->fixes)
+        write_fix(out, finding, fix);
+    fputs("</article>\n", out);
+}
+
+static void write_search(FILE *out, const struct process_group *group,
+                         const struct request *request)
+{
+    write_fact(out, "asked by", request->by);
+    EACH (step, request->steps)
+        write_fact(out, rule_text(step->rule, step->entry, request->by),
+                   format("%s: %s", or_else(step->path, "no entry"),
+                          step->state == FILE_OK ? "chosen" : file_state_names[step->state]));
+    const struct library *library = request->path ? library_at(group, request->path) : NULL;
+    if (request->path && !request->steps.count)
+        write_fact(out,
+                   library && equal(library->needed_by, request->by)
+                       ? rule_text(library->rule, library->entry, request->by)
+                       : "already loaded",
+                   request->path);
+    for (size_t i = 0; library && request->steps.count && i < library->rivals.count; i++)
+        write_fact(
+            out,
+            rule_text(library->rivals.items[i]->rule, library->rivals.items[i]->entry, request->by),
+            format("%s: lost, as it comes later", library_text(library->rivals.items[i])));
+    if (request->error)
+        write_fact(out, "error", request->error);
+}
+
+/* True if a finding blames the load, or the file that it chose. */
+static bool is_at_fault(const struct report *report, const struct process_group *group,
+                        const struct request *request)
+{
+    EACH (finding, report->findings) {
+        if (finding->group != group || finding->severity <= SEVERITY_NOTE)
+            continue;
+        EACH (fault, finding->faults)
+            if (group->requests.items[fault->request_index] == request ||
+                (equal(fault->name, request->name) && equal(fault->requester->path, request->by)))
+                return true;
+    }
+    return false;
+}
+
+static void write_load(FILE *out, const struct report *report, const struct process_group *group,
+                       const struct request *request)
+{
+    bool is_faulty = is_at_fault(report, group, request);
+    const char *outcome = outcome_names[request->outcome], *colour = outcome,
+               *name = html_text(base_name(request->name));
+    if (is_faulty && request->outcome == OUTCOME_RESOLVED)
+        outcome = "at fault", colour = "failed";
+    else if (!is_faulty && request->outcome == OUTCOME_FAILED)
+        colour = "dim";
+    fprintf(out, "<details%s><summary><span class=\"%s\">%s</span> ", is_faulty ? " open" : "",
+            colour, outcome);
+    fprintf(out, "<span class=\"dim\">%s</span> %s <span class=\"dim\">for %s</span>",
+            request_kind_names[request->kind],
+            is_cuda_library(request->name) ? format("<b>%s</b>", name) : name,
+            html_text(base_name(request->by)));
+    fputs("</summary><table>", out);
+    write_search(out, group, request);
+    fputs("</table></details>\n", out);
+}
+
+static void write_plain_loads(FILE *out, const struct report *report,
+                              const struct process_group *group, request_list loads)
+{
+    bool is_folded = loads.count >= FEWEST_LOADS_FOLDED;
+    if (is_folded)
+        fprintf(out, "<details><summary class=\"dim\">%zu other loads</summary>\n", loads.count);
+    EACH (request, loads)
+        write_load(out, report, group, request);
+    fputs(is_folded ? "</details>\n" : "", out);
+}
+
+static void write_loads(FILE *out, const struct report *report, const struct process_group *group,
+                        const char *whose)
+{
+    fprintf(out, "<h2>Loads, in order%s</h2>", html_text(whose));
+    fputs("<p class=\"dim\">Open one to see its search step by step.</p>\n", out);
+    request_list plain = {0};
+    EACH (request, group->requests) {
+        if (request->kind != REQUEST_DLOPEN && request->kind != REQUEST_NEEDED &&
+            request->kind != REQUEST_EXEC)
+            continue;
+        if (request->outcome != OUTCOME_FAILED && !is_cuda_library(request->name) &&
+            !is_at_fault(report, group, request)) {
+            PUSH(plain, request);
+            continue;
+        }
+        write_plain_loads(out, report, group, plain);
+        plain = (request_list){0};
+        write_load(out, report, group, request);
+    }
+    write_plain_loads(out, report, group, plain);
+}
+
+static void write_rank_groups(FILE *out, const struct report *report)
+{
+    if (!report->rank_groups.count)
+        return;
+    fputs("<h2>Ranks</h2><table>", out);
+    EACH (rank_group, report->rank_groups) {
+        fprintf(out, "<tr><td>%s</td><td class=\"short %s\">%s</td><td>",
+                html_text(ranks_text(rank_group->members.items, rank_group->members.count)),
+                rank_group->codes.count ? "failed" : "ok",
+                rank_group->codes.count ? html_text(join(rank_group->codes, ", ")) : "ok");
+        string_list differences = rank_group_differences(report, rank_group);
+        EACH (difference, differences)
+            fprintf(out, "<div>%s</div>", html_text(difference));
+        fputs("</td></tr>\n", out);
+    }
+    fputs("</table>\n", out);
+}
+
+static void write_circumstances(FILE *out, const struct report *report)
+{
+    fact_list circumstances = circumstances_of(report);
+    fputs(circumstances.count ? "<h2>Program and machine</h2><table>" : "<table>", out);
+    EACH (fact, circumstances)
+        write_fact(out, fact->label, fact->text);
+    EACH (group, report->snapshot->groups)
+        EACH (step, group->verification)
+            write_fact(out, format("verify %s", step->step),
+                       format("%s: %s", step_status_names[step->status], step->detail));
+    EACH (limit, report->snapshot->limits)
+        write_fact(out, "not seen", limit);
+    fputs("</table>\n", out);
+}
+
+static void write_libraries(FILE *out, const struct report *report)
+{
+    library_list libraries = libraries_of(report->snapshot, true);
+    if (!libraries.count)
+        return;
+    fputs("<h2>CUDA libraries</h2><div class=\"wide\"><table>"
+          "<tr><th>Library</th><th>Version</th><th>Rule</th><th>Package</th><th>File</th></tr>\n",
+          out);
+    EACH (library, libraries) {
+        const char *const cells[] = {library->name, library->is_stub ? "stub" : library->version,
+                                     library->rule,
+                                     library->owners.count ? library->owners.items[0]->name : ""};
+        fputs("<tr>", out);
+        EACH_ROW (cell, cells)
+            fprintf(out, "<td class=\"short\">%s</td>", html_text(*cell));
+        fprintf(out, "<td>%s</td></tr>\n", html_text(library->path));
+    }
+    fputs("</table></div>\n", out);
+}
+
+/* For a heading, where the report has more than one kind of process. */
+static const char *whose(const struct report *report, const struct process_group *group)
+{
+    const char *ranks =
+        ranks_text((const struct member *const *)group->members.items, group->members.count);
+    return report->snapshot->groups.count > 1
+               ? format(": %s", or_else(ranks, base_name(group->program)))
+               : "";
+}
+
+void write_html(FILE *out, const struct report *report)
+{
+    const char *verdict = verdict_of(report);
+    write_html_head(out, format("cudatrace: %s", verdict));
+    fprintf(out, "<h1>cudatrace verdict: <span class=\"%s\">%s</span></h1><p>%s</p>\n", verdict,
+            verdict, html_text(verdict_text(report)));
+    LIST(const struct process_group) drawn = {0};
+    EACH (finding, report->findings) {
+        write_finding(out, finding);
+        if (finding->group && finding->severity > SEVERITY_NOTE &&
+            drawn.count < MOST_GROUPS_DRAWN && !CONTAINS(drawn, finding->group))
+            PUSH(drawn, finding->group);
+    }
+    const struct process_group *fullest = NULL;
+    EACH (group, report->snapshot->groups)
+        fullest = !fullest || group->libraries.count > fullest->libraries.count ? group : fullest;
+    if (!drawn.count && fullest)
+        PUSH(drawn, fullest);
+    write_rank_groups(out, report);
+    EACH (group, drawn) {
+        fprintf(out, "<h2>Who loaded what%s</h2>", html_text(whose(report, group)));
+        write_html_graph(out, report, group);
+    }
+    write_circumstances(out, report);
+    write_libraries(out, report);
+    EACH (group, drawn)
+        write_loads(out, report, group, whose(report, group));
+    string_list log = split(report->snapshot->log, "\n");
+    fputs(log.count ? "<h2>The program's output</h2><pre>" : "", out);
+    EACH (line, log)
+        fprintf(out, "%s\n", html_text(replace_all(line, "\t", "    ")));
+    fputs(log.count ? "</pre></body></html>\n" : "</body></html>\n", out);
+}

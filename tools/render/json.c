@@ -1,0 +1,174 @@
+/* The JSON report. Its field names are a contract; docs/report.schema.json describes them. */
+#include "base/map.h"
+#include "model/schema.h"
+#include "render/report.h"
+
+#define REPORT_SCHEMA 1
+
+static void set(json_t *object, const char *key, json_t *value)
+{
+    json_object_set_new_nocheck(object, key, value);
+}
+
+static json_t *add_object(json_t *array)
+{
+    json_t *object = json_object();
+    json_array_append_new(array, object);
+    return object;
+}
+
+static json_t *ranks_to_json(const struct member *const *members, size_t count)
+{
+    json_t *array = json_array();
+    rank_list ranks = ranks_of(members, count);
+    EACH (rank, ranks)
+        json_array_append_new(array, json_integer(*rank));
+    return array;
+}
+
+static void add_fix(json_t *fixes, const struct finding *finding, const struct fix *fix)
+{
+    json_t *object = add_object(fixes);
+    json_set_text(object, "summary", fix->summary);
+    json_set_text(object, "command", fix->command);
+    json_set_text(object, "proof", proof_names[fix->proof]);
+    if (!fix->changes.count)
+        return;
+    json_t *variables = json_object(), *keeping = json_object();
+    EACH (change, fix->changes)
+        json_set_text(variables, change->name, change->value);
+    fact_list ways = ways_to_keep(finding->group, fix->changes);
+    EACH (way, ways)
+        json_set_text(keeping, way->label, way->text);
+    set(object, "env", variables);
+    json_set_text(object, "proof_detail", proof_text(fix));
+    set(object, "keep", keeping);
+}
+
+json_t *findings_to_json(finding_list findings)
+{
+    json_t *array = json_array();
+    EACH (finding, findings) {
+        json_t *object = add_object(array), *evidence = json_array(), *fixes = json_array();
+        const char *const texts[][2] = {
+            {"code", finding->code},       {"severity", severity_names[finding->severity]},
+            {"summary", finding->summary}, {"library", finding->library},
+            {"symbol", finding->symbol},   {"needed_by", finding->needed_by},
+            {"culprit", finding->culprit}};
+        EACH_ROW (text, texts)
+            json_set_text(object, (*text)[0], (*text)[1]);
+        EACH (fact, finding->evidence)
+            json_array_append_new(evidence,
+                                  json_from_text(format("%s: %s", fact->label, fact->text)));
+        EACH (fix, finding->fixes)
+            add_fix(fixes, finding, fix);
+        set(object, "libraries", json_from_strings(finding->libraries));
+        set(object, "candidates", json_from_strings(finding->candidates));
+        set(object, "evidence", evidence);
+        set(object, "ranks", ranks_to_json(finding->members.items, finding->members.count));
+        set(object, "fixes", fixes);
+    }
+    return array;
+}
+
+static json_t *libraries_to_json(const struct snapshot *snapshot)
+{
+    json_t *array = json_array();
+    library_list libraries = libraries_of(snapshot, false);
+    EACH (library, libraries) {
+        json_t *object = add_object(array);
+        const char *const texts[][2] = {{"soname", or_else(library->soname, library->name)},
+                                        {"name", library->name},
+                                        {"path", library->path},
+                                        {"version", library->version},
+                                        {"package", package_text(library)},
+                                        {"rule", library->rule},
+                                        {"needed_by", library->needed_by},
+                                        {"build_id", library->build_id},
+                                        {"driver_cuda", library->driver_release}};
+        EACH_ROW (text, texts)
+            json_set_text(object, (*text)[0], (*text)[1]);
+        set(object, "device_code",
+            library->has_changed ? json_null() : json_from_strings(library->device_code));
+    }
+    return array;
+}
+
+static void add_request(json_t *array, struct map *known, const struct request *request,
+                        const char *name)
+{
+    if (!map_add(known, format("%d %d %s\n%s\n%s", request->kind, request->outcome, name,
+                               or_else(request->by, ""), or_else(request->path, ""))))
+        return;
+    json_t *object = add_object(array);
+    bool has_version = request->kind == REQUEST_SYMBOL && strchr(name, '@');
+    json_set_text(object, "kind", request_kind_names[request->kind]);
+    json_set_text(object, "name", has_version ? until(name, "@") : name);
+    json_set_text(object, "by", request->by);
+    json_set_text(object, "outcome", outcome_names[request->outcome]);
+    json_set_text(object, "path", request->path);
+    json_set_text(object, "error", request->error);
+    if (has_version)
+        set(object, "version", json_integer(leading_number(after(name, "@"))));
+    if (request->kind == REQUEST_EXEC)
+        json_set_text(object, "search_path", request->setting);
+}
+
+static void add_group(json_t *json, struct map *known, const struct process_group *group)
+{
+    EACH (request, group->requests) {
+        EACH (symbol, request->symbols)
+            add_request(json_object_get(json, "requests"), known, request, symbol);
+        if (request->kind <= REQUEST_EXEC && request->kind != REQUEST_SYMBOL)
+            add_request(json_object_get(json, "requests"), known, request, request->name);
+        if (request->kind == REQUEST_INIT && map_add(known, format("init %ld", request->number)))
+            json_array_append_new(json_object_get(json, "cuinit_statuses"),
+                                  json_integer(request->number));
+    }
+    EACH (unbound, group->unbound) {
+        json_t *object = add_object(json_object_get(json, "undefined_symbols"));
+        json_set_text(object, "symbol", unbound->symbol);
+        json_set_text(object, "version", unbound->version);
+        json_set_text(object, "needed_by", unbound->needed_by);
+    }
+    EACH (step, group->verification) {
+        json_t *object = add_object(json_object_get(json, "verification"));
+        json_set_text(object, "step", step->step);
+        json_set_text(object, "status", step_status_names[step->status]);
+        json_set_text(object, "detail", step->detail);
+        json_set_text(object, "library", step->library);
+        set(object, "gpu", step->gpu ? json_integer(step->gpu - 1) : json_null());
+        set(object, "seconds",
+            step->status == STEP_SKIPPED ? json_null()
+                                         : json_real((double)step->microseconds / 1e6));
+    }
+}
+
+json_t *report_to_json(const struct report *report)
+{
+    static const char *const arrays[] = {"requests",        "verification", "undefined_symbols",
+                                         "cuinit_statuses", "groups",       "context"};
+    json_t *json = json_object();
+    set(json, "schema", json_integer(REPORT_SCHEMA));
+    json_set_text(json, "verdict", verdict_of(report));
+    json_set_text(json, "summary", verdict_text(report));
+    set(json, "findings", findings_to_json(report->findings));
+    set(json, "libraries", libraries_to_json(report->snapshot));
+    EACH_ROW (name, arrays)
+        set(json, *name, json_array());
+    struct map known = {0};
+    EACH (group, report->snapshot->groups)
+        add_group(json, &known, group);
+    EACH (rank_group, report->rank_groups) {
+        json_t *object = add_object(json_object_get(json, "groups"));
+        set(object, "ranks", ranks_to_json(rank_group->members.items, rank_group->members.count));
+        set(object, "codes", json_from_strings(rank_group->codes));
+        set(object, "differences", json_from_strings(rank_group_differences(report, rank_group)));
+    }
+    fact_list circumstances = circumstances_of(report);
+    EACH (fact, circumstances)
+        json_array_append_new(json_object_get(json, "context"),
+                              json_from_text(format("%s: %s", fact->label, fact->text)));
+    set(json, "limits", json_from_strings(report->snapshot->limits));
+    return json;
+}

@@ -1,0 +1,123 @@
+/* For a GitHub issue: the verdict on top, details folded. Whatever came from the user's machine
+ * stands in a code span or block, where it can neither mark up nor mention anyone. */
+#include "model/schema.h"
+#include "render/report.h"
+
+#include <stdlib.h>
+
+/* GitHub refuses a comment of more than 65,536 characters. */
+#define MOST_LOG_BYTES 16000
+#define MOST_FINDINGS_SHOWN 10
+#define MOST_LINES_FOLDED 40
+
+static const char *fence_for(const char *text, size_t shortest)
+{
+    size_t length = shortest;
+    for (; (text = strchr(text, '`')); text += strspn(text, "`"))
+        length = strspn(text, "`") >= length ? strspn(text, "`") + 1 : length;
+    return memset(arena_allocate(length + 1), '`', length);
+}
+
+const char *markdown_code(const char *text)
+{
+    const char *plain = printable(text), *fence = fence_for(plain, 1),
+               *padding = strchr(plain, '`') || !*plain ? " " : "";
+    return format("%s%s%s%s%s", fence, padding, plain, padding, fence);
+}
+
+static void write_block(FILE *out, const char *language, const char *text)
+{
+    string_list lines = split(text, "\n");
+    const char *fence = fence_for(text, 3);
+    fprintf(out, "%s%s\n", fence, language);
+    EACH (line, lines)
+        if (*line)
+            fprintf(out, "%s\n", printable(replace_all(line, "\t", "    ")));
+    fprintf(out, "%s\n\n", fence);
+}
+
+static void write_folded(FILE *out, const char *title, string_list lines)
+{
+    if (!lines.count)
+        return;
+    fprintf(out, "<details><summary>%s</summary>\n\n", title);
+    write_block(out, "text", join(lines, "\n"));
+    fputs("</details>\n\n", out);
+}
+
+static void write_finding(FILE *out, const struct finding *finding)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *memory = open_memstream(&text, &size);
+    if (!memory)
+        fail("out of memory");
+    write_finding_text(memory, finding, false);
+    fclose(memory);
+    write_block(out, "text", text);
+    free(text);
+}
+
+static string_list shortened(string_list lines)
+{
+    string_list kept = {0};
+    for (size_t i = 0; i < lines.count && i < MOST_LINES_FOLDED; i++)
+        PUSH(kept, lines.items[i]);
+    if (lines.count > kept.count)
+        PUSH(kept, format("and %zu more; the JSON has them all", lines.count - kept.count));
+    return kept;
+}
+
+static const char *end_of_log(const char *log)
+{
+    if (!log || strlen(log) <= MOST_LOG_BYTES)
+        return log;
+    const char *end = log + strlen(log) - MOST_LOG_BYTES;
+    return format("[the start is left out]\n%s", or_else(after(end, "\n"), end));
+}
+
+void write_markdown(FILE *out, const struct report *report)
+{
+    const struct snapshot *snapshot = report->snapshot;
+    fprintf(out, "### cudatrace verdict: %s\n\n%s\n\n", verdict_of(report),
+            markdown_code(verdict_text(report)));
+    for (size_t i = 0; i < report->findings.count && i < MOST_FINDINGS_SHOWN; i++)
+        write_finding(out, report->findings.items[i]);
+    if (report->findings.count > MOST_FINDINGS_SHOWN)
+        fprintf(out, "The JSON has %zu more findings.\n\n",
+                report->findings.count - MOST_FINDINGS_SHOWN);
+
+    string_list context = {0}, libraries = {0}, rank_groups = {0}, steps = {0}, limits = {0};
+    fact_list circumstances = circumstances_of(report);
+    EACH (fact, circumstances)
+        PUSH(context, format("%-9s %s", fact->label, printable(fact->text)));
+    library_list cuda = libraries_of(snapshot, true);
+    EACH (library, cuda)
+        PUSH(libraries,
+             printable(format("%-32s %-12s %s  [%s]  %s", library->name,
+                              or_else(library->version, "?"), library->path,
+                              or_else(library->rule, "?"), or_else(package_text(library), ""))));
+    EACH (rank_group, report->rank_groups)
+        PUSH(rank_groups,
+             printable(format("%s: %s  %s",
+                              ranks_text(rank_group->members.items, rank_group->members.count),
+                              rank_group->codes.count ? join(rank_group->codes, ", ") : "ok",
+                              join(rank_group_differences(report, rank_group), "; "))));
+    EACH (group, snapshot->groups)
+        EACH (step, group->verification)
+            PUSH(steps, printable(format("%-8s %-7s %s", step->step,
+                                         step_status_names[step->status], step->detail)));
+    EACH (limit, snapshot->limits)
+        PUSH(limits, printable(limit));
+    write_folded(out, "Program and machine", context);
+    write_folded(out, format("CUDA libraries (%zu)", libraries.count), shortened(libraries));
+    write_folded(out, "Ranks", shortened(rank_groups));
+    write_folded(out, "Verification", steps);
+    write_folded(out, "Harmless misses",
+                 split(all_harmless_misses(snapshot).count
+                           ? printable(join(all_harmless_misses(snapshot), ", "))
+                           : NULL,
+                       ""));
+    write_folded(out, "Not seen", shortened(limits));
+    write_folded(out, "The program's output", split(end_of_log(snapshot->log), "\n"));
+}

@@ -1,0 +1,63 @@
+/* A report, and a renderer for each format. */
+#ifndef RENDER_REPORT_H
+#define RENDER_REPORT_H
+
+#include "base/json.h"
+#include "model/finding.h"
+
+enum report_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_MARKDOWN, FORMAT_HTML };
+
+/* The ranks of a job that loaded the same CUDA stack. */
+struct rank_group {
+    const struct process_group *group;
+    LIST(const struct member) members;
+    LIST(const struct library) libraries; /* the CUDA ones */
+    string_list codes;
+};
+
+struct report {
+    const struct snapshot *snapshot;
+    finding_list findings;
+    LIST(struct rank_group) rank_groups; /* the largest first; none outside a job */
+};
+
+struct report *report_of(const struct snapshot *snapshot, finding_list findings) NONNULL_RESULT;
+const char *verdict_of(const struct report *report) NONNULL_RESULT;
+/* The verdict's reason, in a few words. */
+const char *verdict_text(const struct report *report) NONNULL_RESULT;
+bool verification_passed(const struct snapshot *snapshot);
+const char *ending_text(struct ending ending) NONNULL_RESULT;
+const char *proof_text(const struct fix *fix);
+/* "ranks 0-2, 4 on 2 hosts"; NULL outside a job. */
+const char *ranks_text(const struct member *const *members, size_t count);
+/* Sorted, each once, as `long` values. */
+typedef LIST(const long) rank_list;
+rank_list ranks_of(const struct member *const *members, size_t count);
+/* Each distinct file of every process; with `cuda_only`, those that a text report shows. */
+library_list libraries_of(const struct snapshot *snapshot, bool cuda_only);
+/* Fills in `groups`, and puts the findings of ranks that failed by themselves first. */
+void find_rank_groups(struct report *report);
+/* How one group's stack differs from the largest group's. */
+string_list rank_group_differences(const struct report *report,
+                                   const struct rank_group *rank_group);
+/* Label and text: the program, its ending, the machine and the variables. */
+typedef LIST(struct fact) fact_list;
+fact_list circumstances_of(const struct report *report);
+/* Label and command: how to make a change to the environment last. */
+fact_list ways_to_keep(const struct process_group *group, variable_list changes);
+string_list all_harmless_misses(const struct snapshot *snapshot);
+
+void write_text(FILE *out, const struct report *report, bool in_colour);
+void write_finding_text(FILE *out, const struct finding *finding, bool in_colour);
+json_t *report_to_json(const struct report *report);
+json_t *findings_to_json(finding_list findings);
+void write_markdown(FILE *out, const struct report *report);
+void write_html(FILE *out, const struct report *report);
+
+/* Text that stays text. */
+const char *markdown_code(const char *text) NONNULL_RESULT;
+const char *html_text(const char *text) NONNULL_RESULT;
+void write_html_head(FILE *out, const char *title);
+void write_html_graph(FILE *out, const struct report *report, const struct process_group *group);
+
+#endif

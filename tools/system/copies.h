@@ -1,0 +1,24 @@
+/* Other copies of a library on disk. The search is bounded: no tree is walked. */
+#ifndef SYSTEM_COPIES_H
+#define SYSTEM_COPIES_H
+
+#include "model/snapshot.h"
+#include "system/loader/model.h"
+
+struct likely_directory {
+    const char *path, *rule, *near_miss; /* as in struct library */
+    long entry;
+};
+typedef LIST(struct likely_directory) directory_list;
+
+/* The directories that `by` searches, in order, then the places where people keep CUDA libraries.
+ */
+directory_list likely_directories(const struct process_group *group, const struct model *model,
+                                  const struct object *by);
+/* Every version of the library in those directories and in ld.so.cache. */
+library_list find_copies(const struct model *model, directory_list directories, const char *name);
+/* The names of the shared libraries in a directory. */
+const string_list *libraries_in(const char *directory) NONNULL_RESULT;
+library_list find_tool_copies(const struct process_group *group, const char *name);
+
+#endif

@@ -1,0 +1,15 @@
+/* What a library file is, without running it. */
+#ifndef SYSTEM_DESCRIBE_H
+#define SYSTEM_DESCRIBE_H
+
+#include "model/snapshot.h"
+
+/* Cheap: what the ELF headers give. */
+struct library *describe_library(const char *name, const char *path) NONNULL_RESULT;
+/* Adds owners, versions and device code. */
+void identify_libraries(library_list libraries, bool with_device_code);
+bool is_stub_library(const struct elf_file *file, const char *name);
+
+bool is_on_noexec_mount(const char *path);
+
+#endif

@@ -1,0 +1,84 @@
+#include "system/elf/device_code.h"
+
+#include <pthread.h>
+#include <signal.h>
+
+#define MOST_THREADS 8
+#define THREAD_STACK_SIZE (256UL << 10)
+
+struct batch {
+    LIST(struct fatbin) fatbins;
+    size_t taken; /* atomic: the main thread helps, once it has nothing else to do */
+    pthread_t thread;
+    bool has_thread;
+};
+
+static LIST(struct batch) unfinished;
+
+static void add_to_batch(struct batch *batch, struct elf_file *file)
+{
+    if (file->fatbin || file->device_code)
+        return;
+    struct bytes section = elf_section(file, ".nv_fatbin");
+    if (!section.size)
+        section = elf_section(file, "__nv_relfatbin");
+    if (section.size)
+        file->fatbin =
+            PUSH(batch->fatbins, fatbin_in(section, file->path, section.data - file->image.data));
+    else
+        file->device_code = NEW(struct device_code, 0);
+}
+
+static void *read_batch(void *argument)
+{
+    struct batch *batch = argument;
+    for (size_t next;
+         (next = __atomic_fetch_add(&batch->taken, 1, __ATOMIC_RELAXED)) < batch->fatbins.count;)
+        fatbin_read(batch->fatbins.items[next]);
+    return NULL;
+}
+
+static bool start_thread(struct batch *batch)
+{
+    /* Signals stay the main thread's, except the one for a file that shrank under its reader. */
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGBUS);
+    pthread_attr_t settings;
+    pthread_attr_init(&settings);
+    pthread_attr_setstacksize(&settings, THREAD_STACK_SIZE);
+    sigprocmask(SIG_BLOCK, &blocked, &before);
+    int error = pthread_create(&batch->thread, &settings, read_batch, batch);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&settings);
+    return error == 0;
+}
+
+void elf_begin_device_code(elf_file_list files)
+{
+    struct batch *batch = NEW(struct batch, 0);
+    EACH (file, files)
+        add_to_batch(batch, file);
+    if (!batch->fatbins.count)
+        return;
+    batch->has_thread = unfinished.count < MOST_THREADS && start_thread(batch);
+    PUSH(unfinished, batch);
+}
+
+const struct device_code *elf_device_code(struct elf_file *file)
+{
+    struct batch own = {0};
+    add_to_batch(&own, file);
+    read_batch(&own);
+    EACH (batch, unfinished)
+        read_batch(batch);
+    EACH (batch, unfinished)
+        if (batch->has_thread)
+            pthread_join(batch->thread, NULL);
+    unfinished.count = 0;
+    if (!file->device_code) {
+        struct device_code code = fatbin_device_code(file->fatbin);
+        file->device_code = arena_copy(&code, sizeof code);
+    }
+    return file->device_code;
+}

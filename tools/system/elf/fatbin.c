@@ -1,0 +1,160 @@
+#include "system/elf/fatbin.h"
+
+#include <unistd.h>
+
+#define CONTAINER_MAGIC 0xBA55ED50U
+#define FLAG_ARCHITECTURE_SPECIFIC 0x100000U
+#define FLAG_FAMILY_SPECIFIC 0x200000U
+#define MOST_TARGETS 256
+#define MOST_PADDING 4096
+
+enum entry_kind { ENTRY_PTX = 1, ENTRY_CUBIN = 2, ENTRY_LTO = 8 };
+
+struct container_header {
+    uint32_t magic;
+    uint16_t version, header_size;
+    uint64_t entries_size;
+};
+
+struct entry_header {
+    uint16_t kind, version;
+    uint32_t header_size;
+    uint64_t payload_size;
+    uint32_t compressed_size, options_offset;
+    uint16_t minor, major;
+    uint32_t target, name_offset, name_length;
+    uint64_t flags;
+};
+
+struct target {
+    unsigned kind, number, oldest_isa;
+    const char *suffix;
+};
+
+/* Headers lie far apart, and reading one costs a fraction of faulting its pages in. */
+struct fatbin {
+    const char *path;
+    struct bytes section;
+    int descriptor; /* -1 to read the memory */
+    off_t file_offset;
+    /* The last read, which for a container's header holds its first entry's too. */
+    char window[sizeof(struct container_header) + sizeof(struct entry_header)];
+    size_t window_start, window_end;
+    struct target targets[MOST_TARGETS];
+    size_t target_count;
+};
+
+static bool read_at(struct fatbin *fatbin, size_t offset, void *record, size_t size)
+{
+    if (offset > fatbin->section.size || size > fatbin->section.size - offset)
+        return false;
+    if (fatbin->descriptor < 0) {
+        memcpy(record, fatbin->section.data + offset, size);
+        return true;
+    }
+    if (offset < fatbin->window_start || offset + size > fatbin->window_end) {
+        ssize_t got = pread(fatbin->descriptor, fatbin->window, sizeof fatbin->window,
+                            fatbin->file_offset + (off_t)offset);
+        if (got < (ssize_t)size)
+            return false;
+        fatbin->window_start = offset;
+        fatbin->window_end = offset + (size_t)got;
+    }
+    memcpy(record, fatbin->window + (offset - fatbin->window_start), size);
+    return true;
+}
+
+static void note_entry(struct fatbin *fatbin, const struct entry_header *entry)
+{
+    if (entry->kind != ENTRY_PTX && entry->kind != ENTRY_CUBIN && entry->kind != ENTRY_LTO)
+        return;
+    const char *suffix = entry->flags & FLAG_ARCHITECTURE_SPECIFIC ? "a"
+                         : entry->flags & FLAG_FAMILY_SPECIFIC     ? "f"
+                                                                   : "";
+    unsigned isa = (unsigned)entry->major << 16 | entry->minor;
+    for (struct target *target = fatbin->targets; target < fatbin->targets + fatbin->target_count;
+         target++) {
+        if (target->kind == entry->kind && target->number == entry->target &&
+            *target->suffix == *suffix) {
+            target->oldest_isa = isa < target->oldest_isa ? isa : target->oldest_isa;
+            return;
+        }
+    }
+    if (fatbin->target_count < MOST_TARGETS)
+        fatbin->targets[fatbin->target_count++] =
+            (struct target){entry->kind, entry->target, isa, suffix};
+}
+
+static void walk_entries(struct fatbin *fatbin, size_t at, size_t end)
+{
+    struct entry_header entry;
+    while (read_at(fatbin, at, &entry, sizeof entry) && entry.header_size >= sizeof entry &&
+           entry.header_size <= end - at && entry.payload_size <= end - at - entry.header_size) {
+        note_entry(fatbin, &entry);
+        at += entry.header_size + entry.payload_size;
+        if (at == end)
+            return;
+    }
+}
+
+static int compare_targets(const void *left_item, const void *right_item)
+{
+    const struct target *left = left_item, *right = right_item;
+    if (left->kind != right->kind)
+        return left->kind == ENTRY_CUBIN || right->kind == ENTRY_LTO ? -1 : 1;
+    if (left->number != right->number)
+        return left->number < right->number ? -1 : 1;
+    return strcmp(left->suffix, right->suffix);
+}
+
+static void walk_containers(struct fatbin *fatbin)
+{
+    struct container_header container;
+    for (size_t at = 0, padding = 0;
+         padding < MOST_PADDING && read_at(fatbin, at, &container, sizeof container);) {
+        size_t left = fatbin->section.size - at;
+        if (container.magic != CONTAINER_MAGIC || container.header_size < sizeof container ||
+            container.header_size > left || container.entries_size > left - container.header_size) {
+            at += 8, padding += 8;
+            continue;
+        }
+        at += container.header_size;
+        walk_entries(fatbin, at, at + container.entries_size);
+        at += container.entries_size;
+        padding = 0;
+    }
+}
+
+struct fatbin *fatbin_in(struct bytes section, const char *path, off_t file_offset)
+{
+    return NEW(struct fatbin, path, section, .file_offset = file_offset);
+}
+
+void fatbin_read(struct fatbin *fatbin)
+{
+    struct stat status;
+    fatbin->descriptor = fatbin->path ? open_regular(fatbin->path, &status) : -1;
+    walk_containers(fatbin);
+    if (fatbin->descriptor >= 0)
+        close(fatbin->descriptor);
+}
+
+struct device_code fatbin_device_code(const struct fatbin *fatbin)
+{
+    LIST(const struct target) targets = {0};
+    for (size_t i = 0; i < fatbin->target_count; i++)
+        PUSH(targets, &fatbin->targets[i]);
+    SORT(targets, compare_targets);
+    struct device_code code = {0};
+    EACH (target, targets) {
+        const char *prefix = target->kind == ENTRY_CUBIN ? "sm"
+                             : target->kind == ENTRY_PTX ? "compute"
+                                                         : "lto";
+        const char *name =
+            PUSH(code.targets, format("%s_%u%s", prefix, target->number, target->suffix));
+        if (target->kind == ENTRY_PTX)
+            PUSH(code.ptx,
+                 format("%s %u.%u", name, target->oldest_isa >> 16, target->oldest_isa & 0xFFFF));
+    }
+    return code;
+}

@@ -1,0 +1,81 @@
+/* An ELF file as the loader sees it: through its program headers, never its sections. */
+#ifndef SYSTEM_ELF_FILE_H
+#define SYSTEM_ELF_FILE_H
+
+#include "base/files.h"
+
+#include <gelf.h>
+
+#if defined(__x86_64__)
+#define NATIVE_MACHINE EM_X86_64
+#else
+#define NATIVE_MACHINE EM_AARCH64
+#endif
+
+enum file_state {
+    FILE_OK,
+    FILE_MISSING,
+    FILE_DANGLING, /* a link to nothing */
+    FILE_LINK_LOOP,
+    FILE_DENIED,
+    FILE_WRONG_CLASS, /* the loader passes over all of the above, and these two */
+    FILE_WRONG_MACHINE,
+    FILE_NOT_REGULAR, /* and stops at the rest */
+    FILE_EMPTY,
+    FILE_TEXT,
+    FILE_NOT_ELF,
+    FILE_TRUNCATED,
+    FILE_MALFORMED,
+    FILE_NOT_A_LIBRARY,
+    FILE_STATE_COUNT
+};
+
+extern const char *const file_state_names[FILE_STATE_COUNT + 1];
+
+struct symbol_version {
+    const char *name;
+    const char *provider; /* the library that must define it; NULL for a definition */
+    bool weak, hidden, is_base;
+};
+
+struct elf_file {
+    enum file_state state;
+    const char *path;   /* the first name that it was opened by */
+    const char *detail; /* a few words on what is wrong with it */
+    int open_error;     /* errno, if it could not be opened */
+    struct stat status;
+    struct bytes image;
+    Elf *handle;
+
+    bool is_program, has_executable_stack, binds_now, ignores_default_directories, stays_loaded;
+    bool uses_static_tls;
+    const char *soname, *rpath, *runpath, *interpreter, *build_id;
+    const char *driver_note; /* JSON, in recent NVIDIA drivers */
+    string_list needed, filtees, optional_filtees;
+
+    LIST(GElf_Phdr) segments;
+    LIST(struct symbol_version) version_definitions, version_needs;
+    struct symbol_version **versions; /* by index */
+    size_t version_count;
+    struct bytes strings, symbols, symbol_versions, gnu_hash, sysv_hash, relocations,
+        plt_relocations;
+    /* Filled on first use. */
+    struct import_list *imports;
+    struct fatbin *fatbin;
+    const struct device_code *device_code;
+};
+
+/* Never NULL. Each path is opened once, and each inode read once. */
+struct elf_file *elf_open(const char *path) NONNULL_RESULT;
+/* For when files may have changed, or been created, since they were opened. */
+void elf_forget_all(void);
+struct elf_file *elf_parse(struct bytes image) NONNULL_RESULT;
+
+/* The file's bytes from a load address to the end of that segment; empty if there are none. */
+struct bytes elf_bytes_at(const struct elf_file *file, uint64_t address);
+/* NULL if out of bounds. */
+const char *elf_string(const struct elf_file *file, uint64_t offset);
+/* Sections serve only to find data that the loader has no interest in. */
+struct bytes elf_section(const struct elf_file *file, const char *name);
+
+#endif

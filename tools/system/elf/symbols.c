@@ -1,0 +1,261 @@
+#include "system/elf/symbols.h"
+
+#include <sys/mman.h>
+
+#define VERSION_HIDDEN 0x8000
+#define VERSION_INDEX 0x7FFF
+#define LONGEST_CHAIN 1024 /* ends a damaged table's endless chain; linkers make tens */
+/* Names may overlap, so a small file could otherwise cost hours of hashing. */
+#define MOST_IMPORT_NAME_BYTES (64UL << 20)
+
+#if defined(__x86_64__)
+#define RELOCATION_COPY R_X86_64_COPY
+#define RELOCATION_CALL R_X86_64_JUMP_SLOT
+#else
+#define RELOCATION_COPY R_AARCH64_COPY
+#define RELOCATION_CALL R_AARCH64_JUMP_SLOT
+#endif
+
+static const Elf64_Sym *symbol_at(const struct elf_file *file, size_t index)
+{
+    return index < file->symbols.size / sizeof(Elf64_Sym)
+               ? (const Elf64_Sym *)file->symbols.data + index
+               : NULL;
+}
+
+static uint32_t word_at(struct bytes table, size_t index)
+{
+    return index < table.size / sizeof(uint32_t) ? ((const uint32_t *)table.data)[index] : 0;
+}
+
+static unsigned version_index_of(const struct elf_file *file, size_t index)
+{
+    return index < file->symbol_versions.size / sizeof(Elf64_Half)
+               ? ((const Elf64_Half *)file->symbol_versions.data)[index]
+               : VER_NDX_GLOBAL;
+}
+
+static const struct symbol_version *version_of(const struct elf_file *file, size_t index)
+{
+    size_t number = version_index_of(file, index) & VERSION_INDEX;
+    return number < file->version_count ? file->versions[number] : NULL;
+}
+
+static uint32_t gnu_hash_of(const char *name)
+{
+    uint32_t hash = 5381;
+    for (; *name; name++)
+        hash = hash * 33 + (unsigned char)*name;
+    return hash;
+}
+
+static uint32_t sysv_hash_of(const char *name)
+{
+    return (uint32_t)elf_hash(name);
+}
+
+static bool is_definition(const Elf64_Sym *symbol)
+{
+    int type = ELF64_ST_TYPE(symbol->st_info), visibility = ELF64_ST_VISIBILITY(symbol->st_other);
+    return symbol->st_shndx != SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) != STB_LOCAL &&
+           (symbol->st_value || symbol->st_shndx == SHN_ABS || type == STT_TLS) &&
+           type != STT_SECTION && type != STT_FILE && visibility != STV_HIDDEN &&
+           visibility != STV_INTERNAL;
+}
+
+struct search {
+    const struct elf_file *file;
+    const struct import *wanted;
+    const Elf64_Sym *only_version;
+    size_t visible_versions;
+};
+
+static const Elf64_Sym *consider(struct search *search, size_t index)
+{
+    const struct elf_file *file = search->file;
+    const Elf64_Sym *symbol = symbol_at(file, index);
+    if (!symbol || !is_definition(symbol) ||
+        !equal(elf_string(file, symbol->st_name), search->wanted->name))
+        return NULL;
+    if (!file->symbol_versions.data)
+        return symbol;
+    unsigned number = version_index_of(file, index);
+    const struct symbol_version *wanted = search->wanted->version, *found = version_of(file, index);
+    if (wanted && found)
+        return equal(wanted->name, found->name) ? symbol : NULL;
+    if (wanted)
+        return wanted->hidden || (number & VERSION_HIDDEN) ? NULL : symbol;
+    /* An unversioned reference takes the oldest version, or else the only visible one. */
+    if ((number & VERSION_INDEX) <= 2)
+        return symbol;
+    if (!(number & VERSION_HIDDEN) && search->visible_versions++ == 0)
+        search->only_version = symbol;
+    return NULL;
+}
+
+static size_t first_bucket_word(struct bytes table)
+{
+    return 4 + 2 * (size_t)word_at(table, 2);
+}
+
+static const Elf64_Sym *search_gnu_table(struct search *search)
+{
+    struct bytes table = search->file->gnu_hash;
+    uint32_t hash = search->wanted->hash, bucket_count = word_at(table, 0);
+    uint32_t first_hashed = word_at(table, 1), filter_words = word_at(table, 2);
+    size_t buckets = first_bucket_word(table);
+    if (!bucket_count || !filter_words || buckets > table.size / sizeof(uint32_t))
+        return NULL;
+    uint64_t filter = ((const uint64_t *)table.data)[2 + (hash / 64 & (filter_words - 1))];
+    if (!(filter >> hash % 64 & filter >> (hash >> word_at(table, 3) % 32) % 64 & 1))
+        return NULL;
+    size_t start = word_at(table, buckets + hash % bucket_count);
+    for (size_t index = start; start && index >= first_hashed && index < start + LONGEST_CHAIN;
+         index++) {
+        uint32_t chain = word_at(table, buckets + bucket_count + index - first_hashed);
+        const Elf64_Sym *symbol = (chain | 1) == (hash | 1) ? consider(search, index) : NULL;
+        if (symbol || (chain & 1) || !chain)
+            return symbol;
+    }
+    return NULL;
+}
+
+static const Elf64_Sym *search_sysv_table(struct search *search)
+{
+    struct bytes table = search->file->sysv_hash;
+    size_t bucket_count = word_at(table, 0), steps = 0;
+    size_t index =
+        bucket_count ? word_at(table, 2 + sysv_hash_of(search->wanted->name) % bucket_count) : 0;
+    for (; index && steps++ < LONGEST_CHAIN; index = word_at(table, 2 + bucket_count + index)) {
+        const Elf64_Sym *symbol = consider(search, index);
+        if (symbol)
+            return symbol;
+    }
+    return NULL;
+}
+
+const Elf64_Sym *elf_find(const struct elf_file *file, const struct import *wanted)
+{
+    struct search search = {.file = file, .wanted = wanted};
+    const Elf64_Sym *symbol =
+        file->gnu_hash.data ? search_gnu_table(&search) : search_sysv_table(&search);
+    return symbol ? symbol : search.visible_versions == 1 ? search.only_version : NULL;
+}
+
+const Elf64_Sym *elf_find_named(const struct elf_file *file, const char *name, const char *version)
+{
+    struct symbol_version wanted = {.name = version};
+    return elf_find(file, &(struct import){.name = name,
+                                           .version = version ? &wanted : NULL,
+                                           .hash = gnu_hash_of(name)});
+}
+
+bool elf_has_version(const struct elf_file *file, const char *version)
+{
+    EACH (definition, file->version_definitions)
+        if (equal(definition->name, version))
+            return true;
+    return !file->version_definitions.count;
+}
+
+/* No entry gives the symbol table's length; the hash table's last chain does. */
+static size_t symbol_count(const struct elf_file *file)
+{
+    struct bytes table = file->gnu_hash;
+    if (!table.data)
+        return word_at(file->sysv_hash, 1);
+    size_t words = table.size / sizeof(uint32_t), buckets = first_bucket_word(table);
+    size_t bucket_count = word_at(table, 0), first_hashed = word_at(table, 1), last = 0;
+    for (size_t at = buckets; at < buckets + bucket_count && at < words; at++)
+        last = word_at(table, at) > last ? word_at(table, at) : last;
+    if (last < first_hashed)
+        return first_hashed;
+    for (size_t at = buckets + bucket_count + last - first_hashed;
+         at < words && !(word_at(table, at) & 1); at++)
+        last++;
+    return last + 1;
+}
+
+string_list elf_exports(const struct elf_file *file)
+{
+    string_list names = {0};
+    const Elf64_Sym *symbol;
+    for (size_t index = 1, count = symbol_count(file);
+         index < count && (symbol = symbol_at(file, index)); index++)
+        if (is_definition(symbol) && symbol->st_shndx != SHN_ABS &&
+            elf_string(file, symbol->st_name))
+            PUSH(names, elf_string(file, symbol->st_name));
+    return names;
+}
+
+enum use { USE_CALLED = 1, USE_EAGER = 2, USE_COPIED = 4 };
+
+typedef LIST(const Elf64_Sym) symbol_list;
+
+/* In the order that the loader meets them. `uses` gets how each is used, by its index. */
+static symbol_list relocated_imports(const struct elf_file *file, unsigned char *uses)
+{
+    const struct bytes tables[] = {file->relocations, file->plt_relocations};
+    symbol_list symbols = {0};
+    EACH_ROW (table, tables) {
+        for (size_t i = 0; i < table->size / sizeof(Elf64_Rela); i++) {
+            uint64_t info = ((const Elf64_Rela *)table->data)[i].r_info;
+            size_t index = ELF64_R_SYM(info), type = ELF64_R_TYPE(info);
+            const Elf64_Sym *symbol = index && type ? symbol_at(file, index) : NULL;
+            if (!symbol || (symbol->st_shndx != SHN_UNDEF && type != RELOCATION_COPY) ||
+                ELF64_ST_BIND(symbol->st_info) == STB_LOCAL)
+                continue;
+            if (!uses[index])
+                PUSH(symbols, symbol);
+            uses[index] |= type == RELOCATION_CALL   ? USE_CALLED
+                           : type == RELOCATION_COPY ? USE_COPIED
+                                                     : USE_EAGER;
+        }
+    }
+    return symbols;
+}
+
+const struct import_list *elf_imports(struct elf_file *file)
+{
+    if (file->imports)
+        return file->imports;
+    /* The table's true length is unknown, and calloc would clear all that it might be. */
+    size_t most_symbols = file->symbols.size / sizeof(Elf64_Sym) + 1;
+    unsigned char *uses =
+        mmap(NULL, most_symbols, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (uses == MAP_FAILED)
+        fail("out of memory");
+    symbol_list symbols = relocated_imports(file, uses);
+    file->imports =
+        NEW(struct import_list, .items = arena_allocate(symbols.count * sizeof(struct import)));
+    size_t name_bytes = 0;
+    EACH (symbol, symbols) {
+        size_t index = (size_t)(symbol - symbol_at(file, 0));
+        const char *name = elf_string(file, symbol->st_name);
+        if (!name)
+            continue;
+        if ((name_bytes += strlen(name)) > MOST_IMPORT_NAME_BYTES)
+            fail("cannot read %s: the names of the symbols that it needs pass the limit of 64 MiB",
+                 file->path);
+        file->imports->items[file->imports->count++] =
+            (struct import){.name = name,
+                            .version = version_of(file, index),
+                            .hash = gnu_hash_of(name),
+                            .lazy = uses[index] == USE_CALLED && !file->binds_now,
+                            .weak = ELF64_ST_BIND(symbol->st_info) == STB_WEAK,
+                            .is_copied = uses[index] & USE_COPIED};
+    }
+    munmap(uses, most_symbols);
+    return file->imports;
+}
+
+bool elf_imports_symbol(const struct elf_file *file, const char *name)
+{
+    /* Undefined symbols come before the hashed ones, so this touches a page or two. */
+    size_t count = file->gnu_hash.data ? word_at(file->gnu_hash, 1) : symbol_count(file);
+    const Elf64_Sym *symbol;
+    for (size_t index = 1; index < count && (symbol = symbol_at(file, index)); index++)
+        if (symbol->st_shndx == SHN_UNDEF && equal(elf_string(file, symbol->st_name), name))
+            return true;
+    return false;
+}

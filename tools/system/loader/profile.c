@@ -1,0 +1,98 @@
+#include "system/loader/profile.h"
+
+#include "base/child.h"
+#include "base/map.h"
+#include "system/elf/file.h"
+
+#include <unistd.h>
+
+#define MARK "/@cudatrace@"
+
+const char *own_interpreter(void)
+{
+    return elf_open("/proc/self/exe")->interpreter;
+}
+
+/* `check` must not run a program that its target merely names. */
+static bool may_run(const char *interpreter)
+{
+    const struct elf_file *file = elf_open(interpreter);
+    bool own = file->status.st_uid == 0 || file->status.st_uid == geteuid();
+    return file->state == FILE_OK && own && starts_with(file->soname, "ld-linux") &&
+           matches_any(
+               interpreter,
+               "/lib/* /lib64/* /usr/lib/* /usr/lib64/* /nix/store/* /gnu/store/* /cvmfs/*") &&
+           !contains(interpreter, "/../") && !others_can_replace(interpreter);
+}
+
+static string_list search_path_named(const char *log, const char *label)
+{
+    string_list lines = split(log, "\n");
+    EACH (line, lines)
+        if (contains(line, label) && contains(line, "search path="))
+            return split(until(after(line, "search path="), "\t"), ":");
+    return (string_list){0};
+}
+
+/* Every version of the loader prints its search, subdirectories included, for a name that is
+ * absent. */
+static void ask_loader(struct loader_profile *profile, const char *interpreter,
+                       const char *tunables)
+{
+    string_list arguments = split(format("%s\n%s", interpreter, own_executable()), "\n");
+    string_list environment =
+        split("LD_DEBUG=libs LD_TRACE_LOADED_OBJECTS=1 LD_PRELOAD=absent-on-purpose.so "
+              "LD_LIBRARY_PATH=" MARK "/$LIB" MARK "/$PLATFORM" MARK,
+              " ");
+    if (tunables)
+        PUSH(environment, format("GLIBC_TUNABLES=%s", tunables));
+    const char *log = run_child(arguments, environment, NULL, 5).output;
+
+    string_list tried = search_path_named(log, "(LD_LIBRARY_PATH)");
+    EACH (directory, tried) {
+        string_list parts = split(replace_all(directory, MARK, "\n"), "\n");
+        if (parts.count != 4 || !*parts.items[1] || !*parts.items[2])
+            continue;
+        profile->lib = parts.items[1] + 1;
+        profile->platform = parts.items[2] + 1;
+        add_unique(&profile->subdirectories, parts.items[3]);
+    }
+    string_list system = search_path_named(log, "(system search path)");
+    for (size_t i = tried.count; tried.count && i <= system.count; i += tried.count)
+        PUSH(profile->default_directories, system.items[i - 1]);
+    profile->cache_path = until(after(log, "search cache="), "\n");
+}
+
+static const char *newest_glibc_version(const struct elf_file *loader)
+{
+    struct bytes image = loader->image;
+    const char *marker = "release version ";
+    const char *found = image.size ? memmem(image.data, image.size, marker, strlen(marker)) : NULL;
+    if (found && (size_t)(found - image.data) + 32 < image.size)
+        return version_fields(copy_text(found + strlen(marker), 8), 2);
+    return version_fields(after(base_name(real_path(loader->path)), "ld-"), 2);
+}
+
+const struct loader_profile *loader_profile_for(const char *interpreter, const char *tunables)
+{
+    static struct map profiles;
+    interpreter = or_else(interpreter, or_else(own_interpreter(), "/lib64/ld-linux-x86-64.so.2"));
+    const char *key = format("%s %s", interpreter, or_else(tunables, ""));
+    struct loader_profile *profile = map_get(&profiles, key);
+    if (profile)
+        return profile;
+    profile =
+        NEW(struct loader_profile, .glibc_version = newest_glibc_version(elf_open(interpreter)));
+    map_put(&profiles, key, profile);
+    if (!may_run(interpreter))
+        interpreter = own_interpreter();
+    if (interpreter)
+        ask_loader(profile, interpreter, tunables);
+
+    if (!profile->subdirectories.count)
+        PUSH(profile->subdirectories, "");
+    if (!profile->default_directories.count)
+        profile->default_directories = split("/lib64 /usr/lib64 /lib /usr/lib", " ");
+    profile->cache_path = or_else(profile->cache_path, "/etc/ld.so.cache");
+    return profile;
+}

@@ -1,0 +1,171 @@
+#include "system/loader/search.h"
+
+#include "system/loader/cache.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <limits.h>
+
+#define MOST_PLACES 1000000
+
+/* The length of "NAME" or "{NAME}" at `text`, or 0. */
+static size_t token_length(const char *text, const char *name)
+{
+    size_t length = strlen(name);
+    if (*text == '{')
+        return starts_with(text + 1, name) && text[length + 1] == '}' ? length + 2 : 0;
+    return starts_with(text, name) && !isalnum((unsigned char)text[length]) && text[length] != '_'
+               ? length
+               : 0;
+}
+
+const char *expand_tokens(const struct model *model, const struct object *owner, const char *text)
+{
+    if (!strchr(text, '$'))
+        return text;
+    bool origin_allowed = !model->is_secure || owner != model->program;
+    const char *const tokens[][2] = {{"ORIGIN", origin_allowed ? owner->origin : NULL},
+                                     {"LIB", model->profile->lib},
+                                     {"PLATFORM", model->profile->platform}};
+    struct builder expanded = {0};
+    while (*text && expanded.length < PATH_MAX) { /* no longer path can be opened */
+        size_t length = 0;
+        for (size_t i = 0; *text == '$' && !length && i < COUNT(tokens); i++) {
+            length = token_length(text + 1, tokens[i][0]);
+            if (length && !tokens[i][1])
+                return NULL;
+            append(&expanded, length ? tokens[i][1] : "");
+        }
+        append_bytes(&expanded, text, !length);
+        text += length + 1;
+    }
+    return built(&expanded);
+}
+
+struct walk {
+    const struct model *model;
+    const char *name;
+    place_list places;
+    bool stops_at_first, is_over;
+};
+
+static bool is_passed_over(const struct elf_file *file)
+{
+    return file->state != FILE_OK && file->state < FILE_NOT_REGULAR;
+}
+
+static const struct elf_file *add_place(struct walk *walk, const char *rule, int entry,
+                                        const char *path)
+{
+    if (walk->model->places_tried + walk->places.count >= MOST_PLACES)
+        fail("the searches for one process's libraries pass the limit of %d places", MOST_PLACES);
+    path = path ? absolute_path(walk->model->working_directory, path) : NULL;
+    struct elf_file *file = elf_open(or_else(path, ""));
+    PUSH(walk->places, NEW(struct place, rule, entry, path, file));
+    walk->is_over = walk->stops_at_first && !is_passed_over(file);
+    return file;
+}
+
+/* Most directories have none of the processor-specific subdirectories; ask once. */
+static const string_list *subdirectories_in(const struct loader_profile *profile,
+                                            const char *directory)
+{
+    static struct map known;
+    const char *key = format("%p%s", (const void *)profile, directory);
+    string_list *present = map_get(&known, key);
+    if (present)
+        return present;
+    map_put(&known, key, present = NEW(string_list, 0));
+    EACH (subdirectory, profile->subdirectories)
+        if (!*subdirectory || is_directory(format("%s%s", directory, subdirectory)))
+            PUSH(*present, subdirectory);
+    return present;
+}
+
+/* Any error but "absent" and "denied" makes the loader give up the rest of a list, if the directory
+ * exists. It takes that for granted of a relative one. */
+static bool ends_list(const struct elf_file *file, const char *directory, bool is_relative)
+{
+    return file->open_error && file->open_error != ENOENT && file->open_error != EACCES &&
+           (is_relative || is_directory(directory));
+}
+
+static void walk_directories(struct walk *walk, const char *rule, string_list directories,
+                             const struct object *owner)
+{
+    for (size_t i = 0; i < directories.count && !walk->is_over; i++) {
+        const char *directory =
+            owner ? expand_tokens(walk->model, owner, directories.items[i]) : directories.items[i];
+        if (!directory)
+            continue;
+        bool is_relative = *directory != '/';
+        directory = absolute_path(walk->model->working_directory, *directory ? directory : ".");
+        const struct elf_file *last = NULL;
+        const string_list *subdirectories = subdirectories_in(walk->model->profile, directory);
+        EACH (subdirectory, *subdirectories)
+            if (!walk->is_over)
+                last = add_place(walk, rule, (int)i + 1,
+                                 format("%s%s/%s", directory, subdirectory, walk->name));
+        if (walk->stops_at_first && last && ends_list(last, directory, is_relative))
+            return;
+    }
+}
+
+static void walk_list(struct walk *walk, const char *rule, const char *list, const char *separators,
+                      const struct object *owner)
+{
+    if (list && *list && !walk->is_over)
+        walk_directories(walk, rule, split(list, separators), owner);
+}
+
+static void walk_cache(struct walk *walk, bool skips_default_directories)
+{
+    const char *path = ld_cache_find(walk->model->profile, walk->name);
+    EACH (directory, walk->model->profile->default_directories)
+        if (skips_default_directories && is_inside(path, directory))
+            path = NULL;
+    add_place(walk, "cache", 0, path);
+}
+
+static place_list walk_places(const struct model *model, const struct object *by, const char *name,
+                              bool stops_at_first)
+{
+    struct walk walk = {.model = model, .name = name, .stops_at_first = stops_at_first};
+    if (strchr(name, '/')) {
+        add_place(&walk, "path", 0, expand_tokens(model, by, name));
+        return walk.places;
+    }
+    bool met_program = by->file->runpath != NULL;
+    for (const struct object *heir = by; heir && !by->file->runpath; heir = heir->rpath_parent) {
+        walk_list(&walk, "rpath", heir->file->rpath, ":", heir);
+        met_program |= heir == model->program;
+    }
+    if (!met_program)
+        walk_list(&walk, "rpath", model->program->file->rpath, ":", model->program);
+    if (!model->is_secure)
+        walk_list(&walk, "ld_library_path", model->library_path, ":;", model->program);
+    walk_list(&walk, "runpath", by->file->runpath, ":", by);
+    walk_directories(&walk, "framework", model->assumed_directories, NULL);
+    if (!walk.is_over)
+        walk_cache(&walk, by->file->ignores_default_directories);
+    if (!by->file->ignores_default_directories)
+        walk_directories(&walk, "default", model->profile->default_directories, NULL);
+    return walk.places;
+}
+
+place_list search_places(const struct model *model, const struct object *by, const char *name)
+{
+    return walk_places(model, by, name, false);
+}
+
+const struct place *search(const struct model *model, struct edge *edge)
+{
+    edge->tried = walk_places(model, edge->by, or_else(edge->known_as, edge->name), true);
+    const struct place *last = LAST(edge->tried);
+    if (!last || is_passed_over(last->file))
+        return NULL;
+    if (last->file->state == FILE_OK && !last->file->is_program)
+        return last;
+    edge->blocker = last;
+    return NULL;
+}

@@ -1,0 +1,26 @@
+/* Asks questions that only vendor code can answer. That code runs in a child with a time limit,
+ * under the group's own variables; a crash or a hang there is an answer. */
+#ifndef SYSTEM_PROBE_PROBE_H
+#define SYSTEM_PROBE_PROBE_H
+
+#include "model/snapshot.h"
+
+#define PROBE_FLAG "--probe"
+
+/* How long one step may take. CUDATRACE_PROBE_SECONDS overrides it. */
+void probe_set_patience(double seconds);
+
+/* Fills in the versions that the files did not give. */
+void probe_versions(struct process_group *group);
+/* NULL if the driver could not be loaded, or gave no answer. */
+struct driver_answer *probe_driver(const struct process_group *group);
+/* `spares_exclusive_gpus`: the program is still alive, and may hold them. */
+void probe_verify(struct process_group *group, bool spares_exclusive_gpus);
+/* Loads the paths in order; each has "+" before it for RTLD_GLOBAL, or "-". NULL if the last one
+ * loaded, or else why not. */
+const char *probe_load(const struct process_group *group, string_list paths);
+
+/* The child's side. */
+int probe_main(int count, char **arguments);
+
+#endif
