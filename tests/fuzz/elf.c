@@ -36,7 +36,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     printable(format("%s %s %s %s", file->soname, file->rpath, file->runpath, file->interpreter));
     join(file->needed, " ");
     use_symbols(file);
-    elf_device_code(file);
+    elf_device_code(new_root(NULL), file);
     elf_end(file->handle);
     free(image);
     arena_reset();

@@ -1,7 +1,8 @@
-/* What the fuzzers share. Each one resets the arena, so none may reach a static cache. */
+/* What the fuzzers share. Each one resets the arena after every input. */
 #ifndef FUZZ_FUZZER_H
 #define FUZZ_FUZZER_H
 
+#include "base/files.h"
 #include "model/finding.h"
 
 #include <stdint.h>

@@ -13,7 +13,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         trace->first_pid = trace->processes.count ? trace->processes.items[0]->pid : 0;
         EACH (process, trace->processes)
             has_something_to_report(process);
-        const struct snapshot *snapshot = collect_trace(trace, 0);
+        const struct snapshot *snapshot =
+            collect_trace(new_root(NULL), trace, 0, (variable_list){0});
         render(snapshot, diagnose(snapshot));
     }
     arena_reset();

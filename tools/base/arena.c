@@ -98,12 +98,17 @@ void fail_with_status(int status)
     failure_status = status;
 }
 
+void complain(const char *message)
+{
+    progress_end();
+    fprintf(stderr, "cudatrace: %s\n", printable(message));
+}
+
 void fail(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    progress_end();
-    fprintf(stderr, "cudatrace: %s\n", printable(format_list(format, arguments)));
+    complain(format_list(format, arguments));
     va_end(arguments);
     exit(failure_status);
 }

@@ -63,7 +63,9 @@ void *list_grown(void *items, size_t count, size_t *capacity) __attribute__((ret
 void list_sort(void *items, size_t count, int (*compare)(const void *, const void *));
 #define SORT(list, compare) list_sort((list).items, (list).count, compare)
 
-/* Prints "cudatrace: MESSAGE" and exits with status 2: bad usage or unreadable input. */
+/* Prints "cudatrace: MESSAGE". */
+void complain(const char *message);
+/* Complains, and exits with status 2: bad usage or unreadable input. */
 _Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Once a traced program has run, its status is ours, whatever goes wrong in reporting on it. */
 void fail_with_status(int status);

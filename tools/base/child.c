@@ -1,9 +1,8 @@
 #include "base/child.h"
 
-#include "base/files.h"
-
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -23,7 +22,9 @@ double monotonic_seconds(void)
 
 const char *own_executable(void)
 {
-    return or_else(link_target("/proc/self/exe"), "cudatrace");
+    char path[PATH_MAX];
+    ssize_t length = readlink("/proc/self/exe", path, sizeof path);
+    return length > 0 ? copy_text(path, (size_t)length) : "cudatrace";
 }
 
 string_list environment_without(const char *patterns)

@@ -2,6 +2,7 @@
 
 #include "bundle/redact.h"
 #include "bundle/scrub.h"
+#include "system/root.h"
 #include "trace/store.h"
 
 #include <ctype.h>
@@ -68,14 +69,14 @@ static void add_home(struct identity *identity, const char *home)
     if (!starts_with(home, "/") || matches_any(collapse_path(home), SYSTEM_DIRECTORIES))
         return;
     add_unique(&identity->homes, collapse_path(home));
-    add_unique(&identity->homes, real_path(home));
+    add_unique(&identity->homes, real_path(&this_machine, home));
     add_user(identity, base_name(collapse_path(home)));
 }
 
 /* Not getpwuid: it would load name-service libraries through the user's broken path. */
 static void add_account(struct identity *identity)
 {
-    string_list lines = split(read_text("/etc/passwd"), "\n");
+    string_list lines = split(read_text(&this_machine, "/etc/passwd"), "\n");
     EACH (line, lines) {
         string_list fields = split(line, ":");
         if (fields.count > 5 && equal(fields.items[2], format("%u", getuid()))) {

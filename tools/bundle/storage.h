@@ -2,6 +2,7 @@
 #ifndef BUNDLE_STORAGE_H
 #define BUNDLE_STORAGE_H
 
+#include "base/files.h"
 #include "base/map.h"
 #include "model/schema.h"
 

@@ -3,7 +3,6 @@
 #include "cli/inputs.h"
 #include "cli/output.h"
 #include "collect/collect.h"
-#include "diagnose/diagnose.h"
 #include "system/probe/probe.h"
 #include "trace/store.h"
 
@@ -36,7 +35,7 @@ static bool has_reporting_ancestor(const struct trace *trace, long pid)
     return false;
 }
 
-static bool covers_trace(const struct trace *trace, long pid)
+static bool covers_trace(struct trace *trace, long pid)
 {
     EACH (process, trace->processes)
         if (has_something_to_report(process) && !descends_from(trace, process, pid))
@@ -51,8 +50,12 @@ int report_at_exit(const char *trace_path, long pid, bool prints)
     struct trace *trace = trace_read(trace_path);
     if (has_reporting_ancestor(trace, pid))
         return 0;
-    struct reading reading = {PROOF_RESOLVED, verification_is_requested(), true};
-    struct snapshot *snapshot = fresh_snapshot(trace, prints ? pid : 0, reading);
+    struct pipeline pipeline = new_pipeline(PROOF_RESOLVED);
+    pipeline.is_at_exit = true;
+    pipeline.outer_variables = own_variables();
+    struct pipeline requested = pipeline;
+    requested.verifies = verification_is_requested();
+    struct snapshot *snapshot = snapshot_of_run(requested, trace, prints ? pid : 0);
     bool is_whole = !prints || covers_trace(trace, pid);
     if (is_whole)
         save_beside(snapshot, trace_path);
@@ -63,15 +66,13 @@ int report_at_exit(const char *trace_path, long pid, bool prints)
         string_list files =
             pid == trace->first_pid ? store_run_files(trace_path) : (string_list){0};
         if (files.count > 1)
-            snapshot = snapshot_of_inputs(files, (struct reading){.deepest = PROOF_RESOLVED});
+            snapshot = snapshot_of_inputs(pipeline, files);
         fputc('\n', stderr);
-        write_report(&(struct options){0}, report_of(snapshot, diagnose(snapshot)), stderr);
+        write_report(&(struct options){0}, report_on(snapshot), stderr);
     }
     /* A rank is one of several in its host's trace, and no other host can read these files. */
     if (!is_whole && is_rank)
-        save_beside(
-            fresh_snapshot(trace_read(trace_path), 0, (struct reading){.deepest = PROOF_RESOLVED}),
-            trace_path);
+        save_beside(snapshot_of_run(pipeline, trace_read(trace_path), 0), trace_path);
     store_prune(directory_of(trace_path));
     return 0;
 }

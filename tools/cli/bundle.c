@@ -95,12 +95,11 @@ int bundle_command(const struct options *options)
 {
     check_output(options);
     const char *log = options->log ? read_log(options->log) : NULL;
-    struct snapshot *snapshot =
-        snapshot_of_inputs(options->operands, (struct reading){.deepest = PROOF_RESOLVED});
+    struct snapshot *snapshot = snapshot_of_inputs(new_pipeline(PROOF_RESOLVED), options->operands);
     snapshot->log = or_else(log, snapshot->log);
     struct redaction sent = options->keeps_names ? (struct redaction){.snapshot = snapshot}
                                                  : redact(snapshot, conclusions_of);
-    const struct report *report = report_of(sent.snapshot, diagnose(sent.snapshot));
+    const struct report *report = report_on(sent.snapshot);
     bool is_json = !options->has_format || options->format == FORMAT_JSON;
     if (!(is_json ? write_bundle(options, report) : write_report(options, report, stdout)))
         return 2;

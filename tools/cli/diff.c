@@ -2,15 +2,13 @@
 
 #include "cli/inputs.h"
 #include "cli/output.h"
-#include "diagnose/diagnose.h"
 
 static const struct report *report_for(const char *path)
 {
     string_list paths = {0};
     PUSH(paths, path);
-    const struct snapshot *snapshot =
-        snapshot_of_inputs(paths, (struct reading){.deepest = PROOF_RESOLVED});
-    return report_of(snapshot, diagnose(snapshot));
+    const struct snapshot *snapshot = snapshot_of_inputs(new_pipeline(PROOF_RESOLVED), paths);
+    return report_on(snapshot);
 }
 
 int diff_command(const struct options *options)

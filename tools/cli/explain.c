@@ -2,6 +2,7 @@
 
 #include "cli/output.h"
 #include "knowledge/causes.h"
+#include "system/root.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -37,7 +38,7 @@ static struct bytes read_log(const char *path)
     bool is_stdin = !path || equal(path, "-");
     if (is_stdin && isatty(STDIN_FILENO))
         fputs("cudatrace: paste the log, then press Ctrl-D\n", stderr);
-    if (!is_stdin && !path_exists(path) && !strpbrk(path, "./"))
+    if (!is_stdin && !path_exists(&this_machine, path) && !strpbrk(path, "./"))
         fail("'%s' is neither a file nor a code%s", path, suggestion(path, cause_codes()));
     /* A pipe with no writer reads as empty, and is not waited for. */
     int descriptor = is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);

@@ -4,6 +4,7 @@
 #include "cli/output.h"
 #include "diagnose/diagnose.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct repair {
@@ -118,9 +119,9 @@ int fix_command(const struct options *options)
     finding_list findings;
     for (long round = 1;; round++) {
         struct launch request = {options->operands, repair.changes,
-                                 options->format != FORMAT_TEXT && !options->output};
-        result = launch(request,
-                        (struct reading){PROOF_LOADED, .verifies = verification_is_requested()});
+                                 options->format != FORMAT_TEXT && !options->output,
+                                 verification_is_requested()};
+        result = launch(request);
         if (!result.snapshot)
             return pass_on_ending(result.ending);
         findings = diagnose(result.snapshot);

@@ -2,6 +2,8 @@
 
 #include "base/child.h"
 #include "bundle/storage.h"
+#include "collect/collect.h"
+#include "system/elf/file.h"
 #include "trace/store.h"
 
 #include <cudatrace/trace.h>
@@ -22,9 +24,9 @@ const char *shim_path(void)
                                          "../lib64/libcudatrace.so",
                                          "../lib/*-linux-gnu/libcudatrace.so"};
     EACH_ROW (place, places) {
-        string_list found = find_paths(directory_of(own_executable()), *place);
-        if (found.count && real_path(found.items[0]))
-            return real_path(found.items[0]);
+        string_list found = find_paths(&this_machine, directory_of(own_executable()), *place);
+        if (found.count && real_path(&this_machine, found.items[0]))
+            return real_path(&this_machine, found.items[0]);
     }
     fail("libcudatrace.so is neither beside %s nor in ../lib; install cudatrace again",
          own_executable());
@@ -37,7 +39,8 @@ static const char *preloadable_shim(const char *directory)
                *link = format("%s/libcudatrace.so.%lx", directory, hash_string(0, shim));
     if (!strpbrk(shim, " :"))
         return shim;
-    if (strpbrk(link, " :") || (symlink(shim, link) != 0 && !equal(link_target(link), shim)))
+    if (strpbrk(link, " :") ||
+        (symlink(shim, link) != 0 && !equal(link_target(&this_machine, link), shim)))
         fail("LD_PRELOAD cannot name %s, which has a space or a colon; install cudatrace elsewhere",
              shim);
     return link;
@@ -131,9 +134,10 @@ static _Noreturn void become_program(const struct plan *plan, int error_pipe)
     memcpy(arguments, command.items, command.count * sizeof *arguments);
     prepare_environment(plan);
     /* execvp would hand an ELF file for another machine to sh, as a script. */
-    const char *path =
-        strchr(arguments[0], '/') ? arguments[0] : find_on_path(arguments[0], getenv("PATH"), NULL);
-    if (path && elf_open(path)->state == FILE_WRONG_MACHINE)
+    const char *path = strchr(arguments[0], '/')
+                           ? arguments[0]
+                           : find_on_path(&this_machine, arguments[0], getenv("PATH"), NULL);
+    if (path && elf_open(new_root(NULL), path)->state == FILE_WRONG_MACHINE)
         execv(path, arguments);
     else
         execvp(arguments[0], arguments);
@@ -161,8 +165,10 @@ static int wait_and_forward(pid_t child, const sigset_t *watched, bool *was_inte
 
 static void explain_start_failure(const char *program, int error)
 {
-    const char *path = strchr(program, '/') ? program : find_on_path(program, getenv("PATH"), NULL);
-    const struct elf_file *file = path && path_exists(path) ? elf_open(path) : NULL;
+    const char *path =
+        strchr(program, '/') ? program : find_on_path(&this_machine, program, getenv("PATH"), NULL);
+    const struct elf_file *file =
+        path && path_exists(&this_machine, path) ? elf_open(new_root(NULL), path) : NULL;
     const char *reason = strerror(error);
     if (file && error == ENOENT)
         reason = format("its interpreter %s is missing",
@@ -206,7 +212,7 @@ static pid_t run_to_end(const struct plan *plan, struct launched *result, int *s
     return child;
 }
 
-struct launched launch(struct launch request, struct reading reading)
+struct launched launch(struct launch request)
 {
     struct timeval now;
     gettimeofday(&now, NULL);
@@ -238,13 +244,16 @@ struct launched launch(struct launch request, struct reading reading)
     }
     fail_with_status(result.ending.kind == ENDING_SIGNAL ? 128 + (int)result.ending.number
                                                          : (int)result.ending.number);
-    elf_forget_all(); /* the program, or an earlier round, may have changed any file */
+    /* A new one, since the program, or an earlier round, may have changed any file. */
+    struct pipeline pipeline = new_pipeline(PROOF_LOADED);
+    pipeline.verifies = request.verifies;
+    pipeline.outer_variables = own_variables();
     result.trace_path = path;
-    result.snapshot = fresh_snapshot(trace_read(path), 0, reading);
+    result.snapshot = snapshot_of_run(pipeline, trace_read(path), 0);
     save_beside(result.snapshot, path);
     string_list files = store_run_files(path);
     if (files.count > 1) /* a launcher spread the run over several hosts */
-        result.snapshot = snapshot_of_inputs(files, (struct reading){.deepest = reading.deepest});
+        result.snapshot = snapshot_of_inputs(new_pipeline(PROOF_LOADED), files);
     store_prune(plan.directory);
     return result;
 }

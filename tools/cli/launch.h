@@ -7,7 +7,7 @@
 struct launch {
     string_list command;
     variable_list changes; /* to our own environment */
-    bool keeps_stderr_clean;
+    bool keeps_stderr_clean, verifies;
 };
 
 struct launched {
@@ -19,7 +19,7 @@ struct launched {
 
 /* Beside the command, or in the lib directory beside its bin. */
 const char *shim_path(void) NONNULL_RESULT;
-struct launched launch(struct launch request, struct reading reading);
+struct launched launch(struct launch request);
 /* Ends this process as the program ended, by the same signal if need be. */
 int pass_on_ending(struct ending ending);
 

@@ -1,6 +1,7 @@
 #include "cli/launch.h"
 #include "cli/options.h"
 #include "system/probe/probe.h"
+#include "system/root.h"
 
 #include <stdlib.h>
 
@@ -67,7 +68,7 @@ static _Noreturn void refuse(const char *word)
     const char *guess = suggestion(word, known);
     if (*word == '-')
         fail("there is no option '%s'%s", word, *guess ? guess : "; see cudatrace --help");
-    bool is_program = strchr(word, '/') || find_on_path(word, getenv("PATH"), NULL);
+    bool is_program = strchr(word, '/') || find_on_path(&this_machine, word, getenv("PATH"), NULL);
     fail("there is no command '%s'%s", word,
          *guess && !is_program
              ? guess

@@ -1,7 +1,7 @@
 #include "cli/output.h"
 
 #include "base/progress.h"
-#include "diagnose/diagnose.h"
+#include "cli/pipeline.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -17,13 +17,15 @@ void check_output(const struct options *options)
     if (!has_output_file(options))
         return;
     EACH (operand, options->operands)
-        if (same_file(operand, options->output) && !starts_with(options->output, "/dev/"))
+        if (same_file(&this_machine, operand, options->output) &&
+            !starts_with(options->output, "/dev/"))
             fail("--output %s would overwrite an input", options->output);
-    if (same_file(options->log, options->output))
+    if (same_file(&this_machine, options->log, options->output))
         fail("--output %s would overwrite the log", options->output);
-    if (is_directory(options->output))
+    if (is_directory(&this_machine, options->output))
         fail("cannot write %s: it is a folder", options->output);
-    if (access(path_exists(options->output) ? options->output : directory_of(options->output),
+    if (access(path_exists(&this_machine, options->output) ? options->output
+                                                           : directory_of(options->output),
                W_OK) != 0)
         fail("cannot write %s: %s", options->output, strerror(errno));
 }
@@ -77,10 +79,8 @@ bool write_report(const struct options *options, const struct report *report, FI
 
 int conclude(const struct options *options, const struct snapshot *snapshot)
 {
-    if (files_shrank())
-        fail(
-            "a file was cut short while it was being read; try again once it has stopped changing");
-    const struct report *report = report_of(snapshot, diagnose(snapshot));
+
+    const struct report *report = report_on(snapshot);
     if (!write_report(options, report, stdout))
         return 2;
     return worst_severity(report->findings) == SEVERITY_ERROR || !verification_passed(snapshot);

@@ -4,6 +4,5 @@
 int report_command(const struct options *options)
 {
     check_output(options);
-    return conclude(
-        options, snapshot_of_inputs(options->operands, (struct reading){.deepest = PROOF_LOADED}));
+    return conclude(options, snapshot_of_inputs(new_pipeline(PROOF_LOADED), options->operands));
 }

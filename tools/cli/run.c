@@ -1,21 +1,17 @@
 #include "cli/launch.h"
 #include "cli/output.h"
-#include "diagnose/diagnose.h"
 
 int run_command(const struct options *options)
 {
     if (!options->operands.count)
         fail("run needs a program: cudatrace run -- PROGRAM [ARGUMENTS]");
     check_output(options);
-    struct launch request = {options->operands,
-                             .keeps_stderr_clean =
-                                 options->format != FORMAT_TEXT && !options->output};
-    struct launched result =
-        launch(request, (struct reading){PROOF_LOADED, .verifies = options->verify ||
-                                                                   verification_is_requested()});
+    struct launched result = launch((struct launch){
+        options->operands, .keeps_stderr_clean = options->format != FORMAT_TEXT && !options->output,
+        .verifies = options->verify || verification_is_requested()});
     bool is_clean = false;
     if (result.snapshot) {
-        const struct report *report = report_of(result.snapshot, diagnose(result.snapshot));
+        const struct report *report = report_on(result.snapshot);
         write_report(options, report, stderr);
         is_clean = worst_severity(report->findings) < SEVERITY_WARNING;
     }

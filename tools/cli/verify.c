@@ -1,29 +1,19 @@
 #include "cli/inputs.h"
 #include "cli/output.h"
-#include "collect/collect.h"
-#include "remedy/prove.h"
-#include "system/machine.h"
-#include "system/probe/probe.h"
+#include "system/elf/file.h"
 
-static bool names_trace(const char *path)
+static bool names_trace(struct root *root, const char *path)
 {
-    struct bytes image = elf_open(path)->image;
-    return is_directory(path) || (image.size && *image.data == '{');
+    struct bytes image = elf_open(root, path)->image;
+    return is_directory(root, path) || (image.size && *image.data == '{');
 }
 
 int verify_command(const struct options *options)
 {
     check_output(options);
-    if (options->operands.count && names_trace(options->operands.items[0]))
-        return conclude(options,
-                        snapshot_of_inputs(options->operands,
-                                           (struct reading){PROOF_LOADED, .verifies = true}));
-    struct snapshot *snapshot = NEW(struct snapshot, .source = SOURCE_MACHINE);
-    struct process_group *group = collect_libraries(snapshot, options->operands);
-    probe_versions(group);
-    probe_verify(group, false);
-    if (group->driver && group->driver->status)
-        try_devices(group->machine);
-    prove(snapshot, PROOF_LOADED);
-    return conclude(options, snapshot);
+    struct pipeline pipeline = new_pipeline(PROOF_LOADED);
+    pipeline.verifies = true;
+    if (options->operands.count && names_trace(pipeline.root, options->operands.items[0]))
+        return conclude(options, snapshot_of_inputs(pipeline, options->operands));
+    return conclude(options, snapshot_of_machine(pipeline, options->operands, 0));
 }

@@ -1,11 +1,14 @@
 /* What every kind of collection shares. */
 #include "collect/collect.h"
 
+#include "collect/replay.h"
 #include "system/describe.h"
 #include "system/loader/profile.h"
 #include "system/machine.h"
 #include "system/packages.h"
 #include "system/python.h"
+
+#include "trace/store.h"
 
 #include <cudatrace/trace.h>
 #include <stdlib.h>
@@ -28,24 +31,34 @@ variable_list without_shim(variable_list variables)
     return others;
 }
 
-bool runs_in_secure_mode(const char *program)
+bool runs_in_secure_mode(struct root *root, const char *program)
 {
     struct stat status;
     struct statvfs mount;
-    if (stat(program, &status) != 0 ||
-        (statvfs(program, &mount) == 0 && (mount.f_flag & ST_NOSUID)))
+    if (stat(host_path(root, program), &status) != 0 ||
+        (statvfs(host_path(root, program), &mount) == 0 && (mount.f_flag & ST_NOSUID)))
         return false;
     return ((status.st_mode & S_ISUID) && status.st_uid != getuid()) ||
            ((status.st_mode & S_ISGID) && (status.st_mode & S_IXGRP) &&
             status.st_gid != getgid()) ||
-           (getuid() != 0 && getxattr(program, "security.capability", NULL, 0) > 0);
+           (getuid() != 0 &&
+            getxattr(host_path(root, program), "security.capability", NULL, 0) > 0);
 }
 
-struct process_group *group_in_own_environment(const char *program)
+variable_list own_variables(void)
+{
+    variable_list variables = {0};
+    for (char **entry = environ; *entry; entry++)
+        PUSH(variables, NEW(struct variable, until(*entry, "="), after(*entry, "=")));
+    return variables;
+}
+
+struct process_group *group_in_own_environment(struct root *root, const char *program)
 {
     struct process_group *group =
         NEW(struct process_group, .program = program, .directory = working_directory(),
-            .is_first = true, .is_secure = runs_in_secure_mode(program));
+            .outer_variables = own_variables(), .is_first = true,
+            .is_secure = runs_in_secure_mode(root, program));
     for (const char *name = TRACE_VARIABLES; *name; name = trace_next_name(name))
         if (getenv(name))
             PUSH(group->variables, NEW(struct variable, name, getenv(name)));
@@ -53,21 +66,21 @@ struct process_group *group_in_own_environment(const char *program)
     return group;
 }
 
-static void add_listed_as(struct process_group *group, const struct package_index *index,
-                          const char *name)
+static void add_listed_as(struct root *root, struct process_group *group,
+                          const struct package_index *index, const char *name)
 {
     EACH (listed, index->libraries) {
-        if (!equal(base_name(listed->path), name) || path_exists(listed->path))
+        if (!equal(base_name(listed->path), name) || path_exists(root, listed->path))
             continue;
         EACH (known, group->packaged)
             if (equal(known->path, listed->path))
                 return;
-        PUSH(group->packaged, describe_library(name, listed->path));
+        PUSH(group->packaged, describe_library(root, name, listed->path));
     }
 }
 
 /* A missing library may be one that a package still lists. */
-static void find_vanished_files(struct process_group *group)
+static void find_vanished_files(struct root *root, struct process_group *group)
 {
     EACH (fault, group->faults) {
         if (fault->kind != FAULT_NOT_FOUND)
@@ -75,11 +88,11 @@ static void find_vanished_files(struct process_group *group)
         const char *name = base_name(fault->name),
                    *owner = strchr(fault->name, '/') ? fault->name : fault->requester->path;
         if (site_packages_of(owner))
-            add_listed_as(group, pip_index(site_packages_of(owner)), name);
-        if (conda_prefix_of(owner))
-            add_listed_as(group, conda_index(conda_prefix_of(owner)), name);
+            add_listed_as(root, group, pip_index(root, site_packages_of(owner)), name);
+        if (conda_prefix_of(root, owner))
+            add_listed_as(root, group, conda_index(root, conda_prefix_of(root, owner)), name);
         for (size_t i = 0; group->python && i < group->python->sites.count; i++)
-            add_listed_as(group, pip_index(group->python->sites.items[i]), name);
+            add_listed_as(root, group, pip_index(root, group->python->sites.items[i]), name);
     }
 }
 
@@ -89,14 +102,17 @@ static void add_all(library_list *all, library_list more)
         PUSH(*all, library);
 }
 
-void finish_group(struct process_group *group)
+void finish_group(struct root *root, struct process_group *group)
 {
-    if (!group->machine)
-        group->machine =
-            describe_machine(loader_profile_for(elf_open(group->program)->interpreter,
-                                                variable_of(group->variables, "GLIBC_TUNABLES"))
-                                 ->glibc_version);
-    find_vanished_files(group);
+    if (!group->machine) {
+        group->machine = describe_machine(
+            root, loader_profile_for(root, elf_open(root, group->program)->interpreter,
+                                     variable_of(group->variables, "GLIBC_TUNABLES"))
+                      ->glibc_version);
+        group->machine->link_root =
+            store_directory() ? path_join(store_directory(), "links") : NULL;
+    }
+    find_vanished_files(root, group);
     library_list others = {0};
     EACH (library, group->libraries)
         add_all(&others, library->rivals);
@@ -110,8 +126,25 @@ void finish_group(struct process_group *group)
     add_all(&others, group->drivers);
     add_all(&others, group->tools);
     add_all(&others, group->packaged);
-    identify_libraries(group->libraries, true);
-    identify_libraries(others, false);
+    identify_libraries(root, group->libraries, true);
+    identify_libraries(root, others, false);
     if (group->python && !group->python->frameworks.count)
-        find_frameworks(group);
+        find_frameworks(root, group);
+}
+
+void add_open(request_list *script, const char *name, int flags)
+{
+    PUSH(*script, NEW(struct request, REQUEST_DLOPEN, .name = name, .number = flags));
+}
+
+const char *add_modelled_group(struct root *root, struct snapshot *snapshot,
+                               struct process_group *group, request_list script)
+{
+    replay(root, group, script, (struct replay_options){.mode = REPLAY_CHECK});
+    group->machine = snapshot->groups.count ? snapshot->groups.items[0]->machine : NULL;
+    finish_group(root, group);
+    const char *trouble = take_trouble(root);
+    if (!trouble)
+        PUSH(snapshot->groups, group);
+    return trouble;
 }

@@ -1,25 +1,34 @@
-/* Reads the machine into a snapshot. */
+/* Reads a source into a snapshot. Collection stores what it finds, and judges none of it. */
 #ifndef COLLECT_COLLECT_H
 #define COLLECT_COLLECT_H
 
+#include "system/root.h"
 #include "trace/reader.h"
 
 /* With `root_pid`, only that process and its descendants, and its ending stands for the run's.
  * On another host than the trace's own, nothing is read but the trace. */
-struct snapshot *collect_trace(struct trace *trace, long root_pid) NONNULL_RESULT;
-bool descends_from(const struct trace *trace, const struct traced_process *process, long root_pid);
+struct snapshot *collect_trace(struct root *root, struct trace *trace, long root_pid,
+                               variable_list outer_variables) NONNULL_RESULT;
 
-/* The rest add a group for our own environment, and load nothing. */
-void collect_file(struct snapshot *snapshot, const char *path);
-void collect_environment(struct snapshot *snapshot, const char *directory);
+/* These add process groups with our own variables, and load nothing. Each returns NULL, or why it
+ * added none. */
+const char *collect_file(struct root *root, struct snapshot *snapshot, const char *path);
+const char *collect_environment(struct root *root, struct snapshot *snapshot,
+                                const char *directory);
 /* As if a program opened these libraries; without any, those that the loader would pick. */
-struct process_group *collect_libraries(struct snapshot *snapshot,
-                                        string_list paths) NONNULL_RESULT;
+const char *collect_libraries(struct root *root, struct snapshot *snapshot, string_list paths);
 
-/* For the collectors: a group with our own variables, and what follows a replay. */
-struct process_group *group_in_own_environment(const char *program) NONNULL_RESULT;
+/* For the collectors. */
+variable_list own_variables(void);
+struct process_group *group_in_own_environment(struct root *root,
+                                               const char *program) NONNULL_RESULT;
 variable_list without_shim(variable_list variables);
-bool runs_in_secure_mode(const char *program);
-void finish_group(struct process_group *group);
+bool runs_in_secure_mode(struct root *root, const char *program);
+void add_open(request_list *script, const char *name, int flags);
+/* Makes the script's loads in the model. Returns NULL, or why the group was not added. */
+const char *add_modelled_group(struct root *root, struct snapshot *snapshot,
+                               struct process_group *group, request_list script);
+/* Adds the machine, owners, versions and frameworks, after a replay. */
+void finish_group(struct root *root, struct process_group *group);
 
 #endif

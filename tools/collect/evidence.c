@@ -12,20 +12,20 @@
 #define MOST_SYMBOLS_TRACED 12
 #define MOST_FAULTS 2000
 
-struct library *describe_object(const struct object *object)
+struct library *describe_object(struct root *root, const struct object *object)
 {
-    struct library *library = describe_library(object->name, object->path);
+    struct library *library = describe_library(root, object->name, object->path);
     library->rule = object->found_at->rule;
     library->entry = object->found_at->entry;
     library->needed_by = object->needed_by ? object->needed_by->path : NULL;
     return library;
 }
 
-step_list steps_of(const struct edge *edge)
+step_list steps_of(struct root *root, const struct edge *edge)
 {
     step_list steps = {0};
     EACH (place, edge->tried)
-        PUSH(steps, NEW(struct step, place->rule, place->path ? tidy_path(place->path) : NULL,
+        PUSH(steps, NEW(struct step, place->rule, place->path ? tidy_path(root, place->path) : NULL,
                         place->entry, place->file->state));
     return steps;
 }
@@ -40,14 +40,15 @@ directory_list directories_for(struct evidence *evidence, const struct object *b
 }
 
 /* True if the file has what `by` asks of that library, and all that the present copy gives it. */
-static bool serves(const struct elf_file *file, const struct object *by, const struct fault *fault)
+static bool serves(struct root *root, const struct elf_file *file, const struct object *by,
+                   const struct fault *fault)
 {
     EACH (need, by->file->version_needs)
         if (!need->weak && equal(need->provider, fault->name) && !elf_has_version(file, need->name))
             return false;
     if (fault->symbol && !elf_find_named(file, fault->symbol, fault->version))
         return false;
-    const struct elf_file *present = fault->found ? elf_open(fault->found->path) : NULL;
+    const struct elf_file *present = fault->found ? elf_open(root, fault->found->path) : NULL;
     const struct import_list *imports = elf_imports(by->file);
     for (const struct import *import = imports->items; import < imports->items + imports->count;
          import++) {
@@ -68,9 +69,9 @@ static void add_copies(struct evidence *evidence, struct fault *fault, const str
     library_list candidates = {0};
     bool has_good_copy = false;
     EACH (copy, copies) {
-        const struct elf_file *file = elf_open(copy->path);
+        const struct elf_file *file = elf_open(evidence->model->root, copy->path);
         if (fault->found && !fault->provider_is_out_of_scope &&
-            file == elf_open(fault->found->path))
+            file == elf_open(evidence->model->root, fault->found->path))
             continue;
         /* A link by another major's name is the classic wrong fix; it must not count as a copy. */
         bool is_what_it_says = !file->soname || !library_suffix(name) ||
@@ -80,7 +81,7 @@ static void add_copies(struct evidence *evidence, struct fault *fault, const str
             equal(copy->name, name) || equal(file->soname, name) || !library_suffix(name);
         bool is_candidate = file->state == FILE_OK && !file->is_program && !copy->is_stub &&
                             is_named_so && is_what_it_says;
-        copy->would_do = is_candidate && serves(file, by, fault);
+        copy->would_do = is_candidate && serves(evidence->model->root, file, by, fault);
         has_good_copy |= copy->would_do;
         if (is_candidate)
             PUSH(candidates, copy);
@@ -91,10 +92,10 @@ static void add_copies(struct evidence *evidence, struct fault *fault, const str
         copy->would_do |= !has_good_copy && fault->kind == FAULT_NOT_FOUND;
 }
 
-static bool is_in_any(directory_list directories, const char *name)
+static bool is_in_any(struct root *root, directory_list directories, const char *name)
 {
     EACH (directory, directories)
-        if (elf_open(path_join(directory->path, name))->state == FILE_OK)
+        if (elf_open(root, path_join(directory->path, name))->state == FILE_OK)
             return true;
     return false;
 }
@@ -103,19 +104,20 @@ static bool is_in_any(directory_list directories, const char *name)
 static void add_missing_in_package(struct evidence *evidence, struct fault *fault,
                                    const struct object *by)
 {
-    const struct listed_file *own = listings_of(by->path);
+    const struct listed_file *own = listings_of(evidence->model->root, by->path);
     if (!own || fault->kind != FAULT_NOT_FOUND || !cuda_releases_of(fault->name).first)
         return;
     const struct package *package = own->package;
-    const struct package_index *index =
-        equal(package->manager, "conda") ? conda_index(package->root) : pip_index(package->root);
+    const struct package_index *index = equal(package->manager, "conda")
+                                            ? conda_index(evidence->model->root, package->root)
+                                            : pip_index(evidence->model->root, package->root);
     EACH (listed, index->libraries) {
         string_list needs = equal(listed->package->name, package->name)
-                                ? elf_open(listed->path)->needed
+                                ? elf_open(evidence->model->root, listed->path)->needed
                                 : (string_list){0};
         EACH (name, needs)
             if (cuda_releases_of(name).first && !has_string(fault->also_missing, name) &&
-                !is_in_any(directories_for(evidence, by), name))
+                !is_in_any(evidence->model->root, directories_for(evidence, by), name))
                 PUSH(fault->also_missing, name);
     }
 }
@@ -135,9 +137,10 @@ static bool uses_cuda(const struct load *load)
     return false;
 }
 
-static struct library *describe_place(const struct place *place, const char *name)
+static struct library *describe_place(struct root *root, const struct place *place,
+                                      const char *name)
 {
-    struct library *library = describe_library(name, tidy_path(place->path));
+    struct library *library = describe_library(root, name, tidy_path(root, place->path));
     library->rule = place->rule;
     library->entry = place->entry;
     if (library->state == FILE_OK && place->file->is_program) {
@@ -159,8 +162,8 @@ static void look_behind_interposer(const struct evidence *evidence, struct fault
             search(evidence->model, &(struct edge){.name = fault->name, .by = object});
         if (place && !object->is_gone) {
             fault->kind = FAULT_REFUSED;
-            fault->requester = describe_object(object);
-            fault->found = describe_place(place, fault->name);
+            fault->requester = describe_object(evidence->model->root, object);
+            fault->found = describe_place(evidence->model->root, place, fault->name);
             return;
         }
     }
@@ -173,16 +176,16 @@ static void describe_missing(struct evidence *evidence, struct fault *fault,
     fault->kind = edge->blocker ? FAULT_BAD_FILE : FAULT_NOT_FOUND;
     fault->name = edge->name;
     fault->is_direct = edge->is_direct;
-    fault->steps = steps_of(edge);
+    fault->steps = steps_of(evidence->model->root, edge);
     const struct place *telling = edge->blocker;
     EACH (place, edge->tried) {
         /* A closed directory denies every name, so a file that is known to be there says more. */
         bool says_more = !telling || (!edge->blocker && telling->file->state == FILE_DENIED &&
-                                      !path_exists(telling->path));
+                                      !path_exists(evidence->model->root, telling->path));
         if (place->file->state != FILE_MISSING && says_more)
             telling = place;
     }
-    fault->found = telling ? describe_place(telling, edge->name) : NULL;
+    fault->found = telling ? describe_place(evidence->model->root, telling, edge->name) : NULL;
     look_behind_interposer(evidence, fault, problem->by);
 }
 
@@ -230,7 +233,7 @@ void add_faults(struct evidence *evidence, const struct load *load, long index, 
         }
         struct fault *fault = NEW(struct fault, .request_index = index, .is_lazy = problem->is_lazy,
                                   .version = problem->version, .is_in_cuda_user = is_cuda_user,
-                                  .requester = describe_object(problem->by));
+                                  .requester = describe_object(evidence->model->root, problem->by));
         if (problem->kind == PROBLEM_NO_LIBRARY) {
             describe_missing(evidence, fault, problem);
         } else {
@@ -239,7 +242,7 @@ void add_faults(struct evidence *evidence, const struct load *load, long index, 
             find_provider(evidence, fault, problem);
             EACH (edge, problem->by->needs)
                 if (edge->to && !fault->name)
-                    PUSH(fault->dependencies, describe_object(edge->to));
+                    PUSH(fault->dependencies, describe_object(evidence->model->root, edge->to));
         }
         if (!(last = twin_of(group, first, fault))) {
             last = PUSH(group->faults, fault);
@@ -265,17 +268,19 @@ void add_refusal(struct evidence *evidence, const struct load *load, long index,
     struct fault *fault =
         NEW(struct fault, FAULT_REFUSED, index, subject ? base_name(subject->name) : direct->name,
             .is_direct = subject == load->target, .is_in_cuda_user = uses_cuda(load),
-            .steps = steps_of(direct));
+            .steps = steps_of(evidence->model->root, direct));
     fault->requester = describe_object(
+        evidence->model->root,
         subject && !fault->is_direct && subject->needed_by ? subject->needed_by : direct->by);
-    fault->found = subject ? describe_object(subject) : NULL;
+    fault->found = subject ? describe_object(evidence->model->root, subject) : NULL;
     /* The loader names the file that it was asked for, even when one of its needs is to blame. */
     EACH (object, load->added)
         if (contains(error, "executable stack") && object->file->has_executable_stack &&
             !(fault->found && fault->found->has_executable_stack))
-            fault->found = describe_object(object);
+            fault->found = describe_object(evidence->model->root, object);
     if (fault->found)
-        fault->found->is_replaceable = others_can_replace(fault->found->path);
+        fault->found->is_replaceable =
+            others_can_replace(evidence->model->root, fault->found->path);
     PUSH(evidence->group->faults, fault);
 }
 
@@ -297,16 +302,17 @@ bool add_unmappable(struct evidence *evidence, const struct load *load)
             continue;
         if (!largest || mapped_size(object->file) > mapped_size(largest->file))
             largest = object;
-        if (!refused && is_on_noexec_mount(object->path))
+        if (!refused && is_on_noexec_mount(evidence->model->root, object->path))
             refused = object;
     }
     if (!refused && limit && total > limit)
         refused = largest;
     if (refused)
-        PUSH(evidence->group->faults, NEW(struct fault, FAULT_REFUSED, 0, base_name(refused->name),
-                                          .is_in_cuda_user = uses_cuda(load),
-                                          .requester = describe_object(refused->needed_by),
-                                          .found = describe_object(refused)));
+        PUSH(evidence->group->faults,
+             NEW(struct fault, FAULT_REFUSED, 0, base_name(refused->name),
+                 .is_in_cuda_user = uses_cuda(load),
+                 .requester = describe_object(evidence->model->root, refused->needed_by),
+                 .found = describe_object(evidence->model->root, refused)));
     return refused != NULL;
 }
 
@@ -315,7 +321,8 @@ void add_failed_lookup(struct evidence *evidence, const struct object *by,
 {
     struct fault *fault = NEW(struct fault, FAULT_NO_SYMBOL, index, base_name(library->name),
                               symbol, .symbol_count = 1, .is_direct = true,
-                              .requester = describe_object(by), .found = describe_object(library));
+                              .requester = describe_object(evidence->model->root, by),
+                              .found = describe_object(evidence->model->root, library));
     if (!equal(fault->found->rule, "path")) /* no other copy can take the place of a path */
         add_copies(evidence, fault, by);
     PUSH(evidence->group->faults, fault);
@@ -324,9 +331,10 @@ void add_failed_lookup(struct evidence *evidence, const struct object *by,
 void add_missing_tool(struct evidence *evidence, const struct request *request, long index)
 {
     const struct process_group *group = evidence->group;
-    struct fault *fault = NEW(struct fault, FAULT_NO_TOOL, index, request->name, .is_direct = true,
-                              .requester = describe_library(group->program, group->program));
-    fault->copies = find_tool_copies(group, base_name(request->name));
+    struct fault *fault =
+        NEW(struct fault, FAULT_NO_TOOL, index, request->name, .is_direct = true,
+            .requester = describe_library(evidence->model->root, group->program, group->program));
+    fault->copies = find_tool_copies(evidence->model->root, group, base_name(request->name));
     PUSH(evidence->group->faults, fault);
 }
 
@@ -344,7 +352,8 @@ void add_drivers(struct evidence *evidence)
             continue;
         const struct object *by =
             (*subject)->needed_by
-                ? model_object_for(evidence->model, elf_open((*subject)->needed_by))
+                ? model_object_for(evidence->model,
+                                   elf_open(evidence->model->root, (*subject)->needed_by))
                 : NULL;
         struct fault search = {.name = or_else((*subject)->soname, (*subject)->name),
                                .found = (struct library *)*subject};

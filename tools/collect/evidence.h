@@ -10,8 +10,8 @@ struct evidence {
     struct map directories; /* by requester */
 };
 
-struct library *describe_object(const struct object *object) NONNULL_RESULT;
-step_list steps_of(const struct edge *edge);
+struct library *describe_object(struct root *root, const struct object *object) NONNULL_RESULT;
+step_list steps_of(struct root *root, const struct edge *edge);
 directory_list directories_for(struct evidence *evidence, const struct object *by);
 
 /* `index` is that of the load's request. */

@@ -1,11 +1,12 @@
 #include "collect/observed.h"
 
-struct observed *observe(const struct traced_process *process, string_list *disagreements)
+struct observed *observe(struct root *root, const struct traced_process *process,
+                         string_list *disagreements)
 {
     struct observed *observed =
-        NEW(struct observed, .process = process, .disagreements = disagreements);
+        NEW(struct observed, root, .process = process, .disagreements = disagreements);
     EACH (seen, process->objects) {
-        const struct elf_file *file = elf_open(seen->path);
+        const struct elf_file *file = elf_open(root, seen->path);
         if (file->state != FILE_OK || map_get(&observed->by_file, file->path))
             continue;
         map_put(&observed->by_file, file->path, seen);

@@ -6,6 +6,7 @@
 #include "trace/reader.h"
 
 struct observed {
+    struct root *root;
     const struct traced_process *process;
     struct map by_file, by_name; /* of struct seen_object */
     const struct event *current; /* the dlopen being replayed; NULL at start-up */
@@ -13,7 +14,7 @@ struct observed {
     string_list *disagreements;
 };
 
-struct observed *observe(const struct traced_process *process,
+struct observed *observe(struct root *root, const struct traced_process *process,
                          string_list *disagreements) NONNULL_RESULT;
 const struct seen_object *sighting_of(const struct observed *observed, const struct elf_file *file);
 bool has_changed_since(const struct seen_object *seen, const struct elf_file *file);

@@ -34,20 +34,18 @@ static void gather_dependencies(struct query *query)
                 PUSH(query->edges, edge);
 }
 
-static const string_list *exports_of(const struct elf_file *file)
+static const string_list *exports_of(struct elf_file *file)
 {
-    static struct map exports;
-    const char *key = format("%p", (const void *)file);
-    if (!map_get(&exports, key)) {
+    if (!file->exports) {
         string_list names = elf_exports(file);
-        map_put(&exports, key, arena_copy(&names, sizeof names));
+        file->exports = arena_copy(&names, sizeof names);
     }
-    return map_get(&exports, key);
+    return file->exports;
 }
 
 static bool defines(const struct query *query, const char *path)
 {
-    const struct elf_file *file = elf_open(path);
+    const struct elf_file *file = elf_open(query->evidence->model->root, path);
     return file->state == FILE_OK && !file->is_program &&
            elf_find_named(file, query->fault->symbol, NULL);
 }
@@ -125,8 +123,9 @@ static bool shares_prefix(const struct query *query, const struct edge *edge)
 static bool differs_from_its_package(const struct query *query, const struct edge *edge)
 {
     (void)query;
-    for (const struct listed_file *listing = listings_of(edge->to->path); listing;
-         listing = listing->next)
+    for (const struct listed_file *listing =
+             listings_of(query->evidence->model->root, edge->to->path);
+         listing; listing = listing->next)
         if (equal(listing->package->manager, "pip") && listing->package->listed_size &&
             listing->package->listed_size != edge->to->file->status.st_size)
             return true;
@@ -146,9 +145,9 @@ static void blame(struct query *query, const struct edge *edge)
 {
     struct fault *fault = query->fault;
     fault->name = base_name(edge->name);
-    fault->found = describe_object(edge->to);
+    fault->found = describe_object(query->evidence->model->root, edge->to);
     fault->provider_was_reused = edge->is_reused;
-    fault->steps = steps_of(edge);
+    fault->steps = steps_of(query->evidence->model->root, edge);
     if (fault->symbol)
         fault->nearest = nearest_symbol(fault->symbol, *exports_of(edge->to->file));
 }
@@ -158,7 +157,7 @@ static bool blame_stranger(struct query *query, const char *path)
 {
     if (!defines(query, path))
         return false;
-    const struct elf_file *file = elf_open(path);
+    const struct elf_file *file = elf_open(query->evidence->model->root, path);
     EACH (edge, query->edges) {
         if (equal(library_stem(edge->name), library_stem(path))) {
             blame(query, edge);
@@ -166,7 +165,7 @@ static bool blame_stranger(struct query *query, const char *path)
         }
     }
     query->fault->name = base_name(or_else(file->soname, path));
-    query->fault->found = describe_library(query->fault->name, path);
+    query->fault->found = describe_library(query->evidence->model->root, query->fault->name, path);
     query->fault->provider_is_out_of_scope = true;
     return true;
 }
@@ -180,7 +179,7 @@ static bool find_stranger_nearby(struct query *query)
     directory_list directories = directories_for(query->evidence, query->by);
     EACH (directory, directories) {
         bool is_system = matches_any(directory->path, "/lib* /usr/lib* /usr/local/cuda*");
-        const string_list *names = libraries_in(directory->path);
+        const string_list *names = libraries_in(query->evidence->model->root, directory->path);
         EACH (name, *names)
             if (!is_system && starts_with(name, "lib") && opened++ < MOST_FILES_OPENED &&
                 blame_stranger(query, path_join(directory->path, name)))
@@ -192,7 +191,8 @@ static bool find_stranger_nearby(struct query *query)
 static bool find_stranger_in_cache(struct query *query)
 {
     size_t opened = 0;
-    EACH (entry, ld_cache_of(query->evidence->model->profile)->entries)
+    EACH (entry,
+          ld_cache_of(query->evidence->model->root, query->evidence->model->profile)->entries)
         if (library_suffix(entry->name) && opened++ < MOST_FILES_OPENED &&
             !matches_any(entry->name, "lib?san* libhwasan*") && blame_stranger(query, entry->path))
             return true;

@@ -38,10 +38,11 @@ static void add_rivals(const struct replay *replay, struct library *library,
         if (place->file->state != FILE_OK || !map_add(&known, place->file->path))
             continue;
         struct library *rival =
-            PUSH(library->rivals, describe_library(library->name, tidy_path(place->path)));
+            PUSH(library->rivals, describe_library(replay->model.root, library->name,
+                                                   tidy_path(replay->model.root, place->path)));
         rival->rule = place->rule;
         rival->entry = place->entry;
-        rival->is_replaceable = others_can_replace(rival->path);
+        rival->is_replaceable = others_can_replace(replay->model.root, rival->path);
     }
 }
 
@@ -49,7 +50,8 @@ static void list_object(struct replay *replay, const struct object *object, long
 {
     if (!map_add(&replay->listed, object->path))
         return;
-    struct library *library = PUSH(replay->group->libraries, describe_object(object));
+    struct library *library =
+        PUSH(replay->group->libraries, describe_object(replay->model.root, object));
     library->request_index = request_index;
     library->calls_driver =
         !comes_with_driver(object->name) && elf_imports_symbol(object->file, "cuInit");
@@ -82,7 +84,7 @@ static void list_needed(struct replay *replay, const struct load *load, bool is_
             NEW(struct request, REQUEST_NEEDED, path ? OUTCOME_RESOLVED : OUTCOME_FAILED,
                 edge->name, edge->by->path, path, .is_inherited = is_inherited);
         if (!path || is_cuda_library(edge->name))
-            request->steps = steps_of(edge);
+            request->steps = steps_of(replay->model.root, edge);
         if (!path)
             request->error = edge->blocker ? or_else(edge->blocker->file->detail, "it is a program")
                                            : "not found";
@@ -113,7 +115,7 @@ static void begin_device_code(const struct replay *replay, const struct load *lo
     EACH (object, load->added)
         if (replay->options.mode != REPLAY_TRIAL && object->file->state == FILE_OK)
             PUSH(files, object->file);
-    elf_begin_device_code(files);
+    elf_begin_device_code(replay->model.root, files);
 }
 
 static void replay_start(struct replay *replay)
@@ -126,8 +128,8 @@ static void replay_start(struct replay *replay)
         PUSH(group->requests, NEW(struct request, REQUEST_START, OUTCOME_RESOLVED, group->program,
                                   .path = group->program, .is_inherited = group->is_fork));
     /* Python and ctypes bind every symbol as they load a library. */
-    replay->model.binds_now |=
-        replay->options.mode != REPLAY_TRACE && !elf_open(group->program)->is_program;
+    replay->model.binds_now |= replay->options.mode != REPLAY_TRACE &&
+                               !elf_open(replay->model.root, group->program)->is_program;
     struct load *load = model_start(&replay->model, group->program);
     begin_device_code(replay, load);
     list_needed(replay, load, group->is_fork);
@@ -145,7 +147,7 @@ static void replay_start(struct replay *replay)
 
 static struct object *object_for_path(const struct replay *replay, const char *path)
 {
-    const struct elf_file *file = path ? elf_open(path) : NULL;
+    const struct elf_file *file = path ? elf_open(replay->model.root, path) : NULL;
     struct object *object = file ? model_object_for(&replay->model, file) : NULL;
     /* In a trial, another copy may have taken its place. */
     return object || !file
@@ -156,7 +158,8 @@ static struct object *object_for_path(const struct replay *replay, const char *p
 static struct object *caller_of(struct replay *replay, const struct request *request)
 {
     struct object *caller = object_for_path(replay, request->by);
-    if (!caller && request->by && replay->observed && elf_open(request->by)->state == FILE_OK)
+    if (!caller && request->by && replay->observed &&
+        elf_open(replay->model.root, request->by)->state == FILE_OK)
         list_object(replay, caller = model_adopt(&replay->model, request->by),
                     (long)replay->group->requests.count);
     return caller ? caller : replay->model.program;
@@ -228,12 +231,13 @@ static void settle_open(struct replay *replay, struct request *request, struct l
 
 /* A library asks for its own parts by its own full version. Where a trial has put another copy in
  * its place, that copy would ask by the soname, or by a name that cannot be known: NULL. */
-static const char *name_asked_by(const struct object *caller, const struct request *recorded)
+static const char *name_asked_by(struct root *root, const struct object *caller,
+                                 const struct request *recorded)
 {
-    if (!recorded->by || caller->file == elf_open(recorded->by))
+    if (!recorded->by || caller->file == elf_open(root, recorded->by))
         return recorded->name;
     const char *name = recorded->path && !strchr(recorded->name, '/')
-                           ? or_else(elf_open(recorded->path)->soname, recorded->name)
+                           ? or_else(elf_open(root, recorded->path)->soname, recorded->name)
                            : recorded->name;
     return split(library_suffix(name), ".").count > 2 ? NULL : name;
 }
@@ -244,7 +248,8 @@ static void replay_open(struct replay *replay, const struct request *recorded)
     struct request *request = arena_copy(recorded, sizeof *recorded);
     struct object *caller = caller_of(replay, recorded);
     request->by = caller->path;
-    if (replay->options.mode == REPLAY_TRIAL && !(request->name = name_asked_by(caller, recorded)))
+    if (replay->options.mode == REPLAY_TRIAL &&
+        !(request->name = name_asked_by(replay->model.root, caller, recorded)))
         return;
     if (recorded->is_in_other_namespace) {
         PUSH(replay->group->requests, request);
@@ -269,8 +274,9 @@ static void replay_open(struct replay *replay, const struct request *recorded)
         request->path = load->target->path;
     else if (request->outcome != OUTCOME_RESOLVED)
         request->path = NULL;
-    request->steps = has_failed || is_cuda_library(request->name) ? steps_of(load->edges.items[0])
-                                                                  : (step_list){0};
+    request->steps = has_failed || is_cuda_library(request->name)
+                         ? steps_of(replay->model.root, load->edges.items[0])
+                         : (step_list){0};
     list_needed(replay, load, request->is_inherited);
     if (!has_failed ||
         (replay->options.mode == REPLAY_TRIAL && recorded->outcome == OUTCOME_RESOLVED))
@@ -329,7 +335,7 @@ static void check_last_lookup(struct replay *replay)
 static void list_unexplained_objects(struct replay *replay)
 {
     EACH (seen, replay->observed->process->objects) {
-        const struct elf_file *file = elf_open(seen->path);
+        const struct elf_file *file = elf_open(replay->model.root, seen->path);
         if (file->state == FILE_OK && !map_get(&replay->model.by_file, file->path))
             list_object(replay, model_adopt(&replay->model, seen->path), 0);
         else if (file->state != FILE_OK && is_library_name(seen->path) &&
@@ -339,23 +345,25 @@ static void list_unexplained_objects(struct replay *replay)
     }
 }
 
-void replay(struct process_group *group, request_list script, struct replay_options options)
+void replay(struct root *root, struct process_group *group, request_list script,
+            struct replay_options options)
 {
     const char *bind_now = variable_of(group->variables, "LD_BIND_NOW");
     struct replay replay = {
         .group = group,
         .options = options,
-        .model = {.profile = loader_profile_for(elf_open(group->program)->interpreter,
+        .model = {root,
+                  .profile = loader_profile_for(root, elf_open(root, group->program)->interpreter,
                                                 variable_of(group->variables, "GLIBC_TUNABLES")),
                   .library_path = variable_of(group->variables, "LD_LIBRARY_PATH"),
                   .preload = variable_of(group->variables, "LD_PRELOAD"),
-                  .working_directory = group->directory,
-                  .binds_now = bind_now && *bind_now,
+                  .working_directory = group->directory, .binds_now = bind_now && *bind_now,
                   .is_secure = group->is_secure,
                   .assumed_directories = group->assumed_directories}};
     replay.evidence = (struct evidence){.group = group, .model = &replay.model};
     if (options.mode == REPLAY_TRACE) {
-        replay.model.context = replay.observed = observe(options.process, options.disagreements);
+        replay.model.context = replay.observed =
+            observe(root, options.process, options.disagreements);
         replay.model.overrule = overrule_by_trace;
     }
 

@@ -3,6 +3,7 @@
 #define COLLECT_REPLAY_H
 
 #include "model/snapshot.h"
+#include "system/root.h"
 #include "trace/reader.h"
 
 enum replay_mode {
@@ -18,6 +19,7 @@ struct replay_options {
 };
 
 /* `script` holds the requests to make; `needed` ones are ignored, since the model makes them. */
-void replay(struct process_group *group, request_list script, struct replay_options options);
+void replay(struct root *root, struct process_group *group, request_list script,
+            struct replay_options options);
 
 #endif

@@ -16,6 +16,7 @@
 #define PER_RANK_VARIABLES "RANK OMPI_COMM_WORLD_RANK PMI_RANK SLURM_PROCID"
 
 struct collection {
+    struct root *root;
     struct trace *trace;
     struct snapshot *snapshot;
     struct ending run_ending;
@@ -24,37 +25,21 @@ struct collection {
     library_list tools;
     struct map last_tool_runs; /* by parent and name */
     struct lineage lineage;
+    variable_list outer_variables;
 };
 
-bool descends_from(const struct trace *trace, const struct traced_process *process, long root_pid)
-{
-    static struct map parents;
-    static const struct trace *indexed;
-    if (!indexed || indexed != trace) {
-        parents = (struct map){0};
-        EACH (other, trace->processes)
-            if (other->parent && other->parent != other->pid)
-                map_put(&parents, format("%ld", other->pid), &other->parent);
-        indexed = trace;
-    }
-    const long *pid = &process->pid;
-    for (size_t steps = 0; pid && *pid != root_pid && steps <= trace->processes.count; steps++)
-        pid = map_get(&parents, format("%ld", *pid));
-    return pid && *pid == root_pid;
-}
-
 /* Follows "#!" lines, as the kernel does. NULL unless that ends at an ELF file. */
-static const char *program_executed(const struct traced_process *process)
+static const char *program_executed(struct root *root, const struct traced_process *process)
 {
     const char *path = process->invoked;
     if (path && !strchr(path, '/'))
-        path = find_on_path(path, process->search, process->directory);
+        path = find_on_path(root, path, process->search, process->directory);
     for (int depth = 0; path && depth < 5; depth++) {
         path = absolute_path(process->directory, path);
-        struct bytes image = elf_open(path)->image;
+        struct bytes image = elf_open(root, path)->image;
         const char *head = copy_text(image.data, image.size < 256 ? image.size : 256);
         if (!starts_with(head, "#!"))
-            return elf_open(path)->state == FILE_OK ? real_path(path) : NULL;
+            return elf_open(root, path)->state == FILE_OK ? real_path(root, path) : NULL;
         path = until(head + 2 + strspn(head + 2, " \t"), " \t\n");
     }
     return NULL;
@@ -168,10 +153,11 @@ static bool needs_driver_answer(const struct process_group *group)
     return ended_badly(group->run_ending) || ended_badly(group->ending);
 }
 
-static void note_blind_spots(struct snapshot *snapshot, const struct process_group *group,
+static void note_blind_spots(struct root *root, struct snapshot *snapshot,
+                             const struct process_group *group,
                              const struct traced_process *process)
 {
-    const struct elf_file *program = elf_open(group->program);
+    const struct elf_file *program = elf_open(root, group->program);
     if (process->is_exec_only && (group->is_secure || !program->interpreter))
         add_unique(
             &snapshot->limits,
@@ -217,7 +203,7 @@ static void excuse_tools_found_later(const struct collection *collection,
 static struct process_group *read_group(struct collection *collection, struct process_group *group,
                                         const struct traced_process *process, request_list script)
 {
-    if (!collection->is_local || elf_open(group->program)->state != FILE_OK) {
+    if (!collection->is_local || elf_open(collection->root, group->program)->state != FILE_OK) {
         fill_from_trace_alone(group, process, script);
         return group;
     }
@@ -225,9 +211,10 @@ static struct process_group *read_group(struct collection *collection, struct pr
     const char *launched_as = contains(process->argv0, "/") ? process->argv0 : process->invoked;
     group->requests = script;
     group->python = python_environment_of(
-        group, launched_as ? collapse_path(absolute_path(process->directory, launched_as)) : NULL);
+        collection->root, group,
+        launched_as ? collapse_path(absolute_path(process->directory, launched_as)) : NULL);
     group->requests = (request_list){0};
-    replay(group, script,
+    replay(collection->root, group, script,
            (struct replay_options){REPLAY_TRACE, process, &collection->snapshot->limits});
     excuse_tools_found_later(collection, group, process->pid);
     if (process->is_exec_only && group->requests.items[0]->outcome != OUTCOME_FAILED &&
@@ -237,13 +224,13 @@ static struct process_group *read_group(struct collection *collection, struct pr
         group->ending = (struct ending){ENDING_EXIT, LOADER_EXIT_STATUS};
     group->tools =
         loaded_library(group, "libcuda") || group->is_first ? collection->tools : (library_list){0};
-    finish_group(group);
-    probe_versions(group);
+    finish_group(collection->root, group);
+    probe_versions(collection->root, group);
     if (needs_driver_answer(group))
-        group->driver = probe_driver(group);
+        group->driver = probe_driver(collection->root, group);
     if (driver_init(group) ? driver_init(group)->number : group->driver && group->driver->status)
-        try_devices(group->machine);
-    note_blind_spots(collection->snapshot, group, process);
+        try_devices(collection->root, group->machine);
+    note_blind_spots(collection->root, collection->snapshot, group, process);
     return group;
 }
 
@@ -258,12 +245,14 @@ static const struct traced_process *stand_in_for_start(const struct trace *trace
     return NULL;
 }
 
-static const struct traced_process *with_start_of(const struct traced_process *process,
+static const struct traced_process *with_start_of(struct root *root,
+                                                  const struct traced_process *process,
                                                   const struct traced_process *source,
                                                   bool is_local)
 {
     struct traced_process *filled = arena_copy(process, sizeof *process);
-    filled->program = or_else(source && is_local ? program_executed(source) : NULL, "/bin/sh");
+    filled->program =
+        or_else(source && is_local ? program_executed(root, source) : NULL, "/bin/sh");
     if (source) {
         filled->variables = source->variables;
         filled->directory = source->directory;
@@ -293,30 +282,41 @@ static void add_process(struct collection *collection, const struct traced_proce
     override_list overrides = overrides_of(&collection->lineage, process);
     if (process->is_exec_only)
         program = collection->is_local && process->ending.kind != ENDING_EXEC
-                      ? program_executed(process)
+                      ? program_executed(collection->root, process)
                       : NULL;
     else if (!program && process->has_news) {
         const struct traced_process *source = stand_in_for_start(collection->trace, process);
         overrides = overrides_of(&collection->lineage, source);
-        program = (process = with_start_of(process, source, collection->is_local))->program;
+        program = (process = with_start_of(collection->root, process, source, collection->is_local))
+                      ->program;
     }
     if (!program)
         return;
     note_lost_shim(collection, process, program, overrides);
-    struct process_group *group = NEW(
-        struct process_group, .program = program, .script = process->script,
-        .directory = process->directory, .ending = process->ending,
-        .run_ending = collection->run_ending, .variables = without_shim(process->variables),
-        .later_variables = process->later_variables, .overrides = overrides,
-        .address_limit = process->address_limit, .is_fork = process->is_fork, .is_first = is_first,
-        .is_secure = process->is_exec_only && runs_in_secure_mode(program));
+    struct process_group *group =
+        NEW(struct process_group, .program = program, .script = process->script,
+            .directory = process->directory, .ending = process->ending,
+            .run_ending = collection->run_ending, .variables = without_shim(process->variables),
+            .later_variables = process->later_variables, .overrides = overrides,
+            .outer_variables = collection->outer_variables, .address_limit = process->address_limit,
+            .is_fork = process->is_fork, .is_first = is_first,
+            .is_secure = process->is_exec_only && runs_in_secure_mode(collection->root, program));
     if (collection->is_local && is_running(process))
         group->ending.kind = ENDING_RUNNING;
     request_list script = script_of(process);
     const char *signature = signature_of(group, process, script);
     if (!map_get(&collection->groups, signature)) {
         map_put(&collection->groups, signature, group);
-        if (read_group(collection, group, process, script))
+        struct process_group unread = *group;
+        bool is_of_interest = read_group(collection, group, process, script);
+        const char *trouble = take_trouble(collection->root);
+        if (trouble) {
+            *group = unread;
+            fill_from_trace_alone(group, process, script);
+            add_unique(&collection->snapshot->limits,
+                       format("only the trace was read for %s: %s", program, trouble));
+        }
+        if (is_of_interest)
             PUSH(collection->snapshot->groups, group);
     }
     group = map_get(&collection->groups, signature);
@@ -336,10 +336,11 @@ static void find_tools_run(struct collection *collection)
         if (!equal(base_name(path), "ptxas") ||
             (process->is_exec_only && process->ending.kind == ENDING_EXEC))
             continue;
-        path = strchr(path, '/') ? absolute_path(process->directory, path)
-                                 : find_on_path(path, process->search, process->directory);
+        path = strchr(path, '/')
+                   ? absolute_path(process->directory, path)
+                   : find_on_path(collection->root, path, process->search, process->directory);
         if (path && map_add(&known, path))
-            PUSH(collection->tools, describe_library(path, path));
+            PUSH(collection->tools, describe_library(collection->root, path, path));
     }
 }
 
@@ -356,12 +357,16 @@ static void note_trace_limits(struct snapshot *snapshot, const struct trace *tra
                                "could not be read; run cudatrace report there");
 }
 
-struct snapshot *collect_trace(struct trace *trace, long root_pid)
+struct snapshot *collect_trace(struct root *root, struct trace *trace, long root_pid,
+                               variable_list outer_variables)
 {
     progress("reading the libraries");
-    struct collection collection = {trace,
+    struct collection collection = {root,
+                                    trace,
                                     NEW(struct snapshot, SOURCE_TRACE, .trace_size = trace->size),
-                                    trace->ending, .is_local = equal(trace->host, this_host())};
+                                    trace->ending,
+                                    .is_local = equal(trace->host, this_host()),
+                                    .outer_variables = outer_variables};
     long first_pid = root_pid ? root_pid : trace->first_pid;
     collection.lineage = lineage_of(trace, first_pid);
     const struct traced_process *first = NULL;

@@ -2,6 +2,7 @@
 #ifndef EXPLAIN_EXPLAIN_H
 #define EXPLAIN_EXPLAIN_H
 
+#include "base/files.h"
 #include "model/finding.h"
 
 /* Plain UTF-8 lines from a log in any encoding, with colours, quoting and JSON escapes removed. */

@@ -16,6 +16,11 @@ const char *const outcome_names[] = {"unknown", "resolved", "failed", NULL};
 const char *const step_status_names[] = {"skipped", "passed", "failed", NULL};
 const char *const proof_names[] = {"none", "resolved", "loaded", "rerun", NULL};
 const char *const source_names[] = {"trace", "files", "machine", "log", NULL};
+const char *const file_state_names[] = {
+    "ok",        "missing",       "dangling-link", "link-loop",
+    "denied",    "wrong-class",   "wrong-machine", "not-regular",
+    "empty",     "text",          "not-elf",       "truncated",
+    "malformed", "not-a-library", "unknown",       NULL};
 static const char *const fault_kind_names[] = {"not-found", "bad-file", "no-version", "no-symbol",
                                                "refused",   "no-tool",  NULL};
 
@@ -137,7 +142,7 @@ LAYOUT(group_layout, WITH(RECORDS, members, &member_layout), FIELD(TEXT, program
        FIELD(NUMBER, address_limit), FIELD(FLAG, is_secure), FIELD(FLAG, is_fork), FIELD(FLAG, is_first),
        FIELD(FLAG, is_unread), FIELD(FLAG, is_audit), STORED_AS("assumed_folders", TEXTS, assumed_directories, NULL), WITH(RECORDS, libraries, &library_layout),
        WITH(RECORDS, tools, &library_layout), WITH(RECORDS, drivers, &library_layout),
-       WITH(RECORDS, packaged, &library_layout), WITH(RECORDS, requests, &request_layout),
+       WITH(RECORDS, packaged, &library_layout), WITH(RECORDS, unchecked, &library_layout), WITH(RECORDS, requests, &request_layout),
        WITH(RECORDS, faults, &fault_layout), WITH(RECORDS, unbound, &unbound_layout),
        WITH(POINTER, python, &python_layout), REQUIRED(POINTER, machine, &machine_layout),
        WITH(POINTER, driver, &driver_layout), WITH(RECORDS, verification, &verification_layout),

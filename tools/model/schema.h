@@ -5,10 +5,13 @@
 #include "base/json.h"
 #include "model/snapshot.h"
 
-extern const char *const ending_names[], *const request_kind_names[],
-                                             *const outcome_names[], *const step_status_names[],
-                                                                         *const proof_names[],
-                                                                             *const source_names[];
+extern const char *const ending_names[];
+extern const char *const request_kind_names[];
+extern const char *const outcome_names[];
+extern const char *const step_status_names[];
+extern const char *const proof_names[];
+extern const char *const source_names[];
+extern const char *const file_state_names[];
 
 json_t *snapshot_to_json(const struct snapshot *snapshot);
 json_t *group_to_json(const struct process_group *group);

@@ -3,7 +3,8 @@
 #ifndef MODEL_SNAPSHOT_H
 #define MODEL_SNAPSHOT_H
 
-#include "system/elf/file.h"
+#include "base/path.h"
+#include "model/file_state.h"
 
 #define SNAPSHOT_FORMAT 1
 
@@ -192,11 +193,13 @@ struct process_group {
     const char *program, *script, *directory;
     struct ending ending, run_ending;
     variable_list variables, later_variables;
+    variable_list outer_variables; /* of the command that began the run; never stored */
     override_list overrides;
     long address_limit;
     bool is_secure, is_fork, is_first, is_unread; /* unread: made from the trace alone */
     bool is_audit; /* of one package in an environment, as if it were imported */
     string_list assumed_directories;
+    library_list unchecked; /* files that an audit left out, each with the reason in `detail` */
     library_list libraries, tools;
     library_list drivers;  /* every libcuda in reach, where the one in use has trouble */
     library_list packaged; /* files that a package lists, and that are gone, altered or shared */

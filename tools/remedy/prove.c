@@ -6,6 +6,7 @@
 #include "diagnose/wording.h"
 #include "remedy/overrides.h"
 #include "remedy/trial.h"
+#include "system/elf/file.h"
 #include "system/probe/probe.h"
 
 #include <dlfcn.h>
@@ -20,56 +21,57 @@ struct attempt {
     const struct process_group *after;
 };
 
-static bool make_links(const struct proposal *proposal)
+static bool make_links(struct root *root, const struct proposal *proposal)
 {
     if (!make_private_directories(proposal->link_directory) ||
-        others_can_replace(path_join(proposal->link_directory, "any")))
+        others_can_replace(root, path_join(proposal->link_directory, "any")))
         return false;
     for (size_t i = 0; i < proposal->link_names.count; i++) {
         const char *link = path_join(proposal->link_directory, proposal->link_names.items[i]),
                    *target = proposal->expected.items[i];
         const char *draft = format("%s.%d", link, getpid());
-        if (!equal(link_target(link), target) &&
+        if (!equal(link_target(root, link), target) &&
             (symlink(target, draft) != 0 || rename(draft, link) != 0))
             return false;
     }
     return true;
 }
 
-static bool is_loaded(const struct process_group *group, const char *path)
+static bool is_loaded(struct root *root, const struct process_group *group, const char *path)
 {
     EACH (library, group->libraries)
-        if (same_file(library->path, path))
+        if (same_file(root, library->path, path))
             return true;
     EACH (request, group->requests)
-        if (request->kind == REQUEST_NEEDED && same_file(request->path, path))
+        if (request->kind == REQUEST_NEEDED && same_file(root, request->path, path))
             return true;
     return false;
 }
 
-static const char *why_not_fixed(const struct finding *finding, const struct proposal *proposal,
-                                 const struct process_group *after)
+static const char *why_not_fixed(struct root *root, const struct finding *finding,
+                                 const struct proposal *proposal, const struct process_group *after)
 {
     EACH (fault, finding->faults)
         if (same_fault_in(after, finding->group, fault))
             return format("would not cure it: %s would still be missing", need_text(fault));
     /* With no failed load to fix, the right file must be the one that loads. */
     EACH (path, proposal->expected)
-        if (!finding->faults.count && !is_loaded(after, path))
+        if (!finding->faults.count && !is_loaded(root, after, path))
             return format("would not make %s load", path);
     return NULL;
 }
 
 /* Every process inherits a preload, even a shell, which has no help in finding its needs. */
-static const char *harm_to_shells(const struct process_group *group, variable_list changes)
+static const char *harm_to_shells(struct root *root, const struct process_group *group,
+                                  variable_list changes)
 {
-    if (!variable_of(changes, "LD_PRELOAD") || elf_open("/bin/sh")->state != FILE_OK)
+    if (!variable_of(changes, "LD_PRELOAD") || elf_open(root, "/bin/sh")->state != FILE_OK)
         return NULL;
-    struct process_group shell = {.program = real_path("/bin/sh"),
+    struct process_group shell = {.program = real_path(root, "/bin/sh"),
                                   .directory = group->directory,
                                   .variables = group->variables,
                                   .machine = group->machine};
-    const struct process_group *after = trial_of(&shell, changes);
+    const struct process_group *after = trial_of(root, &shell, changes);
     EACH (fault, after->faults)
         if (!fault->is_lazy)
             return format("would stop other programs from starting: %s needs %s",
@@ -77,7 +79,7 @@ static const char *harm_to_shells(const struct process_group *group, variable_li
     return NULL;
 }
 
-static const char *harm_to_other_processes(const struct snapshot *snapshot,
+static const char *harm_to_other_processes(struct root *root, const struct snapshot *snapshot,
                                            const struct finding *finding,
                                            const struct proposal *proposal, variable_list changes)
 {
@@ -88,13 +90,13 @@ static const char *harm_to_other_processes(const struct snapshot *snapshot,
             would_inherit &= equal(variable_of(group->variables, change->name),
                                    variable_of(finding->group->variables, change->name));
         const char *harm = would_inherit && tried++ < MOST_OTHER_GROUPS
-                               ? harm_done(trial_of(group, (variable_list){0}),
-                                           trial_of(group, changes), finding, proposal)
+                               ? harm_done(root, trial_of(root, group, (variable_list){0}),
+                                           trial_of(root, group, changes), finding, proposal)
                                : NULL;
         if (harm)
             return harm;
     }
-    return harm_to_shells(finding->group, changes);
+    return harm_to_shells(root, finding->group, changes);
 }
 
 static bool is_in_same_load(const struct finding *finding, const struct process_group *group,
@@ -108,7 +110,8 @@ static bool is_in_same_load(const struct finding *finding, const struct process_
 }
 
 /* The finding that would be next, were the change made. */
-static struct finding *fault_behind(const struct finding *finding, struct process_group *after)
+static struct finding *fault_behind(struct root *root, const struct finding *finding,
+                                    struct process_group *after)
 {
     struct process_group rest = *after;
     rest.faults.items = NULL, rest.faults.count = rest.faults.capacity = 0;
@@ -118,7 +121,7 @@ static struct finding *fault_behind(const struct finding *finding, struct proces
             PUSH(rest.faults, fault);
     if (!rest.faults.count)
         return NULL;
-    finish_group(after);
+    finish_group(root, after);
     finding_list findings =
         diagnose_group(&(struct snapshot){.source = SOURCE_FILES}, arena_copy(&rest, sizeof rest));
     struct finding *incurable = NULL;
@@ -130,31 +133,33 @@ static struct finding *fault_behind(const struct finding *finding, struct proces
     return incurable;
 }
 
-static struct attempt try_in_model(const struct finding *finding, const struct proposal *proposal,
+static struct attempt try_in_model(struct root *root, const struct finding *finding,
+                                   const struct proposal *proposal,
                                    const struct process_group *before, int depth)
 {
     struct attempt attempt = {NEW(struct proof, finding->code, finding->library, proposal->changes,
                                   proposal->changes, .is_withheld = true),
                               NULL};
-    if (proposal->link_directory && !make_links(proposal)) {
+    if (proposal->link_directory && !make_links(root, proposal)) {
         attempt.proof->detail =
             format("needs %s, which cannot be made private", proposal->link_directory);
         return attempt;
     }
-    struct process_group *after = trial_of(finding->group, proposal->changes);
+    struct process_group *after = trial_of(root, finding->group, proposal->changes);
     attempt.after = after;
-    if ((attempt.proof->detail = or_else(harm_done(before, after, finding, proposal),
-                                         why_not_fixed(finding, proposal, after))))
+    if ((attempt.proof->detail = or_else(harm_done(root, before, after, finding, proposal),
+                                         why_not_fixed(root, finding, proposal, after))))
         return attempt;
     attempt.proof->is_withheld = false;
-    const struct finding *next = fault_behind(finding, after);
+    const struct finding *next = fault_behind(root, finding, after);
     if (!next) {
         attempt.proof->level = PROOF_RESOLVED;
         return attempt;
     }
     attempt.proof->detail = format("it cures this fault, but another remains: %s", next->summary);
     for (size_t i = 0; depth < MOST_HIDDEN_FAULTS && i < next->proposals.count; i++) {
-        struct attempt further = try_in_model(next, next->proposals.items[i], after, depth + 1);
+        struct attempt further =
+            try_in_model(root, next, next->proposals.items[i], after, depth + 1);
         if (further.proof->is_withheld)
             continue;
         attempt.proof->changes = with_changes(proposal->changes, further.proof->changes);
@@ -168,8 +173,8 @@ static struct attempt try_in_model(const struct finding *finding, const struct p
 
 /* What the program had opened before, then the object that failed. A program cannot be opened, so
  * its libraries stand in for it. */
-static string_list paths_to_load(const struct finding *finding, const struct proposal *proposal,
-                                 const struct process_group *after)
+static string_list paths_to_load(struct root *root, const struct finding *finding,
+                                 const struct proposal *proposal, const struct process_group *after)
 {
     string_list paths = {0};
     const struct fault *fault = FIRST(finding->faults);
@@ -190,17 +195,17 @@ static string_list paths_to_load(const struct finding *finding, const struct pro
                                             : fault->requester->name;
     EACH (library, after->libraries)
         if (equal(library->name, subject) ||
-            (!fault && same_file(library->path, FIRST(proposal->expected))))
+            (!fault && same_file(root, library->path, FIRST(proposal->expected))))
             last = library->path;
     if (last)
         PUSH(paths, format("-%s", last));
     return last ? paths : (string_list){0};
 }
 
-static void try_loading(const struct finding *finding, const struct proposal *proposal,
-                        struct attempt attempt)
+static void try_loading(struct root *root, const struct finding *finding,
+                        const struct proposal *proposal, struct attempt attempt)
 {
-    string_list paths = paths_to_load(finding, proposal, attempt.after);
+    string_list paths = paths_to_load(root, finding, proposal, attempt.after);
     if (!paths.count)
         return;
     const char *error = probe_load(attempt.after, paths);
@@ -215,7 +220,7 @@ static void try_loading(const struct finding *finding, const struct proposal *pr
 }
 
 /* For the two variables that the loader does not read. */
-static struct proof *try_without_model(const struct finding *finding,
+static struct proof *try_without_model(struct root *root, const struct finding *finding,
                                        const struct proposal *proposal, enum proof_level deepest)
 {
     struct proof *proof = NEW(struct proof, finding->code, finding->library, proposal->changes,
@@ -223,9 +228,11 @@ static struct proof *try_without_model(const struct finding *finding,
     const struct process_group *group = finding->group;
     if (proposal->expected.count) {
         const char *tool = proposal->expected.items[0];
-        proof->is_withheld = !same_file(
-            find_on_path(base_name(tool), variable_of(proposal->changes, "PATH"), group->directory),
-            tool);
+        proof->is_withheld =
+            !same_file(root,
+                       find_on_path(root, base_name(tool), variable_of(proposal->changes, "PATH"),
+                                    group->directory),
+                       tool);
         proof->level = proof->is_withheld ? PROOF_NONE : PROOF_RESOLVED;
         proof->detail = format(
             proof->is_withheld ? "would not find %s" : "the search of PATH then finds %s", tool);
@@ -234,7 +241,7 @@ static struct proof *try_without_model(const struct finding *finding,
                                             with_changes(group->variables, proposal->changes),
                                         .directory = group->directory,
                                         .libraries = group->libraries};
-        const struct driver_answer *answer = probe_driver(&changed);
+        const struct driver_answer *answer = probe_driver(root, &changed);
         bool works = answer && !answer->status;
         proof->level = works ? PROOF_LOADED : PROOF_NONE;
         proof->detail = works ? "the driver starts with this change"
@@ -243,27 +250,27 @@ static struct proof *try_without_model(const struct finding *finding,
     return proof;
 }
 
-static void prove_finding(const struct snapshot *snapshot, const struct finding *finding,
-                          enum proof_level deepest)
+static void prove_finding(struct root *root, const struct snapshot *snapshot,
+                          const struct finding *finding, enum proof_level deepest)
 {
     const struct process_group *before = NULL;
     EACH (proposal, finding->proposals) {
         struct proof *proof;
         if (!starts_with(proposal->changes.items[0]->name, "LD_")) {
-            proof = try_without_model(finding, proposal, deepest);
+            proof = try_without_model(root, finding, proposal, deepest);
         } else {
-            before = before ? before : trial_of(finding->group, (variable_list){0});
-            struct attempt attempt = try_in_model(finding, proposal, before, 0);
+            before = before ? before : trial_of(root, finding->group, (variable_list){0});
+            struct attempt attempt = try_in_model(root, finding, proposal, before, 0);
             proof = attempt.proof;
             const char *harm =
                 proof->is_withheld
                     ? NULL
-                    : harm_to_other_processes(snapshot, finding, proposal, proof->changes);
+                    : harm_to_other_processes(root, snapshot, finding, proposal, proof->changes);
             if (harm)
                 *proof = (struct proof){proof->code, proof->library, proof->proposed,
                                         .detail = harm, .is_withheld = true};
             if (proof->level && attempt.after && deepest >= PROOF_LOADED)
-                try_loading(finding, proposal, attempt);
+                try_loading(root, finding, proposal, attempt);
         }
         PUSH(finding->group->proofs, proof);
         if (!proof->is_withheld && !override_undoing(finding->group, proof->changes))
@@ -271,7 +278,7 @@ static void prove_finding(const struct snapshot *snapshot, const struct finding 
     }
 }
 
-void prove(struct snapshot *snapshot, enum proof_level deepest)
+void prove(struct root *root, struct snapshot *snapshot, enum proof_level deepest)
 {
     size_t proved = 0;
     snapshot->proved_to = deepest;
@@ -282,7 +289,7 @@ void prove(struct snapshot *snapshot, enum proof_level deepest)
         EACH (finding, findings) {
             if (finding->proposals.count && proved++ < MOST_FINDINGS_PROVED) {
                 progress("trying fixes");
-                prove_finding(snapshot, finding, deepest);
+                prove_finding(root, snapshot, finding, deepest);
             }
         }
     }

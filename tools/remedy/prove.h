@@ -3,8 +3,9 @@
 #define REMEDY_PROVE_H
 
 #include "model/finding.h"
+#include "system/root.h"
 
 /* `deepest` is PROOF_RESOLVED, which loads nothing, or PROOF_LOADED. */
-void prove(struct snapshot *snapshot, enum proof_level deepest);
+void prove(struct root *root, struct snapshot *snapshot, enum proof_level deepest);
 
 #endif

@@ -5,15 +5,17 @@
 #include "diagnose/wording.h"
 #include "knowledge/libraries.h"
 
-struct process_group *trial_of(const struct process_group *group, variable_list changes)
+struct process_group *trial_of(struct root *root, const struct process_group *group,
+                               variable_list changes)
 {
     struct process_group *trial =
         NEW(struct process_group, .program = group->program, .directory = group->directory,
             .is_first = true, .variables = with_changes(group->variables, changes),
             .later_variables = group->later_variables, .overrides = group->overrides,
-            .is_secure = group->is_secure, .assumed_directories = group->assumed_directories,
-            .python = group->python, .machine = group->machine);
-    replay(trial, group->requests, (struct replay_options){.mode = REPLAY_TRIAL});
+            .outer_variables = group->outer_variables, .is_secure = group->is_secure,
+            .assumed_directories = group->assumed_directories, .python = group->python,
+            .machine = group->machine);
+    replay(root, trial, group->requests, (struct replay_options){.mode = REPLAY_TRIAL});
     return trial;
 }
 
@@ -75,8 +77,9 @@ static bool load_had_fault(const struct process_group *group, const char *name)
     return false;
 }
 
-static const char *new_fault(const struct process_group *before, const struct process_group *after,
-                             const struct map *files, const struct finding *finding)
+static const char *new_fault(struct root *root, const struct process_group *before,
+                             const struct process_group *after, const struct map *files,
+                             const struct finding *finding)
 {
     EACH (fault, after->faults) {
         if (fault->is_lazy || same_fault_in(before, after, fault))
@@ -84,7 +87,7 @@ static const char *new_fault(const struct process_group *before, const struct pr
         /* In a load that failed anyway, a fault may only have come into view. */
         const char *old_file = fault->name ? map_get(files, base_name(fault->name)) : NULL;
         bool lost_its_file = old_file &&
-                             !(fault->found && same_file(old_file, fault->found->path)) &&
+                             !(fault->found && same_file(root, old_file, fault->found->path)) &&
                              !has_string(finding->libraries, fault->name);
         if (lost_its_file || !load_had_fault(before, load_name(after, fault)))
             return format("would break %s, which needs %s", base_name(fault->requester->path),
@@ -93,15 +96,16 @@ static const char *new_fault(const struct process_group *before, const struct pr
     return NULL;
 }
 
-const char *harm_done(const struct process_group *before, const struct process_group *after,
-                      const struct finding *finding, const struct proposal *proposal)
+const char *harm_done(struct root *root, const struct process_group *before,
+                      const struct process_group *after, const struct finding *finding,
+                      const struct proposal *proposal)
 {
     struct map old_files = files_by_name(before), new_files = files_by_name(after);
-    const char *harm = new_fault(before, after, &old_files, finding);
+    const char *harm = new_fault(root, before, after, &old_files, finding);
     EACH (request, after->requests) {
         const char *name = base_name(request->name), *old_file = map_get(&old_files, name),
                    *new_file = map_get(&new_files, name);
-        if (!harm && old_file && new_file && !same_file(old_file, new_file) &&
+        if (!harm && old_file && new_file && !same_file(root, old_file, new_file) &&
             !is_meant_to_move(name, finding, proposal))
             harm = format("would also load %s in place of %s", new_file, old_file);
     }

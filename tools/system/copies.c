@@ -7,7 +7,6 @@
 #include "system/packages.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 
 #define MOST_COPIES 24
 
@@ -24,23 +23,24 @@
     "usr/lib/*-linux-gnu/tegra usr/lib64 usr/local/lib"
 
 struct gathering {
+    struct root *root;
     directory_list directories;
     struct map known;
 };
 
 static void add_directory(struct gathering *gathering, struct likely_directory directory)
 {
-    directory.path = tidy_path(directory.path);
+    directory.path = tidy_path(gathering->root, directory.path);
     if (*directory.path == '/' && map_add(&gathering->known, directory.path) &&
-        is_directory(directory.path))
+        is_directory(gathering->root, directory.path))
         PUSH(gathering->directories, arena_copy(&directory, sizeof directory));
 }
 
-static void add_below(struct gathering *gathering, const char *root, const char *patterns)
+static void add_below(struct gathering *gathering, const char *top, const char *patterns)
 {
     string_list parts = split(patterns, " ");
     EACH (pattern, parts) {
-        string_list found = find_paths(root, pattern);
+        string_list found = find_paths(gathering->root, top, pattern);
         EACH (path, found)
             add_directory(gathering, (struct likely_directory){.path = path});
     }
@@ -51,13 +51,14 @@ static void add_site(struct gathering *gathering, const char *site)
     if (!site || !map_add(&gathering->known, format("site %s", site)))
         return;
     add_below(gathering, site, SITE_DIRECTORIES);
-    EACH (listed, pip_index(site)->libraries)
+    EACH (listed, pip_index(gathering->root, site)->libraries)
         if (starts_with(base_name(listed->path), "lib"))
             add_directory(gathering, (struct likely_directory){.path = directory_of(listed->path)});
 }
 
 /* What the shell would have made of an entry that reached the loader unexpanded. */
-static const char *corrected_entry(const struct process_group *group, const char *entry)
+static const char *corrected_entry(struct root *root, const struct process_group *group,
+                                   const char *entry)
 {
     entry = replace_all(replace_all(entry + strspn(entry, " \t"), "\"", ""), "'", "");
     while (*entry && isspace((unsigned char)entry[strlen(entry) - 1]))
@@ -69,13 +70,14 @@ static const char *corrected_entry(const struct process_group *group, const char
         append_bytes(&expanded, entry, (size_t)(dollar - entry));
         bool is_braced = dollar[1] == '{';
         const char *name = until(dollar + 1 + is_braced, "/}$.-");
-        append(&expanded, or_else(variable_of(group->variables, name), getenv(name)));
+        append(&expanded, or_else(variable_of(group->variables, name),
+                                  variable_of(group->outer_variables, name)));
         entry = dollar + 1 + is_braced + strlen(name);
         entry += is_braced && *entry == '}';
     }
     append(&expanded, entry);
     entry = absolute_path(group->directory, built(&expanded));
-    return path_exists(entry) && !is_directory(entry) ? directory_of(entry) : entry;
+    return path_exists(root, entry) && !is_directory(root, entry) ? directory_of(entry) : entry;
 }
 
 static void add_near_misses(struct gathering *gathering, const struct process_group *group)
@@ -85,7 +87,7 @@ static void add_near_misses(struct gathering *gathering, const struct process_gr
         const char *entry = entries.items[i];
         if (*entry)
             add_directory(gathering, (struct likely_directory){
-                                         corrected_entry(group, entry), NULL,
+                                         corrected_entry(gathering->root, group, entry), NULL,
                                          group->is_secure ? "secure" : "malformed", (long)i + 1});
     }
     string_list later = split(variable_of(group->later_variables, "LD_LIBRARY_PATH"), ":;");
@@ -101,9 +103,9 @@ static void add_mistyped(struct gathering *gathering, const char *entry, long nu
     PUSH(meant, format("/%s", entry));
     for (const char *slash = entry; *slash && (slash = strchr(slash + 1, '/'));) {
         const char *start = copy_text(entry, (size_t)(slash - entry));
-        if (!is_directory(start))
+        if (!is_directory(gathering->root, start))
             break;
-        if (is_directory(slash)) /* the colon between the two is missing */
+        if (is_directory(gathering->root, slash)) /* the colon between the two is missing */
             PUSH(meant, start), PUSH(meant, slash);
     }
     EACH (directory, meant)
@@ -115,7 +117,7 @@ static void add_intended_directories(struct gathering *gathering, const struct p
     string_list entries = split(variable_of(group->variables, "LD_LIBRARY_PATH"), ":;");
     for (size_t i = 0; i < entries.count && !group->is_secure; i++) {
         const char *entry = entries.items[i];
-        if (*entry && !is_directory(absolute_path(group->directory, entry)))
+        if (*entry && !is_directory(gathering->root, absolute_path(group->directory, entry)))
             add_mistyped(gathering, entry, (long)i + 1);
         else if (*entry == '/')
             add_below(gathering, entry, "lib64 lib"); /* a prefix, named without its lib */
@@ -128,7 +130,7 @@ static void add_earlier_paths(struct gathering *gathering, const struct process_
     string_list paths = {0};
     const struct override *override = override_of(group->overrides, "LD_LIBRARY_PATH");
     add_unique(&paths, override ? override->original : NULL);
-    add_unique(&paths, getenv("LD_LIBRARY_PATH"));
+    add_unique(&paths, variable_of(group->outer_variables, "LD_LIBRARY_PATH"));
     string_list entries = split(join(paths, ":"), ":;");
     EACH (entry, entries)
         add_directory(gathering, (struct likely_directory){.path = entry});
@@ -139,7 +141,7 @@ static void add_earlier_paths(struct gathering *gathering, const struct process_
 static void add_real_origins(struct gathering *gathering, const struct process_group *group,
                              const struct object *by)
 {
-    const char *origin = directory_of(real_path(by->path));
+    const char *origin = directory_of(real_path(gathering->root, by->path));
     string_list entries = split(or_else(by->file->runpath, by->file->rpath), ":");
     EACH (entry, entries) {
         const char *path = replace_all(replace_all(entry, "${ORIGIN}", origin), "$ORIGIN", origin);
@@ -153,7 +155,7 @@ static void add_python_directories(struct gathering *gathering, const struct pro
                                    const char *requester)
 {
     add_site(gathering, site_packages_of(requester));
-    add_below(gathering, conda_prefix_of(requester), TOOLKIT_DIRECTORIES);
+    add_below(gathering, conda_prefix_of(gathering->root, requester), TOOLKIT_DIRECTORIES);
     if (group->python) {
         EACH (site, group->python->sites)
             add_site(gathering, site);
@@ -162,7 +164,8 @@ static void add_python_directories(struct gathering *gathering, const struct pro
     }
     add_below(gathering, variable_of(group->variables, "CONDA_PREFIX"), TOOLKIT_DIRECTORIES);
     const char *home = variable_of(group->variables, "HOME");
-    string_list sites = find_paths(or_else(variable_of(group->variables, "PYTHONUSERBASE"),
+    string_list sites = find_paths(gathering->root,
+                                   or_else(variable_of(group->variables, "PYTHONUSERBASE"),
                                            home ? path_join(home, ".local") : NULL),
                                    "lib/python*/site-packages");
     string_list imported = split(variable_of(group->variables, "PYTHONPATH"), ":");
@@ -176,7 +179,7 @@ static void add_python_directories(struct gathering *gathering, const struct pro
 directory_list likely_directories(const struct process_group *group, const struct model *model,
                                   const struct object *by)
 {
-    struct gathering gathering = {0};
+    struct gathering gathering = {.root = model->root};
     place_list places = search_places(model, by, "?");
     EACH (place, places)
         if (place->path)
@@ -189,9 +192,10 @@ directory_list likely_directories(const struct process_group *group, const struc
     add_python_directories(&gathering, group, by->path);
     add_below(&gathering, directory_of(by->path), PROGRAM_DIRECTORIES);
     add_below(&gathering, directory_of(model->program->path), PROGRAM_DIRECTORIES);
-    string_list roots = toolkit_roots(group->variables), configured = ld_configured_directories();
-    EACH (root, roots)
-        add_below(&gathering, root, TOOLKIT_DIRECTORIES);
+    string_list toolkits = find_toolkits(model->root, group->variables),
+                configured = ld_configured_directories(model->root);
+    EACH (top, toolkits)
+        add_below(&gathering, top, TOOLKIT_DIRECTORIES);
     add_below(&gathering, "/", DRIVER_DIRECTORIES);
     EACH (directory, configured)
         add_directory(&gathering, (struct likely_directory){.path = directory});
@@ -200,14 +204,13 @@ directory_list likely_directories(const struct process_group *group, const struc
     return gathering.directories;
 }
 
-const string_list *libraries_in(const char *directory)
+const string_list *libraries_in(struct root *root, const char *directory)
 {
-    static struct map listings;
-    string_list *libraries = map_get(&listings, directory);
+    string_list *libraries = map_get(&root->library_listings, directory);
     if (libraries)
         return libraries;
-    map_put(&listings, directory, libraries = NEW(string_list, 0));
-    string_list names = list_directory(directory);
+    map_put(&root->library_listings, directory, libraries = NEW(string_list, 0));
+    string_list names = list_directory(root, directory);
     EACH (name, names)
         if (is_library_name(name))
             PUSH(*libraries, name);
@@ -215,6 +218,7 @@ const string_list *libraries_in(const char *directory)
 }
 
 struct copy_search {
+    struct root *root;
     const char *name, *stem;
     library_list copies;
     struct map known;
@@ -228,7 +232,7 @@ static void add_copy(struct copy_search *search, const struct likely_directory *
     if (!is_exact && (!starts_with(name, search->stem) || !equal(library_stem(name), search->stem)))
         return;
     const char *path = path_join(directory->path, name);
-    const struct elf_file *file = elf_open(path);
+    const struct elf_file *file = elf_open(search->root, path);
     if (file->state == FILE_MISSING || (file->state != FILE_OK && !is_exact) ||
         search->copies.count >= MOST_COPIES)
         return;
@@ -241,20 +245,21 @@ static void add_copy(struct copy_search *search, const struct likely_directory *
     const char *by_soname =
         file->soname ? path_join(directory->path, base_name(file->soname)) : path;
     struct library *copy =
-        describe_library(name, !is_exact && elf_open(by_soname) == file ? by_soname : path);
+        describe_library(search->root, name,
+                         !is_exact && elf_open(search->root, by_soname) == file ? by_soname : path);
     copy->name = base_name(copy->path);
     copy->rule = directory->rule;
     copy->near_miss = directory->near_miss;
     copy->entry = directory->entry;
-    copy->is_replaceable = others_can_replace(path);
+    copy->is_replaceable = others_can_replace(search->root, path);
     EACH (configured, search->configured)
-        copy->is_configured |= same_file(configured, directory->path);
+        copy->is_configured |= same_file(search->root, configured, directory->path);
     PUSH(search->copies, copy);
 }
 
 static void add_cached(struct copy_search *search, const struct model *model)
 {
-    const char *exact = ld_cache_find(model->profile, search->name);
+    const char *exact = ld_cache_find(model->root, model->profile, search->name);
     if (exact)
         add_copy(search, &(struct likely_directory){directory_of(exact), .rule = "cache"},
                  base_name(exact));
@@ -262,37 +267,38 @@ static void add_cached(struct copy_search *search, const struct model *model)
 
 library_list find_copies(const struct model *model, directory_list directories, const char *name)
 {
-    struct copy_search search = {base_name(name), library_stem(name),
-                                 .configured = ld_configured_directories()};
+    struct copy_search search = {model->root, base_name(name), library_stem(name),
+                                 .configured = ld_configured_directories(model->root)};
     EACH (directory, directories) {
         if (!directory->rule || equal(directory->rule, "default"))
             add_cached(&search, model);
         add_copy(&search, directory, search.name);
     }
     EACH (directory, directories) {
-        const string_list *names = libraries_in(directory->path);
+        const string_list *names = libraries_in(model->root, directory->path);
         EACH (other, *names)
             add_copy(&search, directory, other);
     }
-    EACH (entry, ld_cache_of(model->profile)->entries)
+    EACH (entry, ld_cache_of(model->root, model->profile)->entries)
         if (starts_with(entry->name, search.stem))
             add_copy(&search, &(struct likely_directory){.path = directory_of(entry->path)},
                      base_name(entry->path));
     return search.copies;
 }
 
-library_list find_tool_copies(const struct process_group *group, const char *name)
+library_list find_tool_copies(struct root *root, const struct process_group *group,
+                              const char *name)
 {
-    struct gathering gathering = {0};
+    struct gathering gathering = {.root = root};
     if (group->python) {
         add_below(&gathering, group->python->prefix, "bin");
         EACH (site, group->python->sites)
             add_below(&gathering, site, "nvidia/*/bin triton/backends/nvidia/bin");
     }
     add_below(&gathering, variable_of(group->variables, "CONDA_PREFIX"), "bin");
-    string_list roots = toolkit_roots(group->variables);
-    EACH (root, roots)
-        add_below(&gathering, root, "bin nvvm/bin");
+    string_list toolkits = find_toolkits(root, group->variables);
+    EACH (top, toolkits)
+        add_below(&gathering, top, "bin nvvm/bin");
     string_list entries = split(variable_of(group->variables, "PATH"), ":");
     EACH (entry, entries)
         add_directory(&gathering, (struct likely_directory){.path = entry});
@@ -300,11 +306,11 @@ library_list find_tool_copies(const struct process_group *group, const char *nam
     library_list copies = {0};
     EACH (directory, gathering.directories) {
         const char *path = path_join(directory->path, name);
-        if (!is_executable_file(path))
+        if (!is_executable_file(root, path))
             continue;
-        struct library *copy = PUSH(copies, describe_library(name, path));
+        struct library *copy = PUSH(copies, describe_library(root, name, path));
         copy->would_do = true;
-        copy->is_replaceable = others_can_replace(path);
+        copy->is_replaceable = others_can_replace(root, path);
     }
     return copies;
 }

@@ -18,7 +18,8 @@ directory_list likely_directories(const struct process_group *group, const struc
 /* Every version of the library in those directories and in ld.so.cache. */
 library_list find_copies(const struct model *model, directory_list directories, const char *name);
 /* The names of the shared libraries in a directory. */
-const string_list *libraries_in(const char *directory) NONNULL_RESULT;
-library_list find_tool_copies(const struct process_group *group, const char *name);
+const string_list *libraries_in(struct root *root, const char *directory) NONNULL_RESULT;
+library_list find_tool_copies(struct root *root, const struct process_group *group,
+                              const char *name);
 
 #endif

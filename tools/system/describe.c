@@ -45,29 +45,30 @@ bool is_stub_library(const struct elf_file *file, const char *name)
            !elf_section(file, ".rodata").size;
 }
 
-bool is_on_noexec_mount(const char *path)
+bool is_on_noexec_mount(struct root *root, const char *path)
 {
     struct statvfs mount;
-    return statvfs(path, &mount) == 0 && (mount.f_flag & ST_NOEXEC);
+    return statvfs(host_path(root, path), &mount) == 0 && (mount.f_flag & ST_NOEXEC);
 }
 
-static const char *closed_part_of(const char *path)
+static const char *closed_part_of(struct root *root, const char *path)
 {
     struct stat status;
     enum { MOST_LINKS = 40 };
     /* realpath gives up at the closed directory, which may lie behind a link. */
-    for (int links = 0; links < MOST_LINKS && !real_path(path) && link_target(path); links++)
-        path = absolute_path(or_else(real_path(directory_of(path)), directory_of(path)),
-                             link_target(path));
-    path = or_else(real_path(path), path);
-    while (strlen(path) > 1 && lstat(path, &status) != 0)
+    for (int links = 0; links < MOST_LINKS && !real_path(root, path) && link_target(root, path);
+         links++)
+        path = absolute_path(or_else(real_path(root, directory_of(path)), directory_of(path)),
+                             link_target(root, path));
+    path = or_else(real_path(root, path), path);
+    while (strlen(path) > 1 && lstat(host_link_path(root, path), &status) != 0)
         path = directory_of(path);
-    return or_else(real_path(path), path);
+    return or_else(real_path(root, path), path);
 }
 
-struct library *describe_library(const char *name, const char *path)
+struct library *describe_library(struct root *root, const char *name, const char *path)
 {
-    const struct elf_file *file = elf_open(path);
+    const struct elf_file *file = elf_open(root, path);
     struct library *library =
         NEW(struct library, .name = base_name(name), .path = path, .soname = file->soname,
             .build_id = file->build_id, .state = file->state, .detail = file->detail,
@@ -75,20 +76,20 @@ struct library *describe_library(const char *name, const char *path)
     library->is_stub = is_stub_library(file, name);
     library->uses_static_tls = file->uses_static_tls;
     library->has_executable_stack = file->state == FILE_OK && file->has_executable_stack;
-    library->is_on_noexec_mount = is_on_noexec_mount(path);
+    library->is_on_noexec_mount = is_on_noexec_mount(root, path);
     library->is_compat =
-        is_driver_library(name) && contains(directory_of(real_path(path)), "compat");
+        is_driver_library(name) && contains(directory_of(real_path(root, path)), "compat");
     struct stat status;
-    if (file->state == FILE_DENIED &&
-        lstat(library->closed_path = closed_part_of(path), &status) == 0)
+    library->closed_path = file->state == FILE_DENIED ? closed_part_of(root, path) : NULL;
+    if (library->closed_path && lstat(host_link_path(root, library->closed_path), &status) == 0)
         library->detail = format("%s has mode %04o, owner %u and group %u", library->closed_path,
                                  status.st_mode & 07777, status.st_uid, status.st_gid);
     return library;
 }
 
-static const char *version_in_name(const struct library *library)
+static const char *version_in_name(struct root *root, const struct library *library)
 {
-    const char *suffix = library_suffix(real_path(library->path));
+    const char *suffix = library_suffix(real_path(root, library->path));
     size_t fields = split(suffix, ".").count;
     bool is_longer =
         fields > split(library_suffix(or_else(library->soname, library->name)), ".").count;
@@ -151,12 +152,12 @@ static const char *version_in_runtime_code(const struct elf_file *file)
     return leading_number(found) == leading_number(library_suffix(file->soname)) ? found : NULL;
 }
 
-static void find_version(struct library *library, const struct elf_file *file)
+static void find_version(struct root *root, struct library *library, const struct elf_file *file)
 {
     const struct cuda_library *kind = cuda_library_named(or_else(library->soname, library->name));
     if (library->state != FILE_OK || library->is_stub || library->has_changed)
         return;
-    library->version = or_else(library->version, version_in_name(library));
+    library->version = or_else(library->version, version_in_name(root, library));
     if (kind && !library->version)
         library->version = version_of_own_package(library, kind);
     if (kind && kind->version_marker && !library->version)
@@ -172,28 +173,28 @@ static void find_version(struct library *library, const struct elf_file *file)
     }
 }
 
-static void find_owners(struct library *library)
+static void find_owners(struct root *root, struct library *library)
 {
     library->owners.count = 0;
     /* Of two packages that list a file, the one whose size it has wrote it last. */
     for (int pass = 0; pass < 2; pass++)
-        for (const struct listed_file *listing = listings_of(library->path); listing;
+        for (const struct listed_file *listing = listings_of(root, library->path); listing;
              listing = listing->next)
             if ((listing->package->listed_size == library->size) == (pass == 0))
                 PUSH(library->owners, listing->package);
 }
 
-void identify_libraries(library_list libraries, bool with_device_code)
+void identify_libraries(struct root *root, library_list libraries, bool with_device_code)
 {
     EACH (library, libraries)
-        find_owners(library);
-    find_system_owners(libraries);
+        find_owners(root, library);
+    find_system_owners(root, libraries);
     EACH (library, libraries) {
-        struct elf_file *file = elf_open(library->path);
-        find_version(library, file);
+        struct elf_file *file = elf_open(root, library->path);
+        find_version(root, library, file);
         if (with_device_code && file->state == FILE_OK && !library->has_changed) {
-            library->device_code = elf_device_code(file)->targets;
-            library->ptx = elf_device_code(file)->ptx;
+            library->device_code = elf_device_code(root, file)->targets;
+            library->ptx = elf_device_code(root, file)->ptx;
         }
     }
 }

@@ -3,13 +3,15 @@
 #define SYSTEM_DESCRIBE_H
 
 #include "model/snapshot.h"
+#include "system/elf/file.h"
 
 /* Cheap: what the ELF headers give. */
-struct library *describe_library(const char *name, const char *path) NONNULL_RESULT;
+struct library *describe_library(struct root *root, const char *name,
+                                 const char *path) NONNULL_RESULT;
 /* Adds owners, versions and device code. */
-void identify_libraries(library_list libraries, bool with_device_code);
+void identify_libraries(struct root *root, library_list libraries, bool with_device_code);
 bool is_stub_library(const struct elf_file *file, const char *name);
 
-bool is_on_noexec_mount(const char *path);
+bool is_on_noexec_mount(struct root *root, const char *path);
 
 #endif

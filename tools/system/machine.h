@@ -3,11 +3,12 @@
 #define SYSTEM_MACHINE_H
 
 #include "model/snapshot.h"
+#include "system/root.h"
 
-struct machine *describe_machine(const char *glibc_version) NONNULL_RESULT;
+struct machine *describe_machine(struct root *root, const char *glibc_version) NONNULL_RESULT;
 /* Opens the GPU's device nodes, which can wake it; so only where something has gone wrong. */
-void try_devices(struct machine *machine);
+void try_devices(struct root *root, struct machine *machine);
 /* The roots of CUDA toolkits that the variables name, those beside them, and the usual ones. */
-string_list toolkit_roots(variable_list variables);
+string_list find_toolkits(struct root *root, variable_list variables);
 
 #endif

@@ -89,86 +89,85 @@ void parse_conda_meta(struct package_index *index, struct package *package, stru
     }
 }
 
-static void read_listing(struct package_index *index, struct package *package, const char *path,
+static void read_listing(struct root *root, struct package_index *index, struct package *package,
+                         const char *path,
                          void (*parse)(struct package_index *, struct package *, struct bytes))
 {
-    struct bytes text = map_file(path);
+    struct bytes text = map_file(host_path(root, path));
     PUSH(index->packages, package);
     if (text.data && text.size <= LARGEST_LISTING)
         parse(index, package, text);
     unmap_file(text);
 }
 
-const struct package_index *pip_index(const char *site)
+const struct package_index *pip_index(struct root *root, const char *site)
 {
-    static struct map indexes;
-    struct package_index *index = map_get(&indexes, site);
+    struct package_index *index = map_get(&root->pip_indexes, site);
     if (index)
         return index;
-    map_put(&indexes, site, index = NEW(struct package_index, .root = site));
-    string_list directories = find_paths(site, "*-*.dist-info");
+    map_put(&root->pip_indexes, site, index = NEW(struct package_index, .root = site));
+    string_list directories = find_paths(root, site, "*-*.dist-info");
     EACH (directory, directories) {
         const char *name = base_name(directory), *version = after(name, "-");
         struct package *package =
             NEW(struct package, "pip", replace_all(until(name, "-"), "_", "-"),
                 copy_text(version, strlen(version) - strlen(".dist-info")), .root = site);
-        read_listing(index, package, path_join(directory, "RECORD"), parse_record);
+        read_listing(root, index, package, path_join(directory, "RECORD"), parse_record);
     }
     return index;
 }
 
-const char *dist_info_text(const struct package *package, const char *name)
+const char *dist_info_text(struct root *root, const struct package *package, const char *name)
 {
-    return read_text(format("%s/%s-%s.dist-info/%s", package->root,
-                            replace_all(package->name, "-", "_"), package->version, name));
+    return read_text(root, format("%s/%s-%s.dist-info/%s", package->root,
+                                  replace_all(package->name, "-", "_"), package->version, name));
 }
 
-const struct package_index *conda_index(const char *prefix)
+const struct package_index *conda_index(struct root *root, const char *prefix)
 {
-    static struct map indexes;
-    struct package_index *index = map_get(&indexes, prefix);
+    struct package_index *index = map_get(&root->conda_indexes, prefix);
     if (index)
         return index;
-    map_put(&indexes, prefix, index = NEW(struct package_index, .root = prefix));
-    string_list files = find_paths(prefix, "conda-meta/*-*-*.json");
+    map_put(&root->conda_indexes, prefix, index = NEW(struct package_index, .root = prefix));
+    string_list files = find_paths(root, prefix, "conda-meta/*-*-*.json");
     EACH (file, files) {
         string_list parts = split(base_name(file), "-"); /* NAME-VERSION-BUILD.json */
         const char *version = parts.items[parts.count -= 2];
-        read_listing(index, NEW(struct package, "conda", join(parts, "-"), version, .root = prefix),
-                     file, parse_conda_meta);
+        read_listing(root, index,
+                     NEW(struct package, "conda", join(parts, "-"), version, .root = prefix), file,
+                     parse_conda_meta);
     }
     return index;
 }
 
-const char *conda_prefix_of(const char *path)
+const char *conda_prefix_of(struct root *root, const char *path)
 {
-    static struct map prefixes;
     const char *directory = directory_of(path);
     if (strlen(directory) <= 1 || strlen(directory) >= PATH_MAX)
         return NULL;
-    if (!map_get(&prefixes, directory))
-        map_put(&prefixes, directory,
-                is_directory(path_join(directory, "conda-meta"))
+    if (!map_get(&root->conda_prefixes, directory))
+        map_put(&root->conda_prefixes, directory,
+                is_directory(root, path_join(directory, "conda-meta"))
                     ? directory
-                    : or_else(conda_prefix_of(directory), ""));
-    const char *prefix = map_get(&prefixes, directory);
+                    : or_else(conda_prefix_of(root, directory), ""));
+    const char *prefix = map_get(&root->conda_prefixes, directory);
     return *prefix ? prefix : NULL;
 }
 
-static const struct listed_file *listings_at(const char *path)
+static const struct listed_file *listings_at(struct root *root, const char *path)
 {
-    const char *site = site_packages_of(path), *prefix = conda_prefix_of(path);
+    const char *site = site_packages_of(path), *prefix = conda_prefix_of(root, path);
     if (!site && contains(path, "/nvidia/")) /* pip install --target */
         site = copy_text(path, (size_t)(strstr(path, "/nvidia/") - path));
     /* A conda package carries a RECORD too, from before conda patched its files. */
     const struct listed_file *listing =
-        prefix ? map_get(&conda_index(prefix)->by_path, path) : NULL;
-    return listing || !site ? listing : map_get(&pip_index(site)->by_path, path);
+        prefix ? map_get(&conda_index(root, prefix)->by_path, path) : NULL;
+    return listing || !site ? listing : map_get(&pip_index(root, site)->by_path, path);
 }
 
-const struct listed_file *listings_of(const char *path)
+const struct listed_file *listings_of(struct root *root, const char *path)
 {
-    const char *real = real_path(path);
-    const struct listed_file *listing = real ? listings_at(real) : NULL;
-    return listing || equal(real, path) ? listing : listings_at(path);
+    const char *real = real_path(root, path);
+    const struct listed_file *listing = real ? listings_at(root, real) : NULL;
+    return listing || equal(real, path) ? listing : listings_at(root, path);
 }

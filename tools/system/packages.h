@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "model/snapshot.h"
+#include "system/root.h"
 
 struct listed_file {
     const char *path;
@@ -18,14 +19,14 @@ struct package_index {
     struct map by_path;
 };
 
-const struct package_index *pip_index(const char *site) NONNULL_RESULT;
-const struct package_index *conda_index(const char *prefix) NONNULL_RESULT;
-const char *conda_prefix_of(const char *path);
+const struct package_index *pip_index(struct root *root, const char *site) NONNULL_RESULT;
+const struct package_index *conda_index(struct root *root, const char *prefix) NONNULL_RESULT;
+const char *conda_prefix_of(struct root *root, const char *path);
 /* The claims on a path, or on the file that it links to. */
-const struct listed_file *listings_of(const char *path);
+const struct listed_file *listings_of(struct root *root, const char *path);
 
 /* A file of a pip package's dist-info directory, such as METADATA; NULL if it is not there. */
-const char *dist_info_text(const struct package *package, const char *name);
+const char *dist_info_text(struct root *root, const struct package *package, const char *name);
 
 /* Both add the libraries that the text lists. */
 void parse_record(struct package_index *index, struct package *package, struct bytes text);

@@ -5,79 +5,80 @@
 
 #include <ctype.h>
 
-static void add_sites(struct python_environment *python, const char *prefix)
+static void add_sites(struct root *root, struct python_environment *python, const char *prefix)
 {
     static const char *const patterns[] = {
         "lib/python*/site-packages", "lib64/python*/site-packages", "lib/python*/dist-packages",
         "local/lib/python*/dist-packages"};
     EACH_ROW (pattern, patterns) {
-        string_list sites = find_paths(prefix, *pattern);
+        string_list sites = find_paths(root, prefix, *pattern);
         EACH (site, sites) {
             /* conda links python3.1 to python3.11, and venv links lib64 to lib. */
             bool is_alias =
-                link_target(directory_of(site)) ||
-                (contains(*pattern, "lib64") && link_target(path_join(prefix, "lib64")));
+                link_target(root, directory_of(site)) ||
+                (contains(*pattern, "lib64") && link_target(root, path_join(prefix, "lib64")));
             if (!is_alias)
                 add_unique(&python->sites, site);
         }
     }
 }
 
-static const char *conda_command_for(const char *prefix)
+static const char *conda_command_for(struct root *root, const char *prefix)
 {
     const char *command = base_name(
-        until(after(read_text(path_join(prefix, "conda-meta/history")), "# cmd: "), " \n"));
+        until(after(read_text(root, path_join(prefix, "conda-meta/history")), "# cmd: "), " \n"));
     return matches_any(command, "micromamba mamba") ? command : "conda";
 }
 
-struct python_environment *python_environment_at(const char *prefix)
+struct python_environment *python_environment_at(struct root *root, const char *prefix)
 {
     struct python_environment *python =
         NEW(struct python_environment, .kind = "system", .prefix = prefix);
-    const char *settings = read_text(path_join(prefix, "pyvenv.cfg"));
+    const char *settings = read_text(root, path_join(prefix, "pyvenv.cfg"));
     if (settings) {
         python->kind =
             starts_with(settings, "uv =") || contains(settings, "\nuv =") ? "uv" : "venv";
-    } else if (is_directory(path_join(prefix, "conda-meta"))) {
+    } else if (is_directory(root, path_join(prefix, "conda-meta"))) {
         python->kind = "conda";
-        python->conda_command = conda_command_for(prefix);
+        python->conda_command = conda_command_for(root, prefix);
     } else {
-        python->is_externally_managed = find_paths(prefix, "lib*/python*/EXTERNALLY-MANAGED").count;
+        python->is_externally_managed =
+            find_paths(root, prefix, "lib*/python*/EXTERNALLY-MANAGED").count;
     }
-    python->interpreter = or_else(find_on_path("python", path_join(prefix, "bin"), NULL),
-                                  find_on_path("python3", path_join(prefix, "bin"), NULL));
-    add_sites(python, prefix);
+    python->interpreter = or_else(find_on_path(root, "python", path_join(prefix, "bin"), NULL),
+                                  find_on_path(root, "python3", path_join(prefix, "bin"), NULL));
+    add_sites(root, python, prefix);
     if (matches_any(base_name(prefix), "site-packages dist-packages"))
         add_unique(&python->sites, prefix);
     return python->sites.count || !equal(python->kind, "system") ? python : NULL;
 }
 
-static struct python_environment *environment_holding(const char *path)
+static struct python_environment *environment_holding(struct root *root, const char *path)
 {
     const char *site = site_packages_of(path);
     const char *prefix =
-        site ? directory_of(directory_of(directory_of(site))) : conda_prefix_of(path);
-    return prefix ? python_environment_at(prefix) : NULL;
+        site ? directory_of(directory_of(directory_of(site))) : conda_prefix_of(root, path);
+    return prefix ? python_environment_at(root, prefix) : NULL;
 }
 
-struct python_environment *python_environment_of(const struct process_group *group,
-                                                 const char *launched_as)
+struct python_environment *
+python_environment_of(struct root *root, const struct process_group *group, const char *launched_as)
 {
     struct python_environment *python = NULL;
     const char *prefix = launched_as ? directory_of(directory_of(launched_as)) : NULL;
     bool is_python = starts_with(base_name(group->program), "python");
-    if (prefix && path_exists(path_join(prefix, "pyvenv.cfg")))
-        python = python_environment_at(prefix);
+    if (prefix && path_exists(root, path_join(prefix, "pyvenv.cfg")))
+        python = python_environment_at(root, prefix);
     else if (is_python &&
-             (python = python_environment_at(directory_of(directory_of(group->program)))))
+             (python = python_environment_at(root, directory_of(directory_of(group->program)))))
         python->interpreter = group->program;
     if (!python && group->program)
-        python = environment_holding(group->program);
+        python = environment_holding(root, group->program);
     EACH (request, group->requests)
         if (!python && site_packages_of(request->name))
-            python = environment_holding(request->name);
+            python = environment_holding(root, request->name);
     if (!python && variable_of(group->variables, "CONDA_PREFIX"))
-        python = python_environment_at(variable_of(group->variables, "CONDA_PREFIX"));
+        python = python_environment_at(root, variable_of(group->variables, "CONDA_PREFIX"));
     return python;
 }
 
@@ -94,8 +95,8 @@ static const char *normal_name(const struct package *package)
     return replace_all(package->name, "-", "_");
 }
 
-static void read_build(struct framework *framework, const struct framework_kind *kind,
-                       const struct package_index *index)
+static void read_build(struct root *root, struct framework *framework,
+                       const struct framework_kind *kind, const struct package_index *index)
 {
     const struct framework_build *build = framework_build_of(kind->title, framework->version);
     bool has_backend = false;
@@ -108,23 +109,23 @@ static void read_build(struct framework *framework, const struct framework_kind 
             framework->cuda = version_fields(major, 1);
     }
     if (equal(kind->module, "torch")) {
-        const char *source = read_text(path_join(index->root, "torch/version.py"));
+        const char *source = read_text(root, path_join(index->root, "torch/version.py"));
         framework->cuda = assigned_text(source, "cuda");
         has_backend =
             framework->cuda || !contains(source, "\ncuda") || assigned_text(source, "hip");
     } else if (equal(kind->module, "tensorflow")) {
         const char *source =
-            read_text(path_join(index->root, "tensorflow/python/platform/build_info.py"));
+            read_text(root, path_join(index->root, "tensorflow/python/platform/build_info.py"));
         framework->cuda = until(after(source, "('cuda_version', '"), "'");
         has_backend =
             !contains(source, "('is_cuda_build', False)") && has_backend &&
             (leading_number(framework->version) >= 2 || contains(framework->package, "gpu"));
     } else if (equal(kind->module, "onnxruntime")) {
         has_backend |= path_exists(
-            path_join(index->root, "onnxruntime/capi/libonnxruntime_providers_cuda.so"));
+            root, path_join(index->root, "onnxruntime/capi/libonnxruntime_providers_cuda.so"));
     } else if (equal(kind->module, "jax")) {
-        has_backend |=
-            contains(framework->version, "+cuda") || find_paths(index->root, "jax_plugins/*").count;
+        has_backend |= contains(framework->version, "+cuda") ||
+                       find_paths(root, index->root, "jax_plugins/*").count;
     }
     framework->is_cpu_only = !has_backend;
     /* conda builds for releases of its own choosing. */
@@ -134,44 +135,44 @@ static void read_build(struct framework *framework, const struct framework_kind 
     }
 }
 
-static bool is_used(const struct process_group *group, const struct framework_kind *kind,
-                    const char *site)
+static bool is_used(struct root *root, const struct process_group *group,
+                    const struct framework_kind *kind, const char *site)
 {
     EACH (request, group->requests) {
         const char *path = or_else(request->path, request->name);
         if (request->kind == REQUEST_DLOPEN && framework_owning_path(path) == kind &&
-            same_file(site_packages_of(path), site))
+            same_file(root, site_packages_of(path), site))
             return true;
     }
     return false;
 }
 
-static bool is_installed(const struct python_environment *python, const struct package_index *own,
-                         const char *name)
+static bool is_installed(struct root *root, const struct python_environment *python,
+                         const struct package_index *own, const char *name)
 {
     for (size_t i = 0; i <= python->sites.count; i++)
-        EACH (package, (i ? pip_index(python->sites.items[i - 1]) : own)->packages)
+        EACH (package, (i ? pip_index(root, python->sites.items[i - 1]) : own)->packages)
             if (equal(normal_name(package), replace_all(name, "-", "_")))
                 return true;
     return false;
 }
 
 /* "Requires-Dist: nvidia-cudnn-cu13==9.19.0.56; platform_system == ..." or "NAME (==V) ; ..." */
-static void find_missing_requirements(struct framework *framework,
+static void find_missing_requirements(struct root *root, struct framework *framework,
                                       const struct python_environment *python,
                                       const struct package *package)
 {
-    const char *metadata = dist_info_text(package, "METADATA");
+    const char *metadata = dist_info_text(root, package, "METADATA");
     for (const char *rest = metadata; (rest = after(rest, "\nRequires-Dist: nvidia"));) {
         const char *line = format("nvidia%s", until(rest, "\n")), *name = until(line, " (=<>~;["),
                    *version = version_fields(after(until(line, ";"), "=="), 4);
         if (version && !contains(line, "extra") &&
-            !is_installed(python, pip_index(package->root), name))
+            !is_installed(root, python, pip_index(root, package->root), name))
             PUSH(framework->missing_requirements, format("%s==%s", name, version));
     }
 }
 
-static struct framework *framework_in(const struct python_environment *python,
+static struct framework *framework_in(struct root *root, const struct python_environment *python,
                                       const struct package_index *index,
                                       const struct framework_kind *kind)
 {
@@ -182,16 +183,16 @@ static struct framework *framework_in(const struct python_environment *python,
             chosen = package;
     if (!chosen)
         return NULL;
-    const char *installer = dist_info_text(chosen, "INSTALLER");
+    const char *installer = dist_info_text(root, chosen, "INSTALLER");
     struct framework *framework = NEW(struct framework, kind->title, chosen->name, chosen->version,
                                       .manager = starts_with(installer, "conda") ? "conda" : "pip");
-    read_build(framework, kind, index);
+    read_build(root, framework, kind, index);
     if (equal(framework->manager, "pip"))
-        find_missing_requirements(framework, python, chosen);
+        find_missing_requirements(root, framework, python, chosen);
     return framework;
 }
 
-void find_frameworks(struct process_group *group)
+void find_frameworks(struct root *root, struct process_group *group)
 {
     if (!group->python)
         return;
@@ -200,14 +201,16 @@ void find_frameworks(struct process_group *group)
         PUSH(sites, site);
     EACH (request, group->requests)
         if (framework_owning_path(request->name) &&
-            !same_file(site_packages_of(request->name), FIRST(sites)))
+            !same_file(root, site_packages_of(request->name), FIRST(sites)))
             add_unique(&sites, site_packages_of(request->name));
     EACH (site, sites) {
         for (const struct framework_kind *kind = framework_kinds;
              kind < framework_kinds + framework_kind_count; kind++) {
-            struct framework *framework = framework_in(group->python, pip_index(site), kind);
+            struct framework *framework =
+                framework_in(root, group->python, pip_index(root, site), kind);
             if (framework)
-                PUSH(group->python->frameworks, framework)->is_used = is_used(group, kind, site);
+                PUSH(group->python->frameworks, framework)->is_used =
+                    is_used(root, group, kind, site);
         }
     }
 }

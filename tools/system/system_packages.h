@@ -2,8 +2,9 @@
 #define SYSTEM_SYSTEM_PACKAGES_H
 
 #include "model/snapshot.h"
+#include "system/root.h"
 
 /* Gives each file that has no owner yet the one that dpkg or rpm records, in one pass. */
-void find_system_owners(library_list libraries);
+void find_system_owners(struct root *root, library_list libraries);
 
 #endif

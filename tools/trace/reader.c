@@ -430,3 +430,15 @@ bool has_something_to_report(const struct traced_process *process)
     }
     return process->has_news;
 }
+
+bool descends_from(struct trace *trace, const struct traced_process *process, long root_pid)
+{
+    if (!trace->parents.count)
+        EACH (other, trace->processes)
+            if (other->parent && other->parent != other->pid)
+                map_put(&trace->parents, format("%ld", other->pid), &other->parent);
+    const long *pid = &process->pid;
+    for (size_t steps = 0; pid && *pid != root_pid && steps <= trace->processes.count; steps++)
+        pid = map_get(&trace->parents, format("%ld", *pid));
+    return pid && *pid == root_pid;
+}

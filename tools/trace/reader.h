@@ -2,6 +2,8 @@
 #ifndef TRACE_READER_H
 #define TRACE_READER_H
 
+#include "base/files.h"
+#include "base/map.h"
 #include "model/snapshot.h"
 
 struct seen_object {
@@ -37,6 +39,7 @@ struct trace {
     bool is_capped;
     struct ending ending; /* as `cudatrace run` saw it */
     LIST(struct traced_process) processes;
+    struct map parents; /* by pid; filled on first use */
 };
 
 /* NULL, with the reason in `error`, if it is no trace. A cut-off last line is left out. */
@@ -44,6 +47,7 @@ struct trace *trace_parse(struct bytes content, const char **error);
 /* Ends the command if the file cannot be read. */
 struct trace *trace_read(const char *path) NONNULL_RESULT;
 bool looks_like_trace(struct bytes content);
+bool descends_from(struct trace *trace, const struct traced_process *process, long root_pid);
 bool has_something_to_report(const struct traced_process *process);
 
 #endif

@@ -1,6 +1,7 @@
 #include "trace/store.h"
 
 #include "base/map.h"
+#include "system/root.h"
 
 #include <ctype.h>
 #include <cudatrace/trace.h>
@@ -35,8 +36,9 @@ const char *store_directory(void)
         return absolute_path(working_directory(), chosen);
     if (starts_with(state, "/"))
         return path_join(state, "cudatrace");
-    return starts_with(home, "/") && is_directory(home) ? path_join(home, ".local/state/cudatrace")
-                                                        : NULL;
+    return starts_with(home, "/") && is_directory(&this_machine, home)
+               ? path_join(home, ".local/state/cudatrace")
+               : NULL;
 }
 
 static const char *fallback_directory(bool create)
@@ -99,7 +101,7 @@ bool is_named_for_other_host(const char *trace_path)
 
 static string_list status_fields(long pid)
 {
-    const char *status = read_text(format("/proc/%ld/stat", pid));
+    const char *status = read_text(&this_machine, format("/proc/%ld/stat", pid));
     const char *name_end = status ? strrchr(status, ')') : NULL;
     return split(name_end && name_end[1] ? name_end + 2 : NULL, " ");
 }
@@ -133,7 +135,7 @@ static int newest_first(const void *left, const void *right)
  */
 static void add_traces(string_list *paths, const char *directory)
 {
-    string_list found = find_paths(directory, "[0-9]*-[0-9]*.*" TRACE_SUFFIX);
+    string_list found = find_paths(&this_machine, directory, "[0-9]*-[0-9]*.*" TRACE_SUFFIX);
     EACH (path, found) {
         struct stat status;
         if (lstat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == geteuid() &&
@@ -204,7 +206,7 @@ static bool same_run(const char *left, const char *right)
 
 string_list store_run_files(const char *trace_path)
 {
-    return find_paths(directory_of(trace_path),
+    return find_paths(&this_machine, directory_of(trace_path),
                       format("%s.*" TRACE_SUFFIX, until(base_name(trace_path), ".")));
 }
 

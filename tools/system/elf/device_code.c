@@ -13,9 +13,7 @@ struct batch {
     bool has_thread;
 };
 
-static LIST(struct batch) unfinished;
-
-static void add_to_batch(struct batch *batch, struct elf_file *file)
+static void add_to_batch(struct root *root, struct batch *batch, struct elf_file *file)
 {
     if (file->fatbin || file->device_code)
         return;
@@ -24,7 +22,8 @@ static void add_to_batch(struct batch *batch, struct elf_file *file)
         section = elf_section(file, "__nv_relfatbin");
     if (section.size)
         file->fatbin =
-            PUSH(batch->fatbins, fatbin_in(section, file->path, section.data - file->image.data));
+            PUSH(batch->fatbins, fatbin_in(section, file->path ? host_path(root, file->path) : NULL,
+                                           section.data - file->image.data));
     else
         file->device_code = NEW(struct device_code, 0);
 }
@@ -54,28 +53,28 @@ static bool start_thread(struct batch *batch)
     return error == 0;
 }
 
-void elf_begin_device_code(elf_file_list files)
+void elf_begin_device_code(struct root *root, elf_file_list files)
 {
     struct batch *batch = NEW(struct batch, 0);
     EACH (file, files)
-        add_to_batch(batch, file);
+        add_to_batch(root, batch, file);
     if (!batch->fatbins.count)
         return;
-    batch->has_thread = unfinished.count < MOST_THREADS && start_thread(batch);
-    PUSH(unfinished, batch);
+    batch->has_thread = root->device_code_batches.count < MOST_THREADS && start_thread(batch);
+    PUSH(root->device_code_batches, batch);
 }
 
-const struct device_code *elf_device_code(struct elf_file *file)
+const struct device_code *elf_device_code(struct root *root, struct elf_file *file)
 {
     struct batch own = {0};
-    add_to_batch(&own, file);
+    add_to_batch(root, &own, file);
     read_batch(&own);
-    EACH (batch, unfinished)
+    EACH (batch, root->device_code_batches)
         read_batch(batch);
-    EACH (batch, unfinished)
+    EACH (batch, root->device_code_batches)
         if (batch->has_thread)
             pthread_join(batch->thread, NULL);
-    unfinished.count = 0;
+    root->device_code_batches.count = 0;
     if (!file->device_code) {
         struct device_code code = fatbin_device_code(file->fatbin);
         file->device_code = arena_copy(&code, sizeof code);

@@ -8,11 +8,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-const char *const file_state_names[] = {
-    "ok",          "missing",       "dangling-link", "link-loop",     "denied",
-    "wrong-class", "wrong-machine", "not-regular",   "empty",         "text",
-    "not-elf",     "truncated",     "malformed",     "not-a-library", NULL};
-
 static const struct {
     int number;
     const char *name;
@@ -22,8 +17,6 @@ static const struct {
 #define NO_SUCH_FILE "there is no such file"
 #define MOST_SEGMENTS 4096
 #define LAST_GNU_ABI_VERSION 3 /* glibc's list of ABIs ends with absolute symbols */
-
-static struct map files_by_path, files_by_inode;
 
 static struct elf_file *reject(struct elf_file *file, enum file_state state, const char *detail)
 {
@@ -177,10 +170,10 @@ struct elf_file *elf_parse(struct bytes image)
     return read_segments(file, &header);
 }
 
-static struct elf_file *unopened(const char *path, int error)
+static struct elf_file *unopened(struct root *root, const char *path, int error)
 {
     static struct elf_file missing = {.state = FILE_MISSING, .detail = NO_SUCH_FILE};
-    const char *target = error == ENOENT || error == ENOTDIR ? link_target(path) : NULL;
+    const char *target = error == ENOENT || error == ENOTDIR ? link_target(root, path) : NULL;
     if (!target && error == ENOENT)
         return &missing;
     struct elf_file *file = NEW(struct elf_file, .path = path, .open_error = error);
@@ -193,41 +186,44 @@ static struct elf_file *unopened(const char *path, int error)
                       error == EISDIR ? "it is a folder" : "it is a FIFO, socket or device");
     if (error == EACCES || error == EPERM)
         return reject(file, FILE_DENIED, "this user may not read it");
-    /* The loader passes over a directory that it cannot reach, such as a stale mount. */
-    if (error != ENAMETOOLONG && is_directory(directory_of(path)))
-        fail("cannot read %s: %s", path, strerror(error));
+
     return reject(file, FILE_MISSING, NO_SUCH_FILE);
 }
 
-struct elf_file *elf_open(const char *path)
+struct elf_file *elf_open(struct root *root, const char *path)
 {
-    struct elf_file *file = map_get(&files_by_path, path);
+    struct elf_file *file = map_get(&root->elf_by_path, path);
     if (file)
         return file;
     struct stat status;
-    int descriptor = open_regular(path, &status);
+    int descriptor = open_regular(host_path(root, path), &status);
     if (descriptor < 0) {
-        file = unopened(path, errno);
+        int error = errno;
+        file = unopened(root, path, error);
+        /* The loader passes over a directory that it cannot reach, such as a stale mount. */
+        if (file->state == FILE_MISSING && error != ENOENT && error != ENAMETOOLONG &&
+            is_directory(root, directory_of(path))) {
+            give_up(root, format("cannot read %s: %s", path, strerror(error)));
+            return file;
+        }
     } else {
         const char *inode = format("%lx:%lx", status.st_dev, status.st_ino);
-        if (!(file = map_get(&files_by_inode, inode))) {
+        if (!(file = map_get(&root->elf_by_inode, inode))) {
             struct bytes image = map_descriptor(descriptor, (size_t)status.st_size);
-            if (!image.data && errno == ENOMEM)
-                fail("cannot map %s: %s; raise ulimit -v", path, strerror(errno));
+            if (!image.data && errno == ENOMEM) {
+                give_up(root, format("cannot map %s: %s; raise ulimit -v", path, strerror(errno)));
+                close(descriptor);
+                return unopened(root, "", ENOENT);
+            }
             file = elf_parse(image);
             file->path = path;
             file->status = status;
-            map_put(&files_by_inode, inode, file);
+            map_put(&root->elf_by_inode, inode, file);
         }
         close(descriptor);
     }
-    map_put(&files_by_path, path, file);
+    map_put(&root->elf_by_path, path, file);
     return file;
-}
-
-void elf_forget_all(void)
-{
-    files_by_path = files_by_inode = (struct map){0};
 }
 
 struct bytes elf_bytes_at(const struct elf_file *file, uint64_t address)

@@ -2,7 +2,8 @@
 #ifndef SYSTEM_ELF_FILE_H
 #define SYSTEM_ELF_FILE_H
 
-#include "base/files.h"
+#include "model/file_state.h"
+#include "system/root.h"
 
 #include <gelf.h>
 
@@ -11,26 +12,6 @@
 #else
 #define NATIVE_MACHINE EM_AARCH64
 #endif
-
-enum file_state {
-    FILE_OK,
-    FILE_MISSING,
-    FILE_DANGLING, /* a link to nothing */
-    FILE_LINK_LOOP,
-    FILE_DENIED,
-    FILE_WRONG_CLASS, /* the loader passes over all of the above, and these two */
-    FILE_WRONG_MACHINE,
-    FILE_NOT_REGULAR, /* and stops at the rest */
-    FILE_EMPTY,
-    FILE_TEXT,
-    FILE_NOT_ELF,
-    FILE_TRUNCATED,
-    FILE_MALFORMED,
-    FILE_NOT_A_LIBRARY,
-    FILE_STATE_COUNT
-};
-
-extern const char *const file_state_names[FILE_STATE_COUNT + 1];
 
 struct symbol_version {
     const char *name;
@@ -61,14 +42,14 @@ struct elf_file {
         plt_relocations;
     /* Filled on first use. */
     struct import_list *imports;
+    const string_list *exports;
     struct fatbin *fatbin;
     const struct device_code *device_code;
 };
 
 /* Never NULL. Each path is opened once, and each inode read once. */
-struct elf_file *elf_open(const char *path) NONNULL_RESULT;
-/* For when files may have changed, or been created, since they were opened. */
-void elf_forget_all(void);
+struct elf_file *elf_open(struct root *root, const char *path) NONNULL_RESULT;
+
 struct elf_file *elf_parse(struct bytes image) NONNULL_RESULT;
 
 /* The file's bytes from a load address to the end of that segment; empty if there are none. */

@@ -234,9 +234,9 @@ const struct import_list *elf_imports(struct elf_file *file)
         const char *name = elf_string(file, symbol->st_name);
         if (!name)
             continue;
-        if ((name_bytes += strlen(name)) > MOST_IMPORT_NAME_BYTES)
-            fail("cannot read %s: the names of the symbols that it needs pass the limit of 64 MiB",
-                 file->path);
+        file->imports->is_cut = (name_bytes += strlen(name)) > MOST_IMPORT_NAME_BYTES;
+        if (file->imports->is_cut)
+            break;
         file->imports->items[file->imports->count++] =
             (struct import){.name = name,
                             .version = version_of(file, index),

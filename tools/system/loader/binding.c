@@ -58,6 +58,14 @@ static bool any_serves(object_list objects, const struct object *by, const struc
 static void check_symbols(const struct model *model, struct load *load, struct object *object)
 {
     const struct import_list *imports = elf_imports(object->file);
+    if (imports->is_cut) {
+        give_up(
+            model->root,
+            format(
+                "cannot read %s: the names of the symbols that it needs pass the limit of 64 MiB",
+                object->file->path));
+        return;
+    }
     /* Any definer will do, and a few define nearly all. */
     object_list definers = {0};
     for (size_t i = 0; i < imports->count; i++) {

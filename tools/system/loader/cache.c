@@ -65,13 +65,12 @@ struct ld_cache *ld_cache_parse(struct bytes content)
     return cache;
 }
 
-const struct ld_cache *ld_cache_of(const struct loader_profile *profile)
+const struct ld_cache *ld_cache_of(struct root *root, const struct loader_profile *profile)
 {
-    static struct map caches;
-    if (!map_get(&caches, profile->cache_path))
-        map_put(&caches, profile->cache_path,
-                ld_cache_parse(read_file(profile->cache_path, LARGEST_CACHE)));
-    return map_get(&caches, profile->cache_path);
+    if (!map_get(&root->loader_caches, profile->cache_path))
+        map_put(&root->loader_caches, profile->cache_path,
+                ld_cache_parse(read_file(host_path(root, profile->cache_path), LARGEST_CACHE)));
+    return map_get(&root->loader_caches, profile->cache_path);
 }
 
 /* The position of the entry's subdirectory among those that this processor may use. */
@@ -84,12 +83,12 @@ static size_t preference_of(const struct loader_profile *profile, const struct c
     return entry->needs_capability ? (size_t)-1 : plain;
 }
 
-const char *ld_cache_find(const struct loader_profile *profile, const char *name)
+const char *ld_cache_find(struct root *root, const struct loader_profile *profile, const char *name)
 {
     const char *best = NULL;
     size_t best_preference = (size_t)-1;
-    for (const struct cache_entry *entry = map_get(&ld_cache_of(profile)->by_name, name); entry;
-         entry = entry->next) {
+    for (const struct cache_entry *entry = map_get(&ld_cache_of(root, profile)->by_name, name);
+         entry; entry = entry->next) {
         if (preference_of(profile, entry) < best_preference) {
             best_preference = preference_of(profile, entry);
             best = entry->path;
@@ -98,13 +97,13 @@ const char *ld_cache_find(const struct loader_profile *profile, const char *name
     return best;
 }
 
-string_list ld_configured_directories(void)
+string_list ld_configured_directories(struct root *root)
 {
     enum { MOST_FILES = 1024 };
     string_list directories = {0}, files = {0};
     PUSH(files, "/etc/ld.so.conf");
     EACH (file, files) {
-        string_list lines = split(read_text(file), "\n");
+        string_list lines = split(read_text(root, file), "\n");
         EACH (line, lines) {
             const char *text = until(line + strspn(line, " \t"), "#\r");
             if (*text == '/')
@@ -112,7 +111,8 @@ string_list ld_configured_directories(void)
             if (!starts_with(text, "include") || files.count > MOST_FILES)
                 continue;
             const char *pattern = until(text + 7 + strspn(text + 7, " \t"), " \t");
-            string_list included = find_paths("/", absolute_path(directory_of(file), pattern) + 1);
+            string_list included =
+                find_paths(root, "/", absolute_path(directory_of(file), pattern) + 1);
             EACH (path, included)
                 add_unique(&files, path);
         }

@@ -19,9 +19,11 @@ struct ld_cache {
 
 /* Whatever cannot be read is left out, as the loader does. The bytes must end in a NUL. */
 struct ld_cache *ld_cache_parse(struct bytes content) NONNULL_RESULT;
-const struct ld_cache *ld_cache_of(const struct loader_profile *profile) NONNULL_RESULT;
-const char *ld_cache_find(const struct loader_profile *profile, const char *name);
+const struct ld_cache *ld_cache_of(struct root *root,
+                                   const struct loader_profile *profile) NONNULL_RESULT;
+const char *ld_cache_find(struct root *root, const struct loader_profile *profile,
+                          const char *name);
 /* The directories that ldconfig would read. */
-string_list ld_configured_directories(void);
+string_list ld_configured_directories(struct root *root);
 
 #endif

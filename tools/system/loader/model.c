@@ -29,25 +29,24 @@ static void add_name(struct model *model, struct object *object, const char *nam
 
 static struct object *add_object(struct model *model, const struct place *place, const char *name)
 {
-    if (model->objects.count >= MOST_OBJECTS)
-        fail("more than %d libraries in one process", MOST_OBJECTS);
+
     struct object *object =
         NEW(struct object, .file = place->file, .name = name, .found_at = place,
-            .path = tidy_path(place->path), .origin = directory_of(place->path));
+            .path = tidy_path(model->root, place->path), .origin = directory_of(place->path));
     map_put(&model->by_file, or_else(place->file->path, place->path), object);
     add_name(model, object, place->path);
     add_name(model, object, place->file->soname);
     return PUSH(model->objects, object);
 }
 
-static const struct place *place_at(const char *rule, const char *path)
+static const struct place *place_at(struct root *root, const char *rule, const char *path)
 {
-    return NEW(struct place, rule, 0, path, elf_open(path));
+    return NEW(struct place, rule, 0, path, elf_open(root, path));
 }
 
 struct object *model_adopt(struct model *model, const char *path)
 {
-    struct object *object = add_object(model, place_at(NULL, path), base_name(path));
+    struct object *object = add_object(model, place_at(model->root, NULL, path), base_name(path));
     object->is_held = true;
     return object;
 }
@@ -59,12 +58,16 @@ static void resolve(struct model *model, struct load *load, struct edge *edge)
     edge->is_reused = edge->to != NULL;
     if (edge->to)
         return;
+    if (model->objects.count >= MOST_OBJECTS) {
+        give_up(model->root, format("more than %d libraries in one process", MOST_OBJECTS));
+        return;
+    }
     const struct place *place = search(model, edge);
     model->places_tried += edge->tried.count;
     const char *true_path =
         model->overrule ? model->overrule(model->context, edge, place ? place->file : NULL) : NULL;
     if (true_path)
-        place = place_at(NULL, true_path);
+        place = place_at(model->root, NULL, true_path);
     if (!place)
         return;
     edge->to = model_object_for(model, place->file);
@@ -123,9 +126,9 @@ static void follow_dependencies(struct model *model, struct load *load)
     }
 }
 
-static string_list system_preloads(void)
+static string_list system_preloads(struct root *root)
 {
-    string_list lines = split(read_text("/etc/ld.so.preload"), "\n"), uncommented = {0};
+    string_list lines = split(read_text(root, "/etc/ld.so.preload"), "\n"), uncommented = {0};
     EACH (line, lines)
         PUSH(uncommented, until(line, "#"));
     return split(join(uncommented, " "), ": \t");
@@ -149,23 +152,25 @@ static void start_preloads(struct model *model, struct load *load, string_list n
 struct load *model_start(struct model *model, const char *path)
 {
     struct load *load = NEW(struct load, .binds_now = model->binds_now);
-    struct object *program = add_object(model, place_at("program", path), base_name(path));
+    struct object *program =
+        add_object(model, place_at(model->root, "program", path), base_name(path));
     if (program->file->interpreter) /* the loader asks the kernel where the program really is */
-        program->origin = directory_of(or_else(real_path(path), path));
+        program->origin = directory_of(or_else(real_path(model->root, path), path));
     model->program = load->target = PUSH(load->added, program);
 
     bool is_static = program->file->is_program && !program->file->interpreter;
-    const char *interpreter = or_else(program->file->interpreter, own_interpreter());
-    if (interpreter && !is_static && elf_open(interpreter)->state == FILE_OK &&
-        elf_open(interpreter) != program->file)
+    const char *interpreter = or_else(program->file->interpreter, own_interpreter(model->root));
+    if (interpreter && !is_static && elf_open(model->root, interpreter)->state == FILE_OK &&
+        elf_open(model->root, interpreter) != program->file)
         model->interpreter =
-            PUSH(load->added, add_object(model, place_at("interpreter", interpreter), interpreter));
+            PUSH(load->added,
+                 add_object(model, place_at(model->root, "interpreter", interpreter), interpreter));
 
     model->last_mark++;
     add_to_scope(model, load, program);
     if (!is_static) {
         start_preloads(model, load, split(model->is_secure ? NULL : model->preload, ": "));
-        start_preloads(model, load, system_preloads());
+        start_preloads(model, load, system_preloads(model->root));
     }
     follow_dependencies(model, load);
     model_keep(model, load, RTLD_GLOBAL);

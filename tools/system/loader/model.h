@@ -60,6 +60,7 @@ struct load {
 };
 
 struct model {
+    struct root *root;
     const struct loader_profile *profile;
     const char *library_path, *preload, *working_directory;
     bool binds_now, is_secure;

@@ -8,21 +8,21 @@
 
 #define MARK "/@cudatrace@"
 
-const char *own_interpreter(void)
+const char *own_interpreter(struct root *root)
 {
-    return elf_open("/proc/self/exe")->interpreter;
+    return elf_open(root, "/proc/self/exe")->interpreter;
 }
 
 /* `check` must not run a program that its target merely names. */
-static bool may_run(const char *interpreter)
+static bool may_run(struct root *root, const char *interpreter)
 {
-    const struct elf_file *file = elf_open(interpreter);
+    const struct elf_file *file = elf_open(root, interpreter);
     bool own = file->status.st_uid == 0 || file->status.st_uid == geteuid();
     return file->state == FILE_OK && own && starts_with(file->soname, "ld-linux") &&
            matches_any(
                interpreter,
                "/lib/* /lib64/* /usr/lib/* /usr/lib64/* /nix/store/* /gnu/store/* /cvmfs/*") &&
-           !contains(interpreter, "/../") && !others_can_replace(interpreter);
+           !contains(interpreter, "/../") && !others_can_replace(root, interpreter);
 }
 
 static string_list search_path_named(const char *log, const char *label)
@@ -63,29 +63,30 @@ static void ask_loader(struct loader_profile *profile, const char *interpreter,
     profile->cache_path = until(after(log, "search cache="), "\n");
 }
 
-static const char *newest_glibc_version(const struct elf_file *loader)
+static const char *newest_glibc_version(struct root *root, const struct elf_file *loader)
 {
     struct bytes image = loader->image;
     const char *marker = "release version ";
     const char *found = image.size ? memmem(image.data, image.size, marker, strlen(marker)) : NULL;
     if (found && (size_t)(found - image.data) + 32 < image.size)
         return version_fields(copy_text(found + strlen(marker), 8), 2);
-    return version_fields(after(base_name(real_path(loader->path)), "ld-"), 2);
+    return version_fields(after(base_name(real_path(root, loader->path)), "ld-"), 2);
 }
 
-const struct loader_profile *loader_profile_for(const char *interpreter, const char *tunables)
+const struct loader_profile *loader_profile_for(struct root *root, const char *interpreter,
+                                                const char *tunables)
 {
-    static struct map profiles;
-    interpreter = or_else(interpreter, or_else(own_interpreter(), "/lib64/ld-linux-x86-64.so.2"));
+    interpreter =
+        or_else(interpreter, or_else(own_interpreter(root), "/lib64/ld-linux-x86-64.so.2"));
     const char *key = format("%s %s", interpreter, or_else(tunables, ""));
-    struct loader_profile *profile = map_get(&profiles, key);
+    struct loader_profile *profile = map_get(&root->loader_profiles, key);
     if (profile)
         return profile;
-    profile =
-        NEW(struct loader_profile, .glibc_version = newest_glibc_version(elf_open(interpreter)));
-    map_put(&profiles, key, profile);
-    if (!may_run(interpreter))
-        interpreter = own_interpreter();
+    profile = NEW(struct loader_profile,
+                  .glibc_version = newest_glibc_version(root, elf_open(root, interpreter)));
+    map_put(&root->loader_profiles, key, profile);
+    if (!may_run(root, interpreter))
+        interpreter = own_interpreter(root);
     if (interpreter)
         ask_loader(profile, interpreter, tunables);
 

@@ -3,6 +3,7 @@
 #define SYSTEM_LOADER_PROFILE_H
 
 #include "base/text.h"
+#include "system/root.h"
 
 struct loader_profile {
     string_list subdirectories; /* tried in each directory, best first; the last is "" */
@@ -12,8 +13,8 @@ struct loader_profile {
 };
 
 /* Asks that loader, if root owns it, or else ours; `interpreter` and `tunables` may be NULL. */
-const struct loader_profile *loader_profile_for(const char *interpreter,
+const struct loader_profile *loader_profile_for(struct root *root, const char *interpreter,
                                                 const char *tunables) NONNULL_RESULT;
-const char *own_interpreter(void);
+const char *own_interpreter(struct root *root);
 
 #endif

@@ -54,40 +54,50 @@ static bool is_passed_over(const struct elf_file *file)
     return file->state != FILE_OK && file->state < FILE_NOT_REGULAR;
 }
 
+static bool is_past_limit(const struct walk *walk)
+{
+    bool is_past = walk->model->places_tried + walk->places.count >= MOST_PLACES;
+    if (is_past)
+        give_up(walk->model->root,
+                format("the searches for one process's libraries pass the limit of %d places",
+                       MOST_PLACES));
+    return is_past;
+}
+
 static const struct elf_file *add_place(struct walk *walk, const char *rule, int entry,
                                         const char *path)
 {
-    if (walk->model->places_tried + walk->places.count >= MOST_PLACES)
-        fail("the searches for one process's libraries pass the limit of %d places", MOST_PLACES);
+
     path = path ? absolute_path(walk->model->working_directory, path) : NULL;
-    struct elf_file *file = elf_open(or_else(path, ""));
+    struct elf_file *file = elf_open(walk->model->root, or_else(path, ""));
     PUSH(walk->places, NEW(struct place, rule, entry, path, file));
-    walk->is_over = walk->stops_at_first && !is_passed_over(file);
+    walk->is_over = is_past_limit(walk) || (walk->stops_at_first && !is_passed_over(file));
     return file;
 }
 
 /* Most directories have none of the processor-specific subdirectories; ask once. */
-static const string_list *subdirectories_in(const struct loader_profile *profile,
+static const string_list *subdirectories_in(struct root *root, const struct loader_profile *profile,
                                             const char *directory)
 {
-    static struct map known;
+
     const char *key = format("%p%s", (const void *)profile, directory);
-    string_list *present = map_get(&known, key);
+    string_list *present = map_get(&root->subdirectories, key);
     if (present)
         return present;
-    map_put(&known, key, present = NEW(string_list, 0));
+    map_put(&root->subdirectories, key, present = NEW(string_list, 0));
     EACH (subdirectory, profile->subdirectories)
-        if (!*subdirectory || is_directory(format("%s%s", directory, subdirectory)))
+        if (!*subdirectory || is_directory(root, format("%s%s", directory, subdirectory)))
             PUSH(*present, subdirectory);
     return present;
 }
 
 /* Any error but "absent" and "denied" makes the loader give up the rest of a list, if the directory
  * exists. It takes that for granted of a relative one. */
-static bool ends_list(const struct elf_file *file, const char *directory, bool is_relative)
+static bool ends_list(struct root *root, const struct elf_file *file, const char *directory,
+                      bool is_relative)
 {
     return file->open_error && file->open_error != ENOENT && file->open_error != EACCES &&
-           (is_relative || is_directory(directory));
+           (is_relative || is_directory(root, directory));
 }
 
 static void walk_directories(struct walk *walk, const char *rule, string_list directories,
@@ -101,12 +111,14 @@ static void walk_directories(struct walk *walk, const char *rule, string_list di
         bool is_relative = *directory != '/';
         directory = absolute_path(walk->model->working_directory, *directory ? directory : ".");
         const struct elf_file *last = NULL;
-        const string_list *subdirectories = subdirectories_in(walk->model->profile, directory);
+        const string_list *subdirectories =
+            subdirectories_in(walk->model->root, walk->model->profile, directory);
         EACH (subdirectory, *subdirectories)
             if (!walk->is_over)
                 last = add_place(walk, rule, (int)i + 1,
                                  format("%s%s/%s", directory, subdirectory, walk->name));
-        if (walk->stops_at_first && last && ends_list(last, directory, is_relative))
+        if (walk->stops_at_first && last &&
+            ends_list(walk->model->root, last, directory, is_relative))
             return;
     }
 }
@@ -120,7 +132,7 @@ static void walk_list(struct walk *walk, const char *rule, const char *list, con
 
 static void walk_cache(struct walk *walk, bool skips_default_directories)
 {
-    const char *path = ld_cache_find(walk->model->profile, walk->name);
+    const char *path = ld_cache_find(walk->model->root, walk->model->profile, walk->name);
     EACH (directory, walk->model->profile->default_directories)
         if (skips_default_directories && is_inside(path, directory))
             path = NULL;
@@ -131,6 +143,8 @@ static place_list walk_places(const struct model *model, const struct object *by
                               bool stops_at_first)
 {
     struct walk walk = {.model = model, .name = name, .stops_at_first = stops_at_first};
+    if (is_past_limit(&walk))
+        return walk.places;
     if (strchr(name, '/')) {
         add_place(&walk, "path", 0, expand_tokens(model, by, name));
         return walk.places;

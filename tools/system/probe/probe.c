@@ -101,9 +101,8 @@ static const char *how_it_died(struct child_result result)
     return last.count ? format("%s, after printing: %s", how, join(last, " ")) : how;
 }
 
-void probe_versions(struct process_group *group)
+void probe_versions(struct root *root, struct process_group *group)
 {
-    static struct map answers;
     EACH (library, group->libraries) {
         bool is_driver = is_driver_library(library->name);
         if ((is_driver ? library->driver_release : library->version) || library->is_stub ||
@@ -111,13 +110,13 @@ void probe_versions(struct process_group *group)
             continue;
         string_list arguments = probe_command("version");
         add_library(&arguments, group, library, "subject");
-        if (!map_get(&answers, library->path))
-            map_put(&answers, library->path,
+        if (!map_get(&root->probe_answers, library->path))
+            map_put(&root->probe_answers, library->path,
                     run_child(arguments, environment_of(group), group->directory,
                               seconds_allowed(QUICK_QUESTION_SECONDS))
                         .messages);
         *(is_driver ? &library->driver_release : &library->version) =
-            version_fields(after(map_get(&answers, library->path), "version\t"), 4);
+            version_fields(after(map_get(&root->probe_answers, library->path), "version\t"), 4);
     }
 }
 
@@ -130,19 +129,18 @@ static void read_driver_message(struct driver_answer **answer, string_list field
         PUSH((*answer)->gpus, NEW(struct gpu, fields.items[2], leading_number(fields.items[1])));
 }
 
-struct driver_answer *probe_driver(const struct process_group *group)
+struct driver_answer *probe_driver(struct root *root, const struct process_group *group)
 {
-    static struct map answers;
     string_list arguments = probe_command("driver"), environment = environment_of(group);
     add_library(&arguments, group, driver_in_use(group), "driver");
     const char *key = format("%s\n%s", join(arguments, "\n"), join(environment, "\n"));
     progress("asking the driver");
-    if (!map_get(&answers, key))
-        map_put(&answers, key,
+    if (!map_get(&root->probe_answers, key))
+        map_put(&root->probe_answers, key,
                 run_child(arguments, environment, group->directory, seconds_allowed(patience))
                     .messages);
     struct driver_answer *answer = NULL;
-    string_list lines = split(map_get(&answers, key), "\n");
+    string_list lines = split(map_get(&root->probe_answers, key), "\n");
     EACH (line, lines)
         read_driver_message(&answer, split(line, "\t"));
     return answer;

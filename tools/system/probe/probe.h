@@ -4,6 +4,7 @@
 #define SYSTEM_PROBE_PROBE_H
 
 #include "model/snapshot.h"
+#include "system/root.h"
 
 #define PROBE_FLAG "--probe"
 
@@ -11,9 +12,9 @@
 void probe_set_patience(double seconds);
 
 /* Fills in the versions that the files did not give. */
-void probe_versions(struct process_group *group);
+void probe_versions(struct root *root, struct process_group *group);
 /* NULL if the driver could not be loaded, or gave no answer. */
-struct driver_answer *probe_driver(const struct process_group *group);
+struct driver_answer *probe_driver(struct root *root, const struct process_group *group);
 /* `spares_exclusive_gpus`: the program is still alive, and may hold them. */
 void probe_verify(struct process_group *group, bool spares_exclusive_gpus);
 /* Loads the paths in order; each has "+" before it for RTLD_GLOBAL, or "-". NULL if the last one

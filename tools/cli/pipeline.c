@@ -1,0 +1,140 @@
+#include "cli/pipeline.h"
+
+#include "collect/collect.h"
+#include "diagnose/diagnose.h"
+#include "remedy/prove.h"
+#include "system/machine.h"
+#include "system/probe/probe.h"
+#include "trace/store.h"
+
+#include <stdlib.h>
+
+#define MOST_GROUPS_VERIFIED 4
+
+struct pipeline new_pipeline(enum proof_level deepest)
+{
+    return (struct pipeline){.root = new_root(NULL), .deepest = deepest};
+}
+
+bool verification_is_requested(void)
+{
+    return equal(getenv("CUDATRACE_VERIFY"), "1");
+}
+
+static void try_devices_if_refused(struct root *root, struct process_group *group)
+{
+    if (group->driver && group->driver->status)
+        try_devices(root, group->machine);
+}
+
+static string_list verified_files(const struct process_group *group)
+{
+    string_list paths = {0};
+    EACH (library, group->libraries)
+        if (matches_any(library_stem(library->name),
+                        "libcuda libcudart libcublas libcudnn libnvrtc"))
+            PUSH(paths, library->path);
+    return paths;
+}
+
+static int fullest_first(const void *left, const void *right)
+{
+    return (int)verified_files(right).count - (int)verified_files(left).count;
+}
+
+/* Each different set of CUDA libraries once; a launcher's is usually part of its workers'. */
+static void verify_groups(struct pipeline pipeline, struct snapshot *snapshot)
+{
+    LIST(struct process_group) groups = {0};
+    string_list covered = {0};
+    size_t verified = 0;
+    EACH (group, snapshot->groups)
+        if (!group->is_unread)
+            PUSH(groups, group);
+    SORT(groups, fullest_first);
+    EACH (group, groups) {
+        string_list paths = verified_files(group);
+        bool has_news = !verified;
+        EACH (path, paths)
+            has_news |= add_unique(&covered, path);
+        if (!has_news || verified++ >= MOST_GROUPS_VERIFIED)
+            continue;
+        probe_verify(group, pipeline.is_at_exit);
+        try_devices_if_refused(pipeline.root, group);
+    }
+}
+
+struct snapshot *snapshot_of_run(struct pipeline pipeline, struct trace *trace, long root_pid)
+{
+    struct snapshot *snapshot =
+        collect_trace(pipeline.root, trace, root_pid, pipeline.outer_variables);
+    keep_innermost_ranks(snapshot, trace);
+    if (pipeline.verifies)
+        verify_groups(pipeline, snapshot);
+    prove(pipeline.root, snapshot, pipeline.deepest);
+    return snapshot;
+}
+
+static bool has_device_code(const struct process_group *group)
+{
+    EACH (library, group->libraries)
+        if (library->device_code.count)
+            return true;
+    return false;
+}
+
+/* Only the driver is loaded for this, never the target. */
+static void learn_gpus(struct root *root, struct snapshot *snapshot)
+{
+    EACH (group, snapshot->groups) {
+        if (snapshot->assumed_gpu || !group->machine->module_version || !has_device_code(group))
+            continue;
+        struct driver_answer *answer =
+            probe_driver(root, &(struct process_group){.variables = group->variables,
+                                                       .directory = group->directory});
+        group->driver = answer && !answer->status ? answer : NULL;
+    }
+}
+
+struct snapshot *snapshot_of_targets(struct pipeline pipeline, string_list paths, long assumed_gpu,
+                                     size_t *refused)
+{
+    struct snapshot *snapshot = NEW(struct snapshot, SOURCE_FILES, .assumed_gpu = assumed_gpu);
+    EACH (path, paths) {
+        const char *error = is_directory(pipeline.root, path)
+                                ? collect_environment(pipeline.root, snapshot, path)
+                                : collect_file(pipeline.root, snapshot, path);
+        if (!error)
+            continue;
+        complain(error);
+        PUSH(snapshot->limits, format("%s was not checked: %s", path, error));
+        ++*refused;
+    }
+    learn_gpus(pipeline.root, snapshot);
+    prove(pipeline.root, snapshot, pipeline.deepest);
+    return snapshot;
+}
+
+struct snapshot *snapshot_of_machine(struct pipeline pipeline, string_list libraries,
+                                     long assumed_gpu)
+{
+    struct snapshot *snapshot = NEW(struct snapshot, SOURCE_MACHINE, .assumed_gpu = assumed_gpu);
+    const char *error = collect_libraries(pipeline.root, snapshot, libraries);
+    if (error)
+        fail("%s", error);
+    struct process_group *group = snapshot->groups.items[0];
+    if (pipeline.verifies) {
+        probe_versions(pipeline.root, group);
+        probe_verify(group, false);
+    } else if (driver_in_use(group) && !driver_in_use(group)->is_stub) {
+        group->driver = probe_driver(pipeline.root, group);
+    }
+    try_devices_if_refused(pipeline.root, group);
+    prove(pipeline.root, snapshot, pipeline.deepest);
+    return snapshot;
+}
+
+struct report *report_on(const struct snapshot *snapshot)
+{
+    return report_of(snapshot, diagnose(snapshot));
+}

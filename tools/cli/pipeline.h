@@ -1,0 +1,34 @@
+/* collect --> snapshot --> diagnose --> prove --> report. Each command picks a source. */
+#ifndef CLI_PIPELINE_H
+#define CLI_PIPELINE_H
+
+#include "render/report.h"
+#include "system/root.h"
+#include "trace/reader.h"
+
+struct pipeline {
+    struct root *root;
+    enum proof_level deepest;
+    bool verifies;
+    bool is_at_exit; /* the program is still alive */
+    /* Ours, where the run began with them too. A trace that is read later has none. */
+    variable_list outer_variables;
+};
+
+/* With a fresh look at this machine's files. */
+struct pipeline new_pipeline(enum proof_level deepest);
+bool verification_is_requested(void);
+
+/* `root_pid` is as for collect_trace. */
+struct snapshot *snapshot_of_run(struct pipeline pipeline, struct trace *trace,
+                                 long root_pid) NONNULL_RESULT;
+/* Files and environments. Says on stderr which of them cannot be checked, and counts those. */
+struct snapshot *snapshot_of_targets(struct pipeline pipeline, string_list paths, long assumed_gpu,
+                                     size_t *refused) NONNULL_RESULT;
+/* As if a program opened these libraries; without any, those that the loader would pick. */
+struct snapshot *snapshot_of_machine(struct pipeline pipeline, string_list libraries,
+                                     long assumed_gpu) NONNULL_RESULT;
+
+struct report *report_on(const struct snapshot *snapshot) NONNULL_RESULT;
+
+#endif

@@ -1,0 +1,226 @@
+/* Audits a Python environment, a package at a time, as if each were imported. */
+#include "base/child.h"
+#include "base/progress.h"
+#include "collect/collect.h"
+#include "collect/replay.h"
+#include "knowledge/frameworks.h"
+#include "knowledge/libraries.h"
+#include "system/describe.h"
+#include "system/elf/symbols.h"
+#include "system/packages.h"
+#include "system/python.h"
+
+#include <dlfcn.h>
+
+#define MOST_DIRECTORY_DEPTH 8
+/* A package that requires one of these loads NVIDIA's wheels by path before its own extension. */
+#define PRELOADING_PACKAGES                                                                        \
+    "torch* tensorflow* jax* cupy* onnxruntime* cuda-* cuda_* nvidia* libcu* librmm* libraft* "    \
+    "numba*"
+
+static void gather_libraries(struct root *root, string_list *found, const char *directory,
+                             int depth)
+{
+    string_list names = list_directory(root, directory);
+    EACH (name, names) {
+        const char *path = path_join(directory, name);
+        struct stat status;
+        if (is_library_name(name))
+            PUSH(*found, path);
+        else if (depth < MOST_DIRECTORY_DEPTH && !strchr(name, '.') &&
+                 !matches_any(name, "include __pycache__ stubs") &&
+                 lstat(host_link_path(root, path), &status) == 0 && S_ISDIR(status.st_mode))
+            gather_libraries(root, found, path, depth + 1);
+    }
+}
+
+/* True if the file links to CUDA or to a framework, or should be a CUDA library and is damaged. */
+static bool concerns_cuda(struct root *root, const char *path)
+{
+    const struct elf_file *file = elf_open(root, path);
+    if (file->state != FILE_OK)
+        return is_cuda_library(path);
+    EACH (name, file->needed)
+        if (is_cuda_library(name) || framework_with_library(name))
+            return !file->is_program;
+    return !file->is_program &&
+           (is_cuda_library(path) || elf_section(file, ".nv_fatbin").size ||
+            elf_imports_symbol(file, "cuInit") || elf_imports_symbol(file, "cuCtxPushCurrent_v2") ||
+            elf_imports_symbol(file, "cuLaunchKernel"));
+}
+
+static bool preloads_wheels(struct root *root, const char *path)
+{
+    const struct listed_file *listing = listings_of(root, path);
+    if (framework_owning_path(path) || contains(path, "/nvidia/"))
+        return true;
+    if (!listing || !equal(listing->package->manager, "pip"))
+        return false;
+    string_list lines = split(dist_info_text(root, listing->package, "METADATA"), "\n");
+    EACH (line, lines)
+        if (matches_any(after(line, "Requires-Dist: "), PRELOADING_PACKAGES) &&
+            !starts_with(line, "Requires-Dist: nvidia"))
+            return true;
+    return false;
+}
+
+static const struct framework_kind *framework_behind(struct root *root, const char *path)
+{
+    EACH (name, elf_open(root, path)->needed)
+        if (framework_with_library(name))
+            return framework_with_library(name);
+    return framework_owning_path(path);
+}
+
+/* What importing the framework loads: an extension is never the first thing in its process. */
+static void assume_import(struct root *root, struct process_group *group, request_list *script,
+                          const struct framework_kind *framework)
+{
+    string_list entries = split(framework ? framework->entry_libraries : NULL, " ");
+    string_list patterns = split(framework ? framework->directories : NULL, " ");
+    EACH (site, group->python->sites) {
+        string_list directories = find_paths(root, site, "nvidia/*/lib");
+        EACH (directory, directories)
+            add_unique(&group->assumed_directories, directory);
+        EACH (pattern, patterns)
+            EACH (listed, pip_index(root, site)->libraries)
+                if (matches_any(until(listed->path + strlen(site) + 1, "/"), pattern) &&
+                    framework_with_library(listed->path))
+                    add_unique(&group->assumed_directories, directory_of(listed->path));
+        EACH (pattern, patterns) {
+            string_list own = find_paths(root, site, format("%s/lib", pattern));
+            EACH (directory, own)
+                add_unique(&group->assumed_directories, directory);
+        }
+        EACH (entry, entries) {
+            string_list paths = find_paths(root, site, entry);
+            EACH (path, paths)
+                add_open(script, path, RTLD_NOW | RTLD_GLOBAL);
+        }
+    }
+}
+
+static struct process_group *new_audit_group(struct root *root, struct python_environment *python)
+{
+    const char *interpreter = real_path(root, python->interpreter);
+    bool is_usable = interpreter && elf_open(root, interpreter)->state == FILE_OK;
+    struct process_group *group =
+        group_in_own_environment(root, is_usable ? interpreter : own_executable());
+    group->python = python;
+    group->is_audit = true;
+    return group;
+}
+
+struct audit {
+    struct root *root;
+    struct snapshot *snapshot;
+    struct process_group *overview;
+};
+
+/* Returns NULL, or why the files cannot be checked. */
+static const char *check_together(struct audit audit, string_list targets)
+{
+    if (!targets.count)
+        return NULL;
+    struct process_group *group = new_audit_group(audit.root, audit.overview->python);
+    request_list script = {0};
+    string_list imported = {0};
+    EACH (path, targets) {
+        const struct framework_kind *framework = framework_behind(audit.root, path);
+        if ((framework || preloads_wheels(audit.root, path)) &&
+            add_unique(&imported, framework ? framework->title : ""))
+            assume_import(audit.root, group, &script, framework);
+    }
+    /* Twice, since the package's own code may load its libraries in the order that they need. */
+    for (int pass = 0; pass < 2; pass++)
+        EACH (path, targets)
+            add_open(&script, path, RTLD_NOW);
+    const char *trouble = add_modelled_group(audit.root, audit.snapshot, group, script);
+    group->unbound.count = 0;
+    return trouble;
+}
+
+/* True if there is a reason. */
+static bool leave_out(struct audit audit, const char *path, const char *reason)
+{
+    if (reason)
+        PUSH(audit.overview->unchecked,
+             NEW(struct library, base_name(path), path, .detail = reason));
+    return reason != NULL;
+}
+
+static void audit_package(struct audit audit, string_list files)
+{
+    string_list targets = {0}, readable = {0};
+    EACH (path, files) {
+        bool is_target = concerns_cuda(audit.root, path);
+        if (!leave_out(audit, path, take_trouble(audit.root)) && is_target)
+            PUSH(targets, path);
+    }
+    if (!check_together(audit, targets))
+        return;
+    /* Each is tried alone only to find the bad ones, because a file may need its neighbours. */
+    struct audit trial = {audit.root, NEW(struct snapshot, 0), audit.overview};
+    EACH (path, targets)
+        if (!leave_out(audit, path, check_together(trial, split(path, ""))))
+            PUSH(readable, path);
+    leave_out(audit, FIRST(readable), check_together(audit, readable));
+}
+
+static void audit_listings(struct root *root, struct process_group *group,
+                           const struct package_index *index)
+{
+    EACH (listed, index->libraries) {
+        const struct listed_file *claims = map_get(&index->by_path, listed->path);
+        if (claims != listed ||
+            (!is_cuda_library(listed->path) && !framework_owning_path(listed->path)) ||
+            (equal(listed->package->manager, "pip") && listings_of(root, listed->path) != claims))
+            continue;
+        struct stat status;
+        long size = listed->package->listed_size;
+        if (!claims->next && stat(host_path(root, listed->path), &status) == 0 &&
+            (!size || size == status.st_size))
+            continue;
+        struct library *library = describe_library(root, listed->path, listed->path);
+        if (!take_trouble(root)) /* otherwise its package's audit says that it cannot be read */
+            PUSH(group->packaged, library);
+    }
+}
+
+const char *collect_environment(struct root *root, struct snapshot *snapshot, const char *directory)
+{
+    struct python_environment *python =
+        python_environment_at(root, tidy_path(root, absolute_path(working_directory(), directory)));
+    if (!python)
+        return format(
+            "%s is a folder, but no venv, conda prefix or site-packages; name the files to check",
+            directory);
+    progress("checking the environment");
+    struct process_group *overview = new_audit_group(root, python);
+    EACH (site, python->sites)
+        audit_listings(root, overview, pip_index(root, site));
+    audit_listings(root, overview, conda_index(root, python->prefix));
+
+    const char *trouble = add_modelled_group(root, snapshot, overview, (request_list){0});
+    if (trouble)
+        return trouble;
+    struct audit audit = {root, snapshot, overview};
+    EACH (framework, python->frameworks)
+        framework->is_used = true;
+
+    EACH (site, python->sites) {
+        string_list names = list_directory(root, site);
+        EACH (name, names) {
+            string_list files = {0};
+            if (is_library_name(name))
+                PUSH(files, path_join(site, name));
+            else if (!strchr(name, '.'))
+                gather_libraries(root, &files, path_join(site, name), 0);
+            audit_package(audit, files);
+        }
+    }
+    audit_package(audit, equal(python->kind, "conda")
+                             ? find_paths(root, python->prefix, "lib/lib*.so*")
+                             : (string_list){0});
+    return NULL;
+}

@@ -1,0 +1,197 @@
+#include "system/root.h"
+
+#include <dirent.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define MOST_DIRECTORY_ENTRIES 200000
+#define MOST_LINKS 40 /* as in the kernel */
+
+const struct root this_machine;
+
+struct root *new_root(const char *directory)
+{
+    const char *real = or_else(real_path(&this_machine, directory), directory);
+    return NEW(struct root, equal(real, "/") ? NULL : real, .pages_lost = pages_lost());
+}
+
+void give_up(struct root *root, const char *reason)
+{
+    root->trouble = or_else(root->trouble, reason);
+}
+
+const char *take_trouble(struct root *root)
+{
+    if (root->pages_lost != pages_lost())
+        give_up(root, "a file was cut short while it was being read; try again once it has "
+                      "stopped changing");
+    const char *trouble = root->trouble;
+    root->trouble = NULL;
+    root->pages_lost = pages_lost();
+    return trouble;
+}
+
+/* Follows the path a part at a time, so that neither a link nor ".." leads out of the root. A loop
+ * of links gives "", which names no file. */
+static const char *resolve_inside(const struct root *root, const char *rest, bool follows_last)
+{
+    const char *reached = "/";
+    for (int links = 0; *(rest += strspn(rest, "/"));) {
+        const char *part = until(rest, "/"), *next = collapse_path(path_join(reached, part));
+        rest += strlen(part);
+        const char *target = *rest || follows_last
+                                 ? link_target(&this_machine, format("%s%s", root->directory, next))
+                                 : NULL;
+        if (target && ++links > MOST_LINKS)
+            return "";
+        if (target)
+            rest = format("%s%s", target, rest);
+        if (!target || *target == '/')
+            reached = target ? "/" : next;
+    }
+    return format("%s%s", root->directory, reached);
+}
+
+const char *host_path(const struct root *root, const char *path)
+{
+    return root->directory && *path ? resolve_inside(root, path, true) : path;
+}
+
+const char *host_link_path(const struct root *root, const char *path)
+{
+    return root->directory && *path ? resolve_inside(root, path, false) : path;
+}
+
+const char *read_text(const struct root *root, const char *path)
+{
+    return read_file(host_path(root, path), 4UL << 20).data;
+}
+
+bool path_exists(const struct root *root, const char *path)
+{
+    return path && access(host_path(root, path), F_OK) == 0;
+}
+
+bool is_directory(const struct root *root, const char *path)
+{
+    struct stat status;
+    return path && stat(host_path(root, path), &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool is_executable_file(const struct root *root, const char *path)
+{
+    return access(host_path(root, path), X_OK) == 0 && !is_directory(root, path);
+}
+
+bool same_file(const struct root *root, const char *left, const char *right)
+{
+    struct stat first, second;
+    return left && right && stat(host_path(root, left), &first) == 0 &&
+           stat(host_path(root, right), &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+const char *real_path(const struct root *root, const char *path)
+{
+    char resolved[PATH_MAX];
+    if (!path || !realpath(host_path(root, path), resolved))
+        return NULL;
+    const char *inside = resolved + strlen(or_else(root->directory, ""));
+    return format("%s", *inside ? inside : "/");
+}
+
+const char *link_target(const struct root *root, const char *path)
+{
+    char target[PATH_MAX];
+    ssize_t length = readlink(host_link_path(root, path), target, sizeof target);
+    return length > 0 ? copy_text(target, (size_t)length) : NULL;
+}
+
+const char *tidy_path(const struct root *root, const char *path)
+{
+    const char *collapsed = collapse_path(path);
+    if (!contains(path, "/..") || same_file(root, directory_of(collapsed), directory_of(path)))
+        return collapsed;
+    const char *directory = real_path(root, directory_of(path));
+    return directory ? collapse_path(path_join(directory, base_name(path))) : collapsed;
+}
+
+string_list list_directory(const struct root *root, const char *directory)
+{
+    string_list names = {0};
+    DIR *stream = opendir(host_path(root, directory));
+    if (!stream)
+        return names;
+    for (struct dirent *entry; names.count < MOST_DIRECTORY_ENTRIES && (entry = readdir(stream));)
+        if (!equal(entry->d_name, ".") && !equal(entry->d_name, ".."))
+            PUSH(names, copy_text(entry->d_name, strlen(entry->d_name)));
+    closedir(stream);
+    SORT(names, compare_strings);
+    return names;
+}
+
+string_list find_paths(const struct root *root, const char *top, const char *pattern)
+{
+    string_list found = {0}, parts = split(pattern, "/");
+    if (top)
+        PUSH(found, top);
+    EACH (part, parts) {
+        string_list parents = found;
+        found = (string_list){0};
+        EACH (parent, parents) {
+            if (!strpbrk(part, "*?[")) {
+                if (path_exists(root, path_join(parent, part)))
+                    PUSH(found, path_join(parent, part));
+                continue;
+            }
+            string_list names = list_directory(root, parent);
+            EACH (name, names)
+                if (fnmatch(part, name, FNM_PERIOD) == 0)
+                    PUSH(found, path_join(parent, name));
+        }
+    }
+    return found;
+}
+
+const char *find_on_path(const struct root *root, const char *name, const char *search_path,
+                         const char *from_directory)
+{
+    string_list directories = split(or_else(search_path, "/bin:/usr/bin"), ":");
+    EACH (directory, directories) {
+        const char *path =
+            absolute_path(from_directory, path_join(*directory ? directory : ".", name));
+        if (is_executable_file(root, path))
+            return path;
+    }
+    return NULL;
+}
+
+static bool others_can_write(const struct root *root, const char *path, bool sticky_protects)
+{
+    struct stat status;
+    if (stat(host_path(root, path), &status) != 0)
+        return false;
+    /* Under the usual one-group-per-user scheme, a group named like the owner is the owner. */
+    bool group_is_others = status.st_gid != status.st_uid && status.st_gid != 0;
+    bool writable = (status.st_mode & S_IWOTH) || ((status.st_mode & S_IWGRP) && group_is_others);
+    return writable && !(sticky_protects && (status.st_mode & S_ISVTX));
+}
+
+static bool others_can_change_route(const struct root *root, const char *path)
+{
+    const char *directory = directory_of(path);
+    if (others_can_write(root, path, false) || others_can_write(root, directory, false))
+        return true;
+    while (strlen(directory) > 1)
+        if (others_can_write(root, directory = directory_of(directory), true))
+            return true;
+    return false;
+}
+
+bool others_can_replace(const struct root *root, const char *path)
+{
+    return others_can_change_route(root, path) ||
+           others_can_change_route(root, or_else(real_path(root, path), path));
+}
