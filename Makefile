@@ -21,7 +21,7 @@ CORE_OBJECTS := $(filter-out $(BUILD)/tools/cli/%,$(TOOL_OBJECTS))
 ARCHIVE_SEARCH = $(patsubst -L%,-B%/,$(LDFLAGS))
 archive = $(wildcard $(filter-out lib$(1).a,$(shell $(CC) $(ARCHIVE_SEARCH) -print-file-name=lib$(1).a)))
 LIBELF_GAPS := $(BUILD)/tools/packaging/libelf_gaps.o
-ARCHIVES = $(foreach name,elf jansson iberty z zstd,$(call archive,$(name))) $(LIBELF_GAPS)
+ARCHIVES = $(foreach name,elf jansson pcre2-8 iberty z zstd,$(call archive,$(name))) $(LIBELF_GAPS)
 BASELINE := $(BUILD)/baseline/libc.stand-in $(BUILD)/baseline/libdl.stand-in
 OLD_GLIBC := $(BUILD)/tools/packaging/old_glibc.o
 
@@ -51,7 +51,7 @@ $(BUILD)/baseline/libc.stand-in: tools/packaging/baseline-libc.sh
 	$< $(@D) $(CC)
 
 $(BUILD)/libcudatrace.so: $(SHIM_SOURCES) $(wildcard shim/*.h) shim/versions.map \
-		include/cudatrace/trace.h $(BUILD)/baseline/libc.stand-in
+		$(wildcard include/*/*.h) $(BUILD)/baseline/libc.stand-in
 	$(CC) $(SHIM_FLAGS) $(WARNINGS) $(CFLAGS) -shared -nostdlib $(SHIM_SOURCES) -o $@ \
 		-Wl,-soname,libcudatrace.so,--version-script=shim/versions.map,-z,now,-z,noseparate-code \
 		-Wl,--no-as-needed $(BASELINE) -lgcc

@@ -3,6 +3,8 @@
 #ifndef CUDATRACE_TRACE_H
 #define CUDATRACE_TRACE_H
 
+#include "libraries.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -32,13 +34,9 @@
     "PBS_JOBID\0LSB_JOBID\0CUDATRACE_DRIVER_CALLS\0"
 
 /* What follows "lib" in the name of a CUDA library. A final '*' admits the library's parts. */
-#define TRACE_CUDA_STEMS                                                                           \
-    "cuda\0cudart\0cudadebugger\0cublas\0cublasLt\0nvblas\0cufft\0cufftw\0curand\0cusolver\0"      \
-    "cusolverMg\0cusparse\0cusparseLt\0cudnn\0cudnn_*\0nccl\0nvrtc\0nvrtc-builtins\0nvJitLink\0"   \
-    "nvfatbin\0nvvm\0cupti\0nvToolsExt\0nvtx3interop\0nppc\0nppi*\0npps\0nvjpeg\0cufile\0"         \
-    "cufile_rdma\0cutensor\0cutensorMg\0nvshmem_host\0nvinfer\0nvinfer_*\0nvonnxparser\0"          \
-    "nvparsers\0nvcuvid\0nvoptix\0nvidia-ml\0nvidia-ptxjitcompiler\0nvidia-nvvm*\0"                \
-    "nvidia-gpucomp\0nvidia-fatbinaryloader\0nvidia-encode\0"
+#define TRACE_CUDA_STEMS TRACE_LIBRARIES(TRACE_STEMS_OF_ROW, TRACE_STEM)
+#define TRACE_STEMS_OF_ROW(stems, ...) stems
+#define TRACE_STEM(stem) stem "\0"
 
 static inline const char *trace_next_name(const char *name)
 {
@@ -70,7 +68,7 @@ static inline const char *trace_after_wheel_hash(const char *text)
 static inline bool trace_is_cuda_name(const char *name)
 {
     name = trace_after_prefix(name, "lib");
-    if (!name || (*name != 'c' && *name != 'n'))
+    if (!name)
         return false;
     for (const char *stem = TRACE_CUDA_STEMS; *stem; stem = trace_next_name(stem)) {
         const char *rest = name, *wanted = stem;

@@ -2,13 +2,11 @@
 
 #include "bundle/identity.h"
 #include "bundle/scrub.h"
+#include "knowledge/launchers.h"
 #include "knowledge/libraries.h"
 #include "model/schema.h"
 
-#define UNSENT_VARIABLES                                                                           \
-    "PYTHONPATH PYTHONUSERBASE PMIX_NAMESPACE OMPI_MCA_* PMI_JOBID TORCHELASTIC_RUN_ID "           \
-    "SLURM_STEP_ID"
-#define VARIABLES_SENT_AS_SET "SLURM_JOB_ID PBS_JOBID LSB_JOBID"
+#define UNSENT_VARIABLES "PYTHONPATH PYTHONUSERBASE " JOB_VARIABLES
 /* These hold our own words or the vendor's, which a name such as "compute" or "H100" may match. */
 #define OWN_WORD_FIELDS                                                                            \
     "kind state outcome status level source proved_to rule near_miss manager step code title "     \
@@ -65,11 +63,13 @@ static void redact_json(struct pass *pass, json_t *json, const char *field)
 static variable_list sendable(variable_list variables)
 {
     variable_list kept = {0};
-    EACH (variable, variables)
-        if (!matches_any(variable->name, UNSENT_VARIABLES))
-            PUSH(kept, matches_any(variable->name, VARIABLES_SENT_AS_SET)
-                           ? NEW(struct variable, variable->name, "set")
-                           : variable);
+    const char *unsent = replace_all(UNSENT_VARIABLES, "+", " ");
+    EACH (variable, variables) {
+        if (matches_any(variable->name, SCHEDULER_VARIABLES))
+            PUSH(kept, NEW(struct variable, variable->name, "set"));
+        else if (!matches_any(variable->name, unsent))
+            PUSH(kept, variable);
+    }
     return kept;
 }
 

@@ -1,5 +1,6 @@
 #include "bundle/storage.h"
 
+#include "knowledge/launchers.h"
 #include "trace/store.h"
 
 #include <errno.h>
@@ -106,7 +107,7 @@ static variable_list without_placement(variable_list variables)
 {
     variable_list kept = {0};
     EACH (variable, variables)
-        if (!matches_any(variable->name, "*RANK SLURM_PROCID") &&
+        if (!matches_any(variable->name, RANK_VARIABLES) &&
             !(ends_with(variable->name, "_VISIBLE_DEVICES") &&
               matches_any(variable->value, "[0-9]* GPU-* MIG-*")))
             PUSH(kept, variable);

@@ -2,50 +2,16 @@
 #include "bundle/storage.h"
 #include "cli/inputs.h"
 #include "cli/output.h"
-#include "diagnose/diagnose.h"
-
-#include <ctype.h>
-#include <errno.h>
-
-#define MOST_LOG_BYTES (256UL << 10)
-
-/* Colour codes and UTF-16's zeros would hide a secret from the scrubber. */
-static const char *plain_text(const char *bytes, size_t size)
-{
-    struct builder unpadded = {0}, text = {0};
-    for (size_t i = 0; i < size; i++)
-        append_bytes(&unpadded, bytes + i, bytes[i] != '\0');
-    for (const char *at = built(&unpadded); *at; at++) {
-        size_t parameters = starts_with(at, "\033[") ? 2 + strspn(at + 2, "0123456789;?") : 0;
-        if (parameters && isalpha((unsigned char)at[parameters]))
-            at += parameters;
-        else if (!starts_with(at, "\r\n"))
-            append_bytes(&text, *at == '\r' ? "\n" : at, 1);
-    }
-    return built(&text);
-}
-
-/* The end of it, where the error is. */
-static const char *read_log(const char *path)
-{
-    struct bytes log = map_file(path);
-    if (!log.data)
-        fail("cannot read %s: %s", path,
-             errno == ENODEV ? "it is not a regular file" : strerror(errno));
-    size_t start = log.size > MOST_LOG_BYTES ? log.size - MOST_LOG_BYTES : 0;
-    const char *text = plain_text(log.data + start, log.size - start);
-    return start ? format("[the start is left out]\n%s", or_else(after(text, "\n"), "")) : text;
-}
 
 static const char *conclusions_of(const struct snapshot *snapshot)
 {
     struct builder text = {0};
-    finding_list findings = diagnose(snapshot);
+    finding_list findings = findings_of(snapshot);
     EACH (finding, findings) {
         append(&text,
-               format("\n%s %d %zu", finding->code, finding->severity, finding->evidence.count));
+               format("\n%s %d %zu", code_of(finding), finding->severity, finding->evidence.count));
         EACH (fix, finding->fixes)
-            append(&text, format(" %d %zu", fix->proof, fix->changes.count));
+            append(&text, format(" %d %zu", fix->proof.level, fix->changes.count));
     }
     return built(&text);
 }
@@ -94,9 +60,8 @@ static void tell_contents(const struct options *options, struct redaction sent)
 int bundle_command(const struct options *options)
 {
     check_output(options);
-    const char *log = options->log ? read_log(options->log) : NULL;
-    struct snapshot *snapshot = snapshot_of_inputs(new_pipeline(PROOF_RESOLVED), options->operands);
-    snapshot->log = or_else(log, snapshot->log);
+    struct snapshot *snapshot =
+        snapshot_with_log(new_pipeline(PROOF_RESOLVED), options->operands, options->log);
     struct redaction sent = options->keeps_names ? (struct redaction){.snapshot = snapshot}
                                                  : redact(snapshot, conclusions_of);
     const struct report *report = report_on(sent.snapshot);

@@ -2,7 +2,7 @@
 #include "base/progress.h"
 #include "cli/launch.h"
 #include "cli/output.h"
-#include "diagnose/diagnose.h"
+#include "cli/pipeline.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -29,11 +29,11 @@ static bool has_piped_input(void)
 }
 
 /* A change that fixes one fault and leaves another is still a step forward. */
-static struct fix *next_fix(struct repair *repair, finding_list findings)
+static struct remedy *next_fix(struct repair *repair, finding_list findings)
 {
     EACH (finding, findings) {
         EACH (fix, finding->fixes) {
-            bool was_tried_out = fix->proof || starts_with(fix->detail, "it cures");
+            bool was_tried_out = fix->proof.outcome >= PROOF_PARTIAL;
             if (finding->severity > SEVERITY_NOTE && fix->changes.count && was_tried_out &&
                 add_unique(&repair->tried,
                            command_for_changes(with_changes(repair->changes, fix->changes)))) {
@@ -50,7 +50,7 @@ static void drop_useless_change(struct repair *repair, finding_list remaining)
 {
     const struct finding *treated = LAST(repair->treated);
     EACH (finding, remaining) {
-        if (treated && equal(finding->code, treated->code) &&
+        if (treated && finding->cause == treated->cause &&
             equal(finding->library, treated->library) &&
             equal(finding->culprit, treated->culprit)) {
             repair->treated.count--;
@@ -66,10 +66,12 @@ static void drop_useless_change(struct repair *repair, finding_list remaining)
 static finding_list with_history(const struct repair *repair, finding_list remaining,
                                  bool has_succeeded)
 {
-    struct fix *combined = NEW(struct fix, "the whole change, for every fault that was met",
-                               command_for_changes(repair->changes), repair->changes,
-                               has_succeeded ? PROOF_RERUN : PROOF_NONE,
-                               "it cures this fault, but the program still fails");
+    struct remedy *combined =
+        NEW(struct remedy, REMEDY_ENVIRONMENT, "the whole change, for every fault that was met",
+            .changes = repair->changes,
+            .proof = {.level = has_succeeded ? PROOF_RERUN : PROOF_NONE,
+                      .outcome = has_succeeded ? PROOF_FIXED : PROOF_PARTIAL,
+                      .detail = "it cures this fault, but the program still fails"});
     finding_list findings = {0};
     EACH (finding, remaining)
         if (finding->severity > SEVERITY_NOTE)
@@ -124,8 +126,8 @@ int fix_command(const struct options *options)
         result = launch(request);
         if (!result.snapshot)
             return pass_on_ending(result.ending);
-        findings = diagnose(result.snapshot);
-        const struct fix *fix =
+        findings = findings_of(result.snapshot);
+        const struct remedy *fix =
             options->dry_run || round > options->rounds || result.was_interrupted
                 ? NULL
                 : next_fix(&repair, findings);
@@ -133,9 +135,9 @@ int fix_command(const struct options *options)
             break;
         progress_end();
         const struct finding *treated = repair.treated.items[repair.treated.count - 1];
-        tell(&repair, format("%s: %s", treated->code, treated->summary));
+        tell(&repair, format("%s: %s", code_of(treated), treated->summary));
         tell(&repair, format("running again (%ld of at most %ld) after: %s", round, options->rounds,
-                             fix->command));
+                             command_for_changes(fix->changes)));
         repair.earlier_changes = repair.changes;
         repair.changes = with_changes(repair.changes, fix->changes);
         if (repair.input_position >= 0)
@@ -146,7 +148,7 @@ int fix_command(const struct options *options)
     EACH (finding, findings)
         EACH (treated, repair.treated)
             has_succeeded &= finding->severity == SEVERITY_NOTE ||
-                             !equal(finding->code, treated->code) ||
+                             finding->cause != treated->cause ||
                              !equal(finding->library, treated->library);
     write_report(options,
                  report_of(result.snapshot, with_history(&repair, findings, has_succeeded)),

@@ -2,11 +2,38 @@
 
 #include "base/progress.h"
 #include "bundle/storage.h"
+#include "log/decode.h"
+#include "log/scan.h"
+#include "remedy/prove.h"
 #include "system/root.h"
 #include "trace/store.h"
 
 #include <cudatrace/trace.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#define LARGEST_LOG (64UL << 20)
+#define LOG_BYTES_KEPT (256UL << 10)
+
+const char *read_log(const char *path)
+{
+    bool is_stdin = equal(path, "-");
+    if (is_stdin && isatty(STDIN_FILENO))
+        fputs("cudatrace: paste the log, then press Ctrl-D\n", stderr);
+    /* A pipe with no writer reads as empty, and is not waited for. */
+    int descriptor =
+        is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (!is_stdin && descriptor >= 0)
+        fcntl(descriptor, F_SETFL, 0);
+    struct bytes log =
+        descriptor >= 0 ? read_descriptor(descriptor, LARGEST_LOG) : (struct bytes){0};
+    if (!log.data)
+        fail("cannot read %s: %s", is_stdin ? "standard input" : path,
+             errno == EFBIG ? "it is larger than the limit of 64 MiB; pipe its end in with tail"
+                            : strerror(errno));
+    return decode_log(log);
+}
 
 static bool has_running_process(const struct snapshot *snapshot)
 {
@@ -30,8 +57,7 @@ static struct snapshot *deepened(struct snapshot *saved, const char *path, struc
         EACH (old, saved->groups)
             EACH (proof, old->proofs)
                 EACH (deeper, group->proofs)
-                    if (equal(proof->code, deeper->code) &&
-                        equal(proof->library, deeper->library) &&
+                    if (has_same_key(proof, deeper) &&
                         same_changes(proof->changes, deeper->changes) &&
                         deeper->level > proof->level)
                         *proof = *deeper;
@@ -64,6 +90,18 @@ static struct snapshot *snapshot_of_trace(const char *path, long size, struct pi
     return snapshot;
 }
 
+/* A log can show that a miss mattered, and its fix is then tried too. The saved snapshot stays as
+ * it is, since the log is no part of the trace. */
+static struct snapshot *with_log(struct snapshot *snapshot, struct pipeline pipeline)
+{
+    const struct process_group *group = FIRST(snapshot->groups);
+    snapshot->log = pipeline.log;
+    if (pipeline.log && group && group->members.count &&
+        equal(group->members.items[0]->host, this_host()))
+        prove(pipeline.root, snapshot, pipeline.deepest);
+    return snapshot;
+}
+
 static struct snapshot *snapshot_of_file(const char *path, struct pipeline pipeline)
 {
     struct bytes content = map_file(path);
@@ -80,7 +118,8 @@ static struct snapshot *snapshot_of_file(const char *path, struct pipeline pipel
         fail("%s is a bundle, and its libraries are on the sender's machine; report shows the "
              "verification that it carries",
              path);
-    return bundled ? bundled : snapshot_of_trace(path, (long)content.size, pipeline);
+    return bundled ? bundled
+                   : with_log(snapshot_of_trace(path, (long)content.size, pipeline), pipeline);
 }
 
 /* A host whose disk filled up, or that died as it began, must not cost the job its report. */
@@ -138,4 +177,13 @@ struct snapshot *snapshot_of_inputs(struct pipeline pipeline, string_list paths)
     if (!merger.merged)
         fail("name the traces, not their snapshots");
     return merger.merged;
+}
+
+struct snapshot *snapshot_with_log(struct pipeline pipeline, string_list paths,
+                                   const char *log_path)
+{
+    pipeline.log = log_path ? shorten_log(read_log(log_path), LOG_BYTES_KEPT) : NULL;
+    struct snapshot *snapshot = snapshot_of_inputs(pipeline, paths);
+    snapshot->log = or_else(pipeline.log, snapshot->log);
+    return snapshot;
 }

@@ -1,4 +1,4 @@
-/* From the traces and bundles on a command line to one snapshot. */
+/* From the traces, bundles and logs on a command line to one snapshot. */
 #ifndef CLI_INPUTS_H
 #define CLI_INPUTS_H
 
@@ -6,5 +6,11 @@
 
 /* With no path, the latest job. A directory stands for the latest job in it. */
 struct snapshot *snapshot_of_inputs(struct pipeline pipeline, string_list paths) NONNULL_RESULT;
+
+/* The same, with the program's output as further evidence, if `log_path` is not NULL. */
+struct snapshot *snapshot_with_log(struct pipeline pipeline, string_list paths,
+                                   const char *log_path) NONNULL_RESULT;
+/* "-" is standard input. */
+const char *read_log(const char *path) NONNULL_RESULT;
 
 #endif

@@ -14,8 +14,9 @@ static const struct command commands[] = {
      "report.json -- ./app\n",
      true, run_command},
     {"report", "[TRACE|BUNDLE...]",
-     "Explain a trace or a bundle; by default the latest run, with all its ranks", "",
-     "  cudatrace report\n  cudatrace report --format html --output report.html bundle.json\n",
+     "Explain a trace or a bundle; by default the latest run, with all its ranks", "--log",
+     "  cudatrace report\n  cudatrace report --log job.log\n  cudatrace report --format html "
+     "--output report.html bundle.json\n",
      false, report_command},
     {"check", "[FILE|ENV_DIR...]",
      "Find the same faults without running anything; with no argument, show this machine", "--gpu",

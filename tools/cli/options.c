@@ -16,7 +16,7 @@ static const struct option {
     {"--rounds", "N", "rerun the command at most N times (default 5)"},
     {"--gpu", "sm_NN", "judge device code against this GPU, which need not be present"},
     {"--list", NULL, "describe every cause, in Markdown"},
-    {"--log", "FILE", "attach the program's output, scrubbed as well as can be"},
+    {"--log", "FILE", "take the program's output as evidence too; a bundle carries it, scrubbed"},
     {"--no-redact", NULL, "keep the home folder, user and host names"},
     {"--format", "FORMAT", "text, json, markdown or html"},
     {"--output", "FILE", "write to FILE"},

@@ -2,6 +2,7 @@
 
 #include "collect/collect.h"
 #include "diagnose/diagnose.h"
+#include "remedy/plan.h"
 #include "remedy/prove.h"
 #include "system/machine.h"
 #include "system/probe/probe.h"
@@ -134,7 +135,12 @@ struct snapshot *snapshot_of_machine(struct pipeline pipeline, string_list libra
     return snapshot;
 }
 
+finding_list findings_of(const struct snapshot *snapshot)
+{
+    return plan_fixes(diagnose(snapshot));
+}
+
 struct report *report_on(const struct snapshot *snapshot)
 {
-    return report_of(snapshot, diagnose(snapshot));
+    return report_of(snapshot, findings_of(snapshot));
 }

@@ -9,6 +9,7 @@
 struct pipeline {
     struct root *root;
     enum proof_level deepest;
+    const char *log; /* of the run, from --log */
     bool verifies;
     bool is_at_exit; /* the program is still alive */
     /* Ours, where the run began with them too. A trace that is read later has none. */
@@ -29,6 +30,8 @@ struct snapshot *snapshot_of_targets(struct pipeline pipeline, string_list paths
 struct snapshot *snapshot_of_machine(struct pipeline pipeline, string_list libraries,
                                      long assumed_gpu) NONNULL_RESULT;
 
+/* With their fixes. */
+finding_list findings_of(const struct snapshot *snapshot);
 struct report *report_on(const struct snapshot *snapshot) NONNULL_RESULT;
 
 #endif

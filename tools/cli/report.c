@@ -4,5 +4,6 @@
 int report_command(const struct options *options)
 {
     check_output(options);
-    return conclude(options, snapshot_of_inputs(new_pipeline(PROOF_LOADED), options->operands));
+    return conclude(options,
+                    snapshot_with_log(new_pipeline(PROOF_LOADED), options->operands, options->log));
 }

@@ -122,6 +122,11 @@ void finish_group(struct root *root, struct process_group *group)
             PUSH(others, fault->found);
         add_all(&others, fault->copies);
         add_all(&others, fault->dependencies);
+        EACH (provider, fault->providers) {
+            if (provider->found)
+                PUSH(others, provider->found);
+            add_all(&others, provider->copies);
+        }
     }
     add_all(&others, group->drivers);
     add_all(&others, group->tools);

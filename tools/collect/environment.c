@@ -13,10 +13,9 @@
 #include <dlfcn.h>
 
 #define MOST_DIRECTORY_DEPTH 8
-/* A package that requires one of these loads NVIDIA's wheels by path before its own extension. */
-#define PRELOADING_PACKAGES                                                                        \
-    "torch* tensorflow* jax* cupy* onnxruntime* cuda-* cuda_* nvidia* libcu* librmm* libraft* "    \
-    "numba*"
+/* A package that requires a framework, or one of these, loads NVIDIA's wheels by path before its
+ * own extension. */
+#define PRELOADING_PACKAGES "cuda-* cuda_* libcu* librmm* libraft* numba*"
 
 static void gather_libraries(struct root *root, string_list *found, const char *directory,
                              int depth)
@@ -49,6 +48,14 @@ static bool concerns_cuda(struct root *root, const char *path)
             elf_imports_symbol(file, "cuLaunchKernel"));
 }
 
+static bool is_preloading_package(const char *requirement)
+{
+    for (size_t i = 0; i < framework_kind_count; i++)
+        if (starts_with(requirement, framework_kinds[i].module))
+            return true;
+    return matches_any(requirement, PRELOADING_PACKAGES);
+}
+
 static bool preloads_wheels(struct root *root, const char *path)
 {
     const struct listed_file *listing = listings_of(root, path);
@@ -58,8 +65,7 @@ static bool preloads_wheels(struct root *root, const char *path)
         return false;
     string_list lines = split(dist_info_text(root, listing->package, "METADATA"), "\n");
     EACH (line, lines)
-        if (matches_any(after(line, "Requires-Dist: "), PRELOADING_PACKAGES) &&
-            !starts_with(line, "Requires-Dist: nvidia"))
+        if (is_preloading_package(after(line, "Requires-Dist: ")))
             return true;
     return false;
 }

@@ -189,13 +189,34 @@ static void describe_missing(struct evidence *evidence, struct fault *fault,
     look_behind_interposer(evidence, fault, problem->by);
 }
 
+static void add_providers_copies(struct evidence *evidence, const struct fault *fault,
+                                 const struct object *by)
+{
+    EACH (provider, fault->providers) {
+        struct fault supposed = *fault;
+        set_provider(&supposed, provider);
+        add_copies(evidence, &supposed, by);
+        provider->copies = supposed.copies;
+    }
+}
+
+static bool has_same_providers(const struct fault *left, const struct fault *right)
+{
+    bool is_same =
+        equal(left->name, right->name) && left->providers.count == right->providers.count;
+    for (size_t i = 0; is_same && i < left->providers.count; i++)
+        is_same = equal(left->providers.items[i]->name, right->providers.items[i]->name) &&
+                  left->providers.items[i]->clues == right->providers.items[i]->clues;
+    return is_same;
+}
+
 static struct fault *twin_of(const struct process_group *group, size_t first,
                              const struct fault *fault)
 {
     for (size_t i = first; i < group->faults.count; i++) {
         struct fault *other = group->faults.items[i];
         bool is_missing = fault->kind == FAULT_NOT_FOUND || fault->kind == FAULT_BAD_FILE;
-        if (equal(other->name, fault->name) &&
+        if (has_same_providers(other, fault) &&
             (is_missing || equal(other->requester->path, fault->requester->path)))
             return other;
     }
@@ -239,14 +260,15 @@ void add_faults(struct evidence *evidence, const struct load *load, long index, 
         } else {
             fault->kind = problem->import ? FAULT_NO_SYMBOL : FAULT_NO_VERSION;
             fault->symbol = problem->import ? problem->import->name : NULL;
-            find_provider(evidence, fault, problem);
+            find_providers(evidence, fault, problem);
             EACH (edge, problem->by->needs)
-                if (edge->to && !fault->name)
+                if (edge->to && !fault->name && !fault->providers.count)
                     PUSH(fault->dependencies, describe_object(evidence->model->root, edge->to));
         }
         if (!(last = twin_of(group, first, fault))) {
             last = PUSH(group->faults, fault);
             add_copies(evidence, fault, problem->by);
+            add_providers_copies(evidence, fault, problem->by);
             add_missing_in_package(evidence, fault, problem->by);
         } else if (fault->kind == FAULT_NO_VERSION &&
                    compare_versions(after(fault->version, "_"), after(last->version, "_")) > 0) {

@@ -3,7 +3,7 @@
 #include "base/demangle.h"
 #include "knowledge/frameworks.h"
 #include "knowledge/libraries.h"
-#include "knowledge/releases.h"
+
 #include "system/describe.h"
 #include "system/loader/cache.h"
 #include "system/packages.h"
@@ -17,7 +17,9 @@
 
 struct query {
     struct evidence *evidence;
-    struct fault *fault;
+    const struct fault *fault;
+    provider_list providers;
+    long clues; /* of them all */
     const struct object *by;
     LIST(const struct edge) edges; /* all that `by` depends on, its direct needs first */
 };
@@ -122,7 +124,7 @@ static bool shares_prefix(const struct query *query, const struct edge *edge)
 
 static bool differs_from_its_package(const struct query *query, const struct edge *edge)
 {
-    (void)query;
+
     for (const struct listed_file *listing =
              listings_of(query->evidence->model->root, edge->to->path);
          listing; listing = listing->next)
@@ -132,48 +134,54 @@ static bool differs_from_its_package(const struct query *query, const struct edg
     return false;
 }
 
-static const struct edge *first_edge(const struct query *query,
-                                     bool (*test)(const struct query *, const struct edge *))
+static void describe_provider(struct root *root, struct provider *provider, const struct edge *edge,
+                              const char *symbol)
 {
-    EACH (edge, query->edges)
-        if (test(query, edge))
-            return edge;
-    return NULL;
+    provider->name = base_name(edge->name);
+    provider->found = describe_object(root, edge->to);
+    provider->was_reused = edge->is_reused;
+    provider->steps = steps_of(root, edge);
+    provider->nearest = symbol ? nearest_symbol(symbol, *exports_of(edge->to->file)) : NULL;
 }
 
-static void blame(struct query *query, const struct edge *edge)
+static void add_provider(struct query *query, const struct edge *edge, long clues)
 {
-    struct fault *fault = query->fault;
-    fault->name = base_name(edge->name);
-    fault->found = describe_object(query->evidence->model->root, edge->to);
-    fault->provider_was_reused = edge->is_reused;
-    fault->steps = steps_of(query->evidence->model->root, edge);
-    if (fault->symbol)
-        fault->nearest = nearest_symbol(fault->symbol, *exports_of(edge->to->file));
+    struct provider *provider = NULL;
+    EACH (known, query->providers)
+        if (!known->is_out_of_scope && equal(known->name, base_name(edge->name)))
+            provider = known;
+    if (!provider) {
+        provider = PUSH(query->providers, NEW(struct provider, 0));
+        describe_provider(query->evidence->model->root, provider, edge, query->fault->symbol);
+    }
+    provider->clues |= clues;
+    query->clues |= clues;
 }
 
-/* Another version of a dependency is no stranger: the dependency is what is too old. */
-static bool blame_stranger(struct query *query, const char *path)
+/* True if the file defines the symbol. Where it is another version of a dependency, the clue is
+ * to that dependency. */
+static bool add_if_defining(struct query *query, const char *path, long clues)
 {
     if (!defines(query, path))
         return false;
-    const struct elf_file *file = elf_open(query->evidence->model->root, path);
     EACH (edge, query->edges) {
         if (equal(library_stem(edge->name), library_stem(path))) {
-            blame(query, edge);
+            add_provider(query, edge, clues);
             return true;
         }
     }
-    query->fault->name = base_name(or_else(file->soname, path));
-    query->fault->found = describe_library(query->evidence->model->root, query->fault->name, path);
-    query->fault->provider_is_out_of_scope = true;
+    struct root *root = query->evidence->model->root;
+    const char *name = base_name(or_else(elf_open(root, path)->soname, path));
+    PUSH(query->providers, NEW(struct provider, name, .clues = clues, .is_out_of_scope = true,
+                               .found = describe_library(root, name, path)));
     return true;
 }
 
-static bool find_stranger_nearby(struct query *query)
+static bool find_definition_nearby(struct query *query)
 {
     EACH (object, query->evidence->model->objects)
-        if (!object->is_gone && object != query->by && blame_stranger(query, object->path))
+        if (!object->is_gone && object != query->by &&
+            add_if_defining(query, object->path, CLUE_DEFINED_NEARBY))
             return true;
     size_t opened = 0;
     directory_list directories = directories_for(query->evidence, query->by);
@@ -182,47 +190,39 @@ static bool find_stranger_nearby(struct query *query)
         const string_list *names = libraries_in(query->evidence->model->root, directory->path);
         EACH (name, *names)
             if (!is_system && starts_with(name, "lib") && opened++ < MOST_FILES_OPENED &&
-                blame_stranger(query, path_join(directory->path, name)))
+                add_if_defining(query, path_join(directory->path, name), CLUE_DEFINED_NEARBY))
                 return true;
     }
     return false;
 }
 
-static bool find_stranger_in_cache(struct query *query)
+static bool find_definition_in_cache(struct query *query)
 {
     size_t opened = 0;
     EACH (entry,
           ld_cache_of(query->evidence->model->root, query->evidence->model->profile)->entries)
         if (library_suffix(entry->name) && opened++ < MOST_FILES_OPENED &&
-            !matches_any(entry->name, "lib?san* libhwasan*") && blame_stranger(query, entry->path))
+            !matches_any(entry->name, "lib?san* libhwasan*") &&
+            add_if_defining(query, entry->path, CLUE_DEFINED_IN_CACHE))
             return true;
     return false;
 }
 
 /* A CUDA function's name tells its library, whether or not the requester links to it. */
-static bool blame_family(struct query *query)
+static void add_family(struct query *query, const struct cuda_library *family)
 {
-    const struct cuda_library *family = cuda_library_exporting(query->fault->symbol);
-    /* Programs name their own functions cuSomething too. */
-    if (!family ||
-        (equal(family->stems, "libcuda") && !release_of_driver_symbol(query->fault->symbol)))
-        return false;
     EACH (object, query->evidence->model->objects)
         if (cuda_library_named(object->name) == family && family->origin != FROM_DRIVER &&
-            !object->is_gone && object != query->by && blame_stranger(query, object->path))
-            return true;
-    EACH (object, query->evidence->model->global_scope) {
+            !object->is_gone && object != query->by &&
+            add_if_defining(query, object->path, CLUE_FAMILY | CLUE_DEFINED_NEARBY))
+            return;
+    EACH (object, query->evidence->model->global_scope)
         if (cuda_library_named(object->name) == family && object != query->by &&
-            !defines(query, object->path)) {
-            blame(query, &(struct edge){.name = object->name, .to = object});
-            return true;
-        }
-    }
-    query->fault->name = family->origin == FROM_DRIVER
-                             ? format("%s.so.1", until(family->stems, " "))
-                             : format("%s.so", until(family->stems, " "));
-    query->fault->provider_is_out_of_scope = true;
-    return true;
+            !defines(query, object->path))
+            add_provider(query, &(struct edge){.name = object->name, .to = object}, CLUE_FAMILY);
+    if (!(query->clues & CLUE_FAMILY))
+        PUSH(query->providers, NEW(struct provider, usual_name_of(family), .clues = CLUE_FAMILY,
+                                   .is_out_of_scope = true));
 }
 
 static const struct edge *only_dependency(const struct query *query)
@@ -240,25 +240,47 @@ static const struct edge *only_dependency(const struct query *query)
                                                                                        : NULL;
 }
 
-void find_provider(struct evidence *evidence, struct fault *fault, const struct problem *problem)
+static const struct {
+    enum clue clue;
+    bool (*holds)(const struct query *, const struct edge *);
+} dependency_tests[] = {
+    {CLUE_COPY_DEFINES, has_copy_that_defines},
+    {CLUE_FAMILY, is_of_symbols_family},
+    {CLUE_OTHER_ABI, has_other_abi},
+    {CLUE_NEAR_SYMBOL, has_near_symbol},
+    {CLUE_FRAMEWORK, is_of_symbols_framework},
+    {CLUE_PREFIX, shares_prefix},
+    {CLUE_ALTERED, differs_from_its_package},
+};
+
+static provider_list candidates_for(struct query *query)
 {
-    struct query query = {.evidence = evidence, .fault = fault, .by = problem->by};
-    const struct edge *edge = problem->edge && problem->edge->to ? problem->edge : NULL;
-    if (!edge && !fault->symbol)
-        return;
-    gather_dependencies(&query);
-    /* From the strongest evidence to the weakest. */
-    edge = edge ?: first_edge(&query, has_copy_that_defines);
-    edge = edge ?: first_edge(&query, is_of_symbols_family);
-    edge = edge ?: first_edge(&query, has_other_abi);
-    if (!edge && (blame_family(&query) || find_stranger_nearby(&query)))
-        return;
-    edge = edge ?: first_edge(&query, has_near_symbol);
-    edge = edge ?: first_edge(&query, is_of_symbols_framework);
-    edge = edge ?: first_edge(&query, shares_prefix);
-    edge = edge ?: first_edge(&query, differs_from_its_package);
-    if (!edge && !find_stranger_in_cache(&query))
-        edge = only_dependency(&query);
-    if (edge)
-        blame(&query, edge);
+    gather_dependencies(query);
+    EACH (edge, query->edges)
+        EACH_ROW (test, dependency_tests)
+            if (test->holds(query, edge))
+                add_provider(query, edge, CLUE_DEPENDENCY | test->clue);
+    if (only_dependency(query))
+        add_provider(query, only_dependency(query), CLUE_DEPENDENCY | CLUE_ONLY_NEED);
+    const struct cuda_library *family = cuda_library_known_for(query->fault->symbol);
+    if (family)
+        add_family(query, family);
+    /* These open thousands of files, so they stop at one definition, and are for a symbol that
+     * nothing has placed yet. */
+    bool is_placed = family || (query->clues & (CLUE_COPY_DEFINES | CLUE_OTHER_ABI));
+    if (!is_placed && !find_definition_nearby(query) &&
+        !(query->clues & ~(CLUE_DEPENDENCY | CLUE_ONLY_NEED)))
+        find_definition_in_cache(query);
+    return query->providers;
+}
+
+void find_providers(struct evidence *evidence, struct fault *fault, const struct problem *problem)
+{
+    if (problem->edge && problem->edge->to) {
+        struct provider named = {0};
+        describe_provider(evidence->model->root, &named, problem->edge, fault->symbol);
+        set_provider(fault, &named);
+    } else if (fault->symbol) {
+        fault->providers = candidates_for(&(struct query){evidence, fault, .by = problem->by});
+    }
 }

@@ -3,6 +3,7 @@
 #include "collect/lineage.h"
 #include "collect/observed.h"
 #include "collect/replay.h"
+#include "knowledge/launchers.h"
 #include "knowledge/libraries.h"
 #include "system/describe.h"
 #include "system/machine.h"
@@ -11,9 +12,6 @@
 #include "trace/store.h"
 
 #include <dlfcn.h>
-
-#define LOADER_EXIT_STATUS 127
-#define PER_RANK_VARIABLES "RANK OMPI_COMM_WORLD_RANK PMI_RANK SLURM_PROCID"
 
 struct collection {
     struct root *root;
@@ -76,7 +74,7 @@ static const char *signature_of(const struct process_group *group,
         hash_string(hash_string(hash_string(0, group->program), group->script), group->directory);
     variable_list variables = with_changes(group->variables, group->later_variables);
     EACH (variable, variables)
-        if (!matches_any(variable->name, PER_RANK_VARIABLES))
+        if (!matches_any(variable->name, RANK_VARIABLES))
             hash = hash_string(hash_string(hash, variable->name), variable->value);
     EACH (request, script) {
         hash = hash_string(
@@ -150,7 +148,8 @@ static bool needs_driver_answer(const struct process_group *group)
         return false;
     if (init)
         return init->outcome == OUTCOME_RESOLVED && has_device_code;
-    return ended_badly(group->run_ending) || ended_badly(group->ending);
+    return ended_badly(group->run_ending) || ended_badly(group->ending) ||
+           group->requests.items[0]->outcome == OUTCOME_FAILED;
 }
 
 static void note_blind_spots(struct root *root, struct snapshot *snapshot,
@@ -184,20 +183,16 @@ static const char *tool_key(long parent, const char *path)
     return format("%ld/%s", parent, base_name(path));
 }
 
-/* Programs try PATH first, and then the usual places. */
-static void excuse_tools_found_later(const struct collection *collection,
-                                     struct process_group *group, long pid)
+static void note_tools_run_later(const struct collection *collection, struct process_group *group,
+                                 long pid)
 {
-    size_t kept = 0;
     EACH (fault, group->faults) {
         const struct traced_process *last =
             fault->kind == FAULT_NO_TOOL
                 ? map_get(&collection->last_tool_runs, tool_key(pid, fault->name))
                 : NULL;
-        if (!last || (last->is_exec_only && last->ending.kind == ENDING_EXEC))
-            group->faults.items[kept++] = fault;
+        fault->was_run_later = last && !(last->is_exec_only && last->ending.kind == ENDING_EXEC);
     }
-    group->faults.count = kept;
 }
 
 static struct process_group *read_group(struct collection *collection, struct process_group *group,
@@ -216,12 +211,11 @@ static struct process_group *read_group(struct collection *collection, struct pr
     group->requests = (request_list){0};
     replay(collection->root, group, script,
            (struct replay_options){REPLAY_TRACE, process, &collection->snapshot->limits});
-    excuse_tools_found_later(collection, group, process->pid);
+    note_tools_run_later(collection, group, process->pid);
     if (process->is_exec_only && group->requests.items[0]->outcome != OUTCOME_FAILED &&
         !group->is_first)
         return NULL;
-    if (group->requests.items[0]->outcome == OUTCOME_FAILED && !has_ended(group->ending))
-        group->ending = (struct ending){ENDING_EXIT, LOADER_EXIT_STATUS};
+
     group->tools =
         loaded_library(group, "libcuda") || group->is_first ? collection->tools : (library_list){0};
     finish_group(collection->root, group);

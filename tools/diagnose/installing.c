@@ -2,23 +2,55 @@
 
 #include "knowledge/libraries.h"
 
-const char *pip_command(const struct process_group *group, const char *words)
+struct remedy *with_packages(enum package_action action, const char *manager, const char *prefix,
+                             string_list specifications)
 {
-    const struct python_environment *python = group ? group->python : NULL;
-    const char *interpreter =
-        python && python->interpreter ? shell_word(python->interpreter) : "python";
-    if (python && equal(python->kind, "uv"))
-        return format("uv pip %s --python %s", replace_all(words, " -y ", " "), interpreter);
-    return format("%s -m pip %s%s", interpreter, words,
-                  python && python->is_externally_managed ? " --break-system-packages" : "");
+    return NEW(struct remedy, REMEDY_PACKAGES,
+               .packages = {action, manager, prefix, .install = specifications});
 }
 
-static const char *conda_command(const struct process_group *group, const char *prefix,
-                                 const char *words)
+/* `version` is as pip writes it, with its operator. */
+static struct remedy *with_package(enum package_action action, const struct package *package,
+                                   const char *version)
 {
-    const char *command = group && group->python ? group->python->conda_command : NULL;
-    return format("%s install%s%s -c conda-forge %s", shell_word(or_else(command, "conda")),
-                  prefix ? " -p " : "", prefix ? shell_word(prefix) : "", words);
+    bool takes_version = matches_any(package->manager, "pip conda");
+    return with_packages(action, package->manager, package->root,
+                         split(format("%s%s", package->name, takes_version ? version : ""), ""));
+}
+
+struct remedy *reinstalling(const struct package *package)
+{
+    return package ? with_package(PACKAGES_REINSTALL, package,
+                                  format(equal(package->manager, "conda") ? "=%s" : "==%s",
+                                         package->version))
+                   : NULL;
+}
+
+struct release_range release_wanted_by(string_list sonames)
+{
+    struct release_range wanted = {0};
+    EACH (soname, sonames) {
+        struct release_range range = cuda_releases_of(soname);
+        if (!range.first || !releases_overlap(wanted, range))
+            continue;
+        if (!wanted.first || compare_versions(range.first, wanted.first) > 0)
+            wanted.first = range.first;
+        if (!wanted.last || compare_versions(range.last, wanted.last) < 0)
+            wanted.last = range.last;
+    }
+    return wanted;
+}
+
+const char *release_to_install(struct release_range wanted, const char *in_use)
+{
+    int major = leading_number(in_use), first = leading_number(wanted.first),
+        last = leading_number(wanted.last);
+    if (!wanted.first)
+        return major >= 12 ? version_fields(in_use, 1) : in_use;
+    if (first != last)
+        return major >= first && major <= last ? version_fields(in_use, 1) : NULL;
+    return first >= 12 && !equal(wanted.first, wanted.last) ? version_fields(wanted.first, 1)
+                                                            : wanted.last;
 }
 
 const char *cuda_in_use(const struct process_group *group, const struct library *requester)
@@ -41,7 +73,7 @@ const char *cuda_in_use(const struct process_group *group, const struct library 
 const char *missing_requirement_for(const struct process_group *group, const char *soname)
 {
     const struct cuda_library *kind = cuda_library_named(soname);
-    if (!kind || !kind->pip || !group || !group->python)
+    if (!kind || !kind->pip || !group->python)
         return NULL;
     EACH (framework, group->python->frameworks)
         EACH (requirement, framework->missing_requirements)
@@ -50,15 +82,15 @@ const char *missing_requirement_for(const struct process_group *group, const cha
     return NULL;
 }
 
-/* One package name serves several sonames only for libraries with releases of their own. */
 static const char *series_of(const char *soname)
 {
     const struct cuda_library *library = cuda_library_named(soname);
-    bool is_by_soname = library && matches_any(library->title, "cuDNN TensorRT cuTENSOR");
-    return is_by_soname ? version_fields(library_suffix(soname), 1) : NULL;
+    return library && library->is_packaged_by_soname ? version_fields(library_suffix(soname), 1)
+                                                     : NULL;
 }
 
-static const char *pip_words(string_list sonames, const char *cuda)
+/* These two are empty if any of the libraries has no such package. */
+static string_list pip_packages(string_list sonames, const char *cuda)
 {
     string_list words = {0};
     EACH (soname, sonames) {
@@ -69,13 +101,13 @@ static const char *pip_words(string_list sonames, const char *cuda)
         if (name_lacks_major || starts_with(base_name(soname), "libnvrtc-builtins"))
             series = library_suffix(soname);
         if (!package || (starts_with(package, "nvidia-cudnn") && leading_number(series) < 8))
-            return NULL;
-        add_unique(&words, shell_word(series ? format("%s==%s.*", package, series) : package));
+            return (string_list){0};
+        add_unique(&words, series ? format("%s==%s.*", package, series) : package);
     }
-    return join(words, " ");
+    return words;
 }
 
-static const char *conda_words(string_list sonames, const char *cuda)
+static string_list conda_packages(string_list sonames, const char *cuda)
 {
     string_list words = {0};
     int major = leading_number(cuda);
@@ -83,21 +115,20 @@ static const char *conda_words(string_list sonames, const char *cuda)
         const char *package = conda_package_for(soname, major),
                    *series = equal(package, "cudatoolkit") ? cuda : series_of(soname);
         if (!package)
-            return NULL;
-        add_unique(&words, shell_word(series ? format("%s=%s", package, series) : package));
+            return (string_list){0};
+        add_unique(&words, series ? format("%s=%s", package, series) : package);
     }
     if (major)
-        add_unique(&words,
-                   shell_word(format(major >= 12 ? "cuda-version=%s" : "cudatoolkit=%s", cuda)));
-    return major && compare_versions(cuda, "9.2") < 0 ? NULL
-                                                      : join(words, " "); /* conda-forge's oldest */
+        add_unique(&words, format(major >= 12 ? "cuda-version=%s" : "cudatoolkit=%s", cuda));
+    bool predates_conda_forge = major && compare_versions(cuda, "9.2") < 0;
+    return predates_conda_forge ? (string_list){0} : words;
 }
 
 void advise_installing(struct finding *finding, string_list sonames, const char *cuda)
 {
-    const struct python_environment *python = finding->group ? finding->group->python : NULL;
-    const char *pip = pip_words(sonames, cuda), *conda = conda_words(sonames, cuda);
-    string_list titles = {0};
+    const struct python_environment *python = finding->group->python;
+    string_list pip = pip_packages(sonames, cuda), conda = conda_packages(sonames, cuda),
+                titles = {0};
     EACH (soname, sonames)
         add_unique(&titles, series_of(soname)
                                 ? format("%s %s", library_title(soname), series_of(soname))
@@ -106,13 +137,14 @@ void advise_installing(struct finding *finding, string_list sonames, const char 
         cuda ? format("%s for CUDA %s", join_prose(titles), cuda) : join_prose(titles);
     const char *afterwards =
         "if the program still does not find it, run cudatrace again for the path";
-    if (python && equal(python->kind, "conda") && conda)
-        advise(finding, conda_command(finding->group, python->prefix, conda), "install %s", what);
-    else if (pip && (python || !finding->group))
-        advise(finding, pip_command(finding->group, format("install %s", pip)), "install %s; %s",
-               what, afterwards);
-    else if (conda)
-        advise(finding, format("conda create -p ./cuda -c conda-forge %s", conda),
+    if (python && equal(python->kind, "conda") && conda.count)
+        advise(finding, with_packages(PACKAGES_INSTALL, "conda", python->prefix, conda),
+               "install %s", what);
+    else if (pip.count && (python || finding->group->is_unread))
+        advise(finding, with_packages(PACKAGES_INSTALL, "pip", NULL, pip), "install %s; %s", what,
+               afterwards);
+    else if (conda.count)
+        advise(finding, with_packages(PACKAGES_INSTALL_APART, "conda", NULL, conda),
                "install %s, from NVIDIA's archive or as below, and add its lib folder to "
                "LD_LIBRARY_PATH",
                what);
@@ -123,23 +155,12 @@ void advise_installing(struct finding *finding, string_list sonames, const char 
                what);
 }
 
-static const char *system_command(const struct process_group *group, const char *verb,
-                                  const char *package)
-{
-    const char *tool = until(group->machine->system_installer, " ");
-    bool is_apt = equal(tool, "apt-get");
-    const char *words = equal(verb, "upgrade") ? (is_apt ? "install --only-upgrade" : "update")
-                        : is_apt               ? "install --reinstall"
-                                               : "reinstall";
-    return tool ? format("sudo %s %s %s", shell_word(tool), words, shell_word(package)) : NULL;
-}
-
 void advise_upgrading(struct finding *finding, const struct library *library, const char *at_least)
 {
     const struct package *owner = FIRST(library->owners);
     const char *requirement = missing_requirement_for(finding->group, library->name);
     if (requirement && !(owner && equal(owner->manager, "pip"))) {
-        advise(finding, pip_command(finding->group, format("install %s", shell_word(requirement))),
+        advise(finding, with_packages(PACKAGES_INSTALL, "pip", NULL, split(requirement, "")),
                "install the wheel that the framework requires; without it, %s stands in",
                library->path);
         return;
@@ -150,65 +171,37 @@ void advise_upgrading(struct finding *finding, const struct library *library, co
                goal, library->path);
         return;
     }
-    const char *wanted = shell_word(at_least ? format("%s>=%s", owner->name, at_least)
-                                             : format("%s>%s", owner->name, owner->version));
-    const char *command = equal(owner->manager, "pip")
-                              ? pip_command(finding->group, format("install --upgrade %s", wanted))
-                          : equal(owner->manager, "conda")
-                              ? conda_command(finding->group, owner->root, wanted)
-                              : system_command(finding->group, "upgrade", owner->name);
-    advise(finding, command, "upgrade %s%s", owner->name, goal);
-}
-
-const char *reinstall_command(const struct process_group *group, const struct package *package)
-{
-    if (!package)
-        return NULL;
-    if (equal(package->manager, "pip"))
-        return pip_command(group,
-                           format("install --force-reinstall --no-deps %s",
-                                  shell_word(format("%s==%s", package->name, package->version))));
-    if (equal(package->manager, "conda"))
-        return conda_command(group, package->root,
-                             format("--force-reinstall %s",
-                                    shell_word(format("%s=%s", package->name, package->version))));
-    return system_command(group, "reinstall", package->name);
+    const char *wanted = at_least ? format(">=%s", at_least) : format(">%s", owner->version);
+    advise(finding, with_package(PACKAGES_UPGRADE, owner, wanted), "upgrade %s%s", owner->name,
+           goal);
 }
 
 void advise_rebuilding(struct finding *finding, const struct library *extension,
                        const char *against)
 {
     const struct package *owner = FIRST(extension->owners);
-    const char *command = NULL;
-    if (owner && equal(owner->manager, "pip")) {
-        bool is_uv =
-            finding->group && finding->group->python && equal(finding->group->python->kind, "uv");
-        const char *name = shell_word(owner->name);
-        command = pip_command(
-            finding->group,
-            format("install --force-reinstall --no-deps %s --no-build-isolation --no-binary %s %s",
-                   is_uv ? "--no-cache" : "--no-cache-dir", name, name));
-    }
-    advise(finding, command,
+    advise(finding,
+           owner && equal(owner->manager, "pip") ? with_package(PACKAGES_REBUILD, owner, "") : NULL,
            "rebuild %s against the installed %s, without any cached build, or install the release "
            "made for it",
-           owner ? owner->name : base_name(extension->path), against);
+           owner ? owner->name : extension->name, against);
 }
 
 /* Before CUDA 13 the compiler's wheel held ptxas alone. */
 void advise_installing_compiler(struct finding *finding, const char *cuda)
 {
-    const struct python_environment *python = finding->group ? finding->group->python : NULL;
-    const char *words = leading_number(cuda) >= 12
-                            ? format("cuda-nvcc cuda-version=%d", leading_number(cuda))
-                            : "cuda-nvcc";
-    if (python && !equal(python->kind, "conda") && leading_number(cuda) == 13)
-        advise(finding, pip_command(finding->group, "install 'nvidia-cuda-nvcc==13.*'"),
+    const struct python_environment *python = finding->group->python;
+    bool is_conda = python && equal(python->kind, "conda");
+    int major = leading_number(cuda);
+    string_list packages =
+        split(major >= 12 ? format("cuda-nvcc cuda-version=%d", major) : "cuda-nvcc", " ");
+    if (python && !is_conda && major == 13)
+        advise(finding,
+               with_packages(PACKAGES_INSTALL, "pip", NULL, split("nvidia-cuda-nvcc==13.*", "")),
                "install the CUDA compiler, then run cudatrace again for the PATH");
     else
         advise(finding,
-               conda_command(finding->group,
-                             python && equal(python->kind, "conda") ? python->prefix : NULL, words),
+               with_packages(PACKAGES_INSTALL, "conda", is_conda ? python->prefix : NULL, packages),
                "install the CUDA compiler, from NVIDIA's toolkit or as below, and put its bin "
                "folder on PATH");
 }

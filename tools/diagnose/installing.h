@@ -1,11 +1,12 @@
-/* Install commands, in the package manager of the program's own environment. */
+/* Which packages to install, in the manager of the program's own environment. */
 #ifndef DIAGNOSE_INSTALLING_H
 #define DIAGNOSE_INSTALLING_H
 
+#include "knowledge/libraries.h"
 #include "model/finding.h"
 
-/* `stack` may be NULL. `words` are quoted already. */
-const char *pip_command(const struct process_group *group, const char *words) NONNULL_RESULT;
+struct remedy *with_packages(enum package_action action, const char *manager, const char *prefix,
+                             string_list specifications) NONNULL_RESULT;
 /* Advises installing these CUDA libraries. `cuda` is a release or a major, or NULL if unknown. */
 void advise_installing(struct finding *finding, string_list sonames, const char *cuda);
 /* `at_least` may be NULL. */
@@ -14,7 +15,12 @@ void advise_rebuilding(struct finding *finding, const struct library *extension,
                        const char *against);
 void advise_installing_compiler(struct finding *finding, const char *cuda);
 /* NULL where no package owns the file. */
-const char *reinstall_command(const struct process_group *group, const struct package *package);
+struct remedy *reinstalling(const struct package *package);
+
+struct release_range release_wanted_by(string_list sonames);
+/* The only release that fits, or the major that the rest of the stack has; NULL if neither tells.
+ */
+const char *release_to_install(struct release_range wanted, const char *in_use);
 /* The CUDA major that the rest of the stack was built for, or NULL. */
 const char *cuda_in_use(const struct process_group *group, const struct library *requester);
 

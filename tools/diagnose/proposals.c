@@ -9,10 +9,10 @@ string_list entries_of(const struct process_group *group, const char *variable)
     return split(value && *value ? value : NULL, equal(variable, "LD_LIBRARY_PATH") ? ":;" : ":");
 }
 
-struct proposal *propose(struct finding *finding, const char *variable, const char *value,
-                         const char *summary)
+struct remedy *propose(struct finding *finding, const char *variable, const char *value,
+                       const char *summary)
 {
-    struct proposal *proposal = NEW(struct proposal, .summary = summary);
+    struct remedy *proposal = NEW(struct remedy, REMEDY_ENVIRONMENT, .summary = summary);
     set_variable(&proposal->changes, variable, value && *value ? value : NULL);
     return PUSH(finding->proposals, proposal);
 }
@@ -32,13 +32,13 @@ static bool can_be_listed(const char *path, const char *separators)
            !matches_any(path, "*$ORIGIN* *$LIB* *$PLATFORM* *${ORIGIN}* *${LIB}* *${PLATFORM}*");
 }
 
-static struct proposal *propose_directories(struct finding *finding, string_list directories,
-                                            bool goes_first, const char *summary)
+static struct remedy *propose_directories(struct finding *finding, string_list directories,
+                                          bool goes_first, const char *summary)
 {
     string_list entries = entries_of(finding->group, "LD_LIBRARY_PATH"), changed = {0};
     EACH (directory, directories)
         if (!can_be_listed(directory, ":;"))
-            return NEW(struct proposal, 0);
+            return NEW(struct remedy, 0);
     EACH (entry, entries)
         if (!has_string(directories, collapse_path(entry)))
             PUSH(changed, entry);
@@ -77,7 +77,7 @@ static void propose_links(struct finding *finding, copy_list copies, bool goes_f
     string_list directories = {0};
     if (!add_unique(&directories, link_directory_for(finding, copies)))
         return;
-    struct proposal *proposal =
+    struct remedy *proposal =
         propose_directories(finding, directories, goes_first,
                             "use a private folder that holds links to only those files");
     proposal->link_directory = directories.items[0];
@@ -114,7 +114,7 @@ void propose_preloading(struct finding *finding, const struct library *library)
     string_list entries = entries_of(finding->group, "LD_PRELOAD");
     PUSH(entries, library->name);
     if (finding->proposals.count > before) {
-        struct proposal *linking = finding->proposals.items[before];
+        struct remedy *linking = finding->proposals.items[before];
         set_variable(&linking->changes, "LD_PRELOAD", join(entries, ":"));
         linking->summary = summary;
     }
@@ -137,7 +137,7 @@ void propose_reaching(struct finding *finding, copy_list copies)
     propose_preloads(finding, paths, "preload only those files");
 }
 
-struct proposal *propose_dropping(struct finding *finding, const struct library *library)
+struct remedy *propose_dropping(struct finding *finding, const struct library *library)
 {
     bool is_preloaded = equal(library->rule, "preload");
     const char *variable = is_preloaded ? "LD_PRELOAD" : "LD_LIBRARY_PATH";
@@ -151,7 +151,7 @@ struct proposal *propose_dropping(struct finding *finding, const struct library 
             PUSH(kept, entry);
     const char *value =
         kept.count == 1 && !*kept.items[0] ? "." : join(kept, ":"); /* an empty entry is "." */
-    struct proposal *proposal =
+    struct remedy *proposal =
         propose(finding, variable, value,
                 format("take %s out of %s", *dropped ? dropped : "the empty entry", variable));
     proposal->may_move_cuda_libraries = true;
@@ -167,7 +167,7 @@ void propose_replacing(struct finding *finding, const struct library *winner,
         return;
     PUSH(copies, better);
     PUSH(directories, directory_of(PUSH(paths, better->path)));
-    struct proposal *dropping = better->rule ? propose_dropping(finding, winner) : NULL;
+    struct remedy *dropping = better->rule ? propose_dropping(finding, winner) : NULL;
     if (dropping)
         dropping->expected = paths;
     /* The lib directory of a prefix or a system would overrule far more than this run shows. */

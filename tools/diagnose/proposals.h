@@ -7,8 +7,8 @@
 typedef LIST(const struct library) copy_list;
 
 /* An empty value unsets the variable. */
-struct proposal *propose(struct finding *finding, const char *variable, const char *value,
-                         const char *summary) NONNULL_RESULT;
+struct remedy *propose(struct finding *finding, const char *variable, const char *value,
+                       const char *summary) NONNULL_RESULT;
 /* Lets the search reach files that it finds no copy of. */
 void propose_reaching(struct finding *finding, copy_list copies);
 /* Lets `better` load in place of `winner`. */
@@ -19,7 +19,7 @@ void propose_preloading(struct finding *finding, const struct library *library);
 void propose_link(struct finding *finding, const char *name, const struct library *library);
 /* Takes the library out of LD_PRELOAD, or its directory out of LD_LIBRARY_PATH; NULL if in neither.
  */
-struct proposal *propose_dropping(struct finding *finding, const struct library *library);
+struct remedy *propose_dropping(struct finding *finding, const struct library *library);
 /* Says so, if it is not. */
 bool is_safe_to_offer(struct finding *finding, const struct library *library);
 string_list entries_of(const struct process_group *group, const char *variable);

@@ -1,51 +1,40 @@
-/* A rule asks the snapshot questions and fills in a finding. It opens no file. */
+/* A rule asks about one symptom, and words a finding. It opens no file, and sees no other rule. */
 #ifndef DIAGNOSE_RULES_H
 #define DIAGNOSE_RULES_H
 
-#include "diagnose/blame.h"
-#include "knowledge/libraries.h"
+#include "diagnose/installing.h"
+#include "diagnose/proposals.h"
+#include "diagnose/questions.h"
+#include "diagnose/wording.h"
+#include "knowledge/releases.h"
 
-/* For one kind of failed load. The first rule that applies to a fault has it. */
-struct fault_rule {
-    const char *code;
-    bool (*applies)(const struct process_group *, const struct fault *);
-    void (*explain)(struct finding *, const struct fault *first);
-    /* Whether another fault has the same cause. By default, if it names the same library. */
-    bool (*shares_cause)(const struct process_group *, const struct fault *first,
-                         const struct fault *other);
+struct rule {
+    const char *name;
+    enum cause cause;
+    enum symptom_kind kinds;
+    bool (*holds)(const struct symptom *);
+    /* The finding has all the symptoms that share the cause; this is the first. */
+    void (*explain)(struct finding *, const struct symptom *);
+    /* By default, two symptoms do if they have one subject. */
+    bool (*shares_cause)(const struct symptom *first, const struct symptom *other);
+    /* For an unread symptom that names no suspects: could it be this cause? */
+    bool (*might)(const struct symptom *);
+    bool is_minor_unless_run_failed;
 };
 
-/* Each table ends in a NULL code. */
-extern const struct fault_rule refusal_rules[], package_rules[], file_rules[], search_rules[],
-    absence_rules[], symbol_rules[];
+/* Each table ends in an empty row. Order means nothing: where two rules hold for one symptom,
+ * knowledge/causes.def says which cause refines the other. */
+#define RULE(cause, kinds, holds, ...)                                                             \
+    {                                                                                              \
+#holds, CAUSE_##cause, kinds, holds, .explain = __VA_ARGS__                                \
+    }
+extern const struct rule absence_rules[], search_rules[], file_rules[], symbol_rules[], mix_rules[],
+    wrong_driver_rules[], driver_rules[], gpu_rules[], package_rules[];
 
-/* For trouble that fails no load. These add to `findings`, which holds the failed loads' already.
- */
-void diagnose_mixes(const struct blame *blame, finding_list *findings);
-void diagnose_packages(const struct blame *blame, finding_list *findings);
-void diagnose_driver(const struct blame *blame, finding_list *findings);
-void diagnose_device_code(const struct blame *blame, finding_list *findings);
-void diagnose_verification(const struct blame *blame, finding_list *findings);
+typedef LIST(const struct rule) rule_list;
+rule_list all_rules(void);
+enum support support_for(const struct rule *rule, const struct symptom *symptom);
 
-struct finding *add_finding(finding_list *findings, const struct blame *blame, const char *code,
-                            enum severity severity, const struct library *subject) NONNULL_RESULT;
-bool has_finding(finding_list findings, const char *codes);
-
-/* Causes that both a failed load and a quiet one can have. */
-void explain_stub(struct finding *finding, const struct library *stub, library_list copies);
-void explain_old_driver(struct finding *finding, const struct library *driver,
-                        const char *needed_release, bool for_runtime);
-void explain_compat(struct finding *finding, const struct library *driver, library_list copies);
-void explain_shadowing(struct finding *finding, const struct library *winner,
-                       const struct library *better);
-void explain_renaming(struct finding *finding, const struct library *library, library_list copies);
-void explain_damaged_package(struct finding *finding, const struct library *library);
-void explain_collision(struct finding *finding, const struct library *library);
-void explain_cpu_only(struct finding *finding, const struct framework *framework);
-void advise_getting_driver(struct finding *finding, const struct machine *machine);
-bool is_renamed(const struct library *library);
-bool is_stale_compat(const struct process_group *group, const struct library *driver);
-bool has_colliding_owners(const struct library *library);
-bool differs_from_listing(const struct library *library);
+bool always(const struct symptom *first, const struct symptom *other);
 
 #endif

@@ -1,10 +1,11 @@
 #include "diagnose/wording.h"
 
 #include "base/demangle.h"
-#include "knowledge/frameworks.h"
-#include "knowledge/libraries.h"
+#include "diagnose/proposals.h"
+#include "diagnose/questions.h"
 
 #define MOST_COPIES_SHOWN 4
+#define MOST_QUOTES 3
 
 const char *library_text(const struct library *library)
 {
@@ -38,14 +39,30 @@ const char *need_text(const struct fault *fault)
                           : or_else(fault->name, "a library");
 }
 
-void say_need(struct finding *finding, const struct fault *fault)
+const char *requester_name(const struct symptom *symptom)
 {
-    const char *text = need_text(fault);
-    /* __nvJitLinkComplete_12_4 */
-    string_list parts = split(after(fault->symbol, "__nvJitLink"), "_");
-    if (parts.count == 3)
-        text = format("%s (nvJitLink %s.%s or newer)", text, parts.items[1], parts.items[2]);
-    long others = fault->symbol_count - (fault->symbol != NULL);
+    return base_name(or_else(symptom->fault->requester->path, "the program"));
+}
+
+void say_file(struct finding *finding, const char *label, const struct library *library)
+{
+    say(finding, label, "%s", library_text(library));
+}
+
+void say_need(struct finding *finding, const struct symptom *symptom)
+{
+    const struct fault *fault = symptom->fault;
+    if (symptom->status)
+        say(finding, "cuInit", "returned %s%s", cuda_status_text(symptom->status),
+            driver_init(symptom->group) ? "" : ", in a probe");
+    if (symptom->symbol)
+        say(finding, "needs", "%s, the last function that the program looked up", symptom->symbol);
+    if (!fault)
+        return;
+    const char *text = need_text(fault), *linker = nvjitlink_release_of(fault->symbol);
+    if (linker)
+        text = format("%s (nvJitLink %s or newer)", text, linker);
+    long others = symptom->symbol_count - (fault->symbol != NULL);
     if (others > 0)
         text = format("%s, and %ld %ssymbol%s", text, others, fault->symbol ? "more " : "",
                       others > 1 ? "s" : "");
@@ -54,27 +71,44 @@ void say_need(struct finding *finding, const struct fault *fault)
             ? join(finding->libraries, ", ")
             : text);
     bool is_stand_in = equal(fault->requester->name, "cudatrace"); /* for a program, under check */
-    if (!is_stand_in && (!fault->is_direct || !strchr(or_else(fault->name, "/"), '/')))
-        say(finding, "from", "%s", library_text(fault->requester));
+    if (fault->requester->path && !is_stand_in &&
+        (!fault->is_direct || !strchr(or_else(fault->name, "/"), '/')))
+        say_file(finding, "from", fault->requester);
     if (fault->is_lazy)
         say(finding, "note",
             "the symbol is bound lazily: its first call ends the program, with status 127");
 }
 
-void say_search(struct finding *finding, const struct fault *fault)
+void say_provider(struct finding *finding, const struct symptom *symptom)
+{
+    say_need(finding, symptom);
+    if (symptom->file) {
+        finding->culprit = symptom->file->path;
+        say_file(finding, "loaded", symptom->file);
+    }
+}
+
+void say_links(struct finding *finding, const struct symptom *symptom)
+{
+    string_list needs = symptom->fault->requester->needs;
+    say(finding, "links", "%s", needs.count ? join(needs, ", ") : "no library at all");
+}
+
+void say_search(struct finding *finding, const struct symptom *symptom)
 {
     string_list places = {0};
-    EACH (step, fault->steps) {
+    EACH (step, symptom->fault->steps) {
         if (equal(step->rule, "ld_library_path"))
             add_unique(&places, "LD_LIBRARY_PATH");
         else if (!equal(step->rule, "path"))
-            add_unique(&places, rule_text(step->rule, step->entry, fault->requester->path));
+            add_unique(&places,
+                       rule_text(step->rule, step->entry, symptom->fault->requester->path));
     }
     if (places.count)
         say(finding, "searched", "%s", join_prose(places));
 }
 
-static const char *why_no_help(const struct fault *fault, const struct library *copy)
+static const char *why_no_help(const struct symptom *symptom, const struct library *copy)
 {
     if (copy->state != FILE_OK)
         return or_else(copy->detail, "it cannot be loaded");
@@ -83,36 +117,26 @@ static const char *why_no_help(const struct fault *fault, const struct library *
     if (copy->would_do)
         return copy->rule ? "would do, but comes later in the search"
                           : "would do, but is not searched";
-    if (copy->soname && !equal(copy->soname, base_name(fault->name)))
-        return equal(copy->name, base_name(fault->name)) ? format("really %s", copy->soname)
-                                                         : "another version";
+    if (copy->soname && !equal(copy->soname, base_name(symptom->subject)))
+        return equal(copy->name, base_name(symptom->subject)) ? format("really %s", copy->soname)
+                                                              : "another version";
     return "lacks what is needed";
 }
 
-void say_other_copies(struct finding *finding, const struct fault *fault,
+void say_other_copies(struct finding *finding, const struct symptom *symptom,
                       const struct library *chosen)
 {
     size_t shown = 0;
-    EACH (copy, fault->copies)
-        if (copy != chosen && !(fault->found && equal(copy->path, fault->found->path)) &&
+    EACH (copy, symptom->copies)
+        if (copy != chosen && !(symptom->file && equal(copy->path, symptom->file->path)) &&
             shown++ < MOST_COPIES_SHOWN)
-            say(finding, "other", "%s: %s", library_text(copy), why_no_help(fault, copy));
+            say(finding, "other", "%s: %s", library_text(copy), why_no_help(symptom, copy));
 }
 
-const struct framework *framework_of(const struct process_group *group, const struct fault *fault)
+void say_framework_build(struct finding *finding, const struct symptom *symptom)
 {
-    const struct framework_kind *kind = framework_owning_path(fault->requester->path);
-    kind = kind ? kind : framework_owning_path(group->requests.items[fault->request_index]->name);
-    for (size_t i = 0; kind && group->python && i < group->python->frameworks.count; i++)
-        if (equal(group->python->frameworks.items[i]->title, kind->title))
-            return group->python->frameworks.items[i];
-    return NULL;
-}
-
-void say_framework_build(struct finding *finding, const struct fault *fault)
-{
-    const struct framework *framework = framework_of(finding->group, fault);
-    struct release_range range = cuda_releases_of(fault->name);
+    const struct framework *framework = framework_of(symptom);
+    struct release_range range = cuda_releases_of(symptom->subject);
     /* Someone may have built it for another release than the published one; the file knows. */
     bool agrees = framework && (!range.first ||
                                 (leading_number(framework->cuda) >= leading_number(range.first) &&
@@ -123,28 +147,98 @@ void say_framework_build(struct finding *finding, const struct fault *fault)
             or_else(framework->cudnn, ""));
 }
 
-const struct library *best_copy(const struct fault *fault)
+void say_shadowing(struct finding *finding, const struct symptom *symptom,
+                   const struct library *better)
 {
-    const struct library *unsafe = NULL;
-    EACH (copy, fault->copies) {
-        if (!copy->would_do || !equal(copy->name, base_name(fault->name)))
-            continue;
-        if (!copy->is_replaceable)
-            return copy;
-        unsafe = unsafe ? unsafe : copy;
-    }
-    return unsafe;
+    const struct library *winner = symptom->file;
+    say_need(finding, symptom);
+    const char *route = rule_text(winner->rule, winner->entry, winner->needed_by);
+    const char *title = library_title(winner->name), *user = library_title(finding->needed_by);
+    if (symptom->fault && symptom->fault->is_direct)
+        user = "the program";
+    else if (equal(user, title))
+        user = base_name(finding->needed_by);
+    bool is_older = !winner->version || !better->version ||
+                    compare_versions(winner->version, better->version) < 0;
+    finding->culprit = winner->path;
+    headline(finding, "%s %s %s %s hides the one that %s needs", is_older ? "an older" : "another",
+             title + (starts_with(title, "the ") ? strlen("the ") : 0),
+             equal(winner->rule, "ld_library_path") ? "on" : "from",
+             equal(winner->rule, "ld_library_path") ? "LD_LIBRARY_PATH" : route, user);
+    say_file(finding, "loaded", winner);
+    say(finding, "why", "%s %s before %s", route,
+        equal(winner->rule, "preload") ? "is loaded" : "is searched",
+        rule_text(better->rule, better->entry, finding->needed_by));
+    say_file(finding, "better", better);
+    propose_replacing(finding, winner, better);
 }
 
-const struct library *copy_missed_by(const struct fault *fault, const char *near_miss)
+static void say_context_of_load(struct finding *finding, const struct symptom *symptom)
 {
-    EACH (copy, fault->copies)
-        if (copy->would_do && equal(copy->near_miss, near_miss) && equal(copy->name, fault->name))
-            return copy;
-    return NULL;
+    const struct fault *fault = symptom->fault;
+    const struct process_group *group = finding->group;
+    const char *path = fault->requester->path, *site = site_packages_of(path);
+    if (site && group->python && contains(path, "/.local/lib/") &&
+        !has_string(group->python->sites, site))
+        say(finding, "note",
+            "%s comes from the user site, outside this environment; PYTHONNOUSERSITE=1 leaves that "
+            "out",
+            base_name(path));
+    /* Nothing in a trace tells a fatal dlopen from an optional one just before another failure. */
+    bool may_be_optional =
+        !is_cuda_library(fault->name) || optionality_of(fault->name, path, false);
+    if (symptom->kind == SYMPTOM_NOT_FOUND && fault->is_direct && may_be_optional &&
+        !symptom->quote && finding->severity == SEVERITY_ERROR && group->ending.kind == ENDING_EXIT)
+        say(finding, "note",
+            "this was the last load to fail before the program did; if the program's own error is "
+            "about something else, it may not need this library");
+    const struct override *override = override_of(group->overrides, "LD_LIBRARY_PATH");
+    if (override)
+        say(finding, "note", "%s changed LD_LIBRARY_PATH for this process, from %s to %s",
+            override->by, or_else(override->original, "unset"),
+            or_else(variable_of(group->variables, "LD_LIBRARY_PATH"), "unset"));
+    if (symptom->kind == SYMPTOM_NOT_FOUND && variable_of(group->variables, "SUDO_USER") &&
+        !variable_of(group->variables, "LD_LIBRARY_PATH"))
+        say(finding, "note",
+            "this ran under sudo, which drops LD_LIBRARY_PATH; pass it on with sudo env "
+            "LD_LIBRARY_PATH=... COMMAND");
 }
 
-const char *loader_error(const struct process_group *group, const struct fault *fault)
+void say_context(struct finding *finding)
 {
-    return group->requests.items[fault->request_index]->error;
+    const struct symptom *first = finding->symptoms.items[0];
+    size_t quotes = 0;
+    EACH (symptom, finding->symptoms)
+        if (symptom->quote && quotes++ < MOST_QUOTES)
+            say(finding, "log", "%s", symptom->quote);
+    if (first->fault && first->request->name)
+        say_context_of_load(finding, first);
+}
+
+void advise_getting_driver(struct finding *finding)
+{
+    const struct machine *machine = finding->group->machine;
+    if (equal(machine->container, "apptainer"))
+        advise(finding, NULL, "start the container with --nv, on a node that has a GPU");
+    else if (equal(machine->container, "kubernetes"))
+        advise(finding, NULL,
+               "request nvidia.com/gpu in the pod's resources, with the NVIDIA runtime class");
+    else if (machine->container)
+        advise(finding, NULL,
+               "start the container with %s; the host needs the driver and the NVIDIA Container "
+               "Toolkit",
+               equal(machine->container, "podman") ? "--device nvidia.com/gpu=all" : "--gpus all");
+    else if (machine->is_wsl)
+        advise(finding, NULL,
+               "install the NVIDIA driver in Windows, never inside WSL; it then appears in "
+               "/usr/lib/wsl/lib");
+    else if (machine->module_version)
+        advise(finding, NULL, "install the user-space libraries of driver %s",
+               machine->module_version);
+    else if (machine->has_nvidia_card)
+        advise(finding, NULL, "install the NVIDIA driver from your distribution, and reboot");
+    else
+        advise(finding, NULL,
+               "run on a machine with an NVIDIA GPU and its driver; on a cluster, ask the "
+               "scheduler for a GPU node");
 }

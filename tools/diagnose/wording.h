@@ -1,4 +1,4 @@
-/* Phrases and questions that many rules share. */
+/* Phrases that many rules share. */
 #ifndef DIAGNOSE_WORDING_H
 #define DIAGNOSE_WORDING_H
 
@@ -10,18 +10,23 @@ const char *library_text(const struct library *library) NONNULL_RESULT;
 const char *rule_text(const char *rule, long entry, const char *requester) NONNULL_RESULT;
 /* "foo(int)" or "version GLIBC_2.38" */
 const char *need_text(const struct fault *fault) NONNULL_RESULT;
+const char *requester_name(const struct symptom *symptom) NONNULL_RESULT;
 
-void say_need(struct finding *finding, const struct fault *fault);
-void say_search(struct finding *finding, const struct fault *fault);
+/* What was asked for, or what cuInit answered. */
+void say_need(struct finding *finding, const struct symptom *symptom);
+void say_file(struct finding *finding, const char *label, const struct library *library);
+/* The need, and the file that did not meet it, as the culprit. */
+void say_provider(struct finding *finding, const struct symptom *symptom);
+void say_links(struct finding *finding, const struct symptom *symptom);
+void say_search(struct finding *finding, const struct symptom *symptom);
 /* Each copy but `chosen`, with why it is no help. */
-void say_other_copies(struct finding *finding, const struct fault *fault,
+void say_other_copies(struct finding *finding, const struct symptom *symptom,
                       const struct library *chosen);
-void say_framework_build(struct finding *finding, const struct fault *fault);
-
-/* The first copy that would do and goes by the name asked for; one that is safe to use first. */
-const struct library *best_copy(const struct fault *fault);
-const struct library *copy_missed_by(const struct fault *fault, const char *near_miss);
-const struct framework *framework_of(const struct process_group *group, const struct fault *fault);
-const char *loader_error(const struct process_group *group, const struct fault *fault);
+void say_framework_build(struct finding *finding, const struct symptom *symptom);
+void say_shadowing(struct finding *finding, const struct symptom *symptom,
+                   const struct library *better);
+/* The log's words, and what else bears on any cause. */
+void say_context(struct finding *finding);
+void advise_getting_driver(struct finding *finding);
 
 #endif

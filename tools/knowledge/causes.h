@@ -1,19 +1,44 @@
-/* Every code that a finding can have. `cudatrace explain CODE` and docs/diagnoses.md show this. */
+/* Every cause that a finding can have. The list is causes.def. */
 #ifndef KNOWLEDGE_CAUSES_H
 #define KNOWLEDGE_CAUSES_H
 
 #include "base/text.h"
 
-#include <stdio.h>
-
-struct cause {
-    const char *code, *meaning, *fix;
-    const char *wrong_advice; /* may be NULL */
+enum cause {
+    NO_CAUSE, /* ends a list */
+#define CAUSE(name, ...) CAUSE_##name,
+#include "knowledge/causes.def"
+#undef CAUSE
+    CAUSE_COUNT
 };
 
-const struct cause *cause_coded(const char *code);
-string_list cause_codes(void);
-void describe_cause(FILE *out, const struct cause *cause);
-void write_causes_page(FILE *out);
+#define MOST_CAUSES_LISTED 6
+
+struct cause_row {
+    const char *code, *meaning, *fix, *wrong_advice;
+    const char *heading; /* of the manual's section that begins here */
+    /* Where both explain one symptom, this cause is the closer one, and hides those. */
+    enum cause refines[MOST_CAUSES_LISTED];
+    bool is_of_machine; /* one finding serves every process and library */
+};
+
+/* What may be behind a message or a status, where nothing else is known. */
+struct suspects {
+    enum cause causes[MOST_CAUSES_LISTED];
+    const char *to_tell;
+    bool first_is_usual; /* it stands, unless something else points at another */
+};
+
+#define EACH_CAUSE(item, list)                                                                     \
+    for (const enum cause *item = (list); item < (list) + MOST_CAUSES_LISTED && *item; item++)
+
+extern const struct cause_row causes[CAUSE_COUNT];
+
+enum cause cause_coded(const char *code);
+size_t count_suspects(const struct suspects *suspects);
+bool is_suspect(const struct suspects *suspects, enum cause cause);
+void add_suspect(struct suspects *suspects, enum cause cause);
+/* Directly, or by way of others. */
+bool refines(enum cause closer, enum cause other);
 
 #endif

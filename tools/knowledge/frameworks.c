@@ -2,51 +2,64 @@
 
 #include "base/path.h"
 
+#define BUILDS(...)                                                                                \
+    (const struct framework_build[])                                                               \
+    {                                                                                              \
+        __VA_ARGS__,                                                                               \
+        {                                                                                          \
+            0                                                                                      \
+        }                                                                                          \
+    }
+
+/* Sources of the builds: TensorFlow's tested build configurations; PyTorch's list of previous
+ * versions and its RELEASE.md; ONNX Runtime's CUDA provider table (PyPI builds); the changelogs of
+ * CTranslate2 and JAX. */
 // clang-format off
 const struct framework_kind framework_kinds[] = {
-    {"PyTorch", "torch", "torch", "torch", "libtorch libtorch_* libc10 libc10_* libshm libcaffe2*",
-     "at::* c10::* torch::* caffe2::*", "torch/lib/libtorch_global_deps.so torch/_C.*.so", NULL, "torch"},
-    {"TensorFlow", "tensorflow", "tensorflow tensorflow_gpu tensorflow_cpu tf_nightly", "tensorflow tensorflow_core",
-     "libtensorflow_framework libtensorflow_cc _pywrap_tensorflow_internal", "tensorflow::* tsl::*",
-     "tensorflow/libtensorflow_framework.so.[0-9] tensorflow/python/_pywrap_tensorflow_internal.so",
-     "tensorflow tensorflow_gpu tf_nightly", "tensorflow[and-cuda]"},
-    {"JAX", "jax", "jaxlib", "jaxlib jax_plugins jax_cuda*", "libjax_common", NULL, NULL,
-     "jax_cuda*_plugin jax_cuda*_pjrt", "jax[cuda12]"},
-    {"CuPy", "cupy", "cupy cupy_cuda*", "cupy cupy_backends cupyx", NULL, NULL, NULL, "cupy cupy_cuda*", "cupy-cuda12x"},
-    {"ONNX Runtime", "onnxruntime", "onnxruntime_gpu onnxruntime", "onnxruntime", "libonnxruntime libonnxruntime_providers_shared",
-     "onnxruntime::*", "onnxruntime/capi/libonnxruntime_providers_shared.so", "onnxruntime_gpu", "onnxruntime-gpu"},
-    {"CTranslate2", "ctranslate2", "ctranslate2", "ctranslate2 ctranslate2.libs", "libctranslate2", "ctranslate2::*", NULL, "ctranslate2", "ctranslate2"},
-};
-
-/* Sources: TensorFlow's tested build configurations; PyTorch's list of previous versions and its
- * RELEASE.md; ONNX Runtime's CUDA provider table (PyPI builds); the changelogs of CTranslate2 and JAX. */
-static const struct framework_build builds[] = {
-    {"TensorFlow", "1.0", "1.2", "8.0", "5.1"},       {"TensorFlow", "1.3", "1.4", "8.0", "6"},
-    {"TensorFlow", "1.5", "1.12", "9.0", "7"},        {"TensorFlow", "1.13", "2.0", "10.0", "7.4"},
-    {"TensorFlow", "2.1", "2.3", "10.1", "7.6"},      {"TensorFlow", "2.4", "2.4", "11.0", "8.0"},
-    {"TensorFlow", "2.5", "2.11", "11.2", "8.1"},     {"TensorFlow", "2.12", "2.13", "11.8", "8.6"},
-    {"TensorFlow", "2.14", "2.14", "11.8", "8.7"},    {"TensorFlow", "2.15", "2.15", "12.2", "8.9"},
-    {"TensorFlow", "2.16", "2.17", "12.3", "8.9"},    {"TensorFlow", "2.18", "2.21", "12.5", "9.3"},
-    {"PyTorch", "1.0", "1.0", "8.0 9.0 10.0", NULL},  {"PyTorch", "1.1", "1.1", "9.0 10.0", NULL},
-    {"PyTorch", "1.2", "1.2", "9.2 10.0", NULL},      {"PyTorch", "1.4", "1.4", "9.2 10.1", NULL},
-    {"PyTorch", "1.5", "1.6", "9.2 10.1 10.2", NULL}, {"PyTorch", "1.7", "1.7", "9.2 10.1 10.2 11.0", NULL},
-    {"PyTorch", "1.8", "1.8", "10.1 10.2 11.1", NULL}, {"PyTorch", "1.9", "1.9", "10.2 11.1", NULL},
-    {"PyTorch", "1.10", "1.10", "10.2 11.1 11.3", NULL}, {"PyTorch", "1.11", "1.11", "10.2 11.3", NULL},
-    {"PyTorch", "1.12", "1.12", "10.2 11.3 11.6", "8"}, {"PyTorch", "1.13", "1.13", "11.6 11.7", "8"},
-    {"PyTorch", "2.0", "2.0", "11.7 11.8", "8"},      {"PyTorch", "2.1", "2.3", "11.8 12.1", "8"},
-    {"PyTorch", "2.4", "2.5", "11.8 12.1 12.4", "9.1"}, {"PyTorch", "2.6", "2.6", "11.8 12.4 12.6", "9"},
-    {"PyTorch", "2.7", "2.7", "11.8 12.6 12.8", "9"}, {"PyTorch", "2.8", "2.8", "12.6 12.8 12.9", "9.10"},
-    {"PyTorch", "2.9", "2.11", "12.6 12.8 13.0", "9"}, {"PyTorch", "2.12", "2.14", "12.6 13.0 13.2", "9"},
-    {"ONNX Runtime", "1.0", "1.1", "10.0", "7"},      {"ONNX Runtime", "1.2", "1.4", "10.1", "7"},
-    {"ONNX Runtime", "1.5", "1.6", "10.2", "8"},      {"ONNX Runtime", "1.7", "1.8", "11.0", "8"},
-    {"ONNX Runtime", "1.9", "1.12", "11.4", "8"},     {"ONNX Runtime", "1.13", "1.14", "11.6", "8"},
-    {"ONNX Runtime", "1.15", "1.18", "11.8", "8"},    {"ONNX Runtime", "1.19", "1.26", "12", "9"},
-    {"ONNX Runtime", "1.27", "1.27", "13", "9"},
-    {"CTranslate2", "2", "2", "11", NULL},            {"CTranslate2", "3", "3", "11", "8"},
-    {"CTranslate2", "4.0", "4.4", "12", "8"},         {"CTranslate2", "4.5", "4.6.2", "12", "9"},
-    {"CTranslate2", "4.6.3", "4.6", "12", NULL},
-    {"JAX", "0.4.8", "0.4.25", "11.8 12", "8"},       {"JAX", "0.4.26", "0.4.28", "12", "8"},
-    {"JAX", "0.4.29", "0.6", "12", "9"},              {"JAX", "0.7", "0.10", "12 13", "9"},
+    {"PyTorch", "torch", .packages = "torch", .directories = "torch", .cuda_install = "torch",
+     .libraries = "libtorch libtorch_* libc10 libc10_* libshm libcaffe2*", .namespaces = "at::* c10::* torch::* caffe2::*",
+     .entry_libraries = "torch/lib/libtorch_global_deps.so torch/_C.*.so",
+     .build_file = "torch/version.py", .built_for = "\\ncuda[^\\n'\"]*['\"](?<cuda>\\d[^'\"]*)",
+     .built_without_cuda = "(?s)^(?!.*\\nhip[^\\n'\"]*['\"]\\d).*\\ncuda[^\\n'\"]*(\\n|$)",
+     .builds = BUILDS(
+         {"1.0", "1.0", "8.0 9.0 10.0", NULL}, {"1.1", "1.1", "9.0 10.0", NULL}, {"1.2", "1.2", "9.2 10.0", NULL},
+         {"1.4", "1.4", "9.2 10.1", NULL}, {"1.5", "1.6", "9.2 10.1 10.2", NULL}, {"1.7", "1.7", "9.2 10.1 10.2 11.0", NULL},
+         {"1.8", "1.8", "10.1 10.2 11.1", NULL}, {"1.9", "1.9", "10.2 11.1", NULL}, {"1.10", "1.10", "10.2 11.1 11.3", NULL},
+         {"1.11", "1.11", "10.2 11.3", NULL}, {"1.12", "1.12", "10.2 11.3 11.6", "8"}, {"1.13", "1.13", "11.6 11.7", "8"},
+         {"2.0", "2.0", "11.7 11.8", "8"}, {"2.1", "2.3", "11.8 12.1", "8"}, {"2.4", "2.5", "11.8 12.1 12.4", "9.1"},
+         {"2.6", "2.6", "11.8 12.4 12.6", "9"}, {"2.7", "2.7", "11.8 12.6 12.8", "9"}, {"2.8", "2.8", "12.6 12.8 12.9", "9.10"},
+         {"2.9", "2.11", "12.6 12.8 13.0", "9"}, {"2.12", "2.14", "12.6 13.0 13.2", "9"})},
+    {"TensorFlow", "tensorflow", .packages = "tensorflow tensorflow_gpu tensorflow_cpu tf_nightly", .directories = "tensorflow tensorflow_core",
+     .cuda_install = "tensorflow[and-cuda]", .cuda_packages = "tensorflow==[2-9]* tensorflow_gpu tf_nightly==[2-9]*",
+     .libraries = "libtensorflow_framework libtensorflow_cc _pywrap_tensorflow_internal", .namespaces = "tensorflow::* tsl::*",
+     .entry_libraries = "tensorflow/libtensorflow_framework.so.[0-9] tensorflow/python/_pywrap_tensorflow_internal.so",
+     .build_file = "tensorflow/python/platform/build_info.py", .built_for = "\\('cuda_version', '(?<cuda>[^']*)",
+     .built_without_cuda = "\\('is_cuda_build', False\\)",
+     .builds = BUILDS(
+         {"1.0", "1.2", "8.0", "5.1"}, {"1.3", "1.4", "8.0", "6"}, {"1.5", "1.12", "9.0", "7"},
+         {"1.13", "2.0", "10.0", "7.4"}, {"2.1", "2.3", "10.1", "7.6"}, {"2.4", "2.4", "11.0", "8.0"},
+         {"2.5", "2.11", "11.2", "8.1"}, {"2.12", "2.13", "11.8", "8.6"}, {"2.14", "2.14", "11.8", "8.7"},
+         {"2.15", "2.15", "12.2", "8.9"}, {"2.16", "2.17", "12.3", "8.9"}, {"2.18", "2.21", "12.5", "9.3"})},
+    {"JAX", "jax", .packages = "jaxlib", .directories = "jaxlib jax_plugins jax_cuda*", .libraries = "libjax_common",
+     .cuda_install = "jax[cuda12]", .cuda_packages = "jax_cuda*_plugin jax_cuda*_pjrt jaxlib==*+cuda*", .cuda_files = "jax_plugins/*",
+     .has_cuda_plugin = true,
+     .builds = BUILDS(
+         {"0.4.8", "0.4.25", "11.8 12", "8"}, {"0.4.26", "0.4.28", "12", "8"}, {"0.4.29", "0.6", "12", "9"},
+         {"0.7", "0.10", "12 13", "9"})},
+    {"CuPy", "cupy", .packages = "cupy cupy_cuda*", .directories = "cupy cupy_backends cupyx", .cuda_install = "cupy-cuda12x"},
+    {"ONNX Runtime", "onnxruntime", .packages = "onnxruntime_gpu onnxruntime", .directories = "onnxruntime",
+     .cuda_install = "onnxruntime-gpu", .cuda_packages = "onnxruntime_gpu", .cuda_files = "onnxruntime/capi/libonnxruntime_providers_cuda.so",
+     .libraries = "libonnxruntime libonnxruntime_providers_shared", .namespaces = "onnxruntime::*",
+     .entry_libraries = "onnxruntime/capi/libonnxruntime_providers_shared.so",
+     .builds = BUILDS(
+         {"1.0", "1.1", "10.0", "7"}, {"1.2", "1.4", "10.1", "7"}, {"1.5", "1.6", "10.2", "8"},
+         {"1.7", "1.8", "11.0", "8"}, {"1.9", "1.12", "11.4", "8"}, {"1.13", "1.14", "11.6", "8"},
+         {"1.15", "1.18", "11.8", "8"}, {"1.19", "1.26", "12", "9"}, {"1.27", "1.27", "13", "9"})},
+    {"CTranslate2", "ctranslate2", .packages = "ctranslate2", .directories = "ctranslate2 ctranslate2.libs",
+     .libraries = "libctranslate2", .namespaces = "ctranslate2::*",
+     .builds = BUILDS(
+         {"2", "2", "11", NULL}, {"3", "3", "11", "8"}, {"4.0", "4.4", "12", "8"},
+         {"4.5", "4.6.2", "12", "9"}, {"4.6.3", "4.6", "12", NULL})},
 };
 // clang-format on
 
@@ -88,11 +101,12 @@ const struct framework_kind *framework_with_symbol(const char *demangled)
     return NULL;
 }
 
-const struct framework_build *framework_build_of(const char *title, const char *version)
+const struct framework_build *framework_build_of(const struct framework_kind *kind,
+                                                 const char *version)
 {
-    EACH_ROW (build, builds) {
+    for (const struct framework_build *build = kind->builds; build && build->first; build++) {
         const char *shortened = version_fields(version, (int)split(build->last, ".").count);
-        if (version && equal(build->title, title) && compare_versions(version, build->first) >= 0 &&
+        if (version && compare_versions(version, build->first) >= 0 &&
             compare_versions(shortened, build->last) <= 0)
             return build;
     }
@@ -106,12 +120,13 @@ static bool serves(const char *built_for, const char *installed)
                     : equal(built_for, installed);
 }
 
-bool framework_releases_for(const char *title, const char *cuda, const char **first,
+bool framework_releases_for(const struct framework_kind *kind, const char *cuda, const char **first,
                             const char **last)
 {
     *first = *last = NULL;
-    EACH_ROW (build, builds) {
-        string_list releases = split(equal(build->title, title) ? build->cuda : NULL, " ");
+    for (const struct framework_build *build = kind ? kind->builds : NULL; build && build->first;
+         build++) {
+        string_list releases = split(build->cuda, " ");
         EACH (release, releases) {
             if (serves(release, cuda)) {
                 *first = or_else(*first, build->first);

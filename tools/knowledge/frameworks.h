@@ -4,15 +4,29 @@
 
 #include "base/text.h"
 
+struct framework_build {
+    const char *first, *last; /* releases, both included, by as many fields as are given */
+    const char *cuda, *cudnn; /* `cuda` lists one release for each published build */
+};
+
+/* The first four are required. Lists are of shell patterns, with "_" for "-" in a package's name.
+ */
 struct framework_kind {
     const char *title, *module;
-    const char *packages,
-        *directories;      /* patterns: its distributions, and their directories in site-packages */
-    const char *libraries; /* patterns: stems that its extensions link to */
-    const char *namespaces;      /* patterns: demangled names that those provide */
-    const char *entry_libraries; /* what importing it loads, below site-packages, in order */
-    const char *cuda_packages;   /* patterns: distributions that bring the CUDA backend */
-    const char *cuda_install;    /* pip's argument for a CUDA build */
+    const char *packages, *directories; /* its distributions, and their place in site-packages */
+    const char *libraries;              /* stems that its extensions link to */
+    const char *namespaces;             /* demangled names that those provide */
+    const char *entry_libraries;        /* what importing it loads, below site-packages, in order */
+
+    /* Without `cuda_packages`, every release has CUDA. */
+    const char *cuda_packages; /* those that bring the backend, as NAME or NAME==VERSION */
+    const char *cuda_files;    /* one pattern, below site-packages, that shows it too */
+    const char *cuda_install;  /* pip's argument for a CUDA build */
+    bool has_cuda_plugin;      /* that goes beside the CPU build, and not in its place */
+
+    /* A file below site-packages, and regular expressions on it; one captures `cuda`. */
+    const char *build_file, *built_for, *built_without_cuda;
+    const struct framework_build *builds;
 };
 
 extern const struct framework_kind framework_kinds[];
@@ -23,15 +37,11 @@ const struct framework_kind *framework_owning_path(const char *path);
 const struct framework_kind *framework_with_library(const char *name);
 const struct framework_kind *framework_with_symbol(const char *demangled);
 
-struct framework_build {
-    const char *title, *first, *last; /* releases, both included, by as many fields as are given */
-    const char *cuda, *cudnn;         /* `cuda` lists one release for each published build */
-};
-
 /* NULL for a release that the table does not have. */
-const struct framework_build *framework_build_of(const char *title, const char *version);
+const struct framework_build *framework_build_of(const struct framework_kind *kind,
+                                                 const char *version);
 /* The releases with a build for that CUDA, as "1.5" and "1.12"; false if there are none. */
-bool framework_releases_for(const char *title, const char *cuda, const char **first,
+bool framework_releases_for(const struct framework_kind *kind, const char *cuda, const char **first,
                             const char **last);
 
 #endif

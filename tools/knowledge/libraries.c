@@ -1,43 +1,17 @@
 #include "knowledge/libraries.h"
 
+#include "knowledge/releases.h"
+
 #include <cudatrace/trace.h>
 
 #define NEWEST_KNOWN_MAJOR 13
-#define COMPILER_MARKER "Cuda compilation tools, release "
 
-/* Sources: the exports and contents of the conda-forge and PyPI builds of CUDA 9.2 to 13.4, and the
- * library tables of NVIDIA's cuda-python. The first row that matches a symbol wins. */
+#define PATTERN_OF(stem) "lib" stem " "
+#define LIBRARY_ROW(...) {.stems = __VA_ARGS__},
+static const struct cuda_library libraries[] = {TRACE_LIBRARIES(LIBRARY_ROW, PATTERN_OF)};
+
+/* Sonames from CUDA 10.1 on, from the same sources. Up to 10.0 a soname's number is the release. */
 // clang-format off
-static const struct cuda_library libraries[] = {
-    {"libcuda", "the driver", FROM_DRIVER, "cu[A-Z]*", .version_marker = "Version "},
-    {"libnvidia-ml", "NVML", FROM_DRIVER, .symbols = "nvml[A-Z]*"},
-    {"libnvidia-* libcudadebugger libnvcuvid libnvoptix", "a driver library", .origin = FROM_DRIVER},
-    {"libcudart", "the CUDA runtime", FROM_TOOLKIT, "cuda[A-Z]* __cuda[A-Z]*", "nvidia-cuda-runtime", .conda = "cuda-cudart"},
-    {"libcublasLt", "cuBLASLt", FROM_TOOLKIT, "cublasLt*", "nvidia-cublas", "libcublas", "cuBLAS", .property_call = "cublasLtGetProperty"},
-    {"libcublas libnvblas", "cuBLAS", FROM_TOOLKIT, "cublas[A-Z]*", "nvidia-cublas", "libcublas", "cuBLAS", .property_call = "cublasGetProperty"},
-    {"libcufft libcufftw", "cuFFT", FROM_TOOLKIT, "cufft[A-Z]*", "nvidia-cufft", "libcufft", .property_call = "cufftGetProperty"},
-    {"libcurand", "cuRAND", FROM_TOOLKIT, "curand[A-Z]*", "nvidia-curand", "libcurand", .property_call = "curandGetProperty"},
-    {"libcusolver libcusolverMg", "cuSOLVER", FROM_TOOLKIT, "cusolver[A-Z]*", "nvidia-cusolver", "libcusolver", .property_call = "cusolverGetProperty"},
-    {"libcusparseLt", "cuSPARSELt", FROM_OWN_RELEASE, "cusparseLt*", "nvidia-cusparselt", .conda = "cusparselt"},
-    {"libcusparse", "cuSPARSE", FROM_TOOLKIT, "cusparse[A-Z]*", "nvidia-cusparse", "libcusparse", .property_call = "cusparseGetProperty"},
-    {"libnvrtc libnvrtc.alt", "NVRTC", FROM_TOOLKIT, "nvrtc[A-Z]*", "nvidia-cuda-nvrtc", "cuda-nvrtc", .version_marker = COMPILER_MARKER},
-    {"libnvrtc-builtins libnvrtc-builtins.alt", "NVRTC's built-ins", FROM_TOOLKIT, NULL, "nvidia-cuda-nvrtc", .conda = "cuda-nvrtc"},
-    {"libnvJitLink", "nvJitLink", FROM_TOOLKIT, "__nvJitLink* nvJitLink*", "nvidia-nvjitlink", "libnvjitlink", .version_marker = COMPILER_MARKER},
-    {"libnvfatbin", "nvFatbin", FROM_TOOLKIT, "nvFatbin*", "nvidia-nvfatbin", .conda = "libnvfatbin"},
-    {"libnvvm", "NVVM", FROM_TOOLKIT, "nvvm[A-Z]*", NULL, .conda = "cuda-nvvm"},
-    {"libcupti", "CUPTI", FROM_TOOLKIT, "cupti[A-Z]*", "nvidia-cuda-cupti", .conda = "cuda-cupti"},
-    {"libnvToolsExt libnvtx3interop", "NVTX", FROM_TOOLKIT, "nvtx[A-Z]*", "nvidia-nvtx", .conda = "cuda-nvtx"},
-    {"libnppc libnppi* libnpps", "NPP", FROM_TOOLKIT, "nppi[A-Z]* npps[A-Z]* nppGet*", "nvidia-npp", .conda = "libnpp"},
-    {"libnvjpeg", "nvJPEG", FROM_TOOLKIT, "nvjpeg[A-Z]*", "nvidia-nvjpeg", "libnvjpeg", .property_call = "nvjpegGetProperty"},
-    {"libcufile libcufile_rdma", "cuFile", FROM_TOOLKIT, "cuFile*", "nvidia-cufile", .conda = "libcufile"},
-    {"libcudnn libcudnn_*", "cuDNN", FROM_OWN_RELEASE, "cudnn[A-Z]* _ZN5cudnn*", "nvidia-cudnn", "cudnn", "cuDNN", .version_marker = "cudnn_version_"},
-    {"libnccl", "NCCL", FROM_OWN_RELEASE, "nccl[A-Z]*", "nvidia-nccl", "nccl", .version_marker = "NCCL version "},
-    {"libcutensor libcutensorMg", "cuTENSOR", FROM_OWN_RELEASE, "cutensor[A-Z]*", "cutensor", .conda = "cutensor"},
-    {"libnvshmem_host", "NVSHMEM", FROM_OWN_RELEASE, "nvshmem*", "nvidia-nvshmem", .conda = "libnvshmem3"},
-    {"libnvinfer libnvinfer_* libnvonnxparser libnvparsers", "TensorRT", FROM_OWN_RELEASE, "createInfer*", .pip = "tensorrt"},
-};
-
-/* Sonames from CUDA 10.1 on; the same sources. Up to 10.0 a soname's number is the release. */
 static const struct {
     const char *stems, *suffix;
     struct release_range releases;
@@ -88,12 +62,27 @@ const struct cuda_library *cuda_library_named(const char *name)
 
 const struct cuda_library *cuda_library_exporting(const char *symbol)
 {
-    if (starts_with(symbol, "cuFile"))
-        return cuda_library_named("libcufile.so");
+    /* cuFile's pattern is within the driver's, and cuBLASLt's within that of cuBLAS. */
+    const struct cuda_library *best = NULL;
     EACH_ROW (library, libraries)
-        if (matches_any(symbol, library->symbols))
-            return library;
-    return NULL;
+        if (matches_any(symbol, library->symbols) &&
+            (!best || strcspn(library->symbols, "[*") > strcspn(best->symbols, "[*")))
+            best = library;
+    return best;
+}
+
+const char *usual_name_of(const struct cuda_library *library)
+{
+    return format("%s.so%s", until(library->stems, " "),
+                  library->origin == FROM_DRIVER ? ".1" : "");
+}
+
+const struct cuda_library *cuda_library_known_for(const char *symbol)
+{
+    const struct cuda_library *library = cuda_library_exporting(symbol);
+    bool is_lookalike =
+        library && is_driver_library(usual_name_of(library)) && !release_of_driver_symbol(symbol);
+    return is_lookalike ? NULL : library;
 }
 
 bool is_cuda_library(const char *name)
@@ -103,7 +92,7 @@ bool is_cuda_library(const char *name)
 
 bool is_driver_library(const char *name)
 {
-    return cuda_library_named(name) == &libraries[0];
+    return is_cuda_library(name) && equal(library_stem(name), "libcuda");
 }
 
 bool comes_with_driver(const char *name)
@@ -197,7 +186,23 @@ bool is_other_vendors_runtime(const char *name)
                        "libamdhip64 libhsa-runtime64 librocm_smi64 libamd_smi libze_loader");
 }
 
+bool is_in_compat_directory(const char *path)
+{
+    const char *directory = directory_of(path);
+    if (starts_with(base_name(directory), "lib")) /* lib, lib64, lib.real */
+        directory = directory_of(directory);
+    return matches_any(base_name(directory),
+                       "compat cuda-compat cuda_compat compat-[0-9]* cuda-compat-[0-9]*");
+}
+
 bool is_cuda_tool(const char *name)
 {
     return matches_any(base_name(name), "nvcc ptxas nvlink fatbinary cuobjdump nvdisasm cicc");
+}
+
+bool releases_overlap(struct release_range left, struct release_range right)
+{
+    return !left.first || !right.first ||
+           (compare_versions(left.first, right.last) <= 0 &&
+            compare_versions(right.first, left.last) <= 0);
 }

@@ -1,8 +1,11 @@
-/* What is known of each CUDA library. */
+/* What is known of each CUDA library. The list is include/cudatrace/libraries.h. */
 #ifndef KNOWLEDGE_LIBRARIES_H
 #define KNOWLEDGE_LIBRARIES_H
 
 #include "base/path.h"
+
+#define DRIVER_SONAME "libcuda.so.1"
+#define COMPILER_MARKER "Cuda compilation tools, release "
 
 enum origin { FROM_TOOLKIT, FROM_DRIVER, FROM_OWN_RELEASE };
 
@@ -10,11 +13,12 @@ struct cuda_library {
     const char *stems; /* patterns */
     const char *title;
     enum origin origin;
-    const char *symbols;     /* patterns of its exports */
-    const char *pip, *conda; /* package names; pip's before any -cuNN */
-    const char *set;         /* libraries of one set must be of one release */
-    const char *version_marker;
-    const char *property_call; /* int call(int which, int *value), with no GPU */
+    const char *symbols;        /* patterns of its exports */
+    const char *pip, *conda;    /* package names; pip's before any -cuNN */
+    const char *set;            /* libraries of one set must be of one release */
+    const char *version_marker; /* the text that its version follows, in the file */
+    const char *property_call;  /* int call(int which, int *value), with no GPU */
+    bool is_packaged_by_soname; /* each soname has its own series of the package */
 };
 
 /* All take a path or a name, and give NULL or false for a library that is not CUDA's. */
@@ -23,6 +27,11 @@ const struct cuda_library *cuda_library_exporting(const char *symbol);
 bool is_cuda_library(const char *name);
 bool is_driver_library(const char *name); /* libcuda itself */
 bool comes_with_driver(const char *name);
+/* "libcuda.so.1" or "libcublas.so": the nearest to a soname that is known without a release. */
+const char *usual_name_of(const struct cuda_library *library) NONNULL_RESULT;
+/* As cuda_library_exporting, but for a function that no driver has: programs name their own
+ * cuSomething too. */
+const struct cuda_library *cuda_library_known_for(const char *symbol);
 /* The library's usual title, or else its file name. */
 const char *library_title(const char *name) NONNULL_RESULT;
 
@@ -31,6 +40,7 @@ struct release_range {
 };
 
 struct release_range cuda_releases_of(const char *soname);
+bool releases_overlap(struct release_range left, struct release_range right);
 /* "9.0", "10.1 or 10.2", "12". */
 const char *release_range_text(struct release_range range);
 /* 0 unless the soname belongs to one CUDA major alone. */
@@ -52,5 +62,7 @@ bool keeps_device_code_elsewhere(const char *name);
 /* Portable programs try each vendor's, and use the one that is there. */
 bool is_other_vendors_runtime(const char *name);
 bool is_cuda_tool(const char *name);
+/* Where NVIDIA's packages and images, and conda's, keep a forward-compatibility driver. */
+bool is_in_compat_directory(const char *path);
 
 #endif

@@ -39,35 +39,6 @@ static const struct {
             {90, "11.8", NULL},  {100, "12.8", NULL}, {101, "12.8", "12.9"}, {103, "12.9", NULL},
             {107, "13.4", NULL}, {110, "13.0", NULL}, {120, "12.8", NULL},   {121, "12.9", NULL}};
 
-/* Source: driver_types.h and cuda.h of CUDA 13.0. */
-static const struct {
-    long status;
-    const char *meaning;
-} statuses[] = {{0, "success"},
-                {1, "invalid value"},
-                {2, "out of memory"},
-                {3, "initialization error"},
-                {34, "stub library"},
-                {35, "insufficient driver"},
-                {36, "call requires a newer driver"},
-                {46, "devices unavailable"},
-                {98, "invalid device function"},
-                {100, "no device"},
-                {101, "invalid device"},
-                {200, "invalid kernel image"},
-                {209, "no kernel image for this GPU"},
-                {218, "invalid PTX"},
-                {221, "PTX compiler not found"},
-                {222, "unsupported PTX version"},
-                {223, "PTX compilation disabled"},
-                {304, "operating system error"},
-                {500, "symbol not found"},
-                {801, "not supported"},
-                {802, "system not ready"},
-                {803, "driver and kernel module differ"},
-                {804, "forward compatibility is not supported on this GPU"},
-                {999, "unknown error"}};
-
 const char *release_of_api_version(long version)
 {
     return version >= 1000 ? format("%ld.%ld", version / 1000, version % 1000 / 10) : NULL;
@@ -140,12 +111,4 @@ bool target_runs_on(const char *target, long capability)
         return capability == built_for;
     bool needs_same_major = starts_with(target, "sm_") || ends_with(target, "f");
     return capability >= built_for && (!needs_same_major || capability / 10 == built_for / 10);
-}
-
-const char *cuda_status_text(long status)
-{
-    EACH_ROW (row, statuses)
-        if (row->status == status)
-            return format("%ld (%s)", status, row->meaning);
-    return format("%ld", status);
 }

@@ -22,7 +22,5 @@ const char *last_release_for_gpu(long capability);
 
 /* `target` is "sm_90a" or "compute_80". */
 bool target_runs_on(const char *target, long capability);
-/* "100 (no device)". */
-const char *cuda_status_text(long status) NONNULL_RESULT;
 
 #endif

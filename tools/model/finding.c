@@ -25,25 +25,48 @@ void say(struct finding *finding, const char *label, const char *format, ...)
     PUSH(finding->evidence, NEW(struct fact, label, text));
 }
 
-void advise(struct finding *finding, const char *command, const char *format, ...)
+void advise(struct finding *finding, struct remedy *remedy, const char *format, ...)
 {
-    const char *summary = FORMATTED(format);
-    PUSH(finding->fixes, NEW(struct fix, summary, .command = command));
+    PUSH(finding->fixes, remedy ? remedy : NEW(struct remedy, REMEDY_ADVICE))->summary =
+        FORMATTED(format);
 }
 
-const char *command_for_changes(variable_list changes)
+const char *code_of(const struct finding *finding)
 {
-    string_list commands = {0};
-    EACH (change, changes)
-        PUSH(commands, change->value ? format("export %s=%s", shell_word(change->name),
-                                              shell_quote(change->value))
-                                     : format("unset %s", shell_word(change->name)));
-    return join(commands, "; ");
+    return causes[finding->cause].code;
 }
 
-bool same_changes(variable_list left, variable_list right)
+string_list candidate_codes(const struct finding *finding)
 {
-    return equal(command_for_changes(left), command_for_changes(right));
+    string_list codes = {0};
+    EACH_CAUSE (cause, finding->candidates.causes)
+        PUSH(codes, causes[*cause].code);
+    return codes;
+}
+
+struct proof proof_key(const struct finding *finding, const struct remedy *proposal)
+{
+    return (struct proof){code_of(finding), finding->library, .proposed = proposal->changes};
+}
+
+bool has_same_key(const struct proof *left, const struct proof *right)
+{
+    return equal(left->code, right->code) && equal(left->library, right->library) &&
+           same_changes(left->proposed, right->proposed);
+}
+
+bool is_withheld(const struct proof *proof)
+{
+    return proof->outcome == PROOF_WITHHELD || proof->is_withheld;
+}
+
+const struct proof *proof_of(const struct finding *finding, const struct remedy *proposal)
+{
+    struct proof key = proof_key(finding, proposal);
+    EACH (proof, finding->group->proofs)
+        if (has_same_key(proof, &key))
+            return proof;
+    return NULL;
 }
 
 enum severity worst_severity(finding_list findings)

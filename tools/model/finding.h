@@ -1,49 +1,44 @@
-/* One cause, its evidence and its fixes. */
+/* One cause, the symptoms that it explains, its evidence and its fixes. */
 #ifndef MODEL_FINDING_H
 #define MODEL_FINDING_H
 
-#include "model/snapshot.h"
+#include "model/remedy.h"
+#include "model/symptom.h"
 
 enum severity { SEVERITY_NONE, SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR };
 
 extern const char *const severity_names[];
 
+enum support {
+    SUPPORT_NONE,
+    SUPPORT_GUESS,      /* nothing rules it out */
+    SUPPORT_CONSISTENT, /* it follows from a message, or from versions */
+    SUPPORT_OBSERVED,   /* the failure was seen, and the files show why */
+    SUPPORT_PROVED,     /* and its fix was tried */
+};
+
 struct fact {
     const char *label, *text;
 };
 
-struct fix {
-    const char *summary, *command;
-    variable_list changes; /* only where a change to the environment is the whole fix */
-    enum proof_level proof;
-    const char *detail;
-};
-
-/* A change to the environment that might fix a finding. It is shown only once it has been tried.
- */
-struct proposal {
-    const char *summary;
-    variable_list changes;
-    string_list expected;       /* files that must then load */
-    const char *link_directory; /* to be filled with links to those, */
-    string_list link_names;     /* under these names */
-    bool may_move_cuda_libraries;
-};
-
 struct finding {
-    const char *code, *summary, *library, *symbol, *needed_by, *culprit;
+    enum cause cause;
+    struct suspects candidates; /* where the evidence cannot decide */
+    enum support support;
+    enum fate fate; /* the worst of its symptoms' */
     enum severity severity;
-    string_list libraries;  /* all that the cause broke */
-    string_list candidates; /* codes, where the evidence cannot decide */
-    LIST(struct fact) evidence;
-    LIST(struct fix) fixes;
-    LIST(struct proposal) proposals;
-    bool prefers_own_fix; /* the environment change is only a stopgap */
-
     struct process_group *group;
-    LIST(const struct fault) faults;
+    symptom_list symptoms;
+    LIST(const struct fault) faults; /* those of its symptoms that are loads of `group` */
     LIST(const struct member) members;
-    long likelihood; /* among findings of one severity, the highest comes first */
+
+    const char *summary, *library, *symbol, *needed_by, *culprit;
+    const char *package;   /* if the fault is a whole package's */
+    string_list libraries; /* all that the cause broke */
+    LIST(struct fact) evidence;
+    remedy_list proposals; /* changes to the environment; the plan moves one to the fixes */
+    remedy_list fixes;
+    bool prefers_own_fix; /* the environment change is only a stopgap */
 };
 typedef LIST(struct finding) finding_list;
 
@@ -51,12 +46,16 @@ typedef LIST(struct finding) finding_list;
 
 void headline(struct finding *finding, const char *format, ...) PRINTF_LIKE(2);
 void say(struct finding *finding, const char *label, const char *format, ...) PRINTF_LIKE(3);
-/* `command` may be NULL. */
-void advise(struct finding *finding, const char *command, const char *format, ...) PRINTF_LIKE(3);
+/* Gives the remedy its summary. NULL is for advice in words alone. */
+void advise(struct finding *finding, struct remedy *remedy, const char *format, ...) PRINTF_LIKE(3);
 
-/* One POSIX shell line. */
-const char *command_for_changes(variable_list changes) NONNULL_RESULT;
-bool same_changes(variable_list left, variable_list right);
+const char *code_of(const struct finding *finding) NONNULL_RESULT;
+string_list candidate_codes(const struct finding *finding);
+/* A proof's key is the finding's code and library, and the changes that were proposed. */
+struct proof proof_key(const struct finding *finding, const struct remedy *proposal);
+bool has_same_key(const struct proof *left, const struct proof *right);
+bool is_withheld(const struct proof *proof);
+const struct proof *proof_of(const struct finding *finding, const struct remedy *proposal);
 enum severity worst_severity(finding_list findings);
 
 #endif

@@ -10,8 +10,8 @@
 #define LARGEST_NUMBER (1L << 53)
 
 const char *const ending_names[] = {"unknown", "running", "exit", "signal", "exec", NULL};
-const char *const request_kind_names[] = {"dlopen", "needed", "symbol", "exec",
-                                          "start",  "unload", "cuInit", NULL};
+const char *const request_kind_names[] = {"dlopen", "needed", "symbol",  "exec", "start",
+                                          "unload", "cuInit", "unknown", NULL};
 const char *const outcome_names[] = {"unknown", "resolved", "failed", NULL};
 const char *const step_status_names[] = {"skipped", "passed", "failed", NULL};
 const char *const proof_names[] = {"none", "resolved", "loaded", "rerun", NULL};
@@ -22,7 +22,9 @@ const char *const file_state_names[] = {
     "empty",     "text",          "not-elf",       "truncated",
     "malformed", "not-a-library", "unknown",       NULL};
 static const char *const fault_kind_names[] = {"not-found", "bad-file", "no-version", "no-symbol",
-                                               "refused",   "no-tool",  NULL};
+                                               "refused",   "no-tool",  "unknown",    NULL};
+static const char *const proof_outcome_names[] = {"unknown", "withheld", "no-help",
+                                                  "partial", "fixed",    NULL};
 
 enum field_type { TEXT, NUMBER, FLAG, CHOICE, TEXTS, EMBEDDED, POINTER, RECORDS };
 
@@ -70,7 +72,7 @@ LAYOUT(library_layout, REQUIRED(TEXT, name, NULL), REQUIRED(TEXT, path, NULL), F
        FIELD(NUMBER, entry), WITH(CHOICE, state, file_state_names), FIELD(TEXT, detail),
        FIELD(NUMBER, size), STORED_AS("load", NUMBER, request_index, NULL), WITH(RECORDS, owners, &package_layout),
        FIELD(TEXTS, needs), FIELD(TEXTS, device_code), FIELD(TEXTS, ptx), FIELD(TEXT, driver_release),
-       FIELD(TEXT, closed_path), FIELD(TEXT, near_miss), FIELD(FLAG, is_stub), FIELD(FLAG, has_changed), FIELD(FLAG, calls_driver),
+       FIELD(TEXT, real_path), FIELD(TEXT, closed_path), FIELD(TEXT, near_miss), FIELD(FLAG, is_stub), FIELD(FLAG, has_changed), FIELD(FLAG, calls_driver),
        FIELD(FLAG, wraps_dlopen), FIELD(FLAG, has_executable_stack),
        FIELD(FLAG, uses_static_tls), FIELD(FLAG, is_on_noexec_mount), FIELD(FLAG, would_do),
        FIELD(FLAG, is_compat), FIELD(FLAG, is_replaceable), FIELD(FLAG, is_configured), WITH(RECORDS, rivals, &library_layout));
@@ -86,6 +88,11 @@ LAYOUT(request_layout, WITH(CHOICE, kind, request_kind_names), WITH(CHOICE, outc
        WITH(RECORDS, steps, &step_layout), FIELD(FLAG, is_inherited), FIELD(FLAG, is_in_other_namespace),
        FIELD(FLAG, never_returned));
 #undef OWNER
+#define OWNER provider
+LAYOUT(provider_layout, REQUIRED(TEXT, name, NULL), FIELD(TEXT, nearest), FIELD(NUMBER, clues),
+       FIELD(FLAG, is_out_of_scope), FIELD(FLAG, was_reused), WITH(POINTER, found, &library_layout),
+       WITH(RECORDS, copies, &library_layout), WITH(RECORDS, steps, &step_layout));
+#undef OWNER
 #define OWNER fault
 LAYOUT(fault_layout, WITH(CHOICE, kind, fault_kind_names), STORED_AS("load", NUMBER, request_index, NULL), FIELD(TEXT, name),
        FIELD(TEXT, symbol), FIELD(TEXT, version), FIELD(TEXT, nearest),
@@ -93,8 +100,8 @@ LAYOUT(fault_layout, WITH(CHOICE, kind, fault_kind_names), STORED_AS("load", NUM
        FIELD(FLAG, is_in_cuda_user), FIELD(FLAG, provider_is_out_of_scope),
        FIELD(FLAG, provider_was_reused), REQUIRED(POINTER, requester, &library_layout),
        WITH(POINTER, found, &library_layout), WITH(RECORDS, copies, &library_layout),
-       WITH(RECORDS, dependencies, &library_layout),
-       WITH(RECORDS, steps, &step_layout));
+       WITH(RECORDS, dependencies, &library_layout), FIELD(FLAG, was_run_later),
+       WITH(RECORDS, steps, &step_layout), WITH(RECORDS, providers, &provider_layout));
 #undef OWNER
 #define OWNER framework
 LAYOUT(framework_layout, REQUIRED(TEXT, title, NULL), REQUIRED(TEXT, package, NULL), FIELD(TEXT, version),
@@ -126,7 +133,7 @@ LAYOUT(verification_layout, REQUIRED(TEXT, step, NULL), FIELD(TEXT, detail), FIE
 #define OWNER proof
 LAYOUT(proof_layout, FIELD(TEXT, code), FIELD(TEXT, library), WITH(RECORDS, proposed, &variable_layout),
        WITH(RECORDS, changes, &variable_layout), WITH(CHOICE, level, proof_names), FIELD(TEXT, detail),
-       FIELD(FLAG, is_withheld));
+       WITH(CHOICE, outcome, proof_outcome_names), FIELD(FLAG, is_withheld));
 #undef OWNER
 #define OWNER member
 LAYOUT(member_layout, FIELD(TEXT, host), FIELD(NUMBER, pid), FIELD(NUMBER, rank));
@@ -251,6 +258,18 @@ static bool read_list(struct reader *reader, const json_t *json, any_list *list,
     return json_is_array(json);
 }
 
+/* A later release may write a name that this one lacks. That reads as "unknown", or as no value. */
+static unsigned choice_named(const char *const *names, const char *name)
+{
+    unsigned unknown = 0;
+    for (unsigned i = 0; names[i]; i++) {
+        if (equal(names[i], name))
+            return i;
+        unknown = equal(names[i], "unknown") ? i : unknown;
+    }
+    return unknown;
+}
+
 static bool read_field(struct reader *reader, const json_t *json, void *value,
                        const struct field *field)
 {
@@ -262,10 +281,8 @@ static bool read_field(struct reader *reader, const json_t *json, void *value,
         *(bool *)value = json_is_true(json);
         return json_is_boolean(json);
     case CHOICE:
-        for (const char *const *name = field->detail; *name; name++, ++*(unsigned *)value)
-            if (equal(*name, json_string_value(json)))
-                return true;
-        return false;
+        *(unsigned *)value = choice_named(field->detail, json_string_value(json));
+        return json_is_string(json);
     case EMBEDDED:
         return read_record(reader, json, value, field->detail);
     case TEXT:
@@ -295,6 +312,14 @@ static bool read_record(struct reader *reader, const json_t *json, void *record,
     return true;
 }
 
+static void fill_in_outcome(struct proof *proof)
+{
+    if (proof->is_withheld)
+        proof->outcome = PROOF_WITHHELD;
+    else if (!proof->outcome)
+        proof->outcome = proof->level ? PROOF_FIXED : PROOF_NO_HELP;
+}
+
 struct snapshot *snapshot_from_json(const json_t *json, const char **error)
 {
     struct reader reader = {0};
@@ -303,9 +328,12 @@ struct snapshot *snapshot_from_json(const json_t *json, const char **error)
     if (!snapshot)
         return NULL;
     *error = "stacks.faults.load";
-    EACH (group, snapshot->groups)
+    EACH (group, snapshot->groups) {
         EACH (fault, group->faults)
             if ((size_t)fault->request_index >= group->requests.count)
                 return NULL;
+        EACH (proof, group->proofs)
+            fill_in_outcome(proof);
+    }
     return snapshot;
 }

@@ -2,6 +2,8 @@
 
 #include "knowledge/libraries.h"
 
+#include <signal.h>
+
 const char *variable_of(variable_list variables, const char *name)
 {
     EACH (variable, variables)
@@ -29,6 +31,15 @@ variable_list with_changes(variable_list variables, variable_list changes)
     return variables;
 }
 
+bool same_changes(variable_list left, variable_list right)
+{
+    bool is_same = left.count == right.count;
+    for (size_t i = 0; is_same && i < left.count; i++)
+        is_same = equal(left.items[i]->name, right.items[i]->name) &&
+                  equal(left.items[i]->value, right.items[i]->value);
+    return is_same;
+}
+
 const struct override *override_of(override_list overrides, const char *name)
 {
     EACH (override, overrides)
@@ -46,7 +57,21 @@ bool may_be_fatal_miss(const struct request *lookup)
 
 bool is_compat_driver(const struct library *library)
 {
-    return library->is_compat || contains(directory_of(library->path), "compat");
+    /* Without `real_path`, the flag says only that the word "compat" was somewhere in it. */
+    return is_in_compat_directory(library->path) || is_in_compat_directory(library->real_path) ||
+           (library->is_compat && !library->real_path && !contains(library->path, "compat")) ||
+           starts_with(package_text(library), "cuda-compat");
+}
+
+void set_provider(struct fault *fault, const struct provider *provider)
+{
+    fault->name = provider->name;
+    fault->nearest = provider->nearest;
+    fault->provider_is_out_of_scope = provider->is_out_of_scope;
+    fault->provider_was_reused = provider->was_reused;
+    fault->found = provider->found;
+    fault->copies = provider->copies;
+    fault->steps = provider->steps;
 }
 
 bool ended_badly(struct ending ending)
@@ -57,6 +82,29 @@ bool ended_badly(struct ending ending)
 bool has_ended(struct ending ending)
 {
     return ending.kind != ENDING_UNKNOWN && ending.kind != ENDING_RUNNING;
+}
+
+bool failed_to_start(const struct process_group *group)
+{
+    return group->members.count && !has_ended(group->ending) && group->requests.count &&
+           group->requests.items[0]->outcome == OUTCOME_FAILED;
+}
+
+bool process_failed(const struct process_group *group)
+{
+    return ended_badly(group->ending) || failed_to_start(group);
+}
+
+bool was_stopped(const struct process_group *group)
+{
+    long signal = group->ending.kind == ENDING_SIGNAL ? group->ending.number : 0;
+    return signal == SIGTERM || signal == SIGKILL || signal == SIGINT ||
+           (group->ending.kind == ENDING_UNKNOWN && !failed_to_start(group));
+}
+
+bool has_rank(const struct process_group *group)
+{
+    return group->members.count && group->members.items[0]->rank >= 0;
 }
 
 struct library *loaded_library(const struct process_group *group, const char *stems)

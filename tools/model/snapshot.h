@@ -51,10 +51,11 @@ struct library {
     LIST(struct package) owners;
     string_list needs, device_code, ptx;
     const char *driver_release; /* the CUDA level of a libcuda */
+    const char *real_path;      /* of a libcuda, behind its links */
     const char *closed_path;    /* the file or directory whose mode denies access */
     bool is_stub, has_changed, calls_driver, wraps_dlopen;
     bool has_executable_stack, uses_static_tls, is_on_noexec_mount;
-    bool is_compat;      /* its real place is a forward-compatibility directory */
+    bool is_compat;      /* for readers that do not know `real_path` */
     bool would_do;       /* as a copy: it has all that the requester needs */
     bool is_replaceable; /* by another user */
     bool is_configured;  /* its directory is one that ldconfig reads */
@@ -75,7 +76,8 @@ enum request_kind {
     REQUEST_EXEC,
     REQUEST_START,
     REQUEST_UNLOAD,
-    REQUEST_INIT, /* these three stay out of reports */
+    REQUEST_INIT,
+    REQUEST_UNKNOWN, /* these four stay out of reports */
 };
 enum outcome { OUTCOME_UNKNOWN, OUTCOME_RESOLVED, OUTCOME_FAILED };
 
@@ -103,7 +105,34 @@ enum fault_kind {
     FAULT_NO_SYMBOL,
     FAULT_REFUSED, /* the loader failed where the model would not */
     FAULT_NO_TOOL,
+    FAULT_UNKNOWN,
 };
+
+/* What links a library to a symbol that has no version. The numbers are stored. */
+enum clue {
+    CLUE_COPY_DEFINES = 1 << 0,   /* another copy of it has the symbol */
+    CLUE_FAMILY = 1 << 1,         /* it is the CUDA library that has such names */
+    CLUE_OTHER_ABI = 1 << 2,      /* it has the function, for the other C++ ABI */
+    CLUE_NEAR_SYMBOL = 1 << 3,    /* it has the function, with other parameters */
+    CLUE_FRAMEWORK = 1 << 4,      /* it is of the framework that has such names */
+    CLUE_PREFIX = 1 << 5,         /* it has other names that begin alike */
+    CLUE_ALTERED = 1 << 6,        /* it is not the file that its package installed */
+    CLUE_ONLY_NEED = 1 << 7,      /* beside the language's own libraries */
+    CLUE_DEPENDENCY = 1 << 8,     /* of the requester, directly or not */
+    CLUE_DEFINED_NEARBY = 1 << 9, /* by a version of it that is loaded, or kept near the program */
+    CLUE_DEFINED_IN_CACHE = 1 << 10, /* by one that ld.so.cache lists */
+};
+
+/* A library that may be the one that should have had a symbol. */
+struct provider {
+    const char *name, *nearest;
+    long clues;
+    bool is_out_of_scope, was_reused;
+    struct library *found;
+    library_list copies;
+    step_list steps;
+};
+typedef LIST(struct provider) provider_list;
 
 /* One thing that went wrong in one load, with what the disk says about it. */
 struct fault {
@@ -115,12 +144,14 @@ struct fault {
     long symbol_count;
     string_list also_missing; /* CUDA libraries that the rest of the requester's package lacks */
     bool is_direct, is_lazy, is_in_cuda_user, provider_is_out_of_scope, provider_was_reused;
+    bool was_run_later; /* a tool of this name, by the same process */
     struct library *requester;
-    struct library *found; /* the file that won, or that stopped the search */
-    library_list copies;   /* of the same library in any version, those in the search first */
-    library_list
-        dependencies; /* the requester's, where none of them can be named as the provider */
+    struct library *found;     /* the file that won, or that stopped the search */
+    library_list copies;       /* of the same library in any version, those in the search first */
+    library_list dependencies; /* the requester's, for a symbol that has no version */
     step_list steps;
+    /* Diagnosis picks one of these, and copies its fields into the fault's own. */
+    provider_list providers;
 };
 
 struct framework {
@@ -169,13 +200,22 @@ struct verification_step {
 
 enum proof_level { PROOF_NONE, PROOF_RESOLVED, PROOF_LOADED, PROOF_RERUN };
 
+enum proof_outcome {
+    PROOF_UNTRIED,
+    PROOF_WITHHELD, /* it does harm, or misses the fault */
+    PROOF_NO_HELP,  /* it is right, and the failure stays */
+    PROOF_PARTIAL,  /* the fault is gone, and another stands behind it */
+    PROOF_FIXED,
+};
+
 /* What trying a change to the environment showed. */
 struct proof {
     const char *code, *library;      /* the finding that it was tried for */
     variable_list proposed, changes; /* `changes` adds what the faults behind the first one need */
     enum proof_level level;
+    enum proof_outcome outcome;
     const char *detail;
-    bool is_withheld;
+    bool is_withheld; /* for readers that do not know `outcome` */
 };
 
 struct member {
@@ -194,6 +234,7 @@ struct process_group {
     struct ending ending, run_ending;
     variable_list variables, later_variables;
     variable_list outer_variables; /* of the command that began the run; never stored */
+    const char *framework_in_log, *nvcc_in_log; /* a title and a release; never stored */
     override_list overrides;
     long address_limit;
     bool is_secure, is_fork, is_first, is_unread; /* unread: made from the trace alone */
@@ -222,21 +263,29 @@ struct snapshot {
     enum proof_level proved_to;
     LIST(struct process_group) groups;
     string_list limits; /* what could not be observed, and where trace and model disagree */
-    const char *log;    /* the program's output, in a bundle */
+    const char *log;    /* the program's output, with its lines in order */
 };
 
 const char *variable_of(variable_list variables, const char *name);
 void set_variable(variable_list *variables, const char *name, const char *value);
 variable_list with_changes(variable_list variables, variable_list changes);
+bool same_changes(variable_list left, variable_list right);
 /* NULL if the process got the variable as the run began with it. */
 const struct override *override_of(override_list overrides, const char *name);
 /* A failed lookup that its caller may not survive. CUDA's own libraries, and programs that fill a
  * table, go on after theirs. */
 bool may_be_fatal_miss(const struct request *lookup);
-/* A forward-compatibility libcuda, by the path that it has or the one that it links to. */
+/* A forward-compatibility libcuda, by its package, or the directory that it is in or links to. */
 bool is_compat_driver(const struct library *library);
+void set_provider(struct fault *fault, const struct provider *provider);
 bool ended_badly(struct ending ending);
 bool has_ended(struct ending ending);
+/* The loader refuses the program, and so no ending was recorded. */
+bool failed_to_start(const struct process_group *group);
+bool process_failed(const struct process_group *group);
+/* From outside, as a launcher stops the other ranks once one fails. */
+bool was_stopped(const struct process_group *group);
+bool has_rank(const struct process_group *group);
 /* The first loaded library whose stem matches the patterns. */
 struct library *loaded_library(const struct process_group *group, const char *stems);
 struct library *library_at(const struct process_group *group, const char *path);

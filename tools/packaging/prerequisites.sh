@@ -5,7 +5,7 @@ set -eu
 
 packages_for() {
     case $1 in
-    build) echo gcc libc6-dev binutils libelf-dev libjansson-dev libiberty-dev zlib1g-dev libzstd-dev ;;
+    build) echo gcc libc6-dev binutils libelf-dev libjansson-dev libpcre2-dev libiberty-dev zlib1g-dev libzstd-dev ;;
     test) echo g++ libcmocka-dev python3 python3-pytest python3-pytest-xdist python3-jsonschema ;;
     ci) echo clang clang-format clang-tidy libclang-rt-dev shellcheck python3-venv git man-db groff-base \
         rpm gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user libjemalloc2 libtcmalloc-minimal4 \
@@ -15,7 +15,7 @@ packages_for() {
 
 can_link() { # HEADER ARCHIVE
     # shellcheck disable=SC2086 # the variables hold several words
-    echo "#include <$1>" | ${CC:-cc} ${CPPFLAGS:-} -E - >/dev/null 2>&1 &&
+    echo "#include <$1>" | ${CC:-cc} ${CPPFLAGS:-} -DPCRE2_CODE_UNIT_WIDTH=8 -E - >/dev/null 2>&1 &&
         [ -f "$(${CC:-cc} ${LDFLAGS:-} -print-file-name="$2")" ]
 }
 
@@ -24,6 +24,7 @@ check() {
     can_link stdio.h libc_nonshared.a || missing=" gcc libc6-dev"
     can_link gelf.h libelf.a || missing="$missing libelf-dev"
     can_link jansson.h libjansson.a || missing="$missing libjansson-dev"
+    can_link pcre2.h libpcre2-8.a || missing="$missing libpcre2-dev"
     can_link libiberty/demangle.h libiberty.a || missing="$missing libiberty-dev"
     can_link zlib.h libz.a || missing="$missing zlib1g-dev"
     [ -n "$missing" ] || return 0

@@ -21,7 +21,7 @@ struct attempt {
     const struct process_group *after;
 };
 
-static bool make_links(struct root *root, const struct proposal *proposal)
+static bool make_links(struct root *root, const struct remedy *proposal)
 {
     if (!make_private_directories(proposal->link_directory) ||
         others_can_replace(root, path_join(proposal->link_directory, "any")))
@@ -49,7 +49,7 @@ static bool is_loaded(struct root *root, const struct process_group *group, cons
 }
 
 static const char *why_not_fixed(struct root *root, const struct finding *finding,
-                                 const struct proposal *proposal, const struct process_group *after)
+                                 const struct remedy *proposal, const struct process_group *after)
 {
     EACH (fault, finding->faults)
         if (same_fault_in(after, finding->group, fault))
@@ -81,7 +81,7 @@ static const char *harm_to_shells(struct root *root, const struct process_group 
 
 static const char *harm_to_other_processes(struct root *root, const struct snapshot *snapshot,
                                            const struct finding *finding,
-                                           const struct proposal *proposal, variable_list changes)
+                                           const struct remedy *proposal, variable_list changes)
 {
     size_t tried = 0;
     EACH (group, snapshot->groups) {
@@ -122,8 +122,9 @@ static struct finding *fault_behind(struct root *root, const struct finding *fin
     if (!rest.faults.count)
         return NULL;
     finish_group(root, after);
-    finding_list findings =
-        diagnose_group(&(struct snapshot){.source = SOURCE_FILES}, arena_copy(&rest, sizeof rest));
+    struct snapshot *files = NEW(struct snapshot, .source = SOURCE_FILES);
+    PUSH(files->groups, arena_copy(&rest, sizeof rest));
+    finding_list findings = diagnose_each_group(files);
     struct finding *incurable = NULL;
     EACH (next, findings) {
         if (next->faults.count && next->proposals.count)
@@ -133,13 +134,20 @@ static struct finding *fault_behind(struct root *root, const struct finding *fin
     return incurable;
 }
 
+static struct proof *new_proof(const struct finding *finding, const struct remedy *proposal,
+                               enum proof_outcome outcome)
+{
+    struct proof proof = proof_key(finding, proposal);
+    proof.changes = proposal->changes;
+    proof.outcome = outcome;
+    return arena_copy(&proof, sizeof proof);
+}
+
 static struct attempt try_in_model(struct root *root, const struct finding *finding,
-                                   const struct proposal *proposal,
+                                   const struct remedy *proposal,
                                    const struct process_group *before, int depth)
 {
-    struct attempt attempt = {NEW(struct proof, finding->code, finding->library, proposal->changes,
-                                  proposal->changes, .is_withheld = true),
-                              NULL};
+    struct attempt attempt = {new_proof(finding, proposal, PROOF_WITHHELD), NULL};
     if (proposal->link_directory && !make_links(root, proposal)) {
         attempt.proof->detail =
             format("needs %s, which cannot be made private", proposal->link_directory);
@@ -150,8 +158,9 @@ static struct attempt try_in_model(struct root *root, const struct finding *find
     if ((attempt.proof->detail = or_else(harm_done(root, before, after, finding, proposal),
                                          why_not_fixed(root, finding, proposal, after))))
         return attempt;
-    attempt.proof->is_withheld = false;
+
     const struct finding *next = fault_behind(root, finding, after);
+    attempt.proof->outcome = next ? PROOF_PARTIAL : PROOF_FIXED;
     if (!next) {
         attempt.proof->level = PROOF_RESOLVED;
         return attempt;
@@ -160,10 +169,11 @@ static struct attempt try_in_model(struct root *root, const struct finding *find
     for (size_t i = 0; depth < MOST_HIDDEN_FAULTS && i < next->proposals.count; i++) {
         struct attempt further =
             try_in_model(root, next, next->proposals.items[i], after, depth + 1);
-        if (further.proof->is_withheld)
+        if (is_withheld(further.proof))
             continue;
         attempt.proof->changes = with_changes(proposal->changes, further.proof->changes);
         attempt.proof->level = further.proof->level;
+        attempt.proof->outcome = further.proof->outcome;
         attempt.proof->detail = further.proof->detail;
         attempt.after = further.after;
         break;
@@ -174,7 +184,7 @@ static struct attempt try_in_model(struct root *root, const struct finding *find
 /* What the program had opened before, then the object that failed. A program cannot be opened, so
  * its libraries stand in for it. */
 static string_list paths_to_load(struct root *root, const struct finding *finding,
-                                 const struct proposal *proposal, const struct process_group *after)
+                                 const struct remedy *proposal, const struct process_group *after)
 {
     string_list paths = {0};
     const struct fault *fault = FIRST(finding->faults);
@@ -203,7 +213,7 @@ static string_list paths_to_load(struct root *root, const struct finding *findin
 }
 
 static void try_loading(struct root *root, const struct finding *finding,
-                        const struct proposal *proposal, struct attempt attempt)
+                        const struct remedy *proposal, struct attempt attempt)
 {
     string_list paths = paths_to_load(root, finding, proposal, attempt.after);
     if (!paths.count)
@@ -221,21 +231,21 @@ static void try_loading(struct root *root, const struct finding *finding,
 
 /* For the two variables that the loader does not read. */
 static struct proof *try_without_model(struct root *root, const struct finding *finding,
-                                       const struct proposal *proposal, enum proof_level deepest)
+                                       const struct remedy *proposal, enum proof_level deepest)
 {
-    struct proof *proof = NEW(struct proof, finding->code, finding->library, proposal->changes,
-                              .changes = proposal->changes);
+    struct proof *proof = new_proof(finding, proposal, PROOF_UNTRIED);
     const struct process_group *group = finding->group;
     if (proposal->expected.count) {
         const char *tool = proposal->expected.items[0];
-        proof->is_withheld =
-            !same_file(root,
-                       find_on_path(root, base_name(tool), variable_of(proposal->changes, "PATH"),
-                                    group->directory),
-                       tool);
-        proof->level = proof->is_withheld ? PROOF_NONE : PROOF_RESOLVED;
-        proof->detail = format(
-            proof->is_withheld ? "would not find %s" : "the search of PATH then finds %s", tool);
+        bool is_found =
+            same_file(root,
+                      find_on_path(root, base_name(tool), variable_of(proposal->changes, "PATH"),
+                                   group->directory),
+                      tool);
+        proof->outcome = is_found ? PROOF_FIXED : PROOF_WITHHELD;
+        proof->level = is_found ? PROOF_RESOLVED : PROOF_NONE;
+        proof->detail =
+            format(is_found ? "the search of PATH then finds %s" : "would not find %s", tool);
     } else if (deepest >= PROOF_LOADED) {
         struct process_group changed = {.variables =
                                             with_changes(group->variables, proposal->changes),
@@ -243,6 +253,7 @@ static struct proof *try_without_model(struct root *root, const struct finding *
                                         .libraries = group->libraries};
         const struct driver_answer *answer = probe_driver(root, &changed);
         bool works = answer && !answer->status;
+        proof->outcome = works ? PROOF_FIXED : PROOF_NO_HELP;
         proof->level = works ? PROOF_LOADED : PROOF_NONE;
         proof->detail = works ? "the driver starts with this change"
                               : "the driver finds no GPU even with this change";
@@ -263,15 +274,18 @@ static void prove_finding(struct root *root, const struct snapshot *snapshot,
             struct attempt attempt = try_in_model(root, finding, proposal, before, 0);
             proof = attempt.proof;
             const char *harm =
-                proof->is_withheld
+                is_withheld(proof)
                     ? NULL
                     : harm_to_other_processes(root, snapshot, finding, proposal, proof->changes);
-            if (harm)
-                *proof = (struct proof){proof->code, proof->library, proof->proposed,
-                                        .detail = harm, .is_withheld = true};
+            const char *trouble = take_trouble(root);
+            if (harm || trouble) {
+                proof = new_proof(finding, proposal, PROOF_WITHHELD);
+                proof->detail = trouble ? format("could not be tried: %s", trouble) : harm;
+            }
             if (proof->level && attempt.after && deepest >= PROOF_LOADED)
                 try_loading(root, finding, proposal, attempt);
         }
+        proof->is_withheld = is_withheld(proof);
         PUSH(finding->group->proofs, proof);
         if (!proof->is_withheld && !override_undoing(finding->group, proof->changes))
             return;
@@ -281,16 +295,14 @@ static void prove_finding(struct root *root, const struct snapshot *snapshot,
 void prove(struct root *root, struct snapshot *snapshot, enum proof_level deepest)
 {
     size_t proved = 0;
-    snapshot->proved_to = deepest;
-    EACH (group, snapshot->groups) {
-        finding_list findings =
-            group->is_unread ? (finding_list){0} : diagnose_group(snapshot, group);
-        group->proofs.count = 0;
-        EACH (finding, findings) {
-            if (finding->proposals.count && proved++ < MOST_FINDINGS_PROVED) {
-                progress("trying fixes");
-                prove_finding(root, snapshot, finding, deepest);
-            }
+    finding_list findings = diagnose_each_group(snapshot);
+    EACH (finding, findings) {
+        bool has_files = finding->group->program && !finding->group->is_unread;
+        if (has_files && finding->proposals.count &&
+            !proof_of(finding, finding->proposals.items[0]) && proved++ < MOST_FINDINGS_PROVED) {
+            progress("trying fixes");
+            prove_finding(root, snapshot, finding, deepest);
         }
     }
+    snapshot->proved_to = snapshot->proved_to ? snapshot->proved_to : deepest;
 }

@@ -5,7 +5,7 @@
 #include "model/finding.h"
 #include "system/root.h"
 
-/* `deepest` is PROOF_RESOLVED, which loads nothing, or PROOF_LOADED. */
+/* `deepest` is PROOF_RESOLVED, which loads nothing, or PROOF_LOADED. Earlier proofs stand. */
 void prove(struct root *root, struct snapshot *snapshot, enum proof_level deepest);
 
 #endif

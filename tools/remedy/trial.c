@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "collect/replay.h"
+#include "diagnose/providers.h"
 #include "diagnose/wording.h"
 #include "knowledge/libraries.h"
 
@@ -16,6 +17,7 @@ struct process_group *trial_of(struct root *root, const struct process_group *gr
             .assumed_directories = group->assumed_directories, .python = group->python,
             .machine = group->machine);
     replay(root, trial, group->requests, (struct replay_options){.mode = REPLAY_TRIAL});
+    choose_providers(trial);
     return trial;
 }
 
@@ -56,7 +58,7 @@ static struct map files_by_name(const struct process_group *group)
 }
 
 static bool is_meant_to_move(const char *name, const struct finding *finding,
-                             const struct proposal *proposal)
+                             const struct remedy *proposal)
 {
     const struct cuda_library *kind = cuda_library_named(name);
     EACH (target, finding->libraries) {
@@ -98,7 +100,7 @@ static const char *new_fault(struct root *root, const struct process_group *befo
 
 const char *harm_done(struct root *root, const struct process_group *before,
                       const struct process_group *after, const struct finding *finding,
-                      const struct proposal *proposal)
+                      const struct remedy *proposal)
 {
     struct map old_files = files_by_name(before), new_files = files_by_name(after);
     const char *harm = new_fault(root, before, after, &old_files, finding);

@@ -14,6 +14,6 @@ const struct fault *same_fault_in(const struct process_group *group,
 /* What the change would spoil, as the end of a sentence; NULL if nothing. */
 const char *harm_done(struct root *root, const struct process_group *before,
                       const struct process_group *after, const struct finding *finding,
-                      const struct proposal *proposal);
+                      const struct remedy *proposal);
 
 #endif

@@ -245,7 +245,7 @@ static bool is_noise(const struct comparison *comparison, const char *name)
 {
     const struct finding *first = FIRST(comparison->bad.report->findings);
     if (equal(name, "PATH"))
-        return !first || !starts_with(first->code, "tool-");
+        return !first || !starts_with(code_of(first), "tool-");
     if (starts_with(name, "PYTHON")) /* a bundle leaves these out */
         return is_redacted(comparison->good) || is_redacted(comparison->bad);
     return matches_any(name, NOISY_VARIABLES);
@@ -324,7 +324,7 @@ void write_diff(FILE *out, const struct report *good, const struct report *bad,
     EACH (finding, bad->findings) {
         bool is_old = finding->severity == SEVERITY_NOTE;
         EACH (other, good->findings)
-            is_old |= equal(other->code, finding->code) && equal(other->library, finding->library);
+            is_old |= other->cause == finding->cause && equal(other->library, finding->library);
         if (!is_old)
             PUSH(new_findings, finding);
     }
@@ -344,7 +344,7 @@ void write_diff(FILE *out, const struct report *good, const struct report *bad,
         write_row(out, style, format("%s %s", difference->kind, difference->name), difference->good,
                   difference->bad);
     EACH (finding, new_findings)
-        write_row(out, style, format("finding %s", finding->code), NULL, finding->summary);
+        write_row(out, style, format("finding %s", code_of(finding)), NULL, finding->summary);
     if (!comparison.differences.count && !new_findings.count)
         fputs("No difference in libraries, variables or driver.\n", out);
     fputs(style == FORMAT_HTML ? "</body></html>\n" : "", out);

@@ -4,8 +4,6 @@
 #include "knowledge/libraries.h"
 #include "render/report.h"
 
-#include <signal.h>
-
 #define MOST_GROUPS_TRIED 8 /* for a rank that is partly known; keeps the time linear */
 
 static int by_number(const void *left, const void *right)
@@ -86,23 +84,15 @@ static job_ranks ranks_in(const struct report *report)
         EACH (member, finding->members) {
             struct rank *rank = map_get(&by_number, format("%ld", member->rank));
             if (rank && finding->severity > SEVERITY_NOTE)
-                add_unique(&rank->contents.codes, finding->code);
+                add_unique(&rank->contents.codes, code_of(finding));
         }
     }
     return ranks;
 }
 
-/* Once one rank fails, the launcher stops the others wherever they are. */
-static bool was_stopped(struct ending ending)
-{
-    return ending.kind == ENDING_UNKNOWN ||
-           (ending.kind == ENDING_SIGNAL &&
-            (ending.number == SIGTERM || ending.number == SIGKILL || ending.number == SIGINT));
-}
-
 static bool was_cut_short(const struct rank_group *contents)
 {
-    return !contents->codes.count && was_stopped(contents->group->ending);
+    return !contents->codes.count && was_stopped(contents->group);
 }
 
 static int best_known_first(const void *left_item, const void *right_item)
@@ -170,30 +160,13 @@ static int largest_first(const void *left_item, const void *right_item)
     return (int)left->codes.count - (int)right->codes.count;
 }
 
-static bool failed_a_rank(const struct finding *finding)
-{
-    bool has_rank = false;
-    EACH (member, finding->members)
-        has_rank |= member->rank >= 0;
-    return has_rank && finding->group && !was_stopped(finding->group->ending);
-}
-
-/* A launcher fails because a rank did, and then stops the rest; their own troubles come second. */
-static int own_failures_first(const void *left_item, const void *right_item)
-{
-    const struct finding *left = left_item, *right = right_item;
-    if (left->severity != right->severity)
-        return left->severity > right->severity ? -1 : 1;
-    return left->severity == SEVERITY_ERROR ? failed_a_rank(right) - failed_a_rank(left) : 0;
-}
-
 void find_rank_groups(struct report *report)
 {
     struct map by_contents = {0};
     job_ranks ranks = ranks_in(report);
     if (ranks.count < 2)
         return;
-    SORT(report->findings, own_failures_first);
+
     SORT(ranks, best_known_first);
     EACH (rank, ranks) {
         const char *key = contents_key(&rank->contents);

@@ -12,11 +12,12 @@ static void write_fact(FILE *out, const char *label, const char *text)
     fprintf(out, "<tr><th>%s</th><td>%s</td></tr>\n", html_text(label), html_text(text));
 }
 
-static void write_fix(FILE *out, const struct finding *finding, const struct fix *fix)
+static void write_fix(FILE *out, const struct finding *finding, const struct remedy *fix)
 {
     fprintf(out, "<p><b>Fix:</b> %s</p>", html_text(fix->summary));
-    if (fix->command)
-        fprintf(out, "<pre class=\"command\">%s</pre>", html_text(fix->command));
+    if (command_for(finding->group, fix))
+        fprintf(out, "<pre class=\"command\">%s</pre>",
+                html_text(command_for(finding->group, fix)));
     if (!fix->changes.count)
         return;
     fprintf(out, "<div class=\"dim\">%s</div><details><summary>Make it last</summary><table>",
@@ -31,7 +32,7 @@ static void write_finding(FILE *out, const struct finding *finding)
 {
     const char *severity = severity_names[finding->severity];
     fprintf(out, "<article class=\"%s\"><h3><span class=\"%s\">%s[%s]</span> %s</h3><table>",
-            severity, severity, severity, finding->code, html_text(finding->summary));
+            severity, severity, severity, code_of(finding), html_text(finding->summary));
     if (ranks_text(finding->members.items, finding->members.count))
         write_fact(out, "where", ranks_text(finding->members.items, finding->members.count));
     EACH (fact, finding->evidence)
@@ -207,7 +208,7 @@ void write_html(FILE *out, const struct report *report)
     LIST(const struct process_group) drawn = {0};
     EACH (finding, report->findings) {
         write_finding(out, finding);
-        if (finding->group && finding->severity > SEVERITY_NOTE &&
+        if (finding->group->program && finding->severity > SEVERITY_NOTE &&
             drawn.count < MOST_GROUPS_DRAWN && !CONTAINS(drawn, finding->group))
             PUSH(drawn, finding->group);
     }

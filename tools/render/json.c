@@ -26,12 +26,12 @@ static json_t *ranks_to_json(const struct member *const *members, size_t count)
     return array;
 }
 
-static void add_fix(json_t *fixes, const struct finding *finding, const struct fix *fix)
+static void add_fix(json_t *fixes, const struct finding *finding, const struct remedy *fix)
 {
     json_t *object = add_object(fixes);
     json_set_text(object, "summary", fix->summary);
-    json_set_text(object, "command", fix->command);
-    json_set_text(object, "proof", proof_names[fix->proof]);
+    json_set_text(object, "command", command_for(finding->group, fix));
+    json_set_text(object, "proof", proof_names[fix->proof.level]);
     if (!fix->changes.count)
         return;
     json_t *variables = json_object(), *keeping = json_object();
@@ -51,7 +51,7 @@ json_t *findings_to_json(finding_list findings)
     EACH (finding, findings) {
         json_t *object = add_object(array), *evidence = json_array(), *fixes = json_array();
         const char *const texts[][2] = {
-            {"code", finding->code},       {"severity", severity_names[finding->severity]},
+            {"code", code_of(finding)},    {"severity", severity_names[finding->severity]},
             {"summary", finding->summary}, {"library", finding->library},
             {"symbol", finding->symbol},   {"needed_by", finding->needed_by},
             {"culprit", finding->culprit}};
@@ -63,7 +63,7 @@ json_t *findings_to_json(finding_list findings)
         EACH (fix, finding->fixes)
             add_fix(fixes, finding, fix);
         set(object, "libraries", json_from_strings(finding->libraries));
-        set(object, "candidates", json_from_strings(finding->candidates));
+        set(object, "candidates", json_from_strings(candidate_codes(finding)));
         set(object, "evidence", evidence);
         set(object, "ranks", ranks_to_json(finding->members.items, finding->members.count));
         set(object, "fixes", fixes);

@@ -39,7 +39,7 @@ static const char *kernel_entry(variable_list changes)
 
 fact_list ways_to_keep(const struct process_group *group, variable_list changes)
 {
-    const struct python_environment *python = group ? group->python : NULL;
+    const struct python_environment *python = group->python;
     const char *appending =
         format("printf '%%s\\n' %s >>", shell_quote(command_for_changes(changes)));
     fact_list ways = {0};

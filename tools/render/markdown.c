@@ -1,5 +1,6 @@
 /* For a GitHub issue: the verdict on top, details folded. Whatever came from the user's machine
  * stands in a code span or block, where it can neither mark up nor mention anyone. */
+#include "diagnose/diagnose.h"
 #include "model/schema.h"
 #include "render/report.h"
 
@@ -113,11 +114,9 @@ void write_markdown(FILE *out, const struct report *report)
     write_folded(out, format("CUDA libraries (%zu)", libraries.count), shortened(libraries));
     write_folded(out, "Ranks", shortened(rank_groups));
     write_folded(out, "Verification", steps);
+    string_list misses = harmless_misses(snapshot);
     write_folded(out, "Harmless misses",
-                 split(all_harmless_misses(snapshot).count
-                           ? printable(join(all_harmless_misses(snapshot), ", "))
-                           : NULL,
-                       ""));
+                 split(misses.count ? printable(join(misses, ", ")) : NULL, ""));
     write_folded(out, "Not seen", shortened(limits));
     write_folded(out, "The program's output", split(end_of_log(snapshot->log), "\n"));
 }

@@ -2,7 +2,6 @@
 #include "render/report.h"
 
 #include "base/map.h"
-#include "diagnose/diagnose.h"
 #include "diagnose/wording.h"
 #include "knowledge/libraries.h"
 
@@ -68,20 +67,20 @@ bool verification_passed(const struct snapshot *snapshot)
     return launched || !was_asked;
 }
 
-const char *proof_text(const struct fix *fix)
+const char *proof_text(const struct remedy *fix)
 {
     static const char *const meanings[] = {
         "not tried", "checked: replaying the searches finds no fault after it",
         "checked in a probe", "checked: the program succeeded with this change"};
     if (!fix->changes.count)
         return NULL;
-    if (!fix->detail || fix->proof == PROOF_RERUN)
-        return meanings[fix->proof];
+    if (!fix->proof.detail || fix->proof.level == PROOF_RERUN)
+        return meanings[fix->proof.level];
     return format("%s: %s",
-                  fix->proof == PROOF_LOADED ? meanings[PROOF_LOADED]
-                  : fix->proof               ? "checked by replay"
-                                             : "not enough by itself",
-                  fix->detail);
+                  fix->proof.level == PROOF_LOADED ? meanings[PROOF_LOADED]
+                  : fix->proof.level               ? "checked by replay"
+                                                   : "not enough by itself",
+                  fix->proof.detail);
 }
 
 library_list libraries_of(const struct snapshot *snapshot, bool cuda_only)
@@ -105,19 +104,6 @@ library_list libraries_of(const struct snapshot *snapshot, bool cuda_only)
     return libraries;
 }
 
-string_list all_harmless_misses(const struct snapshot *snapshot)
-{
-    string_list names = {0};
-    struct map known = {0};
-    EACH (group, snapshot->groups) {
-        string_list own = harmless_misses(snapshot, group);
-        EACH (name, own)
-            if (map_add(&known, name))
-                PUSH(names, name);
-    }
-    return names;
-}
-
 static void add_fact(fact_list *facts, const char *label, const char *text)
 {
     if (text && *text)
@@ -127,16 +113,18 @@ static void add_fact(fact_list *facts, const char *label, const char *text)
 fact_list circumstances_of(const struct report *report)
 {
     fact_list facts = {0};
-    const struct process_group *group = report->findings.count && report->findings.items[0]->group
-                                            ? report->findings.items[0]->group
-                                            : FIRST(report->snapshot->groups);
+    const struct process_group *group =
+        report->findings.count && report->findings.items[0]->group->program
+            ? report->findings.items[0]->group
+            : FIRST(report->snapshot->groups);
     if (!group)
         return facts;
     const struct machine *machine = group->machine;
     if (report->snapshot->source == SOURCE_TRACE)
         add_fact(&facts, "program",
                  format("%s%s%s, which %s", group->program, group->script ? " " : "",
-                        or_else(group->script, ""), ending_text(group->ending)));
+                        or_else(group->script, ""),
+                        failed_to_start(group) ? "could not start" : ending_text(group->ending)));
     for (size_t i = 0; group->python && i < group->python->frameworks.count; i++) {
         const struct framework *framework = group->python->frameworks.items[i];
         if (framework->is_used)

@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "model/finding.h"
+#include "render/commands.h"
 
 enum report_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_MARKDOWN, FORMAT_HTML };
 
@@ -27,7 +28,7 @@ const char *verdict_of(const struct report *report) NONNULL_RESULT;
 const char *verdict_text(const struct report *report) NONNULL_RESULT;
 bool verification_passed(const struct snapshot *snapshot);
 const char *ending_text(struct ending ending) NONNULL_RESULT;
-const char *proof_text(const struct fix *fix);
+const char *proof_text(const struct remedy *fix);
 /* "ranks 0-2, 4 on 2 hosts"; NULL outside a job. */
 const char *ranks_text(const struct member *const *members, size_t count);
 /* Sorted, each once, as `long` values. */
@@ -35,7 +36,7 @@ typedef LIST(const long) rank_list;
 rank_list ranks_of(const struct member *const *members, size_t count);
 /* Each distinct file of every process; with `cuda_only`, those that a text report shows. */
 library_list libraries_of(const struct snapshot *snapshot, bool cuda_only);
-/* Fills in `groups`, and puts the findings of ranks that failed by themselves first. */
+
 void find_rank_groups(struct report *report);
 /* How one group's stack differs from the largest group's. */
 string_list rank_group_differences(const struct report *report,
@@ -45,7 +46,6 @@ typedef LIST(struct fact) fact_list;
 fact_list circumstances_of(const struct report *report);
 /* Label and command: how to make a change to the environment last. */
 fact_list ways_to_keep(const struct process_group *group, variable_list changes);
-string_list all_harmless_misses(const struct snapshot *snapshot);
 
 void write_text(FILE *out, const struct report *report, bool in_colour);
 void write_finding_text(FILE *out, const struct finding *finding, bool in_colour);

@@ -1,4 +1,5 @@
 /* For a terminal. The verdict comes last, where the eye is. */
+#include "diagnose/diagnose.h"
 #include "model/schema.h"
 #include "render/report.h"
 
@@ -47,7 +48,7 @@ static void write_libraries(FILE *out, const struct report *report)
             fprintf(out, "  %-*s  device code: %s\n", name_width, "",
                     printable(join(library->device_code, " ")));
     }
-    string_list misses = all_harmless_misses(report->snapshot);
+    string_list misses = harmless_misses(report->snapshot);
     size_t count = misses.count;
     misses.count = count < MOST_MISSES_NAMED ? count : MOST_MISSES_NAMED;
     if (count)
@@ -97,7 +98,7 @@ static void write_verification(FILE *out, const struct process_group *group, boo
 void write_finding_text(FILE *out, const struct finding *finding, bool in_colour)
 {
     fprintf(out, "\n%s: %s\n",
-            painted(format("%s[%s]", severity_names[finding->severity], finding->code),
+            painted(format("%s[%s]", severity_names[finding->severity], code_of(finding)),
                     severity_colours[finding->severity], in_colour),
             painted(printable(finding->summary), "1", in_colour));
     if (ranks_text(finding->members.items, finding->members.count))
@@ -106,8 +107,9 @@ void write_finding_text(FILE *out, const struct finding *finding, bool in_colour
         write_row(out, fact->label, fact->text);
     EACH (fix, finding->fixes) {
         write_row(out, fix == finding->fixes.items[0] ? "fix" : "", fix->summary);
-        if (fix->command)
-            fprintf(out, "  %-8s   %s\n", "", painted(printable(fix->command), "1;32", in_colour));
+        if (command_for(finding->group, fix))
+            fprintf(out, "  %-8s   %s\n", "",
+                    painted(printable(command_for(finding->group, fix)), "1;32", in_colour));
         if (proof_text(fix))
             write_row(out, "", format("  %s", proof_text(fix)));
     }

@@ -77,8 +77,8 @@ struct library *describe_library(struct root *root, const char *name, const char
     library->uses_static_tls = file->uses_static_tls;
     library->has_executable_stack = file->state == FILE_OK && file->has_executable_stack;
     library->is_on_noexec_mount = is_on_noexec_mount(root, path);
-    library->is_compat =
-        is_driver_library(name) && contains(directory_of(real_path(root, path)), "compat");
+    library->real_path = is_driver_library(name) ? real_path(root, path) : NULL;
+    library->is_compat = is_in_compat_directory(library->real_path);
     struct stat status;
     library->closed_path = file->state == FILE_DENIED ? closed_part_of(root, path) : NULL;
     if (library->closed_path && lstat(host_link_path(root, library->closed_path), &status) == 0)
@@ -165,7 +165,7 @@ static void find_version(struct root *root, struct library *library, const struc
     if (equal(library_stem(library->name), "libcudart") && !library->version)
         library->version = version_in_runtime_code(file);
     if (is_cuda_tool(library->name))
-        library->version = version_after_marker(file, "Cuda compilation tools, release ");
+        library->version = version_after_marker(file, COMPILER_MARKER);
     if (is_driver_library(library->name)) {
         const char *level = after(after(file->driver_note, "\"CUDA version\""), "\"");
         library->driver_release =

@@ -1,9 +1,8 @@
 #include "system/python.h"
 
+#include "base/pattern.h"
 #include "knowledge/frameworks.h"
 #include "system/packages.h"
-
-#include <ctype.h>
 
 static void add_sites(struct root *root, struct python_environment *python, const char *prefix)
 {
@@ -82,14 +81,6 @@ python_environment_of(struct root *root, const struct process_group *group, cons
     return python;
 }
 
-/* The quoted value that a Python file assigns to `name`; NULL for None. */
-static const char *assigned_text(const char *source, const char *name)
-{
-    const char *line = until(after(source, format("\n%s", name)), "\n");
-    const char *value = or_else(after(line, "'"), after(line, "\""));
-    return value && isdigit((unsigned char)*value) ? until(value, "'\"") : NULL;
-}
-
 static const char *normal_name(const struct package *package)
 {
     return replace_all(package->name, "-", "_");
@@ -98,35 +89,24 @@ static const char *normal_name(const struct package *package)
 static void read_build(struct root *root, struct framework *framework,
                        const struct framework_kind *kind, const struct package_index *index)
 {
-    const struct framework_build *build = framework_build_of(kind->title, framework->version);
-    bool has_backend = false;
+    const struct framework_build *build = framework_build_of(kind, framework->version);
+    bool has_backend = !kind->cuda_packages ||
+                       (kind->cuda_files && find_paths(root, index->root, kind->cuda_files).count);
+    const char *bringers = or_else(kind->cuda_packages, kind->packages);
     EACH (package, index->packages) {
-        if (!matches_any(normal_name(package), kind->cuda_packages))
+        const char *name = normal_name(package);
+        if (!matches_any(name, bringers) &&
+            !matches_any(format("%s==%s", name, package->version), bringers))
             continue;
         has_backend = true;
         const char *major = after(package->name, "-cuda"); /* cupy-cuda12x, jax-cuda12-plugin */
         if (major && leading_number(major) < 80)
             framework->cuda = version_fields(major, 1);
     }
-    if (equal(kind->module, "torch")) {
-        const char *source = read_text(root, path_join(index->root, "torch/version.py"));
-        framework->cuda = assigned_text(source, "cuda");
-        has_backend =
-            framework->cuda || !contains(source, "\ncuda") || assigned_text(source, "hip");
-    } else if (equal(kind->module, "tensorflow")) {
-        const char *source =
-            read_text(root, path_join(index->root, "tensorflow/python/platform/build_info.py"));
-        framework->cuda = until(after(source, "('cuda_version', '"), "'");
-        has_backend =
-            !contains(source, "('is_cuda_build', False)") && has_backend &&
-            (leading_number(framework->version) >= 2 || contains(framework->package, "gpu"));
-    } else if (equal(kind->module, "onnxruntime")) {
-        has_backend |= path_exists(
-            root, path_join(index->root, "onnxruntime/capi/libonnxruntime_providers_cuda.so"));
-    } else if (equal(kind->module, "jax")) {
-        has_backend |= contains(framework->version, "+cuda") ||
-                       find_paths(root, index->root, "jax_plugins/*").count;
-    }
+    const char *record =
+        kind->build_file ? read_text(root, path_join(index->root, kind->build_file)) : NULL;
+    framework->cuda = or_else(first_capture(record, kind->built_for, "cuda"), framework->cuda);
+    has_backend &= !has_match(record, kind->built_without_cuda);
     framework->is_cpu_only = !has_backend;
     /* conda builds for releases of its own choosing. */
     if (build && has_backend && !equal(framework->manager, "conda")) {

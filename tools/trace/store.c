@@ -1,6 +1,7 @@
 #include "trace/store.h"
 
 #include "base/map.h"
+#include "knowledge/launchers.h"
 #include "system/root.h"
 
 #include <ctype.h>
@@ -15,18 +16,6 @@
 #define DAY (24L * 3600)
 #define JOB_KEPT_SECONDS (7 * DAY)
 #define LONGEST_JOB_SECONDS (90 * DAY)
-
-static const char *const rank_variables[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK",
-                                             "SLURM_PROCID"};
-
-/* The innermost launcher first. A second name, where it is set, narrows the first. */
-static const char *const job_variables[][2] = {{"PMIX_NAMESPACE", NULL},
-                                               {"OMPI_MCA_ess_base_jobid", NULL},
-                                               {"TORCHELASTIC_RUN_ID", NULL},
-                                               {"SLURM_JOB_ID", "SLURM_STEP_ID"},
-                                               {"PMI_JOBID", NULL},
-                                               {"PBS_JOBID", NULL},
-                                               {"LSB_JOBID", NULL}};
 
 const char *store_directory(void)
 {
@@ -68,8 +57,9 @@ const char *this_host(void)
 
 long rank_of(variable_list variables)
 {
-    EACH_ROW (name, rank_variables) {
-        const char *value = variable_of(variables, *name);
+    string_list names = split(RANK_VARIABLES, " ");
+    EACH (name, names) {
+        const char *value = variable_of(variables, name);
         if (value && isdigit((unsigned char)*value))
             return leading_number(value);
     }
@@ -79,9 +69,10 @@ long rank_of(variable_list variables)
 void keep_innermost_ranks(struct snapshot *snapshot, const struct trace *trace)
 {
     struct map ranked = {0};
-    EACH_ROW (name, rank_variables) {
+    string_list names = split(RANK_VARIABLES, " ");
+    EACH (name, names) {
         EACH (process, trace->processes)
-            if (matches_any(variable_of(process->variables, *name), "[0-9]*"))
+            if (matches_any(variable_of(process->variables, name), "[0-9]*"))
                 map_add(&ranked, format("%ld %ld", process->pid, rank_of(process->variables)));
         if (ranked.count)
             break;
@@ -174,15 +165,18 @@ static const char *as_recorded(const char *name, const char *value)
 /* The texts that every trace of the same job holds. */
 static string_list job_marks(const struct trace *trace)
 {
-    string_list marks = {0};
+    string_list marks = {0}, launchers = split(JOB_VARIABLES, " ");
     EACH (process, trace->processes) {
-        EACH_ROW (names, job_variables) {
-            const char *id = variable_of(process->variables, (*names)[0]);
-            if (!id || !*id || equal(id, "none") || rank_of(process->variables) < 0)
+        if (rank_of(process->variables) < 0)
+            continue;
+        EACH (launcher, launchers) {
+            string_list names = split(launcher, "+");
+            const char *id = variable_of(process->variables, FIRST(names));
+            if (!id || !*id || equal(id, "none"))
                 continue;
-            PUSH(marks, as_recorded((*names)[0], id));
-            if (variable_of(process->variables, (*names)[1]))
-                PUSH(marks, as_recorded((*names)[1], variable_of(process->variables, (*names)[1])));
+            EACH (name, names)
+                if (variable_of(process->variables, name))
+                    PUSH(marks, as_recorded(name, variable_of(process->variables, name)));
             return marks;
         }
     }
@@ -259,8 +253,9 @@ static bool must_keep(const char *path, const struct trace *trace)
 void store_prune(const char *directory)
 {
     /* A job's thousand ranks must not each read the other ranks' traces. */
-    EACH_ROW (name, rank_variables)
-        if (getenv(*name))
+    string_list names = split(RANK_VARIABLES, " ");
+    EACH (name, names)
+        if (getenv(name))
             return;
     string_list paths = {0}, doomed = {0}, telling = {0};
     add_traces(&paths, directory);

@@ -1,6 +1,6 @@
 #include "system/probe/steps.h"
 
-#include "knowledge/releases.h"
+#include "knowledge/statuses.h"
 
 #include <dlfcn.h>
 

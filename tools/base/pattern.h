@@ -1,0 +1,30 @@
+/* Regular expressions, by PCRE2, on bytes. */
+#ifndef BASE_PATTERN_H
+#define BASE_PATTERN_H
+
+#include "base/map.h"
+#include "base/text.h"
+
+struct search {
+    const char *pattern; /* a constant, since it is compiled once */
+    const char *text;
+    size_t length;
+    size_t start, end; /* of the last match; the next is sought from `end` */
+    struct compiled *compiled;
+};
+
+struct search search_for(const char *pattern, const char *text);
+/* Also false past the match limit, which no sound pattern reaches. */
+bool find_next(struct search *search);
+/* The named captures of the pattern's latest match, as texts. */
+struct map captures_of(const struct search *search);
+bool has_captured(const struct search *search, const char *name);
+
+/* NULL matches nothing. */
+bool has_match(const char *text, const char *pattern);
+/* That capture of the first match, or NULL. */
+const char *first_capture(const char *text, const char *pattern, const char *name);
+const char *replace_matches(const char *text, const char *pattern,
+                            const char *replacement) NONNULL_RESULT;
+
+#endif

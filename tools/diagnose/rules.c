@@ -1,0 +1,28 @@
+#include "diagnose/rules.h"
+
+rule_list all_rules(void)
+{
+    const struct rule *const tables[] = {absence_rules, search_rules, file_rules,
+                                         symbol_rules,  mix_rules,    wrong_driver_rules,
+                                         driver_rules,  gpu_rules,    package_rules};
+    rule_list rules = {0};
+    EACH_ROW (table, tables)
+        for (const struct rule *rule = *table; rule->name; rule++)
+            PUSH(rules, rule);
+    return rules;
+}
+
+enum support support_for(const struct rule *rule, const struct symptom *symptom)
+{
+    if (!(rule->kinds & symptom->kind))
+        return SUPPORT_NONE;
+    if (rule->holds(symptom))
+        return symptom->is_unread || symptom->may_be_fine ? SUPPORT_CONSISTENT : SUPPORT_OBSERVED;
+    bool is_open = symptom->is_unread && !count_suspects(&symptom->suspects);
+    return is_open && rule->might && rule->might(symptom) ? SUPPORT_GUESS : SUPPORT_NONE;
+}
+
+bool always(const struct symptom *first, const struct symptom *other)
+{
+    return first && other;
+}

@@ -1,0 +1,249 @@
+/* A library or tool is not found, and no good copy is on disk. */
+#include "diagnose/rules.h"
+
+static bool might_lack_driver(const struct symptom *symptom)
+{
+    return comes_with_driver(symptom->subject) && !driver_in_use(symptom->group);
+}
+
+static bool lacks_driver(const struct symptom *symptom)
+{
+    return !symptom->is_unread && might_lack_driver(symptom);
+}
+
+static bool both_come_with_driver(const struct symptom *first, const struct symptom *other)
+{
+    return comes_with_driver(first->subject) && comes_with_driver(other->subject);
+}
+
+static void explain_no_driver(struct finding *finding, const struct symptom *symptom)
+{
+    const struct machine *machine = finding->group->machine;
+    headline(finding,
+             machine->container ? "this container has no NVIDIA driver: %s is nowhere in it"
+                                : "no NVIDIA driver is installed: %s is nowhere on this machine",
+             base_name(symptom->subject));
+    say_need(finding, symptom);
+    say(finding, "kernel", "%s",
+        machine->module_version
+            ? format("the NVIDIA module %s is loaded; only the libraries are missing",
+                     machine->module_version)
+        : machine->has_nvidia_card ? "an NVIDIA card is present, but its module is not loaded"
+                                   : "no NVIDIA module is loaded, and no NVIDIA card is visible");
+    say_other_copies(finding, symptom, NULL);
+    say(finding, "note",
+        "no CUDA toolkit or wheel provides the driver; the CUDA runtime reports its absence as "
+        "error 35");
+    advise_getting_driver(finding);
+}
+
+static bool lacks_driver_part(const struct symptom *symptom)
+{
+    return comes_with_driver(symptom->subject) && !is_driver_library(symptom->subject) &&
+           driver_in_use(symptom->group);
+}
+
+static void explain_incomplete_driver(struct finding *finding, const struct symptom *symptom)
+{
+    const struct library *driver = driver_in_use(finding->group);
+    finding->culprit = driver->path;
+    headline(finding, "the driver is incomplete: libcuda is here, but %s is not",
+             join_prose(finding->libraries));
+    say_file(finding, "driver", driver);
+    say_other_copies(finding, symptom, NULL);
+    advise(finding, NULL,
+           finding->group->machine->container
+               ? "let the container runtime mount the whole driver, with "
+                 "NVIDIA_DRIVER_CAPABILITIES=compute,utility, in place of single files"
+               : "install all of the driver's libraries, in the version of libcuda");
+}
+
+static bool want_same_release(const struct symptom *first, const struct symptom *other)
+{
+    if (!is_cuda_library(first->subject) || !is_cuda_library(other->subject))
+        return equal(library_stem(first->subject), library_stem(other->subject));
+    return releases_overlap(cuda_releases_of(first->subject), cuda_releases_of(other->subject)) ||
+           equal(library_stem(first->subject), library_stem(other->subject));
+}
+
+/* Only the runtime's and conda's toolkit's versions are also CUDA's. */
+static const char *release_of_copy(const struct library *copy)
+{
+    if (copy->owners.count && equal(copy->owners.items[0]->name, "cudatoolkit"))
+        return version_fields(copy->owners.items[0]->version, 2);
+    if (copy->version && equal(library_stem(copy->name), "libcudart"))
+        return version_fields(copy->version, 2);
+    return release_range_text(cuda_releases_of(or_else(copy->soname, copy->name)));
+}
+
+static int oldest_first(const void *left, const void *right)
+{
+    return compare_versions(left, right);
+}
+
+static void advise_other_framework_build(struct finding *finding, const struct symptom *symptom,
+                                         string_list present)
+{
+    const struct framework *framework = framework_of(symptom);
+    const char *first, *last;
+    EACH (release, present) {
+        if (framework && framework_releases_for(framework_titled(framework->title),
+                                                until(release, " "), &first, &last)) {
+            advise(finding, NULL,
+                   "or install a build for the CUDA that is here: %s %s%s has one for CUDA %s",
+                   framework->title, first, equal(first, last) ? "" : format(" to %s", last),
+                   release);
+            return;
+        }
+    }
+    advise(finding, NULL, "or install a build of %s for the version that is here",
+           framework ? framework->title
+                     : or_else(!symptom->fault->is_direct && symptom->fault->requester->owners.count
+                                   ? symptom->fault->requester->owners.items[0]->name
+                                   : NULL,
+                               "the program"));
+}
+
+static bool is_other_version(const struct symptom *symptom, const struct library *copy)
+{
+    return copy->state == FILE_OK && !copy->is_stub &&
+           !equal(or_else(copy->soname, copy->name), base_name(symptom->subject));
+}
+
+static bool has_other_version(const struct symptom *symptom)
+{
+    EACH (copy, symptom->copies)
+        if (is_other_version(symptom, copy))
+            return true;
+    return false;
+}
+
+static bool is_absent(const struct symptom *symptom)
+{
+    return !symptom->is_unread;
+}
+
+static bool might_be_absent(const struct symptom *symptom)
+{
+    return !comes_with_driver(symptom->subject) && !framework_with_library(symptom->subject);
+}
+
+static bool might_have_other_version(const struct symptom *symptom)
+{
+    return might_be_absent(symptom) && library_suffix(symptom->subject);
+}
+
+static void explain_absence(struct finding *finding, const struct symptom *first)
+{
+    struct release_range wanted = release_wanted_by(finding->libraries);
+    EACH (name, first->fault->also_missing)
+        if (releases_overlap(wanted, cuda_releases_of(name)))
+            add_unique(&finding->libraries, name);
+    string_list present = {0}, other_versions = {0}, sonames = finding->libraries;
+    const struct symptom *with_others = NULL;
+    EACH (symptom, finding->symptoms)
+        with_others = !with_others && has_other_version(symptom) ? symptom : with_others;
+    const struct symptom *shown = with_others ? with_others : first;
+    EACH (copy, shown->copies) {
+        const char *soname = or_else(copy->soname, copy->name);
+        if (is_other_version(shown, copy)) {
+            add_unique(&other_versions, soname);
+            add_unique(&present, cuda_releases_of(soname).first ? release_of_copy(copy) : NULL);
+        }
+    }
+    SORT(present, oldest_first);
+    const char *what = sonames.count == 1
+                           ? first->subject
+                           : format("%s and %zu more", first->subject, sonames.count - 1);
+    if (wanted.first && present.count)
+        headline(finding, "CUDA %s is needed (%s), and only CUDA %s %s installed",
+                 release_range_text(wanted), what, join_prose(present),
+                 present.count > 1 ? "are" : "is");
+    else if (with_others)
+        headline(finding, "%s is needed, and only %s %s installed", with_others->subject,
+                 join_prose(other_versions), other_versions.count > 1 ? "are" : "is");
+    else
+        headline(finding, "%s %s not installed%s", what, sonames.count == 1 ? "is" : "are",
+                 wanted.first ? format(" (CUDA %s)", release_range_text(wanted)) : "");
+    say_need(finding, first);
+    say_framework_build(finding, first);
+    say_search(finding, first);
+    if (first->file)
+        say(finding, "file", "%s: %s", first->file->path, first->file->detail);
+    say_other_copies(finding, shown, NULL);
+    if (is_cuda_library(first->subject) &&
+        equal(library_title(first->subject), library_title(first->fault->requester->name)))
+        say(finding, "why", "%s comes as a set of files, and only some of them are in %s",
+            library_title(first->subject), directory_of(first->fault->requester->path));
+
+    const struct framework *user = framework_of(first);
+    const struct framework_kind *owner = framework_with_library(first->subject);
+    const char *cuda =
+        or_else(user ? user->cuda : NULL, cuda_in_use(first->group, first->fault->requester));
+    if (strchr(first->subject, '/'))
+        advise(finding, NULL,
+               "the program asks for this very path, so LD_LIBRARY_PATH has no say: put the file "
+               "there, or correct the setting that the path comes from");
+    else if (is_cuda_library(first->subject))
+        advise_installing(finding, sonames, release_to_install(wanted, cuda));
+    else if (owner)
+        advise(finding, with_packages(PACKAGES_INSTALL, "pip", NULL, split(owner->module, "")),
+               "install %s, and import it first", owner->title);
+    else
+        advise(finding, NULL, "install the package that provides %s", base_name(first->subject));
+    if (with_others)
+        advise_other_framework_build(finding, first, present);
+}
+
+static bool lacks_tool(const struct symptom *symptom)
+{
+    return symptom->request->name != NULL;
+}
+
+static void explain_missing_tool(struct finding *finding, const struct symptom *symptom)
+{
+    const struct request *request = symptom->request;
+    const struct library *copy = FIRST(symptom->copies);
+    const char *name = base_name(symptom->subject),
+               *own_path = variable_of(finding->group->variables, "PATH");
+    bool by_path = strchr(symptom->subject, '/') &&
+                   !has_string(split(request->setting, ":"), directory_of(symptom->subject));
+    headline(finding, "the program could not run %s: %s", name,
+             by_path ? format("it is not at %s", symptom->subject)
+                     : "it is not on the PATH that the process had");
+    say(finding, "PATH", "%s", or_else(request->setting, "unset"));
+    say(finding, "error", "%s", or_else(request->error, "unknown"));
+    EACH (other, symptom->copies)
+        say_file(finding, "found", other);
+    if (!copy) {
+        advise_installing_compiler(finding, cuda_in_use(symptom->group, symptom->fault->requester));
+    } else if (by_path) {
+        advise(finding, NULL,
+               "point the setting that the program builds this path from, such as CUDA_HOME, at %s",
+               directory_of(directory_of(copy->path)));
+    } else if (!equal(request->setting, own_path)) {
+        advise(finding, NULL,
+               "add %s to the PATH that the program gives its child; that is not the PATH it was "
+               "started with",
+               directory_of(copy->path));
+    } else if (is_safe_to_offer(finding, copy) && !strchr(copy->path, ':')) {
+        struct remedy *proposal =
+            propose(finding, "PATH",
+                    format("%s:%s", or_else(own_path, "/usr/bin:/bin"), directory_of(copy->path)),
+                    format("add %s to PATH", directory_of(copy->path)));
+        PUSH(proposal->expected, copy->path);
+    }
+}
+
+const struct rule absence_rules[] = {
+    RULE(TOOL_NOT_FOUND, SYMPTOM_NO_TOOL, lacks_tool, explain_missing_tool),
+    RULE(NO_DRIVER, SYMPTOM_NOT_FOUND, lacks_driver, explain_no_driver, both_come_with_driver,
+         might_lack_driver),
+    RULE(DRIVER_INCOMPLETE, SYMPTOM_NOT_FOUND, lacks_driver_part, explain_incomplete_driver,
+         both_come_with_driver),
+    RULE(VERSION_NOT_INSTALLED, SYMPTOM_NOT_FOUND, has_other_version, explain_absence,
+         want_same_release, might_have_other_version),
+    RULE(NOT_INSTALLED, SYMPTOM_NOT_FOUND, is_absent, explain_absence, want_same_release,
+         might_be_absent),
+    {0},
+};

@@ -1,0 +1,211 @@
+/* libcuda loaded, and the machine or the process keeps it from working. */
+#include "diagnose/rules.h"
+#include "knowledge/launchers.h"
+
+#include <ctype.h>
+
+static bool is_linux_driver_in_wsl(const struct symptom *symptom)
+{
+    const struct machine *machine = symptom->group->machine;
+    return machine->is_wsl && !machine->module_version && !contains(symptom->file->path, "/wsl/") &&
+           (symptom->status || symptom->file->owners.count);
+}
+
+static void explain_wsl(struct finding *finding, const struct symptom *symptom)
+{
+    say_need(finding, symptom);
+    headline(finding, "a Linux NVIDIA driver inside WSL hides the one that Windows provides");
+    say_file(finding, "loaded", symptom->file);
+    EACH (copy, symptom->group->drivers)
+        if (copy->would_do && starts_with(copy->path, "/usr/lib/wsl/lib") &&
+            !finding->proposals.count)
+            propose_replacing(finding, symptom->file, copy);
+    advise(finding, NULL, "remove the Linux driver packages%s%s; WSL needs only /usr/lib/wsl/lib",
+           package_text(symptom->file) ? ", such as " : "",
+           or_else(package_text(symptom->file), ""));
+}
+
+static bool differs_from_module(const struct symptom *symptom)
+{
+    const char *module = symptom->group->machine->module_version;
+    return symptom->status == STATUS_MISMATCH ||
+           (!driver_init(symptom->group) && !symptom->group->driver && module &&
+            symptom->file->version && !equal(module, symptom->file->version) &&
+            !is_compat_driver(symptom->file));
+}
+
+static void explain_module_mismatch(struct finding *finding, const struct symptom *symptom)
+{
+    const struct machine *machine = symptom->group->machine;
+    say_need(finding, symptom);
+    headline(finding, "libcuda %s does not match the running kernel module%s%s",
+             or_else(symptom->file->version, symptom->file->path),
+             machine->module_version ? " " : "", or_else(machine->module_version, ""));
+    say_file(finding, "loaded", symptom->file);
+    advise(finding, NULL,
+           machine->container ? "remove the driver libraries from the image, or reboot the "
+                                "host if its driver was just upgraded"
+                              : "reboot, so that the upgraded driver's module is loaded; "
+                                "reinstalling CUDA does not help");
+}
+
+static bool awaits_fabric(const struct symptom *symptom)
+{
+    return symptom->status == STATUS_NOT_READY;
+}
+
+static void explain_fabric(struct finding *finding, const struct symptom *symptom)
+{
+    const struct machine *machine = symptom->group->machine;
+    say_need(finding, symptom);
+    headline(finding,
+             "the GPUs are not ready: on an NVSwitch machine, Fabric Manager is not running");
+    advise(finding, COMMAND("sudo systemctl enable --now nvidia-fabricmanager"),
+           "start it on the host, in exactly the driver's version%s%s",
+           machine->module_version ? ", " : "", or_else(machine->module_version, ""));
+}
+
+static bool was_forked_after_init(const struct symptom *symptom)
+{
+    bool parent_began = false;
+    EACH (request, symptom->group->requests)
+        parent_began |= request->kind == REQUEST_INIT && request->is_inherited;
+    EACH (library, symptom->group->libraries)
+        parent_began |= library->calls_driver;
+    return symptom->status == STATUS_NOT_INITIALIZED && symptom->group->is_fork && parent_began;
+}
+
+static void explain_fork(struct finding *finding, const struct symptom *symptom)
+{
+    say_need(finding, symptom);
+    finding->culprit = NULL;
+    headline(finding, "a forked process used CUDA after its parent had started it, which the "
+                      "driver does not allow");
+    advise(finding, NULL,
+           "start workers with spawn, as in multiprocessing.set_start_method('spawn'), or fork "
+           "before anything touches the GPU");
+}
+
+static const char *visible_devices(const struct process_group *group)
+{
+    if (driver_init(group))
+        return driver_init(group)->setting;
+    return variable_of(with_changes(group->variables, group->later_variables),
+                       "CUDA_VISIBLE_DEVICES");
+}
+
+static bool are_devices_hidden(const struct symptom *symptom)
+{
+    const struct machine *machine = symptom->group->machine;
+    const char *value = visible_devices(symptom->group);
+    if (!value || (symptom->status != STATUS_NO_DEVICE && symptom->status != STATUS_INVALID_DEVICE))
+        return false;
+    /* A valid index on a machine with no GPU hides nothing. */
+    size_t count = machine->gpu_models.count;
+    bool names_device = isdigit((unsigned char)*value) || matches_any(value, "GPU-* MIG-*");
+    return !names_device || symptom->status == STATUS_INVALID_DEVICE ||
+           (count && (!isdigit((unsigned char)*value) || (size_t)leading_number(value) >= count)) ||
+           (!count && !machine->closed_devices.count);
+}
+
+static void explain_hidden_devices(struct finding *finding, const struct symptom *symptom)
+{
+    const struct machine *machine = symptom->group->machine;
+    say_need(finding, symptom);
+    bool is_own_doing = !equal(visible_devices(symptom->group),
+                               variable_of(symptom->group->variables, "CUDA_VISIBLE_DEVICES"));
+    bool is_scheduled = false;
+    EACH (variable, symptom->group->variables)
+        is_scheduled |= matches_any(variable->name, SCHEDULER_VARIABLES);
+    finding->culprit = NULL;
+    headline(finding, "CUDA_VISIBLE_DEVICES=%s hides every GPU from the program",
+             shell_quote(visible_devices(symptom->group)));
+    say(finding, "gpus", "%s",
+        machine->gpu_models.count ? join(machine->gpu_models, ", ")
+                                  : "none is visible to the kernel either");
+    if (is_own_doing)
+        advise(finding, NULL, "the program set the variable itself; correct it there");
+    else if (is_scheduled)
+        advise(finding, NULL,
+               "ask the scheduler for a GPU, as with --gres=gpu:1; it sets this variable, and the "
+               "GPUs belong to other jobs");
+    else
+        propose(finding, "CUDA_VISIBLE_DEVICES", NULL, "unset it");
+}
+
+static bool cannot_open_devices(const struct symptom *symptom)
+{
+    const struct machine *machine = symptom->group->machine;
+    bool has_gpu = machine->module_version || symptom->status != STATUS_NO_DEVICE;
+    return has_gpu && machine->closed_devices.count &&
+           (symptom->status == STATUS_UNKNOWN || symptom->status == STATUS_NO_DEVICE ||
+            symptom->status == STATUS_SYSTEM_CALL);
+}
+
+static void explain_device_access(struct finding *finding, const struct symptom *symptom)
+{
+    const struct machine *machine = symptom->group->machine;
+    say_need(finding, symptom);
+    const char *first = machine->closed_devices.items[0];
+    finding->culprit = until(first, ":");
+    headline(finding, "the driver cannot open %s", first);
+    EACH (device, machine->closed_devices)
+        say(finding, "device", "%s", device);
+    if (contains(first, "Permission denied"))
+        advise(finding, COMMAND("ls -l {}", finding->culprit),
+               "join the group that owns the device, often video or render, and log in again");
+    else if (machine->container || contains(first, "not permitted"))
+        advise(finding, NULL,
+               "have the container runtime or scheduler grant the GPU's devices, and restart the "
+               "job; it need not be privileged");
+    else
+        advise(
+            finding, COMMAND("sudo nvidia-modprobe -u -c 0"),
+            "load the NVIDIA modules and create their devices; after a suspend, reload nvidia_uvm");
+}
+
+static bool has_no_device(const struct symptom *symptom)
+{
+    return symptom->status == STATUS_NO_DEVICE;
+}
+
+static void explain_no_device(struct finding *finding, const struct symptom *symptom)
+{
+    const struct machine *machine = symptom->group->machine;
+    say_need(finding, symptom);
+    finding->culprit = NULL;
+    headline(finding, "the libraries are fine, but the driver finds no GPU");
+    say(finding, "kernel", "%s",
+        machine->module_version ? format("the NVIDIA module %s is loaded", machine->module_version)
+                                : "no NVIDIA module is loaded");
+    if (machine->module_version && !machine->container)
+        advise(finding, COMMAND("sudo dmesg | grep NVRM"), "see why the module has no GPU");
+    else
+        advise_getting_driver(finding);
+}
+
+static bool lacks_compiler(const struct symptom *symptom)
+{
+    return symptom->status == STATUS_NO_COMPILER;
+}
+
+static void explain_no_compiler(struct finding *finding, const struct symptom *symptom)
+{
+    say_need(finding, symptom);
+    headline(finding, "the driver is incomplete: libcuda cannot load its PTX compiler");
+    advise(finding, NULL,
+           "install or mount all of the driver's libraries, libnvidia-ptxjitcompiler and "
+           "libnvidia-nvvm included");
+}
+
+const struct rule driver_rules[] = {
+    RULE(WSL_LINUX_DRIVER, SYMPTOM_DRIVER, is_linux_driver_in_wsl, explain_wsl),
+    RULE(KERNEL_MODULE_MISMATCH, SYMPTOM_DRIVER, differs_from_module, explain_module_mismatch),
+    RULE(FABRIC_MANAGER, SYMPTOM_DRIVER, awaits_fabric, explain_fabric),
+    RULE(FORK_AFTER_INIT, SYMPTOM_DRIVER, was_forked_after_init, explain_fork),
+    RULE(DEVICES_HIDDEN, SYMPTOM_DRIVER, are_devices_hidden, explain_hidden_devices),
+    RULE(DEVICE_ACCESS, SYMPTOM_DRIVER, cannot_open_devices, explain_device_access),
+    RULE(NO_DEVICE, SYMPTOM_DRIVER, has_no_device, explain_no_device),
+    RULE(DRIVER_INCOMPLETE, SYMPTOM_DRIVER, lacks_compiler, explain_no_compiler),
+    {0},
+};

@@ -1,0 +1,219 @@
+/* The file is there, and cannot be loaded. */
+#include "diagnose/rules.h"
+
+static void say_unloadable(struct finding *finding, const struct symptom *symptom)
+{
+    finding->culprit = symptom->file->path;
+    if (!symptom->fault->is_direct)
+        say_need(finding, symptom);
+    say_file(finding, "file", symptom->file);
+    if (symptom->kind == SYMPTOM_REFUSED && symptom->fault->request_index)
+        say(finding, "loader", "%s", or_else(symptom->request->error, "it gave no reason"));
+    else if (symptom->file->detail)
+        say(finding, "why", "%s", symptom->file->detail);
+}
+
+/* True if there is a good copy to use in its place. */
+static bool offer_good_copy(struct finding *finding, const struct symptom *symptom)
+{
+    const struct library *good = strchr(symptom->subject, '/') ? NULL : better_copy(symptom);
+    copy_list copies = {0};
+    if (!good)
+        return false;
+    say_file(finding, "better", PUSH(copies, good));
+    if (symptom->kind == SYMPTOM_BAD_FILE)
+        propose_replacing(finding, symptom->file, good);
+    else
+        propose_reaching(finding, copies);
+    return true;
+}
+
+static bool is_damaged(const struct symptom *symptom)
+{
+    return symptom->file &&
+           (symptom->kind == SYMPTOM_BAD_FILE || symptom->file->state == FILE_LINK_LOOP);
+}
+
+static void explain_damaged(struct finding *finding, const struct symptom *symptom)
+{
+    const struct library *file = symptom->file;
+    headline(finding, "%s cannot be loaded: %s", base_name(symptom->subject),
+             until(or_else(file->detail, "it is damaged"), ":"));
+    say_unloadable(finding, symptom);
+    if (file->state == FILE_EMPTY && comes_with_driver(symptom->subject))
+        say(finding, "note",
+            "an empty driver file is a mount point left in an image that was committed with a GPU "
+            "attached");
+    if (offer_good_copy(finding, symptom))
+        advise(finding, NULL, "or delete the damaged file, which hides the good one");
+    else if (comes_with_driver(symptom->subject))
+        advise_getting_driver(finding);
+    else
+        advise(finding, reinstalling(FIRST(file->owners)), "%s",
+               contains(file->detail, "LFS")
+                   ? "fetch the real file, with git lfs pull"
+                   : "fetch or copy the file again, keeping links as links");
+}
+
+static bool is_foreign(const struct symptom *symptom)
+{
+    return symptom->file &&
+           (symptom->file->state == FILE_WRONG_CLASS || symptom->file->state == FILE_WRONG_MACHINE);
+}
+
+static void explain_foreign(struct finding *finding, const struct symptom *symptom)
+{
+    headline(finding, "%s is for another architecture: %s", base_name(symptom->subject),
+             symptom->file->detail);
+    say_unloadable(finding, symptom);
+    offer_good_copy(finding, symptom);
+    advise(finding, NULL, "install the build of %s for this machine's architecture",
+           library_title(symptom->subject));
+}
+
+static bool is_denied(const struct symptom *symptom)
+{
+    if (!symptom->file || symptom->file->state != FILE_DENIED)
+        return false;
+    /* Behind a closed directory there may be nothing at all, so a copy in the open comes first. */
+    return is_library_name(symptom->file->closed_path) || !better_copy(symptom);
+}
+
+static void explain_denied(struct finding *finding, const struct symptom *symptom)
+{
+    const char *closed = or_else(symptom->file->closed_path, symptom->file->path);
+    bool is_file = is_library_name(closed);
+    headline(finding,
+             is_file ? "this user may not read %s"
+                     : "this user may not enter a folder that is searched for %s",
+             base_name(symptom->subject));
+    say_unloadable(finding, symptom);
+    if (!is_file)
+        say(finding, "note", "whether the library is inside cannot be seen from outside");
+    finding->culprit = closed;
+    offer_good_copy(finding, symptom);
+    advise(finding, COMMAND("sudo chmod {} {}", is_file ? "a+r" : "a+rx", closed),
+           "open it to this user, or join its group");
+}
+
+/* The loader's own words point at this cause. */
+static bool was_refused_for(const struct symptom *symptom, enum cause cause)
+{
+    return symptom->file && is_suspect(&symptom->suspects, cause);
+}
+
+static bool could_not_map(const struct symptom *symptom)
+{
+    bool was_at_start = symptom->file && !symptom->fault->request_index;
+    return was_at_start || was_refused_for(symptom, CAUSE_ADDRESS_SPACE_LIMIT);
+}
+
+static bool lies_on_noexec_mount(const struct symptom *symptom)
+{
+    return could_not_map(symptom) && symptom->file->is_on_noexec_mount;
+}
+
+static void explain_noexec(struct finding *finding, const struct symptom *symptom)
+{
+    headline(finding, "%s is on a file system that is mounted noexec", symptom->file->name);
+    say_unloadable(finding, symptom);
+    advise(finding, NULL,
+           "move it to a file system that allows execution; if the program writes it there, set "
+           "TMPDIR, XDG_CACHE_HOME or its own cache variable");
+}
+
+static bool hit_address_limit(const struct symptom *symptom)
+{
+    return could_not_map(symptom) && symptom->group->address_limit;
+}
+
+static void explain_address_limit(struct finding *finding, const struct symptom *symptom)
+{
+    headline(finding, "the address space is limited to %ld MB, too little to map %s",
+             finding->group->address_limit >> 20, symptom->file->name);
+    say_unloadable(finding, symptom);
+    advise(finding, COMMAND("ulimit -v unlimited"),
+           "lift the limit; under a scheduler, ask for more virtual memory");
+}
+
+static bool needs_executable_stack(const struct symptom *symptom)
+{
+    return was_refused_for(symptom, CAUSE_EXECUTABLE_STACK);
+}
+
+static void explain_executable_stack(struct finding *finding, const struct symptom *symptom)
+{
+    headline(finding, "%s asks for an executable stack, which this system refuses",
+             symptom->file->name);
+    say_unloadable(finding, symptom);
+    say(finding, "why",
+        "glibc 2.41 and later refuse it in dlopen, as do some SELinux policies; this is glibc %s",
+        or_else(finding->group->machine->glibc, "of an unknown version"));
+    advise(finding, COMMAND("patchelf --clear-execstack {}", symptom->file->path),
+           "upgrade to a release built without the flag, or clear it");
+}
+
+static bool lacks_static_tls(const struct symptom *symptom)
+{
+    return was_refused_for(symptom, CAUSE_STATIC_TLS);
+}
+
+static void explain_static_tls(struct finding *finding, const struct symptom *symptom)
+{
+    headline(finding,
+             "%s needs static thread-local storage, and too little is left once the program runs",
+             symptom->file->name);
+    say_unloadable(finding, symptom);
+    propose_preloading(finding, symptom->file);
+}
+
+static const struct library *interposer_in(const struct process_group *group)
+{
+    EACH (library, group->libraries)
+        if (library->wraps_dlopen)
+            return library;
+    return NULL;
+}
+
+static bool lost_its_caller(const struct symptom *symptom)
+{
+    return symptom->file && symptom->fault->is_direct && !symptom->request->never_returned &&
+           interposer_in(symptom->group) &&
+           matches_any(symptom->file->rule, "runpath rpath path") &&
+           contains(or_else(symptom->request->error, "No such file"), "No such file");
+}
+
+static void explain_interposer(struct finding *finding, const struct symptom *symptom)
+{
+    const struct library *interposer = interposer_in(finding->group);
+    finding->culprit = interposer->path;
+    bool is_preloaded = equal(interposer->rule, "preload");
+    headline(finding, "the %s %s wraps dlopen, which hides the search path of %s",
+             is_preloaded ? "preloaded" : "linked", interposer->name, requester_name(symptom));
+    say_need(finding, symptom);
+    say(finding, "found", "%s, through %s", symptom->file->path,
+        rule_text(symptom->file->rule, 0, symptom->fault->requester->path));
+    say(finding, "why",
+        "the loader takes RUNPATH from the caller of dlopen, and the caller is now %s",
+        interposer->path);
+    if (is_preloaded) {
+        propose_dropping(finding, interposer);
+        return;
+    }
+    copy_list copies = {0};
+    PUSH(copies, symptom->file);
+    propose_reaching(finding, copies);
+    advise(finding, NULL, "link the program with --disable-new-dtags, which gives it an RPATH");
+}
+
+const struct rule file_rules[] = {
+    RULE(DAMAGED_FILE, SYMPTOM_NOT_FOUND | SYMPTOM_BAD_FILE, is_damaged, explain_damaged),
+    RULE(WRONG_ARCHITECTURE, SYMPTOM_NOT_FOUND, is_foreign, explain_foreign),
+    RULE(PERMISSION_DENIED, SYMPTOM_NOT_FOUND, is_denied, explain_denied),
+    RULE(NOEXEC_MOUNT, SYMPTOM_REFUSED, lies_on_noexec_mount, explain_noexec),
+    RULE(ADDRESS_SPACE_LIMIT, SYMPTOM_REFUSED, hit_address_limit, explain_address_limit),
+    RULE(EXECUTABLE_STACK, SYMPTOM_REFUSED, needs_executable_stack, explain_executable_stack),
+    RULE(STATIC_TLS, SYMPTOM_REFUSED, lacks_static_tls, explain_static_tls),
+    RULE(FOREIGN_INTERPOSER, SYMPTOM_REFUSED, lost_its_caller, explain_interposer),
+    {0},
+};

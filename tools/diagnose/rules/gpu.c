@@ -1,0 +1,113 @@
+/* The driver works: is there code for this GPU? */
+#include "diagnose/rules.h"
+
+static const char *driver_release(const struct process_group *group)
+{
+    const struct library *driver = driver_in_use(group);
+    return or_else(group->driver ? group->driver->release : NULL,
+                   driver ? driver->driver_release : NULL);
+}
+
+/* The oldest ISA among the PTX that fits, or NULL. */
+static const char *fitting_ptx(const struct symptom *symptom)
+{
+    const char *oldest = NULL;
+    EACH (entry, symptom->file->ptx) {
+        const char *isa = after(entry, " ");
+        if (isa && target_runs_on(until(entry, " "), symptom->gpu->capability) &&
+            (!oldest || compare_versions(isa, oldest) < 0))
+            oldest = isa;
+    }
+    return oldest;
+}
+
+/* LTO code is linked at run time, by a compiler that we cannot judge. */
+static bool lacks_native_code(const struct symptom *symptom)
+{
+    EACH (target, symptom->file->device_code)
+        if (starts_with(target, "lto_") ||
+            (starts_with(target, "sm_") && target_runs_on(target, symptom->gpu->capability)))
+            return false;
+    return symptom->file->device_code.count > 0;
+}
+
+static void say_device_code(struct finding *finding)
+{
+    EACH (symptom, finding->symptoms)
+        say(finding, "code", "%s has %s", symptom->file->path,
+            join(symptom->file->device_code, ", "));
+}
+
+static bool has_no_fitting_code(const struct symptom *symptom)
+{
+    return lacks_native_code(symptom) && !fitting_ptx(symptom);
+}
+
+static void explain_no_fitting_code(struct finding *finding, const struct symptom *symptom)
+{
+    long capability = symptom->gpu->capability;
+    const char *first = first_release_for_gpu(capability), *last = last_release_for_gpu(capability);
+    headline(finding, "%s has no code for %s (sm_%ld); its kernels fail with error 209",
+             symptom->subject, symptom->gpu->name, capability);
+    say_device_code(finding);
+    advise(
+        finding, NULL,
+        "install a build for sm_%ld, or compile with -gencode arch=compute_%ld,code=sm_%ld%s; a "
+        "newer driver does not help",
+        capability, capability, capability,
+        first ? format(", which takes CUDA %s %s", first, last ? format("to %s", last) : "or newer")
+              : "");
+}
+
+static bool has_only_newer_ptx(const struct symptom *symptom)
+{
+    const char *isa = fitting_ptx(symptom), *level = driver_release(symptom->group),
+               *needed = release_of_ptx_version(isa);
+    if (!lacks_native_code(symptom) || !isa || !level)
+        return false;
+    return needed ? compare_versions(needed, level) > 0
+                  : compare_versions(isa, "9") > 0 && driver_for_release(level);
+}
+
+static void explain_newer_ptx(struct finding *finding, const struct symptom *symptom)
+{
+    long capability = symptom->gpu->capability;
+    const char *isa = fitting_ptx(symptom),
+               *minimum = driver_for_release(release_of_ptx_version(isa));
+    headline(finding,
+             "%s has only PTX for %s (sm_%ld), and its ISA %s is newer than the driver, which "
+             "supports CUDA %s",
+             symptom->subject, symptom->gpu->name, capability, isa, driver_release(symptom->group));
+    say_device_code(finding);
+    advise(finding, NULL, "compile native code, with -gencode arch=compute_%ld,code=sm_%ld",
+           capability, capability);
+    advise(finding, NULL, "or upgrade the driver%s",
+           minimum ? format(" to %s or newer", minimum) : "");
+}
+
+static bool is_tool_older_than_gpu(const struct symptom *symptom)
+{
+    const struct library *tool = symptom->file;
+    return is_cuda_tool(tool->path) && tool->version &&
+           compare_versions(tool->version, first_release_for_gpu(symptom->gpu->capability)) < 0;
+}
+
+static void explain_old_tool(struct finding *finding, const struct symptom *symptom)
+{
+    const struct library *tool = symptom->file;
+    const char *first = first_release_for_gpu(symptom->gpu->capability);
+    headline(finding, "%s %s is older than %s (sm_%ld), which needs CUDA %s", tool->name,
+             tool->version, symptom->gpu->name, symptom->gpu->capability, first);
+    say_file(finding, "ran", tool);
+    advise(finding, NULL,
+           "point the program at a %s of CUDA %s or newer: through PATH, CUDA_HOME, "
+           "TRITON_PTXAS_PATH, or XLA's --xla_gpu_cuda_data_dir",
+           tool->name, first);
+}
+
+const struct rule gpu_rules[] = {
+    RULE(NO_KERNEL_IMAGE, SYMPTOM_CODE, has_no_fitting_code, explain_no_fitting_code, always),
+    RULE(PTX_TOO_NEW, SYMPTOM_CODE, has_only_newer_ptx, explain_newer_ptx, always),
+    RULE(TOOL_TOO_OLD, SYMPTOM_CODE, is_tool_older_than_gpu, explain_old_tool, always),
+    {0},
+};

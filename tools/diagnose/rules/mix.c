@@ -1,0 +1,310 @@
+/* The wrong copy of a library is in use, whether or not a load failed on it. */
+#include "diagnose/rules.h"
+
+static bool is_renamed(const struct symptom *symptom)
+{
+    const struct library *library = symptom->file;
+    /* CUDA's libraries have their soname as their symbol version. */
+    if (!library)
+        return symptom->kind == SYMPTOM_NO_VERSION && is_cuda_library(symptom->subject) &&
+               equal(symptom->fault->version, symptom->subject);
+    const char *asked = library_suffix(library->name), *real = library_suffix(library->soname);
+    if (!asked || !real || !equal(library_stem(library->name), library_stem(library->soname)))
+        return false;
+    /* libcudnn.so.9.19 and libcudart.so.11 are honest names for .so.9 and .so.11.0. */
+    bool is_file_name =
+        library->version && equal(asked, library->version) && split(asked, ".").count > 2;
+    return !starts_with(format("%s.", asked), format("%s.", real)) &&
+           !starts_with(real, format("%s.", asked)) && !is_file_name &&
+           !matches_any(library_stem(library->name), "libcuda libnvidia-* libcupti libcufile*");
+}
+
+static void explain_renaming(struct finding *finding, const struct symptom *symptom)
+{
+    const struct library *library = symptom->file;
+    const char *name = library ? library->name : symptom->subject;
+    if (library)
+        headline(finding, "%s is really %s, under another version's name", name, library->soname);
+    else
+        headline(finding, "%s is another version of the library, under that name", name);
+    finding->culprit = symptom->path;
+    say_provider(finding, symptom);
+    say(finding, "why",
+        "the number in a soname changes when the interface does, so a link or copy across it "
+        "cannot work");
+    EACH (copy, symptom->copies) {
+        if (library && equal(copy->soname, name) && copy->state == FILE_OK &&
+            !finding->proposals.count) {
+            say_file(finding, "better", copy);
+            propose_replacing(finding, library, copy);
+        }
+    }
+    advise(finding, NULL, "remove the hand-made %s, and install the real %s", finding->culprit,
+           name);
+    if (is_cuda_library(name) && !finding->proposals.count)
+        advise_installing(finding, split(name, ""),
+                          release_to_install(cuda_releases_of(name), NULL));
+}
+
+static void explain_taken(struct finding *finding, const struct symptom *symptom)
+{
+    const struct library *better = better_copy(symptom),
+                         *holder = symptom->file->needed_by
+                                       ? library_at(symptom->group, symptom->file->needed_by)
+                                       : NULL;
+    const char *first =
+        equal(symptom->file->rule, "path") ? "the program" : base_name(symptom->file->needed_by);
+    headline(finding, "%s had already loaded an older %s, and a process can hold only one", first,
+             symptom->subject);
+    say_provider(finding, symptom);
+    say(finding, "by", "%s, through %s",
+        holder ? library_text(holder) : or_else(symptom->file->needed_by, "the program"),
+        rule_text(symptom->file->rule, symptom->file->entry, symptom->file->needed_by));
+    say_file(finding, "better", better);
+    propose_preloading(finding, better);
+    advise(finding, NULL, "make both use one version of %s; until then, load %s first",
+           library_title(symptom->subject), requester_name(symptom));
+}
+
+static bool might_be_taken(const struct symptom *symptom)
+{
+    return might_be_wrong_copy(symptom) && symptom->fault->version;
+}
+
+static bool shadowed_from_same_directory(const struct symptom *first, const struct symptom *other)
+{
+    return equal(first->subject, other->subject) ||
+           (equal(first->file->rule, "ld_library_path") &&
+            equal(directory_of(first->file->path), directory_of(other->file->path)));
+}
+
+static void explain_shadowed(struct finding *finding, const struct symptom *symptom)
+{
+    say_shadowing(finding, symptom, better_copy(symptom));
+    say_other_copies(finding, symptom, better_copy(symptom));
+}
+
+static int generation_of(const struct library *library)
+{
+    EACH (name, library->needs)
+        if (cuda_major_of(name) && !equal(library_stem(name), library_stem(library->name)))
+            return cuda_major_of(name);
+    return leading_number(after(package_text(library), "-cu"));
+}
+
+/* A plain program, or ctypes, tells nothing; a copy that it points at does, or else its runtime. */
+static int generation_wanted(const struct process_group *group, const struct library *user,
+                             const struct library *rival)
+{
+    if (generation_of(user))
+        return generation_of(user);
+    if (matches_any(rival->rule, "runpath rpath"))
+        return generation_of(rival);
+    const struct library *runtime = loaded_library(group, "libcudart");
+    return runtime ? cuda_major_of(or_else(runtime->soname, runtime->name)) : 0;
+}
+
+/* The library that asked for this one, if the user's own variables chose the copy. */
+static const struct library *overruled_user(const struct symptom *symptom)
+{
+    bool is_users_choice = matches_any(symptom->file->rule, "ld_library_path preload") &&
+                           !comes_with_driver(symptom->subject);
+    return is_users_choice ? library_at(symptom->group, symptom->file->needed_by) : NULL;
+}
+
+static const struct library *rival_of_right_generation(const struct symptom *symptom)
+{
+    int own = generation_of(symptom->file);
+    EACH (rival, symptom->copies) {
+        int wanted = own && overruled_user(symptom)
+                         ? generation_wanted(symptom->group, overruled_user(symptom), rival)
+                         : 0;
+        if (wanted && own != wanted && generation_of(rival) == wanted)
+            return rival;
+    }
+    return NULL;
+}
+
+static bool hides_right_generation(const struct symptom *symptom)
+{
+    return rival_of_right_generation(symptom) != NULL;
+}
+
+static void explain_other_generation(struct finding *finding, const struct symptom *symptom)
+{
+    const struct library *rival = rival_of_right_generation(symptom);
+    say_shadowing(finding, symptom, rival);
+    headline(finding, "a %s for CUDA %d hides the one for CUDA %d, which its user needs",
+             symptom->subject, generation_of(symptom->file), generation_of(rival));
+}
+
+/* Frameworks refuse a cuDNN of a lower minor release than they were built with. */
+static bool is_older_cudnn(const struct library *library, const char *wanted)
+{
+    return equal(library_title(library->name), "cuDNN") && library->version &&
+           compare_versions(version_fields(library->version, 2), version_fields(wanted, 2)) < 0;
+}
+
+static const struct library *newer_cudnn(const struct symptom *symptom)
+{
+    EACH (rival, symptom->copies)
+        if (equal(rival->rule, "runpath") && is_older_cudnn(symptom->file, rival->version))
+            return rival;
+    return NULL;
+}
+
+static bool hides_newer_cudnn(const struct symptom *symptom)
+{
+    return newer_cudnn(symptom) && overruled_user(symptom) && !hides_right_generation(symptom);
+}
+
+static void explain_older_cudnn(struct finding *finding, const struct symptom *symptom)
+{
+    say_shadowing(finding, symptom, newer_cudnn(symptom));
+}
+
+static const char *pinned_version(const struct symptom *symptom)
+{
+    return after(missing_requirement_for(symptom->group, symptom->subject), "==");
+}
+
+static bool stands_in_for_wheel(const struct symptom *symptom)
+{
+    return equal(library_stem(symptom->subject), "libcudnn") && pinned_version(symptom) &&
+           is_older_cudnn(symptom->file, pinned_version(symptom));
+}
+
+static void explain_stand_in(struct finding *finding, const struct symptom *symptom)
+{
+    headline(finding, "the framework needs cuDNN %s, whose wheel is not installed, and gets %s",
+             version_fields(pinned_version(symptom), 2), symptom->file->version);
+    say_provider(finding, symptom);
+    advise_upgrading(finding, symptom->file, NULL);
+}
+
+/* By as many of the first three fields as both have. */
+static int compare_releases(const struct library *left, const struct library *right)
+{
+    size_t left_count = split(left->version, ".").count,
+           right_count = split(right->version, ".").count;
+    size_t count = left_count < right_count ? left_count : right_count;
+    int fields = count < 3 ? (int)count : 3;
+    return fields ? compare_versions(version_fields(left->version, fields),
+                                     version_fields(right->version, fields))
+                  : 0;
+}
+
+/* A wheel's private copy, with a hash in its name, belongs to no set. */
+static const char *set_of(const struct library *library)
+{
+    const struct cuda_library *kind = cuda_library_named(library->name);
+    if (!kind || !kind->set ||
+        !starts_with(library->name, format("%s.", library_stem(library->name))))
+        return NULL;
+    return format("%s %s", kind->set,
+                  version_fields(library_suffix(or_else(library->soname, library->name)), 1));
+}
+
+static const struct library *part_of_other_release(const struct symptom *symptom)
+{
+    const char *set = set_of(symptom->file);
+    EACH (other, symptom->group->libraries)
+        if (set && other->version && equal(set_of(other), set) &&
+            compare_releases(symptom->file, other) &&
+            !equal(library_stem(other->name), library_stem(symptom->subject)))
+            return other;
+    return NULL;
+}
+
+static bool is_in_mixed_set(const struct symptom *symptom)
+{
+    return part_of_other_release(symptom) != NULL;
+}
+
+static bool are_of_one_set(const struct symptom *first, const struct symptom *other)
+{
+    return equal(cuda_library_named(first->subject)->set, cuda_library_named(other->subject)->set);
+}
+
+static const struct library *rival_matching(const struct library *odd, const struct library *model)
+{
+    EACH (rival, odd->rivals)
+        if ((rival->version && compare_releases(rival, model) == 0) ||
+            equal(directory_of(rival->path), directory_of(model->path)))
+            return rival;
+    return NULL;
+}
+
+static void advise_one_set(struct finding *finding, const struct library *model)
+{
+    advise(finding, reinstalling(FIRST(model->owners)),
+           "keep one complete set of %s, from one package, and remove the other files",
+           cuda_library_named(model->name)->set);
+}
+
+static void explain_mixed_set(struct finding *finding, const struct symptom *symptom)
+{
+    const struct library *first = symptom->file, *second = part_of_other_release(symptom);
+    bool is_first_odd = equal(first->rule, "preload") != equal(second->rule, "preload")
+                            ? equal(first->rule, "preload")
+                            : !rival_matching(second, first) && rival_matching(first, second);
+    const struct library *odd = is_first_odd ? first : second,
+                         *model = is_first_odd ? second : first,
+                         *better = rival_matching(odd, model);
+    finding->library = odd->name;
+    finding->needed_by = odd->needed_by;
+    finding->culprit = odd->path;
+    headline(finding, "%s is a mix of two releases: %s is %s, and %s from %s is %s",
+             cuda_library_named(odd->name)->set, model->name, model->version, odd->name,
+             directory_of(odd->path), odd->version);
+    say_file(finding, "loaded", model);
+    say_file(finding, "loaded", odd);
+    say(finding, "why", "%s came through %s", odd->name,
+        rule_text(odd->rule, odd->entry, odd->needed_by));
+    /* A file that is opened by its path comes in beside the better one, whatever the search. */
+    if (better && !(equal(odd->rule, "path") && library_at(symptom->group, better->path))) {
+        say_file(finding, "better", better);
+        propose_replacing(finding, odd, better);
+    } else if (equal(odd->rule, "preload")) {
+        propose_dropping(finding, odd);
+    } else {
+        advise_one_set(finding, model);
+    }
+}
+
+static bool fails_within_set(const struct symptom *symptom)
+{
+    const struct cuda_library *user = cuda_library_named(symptom->fault->requester->name),
+                              *used = cuda_library_named(symptom->subject);
+    return symptom->file && user && used && user->set && equal(user->set, used->set) &&
+           !is_shadowed(symptom) && !is_taken(symptom);
+}
+
+static void explain_failure_within_set(struct finding *finding, const struct symptom *symptom)
+{
+    headline(finding, "%s and %s are from different releases of %s",
+             symptom->fault->requester->name, symptom->subject,
+             cuda_library_named(symptom->subject)->set);
+    say_provider(finding, symptom);
+    if (better_copy(symptom)) {
+        say_file(finding, "better", better_copy(symptom));
+        propose_replacing(finding, symptom->file, better_copy(symptom));
+    }
+    advise_one_set(finding, symptom->fault->requester);
+}
+
+const struct rule mix_rules[] = {
+    RULE(RENAMED_LIBRARY, SYMPTOM_UNBOUND | SYMPTOM_FILE, is_renamed, explain_renaming),
+    RULE(SHADOWED_LIBRARY, SYMPTOM_UNBOUND, is_shadowed, explain_shadowed,
+         shadowed_from_same_directory, might_be_wrong_copy),
+    RULE(ALREADY_LOADED, SYMPTOM_UNBOUND, is_taken, explain_taken, .might = might_be_taken),
+    RULE(SHADOWED_LIBRARY, SYMPTOM_FILE, hides_right_generation, explain_other_generation,
+         shadowed_from_same_directory),
+    RULE(SHADOWED_LIBRARY, SYMPTOM_FILE, hides_newer_cudnn, explain_older_cudnn,
+         shadowed_from_same_directory, .is_minor_unless_run_failed = true),
+    RULE(LIBRARY_TOO_OLD, SYMPTOM_FILE, stands_in_for_wheel, explain_stand_in),
+    RULE(MIXED_FAMILY, SYMPTOM_FILE, is_in_mixed_set, explain_mixed_set, are_of_one_set),
+    RULE(MIXED_FAMILY, SYMPTOM_UNBOUND, fails_within_set, explain_failure_within_set,
+         are_of_one_set),
+    {0},
+};

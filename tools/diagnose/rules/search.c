@@ -1,0 +1,271 @@
+/* A library is not found, though a good copy is on disk. */
+#include "diagnose/rules.h"
+
+static const struct library *copy_missed_by(const struct symptom *symptom, const char *near_miss)
+{
+    EACH (copy, symptom->copies)
+        if (copy->would_do && equal(copy->near_miss, near_miss) &&
+            equal(copy->name, symptom->subject))
+            return copy;
+    return NULL;
+}
+
+static copy_list best_copies(struct finding *finding)
+{
+    copy_list copies = {0};
+    EACH (symptom, finding->symptoms) {
+        const struct library *copy = better_copy(symptom);
+        /* One toolkit's directory is better than a file from each of two. */
+        EACH (chosen, copies)
+            EACH (other, symptom->copies)
+                if (other->would_do && equal(other->name, symptom->subject) &&
+                    equal(directory_of(other->path), directory_of(chosen->path)))
+                    copy = other;
+        if (copy && !CONTAINS(copies, copy))
+            say_file(finding, "found", PUSH(copies, copy));
+    }
+    return copies;
+}
+
+static bool is_secure_execution(const struct symptom *symptom)
+{
+    return symptom->group->is_secure && copy_missed_by(symptom, "secure");
+}
+
+static void explain_secure_execution(struct finding *finding, const struct symptom *symptom)
+{
+    const char *directory = directory_of(copy_missed_by(symptom, "secure")->path);
+    finding->culprit = finding->group->program;
+    headline(
+        finding,
+        "%s is setuid or has file capabilities, so the loader ignores LD_LIBRARY_PATH and $ORIGIN",
+        base_name(finding->culprit));
+    say_need(finding, symptom);
+    best_copies(finding);
+    advise(
+        finding,
+        COMMAND("printf '%s\\n' {} | sudo tee /etc/ld.so.conf.d/cuda-extra.conf && sudo ldconfig",
+                directory),
+        "make the folder known to the system, or link the program with an absolute RUNPATH; "
+        "exporting the variable again changes nothing");
+}
+
+static bool is_set_too_late(const struct symptom *symptom)
+{
+    return copy_missed_by(symptom, "late") && symptom->request->setting;
+}
+
+static void explain_set_too_late(struct finding *finding, const struct symptom *symptom)
+{
+    copy_list copies = {0};
+    headline(finding, "the program set LD_LIBRARY_PATH after it had started, and the loader reads "
+                      "it only at the start");
+    say_need(finding, symptom);
+    say(finding, "start", "LD_LIBRARY_PATH was %s",
+        or_else(variable_of(finding->group->variables, "LD_LIBRARY_PATH"), "unset"));
+    say(finding, "later", "LD_LIBRARY_PATH became %s", symptom->request->setting);
+    EACH (each, finding->symptoms)
+        say_file(finding, "found", PUSH(copies, copy_missed_by(each, "late")));
+    propose_reaching(finding, copies);
+    advise(finding, NULL,
+           "set the variable before the program starts; os.environ and setenv reach only its "
+           "children");
+}
+
+static bool is_malformed(const struct symptom *symptom)
+{
+    const struct library *copy = copy_missed_by(symptom, "malformed");
+    return copy && (size_t)copy->entry - 1 < entries_of(symptom->group, "LD_LIBRARY_PATH").count;
+}
+
+static const char *flaw_of(const struct process_group *group, const char *entry,
+                           const char *directory)
+{
+    static const char *const flaws[][2] = {{"*[\"']*", "has quotes in it"},
+                                           {"*$*", "has a variable that was never expanded"},
+                                           {"*~*", "has a ~ that was never expanded"},
+                                           {"*,/*", "has a comma where a colon belongs"}};
+    EACH_ROW (flaw, flaws)
+        if (matches_any(entry, (*flaw)[0]))
+            return (*flaw)[1];
+    if (is_library_name(entry))
+        return "names a file, not its folder";
+    if (*entry != '/' && equal(collapse_path(absolute_path(group->directory, entry)), directory))
+        return "is relative, and the program had changed its working folder";
+    if (equal(format("/%s", entry), directory))
+        return "lacks its first slash";
+    return "is not the folder's exact name";
+}
+
+static void explain_malformed(struct finding *finding, const struct symptom *first)
+{
+    string_list entries = entries_of(finding->group, "LD_LIBRARY_PATH"),
+                written = entries_of(finding->group, "LD_LIBRARY_PATH"), paths = {0};
+    bool is_safe = true;
+    say_need(finding, first);
+    EACH (symptom, finding->symptoms) {
+        const struct library *copy = copy_missed_by(symptom, "malformed");
+        const char *entry = written.items[copy->entry - 1];
+        if (symptom == first)
+            headline(finding, "LD_LIBRARY_PATH entry %ld %s", copy->entry,
+                     flaw_of(finding->group, entry, directory_of(copy->path)));
+        say(finding, "entry", "%s", entry);
+        say_file(finding, "found", copy);
+        entries.items[copy->entry - 1] = directory_of(PUSH(paths, copy->path));
+        is_safe &= is_safe_to_offer(finding, copy);
+    }
+    /* Quotes around the whole value leave one at each end. */
+    for (size_t i = 0; i < entries.count; i++)
+        if (strchr(variable_of(finding->group->variables, "LD_LIBRARY_PATH"), '"'))
+            entries.items[i] = replace_all(entries.items[i], "\"", "");
+    if (is_safe)
+        propose(finding, "LD_LIBRARY_PATH", join(entries, ":"), "correct that entry")->expected =
+            paths;
+}
+
+static bool has_stale_cache(const struct symptom *symptom)
+{
+    const struct library *copy = better_copy(symptom);
+    return copy && copy->is_configured && !copy->rule && equal(copy->soname, symptom->subject);
+}
+
+static void explain_stale_cache(struct finding *finding, const struct symptom *symptom)
+{
+    headline(finding, "%s is in a folder that ld.so.conf names, but ld.so.cache is out of date",
+             symptom->subject);
+    finding->culprit = "/etc/ld.so.cache";
+    say_need(finding, symptom);
+    propose_reaching(finding, best_copies(finding));
+    advise(finding, COMMAND("sudo ldconfig"), "rebuild the cache");
+    finding->prefers_own_fix = true;
+}
+
+/* The file itself, where the name that was asked for is absent or dangling. */
+static const struct library *unlinked_copy(const struct symptom *symptom)
+{
+    const struct library *elsewhere = NULL;
+    const char *name = base_name(symptom->subject);
+    EACH (copy, symptom->copies) {
+        bool is_there =
+            strchr(symptom->subject, '/')
+                ? equal(directory_of(copy->path), directory_of(collapse_path(symptom->subject)))
+                : copy->rule != NULL;
+        if (copy->would_do && !equal(copy->name, name) && is_there)
+            return copy;
+        if (copy->would_do && !equal(copy->name, name) && !elsewhere)
+            elsewhere = copy;
+    }
+    return better_copy(symptom) || strchr(symptom->subject, '/') ? NULL : elsewhere;
+}
+
+static bool lacks_link(const struct symptom *symptom)
+{
+    return unlinked_copy(symptom) != NULL;
+}
+
+static bool might_lack_link(const struct symptom *symptom)
+{
+    return !library_suffix(symptom->subject) && !framework_with_library(symptom->subject);
+}
+
+static void explain_missing_link(struct finding *finding, const struct symptom *symptom)
+{
+    const struct library *copy = unlinked_copy(symptom);
+    const char *name = base_name(symptom->subject),
+               *link = path_join(directory_of(copy->path), name);
+    finding->culprit = link;
+    headline(finding, "%s is installed, but the link named %s is %s", copy->name, name,
+             symptom->file ? "broken" : "missing");
+    say_need(finding, symptom);
+    if (symptom->file)
+        say(finding, "link", "%s: %s", symptom->file->path, symptom->file->detail);
+    say_file(finding, "found", copy);
+    say_other_copies(finding, symptom, copy);
+    if (!strchr(symptom->subject, '/'))
+        propose_link(finding, name, copy);
+    bool is_systems = matches_any(link, "/usr/* /lib* /opt/*");
+    if (copy->is_replaceable)
+        return;
+    advise(finding,
+           COMMAND(is_systems ? "sudo ln -sfn {} {} && sudo ldconfig" : "ln -sfn {} {}", copy->name,
+                   link),
+           "make the link%s",
+           copy->rule || is_systems || strchr(symptom->subject, '/')
+               ? ""
+               : ", and add its folder to LD_LIBRARY_PATH");
+    finding->prefers_own_fix = copy->rule && !is_systems;
+}
+
+static bool is_off_path(const struct symptom *symptom)
+{
+    const struct library *copy = better_copy(symptom);
+    /* A compat driver is no use without a kernel module, and is not what a machine with one lacks.
+     */
+    return copy && !(comes_with_driver(symptom->subject) && is_compat_driver(copy) &&
+                     !symptom->group->machine->module_version);
+}
+
+/* A system's search always reaches its driver, unless something shows that one is installed. */
+static bool might_be_off_path(const struct symptom *symptom)
+{
+    return !comes_with_driver(symptom->subject) || !library_suffix(symptom->subject) ||
+           symptom->group->machine->module_version || symptom->group->libraries.count;
+}
+
+static bool shares_directory_or_load(const struct symptom *first, const struct symptom *other)
+{
+    if (strchr(first->subject, '/') || strchr(other->subject, '/'))
+        return same_subject(first, other);
+    return equal(first->request->name, other->request->name) ||
+           equal(directory_of(better_copy(first)->path), directory_of(better_copy(other)->path)) ||
+           (is_cuda_library(first->subject) && is_cuda_library(other->subject) &&
+            first->fault->is_direct && other->fault->is_direct);
+}
+
+static void explain_wrong_path(struct finding *finding, const struct symptom *symptom)
+{
+    finding->culprit = better_copy(symptom)->path;
+    headline(finding, "the program asks for %s by a path where it is not",
+             base_name(symptom->subject));
+    say(finding, "needs", "%s", symptom->subject);
+    say_file(finding, "found", better_copy(symptom));
+    advise(finding, NULL,
+           "correct the setting that the program builds this path from, such as CUDA_HOME; "
+           "LD_LIBRARY_PATH has no say in it");
+}
+
+static void explain_off_path(struct finding *finding, const struct symptom *symptom)
+{
+    if (strchr(symptom->subject, '/')) {
+        explain_wrong_path(finding, symptom);
+        return;
+    }
+    size_t others = finding->libraries.count - 1;
+    headline(finding, "%s%s installed, but not where %s looks", symptom->subject,
+             others ? format(" and %zu more are", others) : " is",
+             symptom->fault->is_direct ? "the program" : requester_name(symptom));
+    say_need(finding, symptom);
+    say_framework_build(finding, symptom);
+    say_search(finding, symptom);
+    copy_list copies = best_copies(finding);
+    finding->culprit = better_copy(symptom)->path;
+    say_other_copies(finding, symptom, better_copy(symptom));
+    propose_reaching(finding, copies);
+    const struct framework_kind *framework = framework_with_library(symptom->subject);
+    if (framework)
+        advise(finding, NULL, "import %s before the extension; that loads %s", framework->module,
+               symptom->subject);
+}
+
+const struct rule search_rules[] = {
+    RULE(SECURE_EXECUTION, SYMPTOM_NOT_FOUND, is_secure_execution, explain_secure_execution,
+         always),
+    RULE(PATH_SET_TOO_LATE, SYMPTOM_NOT_FOUND, is_set_too_late, explain_set_too_late, always),
+    RULE(MALFORMED_SEARCH_PATH, SYMPTOM_NOT_FOUND, is_malformed, explain_malformed, always),
+    RULE(STALE_LD_CACHE, SYMPTOM_NOT_FOUND, has_stale_cache, explain_stale_cache, always),
+    RULE(MISSING_LINK, SYMPTOM_NOT_FOUND, lacks_link, explain_missing_link,
+         .might = might_lack_link),
+    RULE(NOT_ON_PATH, SYMPTOM_NOT_FOUND, is_off_path, explain_off_path, shares_directory_or_load,
+         might_be_off_path),
+    {0},
+};

@@ -1,0 +1,217 @@
+/* A symbol or a symbol version is missing. The loader blames the victim; these name the culprit. */
+#include "base/demangle.h"
+#include "diagnose/rules.h"
+
+static bool needs_newer_glibc(const struct symptom *symptom)
+{
+    return matches_any(symptom->fault->version, "GLIBC_[2-9]* GLIBC_ABI_*");
+}
+
+static void explain_old_glibc(struct finding *finding, const struct symptom *symptom)
+{
+    const char *glibc = finding->group->machine->glibc;
+    headline(finding, "%s was built for a newer system: it needs %s, and this one has %s",
+             requester_name(symptom), symptom->fault->version,
+             glibc ? format("glibc %s", glibc) : "an older glibc");
+    say_need(finding, symptom);
+    finding->culprit = symptom->fault->requester->path;
+    advise(finding, NULL,
+           "use a build made for an older system, build it here, or run in a newer image; never "
+           "replace glibc by hand");
+}
+
+static bool is_underlinked(const struct symptom *symptom)
+{
+    /* Every libcuda in use has the functions from before CUDA 11, stubs and compat drivers too. */
+    const char *level = driver_level_for(symptom),
+               *release = release_of_driver_symbol(symptom->fault->symbol);
+    if (level)
+        return compare_versions(level, release) >= 0 && leading_number(release) < 11;
+    return symptom->fault->provider_is_out_of_scope && !symptom->may_be_fine;
+}
+
+static bool might_be_underlinked(const struct symptom *symptom)
+{
+    return !symptom->fault->is_direct && !symptom->fault->version &&
+           !framework_with_symbol(demangled_name(symptom->fault->symbol));
+}
+
+/* A copy for the CUDA that the process uses, or else one in its environment, or else any. */
+static const struct library *fitting_copy(const struct symptom *symptom)
+{
+    int major = leading_number(cuda_in_use(symptom->group, symptom->fault->requester)),
+        best_fit = -1;
+    const struct library *best = NULL;
+    EACH (copy, symptom->copies) {
+        int fit = 2 * (major && cuda_major_of(or_else(copy->soname, copy->name)) == major) +
+                  (copy->owners.count && matches_any(copy->owners.items[0]->manager, "pip conda"));
+        if (copy->would_do && fit > best_fit)
+            best = copy, best_fit = fit;
+    }
+    return best;
+}
+
+static void explain_underlinked(struct finding *finding, const struct symptom *symptom)
+{
+    const struct library *owner =
+        symptom->fault->found ? symptom->fault->found : fitting_copy(symptom);
+    const char *name = owner ? or_else(owner->soname, owner->name) : symptom->subject,
+               *stem = library_stem(name);
+    finding->culprit = symptom->fault->requester->path;
+    finding->library = name;
+    headline(finding, "%s uses %s, but was not linked to %s", requester_name(symptom),
+             need_text(symptom->fault), name);
+    say_need(finding, symptom);
+    if (symptom->is_unread)
+        say(finding, "confirm", "readelf -d %s | grep libcuda prints no line",
+            shell_word(finding->culprit));
+    else
+        say_links(finding, symptom);
+    if (owner)
+        say_file(finding, "has it", owner);
+    else if (!symptom->is_unread)
+        say(finding, "note",
+            "no installed copy of %s has it, so that library must be installed as well", name);
+    const char *release = release_of_driver_symbol(symptom->fault->symbol);
+    if (release && (owner || symptom->is_unread))
+        say(finding, "note",
+            "the function came with CUDA %s, and this driver has it; a newer driver would change "
+            "nothing",
+            release);
+    if (owner)
+        propose_preloading(finding, owner);
+    advise(finding, NULL,
+           "relink it with -l%s after its object files; with --as-needed, a library named before "
+           "them is dropped",
+           stem + (starts_with(stem, "lib") ? 3 : 0));
+}
+
+static bool has_other_abi(const struct symptom *symptom)
+{
+    return symptom->file && differ_only_in_abi(symptom->fault->symbol, symptom->fault->nearest);
+}
+
+static bool might_have_other_abi(const struct symptom *symptom)
+{
+    const char *symbol = symptom->fault->symbol;
+    return framework_with_symbol(demangled_name(symbol)) &&
+           (contains(symbol, "cxx11") || contains(demangle(symbol), "std::string"));
+}
+
+static void explain_other_abi(struct finding *finding, const struct symptom *symptom)
+{
+    int provided = contains(symptom->fault->nearest, "cxx11");
+    headline(finding, "%s and %s were built with different C++ string ABIs",
+             requester_name(symptom), symptom->subject);
+    say_provider(finding, symptom);
+    say(finding, "nearest", "%s", demangle(symptom->fault->nearest));
+    finding->culprit = symptom->fault->requester->path;
+    advise(finding, NULL,
+           "install the build of %s for %s's ABI, or rebuild it with -D_GLIBCXX_USE_CXX11_ABI=%d",
+           requester_name(symptom), symptom->subject, provided);
+}
+
+static const struct framework_kind *framework_lacking(const struct symptom *symptom)
+{
+    const struct framework_kind *kind =
+        symptom->file ? framework_with_library(symptom->subject) : NULL;
+    if (!kind && symptom->file && !is_cuda_library(symptom->subject))
+        kind = framework_owning_path(symptom->file->path);
+    if (!kind && symptom->kind == SYMPTOM_NO_SYMBOL)
+        kind = framework_with_symbol(demangled_name(symptom->fault->symbol));
+    return kind;
+}
+
+static bool is_stale_extension(const struct symptom *symptom)
+{
+    return framework_lacking(symptom) && !better_copy(symptom) &&
+           !symptom->fault->provider_is_out_of_scope &&
+           !(symptom->is_unread && might_have_other_abi(symptom));
+}
+
+static bool same_extension(const struct symptom *first, const struct symptom *other)
+{
+    return equal(first->fault->requester->path, other->fault->requester->path);
+}
+
+static void explain_stale_extension(struct finding *finding, const struct symptom *symptom)
+{
+    const char *title = framework_lacking(symptom)->title;
+    headline(finding, "%s was built for another version of %s", requester_name(symptom), title);
+    say_provider(finding, symptom);
+    if (symptom->fault->nearest)
+        say(finding, "nearest", "%s", demangle(symptom->fault->nearest));
+    finding->culprit = symptom->fault->requester->path;
+    advise_rebuilding(finding, symptom->fault->requester, title);
+}
+
+static bool has_old_provider(const struct symptom *symptom)
+{
+    return symptom->file && !symptom->may_be_fine;
+}
+
+static void explain_old_provider(struct finding *finding, const struct symptom *symptom)
+{
+
+    headline(finding, "%s is too old for %s: it lacks %s", library_title(symptom->subject),
+             symptom->fault->is_direct ? "the program"
+                                       : library_title(symptom->fault->requester->path),
+             need_text(symptom->fault));
+    say_provider(finding, symptom);
+    say(finding, "route", "%s",
+        rule_text(symptom->file->rule, symptom->file->entry, symptom->file->needed_by));
+    if (symptom->fault->nearest)
+        say(finding, "nearest", "%s", demangle(symptom->fault->nearest));
+    if (!symptom->fault->version && !is_cuda_library(symptom->subject) && !better_copy(symptom))
+        say(finding, "note",
+            "no installed library has the symbol; %s is named as the dependency that fits it best",
+            symptom->subject);
+    if (symptom->fault->is_direct)
+        say(finding, "note",
+            "this was the program's last look-up before it failed; it is the cause only if the "
+            "program's own error names that function");
+    say_other_copies(finding, symptom, NULL);
+    if (better_copy(symptom))
+        propose_replacing(finding, symptom->file, better_copy(symptom));
+    advise_upgrading(finding, symptom->file, nvjitlink_release_of(symptom->fault->symbol));
+}
+
+static const struct framework *framework_without_file(const struct symptom *symptom)
+{
+    return installed_framework(symptom->group, framework_with_library(symptom->subject));
+}
+
+static bool wants_other_framework_build(const struct symptom *symptom)
+{
+    return !symptom->is_unread && framework_without_file(symptom);
+}
+
+static bool want_same_framework(const struct symptom *first, const struct symptom *other)
+{
+    return framework_without_file(first) == framework_without_file(other);
+}
+
+static void explain_other_framework_build(struct finding *finding, const struct symptom *symptom)
+{
+    const struct framework *framework = framework_without_file(symptom);
+    finding->culprit = symptom->fault->requester->path;
+    headline(finding, "%s was built for another %s: version %s has no %s", requester_name(symptom),
+             framework->title, framework->version, symptom->subject);
+    say_need(finding, symptom);
+    advise_rebuilding(finding, symptom->fault->requester, framework->title);
+}
+
+const struct rule symbol_rules[] = {
+    RULE(GLIBC_TOO_OLD, SYMPTOM_UNBOUND, needs_newer_glibc, explain_old_glibc, always),
+    RULE(UNDERLINKED, SYMPTOM_UNBOUND, is_underlinked, explain_underlinked,
+         .might = might_be_underlinked),
+    RULE(CXX_ABI_MISMATCH, SYMPTOM_UNBOUND, has_other_abi, explain_other_abi, same_extension,
+         might_have_other_abi),
+    RULE(STALE_EXTENSION, SYMPTOM_UNBOUND, is_stale_extension, explain_stale_extension,
+         same_extension, might_have_other_abi),
+    RULE(STALE_EXTENSION, SYMPTOM_NOT_FOUND, wants_other_framework_build,
+         explain_other_framework_build, want_same_framework, is_frameworks_file),
+    RULE(LIBRARY_TOO_OLD, SYMPTOM_UNBOUND, has_old_provider, explain_old_provider,
+         .might = might_be_wrong_copy),
+    {0},
+};

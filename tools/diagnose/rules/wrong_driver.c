@@ -1,0 +1,231 @@
+/* The libcuda in use is not the one that the program needs. */
+#include "diagnose/rules.h"
+
+#define ANY_USE (SYMPTOM_UNBOUND | SYMPTOM_DRIVER | SYMPTOM_LOOKUP)
+
+/* The real driver: the one that matches the kernel module, if that is known. */
+static const struct library *proper_driver(const struct symptom *symptom)
+{
+    const struct library *wrong = symptom->file, *any = NULL;
+    const char *module = symptom->group->machine->module_version;
+    EACH (copy, symptom->copies) {
+        if (copy->state != FILE_OK || copy->is_stub ||
+            !equal(copy->name, or_else(wrong->soname, wrong->name)))
+            continue;
+        if (copy->version && equal(copy->version, module))
+            return copy;
+        if (!any && (copy->rule || !is_compat_driver(copy)) &&
+            (wrong->is_stub || !copy->version || !module))
+            any = copy;
+    }
+    return any;
+}
+
+static bool offer_proper_driver(struct finding *finding, const struct symptom *symptom)
+{
+    const struct library *wrong = symptom->file, *proper = proper_driver(symptom);
+    say_provider(finding, symptom);
+    say(finding, "why", "it came through %s",
+        rule_text(wrong->rule, wrong->entry, wrong->needed_by));
+    if (proper) {
+        say_file(finding, "better", proper);
+        propose_replacing(finding, wrong, proper);
+    }
+    return proper != NULL;
+}
+
+static bool is_stub(const struct symptom *symptom)
+{
+    bool must_be_real = symptom->fault || comes_with_driver(symptom->subject);
+    return symptom->status == STATUS_STUB ||
+           (symptom->file && symptom->file->is_stub && must_be_real);
+}
+
+/* The installed driver has the function, or may have; then another libcuda is what lacks it. */
+static bool might_be_other_driver(const struct symptom *symptom)
+{
+    return comes_with_driver(symptom->subject) &&
+           (symptom->fault->is_direct || driver_level_for(symptom));
+}
+
+static void explain_stub(struct finding *finding, const struct symptom *symptom)
+{
+    headline(
+        finding,
+        "%s is a stub from the toolkit, which serves only to link against; every call to it fails",
+        symptom->file->name);
+    if (offer_proper_driver(finding, symptom))
+        return;
+    advise(finding, NULL,
+           "keep the stubs in LIBRARY_PATH for building, and take %s off the run-time path",
+           symptom->file->path);
+    say(finding, "note", "no real driver is behind it");
+    advise_getting_driver(finding);
+}
+
+static bool is_older_than_module(const struct symptom *symptom)
+{
+    const char *module = symptom->group->machine->module_version;
+    return module && symptom->file->version && compare_versions(symptom->file->version, module) < 0;
+}
+
+static bool lacks_last_lookup(const struct symptom *symptom)
+{
+    return symptom->release &&
+           compare_versions(symptom->file->driver_release, symptom->release) < 0;
+}
+
+static bool is_wrong_compat(const struct symptom *symptom)
+{
+    if (symptom->status == STATUS_COMPAT_UNSUPPORTED)
+        return true;
+    if (!symptom->file || !is_driver_library(symptom->subject) || !is_compat_driver(symptom->file))
+        return false;
+    bool has_worked = symptom->kind == SYMPTOM_LOOKUP
+                          ? !lacks_last_lookup(symptom)
+                          : !symptom->fault && !symptom->status && driver_init(symptom->group) &&
+                                !is_below_runtime(symptom);
+    return symptom->status == STATUS_MISMATCH || (is_older_than_module(symptom) && !has_worked);
+}
+
+static void explain_compat(struct finding *finding, const struct symptom *symptom)
+{
+    const char *directory = directory_of(symptom->file->path);
+    if (is_older_than_module(symptom))
+        headline(finding,
+                 "the forward-compatibility libcuda %s is older than the installed driver %s, and "
+                 "hides it",
+                 symptom->file->version, symptom->group->machine->module_version);
+    else
+        headline(
+            finding,
+            "the forward-compatibility libcuda in %s does not work with this GPU or kernel module",
+            directory);
+    if (!offer_proper_driver(finding, symptom))
+        advise(finding, NULL, "take %s off the library path, or remove the cuda-compat package",
+               directory);
+    say(finding, "note",
+        "the installed driver is fine, whatever the program says about updating it");
+}
+
+/* A driver that was copied into an image or an environment, ahead of the machine's own. */
+static bool hides_matching_driver(const struct symptom *symptom)
+{
+    const struct library *proper = proper_driver(symptom);
+    const char *module = symptom->group->machine->module_version;
+    return (symptom->status == STATUS_MISMATCH || is_below_runtime(symptom)) && proper && module &&
+           equal(proper->version, module) && !equal(symptom->file->version, module);
+}
+
+static void explain_hidden_driver(struct finding *finding, const struct symptom *symptom)
+{
+    say_shadowing(finding, symptom, proper_driver(symptom));
+    headline(finding,
+             "a libcuda that does not match the kernel module (%s) hides the one that does",
+             symptom->group->machine->module_version);
+}
+
+static const char *driver_text(const char *version)
+{
+    return version ? format("driver %s", version) : "the driver";
+}
+
+static void advise_newer_driver(struct finding *finding, const char *minimum, const char *release)
+{
+    advise(finding, NULL, "upgrade the NVIDIA driver%s; a newer toolkit does not help",
+           minimum ? format(" to %s or newer", minimum) : "");
+    if (release)
+        advise(finding, NULL, "or install a build of the program for CUDA %s", release);
+}
+
+/* From CUDA 11, a runtime starts on any driver of its major release. */
+static void explain_below_runtime(struct finding *finding, const struct symptom *symptom)
+{
+    const struct library *runtime = loaded_library(symptom->group, "libcudart");
+    const char *level = symptom->file->driver_release,
+               *driver = driver_text(symptom->file->version),
+               *needed = leading_number(symptom->release) >= 11
+                             ? version_fields(symptom->release, 1)
+                             : symptom->release;
+    if (level && needed)
+        headline(finding, "%s supports CUDA %s, and the runtime needs CUDA %s", driver, level,
+                 needed);
+    else
+        headline(finding, "%s is too old for the program's CUDA%s%s runtime", driver,
+                 needed ? " " : "", or_else(needed, ""));
+    say_need(finding, symptom);
+    say(finding, "runtime", "%s", runtime ? library_text(runtime) : "linked statically");
+    say_file(finding, "driver", symptom->file);
+    advise_newer_driver(finding, minimum_driver_for_runtime(needed),
+                        level && leading_number(level) < 11 ? format("%s or older", level)
+                                                            : version_fields(level, 1));
+}
+
+/* The driver in scope, or with none in scope, the one that a correct link would have got. */
+static const struct library *driver_lacking(const struct symptom *symptom)
+{
+    if (!is_driver_library(symptom->subject))
+        return NULL;
+    if (symptom->file || symptom->fault->found || better_copy(symptom) ||
+        !release_of_driver_symbol(symptom->fault->symbol))
+        return symptom->file;
+    EACH (copy, symptom->copies)
+        if (copy->rule && copy->state == FILE_OK && !copy->is_stub)
+            return copy;
+    return NULL;
+}
+
+static bool lacks_newer_function(const struct symptom *symptom)
+{
+    const char *level = driver_level_for(symptom);
+    return level ? compare_versions(level, release_of_driver_symbol(symptom->fault->symbol)) < 0
+                 : driver_lacking(symptom) != NULL;
+}
+
+static bool might_lack_newer_function(const struct symptom *symptom)
+{
+    return comes_with_driver(symptom->subject) && !driver_level_for(symptom);
+}
+
+static void explain_newer_function(struct finding *finding, const struct symptom *symptom)
+{
+    const struct library *driver = driver_lacking(symptom),
+                         *better = symptom->fault ? better_copy(symptom) : NULL;
+    const char *release = release_of_driver_symbol(finding->symbol),
+               *level = driver ? driver->driver_release : driver_level_for(symptom),
+               *named =
+                   driver_text(driver ? driver->version : symptom->group->machine->module_version);
+    if (release)
+        headline(finding, "%s is too old: %s came with CUDA %s%s%s", named, finding->symbol,
+                 release, level ? ", and it supports CUDA " : "", or_else(level, ""));
+    else
+        headline(finding, "%s is too old: it lacks %s", named,
+                 or_else(finding->symbol, "what the program needs"));
+    say_need(finding, symptom);
+    if (driver) {
+        finding->culprit = driver->path;
+        say_file(finding, "driver", driver);
+    }
+    advise_newer_driver(finding, driver_for_release(release),
+                        level ? format("%s or older", level) : NULL);
+    if (!release && symptom->kind == SYMPTOM_NO_SYMBOL)
+        say(finding, "note",
+            "no driver that cudatrace knows has this function; it is a very new one, or else the "
+            "file's own and missing from its build");
+    if (better && symptom->file && !is_compat_driver(better)) {
+        say_file(finding, "better", better);
+        propose_replacing(finding, symptom->file, better);
+    }
+}
+
+const struct rule wrong_driver_rules[] = {
+    RULE(DRIVER_TOO_OLD, SYMPTOM_UNBOUND, lacks_newer_function, explain_newer_function,
+         .might = might_lack_newer_function),
+    RULE(DRIVER_TOO_OLD, SYMPTOM_LOOKUP, lacks_last_lookup, explain_newer_function),
+    RULE(DRIVER_TOO_OLD, SYMPTOM_DRIVER, is_below_runtime, explain_below_runtime),
+    RULE(COMPAT_MISMATCH, ANY_USE, is_wrong_compat, explain_compat, .might = might_be_other_driver),
+    RULE(STUB_DRIVER, ANY_USE | SYMPTOM_FILE, is_stub, explain_stub,
+         .might = might_be_other_driver),
+    RULE(SHADOWED_LIBRARY, SYMPTOM_DRIVER, hides_matching_driver, explain_hidden_driver),
+    {0},
+};

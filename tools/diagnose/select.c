@@ -1,0 +1,273 @@
+/* Gives each symptom to the cause that explains it best, and puts the findings in order. */
+#include "base/map.h"
+#include "diagnose/diagnose.h"
+#include "diagnose/rules.h"
+#include "diagnose/symptoms.h"
+#include "diagnose/unclaimed.h"
+
+#define MOST_FINDINGS 200 /* of one process group, beside the fatal ones */
+
+struct claim {
+    const struct rule *rule; /* NULL where there are only suspects */
+    struct finding *finding;
+};
+
+struct selection {
+    rule_list rules;
+    LIST(struct claim) claims; /* on the present group's symptoms */
+    finding_list findings;
+};
+
+static void add_symptom(struct finding *finding, struct symptom *symptom, enum fate fate)
+{
+    PUSH(finding->symptoms, symptom);
+    finding->fate = fate > finding->fate ? fate : finding->fate;
+    if (symptom->group != finding->group)
+        return;
+    add_unique(&finding->libraries, symptom->subject ? base_name(symptom->subject) : NULL);
+    if (symptom->fault && symptom->request->name)
+        PUSH(finding->faults, symptom->fault);
+}
+
+static struct finding *new_finding(struct selection *selection, const struct rule *rule,
+                                   const struct symptom *symptom)
+{
+    struct finding *finding = NEW(struct finding, .group = symptom->group,
+                                  .library = symptom->subject ? base_name(symptom->subject) : NULL,
+                                  .symbol = symptom->symbol);
+    if (symptom->fault) {
+        finding->symbol = or_else(symptom->fault->symbol, symptom->fault->version);
+        finding->needed_by = symptom->fault->requester->path;
+    } else if (symptom->file) {
+        finding->needed_by = symptom->request ? symptom->request->by : symptom->file->needed_by;
+        finding->culprit = symptom->file->path;
+    }
+    if (selection->claims.count < MOST_FINDINGS || symptom->fate == FATE_FATAL)
+        PUSH(selection->claims, NEW(struct claim, rule, PUSH(selection->findings, finding)));
+    return finding;
+}
+
+static bool shares_cause(const struct claim *claim, const struct rule *rule,
+                         const struct symptom *symptom)
+{
+    const struct symptom *first = claim->finding->symptoms.items[0];
+    bool is_akin = claim->rule->cause == rule->cause || claim->rule->explain == rule->explain;
+    if (!is_akin || claim->rule->shares_cause != rule->shares_cause)
+        return false;
+    if (rule->shares_cause)
+        return rule->shares_cause(first, symptom);
+    return claim->rule == rule && same_subject(first, symptom);
+}
+
+static void claim(struct selection *selection, const struct rule *rule, struct symptom *symptom)
+{
+    struct finding *finding = NULL;
+    EACH (known, selection->claims)
+        if (!finding && shares_cause(known, rule, symptom))
+            finding = known->finding;
+    if (!finding) {
+        finding = new_finding(selection, rule, symptom);
+        finding->support = support_for(rule, symptom);
+    }
+    if (!finding->cause || refines(rule->cause, finding->cause))
+        finding->cause = rule->cause;
+    bool is_minor = rule->is_minor_unless_run_failed && !run_failed(symptom->group);
+    add_symptom(finding, symptom, is_minor ? FATE_MINOR : symptom->fate);
+}
+
+/* Runs every rule. True if that settles the symptom; otherwise it has its suspects. */
+static bool apply_rules(struct selection *selection, struct symptom *symptom)
+{
+    rule_list holding = {0}, closest = {0};
+    struct suspects guessed = {0}, backed = {0};
+    EACH (rule, selection->rules) {
+        enum support support = support_for(rule, symptom);
+        if (support == SUPPORT_GUESS)
+            add_suspect(&guessed, rule->cause);
+        else if (support)
+            PUSH(holding, rule);
+    }
+    EACH (rule, holding) {
+        bool is_hidden = is_suspect(&backed, rule->cause);
+        EACH (other, holding)
+            is_hidden |= refines(other->cause, rule->cause);
+        if (!is_hidden)
+            add_suspect(&backed, PUSH(closest, rule)->cause);
+    }
+    /* A file that loads may be wrong in several ways, but one failure has one cause. */
+    if (closest.count == 1 || symptom->may_be_fine) {
+        EACH (rule, closest)
+            claim(selection, rule, symptom);
+        return true;
+    }
+    if (closest.count || count_suspects(&guessed))
+        symptom->suspects = closest.count ? backed : guessed;
+    return false;
+}
+
+static bool is_undecided(const struct symptom *symptom)
+{
+    return count_suspects(&symptom->suspects) != 1 && !symptom->suspects.first_is_usual;
+}
+
+static bool is_afterword(const struct symptom *symptom)
+{
+    return symptom->message && symptom->message->is_afterword;
+}
+
+/* True if the symptom, which no rule claims, needs no cause beside this one. */
+static bool accounts_for(const struct finding *finding, const struct symptom *symptom)
+{
+    const struct symptom *first = finding->symptoms.items[0];
+    if (is_afterword(symptom) && finding->fate > FATE_MINOR && is_cuda_library(finding->library))
+        return true;
+    bool is_about_it = !symptom->subject && !symptom->fault;
+    EACH (own, finding->symptoms)
+        is_about_it =
+            is_about_it || (symptom->fault ? same_subject(own, symptom)
+                                           : same_component(own->subject, symptom->subject));
+    bool is_alike = symptom->message && (symptom->fault ? both_miss_cuda(first, symptom)
+                                                        : first->message == symptom->message);
+    EACH_CAUSE (suspect, symptom->suspects.causes) {
+        if (is_about_it &&
+            (finding->cause == *suspect || (symptom->subject && refines(finding->cause, *suspect))))
+            return true;
+        if (is_undecided(symptom) && is_suspect(&finding->candidates, *suspect) &&
+            (is_alike || (is_about_it && symptom->subject)))
+            return true;
+    }
+    /* Every call fails in a library that is known to be wrong. */
+    return !symptom->fault && symptom->subject && is_about_it &&
+           !count_suspects(&symptom->suspects);
+}
+
+static void guess(struct selection *selection, struct symptom *symptom, size_t first_finding)
+{
+    struct finding *finding = NULL;
+    for (size_t i = first_finding; !finding && i < selection->findings.count; i++)
+        if (accounts_for(selection->findings.items[i], symptom))
+            finding = selection->findings.items[i];
+    if (!finding) {
+        finding = new_finding(selection, NULL, symptom);
+        finding->cause = is_undecided(symptom) ? CAUSE_UNEXPLAINED : symptom->suspects.causes[0];
+        finding->support = is_undecided(symptom) ? SUPPORT_GUESS : SUPPORT_CONSISTENT;
+        finding->candidates = is_undecided(symptom) ? symptom->suspects : (struct suspects){0};
+    }
+    add_symptom(finding, symptom, symptom->fate);
+}
+
+/* The more a symptom tells, the sooner it gets a finding, which the vaguer ones may then join. */
+static int vagueness(const struct symptom *symptom)
+{
+    size_t count = count_suspects(&symptom->suspects);
+    return (int)(count ? count : MOST_CAUSES_LISTED) + MOST_CAUSES_LISTED * is_afterword(symptom);
+}
+
+static int clearest_first(const void *left, const void *right)
+{
+    return vagueness(left) - vagueness(right);
+}
+
+static void select_in_group(struct selection *selection, symptom_list symptoms)
+{
+    /* A log may be of any process. */
+    size_t first_finding =
+        symptoms.count && !symptoms.items[0]->group->program ? 0 : selection->findings.count;
+    symptom_list unclaimed = {0};
+    selection->claims.count = 0;
+    EACH (symptom, symptoms)
+        if (symptom->fate && !apply_rules(selection, symptom))
+            PUSH(unclaimed, symptom);
+    EACH (known, selection->claims)
+        known->rule->explain(known->finding, known->finding->symptoms.items[0]);
+    SORT(unclaimed, clearest_first);
+    EACH (symptom, unclaimed)
+        guess(selection, symptom, first_finding);
+    EACH (known, selection->claims)
+        if (!known->rule)
+            explain_unclaimed(known->finding, known->finding->symptoms.items[0]);
+}
+
+/* The one order of findings. */
+static int likeliest_first(const void *left_item, const void *right_item)
+{
+    const struct finding *left = left_item, *right = right_item;
+    const size_t keys[][2] = {
+        /* the higher wins */
+        {left->fate, right->fate},
+        {is_failing_rank(left->group), is_failing_rank(right->group)},
+        {left->support, right->support},
+        {left->symptoms.count, right->symptoms.count},
+        {~left->symptoms.items[0]->position, ~right->symptoms.items[0]->position},
+    };
+    EACH_ROW (key, keys)
+        if ((*key)[0] != (*key)[1])
+            return (*key)[0] > (*key)[1] ? -1 : 1;
+    return 0;
+}
+
+finding_list diagnose_each_group(const struct snapshot *snapshot)
+{
+    static const enum severity severities[] = {[FATE_MINOR] = SEVERITY_NOTE,
+                                               [FATE_SURVIVED] = SEVERITY_WARNING,
+                                               [FATE_UNKNOWN] = SEVERITY_ERROR,
+                                               [FATE_FATAL] = SEVERITY_ERROR};
+    struct selection selection = {.rules = all_rules()};
+    symptom_list symptoms = symptoms_of(snapshot);
+    for (size_t start = 0, end = 0; start < symptoms.count; start = end) {
+        while (end < symptoms.count && symptoms.items[end]->group == symptoms.items[start]->group)
+            end++;
+        select_in_group(&selection, (symptom_list){symptoms.items + start, .count = end - start});
+    }
+    EACH (finding, selection.findings) {
+        finding->severity = severities[finding->fate];
+        say_context(finding);
+        EACH (proposal, finding->proposals) {
+            const struct proof *proof = proof_of(finding, proposal);
+            if (proof && proof->outcome >= PROOF_PARTIAL)
+                finding->support = SUPPORT_PROVED;
+        }
+    }
+    SORT(selection.findings, likeliest_first);
+    return selection.findings;
+}
+
+/* One cause shows in many processes, and under `check` in many files. */
+static const char *cause_key(const struct finding *finding)
+{
+    if (causes[finding->cause].is_of_machine || finding->package)
+        return format("%d %s", finding->cause, finding->package);
+    return format("%d %s\n%s\n%s", finding->cause, join(candidate_codes(finding), " "),
+                  or_else(finding->library, finding->needed_by), finding->culprit);
+}
+
+finding_list diagnose(const struct snapshot *snapshot)
+{
+    finding_list all = diagnose_each_group(snapshot), merged = {0};
+    struct map firsts = {0};
+    EACH (finding, all) {
+        struct finding *first = map_get(&firsts, cause_key(finding));
+        if (!first)
+            map_put(&firsts, cause_key(finding), first = PUSH(merged, finding));
+        EACH (library, finding->libraries)
+            add_unique(&first->libraries, library);
+        EACH (member, finding->group->members)
+            PUSH(first->members, member);
+    }
+    return merged;
+}
+
+string_list harmless_misses(const struct snapshot *snapshot)
+{
+    string_list names = {0};
+    struct map known = {0};
+    symptom_list symptoms = snapshot->groups.count ? symptoms_of(snapshot) : (symptom_list){0};
+    EACH (symptom, symptoms)
+        if (symptom->fault && symptom->fate)
+            map_add(&known, base_name(symptom->subject));
+    EACH (symptom, symptoms)
+        if (symptom->fault && symptom->subject && !symptom->fault->is_lazy &&
+            map_add(&known, base_name(symptom->subject)))
+            PUSH(names, base_name(symptom->subject));
+    return names;
+}

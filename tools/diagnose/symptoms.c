@@ -1,0 +1,346 @@
+#include "diagnose/symptoms.h"
+
+#include "base/map.h"
+#include "diagnose/fates.h"
+#include "diagnose/providers.h"
+#include "diagnose/questions.h"
+#include "knowledge/releases.h"
+#include "log/symptoms.h"
+
+struct examination {
+    const struct snapshot *snapshot;
+    struct process_group *group;
+    struct weighing weighing;
+    symptom_list *symptoms;
+    struct map failed_files; /* those that a failed load speaks for */
+};
+
+static struct symptom *add(struct examination *exam, enum symptom_kind kind, enum fate fate,
+                           const struct library *file)
+{
+    return PUSH(*exam->symptoms, NEW(struct symptom, kind, fate, exam->group,
+                                     file ? file->name : NULL, .file = file));
+}
+
+static struct symptom *suspect(struct examination *exam, enum symptom_kind kind,
+                               const struct library *file)
+{
+    struct symptom *symptom = add(exam, kind, exam->weighing.of_quiet_fault, file);
+    symptom->may_be_fine = true;
+    symptom->copies = comes_with_driver(file->name) ? exam->group->drivers : file->rivals;
+    return symptom;
+}
+
+static enum symptom_kind kind_of(const struct fault *fault)
+{
+    static const enum symptom_kind kinds[] = {
+        [FAULT_NOT_FOUND] = SYMPTOM_NOT_FOUND,   [FAULT_BAD_FILE] = SYMPTOM_BAD_FILE,
+        [FAULT_NO_VERSION] = SYMPTOM_NO_VERSION, [FAULT_NO_SYMBOL] = SYMPTOM_NO_SYMBOL,
+        [FAULT_REFUSED] = SYMPTOM_REFUSED,       [FAULT_NO_TOOL] = SYMPTOM_NO_TOOL,
+        [FAULT_UNKNOWN] = SYMPTOM_REFUSED};
+    return fault->name || fault->kind == FAULT_NO_SYMBOL ? kinds[fault->kind] : SYMPTOM_REFUSED;
+}
+
+/* Where the files do not show why a load failed, the loader's words are read as a log's are. */
+static void read_loader_error(struct symptom *symptom)
+{
+    symptom_list messages = symptoms_in_log(symptom->request->error, NULL);
+    const struct symptom *told = FIRST(messages);
+    if (!told || !told->fault)
+        return;
+    if (told->kind == SYMPTOM_REFUSED) {
+        symptom->suspects = told->suspects;
+        symptom->summary = told->summary;
+    } else if (!symptom->file || told->kind != SYMPTOM_NOT_FOUND) {
+        struct fault *fault = arena_copy(told->fault, sizeof *fault);
+        fault->request_index = symptom->fault->request_index;
+        if (!fault->requester->path) {
+            fault->is_direct = symptom->fault->is_direct &&
+                               equal(told->subject, base_name(symptom->request->name));
+            fault->requester = fault->is_direct
+                                   ? symptom->fault->requester
+                                   : NEW(struct library, base_name(symptom->request->name),
+                                         .path = symptom->request->name);
+        }
+        *symptom = (struct symptom){told->kind,
+                                    symptom->fate,
+                                    symptom->group,
+                                    told->subject,
+                                    .is_unread = true,
+                                    .fault = fault,
+                                    .request = symptom->request,
+                                    .path = told->path};
+    }
+}
+
+/* The symptom of the same file in the same load, for another symbol of the same library. */
+static struct symptom *twin_of(const struct examination *exam, const struct fault *fault)
+{
+    for (size_t i = exam->symptoms->count; fault->kind == FAULT_NO_SYMBOL && i--;) {
+        struct symptom *other = exam->symptoms->items[i];
+        if (other->request != exam->group->requests.items[fault->request_index])
+            break;
+        if ((other->kind & SYMPTOM_UNBOUND) && equal(other->subject, fault->name) &&
+            other->fault->is_lazy == fault->is_lazy &&
+            equal(other->fault->requester->path, fault->requester->path))
+            return other;
+    }
+    return NULL;
+}
+
+static void add_failed_load(struct examination *exam, const struct fault *fault, enum fate fate)
+{
+    struct symptom *symptom = twin_of(exam, fault);
+    if (symptom) {
+        symptom->symbol_count += fault->symbol_count;
+        symptom->fate = fate > symptom->fate ? fate : symptom->fate;
+        return;
+    }
+    symptom =
+        add(exam, kind_of(fault), fate, fault->provider_is_out_of_scope ? NULL : fault->found);
+    symptom->subject = fault->name;
+    symptom->copies = fault->copies;
+    symptom->fault = fault;
+    symptom->request = exam->group->requests.items[fault->request_index];
+    symptom->symbol_count = fault->symbol_count;
+    /* In an environment, a plug-in may get such a symbol from whatever loads it. */
+    symptom->may_be_fine = exam->group->is_audit && fault->kind == FAULT_NO_SYMBOL &&
+                           !fault->version && !is_cuda_library(fault->name);
+    if (symptom->may_be_fine && framework_of(symptom))
+        exam->symptoms->count--;
+    if (fate && (symptom->kind & SYMPTOM_UNBOUND) && symptom->file && !symptom->may_be_fine) {
+        map_add(&exam->failed_files, symptom->file->path);
+        map_add(&exam->failed_files, fault->requester->path);
+    }
+    if (fault->kind == FAULT_REFUSED && symptom->request->error)
+        read_loader_error(symptom);
+}
+
+/* The newest runtime that went to the driver; a static one shows by the versions that it asks for.
+ */
+static const char *runtime_in_action(const struct process_group *group, bool counts_idle)
+{
+    const char *newest = NULL;
+    EACH (request, group->requests) {
+        const char *release = NULL;
+        const struct library *by =
+            is_driver_library(request->name) && equal(library_stem(request->by), "libcudart")
+                ? library_at(group, request->by)
+                : NULL;
+        if (by)
+            release = or_else(by->version, cuda_releases_of(by->name).first);
+        EACH (symbol, request->symbols)
+            if (!by && starts_with(symbol, "cuGetProcAddress@") && !is_cuda_library(request->by))
+                release = release_of_api_version(leading_number(after(symbol, "@")));
+        newest = release && compare_versions(release, newest) > 0 ? release : newest;
+    }
+    const struct library *idle = counts_idle && !newest ? loaded_library(group, "libcudart") : NULL;
+    return idle ? or_else(idle->version, cuda_releases_of(idle->name).first) : newest;
+}
+
+static bool may_have_tried_gpu(const struct process_group *group)
+{
+    bool is_unwatched = equal(variable_of(group->variables, "CUDATRACE_DRIVER_CALLS"), "0");
+    EACH (library, group->libraries)
+        is_unwatched |= library->calls_driver;
+    return driver_init(group) || group->verification.count || runtime_in_action(group, false) ||
+           (is_unwatched && run_failed(group));
+}
+
+static void add_driver(struct examination *exam, const struct library *driver)
+{
+    const struct process_group *group = exam->group;
+    const struct request *init = driver_init(group);
+    bool is_run = exam->snapshot->source == SOURCE_TRACE;
+    struct symptom *symptom = suspect(exam, SYMPTOM_DRIVER, driver);
+    symptom->status = init ? init->number : group->driver ? group->driver->status : 0;
+    symptom->release = runtime_in_action(group, !is_run || group->verification.count);
+    symptom->may_be_fine = !symptom->status;
+    /* Nothing is inferred against a driver that started, unless the run then failed on it. */
+    bool has_worked = init && !init->number && !driver->is_stub &&
+                      !(is_below_runtime(symptom) && run_failed(group));
+    if (has_worked || (!symptom->status && map_get(&exam->failed_files, driver->path)))
+        symptom->fate = FATE_HARMLESS;
+    else if (is_run && !may_have_tried_gpu(group) && !driver->is_stub)
+        symptom->fate = FATE_MINOR;
+    else if (!is_run && group->verification.count)
+        symptom->fate = FATE_UNKNOWN;
+    else if (symptom->fate == FATE_UNKNOWN && init && init->number)
+        symptom->fate = exam->weighing.of_last_failure;
+}
+
+static void add_last_lookup(struct examination *exam, const struct library *driver)
+{
+    const struct request *last = NULL;
+    for (size_t i = (size_t)exam->weighing.last_progress; i < exam->group->requests.count; i++)
+        if (exam->group->requests.items[i]->kind == REQUEST_SYMBOL)
+            last = exam->group->requests.items[i];
+    if (!last || !may_be_fatal_miss(last) || !is_driver_library(last->name) ||
+        exam->weighing.of_quiet_fault != FATE_UNKNOWN)
+        return;
+    struct symptom *symptom = suspect(exam, SYMPTOM_LOOKUP, driver);
+    symptom->request = last;
+    symptom->symbol = until(LAST(last->symbols), "@");
+    symptom->release = release_of_driver_symbol(symptom->symbol);
+}
+
+static void add_device_code(struct examination *exam)
+{
+    gpu_list gpus = exam->group->driver && !exam->snapshot->assumed_gpu ? exam->group->driver->gpus
+                                                                        : (gpu_list){0};
+    if (exam->snapshot->assumed_gpu)
+        PUSH(gpus, NEW(struct gpu, "the GPU", exam->snapshot->assumed_gpu));
+    EACH (gpu, gpus) {
+        EACH (library, exam->group->libraries)
+            if (library->device_code.count && gpu->capability &&
+                !keeps_device_code_elsewhere(library->name))
+                suspect(exam, SYMPTOM_CODE, library)->gpu = gpu;
+        EACH (tool, exam->group->tools)
+            suspect(exam, SYMPTOM_CODE, tool)->gpu = gpu;
+    }
+}
+
+static void add_listing(struct examination *exam, const struct library *file)
+{
+    if (has_colliding_owners(file))
+        add(exam, SYMPTOM_LISTING, FATE_SURVIVED, file);
+    else if (file->state == FILE_OK && differs_from_listing(file))
+        add(exam, SYMPTOM_LISTING, FATE_MINOR, file); /* people strip or patch a file on purpose */
+    else if (exam->group->is_audit && file->owners.count &&
+             (is_gone(file) || differs_from_listing(file)))
+        add(exam, SYMPTOM_LISTING, FATE_UNKNOWN, file);
+}
+
+static void add_cpu_builds(struct examination *exam, const struct python_environment *python)
+{
+    const struct process_group *group = exam->group;
+    bool wastes_gpu = group->machine->gpu_models.count ||
+                      (group->driver && group->driver->gpus.count) || exam->snapshot->assumed_gpu;
+    /* A CPU-only helper beside a framework that has CUDA is usually a choice. */
+    EACH (framework, python->frameworks)
+        wastes_gpu &= !framework->is_used || framework->is_cpu_only;
+    EACH (framework, python->frameworks)
+        if (framework->is_used && framework->is_cpu_only)
+            add(exam, SYMPTOM_CPU_BUILD, wastes_gpu ? FATE_SURVIVED : FATE_MINOR, NULL)->framework =
+                framework;
+}
+
+static void add_failed_step(struct examination *exam, const struct verification_step *step)
+{
+    const struct process_group *group = exam->group;
+    const struct cuda_status *status = cuda_status(step->error);
+    struct symptom *symptom =
+        add(exam, SYMPTOM_STATUS,
+            exam->snapshot->source == SOURCE_TRACE ? exam->weighing.of_quiet_fault : FATE_UNKNOWN,
+            step->library ? library_at(group, step->library) : NULL);
+    symptom->step = step;
+    symptom->status = step->error;
+    if (!step->gpu || status->is_of_driver)
+        symptom->subject = DRIVER_SONAME;
+    symptom_list messages = symptoms_in_log(or_else(step->detail, ""), NULL);
+    if (!step->gpu && !driver_in_use(group) && messages.count &&
+        messages.items[0]->kind == SYMPTOM_NOT_FOUND)
+        symptom->suspects = (struct suspects){.causes = {CAUSE_NO_DRIVER}};
+    else if (step->gpu || !group->driver || step->error != group->driver->status ||
+             driver_init(group))
+        symptom->suspects =
+            status->suspects; /* otherwise the rules have weighed this very status */
+    /* The step before this one has shown that there is a driver. */
+    symptom->suspects.first_is_usual |= step->gpu && step->error == STATUS_INSUFFICIENT_DRIVER;
+}
+
+static void examine(struct examination *exam)
+{
+    const struct process_group *group = exam->group;
+    const struct library *driver = driver_in_use(group);
+    for (size_t i = 0; i < group->faults.count; i++)
+        add_failed_load(exam, group->faults.items[i], exam->weighing.of_faults[i]);
+    if (driver && (!group->is_fork || driver_init(group) || ended_badly(group->ending))) {
+        add_driver(exam, driver);
+        add_last_lookup(exam, driver);
+    }
+    EACH (library, group->libraries)
+        if (is_cuda_library(library->name) && !is_driver_library(library->name) &&
+            !map_get(&exam->failed_files, library->path))
+            suspect(exam, SYMPTOM_FILE, library);
+    add_device_code(exam);
+    EACH (library, group->packaged)
+        add_listing(exam, library);
+    EACH (library, group->libraries)
+        if (!group->is_audit && library->owners.count &&
+            (is_cuda_library(library->name) || framework_owning_path(library->path)))
+            add_listing(exam, library);
+    if (group->python)
+        add_cpu_builds(exam, group->python);
+    EACH (library, group->unchecked)
+        add(exam, SYMPTOM_UNCHECKED, FATE_SURVIVED, library);
+    EACH (step, group->verification)
+        if (step->status == STEP_FAILED)
+            add_failed_step(exam, step);
+}
+
+static bool is_same_event(const struct symptom *seen, const struct symptom *told)
+{
+    if (!seen->fault || !told->fault)
+        return seen->status && seen->status == told->status && seen->kind == SYMPTOM_DRIVER;
+    if (told->kind == SYMPTOM_NO_SYMBOL)
+        return (seen->kind & SYMPTOM_UNBOUND) && (equal(seen->fault->symbol, told->fault->symbol) ||
+                                                  contains(seen->request->error, told->quote));
+    return told->subject && equal(base_name(seen->subject), told->subject) &&
+           !(seen->kind & SYMPTOM_UNBOUND) == !(told->kind & SYMPTOM_UNBOUND);
+}
+
+/* True if the trace saw what the message is about. A miss that the trace finds harmless matters
+ * only if the program died with those words, and never got the library. */
+static bool confirm(symptom_list symptoms, const struct symptom *told)
+{
+    bool was_seen = false;
+    EACH (seen, symptoms) {
+        if (!is_same_event(seen, told))
+            continue;
+        was_seen = true;
+        seen->quote = told->quote;
+        bool has_recovered =
+            !seen->fate && (seen->fault->was_run_later ||
+                            (seen->kind == SYMPTOM_NOT_FOUND &&
+                             loaded_library(seen->group, library_stem(seen->subject))));
+        if (told->fate == FATE_FATAL && may_have_failed(seen->group) && !has_recovered)
+            seen->fate = FATE_FATAL;
+    }
+    return was_seen;
+}
+
+static void add_log(const struct snapshot *snapshot, symptom_list *symptoms)
+{
+    const struct process_group *traced = FIRST(snapshot->groups);
+    symptom_list seen = *symptoms, messages = symptoms_in_log(snapshot->log, traced);
+    bool may_be_fatal = !traced, has_fatal = false;
+    EACH (group, snapshot->groups)
+        may_be_fatal |= may_have_failed(group);
+    EACH (told, messages) {
+        told->fate = may_be_fatal || told->fate < FATE_SURVIVED ? told->fate : FATE_SURVIVED;
+        has_fatal |= told->fate == FATE_FATAL;
+    }
+    /* The trace knows only what failed last; the log knows what the program died of. */
+    EACH (symptom, seen)
+        if (has_fatal && symptom->fate == FATE_FATAL)
+            symptom->fate = FATE_UNKNOWN;
+    EACH (told, messages)
+        if (!confirm(seen, told))
+            PUSH(*symptoms, told);
+}
+
+symptom_list symptoms_of(const struct snapshot *snapshot)
+{
+    symptom_list symptoms = {0};
+    EACH (group, snapshot->groups) {
+        choose_providers(group);
+        examine(&(struct examination){snapshot, group, weigh_group(snapshot, group),
+                                      .symptoms = &symptoms});
+    }
+    if (snapshot->log)
+        add_log(snapshot, &symptoms);
+    for (size_t i = 0; i < symptoms.count; i++)
+        symptoms.items[i]->position = i;
+    return symptoms;
+}

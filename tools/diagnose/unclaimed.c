@@ -1,0 +1,200 @@
+#include "diagnose/unclaimed.h"
+
+#include "diagnose/rules.h"
+
+#include <signal.h>
+
+static void describe_miss(struct finding *finding, const struct symptom *symptom)
+{
+    const char *name = symptom->subject, *first, *last;
+    if (comes_with_driver(name)) {
+        headline(finding,
+                 "%s, which only the NVIDIA driver provides, is not visible to the program", name);
+        finding->candidates.to_tell =
+            "ldconfig -p | grep libcuda, run inside the program's own container or job";
+        if (finding->cause == CAUSE_NO_DRIVER)
+            say(finding, "note",
+                "if nvidia-smi works in the same place, the driver is there but off the path: "
+                "not-on-path");
+        return;
+    }
+    struct release_range range = release_wanted_by(finding->libraries);
+    const struct framework_kind *framework = framework_titled(symptom->group->framework_in_log);
+    headline(
+        finding,
+        "%s%s was not found; the message does not say whether it is absent or only off the path",
+        join_prose(finding->libraries),
+        range.first ? format(" (CUDA %s)", release_range_text(range)) : "");
+    if (range.first && framework_releases_for(framework, range.first, &first, &last))
+        say(finding, "built", "%s %s to %s need%s CUDA %s", framework->title, first, last,
+            equal(first, last) ? "s" : "", release_range_text(range));
+    if (symptom->group->nvcc_in_log)
+        say(finding, "toolkit",
+            "the log shows nvcc %s, though another release may be installed beside it",
+            symptom->group->nvcc_in_log);
+    finding->candidates.to_tell =
+        format("find / -name %s 2>/dev/null: that very name means not-on-path, only others "
+               "version-not-installed, none not-installed",
+               shell_quote(format("%s.so*", library_stem(name))));
+    if (release_to_install(range, NULL))
+        advise_installing(finding, finding->libraries, release_to_install(range, NULL));
+}
+
+static void describe_unbound(struct finding *finding, const struct symptom *symptom)
+{
+    const struct fault *fault = symptom->fault;
+    const char *release = release_of_driver_symbol(fault->symbol), *user = requester_name(symptom),
+               *need = need_text(fault);
+    const char **to_tell = &finding->candidates.to_tell;
+    finding->library = or_else(finding->library, user);
+    if (symptom->kind == SYMPTOM_NO_VERSION) {
+        headline(finding, "%s lacks %s, which %s needs", symptom->path, need, user);
+        *to_tell = "whether a newer copy is installed, as conda's libstdc++ often is";
+    } else if (fault->is_direct) {
+        headline(finding, "the program looked for %s in %s, which does not have it", need,
+                 symptom->path);
+        *to_tell = comes_with_driver(symptom->subject)
+                       ? "if that file is the installed driver's own, driver-too-old"
+                       : "whether a newer copy of that file is installed";
+    } else if (release) {
+        headline(finding,
+                 driver_level_for(symptom)
+                     ? "the driver has %s, so %s is not linked to libcuda, or loads another copy"
+                     : "%s is undefined: the driver is too old, or %s was not linked to libcuda",
+                 need, user);
+        *to_tell = format("readelf -d %s | grep libcuda: no line means underlinked; otherwise read "
+                          "the version in /proc/driver/nvidia/version",
+                          shell_word(fault->requester->path));
+    } else if (is_suspect(&finding->candidates, CAUSE_CXX_ABI_MISMATCH)) {
+        headline(finding,
+                 "%s was built for another version of its framework, or for its other C++ ABI",
+                 user);
+        *to_tell = "cudatrace check on that file shows the nearest symbol that the framework has";
+    } else {
+        const char *linker = nvjitlink_release_of(fault->symbol);
+        headline(finding, "%s needs %s, and %s", user,
+                 linker ? format("nvJitLink %s or newer", linker) : need,
+                 symptom->subject ? format("the copy of %s that loaded does not have it",
+                                           library_title(symptom->subject))
+                                  : "no library that loaded has it");
+        *to_tell = "if it works with LD_LIBRARY_PATH unset, it is shadowed-library; if it works "
+                   "when imported first, already-loaded";
+    }
+    say_need(finding, symptom);
+    if (release)
+        say(finding, "symbol", "%s came with CUDA %s, and driver %s", need, release,
+            or_else(driver_for_release(release), "of that time"));
+}
+
+static void describe_death(struct finding *finding, const struct symptom *symptom)
+{
+    long signal = symptom->group->ending.number;
+    headline(finding, "the program died of signal %ld while it was loading %s", signal,
+             symptom->file->name);
+    say_file(finding, "file", symptom->file);
+    say(finding, "why",
+        "every library and symbol was found, so the start-up code of this file or of a dependency "
+        "is the likely place");
+    advise(finding, NULL,
+           signal == SIGILL ? "use a build for this processor; the signal means an instruction "
+                              "that it lacks, such as AVX"
+                            : "run the program under gdb, whose backtrace names the library");
+}
+
+static void describe_failed_load(struct finding *finding, const struct symptom *symptom)
+{
+    if (count_suspects(&finding->candidates))
+        headline(finding, "%s could not get %s, and the evidence fits more than one cause",
+                 requester_name(symptom), need_text(symptom->fault));
+    else if (symptom->kind & SYMPTOM_UNBOUND)
+        headline(finding, "%s needs %s, and no library found here has it", requester_name(symptom),
+                 need_text(symptom->fault));
+    else
+        headline(finding, "%s failed to load, and the files as they are now do not show why",
+                 base_name(symptom->subject));
+    say_need(finding, symptom);
+    if (symptom->fault->symbol) {
+        say_links(finding, symptom);
+        advise(finding, NULL,
+               "find out which library or host program should define it, and in which version; if "
+               "it is this file's own, a source file was left out of its build");
+    }
+}
+
+static void describe(struct finding *finding, const struct symptom *symptom)
+{
+    if (symptom->summary) {
+        headline(finding, "%s", symptom->summary);
+    } else if (symptom->step) {
+        finding->library = symptom->file ? symptom->file->name : symptom->step->step;
+        headline(finding, "the %s step of the verification failed%s", symptom->step->step,
+                 finding->cause == CAUSE_NO_DRIVER ? ": no NVIDIA driver is installed" : "");
+        say(finding, "result", "%s", symptom->step->detail);
+        if (symptom->step->library)
+            say(finding, "library", "%s", symptom->step->library);
+    } else if (symptom->kind == SYMPTOM_DRIVER) {
+        finding->culprit = NULL;
+        headline(finding, "the driver would not start, and nothing seen here says why");
+        say_need(finding, symptom);
+        say_file(finding, "driver", symptom->file);
+        advise(finding, COMMAND("sudo dmesg | grep NVRM"), "read the kernel's log");
+    } else if (symptom->kind == SYMPTOM_UNCHECKED) {
+        headline(finding, "%s could not be checked: %s", symptom->subject, symptom->file->detail);
+        say_file(finding, "file", symptom->file);
+        advise(finding, NULL, "if the program uses this file, reinstall the package that has it");
+    } else if (!symptom->fault) {
+        headline(finding, "the log shows an error: %s", symptom->quote);
+    } else if (symptom->is_unread && (symptom->kind & (SYMPTOM_NOT_FOUND | SYMPTOM_UNBOUND))) {
+        (symptom->kind == SYMPTOM_NOT_FOUND ? describe_miss : describe_unbound)(finding, symptom);
+    } else {
+        (symptom->file && symptom->request->never_returned ? describe_death : describe_failed_load)(
+            finding, symptom);
+    }
+}
+
+void explain_unclaimed(struct finding *finding, const struct symptom *first)
+{
+    const struct cause_row *cause = &causes[finding->cause];
+    bool was_read = !first->group->is_unread;
+    if (first->fault && first->kind != SYMPTOM_NOT_FOUND)
+        finding->culprit = first->path;
+    describe(finding, first);
+    if (first->fault && first->request->error)
+        say(finding, "loader", "%s", first->request->error);
+    if (was_read && first->fault && first->fault->kind != FAULT_NO_SYMBOL &&
+        !first->request->never_returned)
+        say(finding, "note",
+            "the trace and the loader model disagree here, and the trace wins; a file may have "
+            "changed since the run");
+    if (!was_read && comes_with_driver(first->subject) && first->group->machine->module_version)
+        say(finding, "driver", "the machine has driver %s", first->group->machine->module_version);
+    EACH_CAUSE (suspect, finding->candidates.causes)
+        say(finding, "maybe", "%s: %s", causes[*suspect].code, causes[*suspect].meaning);
+    if (finding->candidates.to_tell && count_suspects(&finding->candidates))
+        say(finding, "to tell", "%s", finding->candidates.to_tell);
+    if (first->message && first->message->is_harmless)
+        return;
+
+    if (first->message && first->message->advice[0]) {
+        EACH_ROW (advice, first->message->advice)
+            if (*advice)
+                advise(finding, NULL, "%s", *advice);
+    } else if (finding->cause == CAUSE_NO_DRIVER && was_read) {
+        advise_getting_driver(finding);
+    } else if (finding->cause != CAUSE_UNEXPLAINED) {
+        advise(finding, NULL, "%s", cause->fix);
+        if (cause->wrong_advice)
+            say(finding, "no help", "%s", cause->wrong_advice);
+    } else if (!was_read) {
+        advise(finding, NULL,
+               "run the program as cudatrace run -- COMMAND on that machine, which shows more");
+    } else if (first->fault && !first->file && !first->fault->providers.count &&
+               first->fault->kind != FAULT_NO_SYMBOL) {
+        advise(finding, NULL,
+               "%s is gone, so its searches cannot be replayed; keep it, and run cudatrace check "
+               "on it",
+               first->request->name);
+    } else if (first->fault && !finding->fixes.count) {
+        advise(finding, NULL, "run the program again under cudatrace run");
+    }
+}

@@ -1,0 +1,10 @@
+#ifndef DIAGNOSE_UNCLAIMED_H
+#define DIAGNOSE_UNCLAIMED_H
+
+#include "model/finding.h"
+
+/* Words a finding that no rule stands behind: what happened, and then its one suspect's fix, or how
+ * to tell several apart. */
+void explain_unclaimed(struct finding *finding, const struct symptom *first);
+
+#endif

@@ -1,0 +1,24 @@
+#ifndef KNOWLEDGE_STATUSES_H
+#define KNOWLEDGE_STATUSES_H
+
+#include "knowledge/causes.h"
+
+enum {
+#define STATUS(name, number, ...) STATUS_##name = number,
+#include "knowledge/statuses.def"
+#undef STATUS
+};
+
+struct cuda_status {
+    long number;
+    const char *meaning;
+    bool is_of_driver; /* it is about the driver as a whole, and not about one call */
+    struct suspects suspects;
+};
+
+/* An empty row for a number that is not listed. */
+const struct cuda_status *cuda_status(long number) NONNULL_RESULT;
+/* "100 (no device)". */
+const char *cuda_status_text(long number) NONNULL_RESULT;
+
+#endif

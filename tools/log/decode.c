@@ -1,0 +1,78 @@
+#include "log/decode.h"
+
+#include "base/pattern.h"
+
+#include <ctype.h>
+#include <iconv.h>
+#include <stdlib.h>
+
+static struct bytes from_utf16(struct bytes log)
+{
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)converter == -1)
+        fail("the log is in UTF-16, which this system's iconv cannot read; save it as UTF-8");
+    size_t room = 2 * log.size;
+    char *text = arena_allocate(room), *in = (char *)log.data, *out = text;
+    while (iconv(converter, &in, &log.size, &out, &room) == (size_t)-1 && log.size >= 2)
+        in += 2, log.size -= 2; /* half of a pair */
+    iconv_close(converter);
+    return (struct bytes){text, (size_t)(out - text)};
+}
+
+const char *decode_log(struct bytes log)
+{
+    if (log.size >= 2 && (!memcmp(log.data, "\xFF\xFE", 2) || !memcmp(log.data, "\xFE\xFF", 2)))
+        log = from_utf16(log);
+    char *text = arena_allocate(log.size + 1), *end = text;
+    for (size_t i = 0; i < log.size; i++)
+        if (log.data[i])
+            *end++ = log.data[i];
+    return replace_matches(replace_matches(text, "\033\\[[0-9;?]*+[A-Za-z]", ""), "\r\n?", "\n");
+}
+
+/* JSON log lines and Python's repr; twice over where one was logged inside the other. */
+static const char *unescaped(const char *text)
+{
+    struct builder plain = {0};
+    while (*text) {
+        size_t run = strcspn(text, "\\"), slashes = strspn(text + run, "\\");
+        append_bytes(&plain, text, run);
+        text += run + slashes;
+        size_t digits = *text == 'u' ? 4 : *text == 'x' ? 2 : 0;
+        char byte = '\\';
+        if (!slashes)
+            break;
+        if (digits && strspn(text + 1, "0123456789abcdefABCDEF") >= digits) {
+            long point = strtol(copy_text(text + 1, digits), NULL, 16);
+            byte = (char)(point && point < 0x80 ? point : ' ');
+            text += 1 + digits;
+        } else if (*text && strchr("nrt\"'/", *text)) {
+            byte = (char)(isalpha((unsigned char)*text) ? '\n' : *text);
+            text++;
+        }
+        append_bytes(&plain, &byte, 1);
+    }
+    return built(&plain);
+}
+
+/* Applied in this order. */
+static const char *const substitutes[][2] = {
+    /* A colour code, whose escape byte may have been lost or spelt out on the way. */
+    {"(\033|\\^\\[|␛|\xEF\xBF\xBD|#033)\\[[0-9;?]*+[A-Za-z]|\\[[0-9;?]++m|\xE2\x80\x8B|"
+     "\xEF\xBB\xBF",
+     ""},
+    {"‘|’|&#39;", "'"},
+    {"“|”|&quot;", "\""},
+    {"&gt;", ">"},
+    {"\xC2\xA0|(?<![\x80-\xFF])\xA0|│|&nbsp;|[\x01-\x09\x0B-\x1F]", " "},
+    {"  ++", " "},
+    {" \n[\n> ]*+|\n[\n> ]++", "\n"},
+};
+
+const char *plain_log(const char *text)
+{
+    text = strchr(text, '\\') ? unescaped(text) : text;
+    EACH_ROW (pair, substitutes)
+        text = replace_matches(text, (*pair)[0], (*pair)[1]);
+    return text;
+}

@@ -1,0 +1,120 @@
+#include "log/scan.h"
+
+#include "base/pattern.h"
+#include "log/decode.h"
+
+#define MOST_MENTIONS 500 /* and as many again that are fatal */
+#define LONGEST_MENTION 8192
+#define LONGEST_PREAMBLE 300
+#define SHORTEST_WRAPPED_LINE 60
+
+static size_t line_start(const struct scan *scan, size_t offset)
+{
+    size_t start = offset;
+    while (start && offset - start < LONGEST_PREAMBLE && scan->lines[start - 1] != '\n')
+        start--;
+    return start;
+}
+
+/* By the nearest marker before the message. Its line may carry on from the one above. */
+static enum tone tone_of(const struct scan *scan, const struct mention *mention, size_t length)
+{
+    if (find_next(&(struct search){ignored_pattern, scan->lines, length, .end = mention->end}))
+        return TONE_WARNING;
+    size_t start = line_start(scan, mention->start);
+    size_t above = start > 1 ? line_start(scan, start - 1) : start;
+    if (above < start && (start - above > SHORTEST_WRAPPED_LINE || scan->lines[start - 2] == ':'))
+        start = above;
+    enum tone tone = TONE_PLAIN;
+    for (struct search search = {tone_pattern, scan->flat, mention->end, .end = start};
+         find_next(&search);)
+        tone = has_captured(&search, "fatal") ? TONE_FATAL : TONE_WARNING;
+    return tone;
+}
+
+static int by_start(const void *left, const void *right)
+{
+    size_t first = ((const struct mention *)left)->start,
+           second = ((const struct mention *)right)->start;
+    return (first > second) - (first < second);
+}
+
+static bool has_context(const struct message *message, const char *text)
+{
+    EACH_ROW (context, message->context)
+        if (*context && !has_match(text, *context))
+            return false;
+    return true;
+}
+
+static void find_mentions(struct scan *scan)
+{
+    __typeof__(scan->mentions) all = {0};
+    const struct search whole = search_for(NULL, scan->flat);
+    for (const struct message *message = messages; message < messages + message_count; message++) {
+        struct search search = {message->pattern, whole.text, .length = whole.length};
+        for (bool is_on = find_next(&search) && has_context(message, scan->flat); is_on;
+             is_on = find_next(&search))
+            if (search.end - search.start < LONGEST_MENTION)
+                PUSH(all, NEW(struct mention, message, search.start, .end = search.end));
+    }
+    SORT(all, by_start);
+    EACH (mention, all) {
+        const struct mention *last = LAST(scan->mentions);
+        if (!last || last->end <= mention->start)
+            PUSH(scan->mentions, mention);
+        else if (mention->end > last->end ||
+                 (mention->end == last->end && mention->message < last->message))
+            scan->mentions.items[scan->mentions.count - 1] = mention;
+    }
+}
+
+struct scan scan_log(const char *log)
+{
+    struct scan all = {.lines = plain_log(log)};
+    size_t length = strlen(all.lines);
+    char *flat = copy_text(all.lines, length);
+    for (char *line_end = flat; (line_end = strchr(line_end, '\n'));)
+        *line_end = ' ';
+    all.flat = flat;
+    struct scan distinct = all;
+    struct map known = {0};
+    find_mentions(&all);
+    EACH (mention, all.mentions) {
+        mention->text = copy_text(flat + mention->start, mention->end - mention->start);
+        mention->tone = tone_of(&all, mention, length);
+        struct mention *first = map_get(&known, mention->text);
+        if (first) {
+            first->tone = mention->tone > first->tone ? mention->tone : first->tone;
+        } else if (distinct.mentions.count <
+                   MOST_MENTIONS * (mention->tone == TONE_FATAL ? 2UL : 1UL)) {
+            struct search again = {mention->message->pattern, flat, length, .end = mention->start};
+            mention->captures = find_next(&again) ? captures_of(&again) : (struct map){0};
+            map_put(&known, mention->text, PUSH(distinct.mentions, mention));
+        }
+    }
+    return distinct;
+}
+
+const char *shorten_log(const char *log, size_t size_of_end)
+{
+    size_t length = strlen(log), copied = 0;
+    if (length <= size_of_end)
+        return log;
+    const char *end = or_else(after(log + length - size_of_end, "\n"), "");
+    struct scan start = scan_log(copy_text(log, length - strlen(end)));
+    struct builder kept = {0};
+    append(&kept, "[the start is left out]\n");
+    EACH (mention, start.mentions) {
+        size_t from = line_start(&start, mention->start);
+        const char *rest = until(copy_text(start.lines + mention->end,
+                                           strnlen(start.lines + mention->end, LONGEST_PREAMBLE)),
+                                 "\n");
+        if (mention->end > copied && kept.length < size_of_end) {
+            copied = mention->end + strlen(rest);
+            append(&kept, format("%.*s\n", (int)(copied - from), start.lines + from));
+        }
+    }
+    append(&kept, end);
+    return built(&kept);
+}

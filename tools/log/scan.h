@@ -1,0 +1,27 @@
+/* Finds the known messages in a log. */
+#ifndef LOG_SCAN_H
+#define LOG_SCAN_H
+
+#include "base/map.h"
+#include "knowledge/messages.h"
+
+enum tone { TONE_WARNING, TONE_PLAIN, TONE_FATAL };
+
+struct mention {
+    const struct message *message;
+    size_t start, end;
+    enum tone tone; /* the worst of all the times that it was said */
+    const char *text;
+    struct map captures;
+};
+
+struct scan {
+    const char *lines, *flat;      /* the same text; in `flat`, line breaks are spaces */
+    LIST(struct mention) mentions; /* each distinct one, in the log's order */
+};
+
+struct scan scan_log(const char *log);
+/* The end of a long log, where the error is, behind the earlier lines that have a known message. */
+const char *shorten_log(const char *log, size_t size_of_end) NONNULL_RESULT;
+
+#endif

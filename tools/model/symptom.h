@@ -1,0 +1,43 @@
+/* One thing that went wrong, or may have, whichever source shows it. */
+#ifndef MODEL_SYMPTOM_H
+#define MODEL_SYMPTOM_H
+
+#include "knowledge/messages.h"
+#include "model/snapshot.h"
+
+enum fate {
+    FATE_HARMLESS, /* gets no finding */
+    FATE_MINOR,
+    FATE_SURVIVED,
+    FATE_UNKNOWN, /* it may be why the program failed */
+    FATE_FATAL,
+};
+
+struct symptom {
+    enum symptom_kind kind;
+    enum fate fate;
+    struct process_group *group; /* a log has one of its own, with few facts */
+    const char *subject;         /* the name or path that was asked for */
+    const struct library *file;  /* what answered to that name, or stopped the search */
+    library_list copies;         /* others that might have */
+    size_t position;             /* among all symptoms, in the order of the run or the log */
+    bool is_unread;              /* no file was looked at; a message is all that there is */
+    bool may_be_fine;            /* unless a rule finds fault with it */
+
+    const struct fault *fault; /* these two are there for every failed load */
+    const struct request *request;
+    long symbol_count;
+    long status;
+    const char *symbol, *release; /* what was asked of the driver */
+    const struct gpu *gpu;
+    const struct framework *framework;
+    const struct verification_step *step;
+
+    const struct message *message;
+    const char *quote, *summary; /* the log's words, and the row's */
+    const char *path;            /* of the subject, as the message gives it */
+    struct suspects suspects;
+};
+typedef LIST(struct symptom) symptom_list;
+
+#endif

@@ -1,0 +1,11 @@
+/* Remedies as POSIX shell lines. Whatever came from the user's machine is one quoted word. */
+#ifndef RENDER_COMMANDS_H
+#define RENDER_COMMANDS_H
+
+#include "model/remedy.h"
+
+const char *command_for_changes(variable_list changes) NONNULL_RESULT;
+/* NULL for advice in words alone. */
+const char *command_for(const struct process_group *group, const struct remedy *remedy);
+
+#endif
