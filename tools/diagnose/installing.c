@@ -130,7 +130,7 @@ void advise_installing(struct finding *finding, string_list sonames, const char 
     string_list pip = pip_packages(sonames, cuda), conda = conda_packages(sonames, cuda),
                 titles = {0};
     EACH (soname, sonames)
-        add_unique(&titles, series_of(soname)
+        add_unique(&titles, series_of(soname) && !cuda_major_of(soname)
                                 ? format("%s %s", library_title(soname), series_of(soname))
                                 : library_title(soname));
     const char *what =

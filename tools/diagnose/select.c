@@ -38,6 +38,8 @@ static struct finding *new_finding(struct selection *selection, const struct rul
     if (symptom->fault) {
         finding->symbol = or_else(symptom->fault->symbol, symptom->fault->version);
         finding->needed_by = symptom->fault->requester->path;
+        if (!finding->library && symptom->is_unread && finding->needed_by)
+            finding->library = PUSH(finding->libraries, base_name(finding->needed_by));
     } else if (symptom->file) {
         finding->needed_by = symptom->request ? symptom->request->by : symptom->file->needed_by;
         finding->culprit = symptom->file->path;
@@ -249,6 +251,7 @@ finding_list diagnose(const struct snapshot *snapshot)
         struct finding *first = map_get(&firsts, cause_key(finding));
         if (!first)
             map_put(&firsts, cause_key(finding), first = PUSH(merged, finding));
+        first->needed_by = or_else(first->needed_by, finding->needed_by);
         EACH (library, finding->libraries)
             add_unique(&first->libraries, library);
         EACH (member, finding->group->members)

@@ -36,8 +36,6 @@ static void describe_miss(struct finding *finding, const struct symptom *symptom
         format("find / -name %s 2>/dev/null: that very name means not-on-path, only others "
                "version-not-installed, none not-installed",
                shell_quote(format("%s.so*", library_stem(name))));
-    if (release_to_install(range, NULL))
-        advise_installing(finding, finding->libraries, release_to_install(range, NULL));
 }
 
 static void describe_unbound(struct finding *finding, const struct symptom *symptom)
@@ -46,7 +44,7 @@ static void describe_unbound(struct finding *finding, const struct symptom *symp
     const char *release = release_of_driver_symbol(fault->symbol), *user = requester_name(symptom),
                *need = need_text(fault);
     const char **to_tell = &finding->candidates.to_tell;
-    finding->library = or_else(finding->library, user);
+
     if (symptom->kind == SYMPTOM_NO_VERSION) {
         headline(finding, "%s lacks %s, which %s needs", symptom->path, need, user);
         *to_tell = "whether a newer copy is installed, as conda's libstdc++ often is";
@@ -57,11 +55,15 @@ static void describe_unbound(struct finding *finding, const struct symptom *symp
                        ? "if that file is the installed driver's own, driver-too-old"
                        : "whether a newer copy of that file is installed";
     } else if (release) {
-        headline(finding,
-                 driver_level_for(symptom)
-                     ? "the driver has %s, so %s is not linked to libcuda, or loads another copy"
-                     : "%s is undefined: the driver is too old, or %s was not linked to libcuda",
-                 need, user);
+        if (driver_level_for(symptom))
+            headline(finding,
+                     "the driver has %s, so %s is not linked to libcuda, or loads another copy",
+                     need, user);
+        else
+            headline(finding,
+                     "%s is undefined: the driver is older than CUDA %s, or %s was not linked to "
+                     "libcuda",
+                     need, release, user);
         *to_tell = format("readelf -d %s | grep libcuda: no line means underlinked; otherwise read "
                           "the version in /proc/driver/nvidia/version",
                           shell_word(fault->requester->path));
@@ -156,12 +158,12 @@ void explain_unclaimed(struct finding *finding, const struct symptom *first)
 {
     const struct cause_row *cause = &causes[finding->cause];
     bool was_read = !first->group->is_unread;
-    if (first->fault && first->kind != SYMPTOM_NOT_FOUND)
+    if (first->fault && !(first->kind & (SYMPTOM_NOT_FOUND | SYMPTOM_NO_TOOL)))
         finding->culprit = first->path;
     describe(finding, first);
     if (first->fault && first->request->error)
         say(finding, "loader", "%s", first->request->error);
-    if (was_read && first->fault && first->fault->kind != FAULT_NO_SYMBOL &&
+    if (was_read && !first->is_unread && first->fault && first->fault->kind != FAULT_NO_SYMBOL &&
         !first->request->never_returned)
         say(finding, "note",
             "the trace and the loader model disagree here, and the trace wins; a file may have "
@@ -197,4 +199,8 @@ void explain_unclaimed(struct finding *finding, const struct symptom *first)
     } else if (first->fault && !finding->fixes.count) {
         advise(finding, NULL, "run the program again under cudatrace run");
     }
+    const char *release = release_to_install(release_wanted_by(finding->libraries), NULL);
+    if (first->kind == SYMPTOM_NOT_FOUND && first->is_unread && release &&
+        !comes_with_driver(first->subject))
+        advise_installing(finding, finding->libraries, release);
 }

@@ -20,13 +20,12 @@
         .causes = { CAUSE_NOT_INSTALLED }                                                          \
     }
 #define TOOL_NOT_FOUND                                                                             \
-    "the program could not find {library} on its own PATH, which an IDE, sudo, cron or a service " \
-    "sets apart from the shell's",                                                                 \
-        {.causes = {CAUSE_TOOL_NOT_FOUND}},                                                        \
-        .advice = {"print os.environ['PATH'] inside the program, and add the toolkit's bin "       \
-                   "folder, often /usr/local/cuda/bin, where that PATH is set",                    \
-                   "if it is nowhere, install the CUDA compiler; the driver and the runtime "      \
-                   "wheels do not have it"}
+    "the program could not find {library}", {.causes = {CAUSE_TOOL_NOT_FOUND}},                    \
+        .advice = {                                                                                \
+            "print os.environ['PATH'] inside the program, since an IDE, sudo, cron or a service "  \
+            "sets its own, and add the toolkit's bin folder, often /usr/local/cuda/bin, there",    \
+            "if it is nowhere, install the CUDA compiler; the driver and the runtime "             \
+            "wheels do not have it"}
 #define TENSORFLOW_ON_WINDOWS                                                                      \
     "these are Linux packages: on native Windows, TensorFlow's GPU support ends at 2.10",          \
         {.causes = {CAUSE_UNSUPPORTED_PLATFORM}},                                                  \
@@ -47,7 +46,7 @@ const struct message messages[] = {
     {"(?<library>libnvinfer\\w*" SO ")" NO_FILE, SYMPTOM_NOT_FOUND, "TensorFlow, ONNX Runtime", OPTIONAL,
      .context = {"tensorflow/|import tensorflow|Falling back to \\['CUDAExecutionProvider'"}, .is_harmless = true},
     {LIBRARY_FILE "(" NO_FILE "| => not found| is not found or cannot be loaded)", SYMPTOM_NOT_FOUND, .source = "glibc, ldd, Numba"},
-    {"Could not load (dynamic library '|library )" WORD("library") "(?!" IN_WORD "*+.{0,120}?rror: )", SYMPTOM_NOT_FOUND, .source = "TensorFlow, cuDNN"},
+    {"Could not load (dynamic library '|library )(?=" IN_WORD "*\\.so)" WORD("library") "(?!" IN_WORD "*+.{0,120}?rror: )", SYMPTOM_NOT_FOUND, .source = "TensorFlow, cuDNN"},
     {"Unable to load any of \\{(?<library>\\w+\\.so\\.\\d+)", SYMPTOM_NOT_FOUND, .source = "cuDNN"},
     {"nvrtc: error: failed to open " WORD("library"), SYMPTOM_NOT_FOUND, .source = "NVRTC"},
     {"(?<library>libbitsandbytes_cpu\\.so): undefined symbol: " WORD("symbol"), SYMPTOM_NO_SYMBOL, "bitsandbytes", .is_afterword = true},

@@ -43,14 +43,26 @@ static bool lacks_driver_part(const struct symptom *symptom)
            driver_in_use(symptom->group);
 }
 
+static bool lacks_compiler(const struct symptom *symptom)
+{
+    return symptom->status == STATUS_NO_COMPILER;
+}
+
 static void explain_incomplete_driver(struct finding *finding, const struct symptom *symptom)
 {
     const struct library *driver = driver_in_use(finding->group);
     finding->culprit = driver->path;
+    string_list parts = {0};
+    EACH (each, finding->symptoms)
+        add_unique(&parts, each->fault ? base_name(each->subject) : NULL);
+    finding->libraries = parts.count ? parts : finding->libraries;
     headline(finding, "the driver is incomplete: libcuda is here, but %s is not",
-             join_prose(finding->libraries));
+             parts.count ? join_prose(parts) : "its PTX compiler, libnvidia-ptxjitcompiler,");
+    if (LAST(finding->symptoms)->status)
+        say_need(finding, LAST(finding->symptoms));
     say_file(finding, "driver", driver);
-    say_other_copies(finding, symptom, NULL);
+    if (symptom->fault)
+        say_other_copies(finding, symptom, NULL);
     advise(finding, NULL,
            finding->group->machine->container
                ? "let the container runtime mount the whole driver, with "
@@ -240,6 +252,8 @@ const struct rule absence_rules[] = {
     RULE(NO_DRIVER, SYMPTOM_NOT_FOUND, lacks_driver, explain_no_driver, both_come_with_driver,
          might_lack_driver),
     RULE(DRIVER_INCOMPLETE, SYMPTOM_NOT_FOUND, lacks_driver_part, explain_incomplete_driver,
+         both_come_with_driver),
+    RULE(DRIVER_INCOMPLETE, SYMPTOM_DRIVER, lacks_compiler, explain_incomplete_driver,
          both_come_with_driver),
     RULE(VERSION_NOT_INSTALLED, SYMPTOM_NOT_FOUND, has_other_version, explain_absence,
          want_same_release, might_have_other_version),

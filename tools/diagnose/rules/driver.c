@@ -184,20 +184,6 @@ static void explain_no_device(struct finding *finding, const struct symptom *sym
         advise_getting_driver(finding);
 }
 
-static bool lacks_compiler(const struct symptom *symptom)
-{
-    return symptom->status == STATUS_NO_COMPILER;
-}
-
-static void explain_no_compiler(struct finding *finding, const struct symptom *symptom)
-{
-    say_need(finding, symptom);
-    headline(finding, "the driver is incomplete: libcuda cannot load its PTX compiler");
-    advise(finding, NULL,
-           "install or mount all of the driver's libraries, libnvidia-ptxjitcompiler and "
-           "libnvidia-nvvm included");
-}
-
 const struct rule driver_rules[] = {
     RULE(WSL_LINUX_DRIVER, SYMPTOM_DRIVER, is_linux_driver_in_wsl, explain_wsl),
     RULE(KERNEL_MODULE_MISMATCH, SYMPTOM_DRIVER, differs_from_module, explain_module_mismatch),
@@ -206,6 +192,6 @@ const struct rule driver_rules[] = {
     RULE(DEVICES_HIDDEN, SYMPTOM_DRIVER, are_devices_hidden, explain_hidden_devices),
     RULE(DEVICE_ACCESS, SYMPTOM_DRIVER, cannot_open_devices, explain_device_access),
     RULE(NO_DEVICE, SYMPTOM_DRIVER, has_no_device, explain_no_device),
-    RULE(DRIVER_INCOMPLETE, SYMPTOM_DRIVER, lacks_compiler, explain_no_compiler),
+
     {0},
 };

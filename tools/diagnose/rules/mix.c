@@ -252,6 +252,7 @@ static void explain_mixed_set(struct finding *finding, const struct symptom *sym
                          *model = is_first_odd ? second : first,
                          *better = rival_matching(odd, model);
     finding->library = odd->name;
+    finding->libraries = split(odd->name, "");
     finding->needed_by = odd->needed_by;
     finding->culprit = odd->path;
     headline(finding, "%s is a mix of two releases: %s is %s, and %s from %s is %s",

@@ -62,11 +62,13 @@ static void explain_underlinked(struct finding *finding, const struct symptom *s
     headline(finding, "%s uses %s, but was not linked to %s", requester_name(symptom),
              need_text(symptom->fault), name);
     say_need(finding, symptom);
-    if (symptom->is_unread)
+    if (symptom->is_unread) {
+        say(finding, "driver", "%s", symptom->group->machine->module_version);
         say(finding, "confirm", "readelf -d %s | grep libcuda prints no line",
             shell_word(finding->culprit));
-    else
+    } else {
         say_links(finding, symptom);
+    }
     if (owner)
         say_file(finding, "has it", owner);
     else if (!symptom->is_unread)
@@ -152,7 +154,6 @@ static bool has_old_provider(const struct symptom *symptom)
 
 static void explain_old_provider(struct finding *finding, const struct symptom *symptom)
 {
-
     headline(finding, "%s is too old for %s: it lacks %s", library_title(symptom->subject),
              symptom->fault->is_direct ? "the program"
                                        : library_title(symptom->fault->requester->path),
