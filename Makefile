@@ -80,4 +80,4 @@ demo:
 include tools/packaging/packaging.mk
 -include $(TOOL_OBJECTS:.o=.d)
 
-$(BUILD)/cudatrace $(UNIT_TESTS) $(FUZZERS:%=$(FUZZ)/%): | $(LIBELF_GAPS)
+$(BUILD)/cudatrace $(TEST_PROGRAMS) $(FUZZERS:%=$(FUZZ)/%): | $(LIBELF_GAPS)

@@ -1,13 +1,14 @@
 PYTEST = CUDATRACE_BUILD=$(BUILD) $(PYTHON) -m pytest -q -p no:cacheprovider
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
+TEST_PROGRAMS := $(UNIT_TESTS) $(BUILD)/tests/rules/fired
 
-$(BUILD)/tests/unit/%: tests/unit/%.c $(CORE_OBJECTS)
+$(TEST_PROGRAMS): $(BUILD)/%: %.c $(CORE_OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) $(TOOL_FLAGS) $(WARNINGS) $(CFLAGS) $(CHECKS) $^ $(ARCHIVES) -lcmocka -ldl -pthread -o $@
 
 test:
 	@tools/packaging/prerequisites.sh install build test
-	@$(MAKE) --no-print-directory -s -j$$(nproc) all $(UNIT_TESTS)
+	@$(MAKE) --no-print-directory -s -j$$(nproc) all $(TEST_PROGRAMS)
 	@for program in $(UNIT_TESTS); do ASAN_OPTIONS=detect_leaks=0 $$program || exit; done
 	$(PYTEST) -n auto tests/e2e $(TEST_OPTIONS)
 

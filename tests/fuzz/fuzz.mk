@@ -40,4 +40,4 @@ $(FUZZ)/seeds/.made: tests/fuzz/seeds.py $(BUILD)/cudatrace $(BUILD)/libcudatrac
 $(FUZZERS:%=fuzz-%): fuzz-%: $(FUZZ)/% $(FUZZ)/seeds/.made
 	@tests/fuzz/run.sh $(FUZZ) $* '$(FUZZ_SECONDS)' '$(FUZZ_RUNS)' '$(FUZZ_SEED)'
 
--include $(wildcard $(FUZZ)/*/*/*.d)
+-include $(wildcard $(FUZZ)/*/*/*.d $(FUZZ)/*/*/*/*.d)

@@ -1,9 +1,10 @@
 #include "fuzzer.h"
+#include "remedy/plan.h"
 #include "render/report.h"
 
 void render(const struct snapshot *snapshot, finding_list findings)
 {
-    const struct report *report = report_of(snapshot, findings);
+    const struct report *report = report_of(snapshot, plan_fixes(findings));
     char *text;
     size_t size;
     FILE *out = open_memstream(&text, &size);

@@ -1,0 +1,403 @@
+"""For each rule, by the name of its test: processes that it must fire on, and near misses."""
+
+from snapshots import (
+    SITE,
+    cu_init,
+    failed_load,
+    file,
+    good,
+    missing,
+    refused,
+    torch,
+    unbound,
+    using,
+    variables,
+    wheel,
+)
+
+CASES = {}
+
+
+def rule(name, *, fires, spares):
+    CASES[name] = {"fires": fires, "spares": spares}
+
+
+CUBLAS = "libcublas.so.12"
+DRIVER = file("/usr/lib/libcuda.so.1", version="550.54", driver_release="12.4")
+MODULE = {"module_version": "550.54"}
+
+# absence.c
+
+rule(
+    "lacks_tool",
+    fires=[failed_load("no-tool", "nvcc", {"kind": "exec", "name": "nvcc"})],
+    spares=[failed_load("no-tool", "nvcc", {"kind": "exec", "name": "nvcc"}, was_run_later=True)],
+)
+rule(
+    "lacks_driver",
+    fires=[missing("libcuda.so.1"), missing("libnvidia-ml.so.1")],
+    spares=[missing(CUBLAS), missing("libnvidia-ml.so.1", group={"libraries": [DRIVER]})],
+)
+rule(
+    "lacks_driver_part",
+    fires=[missing("libnvidia-nvvm.so.4", group={"libraries": [DRIVER]})],
+    spares=[missing("libnvidia-nvvm.so.4"), missing(CUBLAS, group={"libraries": [DRIVER]})],
+)
+rule("lacks_compiler", fires=[cu_init(221)], spares=[cu_init(222)])
+rule(
+    "has_other_version",
+    fires=[missing(CUBLAS, file("/opt/libcublas.so.11"))],
+    spares=[missing(CUBLAS), missing(CUBLAS, file("/opt/stubs/libcublas.so.11", is_stub=True))],
+)
+rule(
+    "is_absent",
+    fires=[missing(CUBLAS), missing("libzz.so.1")],
+    spares=[missing("libzz.so.1", group={"ending": {"kind": "exit"}})],
+)
+
+# search.c
+
+
+def nearly(reason, **fields):
+    return missing(CUBLAS, good(f"/opt/{CUBLAS}", near_miss=reason, entry=1), **fields)
+
+
+rule(
+    "is_secure_execution",
+    fires=[nearly("secure", group={"is_secure": True})],
+    spares=[missing(CUBLAS, good(f"/opt/{CUBLAS}"), group={"is_secure": True})],
+)
+rule(
+    "is_set_too_late",
+    fires=[nearly("late", request={"setting": "/opt"})],
+    spares=[missing(CUBLAS, good(f"/opt/{CUBLAS}"), request={"setting": "/srv"})],
+)
+TILDE = {"variables": variables(LD_LIBRARY_PATH="~/opt")}
+rule(
+    "is_malformed",
+    fires=[nearly("malformed", group=TILDE)],
+    spares=[missing(CUBLAS, good(f"/opt/{CUBLAS}"), group=TILDE), nearly("malformed")],
+)
+rule(
+    "has_stale_cache",
+    fires=[missing(CUBLAS, good(f"/opt/{CUBLAS}", is_configured=True))],
+    spares=[missing(CUBLAS, good(f"/opt/{CUBLAS}"))],
+)
+rule(
+    "lacks_link",
+    fires=[missing("libcublas.so", good(f"/lib/{CUBLAS}", rule="default"))],
+    spares=[missing("libcublas.so", good(f"/opt/{CUBLAS}"), good("/opt/libcublas.so"))],
+)
+rule(
+    "is_off_path",
+    fires=[missing(CUBLAS, good(f"/opt/{CUBLAS}"))],
+    spares=[
+        missing(CUBLAS, file(f"/opt/{CUBLAS}", state="empty")),
+        missing("libcuda.so.1", good("/usr/local/cuda/compat/libcuda.so.1")),
+    ],
+)
+
+# file.c
+
+
+def blocked(state, *copies, **fields):
+    return missing(CUBLAS, *copies, found=file(f"/lib/{CUBLAS}", state=state, **fields))
+
+
+rule(
+    "is_damaged",
+    fires=[
+        failed_load("bad-file", CUBLAS, found=file(f"/lib/{CUBLAS}", state="empty")),
+        blocked("link-loop"),
+    ],
+    spares=[blocked("dangling-link")],
+)
+rule(
+    "is_foreign",
+    fires=[blocked("wrong-class", detail="32-bit"), blocked("wrong-machine", detail="Arm")],
+    spares=[blocked("denied")],
+)
+rule(
+    "is_denied",
+    fires=[blocked("denied", closed_path=f"/lib/{CUBLAS}"), blocked("denied", closed_path="/lib")],
+    spares=[blocked("denied", good(f"/opt/{CUBLAS}"), closed_path="/lib")],
+)
+UNMAPPED = "failed to map segment from shared object"
+NO_TLS = "cannot allocate memory in static TLS block"
+NO_STACK = "cannot enable executable stack as shared object requires"
+rule(
+    "lies_on_noexec_mount",
+    fires=[refused(UNMAPPED, {"is_on_noexec_mount": True})],
+    spares=[refused(UNMAPPED), refused(NO_TLS, {"is_on_noexec_mount": True})],
+)
+rule(
+    "hit_address_limit",
+    fires=[refused(UNMAPPED, group={"address_limit": 1 << 30})],
+    spares=[refused(UNMAPPED), refused(NO_TLS, group={"address_limit": 1 << 30})],
+)
+rule(
+    "needs_executable_stack",
+    fires=[refused(NO_STACK)],
+    spares=[refused(NO_TLS, {"has_executable_stack": True})],
+)
+rule(
+    "lacks_static_tls",
+    fires=[refused(NO_TLS)],
+    spares=[refused(NO_STACK, {"uses_static_tls": True})],
+)
+NO_FILE = "cannot open shared object file: No such file or directory"
+WRAPPED = {"libraries": [file("/lib/libspy.so", rule="preload", wraps_dlopen=True)]}
+rule(
+    "lost_its_caller",
+    fires=[refused(NO_FILE, {"rule": "runpath"}, is_direct=True, group=WRAPPED)],
+    spares=[
+        refused(NO_FILE, {"rule": "runpath"}, is_direct=True),
+        refused(NO_FILE, {"rule": "cache"}, is_direct=True, group=WRAPPED),
+    ],
+)
+
+# symbol.c
+
+OLD_CUBLAS = file(f"/old/{CUBLAS}", rule="ld_library_path", entry=1)
+C10 = file(f"{SITE}/torch/lib/libc10.so")
+OLD_STRING, NEW_STRING = (
+    "_ZN3c104warnERKSs",
+    "_ZN3c104warnERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE",
+)
+
+
+def lacking_version(path, version):
+    return failed_load("no-version", file(path)["name"], version=version, found=file(path))
+
+
+rule(
+    "needs_newer_glibc",
+    fires=[lacking_version("/lib/libc.so.6", "GLIBC_2.38")],
+    spares=[lacking_version("/lib/libstdc++.so.6", "GLIBCXX_3.4.30")],
+)
+rule(
+    "is_underlinked",
+    fires=[unbound("cuCtxPushCurrent_v2", DRIVER, provider_is_out_of_scope=True)],
+    spares=[unbound("cuCtxPushCurrent_v2", DRIVER)],
+)
+rule(
+    "has_other_abi",
+    fires=[unbound(OLD_STRING, C10, nearest=NEW_STRING)],
+    spares=[unbound(OLD_STRING, C10, nearest="_ZN3c104warnEi")],
+)
+rule(
+    "is_stale_extension",
+    fires=[unbound("_ZN3c104warnEi", C10), unbound("_ZN3c104warnEi", None)],
+    spares=[unbound("_ZN3c104warnEi", C10, good("/opt/libc10.so")), unbound("_Z4warni", None)],
+)
+rule(
+    "wants_other_framework_build",
+    fires=[missing("libtorch_cuda_cu.so", group={"python": torch()})],
+    spares=[missing("libtorch_cuda_cu.so"), missing(CUBLAS, group={"python": torch()})],
+)
+rule(
+    "has_old_provider",
+    fires=[unbound("cublasNew", OLD_CUBLAS)],
+    spares=[unbound("mystery", None)],
+)
+
+# mix.c
+
+rule(
+    "is_renamed",
+    fires=[using(file(f"/lib/{CUBLAS}", soname="libcublas.so.11"))],
+    spares=[using(file("/lib/libcudart.so.11", soname="libcudart.so.11.0"))],
+)
+OWN_CUBLAS = good(f"/own/{CUBLAS}", rule="runpath")
+rule(
+    "is_shadowed",
+    fires=[unbound("cublasNew", OLD_CUBLAS, OWN_CUBLAS)],
+    spares=[unbound("cublasNew", OLD_CUBLAS, good(f"/far/{CUBLAS}"))],
+)
+FIRST_CUBLAS = file(f"/other/{CUBLAS}", rule="runpath", needed_by="/other/first.so")
+rule(
+    "is_taken",
+    fires=[unbound("cublasNew", FIRST_CUBLAS, OWN_CUBLAS, provider_was_reused=True)],
+    spares=[
+        unbound("cublasNew", FIRST_CUBLAS, OWN_CUBLAS),
+        unbound("cublasNew", OLD_CUBLAS, OWN_CUBLAS, provider_was_reused=True),
+    ],
+)
+
+
+def cudnn_over(own, rule="ld_library_path", **fields):
+    """ext.so, which is for CUDA 12, gets one cuDNN while its RUNPATH has another."""
+    rivals = [file("/own/libcudnn.so.9", rule="runpath", **own)]
+    winner = file("/x/libcudnn.so.9", rule=rule, needed_by="/app/ext.so", rivals=rivals, **fields)
+    return using(file("/app/ext.so", needs=["libcudart.so.12"]), winner)
+
+
+FOR_12 = {"needs": [CUBLAS]}
+rule(
+    "hides_right_generation",
+    fires=[cudnn_over(FOR_12, needs=["libcublas.so.13"])],
+    spares=[cudnn_over(FOR_12, **FOR_12), cudnn_over(FOR_12, "rpath", needs=["libcublas.so.13"])],
+)
+rule(
+    "hides_newer_cudnn",
+    fires=[cudnn_over({"version": "9.10.2"}, version="9.1.0")],
+    spares=[cudnn_over({"version": "9.10.2"}, version=v) for v in ("9.10.0", "9.11.0")],
+)
+PINNED = torch(missing_requirements=["nvidia-cudnn-cu12==9.10.2.21"])
+rule(
+    "stands_in_for_wheel",
+    fires=[using(file("/lib/libcudnn.so.9", version="9.1.0"), python=PINNED)],
+    spares=[
+        using(file("/lib/libcudnn.so.9", version="9.11.0"), python=PINNED),
+        using(file("/lib/libcudnn.so.9", version="9.1.0"), python=torch()),
+    ],
+)
+CUBLAS_12_4 = file(f"/a/{CUBLAS}", version="12.4.5")
+rule(
+    "is_in_mixed_set",
+    fires=[using(CUBLAS_12_4, file("/b/libcublasLt.so.12", version="12.1.3"))],
+    spares=[
+        using(CUBLAS_12_4, file("/b/libcublasLt.so.12", version="12.4.5.8")),
+        using(CUBLAS_12_4, file("/b/libcublasLt.so.11", version="11.11.3")),
+    ],
+)
+rule(
+    "fails_within_set",
+    fires=[unbound("cublasLtNew", file("/b/libcublasLt.so.12"), requester=CUBLAS_12_4)],
+    spares=[unbound("cublasLtNew", file("/b/libcublasLt.so.12"))],
+)
+
+# wrong_driver.c
+
+COMPAT = file("/usr/local/cuda/compat/libcuda.so.1", version="525.60")
+STUB = file("/usr/local/cuda/lib64/stubs/libcuda.so.1", is_stub=True)
+
+
+def last_lookup(symbol):
+    lookup = {"kind": "symbol", "outcome": "failed", "name": "libcuda.so.1", "symbols": [symbol]}
+    return cu_init(0, file("/usr/lib/libcuda.so.1", driver_release="11.4"), after=[lookup])
+
+
+def runtime_of(version):
+    asked = {"kind": "symbol", "outcome": "resolved", "name": "libcuda.so.1"}
+    return cu_init(0, DRIVER, before=[asked | {"symbols": [f"cuGetProcAddress@{version}"]}])
+
+
+rule(
+    "lacks_newer_function",
+    fires=[unbound("cuTensorMapEncodeTiled", file("/usr/lib/libcuda.so.1"))],
+    spares=[unbound("cuCtxPushCurrent_v2", DRIVER, provider_is_out_of_scope=True)],
+)
+rule(
+    "lacks_last_lookup",
+    fires=[last_lookup("cuTensorMapEncodeTiled")],
+    spares=[last_lookup("cuCtxPushCurrent_v2"), last_lookup("cuNeverHeardOf")],
+)
+rule("is_below_runtime", fires=[cu_init(35), runtime_of(13000)], spares=[runtime_of(12080)])
+rule(
+    "is_wrong_compat",
+    fires=[cu_init(804), cu_init(803, COMPAT), cu_init(35, COMPAT, machine=MODULE)],
+    spares=[cu_init(803), cu_init(0, COMPAT, machine=MODULE)],
+)
+rule(
+    "is_stub",
+    fires=[cu_init(34), using(STUB), unbound("cuInit", STUB)],
+    spares=[cu_init(100), using(file(f"/stubs/{CUBLAS}", is_stub=True))],
+)
+BAKED_IN = file("/env/lib/libcuda.so.1", version="470.82", rule="ld_library_path", entry=1)
+rule(
+    "hides_matching_driver",
+    fires=[cu_init(803, BAKED_IN, machine=MODULE, drivers=[DRIVER])],
+    spares=[cu_init(803, BAKED_IN, machine={"module_version": "535.1"}, drivers=[DRIVER])],
+)
+
+# driver.c
+
+WSL = {"is_wsl": True}
+rule(
+    "is_linux_driver_in_wsl",
+    fires=[cu_init(100, machine=WSL)],
+    spares=[cu_init(100, file("/usr/lib/wsl/lib/libcuda.so.1"), machine=WSL), cu_init(100)],
+)
+rule(
+    "differs_from_module",
+    fires=[cu_init(803), using(DRIVER | {"calls_driver": True}, machine={"module_version": "535"})],
+    spares=[cu_init(0, machine={"module_version": "535"}), using(DRIVER, machine=MODULE)],
+)
+rule("awaits_fabric", fires=[cu_init(802)], spares=[cu_init(801)])
+PARENTS_INIT = {"kind": "cuInit", "name": "cuInit", "is_inherited": True}
+rule(
+    "was_forked_after_init",
+    fires=[cu_init(3, before=[PARENTS_INIT], is_fork=True)],
+    spares=[cu_init(3, is_fork=True), cu_init(3)],
+)
+ONE_GPU = MODULE | {"gpu_models": ["H100"]}
+rule(
+    "are_devices_hidden",
+    fires=[cu_init(100, devices=value, machine=ONE_GPU) for value in ("", "-1", "1")],
+    spares=[cu_init(100, devices=value, machine=ONE_GPU) for value in (None, "0")],
+)
+CLOSED = {"closed_devices": ["/dev/nvidiactl: Permission denied"]}
+rule(
+    "cannot_open_devices",
+    fires=[cu_init(999, machine=CLOSED), cu_init(100, machine=MODULE | CLOSED)],
+    spares=[cu_init(999, machine=MODULE), cu_init(100, machine=CLOSED)],
+)
+rule("has_no_device", fires=[cu_init(100)], spares=[cu_init(0), cu_init(999)])
+
+# gpu.c
+
+H100 = {"release": "12.4", "gpus": [{"name": "H100", "capability": 90}]}
+
+
+def kernels(*targets, isa=None):
+    ptx = [f"{target} {isa}" for target in targets if isa]
+    return using(file("/app/ext.so", device_code=targets, ptx=ptx), driver=H100)
+
+
+rule(
+    "has_no_fitting_code",
+    fires=[kernels("sm_80"), kernels("compute_100", isa="8.0")],
+    spares=[kernels("sm_80", "sm_90"), kernels("compute_80", isa="8.0"), kernels("lto_80")],
+)
+rule(
+    "has_only_newer_ptx",
+    fires=[kernels("compute_80", isa="8.7")],
+    spares=[kernels("compute_80", isa="8.4"), kernels("sm_90", "compute_80", isa="8.7")],
+)
+rule(
+    "is_tool_older_than_gpu",
+    fires=[using(tools=[file("/bin/ptxas", version="11.7")], driver=H100)],
+    spares=[using(tools=[file("/bin/ptxas", version="11.8")], driver=H100)],
+)
+
+# package.c
+
+
+def shared_by(*hashes):
+    owners = [wheel(f"nccl-cu{12 + n}", listed_hash=digest) for n, digest in enumerate(hashes)]
+    return using(file(f"{SITE}/nvidia/libnccl.so.2", owners=owners))
+
+
+def listed(size, state="ok"):
+    owners = [wheel("nvidia-cublas-cu12", listed_size=900)]
+    return file(f"{SITE}/nvidia/{CUBLAS}", state=state, size=size, owners=owners)
+
+
+rule("involves_collision", fires=[shared_by("a", "b")], spares=[shared_by("a", "a")])
+rule(
+    "involves_damage",
+    fires=[
+        missing(CUBLAS, group={"packaged": [listed(0, "missing")]}),
+        failed_load("bad-file", CUBLAS, found=listed(10, "truncated")),
+    ],
+    spares=[failed_load("bad-file", CUBLAS, found=listed(900, "malformed"))],
+)
+rule(
+    "is_cpu_build",
+    fires=[
+        using(python=torch(is_cpu_only=True), machine=ONE_GPU),
+        missing("libtorch_cuda.so", group={"python": torch(is_cpu_only=True)}),
+    ],
+    spares=[using(python=torch(), machine=ONE_GPU)],
+)

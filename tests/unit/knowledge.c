@@ -1,0 +1,73 @@
+/* What the compiler cannot check in a row. */
+#include "unit.h"
+
+#include "base/pattern.h"
+#include "knowledge/frameworks.h"
+#include "knowledge/messages.h"
+
+TEST(no_cause_refines_itself)
+{
+    for (enum cause cause = NO_CAUSE + 1; cause < CAUSE_COUNT; cause++) {
+        enum cause reached[CAUSE_COUNT] = {cause};
+        bool is_reached[CAUSE_COUNT] = {0};
+        for (size_t next = 0, count = 1; next < count; next++)
+            EACH_CAUSE (other, causes[reached[next]].refines) {
+                if (*other == cause)
+                    fail("%s refines itself, by way of %s", causes[cause].code,
+                         causes[reached[next]].code);
+                if (!is_reached[*other])
+                    is_reached[reached[count++] = *other] = true;
+            }
+    }
+}
+
+TEST(each_code_names_one_cause)
+{
+    for (enum cause cause = NO_CAUSE + 1; cause < CAUSE_COUNT; cause++) {
+        assert_int_equal(cause_coded(causes[cause].code), cause);
+        assert_true(causes[cause].meaning && causes[cause].fix);
+    }
+}
+
+static void require_captures(const char *text, const char *pattern)
+{
+    for (struct search search = search_for("\\{\\w+}", or_else(text, "")); find_next(&search);) {
+        const char *name = copy_text(text + search.start + 1, search.end - search.start - 2);
+        if (!contains(pattern, format("(?<%s>", name)))
+            fail("no capture named %s in %s", name, pattern);
+    }
+}
+
+/* A pattern that does not compile ends the program, and says why. */
+TEST(messages_compile_and_capture_what_they_use)
+{
+    for (const struct message *message = messages; message < messages + message_count; message++) {
+        assert_false(has_match("", message->pattern));
+        EACH_ROW (context, message->context)
+            assert_false(has_match("", *context));
+        assert_non_null(message->source);
+        require_captures(message->summary, message->pattern);
+        require_captures(message->library, message->pattern);
+    }
+}
+
+TEST(frameworks_have_what_is_required)
+{
+    for (size_t i = 0; i < framework_kind_count; i++) {
+        const struct framework_kind *kind = &framework_kinds[i];
+        assert_true(kind->module && kind->packages && kind->directories);
+        assert_ptr_equal(framework_titled(kind->title), kind);
+        assert_false(has_match("", kind->built_for) || has_match("", kind->built_without_cuda));
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(no_cause_refines_itself),
+        cmocka_unit_test(each_code_names_one_cause),
+        cmocka_unit_test(messages_compile_and_capture_what_they_use),
+        cmocka_unit_test(frameworks_have_what_is_required),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
