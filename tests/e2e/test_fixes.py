@@ -37,6 +37,15 @@ def test_fix_cures_three_faults_that_hide_each_other(shop, three_faults):
     assert shop.paste(report.fix, *command, env=env).returncode == 0
 
 
+def test_fix_applies_a_change_that_leaves_another_fault(shop):
+    absent = shop.library("gone/libnvjpeg.so.77")
+    user = shop.library("app/ext.so", needs=[shop.library("lib/libcurand.so.77", needs=[absent])])
+    shop.run("rm", "-r", "gone")
+    report = shop.report("fix", "--", shop.loader(), user)
+    assert (report.status, report.first["library"]) == (1, absent.name)
+    assert report["findings"][-1]["fixes"][0]["env"] == search_path(shop / "lib")
+
+
 def test_fix_stops_at_its_stated_number_of_rounds(shop, three_faults):
     command, env = three_faults
     report = shop.report("fix", "--rounds", "1", "--", *command, env=env)

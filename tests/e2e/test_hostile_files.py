@@ -163,6 +163,21 @@ def test_a_library_truncated_while_it_is_read(shop):
     assert "cut short while" in refusal(shop, "check", victim, env=truncating(shop, victim))
 
 
+@pytest.mark.parametrize("trouble", ["truncated", "past-a-limit"])
+def test_one_bad_file_does_not_end_an_audit(shop, trouble):
+    _, site = shop.venv()
+    bad = shop.library(site / "package" / NAME, calls=["absent"])
+    if trouble == "past-a-limit":
+        bad.write_bytes(Elf(imports=[Import("x" * MIB)] * 50_000).image())
+    for package, needed in (("package", "libcurand.so.99"), ("zoo", "libnccl.so.99")):
+        shop.write(site / package / "user.so", Elf(needed=[needed]).image())
+    env = truncating(shop, bad) if trouble == "truncated" else {}
+    findings = shop.report("check", shop / "venv", env=env)["findings"]
+    assert {"libcurand.so.99", "libnccl.so.99"} <= {n for f in findings for n in f["libraries"]}
+    (own,) = [finding for finding in findings if finding["culprit"] == str(bad)]
+    assert ("is empty" if trouble == "truncated" else "could not be checked") in own["summary"]
+
+
 def test_a_trace_truncated_while_it_is_read(shop):
     victim = shop.write("trace.jsonl", record("start") * 1000)
     assert f"cannot read {victim}" in refusal(shop, "report", victim, env=truncating(shop, victim))

@@ -60,6 +60,20 @@ def test_early_message_of_a_long_log_is_kept(shop):
     assert shop.report("report", shop / "sent.json").codes == ["stub-driver"]
 
 
+def test_end_of_a_log_past_the_size_limit_is_kept(shop):
+    shop.trace(shop.loader(), "libc.so.6", "@absent")
+    with open(shop / "log", "w") as log:
+        log.seek(1 << 30)
+        log.write(STUB_MESSAGE)
+    assert shop.report("report", "--log", shop / "log").codes == ["stub-driver"]
+
+
+@pytest.mark.parametrize("style", ["text", "json", "markdown", "html"])
+def test_explain_repeats_only_the_message(shop, style):
+    done = shop.cudatrace("explain", "--format", style, input=f"token hunter2\n{STUB_MESSAGE}")
+    assert "stub-driver" in done.stdout and "hunter2" not in done.stdout
+
+
 def test_unreadable_log_is_refused(shop):
     shop.trace(shop.loader())
     done = shop.cudatrace("report", "--log", shop / "absent")

@@ -28,11 +28,13 @@ struct bytes read_descriptor(int descriptor, size_t limit)
     struct builder content = {0};
     struct stat status;
     if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode)) {
-        if ((size_t)status.st_size > limit) {
+        off_t position = lseek(descriptor, 0, SEEK_CUR);
+        size_t rest = position < status.st_size ? (size_t)(status.st_size - position) : 0;
+        if (rest > limit) {
             errno = EFBIG;
             return (struct bytes){0};
         }
-        content.capacity = (size_t)status.st_size + 1;
+        content.capacity = rest + 1;
         content.data = arena_allocate(content.capacity);
     }
     char chunk[65536];

@@ -8,11 +8,6 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-struct bytes {
-    const char *data; /* NULL on failure, with errno set */
-    size_t size;
-};
-
 /* -1 with errno set unless the path is a regular file. */
 int open_regular(const char *path, struct stat *status);
 /* Copies the file, and adds a NUL. EFBIG past `limit`. */

@@ -58,6 +58,11 @@ const char *shell_quote(const char *text) NONNULL_RESULT;
 /* The same, but a plain word stays bare. */
 const char *shell_word(const char *text) NONNULL_RESULT;
 
+struct bytes {
+    const char *data; /* NULL on failure, with errno set */
+    size_t size;
+};
+
 struct builder {
     char *data;
     size_t length, capacity;

@@ -21,7 +21,7 @@ int explain_command(const struct options *options)
     enum cause cause = cause_coded(operand);
     if (!options->list && !cause) {
         refuse_unknown_code(operand);
-        return conclude(options, NEW(struct snapshot, SOURCE_LOG, .log = read_log(operand)));
+        return conclude(options, NEW(struct snapshot, SOURCE_LOG, .log = read_log(operand, false)));
     }
     FILE *out = open_output(options, stdout);
     if (cause)

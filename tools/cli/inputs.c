@@ -16,7 +16,7 @@
 #define LARGEST_LOG (64UL << 20)
 #define LOG_BYTES_KEPT (256UL << 10)
 
-const char *read_log(const char *path)
+const char *read_log(const char *path, bool may_skip_start)
 {
     bool is_stdin = equal(path, "-");
     if (is_stdin && isatty(STDIN_FILENO))
@@ -26,6 +26,8 @@ const char *read_log(const char *path)
         is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (!is_stdin && descriptor >= 0)
         fcntl(descriptor, F_SETFL, 0);
+    if (may_skip_start) /* this fails, and moves nothing, on a pipe or a shorter file */
+        lseek(descriptor, -(off_t)(LARGEST_LOG / 2), SEEK_END);
     struct bytes log =
         descriptor >= 0 ? read_descriptor(descriptor, LARGEST_LOG) : (struct bytes){0};
     if (!log.data)
@@ -182,7 +184,7 @@ struct snapshot *snapshot_of_inputs(struct pipeline pipeline, string_list paths)
 struct snapshot *snapshot_with_log(struct pipeline pipeline, string_list paths,
                                    const char *log_path)
 {
-    pipeline.log = log_path ? shorten_log(read_log(log_path), LOG_BYTES_KEPT) : NULL;
+    pipeline.log = log_path ? shorten_log(read_log(log_path, true), LOG_BYTES_KEPT) : NULL;
     struct snapshot *snapshot = snapshot_of_inputs(pipeline, paths);
     snapshot->log = or_else(pipeline.log, snapshot->log);
     return snapshot;

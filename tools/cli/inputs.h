@@ -10,7 +10,7 @@ struct snapshot *snapshot_of_inputs(struct pipeline pipeline, string_list paths)
 /* The same, with the program's output as further evidence, if `log_path` is not NULL. */
 struct snapshot *snapshot_with_log(struct pipeline pipeline, string_list paths,
                                    const char *log_path) NONNULL_RESULT;
-/* "-" is standard input. */
-const char *read_log(const char *path) NONNULL_RESULT;
+/* "-" is standard input. A file past the size limit is refused, unless its start may be skipped. */
+const char *read_log(const char *path, bool may_skip_start) NONNULL_RESULT;
 
 #endif

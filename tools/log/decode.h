@@ -2,7 +2,7 @@
 #ifndef LOG_DECODE_H
 #define LOG_DECODE_H
 
-#include "base/files.h"
+#include "base/text.h"
 
 /* UTF-8, or UTF-16 behind a byte-order mark. Lines end in "\n", and colours and zeros are gone. */
 const char *decode_log(struct bytes log) NONNULL_RESULT;

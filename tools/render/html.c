@@ -226,7 +226,7 @@ void write_html(FILE *out, const struct report *report)
     write_libraries(out, report);
     EACH (group, drawn)
         write_loads(out, report, group, whose(report, group));
-    string_list log = split(report->snapshot->log, "\n");
+    string_list log = split(attached_log(report->snapshot), "\n");
     fputs(log.count ? "<h2>The program's output</h2><pre>" : "", out);
     EACH (line, log)
         fprintf(out, "%s\n", html_text(replace_all(line, "\t", "    ")));

@@ -118,5 +118,5 @@ void write_markdown(FILE *out, const struct report *report)
     write_folded(out, "Harmless misses",
                  split(misses.count ? printable(join(misses, ", ")) : NULL, ""));
     write_folded(out, "Not seen", shortened(limits));
-    write_folded(out, "The program's output", split(end_of_log(snapshot->log), "\n"));
+    write_folded(out, "The program's output", split(end_of_log(attached_log(snapshot)), "\n"));
 }

@@ -53,6 +53,11 @@ const char *verdict_text(const struct report *report)
                : "no CUDA library was loaded, and no fault found";
 }
 
+const char *attached_log(const struct snapshot *snapshot)
+{
+    return snapshot->source == SOURCE_LOG ? NULL : snapshot->log;
+}
+
 bool verification_passed(const struct snapshot *snapshot)
 {
     bool launched = false, was_asked = false;

@@ -25,6 +25,8 @@ struct report {
 struct report *report_of(const struct snapshot *snapshot, finding_list findings) NONNULL_RESULT;
 const char *verdict_of(const struct report *report) NONNULL_RESULT;
 /* The verdict's reason, in a few words. */
+/* NULL under `explain`, whose reader has the log, and may not know what secrets it holds. */
+const char *attached_log(const struct snapshot *snapshot);
 const char *verdict_text(const struct report *report) NONNULL_RESULT;
 bool verification_passed(const struct snapshot *snapshot);
 const char *ending_text(struct ending ending) NONNULL_RESULT;

@@ -24,9 +24,12 @@ void give_up(struct root *root, const char *reason)
 
 const char *take_trouble(struct root *root)
 {
-    if (root->pages_lost != pages_lost())
+    if (root->pages_lost != pages_lost()) {
         give_up(root, "a file was cut short while it was being read; try again once it has "
                       "stopped changing");
+        /* Its mapping now holds zeros, which a second try must not take for the file. */
+        root->elf_by_path = root->elf_by_inode = (struct map){0};
+    }
     const char *trouble = root->trouble;
     root->trouble = NULL;
     root->pages_lost = pages_lost();

@@ -94,6 +94,6 @@ def check_installed(shop, prefix, command=None, search_first=None):
 
 def write_empty_libraries(shop):
     """Files that would stop any program that needed one of them."""
-    for name in ("elf.so.1", "z.so.1", "zstd.so.1", "jansson.so.4", "stdc++.so.6", "gcc_s.so.1"):
+    for name in ("elf.so.1", "z.so.1", "zstd.so.1", "jansson.so.4", "pcre2-8.so.0", "stdc++.so.6", "gcc_s.so.1"):
         shop.write(f"empty/lib{name}", "")
     return shop / "empty"

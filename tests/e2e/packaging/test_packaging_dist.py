@@ -53,10 +53,10 @@ def test_notices_cover_what_is_linked(shop, tree):
     notices = (tree / DOCS / "NOTICES").read_text()
     symbols = succeed(shop.run("nm", "--defined-only", CUDATRACE)).split()
     marks = {"elf": "elf_version", "jansson": "json_loadb", "iberty": "cplus_demangle_type",
-             "z": "inflate", "zstd": "ZSTD_decompress"}  # fmt: skip
+             "pcre2-8": "pcre2_match_8", "z": "inflate", "zstd": "ZSTD_decompress"}  # fmt: skip
     linked = {name for name, symbol in marks.items() if symbol in symbols}
-    sections = dict(re.findall(r"^=+ lib(\w+)\.a =+\n(.*?)(?=^====|\Z)", notices, re.M | re.S))
-    assert set(sections) >= linked >= {"elf", "jansson", "iberty"}
+    sections = dict(re.findall(r"^=+ lib([\w-]+)\.a =+\n(.*?)(?=^====|\Z)", notices, re.M | re.S))
+    assert set(sections) >= linked >= {"elf", "jansson", "iberty", "pcre2-8"}
     for text in sections.values():
         assert re.search(r"^Source: .*\d", text, re.M) and "copyright" in text.lower()
     # The LGPL is a set of additions to the GPL, so both are due.
