@@ -1,10 +1,10 @@
 #!/bin/sh
 # Shows cudatrace explaining real loader failures, made from tiny libraries that are built here.
 # It needs no GPU and no CUDA, and fails if a cause is not named.
-# Usage: demo.sh BUILD_FOLDER
+# Usage: demo.sh BUILD_DIRECTORY
 set -eu
 
-build=$(cd "${1:?usage: demo.sh BUILD_FOLDER}" && pwd)
+build=$(cd "${1:?usage: demo.sh BUILD_DIRECTORY}" && pwd)
 cudatrace=$build/cudatrace
 work=$(mktemp -d "${TMPDIR:-/tmp}/cudatrace-demo.XXXXXX")
 trap 'rm -rf "$work"' EXIT
@@ -29,7 +29,7 @@ library() { # PATH SONAME SOURCE [LIBRARY...]
     [ "${path##*/}" = "$soname" ] || ln -s "${path##*/}" "${path%/*}/$soname"
 }
 
-driver() { # FOLDER VERSION CUDA_LEVEL [SOURCE]
+driver() { # DIRECTORY VERSION CUDA_LEVEL [SOURCE]
     # A libcuda that never calls ioctl would rightly be taken for the toolkit's stub.
     library "$1/libcuda.so.$2" libcuda.so.1 "#include <sys/ioctl.h>
         int cuInit(unsigned flags) { return flags ? ioctl(-1, 0) : 0; }

@@ -21,7 +21,7 @@ static void put_greeting(struct buffer *line)
     char path[RUN_PATH_SIZE];
     if (!trace_find_path(path)) {
         put_text(line,
-                 "cudatrace: no trace can be written; set CUDATRACE_DIR to a writable folder\n");
+                 "cudatrace: no trace can be written; set CUDATRACE_DIR to a writable directory\n");
         return;
     }
     put_text(line, "cudatrace: read this trace later with: cudatrace report '");

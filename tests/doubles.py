@@ -139,34 +139,34 @@ def _build(shop, path, source, soname=None, **macros):
     return shop.library(path, source=COMMON + source, soname=soname, flags=flags)
 
 
-def driver(shop, folder="driver", *, version="550.54.15", level=12040, status=0, gpus=1,
+def driver(shop, directory="driver", *, version="550.54.15", level=12040, status=0, gpus=1,
            capability=90, load_status=0, also=("cuCtxPushCurrent_v2",)):  # fmt: skip
     source = DRIVER + "".join(f"int {name}(void) {{ return 0; }}\n" for name in also)
-    _build(shop, f"{folder}/libcuda.so.{version}", source, "libcuda.so.1", STATUS=status,
+    _build(shop, f"{directory}/libcuda.so.{version}", source, "libcuda.so.1", STATUS=status,
            LEVEL=level, GPUS=gpus, CAPABILITY=capability, LOAD_STATUS=load_status)  # fmt: skip
-    return shop.link(f"{folder}/libcuda.so.1", f"libcuda.so.{version}")
+    return shop.link(f"{directory}/libcuda.so.1", f"libcuda.so.{version}")
 
 
-def stub(shop, folder="stubs"):
+def stub(shop, directory="stubs"):
     names = ["cuInit", "cuCtxPushCurrent_v2", "cuDriverGetVersion"]
     source = "".join(f"int {name}(void) {{ return 34; }}\n" for name in names)
-    return shop.library(f"{folder}/libcuda.so.1", source=source)
+    return shop.library(f"{directory}/libcuda.so.1", source=source)
 
 
-def runtime(shop, folder="cuda", level=12040):
-    return _build(shop, f"{folder}/libcudart.so.{level // 1000}", RUNTIME, LEVEL=level)
+def runtime(shop, directory="cuda", level=12040):
+    return _build(shop, f"{directory}/libcudart.so.{level // 1000}", RUNTIME, LEVEL=level)
 
 
-def cublas(shop, folder="cuda"):
-    return _build(shop, f"{folder}/libcublas.so.12", CUBLAS)
+def cublas(shop, directory="cuda"):
+    return _build(shop, f"{directory}/libcublas.so.12", CUBLAS)
 
 
-def cudnn(shop, folder="cuda", major=9, version=91000):
-    return _build(shop, f"{folder}/libcudnn.so.{major}", CUDNN, VERSION=version)
+def cudnn(shop, directory="cuda", major=9, version=91000):
+    return _build(shop, f"{directory}/libcudnn.so.{major}", CUDNN, VERSION=version)
 
 
-def nvrtc(shop, folder="cuda"):
-    return _build(shop, f"{folder}/libnvrtc.so.12", NVRTC)
+def nvrtc(shop, directory="cuda"):
+    return _build(shop, f"{directory}/libnvrtc.so.12", NVRTC)
 
 
 def device_code(*targets, isa=(8, 0)):

@@ -9,14 +9,14 @@ from pathlib import Path
 import elf_writer
 from elf_writer import DF_1_NODEFLIB, DF_1_NOW, FOREIGN_MACHINE, INTERPRETER, Elf, Import
 
-FOLDERS = ["a", "b", "c", "a/deep", "bin", "."]
-ODD_FOLDERS = ["absent", "loop", "file", "linked", "linked/..", "x" * 300]
+DIRECTORYS = ["a", "b", "c", "a/deep", "bin", "."]
+ODD_DIRECTORYS = ["absent", "loop", "file", "linked", "linked/..", "x" * 300]
 NAMES = ["libp.so", "libq.so.1", "libr.so.1", "libs.so.2", "libt.so"]
 SYMBOLS = ["alpha", "beta", "gamma", "delta"]
 VERSIONS = ["V1", "V2", "V3"]
 PLATFORMS = ["x86_64", "haswell", "aarch64"]
-# What the loader may add to a folder, for the processor or in place of a token.
-SUBFOLDERS = [
+# What the loader may add to a directory, for the processor or in place of a token.
+SUBDIRECTORYS = [
     *(f"glibc-hwcaps/x86-64-v{level}" for level in (2, 3, 4, 9)),
     *("tls", "tls/x86_64", "lib64", "lib/x86_64-linux-gnu", "lib/aarch64-linux-gnu"),
     *PLATFORMS,
@@ -64,26 +64,31 @@ class Planter:
     def some(self, items, fewest, most):
         return self.random.sample(items, self.random.randint(fewest, most))
 
-    def folder(self):
-        folder = self.random.choice(FOLDERS)
+    def directory(self):
+        directory = self.random.choice(DIRECTORYS)
         if self.chance(0.15):
-            folder = self.random.choice(ODD_FOLDERS)
-        plain = [f"{self.root}/{folder}", f"{self.root}//{folder}/", folder, f"./{folder}"]
-        tokens = ["$ORIGIN", f"$ORIGIN/../{folder}", f"${{ORIGIN}}/{folder}", "$ORIGINAL", ""]
-        tokens += [f"{self.root}/{folder}/{token}" for token in ("$LIB", "${PLATFORM}")]
+            directory = self.random.choice(ODD_DIRECTORYS)
+        plain = [
+            f"{self.root}/{directory}",
+            f"{self.root}//{directory}/",
+            directory,
+            f"./{directory}",
+        ]
+        tokens = ["$ORIGIN", f"$ORIGIN/../{directory}", f"${{ORIGIN}}/{directory}", "$ORIGINAL", ""]
+        tokens += [f"{self.root}/{directory}/{token}" for token in ("$LIB", "${PLATFORM}")]
         return self.random.choice(plain if self.chance(0.6) else tokens)
 
     def search_list(self, separators=":"):
-        text = self.folder()
+        text = self.directory()
         for _ in range(self.random.randint(0, 4)):
-            text += self.random.choice(separators) + self.folder()
+            text += self.random.choice(separators) + self.directory()
         return text
 
     def request(self, name):
         if self.chance(0.88):
             return name
-        folder = self.random.choice(FOLDERS)
-        spellings = [f"{self.root}/{folder}/", f"{folder}/", "$ORIGIN/", "$PLATFORM-"]
+        directory = self.random.choice(DIRECTORYS)
+        spellings = [f"{self.root}/{directory}/", f"{directory}/", "$ORIGIN/", "$PLATFORM-"]
         return self.random.choice(spellings) + name
 
     def exports(self):
@@ -107,7 +112,9 @@ class Planter:
 
     def elf(self, soname, fewest_needs=0):
         needed = [self.request(name) for name in self.some(NAMES, fewest_needs, 3)]
-        needed += ["libc.so.6"] * self.chance(0.1)  # for the cache, the default folders, NODEFLIB
+        needed += ["libc.so.6"] * self.chance(
+            0.1
+        )  # for the cache, the default directories, NODEFLIB
         return Elf(
             soname=soname,
             needed=needed,
@@ -125,10 +132,10 @@ class Planter:
         return image
 
     def plant_trouble(self, path, elf):
-        kind = self.random.choice(["link", "content", "header", "header", "header", "folder"])
+        kind = self.random.choice(["link", "content", "header", "header", "header", "directory"])
         if kind == "link":
             path.symlink_to(self.random.choice([path.name, "gone", self.root / "file/below"]))
-        elif kind == "folder":
+        elif kind == "directory":
             path.mkdir()
         elif kind == "header":
             path.write_bytes(self.damaged(elf.image()))
@@ -137,13 +144,13 @@ class Planter:
             contents = [b"", b"INPUT(libc.so.6)\n" * 9, elf.image()[:40], elf.image()[:90], program]
             path.write_bytes(self.random.choice(contents))
 
-    def plant_library(self, folder, name):
+    def plant_library(self, directory, name):
         if self.chance(0.2):
-            folder /= self.random.choice(SUBFOLDERS)
-        path = folder / name
+            directory /= self.random.choice(SUBDIRECTORYS)
+        path = directory / name
         if os.path.lexists(path):
             return
-        folder.mkdir(parents=True, exist_ok=True)
+        directory.mkdir(parents=True, exist_ok=True)
         elf = self.elf(name if self.chance(0.8) else self.random.choice([None, *NAMES]))
         if self.chance(self.trouble):
             self.plant_trouble(path, elf)
@@ -165,14 +172,14 @@ class Planter:
         return env
 
     def plant(self):
-        for folder in FOLDERS:
-            (self.root / folder).mkdir(parents=True, exist_ok=True)
+        for directory in DIRECTORYS:
+            (self.root / directory).mkdir(parents=True, exist_ok=True)
         (self.root / "loop").symlink_to("loop")
         (self.root / "linked").symlink_to("a/deep")
         (self.root / "file").touch()
         for name in NAMES:
-            for folder in self.some(FOLDERS, 3, 6):
-                self.plant_library(self.root / folder, name)
+            for directory in self.some(DIRECTORYS, 3, 6):
+                self.plant_library(self.root / directory, name)
             for platform in PLATFORMS if self.chance(0.3) else []:
                 self.plant_library(self.root / "a", f"{platform}-{name}")
 

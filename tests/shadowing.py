@@ -13,11 +13,11 @@ SYMBOL = "__nvJitLinkComplete_12_4"
 class Shadowing:
     """`command` succeeds as it is, and fails with the environment `broken`."""
 
-    def __init__(self, shop, folder="app", old_folder="old"):
-        self.old = shop.library(f"{old_folder}/libnvJitLink.so.12", ["__nvJitLinkComplete_12_1"])
-        self.new = shop.library(f"{folder}/libnvJitLink.so.12", [SYMBOL])
+    def __init__(self, shop, directory="app", old_directory="old"):
+        self.old = shop.library(f"{old_directory}/libnvJitLink.so.12", ["__nvJitLinkComplete_12_1"])
+        self.new = shop.library(f"{directory}/libnvJitLink.so.12", [SYMBOL])
         self.user = shop.library(
-            f"{folder}/libcusparse.so.12", calls=[SYMBOL], needs=[self.new], runpath="$ORIGIN"
+            f"{directory}/libcusparse.so.12", calls=[SYMBOL], needs=[self.new], runpath="$ORIGIN"
         )
         self.command = [shop.loader(), self.user]
         self.broken = {"LD_LIBRARY_PATH": str(self.old.parent)}

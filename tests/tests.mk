@@ -21,7 +21,7 @@ test-real: all
 	tests/real/fetch.sh
 	$(PYTEST) tests/real
 
-# Builds nothing, so that a build folder can be carried to a GPU machine that has no libelf.
+# Builds nothing, so that a build directory can be carried to a GPU machine that has no libelf.
 test-gpu: PYTHON = python3
 test-gpu:
 	@test -x $(BUILD)/cudatrace || $(MAKE) all

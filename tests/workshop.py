@@ -66,8 +66,8 @@ def has_gpu():
     return True
 
 
-def search_path(*folders):
-    return {"LD_LIBRARY_PATH": ":".join(map(str, folders))}
+def search_path(*directories):
+    return {"LD_LIBRARY_PATH": ":".join(map(str, directories))}
 
 
 class Report(dict):
@@ -124,9 +124,9 @@ class Workshop:
         language = "c++" if cc.endswith("++") else "c"
         command = [cc, "-w", "-D_GNU_SOURCE", "-x", language, "-", "-x", "none", "-o", path]
         command += ["-Wl,--no-as-needed,--allow-shlib-undefined", *needs, "-Wl,--as-needed"]
-        for tags, folders in (("--disable-new-dtags", rpath), ("--enable-new-dtags", runpath)):
-            if folders is not None:
-                command += [f"-Wl,{tags}", "-Xlinker", "-rpath", "-Xlinker", folders]
+        for tags, directories in (("--disable-new-dtags", rpath), ("--enable-new-dtags", runpath)):
+            if directories is not None:
+                command += [f"-Wl,{tags}", "-Xlinker", "-rpath", "-Xlinker", directories]
         done = subprocess.run(
             [*command, *flags, "-ldl"], input=source.encode(), capture_output=True
         )
@@ -241,7 +241,7 @@ class Workshop:
         assert (report["verdict"], report.first["severity"]) == ("failed", "error")
         return report
 
-    def cure(self, code, *command, env=None, wrapper=()):
+    def fix(self, code, *command, env=None, wrapper=()):
         """And the change to the environment that the finding prints makes it succeed."""
         report = self.diagnose(code, *command, env=env, wrapper=wrapper)
         fixes = [fix for fix in report.first["fixes"] if "env" in fix]

@@ -35,10 +35,15 @@ def test_planted_secrets_appear_in_no_format(shop):
         "s3://keyid77:slash/secret55@192.0.2.7/lib",
         "ftp://uploader3:first8half:second8half@store.invalid/lib",
     ]
-    folders = [*urls, f"/opt/{token}/lib", "/nfs/home/colleague5/lib", "/srv/api_key=inpath42/lib"]
+    directories = [
+        *urls,
+        f"/opt/{token}/lib",
+        "/nfs/home/colleague5/lib",
+        "/srv/api_key=inpath42/lib",
+    ]
     environment = {
         "HOME": shop / "people/marguerite",
-        "LD_LIBRARY_PATH": ":".join([*folders, str(fault.old.parent)]),
+        "LD_LIBRARY_PATH": ":".join([*directories, str(fault.old.parent)]),
         "PATH": "/usr/bin:/bin:https://pathuser1:pathword1@tools.invalid/bin",
         "CUDA_VISIBLE_DEVICES": f"GPU-{UUID}",
         "CUDA_LICENSE": "cudaprefixed1",
@@ -125,7 +130,7 @@ def test_name_that_the_diagnosis_reads_is_spared_and_the_sender_told(shop):
 
 @pytest.mark.parametrize("user, part", [("josé", "josé"), ("CORP\\jdoe", "jdoe"), ("kw", "kw")])
 def test_unusual_user_names_are_replaced(shop, user, part):
-    fault = Shadowing(shop, old_folder=f"scratch/{part}/lib")
+    fault = Shadowing(shop, old_directory=f"scratch/{part}/lib")
     shop.trace(*fault.command, env=fault.broken)
     sent = report_on(shop, bundle(shop, env={"USER": user}))
     assert sent.first["culprit"].endswith("/scratch/USER/lib/libnvJitLink.so.12")
@@ -133,8 +138,8 @@ def test_unusual_user_names_are_replaced(shop, user, part):
 
 def test_two_homes_stay_two_and_a_second_redaction_changes_nothing(shop):
     fault = Shadowing(shop)
-    folders = f"/home/ann/lib:/home/bob/lib:{fault.old.parent}"
-    shop.trace(*fault.command, env={"HOME": "/home/ann", "LD_LIBRARY_PATH": folders})
+    directories = f"/home/ann/lib:/home/bob/lib:{fault.old.parent}"
+    shop.trace(*fault.command, env={"HOME": "/home/ann", "LD_LIBRARY_PATH": directories})
     first = bundle(shop)
     assert report_on(shop, first).fix["env"] == {
         "LD_LIBRARY_PATH": "/home/USER/lib:/home/USER2/lib"
@@ -158,8 +163,8 @@ def test_report_of_a_bundle_reads_nothing_else(shop):
     fault = Shadowing(shop)
     before = shop.trace(*fault.command, env=fault.broken)
     path = bundle(shop)
-    for folder in ["app", "old", "traces"]:
-        shutil.rmtree(shop / folder)
+    for directory in ["app", "old", "traces"]:
+        shutil.rmtree(shop / directory)
     assert conclusions(report_on(shop, path)) == conclusions(before)
 
     def calls(*arguments):

@@ -60,8 +60,8 @@ def test_each_host_collects_its_own_facts(shop):
     slurm_rank(shop, fault, 0, odd=True, job=40, host="node9")
     for rank in range(4):
         slurm_rank(shop, fault, rank, odd=rank == 3)
-    for folder in ["app", "old"]:
-        shutil.rmtree(shop / folder)
+    for directory in ["app", "old"]:
+        shutil.rmtree(shop / directory)
     assert_names_rank(report_on(shop), 3, 4)
     text = shop.cudatrace("report").stdout
     assert "ranks 0-2 on 2 hosts: ok\n" in text
@@ -165,19 +165,19 @@ def test_one_cut_trace_does_not_cost_the_job_its_report(shop):
 
 def simulate(shop, templates, count, odd):
     """Copies a real rank's trace and snapshot to `count` ranks, eight on a host."""
-    folder = shop / f"job-of-{count}"
+    directory = shop / f"job-of-{count}"
     for rank in range(count):
         host = f"node{rank // 8}"
         for suffix, text in templates[rank == odd].items():
             text = text.replace("777777", str(rank)).replace("template", host)
-            shop.write(folder / f"{10**18 + rank}-{rank + 1}.{host}{suffix}", text)
-    return folder
+            shop.write(directory / f"{10**18 + rank}-{rank + 1}.{host}{suffix}", text)
+    return directory
 
 
-def timed_report(shop, folder):
+def timed_report(shop, directory):
     """The text, and the processor seconds that it took."""
     before = os.times()
-    text = shop.cudatrace("report", folder).stdout
+    text = shop.cudatrace("report", directory).stdout
     return text, sum(os.times()[2:4]) - sum(before[2:4])
 
 

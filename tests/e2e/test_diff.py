@@ -41,7 +41,7 @@ def test_pids_homes_and_job_numbers_are_no_difference(shop):
     shop.library("ann/lib/libcudart.so.12")
     shutil.copytree(shop / "ann", shop / "bob")
     runs = []
-    for number, (user, folder) in enumerate([("ann", shop / "ann"), ("bob", shop.root)]):
+    for number, (user, directory) in enumerate([("ann", shop / "ann"), ("bob", shop.root)]):
         home = shop / user
         environment = {
             "HOME": home,
@@ -51,7 +51,7 @@ def test_pids_homes_and_job_numbers_are_no_difference(shop):
             "SLURM_JOB_ID": number,
             "PYTHONPATH": "/opt/code",
         }
-        runs.append(traced(shop, shop.loader(), "libcudart.so.12", env=environment, cwd=folder))
+        runs.append(traced(shop, shop.loader(), "libcudart.so.12", env=environment, cwd=directory))
     assert names(diff(shop, *runs)) == []
     assert names(diff(shop, runs[0], bundle(shop, runs[1]))) == []
     assert shop.cudatrace("diff", *runs).stdout.startswith("No difference")

@@ -36,7 +36,7 @@ def test_no_driver_is_found_though_the_runtime_never_asks_why(shop):
 
 def test_stub_is_known_by_its_contents(shop):
     stub, real = doubles.stub(shop, "innocent"), doubles.driver(shop, "stubs")
-    report = shop.cure(
+    report = shop.fix(
         "stub-driver", shop.loader(), *INIT, env=search_path(stub.parent, real.parent)
     )
     assert report.fix["env"] == search_path(real.parent)
@@ -82,7 +82,7 @@ def test_compat_mismatch(shop, status, level):
         shop, "compat", version="535.54.03" if status else "520.61.05", status=status, level=level
     )
     env = search_path(compat.parent, with_driver(shop)["LD_LIBRARY_PATH"])
-    report = shop.cure(
+    report = shop.fix(
         "compat-mismatch",
         shop.loader(),
         *FREE,
@@ -149,7 +149,7 @@ def test_linux_driver_under_wsl(shop):
 @pytest.mark.parametrize("value", ["", "-1"])
 def test_devices_hidden(shop, value):
     env = {"CUDA_VISIBLE_DEVICES": value, **with_driver(shop)}
-    assert shop.cure("devices-hidden", shop.loader(), *INIT, env=env).fix["env"] == {
+    assert shop.fix("devices-hidden", shop.loader(), *INIT, env=env).fix["env"] == {
         "CUDA_VISIBLE_DEVICES": None
     }
     scheduled = shop.trace(shop.loader(), *INIT, env={"SLURM_JOB_ID": "7", **env})
@@ -225,7 +225,7 @@ def test_check_shows_the_machine(shop):
     )
 
 
-def test_compat_folder_behind_a_link(shop):
+def test_compat_directory_behind_a_link(shop):
     compat = doubles.driver(shop, "cuda/compat", status=803)
     env = search_path(shop.link("current", compat.parent), doubles.driver(shop).parent)
-    shop.cure("compat-mismatch", shop.loader(), *INIT, env=env)
+    shop.fix("compat-mismatch", shop.loader(), *INIT, env=env)

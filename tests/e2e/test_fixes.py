@@ -9,7 +9,7 @@ from workshop import search_path
 
 
 def shadowed(shop, name, old="old"):
-    """A user of `name` whose good copy is beside it, and a bad copy in another folder."""
+    """A user of `name` whose good copy is beside it, and a bad copy in another directory."""
     shop.library(f"{old}/lib{name}.so.77", [f"{name}Old"])
     good = shop.library(f"{name}/lib{name}.so.77", [f"{name}New"])
     return shop.library(f"{name}/user.so", calls=[f"{name}New"], needs=[good], runpath="$ORIGIN")
@@ -24,7 +24,7 @@ def three_faults(shop):
     return [shop.loader(), first, shadowed(shop, "nvjpeg"), third], env
 
 
-def test_fix_cures_three_faults_that_hide_each_other(shop, three_faults):
+def test_fix_repairs_three_faults_that_hide_each_other(shop, three_faults):
     command, env = three_faults
     report = shop.report("fix", "--", *command, env=env)
     assert (report.status, report["verdict"], report.fix["proof"]) == (0, "ok", "rerun")
@@ -64,7 +64,7 @@ def test_fix_does_not_rerun(shop, options, library, status):
     assert (done.returncode, done.stdout) == (status, "ran\n")
 
 
-def test_fix_cures_a_silent_fall_back(shop):
+def test_fix_repairs_a_silent_fall_back(shop):
     shop.library("lib/libcurand.so.77")
     report = shop.report("fix", "--", shop.loader(), "?libcurand.so.77")
     assert (report.fix["env"], report.fix["proof"]) == (search_path(shop / "lib"), "rerun")
@@ -81,14 +81,14 @@ def test_fix_rereads_a_file_and_warns_of_a_pipe(shop):
 def test_faults_within_one_load_get_one_whole_fix(shop):
     deep = shop.library("cuda/lib64/libcurand.so.77")
     user = shop.library("app/ext.so", needs=[shop.library("lib/libnvjpeg.so.77", needs=[deep])])
-    report = shop.cure("not-on-path", shop.loader(), user, env={"CUDA_HOME": shop / "cuda"})
+    report = shop.fix("not-on-path", shop.loader(), user, env={"CUDA_HOME": shop / "cuda"})
     assert report.fix["env"] == search_path(shop / "lib", deep.parent)
 
 
-def test_folder_that_would_break_another_library_is_withheld(shop):
+def test_directory_that_would_break_another_library_is_withheld(shop):
     healthy = shadowed(shop, "nvjpeg", old="lib")
     shop.library("lib/libcurand.so.77")
-    report = shop.cure("not-on-path", shop.loader(), healthy, "libcurand.so.77")
+    report = shop.fix("not-on-path", shop.loader(), healthy, "libcurand.so.77")
     withheld = [line for line in report.first["evidence"] if line.startswith("withheld")]
     assert str(shop / "lib") in withheld[0] and "would break user.so" in withheld[0]
     assert str(shop / "lib") not in report.fix["command"]
@@ -98,7 +98,7 @@ def test_entry_that_also_holds_a_needed_library_is_kept(shop):
     user = shadowed(shop, "nvjpeg")
     shop.library("old/libmpi.so.77")
     env = {"LD_PRELOAD": shop.library("libmine.so"), **search_path(shop / "old")}
-    report = shop.cure("shadowed-library", shop.loader(), "libmpi.so.77", user, env=env)
+    report = shop.fix("shadowed-library", shop.loader(), "libmpi.so.77", user, env=env)
     assert "would break" in " ".join(report.first["evidence"])
     changed = {**env, **report.fix["env"]}
     assert (
@@ -110,13 +110,13 @@ def test_entry_that_also_holds_a_needed_library_is_kept(shop):
 def test_preload_fix_keeps_the_users_entries_and_leaves_out_the_shim(shop):
     mine, driver = shop.library("libmine.so"), doubles.driver(shop)
     user = shop.library("ext.so", calls=["cuCtxPushCurrent_v2"])
-    report = shop.cure(
+    report = shop.fix(
         "underlinked", shop.loader(), user, env={"LD_PRELOAD": mine, **search_path(driver.parent)}
     )
     assert report.fix["env"] == {"LD_PRELOAD": f"{mine}:{driver}"}
 
 
-def test_folder_that_others_can_write_to_is_never_offered(shop):
+def test_directory_that_others_can_write_to_is_never_offered(shop):
     shop.library("lib/libcurand.so.77").parent.chmod(0o1777)
     report = shop.diagnose("not-on-path", shop.loader(), "libcurand.so.77")
     assert not any("env" in fix for fix in report.first["fixes"])
@@ -126,10 +126,10 @@ def test_folder_that_others_can_write_to_is_never_offered(shop):
 @pytest.mark.parametrize(
     "name", ["a b", "it's", '$(touch x)"', "a:b", "new\nline", "\x1b[31m", "caf\udce9"]
 )
-def test_awkward_folder_names_stay_text(shop, name):
+def test_awkward_directory_names_stay_text(shop, name):
     shop.library(f"{name}/lib/libcurand.so.77")
     command = shop.loader(f"{name}/bin/app"), "libcurand.so.77"
-    shop.cure("not-on-path", *command)
+    shop.fix("not-on-path", *command)
     assert not (shop / "x").exists()
     assert "\x1b" not in shop.cudatrace("run", "--", *command).stderr
 
@@ -143,14 +143,14 @@ def test_proof_stops_at_resolved_where_nothing_may_be_loaded(shop):
 
 def test_ways_to_keep_a_change(shop):
     python, _ = shop.venv()
-    folder = shop.library("venv/lib/libcurand.so.77").parent
+    directory = shop.library("venv/lib/libcurand.so.77").parent
     activate = shop.write("venv/bin/activate", "# activate\n")
     keep = shop.trace(python, "libcurand.so.77").fix["keep"]
     assert activate.read_text() == "# activate\n"
     script = f"{keep['this venv']} && . {activate} && {python} libcurand.so.77"
     assert shop.run("sh", "-c", script).returncode == 0
-    assert keep["a Dockerfile"] == f'ENV LD_LIBRARY_PATH="{folder}"'
-    assert json.loads(f"{{{keep['a Jupyter kernel.json']}}}") == {"env": search_path(folder)}
+    assert keep["a Dockerfile"] == f'ENV LD_LIBRARY_PATH="{directory}"'
+    assert json.loads(f"{{{keep['a Jupyter kernel.json']}}}") == {"env": search_path(directory)}
 
 
 def test_replaced_library_is_not_held_to_the_old_ones_requests(shop):
@@ -158,22 +158,22 @@ def test_replaced_library_is_not_held_to_the_old_ones_requests(shop):
     source = """#include <dlfcn.h>
     int cudnn%s(void) { return !dlopen("libcudnn_ops.so.9.%d.0", RTLD_NOW) && !dlopen("libcudnn_ops.so.9", RTLD_NOW); }
     __attribute__((constructor)) static void start(void) { cudnn%s(); }"""
-    for folder, minor in (("system", 14), ("wheel", 19)):
+    for directory, minor in (("system", 14), ("wheel", 19)):
         text = source % (minor, minor, minor)
         graph = shop.library(
-            f"{folder}/libcudnn_graph.so.9.{minor}.0",
+            f"{directory}/libcudnn_graph.so.9.{minor}.0",
             source=text,
             soname="libcudnn_graph.so.9",
             runpath="$ORIGIN",
         )
         ops = shop.library(
-            f"{folder}/libcudnn_ops.so.9.{minor}.0",
+            f"{directory}/libcudnn_ops.so.9.{minor}.0",
             calls=[f"cudnn{minor}"],
             soname="libcudnn_ops.so.9",
             needs=[graph],
         )
         for path in (graph, ops):
-            shop.link(f"{folder}/{path.name.removesuffix(f'.{minor}.0')}", path.name)
+            shop.link(f"{directory}/{path.name.removesuffix(f'.{minor}.0')}", path.name)
     front = shop.library(
         "wheel/libcudnn.so.9.19.0", soname="libcudnn.so.9", needs=[graph], runpath="$ORIGIN"
     )

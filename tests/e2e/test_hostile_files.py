@@ -57,7 +57,7 @@ def bundle_of(shop, **stack):
 ODD_FILES = {
     "fifo": (os.mkfifo, "FIFO"),
     "device": (lambda path: path.symlink_to("/dev/zero"), "device"),
-    "folder": (os.mkdir, "folder"),
+    "directory": (os.mkdir, "directory"),
     "link-loop": (lambda path: path.symlink_to(path.name), "loop"),
     "dangling-link": (lambda path: path.symlink_to("gone"), "gone"),
 }
@@ -84,7 +84,7 @@ def test_an_endless_log_is_refused(shop):
     assert "limit of 64 MiB" in refusal(shop, "explain", "/dev/zero")
 
 
-def test_a_folder_that_is_a_link_loop_does_not_end_the_search(shop):
+def test_a_directory_that_is_a_link_loop_does_not_end_the_search(shop):
     shop.link("loop", "loop")
     found = shop.write(f"lib/{NAME}", Elf().image())
     user = user_of(shop, NAME, runpath="$ORIGIN/loop:$ORIGIN/lib")
@@ -114,10 +114,10 @@ def test_an_environment_with_odd_files_and_loops_is_checked(shop):
     assert check(shop, shop / "venv").first["culprit"] == str(shop / site / "package" / NAME)
 
 
-def test_an_unreadable_folder_is_blamed(shop):
+def test_an_unreadable_directory_is_blamed(shop):
     user = user_of(shop, NAME)
     shop.write(f"lib/{NAME}", Elf().image())
-    # Without these capabilities, root is held to a folder's mode like any owner.
+    # Without these capabilities, root is held to a directory's mode like any owner.
     wrapper = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
     if wrapper and shop.run(*wrapper, "true").returncode:
         pytest.skip("root may not give up its capabilities here")
@@ -130,8 +130,8 @@ def test_an_unreadable_folder_is_blamed(shop):
 
 @pytest.mark.parametrize("style", ["text", "json", "markdown", "html"])
 def test_names_that_are_not_utf8_are_spelt_out(shop, style):
-    folder, name = os.fsdecode(b"caf\xe9"), os.fsdecode(b"lib\xff\x1b[2J.so")
-    user = shop.write(f"{folder}/libuser.so", Elf(needed=[name], runpath="$ORIGIN").image())
+    directory, name = os.fsdecode(b"caf\xe9"), os.fsdecode(b"lib\xff\x1b[2J.so")
+    user = shop.write(f"{directory}/libuser.so", Elf(needed=[name], runpath="$ORIGIN").image())
     done = shop.cudatrace("check", "--format", style, user)
     assert done.returncode == 1 and "\x1b" not in done.stdout
     assert ("lib\uf7ff" if style == "json" else "lib\\xff") in done.stdout.encode().decode()

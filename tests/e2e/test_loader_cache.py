@@ -15,10 +15,10 @@ UNSHARE = ["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else [])]
 
 @pytest.fixture
 def etc(shop):
-    """A folder that stands in for /etc, for every command that `shop` then runs."""
-    folder = shop / "etc"
-    folder.mkdir()
-    enter = [*UNSHARE, "sh", "-c", 'mount --bind "$0" /etc && exec env "$@"', folder]
+    """A directory that stands in for /etc, for every command that `shop` then runs."""
+    directory = shop / "etc"
+    directory.mkdir()
+    enter = [*UNSHARE, "sh", "-c", 'mount --bind "$0" /etc && exec env "$@"', directory]
     if (
         not shutil.which("unshare")
         or subprocess.run([*enter, "true"], capture_output=True).returncode
@@ -32,11 +32,11 @@ def etc(shop):
         return run_outside(*enter, *variables, *command, **options)
 
     shop.run = run_inside
-    return folder
+    return directory
 
 
-def ldconfig(shop, layout, *folders):
-    shop.write("etc/ld.so.conf", "".join(f"{shop / folder}\n" for folder in folders))
+def ldconfig(shop, layout, *directories):
+    shop.write("etc/ld.so.conf", "".join(f"{shop / directory}\n" for directory in directories))
     # The system's links stay as they are by -X, and its auxiliary cache by the mount.
     done = shop.run("sh", "-c", f"mount -t tmpfs none /var/cache && /sbin/ldconfig -X -c {layout}")
     assert done.returncode == 0, done.stderr
@@ -54,7 +54,7 @@ def library(shop, path):
 
 
 @pytest.mark.parametrize("layout", FORMATS)
-def test_the_first_configured_folder_wins(shop, etc, layout):
+def test_the_first_configured_directory_wins(shop, etc, layout):
     first = library(shop, "first/libone.so.1")
     library(shop, "second/libone.so.1")
     other = library(shop, "second/libtwo.so.10")
@@ -73,18 +73,22 @@ def test_a_stale_entry_hides_the_next(shop, etc, layout):
     assert agreed_answer(shop, needed=["libone.so.1"]).missing == {"libone.so.1"}
 
 
-def test_subfolders_for_the_processor(shop, etc):
+def test_subdirectories_for_the_processor(shop, etc):
     """The old format cannot hold them, and ldconfig 2.36 crashes if asked to write it."""
-    subfolders = [f"glibc-hwcaps/x86-64-v{level}" for level in (2, 3, 9)] + ["tls", "x86_64", "."]
-    names = [f"lib{index}.so.1" for index in range(len(subfolders))]
+    subdirectories = [f"glibc-hwcaps/x86-64-v{level}" for level in (2, 3, 9)] + [
+        "tls",
+        "x86_64",
+        ".",
+    ]
+    names = [f"lib{index}.so.1" for index in range(len(subdirectories))]
     for index, name in enumerate(names):
-        for subfolder in subfolders[index:]:
-            library(shop, f"first/{subfolder}/{name}")
+        for subdirectory in subdirectories[index:]:
+            library(shop, f"first/{subdirectory}/{name}")
     ldconfig(shop, "new", "first")
     assert len(agreed_answer(shop, needed=names).files) == 1 + len(names)
 
 
-def test_nodeflib_keeps_only_entries_outside_the_default_folders(shop, etc):
+def test_nodeflib_keeps_only_entries_outside_the_default_directories(shop, etc):
     own = library(shop, "first/libone.so.1")
     ldconfig(shop, "new", "first")
     answer = agreed_answer(shop, needed=["libone.so.1", "libm.so.6"], flags=DF_1_NODEFLIB)
@@ -92,7 +96,7 @@ def test_nodeflib_keeps_only_entries_outside_the_default_folders(shop, etc):
 
 
 @pytest.mark.parametrize("kept_bytes", [0, 10, 100])
-def test_a_cache_cut_short_leaves_the_default_folders(shop, etc, kept_bytes):
+def test_a_cache_cut_short_leaves_the_default_directories(shop, etc, kept_bytes):
     library(shop, "first/libone.so.1")
     ldconfig(shop, "new", "first")
     os.truncate(etc / "ld.so.cache", kept_bytes)

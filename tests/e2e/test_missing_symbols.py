@@ -22,7 +22,7 @@ def sparse(shop):
 
 
 def test_shadowed_library(shop, sparse):
-    report = shop.cure(
+    report = shop.fix(
         "shadowed-library", shop.loader(), sparse, env=search_path(shop / "old", "/opt/mpi/lib")
     )
     assert {key: report.first[key] for key in ("library", "symbol", "needed_by", "culprit")} == {
@@ -43,13 +43,13 @@ def test_shadowing_needs_no_cuda_name_or_symbol_version(shop):
         needs=[new, shop.library("libother.so")],
         runpath="$ORIGIN:$ORIGIN/new",
     )
-    report = shop.cure("shadowed-library", shop.loader(), user, env=search_path(shop / "old"))
+    report = shop.fix("shadowed-library", shop.loader(), user, env=search_path(shop / "old"))
     assert report.fix["env"] == {"LD_LIBRARY_PATH": None}
 
 
 def test_already_loaded(shop, sparse):
     first = shop.library("first.so", needs=[shop / "old" / JITLINK], runpath="$ORIGIN/old")
-    report = shop.cure("already-loaded", shop.loader(), first, sparse)
+    report = shop.fix("already-loaded", shop.loader(), first, sparse)
     assert "first.so" in report.first["summary"]
     assert shop.run(shop.loader(), sparse, first).returncode == 0
 
@@ -70,7 +70,7 @@ def test_missing_glibcxx_version_with_a_newer_copy_off_the_path(shop):
     shop.library("system/libstdc++.so.77", ["old"], version="GLIBCXX_3.4.29")
     new = shop.library("app/lib/libstdc++.so.77", ["new"], version="GLIBCXX_3.4.32")
     user = shop.library("app/python/ext.so", calls=["new"], needs=[new])
-    report = shop.cure("library-too-old", shop.loader(), user, env=search_path(shop / "system"))
+    report = shop.fix("library-too-old", shop.loader(), user, env=search_path(shop / "system"))
     assert report.first["symbol"] == "GLIBCXX_3.4.32"
 
 
@@ -82,9 +82,9 @@ def test_glibc_too_old(shop):
     assert shop.run(shop.loader(), shop.library("ext.so")).returncode == 0
 
 
-def versioned(shop, folder, soname, version, **options):
-    shop.library(f"{folder}/{soname}.{version}", soname=soname, **options)
-    return shop.link(f"{folder}/{soname}", f"{soname}.{version}")
+def versioned(shop, directory, soname, version, **options):
+    shop.library(f"{directory}/{soname}.{version}", soname=soname, **options)
+    return shop.link(f"{directory}/{soname}", f"{soname}.{version}")
 
 
 def test_mixed_family_that_fails(shop):
@@ -130,14 +130,14 @@ def test_push_current_from_a_driver_that_is_too_old(shop):
 
 def test_push_current_from_a_library_that_is_underlinked(shop):
     driver, user = doubles.driver(shop), shop.library("_driver.so", calls=[PUSH])
-    report = shop.cure("underlinked", shop.loader(), user, env=search_path(driver.parent))
+    report = shop.fix("underlinked", shop.loader(), user, env=search_path(driver.parent))
     assert f"undefined symbol: {PUSH}" in report.stderr
     assert report.fix["env"] == {"LD_PRELOAD": str(driver)}
 
 
 def test_underlinked_to_a_library_that_is_loaded_locally(shop):
     helper = shop.library("elsewhere/libhelper.so.1", ["assist"])
-    report = shop.cure(
+    report = shop.fix(
         "underlinked", shop.loader(), helper, shop.library("app/ext.so", calls=["assist"])
     )
     assert report.first["library"] == "libhelper.so.1"
@@ -149,7 +149,7 @@ def test_lazy_symbol_matters_only_when_it_is_called(shop):
     source = "int use(void); int main(int count) { return count > 1 ? use() : 0; }"
     program = shop.program("main", source, needs=[user], runpath="$ORIGIN")
     assert shop.trace(program, env=env)["verdict"] == "ok"
-    assert shop.cure("underlinked", program, "call", env=env).status == 127
+    assert shop.fix("underlinked", program, "call", env=env).status == 127
     shop.preloaded(program, "call", env=env)
     assert shop.report("report").codes == ["underlinked"]
 
@@ -210,7 +210,7 @@ def test_trace_wins_over_files_that_changed(shop):
 
 
 def test_trace_wins_over_the_search_model(shop):
-    """The loader remembers that a folder was missing, so one created later is never searched."""
+    """The loader remembers that a directory was missing, so one created later is never searched."""
     real = shop.library("second/libcurand.so.77")
     decoy = shop.library("later/libcurand.so.77")
     env = {"CUDATRACE_LOG": "off", **search_path(shop / "first", real.parent)}
@@ -225,7 +225,7 @@ def test_fatal_lookup_in_a_shadowed_library(shop):
     old = shop.library("old/libnccl.so.77", ["ncclOld"])
     new = shop.library("new/libnccl.so.77", ["ncclNew"])
     command = shop.loader(), "libnccl.so.77", "@ncclNew"
-    report = shop.cure("shadowed-library", *command, env=search_path(old.parent, new.parent))
+    report = shop.fix("shadowed-library", *command, env=search_path(old.parent, new.parent))
     assert (report.first["symbol"], report.first["culprit"]) == ("ncclNew", str(old))
 
 
@@ -255,5 +255,5 @@ def test_underlinked_file_gets_the_copy_that_is_already_loaded(shop):
     loaded = shop.library("wheel/libcudart.so.12", ["cudaFree"])
     other = shop.library("system/libcudart.so", ["cudaFree"], soname="libcudart.so.13")
     command = shop.loader(), loaded, shop.library("ext.so", calls=["cudaFree"])
-    report = shop.cure("underlinked", *command, env=search_path(other.parent))
+    report = shop.fix("underlinked", *command, env=search_path(other.parent))
     assert report.fix["env"] == {"LD_PRELOAD": str(loaded)}

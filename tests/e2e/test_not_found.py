@@ -13,14 +13,14 @@ CUBLAS = "libcublas.so.9.0"
 
 @pytest.fixture
 def extension(shop):
-    """Needs cuBLAS 9.0, which is in a folder that nothing searches or suspects."""
+    """Needs cuBLAS 9.0, which is in a directory that nothing searches or suspects."""
     cublas = shop.library(f"far/away/{CUBLAS}", ["cublasCreate_v2"])
     return shop.library("app/ext.so", calls=["cublasCreate_v2"], needs=[cublas])
 
 
-def install(shop, folder, name=CUBLAS):
-    (shop / folder).mkdir(parents=True, exist_ok=True)
-    return shutil.copy(shop / f"far/away/{CUBLAS}", shop / folder / name)
+def install(shop, directory, name=CUBLAS):
+    (shop / directory).mkdir(parents=True, exist_ok=True)
+    return shutil.copy(shop / f"far/away/{CUBLAS}", shop / directory / name)
 
 
 def test_version_not_installed(shop, extension):
@@ -74,7 +74,7 @@ def test_not_on_path_keeps_the_other_entries(shop, extension):
     shop.library("opt/cuda-9.1/lib64/libcublas.so.9.1")
     home = shop.link("opt/cuda", "cuda-9.1")
     env = {"CUDA_HOME": home, **search_path(home / "lib64", "/opt/mpi/lib")}
-    report = shop.cure("not-on-path", shop.loader(), extension, env=env)
+    report = shop.fix("not-on-path", shop.loader(), extension, env=env)
     assert report.fix["env"] == search_path(
         home / "lib64", "/opt/mpi/lib", shop / "opt/cuda-9.0/lib64"
     )
@@ -85,8 +85,8 @@ def test_death_before_main(shop):
     program = shop.program(
         "app/bin/app", "int main() {}", needs=[shop.library("app/lib/libsolver.so.3")]
     )
-    assert shop.cure("not-on-path", program).status == 127
-    assert shop.cure("not-on-path", "sh", "-c", f"{program}; exit $?").first["needed_by"] == str(
+    assert shop.fix("not-on-path", program).status == 127
+    assert shop.fix("not-on-path", "sh", "-c", f"{program}; exit $?").first["needed_by"] == str(
         program
     )
 
@@ -94,14 +94,14 @@ def test_death_before_main(shop):
 def test_framework_library_suggests_the_import(shop):
     python, site = shop.venv()
     c10 = shop.library(site / "torch/lib/libc10.so")
-    report = shop.cure("not-on-path", python, shop.library(site / "ops/_C.so", needs=[c10]))
+    report = shop.fix("not-on-path", python, shop.library(site / "ops/_C.so", needs=[c10]))
     assert "import torch" in report.first["fixes"][1]["summary"]
 
 
 def test_stale_ld_cache(shop, extension):
     install(shop, "vendor/lib")
     private = shop.with_private_etc({"ld.so.conf.d/vendor.conf": f"{shop / 'vendor/lib'}\n"})
-    report = shop.cure("stale-ld-cache", shop.loader(), extension, wrapper=private)
+    report = shop.fix("stale-ld-cache", shop.loader(), extension, wrapper=private)
     assert report.fix["command"] == "sudo ldconfig"
     assert (
         shop.run(
@@ -117,7 +117,7 @@ def test_missing_soname_link(shop, extension, is_dangling):
     if is_dangling:
         shop.link(f"cuda/{CUBLAS}", f"{CUBLAS}.175")
     env = search_path(shop / "cuda")
-    report = shop.cure("missing-link", shop.loader(), extension, env=env)
+    report = shop.fix("missing-link", shop.loader(), extension, env=env)
     assert shop.paste(report.fix, shop.loader(), extension, env=env).returncode == 0
     assert os.readlink(shop / "cuda" / CUBLAS) == f"{CUBLAS}.176"
 
@@ -126,7 +126,7 @@ def test_bare_driver_name_gets_a_link_and_never_the_stub(shop):
     doubles.driver(shop)
     shop.link("cuda/lib64/stubs/libcuda.so", doubles.stub(shop))
     env = {"CUDA_HOME": shop / "cuda", **search_path(shop / "driver")}
-    report = shop.cure("missing-link", shop.loader(), "libcuda.so", "@cuInit", env=env)
+    report = shop.fix("missing-link", shop.loader(), "libcuda.so", "@cuInit", env=env)
     assert not any("stubs" in fix["command"] for fix in report.first["fixes"])
 
 
@@ -136,7 +136,7 @@ def test_bare_driver_name_gets_a_link_and_never_the_stub(shop):
 def test_malformed_search_path(shop, extension, entry):
     install(shop, "home/sdk")
     entry = entry if "$" in entry else entry.replace("HOME", str(shop / "home"))
-    report = shop.cure(
+    report = shop.fix(
         "malformed-search-path", shop.loader(), extension, env=search_path("/a", entry, "/b")
     )
     assert report.fix["env"] == search_path("/a", shop / "home/sdk", "/b")
@@ -144,7 +144,7 @@ def test_malformed_search_path(shop, extension, entry):
 
 def test_path_set_too_late(shop, extension):
     code = f"import os, ctypes; os.environ['LD_LIBRARY_PATH'] = '{shop / 'far/away'}'; ctypes.CDLL('{extension}')"
-    assert shop.cure("path-set-too-late", "python3", "-c", code).fix["proof"] == "loaded"
+    assert shop.fix("path-set-too-late", "python3", "-c", code).fix["proof"] == "loaded"
 
 
 def test_secure_execution(shop, extension):
@@ -174,7 +174,7 @@ def test_foreign_interposer(shop):
     )
     loader = shop.loader("app/loader", runpath="$ORIGIN/private")
     env = {"LD_PRELOAD": f"{innocent}:{profiler}"}
-    report = shop.cure("foreign-interposer", loader, "libcudnn_graph.so.77", env=env)
+    report = shop.fix("foreign-interposer", loader, "libcudnn_graph.so.77", env=env)
     assert (report.first["culprit"], report.fix["env"]) == (
         str(profiler),
         {"LD_PRELOAD": str(innocent)},
@@ -188,7 +188,7 @@ def test_foreign_interposer(shop):
 def test_damaged_file_hides_a_good_one(shop, extension, content):
     whole = (shop / "far/away" / CUBLAS).read_bytes()
     bad = shop.write(f"bad/{CUBLAS}", whole[:content] if isinstance(content, int) else content)
-    report = shop.cure(
+    report = shop.fix(
         "damaged-file", shop.loader(), extension, env=search_path(bad.parent, shop / "far/away")
     )
     assert (report.first["culprit"], report.fix["env"]) == (
@@ -223,7 +223,7 @@ def test_static_tls(shop):
         '__thread char t[65536] __attribute__((tls_model("initial-exec"))); char *f() { return t; }'
     )
     library = shop.library("lib/libomp-1a2b3c4d.so.1", source=source)
-    report = shop.cure(
+    report = shop.fix(
         "static-tls", shop.loader(), shop.library("ext.so", needs=[library], runpath="$ORIGIN/lib")
     )
     assert report.fix["env"] == {"LD_PRELOAD": str(library)}
@@ -278,7 +278,7 @@ def test_notes_on_sudo_and_the_user_site(shop):
 def test_mistyped_entry(shop, entry, code):
     prefix = str(shop.library("far/away/lib64/libcurand.so.77").parents[1])
     env = search_path(entry.format(prefix, prefix[1:]))
-    shop.cure(code, shop.loader(), "libcurand.so.77", env=env)
+    shop.fix(code, shop.loader(), "libcurand.so.77", env=env)
 
 
 def test_missing_path_gets_no_advice_about_the_search(shop):
@@ -302,14 +302,14 @@ def test_pip_command_suits_an_externally_managed_python(shop, is_managed):
     assert report.fix["command"].endswith("--break-system-packages") == is_managed
 
 
-def test_origin_of_a_linked_library_is_the_links_folder(shop):
+def test_origin_of_a_linked_library_is_the_links_directory(shop):
     needed = shop.library("store/abc/libcurand.so.77")
     real = shop.library("store/abc/ext.so", needs=[needed], runpath="$ORIGIN")
-    report = shop.cure("not-on-path", shop.loader(), shop.link("env/ext.so", real))
+    report = shop.fix("not-on-path", shop.loader(), shop.link("env/ext.so", real))
     assert report.fix["env"] == search_path(needed.parent)
 
 
-def test_closed_folder_behind_a_link(shop):
+def test_closed_directory_behind_a_link(shop):
     library = shop.library("private/libcurand.so.77")
     env = search_path(shop.link("open/libcurand.so.77", "../private/libcurand.so.77").parent)
     command = shop.loader(), library.name

@@ -165,7 +165,7 @@ def test_check_loads_nothing_and_goes_on_past_a_missing_library(shop):
 )
 def test_tool_not_found(shop, command):
     shop.program("cuda/bin/nvlink", "int main() {}")
-    report = shop.cure("tool-not-found", *command, env={"CUDA_HOME": shop / "cuda"})
+    report = shop.fix("tool-not-found", *command, env={"CUDA_HOME": shop / "cuda"})
     assert report.fix["env"] == {"PATH": f"/usr/bin:/bin:{shop / 'cuda/bin'}"}
     assert "PATH: /usr/bin:/bin" in report.first["evidence"]
     assert [(r["name"], r["outcome"]) for r in report["requests"] if r["kind"] == "exec"] == [

@@ -56,7 +56,7 @@ def outside_code(markdown):
 @pytest.fixture
 def hostile(shop):
     """A good trace, and a bundle with the name in its paths, its variables and its log."""
-    fault = Shadowing(shop, old_folder=HOSTILE)
+    fault = Shadowing(shop, old_directory=HOSTILE)
     shop.trace(*fault.command)
     good = newest_trace(shop)
     plugin = shop.library(f"lib{HOSTILE}.so", needs=[fault.user], runpath=str(fault.user.parent))

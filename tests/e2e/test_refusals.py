@@ -26,11 +26,11 @@ def test_address_space_limit(shop):
 
 def test_noexec_mount_before_main(shop):
     library = shop.library("mount/libcufft.so.77")
-    program, folder = shop.program("app", "int main() {}", needs=[library]), library.parent
+    program, directory = shop.program("app", "int main() {}", needs=[library]), library.parent
     options = {
-        "env": search_path(folder),
+        "env": search_path(directory),
         "wrapper": shop.in_private_mounts(
-            f"mount --bind {folder} {folder} && mount -o remount,bind,noexec {folder}"
+            f"mount --bind {directory} {directory} && mount -o remount,bind,noexec {directory}"
         ),
     }
     assert shop.diagnose("noexec-mount", program, **options).first["culprit"] == str(library)
@@ -58,7 +58,7 @@ def test_linked_interposer(shop):
     }"""
     hook = shop.library("private/libhook.so", source=source)
     loader = shop.loader(needs=[hook], runpath=str(hook.parent))
-    assert shop.cure("foreign-interposer", loader, "libcurand.so.77").first["culprit"] == str(hook)
+    assert shop.fix("foreign-interposer", loader, "libcurand.so.77").first["culprit"] == str(hook)
 
 
 def test_death_inside_a_load_is_told_from_one_after_it(shop):

@@ -1,4 +1,4 @@
-"""The folder of traces: which run is the latest, what is pruned, and traces that are not whole."""
+"""The directory of traces: which run is the latest, what is pruned, and traces that are not whole."""
 
 import contextlib
 import json

@@ -13,10 +13,10 @@ def wrapper(shop, line):
 
 
 @pytest.mark.parametrize("tail", ["", ":$LD_LIBRARY_PATH"], ids=["replaces", "prepends"])
-def test_fix_gets_past_a_script_that_adds_the_bad_folder(shop, tail):
+def test_fix_gets_past_a_script_that_adds_the_bad_directory(shop, tail):
     fault = Shadowing(shop)
     script = wrapper(shop, f"export LD_LIBRARY_PATH={fault.old.parent}{tail}")
-    report = shop.cure("shadowed-library", script, *fault.command)
+    report = shop.fix("shadowed-library", script, *fault.command)
     assert report.fix["env"] == {"LD_PRELOAD": str(fault.new)}
     assert report.first["fixes"][1]["summary"].startswith("start.sh sets LD_LIBRARY_PATH itself")
     assert report_on(shop, bundle(shop, "--no-redact"))["findings"] == report["findings"]
@@ -26,21 +26,21 @@ def test_fix_changes_only_the_users_part_of_the_path(shop):
     fault = Shadowing(shop)
     script = wrapper(shop, "export LD_LIBRARY_PATH=/front:$LD_LIBRARY_PATH:/back")
     env = search_path("/mine", fault.old.parent)
-    report = shop.cure("shadowed-library", script, *fault.command, env=env)
+    report = shop.fix("shadowed-library", script, *fault.command, env=env)
     assert report.fix["env"] == search_path("/mine")
 
 
 def test_unset_path_leaves_no_empty_entry_in_the_fix(shop):
-    folder = shop.library("lib/libcurand.so.77").parent
+    directory = shop.library("lib/libcurand.so.77").parent
     script = wrapper(shop, "export LD_LIBRARY_PATH=/front:$LD_LIBRARY_PATH")
-    report = shop.cure("not-on-path", script, shop.loader(), "libcurand.so.77")
-    assert report.fix["env"] == search_path(folder)
+    report = shop.fix("not-on-path", script, shop.loader(), "libcurand.so.77")
+    assert report.fix["env"] == search_path(directory)
 
 
 def test_library_on_the_path_that_a_script_dropped_is_found(shop):
     env = search_path(shop.library("far/away/libcurand.so.77").parent)
     command = wrapper(shop, "unset LD_LIBRARY_PATH"), shop.loader(), "libcurand.so.77"
-    report = shop.cure("not-on-path", *command, env=env)
+    report = shop.fix("not-on-path", *command, env=env)
     assert "start.sh changed LD_LIBRARY_PATH" in " ".join(report.first["evidence"])
 
 
@@ -52,11 +52,11 @@ def test_no_fix_is_offered_that_a_cleared_environment_would_lose(shop):
 
 
 def test_program_that_mends_its_path_and_starts_again_is_healthy(shop):
-    folder = shop.library("far/away/libcurand.so.77").parent
+    directory = shop.library("far/away/libcurand.so.77").parent
     source = f"""#include <dlfcn.h>
     int main(int count, char **words) {{
         if (dlopen("libcurand.so.77", RTLD_NOW)) return 0;
-        setenv("LD_LIBRARY_PATH", "{folder}", 1);
+        setenv("LD_LIBRARY_PATH", "{directory}", 1);
         return execv(*words, words);
     }}"""
     report = shop.trace(shop.program("main", source))
@@ -69,10 +69,10 @@ def test_fix_takes_back_a_change_that_never_arrived(shop):
     script = wrapper(shop, f"export LD_LIBRARY_PATH={fault.old.parent}")
     done = shop.cudatrace("fix", "--rounds=1", "--", script, *fault.command, env=fault.broken)
     assert done.returncode == 1 and "is left out" in done.stderr
-    assert "treated" not in done.stderr and "To keep it" not in done.stderr
+    assert "addressed" not in done.stderr and "To keep it" not in done.stderr
 
 
-def test_fix_remembers_a_folder_that_it_took_off_the_path(shop):
+def test_fix_remembers_a_directory_that_it_took_off_the_path(shop):
     fault = Shadowing(shop)
     shop.library("old/libcurand.so.77")
     command = *fault.command, "libcurand.so.77"

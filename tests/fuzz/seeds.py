@@ -1,4 +1,4 @@
-"""Writes each fuzzer's seeds and dictionary into the folder given."""
+"""Writes each fuzzer's seeds and dictionary into the directory given."""
 
 import ast
 import json
@@ -130,9 +130,9 @@ def traced_runs(shop):
         ),
         ("old new", ["--", shop.loader(), "libnvJitLink.so.12", f"@{symbol}"]),
     ]
-    for folders, arguments in runs:
+    for directories, arguments in runs:
         shutil.rmtree(shop.traces, ignore_errors=True)
-        path = ":".join(str(shop / folder) for folder in folders.split())
+        path = ":".join(str(shop / directory) for directory in directories.split())
         shop.cudatrace("run", *arguments, env={"LD_LIBRARY_PATH": path, "RANK": "0"})
         (trace,) = shop.traces.glob("*.jsonl")
         yield trace
@@ -170,14 +170,14 @@ def all_seeds(shop):
     return seeds
 
 
-def main(folder):
+def main(directory):
     with tempfile.TemporaryDirectory() as scratch:
         seeds = all_seeds(Workshop(scratch))
     for name, contents in seeds.items():
-        (folder / name).mkdir(parents=True, exist_ok=True)
-        (folder / f"{name}.dict").write_text(dictionary(SOURCES[name]))
+        (directory / name).mkdir(parents=True, exist_ok=True)
+        (directory / f"{name}.dict").write_text(dictionary(SOURCES[name]))
         for index, content in enumerate(contents):
-            (folder / name / str(index)).write_bytes(content)
+            (directory / name / str(index)).write_bytes(content)
 
 
 if __name__ == "__main__":

@@ -75,14 +75,14 @@ def statuses(report):
     return {step["step"]: step["status"] for step in report["verification"]}
 
 
-def ahead(folder):
-    return {"LD_LIBRARY_PATH": f"{folder}:{os.environ.get('LD_LIBRARY_PATH', '')}".rstrip(":")}
+def ahead(directory):
+    return {"LD_LIBRARY_PATH": f"{directory}:{os.environ.get('LD_LIBRARY_PATH', '')}".rstrip(":")}
 
 
 def keep(name, text):
     """Saves what a person should read, where the caller asked for that."""
-    if folder := os.environ.get("CUDATRACE_KEEP"):
-        Path(folder, name).write_text(text)
+    if directory := os.environ.get("CUDATRACE_KEEP"):
+        Path(directory, name).write_text(text)
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
@@ -162,20 +162,20 @@ def test_system_cudnn_part_on_the_path(shop):
     print(shop.cudatrace("report").stdout)
     assert report.status != 0 and report.codes[0] in ("shadowed-library", "mixed-family")
     assert str(shop / "old") in report.first["culprit"]
-    cured = shop.report("fix", "--", *command, env=env)
-    assert cured.status == 0 and cured.first["fixes"][0]["proof"] == "rerun"
+    fixed = shop.report("fix", "--", *command, env=env)
+    assert fixed.status == 0 and fixed.first["fixes"][0]["proof"] == "rerun"
 
 
 def test_stale_compat_driver(shop, toolkit):
     if not (toolkit / "compat").is_dir():
-        pytest.skip("the toolkit has no compat folder")
+        pytest.skip("the toolkit has no compat directory")
     env = ahead(toolkit / "compat")
     report = shop.trace(*python("torch"), env=env)
     print(shop.cudatrace("report").stdout)
     assert report.codes == ["compat-mismatch"] and report["cuinit_statuses"] == [803]
     keep("compat-bundle.json", shop.cudatrace("bundle").stdout)
-    cured = shop.report("fix", "--", *python("torch"), env=env)
-    assert cured.status == 0 and cured.first["fixes"][0]["proof"] == "rerun"
+    fixed = shop.report("fix", "--", *python("torch"), env=env)
+    assert fixed.status == 0 and fixed.first["fixes"][0]["proof"] == "rerun"
 
 
 def test_hidden_devices(shop):

@@ -79,13 +79,13 @@ def test_old_nvjitlink_hides_the_new(shop, stack):
         stack(name) / "lib" for name in ("nvjitlink-12.1.105", "nvjitlink-12.6.85", "cusparse")
     )
     command = system_python(LOAD.format("libcusparse.so.12"))
-    report = shop.cure("shadowed-library", *command, env=search_path(old, new, user))
+    report = shop.fix("shadowed-library", *command, env=search_path(old, new, user))
     assert (report.fix["env"], report.fix["proof"]) == (search_path(new, user), "loaded")
 
 
 def test_old_cublaslt_hides_the_environments(shop, stack, driver):
     env = search_path(stack("toolkit-11.3.1") / "lib", driver)
-    report = shop.cure("shadowed-library", *python(stack("cupy12"), "import cupy"), env=env)
+    report = shop.fix("shadowed-library", *python(stack("cupy12"), "import cupy"), env=env)
     assert report.first["library"] == "libcublasLt.so.11"
 
 

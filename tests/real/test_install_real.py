@@ -28,9 +28,9 @@ def sysroot_of(version):
 
 @pytest.fixture(scope="module")
 def tarball(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dist")
-    make("dist", f"DIST={folder}")
-    return only(folder, "*.tar.gz")
+    directory = tmp_path_factory.mktemp("dist")
+    make("dist", f"DIST={directory}")
+    return only(directory, "*.tar.gz")
 
 
 @pytest.mark.parametrize("version", ["2.17", "2.28", "2.39"])

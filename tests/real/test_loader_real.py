@@ -12,8 +12,8 @@ from workshop import STACKS
 
 TREES = 5000
 TREES_IN_A_SET = 500
-# Debian's loader is a link into the library folder; elsewhere it lies there.
-SYSTEM_FOLDER = Path(os.path.realpath(INTERPRETER)).parent
+# Debian's loader is a link into the library directory; elsewhere it lies there.
+SYSTEM_DIRECTORY = Path(os.path.realpath(INTERPRETER)).parent
 
 
 @pytest.mark.parametrize("first_seed", range(0, TREES, TREES_IN_A_SET))
@@ -31,11 +31,13 @@ def is_shared_library(path):
     return header.startswith(b"\x7fELF\2") and header.endswith(b"\3\0")
 
 
-@pytest.mark.parametrize("folder", [SYSTEM_FOLDER, STACKS / "pip-torch"], ids=["system", "torch"])
-def test_every_library(shop, folder):
-    if not folder.is_dir():
-        pytest.skip(f"{folder} is missing; tests/real/fetch.sh fetches it")
-    libraries = sorted(filter(is_shared_library, folder.rglob("*.so*")))
+@pytest.mark.parametrize(
+    "directory", [SYSTEM_DIRECTORY, STACKS / "pip-torch"], ids=["system", "torch"]
+)
+def test_every_library(shop, directory):
+    if not directory.is_dir():
+        pytest.skip(f"{directory} is missing; tests/real/fetch.sh fetches it")
+    libraries = sorted(filter(is_shared_library, directory.rglob("*.so*")))
     libraries = [path for path in libraries if not path.samefile(INTERPRETER)]
     differences = {}
     for path in libraries:

@@ -10,7 +10,7 @@
 struct repair {
     const struct options *options;
     variable_list changes, earlier_changes;
-    finding_list treated;
+    finding_list addressed;
     string_list tried;
     off_t input_position; /* -1 unless standard input can be read again from the start */
 };
@@ -37,7 +37,7 @@ static struct remedy *next_fix(struct repair *repair, finding_list findings)
             if (finding->severity > SEVERITY_NOTE && fix->changes.count && was_tried_out &&
                 add_unique(&repair->tried,
                            command_for_changes(with_changes(repair->changes, fix->changes)))) {
-                PUSH(repair->treated, finding);
+                PUSH(repair->addressed, finding);
                 return fix;
             }
         }
@@ -48,12 +48,12 @@ static struct remedy *next_fix(struct repair *repair, finding_list findings)
 /* The last change is taken back if the run with it had the very same fault. */
 static void drop_useless_change(struct repair *repair, finding_list remaining)
 {
-    const struct finding *treated = LAST(repair->treated);
+    const struct finding *addressed = LAST(repair->addressed);
     EACH (finding, remaining) {
-        if (treated && finding->cause == treated->cause &&
-            equal(finding->library, treated->library) &&
-            equal(finding->culprit, treated->culprit)) {
-            repair->treated.count--;
+        if (addressed && finding->cause == addressed->cause &&
+            equal(finding->library, addressed->library) &&
+            equal(finding->culprit, addressed->culprit)) {
+            repair->addressed.count--;
             repair->changes = repair->earlier_changes;
             tell(repair,
                  "the last change did not reach the program, or did not help, and is left out");
@@ -71,15 +71,16 @@ static finding_list with_history(const struct repair *repair, finding_list remai
             .changes = repair->changes,
             .proof = {.level = has_succeeded ? PROOF_RERUN : PROOF_NONE,
                       .outcome = has_succeeded ? PROOF_FIXED : PROOF_PARTIAL,
-                      .detail = "it cures this fault, but the program still fails"});
+                      .detail = "it fixes this fault, but the program still fails"});
     finding_list findings = {0};
     EACH (finding, remaining)
         if (finding->severity > SEVERITY_NOTE)
             PUSH(findings, finding);
-    EACH (treated, repair->treated) {
-        struct finding *finding = PUSH(findings, arena_copy(treated, sizeof *treated));
+    EACH (addressed, repair->addressed) {
+        struct finding *finding = PUSH(findings, arena_copy(addressed, sizeof *addressed));
         finding->severity = SEVERITY_NOTE;
-        finding->summary = format("%s: %s", has_succeeded ? "cured" : "treated", treated->summary);
+        finding->summary =
+            format("%s: %s", has_succeeded ? "fixed" : "addressed", addressed->summary);
         finding->fixes.items = NULL, finding->fixes.count = 0;
         PUSH(finding->fixes, combined);
     }
@@ -96,7 +97,7 @@ static void tell_outcome(const struct repair *repair, const struct process_group
         return;
     fprintf(stderr, "\ncudatrace: %s\n  %s\n",
             has_succeeded ? "the program succeeded with this change:"
-                          : "this change cured what it could; a fault remains:",
+                          : "this change fixed what it could; a fault remains:",
             command_for_changes(repair->changes));
     fact_list ways = ways_to_keep(group, repair->changes);
     EACH (way, ways)
@@ -110,7 +111,7 @@ int fix_command(const struct options *options)
     check_output(options);
     struct repair repair = {options, .input_position = lseek(STDIN_FILENO, 0, SEEK_CUR)};
     if (!options->dry_run)
-        tell(&repair, format("if a change to the environment can cure it, the command will be run "
+        tell(&repair, format("if a change to the environment can fix it, the command will be run "
                              "again, up to %ld times",
                              options->rounds));
     if (!options->dry_run && has_piped_input())
@@ -134,8 +135,8 @@ int fix_command(const struct options *options)
         if (!fix)
             break;
         progress_end();
-        const struct finding *treated = repair.treated.items[repair.treated.count - 1];
-        tell(&repair, format("%s: %s", code_of(treated), treated->summary));
+        const struct finding *addressed = repair.addressed.items[repair.addressed.count - 1];
+        tell(&repair, format("%s: %s", code_of(addressed), addressed->summary));
         tell(&repair, format("running again (%ld of at most %ld) after: %s", round, options->rounds,
                              command_for_changes(fix->changes)));
         repair.earlier_changes = repair.changes;
@@ -146,19 +147,19 @@ int fix_command(const struct options *options)
     drop_useless_change(&repair, findings);
     bool has_succeeded = !ended_badly(result.ending);
     EACH (finding, findings)
-        EACH (treated, repair.treated)
+        EACH (addressed, repair.addressed)
             has_succeeded &= finding->severity == SEVERITY_NOTE ||
-                             finding->cause != treated->cause ||
-                             !equal(finding->library, treated->library);
+                             finding->cause != addressed->cause ||
+                             !equal(finding->library, addressed->library);
     write_report(options,
                  report_of(result.snapshot, with_history(&repair, findings, has_succeeded)),
                  stderr);
     if (repair.changes.count)
-        tell_outcome(&repair, repair.treated.items[0]->group, has_succeeded);
+        tell_outcome(&repair, repair.addressed.items[0]->group, has_succeeded);
     else if (!options->dry_run && !repair.tried.count)
         tell(&repair,
              worst_severity(findings) > SEVERITY_NOTE
-                 ? "no change to the environment cures this, so the command was not run again"
+                 ? "no change to the environment fixes this, so the command was not run again"
                  : "there is no fault to fix");
     return pass_on_ending(result.ending);
 }

@@ -155,7 +155,7 @@ static void add_latest_job(struct merger *merger, const char *directory, struct 
     string_list paths = store_latest_job(directory);
     if (!paths.count)
         fail("there is no trace in %s that is yours; make one with cudatrace run -- PROGRAM",
-             or_else(directory, or_else(store_directory(), "the default folder")));
+             or_else(directory, or_else(store_directory(), "the default directory")));
     add_files(merger, paths, pipeline, true);
 }
 

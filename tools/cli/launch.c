@@ -239,7 +239,7 @@ struct launched launch(struct launch request)
     struct stat status;
     if (!path || stat(path, &status) != 0 || !looks_like_trace(map_file(path))) {
         fprintf(stderr, "cudatrace: no report, because no trace could be written; set "
-                        "CUDATRACE_DIR to a folder with room\n");
+                        "CUDATRACE_DIR to a directory with room\n");
         return result;
     }
     fail_with_status(result.ending.kind == ENDING_SIGNAL ? 128 + (int)result.ending.number

@@ -30,7 +30,7 @@ static const struct command commands[] = {
      "  cudatrace verify\n  cudatrace verify /usr/local/cuda/lib64/libcudart.so.12\n", false,
      verify_command},
     {"fix", "-- COMMAND...",
-     "Find a change to the environment that cures the run, and prove it by running again",
+     "Find a change to the environment that fixes the run, and prove it by running again",
      "--dry-run --rounds",
      "  cudatrace fix -- python -c 'import torch'\n  cudatrace fix --dry-run -- python train.py\n",
      true, fix_command},

@@ -17,7 +17,7 @@ static const struct option {
     {"--gpu", "sm_NN", "judge device code against this GPU, which need not be present"},
     {"--list", NULL, "describe every cause, in Markdown"},
     {"--log", "FILE", "take the program's output as evidence too; a bundle carries it, scrubbed"},
-    {"--no-redact", NULL, "keep the home folder, user and host names"},
+    {"--no-redact", NULL, "keep the home directory, user and host names"},
     {"--format", "FORMAT", "text, json, markdown or html"},
     {"--output", "FILE", "write to FILE"},
     {"--help", NULL, "show this"},

@@ -23,7 +23,7 @@ void check_output(const struct options *options)
     if (same_file(&this_machine, options->log, options->output))
         fail("--output %s would overwrite the log", options->output);
     if (is_directory(&this_machine, options->output))
-        fail("cannot write %s: it is a folder", options->output);
+        fail("cannot write %s: it is a directory", options->output);
     if (access(path_exists(&this_machine, options->output) ? options->output
                                                            : directory_of(options->output),
                W_OK) != 0)

@@ -198,9 +198,9 @@ const char *collect_environment(struct root *root, struct snapshot *snapshot, co
     struct python_environment *python =
         python_environment_at(root, tidy_path(root, absolute_path(working_directory(), directory)));
     if (!python)
-        return format(
-            "%s is a folder, but no venv, conda prefix or site-packages; name the files to check",
-            directory);
+        return format("%s is a directory, but no venv, conda prefix or site-packages; name the "
+                      "files to check",
+                      directory);
     progress("checking the environment");
     struct process_group *overview = new_audit_group(root, python);
     EACH (site, python->sites)

@@ -145,13 +145,13 @@ void advise_installing(struct finding *finding, string_list sonames, const char 
                afterwards);
     else if (conda.count)
         advise(finding, with_packages(PACKAGES_INSTALL_APART, "conda", NULL, conda),
-               "install %s, from NVIDIA's archive or as below, and add its lib folder to "
+               "install %s, from NVIDIA's archive or as below, and add its lib directory to "
                "LD_LIBRARY_PATH",
                what);
     else
         advise(finding, NULL,
                "install %s from NVIDIA's archive, beside any other release, and add its lib64 "
-               "folder to LD_LIBRARY_PATH",
+               "directory to LD_LIBRARY_PATH",
                what);
 }
 
@@ -203,5 +203,5 @@ void advise_installing_compiler(struct finding *finding, const char *cuda)
         advise(finding,
                with_packages(PACKAGES_INSTALL, "conda", is_conda ? python->prefix : NULL, packages),
                "install the CUDA compiler, from NVIDIA's toolkit or as below, and put its bin "
-               "folder on PATH");
+               "directory on PATH");
 }

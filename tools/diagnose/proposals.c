@@ -20,8 +20,8 @@ struct remedy *propose(struct finding *finding, const char *variable, const char
 bool is_safe_to_offer(struct finding *finding, const struct library *library)
 {
     if (library->is_replaceable)
-        say(finding, "withheld", "%s is not offered: other users can write to it or to its folder",
-            library->path);
+        say(finding, "withheld",
+            "%s is not offered: other users can write to it or to its directory", library->path);
     return !library->is_replaceable;
 }
 
@@ -79,7 +79,7 @@ static void propose_links(struct finding *finding, copy_list copies, bool goes_f
         return;
     struct remedy *proposal =
         propose_directories(finding, directories, goes_first,
-                            "use a private folder that holds links to only those files");
+                            "use a private directory that holds links to only those files");
     proposal->link_directory = directories.items[0];
     EACH (copy, copies) {
         PUSH(proposal->expected, copy->path);

@@ -17,7 +17,7 @@ const char *library_text(const struct library *library)
 const char *rule_text(const char *rule, long entry, const char *requester)
 {
     static const char *const phrases[][2] = {{"cache", "ld.so.cache"},
-                                             {"default", "the default folders"},
+                                             {"default", "the default directories"},
                                              {"path", "an explicit path"},
                                              {"preload", "LD_PRELOAD"},
                                              {"framework", "what its framework loads first"}};
@@ -41,7 +41,14 @@ const char *need_text(const struct fault *fault)
 
 const char *requester_name(const struct symptom *symptom)
 {
-    return base_name(or_else(symptom->fault->requester->path, "the program"));
+    const struct library *requester = symptom->fault->requester;
+    /* A name such as _C.so says nothing, and the package is what one reinstalls. */
+    bool is_extension =
+        requester->owners.count == 1 && site_packages_of(requester->path) &&
+        !is_cuda_library(requester->path) &&
+        !(symptom->file && equal(package_text(symptom->file), package_text(requester)));
+    return is_extension ? package_text(requester)
+                        : base_name(or_else(requester->path, "the program"));
 }
 
 void say_file(struct finding *finding, const char *label, const struct library *library)

@@ -23,7 +23,7 @@
     "the program could not find {library}", {.causes = {CAUSE_TOOL_NOT_FOUND}},                    \
         .advice = {                                                                                \
             "print os.environ['PATH'] inside the program, since an IDE, sudo, cron or a service "  \
-            "sets its own, and add the toolkit's bin folder, often /usr/local/cuda/bin, there",    \
+            "sets its own, and add the toolkit's bin directory, often /usr/local/cuda/bin, there", \
             "if it is nowhere, install the CUDA compiler; the driver and the runtime "             \
             "wheels do not have it"}
 #define TENSORFLOW_ON_WINDOWS                                                                      \
@@ -90,10 +90,10 @@ const struct message messages[] = {
     {"libcuda\\.so\\.1, needed by", SYMPTOM_COMPLAINT, "GNU ld", "the linker did not find the driver, which a build does not need",
      {.causes = {CAUSE_NO_DRIVER, CAUSE_NOT_ON_PATH}, "on a machine that only builds, link with -Wl,--allow-shlib-undefined; otherwise see whether ldconfig -p lists libcuda.so.1"}, .library = DRIVER_SONAME},
     {"cannot find -lcuda(?![\\w-])", SYMPTOM_COMPLAINT, "GNU ld", "the linker did not find libcuda.so, the driver's name without a number",
-     {.causes = {CAUSE_MISSING_LINK, CAUSE_NO_DRIVER}, "if ldconfig -p lists libcuda.so.1, only the link is missing; to build, the toolkit's stubs folder in LIBRARY_PATH will do too"}, .library = "libcuda.so"},
+     {.causes = {CAUSE_MISSING_LINK, CAUSE_NO_DRIVER}, "if ldconfig -p lists libcuda.so.1, only the link is missing; to build, the toolkit's stubs directory in LIBRARY_PATH will do too"}, .library = "libcuda.so"},
     {"unsatisfied condition: cuda>=", SYMPTOM_COMPLAINT, "NVIDIA Container Toolkit", "the container's image asks for a newer CUDA than the host's driver supports", {.causes = {CAUSE_DRIVER_TOO_OLD}}, .library = DRIVER_SONAME},
     {"NVIDIA driver on your system is too old", SYMPTOM_COMPLAINT, "PyTorch", "the libcuda that loaded is older than this build of PyTorch needs",
-     {.causes = {CAUSE_DRIVER_TOO_OLD, CAUSE_COMPAT_MISMATCH}, "if nvidia-smi shows the same CUDA version as the message, driver-too-old; if a higher one, an old compat folder is on the path"}, .library = DRIVER_SONAME},
+     {.causes = {CAUSE_DRIVER_TOO_OLD, CAUSE_COMPAT_MISMATCH}, "if nvidia-smi shows the same CUDA version as the message, driver-too-old; if a higher one, an old compat directory is on the path"}, .library = DRIVER_SONAME},
     {"Found no NVIDIA driver on your system", SYMPTOM_COMPLAINT, "PyTorch", "the program found no NVIDIA driver", {.causes = {CAUSE_NO_DRIVER, CAUSE_STUB_DRIVER}, .first_is_usual = true}, .library = DRIVER_SONAME},
     {"Cannot re-initialize CUDA in forked subprocess", SYMPTOM_COMPLAINT, "PyTorch", "a forked process used CUDA after its parent had started it", {.causes = {CAUSE_FORK_AFTER_INIT}}, .library = DRIVER_SONAME},
 
@@ -104,7 +104,7 @@ const struct message messages[] = {
      .suspects = {.causes = {CAUSE_CPU_ONLY_BUILD, CAUSE_NO_DRIVER, CAUSE_VERSION_NOT_INSTALLED}, "if torch.cuda.is_available() is true, this release of bitsandbytes has no build for PyTorch's CUDA"}},
     {"were compiled with different CUDA", SYMPTOM_COMPLAINT, "torchvision, torchaudio", "PyTorch and one of its extensions were built for different CUDA releases", .suspects = {.causes = {CAUSE_STALE_EXTENSION}}},
     {"cuDNN version incompatibility|Loaded runtime CuDNN library", SYMPTOM_COMPLAINT, "PyTorch, TensorFlow", "the cuDNN that loaded is older than the one that the framework was built with",
-     {.causes = {CAUSE_SHADOWED_LIBRARY, CAUSE_MIXED_FAMILY, CAUSE_LIBRARY_TOO_OLD}, "if it works with LD_LIBRARY_PATH unset, a folder there hides the framework's own cuDNN"}, .library = "libcudnn.so"},
+     {.causes = {CAUSE_SHADOWED_LIBRARY, CAUSE_MIXED_FAMILY, CAUSE_LIBRARY_TOO_OLD}, "if it works with LD_LIBRARY_PATH unset, a directory there hides the framework's own cuDNN"}, .library = "libcudnn.so"},
     {TOOL "( was not found|: (command )?not found|'?: No such file|' not found|' is not recognized)", SYMPTOM_NO_TOOL, "PyCUDA, shells", TOOL_NOT_FOUND},
     {"(No such file or directory: '([^' ]{0,2048}/)?|Couldn't invoke |command not found: |invoking ')" TOOL "\\b", SYMPTOM_NO_TOOL, "Python, XLA, zsh, PyCUDA", TOOL_NOT_FOUND},
     {"mismatches the version that was used to compile PyTorch", SYMPTOM_COMPLAINT, "PyTorch", "the nvcc that was found is of another CUDA major than PyTorch was built with",
@@ -119,7 +119,7 @@ const struct message messages[] = {
     {"(Could not (load dynamic library '|load library |locate )|Error loading \")([^\"']{0,512}?[\\\\/ ])?\?(?<library>[\\w.+-]{1,256}\\.dll)", SYMPTOM_COMPLAINT, "TensorFlow, cuDNN, PyTorch",
      "{library}, or a DLL that it needs, was not found; Windows looks on PATH",
      {.causes = {CAUSE_VERSION_NOT_INSTALLED, CAUSE_NOT_ON_PATH, CAUSE_NOT_INSTALLED}, "search the disk for it"},
-     .advice = {"if it is there, add its folder to PATH; if not, install that CUDA release"}},
+     .advice = {"if it is there, add its directory to PATH; if not, install that CUDA release"}},
 };
 // clang-format on
 

@@ -1,15 +1,15 @@
 #!/bin/sh
 # Writes link-time stand-ins for libc, libdl and libpthread that offer only what glibc 2.17 had, so
 # a binary built on a new system runs on an old one, and a newer symbol is a link error.
-# Usage: baseline-libc.sh FOLDER COMPILER...
+# Usage: baseline-libc.sh DIRECTORY COMPILER...
 set -eu
-folder=$1
+directory=$1
 shift
-mkdir -p "$folder"
+mkdir -p "$directory"
 
 readelf -W --dyn-syms "$("$@" -print-file-name=libc.so.6)" "$("$@" -print-file-name=libdl.so.2)" \
     "$("$@" -print-file-name=libpthread.so.0)" |
-    awk -v folder="$folder" '
+    awk -v directory="$directory" '
     # glibc 2.31 to 2.34 moved other libraries into libc, where their symbols kept the old versions.
     # Nearly all of those also got a new version, which gives them away.
     function home_in_old_glibc(name) {
@@ -37,7 +37,7 @@ readelf -W --dyn-syms "$("$@" -print-file-name=libc.so.6)" "$("$@" -print-file-n
         for (name in versions) {
             if (!home_in_old_glibc(name))
                 continue
-            base = folder "/" home_in_old_glibc(name)
+            base = directory "/" home_in_old_glibc(name)
             if (sizes[name])
                 printf ".data\n.globl %s\n.type %s, %%object\n.size %s, %s\n.balign 16\n%s: .zero %s\n",
                     name, name, name, sizes[name], name, sizes[name] > (base ".s")
@@ -52,7 +52,7 @@ readelf -W --dyn-syms "$("$@" -print-file-name=libc.so.6)" "$("$@" -print-file-n
     }'
 
 for soname in libpthread.so.0 libdl.so.2 libc.so.6; do
-    base=$folder/${soname%%.*}
+    base=$directory/${soname%%.*}
     "$@" -shared -nostdlib "$base.s" "-Wl,-z,noexecstack,-soname,$soname,--version-script=$base.map" \
         -o "$base.stand-in"
 done

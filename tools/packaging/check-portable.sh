@@ -9,7 +9,7 @@ for binary; do
         function needs(what) { print binary " needs " what ", which glibc 2.17 alone does not give"; failed = 1 }
         /^Version / { in_needs = $2 == "needs" }
         /\(NEEDED\)/ && $NF !~ /^\[(libc\.so\.6|libdl\.so\.2|libpthread\.so\.0|ld-linux.*)\]$/ { needs($NF) }
-        /\(R(UN)?PATH\)/ { needs("the folders " $NF) }
+        /\(R(UN)?PATH\)/ { needs("the directories " $NF) }
         /\(RELR\)/ { needs("packed relocations") }
         /program interpreter/ && $NF !~ /^\/lib(64)?\/ld-linux/ { needs("the loader [" $NF) }
         /ISA needed.*x86-64-v[2-9]/ { needs("a newer processor") }

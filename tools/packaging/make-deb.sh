@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: make-deb.sh INSTALLED_TREE VERSION OUTPUT_FOLDER
+# Usage: make-deb.sh INSTALLED_TREE VERSION OUTPUT_DIRECTORY
 set -eu
 tree=$1 version=$2 output=$3
 if ! command -v dpkg-deb >/dev/null; then

@@ -50,7 +50,7 @@ source is. source.tar.gz, beside this file, is the complete source of cudatrace.
 own libelf.a or libiberty.a:
 
     tar -xzf source.tar.gz && cd cudatrace-*/
-    make LDFLAGS=-L/folder/of/your/archives
+    make LDFLAGS=-L/directory/of/your/archives
 
 TEXT
 printf 'Built on %s.\n' "$(sed -n 's/^PRETTY_NAME=//p' /etc/os-release 2>/dev/null | tr -d '"')"

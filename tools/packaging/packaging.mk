@@ -3,7 +3,7 @@
 DIST ?= $(BUILD)/dist
 # The shell leaves the tilde of PREFIX=~/.local alone, unless it is bash.
 INSTALL_ROOT = $(DESTDIR)$(if $(filter ~ ~/%,$(PREFIX)),$(HOME)$(patsubst ~%,%,$(PREFIX)),$(PREFIX))
-DOC_FOLDER := share/doc/cudatrace
+DOC_DIRECTORY := share/doc/cudatrace
 RELEASE := cudatrace-$(VERSION)
 STAGE := $(BUILD)/stage/$(RELEASE)
 RELEASE_SOURCES := Makefile pyproject.toml LICENSE $(wildcard README.md docs/*.* include/*/*.h shim/*.*) \
@@ -16,9 +16,9 @@ DATA := $(BUILD)/libcudatrace.so:lib/libcudatrace.so \
 	docs/cudatrace.1:share/man/man1/cudatrace.1 \
 	docs/libcudatrace.8:share/man/man8/libcudatrace.8 \
 	tools/packaging/completion.bash:share/bash-completion/completions/cudatrace \
-	$(BUILD)/NOTICES:$(DOC_FOLDER)/NOTICES \
-	$(BUILD)/source.tar.gz:$(DOC_FOLDER)/source.tar.gz \
-	$(foreach page,LICENSE $(wildcard README.md docs/*.md docs/*.json),$(page):$(DOC_FOLDER)/$(page))
+	$(BUILD)/NOTICES:$(DOC_DIRECTORY)/NOTICES \
+	$(BUILD)/source.tar.gz:$(DOC_DIRECTORY)/source.tar.gz \
+	$(foreach page,LICENSE $(wildcard README.md docs/*.md docs/*.json),$(page):$(DOC_DIRECTORY)/$(page))
 source_of = $(firstword $(subst :, ,$(1)))
 target_of = $(lastword $(subst :, ,$(1)))
 INSTALLED := $(foreach pair,$(PROGRAMS) $(DATA),$(call source_of,$(pair)))
@@ -41,7 +41,7 @@ install: $(INSTALLED)
 
 uninstall:
 	@rm -f $(foreach pair,$(PROGRAMS) $(DATA),"$(INSTALL_ROOT)/$(call target_of,$(pair))")
-	@rm -rf "$(INSTALL_ROOT)/$(DOC_FOLDER)"
+	@rm -rf "$(INSTALL_ROOT)/$(DOC_DIRECTORY)"
 	@[ -n "$(DESTDIR)" ] || tools/packaging/register-shim.sh "$(INSTALL_ROOT)/lib"
 
 # What is handed to others must run on old systems, and carry every licence.

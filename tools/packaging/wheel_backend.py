@@ -1,6 +1,6 @@
 """A PEP 517 backend that runs `make install` and packs the result. The wheel holds no Python.
 
-`wheel_backend.py TREE FOLDER` packs a tree that is already installed.
+`wheel_backend.py TREE DIRECTORY` packs a tree that is already installed.
 """
 
 from __future__ import annotations
@@ -78,7 +78,7 @@ def record_of(files: dict[str, bytes], own_name: str) -> bytes:
     return text.getvalue().encode()
 
 
-def pack_wheel(tree: Path, folder: Path) -> str:
+def pack_wheel(tree: Path, directory: Path) -> str:
     tags = platform_tags(tree)
     info = f"{release_name()}.dist-info"
     paths = sorted(path for path in tree.rglob("*") if path.is_file())
@@ -93,7 +93,7 @@ def pack_wheel(tree: Path, folder: Path) -> str:
     files[f"{info}/RECORD"] = record_of(files, f"{info}/RECORD")
 
     wheel_name = f"{release_name()}-py3-none-{'.'.join(tags)}.whl"
-    with zipfile.ZipFile(folder / wheel_name, "w") as wheel:
+    with zipfile.ZipFile(directory / wheel_name, "w") as wheel:
         for name, content in files.items():
             entry = zipfile.ZipInfo(name)
             entry.external_attr = (stat.S_IFREG | (0o755 if "/scripts/" in name else 0o644)) << 16

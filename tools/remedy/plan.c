@@ -31,8 +31,7 @@ static struct remedy *as_tried(const struct finding *finding, const struct remed
         fix->proof = *proof;
     if (fix->proof.changes.count && !same_changes(fix->proof.changes, proposal->changes)) {
         fix->changes = fix->proof.changes;
-        fix->summary =
-            format("%s, with what the next fault behind this one needs", proposal->summary);
+        fix->summary = format("%s; this also fixes a second error", proposal->summary);
     }
     return fix;
 }

@@ -53,7 +53,7 @@ static const char *why_not_fixed(struct root *root, const struct finding *findin
 {
     EACH (fault, finding->faults)
         if (same_fault_in(after, finding->group, fault))
-            return format("would not cure it: %s would still be missing", need_text(fault));
+            return format("would not fix it: %s would still be missing", need_text(fault));
     /* With no failed load to fix, the right file must be the one that loads. */
     EACH (path, proposal->expected)
         if (!finding->faults.count && !is_loaded(root, after, path))
@@ -125,13 +125,13 @@ static struct finding *fault_behind(struct root *root, const struct finding *fin
     struct snapshot *files = NEW(struct snapshot, .source = SOURCE_FILES);
     PUSH(files->groups, arena_copy(&rest, sizeof rest));
     finding_list findings = diagnose_each_group(files);
-    struct finding *incurable = NULL;
+    struct finding *unfixable = NULL;
     EACH (next, findings) {
         if (next->faults.count && next->proposals.count)
             return next;
-        incurable = incurable || !next->faults.count ? incurable : next;
+        unfixable = unfixable || !next->faults.count ? unfixable : next;
     }
-    return incurable;
+    return unfixable;
 }
 
 static struct proof *new_proof(const struct finding *finding, const struct remedy *proposal,
@@ -165,7 +165,7 @@ static struct attempt try_in_model(struct root *root, const struct finding *find
         attempt.proof->level = PROOF_RESOLVED;
         return attempt;
     }
-    attempt.proof->detail = format("it cures this fault, but another remains: %s", next->summary);
+    attempt.proof->detail = format("it fixes this fault, but another remains: %s", next->summary);
     for (size_t i = 0; depth < MOST_HIDDEN_FAULTS && i < next->proposals.count; i++) {
         struct attempt further =
             try_in_model(root, next, next->proposals.items[i], after, depth + 1);

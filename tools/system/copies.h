@@ -11,7 +11,7 @@ struct likely_directory {
 };
 typedef LIST(struct likely_directory) directory_list;
 
-/* The directories that `by` searches, in order, then the places where people keep CUDA libraries.
+/* The directories that `by` searches, in order, then the usual toolkit and driver directories.
  */
 directory_list likely_directories(const struct process_group *group, const struct model *model,
                                   const struct object *by);

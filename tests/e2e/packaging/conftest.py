@@ -7,13 +7,13 @@ from e2e.packaging.installs import make
 
 @pytest.fixture(scope="session")
 def dist(tmp_path_factory):
-    """The folder that `make dist` filled. Parallel workers share it, as they share the build."""
+    """The directory that `make dist` filled. Parallel workers share it, as they share the build."""
     shared = tmp_path_factory.getbasetemp()
     if shared.name.startswith("popen-"):
         shared = shared.parent
-    folder = shared / "dist"
+    directory = shared / "dist"
     with open(shared / "dist.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not list(folder.glob("*.tar.gz")):
-            make("dist", f"DIST={folder}")
-    return folder
+        if not list(directory.glob("*.tar.gz")):
+            make("dist", f"DIST={directory}")
+    return directory

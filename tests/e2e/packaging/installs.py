@@ -51,15 +51,15 @@ def make(*arguments):
     return succeed(subprocess.run(command, env=environment, capture_output=True, text=True))
 
 
-def only(folder, pattern):
-    (path,) = folder.glob(pattern)
+def only(directory, pattern):
+    (path,) = directory.glob(pattern)
     return path
 
 
-def unpack(shop, archive, folder="unpacked"):
-    (shop / folder).mkdir(parents=True)
-    succeed(shop.run("tar", "-xzf", archive, "-C", folder, "--strip-components=1"))
-    return shop / folder
+def unpack(shop, archive, directory="unpacked"):
+    (shop / directory).mkdir(parents=True)
+    succeed(shop.run("tar", "-xzf", archive, "-C", directory, "--strip-components=1"))
+    return shop / directory
 
 
 def failing_import(shop, **options):
@@ -94,6 +94,14 @@ def check_installed(shop, prefix, command=None, search_first=None):
 
 def write_empty_libraries(shop):
     """Files that would stop any program that needed one of them."""
-    for name in ("elf.so.1", "z.so.1", "zstd.so.1", "jansson.so.4", "pcre2-8.so.0", "stdc++.so.6", "gcc_s.so.1"):
+    for name in (
+        "elf.so.1",
+        "z.so.1",
+        "zstd.so.1",
+        "jansson.so.4",
+        "pcre2-8.so.0",
+        "stdc++.so.6",
+        "gcc_s.so.1",
+    ):
         shop.write(f"empty/lib{name}", "")
     return shop / "empty"

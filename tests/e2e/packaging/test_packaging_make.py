@@ -21,8 +21,10 @@ from workshop import BUILD, CUDATRACE, ROOT, SHIM
 pytestmark = pytest.mark.usefixtures("dist")
 
 
-def files_below(folder):
-    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
+def files_below(directory):
+    return sorted(
+        str(path.relative_to(directory)) for path in directory.rglob("*") if path.is_file()
+    )
 
 
 def test_install_in_a_prefix_tells_how_to_preload(shop):

@@ -58,8 +58,8 @@ def test_constructors_failure_is_not_blamed_on_its_library(shop):
     assert [r["e"] for r in shop.outcomes("libabsent.so")] == ["failed"]
 
 
-@pytest.mark.parametrize("folder", ["traces", "/dev/null/unwritable"])
-def test_errno_is_kept(shop, folder):
+@pytest.mark.parametrize("directory", ["traces", "/dev/null/unwritable"])
+def test_errno_is_kept(shop, directory):
     body = r"""
         #define SHOW(call) (errno = 777, call, printf("%s %d\n", #call, errno))
         void *handle;
@@ -73,7 +73,7 @@ def test_errno_is_kept(shop, folder):
         SHOW(dlclose(handle));
         SHOW(setenv("CUDA_VISIBLE_DEVICES", "1", 1));
         SHOW(execlp("absent", "absent", NULL));"""
-    done = shop.unchanged(shop.main(body), shop.cudart(), env={"CUDATRACE_DIR": folder})
+    done = shop.unchanged(shop.main(body), shop.cudart(), env={"CUDATRACE_DIR": directory})
     assert 'dlsym(handle, "cudaMalloc") 777' in done.stdout
 
 

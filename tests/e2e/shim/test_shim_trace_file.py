@@ -17,11 +17,11 @@ needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can make an
 OTHER_USER = 54321
 
 
-def with_tmpfs(shop, folder, options):
-    """A command prefix that mounts a private file system on `folder`."""
-    folder.mkdir(exist_ok=True)
+def with_tmpfs(shop, directory, options):
+    """A command prefix that mounts a private file system on `directory`."""
+    directory.mkdir(exist_ok=True)
     script = f'mount -t tmpfs -o {options} none "$0" && exec "$@"'
-    prefix = ["unshare", "-rm", "sh", "-c", script, folder]
+    prefix = ["unshare", "-rm", "sh", "-c", script, directory]
     if not shutil.which("unshare") or shop.run(*prefix, "true").returncode:
         pytest.skip("cannot mount a tmpfs in a user namespace")
     return prefix
@@ -145,38 +145,38 @@ def test_full_disk_costs_only_the_records_that_did_not_fit(shop):
 
 @pytest.mark.parametrize("home", ["unset", "missing", "read-only", "another user's"])
 def test_unusable_home_falls_back_and_is_left_alone(shop, home):
-    prefix, folder = [], shop / "home"
+    prefix, directory = [], shop / "home"
     if home == "missing":
-        folder.rmdir()
+        directory.rmdir()
     elif home == "read-only":
-        prefix = with_tmpfs(shop, folder, "ro")
+        prefix = with_tmpfs(shop, directory, "ro")
     elif home == "another user's":
         if os.geteuid() != 0:
             pytest.skip("only root can write in another user's home")
-        os.chown(folder, OTHER_USER, OTHER_USER)
+        os.chown(directory, OTHER_USER, OTHER_USER)
     body = """FILE *note = fopen("run", "w"); fputs(getenv("CUDATRACE_RUN") ?: "", note);"""
-    environment = {"CUDATRACE_DIR": None, "HOME": None if home == "unset" else folder}
+    environment = {"CUDATRACE_DIR": None, "HOME": None if home == "unset" else directory}
     shop.unchanged(shop.main(body), env=environment, wrapper=prefix)
     run = (shop / "run").read_text().split(",")[0]
     traces = list(Path("/tmp").glob(f"cudatrace-[0-9]*/{run}.*"))
     for trace in traces:
         trace.unlink()
     assert traces
-    assert not list(folder.glob("*")) and folder.exists() == (home != "missing")
+    assert not list(directory.glob("*")) and directory.exists() == (home != "missing")
 
 
 @pytest.mark.parametrize(
-    ("state", "folder"), [(None, "home/.local/state/cudatrace"), ("state", "state/cudatrace")]
+    ("state", "directory"), [(None, "home/.local/state/cudatrace"), ("state", "state/cudatrace")]
 )
-def test_default_folder_is_private(shop, state, folder):
+def test_default_directory_is_private(shop, state, directory):
     environment = {"CUDATRACE_DIR": None, "XDG_STATE_HOME": state and shop / state}
     shop.unchanged(shop.loader(), env=environment, umask=0)
-    (trace,) = (shop / folder).iterdir()
+    (trace,) = (shop / directory).iterdir()
     assert stat.S_IMODE(trace.stat().st_mode) == 0o600
     assert stat.S_IMODE(trace.parent.stat().st_mode) == 0o700
 
 
-def test_relative_folder_stays_put_after_chdir(shop):
+def test_relative_directory_stays_put_after_chdir(shop):
     program = shop.main('chdir("home"); dlopen("libabsent.so", RTLD_NOW);')
     shop.unchanged(program, env={"CUDATRACE_DIR": "traces"})
     assert shop.events("dlopen", name="libabsent.so", cwd=str(shop / "home"))
@@ -204,7 +204,7 @@ def test_another_users_file_is_not_written(shop):
 
 @needs_root
 @pytest.mark.parametrize(("owner", "followed"), [(OTHER_USER, False), (0, True)])
-def test_link_in_a_shared_folder_is_followed_only_if_ours(shop, owner, followed):
+def test_link_in_a_shared_directory_is_followed_only_if_ours(shop, owner, followed):
     link = shop.link("shared/traces", shop / "home")
     link.parent.chmod(0o777)
     os.lchown(link, owner, owner)

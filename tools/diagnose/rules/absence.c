@@ -194,7 +194,7 @@ static void explain_absence(struct finding *finding, const struct symptom *first
         or_else(user ? user->cuda : NULL, cuda_in_use(first->group, first->fault->requester));
     if (strchr(first->subject, '/'))
         advise(finding, NULL,
-               "the program asks for this very path, so LD_LIBRARY_PATH has no say: put the file "
+               "the program asks for this very path, so LD_LIBRARY_PATH is ignored: put the file "
                "there, or correct the setting that the path comes from");
     else if (is_cuda_library(first->subject))
         advise_installing(finding, sonames, release_to_install(wanted, cuda));

@@ -85,7 +85,7 @@ static void explain_denied(struct finding *finding, const struct symptom *sympto
     bool is_file = is_library_name(closed);
     headline(finding,
              is_file ? "this user may not read %s"
-                     : "this user may not enter a folder that is searched for %s",
+                     : "this user may not enter a directory that is searched for %s",
              base_name(symptom->subject));
     say_unloadable(finding, symptom);
     if (!is_file)

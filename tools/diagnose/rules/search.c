@@ -46,7 +46,7 @@ static void explain_secure_execution(struct finding *finding, const struct sympt
         finding,
         COMMAND("printf '%s\\n' {} | sudo tee /etc/ld.so.conf.d/cuda-extra.conf && sudo ldconfig",
                 directory),
-        "make the folder known to the system, or link the program with an absolute RUNPATH; "
+        "make the directory known to the system, or link the program with an absolute RUNPATH; "
         "exporting the variable again changes nothing");
 }
 
@@ -89,12 +89,12 @@ static const char *flaw_of(const struct process_group *group, const char *entry,
         if (matches_any(entry, (*flaw)[0]))
             return (*flaw)[1];
     if (is_library_name(entry))
-        return "names a file, not its folder";
+        return "names a file, not its directory";
     if (*entry != '/' && equal(collapse_path(absolute_path(group->directory, entry)), directory))
-        return "is relative, and the program had changed its working folder";
+        return "is relative, and the program had changed its working directory";
     if (equal(format("/%s", entry), directory))
         return "lacks its first slash";
-    return "is not the folder's exact name";
+    return "is not the directory's exact name";
 }
 
 static void explain_malformed(struct finding *finding, const struct symptom *first)
@@ -131,7 +131,7 @@ static bool has_stale_cache(const struct symptom *symptom)
 
 static void explain_stale_cache(struct finding *finding, const struct symptom *symptom)
 {
-    headline(finding, "%s is in a folder that ld.so.conf names, but ld.so.cache is out of date",
+    headline(finding, "%s is in a directory that ld.so.conf names, but ld.so.cache is out of date",
              symptom->subject);
     finding->culprit = "/etc/ld.so.cache";
     say_need(finding, symptom);
@@ -192,7 +192,7 @@ static void explain_missing_link(struct finding *finding, const struct symptom *
            "make the link%s",
            copy->rule || is_systems || strchr(symptom->subject, '/')
                ? ""
-               : ", and add its folder to LD_LIBRARY_PATH");
+               : ", and add its directory to LD_LIBRARY_PATH");
     finding->prefers_own_fix = copy->rule && !is_systems;
 }
 
@@ -231,7 +231,7 @@ static void explain_wrong_path(struct finding *finding, const struct symptom *sy
     say_file(finding, "found", better_copy(symptom));
     advise(finding, NULL,
            "correct the setting that the program builds this path from, such as CUDA_HOME; "
-           "LD_LIBRARY_PATH has no say in it");
+           "LD_LIBRARY_PATH is ignored");
 }
 
 static void explain_off_path(struct finding *finding, const struct symptom *symptom)

@@ -169,7 +169,7 @@ static void explain_old_provider(struct finding *finding, const struct symptom *
             symptom->subject);
     if (symptom->fault->is_direct)
         say(finding, "note",
-            "this was the program's last look-up before it failed; it is the cause only if the "
+            "this was the program's last lookup before it failed; it is the cause only if the "
             "program's own error names that function");
     say_other_copies(finding, symptom, NULL);
     if (better_copy(symptom))

@@ -183,7 +183,7 @@ static struct elf_file *unopened(struct root *root, const char *path, int error)
         return reject(file, FILE_LINK_LOOP, "it is a loop of links");
     if (error == EISDIR || error == ENODEV)
         return reject(file, FILE_NOT_REGULAR,
-                      error == EISDIR ? "it is a folder" : "it is a FIFO, socket or device");
+                      error == EISDIR ? "it is a directory" : "it is a FIFO, socket or device");
     if (error == EACCES || error == EPERM)
         return reject(file, FILE_DENIED, "this user may not read it");
 
