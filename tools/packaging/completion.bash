@@ -4,6 +4,7 @@
 _cudatrace_options() { # COMMAND
     case $1 in
     run) echo --verify --strict ;;
+    report) echo --log ;;
     check) echo --gpu ;;
     explain) echo --list ;;
     fix) echo --dry-run --rounds ;;
