@@ -40,6 +40,10 @@ LOGS = {
 }
 
 UNDECIDED = {
+    "OSError: cudart64_12.dll: cannot open shared object file": (
+        "cudart64_12.dll",
+        {"not-installed"},
+    ),
     "Could not load library libcudnn_cnn_infer.so.8. Error: libcuda.so: cannot open shared object file": (
         "libcuda.so",
         {"missing-link"},
@@ -170,7 +174,8 @@ def test_tensorrt_warning_is_harmless(shop):
 
 def test_manual_and_command_describe_every_code(shop):
     page = shop.cudatrace("explain", "--list").stdout
-    assert page == (ROOT / "docs/diagnoses.md").read_text()
+    remedy = "run: build/cudatrace explain --list > docs/diagnoses.md"
+    assert page == (ROOT / "docs/diagnoses.md").read_text(), remedy
     assert "Run ldconfig" in shop.cudatrace("explain", "stale-ld-cache").stdout
 
 

@@ -23,7 +23,10 @@ def fired(shop, *path):
 
 def test_every_rule_has_both_kinds_of_case(shop):
     complete = [name for name, cases in CASES.items() if cases["fires"] and cases["spares"]]
-    assert sorted(name for name, _ in fired(shop)) == sorted(complete)
+    unmatched = {name for name, _ in fired(shop)} ^ set(complete)
+    assert not unmatched, (
+        f"{unmatched}: each rule needs `fires` and `spares` in tests/rules/cases.py"
+    )
 
 
 @pytest.mark.parametrize("name, group", each("fires"))

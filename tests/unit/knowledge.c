@@ -2,6 +2,7 @@
 #include "unit.h"
 
 #include "base/pattern.h"
+#include "diagnose/rules.h"
 #include "knowledge/frameworks.h"
 #include "knowledge/messages.h"
 
@@ -27,6 +28,23 @@ TEST(each_code_names_one_cause)
         assert_int_equal(cause_coded(causes[cause].code), cause);
         assert_true(causes[cause].meaning && causes[cause].fix);
     }
+}
+
+TEST(each_cause_has_a_rule_or_a_message)
+{
+    bool is_used[CAUSE_COUNT] = {[CAUSE_UNEXPLAINED] = true};
+    rule_list rules = all_rules();
+    EACH (rule, rules)
+        is_used[rule->cause] = true;
+    for (const struct message *message = messages; message < messages + message_count; message++) {
+        EACH_CAUSE (cause, message->suspects.causes)
+            is_used[*cause] = true;
+        EACH_CAUSE (cause, cuda_status(message->status)->suspects.causes)
+            is_used[*cause] = true;
+    }
+    for (enum cause cause = NO_CAUSE + 1; cause < CAUSE_COUNT; cause++)
+        if (!is_used[cause])
+            fail("no rule and no message leads to %s", causes[cause].code);
 }
 
 static void require_captures(const char *text, const char *pattern)
@@ -56,6 +74,8 @@ TEST(frameworks_have_what_is_required)
     for (size_t i = 0; i < framework_kind_count; i++) {
         const struct framework_kind *kind = &framework_kinds[i];
         assert_true(kind->module && kind->packages && kind->directories);
+        if (has_match(format("%s %s", kind->packages, kind->cuda_packages), "-(?!\\w])"))
+            fail("%s: write _ for - in packages and cuda_packages", kind->title);
         assert_ptr_equal(framework_titled(kind->title), kind);
         assert_false(has_match("", kind->built_for) || has_match("", kind->built_without_cuda));
     }
@@ -66,6 +86,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_cause_refines_itself),
         cmocka_unit_test(each_code_names_one_cause),
+        cmocka_unit_test(each_cause_has_a_rule_or_a_message),
         cmocka_unit_test(messages_compile_and_capture_what_they_use),
         cmocka_unit_test(frameworks_have_what_is_required),
     };

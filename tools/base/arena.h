@@ -51,12 +51,23 @@ void *list_grown(void *items, size_t count, size_t *capacity) __attribute__((ret
 #define EACH_ROW(row, table)                                                                       \
     for (__typeof__(&*(table)) row = (table); row < (table) + COUNT(table); row++)
 
-#define CONTAINS(list, wanted)                                                                     \
+/* The first item for which the condition holds, or NULL. */
+#define FIND(item, list, condition)                                                                \
     ({                                                                                             \
-        size_t position = 0;                                                                       \
-        while (position < (list).count && (list).items[position] != (wanted))                      \
-            position++;                                                                            \
-        position < (list).count;                                                                   \
+        __typeof__(*(list).items) item##_found = NULL;                                             \
+        EACH (item, list)                                                                          \
+            if ((item##_found = (condition) ? item : NULL))                                        \
+                break;                                                                             \
+        item##_found;                                                                              \
+    })
+#define ANY(item, list, condition) (FIND(item, list, condition) != NULL)
+#define CONTAINS(list, wanted) ANY(listed, list, listed == (wanted))
+
+#define LIST_OF(type, item)                                                                        \
+    ({                                                                                             \
+        type single = {0};                                                                         \
+        PUSH(single, item);                                                                        \
+        single;                                                                                    \
     })
 
 /* Stable. `compare` gets two items, not pointers to them. */

@@ -36,6 +36,11 @@ char *format(const char *format, ...)
     return text;
 }
 
+const char *if_known(const char *before, const char *text, const char *behind)
+{
+    return text ? format("%s%s%s", before, text, behind) : "";
+}
+
 bool equal(const char *left, const char *right)
 {
     return left == right || (left && right && strcmp(left, right) == 0);

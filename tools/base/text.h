@@ -20,6 +20,9 @@ static inline const char *or_else(const char *text, const char *fallback)
     return text ? text : fallback;
 }
 
+/* `before`, the text and `behind`; nothing at all if the text is unknown. */
+const char *if_known(const char *before, const char *text, const char *behind) NONNULL_RESULT;
+
 /* Two NULLs are equal. */
 bool equal(const char *left, const char *right);
 bool starts_with(const char *text, const char *prefix);

@@ -165,14 +165,13 @@ static bool recovered_after_exec(const struct history *history, const struct fau
     const struct member *own = FIRST(history->group->members);
     if (history->group->ending.kind != ENDING_EXEC || !own || !fault->name)
         return false;
-    EACH (other, history->snapshot->groups)
-        EACH (member, other->members)
-            if (other != history->group && member->pid == own->pid &&
-                equal(member->host, own->host))
-                EACH (library, other->libraries)
-                    if (equal(library->name, fault->name))
-                        return !other->faults.count;
-    return false;
+    const struct process_group *next =
+        FIND(other, history->snapshot->groups,
+             other != history->group &&
+                 ANY(member, other->members,
+                     member->pid == own->pid && equal(member->host, own->host)) &&
+                 ANY(library, other->libraries, equal(library->name, fault->name)));
+    return next && !next->faults.count;
 }
 
 static enum fate weigh(const struct history *history, size_t position)
@@ -218,12 +217,8 @@ static enum fate weigh(const struct history *history, size_t position)
 static bool launched_a_failed_rank(const struct snapshot *snapshot,
                                    const struct process_group *group)
 {
-    if (!group->is_first || has_rank(group))
-        return false;
-    EACH (other, snapshot->groups)
-        if (has_rank(other) && process_failed(other))
-            return true;
-    return false;
+    return group->is_first && !has_rank(group) &&
+           ANY(other, snapshot->groups, has_rank(other) && process_failed(other));
 }
 
 /* Of the last load that failed, the fault that the loader's message names, or else its first. */

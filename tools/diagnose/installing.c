@@ -133,8 +133,7 @@ void advise_installing(struct finding *finding, string_list sonames, const char 
         add_unique(&titles, series_of(soname) && !cuda_major_of(soname)
                                 ? format("%s %s", library_title(soname), series_of(soname))
                                 : library_title(soname));
-    const char *what =
-        cuda ? format("%s for CUDA %s", join_prose(titles), cuda) : join_prose(titles);
+    const char *what = format("%s%s", join_prose(titles), if_known(" for CUDA ", cuda, ""));
     const char *afterwards =
         "if the program still does not find it, run cudatrace again for the path";
     if (python && equal(python->kind, "conda") && conda.count)
@@ -165,7 +164,7 @@ void advise_upgrading(struct finding *finding, const struct library *library, co
                library->path);
         return;
     }
-    const char *goal = at_least ? format(" to %s or newer", at_least) : "";
+    const char *goal = if_known(" to ", at_least, " or newer");
     if (!owner) {
         advise(finding, NULL, "upgrade %s%s; no package owns %s", library_title(library->name),
                goal, library->path);

@@ -36,9 +36,8 @@ static struct remedy *propose_directories(struct finding *finding, string_list d
                                           bool goes_first, const char *summary)
 {
     string_list entries = entries_of(finding->group, "LD_LIBRARY_PATH"), changed = {0};
-    EACH (directory, directories)
-        if (!can_be_listed(directory, ":;"))
-            return NEW(struct remedy, 0);
+    if (ANY(directory, directories, !can_be_listed(directory, ":;")))
+        return NEW(struct remedy, 0);
     EACH (entry, entries)
         if (!has_string(directories, collapse_path(entry)))
             PUSH(changed, entry);
@@ -51,9 +50,7 @@ static struct remedy *propose_directories(struct finding *finding, string_list d
 
 static void propose_preloads(struct finding *finding, string_list paths, const char *summary)
 {
-    string_list entries = {0}, present = entries_of(finding->group, "LD_PRELOAD");
-    EACH (entry, present)
-        PUSH(entries, entry);
+    string_list entries = entries_of(finding->group, "LD_PRELOAD");
     EACH (path, paths) {
         if (!can_be_listed(path, ": \t\n"))
             return;
@@ -89,23 +86,21 @@ static void propose_links(struct finding *finding, copy_list copies, bool goes_f
 
 void propose_link(struct finding *finding, const char *name, const struct library *library)
 {
-    copy_list copies = {0};
     struct library *renamed = arena_copy(library, sizeof *library);
     renamed->name = name;
-    PUSH(copies, renamed);
+
     if (is_safe_to_offer(finding, library))
-        propose_links(finding, copies, false);
+        propose_links(finding, LIST_OF(copy_list, renamed), false);
 }
 
 void propose_preloading(struct finding *finding, const struct library *library)
 {
-    string_list paths = {0};
-    PUSH(paths, library->path);
+
     if (!is_safe_to_offer(finding, library))
         return;
     const char *summary = format("preload %s", library->name);
     if (can_be_listed(library->path, ": \t\n")) {
-        propose_preloads(finding, paths, summary);
+        propose_preloads(finding, LIST_OF(string_list, library->path), summary);
         return;
     }
     /* LD_PRELOAD cannot hold this path, but can hold a name that a directory of links serves. */
@@ -161,27 +156,25 @@ struct remedy *propose_dropping(struct finding *finding, const struct library *l
 void propose_replacing(struct finding *finding, const struct library *winner,
                        const struct library *better)
 {
-    copy_list copies = {0};
-    string_list directories = {0}, paths = {0};
     if (!is_safe_to_offer(finding, better) || finding->group->is_secure)
         return;
-    PUSH(copies, better);
-    PUSH(directories, directory_of(PUSH(paths, better->path)));
+    const char *directory = directory_of(better->path);
+    string_list paths = LIST_OF(string_list, better->path);
     struct remedy *dropping = better->rule ? propose_dropping(finding, winner) : NULL;
     if (dropping)
         dropping->expected = paths;
     /* The lib directory of a prefix or a system would overrule far more than this run shows. */
     const struct package *owner = FIRST(better->owners);
     bool is_whole_prefix =
-        matches_any(directories.items[0], "/lib* /usr/lib /usr/lib64 /usr/lib/*-linux-gnu") ||
-        (owner && equal(owner->manager, "conda") &&
-         equal(directory_of(directories.items[0]), owner->root) && !is_cuda_library(better->name));
+        matches_any(directory, "/lib* /usr/lib /usr/lib64 /usr/lib/*-linux-gnu") ||
+        (owner && equal(owner->manager, "conda") && equal(directory_of(directory), owner->root) &&
+         !is_cuda_library(better->name));
     bool path_can_win = !matches_any(winner->rule, "rpath path preload");
     if (path_can_win && !is_whole_prefix)
-        propose_directories(finding, directories, true,
-                            format("put %s first in LD_LIBRARY_PATH", directories.items[0]))
+        propose_directories(finding, LIST_OF(string_list, directory), true,
+                            format("put %s first in LD_LIBRARY_PATH", directory))
             ->expected = paths;
     propose_preloading(finding, better);
     if (path_can_win)
-        propose_links(finding, copies, true);
+        propose_links(finding, LIST_OF(copy_list, better), true);
 }

@@ -84,11 +84,9 @@ bool is_taken(const struct symptom *symptom)
 const struct framework *installed_framework(const struct process_group *group,
                                             const struct framework_kind *kind)
 {
-    if (kind && group->python)
-        EACH (framework, group->python->frameworks)
-            if (equal(framework->title, kind->title))
-                return framework;
-    return NULL;
+    if (!kind || !group->python)
+        return NULL;
+    return FIND(framework, group->python->frameworks, equal(framework->title, kind->title));
 }
 
 const struct framework *framework_of(const struct symptom *symptom)
@@ -108,7 +106,7 @@ const char *driver_level_for(const struct symptom *symptom)
 {
     bool is_drivers = symptom->is_unread && !symptom->fault->is_direct &&
                       release_of_driver_symbol(symptom->fault->symbol);
-    return is_drivers ? release_of_driver(symptom->group->machine->module_version) : NULL;
+    return is_drivers ? release_of_driver(symptom->machine->module_version) : NULL;
 }
 
 bool is_below_runtime(const struct symptom *symptom)

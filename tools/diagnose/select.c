@@ -63,10 +63,8 @@ static bool shares_cause(const struct claim *claim, const struct rule *rule,
 
 static void claim(struct selection *selection, const struct rule *rule, struct symptom *symptom)
 {
-    struct finding *finding = NULL;
-    EACH (known, selection->claims)
-        if (!finding && shares_cause(known, rule, symptom))
-            finding = known->finding;
+    const struct claim *kin = FIND(known, selection->claims, shares_cause(known, rule, symptom));
+    struct finding *finding = kin ? kin->finding : NULL;
     if (!finding) {
         finding = new_finding(selection, rule, symptom);
         finding->support = support_for(rule, symptom);
@@ -89,13 +87,10 @@ static bool apply_rules(struct selection *selection, struct symptom *symptom)
         else if (support)
             PUSH(holding, rule);
     }
-    EACH (rule, holding) {
-        bool is_hidden = is_suspect(&backed, rule->cause);
-        EACH (other, holding)
-            is_hidden |= refines(other->cause, rule->cause);
-        if (!is_hidden)
+    EACH (rule, holding)
+        if (!is_suspect(&backed, rule->cause) &&
+            !ANY(other, holding, refines(other->cause, rule->cause)))
             add_suspect(&backed, PUSH(closest, rule)->cause);
-    }
     /* A file that loads may be wrong in several ways, but one failure has one cause. */
     if (closest.count == 1 || symptom->may_be_fine) {
         EACH (rule, closest)
@@ -123,11 +118,10 @@ static bool accounts_for(const struct finding *finding, const struct symptom *sy
     const struct symptom *first = finding->symptoms.items[0];
     if (is_afterword(symptom) && finding->fate > FATE_MINOR && is_cuda_library(finding->library))
         return true;
-    bool is_about_it = !symptom->subject && !symptom->fault;
-    EACH (own, finding->symptoms)
-        is_about_it =
-            is_about_it || (symptom->fault ? same_subject(own, symptom)
-                                           : same_component(own->subject, symptom->subject));
+    bool is_about_it =
+        symptom->fault ? ANY(own, finding->symptoms, same_subject(own, symptom))
+                       : !symptom->subject || ANY(own, finding->symptoms,
+                                                  same_component(own->subject, symptom->subject));
     bool is_alike = symptom->message && (symptom->fault ? both_miss_cuda(first, symptom)
                                                         : first->message == symptom->message);
     EACH_CAUSE (suspect, symptom->suspects.causes) {
@@ -180,8 +174,10 @@ static void select_in_group(struct selection *selection, symptom_list symptoms)
     EACH (symptom, symptoms)
         if (symptom->fate && !apply_rules(selection, symptom))
             PUSH(unclaimed, symptom);
-    EACH (known, selection->claims)
+    EACH (known, selection->claims) {
         known->rule->explain(known->finding, known->finding->symptoms.items[0]);
+        lead_with_need(known->finding);
+    }
     SORT(unclaimed, clearest_first);
     EACH (symptom, unclaimed)
         guess(selection, symptom, first_finding);

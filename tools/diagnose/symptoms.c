@@ -18,7 +18,7 @@ struct examination {
 static struct symptom *add(struct examination *exam, enum symptom_kind kind, enum fate fate,
                            const struct library *file)
 {
-    return PUSH(*exam->symptoms, NEW(struct symptom, kind, fate, exam->group,
+    return PUSH(*exam->symptoms, NEW(struct symptom, kind, fate, exam->group, exam->group->machine,
                                      file ? file->name : NULL, .file = file));
 }
 
@@ -62,14 +62,10 @@ static void read_loader_error(struct symptom *symptom)
                                    : NEW(struct library, base_name(symptom->request->name),
                                          .path = symptom->request->name);
         }
-        *symptom = (struct symptom){told->kind,
-                                    symptom->fate,
-                                    symptom->group,
-                                    told->subject,
-                                    .is_unread = true,
-                                    .fault = fault,
-                                    .request = symptom->request,
-                                    .path = told->path};
+        *symptom = (struct symptom){
+            told->kind,        symptom->fate,     symptom->group, symptom->machine,
+            told->subject,     .is_unread = true, .fault = fault, .request = symptom->request,
+            .path = told->path};
     }
 }
 
@@ -141,8 +137,7 @@ static const char *runtime_in_action(const struct process_group *group, bool cou
 static bool may_have_tried_gpu(const struct process_group *group)
 {
     bool is_unwatched = equal(variable_of(group->variables, "CUDATRACE_DRIVER_CALLS"), "0");
-    EACH (library, group->libraries)
-        is_unwatched |= library->calls_driver;
+    is_unwatched |= ANY(library, group->libraries, library->calls_driver);
     return driver_init(group) || group->verification.count || runtime_in_action(group, false) ||
            (is_unwatched && run_failed(group));
 }
@@ -217,8 +212,7 @@ static void add_cpu_builds(struct examination *exam, const struct python_environ
     bool wastes_gpu = group->machine->gpu_models.count ||
                       (group->driver && group->driver->gpus.count) || exam->snapshot->assumed_gpu;
     /* A CPU-only helper beside a framework that has CUDA is usually a choice. */
-    EACH (framework, python->frameworks)
-        wastes_gpu &= !framework->is_used || framework->is_cpu_only;
+    wastes_gpu &= !ANY(other, python->frameworks, other->is_used && !other->is_cpu_only);
     EACH (framework, python->frameworks)
         if (framework->is_used && framework->is_cpu_only)
             add(exam, SYMPTOM_CPU_BUILD, wastes_gpu ? FATE_SURVIVED : FATE_MINOR, NULL)->framework =
@@ -314,9 +308,8 @@ static void add_log(const struct snapshot *snapshot, symptom_list *symptoms)
 {
     const struct process_group *traced = FIRST(snapshot->groups);
     symptom_list seen = *symptoms, messages = symptoms_in_log(snapshot->log, traced);
-    bool may_be_fatal = !traced, has_fatal = false;
-    EACH (group, snapshot->groups)
-        may_be_fatal |= may_have_failed(group);
+    bool may_be_fatal = !traced || ANY(group, snapshot->groups, may_have_failed(group)),
+         has_fatal = false;
     EACH (told, messages) {
         told->fate = may_be_fatal || told->fate < FATE_SURVIVED ? told->fate : FATE_SURVIVED;
         has_fatal |= told->fate == FATE_FATAL;

@@ -158,18 +158,19 @@ void explain_unclaimed(struct finding *finding, const struct symptom *first)
 {
     const struct cause_row *cause = &causes[finding->cause];
     bool was_read = !first->group->is_unread;
+    bool is_tie = !first->is_unread && count_suspects(&finding->candidates);
+    bool was_refused = first->fault && first->fault->kind != FAULT_NO_SYMBOL && !is_tie;
     if (first->fault && !(first->kind & (SYMPTOM_NOT_FOUND | SYMPTOM_NO_TOOL)))
         finding->culprit = first->path;
     describe(finding, first);
     if (first->fault && first->request->error)
         say(finding, "loader", "%s", first->request->error);
-    if (was_read && !first->is_unread && first->fault && first->fault->kind != FAULT_NO_SYMBOL &&
-        !first->request->never_returned)
+    if (was_read && was_refused && !first->is_unread && !first->request->never_returned)
         say(finding, "note",
             "the trace and the loader model disagree here, and the trace wins; a file may have "
             "changed since the run");
-    if (!was_read && comes_with_driver(first->subject) && first->group->machine->module_version)
-        say(finding, "driver", "the machine has driver %s", first->group->machine->module_version);
+    if (!was_read && comes_with_driver(first->subject) && first->machine->module_version)
+        say(finding, "driver", "the machine has driver %s", first->machine->module_version);
     EACH_CAUSE (suspect, finding->candidates.causes)
         say(finding, "maybe", "%s: %s", causes[*suspect].code, causes[*suspect].meaning);
     if (finding->candidates.to_tell && count_suspects(&finding->candidates))
@@ -190,14 +191,16 @@ void explain_unclaimed(struct finding *finding, const struct symptom *first)
     } else if (!was_read) {
         advise(finding, NULL,
                "run the program as cudatrace run -- COMMAND on that machine, which shows more");
-    } else if (first->fault && !first->file && !first->fault->providers.count &&
-               first->fault->kind != FAULT_NO_SYMBOL) {
+    } else if (was_refused && !first->file) {
         advise(finding, NULL,
                "%s is gone, so its searches cannot be replayed; keep it, and run cudatrace check "
                "on it",
                first->request->name);
-    } else if (first->fault && !finding->fixes.count) {
+    } else if (first->fault && !is_tie && !finding->fixes.count) {
         advise(finding, NULL, "run the program again under cudatrace run");
+    } else if (is_tie && first->fault) {
+        EACH_CAUSE (suspect, finding->candidates.causes)
+            advise(finding, NULL, "if it is %s: %s", causes[*suspect].code, causes[*suspect].fix);
     }
     const char *release = release_to_install(release_wanted_by(finding->libraries), NULL);
     if (first->kind == SYMPTOM_NOT_FOUND && first->is_unread && release &&

@@ -9,9 +9,8 @@
 
 const char *library_text(const struct library *library)
 {
-    const char *text =
-        library->version ? format("%s  %s", library->path, library->version) : library->path;
-    return package_text(library) ? format("%s  (%s)", text, package_text(library)) : text;
+    return format("%s%s%s", library->path, if_known("  ", library->version, ""),
+                  if_known("  (", package_text(library), ")"));
 }
 
 const char *rule_text(const char *rule, long entry, const char *requester)
@@ -86,9 +85,20 @@ void say_need(struct finding *finding, const struct symptom *symptom)
             "the symbol is bound lazily: its first call ends the program, with status 127");
 }
 
+void lead_with_need(struct finding *finding)
+{
+    __typeof__(finding->evidence) rest = finding->evidence;
+    finding->evidence = (__typeof__(rest)){0};
+    say_need(finding, finding->symptoms.items[0]);
+    EACH (symptom, finding->symptoms)
+        if (symptom->status)
+            say_need(finding, symptom);
+    EACH (fact, rest)
+        PUSH(finding->evidence, fact);
+}
+
 void say_provider(struct finding *finding, const struct symptom *symptom)
 {
-    say_need(finding, symptom);
     if (symptom->file) {
         finding->culprit = symptom->file->path;
         say_file(finding, "loaded", symptom->file);
@@ -149,16 +159,23 @@ void say_framework_build(struct finding *finding, const struct symptom *symptom)
                                 (leading_number(framework->cuda) >= leading_number(range.first) &&
                                  leading_number(framework->cuda) <= leading_number(range.last)));
     if (framework && framework->cuda && agrees)
-        say(finding, "built", "%s %s was built for CUDA %s%s%s", framework->title,
-            framework->version, framework->cuda, framework->cudnn ? " and cuDNN " : "",
-            or_else(framework->cudnn, ""));
+        say(finding, "built", "%s %s was built for CUDA %s%s", framework->title, framework->version,
+            framework->cuda, if_known(" and cuDNN ", framework->cudnn, ""));
+}
+
+void offer_better(struct finding *finding, const struct library *winner,
+                  const struct library *better)
+{
+    if (better) {
+        say_file(finding, "better", better);
+        propose_replacing(finding, winner, better);
+    }
 }
 
 void say_shadowing(struct finding *finding, const struct symptom *symptom,
                    const struct library *better)
 {
     const struct library *winner = symptom->file;
-    say_need(finding, symptom);
     const char *route = rule_text(winner->rule, winner->entry, winner->needed_by);
     const char *title = library_title(winner->name), *user = library_title(finding->needed_by);
     if (symptom->fault && symptom->fault->is_direct)
@@ -176,8 +193,7 @@ void say_shadowing(struct finding *finding, const struct symptom *symptom,
     say(finding, "why", "%s %s before %s", route,
         equal(winner->rule, "preload") ? "is loaded" : "is searched",
         rule_text(better->rule, better->entry, finding->needed_by));
-    say_file(finding, "better", better);
-    propose_replacing(finding, winner, better);
+    offer_better(finding, winner, better);
 }
 
 static void say_context_of_load(struct finding *finding, const struct symptom *symptom)

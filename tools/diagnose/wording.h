@@ -14,8 +14,10 @@ const char *requester_name(const struct symptom *symptom) NONNULL_RESULT;
 
 /* What was asked for, or what cuInit answered. */
 void say_need(struct finding *finding, const struct symptom *symptom);
+/* Selection does this for every rule, once the rule has settled what its finding covers. */
+void lead_with_need(struct finding *finding);
 void say_file(struct finding *finding, const char *label, const struct library *library);
-/* The need, and the file that did not meet it, as the culprit. */
+/* The file that did not meet the need, as the culprit. */
 void say_provider(struct finding *finding, const struct symptom *symptom);
 void say_links(struct finding *finding, const struct symptom *symptom);
 void say_search(struct finding *finding, const struct symptom *symptom);
@@ -23,6 +25,9 @@ void say_search(struct finding *finding, const struct symptom *symptom);
 void say_other_copies(struct finding *finding, const struct symptom *symptom,
                       const struct library *chosen);
 void say_framework_build(struct finding *finding, const struct symptom *symptom);
+/* Names `better`, if there is one, and proposes it in place of `winner`. */
+void offer_better(struct finding *finding, const struct library *winner,
+                  const struct library *better);
 void say_shadowing(struct finding *finding, const struct symptom *symptom,
                    const struct library *better);
 /* The log's words, and what else bears on any cause. */

@@ -78,8 +78,9 @@ static struct symptom *symptom_of(const struct mention *mention, struct process_
     const struct cuda_status *status = cuda_status(message->status);
     const char *path = map_get(&mention->captures, "library");
     const char *name = or_else(path, filled(message->library, &mention->captures));
-    struct symptom *symptom = NEW(struct symptom, message->shows, .group = group, .is_unread = true,
-                                  .status = message->status, .quote = mention->text, .path = path);
+    struct symptom *symptom =
+        NEW(struct symptom, message->shows, .group = group, group->machine, .is_unread = true,
+            .status = message->status, .quote = mention->text, .path = path);
     if (name || status->is_of_driver)
         symptom->subject = base_name(or_else(name, DRIVER_SONAME));
     if (!(symptom->kind & (SYMPTOM_STATUS | SYMPTOM_COMPLAINT)))
@@ -107,13 +108,13 @@ symptom_list symptoms_in_log(const char *log, const struct process_group *traced
     struct scan scan = scan_log(log);
     struct process_group *group = group_of_log(&scan, traced);
     symptom_list symptoms = {0};
-    bool has_fatal = false;
-    EACH (mention, scan.mentions)
-        has_fatal |= mention->tone == TONE_FATAL && mention->message->shows &&
-                     !mention->message->is_harmless;
+    bool has_fatal =
+        ANY(said, scan.mentions,
+            said->tone == TONE_FATAL && said->message->shows && !said->message->is_harmless);
     EACH (mention, scan.mentions) {
         struct symptom *symptom = mention->message->shows ? symptom_of(mention, group) : NULL;
-        if (symptom && (symptom->kind != SYMPTOM_NOT_FOUND || is_library_name(symptom->subject)))
+        if (symptom && (symptom->kind != SYMPTOM_NOT_FOUND || is_library_name(symptom->subject) ||
+                        mention->tone == TONE_FATAL))
             PUSH(symptoms, symptom)->fate = fate_of(symptom, mention->tone, has_fatal);
     }
     return symptoms;

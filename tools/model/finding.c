@@ -19,15 +19,13 @@ void headline(struct finding *finding, const char *format, ...)
 void say(struct finding *finding, const char *label, const char *format, ...)
 {
     const char *text = FORMATTED(format);
-    EACH (fact, finding->evidence)
-        if (equal(fact->text, text) && equal(fact->label, label))
-            return;
-    PUSH(finding->evidence, NEW(struct fact, label, text));
+    if (!ANY(fact, finding->evidence, equal(fact->text, text) && equal(fact->label, label)))
+        PUSH(finding->evidence, NEW(struct fact, label, text));
 }
 
 void advise(struct finding *finding, struct remedy *remedy, const char *format, ...)
 {
-    PUSH(finding->fixes, remedy ? remedy : NEW(struct remedy, REMEDY_ADVICE))->summary =
+    PUSH(finding->fixes, remedy ? remedy : NEW(struct remedy, .kind = REMEDY_ADVICE))->summary =
         FORMATTED(format);
 }
 
@@ -63,10 +61,7 @@ bool is_withheld(const struct proof *proof)
 const struct proof *proof_of(const struct finding *finding, const struct remedy *proposal)
 {
     struct proof key = proof_key(finding, proposal);
-    EACH (proof, finding->group->proofs)
-        if (has_same_key(proof, &key))
-            return proof;
-    return NULL;
+    return FIND(proof, finding->group->proofs, has_same_key(proof, &key));
 }
 
 enum severity worst_severity(finding_list findings)

@@ -16,13 +16,14 @@ enum fate {
 struct symptom {
     enum symptom_kind kind;
     enum fate fate;
-    struct process_group *group; /* a log has one of its own, with few facts */
-    const char *subject;         /* the name or path that was asked for */
-    const struct library *file;  /* what answered to that name, or stopped the search */
-    library_list copies;         /* others that might have */
-    size_t position;             /* among all symptoms, in the order of the run or the log */
-    bool is_unread;              /* no file was looked at; a message is all that there is */
-    bool may_be_fine;            /* unless a rule finds fault with it */
+    struct process_group *group;   /* a log has one of its own, with few facts */
+    const struct machine *machine; /* the group's */
+    const char *subject;           /* the name or path that was asked for */
+    const struct library *file;    /* what answered to that name, or stopped the search */
+    library_list copies;           /* others that might have */
+    size_t position;               /* among all symptoms, in the order of the run or the log */
+    bool is_unread;                /* no file was looked at; a message is all that there is */
+    bool may_be_fine;              /* unless a rule finds fault with it */
 
     const struct fault *fault; /* these two are there for every failed load */
     const struct request *request;

@@ -6,10 +6,7 @@
  * must not come back as untried. */
 static bool has_withheld_change(const struct process_group *group)
 {
-    EACH (proof, group->proofs)
-        if (is_withheld(proof))
-            return true;
-    return false;
+    return ANY(proof, group->proofs, is_withheld(proof));
 }
 
 static bool may_offer(struct finding *finding, const struct remedy *proposal)

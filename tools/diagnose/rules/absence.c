@@ -11,11 +11,6 @@ static bool lacks_driver(const struct symptom *symptom)
     return !symptom->is_unread && might_lack_driver(symptom);
 }
 
-static bool both_come_with_driver(const struct symptom *first, const struct symptom *other)
-{
-    return comes_with_driver(first->subject) && comes_with_driver(other->subject);
-}
-
 static void explain_no_driver(struct finding *finding, const struct symptom *symptom)
 {
     const struct machine *machine = finding->group->machine;
@@ -23,7 +18,6 @@ static void explain_no_driver(struct finding *finding, const struct symptom *sym
              machine->container ? "this container has no NVIDIA driver: %s is nowhere in it"
                                 : "no NVIDIA driver is installed: %s is nowhere on this machine",
              base_name(symptom->subject));
-    say_need(finding, symptom);
     say(finding, "kernel", "%s",
         machine->module_version
             ? format("the NVIDIA module %s is loaded; only the libraries are missing",
@@ -58,8 +52,6 @@ static void explain_incomplete_driver(struct finding *finding, const struct symp
     finding->libraries = parts.count ? parts : finding->libraries;
     headline(finding, "the driver is incomplete: libcuda is here, but %s is not",
              parts.count ? join_prose(parts) : "its PTX compiler, libnvidia-ptxjitcompiler,");
-    if (LAST(finding->symptoms)->status)
-        say_need(finding, LAST(finding->symptoms));
     say_file(finding, "driver", driver);
     if (symptom->fault)
         say_other_copies(finding, symptom, NULL);
@@ -108,12 +100,11 @@ static void advise_other_framework_build(struct finding *finding, const struct s
             return;
         }
     }
+    const struct package *owner =
+        symptom->fault->is_direct ? NULL : FIRST(symptom->fault->requester->owners);
+    const char *user = owner ? owner->name : "the program";
     advise(finding, NULL, "or install a build of %s for the version that is here",
-           framework ? framework->title
-                     : or_else(!symptom->fault->is_direct && symptom->fault->requester->owners.count
-                                   ? symptom->fault->requester->owners.items[0]->name
-                                   : NULL,
-                               "the program"));
+           framework ? framework->title : user);
 }
 
 static bool is_other_version(const struct symptom *symptom, const struct library *copy)
@@ -124,10 +115,7 @@ static bool is_other_version(const struct symptom *symptom, const struct library
 
 static bool has_other_version(const struct symptom *symptom)
 {
-    EACH (copy, symptom->copies)
-        if (is_other_version(symptom, copy))
-            return true;
-    return false;
+    return ANY(copy, symptom->copies, is_other_version(symptom, copy));
 }
 
 static bool is_absent(const struct symptom *symptom)
@@ -152,9 +140,7 @@ static void explain_absence(struct finding *finding, const struct symptom *first
         if (releases_overlap(wanted, cuda_releases_of(name)))
             add_unique(&finding->libraries, name);
     string_list present = {0}, other_versions = {0}, sonames = finding->libraries;
-    const struct symptom *with_others = NULL;
-    EACH (symptom, finding->symptoms)
-        with_others = !with_others && has_other_version(symptom) ? symptom : with_others;
+    const struct symptom *with_others = FIND(each, finding->symptoms, has_other_version(each));
     const struct symptom *shown = with_others ? with_others : first;
     EACH (copy, shown->copies) {
         const char *soname = or_else(copy->soname, copy->name);
@@ -177,7 +163,6 @@ static void explain_absence(struct finding *finding, const struct symptom *first
     else
         headline(finding, "%s %s not installed%s", what, sonames.count == 1 ? "is" : "are",
                  wanted.first ? format(" (CUDA %s)", release_range_text(wanted)) : "");
-    say_need(finding, first);
     say_framework_build(finding, first);
     say_search(finding, first);
     if (first->file)
@@ -249,12 +234,10 @@ static void explain_missing_tool(struct finding *finding, const struct symptom *
 
 const struct rule absence_rules[] = {
     RULE(TOOL_NOT_FOUND, SYMPTOM_NO_TOOL, lacks_tool, explain_missing_tool),
-    RULE(NO_DRIVER, SYMPTOM_NOT_FOUND, lacks_driver, explain_no_driver, both_come_with_driver,
-         might_lack_driver),
+    RULE(NO_DRIVER, SYMPTOM_NOT_FOUND, lacks_driver, explain_no_driver, always, might_lack_driver),
     RULE(DRIVER_INCOMPLETE, SYMPTOM_NOT_FOUND, lacks_driver_part, explain_incomplete_driver,
-         both_come_with_driver),
-    RULE(DRIVER_INCOMPLETE, SYMPTOM_DRIVER, lacks_compiler, explain_incomplete_driver,
-         both_come_with_driver),
+         always),
+    RULE(DRIVER_INCOMPLETE, SYMPTOM_DRIVER, lacks_compiler, explain_incomplete_driver, always),
     RULE(VERSION_NOT_INSTALLED, SYMPTOM_NOT_FOUND, has_other_version, explain_absence,
          want_same_release, might_have_other_version),
     RULE(NOT_INSTALLED, SYMPTOM_NOT_FOUND, is_absent, explain_absence, want_same_release,

@@ -6,28 +6,26 @@
 
 static bool is_linux_driver_in_wsl(const struct symptom *symptom)
 {
-    const struct machine *machine = symptom->group->machine;
-    return machine->is_wsl && !machine->module_version && !contains(symptom->file->path, "/wsl/") &&
+    return symptom->machine->is_wsl && !symptom->machine->module_version &&
+           !contains(symptom->file->path, "/wsl/") &&
            (symptom->status || symptom->file->owners.count);
 }
 
 static void explain_wsl(struct finding *finding, const struct symptom *symptom)
 {
-    say_need(finding, symptom);
     headline(finding, "a Linux NVIDIA driver inside WSL hides the one that Windows provides");
     say_file(finding, "loaded", symptom->file);
     EACH (copy, symptom->group->drivers)
         if (copy->would_do && starts_with(copy->path, "/usr/lib/wsl/lib") &&
             !finding->proposals.count)
             propose_replacing(finding, symptom->file, copy);
-    advise(finding, NULL, "remove the Linux driver packages%s%s; WSL needs only /usr/lib/wsl/lib",
-           package_text(symptom->file) ? ", such as " : "",
-           or_else(package_text(symptom->file), ""));
+    advise(finding, NULL, "remove the Linux driver packages%s; WSL needs only /usr/lib/wsl/lib",
+           if_known(", such as ", package_text(symptom->file), ""));
 }
 
 static bool differs_from_module(const struct symptom *symptom)
 {
-    const char *module = symptom->group->machine->module_version;
+    const char *module = symptom->machine->module_version;
     return symptom->status == STATUS_MISMATCH ||
            (!driver_init(symptom->group) && !symptom->group->driver && module &&
             symptom->file->version && !equal(module, symptom->file->version) &&
@@ -36,17 +34,16 @@ static bool differs_from_module(const struct symptom *symptom)
 
 static void explain_module_mismatch(struct finding *finding, const struct symptom *symptom)
 {
-    const struct machine *machine = symptom->group->machine;
-    say_need(finding, symptom);
-    headline(finding, "libcuda %s does not match the running kernel module%s%s",
+    headline(finding, "libcuda %s does not match the running kernel module%s",
              or_else(symptom->file->version, symptom->file->path),
-             machine->module_version ? " " : "", or_else(machine->module_version, ""));
+             if_known(" ", symptom->machine->module_version, ""));
     say_file(finding, "loaded", symptom->file);
     advise(finding, NULL,
-           machine->container ? "remove the driver libraries from the image, or reboot the "
-                                "host if its driver was just upgraded"
-                              : "reboot, so that the upgraded driver's module is loaded; "
-                                "reinstalling CUDA does not help");
+           symptom->machine->container
+               ? "remove the driver libraries from the image, or reboot the "
+                 "host if its driver was just upgraded"
+               : "reboot, so that the upgraded driver's module is loaded; "
+                 "reinstalling CUDA does not help");
 }
 
 static bool awaits_fabric(const struct symptom *symptom)
@@ -56,28 +53,24 @@ static bool awaits_fabric(const struct symptom *symptom)
 
 static void explain_fabric(struct finding *finding, const struct symptom *symptom)
 {
-    const struct machine *machine = symptom->group->machine;
-    say_need(finding, symptom);
     headline(finding,
              "the GPUs are not ready: on an NVSwitch machine, Fabric Manager is not running");
     advise(finding, COMMAND("sudo systemctl enable --now nvidia-fabricmanager"),
-           "start it on the host, in exactly the driver's version%s%s",
-           machine->module_version ? ", " : "", or_else(machine->module_version, ""));
+           "start it on the host, in exactly the driver's version%s",
+           if_known(", ", symptom->machine->module_version, ""));
 }
 
 static bool was_forked_after_init(const struct symptom *symptom)
 {
-    bool parent_began = false;
-    EACH (request, symptom->group->requests)
-        parent_began |= request->kind == REQUEST_INIT && request->is_inherited;
-    EACH (library, symptom->group->libraries)
-        parent_began |= library->calls_driver;
-    return symptom->status == STATUS_NOT_INITIALIZED && symptom->group->is_fork && parent_began;
+    const struct process_group *group = symptom->group;
+    return symptom->status == STATUS_NOT_INITIALIZED && group->is_fork &&
+           (ANY(call, group->requests, call->kind == REQUEST_INIT && call->is_inherited) ||
+            ANY(library, group->libraries, library->calls_driver));
 }
 
-static void explain_fork(struct finding *finding, const struct symptom *symptom)
+static void explain_fork(struct finding *finding,
+                         const struct symptom *symptom __attribute__((unused)))
 {
-    say_need(finding, symptom);
     finding->culprit = NULL;
     headline(finding, "a forked process used CUDA after its parent had started it, which the "
                       "driver does not allow");
@@ -96,36 +89,31 @@ static const char *visible_devices(const struct process_group *group)
 
 static bool are_devices_hidden(const struct symptom *symptom)
 {
-    const struct machine *machine = symptom->group->machine;
     const char *value = visible_devices(symptom->group);
     if (!value || (symptom->status != STATUS_NO_DEVICE && symptom->status != STATUS_INVALID_DEVICE))
         return false;
     /* A valid index on a machine with no GPU hides nothing. */
-    size_t count = machine->gpu_models.count;
+    size_t count = symptom->machine->gpu_models.count;
     bool names_device = isdigit((unsigned char)*value) || matches_any(value, "GPU-* MIG-*");
     return !names_device || symptom->status == STATUS_INVALID_DEVICE ||
            (count && (!isdigit((unsigned char)*value) || (size_t)leading_number(value) >= count)) ||
-           (!count && !machine->closed_devices.count);
+           (!count && !symptom->machine->closed_devices.count);
 }
 
 static void explain_hidden_devices(struct finding *finding, const struct symptom *symptom)
 {
-    const struct machine *machine = symptom->group->machine;
-    say_need(finding, symptom);
     bool is_own_doing = !equal(visible_devices(symptom->group),
                                variable_of(symptom->group->variables, "CUDA_VISIBLE_DEVICES"));
-    bool is_scheduled = false;
-    EACH (variable, symptom->group->variables)
-        is_scheduled |= matches_any(variable->name, SCHEDULER_VARIABLES);
+
     finding->culprit = NULL;
     headline(finding, "CUDA_VISIBLE_DEVICES=%s hides every GPU from the program",
              shell_quote(visible_devices(symptom->group)));
     say(finding, "gpus", "%s",
-        machine->gpu_models.count ? join(machine->gpu_models, ", ")
-                                  : "none is visible to the kernel either");
+        symptom->machine->gpu_models.count ? join(symptom->machine->gpu_models, ", ")
+                                           : "none is visible to the kernel either");
     if (is_own_doing)
         advise(finding, NULL, "the program set the variable itself; correct it there");
-    else if (is_scheduled)
+    else if (ANY(set, symptom->group->variables, matches_any(set->name, SCHEDULER_VARIABLES)))
         advise(finding, NULL,
                "ask the scheduler for a GPU, as with --gres=gpu:1; it sets this variable, and the "
                "GPUs belong to other jobs");
@@ -135,17 +123,15 @@ static void explain_hidden_devices(struct finding *finding, const struct symptom
 
 static bool cannot_open_devices(const struct symptom *symptom)
 {
-    const struct machine *machine = symptom->group->machine;
-    bool has_gpu = machine->module_version || symptom->status != STATUS_NO_DEVICE;
-    return has_gpu && machine->closed_devices.count &&
+    bool has_gpu = symptom->machine->module_version || symptom->status != STATUS_NO_DEVICE;
+    return has_gpu && symptom->machine->closed_devices.count &&
            (symptom->status == STATUS_UNKNOWN || symptom->status == STATUS_NO_DEVICE ||
             symptom->status == STATUS_SYSTEM_CALL);
 }
 
 static void explain_device_access(struct finding *finding, const struct symptom *symptom)
 {
-    const struct machine *machine = symptom->group->machine;
-    say_need(finding, symptom);
+    const struct machine *machine = symptom->machine;
     const char *first = machine->closed_devices.items[0];
     finding->culprit = until(first, ":");
     headline(finding, "the driver cannot open %s", first);
@@ -171,8 +157,7 @@ static bool has_no_device(const struct symptom *symptom)
 
 static void explain_no_device(struct finding *finding, const struct symptom *symptom)
 {
-    const struct machine *machine = symptom->group->machine;
-    say_need(finding, symptom);
+    const struct machine *machine = symptom->machine;
     finding->culprit = NULL;
     headline(finding, "the libraries are fine, but the driver finds no GPU");
     say(finding, "kernel", "%s",
@@ -192,6 +177,5 @@ const struct rule driver_rules[] = {
     RULE(DEVICES_HIDDEN, SYMPTOM_DRIVER, are_devices_hidden, explain_hidden_devices),
     RULE(DEVICE_ACCESS, SYMPTOM_DRIVER, cannot_open_devices, explain_device_access),
     RULE(NO_DEVICE, SYMPTOM_DRIVER, has_no_device, explain_no_device),
-
     {0},
 };

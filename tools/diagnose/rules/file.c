@@ -4,8 +4,7 @@
 static void say_unloadable(struct finding *finding, const struct symptom *symptom)
 {
     finding->culprit = symptom->file->path;
-    if (!symptom->fault->is_direct)
-        say_need(finding, symptom);
+
     say_file(finding, "file", symptom->file);
     if (symptom->kind == SYMPTOM_REFUSED && symptom->fault->request_index)
         say(finding, "loader", "%s", or_else(symptom->request->error, "it gave no reason"));
@@ -17,14 +16,13 @@ static void say_unloadable(struct finding *finding, const struct symptom *sympto
 static bool offer_good_copy(struct finding *finding, const struct symptom *symptom)
 {
     const struct library *good = strchr(symptom->subject, '/') ? NULL : better_copy(symptom);
-    copy_list copies = {0};
     if (!good)
         return false;
-    say_file(finding, "better", PUSH(copies, good));
+    say_file(finding, "better", good);
     if (symptom->kind == SYMPTOM_BAD_FILE)
         propose_replacing(finding, symptom->file, good);
     else
-        propose_reaching(finding, copies);
+        propose_reaching(finding, LIST_OF(copy_list, good));
     return true;
 }
 
@@ -169,10 +167,7 @@ static void explain_static_tls(struct finding *finding, const struct symptom *sy
 
 static const struct library *interposer_in(const struct process_group *group)
 {
-    EACH (library, group->libraries)
-        if (library->wraps_dlopen)
-            return library;
-    return NULL;
+    return FIND(library, group->libraries, library->wraps_dlopen);
 }
 
 static bool lost_its_caller(const struct symptom *symptom)
@@ -190,7 +185,6 @@ static void explain_interposer(struct finding *finding, const struct symptom *sy
     bool is_preloaded = equal(interposer->rule, "preload");
     headline(finding, "the %s %s wraps dlopen, which hides the search path of %s",
              is_preloaded ? "preloaded" : "linked", interposer->name, requester_name(symptom));
-    say_need(finding, symptom);
     say(finding, "found", "%s, through %s", symptom->file->path,
         rule_text(symptom->file->rule, 0, symptom->fault->requester->path));
     say(finding, "why",
@@ -200,9 +194,7 @@ static void explain_interposer(struct finding *finding, const struct symptom *sy
         propose_dropping(finding, interposer);
         return;
     }
-    copy_list copies = {0};
-    PUSH(copies, symptom->file);
-    propose_reaching(finding, copies);
+    propose_reaching(finding, LIST_OF(copy_list, symptom->file));
     advise(finding, NULL, "link the program with --disable-new-dtags, which gives it an RPATH");
 }
 

@@ -24,11 +24,11 @@ static const char *fitting_ptx(const struct symptom *symptom)
 /* LTO code is linked at run time, by a compiler that we cannot judge. */
 static bool lacks_native_code(const struct symptom *symptom)
 {
-    EACH (target, symptom->file->device_code)
-        if (starts_with(target, "lto_") ||
-            (starts_with(target, "sm_") && target_runs_on(target, symptom->gpu->capability)))
-            return false;
-    return symptom->file->device_code.count > 0;
+    string_list targets = symptom->file->device_code;
+    return targets.count &&
+           !ANY(target, targets,
+                starts_with(target, "lto_") || (starts_with(target, "sm_") &&
+                                                target_runs_on(target, symptom->gpu->capability)));
 }
 
 static void say_device_code(struct finding *finding)
@@ -81,8 +81,7 @@ static void explain_newer_ptx(struct finding *finding, const struct symptom *sym
     say_device_code(finding);
     advise(finding, NULL, "compile native code, with -gencode arch=compute_%ld,code=sm_%ld",
            capability, capability);
-    advise(finding, NULL, "or upgrade the driver%s",
-           minimum ? format(" to %s or newer", minimum) : "");
+    advise(finding, NULL, "or upgrade the driver%s", if_known(" to ", minimum, " or newer"));
 }
 
 static bool is_tool_older_than_gpu(const struct symptom *symptom)

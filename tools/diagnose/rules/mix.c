@@ -32,13 +32,10 @@ static void explain_renaming(struct finding *finding, const struct symptom *symp
     say(finding, "why",
         "the number in a soname changes when the interface does, so a link or copy across it "
         "cannot work");
-    EACH (copy, symptom->copies) {
-        if (library && equal(copy->soname, name) && copy->state == FILE_OK &&
-            !finding->proposals.count) {
-            say_file(finding, "better", copy);
-            propose_replacing(finding, library, copy);
-        }
-    }
+    const struct library *real =
+        FIND(copy, symptom->copies, equal(copy->soname, name) && copy->state == FILE_OK);
+    if (library)
+        offer_better(finding, library, real);
     advise(finding, NULL, "remove the hand-made %s, and install the real %s", finding->culprit,
            name);
     if (is_cuda_library(name) && !finding->proposals.count)
@@ -147,10 +144,8 @@ static bool is_older_cudnn(const struct library *library, const char *wanted)
 
 static const struct library *newer_cudnn(const struct symptom *symptom)
 {
-    EACH (rival, symptom->copies)
-        if (equal(rival->rule, "runpath") && is_older_cudnn(symptom->file, rival->version))
-            return rival;
-    return NULL;
+    return FIND(rival, symptom->copies,
+                equal(rival->rule, "runpath") && is_older_cudnn(symptom->file, rival->version));
 }
 
 static bool hides_newer_cudnn(const struct symptom *symptom)
@@ -208,12 +203,10 @@ static const char *set_of(const struct library *library)
 static const struct library *part_of_other_release(const struct symptom *symptom)
 {
     const char *set = set_of(symptom->file);
-    EACH (other, symptom->group->libraries)
-        if (set && other->version && equal(set_of(other), set) &&
-            compare_releases(symptom->file, other) &&
-            !equal(library_stem(other->name), library_stem(symptom->subject)))
-            return other;
-    return NULL;
+    return FIND(other, symptom->group->libraries,
+                set && other->version && equal(set_of(other), set) &&
+                    compare_releases(symptom->file, other) &&
+                    !equal(library_stem(other->name), library_stem(symptom->subject)));
 }
 
 static bool is_in_mixed_set(const struct symptom *symptom)
@@ -228,11 +221,9 @@ static bool are_of_one_set(const struct symptom *first, const struct symptom *ot
 
 static const struct library *rival_matching(const struct library *odd, const struct library *model)
 {
-    EACH (rival, odd->rivals)
-        if ((rival->version && compare_releases(rival, model) == 0) ||
-            equal(directory_of(rival->path), directory_of(model->path)))
-            return rival;
-    return NULL;
+    return FIND(rival, odd->rivals,
+                (rival->version && compare_releases(rival, model) == 0) ||
+                    equal(directory_of(rival->path), directory_of(model->path)));
 }
 
 static void advise_one_set(struct finding *finding, const struct library *model)
@@ -263,14 +254,12 @@ static void explain_mixed_set(struct finding *finding, const struct symptom *sym
     say(finding, "why", "%s came through %s", odd->name,
         rule_text(odd->rule, odd->entry, odd->needed_by));
     /* A file that is opened by its path comes in beside the better one, whatever the search. */
-    if (better && !(equal(odd->rule, "path") && library_at(symptom->group, better->path))) {
-        say_file(finding, "better", better);
-        propose_replacing(finding, odd, better);
-    } else if (equal(odd->rule, "preload")) {
+    if (better && !(equal(odd->rule, "path") && library_at(symptom->group, better->path)))
+        offer_better(finding, odd, better);
+    else if (equal(odd->rule, "preload"))
         propose_dropping(finding, odd);
-    } else {
+    else
         advise_one_set(finding, model);
-    }
 }
 
 static bool fails_within_set(const struct symptom *symptom)
@@ -287,10 +276,7 @@ static void explain_failure_within_set(struct finding *finding, const struct sym
              symptom->fault->requester->name, symptom->subject,
              cuda_library_named(symptom->subject)->set);
     say_provider(finding, symptom);
-    if (better_copy(symptom)) {
-        say_file(finding, "better", better_copy(symptom));
-        propose_replacing(finding, symptom->file, better_copy(symptom));
-    }
+    offer_better(finding, symptom->file, better_copy(symptom));
     advise_one_set(finding, symptom->fault->requester);
 }
 

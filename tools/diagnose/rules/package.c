@@ -40,7 +40,6 @@ static void explain_collision(struct finding *finding, const struct symptom *sym
     finding->package = join_prose(owners);
     headline(finding, "%s install the same files, and one has overwritten the other",
              finding->package);
-    say_need(finding, symptom);
     say(finding, "file", "%s", library->path);
     struct remedy *remedy = reinstalling(kept);
     remedy->packages.remove = names;
@@ -77,15 +76,14 @@ static void explain_damage(struct finding *finding, const struct symptom *sympto
     finding->package = package_text(library);
     headline(finding, "%s is damaged: its %s %s", finding->package, library->name,
              is_gone(library) ? "is gone" : "is not the file that it installed");
-    say_need(finding, symptom);
     say(finding, "file", "%s", library->path);
     if (is_gone(library))
         say(finding, "why",
             "the package still lists the file; uninstalling another package that shared it has "
             "this effect");
     else
-        say(finding, "why", "it has %ld bytes, and the package lists %ld%s%s", library->size,
-            owner->listed_size, library->detail ? "; " : "", or_else(library->detail, ""));
+        say(finding, "why", "it has %ld bytes, and the package lists %ld%s", library->size,
+            owner->listed_size, if_known("; ", library->detail, ""));
     advise(finding, reinstalling(owner), "reinstall %s", owner->name);
 }
 
@@ -115,11 +113,10 @@ static void explain_cpu_build(struct finding *finding, const struct symptom *sym
     finding->package = format("%s %s", framework->package, framework->version);
     headline(finding, "%s %s is a build without CUDA, and can use only the CPU", framework->title,
              framework->version);
-    say_need(finding, symptom);
     say(finding, "package", "%s", finding->package);
     if (symptom->framework && symptom->fate > FATE_MINOR)
         say(finding, "gpu", "this machine has one: %s",
-            or_else(FIRST(symptom->group->machine->gpu_models), "the driver reports it"));
+            or_else(FIRST(symptom->machine->gpu_models), "the driver reports it"));
     if (equal(framework->manager, "conda") || !kind || !kind->cuda_install) {
         advise(finding, NULL,
                "install a CUDA build of it with conda; where no GPU is visible, conda picks one "

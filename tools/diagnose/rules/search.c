@@ -3,11 +3,9 @@
 
 static const struct library *copy_missed_by(const struct symptom *symptom, const char *near_miss)
 {
-    EACH (copy, symptom->copies)
-        if (copy->would_do && equal(copy->near_miss, near_miss) &&
-            equal(copy->name, symptom->subject))
-            return copy;
-    return NULL;
+    return FIND(copy, symptom->copies,
+                copy->would_do && equal(copy->near_miss, near_miss) &&
+                    equal(copy->name, symptom->subject));
 }
 
 static copy_list best_copies(struct finding *finding)
@@ -40,7 +38,6 @@ static void explain_secure_execution(struct finding *finding, const struct sympt
         finding,
         "%s is setuid or has file capabilities, so the loader ignores LD_LIBRARY_PATH and $ORIGIN",
         base_name(finding->culprit));
-    say_need(finding, symptom);
     best_copies(finding);
     advise(
         finding,
@@ -60,7 +57,6 @@ static void explain_set_too_late(struct finding *finding, const struct symptom *
     copy_list copies = {0};
     headline(finding, "the program set LD_LIBRARY_PATH after it had started, and the loader reads "
                       "it only at the start");
-    say_need(finding, symptom);
     say(finding, "start", "LD_LIBRARY_PATH was %s",
         or_else(variable_of(finding->group->variables, "LD_LIBRARY_PATH"), "unset"));
     say(finding, "later", "LD_LIBRARY_PATH became %s", symptom->request->setting);
@@ -102,7 +98,6 @@ static void explain_malformed(struct finding *finding, const struct symptom *fir
     string_list entries = entries_of(finding->group, "LD_LIBRARY_PATH"),
                 written = entries_of(finding->group, "LD_LIBRARY_PATH"), paths = {0};
     bool is_safe = true;
-    say_need(finding, first);
     EACH (symptom, finding->symptoms) {
         const struct library *copy = copy_missed_by(symptom, "malformed");
         const char *entry = written.items[copy->entry - 1];
@@ -134,7 +129,6 @@ static void explain_stale_cache(struct finding *finding, const struct symptom *s
     headline(finding, "%s is in a directory that ld.so.conf names, but ld.so.cache is out of date",
              symptom->subject);
     finding->culprit = "/etc/ld.so.cache";
-    say_need(finding, symptom);
     propose_reaching(finding, best_copies(finding));
     advise(finding, COMMAND("sudo ldconfig"), "rebuild the cache");
     finding->prefers_own_fix = true;
@@ -176,7 +170,6 @@ static void explain_missing_link(struct finding *finding, const struct symptom *
     finding->culprit = link;
     headline(finding, "%s is installed, but the link named %s is %s", copy->name, name,
              symptom->file ? "broken" : "missing");
-    say_need(finding, symptom);
     if (symptom->file)
         say(finding, "link", "%s: %s", symptom->file->path, symptom->file->detail);
     say_file(finding, "found", copy);
@@ -202,14 +195,14 @@ static bool is_off_path(const struct symptom *symptom)
     /* A compat driver is no use without a kernel module, and is not what a machine with one lacks.
      */
     return copy && !(comes_with_driver(symptom->subject) && is_compat_driver(copy) &&
-                     !symptom->group->machine->module_version);
+                     !symptom->machine->module_version);
 }
 
 /* A system's search always reaches its driver, unless something shows that one is installed. */
 static bool might_be_off_path(const struct symptom *symptom)
 {
     return !comes_with_driver(symptom->subject) || !library_suffix(symptom->subject) ||
-           symptom->group->machine->module_version || symptom->group->libraries.count;
+           symptom->machine->module_version || symptom->group->libraries.count;
 }
 
 static bool shares_directory_or_load(const struct symptom *first, const struct symptom *other)
@@ -227,7 +220,7 @@ static void explain_wrong_path(struct finding *finding, const struct symptom *sy
     finding->culprit = better_copy(symptom)->path;
     headline(finding, "the program asks for %s by a path where it is not",
              base_name(symptom->subject));
-    say(finding, "needs", "%s", symptom->subject);
+
     say_file(finding, "found", better_copy(symptom));
     advise(finding, NULL,
            "correct the setting that the program builds this path from, such as CUDA_HOME; "
@@ -244,7 +237,6 @@ static void explain_off_path(struct finding *finding, const struct symptom *symp
     headline(finding, "%s%s installed, but not where %s looks", symptom->subject,
              others ? format(" and %zu more are", others) : " is",
              symptom->fault->is_direct ? "the program" : requester_name(symptom));
-    say_need(finding, symptom);
     say_framework_build(finding, symptom);
     say_search(finding, symptom);
     copy_list copies = best_copies(finding);

@@ -13,7 +13,6 @@ static void explain_old_glibc(struct finding *finding, const struct symptom *sym
     headline(finding, "%s was built for a newer system: it needs %s, and this one has %s",
              requester_name(symptom), symptom->fault->version,
              glibc ? format("glibc %s", glibc) : "an older glibc");
-    say_need(finding, symptom);
     finding->culprit = symptom->fault->requester->path;
     advise(finding, NULL,
            "use a build made for an older system, build it here, or run in a newer image; never "
@@ -61,9 +60,8 @@ static void explain_underlinked(struct finding *finding, const struct symptom *s
     finding->library = name;
     headline(finding, "%s uses %s, but was not linked to %s", requester_name(symptom),
              need_text(symptom->fault), name);
-    say_need(finding, symptom);
     if (symptom->is_unread) {
-        say(finding, "driver", "%s", symptom->group->machine->module_version);
+        say(finding, "driver", "%s", symptom->machine->module_version);
         say(finding, "confirm", "readelf -d %s | grep libcuda prints no line",
             shell_word(finding->culprit));
     } else {
@@ -198,7 +196,6 @@ static void explain_other_framework_build(struct finding *finding, const struct 
     finding->culprit = symptom->fault->requester->path;
     headline(finding, "%s was built for another %s: version %s has no %s", requester_name(symptom),
              framework->title, framework->version, symptom->subject);
-    say_need(finding, symptom);
     advise_rebuilding(finding, symptom->fault->requester, framework->title);
 }
 

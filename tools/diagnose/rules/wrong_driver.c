@@ -7,7 +7,7 @@
 static const struct library *proper_driver(const struct symptom *symptom)
 {
     const struct library *wrong = symptom->file, *any = NULL;
-    const char *module = symptom->group->machine->module_version;
+    const char *module = symptom->machine->module_version;
     EACH (copy, symptom->copies) {
         if (copy->state != FILE_OK || copy->is_stub ||
             !equal(copy->name, or_else(wrong->soname, wrong->name)))
@@ -27,10 +27,7 @@ static bool offer_proper_driver(struct finding *finding, const struct symptom *s
     say_provider(finding, symptom);
     say(finding, "why", "it came through %s",
         rule_text(wrong->rule, wrong->entry, wrong->needed_by));
-    if (proper) {
-        say_file(finding, "better", proper);
-        propose_replacing(finding, wrong, proper);
-    }
+    offer_better(finding, wrong, proper);
     return proper != NULL;
 }
 
@@ -65,7 +62,7 @@ static void explain_stub(struct finding *finding, const struct symptom *symptom)
 
 static bool is_older_than_module(const struct symptom *symptom)
 {
-    const char *module = symptom->group->machine->module_version;
+    const char *module = symptom->machine->module_version;
     return module && symptom->file->version && compare_versions(symptom->file->version, module) < 0;
 }
 
@@ -95,7 +92,7 @@ static void explain_compat(struct finding *finding, const struct symptom *sympto
         headline(finding,
                  "the forward-compatibility libcuda %s is older than the installed driver %s, and "
                  "hides it",
-                 symptom->file->version, symptom->group->machine->module_version);
+                 symptom->file->version, symptom->machine->module_version);
     else
         headline(
             finding,
@@ -112,7 +109,7 @@ static void explain_compat(struct finding *finding, const struct symptom *sympto
 static bool hides_matching_driver(const struct symptom *symptom)
 {
     const struct library *proper = proper_driver(symptom);
-    const char *module = symptom->group->machine->module_version;
+    const char *module = symptom->machine->module_version;
     return (symptom->status == STATUS_MISMATCH || is_below_runtime(symptom)) && proper && module &&
            equal(proper->version, module) && !equal(symptom->file->version, module);
 }
@@ -122,7 +119,7 @@ static void explain_hidden_driver(struct finding *finding, const struct symptom 
     say_shadowing(finding, symptom, proper_driver(symptom));
     headline(finding,
              "a libcuda that does not match the kernel module (%s) hides the one that does",
-             symptom->group->machine->module_version);
+             symptom->machine->module_version);
 }
 
 static const char *driver_text(const char *version)
@@ -133,7 +130,7 @@ static const char *driver_text(const char *version)
 static void advise_newer_driver(struct finding *finding, const char *minimum, const char *release)
 {
     advise(finding, NULL, "upgrade the NVIDIA driver%s; a newer toolkit does not help",
-           minimum ? format(" to %s or newer", minimum) : "");
+           if_known(" to ", minimum, " or newer"));
     if (release)
         advise(finding, NULL, "or install a build of the program for CUDA %s", release);
 }
@@ -151,9 +148,8 @@ static void explain_below_runtime(struct finding *finding, const struct symptom 
         headline(finding, "%s supports CUDA %s, and the runtime needs CUDA %s", driver, level,
                  needed);
     else
-        headline(finding, "%s is too old for the program's CUDA%s%s runtime", driver,
-                 needed ? " " : "", or_else(needed, ""));
-    say_need(finding, symptom);
+        headline(finding, "%s is too old for the program's CUDA%s runtime", driver,
+                 if_known(" ", needed, ""));
     say(finding, "runtime", "%s", runtime ? library_text(runtime) : "linked statically");
     say_file(finding, "driver", symptom->file);
     advise_newer_driver(finding, minimum_driver_for_runtime(needed),
@@ -169,10 +165,7 @@ static const struct library *driver_lacking(const struct symptom *symptom)
     if (symptom->file || symptom->fault->found || better_copy(symptom) ||
         !release_of_driver_symbol(symptom->fault->symbol))
         return symptom->file;
-    EACH (copy, symptom->copies)
-        if (copy->rule && copy->state == FILE_OK && !copy->is_stub)
-            return copy;
-    return NULL;
+    return FIND(copy, symptom->copies, copy->rule && copy->state == FILE_OK && !copy->is_stub);
 }
 
 static bool lacks_newer_function(const struct symptom *symptom)
@@ -193,15 +186,13 @@ static void explain_newer_function(struct finding *finding, const struct symptom
                          *better = symptom->fault ? better_copy(symptom) : NULL;
     const char *release = release_of_driver_symbol(finding->symbol),
                *level = driver ? driver->driver_release : driver_level_for(symptom),
-               *named =
-                   driver_text(driver ? driver->version : symptom->group->machine->module_version);
+               *named = driver_text(driver ? driver->version : symptom->machine->module_version);
     if (release)
-        headline(finding, "%s is too old: %s came with CUDA %s%s%s", named, finding->symbol,
-                 release, level ? ", and it supports CUDA " : "", or_else(level, ""));
+        headline(finding, "%s is too old: %s came with CUDA %s%s", named, finding->symbol, release,
+                 if_known(", and it supports CUDA ", level, ""));
     else
         headline(finding, "%s is too old: it lacks %s", named,
                  or_else(finding->symbol, "what the program needs"));
-    say_need(finding, symptom);
     if (driver) {
         finding->culprit = driver->path;
         say_file(finding, "driver", driver);
@@ -212,10 +203,8 @@ static void explain_newer_function(struct finding *finding, const struct symptom
         say(finding, "note",
             "no driver that cudatrace knows has this function; it is a very new one, or else the "
             "file's own and missing from its build");
-    if (better && symptom->file && !is_compat_driver(better)) {
-        say_file(finding, "better", better);
-        propose_replacing(finding, symptom->file, better);
-    }
+    if (better && symptom->file && !is_compat_driver(better))
+        offer_better(finding, symptom->file, better);
 }
 
 const struct rule wrong_driver_rules[] = {
