@@ -97,6 +97,15 @@ void *known_driver_wrapper(const char *symbol, const void *function)
     return NULL;
 }
 
+void *wrapped_driver_entry(const void *wrapper)
+{
+    for (enum entry entry = INIT; entry < ENTRY_COUNT; entry++)
+        for (int slot = 0; slot < SLOTS; slot++)
+            if (wrappers[entry][slot] == wrapper)
+                return __atomic_load_n(&real_functions[entry][slot], __ATOMIC_ACQUIRE);
+    return NULL;
+}
+
 void *wrap_driver_entry(const char *symbol, int version, void *function)
 {
     enum entry entry = entry_named(symbol, version);

@@ -12,6 +12,8 @@ static inline bool may_be_driver_entry(const char *symbol)
 
 /* The wrapper already made for this driver function, or NULL. */
 void *known_driver_wrapper(const char *symbol, const void *function);
+/* The driver function behind a wrapper, or NULL for any other address. */
+void *wrapped_driver_entry(const void *wrapper);
 /* Returns `function` itself unless it is one of the two. `version` is as asked of
  * cuGetProcAddress, or 0 for dlsym. */
 void *wrap_driver_entry(const char *symbol, int version, void *function);

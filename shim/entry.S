@@ -21,7 +21,7 @@
     .size \name, . - \name
 .endm
 
-    .hidden raw_syscall, raw_clone
+    .hidden raw_syscall, keeper_start, lookups_are_direct
 
 #if defined(__x86_64__)
 
@@ -41,11 +41,14 @@
     jmp *%rax
 .endm
 
-/* RTLD_NEXT is -1 and RTLD_DEFAULT is 0; any other handle needs no router. */
+/* RTLD_NEXT is -1 and RTLD_DEFAULT is 0; any other handle usually needs no router. */
 .macro on_real_handle target
+    cmpb $0, lookups_are_direct(%rip)
+    je 1f
     lea 1(%rdi), %rax
     cmp $1, %rax
     ja \target
+1:
 .endm
 
 begin raw_syscall
@@ -60,22 +63,12 @@ begin raw_syscall
     ret
 end raw_syscall
 
-begin raw_clone
-    sub $16, %rsi
-    mov %rdx, (%rsi)
-    mov %rcx, 8(%rsi)
-    mov $56, %eax /* clone */
-    syscall
-    test %rax, %rax
-    jz 1f
-    ret
-1:  pop %rax
-    pop %rdi
-    call *%rax
-    mov %eax, %edi
-    mov $60, %eax /* exit */
-    syscall
-end raw_clone
+/* Where the kernel enters the shim, when that is run as a program. */
+begin keeper_start
+    .cfi_undefined %rip
+    mov %rsp, %rdi
+    call keeper_main
+end keeper_start
 
 #elif defined(__aarch64__)
 
@@ -100,6 +93,10 @@ end raw_clone
 .endm
 
 .macro on_real_handle target
+    adrp x16, lookups_are_direct
+    add x16, x16, :lo12:lookups_are_direct
+    ldarb w16, [x16]
+    cbz w16, 1f
     add x16, x0, 1
     cmp x16, 1
     b.ls 1f
@@ -119,17 +116,11 @@ begin raw_syscall
     ret
 end raw_syscall
 
-begin raw_clone
-    stp x2, x3, [x1, -16]!
-    mov x8, 220 /* clone */
-    svc 0
-    cbz x0, 1f
-    ret
-1:  ldp x1, x0, [sp], 16
-    blr x1
-    mov x8, 93 /* exit */
-    svc 0
-end raw_clone
+begin keeper_start
+    .cfi_undefined x30
+    mov x0, sp
+    bl keeper_main
+end keeper_start
 
 #else
 #error "cudatrace supports x86-64 and aarch64"

@@ -32,7 +32,10 @@ static void note_change(size_t index, const char *value)
         return;
     last_values[index] = hash;
     recorded[index]++;
-    struct buffer records = event_begin("setenv");
+    if (!process_announce(NOTABLE))
+        return;
+    struct buffer records = records_open_large();
+    record_begin(&records, "setenv");
     record_text(&records, "name", watched[index]);
     record_text(&records, "value", value);
     event_end(&records);

@@ -1,6 +1,6 @@
 /* Records each exec, so that a child that dies before main, or a tool that is missing, can be
- * explained. These hooks may run in a vfork child: there they write no global and no
- * thread-local. */
+ * explained. These hooks may run in a vfork child: there they change nothing that its parent relies
+ * on. */
 #include "next.h"
 #include "process.h"
 #include "record.h"
@@ -15,17 +15,61 @@
 struct launch {
     const char *file;
     char *const *environment;
-    bool searches_path;
+    bool searches_path, replaces_process;
 };
 
-static void record_launch(struct launch launch, const char *event, long child, int error)
+/* The kernel answers a bad pointer with EFAULT, where the shim would crash on it. `page` is the
+ * last that was found readable. */
+static bool is_readable(const void *address, uint64_t *page)
 {
-    /* With EFAULT the kernel answers a bad pointer; the shim would crash on it. */
-    if (error == EFAULT || !is_mapped(launch.file) ||
-        (launch.environment && !is_mapped(launch.environment)) || !run_ready())
-        return;
-    struct buffer records = records_open();
-    record_begin(&records, event);
+    enum { PAGE_BITS = 12 };
+    char byte;
+    if ((uint64_t)address >> PAGE_BITS == *page && address)
+        return true;
+    long copied = peek(&byte, address, 1);
+    *page = (uint64_t)address >> PAGE_BITS;
+    return copied < 0 ? is_mapped(address) : copied > 0;
+}
+
+static bool is_readable_text(const char *text, uint64_t *page)
+{
+    while (is_readable(text, page))
+        if (!*text++)
+            return true;
+    return false;
+}
+
+static bool has_sound_pointers(struct launch launch)
+{
+    uint64_t list_page = ~0ULL, text_page = ~0ULL;
+    for (char *const *entry = launch.environment; entry; entry++) {
+        if (!is_readable(entry, &list_page) || (*entry && !is_readable_text(*entry, &text_page)))
+            return false;
+        if (!*entry)
+            break;
+    }
+    return is_readable_text(launch.file, &text_page);
+}
+
+/* A program that dies before main leaves no other record, and so is worth more than a load. */
+static bool has_room_for(struct launch launch)
+{
+    const char *name = file_name_of(launch.file);
+    trace_measure();
+    if (process_is_announced() && launch.replaces_process)
+        return true;
+    if (text_equal(name, "nvcc") || text_equal(name, "ptxas"))
+        return trace_has_room(NOTABLE);
+    return trace_has_room(is_system_file(launch.file) ? ROUTINE : NOTABLE);
+}
+
+/* True if it is recorded. */
+static bool record_launch(struct launch launch, long child, int error)
+{
+    if (!run_ready() || !has_sound_pointers(launch) || !has_room_for(launch))
+        return false;
+    struct buffer records = records_open_large();
+    record_begin(&records, launch.replaces_process ? "exec" : "spawn");
     record_text(&records, "file", launch.file);
     record_text(&records, "host", run.host);
     record_number(&records, "time", (int64_t)(now_nanoseconds() / 1000));
@@ -40,13 +84,11 @@ static void record_launch(struct launch launch, const char *event, long child, i
     record_working_directory(&records);
     record_variables(&records, launch.environment);
     record_end(&records);
-    records_close(&records);
+    return records_close(&records);
 }
 
 static void record_failure(void)
 {
-    if (!run_ready())
-        return;
     struct buffer records = records_open();
     record_begin(&records, "exec_failed");
     record_number(&records, "errno", errno);
@@ -58,9 +100,11 @@ static void record_failure(void)
     ({                                                                                             \
         if (process_is_announced())                                                                \
             process_flush();                                                                       \
-        record_launch((struct launch){file, environment, searches_path}, "exec", 0, 0);            \
+        bool is_recorded =                                                                         \
+            record_launch((struct launch){file, environment, searches_path, true}, 0, 0);          \
         int result = call;                                                                         \
-        record_failure();                                                                          \
+        if (is_recorded)                                                                           \
+            record_failure();                                                                      \
         result;                                                                                    \
     })
 
@@ -131,7 +175,7 @@ DEFINE_LIST_EXEC(execle, LIST_WITH_ENVIRONMENT)
         pid_t child = 0;                                                                           \
         pid_t *where = pid ? pid : &child;                                                         \
         int error = next(where, file, actions, attributes, arguments, environment);                \
-        record_launch((struct launch){file, environment, searches_path}, "spawn",                  \
+        record_launch((struct launch){file, environment, searches_path, false},                    \
                       error ? 0 : *where, error);                                                  \
         return error;                                                                              \
     }                                                                                              \

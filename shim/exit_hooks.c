@@ -1,148 +1,159 @@
-/* Records how the process ends, and starts the report where it is this process's to give. */
+/* The end of the process. The shim waits until the program has nothing left to do, and only then
+ * records how it ended and makes way for the report. */
 #include "exit_hooks.h"
 
-#include "live_log.h"
 #include "next.h"
-#include "objects.h"
 #include "process.h"
 #include "record.h"
 #include "reporter.h"
 #include "run.h"
 #include "system.h"
 
-#include <errno.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
-/* glibc 2.17 lacks it, and so reports after the destructors. */
-extern int __cxa_thread_atexit_impl(void (*destructor)(void *), void *argument, void *library)
-    __attribute__((weak, visibility("default")));
+#define SIGNAL_COUNT 64
+#define HAS_RESTORER 0x04000000 /* x86-64 delivers no signal to a handler without one */
 
-static struct {
-    long pid, thread; /* the first to end the process */
-    int outcome;      /* as last recorded: a status, or minus a signal */
-    bool is_recorded;
-} ending;
+void __cxa_finalize(void *library);
 
+struct kernel_sigaction {
+    void (*handler)(int);
+    unsigned long flags;
+    void (*restorer)(int);
+    uint64_t mask;
+};
+
+static long ended_pid; /* set once the program is over; a vfork child may leave its own here */
+
+static _Noreturn void park(int signal)
+{
+    (void)signal;
+    for (;;)
+        SYSCALL(SYS_ppoll);
+}
+
+/* Untraced, the process would be gone by now. So from here on no signal, no crash and no exit in
+ * another thread may change its status: the thread that meets one stops there. */
+static void end_program(void)
+{
+    const struct kernel_sigaction parking = {park, HAS_RESTORER | SA_ONSTACK, park, ~0ULL};
+    set_signal_mask(~0ULL);
+    if (__atomic_exchange_n(&ended_pid, current_pid(), __ATOMIC_ACQ_REL) == current_pid())
+        park(0);
+    SYSCALL(SYS_rt_sigaction, SIGSEGV, &parking, 0, sizeof parking.mask); /* the likeliest first */
+    for (int signal = 1; signal <= SIGNAL_COUNT; signal++)
+        SYSCALL(SYS_rt_sigaction, signal, &parking, 0, sizeof parking.mask);
+}
+
+/* An outcome is a status, or minus a signal. */
 static void record_ending(int outcome)
 {
-    ending.outcome = outcome;
     process_flush();
     struct buffer records = event_begin("exit");
     record_number(&records, outcome < 0 ? "signal" : "status", outcome < 0 ? -outcome : outcome);
     event_end(&records);
 }
 
-static bool may_report(void)
+static _Noreturn void finish(int outcome)
 {
-    /* Nobody else can read the files of a host where the run did not begin. */
-    return run.log != LOG_OFF && !process.ancestor_reports &&
-           (!run.began_on_this_host || !run.command_reports);
+    end_program();
+    record_ending(outcome);
+    hand_over(outcome);
+    end_with(outcome);
 }
 
-static bool has_report(int outcome)
+/* For an ending that other code has yet to carry out, and may still change. */
+static void note_coming_end(int outcome, const char *obstacle)
 {
-    return (process.saw_cuda || (process.saw_failed_load && outcome != 0)) && may_report() &&
-           (!run.began_on_this_host || stderr_is_the_users());
-}
-
-/* Untraced, the thread that came first would have ended the process by now, with its own status.
- * The wait has a limit, because a SIGABRT handler may carry on. */
-static void yield_to_ending_thread(void)
-{
-    const struct timespec pause = {.tv_nsec = 10000000};
-    enum { PAUSES_PER_SECOND = 100, PAUSES_AFTERWARDS = 25 };
-    int left = (TRACE_REPORT_DEADLINE_SECONDS + 1) * PAUSES_PER_SECOND;
-    for (; left > 0; left--) {
-        if (left > PAUSES_AFTERWARDS && __atomic_load_n(&ending.is_recorded, __ATOMIC_ACQUIRE))
-            left = PAUSES_AFTERWARDS;
-        SYSCALL(SYS_nanosleep, &pause, 0);
-    }
-}
-
-static void finish(int outcome)
-{
-    if (!process_is_announced()) /* so a vfork child leaves before any write */
-        return;
-    long pid = current_pid(), thread = SYSCALL(SYS_gettid);
-    if (__atomic_exchange_n(&ending.pid, pid, __ATOMIC_ACQ_REL) != pid) {
-        __atomic_store_n(&ending.thread, thread, __ATOMIC_RELEASE);
-        __atomic_store_n(&ending.is_recorded, false, __ATOMIC_RELEASE);
-        record_ending(outcome);
-        if (has_report(outcome))
-            start_reporter(run.began_on_this_host ? REPORT_TO_STDERR : REPORT_TO_FILE);
-        __atomic_store_n(&ending.is_recorded, true, __ATOMIC_RELEASE);
-    } else if (__atomic_load_n(&ending.thread, __ATOMIC_ACQUIRE) != thread) {
-        yield_to_ending_thread();
-    } else if (outcome != ending.outcome) { /* a destructor or a handler changed the ending */
-        record_ending(outcome);
-    } else {
-        process_flush();
-    }
+    if (__atomic_load_n(&ended_pid, __ATOMIC_ACQUIRE) == current_pid())
+        park(0);
+    record_ending(outcome);
+    decline_report(outcome, obstacle);
 }
 
 static void finish_at_exit(int status, void *unused)
 {
     (void)unused;
+    if (!process_is_announced())
+        return;
+    /* All that exit would still do: the handlers that are older than this one, and then stdio. */
+    __cxa_finalize(NULL);
+    NEXT(fcloseall)();
     finish(status & 0xFF);
 }
 
 void watch_exit(void)
 {
-    on_exit(finish_at_exit, NULL);
+    static bool is_watching;
+    if (run_ready() && !__atomic_test_and_set(&is_watching, __ATOMIC_RELAXED))
+        NEXT(on_exit)(finish_at_exit, NULL);
 }
 
-/* Other threads run on while the report is made. After the destructors they would be running on
- * freed data, for far longer than they do untraced, so a report cannot wait until then. */
-static void finish_before_destructors(int status, void *unused)
+/* __cxa_finalize does not run this kind of handler, so none may be older than the shim's. */
+EXPORTED int on_exit(void (*handler)(int, void *), void *argument)
 {
-    (void)unused;
-    enum { LINKS_WITH_ONE_THREAD = 3 };
-    struct stat threads;
-    if (has_report(status & 0xFF) && stat_path("/proc/self/task", &threads, 0) &&
-        threads.st_nlink > LINKS_WITH_ONE_THREAD)
-        finish(status & 0xFF);
+    watch_exit();
+    return NEXT(on_exit)(handler, argument);
 }
 
-/* exit() runs its thread's thread-local destructors first, and then the newest handler. */
-static void become_newest_handler(void *unused)
+static _Noreturn void exit_at_once(const char *name, int status)
 {
-    (void)unused;
-    if (process.saw_cuda || process.saw_failed_load)
-        on_exit(finish_before_destructors, NULL);
-}
-
-void watch_start_of_exit(void)
-{
-    static bool is_watching; /* written by the main thread alone */
-    if (is_watching || !__cxa_thread_atexit_impl || !may_report() ||
-        SYSCALL(SYS_gettid) != current_pid())
-        return;
-    is_watching = true;
-    int saved_errno = errno;
-    __cxa_thread_atexit_impl(become_newest_handler, NULL, &is_watching);
-    errno = saved_errno;
+    if (process_is_announced()) { /* so a vfork child leaves before any write */
+        if (!next_is_foreign(name))
+            finish(status & 0xFF);
+        note_coming_end(status & 0xFF, "another library has a hook on _exit");
+    }
+    ((void (*)(int))find_next(name, false))(status);
+    __builtin_unreachable();
 }
 
 EXPORTED void _exit(int status)
 {
-    finish(status & 0xFF);
-    NEXT_UNCACHED(_exit)(status);
-    __builtin_unreachable();
+    exit_at_once("_exit", status);
 }
 
 EXPORTED void _Exit(int status)
 {
-    finish(status & 0xFF);
-    NEXT_UNCACHED(_Exit)(status);
-    __builtin_unreachable();
+    exit_at_once("_Exit", status);
+}
+
+static bool may_dump_core(void)
+{
+    char pattern[8];
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    SYSCALL(SYS_prlimit64, 0, RLIMIT_CORE, 0, &limit);
+    /* A core that goes to a pipe or a socket heeds no limit. */
+    return limit.rlim_cur ||
+           !read_small_file("/proc/sys/kernel/core_pattern", pattern, sizeof pattern) ||
+           *pattern == '|' || *pattern == '@';
+}
+
+/* NULL if abort would do no more than end the process by its signal. */
+static const char *what_abort_must_do(void)
+{
+    struct kernel_sigaction action = {0};
+    SYSCALL(SYS_rt_sigaction, SIGABRT, 0, &action, sizeof action.mask);
+    if ((action.handler != SIG_DFL && action.handler != SIG_IGN) || next_is_foreign("abort"))
+        return "the program handles its own abort";
+    if (!find_next("memfd_create", false)) /* which came with 2.27 too */
+        return "abort flushes the program's output in glibc before 2.27";
+    if (may_dump_core())
+        return "the program is about to leave a core";
+    return obstacle_to_report();
 }
 
 EXPORTED void abort(void)
 {
-    finish(-SIGABRT);
+    if (process_is_announced()) {
+        const char *obstacle = what_abort_must_do();
+        if (!obstacle && has_report(-SIGABRT))
+            finish(-SIGABRT);
+        note_coming_end(-SIGABRT, obstacle);
+    }
     NEXT_UNCACHED(abort)();
     __builtin_unreachable();
 }

@@ -5,8 +5,6 @@
 #include "system.h"
 #include "trace_file.h"
 
-#include <poll.h>
-#include <time.h>
 #include <unistd.h>
 
 bool stderr_is_the_users(void)
@@ -14,6 +12,21 @@ bool stderr_is_the_users(void)
     struct stat status = {0};
     return run.began_on_this_host && SYSCALL(SYS_fstat, STDERR_FILENO, &status) == 0 &&
            status.st_dev == run.stderr_device && status.st_ino == run.stderr_inode;
+}
+
+void put_report_command(struct buffer *line, char *path)
+{
+    put_text(line, "cudatrace report '");
+    for (char *part = path, *end = path; part; end++) {
+        char letter = *end;
+        if (letter && letter != '\'')
+            continue;
+        *end = '\0';
+        put_printable(line, part);
+        *end = letter;
+        put_text(line, letter ? "'\\''" : "'\n");
+        part = letter ? end + 1 : NULL;
+    }
 }
 
 static void put_greeting(struct buffer *line)
@@ -24,16 +37,8 @@ static void put_greeting(struct buffer *line)
                  "cudatrace: no trace can be written; set CUDATRACE_DIR to a writable directory\n");
         return;
     }
-    put_text(line, "cudatrace: read this trace later with: cudatrace report '");
-    for (char *part = path, *end = path; part; end++) {
-        char letter = *end;
-        if (letter && letter != '\'')
-            continue;
-        *end = '\0';
-        put_printable(line, part);
-        put_text(line, letter ? "'\\''" : "'\n");
-        part = letter ? end + 1 : NULL;
-    }
+    put_text(line, "cudatrace: read this trace later with: ");
+    put_report_command(line, path);
 }
 
 /* `parts` ends in NULL. */
@@ -42,12 +47,6 @@ static void print_line(enum log_level level, const char *const *parts)
     static bool greeted;
     if (run.log < level || !stderr_is_the_users())
         return;
-    /* A full pipe would stop the program; the line is dropped instead. */
-    struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
-    struct timespec at_once = {0};
-    if (SYSCALL(SYS_ppoll, &output, 1, &at_once) == 0)
-        return;
-
     struct buffer line = records_open();
     if (level >= LOG_LIVE && !__atomic_exchange_n(&greeted, true, __ATOMIC_RELAXED))
         put_greeting(&line);
@@ -56,8 +55,13 @@ static void print_line(enum log_level level, const char *const *parts)
         put_printable(&line, *parts);
     put_text(&line, "\n");
     if (!line.overflowed)
-        write_without_signals(STDERR_FILENO, line.data, line.length);
-    scratch_unmap(line.data, line.capacity);
+        write_to_stderr(line.data, line.length);
+    records_discard(&line);
+}
+
+void log_asked(const char *name)
+{
+    print_line(LOG_LIVE, (const char *[]){"opening ", name, NULL});
 }
 
 void log_loaded(const char *path)
@@ -82,7 +86,7 @@ void log_lookup(const char *library, const char *symbol, bool found)
                (const char *[]){found ? "found  " : "missed ", symbol, " in ", library, NULL});
 }
 
-void log_notice(const char *message, const char *detail)
+void log_notice(const char *message)
 {
-    print_line(LOG_SUMMARY, (const char *[]){message, detail, NULL});
+    print_line(LOG_SUMMARY, (const char *[]){message, NULL});
 }

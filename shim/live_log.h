@@ -2,14 +2,18 @@
 #ifndef SHIM_LIVE_LOG_H
 #define SHIM_LIVE_LOG_H
 
-#include <stdbool.h>
+#include "text.h"
 
 /* True while descriptor 2 is the file that the run's first process had. */
 bool stderr_is_the_users(void);
 
+/* The line that reads the trace at `path`, quoted for a shell. */
+void put_report_command(struct buffer *line, char *path);
+
+void log_asked(const char *name);
 void log_loaded(const char *path);
 void log_failed(const char *error);
 void log_lookup(const char *library, const char *symbol, bool found);
-void log_notice(const char *message, const char *detail);
+void log_notice(const char *message);
 
 #endif

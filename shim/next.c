@@ -1,10 +1,13 @@
 #include "next.h"
 
+#include "system.h"
 #include "text.h"
 
-#include <link.h>
-
 #define VERSION_HIDDEN 0x8000
+
+/* The same record under glibc's name and under musl's. Each lacks the other's. */
+#pragma weak _r_debug
+extern struct r_debug *_dl_debug_addr __attribute__((weak, visibility("default")));
 
 struct symbol_tables {
     const Elf64_Sym *symbols;
@@ -67,26 +70,92 @@ static uint32_t index_of(const struct symbol_tables *tables, const char *name, b
     return 0;
 }
 
-void *find_next(const char *name, bool superseded)
+static void *definition_in(const struct link_map *object, const char *name, bool superseded)
+{
+    struct symbol_tables tables = tables_of(object);
+    uint32_t index = tables.symbols && tables.strings ? index_of(&tables, name, superseded) : 0;
+    if (!index)
+        return NULL;
+    void *address = (void *)(object->l_addr + tables.symbols[index].st_value);
+    bool is_resolver = ELF64_ST_TYPE(tables.symbols[index].st_info) == STT_GNU_IFUNC;
+    return is_resolver ? ((void *(*)(void))address)() : address;
+}
+
+/* Finds _r_debug with no help from relocation: in the loader's own symbol table. */
+static const struct r_debug *unrelocated_debug_record(void)
+{
+    Elf64_auxv_t entries[64] = {0};
+    read_small_file("/proc/self/auxv", (char *)entries, sizeof entries - sizeof *entries);
+    struct link_map loader = {0};
+    uint64_t own_headers = 0;
+    for (const Elf64_auxv_t *entry = entries; entry->a_type; entry++) {
+        if (entry->a_type == AT_BASE)
+            loader.l_addr = entry->a_un.a_val;
+        else if (entry->a_type == AT_PHDR)
+            own_headers = entry->a_un.a_val;
+    }
+    if (!loader.l_addr && own_headers) /* the loader was run by name */
+        loader.l_addr = own_headers - sizeof(Elf64_Ehdr);
+    const Elf64_Ehdr *header = (const void *)loader.l_addr;
+    for (size_t i = 0; header && i < header->e_phnum; i++) {
+        const Elf64_Phdr *segment = (const Elf64_Phdr *)(loader.l_addr + header->e_phoff) + i;
+        if (segment->p_type == PT_DYNAMIC)
+            loader.l_ld = (Elf64_Dyn *)(loader.l_addr + segment->p_vaddr);
+    }
+    return definition_in(&loader, "_r_debug", false);
+}
+
+const struct link_map *first_object(void)
+{
+    const struct r_debug *record = NULL;
+    if (!is_relocated())
+        record = unrelocated_debug_record();
+    else if (&_r_debug)
+        record = &_r_debug;
+    else if (&_dl_debug_addr)
+        record = _dl_debug_addr;
+    return record ? record->r_map : NULL;
+}
+
+bool runs_on_glibc(void)
+{
+    return &_r_debug != NULL;
+}
+
+static const struct link_map *next_definer(const char *name, bool superseded, void **address)
 {
     /* The walk ends at libc or libdl, among the start-up objects, which are never unloaded. */
-    const struct link_map *object = _r_debug.r_map;
-    while (object && object->l_ld != _DYNAMIC)
+    const struct link_map *first = first_object(), *object = first;
+    while (object && object->l_ld != own_dynamic)
         object = object->l_next;
     /* If libc was preloaded ahead of the shim, nothing follows it; start again from the top. */
-    const struct link_map *starts[] = {object ? object->l_next : NULL, _r_debug.r_map};
-    for (size_t i = 0; i < 2; i++) {
-        for (object = starts[i]; object; object = object->l_next) {
-            struct symbol_tables tables = tables_of(object);
-            if (object->l_ld == _DYNAMIC || !tables.symbols || !tables.strings)
-                continue;
-            uint32_t index = index_of(&tables, name, superseded);
-            if (!index)
-                continue;
-            void *address = (void *)(object->l_addr + tables.symbols[index].st_value);
-            bool is_resolver = ELF64_ST_TYPE(tables.symbols[index].st_info) == STT_GNU_IFUNC;
-            return is_resolver ? ((void *(*)(void))address)() : address;
-        }
-    }
+    const struct link_map *starts[] = {object ? object->l_next : NULL, first};
+    for (size_t i = 0; i < 2; i++)
+        for (object = starts[i]; object; object = object->l_next)
+            if (object->l_ld != own_dynamic && (*address = definition_in(object, name, superseded)))
+                return object;
+    return NULL;
+}
+
+void *find_next(const char *name, bool superseded)
+{
+    void *address = NULL;
+    next_definer(name, superseded, &address);
+    return address;
+}
+
+bool next_is_foreign(const char *name)
+{
+    static const char own_names[][8] = {"libc.", "libc-", "libdl.", "libdl-"};
+    void *address;
+    const struct link_map *object = next_definer(name, false, &address);
+    for (size_t i = 0; object && i < sizeof own_names / sizeof *own_names; i++)
+        if (trace_after_prefix(file_name_of(object->l_name), own_names[i]))
+            return false;
+    return true;
+}
+
+void *absent_function(void)
+{
     return NULL;
 }

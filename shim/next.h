@@ -2,18 +2,34 @@
 #ifndef SHIM_NEXT_H
 #define SHIM_NEXT_H
 
-#include <stdbool.h>
+#include "system.h"
+
+#include <link.h>
+
+/* The shim's own dynamic section. */
+extern Elf64_Dyn own_dynamic[] __asm__("_DYNAMIC") INTERNAL;
+
+/* The head of the loader's list of objects: the program. */
+const struct link_map *first_object(void);
+/* False under another C library, such as musl, where every hook only passes its call on. */
+bool runs_on_glibc(void);
 
 /* Walks the symbol tables of the objects after the shim. dlsym(RTLD_NEXT) is no use: it is one of
  * the hooks, and dlvsym would skip a later preload's unversioned definition.
  * `superseded` asks for the version that glibc keeps for old binaries. Writes no memory. */
 void *find_next(const char *name, bool superseded);
 
+/* True if that definition is not glibc's, but another preload's or a sanitizer's. */
+bool next_is_foreign(const char *name);
+/* Stands for a function that this C library lacks, and returns 0. */
+INTERNAL void *absent_function(void);
+
 static inline void *cached_next(void **cache, const char *name)
 {
     void *function = __atomic_load_n(cache, __ATOMIC_RELAXED);
     if (__builtin_expect(!function, 0)) {
         function = find_next(name, false);
+        function = function ? function : (void *)absent_function;
         __atomic_store_n(cache, function, __ATOMIC_RELAXED);
     }
     return function;

@@ -18,8 +18,13 @@ const char *objects_shim_path(void)
     return shim_path;
 }
 
-static void record_object(struct buffer *records, const char *path, uint64_t start, uint64_t end)
+void objects_record(struct buffer *records, const char *path, uint64_t start, uint64_t end,
+                    bool is_vital)
 {
+    bool is_cuda = trace_is_cuda_name(file_name_of(path));
+    if (!(is_vital || is_cuda || trace_has_room(ROUTINE)) ||
+        see_event(hash_text(start, path)) == SEEN_BEFORE)
+        return;
     struct stat status;
     bool exists = stat_path(path, &status, 0);
     record_begin(records, "object");
@@ -36,14 +41,14 @@ static void record_object(struct buffer *records, const char *path, uint64_t sta
     if (see_event(hash_number(hash_number('f', status.st_dev), status.st_ino)) != SEEN_FIRST)
         return;
     __atomic_add_fetch(&process.files, 1, __ATOMIC_RELAXED);
-    if (trace_is_cuda_name(file_name_of(path))) {
+    if (is_cuda) {
         process.saw_cuda = true;
         log_loaded(path);
     }
 }
 
 /* A line reads "START-END r-xp OFFSET DEVICE INODE   PATH". */
-static void note_mapping(struct buffer *records, const char *line)
+static void note_mapping(struct buffer *records, const char *line, uint64_t wanted)
 {
     uint64_t start = parse_number(&line, 16);
     line += *line == '-';
@@ -51,17 +56,17 @@ static void note_mapping(struct buffer *records, const char *line)
     if (!line[0] || !line[1] || !line[2] || line[3] != 'x')
         return;
     const char *path = text_find(line, "/");
-    if (!path || see_event(hash_text(start, path)) == SEEN_BEFORE)
+    if (!path)
         return;
     uint64_t own_address = (uint64_t)&objects_scan;
     if (own_address < start || own_address >= end)
-        record_object(records, path, start, end);
+        objects_record(records, path, start, end, wanted >= start && wanted < end);
     else if (!shim_path[0])
         put_text(&BUFFER_OVER(shim_path), path);
 }
 
 /* Returns false if the file is empty or cannot be read. */
-static bool note_mappings(struct buffer *records, const char *file, char *chunk)
+static bool note_mappings(struct buffer *records, const char *file, char *chunk, uint64_t wanted)
 {
     long maps = open_path(file, O_RDONLY, 0), got;
     if (maps < 0)
@@ -74,7 +79,7 @@ static bool note_mappings(struct buffer *records, const char *file, char *chunk)
         for (size_t i = held; i < end; i++) {
             if (chunk[i] == '\n') {
                 chunk[i] = '\0';
-                note_mapping(records, chunk + line);
+                note_mapping(records, chunk + line, wanted);
                 line = i + 1;
             }
         }
@@ -82,34 +87,20 @@ static bool note_mappings(struct buffer *records, const char *file, char *chunk)
             chunk[held++] = chunk[line];
         if (records->length > records->capacity / 2) {
             records_close(records);
-            *records = records_open();
+            *records = records_open_large();
         }
     }
     SYSCALL(SYS_close, maps);
     return has_lines;
 }
 
-void objects_scan(void)
+void objects_scan(const void *wanted)
 {
     char *chunk = scratch_map(MAPS_CHUNK);
-    struct buffer records = records_open();
+    struct buffer records = records_open_large();
     /* The first is empty once the main thread has left; the second needs Linux 3.17. */
-    if (chunk && !note_mappings(&records, "/proc/self/maps", chunk))
-        note_mappings(&records, "/proc/thread-self/maps", chunk);
+    if (chunk && !note_mappings(&records, "/proc/self/maps", chunk, (uint64_t)wanted))
+        note_mappings(&records, "/proc/thread-self/maps", chunk, (uint64_t)wanted);
     records_close(&records);
     scratch_unmap(chunk, MAPS_CHUNK);
-}
-
-void objects_note_handle(const struct link_map *handle)
-{
-    /* Only the pointer is read: another thread may free what it points to. */
-    bool is_last = !__atomic_load_n(&handle->l_next, __ATOMIC_RELAXED);
-    if (!is_last || handle->l_name[0] != '/' || trace_is_cuda_name(file_name_of(handle->l_name))) {
-        objects_scan();
-        return;
-    }
-    /* Linkers put the dynamic section after the code. */
-    struct buffer records = records_open();
-    record_object(&records, handle->l_name, handle->l_addr, (uint64_t)handle->l_ld);
-    records_close(&records);
 }

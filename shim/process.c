@@ -5,6 +5,7 @@
 #include "next.h"
 #include "objects.h"
 #include "record.h"
+#include "reporter.h"
 #include "run.h"
 #include "system.h"
 
@@ -59,7 +60,7 @@ static void record_program(struct buffer *records)
 
 static void record_start(void)
 {
-    struct buffer records = records_open();
+    struct buffer records = records_open_large();
     record_begin(&records, "start");
     record_number(&records, "parent", run.pid == current_pid() ? run.parent : run.pid);
     record_text(&records, "host", run.host);
@@ -74,8 +75,10 @@ static void record_start(void)
     record_variables(&records, environment.variables);
     startup_environment_free(environment);
     record_end(&records);
-    records_close(&records);
-    objects_scan();
+    put_text(&records, trace_thinning_record()); /* for a reader that begins here */
+    process.start_is_lost = !records_close(&records);
+    objects_scan(NULL);
+    note_surroundings();
 }
 
 static void record_fork(long parent)
@@ -112,29 +115,35 @@ bool process_is_announced(void)
 void process_flush(void)
 {
     if (process.unsettled_loads)
-        objects_scan();
+        objects_update();
     struct buffer records = records_open();
     lookups_move_batch(&records);
     records_close(&records);
 }
 
-bool process_announce(void)
+bool process_announce(enum weight weight)
 {
-    if (!run_ready())
+    if (!run_ready() || !trace_has_room(weight))
+        return false;
+    if (process_is_announced())
+        return true;
+    uint64_t size = trace_measure();
+    if (!trace_has_room(weight))
         return false;
     long pid = current_pid();
-    undo_vfork_child(pid);
     long previous = __atomic_exchange_n(&process.announced_pid, pid, __ATOMIC_ACQ_REL);
-    if (previous == 0)
+    if (previous == 0) {
+        process.offset = size;
         record_start();
-    else if (previous != pid)
+    } else if (previous != pid) {
         record_fork(previous);
+    }
     return true;
 }
 
 struct buffer event_begin(const char *event)
 {
-    if (!process_announce())
+    if (!process_announce(VITAL))
         return (struct buffer){0};
     struct buffer records = records_open();
     lookups_move_batch(&records);
@@ -148,7 +157,7 @@ void event_end(struct buffer *records)
     records_close(records);
 }
 
-static bool is_system_file(const char *path)
+bool is_system_file(const char *path)
 {
     static const char prefixes[][12] = {"/lib/",       "/lib64/", "/usr/lib/",
                                         "/usr/lib64/", "/bin/",   "/usr/bin/"};
@@ -158,28 +167,33 @@ static bool is_system_file(const char *path)
     return false;
 }
 
-/* A job script starts thousands of these. They enter the trace only if they do something. */
-static bool is_plain_system_program(void)
+/* A job script starts thousands of plain system programs. They enter the trace only if they do
+ * something. */
+static void announce_unless_plain(void)
 {
     const char *invoked = (const char *)getauxval(AT_EXECFN);
-    if (!invoked || !is_system_file(invoked))
-        return false;
-    for (const struct link_map *object = _r_debug.r_map; object; object = object->l_next)
-        if (object->l_ld != _DYNAMIC && text_find(object->l_name, "/") &&
-            !is_system_file(object->l_name))
-            return false;
-    return true;
+    bool is_plain = invoked && is_system_file(invoked), has_cuda = false;
+    for (const struct link_map *object = first_object(); object; object = object->l_next) {
+        if (object->l_ld != own_dynamic && text_find(object->l_name, "/")) {
+            is_plain = is_plain && is_system_file(object->l_name);
+            has_cuda = has_cuda || trace_is_cuda_name(file_name_of(object->l_name));
+        }
+    }
+    if (!is_plain)
+        process_announce(has_cuda ? VITAL : ROUTINE);
 }
 
-__attribute__((constructor)) static void begin_tracing(void)
+__attribute__((constructor)) static void begin_tracing(int count, char **arguments)
 {
     if (!run_ready())
         return;
-    run_publish();
+    run_publish(count, arguments);
     watch_exit();
-    /* Unannounced means that nothing has called dlopen, so the link map is safe to walk. */
-    if (!process.announced_pid && !is_plain_system_program())
-        process_announce();
+    /* Nothing has called dlopen, so no other thread can be changing the loader's list. */
+    if (!process.has_opened)
+        announce_unless_plain();
+    else
+        process_announce(ROUTINE);
 }
 
 /* AddressSanitizer refuses to start when another library comes before it. This definition hides

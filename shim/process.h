@@ -2,19 +2,24 @@
 #ifndef SHIM_PROCESS_H
 #define SHIM_PROCESS_H
 
+#include "system.h"
 #include "text.h"
+#include "trace_file.h"
 
 struct process {
     long announced_pid; /* 0 until the start record; the parent's in a fork that has been quiet */
     uint64_t opens;     /* dlopen records so far, the parent's included */
     uint64_t files;     /* distinct files loaded; a repeated request may end otherwise after one */
-    bool saw_cuda, saw_failed_load, ancestor_reports, unsettled_loads;
+    uint64_t offset;    /* in the trace, of the start record or a little before it */
+    bool start_is_lost, has_opened, saw_cuda, saw_failed_load, ancestor_reports, unsettled_loads;
 };
 
-extern struct process process;
+extern struct process process INTERNAL;
 
-/* Writes the start or fork record if it is due. False if this process is not traced. */
-bool process_announce(void);
+/* Writes the start or fork record if it is due, ahead of a record of that weight. False if this
+ * process is not traced, or the trace has no room for such a record. */
+bool process_announce(enum weight weight);
+bool is_system_file(const char *path);
 /* True if this very process has its start or fork record; never in a quiet vfork child. */
 bool process_is_announced(void);
 /* Writes what would be lost with the process image: batched lookups and unsettled loads. */

@@ -5,26 +5,44 @@
 
 #include <linux/limits.h>
 
-#define RECORDS_SIZE (512UL << 10)
-#define RECORDS_SIZE_WHEN_TIGHT (16UL << 10)
+#define LARGE_SIZE (512UL << 10)
+
+static char spare[64UL << 10];
+static bool spare_is_taken; /* never waited for */
+
+static struct buffer open_spare(void)
+{
+    bool is_taken = __atomic_test_and_set(&spare_is_taken, __ATOMIC_ACQUIRE);
+    return is_taken ? (struct buffer){0} : BUFFER_OVER(spare);
+}
+
+struct buffer records_open_large(void)
+{
+    char *data = scratch_map(LARGE_SIZE);
+    return data ? (struct buffer){.data = data, .capacity = LARGE_SIZE} : open_spare();
+}
 
 struct buffer records_open(void)
 {
-    struct buffer records = {.data = scratch_map(RECORDS_SIZE), .capacity = RECORDS_SIZE};
-    if (!records.data) {
-        records.data = scratch_map(RECORDS_SIZE_WHEN_TIGHT);
-        records.capacity = records.data ? RECORDS_SIZE_WHEN_TIGHT : 0;
-    }
-    return records;
+    struct buffer records = open_spare();
+    return records.data ? records : records_open_large();
 }
 
-void records_close(struct buffer *records)
+void records_discard(struct buffer *records)
+{
+    if (records->data == spare)
+        __atomic_clear(&spare_is_taken, __ATOMIC_RELEASE);
+    else
+        scratch_unmap(records->data, records->capacity);
+}
+
+bool records_close(struct buffer *records)
 {
     while (records->length && records->data[records->length - 1] != '\n')
         records->length--;
-    if (records->length)
-        trace_append(records->data, records->length);
-    scratch_unmap(records->data, records->capacity);
+    bool is_written = records->length && trace_append(records->data, records->length);
+    records_discard(records);
+    return is_written;
 }
 
 void record_begin(struct buffer *records, const char *event)

@@ -4,9 +4,13 @@
 
 #include "text.h"
 
+/* Has room for a few paths, and usually costs no system call. */
 struct buffer records_open(void);
-/* Appends the finished records to the trace in one write, and frees the buffer. */
-void records_close(struct buffer *records);
+/* Has room for the values of variables. */
+struct buffer records_open_large(void);
+/* Appends the finished records to the trace in one write, and frees the buffer. False if lost. */
+bool records_close(struct buffer *records);
+void records_discard(struct buffer *records);
 
 void record_begin(struct buffer *records, const char *event);
 void record_key(struct buffer *records, const char *key);

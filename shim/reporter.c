@@ -1,30 +1,134 @@
-/* The reporter's parent is an intermediate process whose exit signal is 0, so the program gets no
- * SIGCHLD and its wait() finds no stranger. Both share our memory: no page table is copied. */
 #include "reporter.h"
 
 #include "live_log.h"
+#include "next.h"
 #include "objects.h"
+#include "process.h"
+#include "record.h"
 #include "system.h"
-#include "text.h"
-#include "trace_file.h"
 
-#include <errno.h>
+#include <dirent.h>
 #include <fcntl.h>
-#include <sched.h>
-#include <signal.h>
-#include <sys/wait.h>
-#include <time.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
-#define STACK_SIZE (32UL << 10)
-#define CANNOT_START 127
+#define STATUS_SIZE (16UL << 10)
+#define LEAST_MEMORY (64UL << 20)
+#define LEAST_STACK (256UL << 10)
 
 struct plan {
-    _Alignas(16) char intermediate_stack[STACK_SIZE], reporter_stack[STACK_SIZE];
-    char command[RUN_PATH_SIZE + 32], trace[RUN_PATH_SIZE], pid[24];
-    const char *arguments[6];
+    char command[RUN_PATH_SIZE + 32], trace[RUN_PATH_SIZE], pid[24], outcome[24], offset[48];
+    char notice[5 * RUN_PATH_SIZE];
+    const char *arguments[ARGUMENT_COUNT + 1];
     char *environment[1024];
+    _Alignas(8) char entries[16UL << 10];
 };
+
+struct surroundings {
+    uint64_t shim, filters;
+    bool is_debugged;
+};
+
+static struct surroundings at_start;
+
+static uint64_t status_number(const char *status, const char *label)
+{
+    const char *at = status ? text_find(status, label) : NULL;
+    at = at ? at + text_length(label) : "";
+    return parse_number(&at, 10);
+}
+
+static struct surroundings surroundings(void)
+{
+    char *status = scratch_map(STATUS_SIZE);
+    /* A thread has its own filters and its own tracer. */
+    if (status && !read_small_file("/proc/thread-self/status", status, STATUS_SIZE))
+        read_small_file("/proc/self/status", status, STATUS_SIZE);
+    struct stat shim;
+    stat_path(objects_shim_path(), &shim, 0);
+    struct surroundings found = {
+        hash_number(hash_number(shim.st_ino, (uint64_t)shim.st_size), (uint64_t)shim.st_mtime),
+        status_number(status, "\nSeccomp:\t") + status_number(status, "\nSeccomp_filters:\t"),
+        status_number(status, "\nTracerPid:\t")};
+    scratch_unmap(status, STATUS_SIZE);
+    return found;
+}
+
+static bool may_replace_process(void)
+{
+    /* Nobody else can read the files of a host where the run did not begin. */
+    return !process.ancestor_reports && (!run.began_on_this_host || !run.command_reports);
+}
+
+void note_surroundings(void)
+{
+    if (may_replace_process())
+        at_start = surroundings();
+}
+
+bool has_report(int outcome)
+{
+    return (process.saw_cuda || (process.saw_failed_load && outcome != 0)) && run.log != LOG_OFF &&
+           may_replace_process() && (!run.began_on_this_host || stderr_is_the_users());
+}
+
+static bool is_limited(int resource, uint64_t least)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    SYSCALL(SYS_prlimit64, 0, resource, 0, &limit);
+    return limit.rlim_cur < least;
+}
+
+static bool is_under_valgrind(void)
+{
+    /* Preloads come before libc, among objects that are never unloaded. */
+    const struct link_map *object = first_object();
+    for (; object && !text_find(object->l_name, "/libc.so"); object = object->l_next)
+        if (text_find(object->l_name, "/vgpreload_"))
+            return true;
+    return false;
+}
+
+const char *obstacle_to_report(void)
+{
+    struct surroundings now = surroundings();
+    if (now.is_debugged || is_under_valgrind())
+        return "a debugger is watching the program end";
+    if (now.filters != at_start.filters)
+        return "the program has a seccomp filter";
+    if (now.shim != at_start.shim)
+        return "the shim's file has changed, or is out of reach";
+    /* An exec that runs out of memory does not return: it kills the process. */
+    if (is_limited(RLIMIT_AS, LEAST_MEMORY) || is_limited(RLIMIT_DATA, LEAST_MEMORY) ||
+        is_limited(RLIMIT_STACK, LEAST_STACK))
+        return "the program's memory limits are too tight";
+    return NULL;
+}
+
+static void put_notice(struct buffer *line, const char *obstacle, char *trace)
+{
+    put_text(line, "cudatrace: no report, because ");
+    put_text(line, obstacle);
+    put_text(line, "; get it with: ");
+    put_report_command(line, trace);
+}
+
+void decline_report(int outcome, const char *obstacle)
+{
+    static long told_pid;
+    char trace[RUN_PATH_SIZE];
+    if (!has_report(outcome) || !stderr_is_the_users() ||
+        __atomic_exchange_n(&told_pid, current_pid(), __ATOMIC_RELAXED) == current_pid())
+        return;
+    if (!trace_find_path(trace)) {
+        log_notice("no report, because no trace could be written");
+        return;
+    }
+    struct buffer line = records_open();
+    put_notice(&line, obstacle, trace);
+    write_to_stderr(line.data, line.length);
+    records_discard(&line);
+}
 
 static bool find_command(struct plan *plan)
 {
@@ -41,76 +145,88 @@ static bool find_command(struct plan *plan)
     return false;
 }
 
-static int become_reporter(void *argument)
+/* The report prunes too, so this matters only where there is none. */
+static bool needs_pruning(struct plan *plan)
 {
-    struct plan *plan = argument;
-    SYSCALL(SYS_execve, plan->command, plan->arguments, plan->environment);
-    return CANNOT_START;
-}
-
-static int supervise_reporter(void *argument)
-{
-    struct plan *plan = argument;
-    /* An ignored SIGCHLD is never sent. These dispositions are a copy of the program's. */
-    const uint64_t default_action[4] = {(uint64_t)SIG_DFL, SA_NOCLDSTOP};
-    SYSCALL(SYS_rt_sigaction, SIGCHLD, default_action, 0, sizeof(uint64_t));
-    long reporter = raw_clone(CLONE_VM | CLONE_VFORK | SIGCHLD, plan->reporter_stack + STACK_SIZE,
-                              become_reporter, plan);
-    if (reporter < 0)
-        return 1;
-    uint64_t child_signal = SIGNAL_BIT(SIGCHLD);
-    struct timespec deadline = {.tv_sec = TRACE_REPORT_DEADLINE_SECONDS};
-    while (SYSCALL(SYS_rt_sigtimedwait, &child_signal, 0, &deadline, sizeof child_signal) == -EINTR)
-        continue; /* the job was stopped and continued */
-    int status = 0;
-    if (SYSCALL(SYS_wait4, reporter, &status, WNOHANG, 0) != 0)
-        return !WIFEXITED(status) || WEXITSTATUS(status) == CANNOT_START;
-    SYSCALL(SYS_kill, reporter, SIGKILL); /* not waited for: it may be stuck in a driver */
-    return 1;
+    /* A job's thousand ranks must not each list the directory. */
+    if (!may_replace_process() || run.pid != current_pid() || run.is_rank ||
+        !trace_find_path(plan->trace))
+        return false;
+    struct buffer path = BUFFER_OVER(plan->command);
+    put_bytes(&path, plan->trace, (size_t)(file_name_of(plan->trace) - plan->trace));
+    long directory = open_path(path.data, O_RDONLY | O_DIRECTORY, 0), traces = 0, got;
+    if (directory < 0)
+        return false;
+    while ((got = SYSCALL(SYS_getdents64, directory, plan->entries, sizeof plan->entries)) > 0) {
+        for (const char *at = plan->entries; at < plan->entries + got;) {
+            const struct dirent64 *entry = (const void *)at;
+            const char *suffix = text_find(entry->d_name, TRACE_SUFFIX);
+            traces += suffix && text_equal(suffix, TRACE_SUFFIX);
+            at += entry->d_reclen;
+        }
+    }
+    SYSCALL(SYS_close, directory);
+    struct stat kept;
+    put_text(&path, TRACE_KEPT_FILE);
+    stat_path(path.data, &kept, AT_SYMLINK_NOFOLLOW);
+    return traces >
+           (kept.st_size > TRACE_RUNS_KEPT ? kept.st_size : TRACE_RUNS_KEPT) + TRACE_PRUNE_SLACK;
 }
 
 /* Without the loader's variables, which may be what is broken. The trace has their values. */
 static void copy_environment(struct plan *plan, char **variables)
 {
     size_t count = 0, most = sizeof plan->environment / sizeof *plan->environment - 1;
+    struct buffer offset = BUFFER_OVER(plan->offset);
+    put_text(&offset, TRACE_OFFSET_VARIABLE "=");
+    put_number(&offset, process.offset);
+    plan->environment[count++] = plan->offset;
     for (; variables && *variables && count < most; variables++)
         if (!trace_after_prefix(*variables, "LD_"))
             plan->environment[count++] = *variables;
 }
 
-static bool run_plan(struct plan *plan)
+/* Returns only with the reason why it could not. */
+static const char *become_keeper(struct plan *plan, int outcome, const char *job, bool prints)
 {
-    /* No handler of the program's may run in the children. The command unblocks its own. */
-    uint64_t all = ~0ULL, previous = 0;
-    int status = 1;
-    SYSCALL(SYS_rt_sigprocmask, SIG_SETMASK, &all, &previous, sizeof all);
-    long intermediate = raw_clone(CLONE_VM | CLONE_VFORK, plan->intermediate_stack + STACK_SIZE,
-                                  supervise_reporter, plan);
-    if (intermediate > 0)
-        SYSCALL(SYS_wait4, intermediate, &status, __WCLONE, 0);
-    SYSCALL(SYS_rt_sigprocmask, SIG_SETMASK, &previous, 0, sizeof previous);
-    return status == 0;
+    if (!trace_find_path(plan->trace) || process.start_is_lost)
+        return "the trace is full, and lacks this process";
+    if (!find_command(plan))
+        return "the cudatrace command is not beside the shim";
+    const char *obstacle = obstacle_to_report();
+    if (obstacle)
+        return obstacle;
+    put_number(&BUFFER_OVER(plan->pid), (uint64_t)current_pid());
+    struct buffer text = BUFFER_OVER(plan->outcome);
+    put_text(&text, outcome < 0 ? "-" : "");
+    put_number(&text, (uint64_t)(outcome < 0 ? -outcome : outcome));
+    if (prints) {
+        put_notice(&BUFFER_OVER(plan->notice), "it did not finish", plan->trace);
+        SYSCALL(SYS_fcntl, STDERR_FILENO, F_SETFD, 0); /* Node marks it close-on-exec */
+    }
+    const char **arguments = plan->arguments;
+    arguments[KEEPER_NAME] = arguments[COMMAND_NAME] = "cudatrace";
+    arguments[OUTCOME] = plan->outcome;
+    arguments[FAILURE_NOTICE] = plan->notice;
+    arguments[COMMAND_PATH] = plan->command;
+    arguments[JOB] = job;
+    arguments[TRACE] = plan->trace;
+    arguments[PID] = plan->pid;
+    copy_environment(plan, startup_environment_read().variables);
+    SYSCALL(SYS_execve, objects_shim_path(), arguments, plan->environment);
+    return "the shim's file cannot be executed";
 }
 
-void start_reporter(enum report_target target)
+void hand_over(int outcome)
 {
-    struct plan *plan = scratch_map(sizeof *plan);
-    if (!plan || !trace_find_path(plan->trace)) {
-        log_notice("no report, because no trace could be written", NULL);
-    } else if (!find_command(plan)) {
-        log_notice("the cudatrace command is not beside the shim; give it this trace: ",
-                   plan->trace);
-    } else {
-        put_number(&BUFFER_OVER(plan->pid), (uint64_t)current_pid());
-        plan->arguments[0] = "cudatrace";
-        plan->arguments[1] = target == REPORT_TO_STDERR ? "--report-at-exit" : "--collect-at-exit";
-        plan->arguments[2] = plan->trace;
-        plan->arguments[3] = plan->pid;
-        struct startup_environment environment = startup_environment_read();
-        copy_environment(plan, environment.variables);
-        if (!run_plan(plan))
-            log_notice("the report did not finish; run cudatrace report on ", plan->trace);
-        startup_environment_free(environment);
-    }
+    struct plan *plan = may_replace_process() ? scratch_map(sizeof *plan) : NULL;
+    if (!plan)
+        decline_report(outcome, "there is no memory for it");
+    else if (has_report(outcome) && run.began_on_this_host)
+        decline_report(outcome, become_keeper(plan, outcome, "--report-at-exit", true));
+    else if (has_report(outcome))
+        become_keeper(plan, outcome, "--collect-at-exit", false);
+    else if (needs_pruning(plan))
+        become_keeper(plan, outcome, "--prune-at-exit", false);
     scratch_unmap(plan, sizeof *plan);
 }

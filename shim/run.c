@@ -1,5 +1,6 @@
 #include "run.h"
 
+#include "next.h"
 #include "system.h"
 #include "text.h"
 
@@ -15,7 +16,7 @@
 extern const char cudatrace_untraced __attribute__((weak, visibility("default")));
 
 struct run run;
-static char run_assignment[RUN_PATH_SIZE + 160]; /* empty where the run was inherited */
+static char run_assignment[RUN_PATH_SIZE + 192]; /* empty where the run was inherited */
 
 struct startup_environment startup_environment_read(void)
 {
@@ -56,10 +57,20 @@ static void read_settings(char **environment)
     const char *driver_calls = setting(environment, "CUDATRACE_DRIVER_CALLS");
     run.wraps_driver = !driver_calls || !text_equal(driver_calls, "0");
 
+    for (const char *name = TRACE_RANK_VARIABLES("\0") "\0"; *name; name = trace_next_name(name))
+        run.is_rank = run.is_rank || setting(environment, name);
+
     const char *limit = setting(environment, "CUDATRACE_MAX_BYTES");
     run.max_bytes = limit ? parse_number(&limit, 10) : 0;
     if (!run.max_bytes)
         run.max_bytes = TRACE_DEFAULT_MAX_BYTES;
+}
+
+uint64_t root_identity(void)
+{
+    struct stat status;
+    stat_path("/", &status, 0);
+    return status.st_dev + status.st_ino;
 }
 
 static uint64_t take_field_number(const char **cursor)
@@ -82,6 +93,9 @@ static bool join_run(const char *value, const char *chosen_directory)
     run.stderr_device = take_field_number(&cursor);
     run.stderr_inode = take_field_number(&cursor);
     uint64_t setting_hash = take_field_number(&cursor);
+    bool has_root = *cursor == '/';
+    cursor += has_root;
+    uint64_t root = has_root ? take_field_number(&cursor) : 0;
     const char *after_host = trace_after_prefix(cursor, run.host);
     const char *separator = text_find(cursor, ",");
     /* Whoever names another directory wants a run of their own. */
@@ -93,6 +107,7 @@ static bool join_run(const char *value, const char *chosen_directory)
     put_bytes(&id, value, id_length);
     put_text(&directory, separator + 1);
     run.began_on_this_host = after_host == separator;
+    run.root = run.began_on_this_host ? root : 0;
     run.command_reports = owner != TRACE_OWNER_PRELOAD;
     if (owner == TRACE_OWNER_QUIET_COMMAND)
         run.log = run.log == LOG_OFF ? LOG_OFF : LOG_SUMMARY;
@@ -136,15 +151,16 @@ static void begin_run(char **environment, const char *chosen_directory)
     run.stderr_inode = status.st_ino;
     run.began_on_this_host = true;
     run.command_reports = false;
+    run.root = root_identity();
 
     put_text(&assignment, TRACE_RUN_VARIABLE "=");
     put_text(&assignment, run.id);
     put_bytes(&assignment, (const char[]){',', TRACE_OWNER_PRELOAD, ','}, 3);
-    const uint64_t numbers[] = {run.stderr_device, run.stderr_inode,
-                                hash_text(0, chosen_directory)};
+    const uint64_t numbers[] = {run.stderr_device, run.stderr_inode, hash_text(0, chosen_directory),
+                                run.root};
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
         put_number(&assignment, numbers[i]);
-        put_text(&assignment, ",");
+        put_bytes(&assignment, &",,/,"[i], 1);
     }
     put_text(&assignment, run.host);
     put_text(&assignment, ",");
@@ -178,7 +194,7 @@ bool run_ready(void)
     enum { UNREAD, READING, READY };
     static int state;
     int found = __atomic_load_n(&state, __ATOMIC_ACQUIRE);
-    if (found != UNREAD || &cudatrace_untraced)
+    if (found != UNREAD || !is_relocated() || !runs_on_glibc() || &cudatrace_untraced)
         return found == READY;
     if (!__atomic_compare_exchange_n(&state, &found, READING, false, __ATOMIC_ACQUIRE,
                                      __ATOMIC_ACQUIRE))
@@ -195,25 +211,41 @@ bool run_ready(void)
     return true;
 }
 
-void run_publish(void)
+/* The words from the environment's end to the end of the auxiliary vector. */
+static size_t words_behind(char **end)
+{
+    char **word = end;
+    while (!*word) /* each variable that was unset has left a NULL */
+        word++;
+    while (*word)
+        word += 2;
+    return (size_t)(word + 2 - end);
+}
+
+void run_publish(int count, char **arguments)
 {
     /* Not setenv: it allocates, and shells define their own, which must not run before main. */
-    static char *small_environment[128];
+    static char *small_block[192];
     if (!run_assignment[0])
         return;
-    size_t count = 0;
-    for (; environ && environ[count]; count++) {
-        if (variable_value(environ[count], TRACE_RUN_VARIABLE)) {
-            environ[count] = run_assignment;
+    size_t variables = 0;
+    for (; environ && environ[variables]; variables++) {
+        if (variable_value(environ[variables], TRACE_RUN_VARIABLE)) {
+            environ[variables] = run_assignment;
             return;
         }
     }
-    size_t size = (count + 2) * sizeof(char *);
-    char **extended = size <= sizeof small_environment ? small_environment : scratch_map(size);
-    if (!extended)
+    /* Programs step from the environment to the arguments before it and the auxiliary vector behind
+     * it, so the kernel's whole block is copied. */
+    bool is_kernels = environ && environ == arguments + count + 1;
+    size_t before = is_kernels ? (size_t)count + 2 : 0,
+           behind = is_kernels ? words_behind(environ + variables) : 0;
+    size_t size = (before + variables + 2 + behind) * sizeof(char *);
+    char **block = size <= sizeof small_block ? small_block : scratch_map(size);
+    if (!block)
         return;
-    for (size_t i = 0; i < count; i++)
-        extended[i] = environ[i];
-    extended[count] = run_assignment;
-    environ = extended;
+    for (size_t i = 0; i < before + variables + behind; i++)
+        block[i + (i >= before + variables)] = (environ - before)[i];
+    block[before + variables] = run_assignment;
+    environ = block + before;
 }

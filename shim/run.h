@@ -2,9 +2,7 @@
 #ifndef SHIM_RUN_H
 #define SHIM_RUN_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "system.h"
 
 #define RUN_PATH_SIZE 1280
 
@@ -12,8 +10,9 @@ enum log_level { LOG_OFF, LOG_SUMMARY, LOG_LIVE, LOG_ALL };
 
 struct run {
     enum log_level log;
-    bool wraps_driver, command_reports, began_on_this_host, may_fall_back;
+    bool wraps_driver, command_reports, began_on_this_host, may_fall_back, is_rank;
     uint64_t max_bytes, stderr_device, stderr_inode;
+    uint64_t root;      /* see root_identity; 0 where any root will do */
     uint64_t image;     /* when this program began; with the pid, it names a process */
     long pid, parent;   /* at that moment */
     size_t kept_length; /* of the directory's leading part, which we never create: the home */
@@ -21,12 +20,15 @@ struct run {
     char directory[RUN_PATH_SIZE - 160];
 };
 
-extern struct run run;
+extern struct run run INTERNAL;
 
-/* False in cudatrace's own processes, and while another thread is still reading the settings. */
+/* False in cudatrace's own processes, under musl, before the shim is relocated, and while another
+ * thread is still reading the settings. */
 bool run_ready(void);
 /* Puts CUDATRACE_RUN into the environment of a run's first process. */
-void run_publish(void);
+void run_publish(int count, char **arguments);
+/* Tells a chroot from the root directory that the run began in. */
+uint64_t root_identity(void);
 
 /* The environment as the kernel passed it, whatever the program has done to it since. */
 struct startup_environment {

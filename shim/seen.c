@@ -1,34 +1,63 @@
 #include "seen.h"
 
-#include <stdbool.h>
+#include "system.h"
 
-#define SLOTS 8192
-#define PROBES 64
+#define FIRST_SLOTS 8192UL
+#define GROWTH_BITS 3
+#define LEVELS 4 /* the last has 4 million slots */
+#define PROBES 16
 
-/* Thirteen bits of a hash choose the slot, and 32 others are kept in it. */
-static uint32_t lookups[SLOTS], events[SLOTS * 2];
+/* The low bits of a hash choose the slot, and 32 others are kept in it. A hash whose stretch of one
+ * level is full goes to the next, which is mapped only then. Nothing ever moves, so no lock is
+ * needed. */
+struct set {
+    uint32_t first[FIRST_SLOTS];
+    uint32_t *later[LEVELS];
+};
 
-static enum sighting see(uint32_t *slots, uint64_t mask, uint64_t hash)
+static struct set lookups, events;
+
+static uint32_t *level_of(struct set *set, unsigned level, size_t slots)
+{
+    uint32_t *held = level ? __atomic_load_n(&set->later[level], __ATOMIC_ACQUIRE) : set->first;
+    uint32_t *fresh = held ? NULL : scratch_map(slots * sizeof *fresh);
+    if (fresh && __atomic_compare_exchange_n(&set->later[level], &held, fresh, false,
+                                             __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+        return fresh;
+    scratch_unmap(fresh, slots * sizeof *fresh);
+    return held;
+}
+
+static inline enum sighting see(struct set *set, uint64_t hash, bool adds)
 {
     uint32_t mark = (uint32_t)(hash >> 32) | 1;
-    for (uint64_t probe = 0; probe < PROBES; probe++) {
-        uint32_t *slot = &slots[(hash + probe) & mask];
-        uint32_t held = __atomic_load_n(slot, __ATOMIC_RELAXED);
-        if (!held && __atomic_compare_exchange_n(slot, &held, mark, false, __ATOMIC_RELAXED,
-                                                 __ATOMIC_RELAXED))
-            return SEEN_FIRST;
-        if (held == mark)
-            return SEEN_BEFORE;
+    for (unsigned level = 0; level < LEVELS; level++) {
+        size_t count = FIRST_SLOTS << (GROWTH_BITS * level);
+        uint32_t *slots = level_of(set, level, count);
+        for (uint64_t probe = 0; slots && probe < PROBES; probe++) {
+            uint32_t *slot = &slots[(hash + probe) & (count - 1)];
+            uint32_t held = __atomic_load_n(slot, __ATOMIC_RELAXED);
+            if (!held && (!adds || __atomic_compare_exchange_n(slot, &held, mark, false,
+                                                               __ATOMIC_RELAXED, __ATOMIC_RELAXED)))
+                return SEEN_FIRST;
+            if (held == mark)
+                return SEEN_BEFORE;
+        }
     }
     return SEEN_UNKNOWN;
 }
 
 enum sighting see_lookup(uint64_t hash)
 {
-    return see(lookups, SLOTS - 1, hash);
+    return see(&lookups, hash, true);
 }
 
 enum sighting see_event(uint64_t hash)
 {
-    return see(events, SLOTS * 2 - 1, hash);
+    return see(&events, hash, true);
+}
+
+bool was_seen(uint64_t hash)
+{
+    return see(&events, hash, false) == SEEN_BEFORE;
 }

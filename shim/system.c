@@ -2,10 +2,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 #include <time.h>
+#include <unistd.h>
+
+#define SMALLEST_PAGE 4096
 
 long current_pid(void)
 {
@@ -36,6 +41,24 @@ bool is_mapped(const void *address)
     return page && SYSCALL(SYS_msync, page, 1, MS_ASYNC) != -ENOMEM;
 }
 
+bool is_relocated(void)
+{
+    static const volatile void *const volatile own_address = &own_address;
+    return own_address == &own_address;
+}
+
+long peek(void *to, const void *from, size_t size)
+{
+    /* In two parts, because a part is copied whole or not at all. */
+    size_t first = SMALLEST_PAGE - (uint64_t)from % SMALLEST_PAGE;
+    first = first < size ? first : size;
+    struct iovec local = {to, size},
+                 parts[] = {{(void *)from, first}, {(char *)from + first, size - first}};
+    /* By the thread's id: the process's is no use once the main thread has left. */
+    long copied = SYSCALL(SYS_process_vm_readv, SYSCALL(SYS_gettid), &local, 1, parts, 2, 0);
+    return copied == -EFAULT ? 0 : copied;
+}
+
 void *scratch_map(size_t size)
 {
     long address = SYSCALL(SYS_mmap, 0, size, PROT_READ | PROT_WRITE,
@@ -63,6 +86,11 @@ size_t read_small_file(const char *path, char *buffer, size_t size)
     return length;
 }
 
+void set_signal_mask(uint64_t mask)
+{
+    SYSCALL(SYS_rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof mask);
+}
+
 long write_without_signals(long descriptor, const char *data, size_t length)
 {
     uint64_t blocked = SIGNAL_BIT(SIGPIPE) | SIGNAL_BIT(SIGXFSZ) | SIGNAL_BIT(SIGTTOU);
@@ -79,6 +107,14 @@ long write_without_signals(long descriptor, const char *data, size_t length)
     struct timespec at_once = {0};
     if (raised & ~pending) /* one that was pending before belongs to the program */
         SYSCALL(SYS_rt_sigtimedwait, &raised, 0, &at_once, sizeof raised);
-    SYSCALL(SYS_rt_sigprocmask, SIG_SETMASK, &previous, 0, sizeof previous);
+    set_signal_mask(previous);
     return result;
+}
+
+void write_to_stderr(const char *data, size_t length)
+{
+    struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
+    struct timespec at_once = {0};
+    if (SYSCALL(SYS_ppoll, &output, 1, &at_once) != 0)
+        write_without_signals(STDERR_FILENO, data, length);
 }

@@ -10,10 +10,11 @@
 #include <sys/syscall.h>
 
 #define EXPORTED __attribute__((visibility("default")))
+/* For what is used by its address, which must then be computed, and not read from a table. */
+#define INTERNAL __attribute__((visibility("hidden")))
 
 /* In entry.S. */
 long raw_syscall(long number, long a, long b, long c, long d, long e, long f);
-long raw_clone(long flags, void *stack_top, int (*function)(void *), void *argument);
 
 #define SYSCALL_PADDED(number, a, b, c, d, e, f, ...)                                              \
     raw_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
@@ -26,6 +27,13 @@ uint64_t now_nanoseconds(void);
 long open_path(const char *path, int flags, int mode);
 bool stat_path(const char *path, struct stat *status, int flags);
 bool is_mapped(const void *address);
+/* False while the loader has yet to relocate the shim, as when an IFUNC resolver calls a hook.
+ * Until then no thread-local, no pointer in a table and nothing of libc's may be touched. */
+bool is_relocated(void);
+
+/* Copies memory that may be unreadable, or that another thread may free. Returns how much of it
+ * was readable, or a negative errno where a sandbox or an emulator forbids the call. */
+long peek(void *to, const void *from, size_t size);
 
 /* Memory outside the program's heap; pages cost nothing until they are touched. */
 void *scratch_map(size_t size);
@@ -34,7 +42,10 @@ void scratch_unmap(void *memory, size_t size);
 /* Reads at most size - 2 bytes and ends them with two NULs. Returns the length. */
 size_t read_small_file(const char *path, char *buffer, size_t size);
 
+void set_signal_mask(uint64_t mask);
 /* One write that cannot raise SIGPIPE, SIGXFSZ or SIGTTOU in the program. */
 long write_without_signals(long descriptor, const char *data, size_t length);
+/* Drops the text where a full pipe would make the writer wait. */
+void write_to_stderr(const char *data, size_t length);
 
 #endif

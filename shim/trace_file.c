@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+static uint64_t known_size;
 static const char cap_record[] = "{\"v\":1,\"e\":\"cap\"}\n";
 
 /* Creates what is missing of `directory`. Refuses a link that someone else could have planted. */
@@ -45,12 +46,12 @@ static bool prepare_fallback_directory(const char *directory, uid_t user)
            status.st_uid == user && !(status.st_mode & (S_IWGRP | S_IWOTH));
 }
 
-static long open_in(struct buffer *path, uid_t user, struct stat *status)
+static long open_in(struct buffer *path, int creation, uid_t user, struct stat *status)
 {
     const char *parts[] = {"/", run.id, ".", run.host, TRACE_SUFFIX};
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
         put_text(path, parts[i]);
-    int flags = O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK;
+    int flags = O_RDWR | O_APPEND | creation | O_NOFOLLOW | O_NONBLOCK;
     long descriptor = path->overflowed ? -ENAMETOOLONG : open_path(path->data, flags, 0600);
     if (descriptor < 0)
         return descriptor;
@@ -61,24 +62,35 @@ static long open_in(struct buffer *path, uid_t user, struct stat *status)
     return -EPERM;
 }
 
+static long open_existing(char path[RUN_PATH_SIZE], uid_t user, struct stat *status)
+{
+    struct buffer name = {.data = path, .capacity = RUN_PATH_SIZE};
+    put_text(&name, run.directory);
+    return name.length ? open_in(&name, 0, user, status) : -ENOENT;
+}
+
 static long open_trace(char path[RUN_PATH_SIZE], struct stat *status)
 {
     uid_t user = (uid_t)SYSCALL(SYS_geteuid);
+    long descriptor = open_existing(path, user, status);
+    /* Nothing is made inside a chroot, which may be an image that is being built. */
+    if (descriptor >= 0 || descriptor == -EMFILE || (run.root && run.root != root_identity()))
+        return descriptor;
+
     struct buffer name = {.data = path, .capacity = RUN_PATH_SIZE};
-    long descriptor = -ENOENT;
     put_text(&name, run.directory);
     if (name.length && prepare_directory(path, run.kept_length, user))
-        descriptor = open_in(&name, user, status);
-    if (descriptor >= 0 || descriptor == -EMFILE || !run.may_fall_back)
+        descriptor = open_in(&name, O_CREAT, user, status);
+    if (descriptor >= 0 || !run.may_fall_back)
         return descriptor;
 
     name = (struct buffer){.data = path, .capacity = RUN_PATH_SIZE};
     put_text(&name, TRACE_FALLBACK_PREFIX);
     put_number(&name, user);
-    return prepare_fallback_directory(path, user) ? open_in(&name, user, status) : -EPERM;
+    return prepare_fallback_directory(path, user) ? open_in(&name, O_CREAT, user, status) : -EPERM;
 }
 
-/* Nothing follows it, not even a short record that would fit: a trace has no silent gaps. */
+/* Nothing follows it in a full trace, not even a short record that would fit. */
 static bool ends_in_cap_record(long descriptor, uint64_t size)
 {
     char tail[sizeof cap_record] = "";
@@ -95,27 +107,75 @@ static void end_torn_line(long descriptor)
         write_without_signals(descriptor, "\n", 1);
 }
 
-void trace_append(const char *lines, size_t length)
+static enum weight lightest_kept(uint64_t size)
+{
+    return (size >= run.max_bytes / 2) + (size >= run.max_bytes / 4 * 3);
+}
+
+bool trace_has_room(enum weight weight)
+{
+    return weight >= lightest_kept(__atomic_load_n(&known_size, __ATOMIC_RELAXED));
+}
+
+const char *trace_thinning_record(void)
+{
+    static const char records[][48] = {[NOTABLE] =
+                                           "{\"v\":1,\"e\":\"thinned\",\"kept\":\"failures\"}\n",
+                                       [VITAL] = "{\"v\":1,\"e\":\"thinned\",\"kept\":\"cuda\"}\n"};
+    return records[lightest_kept(__atomic_load_n(&known_size, __ATOMIC_RELAXED))];
+}
+
+/* Of all the writers, the one whose lines passed a mark says so. */
+static void note_growth(long descriptor, uint64_t size_before, size_t length)
+{
+    uint64_t end = size_before + length;
+    if (end >= run.max_bytes / 4)
+        end = (uint64_t)SYSCALL(SYS_lseek, descriptor, 0, SEEK_CUR);
+    __atomic_store_n(&known_size, end, __ATOMIC_RELAXED);
+    const char *record = trace_thinning_record();
+    if (lightest_kept(end) != lightest_kept(end - length) &&
+        end + text_length(record) + sizeof cap_record <= run.max_bytes)
+        write_without_signals(descriptor, record, text_length(record));
+}
+
+bool trace_append(const char *lines, size_t length)
+{
+    char path[RUN_PATH_SIZE];
+    struct stat status = {0};
+    long descriptor = open_trace(path, &status), written = 0;
+    if (descriptor < 0)
+        return false;
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    SYSCALL(SYS_prlimit64, 0, RLIMIT_FSIZE, 0, &limit);
+    uint64_t size = (uint64_t)status.st_size, cap_length = sizeof cap_record - 1;
+    uint64_t cap = limit.rlim_cur < run.max_bytes ? limit.rlim_cur : run.max_bytes;
+    __atomic_store_n(&known_size, size, __ATOMIC_RELAXED);
+
+    /* Writers that race can pass the cap together, and the trace must still say so. */
+    bool fits = size + length + cap_length <= cap;
+    if (size + cap_length <= limit.rlim_cur &&
+        (size + length < cap / 2 || !ends_in_cap_record(descriptor, size))) {
+        size_t wanted = fits ? length : cap_length;
+        written = write_without_signals(descriptor, fits ? lines : cap_record, wanted);
+        if (written > 0 && (size_t)written < wanted)
+            end_torn_line(descriptor);
+        else if (written > 0 && fits)
+            note_growth(descriptor, size, length);
+    }
+    SYSCALL(SYS_close, descriptor);
+    return fits && (size_t)written == length;
+}
+
+uint64_t trace_measure(void)
 {
     char path[RUN_PATH_SIZE];
     struct stat status = {0};
     long descriptor = open_trace(path, &status);
     if (descriptor < 0)
-        return;
-    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
-    SYSCALL(SYS_prlimit64, 0, RLIMIT_FSIZE, 0, &limit);
-    uint64_t size = (uint64_t)status.st_size, cap_length = sizeof cap_record - 1;
-    uint64_t cap = limit.rlim_cur < run.max_bytes ? limit.rlim_cur : run.max_bytes;
-
-    /* Writers that race can pass the cap together, and the trace must still say so. */
-    if (size + cap_length <= limit.rlim_cur && !ends_in_cap_record(descriptor, size)) {
-        if (size + length + cap_length > cap)
-            lines = cap_record, length = cap_length;
-        long written = write_without_signals(descriptor, lines, length);
-        if (written > 0 && (size_t)written < length)
-            end_torn_line(descriptor);
-    }
+        return 0;
     SYSCALL(SYS_close, descriptor);
+    __atomic_store_n(&known_size, (uint64_t)status.st_size, __ATOMIC_RELAXED);
+    return (uint64_t)status.st_size;
 }
 
 bool trace_find_path(char path[RUN_PATH_SIZE])

@@ -13,8 +13,16 @@
 #define TRACE_DEFAULT_MAX_BYTES (64UL << 20)
 #define TRACE_FALLBACK_PREFIX "/tmp/cudatrace-" /* and the user id; for a home that is unusable */
 #define TRACE_REPORT_DEADLINE_SECONDS 20
+/* Tells the report at exit where in the trace its process begins. */
+#define TRACE_OFFSET_VARIABLE "CUDATRACE_OFFSET"
 
-/* Its value is "ID,OWNER,STDERR_DEVICE,STDERR_INODE,SETTING_HASH,HOST,DIRECTORY". */
+#define TRACE_RUNS_KEPT 50
+#define TRACE_PRUNE_SLACK 10 /* so that most runs prune nothing, and read nothing to decide */
+/* Where more traces than that had to be kept, the size of this file is their number. */
+#define TRACE_KEPT_FILE ".kept"
+
+/* Its value is "ID,OWNER,STDERR_DEVICE,STDERR_INODE,SETTING_HASH,HOST,DIRECTORY". The hash may be
+ * followed by "/ROOT", the device of the run's root directory plus its inode. */
 #define TRACE_RUN_VARIABLE "CUDATRACE_RUN"
 #define TRACE_OWNER_PRELOAD 'p'
 #define TRACE_OWNER_COMMAND 'c'
@@ -32,6 +40,10 @@
     "JAX_PLATFORMS\0RANK\0OMPI_COMM_WORLD_RANK\0PMI_RANK\0SLURM_PROCID\0SLURM_JOB_ID\0"            \
     "SLURM_STEP_ID\0PMIX_NAMESPACE\0OMPI_MCA_ess_base_jobid\0PMI_JOBID\0TORCHELASTIC_RUN_ID\0"     \
     "PBS_JOBID\0LSB_JOBID\0CUDATRACE_DRIVER_CALLS\0"
+
+/* How launchers number their processes, the innermost launcher first. */
+#define TRACE_RANK_VARIABLES(between)                                                              \
+    "RANK" between "OMPI_COMM_WORLD_RANK" between "PMI_RANK" between "SLURM_PROCID"
 
 /* What follows "lib" in the name of a CUDA library. A final '*' admits the library's parts. */
 #define TRACE_CUDA_STEMS TRACE_LIBRARIES(TRACE_STEMS_OF_ROW, TRACE_STEM)

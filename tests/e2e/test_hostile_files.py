@@ -312,7 +312,7 @@ def test_forks_past_the_limit_on_inherited_events_are_left_out_and_said_to_be(sh
 def test_objects_past_the_limit_are_left_out_and_said_to_be(shop):
     lines = [record("start", exe="/a")] + [record("object", path=f"/{n}") for n in range(100_000)]
     report = shop.report("report", shop.write("trace.jsonl", "".join(lines)), preexec_fn=set_caps)
-    assert len(report["libraries"]) == 16_384 and "left out" in str(report["limits"])
+    assert len(report["libraries"]) == 32_768 and "left out" in str(report["limits"])
 
 
 def test_a_log_that_starts_with_zeros_is_not_taken_for_utf16(shop):

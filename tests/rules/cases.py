@@ -401,3 +401,11 @@ rule(
     ],
     spares=[using(python=torch(), machine=ONE_GPU)],
 )
+
+# gap.c
+
+rule(
+    "may_hide_fault",
+    fires=[using(gap="end", ending={"kind": "exit"}), using(gap="failures"), using(gap="process")],
+    spares=[using(), using(gap="routine"), using(gap="failures", ending={"kind": "exit"})],
+)

@@ -45,6 +45,9 @@ static char **terminated(string_list list)
 static _Noreturn void become_child(char **arguments, char **environment, const char *directory,
                                    int output, int messages)
 {
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}); /* a crash here is a result, not a bug */
     output = fcntl(output, F_DUPFD_CLOEXEC, 10);

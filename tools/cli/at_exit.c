@@ -1,38 +1,54 @@
-/* The automatic report of a program that was only preloaded. The program waits for it. */
+/* The automatic report of a program that was only preloaded. The shim's keeper waits for it. */
 #include "bundle/storage.h"
 #include "cli/inputs.h"
 #include "cli/output.h"
 #include "collect/collect.h"
+#include "knowledge/libraries.h"
 #include "system/probe/probe.h"
 #include "trace/store.h"
 
 #include <cudatrace/trace.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <unistd.h>
 
-static void leave_program_alone(void)
+#include <signal.h>
+#include <stdlib.h>
+
+/* Up to these offsets, what came before the process is read too. Past them, a report costs the same
+ * however old the run is. A rank goes further, because only its host can save the run's snapshot.
+ */
+#define YOUNG_TRACE (64UL << 10)
+#define YOUNG_TRACE_OF_RANK (4UL << 20)
+
+static void settle_signals(void)
 {
     sigset_t none;
     sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL); /* the shim started us with every signal blocked */
-    signal(SIGCHLD, SIG_DFL);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
-    int null = open("/dev/null", O_RDWR);
-    dup2(null, STDIN_FILENO);
-    dup2(null, STDOUT_FILENO);
+    signal(SIGTTOU, SIG_IGN);
+    sigprocmask(SIG_SETMASK, &none, NULL); /* the keeper started us with every signal blocked */
 }
 
-static bool has_reporting_ancestor(const struct trace *trace, long pid)
+static bool has_cuda_mapped(long pid)
+{
+    string_list lines = split(read_text(&this_machine, format("/proc/%ld/maps", pid)), "\n");
+    return ANY(line, lines, is_cuda_library(line)) &&
+           ANY(line, lines, contains(line, "/libcudatrace.so"));
+}
+
+static bool has_reporting_ancestor(const struct trace *trace, long pid, bool is_whole)
 {
     enum { DEEPEST = 256 };
-    for (int depth = 0; depth < DEEPEST && (pid = parent_of_live_process(pid)) > 0; depth++)
-        EACH (process, trace->processes)
-            if (process->pid == pid && process->has_news && process->program &&
-                !has_ended(process->ending))
-                return true;
-    return false;
+    bool has_cuda = false;
+    for (int depth = 0; depth < DEEPEST && pid != trace->first_pid; depth++) {
+        if ((pid = parent_of_live_process(pid)) <= 0)
+            return false;
+        if (ANY(process, trace->processes,
+                process->pid == pid && process->has_news && process->program &&
+                    !has_ended(process->ending)))
+            return true;
+        has_cuda = has_cuda || (!is_whole && has_cuda_mapped(pid));
+    }
+    return has_cuda;
 }
 
 static bool covers_trace(struct trace *trace, long pid)
@@ -43,36 +59,49 @@ static bool covers_trace(struct trace *trace, long pid)
     return true;
 }
 
-int report_at_exit(const char *trace_path, long pid, bool prints)
+static void print_report(struct pipeline pipeline, const struct trace *trace,
+                         const struct snapshot *snapshot, long pid)
 {
-    leave_program_alone();
+    /* The run's first process also speaks for those that it started on other hosts. */
+    string_list files = pid == trace->first_pid ? store_run_files(trace->path) : (string_list){0};
+    fputc('\n', stderr);
+    write_report(&(struct options){0},
+                 report_on(files.count > 1 ? snapshot_of_inputs(pipeline, files) : snapshot),
+                 stderr);
+}
+
+static void report_or_collect(const char *trace_path, long pid, bool prints)
+{
     probe_set_patience(TRACE_REPORT_DEADLINE_SECONDS / 3.0);
-    struct trace *trace = trace_read(trace_path);
-    if (has_reporting_ancestor(trace, pid))
-        return 0;
+    size_t offset = strtoul(or_else(getenv(TRACE_OFFSET_VARIABLE), "0"), NULL, 10);
+    bool is_young = offset <= (prints ? YOUNG_TRACE : YOUNG_TRACE_OF_RANK);
+    struct trace *trace = trace_read_from(trace_path, is_young ? 0 : offset);
+    if (has_reporting_ancestor(trace, pid, is_young))
+        return;
     struct pipeline pipeline = new_pipeline(PROOF_RESOLVED);
     pipeline.is_at_exit = true;
     pipeline.outer_variables = own_variables();
     struct pipeline requested = pipeline;
     requested.verifies = verification_is_requested();
-    struct snapshot *snapshot = snapshot_of_run(requested, trace, prints ? pid : 0);
-    bool is_whole = !prints || covers_trace(trace, pid);
+    struct snapshot *snapshot = snapshot_of_run(requested, trace, prints || !is_young ? pid : 0);
+    bool is_whole = is_young && (!prints || covers_trace(trace, pid));
     if (is_whole)
         save_beside(snapshot, trace_path);
-    const struct process_group *own = FIRST(snapshot->groups);
-    bool is_rank = own && rank_of(own->variables) >= 0;
-    if (prints) {
-        /* The run's first process also speaks for those that it started on other hosts. */
-        string_list files =
-            pid == trace->first_pid ? store_run_files(trace_path) : (string_list){0};
-        if (files.count > 1)
-            snapshot = snapshot_of_inputs(pipeline, files);
-        fputc('\n', stderr);
-        write_report(&(struct options){0}, report_on(snapshot), stderr);
-    }
+    if (prints)
+        print_report(pipeline, trace, snapshot, pid);
     /* A rank is one of several in its host's trace, and no other host can read these files. */
-    if (!is_whole && is_rank)
+    const struct process_group *own = FIRST(snapshot->groups);
+    bool is_read_elsewhere = !prints || (own && rank_of(own->variables) >= 0);
+    if (!is_whole && is_read_elsewhere &&
+        (offset <= YOUNG_TRACE_OF_RANK || worst_severity(findings_of(snapshot)) > SEVERITY_NOTE))
         save_beside(snapshot_of_run(pipeline, trace_read(trace_path), 0), trace_path);
+}
+
+int work_at_exit(const char *job, const char *trace_path, long pid)
+{
+    settle_signals();
+    if (!equal(job, "--prune-at-exit"))
+        report_or_collect(trace_path, pid, equal(job, "--report-at-exit"));
     store_prune(directory_of(trace_path));
     return 0;
 }

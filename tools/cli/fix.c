@@ -123,7 +123,7 @@ int fix_command(const struct options *options)
     for (long round = 1;; round++) {
         struct launch request = {options->operands, repair.changes,
                                  options->format != FORMAT_TEXT && !options->output,
-                                 verification_is_requested()};
+                                 .verifies = verification_is_requested()};
         result = launch(request);
         if (!result.snapshot)
             return pass_on_ending(result.ending);

@@ -13,7 +13,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/time.h>
-#include <sys/wait.h>
+
 #include <unistd.h>
 
 enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127 };
@@ -116,13 +116,14 @@ static void prepare_environment(const struct plan *plan)
     if (!contains(preload, "libcudatrace.so"))
         setenv("LD_PRELOAD",
                preload && *preload ? format("%s:%s", plan->shim, preload) : plan->shim, 1);
-    struct stat status = {0};
+    struct stat status = {0}, top = {0};
     fstat(STDERR_FILENO, &status);
+    stat("/", &top);
     setenv(
         TRACE_RUN_VARIABLE,
-        format("%s,%c,%lu,%lu,0,%s,%s", run_id(plan, getpid()),
+        format("%s,%c,%lu,%lu,0/%lu,%s,%s", run_id(plan, getpid()),
                plan->request.keeps_stderr_clean ? TRACE_OWNER_QUIET_COMMAND : TRACE_OWNER_COMMAND,
-               status.st_dev, status.st_ino, this_host(), plan->directory),
+               status.st_dev, status.st_ino, top.st_dev + top.st_ino, this_host(), plan->directory),
         1);
     record_exec(trace_path_of(plan, getpid()), plan->request.command.items[0], plan->microseconds);
 }
@@ -146,23 +147,6 @@ static _Noreturn void become_program(const struct plan *plan, int error_pipe)
                                                                          : CANNOT_EXECUTE);
 }
 
-/* The terminal signals the whole group by itself; what is sent to us alone is passed on. */
-static int wait_and_forward(pid_t child, const sigset_t *watched, bool *was_interrupted)
-{
-    int status = 0;
-    while (waitpid(child, &status, WNOHANG) == 0) {
-        siginfo_t signal;
-        if (sigwaitinfo(watched, &signal) < 0 || signal.si_signo == SIGCHLD)
-            continue;
-        *was_interrupted |=
-            signal.si_signo == SIGINT || signal.si_signo == SIGTERM || signal.si_signo == SIGHUP;
-        bool is_hangup_to_leader = signal.si_signo == SIGHUP && getsid(0) == getpid();
-        if ((signal.si_code != SI_KERNEL || is_hangup_to_leader) && signal.si_pid != child)
-            kill(child, signal.si_signo);
-    }
-    return status;
-}
-
 static void explain_start_failure(const char *program, int error)
 {
     const char *path =
@@ -182,33 +166,19 @@ static void explain_start_failure(const char *program, int error)
 
 static pid_t run_to_end(const struct plan *plan, struct launched *result, int *start_error)
 {
-    static const int forwarded[] = {SIGCHLD, SIGINT,   SIGTERM, SIGHUP,  SIGQUIT, SIGUSR1,
-                                    SIGUSR2, SIGWINCH, SIGALRM, SIGABRT, SIGXCPU, SIGURG};
-    sigset_t watched, previous;
-    sigemptyset(&watched);
-    EACH_ROW (number, forwarded)
-        sigaddset(&watched, *number);
-    sigprocmask(SIG_BLOCK, &watched, &previous);
-    void (*on_child)(int) = signal(SIGCHLD, SIG_DFL); /* if it is ignored, no status can be had */
     int errors[2];
-    pid_t child = pipe2(errors, O_CLOEXEC) == 0 ? fork() : -1;
+    pid_t child = pipe2(errors, O_CLOEXEC) == 0 ? fork_program() : -1;
     if (child < 0)
         fail("cannot start a process: %s", strerror(errno));
-    if (child == 0) {
-        signal(SIGCHLD, on_child);
-        sigprocmask(SIG_SETMASK, &previous, NULL);
+    if (child == 0)
         become_program(plan, errors[1]);
-    }
     close(errors[1]);
+    if (plan->request.is_only_run)
+        release_descriptors(plan->request.output);
+    result->ending = relay_until_end(child, plan->request.command, &result->was_interrupted);
     if (read(errors[0], start_error, sizeof *start_error) <= 0)
         *start_error = 0;
     close(errors[0]);
-    int status = wait_and_forward(child, &watched, &result->was_interrupted);
-    while (sigtimedwait(&watched, NULL, &(struct timespec){0}) > 0) /* these were for the program */
-        ;
-    sigprocmask(SIG_SETMASK, &previous, NULL);
-    result->ending = WIFSIGNALED(status) ? (struct ending){ENDING_SIGNAL, WTERMSIG(status)}
-                                         : (struct ending){ENDING_EXIT, WEXITSTATUS(status)};
     return child;
 }
 
@@ -222,8 +192,7 @@ struct launched launch(struct launch request)
     struct launched result = {0};
     int start_error;
     pid_t child = run_to_end(&plan, &result, &start_error);
-    signal(SIGXFSZ, SIG_IGN);
-    signal(SIGPIPE, SIG_IGN);
+
     const char *path = plan.directory ? trace_path_of(&plan, child) : NULL;
     if (start_error) {
         explain_start_failure(request.command.items[0], start_error);
@@ -242,8 +211,7 @@ struct launched launch(struct launch request)
                         "CUDATRACE_DIR to a directory with room\n");
         return result;
     }
-    fail_with_status(result.ending.kind == ENDING_SIGNAL ? 128 + (int)result.ending.number
-                                                         : (int)result.ending.number);
+
     /* A new one, since the program, or an earlier round, may have changed any file. */
     struct pipeline pipeline = new_pipeline(PROOF_LOADED);
     pipeline.verifies = request.verifies;
@@ -256,15 +224,4 @@ struct launched launch(struct launch request)
         result.snapshot = snapshot_of_inputs(new_pipeline(PROOF_LOADED), files);
     store_prune(plan.directory);
     return result;
-}
-
-int pass_on_ending(struct ending ending)
-{
-    if (ending.kind != ENDING_SIGNAL)
-        return (int)ending.number;
-    fflush(NULL);
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}); /* ours must not overwrite the program's */
-    signal((int)ending.number, SIG_DFL);
-    raise((int)ending.number);
-    return 128 + (int)ending.number;
 }

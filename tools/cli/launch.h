@@ -3,11 +3,14 @@
 #define CLI_LAUNCH_H
 
 #include "cli/inputs.h"
+#include "cli/relay.h"
 
 struct launch {
     string_list command;
     variable_list changes; /* to our own environment */
     bool keeps_stderr_clean, verifies;
+    bool is_only_run;   /* so our descriptors are not needed for another */
+    const char *output; /* of the report */
 };
 
 struct launched {
@@ -20,7 +23,5 @@ struct launched {
 /* Beside the command, or in the lib directory beside its bin. */
 const char *shim_path(void) NONNULL_RESULT;
 struct launched launch(struct launch request);
-/* Ends this process as the program ended, by the same signal if need be. */
-int pass_on_ending(struct ending ending);
 
 #endif

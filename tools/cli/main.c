@@ -98,8 +98,7 @@ int main(int count, char **arguments)
         return puts(shim_path()) < 0;
     if (equal(word, PROBE_FLAG))
         return probe_main(count - 2, arguments + 2);
-    if (matches_any(word, "--report-at-exit --collect-at-exit") && count == 4)
-        return report_at_exit(arguments[2], leading_number(arguments[3]),
-                              equal(word, "--report-at-exit"));
+    if (matches_any(word, "--report-at-exit --collect-at-exit --prune-at-exit") && count == 4)
+        return work_at_exit(word, arguments[2], leading_number(arguments[3]));
     refuse(word);
 }

@@ -34,6 +34,6 @@ int fix_command(const struct options *options);
 int bundle_command(const struct options *options);
 int diff_command(const struct options *options);
 /* What the shim starts as a process ends. */
-int report_at_exit(const char *trace_path, long pid, bool prints);
+int work_at_exit(const char *job, const char *trace_path, long pid);
 
 #endif

@@ -11,7 +11,7 @@ struct pipeline {
     enum proof_level deepest;
     const char *log; /* of the run, from --log */
     bool verifies;
-    bool is_at_exit; /* the program is still alive */
+    bool is_at_exit; /* the run's other processes may still be alive */
     /* Ours, where the run began with them too. A trace that is read later has none. */
     variable_list outer_variables;
 };

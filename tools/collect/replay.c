@@ -209,6 +209,8 @@ static bool died_inside(const struct replay *replay, const struct request *reque
     EACH (earlier, replay->group->requests)
         if (earlier->is_in_other_namespace)
             return false;
+    if (ANY(library, replay->group->libraries, library->wraps_dlopen))
+        return false;
     return signal == SIGSEGV || signal == SIGILL || signal == SIGFPE || signal == SIGABRT;
 }
 

@@ -198,7 +198,17 @@ static void note_tools_run_later(const struct collection *collection, struct pro
 static struct process_group *read_group(struct collection *collection, struct process_group *group,
                                         const struct traced_process *process, request_list script)
 {
-    if (!collection->is_local || elf_open(collection->root, group->program)->state != FILE_OK) {
+    const struct elf_file *program =
+        collection->is_local ? elf_open(collection->root, group->program) : NULL;
+    bool is_musl = program && starts_with(base_name(program->interpreter), "ld-musl-");
+    if (is_musl) {
+        group->gap = group->gap > GAP_PROCESS ? group->gap : GAP_PROCESS;
+        add_unique(&collection->snapshot->limits,
+                   format("%s is built for musl, and cudatrace follows only glibc's loader; "
+                          "nothing of it was recorded",
+                          group->program));
+    }
+    if (!program || program->state != FILE_OK || is_musl) {
         fill_from_trace_alone(group, process, script);
         return group;
     }
@@ -293,7 +303,7 @@ static void add_process(struct collection *collection, const struct traced_proce
             .run_ending = collection->run_ending, .variables = without_shim(process->variables),
             .later_variables = process->later_variables, .overrides = overrides,
             .outer_variables = collection->outer_variables, .address_limit = process->address_limit,
-            .is_fork = process->is_fork, .is_first = is_first,
+            .gap = collection->trace->gap, .is_fork = process->is_fork, .is_first = is_first,
             .is_secure = process->is_exec_only && runs_in_secure_mode(collection->root, program));
     if (collection->is_local && is_running(process))
         group->ending.kind = ENDING_RUNNING;
@@ -340,9 +350,14 @@ static void find_tools_run(struct collection *collection)
 
 static void note_trace_limits(struct snapshot *snapshot, const struct trace *trace, bool is_local)
 {
-    if (trace->is_capped)
-        PUSH(snapshot->limits, "the trace reached its size cap, and what happened later is "
-                               "missing; raise CUDATRACE_MAX_BYTES");
+    static const char *const gaps[] = {
+        [GAP_ROUTINE] = "the trace passed half of its size cap, and from there leaves out loads "
+                        "that succeeded; raise CUDATRACE_MAX_BYTES",
+        [GAP_FAILURES] = "the trace came near its size cap, and from there has only what concerns "
+                         "CUDA; raise CUDATRACE_MAX_BYTES",
+        [GAP_END] = "the trace reached its size cap, and what happened later is missing; raise "
+                    "CUDATRACE_MAX_BYTES"};
+    add_unique(&snapshot->limits, gaps[trace->gap]);
     if (trace->damaged_lines)
         PUSH(snapshot->limits, format("%ld cut-off or damaged lines of the trace were left out",
                                       trace->damaged_lines));
@@ -377,5 +392,10 @@ struct snapshot *collect_trace(struct root *root, struct trace *trace, long root
     EACH (process, trace->processes)
         if (process != first && (!root_pid || descends_from(trace, process, root_pid)))
             add_process(&collection, process, false);
+    if (trace->gap &&
+        !collection.snapshot->groups.count) /* a finding needs a process to be about */
+        PUSH(collection.snapshot->groups,
+             NEW(struct process_group, .program = "an unrecorded program", .gap = trace->gap,
+                 .is_unread = true, .machine = NEW(struct machine, 0)));
     return collection.snapshot;
 }

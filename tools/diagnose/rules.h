@@ -29,7 +29,7 @@ struct rule {
 #holds, CAUSE_##cause, kinds, holds, .explain = __VA_ARGS__                                \
     }
 extern const struct rule absence_rules[], search_rules[], file_rules[], symbol_rules[], mix_rules[],
-    wrong_driver_rules[], driver_rules[], gpu_rules[], package_rules[];
+    wrong_driver_rules[], driver_rules[], gpu_rules[], package_rules[], gap_rules[];
 
 typedef LIST(const struct rule) rule_list;
 rule_list all_rules(void);

@@ -271,6 +271,8 @@ static void examine(struct examination *exam)
     EACH (step, group->verification)
         if (step->status == STEP_FAILED)
             add_failed_step(exam, step);
+    if (group->gap)
+        add(exam, SYMPTOM_GAP, FATE_SURVIVED, NULL)->may_be_fine = true;
 }
 
 static bool is_same_event(const struct symptom *seen, const struct symptom *told)

@@ -3,8 +3,10 @@
 #ifndef KNOWLEDGE_LAUNCHERS_H
 #define KNOWLEDGE_LAUNCHERS_H
 
+#include <cudatrace/trace.h>
+
 /* Each list has the innermost launcher first. */
-#define RANK_VARIABLES "RANK OMPI_COMM_WORLD_RANK PMI_RANK SLURM_PROCID"
+#define RANK_VARIABLES TRACE_RANK_VARIABLES(" ")
 /* A name after "+", where it is set, narrows the one before it. */
 #define JOB_VARIABLES                                                                              \
     "PMIX_NAMESPACE OMPI_MCA_ess_base_jobid TORCHELASTIC_RUN_ID SLURM_JOB_ID+SLURM_STEP_ID "       \

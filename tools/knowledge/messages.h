@@ -20,6 +20,7 @@ enum symptom_kind {
     SYMPTOM_LISTING = 1 << 12, /* a file is not as its package lists it */
     SYMPTOM_CPU_BUILD = 1 << 13, /* a framework in use has no CUDA backend */
     SYMPTOM_UNCHECKED = 1 << 14, /* an audit could not read a file */
+    SYMPTOM_GAP = 1 << 15,       /* the trace lacks something */
     SYMPTOM_UNBOUND = SYMPTOM_NO_VERSION | SYMPTOM_NO_SYMBOL,
     NO_SYMPTOM = 0, /* a message whose captures are facts about the machine */
 };

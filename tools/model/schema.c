@@ -26,6 +26,8 @@ static const char *const fault_kind_names[] = {"not-found", "bad-file", "no-vers
 static const char *const proof_outcome_names[] = {"unknown", "withheld", "no-help",
                                                   "partial", "fixed",    NULL};
 
+static const char *const gap_names[] = {"none", "routine", "failures", "process", "end", NULL};
+
 enum field_type { TEXT, NUMBER, FLAG, CHOICE, TEXTS, EMBEDDED, POINTER, RECORDS };
 
 struct field {
@@ -146,7 +148,7 @@ LAYOUT(group_layout, WITH(RECORDS, members, &member_layout), FIELD(TEXT, program
        STORED_AS("folder", TEXT, directory, NULL), WITH(EMBEDDED, ending, &ending_layout), WITH(EMBEDDED, run_ending, &ending_layout),
        WITH(RECORDS, variables, &variable_layout), WITH(RECORDS, later_variables, &variable_layout),
        WITH(RECORDS, overrides, &override_layout),
-       FIELD(NUMBER, address_limit), FIELD(FLAG, is_secure), FIELD(FLAG, is_fork), FIELD(FLAG, is_first),
+       FIELD(NUMBER, address_limit), WITH(CHOICE, gap, gap_names), FIELD(FLAG, is_secure), FIELD(FLAG, is_fork), FIELD(FLAG, is_first),
        FIELD(FLAG, is_unread), FIELD(FLAG, is_audit), STORED_AS("assumed_folders", TEXTS, assumed_directories, NULL), WITH(RECORDS, libraries, &library_layout),
        WITH(RECORDS, tools, &library_layout), WITH(RECORDS, drivers, &library_layout),
        WITH(RECORDS, packaged, &library_layout), WITH(RECORDS, unchecked, &library_layout), WITH(RECORDS, requests, &request_layout),

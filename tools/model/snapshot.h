@@ -227,6 +227,15 @@ struct unbound_symbol {
     const char *symbol, *version, *needed_by;
 };
 
+/* What the trace lacks of a process. */
+enum gap {
+    GAP_NONE,
+    GAP_ROUTINE,  /* loads that succeeded, once the trace was half full */
+    GAP_FAILURES, /* also programs and failed loads that are not CUDA's */
+    GAP_PROCESS,  /* all of it, because it is built for another C library */
+    GAP_END,      /* all that came after the cap */
+};
+
 /* The processes that loaded the same things in the same way. */
 struct process_group {
     LIST(struct member) members;
@@ -237,6 +246,7 @@ struct process_group {
     const char *framework_in_log, *nvcc_in_log; /* a title and a release; never stored */
     override_list overrides;
     long address_limit;
+    enum gap gap;
     bool is_secure, is_fork, is_first, is_unread; /* unread: made from the trace alone */
     bool is_audit; /* of one package in an environment, as if it were imported */
     string_list assumed_directories;

@@ -10,10 +10,9 @@ RELEASE_SOURCES := Makefile pyproject.toml LICENSE $(wildcard README.md docs/*.*
 	$(wildcard tools/*/*.* tools/*/*/*.[ch])
 TAR := tar --owner=0 --group=0 --numeric-owner --mode=u+rw,go=rX
 
-# SOURCE:TARGET, in two lists because of their modes.
-PROGRAMS := $(BUILD)/cudatrace:bin/cudatrace
-DATA := $(BUILD)/libcudatrace.so:lib/libcudatrace.so \
-	docs/cudatrace.1:share/man/man1/cudatrace.1 \
+# SOURCE:TARGET, in two lists because of their modes. The shim runs itself at exit.
+PROGRAMS := $(BUILD)/cudatrace:bin/cudatrace $(BUILD)/libcudatrace.so:lib/libcudatrace.so
+DATA := docs/cudatrace.1:share/man/man1/cudatrace.1 \
 	docs/libcudatrace.8:share/man/man8/libcudatrace.8 \
 	tools/packaging/completion.bash:share/bash-completion/completions/cudatrace \
 	$(BUILD)/NOTICES:$(DOC_DIRECTORY)/NOTICES \

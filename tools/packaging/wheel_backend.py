@@ -96,7 +96,8 @@ def pack_wheel(tree: Path, directory: Path) -> str:
     with zipfile.ZipFile(directory / wheel_name, "w") as wheel:
         for name, content in files.items():
             entry = zipfile.ZipInfo(name)
-            entry.external_attr = (stat.S_IFREG | (0o755 if "/scripts/" in name else 0o644)) << 16
+            is_program = "/scripts/" in name or name.endswith(".so")
+            entry.external_attr = (stat.S_IFREG | (0o755 if is_program else 0o644)) << 16
             wheel.writestr(entry, content, zipfile.ZIP_DEFLATED)
     return wheel_name
 

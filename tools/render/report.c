@@ -48,6 +48,8 @@ const char *verdict_text(const struct report *report)
                       report->snapshot->limits.count ? "what could be seen"
                                                      : "loading or in the driver",
                       ending_text(group->run_ending));
+    if (report->snapshot->limits.count)
+        return "no fault in what could be seen";
     return libraries_of(report->snapshot, true).count
                ? "no fault found"
                : "no CUDA library was loaded, and no fault found";

@@ -12,7 +12,7 @@
 #define LARGEST_TRACE (1UL << 30)
 #define LONGEST_LINE (4UL << 20)
 #define MOST_INHERITED_EVENTS 2000000
-#define MOST_OBJECTS 16384 /* about all that the default limit on mappings lets a process hold */
+#define MOST_OBJECTS 32768 /* about all that the default limit on mappings lets a process hold */
 #define RECORD_START "{\"v\":"
 
 /* An exec that may yet turn out to have failed. */
@@ -329,9 +329,12 @@ static void read_exec_failure(struct reader *reader)
         fail_attempt(reader, attempt, number_at(reader, "errno"));
 }
 
-static void read_cap(struct reader *reader)
+static void read_gap(struct reader *reader)
 {
-    reader->trace->is_capped = true;
+    enum gap gap = equal(text_at(reader, "e"), "cap")           ? GAP_END
+                   : equal(text_at(reader, "kept"), "failures") ? GAP_ROUTINE
+                                                                : GAP_FAILURES;
+    reader->trace->gap = gap > reader->trace->gap ? gap : reader->trace->gap;
 }
 
 static const struct {
@@ -344,7 +347,7 @@ static const struct {
     {"cuInit", read_init},           {"unloaded", read_unload},
     {"setenv", read_setenv},         {"exit", read_exit},
     {"exec spawn", read_exec},       {"exec_failed", read_exec_failure},
-    {"ended", read_run_ending},      {"cap", read_cap},
+    {"ended", read_run_ending},      {"cap thinned", read_gap},
 };
 
 /* The record's format version, or 0 if the text is no record. */
@@ -399,12 +402,19 @@ struct trace *trace_parse(struct bytes content, const char **error)
 
 struct trace *trace_read(const char *path)
 {
+    return trace_read_from(path, 0);
+}
+
+struct trace *trace_read_from(const char *path, size_t offset)
+{
     struct bytes content = map_file(path);
     if (!content.data || content.size > LARGEST_TRACE)
         fail("cannot read %s: %s", path,
              content.data ? "it is larger than the limit of 1 GiB" : strerror(errno));
     const char *error;
-    struct trace *trace = trace_parse(content, &error);
+    offset = offset < content.size ? offset : 0;
+    struct trace *trace =
+        trace_parse((struct bytes){content.data + offset, content.size - offset}, &error);
     unmap_file(content);
     if (!trace)
         fail("cannot read %s: %s", path, error);

@@ -36,7 +36,7 @@ struct traced_process {
 struct trace {
     const char *path, *host;
     long first_pid, size, damaged_lines;
-    bool is_capped;
+    enum gap gap;
     struct ending ending; /* as `cudatrace run` saw it */
     LIST(struct traced_process) processes;
     struct map parents; /* by pid; filled on first use */
@@ -46,6 +46,8 @@ struct trace {
 struct trace *trace_parse(struct bytes content, const char **error);
 /* Ends the command if the file cannot be read. */
 struct trace *trace_read(const char *path) NONNULL_RESULT;
+/* Only the records from that offset on, which must be the start of one. */
+struct trace *trace_read_from(const char *path, size_t offset) NONNULL_RESULT;
 bool looks_like_trace(struct bytes content);
 bool descends_from(struct trace *trace, const struct traced_process *process, long root_pid);
 bool has_something_to_report(const struct traced_process *process);

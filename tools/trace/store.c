@@ -6,13 +6,12 @@
 
 #include <ctype.h>
 #include <cudatrace/trace.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
 
-#define RUNS_KEPT 50
-#define PRUNE_SLACK 10 /* so that most runs prune nothing, and read nothing to decide */
 #define DAY (24L * 3600)
 #define JOB_KEPT_SECONDS (7 * DAY)
 #define LONGEST_JOB_SECONDS (90 * DAY)
@@ -250,16 +249,26 @@ static bool must_keep(const char *path, const struct trace *trace)
     return seconds_unchanged(path) < JOB_KEPT_SECONDS && job_marks(trace).count;
 }
 
-void store_prune(const char *directory)
+/* The shim counts the traces at exit, and must not call us each time for those that have to stay.
+ */
+static void note_kept(const char *directory)
 {
-    /* A job's thousand ranks must not each read the other ranks' traces. */
-    string_list names = split(RANK_VARIABLES, " ");
-    EACH (name, names)
-        if (getenv(name))
-            return;
+    const char *path = path_join(directory, TRACE_KEPT_FILE);
+    size_t count = find_paths(&this_machine, directory, "*" TRACE_SUFFIX).count;
+    unlink(path);
+    int descriptor = count > TRACE_RUNS_KEPT + TRACE_PRUNE_SLACK
+                         ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)
+                         : -1;
+    if (descriptor >= 0 && ftruncate(descriptor, (off_t)count) != 0)
+        unlink(path);
+    close(descriptor);
+}
+
+static void remove_old_traces(const char *directory)
+{
     string_list paths = {0}, doomed = {0}, telling = {0};
     add_traces(&paths, directory);
-    if (paths.count <= RUNS_KEPT + PRUNE_SLACK)
+    if (paths.count <= TRACE_RUNS_KEPT + TRACE_PRUNE_SLACK)
         return;
     for (size_t i = paths.count - 1; i > 0; i--) {
         if (is_named_for_other_host(paths.items[i]) &&
@@ -272,8 +281,18 @@ void store_prune(const char *directory)
     }
     EACH (path, telling)
         PUSH(doomed, path);
-    for (size_t i = 0; i + RUNS_KEPT <= doomed.count; i++) {
+    for (size_t i = 0; i + TRACE_RUNS_KEPT <= doomed.count; i++) {
         unlink(doomed.items[i]);
         unlink(format("%s" SNAPSHOT_SUFFIX, doomed.items[i]));
     }
+}
+
+void store_prune(const char *directory)
+{
+    /* A job's thousand ranks must not each read the other ranks' traces. */
+    string_list names = split(RANK_VARIABLES, " ");
+    if (ANY(name, names, getenv(name)))
+        return;
+    remove_old_traces(directory);
+    note_kept(directory);
 }

@@ -2,15 +2,12 @@
 
 import errno
 import re
-import shutil
 import subprocess
 
-import pytest
-
-from workshop import ROOT, SHIM
+from workshop import ROOT, SHIM, require
 
 HOOKS = set(
-    """dlopen dlmopen dlsym dlvsym dlclose dlinfo dlerror execve execv execvp execvpe execl execlp
+    """dlopen dlmopen dlsym dlvsym dlclose dlinfo dlerror dladdr dladdr1 on_exit execve execv execvp execvpe execl execlp
     execle posix_spawn posix_spawnp setenv putenv unsetenv clearenv _exit _Exit abort
     __asan_default_options""".split()
 )
@@ -98,12 +95,6 @@ def build_with(shop, compiler):
     return shim
 
 
-def require(*tools):
-    for tool in tools:
-        if not shutil.which(tool):
-            pytest.skip(f"{tool} is not installed")
-
-
 def test_needs_only_glibc_2_17_and_exports_only_its_hooks():
     check_linkage(SHIM)
 
@@ -117,4 +108,6 @@ def test_aarch64_under_qemu(shop):
     compiler = "aarch64-linux-gnu-gcc"
     require(compiler, "qemu-aarch64")
     qemu = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
-    check_tour(shop, qemu, [*qemu, "-E", f"LD_PRELOAD={build_with(shop, compiler)}"], cc=compiler)
+    shim = build_with(shop, compiler)
+    check_tour(shop, qemu, [*qemu, "-E", f"LD_PRELOAD={shim}"], cc=compiler)
+    assert shop.run(*qemu, shim, 7, "", "/bin/true", "", "", "", "").returncode == 7  # the keeper

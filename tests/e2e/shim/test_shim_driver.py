@@ -69,17 +69,20 @@ def test_arguments_and_answers_pass_through_as_cudart_asks(shop):
 )
 def test_only_the_drivers_two_entries_are_wrapped(shop, name, switch, wrapped):
     body = """void *handle = dlopen(arguments[1], RTLD_NOW);
+        struct link_map *object = handle;
         for (int i = 2; i < count; i++) {
+            char *address = dlsym(handle, arguments[i]);
             Dl_info owner;
-            dladdr(dlsym(handle, arguments[i]), &owner);
-            puts(basename(owner.dli_fname));
+            CHECK(dladdr(address, &owner) && !strcmp(owner.dli_sname, arguments[i]));
+            CHECK(!strcmp(owner.dli_fname, object->l_name));
+            puts(address == owner.dli_saddr ? "real" : "wrapped");
         }
         return ((function)dlsym(handle, "cuInit"))(0);"""
     command = [shop.main(body), driver(shop, 9, name), "cuInit", "cuGetProcAddress", "cuDeviceGet"]
     environment = {"CUDATRACE_DRIVER_CALLS": switch, "CUDATRACE_LOG": "off"}
     done = shop.preloaded(*command, env=environment)
-    owner = "libcudatrace.so" if wrapped else name
-    assert (done.returncode, done.stdout.split()) == (9, [owner, owner, name])
+    entry = "wrapped" if wrapped else "real"
+    assert (done.returncode, done.stdout.split()) == (9, [entry, entry, "real"])
     assert len(shop.events("cuInit")) == wrapped
 
 

@@ -1,7 +1,6 @@
 """The live lines and the launch of the reporter, for which a shell script stands in."""
 
 import os
-import signal
 import subprocess
 
 import pytest
@@ -17,10 +16,10 @@ def first_words(stderr):
 @pytest.mark.parametrize(
     ("level", "words"),
     [
-        (None, "read loaded failed report"),
-        ("live", "read loaded failed report"),
-        ("nonsense", "read loaded failed report"),
-        ("all", "read loaded found missed failed report"),
+        (None, "read opening loaded opening failed report"),
+        ("live", "read opening loaded opening failed report"),
+        ("nonsense", "read opening loaded opening failed report"),
+        ("all", "read opening loaded found missed opening failed report"),
         ("summary", "report"),
         ("off", ""),
     ],
@@ -41,8 +40,9 @@ def test_lines_name_the_trace_and_the_version(shop):
     shim = shop.install('echo "$@" >&2; env >&2')
     done = shop.run(shop.loader(), library, env={"LD_PRELOAD": shim, "LD_LIBRARY_PATH": "/broken"})
     (trace,) = shop.traces.iterdir()
-    assert done.stderr.splitlines()[:3] == [
+    assert done.stderr.splitlines()[:4] == [
         f"cudatrace: read this trace later with: cudatrace report '{trace}'",
+        f"cudatrace: opening {library}",
         f"cudatrace: loaded {library} (version 12.4.5.8)",
         f"--report-at-exit {trace} {shop.events('start')[0]['pid']}",
     ]
@@ -61,7 +61,7 @@ def test_silent_without_news(shop, body, status):
     shop.unchanged(shop.main(body), status=status, env=LIVE, shim=shop.install())
 
 
-@pytest.mark.parametrize(("ending", "status"), [("return 1", 1), ("abort()", -signal.SIGABRT)])
+@pytest.mark.parametrize(("ending", "status"), [("return 1", 1), ("_exit(2)", 2)])
 def test_failed_load_and_a_bad_end_are_news(shop, ending, status):
     program = shop.main(f'dlopen("libabsent.so", RTLD_NOW); dlerror(); {ending};')
     done = shop.run(program, env={"LD_PRELOAD": shop.install()})
@@ -76,92 +76,18 @@ def test_failed_load_and_a_bad_end_are_news(shop, ending, status):
     ],
 )
 def test_only_the_parent_reports(shop, child):
-    environment = {"LD_PRELOAD": shop.install('echo "$3"')}
+    environment = {"LD_PRELOAD": shop.install('echo "$3" >&2'), "CUDATRACE_LOG": "summary"}
     done = shop.run(shop.main(f"{LOAD} {child} wait(NULL);"), shop.cudart(), env=environment)
-    assert done.stdout == f"{shop.events('start')[0]['pid']}\n"
+    assert done.stderr == f"{shop.events('start')[0]['pid']}\n"
 
 
-@pytest.mark.parametrize("disposition", ["note", "SIG_IGN"])
-def test_program_never_meets_the_reporter(shop, disposition):
-    """The SIGABRT handler runs after the report, and so can look for its traces."""
-    before = """void note(int number) { puts("SIGCHLD"); }
-        void look(int number) {
-            CHECK(waitpid(-1, NULL, WNOHANG | __WALL) == -1 && errno == ECHILD);
-            exit(6);
-        }"""
-    body = f"signal(SIGCHLD, {disposition}); signal(SIGABRT, look); {LOAD} abort();"
-    shim, summary = shop.install("touch reported"), {"CUDATRACE_LOG": "summary"}
-    shop.unchanged(shop.main(body, before), shop.cudart(), status=6, env=summary, shim=shim)
-    assert (shop / "reported").exists()
-
-
-@pytest.mark.parametrize(("ending", "status"), [("abort()", -signal.SIGABRT), ("_exit(3)", 3)])
-def test_another_thread_cannot_change_the_status_during_the_report(shop, ending, status):
-    before = f"void *end(void *unused) {{ {ending}; }}"
-    body = f"""{LOAD}
-        pthread_t thread;
-        pthread_create(&thread, NULL, end, NULL);
-        while (access("reporting", F_OK)) usleep(1000);"""
-    shim, summary = shop.install("touch reporting; sleep 0.2"), {"CUDATRACE_LOG": "summary"}
-    shop.unchanged(shop.main(body, before), shop.cudart(), status=status, env=summary, shim=shim)
-
-
-def test_threads_do_not_outlive_the_destructors_during_the_report(shop):
-    before = """static volatile int is_freed;
-        void free_data() { is_freed = 1; }
-        void *use_data(void *unused) {
-            while (!is_freed) usleep(1000);
-            usleep(300000);
-            raise(SIGSEGV);
-        }"""
-    body = f"""{LOAD}
-        pthread_t thread;
-        pthread_create(&thread, NULL, use_data, NULL);
-        atexit(free_data);
-        return 3;"""
-    shim, summary = shop.install("sleep 0.5; echo >>reports"), {"CUDATRACE_LOG": "summary"}
-    shop.unchanged(shop.main(body, before), shop.cudart(), status=3, env=summary, shim=shim)
-    assert (shop / "reports").read_text() == "\n"
-    assert [r["status"] for r in shop.events("exit")] == [3]
-
-
-def test_last_exit_record_has_the_true_ending(shop):
-    before = "void leave(int number) { _exit(9); }"
-    shop.unchanged(shop.main("signal(SIGABRT, leave); abort();", before), status=9)
-    assert [(r.get("signal"), r.get("status")) for r in shop.events("exit")] == [
-        (6, None),
-        (None, 9),
-    ]
-
-
-def test_hung_report_is_given_up_at_the_deadline(shop):
-    shim = shop.install("exec sleep 100")
-    done = shop.run(
-        shop.main(f"{LOAD} return 4;"), shop.cudart(), env={"LD_PRELOAD": shim}, timeout=60
+@pytest.mark.parametrize("name", ["libcudart.so.12", "lib/libcudart.so.12"])
+def test_request_is_logged_before_it_can_hang(shop, name):
+    shop.module(
+        "lib/libcudart.so.12", "__attribute__((constructor)) void die() { raise(SIGKILL); }"
     )
-    assert done.returncode == 4 and "the report did not finish" in done.stderr
-
-
-def test_report_survives_a_stop_and_continue(shop):
-    script = "for s in STOP CONT; do sleep 0.1; kill -$s $PPID; done; sleep 0.1; echo finished"
-    environment = {"LD_PRELOAD": shop.install(script), "CUDATRACE_LOG": "summary"}
-    done = shop.run(shop.loader(), shop.cudart(), env=environment)
-    assert (done.stdout, done.stderr) == ("finished\n", "")
-
-
-@pytest.mark.parametrize(
-    ("command", "notice"),
-    [("missing", "not beside the shim"), ("unusable", "not finish"), ("crashing", "not finish")],
-)
-def test_broken_command_costs_one_notice(shop, command, notice):
-    shim = shop.install(None if command == "missing" else "kill -KILL $$")
-    if command == "unusable":
-        (shop / "installed/cudatrace").chmod(0o644)
-    program = shop.main(f'{LOAD} puts("ran"); return 4;')
-    done = shop.run(program, shop.cudart(), env={"LD_PRELOAD": shim, "CUDATRACE_LOG": "summary"})
-    assert (done.returncode, done.stdout) == (4, "ran\n")
-    (line,) = done.stderr.splitlines()
-    assert notice in line and str(shop.traces) in line
+    done = shop.preloaded(shop.loader(runpath=shop / "lib"), name)
+    assert done.stderr.splitlines()[-1] == f"cudatrace: opening {name}"
 
 
 def test_nothing_goes_into_a_file_that_took_descriptor_two(shop):

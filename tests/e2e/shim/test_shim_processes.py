@@ -88,6 +88,14 @@ def test_failed_exec_has_the_path_in_force(shop):
 def test_bad_pointers_get_the_kernels_answer(shop):
     body = """CHECK(execve((char *)8192, arguments, environ) == -1 && errno == EFAULT);
         CHECK(execve("/bin/true", arguments, (char **)8192) == -1 && errno == EFAULT);
+        char *sealed = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        memset(sealed, 'x', 4096);
+        mprotect(sealed += 4096, 4096, PROT_NONE);
+        for (char **bad = (char *[]){sealed, sealed - 9, (char *)8, NULL}; *bad; bad++) {
+            CHECK(execve(*bad, arguments, environ) == -1 && errno == EFAULT);
+            CHECK(execve("/bin/true", arguments, (char *[]){"A=b", *bad, NULL}) == -1 && errno == EFAULT);
+        }
+        CHECK(execve("/bin/true", arguments, (char **)sealed) == -1 && errno == EFAULT);
         CHECK(setenv(NULL, "", 1) == -1 && unsetenv(NULL) == -1);"""
     shop.unchanged(shop.main(body))
 

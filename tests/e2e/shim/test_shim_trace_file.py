@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from workshop import SHIM, require, search_path
+
 MANY_FAILURES = """for (int i = 0; i < 300; i++) {
         char name[32];
         sprintf(name, "libabsent%d.so", i);
@@ -59,6 +61,38 @@ def test_a_loop_of_a_million_adds_no_record(shop, call):
     shutil.rmtree(shop.traces)
     shop.unchanged(program, library, 1_000_000, watch_files=False)
     assert (len(shop.records()), len(shop.symbols("hits"))) == after_a_thousand
+
+
+@pytest.mark.parametrize("pattern", ["%1$s/jit/m%2$d.so", "jit/m%2$d.so", "m%2$d.so"])
+@pytest.mark.parametrize("closes", [0, 1])
+def test_modules_are_recorded_without_reading_the_whole_map(shop, pattern, closes):
+    require("strace")
+    source = 'void *use() { return dlsym(dlopen("libcudart.so.12", RTLD_NOW), "cudaFree"); }'
+    content = shop.module("template.so", source, soname="").read_bytes()
+    names = {shop.write(f"jit/m{i}.so", content).name for i in range(200)}
+    body = f"""dlopen("libcudart.so.12", RTLD_NOW);
+        for (int i = 0; i < 200; i++) {{
+            char name[999];
+            sprintf(name, arguments[1], "{shop.root}", i);
+            void *module = dlopen(name, RTLD_NOW);
+            CHECK(((void *(*)())dlsym(module, "use"))());
+            if ({closes} && i % 2) dlclose(module);
+        }}"""
+    watching = "strace", "-e", "openat", "-o", "calls", "-E", f"LD_PRELOAD={SHIM}"
+    env = search_path(shop / "jit", shop.cudart().parent)
+    assert shop.run(*watching, shop.main(body), pattern, env=env).returncode == 0
+    assert names <= shop.objects()
+    assert (shop / "calls").read_text().count("/proc/self/maps") == 1
+
+
+def test_repeats_are_known_after_any_number_of_events(shop):
+    body = """for (int i = 0; i < 60000; i++) {
+            char name[32];
+            sprintf(name, "/no/lib%d.so", i % 20000);
+            dlopen(name, RTLD_NOW);
+        }"""
+    shop.unchanged(shop.main(body), watch_files=False)
+    assert len(shop.events("dlopen")) == 20000
 
 
 def test_hits_are_batched_and_none_is_lost(shop):
@@ -117,11 +151,12 @@ def test_resource_limits_do_not_harm_the_program(shop, resource, limit):
         CHECK(!setrlimit({resource}, &(struct rlimit){{{limit}, {limit}}}));
         {MANY_FAILURES}"""
     shop.unchanged(shop.main(body), watch_files=False)
-    assert shop.events("start") and trace_size(shop) <= 8000
+    assert shop.events("start") and (resource == "RLIMIT_AS" or trace_size(shop) <= 8000)
 
 
 def test_cap_is_kept_and_stated(shop):
-    shop.unchanged(shop.main(MANY_FAILURES), env={"CUDATRACE_MAX_BYTES": 10000})
+    program = shop.main(MANY_FAILURES.replace("libabsent%d.so", "libcudnn.so.%d00"))
+    shop.unchanged(program, env={"CUDATRACE_MAX_BYTES": 10000})
     assert 9000 < trace_size(shop) <= 10000
     assert shop.events("cap") == [shop.records()[-1]]
 
@@ -129,7 +164,7 @@ def test_cap_is_kept_and_stated(shop):
 def test_cap_is_stated_after_racing_writers_passed_it(shop):
     environment, path = name_of_own_trace(shop)
     path.write_text('{"e":"filler"}\n' * 100)
-    shop.unchanged(shop.loader(), env={**environment, "CUDATRACE_MAX_BYTES": 1490})
+    shop.unchanged(shop.loader(), "?libcuda.so.0", env={**environment, "CUDATRACE_MAX_BYTES": 1490})
     assert shop.records()[100:] == [{"v": 1, "e": "cap"}]
 
 

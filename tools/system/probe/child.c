@@ -136,7 +136,7 @@ static void verify_gpu(struct task *task, int gpu, const char *obstacle)
     if (!obstacle) {
         choose_gpu(&task->state, gpu - 1);
         if (task->spares_exclusive_gpus && attribute_of(&task->state, COMPUTE_MODE))
-            obstacle = "the GPU admits one process, and the program may still hold it; run "
+            obstacle = "the GPU admits one process, and another of the run may hold it; run "
                        "cudatrace verify later";
     }
     for (const struct step_kind *kind = step_kinds; kind->name; kind++) {

@@ -1,0 +1,28 @@
+/* A request for a library, from the attempt to its outcome. */
+#ifndef SHIM_REQUESTS_H
+#define SHIM_REQUESTS_H
+
+#include <link.h>
+#include <stdbool.h>
+
+struct request {
+    uint64_t id;             /* 0 for none */
+    long pid;                /* a fork inherits the request but must not answer for it */
+    uint64_t file_name_hash; /* set where an error has to name the file to count; else 0 */
+    const void *caller;
+    int flags;
+    bool is_cuda, in_other_namespace, known_failed;
+    bool is_deferred; /* the trace had no room for it, so it is written only if it fails */
+};
+
+/* Records the attempt. Call it only where run_ready. */
+struct request request_begin(const char *name, int flags, const void *caller,
+                             bool in_other_namespace);
+/* `handle` is NULL where another preload may have made it up. */
+void request_opened(struct request request, const struct link_map *handle);
+/* For a failure whose text the program has yet to read. */
+void request_failed(struct request *request, const char *name);
+/* With the pending error, if there is one. */
+void request_settle(struct request request, const char *error);
+
+#endif
