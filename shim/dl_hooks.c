@@ -103,6 +103,8 @@ static void *direct_dlopen(const char *path, int flags)
         return (void *)handle;
     if (handle) {
         request_opened(request, handle);
+        if (!trace_is_cuda_name(file_name_of(handle->l_name)))
+            __atomic_store_n(plain_slot_of(handle), handle, __ATOMIC_RELAXED);
     } else if (!(flags & RTLD_NOLOAD)) {
         request_failed(&request, path);
         thread.unsettled = request; /* the text stays for the program to read */

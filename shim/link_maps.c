@@ -95,7 +95,8 @@ static bool record_code(struct buffer *records, const char *path, uint64_t base,
 
 static bool record_entry(struct buffer *records, struct workspace *work)
 {
-    if (!text_find(work->name, "/") || work->entry.l_ld == own_dynamic) /* the program, or the vDSO */
+    if (!text_find(work->name, "/") ||
+        work->entry.l_ld == own_dynamic) /* the program, or the vDSO */
         return true;
     const char *path = real_path_of(work);
     const void *base = (const void *)work->entry.l_addr;

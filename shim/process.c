@@ -86,6 +86,7 @@ static void record_fork(long parent)
     before_fork = process;
     before_fork.announced_pid = parent;
     lookups_forget_batch();
+    records_take_held(NULL);
     process.ancestor_reports |= process.saw_cuda;
     process.saw_failed_load = false;
     struct buffer records = records_open();
@@ -117,6 +118,7 @@ void process_flush(void)
     if (process.unsettled_loads)
         objects_update();
     struct buffer records = records_open();
+    records_take_held(&records);
     lookups_move_batch(&records);
     records_close(&records);
 }
@@ -146,6 +148,7 @@ struct buffer event_begin(const char *event)
     if (!process_announce(VITAL))
         return (struct buffer){0};
     struct buffer records = records_open();
+    records_take_held(&records);
     lookups_move_batch(&records);
     record_begin(&records, event);
     return records;

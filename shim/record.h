@@ -11,6 +11,10 @@ struct buffer records_open_large(void);
 /* Appends the finished records to the trace in one write, and frees the buffer. False if lost. */
 bool records_close(struct buffer *records);
 void records_discard(struct buffer *records);
+/* As records_close, but a few short records wait in memory, to save a write. */
+void records_hold(struct buffer *records);
+/* Adds those that wait to `records`; with NULL, forgets them. */
+void records_take_held(struct buffer *records);
 
 void record_begin(struct buffer *records, const char *event);
 void record_key(struct buffer *records, const char *key);

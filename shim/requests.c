@@ -9,10 +9,17 @@
 
 #include <dlfcn.h>
 
+/* Each of a JIT's modules asks for the runtime again. Past this many, a name that was asked for
+ * before is recorded only if it fails. */
+#define MOST_REPEATS 256
+/* So many modules in a row that bring nothing else in are a JIT's. */
+#define SHORTEST_STREAK 128
+
 /* Of the thread's last request, if that was deferred. Initial-exec, because any other model
  * allocates on first use. */
 static __thread char deferred_name[256] __attribute__((tls_model("initial-exec")));
 
+static unsigned repeats, lone_modules;
 static bool has_unseen_callers; /* RTLD_DEEPBIND and dlmopen libraries go past the hooks */
 
 static bool mentions_cuda(const char *error)
@@ -55,6 +62,8 @@ static void record_attempt(struct request request, const char *name)
     record_text(&records, "name", name);
     record_number(&records, "flags", request.flags);
     record_number(&records, "caller", (int64_t)request.caller);
+    if (request.is_in_streak)
+        record_number(&records, "streak", 1);
     record_working_directory(&records);
     event_end(&records);
     __atomic_add_fetch(&process.opens, 1, __ATOMIC_RELAXED);
@@ -76,8 +85,11 @@ struct request request_begin(const char *name, int flags, const void *caller,
                               .flags = flags,
                               .in_other_namespace = in_other_namespace};
     request.is_cuda = !(flags & RTLD_NOLOAD) && trace_is_cuda_name(file_name_of(name));
-    bool is_news = request.is_cuda && see_event(hash_text('n', name)) != SEEN_BEFORE;
-    request.is_deferred = !process_announce(is_news ? VITAL : ROUTINE);
+    bool is_repeat = see_event(hash_number(hash_text('n', name), request.is_cuda)) == SEEN_BEFORE;
+    bool is_news = request.is_cuda && !is_repeat;
+    request.is_stale = is_repeat && repeats >= MOST_REPEATS;
+    request.is_deferred = request.is_stale || !process_announce(is_news ? VITAL : ROUTINE);
+    request.is_in_streak = lone_modules >= SHORTEST_STREAK;
     process.has_opened = true;
     if (request.is_cuda)
         process.saw_cuda = true;
@@ -89,10 +101,12 @@ struct request request_begin(const char *name, int flags, const void *caller,
     hash = hash_number(hash, __atomic_load_n(&process.files, __ATOMIC_RELAXED));
     request.id = hash >> 12 | 1; /* fits a double */
 
-    if (request.is_deferred)
+    if (request.is_deferred) {
         keep_name(name);
-    else if (see_event(hash) != SEEN_BEFORE)
+    } else if (see_event(hash) != SEEN_BEFORE) {
         record_attempt(request, name);
+        repeats += is_repeat;
+    }
     if (is_news)
         log_asked(name);
     return request;
@@ -113,7 +127,11 @@ void request_opened(struct request request, const struct link_map *handle)
     record_text(&records, "path", path);
     record_end(&records);
     bool is_all = handle && objects_add_alone(&records, handle);
-    records_close(&records);
+    lone_modules = is_all ? lone_modules + 1 : 0;
+    if (is_all && request.is_in_streak)
+        records_hold(&records);
+    else
+        records_close(&records);
     if (!is_all)
         objects_update();
 }
@@ -156,6 +174,7 @@ void request_settle(struct request request, const char *error)
 {
     if (error && may_be_about(request, error))
         record_failure(&request, error);
-    else if (!request.known_failed && see_event(hash_number(request.id, 's')) != SEEN_BEFORE)
+    else if (!request.known_failed && !request.is_stale &&
+             see_event(hash_number(request.id, 's')) != SEEN_BEFORE)
         objects_update();
 }

@@ -12,7 +12,9 @@ struct request {
     const void *caller;
     int flags;
     bool is_cuda, in_other_namespace, known_failed;
-    bool is_deferred; /* the trace had no room for it, so it is written only if it fails */
+    bool is_stale;     /* the name was asked for before, and is unlikely to load anything */
+    bool is_in_streak; /* if it succeeds, that is written only with the next record */
+    bool is_deferred;  /* it is too dull for the trace, and is written only if it fails */
 };
 
 /* Records the attempt. Call it only where run_ready. */

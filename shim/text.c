@@ -95,9 +95,11 @@ void put_bytes(struct buffer *buffer, const char *bytes, size_t length)
         buffer->overflowed = true;
         return;
     }
+    char *end = buffer->data + buffer->length;
     for (size_t i = 0; i < length; i++)
-        buffer->data[buffer->length++] = bytes[i];
-    buffer->data[buffer->length] = '\0';
+        end[i] = bytes[i];
+    end[length] = '\0';
+    buffer->length += length;
 }
 
 void put_text(struct buffer *buffer, const char *text)
@@ -123,6 +125,16 @@ static void put_hex_byte(struct buffer *buffer, const char *prefix, char byte)
     put_bytes(buffer, &digits[byte & 15], 1);
 }
 
+/* Of the leading ASCII that JSON takes as it is. */
+static size_t plain_length(const char *text)
+{
+    size_t length = 0;
+    while (text[length] >= ' ' && text[length] <= '~' && text[length] != '"' &&
+           text[length] != '\\')
+        length++;
+    return length;
+}
+
 void put_json_string(struct buffer *buffer, const char *text)
 {
     if (!text) {
@@ -131,7 +143,8 @@ void put_json_string(struct buffer *buffer, const char *text)
     }
     put_text(buffer, "\"");
     while (*text) {
-        size_t length = trace_utf8_length(text);
+        size_t length = plain_length(text);
+        length = length ? length : trace_utf8_length(text);
         if (length == 0)
             put_hex_byte(buffer, "\\uf7", *text);
         else if ((unsigned char)*text < ' ' || *text == '"' || *text == '\\')

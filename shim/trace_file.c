@@ -156,7 +156,10 @@ bool trace_append(const char *lines, size_t length)
     if (size + cap_length <= limit.rlim_cur &&
         (size + length < cap / 2 || !ends_in_cap_record(descriptor, size))) {
         size_t wanted = fits ? length : cap_length;
-        written = write_without_signals(descriptor, fits ? lines : cap_record, wanted);
+        const char *text = fits ? lines : cap_record;
+        /* A regular file can raise a signal only under a limit. */
+        written = limit.rlim_cur == RLIM_INFINITY ? SYSCALL(SYS_write, descriptor, text, wanted)
+                                                  : write_without_signals(descriptor, text, wanted);
         if (written > 0 && (size_t)written < wanted)
             end_torn_line(descriptor);
         else if (written > 0 && fits)

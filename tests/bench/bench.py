@@ -29,6 +29,9 @@ int main(int count, char **arguments) {
     printf("%f\n", end.tv_sec - start.tv_sec + (end.tv_nsec - start.tv_nsec) / 1e9);
 }
 """
+JIT_MODULE = """#include <dlfcn.h>
+void *f(void) { return dlsym(dlopen("libcudart.so.12", RTLD_LAZY), "cudaFree"); }
+"""
 TRAINING = """
 import time, torch
 model = torch.nn.Sequential(torch.nn.Conv2d(3, 16, 3), torch.nn.Flatten(), torch.nn.Linear(14400, 10)).cuda()
@@ -132,6 +135,42 @@ def shim_costs(python, runtime):
     show("the shim's memory under PyTorch", f"{kilobytes:.0f} KB", "", "", kilobytes < 256)
 
 
+def jit_costs():
+    """Python loads each module by its path, and each opens the runtime and looks up a function."""
+    env = {"LD_LIBRARY_PATH": str(shop.library("lib/libcudart.so.12", ["cudaFree"]).parent)}
+    # With two mappings each, 20,000 fit under the kernel's default limit.
+    flags = ["-Wl,-z,noseparate-code,-z,norelro"]
+    module = shop.library("module.so", source=JIT_MODULE, soname="", flags=flags).read_bytes()
+    for number in range(20000):
+        shop.write(f"jit/m{number}.so", module)
+    for count, rounds in ((2000, 15), (20000, 3)):
+        code = f"import ctypes\nfor i in range({count}): ctypes.CDLL(f'{shop.root}/jit/m{{i}}.so').f()"
+        command = sys.executable, "-c", code
+        shop.run(*command, env=env, check=True, timeout=600)
+        traced = wall(*command, env={**env, **TRACED})
+        compare(f"{count:,} JIT modules", traced, wall(*command, env=env), rounds, 1.3)
+
+
+def late_exit_cost(runtime):
+    """One script times a CUDA program and its report, before and after many other commands."""
+    program = shop.loader(), runtime
+    timing = 'for i in {1..31}; do start=$EPOCHREALTIME; "$@"; echo $start $EPOCHREALTIME; done'
+    # Each early timing has a run of its own, so that the first program is really the first.
+    first = 'start=$EPOCHREALTIME; "$@"; echo $start $EPOCHREALTIME'
+    env = {**TRACED, "CUDATRACE_LOG": "summary", "LC_ALL": "C"}
+
+    def seconds(script):
+        done = shop.run("bash", "-c", script, "bash", *program, env=env, timeout=900)
+        spans = [line.split() for line in done.stdout.splitlines()]
+        assert done.stderr.count("verdict: ") == len(spans), done.stderr[-500:]
+        return [float(end) - float(start) for start, end in spans]
+
+    early = statistics.median(seconds(first)[0] for _ in range(31))
+    late = statistics.median(seconds(f"for ((i = 0; i < 100000; i++)); do /bin/true; done; {timing}"))
+    work = "a CUDA program and its report, after 100,000 commands"
+    show(work, f"{late * 1e3:.2f} ms", f"{early * 1e3:.2f} ms", f"{late / early:.3f} times", late <= 1.5 * early)
+
+
 def command_costs(python, site):
     shutil.rmtree(shop.traces)
     shop.run(python, "-c", "import torch", env=TRACED)
@@ -209,7 +248,10 @@ def main():
     )
     print("\n| Work | cudatrace | Baseline | Ratio | Target |\n|---|---|---|---|---|")
     try:
-        shim_costs(python, next(site.glob("nvidia/*/lib/libcudart.so.*")))
+        runtime = next(site.glob("nvidia/*/lib/libcudart.so.*"))
+        shim_costs(python, runtime)
+        jit_costs()
+        late_exit_cost(runtime)
         command_costs(python, site)
         compare("a report of 1,000 libraries, over 100", scaled_run(10), scaled_run(1), 5, 10)
     finally:

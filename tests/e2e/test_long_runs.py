@@ -1,6 +1,7 @@
 """A trace that fills up, and a run that goes on for long."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -59,6 +60,13 @@ def test_full_trace_is_never_ok(shop, cap, last):
 def test_failure_that_may_have_been_dropped_is_never_ok(shop):
     command = shop.loader(), *flood(shop, "failures"), "libzz.so.1"
     assert "not-recorded" in shop.trace(*command, env=SMALL).codes
+
+
+def test_crash_after_many_modules_is_not_blamed_on_the_last(shop):
+    crasher = shop.library("jit/last.so", source="int crash() { return *(volatile int *)0; }")
+    report = shop.trace(shop.loader(), *flood(shop, "modules"), crasher, "@crash")
+    assert (report.status, report.codes) == (-11, [])
+    assert {f"m{i}.so" for i in range(600)} <= {Path(r["path"]).name for r in report["libraries"]}
 
 
 def after_a_while(*command):

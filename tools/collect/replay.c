@@ -203,8 +203,8 @@ static bool died_inside(const struct replay *replay, const struct request *reque
     const struct observed *observed = replay->observed;
     long signal = replay->group->ending.kind == ENDING_SIGNAL ? replay->group->ending.number : 0;
     if (!observed || observed->current != observed->process->last_open ||
-        request->outcome != OUTCOME_UNKNOWN || !strchr(request->name, '/') ||
-        strchr(request->name, '$'))
+        observed->current->is_in_streak || request->outcome != OUTCOME_UNKNOWN ||
+        !strchr(request->name, '/') || strchr(request->name, '$'))
         return false;
     EACH (earlier, replay->group->requests)
         if (earlier->is_in_other_namespace)

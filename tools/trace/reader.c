@@ -161,6 +161,7 @@ static void read_open(struct reader *reader)
     struct event *event = process->last_open =
         add_event(process, REQUEST_DLOPEN, text_at(reader, "name"));
     event->caller = (uint64_t)number_at(reader, "caller");
+    event->is_in_streak = number_at(reader, "streak");
     event->request.number = number_at(reader, "flags");
     event->request.directory = text_at(reader, "cwd");
     event->request.setting = variable_of(process->later_variables, "LD_LIBRARY_PATH");

@@ -16,6 +16,7 @@ struct seen_object {
 struct event {
     struct request request; /* a lookup has its one symbol in `setting` */
     uint64_t caller, function;
+    bool is_in_streak; /* a success is not written at once */
 };
 
 struct traced_process {

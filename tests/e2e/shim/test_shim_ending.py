@@ -231,7 +231,7 @@ def test_report_survives_a_stop_and_continue(shop):
 @pytest.mark.parametrize("ending", ["process.exitCode = 3", "process.exit(3)"])
 def test_node_gets_its_report(shop, ending):
     require("node")
-    code = f"try {{ process.dlopen({{}}, '{shop.cudart()}') }} catch {{}}; {ending}"
+    code = f"try {{ process.dlopen(module, '{shop.cudart()}') }} catch {{}}; {ending}"
     node = shutil.which("node")
     done = shop.run(node, "-e", code, env={"LD_PRELOAD": shop.install(), **SUMMARY})
     assert (done.returncode, done.stderr) == (3, "report --report-at-exit\n")
