@@ -144,7 +144,9 @@ def jit_costs():
     for number in range(20000):
         shop.write(f"jit/m{number}.so", module)
     for count, rounds in ((2000, 15), (20000, 3)):
-        code = f"import ctypes\nfor i in range({count}): ctypes.CDLL(f'{shop.root}/jit/m{{i}}.so').f()"
+        code = (
+            f"import ctypes\nfor i in range({count}): ctypes.CDLL(f'{shop.root}/jit/m{{i}}.so').f()"
+        )
         command = sys.executable, "-c", code
         shop.run(*command, env=env, check=True, timeout=600)
         traced = wall(*command, env={**env, **TRACED})
@@ -166,9 +168,17 @@ def late_exit_cost(runtime):
         return [float(end) - float(start) for start, end in spans]
 
     early = statistics.median(seconds(first)[0] for _ in range(31))
-    late = statistics.median(seconds(f"for ((i = 0; i < 100000; i++)); do /bin/true; done; {timing}"))
+    late = statistics.median(
+        seconds(f"for ((i = 0; i < 100000; i++)); do /bin/true; done; {timing}")
+    )
     work = "a CUDA program and its report, after 100,000 commands"
-    show(work, f"{late * 1e3:.2f} ms", f"{early * 1e3:.2f} ms", f"{late / early:.3f} times", late <= 1.5 * early)
+    show(
+        work,
+        f"{late * 1e3:.2f} ms",
+        f"{early * 1e3:.2f} ms",
+        f"{late / early:.3f} times",
+        late <= 1.5 * early,
+    )
 
 
 def command_costs(python, site):
