@@ -119,7 +119,7 @@ static bool is_new_outcome(struct request request, const char *event, const char
 
 void request_opened(struct request request, const struct link_map *handle)
 {
-    const char *path = handle ? handle->l_name : NULL;
+    const char *path = handle ? handle->l_name : "";
     if (!is_new_outcome(request, "opened", path))
         return;
     struct buffer records = request.is_deferred ? (struct buffer){0} : event_begin("opened");

@@ -119,9 +119,9 @@ bool trace_has_room(enum weight weight)
 
 const char *trace_thinning_record(void)
 {
-    static const char records[][48] = {[NOTABLE] =
-                                           "{\"v\":1,\"e\":\"thinned\",\"kept\":\"failures\"}\n",
-                                       [VITAL] = "{\"v\":1,\"e\":\"thinned\",\"kept\":\"cuda\"}\n"};
+    static const char records[][64] = {
+        [NOTABLE] = "{\"v\":1,\"e\":\"thinned\",\"pid\":0,\"image\":0,\"kept\":\"failures\"}\n",
+        [VITAL] = "{\"v\":1,\"e\":\"thinned\",\"pid\":0,\"image\":0,\"kept\":\"cuda\"}\n"};
     return records[lightest_kept(__atomic_load_n(&known_size, __ATOMIC_RELAXED))];
 }
 

@@ -69,6 +69,8 @@ def test_real_output_follows_the_schemas(shop):
         validator("report").validate(each)
     validator("bundle").validate(json.loads(bundle(shop).read_text()))
     shop.preloaded(shop.loader(), env={"CUDATRACE_MAX_BYTES": 100})
+    misses = [f"?libabsent{number}.so" for number in range(40)]
+    shop.preloaded(shop.loader(), *misses, env={"CUDATRACE_MAX_BYTES": 10000})
     records = validator("trace")
     for record in shop.records():
         records.validate(record)

@@ -32,6 +32,8 @@ install_stack() {
         pip_add --only-binary grpcio,h5py,numpy,protobuf tensorflow-gpu==1.12.0 ;;
     tf2) conda_new python=3.10 pip cudatoolkit=11.8 &&
         pip_add 'tensorflow==2.12.*' && pip_add --no-deps nvidia-cudnn-cu11==8.6.0.163 ;;
+    nsight) conda_new --no-deps nsight-compute=2025.3 ;;
+    memray) venv_new memray ;;
     pip-torch) venv_new torch numpy ;;
     pip-tensorflow) venv_new 'tensorflow[and-cuda]' ;;
     pip-jax) venv_new 'jax[cuda12]' ;;
@@ -43,7 +45,8 @@ install_stack() {
 
 [ $# -gt 0 ] || set -- driver stub glibc-2.17 glibc-2.28 glibc-2.39 cusparse nvjitlink-12.1.105 \
     nvjitlink-12.6.85 cudart-12.9 cudart-13.0 pycuda tf1 pip-torch cupy13 pytorch cupy12 \
-    toolkit-11.3.1 toolkit-10.2 cudnn8 cupy8 tf2 pip-jax pip-cupy pip-onnxruntime pip-tensorflow
+    toolkit-11.3.1 toolkit-10.2 cudnn8 cupy8 tf2 pip-jax pip-cupy pip-onnxruntime pip-tensorflow \
+    nsight memray
 
 status=0
 for stack in "$@"; do

@@ -190,7 +190,7 @@ static void read_outcome(struct reader *reader)
         map_put(&reader->opens, open_key(reader), event);
     }
     event->request.outcome = outcome;
-    event->request.path = text_at(reader, "path");
+    event->request.path = equal(text_at(reader, "path"), "") ? NULL : text_at(reader, "path");
     event->request.error = text_at(reader, "error");
     process->has_news |= contains(event->request.error, "undefined symbol: cu") ||
                          is_cuda_library(until(event->request.error, ":"));
