@@ -180,7 +180,7 @@ void objects_expect_unload(const struct link_map *handle)
     for (int steps = 0; at && at != handle && steps < USUAL_DEPENDENCIES; steps++)
         if (peek(&at, &at->l_prev, sizeof(void *)) != sizeof(void *))
             return;
-    if (at == handle)
+    if (at && at == handle)
         __atomic_store_n(&bookmark, handle->l_prev, __ATOMIC_RELAXED);
 }
 
