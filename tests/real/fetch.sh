@@ -32,7 +32,7 @@ install_stack() {
         pip_add --only-binary grpcio,h5py,numpy,protobuf tensorflow-gpu==1.12.0 ;;
     tf2) conda_new python=3.10 pip cudatoolkit=11.8 &&
         pip_add 'tensorflow==2.12.*' && pip_add --no-deps nvidia-cudnn-cu11==8.6.0.163 ;;
-    nsight) conda_new --no-deps nsight-compute=2025.3 ;;
+    nsight) CONDA_OVERRIDE_CUDA=13.0 conda_new --no-deps nsight-compute=2025.3 ;;
     memray) venv_new memray ;;
     pip-torch) venv_new torch numpy ;;
     pip-tensorflow) venv_new 'tensorflow[and-cuda]' ;;
