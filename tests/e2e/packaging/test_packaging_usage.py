@@ -75,7 +75,8 @@ def test_man_pages_name_every_variable():
     sources = [*ROOT.glob("shim/*.c"), *ROOT.glob("tools/**/*.c"), *ROOT.glob("include/*/*.h")]
     read = {name for path in sources for name in re.findall(r'"(CUDATRACE_\w+)"', path.read_text())}
     assert set(re.findall(r"^\.TP\n\.B (CUDATRACE_\w+)", page("libcudatrace.8"), re.M)) == read
-    assert set(re.findall(r"CUDATRACE_\w+", page("cudatrace.1"))) == read - {"CUDATRACE_RUN"}
+    set_by_shim = {"CUDATRACE_RUN", "CUDATRACE_OFFSET"}
+    assert set(re.findall(r"CUDATRACE_\w+", page("cudatrace.1"))) == read - set_by_shim
 
 
 @pytest.mark.parametrize("name", ["cudatrace.1", "libcudatrace.8"])
