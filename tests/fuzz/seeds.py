@@ -20,7 +20,13 @@ SOURCES = {
     "fatbin": ["system/elf/fatbin.c"],
     "cache": ["system/loader/cache.c"],
     "packages": ["system/packages.c"],
-    "trace": ["trace/reader.c", "knowledge/libraries.c", "diagnose/**/*.c"],
+    "trace": [
+        "trace/reader.c",
+        "trace/records.c",
+        "trace/processes.c",
+        "knowledge/libraries.c",
+        "diagnose/**/*.c",
+    ],
     "bundle": ["model/schema.c", "knowledge/*.c", "diagnose/**/*.c"],
     "log": ["log/*.c", "knowledge/messages.c", "knowledge/libraries.c"],
 }

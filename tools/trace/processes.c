@@ -1,0 +1,33 @@
+#include "trace/processes.h"
+
+#include "knowledge/frameworks.h"
+
+bool has_something_to_report(const struct traced_process *process)
+{
+    bool went_well = process->ending.kind == ENDING_EXEC ||
+                     (process->ending.kind == ENDING_EXIT && !process->ending.number);
+    EACH (event, process->events) {
+        const struct request *request = &event->request;
+        /* A file that is there and does not load may be a backend, even in a run that went well. */
+        bool was_there =
+            request->error ? !starts_with(request->error, format("%s: cannot open", request->name))
+                           : contains(request->name, "/");
+        if (request->kind == REQUEST_DLOPEN &&
+            ((request->outcome == OUTCOME_FAILED && (!went_well || was_there)) ||
+             framework_owning_path(request->name)))
+            return true;
+    }
+    return process->has_news;
+}
+
+bool descends_from(struct trace *trace, const struct traced_process *process, long root_pid)
+{
+    if (!trace->parents.count)
+        EACH (other, trace->processes)
+            if (other->parent && other->parent != other->pid)
+                map_put(&trace->parents, format("%ld", other->pid), &other->parent);
+    const long *pid = &process->pid;
+    for (size_t steps = 0; pid && *pid != root_pid && steps <= trace->processes.count; steps++)
+        pid = map_get(&trace->parents, format("%ld", *pid));
+    return pid && *pid == root_pid;
+}
