@@ -2,6 +2,7 @@
  * function is called and its result recorded. Otherwise the entry jumps to it, and the outcome is
  * learnt at the thread's next dl* call. To another preload's hook, the caller may always matter. */
 #include "driver_hooks.h"
+#include "driver_log.h"
 #include "lookups.h"
 #include "next.h"
 #include "objects.h"
@@ -88,6 +89,12 @@ static inline void settle_previous_request(bool is_using_handle)
         settle_unsettled(is_using_handle);
 }
 
+static inline void listen_to_driver(void *handle)
+{
+    if (__builtin_expect(driver_log_tries > 0, 0) && !has_foreign_dlsym)
+        driver_log_listen_through(handle);
+}
+
 static void *direct_dlopen(const char *path, int flags)
 {
     struct request request = thread.direct;
@@ -103,6 +110,7 @@ static void *direct_dlopen(const char *path, int flags)
         return (void *)handle;
     if (handle) {
         request_opened(request, handle);
+        listen_to_driver((void *)handle);
         if (!trace_is_cuda_name(file_name_of(handle->l_name)))
             __atomic_store_n(plain_slot_of(handle), handle, __ATOMIC_RELAXED);
     } else if (!(flags & RTLD_NOLOAD)) {
@@ -180,12 +188,14 @@ static inline void *note_lookup(const void *handle, const char *symbol, void *ad
 void *direct_dlsym(void *handle, const char *symbol)
 {
     settle_previous_request(true);
+    listen_to_driver(handle);
     return note_lookup(handle, symbol, NEXT(dlsym)(handle, symbol), __builtin_return_address(0));
 }
 
 void *direct_dlvsym(void *handle, const char *symbol, const char *version)
 {
     settle_previous_request(true);
+    listen_to_driver(handle);
     return note_lookup(handle, symbol, NEXT(dlvsym)(handle, symbol, version),
                        __builtin_return_address(0));
 }
@@ -212,10 +222,8 @@ void *route_dlvsym(const void *handle, const char *symbol)
     return prepare_lookup(handle, symbol) ? direct_dlvsym : NEXT(dlvsym);
 }
 
-EXPORTED int dlclose(void *handle)
+static int close_and_record(void *handle)
 {
-    if (!traces())
-        return NEXT(dlclose)(handle);
     settle_previous_request(false);
     __atomic_store_n(plain_slot_of(handle), NULL, __ATOMIC_RELAXED); /* its address may be reused */
     /* At most one record for each recorded dlopen, so an open-and-close loop adds nothing. */
@@ -236,6 +244,15 @@ EXPORTED int dlclose(void *handle)
         event_end(&records);
     }
     records_discard(&path);
+    return result;
+}
+
+EXPORTED int dlclose(void *handle)
+{
+    if (!traces())
+        return NEXT(dlclose)(handle);
+    int result = close_and_record(handle);
+    driver_log_note_unload();
     return result;
 }
 

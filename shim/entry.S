@@ -21,7 +21,7 @@
     .size \name, . - \name
 .endm
 
-    .hidden raw_syscall, keeper_start, lookups_are_direct
+    .hidden raw_syscall, frame_of_caller, keeper_start, lookups_are_direct
 
 #if defined(__x86_64__)
 
@@ -50,6 +50,25 @@
     ja \target
 1:
 .endm
+
+/* See struct bypass. %al holds the count of vector arguments. */
+.macro bypass name
+    mov bypass_\name(%rip), %r11
+    test %r11, %r11
+    jz heard_\name
+    cmp bypass_\name+8(%rip), %edi
+    je heard_\name
+    jmp *%r11
+.endm
+
+begin frame_of_caller
+    mov (%rsp), %rax
+    lea 8(%rsp), %rcx
+    mov %rax, (%rdi)
+    mov %rcx, 8(%rdi)
+    mov %rbp, 16(%rdi)
+    ret
+end frame_of_caller
 
 begin raw_syscall
     mov %rdi, %rax
@@ -104,6 +123,25 @@ end keeper_start
 1:
 .endm
 
+.macro bypass name
+    adrp x16, bypass_\name
+    add x16, x16, :lo12:bypass_\name
+    ldp x16, x17, [x16]
+    cbz x16, 1f
+    cmp w0, w17
+    b.eq 1f
+    br x16
+1:
+    b heard_\name
+.endm
+
+begin frame_of_caller
+    mov x1, sp
+    stp x30, x1, [x0]
+    str x29, [x0, 16]
+    ret
+end frame_of_caller
+
 begin raw_syscall
     mov x8, x0
     mov x0, x1
@@ -143,5 +181,11 @@ begin dlvsym
     on_real_handle direct_dlvsym
     route route_dlvsym
 end dlvsym
+
+.irp name, fprintf, __fprintf_chk, dprintf, __dprintf_chk
+begin \name
+    bypass \name
+end \name
+.endr
 
     .section .note.GNU-stack, "", %progbits

@@ -1,4 +1,4 @@
-/* Records changes to the variables that decide a load. Watching the calls is safe; reading
+/* Records changes to the variables that decide a load or the use of a GPU. Watching the calls is safe; reading
  * environ from a dl* hook is not, while another thread may be reallocating it. */
 #include "next.h"
 #include "process.h"
@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static const char watched[][24] = {"LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES"};
+static const char watched[][24] = {TRACE_WATCHED_VARIABLES};
 
 enum { WATCHED_COUNT = sizeof watched / sizeof *watched };
 

@@ -18,19 +18,6 @@ struct launch {
     bool searches_path, replaces_process;
 };
 
-/* The kernel answers a bad pointer with EFAULT, where the shim would crash on it. `page` is the
- * last that was found readable. */
-static bool is_readable(const void *address, uint64_t *page)
-{
-    enum { PAGE_BITS = 12 };
-    char byte;
-    if ((uint64_t)address >> PAGE_BITS == *page && address)
-        return true;
-    long copied = peek(&byte, address, 1);
-    *page = (uint64_t)address >> PAGE_BITS;
-    return copied < 0 ? is_mapped(address) : copied > 0;
-}
-
 static bool is_readable_text(const char *text, uint64_t *page)
 {
     while (is_readable(text, page))
@@ -39,6 +26,7 @@ static bool is_readable_text(const char *text, uint64_t *page)
     return false;
 }
 
+/* The kernel answers a bad pointer with EFAULT, where the shim would crash on it. */
 static bool has_sound_pointers(struct launch launch)
 {
     uint64_t list_page = ~0ULL, text_page = ~0ULL;

@@ -75,10 +75,15 @@ static void note_coming_end(int outcome, const char *obstacle)
     decline_report(outcome, obstacle);
 }
 
+static bool has_ending_to_record(int outcome)
+{
+    return outcome ? process_announce_failure() : process_is_announced();
+}
+
 static void finish_at_exit(int status, void *unused)
 {
     (void)unused;
-    if (!process_is_announced())
+    if (!has_ending_to_record(status & 0xFF))
         return;
     /* All that exit would still do: the handlers that are older than this one, and then stdio. */
     __cxa_finalize(NULL);
@@ -102,7 +107,7 @@ EXPORTED int on_exit(void (*handler)(int, void *), void *argument)
 
 static _Noreturn void exit_at_once(const char *name, int status)
 {
-    if (process_is_announced()) { /* so a vfork child leaves before any write */
+    if (has_ending_to_record(status & 0xFF)) { /* so a vfork child leaves before any write */
         if (!next_is_foreign(name))
             finish(status & 0xFF);
         note_coming_end(status & 0xFF, "another library has a hook on _exit");
@@ -148,7 +153,7 @@ static const char *what_abort_must_do(void)
 
 EXPORTED void abort(void)
 {
-    if (process_is_announced()) {
+    if (has_ending_to_record(-SIGABRT)) {
         const char *obstacle = what_abort_must_do();
         if (!obstacle && has_report(-SIGABRT))
             finish(-SIGABRT);

@@ -122,19 +122,36 @@ bool runs_on_glibc(void)
     return &_r_debug != NULL;
 }
 
+static const struct link_map *object_behind_shim(void)
+{
+    const struct link_map *object = first_object();
+    while (object && object->l_ld != own_dynamic)
+        object = object->l_next;
+    return object ? object->l_next : NULL;
+}
+
+static const struct link_map *first_definer(const struct link_map *object, const char *name,
+                                            bool superseded, void **address)
+{
+    for (; object; object = object->l_next)
+        if (object->l_ld != own_dynamic && (*address = definition_in(object, name, superseded)))
+            return object;
+    return NULL;
+}
+
 static const struct link_map *next_definer(const char *name, bool superseded, void **address)
 {
     /* The walk ends at libc or libdl, among the start-up objects, which are never unloaded. */
-    const struct link_map *first = first_object(), *object = first;
-    while (object && object->l_ld != own_dynamic)
-        object = object->l_next;
+    const struct link_map *object = first_definer(object_behind_shim(), name, superseded, address);
     /* If libc was preloaded ahead of the shim, nothing follows it; start again from the top. */
-    const struct link_map *starts[] = {object ? object->l_next : NULL, first};
-    for (size_t i = 0; i < 2; i++)
-        for (object = starts[i]; object; object = object->l_next)
-            if (object->l_ld != own_dynamic && (*address = definition_in(object, name, superseded)))
-                return object;
-    return NULL;
+    return object ? object : first_definer(first_object(), name, superseded, address);
+}
+
+void *find_behind_shim(const char *name)
+{
+    void *address = NULL;
+    first_definer(object_behind_shim(), name, false, &address);
+    return address;
 }
 
 void *find_next(const char *name, bool superseded)

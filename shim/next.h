@@ -19,6 +19,9 @@ bool runs_on_glibc(void);
  * `superseded` asks for the version that glibc keeps for old binaries. Writes no memory. */
 void *find_next(const char *name, bool superseded);
 
+/* For a name that may be nowhere, so only while no other thread can be loading. */
+void *find_behind_shim(const char *name);
+
 /* True if that definition is not glibc's, but another preload's or a sanitizer's. */
 bool next_is_foreign(const char *name);
 /* Stands for a function that this C library lacks, and returns 0. */

@@ -1,5 +1,6 @@
 #include "objects.h"
 
+#include "driver_log.h"
 #include "live_log.h"
 #include "process.h"
 #include "record.h"
@@ -43,6 +44,7 @@ void objects_record(struct buffer *records, const char *path, uint64_t start, ui
     __atomic_add_fetch(&process.files, 1, __ATOMIC_RELAXED);
     if (is_cuda) {
         process.saw_cuda = true;
+        driver_log_expect(path);
         log_loaded(path);
     }
 }

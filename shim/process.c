@@ -1,9 +1,13 @@
 #include "process.h"
 
+#include "driver_errors.h"
+#include "driver_log.h"
 #include "exit_hooks.h"
 #include "lookups.h"
 #include "next.h"
 #include "objects.h"
+#include "output.h"
+#include "output_hooks.h"
 #include "record.h"
 #include "reporter.h"
 #include "run.h"
@@ -121,6 +125,8 @@ void process_flush(void)
     records_take_held(&records);
     lookups_move_batch(&records);
     records_close(&records);
+    driver_errors_flush();
+    output_flush();
 }
 
 bool process_announce(enum weight weight)
@@ -141,6 +147,11 @@ bool process_announce(enum weight weight)
         record_fork(previous);
     }
     return true;
+}
+
+bool process_announce_failure(void)
+{
+    return process_is_announced() || (output_is_pending() && process_announce(NOTABLE));
 }
 
 struct buffer event_begin(const char *event)
@@ -186,17 +197,31 @@ static void announce_unless_plain(void)
         process_announce(has_cuda ? VITAL : ROUTINE);
 }
 
+static void forget_parent(void)
+{
+    output_forget();
+    driver_errors_forget();
+}
+
+/* pthread_atfork, which old glibc keeps out of libc.so. */
+int __register_atfork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void),
+                      void *library);
+
 __attribute__((constructor)) static void begin_tracing(int count, char **arguments)
 {
     if (!run_ready())
         return;
     run_publish(count, arguments);
     watch_exit();
-    /* Nothing has called dlopen, so no other thread can be changing the loader's list. */
-    if (!process.has_opened)
-        announce_unless_plain();
-    else
+    listen_to_stderr();
+    NEXT(__register_atfork)(NULL, NULL, forget_parent, NULL);
+    if (process.has_opened) {
         process_announce(ROUTINE);
+        return;
+    }
+    /* Nothing has called dlopen, so no other thread can be changing the loader's list. */
+    announce_unless_plain();
+    driver_log_listen_at_start();
 }
 
 /* AddressSanitizer refuses to start when another library comes before it. This definition hides

@@ -22,7 +22,10 @@ bool process_announce(enum weight weight);
 bool is_system_file(const char *path);
 /* True if this very process has its start or fork record; never in a quiet vfork child. */
 bool process_is_announced(void);
-/* Writes what would be lost with the process image: batched lookups and unsettled loads. */
+/* As process_is_announced, but a quiet process that is failing enters the trace if it said why. */
+bool process_announce_failure(void);
+/* Writes what would be lost with the process image: batched lookups, unsettled loads, the counts
+ * of the driver's errors, and the end of the output. */
 void process_flush(void);
 /* Announces the process, writes out batched lookups, and opens a record. */
 struct buffer event_begin(const char *event);

@@ -1,5 +1,6 @@
 #include "requests.h"
 
+#include "driver_log.h"
 #include "live_log.h"
 #include "objects.h"
 #include "process.h"
@@ -91,8 +92,10 @@ struct request request_begin(const char *name, int flags, const void *caller,
     request.is_deferred = request.is_stale || !process_announce(is_news ? VITAL : ROUTINE);
     request.is_in_streak = lone_modules >= SHORTEST_STREAK;
     process.has_opened = true;
-    if (request.is_cuda)
+    if (request.is_cuda) {
         process.saw_cuda = true;
+        driver_log_expect(name);
+    }
     if (has_unseen_callers)
         request.file_name_hash = hash_file_name(file_name_of(name));
     if (in_other_namespace || (flags & RTLD_DEEPBIND))

@@ -45,6 +45,12 @@ static const char *setting(char **environment, const char *name)
     return value && *value ? value : NULL;
 }
 
+static bool is_switched_on(char **environment, const char *name)
+{
+    const char *value = setting(environment, name);
+    return !value || !text_equal(value, "0");
+}
+
 static void read_settings(char **environment)
 {
     static const char level_names[][8] = {"off", "summary", "live", "all"};
@@ -54,8 +60,8 @@ static void read_settings(char **environment)
         if (text_equal(log, level_names[level]))
             run.log = level;
 
-    const char *driver_calls = setting(environment, "CUDATRACE_DRIVER_CALLS");
-    run.wraps_driver = !driver_calls || !text_equal(driver_calls, "0");
+    run.wraps_driver = is_switched_on(environment, "CUDATRACE_DRIVER_CALLS");
+    run.keeps_output = is_switched_on(environment, "CUDATRACE_OUTPUT");
 
     for (const char *name = TRACE_RANK_VARIABLES("\0") "\0"; *name; name = trace_next_name(name))
         run.is_rank = run.is_rank || setting(environment, name);

@@ -59,6 +59,26 @@ long peek(void *to, const void *from, size_t size)
     return copied == -EFAULT ? 0 : copied;
 }
 
+bool read_memory(void *to, const void *from, size_t size)
+{
+    long copied = peek(to, from, size);
+    if (copied >= 0 || !is_mapped(from) || !is_mapped((const char *)from + size - 1))
+        return copied == (long)size;
+    __builtin_memcpy(to, from, size);
+    return true;
+}
+
+bool is_readable(const void *address, uint64_t *page)
+{
+    enum { PAGE_BITS = 12 };
+    char byte;
+    if ((uint64_t)address >> PAGE_BITS == *page && address)
+        return true;
+    long copied = peek(&byte, address, 1);
+    *page = (uint64_t)address >> PAGE_BITS;
+    return copied < 0 ? is_mapped(address) : copied > 0;
+}
+
 void *scratch_map(size_t size)
 {
     long address = SYSCALL(SYS_mmap, 0, size, PROT_READ | PROT_WRITE,

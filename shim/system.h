@@ -34,6 +34,10 @@ bool is_relocated(void);
 /* Copies memory that may be unreadable, or that another thread may free. Returns how much of it
  * was readable, or a negative errno where a sandbox or an emulator forbids the call. */
 long peek(void *to, const void *from, size_t size);
+/* All or nothing. Where peek is forbidden, memory that is mapped counts as readable. */
+bool read_memory(void *to, const void *from, size_t size);
+/* `page` is the last that was found readable. */
+bool is_readable(const void *address, uint64_t *page);
 
 /* Memory outside the program's heap; pages cost nothing until they are touched. */
 void *scratch_map(size_t size);

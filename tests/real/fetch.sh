@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the real packages that tests/real and tests/bench use (about 55 GB).
+# Installs the real packages that tests/real and tests/bench use (about 60 GB).
 # Usage: fetch.sh [STACK...]; a stack that is already there is kept.
 set -euo pipefail
 
@@ -35,6 +35,7 @@ install_stack() {
     nsight) CONDA_OVERRIDE_CUDA=13.0 conda_new --no-deps nsight-compute=2025.3 ;;
     memray) venv_new memray ;;
     pip-torch) venv_new torch numpy ;;
+    pip-torchaudio) venv_new torch==2.6.0 torchaudio==2.6.0 numpy ;;
     pip-tensorflow) venv_new 'tensorflow[and-cuda]' ;;
     pip-jax) venv_new 'jax[cuda12]' ;;
     pip-cupy) venv_new 'cupy-cuda12x[ctk]' ;;
@@ -46,7 +47,7 @@ install_stack() {
 [ $# -gt 0 ] || set -- driver stub glibc-2.17 glibc-2.28 glibc-2.39 cusparse nvjitlink-12.1.105 \
     nvjitlink-12.6.85 cudart-12.9 cudart-13.0 pycuda tf1 pip-torch cupy13 pytorch cupy12 \
     toolkit-11.3.1 toolkit-10.2 cudnn8 cupy8 tf2 pip-jax pip-cupy pip-onnxruntime pip-tensorflow \
-    nsight memray
+    nsight memray pip-torchaudio
 
 status=0
 for stack in "$@"; do

@@ -9,6 +9,7 @@
 #include "trace/store.h"
 
 #include <stdlib.h>
+#include <time.h>
 
 #define MOST_GROUPS_VERIFIED 4
 
@@ -26,6 +27,29 @@ static void try_devices_if_refused(struct root *root, struct process_group *grou
 {
     if (group->driver && group->driver->status)
         try_devices(root, group->machine);
+}
+
+static bool has_had_trouble(const struct process_group *group)
+{
+    return ended_badly(group->ending) ||
+           ANY(step, group->verification, step->status == STEP_FAILED && step->gpu) ||
+           ANY(error, group->driver_errors, cuda_status(error->status)->may_be_others_doing);
+}
+
+static void learn_gpu_use(struct root *root, struct process_group *group)
+{
+    const struct library *driver = driver_in_use(group);
+    if (!group->is_unread && (driver ? !driver->is_stub : group->verification.count) &&
+        has_had_trouble(group))
+        group->gpu_uses = probe_gpu_use(root, group);
+}
+
+/* Who holds a GPU now says nothing of a run that ended long ago. */
+static bool has_just_ended(const struct trace *trace)
+{
+    enum { MOST_SECONDS = 60 };
+    struct stat status;
+    return stat(trace->path, &status) == 0 && time(NULL) - status.st_mtime < MOST_SECONDS;
 }
 
 static string_list verified_files(const struct process_group *group)
@@ -72,6 +96,9 @@ struct snapshot *snapshot_of_run(struct pipeline pipeline, struct trace *trace, 
     keep_innermost_ranks(snapshot, trace);
     if (pipeline.verifies)
         verify_groups(pipeline, snapshot);
+    EACH (group, snapshot->groups)
+        if (group->verification.count || has_just_ended(trace))
+            learn_gpu_use(pipeline.root, group);
     prove(pipeline.root, snapshot, pipeline.deepest);
     return snapshot;
 }
@@ -127,6 +154,7 @@ struct snapshot *snapshot_of_machine(struct pipeline pipeline, string_list libra
     if (pipeline.verifies) {
         probe_versions(pipeline.root, group);
         probe_verify(group, false);
+        learn_gpu_use(pipeline.root, group);
     } else if (driver_in_use(group) && !driver_in_use(group)->is_stub) {
         group->driver = probe_driver(pipeline.root, group);
     }

@@ -112,6 +112,8 @@ void finish_group(struct root *root, struct process_group *group)
         group->machine->link_root =
             store_directory() ? path_join(store_directory(), "links") : NULL;
     }
+    if (setting_of(group, "NCCL_SOCKET_IFNAME"))
+        group->machine->interfaces = network_interfaces();
     find_vanished_files(root, group);
     library_list others = {0};
     EACH (library, group->libraries)

@@ -1,5 +1,6 @@
 #include "base/progress.h"
 #include "collect/collect.h"
+#include "collect/heard.h"
 #include "collect/lineage.h"
 #include "collect/observed.h"
 #include "collect/replay.h"
@@ -307,6 +308,7 @@ static void add_process(struct collection *collection, const struct traced_proce
             .is_secure = process->is_exec_only && runs_in_secure_mode(collection->root, program));
     if (collection->is_local && is_running(process))
         group->ending.kind = ENDING_RUNNING;
+    add_what_was_heard(group, process);
     request_list script = script_of(process);
     const char *signature = signature_of(group, process, script);
     if (!map_get(&collection->groups, signature)) {

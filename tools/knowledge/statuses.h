@@ -13,6 +13,7 @@ struct cuda_status {
     long number;
     const char *meaning;
     bool is_of_driver; /* it is about the driver as a whole, and not about one call */
+    bool may_be_others_doing; /* other processes on the GPU can cause it */
     struct suspects suspects;
 };
 

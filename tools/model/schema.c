@@ -122,10 +122,21 @@ LAYOUT(gpu_layout, REQUIRED(TEXT, name, NULL), FIELD(NUMBER, capability));
 LAYOUT(machine_layout, FIELD(TEXT, glibc), FIELD(TEXT, kernel), FIELD(TEXT, container),
        FIELD(TEXT, system_installer), FIELD(TEXT, module_version), FIELD(TEXT, link_root),
        FIELD(FLAG, is_wsl), FIELD(FLAG, has_nvidia_card), FIELD(TEXTS, gpu_models),
-       FIELD(TEXTS, closed_devices), FIELD(TEXTS, toolkits));
+       FIELD(TEXTS, closed_devices), FIELD(TEXTS, toolkits), FIELD(TEXTS, interfaces));
 #undef OWNER
 #define OWNER driver_answer
 LAYOUT(driver_layout, FIELD(NUMBER, status), FIELD(TEXT, release), WITH(RECORDS, gpus, &gpu_layout));
+#undef OWNER
+#define OWNER holder
+LAYOUT(holder_layout, FIELD(NUMBER, pid), FIELD(NUMBER, megabytes), FIELD(TEXT, name));
+#undef OWNER
+#define OWNER gpu_use
+LAYOUT(gpu_use_layout, FIELD(NUMBER, index), FIELD(NUMBER, place), FIELD(NUMBER, total_megabytes),
+       FIELD(NUMBER, free_megabytes), FIELD(NUMBER, compute_mode), WITH(RECORDS, holders, &holder_layout));
+#undef OWNER
+#define OWNER driver_error
+LAYOUT(driver_error_layout, FIELD(NUMBER, status), FIELD(TEXT, call), FIELD(TEXT, kernel), FIELD(TEXT, by),
+       FIELD(TEXT, reason), FIELD(NUMBER, count), FIELD(FLAG, has_later_load));
 #undef OWNER
 #define OWNER verification_step
 LAYOUT(verification_layout, REQUIRED(TEXT, step, NULL), FIELD(TEXT, detail), FIELD(TEXT, library),
@@ -155,7 +166,9 @@ LAYOUT(group_layout, WITH(RECORDS, members, &member_layout), FIELD(TEXT, program
        WITH(RECORDS, faults, &fault_layout), WITH(RECORDS, unbound, &unbound_layout),
        WITH(POINTER, python, &python_layout), REQUIRED(POINTER, machine, &machine_layout),
        WITH(POINTER, driver, &driver_layout), WITH(RECORDS, verification, &verification_layout),
-       WITH(RECORDS, proofs, &proof_layout));
+       WITH(RECORDS, proofs, &proof_layout), FIELD(TEXT, output), FIELD(FLAG, lacks_end_of_output),
+       FIELD(FLAG, loaded_after_output), FIELD(NUMBER, end_order), FIELD(FLAG, hears_driver),
+       WITH(RECORDS, driver_errors, &driver_error_layout), WITH(RECORDS, gpu_uses, &gpu_use_layout));
 #undef OWNER
 #define OWNER snapshot
 LAYOUT(snapshot_layout, WITH(CHOICE, source, source_names), FIELD(NUMBER, trace_size),

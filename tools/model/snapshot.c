@@ -146,3 +146,15 @@ const char *package_text(const struct library *library)
            : owner                 ? owner->name
                                    : NULL;
 }
+
+bool is_same_driver_error(const struct driver_error *left, const struct driver_error *right)
+{
+    return left->status == right->status && equal(left->call, right->call) &&
+           equal(left->kernel, right->kernel) && equal(left->by, right->by) &&
+           (left->call || equal(left->reason, right->reason));
+}
+
+const char *setting_of(const struct process_group *group, const char *name)
+{
+    return variable_of(with_changes(group->variables, group->later_variables), name);
+}

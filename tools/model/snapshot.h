@@ -180,6 +180,7 @@ struct machine {
     const char *link_root;      /* where a fix may keep a private directory of links */
     bool is_wsl, has_nvidia_card;
     string_list gpu_models, closed_devices, toolkits;
+    string_list interfaces; /* of the network; listed only where a variable names one */
 };
 
 /* What the probe child got from the driver. */
@@ -188,6 +189,37 @@ struct driver_answer {
     const char *release;
     gpu_list gpus;
 };
+
+/* A process that is using a GPU. */
+struct holder {
+    long pid, megabytes;
+    const char *name; /* NULL if the process is out of sight, as from a container */
+};
+
+enum { COMPUTE_MODE_SHARED = 0, COMPUTE_MODE_PROHIBITED = 2 }; /* the others are exclusive */
+
+/* From NVML, just after the run or the verification. */
+struct gpu_use {
+    long index;
+    long place; /* from 1, among the GPUs that the process saw; 0 if it was hidden */
+    long total_megabytes, free_megabytes, compute_mode;
+    LIST(struct holder) holders;
+};
+typedef LIST(struct gpu_use) gpu_use_list;
+
+/* One distinct failure in the driver's log. Healthy programs have them too. */
+struct driver_error {
+    long status; /* 0 if the driver gave only a reason */
+    const char *call, *kernel;
+    const char *by; /* the first file on the stack past the driver and the runtime */
+    const char *reason;
+    long count;
+    bool has_later_load; /* after the last time that it happened */
+};
+typedef LIST(struct driver_error) driver_error_list;
+
+/* The line that stands for the part of an output that was not kept. */
+#define OUTPUT_GAP "[...]"
 
 enum step_status { STEP_SKIPPED, STEP_PASSED, STEP_FAILED };
 
@@ -262,6 +294,13 @@ struct process_group {
     struct driver_answer *driver;
     LIST(struct verification_step) verification;
     LIST(struct proof) proofs;
+
+    const char *output; /* the start and end of one member's standard error */
+    bool lacks_end_of_output, loaded_after_output;
+    long end_order;    /* higher for a process that ended later; known where there is output */
+    bool hears_driver; /* so a failed call would be among the driver's errors */
+    driver_error_list driver_errors; /* by when each last happened */
+    gpu_use_list gpu_uses;
 };
 
 enum source { SOURCE_TRACE, SOURCE_FILES, SOURCE_MACHINE, SOURCE_LOG };
@@ -303,6 +342,9 @@ struct library *library_at(const struct process_group *group, const char *path);
 struct library *driver_in_use(const struct process_group *group);
 /* The process's own last cuInit; NULL if none was recorded. */
 const struct request *driver_init(const struct process_group *group);
+bool is_same_driver_error(const struct driver_error *left, const struct driver_error *right);
+/* As the process last had it. */
+const char *setting_of(const struct process_group *group, const char *name);
 /* "nvidia-cublas-cu12 12.4.5.8", or NULL. */
 const char *package_text(const struct library *library);
 

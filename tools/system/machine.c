@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ifaddrs.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -59,6 +60,20 @@ struct machine *describe_machine(struct root *root, const char *glibc_version)
         PUSH(machine->gpu_models, until(model + strspn(model, " \t"), "\n"));
     }
     return machine;
+}
+
+string_list network_interfaces(void)
+{
+    string_list names = {0};
+    struct ifaddrs *all = NULL;
+    if (getifaddrs(&all) != 0)
+        return names;
+    for (const struct ifaddrs *entry = all; entry; entry = entry->ifa_next)
+        if (entry->ifa_addr &&
+            (entry->ifa_addr->sa_family == AF_INET || entry->ifa_addr->sa_family == AF_INET6))
+            add_unique(&names, format("%s", entry->ifa_name));
+    freeifaddrs(all);
+    return names;
 }
 
 static bool try_device(struct root *root, struct machine *machine, const char *path)

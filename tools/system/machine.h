@@ -10,5 +10,7 @@ struct machine *describe_machine(struct root *root, const char *glibc_version) N
 void try_devices(struct root *root, struct machine *machine);
 /* The roots of CUDA toolkits that the variables name, those beside them, and the usual ones. */
 string_list find_toolkits(struct root *root, variable_list variables);
+/* Those that have an IP address. */
+string_list network_interfaces(void);
 
 #endif

@@ -18,6 +18,12 @@ struct event {
     bool is_in_streak; /* a success is not written at once */
 };
 
+struct logged_error {
+    long id, count, serial, opens;
+    const char *text;
+    uint64_t callers[4];
+};
+
 struct traced_process {
     long pid, parent, image, time;
     const char *program, *invoked, *argv0, *script, *directory;
@@ -31,11 +37,17 @@ struct traced_process {
     LIST(struct seen_object) objects;
     LIST(struct event) events;
     struct event *last_open;
+    long opens, end_order;
+
+    struct builder output;
+    long output_end, opens_at_output;
+    bool lacks_end_of_output, hears_driver;
+    LIST(struct logged_error) driver_errors;
 };
 
 struct trace {
     const char *path, *host;
-    long first_pid, size, damaged_lines;
+    long first_pid, size, damaged_lines, endings;
     enum gap gap;
     struct ending ending; /* as `cudatrace run` saw it */
     LIST(struct traced_process) processes;

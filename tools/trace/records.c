@@ -1,6 +1,7 @@
 #include "trace/records.h"
 
 #include "knowledge/libraries.h"
+#include "trace/hearing.h"
 
 #include <cudatrace/trace.h>
 #include <dlfcn.h>
@@ -109,7 +110,8 @@ static void read_fork(struct reader *reader)
                                      .directory = parent->directory,
                                      .variables = parent->variables,
                                      .later_variables = parent->later_variables,
-                                     .address_limit = parent->address_limit};
+                                     .address_limit = parent->address_limit,
+.opens = (int32_t)number_at(reader, "opens"), .hears_driver = parent->hears_driver};
     long opens_before_fork = number_at(reader, "opens"), opens = 0;
     EACH (event, parent->events) {
         if (event->request.kind == REQUEST_DLOPEN && opens++ >= opens_before_fork)
@@ -149,6 +151,7 @@ static void read_open(struct reader *reader)
     struct event *event = process->last_open =
         add_event(process, REQUEST_DLOPEN, text_at(reader, "name"));
     event->caller = (uint64_t)number_at(reader, "caller");
+    process->opens++;
     event->is_in_streak = number_at(reader, "streak");
     event->request.number = number_at(reader, "flags");
     event->request.directory = text_at(reader, "cwd");
@@ -224,9 +227,25 @@ static void read_unload(struct reader *reader)
 
 static void read_setenv(struct reader *reader)
 {
-    const char *name = text_at(reader, "name");
-    if (matches_any(name, "LD_LIBRARY_PATH CUDA_VISIBLE_DEVICES"))
-        set_variable(&writer(reader)->later_variables, name, text_at(reader, "value"));
+    static const char *const watched[] = {TRACE_WATCHED_VARIABLES};
+    EACH_ROW (name, watched)
+        if (equal(text_at(reader, "name"), *name))
+            set_variable(&writer(reader)->later_variables, *name, text_at(reader, "value"));
+}
+
+static void read_output(struct reader *reader)
+{
+    add_output(writer(reader), reader->record);
+}
+
+static void read_listening(struct reader *reader)
+{
+    writer(reader)->hears_driver = true;
+}
+
+static void read_driver_error(struct reader *reader)
+{
+    add_driver_error(writer(reader), reader->record);
 }
 
 static struct ending ending_at(const struct reader *reader)
@@ -239,6 +258,7 @@ static struct ending ending_at(const struct reader *reader)
 static void read_exit(struct reader *reader)
 {
     writer(reader)->ending = ending_at(reader);
+    writer(reader)->end_order = ++reader->trace->endings;
 }
 
 static void read_run_ending(struct reader *reader)
@@ -247,7 +267,7 @@ static void read_run_ending(struct reader *reader)
         map_get(&reader->by_pid, format("%ld", number_at(reader, "child")));
     reader->trace->ending = ending_at(reader);
     if (last)
-        last->ending = reader->trace->ending;
+        last->ending = reader->trace->ending, last->end_order = ++reader->trace->endings;
 }
 
 static void fail_attempt(struct reader *reader, struct attempt *attempt, long error)
@@ -337,6 +357,7 @@ static const struct {
     {"setenv", read_setenv},         {"exit", read_exit},
     {"exec spawn", read_exec},       {"exec_failed", read_exec_failure},
     {"ended", read_run_ending},      {"cap thinned", read_gap},
+{"output", read_output}, {"listening", read_listening}, {"driver_error", read_driver_error},
 };
 
 long read_record(struct reader *reader, const char *line, size_t length)

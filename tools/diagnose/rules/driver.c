@@ -83,8 +83,7 @@ static const char *visible_devices(const struct process_group *group)
 {
     if (driver_init(group))
         return driver_init(group)->setting;
-    return variable_of(with_changes(group->variables, group->later_variables),
-                       "CUDA_VISIBLE_DEVICES");
+    return setting_of(group, "CUDA_VISIBLE_DEVICES");
 }
 
 static bool are_devices_hidden(const struct symptom *symptom)

@@ -17,8 +17,6 @@ struct task {
     struct step_state state;
 };
 
-#define SAY(...) dprintf(CHILD_MESSAGE_DESCRIPTOR, __VA_ARGS__)
-
 static const char *path_labelled(const struct task *task, const char *label)
 {
     EACH (argument, task->arguments)
@@ -197,6 +195,8 @@ int probe_main(int count, char **arguments)
         attempt(&task, NULL);
     else if (equal(verb, "version"))
         tell_version(&task);
+    else if (equal(verb, "gpu-use"))
+        attempt(&task, &(struct step_kind){"use", .run = tell_gpu_use});
     else if (equal(verb, "load"))
         load_in_order(task.arguments);
     _exit(0); /* vendor destructors have nothing to tell us, and can crash */

@@ -129,21 +129,49 @@ static void read_driver_message(struct driver_answer **answer, string_list field
         PUSH((*answer)->gpus, NEW(struct gpu, fields.items[2], leading_number(fields.items[1])));
 }
 
-struct driver_answer *probe_driver(struct root *root, const struct process_group *group)
+/* The same question is put only once. */
+static string_list ask_driver(struct root *root, const struct process_group *group,
+                              string_list arguments)
 {
-    string_list arguments = probe_command("driver"), environment = environment_of(group);
-    add_library(&arguments, group, driver_in_use(group), "driver");
+    string_list environment = environment_of(group);
     const char *key = format("%s\n%s", join(arguments, "\n"), join(environment, "\n"));
     progress("asking the driver");
     if (!map_get(&root->probe_answers, key))
         map_put(&root->probe_answers, key,
                 run_child(arguments, environment, group->directory, seconds_allowed(patience))
                     .messages);
+    return split(map_get(&root->probe_answers, key), "\n");
+}
+
+struct driver_answer *probe_driver(struct root *root, const struct process_group *group)
+{
+    string_list arguments = probe_command("driver");
+    add_library(&arguments, group, driver_in_use(group), "driver");
     struct driver_answer *answer = NULL;
-    string_list lines = split(map_get(&root->probe_answers, key), "\n");
+    string_list lines = ask_driver(root, group, arguments);
     EACH (line, lines)
         read_driver_message(&answer, split(line, "\t"));
     return answer;
+}
+
+gpu_use_list probe_gpu_use(struct root *root, const struct process_group *group)
+{
+    gpu_use_list uses = {0};
+    string_list lines = ask_driver(root, group, probe_command("gpu-use"));
+    EACH (line, lines) {
+        string_list fields = split(line, "\t");
+        long numbers[6] = {0};
+        for (size_t i = 1; i < fields.count && i < COUNT(numbers); i++)
+            numbers[i] = leading_number(fields.items[i]);
+        if (starts_with(line, "use\t"))
+            PUSH(uses, NEW(struct gpu_use, numbers[1], numbers[2], numbers[3], numbers[4],
+                           .compute_mode = numbers[5]));
+        else if (starts_with(line, "holder\t") && uses.count)
+            PUSH(uses.items[uses.count - 1]->holders,
+                 NEW(struct holder, numbers[1], numbers[2],
+                     until(read_text(root, format("/proc/%ld/comm", numbers[1])), "\n")));
+    }
+    return uses;
 }
 
 /* Returns the step that was begun and not ended, if there is one. */

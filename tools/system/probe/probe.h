@@ -15,6 +15,8 @@ void probe_set_patience(double seconds);
 void probe_versions(struct root *root, struct process_group *group);
 /* NULL if the driver could not be loaded, or gave no answer. */
 struct driver_answer *probe_driver(struct root *root, const struct process_group *group);
+/* Empty where NVML is absent. */
+gpu_use_list probe_gpu_use(struct root *root, const struct process_group *group);
 /* `spares_exclusive_gpus`: another process of the run may hold them. */
 void probe_verify(struct process_group *group, bool spares_exclusive_gpus);
 /* Loads the paths in order; each has "+" before it for RTLD_GLOBAL, or "-". NULL if the last one

@@ -3,10 +3,14 @@
 #ifndef SYSTEM_PROBE_STEPS_H
 #define SYSTEM_PROBE_STEPS_H
 
+#include "base/child.h"
 #include "base/text.h"
 
 #include <setjmp.h>
 #include <stdint.h>
+#include <stdio.h>
+
+#define SAY(...) dprintf(CHILD_MESSAGE_DESCRIPTOR, __VA_ARGS__)
 
 struct step_state {
     void *driver, *subject; /* handles */
@@ -55,6 +59,8 @@ void run_kernel_step(struct step_state *state);
 void run_nvrtc_step(struct step_state *state);
 void run_cublas_step(struct step_state *state);
 void run_cudnn_step(struct step_state *state);
+
+void tell_gpu_use(struct step_state *state);
 
 bool has_version_call(const char *name);
 const char *call_for_version(struct step_state *state, const char *path);

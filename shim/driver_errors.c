@@ -1,0 +1,176 @@
+/* A failed call logs its reasons, and then "Returning STATUS (NAME) from CALL". Some log a reason
+ * alone. A failure is those lines, and the files that made the call. */
+#include "driver_errors.h"
+
+#include "callers.h"
+#include "process.h"
+#include "record.h"
+
+#define MOST_CALLERS 4 /* the driver, a runtime, and two more */
+#define MOST_FAILURES 256
+#define LONGEST_LINE 600
+#define MOST_WALKS 64 /* for one line; a program may poll with a call that fails */
+#define MOST_YIELDS 1000
+
+struct failure {
+    uint64_t id, text_hash, count, recorded_count;
+    uint64_t serial, opens; /* when it last happened */
+};
+
+struct account {
+    char text[4 * LONGEST_LINE];
+    size_t length, caller_count;
+    uint64_t text_hash, callers[MOST_CALLERS];
+};
+
+static struct {
+    bool is_busy;
+    uint64_t serial;
+    size_t count;
+    struct failure failures[MOST_FAILURES + 1]; /* the last is for the latest that did not fit */
+    struct account open, overflow;
+    struct {
+        uint32_t tag, count;
+    } walks[64];
+} book;
+
+/* The wait is bounded, since the holder may be the thread that a signal handler interrupted. */
+static bool take_book(void)
+{
+    for (int yields = 0; yields < MOST_YIELDS; yields++) {
+        if (!__atomic_test_and_set(&book.is_busy, __ATOMIC_ACQUIRE))
+            return true;
+        SYSCALL(SYS_sched_yield);
+    }
+    return false;
+}
+
+static void release_book(void)
+{
+    __atomic_clear(&book.is_busy, __ATOMIC_RELEASE);
+}
+
+/* Without an account, only the count and the place are new. */
+static void record_failure(struct failure *failure, const struct account *account)
+{
+    struct buffer records = event_begin("driver_error");
+    record_number(&records, "id", (int64_t)failure->id);
+    record_number(&records, "count", (int64_t)failure->count);
+    record_number(&records, "serial", (int64_t)failure->serial);
+    record_number(&records, "opens", (int64_t)failure->opens);
+    if (account) {
+        record_text(&records, "text", account->text);
+        record_key(&records, "callers");
+        put_text(&records, "[");
+        for (size_t i = 0; i < account->caller_count; i++) {
+            put_text(&records, i ? "," : "");
+            put_number(&records, account->callers[i]);
+        }
+        put_text(&records, "]");
+    }
+    event_end(&records);
+    failure->recorded_count = failure->count;
+}
+
+static struct failure *known_failure(uint64_t id, const struct account *account)
+{
+    struct failure *latest = NULL;
+    for (struct failure *failure = book.failures; failure < book.failures + book.count; failure++) {
+        if (failure->id == id)
+            return failure;
+        if (failure->text_hash == account->text_hash && !account->caller_count &&
+            (!latest || failure->serial > latest->serial))
+            latest = failure;
+    }
+    return latest;
+}
+
+static void close_account(void)
+{
+    struct account *account = &book.open;
+    if (!account->length)
+        return;
+    uint64_t id = account->text_hash;
+    for (size_t i = 0; i < account->caller_count; i++)
+        id = hash_number(id, account->callers[i]);
+    id = id >> 12 | 1; /* fits a double */
+    struct failure *failure = known_failure(id, account), *overflow = &book.failures[MOST_FAILURES];
+    if (!failure) {
+        book.count += book.count <= MOST_FAILURES;
+        *(failure = &book.failures[book.count - 1]) =
+            (struct failure){id, .text_hash = account->text_hash};
+    }
+    failure->count++;
+    failure->serial = ++book.serial;
+    failure->opens = process.opens;
+    if (failure == overflow && failure->count == 1)
+        book.overflow = *account;
+    /* At each doubling, for a process that is killed before it can tell the total. */
+    if (failure != overflow && !(failure->count & (failure->count - 1)))
+        record_failure(failure, failure->count == 1 ? account : NULL);
+    account->length = account->text_hash = 0;
+}
+
+static bool is_worth_a_walk(uint64_t hash)
+{
+    __typeof__(&*book.walks) walks = &book.walks[hash % (sizeof book.walks / sizeof *book.walks)];
+    if (walks->tag != hash >> 32)
+        walks->tag = (uint32_t)(hash >> 32), walks->count = 0;
+    return walks->count < MOST_WALKS && ++walks->count;
+}
+
+static bool is_of_other_call(const uint64_t *callers, size_t count)
+{
+    /* The first is the driver's own, and differs from line to line. */
+    return count > 1 && book.open.caller_count > 1 &&
+           (callers[1] != book.open.callers[1] ||
+            callers[count - 1] != book.open.callers[book.open.caller_count - 1]);
+}
+
+void driver_errors_add(const char *line, size_t length)
+{
+    static char text[LONGEST_LINE + 2];
+    if (!take_book())
+        return;
+    size_t kept = 0;
+    for (; kept < length && kept < LONGEST_LINE && line[kept] && line[kept] != '\n'; kept++)
+        text[kept] = line[kept];
+    text[kept++] = '\n', text[kept] = '\0';
+    uint64_t hash = hash_text(0, text), callers[MOST_CALLERS];
+    size_t count = is_worth_a_walk(hash) ? find_callers(callers, MOST_CALLERS) : 0;
+
+    struct account *account = &book.open;
+    if (account->length + kept >= sizeof account->text || is_of_other_call(callers, count) ||
+        account->text_hash == hash_number(0, hash))
+        close_account();
+    if (!account->length || count)
+        account->caller_count = count;
+    for (size_t i = 0; i < count; i++)
+        account->callers[i] = callers[i];
+    struct buffer lines = {account->text, account->length, .capacity = sizeof account->text};
+    put_bytes(&lines, text, kept);
+    account->length = lines.length;
+    account->text_hash = hash_number(account->text_hash, hash);
+    if (text_find(text, "Returning "))
+        close_account();
+    release_book();
+}
+
+void driver_errors_flush(void)
+{
+    if (!(book.count || book.open.length) || !take_book())
+        return;
+    close_account();
+    for (size_t i = 0; i < book.count; i++)
+        if (book.failures[i].count > book.failures[i].recorded_count)
+            record_failure(&book.failures[i], i == MOST_FAILURES ? &book.overflow : NULL);
+    release_book();
+}
+
+void driver_errors_forget(void)
+{
+    if (!book.count && !book.open.length && !book.is_busy)
+        return;
+    book.count = book.open.length = book.open.text_hash = 0;
+    release_book();
+}

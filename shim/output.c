@@ -1,0 +1,149 @@
+/* The start is recorded line by line, so that it outlives a crash. The rest goes round a ring, and
+ * is recorded when the process ends. No lock is taken: writers that race can only garble the copy.
+ */
+#include "output.h"
+
+#include "process.h"
+#include "record.h"
+
+#define START_SIZE (4UL << 10)
+#define RING_SIZE (8UL << 10)
+#define MOST_EARLY_RECORDS 64
+
+static char start[START_SIZE], ring[RING_SIZE];
+static struct {
+    long pid;
+    uint64_t length, recorded; /* of all that was written */
+    uint64_t opens;            /* the process's, at the last write */
+    unsigned early_records;
+    bool has_said_more_follows;
+} output;
+
+void output_begin(void)
+{
+    output.pid = current_pid();
+}
+
+void output_forget(void)
+{
+    if (output.pid)
+        output = (__typeof__(output)){.pid = current_pid()};
+}
+
+static char byte_at(uint64_t offset)
+{
+    char byte = *(offset < START_SIZE ? &start[offset] : &ring[offset % RING_SIZE]);
+    return (char)(byte ? byte : ' ');
+}
+
+static void record_range(uint64_t from, uint64_t to, bool more_follows)
+{
+    char *text = scratch_map(RING_SIZE + 1);
+    if (!text)
+        return;
+    for (uint64_t offset = from; offset < to; offset++)
+        text[offset - from] = byte_at(offset);
+    struct buffer records = event_begin("output");
+    record_number(&records, "at", (int64_t)from);
+    record_number(&records, "opens", (int64_t)output.opens);
+    if (more_follows)
+        record_number(&records, "more", 1);
+    record_text(&records, "text", text);
+    event_end(&records);
+    scratch_unmap(text, RING_SIZE + 1);
+}
+
+static void record_up_to(uint64_t end, bool more_follows)
+{
+    uint64_t from = __atomic_load_n(&output.recorded, __ATOMIC_RELAXED);
+    if (from > end || !__atomic_compare_exchange_n(&output.recorded, &from, end, false,
+                                                   __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+        return;
+    if (from < START_SIZE && end > START_SIZE) {
+        record_range(from, START_SIZE, true);
+        from = START_SIZE;
+    }
+    record_range(end - from > RING_SIZE ? end - RING_SIZE : from, end, more_follows);
+}
+
+static inline void copy(char *to, const char *from, size_t length)
+{
+    enum { STEP = 16 };
+    if (length < STEP) {
+        for (size_t i = 0; i < length; i++)
+            to[i] = from[i];
+        return;
+    }
+    for (size_t i = 0; i + STEP < length; i += STEP)
+        __builtin_memcpy(to + i, from + i, STEP);
+    __builtin_memcpy(to + length - STEP, from + length - STEP, STEP);
+}
+
+static inline void store(uint64_t at, const char *text, size_t length)
+{
+    uint64_t end = at + length, from = at;
+    if (at < START_SIZE) {
+        from = end < START_SIZE ? end : START_SIZE;
+        copy(start + at, text, from - at);
+    }
+    from = end - from > RING_SIZE ? end - RING_SIZE : from;
+    size_t room = RING_SIZE - from % RING_SIZE, first = end - from < room ? end - from : room;
+    copy(ring + from % RING_SIZE, text + (from - at), first);
+    copy(ring, text + (from - at) + first, end - from - first);
+}
+
+/* A progress bar draws over itself, and would push every message out. */
+static inline bool is_redrawn(const char *text, size_t length)
+{
+    if (text[0] != '\r' && text[length - 1] != '\r')
+        return false;
+    while (length && text[length - 1] != '\n')
+        length--;
+    return !length;
+}
+
+static void record_early(uint64_t end, bool ends_line)
+{
+    bool is_last = end >= START_SIZE || output.early_records >= MOST_EARLY_RECORDS;
+    if ((!is_last && !ends_line) || !process_is_announced())
+        return;
+    output.early_records++;
+    output.has_said_more_follows = is_last;
+    if (trace_has_room(ROUTINE) || (process.saw_cuda && trace_has_room(NOTABLE)))
+        record_up_to(end, is_last);
+}
+
+void output_keep(const char *text, size_t length)
+{
+    if (is_redrawn(text, length))
+        return;
+    uint64_t at = __atomic_fetch_add(&output.length, length, __ATOMIC_RELAXED);
+    store(at, text, length);
+    output.opens = process.opens;
+    if (!output.has_said_more_follows && process.announced_pid == output.pid)
+        record_early(at + length, text[length - 1] == '\n');
+}
+
+bool output_is_pending(void)
+{
+    return (output.length > output.recorded || output.has_said_more_follows) &&
+           output.pid == current_pid();
+}
+
+void output_flush(void)
+{
+    if (!output_is_pending() || !trace_has_room(process.saw_cuda ? VITAL : NOTABLE))
+        return;
+    output.has_said_more_follows = false;
+    record_up_to(__atomic_load_n(&output.length, __ATOMIC_RELAXED), false);
+}
+
+bool output_end(void)
+{
+    if (output.pid != current_pid())
+        return false;
+    if (output.length && process_is_announced())
+        record_up_to(output.length, true);
+    output.pid = 0;
+    return true;
+}

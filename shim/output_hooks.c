@@ -1,0 +1,298 @@
+/* The ways to standard error. glibc's stdio does not call write through its hook, so each family
+ * has its own. The real function always does the writing, and what it took is then copied. */
+#include "output_hooks.h"
+
+#include "next.h"
+#include "output.h"
+#include "process.h"
+#include "run.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#undef fwrite_unlocked
+#undef putc
+
+#define NOT_FORTIFIED (-1)
+#define UNBUFFERED 0x2 /* among a FILE's flags */
+#define LINE_SIZE 512 /* little enough for a signal's stack */
+#define LONG_TEXT_SIZE (64UL << 10)
+
+int __vfprintf_chk(FILE *stream, int level, const char *format, va_list arguments);
+int __vdprintf_chk(int descriptor, int level, const char *format, va_list arguments);
+int __vsnprintf_chk(char *text, size_t size, int level, size_t room, const char *format,
+                    va_list arguments);
+_Noreturn void __assert_fail(const char *test, const char *file, unsigned line,
+                             const char *function);
+int __overflow(FILE *stream, int letter);
+
+static enum { UNDECIDED, DEAF, LISTENING } state;
+
+/* C cannot pass a variable list on as it came. So entry.S jumps straight to `next`, once that is
+ * known, unless the low half of the first argument is that of `heard`. */
+struct bypass {
+    void *next;
+    uintptr_t heard;
+};
+INTERNAL struct bypass bypass_fprintf, bypass___fprintf_chk, bypass_dprintf, bypass___dprintf_chk;
+
+static void set_bypass(struct bypass *bypass, const char *name, uintptr_t heard)
+{
+    /* Another preload's hook must get the very call that the program made. */
+    bypass->heard = state == LISTENING && !next_is_foreign(name) ? heard : UINTPTR_MAX;
+    __atomic_store_n(&bypass->next, find_next(name, false), __ATOMIC_RELEASE);
+}
+
+void listen_to_stderr(void)
+{
+    if (state != UNDECIDED || !run_ready())
+        return;
+    state = run.keeps_output ? LISTENING : DEAF;
+    if (run.keeps_output)
+        output_begin();
+    set_bypass(&bypass_fprintf, "fprintf", (uintptr_t)stderr);
+    set_bypass(&bypass___fprintf_chk, "__fprintf_chk", (uintptr_t)stderr);
+    set_bypass(&bypass_dprintf, "dprintf", STDERR_FILENO);
+    set_bypass(&bypass___dprintf_chk, "__dprintf_chk", STDERR_FILENO);
+}
+
+static inline bool is_listening(void)
+{
+    if (__builtin_expect(state == UNDECIDED, 0))
+        listen_to_stderr();
+    return state == LISTENING;
+}
+
+static inline bool is_heard(const FILE *stream)
+{
+    return is_listening() && stream == stderr;
+}
+
+/* A write to /dev/null succeeds without reading its text. */
+static inline void keep_if_readable(const char *text, size_t length)
+{
+    enum { PAGE_BITS = 12, PAGES = 64 };
+    static uint64_t pages[PAGES];
+    for (uint64_t page = (uint64_t)text >> PAGE_BITS;
+         page <= ((uint64_t)text + length - 1) >> PAGE_BITS; page++) {
+        uint64_t known = ~0ULL;
+        if (pages[page % PAGES] != page + 1 && !is_readable((void *)(page << PAGE_BITS), &known))
+            return;
+        pages[page % PAGES] = page + 1;
+    }
+    output_keep(text, length);
+}
+
+static __attribute__((noinline)) ssize_t heard_write(const void *text, size_t length)
+{
+    ssize_t written = NEXT(write)(STDERR_FILENO, text, length);
+    if (written > 0 && is_listening())
+        keep_if_readable(text, (size_t)written);
+    return written;
+}
+
+EXPORTED ssize_t write(int descriptor, const void *text, size_t length)
+{
+    return descriptor == STDERR_FILENO ? heard_write(text, length)
+                                       : NEXT(write)(descriptor, text, length);
+}
+
+EXPORTED ssize_t writev(int descriptor, const struct iovec *parts, int count)
+{
+    if (descriptor != STDERR_FILENO || !is_listening())
+        return NEXT(writev)(descriptor, parts, count);
+    ssize_t written = NEXT(writev)(descriptor, parts, count);
+    for (size_t left = written > 0 ? (size_t)written : 0; left && count--; parts++) {
+        size_t length = parts->iov_len < left ? parts->iov_len : left;
+        if (length)
+            keep_if_readable(parts->iov_base, length);
+        left -= length;
+    }
+    return written;
+}
+
+static void keep_text(const char *text)
+{
+    if (*text)
+        output_keep(text, NEXT(strlen)(text));
+}
+
+#define DEFINE_PUTS(name)                                                                          \
+    EXPORTED int name(const char *text, FILE *stream)                                              \
+    {                                                                                              \
+        if (!is_heard(stream))                                                                     \
+            return NEXT(name)(text, stream);                                                       \
+        int result = NEXT(name)(text, stream);                                                     \
+        keep_text(result >= 0 ? text : "");                                                        \
+        return result;                                                                             \
+    }
+
+#define DEFINE_WRITE(name)                                                                         \
+    EXPORTED size_t name(const void *items, size_t size, size_t count, FILE *stream)               \
+    {                                                                                              \
+        if (!is_heard(stream))                                                                     \
+            return NEXT(name)(items, size, count, stream);                                         \
+        size_t written = NEXT(name)(items, size, count, stream);                                   \
+        if (written && size)                                                                       \
+            keep_if_readable(items, written *size);                                                \
+        return written;                                                                            \
+    }
+
+static int keep_letter(int letter, int result)
+{
+    if (letter != EOF && result != EOF)
+        output_keep(&(char){(char)letter}, 1);
+    return result;
+}
+
+#define DEFINE_PUTC(name)                                                                          \
+    EXPORTED int name(int letter, FILE *stream)                                                    \
+    {                                                                                              \
+        return is_heard(stream) ? keep_letter(letter, NEXT(name)(letter, stream))                  \
+                                : NEXT(name)(letter, stream);                                      \
+    }
+
+int _IO_putc(int letter, FILE *stream); /* putc, before glibc 2.28 */
+
+DEFINE_PUTS(fputs)
+DEFINE_PUTS(fputs_unlocked)
+DEFINE_WRITE(fwrite)
+DEFINE_WRITE(fwrite_unlocked)
+DEFINE_PUTC(fputc)
+DEFINE_PUTC(putc)
+DEFINE_PUTC(_IO_putc)
+
+/* Where the inline putc_unlocked ends up. */
+EXPORTED int __overflow(FILE *stream, int letter)
+{
+    return is_heard(stream) ? keep_letter(letter, NEXT(__overflow)(stream, letter))
+                            : NEXT(__overflow)(stream, letter);
+}
+
+/* Leaves the arguments and errno for another pass. */
+static int format_into(char *text, size_t size, int level, const char *format, va_list arguments)
+{
+    int saved_errno = errno;
+    va_list copy;
+    va_copy(copy, arguments);
+    int length = level == NOT_FORTIFIED
+                     ? NEXT(vsnprintf)(text, size, format, copy)
+                     : NEXT(__vsnprintf_chk)(text, size, level, size, format, copy);
+    va_end(copy);
+    errno = saved_errno;
+    return length;
+}
+
+static void keep_formatted(int level, const char *format, va_list arguments)
+{
+    char *text = scratch_map(LONG_TEXT_SIZE);
+    int length = text ? format_into(text, LONG_TEXT_SIZE, level, format, arguments) : 0;
+    if (length > 0)
+        output_keep(text, (size_t)length < LONG_TEXT_SIZE ? (size_t)length : LONG_TEXT_SIZE - 1);
+    scratch_unmap(text, LONG_TEXT_SIZE);
+}
+
+static bool stdio_is_glibcs(void)
+{
+    static enum { UNKNOWN, NO, YES } answer;
+    if (answer == UNKNOWN)
+        answer = next_is_foreign("vfprintf") || next_is_foreign("__vfprintf_chk") ||
+                         next_is_foreign("fwrite")
+                     ? NO
+                     : YES;
+    return answer == YES;
+}
+
+static int print(FILE *stream, int level, const char *format, va_list arguments)
+{
+    if (is_heard(stream)) {
+        /* glibc does the same for an unbuffered stream: it formats first, and writes once. */
+        char line[LINE_SIZE];
+        int length = format_into(line, sizeof line, level, format, arguments);
+        bool fits = length > 0 && length < LINE_SIZE;
+        if (fits)
+            output_keep(line, (size_t)length);
+        else if (length > 0)
+            keep_formatted(level, format, arguments);
+        if (fits && (stream->_flags & UNBUFFERED) && stdio_is_glibcs())
+            return NEXT(fwrite)(line, (size_t)length, 1, stream) ? length : -1;
+    }
+    return level == NOT_FORTIFIED ? NEXT(vfprintf)(stream, format, arguments)
+                                  : NEXT(__vfprintf_chk)(stream, level, format, arguments);
+}
+
+static int print_to_descriptor(int descriptor, int level, const char *format, va_list arguments)
+{
+    if (descriptor == STDERR_FILENO && is_listening())
+        keep_formatted(level, format, arguments);
+    return level == NOT_FORTIFIED ? NEXT(vdprintf)(descriptor, format, arguments)
+                                  : NEXT(__vdprintf_chk)(descriptor, level, format, arguments);
+}
+
+/* `heard_NAME` is where entry.S sends a call that it does not pass on. */
+#define DEFINE_PRINTF(name, list_name, print, target_type, level, ...)                             \
+    EXPORTED int list_name(target_type target, __VA_ARGS__, va_list arguments)                     \
+    {                                                                                              \
+        return print(target, level, format, arguments);                                            \
+    }                                                                                              \
+    INTERNAL int heard_##name(target_type target, __VA_ARGS__, ...)                                \
+    {                                                                                              \
+        va_list arguments;                                                                         \
+        va_start(arguments, format);                                                               \
+        int result = print(target, level, format, arguments);                                      \
+        va_end(arguments);                                                                         \
+        return result;                                                                             \
+    }
+
+DEFINE_PRINTF(fprintf, vfprintf, print, FILE *, NOT_FORTIFIED, const char *format)
+DEFINE_PRINTF(__fprintf_chk, __vfprintf_chk, print, FILE *, level, int level, const char *format)
+DEFINE_PRINTF(dprintf, vdprintf, print_to_descriptor, int, NOT_FORTIFIED, const char *format)
+DEFINE_PRINTF(__dprintf_chk, __vdprintf_chk, print_to_descriptor, int, level, int level,
+              const char *format)
+
+static void keep_message(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    keep_formatted(NOT_FORTIFIED, format, arguments);
+    va_end(arguments);
+}
+
+EXPORTED void perror(const char *subject)
+{
+    if (is_listening())
+        keep_message("%s%s%m\n", subject ? subject : "", subject && *subject ? ": " : "");
+    NEXT(perror)(subject);
+}
+
+/* glibc prints and aborts from here without passing another hook. */
+EXPORTED void __assert_fail(const char *test, const char *file, unsigned line, const char *function)
+{
+    if (is_listening()) {
+        keep_message("%s:%u: %s: Assertion `%s' failed.\n", file, line, function, test);
+        if (process_announce_failure())
+            process_flush();
+    }
+    NEXT(__assert_fail)(test, file, line, function);
+    __builtin_unreachable();
+}
+
+/* Both options come before a seccomp filter, which may allow write and kill for what we add. */
+EXPORTED int prctl(int option, ...)
+{
+    va_list rest;
+    unsigned long words[4];
+    va_start(rest, option);
+    for (size_t i = 0; i < 4; i++)
+        words[i] = va_arg(rest, unsigned long);
+    va_end(rest);
+    if ((option == PR_SET_SECCOMP || option == PR_SET_NO_NEW_PRIVS) && is_listening() &&
+        output_end())
+        state = DEAF;
+    return NEXT(prctl)(option, words[0], words[1], words[2], words[3]);
+}
