@@ -6,7 +6,7 @@
 #include "process.h"
 #include "record.h"
 
-#define MOST_CALLERS 4 /* the driver, a runtime, and two more */
+#define MOST_CALLERS 6 /* the driver, a runtime and libc may each come twice */
 #define MOST_FAILURES 256
 #define LONGEST_LINE 600
 #define MOST_WALKS 64 /* for one line; a program may poll with a call that fails */

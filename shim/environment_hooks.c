@@ -1,5 +1,5 @@
-/* Records changes to the variables that decide a load or the use of a GPU. Watching the calls is safe; reading
- * environ from a dl* hook is not, while another thread may be reallocating it. */
+/* Records changes to the variables that decide a load or the use of a GPU. Watching the calls is
+ * safe; reading environ from a dl* hook is not, while another thread may be reallocating it. */
 #include "next.h"
 #include "process.h"
 #include "record.h"

@@ -180,10 +180,10 @@ bool step_to_caller(struct frame *frame, const uint8_t *index)
                                                                           : frame->frame_pointer) +
                        row->base_offset;
     frame->stack_pointer = (uint64_t)base;
-    bool is_read = read_memory(&frame->address, base + row->address_place, sizeof(uint64_t)) &&
-                   (!row->frame_pointer_place ||
-                    read_memory(&frame->frame_pointer, base + row->frame_pointer_place,
-                                sizeof(uint64_t)));
+    bool is_read =
+        read_memory(&frame->address, base + row->address_place, sizeof(uint64_t)) &&
+        (!row->frame_pointer_place ||
+         read_memory(&frame->frame_pointer, base + row->frame_pointer_place, sizeof(uint64_t)));
     frame->address &= ADDRESS_BITS;
     return is_read;
 }

@@ -20,7 +20,7 @@
 
 #define NOT_FORTIFIED (-1)
 #define UNBUFFERED 0x2 /* among a FILE's flags */
-#define LINE_SIZE 512 /* little enough for a signal's stack */
+#define LINE_SIZE 512  /* little enough for a signal's stack */
 #define LONG_TEXT_SIZE (64UL << 10)
 
 int __vfprintf_chk(FILE *stream, int level, const char *format, va_list arguments);

@@ -9,7 +9,8 @@
 #define UNSENT_VARIABLES "PYTHONPATH PYTHONUSERBASE " JOB_VARIABLES
 /* These hold our own words or the vendor's, which a name such as "compute" or "H100" may match. */
 #define OWN_WORD_FIELDS                                                                            \
-    "kind state outcome status level source proved_to rule near_miss manager step code title "     \
+    "topic kind state outcome status level source proved_to rule near_miss manager step code "     \
+    "title "                                                                                       \
     "container version glibc build_id listed_hash device_code ptx gpus gpu_models "                \
     "system_installer module_version driver_release release cuda cudnn"
 #define VARIABLE_FIELDS "variables later_variables overrides proposed changes"
@@ -35,7 +36,7 @@ static const char *redacted_text(struct pass *pass, const char *text, const char
 {
     if (equal(field, "host"))
         return or_else(map_get(&pass->identity->hosts, text), "HOST");
-    if (equal(field, "log"))
+    if (matches_any(field, "log output text passage"))
         return anonymous_text(pass->identity, text, true);
     if (!map_get(&pass->done, text))
         map_put(&pass->done, format("%s", text), anonymous_text(pass->identity, text, false));

@@ -1,6 +1,7 @@
 #include "bundle/storage.h"
 
 #include "knowledge/launchers.h"
+#include "log/failure.h"
 #include "trace/store.h"
 
 #include <errno.h>
@@ -114,11 +115,16 @@ static variable_list without_placement(variable_list variables)
     return kept;
 }
 
-/* Ranks differ in their number, in which GPU they were given, and in how long a step took. */
+/* Ranks differ in their number, in which GPU they were given, in how long a step took, and in the
+ * times and counts of what they said. */
 static const char *identity_of(const struct process_group *group)
 {
     struct process_group bare = *group;
     bare.members.count = 0;
+    bare.output = gist_of(group);
+    bare.failure = NULL;
+    bare.end_order = 0;
+    bare.driver_errors.count = 0;
     bare.variables = without_placement(group->variables);
     bare.later_variables = without_placement(group->later_variables);
     bare.requests = (request_list){0};

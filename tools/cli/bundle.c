@@ -1,3 +1,4 @@
+#include "bundle/excerpt.h"
 #include "bundle/redact.h"
 #include "bundle/storage.h"
 #include "cli/inputs.h"
@@ -46,6 +47,10 @@ static void tell_contents(const struct options *options, struct redaction sent)
             options->keeps_names
                 ? ". NOT redacted: home, user and host names are as they were"
                 : ", GPU UUIDs and credentials in URLs; home, user and host names are replaced");
+    if (ANY(group, snapshot->groups, group->is_excerpt))
+        fputs("cudatrace: of the program's error output, only the lines that the findings rest on "
+              "are included, and the type of any other error\n",
+              stderr);
     EACH (name, sent.spared_names)
         fprintf(
             stderr,
@@ -60,8 +65,8 @@ static void tell_contents(const struct options *options, struct redaction sent)
 int bundle_command(const struct options *options)
 {
     check_output(options);
-    struct snapshot *snapshot =
-        snapshot_with_log(new_pipeline(PROOF_RESOLVED), options->operands, options->log);
+    struct snapshot *snapshot = with_excerpts(
+        snapshot_with_log(new_pipeline(PROOF_RESOLVED), options->operands, options->log));
     struct redaction sent = options->keeps_names ? (struct redaction){.snapshot = snapshot}
                                                  : redact(snapshot, conclusions_of);
     const struct report *report = report_on(sent.snapshot);

@@ -33,8 +33,8 @@ static struct remedy *next_fix(struct repair *repair, finding_list findings)
 {
     EACH (finding, findings) {
         EACH (fix, finding->fixes) {
-            bool was_tried_out = fix->proof.outcome >= PROOF_PARTIAL;
-            if (finding->severity > SEVERITY_NOTE && fix->changes.count && was_tried_out &&
+            bool is_promising = fix->proof.outcome >= PROOF_PARTIAL || fix->needs_rerun;
+            if (finding->severity > SEVERITY_NOTE && fix->changes.count && is_promising &&
                 add_unique(&repair->tried,
                            command_for_changes(with_changes(repair->changes, fix->changes)))) {
                 PUSH(repair->addressed, finding);
@@ -62,6 +62,19 @@ static void drop_useless_change(struct repair *repair, finding_list remaining)
     }
 }
 
+/* A program that falls back to the CPU exits with 0 too. Only what is merely wrong on disk, and
+ * was not what we set out to fix, may remain. */
+static bool denies_success(const struct repair *repair, const struct finding *finding)
+{
+    bool has_happened = ANY(symptom, finding->symptoms,
+                            symptom->quote || symptom->driver_error ||
+                                !(symptom->kind & (SYMPTOM_FILE | SYMPTOM_CODE | SYMPTOM_LISTING)));
+    return finding->severity > SEVERITY_NOTE &&
+           (has_happened ||
+            ANY(addressed, repair->addressed,
+                finding->cause == addressed->cause && equal(finding->library, addressed->library)));
+}
+
 /* The faults that were met on the way, as notes, each with the whole change. */
 static finding_list with_history(const struct repair *repair, finding_list remaining,
                                  bool has_succeeded)
@@ -71,7 +84,7 @@ static finding_list with_history(const struct repair *repair, finding_list remai
             .changes = repair->changes,
             .proof = {.level = has_succeeded ? PROOF_RERUN : PROOF_NONE,
                       .outcome = has_succeeded ? PROOF_FIXED : PROOF_PARTIAL,
-                      .detail = "it fixes this fault, but the program still fails"});
+                      .detail = "it fixes this fault, but another remains"});
     finding_list findings = {0};
     EACH (finding, remaining)
         if (finding->severity > SEVERITY_NOTE)
@@ -145,12 +158,8 @@ int fix_command(const struct options *options)
             lseek(STDIN_FILENO, repair.input_position, SEEK_SET);
     }
     drop_useless_change(&repair, findings);
-    bool has_succeeded = !ended_badly(result.ending);
-    EACH (finding, findings)
-        EACH (addressed, repair.addressed)
-            has_succeeded &= finding->severity == SEVERITY_NOTE ||
-                             finding->cause != addressed->cause ||
-                             !equal(finding->library, addressed->library);
+    bool has_succeeded =
+        !ended_badly(result.ending) && !ANY(finding, findings, denies_success(&repair, finding));
     write_report(options,
                  report_of(result.snapshot, with_history(&repair, findings, has_succeeded)),
                  stderr);

@@ -252,9 +252,11 @@ void add_faults(struct evidence *evidence, const struct load *load, long index, 
             last->symbol_count++;
             continue;
         }
-        struct fault *fault = NEW(struct fault, .request_index = index, .is_lazy = problem->is_lazy,
-                                  .version = problem->version, .is_in_cuda_user = is_cuda_user,
-                                  .requester = describe_object(evidence->model->root, problem->by));
+        struct fault *fault = NEW(
+            struct fault, .request_index = index, .is_lazy = problem->is_lazy,
+            .version = problem->version, .is_in_cuda_user = is_cuda_user,
+            .is_in_kernel_file = load->target && elf_section(load->target->file, ".nv_fatbin").size,
+            .requester = describe_object(evidence->model->root, problem->by));
         if (problem->kind == PROBLEM_NO_LIBRARY) {
             describe_missing(evidence, fault, problem);
         } else {

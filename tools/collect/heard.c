@@ -5,15 +5,32 @@
 #include "log/decode.h"
 #include "log/driver_log.h"
 
-/* The first file past the driver and the runtime. */
+/* The first file past the driver and the runtime, and the pthread_once that they start by. */
 static const char *caller_of(const struct traced_process *process, const struct logged_error *error)
 {
     EACH_ROW (address, error->callers) {
         const char *path = object_at(process, *address);
-        if (!is_driver_library(path) && !equal(library_stem(path), "libcudart"))
+        if (!matches_any(library_stem(path), "libcuda libcudart libc libc-* libpthread*"))
             return path;
     }
     return NULL;
+}
+
+/* Of the program's own, and not one that CUDA or the interpreter makes on the way to an error. */
+static bool has_load_after(const struct traced_process *process, long opens)
+{
+    long later = process->opens - opens;
+    for (size_t i = process->events.count; later > 0 && i-- > 0;) {
+        const struct event *event = process->events.items[i];
+        if (event->request.kind != REQUEST_DLOPEN)
+            continue;
+        later--;
+        if (!is_interpreter_module(event->request.name) &&
+            !comes_with_driver(event->request.name) &&
+            !is_cuda_library(object_at(process, event->caller)))
+            return true;
+    }
+    return false;
 }
 
 static int earliest_first(const void *left, const void *right)
@@ -28,8 +45,8 @@ void add_what_was_heard(struct process_group *group, const struct traced_process
     if (process->output.length)
         group->output = decode_log((struct bytes){process->output.data, process->output.length});
     group->lacks_end_of_output = process->lacks_end_of_output;
-    group->loaded_after_output = group->output && process->opens > process->opens_at_output;
-    group->end_order = group->output ? process->end_order : 0;
+    group->loaded_after_output = group->output && has_load_after(process, process->opens_at_output);
+    group->end_order = ended_badly(process->ending) ? process->end_order : 0;
     group->hears_driver = process->hears_driver;
 
     SORT(process->driver_errors, earliest_first);
@@ -37,16 +54,7 @@ void add_what_was_heard(struct process_group *group, const struct traced_process
         struct driver_error *error = parse_driver_error(logged->text);
         error->by = caller_of(process, logged);
         error->count = logged->count;
-        error->has_later_load = process->opens > logged->opens;
-        /* The same failure, from another place in the same file. */
-        driver_error_list others = {0};
-        EACH (earlier, group->driver_errors) {
-            if (is_same_driver_error(earlier, error))
-                error->count += earlier->count;
-            else
-                PUSH(others, earlier);
-        }
-        PUSH(others, error);
-        group->driver_errors = others;
+        error->has_later_load = has_load_after(process, logged->opens);
+        add_driver_error_to(&group->driver_errors, error);
     }
 }

@@ -3,8 +3,10 @@
 #include "collect/collect.h"
 
 /* Those that a fix may change. */
-static const char *const watched[] = {"LD_LIBRARY_PATH", "LD_PRELOAD", "PATH",
-                                      "CUDA_VISIBLE_DEVICES"};
+static const char *const watched[] = {
+    "LD_LIBRARY_PATH",      "LD_PRELOAD",         "PATH",
+    "CUDA_VISIBLE_DEVICES", "CUDA_FORCE_PTX_JIT", "CUDA_DISABLE_PTX_JIT",
+    "NCCL_SOCKET_IFNAME",   "JAX_PLATFORMS"};
 
 static const char *key_of(const struct traced_process *process)
 {

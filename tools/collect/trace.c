@@ -6,6 +6,7 @@
 #include "collect/replay.h"
 #include "knowledge/launchers.h"
 #include "knowledge/libraries.h"
+#include "log/failure.h"
 #include "system/describe.h"
 #include "system/machine.h"
 #include "system/probe/probe.h"
@@ -84,6 +85,7 @@ static const char *signature_of(const struct process_group *group,
             hash_string(hash + (uint64_t)request->number + request->symbols.count, request->error),
             request->setting);
     }
+    hash = hash_string(hash, gist_of(group));
     EACH (seen, process->objects) /* in any order: addresses differ between processes */
         hash += hash_string(0, seen->path);
     return format("%lx %d %ld %d %d", hash, group->ending.kind, group->ending.number,
@@ -325,7 +327,9 @@ static void add_process(struct collection *collection, const struct traced_proce
         if (is_of_interest)
             PUSH(collection->snapshot->groups, group);
     }
+    long end_order = group->end_order;
     group = map_get(&collection->groups, signature);
+    group->end_order = end_order > group->end_order ? end_order : group->end_order;
     PUSH(group->members,
          NEW(struct member, collection->trace->host, process->pid, rank_of(process->variables)));
 }
@@ -368,6 +372,14 @@ static void note_trace_limits(struct snapshot *snapshot, const struct trace *tra
                                "could not be read; run cudatrace report there");
 }
 
+/* A job script or a configure run has thousands of commands that fail and say so. */
+static bool is_old_noise(const struct trace *trace, const struct traced_process *process)
+{
+    enum { MOST_ENDINGS_BACK = 200 };
+    return process->output.length && !process->has_news && !process->events.count &&
+           has_ended(process->ending) && process->end_order < trace->endings - MOST_ENDINGS_BACK;
+}
+
 struct snapshot *collect_trace(struct root *root, struct trace *trace, long root_pid,
                                variable_list outer_variables)
 {
@@ -392,7 +404,8 @@ struct snapshot *collect_trace(struct root *root, struct trace *trace, long root
     if (first)
         add_process(&collection, first, true);
     EACH (process, trace->processes)
-        if (process != first && (!root_pid || descends_from(trace, process, root_pid)))
+        if (process != first && !is_old_noise(trace, process) &&
+            (!root_pid || descends_from(trace, process, root_pid)))
             add_process(&collection, process, false);
     if (trace->gap &&
         !collection.snapshot->groups.count) /* a finding needs a process to be about */

@@ -5,15 +5,10 @@
 
 #include <dlfcn.h>
 
-#define LOADER_EXIT_STATUS 127
-/* Python loads these on its way out, to print a traceback. */
-#define INTERPRETER_MODULES "*/lib-dynload/* */apt_pkg.* */_dbus_* */_systemd* */systemd/_*"
-
 static bool shows_progress(const struct request *request)
 {
     if (request->kind == REQUEST_DLOPEN)
-        return request->outcome == OUTCOME_RESOLVED &&
-               !matches_any(request->name, INTERPRETER_MODULES);
+        return request->outcome == OUTCOME_RESOLVED && !is_interpreter_module(request->name);
     return request->kind == REQUEST_INIT ||
            (request->kind == REQUEST_SYMBOL && request->outcome == OUTCOME_RESOLVED);
 }
@@ -42,7 +37,7 @@ static struct history history_of(const struct snapshot *snapshot, const struct p
         if (shows_progress(request))
             history.last_progress = (long)i;
         if (request->kind == REQUEST_DLOPEN && request->outcome == OUTCOME_FAILED &&
-            !matches_any(request->name, INTERPRETER_MODULES))
+            !is_interpreter_module(request->name))
             history.last_failure = (long)i;
         if (request->kind == REQUEST_DLOPEN)
             map_put(&history.last_attempts, request->name, request);
@@ -100,21 +95,37 @@ static enum optionality optionality_of_load(const struct process_group *group, s
     return load ? most : NOT_OPTIONAL;
 }
 
-static bool concerns_cuda(const struct fault *fault)
+bool concerns_cuda(const struct fault *fault, const struct request *request)
 {
-    return fault->is_in_cuda_user || is_cuda_library(fault->name);
+    /* Packages that use CUDA also probe for codecs and the like, which most machines lack. */
+    bool is_extra = fault->kind == FAULT_NOT_FOUND && !fault->is_direct &&
+                    !framework_with_library(fault->name) && !fault->is_in_kernel_file &&
+                    !is_named_as_cuda_backend(request->name) &&
+                    !is_cuda_library(fault->requester->name);
+    return is_cuda_library(fault->name) || (fault->is_in_cuda_user && !is_extra);
+}
+
+enum fate fate_if_survived(const struct fault *fault, const struct request *request)
+{
+    if (fault->kind == FAULT_NO_TOOL)
+        return FATE_MINOR;
+    bool is_optional = fault->kind == FAULT_NOT_FOUND &&
+                       optionality_of(fault->name, fault->requester->path, !fault->is_direct);
+    return concerns_cuda(fault, request) && !is_optional && request->kind != REQUEST_SYMBOL
+               ? FATE_SURVIVED
+               : FATE_HARMLESS;
 }
 
 static enum fate weigh_lazy_symbol(const struct process_group *group, const struct fault *fault)
 {
-    bool was_loader_exit =
-        group->ending.kind == ENDING_EXIT && group->ending.number == LOADER_EXIT_STATUS;
+    const struct request *request = group->requests.items[fault->request_index];
+    bool was_loader_exit = was_ended_by_loader(group);
     if (!was_loader_exit && has_ended(group->ending))
         return FATE_HARMLESS;
     if (may_have_failed(group))
-        return was_loader_exit || group->is_first || concerns_cuda(fault) ? FATE_UNKNOWN
-                                                                          : FATE_HARMLESS;
-    return was_loader_exit && concerns_cuda(fault) ? FATE_SURVIVED : FATE_HARMLESS;
+        return was_loader_exit || group->is_first || concerns_cuda(fault, request) ? FATE_UNKNOWN
+                                                                                   : FATE_HARMLESS;
+    return was_loader_exit && concerns_cuda(fault, request) ? FATE_SURVIVED : FATE_HARMLESS;
 }
 
 static enum fate weigh_without_run(const struct history *history, size_t position)
@@ -206,7 +217,7 @@ static enum fate weigh(const struct history *history, size_t position)
         return FATE_HARMLESS;
     /* CUDA's libraries look for plug-ins of their own, and never die of a miss that is not CUDA's.
      */
-    if (!concerns_cuda(fault))
+    if (!concerns_cuda(fault, request))
         return was_final && !(fault->is_direct && is_cuda_library(fault->requester->name))
                    ? FATE_UNKNOWN
                    : FATE_HARMLESS;
@@ -243,7 +254,7 @@ struct weighing weigh_group(const struct snapshot *snapshot, const struct proces
         const struct fault *fault = group->faults.items[i];
         fates[i] = weigh(&history, i);
         if (is_bystander && fates[i] == FATE_UNKNOWN)
-            fates[i] = concerns_cuda(fault) ? FATE_SURVIVED : FATE_HARMLESS;
+            fates[i] = fate_if_survived(fault, group->requests.items[fault->request_index]);
         if (fates[i] == FATE_UNKNOWN && came_last(&history, fault) &&
             is_nearer_the_end(group, fault, last))
             last = fault, last_fate = &fates[i];

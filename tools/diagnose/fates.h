@@ -12,5 +12,8 @@ struct weighing {
 };
 
 struct weighing weigh_group(const struct snapshot *snapshot, const struct process_group *group);
+bool concerns_cuda(const struct fault *fault, const struct request *request);
+/* For a fault that is not why the run failed. */
+enum fate fate_if_survived(const struct fault *fault, const struct request *request);
 
 #endif

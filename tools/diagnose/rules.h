@@ -19,7 +19,8 @@ struct rule {
     bool (*shares_cause)(const struct symptom *first, const struct symptom *other);
     /* For an unread symptom that names no suspects: could it be this cause? */
     bool (*might)(const struct symptom *);
-    bool is_minor_unless_run_failed;
+    /* Where that holds, the finding is a note, whatever became of the run. */
+    bool (*is_minor)(const struct symptom *);
 };
 
 /* Each table ends in an empty row. Order means nothing: where two rules hold for one symptom,
@@ -29,7 +30,8 @@ struct rule {
 #holds, CAUSE_##cause, kinds, holds, .explain = __VA_ARGS__                                \
     }
 extern const struct rule absence_rules[], search_rules[], file_rules[], symbol_rules[], mix_rules[],
-    wrong_driver_rules[], driver_rules[], gpu_rules[], package_rules[], gap_rules[];
+    wrong_driver_rules[], driver_rules[], gpu_rules[], memory_rules[], setting_rules[],
+    package_rules[], gap_rules[];
 
 typedef LIST(const struct rule) rule_list;
 rule_list all_rules(void);

@@ -71,7 +71,7 @@ static void claim(struct selection *selection, const struct rule *rule, struct s
     }
     if (!finding->cause || refines(rule->cause, finding->cause))
         finding->cause = rule->cause;
-    bool is_minor = rule->is_minor_unless_run_failed && !run_failed(symptom->group);
+    bool is_minor = rule->is_minor && rule->is_minor(symptom);
     add_symptom(finding, symptom, is_minor ? FATE_MINOR : symptom->fate);
 }
 
@@ -143,6 +143,12 @@ static void guess(struct selection *selection, struct symptom *symptom, size_t f
     for (size_t i = first_finding; !finding && i < selection->findings.count; i++)
         if (accounts_for(selection->findings.items[i], symptom))
             finding = selection->findings.items[i];
+    /* Words may be about any process, but are most likely about the one that said them. */
+    for (int is_any = 0; symptom->quote && symptom->is_unread && is_any < 2; is_any++)
+        finding = finding ? finding
+                          : FIND(other, selection->findings,
+                                 (is_any || other->group == symptom->group) &&
+                                     accounts_for(other, symptom));
     if (!finding) {
         finding = new_finding(selection, NULL, symptom);
         finding->cause = is_undecided(symptom) ? CAUSE_UNEXPLAINED : symptom->suspects.causes[0];
@@ -166,9 +172,7 @@ static int clearest_first(const void *left, const void *right)
 
 static void select_in_group(struct selection *selection, symptom_list symptoms)
 {
-    /* A log may be of any process. */
-    size_t first_finding =
-        symptoms.count && !symptoms.items[0]->group->program ? 0 : selection->findings.count;
+    size_t first_finding = selection->findings.count;
     symptom_list unclaimed = {0};
     selection->claims.count = 0;
     EACH (symptom, symptoms)

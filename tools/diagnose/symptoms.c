@@ -2,8 +2,12 @@
 
 #include "base/map.h"
 #include "diagnose/fates.h"
+#include "diagnose/links.h"
 #include "diagnose/providers.h"
 #include "diagnose/questions.h"
+#include "diagnose/runtimes.h"
+#include "diagnose/telling.h"
+#include "diagnose/told.h"
 #include "knowledge/releases.h"
 #include "log/symptoms.h"
 
@@ -11,6 +15,7 @@ struct examination {
     const struct snapshot *snapshot;
     struct process_group *group;
     struct weighing weighing;
+    const struct heard *heard; /* NULL unless this group's error is why the run failed */
     symptom_list *symptoms;
     struct map failed_files; /* those that a failed load speaks for */
 };
@@ -112,55 +117,46 @@ static void add_failed_load(struct examination *exam, const struct fault *fault,
         read_loader_error(symptom);
 }
 
-/* The newest runtime that went to the driver; a static one shows by the versions that it asks for.
- */
-static const char *runtime_in_action(const struct process_group *group, bool counts_idle)
-{
-    const char *newest = NULL;
-    EACH (request, group->requests) {
-        const char *release = NULL;
-        const struct library *by =
-            is_driver_library(request->name) && equal(library_stem(request->by), "libcudart")
-                ? library_at(group, request->by)
-                : NULL;
-        if (by)
-            release = or_else(by->version, cuda_releases_of(by->name).first);
-        EACH (symbol, request->symbols)
-            if (!by && starts_with(symbol, "cuGetProcAddress@") && !is_cuda_library(request->by))
-                release = release_of_api_version(leading_number(after(symbol, "@")));
-        newest = release && compare_versions(release, newest) > 0 ? release : newest;
-    }
-    const struct library *idle = counts_idle && !newest ? loaded_library(group, "libcudart") : NULL;
-    return idle ? or_else(idle->version, cuda_releases_of(idle->name).first) : newest;
-}
-
 static bool may_have_tried_gpu(const struct process_group *group)
 {
     bool is_unwatched = equal(variable_of(group->variables, "CUDATRACE_DRIVER_CALLS"), "0");
     is_unwatched |= ANY(library, group->libraries, library->calls_driver);
-    return driver_init(group) || group->verification.count || runtime_in_action(group, false) ||
-           (is_unwatched && run_failed(group));
+    return driver_init(group) || logged_refusal(group) || group->verification.count ||
+           runtime_in_action(group, false) || (is_unwatched && run_failed(group));
+}
+
+static long status_of_driver(const struct process_group *group)
+{
+    const struct driver_error *logged = logged_refusal(group);
+    if (driver_init(group))
+        return driver_init(group)->number;
+    if (logged && logged->call)
+        return logged->status;
+    return group->driver ? group->driver->status : 0;
 }
 
 static void add_driver(struct examination *exam, const struct library *driver)
 {
     const struct process_group *group = exam->group;
     const struct request *init = driver_init(group);
+    const struct runtime refused = runtime_that_gave_up(group, driver);
     bool is_run = exam->snapshot->source == SOURCE_TRACE;
     struct symptom *symptom = suspect(exam, SYMPTOM_DRIVER, driver);
-    symptom->status = init ? init->number : group->driver ? group->driver->status : 0;
-    symptom->release = runtime_in_action(group, !is_run || group->verification.count);
-    symptom->may_be_fine = !symptom->status;
+    symptom->status = status_of_driver(group);
+    symptom->caller = refused.file;
+    symptom->release =
+        or_else(refused.release, runtime_in_action(group, !is_run || group->verification.count));
+    symptom->may_be_fine = !symptom->status && !refused.release;
     /* Nothing is inferred against a driver that started, unless the run then failed on it. */
-    bool has_worked = init && !init->number && !driver->is_stub &&
+    bool has_worked = init && symptom->may_be_fine && !driver->is_stub &&
                       !(is_below_runtime(symptom) && run_failed(group));
     if (has_worked || (!symptom->status && map_get(&exam->failed_files, driver->path)))
         symptom->fate = FATE_HARMLESS;
-    else if (is_run && !may_have_tried_gpu(group) && !driver->is_stub)
+    else if (is_run && !refused.release && !may_have_tried_gpu(group) && !driver->is_stub)
         symptom->fate = FATE_MINOR;
     else if (!is_run && group->verification.count)
         symptom->fate = FATE_UNKNOWN;
-    else if (symptom->fate == FATE_UNKNOWN && init && init->number)
+    else if (symptom->fate == FATE_UNKNOWN && ((init && init->number) || logged_refusal(group)))
         symptom->fate = exam->weighing.of_last_failure;
 }
 
@@ -179,6 +175,48 @@ static void add_last_lookup(struct examination *exam, const struct library *driv
     symptom->release = release_of_driver_symbol(symptom->symbol);
 }
 
+static void add_kernel_file(struct examination *exam, const struct library *file,
+                            const struct gpu *gpu)
+{
+    struct symptom *symptom = suspect(exam, SYMPTOM_CODE, file);
+    symptom->gpu = gpu;
+    if (exam->group->hears_driver && !exam->heard) /* a launch that failed would be in the log */
+        symptom->fate = FATE_SURVIVED;
+}
+
+static void take_driver_error(struct examination *exam, struct symptom *symptom,
+                              struct telling telling)
+{
+    symptom->driver_error = telling.error;
+    symptom->status = telling.error->status;
+    symptom->suspects = cuda_status(symptom->status)->suspects;
+    symptom->is_disguised = telling.is_disguised;
+    symptom->link = telling.link;
+    symptom->may_be_fine = !telling.link;
+    symptom->fate = telling.link ? exam->weighing.of_last_failure : FATE_SURVIVED;
+    symptom->failure = exam->heard && telling.link ? exam->heard->failure : NULL;
+    symptom->quote = symptom->failure ? symptom->failure->text : NULL;
+}
+
+/* It joins the symptoms of its file's device code, which begin at `first`. */
+static void add_driver_error(struct examination *exam, size_t first)
+{
+    struct telling telling = telling_error(exam->group, exam->heard);
+    if (!telling.error)
+        return;
+    const struct cuda_status *status = cuda_status(telling.error->status);
+    const struct library *file = library_at(exam->group, telling.error->by);
+    bool has_joined = false;
+    for (size_t i = first; status->is_of_device_code && i < exam->symptoms->count; i++) {
+        if (exam->symptoms->items[i]->file == file) {
+            take_driver_error(exam, exam->symptoms->items[i], telling);
+            has_joined = true;
+        }
+    }
+    if (!has_joined)
+        take_driver_error(exam, add(exam, SYMPTOM_STATUS, FATE_SURVIVED, file), telling);
+}
+
 static void add_device_code(struct examination *exam)
 {
     gpu_list gpus = exam->group->driver && !exam->snapshot->assumed_gpu ? exam->group->driver->gpus
@@ -189,7 +227,7 @@ static void add_device_code(struct examination *exam)
         EACH (library, exam->group->libraries)
             if (library->device_code.count && gpu->capability &&
                 !keeps_device_code_elsewhere(library->name))
-                suspect(exam, SYMPTOM_CODE, library)->gpu = gpu;
+                add_kernel_file(exam, library, gpu);
         EACH (tool, exam->group->tools)
             suspect(exam, SYMPTOM_CODE, tool)->gpu = gpu;
     }
@@ -229,6 +267,7 @@ static void add_failed_step(struct examination *exam, const struct verification_
             step->library ? library_at(group, step->library) : NULL);
     symptom->step = step;
     symptom->status = step->error;
+    symptom->is_disguised = true; /* the step needs next to no memory */
     if (!step->gpu || status->is_of_driver)
         symptom->subject = DRIVER_SONAME;
     symptom_list messages = symptoms_in_log(or_else(step->detail, ""), NULL);
@@ -257,7 +296,11 @@ static void examine(struct examination *exam)
         if (is_cuda_library(library->name) && !is_driver_library(library->name) &&
             !map_get(&exam->failed_files, library->path))
             suspect(exam, SYMPTOM_FILE, library);
+    size_t first_of_device_code = exam->symptoms->count;
     add_device_code(exam);
+    add_driver_error(exam, first_of_device_code);
+    if (setting_of(group, "JAX_PLATFORMS"))
+        add(exam, SYMPTOM_SETTING, FATE_MINOR, NULL)->may_be_fine = true;
     EACH (library, group->packaged)
         add_listing(exam, library);
     EACH (library, group->libraries)
@@ -275,64 +318,18 @@ static void examine(struct examination *exam)
         add(exam, SYMPTOM_GAP, FATE_SURVIVED, NULL)->may_be_fine = true;
 }
 
-static bool is_same_event(const struct symptom *seen, const struct symptom *told)
-{
-    if (!seen->fault || !told->fault)
-        return seen->status && seen->status == told->status && seen->kind == SYMPTOM_DRIVER;
-    if (told->kind == SYMPTOM_NO_SYMBOL)
-        return (seen->kind & SYMPTOM_UNBOUND) && (equal(seen->fault->symbol, told->fault->symbol) ||
-                                                  contains(seen->request->error, told->quote));
-    return told->subject && equal(base_name(seen->subject), told->subject) &&
-           !(seen->kind & SYMPTOM_UNBOUND) == !(told->kind & SYMPTOM_UNBOUND);
-}
-
-/* True if the trace saw what the message is about. A miss that the trace finds harmless matters
- * only if the program died with those words, and never got the library. */
-static bool confirm(symptom_list symptoms, const struct symptom *told)
-{
-    bool was_seen = false;
-    EACH (seen, symptoms) {
-        if (!is_same_event(seen, told))
-            continue;
-        was_seen = true;
-        seen->quote = told->quote;
-        bool has_recovered =
-            !seen->fate && (seen->fault->was_run_later ||
-                            (seen->kind == SYMPTOM_NOT_FOUND &&
-                             loaded_library(seen->group, library_stem(seen->subject))));
-        if (told->fate == FATE_FATAL && may_have_failed(seen->group) && !has_recovered)
-            seen->fate = FATE_FATAL;
-    }
-    return was_seen;
-}
-
-static void add_log(const struct snapshot *snapshot, symptom_list *symptoms)
-{
-    const struct process_group *traced = FIRST(snapshot->groups);
-    symptom_list seen = *symptoms, messages = symptoms_in_log(snapshot->log, traced);
-    bool may_be_fatal = !traced || ANY(group, snapshot->groups, may_have_failed(group)),
-         has_fatal = false;
-    EACH (told, messages) {
-        told->fate = may_be_fatal || told->fate < FATE_SURVIVED ? told->fate : FATE_SURVIVED;
-        has_fatal |= told->fate == FATE_FATAL;
-    }
-    /* The trace knows only what failed last; the log knows what the program died of. */
-    EACH (symptom, seen)
-        if (has_fatal && symptom->fate == FATE_FATAL)
-            symptom->fate = FATE_UNKNOWN;
-    EACH (told, messages)
-        if (!confirm(seen, told))
-            PUSH(*symptoms, told);
-}
-
 symptom_list symptoms_of(const struct snapshot *snapshot)
 {
     symptom_list symptoms = {0};
+    const struct hearing hearing = hear(snapshot);
     EACH (group, snapshot->groups) {
         choose_providers(group);
         examine(&(struct examination){snapshot, group, weigh_group(snapshot, group),
-                                      .symptoms = &symptoms});
+                                      cause_in(&hearing, group), .symptoms = &symptoms});
     }
+    if (snapshot->source == SOURCE_TRACE)
+        link_to_failures(&hearing, symptoms);
+    add_outputs(snapshot, &hearing, &symptoms);
     if (snapshot->log)
         add_log(snapshot, &symptoms);
     for (size_t i = 0; i < symptoms.count; i++)

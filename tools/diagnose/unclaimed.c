@@ -123,10 +123,44 @@ static void describe_failed_load(struct finding *finding, const struct symptom *
     }
 }
 
+static void describe_cuda_error(struct finding *finding, const struct symptom *symptom)
+{
+    const struct process_group *group = symptom->group;
+    const struct driver_error *error = symptom->driver_error;
+    const char *library = symptom->failure ? symptom->failure->library : NULL;
+    if (finding->cause != CAUSE_UNEXPLAINED)
+        headline(finding, "%s got error %s", base_name(or_else(error->by, "the program")),
+                 cuda_status_text(error->status));
+    else
+        headline(finding, "a CUDA call failed, and nothing seen here says why: %s",
+                 symptom->failure ? symptom->failure->text : driver_error_text(error));
+    if (finding->cause == CAUSE_UNEXPLAINED)
+        finding->culprit = NULL;
+    finding->needed_by = error ? error->by : NULL;
+    say_need(finding, symptom);
+    EACH (file, group->libraries)
+        if (matches_any(library_stem(file->name), "libcuda libcudart") ||
+            (library && same_component(library, file->name) &&
+             !contains(library_stem(file->name), "_")))
+            say_file(finding, "loaded", file);
+    for (size_t i = 0; group->python && i < group->python->frameworks.count; i++) {
+        const struct framework *framework = group->python->frameworks.items[i];
+        if (framework->is_used && framework->cuda)
+            say(finding, "built", "%s %s was built for CUDA %s", framework->title,
+                framework->version, framework->cuda);
+    }
+    if (finding->cause == CAUSE_UNEXPLAINED && !group->is_unread)
+        advise(finding, NULL,
+               "run it again with cudatrace run --verify: if the stack passes, look at the "
+               "program's own call, which CUDA_LAUNCH_BLOCKING=1 helps to find");
+}
+
 static void describe(struct finding *finding, const struct symptom *symptom)
 {
     if (symptom->summary) {
         headline(finding, "%s", symptom->summary);
+    } else if (symptom->driver_error || symptom->failure) {
+        describe_cuda_error(finding, symptom);
     } else if (symptom->step) {
         finding->library = symptom->file ? symptom->file->name : symptom->step->step;
         headline(finding, "the %s step of the verification failed%s", symptom->step->step,

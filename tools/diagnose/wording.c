@@ -55,12 +55,38 @@ void say_file(struct finding *finding, const char *label, const struct library *
     say(finding, label, "%s", library_text(library));
 }
 
+const char *driver_error_text(const struct driver_error *error)
+{
+    return format("%s returned %s", or_else(error->call, "a call"),
+                  cuda_status_text(error->status));
+}
+
+static void say_driver_error(struct finding *finding, const struct driver_error *error)
+{
+    const struct library *caller = library_at(finding->group, error->by);
+    say(finding, "driver", "%s%s", driver_error_text(error),
+        error->count > 1 ? format(", %ld times", error->count) : "");
+    if (error->kernel)
+        say(finding, "kernel", "%s", error->kernel);
+    else if (error->reason)
+        say(finding, "reason", "%s", error->reason);
+    if (error->by)
+        say(finding, "from", "%s", caller ? library_text(caller) : error->by);
+}
+
 void say_need(struct finding *finding, const struct symptom *symptom)
 {
     const struct fault *fault = symptom->fault;
-    if (symptom->status)
+    if (symptom->driver_error)
+        say_driver_error(finding, symptom->driver_error);
+    else if (symptom->step)
+        say(finding, "result", "%s", symptom->step->detail);
+    else if (symptom->status && symptom->kind == SYMPTOM_DRIVER)
         say(finding, "cuInit", "returned %s%s", cuda_status_text(symptom->status),
-            driver_init(symptom->group) ? "" : ", in a probe");
+            driver_init(symptom->group) ||
+                    ANY(error, symptom->group->driver_errors, equal(error->call, "cuInit"))
+                ? ""
+                : ", in a probe");
     if (symptom->symbol)
         say(finding, "needs", "%s, the last function that the program looked up", symptom->symbol);
     if (!fault)
@@ -207,14 +233,6 @@ static void say_context_of_load(struct finding *finding, const struct symptom *s
             "%s comes from the user site, outside this environment; PYTHONNOUSERSITE=1 leaves that "
             "out",
             base_name(path));
-    /* Nothing in a trace tells a fatal dlopen from an optional one just before another failure. */
-    bool may_be_optional =
-        !is_cuda_library(fault->name) || optionality_of(fault->name, path, false);
-    if (symptom->kind == SYMPTOM_NOT_FOUND && fault->is_direct && may_be_optional &&
-        !symptom->quote && finding->severity == SEVERITY_ERROR && group->ending.kind == ENDING_EXIT)
-        say(finding, "note",
-            "this was the last load to fail before the program did; if the program's own error is "
-            "about something else, it may not need this library");
     const struct override *override = override_of(group->overrides, "LD_LIBRARY_PATH");
     if (override)
         say(finding, "note", "%s changed LD_LIBRARY_PATH for this process, from %s to %s",
@@ -227,6 +245,15 @@ static void say_context_of_load(struct finding *finding, const struct symptom *s
             "LD_LIBRARY_PATH=... COMMAND");
 }
 
+/* A process that cannot start, or that dies inside a load, needs no words to show why. */
+static bool rests_on_order(const struct symptom *symptom)
+{
+    return symptom->link == LINK_ORDER && symptom->fate >= FATE_UNKNOWN && !symptom->step &&
+           !(symptom->fault && symptom->request->name &&
+             (!symptom->fault->request_index || symptom->fault->is_lazy ||
+              symptom->request->never_returned));
+}
+
 void say_context(struct finding *finding)
 {
     const struct symptom *first = finding->symptoms.items[0];
@@ -236,6 +263,11 @@ void say_context(struct finding *finding)
             say(finding, "log", "%s", symptom->quote);
     if (first->fault && first->request->name)
         say_context_of_load(finding, first);
+    if (ANY(symptom, finding->symptoms, rests_on_order(symptom)) &&
+        !ANY(symptom, finding->symptoms, symptom->link > LINK_ORDER))
+        say(finding, "note",
+            "no error of the program's was heard, so only the order of events links this to the "
+            "failure");
 }
 
 void advise_getting_driver(struct finding *finding)
@@ -264,4 +296,10 @@ void advise_getting_driver(struct finding *finding)
         advise(finding, NULL,
                "run on a machine with an NVIDIA GPU and its driver; on a cluster, ask the "
                "scheduler for a GPU node");
+}
+
+void advise_lifting_address_limit(struct finding *finding)
+{
+    advise(finding, COMMAND("ulimit -v unlimited"),
+           "lift the limit; under a scheduler, ask for more virtual memory");
 }

@@ -11,6 +11,8 @@ const char *rule_text(const char *rule, long entry, const char *requester) NONNU
 /* "foo(int)" or "version GLIBC_2.38" */
 const char *need_text(const struct fault *fault) NONNULL_RESULT;
 const char *requester_name(const struct symptom *symptom) NONNULL_RESULT;
+/* "cuInit returned 100 (no device)" */
+const char *driver_error_text(const struct driver_error *error) NONNULL_RESULT;
 
 /* What was asked for, or what cuInit answered. */
 void say_need(struct finding *finding, const struct symptom *symptom);
@@ -33,5 +35,6 @@ void say_shadowing(struct finding *finding, const struct symptom *symptom,
 /* The log's words, and what else bears on any cause. */
 void say_context(struct finding *finding);
 void advise_getting_driver(struct finding *finding);
+void advise_lifting_address_limit(struct finding *finding);
 
 #endif

@@ -180,6 +180,18 @@ bool keeps_device_code_elsewhere(const char *name)
                        "libcheckpoint libcudnn_engines_* libnvinfer_builder_resource*");
 }
 
+bool is_named_as_cuda_backend(const char *path)
+{
+    return is_cuda_library(path) ||
+           matches_any(or_else(after(path, "-packages/"), base_name(path)),
+                       "*cuda* *CUDA* *gpu* *tensorrt* *cublas* *cudnn* *nccl* *nvidia* cupy*");
+}
+
+bool is_interpreter_module(const char *path)
+{
+    return matches_any(path, "*/lib-dynload/* */apt_pkg.* */_dbus_* */_systemd* */systemd/_*");
+}
+
 bool is_other_vendors_runtime(const char *name)
 {
     return matches_any(library_stem(name),

@@ -61,6 +61,10 @@ enum optionality optionality_of(const char *name, const char *user_path, bool is
 bool keeps_device_code_elsewhere(const char *name);
 /* Portable programs try each vendor's, and use the one that is there. */
 bool is_other_vendors_runtime(const char *name);
+/* By its name, or its place in its package. */
+bool is_named_as_cuda_backend(const char *path);
+/* Python loads these on its way out, to print a traceback. */
+bool is_interpreter_module(const char *path);
 bool is_cuda_tool(const char *name);
 /* Where NVIDIA's packages and images, and conda's, keep a forward-compatibility driver. */
 bool is_in_compat_directory(const char *path);

@@ -79,6 +79,18 @@ const struct message messages[] = {
     {"PTX JIT compiler library not found|JIT_COMPILER_NOT_FOUND|cudaErrorJitCompilerNotFound", SYMPTOM_STATUS, "CUDA", "libcuda cannot load its PTX compiler (error 221)",
      .status = STATUS_NO_COMPILER, .library = "libnvidia-ptxjitcompiler.so.1"},
     {"PTX was compiled with an unsupported toolchain|UNSUPPORTED_PTX_VERSION|cudaErrorUnsupportedPtxVersion", SYMPTOM_STATUS, "CUDA", "the program's PTX is newer than the driver (error 222)", .status = STATUS_PTX_TOO_NEW},
+    {"PTX JIT compilation was disabled|JIT_COMPILATION_DISABLED|cudaErrorJitCompilationDisabled", SYMPTOM_STATUS, "CUDA",
+     "the program has only PTX for this GPU, and CUDA_DISABLE_PTX_JIT forbids compiling it (error 223)", .status = STATUS_JIT_DISABLED},
+    {"might have already set an error\\? Error 2: out of memory", SYMPTOM_STATUS, "PyTorch", "the driver had no memory to start in (error 2)",
+     {.causes = {CAUSE_ADDRESS_SPACE_LIMIT, CAUSE_GPU_BUSY}, "ulimit -v shows a limit; nvidia-smi shows who holds the GPU"}, STATUS_OUT_OF_MEMORY, .library = DRIVER_SONAME},
+    {"CUDA out of memory(\\. Tried to allocate [\\d.]+ \\w+[. (]+GPU \\d+)?|(?i:cuda)\\w*[\\w :'()]{0,30}?out of memory|CUDA_ERROR_OUT_OF_MEMORY|cudaErrorMemoryAllocation|"
+     "RESOURCE_EXHAUSTED: Out of memory|OOM when allocating tensor|OutOfMemoryError: Out of memory allocating", SYMPTOM_STATUS, "CUDA, PyTorch, JAX, TensorFlow, CuPy",
+     "the GPU's memory ran out", .status = STATUS_OUT_OF_MEMORY},
+    {"CU(BLAS|DNN|SPARSE|SOLVER)_STATUS_ALLOC_FAILED|CUFFT_ALLOC_FAILED", SYMPTOM_STATUS, "CUDA's libraries", "the GPU's memory ran out", .status = STATUS_OUT_OF_MEMORY, .is_disguise = true},
+    {"busy or unavailable|CUDA_ERROR_DEVICE_UNAVAILABLE|cudaErrorDevicesUnavailable", SYMPTOM_STATUS, "CUDA",
+     "the GPU admits no further process (error 46), as in exclusive mode", .status = STATUS_DEVICES_UNAVAILABLE},
+    {"MPS client failed to connect|MPS_CONNECTION_FAILED|cudaErrorMpsConnectionFailed", SYMPTOM_STATUS, "CUDA", "the GPU is shared through MPS, whose daemon did not answer (error 805)", .status = STATUS_MPS_CONNECTION},
+    {"MPS server is not ready|MPS_SERVER_NOT_READY|cudaErrorMpsServerNotReady", SYMPTOM_STATUS, "CUDA", "the GPU is shared through MPS, whose server is not ready (error 807)", .status = STATUS_MPS_NOT_READY},
     {"system not yet initialized|CUDA_ERROR_SYSTEM_NOT_READY|cudaErrorSystemNotReady", SYMPTOM_STATUS, "CUDA", "the GPUs are not ready (error 802): Fabric Manager is not running", .status = STATUS_NOT_READY},
     {"unsupported display driver / cuda driver combination|SYSTEM_DRIVER_MISMATCH|cudaErrorSystemDriverMismatch", SYMPTOM_STATUS, "CUDA", "libcuda does not match the kernel module (error 803)", .status = STATUS_MISMATCH},
     {"forward compatibility was attempted|COMPAT_NOT_SUPPORTED_ON_DEVICE|cudaErrorCompatNotSupportedOnDevice", SYMPTOM_STATUS, "CUDA",
@@ -112,6 +124,8 @@ const struct message messages[] = {
     {"libdevice not found|Can't find libdevice directory", SYMPTOM_COMPLAINT, "XLA", "XLA did not find libdevice, which comes with the CUDA compiler",
      {.causes = {CAUSE_NOT_INSTALLED, CAUSE_NOT_ON_PATH}, "if a toolkit has nvvm/libdevice, name it in XLA_FLAGS=--xla_gpu_cuda_data_dir=TOOLKIT; if not, install the CUDA compiler"}, .library = "libdevice.10.bc"},
     {"is not defined for option 'gpu-name'|ptxas does not support CC", SYMPTOM_COMPLAINT, "ptxas, XLA", "the ptxas that ran is older than the GPU", {.causes = {CAUSE_TOOL_TOO_OLD}}, .library = "ptxas"},
+    {"no socket interface found", SYMPTOM_COMPLAINT, "NCCL", "NCCL found no network interface to use", {.causes = {CAUSE_BAD_SETTING}}, .library = "libnccl.so.2",
+     .advice = {"set NCCL_SOCKET_IFNAME to an interface that ip -brief address lists, or unset it"}},
 
     /* Windows. */
     {"tensorflow(-gpu)?==2\\.(1[1-9]|[2-9]\\d)|tensorflow\\[and-cuda]", SYMPTOM_COMPLAINT, "pip", TENSORFLOW_ON_WINDOWS, .context = {ON_WINDOWS}},

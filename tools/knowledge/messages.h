@@ -21,6 +21,7 @@ enum symptom_kind {
     SYMPTOM_CPU_BUILD = 1 << 13, /* a framework in use has no CUDA backend */
     SYMPTOM_UNCHECKED = 1 << 14, /* an audit could not read a file */
     SYMPTOM_GAP = 1 << 15,       /* the trace lacks something */
+    SYMPTOM_SETTING = 1 << 16,   /* a variable, which may keep the program off the GPU */
     SYMPTOM_UNBOUND = SYMPTOM_NO_VERSION | SYMPTOM_NO_SYMBOL,
     NO_SYMPTOM = 0, /* a message whose captures are facts about the machine */
 };
@@ -38,6 +39,7 @@ struct message {
     const char *context[2]; /* patterns that the log must also have, anywhere */
     const char *advice[2];  /* in place of the cause's own fix */
     bool is_harmless;
+    bool is_disguise;  /* its words do not say that memory ran out, so people reinstall */
     bool is_afterword; /* it follows any CUDA failure, so it counts only where it stands alone */
 };
 

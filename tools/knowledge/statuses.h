@@ -12,7 +12,10 @@ enum {
 struct cuda_status {
     long number;
     const char *meaning;
-    bool is_of_driver; /* it is about the driver as a whole, and not about one call */
+    bool is_of_driver;        /* it is about the driver as a whole, and not about one call */
+    bool is_of_device_code;   /* a file has no code that the GPU can run */
+    bool is_routine;          /* healthy programs get it, and go on */
+    bool is_kernels_own;      /* a bug in the program's kernel or its launch */
     bool may_be_others_doing; /* other processes on the GPU can cause it */
     struct suspects suspects;
 };

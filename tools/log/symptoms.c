@@ -15,8 +15,8 @@ static const struct framework_kind *framework_in(const char *text)
     return NULL;
 }
 
-static struct process_group *group_of_log(const struct scan *scan,
-                                          const struct process_group *traced)
+static struct process_group *group_of_scan(const struct scan *scan,
+                                           const struct process_group *traced)
 {
     struct machine *machine =
         traced ? arena_copy(traced->machine, sizeof *machine) : NEW(struct machine, 0);
@@ -80,7 +80,8 @@ static struct symptom *symptom_of(const struct mention *mention, struct process_
     const char *name = or_else(path, filled(message->library, &mention->captures));
     struct symptom *symptom =
         NEW(struct symptom, message->shows, .group = group, group->machine, .is_unread = true,
-            .status = message->status, .quote = mention->text, .path = path);
+            .status = message->status, .is_disguised = message->is_disguise, .quote = mention->text,
+            .path = path);
     if (name || status->is_of_driver)
         symptom->subject = base_name(or_else(name, DRIVER_SONAME));
     if (!(symptom->kind & (SYMPTOM_STATUS | SYMPTOM_COMPLAINT)))
@@ -103,10 +104,8 @@ static enum fate fate_of(const struct symptom *symptom, enum tone tone, bool has
     return symptom->kind == SYMPTOM_NO_SYMBOL || has_fatal ? FATE_SURVIVED : FATE_UNKNOWN;
 }
 
-symptom_list symptoms_in_log(const char *log, const struct process_group *traced)
+static symptom_list symptoms_in(struct scan scan, struct process_group *group)
 {
-    struct scan scan = scan_log(log);
-    struct process_group *group = group_of_log(&scan, traced);
     symptom_list symptoms = {0};
     bool has_fatal =
         ANY(said, scan.mentions,
@@ -118,4 +117,21 @@ symptom_list symptoms_in_log(const char *log, const struct process_group *traced
             PUSH(symptoms, symptom)->fate = fate_of(symptom, mention->tone, has_fatal);
     }
     return symptoms;
+}
+
+struct process_group *group_of_log(const char *log, const struct process_group *traced)
+{
+    struct scan scan = scan_log(log);
+    return group_of_scan(&scan, traced);
+}
+
+symptom_list symptoms_in_log(const char *log, const struct process_group *traced)
+{
+    struct scan scan = scan_log(log);
+    return symptoms_in(scan, group_of_scan(&scan, traced));
+}
+
+symptom_list symptoms_in_output(const char *output, struct process_group *group)
+{
+    return output ? symptoms_in(scan_log(output), group) : (symptom_list){0};
 }

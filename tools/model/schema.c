@@ -27,6 +27,7 @@ static const char *const proof_outcome_names[] = {"unknown", "withheld", "no-hel
                                                   "partial", "fixed",    NULL};
 
 static const char *const gap_names[] = {"none", "routine", "failures", "process", "end", NULL};
+static const char *const topic_names[] = {"own", "mute", "relay", "loading", "gpu", "cuda", NULL};
 
 enum field_type { TEXT, NUMBER, FLAG, CHOICE, TEXTS, EMBEDDED, POINTER, RECORDS };
 
@@ -99,7 +100,7 @@ LAYOUT(provider_layout, REQUIRED(TEXT, name, NULL), FIELD(TEXT, nearest), FIELD(
 LAYOUT(fault_layout, WITH(CHOICE, kind, fault_kind_names), STORED_AS("load", NUMBER, request_index, NULL), FIELD(TEXT, name),
        FIELD(TEXT, symbol), FIELD(TEXT, version), FIELD(TEXT, nearest),
        FIELD(NUMBER, symbol_count), FIELD(TEXTS, also_missing), FIELD(FLAG, is_direct), FIELD(FLAG, is_lazy),
-       FIELD(FLAG, is_in_cuda_user), FIELD(FLAG, provider_is_out_of_scope),
+       FIELD(FLAG, is_in_cuda_user), FIELD(FLAG, is_in_kernel_file), FIELD(FLAG, provider_is_out_of_scope),
        FIELD(FLAG, provider_was_reused), REQUIRED(POINTER, requester, &library_layout),
        WITH(POINTER, found, &library_layout), WITH(RECORDS, copies, &library_layout),
        WITH(RECORDS, dependencies, &library_layout), FIELD(FLAG, was_run_later),
@@ -138,6 +139,10 @@ LAYOUT(gpu_use_layout, FIELD(NUMBER, index), FIELD(NUMBER, place), FIELD(NUMBER,
 LAYOUT(driver_error_layout, FIELD(NUMBER, status), FIELD(TEXT, call), FIELD(TEXT, kernel), FIELD(TEXT, by),
        FIELD(TEXT, reason), FIELD(NUMBER, count), FIELD(FLAG, has_later_load));
 #undef OWNER
+#define OWNER failure
+LAYOUT(failure_layout, REQUIRED(TEXT, text, NULL), FIELD(TEXT, type), FIELD(TEXT, passage), WITH(CHOICE, topic, topic_names),
+       FIELD(TEXT, library), FIELD(TEXTS, importing), FIELD(FLAG, is_in_gpu_tooling));
+#undef OWNER
 #define OWNER verification_step
 LAYOUT(verification_layout, REQUIRED(TEXT, step, NULL), FIELD(TEXT, detail), FIELD(TEXT, library),
        WITH(CHOICE, status, step_status_names), FIELD(NUMBER, gpu), FIELD(NUMBER, error),
@@ -167,7 +172,8 @@ LAYOUT(group_layout, WITH(RECORDS, members, &member_layout), FIELD(TEXT, program
        WITH(POINTER, python, &python_layout), REQUIRED(POINTER, machine, &machine_layout),
        WITH(POINTER, driver, &driver_layout), WITH(RECORDS, verification, &verification_layout),
        WITH(RECORDS, proofs, &proof_layout), FIELD(TEXT, output), FIELD(FLAG, lacks_end_of_output),
-       FIELD(FLAG, loaded_after_output), FIELD(NUMBER, end_order), FIELD(FLAG, hears_driver),
+       FIELD(FLAG, loaded_after_output), FIELD(FLAG, is_excerpt), WITH(POINTER, failure, &failure_layout),
+       FIELD(NUMBER, end_order), FIELD(FLAG, hears_driver),
        WITH(RECORDS, driver_errors, &driver_error_layout), WITH(RECORDS, gpu_uses, &gpu_use_layout));
 #undef OWNER
 #define OWNER snapshot

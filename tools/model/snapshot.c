@@ -147,14 +147,33 @@ const char *package_text(const struct library *library)
                                    : NULL;
 }
 
-bool is_same_driver_error(const struct driver_error *left, const struct driver_error *right)
+static bool is_same_driver_error(const struct driver_error *left, const struct driver_error *right)
 {
     return left->status == right->status && equal(left->call, right->call) &&
            equal(left->kernel, right->kernel) && equal(left->by, right->by) &&
            (left->call || equal(left->reason, right->reason));
 }
 
+void add_driver_error_to(driver_error_list *errors, struct driver_error *error)
+{
+    size_t kept = 0;
+    EACH (earlier, *errors) {
+        if (is_same_driver_error(earlier, error))
+            error->count = (long)((unsigned long)error->count + (unsigned long)earlier->count);
+        else
+            errors->items[kept++] = earlier;
+    }
+    errors->count = kept;
+    PUSH(*errors, error);
+}
+
 const char *setting_of(const struct process_group *group, const char *name)
 {
     return variable_of(with_changes(group->variables, group->later_variables), name);
+}
+
+bool was_ended_by_loader(const struct process_group *group)
+{
+    enum { LOADER_EXIT_STATUS = 127 };
+    return group->ending.kind == ENDING_EXIT && group->ending.number == LOADER_EXIT_STATUS;
 }

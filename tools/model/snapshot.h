@@ -4,6 +4,7 @@
 #define MODEL_SNAPSHOT_H
 
 #include "base/path.h"
+#include "knowledge/failures.h"
 #include "model/file_state.h"
 
 #define SNAPSHOT_FORMAT 1
@@ -144,7 +145,8 @@ struct fault {
     long symbol_count;
     string_list also_missing; /* CUDA libraries that the rest of the requester's package lacks */
     bool is_direct, is_lazy, is_in_cuda_user, provider_is_out_of_scope, provider_was_reused;
-    bool was_run_later; /* a tool of this name, by the same process */
+    bool is_in_kernel_file; /* the file that was opened has device code */
+    bool was_run_later;     /* a tool of this name, by the same process */
     struct library *requester;
     struct library *found;     /* the file that won, or that stopped the search */
     library_list copies;       /* of the same library in any version, those in the search first */
@@ -217,6 +219,17 @@ struct driver_error {
     bool has_later_load; /* after the last time that it happened */
 };
 typedef LIST(struct driver_error) driver_error_list;
+
+/* The error that a process ended with. */
+struct failure {
+    const char *text;    /* its main line */
+    const char *type;    /* of an exception; NULL for plain words */
+    const char *passage; /* all its lines, and those of the errors that it was raised from */
+    enum topic topic;
+    const char *library;    /* the CUDA library that it speaks of */
+    string_list importing;  /* the packages whose import it broke off */
+    bool is_in_gpu_tooling; /* it passed through code that builds kernels */
+};
 
 /* The line that stands for the part of an output that was not kept. */
 #define OUTPUT_GAP "[...]"
@@ -297,8 +310,10 @@ struct process_group {
 
     const char *output; /* the start and end of one member's standard error */
     bool lacks_end_of_output, loaded_after_output;
-    long end_order;    /* higher for a process that ended later; known where there is output */
-    bool hears_driver; /* so a failed call would be among the driver's errors */
+    bool is_excerpt;                 /* as in a bundle: `output` has only some lines, */
+    const struct failure *failure;   /* and this is what the whole of it ended with */
+    long end_order;                  /* of a process that failed; higher if it ended later */
+    bool hears_driver;               /* so a failed call would be among the driver's errors */
     driver_error_list driver_errors; /* by when each last happened */
     gpu_use_list gpu_uses;
 };
@@ -332,6 +347,8 @@ bool has_ended(struct ending ending);
 /* The loader refuses the program, and so no ending was recorded. */
 bool failed_to_start(const struct process_group *group);
 bool process_failed(const struct process_group *group);
+/* With the status that the loader gives. */
+bool was_ended_by_loader(const struct process_group *group);
 /* From outside, as a launcher stops the other ranks once one fails. */
 bool was_stopped(const struct process_group *group);
 bool has_rank(const struct process_group *group);
@@ -342,7 +359,8 @@ struct library *library_at(const struct process_group *group, const char *path);
 struct library *driver_in_use(const struct process_group *group);
 /* The process's own last cuInit; NULL if none was recorded. */
 const struct request *driver_init(const struct process_group *group);
-bool is_same_driver_error(const struct driver_error *left, const struct driver_error *right);
+/* It comes last, and takes over the count of an earlier one of the same call, kernel and file. */
+void add_driver_error_to(driver_error_list *errors, struct driver_error *error);
 /* As the process last had it. */
 const char *setting_of(const struct process_group *group, const char *name);
 /* "nvidia-cublas-cu12 12.4.5.8", or NULL. */

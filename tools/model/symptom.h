@@ -13,6 +13,15 @@ enum fate {
     FATE_FATAL,
 };
 
+/* What ties a symptom to the failure of the run. */
+enum link {
+    LINK_NONE,
+    LINK_ORDER,     /* no error was heard, so only the order of events can */
+    LINK_FITS,      /* the error is about such things */
+    LINK_MENTIONED, /* one of its lines names it */
+    LINK_NAMED,     /* its main line does */
+};
+
 struct symptom {
     enum symptom_kind kind;
     enum fate fate;
@@ -25,15 +34,21 @@ struct symptom {
     bool is_unread;                /* no file was looked at; a message is all that there is */
     bool may_be_fine;              /* unless a rule finds fault with it */
 
+    enum link link;
+
     const struct fault *fault; /* these two are there for every failed load */
     const struct request *request;
     long symbol_count;
     long status;
     const char *symbol, *release; /* what was asked of the driver */
+    const char *caller;           /* the file that asked */
+    const struct driver_error *driver_error;
+    bool is_disguised; /* memory ran out, and the program was told something else */
     const struct gpu *gpu;
     const struct framework *framework;
     const struct verification_step *step;
 
+    const struct failure *failure; /* where that is all that there is */
     const struct message *message;
     const char *quote, *summary; /* the log's words, and the row's */
     const char *path;            /* of the subject, as the message gives it */

@@ -229,7 +229,7 @@ static void try_loading(struct root *root, const struct finding *finding,
     }
 }
 
-/* For the two variables that the loader does not read. */
+/* For the variables that the loader does not read. */
 static struct proof *try_without_model(struct root *root, const struct finding *finding,
                                        const struct remedy *proposal, enum proof_level deepest)
 {
@@ -246,7 +246,7 @@ static struct proof *try_without_model(struct root *root, const struct finding *
         proof->level = is_found ? PROOF_RESOLVED : PROOF_NONE;
         proof->detail =
             format(is_found ? "the search of PATH then finds %s" : "would not find %s", tool);
-    } else if (deepest >= PROOF_LOADED) {
+    } else if (deepest >= PROOF_LOADED && !proposal->needs_rerun) {
         struct process_group changed = {.variables =
                                             with_changes(group->variables, proposal->changes),
                                         .directory = group->directory,

@@ -202,9 +202,9 @@ static const char *whose(const struct report *report, const struct process_group
 void write_html(FILE *out, const struct report *report)
 {
     const char *verdict = verdict_of(report);
-    write_html_head(out, format("cudatrace: %s", verdict));
+    write_html_head(out, format("cudatrace: %s", verdict_heading(report)));
     fprintf(out, "<h1>cudatrace verdict: <span class=\"%s\">%s</span></h1><p>%s</p>\n", verdict,
-            verdict, html_text(verdict_text(report)));
+            verdict_heading(report), html_text(verdict_text(report)));
     LIST(const struct process_group) drawn = {0};
     EACH (finding, report->findings) {
         write_finding(out, finding);

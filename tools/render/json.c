@@ -94,6 +94,25 @@ static json_t *libraries_to_json(const struct snapshot *snapshot)
     return array;
 }
 
+static json_t *driver_errors_to_json(const struct snapshot *snapshot)
+{
+    json_t *array = json_array();
+    driver_error_list errors = {0};
+    EACH (group, snapshot->groups)
+        EACH (error, group->driver_errors)
+            add_driver_error_to(&errors, arena_copy(error, sizeof *error));
+    EACH (error, errors) {
+        json_t *object = add_object(array);
+        set(object, "status", error->status ? json_integer(error->status) : json_null());
+        json_set_text(object, "call", error->call);
+        json_set_text(object, "by", error->by);
+        json_set_text(object, "kernel", error->kernel);
+        json_set_text(object, "reason", error->reason);
+        set(object, "count", json_integer(error->count));
+    }
+    return array;
+}
+
 static void add_request(json_t *array, struct map *known, const struct request *request,
                         const char *name)
 {
@@ -152,7 +171,12 @@ json_t *report_to_json(const struct report *report)
     set(json, "schema", json_integer(REPORT_SCHEMA));
     json_set_text(json, "verdict", verdict_of(report));
     json_set_text(json, "summary", verdict_text(report));
+    set(json, "failure",
+        report->failure.text ? json_pack("{s:o, s:b}", "text", json_from_text(report->failure.text),
+                                         "related", report->failure.is_related)
+                             : json_null());
     set(json, "findings", findings_to_json(report->findings));
+    set(json, "driver_errors", driver_errors_to_json(report->snapshot));
     set(json, "libraries", libraries_to_json(report->snapshot));
     EACH_ROW (name, arrays)
         set(json, *name, json_array());

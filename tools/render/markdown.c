@@ -80,7 +80,7 @@ static const char *end_of_log(const char *log)
 void write_markdown(FILE *out, const struct report *report)
 {
     const struct snapshot *snapshot = report->snapshot;
-    fprintf(out, "### cudatrace verdict: %s\n\n%s\n\n", verdict_of(report),
+    fprintf(out, "### cudatrace verdict: %s\n\n%s\n\n", verdict_heading(report),
             markdown_code(verdict_text(report)));
     for (size_t i = 0; i < report->findings.count && i < MOST_FINDINGS_SHOWN; i++)
         write_finding(out, report->findings.items[i]);

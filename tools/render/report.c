@@ -8,6 +8,7 @@
 struct report *report_of(const struct snapshot *snapshot, finding_list findings)
 {
     struct report *report = NEW(struct report, .snapshot = snapshot, .findings = findings);
+    report->failure = failure_to_quote(snapshot, findings);
     find_rank_groups(report);
     return report;
 }
@@ -16,6 +17,22 @@ const char *verdict_of(const struct report *report)
 {
     enum severity worst = worst_severity(report->findings);
     return worst == SEVERITY_ERROR ? "failed" : worst == SEVERITY_WARNING ? "degraded" : "ok";
+}
+
+static bool has_failed_run(const struct report *report)
+{
+    const struct process_group *group = FIRST(report->snapshot->groups);
+    return report->failure.text || (group && ended_badly(group->run_ending));
+}
+
+const char *verdict_heading(const struct report *report)
+{
+    if (worst_severity(report->findings) == SEVERITY_ERROR || !has_failed_run(report))
+        return verdict_of(report);
+    if (report->failure.is_own || report->failure.is_related)
+        return "the program failed";
+    return worst_severity(report->findings) == SEVERITY_WARNING ? verdict_of(report)
+                                                                : "no cause found";
 }
 
 const char *ending_text(struct ending ending)
@@ -36,8 +53,13 @@ const char *verdict_text(const struct report *report)
 {
     const struct finding *first = FIRST(report->findings);
     const struct process_group *group = FIRST(report->snapshot->groups);
-    if (first && first->severity > SEVERITY_NOTE)
+    if (report->failure.is_own)
+        return format("its own error does not come from the CUDA stack: %s", report->failure.text);
+    if (first && (first->severity > SEVERITY_NOTE || report->failure.is_related))
         return first->summary;
+    if (report->failure.text)
+        return format("nothing that was seen explains the program's error: %s",
+                      report->failure.text);
     if (report->snapshot->source == SOURCE_LOG)
         return first ? "the log shows only harmless messages"
                      : "the log has no CUDA or loader error that cudatrace knows";
@@ -132,6 +154,7 @@ fact_list circumstances_of(const struct report *report)
                  format("%s%s%s, which %s", group->program, group->script ? " " : "",
                         or_else(group->script, ""),
                         failed_to_start(group) ? "could not start" : ending_text(group->ending)));
+    add_fact(&facts, "error", report->failure.text);
     for (size_t i = 0; group->python && i < group->python->frameworks.count; i++) {
         const struct framework *framework = group->python->frameworks.items[i];
         if (framework->is_used)

@@ -16,17 +16,26 @@ struct rank_group {
     string_list codes;
 };
 
+struct quoted_failure {
+    const char *text; /* NULL if no error was heard */
+    bool is_related;  /* a finding is about it */
+    bool is_own;      /* nothing in it points at the CUDA stack, or at loading */
+};
+
 struct report {
     const struct snapshot *snapshot;
     finding_list findings;
+    struct quoted_failure failure;
     LIST(struct rank_group) rank_groups; /* the largest first; none outside a job */
 };
 
 struct report *report_of(const struct snapshot *snapshot, finding_list findings) NONNULL_RESULT;
 const char *verdict_of(const struct report *report) NONNULL_RESULT;
-/* The verdict's reason, in a few words. */
+/* The verdict for people, who must not read a bare "ok" under a traceback. */
+const char *verdict_heading(const struct report *report) NONNULL_RESULT;
 /* NULL under `explain`, whose reader has the log, and may not know what secrets it holds. */
 const char *attached_log(const struct snapshot *snapshot);
+/* The verdict's reason, in a few words. */
 const char *verdict_text(const struct report *report) NONNULL_RESULT;
 bool verification_passed(const struct snapshot *snapshot);
 const char *ending_text(struct ending ending) NONNULL_RESULT;
@@ -39,6 +48,7 @@ rank_list ranks_of(const struct member *const *members, size_t count);
 /* Each distinct file of every process; with `cuda_only`, those that a text report shows. */
 library_list libraries_of(const struct snapshot *snapshot, bool cuda_only);
 
+struct quoted_failure failure_to_quote(const struct snapshot *snapshot, finding_list findings);
 void find_rank_groups(struct report *report);
 /* How one group's stack differs from the largest group's. */
 string_list rank_group_differences(const struct report *report,

@@ -134,7 +134,10 @@ void write_text(FILE *out, const struct report *report, bool in_colour)
         write_finding_text(out, finding, in_colour);
     enum severity worst = worst_severity(report->findings);
     fprintf(out, "\n%s: %s\n",
-            painted(format("verdict: %s", verdict_of(report)),
-                    severity_colours[worst > SEVERITY_NOTE ? worst : 0], in_colour),
+            painted(format("verdict: %s", verdict_heading(report)),
+                    severity_colours[equal(verdict_heading(report), "ok") ? 0
+                                     : worst                              ? worst
+                                                                          : SEVERITY_NOTE],
+                    in_colour),
             printable(verdict_text(report)));
 }

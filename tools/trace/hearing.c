@@ -27,10 +27,11 @@ void add_driver_error(struct traced_process *process, const json_t *record)
     const char *text = json_get_text(record, "text");
     struct logged_error *error = FIND(known, process->driver_errors, known->id == id);
     if (!error && text && process->driver_errors.count < MOST_DRIVER_ERRORS) {
-        error = PUSH(process->driver_errors, NEW(struct logged_error, id, .text = format("%s", text)));
+        error =
+            PUSH(process->driver_errors, NEW(struct logged_error, id, .text = format("%s", text)));
         for (size_t i = 0; i < COUNT(error->callers); i++)
-            error->callers[i] = (uint64_t)json_integer_value(
-                json_array_get(json_object_get(record, "callers"), i));
+            error->callers[i] =
+                (uint64_t)json_integer_value(json_array_get(json_object_get(record, "callers"), i));
     }
     if (!error)
         return;

@@ -21,7 +21,7 @@ struct event {
 struct logged_error {
     long id, count, serial, opens;
     const char *text;
-    uint64_t callers[4];
+    uint64_t callers[6];
 };
 
 struct traced_process {

@@ -111,7 +111,8 @@ static void read_fork(struct reader *reader)
                                      .variables = parent->variables,
                                      .later_variables = parent->later_variables,
                                      .address_limit = parent->address_limit,
-.opens = (int32_t)number_at(reader, "opens"), .hears_driver = parent->hears_driver};
+                                     .opens = (int32_t)number_at(reader, "opens"),
+                                     .hears_driver = parent->hears_driver};
     long opens_before_fork = number_at(reader, "opens"), opens = 0;
     EACH (event, parent->events) {
         if (event->request.kind == REQUEST_DLOPEN && opens++ >= opens_before_fork)
@@ -350,14 +351,23 @@ static const struct {
     const char *events;
     void (*read)(struct reader *);
 } record_readers[] = {
-    {"object", read_object},         {"dlopen dlmopen", read_open},
-    {"opened failed", read_outcome}, {"hits misses", read_lookups},
-    {"start", read_start},           {"fork", read_fork},
-    {"cuInit", read_init},           {"unloaded", read_unload},
-    {"setenv", read_setenv},         {"exit", read_exit},
-    {"exec spawn", read_exec},       {"exec_failed", read_exec_failure},
-    {"ended", read_run_ending},      {"cap thinned", read_gap},
-{"output", read_output}, {"listening", read_listening}, {"driver_error", read_driver_error},
+    {"object", read_object},
+    {"dlopen dlmopen", read_open},
+    {"opened failed", read_outcome},
+    {"hits misses", read_lookups},
+    {"start", read_start},
+    {"fork", read_fork},
+    {"cuInit", read_init},
+    {"unloaded", read_unload},
+    {"setenv", read_setenv},
+    {"exit", read_exit},
+    {"exec spawn", read_exec},
+    {"exec_failed", read_exec_failure},
+    {"ended", read_run_ending},
+    {"cap thinned", read_gap},
+    {"output", read_output},
+    {"listening", read_listening},
+    {"driver_error", read_driver_error},
 };
 
 long read_record(struct reader *reader, const char *line, size_t length)

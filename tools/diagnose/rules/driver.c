@@ -168,6 +168,21 @@ static void explain_no_device(struct finding *finding, const struct symptom *sym
         advise_getting_driver(finding);
 }
 
+/* The driver reserves address space for all of the GPU's memory and the host's. */
+static bool has_no_room_to_start(const struct symptom *symptom)
+{
+    return symptom->status == STATUS_OUT_OF_MEMORY && symptom->group->address_limit;
+}
+
+static void explain_no_room(struct finding *finding, const struct symptom *symptom)
+{
+    finding->culprit = NULL;
+    headline(finding, "the address space is limited to %ld MB, too little for the driver to start",
+             symptom->group->address_limit >> 20);
+    say(finding, "note", "the GPU's memory is not what ran out");
+    advise_lifting_address_limit(finding);
+}
+
 const struct rule driver_rules[] = {
     RULE(WSL_LINUX_DRIVER, SYMPTOM_DRIVER, is_linux_driver_in_wsl, explain_wsl),
     RULE(KERNEL_MODULE_MISMATCH, SYMPTOM_DRIVER, differs_from_module, explain_module_mismatch),
@@ -175,6 +190,7 @@ const struct rule driver_rules[] = {
     RULE(FORK_AFTER_INIT, SYMPTOM_DRIVER, was_forked_after_init, explain_fork),
     RULE(DEVICES_HIDDEN, SYMPTOM_DRIVER, are_devices_hidden, explain_hidden_devices),
     RULE(DEVICE_ACCESS, SYMPTOM_DRIVER, cannot_open_devices, explain_device_access),
+    RULE(ADDRESS_SPACE_LIMIT, SYMPTOM_DRIVER, has_no_room_to_start, explain_no_room),
     RULE(NO_DEVICE, SYMPTOM_DRIVER, has_no_device, explain_no_device),
     {0},
 };

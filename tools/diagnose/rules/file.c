@@ -130,8 +130,7 @@ static void explain_address_limit(struct finding *finding, const struct symptom 
     headline(finding, "the address space is limited to %ld MB, too little to map %s",
              finding->group->address_limit >> 20, symptom->file->name);
     say_unloadable(finding, symptom);
-    advise(finding, COMMAND("ulimit -v unlimited"),
-           "lift the limit; under a scheduler, ask for more virtual memory");
+    advise_lifting_address_limit(finding);
 }
 
 static bool needs_executable_stack(const struct symptom *symptom)

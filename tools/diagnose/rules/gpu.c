@@ -36,6 +36,12 @@ static void say_device_code(struct finding *finding)
     EACH (symptom, finding->symptoms)
         say(finding, "code", "%s has %s", symptom->file->path,
             join(symptom->file->device_code, ", "));
+    if (finding->group->hears_driver &&
+        !ANY(error, finding->group->driver_errors,
+             cuda_status(error->status)->is_of_device_code &&
+                 ANY(symptom, finding->symptoms, equal(symptom->file->path, error->by))) &&
+        finding->fate < FATE_UNKNOWN)
+        say(finding, "note", "no launch from there failed in this run");
 }
 
 static bool has_no_fitting_code(const struct symptom *symptom)
@@ -104,9 +110,16 @@ static void explain_old_tool(struct finding *finding, const struct symptom *symp
            tool->name, first);
 }
 
+/* A file whose launch failed is one finding, and those that never launched are another. */
+static bool launched_alike(const struct symptom *first, const struct symptom *other)
+{
+    return first->driver_error == other->driver_error;
+}
+
 const struct rule gpu_rules[] = {
-    RULE(NO_KERNEL_IMAGE, SYMPTOM_CODE, has_no_fitting_code, explain_no_fitting_code, always),
-    RULE(PTX_TOO_NEW, SYMPTOM_CODE, has_only_newer_ptx, explain_newer_ptx, always),
+    RULE(NO_KERNEL_IMAGE, SYMPTOM_CODE, has_no_fitting_code, explain_no_fitting_code,
+         launched_alike),
+    RULE(PTX_TOO_NEW, SYMPTOM_CODE, has_only_newer_ptx, explain_newer_ptx, launched_alike),
     RULE(TOOL_TOO_OLD, SYMPTOM_CODE, is_tool_older_than_gpu, explain_old_tool, always),
     {0},
 };

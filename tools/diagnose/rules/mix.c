@@ -280,6 +280,11 @@ static void explain_failure_within_set(struct finding *finding, const struct sym
     advise_one_set(finding, symptom->fault->requester);
 }
 
+static bool did_no_harm(const struct symptom *symptom)
+{
+    return symptom->fate < FATE_UNKNOWN || !run_failed(symptom->group);
+}
+
 const struct rule mix_rules[] = {
     RULE(RENAMED_LIBRARY, SYMPTOM_UNBOUND | SYMPTOM_FILE, is_renamed, explain_renaming),
     RULE(SHADOWED_LIBRARY, SYMPTOM_UNBOUND, is_shadowed, explain_shadowed,
@@ -288,7 +293,7 @@ const struct rule mix_rules[] = {
     RULE(SHADOWED_LIBRARY, SYMPTOM_FILE, hides_right_generation, explain_other_generation,
          shadowed_from_same_directory),
     RULE(SHADOWED_LIBRARY, SYMPTOM_FILE, hides_newer_cudnn, explain_older_cudnn,
-         shadowed_from_same_directory, .is_minor_unless_run_failed = true),
+         shadowed_from_same_directory, .is_minor = did_no_harm),
     RULE(LIBRARY_TOO_OLD, SYMPTOM_FILE, stands_in_for_wheel, explain_stand_in),
     RULE(MIXED_FAMILY, SYMPTOM_FILE, is_in_mixed_set, explain_mixed_set, are_of_one_set),
     RULE(MIXED_FAMILY, SYMPTOM_UNBOUND, fails_within_set, explain_failure_within_set,

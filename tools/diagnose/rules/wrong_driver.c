@@ -150,7 +150,12 @@ static void explain_below_runtime(struct finding *finding, const struct symptom 
     else
         headline(finding, "%s is too old for the program's CUDA%s runtime", driver,
                  if_known(" ", needed, ""));
-    say(finding, "runtime", "%s", runtime ? library_text(runtime) : "linked statically");
+    if (runtime &&
+        (!symptom->caller || equal(symptom->caller, runtime->path) ||
+         leading_number(cuda_releases_of(runtime->name).first) == leading_number(needed)))
+        say_file(finding, "runtime", runtime);
+    else
+        say(finding, "runtime", "linked statically%s", if_known(", into ", symptom->caller, ""));
     say_file(finding, "driver", symptom->file);
     advise_newer_driver(finding, minimum_driver_for_runtime(needed),
                         level && leading_number(level) < 11 ? format("%s or older", level)

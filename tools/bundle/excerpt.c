@@ -1,0 +1,66 @@
+#include "bundle/excerpt.h"
+
+#include "diagnose/diagnose.h"
+#include "diagnose/failures.h"
+#include "log/decode.h"
+
+#define UNTYPED_ERROR "(its words are left out)"
+
+static string_list quotes_in(finding_list findings)
+{
+    string_list quotes = {0};
+    EACH (finding, findings)
+        EACH (symptom, finding->symptoms)
+            add_unique(&quotes, symptom->quote);
+    return quotes;
+}
+
+/* Whether the text has the quote, which lacks the line breaks and padding that it had there. */
+static bool says(const char *text, const char *quote)
+{
+    return contains(text, quote) || contains(replace_all(plain_log(text), "\n", " "), quote);
+}
+
+static const char *lines_quoted(const char *text, string_list quotes)
+{
+    string_list lines = split(text, "\n"), kept = {0};
+    EACH (line, lines)
+        if (ANY(quote, quotes, contains(line, quote)))
+            add_unique(&kept, line);
+    EACH (quote, quotes)
+        if (text && !ANY(line, kept, contains(line, quote)) && says(text, quote))
+            PUSH(kept, quote);
+    return kept.count ? join(kept, "\n") : NULL;
+}
+
+static const struct failure *excerpt_of(const struct failure *failure, string_list quotes,
+                                        bool has_finding)
+{
+    if (!failure)
+        return NULL;
+    struct failure *sent = arena_copy(failure, sizeof *failure);
+    sent->passage = lines_quoted(failure->passage, quotes);
+    if (!has_finding) {
+        sent->text = or_else(failure->type, UNTYPED_ERROR);
+        sent->importing.count = 0;
+    }
+    return sent;
+}
+
+struct snapshot *with_excerpts(const struct snapshot *snapshot)
+{
+    struct snapshot *sent = arena_copy(snapshot, sizeof *snapshot);
+    const struct hearing hearing = hear(snapshot);
+    finding_list findings = diagnose_each_group(snapshot);
+    string_list quotes = quotes_in(findings);
+    sent->groups = (__typeof__(sent->groups)){0};
+    EACH (group, snapshot->groups) {
+        struct process_group *copy = PUSH(sent->groups, arena_copy(group, sizeof *group));
+        const struct heard *heard = cause_in(&hearing, group);
+        copy->output = lines_quoted(group->output, quotes);
+        copy->failure =
+            excerpt_of(failure_of(group), quotes, heard && is_explained(&hearing, heard, findings));
+        copy->is_excerpt = group->output || group->failure;
+    }
+    return sent;
+}

@@ -1,0 +1,143 @@
+#include "diagnose/failures.h"
+
+#include "diagnose/questions.h"
+#include "log/decode.h"
+#include "log/failure.h"
+#include "log/symptoms.h"
+
+#include <signal.h>
+
+/* The loader's own words pass no hook, so what was heard is from before. */
+static bool died_in_loader(const struct process_group *group)
+{
+    return ANY(request, group->requests, request->never_returned) ||
+           (was_ended_by_loader(group) && ANY(fault, group->faults, fault->is_lazy));
+}
+
+const struct failure *failure_of(const struct process_group *group)
+{
+    if (!ended_badly(group->ending) || was_stopped(group) || group->lacks_end_of_output ||
+        died_in_loader(group))
+        return NULL;
+    if (group->is_excerpt || !group->output)
+        return group->failure;
+    struct failure *failure = failure_in(group->output, !group->loaded_after_output);
+    /* A crash has no words, so it must not be put down to whatever was printed before it. */
+    bool is_crash = group->ending.kind == ENDING_SIGNAL && group->ending.number != SIGABRT;
+    if (!failure || (is_crash && (group->loaded_after_output || failure->topic < TOPIC_LOADING)))
+        return NULL;
+    /* After a kernel's fault every call fails, each in its own words. */
+    if (failure->topic == TOPIC_CUDA &&
+        ANY(error, group->driver_errors, cuda_status(error->status)->is_kernels_own))
+        failure->topic = TOPIC_OWN;
+    return failure;
+}
+
+const struct failure *failure_of_log(const char *log)
+{
+    const struct failure *failure = failure_in(plain_log(log), true);
+    return failure && (failure->type || failure->topic == TOPIC_CUDA) ? failure : NULL;
+}
+
+/* As a shell does. */
+static bool passes_on(struct ending parent, struct ending child)
+{
+    enum { SIGNAL_BASE = 128 };
+    return parent.kind == ENDING_EXIT &&
+           parent.number == child.number + (child.kind == ENDING_SIGNAL ? SIGNAL_BASE : 0);
+}
+
+static struct heard *heard_of(struct process_group *group, const struct failure *failure)
+{
+    struct heard *heard = NEW(struct heard, group, .failure = failure);
+    symptom_list messages = symptoms_in_output(failure->passage, group);
+    EACH (told, messages)
+        if (told->fate > FATE_MINOR && !told->message->is_afterword)
+            PUSH(heard->messages, told);
+    return heard;
+}
+
+static bool is_relay(const struct heard *heard)
+{
+    return heard && heard->failure->topic == TOPIC_RELAY && !heard->messages.count;
+}
+
+/* The tools that a rank runs have its number too. */
+static bool was_outlived_by_rank(const struct heard *heard, heard_list ranks)
+{
+    long rank = heard->group->members.items[0]->rank;
+    return ANY(other, ranks,
+               other->group->end_order > heard->group->end_order &&
+                   ANY(member, other->group->members, member->rank == rank));
+}
+
+static heard_list causes_of_ranks(heard_list all)
+{
+    heard_list ranks = {0}, kept = {0};
+    EACH (heard, all)
+        if (is_failing_rank(heard->group) && !is_relay(heard))
+            PUSH(ranks, heard);
+    EACH (heard, ranks)
+        if (!was_outlived_by_rank(heard, ranks))
+            PUSH(kept, heard);
+    return kept;
+}
+
+static const struct heard *heard_in(heard_list list, const struct process_group *group)
+{
+    return FIND(heard, list, heard->group == group);
+}
+
+/* NULL if that child said nothing. */
+static const struct heard *last_child_to_fail(const struct snapshot *snapshot, heard_list all)
+{
+    const struct process_group *last = NULL;
+    EACH (group, snapshot->groups)
+        if (!group->is_first && ended_badly(group->ending) && !is_relay(heard_in(all, group)) &&
+            (!last || group->end_order > last->end_order))
+            last = group;
+    return heard_in(all, last);
+}
+
+struct hearing hear(const struct snapshot *snapshot)
+{
+    heard_list all = {0};
+    EACH (group, snapshot->groups) {
+        const struct failure *failure = run_failed(group) ? failure_of(group) : NULL;
+        if (failure)
+            PUSH(all, heard_of(group, failure));
+    }
+    const struct heard *first = FIND(heard, all, heard->group->is_first);
+    struct hearing hearing = {causes_of_ranks(all), .relay = is_relay(first) ? first : NULL};
+    if (hearing.causes.count)
+        return hearing;
+    hearing.is_direct = first && !hearing.relay;
+    const struct heard *cause = hearing.is_direct ? first : last_child_to_fail(snapshot, all);
+    if (cause && (first || passes_on(cause->group->run_ending, cause->group->ending)))
+        PUSH(hearing.causes, cause);
+    return hearing;
+}
+
+const struct heard *cause_in(const struct hearing *hearing, const struct process_group *group)
+{
+    return heard_in(hearing->causes, group);
+}
+
+bool is_judged_by_words(const struct hearing *hearing, const struct process_group *group)
+{
+    /* The failure that was passed on may as well be that of a process which died without a word. */
+    bool died_unheard =
+        (process_failed(group) || (!has_ended(group->ending) && !has_rank(group))) &&
+        !(has_rank(group) && was_stopped(group)) && !failure_of(group);
+    return hearing->causes.count && (hearing->is_direct || !died_unheard);
+}
+
+bool is_explained(const struct hearing *hearing, const struct heard *heard, finding_list findings)
+{
+    EACH (finding, findings)
+        EACH (symptom, finding->symptoms)
+            if (symptom->link > LINK_ORDER && symptom->fate >= FATE_UNKNOWN &&
+                (symptom->group == heard->group || !cause_in(hearing, symptom->group)))
+                return true;
+    return false;
+}

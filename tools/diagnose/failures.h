@@ -1,0 +1,32 @@
+/* Which of the errors that were heard are why the run failed. */
+#ifndef DIAGNOSE_FAILURES_H
+#define DIAGNOSE_FAILURES_H
+
+#include "model/finding.h"
+
+struct heard {
+    const struct process_group *group;
+    const struct failure *failure;
+    symptom_list messages; /* the known ones in it, if they say more than that something failed */
+};
+
+typedef LIST(const struct heard) heard_list;
+
+struct hearing {
+    heard_list causes;         /* those of the ranks that failed, or else one; perhaps none */
+    const struct heard *relay; /* the first process's, if it only says that another failed */
+    bool is_direct;            /* the cause is the first process's own */
+};
+
+/* The error that the group's processes ended with; NULL if they did not fail, or none was heard. */
+const struct failure *failure_of(const struct process_group *group);
+/* The last error of a pasted log, if it is clearly one. */
+const struct failure *failure_of_log(const char *log);
+struct hearing hear(const struct snapshot *snapshot);
+const struct heard *cause_in(const struct hearing *hearing, const struct process_group *group);
+/* False where only the order of events can say what mattered to this group. */
+bool is_judged_by_words(const struct hearing *hearing, const struct process_group *group);
+/* True if one of the findings is linked to that error. */
+bool is_explained(const struct hearing *hearing, const struct heard *heard, finding_list findings);
+
+#endif

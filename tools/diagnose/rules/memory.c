@@ -1,0 +1,136 @@
+/* The stack is sound, and the GPU is full or taken. */
+#include "base/pattern.h"
+#include "diagnose/rules.h"
+#include "knowledge/launchers.h"
+
+#define MOST_HOLDERS_SHOWN 5
+
+static bool is_own(const struct symptom *symptom, const struct holder *holder)
+{
+    return ANY(member, symptom->group->members, member->pid == holder->pid);
+}
+
+/* The one that the message or the step names, or else the default. */
+static const struct gpu_use *gpu_in_question(const struct symptom *symptom)
+{
+    long place = symptom->step
+                     ? symptom->step->gpu
+                     : 1 + leading_number(first_capture(symptom->quote, "GPU (?<n>\\d+)", "n"));
+    return FIND(use, symptom->group->gpu_uses, use->place == place);
+}
+
+/* The run is over, so what is still in use is not its own, unless a fork lives on. */
+static long megabytes_of_others(const struct symptom *symptom, const struct gpu_use *use)
+{
+    long used = use->total_megabytes - use->free_megabytes;
+    EACH (holder, use->holders)
+        used -= is_own(symptom, holder) ? holder->megabytes : 0;
+    return used;
+}
+
+static bool is_mostly_taken(const struct symptom *symptom, const struct gpu_use *use)
+{
+    return use->total_megabytes && 2 * megabytes_of_others(symptom, use) > use->total_megabytes;
+}
+
+static bool is_closed(const struct gpu_use *use)
+{
+    return use->compute_mode == COMPUTE_MODE_PROHIBITED ||
+           (use->compute_mode != COMPUTE_MODE_SHARED && use->holders.count);
+}
+
+static bool would_never_fit(const struct symptom *symptom, const struct gpu_use *use)
+{
+    const char *gigabytes = first_capture(symptom->quote, "allocate (?<n>\\d+)[.\\d]* GiB", "n");
+    return leading_number(gigabytes) * 1024L > use->total_megabytes;
+}
+
+static bool is_held_by_others(const struct symptom *symptom)
+{
+    const struct gpu_use *use = gpu_in_question(symptom);
+    if (use && symptom->status == STATUS_OUT_OF_MEMORY)
+        return is_mostly_taken(symptom, use) && !would_never_fit(symptom, use);
+    return use && symptom->status == STATUS_DEVICES_UNAVAILABLE && is_closed(use);
+}
+
+static void offer_other_gpu(struct finding *finding, const struct symptom *symptom)
+{
+    const struct process_group *group = symptom->group;
+    const struct gpu_use *idle =
+        FIND(use, group->gpu_uses,
+             use->total_megabytes && !is_mostly_taken(symptom, use) && !is_closed(use));
+    /* Under a scheduler, the GPUs that the job was not given are other jobs'. */
+    if (idle && !has_rank(group) &&
+        !ANY(set, group->variables, matches_any(set->name, SCHEDULER_VARIABLES)))
+        advise(finding,
+               COMMAND("export CUDA_DEVICE_ORDER=PCI_BUS_ID CUDA_VISIBLE_DEVICES={}",
+                       format("%ld", idle->index)),
+               "use GPU %ld, which has %ld MiB free, if it is yours to use", idle->index,
+               idle->free_megabytes);
+}
+
+static void explain_busy(struct finding *finding, const struct symptom *symptom)
+{
+    const struct gpu_use *use = gpu_in_question(symptom);
+    finding->culprit = NULL;
+    if (symptom->status == STATUS_OUT_OF_MEMORY)
+        headline(finding, "other processes hold %ld of the %ld MiB of GPU %ld",
+                 megabytes_of_others(symptom, use), use->total_megabytes, use->index);
+    else if (use->compute_mode == COMPUTE_MODE_PROHIBITED)
+        headline(finding, "GPU %ld is in prohibited mode, and admits no process", use->index);
+    else
+        headline(finding, "GPU %ld is in exclusive mode, and another process has it", use->index);
+    size_t shown = 0;
+    EACH (holder, use->holders)
+        if (!is_own(symptom, holder) && shown++ < MOST_HOLDERS_SHOWN)
+            say(finding, "holder", "pid %ld%s%s", holder->pid, if_known(" (", holder->name, ")"),
+                holder->megabytes ? format(", %ld MiB", holder->megabytes) : "");
+    if (use->compute_mode == COMPUTE_MODE_PROHIBITED) {
+        offer_other_gpu(finding, symptom);
+        advise(finding, COMMAND("sudo nvidia-smi -i {} -c DEFAULT", format("%ld", use->index)),
+               "have the administrator allow its use");
+        return;
+    }
+    if (!shown)
+        say(finding, "holder", "none can be seen from here, as in a container");
+    offer_other_gpu(finding, symptom);
+    advise(finding, COMMAND("nvidia-smi"),
+           "wait for those processes, or end them if they are yours");
+}
+
+static bool ran_out_of_memory(const struct symptom *symptom)
+{
+    return symptom->status == STATUS_OUT_OF_MEMORY &&
+           is_suspect(&symptom->suspects, CAUSE_OUT_OF_MEMORY);
+}
+
+/* The program was told what happened, and needs no help from us to believe it. */
+static bool was_told_plainly(const struct symptom *symptom)
+{
+    return !symptom->is_disguised;
+}
+
+static void explain_out_of_memory(struct finding *finding, const struct symptom *symptom)
+{
+    const struct gpu_use *use = gpu_in_question(symptom);
+    const char *user = symptom->driver_error ? symptom->driver_error->by : NULL;
+    finding->culprit = NULL;
+    if (ANY(own, finding->symptoms, own->is_disguised))
+        headline(finding, "the GPU's memory was full, and %s failed for that reason",
+                 is_cuda_library(user) ? library_title(user) : "a CUDA call");
+    else
+        headline(finding, "the GPU's memory ran out");
+    if (use && use->total_megabytes)
+        say(finding, "gpu", "%ld of its %ld MiB were free once the program had ended",
+            use->free_megabytes, use->total_megabytes);
+    advise(finding, NULL,
+           "use less memory, as with a smaller batch or model, or let the framework reserve less "
+           "of it; reinstalling does not help");
+}
+
+const struct rule memory_rules[] = {
+    RULE(GPU_BUSY, SYMPTOM_STATUS | SYMPTOM_DRIVER, is_held_by_others, explain_busy, always),
+    RULE(OUT_OF_MEMORY, SYMPTOM_STATUS, ran_out_of_memory, explain_out_of_memory, always,
+         .is_minor = was_told_plainly),
+    {0},
+};

@@ -1,0 +1,91 @@
+/* A variable defeats a stack that is sound. */
+#include "diagnose/rules.h"
+
+#define AFTER_LAUNCH (SYMPTOM_CODE | SYMPTOM_STATUS)
+
+static void offer_unsetting(struct finding *finding, const char *name)
+{
+    const struct process_group *group = finding->group;
+    finding->culprit = NULL;
+    if (!equal(setting_of(group, name), variable_of(group->variables, name)))
+        advise(finding, NULL, "the program set %s itself; take that out", name);
+    else
+        propose(finding, name, NULL, format("unset %s", name))->needs_rerun = true;
+}
+
+static bool forces_absent_ptx(const struct symptom *symptom)
+{
+    return cuda_status(symptom->status)->is_of_device_code &&
+           symptom->status != STATUS_JIT_DISABLED &&
+           leading_number(setting_of(symptom->group, "CUDA_FORCE_PTX_JIT"));
+}
+
+static void explain_forced_ptx(struct finding *finding, const struct symptom *symptom)
+{
+    headline(finding,
+             "CUDA_FORCE_PTX_JIT makes the driver ignore compiled kernels, and %s has no PTX that "
+             "it can use",
+             or_else(symptom->subject, "the program"));
+    offer_unsetting(finding, "CUDA_FORCE_PTX_JIT");
+}
+
+static bool forbids_compiling_ptx(const struct symptom *symptom)
+{
+    return symptom->status == STATUS_JIT_DISABLED &&
+           leading_number(setting_of(symptom->group, "CUDA_DISABLE_PTX_JIT"));
+}
+
+static void explain_forbidden_ptx(struct finding *finding, const struct symptom *symptom)
+{
+    headline(finding,
+             "CUDA_DISABLE_PTX_JIT forbids compiling PTX, which is all that %s has for this GPU",
+             or_else(symptom->subject, "the program"));
+    offer_unsetting(finding, "CUDA_DISABLE_PTX_JIT");
+}
+
+/* NCCL takes a list of prefixes; after "=", of whole names; after "^", of those to leave out. */
+static bool selects_interface(const char *setting, const char *interface)
+{
+    bool excludes = *setting == '^', is_exact = setting[excludes] == '=';
+    string_list names = split(setting + excludes + is_exact, ",");
+    return excludes !=
+           ANY(name, names,
+               *name && (is_exact ? equal(interface, name) : starts_with(interface, name)));
+}
+
+static bool names_no_interface(const struct symptom *symptom)
+{
+    const char *setting = setting_of(symptom->group, "NCCL_SOCKET_IFNAME");
+    string_list interfaces = symptom->machine->interfaces;
+    return equal(library_stem(symptom->subject), "libnccl") && setting && *setting &&
+           interfaces.count && !ANY(name, interfaces, selects_interface(setting, name));
+}
+
+static void explain_interface(struct finding *finding, const struct symptom *symptom)
+{
+    headline(finding, "NCCL_SOCKET_IFNAME=%s names no network interface of this machine",
+             shell_word(setting_of(symptom->group, "NCCL_SOCKET_IFNAME")));
+    say(finding, "has", "%s", join(symptom->machine->interfaces, ", "));
+    offer_unsetting(finding, "NCCL_SOCKET_IFNAME");
+}
+
+static bool keeps_jax_on_cpu(const struct symptom *symptom)
+{
+    const struct framework *jax = installed_framework(symptom->group, framework_titled("JAX"));
+    return jax && jax->is_used && equal(setting_of(symptom->group, "JAX_PLATFORMS"), "cpu");
+}
+
+static void explain_jax_on_cpu(struct finding *finding,
+                               const struct symptom *symptom __attribute__((unused)))
+{
+    headline(finding, "JAX_PLATFORMS=cpu keeps JAX off the GPU");
+    offer_unsetting(finding, "JAX_PLATFORMS");
+}
+
+const struct rule setting_rules[] = {
+    RULE(BAD_SETTING, AFTER_LAUNCH, forces_absent_ptx, explain_forced_ptx, always),
+    RULE(BAD_SETTING, AFTER_LAUNCH, forbids_compiling_ptx, explain_forbidden_ptx, always),
+    RULE(BAD_SETTING, SYMPTOM_COMPLAINT, names_no_interface, explain_interface),
+    RULE(BAD_SETTING, SYMPTOM_SETTING, keeps_jax_on_cpu, explain_jax_on_cpu),
+    {0},
+};

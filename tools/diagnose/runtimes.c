@@ -1,0 +1,57 @@
+#include "diagnose/runtimes.h"
+
+#include "diagnose/telling.h"
+#include "knowledge/libraries.h"
+#include "knowledge/releases.h"
+
+const char *runtime_in_action(const struct process_group *group, bool counts_idle)
+{
+    const char *newest = NULL;
+    EACH (request, group->requests) {
+        const char *release = NULL;
+        const struct library *by =
+            is_driver_library(request->name) && equal(library_stem(request->by), "libcudart")
+                ? library_at(group, request->by)
+                : NULL;
+        if (by)
+            release = or_else(by->version, cuda_releases_of(by->name).first);
+        EACH (symbol, request->symbols)
+            if (!by && starts_with(symbol, "cuGetProcAddress@") && !is_cuda_library(request->by))
+                release = release_of_api_version(leading_number(after(symbol, "@")));
+        newest = release && compare_versions(release, newest) > 0 ? release : newest;
+    }
+    const struct library *idle = counts_idle && !newest ? loaded_library(group, "libcudart") : NULL;
+    return idle ? or_else(idle->version, cuda_releases_of(idle->name).first) : newest;
+}
+
+/* Bindings ask for newer functions too, but go on to start the driver. */
+static bool holds_runtime(const struct process_group *group, const char *path)
+{
+    const struct library *file = library_at(group, path);
+    if (is_cuda_library(path) || (file && file->device_code.count))
+        return true;
+    return !driver_init(group) &&
+           ANY(request, group->requests,
+               equal(request->by, path) &&
+                   ANY(symbol, request->symbols, starts_with(symbol, "cuDriverGetVersion")));
+}
+
+struct runtime runtime_that_gave_up(const struct process_group *group, const struct library *driver)
+{
+    const struct driver_error *refusal = logged_refusal(group);
+    if (refusal && contains(refusal->reason, " < "))
+        return (struct runtime){
+            release_of_api_version(leading_number(after(refusal->reason, " < "))), refusal->by};
+    /* A runtime asks for each function by the version that it was built with. */
+    EACH (request, group->requests) {
+        if (request->outcome != OUTCOME_FAILED || !driver->driver_release)
+            continue;
+        EACH (symbol, request->symbols) {
+            const char *release = release_of_api_version(leading_number(after(symbol, "@")));
+            if (leading_number(release) > leading_number(driver->driver_release) &&
+                holds_runtime(group, request->by))
+                return (struct runtime){release, request->by};
+        }
+    }
+    return (struct runtime){0};
+}

@@ -1,0 +1,23 @@
+/* Which of the driver's errors tells why the program failed. Healthy runs log many. */
+#ifndef DIAGNOSE_TELLING_H
+#define DIAGNOSE_TELLING_H
+
+#include "diagnose/failures.h"
+#include "model/symptom.h"
+
+struct telling {
+    const struct driver_error *error; /* NULL if none does */
+    enum link link;                   /* LINK_NONE for one that the program survived */
+    bool is_disguised;                /* memory ran out, and the program was told something else */
+};
+
+/* `heard` is NULL where no error of this group's was heard. */
+struct telling telling_error(const struct process_group *group, const struct heard *heard);
+/* Of cuInit, or of a runtime that found the driver too old; NULL if the log has none. */
+const struct driver_error *logged_refusal(const struct process_group *group);
+bool has_logged_lack_of_code(const struct process_group *group);
+
+const char *line_with_word(const char *text, const char *word);
+const char *line_with_status(const struct failure *failure, long status);
+
+#endif

@@ -1,0 +1,125 @@
+#include "diagnose/told.h"
+
+#include "diagnose/links.h"
+#include "diagnose/questions.h"
+#include "log/symptoms.h"
+
+static bool is_same_event(const struct symptom *seen, const struct symptom *told)
+{
+    if (!seen->fault || !told->fault)
+        return seen->status && seen->status == told->status &&
+               (seen->kind == SYMPTOM_DRIVER || seen->driver_error);
+    if (told->kind == SYMPTOM_NO_SYMBOL)
+        return (seen->kind & SYMPTOM_UNBOUND) && (equal(seen->fault->symbol, told->fault->symbol) ||
+                                                  contains(seen->request->error, told->quote));
+    return told->subject && equal(base_name(seen->subject), told->subject) &&
+           !(seen->kind & SYMPTOM_UNBOUND) == !(told->kind & SYMPTOM_UNBOUND);
+}
+
+/* True if the trace saw what the message is about. A miss that the trace finds harmless matters
+ * only if the program died with those words, and never got the library. */
+static bool confirm(symptom_list symptoms, const struct symptom *told)
+{
+    bool was_seen = false;
+    EACH (seen, symptoms) {
+        if (!is_same_event(seen, told))
+            continue;
+        was_seen = true;
+        if (!contains(seen->quote, told->quote) && (!seen->quote || told->fate == FATE_FATAL))
+            seen->quote = told->quote;
+        if (told->fate == FATE_FATAL && may_have_failed(seen->group) && !was_made_good(seen)) {
+            seen->fate = FATE_FATAL;
+            seen->link = LINK_NAMED;
+        }
+    }
+    return was_seen;
+}
+
+/* So that a CUDA error which no message or rule knows is never called "ok". */
+static struct symptom *bare_error(struct process_group *group, const struct failure *failure)
+{
+    return NEW(struct symptom, SYMPTOM_COMPLAINT, FATE_FATAL, group, group->machine,
+               or_else(failure->library, DRIVER_SONAME), .is_unread = true, .link = LINK_NAMED,
+               .failure = failure, .quote = failure->text);
+}
+
+static bool concerns_stack(const struct symptom *told)
+{
+    return !told->fault || is_cuda_library(told->subject) ||
+           is_cuda_library(told->fault->requester->name);
+}
+
+/* A line that only came before plain last words may be about something that was survived. */
+static enum fate fate_of_last_words(const struct symptom *told, const struct failure *failure)
+{
+    return failure->type || contains(failure->text, told->quote) ? FATE_FATAL : FATE_UNKNOWN;
+}
+
+/* For a message that is not among the last words of a process whose failure counts. */
+static enum fate fate_of_aside(const struct symptom *told, const struct hearing *hearing)
+{
+    const struct heard *heard = cause_in(hearing, told->group);
+    bool may_be_cause = is_judged_by_words(hearing, told->group)
+                            ? heard && !heard->messages.count && concerns_stack(told) &&
+                                  heard->failure->topic >= TOPIC_GPU
+                            : run_failed(told->group);
+    if (told->fate == FATE_MINOR || (!may_be_cause && !concerns_stack(told)))
+        return FATE_HARMLESS;
+    return may_be_cause ? FATE_UNKNOWN : FATE_SURVIVED;
+}
+
+static void add_output(struct process_group *group, const struct hearing *hearing,
+                       symptom_list seen, symptom_list *symptoms)
+{
+    const struct heard *heard = cause_in(hearing, group);
+    symptom_list messages = symptoms_in_output(group->output, group);
+    bool is_known =
+        heard && ANY(symptom, seen,
+                     (symptom->link >= LINK_MENTIONED && !symptom->may_be_fine) ||
+                         (symptom->link && symptom->driver_error && symptom->group == group));
+    EACH (told, messages) {
+        bool is_last = heard && ANY(last, heard->messages, equal(last->quote, told->quote));
+        told->fate =
+            is_last ? fate_of_last_words(told, heard->failure) : fate_of_aside(told, hearing);
+        if (told->fate >= FATE_UNKNOWN)
+            told->link = heard ? LINK_MENTIONED : LINK_ORDER;
+        is_known |= is_last;
+        if (!confirm(seen, told) && told->fate)
+            PUSH(*symptoms, told);
+    }
+    if (heard && heard->failure->topic == TOPIC_CUDA && !is_known)
+        PUSH(*symptoms, bare_error(group, heard->failure));
+}
+
+void add_outputs(const struct snapshot *snapshot, const struct hearing *hearing,
+                 symptom_list *symptoms)
+{
+    const symptom_list seen = *symptoms;
+    EACH (group, snapshot->groups)
+        if (group->output || group->failure)
+            add_output(group, hearing, seen, symptoms);
+}
+
+void add_log(const struct snapshot *snapshot, symptom_list *symptoms)
+{
+    const struct process_group *traced = FIRST(snapshot->groups);
+    symptom_list seen = *symptoms, messages = symptoms_in_log(snapshot->log, traced);
+    bool may_be_fatal = !traced || ANY(group, snapshot->groups, may_have_failed(group)),
+         has_fatal = false;
+    EACH (told, messages) {
+        told->fate = may_be_fatal || told->fate < FATE_SURVIVED ? told->fate : FATE_SURVIVED;
+        has_fatal |= told->fate == FATE_FATAL;
+    }
+    const struct failure *failure = may_be_fatal ? failure_of_log(snapshot->log) : NULL;
+    if (failure && failure->topic == TOPIC_CUDA && !ANY(told, messages, told->fate >= FATE_UNKNOWN))
+        PUSH(*symptoms, bare_error(group_of_log(snapshot->log, traced), failure));
+    /* The trace knows only what failed last; the log knows what the program died of. */
+    EACH (symptom, seen)
+        if (has_fatal && symptom->fate == FATE_FATAL)
+            symptom->fate = FATE_UNKNOWN;
+    EACH (told, messages) {
+        told->link = failure && told->fate >= FATE_UNKNOWN ? LINK_NAMED : LINK_NONE;
+        if (!confirm(seen, told))
+            PUSH(*symptoms, told);
+    }
+}

@@ -1,0 +1,50 @@
+/* Sources: the tracebacks of CPython 3.6 to 3.13, libstdc++'s terminate handler, and the errors of
+ * PyTorch, JAX, CuPy, ONNX Runtime, vLLM and NCCL. */
+#include "knowledge/failures.h"
+
+#include "base/arena.h"
+
+#define LIBRARIES "cublas|cudnn|cufft|curand|cusolver|cusparse|cutensor|nvrtc|nvjitlink|nccl"
+#define GPU                                                                                        \
+    "\\b(cuda(?![:\\w])|cuda\\w*provider|gpus?\\b|nvidia|nvml|driver\\b|tensorrt|nvcc|" LIBRARIES  \
+    ")"
+#define CANNOT "\\b(fail(s|ed|ure)?|unable|cannot|can't|could ?n[o']t|error)\\b"
+#define LACKING                                                                                    \
+    "(" CANNOT "|\\b(no|not|without|un(available|supported)|missing|requires?|required|needs?)"    \
+               "\\b)"
+
+// clang-format off
+const struct topic_row topic_rows[] = {
+    /* The stack reports these, but the program's own code or arguments caused them. */
+    {TOPIC_OWN, "device-side assert|illegal (memory access|instruction was)|misaligned address|invalid device ordinal|invalid configuration argument|"
+                "too many resources requested|CUDA_ERROR_(ASSERT|ILLEGAL_|MISALIGNED_|INVALID_DEVICE\\b)|cudaError(Assert|Illegal|Misaligned|InvalidDevice\\b)|"
+                "Duplicate GPU detected|to be on the same device"},
+    {TOPIC_RELAY, "ChildFailedError|ncclRemoteError|remote process exited|collective operation timeout"},
+    {TOPIC_CUDA, "\\b(?i:CUDA|NVML|" LIBRARIES ")[ _]?(?i:(runtime |driver |call |api )?(error|failure))|\\b(?i:" LIBRARIES ")(?i:_STATUS_)|\\bCUFFT_[A-Z_]{6}|\\bnccl\\w+(Error|Usage)\\b|"
+                 "\\b(cu|cuda|" LIBRARIES ")[A-Z][a-z]\\w+.{0,80}?\\b(returned|failed|status|error)\\b"},
+    {TOPIC_GPU, "(?i)" LACKING ".{0,60}?" GPU "|" GPU ".{0,60}?" LACKING "|cuda\\.(is_available|device_count)|" CANNOT ".{0,20}?\\b(launch|kernel)|\\b(launch|kernel)\\b.{0,20}?" CANNOT},
+    {TOPIC_RELAY, "(?i)CalledProcessError|Process(Exited|Raised)Exception|BrokenP(ipe|rocessPool)|EOFError|returned non-zero|non-zero (exit|status)|exit(ed)? (with )?(code|status)|"
+                  "Connection (reset|closed)|see (the )?[\\w ]{0,20}(above|logs?)\\b|\\*\\*\\* .*Error \\d|build stopped|Error building|ld returned|"
+                  "\\b(child|worker|subprocess|engine core|command)\\b.{0,60}?\\b(failed|died|exited|killed|terminated)"},
+    {TOPIC_LOADING, "(?i)" CANNOT ".{0,20}?\\b(load|open|find|import|initiali[sz]|start|creat)\\w*.{0,40}?(librar|plug-?in|backend|extension|runtime|native|symbol|provider|\\bops\\b|\\.so\\b)|"
+                    "(librar|plug-?in|backend|extension|runtime\\b|symbol|provider).{0,40}?(" CANNOT "|not (be )?(found|loaded|available)|unavailable|missing)|\\bdl(open|sym)\\b"},
+    {TOPIC_MUTE, "^(AssertionError|RuntimeError|Exception)(: -?\\d+)?(\\n|$)|^(?i:error|failed)\\W*\\d*\\W*$"},
+};
+
+const char launcher_prefix_pattern[] = "^(\\s++|\\[(rank|default)\\d+\\]:|\\([\\w.]+ pid=\\d+[^)]*\\)|(ERROR|CRITICAL) [\\d-]+ [\\d:]+ \\[[^\\]]*\\]|\\| )++";
+const char traceback_pattern[] = "^\\W*Traceback \\(most recent call last\\)";
+const char chained_pattern[] = "^(During handling of the above exception|The above exception was the direct cause)";
+const char ignored_traceback_pattern[] = "^(Exception ignored|Error in atexit|--- Logging error)";
+const char frame_pattern[] = "^File \".*\", line \\d+";
+const char exception_pattern[] = "^(?<type>([a-zA-Z_][\\w<>]*\\.)*+_?[A-Z]\\w*(?=: |:?$)|([a-z_]\\w*\\.)++[a-z]\\w*(?=: ))";
+const char terminate_pattern[] = "terminate called after throwing an instance of '(?<type>[^']+)'";
+const char error_line_pattern[] = "(?i)error|exception|fatal|fail|panic|abort|cannot|can't|could ?n[o']t|unable|invalid|not found|undefined|no such";
+const char harmless_line_pattern[] = "(?i)warn|\\b(info|debug|note)\\b|^\\[?[IW]\\d{4} |: [IW] |continuing|falling back|fallback|optional|skipping|ignor(ed|ing)|^" "\\[\\.\\.\\.\\]$";
+
+const char importing_pattern[] = "-packages/(?<package>\\w+)/.*, in <module>";
+const char gpu_tooling_pattern[] = "/(triton/(runtime/build|backends)|torch/utils/cpp_extension|cupy/cuda/compiler|pycuda/compiler|flashinfer/jit)";
+const char named_library_pattern[] = "(?i)(?<library>" LIBRARIES ")";
+const char disguised_memory_pattern[] = "_STATUS_(NOT_INITIALIZED|INTERNAL_ERROR|EXECUTION_FAILED)|CUFFT_INTERNAL_ERROR|ncclUnhandledCudaError|Unable to find a valid cuDNN algorithm";
+// clang-format on
+
+const size_t topic_row_count = COUNT(topic_rows);

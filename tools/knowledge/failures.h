@@ -1,0 +1,35 @@
+/* How programs say that they failed, and what that says of the cause. */
+#ifndef KNOWLEDGE_FAILURES_H
+#define KNOWLEDGE_FAILURES_H
+
+#include <stddef.h>
+
+/* What an error is about, where no known message says more. */
+enum topic {
+    TOPIC_OWN,     /* the program's own affairs */
+    TOPIC_MUTE,    /* it only says that something failed */
+    TOPIC_RELAY,   /* another process failed */
+    TOPIC_LOADING, /* something would not load */
+    TOPIC_GPU,     /* a GPU could not be had or used */
+    TOPIC_CUDA,    /* a call into the CUDA stack failed */
+};
+
+struct topic_row {
+    enum topic topic;
+    const char *pattern;
+};
+
+/* The first row that matches counts. */
+extern const struct topic_row topic_rows[];
+extern const size_t topic_row_count;
+
+/* Patterns for one line. */
+extern const char launcher_prefix_pattern[], traceback_pattern[], chained_pattern[],
+    ignored_traceback_pattern[], frame_pattern[], exception_pattern[], terminate_pattern[],
+    error_line_pattern[], harmless_line_pattern[];
+/* For a frame: the `package` that was being imported; code that builds kernels. */
+extern const char importing_pattern[], gpu_tooling_pattern[];
+/* For an error: the `library` that it names; what a library says when it cannot allocate. */
+extern const char named_library_pattern[], disguised_memory_pattern[];
+
+#endif

@@ -1,0 +1,167 @@
+#include "log/failure.h"
+
+#include "base/pattern.h"
+#include "log/scan.h"
+
+#define LONGEST_READ (32UL << 10)
+#define LONGEST_LINE 2000
+#define MOST_LINES_AFTER_TRACEBACK 100 /* with more, the program had gone on */
+#define MOST_LAST_WORDS 8              /* lines */
+
+struct reading {
+    struct failure found;
+    string_list passage;
+    const char *previous;
+    bool is_in_frames, is_ignored, passed_gpu_tooling;
+    size_t lines_since;
+};
+
+static string_list lines_of(const char *output)
+{
+    size_t length = strlen(output);
+    string_list all = split(output + (length > LONGEST_READ ? length - LONGEST_READ : 0), "\n"),
+                lines = {0};
+    EACH (line, all) {
+        const char *bare = replace_matches(copy_text(line, strnlen(line, LONGEST_LINE)),
+                                           launcher_prefix_pattern, "");
+        if (*bare)
+            PUSH(lines, bare);
+    }
+    return lines;
+}
+
+static void begin_traceback(struct reading *reading)
+{
+    if (has_match(reading->previous, ignored_traceback_pattern))
+        reading->is_ignored = true;
+    else if (!has_match(reading->previous, chained_pattern))
+        *reading = (struct reading){0};
+    reading->is_in_frames = true;
+}
+
+static void read_frame(struct reading *reading, const char *line)
+{
+    reading->is_in_frames = true;
+    if (reading->is_ignored)
+        return;
+    add_unique(&reading->found.importing, first_capture(line, importing_pattern, "package"));
+    reading->passed_gpu_tooling |= has_match(line, gpu_tooling_pattern);
+}
+
+static void read_exception(struct reading *reading, const char *line, const char *type)
+{
+    reading->is_in_frames = false;
+    if (reading->is_ignored)
+        return;
+    reading->found.type = type;
+    reading->found.text = PUSH(reading->passage, line);
+    reading->lines_since = 0;
+}
+
+static void read_other_line(struct reading *reading, const char *line)
+{
+    const char *text = reading->found.text;
+    if (!text || reading->is_ignored || has_match(line, ignored_traceback_pattern))
+        return;
+    if (!reading->lines_since++ && has_match(text, "^[^ ]+: ?$")) /* its message begins here */
+        reading->found.text =
+            format("%s: %s", reading->found.type, replace_matches(line, "^what\\(\\): *", ""));
+    if (equal(line, OUTPUT_GAP))
+        reading->lines_since += MOST_LINES_AFTER_TRACEBACK;
+    if (!has_match(line, chained_pattern))
+        PUSH(reading->passage, line);
+}
+
+static struct reading read_exceptions(string_list lines)
+{
+    struct reading reading = {0};
+    const char *assertion = NULL;
+    EACH (line, lines) {
+        const char *thrown = first_capture(line, terminate_pattern, "type"),
+                   *raised =
+                       reading.is_in_frames ? first_capture(line, exception_pattern, "type") : NULL;
+        if (has_match(line, traceback_pattern)) {
+            begin_traceback(&reading);
+        } else if (has_match(line, frame_pattern)) {
+            read_frame(&reading, line);
+            assertion = NULL;
+        } else if (thrown) {
+            reading.is_ignored = false; /* it may follow a traceback, which then stays the cause */
+            read_exception(&reading, format("%s:", thrown), thrown);
+        } else if (raised) {
+            read_exception(&reading, line, raised);
+            if (assertion && !reading.is_ignored) /* often all that there is to read */
+                PUSH(reading.passage, assertion);
+        } else if (reading.is_in_frames) {
+            assertion = starts_with(line, "assert ") ? line : assertion;
+        } else {
+            read_other_line(&reading, line);
+        }
+        reading.previous = line;
+    }
+    return reading;
+}
+
+/* Without a traceback, the last line that reads like an error, or else the very last. */
+static struct reading read_last_words(string_list lines)
+{
+    struct reading reading = {0};
+    for (size_t i = lines.count > MOST_LAST_WORDS ? lines.count - MOST_LAST_WORDS : 0;
+         i < lines.count; i++) {
+        const char *line = lines.items[i];
+        if (has_match(line, harmless_line_pattern) ||
+            (i &&
+             has_match(lines.items[i - 1], ":\\d+: \\w*Warning: "))) /* Python quotes the source */
+            continue;
+        PUSH(reading.passage, line);
+        if (has_match(line, error_line_pattern) || (!reading.found.text && i == lines.count - 1))
+            reading.found.text = line;
+    }
+    return reading;
+}
+
+static enum topic topic_of(const char *text)
+{
+    for (const struct topic_row *row = topic_rows; row < topic_rows + topic_row_count; row++)
+        if (has_match(text, row->pattern))
+            return row->topic;
+    return TOPIC_OWN;
+}
+
+struct failure *failure_in(const char *output, bool is_last_act)
+{
+    string_list lines = lines_of(output);
+    struct reading reading = read_exceptions(lines);
+    if (!reading.found.text || reading.lines_since > MOST_LINES_AFTER_TRACEBACK)
+        reading = read_last_words(is_last_act ? lines : (string_list){0});
+    if (!reading.found.text)
+        return NULL;
+    struct failure *failure = arena_copy(&reading.found, sizeof *failure);
+    failure->passage = join(reading.passage, "\n");
+    /* Lines that only came before the last words need not be part of them. */
+    const char *words = failure->type ? failure->passage : failure->text;
+    failure->topic = topic_of(words);
+    failure->is_in_gpu_tooling = reading.passed_gpu_tooling;
+    char *name = (char *)first_capture(words, named_library_pattern, "library");
+    for (char *letter = name; letter && *letter; letter++)
+        *letter |= 'a' ^ 'A';
+    failure->library =
+        name ? format("lib%s.so", equal(name, "nvjitlink") ? "nvJitLink" : name) : NULL;
+    return failure;
+}
+
+const char *gist_of(const struct process_group *group)
+{
+    const struct failure *failure = group->failure;
+    if (group->output && !group->is_excerpt && ended_badly(group->ending))
+        failure = failure_in(group->output, !group->loaded_after_output);
+    string_list parts = LIST_OF(string_list, failure ? failure->text : "");
+    struct scan scan = group->output ? scan_log(group->output) : (struct scan){0};
+    EACH (mention, scan.mentions)
+        PUSH(parts, mention->text);
+    string_list statuses = {0};
+    EACH (error, group->driver_errors)
+        add_unique(&statuses, format("%ld %s", error->status, error->by));
+    return format("%s\n%s", replace_matches(join(parts, "\n"), "0x[0-9a-f]+|\\d+", ""),
+                  join(statuses, "\n"));
+}

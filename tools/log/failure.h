@@ -1,0 +1,13 @@
+/* The error that an output ends with. */
+#ifndef LOG_FAILURE_H
+#define LOG_FAILURE_H
+
+#include "model/snapshot.h"
+
+/* NULL if there is none. A traceback counts whatever the process did next, since exit handlers run
+ * after it; plain words count only if they are its last act. */
+struct failure *failure_in(const char *output, bool is_last_act);
+/* The same for two groups that were heard to say the same, but for times and numbers. */
+const char *gist_of(const struct process_group *group) NONNULL_RESULT;
+
+#endif

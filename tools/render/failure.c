@@ -1,0 +1,64 @@
+/* The error that a report quotes. */
+#include "diagnose/failures.h"
+#include "render/report.h"
+
+#define LONGEST_QUOTE 500
+
+static const char *shortened(const char *text)
+{
+    size_t length = LONGEST_QUOTE;
+    if (strlen(text) <= length)
+        return text;
+    while (length && (text[length] & 0xC0) == 0x80) /* inside a character */
+        length--;
+    return format("%.*s...", (int)length, text);
+}
+
+static bool is_own(const struct heard *heard)
+{
+    return heard->failure->topic == TOPIC_OWN && !heard->failure->is_in_gpu_tooling &&
+           !heard->messages.count;
+}
+
+/* Of several ranks', one that a finding explains, or else the first. */
+static const struct heard *chosen_cause(const struct hearing *hearing, finding_list findings)
+{
+    const struct heard *chosen =
+        FIND(heard, hearing->causes, is_explained(hearing, heard, findings));
+    if (chosen)
+        return chosen;
+    EACH (heard, hearing->causes)
+        chosen = !chosen || heard->group->end_order < chosen->group->end_order ? heard : chosen;
+    return chosen;
+}
+
+static struct quoted_failure of_log(const char *log, finding_list findings)
+{
+    const struct failure *failure = log ? failure_of_log(log) : NULL;
+    if (!failure)
+        return (struct quoted_failure){0};
+    return (struct quoted_failure){
+        shortened(failure->text),
+        .is_related =
+            ANY(finding, findings, ANY(symptom, finding->symptoms, symptom->link > LINK_ORDER))};
+}
+
+struct quoted_failure failure_to_quote(const struct snapshot *snapshot, finding_list findings)
+{
+    const struct hearing hearing = hear(snapshot);
+    const struct heard *cause = chosen_cause(&hearing, findings), *relay = hearing.relay;
+    bool has_error = worst_severity(findings) == SEVERITY_ERROR;
+    if (!cause)
+        return relay ? (struct quoted_failure){shortened(relay->failure->text),
+                                               .is_related = has_error}
+                     : of_log(snapshot->log, findings);
+    struct quoted_failure quoted = {shortened(cause->failure->text),
+                                    .is_related = is_explained(&hearing, cause, findings)};
+    if (relay && !has_rank(cause->group))
+        quoted.text = format("%s (%s said: %s)", shortened(relay->failure->text),
+                             base_name(cause->group->program), quoted.text);
+    quoted.is_own = !quoted.is_related && !has_error &&
+                    !ANY(heard, hearing.causes, !is_own(heard)) &&
+                    !(relay && relay->failure->is_in_gpu_tooling);
+    return quoted;
+}
