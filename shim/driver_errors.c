@@ -25,7 +25,6 @@ struct account {
 
 static struct {
     bool is_busy;
-    uint64_t serial;
     size_t count;
     struct failure failures[MOST_FAILURES + 1]; /* the last is for the latest that did not fit */
     struct account open, overflow;
@@ -101,7 +100,7 @@ static void close_account(void)
             (struct failure){id, .text_hash = account->text_hash};
     }
     failure->count++;
-    failure->serial = ++book.serial;
+    failure->serial = ++process.driver_errors;
     failure->opens = process.opens;
     if (failure == overflow && failure->count == 1)
         book.overflow = *account;

@@ -13,8 +13,8 @@
 static char start[START_SIZE], ring[RING_SIZE];
 static struct {
     long pid;
-    uint64_t length, recorded; /* of all that was written */
-    uint64_t opens;            /* the process's, at the last write */
+    uint64_t length, recorded;     /* of all that was written */
+    uint64_t opens, driver_errors; /* the process's, at the last write */
     unsigned early_records;
     bool has_said_more_follows;
 } output;
@@ -46,6 +46,7 @@ static void record_range(uint64_t from, uint64_t to, bool more_follows)
     struct buffer records = event_begin("output");
     record_number(&records, "at", (int64_t)from);
     record_number(&records, "opens", (int64_t)output.opens);
+    record_number(&records, "serial", (int64_t)output.driver_errors);
     if (more_follows)
         record_number(&records, "more", 1);
     record_text(&records, "text", text);
@@ -120,6 +121,7 @@ void output_keep(const char *text, size_t length)
     uint64_t at = __atomic_fetch_add(&output.length, length, __ATOMIC_RELAXED);
     store(at, text, length);
     output.opens = process.opens;
+    output.driver_errors = process.driver_errors;
     if (!output.has_said_more_follows && process.announced_pid == output.pid)
         record_early(at + length, text[length - 1] == '\n');
 }

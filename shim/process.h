@@ -9,8 +9,9 @@
 struct process {
     long announced_pid; /* 0 until the start record; the parent's in a fork that has been quiet */
     uint64_t opens;     /* dlopen records so far, the parent's included */
-    uint64_t files;     /* distinct files loaded; a repeated request may end otherwise after one */
-    uint64_t offset;    /* in the trace, of the start record or a little before it */
+    uint64_t driver_errors; /* so far, repeats included */
+    uint64_t files;  /* distinct files loaded; a repeated request may end otherwise after one */
+    uint64_t offset; /* in the trace, of the start record or a little before it */
     bool start_is_lost, has_opened, saw_cuda, saw_failed_load, ancestor_reports, unsettled_loads;
 };
 

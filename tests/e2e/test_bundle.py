@@ -121,7 +121,8 @@ def test_awkward_names_change_no_finding(shop):
 
 def test_name_that_the_diagnosis_reads_is_spared_and_the_sender_told(shop):
     driver = doubles.driver(shop, status=803)
-    before = shop.trace(shop.loader(), driver, "?@cuInit", "libamdhip64.so.77")
+    command = shop.loader(), driver, "?@cuInit", "libamdhip64.so.77"
+    before = shop.trace(*command, env={"CUDATRACE_OUTPUT": 0})
     environment = {"USER": "libamdhip64", "LOGNAME": "loader"}
     done = shop.cudatrace("bundle", "--output", "sent.json", env=environment)
     assert re.findall(r"the name (\w+) stays", done.stderr) == ["libamdhip64"]

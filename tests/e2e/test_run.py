@@ -67,7 +67,7 @@ time.sleep(0.3)
 exit(10 + len(count))"""
     replies = [(b"name? ", b"ada\n"), (b"hello ada", b"\x03")]
     status, screen = on_terminal(shop, ["run", "--", "python3", "-c", code], replies)
-    assert status == 11 and b"verdict: ok" in screen
+    assert status == 11 and b"verdict: no cause found" in screen
 
 
 def test_colour_only_on_a_terminal_and_never_under_no_color(shop):

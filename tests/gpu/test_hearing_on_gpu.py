@@ -173,7 +173,9 @@ print(register(callback, None, None), driver.cuInit(0), heard)
     assert report["driver_errors"][-1]["status"] == 100
 
 
-@pytest.mark.parametrize(("library", "call"), [("cublas", "cublasCreate_v2"), ("cudnn", "cudnnCreate")])
+@pytest.mark.parametrize(
+    ("library", "call"), [("cublas", "cublasCreate_v2"), ("cudnn", "cudnnCreate")]
+)
 def test_handle_on_a_full_gpu(shop, library, call):
     code = f"""import ctypes
 path = next(line.split()[-1] for line in open('/proc/self/maps') if '/lib{library}.so' in line)
@@ -185,7 +187,9 @@ if status: raise RuntimeError(f'{call} returned status {{status}}')
 
 
 def test_product_on_a_full_gpu(shop):
-    report = shop.trace(*python(TORCH + "y = torch.empty_like(x)\n" + FILL + "torch.mm(x, x, out=y)"))
+    report = shop.trace(
+        *python(TORCH + "y = torch.empty_like(x)\n" + FILL + "torch.mm(x, x, out=y)")
+    )
     assert "CUBLAS_STATUS" in report["failure"]["text"] and report.codes == ["out-of-memory"]
 
 

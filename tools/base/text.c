@@ -285,3 +285,14 @@ char *built(const struct builder *builder)
 {
     return builder->data ? builder->data : copy_text("", 0);
 }
+
+const char *shortened_line(const char *text)
+{
+    enum { LONGEST = 400 };
+    size_t length = LONGEST;
+    if (strlen(text) <= length)
+        return text;
+    while (length && (text[length] & 0xC0) == 0x80) /* inside a character */
+        length--;
+    return format("%.*s...", (int)length, text);
+}

@@ -54,6 +54,8 @@ int compare_versions(const char *left, const char *right);
 const char *version_fields(const char *version, int count);
 size_t edit_distance(const char *left, const char *right);
 
+/* Cut to what a report can quote. */
+const char *shortened_line(const char *text) NONNULL_RESULT;
 /* Spells out controls, direction overrides and bytes that are not UTF-8, as \xNN. */
 const char *printable(const char *text) NONNULL_RESULT;
 /* Always quoted, and printable: one word to sh whatever the text holds. */

@@ -53,6 +53,9 @@ struct snapshot *with_excerpts(const struct snapshot *snapshot)
     const struct hearing hearing = hear(snapshot);
     finding_list findings = diagnose_each_group(snapshot);
     string_list quotes = quotes_in(findings);
+    EACH (heard, hearing.causes)
+        EACH (told, heard->messages)
+            add_unique(&quotes, told->quote);
     sent->groups = (__typeof__(sent->groups)){0};
     EACH (group, snapshot->groups) {
         struct process_group *copy = PUSH(sent->groups, arena_copy(group, sizeof *group));

@@ -2,6 +2,7 @@
 
 #include "collect/observed.h"
 #include "knowledge/libraries.h"
+#include "knowledge/statuses.h"
 #include "log/decode.h"
 #include "log/driver_log.h"
 
@@ -16,18 +17,18 @@ static const char *caller_of(const struct traced_process *process, const struct 
     return NULL;
 }
 
-/* Of the program's own, and not one that CUDA or the interpreter makes on the way to an error. */
-static bool has_load_after(const struct traced_process *process, long opens)
+/* The interpreter loads modules to print a traceback, and CUDA its parts to word an error. */
+static bool has_load_after(const struct traced_process *process, long opens, bool counts_cudas)
 {
-    long later = process->opens - opens;
+    long later = opens >= 0 ? process->opens - opens : 0;
     for (size_t i = process->events.count; later > 0 && i-- > 0;) {
         const struct event *event = process->events.items[i];
         if (event->request.kind != REQUEST_DLOPEN)
             continue;
         later--;
-        if (!is_interpreter_module(event->request.name) &&
-            !comes_with_driver(event->request.name) &&
-            !is_cuda_library(object_at(process, event->caller)))
+        bool is_cudas = comes_with_driver(event->request.name) ||
+                        is_cuda_library(object_at(process, event->caller));
+        if (!is_interpreter_module(event->request.name) && (counts_cudas || !is_cudas))
             return true;
     }
     return false;
@@ -45,7 +46,8 @@ void add_what_was_heard(struct process_group *group, const struct traced_process
     if (process->output.length)
         group->output = decode_log((struct bytes){process->output.data, process->output.length});
     group->lacks_end_of_output = process->lacks_end_of_output;
-    group->loaded_after_output = group->output && has_load_after(process, process->opens_at_output);
+    group->went_on_after_output =
+        group->output && has_load_after(process, process->opens_at_output, true);
     group->end_order = ended_badly(process->ending) ? process->end_order : 0;
     group->hears_driver = process->hears_driver;
 
@@ -54,7 +56,10 @@ void add_what_was_heard(struct process_group *group, const struct traced_process
         struct driver_error *error = parse_driver_error(logged->text);
         error->by = caller_of(process, logged);
         error->count = logged->count;
-        error->has_later_load = has_load_after(process, logged->opens);
+        error->has_later_load = has_load_after(process, logged->opens, false);
+        group->went_on_after_output |=
+            group->output && logged->serial > process->serial_at_output && error->status &&
+            !cuda_status(error->status)->is_routine && !cuda_status(error->status)->is_kernels_own;
         add_driver_error_to(&group->driver_errors, error);
     }
 }

@@ -21,10 +21,10 @@ const struct failure *failure_of(const struct process_group *group)
         return NULL;
     if (group->is_excerpt || !group->output)
         return group->failure;
-    struct failure *failure = failure_in(group->output, !group->loaded_after_output);
+    struct failure *failure = failure_in(group->output, !group->went_on_after_output);
     /* A crash has no words, so it must not be put down to whatever was printed before it. */
     bool is_crash = group->ending.kind == ENDING_SIGNAL && group->ending.number != SIGABRT;
-    if (!failure || (is_crash && (group->loaded_after_output || failure->topic < TOPIC_LOADING)))
+    if (!failure || (is_crash && (group->went_on_after_output || failure->topic < TOPIC_LOADING)))
         return NULL;
     /* After a kernel's fault every call fails, each in its own words. */
     if (failure->topic == TOPIC_CUDA &&
@@ -51,9 +51,13 @@ static struct heard *heard_of(struct process_group *group, const struct failure 
 {
     struct heard *heard = NEW(struct heard, group, .failure = failure);
     symptom_list messages = symptoms_in_output(failure->passage, group);
-    EACH (told, messages)
-        if (told->fate > FATE_MINOR && !told->message->is_afterword)
+    EACH (told, messages) {
+        /* Programs print the loader's error and go on; the trace knows whether this one did. */
+        bool may_be_earlier =
+            told->fault && !failure->type && !contains(failure->text, told->quote);
+        if (told->fate > FATE_MINOR && !told->message->is_afterword && !may_be_earlier)
             PUSH(heard->messages, told);
+    }
     return heard;
 }
 

@@ -81,7 +81,7 @@ static bool fits(const struct symptom *symptom, const struct heard *heard)
     case TOPIC_LOADING:
         return symptom->fate == FATE_FATAL || symptom->kind == SYMPTOM_LOOKUP;
     case TOPIC_MUTE:
-        return symptom->fate == FATE_FATAL && symptom->kind == SYMPTOM_DRIVER;
+        return symptom->fate == FATE_FATAL && is_of_driver;
     default:
         return false;
     }
@@ -107,6 +107,8 @@ static enum link link_to(struct symptom *symptom, const struct heard *heard)
         symptom->quote = line;
         return LINK_MENTIONED;
     }
+    if (failure->topic == TOPIC_MUTE && !failure->type && !heard->messages.count)
+        return LINK_ORDER;
     return symptom->fate && fits(symptom, heard) ? LINK_FITS : LINK_NONE;
 }
 
@@ -127,7 +129,7 @@ static enum fate fate_with_link(const struct symptom *symptom)
         enum fate most = fate_without_link(symptom);
         return symptom->fate < most ? symptom->fate : most;
     }
-    bool stays = symptom->fate >= FATE_UNKNOWN ||
+    bool stays = symptom->fate >= FATE_UNKNOWN || symptom->link == LINK_ORDER ||
                  (symptom->link == LINK_FITS && symptom->fate < FATE_SURVIVED) ||
                  (symptom->fault && symptom->fault->is_lazy);
     return stays ? symptom->fate : FATE_UNKNOWN;

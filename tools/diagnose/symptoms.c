@@ -180,7 +180,9 @@ static void add_kernel_file(struct examination *exam, const struct library *file
 {
     struct symptom *symptom = suspect(exam, SYMPTOM_CODE, file);
     symptom->gpu = gpu;
-    if (exam->group->hears_driver && !exam->heard) /* a launch that failed would be in the log */
+    if (exam->group->hears_driver &&
+        !(exam->heard &&
+          exam->heard->messages.count)) /* a launch that failed would be in the log */
         symptom->fate = FATE_SURVIVED;
 }
 

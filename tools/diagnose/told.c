@@ -25,7 +25,8 @@ static bool confirm(symptom_list symptoms, const struct symptom *told)
         if (!is_same_event(seen, told))
             continue;
         was_seen = true;
-        if (!contains(seen->quote, told->quote) && (!seen->quote || told->fate == FATE_FATAL))
+        seen->is_disguised |= told->is_disguised;
+        if (!seen->quote || (told->fate == FATE_FATAL && seen->link <= LINK_ORDER))
             seen->quote = told->quote;
         if (told->fate == FATE_FATAL && may_have_failed(seen->group) && !was_made_good(seen)) {
             seen->fate = FATE_FATAL;
@@ -47,12 +48,6 @@ static bool concerns_stack(const struct symptom *told)
 {
     return !told->fault || is_cuda_library(told->subject) ||
            is_cuda_library(told->fault->requester->name);
-}
-
-/* A line that only came before plain last words may be about something that was survived. */
-static enum fate fate_of_last_words(const struct symptom *told, const struct failure *failure)
-{
-    return failure->type || contains(failure->text, told->quote) ? FATE_FATAL : FATE_UNKNOWN;
 }
 
 /* For a message that is not among the last words of a process whose failure counts. */
@@ -79,8 +74,7 @@ static void add_output(struct process_group *group, const struct hearing *hearin
                          (symptom->link && symptom->driver_error && symptom->group == group));
     EACH (told, messages) {
         bool is_last = heard && ANY(last, heard->messages, equal(last->quote, told->quote));
-        told->fate =
-            is_last ? fate_of_last_words(told, heard->failure) : fate_of_aside(told, hearing);
+        told->fate = is_last ? FATE_FATAL : fate_of_aside(told, hearing);
         if (told->fate >= FATE_UNKNOWN)
             told->link = heard ? LINK_MENTIONED : LINK_ORDER;
         is_known |= is_last;

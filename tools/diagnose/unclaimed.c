@@ -133,7 +133,8 @@ static void describe_cuda_error(struct finding *finding, const struct symptom *s
                  cuda_status_text(error->status));
     else
         headline(finding, "a CUDA call failed, and nothing seen here says why: %s",
-                 symptom->failure ? symptom->failure->text : driver_error_text(error));
+                 symptom->failure ? shortened_line(symptom->failure->text)
+                                  : driver_error_text(error));
     if (finding->cause == CAUSE_UNEXPLAINED)
         finding->culprit = NULL;
     finding->needed_by = error ? error->by : NULL;

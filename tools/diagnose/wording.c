@@ -67,9 +67,9 @@ static void say_driver_error(struct finding *finding, const struct driver_error 
     say(finding, "driver", "%s%s", driver_error_text(error),
         error->count > 1 ? format(", %ld times", error->count) : "");
     if (error->kernel)
-        say(finding, "kernel", "%s", error->kernel);
+        say(finding, "kernel", "%s", shortened_line(error->kernel));
     else if (error->reason)
-        say(finding, "reason", "%s", error->reason);
+        say(finding, "reason", "%s", shortened_line(error->reason));
     if (error->by)
         say(finding, "from", "%s", caller ? library_text(caller) : error->by);
 }
@@ -260,7 +260,7 @@ void say_context(struct finding *finding)
     size_t quotes = 0;
     EACH (symptom, finding->symptoms)
         if (symptom->quote && quotes++ < MOST_QUOTES)
-            say(finding, "log", "%s", symptom->quote);
+            say(finding, "log", "%s", shortened_line(symptom->quote));
     if (first->fault && first->request->name)
         say_context_of_load(finding, first);
     if (ANY(symptom, finding->symptoms, rests_on_order(symptom)) &&

@@ -9,9 +9,10 @@
     "\\b(cuda(?![:\\w])|cuda\\w*provider|gpus?\\b|nvidia|nvml|driver\\b|tensorrt|nvcc|" LIBRARIES  \
     ")"
 #define CANNOT "\\b(fail(s|ed|ure)?|unable|cannot|can't|could ?n[o']t|error)\\b"
+#define BARE_STATUS "[\\w()]+( failed| returned)?(:| =|(?<=ed)) -?\\d+$"
 #define LACKING                                                                                    \
     "(" CANNOT "|\\b(no|not|without|un(available|supported)|missing|requires?|required|needs?)"    \
-               "\\b)"
+    "\\b)"
 
 // clang-format off
 const struct topic_row topic_rows[] = {
@@ -28,7 +29,7 @@ const struct topic_row topic_rows[] = {
                   "\\b(child|worker|subprocess|engine core|command)\\b.{0,60}?\\b(failed|died|exited|killed|terminated)"},
     {TOPIC_LOADING, "(?i)" CANNOT ".{0,20}?\\b(load|open|find|import|initiali[sz]|start|creat)\\w*.{0,40}?(librar|plug-?in|backend|extension|runtime|native|symbol|provider|\\bops\\b|\\.so\\b)|"
                     "(librar|plug-?in|backend|extension|runtime\\b|symbol|provider).{0,40}?(" CANNOT "|not (be )?(found|loaded|available)|unavailable|missing)|\\bdl(open|sym)\\b"},
-    {TOPIC_MUTE, "^(AssertionError|RuntimeError|Exception)(: -?\\d+)?(\\n|$)|^(?i:error|failed)\\W*\\d*\\W*$"},
+    {TOPIC_MUTE, "^(AssertionError|RuntimeError|Exception)(: -?\\d+)?(\\n|$)|^(?![\\w.]+Error: )" BARE_STATUS "|(?i)^\\W*((fatal|error|failed|failure|abort(ed|ing)|exiting)\\W*)+\\d*\\W*$"},
 };
 
 const char launcher_prefix_pattern[] = "^(\\s++|\\[(rank|default)\\d+\\]:|\\([\\w.]+ pid=\\d+[^)]*\\)|(ERROR|CRITICAL) [\\d-]+ [\\d:]+ \\[[^\\]]*\\]|\\| )++";
@@ -38,8 +39,8 @@ const char ignored_traceback_pattern[] = "^(Exception ignored|Error in atexit|--
 const char frame_pattern[] = "^File \".*\", line \\d+";
 const char exception_pattern[] = "^(?<type>([a-zA-Z_][\\w<>]*\\.)*+_?[A-Z]\\w*(?=: |:?$)|([a-z_]\\w*\\.)++[a-z]\\w*(?=: ))";
 const char terminate_pattern[] = "terminate called after throwing an instance of '(?<type>[^']+)'";
-const char error_line_pattern[] = "(?i)error|exception|fatal|fail|panic|abort|cannot|can't|could ?n[o']t|unable|invalid|not found|undefined|no such";
-const char harmless_line_pattern[] = "(?i)warn|\\b(info|debug|note)\\b|^\\[?[IW]\\d{4} |: [IW] |continuing|falling back|fallback|optional|skipping|ignor(ed|ing)|^" "\\[\\.\\.\\.\\]$";
+const char error_line_pattern[] = "(?i)error|exception|fatal|fail|panic|abort|cannot|can't|could ?n[o']t|unable|invalid|not found|undefined|no such|^" BARE_STATUS;
+const char harmless_line_pattern[] = "(?i)warn|\\b(info|debug|note)\\b|^\\[?[IW]\\d{4} |: [IW] |continuing|falling back|fallback|optional|skipping|ignor(ed|ing)|\\.\\.\\.\\]?$";
 
 const char importing_pattern[] = "-packages/(?<package>\\w+)/.*, in <module>";
 const char gpu_tooling_pattern[] = "/(triton/(runtime/build|backends)|torch/utils/cpp_extension|cupy/cuda/compiler|pycuda/compiler|flashinfer/jit)";

@@ -103,7 +103,7 @@ static struct reading read_exceptions(string_list lines)
 }
 
 /* Without a traceback, the last line that reads like an error, or else the very last. */
-static struct reading read_last_words(string_list lines)
+static struct reading read_last_words(string_list lines, bool ends_in_prompt)
 {
     struct reading reading = {0};
     for (size_t i = lines.count > MOST_LAST_WORDS ? lines.count - MOST_LAST_WORDS : 0;
@@ -114,7 +114,8 @@ static struct reading read_last_words(string_list lines)
              has_match(lines.items[i - 1], ":\\d+: \\w*Warning: "))) /* Python quotes the source */
             continue;
         PUSH(reading.passage, line);
-        if (has_match(line, error_line_pattern) || (!reading.found.text && i == lines.count - 1))
+        if (has_match(line, error_line_pattern) ||
+            (!reading.found.text && i == lines.count - 1 && !ends_in_prompt))
             reading.found.text = line;
     }
     return reading;
@@ -133,7 +134,7 @@ struct failure *failure_in(const char *output, bool is_last_act)
     string_list lines = lines_of(output);
     struct reading reading = read_exceptions(lines);
     if (!reading.found.text || reading.lines_since > MOST_LINES_AFTER_TRACEBACK)
-        reading = read_last_words(is_last_act ? lines : (string_list){0});
+        reading = read_last_words(is_last_act ? lines : (string_list){0}, ends_with(output, " "));
     if (!reading.found.text)
         return NULL;
     struct failure *failure = arena_copy(&reading.found, sizeof *failure);
@@ -154,7 +155,7 @@ const char *gist_of(const struct process_group *group)
 {
     const struct failure *failure = group->failure;
     if (group->output && !group->is_excerpt && ended_badly(group->ending))
-        failure = failure_in(group->output, !group->loaded_after_output);
+        failure = failure_in(group->output, !group->went_on_after_output);
     string_list parts = LIST_OF(string_list, failure ? failure->text : "");
     struct scan scan = group->output ? scan_log(group->output) : (struct scan){0};
     EACH (mention, scan.mentions)

@@ -172,7 +172,7 @@ LAYOUT(group_layout, WITH(RECORDS, members, &member_layout), FIELD(TEXT, program
        WITH(POINTER, python, &python_layout), REQUIRED(POINTER, machine, &machine_layout),
        WITH(POINTER, driver, &driver_layout), WITH(RECORDS, verification, &verification_layout),
        WITH(RECORDS, proofs, &proof_layout), FIELD(TEXT, output), FIELD(FLAG, lacks_end_of_output),
-       FIELD(FLAG, loaded_after_output), FIELD(FLAG, is_excerpt), WITH(POINTER, failure, &failure_layout),
+       FIELD(FLAG, went_on_after_output), FIELD(FLAG, is_excerpt), WITH(POINTER, failure, &failure_layout),
        FIELD(NUMBER, end_order), FIELD(FLAG, hears_driver),
        WITH(RECORDS, driver_errors, &driver_error_layout), WITH(RECORDS, gpu_uses, &gpu_use_layout));
 #undef OWNER

@@ -309,7 +309,7 @@ struct process_group {
     LIST(struct proof) proofs;
 
     const char *output; /* the start and end of one member's standard error */
-    bool lacks_end_of_output, loaded_after_output;
+    bool lacks_end_of_output, went_on_after_output;
     bool is_excerpt;                 /* as in a bundle: `output` has only some lines, */
     const struct failure *failure;   /* and this is what the whole of it ended with */
     long end_order;                  /* of a process that failed; higher if it ended later */

@@ -2,18 +2,6 @@
 #include "diagnose/failures.h"
 #include "render/report.h"
 
-#define LONGEST_QUOTE 500
-
-static const char *shortened(const char *text)
-{
-    size_t length = LONGEST_QUOTE;
-    if (strlen(text) <= length)
-        return text;
-    while (length && (text[length] & 0xC0) == 0x80) /* inside a character */
-        length--;
-    return format("%.*s...", (int)length, text);
-}
-
 static bool is_own(const struct heard *heard)
 {
     return heard->failure->topic == TOPIC_OWN && !heard->failure->is_in_gpu_tooling &&
@@ -38,7 +26,7 @@ static struct quoted_failure of_log(const char *log, finding_list findings)
     if (!failure)
         return (struct quoted_failure){0};
     return (struct quoted_failure){
-        shortened(failure->text),
+        shortened_line(failure->text),
         .is_related =
             ANY(finding, findings, ANY(symptom, finding->symptoms, symptom->link > LINK_ORDER))};
 }
@@ -49,13 +37,13 @@ struct quoted_failure failure_to_quote(const struct snapshot *snapshot, finding_
     const struct heard *cause = chosen_cause(&hearing, findings), *relay = hearing.relay;
     bool has_error = worst_severity(findings) == SEVERITY_ERROR;
     if (!cause)
-        return relay ? (struct quoted_failure){shortened(relay->failure->text),
+        return relay ? (struct quoted_failure){shortened_line(relay->failure->text),
                                                .is_related = has_error}
                      : of_log(snapshot->log, findings);
-    struct quoted_failure quoted = {shortened(cause->failure->text),
+    struct quoted_failure quoted = {shortened_line(cause->failure->text),
                                     .is_related = is_explained(&hearing, cause, findings)};
     if (relay && !has_rank(cause->group))
-        quoted.text = format("%s (%s said: %s)", shortened(relay->failure->text),
+        quoted.text = format("%s (%s said: %s)", shortened_line(relay->failure->text),
                              base_name(cause->group->program), quoted.text);
     quoted.is_own = !quoted.is_related && !has_error &&
                     !ANY(heard, hearing.causes, !is_own(heard)) &&

@@ -55,7 +55,10 @@ const char *verdict_text(const struct report *report)
     const struct process_group *group = FIRST(report->snapshot->groups);
     if (report->failure.is_own)
         return format("its own error does not come from the CUDA stack: %s", report->failure.text);
-    if (first && (first->severity > SEVERITY_NOTE || report->failure.is_related))
+    /* Running out of memory is only a note, and may still be why the program failed. */
+    if (first &&
+        (first->severity > SEVERITY_NOTE ||
+         (first->cause == CAUSE_OUT_OF_MEMORY && first->symptoms.items[0]->fate >= FATE_UNKNOWN)))
         return first->summary;
     if (report->failure.text)
         return format("nothing that was seen explains the program's error: %s",

@@ -18,6 +18,7 @@ void add_output(struct traced_process *process, const json_t *record)
     }
     process->output_end = at + (long)strlen(text);
     process->opens_at_output = json_get_integer(record, "opens");
+    process->serial_at_output = json_get_integer(record, "serial");
     process->lacks_end_of_output = json_get_integer(record, "more");
 }
 

@@ -40,7 +40,7 @@ struct traced_process {
     long opens, end_order;
 
     struct builder output;
-    long output_end, opens_at_output;
+    long output_end, opens_at_output, serial_at_output;
     bool lacks_end_of_output, hears_driver;
     LIST(struct logged_error) driver_errors;
 };

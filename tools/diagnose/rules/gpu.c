@@ -31,16 +31,20 @@ static bool lacks_native_code(const struct symptom *symptom)
                                                 target_runs_on(target, symptom->gpu->capability)));
 }
 
+static bool has_failed_in_driver(const struct symptom *symptom)
+{
+    return ANY(error, symptom->group->driver_errors,
+               cuda_status(error->status)->is_of_device_code &&
+                   (!error->by || equal(error->by, symptom->file->path)));
+}
+
 static void say_device_code(struct finding *finding)
 {
     EACH (symptom, finding->symptoms)
         say(finding, "code", "%s has %s", symptom->file->path,
             join(symptom->file->device_code, ", "));
-    if (finding->group->hears_driver &&
-        !ANY(error, finding->group->driver_errors,
-             cuda_status(error->status)->is_of_device_code &&
-                 ANY(symptom, finding->symptoms, equal(symptom->file->path, error->by))) &&
-        finding->fate < FATE_UNKNOWN)
+    if (finding->group->hears_driver && finding->fate < FATE_UNKNOWN &&
+        !ANY(symptom, finding->symptoms, has_failed_in_driver(symptom)))
         say(finding, "note", "no launch from there failed in this run");
 }
 

@@ -119,7 +119,7 @@ static void explain_out_of_memory(struct finding *finding, const struct symptom 
         headline(finding, "the GPU's memory was full, and %s failed for that reason",
                  is_cuda_library(user) ? library_title(user) : "a CUDA call");
     else
-        headline(finding, "the GPU's memory ran out");
+        headline(finding, "the GPU's memory ran out; the CUDA stack is not the cause");
     if (use && use->total_megabytes)
         say(finding, "gpu", "%ld of its %ld MiB were free once the program had ended",
             use->free_megabytes, use->total_megabytes);

@@ -10,7 +10,7 @@ static void offer_unsetting(struct finding *finding, const char *name)
     if (!equal(setting_of(group, name), variable_of(group->variables, name)))
         advise(finding, NULL, "the program set %s itself; take that out", name);
     else
-        propose(finding, name, NULL, format("unset %s", name))->needs_rerun = true;
+        propose(finding, name, NULL, format("run without %s", name))->needs_rerun = true;
 }
 
 static bool forces_absent_ptx(const struct symptom *symptom)
