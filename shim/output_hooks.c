@@ -166,6 +166,8 @@ DEFINE_WRITE(fwrite_unlocked)
 DEFINE_PUTC(fputc)
 DEFINE_PUTC(putc)
 DEFINE_PUTC(_IO_putc)
+DEFINE_PUTC(fputc_unlocked)
+DEFINE_PUTC(putc_unlocked)
 
 /* Where the inline putc_unlocked ends up. */
 EXPORTED int __overflow(FILE *stream, int letter)

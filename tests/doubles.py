@@ -45,7 +45,10 @@ int cuDeviceGetAttribute(int *value, int which, int device) {
            : which == 20 ? 3 * !!getenv("EXCLUSIVE") : 128;
     return 0;
 }
-int cuDevicePrimaryCtxRetain(void **context, int device) { enter(__func__); return 0; }
+int cuDevicePrimaryCtxRetain(void **context, int device) {
+    enter(__func__);
+    return getenv("CONTEXT_STATUS") ? atoi(getenv("CONTEXT_STATUS")) : 0;
+}
 int cuCtxSetCurrent(void *context) { return 0; }
 int cuMemAlloc_v2(void **memory, size_t size) { *memory = malloc(size); return 0; }
 int cuMemcpyHtoD_v2(void *to, void *from, size_t size) { memcpy(to, from, size); return 0; }
@@ -60,6 +63,52 @@ int cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t
     *function = NULL;
     for (int i = 0; i < 2; i++) if (!strcmp(name, known[i].name)) *function = known[i].function;
     return version > LEVEL;
+}
+"""
+
+# The error log, in the words of driver 580. cuFail(STATUS, KERNEL) is any call that fails.
+DRIVER_LOG = r"""
+static void (*listeners[4])(void *, int, char *, size_t);
+int cuLogsRegisterCallback(void *listener, void *data, void **handle) {
+    int i = 0;
+    while (listeners[i]) i++;
+    listeners[i] = listener;
+    return 0;
+}
+int cuSay(char *line) {
+    for (int i = 0; listeners[i]; i++) listeners[i](NULL, 0, line, strlen(line));
+    return 0;
+}
+int cuFail(int status, const char *kernel) {
+    char line[200];
+    sprintf(line, "Kernel (%s) cannot be found in library due to compilation error", kernel);
+    if (kernel) cuSay(line);
+    sprintf(line, "Returning %d (CUDA_ERROR_X) from %s", status, kernel ? "cuLibraryGetKernel" : "cuCall");
+    cuSay(line);
+    return status;
+}
+"""
+
+# USES has "FREE,MODE,PID" for each GPU of 1,000 MiB; that process holds the rest.
+NVML = r"""
+static int field(long gpu, int which) {
+    int fields[2][3] = {0};
+    sscanf(getenv("USES"), "%d,%d,%d %d,%d,%d", fields[0], fields[0] + 1, fields[0] + 2, fields[1],
+           fields[1] + 1, fields[1] + 2);
+    return fields[gpu][which];
+}
+int nvmlInit_v2(void) { return 0; }
+int nvmlDeviceGetCount_v2(unsigned *count) { *count = 1 + !!strchr(getenv("USES"), ' '); return 0; }
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, long *gpu) { *gpu = index; return 0; }
+int nvmlDeviceGetComputeMode(long gpu, int *mode) { *mode = field(gpu, 1); return 0; }
+int nvmlDeviceGetMemoryInfo(long gpu, long *bytes) {
+    bytes[0] = 1000L << 20, bytes[1] = (long)field(gpu, 0) << 20;
+    return 0;
+}
+int nvmlDeviceGetComputeRunningProcesses_v3(long gpu, unsigned *count, long *holder) {
+    *count = !!field(gpu, 2);
+    holder[0] = field(gpu, 2), holder[1] = (1000L - field(gpu, 0)) << 20;
+    return 0;
 }
 """
 
@@ -140,11 +189,27 @@ def _build(shop, path, source, soname=None, **macros):
 
 
 def driver(shop, directory="driver", *, version="550.54.15", level=12040, status=0, gpus=1,
-           capability=90, load_status=0, also=("cuCtxPushCurrent_v2",)):  # fmt: skip
-    source = DRIVER + "".join(f"int {name}(void) {{ return 0; }}\n" for name in also)
+           capability=90, load_status=0, logs=False, also=("cuCtxPushCurrent_v2",)):  # fmt: skip
+    source = (
+        DRIVER + DRIVER_LOG * logs + "".join(f"int {name}(void) {{ return 0; }}\n" for name in also)
+    )
     _build(shop, f"{directory}/libcuda.so.{version}", source, "libcuda.so.1", STATUS=status,
            LEVEL=level, GPUS=gpus, CAPABILITY=capability, LOAD_STATUS=load_status)  # fmt: skip
     return shop.link(f"{directory}/libcuda.so.1", f"libcuda.so.{version}")
+
+
+def nvml(shop, directory="driver"):
+    return _build(shop, f"{directory}/libnvidia-ml.so.1", NVML)
+
+
+def failing(shop, name, status, kernel=None, code=()):
+    """A library whose launch() gets that status from a driver that logs."""
+    source = f"""#include <dlfcn.h>
+    int launch(void) {{
+        int (*call)(int, char *) = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuFail");
+        return call({status}, {f'"{kernel}"' if kernel else 0});
+    }}"""
+    return shop.library(name, source=(device_code(*code) if code else "") + source)
 
 
 def stub(shop, directory="stubs"):

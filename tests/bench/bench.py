@@ -29,6 +29,40 @@ int main(int count, char **arguments) {
     printf("%f\n", end.tv_sec - start.tv_sec + (end.tv_nsec - start.tv_nsec) / 1e9);
 }
 """
+WRITES = r"""
+#include <fcntl.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+int main(int count, char **arguments) {
+    static const char line[] = "step 123456: loss 0.1234, learning rate 0.0003, 5120 tokens a second\n";
+    int descriptor = arguments[1][0] == 'o' ? 9 : 2;
+    struct timespec start, end;
+    dup2(open("/dev/null", O_WRONLY), descriptor);
+    clock_gettime(CLOCK_MONOTONIC, &start);
+    for (int i = 0; i < 1000000; i++) {
+        if (arguments[1][0] == 'f') fprintf(stderr, "step %d: loss %d, 5120 tokens a second\n", i, i % 9);
+        else write(descriptor, line, sizeof line - 1);
+    }
+    clock_gettime(CLOCK_MONOTONIC, &end);
+    printf("%f\n", end.tv_sec - start.tv_sec + (end.tv_nsec - start.tv_nsec) / 1e9);
+}
+"""
+LAUNCHES = r"""
+#include <chrono>
+#include <cstdio>
+__global__ void nothing() {}
+int main() {
+    double least = 1e9;
+    for (int round = 0; round < 5; round++) {
+        auto start = std::chrono::steady_clock::now();
+        for (int i = 0; i < 100000; i++) nothing<<<1, 1>>>();
+        if (cudaDeviceSynchronize()) return 1;
+        least = fmin(least, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    }
+    printf("%f\n", least);
+}
+"""
 JIT_MODULE = """#include <dlfcn.h>
 void *f(void) { return dlsym(dlopen("libcudart.so.12", RTLD_LAZY), "cudaFree"); }
 """
@@ -133,6 +167,25 @@ def shim_costs(python, runtime):
     compare("starting `/bin/true`", wall("/bin/true", env=TRACED), wall("/bin/true"), 1000, 1.4)
     kilobytes = printed(python, "-c", SHIM_MEMORY, env=TRACED)()
     show("the shim's memory under PyTorch", f"{kilobytes:.0f} KB", "", "", kilobytes < 256)
+
+
+def hearing_costs():
+    """The text goes to /dev/null, where a write costs least, and our share is greatest."""
+    writes = shop.program("writes", WRITES, flags=["-O2"])
+    for work, way, limit in (
+        ("a million writes to another descriptor", "other", 1.05),
+        ("a million lines to standard error, by `write`", "write", 1.3),
+        ("a million lines to standard error, by `fprintf`", "fprintf", 1.3),
+    ):
+        compare(work, printed(writes, way, env=TRACED), printed(writes, way), 21, limit)
+    if not has_gpu() or not shutil.which("nvcc"):
+        print("| 100,000 kernel launches | | | not measured: it takes a GPU and nvcc | |")
+        return
+    launches = shop / "launches"
+    shop.run(
+        "nvcc", "-arch=native", shop.write("launches.cu", LAUNCHES), "-o", launches, check=True
+    )
+    compare("100,000 kernel launches", printed(launches, env=TRACED), printed(launches), 9, 1.02)
 
 
 def jit_costs():
@@ -260,6 +313,7 @@ def main():
     try:
         runtime = next(site.glob("nvidia/*/lib/libcudart.so.*"))
         shim_costs(python, runtime)
+        hearing_costs()
         jit_costs()
         late_exit_cost(runtime)
         command_costs(python, site)
@@ -268,4 +322,5 @@ def main():
         shutil.rmtree(shop.root)
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -35,8 +35,9 @@ def test_rule_fires_and_its_cause_comes_first(shop, name, group):
     causes = dict(fired(shop, path))
     assert name in causes
     report = shop.report("report", path)
-    assert report.codes[:1] == [causes[name]], f"is a .refines missing, among {causes}?"
+    assert report.first["code"] == causes[name], f"is a .refines missing, among {causes}?"
     assert report.first["fixes"]
+    assert (report.first["severity"] == "note") == (name == "keeps_jax_on_cpu")
 
 
 @pytest.mark.parametrize("name, group", each("spares"))

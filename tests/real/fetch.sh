@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the real packages that tests/real and tests/bench use (about 60 GB).
+# Installs the real packages that tests/real and tests/bench use (about 65 GB).
 # Usage: fetch.sh [STACK...]; a stack that is already there is kept.
 set -euo pipefail
 
@@ -40,6 +40,7 @@ install_stack() {
     pip-jax) venv_new 'jax[cuda12]' ;;
     pip-cupy) venv_new 'cupy-cuda12x[ctk]' ;;
     pip-onnxruntime) venv_new 'onnxruntime-gpu[cuda,cudnn]' onnx ;;
+    pip-onnxruntime-1.22) venv_new 'onnxruntime-gpu[cuda,cudnn]==1.22.0' onnx ;;
     *) echo "fetch.sh: no stack is named $1" >&2 && return 1 ;;
     esac
 }
@@ -47,7 +48,7 @@ install_stack() {
 [ $# -gt 0 ] || set -- driver stub glibc-2.17 glibc-2.28 glibc-2.39 cusparse nvjitlink-12.1.105 \
     nvjitlink-12.6.85 cudart-12.9 cudart-13.0 pycuda tf1 pip-torch cupy13 pytorch cupy12 \
     toolkit-11.3.1 toolkit-10.2 cudnn8 cupy8 tf2 pip-jax pip-cupy pip-onnxruntime pip-tensorflow \
-    nsight memray pip-torchaudio
+    nsight memray pip-torchaudio pip-onnxruntime-1.22
 
 status=0
 for stack in "$@"; do

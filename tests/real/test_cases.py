@@ -156,6 +156,48 @@ def test_healthy_environments_raise_no_alarm_when_checked(shop, stack, name):
     assert len(report["libraries"]) > 10
 
 
+def test_torchaudio_probes_for_codecs(shop, stack, driver):
+    prefix = stack("pip-torchaudio")
+    for env in ({}, search_path(driver)):
+        importing = python(prefix, "import torchaudio")
+        report = shop.report("run", "--strict", "--", *importing, env=env)
+        assert (report.status, report["verdict"]) == (0, "ok"), report["findings"]
+    assert shop.report("check", prefix)["verdict"] == "ok"
+    using = python(prefix, "import torch, torchaudio; torch.ones(1).cuda()")
+    report = shop.trace(*using, env=search_path(driver))
+    assert report.codes == ["no-device"] and report["failure"]["related"]
+    assert shop.trace(*using).codes == ["no-driver"]
+
+
+def test_real_driver_is_heard(shop, stack, driver):
+    report = shop.trace(
+        *python(stack("pip-torch"), "import torch; torch.ones(1).cuda()"), env=search_path(driver)
+    )
+    assert report.codes == ["driver-too-old"] and "too old" in report["failure"]["text"]
+    code = "import jax; jax.devices(); 1 / 0"
+    report = shop.trace(*python(stack("pip-jax"), code), env=search_path(driver))
+    assert (report["verdict"], report.codes) == ("degraded", ["no-device"])
+    assert {"status": 100, "call": "cuInit"}.items() <= report["driver_errors"][-1].items()
+    assert "jax" in report["driver_errors"][-1]["by"]
+
+
+SESSION = """import onnx, onnxruntime
+from onnx.helper import *
+x, y = (make_tensor_value_info(name, 1, [1]) for name in "xy")
+graph = make_graph([make_node("Relu", ["x"], ["y"])], "g", [x], [y])
+model = make_model(graph, ir_version=9, opset_imports=[make_opsetid("", 17)])
+print(onnxruntime.InferenceSession(model.SerializeToString(), providers=["CUDAExecutionProvider"]).get_providers())
+"""
+
+
+def test_fix_claims_no_success_while_onnxruntime_stays_on_the_cpu(shop, stack, driver):
+    command = python(stack("pip-onnxruntime-1.22"), SESSION)
+    for env in ({}, search_path(driver)):
+        done = shop.cudatrace("fix", "--", *command, env=env)
+        assert done.stdout.endswith("['CPUExecutionProvider']\n") and "CUDA failure" in done.stderr
+        assert "succeeded" not in done.stderr and "verdict: degraded" in done.stderr
+
+
 def linked_copy(shop, prefix):
     """Hard links, so a file must be removed before it is changed."""
     shutil.copytree(prefix, shop / "venv", symlinks=True, copy_function=os.link)

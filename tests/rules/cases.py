@@ -402,6 +402,59 @@ rule(
     spares=[using(python=torch(), machine=ONE_GPU)],
 )
 
+# memory.c and setting.c
+
+
+def failed_call(status, by="/app/ext.so", **fields):
+    """A process that failed right after the driver logged this."""
+    return cu_init(0, driver_errors=[{"status": status, "call": "cuCall", "by": by}], **fields)
+
+
+def gpu_with(free, mode=0):
+    holders = [{"pid": 9, "megabytes": 1000 - free}]
+    use = {"total_megabytes": 1000, "free_megabytes": free, "compute_mode": mode}
+    return [{"place": 1, "holders": holders, **use}]
+
+
+def nccl_on(setting):
+    return using(
+        output="NCCL WARN Bootstrap : no socket interface found\nfatal: no socket interface found\n",
+        variables=variables(NCCL_SOCKET_IFNAME=setting),
+        machine={"interfaces": ["lo", "eth0"]},
+    )
+
+
+def jax_on(platforms):
+    return using(python=torch(title="JAX"), variables=variables(JAX_PLATFORMS=platforms))
+
+
+rule("has_no_room_to_start", fires=[cu_init(2, address_limit=1 << 32)], spares=[cu_init(2)])
+rule(
+    "is_held_by_others",
+    fires=[failed_call(2, gpu_uses=gpu_with(10)), failed_call(46, gpu_uses=gpu_with(900, mode=3))],
+    spares=[failed_call(2, gpu_uses=gpu_with(900)), failed_call(46, gpu_uses=gpu_with(10))],
+)
+rule("ran_out_of_memory", fires=[failed_call(2, f"/lib/{CUBLAS}")], spares=[cu_init(2)])
+rule(
+    "forces_absent_ptx",
+    fires=[failed_call(209, variables=variables(CUDA_FORCE_PTX_JIT="1"))],
+    spares=[
+        failed_call(209, variables=variables(CUDA_FORCE_PTX_JIT="0")),
+        failed_call(209, "/lib/libnccl.so.2", variables=variables(CUDA_FORCE_PTX_JIT="1")),
+    ],
+)
+rule(
+    "forbids_compiling_ptx",
+    fires=[failed_call(223, variables=variables(CUDA_DISABLE_PTX_JIT="1"))],
+    spares=[failed_call(209, variables=variables(CUDA_DISABLE_PTX_JIT="1"))],
+)
+rule(
+    "names_no_interface",
+    fires=[nccl_on("ib0"), nccl_on("=eth"), nccl_on("^lo,eth")],
+    spares=[nccl_on("ib,eth"), nccl_on("=eth0"), nccl_on("^docker")],
+)
+rule("keeps_jax_on_cpu", fires=[jax_on("cpu")], spares=[jax_on("cuda,cpu")])
+
 # gap.c
 
 rule(

@@ -128,6 +128,14 @@ static enum fate weigh_lazy_symbol(const struct process_group *group, const stru
     return was_loader_exit && concerns_cuda(fault, request) ? FATE_SURVIVED : FATE_HARMLESS;
 }
 
+/* The package opens that file first, by its path; whatever is wrong with it shows there. */
+static bool needs_its_neighbour(const struct history *history, const struct fault *fault)
+{
+    return fault->kind == FAULT_NOT_FOUND && fault->name && !is_cuda_library(fault->name) &&
+           map_get(&history->last_attempts,
+                   path_join(directory_of(fault->requester->path), base_name(fault->name)));
+}
+
 static enum fate weigh_without_run(const struct history *history, size_t position)
 {
     const struct fault *fault = history->group->faults.items[position];
@@ -140,7 +148,7 @@ static enum fate weigh_without_run(const struct history *history, size_t positio
     bool was_retried =
         fault->request_index && map_get(&history->last_attempts, request->name) != request;
     if (fault->is_lazy || was_retried || has_recovered(history, fault) ||
-        optionality_of_load(history->group, position))
+        needs_its_neighbour(history, fault) || optionality_of_load(history->group, position))
         return FATE_HARMLESS;
     /* Frameworks ship modules for features whose other libraries the user may never install. */
     bool is_extra = !(history->group->requests.items[fault->request_index]->number & RTLD_GLOBAL) &&
@@ -274,6 +282,10 @@ struct weighing weigh_group(const struct snapshot *snapshot, const struct proces
         if (fates[i] == FATE_UNKNOWN && !fault->is_lazy && !came_last(&history, fault) &&
             (last || was_routine))
             fates[i] = FATE_SURVIVED;
+        if (fates[i] == FATE_SURVIVED && was_routine && is_driver_library(fault->name) &&
+            fault->kind == FAULT_NOT_FOUND && !came_last(&history, fault) &&
+            !group->machine->has_nvidia_card)
+            fates[i] = FATE_MINOR;
     }
     if (last_fate)
         *last_fate = weighing.of_last_failure;

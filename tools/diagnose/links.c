@@ -73,7 +73,10 @@ static bool fits(const struct symptom *symptom, const struct heard *heard)
     bool is_of_driver = comes_with_driver(symptom->subject) || symptom->step;
     switch (failure->topic) {
     case TOPIC_CUDA:
-        return is_of_driver || is_of_library(symptom, or_else(failure->library, "libcudart.so"));
+        /* A library that answered with an error is not one that was missing. */
+        if (symptom->fault && same_component(failure->library, symptom->subject))
+            return !loaded_library(symptom->group, library_stem(symptom->subject));
+        return is_of_driver || is_of_library(symptom, failure->library);
     case TOPIC_GPU:
         return is_of_driver || is_of_library(symptom, failure->library) ||
                (symptom->fault && concerns_cuda(symptom->fault, symptom->request)) ||

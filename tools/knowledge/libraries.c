@@ -42,6 +42,7 @@ static const struct {
     {"libibverbs libmlx5 librdmacm libfabric libucp libucs libpmix libmpi liboshmem libnuma libmount libudev", "*/libnccl* */nvshmem* */libcufile* */libcuda.so*", OPTIONAL_PLUGIN, true},
     {"libnvinfer* libnvonnxparser libnvparsers", "*/tensorflow* */xla* */onnxruntime*", OPTIONAL_FEATURE, true},
     {"libnccl libcudnn* libcusparseLt", "*/cupy*", OPTIONAL_FEATURE, true},
+    {"libsox libavutil libavcodec libavformat libavfilter libavdevice libswscale libswresample", "*/torchaudio/* */torio/* */torchcodec/*", OPTIONAL_FEATURE, true},
     {"libcutensor*", "*", OPTIONAL_FEATURE, true},
     {"libnvrtc*", "*/libcublas* */libcufft* */libcusparse* */libcusolver*", OPTIONAL_PLUGIN, false},
     {"libnvJitLink", "*/libcufft* */libcublas*", OPTIONAL_FEATURE, false},

@@ -1,0 +1,270 @@
+"""An error needs a link to the failure, and a program's own failure is called that."""
+
+import json
+
+import pytest
+
+import doubles
+from workshop import Report, search_path
+
+MISS = "try: CDLL('libcudart.so.77')\nexcept OSError: pass\n"
+START = "CDLL('libcuda.so.1').cuInit(0)\n"
+NO_IMAGE = "CUDA error: no kernel image is available for execution on the device"
+
+
+def python(code):
+    return (
+        "/usr/bin/python3",
+        "-c",
+        "import atexit, os, subprocess, sys\nfrom ctypes import CDLL\n" + code,
+    )
+
+
+def saying(text, ending="sys.exit(1)"):
+    return f"sys.stderr.write({text!r} + '\\n'); {ending}"
+
+
+def errors(report):
+    return [(f["code"], f["culprit"]) for f in report["findings"] if f["severity"] == "error"]
+
+
+def bundled(shop, report):
+    """The text of the bundle, which must give the same findings."""
+    text = shop.cudatrace("bundle", "--no-redact").stdout
+    again = shop.report("report", shop.write("sent.json", text))
+    assert again["findings"] == report["findings"]
+    assert (again["failure"] or {}).get("related") == (report["failure"] or {}).get("related")
+    return text
+
+
+@pytest.fixture
+def env(shop):
+    return search_path(doubles.driver(shop, logs=True).parent)
+
+
+@pytest.mark.parametrize(
+    ("ending", "text"),
+    [
+        ("{}['rate']", "KeyError: 'rate'"),
+        ("import absent", "ModuleNotFoundError: No module named 'absent'"),
+        ("assert 0, 'loss is nan'", "AssertionError: loss is nan"),
+        ("sys.exit('bad config')", "bad config"),
+        ("atexit.register(int, 'x'); 1 / 0", "ZeroDivisionError: division by zero"),
+        ("raise ValueError('\\nsecond line')", "ValueError: second line"),
+        ("raise ValueError('cuda:0 has no rows')", "ValueError: cuda:0 has no rows"),
+        ("raise OSError('CUDA error: device-side assert triggered')", "OSError: CUDA error: device-side assert triggered"),
+        (saying("terminate called after throwing an instance of 'std::out_of_range'\n  what():  at 9", "os.abort()"), "std::out_of_range: at 9"),
+        (saying("error: bad input\nusage: train FILE"), "error: bad input"),
+        ("for i in range(9999): print('step', i, file=sys.stderr)\n[][0]", "IndexError: list index out of range"),
+    ],
+)  # fmt: skip
+def test_own_failure_after_a_survived_miss(shop, ending, text):
+    report = shop.trace(*python(MISS + ending))
+    assert report["failure"] == {"text": text, "related": False}
+    assert (report["verdict"], errors(report)) == ("degraded", [])
+    last_line = shop.cudatrace("report").stdout.splitlines()[-1]
+    assert last_line.startswith("verdict: the program failed: its own") and text in last_line
+    bundled(shop, report)
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "sys.exit(1)",
+        saying("UserWarning: slow"),
+        saying("go: 1"),
+        saying("step 9", "os.kill(os.getpid(), 11)"),
+    ],
+    ids=["silent", "warning", "bare-status", "crash"],
+)
+def test_order_decides_only_where_no_error_was_heard(shop, ending):
+    report = shop.trace(*python(MISS + ending))
+    assert report["verdict"] == "failed" and "order of events" in report.first["evidence"][-1]
+    bundled(shop, report)
+
+
+def test_words_from_before_the_miss_are_not_the_failure(shop):
+    report = shop.trace(*python(saying("error: no cache", "pass\n") + MISS + "sys.exit(1)"))
+    assert (report["verdict"], report["failure"]) == ("failed", None)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "CDLL(EXTENSION)",
+        "try: CDLL(EXTENSION)\nexcept OSError as error: raise ValueError('sorry') from error",
+    ],
+    ids=["named", "chained"],
+)
+def test_fatal_load_is_found_behind_an_exit_handlers(shop, code):
+    extension = shop.library("ext.so", needs=[shop.library("far/away/libhelper.so.1")])
+    late = f"atexit.register(CDLL, '{shop.library('late.so')}')\n"
+    report = shop.diagnose(
+        "not-installed", *python(MISS + late + code.replace("EXTENSION", f"'{extension}'"))
+    )
+    assert report.first["library"] == "libhelper.so.1" and len(errors(report)) == 1
+    assert report["failure"]["related"] and "order of events" not in str(report.first)
+    bundled(shop, report)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["operator vision::nms does not exist", "name '_C' is not defined", "no GPU is available"],
+)
+def test_swallowed_extension_that_is_missed_later(shop, text):
+    needs = [shop.library("far/away/libcurand.so.77")]
+    extension = shop.library("site-packages/vision/_C.so", needs=needs)
+    code = f"try: CDLL('{extension}')\nexcept OSError: pass\nraise RuntimeError({text!r})"
+    report = shop.trace(*python(code))
+    assert report["verdict"] == "failed" and report["failure"]["related"]
+    bundled(shop, report)
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "codes"),
+    [
+        ("_sox.so", (), []),
+        ("_ops.so", ["sm_90"], ["not-installed"]),
+        ("libggml-cuda.so", (), ["not-installed"]),
+    ],
+)
+def test_survived_miss_matters_only_to_a_cuda_backend(shop, name, code, codes):
+    needs = [shop.library("libcudart.so.77"), shop.library("far/away/libcodec.so.1")]
+    source = doubles.device_code(*code) if code else None
+    extension = shop.library(name, source=source, needs=needs, runpath="$ORIGIN")
+    assert shop.trace(shop.loader(), f"?{extension}").codes == codes
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "sys.exit(status)",
+        "assert not status",
+        f"raise RuntimeError('{NO_IMAGE}')",
+        "sys.exit(f'launch: {status}')",
+    ],
+)
+def test_only_the_extension_that_launched_is_an_error(shop, env, ending):
+    idle, used = (doubles.failing(shop, n, 209, "_Z1kv", ["sm_80"]) for n in ("idle.so", "used.so"))
+    code = f"CDLL('{idle}'); status = CDLL('{used}').launch()\n"
+    report = shop.trace(*python(START + code + ending), env=env)
+    assert errors(report) == [("no-kernel-image", str(used))]
+    expected = {"status": 209, "call": "cuLibraryGetKernel", "by": str(used), "kernel": "k()"}
+    assert {**expected, "count": 1}.items() <= report["driver_errors"][0].items()
+    bundled(shop, report)
+
+
+@pytest.mark.parametrize("ending", ["raise ValueError('bad batch')", "sys.exit(1)"])
+def test_extension_that_never_launched_is_a_warning(shop, env, ending):
+    idle = doubles.failing(shop, "idle.so", 209, "_Z1kv", ["sm_80"])
+    report = shop.trace(*python(f"{START}CDLL('{idle}')\n{ending}"), env=env)
+    assert (report["verdict"], report.codes) == ("degraded", ["no-kernel-image"])
+
+
+@pytest.mark.parametrize("ending", ["", "raise ValueError('bad batch')"])
+def test_what_healthy_programs_log_is_no_fault(shop, env, ending):
+    logged = [("libc10.so", 201), ("libnccl.so.77", 209), ("allocator.so", 2)]
+    calls = "".join(f"CDLL('{doubles.failing(shop, *row)}').launch()\n" for row in logged)
+    report = shop.trace(*python(START + calls + ending), env=env)
+    assert report["findings"] == [] and len(report["driver_errors"]) == 3
+
+
+def test_cuda_error_that_no_rule_knows(shop, env):
+    text = "CUDA error: unspecified launch failure"
+    library = doubles.failing(shop, "ext.so", 719)
+    for launch in ("", f"CDLL('{library}').launch()\n"):
+        report = shop.trace(*python(f"{MISS}{START}{launch}raise OSError('{text}')"), env=env)
+        assert errors(report) == [("unexplained", None)] and text in report.first["summary"]
+        assert "550.54.15" in str(report.first["evidence"]) and report["failure"]["related"]
+        assert report.first["needed_by"] == (str(library) if launch else None)
+        bundled(shop, report)
+    log = shop.write("log", f"RuntimeError: {text}\n")
+    assert shop.report("explain", log).codes == ["unexplained"]
+
+
+def test_library_error_after_a_kernels_fault_is_the_programs_own(shop, env):
+    launch = f"CDLL('{doubles.failing(shop, 'ext.so', 710)}').launch()\n"
+    code = START + launch + "raise RuntimeError('CUDA error: CUBLAS_STATUS_EXECUTION_FAILED')"
+    assert shop.trace(*python(code), env=env)["findings"] == []
+
+
+def test_setting_is_cured_by_fix(shop, env):
+    library = doubles.failing(shop, "ext.so", 209, "_Z1kv", ["sm_90"])
+    code = f"if os.getenv('CUDA_FORCE_PTX_JIT'): CDLL('{library}').launch(); sys.exit('{NO_IMAGE}')"
+    env["CUDA_FORCE_PTX_JIT"] = 1
+    report = shop.diagnose("bad-setting", *python(START + code), env=env)
+    assert report.fix["proof"] == "none"
+    assert shop.paste(report.fix, *python(START + code), env=env).returncode == 0
+    fixed = shop.report("fix", "--", *python(START + code), env=env)
+    assert (fixed.status, fixed.fix["proof"]) == (0, "rerun")
+
+
+def test_fix_claims_no_success_while_the_symptom_stays(shop):
+    backend = shop.library("app/backend.so", needs=[shop.library("lib/libcurand.so.77")])
+    complaint = saying("CUDA failure 35: CUDA driver version is insufficient", "pass")
+    code = f"try: CDLL('{backend}'); {complaint}\nexcept OSError: pass"
+    done = shop.cudatrace("fix", "--", *python(code))
+    assert "a fault remains" in done.stderr and "succeeded" not in done.stderr
+
+
+@pytest.mark.parametrize("logs", [False, True], ids=["by its lookups", "by the log"])
+def test_static_runtime_that_gives_up(shop, logs):
+    source = """#include <dlfcn.h>
+    int start(void) {
+        void *driver = dlopen("libcuda.so.1", RTLD_NOW), *function;
+        int (*get)() = dlsym(driver, "cuGetProcAddress_v2"), (*say)() = dlsym(driver, "cuSay");
+        dlsym(driver, "cuDriverGetVersion");
+        return say ? say("Insufficient driver: 12040 < 13000") : get("cuNew", &function, 13000, 0L, 0L);
+    }"""
+    library = shop.library("libcublasLt.so.13", source=source)
+    env = search_path(doubles.driver(shop, logs=logs).parent)
+    report = shop.trace(shop.loader(), library, "?@start", env=env)
+    assert (report.status, report.codes) == (0, ["driver-too-old"])
+    assert f"runtime: linked statically, into {library}" in report.first["evidence"]
+
+
+def test_child_is_heard_only_if_its_failure_is_passed_on(shop):
+    source = shop.write("a.c", "int main() {}")
+    link = f"['gcc', '{source}', '-o', 'a', '-nodefaultlibs', '-Wl,-nostdlib', '-lcuda']"
+    report = shop.trace(*python(f"subprocess.check_call({link})"))
+    assert report["verdict"] == "failed" and "cannot find -lcuda" in str(report.first["evidence"])
+    assert "CalledProcessError" in report["failure"]["text"] and report["failure"]["related"]
+    bundled(shop, report)
+    report = shop.trace(*python(f"subprocess.call({link}); raise ValueError('bad batch')"))
+    assert not errors(report) and report["failure"]["text"] == "ValueError: bad batch"
+
+
+def test_script_passes_on_its_last_commands_failure(shop):
+    report = shop.trace("sh", "-c", 'ls /absent; "$@"; exit', "sh", *python(MISS + "1 / 0"))
+    assert not errors(report) and report["failure"]["text"].startswith("ZeroDivisionError")
+
+
+def test_each_rank_is_heard(shop, env):
+    rank = python(
+        f"{START}raise OSError('{NO_IMAGE}' if os.environ['RANK'] == '1' else 'Connection reset')"
+    )
+    script = 'for rank in 0 1 2; do RANK=$rank "$@"; done; exit 1'
+    report = shop.trace("sh", "-c", script, "sh", *rank, env=env)
+    assert (report.codes, report.first["ranks"]) == (["no-kernel-image"], [1])
+    assert NO_IMAGE in report["failure"]["text"]
+
+
+def test_bare_preload_hears_and_never_says_ok_under_a_traceback(shop, env):
+    done = shop.preloaded(*python(f"{START}raise RuntimeError('{NO_IMAGE}')"), env=env)
+    assert "error[no-kernel-image]" in done.stderr
+    done = shop.preloaded(*python(START + "raise ValueError('\\x1b]0;x\\a')"), env=env)
+    assert done.stderr.splitlines()[-1].endswith(r"CUDA stack: ValueError: \x1b]0;x\x07")
+
+
+def test_bundle_carries_only_what_its_findings_rest_on(shop, env):
+    chatter = saying("patient 4711", "pass\n")
+    report = shop.trace(*python(chatter + MISS + "raise ValueError('patient 4712')"))
+    for options in ([], ["--no-redact"], ["--format=markdown"], ["--format=html"]):
+        text = shop.cudatrace("bundle", *options).stdout
+        assert "ValueError" in text and "patient" not in text
+
+    token = "hf_" + "a" * 30
+    report = shop.trace(*python(f"{chatter}{START}raise OSError('{token} {NO_IMAGE}')"), env=env)
+    text = shop.cudatrace("bundle").stdout
+    assert NO_IMAGE in text and token not in text and "patient" not in text
+    assert Report(json.loads(text)).codes == report.codes == ["no-kernel-image"]
