@@ -8,6 +8,7 @@
 
 #define START_SIZE (4UL << 10)
 #define RING_SIZE (8UL << 10)
+#define FLOOD_SIZE (1UL << 20)
 #define MOST_EARLY_RECORDS 64
 
 static char start[START_SIZE], ring[RING_SIZE];
@@ -103,6 +104,16 @@ static inline bool is_redrawn(const char *text, size_t length)
     return !length;
 }
 
+/* An atomic addition adds a tenth to a write. In a flood, a race may cost a line instead. */
+static inline uint64_t reserve(size_t length)
+{
+    uint64_t at = __atomic_load_n(&output.length, __ATOMIC_RELAXED);
+    if (at < FLOOD_SIZE)
+        return __atomic_fetch_add(&output.length, length, __ATOMIC_RELAXED);
+    __atomic_store_n(&output.length, at + length, __ATOMIC_RELAXED);
+    return at;
+}
+
 static void record_early(uint64_t end, bool ends_line)
 {
     bool is_last = end >= START_SIZE || output.early_records >= MOST_EARLY_RECORDS;
@@ -118,7 +129,7 @@ void output_keep(const char *text, size_t length)
 {
     if (is_redrawn(text, length))
         return;
-    uint64_t at = __atomic_fetch_add(&output.length, length, __ATOMIC_RELAXED);
+    uint64_t at = reserve(length);
     store(at, text, length);
     output.opens = process.opens;
     output.driver_errors = process.driver_errors;

@@ -1,5 +1,7 @@
 /* The ways to standard error. glibc's stdio does not call write through its hook, so each family
- * has its own. The real function always does the writing, and what it took is then copied. */
+ * has its own. The real function always does the writing. The copy is made first, because a return
+ * to a hook after a system call costs more than the copy does. */
+#define __NO_INLINE__ 1 /* or the headers would define some of the hooks */
 #include "output_hooks.h"
 
 #include "next.h"
@@ -73,11 +75,13 @@ static inline bool is_heard(const FILE *stream)
     return is_listening() && stream == stderr;
 }
 
-/* A write to /dev/null succeeds without reading its text. */
+/* The kernel answers a bad pointer with EFAULT, or for /dev/null with success. */
 static inline void keep_if_readable(const char *text, size_t length)
 {
     enum { PAGE_BITS = 12, PAGES = 64 };
     static uint64_t pages[PAGES];
+    if ((uint64_t)text + length <= (uint64_t)text)
+        return;
     for (uint64_t page = (uint64_t)text >> PAGE_BITS;
          page <= ((uint64_t)text + length - 1) >> PAGE_BITS; page++) {
         uint64_t known = ~0ULL;
@@ -90,10 +94,9 @@ static inline void keep_if_readable(const char *text, size_t length)
 
 static __attribute__((noinline)) ssize_t heard_write(const void *text, size_t length)
 {
-    ssize_t written = NEXT(write)(STDERR_FILENO, text, length);
-    if (written > 0 && is_listening())
-        keep_if_readable(text, (size_t)written);
-    return written;
+    if (length && is_listening())
+        keep_if_readable(text, length);
+    return NEXT(write)(STDERR_FILENO, text, length);
 }
 
 EXPORTED ssize_t write(int descriptor, const void *text, size_t length)
@@ -102,6 +105,7 @@ EXPORTED ssize_t write(int descriptor, const void *text, size_t length)
                                        : NEXT(write)(descriptor, text, length);
 }
 
+/* Only the kernel's answer shows that the list of parts is sound. */
 EXPORTED ssize_t writev(int descriptor, const struct iovec *parts, int count)
 {
     if (descriptor != STDERR_FILENO || !is_listening())
@@ -116,45 +120,33 @@ EXPORTED ssize_t writev(int descriptor, const struct iovec *parts, int count)
     return written;
 }
 
-static void keep_text(const char *text)
-{
-    if (*text)
-        output_keep(text, NEXT(strlen)(text));
-}
-
 #define DEFINE_PUTS(name)                                                                          \
     EXPORTED int name(const char *text, FILE *stream)                                              \
     {                                                                                              \
-        if (!is_heard(stream))                                                                     \
-            return NEXT(name)(text, stream);                                                       \
-        int result = NEXT(name)(text, stream);                                                     \
-        keep_text(result >= 0 ? text : "");                                                        \
-        return result;                                                                             \
+        if (is_heard(stream) && *text)                                                             \
+            output_keep(text, NEXT(strlen)(text));                                                 \
+        return NEXT(name)(text, stream);                                                           \
     }
 
 #define DEFINE_WRITE(name)                                                                         \
     EXPORTED size_t name(const void *items, size_t size, size_t count, FILE *stream)               \
     {                                                                                              \
-        if (!is_heard(stream))                                                                     \
-            return NEXT(name)(items, size, count, stream);                                         \
-        size_t written = NEXT(name)(items, size, count, stream);                                   \
-        if (written && size)                                                                       \
-            keep_if_readable(items, written *size);                                                \
-        return written;                                                                            \
+        if (is_heard(stream) && size && count)                                                     \
+            keep_if_readable(items, size *count);                                                  \
+        return NEXT(name)(items, size, count, stream);                                             \
     }
 
-static int keep_letter(int letter, int result)
+static __attribute__((noinline)) void keep_letter(int letter)
 {
-    if (letter != EOF && result != EOF)
-        output_keep(&(char){(char)letter}, 1);
-    return result;
+    output_keep(&(char){(char)letter}, 1);
 }
 
 #define DEFINE_PUTC(name)                                                                          \
     EXPORTED int name(int letter, FILE *stream)                                                    \
     {                                                                                              \
-        return is_heard(stream) ? keep_letter(letter, NEXT(name)(letter, stream))                  \
-                                : NEXT(name)(letter, stream);                                      \
+        if (is_heard(stream))                                                                      \
+            keep_letter(letter);                                                                   \
+        return NEXT(name)(letter, stream);                                                         \
     }
 
 int _IO_putc(int letter, FILE *stream); /* putc, before glibc 2.28 */
@@ -172,8 +164,9 @@ DEFINE_PUTC(putc_unlocked)
 /* Where the inline putc_unlocked ends up. */
 EXPORTED int __overflow(FILE *stream, int letter)
 {
-    return is_heard(stream) ? keep_letter(letter, NEXT(__overflow)(stream, letter))
-                            : NEXT(__overflow)(stream, letter);
+    if (is_heard(stream) && letter != EOF)
+        keep_letter(letter);
+    return NEXT(__overflow)(stream, letter);
 }
 
 /* Leaves the arguments and errno for another pass. */

@@ -26,6 +26,8 @@ int main(int count, char **arguments) {
     void *driver = dlopen("libcuda.so.1", RTLD_NOW);
     dlsym(driver, "cuNotThere");
     ((int (*)(int))dlsym(driver, "cuInit"))(0);
+    ((int (*)(int, char *))dlsym(driver, "cuFail"))(201, NULL);
+    fputs("started\n", stderr);
     dlclose(dlopen("driver/libcublas.so.12", RTLD_NOW));
     if (!dlmopen(LM_ID_NEWLM, "libplugin.so", RTLD_NOW)) dlerror();
     if (!fork()) _exit(!dlopen("libcublas.so.12", RTLD_NOW));
@@ -53,7 +55,7 @@ def documented_events():
 
 def run_tour(shop):
     fault = Shadowing(shop)
-    doubles.driver(shop)
+    doubles.driver(shop, logs=True)
     doubles.cublas(shop, "driver")
     environment = {"LD_LIBRARY_PATH": f"{fault.old.parent}:{shop / 'driver'}"}
     tour = shop.program("bin/tour", TOUR)

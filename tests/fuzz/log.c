@@ -1,6 +1,8 @@
+#include "bundle/excerpt.h"
 #include "diagnose/diagnose.h"
 #include "fuzzer.h"
 #include "log/decode.h"
+#include "log/driver_log.h"
 #include "log/scan.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -10,6 +12,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const struct snapshot *snapshot =
         NEW(struct snapshot, SOURCE_LOG, .log = shorten_log(log, size % 2 ? size / 2 : size));
     render(snapshot, diagnose(snapshot));
+
+    /* The same text as a traced program's error output, and as its driver's log. */
+    const struct ending failed = {ENDING_EXIT, 1};
+    struct process_group *group =
+        NEW(struct process_group, .program = "train", .is_first = true, .ending = failed,
+            .run_ending = failed, .machine = NEW(struct machine, 0), .output = log);
+    PUSH(group->driver_errors, parse_driver_error(log));
+    struct snapshot *traced = NEW(struct snapshot, .source = SOURCE_TRACE);
+    PUSH(traced->groups, group);
+    render(traced, diagnose(traced));
+    diagnose(with_excerpts(traced));
     arena_reset();
     return 0;
 }

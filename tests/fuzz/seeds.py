@@ -24,11 +24,14 @@ SOURCES = {
         "trace/reader.c",
         "trace/records.c",
         "trace/processes.c",
+        "trace/hearing.c",
+        "log/driver_log.c",
+        "knowledge/failures.c",
         "knowledge/libraries.c",
         "diagnose/**/*.c",
     ],
     "bundle": ["model/schema.c", "knowledge/*.c", "diagnose/**/*.c"],
-    "log": ["log/*.c", "knowledge/messages.c", "knowledge/libraries.c"],
+    "log": ["log/*.c", "knowledge/messages.c", "knowledge/failures.c", "knowledge/libraries.c"],
 }
 
 LOGS = [
@@ -97,6 +100,21 @@ def fatbin_seeds():
         yield section + struct.pack("<Q", 0) + section
 
 
+CHAINED = """import ctypes
+try: ctypes.CDLL('libcuda.so.1').cuFail(2, None), ctypes.CDLL('libcudnn.so.77')
+except OSError: raise RuntimeError('CUDA error: CUBLAS_STATUS_NOT_INITIALIZED')
+"""
+TRACEBACK = """[rank0]: Traceback (most recent call last):
+[rank0]:   File "/a/site-packages/b/__init__.py", line 1, in <module>
+[rank0]:     assert torch.cuda.is_available()
+[rank0]: AssertionError
+terminate called after throwing an instance of 'c10::Error'
+  what():  CUDA error: out of memory
+Kernel (_Z1kv) cannot be found in library
+Returning 209 (CUDA_ERROR_NO_BINARY_FOR_GPU) from cuLibraryGetKernel
+"""
+
+
 def package_seeds():
     yield b'a/lib/libx.so.1,sha256=abc,12\n"a,""b""/liby.so",,\n../../lib/libz.so,,3\r\n'
     yield json.dumps({"files": ["lib/libx.so.1", "lib/\u00e9[1]/liby.so"], "name": "x"}).encode()
@@ -104,7 +122,8 @@ def package_seeds():
 
 def traced_runs(shop):
     """Runs programs that fail in many ways, and gives each one's trace."""
-    doubles.driver(shop, capability=120)
+    doubles.driver(shop, capability=120, logs=True)
+    doubles.failing(shop, "cuda/libfailing.so", 209, "_Z1kv", ["sm_80"])
     doubles.driver(shop, "broken", status=803)
     doubles.runtime(shop)
     doubles.stub(shop)
@@ -134,6 +153,8 @@ def traced_runs(shop):
                 "libcusparse.so.12",
             ],
         ),
+        ("driver cuda", ["--", *runtime, "libfailing.so", "@launch"]),
+        ("driver", ["--", sys.executable, "-c", CHAINED]),
         ("old new", ["--", shop.loader(), "libnvJitLink.so.12", f"@{symbol}"]),
     ]
     for directories, arguments in runs:
@@ -165,7 +186,7 @@ def all_seeds(shop):
         "fatbin": list(fatbin_seeds()),
         "cache": [ld_cache(entries, layout) for layout in FORMATS],
         "packages": list(package_seeds()),
-        "log": [log.encode() for log in LOGS] + [LOGS[0].encode("utf-16")],
+        "log": [log.encode() for log in [*LOGS, TRACEBACK]] + [LOGS[0].encode("utf-16")],
         "trace": [],
         "bundle": [],
     }

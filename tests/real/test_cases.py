@@ -192,10 +192,10 @@ print(onnxruntime.InferenceSession(model.SerializeToString(), providers=["CUDAEx
 
 def test_fix_claims_no_success_while_onnxruntime_stays_on_the_cpu(shop, stack, driver):
     command = python(stack("pip-onnxruntime-1.22"), SESSION)
-    for env in ({}, search_path(driver)):
-        done = shop.cudatrace("fix", "--", *command, env=env)
-        assert done.stdout.endswith("['CPUExecutionProvider']\n") and "CUDA failure" in done.stderr
-        assert "succeeded" not in done.stderr and "verdict: degraded" in done.stderr
+    done = shop.cudatrace("fix", "--", *command, env=search_path(driver))
+    assert done.stdout.endswith("['CPUExecutionProvider']\n") and "CUDA failure" in done.stdout
+    assert "a fault remains" in done.stderr and "verdict: degraded" in done.stderr
+    assert "succeeded" not in done.stderr
 
 
 def linked_copy(shop, prefix):

@@ -120,7 +120,7 @@ def test_fork_has_only_its_own_words(shop):
 
 
 def test_system_program_is_recorded_only_if_it_fails(shop):
-    script = "echo quiet >&2; gcc /absent; /bin/bash -c 'echo loud >&2; exit 3'; true"
+    script = "echo quiet >&2; gcc /absent; /bin/bash -c loud; true"
     shop.unchanged("/bin/bash", "-c", script)
     assert "/absent" in heard(shop) and "loud" in heard(shop) and "quiet" not in heard(shop)
 
