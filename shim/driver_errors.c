@@ -9,11 +9,12 @@
 #define MOST_CALLERS 6 /* the driver, a runtime and libc may each come twice */
 #define MOST_FAILURES 256
 #define LONGEST_LINE 600
-#define MOST_WALKS 64 /* for one line; a program may poll with a call that fails */
+#define MOST_WALKS 256 /* for one line at one depth; a program may poll with a call that fails */
+#define MOST_THREADS 4 /* that are failing at once */
 #define MOST_YIELDS 1000
 
 struct failure {
-    uint64_t id, text_hash, count, recorded_count;
+    uint64_t id, site, count, recorded_count;
     uint64_t serial, opens; /* when it last happened */
 };
 
@@ -21,13 +22,16 @@ struct account {
     char text[4 * LONGEST_LINE];
     size_t length, caller_count;
     uint64_t text_hash, callers[MOST_CALLERS];
+    uint64_t site; /* the text and the depth of the stack, which stand in for the callers */
+    uint64_t serial;
+    long thread;
 };
 
 static struct {
     bool is_busy;
     size_t count;
     struct failure failures[MOST_FAILURES + 1]; /* the last is for the latest that did not fit */
-    struct account open, overflow;
+    struct account open[MOST_THREADS], overflow;
     struct {
         uint32_t tag, count;
     } walks[64];
@@ -77,16 +81,15 @@ static struct failure *known_failure(uint64_t id, const struct account *account)
     for (struct failure *failure = book.failures; failure < book.failures + book.count; failure++) {
         if (failure->id == id)
             return failure;
-        if (failure->text_hash == account->text_hash && !account->caller_count &&
+        if (failure->site == account->site && !account->caller_count &&
             (!latest || failure->serial > latest->serial))
             latest = failure;
     }
     return latest;
 }
 
-static void close_account(void)
+static void close_account(struct account *account)
 {
-    struct account *account = &book.open;
     if (!account->length)
         return;
     uint64_t id = account->text_hash;
@@ -96,11 +99,11 @@ static void close_account(void)
     struct failure *failure = known_failure(id, account), *overflow = &book.failures[MOST_FAILURES];
     if (!failure) {
         book.count += book.count <= MOST_FAILURES;
-        *(failure = &book.failures[book.count - 1]) =
-            (struct failure){id, .text_hash = account->text_hash};
+        *(failure = &book.failures[book.count - 1]) = (struct failure){id, .site = account->site};
     }
     failure->count++;
-    failure->serial = ++process.driver_errors;
+    failure->site = account->site;
+    failure->serial = account->serial;
     failure->opens = process.opens;
     if (failure == overflow && failure->count == 1)
         book.overflow = *account;
@@ -118,12 +121,27 @@ static bool is_worth_a_walk(uint64_t hash)
     return walks->count < MOST_WALKS && ++walks->count;
 }
 
-static bool is_of_other_call(const uint64_t *callers, size_t count)
+static bool is_of_other_call(const struct account *account, const uint64_t *callers, size_t count)
 {
     /* The first is the driver's own, and differs from line to line. */
-    return count > 1 && book.open.caller_count > 1 &&
-           (callers[1] != book.open.callers[1] ||
-            callers[count - 1] != book.open.callers[book.open.caller_count - 1]);
+    return count > 1 && account->caller_count > 1 &&
+           (callers[1] != account->callers[1] ||
+            callers[count - 1] != account->callers[account->caller_count - 1]);
+}
+
+/* The thread's open one, or else one that is free, or else the oldest. */
+static struct account *account_of(long thread)
+{
+    struct account *chosen = book.open;
+    for (struct account *account = book.open; account < book.open + MOST_THREADS; account++) {
+        if (account->length && account->thread == thread)
+            return account;
+        if (chosen->length && (!account->length || account->serial < chosen->serial))
+            chosen = account;
+    }
+    close_account(chosen);
+    chosen->thread = thread;
+    return chosen;
 }
 
 void driver_errors_add(const char *line, size_t length)
@@ -136,12 +154,16 @@ void driver_errors_add(const char *line, size_t length)
         text[kept] = line[kept];
     text[kept++] = '\n', text[kept] = '\0';
     uint64_t hash = hash_text(0, text), callers[MOST_CALLERS];
-    size_t count = is_worth_a_walk(hash) ? find_callers(callers, MOST_CALLERS) : 0;
+    size_t count = is_worth_a_walk(hash_number(hash, (uint64_t)callers))
+                       ? find_callers(callers, MOST_CALLERS)
+                       : 0;
 
-    struct account *account = &book.open;
-    if (account->length + kept >= sizeof account->text || is_of_other_call(callers, count) ||
-        account->text_hash == hash_number(0, hash))
-        close_account();
+    struct account *account = account_of(SYSCALL(SYS_gettid));
+    if (account->length + kept >= sizeof account->text ||
+        is_of_other_call(account, callers, count) || account->text_hash == hash_number(0, hash))
+        close_account(account);
+    if (!account->length)
+        account->serial = ++process.driver_errors;
     if (!account->length || count)
         account->caller_count = count;
     for (size_t i = 0; i < count; i++)
@@ -150,16 +172,18 @@ void driver_errors_add(const char *line, size_t length)
     put_bytes(&lines, text, kept);
     account->length = lines.length;
     account->text_hash = hash_number(account->text_hash, hash);
+    account->site = hash_number(account->text_hash, (uint64_t)callers);
     if (text_find(text, "Returning "))
-        close_account();
+        close_account(account);
     release_book();
 }
 
 void driver_errors_flush(void)
 {
-    if (!(book.count || book.open.length) || !take_book())
+    if (!process.driver_errors || !take_book())
         return;
-    close_account();
+    for (size_t i = 0; i < MOST_THREADS; i++)
+        close_account(&book.open[i]);
     for (size_t i = 0; i < book.count; i++)
         if (book.failures[i].count > book.failures[i].recorded_count)
             record_failure(&book.failures[i], i == MOST_FAILURES ? &book.overflow : NULL);
@@ -168,8 +192,10 @@ void driver_errors_flush(void)
 
 void driver_errors_forget(void)
 {
-    if (!book.count && !book.open.length && !book.is_busy)
+    if (!process.driver_errors && !book.is_busy)
         return;
-    book.count = book.open.length = book.open.text_hash = 0;
+    book.count = 0;
+    for (size_t i = 0; i < MOST_THREADS; i++)
+        book.open[i].length = book.open[i].text_hash = 0;
     release_book();
 }

@@ -10,18 +10,25 @@
 
 #define REGISTER_NAME "cuLogsRegisterCallback"
 #define MOST_DRIVERS 4
-#define TRIES 16 /* other threads, and other libraries, may make their lookups first */
+#define TRIES 16 /* other handles may be used before the driver's */
 
 typedef int register_callback(void (*callback)(void *, int, char *, size_t), void *data,
                               void **handle);
 
 int driver_log_tries;
-static void *registered[MOST_DRIVERS];
+static void *registered[MOST_DRIVERS], *last_tried, *linked;
+
+static bool is_driver(const char *path)
+{
+    return path && trace_after_prefix(file_name_of(path), "libcuda.so");
+}
 
 void driver_log_expect(const char *path)
 {
-    if (run.wraps_driver && trace_after_prefix(file_name_of(path), "libcuda.so"))
+    if (run.wraps_driver && is_driver(path)) {
+        last_tried = NULL;
         driver_log_tries = TRIES;
+    }
 }
 
 static void hear(void *data, int level, char *message, size_t length)
@@ -30,6 +37,13 @@ static void hear(void *data, int level, char *message, size_t length)
     (void)data;
     if (level == ERROR_LEVEL && message)
         driver_errors_add(message, length);
+}
+
+/* Lazy stubs export the driver's names too, and abort where there is no driver behind them. */
+static bool is_in_driver(const void *function)
+{
+    Dl_info owner;
+    return function && NEXT(dladdr)(function, &owner) && is_driver(owner.dli_fname);
 }
 
 static void register_with(void *function)
@@ -52,9 +66,12 @@ static void register_with(void *function)
 
 void driver_log_listen_through(void *handle)
 {
+    if (handle == last_tried)
+        return;
     int saved_errno = errno;
+    last_tried = handle;
     driver_log_tries--;
-    if (NEXT(dlsym)(handle, "cuInit")) {
+    if (is_in_driver(NEXT(dlsym)(handle, "cuInit"))) {
         driver_log_tries = 0;
         register_with(NEXT(dlsym)(handle, REGISTER_NAME));
     }
@@ -62,12 +79,18 @@ void driver_log_listen_through(void *handle)
     errno = saved_errno;
 }
 
+void driver_log_find_linked(void)
+{
+    /* What comes before the shim runs its constructors after ours. */
+    if (driver_log_tries > 0)
+        linked = find_behind_shim(REGISTER_NAME);
+}
+
 void driver_log_listen_at_start(void)
 {
     int saved_errno = errno;
-    /* What comes before the shim has yet to run its constructors. */
-    if (driver_log_tries > 0)
-        register_with(find_behind_shim(REGISTER_NAME));
+    if (is_in_driver(linked))
+        register_with(linked);
     errno = saved_errno;
 }
 

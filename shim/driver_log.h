@@ -11,7 +11,9 @@ extern int driver_log_tries INTERNAL;
 void driver_log_expect(const char *path);
 /* Only while there are tries, and where a dlerror cannot be pending. It leaves none. */
 void driver_log_listen_through(void *handle);
-/* For a driver that the program is linked to. */
+/* For a driver that the program is linked to: the first before any dlopen, the second in the
+ * shim's constructor. */
+void driver_log_find_linked(void);
 void driver_log_listen_at_start(void);
 /* After a dlclose. A driver that is loaded again has forgotten us. */
 void driver_log_note_unload(void);

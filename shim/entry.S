@@ -21,7 +21,7 @@
     .size \name, . - \name
 .endm
 
-    .hidden raw_syscall, frame_of_caller, keeper_start, lookups_are_direct
+    .hidden set_bypasses_aside, raw_syscall, frame_of_caller, keeper_start, lookups_are_direct
 
 #if defined(__x86_64__)
 
@@ -53,13 +53,43 @@
 
 /* See struct bypass. %al holds the count of vector arguments. */
 .macro bypass name
+1:
     mov bypass_\name(%rip), %r11
     test %r11, %r11
-    jz heard_\name
+    jz 2f
     cmp bypass_\name+8(%rip), %edi
     je heard_\name
     jmp *%r11
+2:
+    call set_bypasses_aside
+    jmp 1b
 .endm
+
+/* Keeps every register that may hold an argument. */
+begin set_bypasses_aside
+    sub $192, %rsp
+    .cfi_adjust_cfa_offset 192
+    .set place, 0
+    .irp register, rax, rdi, rsi, rdx, rcx, r8, r9
+    mov %\register, 128+place(%rsp)
+    .set place, place + 8
+    .endr
+    .irp number, 0, 1, 2, 3, 4, 5, 6, 7
+    movups %xmm\number, 16*\number(%rsp)
+    .endr
+    call set_bypasses
+    .set place, 0
+    .irp register, rax, rdi, rsi, rdx, rcx, r8, r9
+    mov 128+place(%rsp), %\register
+    .set place, place + 8
+    .endr
+    .irp number, 0, 1, 2, 3, 4, 5, 6, 7
+    movups 16*\number(%rsp), %xmm\number
+    .endr
+    add $192, %rsp
+    .cfi_adjust_cfa_offset -192
+    ret
+end set_bypasses_aside
 
 begin frame_of_caller
     mov (%rsp), %rax
@@ -124,16 +154,40 @@ end keeper_start
 .endm
 
 .macro bypass name
+1:
     adrp x16, bypass_\name
     add x16, x16, :lo12:bypass_\name
     ldp x16, x17, [x16]
-    cbz x16, 1f
+    cbz x16, 3f
     cmp w0, w17
-    b.eq 1f
+    b.eq 2f
     br x16
-1:
+2:
     b heard_\name
+3:
+    mov x17, x30
+    bl set_bypasses_aside
+    mov x30, x17
+    b 1b
 .endm
+
+/* Keeps every register that may hold an argument, and x17. */
+begin set_bypasses_aside
+    stp x17, x30, [sp, -208]!
+    .cfi_def_cfa_offset 208
+    .cfi_undefined x30
+    .irp number, 0, 1, 2, 3, 4, 5, 6, 7
+    str x\number, [sp, 16 + 8 * \number]
+    str q\number, [sp, 80 + 16 * \number]
+    .endr
+    bl set_bypasses
+    .irp number, 0, 1, 2, 3, 4, 5, 6, 7
+    ldr x\number, [sp, 16 + 8 * \number]
+    ldr q\number, [sp, 80 + 16 * \number]
+    .endr
+    ldp x17, x30, [sp], 208
+    ret
+end set_bypasses_aside
 
 begin frame_of_caller
     mov x1, sp

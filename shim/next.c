@@ -161,15 +161,28 @@ void *find_next(const char *name, bool superseded)
     return address;
 }
 
-bool next_is_foreign(const char *name)
+static bool is_glibcs(const struct link_map *object)
 {
     static const char own_names[][8] = {"libc.", "libc-", "libdl.", "libdl-"};
-    void *address;
-    const struct link_map *object = next_definer(name, false, &address);
     for (size_t i = 0; object && i < sizeof own_names / sizeof *own_names; i++)
         if (trace_after_prefix(file_name_of(object->l_name), own_names[i]))
-            return false;
-    return true;
+            return true;
+    return false;
+}
+
+bool next_is_foreign(const char *name)
+{
+    void *address;
+    return !is_glibcs(next_definer(name, false, &address));
+}
+
+void *find_in_glibc(const char *name)
+{
+    void *address = NULL;
+    const struct link_map *object = first_definer(first_object(), name, false, &address);
+    while (object && !is_glibcs(object))
+        object = first_definer(object->l_next, name, false, &address);
+    return object ? address : (void *)absent_function;
 }
 
 void *absent_function(void)

@@ -24,6 +24,8 @@ void *find_behind_shim(const char *name);
 
 /* True if that definition is not glibc's, but another preload's or a sanitizer's. */
 bool next_is_foreign(const char *name);
+/* Past any such definition. */
+void *find_in_glibc(const char *name);
 /* Stands for a function that this C library lacks, and returns 0. */
 INTERNAL void *absent_function(void);
 
@@ -45,6 +47,13 @@ static inline void *cached_next(void **cache, const char *name)
     ({                                                                                             \
         static void *cache;                                                                        \
         (__typeof__(&function))cached_next(&cache, #function);                                     \
+    })
+
+/* For a call of the shim's own, which no sanitizer should see. */
+#define GLIBC(function)                                                                            \
+    ({                                                                                             \
+        static void *cache;                                                                        \
+        (__typeof__(&function))(cache = cache ? cache : find_in_glibc(#function));                 \
     })
 
 #endif

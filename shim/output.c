@@ -6,6 +6,8 @@
 #include "process.h"
 #include "record.h"
 
+#include <signal.h>
+
 #define START_SIZE (4UL << 10)
 #define RING_SIZE (8UL << 10)
 #define FLOOD_SIZE (1UL << 20)
@@ -114,10 +116,19 @@ static inline uint64_t reserve(size_t length)
     return at;
 }
 
+/* A record takes about 2 KB of stack. */
+static bool is_on_small_stack(void)
+{
+    enum { ROOMY = 16 << 10 };
+    stack_t stack = {0};
+    SYSCALL(SYS_sigaltstack, 0, &stack);
+    return (stack.ss_flags & SS_ONSTACK) && stack.ss_size < ROOMY;
+}
+
 static void record_early(uint64_t end, bool ends_line)
 {
     bool is_last = end >= START_SIZE || output.early_records >= MOST_EARLY_RECORDS;
-    if ((!is_last && !ends_line) || !process_is_announced())
+    if ((!is_last && !ends_line) || !process_is_announced() || is_on_small_stack())
         return;
     output.early_records++;
     output.has_said_more_follows = is_last;

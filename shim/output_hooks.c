@@ -1,6 +1,5 @@
 /* The ways to standard error. glibc's stdio does not call write through its hook, so each family
- * has its own. The real function always does the writing. The copy is made first, because a return
- * to a hook after a system call costs more than the copy does. */
+ * has its own. The real function always does the writing. */
 #define __NO_INLINE__ 1 /* or the headers would define some of the hooks */
 #include "output_hooks.h"
 
@@ -23,7 +22,6 @@
 #define NOT_FORTIFIED (-1)
 #define UNBUFFERED 0x2 /* among a FILE's flags */
 #define LINE_SIZE 512  /* little enough for a signal's stack */
-#define LONG_TEXT_SIZE (64UL << 10)
 
 int __vfprintf_chk(FILE *stream, int level, const char *format, va_list arguments);
 int __vdprintf_chk(int descriptor, int level, const char *format, va_list arguments);
@@ -35,8 +33,10 @@ int __overflow(FILE *stream, int letter);
 
 static enum { UNDECIDED, DEAF, LISTENING } state;
 
-/* C cannot pass a variable list on as it came. So entry.S jumps straight to `next`, once that is
- * known, unless the low half of the first argument is that of `heard`. */
+static const FILE *heard_stream; /* a program may point stderr at a log of its own later */
+
+/* C cannot pass a variable list on as it came. So entry.S jumps straight to `next`, unless the low
+ * half of the first argument is that of `heard`. */
 struct bypass {
     void *next;
     uintptr_t heard;
@@ -45,20 +45,31 @@ INTERNAL struct bypass bypass_fprintf, bypass___fprintf_chk, bypass_dprintf, byp
 
 static void set_bypass(struct bypass *bypass, const char *name, uintptr_t heard)
 {
-    /* Another preload's hook must get the very call that the program made. */
+    /* Another library's function of that name must get the very call that the program made. */
+    void *next = find_next(name, false);
     bypass->heard = state == LISTENING && !next_is_foreign(name) ? heard : UINTPTR_MAX;
-    __atomic_store_n(&bypass->next, find_next(name, false), __ATOMIC_RELEASE);
+    __atomic_store_n(&bypass->next, next ? next : (void *)absent_function, __ATOMIC_RELEASE);
 }
 
 void listen_to_stderr(void)
 {
     if (state != UNDECIDED || !run_ready())
         return;
-    state = run.keeps_output ? LISTENING : DEAF;
-    if (run.keeps_output)
+    if (run.keeps_output) {
+        heard_stream = stderr;
         output_begin();
-    set_bypass(&bypass_fprintf, "fprintf", (uintptr_t)stderr);
-    set_bypass(&bypass___fprintf_chk, "__fprintf_chk", (uintptr_t)stderr);
+    }
+    state = run.keeps_output ? LISTENING : DEAF;
+    bypass_fprintf.next = bypass___fprintf_chk.next = NULL;
+    bypass_dprintf.next = bypass___dprintf_chk.next = NULL;
+}
+
+/* entry.S calls this where it finds no `next`. */
+INTERNAL void set_bypasses(void)
+{
+    listen_to_stderr();
+    set_bypass(&bypass_fprintf, "fprintf", (uintptr_t)heard_stream);
+    set_bypass(&bypass___fprintf_chk, "__fprintf_chk", (uintptr_t)heard_stream);
     set_bypass(&bypass_dprintf, "dprintf", STDERR_FILENO);
     set_bypass(&bypass___dprintf_chk, "__dprintf_chk", STDERR_FILENO);
 }
@@ -72,20 +83,27 @@ static inline bool is_listening(void)
 
 static inline bool is_heard(const FILE *stream)
 {
-    return is_listening() && stream == stderr;
+    return is_listening() && stream == heard_stream;
 }
 
-/* The kernel answers a bad pointer with EFAULT, or for /dev/null with success. */
-static inline void keep_if_readable(const char *text, size_t length)
+static bool goes_to_null_device(void)
+{
+    enum { MEMORY_DEVICES = 1 };
+    struct stat status = {0};
+    SYSCALL(SYS_fstat, STDERR_FILENO, &status);
+    return S_ISCHR(status.st_mode) && status.st_rdev >> 8 == MEMORY_DEVICES;
+}
+
+/* For text that the kernel has taken. Only /dev/null takes it without reading it. */
+static inline void keep_written(const char *text, size_t length)
 {
     enum { PAGE_BITS = 12, PAGES = 64 };
     static uint64_t pages[PAGES];
-    if ((uint64_t)text + length <= (uint64_t)text)
-        return;
     for (uint64_t page = (uint64_t)text >> PAGE_BITS;
          page <= ((uint64_t)text + length - 1) >> PAGE_BITS; page++) {
         uint64_t known = ~0ULL;
-        if (pages[page % PAGES] != page + 1 && !is_readable((void *)(page << PAGE_BITS), &known))
+        if (pages[page % PAGES] != page + 1 && goes_to_null_device() &&
+            !is_readable((void *)(page << PAGE_BITS), &known))
             return;
         pages[page % PAGES] = page + 1;
     }
@@ -94,9 +112,10 @@ static inline void keep_if_readable(const char *text, size_t length)
 
 static __attribute__((noinline)) ssize_t heard_write(const void *text, size_t length)
 {
-    if (length && is_listening())
-        keep_if_readable(text, length);
-    return NEXT(write)(STDERR_FILENO, text, length);
+    ssize_t written = NEXT(write)(STDERR_FILENO, text, length);
+    if (written > 0 && is_listening())
+        keep_written(text, (size_t)written);
+    return written;
 }
 
 EXPORTED ssize_t write(int descriptor, const void *text, size_t length)
@@ -105,7 +124,6 @@ EXPORTED ssize_t write(int descriptor, const void *text, size_t length)
                                        : NEXT(write)(descriptor, text, length);
 }
 
-/* Only the kernel's answer shows that the list of parts is sound. */
 EXPORTED ssize_t writev(int descriptor, const struct iovec *parts, int count)
 {
     if (descriptor != STDERR_FILENO || !is_listening())
@@ -114,7 +132,7 @@ EXPORTED ssize_t writev(int descriptor, const struct iovec *parts, int count)
     for (size_t left = written > 0 ? (size_t)written : 0; left && count--; parts++) {
         size_t length = parts->iov_len < left ? parts->iov_len : left;
         if (length)
-            keep_if_readable(parts->iov_base, length);
+            keep_written(parts->iov_base, length);
         left -= length;
     }
     return written;
@@ -124,16 +142,19 @@ EXPORTED ssize_t writev(int descriptor, const struct iovec *parts, int count)
     EXPORTED int name(const char *text, FILE *stream)                                              \
     {                                                                                              \
         if (is_heard(stream) && *text)                                                             \
-            output_keep(text, NEXT(strlen)(text));                                                 \
+            output_keep(text, GLIBC(strlen)(text));                                                \
         return NEXT(name)(text, stream);                                                           \
     }
 
 #define DEFINE_WRITE(name)                                                                         \
     EXPORTED size_t name(const void *items, size_t size, size_t count, FILE *stream)               \
     {                                                                                              \
-        if (is_heard(stream) && size && count)                                                     \
-            keep_if_readable(items, size *count);                                                  \
-        return NEXT(name)(items, size, count, stream);                                             \
+        if (!is_heard(stream))                                                                     \
+            return NEXT(name)(items, size, count, stream);                                         \
+        size_t written = NEXT(name)(items, size, count, stream);                                   \
+        if (written && size)                                                                       \
+            keep_written(items, size *written);                                                    \
+        return written;                                                                            \
     }
 
 static __attribute__((noinline)) void keep_letter(int letter)
@@ -176,20 +197,22 @@ static int format_into(char *text, size_t size, int level, const char *format, v
     va_list copy;
     va_copy(copy, arguments);
     int length = level == NOT_FORTIFIED
-                     ? NEXT(vsnprintf)(text, size, format, copy)
-                     : NEXT(__vsnprintf_chk)(text, size, level, size, format, copy);
+                     ? GLIBC(vsnprintf)(text, size, format, copy)
+                     : GLIBC(__vsnprintf_chk)(text, size, level, size, format, copy);
     va_end(copy);
     errno = saved_errno;
     return length;
 }
 
+/* For a line that may be too long for the stack. */
 static void keep_formatted(int level, const char *format, va_list arguments)
 {
-    char *text = scratch_map(LONG_TEXT_SIZE);
-    int length = text ? format_into(text, LONG_TEXT_SIZE, level, format, arguments) : 0;
-    if (length > 0)
-        output_keep(text, (size_t)length < LONG_TEXT_SIZE ? (size_t)length : LONG_TEXT_SIZE - 1);
-    scratch_unmap(text, LONG_TEXT_SIZE);
+    int length = format_into(NULL, 0, level, format, arguments);
+    size_t size = (size_t)length + 1;
+    char *text = length > 0 ? scratch_map(size) : NULL;
+    if (text && format_into(text, size, level, format, arguments) == length)
+        output_keep(text, (size_t)length);
+    scratch_unmap(text, size);
 }
 
 static bool stdio_is_glibcs(void)

@@ -215,12 +215,13 @@ __attribute__((constructor)) static void begin_tracing(int count, char **argumen
     watch_exit();
     listen_to_stderr();
     NEXT(__register_atfork)(NULL, NULL, forget_parent, NULL);
-    if (process.has_opened) {
-        process_announce(ROUTINE);
-        return;
-    }
     /* Nothing has called dlopen, so no other thread can be changing the loader's list. */
-    announce_unless_plain();
+    if (!process.has_opened) {
+        announce_unless_plain();
+        driver_log_find_linked();
+    } else {
+        process_announce(ROUTINE);
+    }
     driver_log_listen_at_start();
 }
 

@@ -91,6 +91,8 @@ struct request request_begin(const char *name, int flags, const void *caller,
     request.is_stale = is_repeat && repeats >= MOST_REPEATS;
     request.is_deferred = request.is_stale || !process_announce(is_news ? VITAL : ROUTINE);
     request.is_in_streak = lone_modules >= SHORTEST_STREAK;
+    if (!process.has_opened)
+        driver_log_find_linked();
     process.has_opened = true;
     if (request.is_cuda) {
         process.saw_cuda = true;

@@ -8,6 +8,10 @@ import doubles
 from workshop import search_path
 
 OPEN = 'function fail = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuFail");\n'
+BUSY_START = """__attribute__((constructor)) void start(void) {
+    void *other = dlopen("libm.so.6", RTLD_NOW);
+    for (int i = 0; i < 99; i++) dlsym(other, "sin");
+}"""
 
 
 @pytest.fixture
@@ -71,13 +75,17 @@ def test_callers_are_the_files_on_the_stack(shop, env, flags):
     ]
 
 
-@pytest.mark.parametrize("route", ["program", "extension", "reopened"])
+@pytest.mark.parametrize("route", ["program", "busy start", "extension", "reopened"])
 def test_driver_is_heard_however_it_came(shop, env, route):
     linked = {"needs": [shop / "driver/libcuda.so.1"]}
     if route == "program":
         program = shop.main("cuFail(2, NULL);", **linked)
+    elif route == "busy start":
+        linked["needs"].append(shop.module("driver/libbusy.so", BUSY_START))
+        program = shop.main("cuFail(2, NULL);", **linked)
     elif route == "extension":
-        extension = shop.module("ext.so", "int go() { return cuFail(2, NULL); }", **linked)
+        source = BUSY_START + "int go() { return cuFail(2, NULL); }"
+        extension = shop.module("ext.so", source, **linked)
         program = shop.main(f'((function)dlsym(dlopen("{extension}", RTLD_NOW), "go"))();')
     else:
         once = 'void *old = dlopen("libcuda.so.1", RTLD_NOW); dlsym(old, "cuFail"); dlclose(old);'
@@ -102,3 +110,23 @@ def test_old_driver_leaves_no_error_pending(shop):
     body = 'void *driver = dlopen(arguments[1], 2); CHECK(!dlerror() && dlsym(driver, "cuInit") && !dlerror());'
     shop.unchanged(shop.main(body), driver)
     assert not shop.events("listening") and not shop.events("misses")
+
+
+def test_stub_that_stands_for_an_absent_driver_is_not_called(shop):
+    stub = shop.module(
+        "liblazy.so", "int cuInit() { abort(); } int cuLogsRegisterCallback() { abort(); }"
+    )
+    shop.unchanged(shop.main('dlopen("/absent/libcuda.so.1", 2); dlopen(arguments[1], 2);'), stub)
+
+
+def test_threads_keep_their_own_reasons(shop, env):
+    before = """function fail;
+    void *go(void *name) { for (int i = 0; i < 2000; i++) fail(*(char *)name, name); }"""
+    body = """fail = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuFail");
+        pthread_t thread;
+        pthread_create(&thread, NULL, go, "a"), go("b"), pthread_join(thread, NULL);"""
+    shop.unchanged(shop.main(body, before), env=env)
+    assert {
+        ("(a)" in f["text"], "(b)" in f["text"], "Returning 97" in f["text"])
+        for f in failures(shop)
+    } == {(True, False, True), (False, True, False)}

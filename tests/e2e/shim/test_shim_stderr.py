@@ -141,3 +141,42 @@ def test_strict_sandbox_may_still_write(shop):
         pytest.skip("this process has a seccomp filter already, so it cannot take the strict mode")
     shop.unchanged(program)
     assert heard(shop) == "before\n" and shop.events("output")[-1]["more"]
+
+
+def test_text_that_the_kernel_refuses_is_not_read(shop):
+    body = r"""char *page = mmap(NULL, 4096, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        write(2, strcpy(page, "once\n"), 5), munmap(page, 4096);
+        CHECK(write(2, page, 5) == -1 && errno == EFAULT);"""
+    shop.unchanged(shop.main(body))
+    assert heard(shop) == "once\n"
+
+
+def test_librarys_own_dprintf_is_its_own_from_the_start(shop):
+    source = """int dprintf(int level, const char *text, ...) { return puts(text); }
+    __attribute__((constructor)) void start(void) { dprintf(2, "%d", 1); }"""
+    library = shop.module("libown.so", source)
+    assert shop.unchanged(shop.main("", needs=[library], rpath=str(shop.root))).stdout == "%d\n"
+
+
+def test_thread_sanitizer_sees_no_race(shop):
+    talk = 'void *talk(void *unused) { for (int i = 0; i < 9; i++) perror("x"); }'
+    body = """pthread_t thread;
+        pthread_create(&thread, NULL, talk, NULL), talk(NULL), pthread_join(thread, NULL);"""
+    program = shop.main(body, talk, flags=["-fsanitize=thread"])
+    if shop.run(program).returncode:
+        pytest.skip("ThreadSanitizer does not run on this kernel")
+    assert shop.preloaded(program).returncode == 0
+
+
+def test_handler_on_a_small_stack(shop):
+    before = r'void handle(int signal) { write(2, "caught\n", 7); }'
+    body = """write(1, "", 0), write(2, "", 0);
+        size_t size = getauxval(AT_MINSIGSTKSZ) + 1024;
+        size = size < 4096 ? 4096 : size;
+        char *memory = mmap(NULL, 1 << 16, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        mprotect(memory, 4096, PROT_NONE);
+        CHECK(!sigaltstack(&(stack_t){memory + 4096, 0, size}, NULL));
+        sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handle, .sa_flags = SA_ONSTACK}, NULL);
+        raise(SIGUSR1);"""
+    shop.unchanged(shop.main(body, "#include <sys/auxv.h>\n" + before))
+    assert heard(shop) == "caught\n"
