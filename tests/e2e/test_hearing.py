@@ -268,3 +268,69 @@ def test_bundle_carries_only_what_its_findings_rest_on(shop, env):
     text = shop.cudatrace("bundle").stdout
     assert NO_IMAGE in text and token not in text and "patient" not in text
     assert Report(json.loads(text)).codes == report.codes == ["no-kernel-image"]
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        'raise RuntimeError("Kernel size can\'t be greater than actual input size")',
+        "raise OSError('nvidia/model is not a local folder')",
+        "raise OSError('No suitable driver found for jdbc:postgresql')",
+        "raise AttributeError(\"'Namespace' object has no attribute 'cudnn_benchmark'\")",
+        "subprocess.check_call(['false', '--device', 'cuda'])",
+        "raise RuntimeError('DataLoader worker (pid 7) exited unexpectedly')",
+        "raise KeyboardInterrupt",
+        saying("epoch 9", "os.kill(os.getpid(), 9)"),
+        "try: CDLL('libcudart.so.77')\nexcept OSError: {}['rate']",
+        "import logging\ntry: CDLL('libcudart.so.77')\nexcept OSError: logging.exception('no')\n"
+        "sys.exit('bad config')",
+    ],
+)
+def test_what_only_sounds_like_a_link(shop, ending):
+    report = shop.trace(*python(MISS + ending))
+    assert (report["verdict"], errors(report)) == ("degraded", [])
+    bundled(shop, report)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "GPUassert: unknown error main.cu 42",
+        "FAILED_PRECONDITION: DNN library initialization failed",
+        "GET was unable to find an engine to execute this computation",
+        "CUDA failed with error unknown error",
+    ],
+)
+def test_wrapped_cuda_error_is_quoted_without_its_wrapper(shop, env, text):
+    code = f"try: raise OSError({text!r})\nexcept OSError as e: raise ValueError('patient') from e"
+    report = shop.trace(*python(START + code), env=env)
+    assert report.codes == ["unexplained"] and text in report.first["summary"]
+    assert "patient" not in bundled(shop, report)
+
+
+def test_cuda_error_that_the_program_outlives(shop, env):
+    words = saying("CUDA error: unknown error; using the CPU", "pass")
+    launch = f"CDLL('{doubles.failing(shop, 'ext.so', 999)}').launch()\n"
+    report = shop.trace(*python(START + launch + words), env=env)
+    assert (report["verdict"], report.codes) == ("degraded", ["unexplained"])
+    bundled(shop, report)
+    for half in (launch, words):
+        assert shop.trace(*python(START + half), env=env)["findings"] == []
+
+
+def test_no_context_is_a_fault_even_at_exit_0(shop, env):
+    line = b"Returning 46 (CUDA_ERROR_DEVICE_UNAVAILABLE) from cuDevicePrimaryCtxRetain"
+    report = shop.trace(*python(f"{START}CDLL('libcuda.so.1').cuSay({line})"), env=env)
+    assert (report["verdict"], report.codes) == ("degraded", ["gpu-busy"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "asked: libcudnn.so.77: cannot open shared object file",
+        "INFO driver version is insufficient",
+        "asked: CUDA out of memory",
+    ],
+)
+def test_quotation_in_a_healthy_run_is_no_finding(shop, env, text):
+    assert shop.trace(*python(START + saying(text, "pass")), env=env)["findings"] == []

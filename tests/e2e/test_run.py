@@ -15,7 +15,7 @@ def test_streams_and_status_are_the_programs(shop):
         "run", "--", "sh", "-c", "cat; echo $0 $1; exit 7", "--verify", "x", input="in\n"
     )
     assert (done.returncode, done.stdout) == (7, "in\n--verify x\n")
-    assert done.stderr.splitlines()[-1].startswith("verdict: ok")
+    assert done.stderr.splitlines()[-1].startswith("verdict: no cause found")
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSEGV, signal.SIGBUS, 0])

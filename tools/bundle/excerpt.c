@@ -33,14 +33,14 @@ static const char *lines_quoted(const char *text, string_list quotes)
     return kept.count ? join(kept, "\n") : NULL;
 }
 
-static const struct failure *excerpt_of(const struct failure *failure, string_list quotes,
-                                        bool has_finding)
+static const struct failure *excerpt_of(const struct failure *failure, string_list quotes)
 {
     if (!failure)
         return NULL;
     struct failure *sent = arena_copy(failure, sizeof *failure);
     sent->passage = lines_quoted(failure->passage, quotes);
-    if (!has_finding) {
+    sent->clue = lines_quoted(failure->clue, quotes);
+    if (!lines_quoted(failure->text, quotes)) {
         sent->text = or_else(failure->type, UNTYPED_ERROR);
         sent->importing.count = 0;
     }
@@ -59,10 +59,8 @@ struct snapshot *with_excerpts(const struct snapshot *snapshot)
     sent->groups = (__typeof__(sent->groups)){0};
     EACH (group, snapshot->groups) {
         struct process_group *copy = PUSH(sent->groups, arena_copy(group, sizeof *group));
-        const struct heard *heard = cause_in(&hearing, group);
         copy->output = lines_quoted(group->output, quotes);
-        copy->failure =
-            excerpt_of(failure_of(group), quotes, heard && is_explained(&hearing, heard, findings));
+        copy->failure = excerpt_of(failure_of(group), quotes);
         copy->is_excerpt = group->output || group->failure;
     }
     return sent;

@@ -36,7 +36,7 @@ static const char *redacted_text(struct pass *pass, const char *text, const char
 {
     if (equal(field, "host"))
         return or_else(map_get(&pass->identity->hosts, text), "HOST");
-    if (matches_any(field, "log output text passage"))
+    if (matches_any(field, "log output text passage clue"))
         return anonymous_text(pass->identity, text, true);
     if (!map_get(&pass->done, text))
         map_put(&pass->done, format("%s", text), anonymous_text(pass->identity, text, false));

@@ -165,6 +165,7 @@ void merge_snapshot(struct merger *merger, struct snapshot *snapshot, bool is_re
             NEW(struct snapshot, snapshot->source, .assumed_gpu = snapshot->assumed_gpu,
                 .proved_to = snapshot->proved_to);
     struct snapshot *merged = merger->merged;
+    merged->has_failed |= snapshot->has_failed;
     merged->log = or_else(merged->log, snapshot->log);
     EACH (limit, snapshot->limits)
         if (merged->limits.count < 100)

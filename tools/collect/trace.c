@@ -398,6 +398,7 @@ struct snapshot *collect_trace(struct root *root, struct trace *trace, long root
             first = process;
     if (first && (root_pid || !has_ended(trace->ending)))
         collection.run_ending = first->ending;
+    collection.snapshot->has_failed = ended_badly(collection.run_ending);
     note_trace_limits(collection.snapshot, trace, collection.is_local);
     if (collection.is_local)
         find_tools_run(&collection);

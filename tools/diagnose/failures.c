@@ -1,5 +1,6 @@
 #include "diagnose/failures.h"
 
+#include "base/pattern.h"
 #include "diagnose/questions.h"
 #include "log/decode.h"
 #include "log/failure.h"
@@ -14,13 +15,27 @@ static bool died_in_loader(const struct process_group *group)
            (was_ended_by_loader(group) && ANY(fault, group->faults, fault->is_lazy));
 }
 
+/* What a process printed after its last load shows that it had survived that load. */
+static const struct failure *interruption_of(const struct process_group *group)
+{
+    static const struct failure stopped = {"it was stopped", .topic = TOPIC_STOPPED};
+    const struct failure *last = failure_in(group->output, !group->went_on_after_output);
+    bool was_at_work =
+        last && (equal(last->type, "KeyboardInterrupt") ||
+                 (last->topic == TOPIC_OWN && !has_match(last->text, error_line_pattern)));
+    return was_at_work ? &stopped : NULL;
+}
+
 const struct failure *failure_of(const struct process_group *group)
 {
-    if (!ended_badly(group->ending) || was_stopped(group) || group->lacks_end_of_output ||
-        died_in_loader(group))
-        return NULL;
     if (group->is_excerpt || !group->output)
         return group->failure;
+    if (died_in_loader(group))
+        return NULL;
+    if (was_stopped(group))
+        return interruption_of(group);
+    if (!ended_badly(group->ending) || group->lacks_end_of_output)
+        return NULL;
     struct failure *failure = failure_in(group->output, !group->went_on_after_output);
     /* A crash has no words, so it must not be put down to whatever was printed before it. */
     bool is_crash = group->ending.kind == ENDING_SIGNAL && group->ending.number != SIGABRT;
@@ -39,12 +54,14 @@ const struct failure *failure_of_log(const char *log)
     return failure && (failure->type || failure->topic == TOPIC_CUDA) ? failure : NULL;
 }
 
-/* As a shell does. */
-static bool passes_on(struct ending parent, struct ending child)
+/* By the first process's words, or by its status alone, as a shell does. */
+static bool is_passed_on(const struct process_group *child, const struct heard *relay)
 {
     enum { SIGNAL_BASE = 128 };
-    return parent.kind == ENDING_EXIT &&
-           parent.number == child.number + (child.kind == ENDING_SIGNAL ? SIGNAL_BASE : 0);
+    long status = child->ending.number + (child->ending.kind == ENDING_SIGNAL ? SIGNAL_BASE : 0);
+    if (relay)
+        return !relay->failure->child_status || relay->failure->child_status == status;
+    return child->run_ending.kind == ENDING_EXIT && child->run_ending.number == status;
 }
 
 static struct heard *heard_of(struct process_group *group, const struct failure *failure)
@@ -59,6 +76,11 @@ static struct heard *heard_of(struct process_group *group, const struct failure 
             PUSH(heard->messages, told);
     }
     return heard;
+}
+
+static bool is_stop(const struct heard *heard)
+{
+    return heard && heard->failure->topic == TOPIC_STOPPED;
 }
 
 static bool is_relay(const struct heard *heard)
@@ -96,10 +118,18 @@ static const struct heard *heard_in(heard_list list, const struct process_group 
 static const struct heard *last_child_to_fail(const struct snapshot *snapshot, heard_list all)
 {
     const struct process_group *last = NULL;
-    EACH (group, snapshot->groups)
-        if (!group->is_first && ended_badly(group->ending) && !is_relay(heard_in(all, group)) &&
+    EACH (group, snapshot->groups) {
+        const struct heard *heard = heard_in(all, group);
+        /* As nvcc does around its compilers, with no word and no trouble of its own. */
+        bool passes_on =
+            heard ? is_relay(heard)
+                  : group->ending.kind == ENDING_EXIT &&
+                        !ANY(request, group->requests, request->kind == REQUEST_DLOPEN) &&
+                        !group->faults.count && !driver_in_use(group);
+        if (!group->is_first && ended_badly(group->ending) && !passes_on &&
             (!last || group->end_order > last->end_order))
             last = group;
+    }
     return heard_in(all, last);
 }
 
@@ -111,13 +141,16 @@ struct hearing hear(const struct snapshot *snapshot)
         if (failure)
             PUSH(all, heard_of(group, failure));
     }
-    const struct heard *first = FIND(heard, all, heard->group->is_first);
+    const struct heard *first = FIND(heard, all, heard->group->is_first && !is_stop(heard));
     struct hearing hearing = {causes_of_ranks(all), .relay = is_relay(first) ? first : NULL};
+    EACH (heard, all)
+        if (is_relay(heard) || is_stop(heard))
+            PUSH(hearing.bystanders, heard);
     if (hearing.causes.count)
         return hearing;
     hearing.is_direct = first && !hearing.relay;
     const struct heard *cause = hearing.is_direct ? first : last_child_to_fail(snapshot, all);
-    if (cause && (first || passes_on(cause->group->run_ending, cause->group->ending)))
+    if (cause && !is_stop(cause) && (hearing.is_direct || is_passed_on(cause->group, first)))
         PUSH(hearing.causes, cause);
     return hearing;
 }
@@ -133,7 +166,8 @@ bool is_judged_by_words(const struct hearing *hearing, const struct process_grou
     bool died_unheard =
         (process_failed(group) || (!has_ended(group->ending) && !has_rank(group))) &&
         !(has_rank(group) && was_stopped(group)) && !failure_of(group);
-    return hearing->causes.count && (hearing->is_direct || !died_unheard);
+    return heard_in(hearing->bystanders, group) ||
+           (hearing->causes.count && (hearing->is_direct || !died_unheard));
 }
 
 bool is_explained(const struct hearing *hearing, const struct heard *heard, finding_list findings)

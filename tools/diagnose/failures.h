@@ -14,6 +14,7 @@ typedef LIST(const struct heard) heard_list;
 
 struct hearing {
     heard_list causes;         /* those of the ranks that failed, or else one; perhaps none */
+    heard_list bystanders;     /* they failed because another did, or were stopped */
     const struct heard *relay; /* the first process's, if it only says that another failed */
     bool is_direct;            /* the cause is the first process's own */
 };

@@ -15,7 +15,7 @@ bool was_made_good(const struct symptom *symptom)
 static const char *need_of(const struct symptom *symptom)
 {
     if (!symptom->fault)
-        return symptom->symbol;
+        return is_cuda_tool(symptom->subject) ? base_name(symptom->subject) : symptom->symbol;
     return or_else(symptom->fault->symbol,
                    or_else(symptom->fault->version, base_name(symptom->subject)));
 }
@@ -112,7 +112,10 @@ static enum link link_to(struct symptom *symptom, const struct heard *heard)
     }
     if (failure->topic == TOPIC_MUTE && !failure->type && !heard->messages.count)
         return LINK_ORDER;
-    return symptom->fate && fits(symptom, heard) ? LINK_FITS : LINK_NONE;
+    if (!symptom->fate || !fits(symptom, heard))
+        return LINK_NONE;
+    symptom->quote = heard->messages.count || failure->topic == TOPIC_MUTE ? NULL : failure->clue;
+    return LINK_FITS;
 }
 
 static enum fate fate_without_link(const struct symptom *symptom)
@@ -148,13 +151,16 @@ void link_to_failures(const struct hearing *hearing, symptom_list symptoms)
             is_judged = is_judged_by_words(hearing, group = symptom->group);
         const struct heard *own = cause_in(hearing, group);
         if (!is_judged) {
-            symptom->link = symptom->link ? symptom->link : LINK_ORDER;
+            symptom->link = symptom->driver_error ? symptom->link : LINK_ORDER;
             continue;
         }
-        if (!own || !symptom->link) { /* else the driver's log has made the link */
+        if (!own || !symptom->driver_error) { /* else telling_error has weighed the words */
             symptom->link = LINK_NONE;
             EACH (heard, hearing->causes)
                 if (!symptom->link && (!own || heard == own))
+                    symptom->link = link_to(symptom, heard);
+            EACH (heard, hearing->bystanders)
+                if (!symptom->link && heard->group == group && heard->failure->passage)
                     symptom->link = link_to(symptom, heard);
         }
         symptom->fate = fate_with_link(symptom);

@@ -194,10 +194,12 @@ static void take_driver_error(struct examination *exam, struct symptom *symptom,
     symptom->suspects = cuda_status(symptom->status)->suspects;
     symptom->is_disguised = telling.is_disguised;
     symptom->link = telling.link;
-    symptom->may_be_fine = !telling.link;
+    symptom->may_be_fine = !telling.link && !telling.is_fault;
     symptom->fate = telling.link ? exam->weighing.of_last_failure : FATE_SURVIVED;
     symptom->failure = exam->heard && telling.link ? exam->heard->failure : NULL;
-    symptom->quote = symptom->failure ? symptom->failure->text : NULL;
+    if (symptom->failure)
+        symptom->quote =
+            or_else(line_with_status(symptom->failure, symptom->status), symptom->failure->clue);
 }
 
 /* It joins the symptoms of its file's device code, which begin at `first`. */

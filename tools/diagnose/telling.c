@@ -17,7 +17,7 @@ static bool is_in_word(char letter)
 
 static bool has_word(const char *line, const char *word)
 {
-    size_t length = strlen(word);
+    size_t length = word ? strlen(word) : 0;
     for (const char *at = line; length && (at = strstr(at, word)); at++)
         if ((at == line || !is_in_word(at[-1])) &&
             !(is_in_word(word[length - 1]) && is_in_word(at[length])) &&
@@ -80,6 +80,11 @@ static bool shows_lack_of_code(const struct driver_error *error)
     return is_news(error) && cuda_status(error->status)->is_of_device_code;
 }
 
+const struct driver_error *last_news(const struct process_group *group)
+{
+    return last_error(group, is_news);
+}
+
 const struct driver_error *logged_refusal(const struct process_group *group)
 {
     return last_error(group, is_refusal);
@@ -89,6 +94,11 @@ bool has_logged_lack_of_code(const struct process_group *group)
 {
     const struct driver_error *error = last_error(group, shows_lack_of_code);
     return error && error->by;
+}
+
+static bool denies_context(const struct driver_error *error)
+{
+    return is_news(error) && matches_any(error->call, "cuDevicePrimaryCtxRetain* cuCtxCreate*");
 }
 
 static bool is_named(const struct driver_error *error, const struct process_group *group,
@@ -117,6 +127,8 @@ static bool is_implied(const struct driver_error *error, const struct heard *hea
     if (!heard || heard->failure->topic == TOPIC_MUTE)
         return !error->has_later_load;
     const struct failure *failure = heard->failure;
+    if (!failure->type && !heard->messages.count && denies_context(error))
+        return !error->has_later_load;
     if (failure->topic < TOPIC_GPU || heard->messages.count)
         return false;
     if (failure->library && same_component(failure->library, error->by))
@@ -126,7 +138,7 @@ static bool is_implied(const struct driver_error *error, const struct heard *hea
 
 struct telling telling_error(const struct process_group *group, const struct heard *heard)
 {
-    const struct driver_error *named = NULL, *last = last_error(group, is_news);
+    const struct driver_error *named = NULL, *last = last_news(group);
     bool has_failed = run_failed(group) && ended_badly(group->ending) && !was_stopped(group);
     EACH (error, group->driver_errors)
         if (has_failed && is_named(error, group, heard) &&
@@ -136,6 +148,9 @@ struct telling telling_error(const struct process_group *group, const struct hea
         return (struct telling){named, .link = LINK_NAMED};
     if (!named && last && has_failed && !cuda_status(last->status)->is_kernels_own &&
         is_implied(last, heard))
-        return (struct telling){last, LINK_FITS, may_be_disguised(last, heard)};
+        return (struct telling){last, LINK_FITS, .is_disguised = may_be_disguised(last, heard)};
+    const struct driver_error *denial = last_error(group, denies_context);
+    if (denial)
+        return (struct telling){denial, .is_disguised = true, .is_fault = true};
     return (struct telling){.error = last_error(group, shows_lack_of_code)};
 }

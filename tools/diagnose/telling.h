@@ -9,10 +9,13 @@ struct telling {
     const struct driver_error *error; /* NULL if none does */
     enum link link;                   /* LINK_NONE for one that the program survived */
     bool is_disguised;                /* memory ran out, and the program was told something else */
+    bool is_fault;                    /* though it was survived: no context means no GPU */
 };
 
 /* `heard` is NULL where no error of this group's was heard. */
 struct telling telling_error(const struct process_group *group, const struct heard *heard);
+/* The last that is not routine, or NULL. */
+const struct driver_error *last_news(const struct process_group *group);
 /* Of cuInit, or of a runtime that found the driver too old; NULL if the log has none. */
 const struct driver_error *logged_refusal(const struct process_group *group);
 bool has_logged_lack_of_code(const struct process_group *group);

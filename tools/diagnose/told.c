@@ -1,7 +1,10 @@
 #include "diagnose/told.h"
 
+#include "base/pattern.h"
 #include "diagnose/links.h"
 #include "diagnose/questions.h"
+#include "diagnose/telling.h"
+#include "log/failure.h"
 #include "log/symptoms.h"
 
 static bool is_same_event(const struct symptom *seen, const struct symptom *told)
@@ -41,7 +44,7 @@ static struct symptom *bare_error(struct process_group *group, const struct fail
 {
     return NEW(struct symptom, SYMPTOM_COMPLAINT, FATE_FATAL, group, group->machine,
                or_else(failure->library, DRIVER_SONAME), .is_unread = true, .link = LINK_NAMED,
-               .failure = failure, .quote = failure->text);
+               .failure = failure, .quote = or_else(failure->clue, failure->text));
 }
 
 static bool concerns_stack(const struct symptom *told)
@@ -58,16 +61,39 @@ static enum fate fate_of_aside(const struct symptom *told, const struct hearing 
                             ? heard && !heard->messages.count && concerns_stack(told) &&
                                   heard->failure->topic >= TOPIC_GPU
                             : run_failed(told->group);
-    if (told->fate == FATE_MINOR || (!may_be_cause && !concerns_stack(told)))
+    if (!may_be_cause && told->status == STATUS_OUT_OF_MEMORY &&
+        !ANY(error, told->group->driver_errors, error->status == told->status))
+        return FATE_HARMLESS;
+    /* The trace has every load that failed, so of one that it lacks the line is only a quotation.
+     */
+    if (told->fate == FATE_MINOR || (!may_be_cause && told->fault))
         return FATE_HARMLESS;
     return may_be_cause ? FATE_UNKNOWN : FATE_SURVIVED;
+}
+
+/* A CUDA error that the program printed and outlived. The driver must not deny it. */
+static void add_survived_error(struct process_group *group, const char *output,
+                               symptom_list *symptoms)
+{
+    const struct driver_error *error = last_news(group);
+    bool is_backed = group->hears_driver ? error && error->status != STATUS_OUT_OF_MEMORY &&
+                                               !cuda_status(error->status)->is_kernels_own
+                                         : driver_init(group) && !driver_init(group)->number;
+    const char *line = is_backed ? first_cuda_error(output) : NULL;
+    if (line &&
+        !ANY(other, *symptoms,
+             other->group == group && (other->driver_error || (other->message && !other->fault))))
+        PUSH(*symptoms,
+             NEW(struct symptom, SYMPTOM_COMPLAINT, FATE_SURVIVED, group, group->machine,
+                 DRIVER_SONAME, .is_unread = true, .driver_error = error, .quote = line));
 }
 
 static void add_output(struct process_group *group, const struct hearing *hearing,
                        symptom_list seen, symptom_list *symptoms)
 {
     const struct heard *heard = cause_in(hearing, group);
-    symptom_list messages = symptoms_in_output(group->output, group);
+    const char *output = replace_matches(or_else(group->output, ""), chatter_pattern, "");
+    symptom_list messages = symptoms_in_output(heard ? group->output : output, group);
     bool is_known =
         heard && ANY(symptom, seen,
                      (symptom->link >= LINK_MENTIONED && !symptom->may_be_fine) ||
@@ -83,6 +109,8 @@ static void add_output(struct process_group *group, const struct hearing *hearin
     }
     if (heard && heard->failure->topic == TOPIC_CUDA && !is_known)
         PUSH(*symptoms, bare_error(group, heard->failure));
+    else if (!is_known)
+        add_survived_error(group, output, symptoms);
 }
 
 void add_outputs(const struct snapshot *snapshot, const struct hearing *hearing,

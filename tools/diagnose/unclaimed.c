@@ -128,15 +128,15 @@ static void describe_cuda_error(struct finding *finding, const struct symptom *s
     const struct process_group *group = symptom->group;
     const struct driver_error *error = symptom->driver_error;
     const char *library = symptom->failure ? symptom->failure->library : NULL;
-    if (finding->cause != CAUSE_UNEXPLAINED)
+    if (finding->cause == CAUSE_UNEXPLAINED)
+        finding->culprit = NULL;
+    if (error && finding->cause != CAUSE_UNEXPLAINED)
         headline(finding, "%s got error %s", base_name(or_else(error->by, "the program")),
                  cuda_status_text(error->status));
     else
         headline(finding, "a CUDA call failed, and nothing seen here says why: %s",
-                 symptom->failure ? shortened_line(symptom->failure->text)
-                                  : driver_error_text(error));
-    if (finding->cause == CAUSE_UNEXPLAINED)
-        finding->culprit = NULL;
+                 symptom->quote || !error ? shortened_line(or_else(symptom->quote, ""))
+                                          : driver_error_text(error));
     finding->needed_by = error ? error->by : NULL;
     say_need(finding, symptom);
     EACH (file, group->libraries)
@@ -160,7 +160,7 @@ static void describe(struct finding *finding, const struct symptom *symptom)
 {
     if (symptom->summary) {
         headline(finding, "%s", symptom->summary);
-    } else if (symptom->driver_error || symptom->failure) {
+    } else if (symptom->driver_error || symptom->kind == SYMPTOM_COMPLAINT) {
         describe_cuda_error(finding, symptom);
     } else if (symptom->step) {
         finding->library = symptom->file ? symptom->file->name : symptom->step->step;

@@ -6,13 +6,13 @@
 
 #define LIBRARIES "cublas|cudnn|cufft|curand|cusolver|cusparse|cutensor|nvrtc|nvjitlink|nccl"
 #define GPU                                                                                        \
-    "\\b(cuda(?![:\\w])|cuda\\w*provider|gpus?\\b|nvidia|nvml|driver\\b|tensorrt|nvcc|" LIBRARIES  \
-    ")"
+    "(?<![\\w/-])(cuda(?![:\\w])|cuda\\w*provider|gpus?|nvidia "                                   \
+    "(driver|device|card)|nvml|tensorrt|nvcc|" LIBRARIES ")(?![\\w/])"
 #define CANNOT "\\b(fail(s|ed|ure)?|unable|cannot|can't|could ?n[o']t|error)\\b"
-#define BARE_STATUS "[\\w()]+( failed| returned)?(:| =|(?<=ed)) -?\\d+$"
 #define LACKING                                                                                    \
-    "(" CANNOT "|\\b(no|not|without|un(available|supported)|missing|requires?|required|needs?)"    \
-    "\\b)"
+    "(" CANNOT                                                                                     \
+    "|\\b(no|not|without|un(available|supported)|missing|require[sd]?|needs?|only supports?)\\b)"
+#define BARE_STATUS "[\\w()]+( failed| returned)?(:| =|(?<=ed)) -?\\d+$"
 
 // clang-format off
 const struct topic_row topic_rows[] = {
@@ -20,22 +20,31 @@ const struct topic_row topic_rows[] = {
     {TOPIC_OWN, "device-side assert|illegal (memory access|instruction was)|misaligned address|invalid device ordinal|invalid configuration argument|"
                 "too many resources requested|CUDA_ERROR_(ASSERT|ILLEGAL_|MISALIGNED_|INVALID_DEVICE\\b)|cudaError(Assert|Illegal|Misaligned|InvalidDevice\\b)|"
                 "Duplicate GPU detected|to be on the same device"},
-    {TOPIC_RELAY, "ChildFailedError|ncclRemoteError|remote process exited|collective operation timeout"},
-    {TOPIC_CUDA, "\\b(?i:CUDA|NVML|" LIBRARIES ")[ _]?(?i:(runtime |driver |call |api )?(error|failure))|\\b(?i:" LIBRARIES ")(?i:_STATUS_)|\\bCUFFT_[A-Z_]{6}|\\bnccl\\w+(Error|Usage)\\b|"
-                 "\\b(cu|cuda|" LIBRARIES ")[A-Z][a-z]\\w+.{0,80}?\\b(returned|failed|status|error)\\b"},
-    {TOPIC_GPU, "(?i)" LACKING ".{0,60}?" GPU "|" GPU ".{0,60}?" LACKING "|cuda\\.(is_available|device_count)|" CANNOT ".{0,20}?\\b(launch|kernel)|\\b(launch|kernel)\\b.{0,20}?" CANNOT},
-    {TOPIC_RELAY, "(?i)CalledProcessError|Process(Exited|Raised)Exception|BrokenP(ipe|rocessPool)|EOFError|returned non-zero|non-zero (exit|status)|exit(ed)? (with )?(code|status)|"
+    {TOPIC_RELAY, "ChildFailedError|CalledProcessError|ncclRemoteError|remote process exited|collective operation timeout"},
+    {TOPIC_CUDA, "\\b(?i:CUDA|NVML|" LIBRARIES ")[ _]?(?i:(runtime |driver |call |api )?(error|failure|failed))|\\b(?i:" LIBRARIES ")(?i:_STATUS_)|\\bCUFFT_[A-Z_]{6}|"
+                 "\\bnccl\\w+(Error|Usage)\\b|\\b(cu|cuda|" LIBRARIES ")[A-Z][a-z]\\w+.{0,80}?\\b(returned|failed|status|error)\\b|GPUassert|CudaAPIError|NVML_SUCCESS ==|\\[TRT\\] \\[E\\]"},
+    {TOPIC_CUDA, "DNN library (initialization failed|is not found)|Blas \\w+ launch failed|unable to find an engine to execute|valid cuDNN algorithm|"
+                 "no kernel found to launch|PTXAS error|Failed to [\\w ]{1,40} on device cuda"},
+    {TOPIC_GPU, "(?i)" LACKING ".{0,60}?" GPU "|" GPU ".{0,60}?" LACKING "|cuda\\.(is_available|device_count)|" CANNOT ".{0,20}?launch\\w* (the |a )?kernel|\\blaunch (failed|error)"},
+    {TOPIC_RELAY, "(?i)Process(Exited|Raised)Exception|BrokenP(ipe|rocessPool)|EOFError|returned non-zero|non-zero (exit|status)|(exit(ed)?|return) ?(with )?(code|status)|"
                   "Connection (reset|closed)|see (the )?[\\w ]{0,20}(above|logs?)\\b|\\*\\*\\* .*Error \\d|build stopped|Error building|ld returned|"
-                  "\\b(child|worker|subprocess|engine core|command)\\b.{0,60}?\\b(failed|died|exited|killed|terminated)"},
+                  "\\b(child|worker|subprocess|engine core|command)\\b.{0,60}?\\b(failed(?! to (?!start|init))|died|exited|killed|terminated)"},
     {TOPIC_LOADING, "(?i)" CANNOT ".{0,20}?\\b(load|open|find|import|initiali[sz]|start|creat)\\w*.{0,40}?(librar|plug-?in|backend|extension|runtime|native|symbol|provider|\\bops\\b|\\.so\\b)|"
                     "(librar|plug-?in|backend|extension|runtime\\b|symbol|provider).{0,40}?(" CANNOT "|not (be )?(found|loaded|available)|unavailable|missing)|\\bdl(open|sym)\\b"},
-    {TOPIC_MUTE, "^(AssertionError|RuntimeError|Exception)(: -?\\d+)?(\\n|$)|^(?![\\w.]+Error: )" BARE_STATUS "|(?i)^\\W*((fatal|error|failed|failure|abort(ed|ing)|exiting)\\W*)+\\d*\\W*$"},
+    {TOPIC_MUTE, "^(AssertionError|RuntimeError|Exception)(: -?\\d+)?$|^(?![\\w.]+Error: )" BARE_STATUS "|(?i)^\\W*((fatal|error|failed|failure|abort(ed|ing)|exiting)\\W*)+\\d*\\W*$"},
 };
 
+const char bug_type_pattern[] = "^(Key|Index|Type|Name|Attribute|ZeroDivision|UnboundLocal|Syntax|Recursion)Error$";
+const char vague_type_pattern[] = "^(RuntimeError|Exception|AssertionError)$|Empty$|Timeout";
+const char waiting_type_pattern[] = "Empty$|Timeout";
+const char gpu_word_pattern[] = "(?i)" GPU;
+const char exit_status_pattern[] = "non-zero exit status (?<status>\\d+)";
 const char launcher_prefix_pattern[] = "^(\\s++|\\[(rank|default)\\d+\\]:|\\([\\w.]+ pid=\\d+[^)]*\\)|(ERROR|CRITICAL) [\\d-]+ [\\d:]+ \\[[^\\]]*\\]|\\| )++";
 const char traceback_pattern[] = "^\\W*Traceback \\(most recent call last\\)";
-const char chained_pattern[] = "^(During handling of the above exception|The above exception was the direct cause)";
+const char chained_pattern[] = "^((?<implicit>During handling of the above exception)|The above exception was the direct cause)";
 const char ignored_traceback_pattern[] = "^(Exception ignored|Error in atexit|--- Logging error)";
+const char logged_traceback_pattern[] = "^(.{0,40}[ \\[:-])?(ERROR|WARNING|CRITICAL)\\b";
+const char chatter_pattern[] = "(?m)^.{0,60}\\b(INFO|DEBUG)\\b.*";
 const char frame_pattern[] = "^File \".*\", line \\d+";
 const char exception_pattern[] = "^(?<type>([a-zA-Z_][\\w<>]*\\.)*+_?[A-Z]\\w*(?=: |:?$)|([a-z_]\\w*\\.)++[a-z]\\w*(?=: ))";
 const char terminate_pattern[] = "terminate called after throwing an instance of '(?<type>[^']+)'";

@@ -87,6 +87,8 @@ const struct message messages[] = {
      "RESOURCE_EXHAUSTED: Out of memory|OOM when allocating tensor|OutOfMemoryError: Out of memory allocating", SYMPTOM_STATUS, "CUDA, PyTorch, JAX, TensorFlow, CuPy",
      "the GPU's memory ran out", .status = STATUS_OUT_OF_MEMORY},
     {"CU(BLAS|DNN|SPARSE|SOLVER)_STATUS_ALLOC_FAILED|CUFFT_ALLOC_FAILED", SYMPTOM_STATUS, "CUDA's libraries", "the GPU's memory ran out", .status = STATUS_OUT_OF_MEMORY, .is_disguise = true},
+    {"Free memory on device .{0,60}? on startup is less than desired", SYMPTOM_STATUS, "vLLM", "too little of the GPU's memory was free when the program started",
+     {.causes = {CAUSE_GPU_BUSY}}, STATUS_OUT_OF_MEMORY, .advice = {"end the processes that nvidia-smi lists, or lower --gpu-memory-utilization"}},
     {"busy or unavailable|CUDA_ERROR_DEVICE_UNAVAILABLE|cudaErrorDevicesUnavailable", SYMPTOM_STATUS, "CUDA",
      "the GPU admits no further process (error 46), as in exclusive mode", .status = STATUS_DEVICES_UNAVAILABLE},
     {"MPS client failed to connect|MPS_CONNECTION_FAILED|cudaErrorMpsConnectionFailed", SYMPTOM_STATUS, "CUDA", "the GPU is shared through MPS, whose daemon did not answer (error 805)", .status = STATUS_MPS_CONNECTION},

@@ -13,6 +13,8 @@ struct reading {
     string_list passage;
     const char *previous;
     bool is_in_frames, is_ignored, passed_gpu_tooling;
+    bool was_logged;    /* by a handler, so that the program may have gone on */
+    bool is_in_handler; /* of the exceptions before, which it does not say that it comes from */
     size_t lines_since;
 };
 
@@ -35,7 +37,10 @@ static void begin_traceback(struct reading *reading)
     if (has_match(reading->previous, ignored_traceback_pattern))
         reading->is_ignored = true;
     else if (!has_match(reading->previous, chained_pattern))
-        *reading = (struct reading){0};
+        *reading =
+            (struct reading){.was_logged = has_match(reading->previous, logged_traceback_pattern)};
+    else
+        reading->is_in_handler = first_capture(reading->previous, chained_pattern, "implicit");
     reading->is_in_frames = true;
 }
 
@@ -53,6 +58,8 @@ static void read_exception(struct reading *reading, const char *line, const char
     reading->is_in_frames = false;
     if (reading->is_ignored)
         return;
+    if (reading->is_in_handler && has_match(type, bug_type_pattern))
+        reading->passage.count = 0;
     reading->found.type = type;
     reading->found.text = PUSH(reading->passage, line);
     reading->lines_since = 0;
@@ -121,34 +128,67 @@ static struct reading read_last_words(string_list lines, bool ends_in_prompt)
     return reading;
 }
 
-static enum topic topic_of(const char *text)
+/* NULL for none. */
+static const struct topic_row *topic_of(string_list lines, const char **clue)
 {
     for (const struct topic_row *row = topic_rows; row < topic_rows + topic_row_count; row++)
-        if (has_match(text, row->pattern))
-            return row->topic;
-    return TOPIC_OWN;
+        if ((*clue = FIND(line, lines, has_match(line, row->pattern))))
+            return row;
+    return NULL;
+}
+
+/* The lines after a traceback may be the rest of its message, which a CUDA error's often are. */
+static bool went_on(const struct reading *reading)
+{
+    const char *clue;
+    const struct topic_row *row = topic_of(reading->passage, &clue);
+    return reading->lines_since > MOST_LINES_AFTER_TRACEBACK ||
+           (reading->was_logged && reading->lines_since && !(row && row->topic >= TOPIC_GPU));
 }
 
 struct failure *failure_in(const char *output, bool is_last_act)
 {
     string_list lines = lines_of(output);
     struct reading reading = read_exceptions(lines);
-    if (!reading.found.text || reading.lines_since > MOST_LINES_AFTER_TRACEBACK)
+    if (reading.found.text && went_on(&reading)) {
+        size_t later = reading.lines_since < lines.count ? reading.lines_since : lines.count;
+        lines = (string_list){lines.items + lines.count - later, .count = later};
+        reading.found.text = NULL;
+    }
+    if (!reading.found.text)
         reading = read_last_words(is_last_act ? lines : (string_list){0}, ends_with(output, " "));
     if (!reading.found.text)
         return NULL;
     struct failure *failure = arena_copy(&reading.found, sizeof *failure);
     failure->passage = join(reading.passage, "\n");
     /* Lines that only came before the last words need not be part of them. */
-    const char *words = failure->type ? failure->passage : failure->text;
-    failure->topic = topic_of(words);
-    failure->is_in_gpu_tooling = reading.passed_gpu_tooling;
-    char *name = (char *)first_capture(words, named_library_pattern, "library");
+    string_list words = failure->type ? reading.passage : LIST_OF(string_list, failure->text);
+    const struct topic_row *row = topic_of(words, &failure->clue);
+    failure->topic = row ? row->topic : TOPIC_OWN;
+    failure->touches_stack =
+        reading.passed_gpu_tooling || (!row && has_match(failure->text, gpu_word_pattern));
+    failure->child_status =
+        leading_number(first_capture(failure->text, exit_status_pattern, "status"));
+    char *name = (char *)first_capture(failure->clue, named_library_pattern, "library");
     for (char *letter = name; letter && *letter; letter++)
         *letter |= 'a' ^ 'A';
     failure->library =
         name ? format("lib%s.so", equal(name, "nvjitlink") ? "nvJitLink" : name) : NULL;
     return failure;
+}
+
+const char *first_cuda_error(const char *output)
+{
+    string_list lines = lines_of(output);
+    const char *clue, *previous = NULL;
+    EACH (line, lines) {
+        const struct topic_row *row = topic_of(LIST_OF(string_list, line), &clue);
+        bool is_source = has_match(previous, frame_pattern) && !has_match(line, exception_pattern);
+        if (row && row->topic == TOPIC_CUDA && !is_source)
+            return line;
+        previous = line;
+    }
+    return NULL;
 }
 
 const char *gist_of(const struct process_group *group)

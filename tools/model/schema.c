@@ -27,7 +27,8 @@ static const char *const proof_outcome_names[] = {"unknown", "withheld", "no-hel
                                                   "partial", "fixed",    NULL};
 
 static const char *const gap_names[] = {"none", "routine", "failures", "process", "end", NULL};
-static const char *const topic_names[] = {"own", "mute", "relay", "loading", "gpu", "cuda", NULL};
+static const char *const topic_names[] = {"own",     "mute", "stopped", "relay",
+                                          "loading", "gpu",  "cuda",    NULL};
 
 enum field_type { TEXT, NUMBER, FLAG, CHOICE, TEXTS, EMBEDDED, POINTER, RECORDS };
 
@@ -140,8 +141,9 @@ LAYOUT(driver_error_layout, FIELD(NUMBER, status), FIELD(TEXT, call), FIELD(TEXT
        FIELD(TEXT, reason), FIELD(NUMBER, count), FIELD(FLAG, has_later_load));
 #undef OWNER
 #define OWNER failure
-LAYOUT(failure_layout, REQUIRED(TEXT, text, NULL), FIELD(TEXT, type), FIELD(TEXT, passage), WITH(CHOICE, topic, topic_names),
-       FIELD(TEXT, library), FIELD(TEXTS, importing), FIELD(FLAG, is_in_gpu_tooling));
+LAYOUT(failure_layout, REQUIRED(TEXT, text, NULL), FIELD(TEXT, type), FIELD(TEXT, passage), FIELD(TEXT, clue), FIELD(NUMBER, child_status),
+       WITH(CHOICE, topic, topic_names),
+       FIELD(TEXT, library), FIELD(TEXTS, importing), FIELD(FLAG, touches_stack));
 #undef OWNER
 #define OWNER verification_step
 LAYOUT(verification_layout, REQUIRED(TEXT, step, NULL), FIELD(TEXT, detail), FIELD(TEXT, library),
@@ -179,7 +181,7 @@ LAYOUT(group_layout, WITH(RECORDS, members, &member_layout), FIELD(TEXT, program
 #define OWNER snapshot
 LAYOUT(snapshot_layout, WITH(CHOICE, source, source_names), FIELD(NUMBER, trace_size),
        FIELD(NUMBER, assumed_gpu), WITH(CHOICE, proved_to, proof_names), STORED_AS("stacks", RECORDS, groups, &group_layout),
-       FIELD(TEXTS, limits), FIELD(TEXT, log));
+       FIELD(TEXTS, limits), FIELD(TEXT, log), FIELD(FLAG, has_failed));
 // clang-format on
 
 static json_t *record_to_json(const void *record, const struct layout *layout);

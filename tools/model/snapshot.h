@@ -226,9 +226,11 @@ struct failure {
     const char *type;    /* of an exception; NULL for plain words */
     const char *passage; /* all its lines, and those of the errors that it was raised from */
     enum topic topic;
-    const char *library;    /* the CUDA library that it speaks of */
-    string_list importing;  /* the packages whose import it broke off */
-    bool is_in_gpu_tooling; /* it passed through code that builds kernels */
+    long child_status;     /* where it gives that of a child that failed */
+    const char *clue;      /* the line that shows the topic */
+    const char *library;   /* the CUDA library that it speaks of */
+    string_list importing; /* the packages whose import it broke off */
+    bool touches_stack;    /* it speaks of the GPU, or passed through code that builds kernels */
 };
 
 /* The line that stands for the part of an output that was not kept. */
@@ -325,6 +327,7 @@ struct snapshot {
     long trace_size;  /* when it was collected */
     long assumed_gpu; /* from --gpu */
     enum proof_level proved_to;
+    bool has_failed; /* the run; a shell script that loads nothing has no group to say so */
     LIST(struct process_group) groups;
     string_list limits; /* what could not be observed, and where trace and model disagree */
     const char *log;    /* the program's output, with its lines in order */

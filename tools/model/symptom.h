@@ -48,7 +48,7 @@ struct symptom {
     const struct framework *framework;
     const struct verification_step *step;
 
-    const struct failure *failure; /* where that is all that there is */
+    const struct failure *failure; /* which a failed call led to */
     const struct message *message;
     const char *quote, *summary; /* the log's words, and the row's */
     const char *path;            /* of the subject, as the message gives it */

@@ -1,11 +1,21 @@
 /* The error that a report quotes. */
+#include "base/pattern.h"
 #include "diagnose/failures.h"
 #include "render/report.h"
 
 static bool is_own(const struct heard *heard)
 {
-    return heard->failure->topic == TOPIC_OWN && !heard->failure->is_in_gpu_tooling &&
+    return heard->failure->topic == TOPIC_OWN && !heard->failure->touches_stack &&
            !heard->messages.count;
+}
+
+/* A vague error may only say that a child failed, and a wait that ends that a thread did. */
+static bool may_follow_from(const struct heard *cause, const struct symptom *symptom)
+{
+    const char *type = cause->failure->type;
+    if (symptom->group != cause->group)
+        return process_failed(symptom->group) && (!type || has_match(type, vague_type_pattern));
+    return symptom->quote && has_match(type, waiting_type_pattern);
 }
 
 /* Of several ranks', one that a finding explains, or else the first. */
@@ -47,6 +57,8 @@ struct quoted_failure failure_to_quote(const struct snapshot *snapshot, finding_
                              base_name(cause->group->program), quoted.text);
     quoted.is_own = !quoted.is_related && !has_error &&
                     !ANY(heard, hearing.causes, !is_own(heard)) &&
-                    !(relay && relay->failure->is_in_gpu_tooling);
+                    !(relay && relay->failure->touches_stack);
+    EACH (finding, findings)
+        quoted.is_own &= !ANY(symptom, finding->symptoms, may_follow_from(cause, symptom));
     return quoted;
 }

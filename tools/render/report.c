@@ -22,7 +22,8 @@ const char *verdict_of(const struct report *report)
 static bool has_failed_run(const struct report *report)
 {
     const struct process_group *group = FIRST(report->snapshot->groups);
-    return report->failure.text || (group && ended_badly(group->run_ending));
+    return report->failure.text || report->snapshot->has_failed ||
+           (group && ended_badly(group->run_ending));
 }
 
 const char *verdict_heading(const struct report *report)
@@ -73,6 +74,8 @@ const char *verdict_text(const struct report *report)
                       report->snapshot->limits.count ? "what could be seen"
                                                      : "loading or in the driver",
                       ending_text(group->run_ending));
+    if (report->snapshot->has_failed)
+        return "no fault in loading or in the driver, though the run failed";
     if (report->snapshot->limits.count)
         return "no fault in what could be seen";
     return libraries_of(report->snapshot, true).count
