@@ -29,7 +29,6 @@ int __vsnprintf_chk(char *text, size_t size, int level, size_t room, const char 
                     va_list arguments);
 _Noreturn void __assert_fail(const char *test, const char *file, unsigned line,
                              const char *function);
-int __overflow(FILE *stream, int letter);
 
 static enum { UNDECIDED, DEAF, LISTENING } state;
 
