@@ -185,7 +185,7 @@ def hearing_costs():
     shop.run(
         "nvcc", "-arch=native", shop.write("launches.cu", LAUNCHES), "-o", launches, check=True
     )
-    compare("100,000 kernel launches", printed(launches, env=TRACED), printed(launches), 9, 1.02)
+    compare("100,000 kernel launches", printed(launches, env=TRACED), printed(launches), 41, 1.02)
 
 
 def jit_costs():
