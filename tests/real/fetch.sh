@@ -4,16 +4,19 @@
 set -euo pipefail
 
 root=${CUDATRACE_STACKS:-${XDG_CACHE_HOME:-$HOME/.cache}/cudatrace-stacks}
-export CONDA_OVERRIDE_CUDA=12.9 MAMBA_ROOT_PREFIX=$root/.mamba
+# Environments are hard links into these two caches.
+export CONDA_OVERRIDE_CUDA=12.9 MAMBA_ROOT_PREFIX=$root/.mamba UV_CACHE_DIR=$root/.uv
 command -v micromamba >/dev/null || { echo "fetch.sh: micromamba is not on PATH" >&2; exit 1; }
 
 conda_new() { micromamba create -qy -p "$prefix" -c conda-forge --override-channels "$@"; }
 conda_add() { micromamba install -qy -p "$prefix" -c conda-forge --override-channels "$@"; }
 pip_add() { "$prefix/bin/python" -m pip install -q --no-cache-dir "$@"; }
-venv_new() { python3 -m venv "$prefix" && pip_add "$@"; }
+uv() { "$0" installers && "$root/installers/bin/uv" "$@"; }
+venv_new() { python3 -m venv "$prefix" && uv pip install -q --python "$prefix/bin/python" "$@"; }
 
 install_stack() {
     case $1 in
+    installers) conda_new uv pixi poetry conda ;;
     driver) conda_new --no-deps cuda-compat-impl=575.57.08 ;;
     stub) conda_new --no-deps cuda-driver-dev_linux-64 ;;
     glibc-*) conda_new --no-deps "sysroot_linux-64=${1#glibc-}" ;;
@@ -36,6 +39,11 @@ install_stack() {
     memray) venv_new memray ;;
     pip-torch) venv_new torch numpy ;;
     pip-torchaudio) venv_new torch==2.6.0 torchaudio==2.6.0 numpy ;;
+    pip-torch-2.6) venv_new torch==2.6.0 torchvision==0.21.0 numpy ;;
+    pip-torch-2.11) venv_new torch==2.11.0 torchvision==0.26.0 numpy ;;
+    pip-vllm) venv_new vllm==0.8.5.post1 bitsandbytes==0.45.5 ;;
+    pip-tensorflow-2.19) venv_new 'tensorflow[and-cuda]==2.19.0' ;;
+    pip-jax-0.7) venv_new 'jax[cuda12]==0.7.2' ;;
     pip-tensorflow) venv_new 'tensorflow[and-cuda]' ;;
     pip-jax) venv_new 'jax[cuda12]' ;;
     pip-cupy) venv_new 'cupy-cuda12x[ctk]' ;;

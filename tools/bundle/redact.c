@@ -10,7 +10,7 @@
 /* These hold our own words or the vendor's, which a name such as "compute" or "H100" may match. */
 #define OWN_WORD_FIELDS                                                                            \
     "topic kind state outcome status level source proved_to rule near_miss manager step code "     \
-    "title "                                                                                       \
+    "title origin installer project_kind specifier "                                               \
     "container version glibc build_id listed_hash device_code ptx gpus gpu_models "                \
     "system_installer module_version driver_release release cuda cudnn"
 #define VARIABLE_FIELDS "variables later_variables overrides proposed changes"

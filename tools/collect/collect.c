@@ -135,7 +135,7 @@ void finish_group(struct root *root, struct process_group *group)
     add_all(&others, group->packaged);
     identify_libraries(root, group->libraries, true);
     identify_libraries(root, others, false);
-    if (group->python && !group->python->frameworks.count)
+    if (group->python && !group->python->needs)
         find_frameworks(root, group);
 }
 

@@ -3,6 +3,7 @@
 #include "base/progress.h"
 #include "collect/collect.h"
 #include "collect/replay.h"
+#include "collect/variants.h"
 #include "knowledge/frameworks.h"
 #include "knowledge/libraries.h"
 #include "system/describe.h"
@@ -33,6 +34,12 @@ static void gather_libraries(struct root *root, string_list *found, const char *
     }
 }
 
+static const struct framework_kind *framework_opening_from(const char *path)
+{
+    const struct framework_kind *kind = framework_owning_path(path);
+    return kind && matches_any(path, kind->opener) ? kind : NULL;
+}
+
 /* True if the file links to CUDA or to a framework, or should be a CUDA library and is damaged. */
 static bool concerns_cuda(struct root *root, const char *path)
 {
@@ -43,7 +50,7 @@ static bool concerns_cuda(struct root *root, const char *path)
         if (is_cuda_library(name) || framework_with_library(name))
             return !file->is_program;
     return !file->is_program &&
-           (is_cuda_library(path) || elf_section(file, ".nv_fatbin").size ||
+           (is_cuda_library(path) || framework_opening_from(path) || elf_section(file, ".nv_fatbin").size ||
             elf_imports_symbol(file, "cuInit") || elf_imports_symbol(file, "cuCtxPushCurrent_v2") ||
             elf_imports_symbol(file, "cuLaunchKernel"));
 }
@@ -106,6 +113,32 @@ static void assume_import(struct root *root, struct process_group *group, reques
     }
 }
 
+/* cuDNN 8 and 9 name their parts differently; a framework that has cuDNN built in opens those. */
+static const char *soname_for(const char *stem, const struct framework *framework)
+{
+    int cudnn = leading_number(framework->cudnn);
+    if (!starts_with(stem, "libcudnn"))
+        return soname_in_release(stem, framework->cuda);
+    bool exists = cudnn && !equal(stem, cudnn >= 9 ? "libcudnn_ops_infer" : "libcudnn_ops");
+    return exists ? format("%s.so.%d", stem, cudnn) : NULL;
+}
+
+/* What a framework opens only once it uses a GPU. conda's builds declare all of it. */
+static void add_late_opens(const struct python_environment *python, request_list *script,
+                           const char *path)
+{
+    const struct framework_kind *kind = framework_opening_from(path);
+    const struct framework *framework =
+        FIND(each, python->frameworks, kind && equal(each->title, kind->title));
+    if (!kind || !framework || framework->is_cpu_only || !equal(framework->manager, "pip"))
+        return;
+    string_list stems = split(kind->opens, " ");
+    EACH (stem, stems)
+        if (soname_for(stem, framework))
+            PUSH(*script, NEW(struct request, REQUEST_DLOPEN, .name = soname_for(stem, framework),
+                              .by = path, .number = RTLD_LAZY));
+}
+
 static struct process_group *new_audit_group(struct root *root, struct python_environment *python)
 {
     const char *interpreter = real_path(root, python->interpreter);
@@ -141,6 +174,8 @@ static const char *check_together(struct audit audit, string_list targets)
     for (int pass = 0; pass < 2; pass++)
         EACH (path, targets)
             add_open(&script, path, RTLD_NOW);
+    EACH (path, targets)
+        add_late_opens(group->python, &script, path);
     const char *trouble = add_modelled_group(audit.root, audit.snapshot, group, script);
     group->unbound.count = 0;
     return trouble;
@@ -158,6 +193,7 @@ static bool leave_out(struct audit audit, const char *path, const char *reason)
 static void audit_package(struct audit audit, string_list files)
 {
     string_list targets = {0}, readable = {0};
+    files = chosen_variants(files, audit.overview->python);
     EACH (path, files) {
         bool is_target = concerns_cuda(audit.root, path);
         if (!leave_out(audit, path, take_trouble(audit.root)) && is_target)

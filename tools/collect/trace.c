@@ -6,6 +6,7 @@
 #include "collect/replay.h"
 #include "knowledge/launchers.h"
 #include "knowledge/libraries.h"
+#include "knowledge/releases.h"
 #include "log/failure.h"
 #include "system/describe.h"
 #include "system/machine.h"
@@ -127,13 +128,14 @@ static void fill_from_trace_alone(struct process_group *group, const struct trac
     }
 }
 
-static bool has_cpu_only_framework(const struct process_group *group)
+/* Which build that is depends on the GPU. */
+static bool needs_other_build(const struct process_group *group, const char *driver_release)
 {
-    for (size_t i = 0; group->python && i < group->python->frameworks.count; i++)
-        if (group->python->frameworks.items[i]->is_used &&
-            group->python->frameworks.items[i]->is_cpu_only)
-            return true;
-    return false;
+    return group->python &&
+           ANY(framework, group->python->frameworks,
+               framework->is_used &&
+                   (framework->is_cpu_only || (driver_release && framework->cuda &&
+                                               !driver_runs_runtime(driver_release, framework->cuda))));
 }
 
 /* cuInit takes a tenth of a second on a GPU, so the driver is asked only where it matters. */
@@ -145,10 +147,12 @@ static bool needs_driver_answer(const struct process_group *group)
     EACH (library, group->libraries)
         has_device_code |= library->device_code.count > 0;
     if (!driver)
-        return has_cpu_only_framework(group) ? !group->machine->gpu_models.count
-                                             : group->tools.count && group->machine->module_version;
+        return needs_other_build(group, NULL) ||
+               (group->tools.count && group->machine->module_version);
     if (driver->is_stub || driver->has_changed)
         return false;
+    if (needs_other_build(group, driver->driver_release))
+        return true;
     if (init)
         return init->outcome == OUTCOME_RESOLVED && has_device_code;
     return ended_badly(group->run_ending) || ended_badly(group->ending) ||

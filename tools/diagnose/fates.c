@@ -161,7 +161,8 @@ static enum fate weigh_without_run(const struct history *history, size_t positio
     /* An image is built where there is no driver, and is given one when it runs. */
     if (fault->kind == FAULT_NOT_FOUND && comes_with_driver(fault->name))
         return FATE_MINOR;
-    return FATE_UNKNOWN;
+    /* Without what it opens only on a GPU, a framework still runs on the CPU. */
+    return fault->is_direct && !strchr(request->name, '/') ? FATE_SURVIVED : FATE_UNKNOWN;
 }
 
 static bool came_last(const struct history *history, const struct fault *fault)

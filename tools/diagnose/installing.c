@@ -1,6 +1,14 @@
 #include "diagnose/installing.h"
 
-#include "knowledge/libraries.h"
+#include "base/versions.h"
+#include "diagnose/fitting.h"
+#include "diagnose/packages.h"
+#include "diagnose/proposals.h"
+#include "diagnose/questions.h"
+#include "knowledge/releases.h"
+#include "knowledge/wheels.h"
+
+#define MOST_PINS_NAMED 3
 
 struct remedy *with_packages(enum package_action action, const char *manager, const char *prefix,
                              string_list specifications)
@@ -10,20 +18,34 @@ struct remedy *with_packages(enum package_action action, const char *manager, co
 }
 
 /* `version` is as pip writes it, with its operator. */
-static struct remedy *with_package(enum package_action action, const struct package *package,
-                                   const char *version)
+static const char *specification(const struct package *package, const char *version)
 {
-    bool takes_version = matches_any(package->manager, "pip conda");
-    return with_packages(action, package->manager, package->root,
-                         split(format("%s%s", package->name, takes_version ? version : ""), ""));
+    return format("%s%s", package->name, matches_any(package->manager, "pip conda") ? version : "");
 }
 
-struct remedy *reinstalling(const struct package *package)
+const char *holding(const struct framework *framework)
 {
-    return package ? with_package(PACKAGES_REINSTALL, package,
-                                  format(equal(package->manager, "conda") ? "=%s" : "==%s",
-                                         package->version))
-                   : NULL;
+    return format("%s==%s", framework->package, framework->version);
+}
+
+struct remedy *reinstalling(const struct process_group *group, const struct library *file,
+                            const struct package *package)
+{
+    if (!package)
+        return NULL;
+    bool is_pips = equal(package->manager, "pip");
+    const char *name = normal_package_name(package->name),
+               *tag = is_pips ? after(package->version, "+") : NULL;
+    const struct distribution *known = distribution_named(group->python, name, false);
+    if ((tag && !index_for(name, tag)) || (is_pips && known && known->origin == ORIGIN_URL))
+        return NULL;
+    struct remedy *remedy =
+        with_packages(PACKAGES_INSTALL, package->manager, package->root, (string_list){0});
+    PUSH(remedy->packages.reinstall,
+         specification(package, format(is_pips ? "==%s" : "=%s", package->version)));
+    remedy->packages.is_all_on_index = (remedy->packages.index = index_for(name, tag));
+    remedy->packages.distrusts_cache = !is_gone(file) && !has_colliding_owners(file);
+    return remedy;
 }
 
 struct release_range release_wanted_by(string_list sonames)
@@ -70,16 +92,67 @@ const char *cuda_in_use(const struct process_group *group, const struct library 
     return NULL;
 }
 
-const char *missing_requirement_for(const struct process_group *group, const char *soname)
+/* Without a bound on cuda-version, conda takes the newest of everything. */
+static void keep_cuda_major(const struct process_group *group, const struct library *library,
+                            string_list *specifications)
 {
-    const struct cuda_library *kind = cuda_library_named(soname);
-    if (!kind || !kind->pip || !group->python)
-        return NULL;
-    EACH (framework, group->python->frameworks)
-        EACH (requirement, framework->missing_requirements)
-            if (matches_any(requirement, format("%s==* %s-cu[0-9][0-9]==*", kind->pip, kind->pip)))
-                return requirement;
-    return NULL;
+    int major = cuda_major_of(library->name) ?: leading_number(cuda_in_use(group, library));
+    if (major)
+        add_unique(specifications, format("cuda-version=%d", major));
+}
+
+/* Within what the other packages and the GPU allow. */
+static const char *bounded(const struct process_group *group, const struct need *need)
+{
+    string_list bounds = {0};
+    need_list needs = needs_in(group->python);
+    const char *limit = first_cudnn_without(oldest_gpu(group));
+    EACH (other, needs)
+        if (equal(other->name, need->name) && !are_kin(other->by, need->by) &&
+            !is_conda_record(other->by) && !pin_of(need->tolerance) &&
+            specifiers_overlap(other->tolerance, need->tolerance))
+            add_unique(&bounds, other->tolerance);
+    if (limit && contains(need->name, "cudnn") && !pin_of(need->specifier) &&
+        admits(need->tolerance, limit))
+        add_unique(&bounds, format("<%s", limit));
+    if (!bounds.count)
+        return specification_of(need);
+    add_unique(&bounds, need->tolerance);
+    return format("%s%s", need->name, join(bounds, ","));
+}
+
+/* Installing a framework at its own version restores all its pins, and is shorter to read. */
+static struct remedy *restoring(const struct process_group *group,
+                                const struct framework *framework, need_list unmet)
+{
+    string_list all = {0}, in_project_file = {0};
+    EACH (need, unmet) {
+        add_unique(&all, bounded(group, need));
+        add_unique(&in_project_file, need->installed->is_in_project_file ? LAST(all) : NULL);
+    }
+    for (size_t i = 0; framework && i < framework->missing_requirements.count; i++)
+        add_unique(&all, framework->missing_requirements.items[i]);
+    if (framework && all.count > MOST_PINS_NAMED && pins_wheels(group, framework)) {
+        all = in_project_file;
+        PUSH(all, holding(framework));
+    }
+    struct remedy *remedy = with_packages(PACKAGES_INSTALL, "pip", NULL, all);
+    remedy->packages.keeps = framework ? framework->title : NULL;
+    return remedy;
+}
+
+void advise_restoring(struct finding *finding, need_list unmet)
+{
+    const struct process_group *group = finding->group;
+    const struct distribution *user = unmet.items[0]->by;
+    struct remedy *remedy =
+        restoring(group, is_conda_record(user) ? NULL : framework_for(group, user), unmet);
+    if (is_conda_record(user)) {
+        remedy->packages.manager = "conda";
+        remedy->packages.prefix = user->root;
+        keep_cuda_major(group, &(struct library){0}, &remedy->packages.install);
+    }
+    advise(finding, remedy, "restore what %s asks for", distribution_text(user));
 }
 
 static const char *series_of(const char *soname)
@@ -89,22 +162,80 @@ static const char *series_of(const char *soname)
                                                      : NULL;
 }
 
-/* These two are empty if any of the libraries has no such package. */
-static string_list pip_packages(string_list sonames, const char *cuda)
+/* As a framework asks for it under an extra, or else as the soname does. */
+static const struct need *need_of_wheel(const struct process_group *group, const char *wheel)
 {
-    string_list words = {0};
+    const struct need *plain = need_for(group, NULL, wheel, false);
+    need_list needs = needs_in(group->python);
+    const struct need *declared =
+        FIND(need, needs,
+             equal(need->name, plain->name) && framework_for(group, need->by) &&
+                 !is_conda_record(need->by) && floor_of(need->specifier) &&
+                 admits(plain->specifier, floor_of(need->specifier)));
+    return declared && !plain->installed ? declared : plain;
+}
+
+/* These two are empty if any of the libraries has no such package. */
+static need_list pip_packages(const struct process_group *group, string_list sonames,
+                              const char *cuda)
+{
+    need_list wheels = {0};
+    string_list seen = {0};
     EACH (soname, sonames) {
-        const char *package = pip_package_for(soname, leading_number(cuda)),
-                   *series = series_of(soname);
-        bool name_lacks_major = package && !contains(package, "-cu1") && cuda_major_of(soname) &&
-                                equal(library_suffix(soname), version_fields(cuda, 1));
-        if (name_lacks_major || starts_with(base_name(soname), "libnvrtc-builtins"))
-            series = library_suffix(soname);
-        if (!package || (starts_with(package, "nvidia-cudnn") && leading_number(series) < 8))
-            return (string_list){0};
-        add_unique(&words, series ? format("%s==%s.*", package, series) : package);
+        const char *wheel = wheel_for(soname, leading_number(cuda));
+        if (!wheel)
+            return (need_list){0};
+        if (add_unique(&seen, wheel))
+            PUSH(wheels, need_of_wheel(group, wheel));
     }
-    return words;
+    return wheels;
+}
+
+/* A wheel's directory is on no search path. Most frameworks look there themselves. */
+static void put_on_path(const struct finding *finding, struct remedy *remedy, need_list wheels)
+{
+    string_list entries = entries_of(finding->group, "LD_LIBRARY_PATH");
+    const char *site = site_packages_of(finding->needed_by);
+    EACH (wheel, wheels)
+        add_unique(&entries, path_join(site, directory_of_wheel(wheel->name)));
+    if (!strpbrk(site, ":;$"))
+        set_variable(&remedy->changes, "LD_LIBRARY_PATH", join(entries, ":"));
+}
+
+static void advise_wheels(struct finding *finding, need_list wheels, const char *what)
+{
+    const struct framework_kind *user = framework_owning_path(finding->needed_by);
+    string_list specifications = {0};
+    EACH (wheel, wheels) {
+        const struct need *blocker = blocker_of(finding->group, wheel);
+        if (blocker) {
+            advise(finding, NULL,
+                   "install %s outside this environment, and add its directory to "
+                   "LD_LIBRARY_PATH; the wheel would break %s, which asks for %s",
+                   what, distribution_text(blocker->by), specification_of(blocker));
+            return;
+        }
+        add_unique(&specifications, bounded(finding->group, wheel));
+    }
+    struct remedy *remedy = with_packages(PACKAGES_INSTALL, "pip", NULL, specifications);
+    remedy->packages.keeps = user ? user->title : NULL;
+    if (user && user->overlooks_wheels)
+        put_on_path(finding, remedy, wheels);
+    advise(finding, remedy, "install %s%s", what,
+           remedy->changes.count ? format(", and tell %s where", user->title)
+           : user                ? ""
+                  : "; if the program still does not find it, run cudatrace again for the path");
+}
+
+/* True if a framework pins one of them, and so that is the way to get it. */
+static bool advise_pinned_wheels(struct finding *finding, string_list sonames)
+{
+    const char *pinned = FIND(soname, sonames, framework_lacking_wheel(finding->group, soname));
+    const struct framework *framework = framework_lacking_wheel(finding->group, pinned);
+    if (pinned)
+        advise(finding, restoring(finding->group, framework, (need_list){0}),
+               "install what %s %s asks for", framework->package, framework->version);
+    return pinned != NULL;
 }
 
 static string_list conda_packages(string_list sonames, const char *cuda)
@@ -124,26 +255,32 @@ static string_list conda_packages(string_list sonames, const char *cuda)
     return predates_conda_forge ? (string_list){0} : words;
 }
 
+static struct remedy *installing_apart(string_list packages, const char *cuda)
+{
+    return with_packages(PACKAGES_INSTALL_APART, "conda",
+                         format("conda-cuda%s", if_known("-", version_fields(cuda, 2), "")),
+                         packages);
+}
+
 void advise_installing(struct finding *finding, string_list sonames, const char *cuda)
 {
     const struct python_environment *python = finding->group->python;
-    string_list pip = pip_packages(sonames, cuda), conda = conda_packages(sonames, cuda),
-                titles = {0};
+    if (advise_pinned_wheels(finding, sonames))
+        return;
+    need_list pip = pip_packages(finding->group, sonames, cuda);
+    string_list conda = conda_packages(sonames, cuda), titles = {0};
     EACH (soname, sonames)
         add_unique(&titles, series_of(soname) && !cuda_major_of(soname)
                                 ? format("%s %s", library_title(soname), series_of(soname))
                                 : library_title(soname));
     const char *what = format("%s%s", join_prose(titles), if_known(" for CUDA ", cuda, ""));
-    const char *afterwards =
-        "if the program still does not find it, run cudatrace again for the path";
     if (python && equal(python->kind, "conda") && conda.count)
         advise(finding, with_packages(PACKAGES_INSTALL, "conda", python->prefix, conda),
                "install %s", what);
     else if (pip.count && (python || finding->group->is_unread))
-        advise(finding, with_packages(PACKAGES_INSTALL, "pip", NULL, pip), "install %s; %s", what,
-               afterwards);
+        advise_wheels(finding, pip, what);
     else if (conda.count)
-        advise(finding, with_packages(PACKAGES_INSTALL_APART, "conda", NULL, conda),
+        advise(finding, installing_apart(conda, cuda),
                "install %s, from NVIDIA's archive or as below, and add its lib directory to "
                "LD_LIBRARY_PATH",
                what);
@@ -154,53 +291,74 @@ void advise_installing(struct finding *finding, string_list sonames, const char 
                what);
 }
 
+/* The next major release of a library has another soname, or is for another CUDA. */
+static const char *newer_than(const struct library *library, const char *at_least)
+{
+    const struct package *owner = library->owners.items[0];
+    const struct cuda_library *kind = library_packaged_as(owner->name);
+    bool needs_ceiling = kind && (kind->is_packaged_by_soname || !cuda_major_in_name(owner->name));
+    return format("%s%s", at_least ? format(">=%s", at_least) : format(">%s", owner->version),
+                  needs_ceiling ? format(",<%d", leading_number(owner->version) + 1) : "");
+}
+
 void advise_upgrading(struct finding *finding, const struct library *library, const char *at_least)
 {
+    const struct process_group *group = finding->group;
     const struct package *owner = FIRST(library->owners);
-    const char *requirement = missing_requirement_for(finding->group, library->name);
-    if (requirement && !(owner && equal(owner->manager, "pip"))) {
-        advise(finding, with_packages(PACKAGES_INSTALL, "pip", NULL, split(requirement, "")),
-               "install the wheel that the framework requires; without it, %s stands in",
-               library->path);
+    if (!(owner && equal(owner->manager, "pip")) &&
+        advise_pinned_wheels(finding, split(library->name, "")))
         return;
-    }
     const char *goal = if_known(" to ", at_least, " or newer");
     if (!owner) {
         advise(finding, NULL, "upgrade %s%s; no package owns %s", library_title(library->name),
                goal, library->path);
         return;
     }
-    const char *wanted = at_least ? format(">=%s", at_least) : format(">%s", owner->version);
-    advise(finding, with_package(PACKAGES_UPGRADE, owner, wanted), "upgrade %s%s", owner->name,
-           goal);
+    bool is_conda = equal(owner->manager, "conda"), is_pips = equal(owner->manager, "pip");
+    const char *wanted = specification(owner, newer_than(library, at_least));
+    const struct need *need = need_for(group, NULL, wanted, is_conda),
+                      *blocker = is_pips ? blocker_of(group, need) : NULL;
+    if (blocker) {
+        advise(finding, NULL,
+               "use a build of %s for %s %s, or upgrade %s; it asks for %s, so that cannot be "
+               "upgraded alone",
+               library_title(finding->needed_by), owner->name, owner->version,
+               distribution_text(blocker->by), specification_of(blocker));
+        return;
+    }
+    string_list packages = split(is_pips ? bounded(group, need) : wanted, "");
+    if (is_conda && is_cuda_library(library->name))
+        keep_cuda_major(group, library, &packages);
+    advise(finding, with_packages(PACKAGES_UPGRADE, owner->manager, owner->root, packages),
+           "upgrade %s%s", owner->name, goal);
 }
 
-void advise_rebuilding(struct finding *finding, const struct library *extension,
-                       const char *against)
-{
-    const struct package *owner = FIRST(extension->owners);
-    advise(finding,
-           owner && equal(owner->manager, "pip") ? with_package(PACKAGES_REBUILD, owner, "") : NULL,
-           "rebuild %s against the installed %s, without any cached build, or install the release "
-           "made for it",
-           owner ? owner->name : extension->name, against);
-}
-
-/* Before CUDA 13 the compiler's wheel held ptxas alone. */
+/* nvcc rejects the headers of another minor release, and its wheel does not pin its own parts. Before
+ * CUDA 13 that wheel held ptxas alone, and conda-forge has no compiler before 12. */
 void advise_installing_compiler(struct finding *finding, const char *cuda)
 {
     const struct python_environment *python = finding->group->python;
-    bool is_conda = python && equal(python->kind, "conda");
-    int major = leading_number(cuda);
-    string_list packages =
-        split(major >= 12 ? format("cuda-nvcc cuda-version=%d", major) : "cuda-nvcc", " ");
-    if (python && !is_conda && major == 13)
+    const struct distribution *headers = distribution_named(python, "nvidia-cuda-runtime", false);
+    const char *release = version_fields(headers ? headers->version : cuda, 2),
+               *summary = "install the CUDA compiler, from NVIDIA's toolkit or as below, and put its "
+                          "bin directory on PATH";
+    int major = leading_number(release);
+    string_list packages = split(format("cuda-nvcc%s", if_known(" cuda-version=", release, "")), " ");
+    if (major && major < 12) {
+        advise(finding, NULL,
+               "install the toolkit of CUDA %s from NVIDIA's archive, and put its bin directory on "
+               "PATH",
+               release);
+    } else if (python && equal(python->kind, "conda")) {
+        advise(finding, with_packages(PACKAGES_INSTALL, "conda", python->prefix, packages), "%s",
+               summary);
+    } else if (python && major == 13 && contains(release, ".")) {
+        const char *wheels = "nvidia-cuda-nvcc@ nvidia-nvvm@ nvidia-cuda-crt@";
         advise(finding,
-               with_packages(PACKAGES_INSTALL, "pip", NULL, split("nvidia-cuda-nvcc==13.*", "")),
+               with_packages(PACKAGES_INSTALL, "pip", NULL,
+                             split(replace_all(wheels, "@", format("==%s.*", release)), " ")),
                "install the CUDA compiler, then run cudatrace again for the PATH");
-    else
-        advise(finding,
-               with_packages(PACKAGES_INSTALL, "conda", is_conda ? python->prefix : NULL, packages),
-               "install the CUDA compiler, from NVIDIA's toolkit or as below, and put its bin "
-               "directory on PATH");
+    } else {
+        advise(finding, installing_apart(packages, release), "%s", summary);
+    }
 }

@@ -11,11 +11,14 @@ struct remedy *with_packages(enum package_action action, const char *manager, co
 void advise_installing(struct finding *finding, string_list sonames, const char *cuda);
 /* `at_least` may be NULL. */
 void advise_upgrading(struct finding *finding, const struct library *library, const char *at_least);
-void advise_rebuilding(struct finding *finding, const struct library *extension,
-                       const char *against);
 void advise_installing_compiler(struct finding *finding, const char *cuda);
-/* NULL where no package owns the file. */
-struct remedy *reinstalling(const struct package *package);
+/* These are all one package's, and none is met. */
+void advise_restoring(struct finding *finding, need_list unmet);
+/* NULL where no package owns the file, or no index is known to have that build. */
+struct remedy *reinstalling(const struct process_group *group, const struct library *file,
+                            const struct package *package);
+/* "torch==2.6.0", which keeps an installer from changing it or its pins. */
+const char *holding(const struct framework *framework) NONNULL_RESULT;
 
 struct release_range release_wanted_by(string_list sonames);
 /* The only release that fits, or the major that the rest of the stack has; NULL if neither tells.
@@ -23,8 +26,5 @@ struct release_range release_wanted_by(string_list sonames);
 const char *release_to_install(struct release_range wanted, const char *in_use);
 /* The CUDA major that the rest of the stack was built for, or NULL. */
 const char *cuda_in_use(const struct process_group *group, const struct library *requester);
-
-/* "nvidia-nccl-cu13==2.32.3", if a framework requires that wheel and it is not installed. */
-const char *missing_requirement_for(const struct process_group *group, const char *soname);
 
 #endif

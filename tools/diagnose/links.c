@@ -1,5 +1,6 @@
 #include "diagnose/links.h"
 
+#include "diagnose/conflicts.h"
 #include "diagnose/fates.h"
 #include "diagnose/questions.h"
 #include "diagnose/telling.h"
@@ -106,6 +107,8 @@ static enum link link_to(struct symptom *symptom, const struct heard *heard)
     /* Plain words that came before the last ones may be about something that was survived. */
     line = or_else(line_naming(symptom, failure->passage),
                    symptom->fate ? line_missing_extension(symptom, failure) : NULL);
+    if (!line && symptom->kind == SYMPTOM_PIN)
+        line = line_with_conflict(symptom->conflict, failure);
     if (line && (failure->type || symptom->fate >= FATE_UNKNOWN)) {
         symptom->quote = line;
         return LINK_MENTIONED;

@@ -3,8 +3,10 @@
 #define DIAGNOSE_RULES_H
 
 #include "diagnose/installing.h"
+#include "diagnose/packages.h"
 #include "diagnose/proposals.h"
 #include "diagnose/questions.h"
+#include "diagnose/switching.h"
 #include "diagnose/wording.h"
 #include "knowledge/releases.h"
 
@@ -31,7 +33,7 @@ struct rule {
     }
 extern const struct rule absence_rules[], search_rules[], file_rules[], symbol_rules[], mix_rules[],
     wrong_driver_rules[], driver_rules[], gpu_rules[], memory_rules[], setting_rules[],
-    package_rules[], gap_rules[];
+    package_rules[], conflict_rules[], gap_rules[];
 
 typedef LIST(const struct rule) rule_list;
 rule_list all_rules(void);

@@ -1,8 +1,11 @@
 #include "diagnose/symptoms.h"
 
 #include "base/map.h"
+#include "diagnose/conflicts.h"
 #include "diagnose/fates.h"
+#include "diagnose/fitting.h"
 #include "diagnose/links.h"
+#include "diagnose/packages.h"
 #include "diagnose/providers.h"
 #include "diagnose/questions.h"
 #include "diagnose/runtimes.h"
@@ -89,6 +92,18 @@ static struct symptom *twin_of(const struct examination *exam, const struct faul
     return NULL;
 }
 
+/* A wheel that a framework pins beats a copy elsewhere, unless the user meant that copy. */
+static library_list copies_to_consider(const struct process_group *group, const struct fault *fault)
+{
+    if (fault->kind != FAULT_NOT_FOUND || !missing_requirement_for(group, fault->name))
+        return fault->copies;
+    library_list meant = {0};
+    EACH (copy, fault->copies)
+        if (copy->near_miss)
+            PUSH(meant, copy);
+    return meant;
+}
+
 static void add_failed_load(struct examination *exam, const struct fault *fault, enum fate fate)
 {
     struct symptom *symptom = twin_of(exam, fault);
@@ -100,7 +115,7 @@ static void add_failed_load(struct examination *exam, const struct fault *fault,
     symptom =
         add(exam, kind_of(fault), fate, fault->provider_is_out_of_scope ? NULL : fault->found);
     symptom->subject = fault->name;
-    symptom->copies = fault->copies;
+    symptom->copies = copies_to_consider(exam->group, fault);
     symptom->fault = fault;
     symptom->request = exam->group->requests.items[fault->request_index];
     symptom->symbol_count = fault->symbol_count;
@@ -223,10 +238,7 @@ static void add_driver_error(struct examination *exam, size_t first)
 
 static void add_device_code(struct examination *exam)
 {
-    gpu_list gpus = exam->group->driver && !exam->snapshot->assumed_gpu ? exam->group->driver->gpus
-                                                                        : (gpu_list){0};
-    if (exam->snapshot->assumed_gpu)
-        PUSH(gpus, NEW(struct gpu, "the GPU", exam->snapshot->assumed_gpu));
+    gpu_list gpus = gpus_of(exam->group);
     EACH (gpu, gpus) {
         EACH (library, exam->group->libraries)
             if (library->device_code.count && gpu->capability &&
@@ -290,6 +302,7 @@ static void examine(struct examination *exam)
 {
     const struct process_group *group = exam->group;
     const struct library *driver = driver_in_use(group);
+    size_t first = exam->symptoms->count;
     for (size_t i = 0; i < group->faults.count; i++)
         add_failed_load(exam, group->faults.items[i], exam->weighing.of_faults[i]);
     if (driver && (!group->is_fork || driver_init(group) || ended_badly(group->ending))) {
@@ -313,6 +326,7 @@ static void examine(struct examination *exam)
             add_listing(exam, library);
     if (group->python)
         add_cpu_builds(exam, group->python);
+    add_conflicts(exam->group, exam->weighing.of_quiet_fault, exam->symptoms, first);
     EACH (library, group->unchecked)
         add(exam, SYMPTOM_UNCHECKED, FATE_SURVIVED, library);
     EACH (step, group->verification)
@@ -327,6 +341,7 @@ symptom_list symptoms_of(const struct snapshot *snapshot)
     symptom_list symptoms = {0};
     const struct hearing hearing = hear(snapshot);
     EACH (group, snapshot->groups) {
+        group->assumed_gpu = snapshot->assumed_gpu;
         choose_providers(group);
         examine(&(struct examination){snapshot, group, weigh_group(snapshot, group),
                                       cause_in(&hearing, group), .symptoms = &symptoms});

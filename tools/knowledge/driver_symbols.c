@@ -244,11 +244,19 @@ static const struct {
      "cuMemcpyWithAttributesAsync_ptsz "},
 };
 
+static const char *const newer_exports[][2] = {
+#define EXPORT(...) {__VA_ARGS__},
+#include "knowledge/published.def"
+};
+
 const char *release_of_driver_symbol(const char *symbol)
 {
     const char *word = format(" %s ", symbol);
     EACH_ROW (row, exports_by_release)
         if (contains(row->exports, word))
             return row->release;
+    EACH_ROW (row, newer_exports)
+        if (equal((*row)[0], symbol))
+            return (*row)[1];
     return NULL;
 }

@@ -1,6 +1,7 @@
 #include "knowledge/frameworks.h"
 
 #include "base/path.h"
+#include "knowledge/builds.h"
 
 #define BUILDS(...)                                                                                \
     (const struct framework_build[])                                                               \
@@ -16,7 +17,7 @@
  * CTranslate2 and JAX. */
 // clang-format off
 const struct framework_kind framework_kinds[] = {
-    {"PyTorch", "torch", .packages = "torch", .directories = "torch", .cuda_install = "torch",
+    {"PyTorch", "torch", .packages = "torch", .directories = "torch", .family = "torch pytorch libtorch", .conda_package = "pytorch", .pins_wheels = true,
      .libraries = "libtorch libtorch_* libc10 libc10_* libshm libcaffe2*", .namespaces = "at::* c10::* torch::* caffe2::*",
      .entry_libraries = "torch/lib/libtorch_global_deps.so torch/_C.*.so",
      .build_file = "torch/version.py", .built_for = "\\ncuda[^\\n'\"]*['\"](?<cuda>\\d[^'\"]*)",
@@ -30,7 +31,9 @@ const struct framework_kind framework_kinds[] = {
          {"2.6", "2.6", "11.8 12.4 12.6", "9"}, {"2.7", "2.7", "11.8 12.6 12.8", "9"}, {"2.8", "2.8", "12.6 12.8 12.9", "9.10"},
          {"2.9", "2.11", "12.6 12.8 13.0", "9"}, {"2.12", "2.14", "12.6 13.0 13.2", "9"})},
     {"TensorFlow", "tensorflow", .packages = "tensorflow tensorflow_gpu tensorflow_cpu tf_nightly", .directories = "tensorflow tensorflow_core",
-     .cuda_install = "tensorflow[and-cuda]", .cuda_packages = "tensorflow==[2-9]* tensorflow_gpu tf_nightly==[2-9]*",
+     .family = "tensorflow tensorflow-[cg]pu tensorflow-base", .conda_package = "tensorflow",
+     .opens = "libcudart libcublas libcublasLt libcufft libcusolver libcusparse libcudnn", .opener = "*/libtensorflow_framework.so.[0-9]",
+     .cuda_packages = "tensorflow==[2-9]* tensorflow_gpu tf_nightly==[2-9]*",
      .libraries = "libtensorflow_framework libtensorflow_cc _pywrap_tensorflow_internal", .namespaces = "tensorflow::* tsl::*",
      .entry_libraries = "tensorflow/libtensorflow_framework.so.[0-9] tensorflow/python/_pywrap_tensorflow_internal.so",
      .build_file = "tensorflow/python/platform/build_info.py", .built_for = "\\('cuda_version', '(?<cuda>[^']*)",
@@ -41,21 +44,26 @@ const struct framework_kind framework_kinds[] = {
          {"2.5", "2.11", "11.2", "8.1"}, {"2.12", "2.13", "11.8", "8.6"}, {"2.14", "2.14", "11.8", "8.7"},
          {"2.15", "2.15", "12.2", "8.9"}, {"2.16", "2.17", "12.3", "8.9"}, {"2.18", "2.21", "12.5", "9.3"})},
     {"JAX", "jax", .packages = "jaxlib", .directories = "jaxlib jax_plugins jax_cuda*", .libraries = "libjax_common",
-     .cuda_install = "jax[cuda12]", .cuda_packages = "jax_cuda*_plugin jax_cuda*_pjrt jaxlib==*+cuda*", .cuda_files = "jax_plugins/*",
+     .family = "jax jaxlib jax-cuda1?-plugin jax-cuda1?-pjrt", .conda_package = "jaxlib",
+     .opens = "libcudart libcublas libcufft libcusolver libcusparse libcupti libcudnn", .opener = "*/xla_cuda_plugin.so",
+     .cuda_packages = "jax_cuda*_plugin jax_cuda*_pjrt jaxlib==*+cuda*", .cuda_files = "jax_plugins/*",
      .has_cuda_plugin = true,
      .builds = BUILDS(
          {"0.4.8", "0.4.25", "11.8 12", "8"}, {"0.4.26", "0.4.28", "12", "8"}, {"0.4.29", "0.6", "12", "9"},
          {"0.7", "0.10", "12 13", "9"})},
-    {"CuPy", "cupy", .packages = "cupy cupy_cuda*", .directories = "cupy cupy_backends cupyx", .cuda_install = "cupy-cuda12x"},
+    {"CuPy", "cupy", .packages = "cupy cupy_cuda*", .directories = "cupy cupy_backends cupyx", .family = "cupy cupy-core cupy-cuda*",
+     .opens = "libnvrtc", .opener = "*/cupy_backends/cuda/_softlink.*"},
     {"ONNX Runtime", "onnxruntime", .packages = "onnxruntime_gpu onnxruntime", .directories = "onnxruntime",
-     .cuda_install = "onnxruntime-gpu", .cuda_packages = "onnxruntime_gpu", .cuda_files = "onnxruntime/capi/libonnxruntime_providers_cuda.so",
+     .family = "onnxruntime onnxruntime-gpu", .conda_package = "onnxruntime", .overlooks_wheels = true,
+     .cuda_packages = "onnxruntime_gpu", .cuda_files = "onnxruntime/capi/libonnxruntime_providers_cuda.so",
      .libraries = "libonnxruntime libonnxruntime_providers_shared", .namespaces = "onnxruntime::*",
      .entry_libraries = "onnxruntime/capi/libonnxruntime_providers_shared.so",
      .builds = BUILDS(
          {"1.0", "1.1", "10.0", "7"}, {"1.2", "1.4", "10.1", "7"}, {"1.5", "1.6", "10.2", "8"},
          {"1.7", "1.8", "11.0", "8"}, {"1.9", "1.12", "11.4", "8"}, {"1.13", "1.14", "11.6", "8"},
          {"1.15", "1.18", "11.8", "8"}, {"1.19", "1.26", "12", "9"}, {"1.27", "1.27", "13", "9"})},
-    {"CTranslate2", "ctranslate2", .packages = "ctranslate2", .directories = "ctranslate2 ctranslate2.libs",
+    {"CTranslate2", "ctranslate2", .packages = "ctranslate2", .directories = "ctranslate2 ctranslate2.libs", .family = "ctranslate2", .overlooks_wheels = true,
+     .opens = "libcublas libcudnn_ops_infer libcudnn_ops", .opener = "*/libctranslate2*",
      .libraries = "libctranslate2", .namespaces = "ctranslate2::*",
      .builds = BUILDS(
          {"2", "2", "11", NULL}, {"3", "3", "11", "8"}, {"4.0", "4.4", "12", "8"},
@@ -83,6 +91,14 @@ const struct framework_kind *framework_owning_path(const char *path)
     return NULL;
 }
 
+const struct framework_kind *framework_with_package(const char *name)
+{
+    EACH_ROW (kind, framework_kinds)
+        if (matches_any(name, kind->family))
+            return kind;
+    return NULL;
+}
+
 const struct framework_kind *framework_with_library(const char *name)
 {
     const char *stem = library_stem(name);
@@ -101,10 +117,28 @@ const struct framework_kind *framework_with_symbol(const char *demangled)
     return NULL;
 }
 
+typedef LIST(const struct framework_build) release_list;
+
+/* The rows above, and then the published builds that are newer than all of them. */
+static release_list releases_of(const struct framework_kind *kind)
+{
+    release_list releases = {0};
+    for (const struct framework_build *row = kind ? kind->builds : NULL; row && row->first; row++)
+        PUSH(releases, row);
+    const struct framework_build *last = LAST(releases);
+    build_list builds = builds_of(kind);
+    EACH (build, builds)
+        if (last && compare_versions(version_fields(build->version, 2), last->last) > 0)
+            PUSH(releases, NEW(struct framework_build, build->version, build->version, build->cuda,
+                               version_fields(build->cudnn, 1)));
+    return releases;
+}
+
 const struct framework_build *framework_build_of(const struct framework_kind *kind,
                                                  const char *version)
 {
-    for (const struct framework_build *build = kind->builds; build && build->first; build++) {
+    release_list known = releases_of(kind);
+    EACH (build, known) {
         const char *shortened = version_fields(version, (int)split(build->last, ".").count);
         if (version && compare_versions(version, build->first) >= 0 &&
             compare_versions(shortened, build->last) <= 0)
@@ -124,8 +158,8 @@ bool framework_releases_for(const struct framework_kind *kind, const char *cuda,
                             const char **last)
 {
     *first = *last = NULL;
-    for (const struct framework_build *build = kind ? kind->builds : NULL; build && build->first;
-         build++) {
+    release_list known = releases_of(kind);
+    EACH (build, known) {
         string_list releases = split(build->cuda, " ");
         EACH (release, releases) {
             if (serves(release, cuda)) {

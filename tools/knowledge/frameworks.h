@@ -21,8 +21,14 @@ struct framework_kind {
     /* Without `cuda_packages`, every release has CUDA. */
     const char *cuda_packages; /* those that bring the backend, as NAME or NAME==VERSION */
     const char *cuda_files;    /* one pattern, below site-packages, that shows it too */
-    const char *cuda_install;  /* pip's argument for a CUDA build */
-    bool has_cuda_plugin;      /* that goes beside the CPU build, and not in its place */
+    bool has_cuda_plugin;      /* which goes beside the CPU build, and not in its place */
+    bool pins_wheels;          /* it requires NVIDIA's wheels exactly, and under no extra */
+    bool overlooks_wheels;     /* it finds them only through LD_LIBRARY_PATH */
+    const char *family;        /* all its packages in pip and conda, with "-" */
+    const char *conda_package; /* the one that has builds with and without CUDA */
+
+    /* The stems that it opens only once it uses a GPU, and a pattern for the file that does. */
+    const char *opens, *opener;
 
     /* A file below site-packages, and regular expressions on it; one captures `cuda`. */
     const char *build_file, *built_for, *built_without_cuda;
@@ -34,6 +40,7 @@ extern const size_t framework_kind_count;
 
 const struct framework_kind *framework_titled(const char *title);
 const struct framework_kind *framework_owning_path(const char *path);
+const struct framework_kind *framework_with_package(const char *name);
 const struct framework_kind *framework_with_library(const char *name);
 const struct framework_kind *framework_with_symbol(const char *demangled);
 

@@ -4,11 +4,10 @@
 
 #include <cudatrace/trace.h>
 
-#define NEWEST_KNOWN_MAJOR 13
-
 #define PATTERN_OF(stem) "lib" stem " "
 #define LIBRARY_ROW(...) {.stems = __VA_ARGS__},
-static const struct cuda_library libraries[] = {TRACE_LIBRARIES(LIBRARY_ROW, PATTERN_OF)};
+const struct cuda_library cuda_libraries[] = {TRACE_LIBRARIES(LIBRARY_ROW, PATTERN_OF)};
+const size_t cuda_library_count = COUNT(cuda_libraries);
 
 /* Sonames from CUDA 10.1 on, from the same sources. Up to 10.0 a soname's number is the release. */
 // clang-format off
@@ -55,7 +54,7 @@ const struct cuda_library *cuda_library_named(const char *name)
     if (!is_cuda_library(name))
         return NULL;
     const char *stem = library_stem(name);
-    EACH_ROW (library, libraries)
+    EACH_ROW (library, cuda_libraries)
         if (matches_any(stem, library->stems))
             return library;
     return NULL;
@@ -65,7 +64,7 @@ const struct cuda_library *cuda_library_exporting(const char *symbol)
 {
     /* cuFile's pattern is within the driver's, and cuBLASLt's within that of cuBLAS. */
     const struct cuda_library *best = NULL;
-    EACH_ROW (library, libraries)
+    EACH_ROW (library, cuda_libraries)
         if (matches_any(symbol, library->symbols) &&
             (!best || strcspn(library->symbols, "[*") > strcspn(best->symbols, "[*")))
             best = library;
@@ -141,24 +140,14 @@ int cuda_major_of(const char *soname)
                                                                      : 0;
 }
 
-const char *pip_package_for(const char *soname, int cuda_major)
+const char *soname_in_release(const char *stem, const char *cuda)
 {
-    const struct cuda_library *library = cuda_library_named(soname);
-    if (!library || !library->pip || cuda_major < 11 || cuda_major > NEWEST_KNOWN_MAJOR)
-        return NULL;
-    /* From CUDA 13 the toolkit's own wheels have no suffix, and the suffixed names are empty. */
-    if (cuda_major >= 13 && library->origin == FROM_TOOLKIT)
-        return library->pip;
-    return format("%s-cu%d", library->pip, cuda_major);
-}
-
-const char *conda_package_for(const char *soname, int cuda_major)
-{
-    const struct cuda_library *library = cuda_library_named(soname);
-    if (!library || cuda_major > NEWEST_KNOWN_MAJOR ||
-        (library->origin == FROM_TOOLKIT && !cuda_major))
-        return NULL;
-    return library->origin == FROM_TOOLKIT && cuda_major < 12 ? "cudatoolkit" : library->conda;
+    struct release_range wanted = {cuda, contains(cuda, ".") ? cuda : format("%s.99", cuda)};
+    const char *soname = NULL;
+    EACH_ROW (row, sonames)
+        if (cuda && matches_any(stem, row->stems) && releases_overlap(row->releases, wanted))
+            soname = format("%s.so.%s", stem, row->suffix);
+    return soname;
 }
 
 enum optionality optionality_of(const char *name, const char *user_path, bool is_linked)

@@ -21,6 +21,9 @@ struct cuda_library {
     bool is_packaged_by_soname; /* each soname has its own series of the package */
 };
 
+extern const struct cuda_library cuda_libraries[];
+extern const size_t cuda_library_count;
+
 /* All take a path or a name, and give NULL or false for a library that is not CUDA's. */
 const struct cuda_library *cuda_library_named(const char *name);
 const struct cuda_library *cuda_library_exporting(const char *symbol);
@@ -45,9 +48,8 @@ bool releases_overlap(struct release_range left, struct release_range right);
 const char *release_range_text(struct release_range range);
 /* 0 unless the soname belongs to one CUDA major alone. */
 int cuda_major_of(const char *soname);
-/* NULL where there is no such wheel, or the release is newer than the tables. */
-const char *pip_package_for(const char *soname, int cuda_major);
-const char *conda_package_for(const char *soname, int cuda_major);
+/* "libcufft.so.11" of "libcufft" and "12"; NULL before CUDA 10.1, and past the tables. */
+const char *soname_in_release(const char *stem, const char *cuda);
 
 enum optionality {
     NOT_OPTIONAL,

@@ -22,6 +22,7 @@ enum symptom_kind {
     SYMPTOM_UNCHECKED = 1 << 14, /* an audit could not read a file */
     SYMPTOM_GAP = 1 << 15,       /* the trace lacks something */
     SYMPTOM_SETTING = 1 << 16,   /* a variable, which may keep the program off the GPU */
+    SYMPTOM_PIN = 1 << 17,       /* a package is not what another one declares that it needs */
     SYMPTOM_UNBOUND = SYMPTOM_NO_VERSION | SYMPTOM_NO_SYMBOL,
     NO_SYMPTOM = 0, /* a message whose captures are facts about the machine */
 };

@@ -103,6 +103,12 @@ const char *last_release_for_gpu(long capability)
     return NULL;
 }
 
+/* Source: the release notes of cuDNN 9.11. */
+const char *first_cudnn_without(long capability)
+{
+    return capability && capability < 75 ? "9.11" : NULL;
+}
+
 /* Source: the CUDA programming guide, on binary, PTX and family compatibility. */
 bool target_runs_on(const char *target, long capability)
 {

@@ -19,6 +19,8 @@ const char *release_of_ptx_version(const char *isa);
 /* `capability` is 90 for 9.0. */
 const char *first_release_for_gpu(long capability);
 const char *last_release_for_gpu(long capability);
+/* The first cuDNN that has dropped that GPU, or NULL. */
+const char *first_cudnn_without(long capability);
 
 /* `target` is "sm_90a" or "compute_80". */
 bool target_runs_on(const char *target, long capability);

@@ -9,9 +9,20 @@ enum remedy_kind { REMEDY_ADVICE, REMEDY_COMMAND, REMEDY_PACKAGES, REMEDY_ENVIRO
 enum package_action {
     PACKAGES_INSTALL,
     PACKAGES_UPGRADE,
-    PACKAGES_REINSTALL,
     PACKAGES_REBUILD,
-    PACKAGES_INSTALL_APART, /* into a new conda prefix */
+    PACKAGES_INSTALL_APART, /* into a new conda prefix, named `prefix`, in the home directory */
+};
+
+struct package_change {
+    enum package_action action;   /* what to do with `install` */
+    const char *manager, *prefix; /* as in struct package; only conda needs the prefix */
+    string_list install;
+    string_list remove, reinstall; /* these come first, in this order */
+    const char *index;             /* the maker's, if the usual one lacks these builds */
+    bool is_all_on_index;
+    bool distrusts_cache; /* a file was written over, and may be a hard link into the cache */
+    /* Frameworks, by title: the one whose present build this assumes, and the one it changes. */
+    const char *keeps, *replaces;
 };
 
 struct remedy {
@@ -22,11 +33,7 @@ struct remedy {
             const char *text; /* our own, with "{}" for each argument */
             const char *arguments[2];
         } command;
-        struct {
-            enum package_action action;
-            const char *manager, *prefix; /* as in struct package; only conda needs the prefix */
-            string_list install, remove;
-        } packages;
+        struct package_change packages;
     };
 
     /* A change to the environment is a proposal until it has been tried. */
@@ -37,8 +44,12 @@ struct remedy {
     bool may_move_cuda_libraries;
     bool needs_rerun;   /* no model or probe can try it */
     struct proof proof; /* set by the plan */
+    LIST(const struct remedy) earlier; /* changes to packages that `fix` made before this one */
 };
 typedef LIST(struct remedy) remedy_list;
+
+/* Makes one change of two, for one manager. Where both name a package, `change` decides. */
+void add_change(struct package_change *change, const struct package_change *other);
 
 #define COMMAND(text, ...) NEW(struct remedy, REMEDY_COMMAND, .command = {text, {__VA_ARGS__}})
 

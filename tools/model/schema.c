@@ -30,6 +30,10 @@ static const char *const gap_names[] = {"none", "routine", "failures", "process"
 static const char *const topic_names[] = {"own",     "mute", "stopped", "relay",
                                           "loading", "gpu",  "cuda",    NULL};
 
+static const char *const origin_names[] = {"unknown", "index", "source", "url", "conda", "conda-record", NULL};
+static const char *const installer_names[] = {"pip", "uv", "ensurepip", "other-pip", NULL};
+static const char *const project_names[] = {"none", "uv", "poetry", "pixi", NULL};
+
 enum field_type { TEXT, NUMBER, FLAG, CHOICE, TEXTS, EMBEDDED, POINTER, RECORDS };
 
 struct field {
@@ -112,10 +116,21 @@ LAYOUT(framework_layout, REQUIRED(TEXT, title, NULL), REQUIRED(TEXT, package, NU
        FIELD(TEXT, manager), FIELD(TEXT, cuda), FIELD(TEXT, cudnn), FIELD(FLAG, is_cpu_only),
        FIELD(FLAG, is_used), FIELD(TEXTS, missing_requirements));
 #undef OWNER
+#define OWNER requirement
+LAYOUT(requirement_layout, REQUIRED(TEXT, name, NULL), FIELD(TEXT, specifier), FIELD(TEXT, extras), FIELD(TEXT, under_extra),
+       FIELD(FLAG, is_constraint));
+#undef OWNER
+#define OWNER distribution
+LAYOUT(distribution_layout, REQUIRED(TEXT, name, NULL), REQUIRED(TEXT, version, NULL), FIELD(TEXT, root), FIELD(TEXT, build_tag),
+       WITH(CHOICE, origin, origin_names), FIELD(TEXTS, modules), FIELD(FLAG, has_libraries), FIELD(FLAG, is_in_project_file),
+       WITH(RECORDS, requirements, &requirement_layout));
+#undef OWNER
 #define OWNER python_environment
 LAYOUT(python_layout, FIELD(TEXT, kind), FIELD(TEXT, prefix), FIELD(TEXT, interpreter),
        FIELD(TEXT, conda_command), FIELD(TEXTS, sites), FIELD(FLAG, is_externally_managed),
-       WITH(RECORDS, frameworks, &framework_layout));
+       WITH(RECORDS, frameworks, &framework_layout), FIELD(TEXT, version), WITH(RECORDS, distributions, &distribution_layout),
+       WITH(CHOICE, installer, installer_names), FIELD(TEXT, installer_command),
+       WITH(CHOICE, project_kind, project_names), FIELD(TEXT, project), FIELD(TEXT, project_command));
 #undef OWNER
 #define OWNER gpu
 LAYOUT(gpu_layout, REQUIRED(TEXT, name, NULL), FIELD(NUMBER, capability));
@@ -123,7 +138,7 @@ LAYOUT(gpu_layout, REQUIRED(TEXT, name, NULL), FIELD(NUMBER, capability));
 #define OWNER machine
 LAYOUT(machine_layout, FIELD(TEXT, glibc), FIELD(TEXT, kernel), FIELD(TEXT, container),
        FIELD(TEXT, system_installer), FIELD(TEXT, module_version), FIELD(TEXT, link_root),
-       FIELD(FLAG, is_wsl), FIELD(FLAG, has_nvidia_card), FIELD(TEXTS, gpu_models),
+       FIELD(FLAG, is_wsl), FIELD(FLAG, has_nvidia_card), FIELD(FLAG, is_root_without_sudo), FIELD(TEXTS, gpu_models),
        FIELD(TEXTS, closed_devices), FIELD(TEXTS, toolkits), FIELD(TEXTS, interfaces));
 #undef OWNER
 #define OWNER driver_answer
@@ -265,9 +280,16 @@ static long clamped(long number)
 static bool read_list(struct reader *reader, const json_t *json, any_list *list,
                       const struct layout *layout)
 {
-    size_t most = layout == &library_layout ? MOST_LIBRARIES
-                  : layout == &fault_layout ? MOST_FAULTS
-                                            : SIZE_MAX;
+    static const struct {
+        const struct layout *layout;
+        size_t most;
+    } limits[] = {{&library_layout, MOST_LIBRARIES},
+                  {&fault_layout, MOST_FAULTS},
+                  {&distribution_layout, MOST_DISTRIBUTIONS},
+                  {&requirement_layout, MOST_REQUIREMENTS}};
+    size_t most = SIZE_MAX;
+    EACH_ROW (limit, limits)
+        most = limit->layout == layout ? limit->most : most;
     if (json_array_size(json) > most) {
         reader->error = format("%zu (past the limit on that list)", most + 1);
         return false;

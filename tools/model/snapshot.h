@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "knowledge/failures.h"
 #include "model/file_state.h"
+#include "model/python.h"
 
 #define SNAPSHOT_FORMAT 1
 
@@ -156,20 +157,6 @@ struct fault {
     provider_list providers;
 };
 
-struct framework {
-    const char *title, *package, *version, *manager, *cuda, *cudnn;
-    bool is_cpu_only, is_used;
-    string_list missing_requirements; /* NVIDIA wheels that it pins, and that are not installed */
-};
-
-struct python_environment {
-    const char *kind; /* "venv", "uv", "conda" or "system" */
-    const char *prefix, *interpreter, *conda_command;
-    string_list sites;
-    bool is_externally_managed; /* pip refuses to install there, unless told to */
-    LIST(struct framework) frameworks;
-};
-
 struct gpu {
     const char *name;
     long capability; /* 90 for 9.0 */
@@ -181,6 +168,7 @@ struct machine {
     const char *module_version; /* of the NVIDIA kernel module */
     const char *link_root;      /* where a fix may keep a private directory of links */
     bool is_wsl, has_nvidia_card;
+    bool is_root_without_sudo;
     string_list gpu_models, closed_devices, toolkits;
     string_list interfaces; /* of the network; listed only where a variable names one */
 };
@@ -291,6 +279,7 @@ struct process_group {
     variable_list variables, later_variables;
     variable_list outer_variables; /* of the command that began the run; never stored */
     const char *framework_in_log, *nvcc_in_log; /* a title and a release; never stored */
+    long assumed_gpu;                           /* the snapshot's; never stored */
     override_list overrides;
     long address_limit;
     enum gap gap;

@@ -22,6 +22,14 @@ enum link {
     LINK_NAMED,     /* its main line does */
 };
 
+/* Packages that disagree. */
+struct conflict {
+    const struct need *need;
+    const struct need *blocker; /* what meeting the need would break */
+    bool is_of_cuda;            /* the versions agree, but the two were built for different CUDAs */
+    const char *built_for;      /* in that case; NULL for the CPU alone */
+};
+
 struct symptom {
     enum symptom_kind kind;
     enum fate fate;
@@ -46,6 +54,7 @@ struct symptom {
     bool is_disguised; /* memory ran out, and the program was told something else */
     const struct gpu *gpu;
     const struct framework *framework;
+    const struct conflict *conflict; /* that accounts for it */
     const struct verification_step *step;
 
     const struct failure *failure; /* which a failed call led to */

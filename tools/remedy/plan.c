@@ -1,6 +1,7 @@
 #include "remedy/plan.h"
 
 #include "remedy/overrides.h"
+#include "remedy/packages.h"
 
 /* Another release may have proposed other changes, or named the cause otherwise. What it withheld
  * must not come back as untried. */
@@ -63,5 +64,6 @@ finding_list plan_fixes(finding_list findings)
 {
     EACH (finding, findings)
         adopt_best_proposal(finding);
+    share_package_plans(findings);
     return findings;
 }

@@ -5,6 +5,7 @@
 #include "model/remedy.h"
 
 const char *command_for_changes(variable_list changes) NONNULL_RESULT;
+const char *command_line(const string_list *words) NONNULL_RESULT;
 /* NULL for advice in words alone. */
 const char *command_for(const struct process_group *group, const struct remedy *remedy);
 

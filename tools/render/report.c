@@ -107,7 +107,7 @@ const char *proof_text(const struct remedy *fix)
     static const char *const meanings[] = {
         "not tried", "checked: replaying the searches finds no fault after it",
         "checked in a probe", "checked: the program succeeded with this change"};
-    if (!fix->changes.count)
+    if (!fix->changes.count && !fix->earlier.count)
         return NULL;
     if (!fix->proof.detail || fix->proof.level == PROOF_RERUN)
         return meanings[fix->proof.level];

@@ -46,6 +46,8 @@ struct machine *describe_machine(struct root *root, const char *glibc_version)
         NEW(struct machine, .glibc = glibc_version,
             .kernel = format("%s %s", names.release, names.machine),
             .module_version = module_version(root), .is_wsl = path_exists(root, "/dev/dxg"));
+    machine->is_root_without_sudo =
+        geteuid() == 0 && !find_on_path(root, "sudo", "/usr/local/bin:/usr/bin:/bin", NULL);
     machine->has_nvidia_card = machine->module_version || has_nvidia_card(root);
     EACH_ROW (mark, container_marks)
         if (!machine->container && path_exists(root, (*mark)[0]))

@@ -117,10 +117,15 @@ const struct package_index *pip_index(struct root *root, const char *site)
     return index;
 }
 
+const char *dist_info_path(const struct package *package, const char *name)
+{
+    return format("%s/%s-%s.dist-info/%s", package->root, replace_all(package->name, "-", "_"),
+                  package->version, name);
+}
+
 const char *dist_info_text(struct root *root, const struct package *package, const char *name)
 {
-    return read_text(root, format("%s/%s-%s.dist-info/%s", package->root,
-                                  replace_all(package->name, "-", "_"), package->version, name));
+    return read_text(root, dist_info_path(package, name));
 }
 
 const struct package_index *conda_index(struct root *root, const char *prefix)

@@ -25,7 +25,9 @@ const char *conda_prefix_of(struct root *root, const char *path);
 /* The claims on a path, or on the file that it links to. */
 const struct listed_file *listings_of(struct root *root, const char *path);
 
-/* A file of a pip package's dist-info directory, such as METADATA; NULL if it is not there. */
+/* A file of a pip package's dist-info directory, such as METADATA. */
+const char *dist_info_path(const struct package *package, const char *name) NONNULL_RESULT;
+/* NULL if it is not there. */
 const char *dist_info_text(struct root *root, const struct package *package, const char *name);
 
 /* Both add the libraries that the text lists. */

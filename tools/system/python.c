@@ -1,7 +1,11 @@
 #include "system/python.h"
 
 #include "base/pattern.h"
+#include "base/versions.h"
 #include "knowledge/frameworks.h"
+#include "knowledge/wheels.h"
+#include "system/distributions.h"
+#include "system/installer.h"
 #include "system/packages.h"
 
 static void add_sites(struct root *root, struct python_environment *python, const char *prefix)
@@ -22,13 +26,6 @@ static void add_sites(struct root *root, struct python_environment *python, cons
     }
 }
 
-static const char *conda_command_for(struct root *root, const char *prefix)
-{
-    const char *command = base_name(
-        until(after(read_text(root, path_join(prefix, "conda-meta/history")), "# cmd: "), " \n"));
-    return matches_any(command, "micromamba mamba") ? command : "conda";
-}
-
 struct python_environment *python_environment_at(struct root *root, const char *prefix)
 {
     struct python_environment *python =
@@ -39,7 +36,6 @@ struct python_environment *python_environment_at(struct root *root, const char *
             starts_with(settings, "uv =") || contains(settings, "\nuv =") ? "uv" : "venv";
     } else if (is_directory(root, path_join(prefix, "conda-meta"))) {
         python->kind = "conda";
-        python->conda_command = conda_command_for(root, prefix);
     } else {
         python->is_externally_managed =
             find_paths(root, prefix, "lib*/python*/EXTERNALLY-MANAGED").count;
@@ -49,6 +45,9 @@ struct python_environment *python_environment_at(struct root *root, const char *
     add_sites(root, python, prefix);
     if (matches_any(base_name(prefix), "site-packages dist-packages"))
         add_unique(&python->sites, prefix);
+    python->version = first_capture(format("%s %s", real_path(root, python->interpreter),
+                                           join(python->sites, " ")),
+                                    "/python(?<version>\\d\\.\\d+)", "version");
     return python->sites.count || !equal(python->kind, "system") ? python : NULL;
 }
 
@@ -127,32 +126,16 @@ static bool is_used(struct root *root, const struct process_group *group,
     return false;
 }
 
-static bool is_installed(struct root *root, const struct python_environment *python,
-                         const struct package_index *own, const char *name)
+static void find_missing_requirements(struct framework *framework, need_list needs)
 {
-    for (size_t i = 0; i <= python->sites.count; i++)
-        EACH (package, (i ? pip_index(root, python->sites.items[i - 1]) : own)->packages)
-            if (equal(normal_name(package), replace_all(name, "-", "_")))
-                return true;
-    return false;
+    EACH (need, needs)
+        if (equal(need->by->name, normal_package_name(framework->package)) &&
+            is_nvidia_wheel(need->name) && !need->is_optional && !need->installed &&
+            floor_of(need->specifier))
+            add_unique(&framework->missing_requirements, specification_of(need));
 }
 
-/* "Requires-Dist: nvidia-cudnn-cu13==9.19.0.56; platform_system == ..." or "NAME (==V) ; ..." */
-static void find_missing_requirements(struct root *root, struct framework *framework,
-                                      const struct python_environment *python,
-                                      const struct package *package)
-{
-    const char *metadata = dist_info_text(root, package, "METADATA");
-    for (const char *rest = metadata; (rest = after(rest, "\nRequires-Dist: nvidia"));) {
-        const char *line = format("nvidia%s", until(rest, "\n")), *name = until(line, " (=<>~;["),
-                   *version = version_fields(after(until(line, ";"), "=="), 4);
-        if (version && !contains(line, "extra") &&
-            !is_installed(root, python, pip_index(root, package->root), name))
-            PUSH(framework->missing_requirements, format("%s==%s", name, version));
-    }
-}
-
-static struct framework *framework_in(struct root *root, const struct python_environment *python,
+static struct framework *framework_in(struct root *root, need_list needs,
                                       const struct package_index *index,
                                       const struct framework_kind *kind)
 {
@@ -168,8 +151,40 @@ static struct framework *framework_in(struct root *root, const struct python_env
                                       .manager = starts_with(installer, "conda") ? "conda" : "pip");
     read_build(root, framework, kind, index);
     if (equal(framework->manager, "pip"))
-        find_missing_requirements(root, framework, python, chosen);
+        find_missing_requirements(framework, needs);
     return framework;
+}
+
+static void add_own_version(struct root *root, string_list *sites, const char *prefix,
+                            const char *version)
+{
+    struct python_environment other = {0};
+    if (prefix && version)
+        add_sites(root, &other, prefix);
+    EACH (site, other.sites)
+        if (matches_any(site, format("*/python%s/* */python3/*", version)))
+            add_unique(sites, site);
+}
+
+/* `known` are the environment's own sites, and those that a framework was loaded from. */
+static string_list import_path(struct root *root, const struct process_group *group,
+                               string_list known)
+{
+    const struct python_environment *python = group->python;
+    const char *settings = read_text(root, path_join(python->prefix, "pyvenv.cfg")),
+               *home = variable_of(group->variables, "HOME");
+    bool sees_outside = !settings || contains(settings, "include-system-site-packages = true");
+    string_list sites = {0};
+    EACH (site, known)
+        if (settings || !has_string(python->sites, site))
+            PUSH(sites, site);
+    if (sees_outside && home)
+        add_own_version(root, &sites, path_join(home, ".local"), python->version);
+    EACH (site, known)
+        add_unique(&sites, site);
+    if (sees_outside)
+        add_own_version(root, &sites, base_prefix_of(root, python), python->version);
+    return sites;
 }
 
 void find_frameworks(struct root *root, struct process_group *group)
@@ -183,11 +198,14 @@ void find_frameworks(struct root *root, struct process_group *group)
         if (framework_owning_path(request->name) &&
             !same_file(root, site_packages_of(request->name), FIRST(sites)))
             add_unique(&sites, site_packages_of(request->name));
+    find_distributions(root, group->python, import_path(root, group, sites));
+    find_installer(root, group->python, group);
+    need_list needs = needs_in(group->python);
     EACH (site, sites) {
         for (const struct framework_kind *kind = framework_kinds;
              kind < framework_kinds + framework_kind_count; kind++) {
             struct framework *framework =
-                framework_in(root, group->python, pip_index(root, site), kind);
+                framework_in(root, needs, pip_index(root, site), kind);
             if (framework)
                 PUSH(group->python->frameworks, framework)->is_used =
                     is_used(root, group, kind, site);

@@ -91,6 +91,16 @@ static void advise_other_framework_build(struct finding *finding, const struct s
     const struct framework *framework = framework_of(symptom);
     const char *first, *last;
     EACH (release, present) {
+        struct wish wish = {.cuda_major = leading_number(release), .needs_usual_index = true};
+        const struct build *build =
+            framework && wish.cuda_major != leading_number(framework->cuda)
+                ? fitting_build(finding->group, framework, wish)
+                : NULL;
+        if (build) {
+            advise(finding, switching_to(finding->group, framework, build),
+                   "or install %s, which is here", build_text(build));
+            return;
+        }
         if (framework && framework_releases_for(framework_titled(framework->title),
                                                 until(release, " "), &first, &last)) {
             advise(finding, NULL,
@@ -153,7 +163,11 @@ static void explain_absence(struct finding *finding, const struct symptom *first
     const char *what = sonames.count == 1
                            ? first->subject
                            : format("%s and %zu more", first->subject, sonames.count - 1);
-    if (wanted.first && present.count)
+    const struct framework *pinning = framework_lacking_wheel(finding->group, first->subject);
+    if (pinning)
+        headline(finding, "%s %s requires %s, which is not installed", pinning->package,
+                 pinning->version, missing_requirement_for(finding->group, first->subject));
+    else if (wanted.first && present.count)
         headline(finding, "CUDA %s is needed (%s), and only CUDA %s %s installed",
                  release_range_text(wanted), what, join_prose(present),
                  present.count > 1 ? "are" : "is");
@@ -173,7 +187,9 @@ static void explain_absence(struct finding *finding, const struct symptom *first
         say(finding, "why", "%s comes as a set of files, and only some of them are in %s",
             library_title(first->subject), directory_of(first->fault->requester->path));
 
-    const struct framework *user = framework_of(first);
+    const struct framework *user = pinning ? pinning : framework_of(first);
+    if (user && is_cuda_library(first->subject))
+        finding->package = format("%s %s", user->package, user->version);
     const struct framework_kind *owner = framework_with_library(first->subject);
     const char *cuda =
         or_else(user ? user->cuda : NULL, cuda_in_use(first->group, first->fault->requester));
@@ -184,8 +200,8 @@ static void explain_absence(struct finding *finding, const struct symptom *first
     else if (is_cuda_library(first->subject))
         advise_installing(finding, sonames, release_to_install(wanted, cuda));
     else if (owner)
-        advise(finding, with_packages(PACKAGES_INSTALL, "pip", NULL, split(owner->module, "")),
-               "install %s, and import it first", owner->title);
+        advise(finding, NULL, "install the %s that %s was built for, and import it first",
+               owner->title, requester_name(first));
     else
         advise(finding, NULL, "install the package that provides %s", base_name(first->subject));
     if (with_others)

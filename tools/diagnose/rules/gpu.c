@@ -1,12 +1,7 @@
 /* The driver works: is there code for this GPU? */
+#include "base/versions.h"
 #include "diagnose/rules.h"
-
-static const char *driver_release(const struct process_group *group)
-{
-    const struct library *driver = driver_in_use(group);
-    return or_else(group->driver ? group->driver->release : NULL,
-                   driver ? driver->driver_release : NULL);
-}
+#include "knowledge/wheels.h"
 
 /* The oldest ISA among the PTX that fits, or NULL. */
 static const char *fitting_ptx(const struct symptom *symptom)
@@ -53,6 +48,26 @@ static bool has_no_fitting_code(const struct symptom *symptom)
     return lacks_native_code(symptom) && !fitting_ptx(symptom);
 }
 
+/* One of its own files has none, or a wheel that it pins. */
+static const struct framework *framework_without_code(const struct finding *finding)
+{
+    const struct process_group *group = finding->group;
+    need_list needs = needs_in(group->python);
+    EACH (symptom, finding->symptoms) {
+        const struct distribution *owner = owner_of(group, symptom->file);
+        const struct need *pin = FIND(need, needs,
+                                      owner && need->installed == owner && !need->is_optional &&
+                                          pin_of(need->specifier) && !is_broken(need) &&
+                                          library_packaged_as(need->name));
+        const struct framework *framework =
+            pin ? framework_for(group, pin->by)
+                : installed_framework(group, framework_owning_path(symptom->file->path));
+        if (framework)
+            return framework;
+    }
+    return NULL;
+}
+
 static void explain_no_fitting_code(struct finding *finding, const struct symptom *symptom)
 {
     long capability = symptom->gpu->capability;
@@ -60,6 +75,15 @@ static void explain_no_fitting_code(struct finding *finding, const struct sympto
     headline(finding, "%s has no code for %s (sm_%ld); its kernels fail with error 209",
              symptom->subject, symptom->gpu->name, capability);
     say_device_code(finding);
+    const struct framework *framework = framework_without_code(finding);
+    if (framework) {
+        finding->package = format("%s %s", framework->package, framework->version);
+        headline(finding, "%s has no code for %s (sm_%ld); its kernels fail with error 209",
+                 finding->package, symptom->gpu->name, capability);
+        advise_fitting_build(finding, framework);
+        say(finding, "no help", "a newer driver");
+        return;
+    }
     advise(
         finding, NULL,
         "install a build for sm_%ld, or compile with -gencode arch=compute_%ld,code=sm_%ld%s; a "
@@ -71,7 +95,7 @@ static void explain_no_fitting_code(struct finding *finding, const struct sympto
 
 static bool has_only_newer_ptx(const struct symptom *symptom)
 {
-    const char *isa = fitting_ptx(symptom), *level = driver_release(symptom->group),
+    const char *isa = fitting_ptx(symptom), *level = driver_level(symptom->group),
                *needed = release_of_ptx_version(isa);
     if (!lacks_native_code(symptom) || !isa || !level)
         return false;
@@ -87,7 +111,7 @@ static void explain_newer_ptx(struct finding *finding, const struct symptom *sym
     headline(finding,
              "%s has only PTX for %s (sm_%ld), and its ISA %s is newer than the driver, which "
              "supports CUDA %s",
-             symptom->subject, symptom->gpu->name, capability, isa, driver_release(symptom->group));
+             symptom->subject, symptom->gpu->name, capability, isa, driver_level(symptom->group));
     say_device_code(finding);
     advise(finding, NULL, "compile native code, with -gencode arch=compute_%ld,code=sm_%ld",
            capability, capability);

@@ -86,7 +86,9 @@ static int generation_of(const struct library *library)
     EACH (name, library->needs)
         if (cuda_major_of(name) && !equal(library_stem(name), library_stem(library->name)))
             return cuda_major_of(name);
-    return leading_number(after(package_text(library), "-cu"));
+    const char *package = package_text(library);
+    return leading_number(or_else(after(package, "-cuda-1") ? after(package, "-cuda-") : NULL,
+                                  after(package, "-cu")));
 }
 
 /* A plain program, or ctypes, tells nothing; a copy that it points at does, or else its runtime. */
@@ -158,23 +160,93 @@ static void explain_older_cudnn(struct finding *finding, const struct symptom *s
     say_shadowing(finding, symptom, newer_cudnn(symptom));
 }
 
-static const char *pinned_version(const struct symptom *symptom)
+static const char *cudnn_built_for(const struct process_group *group,
+                                   const struct framework *framework)
 {
-    return after(missing_requirement_for(symptom->group, symptom->subject), "==");
+    const char *pin = after(missing_requirement_for(group, "libcudnn.so"), "==");
+    return pin && framework == framework_lacking_wheel(group, "libcudnn.so")
+               ? pin
+               : cudnn_of(group, framework);
 }
 
-static bool stands_in_for_wheel(const struct symptom *symptom)
+static const struct framework *framework_refusing(const struct symptom *symptom)
 {
-    return equal(library_stem(symptom->subject), "libcudnn") && pinned_version(symptom) &&
-           is_older_cudnn(symptom->file, pinned_version(symptom));
+    const struct process_group *group = symptom->group;
+    if (!group->python || !starts_with(symptom->subject, "libcudnn.so"))
+        return NULL;
+    return FIND(framework, group->python->frameworks,
+                has_loaded(group, framework) &&
+                    leading_number(cudnn_built_for(group, framework)) ==
+                        leading_number(symptom->file->version) &&
+                    is_older_cudnn(symptom->file, cudnn_built_for(group, framework)));
+}
+
+static bool is_older_than_build(const struct symptom *symptom)
+{
+    return framework_refusing(symptom) != NULL;
+}
+
+static void explain_older_than_build(struct finding *finding, const struct symptom *symptom)
+{
+    const struct framework *framework = framework_refusing(symptom);
+    const char *wanted = version_fields(cudnn_built_for(finding->group, framework), 2);
+    headline(finding, "%s %s is built for cuDNN %s, and gets %s", framework->package,
+             framework->version, wanted, symptom->file->version);
+    say_provider(finding, symptom);
+    say(finding, "route", "%s",
+        rule_text(symptom->file->rule, symptom->file->entry, symptom->file->needed_by));
+    advise_upgrading(finding, symptom->file, wanted);
+}
+
+static int cuda_of_file(const struct library *library)
+{
+    return cuda_major_of(or_else(library->soname, library->name)) ?: generation_of(library);
+}
+
+/* The framework whose own wheel is absent, or that opens such a library by whichever name answers.
+ * A process that has two CUDAs on purpose has a framework for each. */
+static const struct framework *framework_misled(const struct symptom *symptom)
+{
+    const struct process_group *group = symptom->group;
+    const char *stem = library_stem(symptom->subject);
+    int major = cuda_of_file(symptom->file);
+    if (!major || !group->python || comes_with_driver(symptom->subject) ||
+        ANY(each, group->python->frameworks,
+            has_loaded(group, each) && leading_number(each->cuda) == major))
+        return NULL;
+    EACH (framework, group->python->frameworks) {
+        const struct framework_kind *kind = framework_titled(framework->title);
+        bool would_take = framework == framework_lacking_wheel(group, symptom->subject) ||
+                          (kind && matches_any(stem, kind->opens) &&
+                           !ANY(user, group->libraries, has_string(user->needs, symptom->subject)));
+        if (would_take && framework->cuda && has_loaded(group, framework) &&
+            !ANY(other, group->libraries,
+                 equal(library_stem(other->name), stem) && cuda_of_file(other) != major))
+            return framework;
+    }
+    return NULL;
+}
+
+static bool stands_in_from_other_cuda(const struct symptom *symptom)
+{
+    return framework_misled(symptom) != NULL;
 }
 
 static void explain_stand_in(struct finding *finding, const struct symptom *symptom)
 {
-    headline(finding, "the framework needs cuDNN %s, whose wheel is not installed, and gets %s",
-             version_fields(pinned_version(symptom), 2), symptom->file->version);
-    say_provider(finding, symptom);
-    advise_upgrading(finding, symptom->file, NULL);
+    const struct framework *framework = framework_misled(symptom);
+    const char *cuda = version_fields(framework->cuda, 1);
+    string_list sonames = {0};
+    headline(finding, "%s %s is built for CUDA %s, and got %s of CUDA %d, since its own is absent",
+             framework->package, framework->version, cuda, library_title(symptom->subject),
+             cuda_of_file(symptom->file));
+    EACH (each, finding->symptoms) {
+        say_file(finding, "loaded", each->file);
+        add_unique(&sonames,
+                   or_else(soname_in_release(library_stem(each->subject), cuda), each->subject));
+    }
+    finding->package = format("%s %s", framework->package, framework->version);
+    advise_installing(finding, sonames, cuda);
 }
 
 /* By as many of the first three fields as both have. */
@@ -228,7 +300,7 @@ static const struct library *rival_matching(const struct library *odd, const str
 
 static void advise_one_set(struct finding *finding, const struct library *model)
 {
-    advise(finding, reinstalling(FIRST(model->owners)),
+    advise(finding, reinstalling(finding->group, model, FIRST(model->owners)),
            "keep one complete set of %s, from one package, and remove the other files",
            cuda_library_named(model->name)->set);
 }
@@ -294,7 +366,8 @@ const struct rule mix_rules[] = {
          shadowed_from_same_directory),
     RULE(SHADOWED_LIBRARY, SYMPTOM_FILE, hides_newer_cudnn, explain_older_cudnn,
          shadowed_from_same_directory, .is_minor = did_no_harm),
-    RULE(LIBRARY_TOO_OLD, SYMPTOM_FILE, stands_in_for_wheel, explain_stand_in),
+    RULE(LIBRARY_TOO_OLD, SYMPTOM_FILE, is_older_than_build, explain_older_than_build),
+    RULE(VERSION_NOT_INSTALLED, SYMPTOM_FILE, stands_in_from_other_cuda, explain_stand_in, always),
     RULE(MIXED_FAMILY, SYMPTOM_FILE, is_in_mixed_set, explain_mixed_set, are_of_one_set),
     RULE(MIXED_FAMILY, SYMPTOM_UNBOUND, fails_within_set, explain_failure_within_set,
          are_of_one_set),

@@ -1,5 +1,6 @@
 /* What the packages' own records say is wrong. */
 #include "diagnose/rules.h"
+#include "knowledge/wheels.h"
 
 #define ANY_FILE (SYMPTOM_NOT_FOUND | SYMPTOM_BAD_FILE | SYMPTOM_UNBOUND | SYMPTOM_LISTING)
 
@@ -17,35 +18,92 @@ static bool involves_collision(const struct symptom *symptom)
     return collided_file(symptom) != NULL;
 }
 
+/* The same whichever of them wrote the file last. */
+static const char *owners_text(const struct library *library)
+{
+    string_list owners = {0};
+    EACH (owner, library->owners)
+        PUSH(owners, format("%s %s", owner->name, owner->version));
+    SORT(owners, compare_strings);
+    return join_prose(owners);
+}
+
 static bool involve_same_packages(const struct symptom *first, const struct symptom *other)
 {
-    return equal(package_text(collided_file(first)), package_text(collided_file(other)));
+    return equal(owners_text(collided_file(first)), owners_text(collided_file(other)));
+}
+
+static const struct need *need_on(const struct process_group *group, const struct package *package,
+                                  bool is_optional)
+{
+    need_list needs = needs_in(group->python);
+    return FIND(need, needs,
+                equal(need->name, normal_package_name(package->name)) &&
+                    need->is_optional == is_optional && framework_for(group, need->by));
+}
+
+/* The one that a framework pins; or else takes; or that is for the CUDA in use, or has CUDA. */
+static const struct package *package_to_keep(const struct process_group *group,
+                                             const struct library *library)
+{
+    const char *cuda = version_fields(cuda_in_use(group, &(struct library){0}), 1);
+    const struct package *best = NULL;
+    int best_claim = -1;
+    EACH (owner, library->owners) {
+        int claim = 4 * (need_on(group, owner, false) != NULL) +
+                    2 * (need_on(group, owner, true) != NULL) +
+                    (matches_any(owner->name, format("*-cu%s *-cuda%sx *-gpu", cuda, cuda)));
+        if (claim > best_claim ||
+            (claim == best_claim && compare_strings(owner->name, best->name) > 0))
+            best = owner, best_claim = claim;
+    }
+    return best;
+}
+
+/* A framework that needs the other wheel must move to the CUDA of the one that stays. */
+static void move_losers(struct finding *finding, const struct library *library,
+                        const struct package *kept, struct remedy *remedy)
+{
+    const struct process_group *group = finding->group;
+    EACH (owner, library->owners) {
+        const struct need *need = need_on(group, owner, true);
+        const struct framework *loser = need ? framework_for(group, need->by) : NULL;
+        if (owner == kept || !loser || !cuda_major_in_name(kept->name) ||
+            leading_number(loser->cuda) == cuda_major_in_name(kept->name))
+            continue;
+        const struct build *build =
+            fitting_build(group, loser, (struct wish){.cuda_major = cuda_major_in_name(kept->name)});
+        say(finding, "needs", "%s uses %s, so it %s", distribution_text(need->by), owner->name,
+            build ? format("changes to %s", build_text(build)) : "needs an environment of its own");
+        if (build && remedy)
+            add_change(&remedy->packages, &switching_to(group, loser, build)->packages);
+    }
 }
 
 static void explain_collision(struct finding *finding, const struct symptom *symptom)
 {
+    const struct process_group *group = finding->group;
     const struct library *library = collided_file(symptom);
-    string_list owners = {0}, names = {0};
-    /* Keep the one for the CUDA that the rest uses, or else the one with a CUDA backend. */
-    const struct package *kept = library->owners.items[0];
-    const char *cuda = version_fields(cuda_in_use(finding->group, &(struct library){0}), 1);
-    EACH (owner, library->owners) {
-        PUSH(owners, format("%s %s", owner->name, owner->version));
-        add_unique(&names, owner->name);
-        if ((cuda && matches_any(owner->name, format("*-cu%s *-cuda%sx", cuda, cuda))) ||
-            ends_with(owner->name, "-gpu"))
-            kept = owner;
-    }
+    const struct package *kept = package_to_keep(group, library);
+    const struct need *pin = need_on(group, kept, false);
     finding->culprit = library->path;
-    finding->package = join_prose(owners);
+    finding->package = owners_text(library);
     headline(finding, "%s install the same files, and one has overwritten the other",
              finding->package);
     say(finding, "file", "%s", library->path);
-    struct remedy *remedy = reinstalling(kept);
-    remedy->packages.remove = names;
+    struct remedy *remedy = reinstalling(group, library, kept);
+    if (remedy && pin) {
+        remedy->packages.keeps = framework_for(group, pin->by)->title;
+        if (is_broken(pin))
+            remedy->packages.reinstall.items[0] = specification_of(pin);
+    }
+    for (size_t i = 0; remedy && equal(kept->manager, "pip") && i < library->owners.count; i++)
+        add_unique(&remedy->packages.remove, library->owners.items[i]->name);
+    move_losers(finding, library, kept, remedy);
     advise(finding, remedy,
-           "uninstall all of them, then install only the one that you need; removing one alone "
-           "deletes the other's files");
+           "uninstall all of them, then install only %s; removing one alone deletes the other's "
+           "files",
+           kept->name);
 }
 
 static const struct library *damaged_file(const struct symptom *symptom)
@@ -84,7 +142,8 @@ static void explain_damage(struct finding *finding, const struct symptom *sympto
     else
         say(finding, "why", "it has %ld bytes, and the package lists %ld%s", library->size,
             owner->listed_size, if_known("; ", library->detail, ""));
-    advise(finding, reinstalling(owner), "reinstall %s", owner->name);
+    struct remedy *remedy = reinstalling(finding->group, library, owner);
+    advise(finding, remedy, "reinstall %s%s", owner->name, remedy ? "" : ", from where it came");
 }
 
 static const struct framework *cpu_build(const struct symptom *symptom)
@@ -109,7 +168,6 @@ static bool are_one_cpu_build(const struct symptom *first, const struct symptom 
 static void explain_cpu_build(struct finding *finding, const struct symptom *symptom)
 {
     const struct framework *framework = cpu_build(symptom);
-    const struct framework_kind *kind = framework_titled(framework->title);
     finding->package = format("%s %s", framework->package, framework->version);
     headline(finding, "%s %s is a build without CUDA, and can use only the CPU", framework->title,
              framework->version);
@@ -117,22 +175,11 @@ static void explain_cpu_build(struct finding *finding, const struct symptom *sym
     if (symptom->framework && symptom->fate > FATE_MINOR)
         say(finding, "gpu", "this machine has one: %s",
             or_else(FIRST(symptom->machine->gpu_models), "the driver reports it"));
-    if (equal(framework->manager, "conda") || !kind || !kind->cuda_install) {
-        advise(finding, NULL,
-               "install a CUDA build of it with conda; where no GPU is visible, conda picks one "
-               "only with CONDA_OVERRIDE_CUDA set");
-        return;
-    }
-    struct remedy *remedy =
-        with_packages(PACKAGES_INSTALL, "pip", NULL, split(kind->cuda_install, ""));
-    if (!kind->has_cuda_plugin)
-        PUSH(remedy->packages.remove, framework->package);
-    advise(finding, remedy,
-           kind->has_cuda_plugin ? "install its CUDA plug-in" : "replace it with the CUDA build");
+    advise_fitting_build(finding, framework);
 }
 
 const struct rule package_rules[] = {
-    RULE(PACKAGE_COLLISION, ANY_FILE, involves_collision, explain_collision, involve_same_packages),
+    RULE(PACKAGE_COLLISION, ANY_FILE | SYMPTOM_FILE, involves_collision, explain_collision, involve_same_packages),
     RULE(PACKAGE_DAMAGED, ANY_FILE, involves_damage, explain_damage, involve_same_package),
     RULE(CPU_ONLY_BUILD, SYMPTOM_NOT_FOUND | SYMPTOM_CPU_BUILD, is_cpu_build, explain_cpu_build,
          are_one_cpu_build, is_frameworks_file),

@@ -1,0 +1,154 @@
+#include "diagnose/fitting.h"
+
+#include "base/versions.h"
+#include "diagnose/packages.h"
+#include "knowledge/releases.h"
+#include "knowledge/wheels.h"
+
+const char *driver_level(const struct process_group *group)
+{
+    const struct library *driver = driver_in_use(group);
+    const char *answer = group->driver ? group->driver->release : NULL;
+    return or_else(or_else(answer, driver ? driver->driver_release : NULL),
+                   release_of_driver(group->machine->module_version));
+}
+
+gpu_list gpus_of(const struct process_group *group)
+{
+    if (group->assumed_gpu)
+        return LIST_OF(gpu_list, NEW(struct gpu, "the GPU", group->assumed_gpu));
+    return group->driver ? group->driver->gpus : (gpu_list){0};
+}
+
+long oldest_gpu(const struct process_group *group)
+{
+    long oldest = 0;
+    gpu_list gpus = gpus_of(group);
+    EACH (gpu, gpus)
+        oldest = !oldest || gpu->capability < oldest ? gpu->capability : oldest;
+    return oldest;
+}
+
+bool is_too_new_for_driver(const struct process_group *group, const struct framework *framework)
+{
+    const char *level = driver_level(group);
+    return level && framework->cuda && !driver_runs_runtime(level, framework->cuda);
+}
+
+bool pins_wheels(const struct process_group *group, const struct framework *framework)
+{
+    need_list needs = needs_in(group->python);
+    return ANY(need, needs,
+               !need->is_optional && is_nvidia_wheel(need->name) && pin_of(need->specifier) &&
+                   !is_conda_record(need->by) && framework_for(group, need->by) == framework);
+}
+
+/* PTX does not count: a build's own may compile, but its libraries predate the GPU. */
+static bool runs_on(const struct build *build, long capability)
+{
+    const char *first = first_release_for_gpu(capability), *last = last_release_for_gpu(capability);
+    string_list targets = split(build->targets, " ");
+    if (!first || (last && leading_number(build->cuda) > leading_number(last)) ||
+        compare_versions(build->cudnn, first_cudnn_without(capability) ?: "99") >= 0)
+        return false;
+    if (!targets.count)
+        return leading_number(build->cuda) >= leading_number(first);
+    return ANY(target, targets, starts_with(target, "sm_") && target_runs_on(target, capability));
+}
+
+static bool fits_machine(const struct process_group *group, const struct build *build)
+{
+    const struct machine *machine = group->machine;
+    const char *level = driver_level(group);
+    int python = leading_number(after(group->python->version, "3."));
+    gpu_list gpus = gpus_of(group);
+    return (!machine->kernel || ends_with(machine->kernel, "x86_64")) &&
+           (!machine->glibc || compare_versions(machine->glibc, build->glibc) >= 0) &&
+           (!python || (python >= build->first_python && python <= build->last_python)) &&
+           (!level || driver_runs_runtime(level, build->cuda)) &&
+           !ANY(gpu, gpus, gpu->capability && !runs_on(build, gpu->capability));
+}
+
+static bool is_older_minor(const char *left, const char *right)
+{
+    return compare_versions(version_fields(left, 2), version_fields(right, 2)) < 0;
+}
+
+/* An environment has room for one cuDNN wheel, whichever CUDA it is for. */
+static bool can_share_cudnn(const struct process_group *group, const struct build *build,
+                            const struct framework *other)
+{
+    const char *theirs = cudnn_of(group, other);
+    if (!theirs || !build->cudnn || !other->cuda || other->is_cpu_only ||
+        is_too_new_for_driver(group, other))
+        return true;
+    if (leading_number(other->cuda) != leading_number(build->cuda) ||
+        leading_number(theirs) != leading_number(build->cudnn))
+        return false;
+    return !(pins_wheels(group, other) && is_older_minor(theirs, build->cudnn)) &&
+           !(framework_titled(build->title)->pins_wheels && is_older_minor(build->cudnn, theirs));
+}
+
+static bool fits_neighbours(const struct process_group *group, const struct framework *framework,
+                            const struct build *build, struct wish wish)
+{
+    need_list needs = needs_in(group->python);
+    EACH (need, needs) {
+        bool moves_along = is_companion(need->by->name) || wish.may_move_dependents;
+        if (is_need_of_extension(need) && framework_for(group, need->installed) == framework &&
+            !need->is_optional && !moves_along && !admits(need->specifier, build->version))
+            return false;
+    }
+    /* Beside a framework that pins nothing, the choice is as free as it was. */
+    return !ANY(other, group->python->frameworks,
+                !equal(other->title, framework->title) &&
+                    (pins_wheels(group, other) || wish.is_nearest) &&
+                    !can_share_cudnn(group, build, other));
+}
+
+static bool is_wished(const struct framework *framework, const struct build *build,
+                      struct wish wish)
+{
+    bool is_installed = !framework->is_cpu_only &&
+                        equal(public_version(framework->version), build->version) &&
+                        (starts_with(framework->cuda, build->cuda) || !framework->cuda);
+    return !is_installed && !(wish.needs_usual_index && build->tag) &&
+           (!wish.version || !compare_package_versions(wish.version, build->version)) &&
+           (!wish.cuda_major || wish.cuda_major == leading_number(build->cuda));
+}
+
+static bool is_better(const struct process_group *group, const struct framework *framework,
+                      struct wish wish, const struct build *left, const struct build *right)
+{
+    const char *level = or_else(driver_level(group), "99");
+    int left_step = compare_package_versions(left->version, framework->version),
+        right_step = compare_package_versions(right->version, framework->version),
+        age = compare_package_versions(left->version, right->version),
+        cuda = compare_versions(left->cuda, right->cuda);
+    /* A build within the driver's own release can also have its PTX compiled. */
+    bool left_is_within = compare_versions(left->cuda, level) <= 0,
+         right_is_within = compare_versions(right->cuda, level) <= 0;
+    const int keys[] = {!left_step - !right_step,
+                        wish.is_nearest ? left_step - right_step : 0,
+                        wish.is_nearest && left_step > 0 ? -age : age,
+                        !left->tag - !right->tag,
+                        left_is_within - right_is_within,
+                        left_is_within ? cuda : -cuda};
+    EACH_ROW (key, keys)
+        if (*key)
+            return *key > 0;
+    return false;
+}
+
+const struct build *fitting_build(const struct process_group *group,
+                                  const struct framework *framework, struct wish wish)
+{
+    const struct build *best = NULL;
+    build_list builds = builds_of(framework_titled(framework->title));
+    EACH (build, builds)
+        if (equal(framework->manager, "pip") && is_wished(framework, build, wish) &&
+            (!best || is_better(group, framework, wish, build, best)) &&
+            fits_machine(group, build) && fits_neighbours(group, framework, build, wish))
+            best = build;
+    return best;
+}

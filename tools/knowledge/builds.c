@@ -1,0 +1,85 @@
+#include "knowledge/builds.h"
+
+#define PYTORCH_INDEX "https://download.pytorch.org/whl/"
+#define MAXWELL_TO_HOPPER "sm_50 sm_60 sm_70 sm_75 sm_80 sm_86 sm_90"
+#define TURING_TO_BLACKWELL "sm_75 sm_80 sm_86 sm_90 sm_100 sm_120"
+
+static const struct build usual_builds[] = {
+#define BUILD(...) {__VA_ARGS__, NULL},
+#include "knowledge/published.def"
+};
+
+static const struct {
+    const char *package, *version, *torch;
+} companions[] = {
+#define COMPANION(...) {__VA_ARGS__},
+#include "knowledge/published.def"
+};
+
+/* PyTorch's own index. Source: the compatibility and CUDA support matrices in its RELEASE.md, for
+ * each release. Later wheels still list CUDA 12.6 in torch/cuda/__init__.py, but its removal was
+ * announced for 2.15. */
+static const struct {
+    const char *first, *last, *cuda, *cudnn, *targets, *glibc;
+} pytorch_builds[] = {
+    {"2.0", "2.3", "11.8", "8.7", MAXWELL_TO_HOPPER, "2.17"},
+    {"2.4", "2.6", "11.8", "9.1", MAXWELL_TO_HOPPER, "2.17"},
+    {"2.7", "2.7", "11.8", "9.1", MAXWELL_TO_HOPPER, "2.28"},
+    {"2.7", "2.7", "12.8", "9.7", TURING_TO_BLACKWELL, "2.28"},
+    {"2.8", "2.14", "12.6", "9.10", MAXWELL_TO_HOPPER, "2.28"},
+    {"2.9", "2.10", "13.0", "9.13", TURING_TO_BLACKWELL, "2.28"},
+    {"2.11", "2.11", "12.8", "9.17", TURING_TO_BLACKWELL, "2.28"},
+};
+
+static void add_pytorch_builds(build_list *builds, const struct build *usual)
+{
+    const char *series = version_fields(usual->version, 2);
+    EACH_ROW (row, pytorch_builds) {
+        if (compare_versions(series, row->first) < 0 || compare_versions(series, row->last) > 0)
+            continue;
+        PUSH(*builds, NEW(struct build, usual->title, usual->package, usual->version, row->cuda,
+                          row->cudnn, row->targets, usual->first_python, usual->last_python,
+                          row->glibc, .tag = format("cu%s", replace_all(row->cuda, ".", ""))));
+    }
+}
+
+build_list builds_of(const struct framework_kind *kind)
+{
+    build_list builds = {0};
+    EACH_ROW (build, usual_builds)
+        if (kind && equal(build->title, kind->title))
+            PUSH(builds, build);
+    for (size_t i = 0, count = builds.count; i < count; i++)
+        if (has_tagged_builds(builds.items[i]->package))
+            add_pytorch_builds(&builds, builds.items[i]);
+    return builds;
+}
+
+const char *companion_release(const char *package, const char *torch_version)
+{
+    const char *newest = NULL;
+    EACH_ROW (row, companions)
+        if (equal(row->package, package) && equal(row->torch, torch_version))
+            newest = row->version;
+    return newest;
+}
+
+bool is_companion(const char *package)
+{
+    EACH_ROW (row, companions)
+        if (equal(row->package, package))
+            return true;
+    return false;
+}
+
+bool has_tagged_builds(const char *package)
+{
+    return matches_any(package, "torch torchvision torchaudio");
+}
+
+const char *index_for(const char *package, const char *tag)
+{
+    bool is_known = has_tagged_builds(package) &&
+                    matches_any(tag, "cpu cu[0-9][0-9] cu[0-9][0-9][0-9] rocm[0-9].[0-9] xpu");
+    return is_known ? format(PYTORCH_INDEX "%s", tag) : NULL;
+}

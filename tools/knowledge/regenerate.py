@@ -1,0 +1,207 @@
+"""Writes published.def from the metadata and headers of a few named packages.
+
+Usage: python3 tools/knowledge/regenerate.py build/cudatrace > published.def
+
+It asks the index that pip (25.3 or newer) is set up for, and reads single files out of the x86-64
+wheels by HTTP ranges.
+"""
+
+import io
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import urllib.request
+import zipfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+PYTHON_MINORS = range(8, 16)
+PLATFORMS = ["manylinux2014_x86_64", *(f"manylinux_2_{n}_x86_64" for n in range(17, 40))]
+# driver_symbols.c has the functions up to this release, checked against a real driver.
+LAST_CHECKED_API = 13020
+
+
+class RemoteFile(io.RawIOBase):
+    def __init__(self, url: str) -> None:
+        self.url, self.position = url, 0
+        self.size = int(self.request(0, 0).headers["Content-Range"].split("/")[1])
+
+    def request(self, first: int, last: int) -> Any:
+        headers = {"Range": f"bytes={first}-{last}"}
+        return urllib.request.urlopen(urllib.request.Request(self.url, headers=headers))
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self.position = (0, self.position, self.size)[whence] + offset
+        return self.position
+
+    def readinto(self, buffer: Any) -> int:
+        end = min(self.size, self.position + len(buffer))
+        data = self.request(self.position, end - 1).read() if end > self.position else b""
+        buffer[: len(data)] = data
+        self.position += len(data)
+        return len(data)
+
+
+def pip(minor: int, *arguments: str) -> str:
+    wheels = ["--only-binary=:all:", f"--python-version=3.{minor}"]
+    wheels += [f"--platform={platform}" for platform in PLATFORMS]
+    command = [sys.executable, "-m", "pip", *arguments, *wheels]
+    return subprocess.run(command, capture_output=True, text=True).stdout
+
+
+def fields(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)))
+
+
+def capture(pattern: str, text: str) -> str | None:
+    found = re.search(pattern, text)
+    return found[1] if found else None
+
+
+@dataclass
+class Release:
+    name: str
+    version: str
+    minors: list[int]
+
+    def look_up(self) -> "Release":
+        options = ["-q", "--dry-run", "--no-deps", "--report=-", "--target=unused"]
+        options.append("--use-feature=fast-deps")
+        report = pip(self.minors[-1], "install", *options, f"{self.name}=={self.version}")
+        entry = json.loads(report)["install"][0]
+        self.url: str = entry["download_info"]["url"]
+        self.requirements = "\n".join(entry["metadata"].get("requires_dist", []))
+        self.extras: list[str] = entry["metadata"].get("provides_extra", [])
+        return self
+
+    def read(self, pattern: str) -> bytes:
+        wheel = zipfile.ZipFile(io.BufferedReader(RemoteFile(self.url), 1 << 22))
+        return wheel.read(next(name for name in wheel.namelist() if re.fullmatch(pattern, name)))
+
+    def cudnn(self) -> str | None:
+        return capture(r"nvidia-cudnn-cu\d+[^;\n]*?[=>~]=([\d.]+)", self.requirements)
+
+
+def releases_of(name: str, oldest: str) -> list[Release]:
+    minors: dict[str, list[int]] = {}
+    for minor in PYTHON_MINORS:
+        listing = json.loads(pip(minor, "index", "versions", "--json", name) or "{}")
+        for version in listing.get("versions", []):
+            if fields(version) >= fields(oldest) and "+" not in version:
+                minors.setdefault(version, []).append(minor)
+    if not minors:
+        sys.exit(f"pip lists no release of {name}")
+    releases = [Release(name, version, minors[version]) for version in sorted(minors, key=fields)]
+    with ThreadPoolExecutor(3) as pool:
+        return list(pool.map(Release.look_up, releases))
+
+
+# The CUDA release, the cuDNN release, and the device code; None for code that is made at run time.
+Facts = tuple[str | None, str | None, str | None]
+
+
+def pytorch(release: Release) -> Facts:
+    cuda = capture(r"\ncuda.*'([\d.]+)'", release.read("torch/version.py").decode())
+    flags = re.search(
+        rb"((?:(?:sm|compute)_\d+a? ?){3,})\0", release.read("torch/lib/libtorch_python.so")
+    )
+    assert flags, release
+    return cuda, release.cudnn(), flags[1].decode().strip()
+
+
+def tensorflow(release: Release) -> Facts:
+    text = release.read("tensorflow/python/platform/build_info.py").decode()
+    targets = " ".join(re.findall(r"(?:sm|compute)_\d+a?", text))
+    # Here compute_80 stands for the PTX and the native code together.
+    targets = re.sub(r"compute_(\d+)", r"sm_\1 compute_\1", targets)
+    cuda = capture(r"'cuda_version', '(\d+\.\d+)", text)
+    return cuda or capture(r"nvidia-cudnn-cu(\d+)", release.requirements), release.cudnn(), targets
+
+
+def onnxruntime(release: Release) -> Facts:
+    with tempfile.TemporaryDirectory() as directory:
+        path = Path(directory, "provider.so")
+        path.write_bytes(release.read(".*/libonnxruntime_providers_cuda.so"))
+        command = [sys.argv[1], "check", "--format=json", str(path)]
+        report = json.loads(subprocess.run(command, capture_output=True).stdout)
+        needs = " ".join(request["name"] for request in report["requests"])
+    targets = " ".join(report["libraries"][0]["device_code"])
+    cudnn = capture(r"libcudnn\.so\.(\d+)", needs) or release.cudnn()
+    return capture(r"libcublas(?:Lt)?\.so\.(\d+)", needs), cudnn, targets
+
+
+def ctranslate2(release: Release) -> Facts:
+    library = release.read(r".*/libctranslate2.*\.so.*").decode("latin-1")
+    cudnn = capture(r"libcudnn[-\w]*\.so\.(\d+)", library)
+    return capture(r"libcublas\.so\.(\d+)", library), cudnn, None
+
+
+def by_name(release: Release) -> Facts:
+    return capture(r"cuda(\d+)", release.name), release.cudnn() if "jax" in release.name else None, None
+
+
+# The framework's title, its package, the oldest release of interest, and how to read one.
+FRAMEWORKS: list[tuple[str, str, str, Callable[[Release], Facts]]] = [
+    ("PyTorch", "torch", "2.0", pytorch),
+    ("TensorFlow", "tensorflow", "2.14", tensorflow),
+    ("JAX", "jax-cuda12-plugin", "0.4.30", by_name),
+    ("JAX", "jax-cuda13-plugin", "0.7", by_name),
+    ("CuPy", "cupy-cuda11x", "12.3", by_name),
+    ("CuPy", "cupy-cuda12x", "12.3", by_name),
+    ("CuPy", "cupy-cuda13x", "13.6", by_name),
+    ("ONNX Runtime", "onnxruntime-gpu", "1.18", onnxruntime),
+    ("CTranslate2", "ctranslate2", "3.24", ctranslate2),
+]
+COMPANIONS = [("torchvision", "0.15"), ("torchaudio", "2.0"), ("xformers", "0.0.22")]
+
+
+def row(macro: str, *values: str | int | None) -> str:
+    return f"{macro}({', '.join(json.dumps(value).replace('null', 'NULL') for value in values)})"
+
+
+def build_rows() -> Iterator[str]:
+    for title, name, oldest, read in FRAMEWORKS:
+        releases = releases_of(name, oldest)
+        with ThreadPoolExecutor(3) as pool:
+            facts = list(pool.map(read, releases))
+        for release, (cuda, cudnn, targets) in zip(releases, facts, strict=True):
+            glibc = min(re.findall(r"manylinux_2_(\d+)", release.url) or ["17"])
+            extras = [extra for extra in release.extras if extra in ("and-cuda", "cuda", "cudnn", "ctk")]
+            pythons = release.minors[0], release.minors[-1]
+            wanted = ",".join(extras) or None
+            yield row("BUILD", title, name, release.version, cuda, cudnn, targets, *pythons, f"2.{glibc}", wanted)
+
+
+def companion_rows() -> Iterator[str]:
+    for name, oldest in COMPANIONS:
+        for release in releases_of(name, oldest):
+            if pin := capture(r"(?m)^torch ?\(?==([\d.]+)\)?$", release.requirements):
+                yield row("COMPANION", name, release.version, pin)
+
+
+def export_rows() -> Iterator[str]:
+    header = releases_of("nvidia-cuda-runtime", "13.2")[-1].read(".*/cudaTypedefs.h").decode()
+    first: dict[str, int] = {}
+    for name, api, suffix in re.findall(r"\*PFN_(cu\w+?)_v(\d+)(_pt\w\w)?\)", header):
+        first[name + suffix] = min(int(api), first.get(name + suffix, int(api)))
+    for name, number in sorted(first.items()):
+        if number > LAST_CHECKED_API:
+            yield row("EXPORT", name, f"{number // 1000}.{number % 1000 // 10}")
+
+
+if __name__ == "__main__":
+    print("/* Made by regenerate.py; do not edit. The rows' fields are in builds.h. */")
+    tables = {"BUILD": build_rows, "COMPANION": companion_rows, "EXPORT": export_rows}
+    for macro, rows in tables.items():
+        print("", f"#ifdef {macro}", *rows(), f"#undef {macro}", "#endif", sep="\n", flush=True)

@@ -1,0 +1,87 @@
+#include "model/python.h"
+
+#include "base/versions.h"
+#include "knowledge/wheels.h"
+
+#include <ctype.h>
+
+const char *normal_package_name(const char *text)
+{
+    char *name = format("%s", until(or_else(text, ""), "[<>=!~;@( \t"));
+    for (char *letter = name; *letter; letter++)
+        *letter = (char)(strchr("_.", *letter) ? '-' : tolower((unsigned char)*letter));
+    return name;
+}
+
+bool is_conda_record(const struct distribution *distribution)
+{
+    return distribution && distribution->origin == ORIGIN_CONDA_RECORD;
+}
+
+const struct distribution *distribution_named(const struct python_environment *python,
+                                              const char *name, bool is_conda)
+{
+    return python ? FIND(each, python->distributions,
+                         is_conda_record(each) == is_conda && equal(each->name, name))
+                  : NULL;
+}
+
+bool is_broken(const struct need *need)
+{
+    return need->installed && !admits(need->tolerance, need->installed->version);
+}
+
+const char *specification_of(const struct need *need)
+{
+    const char *specifier = or_else(need->specifier, "");
+    return format("%s%s%s%s", need->name, if_known("[", need->extras, "]"),
+                  isdigit((unsigned char)*specifier) ? "=" : "", specifier);
+}
+
+/* Frameworks take any library of the right major, but no cuDNN below the one of their build. */
+static const char *tolerance_of(const struct requirement *requirement, bool is_optional)
+{
+    const struct cuda_library *library = library_packaged_as(requirement->name);
+    const char *pin = pin_of(requirement->specifier);
+    if (!is_optional || !pin || !is_nvidia_wheel(requirement->name))
+        return requirement->specifier;
+    return library && library->is_packaged_by_soname
+               ? format(">=%s,<%d", version_fields(pin, 2), leading_number(pin) + 1)
+               : NULL;
+}
+
+static const struct need *add_need(struct python_environment *python, const struct distribution *by,
+                                   const struct requirement *requirement, bool is_optional)
+{
+    return PUSH(*python->needs,
+                NEW(struct need, by, requirement->name, requirement->specifier, requirement->extras,
+                    is_optional || requirement->is_constraint,
+                    tolerance_of(requirement, is_optional),
+                    distribution_named(python, requirement->name, is_conda_record(by))));
+}
+
+/* The pins of a meta-package count as those of the package that asks for its extras. */
+static void add_needs_behind(struct python_environment *python, const struct need *meta)
+{
+    if (!meta->installed || !is_meta_package(meta->name) || is_broken(meta))
+        return;
+    string_list extras = split(meta->extras, ",");
+    EACH (requirement, meta->installed->requirements)
+        if (requirement->under_extra && has_string(extras, requirement->under_extra))
+            add_need(python, meta->by, requirement, meta->is_optional);
+}
+
+need_list needs_in(struct python_environment *python)
+{
+    enum { MOST_NEEDS = 5000 };
+    if (!python || python->needs)
+        return python ? *python->needs : (need_list){0};
+    python->needs = NEW(need_list, 0);
+    EACH (by, python->distributions)
+        EACH (requirement, by->requirements)
+            if ((!requirement->under_extra || is_cuda_extra(requirement->under_extra)) &&
+                python->needs->count < MOST_NEEDS)
+                add_needs_behind(python,
+                                 add_need(python, by, requirement, requirement->under_extra));
+    return *python->needs;
+}

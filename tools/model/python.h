@@ -1,0 +1,92 @@
+/* A Python environment: its frameworks, what its packages declare, and what manages it. */
+#ifndef MODEL_PYTHON_H
+#define MODEL_PYTHON_H
+
+#include "base/text.h"
+
+#define MOST_DISTRIBUTIONS 1000
+#define MOST_REQUIREMENTS 500 /* of one of them */
+
+struct framework {
+    const char *title, *package, *version, *manager, *cuda, *cudnn;
+    bool is_cpu_only, is_used;
+    string_list missing_requirements; /* NVIDIA wheels that it pins, and that are not installed */
+};
+
+/* A Requires-Dist line whose marker holds here, or one of conda's depends. */
+struct requirement {
+    const char *name, *specifier;
+    const char *extras;      /* those that it asks of that package, with commas */
+    const char *under_extra; /* it counts only where this extra was asked for */
+    bool is_constraint;      /* the package need not be installed */
+};
+typedef LIST(struct requirement) requirement_list;
+
+enum distribution_origin {
+    ORIGIN_UNKNOWN,
+    ORIGIN_INDEX,        /* a wheel for any Linux */
+    ORIGIN_SOURCE,       /* a wheel for one machine */
+    ORIGIN_URL,          /* a file, URL or directory that the user named */
+    ORIGIN_CONDA,        /* the dist-info that a conda package brings */
+    ORIGIN_CONDA_RECORD, /* from conda-meta, whose names are not pip's */
+};
+
+/* An installed package. Only those are kept that have to do with the GPU, or with a conflict. */
+struct distribution {
+    const char *name, *version; /* the name is in lower case, with "-" */
+    const char *root;           /* its site-packages or prefix */
+    const char *build_tag;      /* "cu124", also where only its version.py has it */
+    enum distribution_origin origin;
+    string_list modules; /* its directories in site-packages */
+    bool has_libraries;
+    bool is_in_project_file; /* the project asks for it by name */
+    requirement_list requirements;
+};
+
+/* A requirement, perhaps by way of a meta-package, with what is installed for it. */
+struct need {
+    const struct distribution *by; /* NULL for the program itself */
+    const char *name, *specifier, *extras;
+    bool is_optional; /* under an extra for CUDA, which the user may not have asked for */
+    const char *tolerance; /* what `by` works with: an extra pins more tightly than that */
+    const struct distribution *installed;
+};
+typedef LIST(const struct need) need_list;
+
+enum installer {
+    INSTALLER_PIP,
+    INSTALLER_UV,
+    INSTALLER_ENSUREPIP,
+    INSTALLER_OTHER_PIP, /* that of the Python which made the venv */
+};
+enum project_kind { PROJECT_NONE, PROJECT_UV, PROJECT_POETRY, PROJECT_PIXI };
+
+struct python_environment {
+    const char *kind; /* "venv", "uv", "conda" or "system" */
+    const char *prefix, *interpreter, *conda_command;
+    const char *version; /* "3.11" */
+    string_list sites;
+    bool is_externally_managed; /* pip refuses to install there, unless told to */
+    LIST(struct framework) frameworks;
+    LIST(struct distribution) distributions; /* in the order of the import path */
+    need_list *needs;                        /* what needs_in found; never stored */
+
+    enum installer installer;
+    const char *installer_command;  /* uv, or the Python that has the other pip */
+    enum project_kind project_kind; /* whose lock file undoes what an installer alone does */
+    const char *project, *project_command;
+};
+
+/* As pip compares names; of a specification such as "Foo_bar[x]>=1", its name alone. */
+const char *normal_package_name(const char *text) NONNULL_RESULT;
+bool is_conda_record(const struct distribution *distribution);
+/* These two take a NULL environment too. */
+const struct distribution *distribution_named(const struct python_environment *python,
+                                              const char *name, bool is_conda);
+need_list needs_in(struct python_environment *python);
+/* A version outside the tolerance is installed. */
+bool is_broken(const struct need *need);
+/* As pip takes it: "cuda-toolkit[cudart]==13.0.2". */
+const char *specification_of(const struct need *need) NONNULL_RESULT;
+
+#endif

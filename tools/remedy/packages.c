@@ -1,0 +1,83 @@
+#include "remedy/packages.h"
+
+/* The first fix that can be pasted, if that is one for pip or conda. */
+static struct remedy **package_fix_of(const struct finding *finding)
+{
+    for (size_t i = 0; finding->group->python && i < finding->fixes.count; i++) {
+        const struct remedy *fix = finding->fixes.items[i];
+        if (fix->kind == REMEDY_ADVICE)
+            continue;
+        bool can_join = fix->kind == REMEDY_PACKAGES && fix->packages.action <= PACKAGES_UPGRADE &&
+                        matches_any(fix->packages.manager, "pip conda");
+        return can_join ? &finding->fixes.items[i] : NULL;
+    }
+    return NULL;
+}
+
+static bool share_installer(const struct finding *left, const struct finding *right)
+{
+    const struct package_change *ours = &(*package_fix_of(left))->packages,
+                                *theirs = &(*package_fix_of(right))->packages;
+    return equal(left->group->python->prefix, right->group->python->prefix) &&
+           equal(ours->manager, theirs->manager) &&
+           (equal(ours->manager, "pip") || equal(ours->prefix, theirs->prefix));
+}
+
+/* The first change of a framework's build wins over all that assumes the old one. */
+static const struct remedy *overruling(finding_list findings, const struct remedy *fix)
+{
+    const char *framework = or_else(fix->packages.replaces, fix->packages.keeps);
+    EACH (finding, findings) {
+        const struct remedy *other = *package_fix_of(finding);
+        if (framework && equal(other->packages.replaces, framework))
+            return other == fix ? NULL : other;
+    }
+    return NULL;
+}
+
+static int switches_first(const void *left, const void *right)
+{
+    return !(*package_fix_of(left))->packages.replaces -
+           !(*package_fix_of(right))->packages.replaces;
+}
+
+static void share_plan(finding_list findings)
+{
+    SORT(findings, switches_first);
+    const struct package_change *first = &(*package_fix_of(findings.items[0]))->packages;
+    struct remedy plan = {REMEDY_PACKAGES, .packages = {.manager = first->manager,
+                                                        .prefix = first->prefix}};
+    string_list summaries = {0};
+    EACH (finding, findings) {
+        const struct remedy *fix = *package_fix_of(finding), *winner = overruling(findings, fix);
+        PUSH(summaries, (winner ? winner : fix)->summary);
+        if (!winner) {
+            add_change(&plan.packages, &fix->packages);
+            plan.changes = with_changes(fix->changes, plan.changes);
+        } else if (!fix->packages.replaces && fix->packages.reinstall.count) {
+            EACH (name, fix->packages.remove) /* what has collided must go in any case */
+                add_unique(&plan.packages.remove, name);
+        }
+    }
+    for (size_t i = 0; i < findings.count; i++) {
+        plan.summary = format("%s; this command is for %zu findings", summaries.items[i],
+                              findings.count);
+        *package_fix_of(findings.items[i]) = arena_copy(&plan, sizeof plan);
+    }
+}
+
+void share_package_plans(finding_list findings)
+{
+    finding_list open = {0};
+    EACH (finding, findings)
+        if (finding->severity > SEVERITY_NOTE && package_fix_of(finding))
+            PUSH(open, finding);
+    while (open.count) {
+        finding_list together = {0}, rest = {0};
+        EACH (finding, open)
+            PUSH(*(share_installer(open.items[0], finding) ? &together : &rest), finding);
+        if (together.count > 1)
+            share_plan(together);
+        open = rest;
+    }
+}

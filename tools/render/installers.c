@@ -1,0 +1,230 @@
+#include "render/installers.h"
+
+struct script {
+    const struct python_environment *python;
+    const struct package_change *change;
+    command_list commands;
+};
+
+static void add_list(struct script *script, string_list words)
+{
+    EACH (word, words)
+        PUSH(*script->commands.items[script->commands.count - 1], word);
+}
+
+/* `own` is ours, and is split at spaces; `argument` is one word, or NULL for none. */
+static void add(struct script *script, const char *own, const char *argument)
+{
+    add_list(script, split(own, " "));
+    add_list(script, split(argument, ""));
+}
+
+static void begin(struct script *script, const char *program)
+{
+    PUSH(script->commands, NEW(string_list, 0));
+    add(script, NULL, program);
+}
+
+static void add_index(struct script *script)
+{
+    const struct package_change *change = script->change;
+    if (change->index)
+        add(script, change->is_all_on_index ? "--index-url" : "--extra-index-url", change->index);
+}
+
+static void pip(struct script *script, const char *verb, string_list packages)
+{
+    const struct python_environment *python = script->python;
+    const char *interpreter = or_else(python->interpreter, "python");
+    bool is_uv = python->installer == INSTALLER_UV, is_removal = equal(verb, "uninstall");
+    if (!packages.count)
+        return;
+    if (is_uv) {
+        begin(script, or_else(python->installer_command, "uv"));
+        add(script, "pip", NULL);
+    } else if (python->installer == INSTALLER_OTHER_PIP) {
+        begin(script, or_else(python->installer_command, "python3"));
+        add(script, "-m pip --python", interpreter);
+    } else {
+        begin(script, interpreter);
+        add(script, "-m pip", NULL);
+    }
+    add(script, verb, is_removal && !is_uv ? "-y" : NULL);
+    add_list(script, packages);
+    if (!is_removal)
+        add_index(script);
+    if (is_uv)
+        add(script, "--python", interpreter);
+    if (python->is_externally_managed)
+        add(script, "--break-system-packages", NULL);
+}
+
+/* These two change no version, so a lock file has nothing against them. */
+static void remove_and_reinstall(struct script *script)
+{
+    const struct package_change *change = script->change;
+    bool is_uv = script->python->installer == INSTALLER_UV;
+    if (script->python->installer == INSTALLER_ENSUREPIP) {
+        begin(script, or_else(script->python->interpreter, "python"));
+        add(script, "-m ensurepip", NULL);
+    }
+    pip(script, "uninstall", change->remove);
+    pip(script,
+        is_uv && change->distrusts_cache ? "install --no-cache --force-reinstall --no-deps"
+                                         : "install --force-reinstall --no-deps",
+        change->reinstall);
+}
+
+static void with_pip(struct script *script)
+{
+    const struct package_change *change = script->change;
+    const char *verb = change->action == PACKAGES_UPGRADE ? "install --upgrade" : "install";
+    string_list words = change->install;
+    remove_and_reinstall(script);
+    if (change->action == PACKAGES_REBUILD) {
+        verb = format("install --force-reinstall --no-deps --no-cache%s --no-build-isolation "
+                      "--no-binary",
+                      script->python->installer == INSTALLER_UV ? "" : "-dir");
+        words = LIST_OF(string_list, normal_package_name(FIRST(change->install)));
+        PUSH(words, change->install.items[0]);
+    }
+    pip(script, verb, words);
+}
+
+static string_list names_in(string_list specifications)
+{
+    string_list names = {0};
+    EACH (specification, specifications)
+        add_unique(&names, normal_package_name(specification));
+    return names;
+}
+
+/* The others leave the lock file along with whatever needed them. */
+static string_list removed_from_project(const struct script *script)
+{
+    string_list names = {0}, coming_back = names_in(script->change->reinstall);
+    EACH (name, script->change->remove) {
+        const struct distribution *package =
+            distribution_named(script->python, normal_package_name(name), false);
+        if (package && package->is_in_project_file && !has_string(coming_back, package->name))
+            PUSH(names, name);
+    }
+    return names;
+}
+
+static void in_project(struct script *script, const char *verb, string_list packages)
+{
+    static const char *const options[] = {
+        [PROJECT_UV] = "--project", [PROJECT_POETRY] = "--directory", [PROJECT_PIXI] = "--manifest-path"};
+    const struct python_environment *python = script->python;
+    if (!packages.count)
+        return;
+    begin(script, or_else(python->project_command, "uv"));
+    add(script, verb, NULL);
+    add_list(script, packages);
+    add(script, options[python->project_kind], or_else(python->project, "."));
+}
+
+static const char *index_name(const char *index)
+{
+    return format("pytorch-%s", base_name(index));
+}
+
+static void with_uv_project(struct script *script)
+{
+    const struct package_change *change = script->change;
+    in_project(script, "remove --no-sync", removed_from_project(script));
+    remove_and_reinstall(script);
+    in_project(script, "add", change->install);
+    if (change->index && change->install.count)
+        add(script, "--index", format("%s=%s", index_name(change->index), change->index));
+}
+
+static void with_poetry(struct script *script)
+{
+    const struct package_change *change = script->change;
+    in_project(script, "remove --no-interaction --lock", removed_from_project(script));
+    remove_and_reinstall(script);
+    if (change->index && change->install.count) {
+        string_list source = LIST_OF(string_list, index_name(change->index));
+        PUSH(source, change->index);
+        in_project(script, "source add --priority supplemental", source);
+    }
+    in_project(script, "add --no-interaction", change->install);
+}
+
+/* pixi brings the whole environment in line with its manifest, and takes no index as an option. */
+static void with_pixi(struct script *script)
+{
+    const struct package_change *change = script->change;
+    if (change->index)
+        return;
+    in_project(script, "remove --pypi", removed_from_project(script));
+    in_project(script, equal(change->manager, "pip") ? "add --pypi" : "add", change->install);
+    in_project(script, "reinstall", names_in(change->reinstall));
+    if (change->reinstall.count)
+        add(script, "--environment", base_name(script->python->prefix));
+}
+
+static void conda(struct script *script, const char *verb, string_list packages)
+{
+    const struct package_change *change = script->change;
+    if (!packages.count)
+        return;
+    begin(script, or_else(script->python->conda_command, "conda"));
+    add(script, verb, "-y");
+    if (change->prefix)
+        add(script, "-p",
+            change->action == PACKAGES_INSTALL_APART ? format(IN_HOME "%s", change->prefix)
+                                                     : change->prefix);
+    add(script, "-c conda-forge", NULL);
+    add_list(script, packages);
+}
+
+static void with_conda(struct script *script)
+{
+    const struct package_change *change = script->change;
+    conda(script, "install --force-reinstall", change->reinstall);
+    conda(script, change->action == PACKAGES_INSTALL_APART ? "create" : "install", change->install);
+}
+
+static void with_system_installer(struct script *script, const struct machine *machine)
+{
+    static const struct {
+        const char *tool, *install, *upgrade, *reinstall;
+    } tools[] = {{"apt-get", "install -y", "install -y --only-upgrade", "install -y --reinstall"},
+                 {"dnf", "install -y", "update -y", "reinstall -y"},
+                 {"yum", "install -y", "update -y", "reinstall -y"},
+                 {"zypper", "install -y", "update -y", "install -y --force"}};
+    const struct package_change *change = script->change;
+    EACH_ROW (row, tools) {
+        if (!equal(row->tool, until(machine->system_installer, " ")))
+            continue;
+        const char *verb = change->action == PACKAGES_UPGRADE ? row->upgrade : row->install;
+        begin(script, machine->is_root_without_sudo ? NULL : "sudo");
+        add(script, format("%s %s", row->tool, change->reinstall.count ? row->reinstall : verb),
+            NULL);
+        add_list(script, change->reinstall.count ? change->reinstall : change->install);
+    }
+}
+
+command_list commands_for(const struct python_environment *python, const struct machine *machine,
+                          const struct package_change *change)
+{
+    struct script script = {python ? python : NEW(struct python_environment, 0), .change = change};
+    enum project_kind project =
+        change->action <= PACKAGES_UPGRADE ? script.python->project_kind : PROJECT_NONE;
+    if (!matches_any(change->manager, "pip conda"))
+        with_system_installer(&script, machine);
+    else if (project == PROJECT_PIXI)
+        with_pixi(&script);
+    else if (equal(change->manager, "conda"))
+        with_conda(&script);
+    else if (project == PROJECT_UV)
+        with_uv_project(&script);
+    else if (project == PROJECT_POETRY)
+        with_poetry(&script);
+    else
+        with_pip(&script);
+    return script.commands;
+}

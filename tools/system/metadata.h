@@ -1,0 +1,15 @@
+/* What a package declares that it needs: pip's METADATA, and conda's record. */
+#ifndef SYSTEM_METADATA_H
+#define SYSTEM_METADATA_H
+
+#include "model/python.h"
+
+/* What markers ask about. A requirement that depends on something unknown is left out. */
+struct platform {
+    const char *python_version, *machine;
+};
+
+requirement_list parse_metadata(struct bytes text, struct platform platform);
+requirement_list parse_conda_depends(struct bytes text);
+
+#endif
