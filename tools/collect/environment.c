@@ -117,6 +117,8 @@ static void assume_import(struct root *root, struct process_group *group, reques
 static const char *soname_for(const char *stem, const struct framework *framework)
 {
     int cudnn = leading_number(framework->cudnn);
+    if (is_driver_library(format("%s.so", stem)))
+        return DRIVER_SONAME;
     if (!starts_with(stem, "libcudnn"))
         return soname_in_release(stem, framework->cuda);
     bool exists = cudnn && !equal(stem, cudnn >= 9 ? "libcudnn_ops_infer" : "libcudnn_ops");
@@ -132,7 +134,7 @@ static void add_late_opens(const struct python_environment *python, request_list
         FIND(each, python->frameworks, kind && equal(each->title, kind->title));
     if (!kind || !framework || framework->is_cpu_only || !equal(framework->manager, "pip"))
         return;
-    string_list stems = split(kind->opens, " ");
+    string_list stems = split(format("libcuda %s", kind->opens), " ");
     EACH (stem, stems)
         if (soname_for(stem, framework))
             PUSH(*script, NEW(struct request, REQUEST_DLOPEN, .name = soname_for(stem, framework),

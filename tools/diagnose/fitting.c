@@ -43,6 +43,13 @@ bool pins_wheels(const struct process_group *group, const struct framework *fram
                    !is_conda_record(need->by) && framework_for(group, need->by) == framework);
 }
 
+const struct framework *other_that_pins(const struct process_group *group,
+                                        const struct framework *framework)
+{
+    return FIND(other, group->python->frameworks,
+                !equal(other->title, framework->title) && pins_wheels(group, other));
+}
+
 /* PTX does not count: a build's own may compile, but its libraries predate the GPU. */
 static bool runs_on(const struct build *build, long capability)
 {

@@ -25,5 +25,8 @@ long oldest_gpu(const struct process_group *group);
 bool is_too_new_for_driver(const struct process_group *group, const struct framework *framework);
 /* True if it holds NVIDIA's wheels at exact versions. */
 bool pins_wheels(const struct process_group *group, const struct framework *framework);
+/* Another framework that does, or NULL. */
+const struct framework *other_that_pins(const struct process_group *group,
+                                        const struct framework *framework);
 
 #endif

@@ -191,23 +191,65 @@ static need_list pip_packages(const struct process_group *group, string_list son
     return wheels;
 }
 
+/* The one that asked for the library, itself or through a helper such as ctypes. */
+static const struct framework *framework_asking(const struct finding *finding, const char *cuda)
+{
+    const struct process_group *group = finding->group;
+    const struct framework_kind *owner = framework_owning_path(finding->needed_by);
+    for (size_t i = 0; group->python && i < group->python->frameworks.count; i++) {
+        const struct framework *framework = group->python->frameworks.items[i];
+        const struct framework_kind *kind = framework_titled(framework->title);
+        bool is_asking = owner ? kind == owner
+                               : kind && has_loaded(group, framework) &&
+                                     matches_any(library_stem(finding->library), kind->opens);
+        if (is_asking && leading_number(framework->cuda) == leading_number(cuda))
+            return framework;
+    }
+    return NULL;
+}
+
+/* A framework's own extras bring all that it will ask for, and not only what it has so far. NULL
+ * if it has none, or they would fight a neighbour's pins. */
+static const char *with_cuda_extras(const struct process_group *group,
+                                    const struct framework *framework, need_list *wheels)
+{
+    need_list needs = needs_in(group->python);
+    const struct distribution *package = NULL;
+    string_list extras = {0};
+    EACH (need, needs) {
+        if (need->is_optional && is_nvidia_wheel(need->name) && !is_conda_record(need->by) &&
+            framework_for(group, need->by) == framework && !other_that_pins(group, framework)) {
+            package = need->by;
+            PUSH(*wheels, need);
+        }
+    }
+    for (size_t i = 0; package && i < package->requirements.count; i++)
+        if (is_cuda_extra(package->requirements.items[i]->under_extra))
+            add_unique(&extras, package->requirements.items[i]->under_extra);
+    return package ? format("%s[%s]==%s", package->name, join(extras, ","), package->version) : NULL;
+}
+
 /* A wheel's directory is on no search path. Most frameworks look there themselves. */
 static void put_on_path(const struct finding *finding, struct remedy *remedy, need_list wheels)
 {
     string_list entries = entries_of(finding->group, "LD_LIBRARY_PATH");
     const char *site = site_packages_of(finding->needed_by);
     EACH (wheel, wheels)
-        add_unique(&entries, path_join(site, directory_of_wheel(wheel->name)));
-    if (!strpbrk(site, ":;$"))
+        if (site && library_packaged_as(wheel->name))
+            add_unique(&entries, path_join(site, directory_of_wheel(wheel->name)));
+    if (site && !strpbrk(site, ":;$"))
         set_variable(&remedy->changes, "LD_LIBRARY_PATH", join(entries, ":"));
 }
 
-static void advise_wheels(struct finding *finding, need_list wheels, const char *what)
+static void advise_wheels(struct finding *finding, need_list wheels, const char *cuda,
+                          const char *what)
 {
-    const struct framework_kind *user = framework_owning_path(finding->needed_by);
-    string_list specifications = {0};
+    const struct process_group *group = finding->group;
+    const struct framework *user = framework_asking(finding, cuda);
+    const char *whole = user ? with_cuda_extras(group, user, &wheels) : NULL;
+    string_list specifications = split(whole, "");
     EACH (wheel, wheels) {
-        const struct need *blocker = blocker_of(finding->group, wheel);
+        const struct need *blocker = blocker_of(group, wheel);
         if (blocker) {
             advise(finding, NULL,
                    "install %s outside this environment, and add its directory to "
@@ -215,16 +257,20 @@ static void advise_wheels(struct finding *finding, need_list wheels, const char 
                    what, distribution_text(blocker->by), specification_of(blocker));
             return;
         }
-        add_unique(&specifications, bounded(finding->group, wheel));
+        if (!whole || !equal(bounded(group, wheel), specification_of(wheel)))
+            add_unique(&specifications, bounded(group, wheel));
     }
     struct remedy *remedy = with_packages(PACKAGES_INSTALL, "pip", NULL, specifications);
     remedy->packages.keeps = user ? user->title : NULL;
-    if (user && user->overlooks_wheels)
+    if (user && framework_titled(user->title)->overlooks_wheels)
         put_on_path(finding, remedy, wheels);
+    if (!user)
+        what = format("%s; if the program still does not find it, run cudatrace again for the path",
+                      what);
+    else if (whole)
+        what = format("the CUDA %d wheels that %s asks for", leading_number(cuda), user->title);
     advise(finding, remedy, "install %s%s", what,
-           remedy->changes.count ? format(", and tell %s where", user->title)
-           : user                ? ""
-                  : "; if the program still does not find it, run cudatrace again for the path");
+           remedy->changes.count ? ", and put them on LD_LIBRARY_PATH" : "");
 }
 
 /* True if a framework pins one of them, and so that is the way to get it. */
@@ -278,7 +324,7 @@ void advise_installing(struct finding *finding, string_list sonames, const char 
         advise(finding, with_packages(PACKAGES_INSTALL, "conda", python->prefix, conda),
                "install %s", what);
     else if (pip.count && (python || finding->group->is_unread))
-        advise_wheels(finding, pip, what);
+        advise_wheels(finding, pip, cuda, what);
     else if (conda.count)
         advise(finding, installing_apart(conda, cuda),
                "install %s, from NVIDIA's archive or as below, and add its lib directory to "

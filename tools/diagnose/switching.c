@@ -19,16 +19,22 @@ static void add_release(const struct process_group *group, struct package_change
         add_unique(&change->remove, name);
 }
 
-/* Where the tables do not have the release, the installer finds it. */
+/* Where the tables do not have the release, the installer finds it; but it would leave a build for
+ * another CUDA in place, if that meets every pin. */
 static void add_extension(const struct process_group *group, struct package_change *change,
                           const struct distribution *extension, const char *version,
                           const char *tag)
 {
+    bool meets_pins = !ANY(requirement, extension->requirements,
+                           framework_with_package(requirement->name) &&
+                               !admits(requirement->specifier, version));
     const char *release = companion_release(extension->name, version);
     if (release)
         add_release(group, change, extension->name, release, tag);
     else
         add_unique(&change->install, extension->name);
+    if (!release && meets_pins && has_tagged_builds(extension->name))
+        add_unique(&change->remove, extension->name);
     change->is_all_on_index &= is_companion(extension->name);
 }
 
@@ -45,13 +51,6 @@ struct remedy *following(const struct process_group *group, const struct framewo
                       change->index ? tag : NULL);
     PUSH(change->install, holding(framework));
     return remedy;
-}
-
-static const struct framework *other_that_pins(const struct process_group *group,
-                                               const struct framework *framework)
-{
-    return FIND(other, group->python->frameworks,
-                !equal(other->title, framework->title) && pins_wheels(group, other));
 }
 
 /* What only the old build needed, and the new one would write over or be confused by. */
@@ -113,15 +112,14 @@ struct remedy *switching_to(const struct process_group *group, const struct fram
         add_unique(&change->remove, normal_package_name(framework->package));
     add_framework(group, change, framework, build);
     need_list needs = needs_in(group->python);
-    EACH (need, needs) {
-        if (!is_need_of_extension(need) || framework_for(group, need->installed) != framework ||
-            need->is_optional)
-            continue;
-        bool is_met = admits(need->specifier, build->version),
-             has_same_cuda = equal(framework->cuda, build->cuda);
-        if (!is_met || (is_companion(need->by->name) && !has_same_cuda))
-            add_extension(group, change, need->by, build->version, build->tag);
-    }
+    bool changes_cuda = has_tagged_builds(build->package) && !equal(framework->cuda, build->cuda);
+    EACH (package, group->python->distributions)
+        if ((changes_cuda && is_companion(package->name) && !is_conda_record(package)) ||
+            ANY(need, needs,
+                need->by == package && is_need_of_extension(need) && !need->is_optional &&
+                    framework_for(group, need->installed) == framework &&
+                    !admits(need->specifier, build->version)))
+            add_extension(group, change, package, build->version, build->tag);
     return remedy;
 }
 
@@ -209,6 +207,31 @@ void advise_fitting_build(struct finding *finding, const struct framework *frame
     if (build->tag && (build = fitting_build(group, framework, wish)))
         advise(finding, switching_to(group, framework, build), "or %s, from the usual index%s",
                build_text(build), conditions_of(group, build));
+}
+
+void advise_builds_for_driver(struct finding *finding)
+{
+    const struct process_group *group = finding->group;
+    for (size_t i = 0; group->python && i < group->python->frameworks.count; i++) {
+        const struct framework *framework = group->python->frameworks.items[i];
+        struct finding own = {.group = finding->group};
+        if (!framework->is_used || !is_too_new_for_driver(group, framework))
+            continue;
+        finding->package = group->python->prefix;
+        say(finding, "built", "%s %s is built for CUDA %s", framework->package, framework->version,
+            framework->cuda);
+        advise_fitting_build(&own, framework);
+        struct remedy *first = FIRST(finding->fixes), *next = FIRST(own.fixes);
+        if (first && next && first->kind == REMEDY_PACKAGES && next->kind == REMEDY_PACKAGES &&
+            equal(first->packages.manager, next->packages.manager)) {
+            add_change(&first->packages, &next->packages);
+            first->summary = format("%s; and %s", first->summary, next->summary);
+            finding->fixes.count = 1; /* the other ways are for one of them alone */
+        } else {
+            EACH (fix, own.fixes)
+                PUSH(finding->fixes, fix);
+        }
+    }
 }
 
 void advise_rebuilding(struct finding *finding, const struct library *extension,

@@ -52,7 +52,7 @@ const struct framework_kind framework_kinds[] = {
          {"0.4.8", "0.4.25", "11.8 12", "8"}, {"0.4.26", "0.4.28", "12", "8"}, {"0.4.29", "0.6", "12", "9"},
          {"0.7", "0.10", "12 13", "9"})},
     {"CuPy", "cupy", .packages = "cupy cupy_cuda*", .directories = "cupy cupy_backends cupyx", .family = "cupy cupy-core cupy-cuda*",
-     .opens = "libnvrtc", .opener = "*/cupy_backends/cuda/_softlink.*"},
+     .opens = "libnvrtc libcublas libcurand libcusolver libcusparse", .opener = "*/cupy_backends/cuda/_softlink.*"},
     {"ONNX Runtime", "onnxruntime", .packages = "onnxruntime_gpu onnxruntime", .directories = "onnxruntime",
      .family = "onnxruntime onnxruntime-gpu", .conda_package = "onnxruntime", .overlooks_wheels = true,
      .cuda_packages = "onnxruntime_gpu", .cuda_files = "onnxruntime/capi/libonnxruntime_providers_cuda.so",
@@ -63,7 +63,7 @@ const struct framework_kind framework_kinds[] = {
          {"1.7", "1.8", "11.0", "8"}, {"1.9", "1.12", "11.4", "8"}, {"1.13", "1.14", "11.6", "8"},
          {"1.15", "1.18", "11.8", "8"}, {"1.19", "1.26", "12", "9"}, {"1.27", "1.27", "13", "9"})},
     {"CTranslate2", "ctranslate2", .packages = "ctranslate2", .directories = "ctranslate2 ctranslate2.libs", .family = "ctranslate2", .overlooks_wheels = true,
-     .opens = "libcublas libcudnn_ops_infer libcudnn_ops", .opener = "*/libctranslate2*",
+     .opens = "libcublas libcudnn_ops_infer libcudnn_ops", .opener = "*/ctranslate2/_ext.*",
      .libraries = "libctranslate2", .namespaces = "ctranslate2::*",
      .builds = BUILDS(
          {"2", "2", "11", NULL}, {"3", "3", "11", "8"}, {"4.0", "4.4", "12", "8"},

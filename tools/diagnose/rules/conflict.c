@@ -48,7 +48,9 @@ static const char *wanted_text(const struct need *need)
 {
     const struct cuda_library *library = library_packaged_as(need->name);
     const char *floor = floor_of(need->specifier), *pin = pin_of(need->specifier);
-    if (library && library->is_packaged_by_soname && floor && (need->is_optional || !pin))
+    bool is_near = is_broken(need) && equal(version_fields(floor, 2),
+                                            version_fields(need->installed->version, 2));
+    if (library && library->is_packaged_by_soname && floor && !is_near)
         return format("is built for %s %s", library->title, version_fields(floor, 2));
     return pin ? format("is built for %s %s", need->name, pin)
                : format("needs %s%s", need->name, or_else(need->specifier, ""));

@@ -10,7 +10,14 @@ static const struct library *collided_file(const struct symptom *symptom)
         return NULL;
     if (symptom->fault && has_colliding_owners(symptom->fault->requester))
         return symptom->fault->requester;
-    return has_colliding_owners(symptom->file) ? symptom->file : NULL;
+    if (has_colliding_owners(symptom->file))
+        return symptom->file;
+    /* A file that only one of them has is stranded among the other's. */
+    const struct package *owner = symptom->kind == SYMPTOM_FILE ? FIRST(symptom->file->owners) : NULL;
+    return owner ? FIND(other, symptom->group->libraries,
+                        has_colliding_owners(other) &&
+                            ANY(each, other->owners, equal(each->name, owner->name)))
+                 : NULL;
 }
 
 static bool involves_collision(const struct symptom *symptom)

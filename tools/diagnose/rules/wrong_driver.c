@@ -129,19 +129,9 @@ static const char *driver_text(const char *version)
 
 static void advise_newer_driver(struct finding *finding, const char *minimum, const char *release)
 {
-    const struct process_group *group = finding->group;
-    for (size_t i = 0; group->python && i < group->python->frameworks.count; i++) {
-        const struct framework *framework = group->python->frameworks.items[i];
-        if (has_loaded(group, framework) && is_too_new_for_driver(group, framework) &&
-            !finding->fixes.count) {
-            say(finding, "built", "%s %s is built for CUDA %s", framework->package,
-                framework->version, framework->cuda);
-            finding->package = format("%s %s", framework->package, framework->version);
-            advise_fitting_build(finding, framework);
-        }
-    }
+    advise_builds_for_driver(finding);
     advise(finding, NULL, "%supgrade the NVIDIA driver%s; a newer toolkit does not help",
-           finding->package ? "or " : "", if_known(" to ", minimum, " or newer"));
+           finding->fixes.count ? "or " : "", if_known(" to ", minimum, " or newer"));
     if (release && !finding->package)
         advise(finding, NULL, "or install a build of the program for CUDA %s", release);
 }
