@@ -3,21 +3,31 @@
 #include "cli/launch.h"
 #include "cli/output.h"
 #include "cli/pipeline.h"
+#include "cli/rehearsal.h"
+#include "remedy/clone.h"
+#include "remedy/prove.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
+
+struct round {
+    struct launched result;
+    finding_list findings;
+};
 
 struct repair {
     const struct options *options;
     variable_list changes, earlier_changes;
     finding_list addressed;
     string_list tried;
+    struct rehearsal rehearsal;
+    remedy_list applied; /* one for each that was addressed */
     off_t input_position; /* -1 unless standard input can be read again from the start */
 };
 
 static void tell(const struct repair *repair, const char *text)
 {
-    if (repair->options->format == FORMAT_TEXT || repair->options->output)
+    if (!repair->rehearsal.is_quiet)
         fprintf(stderr, "cudatrace: %s\n", printable(text));
 }
 
@@ -28,38 +38,74 @@ static bool has_piped_input(void)
            (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
 }
 
-/* A change that fixes one fault and leaves another is still a step forward. */
-static struct remedy *next_fix(struct repair *repair, finding_list findings)
+static bool try_packages(struct repair *repair, const struct finding *finding,
+                         const struct remedy *fix)
 {
-    EACH (finding, findings) {
-        EACH (fix, finding->fixes) {
-            bool is_promising = fix->proof.outcome >= PROOF_PARTIAL || fix->needs_rerun;
-            if (finding->severity > SEVERITY_NOTE && fix->changes.count && is_promising &&
-                add_unique(&repair->tried,
-                           command_for_changes(with_changes(repair->changes, fix->changes)))) {
-                PUSH(repair->addressed, finding);
-                return fix;
-            }
-        }
+    const char *line = or_else(command_for(finding->group, fix), fix->summary);
+    if (!repair->options->packages || !add_unique(&repair->tried, line))
+        return false;
+    const char *trouble = why_not_rehearsed(&repair->rehearsal, finding->group, fix);
+    if (!trouble) {
+        tell(repair, format("trying in the clone: %s", fix->summary));
+        trouble = rehearse(&repair->rehearsal, finding->group, fix);
     }
-    return NULL;
+    if (trouble)
+        tell(repair, format("not proved, because %s: %s", trouble, line));
+    return !trouble;
 }
 
-/* The last change is taken back if the run with it had the very same fault. */
-static void drop_useless_change(struct repair *repair, finding_list remaining)
+/* A change that fixes one fault and leaves another is still a step forward. */
+static bool is_worth_a_run(struct repair *repair, const struct remedy *fix)
 {
-    const struct finding *addressed = LAST(repair->addressed);
-    EACH (finding, remaining) {
-        if (addressed && finding->cause == addressed->cause &&
-            equal(finding->library, addressed->library) &&
-            equal(finding->culprit, addressed->culprit)) {
-            repair->addressed.count--;
-            repair->changes = repair->earlier_changes;
-            tell(repair,
-                 "the last change did not reach the program, or did not help, and is left out");
-            return;
+    return fix->changes.count && (fix->proof.outcome >= PROOF_PARTIAL || fix->needs_rerun) &&
+           add_unique(&repair->tried,
+                      command_for_changes(with_changes(repair->changes, fix->changes)));
+}
+
+/* False if no fix is left to try. */
+static bool apply_next_fix(struct repair *repair, finding_list findings, long round)
+{
+    progress_end();
+    EACH (finding, findings) {
+        EACH (fix, finding->fixes) {
+            if (finding->severity <= SEVERITY_NOTE || repair->rehearsal.was_interrupted ||
+                !(fix->kind == REMEDY_PACKAGES ? try_packages(repair, finding, fix)
+                                               : is_worth_a_run(repair, fix)))
+                continue;
+            PUSH(repair->addressed, finding);
+            PUSH(repair->applied, fix);
+            repair->earlier_changes = repair->changes;
+            repair->changes = with_changes(repair->changes, fix->changes);
+            tell(repair, format("%s: %s", code_of(finding), finding->summary));
+            tell(repair, format("running again (%ld of at most %ld)%s after: %s", round,
+                                repair->options->rounds,
+                                repair->rehearsal.steps.count ? ", in the clone," : "",
+                                or_else(command_for(finding->group, fix), fix->summary)));
+            return true;
         }
     }
+    return false;
+}
+
+/* The run with the last change had the very same fault. */
+static bool was_useless(const struct repair *repair, finding_list remaining)
+{
+    const struct finding *addressed = LAST(repair->addressed);
+    return addressed && ANY(finding, remaining,
+                            finding->cause == addressed->cause &&
+                                finding->severity > SEVERITY_NOTE &&
+                                equal(finding->library, addressed->library) &&
+                                equal(finding->package, addressed->package) &&
+                                equal(finding->culprit, addressed->culprit));
+}
+
+static void take_back(struct repair *repair, const char *reason)
+{
+    repair->addressed.count--;
+    if (repair->applied.items[--repair->applied.count]->kind == REMEDY_PACKAGES)
+        take_back_step(&repair->rehearsal);
+    repair->changes = repair->earlier_changes;
+    tell(repair, format("the last change %s, and is left out", reason));
 }
 
 /* A program that falls back to the CPU exits with 0 too. Only what is merely wrong on disk, and
@@ -75,16 +121,24 @@ static bool denies_success(const struct repair *repair, const struct finding *fi
                 finding->cause == addressed->cause && equal(finding->library, addressed->library)));
 }
 
-/* The faults that were met on the way, as notes, each with the whole change. */
-static finding_list with_history(const struct repair *repair, finding_list remaining,
-                                 bool has_succeeded)
+static struct remedy *whole_change(const struct repair *repair, bool has_succeeded)
 {
-    struct remedy *combined =
+    struct remedy *whole =
         NEW(struct remedy, REMEDY_ENVIRONMENT, "the whole change, for every fault that was met",
             .changes = repair->changes,
             .proof = {.level = has_succeeded ? PROOF_RERUN : PROOF_NONE,
                       .outcome = has_succeeded ? PROOF_FIXED : PROOF_PARTIAL,
                       .detail = "it fixes this fault, but another remains"});
+    EACH (step, repair->rehearsal.steps)
+        PUSH(whole->earlier, step);
+    return whole;
+}
+
+/* The faults that were met on the way, as notes, each with the whole change. */
+static finding_list with_history(const struct repair *repair, finding_list remaining,
+                                 bool has_succeeded)
+{
+    struct remedy *combined = whole_change(repair, has_succeeded);
     finding_list findings = {0};
     EACH (finding, remaining)
         if (finding->severity > SEVERITY_NOTE)
@@ -103,18 +157,94 @@ static finding_list with_history(const struct repair *repair, finding_list remai
     return findings;
 }
 
-static void tell_outcome(const struct repair *repair, const struct process_group *group,
-                         bool has_succeeded)
+static void tell_outcome(const struct repair *repair, bool has_succeeded)
 {
-    if (repair->options->format != FORMAT_TEXT && !repair->options->output)
+    const struct rehearsal *rehearsal = &repair->rehearsal;
+    const struct process_group *group =
+        rehearsal->steps.count ? rehearsal->group : repair->addressed.items[0]->group;
+    if (rehearsal->is_quiet)
         return;
+    if (rehearsal->steps.count)
+        fprintf(stderr, "\ncudatrace: the clone is removed, and %s is as it was",
+                printable(group->python->prefix));
     fprintf(stderr, "\ncudatrace: %s\n  %s\n",
             has_succeeded ? "the program succeeded with this change:"
                           : "this change fixed what it could; a fault remains:",
-            command_for_changes(repair->changes));
-    fact_list ways = ways_to_keep(group, repair->changes);
+            or_else(command_for(group, whole_change(repair, has_succeeded)), "the fixes above"));
+    fact_list ways = repair->changes.count ? ways_to_keep(group, repair->changes) : (fact_list){0};
     EACH (way, ways)
         fprintf(stderr, "To keep it in %s:\n  %s\n", way->label, printable(way->text));
+}
+
+static void tell_no_change(const struct repair *repair, finding_list findings)
+{
+    bool could_try_packages =
+        !repair->options->packages &&
+        ANY(finding, findings,
+            finding->severity > SEVERITY_NOTE &&
+                ANY(fix, finding->fixes,
+                    fix->kind == REMEDY_PACKAGES &&
+                        !why_not_rehearsed(&repair->rehearsal, finding->group, fix)));
+    if (!repair->tried.count)
+        tell(repair, worst_severity(findings) > SEVERITY_NOTE
+                         ? "no change to the environment fixes this, so the command was not run again"
+                         : "there is no fault to fix");
+    if (could_try_packages)
+        tell(repair, "cudatrace fix --packages would try the package fix, in a clone");
+}
+
+static void announce(const struct repair *repair)
+{
+    tell(repair, format("if a change to the environment can fix it, the command will be run "
+                        "again, up to %ld times",
+                        repair->options->rounds));
+    if (repair->options->packages)
+        tell(repair, "to try a package fix, it will download the packages, perhaps gigabytes, into "
+                     "a temporary clone; the environment itself is not changed");
+    if (has_piped_input())
+        tell(repair, "standard input is a pipe, which cannot be replayed: a rerun gets only what "
+                     "earlier runs left unread");
+}
+
+/* Packages that did not help are taken back at once, because the next ones would build on them. */
+static struct round run_round(struct repair *repair, struct round before)
+{
+    const struct remedy *last = LAST(repair->applied);
+    const char *trouble = NULL;
+    if (last && repair->input_position >= 0)
+        lseek(STDIN_FILENO, repair->input_position, SEEK_SET);
+    struct launch request = {repair->options->operands, repair->changes, repair->rehearsal.is_quiet,
+                             .verifies = verification_is_requested(),
+                             .typed = repair->rehearsal.typed};
+    struct round round = {.result = launch_rehearsed(&repair->rehearsal, request, &trouble)};
+    if (round.result.snapshot)
+        round.findings = findings_of(round.result.snapshot);
+    repair->rehearsal.was_interrupted |= round.result.was_interrupted;
+    bool was_of_packages = last && last->kind == REMEDY_PACKAGES;
+    if (last && trouble)
+        take_back(repair, format("could not be tried (%s)", trouble));
+    else if (was_of_packages && round.result.was_interrupted)
+        take_back(repair, "was not run to its end");
+    else if (was_of_packages && was_useless(repair, round.findings))
+        take_back(repair, "did not help");
+    else
+        return round;
+    if (round.result.was_interrupted)
+        before.result.ending = round.result.ending;
+    return before;
+}
+
+/* A private directory that was made for the clone has links into it. */
+static void leave_clone(const struct repair *repair, finding_list findings)
+{
+    remedy_list shown = repair->applied;
+    remove_clone();
+    EACH (finding, findings)
+        EACH (fix, finding->fixes)
+            PUSH(shown, fix);
+    EACH (fix, shown)
+        if (repair->rehearsal.group && fix->link_directory)
+            make_links(new_root(NULL), fix);
 }
 
 int fix_command(const struct options *options)
@@ -122,53 +252,32 @@ int fix_command(const struct options *options)
     if (!options->operands.count)
         fail("fix needs a program: cudatrace fix -- PROGRAM [ARGUMENTS]");
     check_output(options);
-    struct repair repair = {options, .input_position = lseek(STDIN_FILENO, 0, SEEK_CUR)};
+    struct repair repair = {
+        options, .input_position = lseek(STDIN_FILENO, 0, SEEK_CUR),
+        .rehearsal = {.typed = options->operands.items[0],
+                      .is_quiet = options->format != FORMAT_TEXT && !options->output}};
     if (!options->dry_run)
-        tell(&repair, format("if a change to the environment can fix it, the command will be run "
-                             "again, up to %ld times",
-                             options->rounds));
-    if (!options->dry_run && has_piped_input())
-        tell(&repair, "standard input is a pipe, which cannot be replayed: a rerun gets only what "
-                      "earlier runs left unread");
+        announce(&repair);
 
-    struct launched result;
-    finding_list findings;
-    for (long round = 1;; round++) {
-        struct launch request = {options->operands, repair.changes,
-                                 options->format != FORMAT_TEXT && !options->output,
-                                 .verifies = verification_is_requested()};
-        result = launch(request);
-        if (!result.snapshot)
-            return pass_on_ending(result.ending);
-        findings = findings_of(result.snapshot);
-        const struct remedy *fix =
-            options->dry_run || round > options->rounds || result.was_interrupted
-                ? NULL
-                : next_fix(&repair, findings);
-        if (!fix)
-            break;
-        progress_end();
-        const struct finding *addressed = repair.addressed.items[repair.addressed.count - 1];
-        tell(&repair, format("%s: %s", code_of(addressed), addressed->summary));
-        tell(&repair, format("running again (%ld of at most %ld) after: %s", round, options->rounds,
-                             command_for_changes(fix->changes)));
-        repair.earlier_changes = repair.changes;
-        repair.changes = with_changes(repair.changes, fix->changes);
-        if (repair.input_position >= 0)
-            lseek(STDIN_FILENO, repair.input_position, SEEK_SET);
-    }
-    drop_useless_change(&repair, findings);
-    bool has_succeeded =
-        !ended_badly(result.ending) && !ANY(finding, findings, denies_success(&repair, finding));
+    struct round last = run_round(&repair, (struct round){0});
+    for (long round = 1; !options->dry_run && round <= options->rounds &&
+                         apply_next_fix(&repair, last.findings, round);
+         round++)
+        last = run_round(&repair, last);
+    leave_clone(&repair, last.findings);
+    if (!last.result.snapshot)
+        return pass_on_ending(last.result.ending);
+
+    if (was_useless(&repair, last.findings))
+        take_back(&repair, "did not reach the program, or did not help");
+    bool has_succeeded = !ended_badly(last.result.ending) &&
+                         !ANY(finding, last.findings, denies_success(&repair, finding));
     write_report(options,
-                 report_of(result.snapshot, with_history(&repair, findings, has_succeeded)),
+                 report_of(last.result.snapshot, with_history(&repair, last.findings, has_succeeded)),
                  stderr);
-    if (repair.changes.count)
-        tell_outcome(&repair, repair.addressed.items[0]->group, has_succeeded);
-    else if (!options->dry_run && !repair.tried.count)
-        tell(&repair,
-             worst_severity(findings) > SEVERITY_NOTE
-                 ? "no change to the environment fixes this, so the command was not run again"
-                 : "there is no fault to fix");
-    return pass_on_ending(result.ending);
+    if (repair.applied.count)
+        tell_outcome(&repair, has_succeeded);
+    else if (!options->dry_run)
+        tell_no_change(&repair, last.findings);
+    return pass_on_ending(last.result.ending);
 }

@@ -11,6 +11,7 @@ struct launch {
     bool keeps_stderr_clean, verifies;
     bool is_only_run;   /* so our descriptors are not needed for another */
     const char *output; /* of the report */
+    const char *typed;  /* the command's first word in our own arguments, if `command` is a copy */
 };
 
 struct launched {

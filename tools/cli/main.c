@@ -31,8 +31,9 @@ static const struct command commands[] = {
      verify_command},
     {"fix", "-- COMMAND...",
      "Find a change to the environment that fixes the run, and prove it by running again",
-     "--dry-run --rounds",
-     "  cudatrace fix -- python -c 'import torch'\n  cudatrace fix --dry-run -- python train.py\n",
+     "--dry-run --packages --rounds",
+     "  cudatrace fix -- python -c 'import torch'\n  cudatrace fix --dry-run -- python train.py\n"
+     "  cudatrace fix --packages -- python train.py\n",
      true, fix_command},
     {"bundle", "[TRACE...]", "Write one redacted file for a support ticket", "--log --no-redact",
      "  cudatrace bundle --log job.log --output bundle.json\n  cudatrace bundle --format "

@@ -13,6 +13,7 @@ static const struct option {
     {"--verify", NULL, "also launch a kernel through the libraries that the program loaded"},
     {"--strict", NULL, "exit 1 on a warning or an error, even if the program succeeded"},
     {"--dry-run", NULL, "stop after the first run, and only show the change"},
+    {"--packages", NULL, "also try package fixes, which downloads them, in a clone of the environment"},
     {"--rounds", "N", "rerun the command at most N times (default 5)"},
     {"--gpu", "sm_NN", "judge device code against this GPU, which need not be present"},
     {"--list", NULL, "describe every cause, in Markdown"},
@@ -82,6 +83,7 @@ static void apply(struct options *options, const char *name, const char *value)
     options->verify |= equal(name, "--verify");
     options->strict |= equal(name, "--strict");
     options->dry_run |= equal(name, "--dry-run");
+    options->packages |= equal(name, "--packages");
     options->list |= equal(name, "--list");
     options->keeps_names |= equal(name, "--no-redact");
     if (equal(name, "--format"))

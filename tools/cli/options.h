@@ -6,7 +6,7 @@
 
 struct options {
     enum report_format format;
-    bool has_format, verify, strict, dry_run, list, keeps_names;
+    bool has_format, verify, strict, dry_run, packages, list, keeps_names;
     const char *output, *log;
     long gpu, rounds;
     string_list operands;

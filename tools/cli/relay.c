@@ -31,6 +31,7 @@ static struct {
 } at_start;
 
 static struct ending program_ending;
+static void (*last_cleanup)(void);
 
 /* The stop signals keep their default, so that job control stops us with the program. */
 static sigset_t relayed_signals(void)
@@ -152,9 +153,16 @@ static void relay(int line, pid_t program, const siginfo_t *signal)
         kill(receiver, signal->si_signo);
 }
 
+void before_ending(void (*cleanup)(void))
+{
+    last_cleanup = cleanup;
+}
+
 static void end_as_program(int number)
 {
     (void)number;
+    if (last_cleanup)
+        last_cleanup();
     if (program_ending.kind == ENDING_SIGNAL) {
         int fatal = (int)program_ending.number;
         sigset_t only;
@@ -187,13 +195,13 @@ static void guard_ending(struct ending ending)
     fail_with_status((int)ending.number + (ending.kind == ENDING_SIGNAL ? 128 : 0));
 }
 
-struct ending relay_until_end(pid_t program, string_list command, bool *was_interrupted)
+struct ending relay_until_end(pid_t program, const char *command, bool *was_interrupted)
 {
     int line[2] = {-1, -1}, status = 0;
     pid_t witness = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, line) == 0 ? fork() : -1;
     close(line[witness != 0]);
     if (witness == 0)
-        be_witness(line[1], program, command.items[0]);
+        be_witness(line[1], program, command);
     sigset_t relayed = relayed_signals();
     while (waitpid(program, &status, WNOHANG) == 0) {
         siginfo_t signal;

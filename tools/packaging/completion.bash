@@ -7,7 +7,7 @@ _cudatrace_options() { # COMMAND
     report) echo --log ;;
     check) echo --gpu ;;
     explain) echo --list ;;
-    fix) echo --dry-run --rounds ;;
+    fix) echo --dry-run --packages --rounds ;;
     bundle) echo --log --no-redact ;;
     esac
     echo --format --output --help

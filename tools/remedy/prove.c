@@ -21,7 +21,7 @@ struct attempt {
     const struct process_group *after;
 };
 
-static bool make_links(struct root *root, const struct remedy *proposal)
+bool make_links(struct root *root, const struct remedy *proposal)
 {
     if (!make_private_directories(proposal->link_directory) ||
         others_can_replace(root, path_join(proposal->link_directory, "any")))

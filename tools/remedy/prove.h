@@ -7,5 +7,7 @@
 
 /* `deepest` is PROOF_RESOLVED, which loads nothing, or PROOF_LOADED. Earlier proofs stand. */
 void prove(struct root *root, struct snapshot *snapshot, enum proof_level deepest);
+/* Fills the private directory that a proposal names. */
+bool make_links(struct root *root, const struct remedy *proposal);
 
 #endif

@@ -1,0 +1,260 @@
+#include "cli/rehearsal.h"
+
+#include "base/child.h"
+#include "base/progress.h"
+#include "collect/collect.h"
+#include "model/schema.h"
+#include "remedy/clone.h"
+#include "render/installers.h"
+#include "trace/store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define PATIENCE_SECONDS 60
+
+/* Whatever could send an installer outside the clone, or leave a record of it. */
+static const struct variable installer_settings[] = {
+    {"PIP_TARGET", NULL},         {"PIP_PREFIX", NULL},
+    {"PIP_ROOT", NULL},           {"PIP_PYTHON", NULL},
+    {"PYTHONPATH", NULL},         {"PYTHONHOME", NULL},
+    {"LD_PRELOAD", NULL},         {"PIP_USER", "0"},
+    {"PYTHONNOUSERSITE", "1"},    {"CONDA_REGISTER_ENVS", "false"},
+    {"MAMBA_REGISTER_ENVS", "false"}};
+
+static const char *original_of(const struct rehearsal *rehearsal)
+{
+    return rehearsal->group->python->prefix;
+}
+
+/* A word of the command, or the value of a variable. */
+static const char *in_clone(const struct rehearsal *rehearsal, const char *text)
+{
+    const char *original = original_of(rehearsal), *programs = path_join(original, "bin");
+    string_list entries = split(text, ":"), moved = {0};
+    EACH (entry, entries) {
+        const char *path = collapse_path(absolute_path(working_directory(), entry));
+        bool is_program = strchr(entry, '/') && same_file(&this_machine, directory_of(path), programs);
+        if (is_program || same_file(&this_machine, entry, programs))
+            entry = path_join(rehearsal->clone, is_program ? path_join("bin", base_name(path)) : "bin");
+        entry = replace_all(entry, format("%s/bin/", original), format("%s/bin/", rehearsal->clone));
+        PUSH(moved, replace_all(entry, format("%s/lib", original), format("%s/lib", rehearsal->clone)));
+    }
+    return text ? join(moved, ":") : NULL;
+}
+
+/* The commands that would change a project's lock file give way to its installer alone. */
+static command_list commands_in_clone(const struct rehearsal *rehearsal, const struct remedy *fix)
+{
+    struct python_environment python = *rehearsal->group->python;
+    struct package_change change = fix->packages;
+    python.project_kind = PROJECT_NONE;
+    python.interpreter = format("%s/bin/%s", rehearsal->clone, base_name(python.interpreter));
+    change.prefix = rehearsal->clone;
+    command_list commands = commands_for(&python, rehearsal->group->machine, &change);
+    EACH (words, commands) {
+        if (equal(change.manager, "pip") && has_string(*words, "install")) {
+            PUSH(*words, "--only-binary=:all:");
+            PUSH(*words, "--no-compile");
+        }
+    }
+    return commands;
+}
+
+static _Noreturn void become_installer(const struct rehearsal *rehearsal, string_list words)
+{
+    char **arguments = arena_allocate((words.count + 1) * sizeof *arguments);
+    memcpy(arguments, words.items, words.count * sizeof *arguments);
+    EACH_ROW (setting, installer_settings)
+        (void)(setting->value ? setenv(setting->name, setting->value, 1) : unsetenv(setting->name));
+    int nothing = open("/dev/null", O_RDWR);
+    dup2(nothing, STDIN_FILENO);
+    if (rehearsal->is_quiet)
+        dup2(nothing, STDERR_FILENO);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    execvp(arguments[0], arguments);
+    complain(format("cannot run %s: %s", arguments[0], strerror(errno)));
+    _exit(EXIT_FAILURE);
+}
+
+static const char *install(struct rehearsal *rehearsal, const struct remedy *fix)
+{
+    command_list commands = commands_in_clone(rehearsal, fix);
+    EACH (words, commands) {
+        pid_t child = fork_program();
+        if (child < 0)
+            return format("no process could be started: %s", strerror(errno));
+        if (child == 0)
+            become_installer(rehearsal, *words);
+        struct ending ending = relay_until_end(child, rehearsal->typed, &rehearsal->was_interrupted);
+        if (rehearsal->was_interrupted)
+            return "the installer was interrupted";
+        if (ended_badly(ending))
+            return "the installer failed";
+    }
+    return NULL;
+}
+
+/* pip installs wherever its Python says that it lives. */
+static bool lives_in_clone(const struct rehearsal *rehearsal)
+{
+    const char *interpreter = rehearsal->group->python->interpreter;
+    if (!interpreter)
+        return true; /* a conda prefix without Python */
+    string_list words = split(format("%s/bin/%s", rehearsal->clone, base_name(interpreter)), "");
+    PUSH(words, "-c");
+    PUSH(words, "import os, sys; os.write(3, os.fsencode(sys.prefix))");
+    struct child_result answer =
+        run_child(words, environment_without("LD_PRELOAD PYTHON*"), NULL, PATIENCE_SECONDS);
+    return same_file(&this_machine, answer.messages, rehearsal->clone);
+}
+
+static void discard(struct rehearsal *rehearsal)
+{
+    remove_clone();
+    rehearsal->clone = NULL;
+}
+
+static const char *prepare_clone(struct rehearsal *rehearsal)
+{
+    const char *error = NULL;
+    if (rehearsal->clone)
+        return NULL;
+    before_ending(remove_clone);
+    progress("cloning the environment");
+    rehearsal->clone = make_clone(rehearsal->group->python, &error);
+    progress_end();
+    if (!rehearsal->clone)
+        return format("the environment could not be cloned: %s", error);
+    if (!lives_in_clone(rehearsal))
+        error = "the clone's Python does not take the clone for its environment";
+    EACH (step, rehearsal->steps)
+        error = error ? error : install(rehearsal, step);
+    if (error)
+        discard(rehearsal);
+    return error;
+}
+
+const char *why_not_rehearsed(const struct rehearsal *rehearsal, const struct process_group *group,
+                              const struct remedy *fix)
+{
+    const struct python_environment *python = group->python;
+    const struct package_change *change = &fix->packages;
+    if (change->action == PACKAGES_REBUILD)
+        return "it builds from source";
+    if (!python || !matches_any(python->kind, "venv uv conda"))
+        return "only a venv or a conda environment can be cloned";
+    bool is_inside_it = equal(change->manager, "conda") ? equal(change->prefix, python->prefix)
+                                                        : equal(change->manager, "pip");
+    if (!is_inside_it || (rehearsal->group && !equal(python->prefix, original_of(rehearsal))))
+        return "it installs outside the environment";
+    return NULL;
+}
+
+const char *rehearse(struct rehearsal *rehearsal, const struct process_group *group,
+                     const struct remedy *fix)
+{
+    rehearsal->group = rehearsal->group ? rehearsal->group : group;
+    const char *error = prepare_clone(rehearsal);
+    error = error ? error : install(rehearsal, fix);
+    if (error)
+        discard(rehearsal); /* it may be half done */
+    else
+        PUSH(rehearsal->steps, fix);
+    return error;
+}
+
+void take_back_step(struct rehearsal *rehearsal)
+{
+    rehearsal->steps.count--;
+    discard(rehearsal);
+}
+
+static variable_list changes_in_clone(const struct rehearsal *rehearsal, variable_list changes)
+{
+    const struct python_environment *python = rehearsal->group->python;
+    variable_list all = with_changes(own_variables(), changes), moved = changes;
+    EACH (variable, all) {
+        bool names_prefix = matches_any(variable->name, "VIRTUAL_ENV CONDA_PREFIX CUDA_HOME CUDA_PATH") &&
+                            same_file(&this_machine, variable->value, python->prefix);
+        const char *value = names_prefix ? rehearsal->clone : in_clone(rehearsal, variable->value);
+        if (!equal(value, variable->value))
+            set_variable(&moved, variable->name, value);
+    }
+    /* For `uv run` and `poetry run`, which choose the environment themselves. */
+    if (python->project_kind == PROJECT_UV) {
+        set_variable(&moved, "UV_PROJECT_ENVIRONMENT", rehearsal->clone);
+        set_variable(&moved, "UV_NO_SYNC", "1");
+    }
+    if (!equal(python->kind, "conda"))
+        set_variable(&moved, "VIRTUAL_ENV", rehearsal->clone);
+    return moved;
+}
+
+static void rename_clone(const struct rehearsal *rehearsal, json_t *json)
+{
+    const char *key, *text = text_of_json(json);
+    json_t *value;
+    size_t index;
+    if (contains(text, rehearsal->clone)) {
+        json_t *real = json_from_text(replace_all(text, rehearsal->clone, original_of(rehearsal)));
+        json_string_set_nocheck(json, json_string_value(real));
+        json_decref(real);
+    }
+    json_array_foreach (json, index, value)
+        rename_clone(rehearsal, value);
+    json_object_foreach (json, key, value)
+        rename_clone(rehearsal, value);
+}
+
+/* What the real environment would be after the same steps. */
+static struct snapshot *as_if_real(const struct rehearsal *rehearsal, const struct snapshot *seen)
+{
+    const struct python_environment *real = rehearsal->group->python;
+    const char *error;
+    json_t *json = snapshot_to_json(seen);
+    rename_clone(rehearsal, json);
+    struct snapshot *snapshot = snapshot_from_json(json, &error);
+    json_decref(json);
+    for (size_t i = 0; snapshot && i < snapshot->groups.count; i++) {
+        struct python_environment *python = snapshot->groups.items[i]->python;
+        snapshot->groups.items[i]->outer_variables = rehearsal->group->outer_variables;
+        if (!python || !equal(python->prefix, real->prefix))
+            continue;
+        python->project_kind = real->project_kind;
+        python->project = real->project;
+        python->project_command = real->project_command;
+        python->conda_command = real->conda_command;
+        EACH (package, python->distributions)
+            package->is_in_project_file = ANY(known, real->distributions,
+                                              known->is_in_project_file && equal(known->name, package->name));
+    }
+    return snapshot;
+}
+
+struct launched launch_rehearsed(struct rehearsal *rehearsal, struct launch request,
+                                 const char **trouble)
+{
+    if (!rehearsal->steps.count)
+        return launch(request);
+    if ((*trouble = prepare_clone(rehearsal)))
+        return (struct launched){0};
+    string_list command = {0};
+    EACH (word, request.command)
+        PUSH(command, in_clone(rehearsal, word));
+    request.command = command;
+    request.changes = changes_in_clone(rehearsal, request.changes);
+    struct launched result = launch(request);
+    if (!result.snapshot)
+        return result;
+    /* `report` and `bundle` are to go on showing the environment that the user has. */
+    unlink(result.trace_path);
+    unlink(format("%s" SNAPSHOT_SUFFIX, result.trace_path));
+    if (!ANY(group, result.snapshot->groups,
+             group->python && equal(group->python->prefix, rehearsal->clone)))
+        *trouble = "the command chose the real environment over the clone; name its python directly";
+    result.snapshot = as_if_real(rehearsal, result.snapshot);
+    return result;
+}
