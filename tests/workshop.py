@@ -23,6 +23,9 @@ IS_SANITIZED = CUDATRACE.exists() and b"__asan_init" in CUDATRACE.read_bytes()
 # Root without the right to ignore file modes.
 BOUND_BY_MODES = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
 
+# What a printed command begins with, where it needs root.
+SUDO = "sudo " * bool(os.geteuid() or shutil.which("sudo", path="/usr/local/bin:/usr/bin:/bin"))
+
 # Loads each argument. "?NAME" may fail; "+NAME" is RTLD_GLOBAL; "@FUNCTION" calls into the last.
 LOADER = r"""
 #include <dlfcn.h>

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import doubles
-from workshop import BOUND_BY_MODES, search_path
+from workshop import SUDO, BOUND_BY_MODES, search_path
 
 CUBLAS = "libcublas.so.9.0"
 
@@ -66,7 +66,7 @@ def test_install_command_follows_the_package_manager(shop):
     assert command == f"uv pip install nvidia-nvjpeg-cu12 --python {python}"
     shop.write("conda/conda-meta/history", "# cmd: /opt/bin/mamba create\n")
     command = shop.trace(shop.loader("conda/bin/python"), site / "a/ext.so").fix["command"]
-    assert command == f"mamba install -p {shop / 'conda'} -c conda-forge libnvjpeg cuda-version=12"
+    assert command == f"mamba install -y -p {shop / 'conda'} -c conda-forge libnvjpeg cuda-version=12"
 
 
 def test_not_on_path_keeps_the_other_entries(shop, extension):
@@ -102,7 +102,7 @@ def test_stale_ld_cache(shop, extension):
     install(shop, "vendor/lib")
     private = shop.with_private_etc({"ld.so.conf.d/vendor.conf": f"{shop / 'vendor/lib'}\n"})
     report = shop.fix("stale-ld-cache", shop.loader(), extension, wrapper=private)
-    assert report.fix["command"] == "sudo ldconfig"
+    assert report.fix["command"] == f"{SUDO}ldconfig"
     assert (
         shop.run(
             *private, "sh", "-c", f"/sbin/ldconfig -X && {shop.loader()} {extension}"

@@ -39,11 +39,8 @@ install_stack() {
     memray) venv_new memray ;;
     pip-torch) venv_new torch numpy ;;
     pip-torchaudio) venv_new torch==2.6.0 torchaudio==2.6.0 numpy ;;
-    pip-torch-2.6) venv_new torch==2.6.0 torchvision==0.21.0 numpy ;;
     pip-torch-2.11) venv_new torch==2.11.0 torchvision==0.26.0 numpy ;;
     pip-vllm) venv_new vllm==0.8.5.post1 bitsandbytes==0.45.5 ;;
-    pip-tensorflow-2.19) venv_new 'tensorflow[and-cuda]==2.19.0' ;;
-    pip-jax-0.7) venv_new 'jax[cuda12]==0.7.2' ;;
     pip-tensorflow) venv_new 'tensorflow[and-cuda]' ;;
     pip-jax) venv_new 'jax[cuda12]' ;;
     pip-cupy) venv_new 'cupy-cuda12x[ctk]' ;;
@@ -56,7 +53,7 @@ install_stack() {
 [ $# -gt 0 ] || set -- driver stub glibc-2.17 glibc-2.28 glibc-2.39 cusparse nvjitlink-12.1.105 \
     nvjitlink-12.6.85 cudart-12.9 cudart-13.0 pycuda tf1 pip-torch cupy13 pytorch cupy12 \
     toolkit-11.3.1 toolkit-10.2 cudnn8 cupy8 tf2 pip-jax pip-cupy pip-onnxruntime pip-tensorflow \
-    nsight memray pip-torchaudio pip-onnxruntime-1.22
+    nsight memray pip-torchaudio pip-onnxruntime-1.22 installers pip-torch-2.11 pip-vllm
 
 status=0
 for stack in "$@"; do
@@ -66,4 +63,5 @@ for stack in "$@"; do
     rm -rf "$prefix"
     if install_stack "$stack"; then touch "$prefix/.complete"; else status=1; fi
 done
+[ ! -d "$MAMBA_ROOT_PREFIX/pkgs" ] || find "$MAMBA_ROOT_PREFIX/pkgs" -name '*.conda' -type f -delete
 exit $status

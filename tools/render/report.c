@@ -148,9 +148,11 @@ static void add_fact(fact_list *facts, const char *label, const char *text)
 fact_list circumstances_of(const struct report *report)
 {
     fact_list facts = {0};
+    /* Under `fix`, the first finding may be that of an earlier run. */
+    const struct finding *first = FIRST(report->findings);
     const struct process_group *group =
-        report->findings.count && report->findings.items[0]->group->program
-            ? report->findings.items[0]->group
+        first && first->group->program && CONTAINS(report->snapshot->groups, first->group)
+            ? first->group
             : FIRST(report->snapshot->groups);
     if (!group)
         return facts;
