@@ -1,6 +1,23 @@
+#include "base/versions.h"
+#include "system/metadata.h"
 #include "system/packages.h"
 
 #include "fuzzer.h"
+
+static void check_requirements(requirement_list requirements)
+{
+    const char *earlier = "1.0";
+    EACH (requirement, requirements) {
+        const char *floor = or_else(floor_of(requirement->specifier), "1.0"),
+                   *pin = pin_of(requirement->specifier);
+        REQUIRE(*requirement->name && equal(requirement->name, normal_package_name(requirement->name)));
+        REQUIRE(!pin || equal(pin, floor));
+        REQUIRE(compare_package_versions(floor, earlier) == -compare_package_versions(earlier, floor));
+        REQUIRE(specifiers_overlap(requirement->specifier, earlier) ==
+                specifiers_overlap(earlier, requirement->specifier));
+        earlier = floor;
+    }
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -10,6 +27,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     parse_conda_meta(&index, NEW(struct package, .manager = "conda", .name = "two"), text);
     EACH (listed, index.libraries)
         REQUIRE(*listed->path == '/' && map_get(&index.by_path, listed->path));
+    check_requirements(parse_metadata(text, (struct platform){"3.11", "x86_64"}));
+    check_requirements(parse_conda_depends(text));
     arena_reset();
     return 0;
 }

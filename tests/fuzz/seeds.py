@@ -19,7 +19,7 @@ SOURCES = {
     "elf": ["system/elf/*.c"],
     "fatbin": ["system/elf/fatbin.c"],
     "cache": ["system/loader/cache.c"],
-    "packages": ["system/packages.c"],
+    "packages": ["system/packages.c", "system/metadata.c", "base/versions.c"],
     "trace": [
         "trace/reader.c",
         "trace/records.c",
@@ -116,6 +116,11 @@ Returning 209 (CUDA_ERROR_NO_BINARY_FOR_GPU) from cuLibraryGetKernel
 
 
 def package_seeds():
+    yield (
+        b"Name: a\nRequires-Dist: B_c[x,y] (>=1.0a1,<2.post1,!=1.5.*) ; (os_name == 'posix' or 'a' not in "
+        b"platform_machine) and extra == \"z\"\nRequires-Dist: d~=1!2.3.dev4+l; python_version < '3.12'\n\n"
+    )
+    yield b'{"depends": ["a >=1.2,<2.0a0 b*", "c 1.2|1.3.*"], "constrains": ["d =1"]}'
     yield b'a/lib/libx.so.1,sha256=abc,12\n"a,""b""/liby.so",,\n../../lib/libz.so,,3\r\n'
     yield json.dumps({"files": ["lib/libx.so.1", "lib/\u00e9[1]/liby.so"], "name": "x"}).encode()
 

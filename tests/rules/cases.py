@@ -7,6 +7,7 @@ from snapshots import (
     file,
     good,
     missing,
+    process,
     refused,
     torch,
     unbound,
@@ -245,11 +246,20 @@ rule(
 )
 PINNED = torch(missing_requirements=["nvidia-cudnn-cu12==9.10.2.21"])
 rule(
-    "stands_in_for_wheel",
+    "is_older_than_build",
     fires=[using(file("/lib/libcudnn.so.9", version="9.1.0"), python=PINNED)],
     spares=[
         using(file("/lib/libcudnn.so.9", version="9.11.0"), python=PINNED),
         using(file("/lib/libcudnn.so.9", version="9.1.0"), python=torch()),
+    ],
+)
+LACKS_SPARSE = torch(cuda="12.4", missing_requirements=["nvidia-cusparse-cu12==12.3.1.170"])
+rule(
+    "stands_in_from_other_cuda",
+    fires=[using(file("/lib/libcusparse.so.12", needs=["libnvJitLink.so.13"]), python=LACKS_SPARSE)],
+    spares=[
+        using(file("/lib/libcusparse.so.12", needs=["libnvJitLink.so.12"]), python=LACKS_SPARSE),
+        using(file("/lib/libcusparse.so.12", needs=["libnvJitLink.so.13"]), python=torch(cuda="12.4")),
     ],
 )
 CUBLAS_12_4 = file(f"/a/{CUBLAS}", version="12.4.5")
@@ -462,3 +472,17 @@ rule(
     fires=[using(gap="end", ending={"kind": "exit"}), using(gap="failures"), using(gap="process")],
     spares=[using(), using(gap="routine"), using(gap="failures", ending={"kind": "exit"})],
 )
+
+# conflict.c
+
+
+def with_cudnn(version):
+    pin = {"name": "nvidia-cudnn-cu12", "specifier": "==9.5.1.17"}
+    installed = [
+        {"name": "torch", "version": "2.6.0", "requirements": [pin]},
+        {"name": "nvidia-cudnn-cu12", "version": version},
+    ]
+    return process(python=torch() | {"distributions": installed})
+
+
+rule("has_conflict", fires=[with_cudnn("9.1.0.70")], spares=[with_cudnn("9.5.1.17")])

@@ -54,6 +54,7 @@ struct need {
 typedef LIST(const struct need) need_list;
 
 enum installer {
+    INSTALLER_UNKNOWN, /* in an older snapshot, where `kind` tells */
     INSTALLER_PIP,
     INSTALLER_UV,
     INSTALLER_ENSUREPIP,

@@ -31,7 +31,7 @@ static const char *const topic_names[] = {"own",     "mute", "stopped", "relay",
                                           "loading", "gpu",  "cuda",    NULL};
 
 static const char *const origin_names[] = {"unknown", "index", "source", "url", "conda", "conda-record", NULL};
-static const char *const installer_names[] = {"pip", "uv", "ensurepip", "other-pip", NULL};
+static const char *const installer_names[] = {"unknown", "pip", "uv", "ensurepip", "other-pip", NULL};
 static const char *const project_names[] = {"none", "uv", "poetry", "pixi", NULL};
 
 enum field_type { TEXT, NUMBER, FLAG, CHOICE, TEXTS, EMBEDDED, POINTER, RECORDS };
@@ -379,6 +379,8 @@ struct snapshot *snapshot_from_json(const json_t *json, const char **error)
                 return NULL;
         EACH (proof, group->proofs)
             fill_in_outcome(proof);
+        if (group->python && !group->python->installer)
+            group->python->installer = equal(group->python->kind, "uv") ? INSTALLER_UV : INSTALLER_PIP;
     }
     return snapshot;
 }

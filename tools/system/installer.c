@@ -63,6 +63,7 @@ static void choose_installer(struct root *root, struct python_environment *pytho
     const char *uv = command_named(root, group, "uv"), *base = base_prefix_of(root, python),
                *version = version_fields(venv_setting(root, python, "version"), 2);
     bool lacks_pip = !has_pip(root, python->prefix, "*");
+    python->installer = INSTALLER_PIP;
     if (equal(python->kind, "uv") ? uv || lacks_pip : uv && lacks_pip && base) {
         python->installer = INSTALLER_UV;
         python->installer_command = uv;

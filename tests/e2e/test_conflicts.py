@@ -1,0 +1,231 @@
+"""What packages declare, against what is installed and what loads."""
+
+import pytest
+
+from packages import Site, conda_package
+from shadowing import bundle, report_on
+from workshop import search_path
+
+CUDNN_PIN = "nvidia-cudnn-cu12==9.1.0.70"
+
+
+@pytest.fixture
+def site(shop):
+    return Site(shop)
+
+
+def installs(report):
+    return report.fix["packages"]["install"]
+
+
+def severities(report):
+    return [(f["code"], f["severity"]) for f in report["findings"] if f["code"] != "no-driver"]
+
+
+def python_with(site, *files, then=""):
+    """A real Python, which finds the environment by the files that it loads."""
+    return "/usr/bin/python3", "-c", "".join(f"__import__('ctypes').CDLL('{f}'); " for f in files) + then
+
+
+def test_stale_companions_are_one_finding(shop, site):
+    torch = site.torch()
+    vision = site.extension("torchvision 0.20.1", "torch (==2.5.1)", calls=["_ZN3c103oldEv"])
+    site.extension("torchaudio 2.5.1", "torch==2.5.1")
+    site.extension("xformers 0.0.28.post3", "torch==2.5.1")
+    report = shop.diagnose("version-conflict", site.python, torch, vision)
+    summary = "torchvision 0.20.1 is built for torch 2.5.1, and 2.6.0 is installed"
+    assert report.first["summary"] == summary
+    wanted = {"torchvision==0.21.0", "torchaudio==2.6.0", "xformers==0.0.29.post3", "torch==2.6.0"}
+    for each in (report, report_on(shop, bundle(shop)), site.check()):
+        assert each.codes == ["version-conflict"] and set(installs(each)) == wanted
+    assert site.trace(torch).codes == []
+
+
+def test_companion_is_not_told_to_install_another_cuda(shop, site):
+    torch = site.torch("2.99.0", "13.2")
+    old = shop.library("cuda-12/libnvjpeg.so.12")
+    vision = site.extension("torchvision 0.21.0", "torch==2.6.0", needs=[old])
+    report = site.trace(torch, vision, env={"CUDA_HOME": old.parent})
+    assert (report.codes, installs(report)) == (["version-conflict"], ["torchvision", "torch==2.99.0"])
+
+
+def test_framework_goes_back_for_a_package_that_chose_it(site):
+    site.torch("2.7.0", "12.6")
+    site.extension("vllm 0.8.5", "torch==2.6.0", "torchvision==0.21.0")
+    site.extension("torchvision 0.21.0", "torch==2.6.0")
+    report = site.check()
+    assert report.codes == ["version-conflict"] and installs(report)[0] == "torch==2.6.0"
+
+
+@pytest.mark.parametrize(
+    ("companion", "tag", "found"),
+    [
+        ("torchvision 0.23.0", "cu126", []),
+        ("torchvision 0.23.0", "cu118", [("version-conflict", "error")]),
+        ("torchvision 0.23.0", "cpu", [("version-conflict", "warning")]),
+        ("torchaudio 2.8.0", "cu126", [("version-conflict", "error")]),
+        ("torchaudio 2.8.0", "cu128", []),
+    ],
+)
+def test_companion_from_another_index(shop, site, companion, tag, found):
+    site.torch("2.8.0", "12.8")
+    name, version = companion.split()
+    site.extension(companion, "torch==2.8.0")
+    shop.write(site.path / name / "version.py", f"__version__ = '{version}+{tag}'\n")
+    report = site.check()
+    assert severities(report) == found
+    assert not found or report.fix["packages"]["remove"] == [name]
+
+
+@pytest.mark.parametrize(
+    ("installed", "severity"),
+    [("9.1.0.70", None), ("9.5.1.17", "note"), ("9.1.0.1", "warning"), ("9.0.0.312", "error")],
+)
+def test_how_far_a_wheel_is_from_its_pin(site, installed, severity):
+    site.torch(requires=[CUDNN_PIN], needs=[site.cudnn(installed)])
+    report = site.check()
+    assert severities(report) == [("version-conflict", severity)] * bool(severity)
+    assert not severity or installs(report) == [CUDNN_PIN]
+
+
+def test_conflict_is_an_error_only_where_the_programs_error_points_to_it(shop, site):
+    torch = site.torch(requires=[CUDNN_PIN], needs=[site.cudnn("9.0.0.312")])
+    for ending, severity in (
+        ("pass", "warning"),
+        ("raise ValueError('torch got a bad batch')", "warning"),
+        ("raise RuntimeError('cuDNN version incompatibility: (9, 1, 0)')", "error"),
+    ):
+        report = shop.trace(*python_with(site, torch, then=ending))
+        assert severities(report) == [("version-conflict", severity)], ending
+
+
+def test_pins_behind_a_meta_package(shop, site):
+    linker = site.library("nvidia/cu13/lib/libnvJitLink.so.13")
+    site.add("nvidia-nvjitlink 13.0.39", linker)
+    site.add("nvidia-npp 13.0.1")
+    pins = ["nvidia-nvjitlink==13.0.88.*; extra == 'nvjitlink'", "nvidia-npp==13.0.2.*; extra == 'npp'"]
+    site.add("cuda-toolkit 13.0.2", requires=pins)
+    site.torch("2.11.0", "13.0", ["cuda-toolkit[nvjitlink]==13.0.2; os_name == 'posix'"], [linker])
+    assert installs(site.check()) == ["nvidia-nvjitlink==13.0.88.*"]
+
+
+def test_conflicts_that_bear_on_nothing_are_left_out(shop, site):
+    torch = site.torch(requires=["sympy==1.13.1", "triton==3.2.0; sys_platform == 'win32'"])
+    site.add("sympy 1.14.0")
+    site.add("triton 3.3.0")
+    site.add("lightning 2.0.0", requires=["torch<2.1"])
+    site.add("trainer 1.0", requires=["numpy<2"])
+    site.add("numpy 2.1.0")
+    assert severities(site.check()) == []
+    importing = python_with(site, torch, then=f"import sys; sys.path.append('{site.path}'); import trainer")
+    shop.write(site.path / "trainer/__init__.py", "raise KeyError('lr')")
+    assert severities(shop.trace(*importing)) == []
+    shop.write(site.path / "trainer/__init__.py", "raise ValueError('numpy.dtype size changed')")
+    assert installs(shop.diagnose("version-conflict", *importing)) == ["numpy<2"]
+
+
+def test_pinned_wheel_is_restored_before_a_copy_is_borrowed(shop, site):
+    pin = "nvidia-cuda-cupti-cu12==12.4.127"
+    borrowed = site.library("triton/lib/libcupti.so.12")
+    site.add("triton 3.2.0", borrowed)
+    own = site.library("nvidia/cuda_cupti/lib/libcupti.so.12")
+    torch = site.torch(requires=[pin], needs=[own])
+    own.unlink()
+    report = shop.diagnose("not-installed", site.python, torch)
+    assert [fix.get("packages", {}).get("install") for fix in report.first["fixes"]] == [[pin]]
+
+
+def test_many_pins_are_restored_by_the_framework_itself(site):
+    names = "cublas cufft curand cusparse".split()
+    for name in names:
+        site.add(f"nvidia-{name}-cu12 12.0.1")
+    site.torch(requires=[f"nvidia-{name}-cu12==12.4.1" for name in names])
+    report = site.check()
+    assert (report.codes, installs(report)) == (["version-conflict"], ["torch==2.6.0"])
+
+
+def test_check_covers_what_a_framework_opens_late(site):
+    site.tensorflow()
+    report = site.check()
+    assert "libcufft.so.11" in report.first["libraries"] and report["verdict"] == "degraded"
+    assert installs(report) == ["tensorflow[and-cuda]==2.19.0"]
+    site.toolkit()
+    site.cudnn("9.10.2.21")
+    assert site.check().codes == []
+
+
+def test_cudnn_that_no_wheel_brought_is_compared_with_the_build(shop, site):
+    site.tensorflow()
+    site.toolkit()
+    shop.library("system/libcudnn.so.9.1.0", soname="libcudnn.so.9")
+    report = site.check(env=search_path(shop.link("system/libcudnn.so.9", "libcudnn.so.9.1.0").parent))
+    assert report.first["summary"] == "tensorflow 2.19.0 is built for cuDNN 9.3, and gets 9.1.0"
+
+
+def test_two_frameworks_that_cannot_share_a_cudnn(site):
+    site.tensorflow()
+    site.toolkit()
+    site.torch(requires=[CUDNN_PIN], needs=[site.cudnn("9.1.0.70")])
+    site.extension("torchvision 0.21.0", "torch==2.6.0")
+    report = site.check()
+    assert report.codes == ["version-conflict"] and "cannot hold both" in report.first["summary"]
+    assert installs(report) == ["torch==2.7.0", "torchvision==0.22.0"]
+    site.extension("vllm 0.8.5", "torch==2.6.0")
+    assert [fix["command"] for fix in site.check().first["fixes"]] == [None]
+
+
+def test_cudnn_8_is_not_installed_under_a_torch_that_pins_9(shop, site):
+    site.toolkit()
+    site.torch(requires=[CUDNN_PIN], needs=[site.cudnn("9.1.0.70")])
+    site.add("ctranslate2 4.4.0", site.library("ctranslate2/_ext.cpython.so"))
+    report = site.check()
+    assert (report.status, report.codes) == (1, ["version-conflict"])
+    assert installs(report) == ["ctranslate2==4.5.0", "torch==2.6.0"]
+    other = shop.library("ext.so", needs=[shop.library("far/away/libcudnn.so.8")])
+    fixes = site.trace(other).first["fixes"]
+    assert "would break torch 2.6.0" in fixes[0]["summary"] and not any(f["command"] for f in fixes)
+
+
+def test_only_the_variant_that_would_load_is_judged(shop, site):
+    site.torch()
+    old = shop.library("far/away/libnvjpeg.so.11")
+    site.library("bnb/libbnb_cuda118.so", needs=[old])
+    chosen = site.library("bnb/libbnb_cuda124.so", needs=[site.library("nvidia/x/lib/libnppc.so.77")], runpath="$ORIGIN/../nvidia/x/lib")
+    assert site.check().codes == []
+    site.library(chosen, needs=[old])
+    assert site.check().first["needed_by"] == str(chosen)
+
+
+def test_collision_has_one_fix_which_keeps_the_pin(site):
+    pinned = site.cudnn("9.28.1.4", 13)
+    site.torch("2.16.0", "13.2", ["nvidia-cudnn-cu13==9.28.1.4"], [pinned])
+    site.add("nvidia-cudnn-cu13 9.28.1.4", pinned, site.library("nvidia/cudnn/lib/libcudnn_ext.so.9"))
+    site.cudnn("9.1.0.70")
+    report = site.check()
+    assert (report.codes, installs(report)) == (["package-collision"], ["nvidia-cudnn-cu13==9.28.1.4"])
+    site.add("jaxlib 0.8.0")
+    site.add("jax-cuda12-plugin 0.8.0", requires=["nvidia-cudnn-cu12>=9.8; extra == 'with-cuda'"])
+    packages = site.check().fix["packages"]
+    assert "jax[cuda13]==0.8.0" in packages["install"] and "jax-cuda12-plugin" in packages["remove"]
+
+
+def test_all_findings_share_one_command(site):
+    library = site.cudnn("9.1.0.70")
+    site.torch(requires=[CUDNN_PIN], needs=[library])
+    site.extension("torchvision 0.20.1", "torch==2.5.1")
+    library.unlink()
+    report = site.check()
+    assert sorted(report.codes) == ["package-damaged", "version-conflict"]
+    assert report.fix["command"] == report["findings"][1]["fixes"][0]["command"]
+    assert installs(report) == [CUDNN_PIN, "torchvision==0.21.0", "torch==2.6.0"]
+
+
+def test_conda_depends(shop):
+    shop.loader("conda/bin/python")
+    conda_package(shop, "libnvjitlink 12.1.105", shop.library("conda/lib/libnvJitLink.so.12"))
+    user = shop.library("conda/lib/libcusparse.so.12", needs=[shop / "conda/lib/libnvJitLink.so.12"], runpath="$ORIGIN")
+    conda_package(shop, "libcusparse 12.5.4", user, depends=["libnvjitlink >=12.6.85,<13.0a0", "zlib >=9"])
+    conda_package(shop, "zlib 1.3")
+    report = shop.report("check", shop / "conda")
+    assert report.codes == ["version-conflict"]
+    assert installs(report) == ["libnvjitlink>=12.6.85,<13.0a0", "cuda-version=12"]
