@@ -72,7 +72,7 @@ def fix(shop, prefix, *command, **options):
 
 
 def importing(prefix, then="pass"):
-    return prefix / "bin/python", "-c", f"import torchvision; {then}"
+    return prefix / "bin/python", "-c", f"import torch, torchvision; {then}"
 
 
 def test_two_faults_and_a_variable(shop, broken):

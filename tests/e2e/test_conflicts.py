@@ -124,6 +124,17 @@ def test_conflicts_that_bear_on_nothing_are_left_out(shop, site):
     assert installs(shop.diagnose("version-conflict", *importing)) == ["numpy<2"]
 
 
+def test_import_that_fails_before_it_loads_anything(shop, site):
+    site.add("jax 0.7.2", requires=["jaxlib<=0.7.2,>=0.7.2"])
+    site.add("jaxlib 0.6.2")
+    other = site.torch()
+    importing = python_with(site, other, then=f"import sys; sys.path.append('{site.path}'); import jax")
+    shop.write(site.path / "jax/__init__.py", "import ml_dtypes")
+    assert shop.trace(*importing).codes == []
+    shop.write(site.path / "jax/__init__.py", "raise RuntimeError('jaxlib is version 0.6.2')")
+    assert installs(shop.diagnose("version-conflict", *importing)) == ["jaxlib<=0.7.2,>=0.7.2"]
+
+
 def test_pinned_wheel_is_restored_before_a_copy_is_borrowed(shop, site):
     pin = "nvidia-cuda-cupti-cu12==12.4.127"
     borrowed = site.library("triton/lib/libcupti.so.12")
@@ -182,7 +193,7 @@ def test_cudnn_8_is_not_installed_under_a_torch_that_pins_9(shop, site):
     assert (report.status, report.codes) == (1, ["version-conflict"])
     assert installs(report) == ["ctranslate2==4.5.0", "torch==2.6.0"]
     other = shop.library("ext.so", needs=[shop.library("far/away/libcudnn.so.8")])
-    fixes = site.trace(other).first["fixes"]
+    fixes = site.trace(site.path / "torch/_C.cpython.so", other).first["fixes"]
     assert "would break torch 2.6.0" in fixes[0]["summary"] and not any(f["command"] for f in fixes)
 
 
@@ -226,6 +237,7 @@ def test_conda_depends(shop):
     user = shop.library("conda/lib/libcusparse.so.12", needs=[shop / "conda/lib/libnvJitLink.so.12"], runpath="$ORIGIN")
     conda_package(shop, "libcusparse 12.5.4", user, depends=["libnvjitlink >=12.6.85,<13.0a0", "zlib >=9"])
     conda_package(shop, "zlib 1.3")
+    conda_package(shop, "cuda-version 12.6")
     report = shop.report("check", shop / "conda")
     assert report.codes == ["version-conflict"]
     assert installs(report) == ["libnvjitlink>=12.6.85,<13.0a0", "cuda-version=12"]

@@ -1,6 +1,6 @@
+#include "system/packages.h"
 #include "base/versions.h"
 #include "system/metadata.h"
-#include "system/packages.h"
 
 #include "fuzzer.h"
 
@@ -10,9 +10,11 @@ static void check_requirements(requirement_list requirements)
     EACH (requirement, requirements) {
         const char *floor = or_else(floor_of(requirement->specifier), "1.0"),
                    *pin = pin_of(requirement->specifier);
-        REQUIRE(*requirement->name && equal(requirement->name, normal_package_name(requirement->name)));
+        REQUIRE(*requirement->name &&
+                equal(requirement->name, normal_package_name(requirement->name)));
         REQUIRE(!pin || equal(pin, floor));
-        REQUIRE(compare_package_versions(floor, earlier) == -compare_package_versions(earlier, floor));
+        REQUIRE(compare_package_versions(floor, earlier) ==
+                -compare_package_versions(earlier, floor));
         REQUIRE(specifiers_overlap(requirement->specifier, earlier) ==
                 specifiers_overlap(earlier, requirement->specifier));
         earlier = floor;

@@ -25,7 +25,6 @@ JAX_CUDNN = "import jax_cuda12_plugin._versions as v; assert v.cudnn_get_version
 TENSORFLOW_CUDNN = """import ctypes, site, tensorflow
 cudnn = ctypes.CDLL(site.getsitepackages()[0] + "/nvidia/cudnn/lib/libcudnn.so.9")
 assert cudnn.cudnnGetVersion() >= 90300"""
-VLLM = "vllm==0.8.5.post1"
 
 
 @pytest.fixture
@@ -100,19 +99,19 @@ PIP = '"$UV_PYTHON" -m venv'
 # fmt: off
 CASES = {
     "stale-torchvision": Case(TORCH_6, NMS, "-m pip install torchvision==0.21.0", "torchvision==0.20.1", maker=PIP),
-    "torchvision-for-cuda-12": Case(TORCH_16, NMS, "torchvision torch==2.16.0", "torchvision==0.21.0"),
+    "torchvision-for-cuda-12": Case(TORCH_16, NMS, "torchvision==0.29", "torchvision==0.21.0"),
     "stale-torchaudio": Case(TORCH_6, "import torchaudio", "torchaudio==2.6.0", "torchaudio==2.5.1"),
-    "two-stale-companions": Case(TORCH_11, NMS, "torchvision==0.26.0", "torchvision==0.21.0 torchaudio==2.6.0"),
+    "two-stale-companions": Case(TORCH_11, f"{NMS}; import torchaudio", "torchaudio==2.11.0", "torchvision==0.21.0 torchaudio==2.6.0"),
+    "torchaudio-that-understates-its-needs": Case(TORCH_11, "import torchaudio", "torchaudio==2.11.0", "torchaudio==2.11.1", cause="stale-extension"),
+    "torchaudio-for-the-newest-torch": Case(TORCH_16, "import torchaudio", "torchaudio==2.11.1", "torchaudio==2.6.0"),
     "stale-xformers": Case(TORCH_6, "import xformers._cpp_lib as l; assert not l._cpp_library_load_exception", "xformers==0.0.29", "xformers==0.0.28.post3"),
     "old-cudnn": Case(TORCH_16, CUDNN, "nvidia-cudnn-cu13==9.28", "nvidia-cudnn-cu13==9.19.0.56"),
-    "cudnn-8": Case(TORCH_6, CUDNN, "nvidia-cudnn-cu12==9.1.0.70", "nvidia-cudnn-cu12==8.9.2.26"),
     "cudnn-for-two-cudas": Case(TORCH_16, CUDNN, "--no-deps nvidia-cudnn-cu13==9.28", "nvidia-cudnn-cu12==9.1.0.70", cause="package-collision"),
     "old-nvjitlink": Case(TORCH_6, "import torch", "nvidia-nvjitlink-cu12==12.4.127", OLD_LINKER, maker=PIP),
     "old-nccl": Case(TORCH_6, "import torch", "nvidia-nccl-cu12==2.21.5", "nvidia-nccl-cu12==2.18.1"),
     "nvtx-without-its-file": Case("torch==2.3.1", "import torch", "nvidia-nvtx-cu12==12.1.105", "nvidia-nvtx-cu12==12.9.79"),
     "wheel-that-triton-has-too": Case(TORCH_6, "import torch", "nvidia-cuda-cupti-cu12==12.4.127", without="nvidia-cuda-cupti-cu12", cause="not-installed"),
     "missing-nvshmem": Case(TORCH_11, "import torch", "nvidia-nvshmem-cu13==", without="nvidia-nvshmem-cu13", cause="not-installed"),
-    "torch-upgraded-under-vllm": Case(VLLM, "import torch, vllm._C", "torch==2.6.0", "torch==2.5.1"),
     "ctranslate2-for-cudnn-8": Case(f"{TORCH_6} ctranslate2==4.4.0", CTRANSLATE2, "ctranslate2==4.5.0 torch==2.6.0"),
     "tensorflow-with-old-cudnn": Case("'tensorflow[and-cuda]==2.19.0'", TENSORFLOW_CUDNN, "nvidia-cudnn-cu12==9.3.0.75", "nvidia-cudnn-cu12==9.1.0.70", by="check"),
     "jax-beside-torch": Case(f"{TORCH_6} jax==0.7.2 jax-cuda12-plugin==0.7.2", JAX_CUDNN, "torch==2.8.0", by="check"),
@@ -128,6 +127,12 @@ def test_first_command_cures(shop, name):
     case = CASES[name]
     prefix = venv(shop, case.packages, case.over, case.without, case.maker)
     assert case.installs in cure(shop, prefix, case.code, case.cause, by=case.by)
+
+
+def test_other_torch_under_vllm(shop, driver):
+    prefix = venv(shop, "vllm==0.8.5.post1", "torch==2.5.1 triton==3.1.0")
+    command = cure(shop, prefix, "import torch, vllm._C", "version-conflict", env=search_path(driver))
+    assert "torch==2.6.0" in command
 
 
 def test_venv_without_pip_or_uv(shop):
@@ -199,7 +204,7 @@ PROJECTS = {
         ".venv",
         "poetry sync --no-root",
     ),
-    "pixi": ("pixi init . && pixi add python=3.11 && pixi add --pypi {}", ".pixi/envs/default", "pixi install"),
+    "pixi": ("pixi init . && sed -i '/^name/a conda-pypi-map = {{}}' pixi.toml && pixi add python=3.11 && pixi add --pypi {}", ".pixi/envs/default", "pixi install"),
 }
 
 

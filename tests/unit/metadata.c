@@ -20,7 +20,8 @@ static const char *listed(requirement_list requirements)
 
 static const char *read_line(const char *requirement, const char *python)
 {
-    const char *text = format("Name: a\r\nRequires-Dist: %s\r\n\r\nRequires-Dist: b\n", requirement);
+    const char *text =
+        format("Name: a\r\nRequires-Dist: %s\r\n\r\nRequires-Dist: b\n", requirement);
     return listed(parse_metadata(bytes_of(text), (struct platform){python, "x86_64"}));
 }
 
@@ -38,16 +39,21 @@ TEST(specifiers_admit_what_their_installers_do)
 {
     static const char *const rows[][3] = {
         /* the specifier, a version that it admits, and one that it does not */
-        {"==2.5.1", "2.5.1+cpu", "2.5.10"},       {"==2.5.1+cu121", "2.5.1+cu121", "2.5.1+cpu"},
-        {"==13.2.86.*", "13.2.86", "13.2.8"},     {"~=9.0", "9.28.1.4", "10.0"},
-        {"~=3.9.0", "3.9.4", "3.10.0"},           {"<10.0,>=9.8", "9.10.2", "9.1.0.70"},
-        {"!=1.5.*", "1.6", "1.5.2"},              {">=12.4,<13.0a0", "12.9.86", "13.0"},
-        {"12.4|12.6.*", "12.6.3", "12.5"},        {"==2.7.0.dev20250101", "2.7.0.dev20250101", "2.7.0"}};
+        {"==2.5.1", "2.5.1+cpu", "2.5.10"},
+        {"==2.5.1+cu121", "2.5.1+cu121", "2.5.1+cpu"},
+        {"==13.2.86.*", "13.2.86", "13.2.8"},
+        {"~=9.0", "9.28.1.4", "10.0"},
+        {"~=3.9.0", "3.9.4", "3.10.0"},
+        {"<10.0,>=9.8", "9.10.2", "9.1.0.70"},
+        {"!=1.5.*", "1.6", "1.5.2"},
+        {">=12.4,<13.0a0", "12.9.86", "13.0"},
+        {"12.4|12.6.*", "12.6.3", "12.5"},
+        {"==2.7.0.dev20250101", "2.7.0.dev20250101", "2.7.0"}};
     EACH_ROW (row, rows) {
         assert_true(admits((*row)[0], (*row)[1]));
         assert_false(admits((*row)[0], (*row)[2]));
     }
-    assert_true(admits(">=2024a", "1") && admits("==1.0", "unknown") && admits(NULL, "1"));
+    assert_true(admits(">=2024z", "1") && admits("==1.0", "unknown") && admits(NULL, "1"));
 }
 
 TEST(pins_are_told_from_ranges)
@@ -69,7 +75,8 @@ TEST(markers_decide_which_requirements_count)
         {"x; sys_platform == 'win32' or python_version < '3.9'", ""},
         {"x; python_version >= '3.10' and 'linux' in sys_platform", "x"},
         {"x; platform_machine not in 'x86_64 AMD64'", ""},
-        {"x==1; (os_name == 'nt' or os_name == 'posix') and extra == 'And_CUDA'", "x==1 if and-cuda"},
+        {"x==1; (os_name == 'nt' or os_name == 'posix') and extra == 'And_CUDA'",
+         "x==1 if and-cuda"},
         {"x; extra == 'a' or extra == 'b'", "x if a; x if b"},
         {"x; os_name == 'nt' and extra == 'a'", ""},
         {"x; platform_release > '5'", ""},

@@ -92,10 +92,11 @@ static bool meets(struct clause clause, const char *version)
     const struct {
         const char *sign;
         bool holds;
-    } signs[] = {{"", is_same},      {"=", is_same},     {"==", is_same},
-                 {"===", is_same},   {"!=", !is_same},   {"<", order < 0},
-                 {"<=", order <= 0}, {">=", order >= 0}, {">", order > 0},
-                 {"~=", order >= 0 && is_in_series(version, clause.bound, 1)}};
+    } signs[] = {{"", is_same},      {"=", is_same},
+                 {"==", is_same},    {"===", is_same},
+                 {"!=", !is_same},   {"<", order < 0},
+                 {"<=", order <= 0}, {">=", order >= 0},
+                 {">", order > 0},   {"~=", order >= 0 && is_in_series(version, clause.bound, 1)}};
     EACH_ROW (row, signs)
         if (equal(row->sign, clause.sign))
             return row->holds;

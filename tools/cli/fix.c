@@ -21,7 +21,7 @@ struct repair {
     finding_list addressed;
     string_list tried;
     struct rehearsal rehearsal;
-    remedy_list applied; /* one for each that was addressed */
+    remedy_list applied;  /* one for each that was addressed */
     off_t input_position; /* -1 unless standard input can be read again from the start */
 };
 
@@ -91,12 +91,12 @@ static bool apply_next_fix(struct repair *repair, finding_list findings, long ro
 static bool was_useless(const struct repair *repair, finding_list remaining)
 {
     const struct finding *addressed = LAST(repair->addressed);
-    return addressed && ANY(finding, remaining,
-                            finding->cause == addressed->cause &&
-                                finding->severity > SEVERITY_NOTE &&
-                                equal(finding->library, addressed->library) &&
-                                equal(finding->package, addressed->package) &&
-                                equal(finding->culprit, addressed->culprit));
+    return addressed &&
+           ANY(finding, remaining,
+               finding->cause == addressed->cause && finding->severity > SEVERITY_NOTE &&
+                   equal(finding->library, addressed->library) &&
+                   equal(finding->package, addressed->package) &&
+                   equal(finding->culprit, addressed->culprit));
 }
 
 static void take_back(struct repair *repair, const char *reason)
@@ -186,9 +186,10 @@ static void tell_no_change(const struct repair *repair, finding_list findings)
                     fix->kind == REMEDY_PACKAGES &&
                         !why_not_rehearsed(&repair->rehearsal, finding->group, fix)));
     if (!repair->tried.count)
-        tell(repair, worst_severity(findings) > SEVERITY_NOTE
-                         ? "no change to the environment fixes this, so the command was not run again"
-                         : "there is no fault to fix");
+        tell(repair,
+             worst_severity(findings) > SEVERITY_NOTE
+                 ? "no change to the environment fixes this, so the command was not run again"
+                 : "there is no fault to fix");
     if (could_try_packages)
         tell(repair, "cudatrace fix --packages would try the package fix, in a clone");
 }
@@ -272,9 +273,10 @@ int fix_command(const struct options *options)
         take_back(&repair, "did not reach the program, or did not help");
     bool has_succeeded = !ended_badly(last.result.ending) &&
                          !ANY(finding, last.findings, denies_success(&repair, finding));
-    write_report(options,
-                 report_of(last.result.snapshot, with_history(&repair, last.findings, has_succeeded)),
-                 stderr);
+    write_report(
+        options,
+        report_of(last.result.snapshot, with_history(&repair, last.findings, has_succeeded)),
+        stderr);
     if (repair.applied.count)
         tell_outcome(&repair, has_succeeded);
     else if (!options->dry_run)

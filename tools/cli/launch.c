@@ -175,7 +175,9 @@ static pid_t run_to_end(const struct plan *plan, struct launched *result, int *s
     close(errors[1]);
     if (plan->request.is_only_run)
         release_descriptors(plan->request.output);
-    result->ending = relay_until_end(child, or_else(plan->request.typed, plan->request.command.items[0]), &result->was_interrupted);
+    result->ending =
+        relay_until_end(child, or_else(plan->request.typed, plan->request.command.items[0]),
+                        &result->was_interrupted);
     if (read(errors[0], start_error, sizeof *start_error) <= 0)
         *start_error = 0;
     close(errors[0]);

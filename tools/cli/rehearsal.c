@@ -16,13 +16,17 @@
 #define PATIENCE_SECONDS 60
 
 /* Whatever could send an installer outside the clone, or leave a record of it. */
-static const struct variable installer_settings[] = {
-    {"PIP_TARGET", NULL},         {"PIP_PREFIX", NULL},
-    {"PIP_ROOT", NULL},           {"PIP_PYTHON", NULL},
-    {"PYTHONPATH", NULL},         {"PYTHONHOME", NULL},
-    {"LD_PRELOAD", NULL},         {"PIP_USER", "0"},
-    {"PYTHONNOUSERSITE", "1"},    {"CONDA_REGISTER_ENVS", "false"},
-    {"MAMBA_REGISTER_ENVS", "false"}};
+static const struct variable installer_settings[] = {{"PIP_TARGET", NULL},
+                                                     {"PIP_PREFIX", NULL},
+                                                     {"PIP_ROOT", NULL},
+                                                     {"PIP_PYTHON", NULL},
+                                                     {"PYTHONPATH", NULL},
+                                                     {"PYTHONHOME", NULL},
+                                                     {"LD_PRELOAD", NULL},
+                                                     {"PIP_USER", "0"},
+                                                     {"PYTHONNOUSERSITE", "1"},
+                                                     {"CONDA_REGISTER_ENVS", "false"},
+                                                     {"MAMBA_REGISTER_ENVS", "false"}};
 
 static const char *original_of(const struct rehearsal *rehearsal)
 {
@@ -36,11 +40,15 @@ static const char *in_clone(const struct rehearsal *rehearsal, const char *text)
     string_list entries = split(text, ":"), moved = {0};
     EACH (entry, entries) {
         const char *path = collapse_path(absolute_path(working_directory(), entry));
-        bool is_program = strchr(entry, '/') && same_file(&this_machine, directory_of(path), programs);
+        bool is_program =
+            strchr(entry, '/') && same_file(&this_machine, directory_of(path), programs);
         if (is_program || same_file(&this_machine, entry, programs))
-            entry = path_join(rehearsal->clone, is_program ? path_join("bin", base_name(path)) : "bin");
-        entry = replace_all(entry, format("%s/bin/", original), format("%s/bin/", rehearsal->clone));
-        PUSH(moved, replace_all(entry, format("%s/lib", original), format("%s/lib", rehearsal->clone)));
+            entry =
+                path_join(rehearsal->clone, is_program ? path_join("bin", base_name(path)) : "bin");
+        entry =
+            replace_all(entry, format("%s/bin/", original), format("%s/bin/", rehearsal->clone));
+        PUSH(moved,
+             replace_all(entry, format("%s/lib", original), format("%s/lib", rehearsal->clone)));
     }
     return text ? join(moved, ":") : NULL;
 }
@@ -88,7 +96,8 @@ static const char *install(struct rehearsal *rehearsal, const struct remedy *fix
             return format("no process could be started: %s", strerror(errno));
         if (child == 0)
             become_installer(rehearsal, *words);
-        struct ending ending = relay_until_end(child, rehearsal->typed, &rehearsal->was_interrupted);
+        struct ending ending =
+            relay_until_end(child, rehearsal->typed, &rehearsal->was_interrupted);
         if (rehearsal->was_interrupted)
             return "the installer was interrupted";
         if (ended_badly(ending))
@@ -177,8 +186,9 @@ static variable_list changes_in_clone(const struct rehearsal *rehearsal, variabl
     const struct python_environment *python = rehearsal->group->python;
     variable_list all = with_changes(own_variables(), changes), moved = changes;
     EACH (variable, all) {
-        bool names_prefix = matches_any(variable->name, "VIRTUAL_ENV CONDA_PREFIX CUDA_HOME CUDA_PATH") &&
-                            same_file(&this_machine, variable->value, python->prefix);
+        bool names_prefix =
+            matches_any(variable->name, "VIRTUAL_ENV CONDA_PREFIX CUDA_HOME CUDA_PATH") &&
+            same_file(&this_machine, variable->value, python->prefix);
         const char *value = names_prefix ? rehearsal->clone : in_clone(rehearsal, variable->value);
         if (!equal(value, variable->value))
             set_variable(&moved, variable->name, value);
@@ -228,8 +238,9 @@ static struct snapshot *as_if_real(const struct rehearsal *rehearsal, const stru
         python->project_command = real->project_command;
         python->conda_command = real->conda_command;
         EACH (package, python->distributions)
-            package->is_in_project_file = ANY(known, real->distributions,
-                                              known->is_in_project_file && equal(known->name, package->name));
+            package->is_in_project_file =
+                ANY(known, real->distributions,
+                    known->is_in_project_file && equal(known->name, package->name));
     }
     return snapshot;
 }
@@ -254,7 +265,8 @@ struct launched launch_rehearsed(struct rehearsal *rehearsal, struct launch requ
     unlink(format("%s" SNAPSHOT_SUFFIX, result.trace_path));
     if (!ANY(group, result.snapshot->groups,
              group->python && equal(group->python->prefix, rehearsal->clone)))
-        *trouble = "the command chose the real environment over the clone; name its python directly";
+        *trouble =
+            "the command chose the real environment over the clone; name its python directly";
     result.snapshot = as_if_real(rehearsal, result.snapshot);
     return result;
 }

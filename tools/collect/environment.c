@@ -50,8 +50,9 @@ static bool concerns_cuda(struct root *root, const char *path)
         if (is_cuda_library(name) || framework_with_library(name))
             return !file->is_program;
     return !file->is_program &&
-           (is_cuda_library(path) || framework_opening_from(path) || elf_section(file, ".nv_fatbin").size ||
-            elf_imports_symbol(file, "cuInit") || elf_imports_symbol(file, "cuCtxPushCurrent_v2") ||
+           (is_cuda_library(path) || framework_opening_from(path) ||
+            elf_section(file, ".nv_fatbin").size || elf_imports_symbol(file, "cuInit") ||
+            elf_imports_symbol(file, "cuCtxPushCurrent_v2") ||
             elf_imports_symbol(file, "cuLaunchKernel"));
 }
 

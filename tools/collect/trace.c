@@ -133,9 +133,9 @@ static bool needs_other_build(const struct process_group *group, const char *dri
 {
     return group->python &&
            ANY(framework, group->python->frameworks,
-               framework->is_used &&
-                   (framework->is_cpu_only || (driver_release && framework->cuda &&
-                                               !driver_runs_runtime(driver_release, framework->cuda))));
+               framework->is_used && (framework->is_cpu_only ||
+                                      (driver_release && framework->cuda &&
+                                       !driver_runs_runtime(driver_release, framework->cuda))));
 }
 
 /* cuInit takes a tenth of a second on a GPU, so the driver is asked only where it matters. */

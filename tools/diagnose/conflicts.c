@@ -22,7 +22,8 @@ static bool differs_within(const struct need *need, int fields)
 
 static bool bears_on_cuda(const struct need *need)
 {
-    return is_stack_package(need->name) &&
+    /* conda's cuda-version only repeats what the libraries' own versions say. */
+    return is_stack_package(need->name) && !equal(need->name, "cuda-version") &&
            (is_stack_package(need->by->name) || need->by->has_libraries);
 }
 
@@ -103,12 +104,15 @@ const char *line_with_conflict(const struct conflict *conflict, const struct fai
     const struct need *need = conflict->need;
     if (library_packaged_as(need->name))
         return NULL; /* an error names the library, as it does for any other fault in it */
-    bool names_other = is_named(failure, need->installed, "");
-    bool shows = is_importing(failure, need->by)
-                     ? names_other || framework_with_package(need->name)
-                     : is_named(failure, need->by, "::") ||
-                           (names_other && !framework_with_package(need->name) &&
-                            bears_on_cuda(need) && equal(failure->type, "ImportError"));
+    bool is_frameworks = framework_with_package(need->name), is_of_stack = bears_on_cuda(need),
+         names_other = is_named(failure, need->installed, ""), shows;
+    if (is_importing(failure, need->by))
+        shows = names_other ||
+                (is_frameworks && is_of_stack && !equal(failure->type, "ModuleNotFoundError"));
+    else if (is_frameworks)
+        shows = is_of_stack && is_named(failure, need->by, "::"); /* an operator of its own */
+    else
+        shows = is_of_stack && names_other && equal(failure->type, "ImportError");
     return shows ? failure->text : NULL;
 }
 
@@ -190,25 +194,24 @@ static const struct conflict *conflict_behind_file(const struct symptom *symptom
 
 static bool is_felt(const struct process_group *group, const struct need *need)
 {
-    if (need->is_optional && !framework_with_package(need->name))
-        return false;
     if (group->is_audit) /* the group that opens nothing stands for the whole environment */
-        return group->requests.count && !ANY(request, group->requests, request->kind == REQUEST_DLOPEN);
-    if (!bears_on_cuda(need))
-        return may_have_failed(group);
-    return (is_in_use(group, need->by) &&
-            (is_nvidia_wheel(need->name) || is_in_use(group, need->installed)));
+        return !ANY(request, group->requests, request->kind == REQUEST_DLOPEN);
+    return is_in_use(group, need->by) &&
+           (is_nvidia_wheel(need->name) || is_in_use(group, need->installed));
 }
 
+/* An import may fail on a conflict before it loads a file. That one is harmless, unless the error
+ * turns out to show it. */
 static void add_pin(struct process_group *group, enum fate quiet_fate, symptom_list *symptoms,
                     const struct conflict *conflict)
 {
     const struct cuda_library *library = library_packaged_as(conflict->need->name);
-    enum fate gravity = gravity_of(conflict);
-    PUSH(*symptoms, NEW(struct symptom, SYMPTOM_PIN,
-                        group->is_audit || gravity < quiet_fate ? gravity : quiet_fate, group,
-                        group->machine, library ? usual_name_of(library) : NULL,
-                        .may_be_fine = true, .conflict = conflict));
+    enum fate gravity = is_felt(group, conflict->need) ? gravity_of(conflict) : FATE_HARMLESS;
+    if (gravity || (!group->is_audit && !library && may_have_failed(group)))
+        PUSH(*symptoms, NEW(struct symptom, SYMPTOM_PIN,
+                            group->is_audit || gravity < quiet_fate ? gravity : quiet_fate, group,
+                            group->machine, library ? usual_name_of(library) : NULL,
+                            .may_be_fine = true, .conflict = conflict));
 }
 
 void add_conflicts(struct process_group *group, enum fate quiet_fate, symptom_list *symptoms,
@@ -230,7 +233,7 @@ void add_conflicts(struct process_group *group, enum fate quiet_fate, symptom_li
     EACH (need, needs) {
         const struct conflict *conflict =
             is_broken(need) ? broken(group, need) : conflict_in(group, need);
-        if (conflict && is_felt(group, need))
+        if (conflict && (!need->is_optional || framework_with_package(need->name)))
             add_pin(group, quiet_fate, symptoms, conflict);
     }
 }

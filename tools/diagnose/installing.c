@@ -1,5 +1,6 @@
 #include "diagnose/installing.h"
 
+#include "base/pattern.h"
 #include "base/versions.h"
 #include "diagnose/fitting.h"
 #include "diagnose/packages.h"
@@ -96,7 +97,9 @@ const char *cuda_in_use(const struct process_group *group, const struct library 
 static void keep_cuda_major(const struct process_group *group, const struct library *library,
                             string_list *specifications)
 {
-    int major = cuda_major_of(library->name) ?: leading_number(cuda_in_use(group, library));
+    const struct distribution *own = distribution_named(group->python, "cuda-version", true);
+    int major = cuda_major_of(library->name)
+                    ?: leading_number(own ? own->version : cuda_in_use(group, library));
     if (major)
         add_unique(specifications, format("cuda-version=%d", major));
 }
@@ -226,7 +229,8 @@ static const char *with_cuda_extras(const struct process_group *group,
     for (size_t i = 0; package && i < package->requirements.count; i++)
         if (is_cuda_extra(package->requirements.items[i]->under_extra))
             add_unique(&extras, package->requirements.items[i]->under_extra);
-    return package ? format("%s[%s]==%s", package->name, join(extras, ","), package->version) : NULL;
+    return package ? format("%s[%s]==%s", package->name, join(extras, ","), package->version)
+                   : NULL;
 }
 
 /* A wheel's directory is on no search path. Most frameworks look there themselves. */
@@ -301,11 +305,11 @@ static string_list conda_packages(string_list sonames, const char *cuda)
     return predates_conda_forge ? (string_list){0} : words;
 }
 
-static struct remedy *installing_apart(string_list packages, const char *cuda)
+/* conda would wipe a prefix that exists, so each set of packages has its own. */
+static struct remedy *installing_apart(string_list packages)
 {
-    return with_packages(PACKAGES_INSTALL_APART, "conda",
-                         format("conda-cuda%s", if_known("-", version_fields(cuda, 2), "")),
-                         packages);
+    const char *name = replace_matches(join(packages, "-"), "[^\\w.]+", "-");
+    return with_packages(PACKAGES_INSTALL_APART, "conda", format("conda-%s", name), packages);
 }
 
 void advise_installing(struct finding *finding, string_list sonames, const char *cuda)
@@ -326,7 +330,7 @@ void advise_installing(struct finding *finding, string_list sonames, const char 
     else if (pip.count && (python || finding->group->is_unread))
         advise_wheels(finding, pip, cuda, what);
     else if (conda.count)
-        advise(finding, installing_apart(conda, cuda),
+        advise(finding, installing_apart(conda),
                "install %s, from NVIDIA's archive or as below, and add its lib directory to "
                "LD_LIBRARY_PATH",
                what);
@@ -379,17 +383,19 @@ void advise_upgrading(struct finding *finding, const struct library *library, co
            "upgrade %s%s", owner->name, goal);
 }
 
-/* nvcc rejects the headers of another minor release, and its wheel does not pin its own parts. Before
- * CUDA 13 that wheel held ptxas alone, and conda-forge has no compiler before 12. */
+/* nvcc rejects the headers of another minor release, and its wheel does not pin its own parts.
+ * Before CUDA 13 that wheel held ptxas alone, and conda-forge has no compiler before 12. */
 void advise_installing_compiler(struct finding *finding, const char *cuda)
 {
     const struct python_environment *python = finding->group->python;
     const struct distribution *headers = distribution_named(python, "nvidia-cuda-runtime", false);
     const char *release = version_fields(headers ? headers->version : cuda, 2),
-               *summary = "install the CUDA compiler, from NVIDIA's toolkit or as below, and put its "
-                          "bin directory on PATH";
+               *summary =
+                   "install the CUDA compiler, from NVIDIA's toolkit or as below, and put its "
+                   "bin directory on PATH";
     int major = leading_number(release);
-    string_list packages = split(format("cuda-nvcc%s", if_known(" cuda-version=", release, "")), " ");
+    string_list packages =
+        split(format("cuda-nvcc%s", if_known(" cuda-version=", release, "")), " ");
     if (major && major < 12) {
         advise(finding, NULL,
                "install the toolkit of CUDA %s from NVIDIA's archive, and put its bin directory on "
@@ -405,6 +411,6 @@ void advise_installing_compiler(struct finding *finding, const char *cuda)
                              split(replace_all(wheels, "@", format("==%s.*", release)), " ")),
                "install the CUDA compiler, then run cudatrace again for the PATH");
     } else {
-        advise(finding, installing_apart(packages, release), "%s", summary);
+        advise(finding, installing_apart(packages), "%s", summary);
     }
 }

@@ -46,9 +46,9 @@ bool is_need_of_extension(const struct need *need)
 bool has_loaded(const struct process_group *group, const struct framework *framework)
 {
     const struct framework_kind *kind = framework ? framework_titled(framework->title) : NULL;
-    return kind && (group->is_audit
-                        ? ANY(request, group->requests, framework_owning_path(request->name) == kind)
-                        : framework->is_used);
+    return kind && (group->is_audit ? ANY(request, group->requests,
+                                          framework_owning_path(request->name) == kind)
+                                    : framework->is_used);
 }
 
 bool is_in_use(const struct process_group *group, const struct distribution *package)

@@ -25,15 +25,16 @@ static void add_extension(const struct process_group *group, struct package_chan
                           const struct distribution *extension, const char *version,
                           const char *tag)
 {
-    bool meets_pins = !ANY(requirement, extension->requirements,
-                           framework_with_package(requirement->name) &&
-                               !admits(requirement->specifier, version));
-    const char *release = companion_release(extension->name, version);
-    if (release)
-        add_release(group, change, extension->name, release, tag);
+    bool meets_pins =
+        !ANY(requirement, extension->requirements,
+             framework_with_package(requirement->name) && !admits(requirement->specifier, version));
+    struct companion release = companion_for(extension->name, version);
+    if (release.version)
+        add_release(group, change, extension->name, release.version,
+                    release.is_of_that_release ? tag : NULL);
     else
         add_unique(&change->install, extension->name);
-    if (!release && meets_pins && has_tagged_builds(extension->name))
+    if (!release.version && meets_pins && has_tagged_builds(extension->name))
         add_unique(&change->remove, extension->name);
     change->is_all_on_index &= is_companion(extension->name);
 }
@@ -107,8 +108,8 @@ struct remedy *switching_to(const struct process_group *group, const struct fram
     EACH (package, group->python->distributions)
         if (is_in_the_way(group, framework, build, package))
             add_unique(&change->remove, package->name);
-    if (framework->is_cpu_only && !framework_titled(build->title)->has_cuda_plugin &&
-        !build->tag && equal(public_version(framework->version), build->version))
+    if (framework->is_cpu_only && !framework_titled(build->title)->has_cuda_plugin && !build->tag &&
+        equal(public_version(framework->version), build->version))
         add_unique(&change->remove, normal_package_name(framework->package));
     add_framework(group, change, framework, build);
     need_list needs = needs_in(group->python);
@@ -244,7 +245,8 @@ void advise_rebuilding(struct finding *finding, const struct library *extension,
     bool is_pips = owner && equal(owner->manager, "pip");
     if (is_pips && framework && known &&
         (known->origin == ORIGIN_INDEX || is_companion(known->name))) {
-        const char *release = companion_release(known->name, public_version(framework->version));
+        const char *release =
+            companion_for(known->name, public_version(framework->version)).version;
         struct remedy *remedy =
             following(group, framework, LIST_OF(need_list, NEW(struct need, .by = known)));
         if (!release)
@@ -254,7 +256,8 @@ void advise_rebuilding(struct finding *finding, const struct library *extension,
                        : format("which declares that it works with this %s", against));
         return;
     }
-    bool has_source = is_pips && !after(owner->version, "+") && !(known && known->origin == ORIGIN_URL);
+    bool has_source =
+        is_pips && !after(owner->version, "+") && !(known && known->origin == ORIGIN_URL);
     advise(finding,
            has_source ? with_packages(PACKAGES_REBUILD, "pip", NULL,
                                       split(format("%s==%s", owner->name, owner->version), ""))

@@ -8,7 +8,8 @@
 /* With the packages that must change along with it. */
 struct remedy *switching_to(const struct process_group *group, const struct framework *framework,
                             const struct build *build) NONNULL_RESULT;
-/* Holds the framework, and takes the release of each of its stale extensions that is made for it. */
+/* Holds the framework, and takes the release of each of its stale extensions that is made for it.
+ */
 struct remedy *following(const struct process_group *group, const struct framework *framework,
                          need_list stale) NONNULL_RESULT;
 /* "torch 2.14.1 for CUDA 12.6" */

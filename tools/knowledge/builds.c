@@ -11,6 +11,7 @@ static const struct build usual_builds[] = {
 
 static const struct {
     const char *package, *version, *torch;
+    bool takes_newer;
 } companions[] = {
 #define COMPANION(...) {__VA_ARGS__},
 #include "knowledge/published.def"
@@ -55,12 +56,17 @@ build_list builds_of(const struct framework_kind *kind)
     return builds;
 }
 
-const char *companion_release(const char *package, const char *torch_version)
+struct companion companion_for(const char *package, const char *torch_version)
 {
-    const char *newest = NULL;
-    EACH_ROW (row, companions)
-        if (equal(row->package, package) && equal(row->torch, torch_version))
-            newest = row->version;
+    build_list torches = builds_of(framework_with_package("torch"));
+    bool is_known = ANY(build, torches, equal(build->version, torch_version));
+    struct companion newest = {0};
+    EACH_ROW (row, companions) {
+        bool fits = row->takes_newer ? is_known && compare_versions(row->torch, torch_version) <= 0
+                                     : equal(row->torch, torch_version);
+        if (fits && equal(row->package, package))
+            newest = (struct companion){row->version, .is_of_that_release = !row->takes_newer};
+    }
     return newest;
 }
 

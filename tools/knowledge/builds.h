@@ -5,7 +5,8 @@
 #include "knowledge/frameworks.h"
 
 /* The fields of BUILD in published.def. Its other rows are COMPANION(package, its release, the
- * torch that it pins) and EXPORT(a function of the driver, the CUDA that brought it). */
+ * torch that it is made for, whether it takes newer ones) and EXPORT(a function of the driver, the
+ * CUDA that brought it). */
 struct build {
     const char *title, *package, *version, *cuda;
     const char *cudnn;   /* the one that it pins, or else the oldest that it takes */
@@ -19,8 +20,14 @@ typedef LIST(const struct build) build_list;
 
 /* Those of the usual index first, each package's from the oldest to the newest. */
 build_list builds_of(const struct framework_kind *kind);
-/* The newest release of that package which is made for this torch, or NULL. */
-const char *companion_release(const char *package, const char *torch_version);
+
+struct companion {
+    const char *version;     /* NULL if none is known */
+    bool is_of_that_release; /* so it has a build for each of that torch's */
+};
+
+/* The newest release of that package which is made for this torch. */
+struct companion companion_for(const char *package, const char *torch_version);
 bool is_companion(const char *package);
 /* The index that has this build of the package, or NULL if none is known to. */
 const char *index_for(const char *package, const char *tag);

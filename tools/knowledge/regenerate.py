@@ -183,11 +183,25 @@ def build_rows() -> Iterator[str]:
             yield row("BUILD", title, name, release.version, cuda, cudnn, targets, *pythons, f"2.{glibc}", wanted)
 
 
+def cuda_tag(release: Release) -> str | None:
+    return capture(r"__version__ = '[^']*\+(\w+)", release.read(f"{release.name}/version.py").decode())
+
+
 def companion_rows() -> Iterator[str]:
+    """A release that pins no torch may still need a newer one than it declares. It is paired with
+    the oldest that was built for the same CUDA."""
+    torches = releases_of("torch", "2.10")
+    tags = {torch.version: cuda_tag(torch) for torch in torches}
     for name, oldest in COMPANIONS:
         for release in releases_of(name, oldest):
             if pin := capture(r"(?m)^torch ?\(?==([\d.]+)\)?$", release.requirements):
-                yield row("COMPANION", name, release.version, pin)
+                yield row("COMPANION", name, release.version, pin, False)
+            elif name.startswith("torch"):
+                floor = capture(r"(?m)^torch ?\(?>=([\d.]+)", release.requirements) or "0"
+                tag = cuda_tag(release)
+                alike = [v for v in tags if tags[v] == tag and fields(v) >= fields(floor)]
+                if alike:
+                    yield row("COMPANION", name, release.version, alike[0], True)
 
 
 def export_rows() -> Iterator[str]:

@@ -21,7 +21,8 @@ static const struct {
     {"libcufile* libcusparseLt.* libnvJitLink.* libnvfatbin.*", 11, NO_WHEEL},
     {"libcudnn*.so.[0-7] libcudnn*.so.[0-7].*", 0, NO_WHEEL},
     {"libcudnn*.so.8* libcutensor*.so.1", 13, NO_WHEEL},
-    {"libnvinfer*.so.[0-9] libnvinfer*.so.[0-9].* libnvonnxparser.so.[0-9] libnvparsers.*", 0, NO_WHEEL},
+    {"libnvinfer*.so.[0-9] libnvinfer*.so.[0-9].* libnvonnxparser.so.[0-9] libnvparsers.*", 0,
+     NO_WHEEL},
 };
 
 /* The part of the package's version that the soname fixes, or NULL. */
@@ -111,5 +112,7 @@ bool is_cuda_extra(const char *extra)
 bool is_stack_package(const char *name)
 {
     return is_nvidia_wheel(name) || framework_with_package(name) ||
-           matches_any(name, "torchvision torchaudio xformers triton pytorch-triton cuda-bindings");
+           matches_any(
+               name,
+               "torchvision torchaudio xformers triton pytorch-triton cuda-bindings cuda-version");
 }

@@ -47,7 +47,7 @@ struct distribution {
 struct need {
     const struct distribution *by; /* NULL for the program itself */
     const char *name, *specifier, *extras;
-    bool is_optional; /* under an extra for CUDA, which the user may not have asked for */
+    bool is_optional;      /* under an extra for CUDA, which the user may not have asked for */
     const char *tolerance; /* what `by` works with: an extra pins more tightly than that */
     const struct distribution *installed;
 };

@@ -42,8 +42,8 @@ struct remedy {
     const char *link_directory; /* to be filled with links to those, */
     string_list link_names;     /* under these names */
     bool may_move_cuda_libraries;
-    bool needs_rerun;   /* no model or probe can try it */
-    struct proof proof; /* set by the plan */
+    bool needs_rerun;                  /* no model or probe can try it */
+    struct proof proof;                /* set by the plan */
     LIST(const struct remedy) earlier; /* changes to packages that `fix` made before this one */
 };
 typedef LIST(struct remedy) remedy_list;

@@ -30,8 +30,10 @@ static const char *const gap_names[] = {"none", "routine", "failures", "process"
 static const char *const topic_names[] = {"own",     "mute", "stopped", "relay",
                                           "loading", "gpu",  "cuda",    NULL};
 
-static const char *const origin_names[] = {"unknown", "index", "source", "url", "conda", "conda-record", NULL};
-static const char *const installer_names[] = {"unknown", "pip", "uv", "ensurepip", "other-pip", NULL};
+static const char *const origin_names[] = {"unknown", "index",        "source", "url",
+                                           "conda",   "conda-record", NULL};
+static const char *const installer_names[] = {"unknown",   "pip",       "uv",
+                                              "ensurepip", "other-pip", NULL};
 static const char *const project_names[] = {"none", "uv", "poetry", "pixi", NULL};
 
 enum field_type { TEXT, NUMBER, FLAG, CHOICE, TEXTS, EMBEDDED, POINTER, RECORDS };
@@ -380,7 +382,8 @@ struct snapshot *snapshot_from_json(const json_t *json, const char **error)
         EACH (proof, group->proofs)
             fill_in_outcome(proof);
         if (group->python && !group->python->installer)
-            group->python->installer = equal(group->python->kind, "uv") ? INSTALLER_UV : INSTALLER_PIP;
+            group->python->installer =
+                equal(group->python->kind, "uv") ? INSTALLER_UV : INSTALLER_PIP;
     }
     return snapshot;
 }

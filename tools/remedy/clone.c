@@ -126,9 +126,9 @@ static bool clone_link(struct copying *copying, const char *name, const char *fr
     const char *text = or_else(link_target(&this_machine, from), ""),
                *target = collapse_path(absolute_path(directory_of(from), text));
     if (equal(target, copying->original) || is_inside(target, copying->original))
-        return symlink(*text == '/' ? format("%s%s", copying->clone,
-                                             target + strlen(copying->original))
-                                    : text,
+        return symlink(*text == '/'
+                           ? format("%s%s", copying->clone, target + strlen(copying->original))
+                           : text,
                        to) == 0;
     const char *real = real_path(&this_machine, from);
     if (!is_directory(&this_machine, from))
@@ -194,8 +194,8 @@ static const char *place_for(const char *prefix)
 const char *make_clone(const struct python_environment *python, const char **error)
 {
     const char *place = place_for(python->prefix);
-    char *directory = format("%s/.cudatrace-clone-XXXXXX",
-                             or_else(real_path(&this_machine, place), place));
+    char *directory =
+        format("%s/.cudatrace-clone-XXXXXX", or_else(real_path(&this_machine, place), place));
     if (!mkdtemp(directory) || !start_janitor(directory)) {
         *error = format("%s: %s", place, strerror(errno));
         rmdir(directory);

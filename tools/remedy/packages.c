@@ -45,8 +45,8 @@ static void share_plan(finding_list findings)
 {
     SORT(findings, switches_first);
     const struct package_change *first = &(*package_fix_of(findings.items[0]))->packages;
-    struct remedy plan = {REMEDY_PACKAGES, .packages = {.manager = first->manager,
-                                                        .prefix = first->prefix}};
+    struct remedy plan = {REMEDY_PACKAGES,
+                          .packages = {.manager = first->manager, .prefix = first->prefix}};
     string_list summaries = {0};
     EACH (finding, findings) {
         const struct remedy *fix = *package_fix_of(finding), *winner = overruling(findings, fix);
@@ -60,8 +60,8 @@ static void share_plan(finding_list findings)
         }
     }
     for (size_t i = 0; i < findings.count; i++) {
-        plan.summary = format("%s; this command is for %zu findings", summaries.items[i],
-                              findings.count);
+        plan.summary =
+            format("%s; this command is for %zu findings", summaries.items[i], findings.count);
         *package_fix_of(findings.items[i]) = arena_copy(&plan, sizeof plan);
     }
 }

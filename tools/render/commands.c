@@ -16,7 +16,8 @@ const char *command_line(const string_list *words)
 {
     string_list quoted = {0};
     EACH (word, *words)
-        PUSH(quoted, starts_with(word, IN_HOME) ? format("~/%s", shell_word(word + strlen(IN_HOME))) : shell_word(word));
+        PUSH(quoted, starts_with(word, IN_HOME) ? format("~/%s", shell_word(word + strlen(IN_HOME)))
+                                                : shell_word(word));
     return join(quoted, " ");
 }
 

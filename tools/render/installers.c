@@ -114,8 +114,9 @@ static string_list removed_from_project(const struct script *script)
 
 static void in_project(struct script *script, const char *verb, string_list packages)
 {
-    static const char *const options[] = {
-        [PROJECT_UV] = "--project", [PROJECT_POETRY] = "--directory", [PROJECT_PIXI] = "--manifest-path"};
+    static const char *const options[] = {[PROJECT_UV] = "--project",
+                                          [PROJECT_POETRY] = "--directory",
+                                          [PROJECT_PIXI] = "--manifest-path"};
     const struct python_environment *python = script->python;
     if (!packages.count)
         return;

@@ -28,9 +28,9 @@ static const char *command_named(struct root *root, const struct process_group *
                                variable_of(group->variables, "PATH"));
     if (find_on_path(root, name, path, group->directory))
         return name;
-    return or_else(find_on_path(root, name, variable_of(group->variables, "PATH"), group->directory),
-                   home ? find_on_path(root, name, USUAL_TOOL_DIRECTORIES, home)
-                                  : NULL);
+    return or_else(
+        find_on_path(root, name, variable_of(group->variables, "PATH"), group->directory),
+        home ? find_on_path(root, name, USUAL_TOOL_DIRECTORIES, home) : NULL);
 }
 
 /* conda is often only a function of the interactive shell, and its history has its path. */
@@ -111,8 +111,7 @@ static const char *find_project(struct root *root, struct python_environment *py
     } else if (is_in_project && path_exists(root, path_join(parent, "uv.lock"))) {
         python->project_kind = PROJECT_UV;
         python->project = parent;
-    } else if ((python->project =
-                    poetry_project(root, python->prefix, group->directory))) {
+    } else if ((python->project = poetry_project(root, python->prefix, group->directory))) {
         python->project_kind = PROJECT_POETRY;
     } else if (is_in_project && path_exists(root, path_join(parent, "poetry.lock"))) {
         python->project_kind = PROJECT_POETRY;

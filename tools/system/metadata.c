@@ -104,9 +104,9 @@ static void add_requirement(requirement_list *found, const char *line, struct pl
 {
     const char *marker = after(line, ";"), *head = replace_all(until(line, ";"), " ", ""),
                *bounds = strpbrk(head, "<>=!~@");
-    struct requirement requirement = {
-        normal_package_name(head), bounds && *bounds != '@' ? until(bounds, ")") : NULL,
-        .extras = until(after(head, "["), "]")};
+    struct requirement requirement = {normal_package_name(head),
+                                      bounds && *bounds != '@' ? until(bounds, ")") : NULL,
+                                      .extras = until(after(head, "["), "]")};
     if (!*requirement.name)
         return;
     if (!marker || holds(marker, platform, "")) {
@@ -139,7 +139,8 @@ requirement_list parse_metadata(struct bytes text, struct platform platform)
     return found;
 }
 
-/* These files run to megabytes, so only the one array is parsed. An entry is "NAME VERSION BUILD". */
+/* These files run to megabytes, so only the one array is parsed. An entry is "NAME VERSION BUILD".
+ */
 static void add_conda_array(requirement_list *found, struct bytes text, const char *key)
 {
     const char *end = text.data + text.size,

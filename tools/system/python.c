@@ -45,9 +45,9 @@ struct python_environment *python_environment_at(struct root *root, const char *
     add_sites(root, python, prefix);
     if (matches_any(base_name(prefix), "site-packages dist-packages"))
         add_unique(&python->sites, prefix);
-    python->version = first_capture(format("%s %s", real_path(root, python->interpreter),
-                                           join(python->sites, " ")),
-                                    "/python(?<version>\\d\\.\\d+)", "version");
+    python->version = first_capture(
+        format("%s %s", real_path(root, python->interpreter), join(python->sites, " ")),
+        "/python(?<version>\\d\\.\\d+)", "version");
     return python->sites.count || !equal(python->kind, "system") ? python : NULL;
 }
 
@@ -204,8 +204,7 @@ void find_frameworks(struct root *root, struct process_group *group)
     EACH (site, sites) {
         for (const struct framework_kind *kind = framework_kinds;
              kind < framework_kinds + framework_kind_count; kind++) {
-            struct framework *framework =
-                framework_in(root, needs, pip_index(root, site), kind);
+            struct framework *framework = framework_in(root, needs, pip_index(root, site), kind);
             if (framework)
                 PUSH(group->python->frameworks, framework)->is_used =
                     is_used(root, group, kind, site);

@@ -92,10 +92,9 @@ static void advise_other_framework_build(struct finding *finding, const struct s
     const char *first, *last;
     EACH (release, present) {
         struct wish wish = {.cuda_major = leading_number(release), .needs_usual_index = true};
-        const struct build *build =
-            framework && wish.cuda_major != leading_number(framework->cuda)
-                ? fitting_build(finding->group, framework, wish)
-                : NULL;
+        const struct build *build = framework && wish.cuda_major != leading_number(framework->cuda)
+                                        ? fitting_build(finding->group, framework, wish)
+                                        : NULL;
         if (build) {
             advise(finding, switching_to(finding->group, framework, build),
                    "or install %s, which is here", build_text(build));

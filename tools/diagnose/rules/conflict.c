@@ -48,8 +48,8 @@ static const char *wanted_text(const struct need *need)
 {
     const struct cuda_library *library = library_packaged_as(need->name);
     const char *floor = floor_of(need->specifier), *pin = pin_of(need->specifier);
-    bool is_near = is_broken(need) && equal(version_fields(floor, 2),
-                                            version_fields(need->installed->version, 2));
+    bool is_near = is_broken(need) &&
+                   equal(version_fields(floor, 2), version_fields(need->installed->version, 2));
     if (library && library->is_packaged_by_soname && floor && !is_near)
         return format("is built for %s %s", library->title, version_fields(floor, 2));
     return pin ? format("is built for %s %s", need->name, pin)
@@ -107,9 +107,9 @@ static void advise_ways_out(struct finding *finding, const struct conflict *conf
             const struct build *build =
                 framework ? fitting_build(finding->group, framework, wish) : NULL;
             if (build && compare_package_versions(build->version, framework->version) == step)
-                advise_switch(finding, framework, build,
-                              format("which can share its cuDNN with %s",
-                                     distribution_text(sides[1 - i])));
+                advise_switch(
+                    finding, framework, build,
+                    format("which can share its cuDNN with %s", distribution_text(sides[1 - i])));
         }
     }
     advise(finding, NULL, "%sgive %s and %s an environment each", lead_in(finding),

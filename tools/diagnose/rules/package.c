@@ -13,7 +13,8 @@ static const struct library *collided_file(const struct symptom *symptom)
     if (has_colliding_owners(symptom->file))
         return symptom->file;
     /* A file that only one of them has is stranded among the other's. */
-    const struct package *owner = symptom->kind == SYMPTOM_FILE ? FIRST(symptom->file->owners) : NULL;
+    const struct package *owner =
+        symptom->kind == SYMPTOM_FILE ? FIRST(symptom->file->owners) : NULL;
     return owner ? FIND(other, symptom->group->libraries,
                         has_colliding_owners(other) &&
                             ANY(each, other->owners, equal(each->name, owner->name)))
@@ -78,8 +79,8 @@ static void move_losers(struct finding *finding, const struct library *library,
         if (owner == kept || !loser || !cuda_major_in_name(kept->name) ||
             leading_number(loser->cuda) == cuda_major_in_name(kept->name))
             continue;
-        const struct build *build =
-            fitting_build(group, loser, (struct wish){.cuda_major = cuda_major_in_name(kept->name)});
+        const struct build *build = fitting_build(
+            group, loser, (struct wish){.cuda_major = cuda_major_in_name(kept->name)});
         say(finding, "needs", "%s uses %s, so it %s", distribution_text(need->by), owner->name,
             build ? format("changes to %s", build_text(build)) : "needs an environment of its own");
         if (build && remedy)
@@ -186,7 +187,8 @@ static void explain_cpu_build(struct finding *finding, const struct symptom *sym
 }
 
 const struct rule package_rules[] = {
-    RULE(PACKAGE_COLLISION, ANY_FILE | SYMPTOM_FILE, involves_collision, explain_collision, involve_same_packages),
+    RULE(PACKAGE_COLLISION, ANY_FILE | SYMPTOM_FILE, involves_collision, explain_collision,
+         involve_same_packages),
     RULE(PACKAGE_DAMAGED, ANY_FILE, involves_damage, explain_damage, involve_same_package),
     RULE(CPU_ONLY_BUILD, SYMPTOM_NOT_FOUND | SYMPTOM_CPU_BUILD, is_cpu_build, explain_cpu_build,
          are_one_cpu_build, is_frameworks_file),
