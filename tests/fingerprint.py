@@ -15,4 +15,6 @@ def content_of(path):
 
 def fingerprint(directory):
     """Without the bytecode, which the program's own run writes."""
-    return {path: content_of(path) for path in directory.rglob("*") if "__pycache__" not in path.parts}
+    return {
+        path: content_of(path) for path in directory.rglob("*") if "__pycache__" not in path.parts
+    }

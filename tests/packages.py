@@ -34,7 +34,9 @@ class Site:
     def torch(self, version="2.6.0", cuda="12.4", requires=(), needs=(), **options):
         self.shop.write(self.path / "torch/version.py", f"\ncuda = {cuda!r}\n")
         search = ":".join(str(library.parent) for library in needs) or None
-        core = self.library("torch/lib/libc10.so", ["c10_call"], needs=needs, rpath=search, **options)
+        core = self.library(
+            "torch/lib/libc10.so", ["c10_call"], needs=needs, rpath=search, **options
+        )
         module = self.library("torch/_C.cpython.so", needs=[core], runpath="$ORIGIN/lib")
         self.add(f"torch {version}", core, module, requires=requires)
         return module
@@ -48,7 +50,9 @@ class Site:
     def tensorflow(self, version="2.19.0", cudnn="9.3.0.75"):
         core = self.library("tensorflow/libtensorflow_framework.so.2")
         pins = [f"nvidia-cudnn-cu12=={cudnn}", "nvidia-cublas-cu12==12.5.3.2"]
-        self.add(f"tensorflow {version}", core, requires=[f"{pin}; extra == 'and-cuda'" for pin in pins])
+        self.add(
+            f"tensorflow {version}", core, requires=[f"{pin}; extra == 'and-cuda'" for pin in pins]
+        )
         return core
 
     def toolkit(self):

@@ -29,7 +29,9 @@ def publish(shop, package, files, *requires):
     with zipfile.ZipFile(shop / f"index/{name}-{version}-py3-none-any.whl", "w") as wheel:
         for path, content in files.items():
             wheel.writestr(path, content)
-        wheel.writestr(f"{name}-{version}.dist-info/RECORD", "".join(f"{path},,\n" for path in files))
+        wheel.writestr(
+            f"{name}-{version}.dist-info/RECORD", "".join(f"{path},,\n" for path in files)
+        )
 
 
 @pytest.fixture(scope="module")
@@ -47,16 +49,36 @@ def broken(shop, empty_venv):
     for version, has in (("12.1.105", []), ("12.4.127", ["__nvJitLinkComplete_12_4"])):
         linker = shop.library("built/libnvJitLink.so.12", has)
         publish(shop, f"nvidia-nvjitlink-cu12 {version}", {LINKER: linker.read_bytes()})
-    core = shop.library("built/libc10.so", ["_ZN3c103newEv"], has, needs=[linker], rpath="$ORIGIN/../nvidia/nvjitlink/lib")
-    files = {"torch/libc10.so": core.read_bytes(), "torch/__init__.py": OPEN.format("libc10.so"), "torch/version.py": "\ncuda = '12.4'"}
+    core = shop.library(
+        "built/libc10.so",
+        ["_ZN3c103newEv"],
+        has,
+        needs=[linker],
+        rpath="$ORIGIN/../nvidia/nvjitlink/lib",
+    )
+    files = {
+        "torch/libc10.so": core.read_bytes(),
+        "torch/__init__.py": OPEN.format("libc10.so"),
+        "torch/version.py": "\ncuda = '12.4'",
+    }
     publish(shop, "torch 2.6.0", files, "nvidia-nvjitlink-cu12==12.4.127")
     for version, torch, call in (("0.20.1", "2.5.1", "old"), ("0.21.0", "2.6.0", "new")):
         module = shop.library("built/_C.so", calls=[f"_ZN3c103{call}Ev"], needs=[core])
-        files = {"torchvision/_C.so": module.read_bytes(), "torchvision/__init__.py": "import torch\n" + OPEN.format("_C.so")}
+        files = {
+            "torchvision/_C.so": module.read_bytes(),
+            "torchvision/__init__.py": "import torch\n" + OPEN.format("_C.so"),
+        }
         publish(shop, f"torchvision {version}", files, f"torch=={torch}")
-    shop.environment |= {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": shop / "index", "CUDATRACE_LOG": "off"}
+    shop.environment |= {
+        "PIP_NO_INDEX": "1",
+        "PIP_FIND_LINKS": shop / "index",
+        "CUDATRACE_LOG": "off",
+    }
     wanted = "torch", "torchvision==0.20.1", "nvidia-nvjitlink-cu12==12.1.105"
-    assert shop.run(prefix / "bin/python", "-m", "pip", "install", "--no-deps", *wanted).returncode == 0
+    assert (
+        shop.run(prefix / "bin/python", "-m", "pip", "install", "--no-deps", *wanted).returncode
+        == 0
+    )
     return prefix
 
 
@@ -121,7 +143,11 @@ def test_other_file_system_which_may_be_full(shop, broken, room, status):
 
 def test_package_that_does_not_help_is_taken_back(shop, broken):
     (shop / "index/nvidia_nvjitlink_cu12-12.4.127-py3-none-any.whl").unlink()
-    publish(shop, "nvidia-nvjitlink-cu12 12.4.127", {LINKER: next(broken.glob(f"lib/*/*/{LINKER}")).read_bytes()})
+    publish(
+        shop,
+        "nvidia-nvjitlink-cu12 12.4.127",
+        {LINKER: next(broken.glob(f"lib/*/*/{LINKER}")).read_bytes()},
+    )
     report = fix(shop, broken, *importing(broken))
     assert report.status == 1 and "succeeded" not in report.stderr
 
@@ -145,7 +171,9 @@ def test_nothing_is_installed_without_the_flag_or_from_a_bundle(shop, broken):
 @pytest.mark.parametrize("victim", ["installer", "program"])
 def test_signal_leaves_nothing(shop, broken, number, victim):
     hang = f"import sys, time; '.cudatrace-clone' in sys.prefix and (open('{shop / 'hung'}', 'w'), time.sleep(60))\n"
-    with next(broken.glob(f"lib/*/*/{'pip' if victim == 'installer' else 'torch'}/__init__.py")).open("a") as module:
+    with next(
+        broken.glob(f"lib/*/*/{'pip' if victim == 'installer' else 'torch'}/__init__.py")
+    ).open("a") as module:
         module.write(hang)
     before = fingerprint(broken)
     process = subprocess.Popen(

@@ -24,7 +24,11 @@ def severities(report):
 
 def python_with(site, *files, then=""):
     """A real Python, which finds the environment by the files that it loads."""
-    return "/usr/bin/python3", "-c", "".join(f"__import__('ctypes').CDLL('{f}'); " for f in files) + then
+    return (
+        "/usr/bin/python3",
+        "-c",
+        "".join(f"__import__('ctypes').CDLL('{f}'); " for f in files) + then,
+    )
 
 
 def test_stale_companions_are_one_finding(shop, site):
@@ -46,7 +50,10 @@ def test_companion_is_not_told_to_install_another_cuda(shop, site):
     old = shop.library("cuda-12/libnvjpeg.so.12")
     vision = site.extension("torchvision 0.21.0", "torch==2.6.0", needs=[old])
     report = site.trace(torch, vision, env={"CUDA_HOME": old.parent})
-    assert (report.codes, installs(report)) == (["version-conflict"], ["torchvision", "torch==2.99.0"])
+    assert (report.codes, installs(report)) == (
+        ["version-conflict"],
+        ["torchvision", "torch==2.99.0"],
+    )
 
 
 def test_framework_goes_back_for_a_package_that_chose_it(site):
@@ -103,7 +110,10 @@ def test_pins_behind_a_meta_package(shop, site):
     linker = site.library("nvidia/cu13/lib/libnvJitLink.so.13")
     site.add("nvidia-nvjitlink 13.0.39", linker)
     site.add("nvidia-npp 13.0.1")
-    pins = ["nvidia-nvjitlink==13.0.88.*; extra == 'nvjitlink'", "nvidia-npp==13.0.2.*; extra == 'npp'"]
+    pins = [
+        "nvidia-nvjitlink==13.0.88.*; extra == 'nvjitlink'",
+        "nvidia-npp==13.0.2.*; extra == 'npp'",
+    ]
     site.add("cuda-toolkit 13.0.2", requires=pins)
     site.torch("2.11.0", "13.0", ["cuda-toolkit[nvjitlink]==13.0.2; os_name == 'posix'"], [linker])
     assert installs(site.check()) == ["nvidia-nvjitlink==13.0.88.*"]
@@ -117,7 +127,9 @@ def test_conflicts_that_bear_on_nothing_are_left_out(shop, site):
     site.add("trainer 1.0", requires=["numpy<2"])
     site.add("numpy 2.1.0")
     assert severities(site.check()) == []
-    importing = python_with(site, torch, then=f"import sys; sys.path.append('{site.path}'); import trainer")
+    importing = python_with(
+        site, torch, then=f"import sys; sys.path.append('{site.path}'); import trainer"
+    )
     shop.write(site.path / "trainer/__init__.py", "raise KeyError('lr')")
     assert severities(shop.trace(*importing)) == []
     shop.write(site.path / "trainer/__init__.py", "raise ValueError('numpy.dtype size changed')")
@@ -128,7 +140,9 @@ def test_import_that_fails_before_it_loads_anything(shop, site):
     site.add("jax 0.7.2", requires=["jaxlib<=0.7.2,>=0.7.2"])
     site.add("jaxlib 0.6.2")
     other = site.torch()
-    importing = python_with(site, other, then=f"import sys; sys.path.append('{site.path}'); import jax")
+    importing = python_with(
+        site, other, then=f"import sys; sys.path.append('{site.path}'); import jax"
+    )
     shop.write(site.path / "jax/__init__.py", "import ml_dtypes")
     assert shop.trace(*importing).codes == []
     shop.write(site.path / "jax/__init__.py", "raise RuntimeError('jaxlib is version 0.6.2')")
@@ -169,7 +183,9 @@ def test_cudnn_that_no_wheel_brought_is_compared_with_the_build(shop, site):
     site.tensorflow()
     site.toolkit()
     shop.library("system/libcudnn.so.9.1.0", soname="libcudnn.so.9")
-    report = site.check(env=search_path(shop.link("system/libcudnn.so.9", "libcudnn.so.9.1.0").parent))
+    report = site.check(
+        env=search_path(shop.link("system/libcudnn.so.9", "libcudnn.so.9.1.0").parent)
+    )
     assert report.first["summary"] == "tensorflow 2.19.0 is built for cuDNN 9.3, and gets 9.1.0"
 
 
@@ -201,7 +217,11 @@ def test_only_the_variant_that_would_load_is_judged(shop, site):
     site.torch()
     old = shop.library("far/away/libnvjpeg.so.11")
     site.library("bnb/libbnb_cuda118.so", needs=[old])
-    chosen = site.library("bnb/libbnb_cuda124.so", needs=[site.library("nvidia/x/lib/libnppc.so.77")], runpath="$ORIGIN/../nvidia/x/lib")
+    chosen = site.library(
+        "bnb/libbnb_cuda124.so",
+        needs=[site.library("nvidia/x/lib/libnppc.so.77")],
+        runpath="$ORIGIN/../nvidia/x/lib",
+    )
     assert site.check().codes == []
     site.library(chosen, needs=[old])
     assert site.check().first["needed_by"] == str(chosen)
@@ -210,10 +230,15 @@ def test_only_the_variant_that_would_load_is_judged(shop, site):
 def test_collision_has_one_fix_which_keeps_the_pin(site):
     pinned = site.cudnn("9.28.1.4", 13)
     site.torch("2.16.0", "13.2", ["nvidia-cudnn-cu13==9.28.1.4"], [pinned])
-    site.add("nvidia-cudnn-cu13 9.28.1.4", pinned, site.library("nvidia/cudnn/lib/libcudnn_ext.so.9"))
+    site.add(
+        "nvidia-cudnn-cu13 9.28.1.4", pinned, site.library("nvidia/cudnn/lib/libcudnn_ext.so.9")
+    )
     site.cudnn("9.1.0.70")
     report = site.check()
-    assert (report.codes, installs(report)) == (["package-collision"], ["nvidia-cudnn-cu13==9.28.1.4"])
+    assert (report.codes, installs(report)) == (
+        ["package-collision"],
+        ["nvidia-cudnn-cu13==9.28.1.4"],
+    )
     site.add("jaxlib 0.8.0")
     site.add("jax-cuda12-plugin 0.8.0", requires=["nvidia-cudnn-cu12>=9.8; extra == 'with-cuda'"])
     packages = site.check().fix["packages"]
@@ -234,8 +259,14 @@ def test_all_findings_share_one_command(site):
 def test_conda_depends(shop):
     shop.loader("conda/bin/python")
     conda_package(shop, "libnvjitlink 12.1.105", shop.library("conda/lib/libnvJitLink.so.12"))
-    user = shop.library("conda/lib/libcusparse.so.12", needs=[shop / "conda/lib/libnvJitLink.so.12"], runpath="$ORIGIN")
-    conda_package(shop, "libcusparse 12.5.4", user, depends=["libnvjitlink >=12.6.85,<13.0a0", "zlib >=9"])
+    user = shop.library(
+        "conda/lib/libcusparse.so.12",
+        needs=[shop / "conda/lib/libnvJitLink.so.12"],
+        runpath="$ORIGIN",
+    )
+    conda_package(
+        shop, "libcusparse 12.5.4", user, depends=["libnvjitlink >=12.6.85,<13.0a0", "zlib >=9"]
+    )
     conda_package(shop, "zlib 1.3")
     conda_package(shop, "cuda-version 12.6")
     report = shop.report("check", shop / "conda")

@@ -66,7 +66,9 @@ def test_install_command_follows_the_package_manager(shop):
     assert command == f"uv pip install nvidia-nvjpeg-cu12 --python {python}"
     shop.write("conda/conda-meta/history", "# cmd: /opt/bin/mamba create\n")
     command = shop.trace(shop.loader("conda/bin/python"), site / "a/ext.so").fix["command"]
-    assert command == f"mamba install -y -p {shop / 'conda'} -c conda-forge libnvjpeg cuda-version=12"
+    assert (
+        command == f"mamba install -y -p {shop / 'conda'} -c conda-forge libnvjpeg cuda-version=12"
+    )
 
 
 def test_not_on_path_keeps_the_other_entries(shop, extension):

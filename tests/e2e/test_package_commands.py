@@ -40,7 +40,10 @@ def from_snapshot(shop, group):
 def test_cuda_build_for_a_cpu_torch(shop, site, version, driver, gpu, install, index):
     report = site.trace(site.torch(f"{version}+cpu", None), env=machine(shop, driver, gpu))
     assert report.codes == ["cpu-only-build"]
-    assert (plans(report)[0]["install"], plans(report)[0]["index"]) == ([install], index and PYTORCH + index)
+    assert (plans(report)[0]["install"], plans(report)[0]["index"]) == (
+        [install],
+        index and PYTORCH + index,
+    )
     assert ("torch" in plans(report)[0]["remove"]) == (install == f"torch=={version}")
 
 
@@ -92,11 +95,28 @@ def test_old_driver_gets_one_command_for_every_framework(shop, site):
     assert {"torch==2.11.0+cu128", "cupy-cuda12x==14.2.0"} <= set(plans(report)[0]["install"])
 
 
+def test_new_build_keeps_the_cudnn_that_a_neighbour_uses(site):
+    code = MAXWELL_TO_HOPPER + "int c10_call() {}"
+    site.torch(
+        "2.7.0", "12.6", ["nvidia-cudnn-cu12==9.5.1.17"], [site.cudnn("9.5.1.17")], source=code
+    )
+    site.tensorflow()
+    site.toolkit()
+    installs = [plan["install"] for plan in plans(site.check("--gpu", "sm_120"))]
+    assert installs == [["torch==2.7.0+cu128"], ["torch==2.10.0"]]
+
+
 def test_new_build_overrules_the_pins_of_the_old(site):
-    site.torch(requires=["nvidia-cudnn-cu12==9.1.0.70"], needs=[site.cudnn("9.0.0.312")], source=MAXWELL_TO_HOPPER + "int c10_call() {}")
+    site.torch(
+        requires=["nvidia-cudnn-cu12==9.1.0.70"],
+        needs=[site.cudnn("9.0.0.312")],
+        source=MAXWELL_TO_HOPPER + "int c10_call() {}",
+    )
     report = site.check("--gpu", "sm_120")
     assert report.codes == ["version-conflict", "no-kernel-image"]
-    assert plans(report) == [{"install": ["torch==2.16.0"], "remove": ["nvidia-cudnn-cu12"], "index": None}]
+    assert plans(report) == [
+        {"install": ["torch==2.16.0"], "remove": ["nvidia-cudnn-cu12"], "index": None}
+    ]
 
 
 @pytest.mark.parametrize(
@@ -115,7 +135,9 @@ def test_new_build_overrules_the_pins_of_the_old(site):
 )
 def test_wheel_holds_the_soname(shop, soname, cuda, wanted):
     report = from_snapshot(shop, missing(soname, group={"python": torch(cuda=cuda)}))
-    with_pip = [f["packages"]["install"] for f in report.first["fixes"] if "pip" in (f["command"] or "")]
+    with_pip = [
+        f["packages"]["install"] for f in report.first["fixes"] if "pip" in (f["command"] or "")
+    ]
     assert with_pip == [[wanted]] * bool(wanted)
 
 
@@ -137,7 +159,9 @@ def test_upgrade_stays_within_the_soname(shop, site):
 def test_upgrade_in_conda_stays_within_the_cuda_major(shop):
     library = shop.library("conda/lib/libnvJitLink.so.12")
     conda_package(shop, "libnvjitlink 12.1.105", library)
-    user = shop.library("ext.so", calls=["__nvJitLinkComplete_12_4"], needs=[library], rpath=str(library.parent))
+    user = shop.library(
+        "ext.so", calls=["__nvJitLinkComplete_12_4"], needs=[library], rpath=str(library.parent)
+    )
     report = shop.trace(shop.loader("conda/bin/python"), user)
     assert plans(report)[0]["install"] == ["libnvjitlink>=12.4,<13", "cuda-version=12"]
 
@@ -177,8 +201,14 @@ def test_damaged_build_comes_from_the_index_that_has_it(site, tag, index):
 )
 def test_compiler_is_of_the_frameworks_release(shop, cuda, wanted):
     fault = {"kind": "no-tool", "name": "nvcc", "load": 1, "requester": file("/app/bin/train")}
-    group = process({"kind": "exec", "outcome": "failed", "name": "nvcc"}, faults=[fault], python=torch(cuda=cuda))
-    assert [plan["install"] for plan in plans(from_snapshot(shop, group))] == [wanted] * bool(wanted)
+    group = process(
+        {"kind": "exec", "outcome": "failed", "name": "nvcc"},
+        faults=[fault],
+        python=torch(cuda=cuda),
+    )
+    assert [plan["install"] for plan in plans(from_snapshot(shop, group))] == [wanted] * bool(
+        wanted
+    )
 
 
 @pytest.mark.parametrize(

@@ -131,7 +131,9 @@ def test_first_command_cures(shop, name):
 
 def test_other_torch_under_vllm(shop, driver):
     prefix = venv(shop, "vllm==0.8.5.post1", "torch==2.5.1 triton==3.1.0")
-    command = cure(shop, prefix, "import torch, vllm._C", "version-conflict", env=search_path(driver))
+    command = cure(
+        shop, prefix, "import torch, vllm._C", "version-conflict", env=search_path(driver)
+    )
     assert "torch==2.6.0" in command
 
 
@@ -174,7 +176,9 @@ def test_torch_for_a_newer_gpu(shop):
     assert report.codes == ["no-kernel-image"]
     sh(shop, report.fix["command"])
     assert shop.report("check", "--gpu", "sm_120", prefix).codes == []
-    assert shop.run(prefix / "bin/python", "-c", NMS).returncode == 0 and not conflicts(shop, prefix)
+    assert shop.run(prefix / "bin/python", "-c", NMS).returncode == 0 and not conflicts(
+        shop, prefix
+    )
 
 
 def test_compiler_accepts_the_installed_headers(shop):
@@ -189,10 +193,22 @@ def test_compiler_accepts_the_installed_headers(shop):
 
 def test_onnxruntime_in_a_uv_project(shop, driver):
     sh(shop, "uv init --bare app && uv add --project app onnxruntime-gpu==1.22.0 onnx")
-    program, env = ("uv", "run", "--project", shop / "app", "python", "-c", SESSION), search_path(driver)
+    program, env = (
+        ("uv", "run", "--project", shop / "app", "python", "-c", SESSION),
+        search_path(driver),
+    )
     report = shop.trace(*program, env=env)
     assert report.codes == ["version-not-installed"] and report.fix["command"].startswith("uv add")
-    done = shop.paste(report.fix, "sh", "-c", 'uv sync --project app && exec "$@"', "sh", *program, env=env, timeout=900)
+    done = shop.paste(
+        report.fix,
+        "sh",
+        "-c",
+        'uv sync --project app && exec "$@"',
+        "sh",
+        *program,
+        env=env,
+        timeout=900,
+    )
     assert "cannot open shared object" not in done.stderr and "CUDA failure 100" in done.stdout
     assert not conflicts(shop, shop / "app/.venv")
 
@@ -204,7 +220,11 @@ PROJECTS = {
         ".venv",
         "poetry sync --no-root",
     ),
-    "pixi": ("pixi init . && sed -i '/^name/a conda-pypi-map = {{}}' pixi.toml && pixi add python=3.11 && pixi add --pypi {}", ".pixi/envs/default", "pixi install"),
+    "pixi": (
+        "pixi init . && sed -i '/^name/a conda-pypi-map = {{}}' pixi.toml && pixi add python=3.11 && pixi add --pypi {}",
+        ".pixi/envs/default",
+        "pixi install",
+    ),
 }
 
 
@@ -230,7 +250,9 @@ def conda_prefix(shop):
 
 def test_old_nvjitlink_in_conda(shop):
     prefix, code = conda_prefix(shop)
-    assert "inconsistent" in sh(shop, "conda doctor -p ./env").replace("not consistent", "inconsistent")
+    assert "inconsistent" in sh(shop, "conda doctor -p ./env").replace(
+        "not consistent", "inconsistent"
+    )
     assert "cuda-version=12" in cure(shop, prefix, code, "version-conflict")
     assert "environment is consistent" in sh(shop, "conda doctor -p ./env")
     assert next(prefix.glob("conda-meta/cuda-version-*")).name.startswith("cuda-version-12.")

@@ -256,10 +256,14 @@ rule(
 LACKS_SPARSE = torch(cuda="12.4", missing_requirements=["nvidia-cusparse-cu12==12.3.1.170"])
 rule(
     "stands_in_from_other_cuda",
-    fires=[using(file("/lib/libcusparse.so.12", needs=["libnvJitLink.so.13"]), python=LACKS_SPARSE)],
+    fires=[
+        using(file("/lib/libcusparse.so.12", needs=["libnvJitLink.so.13"]), python=LACKS_SPARSE)
+    ],
     spares=[
         using(file("/lib/libcusparse.so.12", needs=["libnvJitLink.so.12"]), python=LACKS_SPARSE),
-        using(file("/lib/libcusparse.so.12", needs=["libnvJitLink.so.13"]), python=torch(cuda="12.4")),
+        using(
+            file("/lib/libcusparse.so.12", needs=["libnvJitLink.so.13"]), python=torch(cuda="12.4")
+        ),
     ],
 )
 CUBLAS_12_4 = file(f"/a/{CUBLAS}", version="12.4.5")

@@ -103,19 +103,18 @@ struct snapshot *snapshot_of_run(struct pipeline pipeline, struct trace *trace, 
     return snapshot;
 }
 
-static bool has_device_code(const struct process_group *group)
+/* To judge device code, or to choose a framework's build. */
+static bool needs_gpus(const struct process_group *group)
 {
-    EACH (library, group->libraries)
-        if (library->device_code.count)
-            return true;
-    return false;
+    return (group->python && group->python->frameworks.count) ||
+           ANY(library, group->libraries, library->device_code.count);
 }
 
 /* Only the driver is loaded for this, never the target. */
 static void learn_gpus(struct root *root, struct snapshot *snapshot)
 {
     EACH (group, snapshot->groups) {
-        if (snapshot->assumed_gpu || !group->machine->module_version || !has_device_code(group))
+        if (snapshot->assumed_gpu || !group->machine->module_version || !needs_gpus(group))
             continue;
         struct driver_answer *answer =
             probe_driver(root, &(struct process_group){.variables = group->variables,

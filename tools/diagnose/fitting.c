@@ -35,6 +35,13 @@ bool is_too_new_for_driver(const struct process_group *group, const struct frame
     return level && framework->cuda && !driver_runs_runtime(level, framework->cuda);
 }
 
+bool must_change(const struct process_group *group, const struct framework *framework)
+{
+    const char *last = last_release_for_gpu(oldest_gpu(group));
+    return is_too_new_for_driver(group, framework) ||
+           (last && leading_number(framework->cuda) > leading_number(last));
+}
+
 bool pins_wheels(const struct process_group *group, const struct framework *framework)
 {
     need_list needs = needs_in(group->python);
@@ -86,14 +93,21 @@ static bool can_share_cudnn(const struct process_group *group, const struct buil
                             const struct framework *other)
 {
     const char *theirs = cudnn_of(group, other);
-    if (!theirs || !build->cudnn || !other->cuda || other->is_cpu_only ||
-        is_too_new_for_driver(group, other))
+    if (!theirs || !build->cudnn || !other->cuda || other->is_cpu_only || must_change(group, other))
         return true;
     if (leading_number(other->cuda) != leading_number(build->cuda) ||
         leading_number(theirs) != leading_number(build->cudnn))
         return false;
     return !(pins_wheels(group, other) && is_older_minor(theirs, build->cudnn)) &&
            !(framework_titled(build->title)->pins_wheels && is_older_minor(build->cudnn, theirs));
+}
+
+static bool has_cudnn_wheel(const struct process_group *group, const struct framework *framework)
+{
+    need_list needs = needs_in(group->python);
+    return ANY(need, needs,
+               need->installed && starts_with(need->name, "nvidia-cudnn") && !is_broken(need) &&
+                   framework_for(group, need->by) == framework);
 }
 
 static bool fits_neighbours(const struct process_group *group, const struct framework *framework,
@@ -106,10 +120,9 @@ static bool fits_neighbours(const struct process_group *group, const struct fram
             !need->is_optional && !moves_along && !admits(need->specifier, build->version))
             return false;
     }
-    /* Beside a framework that pins nothing, the choice is as free as it was. */
     return !ANY(other, group->python->frameworks,
                 !equal(other->title, framework->title) &&
-                    (pins_wheels(group, other) || wish.is_nearest) &&
+                    (wish.is_nearest || has_cudnn_wheel(group, other)) &&
                     !can_share_cudnn(group, build, other));
 }
 

@@ -23,6 +23,8 @@ gpu_list gpus_of(const struct process_group *group);
 /* 0 if no GPU is known. */
 long oldest_gpu(const struct process_group *group);
 bool is_too_new_for_driver(const struct process_group *group, const struct framework *framework);
+/* The driver cannot run its CUDA, or that has dropped the GPU. */
+bool must_change(const struct process_group *group, const struct framework *framework);
 /* True if it holds NVIDIA's wheels at exact versions. */
 bool pins_wheels(const struct process_group *group, const struct framework *framework);
 /* Another framework that does, or NULL. */

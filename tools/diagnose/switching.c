@@ -90,7 +90,7 @@ static void add_framework(const struct process_group *group, struct package_chan
         PUSH(change->install, format("%s[%s]==%s", build->package, extras, build->version));
     else
         add_release(group, change, build->package, build->version, build->tag);
-    if (neighbour && !is_too_new_for_driver(group, neighbour))
+    if (neighbour && !must_change(group, neighbour))
         PUSH(change->install, holding(neighbour));
     else if (cudnn_limit && build->cudnn && (extras || kind->has_cuda_plugin))
         PUSH(change->install, format("nvidia-cudnn-cu%d<%s", major, cudnn_limit));

@@ -148,7 +148,11 @@ def ctranslate2(release: Release) -> Facts:
 
 
 def by_name(release: Release) -> Facts:
-    return capture(r"cuda(\d+)", release.name), release.cudnn() if "jax" in release.name else None, None
+    return (
+        capture(r"cuda(\d+)", release.name),
+        release.cudnn() if "jax" in release.name else None,
+        None,
+    )
 
 
 # The framework's title, its package, the oldest release of interest, and how to read one.
@@ -177,14 +181,29 @@ def build_rows() -> Iterator[str]:
             facts = list(pool.map(read, releases))
         for release, (cuda, cudnn, targets) in zip(releases, facts, strict=True):
             glibc = min(re.findall(r"manylinux_2_(\d+)", release.url) or ["17"])
-            extras = [extra for extra in release.extras if extra in ("and-cuda", "cuda", "cudnn", "ctk")]
+            extras = [
+                extra for extra in release.extras if extra in ("and-cuda", "cuda", "cudnn", "ctk")
+            ]
             pythons = release.minors[0], release.minors[-1]
             wanted = ",".join(extras) or None
-            yield row("BUILD", title, name, release.version, cuda, cudnn, targets, *pythons, f"2.{glibc}", wanted)
+            yield row(
+                "BUILD",
+                title,
+                name,
+                release.version,
+                cuda,
+                cudnn,
+                targets,
+                *pythons,
+                f"2.{glibc}",
+                wanted,
+            )
 
 
 def cuda_tag(release: Release) -> str | None:
-    return capture(r"__version__ = '[^']*\+(\w+)", release.read(f"{release.name}/version.py").decode())
+    return capture(
+        r"__version__ = '[^']*\+(\w+)", release.read(f"{release.name}/version.py").decode()
+    )
 
 
 def companion_rows() -> Iterator[str]:

@@ -35,9 +35,14 @@ static bool has_failed_in_driver(const struct symptom *symptom)
 
 static void say_device_code(struct finding *finding)
 {
+    enum { MOST_FILES_SHOWN = 4 };
+    string_list paths = {0};
     EACH (symptom, finding->symptoms)
-        say(finding, "code", "%s has %s", symptom->file->path,
-            join(symptom->file->device_code, ", "));
+        if (add_unique(&paths, symptom->file->path) && paths.count <= MOST_FILES_SHOWN)
+            say(finding, "code", "%s has %s", symptom->file->path,
+                join(symptom->file->device_code, ", "));
+    if (paths.count > MOST_FILES_SHOWN)
+        say(finding, "code", "and %zu more files", paths.count - MOST_FILES_SHOWN);
     if (finding->group->hears_driver && finding->fate < FATE_UNKNOWN &&
         !ANY(symptom, finding->symptoms, has_failed_in_driver(symptom)))
         say(finding, "note", "no launch from there failed in this run");
