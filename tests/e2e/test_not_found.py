@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import doubles
-from workshop import SUDO, BOUND_BY_MODES, search_path
+from workshop import BOUND_BY_MODES, SUDO, search_path
 
 CUBLAS = "libcublas.so.9.0"
 

@@ -7,9 +7,9 @@ import time
 from dataclasses import dataclass
 
 import pytest
+from test_cases import SESSION
 
 from fingerprint import fingerprint
-from test_cases import SESSION
 from workshop import STACKS, search_path
 
 pytestmark = pytest.mark.usefixtures("installers")
