@@ -115,9 +115,23 @@ def test_environment_that_is_reached_by_path_and_through_links(shop, broken):
     (site / "torchvision").rename(shop / "scratch")
     (site / "torchvision").symlink_to(shop / "scratch")
     before = fingerprint(shop / "scratch")
-    env = {"PATH": f"{broken}/bin:/usr/bin:/bin", "PIP_TARGET": site}
+    env = {"PATH": f"{broken}/bin:/usr/bin:/bin"}
     assert fix(shop, broken, "sh", "-c", "python -c 'import torchvision'", env=env).status == 0
     assert fingerprint(shop / "scratch") == before
+
+
+@pytest.mark.parametrize("setting", ["prefix = {}", "target = {}/lib", "user = true"])
+def test_pip_that_is_set_to_install_elsewhere_is_not_run(shop, broken, setting):
+    shop.write(broken / "pip.conf", f"[install]\n{setting.format(broken)}\n")
+    report = fix(shop, broken, *importing(broken))
+    assert report.status == 1 and "set to install elsewhere" in report.stderr
+
+
+def test_editable_install_inside_the_venv(shop, broken):
+    shop.write(broken / "src/mine/mine.py", "")
+    shop.write(next(broken.glob("lib/*/site-packages")) / "mine.pth", f"{broken}/src/mine")
+    report = fix(shop, broken, *importing(broken, "import mine"))
+    assert report.status == 0 and "--only-binary" in report.fix["command"]
 
 
 def test_no_network(shop, broken):

@@ -256,6 +256,35 @@ def test_all_findings_share_one_command(site):
     assert installs(report) == [CUDNN_PIN, "torchvision==0.21.0", "torch==2.6.0"]
 
 
+def test_two_pins_that_are_both_broken_do_not_share_a_command_that_meets_one(site):
+    site.tensorflow()
+    site.toolkit()
+    site.torch(requires=[CUDNN_PIN], needs=[site.cudnn("9.0.0.312")])
+    report = site.check()
+    assert (report.codes, installs(report)) == (["version-conflict"], ["torch==2.7.0"])
+
+
+def test_plan_names_the_packages_that_pin_what_it_changes(shop, site):
+    site.torch()
+    site.extension("torchvision 0.20.1", "torch==2.5.1")
+    record = site.add("models 1.0", requires=["torchvision==0.20.1"])
+    assert installs(site.check()) == ["torchvision==0.21.0", "torch==2.6.0", "models"]
+    shop.write(record / "direct_url.json", "{}")
+    report = site.check()
+    assert "models" not in installs(report) and "your own models" in report.fix["summary"]
+
+
+def test_packages_of_another_python_are_no_conflict(shop, site):
+    site.torch()
+    for other in ("venv/lib/python3.12", "home/.local/lib/python3.11"):
+        record = shop.write(f"{other}/site-packages/torchvision-0.20.1.dist-info/RECORD", "").parent
+        shop.write(record / "METADATA", "Requires-Dist: torch==2.5.1\n")
+    assert site.check().codes == []
+    shop.write("venv/pyvenv.cfg", "include-system-site-packages = true\n")
+    assert site.check(env={"PYTHONNOUSERSITE": "1"}).codes == []
+    assert site.check().codes == ["version-conflict"]
+
+
 def test_conda_depends(shop):
     shop.loader("conda/bin/python")
     conda_package(shop, "libnvjitlink 12.1.105", shop.library("conda/lib/libnvJitLink.so.12"))

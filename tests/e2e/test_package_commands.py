@@ -150,6 +150,7 @@ def too_old(shop, site, soname, symbol):
 def test_upgrade_stays_within_the_soname(shop, site):
     library, user = too_old(shop, site, "libcudnn.so.8", "cudnnNew")
     site.add("nvidia-cudnn-cu12 8.8.1.3", library)
+    site.add("helper 1.0", requires=["nvidia-cudnn-cu12"])
     assert plans(site.trace(user))[0]["install"] == ["nvidia-cudnn-cu12>8.8.1.3,<9"]
     site.torch(requires=["nvidia-cudnn-cu12==8.8.1.3"])
     report = site.trace(user)
@@ -222,6 +223,13 @@ def test_system_installers(shop, facts, command):
     gone = file("/usr/lib/libnppc.so.12", state="missing", owners=[wheel("npp", manager="rpm")])
     group = missing(gone["name"], group={"packaged": [gone], "machine": facts})
     assert from_snapshot(shop, group).fix["command"] == command
+
+
+@pytest.mark.parametrize("name", ["--index-url=http://x", "./evil.whl", "a @ http://x", ""])
+def test_name_from_a_bundle_is_never_an_option_or_a_file(shop, name):
+    gone = file("/lib/libnppc.so.12", state="missing", owners=[wheel(name)])
+    report = from_snapshot(shop, missing(gone["name"], group={"packaged": [gone]}))
+    assert (report.codes, report.fix["command"]) == (["package-damaged"], None)
 
 
 def command_in(shop, prefix, files, tools=(), settings="home = /usr/bin\n"):

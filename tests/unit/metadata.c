@@ -79,6 +79,7 @@ TEST(markers_decide_which_requirements_count)
          "x==1 if and-cuda"},
         {"x; extra == 'a' or extra == 'b'", "x if a; x if b"},
         {"x; os_name == 'nt' and extra == 'a'", ""},
+        {"x; python_full_version < '3.11.2'", ""},
         {"x; platform_release > '5'", ""},
         {"x; (os_name == 'posix'", ""}};
     EACH_ROW (row, rows)

@@ -143,8 +143,11 @@ const char *pin_of(const char *specifier)
 bool specifiers_overlap(const char *left, const char *right)
 {
     const char *floors[] = {floor_of(left), floor_of(right)};
-    EACH_ROW (floor, floors)
-        if (*floor && admits(left, *floor) && admits(right, *floor))
+    EACH_ROW (floor, floors) {
+        const char *just_above = format("%s.0.0.0.1", version_fields(*floor, INT_MAX));
+        if (*floor && ((admits(left, *floor) && admits(right, *floor)) ||
+                       (admits(left, just_above) && admits(right, just_above))))
             return true;
+    }
     return !floors[0] && !floors[1];
 }

@@ -12,7 +12,7 @@ bool admits(const char *specifier, const char *version);
 const char *floor_of(const char *specifier);
 /* The same, if it admits only that release. */
 const char *pin_of(const char *specifier);
-/* True if the floor of one is admitted by both. */
+/* True if both admit the floor of one, or what comes just above it. */
 bool specifiers_overlap(const char *left, const char *right);
 /* "2.5.1" of "2.5.1+cu121". */
 const char *public_version(const char *version);

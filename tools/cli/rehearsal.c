@@ -1,6 +1,7 @@
 #include "cli/rehearsal.h"
 
 #include "base/child.h"
+#include "base/pattern.h"
 #include "base/progress.h"
 #include "collect/collect.h"
 #include "model/schema.h"
@@ -15,18 +16,18 @@
 
 #define PATIENCE_SECONDS 60
 
-/* Whatever could send an installer outside the clone, or leave a record of it. */
-static const struct variable installer_settings[] = {{"PIP_TARGET", NULL},
-                                                     {"PIP_PREFIX", NULL},
-                                                     {"PIP_ROOT", NULL},
-                                                     {"PIP_PYTHON", NULL},
-                                                     {"PYTHONPATH", NULL},
+/* Whatever would show an installer packages outside the clone, or leave a record of it. */
+static const struct variable installer_settings[] = {{"PYTHONPATH", NULL},
                                                      {"PYTHONHOME", NULL},
                                                      {"LD_PRELOAD", NULL},
-                                                     {"PIP_USER", "0"},
                                                      {"PYTHONNOUSERSITE", "1"},
                                                      {"CONDA_REGISTER_ENVS", "false"},
                                                      {"MAMBA_REGISTER_ENVS", "false"}};
+
+/* In what pip and uv print of their settings. */
+#define INSTALLS_ELSEWHERE                                                                         \
+    "(?mi)^(global|install|:env:)\\.(target|prefix|root|python|user)='(?!(0|false|no|off)?')|"     \
+    "^ *(target|prefix): Some"
 
 static const char *original_of(const struct rehearsal *rehearsal)
 {
@@ -61,14 +62,34 @@ static command_list commands_in_clone(const struct rehearsal *rehearsal, const s
     python.project_kind = PROJECT_NONE;
     python.interpreter = format("%s/bin/%s", rehearsal->clone, base_name(python.interpreter));
     change.prefix = rehearsal->clone;
-    command_list commands = commands_for(&python, rehearsal->group->machine, &change);
-    EACH (words, commands) {
-        if (equal(change.manager, "pip") && has_string(*words, "install")) {
-            PUSH(*words, "--only-binary=:all:");
-            PUSH(*words, "--no-compile");
-        }
+    return commands_for(&python, rehearsal->group->machine, &change);
+}
+
+static const char *path_of(const char *program)
+{
+    const char *found =
+        strchr(program, '/') ? NULL : find_on_path(&this_machine, program, getenv("PATH"), NULL);
+    return or_else(found, program);
+}
+
+/* Such a setting could lead out of the clone, and would misdirect the printed command too. */
+static bool is_set_to_install_elsewhere(string_list words)
+{
+    string_list question = {0};
+    EACH (word, words) {
+        if (equal(word, "install"))
+            break;
+        PUSH(question, question.count ? word : path_of(word));
     }
-    return commands;
+    if (question.count == words.count || !has_string(question, "pip"))
+        return false;
+    string_list rest =
+        split(has_string(question, "-m") ? "config list" : "install --show-settings x", " ");
+    EACH (word, rest)
+        PUSH(question, word);
+    return has_match(
+        run_child(question, environment_without("LD_PRELOAD"), NULL, PATIENCE_SECONDS).output,
+        INSTALLS_ELSEWHERE);
 }
 
 static _Noreturn void become_installer(const struct rehearsal *rehearsal, string_list words)
@@ -90,7 +111,11 @@ static _Noreturn void become_installer(const struct rehearsal *rehearsal, string
 static const char *install(struct rehearsal *rehearsal, const struct remedy *fix)
 {
     command_list commands = commands_in_clone(rehearsal, fix);
+    if (!commands.count)
+        return "it has no command";
     EACH (words, commands) {
+        if (is_set_to_install_elsewhere(*words))
+            return "the installer is set to install elsewhere, by user, target, prefix or root";
         pid_t child = fork_program();
         if (child < 0)
             return format("no process could be started: %s", strerror(errno));
@@ -166,12 +191,14 @@ const char *rehearse(struct rehearsal *rehearsal, const struct process_group *gr
                      const struct remedy *fix)
 {
     rehearsal->group = rehearsal->group ? rehearsal->group : group;
+    struct remedy *step = arena_copy(fix, sizeof *fix);
+    step->packages.takes_only_wheels = true; /* also when it is printed, or it might take another */
     const char *error = prepare_clone(rehearsal);
-    error = error ? error : install(rehearsal, fix);
+    error = error ? error : install(rehearsal, step);
     if (error)
         discard(rehearsal); /* it may be half done */
     else
-        PUSH(rehearsal->steps, fix);
+        PUSH(rehearsal->steps, step);
     return error;
 }
 

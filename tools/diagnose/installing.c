@@ -139,6 +139,10 @@ static struct remedy *restoring(const struct process_group *group,
         all = in_project_file;
         PUSH(all, holding(framework));
     }
+    /* A companion would take its framework along. */
+    const struct framework *torch = installed_framework(group, framework_with_package("torch"));
+    if (torch && ANY(need, unmet, is_companion(need->name) && !is_conda_record(need->by)))
+        add_unique(&all, holding(torch));
     struct remedy *remedy = with_packages(PACKAGES_INSTALL, "pip", NULL, all);
     remedy->packages.keeps = framework ? framework->title : NULL;
     return remedy;

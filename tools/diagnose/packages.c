@@ -77,8 +77,7 @@ const struct need *blocker_of(const struct process_group *group, const struct ne
     need_list needs = needs_in(group->python);
     return FIND(other, needs,
                 other->installed && other->installed == need->installed &&
-                    !are_kin(other->by, need->by) && !is_broken(other) &&
-                    (is_stack_package(other->by->name) || other->by->has_libraries) &&
+                    !are_kin(other->by, need->by) &&
                     !specifiers_overlap(other->tolerance, need->tolerance));
 }
 

@@ -25,6 +25,8 @@ static void add_extension(const struct process_group *group, struct package_chan
                           const struct distribution *extension, const char *version,
                           const char *tag)
 {
+    if (extension->origin == ORIGIN_URL && !is_companion(extension->name))
+        return; /* the index may have a stranger's package of that name */
     bool meets_pins =
         !ANY(requirement, extension->requirements,
              framework_with_package(requirement->name) && !admits(requirement->specifier, version));

@@ -19,7 +19,7 @@ struct package_change {
     string_list install;
     string_list remove, reinstall; /* these come first, in this order */
     const char *index;             /* the maker's, if the usual one lacks these builds */
-    bool is_all_on_index;
+    bool is_all_on_index, takes_only_wheels;
     bool distrusts_cache; /* a file was written over, and may be a hard link into the cache */
     /* Frameworks, by title: the one whose present build this assumes, and the one it changes. */
     const char *keeps, *replaces;

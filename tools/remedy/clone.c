@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 /* A venv may share its directory with a project, and conda's base holds the other environments. */
-#define PARTS_OF_VENV "bin lib lib64 include share etc pyvenv.cfg"
+#define PARTS_OF_VENV "bin lib lib64 include share etc pyvenv.cfg pip.conf"
 #define NOT_PARTS_OF_PREFIX "pkgs envs"
 /* Installers replace most files, but write these in place, which would go through a link. */
 #define WRITTEN_IN_PLACE "conda-meta/* etc/* pyvenv.cfg .messages.txt *.pth *.egg-link *.cache"
@@ -88,12 +88,13 @@ void remove_clone(void)
     janitor.pid = 0;
 }
 
-/* A script names its environment, in its first line or to activate it. */
+/* A script names its Python. */
 static bool copy_file(const struct copying *copying, const char *from, const char *to, mode_t mode)
 {
     struct bytes content = read_file(from, LARGEST_COPY);
     if (content.data && strlen(content.data) == content.size && !contains(to, "/conda-meta/")) {
-        content.data = replace_all(content.data, copying->original, copying->clone);
+        content.data = replace_all(content.data, format("%s/bin/", copying->original),
+                                   format("%s/bin/", copying->clone));
         content.size = strlen(content.data);
     }
     FILE *out = content.data ? fopen(to, "wxe") : NULL;

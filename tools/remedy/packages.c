@@ -1,5 +1,7 @@
 #include "remedy/packages.h"
 
+#include "base/versions.h"
+
 /* The first fix that can be pasted, if that is one for pip or conda. */
 static struct remedy **package_fix_of(const struct finding *finding)
 {
@@ -66,9 +68,46 @@ static void share_plan(finding_list findings)
     }
 }
 
+static bool names(string_list specifications, const char *name)
+{
+    return ANY(each, specifications, equal(normal_package_name(each), name));
+}
+
+static bool would_break(const struct package_change *change, const struct need *need)
+{
+    return need->installed && !need->is_optional && !is_conda_record(need->by) &&
+           !is_broken(need) && !names(change->install, need->by->name) &&
+           !names(change->remove, need->by->name) &&
+           ANY(each, change->install,
+               equal(normal_package_name(each), need->name) && strpbrk(each, "<>=") &&
+                   !specifiers_overlap(strpbrk(each, "<>=!~"), need->tolerance));
+}
+
+/* An installer heeds only the packages that it is asked for. Named, one that pins what changes gets
+ * a release that agrees, or the installer refuses. */
+static void heed_dependents(struct python_environment *python, struct remedy *fix)
+{
+    need_list needs = needs_in(python);
+    EACH (need, needs) {
+        if (!would_break(&fix->packages, need))
+            continue;
+        if (need->by->origin == ORIGIN_URL) {
+            fix->summary = format("%s; your own %s asks for %s, so change that too", fix->summary,
+                                  need->by->name, specification_of(need));
+        } else {
+            PUSH(fix->packages.install, need->by->name);
+            fix->packages.is_all_on_index = false;
+        }
+    }
+}
+
 void share_package_plans(finding_list findings)
 {
     finding_list open = {0};
+    EACH (finding, findings)
+        EACH (fix, finding->fixes)
+            if (fix->kind == REMEDY_PACKAGES && equal(fix->packages.manager, "pip"))
+                heed_dependents(finding->group->python, fix);
     EACH (finding, findings)
         if (finding->severity > SEVERITY_NOTE && package_fix_of(finding))
             PUSH(open, finding);

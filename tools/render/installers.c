@@ -1,5 +1,7 @@
 #include "render/installers.h"
 
+#include "base/pattern.h"
+
 struct script {
     const struct python_environment *python;
     const struct package_change *change;
@@ -51,6 +53,8 @@ static void pip(struct script *script, const char *verb, string_list packages)
     }
     add(script, verb, is_removal && !is_uv ? "-y" : NULL);
     add_list(script, packages);
+    if (!is_removal && script->change->takes_only_wheels)
+        add(script, "--only-binary=:all:", NULL);
     if (!is_removal)
         add_index(script);
     if (is_uv)
@@ -209,12 +213,22 @@ static void with_system_installer(struct script *script, const struct machine *m
     }
 }
 
+/* A name comes from a directory or a bundle, and must not pass for an option, a file or a URL. */
+static bool are_packages(string_list specifications)
+{
+    return !ANY(each, specifications,
+                !has_match(each, "^[A-Za-z0-9][\\w.+-]*(\\[[\\w,.-]*\\])?[<>=!~*,|:\\w.+-]*\\z"));
+}
+
 command_list commands_for(const struct python_environment *python, const struct machine *machine,
                           const struct package_change *change)
 {
     struct script script = {python ? python : NEW(struct python_environment, 0), .change = change};
     enum project_kind project =
         change->action <= PACKAGES_UPGRADE ? script.python->project_kind : PROJECT_NONE;
+    if (!are_packages(change->install) || !are_packages(change->reinstall) ||
+        !are_packages(change->remove))
+        return script.commands;
     if (!matches_any(change->manager, "pip conda"))
         with_system_installer(&script, machine);
     else if (project == PROJECT_PIXI)

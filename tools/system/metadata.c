@@ -67,6 +67,8 @@ static enum truth take_comparison(struct marker *marker)
         return UNKNOWN;
     if (is_membership)
         return contains(right, left) != is_negated ? YES : NO;
+    if (starts_with(right, format("%s.", left)) && !ends_with(right, "*") && leading_number(left))
+        return UNKNOWN; /* Python's patch release is not known */
     if (leading_number(left) && leading_number(right))
         return admits(format("%s%s", sign, right), left) ? YES : NO;
     if (!matches_any(sign, "== !="))

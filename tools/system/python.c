@@ -155,36 +155,32 @@ static struct framework *framework_in(struct root *root, need_list needs,
     return framework;
 }
 
-static void add_own_version(struct root *root, string_list *sites, const char *prefix,
-                            const char *version)
+/* A system's prefix may hold several Pythons. */
+static void add_own_version(string_list *sites, string_list candidates, const char *version)
 {
-    struct python_environment other = {0};
-    if (prefix && version)
-        add_sites(root, &other, prefix);
-    EACH (site, other.sites)
-        if (matches_any(site, format("*/python%s/* */python3/*", version)))
+    EACH (site, candidates)
+        if (!version || !contains(site, "/python3.") ||
+            contains(site, format("/python%s", version)))
             add_unique(sites, site);
 }
 
-/* `known` are the environment's own sites, and those that a framework was loaded from. */
-static string_list import_path(struct root *root, const struct process_group *group,
-                               string_list known)
+/* Those outside come last, and so only supply what the environment lacks. */
+static string_list with_outside_sites(struct root *root, const struct process_group *group,
+                                      string_list own)
 {
     const struct python_environment *python = group->python;
     const char *settings = read_text(root, path_join(python->prefix, "pyvenv.cfg")),
-               *home = variable_of(group->variables, "HOME");
-    bool sees_outside = !settings || contains(settings, "include-system-site-packages = true");
-    string_list sites = {0};
-    EACH (site, known)
-        if (settings || !has_string(python->sites, site))
-            PUSH(sites, site);
-    if (sees_outside && home)
-        add_own_version(root, &sites, path_join(home, ".local"), python->version);
-    EACH (site, known)
-        add_unique(&sites, site);
-    if (sees_outside)
-        add_own_version(root, &sites, base_prefix_of(root, python), python->version);
-    return sites;
+               *home = variable_of(group->variables, "HOME"), *base = base_prefix_of(root, python);
+    struct python_environment outside = {0};
+    if (!python->version ||
+        (settings && !contains(settings, "include-system-site-packages = true")))
+        return own;
+    if (home && !variable_of(group->outer_variables, "PYTHONNOUSERSITE"))
+        add_sites(root, &outside, path_join(home, ".local"));
+    if (base)
+        add_sites(root, &outside, base);
+    add_own_version(&own, outside.sites, python->version);
+    return own;
 }
 
 void find_frameworks(struct root *root, struct process_group *group)
@@ -192,13 +188,12 @@ void find_frameworks(struct root *root, struct process_group *group)
     if (!group->python)
         return;
     string_list sites = {0};
-    EACH (site, group->python->sites)
-        PUSH(sites, site);
     EACH (request, group->requests)
         if (framework_owning_path(request->name) &&
-            !same_file(root, site_packages_of(request->name), FIRST(sites)))
+            !same_file(root, site_packages_of(request->name), FIRST(group->python->sites)))
             add_unique(&sites, site_packages_of(request->name));
-    find_distributions(root, group->python, import_path(root, group, sites));
+    add_own_version(&sites, group->python->sites, group->python->version);
+    find_distributions(root, group->python, with_outside_sites(root, group, sites));
     find_installer(root, group->python, group);
     need_list needs = needs_in(group->python);
     EACH (site, sites) {

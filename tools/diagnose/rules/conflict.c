@@ -173,6 +173,7 @@ static void explain_conflict(struct finding *finding, const struct symptom *firs
     if (is_need_of_extension(need) && !is_conda_record(need->by)) {
         advise_aligning(finding, conflict, unmet);
     } else if (blocked) {
+        finding->package = blocked->conflict->need->name; /* the same from either side */
         say_need_of(finding, blocked->conflict->blocker);
         advise_ways_out(finding, blocked->conflict);
     } else {
