@@ -285,6 +285,57 @@ def test_packages_of_another_python_are_no_conflict(shop, site):
     assert site.check().codes == ["version-conflict"]
 
 
+@pytest.mark.parametrize("is_listed", [False, True])
+def test_system_copy_that_silently_stands_in_for_a_wheel(shop, site, is_listed):
+    own = site.cudnn("9.1.0.70") if is_listed else site.library("nvidia/cudnn/lib/libcudnn.so.9")
+    torch = site.torch(requires=[CUDNN_PIN], needs=[own])
+    own.unlink()
+    report = site.trace(torch, env=search_path(shop.library("cuda-13.0/lib/libcudnn.so.9").parent))
+    assert (report["verdict"], installs(report)) == ("degraded", [CUDNN_PIN])
+
+
+def test_deleted_wheels_are_one_finding(site):
+    for name in ("cufft", "curand"):
+        site.add(f"nvidia-{name}-cu12 1.0", library := site.library(f"nvidia/lib{name}.so.77"))
+        library.unlink()
+    report = site.check()
+    assert report.codes == ["package-damaged"] and len(installs(report)) == 2
+
+
+def test_collision_beats_a_copy_elsewhere_and_covers_every_pair(shop, site):
+    nccl = site.library("nvidia/nccl/lib/libnccl.so.2", ["ncclNew"])
+    site.add("nvidia-nccl-cu13 2.28.9", nccl)
+    site.cudnn("9.19.0.56", 13)
+    pins = ["nvidia-nccl-cu13==2.28.9", "nvidia-cudnn-cu13==9.19.0.56"]
+    site.torch("2.11.0", "13.0", pins, [nccl], calls=["ncclNew"])
+    site.add("nvidia-nccl-cu12 2.23.4", site.library(nccl))
+    site.cudnn("9.3.0.75")
+    report = site.check(env=search_path(shop.library("system/libnccl.so.2", ["ncclNew"]).parent))
+    assert report.codes == ["package-collision"] and set(installs(report)) == set(pins)
+
+
+def test_framework_joins_the_cuda_of_the_torch_beside_it(shop, site):
+    site.torch("2.11.0", "13.0", ["nvidia-cudnn-cu13==9.19.0.56"], [site.cudnn("9.19.0.56", 13)])
+    module = site.library("cupy/fft.so", needs=[shop.library("far/away/libnvjpeg.so.12")])
+    site.add("cupy-cuda12x 14.2.0", module)
+    assert installs(site.check()) == ["cupy-cuda13x==14.2.0", "torch==2.11.0"]
+
+
+def test_half_of_a_plug_in(site):
+    site.add("jaxlib 0.8.0")
+    site.add("jax-cuda12-plugin 0.8.0", requires=["jax-cuda12-pjrt==0.8.0"])
+    report = site.check("--gpu", "sm_70")
+    assert (report.codes, installs(report)[0]) == (["cpu-only-build"], "jax[cuda12]==0.8.0")
+
+
+def test_own_import_of_a_package_that_is_off_its_pin(shop, site):
+    torch = site.torch(requires=["triton==3.2.0"])
+    site.add("triton 3.4.0", triton := site.library("triton/_C/libtriton.so"))
+    ending = "raise ImportError(\"cannot import name 'lod' from 'triton.language'\")"
+    report = shop.trace(*python_with(site, torch, triton, then=ending))
+    assert severities(report) == [("version-conflict", "warning")]
+
+
 def test_conda_depends(shop):
     shop.loader("conda/bin/python")
     conda_package(shop, "libnvjitlink 12.1.105", shop.library("conda/lib/libnvJitLink.so.12"))

@@ -132,6 +132,8 @@ def test_healthy_pytorch_beside_an_old_nvjitlink(shop, stack, driver):
 
 IMPORTS = {
     "torch": "import torch",
+    "torch-2.11": "import torchvision",
+    "vllm": "import torch, torchaudio, torchvision, xformers, vllm._C",
     "tensorflow": "import tensorflow",
     "jax": "import jax, jax_cuda12_plugin._versions",
     "cupy": "import cupy; from cupy_backends.cuda.libs import cublas",

@@ -5,6 +5,7 @@ import re
 import shutil
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 from test_cases import SESSION
@@ -115,6 +116,8 @@ CASES = {
     "ctranslate2-for-cudnn-8": Case(f"{TORCH_6} ctranslate2==4.4.0", CTRANSLATE2, "ctranslate2==4.5.0 torch==2.6.0"),
     "tensorflow-with-old-cudnn": Case("'tensorflow[and-cuda]==2.19.0'", TENSORFLOW_CUDNN, "nvidia-cudnn-cu12==9.3.0.75", "nvidia-cudnn-cu12==9.1.0.70", by="check"),
     "jax-beside-torch": Case(f"{TORCH_6} jax==0.7.2 jax-cuda12-plugin==0.7.2", JAX_CUDNN, "torch==2.8.0", by="check"),
+    "tensorflow-over-torch": Case(TORCH_11, "import torch", "nvidia-nccl-cu13==", "nvidia-nccl-cu12==2.23.4 nvidia-cudnn-cu12==9.3.0.75", cause="package-collision"),
+    "old-bitsandbytes": Case(f"{TORCH_16} bitsandbytes==0.45.5", "import torch, glob, site; assert glob.glob(site.getsitepackages()[0] + '/bitsandbytes/*cuda13*')", "bitsandbytes>0.45.5", by="check"),
     "old-jaxlib": Case("'jax[cuda12]==0.7.2'", "import jax", "jaxlib<=0.7.2", "jaxlib==0.6.2"),
     "onnxruntime-over-its-gpu-build": Case("'onnxruntime-gpu[cuda,cudnn]==1.22.0'", "import onnxruntime as o; assert 'CUDAExecutionProvider' in o.get_available_providers()", "onnxruntime-gpu==1.22.0", "onnxruntime==1.22.0", cause="package-collision"),
     "cupy-without-cuda-12": Case("cupy-cuda12x==14.3.0", NVRTC, "cupy-cuda12x[ctk]==14.3.0", cause="version-not-installed"),
@@ -142,6 +145,25 @@ def test_venv_without_pip_or_uv(shop):
     report = shop.trace(prefix / "bin/python", "-c", "import torch", env={"PATH": "/usr/bin:/bin"})
     assert "uv" not in report.fix["command"].split()
     assert shop.paste(report.fix, prefix / "bin/python", "-c", "import torch").returncode == 0
+
+
+def test_file_that_was_written_over_in_uvs_cache_too(shop):
+    shop.environment["UV_CACHE_DIR"] = shop / "cache"
+    prefix = venv(shop, "nvidia-nvjitlink-cu12==12.4.127")
+    library = next(prefix.glob("lib/*/site-packages/nvidia/nvjitlink/lib/*.so.12"))
+    library.write_bytes(b"")
+    cure(shop, prefix, f"import ctypes; ctypes.CDLL('{library}')", "package-damaged")
+
+
+def test_externally_managed_python(shop):
+    if not list(Path("/usr/lib").glob("python3*/EXTERNALLY-MANAGED")):
+        pytest.skip("the system's Python is not externally managed")
+    wheels = f"nvidia-cusparse-cu12==12.3.1.170 {OLD_LINKER}"
+    shop.environment["PIP_USER"] = "1"  # as for anyone but root
+    sh(shop, f"/usr/bin/python3 -m pip install --break-system-packages {wheels}")
+    library = next(shop.root.glob("home/.local/lib/*/*/nvidia/cusparse/lib/*.so.12"))
+    program = "/usr/bin/python3", "-c", f"import ctypes; ctypes.CDLL('{library}')"
+    assert shop.paste(shop.diagnose("library-too-old", *program).fix, *program).returncode == 0
 
 
 def test_tensorflow_beside_torch_cannot_coexist(shop):

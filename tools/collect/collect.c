@@ -2,6 +2,7 @@
 #include "collect/collect.h"
 
 #include "collect/replay.h"
+#include "knowledge/libraries.h"
 #include "system/describe.h"
 #include "system/loader/profile.h"
 #include "system/machine.h"
@@ -96,6 +97,15 @@ static void find_vanished_files(struct root *root, struct process_group *group)
     }
 }
 
+/* The loader may have found the system's copy instead, and said nothing. */
+static void find_replaced_files(struct root *root, struct process_group *group)
+{
+    EACH (library, group->libraries)
+        if (group->python && is_cuda_library(library->name) && !site_packages_of(library->path))
+            EACH (site, group->python->sites)
+                add_listed_as(root, group, pip_index(root, site), library->name);
+}
+
 static void add_all(library_list *all, library_list more)
 {
     EACH (library, more)
@@ -115,6 +125,7 @@ void finish_group(struct root *root, struct process_group *group)
     if (setting_of(group, "NCCL_SOCKET_IFNAME"))
         group->machine->interfaces = network_interfaces();
     find_vanished_files(root, group);
+    find_replaced_files(root, group);
     library_list others = {0};
     EACH (library, group->libraries)
         add_all(&others, library->rivals);

@@ -104,15 +104,13 @@ const char *line_with_conflict(const struct conflict *conflict, const struct fai
     const struct need *need = conflict->need;
     if (library_packaged_as(need->name))
         return NULL; /* an error names the library, as it does for any other fault in it */
-    bool is_frameworks = framework_with_package(need->name), is_of_stack = bears_on_cuda(need),
-         names_other = is_named(failure, need->installed, ""), shows;
-    if (is_importing(failure, need->by))
-        shows = names_other ||
-                (is_frameworks && is_of_stack && !equal(failure->type, "ModuleNotFoundError"));
-    else if (is_frameworks)
-        shows = is_of_stack && is_named(failure, need->by, "::"); /* an operator of its own */
-    else
-        shows = is_of_stack && names_other && equal(failure->type, "ImportError");
+    bool is_on_framework = framework_with_package(need->name) && bears_on_cuda(need),
+         names_other =
+             is_named(failure, need->installed, "") || line_with_word(failure->text, need->name);
+    bool shows =
+        is_importing(failure, need->by)
+            ? names_other || (is_on_framework && !equal(failure->type, "ModuleNotFoundError"))
+            : is_on_framework && is_named(failure, need->by, "::"); /* its own operator */
     return shows ? failure->text : NULL;
 }
 

@@ -9,8 +9,9 @@ const char *driver_level(const struct process_group *group)
 {
     const struct library *driver = driver_in_use(group);
     const char *answer = group->driver ? group->driver->release : NULL;
-    return or_else(or_else(answer, driver ? driver->driver_release : NULL),
-                   release_of_driver(group->machine->module_version));
+    return or_else(
+        or_else(answer, driver ? driver->driver_release : NULL),
+        or_else(release_of_driver(group->machine->module_version), group->assumed_driver));
 }
 
 gpu_list gpus_of(const struct process_group *group)

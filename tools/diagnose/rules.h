@@ -6,6 +6,7 @@
 #include "diagnose/packages.h"
 #include "diagnose/proposals.h"
 #include "diagnose/questions.h"
+#include "diagnose/restoring.h"
 #include "diagnose/switching.h"
 #include "diagnose/wording.h"
 #include "knowledge/releases.h"

@@ -243,6 +243,20 @@ static const char *cause_key(const struct finding *finding)
                   or_else(finding->library, finding->needed_by), finding->culprit);
 }
 
+/* Where one cause has spoiled several packages, its fix reinstalls them all. */
+static void add_reinstalls(struct finding *first, const struct finding *other)
+{
+    struct remedy *ours = FIRST(first->fixes), *theirs = FIRST(other->fixes);
+    if (!ours || !theirs || ours->kind != REMEDY_PACKAGES || theirs->kind != REMEDY_PACKAGES ||
+        !equal(ours->packages.manager, theirs->packages.manager))
+        return;
+    const char *package = FIRST(theirs->packages.reinstall);
+    if (package && !has_string(ours->packages.reinstall, package)) {
+        say(first, "also", "%s", package);
+        add_change(&ours->packages, &theirs->packages);
+    }
+}
+
 finding_list diagnose(const struct snapshot *snapshot)
 {
     finding_list all = diagnose_each_group(snapshot), merged = {0};
@@ -251,6 +265,7 @@ finding_list diagnose(const struct snapshot *snapshot)
         struct finding *first = map_get(&firsts, cause_key(finding));
         if (!first)
             map_put(&firsts, cause_key(finding), first = PUSH(merged, finding));
+        add_reinstalls(first, finding);
         first->needed_by = or_else(first->needed_by, finding->needed_by);
         EACH (library, finding->libraries)
             add_unique(&first->libraries, library);

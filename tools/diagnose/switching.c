@@ -4,6 +4,7 @@
 #include "diagnose/installing.h"
 #include "diagnose/packages.h"
 #include "diagnose/questions.h"
+#include "diagnose/restoring.h"
 #include "knowledge/releases.h"
 #include "knowledge/wheels.h"
 
@@ -179,7 +180,8 @@ static void advise_conda_build(struct finding *finding, const struct framework *
     int major = leading_number(last && compare_versions(last, level) < 0 ? last : level);
     string_list wanted = {0};
     if (package)
-        PUSH(wanted, format("%s=*=*cuda*", package));
+        PUSH(wanted, format("%s=%s=*cuda*", package,
+                            framework->is_cpu_only ? version_fields(framework->version, 3) : "*"));
     PUSH(wanted, format("cuda-version>=%s,<%d", or_else(first, "11"), major + 1));
     advise(finding, with_packages(PACKAGES_INSTALL, "conda", group->python->prefix, wanted),
            "let conda choose a build of %s for CUDA %d", framework->title, major);
@@ -210,6 +212,21 @@ void advise_fitting_build(struct finding *finding, const struct framework *frame
     if (build->tag && (build = fitting_build(group, framework, wish)))
         advise(finding, switching_to(group, framework, build), "or %s, from the usual index%s",
                build_text(build), conditions_of(group, build));
+}
+
+bool advise_joining(struct finding *finding, const struct framework *framework)
+{
+    const struct process_group *group = finding->group;
+    const struct framework *neighbour = framework ? other_that_pins(group, framework) : NULL;
+    if (!neighbour || must_change(group, neighbour) ||
+        leading_number(neighbour->cuda) == leading_number(framework->cuda))
+        return false;
+    const struct build *build = fitting_build(
+        group, framework, (struct wish){.cuda_major = leading_number(neighbour->cuda)});
+    if (build)
+        advise(finding, switching_to(group, framework, build), "install %s, the CUDA of %s %s",
+               build_text(build), neighbour->package, neighbour->version);
+    return build != NULL;
 }
 
 void advise_builds_for_driver(struct finding *finding)

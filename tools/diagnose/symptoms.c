@@ -258,6 +258,9 @@ static void add_listing(struct examination *exam, const struct library *file)
     else if (exam->group->is_audit && file->owners.count &&
              (is_gone(file) || differs_from_listing(file)))
         add(exam, SYMPTOM_LISTING, FATE_UNKNOWN, file);
+    else if (is_gone(file) && file->owners.count &&
+             ANY(other, exam->group->libraries, other != file && equal(other->name, file->name)))
+        add(exam, SYMPTOM_LISTING, FATE_SURVIVED, file);
 }
 
 static void add_cpu_builds(struct examination *exam, const struct python_environment *python)
@@ -340,8 +343,11 @@ symptom_list symptoms_of(const struct snapshot *snapshot)
 {
     symptom_list symptoms = {0};
     const struct hearing hearing = hear(snapshot);
+    const struct process_group *with_driver =
+        FIND(group, snapshot->groups, group->is_audit && driver_level(group));
     EACH (group, snapshot->groups) {
         group->assumed_gpu = snapshot->assumed_gpu;
+        group->assumed_driver = group->is_audit && with_driver ? driver_level(with_driver) : NULL;
         choose_providers(group);
         examine(&(struct examination){snapshot, group, weigh_group(snapshot, group),
                                       cause_in(&hearing, group), .symptoms = &symptoms});

@@ -46,7 +46,7 @@ const struct framework_kind framework_kinds[] = {
     {"JAX", "jax", .packages = "jaxlib", .directories = "jaxlib jax_plugins jax_cuda*", .libraries = "libjax_common",
      .family = "jax jaxlib jax-cuda1?-plugin jax-cuda1?-pjrt", .conda_package = "jaxlib",
      .opens = "libcudart libcublas libcufft libcusolver libcusparse libcupti libcudnn", .opener = "*/xla_cuda_plugin.so",
-     .cuda_packages = "jax_cuda*_plugin jax_cuda*_pjrt jaxlib==*+cuda*", .cuda_files = "jax_plugins/*",
+     .cuda_packages = "jax_cuda*_plugin jaxlib==*+cuda*", .cuda_files = "jax_*_plugin",
      .has_cuda_plugin = true,
      .builds = BUILDS(
          {"0.4.8", "0.4.25", "11.8 12", "8"}, {"0.4.26", "0.4.28", "12", "8"}, {"0.4.29", "0.6", "12", "9"},

@@ -280,6 +280,8 @@ struct process_group {
     variable_list outer_variables; /* of the command that began the run; never stored */
     const char *framework_in_log, *nvcc_in_log; /* a title and a release; never stored */
     long assumed_gpu;                           /* the snapshot's; never stored */
+    const char
+        *assumed_driver; /* in an audit, the CUDA of one that another group loads; likewise */
     override_list overrides;
     long address_limit;
     enum gap gap;

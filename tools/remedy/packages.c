@@ -49,11 +49,12 @@ static void share_plan(finding_list findings)
     const struct package_change *first = &(*package_fix_of(findings.items[0]))->packages;
     struct remedy plan = {REMEDY_PACKAGES,
                           .packages = {.manager = first->manager, .prefix = first->prefix}};
-    string_list summaries = {0};
+    string_list summaries = {0}, distinct = {0};
     EACH (finding, findings) {
         const struct remedy *fix = *package_fix_of(finding), *winner = overruling(findings, fix);
         PUSH(summaries, (winner ? winner : fix)->summary);
         if (!winner) {
+            add_unique(&distinct, fix->summary);
             add_change(&plan.packages, &fix->packages);
             plan.changes = with_changes(fix->changes, plan.changes);
         } else if (!fix->packages.replaces && fix->packages.reinstall.count) {
@@ -62,8 +63,9 @@ static void share_plan(finding_list findings)
         }
     }
     for (size_t i = 0; i < findings.count; i++) {
-        plan.summary =
-            format("%s; this command is for %zu findings", summaries.items[i], findings.count);
+        plan.summary = distinct.count > 1 ? format("%s; the same command fixes the other findings",
+                                                   summaries.items[i])
+                                          : summaries.items[i];
         *package_fix_of(findings.items[i]) = arena_copy(&plan, sizeof plan);
     }
 }

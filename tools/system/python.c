@@ -135,6 +135,13 @@ static void find_missing_requirements(struct framework *framework, need_list nee
             add_unique(&framework->missing_requirements, specification_of(need));
 }
 
+/* Half of a plug-in is none. */
+static bool lacks_part(const struct framework_kind *kind, const struct need *need)
+{
+    return !need->installed && !need->is_optional && framework_with_package(need->name) == kind &&
+           framework_with_package(need->by->name) == kind;
+}
+
 static struct framework *framework_in(struct root *root, need_list needs,
                                       const struct package_index *index,
                                       const struct framework_kind *kind)
@@ -150,6 +157,7 @@ static struct framework *framework_in(struct root *root, need_list needs,
     struct framework *framework = NEW(struct framework, kind->title, chosen->name, chosen->version,
                                       .manager = starts_with(installer, "conda") ? "conda" : "pip");
     read_build(root, framework, kind, index);
+    framework->is_cpu_only |= kind->has_cuda_plugin && ANY(need, needs, lacks_part(kind, need));
     if (equal(framework->manager, "pip"))
         find_missing_requirements(framework, needs);
     return framework;
@@ -164,19 +172,28 @@ static void add_own_version(string_list *sites, string_list candidates, const ch
             add_unique(sites, site);
 }
 
+static const char *user_base_of(const struct process_group *group)
+{
+    const char *home = variable_of(group->variables, "HOME");
+    if (variable_of(group->outer_variables, "PYTHONNOUSERSITE"))
+        return NULL;
+    return or_else(variable_of(group->variables, "PYTHONUSERBASE"),
+                   home ? path_join(home, ".local") : NULL);
+}
+
 /* Those outside come last, and so only supply what the environment lacks. */
 static string_list with_outside_sites(struct root *root, const struct process_group *group,
                                       string_list own)
 {
     const struct python_environment *python = group->python;
     const char *settings = read_text(root, path_join(python->prefix, "pyvenv.cfg")),
-               *home = variable_of(group->variables, "HOME"), *base = base_prefix_of(root, python);
+               *base = base_prefix_of(root, python);
     struct python_environment outside = {0};
     if (!python->version ||
         (settings && !contains(settings, "include-system-site-packages = true")))
         return own;
-    if (home && !variable_of(group->outer_variables, "PYTHONNOUSERSITE"))
-        add_sites(root, &outside, path_join(home, ".local"));
+    if (user_base_of(group))
+        add_sites(root, &outside, user_base_of(group));
     if (base)
         add_sites(root, &outside, base);
     add_own_version(&own, outside.sites, python->version);
@@ -189,7 +206,8 @@ void find_frameworks(struct root *root, struct process_group *group)
         return;
     string_list sites = {0};
     EACH (request, group->requests)
-        if (framework_owning_path(request->name) &&
+        if ((framework_owning_path(request->name) ||
+             is_inside(request->name, format("%s/lib", user_base_of(group)))) &&
             !same_file(root, site_packages_of(request->name), FIRST(group->python->sites)))
             add_unique(&sites, site_packages_of(request->name));
     add_own_version(&sites, group->python->sites, group->python->version);

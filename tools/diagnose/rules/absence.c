@@ -91,6 +91,9 @@ static void advise_other_framework_build(struct finding *finding, const struct s
     const struct framework *framework = framework_of(symptom);
     const char *first, *last;
     EACH (release, present) {
+        if (driver_level(finding->group) &&
+            !driver_runs_runtime(driver_level(finding->group), until(release, " ")))
+            continue;
         struct wish wish = {.cuda_major = leading_number(release), .needs_usual_index = true};
         const struct build *build = framework && wish.cuda_major != leading_number(framework->cuda)
                                         ? fitting_build(finding->group, framework, wish)
@@ -192,6 +195,8 @@ static void explain_absence(struct finding *finding, const struct symptom *first
     const struct framework_kind *owner = framework_with_library(first->subject);
     const char *cuda =
         or_else(user ? user->cuda : NULL, cuda_in_use(first->group, first->fault->requester));
+    if (is_cuda_library(first->subject) && advise_joining(finding, user))
+        return;
     if (strchr(first->subject, '/'))
         advise(finding, NULL,
                "the program asks for this very path, so LD_LIBRARY_PATH is ignored: put the file "

@@ -97,10 +97,16 @@ static void advise_switch(struct finding *finding, const struct framework *frame
 static void advise_ways_out(struct finding *finding, const struct conflict *conflict)
 {
     const struct distribution *sides[] = {conflict->need->by, conflict->blocker->by};
-    bool is_over_cudnn = starts_with(conflict->need->name, "nvidia-cudnn");
+    const struct framework *frameworks[] = {framework_for(finding->group, sides[0]),
+                                            framework_for(finding->group, sides[1])};
+    bool is_over_cuda = frameworks[0] && frameworks[1] &&
+                        leading_number(frameworks[0]->cuda) != leading_number(frameworks[1]->cuda);
+    if (is_over_cuda && !advise_joining(finding, frameworks[0]))
+        advise_joining(finding, frameworks[1]);
+    bool is_over_cudnn = !is_over_cuda && starts_with(conflict->need->name, "nvidia-cudnn");
     for (int step = 1; is_over_cudnn && step >= -1; step -= 2) {
         for (size_t i = 0; i < COUNT(sides); i++) {
-            const struct framework *framework = framework_for(finding->group, sides[i]);
+            const struct framework *framework = frameworks[i];
             struct wish wish = {.cuda_major = framework ? leading_number(framework->cuda) : 0,
                                 .is_nearest = true,
                                 .needs_usual_index = true};
@@ -139,10 +145,19 @@ static void advise_aligning(struct finding *finding, const struct conflict *conf
     string_list names = {0};
     EACH (need, stale)
         add_unique(&names, need->by->name);
-    /* To an installer, a build for another CUDA meets every pin. */
-    bool can_follow = !ANY(need, stale,
-                           need->by->origin == ORIGIN_URL ||
-                               (!is_broken(need) && !has_tagged_builds(need->by->name)));
+    /* A build for another CUDA meets every pin, so only a later release can differ. */
+    const struct need *content =
+        FIND(need, stale, !is_broken(need) && !has_tagged_builds(need->by->name));
+    if (content && !pin_of(content->specifier) && content->by->origin == ORIGIN_INDEX &&
+        stale.count == 1 && leading_number(conflict->built_for) < leading_number(framework->cuda)) {
+        struct remedy *upgrade = following(group, framework, stale);
+        upgrade->packages.install.items[0] =
+            format("%s>%s", content->by->name, content->by->version);
+        advise(finding, upgrade, "%supgrade %s; a later release may have a build for CUDA %d",
+               lead_in(finding), content->by->name, leading_number(framework->cuda));
+        return;
+    }
+    bool can_follow = !content && !ANY(need, stale, need->by->origin == ORIGIN_URL);
     advise(finding, can_follow ? following(group, framework, stale) : NULL,
            "%sinstall the %s that %s made for %s%s", lead_in(finding), join_prose(names),
            names.count > 1 ? "are" : "is", distribution_text(conflict->need->installed),

@@ -1,4 +1,5 @@
 /* The wrong copy of a library is in use, whether or not a load failed on it. */
+#include "base/pattern.h"
 #include "diagnose/rules.h"
 
 static bool is_renamed(const struct symptom *symptom)
@@ -200,7 +201,9 @@ static void explain_older_than_build(struct finding *finding, const struct sympt
 
 static int cuda_of_file(const struct library *library)
 {
-    return cuda_major_of(or_else(library->soname, library->name)) ?: generation_of(library);
+    const char *toolkit = first_capture(library->path, "/cu(da-)?(?<major>1\\d)[./]", "major");
+    return cuda_major_of(or_else(library->soname, library->name))
+               ?: generation_of(library) ?: leading_number(toolkit);
 }
 
 /* The framework whose own wheel is absent, or that opens such a library by whichever name answers.
@@ -246,7 +249,8 @@ static void explain_stand_in(struct finding *finding, const struct symptom *symp
                    or_else(soname_in_release(library_stem(each->subject), cuda), each->subject));
     }
     finding->package = format("%s %s", framework->package, framework->version);
-    advise_installing(finding, sonames, cuda);
+    if (!advise_joining(finding, framework))
+        advise_installing(finding, sonames, cuda);
 }
 
 /* By as many of the first three fields as both have. */

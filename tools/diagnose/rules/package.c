@@ -6,9 +6,9 @@
 
 static const struct library *collided_file(const struct symptom *symptom)
 {
-    if (symptom->fault && (comes_with_driver(symptom->subject) || better_copy(symptom)))
+    if (symptom->fault && comes_with_driver(symptom->subject))
         return NULL;
-    if (symptom->fault && has_colliding_owners(symptom->fault->requester))
+    if (symptom->fault && has_colliding_owners(symptom->fault->requester) && !better_copy(symptom))
         return symptom->fault->requester;
     if (has_colliding_owners(symptom->file))
         return symptom->file;
@@ -95,9 +95,9 @@ static void explain_collision(struct finding *finding, const struct symptom *sym
     const struct package *kept = package_to_keep(group, library);
     const struct need *pin = need_on(group, kept, false);
     finding->culprit = library->path;
-    finding->package = owners_text(library);
+    finding->package = collides_across_majors(kept->name) ? "two CUDAs" : owners_text(library);
     headline(finding, "%s install the same files, and one has overwritten the other",
-             finding->package);
+             owners_text(library));
     say(finding, "file", "%s", library->path);
     struct remedy *remedy = reinstalling(group, library, kept);
     if (remedy && pin) {
@@ -139,8 +139,11 @@ static void explain_damage(struct finding *finding, const struct symptom *sympto
     const struct library *library = damaged_file(symptom);
     const struct package *owner = library->owners.items[0];
     finding->culprit = library->path;
-    finding->package = package_text(library);
-    headline(finding, "%s is damaged: its %s %s", finding->package, library->name,
+    /* Their directory is deleted as a whole. */
+    bool is_one_of_many =
+        is_gone(library) && is_nvidia_wheel(owner->name) && equal(owner->manager, "pip");
+    finding->package = is_one_of_many ? "NVIDIA's wheels" : package_text(library);
+    headline(finding, "%s is damaged: its %s %s", package_text(library), library->name,
              is_gone(library) ? "is gone" : "is not the file that it installed");
     say(finding, "file", "%s", library->path);
     if (is_gone(library))
