@@ -251,16 +251,16 @@ static void add_device_code(struct examination *exam)
 
 static void add_listing(struct examination *exam, const struct library *file)
 {
-    if (has_colliding_owners(file))
+    bool has_stand_in =
+        !exam->group->is_audit && is_gone(file) && file->owners.count &&
+        ANY(other, exam->group->libraries, other != file && equal(other->name, file->name));
+    if (has_colliding_owners(file) || has_stand_in)
         add(exam, SYMPTOM_LISTING, FATE_SURVIVED, file);
     else if (file->state == FILE_OK && differs_from_listing(file))
         add(exam, SYMPTOM_LISTING, FATE_MINOR, file); /* people strip or patch a file on purpose */
     else if (exam->group->is_audit && file->owners.count &&
              (is_gone(file) || differs_from_listing(file)))
         add(exam, SYMPTOM_LISTING, FATE_UNKNOWN, file);
-    else if (is_gone(file) && file->owners.count &&
-             ANY(other, exam->group->libraries, other != file && equal(other->name, file->name)))
-        add(exam, SYMPTOM_LISTING, FATE_SURVIVED, file);
 }
 
 static void add_cpu_builds(struct examination *exam, const struct python_environment *python)

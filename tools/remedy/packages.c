@@ -115,8 +115,12 @@ void share_package_plans(finding_list findings)
             PUSH(open, finding);
     while (open.count) {
         finding_list together = {0}, rest = {0};
-        EACH (finding, open)
-            PUSH(*(share_installer(open.items[0], finding) ? &together : &rest), finding);
+        EACH (finding, open) {
+            if (share_installer(open.items[0], finding))
+                PUSH(together, finding);
+            else
+                PUSH(rest, finding);
+        }
         if (together.count > 1)
             share_plan(together);
         open = rest;
