@@ -12,6 +12,7 @@ from pathlib import Path
 import doubles
 from elf_writer import Elf, Import
 from ld_cache_writer import FORMATS, ld_cache
+from packages import Site
 from workshop import ROOT, Workshop
 
 # Where each fuzzer's dictionary comes from: the string literals of these sources.
@@ -140,7 +141,11 @@ def traced_runs(shop):
     shop.write("cuda/libcusparse.so.12", user.image())
     shop.library("cuda/libkernels.so", source=doubles.device_code("sm_80"))
     runtime = [shop.loader(), "libcudart.so.12", "@cudaFree"]
+    site = Site(shop)
+    torch = site.torch(requires=["nvidia-cudnn-cu12==9.1.0.70"], needs=[site.cudnn("9.0.0.312")])
+    vision = site.extension("torchvision 0.20.1", "torch==2.5.1", calls=["_ZN3c103oldEv"])
     runs = [
+        ("driver", ["--", site.python, torch, site.tensorflow(), vision]),
         ("driver cuda", ["--verify", "--", *runtime, "libkernels.so", "libcublas.so.11"]),
         ("broken cuda", ["--", *runtime]),
         ("stubs driver cuda", ["--", *runtime]),

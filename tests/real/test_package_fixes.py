@@ -280,6 +280,13 @@ def test_old_nvjitlink_in_conda(shop):
     assert next(prefix.glob("conda-meta/cuda-version-*")).name.startswith("cuda-version-12.")
 
 
+def test_cpu_pytorch_in_conda(shop, driver):
+    sh(shop, "micromamba create -qy -p ./env -c conda-forge python=3.11 'pytorch=2.5.1=cpu*'")
+    program = shop / "env/bin/python", "-c", "import torch; torch.ones(1).cuda()"
+    sh(shop, shop.diagnose("cpu-only-build", *program, env=search_path(driver)).fix["command"])
+    assert shop.trace(*program, env=search_path(driver)).codes == ["no-device"]
+
+
 def prove(shop, prefix, code):
     before = fingerprint(prefix)
     report = shop.report("fix", "--packages", "--", prefix / "bin/python", "-c", code, timeout=900)

@@ -165,6 +165,14 @@ static const char *conditions_of(const struct process_group *group, const struct
     return conditions.count ? format("; it needs %s", join_prose(conditions)) : "";
 }
 
+static struct remedy *with_conda_build(const struct process_group *group, const char *package,
+                                       const char *release, const char *bound)
+{
+    string_list wanted = split(package ? format("%s=%s=*cuda*", package, release) : NULL, "");
+    PUSH(wanted, bound);
+    return with_packages(PACKAGES_INSTALL, "conda", group->python->prefix, wanted);
+}
+
 static void advise_conda_build(struct finding *finding, const struct framework *framework)
 {
     const struct process_group *group = finding->group;
@@ -178,13 +186,15 @@ static void advise_conda_build(struct finding *finding, const struct framework *
         return;
     }
     int major = leading_number(last && compare_versions(last, level) < 0 ? last : level);
-    string_list wanted = {0};
-    if (package)
-        PUSH(wanted, format("%s=%s=*cuda*", package,
-                            framework->is_cpu_only ? version_fields(framework->version, 3) : "*"));
-    PUSH(wanted, format("cuda-version>=%s,<%d", or_else(first, "11"), major + 1));
-    advise(finding, with_packages(PACKAGES_INSTALL, "conda", group->python->prefix, wanted),
-           "let conda choose a build of %s for CUDA %d", framework->title, major);
+    const char *bound = format("cuda-version>=%s,<%d", or_else(first, "11"), major + 1),
+               *release = version_fields(framework->version, 3);
+    bool may_keep = package && framework->is_cpu_only;
+    if (may_keep)
+        advise(finding, with_conda_build(group, package, release, bound),
+               "install conda's build of %s %s for CUDA %d", framework->title, release, major);
+    advise(finding, with_conda_build(group, package, "*", bound),
+           "%slet conda choose a release of %s for CUDA %d", may_keep ? "or " : "",
+           framework->title, major);
 }
 
 void advise_fitting_build(struct finding *finding, const struct framework *framework)
