@@ -133,7 +133,6 @@ def test_healthy_pytorch_beside_an_old_nvjitlink(shop, stack, driver):
 IMPORTS = {
     "torch": "import torch",
     "torch-2.11": "import torchvision",
-    "vllm": "import torch, torchaudio, torchvision, xformers, vllm._C",
     "tensorflow": "import tensorflow",
     "jax": "import jax, jax_cuda12_plugin._versions",
     "cupy": "import cupy; from cupy_backends.cuda.libs import cublas",
@@ -156,6 +155,16 @@ def test_healthy_environments_raise_no_alarm_when_checked(shop, stack, name):
     report = shop.report("check", stack(name))
     assert (report.status, report["verdict"]) == (0, "ok"), report["findings"]
     assert len(report["libraries"]) > 10
+
+
+def test_healthy_vllm(shop, stack):
+    """Importing it asks for a GPU, so the driver is a double that has one."""
+    prefix = stack("pip-vllm")
+    calls = ["cuPointerGetAttribute", "cuTensorMapEncodeTiled"]
+    env = search_path(doubles.driver(shop, also=calls).parent)
+    report = shop.trace(*python(prefix, "import torchaudio, torchvision, vllm._C"), env=env)
+    assert (report.status, report.codes) == (0, []), report["findings"]
+    assert shop.report("check", prefix).codes == []
 
 
 def test_torchaudio_probes_for_codecs(shop, stack, driver):
