@@ -15,6 +15,7 @@ from workshop import STACKS, search_path
 
 pytestmark = pytest.mark.usefixtures("installers")
 
+LEAST_FREE_BYTES = 12 << 30
 TORCH_6, TORCH_11, TORCH_16 = (f"torch=={v} numpy pillow" for v in ("2.6.0", "2.11.0", "2.16.0"))
 OLD_LINKER = "nvidia-nvjitlink-cu12==12.1.105"
 CUDNN = "import torch; torch.backends.cudnn.version()"
@@ -44,6 +45,8 @@ def installers(shop, stack):
         "CONDA_OVERRIDE_CUDA": "13.0",
     }
     yield
+    if shutil.disk_usage(STACKS).free < LEAST_FREE_BYTES:
+        sh(shop, "uv cache clean")  # the stacks keep their own links to what they use
     shutil.rmtree(shop.root)
 
 
