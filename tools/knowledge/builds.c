@@ -17,9 +17,10 @@ static const struct {
 #include "knowledge/published.def"
 };
 
-/* PyTorch's own index. Source: the compatibility and CUDA support matrices in its RELEASE.md, for
- * each release. Later wheels still list CUDA 12.6 in torch/cuda/__init__.py, but its removal was
- * announced for 2.15. */
+/* PyTorch's own index. Sources: the compatibility and CUDA support matrices in its RELEASE.md; for
+ * the device code of 2.5 to 2.7, the table of moi90/pytorch_compute_capabilities, which is taken to
+ * hold for the earlier CUDA 11.8 builds too. Later wheels still list CUDA 12.6 in
+ * torch/cuda/__init__.py, but its removal was announced for 2.15. */
 static const struct {
     const char *first, *last, *cuda, *cudnn, *targets, *glibc;
 } pytorch_builds[] = {
