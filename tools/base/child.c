@@ -36,7 +36,7 @@ string_list environment_without(const char *patterns)
     return kept;
 }
 
-static char **terminated(string_list list)
+char **terminated(string_list list)
 {
     char **array = arena_allocate((list.count + 1) * sizeof *array);
     return list.count ? memcpy(array, list.items, list.count * sizeof *array) : array;

@@ -18,6 +18,8 @@ struct child_result run_child(string_list arguments, string_list environment, co
                               double quiet_seconds);
 /* Our own environment, without the variables that match the patterns. */
 string_list environment_without(const char *patterns);
+/* As exec takes it. */
+char **terminated(string_list list);
 const char *own_executable(void);
 double monotonic_seconds(void);
 

@@ -13,6 +13,11 @@ struct version {
     int suffixes[4]; /* the phase, and the numbers of the pre-, post- and development release */
 };
 
+const char *specifier_in(const char *specification)
+{
+    return strpbrk(specification, "<>=!~");
+}
+
 const char *public_version(const char *version)
 {
     return until(version, "+");

@@ -14,6 +14,8 @@ const char *floor_of(const char *specifier);
 const char *pin_of(const char *specifier);
 /* True if both admit the floor of one, or what comes just above it. */
 bool specifiers_overlap(const char *left, const char *right);
+/* ">=9.1" of "name[extra]>=9.1"; NULL for a bare name. */
+const char *specifier_in(const char *specification);
 /* "2.5.1" of "2.5.1+cu121". */
 const char *public_version(const char *version);
 

@@ -101,14 +101,23 @@ static const char *trace_path_of(const struct plan *plan, pid_t pid)
     return format("%s/%s.%s" TRACE_SUFFIX, plan->directory, run_id(plan, pid), this_host());
 }
 
+const char *program_path(const char *name)
+{
+    return strchr(name, '/') ? name : find_on_path(&this_machine, name, getenv("PATH"), NULL);
+}
+
+void apply_change(const struct variable *change)
+{
+    if (change->value)
+        setenv(change->name, change->value, 1);
+    else
+        unsetenv(change->name);
+}
+
 static void prepare_environment(const struct plan *plan)
 {
-    EACH (change, plan->request.changes) {
-        if (change->value)
-            setenv(change->name, change->value, 1);
-        else
-            unsetenv(change->name);
-    }
+    EACH (change, plan->request.changes)
+        apply_change(change);
     if (!plan->directory)
         return;
     /* First, so that the shim sees each real caller even where another preload wraps dlopen. */
@@ -130,14 +139,10 @@ static void prepare_environment(const struct plan *plan)
 
 static _Noreturn void become_program(const struct plan *plan, int error_pipe)
 {
-    string_list command = plan->request.command;
-    char **arguments = arena_allocate((command.count + 1) * sizeof *arguments);
-    memcpy(arguments, command.items, command.count * sizeof *arguments);
+    char **arguments = terminated(plan->request.command);
     prepare_environment(plan);
     /* execvp would hand an ELF file for another machine to sh, as a script. */
-    const char *path = strchr(arguments[0], '/')
-                           ? arguments[0]
-                           : find_on_path(&this_machine, arguments[0], getenv("PATH"), NULL);
+    const char *path = program_path(arguments[0]);
     if (path && elf_open(new_root(NULL), path)->state == FILE_WRONG_MACHINE)
         execv(path, arguments);
     else
@@ -149,8 +154,7 @@ static _Noreturn void become_program(const struct plan *plan, int error_pipe)
 
 static void explain_start_failure(const char *program, int error)
 {
-    const char *path =
-        strchr(program, '/') ? program : find_on_path(&this_machine, program, getenv("PATH"), NULL);
+    const char *path = program_path(program);
     const struct elf_file *file =
         path && path_exists(&this_machine, path) ? elf_open(new_root(NULL), path) : NULL;
     const char *reason = strerror(error);

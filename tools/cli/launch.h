@@ -23,6 +23,10 @@ struct launched {
 
 /* Beside the command, or in the lib directory beside its bin. */
 const char *shim_path(void) NONNULL_RESULT;
+/* As exec would find it; NULL if PATH has none. */
+const char *program_path(const char *name);
+/* In our own environment. */
+void apply_change(const struct variable *change);
 struct launched launch(struct launch request);
 
 #endif

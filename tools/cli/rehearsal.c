@@ -65,13 +65,6 @@ static command_list commands_in_clone(const struct rehearsal *rehearsal, const s
     return commands_for(&python, rehearsal->group->machine, &change);
 }
 
-static const char *path_of(const char *program)
-{
-    const char *found =
-        strchr(program, '/') ? NULL : find_on_path(&this_machine, program, getenv("PATH"), NULL);
-    return or_else(found, program);
-}
-
 /* Such a setting could lead out of the clone, and would misdirect the printed command too. */
 static bool is_set_to_install_elsewhere(string_list words)
 {
@@ -79,7 +72,7 @@ static bool is_set_to_install_elsewhere(string_list words)
     EACH (word, words) {
         if (equal(word, "install"))
             break;
-        PUSH(question, question.count ? word : path_of(word));
+        PUSH(question, question.count ? word : or_else(program_path(word), word));
     }
     if (question.count == words.count || !has_string(question, "pip"))
         return false;
@@ -94,10 +87,9 @@ static bool is_set_to_install_elsewhere(string_list words)
 
 static _Noreturn void become_installer(const struct rehearsal *rehearsal, string_list words)
 {
-    char **arguments = arena_allocate((words.count + 1) * sizeof *arguments);
-    memcpy(arguments, words.items, words.count * sizeof *arguments);
+    char **arguments = terminated(words);
     EACH_ROW (setting, installer_settings)
-        (void)(setting->value ? setenv(setting->name, setting->value, 1) : unsetenv(setting->name));
+        apply_change(setting);
     int nothing = open("/dev/null", O_RDWR);
     dup2(nothing, STDIN_FILENO);
     if (rehearsal->is_quiet)

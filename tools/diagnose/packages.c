@@ -84,8 +84,7 @@ const struct need *blocker_of(const struct process_group *group, const struct ne
 const struct need *need_for(const struct process_group *group, const struct distribution *by,
                             const char *specification, bool is_conda)
 {
-    const char *name = normal_package_name(specification),
-               *specifier = strpbrk(specification, "<>=!~");
+    const char *name = normal_package_name(specification), *specifier = specifier_in(specification);
     return NEW(struct need, by, name, specifier, .tolerance = specifier,
                .installed = distribution_named(group->python, name, is_conda));
 }
@@ -99,7 +98,7 @@ static const char *requirement_with(const struct framework *framework, const cha
         return NULL;
     EACH (requirement, framework->missing_requirements) {
         const char *name = normal_package_name(requirement),
-                   *version = floor_of(strpbrk(requirement, "<>=~"));
+                   *version = floor_of(specifier_in(requirement));
         const struct cuda_library *packaged = library_packaged_as(name);
         bool has_file = !library->is_packaged_by_soname || !library_suffix(soname) ||
                         leading_number(library_suffix(soname)) == leading_number(version);

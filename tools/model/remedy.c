@@ -18,7 +18,7 @@ static void add_bound(string_list *specifications, const char *specification)
         PUSH(*specifications, specification);
         return;
     }
-    const char *ours = strpbrk(*known, "<>=!~"), *theirs = strpbrk(specification, "<>=!~");
+    const char *ours = specifier_in(*known), *theirs = specifier_in(specification);
     if (!ours && theirs)
         *known = specification;
     else if (theirs && !pin_of(ours) && !contains(ours, theirs) && specifiers_overlap(ours, theirs))
@@ -38,7 +38,7 @@ void add_change(struct package_change *change, const struct package_change *othe
     /* Another release of a damaged package brings all its files anyway. */
     EACH (specification, change->reinstall) {
         const char **asked = entry_for(change->install, specification);
-        if (!asked || admits(strpbrk(*asked, "<>=!~"), floor_of(strchr(specification, '='))))
+        if (!asked || admits(specifier_in(*asked), floor_of(strchr(specification, '='))))
             PUSH(reinstall, specification);
     }
     change->reinstall = reinstall;

@@ -81,8 +81,8 @@ static bool would_break(const struct package_change *change, const struct need *
            !is_broken(need) && !names(change->install, need->by->name) &&
            !names(change->remove, need->by->name) &&
            ANY(each, change->install,
-               equal(normal_package_name(each), need->name) && strpbrk(each, "<>=") &&
-                   !specifiers_overlap(strpbrk(each, "<>=!~"), need->tolerance));
+               equal(normal_package_name(each), need->name) && specifier_in(each) &&
+                   !specifiers_overlap(specifier_in(each), need->tolerance));
 }
 
 /* An installer heeds only the packages that it is asked for. Named, one that pins what changes gets
