@@ -127,6 +127,14 @@ def test_pip_that_is_set_to_install_elsewhere_is_not_run(shop, broken, setting):
     assert report.status == 1 and "set to install elsewhere" in report.stderr
 
 
+def test_pip_that_is_set_to_the_real_python_uninstalls_nothing(shop, broken):
+    publish(shop, "nvidia-nvjitlink-cu11 1.0", {LINKER: b"another file"})
+    python = broken / "bin/python"
+    assert shop.run(python, "-m", "pip", "install", "nvidia-nvjitlink-cu11").returncode == 0
+    report = fix(shop, broken, *importing(broken), env={"PIP_PYTHON": python})
+    assert "uninstall" in report.fix["command"] and "set to install elsewhere" in report.stderr
+
+
 def test_editable_install_inside_the_venv(shop, broken):
     shop.write(broken / "src/mine/mine.py", "")
     shop.write(next(broken.glob("lib/*/site-packages")) / "mine.pth", f"{broken}/src/mine")

@@ -70,7 +70,7 @@ static bool is_set_to_install_elsewhere(string_list words)
 {
     string_list question = {0};
     EACH (word, words) {
-        if (equal(word, "install"))
+        if (matches_any(word, "install uninstall"))
             break;
         PUSH(question, question.count ? word : or_else(program_path(word), word));
     }
