@@ -36,8 +36,11 @@ def callers(shop, failure):
 
 
 def test_each_failure_once_with_its_count_and_last_place(shop, env):
-    body = """for (int i = 0; i < 100000; i++) fail(201, NULL);
-        fail(209, "a"), fail(209, "b"), fail(201, NULL);"""
+    # From one place, since the same failure from another may have a record of its own.
+    body = """for (int i = 0; i <= 100000; i++) {
+        if (i == 100000) fail(209, "a"), fail(209, "b");
+        fail(201, NULL);
+    }"""
     shop.unchanged(shop.main(OPEN + body), env=env)
     found = failures(shop)
     assert [(f["count"], f["serial"]) for f in found] == [
