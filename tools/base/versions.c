@@ -18,6 +18,11 @@ const char *specifier_in(const char *specification)
     return strpbrk(specification, "<>=!~");
 }
 
+bool is_older_minor(const char *left, const char *right)
+{
+    return compare_versions(version_fields(left, 2), version_fields(right, 2)) < 0;
+}
+
 const char *public_version(const char *version)
 {
     return until(version, "+");

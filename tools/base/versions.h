@@ -16,6 +16,8 @@ const char *pin_of(const char *specifier);
 bool specifiers_overlap(const char *left, const char *right);
 /* ">=9.1" of "name[extra]>=9.1"; NULL for a bare name. */
 const char *specifier_in(const char *specification);
+/* By the first two fields alone. */
+bool is_older_minor(const char *left, const char *right);
 /* "2.5.1" of "2.5.1+cu121". */
 const char *public_version(const char *version);
 

@@ -84,11 +84,6 @@ static bool fits_machine(const struct process_group *group, const struct build *
            !ANY(gpu, gpus, gpu->capability && !runs_on(build, gpu->capability));
 }
 
-static bool is_older_minor(const char *left, const char *right)
-{
-    return compare_versions(version_fields(left, 2), version_fields(right, 2)) < 0;
-}
-
 /* An environment has room for one cuDNN wheel, whichever CUDA it is for. */
 static bool can_share_cudnn(const struct process_group *group, const struct build *build,
                             const struct framework *other)

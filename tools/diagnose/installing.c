@@ -162,8 +162,9 @@ static void advise_wheels(struct finding *finding, need_list wheels, const char 
                    what, distribution_text(blocker->by), specification_of(blocker));
             return;
         }
-        if (!whole || !equal(bounded(group, wheel), specification_of(wheel)))
-            add_unique(&specifications, bounded(group, wheel));
+        const char *specification = bounded(group, wheel);
+        if (!whole || !equal(specification, specification_of(wheel)))
+            add_unique(&specifications, specification);
     }
     struct remedy *remedy = with_packages(PACKAGES_INSTALL, "pip", NULL, specifications);
     remedy->packages.keeps = user ? user->title : NULL;

@@ -1,6 +1,7 @@
 #include "diagnose/packages.h"
 
 #include "base/versions.h"
+#include "diagnose/questions.h"
 #include "knowledge/wheels.h"
 
 const struct distribution *owner_of(const struct process_group *group, const struct library *file)
@@ -21,14 +22,17 @@ const struct distribution *distribution_of(const struct process_group *group,
 const struct framework *framework_for(const struct process_group *group,
                                       const struct distribution *package)
 {
-    const struct framework_kind *kind = package ? framework_with_package(package->name) : NULL;
-    return kind ? FIND(framework, group->python->frameworks, equal(framework->title, kind->title))
-                : NULL;
+    return package ? installed_framework(group, framework_with_package(package->name)) : NULL;
 }
 
 const char *distribution_text(const struct distribution *package)
 {
     return package ? format("%s %s", package->name, package->version) : "the program";
+}
+
+const char *framework_text(const struct framework *framework)
+{
+    return format("%s %s", framework->package, framework->version);
 }
 
 bool are_kin(const struct distribution *left, const struct distribution *right)

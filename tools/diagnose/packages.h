@@ -13,6 +13,7 @@ const struct framework *framework_for(const struct process_group *group,
                                       const struct distribution *package);
 /* "torchvision 0.21.0" */
 const char *distribution_text(const struct distribution *package) NONNULL_RESULT;
+const char *framework_text(const struct framework *framework) NONNULL_RESULT;
 /* One package, or two parts of one framework. */
 bool are_kin(const struct distribution *left, const struct distribution *right);
 /* Of a package that is built on a framework, for that framework. */

@@ -247,8 +247,7 @@ static const char *cause_key(const struct finding *finding)
 static void add_reinstalls(struct finding *first, const struct finding *other)
 {
     struct remedy *ours = FIRST(first->fixes), *theirs = FIRST(other->fixes);
-    if (!ours || !theirs || ours->kind != REMEDY_PACKAGES || theirs->kind != REMEDY_PACKAGES ||
-        !equal(ours->packages.manager, theirs->packages.manager))
+    if (!are_of_one_manager(ours, theirs))
         return;
     const char *package = FIRST(theirs->packages.reinstall);
     if (package && !has_string(ours->packages.reinstall, package)) {

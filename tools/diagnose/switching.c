@@ -252,8 +252,7 @@ void advise_builds_for_driver(struct finding *finding)
             framework->cuda);
         advise_fitting_build(&own, framework);
         struct remedy *first = FIRST(finding->fixes), *next = FIRST(own.fixes);
-        if (first && next && first->kind == REMEDY_PACKAGES && next->kind == REMEDY_PACKAGES &&
-            equal(first->packages.manager, next->packages.manager)) {
+        if (are_of_one_manager(first, next)) {
             add_change(&first->packages, &next->packages);
             first->summary = format("%s; and %s", first->summary, next->summary);
             finding->fixes.count = 1; /* the other ways are for one of them alone */

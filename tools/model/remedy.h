@@ -48,6 +48,13 @@ struct remedy {
 };
 typedef LIST(struct remedy) remedy_list;
 
+/* Both change packages, with the same manager. Either may be NULL. */
+static inline bool are_of_one_manager(const struct remedy *left, const struct remedy *right)
+{
+    return left && right && left->kind == REMEDY_PACKAGES && right->kind == REMEDY_PACKAGES &&
+           equal(left->packages.manager, right->packages.manager);
+}
+
 /* Makes one change of two, for one manager. Where both name a package, `change` decides. */
 void add_change(struct package_change *change, const struct package_change *other);
 

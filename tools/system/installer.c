@@ -45,9 +45,11 @@ static const char *conda_command_for(struct root *root, const struct process_gro
         is_executable_file(root, recorded))
         return recorded;
     const char *const choices[] = {name, "conda", "mamba", "micromamba"};
-    EACH_ROW (choice, choices)
-        if (command_named(root, group, *choice))
-            return command_named(root, group, *choice);
+    EACH_ROW (choice, choices) {
+        const char *command = command_named(root, group, *choice);
+        if (command)
+            return command;
+    }
     return name;
 }
 

@@ -205,9 +205,9 @@ void find_frameworks(struct root *root, struct process_group *group)
     if (!group->python)
         return;
     string_list sites = {0};
+    const char *user_libraries = format("%s/lib", user_base_of(group));
     EACH (request, group->requests)
-        if ((framework_owning_path(request->name) ||
-             is_inside(request->name, format("%s/lib", user_base_of(group)))) &&
+        if ((framework_owning_path(request->name) || is_inside(request->name, user_libraries)) &&
             !same_file(root, site_packages_of(request->name), FIRST(group->python->sites)))
             add_unique(&sites, site_packages_of(request->name));
     add_own_version(&sites, group->python->sites, group->python->version);

@@ -191,7 +191,7 @@ static void explain_absence(struct finding *finding, const struct symptom *first
 
     const struct framework *user = pinning ? pinning : framework_of(first);
     if (user && is_cuda_library(first->subject))
-        finding->package = format("%s %s", user->package, user->version);
+        finding->package = framework_text(user);
     const struct framework_kind *owner = framework_with_library(first->subject);
     const char *cuda =
         or_else(user ? user->cuda : NULL, cuda_in_use(first->group, first->fault->requester));

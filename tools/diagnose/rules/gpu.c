@@ -82,7 +82,7 @@ static void explain_no_fitting_code(struct finding *finding, const struct sympto
     say_device_code(finding);
     const struct framework *framework = framework_without_code(finding);
     if (framework) {
-        finding->package = format("%s %s", framework->package, framework->version);
+        finding->package = framework_text(framework);
         headline(finding, "%s has no code for %s (sm_%ld); its kernels fail with error 209",
                  finding->package, symptom->gpu->name, capability);
         advise_fitting_build(finding, framework);

@@ -1,5 +1,6 @@
 /* The wrong copy of a library is in use, whether or not a load failed on it. */
 #include "base/pattern.h"
+#include "base/versions.h"
 #include "diagnose/rules.h"
 
 static bool is_renamed(const struct symptom *symptom)
@@ -142,7 +143,7 @@ static void explain_other_generation(struct finding *finding, const struct sympt
 static bool is_older_cudnn(const struct library *library, const char *wanted)
 {
     return equal(library_title(library->name), "cuDNN") && library->version &&
-           compare_versions(version_fields(library->version, 2), version_fields(wanted, 2)) < 0;
+           is_older_minor(library->version, wanted);
 }
 
 static const struct library *newer_cudnn(const struct symptom *symptom)
@@ -248,7 +249,7 @@ static void explain_stand_in(struct finding *finding, const struct symptom *symp
         add_unique(&sonames,
                    or_else(soname_in_release(library_stem(each->subject), cuda), each->subject));
     }
-    finding->package = format("%s %s", framework->package, framework->version);
+    finding->package = framework_text(framework);
     if (!advise_joining(finding, framework))
         advise_installing(finding, sonames, cuda);
 }

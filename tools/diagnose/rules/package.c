@@ -179,7 +179,7 @@ static bool are_one_cpu_build(const struct symptom *first, const struct symptom 
 static void explain_cpu_build(struct finding *finding, const struct symptom *symptom)
 {
     const struct framework *framework = cpu_build(symptom);
-    finding->package = format("%s %s", framework->package, framework->version);
+    finding->package = framework_text(framework);
     headline(finding, "%s %s is a build without CUDA, and can use only the CPU", framework->title,
              framework->version);
     say(finding, "package", "%s", finding->package);
