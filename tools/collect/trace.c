@@ -1,5 +1,6 @@
 #include "base/progress.h"
 #include "collect/collect.h"
+#include "collect/driver.h"
 #include "collect/heard.h"
 #include "collect/lineage.h"
 #include "collect/observed.h"
@@ -7,7 +8,6 @@
 #include "collect/toolchain.h"
 #include "knowledge/launchers.h"
 #include "knowledge/libraries.h"
-#include "knowledge/releases.h"
 #include "knowledge/tools.h"
 #include "log/failure.h"
 #include "system/activation.h"
@@ -132,65 +132,6 @@ static void fill_from_trace_alone(struct process_group *group, const struct trac
     }
 }
 
-/* Which build that is depends on the GPU. */
-static bool needs_other_build(const struct process_group *group, const char *driver_release)
-{
-    return group->python &&
-           ANY(framework, group->python->frameworks,
-               framework->is_used && (framework->is_cpu_only ||
-                                      (driver_release && framework->cuda &&
-                                       !driver_runs_runtime(driver_release, framework->cuda))));
-}
-
-/* cuInit takes a tenth of a second on a GPU, so the driver is asked only where it matters. */
-static bool needs_driver_answer(const struct process_group *group)
-{
-    const struct request *init = driver_init(group);
-    const struct library *driver = driver_in_use(group);
-    bool has_compiled = ANY(tool, group->tools, is_cuda_tool(tool->name)),
-         has_device_code = has_compiled;
-    EACH (library, group->libraries)
-        has_device_code |= library->device_code.count > 0;
-    if (!driver)
-        return needs_other_build(group, NULL) || (has_compiled && group->machine->module_version);
-    if (driver->is_stub || driver->has_changed)
-        return false;
-    if (needs_other_build(group, driver->driver_release))
-        return true;
-    if (init)
-        return init->outcome == OUTCOME_RESOLVED && has_device_code;
-    return ended_badly(group->run_ending) || ended_badly(group->ending) ||
-           group->requests.items[0]->outcome == OUTCOME_FAILED;
-}
-
-static bool has_started_driver(const struct process_group *group)
-{
-    return driver_init(group) && driver_init(group)->outcome == OUTCOME_RESOLVED;
-}
-
-/* Where the run has shown that the driver starts, only the GPUs are left to learn. */
-static struct driver_answer *driver_answer_for(struct root *root, const struct process_group *group)
-{
-    gpu_list gpus =
-        has_started_driver(group) ? gpus_of_one_kind(list_gpus(root, group)) : (gpu_list){0};
-    const struct library *driver = driver_in_use(group);
-    return gpus.count && driver && driver->driver_release
-               ? NEW(struct driver_answer, .release = driver->driver_release, .gpus = gpus)
-               : probe_driver(root, group);
-}
-
-/* A rank's snapshot is read on hosts that cannot make up for it. */
-static bool can_spare_device_code(const struct process_group *group)
-{
-    bool has_ended_well = group->ending.kind == ENDING_EXIT && !ended_badly(group->ending) &&
-                          !ended_badly(group->run_ending);
-    return has_ended_well && !driver_init(group) && !group->driver_errors.count &&
-           rank_of(group->variables) < 0 &&
-           !ANY(request, group->requests,
-                request->kind == REQUEST_SYMBOL && request->outcome == OUTCOME_FAILED &&
-                    is_driver_library(request->name));
-}
-
 static void note_blind_spots(struct root *root, struct snapshot *snapshot,
                              const struct process_group *group,
                              const struct traced_process *process)
@@ -278,8 +219,7 @@ static struct process_group *read_group(struct collection *collection, struct pr
         collection->root, group,
         launched_as ? collapse_path(absolute_path(process->directory, launched_as)) : NULL);
     group->lacks_device_code = collection->root->is_brief && can_spare_device_code(group);
-    if (has_started_driver(group) && has_kernel_module())
-        start_listing_gpus(collection->root, group);
+    start_asking_driver(collection->root, group);
     group->requests = (request_list){0};
     replay(collection->root, group, script,
            (struct replay_options){REPLAY_TRACE, process, &collection->snapshot->limits});
@@ -293,12 +233,7 @@ static struct process_group *read_group(struct collection *collection, struct pr
     finish_group(collection->root, group);
     note_activation(collection, group);
     probe_versions(collection->root, group);
-    if (needs_driver_answer(group))
-        group->driver = driver_answer_for(collection->root, group);
-    if (group->driver && group->lacks_device_code)
-        add_device_code(collection->root, group);
-    if (driver_init(group) ? driver_init(group)->number : group->driver && group->driver->status)
-        try_devices(collection->root, group->machine);
+    add_driver_answer(collection->root, group);
     note_blind_spots(collection->root, collection->snapshot, group, process);
     return group;
 }

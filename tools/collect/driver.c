@@ -1,0 +1,84 @@
+#include "collect/driver.h"
+
+#include "collect/collect.h"
+#include "knowledge/libraries.h"
+#include "knowledge/releases.h"
+#include "knowledge/tools.h"
+#include "system/machine.h"
+#include "system/probe/probe.h"
+#include "trace/store.h"
+
+/* Which build that is depends on the GPU. */
+static bool needs_other_build(const struct process_group *group, const char *driver_release)
+{
+    return group->python &&
+           ANY(framework, group->python->frameworks,
+               framework->is_used && (framework->is_cpu_only ||
+                                      (driver_release && framework->cuda &&
+                                       !driver_runs_runtime(driver_release, framework->cuda))));
+}
+
+/* cuInit takes a tenth of a second on a GPU, so the driver is asked only where it matters. */
+static bool needs_driver_answer(const struct process_group *group)
+{
+    const struct request *init = driver_init(group);
+    const struct library *driver = driver_in_use(group);
+    bool has_compiled = ANY(tool, group->tools, is_cuda_tool(tool->name)),
+         has_device_code = has_compiled;
+    EACH (library, group->libraries)
+        has_device_code |= library->device_code.count > 0;
+    if (!driver)
+        return needs_other_build(group, NULL) || (has_compiled && group->machine->module_version);
+    if (driver->is_stub || driver->has_changed)
+        return false;
+    if (needs_other_build(group, driver->driver_release))
+        return true;
+    if (init)
+        return init->outcome == OUTCOME_RESOLVED && has_device_code;
+    return ended_badly(group->run_ending) || ended_badly(group->ending) ||
+           group->requests.items[0]->outcome == OUTCOME_FAILED;
+}
+
+static bool has_started_driver(const struct process_group *group)
+{
+    return driver_init(group) && driver_init(group)->outcome == OUTCOME_RESOLVED;
+}
+
+/* Where the run has shown that the driver starts, only the GPUs are left to learn. */
+static struct driver_answer *driver_answer_for(struct root *root, const struct process_group *group)
+{
+    gpu_list gpus =
+        has_started_driver(group) ? gpus_of_one_kind(list_gpus(root, group)) : (gpu_list){0};
+    const struct library *driver = driver_in_use(group);
+    return gpus.count && driver && driver->driver_release
+               ? NEW(struct driver_answer, .release = driver->driver_release, .gpus = gpus)
+               : probe_driver(root, group);
+}
+
+/* A rank's snapshot is read on hosts that cannot make up for it. */
+bool can_spare_device_code(const struct process_group *group)
+{
+    bool has_ended_well = group->ending.kind == ENDING_EXIT && !ended_badly(group->ending) &&
+                          !ended_badly(group->run_ending);
+    return has_ended_well && !driver_init(group) && !group->driver_errors.count &&
+           rank_of(group->variables) < 0 &&
+           !ANY(request, group->requests,
+                request->kind == REQUEST_SYMBOL && request->outcome == OUTCOME_FAILED &&
+                    is_driver_library(request->name));
+}
+
+void start_asking_driver(struct root *root, const struct process_group *group)
+{
+    if (has_started_driver(group) && has_kernel_module())
+        start_listing_gpus(root, group);
+}
+
+void add_driver_answer(struct root *root, struct process_group *group)
+{
+    if (needs_driver_answer(group))
+        group->driver = driver_answer_for(root, group);
+    if (group->driver && group->lacks_device_code)
+        add_device_code(root, group);
+    if (driver_init(group) ? driver_init(group)->number : group->driver && group->driver->status)
+        try_devices(root, group->machine);
+}
