@@ -51,11 +51,16 @@ static void end_program(void)
         SYSCALL(SYS_rt_sigaction, signal, &parking, 0, sizeof parking.mask);
 }
 
+static void park_if_ended(void)
+{
+    if (__atomic_load_n(&ended_pid, __ATOMIC_ACQUIRE) == current_pid())
+        park(0);
+}
+
 static _Noreturn void crash_unless_ended(int signal)
 {
     SYSCALL(SYS_nanosleep, &(struct timespec){.tv_nsec = FLUSH_GRACE_NANOSECONDS});
-    if (__atomic_load_n(&ended_pid, __ATOMIC_ACQUIRE) == current_pid())
-        park(0);
+    park_if_ended();
     end_with(-signal);
 }
 
@@ -93,8 +98,7 @@ static _Noreturn void finish(int outcome)
 /* For an ending that other code has yet to carry out, and may still change. */
 static void note_coming_end(int outcome, const char *obstacle)
 {
-    if (__atomic_load_n(&ended_pid, __ATOMIC_ACQUIRE) == current_pid())
-        park(0);
+    park_if_ended();
     record_ending(outcome);
     decline_report(outcome, obstacle);
 }
