@@ -52,16 +52,18 @@ static void find_rule(struct root *root, struct library *tool, variable_list var
                *toolkit = variable_of(variables, toolkit_variable(variables)),
                *on_path = program_in(root, tool->name, variables, directory);
     string_list entries = split(variable_of(variables, "PATH"), ":");
+    bool is_on_path = same_file(root, on_path, tool->path);
     if (named && same_file(root, program_in(root, named, variables, directory), tool->path))
         tool->rule = kind->variable;
     else if (toolkit && is_cuda_tool(tool->name) &&
              same_file(root, format("%s/bin/%s", toolkit, tool->name), tool->path))
         tool->rule = toolkit_variable(variables);
-    else if (same_file(root, on_path, tool->path))
+    else if (is_on_path)
         tool->rule = "PATH";
     else if (site_packages_of(tool->path))
         tool->rule = "package";
-    for (size_t i = entries.count; equal(tool->rule, "PATH") && i--;)
+    /* PATH may lead to a tool that a variable names too. */
+    for (size_t i = entries.count; is_on_path && i--;)
         if (same_file(root, absolute_path(directory, entries.items[i]), directory_of(on_path)))
             tool->entry = (long)i + 1;
 }

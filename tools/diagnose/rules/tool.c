@@ -150,11 +150,16 @@ static void advise_host_tool(struct finding *finding, const struct tool_kind *ki
         set_variable(&finding->fixes.items[finding->fixes.count - 1]->changes, bad_variable, NULL);
 }
 
+static bool is_found_on_path(const struct library *tool)
+{
+    return tool && tool->entry;
+}
+
 /* By one of those names; the one that PATH leads to first. */
 static const struct library *copy_named(library_list copies, const char *names)
 {
     const struct library *on_path =
-        FIND(copy, copies, matches_any(copy->name, names) && equal(copy->rule, "PATH"));
+        FIND(copy, copies, matches_any(copy->name, names) && is_found_on_path(copy));
     return on_path ? on_path : FIND(copy, copies, matches_any(copy->name, names));
 }
 
@@ -177,9 +182,7 @@ static void propose_host_tool(struct finding *finding, const struct tool_kind *k
     if (!is_by_usual_name)
         proposal = propose_for_build(finding, variable, copy->path, copy,
                                      format("name it in %s", variable));
-    else if (equal(copy->rule, "PATH") ||
-             (bad_variable &&
-              has_string(entries_of(finding->group, "PATH"), directory_of(copy->path))))
+    else if (is_found_on_path(copy))
         proposal =
             propose_for_build(finding, variable, NULL, copy, format("run without %s", variable));
     else /* a compiler finds its assembler and linker on PATH too */
@@ -198,7 +201,7 @@ static void explain_missing_host_tool(struct finding *finding, const struct symp
     library_list copies = copies_of_part(symptom, kind->name);
     const struct library *usual = copy_named(copies, sought ? base_name(sought) : kind->sought),
                          *copy = usual ? usual : FIRST(copies);
-    bool is_on_path = usual && equal(usual->rule, "PATH"),
+    bool is_on_path = is_found_on_path(usual),
          insists = copy && sought && (!usual || was_sought_by_path(symptom));
     finding->library = kind->name;
     if (variable)
