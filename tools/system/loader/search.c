@@ -93,13 +93,13 @@ static const string_list *subdirectories_in(struct root *root, const struct load
 }
 
 /* Any error but "absent" and "denied" makes the loader give up the rest of a list, if the directory
- * exists. It takes that for granted of a relative one. glibc 2.39 also goes on after "not a
- * directory", and 2.36 does not. */
+ * exists. It takes that for granted of a relative one. Since glibc 2.39 it also goes on after "not
+ * a directory" (bug 31035). */
 static bool ends_list(const struct walk *walk, int error, const char *directory, bool is_relative)
 {
     const char *glibc = walk->model->profile->glibc_version;
     bool goes_on = !error || error == ENOENT || error == EACCES ||
-                   (error == ENOTDIR && glibc && compare_versions(glibc, "2.38") >= 0);
+                   (error == ENOTDIR && glibc && compare_versions(glibc, "2.39") >= 0);
     return !goes_on && (is_relative || is_directory(walk->model->root, directory));
 }
 
