@@ -154,6 +154,82 @@ def test_log_as_people_paste_it(shop, log, form):
     assert explain(shop, FORMS[form](log))["findings"] == explain(shop, log)["findings"] != []
 
 
+FRAME = 'Traceback (most recent call last):\n  File "/srv/train.py", line 4, in main\n'
+NO_IMAGE = "CUDA error: no kernel image is available for execution on the device"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        f'    if "{NO_IMAGE}" in error.message:\n',
+        f"    known = ['timeout', '{NO_IMAGE}', error.message]\n",
+        f'    if matches(\n       ~~~~~~~^\n        "{NO_IMAGE}", error.message\n    ):\n',
+        '    with tolerating("libcudnn.so.8: cannot open shared object file"):\n'
+        '  File "/srv/retry.py", line 9, in tolerating\n    print(error.message)\n',
+    ],
+    ids=["test", "list", "several lines", "outer frame"],
+)
+def test_message_in_the_source_that_a_traceback_quotes_was_not_said(shop, source):
+    log = f"{FRAME}{source}AttributeError: 'OSError' object has no attribute 'message'\n"
+    for form in FORMS.keys() - {"one line"}:
+        done = shop.cudatrace("explain", shop.write("pasted.log", FORMS[form](log)))
+        assert "no CUDA or loader error" in done.stdout, form
+
+
+FORKED = "Cannot re-initialize CUDA in forked subprocess."
+CPU_ONLY = "Torch not compiled with CUDA enabled"
+SURROUNDINGS = {
+    "pytest": f"""
+    def start():
+        if is_forked():
+            raise RuntimeError(
+                "{FORKED}"
+            )
+        if "{NO_IMAGE}" in last_error:
+            return
+>       raise AssertionError("{CPU_ONLY}")
+E       AssertionError: {CPU_ONLY}
+""",
+    "IPython": f"""
+File ~/start.py:13, in start()
+     11         "{FORKED}"
+     12     )
+---> 13 raise AssertionError("{CPU_ONLY}")
+     14 known = ["{NO_IMAGE}"]
+
+AssertionError: {CPU_ONLY}
+""",
+    "rich": f"""
+│   11 │   │   "{FORKED}"     │
+│   12 │   )                  │
+│ ❱ 13 │   raise AssertionError("{CPU_ONLY}")   │
+╰─────────────────────────────╯
+AssertionError: {CPU_ONLY}
+""",
+}
+
+
+@pytest.mark.parametrize("printer", SURROUNDINGS)
+def test_messages_in_the_code_around_an_error_were_not_said(shop, printer):
+    assert explain(shop, SURROUNDINGS[printer]).codes == ["cpu-only-build"]
+    assert explain(shop, SURROUNDINGS[printer].replace(CPU_ONLY, "no such split")).codes == []
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        f'    raise RuntimeError("{NO_IMAGE}")\nRuntimeError: {NO_IMAGE}\n',
+        f'    raise RuntimeError("{NO_IMAGE}")\n',
+        f"RuntimeError: ('{NO_IMAGE}', 209)\nValueError: no model\n",
+        f"    step()\nRayTaskError: failed with\nRuntimeError('{NO_IMAGE}')\nValueError: no model\n",
+        f"    step()\n', 'RuntimeError: {NO_IMAGE}\n']\nValueError: no model\n",
+    ],
+    ids=["raised", "cut", "tuple", "repr", "list of lines"],
+)
+def test_message_that_a_traceback_raises_was_said(shop, rest):
+    assert explain(shop, FRAME + rest).codes == ["no-kernel-image"]
+
+
 def test_log_with_nothing_of_ours(shop):
     done = shop.cudatrace("explain", input="ValueError: libcurl is fine, and so is cuDNN 9\n")
     assert done.returncode == 0 and "no CUDA or loader error" in done.stdout

@@ -241,7 +241,8 @@ def test_script_passes_on_its_last_commands_failure(shop):
 
 def test_each_rank_is_heard(shop, env):
     error = f"'{NO_IMAGE}' if os.environ['RANK'] == '1' else 'Connection reset'"
-    rank = python(f"{START}error = {error}\nraise OSError(error)")  # a traceback quotes its line
+    interpreter, _, code = python(f"{START}raise OSError({error})")
+    rank = interpreter, shop.write("rank.py", code)  # so that the traceback quotes the line
     script = 'for rank in 0 1 2; do RANK=$rank "$@"; done; exit 1'
     report = shop.trace("sh", "-c", script, "sh", *rank, env=env)
     assert (report.codes, report.first["ranks"]) == (["no-kernel-image"], [1])

@@ -29,6 +29,16 @@ const char tone_pattern[] = "(?<warning>Warning: |\\bwarning: |\\bWARN(ING)?\\b)
                             "(?<fatal>(?<=[a-zA-Z])E(rror|xception): |error while loading|symbol lookup error|\\b(fatal|FATAL)\\b|terminate called)";
 const char ignored_pattern[] = "\\G[^\\n]{0,100}?\\(ignored\\)";
 
+#define NO_EXCEPTION "(?![^\\n]*[A-Z]\\w*:\\s)"
+#define FEW_LINES "(" NO_EXCEPTION "[^\\n]*+\\n){0,6}" NO_EXCEPTION "[^\\n]*"
+#define OPEN_STRING "(?<![^\\s(,=\\[])(?<!\": )[rfb]{0,2}(\"[^\"\\n]*+|'[^'\\n]*+)\\z"
+const char quoted_source_pattern[] =
+    "(\", line \\d+,[^\\n]*+\\n" FEW_LINES                   /* Python's own frames */
+    "|\\n(-+> |❱ )?\\d+ " NO_EXCEPTION "[^\\n]*"             /* IPython and rich number the lines */
+    "|\\b(raise [\\w.]+\\(|warnings\\.warn\\()" FEW_LINES    /* pytest quotes whole functions */
+    "|\\bassert " NO_EXCEPTION "[^\\n]*|\\b(el)?if )" OPEN_STRING;
+const char traceback_goes_on_pattern[] = "\", line \\d|(Error|Exception):\\s";
+
 const struct message messages[] = {
 #include "knowledge/messages/builds.def"
 #include "knowledge/messages/facts.def"

@@ -183,14 +183,29 @@ struct failure *failure_in(const char *output, bool is_last_act)
     return failure;
 }
 
+/* The line is at `offset` in `text`. */
+static bool has_topic_in_source(const char *text, size_t offset, const char *line)
+{
+    const char *clue;
+    const struct topic_row *row = topic_of(LIST_OF(string_list, line), &clue);
+    if (!row)
+        return false;
+    struct search search = search_for(row->pattern, line);
+    return find_next(&search) && is_quoted_source(text, offset + search.start, offset + search.end);
+}
+
 /* Without the source code that a traceback quotes. */
 static string_list spoken_lines(const char *output)
 {
     string_list lines = lines_of(output), spoken = {0};
-    const char *previous = NULL;
+    const char *previous = NULL, *text = join(lines, "\n");
+    size_t offset = 0;
     EACH (line, lines) {
-        if (!has_match(previous, frame_pattern) || has_match(line, exception_pattern))
+        bool is_frames_line =
+            has_match(previous, frame_pattern) && !has_match(line, exception_pattern);
+        if (!is_frames_line && !has_topic_in_source(text, offset, line))
             PUSH(spoken, line);
+        offset += strlen(line) + 1;
         previous = line;
     }
     return spoken;

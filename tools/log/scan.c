@@ -8,11 +8,12 @@
 #define LONGEST_MENTION 8192
 #define LONGEST_PREAMBLE 300
 #define SHORTEST_WRAPPED_LINE 60
+#define LONGEST_STATEMENT 600
 
-static size_t line_start(const struct scan *scan, size_t offset)
+static size_t line_start(const char *lines, size_t offset)
 {
     size_t start = offset;
-    while (start && offset - start < LONGEST_PREAMBLE && scan->lines[start - 1] != '\n')
+    while (start && offset - start < LONGEST_PREAMBLE && lines[start - 1] != '\n')
         start--;
     return start;
 }
@@ -23,8 +24,8 @@ static enum tone tone_of(const struct scan *scan, const struct mention *mention,
     if (find_next(&(struct search){ignored_pattern, scan->lines, length, .end = mention->end,
                                    .last_start = mention->end}))
         return TONE_WARNING;
-    size_t start = line_start(scan, mention->start);
-    size_t above = start > 1 ? line_start(scan, start - 1) : start;
+    size_t start = line_start(scan->lines, mention->start);
+    size_t above = start > 1 ? line_start(scan->lines, start - 1) : start;
     if (above < start && (start - above > SHORTEST_WRAPPED_LINE || scan->lines[start - 2] == ':'))
         start = above;
     enum tone tone = TONE_PLAIN;
@@ -32,6 +33,17 @@ static enum tone tone_of(const struct scan *scan, const struct mention *mention,
          find_next(&search);)
         tone = has_captured(&search, "fatal") ? TONE_FATAL : TONE_WARNING;
     return tone;
+}
+
+bool is_quoted_source(const char *lines, size_t start, size_t end)
+{
+    const char *rest = lines + end;
+    size_t from = start > LONGEST_STATEMENT ? start - LONGEST_STATEMENT : 0;
+    /* A quote on the line is far quicker to rule out than the rest. */
+    return find_next(&(struct search){"[\"']", lines, start, .end = line_start(lines, start)}) &&
+           find_next(&(struct search){quoted_source_pattern, lines, start, .end = from}) &&
+           find_next(&(struct search){traceback_goes_on_pattern, rest,
+                                      .length = strnlen(rest, LONGEST_MENTION)});
 }
 
 static int by_start(const void *left, const void *right)
@@ -67,7 +79,8 @@ static void find_mentions(struct scan *scan)
         const struct message *message = &messages[match->pattern];
         if (!contexts[match->pattern])
             contexts[match->pattern] = has_context(message, scan->flat) ? PRESENT : ABSENT;
-        if (contexts[match->pattern] == PRESENT)
+        if (contexts[match->pattern] == PRESENT &&
+            !is_quoted_source(scan->lines, match->start, match->end))
             PUSH(all, NEW(struct mention, message, match->start, .end = match->end));
     }
     SORT(all, by_start);
@@ -127,7 +140,7 @@ const char *shorten_log(const char *log, size_t size_of_end)
     struct builder kept = {0};
     append(&kept, "[the start is left out]\n");
     EACH (mention, start.mentions) {
-        size_t from = line_start(&start, mention->start);
+        size_t from = line_start(start.lines, mention->start);
         const char *rest = until(copy_text(start.lines + mention->end,
                                            strnlen(start.lines + mention->end, LONGEST_PREAMBLE)),
                                  "\n");
