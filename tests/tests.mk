@@ -12,10 +12,11 @@ test:
 	@for program in $(UNIT_TESTS); do ASAN_OPTIONS=detect_leaks=0 $$program || exit; done
 	$(PYTEST) -n auto tests/e2e $(TEST_OPTIONS)
 
-# The shim's tests start no command, and the packages' build their own.
+# The shim's tests start no command, the packages' build their own, and the manual's repeat others.
+UNSANITIZED := shim packaging test_manual.py
 test-sanitized:
 	$(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g' \
-		TEST_OPTIONS='--ignore tests/e2e/shim --ignore tests/e2e/packaging'
+		TEST_OPTIONS="$(UNSANITIZED:%=--ignore tests/e2e/%) $(TEST_OPTIONS)"
 
 test-real: all
 	tests/real/fetch.sh

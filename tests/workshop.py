@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from compiling import compile_to
+
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / os.environ.get("CUDATRACE_BUILD", "build")
 SHIM = BUILD / "libcudatrace.so"
@@ -132,16 +134,13 @@ class Workshop:
         path = self.root / name
         path.parent.mkdir(parents=True, exist_ok=True)
         language = "c++" if cc.endswith("++") else "c"
-        command = [cc, "-w", "-D_GNU_SOURCE", "-x", language, "-", "-x", "none", "-o", path]
+        command = [cc, "-w", "-D_GNU_SOURCE", "-x", language, "-", "-x", "none"]
         command += ["-Wno-implicit-function-declaration"]  # an error since gcc 14
         command += ["-Wl,--no-as-needed,--allow-shlib-undefined", *needs, "-Wl,--as-needed"]
         for tags, directories in (("--disable-new-dtags", rpath), ("--enable-new-dtags", runpath)):
             if directories is not None:
                 command += [f"-Wl,{tags}", "-Xlinker", "-rpath", "-Xlinker", directories]
-        done = subprocess.run(
-            [*command, *flags, "-ldl"], input=source.encode(), capture_output=True
-        )
-        assert done.returncode == 0, done.stderr.decode(errors="replace")
+        compile_to(path, [*command, *flags, "-ldl"], source, self.root)
         return path
 
     def library(self, name, defines=(), calls=(), *, source=None, soname=None, **options):
