@@ -1,4 +1,5 @@
 PYTEST = CUDATRACE_BUILD=$(BUILD) $(PYTHON) -m pytest -q -p no:cacheprovider
+TESTS = tests/e2e
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 TEST_PROGRAMS := $(UNIT_TESTS) $(BUILD)/tests/rules/fired $(BUILD)/tests/rules/unheard
 
@@ -10,13 +11,12 @@ test:
 	@tools/packaging/prerequisites.sh install build test
 	@$(MAKE) --no-print-directory -s -j$$(nproc) all $(TEST_PROGRAMS)
 	@for program in $(UNIT_TESTS); do ASAN_OPTIONS=detect_leaks=0 $$program || exit; done
-	$(PYTEST) -n auto tests/e2e $(TEST_OPTIONS)
+	$(PYTEST) -n auto $(TESTS) $(TEST_OPTIONS)
 
-# The shim's tests start no command, the packages' build their own, and the manual's repeat others.
-UNSANITIZED := shim packaging test_manual.py
+# The shim's tests start no command, and the packages' build their own.
 test-sanitized:
-	$(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g' \
-		TEST_OPTIONS="$(UNSANITIZED:%=--ignore tests/e2e/%) $(TEST_OPTIONS)"
+	$(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g1' \
+		TEST_OPTIONS='--ignore tests/e2e/shim --ignore tests/e2e/packaging'
 
 test-real: all
 	tests/real/fetch.sh
