@@ -207,6 +207,7 @@ AssertionError: {CPU_ONLY}
 AssertionError: {CPU_ONLY}
 """,
 }
+SURROUNDINGS["pytest in CI"] = SURROUNDINGS["pytest"].replace("\n", "\n2026-01-02T03:04:05.6Z ")
 
 
 @pytest.mark.parametrize("printer", SURROUNDINGS)
@@ -223,8 +224,9 @@ def test_messages_in_the_code_around_an_error_were_not_said(shop, printer):
         f"RuntimeError: ('{NO_IMAGE}', 209)\nValueError: no model\n",
         f"    step()\nRayTaskError: failed with\nRuntimeError('{NO_IMAGE}')\nValueError: no model\n",
         f"    step()\n', 'RuntimeError: {NO_IMAGE}\n']\nValueError: no model\n",
+        f"KeyError: 1\n  warnings.warn(\nworker said '{NO_IMAGE}'\nValueError: no model\n",
     ],
-    ids=["raised", "cut", "tuple", "repr", "list of lines"],
+    ids=["raised", "cut", "tuple", "repr", "list of lines", "after a warning"],
 )
 def test_message_that_a_traceback_raises_was_said(shop, rest):
     assert explain(shop, FRAME + rest).codes == ["no-kernel-image"]

@@ -1,9 +1,11 @@
-"""Real torchrun jobs, and the size of a real PyTorch run's bundle."""
+"""Real PyTorch under torchrun and pytest, and the size of its bundle."""
+
+from pathlib import Path
 
 import pytest
 
 from shadowing import bundle, report_on
-from workshop import CUDATRACE, SHIM, STACKS
+from workshop import CUDATRACE, SHIM, STACKS, has_gpu
 
 TORCH = STACKS / "pip-torch/bin"
 OLD_NVJITLINK = STACKS / "nvjitlink-12.1.105/lib"
@@ -44,6 +46,15 @@ def test_torchrun_names_the_misconfigured_rank(shop, tracer):
     for report in (report_on(shop), report_on(shop, bundle(shop))):
         assert (report.first["code"], report.first["ranks"]) == ("library-too-old", [1])
         assert [group["ranks"] for group in report["groups"]] == [[0, 2], [1]]
+
+
+@pytest.mark.skipif(has_gpu(), reason="this machine has a driver")
+def test_pytest_shows_three_of_pytorchs_messages_and_one_was_said(shop):
+    test = shop.write("test_it.py", "import torch\ndef test_it():\n    torch.ones(1).cuda()\n")
+    borrow = f"import sys; sys.path.append('{Path(pytest.__file__).parents[1]}'); import pytest"
+    log = shop.run(TORCH / "python", "-c", f"{borrow}; pytest.main(['{test}'])").stdout
+    assert "forked subprocess" in log and "not compiled with CUDA" in log
+    assert shop.report("explain", shop.write("job.log", log)).codes == ["no-driver"]
 
 
 def test_bundle_of_a_pytorch_run_is_small_and_gives_the_same_findings(shop):

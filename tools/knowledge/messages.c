@@ -30,13 +30,16 @@ const char tone_pattern[] = "(?<warning>Warning: |\\bwarning: |\\bWARN(ING)?\\b)
 const char ignored_pattern[] = "\\G[^\\n]{0,100}?\\(ignored\\)";
 
 #define NO_EXCEPTION "(?![^\\n]*[A-Z]\\w*:\\s)"
-#define FEW_LINES "(" NO_EXCEPTION "[^\\n]*+\\n){0,6}" NO_EXCEPTION "[^\\n]*"
+#define SOME_CODE NO_EXCEPTION "[^\\n]*"
+#define NEXT_LINE "\\n([^\\s\\d]*+\\d\\S*+ )*+" /* and its time or rank */
 #define OPEN_STRING "(?<![^\\s(,=\\[])(?<!\": )[rfb]{0,2}(\"[^\"\\n]*+|'[^'\\n]*+)\\z"
+const char open_string_pattern[] = OPEN_STRING;
 const char quoted_source_pattern[] =
-    "(\", line \\d+,[^\\n]*+\\n" FEW_LINES                   /* Python's own frames */
-    "|\\n(-+> |❱ )?\\d+ " NO_EXCEPTION "[^\\n]*"             /* IPython and rich number the lines */
-    "|\\b(raise [\\w.]+\\(|warnings\\.warn\\()" FEW_LINES    /* pytest quotes whole functions */
-    "|\\bassert " NO_EXCEPTION "[^\\n]*|\\b(el)?if )" OPEN_STRING;
+    "(\", line \\d+,[^\\n]*+\\n(" SOME_CODE "\\n){0,6}" SOME_CODE /* Python's own frames */
+    "|\\n(-+> |❱ )?\\d+ " SOME_CODE /* IPython and rich number the lines */
+    /* pytest shows whole functions */
+    "|\\b(raise [\\w.]+|warnings\\.warn)\\((" NEXT_LINE "f?[\"'][^\\n]*+)*(" NEXT_LINE ")?"
+    "|\\b(assert|raise) " SOME_CODE "|\\b(el)?if )" OPEN_STRING;
 const char traceback_goes_on_pattern[] = "\", line \\d|(Error|Exception):\\s";
 
 const struct message messages[] = {

@@ -64,7 +64,7 @@ extern const size_t message_count;
 extern const struct message optional_miss;
 /* How a line says that what follows is a `warning`, or `fatal`; and, afterwards, neither. */
 extern const char tone_pattern[], ignored_pattern[];
-/* Text that ends inside a string of the source that a traceback quotes; and what may follow. */
-extern const char quoted_source_pattern[], traceback_goes_on_pattern[];
+/* Text that ends inside a string; inside one of the code that a traceback shows; what follows. */
+extern const char open_string_pattern[], quoted_source_pattern[], traceback_goes_on_pattern[];
 
 #endif

@@ -39,8 +39,9 @@ bool is_quoted_source(const char *lines, size_t start, size_t end)
 {
     const char *rest = lines + end;
     size_t from = start > LONGEST_STATEMENT ? start - LONGEST_STATEMENT : 0;
-    /* A quote on the line is far quicker to rule out than the rest. */
-    return find_next(&(struct search){"[\"']", lines, start, .end = line_start(lines, start)}) &&
+    /* The first test reads one line, and spares most messages the second. */
+    return find_next(&(struct search){open_string_pattern, lines, start,
+                                      .end = line_start(lines, start)}) &&
            find_next(&(struct search){quoted_source_pattern, lines, start, .end = from}) &&
            find_next(&(struct search){traceback_goes_on_pattern, rest,
                                       .length = strnlen(rest, LONGEST_MENTION)});
