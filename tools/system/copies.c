@@ -31,24 +31,47 @@ static void add_directory(struct gathering *gathering, struct likely_directory d
         PUSH(gathering->directories, arena_copy(&directory, sizeof directory));
 }
 
+static void add_gathered(struct gathering *gathering, const struct gathering *part)
+{
+    EACH (directory, part->directories)
+        if (map_add(&gathering->known, directory->path))
+            PUSH(gathering->directories, directory);
+}
+
+/* Each file that misses a library asks for the same places, so the root remembers them. */
 static void add_below(struct gathering *gathering, const char *top, const char *patterns)
 {
-    string_list parts = split(patterns, " ");
-    EACH (pattern, parts) {
-        string_list found = find_paths(gathering->root, top, pattern);
-        EACH (path, found)
-            add_directory(gathering, (struct likely_directory){.path = path});
+    if (!top)
+        return;
+    struct root *root = gathering->root;
+    const char *key = format("%s\n%s", patterns, top);
+    struct gathering *part = map_get(&root->library_directories, key);
+    if (!part) {
+        map_put(&root->library_directories, key, part = NEW(struct gathering, .root = root));
+        string_list parts = split(patterns, " ");
+        EACH (pattern, parts) {
+            string_list found = find_paths(root, top, pattern);
+            EACH (path, found)
+                add_directory(part, (struct likely_directory){.path = path});
+        }
     }
+    add_gathered(gathering, part);
 }
 
 static void add_site(struct gathering *gathering, const char *site)
 {
-    if (!site || !map_add(&gathering->known, format("site %s", site)))
+    if (!site)
         return;
-    add_below(gathering, site, SITE_DIRECTORIES);
-    EACH (listed, pip_index(gathering->root, site)->libraries)
-        if (starts_with(base_name(listed->path), "lib"))
-            add_directory(gathering, (struct likely_directory){.path = directory_of(listed->path)});
+    struct root *root = gathering->root;
+    struct gathering *part = map_get(&root->library_directories, site);
+    if (!part) {
+        map_put(&root->library_directories, site, part = NEW(struct gathering, .root = root));
+        add_below(part, site, SITE_DIRECTORIES);
+        EACH (listed, pip_index(root, site)->libraries)
+            if (starts_with(base_name(listed->path), "lib"))
+                add_directory(part, (struct likely_directory){.path = directory_of(listed->path)});
+    }
+    add_gathered(gathering, part);
 }
 
 /* What the shell would have made of an entry that reached the loader unexpanded. */

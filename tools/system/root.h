@@ -20,7 +20,9 @@ struct root {
     struct map *real_directories; /* behind a pointer, so that a const root can learn them */
     struct map elf_by_path, elf_by_inode;
     LIST(struct batch) device_code_batches;
-    struct map loader_profiles, loader_caches, subdirectories, library_listings;
+    struct map loader_profiles, loader_caches, subdirectories;
+    struct map library_directories, library_listings;
+    const string_list *configured_directories;
     struct map pip_indexes, conda_indexes, conda_prefixes;
     struct map system_owners; /* by real path; a nameless package means that there is none */
     struct bytes dpkg_status;

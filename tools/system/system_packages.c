@@ -100,15 +100,25 @@ static string_list package_lists(struct root *root)
     return root->dpkg_lists;
 }
 
-static void read_lists_like(struct root *root, struct query *query, const char *path)
+static void read_lists_like(struct root *root, struct query *query, const char *path,
+                            const char *clue)
 {
-    const char *clue =
-        until(base_name(path) + (starts_with(base_name(path), "lib") ? 3 : 0), "._-");
-    string_list names = is_owned(root, path) ? (string_list){0} : package_lists(root);
+    string_list names =
+        !clue || !*clue || is_owned(root, path) ? (string_list){0} : package_lists(root);
     EACH (name, names)
-        if (!is_owned(root, path) &&
-            (strcasestr(name, clue) || starts_with(name, "cuda-") || contains(name, "nvidia")))
+        if (strcasestr(name, clue) && !is_owned(root, path))
             read_list(root, query, name);
+}
+
+/* A package is often named like its file, or like its own directory, as /usr/lib/python3.12 is. */
+static void read_likely_lists(struct root *root, struct query *query, const char *path)
+{
+    const char *name = base_name(path),
+               *clues[] = {
+                   starts_with(path, "/usr/lib/") ? until(after(path, "/usr/lib/"), "/") : NULL,
+                   until(name + (starts_with(name, "lib") ? 3 : 0), "._-"), "cuda-", "nvidia"};
+    EACH_ROW (clue, clues)
+        read_lists_like(root, query, path, *clue);
 }
 
 /* dpkg has no index by file, and reading every list is slow. So the likeliest come first. */
@@ -125,7 +135,7 @@ static void ask_dpkg(struct root *root, string_list paths)
     EACH (path, paths)
         read_conventional_list(root, &query, path);
     EACH (path, paths)
-        read_lists_like(root, &query, path);
+        read_likely_lists(root, &query, path);
     string_list names =
         lacks_owner(root, &query, RARELY_PACKAGED) ? package_lists(root) : (string_list){0};
     /* Most libraries are in packages whose lists have an architecture in their names. */

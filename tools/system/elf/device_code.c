@@ -4,12 +4,14 @@
 #include <sched.h>
 #include <signal.h>
 
-#define MOST_BATCHES_WITH_THREADS 8
+#define MOST_BATCHES_WITH_THREADS 24
+#define LEAST_BYTES_FOR_THREADS (2UL << 20)
 #define MOST_THREADS_OF_BATCH 4
 #define THREAD_STACK_SIZE (256UL << 10)
 
 struct batch {
     LIST(struct fatbin) fatbins;
+    size_t bytes;
     size_t taken; /* atomic: the main thread helps, once it has nothing else to do */
     pthread_t threads[MOST_THREADS_OF_BATCH];
     size_t thread_count;
@@ -22,6 +24,7 @@ static void add_to_batch(struct root *root, struct batch *batch, struct elf_file
     struct bytes section = elf_section(file, ".nv_fatbin");
     if (!section.size)
         section = elf_section(file, "__nv_relfatbin");
+    batch->bytes += section.size;
     if (section.size)
         file->fatbin =
             PUSH(batch->fatbins, fatbin_in(section, file->path ? host_path(root, file->path) : NULL,
@@ -60,8 +63,10 @@ void elf_begin_device_code(struct root *root, elf_file_list files)
     struct batch *batch = NEW(struct batch, 0);
     EACH (file, files)
         add_to_batch(root, batch, file);
-    if (!batch->fatbins.count)
+    if (batch->bytes < LEAST_BYTES_FOR_THREADS) { /* which leaves the threads to the large */
+        read_batch(batch);
         return;
+    }
     cpu_set_t usable;
     size_t others =
         sched_getaffinity(0, sizeof usable, &usable) == 0 ? (size_t)CPU_COUNT(&usable) - 1 : 1;

@@ -97,7 +97,7 @@ const char *ld_cache_find(struct root *root, const struct loader_profile *profil
     return best;
 }
 
-string_list ld_configured_directories(struct root *root)
+static string_list read_configuration(const struct root *root)
 {
     enum { MOST_FILES = 1024 };
     string_list directories = {0}, files = {0};
@@ -118,4 +118,13 @@ string_list ld_configured_directories(struct root *root)
         }
     }
     return directories;
+}
+
+string_list ld_configured_directories(struct root *root)
+{
+    if (!root->configured_directories) {
+        string_list directories = read_configuration(root);
+        root->configured_directories = arena_copy(&directories, sizeof directories);
+    }
+    return *root->configured_directories;
 }
