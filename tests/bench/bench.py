@@ -260,10 +260,10 @@ def report_costs(python):
     shop.run(python, "-c", "import torch", env=TRACED)
     report = wall(CUDATRACE, "report", before=forget_snapshots)
     survey = wall(python, "-m", "torch.utils.collect_env")
-    compare("the report of `import torch`", report, survey, 3, 1 / 30)
+    compare("the report of `import torch`", report, survey, 7, 1 / 30)
     if has_gpu():
         shop.run(python, "-c", TRAINING, env=TRACED)
-        compare("the report of a GPU run", report, survey, 3, 1 / 50)
+        compare("the report of a GPU run", report, survey, 7, 1 / 50)
 
 
 def check_costs(site):

@@ -155,6 +155,24 @@ static bool adds_a_rank(struct merger *merger, const struct snapshot *snapshot)
     return has_new_rank || !has_rank;
 }
 
+/* An identity takes milliseconds, and most runs have one group, which needs none. */
+static void add_group(struct merger *merger, struct process_group *group)
+{
+    struct process_group *first = FIRST(merger->merged->groups);
+    if (!first) {
+        PUSH(merger->merged->groups, group);
+        return;
+    }
+    if (!merger->groups.count)
+        map_put(&merger->groups, identity_of(first), first);
+    const char *identity = identity_of(group);
+    struct process_group *twin = map_get(&merger->groups, identity);
+    if (!twin)
+        map_put(&merger->groups, identity, PUSH(merger->merged->groups, group));
+    for (size_t i = 0; twin && i < group->members.count; i++)
+        PUSH(twin->members, group->members.items[i]);
+}
+
 void merge_snapshot(struct merger *merger, struct snapshot *snapshot, bool is_rerun_possible)
 {
     if (!adds_a_rank(merger, snapshot) && is_rerun_possible)
@@ -176,11 +194,6 @@ void merge_snapshot(struct merger *merger, struct snapshot *snapshot, bool is_re
             add_unique(&merged->limits, limit);
     EACH (group, snapshot->groups) {
         group->framework_run += group->framework_run ? earlier_runs : 0;
-        const char *identity = identity_of(group);
-        struct process_group *twin = map_get(&merger->groups, identity);
-        if (!twin)
-            map_put(&merger->groups, identity, PUSH(merged->groups, group));
-        for (size_t i = 0; twin && i < group->members.count; i++)
-            PUSH(twin->members, group->members.items[i]);
+        add_group(merger, group);
     }
 }

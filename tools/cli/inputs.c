@@ -88,7 +88,10 @@ static struct snapshot *snapshot_of_trace(const char *path, long size, struct pi
     }
     if (saved && !pipeline.verifies && saved->trace_size == size && !has_running_process(saved))
         return deepened(saved, path, pipeline);
-    struct trace *trace = trace_read(path);
+    struct trace *latest = pipeline.latest,
+                 *trace = latest && equal(latest->path, path) && latest->size == size
+                              ? latest
+                              : trace_read(path);
     if (trace->is_of_doctor)
         fail("what doctor found was in %s" SNAPSHOT_SUFFIX ", which is gone; run it again", path);
     if (pipeline.verifies && !equal(trace->host, this_host()))
@@ -179,7 +182,7 @@ static long seconds_since_last_record(const char *path)
 
 static void add_latest_job(struct merger *merger, const char *directory, struct pipeline pipeline)
 {
-    string_list paths = store_latest_job(directory);
+    string_list paths = store_latest_job(directory, &pipeline.latest);
     if (!paths.count)
         fail("there is no trace in %s that is yours; make one with cudatrace run -- PROGRAM, or "
              "use --pid %s",

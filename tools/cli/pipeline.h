@@ -10,7 +10,8 @@
 struct pipeline {
     struct root *root;
     enum proof_level deepest;
-    const char *log; /* of the run, from --log */
+    const char *log;      /* of the run, from --log */
+    struct trace *latest; /* which was read to choose the job, and need not be read again */
     bool verifies;
     bool is_beside_run; /* the run's other processes may still be alive */
     /* Ours, where the run began with them too. A trace that is read later has none. */

@@ -270,8 +270,9 @@ static void add_copy(struct copy_search *search, const struct likely_directory *
     copy->near_miss = directory->near_miss;
     copy->entry = directory->entry;
     copy->is_replaceable = others_can_replace(search->root, path);
-    EACH (configured, search->configured)
-        copy->is_configured |= same_file(search->root, configured, directory->path);
+    const char *real = real_path(search->root, directory->path);
+    copy->is_configured = real && ANY(configured, search->configured,
+                                      equal(real_path(search->root, configured), real));
     PUSH(search->copies, copy);
 }
 

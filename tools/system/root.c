@@ -14,7 +14,7 @@ const struct root this_machine;
 struct root *new_root(const char *directory)
 {
     return NEW(struct root, directory, .pages_lost = pages_lost(),
-               .real_directories = NEW(struct map, 0));
+               .real_paths = NEW(struct map, 0));
 }
 
 const char *directory_in(const struct root *root)
@@ -114,16 +114,21 @@ static const char *resolve_whole(const struct root *root, const char *path)
 /* realpath makes a system call for each part, and most files share their directory. */
 const char *real_path(const struct root *root, const char *path)
 {
-    struct stat status;
     if (!path)
         return NULL;
-    if (!root->real_directories || root->directory || *path != '/' || lstat(path, &status) != 0 ||
-        !S_ISREG(status.st_mode))
+    if (!root->real_paths || root->directory || *path != '/')
         return resolve_whole(root, path);
-    const char *directory = directory_of(path), *real = map_get(root->real_directories, directory);
-    if (!real && (real = resolve_whole(root, directory)))
-        map_put(root->real_directories, directory, real);
-    return real ? path_join(real, base_name(path)) : NULL;
+    const char *real = map_get(root->real_paths, path);
+    if (real)
+        return real;
+    struct stat status;
+    const char *directory = lstat(path, &status) == 0 && S_ISREG(status.st_mode)
+                                ? real_path(root, directory_of(path))
+                                : NULL;
+    real = directory ? path_join(directory, base_name(path)) : resolve_whole(root, path);
+    if (real)
+        map_put(root->real_paths, path, real);
+    return real;
 }
 
 const char *link_target(const struct root *root, const char *path)

@@ -17,7 +17,7 @@ struct root {
     const char *trouble;        /* see give_up */
     unsigned pages_lost;        /* when trouble was last taken */
 
-    struct map *real_directories; /* behind a pointer, so that a const root can learn them */
+    struct map *real_paths; /* behind a pointer, so that a const root can learn them */
     struct map elf_by_path, elf_by_inode;
     LIST(struct batch) device_code_batches;
     struct map loader_profiles, loader_caches, subdirectories;

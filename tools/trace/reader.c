@@ -47,20 +47,28 @@ struct trace *trace_read(const char *path)
     return trace_read_from(path, 0);
 }
 
-struct trace *trace_read_from(const char *path, size_t offset)
+struct trace *trace_try_reading(const char *path, size_t offset, const char **error)
 {
     struct bytes content = map_file(path);
-    if (!content.data || content.size > LARGEST_TRACE)
-        fail("cannot read %s: %s", path,
-             content.data ? "it is larger than the limit of 1 GiB" : strerror(errno));
-    const char *error;
+    struct trace *trace = NULL;
     offset = offset < content.size ? offset : 0;
-    struct trace *trace =
-        trace_parse((struct bytes){content.data + offset, content.size - offset}, &error);
+    if (!content.data || content.size > LARGEST_TRACE)
+        *error = content.data ? "it is larger than the limit of 1 GiB" : strerror(errno);
+    else
+        trace = trace_parse((struct bytes){content.data + offset, content.size - offset}, error);
     unmap_file(content);
+    if (trace) {
+        trace->path = path;
+        trace->first_pid = leading_number(after(base_name(path), "-"));
+    }
+    return trace;
+}
+
+struct trace *trace_read_from(const char *path, size_t offset)
+{
+    const char *error;
+    struct trace *trace = trace_try_reading(path, offset, &error);
     if (!trace)
         fail("cannot read %s: %s", path, error);
-    trace->path = path;
-    trace->first_pid = leading_number(after(base_name(path), "-"));
     return trace;
 }

@@ -11,6 +11,8 @@ struct trace *trace_parse(struct bytes content, const char **error);
 struct trace *trace_read(const char *path) NONNULL_RESULT;
 /* Only the records from that offset on, which must be the start of one. */
 struct trace *trace_read_from(const char *path, size_t offset) NONNULL_RESULT;
+/* The same, but NULL, with the reason in `error`, if it cannot be read. */
+struct trace *trace_try_reading(const char *path, size_t offset, const char **error);
 bool looks_like_trace(struct bytes content);
 
 #endif

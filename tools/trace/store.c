@@ -116,12 +116,10 @@ static void add_traces(string_list *paths, const char *directory)
     SORT(*paths, newest_first);
 }
 
-static const struct trace *read_if_possible(const char *path)
+static struct trace *read_if_possible(const char *path)
 {
     const char *error;
-    struct bytes content = map_file(path);
-    const struct trace *trace = content.data ? trace_parse(content, &error) : NULL;
-    unmap_file(content);
+    struct trace *trace = trace_try_reading(path, 0, &error);
     return trace ? trace : NEW(struct trace, 0);
 }
 
@@ -184,7 +182,7 @@ string_list store_run_files(const char *trace_path)
                       format("%s.*" TRACE_SUFFIX, until(base_name(trace_path), ".")));
 }
 
-string_list store_latest_job(const char *directory)
+string_list store_latest_job(const char *directory, struct trace **read)
 {
     string_list paths = {0}, job = {0};
     add_traces(&paths, or_else(directory, store_directory()));
@@ -192,13 +190,17 @@ string_list store_latest_job(const char *directory)
         (!store_directory() || access(store_directory(), W_OK) != 0))
         add_traces(&paths, fallback_directory(false));
     const char *latest = FIRST(paths);
+    *read = NULL;
     EACH (path, paths) {
-        if (is_worth_reporting(read_if_possible(path))) {
+        struct trace *trace = read_if_possible(path);
+        *read = *read ? *read : trace;
+        if (is_worth_reporting(trace)) {
             latest = path;
+            *read = trace;
             break;
         }
     }
-    string_list marks = latest ? job_marks(read_if_possible(latest)) : (string_list){0};
+    string_list marks = *read ? job_marks(*read) : (string_list){0};
     /* What started later has nothing to report, and must not pass for a rerun of a rank. */
     string_list later = {0};
     EACH (path, paths) {

@@ -13,8 +13,8 @@ const char *store_writable_directory(void);
 const char *this_host(void) NONNULL_RESULT;
 
 /* The files of the latest job in `directory`, or with NULL in the store. Where a rank ran twice,
- * the run that counts comes first. */
-string_list store_latest_job(const char *directory);
+ * the run that counts comes first. `read` gets the one among them that had to be read. */
+string_list store_latest_job(const char *directory, struct trace **read);
 /* The files of one run, one for each host. */
 string_list store_run_files(const char *trace_path);
 void store_prune(const char *directory);
