@@ -248,3 +248,18 @@ def test_preloaded_half_of_a_set_is_the_one_to_go(shop):
     new = shop.library("new/libcublas.so.77.4.0", soname="libcublas.so.77", needs=[old])
     report = shop.trace(shop.loader(), new, env={"LD_PRELOAD": old})
     assert (report.codes, report.first["culprit"]) == (["mixed-family"], str(old))
+
+
+def test_long_and_short_listings_do_not_mix(shop):
+    """They are read in turn, the short ones into one buffer."""
+    python, site = shop.venv()
+    owners = {}
+    for number, other_files in enumerate([1000, 0, 20000, 0, 1000]):
+        library = shop.library(site / f"libcudnn.so.{number}")
+        record = shop.wheel(site, f"wheel{number}-1.0", library) / "RECORD"
+        record.write_text("package/module.py,,\n" * other_files + record.read_text().rstrip())
+        owners[str(library)] = f"wheel{number} 1.0"
+    report = shop.trace(python, *owners)
+    found = {entry["path"]: entry["package"] for entry in report["libraries"]}
+    assert {path: found[path] for path in owners} == owners
+    assert report.codes == shop.report("check", shop / "venv").codes == []

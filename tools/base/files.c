@@ -112,6 +112,25 @@ void unmap_file(struct bytes mapping)
         munmap((void *)mapping.data, mapping.size);
 }
 
+/* Mapping a small file costs several times as much as reading it. */
+struct bytes borrow_file(const char *path)
+{
+    static char small[128 << 10];
+    static struct bytes large;
+    unmap_file(large);
+    large = (struct bytes){0};
+    struct stat status;
+    int descriptor = open_regular(path, &status);
+    if (descriptor < 0)
+        return (struct bytes){0};
+    size_t size = (size_t)status.st_size;
+    struct bytes content = {small, size};
+    if (size > sizeof small || read(descriptor, small, size) != status.st_size)
+        content = large = map_descriptor(descriptor, size);
+    close_keeping_errno(descriptor);
+    return content;
+}
+
 unsigned pages_lost(void)
 {
     return (unsigned)lost_pages;

@@ -19,6 +19,8 @@ struct bytes map_descriptor(int descriptor, size_t size);
 struct bytes map_file(const char *path);
 void unmap_file(struct bytes mapping);
 unsigned pages_lost(void);
+/* For going through many files: the content is good only until the next call. */
+struct bytes borrow_file(const char *path);
 
 const char *working_directory(void) NONNULL_RESULT;
 int64_t modified_microseconds(const struct stat *status);

@@ -50,10 +50,9 @@ static void read_declarations(struct root *root, struct entry *entry, struct pla
         string_list found = find_paths(root, package->root, format("conda-meta/%s*.json", start));
         path = FIRST(found);
     }
-    struct bytes text = path ? map_file(host_path(root, path)) : (struct bytes){0};
+    struct bytes text = path ? borrow_file(host_path(root, path)) : (struct bytes){0};
     if (text.data)
         entry->declared = is_conda ? parse_conda_depends(text) : parse_metadata(text, platform);
-    unmap_file(text);
 }
 
 static enum distribution_origin origin_of(struct root *root, const struct package *package)

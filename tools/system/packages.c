@@ -93,11 +93,10 @@ static void read_listing(struct root *root, struct package_index *index, struct 
                          const char *path,
                          void (*parse)(struct package_index *, struct package *, struct bytes))
 {
-    struct bytes text = map_file(host_path(root, path));
+    struct bytes text = borrow_file(host_path(root, path));
     PUSH(index->packages, package);
     if (text.data && text.size <= LARGEST_LISTING)
         parse(index, package, text);
-    unmap_file(text);
 }
 
 /* setup.py and distributions leave these. They list no files. */

@@ -6,6 +6,7 @@
 
 #define VERSION_HIDDEN 0x8000
 #define VERSION_INDEX 0x7FFF
+#define LOOK_AHEAD 32
 #define LONGEST_CHAIN 1024 /* ends a damaged table's endless chain; linkers make tens */
 /* Names may overlap, so a small file could otherwise cost hours of hashing. */
 #define MOST_IMPORT_NAME_BYTES (64UL << 20)
@@ -203,8 +204,13 @@ static symbol_list relocated_imports(const struct elf_file *file, unsigned char 
     const struct bytes tables[] = {file->relocations, file->plt_relocations};
     symbol_list symbols = {0};
     EACH_ROW (table, tables) {
-        for (size_t i = 0; i < table->size / sizeof(Elf64_Rela); i++) {
-            uint64_t info = ((const Elf64_Rela *)table->data)[i].r_info;
+        const Elf64_Rela *relocations = (const Elf64_Rela *)table->data;
+        for (size_t i = 0, count = table->size / sizeof(Elf64_Rela); i < count; i++) {
+            /* The symbols come in no order, and waiting for each is most of this loop's time. */
+            if (i + LOOK_AHEAD < count)
+                __builtin_prefetch(
+                    symbol_at(file, ELF64_R_SYM(relocations[i + LOOK_AHEAD].r_info)));
+            uint64_t info = relocations[i].r_info;
             size_t index = ELF64_R_SYM(info), type = ELF64_R_TYPE(info);
             const Elf64_Sym *symbol = index && type ? symbol_at(file, index) : NULL;
             if (!symbol || (symbol->st_shndx != SHN_UNDEF && type != RELOCATION_COPY) ||
