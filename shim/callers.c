@@ -1,6 +1,7 @@
 #include "callers.h"
 
 #include "frames.h"
+#include "memory.h"
 #include "next.h"
 
 #include <sys/auxv.h>
@@ -15,18 +16,19 @@ struct code {
 };
 
 /* Another thread may be freeing the entry, so all that it leads to is only copied. */
-static bool holds_address(const struct link_map *entry, uint64_t address, struct code *code)
+static bool holds_address(long memory, const struct link_map *entry, uint64_t address,
+                          struct code *code)
 {
     Elf64_Ehdr file = {.e_phoff = getauxval(AT_PHDR), .e_phnum = (Elf64_Half)getauxval(AT_PHNUM)};
     /* Linkers put the dynamic section after the code. */
     if (address < entry->l_addr || address >= (uint64_t)entry->l_ld ||
-        (entry->l_addr && !read_memory(&file, (const void *)entry->l_addr, sizeof file)))
+        (entry->l_addr && !memory_read(memory, &file, (const void *)entry->l_addr, sizeof file)))
         return false;
     const Elf64_Phdr *segments = (const void *)(entry->l_addr + file.e_phoff);
     *code = (struct code){0};
     for (size_t i = 0; i < file.e_phnum && i < MOST_SEGMENTS; i++) {
         Elf64_Phdr segment;
-        if (!read_memory(&segment, segments + i, sizeof segment))
+        if (!memory_read(memory, &segment, segments + i, sizeof segment))
             return false;
         uint64_t start = entry->l_addr + segment.p_vaddr;
         if (segment.p_type == PT_GNU_EH_FRAME)
@@ -37,19 +39,20 @@ static bool holds_address(const struct link_map *entry, uint64_t address, struct
     return code->end;
 }
 
-static bool find_code(uint64_t address, struct code *code)
+static bool find_code(long memory, uint64_t address, struct code *code)
 {
     enum { REMEMBERED = 16 };
     static const struct link_map *useful[REMEMBERED];
     static size_t found;
     struct link_map entry;
     for (size_t i = 0; i < REMEMBERED && useful[i]; i++)
-        if (read_memory(&entry, useful[i], sizeof entry) && holds_address(&entry, address, code))
+        if (memory_read(memory, &entry, useful[i], sizeof entry) &&
+            holds_address(memory, &entry, address, code))
             return true;
     const struct link_map *at = first_object();
-    for (int steps = 0; at && steps < MOST_OBJECTS && read_memory(&entry, at, sizeof entry);
+    for (int steps = 0; at && steps < MOST_OBJECTS && memory_read(memory, &entry, at, sizeof entry);
          steps++, at = entry.l_next) {
-        if (holds_address(&entry, address, code)) {
+        if (holds_address(memory, &entry, address, code)) {
             useful[found++ % REMEMBERED] = at;
             return true;
         }
@@ -62,16 +65,18 @@ size_t find_callers(uint64_t *addresses, size_t most)
     struct frame frame;
     struct code code = {0};
     size_t count = 0;
+    long memory = memory_open();
     frame_of_caller(&frame);
     for (int depth = 0; depth < MOST_FRAMES && count < most; depth++) {
         if (frame.address <= code.start || frame.address > code.end) {
-            if (!find_code(frame.address - 1, &code))
+            if (!find_code(memory, frame.address - 1, &code))
                 break;
             if ((uint64_t)&find_code < code.start || (uint64_t)&find_code >= code.end)
                 addresses[count++] = frame.address - 1;
         }
-        if (!code.frame_index || !step_to_caller(&frame, code.frame_index))
+        if (!code.frame_index || !step_to_caller(memory, &frame, code.frame_index))
             break;
     }
+    memory_close(memory);
     return count;
 }

@@ -4,6 +4,7 @@
 #include "driver_hooks.h"
 #include "driver_log.h"
 #include "lookups.h"
+#include "memory.h"
 #include "next.h"
 #include "objects.h"
 #include "process.h"
@@ -56,8 +57,8 @@ static inline bool traces(void)
 /* glibc's handles are link maps, unless they were closed already. */
 static bool is_link_map(const struct link_map *handle)
 {
-    return !has_foreign_dlsym && is_mapped(handle) && is_mapped(&handle->l_prev) &&
-           is_mapped(handle->l_name) && is_mapped(handle->l_ld);
+    return !has_foreign_dlsym && is_readable(handle) && is_readable(&handle->l_prev) &&
+           is_readable(handle->l_name) && is_readable(handle->l_ld);
 }
 
 static struct request take_unsettled(void)
@@ -237,7 +238,7 @@ static int close_and_record(void *handle)
     put_text(&path, object->l_name);
     objects_expect_unload(object);
     int result = NEXT(dlclose)(handle);
-    if (result == 0 && path.length && !is_mapped(inside) &&
+    if (result == 0 && path.length && !is_readable(inside) &&
         process_announce(trace_is_cuda_name(file_name_of(path.data)) ? VITAL : ROUTINE)) {
         struct buffer records = event_begin("unloaded");
         record_text(&records, "path", path.data);

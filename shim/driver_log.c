@@ -1,6 +1,7 @@
 #include "driver_log.h"
 
 #include "driver_errors.h"
+#include "memory.h"
 #include "next.h"
 #include "process.h"
 #include "run.h"
@@ -97,6 +98,6 @@ void driver_log_listen_at_start(void)
 void driver_log_note_unload(void)
 {
     for (size_t i = 0; i < MOST_DRIVERS; i++)
-        if (registered[i] && !is_mapped(registered[i]))
+        if (registered[i] && !is_readable(registered[i]))
             registered[i] = NULL;
 }

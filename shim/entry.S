@@ -21,7 +21,8 @@
     .size \name, . - \name
 .endm
 
-    .hidden set_bypasses_aside, raw_syscall, frame_of_caller, keeper_start, lookups_are_direct
+    .hidden set_bypasses_aside, raw_syscall, frame_of_caller, call_on_stack, keeper_start
+    .hidden lookups_are_direct
 
 #if defined(__x86_64__)
 
@@ -99,6 +100,19 @@ begin frame_of_caller
     mov %rbp, 16(%rdi)
     ret
 end frame_of_caller
+
+begin call_on_stack
+    push %rbp
+    .cfi_def_cfa_offset 16
+    .cfi_offset %rbp, -16
+    mov %rsp, %rbp
+    .cfi_def_cfa_register %rbp
+    mov %rdx, %rsp
+    call *%rsi
+    leave
+    .cfi_def_cfa %rsp, 8
+    ret
+end call_on_stack
 
 begin raw_syscall
     mov %rdi, %rax
@@ -196,6 +210,23 @@ begin frame_of_caller
     ret
 end frame_of_caller
 
+begin call_on_stack
+    stp x29, x30, [sp, -16]!
+    .cfi_def_cfa_offset 16
+    .cfi_offset x29, -16
+    .cfi_offset x30, -8
+    mov x29, sp
+    .cfi_def_cfa_register x29
+    mov sp, x2
+    blr x1
+    mov sp, x29
+    ldp x29, x30, [sp], 16
+    .cfi_restore x29
+    .cfi_restore x30
+    .cfi_def_cfa sp, 0
+    ret
+end call_on_stack
+
 begin raw_syscall
     mov x8, x0
     mov x0, x1
@@ -235,6 +266,10 @@ begin dlvsym
     on_real_handle direct_dlvsym
     route route_dlvsym
 end dlvsym
+
+begin dl_iterate_phdr
+    route route_dl_iterate_phdr
+end dl_iterate_phdr
 
 .irp name, fprintf, __fprintf_chk, dprintf, __dprintf_chk
 begin \name

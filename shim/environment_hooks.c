@@ -3,6 +3,7 @@
 #include "next.h"
 #include "process.h"
 #include "record.h"
+#include "stack.h"
 #include "system.h"
 
 #include <stdlib.h>
@@ -22,6 +23,22 @@ static size_t watched_index(const char *text)
     return index;
 }
 
+struct change {
+    const char *name, *value;
+};
+
+static void record_change(void *argument)
+{
+    const struct change *change = argument;
+    if (!process_announce(NOTABLE))
+        return;
+    struct buffer records = records_open_large();
+    record_begin(&records, "setenv");
+    record_text(&records, "name", change->name);
+    record_text(&records, "value", change->value);
+    event_end(&records);
+}
+
 static void note_change(size_t index, const char *value)
 {
     static uint64_t last_values[WATCHED_COUNT];
@@ -32,13 +49,7 @@ static void note_change(size_t index, const char *value)
         return;
     last_values[index] = hash;
     recorded[index]++;
-    if (!process_announce(NOTABLE))
-        return;
-    struct buffer records = records_open_large();
-    record_begin(&records, "setenv");
-    record_text(&records, "name", watched[index]);
-    record_text(&records, "value", value);
-    event_end(&records);
+    on_own_stack(record_change, &(struct change){watched[index], value});
 }
 
 EXPORTED int setenv(const char *name, const char *value, int replace)

@@ -1,10 +1,12 @@
 /* Records each exec, so that a child that dies before main, or a tool that is missing, can be
  * explained. These hooks may run in a vfork child: there they change nothing that its parent relies
  * on. */
+#include "memory.h"
 #include "next.h"
 #include "process.h"
 #include "record.h"
 #include "run.h"
+#include "stack.h"
 #include "system.h"
 
 #include <errno.h>
@@ -16,22 +18,18 @@ struct launch {
     const char *file;
     char *const *environment;
     bool searches_path, replaces_process;
+    long child;
+    int error;
+    bool is_recorded;
 };
-
-static bool is_readable_text(const char *text, uint64_t *page)
-{
-    while (is_readable(text, page))
-        if (!*text++)
-            return true;
-    return false;
-}
 
 /* The kernel answers a bad pointer with EFAULT, where the shim would crash on it. */
 static bool has_sound_pointers(struct launch launch)
 {
-    uint64_t list_page = ~0ULL, text_page = ~0ULL;
+    uint64_t list_page = 0, text_page = 0;
     for (char *const *entry = launch.environment; entry; entry++) {
-        if (!is_readable(entry, &list_page) || (*entry && !is_readable_text(*entry, &text_page)))
+        if (!is_on_readable_page(entry, &list_page) ||
+            (*entry && !is_readable_text(*entry, &text_page)))
             return false;
         if (!*entry)
             break;
@@ -51,11 +49,13 @@ static bool has_room_for(struct launch launch)
     return trace_has_room(is_system_file(launch.file) ? ROUTINE : NOTABLE);
 }
 
-/* True if it is recorded. */
-static bool record_launch(struct launch launch, long child, int error)
+static void record_launch(void *argument)
 {
+    struct launch launch = *(struct launch *)argument;
+    if (launch.replaces_process && process_is_announced())
+        process_flush();
     if (!run_ready() || !has_sound_pointers(launch) || !has_room_for(launch))
-        return false;
+        return;
     struct buffer records = records_open_large();
     record_begin(&records, launch.replaces_process ? "exec" : "spawn");
     record_text(&records, "file", launch.file);
@@ -63,36 +63,34 @@ static bool record_launch(struct launch launch, long child, int error)
     record_number(&records, "time", (int64_t)(now_nanoseconds() / 1000));
     record_number(&records, "owner", process.announced_pid ? process.announced_pid : run.pid);
     record_number(&records, "owner_parent", run.parent);
-    if (child)
-        record_number(&records, "child", child);
-    if (error)
-        record_number(&records, "errno", error);
+    if (launch.child)
+        record_number(&records, "child", launch.child);
+    if (launch.error)
+        record_number(&records, "errno", launch.error);
     if (launch.searches_path)
         record_text(&records, "search", variable_in(environ, "PATH"));
     record_working_directory(&records);
     record_variables(&records, launch.environment);
     record_end(&records);
-    return records_close(&records);
+    ((struct launch *)argument)->is_recorded = records_close(&records);
 }
 
-static void record_failure(void)
+static void record_failure(void *error)
 {
     struct buffer records = records_open();
     record_begin(&records, "exec_failed");
-    record_number(&records, "errno", errno);
+    record_number(&records, "errno", *(int *)error);
     record_end(&records);
     records_close(&records);
 }
 
 #define RECORDED_EXEC(file, environment, searches_path, call)                                      \
     ({                                                                                             \
-        if (process_is_announced())                                                                \
-            process_flush();                                                                       \
-        bool is_recorded =                                                                         \
-            record_launch((struct launch){file, environment, searches_path, true}, 0, 0);          \
+        struct launch launch = {file, environment, searches_path, .replaces_process = true};       \
+        on_own_stack(record_launch, &launch);                                                      \
         int result = call;                                                                         \
-        if (is_recorded)                                                                           \
-            record_failure();                                                                      \
+        if (launch.is_recorded)                                                                    \
+            on_own_stack(record_failure, &errno);                                                  \
         result;                                                                                    \
     })
 
@@ -163,8 +161,9 @@ DEFINE_LIST_EXEC(execle, LIST_WITH_ENVIRONMENT)
         pid_t child = 0;                                                                           \
         pid_t *where = pid ? pid : &child;                                                         \
         int error = next(where, file, actions, attributes, arguments, environment);                \
-        record_launch((struct launch){file, environment, searches_path, false},                    \
-                      error ? 0 : *where, error);                                                  \
+        on_own_stack(record_launch,                                                                \
+                     &(struct launch){file, environment, searches_path,                            \
+                                      .child = error ? 0 : *where, .error = error});               \
         return error;                                                                              \
     }                                                                                              \
     __asm__(".symver " #hook "," versioned_name);

@@ -7,18 +7,17 @@
 #include "record.h"
 #include "reporter.h"
 #include "run.h"
+#include "stack.h"
 #include "system.h"
 
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <time.h>
 #include <unistd.h>
 
 #define SIGNAL_COUNT 64
 #define HAS_RESTORER 0x04000000 /* x86-64 delivers no signal to a handler without one */
-#define FLUSH_GRACE_NANOSECONDS 50000000
 
 void __cxa_finalize(void *library);
 
@@ -57,41 +56,28 @@ static void park_if_ended(void)
         park(0);
 }
 
-static _Noreturn void crash_unless_ended(int signal)
+/* An outcome is a status, or minus a signal. False if the trace has no room for this process. */
+static bool record_ending(int outcome)
 {
-    SYSCALL(SYS_nanosleep, &(struct timespec){.tv_nsec = FLUSH_GRACE_NANOSECONDS});
-    park_if_ended();
-    end_with(-signal);
-}
-
-/* A busy machine takes the processor away at the last write, and more often from a process that
- * has spent some of its turn on tracing. A thread that trips over what the destructors freed must
- * not gain by that, so it waits for a moment, as if it had been scheduled later. */
-static void flush_ahead_of_crashes(void)
-{
-    const struct kernel_sigaction waiting = {crash_unless_ended, HAS_RESTORER | SA_ONSTACK, park,
-                                             ~0ULL};
-    struct kernel_sigaction own = {0};
-    SYSCALL(SYS_rt_sigaction, SIGSEGV, 0, &own, sizeof own.mask);
-    if (own.handler == SIG_DFL)
-        SYSCALL(SYS_rt_sigaction, SIGSEGV, &waiting, 0, sizeof waiting.mask);
-    NEXT(fcloseall)();
-}
-
-/* An outcome is a status, or minus a signal. */
-static void record_ending(int outcome)
-{
+    if (!process_is_announced() && !process_announce(NOTABLE))
+        return false;
     process_flush();
     struct buffer records = event_begin("exit");
     record_number(&records, outcome < 0 ? "signal" : "status", outcome < 0 ? -outcome : outcome);
     event_end(&records);
+    return true;
+}
+
+static void record_and_hand_over(void *outcome)
+{
+    if (record_ending(*(int *)outcome))
+        hand_over(*(int *)outcome);
 }
 
 static _Noreturn void finish(int outcome)
 {
     end_program();
-    record_ending(outcome);
-    hand_over(outcome);
+    on_own_stack(record_and_hand_over, &outcome);
     end_with(outcome);
 }
 
@@ -99,23 +85,20 @@ static _Noreturn void finish(int outcome)
 static void note_coming_end(int outcome, const char *obstacle)
 {
     park_if_ended();
-    record_ending(outcome);
-    decline_report(outcome, obstacle);
+    if (record_ending(outcome))
+        decline_report(outcome, obstacle);
 }
 
-static bool has_ending_to_record(int outcome)
-{
-    return outcome ? process_announce_failure() : process_is_announced();
-}
-
+/* Until the last flush is done, a crash in another thread ends the process as it would untraced.
+ * Nothing is recorded before then, so that such a thread gets no more time to crash in. */
 static void finish_at_exit(int status, void *unused)
 {
     (void)unused;
-    if (!has_ending_to_record(status & 0xFF))
+    if (!process_has_ending_to_record(status & 0xFF))
         return;
     /* All that exit would still do: the handlers that are older than this one, and then stdio. */
     __cxa_finalize(NULL);
-    flush_ahead_of_crashes();
+    NEXT(fcloseall)();
     finish(status & 0xFF);
 }
 
@@ -133,12 +116,18 @@ EXPORTED int on_exit(void (*handler)(int, void *), void *argument)
     return NEXT(on_exit)(handler, argument);
 }
 
+static void note_hooked_exit(void *status)
+{
+    note_coming_end(*(int *)status, "another library has a hook on _exit");
+}
+
 static _Noreturn void exit_at_once(const char *name, int status)
 {
-    if (has_ending_to_record(status & 0xFF)) { /* so a vfork child leaves before any write */
+    int outcome = status & 0xFF;
+    if (process_has_ending_to_record(outcome)) { /* so a vfork child leaves before any write */
         if (!next_is_foreign(name))
-            finish(status & 0xFF);
-        note_coming_end(status & 0xFF, "another library has a hook on _exit");
+            finish(outcome);
+        on_own_stack(note_hooked_exit, &outcome);
     }
     ((void (*)(int))find_next(name, false))(status);
     __builtin_unreachable();
@@ -179,14 +168,19 @@ static const char *what_abort_must_do(void)
     return obstacle_to_report();
 }
 
+static void note_abort(void *unused)
+{
+    (void)unused;
+    const char *obstacle = what_abort_must_do();
+    if (!obstacle && has_report(-SIGABRT))
+        finish(-SIGABRT);
+    note_coming_end(-SIGABRT, obstacle);
+}
+
 EXPORTED void abort(void)
 {
-    if (has_ending_to_record(-SIGABRT)) {
-        const char *obstacle = what_abort_must_do();
-        if (!obstacle && has_report(-SIGABRT))
-            finish(-SIGABRT);
-        note_coming_end(-SIGABRT, obstacle);
-    }
+    if (process_has_ending_to_record(true))
+        on_own_stack(note_abort, NULL);
     NEXT_UNCACHED(abort)();
     __builtin_unreachable();
 }

@@ -1,6 +1,8 @@
 /* The formats are those of DWARF 4, section 6.4, and of the LSB's chapter on exception frames. */
 #include "frames.h"
 
+#include "memory.h"
+
 #if defined(__x86_64__)
 enum { FRAME_POINTER = 6, STACK_POINTER = 7 };
 #define ADDRESS_BITS (~0ULL)
@@ -169,7 +171,7 @@ static bool find_row(struct table *table, uint64_t address, const uint8_t *index
            apply_entry(table, description, description + 16, address);
 }
 
-bool step_to_caller(struct frame *frame, const uint8_t *index)
+bool step_to_caller(long memory, struct frame *frame, const uint8_t *index)
 {
     struct table table = {0};
     const struct row *row = &table.row;
@@ -181,9 +183,10 @@ bool step_to_caller(struct frame *frame, const uint8_t *index)
                        row->base_offset;
     frame->stack_pointer = (uint64_t)base;
     bool is_read =
-        read_memory(&frame->address, base + row->address_place, sizeof(uint64_t)) &&
+        memory_read(memory, &frame->address, base + row->address_place, sizeof(uint64_t)) &&
         (!row->frame_pointer_place ||
-         read_memory(&frame->frame_pointer, base + row->frame_pointer_place, sizeof(uint64_t)));
+         memory_read(memory, &frame->frame_pointer, base + row->frame_pointer_place,
+                     sizeof(uint64_t)));
     frame->address &= ADDRESS_BITS;
     return is_read;
 }

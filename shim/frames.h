@@ -10,7 +10,8 @@ struct frame {
 
 /* In entry.S. */
 INTERNAL void frame_of_caller(struct frame *frame);
-/* `index` is the .eh_frame_hdr of the file that has the frame's address. */
-bool step_to_caller(struct frame *frame, const uint8_t *index);
+/* `memory` is from memory_open. `index` is the .eh_frame_hdr of the file that has the frame's
+ * address. */
+bool step_to_caller(long memory, struct frame *frame, const uint8_t *index);
 
 #endif

@@ -16,8 +16,7 @@
 #include <unistd.h>
 
 #define CANNOT_START 127
-#define SYSCALL_CLOSE_RANGE 436 /* on every architecture, from Linux 5.9 */
-#define MOST_DESCRIPTORS 65536
+#define MOST_DESCRIPTORS 65536 /* where there is no /proc to ask */
 
 _Noreturn void end_with(int outcome)
 {
@@ -31,15 +30,23 @@ _Noreturn void end_with(int outcome)
         SYSCALL(SYS_exit_group, outcome < 0 ? 128 - outcome : outcome);
 }
 
-/* Readers see the end of the program's output, and its locks and ports come free. */
+static uint64_t descriptor_table_size(void)
+{
+    char status[1024];
+    read_small_file("/proc/self/status", status, sizeof status);
+    const char *label = "\nFDSize:\t", *size = text_find(status, label);
+    if (!size)
+        return MOST_DESCRIPTORS;
+    size += text_length(label);
+    return parse_number(&size, 10);
+}
+
+/* Readers see the end of the program's output, and its locks and ports come free. close_range is
+ * newer than many seccomp filters, which would kill for it. */
 static void release_descriptors(bool keeps_stderr)
 {
-    struct rlimit limit = {0};
-    SYSCALL(SYS_prlimit64, 0, RLIMIT_NOFILE, 0, &limit);
-    if (SYSCALL(SYSCALL_CLOSE_RANGE, STDERR_FILENO + 1, ~0U, 0) != 0)
-        for (uint64_t number = STDERR_FILENO + 1;
-             number < limit.rlim_cur && number < MOST_DESCRIPTORS; number++)
-            SYSCALL(SYS_close, number);
+    for (uint64_t number = descriptor_table_size(); number > STDERR_FILENO; number--)
+        SYSCALL(SYS_close, number);
     for (int number = 0; number < STDERR_FILENO + !keeps_stderr; number++) {
         SYSCALL(SYS_close, number);
         SYSCALL(SYS_openat, AT_FDCWD, "/dev/null", O_RDWR);

@@ -1,6 +1,7 @@
 /* Finds what was loaded since the last look, at the end of the loader's list. Another thread may be
- * freeing any entry, so entries are only copied, with peek. Whatever looks wrong leads to a scan.
+ * freeing any entry, so entries are only copied. Whatever looks wrong leads to a scan.
  */
+#include "memory.h"
 #include "next.h"
 #include "objects.h"
 #include "process.h"
@@ -18,6 +19,7 @@
 
 /* Too large for the stack of some threads. */
 struct workspace {
+    long memory;
     struct link_map entry;
     uint64_t key;
     char name[PATH_MAX], real_path[PATH_MAX];
@@ -35,14 +37,19 @@ static uint64_t key_of(const struct link_map *entry, const char *name)
     return hash_text(hash_number('m', (uint64_t)entry->l_ld), name);
 }
 
+static bool copy(const struct workspace *work, void *to, const void *from, size_t size)
+{
+    return memory_copy(work->memory, to, from, size) == size;
+}
+
 static bool read_entry(struct workspace *work, const struct link_map *address)
 {
-    if (peek(&work->entry, address, sizeof work->entry) != sizeof work->entry)
+    if (!copy(work, &work->entry, address, sizeof work->entry))
         return false;
     enum { USUAL_LENGTH = 256 };
     for (size_t size = USUAL_LENGTH; size <= PATH_MAX; size *= PATH_MAX / USUAL_LENGTH) {
-        long copied = peek(work->name, work->entry.l_name, size);
-        for (long i = 0; i < copied; i++) {
+        size_t copied = memory_copy(work->memory, work->name, work->entry.l_name, size);
+        for (size_t i = 0; i < copied; i++) {
             if (!work->name[i]) {
                 work->key = key_of(&work->entry, work->name);
                 return true;
@@ -52,12 +59,12 @@ static bool read_entry(struct workspace *work, const struct link_map *address)
     return false;
 }
 
-static bool is_listed(const struct link_map *address, const struct link_map *previous)
+static bool is_listed(const struct workspace *work, const struct link_map *address)
 {
-    const struct link_map *next = NULL;
+    const struct link_map *previous = work->entry.l_prev, *next = NULL;
     if (!previous)
         return address == first_object();
-    return peek(&next, &previous->l_next, sizeof(void *)) == sizeof(void *) && next == address;
+    return copy(work, &next, &previous->l_next, sizeof(void *)) && next == address;
 }
 
 /* As /proc/self/maps would name it. NULL for a relative name that no longer leads anywhere. */
@@ -100,7 +107,7 @@ static bool record_entry(struct buffer *records, struct workspace *work)
         return true;
     const char *path = real_path_of(work);
     const void *base = (const void *)work->entry.l_addr;
-    return path && peek(&work->headers, base, sizeof work->headers) == sizeof work->headers &&
+    return path && copy(work, &work->headers, base, sizeof work->headers) &&
            record_code(records, path, work->entry.l_addr, &work->headers.file);
 }
 
@@ -109,7 +116,7 @@ static const struct link_map *last_known(struct workspace *work)
 {
     const struct link_map *address = __atomic_load_n(&bookmark, __ATOMIC_RELAXED);
     for (int steps = 0; address && steps < MOST_STEPS; steps++, address = work->entry.l_prev) {
-        if (!read_entry(work, address) || !is_listed(address, work->entry.l_prev))
+        if (!read_entry(work, address) || !is_listed(work, address))
             break;
         if (was_seen(work->key))
             return address;
@@ -146,7 +153,12 @@ void objects_update(void)
     bool has_spare = !__atomic_test_and_set(&spare_is_taken, __ATOMIC_ACQUIRE);
     struct workspace *work = has_spare ? &spare : scratch_map(sizeof *work);
     struct buffer records = records_open();
-    bool is_done = work && !has_other_namespaces && walk(&records, work);
+    bool is_done = false;
+    if (work && !has_other_namespaces) {
+        work->memory = memory_open();
+        is_done = walk(&records, work);
+        memory_close(work->memory);
+    }
     if (has_spare)
         __atomic_clear(&spare_is_taken, __ATOMIC_RELEASE);
     else
@@ -177,9 +189,11 @@ void objects_expect_unload(const struct link_map *handle)
 {
     /* Its dependencies come after it, and may go with it; what comes before it usually stays. */
     const struct link_map *at = __atomic_load_n(&bookmark, __ATOMIC_RELAXED);
+    long memory = at == handle ? -1 : memory_open();
     for (int steps = 0; at && at != handle && steps < USUAL_DEPENDENCIES; steps++)
-        if (peek(&at, &at->l_prev, sizeof(void *)) != sizeof(void *))
-            return;
+        if (memory_copy(memory, &at, &at->l_prev, sizeof(void *)) != sizeof(void *))
+            at = NULL;
+    memory_close(memory);
     if (at && at == handle)
         __atomic_store_n(&bookmark, handle->l_prev, __ATOMIC_RELAXED);
 }

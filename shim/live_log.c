@@ -14,23 +14,14 @@
 bool stderr_is_the_users(void)
 {
     struct stat status = {0};
-    return run.began_on_this_host && SYSCALL(SYS_fstat, STDERR_FILENO, &status) == 0 &&
-           status.st_dev == run.stderr_device && status.st_ino == run.stderr_inode;
+    return SYSCALL(SYS_fstat, STDERR_FILENO, &status) == 0 && is_original_stderr(&status);
 }
 
-void put_report_command(struct buffer *line, char *path)
+void put_report_command(struct buffer *line, const char *path)
 {
-    put_text(line, "cudatrace report '");
-    for (char *part = path, *end = path; part; end++) {
-        char letter = *end;
-        if (letter && letter != '\'')
-            continue;
-        *end = '\0';
-        put_printable(line, part);
-        *end = letter;
-        put_text(line, letter ? "'\\''" : "'\n");
-        part = letter ? end + 1 : NULL;
-    }
+    put_text(line, "cudatrace report ");
+    put_shell_quoted(line, path);
+    put_text(line, "\n");
 }
 
 static void put_greeting(struct buffer *line)

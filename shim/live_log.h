@@ -8,7 +8,7 @@
 bool stderr_is_the_users(void);
 
 /* The line that reads the trace at `path`, quoted for a shell. */
-void put_report_command(struct buffer *line, char *path);
+void put_report_command(struct buffer *line, const char *path);
 
 void log_asked(const char *name);
 void log_loaded(const char *path);

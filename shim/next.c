@@ -81,8 +81,9 @@ static void *definition_in(const struct link_map *object, const char *name, bool
     return is_resolver ? ((void *(*)(void))address)() : address;
 }
 
-/* Finds _r_debug with no help from relocation: in the loader's own symbol table. */
-static const struct r_debug *unrelocated_debug_record(void)
+/* Finds _r_debug with no help from relocation: in the loader's own symbol table. Not inlined,
+ * because its frame is too large for a signal's stack. */
+static __attribute__((noinline)) const struct r_debug *unrelocated_debug_record(void)
 {
     Elf64_auxv_t entries[64] = {0};
     read_small_file("/proc/self/auxv", (char *)entries, sizeof entries - sizeof *entries);
@@ -122,7 +123,7 @@ bool runs_on_glibc(void)
     return &_r_debug != NULL;
 }
 
-static const struct link_map *object_behind_shim(void)
+const struct link_map *object_behind_shim(void)
 {
     const struct link_map *object = first_object();
     while (object && object->l_ld != own_dynamic)

@@ -11,6 +11,8 @@ extern Elf64_Dyn own_dynamic[] __asm__("_DYNAMIC") INTERNAL;
 
 /* The head of the loader's list of objects: the program. */
 const struct link_map *first_object(void);
+/* The object that would be the first library, were the shim not loaded. */
+const struct link_map *object_behind_shim(void);
 /* False under another C library, such as musl, where every hook only passes its call on. */
 bool runs_on_glibc(void);
 

@@ -5,8 +5,8 @@
 
 #include "process.h"
 #include "record.h"
-
-#include <signal.h>
+#include "stack.h"
+#include "stderr_target.h"
 
 #define START_SIZE (4UL << 10)
 #define RING_SIZE (8UL << 10)
@@ -16,8 +16,9 @@
 static char start[START_SIZE], ring[RING_SIZE];
 static struct {
     long pid;
-    uint64_t length, recorded;     /* of all that was written */
-    uint64_t opens, driver_errors; /* the process's, at the last write */
+    uint64_t length, recorded;              /* of all that was written */
+    uint64_t opens, driver_errors;          /* the process's, at the last write */
+    uint64_t redirected_at, redirected_end; /* the span that has all the redirected text */
     unsigned early_records;
     bool has_said_more_follows;
 } output;
@@ -52,6 +53,10 @@ static void record_range(uint64_t from, uint64_t to, bool more_follows)
     record_number(&records, "serial", (int64_t)output.driver_errors);
     if (more_follows)
         record_number(&records, "more", 1);
+    if (output.redirected_end > from && output.redirected_at < to) {
+        record_number(&records, "redirected_at", (int64_t)output.redirected_at);
+        record_number(&records, "redirected_end", (int64_t)output.redirected_end);
+    }
     record_text(&records, "text", text);
     event_end(&records);
     scratch_unmap(text, RING_SIZE + 1);
@@ -116,36 +121,38 @@ static inline uint64_t reserve(size_t length)
     return at;
 }
 
-/* A record takes about 2 KB of stack. */
-static bool is_on_small_stack(void)
+static void record_early(void *end)
 {
-    enum { ROOMY = 16 << 10 };
-    stack_t stack = {0};
-    SYSCALL(SYS_sigaltstack, 0, &stack);
-    return (stack.ss_flags & SS_ONSTACK) && stack.ss_size < ROOMY;
+    record_up_to(*(uint64_t *)end, output.has_said_more_follows);
 }
 
-static void record_early(uint64_t end, bool ends_line)
+static void record_if_due(uint64_t end, bool ends_line)
 {
     bool is_last = end >= START_SIZE || output.early_records >= MOST_EARLY_RECORDS;
-    if ((!is_last && !ends_line) || !process_is_announced() || is_on_small_stack())
+    if ((!is_last && !ends_line) || !process_is_announced())
         return;
     output.early_records++;
     output.has_said_more_follows = is_last;
     if (trace_has_room(ROUTINE) || (process.saw_cuda && trace_has_room(NOTABLE)))
-        record_up_to(end, is_last);
+        on_own_stack(record_early, &end);
 }
 
 void output_keep(const char *text, size_t length)
 {
-    if (is_redrawn(text, length))
+    /* The target comes first: /dev/null accepts a pointer that cannot be read. */
+    enum stderr_target target = stderr_target(output.pid);
+    if (target == STDERR_DISCARDED || is_redrawn(text, length))
         return;
     uint64_t at = reserve(length);
+    if (target == STDERR_REDIRECTED) {
+        output.redirected_at = output.redirected_end ? output.redirected_at : at;
+        output.redirected_end = at + length;
+    }
     store(at, text, length);
     output.opens = process.opens;
     output.driver_errors = process.driver_errors;
     if (!output.has_said_more_follows && process.announced_pid == output.pid)
-        record_early(at + length, text[length - 1] == '\n');
+        record_if_due(at + length, text[length - 1] == '\n');
 }
 
 bool output_is_pending(void)

@@ -6,6 +6,7 @@
 #include <stddef.h>
 
 void output_begin(void);
+/* Keeps nothing while standard error is /dev/null. */
 void output_keep(const char *text, size_t length);
 /* True if this very process has text that the trace lacks; never in a vfork child. */
 bool output_is_pending(void);

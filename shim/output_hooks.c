@@ -85,35 +85,11 @@ static inline bool is_heard(const FILE *stream)
     return is_listening() && stream == heard_stream;
 }
 
-static bool goes_to_null_device(void)
-{
-    enum { MEMORY_DEVICES = 1 };
-    struct stat status = {0};
-    SYSCALL(SYS_fstat, STDERR_FILENO, &status);
-    return S_ISCHR(status.st_mode) && status.st_rdev >> 8 == MEMORY_DEVICES;
-}
-
-/* For text that the kernel has taken. Only /dev/null takes it without reading it. */
-static inline void keep_written(const char *text, size_t length)
-{
-    enum { PAGE_BITS = 12, PAGES = 64 };
-    static uint64_t pages[PAGES];
-    for (uint64_t page = (uint64_t)text >> PAGE_BITS;
-         page <= ((uint64_t)text + length - 1) >> PAGE_BITS; page++) {
-        uint64_t known = ~0ULL;
-        if (pages[page % PAGES] != page + 1 && goes_to_null_device() &&
-            !is_readable((void *)(page << PAGE_BITS), &known))
-            return;
-        pages[page % PAGES] = page + 1;
-    }
-    output_keep(text, length);
-}
-
 static __attribute__((noinline)) ssize_t heard_write(const void *text, size_t length)
 {
     ssize_t written = NEXT(write)(STDERR_FILENO, text, length);
     if (written > 0 && is_listening())
-        keep_written(text, (size_t)written);
+        output_keep(text, (size_t)written);
     return written;
 }
 
@@ -131,7 +107,7 @@ EXPORTED ssize_t writev(int descriptor, const struct iovec *parts, int count)
     for (size_t left = written > 0 ? (size_t)written : 0; left && count--; parts++) {
         size_t length = parts->iov_len < left ? parts->iov_len : left;
         if (length)
-            keep_written(parts->iov_base, length);
+            output_keep(parts->iov_base, length);
         left -= length;
     }
     return written;
@@ -152,7 +128,7 @@ EXPORTED ssize_t writev(int descriptor, const struct iovec *parts, int count)
             return NEXT(name)(items, size, count, stream);                                         \
         size_t written = NEXT(name)(items, size, count, stream);                                   \
         if (written && size)                                                                       \
-            keep_written(items, size *written);                                                    \
+            output_keep(items, size *written);                                                     \
         return written;                                                                            \
     }
 
@@ -292,7 +268,7 @@ EXPORTED void __assert_fail(const char *test, const char *file, unsigned line, c
 {
     if (is_listening()) {
         keep_message("%s:%u: %s: Assertion `%s' failed.\n", file, line, function, test);
-        if (process_announce_failure())
+        if (process_is_announced() || (output_is_pending() && process_announce(NOTABLE)))
             process_flush();
     }
     NEXT(__assert_fail)(test, file, line, function);

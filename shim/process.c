@@ -11,6 +11,7 @@
 #include "record.h"
 #include "reporter.h"
 #include "run.h"
+#include "stderr_target.h"
 #include "system.h"
 
 #include <link.h>
@@ -149,9 +150,9 @@ bool process_announce(enum weight weight)
     return true;
 }
 
-bool process_announce_failure(void)
+bool process_has_ending_to_record(bool has_failed)
 {
-    return process_is_announced() || (output_is_pending() && process_announce(NOTABLE));
+    return process_is_announced() || (has_failed && output_is_pending());
 }
 
 struct buffer event_begin(const char *event)
@@ -200,6 +201,7 @@ static void announce_unless_plain(void)
 static void forget_parent(void)
 {
     output_forget();
+    stderr_may_have_changed();
     driver_errors_forget();
 }
 
@@ -209,6 +211,7 @@ int __register_atfork(void (*before)(void), void (*in_parent)(void), void (*in_c
 
 __attribute__((constructor)) static void begin_tracing(int count, char **arguments)
 {
+    process.has_run_constructor = true;
     if (!run_ready())
         return;
     run_publish(count, arguments);
@@ -223,17 +226,4 @@ __attribute__((constructor)) static void begin_tracing(int count, char **argumen
         process_announce(ROUTINE);
     }
     driver_log_listen_at_start();
-}
-
-/* AddressSanitizer refuses to start when another library comes before it. This definition hides
- * that of any library of the program's, whose options are therefore passed on. */
-EXPORTED const char *__asan_default_options(void)
-{
-    static char options[1024];
-    const char *(*hidden)(void) = NEXT_UNCACHED(__asan_default_options);
-    const char *theirs = hidden ? hidden() : NULL;
-    struct buffer text = BUFFER_OVER(options);
-    put_text(&text, "verify_asan_link_order=0:");
-    put_text(&text, theirs ? theirs : "");
-    return options;
 }

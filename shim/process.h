@@ -12,6 +12,7 @@ struct process {
     uint64_t driver_errors; /* so far, repeats included */
     uint64_t files;  /* distinct files loaded; a repeated request may end otherwise after one */
     uint64_t offset; /* in the trace, of the start record or a little before it */
+    bool has_run_constructor;
     bool start_is_lost, has_opened, saw_cuda, saw_failed_load, ancestor_reports, unsettled_loads;
 };
 
@@ -23,8 +24,8 @@ bool process_announce(enum weight weight);
 bool is_system_file(const char *path);
 /* True if this very process has its start or fork record; never in a quiet vfork child. */
 bool process_is_announced(void);
-/* As process_is_announced, but a quiet process that is failing enters the trace if it said why. */
-bool process_announce_failure(void);
+/* True if it is announced, or is a quiet process that has failed and said why. Writes nothing. */
+bool process_has_ending_to_record(bool has_failed);
 /* Writes what would be lost with the process image: batched lookups, unsettled loads, the counts
  * of the driver's errors, and the end of the output. */
 void process_flush(void);

@@ -1,10 +1,10 @@
 #include "reporter.h"
 
 #include "live_log.h"
-#include "next.h"
 #include "objects.h"
 #include "process.h"
 #include "record.h"
+#include "stack.h"
 #include "system.h"
 
 #include <dirent.h>
@@ -18,7 +18,7 @@
 
 struct plan {
     char command[RUN_PATH_SIZE + 32], trace[RUN_PATH_SIZE], pid[24], outcome[24], offset[48];
-    char notice[5 * RUN_PATH_SIZE];
+    char notice[12 * RUN_PATH_SIZE];
     const char *arguments[ARGUMENT_COUNT + 1];
     char *environment[1024];
     _Alignas(8) char entries[16UL << 10];
@@ -79,16 +79,6 @@ static bool is_limited(int resource, uint64_t least)
     return limit.rlim_cur < least;
 }
 
-static bool is_under_valgrind(void)
-{
-    /* Preloads come before libc, among objects that are never unloaded. */
-    const struct link_map *object = first_object();
-    for (; object && !text_find(object->l_name, "/libc.so"); object = object->l_next)
-        if (text_find(object->l_name, "/vgpreload_"))
-            return true;
-    return false;
-}
-
 const char *obstacle_to_report(void)
 {
     struct surroundings now = surroundings();
@@ -105,7 +95,7 @@ const char *obstacle_to_report(void)
     return NULL;
 }
 
-static void put_notice(struct buffer *line, const char *obstacle, char *trace)
+static void put_notice(struct buffer *line, const char *obstacle, const char *trace)
 {
     put_text(line, "cudatrace: no report, because ");
     put_text(line, obstacle);

@@ -4,13 +4,14 @@
 #include "system.h"
 #include "text.h"
 
-#include <sys/mman.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#define ENVIRONMENT_TEXT_SIZE (2UL << 20)
+/* The first is tried first, because touching a mapping of the second size may cost a huge page. */
+#define USUAL_ENVIRONMENT_SIZE (256UL << 10)
+#define LARGEST_ENVIRONMENT_SIZE (2UL << 20)
 #define ENVIRONMENT_MAX_COUNT 16384
-#define ENVIRONMENT_SIZE (ENVIRONMENT_TEXT_SIZE + ENVIRONMENT_MAX_COUNT * sizeof(char *))
+#define VARIABLES_SIZE (ENVIRONMENT_MAX_COUNT * sizeof(char *))
 
 /* Exported by the cudatrace command alone. */
 extern const char cudatrace_untraced __attribute__((weak, visibility("default")));
@@ -18,25 +19,32 @@ extern const char cudatrace_untraced __attribute__((weak, visibility("default"))
 struct run run;
 static char run_assignment[RUN_PATH_SIZE + 192]; /* empty where the run was inherited */
 
+static struct startup_environment read_environment(size_t text_size)
+{
+    struct startup_environment read = {environ, scratch_map(text_size + VARIABLES_SIZE),
+                                       text_size + VARIABLES_SIZE};
+    char *text = read.memory;
+    size_t length = text ? read_small_file("/proc/self/environ", text, text_size) : 0;
+    if (length == text_size - 2 && text_size < LARGEST_ENVIRONMENT_SIZE) {
+        startup_environment_free(read);
+        return read_environment(LARGEST_ENVIRONMENT_SIZE);
+    }
+    if (length)
+        read.variables = (char **)(text + text_size);
+    for (size_t at = 0, count = 0; at < length && count < ENVIRONMENT_MAX_COUNT - 1;
+         at += text_length(text + at) + 1)
+        read.variables[count++] = text + at;
+    return read;
+}
+
 struct startup_environment startup_environment_read(void)
 {
-    char *text = scratch_map(ENVIRONMENT_SIZE);
-    if (text) /* or the first touch may cost a 2 MB page */
-        SYSCALL(SYS_madvise, text, ENVIRONMENT_SIZE, MADV_NOHUGEPAGE);
-    size_t length = text ? read_small_file("/proc/self/environ", text, ENVIRONMENT_TEXT_SIZE) : 0;
-    if (!length)
-        return (struct startup_environment){environ, text};
-    char **variables = (char **)(text + ENVIRONMENT_TEXT_SIZE);
-    size_t count = 0;
-    for (char *next = text; next < text + length && count < ENVIRONMENT_MAX_COUNT - 1;
-         next += text_length(next) + 1)
-        variables[count++] = next;
-    return (struct startup_environment){variables, text};
+    return read_environment(USUAL_ENVIRONMENT_SIZE);
 }
 
 void startup_environment_free(struct startup_environment environment)
 {
-    scratch_unmap(environment.memory, ENVIRONMENT_SIZE);
+    scratch_unmap(environment.memory, environment.size);
 }
 
 static const char *setting(char **environment, const char *name)
@@ -70,6 +78,12 @@ static void read_settings(char **environment)
     run.max_bytes = limit ? parse_number(&limit, 10) : 0;
     if (!run.max_bytes)
         run.max_bytes = TRACE_DEFAULT_MAX_BYTES;
+}
+
+bool is_original_stderr(const struct stat *status)
+{
+    return run.began_on_this_host && status->st_dev == run.stderr_device &&
+           status->st_ino == run.stderr_inode;
 }
 
 uint64_t root_identity(void)

@@ -27,6 +27,8 @@ extern struct run run INTERNAL;
 bool run_ready(void);
 /* Puts CUDATRACE_RUN into the environment of a run's first process. */
 void run_publish(int count, char **arguments);
+/* True for the file that the run's first process had as its standard error. */
+bool is_original_stderr(const struct stat *status);
 /* Tells a chroot from the root directory that the run began in. */
 uint64_t root_identity(void);
 
@@ -34,6 +36,7 @@ uint64_t root_identity(void);
 struct startup_environment {
     char **variables;
     void *memory;
+    size_t size;
 };
 struct startup_environment startup_environment_read(void);
 void startup_environment_free(struct startup_environment environment);

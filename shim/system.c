@@ -2,15 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
-
-#define SMALLEST_PAGE 4096
 
 long current_pid(void)
 {
@@ -24,9 +21,61 @@ uint64_t now_nanoseconds(void)
     return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
 }
 
-long open_path(const char *path, int flags, int mode)
+static long open_anywhere(const char *path, int flags, int mode)
 {
     return SYSCALL(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC | O_NOCTTY, mode);
+}
+
+/* True for a descriptor that is closed, or that another thread has filled with a placeholder. */
+static bool is_vacant(long descriptor)
+{
+    long flags = SYSCALL(SYS_fcntl, descriptor, F_GETFL);
+    return flags == -EBADF || (flags >= 0 && (flags & O_PATH));
+}
+
+/* False after a second, since the holder may be the code that a signal handler has interrupted. */
+static bool take_lock(int *holder)
+{
+    enum { MOST_TRIES = 1000, PAUSE_NANOSECONDS = 1000000 };
+    int pid = (int)current_pid();
+    for (int tries = 0; tries < MOST_TRIES; tries++) {
+        if (__atomic_exchange_n(holder, pid, __ATOMIC_ACQUIRE) != pid) /* free, or from a fork */
+            return true;
+        SYSCALL(SYS_futex, holder, FUTEX_WAIT_PRIVATE, pid,
+                &(struct timespec){.tv_nsec = PAUSE_NANOSECONDS});
+    }
+    return false;
+}
+
+/* A new descriptor gets the lowest free number. If that is a standard one, another thread's output
+ * would go into our file. So the free ones are first filled with O_PATH descriptors, on which read
+ * and write fail as they do on closed ones. */
+static __attribute__((noinline)) long open_above_standard(const char *path, int flags, int mode)
+{
+    static int holder;
+    bool has_lock = take_lock(&holder), is_placeholder[STDERR_FILENO + 1] = {false};
+    long descriptor;
+    while ((descriptor = open_anywhere("/", O_PATH, 0)) >= 0 && descriptor <= STDERR_FILENO)
+        is_placeholder[descriptor] = true;
+    if (descriptor >= 0) {
+        SYSCALL(SYS_close, descriptor);
+        descriptor = open_anywhere(path, flags, mode);
+    }
+    for (long standard = 0; standard <= STDERR_FILENO; standard++)
+        if (is_placeholder[standard] && is_vacant(standard)) /* dup2 may have replaced it */
+            SYSCALL(SYS_close, standard);
+    if (has_lock) {
+        __atomic_store_n(&holder, 0, __ATOMIC_RELEASE);
+        SYSCALL(SYS_futex, &holder, FUTEX_WAKE_PRIVATE, 1);
+    }
+    return descriptor;
+}
+
+long open_path(const char *path, int flags, int mode)
+{
+    if (is_vacant(STDIN_FILENO) || is_vacant(STDOUT_FILENO) || is_vacant(STDERR_FILENO))
+        return open_above_standard(path, flags, mode);
+    return open_anywhere(path, flags, mode);
 }
 
 bool stat_path(const char *path, struct stat *status, int flags)
@@ -35,48 +84,10 @@ bool stat_path(const char *path, struct stat *status, int flags)
     return SYSCALL(SYS_newfstatat, AT_FDCWD, path, status, flags) == 0;
 }
 
-bool is_mapped(const void *address)
-{
-    uint64_t page = (uint64_t)address & -getauxval(AT_PAGESZ);
-    return page && SYSCALL(SYS_msync, page, 1, MS_ASYNC) != -ENOMEM;
-}
-
 bool is_relocated(void)
 {
     static const volatile void *const volatile own_address = &own_address;
     return own_address == &own_address;
-}
-
-long peek(void *to, const void *from, size_t size)
-{
-    /* In two parts, because a part is copied whole or not at all. */
-    size_t first = SMALLEST_PAGE - (uint64_t)from % SMALLEST_PAGE;
-    first = first < size ? first : size;
-    struct iovec local = {to, size},
-                 parts[] = {{(void *)from, first}, {(char *)from + first, size - first}};
-    /* By the thread's id: the process's is no use once the main thread has left. */
-    long copied = SYSCALL(SYS_process_vm_readv, SYSCALL(SYS_gettid), &local, 1, parts, 2, 0);
-    return copied == -EFAULT ? 0 : copied;
-}
-
-bool read_memory(void *to, const void *from, size_t size)
-{
-    long copied = peek(to, from, size);
-    if (copied >= 0 || !is_mapped(from) || !is_mapped((const char *)from + size - 1))
-        return copied == (long)size;
-    __builtin_memcpy(to, from, size);
-    return true;
-}
-
-bool is_readable(const void *address, uint64_t *page)
-{
-    enum { PAGE_BITS = 12 };
-    char byte;
-    if ((uint64_t)address >> PAGE_BITS == *page && address)
-        return true;
-    long copied = peek(&byte, address, 1);
-    *page = (uint64_t)address >> PAGE_BITS;
-    return copied < 0 ? is_mapped(address) : copied > 0;
 }
 
 void *scratch_map(size_t size)

@@ -24,20 +24,12 @@ long raw_syscall(long number, long a, long b, long c, long d, long e, long f);
 
 long current_pid(void);
 uint64_t now_nanoseconds(void);
+/* Never returns 0, 1 or 2, even if the program has closed them. */
 long open_path(const char *path, int flags, int mode);
 bool stat_path(const char *path, struct stat *status, int flags);
-bool is_mapped(const void *address);
 /* False while the loader has yet to relocate the shim, as when an IFUNC resolver calls a hook.
  * Until then no thread-local, no pointer in a table and nothing of libc's may be touched. */
 bool is_relocated(void);
-
-/* Copies memory that may be unreadable, or that another thread may free. Returns how much of it
- * was readable, or a negative errno where a sandbox or an emulator forbids the call. */
-long peek(void *to, const void *from, size_t size);
-/* All or nothing. Where peek is forbidden, memory that is mapped counts as readable. */
-bool read_memory(void *to, const void *from, size_t size);
-/* `page` is the last that was found readable. */
-bool is_readable(const void *address, uint64_t *page);
 
 /* Memory outside the program's heap; pages cost nothing until they are touched. */
 void *scratch_map(size_t size);

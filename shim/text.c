@@ -174,3 +174,29 @@ void put_printable(struct buffer *buffer, const char *text)
         }
     }
 }
+
+void put_shell_quoted(struct buffer *buffer, const char *text)
+{
+    put_text(buffer, "'");
+    while (*text) {
+        size_t length = trace_printable_length(text);
+        if (*text == '\'')
+            put_text(buffer, "'\\''");
+        else
+            put_bytes(buffer, text, length);
+        text += length;
+        if (length)
+            continue;
+        /* $(...) drops final newlines, so the byte after them goes inside too. */
+        put_text(buffer, "'\"$(printf '");
+        for (unsigned byte = '\n'; byte == '\n' && *text;) {
+            byte = (unsigned char)*text++;
+            put_bytes(buffer,
+                      (const char[]){'\\', (char)('0' + (byte >> 6)), (char)('0' + (byte >> 3 & 7)),
+                                     (char)('0' + (byte & 7))},
+                      4);
+        }
+        put_text(buffer, "')\"'");
+    }
+    put_text(buffer, "'");
+}

@@ -37,5 +37,7 @@ void put_number(struct buffer *buffer, uint64_t number);
 void put_json_string(struct buffer *buffer, const char *text);
 /* Replaces what a terminal would act on. */
 void put_printable(struct buffer *buffer, const char *text);
+/* One word for sh, in printable characters. The text must not end in a newline. */
+void put_shell_quoted(struct buffer *buffer, const char *text);
 
 #endif

@@ -5,8 +5,8 @@
 #include "system/probe/probe.h"
 #include "trace/store.h"
 
-#include <fcntl.h>
 #include <signal.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define USUAL_SECONDS 60
@@ -51,10 +51,11 @@ int compute_traced(const char *program, const char *interpreter)
     string_list command = LIST_OF(string_list, interpreter);
     PUSH(command, "-c");
     PUSH(command, program);
-    /* The trace has the errors, and nobody would read a pipe meanwhile. */
-    int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    dup2(nowhere, STDOUT_FILENO);
-    dup2(nowhere, STDERR_FILENO);
+    /* Nobody would read a pipe meanwhile, and the trace keeps no error that goes to /dev/null. */
+    int sink = (int)syscall(SYS_memfd_create, "output", 0);
+    dup2(sink, STDOUT_FILENO);
+    dup2(sink, STDERR_FILENO);
+    close(sink);
     struct launched result =
         launch((struct launch){command, .keeps_stderr_clean = true, .is_brief = true,
                                .seconds = (unsigned)probe_seconds(USUAL_SECONDS)});

@@ -46,7 +46,6 @@ class ShimWorkshop(Workshop):
         The loader's log, which lists the files, takes a descriptor and disk space; a test about
         those turns `watch_files` off."""
         env = {"CUDATRACE_LOG": "off", **(env or {})}
-        options.setdefault("timeout", 40)
         plain = self.observe(command, env, watch_files, **options)
         assert plain.returncode == status, plain.stdout + plain.stderr
         env["LD_PRELOAD"] = f"{shim} {env.get('LD_PRELOAD', '')}".strip()

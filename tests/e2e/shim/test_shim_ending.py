@@ -65,24 +65,25 @@ def test_thread_that_crashes_while_the_ending_is_recorded_changes_nothing(shop):
     reported(shop, f"{THREAD} usleep(20000); return 3;", before, 3)
 
 
-def crash_during_the_last_flush(shop, microseconds):
-    before = f"""static volatile int is_flushing;
-        ssize_t put(void *unused, const char *text, size_t size) {{
-            return is_flushing = 1, usleep({microseconds}), size;
-        }}
-        void *work(void *unused) {{ while (!is_flushing); *(volatile int *)0 = 0; }}"""
+def test_crash_during_the_last_flush_is_not_delayed(shop):
+    """The flush ends as soon as the crashing thread has slept in a handler, which it must never."""
+    before = """static volatile int crasher;
+        static volatile int is_flushing;
+        int sleeps(void) {
+            char path[64], line[256] = "";
+            sprintf(path, "/proc/self/task/%d/stat", crasher);
+            int file = open(path, O_RDONLY);
+            read(file, line, sizeof line - 1), close(file);
+            return !!strstr(line, ") S ");
+        }
+        ssize_t put(void *unused, const char *text, size_t size) {
+            for (is_flushing = 1; !crasher || !sleeps();) sched_yield();
+            return size;
+        }
+        void *work(void *unused) { while (!is_flushing); crasher = gettid(); *(volatile int *)0 = 0; }"""
     stream = 'fputs("x", fopencookie(NULL, "w", (cookie_io_functions_t){.write = put}));'
-    return shop.main(f"{LOAD} {core_limit(0)} {THREAD} {stream} return 3;", before), shop.cudart()
-
-
-def test_crash_does_not_win_because_the_last_flush_lost_its_turn(shop):
-    command = crash_during_the_last_flush(shop, 15_000)
-    env = {"LD_PRELOAD": shop.install()}
-    assert any(shop.run(*command, env=env).returncode == 3 for _ in range(5))
-
-
-def test_crash_during_a_flush_that_is_stuck_ends_the_program(shop):
-    shop.unchanged(*crash_during_the_last_flush(shop, 5_000_000), status=-signal.SIGSEGV)
+    program = shop.main(f"{LOAD} {core_limit(0)} {THREAD} {stream} return 3;", before)
+    shop.unchanged(program, shop.cudart(), status=-signal.SIGSEGV)
 
 
 @pytest.mark.parametrize(("deed", "status"), [("_exit(9)", 9), ("abort()", -signal.SIGABRT)])

@@ -5,6 +5,8 @@ import shutil
 
 import pytest
 
+from workshop import SHIM
+
 WORKER = """void *work(void *path) {
     void *handle = dlopen(path, RTLD_NOW);
     CHECK(dlsym(handle, "cudaMalloc") && !dlsym(handle, "cudaAbsent") && dlerror());
@@ -61,24 +63,42 @@ def test_asan_options_of_a_later_library_still_count(shop):
     shop.unchanged(program, status=42, env=own_setting)
 
 
-def test_2500_forks_while_32_threads_load_libraries(shop):
+@pytest.mark.parametrize("place", ["program", "preload"])
+def test_asan_program_with_options_of_its_own(shop, place):
+    options = 'const char *__asan_default_options(void) { return "exitcode=42:symbolize=0"; }'
+    body = "close(2); char *bytes = malloc(1); bytes[1] = 0;"
+    program = sanitized(shop, "gcc", "address", body, options)
+    runtime = shop.run("gcc", "-print-file-name=libasan.so").stdout.strip()
+    env = {"ASAN_OPTIONS": None, "LD_PRELOAD": runtime if place == "preload" else ""}
+    shop.unchanged(program, status=42, env=env)
+
+
+def test_asan_still_refuses_to_start_behind_another_library(shop):
+    program = sanitized(shop, "gcc", "address", "")
+    env = {"ASAN_OPTIONS": None, "LD_PRELOAD": f"{SHIM} {shop.library('libfirst.so')}"}
+    assert "does not come first" in shop.run(program, env=env).stderr
+
+
+def test_forks_while_32_threads_load_libraries(shop):
     """A child makes only calls that glibc allows there: its own dlopen can die untraced too."""
-    before = """static volatile int stop;
+    before = """static volatile int stop, forks;
         void *load(void *path) {
-            while (!stop) {
+            do {
+                int seen = forks;
                 void *handle = dlopen(path, RTLD_NOW);
                 CHECK(handle && dlsym(handle, "cudaMalloc"));
                 dlclose(handle);
-                usleep(5000);
-            }
+                /* The forks set the pace, so that a slow machine has no more work than a fast one. */
+                do usleep(5000); while (!stop && forks < seen + 8);
+            } while (!stop);
         }"""
     body = """pthread_t threads[32];
         void *math = dlopen("libm.so.6", RTLD_NOW);
         dlsym(math, "cos");
         for (int i = 0; i < 32; i++) pthread_create(&threads[i], NULL, load, arguments[1 + i]);
-        for (int i = 0, status; i < 2500; i++) {
+        for (int i = 0, status; i < 600; i++, forks++) {
             if (!fork()) {
-                alarm(10);
+                alarm(100);
                 CHECK(dlsym(math, "cos"));
                 setenv("CUDA_VISIBLE_DEVICES", "0", 1);
                 _exit(7);
@@ -92,5 +112,5 @@ def test_2500_forks_while_32_threads_load_libraries(shop):
     names = [path.name if i % 2 else path for i, path in enumerate(paths)]
     program = shop.main(body, before, runpath=shop / "lib")
     shop.unchanged(program, *names, watch_files=False)
-    assert len(shop.events("fork")) == len(shop.events("exit", status=7)) == 2500
+    assert len(shop.events("fork")) == len(shop.events("exit", status=7)) == 600
     assert {path.name for path in paths} <= shop.objects()

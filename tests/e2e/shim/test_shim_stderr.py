@@ -168,15 +168,35 @@ def test_thread_sanitizer_sees_no_race(shop):
     assert shop.preloaded(program).returncode == 0
 
 
-def test_handler_on_a_small_stack(shop):
-    before = r'void handle(int signal) { write(2, "caught\n", 7); }'
-    body = """write(1, "", 0), write(2, "", 0);
-        size_t size = getauxval(AT_MINSIGSTKSZ) + 1024;
-        size = size < 4096 ? 4096 : size;
-        char *memory = mmap(NULL, 1 << 16, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        mprotect(memory, 4096, PROT_NONE);
-        CHECK(!sigaltstack(&(stack_t){memory + 4096, 0, size}, NULL));
-        sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handle, .sa_flags = SA_ONSTACK}, NULL);
-        raise(SIGUSR1);"""
-    shop.unchanged(shop.main(body, "#include <sys/auxv.h>\n" + before))
-    assert heard(shop) == "caught\n"
+REDIRECTIONS = {
+    "dup2": "dup2(open(path, O_WRONLY | O_CREAT, 0600), 2)",
+    "dup3": "dup3(open(path, O_WRONLY | O_CREAT, 0600), 2, 0)",
+    "close": "close(2), open(path, O_WRONLY | O_CREAT, 0600)",
+    "freopen": 'freopen(path, "w", stderr), setbuf(stderr, NULL)',
+}
+
+
+def redirecting(shop, redirection, lines_before):
+    return shop.main(rf"""int saved = dup(2); char *path = arguments[1];
+        for (int i = 0; i < {lines_before}; i++) write(2, "\n", 1);
+        {redirection};
+        write(2, "secret\n", 7), fprintf(stderr, "secret %d\n", count);
+        dup2(saved, 2), write(2, "shown\n", 6);""")
+
+
+@pytest.mark.parametrize("way", REDIRECTIONS)
+def test_text_for_the_null_device_is_not_kept(shop, way):
+    shop.unchanged(redirecting(shop, REDIRECTIONS[way], 1000), "/dev/null")
+    assert heard(shop).strip() == "shown"
+
+
+def test_redirection_by_a_raw_system_call_is_noticed(shop):
+    raw = "syscall(SYS_dup3, open(path, O_WRONLY), 2, 0)"
+    shop.unchanged(redirecting(shop, f"\n#include <sys/syscall.h>\n{raw}", 3), "/dev/null")
+    assert heard(shop).strip() == "shown"
+
+
+def test_text_for_another_file_is_marked(shop):
+    shop.unchanged(redirecting(shop, REDIRECTIONS["dup2"], 1000), shop / "log")
+    last = shop.events("output")[-1]
+    assert heard(shop)[last["redirected_at"] : last["redirected_end"]] == "secret\nsecret 2\n"

@@ -1,0 +1,16 @@
+/* Where descriptor 2 leads. */
+#ifndef SHIM_STDERR_TARGET_H
+#define SHIM_STDERR_TARGET_H
+
+enum stderr_target {
+    STDERR_DISCARDED = 1, /* /dev/null and the like, or closed */
+    STDERR_REDIRECTED,    /* a file or a pipe that the user may never look at */
+    STDERR_ORIGINAL,      /* the file that the run's first process had */
+};
+
+/* Cheap enough for every write. `owner` is the process whose memory this is: a vfork child has
+ * descriptors of its own, so its answer is not kept. */
+enum stderr_target stderr_target(long owner);
+void stderr_may_have_changed(void);
+
+#endif
