@@ -2,6 +2,8 @@
 
 #include "base/child.h"
 #include "bundle/storage.h"
+#include "cli/inherited.h"
+#include "cli/relay.h"
 #include "collect/collect.h"
 #include "system/elf/file.h"
 #include "trace/store.h"
@@ -172,21 +174,21 @@ static void explain_start_failure(const char *program, int error)
 static pid_t run_to_end(const struct plan *plan, struct launched *result, int *start_error)
 {
     int errors[2];
-    pid_t child = pipe2(errors, O_CLOEXEC) == 0 ? fork_program() : -1;
-    if (child < 0)
+    struct relay relay = {.program = -1};
+    if (pipe2(errors, O_CLOEXEC) == 0)
+        relay = fork_program(or_else(plan->request.typed, plan->request.command.items[0]));
+    if (relay.program < 0)
         fail("cannot start a process: %s", strerror(errno));
-    if (child == 0)
+    if (relay.program == 0)
         become_program(plan, errors[1]);
     close(errors[1]);
     if (plan->request.is_only_run)
         release_descriptors(plan->request.output);
-    result->ending =
-        relay_until_end(child, or_else(plan->request.typed, plan->request.command.items[0]),
-                        &result->was_interrupted);
+    result->ending = relay_until_end(relay, &result->was_interrupted);
     if (read(errors[0], start_error, sizeof *start_error) <= 0)
         *start_error = 0;
     close(errors[0]);
-    return child;
+    return relay.program;
 }
 
 static struct plan plan_for(struct launch request)

@@ -2,8 +2,8 @@
 #ifndef CLI_LAUNCH_H
 #define CLI_LAUNCH_H
 
+#include "cli/ending.h"
 #include "cli/inputs.h"
-#include "cli/relay.h"
 
 struct launch {
     string_list command;

@@ -3,6 +3,7 @@
 #include "base/child.h"
 #include "base/pattern.h"
 #include "base/progress.h"
+#include "cli/relay.h"
 #include "collect/collect.h"
 #include "model/schema.h"
 #include "remedy/clone.h"
@@ -108,13 +109,12 @@ static const char *install(struct rehearsal *rehearsal, const struct remedy *fix
     EACH (words, commands) {
         if (is_set_to_install_elsewhere(*words))
             return "the installer is set to install elsewhere, by user, target, prefix or root";
-        pid_t child = fork_program();
-        if (child < 0)
+        struct relay relay = fork_program(rehearsal->typed);
+        if (relay.program < 0)
             return format("no process could be started: %s", strerror(errno));
-        if (child == 0)
+        if (relay.program == 0)
             become_installer(rehearsal, *words);
-        struct ending ending =
-            relay_until_end(child, rehearsal->typed, &rehearsal->was_interrupted);
+        struct ending ending = relay_until_end(relay, &rehearsal->was_interrupted);
         if (rehearsal->was_interrupted)
             return "the installer was interrupted";
         if (ended_badly(ending))

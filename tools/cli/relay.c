@@ -1,232 +1,226 @@
-/* A signal to the process group reaches the program by itself, and nothing in its siginfo says so.
- * The witness is an idle child in the group: what it got too is not passed on. */
+/* Untraced, the program would have our pid and our process group. Where we lead that group, it
+ * gets one of its own to lead, and signals to either group are copied to the other.
+ *
+ * One signal may reach us and both witnesses. Those copies are matched up in a queue, and who got
+ * one shows who is still to get it. */
 #include "cli/relay.h"
 
 #include "base/child.h"
-#include "system/root.h"
+#include "cli/ending.h"
+#include "cli/inherited.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define WITNESS_MEMORY_SECONDS 1.0
-/* systemd and Slurm signal a job's processes one by one. */
-#define STRAGGLER_MICROSECONDS 20000
+/* systemd and Slurm signal a job's processes one by one, so the other copies may come this late. */
+#define STRAGGLER_SECONDS 0.02
+#define QUEUE_SIZE 1024
 
-struct sighting {
-    int number;
-    pid_t sender;
+struct queued_signal {
+    struct received_signal signal;
+    double due;
 };
 
-static struct {
-    bool is_known;
-    sigset_t mask, ignored;
-} at_start;
+struct relaying {
+    struct relay relay;
+    int signals;
+    bool was_interrupted;
+    size_t count;
+    struct queued_signal queue[QUEUE_SIZE];
+};
 
-static struct ending program_ending;
-static void (*last_cleanup)(void);
-
-/* The stop signals keep their default, so that job control stops us with the program. */
-static sigset_t relayed_signals(void)
+struct relay fork_program(const char *command)
 {
-    sigset_t signals;
-    sigfillset(&signals);
-    sigdelset(&signals, SIGTSTP);
-    sigdelset(&signals, SIGTTIN);
-    sigdelset(&signals, SIGTTOU);
-    return signals;
-}
-
-pid_t fork_program(void)
-{
-    sigset_t relayed = relayed_signals();
-    sigprocmask(SIG_BLOCK, &relayed, at_start.is_known ? NULL : &at_start.mask);
-    for (int number = 1; !at_start.is_known && number < NSIG; number++) {
-        struct sigaction action;
-        if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
-            sigaddset(&at_start.ignored, number);
-    }
-    at_start.is_known = true;
-    signal(SIGCHLD, SIG_DFL); /* if it is ignored, no status can be had */
-    pid_t child = fork();
-    for (int number = 1; child == 0 && number < NSIG; number++)
-        signal(number, sigismember(&at_start.ignored, number) == 1 ? SIG_IGN : SIG_DFL);
-    if (child == 0)
-        sigprocmask(SIG_SETMASK, &at_start.mask, NULL);
-    return child;
-}
-
-static void close_inherited(const char *kept_file, bool keeps_stderr)
-{
-    string_list names = list_directory(&this_machine, "/proc/self/fd");
-    EACH (name, names) {
-        int descriptor = leading_number(name);
-        bool is_kept = (keeps_stderr && descriptor == STDERR_FILENO) ||
-                       same_file(&this_machine, kept_file, path_join("/proc/self/fd", name));
-        /* Whatever is close-on-exec is our own. */
-        if (is_kept || fcntl(descriptor, F_GETFD) != 0)
+    struct relay relay = {-1, .has_own_group = getpgrp() == getpid(), .terminal = {-1}};
+    int gate[2]; /* holds the program back until its group, terminal and witnesses are ready */
+    block_signals();
+    if (pipe2(gate, O_CLOEXEC) != 0)
+        return relay;
+    relay.program = fork();
+    if (relay.program == 0) {
+        close(gate[1]);
+        for (char byte; read(gate[0], &byte, 1) > 0;)
             continue;
-        close(descriptor);
-        if (descriptor <= STDERR_FILENO)
-            open("/dev/null", O_RDWR);
+        restore_inherited_signals();
+        return relay;
+    }
+    if (relay.program > 0) {
+        relay.has_own_group = relay.has_own_group && setpgid(relay.program, relay.program) == 0;
+        relay.witness = start_witness(relay.program, relay.has_own_group, command);
+        if (relay.has_own_group)
+            relay.terminal = open_terminal(relay.program);
+    }
+    close(gate[0]);
+    close(gate[1]);
+    return relay;
+}
+
+static void send_to_process(pid_t receiver, struct received_signal signal)
+{
+    if (receiver > 0 && signal.code == SI_QUEUE)
+        sigqueue(receiver, signal.number, (union sigval){.sival_ptr = (void *)signal.value});
+    else if (receiver > 0)
+        kill(receiver, signal.number);
+}
+
+/* A group that touched the terminal while the other had it gets it, and goes on. */
+static bool gets_terminal(struct relay *relay, struct received_signal signal)
+{
+    pid_t group = signal.recipients & TO_PROGRAM_GROUP ? relay->program : getpgrp();
+    return (signal.number == SIGTTIN || signal.number == SIGTTOU) && signal.code == SI_KERNEL &&
+           give_terminal(&relay->terminal, group) && killpg(group, SIGCONT) == 0;
+}
+
+static void pass_on(struct relaying *state, struct received_signal signal)
+{
+    struct relay *relay = &state->relay;
+    bool reached_us = signal.recipients & TO_US,
+         reached_our_group = signal.recipients & TO_OUR_GROUP,
+         reached_program_group = signal.recipients & TO_PROGRAM_GROUP;
+    if (signal.number == SIGINT || signal.number == SIGTERM || signal.number == SIGHUP)
+        state->was_interrupted = true;
+    if (gets_terminal(relay, signal))
+        return;
+    if (signal.number == SIGCONT && reached_us) /* as by fg, which knows only our group */
+        give_terminal(&relay->terminal, relay->terminal.owner);
+
+    if (!reached_us) {
+        if (reached_program_group && !reached_our_group)
+            killpg(getpgrp(), signal.number); /* for the rest of a pipeline */
+    } else if (!reached_our_group && !reached_program_group) {
+        send_to_process(signal.sender == relay->program ? getppid() : relay->program, signal);
+    } else if (!reached_program_group) {
+        killpg(relay->program, signal.number);
+    } else if (!relay->has_own_group && getpgid(relay->program) != getpgrp()) {
+        send_to_process(relay->program, signal); /* it has left the group */
     }
 }
 
-void release_descriptors(const char *output)
+static void pass_on_first(struct relaying *state)
 {
-    close_inherited(equal(output, "-") ? "/proc/self/fd/1" : output, true);
+    struct received_signal first = state->queue[0].signal;
+    memmove(state->queue, state->queue + 1, --state->count * sizeof *state->queue);
+    pass_on(state, first);
 }
 
-/* Answers whether it has had a signal. If we are killed, it kills the program. */
-static _Noreturn void be_witness(int line, pid_t program, const char *command)
+static void enqueue(void *context, struct received_signal signal)
 {
-    /* So that pkill finds it by the program's arguments, and not by our name. */
-    memset(program_invocation_name, ' ', (size_t)(command - program_invocation_name));
-    prctl(PR_SET_NAME, "signal-witness");
-    close_inherited(NULL, false);
-    struct {
-        pid_t sender;
-        long count;
-        double time;
-    } seen[NSIG] = {0};
-    sigset_t relayed = relayed_signals();
-    struct pollfd sources[] = {{signalfd(-1, &relayed, SFD_NONBLOCK), POLLIN, 0},
-                               {line, POLLIN, 0}};
-    for (;;) {
-        poll(sources, COUNT(sources), -1);
-        double now = monotonic_seconds();
-        for (struct signalfd_siginfo got; read(sources[0].fd, &got, sizeof got) > 0;) {
-            __typeof__(*seen) *last = &seen[got.ssi_signo];
-            bool is_repeat =
-                last->sender == (pid_t)got.ssi_pid && now - last->time < WITNESS_MEMORY_SECONDS;
-            *last = (__typeof__(*last)){(pid_t)got.ssi_pid, is_repeat ? last->count + 1 : 1, now};
+    struct relaying *state = context;
+    if (signal.sender == getpid() || signal.sender == state->relay.witness.pid)
+        return;
+    for (size_t i = 0; i < state->count; i++) {
+        struct received_signal *copy = &state->queue[i].signal;
+        if (copy->number == signal.number && copy->sender == signal.sender &&
+            copy->code == signal.code && !(copy->recipients & signal.recipients)) {
+            copy->recipients |= signal.recipients;
+            return;
         }
-        struct sighting asked;
-        if (!sources[1].revents)
-            continue;
-        if (read(line, &asked, sizeof asked) != sizeof asked)
+    }
+    if (state->count == QUEUE_SIZE)
+        pass_on_first(state);
+    state->queue[state->count++] =
+        (struct queued_signal){signal, monotonic_seconds() + STRAGGLER_SECONDS};
+}
+
+static void enqueue_new(struct relaying *state, bool waits_for_witness)
+{
+    read_reports(&state->relay.witness, waits_for_witness, enqueue, state);
+    for (struct received_signal signal; read_signal(state->signals, TO_US, &signal);)
+        enqueue(state, signal);
+}
+
+/* Only what was queued before the witness caught up is sure to have all its copies. */
+static void pass_on_due(struct relaying *state, double time)
+{
+    enqueue_new(state, false);
+    size_t due = 0;
+    while (due < state->count && state->queue[due].due <= time)
+        due++;
+    if (due)
+        enqueue_new(state, true);
+    while (due-- && state->count)
+        pass_on_first(state);
+}
+
+static void pass_on_all(struct relaying *state)
+{
+    enqueue_new(state, true);
+    pass_on_due(state, monotonic_seconds() + 2 * STRAGGLER_SECONDS);
+}
+
+/* With no shell to continue it, a group is not stopped by the terminal's signals. */
+static bool has_job_control(void)
+{
+    return getppid() > 0 && getsid(getppid()) == getsid(0);
+}
+
+/* Whoever waits for us must see the program's stop, as a shell does after Ctrl-Z. */
+static void stop_with_program(struct relaying *state)
+{
+    struct relay *relay = &state->relay;
+    int number;
+    pass_on_all(state);
+    if (!is_child_stopped(relay->program, &number))
+        return;
+    if (number != SIGSTOP && relay->has_own_group && !has_job_control()) {
+        killpg(relay->program, SIGCONT);
+        return;
+    }
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    wake_us_with_program(&relay->witness, true);
+    signal(number, SIG_DFL);
+    raise(number);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    sigprocmask(SIG_BLOCK, &only, NULL);
+    wake_us_with_program(&relay->witness, false);
+    pass_on_all(state);
+}
+
+static void wait_for_signal(const struct relaying *state)
+{
+    struct pollfd sources[] = {{state->signals, POLLIN, 0}, {state->relay.witness.line, POLLIN, 0}};
+    double left = state->count ? state->queue[0].due - monotonic_seconds() : 0;
+    struct timespec timeout = {.tv_nsec = left > 0 ? (long)(left * 1e9) : 0};
+    ppoll(sources, COUNT(sources), state->count ? &timeout : NULL, NULL);
+}
+
+static bool has_program_ended(const struct relay *relay)
+{
+    siginfo_t change = {0};
+    return waitid(P_PID, (id_t)relay->program, &change, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+           change.si_pid;
+}
+
+struct ending relay_until_end(struct relay relay, bool *was_interrupted)
+{
+    sigset_t all;
+    sigfillset(&all);
+    struct relaying *state =
+        NEW(struct relaying, relay, .signals = signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC));
+    /* Reading signals takes the SIGCHLD too, so the program is looked at last before each wait. */
+    for (;;) {
+        pass_on_due(state, monotonic_seconds());
+        if (is_child_stopped(relay.program, NULL))
+            stop_with_program(state);
+        if (has_program_ended(&relay))
             break;
-        __typeof__(*seen) *last = &seen[asked.number];
-        bool has_it = last->count && last->sender == asked.sender &&
-                      now - last->time < WITNESS_MEMORY_SECONDS;
-        last->count -= has_it;
-        send(line, &has_it, sizeof has_it, MSG_NOSIGNAL);
+        wait_for_signal(state);
     }
-    kill(program, SIGKILL);
-    _exit(0);
-}
-
-static bool witness_has(int line, const siginfo_t *signal)
-{
-    enum { PATIENCE_MILLISECONDS = 2000 };
-    struct sighting asked = {signal->si_signo, signal->si_pid};
-    bool has_it = false;
-    while (recv(line, &has_it, sizeof has_it, MSG_DONTWAIT) > 0)
-        continue; /* an answer that came too late */
-    return send(line, &asked, sizeof asked, MSG_NOSIGNAL | MSG_DONTWAIT) > 0 &&
-           poll(&(struct pollfd){line, POLLIN, 0}, 1, PATIENCE_MILLISECONDS) > 0 &&
-           recv(line, &has_it, sizeof has_it, 0) > 0 && has_it;
-}
-
-static void relay(int line, pid_t program, const siginfo_t *signal)
-{
-    bool went_to_group = witness_has(line, signal);
-    if (!went_to_group && signal->si_signo < SIGRTMIN) {
-        usleep(STRAGGLER_MICROSECONDS);
-        went_to_group = witness_has(line, signal);
-    }
-    if (went_to_group && getpgid(program) == getpgrp())
-        return;
-    pid_t receiver = signal->si_pid == program ? getppid() : program; /* it meant its parent */
-    if (receiver <= 0)
-        return;
-    if (signal->si_code == SI_QUEUE)
-        sigqueue(receiver, signal->si_signo, signal->si_value);
-    else
-        kill(receiver, signal->si_signo);
-}
-
-void before_ending(void (*cleanup)(void))
-{
-    last_cleanup = cleanup;
-}
-
-static void end_as_program(int number)
-{
-    (void)number;
-    if (last_cleanup)
-        last_cleanup();
-    if (program_ending.kind == ENDING_SIGNAL) {
-        int fatal = (int)program_ending.number;
-        sigset_t only;
-        sigemptyset(&only);
-        sigaddset(&only, fatal);
-        setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}); /* ours must not overwrite the program's */
-        signal(fatal, SIG_DFL);
-        sigprocmask(SIG_UNBLOCK, &only, NULL);
-        raise(fatal);
-    }
-    _exit((int)program_ending.number + (program_ending.kind == ENDING_SIGNAL ? 128 : 0));
-}
-
-/* The program is over, so a signal, or a crash of ours, may cost the report and not the status. */
-static void guard_ending(struct ending ending)
-{
-    static const int fatal[] = {SIGINT,  SIGTERM, SIGHUP, SIGQUIT, SIGXCPU,
-                                SIGSEGV, SIGILL,  SIGFPE, SIGABRT};
-    sigset_t blocked = relayed_signals();
-    while (sigtimedwait(&blocked, NULL, &(struct timespec){0}) > 0)
-        continue; /* these were for the program */
-    program_ending = ending;
-    sigdelset(&blocked, SIGBUS); /* which base/files.c handles */
-    EACH_ROW (number, fatal) {
-        if (sigismember(&at_start.ignored, *number) != 1)
-            sigaction(*number, &(struct sigaction){.sa_handler = end_as_program}, NULL);
-        sigdelset(&blocked, *number);
-    }
-    sigprocmask(SIG_SETMASK, &blocked, NULL);
-    fail_with_status((int)ending.number + (ending.kind == ENDING_SIGNAL ? 128 : 0));
-}
-
-struct ending relay_until_end(pid_t program, const char *command, bool *was_interrupted)
-{
-    int line[2] = {-1, -1}, status = 0;
-    pid_t witness = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, line) == 0 ? fork() : -1;
-    close(line[witness != 0]);
-    if (witness == 0)
-        be_witness(line[1], program, command);
-    sigset_t relayed = relayed_signals();
-    while (waitpid(program, &status, WNOHANG) == 0) {
-        siginfo_t signal;
-        if (sigwaitinfo(&relayed, &signal) < 0 ||
-            (signal.si_signo == SIGCHLD && signal.si_code > 0))
-            continue;
-        *was_interrupted |=
-            signal.si_signo == SIGINT || signal.si_signo == SIGTERM || signal.si_signo == SIGHUP;
-        relay(line[0], program, &signal);
-    }
-    if (witness > 0 && kill(witness, SIGKILL) == 0)
-        waitpid(witness, NULL, 0);
-    close(line[0]);
+    pass_on_all(state); /* before its pid is free for another process */
+    *was_interrupted |= state->was_interrupted;
+    int status = 0;
+    waitpid(relay.program, &status, 0);
+    dismiss_witness(state->relay.witness);
+    close_terminal(&state->relay.terminal);
+    close(state->signals);
     struct ending ending = WIFSIGNALED(status) ? (struct ending){ENDING_SIGNAL, WTERMSIG(status)}
                                                : (struct ending){ENDING_EXIT, WEXITSTATUS(status)};
     guard_ending(ending);
     return ending;
-}
-
-int pass_on_ending(struct ending ending)
-{
-    program_ending = ending;
-    if (ending.kind == ENDING_SIGNAL) {
-        fflush(NULL);
-        end_as_program(0);
-    }
-    return (int)ending.number;
 }

@@ -2,7 +2,9 @@
 
 #include "system/root.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
@@ -27,6 +29,50 @@ long parent_of_live_process(long pid)
 {
     string_list fields = status_fields(pid);
     return fields.count > 1 ? leading_number(fields.items[1]) : 0;
+}
+
+/* 0 if the process is gone. Allocates nothing, since a witness may ask for days. */
+static char state_of(long pid, long *group)
+{
+    char path[64], status[512], state = 0;
+    snprintf(path, sizeof path, "/proc/%ld/stat", pid);
+    FILE *file = fopen(path, "re");
+    status[file ? fread(status, 1, sizeof status - 1, file) : 0] = '\0';
+    if (file)
+        fclose(file);
+    const char *name_end = strrchr(status, ')');
+    if (name_end)
+        sscanf(name_end, ") %c %*d %ld", &state, group);
+    return state;
+}
+
+bool is_process_stopped(long pid)
+{
+    long group;
+    char state = state_of(pid, &group);
+    return state == 'T' || state == 't';
+}
+
+static bool is_live_member(long pid, long group)
+{
+    long own_group = 0;
+    return state_of(pid, &own_group) != 'Z' && own_group == group;
+}
+
+long live_member_of_group(long group, long likely)
+{
+    if (killpg((pid_t)group, 0) != 0)
+        return 0;
+    if (is_live_member(likely, group))
+        return likely;
+    long member = 0;
+    DIR *processes = opendir("/proc");
+    for (const struct dirent *entry; !member && processes && (entry = readdir(processes));)
+        if (is_live_member(leading_number(entry->d_name), group))
+            member = leading_number(entry->d_name);
+    if (processes)
+        closedir(processes);
+    return member;
 }
 
 long start_of_live_process(long pid)

@@ -1,0 +1,55 @@
+#include "cli/inherited.h"
+
+#include "system/root.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+static struct {
+    bool is_known;
+    sigset_t mask, ignored;
+} at_start;
+
+void block_signals(void)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, at_start.is_known ? NULL : &at_start.mask);
+    for (int number = 1; !at_start.is_known && number < NSIG; number++) {
+        struct sigaction action;
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+            sigaddset(&at_start.ignored, number);
+    }
+    at_start.is_known = true;
+    signal(SIGCHLD, SIG_DFL); /* if it is ignored, no status can be had */
+}
+
+bool was_ignored_at_start(int number)
+{
+    return sigismember(&at_start.ignored, number) == 1;
+}
+
+void restore_inherited_signals(void)
+{
+    for (int number = 1; number < NSIG; number++)
+        signal(number, was_ignored_at_start(number) ? SIG_IGN : SIG_DFL);
+    sigprocmask(SIG_SETMASK, &at_start.mask, NULL);
+}
+
+void release_descriptors(const char *output)
+{
+    const char *kept_file = equal(output, "-") ? "/proc/self/fd/1" : output;
+    string_list names = list_directory(&this_machine, "/proc/self/fd");
+    EACH (name, names) {
+        int descriptor = leading_number(name);
+        bool is_kept = descriptor == STDERR_FILENO ||
+                       same_file(&this_machine, kept_file, path_join("/proc/self/fd", name));
+        /* Whatever is close-on-exec is our own. */
+        if (is_kept || fcntl(descriptor, F_GETFD) != 0)
+            continue;
+        close(descriptor);
+        if (descriptor < STDERR_FILENO)
+            open("/dev/null", O_RDWR);
+    }
+}
