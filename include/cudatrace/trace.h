@@ -19,7 +19,7 @@
 #define TRACE_RUNS_KEPT 50
 #define TRACE_PRUNE_SLACK 10 /* so that most runs prune nothing, and read nothing to decide */
 /* Where more traces than that had to be kept, the size of this file is their number. */
-#define TRACE_KEPT_FILE ".kept"
+#define TRACE_KEPT_FILE ".cudatrace-kept"
 
 /* Its value is "ID,OWNER,STDERR_DEVICE,STDERR_INODE,SETTING_HASH,HOST,DIRECTORY". The hash may be
  * followed by "/ROOT", the device of the run's root directory plus its inode. */
@@ -48,7 +48,8 @@
     "PYTORCH_ALLOC_CONF\0PYTORCH_NO_CUDA_MEMORY_CACHING\0TF_FORCE_GPU_ALLOW_GROWTH\0"              \
     "TF_GPU_ALLOCATOR\0XLA_PYTHON_CLIENT_PREALLOCATE\0XLA_PYTHON_CLIENT_MEM_FRACTION\0"            \
     "XLA_PYTHON_CLIENT_ALLOCATOR\0CUPY_GPU_MEMORY_LIMIT\0CUDA_LAUNCH_BLOCKING\0"                   \
-    "TORCH_CUDA_ARCH_LIST\0"
+    "TORCH_CUDA_ARCH_LIST\0SLURM_ARRAY_JOB_ID\0SLURM_ARRAY_TASK_ID\0PBS_ARRAY_ID\0"                \
+    "PBS_ARRAY_INDEX\0LSB_JOBINDEX\0"
 
 /* Those of them whose changes inside a process are recorded. */
 #define TRACE_WATCHED_VARIABLES                                                                    \

@@ -7,6 +7,7 @@ import ast
 import json
 import os
 import re
+import resource
 import shutil
 import statistics
 import subprocess
@@ -16,6 +17,7 @@ import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+from jobs import large_job  # noqa: E402
 from running import python_with, running  # noqa: E402
 from workshop import CUDATRACE, ROOT, SHIM, STACKS, Workshop, has_gpu  # noqa: E402
 
@@ -35,13 +37,14 @@ int main(int count, char **arguments) {
 WRITES = r"""
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 int main(int count, char **arguments) {
     static const char line[] = "step 123456: loss 0.1234, learning rate 0.0003, 5120 tokens a second\n";
     int descriptor = arguments[1][0] == 'o' ? 9 : 2;
     struct timespec start, end;
-    dup2(open("/dev/null", O_WRONLY), descriptor);
+    dup2(descriptor == 2 ? memfd_create("log", 0) : open("/dev/null", O_WRONLY), descriptor);
     clock_gettime(CLOCK_MONOTONIC, &start);
     for (int i = 0; i < 1000000; i++) {
         if (arguments[1][0] == 'f') fprintf(stderr, "step %d: loss %d, 5120 tokens a second\n", i, i % 9);
@@ -49,6 +52,22 @@ int main(int count, char **arguments) {
     }
     clock_gettime(CLOCK_MONOTONIC, &end);
     printf("%f\n", end.tv_sec - start.tv_sec + (end.tv_nsec - start.tv_nsec) / 1e9);
+}
+"""
+RACE_AT_EXIT = r"""
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+static int word, *volatile data = &word;
+__attribute__((destructor)) static void release(void) { data = NULL; }
+static void *work(void *unused) { for (;; usleep(1000)) *(volatile int *)data = 1; }
+int main(int count, char **arguments) {
+    pthread_t thread;
+    dlopen(arguments[1], 2);
+    pthread_create(&thread, NULL, work, NULL);
+    usleep(atoi(arguments[2]));
+    puts("results");
 }
 """
 LAUNCHES = r"""
@@ -174,7 +193,7 @@ def shim_costs(python, runtime):
 
 
 def hearing_costs():
-    """The text goes to /dev/null, where a write costs least, and our share is greatest."""
+    """Standard error is a file in memory: the cheapest place whose text the shim keeps."""
     writes = shop.program("writes", WRITES, flags=["-O2"])
     for work, way, limit in (
         ("a million writes to another descriptor", "other", 1.05),
@@ -190,6 +209,28 @@ def hearing_costs():
         "nvcc", "-arch=native", shop.write("launches.cu", LAUNCHES), "-o", launches, check=True
     )
     compare("100,000 kernel launches", printed(launches, env=TRACED), printed(launches), 41, 1.02)
+
+
+def crashes_at_exit():
+    """A thread uses what a destructor frees, while every core is kept busy."""
+    program = (
+        shop.program("race", RACE_AT_EXIT, flags=["-pthread"]),
+        shop.library("libcudart.so.12"),
+    )
+    busy = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(os.cpu_count())]
+    runs, crashes = 1000, [0, 0]
+    try:
+        for turn in range(2 * runs):
+            is_traced = turn % 4 in (0, 3)
+            pause = 5000 + turn // 2 * 7919 % 20000
+            done = shop.run(*program, pause, env=TRACED if is_traced else None)
+            crashes[is_traced] += done.returncode != 0
+    finally:
+        for process in busy:
+            process.kill(), process.wait()
+    plain, traced = crashes
+    is_within_noise = abs(traced - plain) <= 3 * (traced + plain) ** 0.5
+    show(f"crashes at exit, in {runs} runs", traced, plain, "", is_within_noise)
 
 
 def jit_costs():
@@ -353,6 +394,28 @@ def log_cost():
     compare("`explain` of 60 MB, over 6 MB", *explains, 5, 10)
 
 
+def growth():
+    """Inputs of a shape that would show a quadratic step."""
+    for name, unit in (
+        ("one word", "libcuda"),
+        ("every message", (ROOT / "tests/rules/logs.txt").read_text()),
+    ):
+        logs = (shop.write(f"{mb}.log", unit * (mb * 10**6 // len(unit))) for mb in (16, 2))
+        explains = (wall(CUDATRACE, "explain", log) for log in logs)
+        compare(f"`explain` of 16 MB of {name}, over 2 MB", *explains, 3, 16)
+    shop.trace("true")
+    units = "token=(", "token='", "key-", "\\", "://a/", "curl ", "/Users/a ", "a@b."
+    logs = (
+        shop.write(f"{n}.log", "\n".join(unit * (n // len(unit)) for unit in units))
+        for n in (32_000, 4_000)
+    )
+    bundles = (wall(CUDATRACE, "bundle", "--log", log) for log in logs)
+    compare("redacting 256 KB that nearly matches, over 32 KB", *bundles, 5, 16)
+    place = Workshop(tempfile.mkdtemp(dir=shop.root))
+    reports = (wall(CUDATRACE, "report", large_job(place, count, odd=77)) for count in (1024, 128))
+    compare("a report of 1,024 ranks, over 128", *reports, 5, 20)
+
+
 def main():
     python = Path(sys.argv[1] if len(sys.argv) > 1 else STACKS / "pip-torch/bin/python")
     if not python.exists():
@@ -360,6 +423,7 @@ def main():
     found = subprocess.check_output(
         [python, "-c", "import torch; print(torch.__file__, torch.__version__)"], text=True
     )
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     site = Path(found.split()[0]).parent.parent
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print(
@@ -370,6 +434,7 @@ def main():
         runtime = next(site.glob("nvidia/*/lib/libcudart.so.*"))
         shim_costs(python, runtime)
         hearing_costs()
+        crashes_at_exit()
         jit_costs()
         late_exit_cost(runtime)
         exit_cost(python)
@@ -377,6 +442,7 @@ def main():
         check_costs(site)
         ticket_costs(python)
         log_cost()
+        growth()
         compare("a report of 1,000 libraries, over 100", scaled_run(10), scaled_run(1), 5, 10)
     finally:
         shutil.rmtree(shop.root)

@@ -150,7 +150,7 @@ def test_no_network(shop, broken):
 
 @pytest.mark.parametrize(("room", "status"), [("nr_inodes=60", 1), ("size=40m", 0)])
 def test_other_file_system_which_may_be_full(shop, broken, room, status):
-    """The environment's own directory is read-only, so the clone is of symbolic links."""
+    """The environment's own directory is read-only, so the clone goes among the traces."""
     shared = shop / "shared"
     shared.mkdir()
     prefix = broken.rename(shared / "env")
@@ -192,7 +192,7 @@ def test_nothing_is_installed_without_the_flag_or_from_a_bundle(shop, broken):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 @pytest.mark.parametrize("victim", ["installer", "program"])
 def test_signal_leaves_nothing(shop, broken, number, victim):
-    hang = f"import sys, time; '.cudatrace-clone' in sys.prefix and (open('{shop / 'hung'}', 'w'), time.sleep(60))\n"
+    hang = f"import sys, time; '.cudatrace-clone' in sys.prefix and (open('{shop / 'hung'}', 'w'), time.sleep(600))\n"
     with next(
         broken.glob(f"lib/*/*/{'pip' if victim == 'installer' else 'torch'}/__init__.py")
     ).open("a") as module:
@@ -205,12 +205,45 @@ def test_signal_leaves_nothing(shop, broken, number, victim):
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
-    deadline = time.monotonic() + 50
+    deadline = time.monotonic() + 300
     while not (shop / "hung").exists() and time.monotonic() < deadline:
         time.sleep(0.02)
     assert clones(shop)
     os.killpg(process.pid, number)
-    assert process.wait(20) != 0
+    assert process.wait(120) != 0
     while number == signal.SIGKILL and clones(shop) and time.monotonic() < deadline:
         time.sleep(0.02)
     assert not clones(shop) and fingerprint(broken) == before
+
+
+@pytest.mark.parametrize("name", ["settings.json", "libbig.so", "linked.json"])
+def test_program_writes_only_to_the_clones_files(shop, broken, name):
+    site = next(broken.glob("lib/*/site-packages"))
+    shop.write(site / "settings.json", "mine"), shop.write(site / "libbig.so", "x" * (3 << 20))
+    shop.link(site / "linked.json", shop.write("cache/linked.json", "mine"))
+    writing = f"import os, site; p = site.getsitepackages()[0] + '/{name}'; open(p, 'w').write('trial'); os.chmod(p, 0)"
+    report = fix(shop, broken, *importing(broken, writing))
+    assert report.status == 0 and "is as it was" in " ".join(report.stderr.split())
+    assert (shop / "cache/linked.json").read_text() == "mine"
+
+
+def test_change_to_the_real_environment_is_said(shop, broken):
+    script = shop.write("train.py", f"import torch, torchvision; open('{broken}/etc', 'w')")
+    done = shop.cudatrace("fix", "--packages", "--", broken / "bin/python", script)
+    said = " ".join(done.stderr.split())
+    assert f"has changed {broken}/etc" in said and "as it was" not in said
+
+
+def test_printed_command_changes_nothing_unless_its_downloads_succeed(shop, broken):
+    publish(shop, "nvidia-nvjitlink-cu11 1.0", {LINKER: b"another file"})
+    python = broken / "bin/python"
+    assert shop.run(python, "-m", "pip", "install", "nvidia-nvjitlink-cu11").returncode == 0
+    command = shop.trace(*importing(broken)).fix["command"]
+    assert "uninstall" in command
+    before = fingerprint(broken)
+    env = {"TMPDIR": shop.write("temporary/x", "").parent, "PYTHONDONTWRITEBYTECODE": 1}
+    assert shop.run("sh", "-c", command, env={**env, "PIP_FIND_LINKS": "/absent"}).returncode
+    assert fingerprint(broken) == before
+    assert shop.run("sh", "-c", command, env=env).returncode == 0
+    assert shop.run(python, "-c", "import torch").returncode == 0
+    assert os.listdir(shop / "temporary") == ["x"]

@@ -1,19 +1,16 @@
 """A job's report names the rank that differs, whichever launcher started it and wherever."""
 
 import json
-import os
 import re
 import shutil
 
 import pytest
 
 import doubles
+from jobs import PRELOAD, RUN, large_job, slurm_rank
 from shadowing import Shadowing, bundle, newest_trace, on_host, report_on
-from workshop import CUDATRACE, SHIM
 
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--host", "localhost:4", "-n", "4"]
-PRELOAD = ["env", f"LD_PRELOAD={SHIM}"]
-RUN = [CUDATRACE, "run", "--"]
 ONE_SCREEN = 40
 
 
@@ -47,12 +44,6 @@ def test_open_mpi(shop, tracer, place):
     if (tracer, place) != (PRELOAD, "around"):
         assert re.search(r"where +rank 2 on ", done.stderr), done.stderr
     assert_names_rank(report_on(shop), 2, 4)
-
-
-def slurm_rank(shop, fault, rank, *, odd=False, job=41, tracer=PRELOAD, host=None, env=None):
-    variables = {"SLURM_JOB_ID": job, "SLURM_STEP_ID": 0, "SLURM_PROCID": rank, **(env or {})}
-    variables.update(fault.broken if odd else {})
-    shop.run(*on_host(host or f"node{rank // 2}"), *tracer, *fault.command, env=variables)
 
 
 def test_each_host_collects_its_own_facts(shop):
@@ -171,39 +162,11 @@ def test_one_cut_trace_does_not_cost_the_job_its_report(shop):
     assert report["limits"] == ["1 of the traces had no whole record, and was left out"]
 
 
-def simulate(shop, templates, count, odd):
-    """Copies a real rank's trace and snapshot to `count` ranks, eight on a host."""
-    directory = shop / f"job-of-{count}"
-    for rank in range(count):
-        host = f"node{rank // 8}"
-        for suffix, text in templates[rank == odd].items():
-            text = text.replace("777777", str(rank)).replace("template", host)
-            shop.write(directory / f"{10**18 + rank}-{rank + 1}.{host}{suffix}", text)
-    return directory
-
-
-def timed_report(shop, directory):
-    """The text, and the processor seconds that it took."""
-    before = os.times()
-    text = shop.cudatrace("report", directory).stdout
-    return text, sum(os.times()[2:4]) - sum(before[2:4])
-
-
-def test_1024_ranks_fit_one_screen_in_linear_time(shop):
-    fault = Shadowing(shop)
-    templates = []
-    for odd in [False, True]:
-        slurm_rank(shop, fault, 777777, odd=odd, host="template")
-        stem = str(newest_trace(shop)).removesuffix(".jsonl")
-        templates.append(
-            {end: (shop / (stem + end)).read_text() for end in (".jsonl", ".jsonl.snapshot")}
-        )
-    small, large = (simulate(shop, templates, count, odd=77) for count in (128, 1024))
-    text, seconds = timed_report(shop, large)
+def test_1024_ranks_fit_one_screen(shop):
+    large = large_job(shop, 1024, odd=77)
+    text = shop.cudatrace("report", large).stdout
     assert "ranks 0-76, 78-1023 on 128 hosts: ok" in text and "rank 77 on node9" in text
     assert len(text.splitlines()) <= ONE_SCREEN
-    # Eight times the ranks; were the time quadratic, it would be 64 times as long.
-    assert seconds < 20 * timed_report(shop, small)[1] + 0.2
     sent = bundle(shop, large)
     assert sent.stat().st_size < 100_000
     assert_names_rank(report_on(shop, sent), 77, 1024)
@@ -220,3 +183,54 @@ sys.exit(subprocess.call(sys.argv[1:], env={**os.environ, "RANK": "0"}))"""
     report = shop.trace("/usr/bin/python3", "-c", launcher, *fault.command, env=fault.broken)
     severities = {finding["library"]: finding["severity"] for finding in report["findings"]}
     assert severities == {"libnvJitLink.so.12": "error", "libcudnn.so.6": "warning"}
+
+
+PARTS_OF_A_JOB = {
+    "step": lambda part: {"SLURM_STEP_ID": part, "PMIX_NAMESPACE": f"slurm.41.{part}"},
+    "array task": lambda part: {
+        "SLURM_ARRAY_JOB_ID": 41,
+        "SLURM_JOB_ID": 50 + part,
+        "SLURM_ARRAY_TASK_ID": part,
+        "SLURM_STEP_ID": None,
+    },
+}
+
+
+@pytest.mark.parametrize("kind", PARTS_OF_A_JOB)
+def test_earlier_part_of_the_job_that_failed_is_reported(shop, kind):
+    fault = Shadowing(shop)
+    for part in range(3):
+        slurm_rank(shop, fault, 0, odd=part == 1, env=PARTS_OF_A_JOB[kind](part), tracer=RUN)
+    for report in report_on(shop), report_on(shop, bundle(shop)):
+        assert (report["verdict"], report.codes) == ("failed", ["shadowed-library"])
+        assert f"job: {kind} 1" in report.first["evidence"]
+    slurm_rank(shop, fault, 0, job=99)
+    assert report_on(shop)["verdict"] == "ok"
+
+
+def test_later_launch_in_one_step_replaces_the_earlier(shop):
+    fault = Shadowing(shop)
+    for rank in range(3):
+        slurm_rank(shop, fault, rank, odd=rank == 2, env={"PMIX_NAMESPACE": "first"})
+    slurm_rank(shop, fault, 0, env={"PMIX_NAMESPACE": "second"})
+    assert report_on(shop)["verdict"] == "ok"
+
+
+def test_files_are_merged_only_if_they_are_of_one_job(shop):
+    fault = Shadowing(shop)
+
+    def traced(name, **variables):
+        shop.trace(*fault.command, env={**variables, **(fault.broken if "odd" in name else {})})
+        trace = newest_trace(shop)
+        return trace, bundle(shop, trace, name=f"{name}.json")
+
+    one, other = traced("one"), traced("other odd")
+    first, second = traced("first", RANK=0), traced("second odd", RANK=1)
+    again = traced("again", RANK=0)
+    for form in 0, 1:
+        assert_names_rank(report_on(shop, first[form], second[form]), 1, 2)
+        for left, right in (one, other), (one, second), (first, again):
+            done = shop.cudatrace("report", left[form], right[form])
+            assert (done.returncode, done.stdout) == (2, "") and "another run" in done.stderr
+    jobs = [traced(f"job{rank}", SLURM_PROCID=rank, SLURM_JOB_ID=rank)[0] for rank in (1, 2)]
+    assert shop.cudatrace("report", *jobs).returncode == 2

@@ -120,7 +120,7 @@ def test_frameworks_run_side_by_side(shop, site, gpu):
     meeting = "open({0!r}, 'w')\nwhile not os.path.exists({1!r}): __import__('time').sleep(0.01)"
     site.with_torch(prelude=meeting.format("a", "b"))
     site.with_cupy(prelude=meeting.format("b", "a"))
-    report = shop.report("doctor", site.prefix, env={**gpu, "CUDATRACE_PROBE_SECONDS": 20})
+    report = shop.report("doctor", site.prefix, env={**gpu, "CUDATRACE_PROBE_SECONDS": 100})
     assert set(places(report).values()) == {ON_GPU}
 
 

@@ -32,7 +32,7 @@ def bundled(shop, report):
     """The text of the bundle, which must give the same findings."""
     text = shop.cudatrace("bundle", "--no-redact").stdout
     again = shop.report("report", shop.write("sent.json", text))
-    assert again["findings"] == report["findings"]
+    assert (again["verdict"], again["findings"]) == (report["verdict"], report["findings"])
     assert (again["failure"] or {}).get("related") == (report["failure"] or {}).get("related")
     return text
 
@@ -43,27 +43,27 @@ def env(shop):
 
 
 @pytest.mark.parametrize(
-    ("ending", "text"),
+    ("ending", "text", "verdict"),
     [
-        ("{}['rate']", "KeyError: 'rate'"),
-        ("import absent", "ModuleNotFoundError: No module named 'absent'"),
-        ("assert 0, 'loss is nan'", "AssertionError: loss is nan"),
-        ("sys.exit('bad config')", "bad config"),
-        ("atexit.register(int, 'x'); 1 / 0", "ZeroDivisionError: division by zero"),
-        ("raise ValueError('\\nsecond line')", "ValueError: second line"),
-        ("raise ValueError('cuda:0 has no rows')", "ValueError: cuda:0 has no rows"),
-        ("raise OSError('CUDA error: device-side assert triggered')", "OSError: CUDA error: device-side assert triggered"),
-        (saying("terminate called after throwing an instance of 'std::out_of_range'\n  what():  at 9", "os.abort()"), "std::out_of_range: at 9"),
-        (saying("error: bad input\nusage: train FILE"), "error: bad input"),
-        ("for i in range(9999): print('step', i, file=sys.stderr)\n[][0]", "IndexError: list index out of range"),
+        ("{}['rate']", "KeyError: 'rate'", "program-error"),
+        ("import absent", "ModuleNotFoundError: No module named 'absent'", "unknown"),
+        ("assert 0, 'loss is nan'", "AssertionError: loss is nan", "unknown"),
+        ("sys.exit('bad config')", "bad config", "unknown"),
+        ("atexit.register(int, 'x'); 1 / 0", "ZeroDivisionError: division by zero", "program-error"),
+        ("raise ValueError('\\nsecond line')", "ValueError: second line", "program-error"),
+        ("raise ValueError('cuda:0 has no rows')", "ValueError: cuda:0 has no rows", "unknown"),
+        ("raise OSError('CUDA error: device-side assert triggered')", "OSError: CUDA error: device-side assert triggered", "program-error"),
+        (saying("terminate called after throwing an instance of 'std::out_of_range'\n  what():  at 9", "os.abort()"), "std::out_of_range: at 9", "unknown"),
+        (saying("error: bad input\nusage: train FILE"), "error: bad input", "unknown"),
+        ("for i in range(9999): print('step', i, file=sys.stderr)\n[][0]", "IndexError: list index out of range", "unknown"),
     ],
 )  # fmt: skip
-def test_own_failure_after_a_survived_miss(shop, ending, text):
+def test_other_failure_after_a_survived_miss(shop, ending, text, verdict):
     report = shop.trace(*python(MISS + ending))
     assert report["failure"] == {"text": text, "related": False}
-    assert (report["verdict"], errors(report)) == ("degraded", [])
+    assert (report["verdict"], errors(report)) == (verdict, [])
     last_line = shop.cudatrace("report").stdout.splitlines()[-1]
-    assert last_line.startswith("verdict: the program failed: its own") and text in last_line
+    assert last_line.startswith(f"verdict: {verdict}: ") and text[:30] in last_line
     bundled(shop, report)
 
 
@@ -158,7 +158,7 @@ def test_only_the_extension_that_launched_is_an_error(shop, env, ending):
 def test_extension_that_never_launched_is_a_warning(shop, env, ending):
     idle = doubles.failing(shop, "idle.so", 209, "_Z1kv", ["sm_80"])
     report = shop.trace(*python(f"{START}CDLL('{idle}')\n{ending}"), env=env)
-    assert (report["verdict"], report.codes) == ("degraded", ["no-kernel-image"])
+    assert (errors(report), report.codes) == ([], ["no-kernel-image"])
 
 
 @pytest.mark.parametrize("ending", ["", "raise ValueError('bad batch')"])
@@ -253,7 +253,7 @@ def test_bare_preload_hears_and_never_says_ok_under_a_traceback(shop, env):
     done = shop.preloaded(*python(f"{START}raise RuntimeError('{NO_IMAGE}')"), env=env)
     assert "error[no-kernel-image]" in done.stderr
     done = shop.preloaded(*python(START + "raise ValueError('\\x1b]0;x\\a')"), env=env)
-    assert done.stderr.splitlines()[-1].endswith(r"not CUDA's: ValueError: \x1b]0;x\x07")
+    assert done.stderr.splitlines()[-1].endswith(r"line 4: ValueError: \x1b]0;x\x07")
 
 
 def test_bundle_carries_only_what_its_findings_rest_on(shop, env):
@@ -288,7 +288,7 @@ def test_bundle_carries_only_what_its_findings_rest_on(shop, env):
 )
 def test_what_only_sounds_like_a_link(shop, ending):
     report = shop.trace(*python(MISS + ending))
-    assert (report["verdict"], errors(report)) == ("degraded", [])
+    assert (report["verdict"], errors(report)) == ("unknown", [])
     bundled(shop, report)
 
 

@@ -116,5 +116,5 @@ def test_traces_that_must_stay_are_not_pruned_at_every_exit(shop):
     times = []
     for _ in range(3):
         shop.preloaded(shop.loader())
-        times.append((shop.traces / ".kept").stat().st_mtime_ns)
+        times.append((shop.traces / ".cudatrace-kept").stat().st_mtime_ns)
     assert len(set(times)) == 1 and len(list(shop.traces.glob("*.far.jsonl"))) == 70

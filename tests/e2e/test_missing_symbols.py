@@ -233,7 +233,7 @@ def test_last_lookup_that_no_copy_could_answer_is_only_a_note(shop):
     env = search_path(shop.library("old/libnccl.so.77", ["ncclOld"]).parent)
     command = shop.loader(), "libnccl.so.77", "@ncclNew"
     report = shop.trace(*command, env={**env, "CUDATRACE_OUTPUT": 0})
-    assert (report["verdict"], report.first["code"]) == ("ok", "library-too-old")
+    assert (report["verdict"], report.first["code"]) == ("unknown", "library-too-old")
     shop.diagnose("library-too-old", *command, env=env)  # unless the program's error names it
     assert shop.trace(shop.loader(), "libnccl.so.77", "?@ncclNew", env=env)["findings"] == []
 

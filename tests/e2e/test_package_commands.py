@@ -274,6 +274,6 @@ def test_project_drops_the_cpu_build_that_it_asks_for(shop, site):
     shop.write("pyproject.toml", 'dependencies = [\n  "Torch>=2",\n]\n')
     site.prefix.rename(shop / ".venv")
     command = shop.report("check", "--gpu", "sm_90", shop / ".venv").fix["command"]
-    assert command.startswith("uv remove --no-sync torch") and "uv add torch==2.9.1 " in command
+    assert "uv remove --no-sync torch" in command and "uv add torch==2.9.1 " in command
     command = shop.report("check", "--gpu", "sm_61", shop / ".venv").fix["command"]
     assert command.endswith(f"--index pytorch-cu126={PYTORCH}cu126")

@@ -95,7 +95,7 @@ def test_unloaded_library_frees_its_name(shop):
 def test_unused_gpu_gets_no_warning(shop):
     env = search_path(doubles.driver(shop, status=100).parent)
     report = shop.trace(shop.loader(), "libcuda.so.1", "@absent_function", env=env)
-    assert (report.status, report["verdict"]) == (1, "ok")
+    assert (report.status, report["verdict"]) == (1, "unknown")
 
 
 def test_other_vendors_runtime_is_no_fault_beside_cuda(shop):

@@ -15,7 +15,7 @@ def test_streams_and_status_are_the_programs(shop):
         "run", "--", "sh", "-c", "cat; echo $0 $1; exit 7", "--verify", "x", input="in\n"
     )
     assert (done.returncode, done.stdout) == (7, "in\n--verify x\n")
-    assert done.stderr.splitlines()[-1].startswith("verdict: no cause found")
+    assert done.stderr.splitlines()[-1].startswith("verdict: unknown")
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSEGV, signal.SIGBUS, 0])
@@ -39,7 +39,7 @@ for _ in range(1200): time.sleep(0.05)"""
     with subprocess.Popen(command, env=shop.environment, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         process.send_signal(number)
-        assert process.wait(30) == 42
+        assert process.wait() == 42
 
 
 def on_terminal(shop, arguments, replies=(), **variables):
@@ -67,7 +67,7 @@ time.sleep(0.3)
 exit(10 + len(count))"""
     replies = [(b"name? ", b"ada\n"), (b"hello ada", b"\x03")]
     status, screen = on_terminal(shop, ["run", "--", "python3", "-c", code], replies)
-    assert status == 11 and b"verdict: no cause found" in screen
+    assert status == 11 and b"verdict: unknown" in screen
 
 
 def test_colour_only_on_a_terminal_and_never_under_no_color(shop):

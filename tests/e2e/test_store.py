@@ -9,7 +9,7 @@ import time
 import pytest
 
 from shadowing import Shadowing, newest_trace, on_host, report_on
-from workshop import SHIM
+from workshop import BUILD, SHIM
 
 DAY = 24 * 3600
 WAITER = r"""
@@ -186,3 +186,32 @@ def test_foreign_trace_names_no_program_from_this_machine(shop):
     text = "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in records)
     report = report_on(shop, shop.write("1-5.far.jsonl", text))
     assert report["requests"][0]["name"] == "nvcc" and "/env" not in " ".join(report["context"])
+
+
+def test_pruning_removes_only_our_own_traces(shop):
+    shop.trace("false")
+    trace = newest_trace(shop)
+    host = trace.name.split(".", 1)[1]
+    theirs = {
+        "2026-01-01_lr0.001.jsonl": '{"loss":0.1}\n',
+        f"{10**18}-7.{host}": '{"v":1,"loss":0.1}\n',
+        "2026-01-02.good.jsonl": trace.read_text(),
+        f"{10**18}-8.{host}".replace(".jsonl", ".keep.jsonl"): trace.read_text(),
+        ".kept": "mine",
+    }
+    for name, content in theirs.items():
+        os.utime(shop.write(shop.traces / name, content), (time.time() - 400 * DAY,) * 2)
+    ours = copies(shop, trace, 70, start_of(trace) - 100)
+    shop.trace("false")
+    assert not ours[0].exists()
+    assert {name: (shop.traces / name).read_text() for name in theirs} == theirs
+
+
+@pytest.mark.skipif(BUILD.is_relative_to("/tmp"), reason="the test hides /tmp, where this build is")
+def test_report_finds_the_trace_that_went_to_the_fallback_directory(shop):
+    private = shop.in_private_mounts(f"cd {BUILD} && mount -t tmpfs none /tmp")
+    script = "./cudatrace run -- false 2>&1 | head -1; ./cudatrace report"
+    done = shop.run(*private, "sh", "-c", script, env={"CUDATRACE_DIR": "/dev/null/traces"})
+    assert (
+        "the trace goes to /tmp/cudatrace-" in done.stdout and "exited with status 1" in done.stdout
+    )

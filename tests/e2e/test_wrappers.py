@@ -86,7 +86,7 @@ def test_script_that_drops_the_shim_is_named(shop):
     report = shop.trace(
         wrapper(shop, "export LD_PRELOAD=libm.so.6"), *fault.command, env=fault.broken
     )
-    assert report.status == 1 and "in what could be seen" in report["summary"]
+    assert report.status == 1 and "ran without the shim" in report["summary"]
     assert report["limits"][0].startswith("start.sh took the shim out of LD_PRELOAD")
 
 

@@ -119,7 +119,7 @@ def test_runtime_13_on_a_driver_for_12(shop, stack, driver):
 @pytest.mark.parametrize("ending", ["", "; raise ValueError"])
 def test_healthy_cupy(shop, stack, driver, ending):
     report = shop.trace(*python(stack("cupy13"), "import cupy" + ending), env=search_path(driver))
-    assert report["verdict"] == "ok", report["findings"]
+    assert report["verdict"] == ("program-error" if ending else "ok"), report["findings"]
     assert any("cutensor" in r["name"] and r["outcome"] == "failed" for r in report["requests"])
 
 
@@ -146,7 +146,10 @@ def test_current_wheels_raise_no_alarm_when_run(shop, stack, driver, name, endin
     report = shop.trace(
         *python(stack(f"pip-{name}"), IMPORTS[name] + ending), env=search_path(driver)
     )
-    assert (report.status, report["verdict"]) == (int(bool(ending)), "ok"), report["findings"]
+    assert (report.status, report["verdict"]) == (
+        int(bool(ending)),
+        "program-error" if ending else "ok",
+    ), report["findings"]
     assert not report["limits"]
 
 

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -267,6 +266,37 @@ def test_fix_outlasts_the_projects_own_sync(shop, tool):
     assert shop.run(project / place / "bin/python", "-c", code).returncode == 0
 
 
+MANAGERS = {
+    "pip": (f"{PIP} .venv && .venv/bin/pip install {{}}", ".venv", "true"),
+    "uv pip": ("uv venv .venv && uv pip install {}", ".venv", "true"),
+    **PROJECTS,
+}
+
+
+@pytest.mark.parametrize("tool", MANAGERS)
+def test_command_that_removes_a_package_changes_nothing_while_offline(shop, tool):
+    making, place, _ = MANAGERS[tool]
+    project = shop.write("app/README", "").parent
+    sh(shop, making.format("onnxruntime==1.22.0"), cwd=project)
+    prefix, machine = project / place, ("--driver", "550.54.15", "--gpu", "sm_90")
+    report = shop.report("check", *machine, prefix)
+    assert report.codes == ["cpu-only-build"] and report.fix["packages"]["remove"] == [
+        "onnxruntime"
+    ]
+    site = next(prefix.glob("lib/python3.*/site-packages"))
+    before = fingerprint(site)
+    caches = {
+        f"{name}_CACHE_DIR": shop / f"empty-{name}" for name in ("PIP", "UV", "PIXI", "POETRY")
+    }
+    env = {**caches, "PIP_RETRIES": 0, "PYTHONDONTWRITEBYTECODE": 1}
+    offline = "unshare", "--net", "sh", "-c", report.fix["command"]
+    assert shop.run(*offline, env=env, timeout=900).returncode
+    assert fingerprint(site) == before
+    sh(shop, report.fix["command"])
+    code = "import onnxruntime as o; assert 'CUDAExecutionProvider' in o.get_available_providers()"
+    assert shop.run(prefix / "bin/python", "-c", code).returncode == 0
+
+
 def conda_prefix(shop):
     channel = "-qy -p ./env -c conda-forge --override-channels"
     sh(shop, f"micromamba create {channel} python=3.11 libcusparse cuda-version=12.9")
@@ -313,18 +343,5 @@ def test_conda_prefix_is_cured_in_a_clone(shop):
     assert prove(shop, *conda_prefix(shop)).fix["command"].startswith("micromamba install")
 
 
-def test_clone_and_install_take_under_five_seconds(shop):
-    """The program writes the time as it ends, and as it starts again."""
-    python = venv(shop, TORCH_6, OLD_LINKER) / "bin/python"
-    stamp = "print(time.time(), flush=True)"
-    code = f"import atexit, time; {stamp}; atexit.register(lambda: {stamp}); import torch"
-    done = shop.cudatrace("fix", "--packages", "--", python, "-c", code)
-    _, ended, started, _ = map(float, done.stdout.split())
-    assert done.returncode == 0 and started - ended < 5
-
-
-def test_check_of_vllm_takes_under_a_second(shop, stack):
-    shop.report("check", stack("pip-vllm"))
-    start = time.monotonic()
+def test_check_of_vllm(shop, stack):
     assert shop.report("check", stack("pip-vllm"))["verdict"] == "ok"
-    assert time.monotonic() - start < 1

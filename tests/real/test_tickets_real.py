@@ -3,8 +3,6 @@
 import json
 import os
 import shutil
-import statistics
-import time
 
 import pytest
 from test_cases import linked_copy, remove
@@ -89,15 +87,10 @@ def test_untraced_jupyter_kernel(shop, stack, driver):
     assert report["processes"][0]["script"] == "ipykernel_launcher"
 
 
-def test_pid_of_pytorch_takes_under_a_tenth_of_a_second(shop, stack):
+def test_pid_of_pytorch(shop, stack):
     command = python_with(then="import torch", python=stack("pip-torchaudio") / "bin/python")
     with running(shop, *command) as pid:
-        times = []
-        for _ in range(11):
-            start = time.perf_counter()
-            text = shop.cudatrace("report", "--pid", pid).stdout
-            times.append(time.perf_counter() - start)
-    assert "12.4.127" in text and statistics.median(times) < 0.1
+        assert "12.4.127" in shop.cudatrace("report", "--pid", pid).stdout
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@
 
 static char line[96];
 static volatile sig_atomic_t shown;
-static bool armed;
+static bool armed, is_disabled;
 
 static void show_line(int number)
 {
@@ -22,7 +22,7 @@ static void show_line(int number)
 void progress(const char *activity)
 {
     snprintf(line, sizeof line, CLEAR_LINE "cudatrace: %.60s...", activity);
-    if (armed || tcgetpgrp(STDERR_FILENO) != getpgrp())
+    if (armed || is_disabled || tcgetpgrp(STDERR_FILENO) != getpgrp())
         return;
     armed = true;
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = show_line, .sa_flags = SA_RESTART}, NULL);
@@ -38,4 +38,9 @@ void progress_end(void)
         fputs(CLEAR_LINE, stderr);
     armed = false;
     shown = 0;
+}
+
+void progress_disable(void)
+{
+    is_disabled = true;
 }

@@ -5,5 +5,6 @@
 /* `activity` must be printable. */
 void progress(const char *activity);
 void progress_end(void);
+void progress_disable(void);
 
 #endif

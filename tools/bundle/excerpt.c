@@ -2,6 +2,7 @@
 
 #include "diagnose/diagnose.h"
 #include "diagnose/failures.h"
+#include "diagnose/quoting.h"
 #include "log/decode.h"
 
 #define UNTYPED_ERROR "(its words are left out)"
@@ -21,11 +22,20 @@ static bool says(const char *text, const char *quote)
     return contains(text, quote) || contains(replace_all(plain_log(text), "\n", " "), quote);
 }
 
-static const char *lines_quoted(const char *text, string_list quotes)
+struct excerpting {
+    const struct snapshot *snapshot;
+    const struct process_group *group;
+    string_list quotes;
+};
+
+/* Of a line that the user may not have seen, only the quoted part. */
+static const char *lines_quoted(const char *text, struct excerpting from)
 {
+    string_list quotes = from.quotes;
     string_list lines = split(text, "\n"), kept = {0};
     EACH (line, lines)
-        if (ANY(quote, quotes, contains(line, quote)))
+        if (ANY(quote, quotes, contains(line, quote)) &&
+            !is_hidden(from.snapshot, from.group, line))
             add_unique(&kept, line);
     EACH (quote, quotes)
         if (text && !ANY(line, kept, contains(line, quote)) && says(text, quote))
@@ -33,14 +43,14 @@ static const char *lines_quoted(const char *text, string_list quotes)
     return kept.count ? join(kept, "\n") : NULL;
 }
 
-static const struct failure *excerpt_of(const struct failure *failure, string_list quotes)
+static const struct failure *excerpt_of(const struct failure *failure, struct excerpting from)
 {
     if (!failure)
         return NULL;
     struct failure *sent = arena_copy(failure, sizeof *failure);
-    sent->passage = lines_quoted(failure->passage, quotes);
-    sent->clue = lines_quoted(failure->clue, quotes);
-    if (!lines_quoted(failure->text, quotes)) {
+    sent->passage = lines_quoted(failure->passage, from);
+    sent->clue = lines_quoted(failure->clue, from);
+    if (!(sent->text = lines_quoted(failure->text, from))) {
         sent->text = or_else(failure->type, UNTYPED_ERROR);
         sent->importing.count = 0;
     }
@@ -62,8 +72,10 @@ struct snapshot *with_excerpts(const struct snapshot *snapshot)
     sent->groups = (__typeof__(sent->groups)){0};
     EACH (group, snapshot->groups) {
         struct process_group *copy = PUSH(sent->groups, arena_copy(group, sizeof *group));
-        copy->output = lines_quoted(group->output, quotes);
-        copy->failure = excerpt_of(failure_of(group), quotes);
+        struct excerpting from = {snapshot, group, quotes};
+        copy->redirected_output = NULL;
+        copy->output = lines_quoted(group->output, from);
+        copy->failure = excerpt_of(failure_of(group), from);
         copy->is_excerpt = group->output || group->failure;
     }
     return sent;

@@ -1,5 +1,6 @@
 #include "bundle/identity.h"
 
+#include "bundle/people.h"
 #include "bundle/redact.h"
 #include "bundle/scrub.h"
 #include "system/root.h"
@@ -15,12 +16,35 @@
 #define SHORTEST_SECRET 8
 /* These name nobody, and are ordinary words in a path. */
 #define IMPERSONAL_NAMES                                                                           \
-    "root user USER admin ubuntu debian nvidia cuda conda python python3 torch lib lib64 bin usr " \
-    "opt tmp local home localhost docker linux nobody so cublas cudnn nccl jax tensorflow cupy"
+    "root user user[0-9] admin administrator ubuntu debian nvidia cuda conda python python3 "      \
+    "torch "                                                                                       \
+    "lib lib64 bin usr opt tmp local home localhost docker linux nobody so cublas cudnn nccl jax " \
+    "tensorflow cupy public shared default all?users support info help noreply none null "         \
+    "redacted email"
 #define SYSTEM_DIRECTORIES                                                                         \
     "/ /tmp /usr /usr/local /usr/lib /usr/bin /usr/sbin /lib /bin /opt /var /home"
 #define SYSTEM_WORDS "site-packages dist-packages x86_64* aarch64* ld-linux* __* _Z*"
 #define LONGEST_SHORT_NAME 2 /* which inside a longer word is likelier to be something else */
+
+/* A person's name of these lengths also counts beside a digit or a capital, and inside any word. */
+#define SHORTEST_IN_COMPOUND 4
+#define SHORTEST_IN_WORD 7
+#define FIRST_PERSONAL_UID 1000
+#define PERSON "USER"
+
+/* Names are compared without regard to case, or to what separates their parts. */
+static char folded(char letter)
+{
+    return (char)(letter && strchr("._- ", letter) ? '.' : tolower((unsigned char)letter));
+}
+
+static const char *key_of(const char *name)
+{
+    char *key = format("%s", name);
+    for (char *letter = key; *letter; letter++)
+        *letter = folded(*letter);
+    return key;
+}
 
 static bool is_letter(char letter)
 {
@@ -38,20 +62,37 @@ static void add_name(struct identity *identity, const char *name, const char *st
     /* A number with up to two dots is also a version. */
     bool is_number = length && strspn(name, "0123456789.") == length &&
                      split(name, ".").count < 4 && (length < 5 || strchr(name, '.'));
-    if (length < 2 || length > LONGEST_NAME || is_number || matches_any(name, IMPERSONAL_NAMES) ||
-        map_get(&identity->by_name, name))
+    if (length < 2 || length > LONGEST_NAME || is_number ||
+        matches_any(key_of(name), IMPERSONAL_NAMES) || map_get(&identity->by_name, key_of(name)))
         return;
-    map_put(&identity->by_name, name,
+    map_put(&identity->by_name, key_of(name),
             PUSH(identity->names, NEW(struct alias, name, .stand_in = stand_in)));
     identity->has_name_of_length[length] = true;
+    identity->longest_name = length > identity->longest_name ? length : identity->longest_name;
 }
 
 /* A directory service's accounts are "DOMAIN\name" or "name@domain". */
 static void add_user(struct identity *identity, const char *name)
 {
-    add_name(identity, name, "USER");
-    add_name(identity, after(name, "\\"), "USER");
-    add_name(identity, name ? until(name, "@") : NULL, "USER");
+    if (!name || matches_any(key_of(name), IMPERSONAL_NAMES))
+        return;
+    add_name(identity, name, PERSON);
+    const char *bare = until(or_else(after(name, "\\"), name), "@");
+    add_name(identity, bare, PERSON);
+    add_name(identity, replace_all(key_of(bare), ".", ""), PERSON);
+    string_list words = split(replace_all(replace_all(name, "%20", " "), "\\ ", " "), " ");
+    EACH (word, words)
+        if (words.count > 1 && strlen(word) >= SHORTEST_IN_COMPOUND)
+            add_name(identity, word, PERSON);
+}
+
+void learn_people(struct identity *identity, const char *text)
+{
+    string_list names = names_in_text(text);
+    if (names.count) /* a password in a URL looks like the start of an address */
+        names = names_in_text(scrub_credentials(text, false));
+    EACH (name, names)
+        add_user(identity, name);
 }
 
 static void add_host(struct identity *identity, const char *host)
@@ -81,6 +122,7 @@ static void add_account(struct identity *identity)
         string_list fields = split(line, ":");
         if (fields.count > 5 && equal(fields.items[2], format("%u", getuid()))) {
             add_user(identity, fields.items[0]);
+            add_user(identity, getuid() >= FIRST_PERSONAL_UID ? until(fields.items[4], ",") : NULL);
             add_home(identity, fields.items[5]);
         }
     }
@@ -167,10 +209,10 @@ static struct match other_home_at(struct identity *identity, const char *at)
     while (continues_name(*end) || *end == '@')
         end++;
     const char *name = copy_text(start, (size_t)(end - start));
-    const struct alias *known = map_get(&identity->by_name, name);
+    const struct alias *known = map_get(&identity->by_name, key_of(name));
     if (!is_letter(*name) || is_library_name(name) || matches_any(name, IMPERSONAL_NAMES " USER*"))
         return (struct match){0};
-    if (known && equal(known->stand_in, "USER"))
+    if (known && equal(known->stand_in, PERSON))
         return (struct match){(size_t)(end - at), REDACTED_HOME};
     if (!map_get(&identity->neighbours, name))
         map_put(&identity->neighbours, name,
@@ -178,20 +220,39 @@ static struct match other_home_at(struct identity *identity, const char *at)
     return (struct match){(size_t)(end - at), map_get(&identity->neighbours, name)};
 }
 
-/* The longest known name that starts at `at` and ends at a word's end. */
+/* As in "jdoe2" or "JdoeRuns". */
+static bool is_break_in_compound(char left, char right)
+{
+    return !isalpha((unsigned char)left) != !isalpha((unsigned char)right) ||
+           (islower((unsigned char)left) && isupper((unsigned char)right));
+}
+
+static bool is_edge(const struct alias *alias, char outside, char left, char right)
+{
+    size_t length = strlen(alias->name);
+    if (length <= LONGEST_SHORT_NAME)
+        return !continues_name(outside);
+    return !is_letter(outside) ||
+           (equal(alias->stand_in, PERSON) &&
+            (length >= SHORTEST_IN_WORD ||
+             (length >= SHORTEST_IN_COMPOUND && is_break_in_compound(left, right))));
+}
+
+/* The longest known name that starts at `at`. */
 static struct match name_at(struct identity *identity, const char *at, char before)
 {
     char word[LONGEST_NAME + 1];
     struct match best = {0};
-    for (size_t length = 1; length <= LONGEST_NAME && at[length - 1]; length++) {
-        word[length - 1] = at[length - 1];
+    for (size_t length = 1; length <= identity->longest_name && at[length - 1]; length++) {
+        word[length - 1] = folded(at[length - 1]);
         word[length] = '\0';
-        if (!identity->has_name_of_length[length] || is_letter(at[length]) ||
-            (length <= LONGEST_SHORT_NAME &&
-             (continues_name(before) || continues_name(at[length]))))
-            continue;
-        struct alias *alias = map_get(&identity->by_name, word);
-        if (alias && !alias->is_spared) {
+        struct alias *alias =
+            identity->has_name_of_length[length] ? map_get(&identity->by_name, word) : NULL;
+        /* A short name in another case is likelier to be an ordinary word. */
+        bool is_spelt_right =
+            alias && (starts_with(at, alias->name) || length > LONGEST_SHORT_NAME);
+        if (is_spelt_right && !alias->is_spared && is_edge(alias, before, before, *at) &&
+            is_edge(alias, at[length], at[length - 1], at[length])) {
             alias->was_seen = true;
             best = (struct match){length, alias->stand_in};
         }
@@ -227,11 +288,11 @@ const char *anonymous_text(struct identity *identity, const char *text, bool is_
             match = other_home_at(identity, at);
         if (!match.length && !continues_name(before) && continues_name(*at))
             match = system_word_at(at);
-        if (!match.length && !is_letter(before))
+        if (!match.length)
             match = name_at(identity, at, before);
         append_bytes(&result, match.length ? match.stand_in : at,
                      match.length ? strlen(match.stand_in) : 1);
         at += match.length ? match.length : 1;
     }
-    return built(&result);
+    return scrub_people(built(&result));
 }

@@ -7,7 +7,7 @@
 #include "knowledge/tools.h"
 #include "model/schema.h"
 
-#define UNSENT_VARIABLES "PYTHONPATH PYTHONUSERBASE " JOB_VARIABLES
+#define UNSENT_VARIABLES "PYTHONPATH PYTHONUSERBASE " JOB_VARIABLES " " LAUNCH_VARIABLES
 /* These hold our own words or the vendor's, which a name such as "compute" or "H100" may match. */
 #define OWN_WORD_FIELDS                                                                            \
     "topic kind state outcome status level source proved_to rule near_miss manager step code "     \
@@ -23,16 +23,17 @@ struct pass {
     struct map done;
 };
 
-static void learn_from_json(struct identity *identity, json_t *json)
+static void learn_from_json(struct identity *identity, json_t *json,
+                            void (*learn)(struct identity *, const char *))
 {
     const char *key;
     json_t *value;
     size_t index;
-    learn_url_credentials(identity, text_of_json(json));
+    learn(identity, text_of_json(json));
     json_array_foreach (json, index, value)
-        learn_from_json(identity, value);
+        learn_from_json(identity, value, learn);
     json_object_foreach (json, key, value)
-        learn_from_json(identity, value);
+        learn_from_json(identity, value, learn);
 }
 
 static const char *redacted_text(struct pass *pass, const char *text, const char *field)
@@ -89,11 +90,10 @@ static const char *sendable_value(const char *name, const char *value)
 static variable_list sendable(variable_list variables)
 {
     variable_list kept = {0};
-    const char *unsent = replace_all(UNSENT_VARIABLES, "+", " ");
     EACH (variable, variables) {
         if (matches_any(variable->name, SCHEDULER_VARIABLES))
             PUSH(kept, NEW(struct variable, variable->name, "set"));
-        else if (!matches_any(variable->name, unsent))
+        else if (!matches_any(variable->name, UNSENT_VARIABLES))
             PUSH(kept, NEW(struct variable, variable->name,
                            sendable_value(variable->name, variable->value)));
     }
@@ -177,7 +177,8 @@ struct redaction redact(const struct snapshot *original,
                 learn_arguments(identity, request->name);
     }
     json_t *json = snapshot_to_json(&snapshot);
-    learn_from_json(identity, json_object_get(json, "stacks"));
+    learn_from_json(identity, json_object_get(json, "stacks"), learn_url_credentials);
+    learn_from_json(identity, json, learn_people);
     struct redaction result = {.snapshot = with_stand_ins(json, identity)};
     if (!equal(conclusions_of(result.snapshot), conclusions_of(&snapshot))) {
         result.spared_names = spare_meaningful_names(json, identity, conclusions_of);

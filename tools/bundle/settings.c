@@ -48,6 +48,7 @@ static const struct {
     {"\\b(?:curl|wget)\\b[^\\n]{0,300}? (?:-u|--user)[ =]?+", " \t\n"},
     {"\\b(?:curl)\\b[^\\n]{0,300}? -b ", " \t\n"},
     {"\\b(?:login|sshpass|mysql\\w{0,9})\\b[^\\n]{0,300}? -p ?+", " \t\n"},
+    {"(?m)(?:\\b(?:machine|login) \\S{1,255}+\\s{1,9}+|^[ \\t]{0,9}+(?=password \\S{1,255}+$))password ", " \t\n"}, /* .netrc */
     {"(?i)\\blogin (?=" RANDOM ")", " \t\n"},
 };
 // clang-format on

@@ -3,7 +3,6 @@
 #define BUNDLE_STORAGE_H
 
 #include "base/files.h"
-#include "base/map.h"
 #include "model/schema.h"
 
 #define BUNDLE_FORMAT_KEY "cudatrace_bundle"
@@ -14,13 +13,5 @@ void save_beside(const struct snapshot *snapshot, const char *trace_path);
 struct snapshot *saved_beside(const char *trace_path);
 /* NULL, with the reason in `error`, for a bundle that is damaged or from a newer format. */
 struct snapshot *bundle_parse(struct bytes content, const char **error);
-
-/* Gathers a job's snapshots. Identical process groups become one, with all their members. */
-struct merger {
-    struct snapshot *merged;
-    struct map groups, ranks;
-};
-/* With `is_rerun_possible`, a snapshot whose ranks have all been added already is left out. */
-void merge_snapshot(struct merger *merger, struct snapshot *snapshot, bool is_rerun_possible);
 
 #endif

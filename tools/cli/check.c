@@ -24,14 +24,14 @@ int check_command(const struct options *options)
         pipeline.root = root_of_image(options);
     pipeline.root->assumed_driver = options->driver;
     /* Device code is judged against a GPU, be it named or in this machine. */
-    pipeline.root->is_brief = is_brief(options) && !options->gpu && !options->driver &&
+    pipeline.root->is_brief = is_brief(options) && !options->gpus.count && !options->driver &&
                               options->operands.count && (options->root || !has_kernel_module());
     pipeline.root->settings = options->settings;
     if (!options->operands.count && !options->root)
-        return conclude(options, snapshot_of_machine(pipeline, options->operands, options->gpu));
+        return conclude(options, snapshot_of_machine(pipeline, options->operands, options->gpus));
     size_t refused = 0;
     const struct snapshot *snapshot =
-        snapshot_of_targets(pipeline, options->operands, options->gpu, &refused);
+        snapshot_of_targets(pipeline, options->operands, options->gpus, &refused);
     int status = snapshot->groups.count ? conclude(options, snapshot) : 0;
     return refused ? 2 : status;
 }

@@ -182,13 +182,14 @@ static void add_attempt(struct snapshot *whole, struct attempt *attempt)
         PUSH(whole->groups, group)->framework_run = (long)whole->framework_runs.count;
     EACH (limit, attempt->snapshot->limits)
         add_unique(&whole->limits, limit);
+    whole->blind_spot = or_else(whole->blind_spot, attempt->snapshot->blind_spot);
 }
 
 static struct snapshot *audit(struct pipeline pipeline, const struct python_environment *python)
 {
     size_t refused = 0;
-    struct snapshot *snapshot =
-        snapshot_of_targets(pipeline, LIST_OF(string_list, python->prefix), 0, &refused);
+    struct snapshot *snapshot = snapshot_of_targets(pipeline, LIST_OF(string_list, python->prefix),
+                                                    (gpu_list){0}, &refused);
     if (refused)
         exit(2);
     return snapshot;
@@ -204,9 +205,10 @@ static struct snapshot *examine_without_frameworks(struct pipeline pipeline,
     struct snapshot *snapshot = python ? audit(pipeline, python) : NULL;
     if (!snapshot || snapshot->groups.count == 1) {
         struct python_environment *audited = snapshot ? main_group(snapshot)->python : NULL;
-        snapshot = snapshot_of_machine(pipeline, (string_list){0}, 0);
+        snapshot = snapshot_of_machine(pipeline, (string_list){0}, (gpu_list){0});
         main_group(snapshot)->python = audited;
         snapshot->limits.count = 0;
+        add_unique(&snapshot->limits, snapshot->blind_spot);
     }
     PUSH(snapshot->limits, python ? format("nothing was computed: %s has none of %s",
                                            python->prefix, join_prose(titles))

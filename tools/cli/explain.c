@@ -1,6 +1,7 @@
-#include "cli/inputs.h"
+#include "cli/log_file.h"
 #include "cli/output.h"
 #include "render/causes.h"
+#include "system/root.h"
 
 static void refuse_unknown_code(const char *word)
 {
@@ -18,7 +19,7 @@ int explain_command(const struct options *options)
     enum cause cause = cause_coded(operand);
     if (!options->list && !cause) {
         refuse_unknown_code(operand);
-        return conclude(options, NEW(struct snapshot, SOURCE_LOG, .log = read_log(operand, false)));
+        return conclude(options, NEW(struct snapshot, SOURCE_LOG, .log = read_log(operand)));
     }
     FILE *out = open_output(options, stdout);
     if (cause)

@@ -158,6 +158,20 @@ static finding_list with_history(const struct repair *repair, finding_list remai
     return findings;
 }
 
+/* The command may reach the real environment by a path that the clone does not replace. */
+static void tell_state_of_environment(const struct repair *repair)
+{
+    const struct rehearsal *rehearsal = &repair->rehearsal;
+    if (!rehearsal->real_files)
+        return;
+    const struct python_environment *python = rehearsal->group->python;
+    const char *changed = first_changed_file(rehearsal->real_files, python);
+    tell(repair, changed ? format("the clone is removed; the command, or another process, has "
+                                  "changed %s in the real environment",
+                                  changed)
+                         : format("the clone is removed, and %s is as it was", python->prefix));
+}
+
 static void tell_outcome(const struct repair *repair, bool has_succeeded)
 {
     const struct rehearsal *rehearsal = &repair->rehearsal;
@@ -165,9 +179,6 @@ static void tell_outcome(const struct repair *repair, bool has_succeeded)
         rehearsal->steps.count ? rehearsal->group : repair->addressed.items[0]->group;
     if (rehearsal->is_quiet)
         return;
-    if (rehearsal->steps.count)
-        fprintf(stderr, "\ncudatrace: the clone is removed, and %s is as it was",
-                printable(group->python->prefix));
     fprintf(stderr, "\ncudatrace: %s\n  %s\n",
             has_succeeded ? "the program succeeded with this change:"
                           : "this change fixed what it could; a fault remains:",
@@ -177,7 +188,7 @@ static void tell_outcome(const struct repair *repair, bool has_succeeded)
         fprintf(stderr, "To keep it in %s:\n  %s\n", way->label, printable(way->text));
 }
 
-static void tell_no_change(const struct repair *repair, finding_list findings)
+static void tell_no_change(const struct repair *repair, finding_list findings, struct ending ending)
 {
     bool could_try_packages =
         !repair->options->packages &&
@@ -187,10 +198,10 @@ static void tell_no_change(const struct repair *repair, finding_list findings)
                     fix->kind == REMEDY_PACKAGES &&
                         !why_not_rehearsed(&repair->rehearsal, finding->group, fix)));
     if (!repair->tried.count)
-        tell(repair,
-             worst_severity(findings) > SEVERITY_NOTE
-                 ? "no change to the environment fixes this, so the command was not run again"
-                 : "there is no fault to fix");
+        tell(repair, worst_severity(findings) > SEVERITY_NOTE || ended_badly(ending)
+                         ? "no change to the environment is known to fix this, so the command was "
+                           "not run again"
+                         : "there is no fault to fix");
     if (could_try_packages)
         tell(repair, "cudatrace fix --packages would try the package fix, in a clone");
 }
@@ -202,7 +213,7 @@ static void announce(const struct repair *repair)
                         repair->options->rounds));
     if (repair->options->packages)
         tell(repair, "to try a package fix, it will download the packages, perhaps gigabytes, into "
-                     "a temporary clone; the environment itself is not changed");
+                     "a temporary copy of the environment, which is itself not changed");
     if (has_piped_input())
         tell(repair, "standard input is a pipe, which cannot be replayed: a rerun gets only what "
                      "earlier runs left unread");
@@ -278,9 +289,10 @@ int fix_command(const struct options *options)
         options,
         report_of(last.result.snapshot, with_history(&repair, last.findings, has_succeeded)),
         stderr);
+    tell_state_of_environment(&repair);
     if (repair.applied.count)
         tell_outcome(&repair, has_succeeded);
     else if (!options->dry_run)
-        tell_no_change(&repair, last.findings);
+        tell_no_change(&repair, last.findings, last.result.ending);
     return pass_on_ending(last.result.ending);
 }

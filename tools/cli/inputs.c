@@ -1,44 +1,18 @@
 #include "cli/inputs.h"
 
 #include "base/progress.h"
+#include "bundle/merge.h"
 #include "bundle/storage.h"
+#include "cli/log_file.h"
 #include "cli/running.h"
 #include "collect/collect.h"
-#include "log/decode.h"
-#include "log/scan.h"
 #include "remedy/prove.h"
 #include "system/root.h"
 #include "trace/store.h"
 
 #include <cudatrace/trace.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <time.h>
-#include <unistd.h>
-
-#define LARGEST_LOG (64UL << 20)
-#define LOG_BYTES_KEPT (256UL << 10)
-
-const char *read_log(const char *path, bool may_skip_start)
-{
-    bool is_stdin = equal(path, "-");
-    if (is_stdin && isatty(STDIN_FILENO))
-        fputs("cudatrace: paste the log, then press Ctrl-D\n", stderr);
-    /* A pipe with no writer reads as empty, and is not waited for. */
-    int descriptor =
-        is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (!is_stdin && descriptor >= 0)
-        fcntl(descriptor, F_SETFL, 0);
-    if (may_skip_start) /* this fails, and moves nothing, on a pipe or a shorter file */
-        lseek(descriptor, -(off_t)(LARGEST_LOG / 2), SEEK_END);
-    struct bytes log =
-        descriptor >= 0 ? read_descriptor(descriptor, LARGEST_LOG) : (struct bytes){0};
-    if (!log.data)
-        fail("cannot read %s: %s", is_stdin ? "standard input" : path,
-             errno == EFBIG ? "it is larger than the limit of 64 MiB; pipe its end in with tail"
-                            : strerror(errno));
-    return decode_log(log);
-}
 
 static bool has_running_process(const struct snapshot *snapshot)
 {
@@ -64,7 +38,8 @@ static struct snapshot *deepened(struct snapshot *saved, const char *path, struc
                 EACH (deeper, group->proofs)
                     if (has_same_key(proof, deeper) &&
                         same_changes(proof->changes, deeper->changes) &&
-                        deeper->level > proof->level)
+                        (deeper->level > proof->level ||
+                         (proof->level && deeper->outcome == PROOF_PARTIAL)))
                         *proof = *deeper;
     }
     saved->proved_to = pipeline.deepest;
@@ -82,8 +57,8 @@ static struct snapshot *snapshot_of_trace(const char *path, long size, struct pi
     }
     if (saved && !pipeline.verifies && is_named_for_other_host(path)) {
         if (saved->trace_size != size && has_running_process(saved))
-            PUSH(saved->limits, "a trace grew after its host saved the snapshot; run cudatrace "
-                                "report on that host for the rest");
+            add_blind_spot(saved, "a trace grew after its host saved the snapshot; run cudatrace "
+                                  "report on that host for the rest");
         return saved;
     }
     if (saved && !pipeline.verifies && saved->trace_size == size && !has_running_process(saved))
@@ -158,20 +133,32 @@ static bool lacks_whole_record(const char *path)
     return lacks;
 }
 
+/* `is_one_job` is for files that the store has chosen, among which a rank may have run twice. */
 static void add_files(struct merger *merger, string_list paths, struct pipeline pipeline,
-                      bool is_rerun_possible)
+                      bool is_one_job)
 {
+    struct map runs = {0};
     size_t unreadable = 0;
     EACH (path, paths) {
         progress("reading the job's traces");
         if (lacks_whole_record(path) && ++unreadable < paths.count)
             continue;
-        merge_snapshot(merger, snapshot_of_file(path, pipeline), is_rerun_possible);
+        struct snapshot *snapshot = snapshot_of_file(path, pipeline);
+        bool is_known_to_fit =
+            (is_one_job && path != FIRST(paths)) ||
+            (ends_with(path, TRACE_SUFFIX) && map_get(&runs, until(base_name(path), ".")));
+        if (!is_known_to_fit && !fits_job(merger, snapshot))
+            fail("%s is of another run than the files before it; name one run, or the ranks of one "
+                 "job, or compare two runs with cudatrace diff",
+                 path);
+        if (is_named_as_trace(path))
+            map_add(&runs, until(base_name(path), "."));
+        merge_snapshot(merger, snapshot, is_one_job);
     }
     if (unreadable)
-        PUSH(merger->merged->limits,
-             format("%zu of the traces had no whole record, and %s left out", unreadable,
-                    unreadable > 1 ? "were" : "was"));
+        add_blind_spot(merger->merged,
+                       format("%zu of the traces had no whole record, and %s left out", unreadable,
+                              unreadable > 1 ? "were" : "was"));
 }
 
 static long seconds_since_last_record(const char *path)
@@ -219,10 +206,14 @@ struct snapshot *snapshot_of_inputs(struct pipeline pipeline, string_list paths)
 
 struct snapshot *snapshot_asked_for(struct pipeline pipeline, const struct options *options)
 {
-    pipeline.log = options->log ? shorten_log(read_log(options->log, true), LOG_BYTES_KEPT) : NULL;
+    struct attached_log log =
+        options->log ? read_attached_log(options->log) : (struct attached_log){0};
+    pipeline.log = log.text;
     struct snapshot *snapshot = options->pid ? snapshot_of_process(pipeline, options->pid)
                                              : snapshot_of_inputs(pipeline, options->operands);
     snapshot->log = or_else(pipeline.log, snapshot->log);
+    if (log.limit)
+        add_blind_spot(snapshot, log.limit);
     if (ran_here(snapshot) && !pipeline.root->is_brief)
         list_tools(pipeline.root, snapshot);
     return snapshot;

@@ -12,7 +12,5 @@ struct snapshot *snapshot_of_inputs(struct pipeline pipeline, string_list paths)
  */
 struct snapshot *snapshot_asked_for(struct pipeline pipeline,
                                     const struct options *options) NONNULL_RESULT;
-/* "-" is standard input. A file past the size limit is refused, unless its start may be skipped. */
-const char *read_log(const char *path, bool may_skip_start) NONNULL_RESULT;
 
 #endif

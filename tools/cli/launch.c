@@ -216,6 +216,10 @@ void save_as_latest(struct snapshot *snapshot)
 struct launched launch(struct launch request)
 {
     struct plan plan = plan_for(request);
+    if (plan.directory && getenv("CUDATRACE_DIR") && !equal(plan.directory, store_directory()) &&
+        !request.keeps_stderr_clean && !request.is_silent)
+        complain(
+            format("CUDATRACE_DIR cannot be written, so the trace goes to %s", plan.directory));
     plan.shim = plan.directory ? preloadable_shim(plan.directory) : NULL;
     struct launched result = {0};
     int start_error;
@@ -235,8 +239,9 @@ struct launched launch(struct launch request)
                                 (json_int_t)result.ending.number));
     struct stat status;
     if (!path || stat(path, &status) != 0 || !looks_like_trace(map_file(path))) {
-        fprintf(stderr, "cudatrace: no report, because no trace could be written; set "
-                        "CUDATRACE_DIR to a directory with room\n");
+        if (!request.is_silent)
+            fprintf(stderr, "cudatrace: no report, because no trace could be written; set "
+                            "CUDATRACE_DIR to a directory with room\n");
         return result;
     }
 

@@ -8,7 +8,7 @@
 struct launch {
     string_list command;
     variable_list changes; /* to our own environment */
-    bool keeps_stderr_clean, verifies;
+    bool keeps_stderr_clean, is_silent, verifies;
     bool is_only_run;   /* so our descriptors are not needed for another */
     const char *output; /* of the report */
     bool is_brief;      /* so no tools are listed, and device code is read only to be judged */

@@ -22,20 +22,20 @@ static const struct command commands[] = {
      true, run_command},
     {"report", "[TRACE|BUNDLE...]",
      "Explain a trace or a bundle; by default the latest run, with all its ranks",
-     "--log --pid --ignore --verbose",
+     "--log --pid --strict --ignore --verbose",
      "  cudatrace report\n  cudatrace report --log job.log\n  cudatrace report --pid 4242\n  "
      "cudatrace report --format html "
      "--output report.html bundle.json\n",
      false, report_command},
     {"check", "[FILE|ENV|PROJECT...]",
      "Find the same faults without running anything; with no argument, show this machine",
-     "--gpu --driver --root --env --ignore --verbose",
+     "--gpu --driver --root --env --strict --ignore --verbose",
      "  cudatrace check .venv\n  cudatrace check --gpu sm_90 libkernels.so\n"
      "  cudatrace check --root rootfs --driver 535.104.05 --gpu sm_80\n",
      false, check_command},
     {"explain", "[LOG|CODE]",
      "Explain a pasted log (by default standard input), or describe a cause",
-     "--list --ignore --verbose",
+     "--list --strict --ignore --verbose",
      "  cudatrace explain job.log\n  cudatrace explain shadowed-library\n", false, explain_command},
     {"verify", "[TRACE|LIBRARY...]",
      "Launch a kernel through those libraries; by default, the ones that the loader picks",

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 
 #define COMMON_OPTIONS "--format --output --help"
+/* A second one would leave the first unexamined. */
+#define SINGLE_INPUTS "--driver --root --pid --log"
 #define DEFAULT_ROUNDS 5
 
 static const char *const format_names[] = {"text", "json", "markdown", "html"};
@@ -13,12 +15,13 @@ static const struct option {
     const char *name, *value, *meaning;
 } known_options[] = {
     {"--verify", NULL, "also launch a kernel through the libraries that the program loaded"},
-    {"--strict", NULL, "exit 1 on a warning too, even if the program succeeded"},
+    {"--strict", NULL, "exit 1 unless the verdict is ok, even if the program succeeded"},
     {"--dry-run", NULL, "stop after the first run, and only show the change"},
     {"--packages", NULL,
      "also try package fixes, which downloads them, in a clone of the environment"},
     {"--rounds", "N", "rerun the command at most N times (default 5)"},
-    {"--gpu", "sm_NN", "judge device code against this GPU, which need not be present"},
+    {"--gpu", "sm_NN",
+     "judge device code against this GPU, which need not be present; may be repeated"},
     {"--driver", "VERSION", "judge against this driver, such as 535.104.05, in place of ours"},
     {"--root", "DIR", "look inside this unpacked image; nothing in it is run"},
     {"--env", "NAME=VALUE", "as if this variable were set, as by an image's ENV; may be repeated"},
@@ -77,12 +80,13 @@ static enum report_format parse_format(const char *value)
          suggestion(value, split("text json markdown html", " ")));
 }
 
-static long parse_gpu(const char *value)
+static void add_gpu(gpu_list *gpus, const char *value)
 {
     const char *digits = replace_all(or_else(after(value, "sm_"), value), ".", "");
     if (!matches_any(digits, "[1-9][0-9] [1-9][0-9][0-9] [1-9][0-9][af] [1-9][0-9][0-9][af]"))
         fail("--gpu takes an architecture such as sm_90, not '%s'", value);
-    return leading_number(digits);
+    if (!ANY(gpu, *gpus, gpu->capability == leading_number(digits)))
+        PUSH(*gpus, NEW(struct gpu, "the GPU", leading_number(digits)));
 }
 
 static long parse_rounds(const char *value)
@@ -147,7 +151,7 @@ static void apply(struct options *options, const char *name, const char *value)
     else if (equal(name, "--log"))
         options->log = value;
     else if (equal(name, "--gpu"))
-        options->gpu = parse_gpu(value);
+        add_gpu(&options->gpus, value);
     else if (equal(name, "--rounds"))
         options->rounds = parse_rounds(value);
     else if (equal(name, "--driver"))
@@ -178,6 +182,7 @@ static const struct option *option_named(const struct command *command, const ch
 struct options parse_options(const struct command *command, char **arguments)
 {
     struct options options = {.rounds = DEFAULT_ROUNDS};
+    string_list given = {0};
     for (bool takes_options = true; *arguments; arguments++) {
         const char *word = equal(*arguments, "-h") && takes_options   ? "--help"
                            : equal(*arguments, "-o") && takes_options ? "--output"
@@ -200,6 +205,9 @@ struct options parse_options(const struct command *command, char **arguments)
                 print_command_help(command);
                 exit(0);
             }
+            if (!add_unique(&given, option->name) && matches_any(option->name, SINGLE_INPUTS))
+                fail("%s can be given only once; run cudatrace %s for each", option->name,
+                     command->name);
             apply(&options, option->name, value);
         }
     }

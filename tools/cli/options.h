@@ -8,7 +8,8 @@ struct options {
     enum report_format format;
     bool has_format, verify, strict, dry_run, packages, list, keeps_names, is_verbose;
     const char *output, *log, *root, *driver;
-    long gpu, rounds, pid;
+    long rounds, pid;
+    gpu_list gpus;
     variable_list settings;
     string_list ignored;
     string_list operands;

@@ -2,6 +2,8 @@
 
 #include "base/progress.h"
 #include "cli/pipeline.h"
+#include "diagnose/blind_spots.h"
+#include "diagnose/verdict.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -88,7 +90,8 @@ static bool is_named_by(const struct finding *finding, const char *ignored)
                    equal(library, format("%s.so", library_stem(name))));
 }
 
-enum severity worst_not_ignored(const struct options *options, finding_list findings)
+/* Marks those that --ignore names, and returns the rest. */
+static finding_list not_ignored(const struct options *options, finding_list findings)
 {
     finding_list counted = {0};
     EACH (finding, findings) {
@@ -96,18 +99,25 @@ enum severity worst_not_ignored(const struct options *options, finding_list find
         if (!finding->is_ignored)
             PUSH(counted, finding);
     }
-    return worst_severity(counted);
+    return counted;
+}
+
+bool passes_strictly(const struct options *options, const struct report *report)
+{
+    finding_list counted = not_ignored(options, report->findings);
+    return worst_severity(counted) < SEVERITY_WARNING && !blind_spot_of(report->snapshot) &&
+           report->verdict.kind != VERDICT_UNKNOWN && report->verdict.kind != VERDICT_PROGRAM_ERROR;
 }
 
 int conclude_with(const struct options *options, const struct report *report)
 {
-    enum severity worst = worst_not_ignored(options, report->findings);
+    enum severity worst = worst_severity(not_ignored(options, report->findings));
     if (!write_report(options, report, stdout))
         return 2;
     bool is_all_ignored =
         ANY(finding, report->findings, finding->is_ignored && finding->severity > SEVERITY_NOTE) &&
         worst <= SEVERITY_NOTE;
-    return worst >= (options->strict ? SEVERITY_WARNING : SEVERITY_ERROR) ||
+    return worst == SEVERITY_ERROR || (options->strict && !passes_strictly(options, report)) ||
            (!verification_passed(report->snapshot) && !is_all_ignored);
 }
 

@@ -9,8 +9,8 @@ FILE *open_output(const struct options *options, FILE *usual) NONNULL_RESULT;
 /* False, after saying so, if anything was lost. */
 bool close_output(const struct options *options, FILE *out);
 bool write_report(const struct options *options, const struct report *report, FILE *usual);
-/* Marks those that --ignore names. */
-enum severity worst_not_ignored(const struct options *options, finding_list findings);
+/* True if the verdict is ok, or would be but for the findings that --ignore names. Marks those. */
+bool passes_strictly(const struct options *options, const struct report *report);
 /* Writes to stdout, and returns the exit status. */
 int conclude_with(const struct options *options, const struct report *report);
 /* Diagnoses first. */

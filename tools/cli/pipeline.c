@@ -92,8 +92,14 @@ void verify_groups(struct pipeline pipeline, struct snapshot *snapshot)
         bool has_news = !verified;
         EACH (path, paths)
             has_news |= add_unique(&covered, path);
-        if (!has_news || verified++ >= MOST_GROUPS_VERIFIED)
+        if (!has_news)
             continue;
+        if (verified++ >= MOST_GROUPS_VERIFIED) {
+            add_blind_spot(snapshot,
+                           format("only %d of the different sets of CUDA libraries were verified",
+                                  MOST_GROUPS_VERIFIED));
+            continue;
+        }
         probe_verify(group, pipeline.is_beside_run);
         if (!group->lodging)
             probe_toolchain(pipeline.root, group, group->python, has_failed_build);
@@ -121,6 +127,7 @@ struct snapshot *snapshot_of_run(struct pipeline pipeline, struct trace *trace, 
     EACH (group, snapshot->groups)
         if (group->verification.count || has_just_ended(trace))
             learn_gpu_use(pipeline.root, group);
+    take_limits(pipeline.root, snapshot);
     prove(pipeline.root, snapshot, pipeline.deepest);
     return snapshot;
 }
@@ -136,8 +143,8 @@ static bool needs_gpus(const struct process_group *group)
 static void learn_gpus(struct root *root, struct snapshot *snapshot)
 {
     EACH (group, snapshot->groups) {
-        if (snapshot->assumed_gpu || root->assumed_driver || !group->machine->module_version ||
-            !needs_gpus(group))
+        if (snapshot->assumed_gpus.count || root->assumed_driver ||
+            !group->machine->module_version || !needs_gpus(group))
             continue;
         const struct process_group plain = {.variables = group->variables,
                                             .directory = group->directory};
@@ -170,11 +177,11 @@ static string_list targets_in_image(struct root *root, struct snapshot *snapshot
     return paths;
 }
 
-struct snapshot *snapshot_of_targets(struct pipeline pipeline, string_list paths, long assumed_gpu,
-                                     size_t *refused)
+struct snapshot *snapshot_of_targets(struct pipeline pipeline, string_list paths,
+                                     gpu_list assumed_gpus, size_t *refused)
 {
     struct snapshot *snapshot =
-        NEW(struct snapshot, SOURCE_FILES, .assumed_gpu = assumed_gpu,
+        NEW(struct snapshot, SOURCE_FILES, .assumed_gpus = assumed_gpus,
             .inventory = take_inventory(pipeline.root), .image = pipeline.root->directory);
     if (snapshot->image)
         paths = targets_in_image(pipeline.root, snapshot, paths);
@@ -185,20 +192,21 @@ struct snapshot *snapshot_of_targets(struct pipeline pipeline, string_list paths
         if (!error)
             continue;
         complain(error);
-        PUSH(snapshot->limits, format("%s was not checked: %s", path, error));
+        add_blind_spot(snapshot, format("%s was not checked: %s", path, error));
         ++*refused;
     }
     learn_gpus(pipeline.root, snapshot);
     if (ANY(group, snapshot->groups, group->is_audit))
         list_tools(pipeline.root, snapshot);
+    take_limits(pipeline.root, snapshot);
     prove(pipeline.root, snapshot, pipeline.deepest);
     return snapshot;
 }
 
 struct snapshot *snapshot_of_machine(struct pipeline pipeline, string_list libraries,
-                                     long assumed_gpu)
+                                     gpu_list assumed_gpus)
 {
-    struct snapshot *snapshot = NEW(struct snapshot, SOURCE_MACHINE, .assumed_gpu = assumed_gpu);
+    struct snapshot *snapshot = NEW(struct snapshot, SOURCE_MACHINE, .assumed_gpus = assumed_gpus);
     const char *error = collect_libraries(pipeline.root, snapshot, libraries);
     if (error)
         fail("%s", error);
@@ -214,6 +222,7 @@ struct snapshot *snapshot_of_machine(struct pipeline pipeline, string_list libra
     }
     try_devices_if_refused(pipeline.root, group);
     list_tools(pipeline.root, snapshot);
+    take_limits(pipeline.root, snapshot);
     prove(pipeline.root, snapshot, pipeline.deepest);
     return snapshot;
 }

@@ -31,11 +31,11 @@ struct snapshot *snapshot_of_run(struct pipeline pipeline, struct trace *trace,
                                  long root_pid) NONNULL_RESULT;
 /* Files and environments; for an image, none means all of it. Says on stderr which of them cannot
  * be checked, and counts those. */
-struct snapshot *snapshot_of_targets(struct pipeline pipeline, string_list paths, long assumed_gpu,
-                                     size_t *refused) NONNULL_RESULT;
+struct snapshot *snapshot_of_targets(struct pipeline pipeline, string_list paths,
+                                     gpu_list assumed_gpus, size_t *refused) NONNULL_RESULT;
 /* As if a program opened these libraries; without any, those that the loader would pick. */
 struct snapshot *snapshot_of_machine(struct pipeline pipeline, string_list libraries,
-                                     long assumed_gpu) NONNULL_RESULT;
+                                     gpu_list assumed_gpus) NONNULL_RESULT;
 
 /* With their fixes. */
 finding_list findings_of(const struct snapshot *snapshot);

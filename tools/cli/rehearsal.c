@@ -17,11 +17,15 @@
 
 #define PATIENCE_SECONDS 60
 
-/* Whatever would show an installer packages outside the clone, or leave a record of it. */
+/* Whatever would show an installer packages outside the clone, or leave a record of it. It must
+ * also copy from its cache, whose files are hard links into the real environment. */
 static const struct variable installer_settings[] = {{"PYTHONPATH", NULL},
                                                      {"PYTHONHOME", NULL},
                                                      {"LD_PRELOAD", NULL},
                                                      {"PYTHONNOUSERSITE", "1"},
+                                                     {"UV_LINK_MODE", "copy"},
+                                                     {"CONDA_ALWAYS_COPY", "true"},
+                                                     {"MAMBA_ALWAYS_COPY", "true"},
                                                      {"CONDA_REGISTER_ENVS", "false"},
                                                      {"MAMBA_REGISTER_ENVS", "false"}};
 
@@ -63,7 +67,7 @@ static command_list commands_in_clone(const struct rehearsal *rehearsal, const s
     python.project_kind = PROJECT_NONE;
     python.interpreter = format("%s/bin/%s", rehearsal->clone, base_name(python.interpreter));
     change.prefix = rehearsal->clone;
-    return commands_for(&python, rehearsal->group->machine, &change);
+    return commands_for(&python, rehearsal->group->machine, &change, false);
 }
 
 /* Such a setting could lead out of the clone, and would misdirect the printed command too. */
@@ -149,7 +153,9 @@ static const char *prepare_clone(struct rehearsal *rehearsal)
     if (rehearsal->clone)
         return NULL;
     before_ending(remove_clone);
-    progress("cloning the environment");
+    progress("copying the environment");
+    if (!rehearsal->real_files)
+        rehearsal->real_files = list_files(rehearsal->group->python);
     rehearsal->clone = make_clone(rehearsal->group->python, &error);
     progress_end();
     if (!rehearsal->clone)

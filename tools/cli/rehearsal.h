@@ -4,12 +4,14 @@
 
 #include "cli/launch.h"
 #include "model/remedy.h"
+#include "remedy/file_list.h"
 
 struct rehearsal {
-    const struct process_group *group; /* whose environment is cloned */
-    const char *clone;                 /* NULL until it is needed, and after a step is taken back */
-    LIST(const struct remedy) steps;   /* that the clone has had */
-    const char *typed;                 /* as in struct launch */
+    const struct file_list *real_files; /* from before the first clone was made */
+    const struct process_group *group;  /* whose environment is cloned */
+    const char *clone;               /* NULL until it is needed, and after a step is taken back */
+    LIST(const struct remedy) steps; /* that the clone has had */
+    const char *typed;               /* as in struct launch */
     bool is_quiet, was_interrupted;
 };
 

@@ -82,6 +82,7 @@ static void add_process(struct family *family, const struct live_process *proces
     PUSH(whole->groups, snapshot->groups.items[0]);
     EACH (limit, snapshot->limits)
         add_unique(&whole->limits, limit);
+    take_limits(root, whole);
 }
 
 static void add_descendants(struct family *family, long pid)
@@ -98,7 +99,7 @@ static void add_descendants(struct family *family, long pid)
             unread += start_of_live_process(*descendant) != 0;
     }
     if (unread)
-        PUSH(family->whole->limits, format("%zu of its children could not be read", unread));
+        add_blind_spot(family->whole, format("%zu of its children could not be read", unread));
 }
 
 static void verify_in_place(struct pipeline pipeline, struct snapshot *snapshot)

@@ -18,5 +18,5 @@ int verify_command(const struct options *options)
         return conclude(options, snapshot_of_process(pipeline, options->pid));
     if (options->operands.count && names_trace(pipeline.root, options->operands.items[0]))
         return conclude(options, snapshot_of_inputs(pipeline, options->operands));
-    return conclude(options, snapshot_of_machine(pipeline, options->operands, 0));
+    return conclude(options, snapshot_of_machine(pipeline, options->operands, (gpu_list){0}));
 }

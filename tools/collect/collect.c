@@ -190,6 +190,9 @@ void finish_group(struct root *root, struct process_group *group)
     identify_libraries(root, others);
     if (group->python && !group->python->needs)
         find_frameworks(root, group);
+    if (group->python && group->python->needs && group->python->needs->count >= MOST_NEEDS)
+        note_limit(root, format("the packages' requirements past the limit of %d were left out",
+                                MOST_NEEDS));
     if (!group->lacks_device_code) /* last, since other threads are at it meanwhile */
         read_device_code(root, group->libraries);
 }

@@ -15,7 +15,7 @@
 
 #include <dlfcn.h>
 
-#define MOST_DIRECTORY_DEPTH 8
+#define MOST_DIRECTORY_DEPTH 64
 /* A package that requires a framework, or one of these, loads NVIDIA's wheels by path before its
  * own extension. */
 #define PRELOADING_PACKAGES "cuda-* cuda_* libcu* librmm* libraft* numba*"
@@ -23,14 +23,18 @@
 static void gather_libraries(struct root *root, string_list *found, const char *directory,
                              int depth)
 {
+    if (depth > MOST_DIRECTORY_DEPTH) {
+        note_limit(root, format("%s is more than %d directories deep, and was not read", directory,
+                                MOST_DIRECTORY_DEPTH));
+        return;
+    }
     string_list names = list_directory(root, directory);
     EACH (name, names) {
         const char *path = path_join(directory, name);
         struct stat status;
         if (is_library_name(name))
             PUSH(*found, path);
-        else if (depth < MOST_DIRECTORY_DEPTH && !strchr(name, '.') &&
-                 !matches_any(name, "include __pycache__ stubs") &&
+        else if (!strchr(name, '.') && !matches_any(name, "include __pycache__ stubs") &&
                  lstat(host_link_path(root, path), &status) == 0 && S_ISDIR(status.st_mode))
             gather_libraries(root, found, path, depth + 1);
     }

@@ -45,6 +45,9 @@ void add_what_was_heard(struct process_group *group, const struct traced_process
 {
     if (process->output.length)
         group->output = decode_log((struct bytes){process->output.data, process->output.length});
+    if (process->redirected_output.length)
+        group->redirected_output = decode_log(
+            (struct bytes){process->redirected_output.data, process->redirected_output.length});
     group->lacks_end_of_output = process->lacks_end_of_output;
     group->went_on_after_output =
         group->output && has_load_after(process, process->opens_at_output, true);

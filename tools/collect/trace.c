@@ -6,6 +6,7 @@
 #include "collect/observed.h"
 #include "collect/replay.h"
 #include "collect/toolchain.h"
+#include "collect/untraced.h"
 #include "knowledge/launchers.h"
 #include "knowledge/libraries.h"
 #include "knowledge/tools.h"
@@ -31,23 +32,6 @@ struct collection {
     struct lineage lineage;
     variable_list outer_variables;
 };
-
-/* Follows "#!" lines, as the kernel does. NULL unless that ends at an ELF file. */
-static const char *program_executed(struct root *root, const struct traced_process *process)
-{
-    const char *path = process->invoked;
-    if (path && !strchr(path, '/'))
-        path = find_on_path(root, path, process->search, process->directory);
-    for (int depth = 0; path && depth < 5; depth++) {
-        path = absolute_path(process->directory, path);
-        struct bytes image = elf_open(root, path)->image;
-        const char *head = copy_text(image.data, image.size < 256 ? image.size : 256);
-        if (!starts_with(head, "#!"))
-            return elf_open(root, path)->state == FILE_OK ? real_path(root, path) : NULL;
-        path = until(head + 2 + strspn(head + 2, " \t"), " \t\n");
-    }
-    return NULL;
-}
 
 /* Puts paths in place of addresses, and joins each run of lookups into one request. */
 static request_list script_of(const struct traced_process *process)
@@ -350,8 +334,8 @@ static void note_trace_limits(struct snapshot *snapshot, const struct trace *tra
                     "CUDATRACE_MAX_BYTES"};
     add_unique(&snapshot->limits, gaps[trace->gap]);
     if (trace->damaged_lines)
-        PUSH(snapshot->limits, format("%ld cut-off or damaged lines of the trace were left out",
-                                      trace->damaged_lines));
+        add_blind_spot(snapshot, format("%ld cut-off or damaged lines of the trace were left out",
+                                        trace->damaged_lines));
     if (!is_local)
         PUSH(snapshot->limits, "a trace from another host has no saved snapshot, so its files "
                                "could not be read; run cudatrace report there");
@@ -383,6 +367,7 @@ struct snapshot *collect_trace(struct root *root, struct trace *trace, long root
             first = process;
     if (first && (root_pid || !has_ended(trace->ending)))
         collection.run_ending = first->ending;
+    collection.snapshot->ending = collection.run_ending;
     collection.snapshot->has_failed = ended_badly(collection.run_ending);
     note_trace_limits(collection.snapshot, trace, collection.is_local);
     if (collection.is_local) {
@@ -395,6 +380,7 @@ struct snapshot *collect_trace(struct root *root, struct trace *trace, long root
         if (process != first && !is_old_noise(trace, process) &&
             (!root_pid || descends_from(trace, process, root_pid)))
             add_process(&collection, process, false);
+    add_untraced(collection.is_local ? root : NULL, trace, root_pid, collection.snapshot);
     add_toolchains(root, collection.snapshot);
     if (trace->gap &&
         !collection.snapshot->groups.count) /* a finding needs a process to be about */

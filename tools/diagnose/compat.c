@@ -11,7 +11,8 @@ static bool is_usable_compat(const struct library *copy)
 
 static const char *gpu_condition(const struct process_group *group)
 {
-    return is_only_in_data_centres(group->assumed_gpu)
+    return group->assumed_gpus.count &&
+                   !ANY(gpu, group->assumed_gpus, !is_only_in_data_centres(gpu->capability))
                ? ""
                : ", on a data-centre GPU; on a GeForce it fails with error 804";
 }

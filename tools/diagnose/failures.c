@@ -43,8 +43,10 @@ const struct failure *failure_of(const struct process_group *group)
         return NULL;
     /* After a kernel's fault every call fails, each in its own words. */
     if (failure->topic == TOPIC_CUDA &&
-        ANY(error, group->driver_errors, cuda_status(error->status)->is_kernels_own))
+        ANY(error, group->driver_errors, cuda_status(error->status)->is_kernels_own)) {
         failure->topic = TOPIC_OWN;
+        failure->source = ERROR_SOURCE_KERNEL;
+    }
     return failure;
 }
 
@@ -56,12 +58,6 @@ static const char *end_of(const char *log)
     return plain_log(log + (length > LONGEST_END ? length - LONGEST_END : 0));
 }
 
-static bool is_noise(const char *line)
-{
-    symptom_list messages = symptoms_in_log(line, NULL);
-    return ANY(told, messages, told->fate <= FATE_SURVIVED);
-}
-
 const struct failure *failure_of_log(const char *log)
 {
     const char *end = end_of(log);
@@ -70,11 +66,25 @@ const struct failure *failure_of_log(const char *log)
                                            : last->topic == TOPIC_OWN && last->clue);
     if (is_decisive)
         return last;
-    string_list errors = errors_about_gpu(end);
-    const char *line = FIND(error, errors, !is_noise(error));
+    const char *line = first_gpu_error(end);
+    line = line ? line : earlier_gpu_error(log, LONGEST_READ);
     if (line)
         return failure_in(line, true);
     return last && last->type ? last : NULL;
+}
+
+const char *last_words_of_log(const char *log)
+{
+    enum { MOST_LINES = 8 };
+    string_list lines = split(end_of(log), "\n");
+    for (size_t i = lines.count; i-- > 0 && i + MOST_LINES >= lines.count;) {
+        const char *line = shortened_line(lines.items[i]);
+        bool is_error =
+            has_match(line, marked_error_pattern) && !has_match(line, harmless_line_pattern);
+        if ((is_error || has_match(line, crash_line_pattern)) && !is_noise(lines.items[i]))
+            return line;
+    }
+    return NULL;
 }
 
 /* By the first process's words, or by its status alone, as a shell does. */

@@ -23,6 +23,8 @@ struct hearing {
 const struct failure *failure_of(const struct process_group *group);
 /* The exception that a pasted log ends with, or else its first error that is about the GPU. */
 const struct failure *failure_of_log(const char *log);
+/* One of its last lines that tells of any error or crash, and is no known noise; or NULL. */
+const char *last_words_of_log(const char *log);
 struct hearing hear(const struct snapshot *snapshot);
 const struct heard *cause_in(const struct hearing *hearing, const struct process_group *group);
 /* False where only the order of events can say what mattered to this group. */

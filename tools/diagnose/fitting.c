@@ -16,8 +16,8 @@ const char *driver_level(const struct process_group *group)
 
 gpu_list gpus_of(const struct process_group *group)
 {
-    if (group->assumed_gpu)
-        return LIST_OF(gpu_list, NEW(struct gpu, "the GPU", group->assumed_gpu));
+    if (group->assumed_gpus.count)
+        return group->assumed_gpus;
     return group->driver ? group->driver->gpus : gpus_of_one_kind(group->gpu_uses);
 }
 

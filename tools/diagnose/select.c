@@ -17,6 +17,7 @@ struct selection {
     rule_list rules;
     LIST(struct claim) claims; /* on the present group's symptoms */
     finding_list findings;
+    size_t left_out; /* of the present group's findings */
 };
 
 static void add_symptom(struct finding *finding, struct symptom *symptom, enum fate fate)
@@ -49,6 +50,8 @@ static struct finding *new_finding(struct selection *selection, const struct rul
     }
     if (selection->claims.count < MOST_FINDINGS || symptom->fate == FATE_FATAL)
         PUSH(selection->claims, NEW(struct claim, rule, PUSH(selection->findings, finding)));
+    else
+        selection->left_out++;
     return finding;
 }
 
@@ -187,7 +190,7 @@ static void select_in_group(struct selection *selection, symptom_list symptoms)
 {
     size_t first_finding = selection->findings.count;
     symptom_list unclaimed = {0};
-    selection->claims.count = 0;
+    selection->claims.count = selection->left_out = 0;
     EACH (symptom, symptoms)
         if (symptom->fate && !apply_rules(selection, symptom))
             PUSH(unclaimed, symptom);
@@ -201,6 +204,10 @@ static void select_in_group(struct selection *selection, symptom_list symptoms)
     EACH (known, selection->claims)
         if (!known->rule)
             explain_unclaimed(known->finding, known->finding->symptoms.items[0]);
+    if (selection->left_out)
+        say(selection->findings.items[first_finding], "limit",
+            "%zu more faults of this process, past the limit of %d, were left out",
+            selection->left_out, MOST_FINDINGS);
 }
 
 /* The one order of findings. */
@@ -226,6 +233,14 @@ static int gravest_first(const void *left, const void *right)
     return (int)((const struct finding *)right)->fate - (int)((const struct finding *)left)->fate;
 }
 
+/* Only where the report has several. */
+static void say_job_step(struct finding *finding, const struct snapshot *snapshot)
+{
+    const char *step = job_step_of(finding->group->variables);
+    if (step && ANY(other, snapshot->groups, !equal(job_step_of(other->variables), step)))
+        say(finding, "job", "%s", step);
+}
+
 static finding_list diagnose_part(const struct snapshot *snapshot)
 {
     static const enum severity severities[] = {[FATE_MINOR] = SEVERITY_NOTE,
@@ -243,6 +258,7 @@ static finding_list diagnose_part(const struct snapshot *snapshot)
         finding->severity = severities[finding->fate];
         offer_way_round(finding);
         say_context(finding);
+        say_job_step(finding, snapshot);
         EACH (proposal, finding->proposals) {
             const struct proof *proof = proof_of(finding, proposal);
             if (proof && proof->outcome >= PROOF_PARTIAL)

@@ -9,6 +9,7 @@
 #include "diagnose/packages.h"
 #include "diagnose/providers.h"
 #include "diagnose/questions.h"
+#include "diagnose/quoting.h"
 #include "diagnose/runtimes.h"
 #include "diagnose/telling.h"
 #include "diagnose/told.h"
@@ -207,8 +208,8 @@ static void add_cpu_builds(struct examination *exam, const struct python_environ
 {
     const struct process_group *group = exam->group;
     bool wastes_gpu = group->machine->gpu_models.count ||
-                      (group->driver && group->driver->gpus.count) || exam->snapshot->assumed_gpu ||
-                      group->machine->has_assumed_driver;
+                      (group->driver && group->driver->gpus.count) ||
+                      exam->snapshot->assumed_gpus.count || group->machine->has_assumed_driver;
     /* A CPU-only helper beside a framework that has CUDA is usually a choice. */
     wastes_gpu &= !ANY(other, python->frameworks,
                        (other->is_used || group->framework_run) && !other->is_cpu_only);
@@ -340,7 +341,7 @@ symptom_list symptoms_of(const struct snapshot *snapshot)
     const struct process_group *with_driver =
         FIND(group, snapshot->groups, group->is_audit && driver_level(group));
     EACH (group, snapshot->groups) {
-        group->assumed_gpu = snapshot->assumed_gpu;
+        group->assumed_gpus = snapshot->assumed_gpus;
         group->assumed_driver = group->is_audit && with_driver ? driver_level(with_driver) : NULL;
         choose_providers(group);
         examine(&(struct examination){snapshot, group, weigh_group(snapshot, group),
@@ -351,7 +352,10 @@ symptom_list symptoms_of(const struct snapshot *snapshot)
     add_outputs(snapshot, &hearing, &symptoms);
     if (snapshot->log)
         add_log(snapshot, &symptoms);
-    for (size_t i = 0; i < symptoms.count; i++)
+    for (size_t i = 0; i < symptoms.count; i++) {
         symptoms.items[i]->position = i;
+        if (symptoms.items[i]->quote)
+            limit_quote(snapshot, symptoms.items[i]);
+    }
     return symptoms;
 }

@@ -16,7 +16,7 @@
 
 // clang-format off
 const struct topic_row topic_rows[] = {
-    /* The stack reports these, but the program's own code or arguments caused them. */
+    /* The stack reports these, but the code that called it, or a kernel, caused them. */
     {TOPIC_OWN, "device-side assert|illegal (memory access|instruction was)|misaligned address|invalid device ordinal|invalid configuration argument|"
                 "too many resources requested|CUDA_ERROR_(ASSERT|ILLEGAL_|MISALIGNED_|INVALID_DEVICE\\b)|cudaError(Assert|Illegal|Misaligned|InvalidDevice\\b)|"
                 "Duplicate GPU detected|to be on the same device"},
@@ -51,6 +51,22 @@ const char terminate_pattern[] = "terminate called after throwing an instance of
 const char error_line_pattern[] = "(?i)error|exception|fatal|fail|panic|abort|cannot|can't|could ?n[o']t|unable|invalid|not found|undefined|no such|^" BARE_STATUS;
 const char marked_error_pattern[] = "(Error|Exception)\\b|(?i:\\b(error|fatal|failed|panic)\\b)|^\\[?[EF]\\d{4} |: [EF] ";
 const char harmless_line_pattern[] = "(?i)warn|\\b(info|debug|note)\\b|^\\[?[IW]\\d{4} |: [IW] |continuing|falling back|fallback|optional|skipping|ignor(ed|ing)|\\.\\.\\.\\]?$";
+
+const char misuse_pattern[] = "device-side assert|CUDA_ERROR_ASSERT|cudaErrorAssert|to be on the same device";
+const char kernel_fault_pattern[] = "(?i)illegal|misaligned|invalid configuration|too many resources";
+const char frame_place_pattern[] = "^File \"(?<file>.*)\", line (?<line>\\d+)";
+const char standard_library_pattern[] = "^<frozen |/lib(64)?/python[\\d.]+t?/(?!(site|dist)-packages/)|(?i)\\\\lib\\\\(?!site-packages\\\\)";
+const char installed_file_pattern[] = "(site|dist)-packages[/\\\\]|\\.egg[/\\\\]|/\\.cache/|/torchinductor_|/bin/[^/.]+$";
+const char gpu_subject_pattern[] = "(?i)cuda|gpu|nvidia|nvml|\\bcu(?-i:[A-Z])|" LIBRARIES;
+const char environment_subject_pattern[] = "(?i)import|module|\\.so\\b|\\bdll|librar|version|install|upgrade|driver|device|kernel|compil|internal|backend|plug-?in|extension|symbol|"
+                                           "memory|not (available|supported|implemented)|unavailable|unsupported(?! operand)|numpy|torch|\\bjax|\\bxla|triton|tensorflow|onnx|"
+                                           "unexpected keyword|positional argument|^AttributeError: (?!'(NoneType|str|bytes|int|float|bool|list|tuple|dict|set|Namespace)' object)";
+const char lookup_type_pattern[] = "^(Key|Name|UnboundLocal|FileNotFound|Syntax|Indentation)Error$";
+const char python_type_pattern[] = "^(Key|Index|Type|Value|Name|Attribute|ZeroDivision|UnboundLocal|Syntax|Indentation|Recursion|FileNotFound|FileExists|Overflow|Unicode\\w+)Error$|^StopIteration$";
+const char shape_error_pattern[] = "(?i)\\b(shapes?|sizes?|dimensions?)\\b";
+const char follow_on_pattern[] = "^(Name|UnboundLocal|Index|Assertion)Error|NoneType";
+const char crash_line_pattern[] = "(?i)segmentation fault|core dumped|bus error|illegal instruction|\\bkilled\\b|\\bsig(segv|abrt|bus|ill|kill)\\b";
+const char error_word_pattern[] = "(?i)error|fail|fatal|exception|panic|unable|assert|_status_|cufft_";
 
 const char importing_pattern[] = "-packages/(?<package>\\w+)/.*, in <module>";
 const char gpu_tooling_pattern[] = "/(triton/(runtime/build|backends)|torch/utils/cpp_extension|cupy/cuda/compiler|pycuda/compiler|flashinfer/jit)";

@@ -6,7 +6,7 @@
 
 /* What an error is about, where no known message says more. */
 enum topic {
-    TOPIC_OWN,     /* the program's own affairs */
+    TOPIC_OWN,     /* nothing in its words points at the CUDA stack */
     TOPIC_MUTE,    /* it only says that something failed */
     TOPIC_STOPPED, /* no error: it was at work until it was stopped from outside */
     TOPIC_RELAY,   /* another process failed */
@@ -38,5 +38,21 @@ extern const char bug_type_pattern[], vague_type_pattern[], waiting_type_pattern
 extern const char gpu_word_pattern[], exit_status_pattern[];
 /* For an error: the `library` that it names; what a library says when it cannot allocate. */
 extern const char named_library_pattern[], disguised_memory_pattern[];
+/* For a CUDA error: only a program causes it; any kernel may. */
+extern const char misuse_pattern[], kernel_fault_pattern[];
+/* For a frame: its `file` and `line`. For that file: it is Python's own; an installer or a compiler
+ * wrote it. */
+extern const char frame_place_pattern[], standard_library_pattern[], installed_file_pattern[];
+/* For an exception, or the statement that raised it: it is about the GPU; about what is installed.
+ */
+extern const char gpu_subject_pattern[], environment_subject_pattern[];
+/* For an exception's type: its message is only a name from the program; Python raises it by itself.
+ */
+extern const char lookup_type_pattern[], python_type_pattern[];
+/* For an exception: it is about the shapes of arrays; it may come from using what failed to load.
+ */
+extern const char shape_error_pattern[], follow_on_pattern[];
+/* For a line of a log: a shell says that a program crashed; it has a word that every error has. */
+extern const char crash_line_pattern[], error_word_pattern[];
 
 #endif

@@ -7,12 +7,23 @@
 
 /* Each list has the innermost launcher first. */
 #define RANK_VARIABLES TRACE_RANK_VARIABLES(" ")
-/* A name after "+", where it is set, narrows the first. */
-#define JOB_VARIABLES                                                                              \
-    "PMIX_NAMESPACE OMPI_MCA_ess_base_jobid TORCHELASTIC_RUN_ID+SLURM_JOB_ID+PBS_JOBID+LSB_JOBID " \
-    "SLURM_JOB_ID+SLURM_STEP_ID "                                                                  \
-    "PMI_JOBID PBS_JOBID LSB_JOBID"
+/* Each of these names one launch of a set of ranks. */
+#define LAUNCH_VARIABLES "PMIX_NAMESPACE OMPI_MCA_ess_base_jobid TORCHELASTIC_RUN_ID PMI_JOBID"
+/* A scheduler's whole job. The first that is set counts, so an array's tasks are one job. */
+#define JOB_VARIABLES "SLURM_ARRAY_JOB_ID SLURM_JOB_ID PBS_ARRAY_ID PBS_JOBID LSB_JOBID"
+/* The parts of such a job, each of which has ranks of its own. */
+#define TASK_VARIABLES "SLURM_ARRAY_TASK_ID PBS_ARRAY_INDEX LSB_JOBINDEX"
+#define STEP_VARIABLE "SLURM_STEP_ID"
 /* Those of the jobs whose GPUs a scheduler hands out. */
 #define SCHEDULER_VARIABLES "SLURM_JOB_ID PBS_JOBID LSB_JOBID"
+
+/* Programs that do their work where a preload does not follow. */
+#define CONTAINER_LAUNCHERS                                                                        \
+    "docker docker-compose podman podman-compose nerdctl ctr apptainer singularity enroot ch-run " \
+    "shifter sarus udocker lxc incus systemd-nspawn"
+#define REMOTE_LAUNCHERS "ssh srun sbatch qsub bsub kubectl systemd-run"
+/* Of a system's programs, these run other code. The rest, such as ldconfig, are only helpers. */
+#define INTERPRETERS "python* pypy* node java julia ruby* R Rscript"
+#define COMMAND_RUNNERS "sh bash dash zsh env sudo su doas pkexec make"
 
 #endif

@@ -1,9 +1,11 @@
 #include "log/failure.h"
 
 #include "base/pattern.h"
+#include "log/decode.h"
 #include "log/scan.h"
+#include "log/symptoms.h"
+#include "log/traceback.h"
 
-#define LONGEST_READ (32UL << 10)
 #define LONGEST_LINE 2000
 #define MOST_LINES_AFTER_TRACEBACK 100 /* with more, the program had gone on */
 #define MOST_LAST_WORDS 8              /* lines */
@@ -12,7 +14,10 @@ struct reading {
     struct failure found;
     string_list passage;
     const char *previous;
-    string_list source; /* that the latest frame quotes */
+    string_list frames; /* of the latest traceback */
+    struct exception last;
+    bool has_foreign_cause; /* an earlier exception of the chain is not the program's own */
+    string_list source;     /* that the latest frame quotes */
     bool is_in_frames, is_ignored, is_in_tooling, passed_gpu_tooling;
     bool was_logged;    /* by a handler, so that the program may have gone on */
     bool is_in_handler; /* of the exceptions before, which it does not say that it comes from */
@@ -43,6 +48,7 @@ static void begin_traceback(struct reading *reading)
     else
         reading->is_in_handler = first_capture(reading->previous, chained_pattern, "implicit");
     reading->is_in_frames = true;
+    reading->frames = (string_list){0};
 }
 
 static void read_frame(struct reading *reading, const char *line)
@@ -50,6 +56,7 @@ static void read_frame(struct reading *reading, const char *line)
     reading->is_in_frames = true;
     if (reading->is_ignored)
         return;
+    PUSH(reading->frames, line);
     add_unique(&reading->found.importing, first_capture(line, importing_pattern, "package"));
     reading->is_in_tooling = has_match(line, gpu_tooling_pattern);
     reading->passed_gpu_tooling |= reading->is_in_tooling;
@@ -61,6 +68,10 @@ static void read_exception(struct reading *reading, const char *line, const char
     reading->is_in_frames = false;
     if (reading->is_ignored)
         return;
+    if (reading->last.type && !is_raised_by_program(&reading->last))
+        reading->has_foreign_cause = true;
+    reading->last = (struct exception){type, line, reading->frames, FIRST(reading->source)};
+    reading->frames = (string_list){0};
     if (reading->is_in_handler && has_match(type, bug_type_pattern))
         reading->passage.count = 0;
     if (reading->is_in_tooling && has_match(type, bug_type_pattern)) /* which says nothing itself */
@@ -152,6 +163,24 @@ static bool went_on(const struct reading *reading)
            (reading->was_logged && reading->lines_since && !(row && row->topic >= TOPIC_GPU));
 }
 
+static void find_source(struct failure *failure, struct reading *reading)
+{
+    reading->last.text = failure->text; /* whose message may have begun on the next line */
+    if (failure->topic == TOPIC_OWN && has_match(failure->clue, misuse_pattern)) {
+        failure->source = ERROR_SOURCE_MISUSE;
+    } else if (failure->topic == TOPIC_OWN && has_match(failure->clue, kernel_fault_pattern)) {
+        failure->source = ERROR_SOURCE_KERNEL;
+    } else if (failure->type && (failure->topic == TOPIC_MUTE || !failure->clue) &&
+               !failure->touches_stack && !reading->has_foreign_cause &&
+               is_raised_by_program(&reading->last)) {
+        failure->source = ERROR_SOURCE_FILE;
+        failure->file = base_name(file_raised_in(&reading->last));
+        failure->line = line_raised_at(&reading->last);
+        failure->may_follow_fault =
+            has_match(failure->text, follow_on_pattern) || failure->topic == TOPIC_MUTE;
+    }
+}
+
 struct failure *failure_in(const char *output, bool is_last_act)
 {
     string_list lines = lines_of(output);
@@ -180,6 +209,7 @@ struct failure *failure_in(const char *output, bool is_last_act)
         *letter |= 'a' ^ 'A';
     failure->library =
         name ? format("lib%s.so", equal(name, "nvjitlink") ? "nvJitLink" : name) : NULL;
+    find_source(failure, &reading);
     return failure;
 }
 
@@ -224,7 +254,15 @@ const char *first_cuda_error(const char *output)
     return FIND(line, lines, is_about(line, TOPIC_CUDA));
 }
 
-string_list errors_about_gpu(const char *output)
+bool is_noise(const char *line)
+{
+    symptom_list messages = symptoms_in_log(line, NULL);
+    return ANY(told, messages, told->fate <= FATE_SURVIVED);
+}
+
+/* The lines that report an error of CUDA's, and then those of any other error about the GPU. None
+ * if a kernel has faulted, after which every call fails. */
+static string_list errors_about_gpu(const char *output)
 {
     string_list lines = spoken_lines(output), errors = {0};
     if (ANY(line, lines, is_about(line, TOPIC_OWN)))
@@ -237,6 +275,71 @@ string_list errors_about_gpu(const char *output)
             !has_match(line, harmless_line_pattern))
             PUSH(errors, line);
     return errors;
+}
+
+const char *first_gpu_error(const char *output)
+{
+    string_list errors = errors_about_gpu(output);
+    return FIND(error, errors, !is_noise(error));
+}
+
+static size_t line_start(const char *text, size_t offset, size_t least)
+{
+    while (offset > least && text[offset - 1] != '\n')
+        offset--;
+    return offset;
+}
+
+const char *earlier_gpu_error(const char *log, size_t size_of_end)
+{
+    /* Enough around a line to tell whether a traceback only quotes it. */
+    enum { CONTEXT = 2 << 10 };
+    size_t length = strlen(log), end = length > size_of_end ? length - size_of_end + CONTEXT : 0;
+    struct map seen = {0};
+    char shape[LONGEST_LINE + 1];
+    for (struct search search = {error_word_pattern, log, .length = end};
+         end && find_next(&search);) {
+        size_t start = line_start(log, search.start,
+                                  search.start > LONGEST_LINE / 2 ? search.start - LONGEST_LINE / 2
+                                                                  : 0),
+               used = 0;
+        for (search.end = start;
+             search.end < end && log[search.end] != '\n' && search.end - start < LONGEST_LINE;
+             search.end++)
+            if (log[search.end] < '0' || log[search.end] > '9')
+                shape[used++] = log[search.end];
+        shape[used] = '\0';
+        if (!has_match(shape, gpu_subject_pattern) || map_get(&seen, shape))
+            continue;
+        map_add(&seen, copy_text(shape, used));
+        size_t from = start > CONTEXT ? line_start(log, start - CONTEXT / 2, start - CONTEXT) : 0;
+        size_t size = search.end - from + strnlen(log + search.end, CONTEXT);
+        string_list errors = errors_about_gpu(plain_log(copy_text(log + from, size)));
+        const char *own = plain_log(copy_text(log + start, search.end - start)),
+                   *error = FIND(each, errors, contains(own, each) && !is_noise(each));
+        if (error)
+            return error;
+    }
+    return NULL;
+}
+
+const char *recognised_part(const char *line)
+{
+    string_list parts = {0};
+    struct scan scan = scan_log(line);
+    EACH (mention, scan.mentions)
+        PUSH(parts, mention->text);
+    if (parts.count)
+        return join(parts, " ... ");
+    const char *clue;
+    const struct topic_row *row = topic_of(LIST_OF(string_list, line), &clue);
+    struct search search = search_for(row ? row->pattern : "", line);
+    if (!row || (row->topic != TOPIC_CUDA && row->topic != TOPIC_OWN) || !find_next(&search))
+        return NULL;
+    /* With the words that describe the status, up to the first that is not prose. */
+    return format(
+        "%s%s", copy_text(line + search.start, search.end - search.start),
+        first_capture(line + search.end, "^(?<rest>\\w*(:( [a-z]+\\b(?![=:]))*)?)", "rest"));
 }
 
 const char *gist_of(const struct process_group *group)

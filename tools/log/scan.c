@@ -131,7 +131,7 @@ struct scan scan_log(const char *log)
     return distinct;
 }
 
-const char *shorten_log(const char *log, size_t size_of_end)
+const char *shorten_log(const char *log, size_t size_of_end, const char *kept_line)
 {
     size_t length = strlen(log), copied = 0;
     if (length <= size_of_end)
@@ -150,6 +150,7 @@ const char *shorten_log(const char *log, size_t size_of_end)
             append(&kept, format("%.*s\n", (int)(copied - from), start.lines + from));
         }
     }
+    append(&kept, if_known("", kept_line, "\n"));
     append(&kept, end);
     return built(&kept);
 }

@@ -80,7 +80,6 @@ static void add_needs_behind(struct python_environment *python, const struct nee
 
 need_list needs_in(struct python_environment *python)
 {
-    enum { MOST_NEEDS = 5000 };
     if (!python || python->needs)
         return python ? *python->needs : (need_list){0};
     python->needs = NEW(need_list, 0);

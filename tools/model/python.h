@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 
+#define MOST_NEEDS 5000 /* the requirements of all packages together */
 #define MOST_DISTRIBUTIONS 1000
 #define MOST_REQUIREMENTS 500 /* of one of them */
 

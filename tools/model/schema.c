@@ -31,6 +31,10 @@ static const char *const gap_names[] = {"none", "routine", "failures", "process"
 static const char *const topic_names[] = {"own",     "mute", "stopped", "relay",
                                           "loading", "gpu",  "cuda",    NULL};
 
+static const char *const error_source_names[] = {"unknown", "file", "misuse", "kernel", NULL};
+static const char *const untraced_reason_names[] = {"unknown", "launcher", "no-preload", "static",
+                                                    "setuid",  "musl",     NULL};
+
 static const char *const origin_names[] = {"unknown", "index",        "source", "url",
                                            "conda",   "conda-record", NULL};
 static const char *const installer_names[] = {"unknown",   "pip",       "uv",
@@ -173,7 +177,8 @@ LAYOUT(driver_error_layout, FIELD(NUMBER, status), FIELD(TEXT, call), FIELD(TEXT
 #define OWNER failure
 LAYOUT(failure_layout, REQUIRED(TEXT, text, NULL), FIELD(TEXT, type), FIELD(TEXT, passage), FIELD(TEXT, clue), FIELD(NUMBER, child_status),
        WITH(CHOICE, topic, topic_names),
-       FIELD(TEXT, library), FIELD(TEXTS, importing), FIELD(FLAG, touches_stack));
+       FIELD(TEXT, library), FIELD(TEXTS, importing), FIELD(FLAG, touches_stack),
+       WITH(CHOICE, source, error_source_names), FIELD(TEXT, file), FIELD(NUMBER, line), FIELD(FLAG, may_follow_fault));
 #undef OWNER
 #define OWNER verification_step
 LAYOUT(verification_layout, REQUIRED(TEXT, step, NULL), FIELD(TEXT, detail), FIELD(TEXT, library),
@@ -203,16 +208,22 @@ LAYOUT(group_layout, WITH(RECORDS, members, &member_layout), FIELD(TEXT, program
        WITH(RECORDS, faults, &fault_layout), WITH(RECORDS, unbound, &unbound_layout),
        WITH(POINTER, python, &python_layout), WITH(POINTER, toolchain, &toolchain_layout), REQUIRED(POINTER, machine, &machine_layout),
        WITH(POINTER, driver, &driver_layout), WITH(RECORDS, verification, &verification_layout),
-       WITH(RECORDS, proofs, &proof_layout), FIELD(TEXT, output), FIELD(FLAG, lacks_end_of_output),
+       WITH(RECORDS, proofs, &proof_layout), FIELD(TEXT, output), FIELD(TEXT, redirected_output), FIELD(FLAG, lacks_end_of_output),
        FIELD(FLAG, went_on_after_output), FIELD(FLAG, is_excerpt), WITH(POINTER, failure, &failure_layout),
        FIELD(NUMBER, end_order), FIELD(FLAG, hears_driver),
        WITH(RECORDS, driver_errors, &driver_error_layout), WITH(RECORDS, gpu_uses, &gpu_use_layout),
        FIELD(NUMBER, framework_run), FIELD(FLAG, lacks_device_code), FIELD(FLAG, is_mapping_gpu));
 #undef OWNER
+#define OWNER untraced_program
+LAYOUT(untraced_layout, REQUIRED(TEXT, path, NULL), WITH(CHOICE, reason, untraced_reason_names), FIELD(FLAG, is_first),
+       FIELD(FLAG, has_cuda_code), FIELD(FLAG, has_traced_child), FIELD(FLAG, has_cuda_in_child));
+#undef OWNER
 #define OWNER snapshot
 LAYOUT(snapshot_layout, WITH(CHOICE, source, source_names), FIELD(NUMBER, trace_size),
-       FIELD(NUMBER, assumed_gpu), WITH(CHOICE, proved_to, proof_names), STORED_AS("stacks", RECORDS, groups, &group_layout),
-       FIELD(TEXTS, limits), FIELD(TEXT, log), FIELD(FLAG, has_failed), WITH(POINTER, inventory, &inventory_layout),
+       WITH(RECORDS, assumed_gpus, &gpu_layout), WITH(CHOICE, proved_to, proof_names), STORED_AS("stacks", RECORDS, groups, &group_layout),
+       FIELD(TEXTS, limits), FIELD(TEXT, blind_spot), WITH(RECORDS, untraced, &untraced_layout),
+       FIELD(TEXT, log), FIELD(FLAG, has_failed), WITH(EMBEDDED, ending, &ending_layout),
+       WITH(POINTER, inventory, &inventory_layout),
        WITH(RECORDS, framework_runs, &framework_run_layout), FIELD(TEXT, image), FIELD(NUMBER, pid));
 // clang-format on
 
@@ -389,6 +400,9 @@ struct snapshot *snapshot_from_json(const json_t *json, const char **error)
     *error = or_else(reader.error, "snapshot");
     if (!snapshot)
         return NULL;
+    long only_gpu = clamped(json_get_integer(json, "assumed_gpu")); /* as format 1 first had it */
+    if (only_gpu)
+        PUSH(snapshot->assumed_gpus, NEW(struct gpu, "the GPU", only_gpu));
     *error = "stacks";
     if (snapshot->framework_runs.count && !snapshot->groups.count)
         return NULL;

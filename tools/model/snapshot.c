@@ -1,5 +1,6 @@
 #include "model/snapshot.h"
 
+#include "knowledge/launchers.h"
 #include "knowledge/libraries.h"
 
 #include <signal.h>
@@ -10,6 +11,24 @@ const char *variable_of(variable_list variables, const char *name)
         if (equal(variable->name, name))
             return variable->value;
     return NULL;
+}
+
+const char *first_variable_of(variable_list variables, const char *names)
+{
+    string_list list = split(names, " ");
+    EACH (name, list)
+        if (*or_else(variable_of(variables, name), ""))
+            return variable_of(variables, name);
+    return NULL;
+}
+
+const char *job_step_of(variable_list variables)
+{
+    const char *task = first_variable_of(variables, TASK_VARIABLES),
+               *step = variable_of(variables, STEP_VARIABLE);
+    if (!task)
+        return step ? format("step %s", step) : NULL;
+    return format("array task %s%s", task, if_known(", step ", step, ""));
 }
 
 void set_variable(variable_list *variables, const char *name, const char *value)
@@ -250,4 +269,32 @@ gpu_list gpus_of_one_kind(gpu_use_list uses)
             PUSH(gpus, use->model);
     }
     return gpus;
+}
+
+void add_blind_spot(struct snapshot *snapshot, const char *limit)
+{
+    add_unique(&snapshot->limits, limit);
+    snapshot->blind_spot = or_else(snapshot->blind_spot, limit);
+}
+
+struct ending run_ending_of(const struct snapshot *snapshot)
+{
+    const struct process_group *group = FIND(each, snapshot->groups, ended_badly(each->run_ending));
+    if (!group && !has_ended(snapshot->ending))
+        group = FIND(each, snapshot->groups, has_ended(each->run_ending));
+    return group && snapshot->source == SOURCE_TRACE ? group->run_ending : snapshot->ending;
+}
+
+const char *ending_text(struct ending ending)
+{
+    switch (ending.kind) {
+    case ENDING_EXIT:
+        return format("exited with status %ld", ending.number);
+    case ENDING_SIGNAL:
+        return format("was ended by signal %ld (%s)", ending.number, strsignal((int)ending.number));
+    case ENDING_RUNNING:
+        return "is still running";
+    default:
+        return "ended in a way that was not recorded";
+    }
 }

@@ -223,6 +223,14 @@ struct driver_error {
 };
 typedef LIST(struct driver_error) driver_error_list;
 
+/* What the error itself shows of whose it is. */
+enum error_source {
+    ERROR_SOURCE_UNKNOWN,
+    ERROR_SOURCE_FILE,   /* Python raised it in the user's own file, about the user's own data */
+    ERROR_SOURCE_MISUSE, /* a CUDA error that only a program causes, such as a device-side assert */
+    ERROR_SOURCE_KERNEL, /* a fault in a kernel or its launch, which may be a library's */
+};
+
 /* The error that a process ended with. */
 struct failure {
     const char *text;    /* its main line */
@@ -234,6 +242,10 @@ struct failure {
     const char *library;   /* the CUDA library that it speaks of */
     string_list importing; /* the packages whose import it broke off */
     bool touches_stack;    /* it speaks of the GPU, or passed through code that builds kernels */
+    enum error_source source;
+    const char *file; /* for ERROR_SOURCE_FILE: its name, and the line */
+    long line;
+    bool may_follow_fault; /* it is what a program gets from using something that failed to load */
 };
 
 /* What there is to compile with, where a run failed to. For a tool, here and among those that ran,
@@ -302,7 +314,7 @@ struct process_group {
     variable_list variables, later_variables;
     variable_list outer_variables; /* of the command that began the run; never stored */
     const char *framework_in_log, *nvcc_in_log; /* a title and a release; never stored */
-    long assumed_gpu;                           /* the snapshot's; never stored */
+    gpu_list assumed_gpus;                      /* the snapshot's; never stored */
     const char
         *assumed_driver; /* in an audit, the CUDA of one that another group loads; likewise */
     override_list overrides;
@@ -326,7 +338,8 @@ struct process_group {
     LIST(struct verification_step) verification;
     LIST(struct proof) proofs;
 
-    const char *output; /* the start and end of one member's standard error */
+    const char *output;            /* the start and end of one member's standard error */
+    const char *redirected_output; /* the part of it that the user may not have seen */
     bool lacks_end_of_output, went_on_after_output;
     bool is_excerpt;                 /* as in a bundle: `output` has only some lines, */
     const struct failure *failure;   /* and this is what the whole of it ended with */
@@ -357,17 +370,39 @@ struct recency {
     long untraced_caller; /* a process above us that the user may have meant; or 0 */
 };
 
+enum untraced_reason {
+    UNTRACED_UNKNOWN,  /* a reason that a later release wrote */
+    UNTRACED_LAUNCHER, /* it runs its command in a container, or on another host */
+    UNTRACED_NO_PRELOAD,
+    UNTRACED_STATIC,
+    UNTRACED_SETUID,
+    UNTRACED_MUSL,
+};
+
+/* A program of the run whose work the shim could not follow. */
+struct untraced_program {
+    const char *path;
+    enum untraced_reason reason;
+    bool is_first;      /* the run's first process ended as this program */
+    bool has_cuda_code; /* it links to a CUDA library, or has device code */
+    bool has_traced_child, has_cuda_in_child;
+};
+
 enum source { SOURCE_TRACE, SOURCE_FILES, SOURCE_MACHINE, SOURCE_LOG };
 
 struct snapshot {
     enum source source;
-    long trace_size;  /* when it was collected */
-    long assumed_gpu; /* from --gpu */
+    long trace_size;       /* when it was collected */
+    gpu_list assumed_gpus; /* from --gpu */
     enum proof_level proved_to;
-    bool has_failed; /* the run; a shell script that loads nothing has no group to say so */
+    /* Of the run; a shell script that loads nothing has no group to say so. */
+    bool has_failed;
+    struct ending ending;
     LIST(struct process_group) groups;
-    string_list limits; /* what could not be observed, and where trace and model disagree */
-    const char *log;    /* the program's output, with its lines in order */
+    string_list limits;     /* what could not be observed, and where trace and model disagree */
+    const char *blind_spot; /* the first of those limits that may hide a fault */
+    LIST(struct untraced_program) untraced;
+    const char *log; /* the program's output, with its lines in order */
     struct inventory *inventory;
     LIST(struct framework_run) framework_runs;
     const char *image;       /* from --root */
@@ -377,12 +412,20 @@ struct snapshot {
 };
 typedef LIST(struct snapshot) snapshot_list;
 
+/* Adds a limit past which nothing can be called ok. */
+void add_blind_spot(struct snapshot *snapshot, const char *limit);
+/* Of a job, that of the first run that failed. */
+struct ending run_ending_of(const struct snapshot *snapshot);
 /* What is diagnosed apart: the groups outside any framework's run, and then each of those runs. */
 snapshot_list parts_of(const struct snapshot *snapshot);
 /* The first with the most to say of Python, or else the first; NULL if there is none. */
 struct process_group *main_group(const struct snapshot *snapshot);
 
 const char *variable_of(variable_list variables, const char *name);
+/* The value of the first of those names, which spaces separate, that is set and not empty. */
+const char *first_variable_of(variable_list variables, const char *names);
+/* "array task 3, step 0"; NULL outside both. */
+const char *job_step_of(variable_list variables);
 void set_variable(variable_list *variables, const char *name, const char *value);
 variable_list with_changes(variable_list variables, variable_list changes);
 bool same_changes(variable_list left, variable_list right);
@@ -397,6 +440,8 @@ void set_provider(struct fault *fault, const struct provider *provider);
 /* The visible ones. Empty unless all are of one architecture, since CUDA numbers them otherwise
  * than NVML does. */
 gpu_list gpus_of_one_kind(gpu_use_list uses);
+/* "exited with status 1". */
+const char *ending_text(struct ending ending) NONNULL_RESULT;
 bool ended_badly(struct ending ending);
 bool has_ended(struct ending ending);
 /* The loader refuses the program, and so no ending was recorded. */

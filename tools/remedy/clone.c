@@ -7,18 +7,22 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <linux/fs.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/sendfile.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 /* A venv may share its directory with a project, and conda's base holds the other environments. */
 #define PARTS_OF_VENV "bin lib lib64 include share etc pyvenv.cfg pip.conf"
 #define NOT_PARTS_OF_PREFIX "pkgs envs"
-/* Installers replace most files, but write these in place, which would go through a link. */
-#define WRITTEN_IN_PLACE "conda-meta/* etc/* pyvenv.cfg .messages.txt *.pth *.egg-link *.cache"
+/* These may name the environment's Python, as scripts do. */
+#define NAMING_PYTHON "bin/* etc/* pyvenv.cfg *.pth *.egg-link"
 #define LARGEST_SCRIPT (1L << 20)
-#define LARGEST_COPY (1UL << 30)
+#define MOST_BYTES_LEFT_FREE (1UL << 30)
 #define MOST_LINKS_FOLLOWED 4
 
 /* A process that removes the clone when its pipe closes, however we end. */
@@ -28,8 +32,8 @@ static struct {
 } janitor;
 
 struct copying {
+    const struct python_environment *python;
     const char *original, *clone;
-    bool is_conda;
     const char *failed_path;
     int error;
 };
@@ -88,39 +92,67 @@ void remove_clone(void)
     janitor.pid = 0;
 }
 
-/* A script names its Python. */
-static bool copy_file(const struct copying *copying, const char *from, const char *to, mode_t mode)
+/* The user's other programs must not find the disk full. */
+static bool has_room(int descriptor, off_t size)
 {
-    struct bytes content = read_file(from, LARGEST_COPY);
-    if (content.data && strlen(content.data) == content.size && !contains(to, "/conda-meta/")) {
+    struct statvfs disk;
+    if (size < LARGEST_SCRIPT || fstatvfs(descriptor, &disk) != 0 || !disk.f_blocks)
+        return true;
+    size_t tenth = disk.f_blocks / 10 * disk.f_frsize;
+    errno = ENOSPC;
+    return disk.f_bavail * disk.f_frsize >
+           (size_t)size + (tenth < MOST_BYTES_LEFT_FREE ? tenth : MOST_BYTES_LEFT_FREE);
+}
+
+static bool copy_content(int from, int to, off_t size)
+{
+    if (ioctl(to, FICLONE, from) == 0) /* copy-on-write, where the file system has it */
+        return true;
+    ssize_t sent = has_room(to, size) ? 1 : -1;
+    while (sent > 0)
+        sent = sendfile(to, from, NULL, (size_t)size + 1);
+    return sent == 0;
+}
+
+static bool copy_script(const struct copying *copying, int from, int to)
+{
+    struct bytes content = read_descriptor(from, LARGEST_SCRIPT);
+    if (content.data && strlen(content.data) == content.size) {
         content.data = replace_all(content.data, format("%s/bin/", copying->original),
                                    format("%s/bin/", copying->clone));
         content.size = strlen(content.data);
     }
-    FILE *out = content.data ? fopen(to, "wxe") : NULL;
-    bool is_written = out && fwrite(content.data, 1, content.size, out) == content.size;
-    return out && fclose(out) == 0 && is_written && chmod(to, (mode & ACCESSPERMS) | S_IWUSR) == 0;
+    errno = content.data ? ENOSPC : errno; /* which is what a short write means */
+    return content.data && write(to, content.data, content.size) == (ssize_t)content.size;
 }
 
-/* A hard link cannot cross file systems, or lead to another user's file. A symbolic one keeps
- * $ORIGIN true for a library, but not for a program. */
+/* The time is kept, or Python would take every cached .pyc for stale. */
 static bool clone_file(const struct copying *copying, const char *name, const char *from,
                        const char *to)
 {
-    bool is_program = starts_with(name, "bin/"), is_written = matches_any(name, WRITTEN_IN_PLACE);
-    struct stat status = {0};
-    if ((is_program || is_written) && stat(from, &status) != 0)
+    struct stat status;
+    int source = open_regular(from, &status);
+    if (source < 0)
+        return errno == EACCES; /* then the program cannot read it either */
+    int copy =
+        open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, (status.st_mode & ACCESSPERMS) | S_IWUSR);
+    bool is_script = matches_any(name, NAMING_PYTHON) && status.st_size < LARGEST_SCRIPT;
+    bool is_done = copy >= 0 &&
+                   (is_script ? copy_script(copying, source, copy)
+                              : copy_content(source, copy, status.st_size)) &&
+                   futimens(copy, (struct timespec[]){status.st_atim, status.st_mtim}) == 0;
+    int error = errno;
+    close(source);
+    if (copy >= 0 && close(copy) != 0)
         return false;
-    if (is_written || (is_program && status.st_size < LARGEST_SCRIPT))
-        return copy_file(copying, from, to, status.st_mode);
-    if (link(from, to) == 0)
-        return true;
-    return is_program ? copy_file(copying, from, to, status.st_mode) : symlink(from, to) == 0;
+    errno = error;
+    return is_done;
 }
 
 static bool clone_directory(struct copying *copying, const char *name, int links_followed);
 
-/* No link may lead an installer back to a directory of the user's. */
+/* No link may lead back to a file or a directory of the user's. Only a program stays a link, as a
+ * venv's Python must, because it finds its own files from its real path. */
 static bool clone_link(struct copying *copying, const char *name, const char *from, const char *to,
                        int links_followed)
 {
@@ -132,8 +164,9 @@ static bool clone_link(struct copying *copying, const char *name, const char *fr
                            : text,
                        to) == 0;
     const char *real = real_path(&this_machine, from);
+    struct stat status;
     if (!is_directory(&this_machine, from))
-        return real && matches_any(name, WRITTEN_IN_PLACE)
+        return stat(from, &status) == 0 && S_ISREG(status.st_mode) && !starts_with(name, "bin/")
                    ? clone_file(copying, name, from, to)
                    : symlink(*text == '/' ? text : or_else(real, target), to) == 0;
     errno = ELOOP;
@@ -159,12 +192,10 @@ static bool clone_entry(struct copying *copying, const char *name, int type, int
     return is_done;
 }
 
-static bool is_part(const struct copying *copying, const char *directory, const char *entry)
+bool is_part_of_environment(const struct python_environment *python, const char *name)
 {
-    if (*directory || matches_any(entry, ". .."))
-        return !matches_any(entry, ". ..");
-    return copying->is_conda ? !matches_any(entry, NOT_PARTS_OF_PREFIX)
-                             : matches_any(entry, PARTS_OF_VENV);
+    return equal(python->kind, "conda") ? !matches_any(name, NOT_PARTS_OF_PREFIX)
+                                        : matches_any(name, PARTS_OF_VENV);
 }
 
 static bool clone_directory(struct copying *copying, const char *name, int links_followed)
@@ -174,7 +205,8 @@ static bool clone_directory(struct copying *copying, const char *name, int links
                        : NULL;
     bool is_done = listing != NULL;
     for (const struct dirent *entry; is_done && (entry = readdir(listing));)
-        if (is_part(copying, name, entry->d_name))
+        if (!matches_any(entry->d_name, ". ..") &&
+            (*name || is_part_of_environment(copying->python, entry->d_name)))
             is_done = clone_entry(copying, *name ? path_join(name, entry->d_name) : entry->d_name,
                                   entry->d_type, links_followed);
     if (listing)
@@ -182,7 +214,7 @@ static bool clone_directory(struct copying *copying, const char *name, int links
     return is_done;
 }
 
-/* Among the traces, unless only the environment's own directory allows hard links. */
+/* Among the traces, unless they are on another file system, which may be a small home. */
 static const char *place_for(const char *prefix)
 {
     const char *store = store_writable_directory(), *parent = directory_of(prefix);
@@ -202,8 +234,7 @@ const char *make_clone(const struct python_environment *python, const char **err
         rmdir(directory);
         return NULL;
     }
-    struct copying copying = {python->prefix, path_join(directory, "env"),
-                              .is_conda = equal(python->kind, "conda")};
+    struct copying copying = {python, python->prefix, .clone = path_join(directory, "env")};
     if (clone_directory(&copying, "", 0))
         return copying.clone;
     *error = format("%s: %s", or_else(copying.failed_path, directory),

@@ -5,6 +5,7 @@
 #include "diagnose/diagnose.h"
 #include "diagnose/wording.h"
 #include "remedy/builds.h"
+#include "remedy/driver_check.h"
 #include "remedy/overrides.h"
 #include "remedy/trial.h"
 #include "system/elf/file.h"
@@ -15,7 +16,7 @@
 
 #define MOST_HIDDEN_FAULTS 4
 #define MOST_FINDINGS_PROVED 16
-#define MOST_OTHER_GROUPS 16
+#define MOST_OTHER_GROUPS 64
 
 struct attempt {
     struct proof *proof;
@@ -83,17 +84,31 @@ static const char *harm_to_shells(struct root *root, const struct process_group 
     return NULL;
 }
 
+static bool would_inherit(const struct process_group *group, const struct finding *finding,
+                          variable_list changes)
+{
+    return group != finding->group && !group->is_unread &&
+           !ANY(change, changes,
+                !equal(variable_of(group->variables, change->name),
+                       variable_of(finding->group->variables, change->name)));
+}
+
+static size_t count_inheritors(const struct snapshot *snapshot, const struct finding *finding,
+                               variable_list changes)
+{
+    size_t count = 0;
+    EACH (group, snapshot->groups)
+        count += would_inherit(group, finding, changes);
+    return count;
+}
+
 static const char *harm_to_other_processes(struct root *root, const struct snapshot *snapshot,
                                            const struct finding *finding,
                                            const struct remedy *proposal, variable_list changes)
 {
     size_t tried = 0;
     EACH (group, snapshot->groups) {
-        bool would_inherit = group != finding->group && !group->is_unread;
-        EACH (change, changes)
-            would_inherit &= equal(variable_of(group->variables, change->name),
-                                   variable_of(finding->group->variables, change->name));
-        const char *harm = would_inherit && tried++ < MOST_OTHER_GROUPS
+        const char *harm = would_inherit(group, finding, changes) && tried++ < MOST_OTHER_GROUPS
                                ? harm_done(root, trial_of(root, group, (variable_list){0}),
                                            trial_of(root, group, changes), finding, proposal)
                                : NULL;
@@ -233,6 +248,20 @@ static void try_loading(struct root *root, const struct finding *finding,
     }
 }
 
+static void try_in_probe(struct root *root, const struct finding *finding,
+                         const struct remedy *proposal, const struct process_group *before,
+                         struct attempt attempt)
+{
+    const char *refusal = why_driver_would_not_start(root, before, attempt.after);
+    if (!refusal) {
+        try_loading(root, finding, proposal, attempt);
+        return;
+    }
+    attempt.proof->level = PROOF_NONE;
+    attempt.proof->outcome = PROOF_PARTIAL;
+    attempt.proof->detail = refusal;
+}
+
 /* For the variables that the loader does not read. */
 static struct proof *try_without_model(struct root *root, const struct finding *finding,
                                        const struct remedy *proposal, enum proof_level deepest)
@@ -268,17 +297,25 @@ static void prove_finding(struct root *root, const struct snapshot *snapshot,
             before = before ? before : trial_of(root, finding->group, (variable_list){0});
             struct attempt attempt = try_in_model(root, finding, proposal, before, 0);
             proof = attempt.proof;
-            const char *harm =
-                is_withheld(proof)
-                    ? NULL
-                    : harm_to_other_processes(root, snapshot, finding, proposal, proof->changes);
+            const char *harm = is_withheld(proof)
+                                   ? NULL
+                                   : or_else(harm_to_driver(root, finding, before, attempt.after),
+                                             harm_to_other_processes(root, snapshot, finding,
+                                                                     proposal, proof->changes));
             const char *trouble = take_trouble(root);
             if (harm || trouble) {
                 proof = new_proof(finding, proposal, PROOF_WITHHELD);
                 proof->detail = trouble ? format("could not be tried: %s", trouble) : harm;
             }
+            if (proof->level &&
+                count_inheritors(snapshot, finding, proof->changes) > MOST_OTHER_GROUPS) {
+                proof->level = PROOF_NONE;
+                proof->detail = format(
+                    "it fixes this fault, but was replayed in only %d of the run's other programs",
+                    MOST_OTHER_GROUPS);
+            }
             if (proof->level && attempt.after && deepest >= PROOF_LOADED)
-                try_loading(root, finding, proposal, attempt);
+                try_in_probe(root, finding, proposal, before, attempt);
         }
         proof->is_withheld = is_withheld(proof);
         PUSH(finding->group->proofs, proof);

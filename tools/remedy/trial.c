@@ -65,7 +65,7 @@ static bool is_meant_to_move(const char *name, const struct finding *finding,
         const struct cuda_library *target_kind = cuda_library_named(target);
         if (equal(library_stem(target), library_stem(name)) ||
             (kind && target_kind && kind->set && equal(kind->set, target_kind->set)) ||
-            (comes_with_driver(name) && comes_with_driver(target)))
+            (comes_with_driver(name) && is_driver_library(target)))
             return true;
     }
     return proposal->may_move_cuda_libraries && kind && !comes_with_driver(name);

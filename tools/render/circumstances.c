@@ -151,7 +151,7 @@ fact_list circumstances_of(const struct report *report)
     if (snapshot->pid)
         add_processes(&facts, snapshot);
     add_fact(&facts, "image", snapshot->image);
-    add_fact(&facts, "error", snapshot->framework_runs.count ? NULL : report->failure.text);
+    add_fact(&facts, "error", snapshot->framework_runs.count ? NULL : report->verdict.error.text);
     const struct python_environment *python =
         group->python ? group->python : main_group(snapshot)->python;
     if (python)

@@ -12,12 +12,18 @@ const char *command_for_changes(variable_list changes)
     return join(commands, "; ");
 }
 
+static const char *quoted_word(const char *word)
+{
+    if (starts_with(word, IN_HOME))
+        return format("~/%s", shell_word(word + strlen(IN_HOME)));
+    return equal(word, DOWNLOAD_DIRECTORY) ? word : shell_word(word);
+}
+
 const char *command_line(const string_list *words)
 {
     string_list quoted = {0};
     EACH (word, *words)
-        PUSH(quoted, starts_with(word, IN_HOME) ? format("~/%s", shell_word(word + strlen(IN_HOME)))
-                                                : shell_word(word));
+        PUSH(quoted, quoted_word(word));
     return join(quoted, " ");
 }
 
@@ -42,9 +48,15 @@ static const char *filled_in(const struct remedy *remedy, const struct machine *
 static bool add_package_commands(string_list *lines, const struct process_group *group,
                                  const struct remedy *remedy)
 {
-    command_list commands = commands_for(group->python, group->machine, &remedy->packages);
+    command_list commands = commands_for(group->python, group->machine, &remedy->packages, true);
+    string_list steps = {0};
     EACH (words, commands)
-        PUSH(*lines, command_line(words));
+        PUSH(steps, command_line(words));
+    if (ANY(words, commands, has_string(*words, DOWNLOAD_DIRECTORY)))
+        PUSH(*lines,
+             format("(d=$(mktemp -d) && trap 'rm -rf \"$d\"' EXIT && %s)", join(steps, " && ")));
+    else if (commands.count)
+        PUSH(*lines, join(steps, " && "));
     return commands.count;
 }
 

@@ -66,7 +66,8 @@ static job_ranks ranks_in(const struct report *report)
     struct map by_number = {0};
     job_ranks ranks = {0};
     EACH (group, report->snapshot->groups) {
-        struct rank_group contents = {.group = group};
+        struct rank_group contents = {.group = group,
+                                      .has_failed = process_failed(group) && !was_stopped(group)};
         EACH (library, group->libraries)
             if (is_cuda_library(library->name))
                 PUSH(contents.libraries, library);
@@ -176,9 +177,15 @@ void find_rank_groups(struct report *report)
                 home = report->rank_groups.items[i];
         home = home ? home : PUSH(report->rank_groups, &rank->contents);
         map_put(&by_contents, key, home);
+        home->has_failed |= rank->contents.has_failed;
         PUSH(home->members, rank->member);
     }
     SORT(report->rank_groups, largest_first);
+}
+
+const char *rank_outcome_text(const struct rank_group *rank_group)
+{
+    return rank_group->has_failed ? "no finding" : "ok";
 }
 
 static const struct library *namesake_in(const struct rank_group *rank_group,

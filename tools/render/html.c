@@ -159,8 +159,9 @@ static void write_rank_groups(FILE *out, const struct report *report)
     EACH (rank_group, report->rank_groups) {
         fprintf(out, "<tr><td>%s</td><td class=\"short %s\">%s</td><td>",
                 html_text(ranks_text(rank_group->members.items, rank_group->members.count)),
-                rank_group->codes.count ? "failed" : "ok",
-                rank_group->codes.count ? html_text(join(rank_group->codes, ", ")) : "ok");
+                rank_group->codes.count || rank_group->has_failed ? "failed" : "ok",
+                rank_group->codes.count ? html_text(join(rank_group->codes, ", "))
+                                        : rank_outcome_text(rank_group));
         string_list differences = rank_group_differences(report, rank_group);
         EACH (difference, differences)
             fprintf(out, "<div>%s</div>", html_text(difference));
@@ -182,7 +183,7 @@ static void write_circumstances(FILE *out, const struct report *report)
         EACH (step, group->verification)
             write_fact(out, format("verify %s", step->step),
                        format("%s: %s", step_status_names[step->status], step->detail));
-    EACH (limit, report->snapshot->limits)
+    EACH (limit, report->limits)
         write_fact(out, "not seen", limit);
     fputs("</table>\n", out);
 }
@@ -219,18 +220,16 @@ static const char *whose(const struct report *report, const struct process_group
 
 void write_html(FILE *out, const struct report *report)
 {
-    const char *verdict = equal(verdict_of(report), "ok") && !equal(verdict_heading(report), "ok")
-                              ? "note"
-                              : verdict_of(report);
+    const char *verdict = report->verdict.kind > VERDICT_FAILED ? "note" : verdict_of(report);
     write_html_head(out, format("cudatrace: %s", verdict_heading(report)));
     fprintf(out, "<h1>cudatrace verdict: <span class=\"%s\">%s</span></h1><p>%s</p>\n", verdict,
             verdict_heading(report), html_text(verdict_text(report)));
     fact_list frameworks = framework_lines(report);
     EACH (line, frameworks)
         fprintf(out, "<p><b>%s:</b> %s</p>\n", html_text(line->label), html_text(line->text));
-    if (report->failure.text)
+    if (report->verdict.error.text)
         fprintf(out, "<h2>The program's error</h2><pre>%s</pre>\n",
-                html_text(report->failure.text));
+                html_text(report->verdict.error.text));
     write_plan(out, report);
     fputs(report->findings.count ? "<h2>Findings</h2>" : "", out);
     LIST(const struct process_group) drawn = {0};

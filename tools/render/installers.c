@@ -6,6 +6,7 @@ struct script {
     const struct python_environment *python;
     const struct package_change *change;
     command_list commands;
+    bool downloads_first, has_wheels; /* in DOWNLOAD_DIRECTORY, for pip to install from */
 };
 
 static void add_list(struct script *script, string_list words)
@@ -38,7 +39,8 @@ static void pip(struct script *script, const char *verb, string_list packages)
 {
     const struct python_environment *python = script->python;
     const char *interpreter = or_else(python->interpreter, "python");
-    bool is_uv = python->installer == INSTALLER_UV, is_removal = equal(verb, "uninstall");
+    bool is_uv = python->installer == INSTALLER_UV, is_removal = equal(verb, "uninstall"),
+         is_download = contains(verb, DOWNLOAD_DIRECTORY);
     if (!packages.count)
         return;
     if (is_uv) {
@@ -55,12 +57,45 @@ static void pip(struct script *script, const char *verb, string_list packages)
     add_list(script, packages);
     if (!is_removal && script->change->takes_only_wheels)
         add(script, "--only-binary=:all:", NULL);
-    if (!is_removal)
+    if (!is_removal && script->has_wheels)
+        add(script, "--no-index --find-links " DOWNLOAD_DIRECTORY, NULL);
+    else if (!is_removal)
         add_index(script);
     if (is_uv)
         add(script, "--python", interpreter);
-    if (python->is_externally_managed)
+    if (python->is_externally_managed && !is_download)
         add(script, "--break-system-packages", NULL);
+}
+
+static void ensure_pip(struct script *script)
+{
+    if (script->python->installer != INSTALLER_ENSUREPIP)
+        return;
+    begin(script, or_else(script->python->interpreter, "python"));
+    add(script, "-m ensurepip", NULL);
+}
+
+/* One installer command downloads all before it changes anything; several in a row do not. */
+static bool needs_download_first(const struct script *script)
+{
+    const struct package_change *change = script->change;
+    int steps = !!change->remove.count + !!change->reinstall.count + !!change->install.count;
+    return script->downloads_first && steps > 1;
+}
+
+/* pip then installs the wheels that it saved. uv has no such command, and fills its cache. */
+static void download(struct script *script)
+{
+    const struct package_change *change = script->change;
+    bool is_uv = script->python->installer == INSTALLER_UV;
+    if (!needs_download_first(script))
+        return;
+    const char *verb =
+        is_uv ? "install --target " DOWNLOAD_DIRECTORY : "wheel --wheel-dir " DOWNLOAD_DIRECTORY;
+    pip(script, format("%s --no-deps", verb), change->reinstall);
+    if (change->action != PACKAGES_REBUILD)
+        pip(script, verb, change->install);
+    script->has_wheels = !is_uv;
 }
 
 /* These two change no version, so a lock file has nothing against them. */
@@ -68,10 +103,6 @@ static void remove_and_reinstall(struct script *script)
 {
     const struct package_change *change = script->change;
     bool is_uv = script->python->installer == INSTALLER_UV;
-    if (script->python->installer == INSTALLER_ENSUREPIP) {
-        begin(script, or_else(script->python->interpreter, "python"));
-        add(script, "-m ensurepip", NULL);
-    }
     pip(script, "uninstall", change->remove);
     pip(script,
         is_uv && change->distrusts_cache ? "install --no-cache --force-reinstall --no-deps"
@@ -84,8 +115,11 @@ static void with_pip(struct script *script)
     const struct package_change *change = script->change;
     const char *verb = change->action == PACKAGES_UPGRADE ? "install --upgrade" : "install";
     string_list words = change->install;
+    ensure_pip(script);
+    download(script);
     remove_and_reinstall(script);
     if (change->action == PACKAGES_REBUILD) {
+        script->has_wheels = false;
         verb = format("install --force-reinstall --no-deps --no-cache%s --no-build-isolation "
                       "--no-binary",
                       script->python->installer == INSTALLER_UV ? "" : "-dir");
@@ -135,26 +169,40 @@ static const char *index_name(const char *index)
     return format("pytorch-%s", base_name(index));
 }
 
-static void with_uv_project(struct script *script)
+static void add_to_uv_project(struct script *script, const char *verb)
 {
     const struct package_change *change = script->change;
-    in_project(script, "remove --no-sync", removed_from_project(script));
-    remove_and_reinstall(script);
-    in_project(script, "add", change->install);
+    in_project(script, verb, change->install);
     if (change->index && change->install.count)
         add(script, "--index", format("%s=%s", index_name(change->index), change->index));
+}
+
+/* In a project, its resolver may refuse what the installer could download, so that is asked too. */
+static void with_uv_project(struct script *script)
+{
+    download(script);
+    if (needs_download_first(script))
+        add_to_uv_project(script, "add --no-sync");
+    in_project(script, "remove --no-sync", removed_from_project(script));
+    remove_and_reinstall(script);
+    add_to_uv_project(script, "add");
 }
 
 static void with_poetry(struct script *script)
 {
     const struct package_change *change = script->change;
-    in_project(script, "remove --no-interaction --lock", removed_from_project(script));
-    remove_and_reinstall(script);
+    if (change->remove.count || change->reinstall.count)
+        ensure_pip(script);
+    download(script);
     if (change->index && change->install.count) {
         string_list source = LIST_OF(string_list, index_name(change->index));
         PUSH(source, change->index);
         in_project(script, "source add --priority supplemental", source);
     }
+    if (needs_download_first(script))
+        in_project(script, "add --no-interaction --dry-run", change->install);
+    in_project(script, "remove --no-interaction --lock", removed_from_project(script));
+    remove_and_reinstall(script);
     in_project(script, "add --no-interaction", change->install);
 }
 
@@ -164,8 +212,11 @@ static void with_pixi(struct script *script)
     const struct package_change *change = script->change;
     if (change->index)
         return;
-    in_project(script, "remove --pypi", removed_from_project(script));
-    in_project(script, equal(change->manager, "pip") ? "add --pypi" : "add", change->install);
+    const char *verb = equal(change->manager, "pip") ? "add --pypi" : "add";
+    if (removed_from_project(script).count)
+        in_project(script, format("%s --no-install", verb), change->install);
+    in_project(script, "remove --pypi --no-install", removed_from_project(script));
+    in_project(script, verb, change->install);
     in_project(script, "reinstall", names_in(change->reinstall));
     if (change->reinstall.count)
         add(script, "--environment", base_name(script->python->prefix));
@@ -221,9 +272,10 @@ static bool are_packages(string_list specifications)
 }
 
 command_list commands_for(const struct python_environment *python, const struct machine *machine,
-                          const struct package_change *change)
+                          const struct package_change *change, bool downloads_first)
 {
-    struct script script = {python ? python : NEW(struct python_environment, 0), .change = change};
+    struct script script = {python ? python : NEW(struct python_environment, 0), change,
+                            .downloads_first = downloads_first};
     enum project_kind project =
         change->action <= PACKAGES_UPGRADE ? script.python->project_kind : PROJECT_NONE;
     if (!are_packages(change->install) || !are_packages(change->reinstall) ||

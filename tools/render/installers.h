@@ -7,10 +7,14 @@
 /* Begins a word that is a path in the home directory of whoever pastes it. */
 #define IN_HOME "~/"
 
+/* Stands for a temporary directory. Where a change takes several steps, everything is downloaded
+ * there first, so that a failed download cannot leave the environment half changed. */
+#define DOWNLOAD_DIRECTORY "\"$d\""
+
 typedef LIST(string_list) command_list;
 
 /* To be run in order; none if the manager has no way to say it. `python` may be NULL. */
 command_list commands_for(const struct python_environment *python, const struct machine *machine,
-                          const struct package_change *change);
+                          const struct package_change *change, bool downloads_first);
 
 #endif

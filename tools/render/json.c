@@ -219,6 +219,16 @@ static json_t *processes_to_json(const struct snapshot *snapshot)
     return array;
 }
 
+json_t *ending_to_json(const struct snapshot *snapshot)
+{
+    struct ending ending = run_ending_of(snapshot);
+    if (ending.kind != ENDING_EXIT && ending.kind != ENDING_SIGNAL)
+        return json_null();
+    json_t *json = json_pack("{s:n, s:n}", "status", "signal");
+    set(json, ending.kind == ENDING_EXIT ? "status" : "signal", json_integer(ending.number));
+    return json;
+}
+
 json_t *report_to_json(const struct report *report)
 {
     static const char *const arrays[] = {"requests",        "verification", "undefined_symbols",
@@ -227,10 +237,12 @@ json_t *report_to_json(const struct report *report)
     set(json, "schema", json_integer(REPORT_SCHEMA));
     json_set_text(json, "verdict", verdict_of(report));
     json_set_text(json, "summary", verdict_text(report));
+    set(json, "ending", ending_to_json(report->snapshot));
     set(json, "failure",
-        report->failure.text ? json_pack("{s:o, s:b}", "text", json_from_text(report->failure.text),
-                                         "related", report->failure.is_related)
-                             : json_null());
+        report->verdict.error.text
+            ? json_pack("{s:o, s:b}", "text", json_from_text(report->verdict.error.text), "related",
+                        report->verdict.error.is_related)
+            : json_null());
     set(json, "findings", findings_to_json(report->findings));
     set(json, "frameworks", frameworks_to_json(report));
     set(json, "environment", environment_to_json(report->snapshot));
@@ -253,6 +265,6 @@ json_t *report_to_json(const struct report *report)
     EACH (fact, circumstances)
         json_array_append_new(json_object_get(json, "context"),
                               json_from_text(format("%s: %s", fact->label, fact->text)));
-    set(json, "limits", json_from_strings(report->snapshot->limits));
+    set(json, "limits", json_from_strings(report->limits));
     return json;
 }

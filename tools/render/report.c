@@ -2,42 +2,27 @@
 #include "render/report.h"
 
 #include "base/map.h"
+#include "diagnose/blind_spots.h"
+#include "diagnose/verdict.h"
 #include "diagnose/wording.h"
 #include "knowledge/libraries.h"
 
 struct report *report_of(const struct snapshot *snapshot, finding_list findings)
 {
     struct report *report = NEW(struct report, .snapshot = snapshot, .findings = findings);
-    report->failure = failure_to_quote(snapshot, findings);
+    report->verdict = decide_verdict(snapshot, findings);
+    EACH (limit, snapshot->limits)
+        PUSH(report->limits, limit);
+    if (report->verdict.kind != VERDICT_FAILED)
+        add_unique(&report->limits, blind_spot_of(snapshot));
     find_rank_groups(report);
     return report;
 }
 
 const char *verdict_of(const struct report *report)
 {
-    enum severity worst = worst_severity(report->findings);
-    return worst == SEVERITY_ERROR ? "failed" : worst == SEVERITY_WARNING ? "degraded" : "ok";
-}
-
-static bool has_failed_run(const struct report *report)
-{
-    const struct process_group *group = FIRST(report->snapshot->groups);
-    return report->failure.text || report->snapshot->has_failed ||
-           (group && ended_badly(group->run_ending));
-}
-
-/* The run failed with an error of which its warnings say nothing. */
-static bool is_beside_the_point(const struct report *report)
-{
-    return report->failure.text && !report->failure.is_related &&
-           report->snapshot->source == SOURCE_TRACE &&
-           worst_severity(report->findings) == SEVERITY_WARNING;
-}
-
-static bool is_unrecognised(const struct report *report)
-{
-    return report->snapshot->source == SOURCE_LOG && !report->findings.count &&
-           !report->failure.is_own;
+    static const char *const names[] = {"ok", "degraded", "failed", "program-error", "unknown"};
+    return names[report->verdict.kind];
 }
 
 static long untraced_caller(const struct report *report)
@@ -45,37 +30,10 @@ static long untraced_caller(const struct report *report)
     return report->snapshot->recency ? report->snapshot->recency->untraced_caller : 0;
 }
 
-static const char *own_heading(const struct report *report)
-{
-    if (is_unrecognised(report))
-        return "nothing recognised";
-    if (worst_severity(report->findings) == SEVERITY_ERROR || !has_failed_run(report))
-        return verdict_of(report);
-    if (report->failure.is_own || report->failure.is_related)
-        return "the program failed";
-    return worst_severity(report->findings) == SEVERITY_WARNING && !is_beside_the_point(report)
-               ? verdict_of(report)
-               : "no cause found";
-}
-
 const char *verdict_heading(const struct report *report)
 {
-    return format("%s%s", own_heading(report),
+    return format("%s%s", verdict_of(report),
                   untraced_caller(report) ? ", for another program" : "");
-}
-
-const char *ending_text(struct ending ending)
-{
-    switch (ending.kind) {
-    case ENDING_EXIT:
-        return format("exited with status %ld", ending.number);
-    case ENDING_SIGNAL:
-        return format("was ended by signal %ld (%s)", ending.number, strsignal((int)ending.number));
-    case ENDING_RUNNING:
-        return "is still running";
-    default:
-        return "ended in a way that was not recorded";
-    }
 }
 
 const struct finding *finding_behind(const struct report *report, const struct framework_run *run)
@@ -116,22 +74,11 @@ static const char *places_text(const struct report *report)
 
 static const char *reason_text(const struct report *report)
 {
-    const struct finding *first = FIRST(report->findings);
     const struct process_group *group = FIRST(report->snapshot->groups);
-    if (report->failure.is_own)
-        return format("its own error, not CUDA's: %s", report->failure.text);
-    /* Running out of memory is only a note, and may still be why the program failed. */
-    if (first && !is_beside_the_point(report) &&
-        (first->severity > SEVERITY_NOTE ||
-         (first->cause == CAUSE_OUT_OF_MEMORY && first->symptoms.items[0]->fate >= FATE_UNKNOWN)))
-        return first->summary;
+    if (report->verdict.reason)
+        return report->verdict.reason;
     if (report->snapshot->framework_runs.count)
         return places_text(report);
-    if (is_unrecognised(report))
-        return format("the log has no CUDA or loader error that cudatrace knows%s",
-                      if_known("; it ends with: ", report->failure.text, ""));
-    if (report->failure.text)
-        return format("nothing seen explains its error: %s", report->failure.text);
     if (report->snapshot->source == SOURCE_LOG)
         return "the log shows only harmless messages";
     if (report->snapshot->source != SOURCE_TRACE && group && group->verification.count)
@@ -141,13 +88,6 @@ static const char *reason_text(const struct report *report)
     if (report->snapshot->source != SOURCE_TRACE)
         return report->snapshot->limits.count ? "no load would fail, of those that were checked"
                                               : "no load would fail";
-    if (group && ended_badly(group->run_ending))
-        return format("no fault in %s, though the program %s",
-                      report->snapshot->limits.count ? "what could be seen"
-                                                     : "loading or in the driver",
-                      ending_text(group->run_ending));
-    if (report->snapshot->has_failed)
-        return "no fault in loading or in the driver, though the run failed";
     if (report->snapshot->limits.count)
         return "no fault in what could be seen";
     return libraries_of(report->snapshot, true).count
@@ -167,20 +107,6 @@ const char *verdict_text(const struct report *report)
 const char *attached_log(const struct snapshot *snapshot)
 {
     return snapshot->source == SOURCE_LOG ? NULL : snapshot->log;
-}
-
-bool verification_passed(const struct snapshot *snapshot)
-{
-    bool launched = false, was_asked = false;
-    EACH (group, snapshot->groups) {
-        EACH (step, group->verification) {
-            if (step->status == STEP_FAILED)
-                return false;
-            was_asked = true;
-            launched |= step->status == STEP_PASSED && equal(step->step, "kernel");
-        }
-    }
-    return launched || !was_asked;
 }
 
 const char *proof_text(const struct remedy *fix)

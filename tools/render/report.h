@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "model/finding.h"
+#include "model/verdict.h"
 #include "render/commands.h"
 
 enum report_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_MARKDOWN, FORMAT_HTML };
@@ -16,18 +17,14 @@ struct rank_group {
     LIST(const struct member) members;
     LIST(const struct library) libraries; /* the CUDA ones */
     string_list codes;
-};
-
-struct quoted_failure {
-    const char *text; /* NULL if no error was heard */
-    bool is_related;  /* a finding is about it */
-    bool is_own;      /* nothing in it points at the CUDA stack, or at loading */
+    bool has_failed; /* one of its ranks did, by itself */
 };
 
 struct report {
     const struct snapshot *snapshot;
     finding_list findings;
-    struct quoted_failure failure;
+    struct verdict verdict;
+    string_list limits; /* what was not seen */
     bool is_verbose;
     bool is_for_ticket;                  /* so even the text has all of the environment */
     LIST(struct rank_group) rank_groups; /* the largest first; none outside a job */
@@ -35,14 +32,12 @@ struct report {
 
 struct report *report_of(const struct snapshot *snapshot, finding_list findings) NONNULL_RESULT;
 const char *verdict_of(const struct report *report) NONNULL_RESULT;
-/* The verdict for people, who must not read a bare "ok" under a traceback. */
+/* The same, with a warning if the run is not the one that the user is likely to mean. */
 const char *verdict_heading(const struct report *report) NONNULL_RESULT;
 /* NULL under `explain`, whose reader has the log, and may not know what secrets it holds. */
 const char *attached_log(const struct snapshot *snapshot);
 /* The verdict's reason, in a few words. */
 const char *verdict_text(const struct report *report) NONNULL_RESULT;
-bool verification_passed(const struct snapshot *snapshot);
-const char *ending_text(struct ending ending) NONNULL_RESULT;
 const char *proof_text(const struct remedy *fix);
 /* "ranks 0-2, 4 on 2 hosts"; NULL outside a job. */
 const char *ranks_text(const struct member *const *members, size_t count);
@@ -52,8 +47,9 @@ rank_list ranks_of(const struct member *const *members, size_t count);
 /* Each distinct file of every process; with `cuda_only`, those that a text report shows. */
 library_list libraries_of(const struct snapshot *snapshot, bool cuda_only);
 
-struct quoted_failure failure_to_quote(const struct snapshot *snapshot, finding_list findings);
 void find_rank_groups(struct report *report);
+/* For a group that has no finding. */
+const char *rank_outcome_text(const struct rank_group *rank_group) NONNULL_RESULT;
 /* How one group's stack differs from the largest group's. */
 string_list rank_group_differences(const struct report *report,
                                    const struct rank_group *rank_group);
@@ -80,6 +76,7 @@ fact_list ways_to_keep(const struct process_group *group, variable_list changes)
 void write_text(FILE *out, const struct report *report, bool in_colour);
 void write_finding_text(FILE *out, const struct finding *finding, bool in_colour);
 json_t *report_to_json(const struct report *report);
+json_t *ending_to_json(const struct snapshot *snapshot);
 json_t *findings_to_json(finding_list findings);
 void write_markdown(FILE *out, const struct report *report);
 void write_html(FILE *out, const struct report *report);

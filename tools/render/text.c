@@ -19,7 +19,8 @@ const char *painted(const char *text, const char *colour, bool in_colour)
 
 bool shows_failure(const struct report *report)
 {
-    return report->failure.text && (report->snapshot->groups.count || !report->findings.count);
+    return report->verdict.error.text &&
+           (report->snapshot->groups.count || !report->findings.count);
 }
 
 /* While all is well, the libraries show what the variables did, and which driver there is. */
@@ -64,7 +65,8 @@ static void write_rank_groups(FILE *out, const struct report *report)
         write_wrapped(out, "  ",
                       format("%s: %s%s",
                              ranks_text(rank_group->members.items, rank_group->members.count),
-                             rank_group->codes.count ? join(rank_group->codes, ", ") : "ok",
+                             rank_group->codes.count ? join(rank_group->codes, ", ")
+                                                     : rank_outcome_text(rank_group),
                              is_odd ? "  <- the odd one out" : ""),
                       6);
         string_list differences = i ? rank_group_differences(report, rank_group) : (string_list){0};
@@ -114,7 +116,7 @@ static void write_verdict(FILE *out, const struct report *report, bool in_colour
                *whole = printable(verdict_text(report)),
                *reason = cut_to_fit(whole, strlen(heading) + 2);
     enum severity worst = worst_severity(report->findings);
-    bool was_said = report->failure.text ||
+    bool was_said = report->verdict.error.text ||
                     (report->findings.count &&
                      starts_with(verdict_text(report), report->findings.items[0]->summary));
     fputc('\n', out);
@@ -122,9 +124,9 @@ static void write_verdict(FILE *out, const struct report *report, bool in_colour
         write_wrapped(out, "", whole, 0);
     fprintf(out, "%s: %s\n",
             painted(heading,
-                    colour_of(equal(heading, "verdict: ok") ? SEVERITY_NONE
-                              : worst                       ? worst
-                                                            : SEVERITY_NOTE),
+                    colour_of(report->verdict.kind == VERDICT_OK ? SEVERITY_NONE
+                              : worst                            ? worst
+                                                                 : SEVERITY_NOTE),
                     in_colour),
             reason);
 }
@@ -141,13 +143,13 @@ void write_text(FILE *out, const struct report *report, bool in_colour)
     write_rank_groups(out, report);
     EACH (group, report->snapshot->groups)
         write_verification(out, group, in_colour);
-    if (report->snapshot->limits.count)
+    if (report->limits.count)
         fputs("\nNot seen\n", out);
-    EACH (limit, report->snapshot->limits)
+    EACH (limit, report->limits)
         write_wrapped(out, "  ", limit, 4);
     write_frameworks(out, report);
     if (shows_failure(report))
-        fprintf(out, "\n%s\n", wrapped("the program's error: ", report->failure.text, 2));
+        fprintf(out, "\n%s\n", wrapped("the program's error: ", report->verdict.error.text, 2));
     write_findings(out, report, in_colour);
     if (report->snapshot->recency && report->snapshot->recency->untraced_caller)
         fprintf(out,

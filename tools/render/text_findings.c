@@ -60,7 +60,7 @@ static bool is_deciding(const struct report *report, const struct finding *findi
         (has_label(finding, "better") || has_label(finding, "found")))
         return false;
     if (equal(fact->label, "log") && shows_failure(report) &&
-        contains(report->failure.text, fact->text))
+        contains(report->verdict.error.text, fact->text))
         return false;
     return earlier < MOST_OF_A_LABEL || equal(fact->label, "maybe");
 }

@@ -14,6 +14,7 @@ struct entry {
     const struct package *package;
     requirement_list declared;
     bool is_kept;
+    bool is_in_conflict; /* as either side of a requirement that is not met */
 };
 
 /* The packages of one manager. */
@@ -78,7 +79,7 @@ static const char *build_tag_of(struct root *root, const struct distribution *di
 }
 
 /* A conflict outside the stack is kept too, because the program's error may turn out to name it. */
-static void keep_requirements(struct census *census, struct entry *entry)
+static void keep_requirements(struct root *root, struct census *census, struct entry *entry)
 {
     struct distribution *own = &entry->distribution;
     bool is_of_stack = is_stack_package(own->name);
@@ -88,14 +89,34 @@ static void keep_requirements(struct census *census, struct entry *entry)
         struct entry *target = map_get(&census->by_name, requirement->name);
         bool is_unmet = target && !requirement->under_extra &&
                         !admits(requirement->specifier, target->distribution.version);
-        if ((!is_unmet && !is_stack_package(requirement->name)) ||
-            own->requirements.count >= MOST_REQUIREMENTS)
+        if (!is_unmet && !is_stack_package(requirement->name))
             continue;
+        if (own->requirements.count == MOST_REQUIREMENTS) {
+            note_limit(root, format("%s has more than %d requirements, and the rest were not read",
+                                    own->name, MOST_REQUIREMENTS));
+            return;
+        }
+        if (is_unmet)
+            entry->is_in_conflict = target->is_in_conflict = true;
         PUSH(own->requirements, requirement);
         entry->is_kept = true;
         if (target)
             target->is_kept = true;
     }
+}
+
+/* Leaves out first those that only require a GPU package, and get it. */
+static void keep_at_most(struct root *root, struct census *census, size_t most)
+{
+    size_t kept = 0;
+    for (int is_bystander = 0; is_bystander < 2; is_bystander++)
+        EACH (entry, census->entries)
+            if (entry->is_kept && is_bystander != (entry->is_in_conflict ||
+                                                   is_stack_package(entry->distribution.name)))
+                entry->is_kept = kept++ < most;
+    if (kept > most)
+        note_limit(root, format("%zu packages past the limit of %d were left out", kept - most,
+                                MOST_DISTRIBUTIONS));
 }
 
 static void take_census(struct root *root, struct python_environment *python, struct census *census)
@@ -110,10 +131,11 @@ static void take_census(struct root *root, struct python_environment *python, st
         bool skips_extras = !is_stack_package(entry->distribution.name);
         read_declarations(root, entry,
                           (struct platform){python->version, names.machine, skips_extras});
-        keep_requirements(census, entry);
+        keep_requirements(root, census, entry);
     }
+    keep_at_most(root, census, MOST_DISTRIBUTIONS - python->distributions.count);
     EACH (entry, census->entries) {
-        if (!entry->is_kept || python->distributions.count >= MOST_DISTRIBUTIONS)
+        if (!entry->is_kept)
             continue;
         struct distribution *kept = PUSH(python->distributions, &entry->distribution);
         kept->origin = origin_of(root, entry->package);

@@ -97,6 +97,8 @@ static void read_listing(struct root *root, struct package_index *index, struct 
     PUSH(index->packages, package);
     if (text.data && text.size <= LARGEST_LISTING)
         parse(index, package, text);
+    else if (text.data)
+        note_limit(root, format("%s is larger than the limit of 256 MiB, and was not read", path));
 }
 
 /* setup.py and distributions leave these. They list no files. */

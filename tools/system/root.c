@@ -14,7 +14,7 @@ const struct root this_machine;
 struct root *new_root(const char *directory)
 {
     return NEW(struct root, directory, .pages_lost = pages_lost(),
-               .real_paths = NEW(struct map, 0));
+               .limits_reached = NEW(string_list, 0), .real_paths = NEW(struct map, 0));
 }
 
 const char *directory_in(const struct root *root)
@@ -25,6 +25,20 @@ const char *directory_in(const struct root *root)
 void give_up(struct root *root, const char *reason)
 {
     root->trouble = or_else(root->trouble, reason);
+}
+
+void note_limit(const struct root *root, const char *limit)
+{
+    enum { MOST_NOTES = 20 };
+    if (root->limits_reached && root->limits_reached->count < MOST_NOTES)
+        add_unique(root->limits_reached, limit);
+}
+
+void take_limits(struct root *root, struct snapshot *snapshot)
+{
+    EACH (limit, *root->limits_reached)
+        add_blind_spot(snapshot, limit);
+    root->limits_reached->count = 0;
 }
 
 const char *take_trouble(struct root *root)
@@ -156,6 +170,9 @@ string_list list_directory(const struct root *root, const char *directory)
     for (struct dirent *entry; names.count < MOST_DIRECTORY_ENTRIES && (entry = readdir(stream));)
         if (!equal(entry->d_name, ".") && !equal(entry->d_name, ".."))
             PUSH(names, copy_text(entry->d_name, strlen(entry->d_name)));
+    if (names.count == MOST_DIRECTORY_ENTRIES && readdir(stream))
+        note_limit(root, format("%s has more than %d entries, and the rest were not read",
+                                directory, MOST_DIRECTORY_ENTRIES));
     closedir(stream);
     SORT(names, compare_strings);
     return names;

@@ -17,7 +17,8 @@ struct root {
     const char *trouble;        /* see give_up */
     unsigned pages_lost;        /* when trouble was last taken */
 
-    struct map *real_paths; /* behind a pointer, so that a const root can learn them */
+    struct map *real_paths;      /* behind a pointer, so that a const root can learn them */
+    string_list *limits_reached; /* likewise; see note_limit */
     struct map elf_by_path, elf_by_inode;
     LIST(struct batch) device_code_batches;
     struct map loader_profiles, loader_caches, subdirectories;
@@ -43,6 +44,11 @@ const char *directory_in(const struct root *root) NONNULL_RESULT;
 void give_up(struct root *root, const char *reason);
 /* The first reason since the last call, or NULL. */
 const char *take_trouble(struct root *root);
+
+/* Says that something was left unread, and that the work goes on without it. */
+void note_limit(const struct root *root, const char *limit);
+/* Moves those notes to the snapshot. */
+void take_limits(struct root *root, struct snapshot *snapshot);
 
 /* The name to give the kernel, with links resolved inside the root. */
 const char *host_path(const struct root *root, const char *path) NONNULL_RESULT;

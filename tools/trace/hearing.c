@@ -4,6 +4,15 @@
 #define LONGEST_OUTPUT (64UL << 10)
 #define MOST_DRIVER_ERRORS 1024
 
+/* Where that offset of the whole output lies in the piece that begins at `at`. */
+static size_t offset_in(const json_t *record, const char *key, long at, size_t length)
+{
+    long offset = json_get_integer(record, key);
+    if (offset <= at)
+        return 0;
+    return (size_t)(offset - at) < length ? (size_t)(offset - at) : length;
+}
+
 void add_output(struct traced_process *process, const json_t *record)
 {
     const char *text = or_else(json_get_text(record, "text"), "");
@@ -16,6 +25,10 @@ void add_output(struct traced_process *process, const json_t *record)
     } else {
         append(&process->output, text);
     }
+    size_t length = strlen(text), from = offset_in(record, "redirected_at", at, length),
+           to = offset_in(record, "redirected_end", at, length);
+    if (from < to)
+        append_bytes(&process->redirected_output, text + from, to - from);
     process->output_end = at + (long)strlen(text);
     process->opens_at_output = json_get_integer(record, "opens");
     process->serial_at_output = json_get_integer(record, "serial");

@@ -34,13 +34,14 @@ struct traced_process {
     bool is_fork;
     bool is_untraced;  /* made up from what it has mapped, so the order is unknown */
     bool is_exec_only; /* it left no record of its own: it died before main, or did nothing */
-    bool has_news;     /* a CUDA event or a failed load */
+    bool has_failed_to_exec;
+    bool has_news; /* a CUDA event or a failed load */
     LIST(struct seen_object) objects;
     LIST(struct event) events;
     struct event *last_open;
     long opens, end_order;
 
-    struct builder output;
+    struct builder output, redirected_output;
     long output_end, opens_at_output, serial_at_output;
     bool lacks_end_of_output, hears_driver;
     LIST(struct logged_error) driver_errors;

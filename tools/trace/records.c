@@ -275,6 +275,7 @@ static void read_run_ending(struct reader *reader)
 static void fail_attempt(struct reader *reader, struct attempt *attempt, long error)
 {
     attempt->child->ending.kind = ENDING_EXEC;
+    attempt->child->has_failed_to_exec = true;
     if (attempt->owner->pid == attempt->child->pid) {
         attempt->owner->ending.kind = ENDING_UNKNOWN;
         map_put(&reader->by_pid, format("%ld", attempt->owner->pid), attempt->owner);

@@ -1,9 +1,11 @@
 #include "trace/store.h"
 
 #include "base/map.h"
+#include "base/pattern.h"
 #include "knowledge/launchers.h"
 #include "system/process.h"
 #include "system/root.h"
+#include "trace/jobs.h"
 
 #include <ctype.h>
 #include <cudatrace/trace.h>
@@ -102,15 +104,33 @@ static int newest_first(const void *left, const void *right)
     return strcmp(base_name(right), base_name(left));
 }
 
-/* Only our own: a report loads the libraries that a trace names, and the directory may be shared.
- */
+bool is_named_as_trace(const char *path)
+{
+    return has_match(base_name(path), "^\\d{16,20}-\\d+\\..*\\" TRACE_SUFFIX "\\z");
+}
+
+/* A full disk may have cut even the first record short. */
+static bool begins_as_trace(const char *path)
+{
+    static const char start[] = "{\"v\":1,\"e\":\"";
+    char bytes[sizeof start - 1];
+    struct stat status;
+    int descriptor = open_regular(path, &status);
+    ssize_t size = descriptor >= 0 ? read(descriptor, bytes, sizeof bytes) : 0;
+    if (descriptor >= 0)
+        close(descriptor);
+    return size > 0 && memcmp(bytes, start, (size_t)size) == 0;
+}
+
+/* Only this user's: a report loads the libraries that a trace names, and the directory may be
+ * shared. It may also hold a program's own .jsonl files. */
 static void add_traces(string_list *paths, const char *directory)
 {
     string_list found = find_paths(&this_machine, directory, "[0-9]*-[0-9]*.*" TRACE_SUFFIX);
     EACH (path, found) {
         struct stat status;
-        if (lstat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == geteuid() &&
-            status.st_size)
+        if (is_named_as_trace(path) && lstat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+            status.st_uid == geteuid() && status.st_size)
             PUSH(*paths, path);
     }
     SORT(*paths, newest_first);
@@ -135,43 +155,7 @@ static bool is_worth_reporting(const struct trace *trace)
     return ended_badly(trace->ending) || trace->is_of_doctor;
 }
 
-static const char *as_recorded(const char *name, const char *value)
-{
-    return format("\"%s\":\"%s\"", name, value);
-}
-
-/* The texts that every trace of the same job holds. */
-static string_list job_marks(const struct trace *trace)
-{
-    string_list marks = {0}, launchers = split(JOB_VARIABLES, " ");
-    EACH (process, trace->processes) {
-        if (rank_of(process->variables) < 0)
-            continue;
-        EACH (launcher, launchers) {
-            string_list names = split(launcher, "+");
-            const char *id = variable_of(process->variables, FIRST(names));
-            if (!id || !*id || equal(id, "none"))
-                continue;
-            EACH (name, names)
-                if (variable_of(process->variables, name))
-                    PUSH(marks, as_recorded(name, variable_of(process->variables, name)));
-            return marks;
-        }
-    }
-    return marks;
-}
-
-static bool holds_marks(const char *path, string_list marks)
-{
-    struct bytes content = marks.count ? map_file(path) : (struct bytes){0};
-    bool holds = content.size > 0;
-    EACH (mark, marks)
-        holds = holds && memmem(content.data, content.size, mark, strlen(mark));
-    unmap_file(content);
-    return holds;
-}
-
-static bool same_run(const char *left, const char *right)
+static bool is_same_run(const char *left, const char *right)
 {
     return equal(until(base_name(left), "."), until(base_name(right), "."));
 }
@@ -182,12 +166,19 @@ string_list store_run_files(const char *trace_path)
                       format("%s.*" TRACE_SUFFIX, until(base_name(trace_path), ".")));
 }
 
+/* As it is, or once it is made. */
+static bool could_write_in(const char *directory)
+{
+    while (directory && !path_exists(&this_machine, directory) && strlen(directory) > 1)
+        directory = directory_of(directory);
+    return is_directory(&this_machine, directory) && access(directory, W_OK | X_OK) == 0;
+}
+
 string_list store_latest_job(const char *directory, struct trace **read)
 {
     string_list paths = {0}, job = {0};
     add_traces(&paths, or_else(directory, store_directory()));
-    if (!directory && !getenv("CUDATRACE_DIR") &&
-        (!store_directory() || access(store_directory(), W_OK) != 0))
+    if (!directory && !could_write_in(store_directory()))
         add_traces(&paths, fallback_directory(false));
     const char *latest = FIRST(paths);
     *read = NULL;
@@ -200,16 +191,18 @@ string_list store_latest_job(const char *directory, struct trace **read)
             break;
         }
     }
-    string_list marks = *read ? job_marks(*read) : (string_list){0};
     /* What started later has nothing to report, and must not pass for a rerun of a rank. */
-    string_list later = {0};
+    string_list candidates = {0}, later = {0};
     EACH (path, paths) {
-        string_list *part = job.count || same_run(path, latest) ? &job : &later;
-        if (same_run(path, latest) || holds_marks(path, marks))
-            PUSH(*part, path);
+        string_list *part = candidates.count || is_same_run(path, latest) ? &candidates : &later;
+        PUSH(*part, path);
     }
     EACH (path, later)
-        PUSH(job, path);
+        PUSH(candidates, path);
+    struct job_filter filter = *read ? job_filter_for(*read) : (struct job_filter){0};
+    EACH (path, candidates)
+        if (is_same_run(path, latest) || is_in_job(&filter, path))
+            PUSH(job, path);
     return job;
 }
 
@@ -229,7 +222,7 @@ static bool must_keep(const char *path, const struct trace *trace)
         if (is_foreign ? may_be_live && process->program && !has_ended(process->ending)
                        : is_running(process))
             return true;
-    return seconds_unchanged(path) < JOB_KEPT_SECONDS && job_marks(trace).count;
+    return seconds_unchanged(path) < JOB_KEPT_SECONDS && job_filter_for(trace).mark;
 }
 
 /* The shim counts the traces at exit, and must not call us each time for those that have to stay.
@@ -247,6 +240,14 @@ static void note_kept(const char *directory)
     close(descriptor);
 }
 
+/* The name is the one that we gave it. Anything else is the user's: a file of theirs, or a copy of
+ * a trace that they renamed to keep. */
+static bool is_ours_to_remove(const char *path, const struct trace *trace)
+{
+    return begins_as_trace(path) && (!trace->host || equal(after(base_name(path), "."),
+                                                           format("%s" TRACE_SUFFIX, trace->host)));
+}
+
 static void remove_old_traces(const char *directory)
 {
     string_list paths = {0}, doomed = {0}, telling = {0};
@@ -259,7 +260,7 @@ static void remove_old_traces(const char *directory)
             continue;
         const struct trace *trace = read_if_possible(paths.items[i]);
         string_list *pile = is_worth_reporting(trace) ? &telling : &doomed;
-        if (!must_keep(paths.items[i], trace))
+        if (is_ours_to_remove(paths.items[i], trace) && !must_keep(paths.items[i], trace))
             PUSH(*pile, paths.items[i]);
     }
     EACH (path, telling)

@@ -15,6 +15,8 @@ const char *this_host(void) NONNULL_RESULT;
 /* The files of the latest job in `directory`, or with NULL in the store. Where a rank ran twice,
  * the run that counts comes first. `read` gets the one among them that had to be read. */
 string_list store_latest_job(const char *directory, struct trace **read);
+/* As START-PID.HOST.jsonl, where the part before the host names the run. */
+bool is_named_as_trace(const char *path);
 /* The files of one run, one for each host. */
 string_list store_run_files(const char *trace_path);
 void store_prune(const char *directory);

@@ -48,10 +48,8 @@ def declined(shop, reason, *command, shim=None, env=None):
     "deed", ["raise(SIGSEGV)", "*(volatile int *)0 = 0", "_exit(9)", 'puts("late")']
 )
 def test_no_thread_outlives_the_destructors(shop, deed):
-    before = f"""static volatile int is_freed;
-        __attribute__((destructor)) void free_data() {{ is_freed = 1; }}
-        void *work(void *unused) {{ while (!is_freed) usleep(1000); usleep(150000); {deed}; }}"""
-    reported(shop, f'{THREAD} puts("results"); return 3;', before, 3, "sleep 0.4")
+    before = f'void *work(void *unused) {{ while (access("reporting", 0)) usleep(1000); {deed}; }}'
+    reported(shop, f'{THREAD} puts("results"); return 3;', before, 3, "touch reporting; sleep 0.2")
     assert [r["status"] for r in shop.events("exit")] == [3]
 
 
@@ -89,7 +87,7 @@ def test_crash_during_the_last_flush_is_not_delayed(shop):
 @pytest.mark.parametrize(("deed", "status"), [("_exit(9)", 9), ("abort()", -signal.SIGABRT)])
 def test_thread_that_fails_during_exit_decides_the_status(shop, deed, status):
     before = f"""static volatile int is_leaving;
-        void clean() {{ is_leaving = 1; sleep(5); }}
+        void clean() {{ is_leaving = 1; pause(); }}
         void *work(void *unused) {{ while (!is_leaving) usleep(1000); {deed}; }}"""
     program = shop.main(f"{LOAD} {core_limit(0)} {THREAD} atexit(clean);", before)
     done = shop.run(program, shop.cudart(), env={"LD_PRELOAD": shop.install()})
@@ -97,7 +95,8 @@ def test_thread_that_fails_during_exit_decides_the_status(shop, deed, status):
 
 
 def test_timer_dies_with_the_program(shop):
-    assert reported(shop, 'puts("results"); ualarm(150000, 0);', script="sleep 0.4").stdout
+    """A pending alarm outlives an exec. The script makes it ring during the report."""
+    assert reported(shop, 'puts("results"); alarm(1000);', script="kill -ALRM $PPID").stdout
 
 
 def test_nothing_of_the_program_is_left_during_the_report(shop):
@@ -112,12 +111,17 @@ def test_nothing_of_the_program_is_left_during_the_report(shop):
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGUSR1, signal.SIGRTMIN])
 def test_signal_during_the_report_costs_at_most_the_report(shop, number):
     program = shop.main(f'{LOAD} puts("results"); return 4;')
-    env = {**shop.environment, "LD_PRELOAD": shop.install("exec sleep 1")}
-    with subprocess.Popen([program, shop.cudart()], env=env, stdout=subprocess.PIPE) as process:
+    script = "touch reporting; until [ -e sent ]; do sleep 0.01; done"
+    env = {**shop.environment, "LD_PRELOAD": shop.install(script)}
+    with subprocess.Popen(
+        [program, shop.cudart()], env=env, cwd=shop.root, stdout=subprocess.PIPE
+    ) as process:
         assert process.stdout.read() == b"results\n" and process.poll() is None
-        time.sleep(0.05)
+        while not (shop / "reporting").exists():
+            time.sleep(0.01)
         process.send_signal(number)
-        assert process.wait(30) == 4
+        shop.write("sent", "")
+        assert process.wait() == 4
 
 
 @pytest.mark.parametrize("flags", [[], ["-no-pie"]])

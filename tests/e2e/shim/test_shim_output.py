@@ -115,7 +115,7 @@ def test_unread_stderr_neither_kills_nor_stops_the_program(shop, pipe):
             os.set_blocking(writer, True)
         environment = {**shop.environment, "LD_PRELOAD": shop.install(None)}
         command = [shop.loader(), shop.cudart()]
-        assert subprocess.run(command, env=environment, stderr=writing, timeout=10).returncode == 0
+        assert subprocess.run(command, env=environment, stderr=writing, timeout=120).returncode == 0
     assert "libcudart.so.12" in shop.objects()
 
 

@@ -4,6 +4,8 @@
 #include "diagnose/rules.h"
 #include "knowledge/wheels.h"
 
+#define GENCODE "-gencode arch=compute_{},code=sm_{}"
+
 /* The oldest ISA among the PTX that fits, or NULL. */
 static const char *fitting_ptx(const struct symptom *symptom)
 {
@@ -75,29 +77,43 @@ static const struct framework *framework_without_code(const struct finding *find
     return NULL;
 }
 
+/* Each architecture that lacks code, formatted with its number; for `file`, or with NULL for any.
+ */
+static const char *each_architecture(const struct finding *finding, const struct library *file,
+                                     const char *text, const char *separator)
+{
+    string_list parts = {0};
+    EACH (symptom, finding->symptoms)
+        if (!file || symptom->file == file)
+            add_unique(&parts, replace_all(text, "{}", format("%ld", symptom->gpu->capability)));
+    return join(parts, separator);
+}
+
 static void explain_no_fitting_code(struct finding *finding, const struct symptom *symptom)
 {
     long capability = symptom->gpu->capability;
     const char *first = first_release_for_gpu(capability), *last = last_release_for_gpu(capability);
-    headline(finding, "%s has no code for %s (sm_%ld); its kernels fail with error 209",
-             symptom->subject, symptom->gpu->name, capability);
+    headline(finding, "%s has no code for %s (%s); its kernels fail with error 209",
+             symptom->subject, symptom->gpu->name,
+             each_architecture(finding, symptom->file, "sm_{}", ", "));
     say_device_code(finding);
     const struct framework *framework = framework_without_code(finding);
     if (framework) {
         finding->package = framework_text(framework);
-        headline(finding, "%s has no code for %s (sm_%ld); its kernels fail with error 209",
-                 finding->package, symptom->gpu->name, capability);
+        headline(finding, "%s has no code for %s (%s); its kernels fail with error 209",
+                 finding->package, symptom->gpu->name,
+                 each_architecture(finding, NULL, "sm_{}", ", "));
         advise_fitting_build(finding, framework);
         say(finding, "no help", "a newer driver");
         return;
     }
-    advise(
-        finding, NULL,
-        "install a build for sm_%ld, or compile with -gencode arch=compute_%ld,code=sm_%ld%s; a "
-        "newer driver does not help",
-        capability, capability, capability,
-        first ? format(", which takes CUDA %s %s", first, last ? format("to %s", last) : "or newer")
-              : "");
+    const char *targets = each_architecture(finding, NULL, "sm_{}", " and ");
+    advise(finding, NULL,
+           "install a build for %s, or compile with %s%s; a newer driver does not help", targets,
+           each_architecture(finding, NULL, GENCODE, " "),
+           first && !contains(targets, " and ") ? format(", which takes CUDA %s %s", first,
+                                                         last ? format("to %s", last) : "or newer")
+                                                : "");
 }
 
 static bool has_only_newer_ptx(const struct symptom *symptom)
@@ -121,8 +137,8 @@ static void explain_newer_ptx(struct finding *finding, const struct symptom *sym
              symptom->subject, symptom->gpu->name, capability, isa, driver_level(symptom->group));
     say_device_code(finding);
     offer_compat(finding, release_of_ptx_version(isa));
-    advise(finding, NULL, "compile native code, with -gencode arch=compute_%ld,code=sm_%ld",
-           capability, capability);
+    advise(finding, NULL, "compile native code, with %s",
+           each_architecture(finding, NULL, GENCODE, " "));
     advise(finding, NULL, "or upgrade the driver%s", if_known(" to ", minimum, " or newer"));
 }
 

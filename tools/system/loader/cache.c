@@ -1,5 +1,7 @@
 #include "system/loader/cache.h"
 
+#include <errno.h>
+
 #define OLD_MAGIC "ld.so-1.7.0"
 #define NEW_MAGIC "glibc-ld.so.cache1.1"
 #define OLD_HEADER_SIZE 16
@@ -67,9 +69,13 @@ struct ld_cache *ld_cache_parse(struct bytes content)
 
 const struct ld_cache *ld_cache_of(struct root *root, const struct loader_profile *profile)
 {
-    if (!map_get(&root->loader_caches, profile->cache_path))
-        map_put(&root->loader_caches, profile->cache_path,
-                ld_cache_parse(read_file(host_path(root, profile->cache_path), LARGEST_CACHE)));
+    if (!map_get(&root->loader_caches, profile->cache_path)) {
+        struct bytes content = read_file(host_path(root, profile->cache_path), LARGEST_CACHE);
+        if (!content.data && errno == EFBIG)
+            note_limit(root, format("%s is larger than the limit of 64 MiB, and was not read",
+                                    profile->cache_path));
+        map_put(&root->loader_caches, profile->cache_path, ld_cache_parse(content));
+    }
     return map_get(&root->loader_caches, profile->cache_path);
 }
 

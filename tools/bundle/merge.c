@@ -1,0 +1,152 @@
+#include "bundle/merge.h"
+
+#include "knowledge/launchers.h"
+#include "log/failure.h"
+#include "model/schema.h"
+
+static int hash_piece(const char *piece, size_t length, void *state)
+{
+    uint64_t *hash = state;
+    for (size_t i = 0; i < length; i++)
+        *hash = (*hash ^ (unsigned char)piece[i]) * 0x100000001B3ULL;
+    return 0;
+}
+
+static variable_list without_placement(variable_list variables)
+{
+    variable_list kept = {0};
+    EACH (variable, variables)
+        if (!matches_any(variable->name, RANK_VARIABLES) &&
+            !(ends_with(variable->name, "_VISIBLE_DEVICES") &&
+              matches_any(variable->value, "[0-9]* GPU-* MIG-*")))
+            PUSH(kept, variable);
+    return kept;
+}
+
+/* Ranks differ in their number, in which GPU they were given, in how long a step took, and in the
+ * times and counts of what they said. */
+static const char *identity_of(const struct process_group *group)
+{
+    struct process_group bare = *group;
+    bare.members.count = 0;
+    bare.output = gist_of(group);
+    bare.failure = NULL;
+    bare.end_order = 0;
+    bare.driver_errors.count = 0;
+    bare.variables = without_placement(group->variables);
+    bare.later_variables = without_placement(group->later_variables);
+    bare.requests = (request_list){0};
+    EACH (request, group->requests) {
+        struct request *copy = PUSH(bare.requests, arena_copy(request, sizeof *request));
+        if (copy->kind == REQUEST_INIT && copy->outcome == OUTCOME_RESOLVED)
+            copy->setting = NULL;
+    }
+    bare.verification = (__typeof__(bare.verification)){0};
+    EACH (step, group->verification)
+        PUSH(bare.verification, arena_copy(step, sizeof *step))->microseconds = 0;
+    uint64_t hash = 0xCBF29CE484222325ULL;
+    json_t *json = group_to_json(&bare);
+    json_dump_callback(json, hash_piece, &hash, JSON_COMPACT);
+    json_decref(json);
+    return format("%lx", hash);
+}
+
+static const char *rank_key(const struct process_group *group, const struct member *member)
+{
+    return format("%ld %s %s", member->rank, member->host, job_step_of(group->variables));
+}
+
+static bool is_ranked(const struct process_group *group)
+{
+    return has_rank(group) || job_step_of(group->variables);
+}
+
+/* NULL in a redacted bundle, which has only that the variable was set. */
+static const char *job_id_of(const struct process_group *group)
+{
+    const char *id = first_variable_of(group->variables, JOB_VARIABLES " " LAUNCH_VARIABLES);
+    return matches_any(id, "set none") ? NULL : id;
+}
+
+static bool is_same_command(const struct process_group *left, const struct process_group *right)
+{
+    return equal(base_name(left->program), base_name(right->program)) &&
+           equal(base_name(left->script), base_name(right->script));
+}
+
+bool fits_job(const struct merger *merger, const struct snapshot *snapshot)
+{
+    if (!merger->merged)
+        return true;
+    const struct process_group *ours = FIND(group, snapshot->groups, is_ranked(group)),
+                               *theirs = FIND(group, merger->merged->groups, is_ranked(group));
+    if (!ours || !theirs ||
+        ANY(group, snapshot->groups,
+            ANY(member, group->members,
+                is_ranked(group) && map_get(&merger->ranks, rank_key(group, member)))))
+        return false;
+    if (job_id_of(ours) && job_id_of(theirs))
+        return equal(job_id_of(ours), job_id_of(theirs));
+    return ANY(group, merger->merged->groups, is_same_command(group, ours));
+}
+
+static bool adds_a_rank(struct merger *merger, const struct snapshot *snapshot)
+{
+    bool has_any_rank = false, has_new_rank = false;
+    EACH (group, snapshot->groups) {
+        EACH (member, group->members) {
+            has_any_rank |= is_ranked(group);
+            has_new_rank |= is_ranked(group) && map_add(&merger->ranks, rank_key(group, member));
+        }
+    }
+    return has_new_rank || !has_any_rank;
+}
+
+/* An identity takes milliseconds, and most runs have one group, which needs none. */
+static void add_group(struct merger *merger, struct process_group *group)
+{
+    struct process_group *first = FIRST(merger->merged->groups);
+    if (!first) {
+        PUSH(merger->merged->groups, group);
+        return;
+    }
+    if (!merger->groups.count)
+        map_put(&merger->groups, identity_of(first), first);
+    const char *identity = identity_of(group);
+    struct process_group *twin = map_get(&merger->groups, identity);
+    if (!twin)
+        map_put(&merger->groups, identity, PUSH(merger->merged->groups, group));
+    for (size_t i = 0; twin && i < group->members.count; i++)
+        PUSH(twin->members, group->members.items[i]);
+}
+
+void merge_snapshot(struct merger *merger, struct snapshot *snapshot, bool is_rerun_possible)
+{
+    if (!adds_a_rank(merger, snapshot) && is_rerun_possible)
+        return;
+    if (!merger->merged)
+        merger->merged = NEW(struct snapshot, snapshot->source, .proved_to = snapshot->proved_to,
+                             .image = snapshot->image, .pid = snapshot->pid);
+    struct snapshot *merged = merger->merged;
+    merged->has_failed |= snapshot->has_failed;
+    if (!ended_badly(merged->ending) && has_ended(snapshot->ending))
+        merged->ending = snapshot->ending;
+    merged->is_received |= snapshot->is_received;
+    merged->blind_spot = or_else(merged->blind_spot, snapshot->blind_spot);
+    EACH (program, snapshot->untraced)
+        if (!ANY(known, merged->untraced,
+                 known->reason == program->reason && equal(known->path, program->path)))
+            PUSH(merged->untraced, program);
+    merged->log = or_else(merged->log, snapshot->log);
+    merged->inventory = merged->inventory ? merged->inventory : snapshot->inventory;
+    long earlier_runs = (long)merged->framework_runs.count;
+    EACH (run, snapshot->framework_runs)
+        PUSH(merged->framework_runs, run);
+    EACH (limit, snapshot->limits)
+        if (merged->limits.count < 100)
+            add_unique(&merged->limits, limit);
+    EACH (group, snapshot->groups) {
+        group->framework_run += group->framework_run ? earlier_runs : 0;
+        add_group(merger, group);
+    }
+}

@@ -1,0 +1,18 @@
+/* Gathers a job's snapshots. Identical process groups become one, with all their members. */
+#ifndef BUNDLE_MERGE_H
+#define BUNDLE_MERGE_H
+
+#include "base/map.h"
+#include "model/snapshot.h"
+
+struct merger {
+    struct snapshot *merged;
+    struct map groups, ranks;
+};
+
+/* With `is_rerun_possible`, a snapshot whose ranks have all been added already is left out. */
+void merge_snapshot(struct merger *merger, struct snapshot *snapshot, bool is_rerun_possible);
+/* True if the snapshot has other ranks of the job that was merged so far, or is the first. */
+bool fits_job(const struct merger *merger, const struct snapshot *snapshot);
+
+#endif

@@ -1,0 +1,14 @@
+/* The programs of a run whose work the shim could not follow. */
+#ifndef COLLECT_UNTRACED_H
+#define COLLECT_UNTRACED_H
+
+#include "system/root.h"
+#include "trace/processes.h"
+
+/* The ELF file that an exec started, following "#!" lines as the kernel does; or NULL. */
+const char *program_executed(struct root *root, const struct traced_process *process);
+/* `root` is NULL on another host than the trace's. With `root_pid`, only that process and its
+ * descendants. */
+void add_untraced(struct root *root, struct trace *trace, long root_pid, struct snapshot *snapshot);
+
+#endif

@@ -1,0 +1,56 @@
+#include "diagnose/quoting.h"
+
+#include "log/failure.h"
+
+#define NOT_QUOTED "not quoted, because its standard error was redirected"
+
+static bool has_shown(const struct process_group *group, const char *line)
+{
+    return contains(group->output, line) && !contains(group->redirected_output, line);
+}
+
+bool is_hidden(const struct snapshot *snapshot, const struct process_group *group, const char *line)
+{
+    return line && group->redirected_output && !contains(snapshot->log, line) &&
+           !ANY(other, snapshot->groups, has_shown(other, line));
+}
+
+/* What the trace itself knows, if the line repeats it. */
+static const char *traced_part(const struct symptom *symptom)
+{
+    const struct fault *fault = symptom->fault;
+    const char *const known[] = {symptom->request ? symptom->request->error : NULL,
+                                 fault ? fault->symbol : NULL, fault ? fault->version : NULL,
+                                 symptom->symbol,
+                                 symptom->subject ? base_name(symptom->subject) : NULL};
+    EACH_ROW (text, known)
+        if (*text && contains(symptom->quote, *text))
+            return *text;
+    return NULL;
+}
+
+void limit_quote(const struct snapshot *snapshot, struct symptom *symptom)
+{
+    /* A finding in one process may quote the error of another. */
+    bool is_quote_hidden = !symptom->message &&
+                           ANY(group, snapshot->groups,
+                               (group == symptom->group ||
+                                contains(group->redirected_output, or_else(symptom->quote, ""))) &&
+                                   is_hidden(snapshot, group, symptom->quote));
+    if (is_quote_hidden)
+        symptom->quote = or_else(recognised_part(symptom->quote), traced_part(symptom));
+}
+
+const char *quotable_error(const struct snapshot *snapshot, const struct process_group *group,
+                           const struct failure *failure)
+{
+    if (!is_hidden(snapshot, group, failure->text))
+        return shortened_line(failure->text);
+    const char *part = recognised_part(failure->text);
+    if (part)
+        return shortened_line(starts_with(part, or_else(failure->type, ""))
+                                  ? part
+                                  : format("%s: %s", failure->type, part));
+    return failure->type ? format("%s (the message is " NOT_QUOTED ")", failure->type)
+                         : "(" NOT_QUOTED ")";
+}

@@ -1,0 +1,18 @@
+/* Text that a process wrote to a redirected standard error may have been hidden on purpose. It is
+ * evidence like any other, but a report quotes only the messages in it that we recognise. */
+#ifndef DIAGNOSE_QUOTING_H
+#define DIAGNOSE_QUOTING_H
+
+#include "model/symptom.h"
+
+/* True if the group's process wrote the line where the user may not have seen it, and no process
+ * passed it on. */
+bool is_hidden(const struct snapshot *snapshot, const struct process_group *group,
+               const char *line);
+/* Cuts the symptom's quote down to what may be shown. */
+void limit_quote(const struct snapshot *snapshot, struct symptom *symptom);
+/* The error's main line, or what may be shown of it. */
+const char *quotable_error(const struct snapshot *snapshot, const struct process_group *group,
+                           const struct failure *failure) NONNULL_RESULT;
+
+#endif

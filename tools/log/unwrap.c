@@ -1,0 +1,159 @@
+/* A terminal leaves no mark where it wraps, but all such lines have the same width. The widths of
+ * the longest line and of the commonest long one are tried, since a paste may also have prose. */
+#include "log/unwrap.h"
+
+#include "base/pattern.h"
+#include "log/scan.h"
+
+#include <ctype.h>
+
+#define NARROWEST 30
+#define WIDEST 400
+#define USUAL_WIDTH 80
+#define TAB_WIDTH 8
+#define LARGEST_COMPARED (1UL << 20)
+/* How a line begins that is no part of the one above. */
+#define NEW_LINE                                                                                   \
+    "\\G(Traceback \\(| *File \"|[\\w.]*[A-Za-z]{2}(Error|Exception|Warning): "                    \
+    "|\\d{4}-\\d\\d-\\d\\d[ T]|"                                                                   \
+    "\\[(rank\\d|\\d{4}-)|[IWEF]\\d{4} |(INFO|WARNING|ERROR)\\b)"
+
+struct line {
+    const char *start;
+    size_t size, columns;
+};
+
+static struct line line_at(const char *start)
+{
+    struct line line = {start, strcspn(start, "\n"), 0};
+    for (size_t i = 0; i < line.size && line.columns <= WIDEST; i++)
+        line.columns +=
+            start[i] == '\t' ? TAB_WIDTH - line.columns % TAB_WIDTH : (start[i] & 0xC0) != 0x80;
+    return line;
+}
+
+static const char *behind(struct line line)
+{
+    return line.start + line.size + (line.start[line.size] == '\n');
+}
+
+/* As two lines of a table or of a progress report do. */
+static bool begin_alike(const char *left, const char *right)
+{
+    enum { COMPARED = 5 };
+    for (size_t i = 0; i < COMPARED; i++)
+        if (!right[i] || (left[i] != right[i] &&
+                          !(isdigit((unsigned char)left[i]) && isdigit((unsigned char)right[i]))))
+            return false;
+    return true;
+}
+
+/* The rows of a table or a box, as nvidia-smi and rich draw them, have one width too. */
+static bool is_drawn(struct line line)
+{
+    static const char *const borders[] = {"|",  "+",   "│",   "╭",   "╰",
+                                          "──", "---", "===", "***", "###"};
+    EACH_ROW (border, borders)
+        if (starts_with(line.start, *border))
+            return true;
+    return false;
+}
+
+/* Tools such as fold count bytes where a terminal counts characters. `first` began the whole line.
+ */
+static bool is_continued(struct line line, const char *first, size_t width)
+{
+    const char *next = behind(line);
+    return (line.columns == width || line.size == width) && *next && *next != '\n' &&
+           !is_drawn(line) && !begin_alike(first, next) &&
+           !find_next(&(struct search){NEW_LINE, next, .length = strnlen(next, WIDEST)});
+}
+
+/* The line ends early, just where the next word would not have fitted. One column is what a
+ * terminal's copy loses with a final space. */
+static bool has_left_room(struct line line, size_t width)
+{
+    enum { LONGEST_WORD = 16 };
+    size_t word = strcspn(behind(line), " \n");
+    return line.columns + 1 < width && word < LONGEST_WORD && line.columns + word >= width;
+}
+
+struct joined {
+    const char *text;
+    size_t joins;
+    size_t longer_lines;
+    size_t doubts; /* signs that the text was wrapped between words, which needs no joining */
+};
+
+static struct joined join_at(const char *log, size_t width)
+{
+    struct builder text = {0};
+    struct joined joined = {.text = log};
+    const char *first = log, *copied = log;
+    for (struct line line = line_at(log); *line.start; line = line_at(behind(line))) {
+        if (!is_continued(line, first, width)) {
+            joined.longer_lines += line.columns > width;
+            joined.doubts += has_left_room(line, width);
+            first = behind(line);
+            continue;
+        }
+        append_bytes(&text, copied, (size_t)(line.start + line.size - copied));
+        copied = behind(line);
+        joined.joins++;
+        joined.doubts += islower((unsigned char)copied[-2]) && isupper((unsigned char)*copied);
+    }
+    if (joined.joins) {
+        append(&text, copied);
+        joined.text = built(&text);
+    }
+    return joined;
+}
+
+/* More for a message that says more, and for a library whose name is whole. */
+static size_t score_messages(const char *log)
+{
+    struct scan scan = scan_log(log);
+    size_t count = 0;
+    EACH (mention, scan.mentions) {
+        const char *library = map_get(&mention->captures, "library");
+        count +=
+            2 + (size_t)(!mention->message->is_vague) + has_match(library, "(^|/)lib[^/]+\\.so");
+    }
+    return count;
+}
+
+/* One long line proves nothing, unless the join brings a known message to light. */
+static bool is_wrapped(const char *log, struct joined joined, size_t width)
+{
+    bool is_margin = !joined.longer_lines ||
+                     (width >= USUAL_WIDTH && joined.longer_lines < joined.joins && !joined.doubts);
+    bool looks_wrapped =
+        is_margin && joined.doubts < joined.joins && (joined.joins > 1 || width == USUAL_WIDTH);
+    if (!joined.joins || strlen(log) > LARGEST_COMPARED)
+        return joined.joins && looks_wrapped;
+    size_t before = score_messages(log), after = score_messages(joined.text);
+    return after > before || (after == before && looks_wrapped);
+}
+
+const char *unwrap_log(const char *log)
+{
+    size_t counts[WIDEST + 1] = {0}, longest = 0, commonest = 0;
+    for (struct line line = line_at(log); *line.start; line = line_at(behind(line))) {
+        longest = line.columns > longest ? line.columns : longest;
+        if (line.columns >= NARROWEST && line.columns <= WIDEST)
+            counts[line.columns]++;
+    }
+    for (size_t width = NARROWEST; width <= WIDEST; width++)
+        commonest = counts[width] && counts[width] >= counts[commonest] ? width : commonest;
+    const size_t widths[] = {longest, commonest, USUAL_WIDTH};
+    EACH_ROW (width, widths) {
+        if (*width > WIDEST || !counts[*width] ||
+            (*width != longest && strlen(log) > LARGEST_COMPARED))
+            continue;
+        counts[*width] = 0;
+        struct joined joined = join_at(log, *width);
+        if (is_wrapped(log, joined, *width))
+            return joined.text;
+    }
+    return log;
+}
