@@ -20,7 +20,7 @@
 /* Programs that do their work where a preload does not follow. */
 #define CONTAINER_LAUNCHERS                                                                        \
     "docker docker-compose podman podman-compose nerdctl ctr apptainer singularity enroot ch-run " \
-    "shifter sarus udocker lxc incus systemd-nspawn"
+    "shifter sarus udocker lxc incus systemd-nspawn chroot bwrap proot flatpak"
 #define REMOTE_LAUNCHERS "ssh srun sbatch qsub bsub kubectl systemd-run"
 /* Of a system's programs, these run other code. The rest, such as ldconfig, are only helpers. */
 #define INTERPRETERS "python* pypy* node java julia ruby* R Rscript"

@@ -5,9 +5,9 @@ _cudatrace_options() { # COMMAND
     case $1 in
     doctor) echo --strict --ignore --no-redact --verbose ;;
     run) echo --verify --strict --ignore --verbose ;;
-    report) echo --log --pid --ignore --verbose ;;
-    check) echo --gpu --driver --root --env --ignore --verbose ;;
-    explain) echo --list --ignore --verbose ;;
+    report) echo --log --pid --strict --ignore --verbose ;;
+    check) echo --gpu --driver --root --env --strict --ignore --verbose ;;
+    explain) echo --list --strict --ignore --verbose ;;
     verify) echo --pid --ignore --verbose ;;
     fix) echo --dry-run --packages --rounds --verbose ;;
     bundle) echo --log --pid --no-redact --verbose ;;

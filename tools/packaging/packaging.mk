@@ -6,7 +6,7 @@ INSTALL_ROOT = $(DESTDIR)$(if $(filter ~ ~/%,$(PREFIX)),$(HOME)$(patsubst ~%,%,$
 DOC_DIRECTORY := share/doc/cudatrace
 RELEASE := cudatrace-$(VERSION)
 STAGE := $(BUILD)/stage/$(RELEASE)
-RELEASE_SOURCES := Makefile pyproject.toml LICENSE $(wildcard README.md docs/*.* include/*/*.h shim/*.*) \
+RELEASE_SOURCES := Makefile pyproject.toml LICENSE $(wildcard README.md CHANGELOG.md docs/*.* include/*/*.h shim/*.*) \
 	$(wildcard tools/*/*.* tools/*/*/*.[ch] tools/*/*/*.def)
 TAR := tar --owner=0 --group=0 --numeric-owner --mode=u+rw,go=rX
 
@@ -17,7 +17,7 @@ DATA := docs/cudatrace.1:share/man/man1/cudatrace.1 \
 	tools/packaging/completion.bash:share/bash-completion/completions/cudatrace \
 	$(BUILD)/NOTICES:$(DOC_DIRECTORY)/NOTICES \
 	$(BUILD)/source.tar.gz:$(DOC_DIRECTORY)/source.tar.gz \
-	$(foreach page,LICENSE $(wildcard README.md docs/*.md docs/*.json),$(page):$(DOC_DIRECTORY)/$(page))
+	$(foreach page,LICENSE $(wildcard README.md CHANGELOG.md docs/*.md docs/*.json),$(page):$(DOC_DIRECTORY)/$(page))
 source_of = $(firstword $(subst :, ,$(1)))
 target_of = $(lastword $(subst :, ,$(1)))
 INSTALLED := $(foreach pair,$(PROGRAMS) $(DATA),$(call source_of,$(pair)))
