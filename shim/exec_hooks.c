@@ -12,6 +12,8 @@
 #include <errno.h>
 #include <spawn.h>
 #include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 struct launch {
@@ -151,6 +153,28 @@ static int exec_list(enum list_form form, const char *file, const char *first, v
 DEFINE_LIST_EXEC(execl, LIST_PLAIN)
 DEFINE_LIST_EXEC(execlp, LIST_SEARCHING)
 DEFINE_LIST_EXEC(execle, LIST_WITH_ENVIRONMENT)
+
+/* glibc starts these shells past the hooks. One that has the shim records what it runs by itself.
+ */
+static void record_shell_without_shim(void *unused)
+{
+    (void)unused;
+    const char *preload = variable_in(environ, "LD_PRELOAD");
+    if (!preload || !text_find(preload, "libcudatrace.so"))
+        record_launch(&(struct launch){"/bin/sh", .environment = environ});
+}
+
+EXPORTED int system(const char *command)
+{
+    on_own_stack(record_shell_without_shim, NULL);
+    return NEXT(system)(command);
+}
+
+EXPORTED FILE *popen(const char *command, const char *mode)
+{
+    on_own_stack(record_shell_without_shim, NULL);
+    return NEXT(popen)(command, mode);
+}
 
 #define DEFINE_SPAWN(hook, name, versioned_name, searches_path, superseded)                        \
     EXPORTED int hook(pid_t *pid, const char *file, const posix_spawn_file_actions_t *actions,     \

@@ -11,6 +11,7 @@
 #include "record.h"
 #include "reporter.h"
 #include "run.h"
+#include "stack.h"
 #include "stderr_target.h"
 #include "system.h"
 
@@ -150,9 +151,20 @@ bool process_announce(enum weight weight)
     return true;
 }
 
+static void look_for_trace(void *exists)
+{
+    *(bool *)exists = trace_exists();
+}
+
 bool process_has_ending_to_record(bool has_failed)
 {
-    return process_is_announced() || (has_failed && output_is_pending());
+    if (process_is_announced() || (has_failed && output_is_pending()))
+        return true;
+    /* A job script does nothing worth a record, but its ending is the run's. */
+    bool is_of_traced_run = false;
+    if (run.first_pid && run.first_pid == current_pid())
+        on_own_stack(look_for_trace, &is_of_traced_run);
+    return is_of_traced_run;
 }
 
 struct buffer event_begin(const char *event)

@@ -24,7 +24,8 @@ bool process_announce(enum weight weight);
 bool is_system_file(const char *path);
 /* True if this very process has its start or fork record; never in a quiet vfork child. */
 bool process_is_announced(void);
-/* True if it is announced, or is a quiet process that has failed and said why. Writes nothing. */
+/* True if it is announced; or is a quiet process that has failed and said why, or that began a run
+ * which has a trace. Writes nothing. */
 bool process_has_ending_to_record(bool has_failed);
 /* Writes what would be lost with the process image: batched lookups, unsettled loads, the counts
  * of the driver's errors, and the end of the output. */

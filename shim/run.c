@@ -207,6 +207,9 @@ static void identify_run(char **environment)
     const char *below_home = home ? trace_after_prefix(run.directory, home) : NULL;
     run.kept_length = below_home && *below_home == '/' ? text_length(home) : 0;
     run.may_fall_back = !chosen_directory;
+    const char *pid_in_id = text_find(run.id, "-");
+    if (pid_in_id++ && run.began_on_this_host && !run.command_reports)
+        run.first_pid = (long)parse_number(&pid_in_id, 10);
 }
 
 bool run_ready(void)

@@ -11,6 +11,7 @@ enum log_level { LOG_OFF, LOG_SUMMARY, LOG_LIVE, LOG_ALL };
 struct run {
     enum log_level log;
     bool wraps_driver, keeps_output, command_reports, began_on_this_host, may_fall_back, is_rank;
+    long first_pid; /* of a run that the bare preload began on this host; otherwise 0 */
     uint64_t max_bytes, stderr_device, stderr_inode;
     uint64_t root;      /* see root_identity; 0 where any root will do */
     uint64_t image;     /* when this program began; with the pid, it names a process */

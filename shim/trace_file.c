@@ -181,6 +181,16 @@ uint64_t trace_measure(void)
     return (uint64_t)status.st_size;
 }
 
+bool trace_exists(void)
+{
+    char path[RUN_PATH_SIZE];
+    struct stat status;
+    long descriptor = open_existing(path, (uid_t)SYSCALL(SYS_geteuid), &status);
+    if (descriptor >= 0)
+        SYSCALL(SYS_close, descriptor);
+    return descriptor >= 0;
+}
+
 bool trace_find_path(char path[RUN_PATH_SIZE])
 {
     struct stat status = {0};

@@ -20,6 +20,8 @@ uint64_t trace_measure(void);
 bool trace_has_room(enum weight weight);
 /* The record that says what the trace is giving up at its present size; "" while it keeps all. */
 const char *trace_thinning_record(void);
+/* Creates nothing. */
+bool trace_exists(void);
 /* False if no trace could be written. */
 bool trace_find_path(char path[RUN_PATH_SIZE]);
 

@@ -4,6 +4,7 @@ import gzip
 import textwrap
 
 import pytest
+from test_messages import CASES
 
 LOGS = [
     'docker: Error response from daemon: could not select device driver "" with capabilities: [[gpu]].\n',
@@ -77,3 +78,12 @@ def test_rows_of_a_table_are_not_joined(shop):
     rows = ["+" + "-" * 78 + "+", "| NVIDIA-SMI 550.54.15".ljust(79) + "|", "+" + "=" * 78 + "+"]
     log = "\n".join([*rows, "libcudnn.so.9: cannot open shared object file\n"])
     assert findings(shop, log)[0]["library"] == "libcudnn.so.9"
+
+
+def test_every_known_message_keeps_its_cause_when_wrapped(shop):
+    def outcome(log):
+        report = shop.report("explain", shop.write("job.log", log))
+        return report.codes[:1], report["verdict"]
+
+    long = [log for _, log in CASES if max(map(len, log.splitlines())) > 80 and log.isascii()]
+    assert [log for log in long if outcome(wrapped(log, 80)) != outcome(log)] == []

@@ -171,6 +171,8 @@ File "/Users/hushma/a.py", and /data/HushmaRuns
 file:///C:/Users/Cy%20Hushwell/a.py
 Author: Di Hushley <di.hush@corp.invalid>
 hushgate@node7.cluster.invalid:~$
+/home/users/hushcarol/x \\wsl$\Ubuntu\home\hushwsl\x /home2/husherin /scratch/husherin
+hushé.garcía@example.invalid
 wandb: Currently logged in as: hush-m (acme)
 """.strip()
 
@@ -180,7 +182,9 @@ def test_no_persons_name_survives(scrubbed):
     assert "hush" not in log.lower() and r"C:\Users\USER\a.py" in log
     assert scrubbed(log) == log
     kept = r"C:\Users\Public\a.dll cuInit@libcuda.so.1 git@github.com:a/b.git torch@2.6 user@1000.service"
+    kept += " q@k.transpose(1, 2) inputs@self.weight icon@2x.png"
     assert scrubbed(kept) == kept
+    assert scrubbed("/Users/max/a torch.max(x)") == "/Users/USER/a torch.max(x)"
 
 
 @pytest.mark.parametrize(

@@ -63,6 +63,9 @@ def test_error_in_the_users_own_file(shop, code, files, place):
         ("device = 'cpu'\nassert device != 'cpu'", {}),
         ("import ctypes\nctypes.pythonapi.PyErr_SetString(ctypes.py_object(RuntimeError), b'op failed')", {}),
         ("import sys\nsys.exit('bad config')", {}),
+        ("import traceback\ntry: 1 / 0\nexcept Exception: traceback.print_exc()\nexit(3)", {}),
+        ("import logging\ntry: 1 / 0\nexcept Exception: logging.exception('skipped')\nexit(1)", {}),
+        ("import threading\nt = threading.Thread(target=lambda: 1 / 0)\nt.start(), t.join(), exit(1)", {}),
         ("raise RuntimeError('CUDA error: an illegal memory access was encountered')", {}),
     ],
 )  # fmt: skip
@@ -75,6 +78,30 @@ def test_name_that_a_failed_load_left_undefined_is_not_the_users_error(shop):
     code = "import ctypes\ntry: fast = ctypes.CDLL('{}')\nexcept OSError: pass\n{}"
     assert train(shop, code.format("libcudart.so.77", "fast.run()"))["verdict"] == "unknown"
     assert train(shop, code.format("libcudart.so.77", "{}['lr']"))["verdict"] == "program-error"
+
+
+def test_programs_own_check_for_a_gpu_is_not_its_error(shop):
+    code = "import ctypes\ncount = not ctypes.CDLL('libcuda.so.1').cuInit(0)\n{}"
+    env = search_path(doubles.driver(shop, status=100).parent)
+    for ending in "64 // count", "raise RuntimeError('nothing to train on')":
+        assert train(shop, code.format(ending), env=env)["verdict"] == "unknown"
+    assert train(shop, code.format("{}['lr']"), env=env)["verdict"] == "program-error"
+
+
+def test_one_tasks_own_error_does_not_cover_anothers_crash(shop):
+    for task, code in enumerate(["{}['lr']", "import os; os.kill(os.getpid(), 11)"]):
+        variables = {"SLURM_ARRAY_JOB_ID": 7, "SLURM_ARRAY_TASK_ID": task, "SLURM_PROCID": 0}
+        train(shop, code, env=variables)
+    assert report_on(shop)["verdict"] == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("ending", "verdict"),
+    [("true", "ok"), ("exec ls", "ok"), ("exit 3", "unknown"), ("kill -9 $$", "unknown")],
+)
+def test_script_under_the_bare_preload(shop, ending, verdict):
+    shop.preloaded("bash", "-c", f'"$@"; {ending}', "bash", shop.loader(), doubles.runtime(shop))
+    assert report_on(shop)["verdict"] == verdict
 
 
 def test_kernel_fault_is_the_programs_only_if_no_library_has_kernels(shop):
@@ -145,6 +172,13 @@ def strictly(shop, script):
         ('"$0"; ssh node true; true', "ok"),
         ('env -i "$0"; true', "unknown"),
         (f'"$0"; env -i {PYTHON} -c ""; true', "unknown"),
+        ('env -i /usr/bin/timeout 99 "$0"; true', "unknown"),
+        (
+            f"""{PYTHON} -c 'import os; del os.environ["LD_PRELOAD"]; os.system("true")'""",
+            "unknown",
+        ),
+        (f"""{PYTHON} -c 'import os; os.system("true")'""", "ok"),
+        ("ldd /bin/ls >/dev/null; true", "ok"),
         ("exec static", "unknown"),
         ("static; true", "unknown"),
         ('static; "$0"', "ok"),

@@ -3,21 +3,26 @@
 #include "fuzzer.h"
 #include "log/decode.h"
 #include "log/driver_log.h"
+#include "log/failure.h"
 #include "log/scan.h"
+#include "log/unwrap.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const char *log = decode_log((struct bytes){(const char *)data, size});
     REQUIRE(!strchr(plain_log(log), '\033'));
+    size_t kept = size % 2 ? size / 2 : size;
     const struct snapshot *snapshot =
-        NEW(struct snapshot, SOURCE_LOG, .log = shorten_log(log, size % 2 ? size / 2 : size));
+        NEW(struct snapshot, SOURCE_LOG,
+            .log = shorten_log(unwrap_log(log), kept, earlier_gpu_error(log, kept)));
     render(snapshot, diagnose(snapshot));
 
     /* The same text as a traced program's error output, and as its driver's log. */
     const struct ending failed = {ENDING_EXIT, 1};
     struct process_group *group =
         NEW(struct process_group, .program = "train", .is_first = true, .ending = failed,
-            .run_ending = failed, .machine = NEW(struct machine, 0), .output = log);
+            .run_ending = failed, .machine = NEW(struct machine, 0), .output = log,
+            .redirected_output = size % 3 ? NULL : log);
     PUSH(group->driver_errors, parse_driver_error(log));
     struct snapshot *traced = NEW(struct snapshot, .source = SOURCE_TRACE);
     PUSH(traced->groups, group);

@@ -268,7 +268,7 @@ def test_fix_outlasts_the_projects_own_sync(shop, tool):
 
 MANAGERS = {
     "pip": (f"{PIP} .venv && .venv/bin/pip install {{}}", ".venv", "true"),
-    "uv pip": ("uv venv .venv && uv pip install {}", ".venv", "true"),
+    "uv pip": ("uv venv .venv && uv pip install --python .venv {}", ".venv", "true"),
     **PROJECTS,
 }
 

@@ -80,19 +80,49 @@ static void add_user(struct identity *identity, const char *name)
     const char *bare = until(or_else(after(name, "\\"), name), "@");
     add_name(identity, bare, PERSON);
     add_name(identity, replace_all(key_of(bare), ".", ""), PERSON);
+    if (strlen(bare) > SHORTEST_IN_COMPOUND) /* "J.Smith" for "jsmith" */
+        add_name(identity, format("%c.%s", *bare, bare + 1), PERSON);
     string_list words = split(replace_all(replace_all(name, "%20", " "), "\\ ", " "), " ");
     EACH (word, words)
         if (words.count > 1 && strlen(word) >= SHORTEST_IN_COMPOUND)
             add_name(identity, word, PERSON);
 }
 
+/* Each of the other users keeps a stand-in of their own, so that two copies stay two. */
+static const char *stand_in_for_neighbour(struct identity *identity, const char *name)
+{
+    const struct alias *known = map_get(&identity->by_name, key_of(name));
+    if (known && equal(known->stand_in, PERSON))
+        return PERSON;
+    if (!map_get(&identity->neighbours, name))
+        map_put(&identity->neighbours, name, format(PERSON "%zu", identity->neighbours.count + 2));
+    return map_get(&identity->neighbours, name);
+}
+
+static bool may_be_neighbour(const char *name)
+{
+    return is_letter(*name) && !is_library_name(name) &&
+           !matches_any(name, IMPERSONAL_NAMES " USER* users staff students people");
+}
+
 void learn_people(struct identity *identity, const char *text)
 {
-    string_list names = names_in_text(text);
-    if (names.count) /* a password in a URL looks like the start of an address */
-        names = names_in_text(scrub_credentials(text, false));
-    EACH (name, names)
+    EACH (home, identity->homes) /* which may itself end in "/home" */
+        if (contains(text, home))
+            text = replace_all(text, format("%s/", home), REDACTED_HOME "/");
+    /* A password in a URL looks like the start of an address. */
+    struct people people = people_in(contains(text, "://") ? scrub_credentials(text, false) : text);
+    EACH (name, people.accounts)
         add_user(identity, name);
+    size_t first_from_homes = identity->names.count;
+    EACH (name, people.in_foreign_homes)
+        add_user(identity, name);
+    EACH (name, people.in_linux_homes)
+        if (may_be_neighbour(name))
+            add_name(identity, name, stand_in_for_neighbour(identity, name));
+    for (size_t i = first_from_homes; i < identity->names.count; i++)
+        identity->names.items[i]->is_only_in_paths =
+            strlen(identity->names.items[i]->name) <= SHORTEST_IN_COMPOUND;
 }
 
 static void add_host(struct identity *identity, const char *host)
@@ -200,7 +230,6 @@ static struct match own_home_at(const struct identity *identity, const char *at)
     return (struct match){0};
 }
 
-/* Each of the other users keeps a directory of their own, so that two copies stay two. */
 static struct match other_home_at(struct identity *identity, const char *at)
 {
     if (!starts_with(at, "/home/"))
@@ -209,15 +238,10 @@ static struct match other_home_at(struct identity *identity, const char *at)
     while (continues_name(*end) || *end == '@')
         end++;
     const char *name = copy_text(start, (size_t)(end - start));
-    const struct alias *known = map_get(&identity->by_name, key_of(name));
-    if (!is_letter(*name) || is_library_name(name) || matches_any(name, IMPERSONAL_NAMES " USER*"))
+    if (!may_be_neighbour(name))
         return (struct match){0};
-    if (known && equal(known->stand_in, PERSON))
-        return (struct match){(size_t)(end - at), REDACTED_HOME};
-    if (!map_get(&identity->neighbours, name))
-        map_put(&identity->neighbours, name,
-                format(REDACTED_HOME "%zu", identity->neighbours.count + 2));
-    return (struct match){(size_t)(end - at), map_get(&identity->neighbours, name)};
+    return (struct match){(size_t)(end - at),
+                          format("/home/%s", stand_in_for_neighbour(identity, name))};
 }
 
 /* As in "jdoe2" or "JdoeRuns". */
@@ -251,7 +275,9 @@ static struct match name_at(struct identity *identity, const char *at, char befo
         /* A short name in another case is likelier to be an ordinary word. */
         bool is_spelt_right =
             alias && (starts_with(at, alias->name) || length > LONGEST_SHORT_NAME);
-        if (is_spelt_right && !alias->is_spared && is_edge(alias, before, before, *at) &&
+        if (is_spelt_right && !alias->is_spared &&
+            (!alias->is_only_in_paths || strchr("/\\", before)) &&
+            is_edge(alias, before, before, *at) &&
             is_edge(alias, at[length], at[length - 1], at[length])) {
             alias->was_seen = true;
             best = (struct match){length, alias->stand_in};

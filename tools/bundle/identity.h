@@ -10,6 +10,7 @@
 struct alias {
     const char *name, *stand_in;
     bool was_seen, is_spared;
+    bool is_only_in_paths; /* a short name of someone else, such as "max", is a word elsewhere */
 };
 
 struct identity {

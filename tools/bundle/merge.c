@@ -87,7 +87,9 @@ bool fits_job(const struct merger *merger, const struct snapshot *snapshot)
         return false;
     if (job_id_of(ours) && job_id_of(theirs))
         return equal(job_id_of(ours), job_id_of(theirs));
-    return ANY(group, merger->merged->groups, is_same_command(group, ours));
+    bool are_both_scheduled = first_variable_of(ours->variables, SCHEDULER_VARIABLES) &&
+                              first_variable_of(theirs->variables, SCHEDULER_VARIABLES);
+    return are_both_scheduled || ANY(group, merger->merged->groups, is_same_command(group, ours));
 }
 
 static bool adds_a_rank(struct merger *merger, const struct snapshot *snapshot)

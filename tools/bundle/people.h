@@ -4,9 +4,13 @@
 
 #include "base/text.h"
 
-/* The owners of home directories on Windows, a Mac or under WSL, and of e-mail addresses, and those
- * whom a tool says that it logged in. */
-string_list names_in_text(const char *text);
+struct people {
+    string_list in_foreign_homes; /* on Windows, a Mac or under WSL */
+    string_list in_linux_homes;
+    string_list accounts; /* of e-mail addresses, and those that a tool says it logged in */
+};
+
+struct people people_in(const char *text);
 /* Replaces e-mail addresses, and the authors and account names that tools print. */
 const char *scrub_people(const char *text) NONNULL_RESULT;
 

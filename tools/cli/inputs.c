@@ -47,6 +47,17 @@ static struct snapshot *deepened(struct snapshot *saved, const char *path, struc
     return saved;
 }
 
+/* A child saved the snapshot at its own exit. The run's first process has since gone, and added
+ * nothing to the trace. */
+static bool has_lost_its_script(const struct snapshot *saved, const char *path)
+{
+    long first_pid = leading_number(after(base_name(path), "-"));
+    const struct process_group *saver = FIND(group, saved->groups, group->is_first);
+    return saver && is_named_as_trace(path) &&
+           !ANY(member, saver->members, member->pid == first_pid) &&
+           !start_of_live_process(first_pid);
+}
+
 static struct snapshot *snapshot_of_trace(const char *path, long size, struct pipeline pipeline)
 {
     struct snapshot *saved = saved_beside(path);
@@ -61,8 +72,12 @@ static struct snapshot *snapshot_of_trace(const char *path, long size, struct pi
                                   "report on that host for the rest");
         return saved;
     }
-    if (saved && !pipeline.verifies && saved->trace_size == size && !has_running_process(saved))
-        return deepened(saved, path, pipeline);
+    if (saved && !pipeline.verifies && saved->trace_size == size && !has_running_process(saved)) {
+        saved = deepened(saved, path, pipeline);
+        if (has_lost_its_script(saved, path))
+            add_blind_spot(saved, UNRECORDED_ENDING);
+        return saved;
+    }
     struct trace *latest = pipeline.latest,
                  *trace = latest && equal(latest->path, path) && latest->size == size
                               ? latest

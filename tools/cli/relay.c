@@ -8,6 +8,7 @@
 #include "base/child.h"
 #include "cli/ending.h"
 #include "cli/inherited.h"
+#include "system/process.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -18,11 +19,14 @@
 
 /* systemd and Slurm signal a job's processes one by one, so the other copies may come this late. */
 #define STRAGGLER_SECONDS 0.02
+#define RETRY_SECONDS 0.001
+#define MOST_RETRIES 100
 #define QUEUE_SIZE 1024
 
 struct queued_signal {
     struct received_signal signal;
     double due;
+    int retries;
 };
 
 struct relaying {
@@ -35,7 +39,7 @@ struct relaying {
 
 struct relay fork_program(const char *command)
 {
-    struct relay relay = {-1, .has_own_group = getpgrp() == getpid(), .terminal = {-1}};
+    struct relay relay = {-1, .has_own_group = getpgrp() == getpid(), .terminal.descriptor = -1};
     int gate[2]; /* holds the program back until its group, terminal and witnesses are ready */
     block_signals();
     if (pipe2(gate, O_CLOEXEC) != 0)
@@ -123,7 +127,7 @@ static void enqueue(void *context, struct received_signal signal)
     if (state->count == QUEUE_SIZE)
         pass_on_first(state);
     state->queue[state->count++] =
-        (struct queued_signal){signal, monotonic_seconds() + STRAGGLER_SECONDS};
+        (struct queued_signal){signal, .due = monotonic_seconds() + STRAGGLER_SECONDS};
 }
 
 static void enqueue_new(struct relaying *state, bool waits_for_witness)
@@ -133,23 +137,35 @@ static void enqueue_new(struct relaying *state, bool waits_for_witness)
         enqueue(state, signal);
 }
 
+/* If we were held up, two that came apart are due together, and the second would merge into the
+ * first. So it waits a little for the program to take that one. */
+static bool must_wait(const struct relay *relay, struct queued_signal *queued)
+{
+    if (queued->signal.recipients & TO_PROGRAM_GROUP || queued->signal.number >= SIGRTMIN ||
+        queued->retries++ >= MOST_RETRIES ||
+        !is_signal_pending(relay->program, queued->signal.number))
+        return false;
+    queued->due = monotonic_seconds() + RETRY_SECONDS;
+    return true;
+}
+
 /* Only what was queued before the witness caught up is sure to have all its copies. */
-static void pass_on_due(struct relaying *state, double time)
+static void pass_on_due(struct relaying *state, bool takes_all)
 {
     enqueue_new(state, false);
     size_t due = 0;
-    while (due < state->count && state->queue[due].due <= time)
+    while (due < state->count && (takes_all || state->queue[due].due <= monotonic_seconds()))
         due++;
     if (due)
         enqueue_new(state, true);
-    while (due-- && state->count)
+    while (due-- && state->count && (takes_all || !must_wait(&state->relay, state->queue)))
         pass_on_first(state);
 }
 
 static void pass_on_all(struct relaying *state)
 {
     enqueue_new(state, true);
-    pass_on_due(state, monotonic_seconds() + 2 * STRAGGLER_SECONDS);
+    pass_on_due(state, true);
 }
 
 /* With no shell to continue it, a group is not stopped by the terminal's signals. */
@@ -205,7 +221,7 @@ struct ending relay_until_end(struct relay relay, bool *was_interrupted)
         NEW(struct relaying, relay, .signals = signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC));
     /* Reading signals takes the SIGCHLD too, so the program is looked at last before each wait. */
     for (;;) {
-        pass_on_due(state, monotonic_seconds());
+        pass_on_due(state, false);
         if (is_child_stopped(relay.program, NULL))
             stop_with_program(state);
         if (has_program_ended(&relay))

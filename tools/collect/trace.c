@@ -370,6 +370,9 @@ struct snapshot *collect_trace(struct root *root, struct trace *trace, long root
     collection.snapshot->ending = collection.run_ending;
     collection.snapshot->has_failed = ended_badly(collection.run_ending);
     note_trace_limits(collection.snapshot, trace, collection.is_local);
+    if (collection.is_local && !root_pid && first_pid && !has_ended(collection.run_ending) &&
+        !start_of_live_process(first_pid) && !(first && (first->program || first->is_exec_only)))
+        add_blind_spot(collection.snapshot, UNRECORDED_ENDING);
     if (collection.is_local) {
         note_last_tool_runs(&collection);
         collection.tools = tools_run(root, trace, collection.snapshot->has_failed);

@@ -4,7 +4,7 @@
 #include "collect/lineage.h"
 #include "knowledge/launchers.h"
 #include "knowledge/libraries.h"
-#include "system/elf/file.h"
+#include "system/elf/symbols.h"
 
 const char *program_executed(struct root *root, const struct traced_process *process)
 {
@@ -36,6 +36,8 @@ static bool find_reason(struct root *root, const struct traced_process *process,
     const struct elf_file *file = path ? elf_open(root, path) : NULL;
     found->has_cuda_code = file && (ANY(name, file->needed, is_cuda_library(name)) ||
                                     elf_section(file, ".nv_fatbin").size);
+    string_list execs = split("execv execve execvp execl execlp posix_spawn posix_spawnp", " ");
+    found->can_run_commands = file && ANY(name, execs, elf_imports_symbol(file, name));
     if (file && !file->interpreter)
         found->reason = UNTRACED_STATIC;
     else if (file && starts_with(base_name(file->interpreter), "ld-musl-"))

@@ -12,9 +12,9 @@ static bool has_loaded_cuda(const struct snapshot *snapshot)
 static bool is_helper(const struct untraced_program *program)
 {
     const char *name = base_name(program->path);
-    return tool_kind_of(name) || equal(name, "nvidia-smi") ||
-           (matches_any(program->path, "/bin/* /sbin/* /usr/bin/* /usr/sbin/* /usr/lib*") &&
-            !matches_any(name, INTERPRETERS " " COMMAND_RUNNERS));
+    return tool_kind_of(name) || matches_any(name, QUERY_TOOLS) ||
+           (matches_any(program->path, "/bin/* /sbin/* /lib* /usr/bin/* /usr/sbin/* /usr/lib*") &&
+            !program->can_run_commands);
 }
 
 /* A container, the run's own program, an interpreter and CUDA code always may. Anything else, such
@@ -69,7 +69,5 @@ const char *blind_spot_of(const struct snapshot *snapshot)
         return describe(program);
     if (snapshot->blind_spot)
         return snapshot->blind_spot;
-    return has_unrecorded_ending(snapshot)
-               ? "how the program ended was not recorded; it may have been killed"
-               : NULL;
+    return has_unrecorded_ending(snapshot) ? UNRECORDED_ENDING : NULL;
 }

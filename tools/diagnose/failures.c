@@ -127,9 +127,11 @@ static bool is_relay(const struct heard *heard)
 static bool was_outlived_by_rank(const struct heard *heard, heard_list ranks)
 {
     long rank = heard->group->members.items[0]->rank;
-    return ANY(other, ranks,
-               other->group->end_order > heard->group->end_order &&
-                   ANY(member, other->group->members, member->rank == rank));
+    return ANY(
+        other, ranks,
+        other->group->end_order > heard->group->end_order &&
+            equal(job_step_of(other->group->variables), job_step_of(heard->group->variables)) &&
+            ANY(member, other->group->members, member->rank == rank));
 }
 
 static heard_list causes_of_ranks(heard_list all)

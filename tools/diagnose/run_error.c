@@ -16,6 +16,37 @@ static bool has_only_own_kernels(const struct process_group *group)
                     (library->device_code.count || is_cuda_library(library->name)));
 }
 
+/* Otherwise the program caught the exception, and printed it. */
+static bool ended_as_by_exception(const struct process_group *group)
+{
+    return group->ending.kind == ENDING_EXIT && group->ending.number == 1;
+}
+
+static bool may_have_led_to(const struct finding *finding, const struct failure *failure)
+{
+    return finding->severity > SEVERITY_NOTE &&
+           (failure->may_follow_fault || (causes[finding->cause].is_of_machine &&
+                                          has_match(failure->type, gpu_check_type_pattern)));
+}
+
+static bool is_same_rank(const struct process_group *left, const struct process_group *right)
+{
+    return has_rank(left) && has_rank(right) &&
+           equal(job_step_of(left->variables), job_step_of(right->variables)) &&
+           ANY(member, right->members, member->rank == left->members.items[0]->rank);
+}
+
+/* A process that crashed, or a rank that failed, and whose error is not among the causes. */
+static bool failed_apart(const struct hearing *hearing, const struct process_group *group)
+{
+    if (!process_failed(group) || was_stopped(group) || cause_in(hearing, group) ||
+        ANY(heard, hearing->bystanders, heard->group == group))
+        return false;
+    return group->ending.kind == ENDING_SIGNAL ||
+           (job_step_of(group->variables) &&
+            !ANY(heard, hearing->causes, is_same_rank(group, heard->group)));
+}
+
 /* `group` is NULL for a log. That no rule matched the error shows nothing about whose it is. */
 static const char *evidence_of_own(const struct failure *failure, const struct process_group *group,
                                    finding_list findings)
@@ -26,8 +57,8 @@ static const char *evidence_of_own(const struct failure *failure, const struct p
         return "only a program's own code or data causes this error";
     if (failure->source == ERROR_SOURCE_KERNEL && has_only_own_kernels(group))
         return "one of the program's own kernels failed";
-    if (failure->source != ERROR_SOURCE_FILE ||
-        (failure->may_follow_fault && worst_severity(findings) > SEVERITY_NOTE))
+    if (failure->source != ERROR_SOURCE_FILE || (group && !ended_as_by_exception(group)) ||
+        ANY(finding, findings, may_have_led_to(finding, failure)))
         return NULL;
     return format("the error was raised in your %s, line %ld",
                   starts_with(failure->file, "<") ? "command" : failure->file, failure->line);
@@ -67,12 +98,13 @@ static struct run_error error_in_log(const char *log, finding_list findings)
 }
 
 /* Every process that failed by itself must show it, and no fault may stand behind the error. */
-static const char *evidence_in_run(const struct hearing *hearing, const struct heard *cause,
-                                   finding_list findings)
+static const char *evidence_in_run(const struct snapshot *snapshot, const struct hearing *hearing,
+                                   const struct heard *cause, finding_list findings)
 {
     bool has_doubt =
         ANY(heard, hearing->causes,
             heard->messages.count || !evidence_of_own(heard->failure, heard->group, findings)) ||
+        ANY(group, snapshot->groups, failed_apart(hearing, group)) ||
         (hearing->relay && hearing->relay->failure->touches_stack) ||
         ANY(finding, findings, ANY(symptom, finding->symptoms, may_follow_from(cause, symptom)));
     return has_doubt ? NULL : evidence_of_own(cause->failure, cause->group, findings);
@@ -96,6 +128,6 @@ struct run_error run_error_of(const struct snapshot *snapshot, finding_list find
         error.text =
             format("%s (%s said: %s)", relayed, base_name(cause->group->program), error.text);
     if (!error.is_related)
-        error.evidence_of_own = evidence_in_run(&hearing, cause, findings);
+        error.evidence_of_own = evidence_in_run(snapshot, &hearing, cause, findings);
     return error;
 }

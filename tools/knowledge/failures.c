@@ -57,7 +57,7 @@ const char kernel_fault_pattern[] = "(?i)illegal|misaligned|invalid configuratio
 const char frame_place_pattern[] = "^File \"(?<file>.*)\", line (?<line>\\d+)";
 const char standard_library_pattern[] = "^<frozen |/lib(64)?/python[\\d.]+t?/(?!(site|dist)-packages/)|(?i)\\\\lib\\\\(?!site-packages\\\\)";
 const char installed_file_pattern[] = "(site|dist)-packages[/\\\\]|\\.egg[/\\\\]|/\\.cache/|/torchinductor_|/bin/[^/.]+$";
-const char gpu_subject_pattern[] = "(?i)cuda|gpu|nvidia|nvml|\\bcu(?-i:[A-Z])|" LIBRARIES;
+const char gpu_subject_pattern[] = "(?i)cuda|gpu|accelerator|nvidia|nvml|\\bcu(?-i:[A-Z])|" LIBRARIES;
 const char environment_subject_pattern[] = "(?i)import|module|\\.so\\b|\\bdll|librar|version|install|upgrade|driver|device|kernel|compil|internal|backend|plug-?in|extension|symbol|"
                                            "memory|not (available|supported|implemented)|unavailable|unsupported(?! operand)|numpy|torch|\\bjax|\\bxla|triton|tensorflow|onnx|"
                                            "unexpected keyword|positional argument|^AttributeError: (?!'(NoneType|str|bytes|int|float|bool|list|tuple|dict|set|Namespace)' object)";
@@ -65,6 +65,8 @@ const char lookup_type_pattern[] = "^(Key|Name|UnboundLocal|FileNotFound|Syntax|
 const char python_type_pattern[] = "^(Key|Index|Type|Value|Name|Attribute|ZeroDivision|UnboundLocal|Syntax|Indentation|Recursion|FileNotFound|FileExists|Overflow|Unicode\\w+)Error$|^StopIteration$";
 const char shape_error_pattern[] = "(?i)\\b(shapes?|sizes?|dimensions?)\\b";
 const char follow_on_pattern[] = "^(Name|UnboundLocal|Index|Assertion)Error|NoneType";
+const char gpu_check_type_pattern[] = "^((Runtime|System|OS|ZeroDivision|NotImplemented)Error|Exception)$";
+const char thread_traceback_pattern[] = "^Exception in thread ";
 const char crash_line_pattern[] = "(?i)segmentation fault|core dumped|bus error|illegal instruction|\\bkilled\\b|\\bsig(segv|abrt|bus|ill|kill)\\b";
 const char error_word_pattern[] = "(?i)error|fail|fatal|exception|panic|unable|assert|_status_|cufft_";
 

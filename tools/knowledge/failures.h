@@ -52,6 +52,10 @@ extern const char lookup_type_pattern[], python_type_pattern[];
 /* For an exception: it is about the shapes of arrays; it may come from using what failed to load.
  */
 extern const char shape_error_pattern[], follow_on_pattern[];
+/* For an exception's type: a program that finds no GPU raises it, in any words. */
+extern const char gpu_check_type_pattern[];
+/* For the line before a traceback: only one thread ends with it. */
+extern const char thread_traceback_pattern[];
 /* For a line of a log: a shell says that a program crashed; it has a word that every error has. */
 extern const char crash_line_pattern[], error_word_pattern[];
 

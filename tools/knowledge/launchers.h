@@ -22,8 +22,9 @@
     "docker docker-compose podman podman-compose nerdctl ctr apptainer singularity enroot ch-run " \
     "shifter sarus udocker lxc incus systemd-nspawn chroot bwrap proot flatpak"
 #define REMOTE_LAUNCHERS "ssh srun sbatch qsub bsub kubectl systemd-run"
-/* Of a system's programs, these run other code. The rest, such as ldconfig, are only helpers. */
+/* Any of these may be the one that uses the GPU. */
 #define INTERPRETERS "python* pypy* node java julia ruby* R Rscript"
-#define COMMAND_RUNNERS "sh bash dash zsh env sudo su doas pkexec make"
+/* Frameworks run these to learn about the machine. Some are scripts, or run other programs. */
+#define QUERY_TOOLS "ldconfig ldd ld objdump nvidia-smi git"
 
 #endif

@@ -19,7 +19,8 @@ struct reading {
     bool has_foreign_cause; /* an earlier exception of the chain is not the program's own */
     string_list source;     /* that the latest frame quotes */
     bool is_in_frames, is_ignored, is_in_tooling, passed_gpu_tooling;
-    bool was_logged;    /* by a handler, so that the program may have gone on */
+    bool was_logged; /* by a handler, so that the program may have gone on */
+    bool is_of_thread;
     bool is_in_handler; /* of the exceptions before, which it does not say that it comes from */
     size_t lines_since;
 };
@@ -43,8 +44,9 @@ static void begin_traceback(struct reading *reading)
     if (has_match(reading->previous, ignored_traceback_pattern))
         reading->is_ignored = true;
     else if (!has_match(reading->previous, chained_pattern))
-        *reading =
-            (struct reading){.was_logged = has_match(reading->previous, logged_traceback_pattern)};
+        *reading = (struct reading){
+            .was_logged = has_match(reading->previous, logged_traceback_pattern),
+            .is_of_thread = has_match(reading->previous, thread_traceback_pattern)};
     else
         reading->is_in_handler = first_capture(reading->previous, chained_pattern, "implicit");
     reading->is_in_frames = true;
@@ -171,8 +173,8 @@ static void find_source(struct failure *failure, struct reading *reading)
     } else if (failure->topic == TOPIC_OWN && has_match(failure->clue, kernel_fault_pattern)) {
         failure->source = ERROR_SOURCE_KERNEL;
     } else if (failure->type && (failure->topic == TOPIC_MUTE || !failure->clue) &&
-               !failure->touches_stack && !reading->has_foreign_cause &&
-               is_raised_by_program(&reading->last)) {
+               !failure->touches_stack && !reading->has_foreign_cause && !reading->was_logged &&
+               !reading->is_of_thread && is_raised_by_program(&reading->last)) {
         failure->source = ERROR_SOURCE_FILE;
         failure->file = base_name(file_raised_in(&reading->last));
         failure->line = line_raised_at(&reading->last);

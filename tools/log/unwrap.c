@@ -3,6 +3,7 @@
 #include "log/unwrap.h"
 
 #include "base/pattern.h"
+#include "knowledge/releases.h"
 #include "log/scan.h"
 
 #include <ctype.h>
@@ -17,6 +18,7 @@
     "\\G(Traceback \\(| *File \"|[\\w.]*[A-Za-z]{2}(Error|Exception|Warning): "                    \
     "|\\d{4}-\\d\\d-\\d\\d[ T]|"                                                                   \
     "\\[(rank\\d|\\d{4}-)|[IWEF]\\d{4} |(INFO|WARNING|ERROR)\\b)"
+#define FRAGMENT "\\G([,)_]| [a-zA-Z]|(?![A-Z][a-z]+\\W*(\\n|$))[\\w.]+(\\n|$))"
 
 struct line {
     const char *start;
@@ -78,10 +80,20 @@ static bool has_left_room(struct line line, size_t width)
     return line.columns + 1 < width && word < LONGEST_WORD && line.columns + word >= width;
 }
 
+/* The next line cannot stand alone: it closes a bracket, begins with punctuation, or is a piece of
+ * a name. */
+static bool is_followed_by_fragment(struct line line)
+{
+    const char *open = memrchr(line.start, '(', line.size), *next = behind(line);
+    bool is_open = open && !memchr(open, ')', (size_t)(line.start + line.size - open));
+    return find_next(&(struct search){is_open ? "\\G[^(\\n]*\\)" : FRAGMENT, next,
+                                      .length = strnlen(next, WIDEST)});
+}
+
 struct joined {
     const char *text;
     size_t joins;
-    size_t longer_lines;
+    size_t longer_lines, fragments;
     size_t doubts; /* signs that the text was wrapped between words, which needs no joining */
 };
 
@@ -100,6 +112,7 @@ static struct joined join_at(const char *log, size_t width)
         append_bytes(&text, copied, (size_t)(line.start + line.size - copied));
         copied = behind(line);
         joined.joins++;
+        joined.fragments += is_followed_by_fragment(line);
         joined.doubts += islower((unsigned char)copied[-2]) && isupper((unsigned char)*copied);
     }
     if (joined.joins) {
@@ -109,20 +122,24 @@ static struct joined join_at(const char *log, size_t width)
     return joined;
 }
 
-/* More for a message that says more, and for a library whose name is whole. */
-static size_t score_messages(const char *log)
+/* What the captures of its messages show to be whole: a library's name, or a driver's symbol. */
+static size_t count_whole_names(const struct scan *scan)
 {
-    struct scan scan = scan_log(log);
     size_t count = 0;
-    EACH (mention, scan.mentions) {
-        const char *library = map_get(&mention->captures, "library");
-        count +=
-            2 + (size_t)(!mention->message->is_vague) + has_match(library, "(^|/)lib[^/]+\\.so");
-    }
+    EACH (mention, scan->mentions)
+        count += (size_t)has_match(map_get(&mention->captures, "library"), "(^|/)lib[^/]+\\.so") +
+                 (release_of_driver_symbol(map_get(&mention->captures, "symbol")) != NULL);
     return count;
 }
 
-/* One long line proves nothing, unless the join brings a known message to light. */
+static bool has_other_message(const struct scan *scan, const struct scan *other)
+{
+    return ANY(mention, scan->mentions,
+               !ANY(each, other->mentions, each->message == mention->message));
+}
+
+/* One long line proves nothing, unless a fragment follows it, or the join brings a known message
+ * or name to light. */
 static bool is_wrapped(const char *log, struct joined joined, size_t width)
 {
     bool is_margin = !joined.longer_lines ||
@@ -131,8 +148,13 @@ static bool is_wrapped(const char *log, struct joined joined, size_t width)
         is_margin && joined.doubts < joined.joins && (joined.joins > 1 || width == USUAL_WIDTH);
     if (!joined.joins || strlen(log) > LARGEST_COMPARED)
         return joined.joins && looks_wrapped;
-    size_t before = score_messages(log), after = score_messages(joined.text);
-    return after > before || (after == before && looks_wrapped);
+    struct scan before = scan_log(log), after = scan_log(joined.text);
+    if (has_other_message(&after, &before) ||
+        count_whole_names(&after) > count_whole_names(&before))
+        return true;
+    if (!joined.longer_lines && joined.fragments == joined.joins)
+        return true;
+    return looks_wrapped && (joined.joins > 1 || !has_other_message(&before, &after));
 }
 
 const char *unwrap_log(const char *log)

@@ -216,7 +216,7 @@ LAYOUT(group_layout, WITH(RECORDS, members, &member_layout), FIELD(TEXT, program
 #undef OWNER
 #define OWNER untraced_program
 LAYOUT(untraced_layout, REQUIRED(TEXT, path, NULL), WITH(CHOICE, reason, untraced_reason_names), FIELD(FLAG, is_first),
-       FIELD(FLAG, has_cuda_code), FIELD(FLAG, has_traced_child), FIELD(FLAG, has_cuda_in_child));
+       FIELD(FLAG, has_cuda_code), FIELD(FLAG, can_run_commands), FIELD(FLAG, has_traced_child), FIELD(FLAG, has_cuda_in_child));
 #undef OWNER
 #define OWNER snapshot
 LAYOUT(snapshot_layout, WITH(CHOICE, source, source_names), FIELD(NUMBER, trace_size),

@@ -383,8 +383,9 @@ enum untraced_reason {
 struct untraced_program {
     const char *path;
     enum untraced_reason reason;
-    bool is_first;      /* the run's first process ended as this program */
-    bool has_cuda_code; /* it links to a CUDA library, or has device code */
+    bool is_first;         /* the run's first process ended as this program */
+    bool has_cuda_code;    /* it links to a CUDA library, or has device code */
+    bool can_run_commands; /* it imports an exec function, as a shell or `timeout` does */
     bool has_traced_child, has_cuda_in_child;
 };
 
@@ -411,6 +412,8 @@ struct snapshot {
     bool is_received;        /* some of it came in a bundle; never stored */
 };
 typedef LIST(struct snapshot) snapshot_list;
+
+#define UNRECORDED_ENDING "how the program ended was not recorded; it may have been killed"
 
 /* Adds a limit past which nothing can be called ok. */
 void add_blind_spot(struct snapshot *snapshot, const char *limit);

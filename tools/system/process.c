@@ -31,15 +31,30 @@ long parent_of_live_process(long pid)
     return fields.count > 1 ? leading_number(fields.items[1]) : 0;
 }
 
-/* 0 if the process is gone. Allocates nothing, since a witness may ask for days. */
-static char state_of(long pid, long *group)
+/* Allocates nothing, since the callers may ask for days on end. Empty if the process is gone. */
+static void read_entry_into(char *text, size_t size, long pid, const char *name)
 {
-    char path[64], status[512], state = 0;
-    snprintf(path, sizeof path, "/proc/%ld/stat", pid);
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%ld/%s", pid, name);
     FILE *file = fopen(path, "re");
-    status[file ? fread(status, 1, sizeof status - 1, file) : 0] = '\0';
+    text[file ? fread(text, 1, size - 1, file) : 0] = '\0';
     if (file)
         fclose(file);
+}
+
+bool is_signal_pending(long pid, int number)
+{
+    char status[4096];
+    read_entry_into(status, sizeof status, pid, "status");
+    const char *pending = after(status, "\nShdPnd:");
+    return pending && strtoull(pending, NULL, 16) >> (number - 1) & 1;
+}
+
+/* 0 if the process is gone. */
+static char state_of(long pid, long *group)
+{
+    char status[512], state = 0;
+    read_entry_into(status, sizeof status, pid, "stat");
     const char *name_end = strrchr(status, ')');
     if (name_end)
         sscanf(name_end, ") %c %*d %ld", &state, group);

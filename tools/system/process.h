@@ -32,6 +32,7 @@ pid_list descendants_of(long pid);
 /* Both are 0 for a process that is gone; the start is 0 for a zombie too. */
 long parent_of_live_process(long pid);
 long start_of_live_process(long pid);
+bool is_signal_pending(long pid, int number);
 bool is_process_stopped(long pid);
 /* A process of that group that is no zombie, or 0. `likely` is tried first. */
 long live_member_of_group(long group, long likely);

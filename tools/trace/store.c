@@ -171,7 +171,8 @@ static bool could_write_in(const char *directory)
 {
     while (directory && !path_exists(&this_machine, directory) && strlen(directory) > 1)
         directory = directory_of(directory);
-    return is_directory(&this_machine, directory) && access(directory, W_OK | X_OK) == 0;
+    return directory && is_directory(&this_machine, directory) &&
+           access(directory, W_OK | X_OK) == 0;
 }
 
 string_list store_latest_job(const char *directory, struct trace **read)

@@ -12,7 +12,7 @@ HOOKS = set(
     write writev fputs fputs_unlocked fwrite fwrite_unlocked fputc putc _IO_putc __overflow perror
     fprintf vfprintf __fprintf_chk __vfprintf_chk dprintf vdprintf __dprintf_chk __vdprintf_chk
     fputc_unlocked putc_unlocked __assert_fail prctl dl_iterate_phdr
-    close dup2 dup3 fclose freopen freopen64""".split()
+    system popen close dup2 dup3 fclose freopen freopen64""".split()
 )
 
 # Passes through every entry stub and every kind of hook, with no symbol newer than glibc 2.17.

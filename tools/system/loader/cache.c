@@ -71,7 +71,7 @@ const struct ld_cache *ld_cache_of(struct root *root, const struct loader_profil
 {
     if (!map_get(&root->loader_caches, profile->cache_path)) {
         struct bytes content = read_file(host_path(root, profile->cache_path), LARGEST_CACHE);
-        if (!content.data && errno == EFBIG)
+        if (!content.size && errno == EFBIG)
             note_limit(root, format("%s is larger than the limit of 64 MiB, and was not read",
                                     profile->cache_path));
         map_put(&root->loader_caches, profile->cache_path, ld_cache_parse(content));
