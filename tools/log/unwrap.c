@@ -138,8 +138,16 @@ static bool has_other_message(const struct scan *scan, const struct scan *other)
                !ANY(each, other->mentions, each->message == mention->message));
 }
 
-/* One long line proves nothing, unless a fragment follows it, or the join brings a known message
- * or name to light. */
+static bool says_otherwise(const struct scan *scan, const struct scan *other)
+{
+    return scan->mentions.count != other->mentions.count ||
+           ANY(mention, scan->mentions,
+               !ANY(each, other->mentions,
+                    equal(each->text, mention->text) && each->tone == mention->tone));
+}
+
+/* One long line proves nothing, unless the join brings a known message or name to light, or
+ * completes a message with a fragment. */
 static bool is_wrapped(const char *log, struct joined joined, size_t width)
 {
     bool is_margin = !joined.longer_lines ||
@@ -152,7 +160,7 @@ static bool is_wrapped(const char *log, struct joined joined, size_t width)
     if (has_other_message(&after, &before) ||
         count_whole_names(&after) > count_whole_names(&before))
         return true;
-    if (!joined.longer_lines && joined.fragments == joined.joins)
+    if (!joined.longer_lines && joined.fragments == joined.joins && says_otherwise(&after, &before))
         return true;
     return looks_wrapped && (joined.joins > 1 || !has_other_message(&before, &after));
 }
