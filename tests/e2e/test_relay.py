@@ -249,3 +249,31 @@ def test_every_round_of_fix_starts_with_the_same_signal_state(shop):
     ignoring = "sh", "-c", 'trap "" HUP; exec "$@"', "sh"
     plain = shop.run(*ignoring, *command).stdout
     assert shop.cudatrace("fix", "--", *command, wrapper=ignoring).stdout == plain * 2
+
+
+STARTS_A_THREAD = r"""
+#include <errno.h>
+#include <pthread.h>
+#include <string.h>
+#include <unistd.h>
+static void *idle(void *unused) { for (;;) pause(); }
+__attribute__((constructor)) static void start(void) {
+    pthread_t thread;
+    if (!strcmp(program_invocation_short_name, "cudatrace")) pthread_create(&thread, 0, idle, 0);
+}
+"""
+
+
+def test_thread_of_a_preloaded_library_takes_no_signal(shop):
+    """compute-sanitizer starts one in each process that it follows."""
+    tool = shop.library("libtool.so", source=STARTS_A_THREAD, flags=["-pthread"])
+    counter = shop.program("counter", COUNTER)
+    with running(shop, counter, int(signal.SIGTERM), env={"LD_PRELOAD": str(tool)}) as process:
+        process.run = status_of(int(process.stdout.readline()))[1]
+        threads = list(Path(f"/proc/{process.run}/task").iterdir())
+        assert len(threads) == 2
+        wait_until(
+            lambda: all("SigPnd:\t" + 16 * "0" in (t / "status").read_text() for t in threads)
+        )
+        os.kill(process.run, signal.SIGTERM)
+        assert (count(process), process.wait(timeout=100)) == ("1 0", 0)

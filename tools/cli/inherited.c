@@ -4,12 +4,33 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static struct {
     bool is_known;
     sigset_t mask, ignored;
 } at_start;
+
+static void block_all_on_return(int number, siginfo_t *signal, void *context)
+{
+    (void)number, (void)signal;
+    sigfillset(&((ucontext_t *)context)->uc_sigmask);
+}
+
+/* A preloaded library, such as compute-sanitizer's, may have started threads, which would take
+ * signals from us. Only a thread itself can change its mask, so each is made to run a handler. */
+static void block_in_other_threads(void)
+{
+    struct sigaction action = {.sa_sigaction = block_all_on_return,
+                               .sa_flags = SA_SIGINFO | SA_RESTART};
+    sigfillset(&action.sa_mask);
+    sigaction(SIGCHLD, &action, NULL); /* which also must not be ignored, or no status can be had */
+    string_list threads = list_directory(&this_machine, "/proc/self/task");
+    EACH (thread, threads)
+        if (leading_number(thread) != getpid())
+            syscall(SYS_tgkill, getpid(), leading_number(thread), SIGCHLD);
+}
 
 void block_signals(void)
 {
@@ -22,7 +43,7 @@ void block_signals(void)
             sigaddset(&at_start.ignored, number);
     }
     at_start.is_known = true;
-    signal(SIGCHLD, SIG_DFL); /* if it is ignored, no status can be had */
+    block_in_other_threads();
 }
 
 bool was_ignored_at_start(int number)
