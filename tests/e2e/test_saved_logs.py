@@ -4,6 +4,7 @@ import gzip
 import textwrap
 
 import pytest
+
 from test_messages import CASES
 
 LOGS = [

@@ -297,6 +297,7 @@ const char *earlier_gpu_error(const char *log, size_t size_of_end)
     /* Enough around a line to tell whether a traceback only quotes it. */
     enum { CONTEXT = 2 << 10 };
     size_t length = strlen(log), end = length > size_of_end ? length - size_of_end + CONTEXT : 0;
+    end = end < length ? end : length;
     struct map seen = {0};
     char shape[LONGEST_LINE + 1];
     for (struct search search = {error_word_pattern, log, .length = end};
