@@ -135,8 +135,8 @@ def test_signals_are_taken_while_earlier_ones_wait(shop):
     shop.run(
         "sh", "-c", f'trap "" USR1; strace -D -o calls "$0" run -- sh -c \'{script}\'; :', CUDATRACE
     )
-    calls = (shop / "calls").read_text()
-    assert "signalfd" in calls and "sleep" not in calls
+    relaying = (shop / "calls").read_text().split("signalfd")[1].split("wait4(")[0]
+    assert "SIGUSR1)" in relaying and "sleep" not in relaying
 
 
 def test_signal_keeps_its_value(shop):

@@ -116,7 +116,7 @@ def test_completion(shop, words, offered):
         ("./a", "there is no command './a'; to trace a program, use cudatrace run -- ./a"),
         ("run --stirct true", "run has no option --stirct; did you mean --strict?"),
         ("fix --dry true", "fix has no option --dry; did you mean --dry-run?"),
-        ("check --strict", "check has no option --strict; see cudatrace check --help"),
+        ("check --verify", "check has no option --verify; see cudatrace check --help"),
         ("check --json", "check has no option --json; did you mean --format json?"),
         ("check --format", "--format needs a value: --format FORMAT"),
         ("check --output=", "--output needs a value: --output FILE"),
