@@ -4,6 +4,7 @@ Usage: bench.py [PYTHON]; by default the pip-torch stack of tests/real/fetch.sh.
 """
 
 import ast
+import collections
 import json
 import os
 import re
@@ -68,6 +69,12 @@ int main(int count, char **arguments) {
     pthread_create(&thread, NULL, work, NULL);
     usleep(atoi(arguments[2]));
     puts("results");
+}
+"""
+SLOW_START = r"""
+#include <time.h>
+__attribute__((constructor)) static void spin(void) {
+    for (clock_t start = clock(); clock() - start < 300;);
 }
 """
 LAUNCHES = r"""
@@ -217,20 +224,22 @@ def crashes_at_exit():
         shop.program("race", RACE_AT_EXIT, flags=["-pthread"]),
         shop.library("libcudart.so.12"),
     )
+    control = shop.library("libcontrol.so", source=SLOW_START)
+    ways = [("plain", None), ("traced", TRACED), ("control", {"LD_PRELOAD": str(control)})]
     busy = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(os.cpu_count())]
-    runs, crashes = 1000, [0, 0]
+    runs, crashes = 1000, collections.Counter()
     try:
-        for turn in range(2 * runs):
-            is_traced = turn % 4 in (0, 3)
-            pause = 5000 + turn // 2 * 7919 % 20000
-            done = shop.run(*program, pause, env=TRACED if is_traced else None)
-            crashes[is_traced] += done.returncode != 0
+        for turn in range(runs):
+            pause = 5000 + turn * 7919 % 20000
+            for way, env in ways[turn % 3 :] + ways[: turn % 3]:
+                crashes[way] += shop.run(*program, pause, env=env).returncode != 0
     finally:
         for process in busy:
             process.kill(), process.wait()
-    plain, traced = crashes
+    plain, traced = crashes["plain"], crashes["traced"]
     is_within_noise = abs(traced - plain) <= 3 * (traced + plain) ** 0.5
     show(f"crashes at exit, in {runs} runs", traced, plain, "", is_within_noise)
+    print(f"| the same, untraced but 0.3 ms slower to start | {crashes['control']} | {plain} | | |")
 
 
 def jit_costs():
