@@ -188,9 +188,9 @@ def test_real_driver_is_heard(shop, stack, driver):
         *python(stack("pip-torch"), "import torch; torch.ones(1).cuda()"), env=search_path(driver)
     )
     assert report.codes == ["driver-too-old"] and "too old" in report["failure"]["text"]
-    code = "import jax; jax.devices(); 1 / 0"
+    code = "import jax; jax.devices(); {}['rate']"
     report = shop.trace(*python(stack("pip-jax"), code), env=search_path(driver))
-    assert (report["verdict"], report.codes) == ("degraded", ["no-device"])
+    assert (report["verdict"], report.codes) == ("program-error", ["no-device"])
     assert {"status": 100, "call": "cuInit"}.items() <= report["driver_errors"][-1].items()
     assert "jax" in report["driver_errors"][-1]["by"]
 
