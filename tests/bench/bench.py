@@ -17,104 +17,12 @@ import tempfile
 import time
 from pathlib import Path
 
+import workloads
+
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from jobs import large_job  # noqa: E402
 from running import python_with, running  # noqa: E402
 from workshop import CUDATRACE, ROOT, SHIM, STACKS, Workshop, has_gpu  # noqa: E402
-
-LOOKUPS = r"""
-#include <dlfcn.h>
-#include <stdio.h>
-#include <time.h>
-int main(int count, char **arguments) {
-    void *library = dlopen(arguments[1], RTLD_NOW);
-    struct timespec start, end;
-    clock_gettime(CLOCK_MONOTONIC, &start);
-    for (int i = 0; i < atoi(arguments[2]); i++) if (!dlsym(library, "cudaGetDeviceCount")) return 1;
-    clock_gettime(CLOCK_MONOTONIC, &end);
-    printf("%f\n", end.tv_sec - start.tv_sec + (end.tv_nsec - start.tv_nsec) / 1e9);
-}
-"""
-WRITES = r"""
-#include <fcntl.h>
-#include <stdio.h>
-#include <sys/mman.h>
-#include <time.h>
-#include <unistd.h>
-int main(int count, char **arguments) {
-    static const char line[] = "step 123456: loss 0.1234, learning rate 0.0003, 5120 tokens a second\n";
-    int descriptor = arguments[1][0] == 'o' ? 9 : 2;
-    struct timespec start, end;
-    dup2(descriptor == 2 ? memfd_create("log", 0) : open("/dev/null", O_WRONLY), descriptor);
-    clock_gettime(CLOCK_MONOTONIC, &start);
-    for (int i = 0; i < 1000000; i++) {
-        if (arguments[1][0] == 'f') fprintf(stderr, "step %d: loss %d, 5120 tokens a second\n", i, i % 9);
-        else write(descriptor, line, sizeof line - 1);
-    }
-    clock_gettime(CLOCK_MONOTONIC, &end);
-    printf("%f\n", end.tv_sec - start.tv_sec + (end.tv_nsec - start.tv_nsec) / 1e9);
-}
-"""
-RACE_AT_EXIT = r"""
-#include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
-static int word, *volatile data = &word;
-__attribute__((destructor)) static void release(void) { data = NULL; }
-static void *work(void *unused) { for (;; usleep(1000)) *(volatile int *)data = 1; }
-int main(int count, char **arguments) {
-    pthread_t thread;
-    dlopen(arguments[1], 2);
-    pthread_create(&thread, NULL, work, NULL);
-    usleep(atoi(arguments[2]));
-    puts("results");
-}
-"""
-SLOW_START = r"""
-#include <time.h>
-__attribute__((constructor)) static void spin(void) {
-    for (clock_t start = clock(); clock() - start < 300;);
-}
-"""
-LAUNCHES = r"""
-#include <chrono>
-#include <cstdio>
-__global__ void nothing() {}
-int main() {
-    double least = 1e9;
-    for (int round = 0; round < 5; round++) {
-        auto start = std::chrono::steady_clock::now();
-        for (int i = 0; i < 100000; i++) nothing<<<1, 1>>>();
-        if (cudaDeviceSynchronize()) return 1;
-        least = fmin(least, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-    }
-    printf("%f\n", least);
-}
-"""
-JIT_MODULE = """#include <dlfcn.h>
-void *f(void) { return dlsym(dlopen("libcudart.so.12", RTLD_LAZY), "cudaFree"); }
-"""
-TRAINING = """
-import time, torch
-model = torch.nn.Sequential(torch.nn.Conv2d(3, 16, 3), torch.nn.Flatten(), torch.nn.Linear(14400, 10)).cuda()
-optimizer, x = torch.optim.SGD(model.parameters(), 1e-4), torch.randn(32, 3, 32, 32).cuda()
-def steps(count):
-    start = time.perf_counter()
-    for _ in range(count):
-        optimizer.zero_grad(); model(x).square().mean().backward(); optimizer.step()
-    torch.cuda.synchronize()
-    return time.perf_counter() - start
-steps(100)
-print(min(steps(200) for _ in range(5)))
-"""
-SHIM_MEMORY = """
-import re, torch
-parts = re.split(r"\\n(?=[0-9a-f]+-)", open("/proc/self/smaps").read())
-last = max(i for i, part in enumerate(parts) if "libcudatrace" in part)
-own = [part for part in parts if "libcudatrace" in part] + [parts[last + 1]]  # and its .bss
-print(sum(int(re.search(r"Rss: +(\\d+)", part)[1]) for part in own))
-"""
 
 shop = Workshop(tempfile.mkdtemp(prefix="cudatrace-bench-"))
 shop.environment = {**os.environ, "CUDATRACE_DIR": str(shop.traces), "CUDATRACE_LOG": "off"}
@@ -176,11 +84,11 @@ def shim_costs(python, runtime):
     importing = python, "-c", "import torch"
     compare("`import torch`", wall(*importing, env=TRACED), wall(*importing), 21, 1.01)
     if has_gpu():
-        training = python, "-c", TRAINING
+        training = python, "-c", workloads.TRAINING
         compare(
             "200 GPU training steps", printed(*training, env=TRACED), printed(*training), 7, 1.02
         )
-    lookups = shop.program("lookups", LOOKUPS, flags=["-O2"]), runtime
+    lookups = shop.program("lookups", workloads.LOOKUPS, flags=["-O2"]), runtime
     compare(
         "a million `dlsym` calls",
         printed(*lookups, 10**6, env=TRACED),
@@ -195,13 +103,13 @@ def shim_costs(python, runtime):
         sizes.append(len(shop.records()))
     show("their trace", f"{sizes[1]} records", f"{sizes[0]} for one call", "", sizes[0] == sizes[1])
     compare("starting `/bin/true`", wall("/bin/true", env=TRACED), wall("/bin/true"), 1000, 1.4)
-    kilobytes = printed(python, "-c", SHIM_MEMORY, env=TRACED)()
+    kilobytes = printed(python, "-c", workloads.SHIM_MEMORY, env=TRACED)()
     show("the shim's memory under PyTorch", f"{kilobytes:.0f} KB", "", "", kilobytes < 256)
 
 
 def hearing_costs():
     """Standard error is a file in memory: the cheapest place whose text the shim keeps."""
-    writes = shop.program("writes", WRITES, flags=["-O2"])
+    writes = shop.program("writes", workloads.WRITES, flags=["-O2"])
     for work, way, limit in (
         ("a million writes to another descriptor", "other", 1.05),
         ("a million lines to standard error, by `write`", "write", 1.3),
@@ -213,7 +121,12 @@ def hearing_costs():
         return
     launches = shop / "launches"
     shop.run(
-        "nvcc", "-arch=native", shop.write("launches.cu", LAUNCHES), "-o", launches, check=True
+        "nvcc",
+        "-arch=native",
+        shop.write("launches.cu", workloads.LAUNCHES),
+        "-o",
+        launches,
+        check=True,
     )
     compare("100,000 kernel launches", printed(launches, env=TRACED), printed(launches), 41, 1.02)
 
@@ -221,10 +134,10 @@ def hearing_costs():
 def crashes_at_exit():
     """A thread uses what a destructor frees, while every core is kept busy."""
     program = (
-        shop.program("race", RACE_AT_EXIT, flags=["-pthread"]),
+        shop.program("race", workloads.RACE_AT_EXIT, flags=["-pthread"]),
         shop.library("libcudart.so.12"),
     )
-    control = shop.library("libcontrol.so", source=SLOW_START)
+    control = shop.library("libcontrol.so", source=workloads.SLOW_START)
     ways = [("plain", None), ("traced", TRACED), ("control", {"LD_PRELOAD": str(control)})]
     busy = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(os.cpu_count())]
     runs, crashes = 1000, collections.Counter()
@@ -247,7 +160,9 @@ def jit_costs():
     env = {"LD_LIBRARY_PATH": str(shop.library("lib/libcudart.so.12", ["cudaFree"]).parent)}
     # With two mappings each, 20,000 fit under the kernel's default limit.
     flags = ["-Wl,-z,noseparate-code,-z,norelro"]
-    module = shop.library("module.so", source=JIT_MODULE, soname="", flags=flags).read_bytes()
+    module = shop.library(
+        "module.so", source=workloads.JIT_MODULE, soname="", flags=flags
+    ).read_bytes()
     for number in range(20000):
         shop.write(f"jit/m{number}.so", module)
     for count, rounds in ((2000, 15), (20000, 3)):
@@ -312,7 +227,7 @@ def report_costs(python):
     survey = wall(python, "-m", "torch.utils.collect_env")
     compare("the report of `import torch`", report, survey, 7, 1 / 30)
     if has_gpu():
-        shop.run(python, "-c", TRAINING, env=TRACED)
+        shop.run(python, "-c", workloads.TRAINING, env=TRACED)
         compare("the report of a GPU run", report, survey, 7, 1 / 50)
 
 

@@ -200,7 +200,8 @@ static void stop_with_program(struct relaying *state)
 
 static void wait_for_signal(const struct relaying *state)
 {
-    struct pollfd sources[] = {{state->signals, POLLIN, 0}, {state->relay.witness.line, POLLIN, 0}};
+    struct pollfd sources[] = {{state->signals, POLLIN, 0},
+                               {state->relay.witness.socket, POLLIN, 0}};
     double left = state->count ? state->queue[0].due - monotonic_seconds() : 0;
     struct timespec timeout = {.tv_nsec = left > 0 ? (long)(left * 1e9) : 0};
     ppoll(sources, COUNT(sources), state->count ? &timeout : NULL, NULL);

@@ -17,8 +17,8 @@ struct received_signal {
 };
 
 struct witness {
-    pid_t pid; /* not positive if it could not start */
-    int line;  /* readable when it has a report */
+    pid_t pid;  /* not positive if it could not start */
+    int socket; /* readable when it has a report */
 };
 
 /* Starts one in the program's group, and if that is not ours, another in ours. They close every

@@ -82,7 +82,7 @@ void add_untraced(struct root *root, struct trace *trace, long root_pid, struct 
         look_at_children(trace, process, &found);
         PUSH(snapshot->untraced, arena_copy(&found, sizeof found));
     }
+    /* A program that cannot be read has a line of its own among the limits. */
     if (root)
-        take_trouble(
-            root); /* a program that cannot be read has a line of its own among the limits */
+        take_trouble(root);
 }

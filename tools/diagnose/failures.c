@@ -123,15 +123,19 @@ static bool is_relay(const struct heard *heard)
     return heard && heard->failure->topic == TOPIC_RELAY && !heard->messages.count;
 }
 
+bool is_same_rank(const struct process_group *left, const struct process_group *right)
+{
+    return has_rank(left) && has_rank(right) &&
+           equal(job_step_of(left->variables), job_step_of(right->variables)) &&
+           ANY(member, right->members, member->rank == left->members.items[0]->rank);
+}
+
 /* The tools that a rank runs have its number too. */
 static bool was_outlived_by_rank(const struct heard *heard, heard_list ranks)
 {
-    long rank = heard->group->members.items[0]->rank;
-    return ANY(
-        other, ranks,
-        other->group->end_order > heard->group->end_order &&
-            equal(job_step_of(other->group->variables), job_step_of(heard->group->variables)) &&
-            ANY(member, other->group->members, member->rank == rank));
+    return ANY(other, ranks,
+               other->group->end_order > heard->group->end_order &&
+                   is_same_rank(heard->group, other->group));
 }
 
 static heard_list causes_of_ranks(heard_list all)

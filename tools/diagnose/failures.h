@@ -25,6 +25,8 @@ const struct failure *failure_of(const struct process_group *group);
 const struct failure *failure_of_log(const char *log);
 /* One of its last lines that tells of any error or crash, and is no known noise; or NULL. */
 const char *last_words_of_log(const char *log);
+/* True if `right` has the first rank of `left`, in the same step and array task. */
+bool is_same_rank(const struct process_group *left, const struct process_group *right);
 struct hearing hear(const struct snapshot *snapshot);
 const struct heard *cause_in(const struct hearing *hearing, const struct process_group *group);
 /* False where only the order of events can say what mattered to this group. */

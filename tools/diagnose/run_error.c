@@ -29,13 +29,6 @@ static bool may_have_led_to(const struct finding *finding, const struct failure 
                                           has_match(failure->type, gpu_check_type_pattern)));
 }
 
-static bool is_same_rank(const struct process_group *left, const struct process_group *right)
-{
-    return has_rank(left) && has_rank(right) &&
-           equal(job_step_of(left->variables), job_step_of(right->variables)) &&
-           ANY(member, right->members, member->rank == left->members.items[0]->rank);
-}
-
 /* A process that crashed, or a rank that failed, and whose error is not among the causes. */
 static bool failed_apart(const struct hearing *hearing, const struct process_group *group)
 {

@@ -285,13 +285,6 @@ const char *first_gpu_error(const char *output)
     return FIND(error, errors, !is_noise(error));
 }
 
-static size_t line_start(const char *text, size_t offset, size_t least)
-{
-    while (offset > least && text[offset - 1] != '\n')
-        offset--;
-    return offset;
-}
-
 const char *earlier_gpu_error(const char *log, size_t size_of_end)
 {
     /* Enough around a line to tell whether a traceback only quotes it. */
@@ -302,10 +295,7 @@ const char *earlier_gpu_error(const char *log, size_t size_of_end)
     char shape[LONGEST_LINE + 1];
     for (struct search search = {error_word_pattern, log, .length = end};
          end && find_next(&search);) {
-        size_t start = line_start(log, search.start,
-                                  search.start > LONGEST_LINE / 2 ? search.start - LONGEST_LINE / 2
-                                                                  : 0),
-               used = 0;
+        size_t start = line_start(log, search.start, LONGEST_LINE / 2), used = 0;
         for (search.end = start;
              search.end < end && log[search.end] != '\n' && search.end - start < LONGEST_LINE;
              search.end++)
@@ -315,7 +305,7 @@ const char *earlier_gpu_error(const char *log, size_t size_of_end)
         if (!has_match(shape, gpu_subject_pattern) || map_get(&seen, shape))
             continue;
         map_add(&seen, copy_text(shape, used));
-        size_t from = start > CONTEXT ? line_start(log, start - CONTEXT / 2, start - CONTEXT) : 0;
+        size_t from = start > CONTEXT ? line_start(log, start - CONTEXT / 2, CONTEXT / 2) : 0;
         size_t size = search.end - from + strnlen(log + search.end, CONTEXT);
         string_list errors = errors_about_gpu(plain_log(copy_text(log + from, size)));
         const char *own = plain_log(copy_text(log + start, search.end - start)),

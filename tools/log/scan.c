@@ -10,10 +10,10 @@
 #define SHORTEST_WRAPPED_LINE 60
 #define LONGEST_STATEMENT 600
 
-static size_t line_start(const char *lines, size_t offset)
+size_t line_start(const char *lines, size_t offset, size_t most_back)
 {
     size_t start = offset;
-    while (start && offset - start < LONGEST_PREAMBLE && lines[start - 1] != '\n')
+    while (start && offset - start < most_back && lines[start - 1] != '\n')
         start--;
     return start;
 }
@@ -24,8 +24,8 @@ static enum tone tone_of(const struct scan *scan, const struct mention *mention,
     if (find_next(&(struct search){ignored_pattern, scan->lines, length, .end = mention->end,
                                    .last_start = mention->end}))
         return TONE_WARNING;
-    size_t start = line_start(scan->lines, mention->start);
-    size_t above = start > 1 ? line_start(scan->lines, start - 1) : start;
+    size_t start = line_start(scan->lines, mention->start, LONGEST_PREAMBLE);
+    size_t above = start > 1 ? line_start(scan->lines, start - 1, LONGEST_PREAMBLE) : start;
     if (above < start && (start - above > SHORTEST_WRAPPED_LINE || scan->lines[start - 2] == ':'))
         start = above;
     enum tone tone = TONE_PLAIN;
@@ -41,7 +41,7 @@ bool is_quoted_source(const char *lines, size_t start, size_t end)
     size_t from = start > LONGEST_STATEMENT ? start - LONGEST_STATEMENT : 0;
     /* The first test reads one line, and spares most messages the second. */
     return find_next(&(struct search){open_string_pattern, lines, start,
-                                      .end = line_start(lines, start)}) &&
+                                      .end = line_start(lines, start, LONGEST_PREAMBLE)}) &&
            find_next(&(struct search){quoted_source_pattern, lines, start, .end = from}) &&
            find_next(&(struct search){traceback_goes_on_pattern, rest,
                                       .length = strnlen(rest, LONGEST_MENTION)});
@@ -141,7 +141,7 @@ const char *shorten_log(const char *log, size_t size_of_end, const char *kept_li
     struct builder kept = {0};
     append(&kept, "[the start is left out]\n");
     EACH (mention, start.mentions) {
-        size_t from = line_start(start.lines, mention->start);
+        size_t from = line_start(start.lines, mention->start, LONGEST_PREAMBLE);
         const char *rest = until(copy_text(start.lines + mention->end,
                                            strnlen(start.lines + mention->end, LONGEST_PREAMBLE)),
                                  "\n");

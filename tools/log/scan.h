@@ -24,6 +24,8 @@ struct scan scan_log(const char *log);
 /* That part is in a string of the code that a traceback shows, and so was not said. If it was
  * raised, it stands below too; false where the log is cut before that. */
 bool is_quoted_source(const char *lines, size_t start, size_t end);
+/* The start of the line that has `offset`, but no more than `most_back` bytes before it. */
+size_t line_start(const char *lines, size_t offset, size_t most_back);
 /* The end of a long log, where the error is, behind the earlier lines that have a known message,
  * and `kept_line`, which may be NULL. */
 const char *shorten_log(const char *log, size_t size_of_end, const char *kept_line) NONNULL_RESULT;

@@ -42,25 +42,25 @@ static bool is_of_other_driver(struct root *root, const struct library *part,
 const char *harm_to_driver(struct root *root, const struct finding *finding,
                            const struct process_group *before, const struct process_group *after)
 {
-    const struct library *old = driver_of(root, before), *new = driver_of(root, after);
+    const struct library *old = driver_of(root, before), *next = driver_of(root, after);
     bool is_meant = ANY(name, finding->libraries, is_driver_library(name));
     const char *module = finding->group->machine->module_version;
-    if (old && !new && !is_meant)
+    if (old && !next && !is_meant)
         return format("would also hide the driver, %s", old->path);
-    if (!new)
+    if (!next)
         return NULL;
-    bool has_moved = !old || !same_file(root, old->path, new->path);
+    bool has_moved = !old || !same_file(root, old->path, next->path);
     if (has_moved && old && !is_meant && !old->is_stub)
-        return format("would also load %s in place of %s", new->path, old->path);
-    if (has_moved && is_compat_driver(new) &&
-        new->version &&module &&compare_versions(new->version, module) < 0)
+        return format("would also load %s in place of %s", next->path, old->path);
+    if (has_moved && is_compat_driver(next) && next->version && module &&
+        compare_versions(next->version, module) < 0)
         return format("would load %s, which is older than the installed driver %s and cannot start",
-                      new->path, module);
+                      next->path, module);
     EACH (part, after->libraries)
         if (comes_with_driver(part->name) && !is_driver_library(part->name) &&
-            is_new(root, before, part) && is_of_other_driver(root, part, new))
+            is_new(root, before, part) && is_of_other_driver(root, part, next))
             return format("would load %s, which belongs to another driver than %s", part->path,
-                          new->path);
+                          next->path);
     return NULL;
 }
 

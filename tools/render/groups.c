@@ -185,6 +185,8 @@ void find_rank_groups(struct report *report)
 
 const char *rank_outcome_text(const struct rank_group *rank_group)
 {
+    if (rank_group->codes.count)
+        return join(rank_group->codes, ", ");
     return rank_group->has_failed ? "no finding" : "ok";
 }
 

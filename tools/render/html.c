@@ -160,8 +160,7 @@ static void write_rank_groups(FILE *out, const struct report *report)
         fprintf(out, "<tr><td>%s</td><td class=\"short %s\">%s</td><td>",
                 html_text(ranks_text(rank_group->members.items, rank_group->members.count)),
                 rank_group->codes.count || rank_group->has_failed ? "failed" : "ok",
-                rank_group->codes.count ? html_text(join(rank_group->codes, ", "))
-                                        : rank_outcome_text(rank_group));
+                html_text(rank_outcome_text(rank_group)));
         string_list differences = rank_group_differences(report, rank_group);
         EACH (difference, differences)
             fprintf(out, "<div>%s</div>", html_text(difference));

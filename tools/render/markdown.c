@@ -108,8 +108,7 @@ void write_markdown(FILE *out, const struct report *report)
         PUSH(rank_groups,
              printable(format("%s: %s  %s",
                               ranks_text(rank_group->members.items, rank_group->members.count),
-                              rank_group->codes.count ? join(rank_group->codes, ", ")
-                                                      : rank_outcome_text(rank_group),
+                              rank_outcome_text(rank_group),
                               join(rank_group_differences(report, rank_group), "; "))));
     EACH (group, snapshot->groups)
         EACH (step, group->verification)

@@ -48,7 +48,7 @@ rank_list ranks_of(const struct member *const *members, size_t count);
 library_list libraries_of(const struct snapshot *snapshot, bool cuda_only);
 
 void find_rank_groups(struct report *report);
-/* For a group that has no finding. */
+/* The codes of its findings; without any, "ok", or "no finding" if it failed. */
 const char *rank_outcome_text(const struct rank_group *rank_group) NONNULL_RESULT;
 /* How one group's stack differs from the largest group's. */
 string_list rank_group_differences(const struct report *report,

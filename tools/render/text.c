@@ -65,9 +65,7 @@ static void write_rank_groups(FILE *out, const struct report *report)
         write_wrapped(out, "  ",
                       format("%s: %s%s",
                              ranks_text(rank_group->members.items, rank_group->members.count),
-                             rank_group->codes.count ? join(rank_group->codes, ", ")
-                                                     : rank_outcome_text(rank_group),
-                             is_odd ? "  <- the odd one out" : ""),
+                             rank_outcome_text(rank_group), is_odd ? "  <- the odd one out" : ""),
                       6);
         string_list differences = i ? rank_group_differences(report, rank_group) : (string_list){0};
         for (size_t j = 0; j < differences.count && j < MOST_DIFFERENCES_SHOWN; j++)

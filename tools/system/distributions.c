@@ -105,15 +105,21 @@ static void keep_requirements(struct root *root, struct census *census, struct e
     }
 }
 
-/* Leaves out first those that only require a GPU package, and get it. */
+static bool is_bystander(const struct entry *entry)
+{
+    return !entry->is_in_conflict && !is_stack_package(entry->distribution.name);
+}
+
+/* Bystanders, which only require a GPU package and get it, are left out first. */
 static void keep_at_most(struct root *root, struct census *census, size_t most)
 {
     size_t kept = 0;
-    for (int is_bystander = 0; is_bystander < 2; is_bystander++)
-        EACH (entry, census->entries)
-            if (entry->is_kept && is_bystander != (entry->is_in_conflict ||
-                                                   is_stack_package(entry->distribution.name)))
-                entry->is_kept = kept++ < most;
+    EACH (entry, census->entries)
+        if (entry->is_kept && !is_bystander(entry))
+            entry->is_kept = kept++ < most;
+    EACH (entry, census->entries)
+        if (entry->is_kept && is_bystander(entry))
+            entry->is_kept = kept++ < most;
     if (kept > most)
         note_limit(root, format("%zu packages past the limit of %d were left out", kept - most,
                                 MOST_DISTRIBUTIONS));

@@ -29,7 +29,7 @@ void add_output(struct traced_process *process, const json_t *record)
            to = offset_in(record, "redirected_end", at, length);
     if (from < to)
         append_bytes(&process->redirected_output, text + from, to - from);
-    process->output_end = at + (long)strlen(text);
+    process->output_end = at + (long)length;
     process->opens_at_output = json_get_integer(record, "opens");
     process->serial_at_output = json_get_integer(record, "serial");
     process->lacks_end_of_output = json_get_integer(record, "more");
