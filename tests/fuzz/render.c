@@ -1,5 +1,5 @@
+#include "fix/plan.h"
 #include "fuzzer.h"
-#include "remedy/plan.h"
 #include "render/report.h"
 
 void render(const struct snapshot *snapshot, finding_list findings)

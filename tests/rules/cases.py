@@ -212,7 +212,7 @@ rule(
 )
 FIRST_CUBLAS = file(f"/other/{CUBLAS}", rule="runpath", needed_by="/other/first.so")
 rule(
-    "is_taken",
+    "is_soname_taken",
     fires=[unbound("cublasNew", FIRST_CUBLAS, OWN_CUBLAS, provider_was_reused=True)],
     spares=[
         unbound("cublasNew", FIRST_CUBLAS, OWN_CUBLAS),

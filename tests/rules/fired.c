@@ -1,7 +1,7 @@
 /* Prints each rule and its cause; with a bundle, only those that hold for one of its symptoms. */
 #include "bundle/storage.h"
 #include "diagnose/rules.h"
-#include "diagnose/symptoms.h"
+#include "diagnose/symptoms/from_trace.h"
 
 int main(int count, char **arguments)
 {
@@ -14,7 +14,7 @@ int main(int count, char **arguments)
     EACH (rule, rules) {
         bool holds = !snapshot;
         EACH (symptom, symptoms)
-            holds |= symptom->fate && support_for(rule, symptom) > SUPPORT_GUESS;
+            holds |= symptom->impact && support_for(rule, symptom) > SUPPORT_GUESS;
         if (holds)
             printf("%s %s\n", rule->name, causes[rule->cause].code);
     }

@@ -13,7 +13,7 @@ TEST(no_cause_refines_itself)
         enum cause reached[CAUSE_COUNT] = {cause};
         bool is_reached[CAUSE_COUNT] = {0};
         for (size_t next = 0, count = 1; next < count; next++)
-            EACH_CAUSE (other, causes[reached[next]].refines) {
+            EACH_CAUSE (other, causes[reached[next]].outranks) {
                 if (*other == cause)
                     fail("%s refines itself, by way of %s", causes[cause].code,
                          causes[reached[next]].code);

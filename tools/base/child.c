@@ -55,29 +55,29 @@ static void take_descriptors(int output, int messages)
     dup2(messages, CHILD_MESSAGE_DESCRIPTOR);
 }
 
-static bool move_in(const struct lodging *lodging)
+static bool move_in(const struct run_as *run_as)
 {
-    return (!lodging->root || (chroot(lodging->root) == 0 && chdir("/") == 0)) &&
-           setgroups(lodging->group_count, lodging->groups) == 0 &&
-           setgid(lodging->groups[0]) == 0 && setuid(lodging->user) == 0;
+    return (!run_as->root || (chroot(run_as->root) == 0 && chdir("/") == 0)) &&
+           setgroups(run_as->group_count, run_as->groups) == 0 && setgid(run_as->groups[0]) == 0 &&
+           setuid(run_as->user) == 0;
 }
 
 static _Noreturn void become_child(char **arguments, char **environment, const char *directory,
-                                   const struct lodging *lodging)
+                                   const struct run_as *run_as)
 {
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}); /* a crash here is a result, not a bug */
-    int program = lodging ? open(arguments[0], O_PATH | O_CLOEXEC) : -1; /* soon out of reach */
-    if (lodging && !move_in(lodging)) {
+    int program = run_as ? open(arguments[0], O_PATH | O_CLOEXEC) : -1; /* soon out of reach */
+    if (run_as && !move_in(run_as)) {
         perror("cannot enter the process's root and account");
         _exit(127);
     }
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (directory && chdir(directory) != 0)
         errno = 0; /* the directory is gone; only relative search entries would notice */
-    if (lodging)
+    if (run_as)
         syscall(SYS_execveat, program, "", arguments, environment, AT_EMPTY_PATH);
     else
         execve(arguments[0], arguments, environment);
@@ -125,7 +125,7 @@ static bool reap(pid_t child, int *status)
 }
 
 struct child start_child(string_list arguments, string_list environment, const char *directory,
-                         const struct lodging *lodging)
+                         const struct run_as *run_as)
 {
     int output[2], messages[2];
     if (pipe2(output, O_CLOEXEC) != 0 || pipe2(messages, O_CLOEXEC) != 0)
@@ -134,7 +134,7 @@ struct child start_child(string_list arguments, string_list environment, const c
     pid_t child = fork();
     if (child == 0) {
         take_descriptors(output[1], messages[1]);
-        become_child(argument_array, variables, directory, lodging);
+        become_child(argument_array, variables, directory, run_as);
     }
     close(output[1]);
     close(messages[1]);

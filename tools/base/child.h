@@ -16,7 +16,7 @@ struct child_result {
 #define CHILD_MESSAGE_DESCRIPTOR 3
 
 /* Another process's root and account. Only root can put a child there. */
-struct lodging {
+struct run_as {
     const char *root; /* NULL for our own */
     uid_t user;
     gid_t *groups; /* the first is its own */
@@ -31,9 +31,9 @@ struct child {
 /* The child is killed once it has sent no message for `quiet_seconds`, or if we die. */
 struct child_result run_child(string_list arguments, string_list environment, const char *directory,
                               double quiet_seconds);
-/* The same in two steps, for work side by side. `lodging` may be NULL. */
+/* The same in two steps, for work side by side. `run_as` may be NULL. */
 struct child start_child(string_list arguments, string_list environment, const char *directory,
-                         const struct lodging *lodging);
+                         const struct run_as *run_as);
 struct child_result finish_child(struct child child, double quiet_seconds);
 /* Our own environment, without the variables that match the patterns. */
 string_list environment_without(const char *patterns);

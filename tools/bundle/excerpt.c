@@ -1,9 +1,9 @@
 #include "bundle/excerpt.h"
 
 #include "diagnose/diagnose.h"
-#include "diagnose/failures.h"
 #include "diagnose/quoting.h"
 #include "log/decode.h"
+#include "query/run_errors.h"
 
 #define UNTYPED_ERROR "(its words are left out)"
 
@@ -64,8 +64,8 @@ struct snapshot *with_excerpts(const struct snapshot *snapshot)
     finding_list findings = diagnose_each_group(snapshot);
     string_list quotes = quotes_in(findings);
     EACH (part, parts) {
-        const struct hearing hearing = hear(part);
-        EACH (heard, hearing.causes)
+        const struct run_errors errors = find_run_errors(part);
+        EACH (heard, errors.causes)
             EACH (told, heard->messages)
                 add_unique(&quotes, told->quote);
     }

@@ -4,6 +4,7 @@
 #include "cli/launch.h"
 #include "cli/output.h"
 #include "collect/collect.h"
+#include "fix/environment.h"
 #include "system/activation.h"
 #include "system/probe/probe.h"
 #include "system/project.h"

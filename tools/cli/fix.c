@@ -1,11 +1,11 @@
 /* One fault often hides the next, so each proved change is applied and the command run again. */
 #include "base/progress.h"
+#include "cli/clone_run.h"
 #include "cli/launch.h"
 #include "cli/output.h"
 #include "cli/pipeline.h"
-#include "cli/rehearsal.h"
-#include "remedy/clone.h"
-#include "remedy/prove.h"
+#include "prove/clone.h"
+#include "prove/prove.h"
 #include "render/lines.h"
 
 #include <sys/stat.h>
@@ -21,14 +21,14 @@ struct repair {
     variable_list changes, earlier_changes;
     finding_list addressed;
     string_list tried;
-    struct rehearsal rehearsal;
-    remedy_list applied;  /* one for each that was addressed */
+    struct clone_run clone_run;
+    fix_list applied;     /* one for each that was addressed */
     off_t input_position; /* -1 unless standard input can be read again from the start */
 };
 
 static void tell(const struct repair *repair, const char *text)
 {
-    if (!repair->rehearsal.is_quiet)
+    if (!repair->clone_run.is_quiet)
         write_wrapped(stderr, "cudatrace: ", text, 2);
 }
 
@@ -40,15 +40,15 @@ static bool has_piped_input(void)
 }
 
 static bool try_packages(struct repair *repair, const struct finding *finding,
-                         const struct remedy *fix)
+                         const struct fix *fix)
 {
     const char *line = or_else(command_for(finding->group, fix), fix->summary);
     if (!repair->options->packages || !add_unique(&repair->tried, line))
         return false;
-    const char *trouble = why_not_rehearsed(&repair->rehearsal, finding->group, fix);
+    const char *trouble = why_clone_cannot_try(&repair->clone_run, finding->group, fix);
     if (!trouble) {
         tell(repair, format("trying in the clone: %s", fix->summary));
-        trouble = rehearse(&repair->rehearsal, finding->group, fix);
+        trouble = install_in_clone(&repair->clone_run, finding->group, fix);
     }
     if (trouble)
         tell(repair, format("not proved, because %s: %s", trouble, line));
@@ -56,7 +56,7 @@ static bool try_packages(struct repair *repair, const struct finding *finding,
 }
 
 /* A change that fixes one fault and leaves another is still a step forward. */
-static bool is_worth_a_run(struct repair *repair, const struct remedy *fix)
+static bool is_worth_a_run(struct repair *repair, const struct fix *fix)
 {
     return fix->changes.count && (fix->proof.outcome >= PROOF_PARTIAL || fix->needs_rerun) &&
            add_unique(&repair->tried,
@@ -69,9 +69,9 @@ static bool apply_next_fix(struct repair *repair, finding_list findings, long ro
     progress_end();
     EACH (finding, findings) {
         EACH (fix, finding->fixes) {
-            if (finding->severity <= SEVERITY_NOTE || repair->rehearsal.was_interrupted ||
-                !(fix->kind == REMEDY_PACKAGES ? try_packages(repair, finding, fix)
-                                               : is_worth_a_run(repair, fix)))
+            if (finding->severity <= SEVERITY_NOTE || repair->clone_run.was_interrupted ||
+                !(fix->kind == FIX_PACKAGES ? try_packages(repair, finding, fix)
+                                            : is_worth_a_run(repair, fix)))
                 continue;
             PUSH(repair->addressed, finding);
             PUSH(repair->applied, fix);
@@ -80,7 +80,7 @@ static bool apply_next_fix(struct repair *repair, finding_list findings, long ro
             tell(repair, format("%s: %s", code_of(finding), finding->summary));
             tell(repair, format("running again (%ld of at most %ld)%s after: %s", round,
                                 repair->options->rounds,
-                                repair->rehearsal.steps.count ? ", in the clone," : "",
+                                repair->clone_run.steps.count ? ", in the clone," : "",
                                 or_else(command_for(finding->group, fix), fix->summary)));
             return true;
         }
@@ -103,8 +103,8 @@ static bool was_useless(const struct repair *repair, finding_list remaining)
 static void take_back(struct repair *repair, const char *reason)
 {
     repair->addressed.count--;
-    if (repair->applied.items[--repair->applied.count]->kind == REMEDY_PACKAGES)
-        take_back_step(&repair->rehearsal);
+    if (repair->applied.items[--repair->applied.count]->kind == FIX_PACKAGES)
+        take_back_step(&repair->clone_run);
     repair->changes = repair->earlier_changes;
     tell(repair, format("the last change %s, and is left out", reason));
 }
@@ -122,15 +122,15 @@ static bool denies_success(const struct repair *repair, const struct finding *fi
                 finding->cause == addressed->cause && equal(finding->library, addressed->library)));
 }
 
-static struct remedy *whole_change(const struct repair *repair, bool has_succeeded)
+static struct fix *whole_change(const struct repair *repair, bool has_succeeded)
 {
-    struct remedy *whole =
-        NEW(struct remedy, REMEDY_ENVIRONMENT, "the whole change, for every fault that was met",
+    struct fix *whole =
+        NEW(struct fix, FIX_ENVIRONMENT, "the whole change, for every fault that was met",
             .changes = repair->changes,
             .proof = {.level = has_succeeded ? PROOF_RERUN : PROOF_NONE,
                       .outcome = has_succeeded ? PROOF_FIXED : PROOF_PARTIAL,
                       .detail = "it fixes this fault, but another remains"});
-    EACH (step, repair->rehearsal.steps)
+    EACH (step, repair->clone_run.steps)
         PUSH(whole->earlier, step);
     return whole;
 }
@@ -139,7 +139,7 @@ static struct remedy *whole_change(const struct repair *repair, bool has_succeed
 static finding_list with_history(const struct repair *repair, finding_list remaining,
                                  bool has_succeeded)
 {
-    struct remedy *combined = whole_change(repair, has_succeeded);
+    struct fix *combined = whole_change(repair, has_succeeded);
     finding_list findings = {0};
     EACH (finding, remaining)
         if (finding->severity > SEVERITY_NOTE)
@@ -161,11 +161,11 @@ static finding_list with_history(const struct repair *repair, finding_list remai
 /* The command may reach the real environment by a path that the clone does not replace. */
 static void tell_state_of_environment(const struct repair *repair)
 {
-    const struct rehearsal *rehearsal = &repair->rehearsal;
-    if (!rehearsal->real_files)
+    const struct clone_run *clone_run = &repair->clone_run;
+    if (!clone_run->real_files)
         return;
-    const struct python_environment *python = rehearsal->group->python;
-    const char *changed = first_changed_file(rehearsal->real_files, python);
+    const struct python_environment *python = clone_run->group->python;
+    const char *changed = first_changed_file(clone_run->real_files, python);
     tell(repair, changed ? format("the clone is removed; the command, or another process, has "
                                   "changed %s in the real environment",
                                   changed)
@@ -174,10 +174,10 @@ static void tell_state_of_environment(const struct repair *repair)
 
 static void tell_outcome(const struct repair *repair, bool has_succeeded)
 {
-    const struct rehearsal *rehearsal = &repair->rehearsal;
+    const struct clone_run *clone_run = &repair->clone_run;
     const struct process_group *group =
-        rehearsal->steps.count ? rehearsal->group : repair->addressed.items[0]->group;
-    if (rehearsal->is_quiet)
+        clone_run->steps.count ? clone_run->group : repair->addressed.items[0]->group;
+    if (clone_run->is_quiet)
         return;
     fprintf(stderr, "\ncudatrace: %s\n  %s\n",
             has_succeeded ? "the program succeeded with this change:"
@@ -195,8 +195,8 @@ static void tell_no_change(const struct repair *repair, finding_list findings, s
         ANY(finding, findings,
             finding->severity > SEVERITY_NOTE &&
                 ANY(fix, finding->fixes,
-                    fix->kind == REMEDY_PACKAGES &&
-                        !why_not_rehearsed(&repair->rehearsal, finding->group, fix)));
+                    fix->kind == FIX_PACKAGES &&
+                        !why_clone_cannot_try(&repair->clone_run, finding->group, fix)));
     if (!repair->tried.count)
         tell(repair, worst_severity(findings) > SEVERITY_NOTE || ended_badly(ending)
                          ? "no change to the environment is known to fix this, so the command was "
@@ -222,18 +222,18 @@ static void announce(const struct repair *repair)
 /* Packages that did not help are taken back at once, because the next ones would build on them. */
 static struct round run_round(struct repair *repair, struct round before)
 {
-    const struct remedy *last = LAST(repair->applied);
+    const struct fix *last = LAST(repair->applied);
     const char *trouble = NULL;
     if (last && repair->input_position >= 0)
         lseek(STDIN_FILENO, repair->input_position, SEEK_SET);
-    struct launch request = {repair->options->operands, repair->changes, repair->rehearsal.is_quiet,
+    struct launch request = {repair->options->operands, repair->changes, repair->clone_run.is_quiet,
                              .verifies = verification_is_requested(),
-                             .typed = repair->rehearsal.typed};
-    struct round round = {.result = launch_rehearsed(&repair->rehearsal, request, &trouble)};
+                             .typed = repair->clone_run.typed};
+    struct round round = {.result = launch_in_clone(&repair->clone_run, request, &trouble)};
     if (round.result.snapshot)
         round.findings = findings_of(round.result.snapshot);
-    repair->rehearsal.was_interrupted |= round.result.was_interrupted;
-    bool was_of_packages = last && last->kind == REMEDY_PACKAGES;
+    repair->clone_run.was_interrupted |= round.result.was_interrupted;
+    bool was_of_packages = last && last->kind == FIX_PACKAGES;
     if (last && trouble)
         take_back(repair, format("could not be tried (%s)", trouble));
     else if (was_of_packages && round.result.was_interrupted)
@@ -250,13 +250,13 @@ static struct round run_round(struct repair *repair, struct round before)
 /* A private directory that was made for the clone has links into it. */
 static void leave_clone(const struct repair *repair, finding_list findings)
 {
-    remedy_list shown = repair->applied;
+    fix_list shown = repair->applied;
     remove_clone();
     EACH (finding, findings)
         EACH (fix, finding->fixes)
             PUSH(shown, fix);
     EACH (fix, shown)
-        if (repair->rehearsal.group && fix->link_directory)
+        if (repair->clone_run.group && fix->link_directory)
             make_links(new_root(NULL), fix);
 }
 
@@ -267,7 +267,7 @@ int fix_command(const struct options *options)
     check_output(options);
     struct repair repair = {
         options, .input_position = lseek(STDIN_FILENO, 0, SEEK_CUR),
-        .rehearsal = {.typed = options->operands.items[0],
+        .clone_run = {.typed = options->operands.items[0],
                       .is_quiet = options->format != FORMAT_TEXT && !options->output}};
     if (!options->dry_run)
         announce(&repair);

@@ -6,7 +6,7 @@
 #include "cli/log_file.h"
 #include "cli/running.h"
 #include "collect/collect.h"
-#include "remedy/prove.h"
+#include "prove/prove.h"
 #include "system/root.h"
 #include "trace/store.h"
 

@@ -3,8 +3,9 @@
 #include "bundle/excerpt.h"
 #include "collect/collect.h"
 #include "diagnose/diagnose.h"
-#include "remedy/plan.h"
-#include "remedy/prove.h"
+#include "fix/environment.h"
+#include "fix/plan.h"
+#include "prove/prove.h"
 #include "system/inventory.h"
 #include "system/machine.h"
 #include "system/probe/builds.h"
@@ -44,7 +45,7 @@ static bool has_had_trouble(const struct process_group *group)
 static void learn_gpu_use(struct root *root, struct process_group *group)
 {
     const struct library *driver = driver_in_use(group);
-    if (!group->is_unread && (driver ? !driver->is_stub : group->verification.count) &&
+    if (!group->files_not_inspected && (driver ? !driver->is_stub : group->verification.count) &&
         has_had_trouble(group))
         group->gpu_uses = probe_gpu_use(root, group);
 }
@@ -79,7 +80,7 @@ void verify_groups(struct pipeline pipeline, struct snapshot *snapshot)
     string_list covered = {0};
     size_t verified = 0;
     EACH (group, snapshot->groups)
-        if (!group->is_unread)
+        if (!group->files_not_inspected)
             PUSH(groups, group);
     SORT(groups, fullest_first);
     finding_list findings =
@@ -101,7 +102,7 @@ void verify_groups(struct pipeline pipeline, struct snapshot *snapshot)
             continue;
         }
         probe_verify(group, pipeline.is_beside_run);
-        if (!group->lodging)
+        if (!group->run_as)
             probe_toolchain(pipeline.root, group, group->python, has_failed_build);
         try_devices_if_refused(pipeline.root, group);
     }

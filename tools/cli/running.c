@@ -1,8 +1,9 @@
 #include "cli/running.h"
 
 #include "collect/collect.h"
+#include "fix/environment.h"
 #include "knowledge/libraries.h"
-#include "remedy/prove.h"
+#include "prove/prove.h"
 #include "system/inventory.h"
 #include "system/machine.h"
 #include "system/probe/probe.h"
@@ -46,7 +47,7 @@ static bool driver_may_refuse(const struct process_group *group)
 static void ask_driver(struct root *root, struct process_group *group)
 {
     /* The code of another user, or of a container, runs only on request. */
-    if (group->lodging || !driver_may_refuse(group))
+    if (group->run_as || !driver_may_refuse(group))
         return;
     group->driver = probe_driver(root, group);
     if (group->driver && group->driver->status)
@@ -104,7 +105,7 @@ static void add_descendants(struct family *family, long pid)
 
 static void verify_in_place(struct pipeline pipeline, struct snapshot *snapshot)
 {
-    if (geteuid() != 0 && ANY(group, snapshot->groups, group->lodging))
+    if (geteuid() != 0 && ANY(group, snapshot->groups, group->run_as))
         fail("only root can verify with the files of a container or of another user; or run "
              "cudatrace verify there");
     pipeline.is_beside_run = true;

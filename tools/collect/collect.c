@@ -160,7 +160,7 @@ void finish_group(struct root *root, struct process_group *group)
             root, loader_profile_for(root, elf_open(root, group->program)->interpreter,
                                      variable_of(group->variables, "GLIBC_TUNABLES"))
                       ->glibc_version);
-        group->machine->link_root = store_directory() && !root->directory && !group->lodging
+        group->machine->link_root = store_directory() && !root->directory && !group->run_as
                                         ? path_join(store_directory(), "links")
                                         : NULL;
     }

@@ -52,7 +52,7 @@ void add_what_was_heard(struct process_group *group, const struct traced_process
     group->went_on_after_output =
         group->output && has_load_after(process, process->opens_at_output, true);
     group->end_order = ended_badly(process->ending) ? process->end_order : 0;
-    group->hears_driver = process->hears_driver;
+    group->has_driver_log = process->has_driver_log;
 
     SORT(process->driver_errors, earliest_first);
     EACH (logged, process->driver_errors) {

@@ -79,7 +79,7 @@ static void add_toolchain(struct root *root, struct process_group *group, string
 /* A launcher and a compiler are no place for the fix; the process that wanted the build is. */
 static bool may_want_builds(const struct process_group *group)
 {
-    return !group->is_unread && group->python && !group->is_fork &&
+    return !group->files_not_inspected && group->python && !group->is_fork &&
            ANY(framework, group->python->frameworks, framework->is_used);
 }
 
@@ -93,7 +93,7 @@ void add_toolchains(struct root *root, struct snapshot *snapshot)
         add_unique(&names, name);
     bool has_any = ANY(group, snapshot->groups, may_want_builds(group));
     EACH (group, snapshot->groups)
-        if (has_any ? may_want_builds(group) : group->is_first && !group->is_unread)
+        if (has_any ? may_want_builds(group) : group->is_first && !group->files_not_inspected)
             add_toolchain(root, group, names);
     take_trouble(root); /* a tool that cannot be read only lacks its version */
 }

@@ -83,7 +83,7 @@ static const char *signature_of(const struct process_group *group,
 static void fill_from_trace_alone(struct process_group *group, const struct traced_process *process,
                                   request_list script)
 {
-    group->is_unread = true;
+    group->files_not_inspected = true;
     group->machine = NEW(struct machine, 0);
     struct map listed = {0};
     EACH (seen, process->objects) {
@@ -389,6 +389,6 @@ struct snapshot *collect_trace(struct root *root, struct trace *trace, long root
         !collection.snapshot->groups.count) /* a finding needs a process to be about */
         PUSH(collection.snapshot->groups,
              NEW(struct process_group, .program = "an unrecorded program", .gap = trace->gap,
-                 .is_unread = true, .machine = NEW(struct machine, 0)));
+                 .files_not_inspected = true, .machine = NEW(struct machine, 0)));
     return collection.snapshot;
 }

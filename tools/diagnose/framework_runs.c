@@ -1,6 +1,6 @@
 #include "diagnose/framework_runs.h"
 
-#include "diagnose/failures.h"
+#include "query/run_errors.h"
 
 static bool can_explain(const struct finding *finding, const struct framework_run *run)
 {
@@ -38,14 +38,14 @@ static struct finding *unexplained(const struct framework_run *run, struct proce
     bool has_failed = run->device == DEVICE_FAILED;
     const struct failure *failure = failure_of(group);
     struct finding *finding = NEW(struct finding, CAUSE_UNEXPLAINED, .support = SUPPORT_GUESS,
-                                  .fate = has_failed ? FATE_FATAL : FATE_SURVIVED,
+                                  .impact = has_failed ? IMPACT_FATAL : IMPACT_SURVIVED,
                                   .severity = has_failed ? SEVERITY_ERROR : SEVERITY_WARNING,
                                   .group = group, .package = run->package);
-    PUSH(finding->symptoms, NEW(struct symptom, SYMPTOM_COMPLAINT, finding->fate, group,
+    PUSH(finding->symptoms, NEW(struct symptom, SYMPTOM_COMPLAINT, finding->impact, group,
                                 group->machine, .quote = failure ? failure->text : NULL));
     word(finding, run, failure ? failure->text : NULL);
     if (group->ending.kind == ENDING_SIGNAL && !run->seconds_allowed)
-        say(finding, "signal", "%s", strsignal((int)group->ending.number));
+        add_evidence(finding, "signal", "%s", strsignal((int)group->ending.number));
     return finding;
 }
 

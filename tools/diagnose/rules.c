@@ -19,8 +19,9 @@ enum support support_for(const struct rule *rule, const struct symptom *symptom)
     if (!(rule->kinds & symptom->kind))
         return SUPPORT_NONE;
     if (rule->holds(symptom))
-        return symptom->is_unread || symptom->may_be_fine ? SUPPORT_CONSISTENT : SUPPORT_OBSERVED;
-    bool is_open = symptom->is_unread && !count_suspects(&symptom->suspects);
+        return symptom->files_not_inspected || symptom->may_be_fine ? SUPPORT_CONSISTENT
+                                                                    : SUPPORT_OBSERVED;
+    bool is_open = symptom->files_not_inspected && !count_suspects(&symptom->suspects);
     return is_open && rule->might && rule->might(symptom) ? SUPPORT_GUESS : SUPPORT_NONE;
 }
 

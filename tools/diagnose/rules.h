@@ -2,14 +2,19 @@
 #ifndef DIAGNOSE_RULES_H
 #define DIAGNOSE_RULES_H
 
-#include "diagnose/installing.h"
-#include "diagnose/packages.h"
-#include "diagnose/proposals.h"
-#include "diagnose/questions.h"
-#include "diagnose/restoring.h"
-#include "diagnose/switching.h"
-#include "diagnose/wording.h"
+#include "diagnose/evidence.h"
+#include "fix/driver.h"
+#include "fix/environment.h"
+#include "fix/install_library.h"
+#include "fix/restore_pins.h"
+#include "fix/switch_build.h"
 #include "knowledge/releases.h"
+#include "query/copies.h"
+#include "query/gpu.h"
+#include "query/packages.h"
+#include "query/phrases.h"
+#include "query/process.h"
+#include "query/symptoms.h"
 
 struct rule {
     const char *name;

@@ -3,8 +3,8 @@
 #include "diagnose/diagnose.h"
 #include "diagnose/framework_runs.h"
 #include "diagnose/rules.h"
-#include "diagnose/symptoms.h"
-#include "diagnose/unclaimed.h"
+#include "diagnose/symptoms/from_trace.h"
+#include "diagnose/unexplained.h"
 
 #define MOST_FINDINGS 200 /* of one process group, beside the fatal ones */
 
@@ -20,10 +20,10 @@ struct selection {
     size_t left_out; /* of the present group's findings */
 };
 
-static void add_symptom(struct finding *finding, struct symptom *symptom, enum fate fate)
+static void add_symptom(struct finding *finding, struct symptom *symptom, enum impact_level impact)
 {
     PUSH(finding->symptoms, symptom);
-    finding->fate = fate > finding->fate ? fate : finding->fate;
+    finding->impact = impact > finding->impact ? impact : finding->impact;
     if (symptom->group != finding->group)
         return;
     add_unique(&finding->libraries, symptom->subject ? base_name(symptom->subject) : NULL);
@@ -42,13 +42,13 @@ static struct finding *new_finding(struct selection *selection, const struct rul
     if (symptom->fault) {
         finding->symbol = or_else(symptom->fault->symbol, symptom->fault->version);
         finding->needed_by = symptom->fault->requester->path;
-        if (!finding->library && symptom->is_unread && finding->needed_by)
+        if (!finding->library && symptom->files_not_inspected && finding->needed_by)
             finding->library = PUSH(finding->libraries, base_name(finding->needed_by));
     } else if (symptom->file) {
         finding->needed_by = symptom->request ? symptom->request->by : symptom->file->needed_by;
         finding->culprit = symptom->file->path;
     }
-    if (selection->claims.count < MOST_FINDINGS || symptom->fate == FATE_FATAL)
+    if (selection->claims.count < MOST_FINDINGS || symptom->impact == IMPACT_FATAL)
         PUSH(selection->claims, NEW(struct claim, rule, PUSH(selection->findings, finding)));
     else
         selection->left_out++;
@@ -75,10 +75,10 @@ static void claim(struct selection *selection, const struct rule *rule, struct s
         finding = new_finding(selection, rule, symptom);
         finding->support = support_for(rule, symptom);
     }
-    if (!finding->cause || refines(rule->cause, finding->cause))
+    if (!finding->cause || outranks(rule->cause, finding->cause))
         finding->cause = rule->cause;
     bool is_minor = rule->is_minor && rule->is_minor(symptom);
-    add_symptom(finding, symptom, is_minor ? FATE_MINOR : symptom->fate);
+    add_symptom(finding, symptom, is_minor ? IMPACT_MINOR : symptom->impact);
 }
 
 /* Runs every rule. True if that settles the symptom; otherwise it has its suspects. */
@@ -95,7 +95,7 @@ static bool apply_rules(struct selection *selection, struct symptom *symptom)
     }
     EACH (rule, holding)
         if (!is_suspect(&backed, rule->cause) &&
-            !ANY(other, holding, refines(other->cause, rule->cause)))
+            !ANY(other, holding, outranks(other->cause, rule->cause)))
             add_suspect(&backed, PUSH(closest, rule)->cause);
     /* A file that loads may be wrong in several ways, but one failure has one cause. */
     if (closest.count == 1 || symptom->may_be_fine) {
@@ -113,9 +113,9 @@ static bool is_undecided(const struct symptom *symptom)
     return count_suspects(&symptom->suspects) != 1 && !symptom->suspects.first_is_usual;
 }
 
-static bool is_afterword(const struct symptom *symptom)
+static bool is_follow_on(const struct symptom *symptom)
 {
-    return symptom->message && symptom->message->is_afterword;
+    return symptom->message && symptom->message->is_follow_on;
 }
 
 static bool is_vague(const struct symptom *symptom)
@@ -129,7 +129,8 @@ static bool accounts_for(const struct finding *finding, const struct symptom *sy
     const struct symptom *first = finding->symptoms.items[0];
     bool is_of_cuda = is_cuda_library(finding->library) || first->status ||
                       (first->message && causes[finding->cause].is_of_machine);
-    if (is_afterword(symptom) && is_of_cuda && ANY(own, finding->symptoms, own->fate > FATE_MINOR))
+    if (is_follow_on(symptom) && is_of_cuda &&
+        ANY(own, finding->symptoms, own->impact > IMPACT_MINOR))
         return true;
     bool is_about_it =
         symptom->fault ? ANY(own, finding->symptoms, same_subject(own, symptom))
@@ -138,8 +139,8 @@ static bool accounts_for(const struct finding *finding, const struct symptom *sy
     bool is_alike = symptom->message && (symptom->fault ? both_miss_cuda(first, symptom)
                                                         : first->message == symptom->message);
     EACH_CAUSE (suspect, symptom->suspects.causes) {
-        if (is_about_it &&
-            (finding->cause == *suspect || (symptom->subject && refines(finding->cause, *suspect))))
+        if (is_about_it && (finding->cause == *suspect ||
+                            (symptom->subject && outranks(finding->cause, *suspect))))
             return true;
         if (is_undecided(symptom) && is_suspect(&finding->candidates, *suspect) &&
             (is_alike || (is_about_it && (symptom->subject || is_vague(symptom)))))
@@ -157,7 +158,7 @@ static void guess(struct selection *selection, struct symptom *symptom, size_t f
         if (accounts_for(selection->findings.items[i], symptom))
             finding = selection->findings.items[i];
     /* Words may be about any process, but are most likely about the one that said them. */
-    for (int is_any = 0; symptom->quote && symptom->is_unread && is_any < 2; is_any++)
+    for (int is_any = 0; symptom->quote && symptom->files_not_inspected && is_any < 2; is_any++)
         finding = finding ? finding
                           : FIND(other, selection->findings,
                                  (is_any || other->group == symptom->group) &&
@@ -168,7 +169,7 @@ static void guess(struct selection *selection, struct symptom *symptom, size_t f
         finding->support = is_undecided(symptom) ? SUPPORT_GUESS : SUPPORT_CONSISTENT;
         finding->candidates = is_undecided(symptom) ? symptom->suspects : (struct suspects){0};
     }
-    add_symptom(finding, symptom, symptom->fate);
+    add_symptom(finding, symptom, symptom->impact);
 }
 
 /* The more a symptom tells, the sooner it gets a finding, which the vaguer ones may then join. */
@@ -178,7 +179,7 @@ static int vagueness(const struct symptom *symptom)
     bool is_secondhand =
         symptom->message && (symptom->message->is_vague || symptom->message->is_paraphrase);
     return (int)(count ? count : MOST_CAUSES_LISTED) +
-           MOST_CAUSES_LISTED * (is_secondhand + 2 * is_afterword(symptom));
+           MOST_CAUSES_LISTED * (is_secondhand + 2 * is_follow_on(symptom));
 }
 
 static int clearest_first(const void *left, const void *right)
@@ -192,7 +193,7 @@ static void select_in_group(struct selection *selection, symptom_list symptoms)
     symptom_list unclaimed = {0};
     selection->claims.count = selection->left_out = 0;
     EACH (symptom, symptoms)
-        if (symptom->fate && !apply_rules(selection, symptom))
+        if (symptom->impact && !apply_rules(selection, symptom))
             PUSH(unclaimed, symptom);
     EACH (known, selection->claims) {
         known->rule->explain(known->finding, known->finding->symptoms.items[0]);
@@ -203,11 +204,11 @@ static void select_in_group(struct selection *selection, symptom_list symptoms)
         guess(selection, symptom, first_finding);
     EACH (known, selection->claims)
         if (!known->rule)
-            explain_unclaimed(known->finding, known->finding->symptoms.items[0]);
+            explain_without_rule(known->finding, known->finding->symptoms.items[0]);
     if (selection->left_out)
-        say(selection->findings.items[first_finding], "limit",
-            "%zu more faults of this process, past the limit of %d, were left out",
-            selection->left_out, MOST_FINDINGS);
+        add_evidence(selection->findings.items[first_finding], "limit",
+                     "%zu more faults of this process, past the limit of %d, were left out",
+                     selection->left_out, MOST_FINDINGS);
 }
 
 /* The one order of findings. */
@@ -216,7 +217,7 @@ static int likeliest_first(const void *left_item, const void *right_item)
     const struct finding *left = left_item, *right = right_item;
     const size_t keys[][2] = {
         /* the higher wins */
-        {left->fate, right->fate},
+        {left->impact, right->impact},
         {is_failing_rank(left->group), is_failing_rank(right->group)},
         {left->support, right->support},
         {left->symptoms.count, right->symptoms.count},
@@ -230,7 +231,8 @@ static int likeliest_first(const void *left_item, const void *right_item)
 
 static int gravest_first(const void *left, const void *right)
 {
-    return (int)((const struct finding *)right)->fate - (int)((const struct finding *)left)->fate;
+    return (int)((const struct finding *)right)->impact -
+           (int)((const struct finding *)left)->impact;
 }
 
 /* Only where the report has several. */
@@ -238,15 +240,15 @@ static void say_job_step(struct finding *finding, const struct snapshot *snapsho
 {
     const char *step = job_step_of(finding->group->variables);
     if (step && ANY(other, snapshot->groups, !equal(job_step_of(other->variables), step)))
-        say(finding, "job", "%s", step);
+        add_evidence(finding, "job", "%s", step);
 }
 
 static finding_list diagnose_part(const struct snapshot *snapshot)
 {
-    static const enum severity severities[] = {[FATE_MINOR] = SEVERITY_NOTE,
-                                               [FATE_SURVIVED] = SEVERITY_WARNING,
-                                               [FATE_UNKNOWN] = SEVERITY_ERROR,
-                                               [FATE_FATAL] = SEVERITY_ERROR};
+    static const enum severity severities[] = {[IMPACT_MINOR] = SEVERITY_NOTE,
+                                               [IMPACT_SURVIVED] = SEVERITY_WARNING,
+                                               [IMPACT_MAYBE_FATAL] = SEVERITY_ERROR,
+                                               [IMPACT_FATAL] = SEVERITY_ERROR};
     struct selection selection = {.rules = all_rules()};
     symptom_list symptoms = symptoms_of(snapshot);
     for (size_t start = 0, end = 0; start < symptoms.count; start = end) {
@@ -255,9 +257,9 @@ static finding_list diagnose_part(const struct snapshot *snapshot)
         select_in_group(&selection, (symptom_list){symptoms.items + start, .count = end - start});
     }
     EACH (finding, selection.findings) {
-        finding->severity = severities[finding->fate];
-        offer_way_round(finding);
-        say_context(finding);
+        finding->severity = severities[finding->impact];
+        offer_workaround(finding);
+        show_context(finding);
         say_job_step(finding, snapshot);
         EACH (proposal, finding->proposals) {
             const struct proof *proof = proof_of(finding, proposal);
@@ -299,12 +301,12 @@ static const char *cause_key(const struct finding *finding)
 /* Where one cause has spoiled several packages, its fix reinstalls them all. */
 static void add_reinstalls(struct finding *first, const struct finding *other)
 {
-    struct remedy *ours = FIRST(first->fixes), *theirs = FIRST(other->fixes);
+    struct fix *ours = FIRST(first->fixes), *theirs = FIRST(other->fixes);
     if (!are_of_one_manager(ours, theirs))
         return;
     const char *package = FIRST(theirs->packages.reinstall);
     if (package && !has_string(ours->packages.reinstall, package)) {
-        say(first, "also", "%s", package);
+        add_evidence(first, "also", "%s", package);
         add_change(&ours->packages, &theirs->packages);
     }
 }
@@ -341,7 +343,7 @@ string_list harmless_misses(const struct snapshot *snapshot)
             PUSH(symptoms, symptom);
     }
     EACH (symptom, symptoms)
-        if (symptom->fault && symptom->fate)
+        if (symptom->fault && symptom->impact)
             map_add(&known, base_name(symptom->subject));
     EACH (symptom, symptoms)
         if (symptom->fault && symptom->subject && !symptom->fault->is_lazy &&

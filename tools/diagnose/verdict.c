@@ -3,8 +3,8 @@
 #include "diagnose/verdict.h"
 
 #include "diagnose/blind_spots.h"
-#include "diagnose/failures.h"
-#include "diagnose/run_error.h"
+#include "diagnose/error_origin.h"
+#include "query/run_errors.h"
 
 #define NOTHING_RECOGNISED "the log has no CUDA or loader error that cudatrace knows"
 
@@ -23,7 +23,7 @@ bool verification_passed(const struct snapshot *snapshot)
 }
 
 /* Under the bare preload a shell script records no ending, and only its children tell. */
-static bool has_failed(const struct snapshot *snapshot, struct run_error error)
+static bool has_failed(const struct snapshot *snapshot, struct quoted_error error)
 {
     struct ending ending = run_ending_of(snapshot);
     if (snapshot->has_failed || has_ended(ending))
@@ -37,11 +37,11 @@ static const struct finding *fatal_lack_of_memory(finding_list findings)
 {
     return FIND(finding, findings,
                 finding->cause == CAUSE_OUT_OF_MEMORY &&
-                    ANY(symptom, finding->symptoms, symptom->fate >= FATE_UNKNOWN));
+                    ANY(symptom, finding->symptoms, symptom->impact >= IMPACT_MAYBE_FATAL));
 }
 
 static const char *why_unexplained(const struct snapshot *snapshot, finding_list findings,
-                                   struct run_error error)
+                                   struct quoted_error error)
 {
     const char *blind_spot = blind_spot_of(snapshot);
     struct ending ending = run_ending_of(snapshot);
@@ -61,7 +61,7 @@ static const char *why_unexplained(const struct snapshot *snapshot, finding_list
 }
 
 static struct verdict verdict_of_failure(const struct snapshot *snapshot, finding_list findings,
-                                         struct run_error error)
+                                         struct quoted_error error)
 {
     const struct finding *memory = fatal_lack_of_memory(findings);
     if (error.evidence_of_own)
@@ -91,7 +91,7 @@ static const char *why_not_ok(const struct snapshot *snapshot, finding_list find
 
 struct verdict decide_verdict(const struct snapshot *snapshot, finding_list findings)
 {
-    struct run_error error = run_error_of(snapshot, findings);
+    struct quoted_error error = error_to_quote(snapshot, findings);
     enum severity worst = worst_severity(findings);
     const struct finding *first = FIND(finding, findings, finding->severity == worst);
     if (worst == SEVERITY_ERROR)

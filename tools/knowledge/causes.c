@@ -36,10 +36,10 @@ void add_suspect(struct suspects *suspects, enum cause cause)
         suspects->causes[count] = cause;
 }
 
-bool refines(enum cause closer, enum cause other)
+bool outranks(enum cause closer, enum cause other)
 {
-    EACH_CAUSE (cause, causes[closer].refines)
-        if (*cause == other || refines(*cause, other))
+    EACH_CAUSE (cause, causes[closer].outranks)
+        if (*cause == other || outranks(*cause, other))
             return true;
     return false;
 }

@@ -18,7 +18,7 @@ struct cause_row {
     const char *code, *meaning, *fix, *wrong_advice;
     const char *heading; /* of the manual's section that begins here */
     /* Where both explain one symptom, this cause is the closer one, and hides those. */
-    enum cause refines[MOST_CAUSES_LISTED];
+    enum cause outranks[MOST_CAUSES_LISTED];
     bool is_of_machine; /* one finding serves every process and library */
 };
 
@@ -39,6 +39,6 @@ size_t count_suspects(const struct suspects *suspects);
 bool is_suspect(const struct suspects *suspects, enum cause cause);
 void add_suspect(struct suspects *suspects, enum cause cause);
 /* Directly, or by way of others. */
-bool refines(enum cause closer, enum cause other);
+bool outranks(enum cause closer, enum cause other);
 
 #endif

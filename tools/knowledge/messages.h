@@ -50,11 +50,11 @@ struct message {
     const char *advice[2];  /* in place of the cause's own fix; like `summary` */
     const char *unless;     /* a pattern that the log must not have */
     bool is_harmless;
-    bool has_way_round; /* its advice holds too, whatever the cause turns out to be */
-    bool is_disguise;   /* its words do not say that memory ran out, so people reinstall */
-    bool is_afterword;  /* it follows any CUDA failure, so it counts only where it stands alone */
-    bool is_paraphrase; /* of a fault that a trace shows itself, and then better */
-    bool is_vague;      /* it tells less than any trace, and so is only for logs */
+    bool has_workaround; /* its advice holds too, whatever the cause turns out to be */
+    bool is_disguise;    /* its words do not say that memory ran out, so people reinstall */
+    bool is_follow_on;   /* it follows any CUDA failure, so it counts only where it stands alone */
+    bool is_paraphrase;  /* of a fault that a trace shows itself, and then better */
+    bool is_vague;       /* it tells less than any trace, and so is only for logs */
 };
 
 /* Of two that match the same words, the one that reads further wins, or else the earlier. */

@@ -259,7 +259,7 @@ const char *first_cuda_error(const char *output)
 bool is_noise(const char *line)
 {
     symptom_list messages = symptoms_in_log(line, NULL);
-    return ANY(told, messages, told->fate <= FATE_SURVIVED);
+    return ANY(told, messages, told->impact <= IMPACT_SURVIVED);
 }
 
 /* The lines that report an error of CUDA's, and then those of any other error about the GPU. None

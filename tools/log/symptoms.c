@@ -23,8 +23,8 @@ static struct process_group *group_of_scan(const struct scan *scan,
     struct machine *machine =
         traced ? arena_copy(traced->machine, sizeof *machine) : NEW(struct machine, 0);
     const struct framework_kind *framework = scan->mentions.count ? framework_in(scan->flat) : NULL;
-    struct process_group *group = NEW(struct process_group, .is_unread = true, .machine = machine,
-                                      .python = traced ? traced->python : NULL,
+    struct process_group *group = NEW(struct process_group, .files_not_inspected = true,
+                                      .machine = machine, .python = traced ? traced->python : NULL,
                                       .framework_in_log = framework ? framework->title : NULL);
     EACH (mention, scan->mentions) {
         machine->module_version =
@@ -112,10 +112,10 @@ static struct symptom *symptom_of(const struct mention *mention, struct process_
                                library_titled(map_get(captures, "title")));
     if (number && !status->summary)
         return NULL;
-    struct symptom *symptom =
-        NEW(struct symptom, message->shows, .group = group, group->machine, .is_unread = true,
-            .status = status->number, .is_disguised = message->is_disguise, .quote = mention->text,
-            .path = path, .is_warning = mention->tone == TONE_WARNING, .captures = *captures);
+    struct symptom *symptom = NEW(
+        struct symptom, message->shows, .group = group, group->machine, .files_not_inspected = true,
+        .status = status->number, .is_disguised = message->is_disguise, .quote = mention->text,
+        .path = path, .is_warning = mention->tone == TONE_WARNING, .captures = *captures);
     if (name || status->is_of_driver)
         symptom->subject = is_header(name) ? name : base_name(or_else(name, DRIVER_SONAME));
     if (!(symptom->kind & (SYMPTOM_STATUS | SYMPTOM_COMPLAINT | SYMPTOM_NO_PART | SYMPTOM_MISFIT)))
@@ -127,16 +127,16 @@ static struct symptom *symptom_of(const struct mention *mention, struct process_
     return symptom;
 }
 
-static enum fate fate_of(const struct symptom *symptom, enum tone tone, bool has_fatal)
+static enum impact_level fate_of(const struct symptom *symptom, enum tone tone, bool has_fatal)
 {
     if (symptom->message->is_harmless)
-        return FATE_MINOR;
+        return IMPACT_MINOR;
     if (tone != TONE_WARNING)
-        return tone == TONE_FATAL ? FATE_FATAL : FATE_UNKNOWN;
+        return tone == TONE_FATAL ? IMPACT_FATAL : IMPACT_MAYBE_FATAL;
     if (symptom->kind == SYMPTOM_NOT_FOUND && !is_cuda_library(symptom->subject))
-        return FATE_MINOR;
+        return IMPACT_MINOR;
     /* Frameworks only warn as they fall back to the CPU, and that may be why the log was pasted. */
-    return symptom->kind == SYMPTOM_NO_SYMBOL || has_fatal ? FATE_SURVIVED : FATE_UNKNOWN;
+    return symptom->kind == SYMPTOM_NO_SYMBOL || has_fatal ? IMPACT_SURVIVED : IMPACT_MAYBE_FATAL;
 }
 
 static symptom_list symptoms_in(struct scan scan, struct process_group *group)
@@ -145,12 +145,12 @@ static symptom_list symptoms_in(struct scan scan, struct process_group *group)
     bool has_fatal =
         ANY(said, scan.mentions,
             said->tone == TONE_FATAL && said->message->shows && !said->message->is_harmless &&
-                !said->message->is_afterword && !said->message->is_vague);
+                !said->message->is_follow_on && !said->message->is_vague);
     EACH (mention, scan.mentions) {
         struct symptom *symptom = mention->message->shows ? symptom_of(mention, group) : NULL;
         if (symptom && (symptom->kind != SYMPTOM_NOT_FOUND || is_library_name(symptom->subject) ||
                         mention->tone == TONE_FATAL))
-            PUSH(symptoms, symptom)->fate = fate_of(symptom, mention->tone, has_fatal);
+            PUSH(symptoms, symptom)->impact = fate_of(symptom, mention->tone, has_fatal);
     }
     return symptoms;
 }

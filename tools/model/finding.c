@@ -16,16 +16,16 @@ void headline(struct finding *finding, const char *format, ...)
     finding->summary = FORMATTED(format);
 }
 
-void say(struct finding *finding, const char *label, const char *format, ...)
+void add_evidence(struct finding *finding, const char *label, const char *format, ...)
 {
     const char *text = FORMATTED(format);
     if (!ANY(fact, finding->evidence, equal(fact->text, text) && equal(fact->label, label)))
         PUSH(finding->evidence, NEW(struct fact, label, text));
 }
 
-void advise(struct finding *finding, struct remedy *remedy, const char *format, ...)
+void advise(struct finding *finding, struct fix *fix, const char *format, ...)
 {
-    PUSH(finding->fixes, remedy ? remedy : NEW(struct remedy, .kind = REMEDY_ADVICE))->summary =
+    PUSH(finding->fixes, fix ? fix : NEW(struct fix, .kind = FIX_ADVICE))->summary =
         FORMATTED(format);
 }
 
@@ -42,7 +42,7 @@ string_list candidate_codes(const struct finding *finding)
     return codes;
 }
 
-struct proof proof_key(const struct finding *finding, const struct remedy *proposal)
+struct proof proof_key(const struct finding *finding, const struct fix *proposal)
 {
     return (struct proof){code_of(finding), finding->library, .proposed = proposal->changes};
 }
@@ -58,7 +58,7 @@ bool is_withheld(const struct proof *proof)
     return proof->outcome == PROOF_WITHHELD || proof->is_withheld;
 }
 
-const struct proof *proof_of(const struct finding *finding, const struct remedy *proposal)
+const struct proof *proof_of(const struct finding *finding, const struct fix *proposal)
 {
     struct proof key = proof_key(finding, proposal);
     return FIND(proof, finding->group->proofs, has_same_key(proof, &key));
@@ -70,4 +70,9 @@ enum severity worst_severity(finding_list findings)
     EACH (finding, findings)
         worst = finding->severity > worst ? finding->severity : worst;
     return worst;
+}
+
+void show_file(struct finding *finding, const char *label, const struct library *library)
+{
+    add_evidence(finding, label, "%s", library_text(library));
 }

@@ -2,7 +2,7 @@
 #ifndef MODEL_FINDING_H
 #define MODEL_FINDING_H
 
-#include "model/remedy.h"
+#include "model/fix.h"
 #include "model/symptom.h"
 
 enum severity { SEVERITY_NONE, SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR };
@@ -25,7 +25,7 @@ struct finding {
     enum cause cause;
     struct suspects candidates; /* where the evidence cannot decide */
     enum support support;
-    enum fate fate; /* the worst of its symptoms' */
+    enum impact_level impact; /* the worst of its symptoms' */
     enum severity severity;
     struct process_group *group;
     symptom_list symptoms;
@@ -37,8 +37,8 @@ struct finding {
     const char *package;   /* if the fault is a whole package's */
     string_list libraries; /* all that the cause broke */
     LIST(struct fact) evidence;
-    remedy_list proposals; /* changes to the environment; the plan moves one to the fixes */
-    remedy_list fixes;
+    fix_list proposals; /* changes to the environment; the plan moves one to the fixes */
+    fix_list fixes;
     bool is_ignored;      /* by --ignore */
     bool prefers_own_fix; /* the environment change is only a stopgap */
 };
@@ -47,17 +47,19 @@ typedef LIST(struct finding) finding_list;
 #define PRINTF_LIKE(position) __attribute__((format(printf, position, position + 1)))
 
 void headline(struct finding *finding, const char *format, ...) PRINTF_LIKE(2);
-void say(struct finding *finding, const char *label, const char *format, ...) PRINTF_LIKE(3);
+void add_evidence(struct finding *finding, const char *label, const char *format, ...)
+    PRINTF_LIKE(3);
 /* Gives the remedy its summary. NULL is for advice in words alone. */
-void advise(struct finding *finding, struct remedy *remedy, const char *format, ...) PRINTF_LIKE(3);
+void advise(struct finding *finding, struct fix *fix, const char *format, ...) PRINTF_LIKE(3);
 
 const char *code_of(const struct finding *finding) NONNULL_RESULT;
 string_list candidate_codes(const struct finding *finding);
 /* A proof's key is the finding's code and library, and the changes that were proposed. */
-struct proof proof_key(const struct finding *finding, const struct remedy *proposal);
+struct proof proof_key(const struct finding *finding, const struct fix *proposal);
 bool has_same_key(const struct proof *left, const struct proof *right);
 bool is_withheld(const struct proof *proof);
-const struct proof *proof_of(const struct finding *finding, const struct remedy *proposal);
+const struct proof *proof_of(const struct finding *finding, const struct fix *proposal);
 enum severity worst_severity(finding_list findings);
+void show_file(struct finding *finding, const char *label, const struct library *library);
 
 #endif

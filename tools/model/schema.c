@@ -202,7 +202,7 @@ LAYOUT(group_layout, WITH(RECORDS, members, &member_layout), FIELD(TEXT, program
        WITH(RECORDS, variables, &variable_layout), WITH(RECORDS, later_variables, &variable_layout),
        WITH(RECORDS, overrides, &override_layout), FIELD(TEXT, activation_script),
        FIELD(NUMBER, address_limit), WITH(CHOICE, gap, gap_names), FIELD(FLAG, is_secure), FIELD(FLAG, is_fork), FIELD(FLAG, is_first),
-       FIELD(FLAG, is_unread), FIELD(FLAG, is_audit), STORED_AS("assumed_folders", TEXTS, assumed_directories, NULL), WITH(RECORDS, libraries, &library_layout),
+       STORED_AS("is_unread", FLAG, files_not_inspected, NULL), FIELD(FLAG, is_audit), STORED_AS("assumed_folders", TEXTS, assumed_directories, NULL), WITH(RECORDS, libraries, &library_layout),
        WITH(RECORDS, tools, &library_layout), WITH(RECORDS, drivers, &library_layout),
        WITH(RECORDS, packaged, &library_layout), WITH(RECORDS, unchecked, &library_layout), WITH(RECORDS, requests, &request_layout),
        WITH(RECORDS, faults, &fault_layout), WITH(RECORDS, unbound, &unbound_layout),
@@ -210,7 +210,7 @@ LAYOUT(group_layout, WITH(RECORDS, members, &member_layout), FIELD(TEXT, program
        WITH(POINTER, driver, &driver_layout), WITH(RECORDS, verification, &verification_layout),
        WITH(RECORDS, proofs, &proof_layout), FIELD(TEXT, output), FIELD(TEXT, redirected_output), FIELD(FLAG, lacks_end_of_output),
        FIELD(FLAG, went_on_after_output), FIELD(FLAG, is_excerpt), WITH(POINTER, failure, &failure_layout),
-       FIELD(NUMBER, end_order), FIELD(FLAG, hears_driver),
+       FIELD(NUMBER, end_order), STORED_AS("hears_driver", FLAG, has_driver_log, NULL),
        WITH(RECORDS, driver_errors, &driver_error_layout), WITH(RECORDS, gpu_uses, &gpu_use_layout),
        FIELD(NUMBER, framework_run), FIELD(FLAG, lacks_device_code), FIELD(FLAG, is_mapping_gpu));
 #undef OWNER

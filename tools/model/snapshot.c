@@ -298,3 +298,9 @@ const char *ending_text(struct ending ending)
         return "ended in a way that was not recorded";
     }
 }
+
+const char *library_text(const struct library *library)
+{
+    return format("%s%s%s", library->path, if_known("  ", library->version, ""),
+                  if_known("  (", package_text(library), ")"));
+}

@@ -321,7 +321,7 @@ struct process_group {
     const char *activation_script; /* of its conda environment, if one sets LD_LIBRARY_PATH */
     long address_limit;
     enum gap gap;
-    bool is_secure, is_fork, is_first, is_unread; /* unread: made from the trace alone */
+    bool is_secure, is_fork, is_first, files_not_inspected; /* unread: made from the trace alone */
     bool is_audit; /* of one package in an environment, as if it were imported */
     string_list assumed_directories;
     library_list unchecked; /* files that an audit left out, each with the reason in `detail` */
@@ -344,14 +344,14 @@ struct process_group {
     bool is_excerpt;                 /* as in a bundle: `output` has only some lines, */
     const struct failure *failure;   /* and this is what the whole of it ended with */
     long end_order;                  /* of a process that failed; higher if it ended later */
-    bool hears_driver;               /* so a failed call would be among the driver's errors */
+    bool has_driver_log;             /* so a failed call would be among the driver's errors */
     driver_error_list driver_errors; /* by when each last happened */
     gpu_use_list gpu_uses;
 
-    long framework_run;            /* from 1, in the snapshot's list; 0 outside any */
-    bool lacks_device_code;        /* nothing was to be judged by it, so it was not read */
-    bool is_mapping_gpu;           /* a running process, which has started the driver */
-    const struct lodging *lodging; /* where probes for it must run; never stored */
+    long framework_run;          /* from 1, in the snapshot's list; 0 outside any */
+    bool lacks_device_code;      /* nothing was to be judged by it, so it was not read */
+    bool is_mapping_gpu;         /* a running process, which has started the driver */
+    const struct run_as *run_as; /* where probes for it must run; never stored */
 };
 
 enum device { DEVICE_FAILED, DEVICE_CPU, DEVICE_GPU };
@@ -473,5 +473,7 @@ const char *variable_naming(const struct process_group *group, const char *progr
 const struct tool_kind *tool_meant_by(const struct process_group *group, const char *program);
 /* "nvidia-cublas-cu12 12.4.5.8", or NULL. */
 const char *package_text(const struct library *library);
+/* "/path/libx.so  12.1.105  (package)" */
+const char *library_text(const struct library *library) NONNULL_RESULT;
 
 #endif

@@ -6,21 +6,21 @@
 #include "knowledge/messages.h"
 #include "model/snapshot.h"
 
-enum fate {
-    FATE_HARMLESS, /* gets no finding */
-    FATE_MINOR,
-    FATE_SURVIVED,
-    FATE_UNKNOWN, /* it may be why the program failed */
-    FATE_FATAL,
+enum impact_level {
+    IMPACT_HARMLESS, /* gets no finding */
+    IMPACT_MINOR,
+    IMPACT_SURVIVED,
+    IMPACT_MAYBE_FATAL, /* it may be why the program failed */
+    IMPACT_FATAL,
 };
 
 /* What ties a symptom to the failure of the run. */
-enum link {
-    LINK_NONE,
-    LINK_ORDER,     /* no error was heard, so only the order of events can */
-    LINK_FITS,      /* the error is about such things */
-    LINK_MENTIONED, /* one of its lines names it */
-    LINK_NAMED,     /* its main line does */
+enum error_match {
+    MATCH_NONE,
+    MATCH_ORDER_ONLY, /* no error was heard, so only the order of events can */
+    MATCH_TOPIC,      /* the error is about such things */
+    MATCH_OTHER_LINE, /* one of its lines names it */
+    MATCH_MAIN_LINE,  /* its main line does */
 };
 
 /* Packages that disagree. */
@@ -33,17 +33,17 @@ struct conflict {
 
 struct symptom {
     enum symptom_kind kind;
-    enum fate fate;
+    enum impact_level impact;
     struct process_group *group;   /* a log has one of its own, with few facts */
     const struct machine *machine; /* the group's */
     const char *subject;           /* the name or path that was asked for */
     const struct library *file;    /* what answered to that name, or stopped the search */
     library_list copies;           /* others that might have */
     size_t position;               /* among all symptoms, in the order of the run or the log */
-    bool is_unread;                /* no file was looked at; a message is all that there is */
+    bool files_not_inspected;      /* no file was looked at; a message is all that there is */
     bool may_be_fine;              /* unless a rule finds fault with it */
 
-    enum link link;
+    enum error_match error_match;
 
     const struct fault *fault; /* these two are there for every failed load */
     const struct request *request;

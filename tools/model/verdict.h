@@ -12,7 +12,7 @@ enum verdict_kind {
     VERDICT_UNKNOWN,
 };
 
-struct run_error {
+struct quoted_error {
     const char *text;            /* NULL if no error was heard */
     bool is_related;             /* a finding is about it */
     const char *evidence_of_own; /* what puts it in the user's own code; NULL if nothing does */
@@ -22,7 +22,7 @@ struct run_error {
 struct verdict {
     enum verdict_kind kind;
     const char *reason; /* NULL for VERDICT_OK */
-    struct run_error error;
+    struct quoted_error error;
 };
 
 #endif

@@ -1,5 +1,5 @@
 /* The program and the machine, as the top of a report has them. */
-#include "diagnose/compat.h"
+#include "fix/driver.h"
 #include "render/environment.h"
 
 #define MOST_PIDS_SHOWN 8

@@ -27,13 +27,13 @@ const char *command_line(const string_list *words)
     return join(quoted, " ");
 }
 
-static const char *filled_in(const struct remedy *remedy, const struct machine *machine)
+static const char *filled_in(const struct fix *fix, const struct machine *machine)
 {
     struct builder line = {0};
-    const char *rest = remedy->command.text;
+    const char *rest = fix->command.text;
     if (machine->is_root_without_sudo)
         rest = replace_all(rest, "sudo ", "");
-    EACH_ROW (argument, remedy->command.arguments) {
+    EACH_ROW (argument, fix->command.arguments) {
         const char *place = strstr(rest, "{}");
         if (!place)
             break;
@@ -46,9 +46,9 @@ static const char *filled_in(const struct remedy *remedy, const struct machine *
 }
 
 static bool add_package_commands(string_list *lines, const struct process_group *group,
-                                 const struct remedy *remedy)
+                                 const struct fix *fix)
 {
-    command_list commands = commands_for(group->python, group->machine, &remedy->packages, true);
+    command_list commands = commands_for(group->python, group->machine, &fix->packages, true);
     string_list steps = {0};
     EACH (words, commands)
         PUSH(steps, command_line(words));
@@ -60,19 +60,19 @@ static bool add_package_commands(string_list *lines, const struct process_group 
     return commands.count;
 }
 
-const char *command_for(const struct process_group *group, const struct remedy *remedy)
+const char *command_for(const struct process_group *group, const struct fix *fix)
 {
     string_list lines = {0};
-    EACH (step, remedy->earlier)
+    EACH (step, fix->earlier)
         add_package_commands(&lines, group, step);
-    if (remedy->kind == REMEDY_PACKAGES && !add_package_commands(&lines, group, remedy))
+    if (fix->kind == FIX_PACKAGES && !add_package_commands(&lines, group, fix))
         return NULL;
-    if (remedy->kind == REMEDY_COMMAND)
-        PUSH(lines, filled_in(remedy, group->machine));
-    EACH (change, remedy->changes)
+    if (fix->kind == FIX_COMMAND)
+        PUSH(lines, filled_in(fix, group->machine));
+    EACH (change, fix->changes)
         if (lines.count) /* so that a failed install stops the line */
             PUSH(lines, command_for_changes(LIST_OF(variable_list, change)));
-    if (!lines.count && remedy->changes.count)
-        return command_for_changes(remedy->changes);
+    if (!lines.count && fix->changes.count)
+        return command_for_changes(fix->changes);
     return lines.count ? join(lines, " && ") : NULL;
 }

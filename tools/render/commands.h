@@ -2,11 +2,11 @@
 #ifndef RENDER_COMMANDS_H
 #define RENDER_COMMANDS_H
 
-#include "model/remedy.h"
+#include "model/fix.h"
 
 const char *command_for_changes(variable_list changes) NONNULL_RESULT;
 const char *command_line(const string_list *words) NONNULL_RESULT;
 /* NULL for advice in words alone. */
-const char *command_for(const struct process_group *group, const struct remedy *remedy);
+const char *command_for(const struct process_group *group, const struct fix *fix);
 
 #endif

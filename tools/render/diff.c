@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "bundle/redact.h"
+#include "fix/environment.h"
 #include "knowledge/libraries.h"
 
 /* Higher is likelier. A thing that a finding names gets the boost as well. */
@@ -137,7 +138,8 @@ static int weight_of(const struct library *library)
 
 static bool is_partly_unread(const struct comparison *comparison)
 {
-    return comparison->good.group->is_unread || comparison->bad.group->is_unread;
+    return comparison->good.group->files_not_inspected ||
+           comparison->bad.group->files_not_inspected;
 }
 
 static void compare_copies(struct comparison *comparison, const struct library *good,

@@ -1,6 +1,6 @@
 /* A job's ranks, in groups that loaded the same CUDA stack. */
 #include "base/map.h"
-#include "diagnose/wording.h"
+#include "fix/environment.h"
 #include "knowledge/libraries.h"
 #include "render/report.h"
 
@@ -100,8 +100,8 @@ static int best_known_first(const void *left_item, const void *right_item)
 {
     const struct rank_group *left = &((const struct rank *)left_item)->contents,
                             *right = &((const struct rank *)right_item)->contents;
-    if (left->group->is_unread != right->group->is_unread)
-        return left->group->is_unread - right->group->is_unread;
+    if (left->group->files_not_inspected != right->group->files_not_inspected)
+        return left->group->files_not_inspected - right->group->files_not_inspected;
     return (int)right->libraries.count - (int)left->libraries.count;
 }
 
@@ -109,7 +109,7 @@ static int best_known_first(const void *left_item, const void *right_item)
 static bool is_same_file(const struct rank_group *left_group, const struct library *left,
                          const struct rank_group *right_group, const struct library *right)
 {
-    if (left_group->group->is_unread || right_group->group->is_unread)
+    if (left_group->group->files_not_inspected || right_group->group->files_not_inspected)
         return equal(collapse_path(left->path), collapse_path(right->path)) &&
                left->size == right->size;
     return equal(left->path, right->path) && equal(left->version, right->version) &&
@@ -127,7 +127,7 @@ static bool has_same_file(const struct rank_group *rank_group, const struct rank
 
 static bool has_other_driver(const struct rank_group *left, const struct rank_group *right)
 {
-    return !left->group->is_unread && !right->group->is_unread &&
+    return !left->group->files_not_inspected && !right->group->files_not_inspected &&
            !equal(left->group->machine->module_version, right->group->machine->module_version);
 }
 

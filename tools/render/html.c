@@ -1,7 +1,8 @@
 /* One page with no script and no outside reference. */
-#include "diagnose/wording.h"
+#include "fix/environment.h"
 #include "knowledge/libraries.h"
 #include "model/schema.h"
+#include "query/phrases.h"
 #include "render/report.h"
 
 #define MOST_GROUPS_DRAWN 4
@@ -12,7 +13,7 @@ static void write_fact(FILE *out, const char *label, const char *text)
     fprintf(out, "<tr><th>%s</th><td>%s</td></tr>\n", html_text(label), html_text(text));
 }
 
-static void write_fix(FILE *out, const struct finding *finding, const struct remedy *fix)
+static void write_fix(FILE *out, const struct finding *finding, const struct fix *fix)
 {
     fprintf(out, "<p><b>Fix:</b> %s</p>", html_text(fix->summary));
     if (command_for(finding->group, fix))
@@ -33,7 +34,7 @@ static void write_plan(FILE *out, const struct report *report)
 {
     string_list steps = {0};
     EACH (finding, report->findings) {
-        const struct remedy *fix = finding->severity > SEVERITY_NOTE ? FIRST(finding->fixes) : NULL;
+        const struct fix *fix = finding->severity > SEVERITY_NOTE ? FIRST(finding->fixes) : NULL;
         const char *command = fix ? command_for(finding->group, fix) : NULL;
         if (!fix || !add_unique(&steps, or_else(command, fix->summary)))
             continue;

@@ -2,7 +2,7 @@
 #ifndef RENDER_INSTALLERS_H
 #define RENDER_INSTALLERS_H
 
-#include "model/remedy.h"
+#include "model/fix.h"
 
 /* Begins a word that is a path in the home directory of whoever pastes it. */
 #define IN_HOME "~/"

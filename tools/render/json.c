@@ -26,10 +26,10 @@ static json_t *ranks_to_json(const struct member *const *members, size_t count)
     return array;
 }
 
-static json_t *packages_to_json(const struct remedy *fix)
+static json_t *packages_to_json(const struct fix *fix)
 {
     struct package_change all = {0};
-    if (fix->kind == REMEDY_PACKAGES)
+    if (fix->kind == FIX_PACKAGES)
         add_change(&all, &fix->packages);
     for (size_t i = fix->earlier.count; i--;) /* the later step decides */
         add_change(&all, &fix->earlier.items[i]->packages);
@@ -39,13 +39,13 @@ static json_t *packages_to_json(const struct remedy *fix)
                      json_from_strings(all.remove), "index", json_from_text(all.index));
 }
 
-static void add_fix(json_t *fixes, const struct finding *finding, const struct remedy *fix)
+static void add_fix(json_t *fixes, const struct finding *finding, const struct fix *fix)
 {
     json_t *object = add_object(fixes);
     json_set_text(object, "summary", fix->summary);
     json_set_text(object, "command", command_for(finding->group, fix));
     json_set_text(object, "proof", proof_names[fix->proof.level]);
-    if (fix->kind == REMEDY_PACKAGES || fix->earlier.count)
+    if (fix->kind == FIX_PACKAGES || fix->earlier.count)
         set(object, "packages", packages_to_json(fix));
     if (proof_text(fix))
         json_set_text(object, "proof_detail", proof_text(fix));

@@ -1,6 +1,6 @@
 /* A run's loads and the driver's errors, for the formats that list them. */
-#include "diagnose/wording.h"
 #include "model/schema.h"
+#include "query/phrases.h"
 #include "render/environment.h"
 
 bool is_load(const struct request *request)

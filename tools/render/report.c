@@ -4,7 +4,6 @@
 #include "base/map.h"
 #include "diagnose/blind_spots.h"
 #include "diagnose/verdict.h"
-#include "diagnose/wording.h"
 #include "knowledge/libraries.h"
 
 struct report *report_of(const struct snapshot *snapshot, finding_list findings)
@@ -109,7 +108,7 @@ const char *attached_log(const struct snapshot *snapshot)
     return snapshot->source == SOURCE_LOG ? NULL : snapshot->log;
 }
 
-const char *proof_text(const struct remedy *fix)
+const char *proof_text(const struct fix *fix)
 {
     static const char *const meanings[] = {
         "not tried", "checked: replaying the searches finds no fault after it",

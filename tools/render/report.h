@@ -38,7 +38,7 @@ const char *verdict_heading(const struct report *report) NONNULL_RESULT;
 const char *attached_log(const struct snapshot *snapshot);
 /* The verdict's reason, in a few words. */
 const char *verdict_text(const struct report *report) NONNULL_RESULT;
-const char *proof_text(const struct remedy *fix);
+const char *proof_text(const struct fix *fix);
 /* "ranks 0-2, 4 on 2 hosts"; NULL outside a job. */
 const char *ranks_text(const struct member *const *members, size_t count);
 /* Sorted, each once, as `long` values. */

@@ -22,7 +22,7 @@ static void write_headline(FILE *out, const struct finding *finding, bool in_col
         write_row(out, "ignored", "--ignore leaves this out of the exit status");
 }
 
-static void write_fix(FILE *out, const struct finding *finding, const struct remedy *fix,
+static void write_fix(FILE *out, const struct finding *finding, const struct fix *fix,
                       bool in_colour)
 {
     const char *command = command_for(finding->group, fix);
@@ -92,7 +92,7 @@ static bool write_first_finding(FILE *out, const struct report *report, bool in_
 static void write_other_finding(FILE *out, const struct finding *finding, string_list *commands,
                                 bool in_colour)
 {
-    const struct remedy *fix = FIRST(finding->fixes);
+    const struct fix *fix = FIRST(finding->fixes);
     const char *command = fix ? command_for(finding->group, fix) : NULL;
     write_headline(out, finding, in_colour);
     if (command && !add_unique(commands, command))

@@ -1,5 +1,6 @@
 #include "base/map.h"
 #include "diagnose/diagnose.h"
+#include "fix/environment.h"
 #include "knowledge/libraries.h"
 #include "model/schema.h"
 #include "render/text.h"

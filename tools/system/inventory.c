@@ -63,7 +63,7 @@ static void read_versions(struct root *root, library_list compilers)
 
 struct questions ask_for_tools(struct root *root, const struct process_group *group)
 {
-    bool is_foreign = root->directory || group->lodging;
+    bool is_foreign = root->directory || group->run_as;
     struct questions questions = {.root = root};
     if (!root->is_image && !root->assumed_driver) {
         questions.about_gpus = is_foreign ? NEW(struct process_group, 0) : group;

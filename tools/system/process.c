@@ -153,19 +153,19 @@ static const char *root_identity_of(long pid)
                   link_target(&this_machine, entry_of(pid, "ns/mnt")));
 }
 
-static const struct lodging *lodging_of(const struct live_process *process)
+static const struct run_as *run_as_of(const struct live_process *process)
 {
     const char *status = read_text(&this_machine, entry_of(process->pid, "status"));
     string_list groups = split(format("%s %s", until(after(status, "\nGid:\t"), "\t"),
                                       until(after(status, "\nGroups:\t"), "\n")),
                                " ");
-    struct lodging lodging = {process->root,
-                              (uid_t)strtoul(or_else(after(status, "\nUid:\t"), "-1"), NULL, 10),
-                              .groups = arena_allocate(groups.count * sizeof(gid_t))};
+    struct run_as run_as = {process->root,
+                            (uid_t)strtoul(or_else(after(status, "\nUid:\t"), "-1"), NULL, 10),
+                            .groups = arena_allocate(groups.count * sizeof(gid_t))};
     EACH (group, groups)
         if (*group)
-            lodging.groups[lodging.group_count++] = (gid_t)strtoul(group, NULL, 10);
-    return process->root || lodging.user != geteuid() ? arena_copy(&lodging, sizeof lodging) : NULL;
+            run_as.groups[run_as.group_count++] = (gid_t)strtoul(group, NULL, 10);
+    return process->root || run_as.user != geteuid() ? arena_copy(&run_as, sizeof run_as) : NULL;
 }
 
 static const char *why_unreadable(long pid, int error)
@@ -197,7 +197,7 @@ struct live_process *read_process(long pid, const char **error)
             strings_in(pid, "cmdline"), .root_identity = root_identity_of(pid));
     if (!equal(process->root_identity, root_identity_of(getpid())))
         process->root = entry_of(pid, "root");
-    process->lodging = lodging_of(process);
+    process->run_as = run_as_of(process);
     read_maps(process, maps, top);
     string_list entries = strings_in(pid, "environ");
     bool is_whole = !ANY(entry, entries, !strchr(entry, '='));

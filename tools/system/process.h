@@ -18,9 +18,9 @@ struct live_process {
     bool has_lost_environment;      /* it wrote its title there */
     LIST(struct mapped_file) files; /* those with code, the earliest first */
     bool is_mapping_gpu;
-    const char *root;              /* NULL for our own */
-    const char *root_identity;     /* equal where the root is the same */
-    const struct lodging *lodging; /* NULL where root and user are both ours */
+    const char *root;            /* NULL for our own */
+    const char *root_identity;   /* equal where the root is the same */
+    const struct run_as *run_as; /* NULL where root and user are both ours */
 };
 
 /* NULL, with the reason in one line, if it is gone or not ours to read. */

@@ -43,7 +43,7 @@ struct traced_process {
 
     struct builder output, redirected_output;
     long output_end, opens_at_output, serial_at_output;
-    bool lacks_end_of_output, hears_driver;
+    bool lacks_end_of_output, has_driver_log;
     LIST(struct logged_error) driver_errors;
 };
 

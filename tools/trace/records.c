@@ -113,7 +113,7 @@ static void read_fork(struct reader *reader)
                                      .later_variables = parent->later_variables,
                                      .address_limit = parent->address_limit,
                                      .opens = (int32_t)number_at(reader, "opens"),
-                                     .hears_driver = parent->hears_driver};
+                                     .has_driver_log = parent->has_driver_log};
     long opens_before_fork = number_at(reader, "opens"), opens = 0;
     EACH (event, parent->events) {
         if (event->request.kind == REQUEST_DLOPEN && opens++ >= opens_before_fork)
@@ -242,7 +242,7 @@ static void read_output(struct reader *reader)
 
 static void read_listening(struct reader *reader)
 {
-    writer(reader)->hears_driver = true;
+    writer(reader)->has_driver_log = true;
 }
 
 static void read_driver_error(struct reader *reader)

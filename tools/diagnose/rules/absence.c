@@ -8,7 +8,7 @@ static bool might_lack_driver(const struct symptom *symptom)
 
 static bool lacks_driver(const struct symptom *symptom)
 {
-    return !symptom->is_unread && might_lack_driver(symptom);
+    return !symptom->files_not_inspected && might_lack_driver(symptom);
 }
 
 static void explain_no_driver(struct finding *finding, const struct symptom *symptom)
@@ -19,15 +19,16 @@ static void explain_no_driver(struct finding *finding, const struct symptom *sym
                                 : "no NVIDIA driver is installed: %s is nowhere on this machine",
              base_name(symptom->subject));
     if (!machine->is_wsl && !machine->is_image)
-        say(finding, "kernel", "%s",
-            machine->module_version
-                ? format("the NVIDIA module %s is loaded; only the libraries are missing",
-                         machine->module_version)
-            : machine->has_nvidia_card
-                ? "an NVIDIA card is present, but its module is not loaded"
-                : "no NVIDIA module is loaded, and no NVIDIA card is visible");
-    say_other_copies(finding, symptom, NULL);
-    say(finding, "note",
+        add_evidence(finding, "kernel", "%s",
+                     machine->module_version
+                         ? format("the NVIDIA module %s is loaded; only the libraries are missing",
+                                  machine->module_version)
+                     : machine->has_nvidia_card
+                         ? "an NVIDIA card is present, but its module is not loaded"
+                         : "no NVIDIA module is loaded, and no NVIDIA card is visible");
+    show_other_copies(finding, symptom, NULL);
+    add_evidence(
+        finding, "note",
         "no CUDA toolkit or wheel provides the driver; the CUDA runtime reports its absence as "
         "error 35");
     advise_getting_driver(finding);
@@ -54,9 +55,9 @@ static void explain_incomplete_driver(struct finding *finding, const struct symp
     finding->libraries = parts.count ? parts : finding->libraries;
     headline(finding, "the driver is incomplete: libcuda is here, but %s is not",
              parts.count ? join_prose(parts) : "its PTX compiler, libnvidia-ptxjitcompiler,");
-    say_file(finding, "driver", driver);
+    show_file(finding, "driver", driver);
     if (symptom->fault)
-        say_other_copies(finding, symptom, NULL);
+        show_other_copies(finding, symptom, NULL);
     const char *granted = variable_of(finding->group->variables, "NVIDIA_DRIVER_CAPABILITIES");
     string_list capabilities = split(granted, ","), lacking = {0};
     EACH (part, parts)
@@ -66,7 +67,7 @@ static void explain_incomplete_driver(struct finding *finding, const struct symp
     EACH (capability, lacking)
         add_unique(&capabilities, capability);
     if (granted)
-        say(finding, "granted", "NVIDIA_DRIVER_CAPABILITIES=%s", granted);
+        add_evidence(finding, "granted", "NVIDIA_DRIVER_CAPABILITIES=%s", granted);
     if (has_string(capabilities, "all"))
         advise(finding, NULL,
                "the container gets all that the host has, so install the rest of the driver's "
@@ -111,13 +112,15 @@ static void advise_other_framework_build(struct finding *finding, const struct s
     const struct framework *framework = framework_of(symptom);
     const char *first, *last;
     EACH (release, present) {
-        if (driver_level(finding->group) &&
-            !driver_runs_runtime(driver_level(finding->group), until(release, " ")))
+        if (driver_cuda_version(finding->group) &&
+            !driver_runs_runtime(driver_cuda_version(finding->group), until(release, " ")))
             continue;
-        struct wish wish = {.cuda_major = leading_number(release), .needs_usual_index = true};
-        const struct build *build = framework && wish.cuda_major != leading_number(framework->cuda)
-                                        ? fitting_build(finding->group, framework, wish)
-                                        : NULL;
+        struct build_constraints wanted = {.cuda_major = leading_number(release),
+                                           .needs_usual_index = true};
+        const struct build *build =
+            framework && wanted.cuda_major != leading_number(framework->cuda)
+                ? fitting_build(finding->group, framework, wanted)
+                : NULL;
         if (build) {
             advise(finding, switching_to(finding->group, framework, build),
                    "or install %s, which is here", build_text(build));
@@ -152,7 +155,7 @@ static bool has_other_version(const struct symptom *symptom)
 
 static bool is_absent(const struct symptom *symptom)
 {
-    return !symptom->is_unread;
+    return !symptom->files_not_inspected;
 }
 
 static bool might_be_absent(const struct symptom *symptom)
@@ -199,15 +202,15 @@ static void explain_absence(struct finding *finding, const struct symptom *first
     else
         headline(finding, "%s %s not installed%s", what, sonames.count == 1 ? "is" : "are",
                  wanted.first ? format(" (CUDA %s)", release_range_text(wanted)) : "");
-    say_framework_build(finding, first);
-    say_search(finding, first);
+    show_framework_build(finding, first);
+    show_search(finding, first);
     if (first->file)
-        say(finding, "file", "%s: %s", first->file->path, first->file->detail);
-    say_other_copies(finding, shown, NULL);
+        add_evidence(finding, "file", "%s: %s", first->file->path, first->file->detail);
+    show_other_copies(finding, shown, NULL);
     if (is_cuda_library(first->subject) &&
         equal(library_title(first->subject), library_title(first->fault->requester->name)))
-        say(finding, "why", "%s comes as a set of files, and only some of them are in %s",
-            library_title(first->subject), directory_of(first->fault->requester->path));
+        add_evidence(finding, "why", "%s comes as a set of files, and only some of them are in %s",
+                     library_title(first->subject), directory_of(first->fault->requester->path));
 
     const struct framework *user = pinning ? pinning : framework_of(first);
     if (user && is_cuda_library(first->subject))

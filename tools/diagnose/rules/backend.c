@@ -11,8 +11,9 @@ static void explain_cpu_backend(struct finding *finding, const struct symptom *s
     const struct backend_family *family = backend_family_of(symptom->subject);
     headline(finding, "%s loaded only its CPU backend, though the machine has a GPU",
              family->title);
-    say_file(finding, "loaded", symptom->file);
-    say(finding, "why", "the program never tried to load %s.so", until(family->for_gpus, " "));
+    show_file(finding, "loaded", symptom->file);
+    add_evidence(finding, "why", "the program never tried to load %s.so",
+                 until(family->for_gpus, " "));
     advise(finding, NULL, "%s", family->advice);
 }
 
@@ -41,11 +42,11 @@ static void explain_two_runtimes(struct finding *finding, const struct symptom *
     }
     finding->culprit = extra->path;
     headline(finding, "%s", symptom->summary);
-    say_file(finding, "in use", kept);
-    say_file(finding, "other", extra);
-    say(finding, "why", "the other came through %s",
-        rule_text(extra->rule, extra->entry, extra->needed_by));
-    struct remedy *dropping = propose_dropping(finding, extra);
+    show_file(finding, "in use", kept);
+    show_file(finding, "other", extra);
+    add_evidence(finding, "why", "the other came through %s",
+                 rule_text(extra->rule, extra->entry, extra->needed_by));
+    struct fix *dropping = propose_dropping(finding, extra);
     if (dropping)
         dropping->unwanted = extra->name;
     if (equal(extra->rule, "cache"))

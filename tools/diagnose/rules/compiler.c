@@ -1,6 +1,6 @@
 /* The CUDA compiler ran, and does not suit the GPU, the framework or the host's compiler. Where a
  * message gives the reason, its captures decide; where nvcc just failed, its version does. */
-#include "diagnose/equipping.h"
+#include "fix/compiler.h"
 #include "diagnose/rules.h"
 
 static const char *release_of_tool(const struct symptom *symptom)
@@ -19,7 +19,8 @@ static const char *tool_text(const struct symptom *symptom)
 
 static const char *refused_target(const struct symptom *symptom)
 {
-    return symptom->message ? map_get(&symptom->captures, "sm") : wish_of(symptom).target;
+    return symptom->message ? map_get(&symptom->captures, "sm")
+                            : toolkit_constraints_of(symptom).target;
 }
 
 static bool has_dropped_target(const struct symptom *symptom)
@@ -44,8 +45,8 @@ static void offer_other_tool(struct finding *finding, const struct symptom *symp
 {
     const struct library *tool = tool_in_use(symptom, symptom->subject);
     finding->culprit = tool ? tool->path : NULL;
-    say_tool(finding, "ran", tool);
-    if (is_cuda_tool(symptom->subject) && !finding->group->is_unread)
+    show_tool(finding, "ran", tool);
+    if (is_cuda_tool(symptom->subject) && !finding->group->files_not_inspected)
         offer_fitting_tool(finding, symptom, symptom->subject);
 }
 
@@ -55,7 +56,7 @@ static void explain_old_compiler(struct finding *finding, const struct symptom *
     headline(finding, "%s is too old to compile for sm_%s, which needs CUDA %s", tool_text(symptom),
              target, first);
     offer_other_tool(finding, symptom);
-    if (finding->group->is_unread || !is_cuda_tool(symptom->subject))
+    if (finding->group->files_not_inspected || !is_cuda_tool(symptom->subject))
         advise(finding, NULL, "use a %s of CUDA %s or newer: %s", library_title(symptom->subject),
                first,
                equal(symptom->subject, "nvcc")
@@ -76,13 +77,13 @@ static void explain_dropped_target(struct finding *finding, const struct symptom
                "TORCH_CUDA_ARCH_LIST, "
                "CMAKE_CUDA_ARCHITECTURES or -gencode");
     offer_other_tool(finding, symptom);
-    if (finding->group->is_unread)
+    if (finding->group->files_not_inspected)
         advise(finding, NULL, "otherwise use the toolkit of CUDA %s or older", last);
 }
 
 static bool differs_from_framework(const struct symptom *symptom)
 {
-    const char *release = release_of_tool(symptom), *cuda = wish_of(symptom).cuda;
+    const char *release = release_of_tool(symptom), *cuda = toolkit_constraints_of(symptom).cuda;
     if (symptom->message)
         return release && map_get(&symptom->captures, "cuda");
     return release && cuda && leading_number(release) != leading_number(cuda);
@@ -90,11 +91,11 @@ static bool differs_from_framework(const struct symptom *symptom)
 
 static void explain_other_cuda(struct finding *finding, const struct symptom *symptom)
 {
-    const char *cuda = wish_of(symptom).cuda;
+    const char *cuda = toolkit_constraints_of(symptom).cuda;
     headline(finding, "nvcc is of CUDA %s, and PyTorch was built for CUDA %s",
              release_of_tool(symptom), cuda);
     offer_other_tool(finding, symptom);
-    if (finding->group->is_unread)
+    if (finding->group->files_not_inspected)
         advise(
             finding, NULL,
             "install the toolkit of CUDA %s, point CUDA_HOME at it, and put its bin first in PATH",
@@ -141,11 +142,11 @@ static void explain_host_compiler(struct finding *finding, const struct symptom 
     headline(finding, "%s accepts GCC %d at most, and the host's compiler is %s",
              tool_text(symptom), newest_gcc(symptom),
              is_gcc(host) ? format("GCC %s", host->version) : "newer");
-    say_tool(finding, "ran", tool_in_use(symptom, "nvcc"));
-    say_tool(finding, "host", host);
+    show_tool(finding, "ran", tool_in_use(symptom, "nvcc"));
+    show_tool(finding, "host", host);
     if (c && cxx && is_safe_to_offer(finding, cxx)) {
-        say_file(finding, "better", c);
-        struct remedy *proposal =
+        show_file(finding, "better", c);
+        struct fix *proposal =
             propose_for_build(finding, "CC", c->path, c, format("compile with GCC %s", c->version));
         set_variable(&proposal->changes, "CXX", cxx->path);
         /* PyTorch gives CC to nvcc, which by itself reads neither. */
@@ -175,7 +176,7 @@ static bool was_given_unknown_ptxas(const struct symptom *symptom)
 static void explain_unknown_ptxas(struct finding *finding, const struct symptom *symptom)
 {
     headline(finding, "%s", symptom->summary);
-    say_tool(finding, "ran", tool_in_use(symptom, "ptxas"));
+    show_tool(finding, "ran", tool_in_use(symptom, "ptxas"));
     propose(finding, "TRITON_PTXAS_PATH", NULL, "let Triton use its own")->needs_rerun = true;
 }
 

@@ -1,7 +1,7 @@
 /* Packages disagree on a version, or on CUDA. */
 #include "base/versions.h"
-#include "diagnose/conflicts.h"
 #include "diagnose/rules.h"
+#include "diagnose/symptoms/from_packages.h"
 #include "knowledge/wheels.h"
 
 #define ANY_SIGN (SYMPTOM_NOT_FOUND | SYMPTOM_UNBOUND | SYMPTOM_FILE | SYMPTOM_PIN)
@@ -21,7 +21,7 @@ static const struct distribution *centre_of(const struct need *need)
 static bool have_one_centre(const struct need *left, const struct need *right)
 {
     return is_need_of_extension(left) == is_need_of_extension(right) &&
-           are_kin(centre_of(left), centre_of(right));
+           are_one_framework(centre_of(left), centre_of(right));
 }
 
 static bool are_of_one_conflict(const struct symptom *first, const struct symptom *other)
@@ -76,8 +76,8 @@ static void write_headline(struct finding *finding, const struct conflict *confl
 
 static void say_need_of(struct finding *finding, const struct need *need)
 {
-    say(finding, "pin", "%s asks for %s; %s is installed", distribution_text(need->by),
-        specification_of(need), need->installed->version);
+    add_evidence(finding, "pin", "%s asks for %s; %s is installed", distribution_text(need->by),
+                 specification_of(need), need->installed->version);
 }
 
 static const char *lead_in(const struct finding *finding)
@@ -107,11 +107,12 @@ static void advise_ways_out(struct finding *finding, const struct conflict *conf
     for (int step = 1; is_over_cudnn && step >= -1; step -= 2) {
         for (size_t i = 0; i < COUNT(sides); i++) {
             const struct framework *framework = frameworks[i];
-            struct wish wish = {.cuda_major = framework ? leading_number(framework->cuda) : 0,
-                                .is_nearest = true,
-                                .needs_usual_index = true};
+            struct build_constraints wanted = {.cuda_major =
+                                                   framework ? leading_number(framework->cuda) : 0,
+                                               .is_nearest = true,
+                                               .needs_usual_index = true};
             const struct build *build =
-                framework ? fitting_build(finding->group, framework, wish) : NULL;
+                framework ? fitting_build(finding->group, framework, wanted) : NULL;
             if (build && compare_package_versions(build->version, framework->version) == step)
                 advise_switch(
                     finding, framework, build,
@@ -135,11 +136,11 @@ static void advise_aligning(struct finding *finding, const struct conflict *conf
         return;
     }
     if (chooser) {
-        struct wish wish = {pin_of(chooser->specifier), leading_number(conflict->built_for),
-                            .is_nearest = true};
-        if (!wish.version && conflict->is_of_cuda)
-            wish.version = public_version(framework->version);
-        advise_switch(finding, framework, fitting_build(group, framework, wish),
+        struct build_constraints wanted = {pin_of(chooser->specifier),
+                                           leading_number(conflict->built_for), .is_nearest = true};
+        if (!wanted.version && conflict->is_of_cuda)
+            wanted.version = public_version(framework->version);
+        advise_switch(finding, framework, fitting_build(group, framework, wanted),
                       format("which %s is built for", distribution_text(chooser->by)));
     }
     string_list names = {0};
@@ -150,7 +151,7 @@ static void advise_aligning(struct finding *finding, const struct conflict *conf
         FIND(need, stale, !is_broken(need) && !has_tagged_builds(need->by->name));
     if (content && !pin_of(content->specifier) && content->by->origin == ORIGIN_INDEX &&
         stale.count == 1 && leading_number(conflict->built_for) < leading_number(framework->cuda)) {
-        struct remedy *upgrade = following(group, framework, stale);
+        struct fix *upgrade = following(group, framework, stale);
         upgrade->packages.install.items[0] =
             format("%s>%s", content->by->name, content->by->version);
         advise(finding, upgrade, "%supgrade %s; a later release may have a build for CUDA %d",
@@ -166,7 +167,7 @@ static void advise_aligning(struct finding *finding, const struct conflict *conf
 
 static void explain_conflict(struct finding *finding, const struct symptom *first)
 {
-    const struct symptom *gravest = FIND(each, finding->symptoms, each->fate == finding->fate),
+    const struct symptom *gravest = FIND(each, finding->symptoms, each->impact == finding->impact),
                          *blocked = FIND(each, finding->symptoms, each->conflict->blocker);
     const struct conflict *conflict = (gravest ? gravest : first)->conflict;
     const struct need *need = conflict->need;
@@ -176,14 +177,14 @@ static void explain_conflict(struct finding *finding, const struct symptom *firs
                               is_need_of_extension(need));
     write_headline(finding, conflict);
     if (first->file)
-        say_provider(finding, first);
+        show_provider(finding, first);
     if (first->fault && is_need_of_extension(need))
         finding->culprit = first->fault->requester->path;
     for (size_t i = 0; i < unmet.count && i < MOST_NEEDS_SHOWN; i++)
         if (is_broken(unmet.items[i]) && CONTAINS(*finding->group->python->needs, unmet.items[i]))
             say_need_of(finding, unmet.items[i]);
     if (unmet.count > MOST_NEEDS_SHOWN)
-        say(finding, "pin", "and %zu more", unmet.count - MOST_NEEDS_SHOWN);
+        add_evidence(finding, "pin", "and %zu more", unmet.count - MOST_NEEDS_SHOWN);
 
     if (is_need_of_extension(need) && !is_conda_record(need->by)) {
         advise_aligning(finding, conflict, unmet);

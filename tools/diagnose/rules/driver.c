@@ -14,7 +14,7 @@ static bool is_linux_driver_in_wsl(const struct symptom *symptom)
 static void explain_wsl(struct finding *finding, const struct symptom *symptom)
 {
     headline(finding, "a Linux NVIDIA driver inside WSL hides the one that Windows provides");
-    say_file(finding, "loaded", symptom->file);
+    show_file(finding, "loaded", symptom->file);
     EACH (copy, symptom->group->drivers)
         if (copy->would_do && starts_with(copy->path, "/usr/lib/wsl/lib") &&
             !finding->proposals.count)
@@ -37,7 +37,7 @@ static void explain_module_mismatch(struct finding *finding, const struct sympto
     headline(finding, "libcuda %s does not match the running kernel module%s",
              or_else(symptom->file->version, symptom->file->path),
              if_known(" ", symptom->machine->module_version, ""));
-    say_file(finding, "loaded", symptom->file);
+    show_file(finding, "loaded", symptom->file);
     advise(finding, NULL,
            symptom->machine->container
                ? "remove the driver libraries from the image, or reboot the "
@@ -107,9 +107,9 @@ static void explain_hidden_devices(struct finding *finding, const struct symptom
     finding->culprit = NULL;
     headline(finding, "CUDA_VISIBLE_DEVICES=%s hides every GPU from the program",
              shell_quote(visible_devices(symptom->group)));
-    say(finding, "gpus", "%s",
-        symptom->machine->gpu_models.count ? join(symptom->machine->gpu_models, ", ")
-                                           : "none is visible to the kernel either");
+    add_evidence(finding, "gpus", "%s",
+                 symptom->machine->gpu_models.count ? join(symptom->machine->gpu_models, ", ")
+                                                    : "none is visible to the kernel either");
     if (is_own_doing)
         advise(finding, NULL, "the program set the variable itself; correct it there");
     else if (ANY(set, symptom->group->variables, matches_any(set->name, SCHEDULER_VARIABLES)))
@@ -135,7 +135,7 @@ static void explain_device_access(struct finding *finding, const struct symptom 
     finding->culprit = until(first, ":");
     headline(finding, "the driver cannot open %s", first);
     EACH (device, machine->closed_devices)
-        say(finding, "device", "%s", device);
+        add_evidence(finding, "device", "%s", device);
     if (contains(first, "Permission denied"))
         advise(finding, COMMAND("ls -l {}", finding->culprit),
                "join the group that owns the device, often video or render, and log in again");
@@ -160,10 +160,10 @@ static void explain_no_device(struct finding *finding, const struct symptom *sym
     finding->culprit = NULL;
     headline(finding, "the libraries are fine, but the driver finds no GPU");
     if (!machine->is_wsl)
-        say(finding, "kernel", "%s",
-            machine->module_version
-                ? format("the NVIDIA module %s is loaded", machine->module_version)
-                : "no NVIDIA module is loaded");
+        add_evidence(finding, "kernel", "%s",
+                     machine->module_version
+                         ? format("the NVIDIA module %s is loaded", machine->module_version)
+                         : "no NVIDIA module is loaded");
     if (machine->module_version && !machine->container)
         advise(finding, COMMAND("sudo dmesg | grep NVRM"), "see why the module has no GPU");
     else
@@ -181,7 +181,7 @@ static void explain_no_room(struct finding *finding, const struct symptom *sympt
     finding->culprit = NULL;
     headline(finding, "the address space is limited to %ld MB, too little for the driver to start",
              symptom->group->address_limit >> 20);
-    say(finding, "note", "the GPU's memory is not what ran out");
+    add_evidence(finding, "note", "the GPU's memory is not what ran out");
     advise_lifting_address_limit(finding);
 }
 

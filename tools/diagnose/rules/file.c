@@ -5,11 +5,12 @@ static void say_unloadable(struct finding *finding, const struct symptom *sympto
 {
     finding->culprit = symptom->file->path;
 
-    say_file(finding, "file", symptom->file);
+    show_file(finding, "file", symptom->file);
     if (symptom->kind == SYMPTOM_REFUSED && symptom->fault->request_index)
-        say(finding, "loader", "%s", or_else(symptom->request->error, "it gave no reason"));
+        add_evidence(finding, "loader", "%s",
+                     or_else(symptom->request->error, "it gave no reason"));
     else if (symptom->file->detail)
-        say(finding, "why", "%s", symptom->file->detail);
+        add_evidence(finding, "why", "%s", symptom->file->detail);
 }
 
 /* True if there is a good copy to use in its place. */
@@ -18,7 +19,7 @@ static bool offer_good_copy(struct finding *finding, const struct symptom *sympt
     const struct library *good = strchr(symptom->subject, '/') ? NULL : better_copy(symptom);
     if (!good)
         return false;
-    say_file(finding, "better", good);
+    show_file(finding, "better", good);
     if (symptom->kind == SYMPTOM_BAD_FILE)
         propose_replacing(finding, symptom->file, good);
     else
@@ -39,7 +40,8 @@ static void explain_damaged(struct finding *finding, const struct symptom *sympt
              until(or_else(file->detail, "it is damaged"), ":"));
     say_unloadable(finding, symptom);
     if (file->state == FILE_EMPTY && comes_with_driver(symptom->subject))
-        say(finding, "note",
+        add_evidence(
+            finding, "note",
             "an empty driver file is a mount point left in an image that was committed with a GPU "
             "attached");
     if (offer_good_copy(finding, symptom))
@@ -87,7 +89,7 @@ static void explain_denied(struct finding *finding, const struct symptom *sympto
              base_name(symptom->subject));
     say_unloadable(finding, symptom);
     if (!is_file)
-        say(finding, "note", "whether the library is inside cannot be seen from outside");
+        add_evidence(finding, "note", "whether the library is inside cannot be seen from outside");
     finding->culprit = closed;
     offer_good_copy(finding, symptom);
     advise(finding, COMMAND("sudo chmod {} {}", is_file ? "a+r" : "a+rx", closed),
@@ -143,7 +145,8 @@ static void explain_executable_stack(struct finding *finding, const struct sympt
     headline(finding, "%s asks for an executable stack, which this system refuses",
              symptom->file->name);
     say_unloadable(finding, symptom);
-    say(finding, "why",
+    add_evidence(
+        finding, "why",
         "glibc 2.41 and later refuse it in dlopen, as do some SELinux policies; this is glibc %s",
         or_else(finding->group->machine->glibc, "of an unknown version"));
     const char *tunables = variable_of(finding->group->variables, "GLIBC_TUNABLES");
@@ -192,11 +195,11 @@ static void explain_interposer(struct finding *finding, const struct symptom *sy
     bool is_preloaded = equal(interposer->rule, "preload");
     headline(finding, "the %s %s wraps dlopen, which hides the search path of %s",
              is_preloaded ? "preloaded" : "linked", interposer->name, requester_name(symptom));
-    say(finding, "found", "%s, through %s", symptom->file->path,
-        rule_text(symptom->file->rule, 0, symptom->fault->requester->path));
-    say(finding, "why",
-        "the loader takes RUNPATH from the caller of dlopen, and the caller is now %s",
-        interposer->path);
+    add_evidence(finding, "found", "%s, through %s", symptom->file->path,
+                 rule_text(symptom->file->rule, 0, symptom->fault->requester->path));
+    add_evidence(finding, "why",
+                 "the loader takes RUNPATH from the caller of dlopen, and the caller is now %s",
+                 interposer->path);
     if (is_preloaded) {
         propose_dropping(finding, interposer);
         return;

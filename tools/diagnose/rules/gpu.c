@@ -1,7 +1,7 @@
 /* The driver works: is there code for this GPU? */
 #include "base/versions.h"
-#include "diagnose/compat.h"
 #include "diagnose/rules.h"
+#include "fix/driver.h"
 #include "knowledge/wheels.h"
 
 #define GENCODE "-gencode arch=compute_{},code=sm_{}"
@@ -23,11 +23,11 @@ static const char *fitting_ptx(const struct symptom *symptom)
 static bool lacks_native_code(const struct symptom *symptom)
 {
     string_list targets = symptom->file->device_code;
-    return targets.count &&
-           !ANY(target, targets,
-                starts_with(target, "lto_") ||
-                    (starts_with(target, "sm_") && target_runs_on(target, symptom->gpu->capability,
-                                                                  driver_level(symptom->group))));
+    return targets.count && !ANY(target, targets,
+                                 starts_with(target, "lto_") ||
+                                     (starts_with(target, "sm_") &&
+                                      target_runs_on(target, symptom->gpu->capability,
+                                                     driver_cuda_version(symptom->group))));
 }
 
 static bool has_failed_in_driver(const struct symptom *symptom)
@@ -43,13 +43,13 @@ static void say_device_code(struct finding *finding)
     string_list paths = {0};
     EACH (symptom, finding->symptoms)
         if (add_unique(&paths, symptom->file->path) && paths.count <= MOST_FILES_SHOWN)
-            say(finding, "code", "%s has %s", symptom->file->path,
-                join(symptom->file->device_code, ", "));
+            add_evidence(finding, "code", "%s has %s", symptom->file->path,
+                         join(symptom->file->device_code, ", "));
     if (paths.count > MOST_FILES_SHOWN)
-        say(finding, "code", "and %zu more files", paths.count - MOST_FILES_SHOWN);
-    if (finding->group->hears_driver && finding->fate < FATE_UNKNOWN &&
+        add_evidence(finding, "code", "and %zu more files", paths.count - MOST_FILES_SHOWN);
+    if (finding->group->has_driver_log && finding->impact < IMPACT_MAYBE_FATAL &&
         !ANY(symptom, finding->symptoms, has_failed_in_driver(symptom)))
-        say(finding, "note", "no launch from there failed in this run");
+        add_evidence(finding, "note", "no launch from there failed in this run");
 }
 
 static bool has_no_fitting_code(const struct symptom *symptom)
@@ -104,7 +104,7 @@ static void explain_no_fitting_code(struct finding *finding, const struct sympto
                  finding->package, symptom->gpu->name,
                  each_architecture(finding, NULL, "sm_{}", ", "));
         advise_fitting_build(finding, framework);
-        say(finding, "no help", "a newer driver");
+        add_evidence(finding, "no help", "a newer driver");
         return;
     }
     const char *targets = each_architecture(finding, NULL, "sm_{}", " and ");
@@ -118,7 +118,7 @@ static void explain_no_fitting_code(struct finding *finding, const struct sympto
 
 static bool has_only_newer_ptx(const struct symptom *symptom)
 {
-    const char *isa = fitting_ptx(symptom), *level = driver_level(symptom->group),
+    const char *isa = fitting_ptx(symptom), *level = driver_cuda_version(symptom->group),
                *needed = release_of_ptx_version(isa);
     if (!lacks_native_code(symptom) || !isa || !level)
         return false;
@@ -134,7 +134,8 @@ static void explain_newer_ptx(struct finding *finding, const struct symptom *sym
     headline(finding,
              "%s has only PTX for %s (sm_%ld), and its ISA %s is newer than the driver, which "
              "supports CUDA %s",
-             symptom->subject, symptom->gpu->name, capability, isa, driver_level(symptom->group));
+             symptom->subject, symptom->gpu->name, capability, isa,
+             driver_cuda_version(symptom->group));
     say_device_code(finding);
     offer_compat(finding, release_of_ptx_version(isa));
     advise(finding, NULL, "compile native code, with %s",
@@ -155,7 +156,7 @@ static void explain_old_tool(struct finding *finding, const struct symptom *symp
     const char *first = first_release_for_gpu(symptom->gpu->capability);
     headline(finding, "%s %s is older than %s (sm_%ld), which needs CUDA %s", tool->name,
              tool->version, symptom->gpu->name, symptom->gpu->capability, first);
-    say_file(finding, "ran", tool);
+    show_file(finding, "ran", tool);
     advise(finding, NULL,
            "point the program at a %s of CUDA %s or newer: through PATH, CUDA_HOME, "
            "TRITON_PTXAS_PATH, or XLA's --xla_gpu_cuda_data_dir",
@@ -173,7 +174,7 @@ static long gpu_in_message(const struct symptom *symptom)
 /* A traced run has the files to judge by. */
 static bool names_gpu_without_code(const struct symptom *symptom)
 {
-    return symptom->status == STATUS_NO_KERNEL_IMAGE && symptom->group->is_unread &&
+    return symptom->status == STATUS_NO_KERNEL_IMAGE && symptom->group->files_not_inspected &&
            gpu_in_message(symptom);
 }
 
@@ -194,8 +195,8 @@ static void explain_named_gpu(struct finding *finding, const struct symptom *sym
              : is_older ? ", which the build has dropped"
                         : "");
     if (built)
-        say(finding, "code", "%s", built);
-    say(finding, "no help", "a newer driver or toolkit");
+        add_evidence(finding, "code", "%s", built);
+    add_evidence(finding, "no help", "a newer driver or toolkit");
     if (is_newer)
         advise(finding, NULL, "install a newer build, for CUDA %s",
                first ? format("%s or later", first) : "of the GPU's time");

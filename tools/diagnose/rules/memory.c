@@ -83,8 +83,9 @@ static void explain_busy(struct finding *finding, const struct symptom *symptom)
     size_t shown = 0;
     EACH (holder, use->holders)
         if (!is_own(symptom, holder) && shown++ < MOST_HOLDERS_SHOWN)
-            say(finding, "holder", "pid %ld%s%s", holder->pid, if_known(" (", holder->name, ")"),
-                holder->megabytes ? format(", %ld MiB", holder->megabytes) : "");
+            add_evidence(finding, "holder", "pid %ld%s%s", holder->pid,
+                         if_known(" (", holder->name, ")"),
+                         holder->megabytes ? format(", %ld MiB", holder->megabytes) : "");
     if (use->compute_mode == COMPUTE_MODE_PROHIBITED) {
         offer_other_gpu(finding, symptom);
         advise(finding, COMMAND("sudo nvidia-smi -i {} -c DEFAULT", format("%ld", use->index)),
@@ -92,7 +93,7 @@ static void explain_busy(struct finding *finding, const struct symptom *symptom)
         return;
     }
     if (!shown)
-        say(finding, "holder", "none can be seen from here, as in a container");
+        add_evidence(finding, "holder", "none can be seen from here, as in a container");
     offer_other_gpu(finding, symptom);
     advise(finding, COMMAND("nvidia-smi"),
            "wait for those processes, or end them if they are yours");
@@ -121,8 +122,8 @@ static void explain_out_of_memory(struct finding *finding, const struct symptom 
     else
         headline(finding, "the GPU's memory ran out; the CUDA stack is not the cause");
     if (use && use->total_megabytes)
-        say(finding, "gpu", "%ld of its %ld MiB were free once the program had ended",
-            use->free_megabytes, use->total_megabytes);
+        add_evidence(finding, "gpu", "%ld of its %ld MiB were free once the program had ended",
+                     use->free_megabytes, use->total_megabytes);
     advise(finding, NULL,
            "use less memory, as with a smaller batch or model, or let the framework reserve less "
            "of it; reinstalling does not help");

@@ -30,8 +30,9 @@ static void explain_renaming(struct finding *finding, const struct symptom *symp
     else
         headline(finding, "%s is another version of the library, under that name", name);
     finding->culprit = symptom->path;
-    say_provider(finding, symptom);
-    say(finding, "why",
+    show_provider(finding, symptom);
+    add_evidence(
+        finding, "why",
         "the number in a soname changes when the interface does, so a link or copy across it "
         "cannot work");
     const struct library *real =
@@ -55,11 +56,11 @@ static void explain_taken(struct finding *finding, const struct symptom *symptom
         equal(symptom->file->rule, "path") ? "the program" : base_name(symptom->file->needed_by);
     headline(finding, "%s had already loaded an older %s, and a process can hold only one", first,
              symptom->subject);
-    say_provider(finding, symptom);
-    say(finding, "by", "%s, through %s",
-        holder ? library_text(holder) : or_else(symptom->file->needed_by, "the program"),
-        rule_text(symptom->file->rule, symptom->file->entry, symptom->file->needed_by));
-    say_file(finding, "better", better);
+    show_provider(finding, symptom);
+    add_evidence(finding, "by", "%s, through %s",
+                 holder ? library_text(holder) : or_else(symptom->file->needed_by, "the program"),
+                 rule_text(symptom->file->rule, symptom->file->entry, symptom->file->needed_by));
+    show_file(finding, "better", better);
     propose_preloading(finding, better);
     advise(finding, NULL, "make both use one version of %s; until then, load %s first",
            library_title(symptom->subject), requester_name(symptom));
@@ -79,8 +80,8 @@ static bool shadowed_from_same_directory(const struct symptom *first, const stru
 
 static void explain_shadowed(struct finding *finding, const struct symptom *symptom)
 {
-    say_shadowing(finding, symptom, better_copy(symptom));
-    say_other_copies(finding, symptom, better_copy(symptom));
+    show_shadowing(finding, symptom, better_copy(symptom));
+    show_other_copies(finding, symptom, better_copy(symptom));
 }
 
 static int generation_of(const struct library *library)
@@ -134,7 +135,7 @@ static bool hides_right_generation(const struct symptom *symptom)
 static void explain_other_generation(struct finding *finding, const struct symptom *symptom)
 {
     const struct library *rival = rival_of_right_generation(symptom);
-    say_shadowing(finding, symptom, rival);
+    show_shadowing(finding, symptom, rival);
     headline(finding, "a %s for CUDA %d hides the one for CUDA %d, which its user needs",
              symptom->subject, generation_of(symptom->file), generation_of(rival));
 }
@@ -159,7 +160,7 @@ static bool hides_newer_cudnn(const struct symptom *symptom)
 
 static void explain_older_cudnn(struct finding *finding, const struct symptom *symptom)
 {
-    say_shadowing(finding, symptom, newer_cudnn(symptom));
+    show_shadowing(finding, symptom, newer_cudnn(symptom));
 }
 
 static const char *cudnn_built_for(const struct process_group *group,
@@ -194,9 +195,9 @@ static void explain_older_than_build(struct finding *finding, const struct sympt
     const char *wanted = version_fields(cudnn_built_for(finding->group, framework), 2);
     headline(finding, "%s %s is built for cuDNN %s, and gets %s", framework->package,
              framework->version, wanted, symptom->file->version);
-    say_provider(finding, symptom);
-    say(finding, "route", "%s",
-        rule_text(symptom->file->rule, symptom->file->entry, symptom->file->needed_by));
+    show_provider(finding, symptom);
+    add_evidence(finding, "route", "%s",
+                 rule_text(symptom->file->rule, symptom->file->entry, symptom->file->needed_by));
     advise_upgrading(finding, symptom->file, wanted);
 }
 
@@ -245,7 +246,7 @@ static void explain_stand_in(struct finding *finding, const struct symptom *symp
              framework->package, framework->version, cuda, library_title(symptom->subject),
              cuda_of_file(symptom->file));
     EACH (each, finding->symptoms) {
-        say_file(finding, "loaded", each->file);
+        show_file(finding, "loaded", each->file);
         add_unique(&sonames,
                    or_else(soname_in_release(library_stem(each->subject), cuda), each->subject));
     }
@@ -326,10 +327,10 @@ static void explain_mixed_set(struct finding *finding, const struct symptom *sym
     headline(finding, "%s is a mix of two releases: %s is %s, and %s from %s is %s",
              cuda_library_named(odd->name)->set, model->name, model->version, odd->name,
              directory_of(odd->path), odd->version);
-    say_file(finding, "loaded", model);
-    say_file(finding, "loaded", odd);
-    say(finding, "why", "%s came through %s", odd->name,
-        rule_text(odd->rule, odd->entry, odd->needed_by));
+    show_file(finding, "loaded", model);
+    show_file(finding, "loaded", odd);
+    add_evidence(finding, "why", "%s came through %s", odd->name,
+                 rule_text(odd->rule, odd->entry, odd->needed_by));
     /* A file that is opened by its path comes in beside the better one, whatever the search. */
     if (better && !(equal(odd->rule, "path") && library_at(symptom->group, better->path)))
         offer_better(finding, odd, better);
@@ -344,7 +345,7 @@ static bool fails_within_set(const struct symptom *symptom)
     const struct cuda_library *user = cuda_library_named(symptom->fault->requester->name),
                               *used = cuda_library_named(symptom->subject);
     return symptom->file && user && used && user->set && equal(user->set, used->set) &&
-           !is_shadowed(symptom) && !is_taken(symptom);
+           !is_shadowed(symptom) && !is_soname_taken(symptom);
 }
 
 static void explain_failure_within_set(struct finding *finding, const struct symptom *symptom)
@@ -352,21 +353,21 @@ static void explain_failure_within_set(struct finding *finding, const struct sym
     headline(finding, "%s and %s are from different releases of %s",
              symptom->fault->requester->name, symptom->subject,
              cuda_library_named(symptom->subject)->set);
-    say_provider(finding, symptom);
+    show_provider(finding, symptom);
     offer_better(finding, symptom->file, better_copy(symptom));
     advise_one_set(finding, symptom->fault->requester);
 }
 
 static bool did_no_harm(const struct symptom *symptom)
 {
-    return symptom->fate < FATE_UNKNOWN || !run_failed(symptom->group);
+    return symptom->impact < IMPACT_MAYBE_FATAL || !run_failed(symptom->group);
 }
 
 const struct rule mix_rules[] = {
     RULE(RENAMED_LIBRARY, SYMPTOM_UNBOUND | SYMPTOM_FILE, is_renamed, explain_renaming),
     RULE(SHADOWED_LIBRARY, SYMPTOM_UNBOUND, is_shadowed, explain_shadowed,
          shadowed_from_same_directory, might_be_wrong_copy),
-    RULE(ALREADY_LOADED, SYMPTOM_UNBOUND, is_taken, explain_taken, .might = might_be_taken),
+    RULE(ALREADY_LOADED, SYMPTOM_UNBOUND, is_soname_taken, explain_taken, .might = might_be_taken),
     RULE(SHADOWED_LIBRARY, SYMPTOM_FILE, hides_right_generation, explain_other_generation,
          shadowed_from_same_directory),
     RULE(SHADOWED_LIBRARY, SYMPTOM_FILE, hides_newer_cudnn, explain_older_cudnn,

@@ -70,7 +70,7 @@ static const struct package *package_to_keep(const struct process_group *group,
 
 /* A framework that needs the other wheel must move to the CUDA of the one that stays. */
 static void move_losers(struct finding *finding, const struct library *library,
-                        const struct package *kept, struct remedy *remedy)
+                        const struct package *kept, struct fix *fix)
 {
     const struct process_group *group = finding->group;
     EACH (owner, library->owners) {
@@ -80,11 +80,12 @@ static void move_losers(struct finding *finding, const struct library *library,
             leading_number(loser->cuda) == cuda_major_in_name(kept->name))
             continue;
         const struct build *build = fitting_build(
-            group, loser, (struct wish){.cuda_major = cuda_major_in_name(kept->name)});
-        say(finding, "needs", "%s uses %s, so it %s", distribution_text(need->by), owner->name,
+            group, loser, (struct build_constraints){.cuda_major = cuda_major_in_name(kept->name)});
+        add_evidence(
+            finding, "needs", "%s uses %s, so it %s", distribution_text(need->by), owner->name,
             build ? format("changes to %s", build_text(build)) : "needs an environment of its own");
-        if (build && remedy)
-            add_change(&remedy->packages, &switching_to(group, loser, build)->packages);
+        if (build && fix)
+            add_change(&fix->packages, &switching_to(group, loser, build)->packages);
     }
 }
 
@@ -98,17 +99,17 @@ static void explain_collision(struct finding *finding, const struct symptom *sym
     finding->package = collides_across_majors(kept->name) ? "two CUDAs" : owners_text(library);
     headline(finding, "%s install the same files, and one has overwritten the other",
              owners_text(library));
-    say(finding, "file", "%s", library->path);
-    struct remedy *remedy = reinstalling(group, library, kept);
-    if (remedy && pin) {
-        remedy->packages.keeps = framework_for(group, pin->by)->title;
+    add_evidence(finding, "file", "%s", library->path);
+    struct fix *fix = reinstalling(group, library, kept);
+    if (fix && pin) {
+        fix->packages.keeps = framework_for(group, pin->by)->title;
         if (is_broken(pin))
-            remedy->packages.reinstall.items[0] = specification_of(pin);
+            fix->packages.reinstall.items[0] = specification_of(pin);
     }
-    for (size_t i = 0; remedy && equal(kept->manager, "pip") && i < library->owners.count; i++)
-        add_unique(&remedy->packages.remove, library->owners.items[i]->name);
-    move_losers(finding, library, kept, remedy);
-    advise(finding, remedy,
+    for (size_t i = 0; fix && equal(kept->manager, "pip") && i < library->owners.count; i++)
+        add_unique(&fix->packages.remove, library->owners.items[i]->name);
+    move_losers(finding, library, kept, fix);
+    advise(finding, fix,
            "uninstall all of them, then install only %s; removing one alone deletes the other's "
            "files",
            kept->name);
@@ -145,16 +146,17 @@ static void explain_damage(struct finding *finding, const struct symptom *sympto
     finding->package = is_one_of_many ? "NVIDIA's wheels" : package_text(library);
     headline(finding, "%s is damaged: its %s %s", package_text(library), library->name,
              is_gone(library) ? "is gone" : "is not the file that it installed");
-    say(finding, "file", "%s", library->path);
+    add_evidence(finding, "file", "%s", library->path);
     if (is_gone(library))
-        say(finding, "why",
+        add_evidence(
+            finding, "why",
             "the package still lists the file; uninstalling another package that shared it has "
             "this effect");
     else
-        say(finding, "why", "it has %ld bytes, and the package lists %ld%s", library->size,
-            owner->listed_size, if_known("; ", library->detail, ""));
-    struct remedy *remedy = reinstalling(finding->group, library, owner);
-    advise(finding, remedy, "reinstall %s%s", owner->name, remedy ? "" : ", from where it came");
+        add_evidence(finding, "why", "it has %ld bytes, and the package lists %ld%s", library->size,
+                     owner->listed_size, if_known("; ", library->detail, ""));
+    struct fix *fix = reinstalling(finding->group, library, owner);
+    advise(finding, fix, "reinstall %s%s", owner->name, fix ? "" : ", from where it came");
 }
 
 static const struct framework *cpu_build(const struct symptom *symptom)
@@ -182,10 +184,10 @@ static void explain_cpu_build(struct finding *finding, const struct symptom *sym
     finding->package = framework_text(framework);
     headline(finding, "%s %s is a build without CUDA, and can use only the CPU", framework->title,
              framework->version);
-    say(finding, "package", "%s", finding->package);
-    if (symptom->framework && symptom->fate > FATE_MINOR)
-        say(finding, "gpu", "this machine has one: %s",
-            or_else(FIRST(symptom->machine->gpu_models), "the driver reports it"));
+    add_evidence(finding, "package", "%s", finding->package);
+    if (symptom->framework && symptom->impact > IMPACT_MINOR)
+        add_evidence(finding, "gpu", "this machine has one: %s",
+                     or_else(FIRST(symptom->machine->gpu_models), "the driver reports it"));
     advise_fitting_build(finding, framework);
 }
 

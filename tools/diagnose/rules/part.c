@@ -1,7 +1,7 @@
 /* A build lacks a header, libdevice, or a library to link to. Without the disk's facts, the
  * message's own row speaks. */
-#include "diagnose/equipping.h"
 #include "diagnose/rules.h"
+#include "fix/compiler.h"
 
 static bool lacks_header(const struct symptom *symptom)
 {
@@ -12,9 +12,9 @@ static bool lacks_header(const struct symptom *symptom)
 static bool is_of_other_cuda(const struct symptom *symptom, const struct library *header)
 {
     library_list compilers = copies_of_part(symptom, "nvcc");
-    struct toolkit_wish wish = {.cuda = wish_of(symptom).cuda};
+    struct toolkit_constraints wanted = {.cuda = toolkit_constraints_of(symptom).cuda};
     return ANY(nvcc, compilers,
-               nvcc->state == FILE_OK && nvcc->version && !fits_wish(nvcc->version, wish) &&
+               nvcc->state == FILE_OK && nvcc->version && !release_fits(nvcc->version, wanted) &&
                    is_inside(header->path, directory_of(directory_of(nvcc->path))) &&
                    !site_packages_of(header->path));
 }
@@ -27,9 +27,9 @@ static void explain_missing_header(struct finding *finding, const struct symptom
     const struct library *copy = FIND(each, copies, is_pythons || !is_of_other_cuda(symptom, each));
     const char *header = symptom->subject, *version = python ? or_else(python->version, "3") : "3";
     headline(finding, "a build %s %s", copy ? "does not find" : "lacks", header);
-    say_tool(finding, "compiler", tool_in_use(symptom, "gcc"));
+    show_tool(finding, "compiler", tool_in_use(symptom, "gcc"));
     if (copy) {
-        say_file(finding, "found", copy);
+        show_file(finding, "found", copy);
         propose_appending(finding, "CPATH",
                           copy_text(copy->path, strlen(copy->path) - strlen(header) - 1), copy)
             ->build = is_pythons ? NEW(struct test_build, "gcc", .header = header) : NULL;
@@ -39,15 +39,15 @@ static void explain_missing_header(struct finding *finding, const struct symptom
                "reinstall %s with its headers; those of the system's Python are another's",
                finding->group->program);
     } else if (is_pythons) {
-        say(finding, "why", "the system's Python %s has its headers in a package of their own",
-            version);
+        add_evidence(finding, "why",
+                     "the system's Python %s has its headers in a package of their own", version);
         advise_system_package(finding, format("python%s-dev", version),
                               format("python%s-devel", version), "Python's headers");
     } else {
         advise(finding, NULL,
                "install the whole CUDA toolkit%s, as an image tagged devel has it, and point "
                "CUDA_HOME at it",
-               if_known(" ", wish_of(symptom).cuda, ""));
+               if_known(" ", toolkit_constraints_of(symptom).cuda, ""));
     }
 }
 
@@ -69,7 +69,7 @@ static void explain_missing_libdevice(struct finding *finding, const struct symp
         return;
     }
     const char *top = directory_of(directory_of(directory_of(copy->path)));
-    say_file(finding, "found", copy);
+    show_file(finding, "found", copy);
     if (is_xla && !strchr(top, ' '))
         propose_for_build(finding, "XLA_FLAGS",
                           with_data_directory(variable_of(group->variables, "XLA_FLAGS"), top),
@@ -84,7 +84,8 @@ static const struct library *linkable_copy(const struct symptom *symptom)
     library_list copies = is_cuda_library(symptom->subject)
                               ? copies_of_part(symptom, symptom->subject)
                               : (library_list){0};
-    const char *soname = soname_in_release(library_stem(symptom->subject), wish_of(symptom).cuda);
+    const char *soname =
+        soname_in_release(library_stem(symptom->subject), toolkit_constraints_of(symptom).cuda);
     return FIND(copy, copies,
                 copy->state == FILE_OK && !copy->is_stub &&
                     (!soname || equal(copy->soname, soname)));
@@ -106,8 +107,8 @@ static void explain_failed_link(struct finding *finding, const struct symptom *s
     const struct library *copy = linkable_copy(symptom);
     const char *name = symptom->subject, *directory = directory_of(copy->path);
     const struct test_build *build = NEW(struct test_build, "gcc", .library = name);
-    say_tool(finding, "compiler", tool_in_use(symptom, "gcc"));
-    say_file(finding, "found", copy);
+    show_tool(finding, "compiler", tool_in_use(symptom, "gcc"));
+    show_file(finding, "found", copy);
     if (lacks_link_name(symptom)) {
         finding->culprit = path_join(directory, name);
         headline(finding, "%s is installed, but the linker needs a link to it named %s", copy->name,

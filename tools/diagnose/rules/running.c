@@ -10,7 +10,8 @@ static bool was_replaced(const struct symptom *symptom)
 
 static int gravest_first(const void *left, const void *right)
 {
-    return (int)((const struct symptom *)right)->fate - (int)((const struct symptom *)left)->fate;
+    return (int)((const struct symptom *)right)->impact -
+           (int)((const struct symptom *)left)->impact;
 }
 
 static void explain_replaced(struct finding *finding, const struct symptom *symptom)
@@ -26,9 +27,10 @@ static void explain_replaced(struct finding *finding, const struct symptom *symp
                        : "");
     for (size_t i = 0; i < count && i < MOST_FILES_SHOWN; i++) {
         const struct library *file = finding->symptoms.items[i]->file;
-        say(finding, "file", "%s: %s", file->path, or_else(file->detail, "changed"));
+        add_evidence(finding, "file", "%s: %s", file->path, or_else(file->detail, "changed"));
     }
-    say(finding, "why", "the process keeps the old code, and what it loads from now on is the new");
+    add_evidence(finding, "why",
+                 "the process keeps the old code, and what it loads from now on is the new");
     advise(finding, NULL, "restart the process; in a notebook, the kernel");
 }
 

@@ -20,7 +20,7 @@ static copy_list best_copies(struct finding *finding)
                     equal(directory_of(other->path), directory_of(chosen->path)))
                     copy = other;
         if (copy && !CONTAINS(copies, copy))
-            say_file(finding, "found", PUSH(copies, copy));
+            show_file(finding, "found", PUSH(copies, copy));
     }
     return copies;
 }
@@ -57,11 +57,11 @@ static void explain_set_too_late(struct finding *finding, const struct symptom *
     copy_list copies = {0};
     headline(finding, "the program set LD_LIBRARY_PATH after it had started, and the loader reads "
                       "it only at the start");
-    say(finding, "start", "LD_LIBRARY_PATH was %s",
-        or_else(variable_of(finding->group->variables, "LD_LIBRARY_PATH"), "unset"));
-    say(finding, "later", "LD_LIBRARY_PATH became %s", symptom->request->setting);
+    add_evidence(finding, "start", "LD_LIBRARY_PATH was %s",
+                 or_else(variable_of(finding->group->variables, "LD_LIBRARY_PATH"), "unset"));
+    add_evidence(finding, "later", "LD_LIBRARY_PATH became %s", symptom->request->setting);
     EACH (each, finding->symptoms)
-        say_file(finding, "found", PUSH(copies, copy_missed_by(each, "late")));
+        show_file(finding, "found", PUSH(copies, copy_missed_by(each, "late")));
     propose_reaching(finding, copies);
     advise(finding, NULL,
            "set the variable before the program starts; os.environ and setenv reach only its "
@@ -104,8 +104,8 @@ static void explain_malformed(struct finding *finding, const struct symptom *fir
         if (symptom == first)
             headline(finding, "LD_LIBRARY_PATH entry %ld %s", copy->entry,
                      flaw_of(finding->group, entry, directory_of(copy->path)));
-        say(finding, "entry", "%s", entry);
-        say_file(finding, "found", copy);
+        add_evidence(finding, "entry", "%s", entry);
+        show_file(finding, "found", copy);
         entries.items[copy->entry - 1] = directory_of(PUSH(paths, copy->path));
         is_safe &= is_safe_to_offer(finding, copy);
     }
@@ -171,9 +171,9 @@ static void explain_missing_link(struct finding *finding, const struct symptom *
     headline(finding, "%s is installed, but the link named %s is %s", copy->name, name,
              symptom->file ? "broken" : "missing");
     if (symptom->file)
-        say(finding, "link", "%s: %s", symptom->file->path, symptom->file->detail);
-    say_file(finding, "found", copy);
-    say_other_copies(finding, symptom, copy);
+        add_evidence(finding, "link", "%s: %s", symptom->file->path, symptom->file->detail);
+    show_file(finding, "found", copy);
+    show_other_copies(finding, symptom, copy);
     if (!strchr(symptom->subject, '/'))
         propose_link(finding, "LD_LIBRARY_PATH", name, copy);
     bool is_systems = matches_any(link, "/usr/* /lib* /opt/*");
@@ -221,7 +221,7 @@ static void explain_wrong_path(struct finding *finding, const struct symptom *sy
     headline(finding, "the program asks for %s by a path where it is not",
              base_name(symptom->subject));
 
-    say_file(finding, "found", better_copy(symptom));
+    show_file(finding, "found", better_copy(symptom));
     advise(finding, NULL,
            "correct the setting that the program builds this path from, such as CUDA_HOME; "
            "LD_LIBRARY_PATH is ignored");
@@ -237,11 +237,11 @@ static void explain_off_path(struct finding *finding, const struct symptom *symp
     headline(finding, "%s%s installed, but not where %s looks", symptom->subject,
              others ? format(" and %zu more are", others) : " is",
              symptom->fault->is_direct ? "the program" : requester_name(symptom));
-    say_framework_build(finding, symptom);
-    say_search(finding, symptom);
+    show_framework_build(finding, symptom);
+    show_search(finding, symptom);
     copy_list copies = best_copies(finding);
     finding->culprit = better_copy(symptom)->path;
-    say_other_copies(finding, symptom, better_copy(symptom));
+    show_other_copies(finding, symptom, better_copy(symptom));
     propose_reaching(finding, copies);
     const struct framework_kind *framework = framework_with_library(symptom->subject);
     if (framework)

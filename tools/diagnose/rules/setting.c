@@ -65,7 +65,7 @@ static void explain_interface(struct finding *finding, const struct symptom *sym
 {
     headline(finding, "NCCL_SOCKET_IFNAME=%s names no network interface of this machine",
              shell_word(setting_of(symptom->group, "NCCL_SOCKET_IFNAME")));
-    say(finding, "has", "%s", join(symptom->machine->interfaces, ", "));
+    add_evidence(finding, "has", "%s", join(symptom->machine->interfaces, ", "));
     offer_unsetting(finding, "NCCL_SOCKET_IFNAME");
 }
 

@@ -27,7 +27,7 @@ static void explain_old_glibc(struct finding *finding, const struct symptom *sym
 static bool is_underlinked(const struct symptom *symptom)
 {
     /* Every libcuda in use has the functions from before CUDA 11, stubs and compat drivers too. */
-    const char *level = driver_level_for(symptom),
+    const char *level = driver_cuda_version_for(symptom),
                *release = release_of_driver_symbol(symptom->fault->symbol);
     if (level)
         return compare_versions(level, release) >= 0 && leading_number(release) < 11;
@@ -65,21 +65,23 @@ static void explain_underlinked(struct finding *finding, const struct symptom *s
     finding->library = name;
     headline(finding, "%s uses %s, but was not linked to %s", requester_name(symptom),
              need_text(symptom->fault), name);
-    if (symptom->is_unread) {
-        say(finding, "driver", "%s", symptom->machine->module_version);
-        say(finding, "confirm", "readelf -d %s | grep libcuda prints no line",
-            shell_word(finding->culprit));
+    if (symptom->files_not_inspected) {
+        add_evidence(finding, "driver", "%s", symptom->machine->module_version);
+        add_evidence(finding, "confirm", "readelf -d %s | grep libcuda prints no line",
+                     shell_word(finding->culprit));
     } else {
-        say_links(finding, symptom);
+        show_links(finding, symptom);
     }
     if (owner)
-        say_file(finding, "has it", owner);
-    else if (!symptom->is_unread)
-        say(finding, "note",
-            "no installed copy of %s has it, so that library must be installed as well", name);
+        show_file(finding, "has it", owner);
+    else if (!symptom->files_not_inspected)
+        add_evidence(finding, "note",
+                     "no installed copy of %s has it, so that library must be installed as well",
+                     name);
     const char *release = release_of_driver_symbol(symptom->fault->symbol);
-    if (release && (owner || symptom->is_unread))
-        say(finding, "note",
+    if (release && (owner || symptom->files_not_inspected))
+        add_evidence(
+            finding, "note",
             "the function came with CUDA %s, and this driver has it; a newer driver would change "
             "nothing",
             release);
@@ -108,8 +110,8 @@ static void explain_other_abi(struct finding *finding, const struct symptom *sym
     int provided = contains(symptom->fault->nearest, "cxx11");
     headline(finding, "%s and %s were built with different C++ string ABIs",
              requester_name(symptom), symptom->subject);
-    say_provider(finding, symptom);
-    say(finding, "nearest", "%s", demangle(symptom->fault->nearest));
+    show_provider(finding, symptom);
+    add_evidence(finding, "nearest", "%s", demangle(symptom->fault->nearest));
     finding->culprit = symptom->fault->requester->path;
     advise(finding, NULL,
            "install the build of %s for %s's ABI, or rebuild it with -D_GLIBCXX_USE_CXX11_ABI=%d",
@@ -142,11 +144,12 @@ static void explain_stale_extension(struct finding *finding, const struct sympto
 {
     const char *title = framework_lacking(symptom)->title;
     headline(finding, "%s was built for another version of %s%s", requester_name(symptom), title,
-             symptom->is_unread && might_have_other_abi(symptom) ? ", or for its other C++ ABI"
-                                                                 : "");
-    say_provider(finding, symptom);
+             symptom->files_not_inspected && might_have_other_abi(symptom)
+                 ? ", or for its other C++ ABI"
+                 : "");
+    show_provider(finding, symptom);
     if (symptom->fault->nearest)
-        say(finding, "nearest", "%s", demangle(symptom->fault->nearest));
+        add_evidence(finding, "nearest", "%s", demangle(symptom->fault->nearest));
     finding->culprit = symptom->fault->requester->path;
     advise_rebuilding(finding, symptom->fault->requester, title);
 }
@@ -162,20 +165,22 @@ static void explain_old_provider(struct finding *finding, const struct symptom *
              symptom->fault->is_direct ? "the program"
                                        : library_title(symptom->fault->requester->path),
              need_text(symptom->fault));
-    say_provider(finding, symptom);
-    say(finding, "route", "%s",
-        rule_text(symptom->file->rule, symptom->file->entry, symptom->file->needed_by));
+    show_provider(finding, symptom);
+    add_evidence(finding, "route", "%s",
+                 rule_text(symptom->file->rule, symptom->file->entry, symptom->file->needed_by));
     if (symptom->fault->nearest)
-        say(finding, "nearest", "%s", demangle(symptom->fault->nearest));
+        add_evidence(finding, "nearest", "%s", demangle(symptom->fault->nearest));
     if (!symptom->fault->version && !is_cuda_library(symptom->subject) && !better_copy(symptom))
-        say(finding, "note",
+        add_evidence(
+            finding, "note",
             "no installed library has the symbol; %s is named as the dependency that fits it best",
             symptom->subject);
     if (symptom->fault->is_direct)
-        say(finding, "note",
+        add_evidence(
+            finding, "note",
             "this was the program's last lookup before it failed; it is the cause only if the "
             "program's own error names that function");
-    say_other_copies(finding, symptom, NULL);
+    show_other_copies(finding, symptom, NULL);
     if (better_copy(symptom))
         propose_replacing(finding, symptom->file, better_copy(symptom));
     advise_upgrading(finding, symptom->file, nvjitlink_release_of(symptom->fault->symbol));
@@ -188,7 +193,7 @@ static const struct framework *framework_without_file(const struct symptom *symp
 
 static bool wants_other_framework_build(const struct symptom *symptom)
 {
-    return !symptom->is_unread && framework_without_file(symptom);
+    return !symptom->files_not_inspected && framework_without_file(symptom);
 }
 
 static bool want_same_framework(const struct symptom *first, const struct symptom *other)

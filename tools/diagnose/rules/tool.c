@@ -1,6 +1,6 @@
 /* A build lacks a tool. Without the disk's facts, the message's own row speaks. */
-#include "diagnose/equipping.h"
 #include "diagnose/rules.h"
+#include "fix/compiler.h"
 
 static bool was_examined(const struct symptom *symptom)
 {
@@ -56,11 +56,12 @@ static bool lacks_tool(const struct symptom *symptom)
 static void say_attempt(struct finding *finding, const struct symptom *symptom)
 {
     const struct request *request = symptom->request;
-    say(finding, "PATH", "%s",
+    add_evidence(
+        finding, "PATH", "%s",
         or_else(request->name ? request->setting : variable_of(finding->group->variables, "PATH"),
                 "unset"));
     if (request->name)
-        say(finding, "error", "%s", or_else(request->error, "unknown"));
+        add_evidence(finding, "error", "%s", or_else(request->error, "unknown"));
 }
 
 /* nvcc looks for its parts beside the name that it was started by. */
@@ -73,7 +74,7 @@ static bool explain_linked_nvcc(struct finding *finding, const struct symptom *s
     finding->culprit = link->path;
     headline(finding, "nvcc was started through a link, and so does not find its own %s",
              kind_sought(symptom)->name);
-    say_tool(finding, "ran", link);
+    show_tool(finding, "ran", link);
     propose_toolkit(
         finding,
         NEW(struct library, "nvcc", link->real_path, .is_replaceable = link->is_replaceable), NULL);
@@ -101,10 +102,10 @@ static void explain_missing_tool(struct finding *finding, const struct symptom *
         headline(finding, "a build found no %s", name);
     say_attempt(finding, symptom);
     if (by_path || !was_run)
-        say(finding, "toolkit", "CUDA_HOME is %s", or_else(toolkit, "unset"));
+        add_evidence(finding, "toolkit", "CUDA_HOME is %s", or_else(toolkit, "unset"));
     EACH (other, copies)
-        say(finding, "found", "%s%s", library_text(other),
-            copy ? "" : ", which is for another CUDA or GPU");
+        add_evidence(finding, "found", "%s%s", library_text(other),
+                     copy ? "" : ", which is for another CUDA or GPU");
     bool is_from_toolkit = starts_with(sought, or_else(toolkit, "/usr/local/cuda/"));
     if (copy && variable)
         propose_for_build(finding, variable, copy->path, copy,
@@ -137,11 +138,11 @@ static void advise_host_tool(struct finding *finding, const struct tool_kind *ki
 {
     const struct python_environment *python = finding->group->python;
     if (equal(kind->name, "ninja") && python && python->prefix && !equal(python->kind, "system")) {
-        struct remedy *remedy = with_packages(PACKAGES_INSTALL, "pip", NULL, split("ninja", " "));
+        struct fix *fix = with_packages(PACKAGES_INSTALL, "pip", NULL, split("ninja", " "));
         string_list entries = entries_of(finding->group, "PATH");
         if (add_unique(&entries, path_join(python->prefix, "bin")))
-            set_variable(&remedy->changes, "PATH", join(entries, ":"));
-        advise(finding, remedy, "install ninja");
+            set_variable(&fix->changes, "PATH", join(entries, ":"));
+        advise(finding, fix, "install ninja");
         return;
     }
     advise_system_package(finding, kind->debian_package, kind->other_package,
@@ -178,7 +179,7 @@ static void propose_host_tool(struct finding *finding, const struct tool_kind *k
                               const char *bad_variable)
 {
     const char *variable = or_else(bad_variable, kind->variable);
-    struct remedy *proposal;
+    struct fix *proposal;
     if (!is_by_usual_name)
         proposal = propose_for_build(finding, variable, copy->path, copy,
                                      format("name it in %s", variable));
@@ -214,7 +215,7 @@ static void explain_missing_host_tool(struct finding *finding, const struct symp
         headline(finding, "a build found no %s%s", kind->title, copy ? " on its PATH" : "");
     say_attempt(finding, symptom);
     if (copy)
-        say_file(finding, "found", copy);
+        show_file(finding, "found", copy);
     if (insists)
         advise(finding, NULL,
                "install that one, or change the setting or the script that names it");

@@ -1,6 +1,6 @@
 /* The libcuda in use is not the one that the program needs. */
-#include "diagnose/compat.h"
 #include "diagnose/rules.h"
+#include "fix/driver.h"
 
 #define ANY_USE (SYMPTOM_UNBOUND | SYMPTOM_DRIVER | SYMPTOM_LOOKUP)
 
@@ -25,9 +25,9 @@ static const struct library *proper_driver(const struct symptom *symptom)
 static bool offer_proper_driver(struct finding *finding, const struct symptom *symptom)
 {
     const struct library *wrong = symptom->file, *proper = proper_driver(symptom);
-    say_provider(finding, symptom);
-    say(finding, "why", "it came through %s",
-        rule_text(wrong->rule, wrong->entry, wrong->needed_by));
+    show_provider(finding, symptom);
+    add_evidence(finding, "why", "it came through %s",
+                 rule_text(wrong->rule, wrong->entry, wrong->needed_by));
     offer_better(finding, wrong, proper);
     return proper != NULL;
 }
@@ -43,7 +43,7 @@ static bool is_stub(const struct symptom *symptom)
 static bool might_be_other_driver(const struct symptom *symptom)
 {
     return comes_with_driver(symptom->subject) &&
-           (symptom->fault->is_direct || driver_level_for(symptom));
+           (symptom->fault->is_direct || driver_cuda_version_for(symptom));
 }
 
 static void explain_stub(struct finding *finding, const struct symptom *symptom)
@@ -57,7 +57,7 @@ static void explain_stub(struct finding *finding, const struct symptom *symptom)
     advise(finding, NULL,
            "keep the stubs in LIBRARY_PATH for building, and take %s off the run-time path",
            symptom->file->path);
-    say(finding, "note", "no real driver is behind it");
+    add_evidence(finding, "note", "no real driver is behind it");
     advise_getting_driver(finding);
 }
 
@@ -100,8 +100,8 @@ static void explain_compat(struct finding *finding, const struct symptom *sympto
     if (!offer_proper_driver(finding, symptom))
         advise(finding, NULL, "take %s off the library path, or remove the cuda-compat package",
                directory);
-    say(finding, "note",
-        "the installed driver is fine, whatever the program says about updating it");
+    add_evidence(finding, "note",
+                 "the installed driver is fine, whatever the program says about updating it");
 }
 
 /* A driver that was copied into an image or an environment, ahead of the machine's own. */
@@ -115,7 +115,7 @@ static bool hides_matching_driver(const struct symptom *symptom)
 
 static void explain_hidden_driver(struct finding *finding, const struct symptom *symptom)
 {
-    say_shadowing(finding, symptom, proper_driver(symptom));
+    show_shadowing(finding, symptom, proper_driver(symptom));
     headline(finding,
              "a libcuda that does not match the kernel module (%s) hides the one that does",
              symptom->machine->module_version);
@@ -153,10 +153,11 @@ static void explain_below_runtime(struct finding *finding, const struct symptom 
     if (runtime &&
         (!symptom->caller || equal(symptom->caller, runtime->path) ||
          leading_number(cuda_releases_of(runtime->name).first) == leading_number(needed)))
-        say_file(finding, "runtime", runtime);
+        show_file(finding, "runtime", runtime);
     else
-        say(finding, "runtime", "linked statically%s", if_known(", into ", symptom->caller, ""));
-    say_file(finding, "driver", symptom->file);
+        add_evidence(finding, "runtime", "linked statically%s",
+                     if_known(", into ", symptom->caller, ""));
+    show_file(finding, "driver", symptom->file);
     offer_compat(finding, needed);
     advise_newer_driver(finding, minimum_driver_for_runtime(needed),
                         level && leading_number(level) < 11 ? format("%s or older", level)
@@ -183,8 +184,9 @@ static void explain_dropped_gpu(struct finding *finding, const struct symptom *s
     finding->culprit = NULL;
     headline(finding, "the program is built for CUDA %d, which has dropped this GPU (sm_%ld)",
              leading_number(symptom->release), capability);
-    say_file(finding, "driver", symptom->file);
-    say(finding, "no help",
+    show_file(finding, "driver", symptom->file);
+    add_evidence(
+        finding, "no help",
         "a newer driver, though the runtime asks for one: CUDA %s was the last for this GPU", last);
     advise_builds_for_driver(finding);
     if (!finding->package)
@@ -219,7 +221,7 @@ static void explain_partial_driver(struct finding *finding, const struct symptom
              "this libcuda is not a whole driver: it lacks %s, which has been in every driver "
              "since CUDA %s",
              finding->symbol, release_of_driver_symbol(finding->symbol));
-    say_file(finding, "driver", driver);
+    show_file(finding, "driver", driver);
     offer_better(finding, driver, symptom->file ? better_copy(symptom) : NULL);
     advise(finding, NULL,
            "put the real driver's libcuda in its place; this one may be a wrapper, as of a "
@@ -228,14 +230,14 @@ static void explain_partial_driver(struct finding *finding, const struct symptom
 
 static bool lacks_newer_function(const struct symptom *symptom)
 {
-    const char *level = driver_level_for(symptom);
+    const char *level = driver_cuda_version_for(symptom);
     return level ? compare_versions(level, release_of_driver_symbol(symptom->fault->symbol)) < 0
                  : driver_lacking(symptom) && !lacks_older_function(symptom);
 }
 
 static bool might_lack_newer_function(const struct symptom *symptom)
 {
-    return comes_with_driver(symptom->subject) && !driver_level_for(symptom);
+    return comes_with_driver(symptom->subject) && !driver_cuda_version_for(symptom);
 }
 
 static void explain_newer_function(struct finding *finding, const struct symptom *symptom)
@@ -243,7 +245,7 @@ static void explain_newer_function(struct finding *finding, const struct symptom
     const struct library *driver = driver_lacking(symptom),
                          *better = symptom->fault ? better_copy(symptom) : NULL;
     const char *release = release_of_driver_symbol(finding->symbol),
-               *level = driver ? driver->driver_release : driver_level_for(symptom),
+               *level = driver ? driver->driver_release : driver_cuda_version_for(symptom),
                *named = driver_text(driver ? driver->version : symptom->machine->module_version);
     if (release)
         headline(finding, "%s is too old: %s came with CUDA %s%s", named, finding->symbol, release,
@@ -253,13 +255,14 @@ static void explain_newer_function(struct finding *finding, const struct symptom
                  or_else(finding->symbol, "what the program needs"));
     if (driver) {
         finding->culprit = driver->path;
-        say_file(finding, "driver", driver);
+        show_file(finding, "driver", driver);
     }
     offer_compat(finding, release);
     advise_newer_driver(finding, driver_for_release(release),
                         level ? format("%s or older", level) : NULL);
     if (!release && symptom->kind == SYMPTOM_NO_SYMBOL)
-        say(finding, "note",
+        add_evidence(
+            finding, "note",
             "no driver that cudatrace knows has this function; it is a very new one, or else the "
             "file's own and missing from its build");
     if (better && symptom->file && !is_compat_driver(better))

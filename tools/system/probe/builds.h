@@ -3,7 +3,7 @@
 #define SYSTEM_PROBE_BUILDS_H
 
 #include "base/child.h"
-#include "model/remedy.h"
+#include "model/fix.h"
 #include "system/root.h"
 
 struct child start_asking_version(const struct process_group *group, const struct library *tool);

@@ -70,7 +70,7 @@ static string_list probe_command(const char *verb)
 
 static struct child start_probe(const struct process_group *group, string_list arguments)
 {
-    return start_child(arguments, probe_environment(group, NULL), group->directory, group->lodging);
+    return start_child(arguments, probe_environment(group, NULL), group->directory, group->run_as);
 }
 
 /* Dependencies first and by path, so that the child's own search cannot pick other copies. */

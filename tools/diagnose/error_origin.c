@@ -1,0 +1,128 @@
+#include "diagnose/error_origin.h"
+
+#include "base/pattern.h"
+#include "diagnose/quoting.h"
+#include "knowledge/libraries.h"
+#include "knowledge/statuses.h"
+#include "query/process.h"
+#include "query/run_errors.h"
+
+/* No library that has kernels was loaded, so the one that faulted is the program's. */
+static bool has_only_own_kernels(const struct process_group *group)
+{
+    return group && !group->python && !group->files_not_inspected && driver_in_use(group) &&
+           !ANY(library, group->libraries,
+                !equal(library->path, group->program) && !comes_with_driver(library->name) &&
+                    !equal(library_stem(library->name), "libcudart") &&
+                    (library->device_code.count || is_cuda_library(library->name)));
+}
+
+/* Otherwise the program caught the exception, and printed it. */
+static bool ended_as_by_exception(const struct process_group *group)
+{
+    return group->ending.kind == ENDING_EXIT && group->ending.number == 1;
+}
+
+static bool may_have_led_to(const struct finding *finding, const struct failure *failure)
+{
+    return finding->severity > SEVERITY_NOTE &&
+           (failure->may_follow_fault || (causes[finding->cause].is_of_machine &&
+                                          has_match(failure->type, gpu_check_type_pattern)));
+}
+
+/* A process that crashed, or a rank that failed, and whose error is not among the causes. */
+static bool failed_apart(const struct run_errors *errors, const struct process_group *group)
+{
+    if (!process_failed(group) || was_stopped(group) || cause_in(errors, group) ||
+        ANY(heard, errors->bystanders, heard->group == group))
+        return false;
+    return group->ending.kind == ENDING_SIGNAL ||
+           (job_step_of(group->variables) &&
+            !ANY(heard, errors->causes, is_same_rank(group, heard->group)));
+}
+
+/* `group` is NULL for a log. That no rule matched the error shows nothing about whose it is. */
+static const char *evidence_of_own(const struct failure *failure, const struct process_group *group,
+                                   finding_list findings)
+{
+    bool has_asserted = group && ANY(error, group->driver_errors, error->status == STATUS_ASSERT);
+    if (failure->source == ERROR_SOURCE_MISUSE ||
+        (has_asserted && failure->topic == TOPIC_OWN && failure->source != ERROR_SOURCE_FILE))
+        return "only a program's own code or data causes this error";
+    if (failure->source == ERROR_SOURCE_KERNEL && has_only_own_kernels(group))
+        return "one of the program's own kernels failed";
+    if (failure->source != ERROR_SOURCE_FILE || (group && !ended_as_by_exception(group)) ||
+        ANY(finding, findings, may_have_led_to(finding, failure)))
+        return NULL;
+    return format("the error was raised in your %s, line %ld",
+                  starts_with(failure->file, "<") ? "command" : failure->file, failure->line);
+}
+
+/* A vague error may only say that a child failed, and a wait that ends that a thread did. */
+static bool may_follow_from(const struct process_error *cause, const struct symptom *symptom)
+{
+    const char *type = cause->failure->type;
+    if (symptom->group != cause->group)
+        return process_failed(symptom->group) && (!type || has_match(type, vague_type_pattern));
+    return symptom->quote && has_match(type, waiting_type_pattern);
+}
+
+/* Of several ranks', one that a finding explains, or else the first. */
+static const struct process_error *chosen_cause(const struct run_errors *errors,
+                                                finding_list findings)
+{
+    const struct process_error *chosen =
+        FIND(heard, errors->causes, is_explained(errors, heard, findings));
+    if (chosen)
+        return chosen;
+    EACH (heard, errors->causes)
+        chosen = !chosen || heard->group->end_order < chosen->group->end_order ? heard : chosen;
+    return chosen;
+}
+
+static struct quoted_error error_in_log(const char *log, finding_list findings)
+{
+    const struct failure *failure = log ? failure_of_log(log) : NULL;
+    if (!failure)
+        return (struct quoted_error){0};
+    return (struct quoted_error){
+        shortened_line(failure->text),
+        .is_related = ANY(finding, findings,
+                          ANY(symptom, finding->symptoms, symptom->error_match > MATCH_ORDER_ONLY)),
+        evidence_of_own(failure, NULL, findings), failure->source == ERROR_SOURCE_KERNEL};
+}
+
+/* Every process that failed by itself must show it, and no fault may stand behind the error. */
+static const char *evidence_in_run(const struct snapshot *snapshot, const struct run_errors *errors,
+                                   const struct process_error *cause, finding_list findings)
+{
+    bool has_doubt =
+        ANY(heard, errors->causes,
+            heard->messages.count || !evidence_of_own(heard->failure, heard->group, findings)) ||
+        ANY(group, snapshot->groups, failed_apart(errors, group)) ||
+        (errors->relay && errors->relay->failure->touches_stack) ||
+        ANY(finding, findings, ANY(symptom, finding->symptoms, may_follow_from(cause, symptom)));
+    return has_doubt ? NULL : evidence_of_own(cause->failure, cause->group, findings);
+}
+
+struct quoted_error error_to_quote(const struct snapshot *snapshot, finding_list findings)
+{
+    snapshot_list parts = parts_of(snapshot);
+    snapshot = FIND(part, parts, part->has_failed) ?: parts.items[0];
+    const struct run_errors errors = find_run_errors(snapshot);
+    const struct process_error *cause = chosen_cause(&errors, findings), *relay = errors.relay;
+    const char *relayed = relay ? quotable_error(snapshot, relay->group, relay->failure) : NULL;
+    if (!cause)
+        return relay ? (struct quoted_error){relayed, .is_related = worst_severity(findings) ==
+                                                                    SEVERITY_ERROR}
+                     : error_in_log(snapshot->log, findings);
+    struct quoted_error error = {quotable_error(snapshot, cause->group, cause->failure),
+                                 is_explained(&errors, cause, findings),
+                                 .is_kernel_fault = cause->failure->source == ERROR_SOURCE_KERNEL};
+    if (relay && !has_rank(cause->group))
+        error.text =
+            format("%s (%s said: %s)", relayed, base_name(cause->group->program), error.text);
+    if (!error.is_related)
+        error.evidence_of_own = evidence_in_run(snapshot, &errors, cause, findings);
+    return error;
+}

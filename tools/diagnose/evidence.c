@@ -1,0 +1,239 @@
+#include "diagnose/evidence.h"
+
+#include "base/demangle.h"
+#include "fix/environment.h"
+#include "knowledge/libraries.h"
+#include "query/packages.h"
+#include "query/phrases.h"
+
+#define MOST_COPIES_SHOWN 4
+#define MOST_QUOTES 3
+
+static void say_driver_error(struct finding *finding, const struct driver_error *error)
+{
+    const struct library *caller = library_at(finding->group, error->by);
+    add_evidence(finding, "driver", "%s%s", driver_error_text(error),
+                 error->count > 1 ? format(", %ld times", error->count) : "");
+    if (error->kernel)
+        add_evidence(finding, "kernel", "%s", shortened_line(error->kernel));
+    else if (error->reason)
+        add_evidence(finding, "reason", "%s", shortened_line(error->reason));
+    if (error->by)
+        add_evidence(finding, "from", "%s", caller ? library_text(caller) : error->by);
+}
+
+void show_need(struct finding *finding, const struct symptom *symptom)
+{
+    const struct fault *fault = symptom->fault;
+    if (symptom->driver_error)
+        say_driver_error(finding, symptom->driver_error);
+    else if (symptom->step)
+        add_evidence(finding, "result", "%s", symptom->step->detail);
+    else if (symptom->status && symptom->kind == SYMPTOM_DRIVER)
+        add_evidence(finding, "cuInit", "returned %s%s", cuda_status_text(symptom->status),
+                     driver_init(symptom->group) ||
+                             ANY(error, symptom->group->driver_errors, equal(error->call, "cuInit"))
+                         ? ""
+                         : ", in a probe");
+    if (symptom->symbol)
+        add_evidence(finding, "needs", "%s, the last function that the program looked up",
+                     symptom->symbol);
+    if (!fault || (symptom->kind == SYMPTOM_NO_TOOL && !is_cuda_tool(symptom->subject)))
+        return;
+    const char *text = need_text(fault), *linker = nvjitlink_release_of(fault->symbol);
+    if (linker)
+        text = format("%s (nvJitLink %s or newer)", text, linker);
+    long others = symptom->symbol_count - (fault->symbol != NULL);
+    if (others > 0)
+        text = format("%s, and %ld %ssymbol%s", text, others, fault->symbol ? "more " : "",
+                      others > 1 ? "s" : "");
+    add_evidence(finding, "needs", "%s",
+                 finding->libraries.count > 1 && !fault->symbol && !fault->version
+                     ? join(finding->libraries, ", ")
+                     : text);
+    bool is_stand_in = equal(fault->requester->name, "cudatrace"); /* for a program, under check */
+    if (fault->requester->path && !is_stand_in &&
+        (!fault->is_direct || !strchr(or_else(fault->name, "/"), '/')))
+        show_file(finding, "from", fault->requester);
+    if (fault->is_lazy)
+        add_evidence(
+            finding, "note",
+            "the symbol is bound lazily: its first call ends the program, with status 127");
+}
+
+void lead_with_need(struct finding *finding)
+{
+    __typeof__(finding->evidence) rest = finding->evidence;
+    finding->evidence = (__typeof__(rest)){0};
+    show_need(finding, finding->symptoms.items[0]);
+    EACH (symptom, finding->symptoms)
+        if (symptom->status)
+            show_need(finding, symptom);
+    EACH (fact, rest)
+        PUSH(finding->evidence, fact);
+}
+
+void show_provider(struct finding *finding, const struct symptom *symptom)
+{
+    if (symptom->file) {
+        finding->culprit = symptom->file->path;
+        show_file(finding, "loaded", symptom->file);
+    }
+}
+
+void show_links(struct finding *finding, const struct symptom *symptom)
+{
+    string_list needs = symptom->fault->requester->needs;
+    add_evidence(finding, "links", "%s", needs.count ? join(needs, ", ") : "no library at all");
+}
+
+void show_search(struct finding *finding, const struct symptom *symptom)
+{
+    string_list places = {0};
+    EACH (step, symptom->fault->steps) {
+        if (equal(step->rule, "ld_library_path"))
+            add_unique(&places, "LD_LIBRARY_PATH");
+        else if (!equal(step->rule, "path"))
+            add_unique(&places,
+                       rule_text(step->rule, step->entry, symptom->fault->requester->path));
+    }
+    if (places.count)
+        add_evidence(finding, "searched", "%s", join_prose(places));
+}
+
+static const char *why_no_help(const struct symptom *symptom, const struct library *copy)
+{
+    if (copy->state != FILE_OK)
+        return or_else(copy->detail, "it cannot be loaded");
+    if (copy->is_stub)
+        return "a stub, for linking only";
+    if (copy->would_do)
+        return copy->rule ? "would do, but comes later in the search"
+                          : "would do, but is not searched";
+    if (copy->soname && !equal(copy->soname, base_name(symptom->subject)))
+        return equal(copy->name, base_name(symptom->subject)) ? format("really %s", copy->soname)
+                                                              : "another version";
+    return "lacks what is needed";
+}
+
+void show_other_copies(struct finding *finding, const struct symptom *symptom,
+                       const struct library *chosen)
+{
+    size_t shown = 0;
+    EACH (copy, symptom->copies)
+        if (copy != chosen && !(symptom->file && equal(copy->path, symptom->file->path)) &&
+            shown++ < MOST_COPIES_SHOWN)
+            add_evidence(finding, "other", "%s: %s", library_text(copy),
+                         why_no_help(symptom, copy));
+}
+
+void show_framework_build(struct finding *finding, const struct symptom *symptom)
+{
+    const struct framework *framework = framework_of(symptom);
+    struct release_range range = cuda_releases_of(symptom->subject);
+    /* Someone may have built it for another release than the published one; the file knows. */
+    bool agrees = framework && (!range.first ||
+                                (leading_number(framework->cuda) >= leading_number(range.first) &&
+                                 leading_number(framework->cuda) <= leading_number(range.last)));
+    if (framework && framework->cuda && agrees)
+        add_evidence(finding, "built", "%s %s was built for CUDA %s%s", framework->title,
+                     framework->version, framework->cuda,
+                     if_known(" and cuDNN ", framework->cudnn, ""));
+}
+
+void show_shadowing(struct finding *finding, const struct symptom *symptom,
+                    const struct library *better)
+{
+    const struct library *winner = symptom->file;
+    const char *route = rule_text(winner->rule, winner->entry, winner->needed_by);
+    const char *title = library_title(winner->name), *user = library_title(finding->needed_by);
+    if (symptom->fault && symptom->fault->is_direct)
+        user = "the program";
+    else if (equal(user, title))
+        user = base_name(finding->needed_by);
+    bool is_older = !winner->version || !better->version ||
+                    compare_versions(winner->version, better->version) < 0;
+    finding->culprit = winner->path;
+    headline(finding, "%s %s %s %s hides the one that %s needs", is_older ? "an older" : "another",
+             title + (starts_with(title, "the ") ? strlen("the ") : 0),
+             equal(winner->rule, "ld_library_path") ? "on" : "from",
+             equal(winner->rule, "ld_library_path") ? "LD_LIBRARY_PATH" : route, user);
+    show_file(finding, "loaded", winner);
+    add_evidence(finding, "why", "%s %s before %s", route,
+                 equal(winner->rule, "preload") ? "is loaded" : "is searched",
+                 rule_text(better->rule, better->entry, finding->needed_by));
+    offer_better(finding, winner, better);
+}
+
+static void say_context_of_load(struct finding *finding, const struct symptom *symptom)
+{
+    const struct fault *fault = symptom->fault;
+    const struct process_group *group = finding->group;
+    const char *path = fault->requester->path, *site = site_packages_of(path);
+    if (site && group->python && contains(path, "/.local/lib/") &&
+        !has_string(group->python->sites, site))
+        add_evidence(
+            finding, "note",
+            "%s comes from the user site, outside this environment; PYTHONNOUSERSITE=1 leaves that "
+            "out",
+            base_name(path));
+    const struct override *override = override_of(group->overrides, "LD_LIBRARY_PATH");
+    if (override)
+        add_evidence(finding, "note", "%s changed LD_LIBRARY_PATH for this process, from %s to %s",
+                     override->by, or_else(override->original, "unset"),
+                     or_else(variable_of(group->variables, "LD_LIBRARY_PATH"), "unset"));
+    if (symptom->kind == SYMPTOM_NOT_FOUND && variable_of(group->variables, "SUDO_USER") &&
+        !variable_of(group->variables, "LD_LIBRARY_PATH"))
+        add_evidence(finding, "note",
+                     "this ran under sudo, which drops LD_LIBRARY_PATH; pass it on with sudo env "
+                     "LD_LIBRARY_PATH=... COMMAND");
+}
+
+/* A process that cannot start, or that dies inside a load, needs no words to show why. */
+static bool rests_on_order(const struct symptom *symptom)
+{
+    return symptom->error_match == MATCH_ORDER_ONLY && symptom->impact >= IMPACT_MAYBE_FATAL &&
+           !symptom->step &&
+           !(symptom->fault && symptom->request->name &&
+             (!symptom->fault->request_index || symptom->fault->is_lazy ||
+              symptom->request->never_returned));
+}
+
+void show_context(struct finding *finding)
+{
+    const struct symptom *first = finding->symptoms.items[0];
+    size_t quotes = 0;
+    EACH (symptom, finding->symptoms)
+        if (symptom->quote && quotes++ < MOST_QUOTES)
+            add_evidence(finding, "log", "%s", shortened_line(symptom->quote));
+    if (finding->group->activation_script && first->file &&
+        equal(first->file->rule, "ld_library_path"))
+        add_evidence(finding, "note",
+                     "%s sets LD_LIBRARY_PATH each time the environment is activated",
+                     finding->group->activation_script);
+    if (first->fault && first->request->name)
+        say_context_of_load(finding, first);
+    if (ANY(symptom, finding->symptoms, rests_on_order(symptom)) &&
+        !ANY(symptom, finding->symptoms, symptom->error_match > MATCH_ORDER_ONLY))
+        add_evidence(
+            finding, "note",
+            "no error of the program's was heard, so only the order of events links this to the "
+            "failure");
+}
+
+void show_tool(struct finding *finding, const char *label, const struct library *tool)
+{
+    if (!tool)
+        return;
+    show_file(finding, label, tool);
+    if (equal(tool->rule, "PATH"))
+        add_evidence(finding, "why", "it is the first %s on PATH, in entry %ld", tool->name,
+                     tool->entry);
+    else if (equal(tool->rule, "package"))
+        add_evidence(finding, "why", "it comes with a Python package");
+    else if (tool->rule)
+        add_evidence(finding, "why", "%s points at it", tool->rule);
+    else
+        add_evidence(finding, "why",
+                     "no variable leads to it: the program has this path, or defaults to it");
+}

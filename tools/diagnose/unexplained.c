@@ -1,0 +1,255 @@
+#include "diagnose/unexplained.h"
+
+#include "diagnose/rules.h"
+#include "log/symptoms.h"
+
+#include <signal.h>
+
+static void describe_miss(struct finding *finding, const struct symptom *symptom)
+{
+    const char *name = symptom->subject, *first, *last;
+    if (comes_with_driver(name)) {
+        headline(finding,
+                 "%s, which only the NVIDIA driver provides, is not visible to the program", name);
+        finding->candidates.to_tell =
+            "ldconfig -p | grep libcuda, run inside the program's own container or job";
+        if (finding->cause == CAUSE_NO_DRIVER)
+            add_evidence(
+                finding, "note",
+                "if nvidia-smi works in the same place, the driver is there but off the path: "
+                "not-on-path");
+        return;
+    }
+    struct release_range range = release_wanted_by(finding->libraries);
+    const struct framework_kind *framework = framework_titled(symptom->group->framework_in_log);
+    headline(
+        finding,
+        "%s%s was not found; the message does not say whether it is absent or only off the path",
+        join_prose(finding->libraries),
+        range.first ? format(" (CUDA %s)", release_range_text(range)) : "");
+    if (range.first && framework_releases_for(framework, range.first, &first, &last))
+        add_evidence(finding, "built", "%s %s to %s need%s CUDA %s", framework->title, first, last,
+                     equal(first, last) ? "s" : "", release_range_text(range));
+    if (symptom->group->nvcc_in_log)
+        add_evidence(finding, "toolkit",
+                     "the log shows nvcc %s, though another release may be installed beside it",
+                     symptom->group->nvcc_in_log);
+    finding->candidates.to_tell =
+        format("find / -name %s 2>/dev/null: that very name means not-on-path, only others "
+               "version-not-installed, none not-installed",
+               shell_quote(format("%s.so*", library_stem(name))));
+}
+
+static void describe_unbound(struct finding *finding, const struct symptom *symptom)
+{
+    const struct fault *fault = symptom->fault;
+    const char *release = release_of_driver_symbol(fault->symbol), *user = requester_name(symptom),
+               *need = need_text(fault);
+    const char **to_tell = &finding->candidates.to_tell;
+
+    if (symptom->kind == SYMPTOM_NO_VERSION) {
+        headline(finding, "%s lacks %s, which %s needs", symptom->path, need, user);
+        *to_tell = "whether a newer copy is installed, as conda's libstdc++ often is";
+    } else if (fault->is_direct) {
+        headline(finding, "the program looked for %s in %s, which does not have it", need,
+                 symptom->path);
+        *to_tell = comes_with_driver(symptom->subject)
+                       ? "if that file is the installed driver's own, driver-too-old"
+                       : "whether a newer copy of that file is installed";
+    } else if (release) {
+        if (driver_cuda_version_for(symptom))
+            headline(finding,
+                     "the driver has %s, so %s is not linked to libcuda, or loads another copy",
+                     need, user);
+        else
+            headline(finding,
+                     "%s is undefined: the driver is older than CUDA %s, or %s was not linked to "
+                     "libcuda",
+                     need, release, user);
+        *to_tell = format("readelf -d %s | grep libcuda: no line means underlinked; otherwise read "
+                          "the version in /proc/driver/nvidia/version",
+                          shell_word(fault->requester->path));
+    } else {
+        const char *linker = nvjitlink_release_of(fault->symbol);
+        headline(finding, "%s needs %s, and %s", user,
+                 linker ? format("nvJitLink %s or newer", linker) : need,
+                 symptom->subject ? format("the copy of %s that loaded does not have it",
+                                           library_title(symptom->subject))
+                                  : "no library that loaded has it");
+        *to_tell = "if it works with LD_LIBRARY_PATH unset, it is shadowed-library; if it works "
+                   "when imported first, already-loaded";
+    }
+    show_need(finding, symptom);
+    if (release)
+        add_evidence(finding, "symbol", "%s came with CUDA %s, and driver %s", need, release,
+                     or_else(driver_for_release(release), "of that time"));
+}
+
+static void describe_death(struct finding *finding, const struct symptom *symptom)
+{
+    long signal = symptom->group->ending.number;
+    headline(finding, "the program died of signal %ld while it was loading %s", signal,
+             symptom->file->name);
+    show_file(finding, "file", symptom->file);
+    add_evidence(
+        finding, "why",
+        "every library and symbol was found, so the start-up code of this file or of a dependency "
+        "is the likely place");
+    advise(finding, NULL,
+           signal == SIGILL ? "use a build for this processor; the signal means an instruction "
+                              "that it lacks, such as AVX"
+                            : "run the program under gdb, whose backtrace names the library");
+}
+
+static void describe_failed_load(struct finding *finding, const struct symptom *symptom)
+{
+    if (count_suspects(&finding->candidates))
+        headline(finding, "%s could not get %s, and the evidence fits more than one cause",
+                 requester_name(symptom), need_text(symptom->fault));
+    else if (symptom->kind & SYMPTOM_UNBOUND)
+        headline(finding, "%s needs %s, and no library found here has it", requester_name(symptom),
+                 need_text(symptom->fault));
+    else
+        headline(finding, "%s failed to load, and the files as they are now do not show why",
+                 base_name(symptom->subject));
+    show_need(finding, symptom);
+    if (symptom->fault->symbol) {
+        show_links(finding, symptom);
+        advise(finding, NULL,
+               "find out which library or host program should define it, and in which version; if "
+               "it is this file's own, a source file was left out of its build");
+    }
+}
+
+static void describe_cuda_error(struct finding *finding, const struct symptom *symptom)
+{
+    const struct process_group *group = symptom->group;
+    const struct driver_error *error = symptom->driver_error;
+    const char *library = symptom->failure ? symptom->failure->library : NULL;
+    if (finding->cause == CAUSE_UNEXPLAINED)
+        finding->culprit = NULL;
+    if (error && finding->cause != CAUSE_UNEXPLAINED)
+        headline(finding, "%s got error %s", base_name(or_else(error->by, "the program")),
+                 cuda_status_text(error->status));
+    else
+        headline(finding, "a CUDA call failed, and nothing seen here says why: %s",
+                 symptom->quote || !error ? shortened_line(or_else(symptom->quote, ""))
+                                          : driver_error_text(error));
+    finding->needed_by = error ? error->by : NULL;
+    show_need(finding, symptom);
+    EACH (file, group->libraries)
+        if (matches_any(library_stem(file->name), "libcuda libcudart") ||
+            (library && same_component(library, file->name) &&
+             !contains(library_stem(file->name), "_")))
+            show_file(finding, "loaded", file);
+    for (size_t i = 0; group->python && i < group->python->frameworks.count; i++) {
+        const struct framework *framework = group->python->frameworks.items[i];
+        if (framework->is_used && framework->cuda)
+            add_evidence(finding, "built", "%s %s was built for CUDA %s", framework->title,
+                         framework->version, framework->cuda);
+    }
+    if (finding->cause == CAUSE_UNEXPLAINED && !group->files_not_inspected)
+        advise(finding, NULL,
+               "run it again with cudatrace run --verify: if the stack passes, look at the "
+               "program's own call, which CUDA_LAUNCH_BLOCKING=1 helps to find");
+}
+
+static void describe(struct finding *finding, const struct symptom *symptom)
+{
+    if (symptom->summary) {
+        headline(finding, "%s", symptom->summary);
+    } else if (symptom->driver_error || symptom->kind == SYMPTOM_COMPLAINT) {
+        describe_cuda_error(finding, symptom);
+    } else if (symptom->step) {
+        finding->library = symptom->file ? symptom->file->name : symptom->step->step;
+        headline(finding, "the %s step of the verification failed%s", symptom->step->step,
+                 finding->cause == CAUSE_NO_DRIVER ? ": no NVIDIA driver is installed" : "");
+        add_evidence(finding, "result", "%s", symptom->step->detail);
+        if (symptom->step->library)
+            add_evidence(finding, "library", "%s", symptom->step->library);
+    } else if (symptom->kind == SYMPTOM_DRIVER) {
+        finding->culprit = NULL;
+        headline(finding, "the driver would not start, and nothing seen here says why");
+        show_need(finding, symptom);
+        show_file(finding, "driver", symptom->file);
+        advise(finding, COMMAND("sudo dmesg | grep NVRM"), "read the kernel's log");
+    } else if (symptom->kind == SYMPTOM_UNCHECKED) {
+        headline(finding, "%s could not be checked: %s", symptom->subject, symptom->file->detail);
+        show_file(finding, "file", symptom->file);
+        advise(finding, NULL, "if the program uses this file, reinstall the package that has it");
+    } else if (!symptom->fault) {
+        headline(finding, "the log shows an error: %s", symptom->quote);
+    } else if (symptom->files_not_inspected &&
+               (symptom->kind & (SYMPTOM_NOT_FOUND | SYMPTOM_UNBOUND))) {
+        (symptom->kind == SYMPTOM_NOT_FOUND ? describe_miss : describe_unbound)(finding, symptom);
+    } else {
+        (symptom->file && symptom->request->never_returned ? describe_death : describe_failed_load)(
+            finding, symptom);
+    }
+}
+
+void explain_without_rule(struct finding *finding, const struct symptom *first)
+{
+    const struct cause_row *cause = &causes[finding->cause];
+    bool was_read = !first->group->files_not_inspected;
+    bool is_tie = !first->files_not_inspected && count_suspects(&finding->candidates);
+    bool was_refused = first->fault && first->fault->kind != FAULT_NO_SYMBOL && !is_tie;
+    if (first->fault && !(first->kind & (SYMPTOM_NOT_FOUND | SYMPTOM_NO_TOOL)))
+        finding->culprit = first->path;
+    describe(finding, first);
+    if (first->fault && first->request->error)
+        add_evidence(finding, "loader", "%s", first->request->error);
+    if (was_read && was_refused && !first->files_not_inspected && !first->request->never_returned)
+        add_evidence(
+            finding, "note",
+            "the trace and the loader model disagree here, and the trace wins; a file may have "
+            "changed since the run");
+    if (!was_read && comes_with_driver(first->subject) && first->machine->module_version)
+        add_evidence(finding, "driver", "the machine has driver %s",
+                     first->machine->module_version);
+    EACH_CAUSE (suspect, finding->candidates.causes)
+        add_evidence(finding, "maybe", "%s: %s", causes[*suspect].code, causes[*suspect].meaning);
+    if (finding->candidates.to_tell && count_suspects(&finding->candidates))
+        add_evidence(finding, "to tell", "%s", finding->candidates.to_tell);
+    if (first->suspects.first_is_usual && first->suspects.to_tell)
+        add_evidence(finding, "unless", "%s", first->suspects.to_tell);
+    if (first->message && first->message->is_harmless && !first->message->advice[0])
+        return;
+
+    if (first->message && first->message->advice[0]) {
+        EACH_ROW (advice, first->message->advice)
+            if (*advice)
+                advise(finding, NULL, "%s", filled(*advice, &first->captures));
+    } else if (finding->cause == CAUSE_NO_DRIVER && was_read) {
+        advise_getting_driver(finding);
+    } else if (finding->cause != CAUSE_UNEXPLAINED) {
+        advise(finding, NULL, "%s", cause->fix);
+        if (cause->wrong_advice)
+            add_evidence(finding, "no help", "%s", cause->wrong_advice);
+    } else if (!was_read) {
+        advise(finding, NULL,
+               "run the program as cudatrace run -- COMMAND on that machine, which shows more");
+    } else if (was_refused && !first->file) {
+        advise(finding, NULL,
+               "%s is gone, so its searches cannot be replayed; keep it, and run cudatrace check "
+               "on it",
+               first->request->name);
+    } else if (first->fault && !is_tie && !finding->fixes.count) {
+        advise(finding, NULL, "run the program again under cudatrace run");
+    } else if (is_tie && first->fault) {
+        EACH_CAUSE (suspect, finding->candidates.causes)
+            advise(finding, NULL, "if it is %s: %s", causes[*suspect].code, causes[*suspect].fix);
+    }
+    const char *release = release_to_install(release_wanted_by(finding->libraries), NULL);
+    if (first->kind == SYMPTOM_NOT_FOUND && first->files_not_inspected && release &&
+        !comes_with_driver(first->subject))
+        advise_installing(finding, finding->libraries, release);
+}
+
+void offer_workaround(struct finding *finding)
+{
+    const struct symptom *told =
+        FIND(symptom, finding->symptoms, symptom->message && symptom->message->has_workaround);
+    if (told && told != finding->symptoms.items[0])
+        advise(finding, NULL, "or, %s", told->message->advice[0]);
+}

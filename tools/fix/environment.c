@@ -1,0 +1,200 @@
+#include "fix/environment.h"
+
+#include "base/map.h"
+#include "knowledge/libraries.h"
+
+string_list entries_of(const struct process_group *group, const char *variable)
+{
+    const char *value = variable_of(group->variables, variable);
+    return split(value && *value ? value : NULL, equal(variable, "LD_LIBRARY_PATH") ? ":;" : ":");
+}
+
+struct fix *propose(struct finding *finding, const char *variable, const char *value,
+                    const char *summary)
+{
+    struct fix *proposal = NEW(struct fix, FIX_ENVIRONMENT, .summary = summary);
+    set_variable(&proposal->changes, variable, value && *value ? value : NULL);
+    return PUSH(finding->proposals, proposal);
+}
+
+bool is_safe_to_offer(struct finding *finding, const struct library *library)
+{
+    if (library->is_replaceable)
+        add_evidence(finding, "withheld",
+                     "%s is not offered: other users can write to it or to its directory",
+                     library->path);
+    return !library->is_replaceable;
+}
+
+/* The loader has no quoting, so some names cannot stand in its lists. */
+static bool can_be_listed(const char *path, const char *separators)
+{
+    return !strpbrk(path, separators) &&
+           !matches_any(path, "*$ORIGIN* *$LIB* *$PLATFORM* *${ORIGIN}* *${LIB}* *${PLATFORM}*");
+}
+
+static struct fix *propose_directories(struct finding *finding, const char *variable,
+                                       string_list directories, bool goes_first,
+                                       const char *summary)
+{
+    string_list entries = entries_of(finding->group, variable), changed = {0};
+    if (ANY(directory, directories, !can_be_listed(directory, ":;")))
+        return NEW(struct fix, 0);
+    EACH (entry, entries)
+        if (!has_string(directories, collapse_path(entry)))
+            PUSH(changed, entry);
+    const char *kept = join(changed, ":"), *added = join(directories, ":");
+    const char *value = !changed.count ? added
+                        : goes_first   ? format("%s:%s", added, kept)
+                                       : format("%s:%s", kept, added);
+    return propose(finding, variable, value, summary);
+}
+
+static void propose_preloads(struct finding *finding, string_list paths, const char *summary)
+{
+    string_list entries = entries_of(finding->group, "LD_PRELOAD");
+    EACH (path, paths) {
+        if (!can_be_listed(path, ": \t\n"))
+            return;
+        add_unique(&entries, path);
+    }
+    propose(finding, "LD_PRELOAD", join(entries, ":"), summary)->expected = paths;
+}
+
+/* The name depends on no path, so that it is the same in a redacted bundle. */
+static const char *link_directory_for(const struct finding *finding, copy_list copies)
+{
+    uint64_t hash = 0;
+    EACH (copy, copies)
+        hash = hash_string(hash_string(hash + (uint64_t)copy->size, copy->name), copy->build_id);
+    const char *root = finding->group->machine->link_root;
+    return root ? format("%s/%016lx", root, hash) : NULL;
+}
+
+static struct fix *propose_links(struct finding *finding, const char *variable, copy_list copies,
+                                 bool goes_first)
+{
+    string_list directories = {0};
+    if (!add_unique(&directories, link_directory_for(finding, copies)))
+        return NEW(struct fix, 0);
+    struct fix *proposal =
+        propose_directories(finding, variable, directories, goes_first,
+                            "use a private directory that holds links to only those files");
+    proposal->link_directory = directories.items[0];
+    EACH (copy, copies) {
+        PUSH(proposal->expected, copy->path);
+        PUSH(proposal->link_names, copy->name);
+    }
+    return proposal;
+}
+
+struct fix *propose_link(struct finding *finding, const char *variable, const char *name,
+                         const struct library *library)
+{
+    struct library *renamed = arena_copy(library, sizeof *library);
+    renamed->name = name;
+    return is_safe_to_offer(finding, library)
+               ? propose_links(finding, variable, LIST_OF(copy_list, renamed), false)
+               : NEW(struct fix, 0);
+}
+
+void propose_preloading(struct finding *finding, const struct library *library)
+{
+
+    if (!is_safe_to_offer(finding, library))
+        return;
+    const char *summary = format("preload %s", library->name);
+    if (can_be_listed(library->path, ": \t\n")) {
+        propose_preloads(finding, LIST_OF(string_list, library->path), summary);
+        return;
+    }
+    /* LD_PRELOAD cannot hold this path, but can hold a name that a directory of links serves. */
+    size_t before = finding->proposals.count;
+    propose_link(finding, "LD_LIBRARY_PATH", library->name, library);
+    string_list entries = entries_of(finding->group, "LD_PRELOAD");
+    PUSH(entries, library->name);
+    if (finding->proposals.count > before) {
+        struct fix *linking = finding->proposals.items[before];
+        set_variable(&linking->changes, "LD_PRELOAD", join(entries, ":"));
+        linking->summary = summary;
+    }
+}
+
+void propose_reaching(struct finding *finding, copy_list copies)
+{
+    string_list directories = {0}, paths = {0};
+    EACH (copy, copies) {
+        if (!is_safe_to_offer(finding, copy))
+            return;
+        add_unique(&directories, directory_of(PUSH(paths, copy->path)));
+    }
+    if (!copies.count || finding->group->is_secure)
+        return;
+    propose_directories(finding, "LD_LIBRARY_PATH", directories, false,
+                        format("add %s to LD_LIBRARY_PATH", join_prose(directories)))
+        ->expected = paths;
+    propose_links(finding, "LD_LIBRARY_PATH", copies, false);
+    propose_preloads(finding, paths, "preload only those files");
+}
+
+struct fix *propose_dropping(struct finding *finding, const struct library *library)
+{
+    bool is_preloaded = equal(library->rule, "preload");
+    const char *variable = is_preloaded ? "LD_PRELOAD" : "LD_LIBRARY_PATH";
+    string_list entries = entries_of(finding->group, variable), kept = {0};
+    if (!is_preloaded &&
+        (!equal(library->rule, "ld_library_path") || (size_t)library->entry - 1 >= entries.count))
+        return NULL;
+    const char *dropped = is_preloaded ? library->name : entries.items[library->entry - 1];
+    EACH (entry, entries)
+        if (!equal(is_preloaded ? base_name(entry) : collapse_path(entry), collapse_path(dropped)))
+            PUSH(kept, entry);
+    const char *value =
+        kept.count == 1 && !*kept.items[0] ? "." : join(kept, ":"); /* an empty entry is "." */
+    struct fix *proposal =
+        propose(finding, variable, value,
+                format("take %s out of %s", *dropped ? dropped : "the empty entry", variable));
+    proposal->may_move_cuda_libraries = true;
+    return proposal;
+}
+
+void propose_replacing(struct finding *finding, const struct library *winner,
+                       const struct library *better)
+{
+    if (!is_safe_to_offer(finding, better) || finding->group->is_secure)
+        return;
+    const char *directory = directory_of(better->path);
+    string_list paths = LIST_OF(string_list, better->path);
+    struct fix *dropping = better->rule ? propose_dropping(finding, winner) : NULL;
+    if (dropping)
+        dropping->expected = paths;
+    /* The lib directory of a prefix or a system would overrule far more than this run shows. */
+    const struct package *owner = FIRST(better->owners);
+    bool is_whole_prefix =
+        matches_any(directory, "/lib* /usr/lib /usr/lib64 /usr/lib/*-linux-gnu") ||
+        (owner && equal(owner->manager, "conda") && equal(directory_of(directory), owner->root) &&
+         !is_cuda_library(better->name));
+    bool path_can_win = !matches_any(winner->rule, "rpath path preload");
+    if (path_can_win && !is_whole_prefix)
+        propose_directories(finding, "LD_LIBRARY_PATH", LIST_OF(string_list, directory), true,
+                            format("put %s first in LD_LIBRARY_PATH", directory))
+            ->expected = paths;
+    propose_preloading(finding, better);
+    if (path_can_win)
+        propose_links(finding, "LD_LIBRARY_PATH", LIST_OF(copy_list, better), true);
+}
+
+void offer_better(struct finding *finding, const struct library *winner,
+                  const struct library *better)
+{
+    if (better) {
+        show_file(finding, "better", better);
+        propose_replacing(finding, winner, better);
+    }
+}
+
+void advise_lifting_address_limit(struct finding *finding)
+{
+    advise(finding, COMMAND("ulimit -v unlimited"),
+           "lift the limit; under a scheduler, ask for more virtual memory");
+}

@@ -1,0 +1,9 @@
+/* One command for all the findings in an environment, so that no fix undoes another. */
+#ifndef FIX_MERGE_PACKAGES_H
+#define FIX_MERGE_PACKAGES_H
+
+#include "model/finding.h"
+
+void share_package_plans(finding_list findings);
+
+#endif

@@ -1,0 +1,69 @@
+#include "fix/plan.h"
+
+#include "fix/merge_packages.h"
+#include "fix/overrides.h"
+
+/* Another release may have proposed other changes, or named the cause otherwise. What it withheld
+ * must not come back as untried. */
+static bool has_withheld_change(const struct process_group *group)
+{
+    return ANY(proof, group->proofs, is_withheld(proof));
+}
+
+static bool may_offer(struct finding *finding, const struct fix *proposal)
+{
+    const struct proof *proof = proof_of(finding, proposal);
+    if (proof && is_withheld(proof))
+        add_evidence(finding, "withheld", "to %s %s", proposal->summary, proof->detail);
+    if (proof)
+        return !is_withheld(proof);
+    /* Only a trial makes the links. */
+    return !proposal->link_directory && !has_withheld_change(finding->group);
+}
+
+static struct fix *as_tried(const struct finding *finding, const struct fix *proposal)
+{
+    struct fix *fix = arena_copy(proposal, sizeof *proposal);
+    const struct proof *proof = proof_of(finding, proposal);
+    if (proof)
+        fix->proof = *proof;
+    if (fix->proof.changes.count && !same_changes(fix->proof.changes, proposal->changes)) {
+        fix->changes = fix->proof.changes;
+        fix->summary = format("%s; this also fixes a second error", proposal->summary);
+    }
+    return fix;
+}
+
+static void adopt_best_proposal(struct finding *finding)
+{
+    struct fix *best = NULL;
+    bool has_advised_editing = false;
+    EACH (proposal, finding->proposals) {
+        if (!may_offer(finding, proposal) || best)
+            continue;
+        struct fix *fix = as_tried(finding, proposal);
+        const struct override *override = override_undoing(finding->group, fix->changes);
+        if (!override)
+            best = fix;
+        else if (!has_advised_editing)
+            advise(finding, NULL, "%s sets %s itself, so change it there: %s", override->by,
+                   override->name, fix->summary);
+        has_advised_editing |= override != NULL;
+    }
+    if (!best)
+        return;
+    best->changes = changes_before_run(finding->group, best->changes);
+    PUSH(finding->fixes, best);
+    for (size_t i = finding->fixes.count - 1; i > finding->prefers_own_fix; i--) {
+        finding->fixes.items[i] = finding->fixes.items[i - 1];
+        finding->fixes.items[i - 1] = best;
+    }
+}
+
+finding_list plan_fixes(finding_list findings)
+{
+    EACH (finding, findings)
+        adopt_best_proposal(finding);
+    share_package_plans(findings);
+    return findings;
+}

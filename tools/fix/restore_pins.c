@@ -1,0 +1,163 @@
+#include "fix/restore_pins.h"
+
+#include "base/versions.h"
+#include "fix/install_library.h"
+#include "knowledge/builds.h"
+#include "knowledge/releases.h"
+#include "knowledge/wheels.h"
+#include "query/copies.h"
+#include "query/gpu.h"
+#include "query/packages.h"
+
+#define MOST_PINS_NAMED 3
+
+/* `version` is as pip writes it, with its operator. */
+static const char *specification(const struct package *package, const char *version)
+{
+    return format("%s%s", package->name, matches_any(package->manager, "pip conda") ? version : "");
+}
+
+const char *exact_pin(const struct framework *framework)
+{
+    return format("%s==%s", framework->package, framework->version);
+}
+
+struct fix *reinstalling(const struct process_group *group, const struct library *file,
+                         const struct package *package)
+{
+    if (!package)
+        return NULL;
+    bool is_pips = equal(package->manager, "pip");
+    const char *name = normal_package_name(package->name),
+               *tag = is_pips ? after(package->version, "+") : NULL;
+    const struct distribution *known = distribution_named(group->python, name, false);
+    if ((tag && !index_for(name, tag)) || (is_pips && known && known->origin == ORIGIN_URL))
+        return NULL;
+    struct fix *fix =
+        with_packages(PACKAGES_INSTALL, package->manager, package->root, (string_list){0});
+    PUSH(fix->packages.reinstall,
+         specification(package, format(is_pips ? "==%s" : "=%s", package->version)));
+    fix->packages.is_all_on_index = (fix->packages.index = index_for(name, tag));
+    fix->packages.distrusts_cache = !is_gone(file) && !has_colliding_owners(file);
+    return fix;
+}
+
+/* Without a bound on cuda-version, conda takes the newest of everything. */
+static void keep_cuda_major(const struct process_group *group, const struct library *library,
+                            string_list *specifications)
+{
+    const struct distribution *own = distribution_named(group->python, "cuda-version", true);
+    int major = cuda_major_of(library->name)
+                    ?: leading_number(own ? own->version : cuda_in_use(group, library));
+    if (major)
+        add_unique(specifications, format("cuda-version=%d", major));
+}
+
+const char *bounded(const struct process_group *group, const struct need *need)
+{
+    string_list bounds = {0};
+    need_list needs = needs_in(group->python);
+    const char *limit = first_cudnn_without(oldest_gpu(group));
+    EACH (other, needs)
+        if (equal(other->name, need->name) && !are_one_framework(other->by, need->by) &&
+            !is_conda_record(other->by) && !pin_of(need->tolerance) &&
+            specifiers_overlap(other->tolerance, need->tolerance))
+            add_unique(&bounds, other->tolerance);
+    if (limit && contains(need->name, "cudnn") && !pin_of(need->specifier) &&
+        admits(need->tolerance, limit))
+        add_unique(&bounds, format("<%s", limit));
+    if (!bounds.count)
+        return specification_of(need);
+    add_unique(&bounds, need->tolerance);
+    return format("%s%s", need->name, join(bounds, ","));
+}
+
+/* Installing a framework at its own version restores all its pins, and is shorter to read. */
+static struct fix *restoring(const struct process_group *group, const struct framework *framework,
+                             need_list unmet)
+{
+    string_list all = {0}, in_project_file = {0};
+    EACH (need, unmet) {
+        add_unique(&all, bounded(group, need));
+        add_unique(&in_project_file, need->installed->is_in_project_file ? LAST(all) : NULL);
+    }
+    for (size_t i = 0; framework && i < framework->missing_requirements.count; i++)
+        add_unique(&all, framework->missing_requirements.items[i]);
+    if (framework && all.count > MOST_PINS_NAMED && pins_wheels(group, framework)) {
+        all = in_project_file;
+        PUSH(all, exact_pin(framework));
+    }
+    /* A companion would take its framework along. */
+    const struct framework *torch = installed_framework(group, framework_with_package("torch"));
+    if (torch && ANY(need, unmet, is_companion(need->name) && !is_conda_record(need->by)))
+        add_unique(&all, exact_pin(torch));
+    struct fix *fix = with_packages(PACKAGES_INSTALL, "pip", NULL, all);
+    fix->packages.keeps = framework ? framework->title : NULL;
+    return fix;
+}
+
+void advise_restoring(struct finding *finding, need_list unmet)
+{
+    const struct process_group *group = finding->group;
+    const struct distribution *user = unmet.items[0]->by;
+    struct fix *fix =
+        restoring(group, is_conda_record(user) ? NULL : framework_for(group, user), unmet);
+    if (is_conda_record(user)) {
+        fix->packages.manager = "conda";
+        fix->packages.prefix = user->root;
+        keep_cuda_major(group, &(struct library){0}, &fix->packages.install);
+    }
+    advise(finding, fix, "restore what %s asks for", distribution_text(user));
+}
+
+bool advise_pinned_wheels(struct finding *finding, string_list sonames)
+{
+    const char *pinned = FIND(soname, sonames, framework_lacking_wheel(finding->group, soname));
+    const struct framework *framework = framework_lacking_wheel(finding->group, pinned);
+    if (pinned)
+        advise(finding, restoring(finding->group, framework, (need_list){0}),
+               "install what %s %s asks for", framework->package, framework->version);
+    return pinned != NULL;
+}
+
+/* The next major release of a library has another soname, or is for another CUDA. */
+static const char *newer_than(const struct library *library, const char *at_least)
+{
+    const struct package *owner = library->owners.items[0];
+    const struct cuda_library *kind = library_packaged_as(owner->name);
+    bool needs_ceiling = kind && (kind->is_packaged_by_soname || !cuda_major_in_name(owner->name));
+    return format("%s%s", at_least ? format(">=%s", at_least) : format(">%s", owner->version),
+                  needs_ceiling ? format(",<%d", leading_number(owner->version) + 1) : "");
+}
+
+void advise_upgrading(struct finding *finding, const struct library *library, const char *at_least)
+{
+    const struct process_group *group = finding->group;
+    const struct package *owner = FIRST(library->owners);
+    if (!(owner && equal(owner->manager, "pip")) &&
+        advise_pinned_wheels(finding, split(library->name, "")))
+        return;
+    const char *goal = if_known(" to ", at_least, " or newer");
+    if (!owner) {
+        advise(finding, NULL, "upgrade %s%s; no package owns %s", library_title(library->name),
+               goal, library->path);
+        return;
+    }
+    bool is_conda = equal(owner->manager, "conda"), is_pips = equal(owner->manager, "pip");
+    const char *wanted = specification(owner, newer_than(library, at_least));
+    const struct need *need = need_for(group, NULL, wanted, is_conda),
+                      *blocker = is_pips ? blocker_of(group, need) : NULL;
+    if (blocker) {
+        advise(finding, NULL,
+               "use a build of %s for %s %s, or upgrade %s; it asks for %s, so that cannot be "
+               "upgraded alone",
+               library_title(finding->needed_by), owner->name, owner->version,
+               distribution_text(blocker->by), specification_of(blocker));
+        return;
+    }
+    string_list packages = split(is_pips ? bounded(group, need) : wanted, "");
+    if (is_conda && is_cuda_library(library->name))
+        keep_cuda_major(group, library, &packages);
+    advise(finding, with_packages(PACKAGES_UPGRADE, owner->manager, owner->root, packages),
+           "upgrade %s%s", owner->name, goal);
+}

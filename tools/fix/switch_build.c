@@ -1,0 +1,297 @@
+#include "fix/switch_build.h"
+
+#include "base/versions.h"
+#include "fix/install_library.h"
+#include "fix/restore_pins.h"
+#include "knowledge/releases.h"
+#include "knowledge/wheels.h"
+#include "query/gpu.h"
+#include "query/packages.h"
+
+/* To an installer, 2.5.1+cpu already is 2.5.1. */
+static void add_release(const struct process_group *group, struct package_change *change,
+                        const char *name, const char *version, const char *tag)
+{
+    const struct distribution *installed = distribution_named(group->python, name, false);
+    const char *specifier =
+        format("==%s%s", version, has_tagged_builds(name) ? if_known("+", tag, "") : "");
+    PUSH(change->install, format("%s%s", name, specifier));
+    if (installed && admits(specifier, installed->version))
+        add_unique(&change->remove, name);
+}
+
+/* Where the tables do not have the release, the installer finds it; but it would leave a build for
+ * another CUDA in place, if that meets every pin. */
+static void add_extension(const struct process_group *group, struct package_change *change,
+                          const struct distribution *extension, const char *version,
+                          const char *tag)
+{
+    if (extension->origin == ORIGIN_URL && !is_companion(extension->name))
+        return; /* the index may have someone else's package of that name */
+    bool meets_pins =
+        !ANY(requirement, extension->requirements,
+             framework_with_package(requirement->name) && !admits(requirement->specifier, version));
+    struct companion release = companion_for(extension->name, version);
+    if (release.version)
+        add_release(group, change, extension->name, release.version,
+                    release.is_of_that_release ? tag : NULL);
+    else
+        add_unique(&change->install, extension->name);
+    if (!release.version && meets_pins && has_tagged_builds(extension->name))
+        add_unique(&change->remove, extension->name);
+    change->is_all_on_index &= is_companion(extension->name);
+}
+
+struct fix *following(const struct process_group *group, const struct framework *framework,
+                      need_list stale)
+{
+    const char *tag = after(framework->version, "+");
+    struct fix *fix = with_packages(PACKAGES_INSTALL, "pip", NULL, (string_list){0});
+    struct package_change *change = &fix->packages;
+    change->keeps = framework->title;
+    change->is_all_on_index = (change->index = index_for(framework->package, tag));
+    EACH (need, stale)
+        add_extension(group, change, need->by, public_version(framework->version),
+                      change->index ? tag : NULL);
+    PUSH(change->install, exact_pin(framework));
+    return fix;
+}
+
+/* What only the old build needed, and the new one would write over or be confused by. */
+static bool is_in_the_way(const struct process_group *group, const struct framework *framework,
+                          const struct build *build, const struct distribution *package)
+{
+    int major = leading_number(build->cuda);
+    if (is_conda_record(package))
+        return false;
+    if (framework_for(group, package) == framework) {
+        const char *named = after(package->name, "-cuda");
+        return framework_titled(build->title)->has_cuda_plugin
+                   ? named && leading_number(named) != major
+                   : !equal(package->name, build->package);
+    }
+    need_list needs = needs_in(group->python);
+    return collides_across_majors(package->name) && cuda_major_in_name(package->name) != major &&
+           (build->cudnn || build->extras) &&
+           !ANY(need, needs,
+                need->installed == package && !need->is_optional &&
+                    framework_for(group, need->by) != framework);
+}
+
+static void add_framework(const struct process_group *group, struct package_change *change,
+                          const struct framework *framework, const struct build *build)
+{
+    const struct framework_kind *kind = framework_titled(build->title);
+    const struct framework *neighbour = other_that_pins(group, framework);
+    const char *cudnn_limit = first_cudnn_without(oldest_gpu(group));
+    int major = leading_number(build->cuda);
+    /* Extras pin wheels too, and would fight the neighbour's pins. */
+    const char *extras = neighbour ? NULL : build->extras;
+    if (kind->has_cuda_plugin)
+        PUSH(change->install, format("%s[cuda%d]==%s", kind->module, major, build->version));
+    else if (extras)
+        PUSH(change->install, format("%s[%s]==%s", build->package, extras, build->version));
+    else
+        add_release(group, change, build->package, build->version, build->tag);
+    if (neighbour && !must_change(group, neighbour))
+        PUSH(change->install, exact_pin(neighbour));
+    else if (cudnn_limit && build->cudnn && (extras || kind->has_cuda_plugin))
+        PUSH(change->install, format("nvidia-cudnn-cu%d<%s", major, cudnn_limit));
+    change->is_all_on_index &= !neighbour;
+}
+
+struct fix *switching_to(const struct process_group *group, const struct framework *framework,
+                         const struct build *build)
+{
+    struct fix *fix = with_packages(PACKAGES_INSTALL, "pip", NULL, (string_list){0});
+    struct package_change *change = &fix->packages;
+    change->replaces = framework->title;
+    change->is_all_on_index = (change->index = index_for(build->package, build->tag));
+    /* Two builds may share a directory, as onnxruntime's do, so all go before one comes back. */
+    EACH (package, group->python->distributions)
+        if (is_in_the_way(group, framework, build, package))
+            add_unique(&change->remove, package->name);
+    if (framework->is_cpu_only && !framework_titled(build->title)->has_cuda_plugin && !build->tag &&
+        equal(public_version(framework->version), build->version))
+        add_unique(&change->remove, normal_package_name(framework->package));
+    add_framework(group, change, framework, build);
+    need_list needs = needs_in(group->python);
+    bool changes_cuda = has_tagged_builds(build->package) && !equal(framework->cuda, build->cuda);
+    EACH (package, group->python->distributions)
+        if ((changes_cuda && is_companion(package->name) && !is_conda_record(package)) ||
+            ANY(need, needs,
+                need->by == package && is_need_of_extension(need) && !need->is_optional &&
+                    framework_for(group, need->installed) == framework &&
+                    !admits(need->specifier, build->version)))
+            add_extension(group, change, package, build->version, build->tag);
+    return fix;
+}
+
+const char *build_text(const struct build *build)
+{
+    const struct framework_kind *kind = framework_titled(build->title);
+    return format("%s %s for CUDA %s", kind->has_cuda_plugin ? kind->module : build->package,
+                  build->version, build->cuda);
+}
+
+static const char *situation_text(const struct process_group *group)
+{
+    string_list parts = {0};
+    gpu_list gpus = gpus_of(group);
+    if (driver_cuda_version(group))
+        PUSH(parts, format("a driver for CUDA %s", driver_cuda_version(group)));
+    EACH (gpu, gpus)
+        add_unique(&parts, format("sm_%ld", gpu->capability));
+    if (group->python->version)
+        PUSH(parts, format("Python %s", group->python->version));
+    if (group->machine->kernel && !ends_with(group->machine->kernel, "x86_64"))
+        PUSH(parts, or_else(after(group->machine->kernel, " "), "this processor"));
+    if (group->python->frameworks.count > 1 || !parts.count)
+        PUSH(parts, "the other packages");
+    return join_prose(parts);
+}
+
+/* What could not be checked is said, for the user to check. */
+static const char *conditions_of(const struct process_group *group, const struct build *build)
+{
+    string_list conditions = {0}, targets = split(build->targets, " ");
+    const char *newest = NULL;
+    EACH (target, targets)
+        newest = starts_with(target, "sm_") ? target : newest;
+    if (!driver_cuda_version(group))
+        PUSH(conditions, format("driver %s or newer", minimum_driver_for_runtime(build->cuda)));
+    if (!oldest_gpu(group) && newest)
+        PUSH(conditions, format("a GPU from %s to %s", FIRST(targets), newest));
+    return conditions.count ? format("; it needs %s", join_prose(conditions)) : "";
+}
+
+static struct fix *with_conda_build(const struct process_group *group, const char *package,
+                                    const char *release, const char *bound)
+{
+    string_list wanted = split(package ? format("%s=%s=*cuda*", package, release) : NULL, "");
+    PUSH(wanted, bound);
+    return with_packages(PACKAGES_INSTALL, "conda", group->python->prefix, wanted);
+}
+
+static void advise_conda_build(struct finding *finding, const struct framework *framework)
+{
+    const struct process_group *group = finding->group;
+    const char *package = framework_titled(framework->title)->conda_package,
+               *level = driver_cuda_version(group), *last = last_release_for_gpu(oldest_gpu(group)),
+               *first = first_release_for_gpu(oldest_gpu(group));
+    if (!level) {
+        advise(finding, NULL,
+               "install a CUDA build of it with conda; where no GPU is visible, conda picks one "
+               "only with CONDA_OVERRIDE_CUDA set");
+        return;
+    }
+    int major = leading_number(last && compare_versions(last, level) < 0 ? last : level);
+    const char *bound = format("cuda-version>=%s,<%d", or_else(first, "11"), major + 1),
+               *release = version_fields(framework->version, 3);
+    bool may_keep = package && framework->is_cpu_only;
+    if (may_keep)
+        advise(finding, with_conda_build(group, package, release, bound),
+               "install conda's build of %s %s for CUDA %d", framework->title, release, major);
+    advise(finding, with_conda_build(group, package, "*", bound),
+           "%slet conda choose a release of %s for CUDA %d", may_keep ? "or " : "",
+           framework->title, major);
+}
+
+void advise_fitting_build(struct finding *finding, const struct framework *framework)
+{
+    const struct process_group *group = finding->group;
+    if (!framework_titled(framework->title))
+        return;
+    if (equal(framework->manager, "conda")) {
+        advise_conda_build(finding, framework);
+        return;
+    }
+    struct build_constraints constraints = {0};
+    const struct build *build = fitting_build(group, framework, constraints);
+    constraints.may_move_dependents = !build;
+    if (!build && !(build = fitting_build(group, framework, constraints))) {
+        advise(finding, NULL, "cudatrace knows no build of %s that fits %s; see its own list",
+               framework->title, situation_text(group));
+        return;
+    }
+    bool keeps_release = equal(public_version(framework->version), build->version);
+    advise(finding, switching_to(group, framework, build), "install %s, %s%s", build_text(build),
+           keeps_release ? "which keeps the release" : "the newest build known to fit",
+           conditions_of(group, build));
+    constraints.needs_usual_index = true;
+    if (build->tag && (build = fitting_build(group, framework, constraints)))
+        advise(finding, switching_to(group, framework, build), "or %s, from the usual index%s",
+               build_text(build), conditions_of(group, build));
+}
+
+bool advise_joining(struct finding *finding, const struct framework *framework)
+{
+    const struct process_group *group = finding->group;
+    const struct framework *neighbour = framework ? other_that_pins(group, framework) : NULL;
+    if (!neighbour || must_change(group, neighbour) ||
+        leading_number(neighbour->cuda) == leading_number(framework->cuda))
+        return false;
+    const struct build *build =
+        fitting_build(group, framework,
+                      (struct build_constraints){.cuda_major = leading_number(neighbour->cuda)});
+    if (build)
+        advise(finding, switching_to(group, framework, build), "install %s, the CUDA of %s %s",
+               build_text(build), neighbour->package, neighbour->version);
+    return build != NULL;
+}
+
+void advise_builds_for_driver(struct finding *finding)
+{
+    const struct process_group *group = finding->group;
+    for (size_t i = 0; group->python && i < group->python->frameworks.count; i++) {
+        const struct framework *framework = group->python->frameworks.items[i];
+        struct finding own = {.group = finding->group};
+        if (!framework->is_used || !is_too_new_for_driver(group, framework))
+            continue;
+        finding->package = group->python->prefix;
+        add_evidence(finding, "built", "%s %s is built for CUDA %s", framework->package,
+                     framework->version, framework->cuda);
+        advise_fitting_build(&own, framework);
+        struct fix *first = FIRST(finding->fixes), *next = FIRST(own.fixes);
+        if (are_of_one_manager(first, next)) {
+            add_change(&first->packages, &next->packages);
+            first->summary = format("%s; and %s", first->summary, next->summary);
+            finding->fixes.count = 1; /* the other ways are for one of them alone */
+        } else {
+            EACH (fix, own.fixes)
+                PUSH(finding->fixes, fix);
+        }
+    }
+}
+
+void advise_rebuilding(struct finding *finding, const struct library *extension,
+                       const char *against)
+{
+    const struct process_group *group = finding->group;
+    const struct package *owner = FIRST(extension->owners);
+    const struct distribution *known = owner_of(group, extension);
+    const struct framework *framework = installed_framework(group, framework_titled(against));
+    bool is_pips = owner && equal(owner->manager, "pip");
+    if (is_pips && framework && known &&
+        (known->origin == ORIGIN_INDEX || is_companion(known->name))) {
+        const char *release =
+            companion_for(known->name, public_version(framework->version)).version;
+        struct fix *fix =
+            following(group, framework, LIST_OF(need_list, NEW(struct need, .by = known)));
+        if (!release)
+            fix->packages.install.items[0] = format("%s!=%s", known->name, known->version);
+        advise(finding, fix, "install another release of %s, %s", known->name,
+               release ? format("the one made for %s %s", against, framework->version)
+                       : format("which declares that it works with this %s", against));
+        return;
+    }
+    bool has_source =
+        is_pips && !after(owner->version, "+") && !(known && known->origin == ORIGIN_URL);
+    advise(finding,
+           has_source ? with_packages(PACKAGES_REBUILD, "pip", NULL,
+                                      split(format("%s==%s", owner->name, owner->version), ""))
+                      : NULL,
+           "rebuild %s against the installed %s, without any cached build, or install the release "
+           "made for it",
+           owner ? owner->name : extension->name, against);
+}

@@ -1,0 +1,50 @@
+#include "model/fix.h"
+
+#include "base/versions.h"
+
+static const char **entry_for(string_list specifications, const char *specification)
+{
+    for (size_t i = 0; i < specifications.count; i++)
+        if (equal(normal_package_name(specifications.items[i]), normal_package_name(specification)))
+            return &specifications.items[i];
+    return NULL;
+}
+
+/* Two bounds on one package become one, where they leave room. */
+static void add_bound(string_list *specifications, const char *specification)
+{
+    const char **known = entry_for(*specifications, specification);
+    if (!known) {
+        PUSH(*specifications, specification);
+        return;
+    }
+    const char *ours = specifier_in(*known), *theirs = specifier_in(specification);
+    if (!ours && theirs)
+        *known = specification;
+    else if (theirs && !pin_of(ours) && !contains(ours, theirs) && specifiers_overlap(ours, theirs))
+        *known = pin_of(theirs) ? specification : format("%s,%s", *known, theirs);
+}
+
+void add_change(struct package_change *change, const struct package_change *other)
+{
+    string_list reinstall = {0};
+    bool is_empty = !change->install.count && !change->reinstall.count;
+    EACH (specification, other->reinstall)
+        if (!entry_for(change->reinstall, specification) &&
+            !entry_for(change->remove, specification))
+            PUSH(change->reinstall, specification);
+    EACH (specification, other->install)
+        add_bound(&change->install, specification);
+    /* Another release of a damaged package brings all its files anyway. */
+    EACH (specification, change->reinstall) {
+        const char **asked = entry_for(change->install, specification);
+        if (!asked || admits(specifier_in(*asked), floor_of(strchr(specification, '='))))
+            PUSH(reinstall, specification);
+    }
+    change->reinstall = reinstall;
+    EACH (name, other->remove)
+        add_unique(&change->remove, name);
+    change->is_all_on_index = other->is_all_on_index && (is_empty || change->is_all_on_index);
+    change->index = or_else(change->index, other->index);
+    change->distrusts_cache |= other->distrusts_cache;
+}

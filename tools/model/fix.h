@@ -1,0 +1,72 @@
+/* What to do about a finding. render/commands.c makes shell commands of these. */
+#ifndef MODEL_FIX_H
+#define MODEL_FIX_H
+
+#include "model/snapshot.h"
+
+enum fix_kind { FIX_ADVICE, FIX_COMMAND, FIX_PACKAGES, FIX_ENVIRONMENT };
+
+enum package_action {
+    PACKAGES_INSTALL,
+    PACKAGES_UPGRADE,
+    PACKAGES_REBUILD,
+    PACKAGES_INSTALL_APART, /* into a new conda prefix, named `prefix`, in the home directory */
+};
+
+struct package_change {
+    enum package_action action;   /* what to do with `install` */
+    const char *manager, *prefix; /* as in struct package; only conda needs the prefix */
+    string_list install;
+    string_list remove, reinstall; /* these come first, in this order */
+    const char *index;             /* the maker's, if the usual one lacks these builds */
+    bool is_all_on_index, takes_only_wheels;
+    bool distrusts_cache; /* a file was written over, and may be a hard link into the cache */
+    /* Frameworks, by title: the one whose present build this assumes, and the one it changes. */
+    const char *keeps, *replaces;
+};
+
+/* A small build, which shows whether a toolchain works. */
+struct test_build {
+    const char *tool;             /* a name from knowledge/tools.h */
+    const char *header, *library; /* to include, and to link to */
+    const char *target;           /* "90a" */
+};
+
+struct fix {
+    enum fix_kind kind;
+    const char *summary;
+    union {
+        struct {
+            const char *text; /* our own, with "{}" for each argument */
+            const char *arguments[2];
+        } command;
+        struct package_change packages;
+    };
+
+    /* A change to the environment is a proposal until it has been tried. */
+    variable_list changes;
+    string_list expected;       /* files that must then load */
+    const char *link_directory; /* to be filled with links to those, */
+    string_list link_names;     /* under these names */
+    const struct test_build *build;
+    const char *unwanted; /* a name that the program should no longer be able to open */
+    bool may_move_cuda_libraries;
+    bool needs_rerun;               /* no model or probe can try it */
+    struct proof proof;             /* set by the plan */
+    LIST(const struct fix) earlier; /* changes to packages that `fix` made before this one */
+};
+typedef LIST(struct fix) fix_list;
+
+/* Both change packages, with the same manager. Either may be NULL. */
+static inline bool are_of_one_manager(const struct fix *left, const struct fix *right)
+{
+    return left && right && left->kind == FIX_PACKAGES && right->kind == FIX_PACKAGES &&
+           equal(left->packages.manager, right->packages.manager);
+}
+
+/* Makes one change of two, for one manager. Where both name a package, `change` decides. */
+void add_change(struct package_change *change, const struct package_change *other);
+
+#define COMMAND(text, ...) NEW(struct fix, FIX_COMMAND, .command = {text, {__VA_ARGS__}})
+
+#endif

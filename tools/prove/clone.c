@@ -1,0 +1,244 @@
+#include "prove/clone.h"
+
+#include "system/root.h"
+#include "trace/store.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <linux/fs.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/sendfile.h>
+#include <sys/statvfs.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* A venv may share its directory with a project, and conda's base holds the other environments. */
+#define PARTS_OF_VENV "bin lib lib64 include share etc pyvenv.cfg pip.conf"
+#define NOT_PARTS_OF_PREFIX "pkgs envs"
+/* These may name the environment's Python, as scripts do. */
+#define NAMING_PYTHON "bin/* etc/* pyvenv.cfg *.pth *.egg-link"
+#define LARGEST_SCRIPT (1L << 20)
+#define MOST_BYTES_LEFT_FREE (1UL << 30)
+#define MOST_LINKS_FOLLOWED 4
+
+/* A process that removes the clone when its pipe closes, however we end. */
+static struct {
+    pid_t pid;
+    int line;
+} janitor;
+
+struct copying {
+    const struct python_environment *python;
+    const char *original, *clone;
+    const char *failed_path;
+    int error;
+};
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status, (void)kind, (void)place;
+    remove(path);
+    return 0;
+}
+
+static _Noreturn void be_janitor(int line, const char *directory)
+{
+    enum { MOST_TRIES = 20, OPEN_DIRECTORIES = 32, PAUSE_MICROSECONDS = 100000 };
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    setsid();
+    for (int standard = STDIN_FILENO; standard <= STDERR_FILENO; standard++)
+        close(standard);
+    for (char byte; read(line, &byte, 1) > 0;)
+        continue;
+    /* An installer that is being killed may still add a file. */
+    for (int tries = 0; tries < MOST_TRIES; tries++) {
+        nftw(directory, remove_entry, OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+        if (access(directory, F_OK) != 0)
+            break;
+        usleep(PAUSE_MICROSECONDS);
+    }
+    _exit(0);
+}
+
+static bool start_janitor(const char *directory)
+{
+    int line[2];
+    pid_t pid = pipe2(line, O_CLOEXEC) == 0 ? fork() : -1;
+    if (pid < 0)
+        return false;
+    close(line[pid == 0]);
+    if (pid == 0)
+        be_janitor(line[0], directory);
+    janitor.line = line[1];
+    janitor.pid = pid;
+    return true;
+}
+
+void remove_clone(void)
+{
+    pid_t pid = janitor.pid;
+    if (!pid)
+        return;
+    close(janitor.line);
+    janitor.line = -1;
+    while (waitpid(pid, NULL, 0) < 0 && errno == EINTR)
+        continue;
+    janitor.pid = 0;
+}
+
+/* The user's other programs must not find the disk full. */
+static bool has_room(int descriptor, off_t size)
+{
+    struct statvfs disk;
+    if (size < LARGEST_SCRIPT || fstatvfs(descriptor, &disk) != 0 || !disk.f_blocks)
+        return true;
+    size_t tenth = disk.f_blocks / 10 * disk.f_frsize;
+    errno = ENOSPC;
+    return disk.f_bavail * disk.f_frsize >
+           (size_t)size + (tenth < MOST_BYTES_LEFT_FREE ? tenth : MOST_BYTES_LEFT_FREE);
+}
+
+static bool copy_content(int from, int to, off_t size)
+{
+    if (ioctl(to, FICLONE, from) == 0) /* copy-on-write, where the file system has it */
+        return true;
+    ssize_t sent = has_room(to, size) ? 1 : -1;
+    while (sent > 0)
+        sent = sendfile(to, from, NULL, (size_t)size + 1);
+    return sent == 0;
+}
+
+static bool copy_script(const struct copying *copying, int from, int to)
+{
+    struct bytes content = read_descriptor(from, LARGEST_SCRIPT);
+    if (content.data && strlen(content.data) == content.size) {
+        content.data = replace_all(content.data, format("%s/bin/", copying->original),
+                                   format("%s/bin/", copying->clone));
+        content.size = strlen(content.data);
+    }
+    errno = content.data ? ENOSPC : errno; /* which is what a short write means */
+    return content.data && write(to, content.data, content.size) == (ssize_t)content.size;
+}
+
+/* The time is kept, or Python would take every cached .pyc for stale. */
+static bool clone_file(const struct copying *copying, const char *name, const char *from,
+                       const char *to)
+{
+    struct stat status;
+    int source = open_regular(from, &status);
+    if (source < 0)
+        return errno == EACCES; /* then the program cannot read it either */
+    int copy =
+        open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, (status.st_mode & ACCESSPERMS) | S_IWUSR);
+    bool is_script = matches_any(name, NAMING_PYTHON) && status.st_size < LARGEST_SCRIPT;
+    bool is_done = copy >= 0 &&
+                   (is_script ? copy_script(copying, source, copy)
+                              : copy_content(source, copy, status.st_size)) &&
+                   futimens(copy, (struct timespec[]){status.st_atim, status.st_mtim}) == 0;
+    int error = errno;
+    close(source);
+    if (copy >= 0 && close(copy) != 0)
+        return false;
+    errno = error;
+    return is_done;
+}
+
+static bool clone_directory(struct copying *copying, const char *name, int links_followed);
+
+/* No link may lead back to a file or a directory of the user's. Only a program stays a link, as a
+ * venv's Python must, because it finds its own files from its real path. */
+static bool clone_link(struct copying *copying, const char *name, const char *from, const char *to,
+                       int links_followed)
+{
+    const char *text = or_else(link_target(&this_machine, from), ""),
+               *target = collapse_path(absolute_path(directory_of(from), text));
+    if (equal(target, copying->original) || is_inside(target, copying->original))
+        return symlink(*text == '/'
+                           ? format("%s%s", copying->clone, target + strlen(copying->original))
+                           : text,
+                       to) == 0;
+    const char *real = real_path(&this_machine, from);
+    struct stat status;
+    if (!is_directory(&this_machine, from))
+        return stat(from, &status) == 0 && S_ISREG(status.st_mode) && !starts_with(name, "bin/")
+                   ? clone_file(copying, name, from, to)
+                   : symlink(*text == '/' ? text : or_else(real, target), to) == 0;
+    errno = ELOOP;
+    return links_followed < MOST_LINKS_FOLLOWED && !is_inside(copying->clone, real) &&
+           clone_directory(copying, name, links_followed + 1);
+}
+
+static bool clone_entry(struct copying *copying, const char *name, int type, int links_followed)
+{
+    const char *from = path_join(copying->original, name), *to = path_join(copying->clone, name);
+    struct stat status;
+    if (type == DT_UNKNOWN && lstat(from, &status) == 0)
+        type = (int)IFTODT(status.st_mode);
+    bool is_done = true;
+    if (type == DT_DIR && !is_inside(copying->clone, from))
+        is_done = clone_directory(copying, name, links_followed);
+    else if (type == DT_LNK)
+        is_done = clone_link(copying, name, from, to, links_followed);
+    else if (type == DT_REG)
+        is_done = clone_file(copying, name, from, to);
+    if (!is_done && !copying->failed_path)
+        copying->failed_path = from, copying->error = errno;
+    return is_done;
+}
+
+bool is_part_of_environment(const struct python_environment *python, const char *name)
+{
+    return equal(python->kind, "conda") ? !matches_any(name, NOT_PARTS_OF_PREFIX)
+                                        : matches_any(name, PARTS_OF_VENV);
+}
+
+static bool clone_directory(struct copying *copying, const char *name, int links_followed)
+{
+    DIR *listing = mkdir(path_join(copying->clone, name), ACCESSPERMS) == 0
+                       ? opendir(path_join(copying->original, name))
+                       : NULL;
+    bool is_done = listing != NULL;
+    for (const struct dirent *entry; is_done && (entry = readdir(listing));)
+        if (!matches_any(entry->d_name, ". ..") &&
+            (*name || is_part_of_environment(copying->python, entry->d_name)))
+            is_done = clone_entry(copying, *name ? path_join(name, entry->d_name) : entry->d_name,
+                                  entry->d_type, links_followed);
+    if (listing)
+        closedir(listing);
+    return is_done;
+}
+
+/* Among the traces, unless they are on another file system, which may be a small home. */
+static const char *place_for(const char *prefix)
+{
+    const char *store = store_writable_directory(), *parent = directory_of(prefix);
+    struct stat ours, theirs;
+    bool is_near = store && stat(store, &ours) == 0 && stat(prefix, &theirs) == 0 &&
+                   ours.st_dev == theirs.st_dev;
+    return store && (is_near || access(parent, W_OK) != 0) ? store : parent;
+}
+
+const char *make_clone(const struct python_environment *python, const char **error)
+{
+    const char *place = place_for(python->prefix);
+    char *directory =
+        format("%s/.cudatrace-clone-XXXXXX", or_else(real_path(&this_machine, place), place));
+    if (!mkdtemp(directory) || !start_janitor(directory)) {
+        *error = format("%s: %s", place, strerror(errno));
+        rmdir(directory);
+        return NULL;
+    }
+    struct copying copying = {python, python->prefix, .clone = path_join(directory, "env")};
+    if (clone_directory(&copying, "", 0))
+        return copying.clone;
+    *error = format("%s: %s", or_else(copying.failed_path, directory),
+                    strerror(copying.failed_path ? copying.error : errno));
+    remove_clone();
+    return NULL;
+}

@@ -1,0 +1,66 @@
+#include "query/copies.h"
+
+#include "base/demangle.h"
+#include "knowledge/releases.h"
+
+const struct library *best_copy(const char *name, library_list copies)
+{
+    const struct library *unsafe = NULL;
+    EACH (copy, copies) {
+        if (!copy->would_do || !equal(copy->name, base_name(name)))
+            continue;
+        if (!copy->is_replaceable)
+            return copy;
+        unsafe = unsafe ? unsafe : copy;
+    }
+    return unsafe;
+}
+
+const struct library *better_copy(const struct symptom *symptom)
+{
+    return best_copy(symptom->subject, symptom->copies);
+}
+
+bool is_shadowed(const struct symptom *symptom)
+{
+    return symptom->file && better_copy(symptom) && better_copy(symptom)->rule;
+}
+
+bool is_soname_taken(const struct symptom *symptom)
+{
+    const struct library *holder = symptom->file, *better = better_copy(symptom);
+    if (!holder || !better || !symptom->fault->provider_was_reused ||
+        equal(holder->rule, "preload"))
+        return false;
+    /* A path entry that comes before the better copy would have won this search as well. */
+    bool would_win_again =
+        equal(holder->rule, "ld_library_path") && !equal(better->rule, "rpath") &&
+        !(equal(better->rule, "ld_library_path") && better->entry < holder->entry);
+    return !would_win_again && (better->rule || !matches_any(holder->rule, "cache default"));
+}
+
+bool is_gone(const struct library *library)
+{
+    return library->state == FILE_MISSING || library->state == FILE_DANGLING;
+}
+
+bool has_colliding_owners(const struct library *library)
+{
+    if (!library || library->owners.count < 2)
+        return false;
+    const struct package *first = library->owners.items[0], *second = library->owners.items[1];
+    return !first->listed_hash || !equal(first->listed_hash, second->listed_hash);
+}
+
+bool differs_from_listing(const struct library *library)
+{
+    const struct package *owner = library ? FIRST(library->owners) : NULL;
+    return owner && owner->listed_size && owner->listed_size != library->size &&
+           library->state != FILE_DENIED;
+}
+
+bool might_be_wrong_copy(const struct symptom *symptom)
+{
+    return !comes_with_driver(symptom->subject) &&
+           !framework_with_symbol(demangled_name(symptom->fault->symbol));
+}

@@ -1,0 +1,159 @@
+#include "query/driver_errors.h"
+
+#include "base/pattern.h"
+#include "knowledge/libraries.h"
+#include "query/process.h"
+#include "query/symptoms.h"
+
+#include <ctype.h>
+
+#define SMALLEST_TELLING_NUMBER 34 /* those below are as likely a line, a count or an errno */
+#define STATUS_NUMBER                                                                              \
+    "(?i)(\\b(status|error|code|returned|failed|failure)\\W{1,3}|^[\\w.]+: "                       \
+    "(?=\\d+$))(?<number>\\d+)\\b"
+
+static bool is_in_word(char letter)
+{
+    return isalnum((unsigned char)letter) || letter == '_';
+}
+
+static bool has_word(const char *line, const char *word)
+{
+    size_t length = word ? strlen(word) : 0;
+    for (const char *at = line; length && (at = strstr(at, word)); at++)
+        if ((at == line || !is_in_word(at[-1])) &&
+            !(is_in_word(word[length - 1]) && is_in_word(at[length])) &&
+            !(at[length] == '.' && isdigit((unsigned char)at[length + 1])))
+            return true;
+    return false;
+}
+
+const char *line_with_word(const char *text, const char *word)
+{
+    string_list lines = split(word && contains(text, word) ? text : NULL, "\n");
+    return FIND(line, lines, has_word(line, word));
+}
+
+const char *line_with_status(const struct failure *failure, long status)
+{
+    const char *meaning = cuda_status(status)->meaning;
+    bool is_telling = failure->topic != TOPIC_OWN ||
+                      (meaning && contains(failure->text, meaning)) ||
+                      (status >= SMALLEST_TELLING_NUMBER && !failure->type);
+    for (struct search search = search_for(STATUS_NUMBER, failure->text);
+         is_telling && find_next(&search);) {
+        struct map captures = captures_of(&search);
+        if (leading_number(map_get(&captures, "number")) == status)
+            return failure->text;
+    }
+    return NULL;
+}
+
+/* NVIDIA's libraries ask for every kernel that they have, those of other GPUs too. */
+static bool is_routine(const struct driver_error *error)
+{
+    const struct cuda_status *status = cuda_status(error->status);
+    return !error->status || status->is_routine ||
+           (status->is_of_device_code && is_cuda_library(error->by));
+}
+
+static const struct driver_error *last_error(const struct process_group *group,
+                                             bool (*counts)(const struct driver_error *))
+{
+    const struct driver_error *last = NULL;
+    EACH (error, group->driver_errors)
+        last = counts(error) ? error : last;
+    return last;
+}
+
+static bool is_refusal(const struct driver_error *error)
+{
+    return error->status &&
+           (equal(error->call, "cuInit") || error->status == STATUS_INSUFFICIENT_DRIVER);
+}
+
+static bool is_news(const struct driver_error *error)
+{
+    return !is_routine(error) && !is_refusal(error);
+}
+
+static bool shows_lack_of_code(const struct driver_error *error)
+{
+    return is_news(error) && cuda_status(error->status)->is_of_device_code;
+}
+
+const struct driver_error *last_unexpected_driver_error(const struct process_group *group)
+{
+    return last_error(group, is_news);
+}
+
+const struct driver_error *logged_refusal(const struct process_group *group)
+{
+    return last_error(group, is_refusal);
+}
+
+bool has_logged_lack_of_code(const struct process_group *group)
+{
+    const struct driver_error *error = last_error(group, shows_lack_of_code);
+    return error && error->by;
+}
+
+static bool denies_context(const struct driver_error *error)
+{
+    return is_news(error) && matches_any(error->call, "cuDevicePrimaryCtxRetain* cuCtxCreate*");
+}
+
+static bool is_named(const struct driver_error *error, const struct process_group *group,
+                     const struct process_error *heard)
+{
+    if (!error->status || is_refusal(error))
+        return false;
+    if (!heard) /* an exit status has eight bits */
+        return group->ending.kind == ENDING_EXIT && error->status >= SMALLEST_TELLING_NUMBER &&
+               group->ending.number == error->status % 256 &&
+               !cuda_status(error->status)->is_routine;
+    return ANY(told, heard->messages, told->status == error->status) ||
+           line_with_status(heard->failure, error->status);
+}
+
+static bool may_be_disguised(const struct driver_error *error, const struct process_error *heard)
+{
+    return error->status == STATUS_OUT_OF_MEMORY &&
+           (is_cuda_library(error->by) ||
+            (heard && has_match(heard->failure->passage, disguised_memory_pattern)));
+}
+
+/* The error names no status, or there is none to read. */
+static bool is_implied(const struct driver_error *error, const struct process_error *heard)
+{
+    if (!heard || heard->failure->topic == TOPIC_MUTE)
+        return !error->has_later_load;
+    const struct failure *failure = heard->failure;
+    if (!failure->type && !heard->messages.count && denies_context(error))
+        return !error->has_later_load;
+    if (failure->topic < TOPIC_GPU || heard->messages.count)
+        return false;
+    if (failure->library && same_component(failure->library, error->by))
+        return true;
+    return !error->has_later_load && (!failure->library || may_be_disguised(error, heard));
+}
+
+struct telling decisive_driver_error(const struct process_group *group,
+                                     const struct process_error *heard)
+{
+    const struct driver_error *named = NULL, *last = last_unexpected_driver_error(group);
+    bool has_failed = run_failed(group) && ended_badly(group->ending) && !was_stopped(group);
+    EACH (error, group->driver_errors)
+        if (has_failed && is_named(error, group, heard) &&
+            (!named || is_routine(named) || !is_routine(error)))
+            named = error;
+    if (named && !cuda_status(named->status)->is_kernels_own)
+        return (struct telling){named, .link = MATCH_MAIN_LINE};
+    if (!named && last && has_failed && !cuda_status(last->status)->is_kernels_own &&
+        is_implied(last, heard))
+        return (struct telling){last, MATCH_TOPIC, .is_disguised = may_be_disguised(last, heard)};
+    const struct driver_error *denial = last_error(group, denies_context);
+    if (denial)
+        return (struct telling){denial, .is_disguised = true, .is_fault = true};
+    return (struct telling){.error = last_error(group, shows_lack_of_code)};
+}

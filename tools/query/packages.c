@@ -1,0 +1,162 @@
+#include "query/packages.h"
+
+#include "base/versions.h"
+#include "knowledge/wheels.h"
+
+const struct distribution *owner_of(const struct process_group *group, const struct library *file)
+{
+    const struct package *owner = file ? FIRST(file->owners) : NULL;
+    return owner && matches_any(owner->manager, "pip conda")
+               ? distribution_named(group->python, normal_package_name(owner->name),
+                                    equal(owner->manager, "conda"))
+               : NULL;
+}
+
+const struct distribution *distribution_of(const struct process_group *group,
+                                           const struct framework *framework)
+{
+    return distribution_named(group->python, normal_package_name(framework->package), false);
+}
+
+const struct framework *framework_for(const struct process_group *group,
+                                      const struct distribution *package)
+{
+    return package ? installed_framework(group, framework_with_package(package->name)) : NULL;
+}
+
+const char *distribution_text(const struct distribution *package)
+{
+    return package ? format("%s %s", package->name, package->version) : "the program";
+}
+
+const char *framework_text(const struct framework *framework)
+{
+    return format("%s %s", framework->package, framework->version);
+}
+
+bool are_one_framework(const struct distribution *left, const struct distribution *right)
+{
+    const struct framework_kind *kind = left ? framework_with_package(left->name) : NULL;
+    return left == right || (kind && right && kind == framework_with_package(right->name));
+}
+
+bool is_need_of_extension(const struct need *need)
+{
+    return need->installed && framework_with_package(need->name) &&
+           !are_one_framework(need->by, need->installed);
+}
+
+bool has_loaded(const struct process_group *group, const struct framework *framework)
+{
+    const struct framework_kind *kind = framework ? framework_titled(framework->title) : NULL;
+    return kind && (group->is_audit ? ANY(request, group->requests,
+                                          framework_owning_path(request->name) == kind)
+                                    : framework->is_used);
+}
+
+bool is_in_use(const struct process_group *group, const struct distribution *package)
+{
+    return has_loaded(group, framework_for(group, package)) ||
+           ANY(request, group->requests,
+               has_string(package->modules, until(after(request->name, "-packages/"), "/."))) ||
+           ANY(library, group->libraries,
+               library->owners.count && equal(library->owners.items[0]->name, package->name));
+}
+
+const char *cudnn_of(const struct process_group *group, const struct framework *framework)
+{
+    const struct framework_kind *kind = framework_titled(framework->title);
+    need_list needs = needs_in(group->python);
+    EACH (need, needs)
+        if (starts_with(need->name, "nvidia-cudnn") && floor_of(need->specifier) &&
+            framework_for(group, need->by) == framework)
+            return floor_of(need->specifier);
+    /* A build that pins no wheels is someone's own, and the tables do not speak for it. */
+    return kind && !kind->pins_wheels ? framework->cudnn : NULL;
+}
+
+const struct need *blocker_of(const struct process_group *group, const struct need *need)
+{
+    need_list needs = needs_in(group->python);
+    return FIND(other, needs,
+                other->installed && other->installed == need->installed &&
+                    !are_one_framework(other->by, need->by) &&
+                    !specifiers_overlap(other->tolerance, need->tolerance));
+}
+
+const struct need *need_for(const struct process_group *group, const struct distribution *by,
+                            const char *specification, bool is_conda)
+{
+    const char *name = normal_package_name(specification), *specifier = specifier_in(specification);
+    return NEW(struct need, by, name, specifier, .tolerance = specifier,
+               .installed = distribution_named(group->python, name, is_conda));
+}
+
+static const char *requirement_with(const struct framework *framework, const char *soname)
+{
+    const struct cuda_library *library = cuda_library_named(soname);
+    int major = cuda_major_of(soname);
+    if (!library || !library->pip ||
+        (major && framework->cuda && major != leading_number(framework->cuda)))
+        return NULL;
+    EACH (requirement, framework->missing_requirements) {
+        const char *name = normal_package_name(requirement),
+                   *version = floor_of(specifier_in(requirement));
+        const struct cuda_library *packaged = library_packaged_as(name);
+        bool has_file = !library->is_packaged_by_soname || !library_suffix(soname) ||
+                        leading_number(library_suffix(soname)) == leading_number(version);
+        if (packaged ? equal(packaged->pip, library->pip) && has_file
+                     : is_meta_package(name) && library->origin == FROM_TOOLKIT)
+            return requirement;
+    }
+    return NULL;
+}
+
+const struct framework *framework_lacking_wheel(const struct process_group *group,
+                                                const char *soname)
+{
+    return group->python
+               ? FIND(framework, group->python->frameworks, requirement_with(framework, soname))
+               : NULL;
+}
+
+const char *missing_requirement_for(const struct process_group *group, const char *soname)
+{
+    const struct framework *framework = framework_lacking_wheel(group, soname);
+    return framework ? requirement_with(framework, soname) : NULL;
+}
+
+const struct framework *installed_framework(const struct process_group *group,
+                                            const struct framework_kind *kind)
+{
+    if (!kind || !group->python)
+        return NULL;
+    return FIND(framework, group->python->frameworks, equal(framework->title, kind->title));
+}
+
+const struct framework *framework_of(const struct symptom *symptom)
+{
+    const struct framework_kind *kind = framework_owning_path(symptom->fault->requester->path);
+    return installed_framework(symptom->group,
+                               kind ? kind : framework_owning_path(symptom->request->name));
+}
+
+bool is_frameworks_file(const struct symptom *symptom)
+{
+    return framework_with_library(symptom->subject) != NULL;
+}
+
+bool pins_wheels(const struct process_group *group, const struct framework *framework)
+{
+    need_list needs = needs_in(group->python);
+    return ANY(need, needs,
+               !need->is_optional && is_nvidia_wheel(need->name) && pin_of(need->specifier) &&
+                   !is_conda_record(need->by) && framework_for(group, need->by) == framework);
+}
+
+const struct framework *other_that_pins(const struct process_group *group,
+                                        const struct framework *framework)
+{
+    return FIND(other, group->python->frameworks,
+                !equal(other->title, framework->title) && pins_wheels(group, other));
+}

@@ -1,0 +1,53 @@
+#include "query/phrases.h"
+
+#include "base/demangle.h"
+#include "knowledge/libraries.h"
+
+const char *rule_text(const char *rule, long entry, const char *requester)
+{
+    static const char *const phrases[][2] = {{"cache", "ld.so.cache"},
+                                             {"default", "the default directories"},
+                                             {"path", "an explicit path"},
+                                             {"preload", "LD_PRELOAD"},
+                                             {"framework", "what its framework loads first"}};
+    EACH_ROW (phrase, phrases)
+        if (equal(rule, (*phrase)[0]))
+            return (*phrase)[1];
+    if (equal(rule, "ld_library_path"))
+        return format("LD_LIBRARY_PATH entry %ld", entry);
+    if (equal(rule, "runpath"))
+        return format("the RUNPATH of %s", requester ? library_title(requester) : "its user");
+    return equal(rule, "rpath") ? "RPATH" : "a route that was not seen";
+}
+
+const char *need_text(const struct fault *fault)
+{
+    if (fault->symbol)
+        return demangle(fault->symbol);
+    return fault->version ? format("version %s", fault->version)
+                          : or_else(fault->name, "a library");
+}
+
+const char *requester_name(const struct symptom *symptom)
+{
+    const struct library *requester = symptom->fault->requester;
+    /* A name such as _C.so says nothing, and the package is what one reinstalls. */
+    bool is_extension =
+        requester->owners.count == 1 && site_packages_of(requester->path) &&
+        !is_cuda_library(requester->path) &&
+        !(symptom->file && equal(package_text(symptom->file), package_text(requester)));
+    return is_extension ? package_text(requester)
+                        : base_name(or_else(requester->path, "the program"));
+}
+
+const char *driver_error_text(const struct driver_error *error)
+{
+    return format("%s returned %s", or_else(error->call, "a call"),
+                  cuda_status_text(error->status));
+}
+
+const char *nvjitlink_release_of(const char *symbol)
+{
+    string_list parts = split(after(symbol, "__nvJitLink"), "_");
+    return parts.count == 3 ? format("%s.%s", parts.items[1], parts.items[2]) : NULL;
+}

@@ -1,0 +1,17 @@
+/* Short descriptions that findings, proofs and reports all use. */
+#ifndef QUERY_PHRASES_H
+#define QUERY_PHRASES_H
+
+#include "model/symptom.h"
+
+/* "LD_LIBRARY_PATH entry 2", "the RUNPATH of cuSPARSE" */
+const char *rule_text(const char *rule, long entry, const char *requester) NONNULL_RESULT;
+/* "foo(int)" or "version GLIBC_2.38" */
+const char *need_text(const struct fault *fault) NONNULL_RESULT;
+const char *requester_name(const struct symptom *symptom) NONNULL_RESULT;
+/* "cuInit returned 100 (no device)" */
+const char *driver_error_text(const struct driver_error *error) NONNULL_RESULT;
+/* "12.4" of __nvJitLinkComplete_12_4. */
+const char *nvjitlink_release_of(const char *symbol);
+
+#endif

@@ -1,0 +1,28 @@
+#include "query/process.h"
+
+static bool ended_well(struct ending ending)
+{
+    return ending.kind == ENDING_EXEC || (ending.kind == ENDING_EXIT && ending.number == 0);
+}
+
+bool may_have_failed(const struct process_group *group)
+{
+    return !ended_well(group->ending) && !ended_well(group->run_ending);
+}
+
+bool run_failed(const struct process_group *group)
+{
+    return may_have_failed(group) && (process_failed(group) || ended_badly(group->run_ending));
+}
+
+bool is_failing_rank(const struct process_group *group)
+{
+    return has_rank(group) && !was_stopped(group);
+}
+
+bool is_same_rank(const struct process_group *left, const struct process_group *right)
+{
+    return has_rank(left) && has_rank(right) &&
+           equal(job_step_of(left->variables), job_step_of(right->variables)) &&
+           ANY(member, right->members, member->rank == left->members.items[0]->rank);
+}

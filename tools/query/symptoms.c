@@ -1,0 +1,25 @@
+#include "query/symptoms.h"
+
+#include "knowledge/libraries.h"
+
+bool same_subject(const struct symptom *first, const struct symptom *other)
+{
+    if (first->subject || other->subject || !first->fault || !other->fault)
+        return equal(first->subject, other->subject);
+    return equal(first->fault->requester->path, other->fault->requester->path);
+}
+
+bool same_component(const char *left, const char *right)
+{
+    if (is_cuda_library(left))
+        return cuda_library_named(left) == cuda_library_named(right) ||
+               (comes_with_driver(left) && comes_with_driver(right));
+    return left && equal(base_name(left), base_name(right));
+}
+
+bool both_miss_cuda(const struct symptom *first, const struct symptom *other)
+{
+    return (first->kind & other->kind & SYMPTOM_NOT_FOUND) && is_cuda_library(first->subject) &&
+           is_cuda_library(other->subject) &&
+           comes_with_driver(first->subject) == comes_with_driver(other->subject);
+}

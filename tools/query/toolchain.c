@@ -1,0 +1,107 @@
+#include "query/toolchain.h"
+
+#include "knowledge/frameworks.h"
+#include "knowledge/libraries.h"
+#include "knowledge/releases.h"
+#include "query/gpu.h"
+#include "query/packages.h"
+
+struct toolkit_constraints toolkit_constraints_of(const struct symptom *symptom)
+{
+    const struct process_group *group = symptom->group;
+    const struct framework *torch = installed_framework(group, framework_titled("PyTorch"));
+    gpu_list gpus = gpus_of(group);
+    return (struct toolkit_constraints){
+        .cuda = or_else(map_get(&symptom->captures, "cuda"),
+                        torch && torch->is_used ? torch->cuda : NULL),
+        .target = or_else(map_get(&symptom->captures, "sm"),
+                          gpus.count && gpus.items[0]->capability
+                              ? format("%ld", gpus.items[0]->capability)
+                              : NULL)};
+}
+
+bool release_fits(const char *release, struct toolkit_constraints wanted)
+{
+    const char *first = first_release_for_target(wanted.target),
+               *last = last_release_for_gpu(leading_number(wanted.target));
+    return release && (!wanted.cuda || leading_number(release) == leading_number(wanted.cuda)) &&
+           (!first || compare_versions(release, first) >= 0) &&
+           (!wanted.newest || compare_versions(version_fields(release, 2), wanted.newest) <= 0) &&
+           (!last || leading_number(release) <= leading_number(last));
+}
+
+static bool is_copy_of(const struct library *part, const char *name)
+{
+    if (tool_kind_of(name))
+        return tool_kind_of(part->name) == tool_kind_of(name);
+    return is_cuda_library(name) ? equal(library_stem(part->name), library_stem(name))
+                                 : ends_with(part->path, format("/%s", name));
+}
+
+library_list copies_of_part(const struct symptom *symptom, const char *name)
+{
+    const struct toolchain *toolchain = symptom->group->toolchain;
+    library_list all = toolchain ? toolchain->parts : symptom->copies, copies = {0};
+    EACH (part, all)
+        if (is_copy_of(part, name))
+            PUSH(copies, part);
+    return copies;
+}
+
+const struct library *tool_in_use(const struct symptom *symptom, const char *name)
+{
+    library_list ran = symptom->group->tools, copies = copies_of_part(symptom, name);
+    const struct library *choices[] = {
+        FIND(tool, ran, is_copy_of(tool, name) && tool->has_failed),
+        FIND(tool, ran, is_copy_of(tool, name)),
+        FIND(copy, copies, copy->rule && !matches_any(copy->rule, "PATH package")),
+        FIND(copy, copies, equal(copy->rule, "PATH"))};
+    EACH_ROW (choice, choices)
+        if (*choice)
+            return *choice;
+    return NULL;
+}
+
+bool is_tritons(const struct library *tool)
+{
+    return tool && starts_with(tool->name, "ptxas") &&
+           (equal(tool->rule, "TRITON_PTXAS_PATH") || contains(tool->path, "/triton/"));
+}
+
+struct toolkit_constraints constraints_for_tool(const struct symptom *symptom, const char *name)
+{
+    const struct distribution *triton = distribution_named(symptom->group->python, "triton", false);
+    struct toolkit_constraints wanted = toolkit_constraints_of(symptom);
+    wanted.cuda = equal(name, "nvcc") ? wanted.cuda : NULL;
+    if (is_tritons(tool_in_use(symptom, name)))
+        wanted.newest = newest_ptxas_for_triton(triton ? triton->version : NULL);
+    return wanted;
+}
+
+/* A script that stands for the tool in a system's bin directory has no toolkit around it. */
+static bool is_wrapper(const struct library *tool)
+{
+    return tool->state != FILE_OK &&
+           matches_any(directory_of(tool->path), "/usr/bin /usr/local/bin");
+}
+
+const struct library *fitting_tool(const struct symptom *symptom, const char *name)
+{
+    struct toolkit_constraints wanted = constraints_for_tool(symptom, name);
+    const struct library *used =
+                             symptom->kind == SYMPTOM_NO_TOOL ? NULL : tool_in_use(symptom, name),
+                         *best = NULL;
+    library_list copies = copies_of_part(symptom, name);
+    int best_fit = 0;
+    EACH (copy, copies) {
+        bool is_other =
+                 !used || (!equal(copy->version, used->version) && !equal(copy->path, used->path)),
+             fits = copy->version ? release_fits(copy->version, wanted) : !used;
+        int fit = (is_other && fits) *
+                  (1 + 8 * !copy->is_replaceable + 4 * !is_wrapper(copy) +
+                   2 * (wanted.cuda && equal(version_fields(copy->version, 2), wanted.cuda)));
+        if (fit > best_fit)
+            best = copy, best_fit = fit;
+    }
+    return best;
+}

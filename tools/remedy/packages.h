@@ -1,9 +1,0 @@
-/* One command for all the findings in an environment, so that no fix undoes another. */
-#ifndef REMEDY_PACKAGES_H
-#define REMEDY_PACKAGES_H
-
-#include "model/finding.h"
-
-void share_package_plans(finding_list findings);
-
-#endif
