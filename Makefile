@@ -37,7 +37,7 @@ TOOL_LIBRARIES = -nodefaultlibs $(OLD_GLIBC) $(ARCHIVES) $(BASELINE) $(call arch
 endif
 LINK_FLAGS := -pie -Wl,-z,now,-z,relro,--gc-sections,--dynamic-list=tools/packaging/exports.list
 
-.PHONY: all clean setup demo test test-sanitized test-real test-gpu fuzz accuracy bench install uninstall dist
+.PHONY: all clean setup demo test test-fast test-sanitized test-real test-gpu fuzz accuracy bench install uninstall dist
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/.prerequisites $(BUILD)/libcudatrace.so $(BUILD)/cudatrace

@@ -1,7 +1,7 @@
 """Scores the command on the snapshots and logs in tests/corpus.
 
 Usage: corpus.py           print how often the true cause is first, and the false alarms
-       corpus.py --record  rewrite each case's expected report from this build
+       corpus.py --record  rewrite findings.txt and the exact reports from this build
 """
 
 import json
@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from workshop import CUDATRACE, ROOT, Report
 
 CORPUS = ROOT / "tests/corpus"
+FINDINGS = CORPUS / "findings.txt"
 HEALTHY = "ok"
 
 
@@ -22,6 +23,7 @@ class Case:
 
     @property
     def expected_report(self):
+        """The file with the report's exact text. Only a few typical cases have one."""
         return (CORPUS / self.name).with_suffix(".txt")
 
     def report(self, *options):
@@ -35,13 +37,46 @@ class Case:
         assert done.returncode in (0, 1) and done.stdout, (self.name, done.stderr)
         return done.stdout
 
+    def json_report(self):
+        return Report(json.loads(self.report("--format", "json")))
+
     def first_cause(self):
-        return [*Report(json.loads(self.report("--format", "json"))).codes, HEALTHY][0]
+        return [*self.json_report().codes, HEALTHY][0]
+
+    def findings(self):
+        """The case's paragraph of findings.txt, which holds none of the report's wording."""
+        report = self.json_report()
+        lines = [f"{self.name}: {report['verdict']}"]
+        for finding in report["findings"]:
+            lines.append(f"  {finding['severity']}[{finding['code']}]")
+            if finding["culprit"]:
+                lines.append(f"    culprit {one_line(finding['culprit'])}")
+            if finding["fixes"]:
+                command = finding["fixes"][0]["command"]
+                lines.append(f"    fix {one_line(command)}" if command else "    advice")
+        return "\n".join(lines)
+
+
+def one_line(text):
+    return text.encode("unicode_escape").decode()
 
 
 def cases():
     rows = [line.split("\t") for line in (CORPUS / "answers.tsv").read_text().splitlines()[1:]]
     return [Case(name, causes.split()) for name, causes in rows]
+
+
+def recorded_findings():
+    """Each paragraph of findings.txt, by the name of its case."""
+    paragraphs = FINDINGS.read_text().removesuffix("\n").split("\n\n")
+    return {paragraph.partition(":")[0]: paragraph for paragraph in paragraphs}
+
+
+def record():
+    FINDINGS.write_text("\n\n".join(case.findings() for case in cases()) + "\n")
+    for case in cases():
+        if case.expected_report.exists():
+            case.expected_report.write_text(case.report())
 
 
 def print_accuracy():
@@ -59,8 +94,7 @@ def print_accuracy():
 
 if __name__ == "__main__":
     if sys.argv[1:] == ["--record"]:
-        for case in cases():
-            case.expected_report.write_text(case.report())
+        record()
     elif sys.argv[1:]:
         sys.exit(__doc__)
     else:

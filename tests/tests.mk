@@ -1,5 +1,6 @@
 PYTEST = CUDATRACE_BUILD=$(BUILD) $(PYTHON) -m pytest -q -p no:cacheprovider
 TESTS = tests/e2e
+FAST_TESTS = $(patsubst %,tests/e2e/test_%.py,corpus includes messages rules)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 TEST_PROGRAMS := $(UNIT_TESTS) $(BUILD)/tests/rules/fired $(BUILD)/tests/rules/unheard
 
@@ -12,6 +13,10 @@ test:
 	@$(MAKE) --no-print-directory -s -j$$(nproc) all $(TEST_PROGRAMS)
 	@for program in $(UNIT_TESTS); do ASAN_OPTIONS=detect_leaks=0 $$program || exit; done
 	$(PYTEST) -n auto $(TESTS) $(TEST_OPTIONS)
+
+# The unit tests, and the tests that compile no library or program of their own.
+test-fast:
+	@$(MAKE) --no-print-directory test TESTS='$(FAST_TESTS)'
 
 # The shim's tests start no command, and the packages' build their own.
 test-sanitized:
