@@ -26,7 +26,7 @@ TEST(no_cause_refines_itself)
 TEST(each_code_names_one_cause)
 {
     for (enum cause cause = NO_CAUSE + 1; cause < CAUSE_COUNT; cause++) {
-        assert_int_equal(cause_coded(causes[cause].code), cause);
+        assert_int_equal(cause_with_code(causes[cause].code), cause);
         assert_true(causes[cause].meaning && causes[cause].fix);
     }
 }
@@ -70,7 +70,7 @@ TEST(messages_compile_and_capture_what_they_use)
                  message->pattern);
         require_captures(message->summary, message->pattern);
         require_captures(message->library, message->pattern);
-        require_captures(message->suspects.to_tell, message->pattern);
+        require_captures(message->suspects.how_to_decide, message->pattern);
         EACH_ROW (advice, message->advice)
             require_captures(*advice, message->pattern);
     }

@@ -154,7 +154,7 @@ static void try_prepared(struct subject subject, struct attempt *attempt)
     finding_list findings =
         computation->preparation ? findings_of(attempt->snapshot) : (finding_list){0};
     if (run.device == DEVICE_GPU ||
-        !ANY(finding, findings, finding->faults.count && !causes[finding->cause].is_of_machine))
+        !ANY(finding, findings, finding->faults.count && !causes[finding->cause].is_machine_wide))
         return;
     struct snapshot *snapshot = finish_computing(
         start_computing(computation, true, subject.interpreter, subject.environment), &run);

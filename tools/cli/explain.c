@@ -16,7 +16,7 @@ int explain_command(const struct options *options)
     if (options->operands.count > 1)
         fail("explain takes one log or one code");
     check_output(options);
-    enum cause cause = cause_coded(operand);
+    enum cause cause = cause_with_code(operand);
     if (!options->list && !cause) {
         refuse_unknown_code(operand);
         return conclude(options, NEW(struct snapshot, SOURCE_LOG, .log = read_log(operand)));

@@ -115,7 +115,8 @@ static bool denies_success(const struct repair *repair, const struct finding *fi
 {
     bool has_happened = ANY(symptom, finding->symptoms,
                             symptom->quote || symptom->driver_error ||
-                                !(symptom->kind & (SYMPTOM_FILE | SYMPTOM_CODE | SYMPTOM_LISTING)));
+                                !(symptom->kind & (SYMPTOM_LIBRARY_IN_USE | SYMPTOM_DEVICE_CODE |
+                                                   SYMPTOM_PACKAGE_FILE)));
     return finding->severity > SEVERITY_NOTE &&
            (has_happened ||
             ANY(addressed, repair->addressed,

@@ -129,7 +129,7 @@ string_list known_codes(void)
 static const char *parse_ignored(const char *value)
 {
     const char *code = until(value, ":");
-    if (!cause_coded(code))
+    if (!cause_with_code(code))
         fail("--ignore takes a finding's code, and there is no '%s'%s", code,
              suggestion(code, known_codes()));
     return value;

@@ -39,7 +39,7 @@ static bool has_had_trouble(const struct process_group *group)
 {
     return ended_badly(group->ending) ||
            ANY(step, group->verification, step->status == STEP_FAILED && step->gpu) ||
-           ANY(error, group->driver_errors, cuda_status(error->status)->may_be_others_doing);
+           ANY(error, group->driver_errors, cuda_status(error->status)->may_be_contention);
 }
 
 static void learn_gpu_use(struct root *root, struct process_group *group)
@@ -87,7 +87,7 @@ void verify_groups(struct pipeline pipeline, struct snapshot *snapshot)
         snapshot->has_failed ? diagnose_each_group(snapshot) : (finding_list){0};
     bool has_failed_build = ANY(finding, findings,
                                 finding->severity == SEVERITY_ERROR &&
-                                    (finding->symptoms.items[0]->kind & SYMPTOM_OF_BUILD));
+                                    (finding->symptoms.items[0]->kind & SYMPTOM_COMPILING));
     EACH (group, groups) {
         string_list paths = verified_files(group);
         bool has_news = !verified;

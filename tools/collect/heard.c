@@ -62,7 +62,7 @@ void add_what_was_heard(struct process_group *group, const struct traced_process
         error->has_later_load = has_load_after(process, logged->opens, false);
         group->went_on_after_output |=
             group->output && logged->serial > process->serial_at_output && error->status &&
-            !cuda_status(error->status)->is_routine && !cuda_status(error->status)->is_kernels_own;
+            !cuda_status(error->status)->is_routine && !cuda_status(error->status)->is_kernel_bug;
         add_driver_error_to(&group->driver_errors, error);
     }
 }

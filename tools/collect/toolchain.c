@@ -49,7 +49,7 @@ static string_list troubled_parts(const struct snapshot *snapshot)
     EACH (group, snapshot->groups) {
         symptom_list messages = symptoms_in_output(group->output, group);
         EACH (told, messages)
-            if ((told->kind & SYMPTOM_OF_BUILD) && names.count < MOST_PARTS_SOUGHT)
+            if ((told->kind & SYMPTOM_COMPILING) && names.count < MOST_PARTS_SOUGHT)
                 add_unique(&names, told->subject);
         EACH (fault, group->faults)
             if (fault->kind == FAULT_NO_TOOL && !fault->was_run_later)

@@ -26,7 +26,7 @@ static bool ended_as_by_exception(const struct process_group *group)
 static bool may_have_led_to(const struct finding *finding, const struct failure *failure)
 {
     return finding->severity > SEVERITY_NOTE &&
-           (failure->may_follow_fault || (causes[finding->cause].is_of_machine &&
+           (failure->may_follow_fault || (causes[finding->cause].is_machine_wide &&
                                           has_match(failure->type, gpu_check_type_pattern)));
 }
 
@@ -47,7 +47,7 @@ static const char *evidence_of_own(const struct failure *failure, const struct p
 {
     bool has_asserted = group && ANY(error, group->driver_errors, error->status == STATUS_ASSERT);
     if (failure->source == ERROR_SOURCE_MISUSE ||
-        (has_asserted && failure->topic == TOPIC_OWN && failure->source != ERROR_SOURCE_FILE))
+        (has_asserted && failure->topic == TOPIC_PROGRAM && failure->source != ERROR_SOURCE_FILE))
         return "only a program's own code or data causes this error";
     if (failure->source == ERROR_SOURCE_KERNEL && has_only_own_kernels(group))
         return "one of the program's own kernels failed";

@@ -61,7 +61,7 @@ void show_need(struct finding *finding, const struct symptom *symptom)
             "the symbol is bound lazily: its first call ends the program, with status 127");
 }
 
-void lead_with_need(struct finding *finding)
+void prepend_need(struct finding *finding)
 {
     __typeof__(finding->evidence) rest = finding->evidence;
     finding->evidence = (__typeof__(rest)){0};

@@ -7,7 +7,7 @@
 /* What was asked for, or what cuInit answered. */
 void show_need(struct finding *finding, const struct symptom *symptom);
 /* Selection does this for every rule, once the rule has settled what its finding covers. */
-void lead_with_need(struct finding *finding);
+void prepend_need(struct finding *finding);
 /* The file that did not meet the need, as the culprit. */
 void show_provider(struct finding *finding, const struct symptom *symptom);
 void show_links(struct finding *finding, const struct symptom *symptom);

@@ -6,7 +6,7 @@ static bool can_explain(const struct finding *finding, const struct framework_ru
 {
     if (run->device == DEVICE_FAILED)
         return finding->severity == SEVERITY_ERROR && !run->seconds_allowed;
-    return finding->severity > SEVERITY_NOTE || causes[finding->cause].is_of_machine ||
+    return finding->severity > SEVERITY_NOTE || causes[finding->cause].is_machine_wide ||
            finding->cause == CAUSE_CPU_ONLY_BUILD || finding->cause == CAUSE_BAD_SETTING;
 }
 
@@ -41,7 +41,7 @@ static struct finding *unexplained(const struct framework_run *run, struct proce
                                   .impact = has_failed ? IMPACT_FATAL : IMPACT_SURVIVED,
                                   .severity = has_failed ? SEVERITY_ERROR : SEVERITY_WARNING,
                                   .group = group, .package = run->package);
-    PUSH(finding->symptoms, NEW(struct symptom, SYMPTOM_COMPLAINT, finding->impact, group,
+    PUSH(finding->symptoms, NEW(struct symptom, SYMPTOM_MESSAGE, finding->impact, group,
                                 group->machine, .quote = failure ? failure->text : NULL));
     word(finding, run, failure ? failure->text : NULL);
     if (group->ending.kind == ENDING_SIGNAL && !run->seconds_allowed)

@@ -110,7 +110,7 @@ static bool apply_rules(struct selection *selection, struct symptom *symptom)
 
 static bool is_undecided(const struct symptom *symptom)
 {
-    return count_suspects(&symptom->suspects) != 1 && !symptom->suspects.first_is_usual;
+    return count_suspects(&symptom->suspects) != 1 && !symptom->suspects.first_is_default;
 }
 
 static bool is_follow_on(const struct symptom *symptom)
@@ -128,7 +128,7 @@ static bool accounts_for(const struct finding *finding, const struct symptom *sy
 {
     const struct symptom *first = finding->symptoms.items[0];
     bool is_of_cuda = is_cuda_library(finding->library) || first->status ||
-                      (first->message && causes[finding->cause].is_of_machine);
+                      (first->message && causes[finding->cause].is_machine_wide);
     if (is_follow_on(symptom) && is_of_cuda &&
         ANY(own, finding->symptoms, own->impact > IMPACT_MINOR))
         return true;
@@ -177,7 +177,7 @@ static int vagueness(const struct symptom *symptom)
 {
     size_t count = count_suspects(&symptom->suspects);
     bool is_secondhand =
-        symptom->message && (symptom->message->is_vague || symptom->message->is_paraphrase);
+        symptom->message && (symptom->message->is_vague || symptom->message->restates_fault);
     return (int)(count ? count : MOST_CAUSES_LISTED) +
            MOST_CAUSES_LISTED * (is_secondhand + 2 * is_follow_on(symptom));
 }
@@ -197,7 +197,7 @@ static void select_in_group(struct selection *selection, symptom_list symptoms)
             PUSH(unclaimed, symptom);
     EACH (known, selection->claims) {
         known->rule->explain(known->finding, known->finding->symptoms.items[0]);
-        lead_with_need(known->finding);
+        prepend_need(known->finding);
     }
     SORT(unclaimed, clearest_first);
     EACH (symptom, unclaimed)
@@ -292,7 +292,7 @@ finding_list diagnose_each_group(const struct snapshot *snapshot)
 /* One cause shows in many processes, and under `check` in many files. */
 static const char *cause_key(const struct finding *finding)
 {
-    if (causes[finding->cause].is_of_machine || finding->package)
+    if (causes[finding->cause].is_machine_wide || finding->package)
         return format("%d %s", finding->cause, finding->package);
     return format("%d %s\n%s\n%s", finding->cause, join(candidate_codes(finding), " "),
                   or_else(finding->library, finding->needed_by), finding->culprit);

@@ -11,7 +11,7 @@ static void describe_miss(struct finding *finding, const struct symptom *symptom
     if (comes_with_driver(name)) {
         headline(finding,
                  "%s, which only the NVIDIA driver provides, is not visible to the program", name);
-        finding->candidates.to_tell =
+        finding->candidates.how_to_decide =
             "ldconfig -p | grep libcuda, run inside the program's own container or job";
         if (finding->cause == CAUSE_NO_DRIVER)
             add_evidence(
@@ -34,7 +34,7 @@ static void describe_miss(struct finding *finding, const struct symptom *symptom
         add_evidence(finding, "toolkit",
                      "the log shows nvcc %s, though another release may be installed beside it",
                      symptom->group->nvcc_in_log);
-    finding->candidates.to_tell =
+    finding->candidates.how_to_decide =
         format("find / -name %s 2>/dev/null: that very name means not-on-path, only others "
                "version-not-installed, none not-installed",
                shell_quote(format("%s.so*", library_stem(name))));
@@ -45,17 +45,17 @@ static void describe_unbound(struct finding *finding, const struct symptom *symp
     const struct fault *fault = symptom->fault;
     const char *release = release_of_driver_symbol(fault->symbol), *user = requester_name(symptom),
                *need = need_text(fault);
-    const char **to_tell = &finding->candidates.to_tell;
+    const char **how_to_decide = &finding->candidates.how_to_decide;
 
     if (symptom->kind == SYMPTOM_NO_VERSION) {
         headline(finding, "%s lacks %s, which %s needs", symptom->path, need, user);
-        *to_tell = "whether a newer copy is installed, as conda's libstdc++ often is";
+        *how_to_decide = "whether a newer copy is installed, as conda's libstdc++ often is";
     } else if (fault->is_direct) {
         headline(finding, "the program looked for %s in %s, which does not have it", need,
                  symptom->path);
-        *to_tell = comes_with_driver(symptom->subject)
-                       ? "if that file is the installed driver's own, driver-too-old"
-                       : "whether a newer copy of that file is installed";
+        *how_to_decide = comes_with_driver(symptom->subject)
+                             ? "if that file is the installed driver's own, driver-too-old"
+                             : "whether a newer copy of that file is installed";
     } else if (release) {
         if (driver_cuda_version_for(symptom))
             headline(finding,
@@ -66,9 +66,10 @@ static void describe_unbound(struct finding *finding, const struct symptom *symp
                      "%s is undefined: the driver is older than CUDA %s, or %s was not linked to "
                      "libcuda",
                      need, release, user);
-        *to_tell = format("readelf -d %s | grep libcuda: no line means underlinked; otherwise read "
-                          "the version in /proc/driver/nvidia/version",
-                          shell_word(fault->requester->path));
+        *how_to_decide =
+            format("readelf -d %s | grep libcuda: no line means underlinked; otherwise read "
+                   "the version in /proc/driver/nvidia/version",
+                   shell_word(fault->requester->path));
     } else {
         const char *linker = nvjitlink_release_of(fault->symbol);
         headline(finding, "%s needs %s, and %s", user,
@@ -76,8 +77,9 @@ static void describe_unbound(struct finding *finding, const struct symptom *symp
                  symptom->subject ? format("the copy of %s that loaded does not have it",
                                            library_title(symptom->subject))
                                   : "no library that loaded has it");
-        *to_tell = "if it works with LD_LIBRARY_PATH unset, it is shadowed-library; if it works "
-                   "when imported first, already-loaded";
+        *how_to_decide =
+            "if it works with LD_LIBRARY_PATH unset, it is shadowed-library; if it works "
+            "when imported first, already-loaded";
     }
     show_need(finding, symptom);
     if (release)
@@ -106,7 +108,7 @@ static void describe_failed_load(struct finding *finding, const struct symptom *
     if (count_suspects(&finding->candidates))
         headline(finding, "%s could not get %s, and the evidence fits more than one cause",
                  requester_name(symptom), need_text(symptom->fault));
-    else if (symptom->kind & SYMPTOM_UNBOUND)
+    else if (symptom->kind & SYMPTOM_UNDEFINED)
         headline(finding, "%s needs %s, and no library found here has it", requester_name(symptom),
                  need_text(symptom->fault));
     else
@@ -158,7 +160,7 @@ static void describe(struct finding *finding, const struct symptom *symptom)
 {
     if (symptom->summary) {
         headline(finding, "%s", symptom->summary);
-    } else if (symptom->driver_error || symptom->kind == SYMPTOM_COMPLAINT) {
+    } else if (symptom->driver_error || symptom->kind == SYMPTOM_MESSAGE) {
         describe_cuda_error(finding, symptom);
     } else if (symptom->step) {
         finding->library = symptom->file ? symptom->file->name : symptom->step->step;
@@ -180,7 +182,7 @@ static void describe(struct finding *finding, const struct symptom *symptom)
     } else if (!symptom->fault) {
         headline(finding, "the log shows an error: %s", symptom->quote);
     } else if (symptom->files_not_inspected &&
-               (symptom->kind & (SYMPTOM_NOT_FOUND | SYMPTOM_UNBOUND))) {
+               (symptom->kind & (SYMPTOM_NOT_FOUND | SYMPTOM_UNDEFINED))) {
         (symptom->kind == SYMPTOM_NOT_FOUND ? describe_miss : describe_unbound)(finding, symptom);
     } else {
         (symptom->file && symptom->request->never_returned ? describe_death : describe_failed_load)(
@@ -209,10 +211,10 @@ void explain_without_rule(struct finding *finding, const struct symptom *first)
                      first->machine->module_version);
     EACH_CAUSE (suspect, finding->candidates.causes)
         add_evidence(finding, "maybe", "%s: %s", causes[*suspect].code, causes[*suspect].meaning);
-    if (finding->candidates.to_tell && count_suspects(&finding->candidates))
-        add_evidence(finding, "to tell", "%s", finding->candidates.to_tell);
-    if (first->suspects.first_is_usual && first->suspects.to_tell)
-        add_evidence(finding, "unless", "%s", first->suspects.to_tell);
+    if (finding->candidates.how_to_decide && count_suspects(&finding->candidates))
+        add_evidence(finding, "to tell", "%s", finding->candidates.how_to_decide);
+    if (first->suspects.first_is_default && first->suspects.how_to_decide)
+        add_evidence(finding, "unless", "%s", first->suspects.how_to_decide);
     if (first->message && first->message->is_harmless && !first->message->advice[0])
         return;
 

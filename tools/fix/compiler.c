@@ -141,7 +141,7 @@ void offer_fitting_tool(struct finding *finding, const struct symptom *symptom, 
     const struct library *better = fitting_tool(symptom, name), *used = tool_in_use(symptom, name);
     struct toolkit_constraints wanted = constraints_for_tool(symptom, name);
     const char *release = release_for(wanted), *variable = NULL;
-    if (is_tritons(used))
+    if (is_triton_ptxas(used))
         variable =
             contains(used->name, "blackwell") ? "TRITON_PTXAS_BLACKWELL_PATH" : "TRITON_PTXAS_PATH";
     if (better && symptom->kind != SYMPTOM_NO_TOOL)

@@ -5,7 +5,7 @@ const struct cause_row causes[CAUSE_COUNT] = {
 #include "knowledge/causes.def"
 };
 
-enum cause cause_coded(const char *code)
+enum cause cause_with_code(const char *code)
 {
     for (enum cause cause = NO_CAUSE + 1; cause < CAUSE_COUNT; cause++)
         if (equal(causes[cause].code, code))

@@ -19,14 +19,14 @@ struct cause_row {
     const char *heading; /* of the manual's section that begins here */
     /* Where both explain one symptom, this cause is the closer one, and hides those. */
     enum cause outranks[MOST_CAUSES_LISTED];
-    bool is_of_machine; /* one finding serves every process and library */
+    bool is_machine_wide; /* one finding serves every process and library */
 };
 
 /* What may be behind a message or a status, where nothing else is known. */
 struct suspects {
     enum cause causes[MOST_CAUSES_LISTED];
-    const char *to_tell;
-    bool first_is_usual; /* it stands, unless something else points at another */
+    const char *how_to_decide;
+    bool first_is_default; /* it stands, unless something else points at another */
 };
 
 #define EACH_CAUSE(item, list)                                                                     \
@@ -34,7 +34,7 @@ struct suspects {
 
 extern const struct cause_row causes[CAUSE_COUNT];
 
-enum cause cause_coded(const char *code);
+enum cause cause_with_code(const char *code);
 size_t count_suspects(const struct suspects *suspects);
 bool is_suspect(const struct suspects *suspects, enum cause cause);
 void add_suspect(struct suspects *suspects, enum cause cause);

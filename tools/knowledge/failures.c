@@ -17,21 +17,21 @@
 // clang-format off
 const struct topic_row topic_rows[] = {
     /* The stack reports these, but the code that called it, or a kernel, caused them. */
-    {TOPIC_OWN, "device-side assert|illegal (memory access|instruction was)|misaligned address|invalid device ordinal|invalid configuration argument|"
+    {TOPIC_PROGRAM, "device-side assert|illegal (memory access|instruction was)|misaligned address|invalid device ordinal|invalid configuration argument|"
                 "too many resources requested|CUDA_ERROR_(ASSERT|ILLEGAL_|MISALIGNED_|INVALID_DEVICE\\b)|cudaError(Assert|Illegal|Misaligned|InvalidDevice\\b)|"
                 "Duplicate GPU detected|to be on the same device"},
-    {TOPIC_RELAY, "ChildFailedError|CalledProcessError|nvcc (compilation|preprocessing) of |Error building extension|Ninja build failed|ncclRemoteError|remote process exited|collective operation timeout"},
+    {TOPIC_OTHER_PROCESS, "ChildFailedError|CalledProcessError|nvcc (compilation|preprocessing) of |Error building extension|Ninja build failed|ncclRemoteError|remote process exited|collective operation timeout"},
     {TOPIC_CUDA, "\\b(?i:CUDA|NVML|" LIBRARIES ")[ _]?(?i:(runtime |driver |call |api )?(error|failure|failed))|\\b(?i:" LIBRARIES ")(?i:_STATUS_)|\\bCUFFT_[A-Z_]{6}|"
                  "\\bnccl\\w+(Error|Usage)\\b|\\b(cu|cuda|" LIBRARIES ")[A-Z][a-z]\\w+.{0,80}?\\b(returned|failed|status|error)\\b|GPUassert|CudaAPIError|NVML_SUCCESS ==|\\[TRT\\] \\[E\\]"},
     {TOPIC_CUDA, "DNN library (initialization failed|is not found)|Blas \\w+ launch failed|unable to find an engine to execute|valid cuDNN algorithm|"
                  "no kernel found to launch|PTXAS error|Failed to [\\w ]{1,40} on device cuda"},
     {TOPIC_GPU, "(?i)" LACKING ".{0,60}?" GPU "|" GPU ".{0,60}?" LACKING "|cuda\\.(is_available|device_count)|" CANNOT ".{0,20}?launch\\w* (the |a )?kernel|\\blaunch (failed|error)"},
-    {TOPIC_RELAY, "(?i)Process(Exited|Raised)Exception|BrokenP(ipe|rocessPool)|EOFError|returned non-zero|non-zero (exit|status)|(exit(ed)?|return) ?(with )?(code|status)|"
+    {TOPIC_OTHER_PROCESS, "(?i)Process(Exited|Raised)Exception|BrokenP(ipe|rocessPool)|EOFError|returned non-zero|non-zero (exit|status)|(exit(ed)?|return) ?(with )?(code|status)|"
                   "Connection (reset|closed)|see (the )?[\\w ]{0,20}(above|logs?)\\b|\\*\\*\\* .*Error \\d|build stopped|Error building|ld returned|"
                   "\\b(child|worker|subprocess|engine core|command)\\b.{0,60}?\\b(failed(?! to (?!start|init))|died|exited|killed|terminated)"},
     {TOPIC_LOADING, "(?i)" CANNOT ".{0,20}?\\b(load|open|find|import|initiali[sz]|start|creat)\\w*.{0,40}?(librar|plug-?in|backend|extension|runtime|native|symbol|provider|\\bops\\b|\\.so\\b)|"
                     "(librar|plug-?in|backend|extension|runtime\\b|symbol|provider).{0,40}?(" CANNOT "|not (be )?(found|loaded|available)|unavailable|missing)|\\bdl(open|sym)\\b"},
-    {TOPIC_MUTE, "^(AssertionError|RuntimeError|Exception)(: -?\\d+)?$|^(?![\\w.]+Error: )" BARE_STATUS "|(?i)^\\W*((fatal|error|failed|failure|abort(ed|ing)|exiting)\\W*)+\\d*\\W*$"},
+    {TOPIC_UNSPECIFIED, "^(AssertionError|RuntimeError|Exception)(: -?\\d+)?$|^(?![\\w.]+Error: )" BARE_STATUS "|(?i)^\\W*((fatal|error|failed|failure|abort(ed|ing)|exiting)\\W*)+\\d*\\W*$"},
 };
 
 const char bug_type_pattern[] = "^(Key|Index|Type|Name|Attribute|ZeroDivision|UnboundLocal|Syntax|Recursion)Error$";
@@ -44,7 +44,7 @@ const char traceback_pattern[] = "^\\W*Traceback \\(most recent call last\\)";
 const char chained_pattern[] = "^((?<implicit>During handling of the above exception)|The above exception was the direct cause)";
 const char ignored_traceback_pattern[] = "^(Exception ignored|Error in atexit|--- Logging error)";
 const char logged_traceback_pattern[] = "^(.{0,40}[ \\[:-])?(ERROR|WARNING|CRITICAL)\\b";
-const char chatter_pattern[] = "(?m)^.{0,60}\\b(INFO|DEBUG)\\b.*";
+const char info_line_pattern[] = "(?m)^.{0,60}\\b(INFO|DEBUG)\\b.*";
 const char frame_pattern[] = "^File \".*\", line \\d+";
 const char exception_pattern[] = "^(?<type>([a-zA-Z_][\\w<>]*\\.)*+_?[A-Z]\\w*(?=: |:?$)|([a-z_]\\w*\\.)++[a-z]\\w*(?=: ))";
 const char terminate_pattern[] = "terminate called after throwing an instance of '(?<type>[^']+)'";
@@ -73,7 +73,7 @@ const char error_word_pattern[] = "(?i)error|fail|fatal|exception|panic|unable|a
 const char importing_pattern[] = "-packages/(?<package>\\w+)/.*, in <module>";
 const char gpu_tooling_pattern[] = "/(triton/(runtime/build|backends)|torch/utils/cpp_extension|cupy/cuda/compiler|pycuda/compiler|flashinfer/jit)";
 const char named_library_pattern[] = "(?i)(?<library>" LIBRARIES ")";
-const char disguised_memory_pattern[] = "_STATUS_(NOT_INITIALIZED|INTERNAL_ERROR|EXECUTION_FAILED)|CUFFT_INTERNAL_ERROR|ncclUnhandledCudaError|Unable to find a valid cuDNN algorithm";
+const char hidden_out_of_memory_pattern[] = "_STATUS_(NOT_INITIALIZED|INTERNAL_ERROR|EXECUTION_FAILED)|CUFFT_INTERNAL_ERROR|ncclUnhandledCudaError|Unable to find a valid cuDNN algorithm";
 // clang-format on
 
 const size_t topic_row_count = COUNT(topic_rows);

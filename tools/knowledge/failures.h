@@ -6,13 +6,13 @@
 
 /* What an error is about, where no known message says more. */
 enum topic {
-    TOPIC_OWN,     /* nothing in its words points at the CUDA stack */
-    TOPIC_MUTE,    /* it only says that something failed */
-    TOPIC_STOPPED, /* no error: it was at work until it was stopped from outside */
-    TOPIC_RELAY,   /* another process failed */
-    TOPIC_LOADING, /* something would not load */
-    TOPIC_GPU,     /* a GPU could not be had or used */
-    TOPIC_CUDA,    /* a call into the CUDA stack failed */
+    TOPIC_PROGRAM,       /* nothing in its words points at the CUDA stack */
+    TOPIC_UNSPECIFIED,   /* it only says that something failed */
+    TOPIC_STOPPED,       /* no error: it was at work until it was stopped from outside */
+    TOPIC_OTHER_PROCESS, /* another process failed */
+    TOPIC_LOADING,       /* something would not load */
+    TOPIC_GPU,           /* a GPU could not be had or used */
+    TOPIC_CUDA,          /* a call into the CUDA stack failed */
 };
 
 struct topic_row {
@@ -26,7 +26,7 @@ extern const size_t topic_row_count;
 
 /* Patterns for one line. */
 extern const char launcher_prefix_pattern[], traceback_pattern[], chained_pattern[],
-    ignored_traceback_pattern[], logged_traceback_pattern[], chatter_pattern[], frame_pattern[],
+    ignored_traceback_pattern[], logged_traceback_pattern[], info_line_pattern[], frame_pattern[],
     exception_pattern[], terminate_pattern[], error_line_pattern[], marked_error_pattern[],
     harmless_line_pattern[];
 /* For a frame: the `package` that was being imported; code that builds kernels. */
@@ -37,7 +37,7 @@ extern const char bug_type_pattern[], vague_type_pattern[], waiting_type_pattern
 /* For an error: any word of the GPU's; the `status` of the child that it tells of. */
 extern const char gpu_word_pattern[], exit_status_pattern[];
 /* For an error: the `library` that it names; what a library says when it cannot allocate. */
-extern const char named_library_pattern[], disguised_memory_pattern[];
+extern const char named_library_pattern[], hidden_out_of_memory_pattern[];
 /* For a CUDA error: only a program causes it; any kernel may. */
 extern const char misuse_pattern[], kernel_fault_pattern[];
 /* For a frame: its `file` and `line`. For that file: it is Python's own; an installer or a compiler

@@ -13,8 +13,8 @@
 
 /* A row's suspects, which follow its summary: one cause; one that is nearly always it; several. */
 #define ONLY(cause) .suspects = {.causes = {CAUSE_##cause}}
-#define USUALLY(to_tell, ...) .suspects = {{__VA_ARGS__}, to_tell, true}
-#define ONE_OF(to_tell, ...) .suspects = {{__VA_ARGS__}, to_tell, false}
+#define USUALLY(how_to_decide, ...) .suspects = {{__VA_ARGS__}, how_to_decide, true}
+#define ONE_OF(how_to_decide, ...) .suspects = {{__VA_ARGS__}, how_to_decide, false}
 
 /* For words that others print too. */
 #define IN_GPU_LOG                                                                                 \
@@ -40,7 +40,7 @@ const char quoted_source_pattern[] =
     /* pytest shows whole functions */
     "|\\b(raise [\\w.]+|warnings\\.warn)\\((" NEXT_LINE "f?[\"'][^\\n]*+)*(" NEXT_LINE ")?"
     "|\\b(assert|raise) " SOME_CODE "|\\b(el)?if )" OPEN_STRING;
-const char traceback_goes_on_pattern[] = "\", line \\d|(Error|Exception):\\s";
+const char rest_of_traceback_pattern[] = "\", line \\d|(Error|Exception):\\s";
 
 const struct message messages[] = {
 #include "knowledge/messages/builds.def"
@@ -53,7 +53,7 @@ const struct message messages[] = {
 };
 // clang-format on
 
-const struct message optional_miss = {NULL, SYMPTOM_NOT_FOUND, "glibc", OPTIONAL,
-                                      .is_harmless = true};
+const struct message missing_plugin_message = {NULL, SYMPTOM_NOT_FOUND, "glibc", OPTIONAL,
+                                               .is_harmless = true};
 
 const size_t message_count = COUNT(messages);

@@ -12,11 +12,11 @@ enum {
 struct cuda_status {
     long number;
     const char *meaning;
-    bool is_of_driver;        /* it is about the driver as a whole, and not about one call */
-    bool is_of_device_code;   /* a file has no code that the GPU can run */
-    bool is_routine;          /* healthy programs get it, and go on */
-    bool is_kernels_own;      /* a bug in the program's kernel or its launch */
-    bool may_be_others_doing; /* other processes on the GPU can cause it */
+    bool is_driver_wide;       /* it is about the driver as a whole, and not about one call */
+    bool is_device_code_error; /* a file has no code that the GPU can run */
+    bool is_routine;           /* healthy programs get it, and go on */
+    bool is_kernel_bug;        /* a bug in the program's kernel or its launch */
+    bool may_be_contention;    /* other processes on the GPU can cause it */
     struct suspects suspects;
     const char *summary; /* for a message that has none of its own */
 };

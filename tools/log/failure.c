@@ -168,18 +168,18 @@ static bool went_on(const struct reading *reading)
 static void find_source(struct failure *failure, struct reading *reading)
 {
     reading->last.text = failure->text; /* whose message may have begun on the next line */
-    if (failure->topic == TOPIC_OWN && has_match(failure->clue, misuse_pattern)) {
+    if (failure->topic == TOPIC_PROGRAM && has_match(failure->clue, misuse_pattern)) {
         failure->source = ERROR_SOURCE_MISUSE;
-    } else if (failure->topic == TOPIC_OWN && has_match(failure->clue, kernel_fault_pattern)) {
+    } else if (failure->topic == TOPIC_PROGRAM && has_match(failure->clue, kernel_fault_pattern)) {
         failure->source = ERROR_SOURCE_KERNEL;
-    } else if (failure->type && (failure->topic == TOPIC_MUTE || !failure->clue) &&
+    } else if (failure->type && (failure->topic == TOPIC_UNSPECIFIED || !failure->clue) &&
                !failure->touches_stack && !reading->has_foreign_cause && !reading->was_logged &&
                !reading->is_of_thread && is_raised_by_program(&reading->last)) {
         failure->source = ERROR_SOURCE_FILE;
         failure->file = base_name(file_raised_in(&reading->last));
         failure->line = line_raised_at(&reading->last);
         failure->may_follow_fault =
-            has_match(failure->text, follow_on_pattern) || failure->topic == TOPIC_MUTE;
+            has_match(failure->text, follow_on_pattern) || failure->topic == TOPIC_UNSPECIFIED;
     }
 }
 
@@ -201,7 +201,7 @@ struct failure *failure_in(const char *output, bool is_last_act)
     /* Lines that only came before the last words need not be part of them. */
     string_list words = failure->type ? reading.passage : LIST_OF(string_list, failure->text);
     const struct topic_row *row = topic_of(words, &failure->clue);
-    failure->topic = row ? row->topic : TOPIC_OWN;
+    failure->topic = row ? row->topic : TOPIC_PROGRAM;
     failure->touches_stack =
         reading.passed_gpu_tooling || (!row && has_match(failure->text, gpu_word_pattern));
     failure->child_status =
@@ -267,7 +267,7 @@ bool is_noise(const char *line)
 static string_list errors_about_gpu(const char *output)
 {
     string_list lines = spoken_lines(output), errors = {0};
-    if (ANY(line, lines, is_about(line, TOPIC_OWN)))
+    if (ANY(line, lines, is_about(line, TOPIC_PROGRAM)))
         return errors;
     EACH (line, lines)
         if (is_about(line, TOPIC_CUDA) && !has_match(line, harmless_line_pattern))
@@ -327,7 +327,7 @@ const char *recognised_part(const char *line)
     const char *clue;
     const struct topic_row *row = topic_of(LIST_OF(string_list, line), &clue);
     struct search search = search_for(row ? row->pattern : "", line);
-    if (!row || (row->topic != TOPIC_CUDA && row->topic != TOPIC_OWN) || !find_next(&search))
+    if (!row || (row->topic != TOPIC_CUDA && row->topic != TOPIC_PROGRAM) || !find_next(&search))
         return NULL;
     /* With the words that describe the status, up to the first that is not prose. */
     return format(

@@ -43,7 +43,7 @@ bool is_quoted_source(const char *lines, size_t start, size_t end)
     return find_next(&(struct search){open_string_pattern, lines, start,
                                       .end = line_start(lines, start, LONGEST_PREAMBLE)}) &&
            find_next(&(struct search){quoted_source_pattern, lines, start, .end = from}) &&
-           find_next(&(struct search){traceback_goes_on_pattern, rest,
+           find_next(&(struct search){rest_of_traceback_pattern, rest,
                                       .length = strnlen(rest, LONGEST_MENTION)});
 }
 

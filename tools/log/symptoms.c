@@ -112,18 +112,20 @@ static struct symptom *symptom_of(const struct mention *mention, struct process_
                                library_titled(map_get(captures, "title")));
     if (number && !status->summary)
         return NULL;
-    struct symptom *symptom = NEW(
-        struct symptom, message->shows, .group = group, group->machine, .files_not_inspected = true,
-        .status = status->number, .is_disguised = message->is_disguise, .quote = mention->text,
-        .path = path, .is_warning = mention->tone == TONE_WARNING, .captures = *captures);
-    if (name || status->is_of_driver)
+    struct symptom *symptom =
+        NEW(struct symptom, message->shows, .group = group, group->machine,
+            .files_not_inspected = true, .status = status->number,
+            .is_disguised = message->hides_out_of_memory, .quote = mention->text, .path = path,
+            .is_warning = mention->tone == TONE_WARNING, .captures = *captures);
+    if (name || status->is_driver_wide)
         symptom->subject = is_header(name) ? name : base_name(or_else(name, DRIVER_SONAME));
-    if (!(symptom->kind & (SYMPTOM_STATUS | SYMPTOM_COMPLAINT | SYMPTOM_NO_PART | SYMPTOM_MISFIT)))
+    if (!(symptom->kind &
+          (SYMPTOM_STATUS | SYMPTOM_MESSAGE | SYMPTOM_NO_BUILD_FILE | SYMPTOM_WRONG_COMPILER)))
         add_fault(symptom, captures);
-    symptom->message = message = is_known_plugin(symptom) ? &optional_miss : message;
+    symptom->message = message = is_known_plugin(symptom) ? &missing_plugin_message : message;
     symptom->summary = or_else(filled(message->summary, captures), status->summary);
     symptom->suspects = message->suspects.causes[0] ? message->suspects : status->suspects;
-    symptom->suspects.to_tell = filled(symptom->suspects.to_tell, captures);
+    symptom->suspects.how_to_decide = filled(symptom->suspects.how_to_decide, captures);
     return symptom;
 }
 

@@ -52,7 +52,7 @@ bool has_colliding_owners(const struct library *library)
     return !first->listed_hash || !equal(first->listed_hash, second->listed_hash);
 }
 
-bool differs_from_listing(const struct library *library)
+bool differs_from_package_record(const struct library *library)
 {
     const struct package *owner = library ? FIRST(library->owners) : NULL;
     return owner && owner->listed_size && owner->listed_size != library->size &&

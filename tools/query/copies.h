@@ -19,6 +19,6 @@ bool might_be_wrong_copy(const struct symptom *symptom);
 
 bool is_gone(const struct library *library);
 bool has_colliding_owners(const struct library *library);
-bool differs_from_listing(const struct library *library);
+bool differs_from_package_record(const struct library *library);
 
 #endif

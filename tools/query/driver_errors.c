@@ -37,7 +37,7 @@ const char *line_with_word(const char *text, const char *word)
 const char *line_with_status(const struct failure *failure, long status)
 {
     const char *meaning = cuda_status(status)->meaning;
-    bool is_telling = failure->topic != TOPIC_OWN ||
+    bool is_telling = failure->topic != TOPIC_PROGRAM ||
                       (meaning && contains(failure->text, meaning)) ||
                       (status >= SMALLEST_TELLING_NUMBER && !failure->type);
     for (struct search search = search_for(STATUS_NUMBER, failure->text);
@@ -54,7 +54,7 @@ static bool is_routine(const struct driver_error *error)
 {
     const struct cuda_status *status = cuda_status(error->status);
     return !error->status || status->is_routine ||
-           (status->is_of_device_code && is_cuda_library(error->by));
+           (status->is_device_code_error && is_cuda_library(error->by));
 }
 
 static const struct driver_error *last_error(const struct process_group *group,
@@ -79,7 +79,7 @@ static bool is_news(const struct driver_error *error)
 
 static bool shows_lack_of_code(const struct driver_error *error)
 {
-    return is_news(error) && cuda_status(error->status)->is_of_device_code;
+    return is_news(error) && cuda_status(error->status)->is_device_code_error;
 }
 
 const struct driver_error *last_unexpected_driver_error(const struct process_group *group)
@@ -120,13 +120,13 @@ static bool may_be_disguised(const struct driver_error *error, const struct proc
 {
     return error->status == STATUS_OUT_OF_MEMORY &&
            (is_cuda_library(error->by) ||
-            (heard && has_match(heard->failure->passage, disguised_memory_pattern)));
+            (heard && has_match(heard->failure->passage, hidden_out_of_memory_pattern)));
 }
 
 /* The error names no status, or there is none to read. */
 static bool is_implied(const struct driver_error *error, const struct process_error *heard)
 {
-    if (!heard || heard->failure->topic == TOPIC_MUTE)
+    if (!heard || heard->failure->topic == TOPIC_UNSPECIFIED)
         return !error->has_later_load;
     const struct failure *failure = heard->failure;
     if (!failure->type && !heard->messages.count && denies_context(error))
@@ -147,9 +147,9 @@ struct telling decisive_driver_error(const struct process_group *group,
         if (has_failed && is_named(error, group, heard) &&
             (!named || is_routine(named) || !is_routine(error)))
             named = error;
-    if (named && !cuda_status(named->status)->is_kernels_own)
+    if (named && !cuda_status(named->status)->is_kernel_bug)
         return (struct telling){named, .link = MATCH_MAIN_LINE};
-    if (!named && last && has_failed && !cuda_status(last->status)->is_kernels_own &&
+    if (!named && last && has_failed && !cuda_status(last->status)->is_kernel_bug &&
         is_implied(last, heard))
         return (struct telling){last, MATCH_TOPIC, .is_disguised = may_be_disguised(last, heard)};
     const struct driver_error *denial = last_error(group, denies_context);

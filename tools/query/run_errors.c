@@ -22,7 +22,7 @@ static const struct failure *interruption_of(const struct process_group *group)
     const struct failure *last = failure_in(group->output, !group->went_on_after_output);
     bool was_at_work =
         last && (equal(last->type, "KeyboardInterrupt") ||
-                 (last->topic == TOPIC_OWN && !has_match(last->text, error_line_pattern)));
+                 (last->topic == TOPIC_PROGRAM && !has_match(last->text, error_line_pattern)));
     return was_at_work ? &stopped : NULL;
 }
 
@@ -43,8 +43,8 @@ const struct failure *failure_of(const struct process_group *group)
         return NULL;
     /* After a kernel's fault every call fails, each in its own words. */
     if (failure->topic == TOPIC_CUDA &&
-        ANY(error, group->driver_errors, cuda_status(error->status)->is_kernels_own)) {
-        failure->topic = TOPIC_OWN;
+        ANY(error, group->driver_errors, cuda_status(error->status)->is_kernel_bug)) {
+        failure->topic = TOPIC_PROGRAM;
         failure->source = ERROR_SOURCE_KERNEL;
     }
     return failure;
@@ -62,8 +62,9 @@ const struct failure *failure_of_log(const char *log)
 {
     const char *end = end_of(log);
     const struct failure *last = failure_in(end, true);
-    bool is_decisive = last && (last->type ? last->topic != TOPIC_RELAY && last->topic != TOPIC_MUTE
-                                           : last->topic == TOPIC_OWN && last->clue);
+    bool is_decisive =
+        last && (last->type ? last->topic != TOPIC_OTHER_PROCESS && last->topic != TOPIC_UNSPECIFIED
+                            : last->topic == TOPIC_PROGRAM && last->clue);
     if (is_decisive)
         return last;
     const char *line = first_gpu_error(end);
@@ -106,7 +107,7 @@ static struct process_error *heard_of(struct process_group *group, const struct 
         bool may_be_earlier = told->fault && told->kind != SYMPTOM_NO_TOOL && !failure->type &&
                               !contains(failure->text, told->quote);
         bool says_little =
-            told->message->is_paraphrase || (told->message->is_follow_on && !told->status);
+            told->message->restates_fault || (told->message->is_follow_on && !told->status);
         if (told->impact > IMPACT_MINOR && !says_little && !may_be_earlier)
             PUSH(heard->messages, told);
     }
@@ -120,7 +121,7 @@ static bool is_stop(const struct process_error *heard)
 
 static bool is_relay(const struct process_error *heard)
 {
-    return heard && heard->failure->topic == TOPIC_RELAY && !heard->messages.count;
+    return heard && heard->failure->topic == TOPIC_OTHER_PROCESS && !heard->messages.count;
 }
 
 /* The tools that a rank runs have its number too. */

@@ -38,7 +38,7 @@ static bool is_copy_of(const struct library *part, const char *name)
                                  : ends_with(part->path, format("/%s", name));
 }
 
-library_list copies_of_part(const struct symptom *symptom, const char *name)
+library_list toolchain_copies(const struct symptom *symptom, const char *name)
 {
     const struct toolchain *toolchain = symptom->group->toolchain;
     library_list all = toolchain ? toolchain->parts : symptom->copies, copies = {0};
@@ -50,7 +50,7 @@ library_list copies_of_part(const struct symptom *symptom, const char *name)
 
 const struct library *tool_in_use(const struct symptom *symptom, const char *name)
 {
-    library_list ran = symptom->group->tools, copies = copies_of_part(symptom, name);
+    library_list ran = symptom->group->tools, copies = toolchain_copies(symptom, name);
     const struct library *choices[] = {
         FIND(tool, ran, is_copy_of(tool, name) && tool->has_failed),
         FIND(tool, ran, is_copy_of(tool, name)),
@@ -62,7 +62,7 @@ const struct library *tool_in_use(const struct symptom *symptom, const char *nam
     return NULL;
 }
 
-bool is_tritons(const struct library *tool)
+bool is_triton_ptxas(const struct library *tool)
 {
     return tool && starts_with(tool->name, "ptxas") &&
            (equal(tool->rule, "TRITON_PTXAS_PATH") || contains(tool->path, "/triton/"));
@@ -73,7 +73,7 @@ struct toolkit_constraints constraints_for_tool(const struct symptom *symptom, c
     const struct distribution *triton = distribution_named(symptom->group->python, "triton", false);
     struct toolkit_constraints wanted = toolkit_constraints_of(symptom);
     wanted.cuda = equal(name, "nvcc") ? wanted.cuda : NULL;
-    if (is_tritons(tool_in_use(symptom, name)))
+    if (is_triton_ptxas(tool_in_use(symptom, name)))
         wanted.newest = newest_ptxas_for_triton(triton ? triton->version : NULL);
     return wanted;
 }
@@ -91,7 +91,7 @@ const struct library *fitting_tool(const struct symptom *symptom, const char *na
     const struct library *used =
                              symptom->kind == SYMPTOM_NO_TOOL ? NULL : tool_in_use(symptom, name),
                          *best = NULL;
-    library_list copies = copies_of_part(symptom, name);
+    library_list copies = toolchain_copies(symptom, name);
     int best_fit = 0;
     EACH (copy, copies) {
         bool is_other =

@@ -18,10 +18,10 @@ struct toolkit_constraints constraints_for_tool(const struct symptom *symptom, c
 bool release_fits(const char *release, struct toolkit_constraints wanted);
 
 /* The copies on disk of a tool, by any of its names, or of a file. */
-library_list copies_of_part(const struct symptom *symptom, const char *name);
+library_list toolchain_copies(const struct symptom *symptom, const char *name);
 /* The one that failed; or else that ran, or that the process's variables lead to. May be NULL. */
 const struct library *tool_in_use(const struct symptom *symptom, const char *name);
-bool is_tritons(const struct library *tool);
+bool is_triton_ptxas(const struct library *tool);
 /* The copy of the symptom's CUDA tool that fits best, or NULL. */
 const struct library *fitting_tool(const struct symptom *symptom, const char *name);
 

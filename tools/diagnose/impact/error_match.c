@@ -57,37 +57,37 @@ static bool is_of_library(const struct symptom *symptom, const char *library)
 
 static bool is_lack_of_code(const struct symptom *told)
 {
-    return cuda_status(told->status)->is_of_device_code;
+    return cuda_status(told->status)->is_device_code_error;
 }
 
 /* By what the error is about, where it names no fault. */
 static bool fits(const struct symptom *symptom, const struct process_error *heard)
 {
     const struct failure *failure = heard->failure;
-    bool is_kernel_file = symptom->kind == SYMPTOM_CODE && !is_cuda_tool(symptom->subject);
+    bool is_kernel_file = symptom->kind == SYMPTOM_DEVICE_CODE && !is_cuda_tool(symptom->subject);
     if (is_kernel_file && has_logged_lack_of_code(symptom->group))
         return false; /* the driver has said which file it was */
     if (heard->messages.count)
-        return ANY(told, heard->messages,
-                   is_of_library(symptom, told->subject) ||
-                       (is_kernel_file && is_lack_of_code(told)) ||
-                       (symptom->kind == SYMPTOM_FILE && (told->kind & SYMPTOM_UNBOUND) &&
-                        same_component(told->fault->requester->name, symptom->subject)));
-    bool is_of_driver = comes_with_driver(symptom->subject) || symptom->step;
+        return ANY(
+            told, heard->messages,
+            is_of_library(symptom, told->subject) || (is_kernel_file && is_lack_of_code(told)) ||
+                (symptom->kind == SYMPTOM_LIBRARY_IN_USE && (told->kind & SYMPTOM_UNDEFINED) &&
+                 same_component(told->fault->requester->name, symptom->subject)));
+    bool is_driver_wide = comes_with_driver(symptom->subject) || symptom->step;
     switch (failure->topic) {
     case TOPIC_CUDA:
         /* A library that answered with an error is not one that was missing. */
         if (symptom->fault && same_component(failure->library, symptom->subject))
             return !loaded_library(symptom->group, library_stem(symptom->subject));
-        return is_of_driver || is_of_library(symptom, failure->library);
+        return is_driver_wide || is_of_library(symptom, failure->library);
     case TOPIC_GPU:
-        return is_of_driver || is_of_library(symptom, failure->library) ||
+        return is_driver_wide || is_of_library(symptom, failure->library) ||
                (symptom->fault && concerns_cuda(symptom->fault, symptom->request)) ||
-               (symptom->kind == SYMPTOM_CODE && !symptom->group->has_driver_log);
+               (symptom->kind == SYMPTOM_DEVICE_CODE && !symptom->group->has_driver_log);
     case TOPIC_LOADING:
-        return symptom->impact == IMPACT_FATAL || symptom->kind == SYMPTOM_LOOKUP;
-    case TOPIC_MUTE:
-        return symptom->impact == IMPACT_FATAL && is_of_driver;
+        return symptom->impact == IMPACT_FATAL || symptom->kind == SYMPTOM_DRIVER_LOOKUP;
+    case TOPIC_UNSPECIFIED:
+        return symptom->impact == IMPACT_FATAL && is_driver_wide;
     default:
         return false;
     }
@@ -109,17 +109,18 @@ static enum error_match link_to(struct symptom *symptom, const struct process_er
     /* Plain words that came before the last ones may be about something that was survived. */
     line = or_else(line_naming(symptom, failure->passage),
                    symptom->impact ? line_missing_extension(symptom, failure) : NULL);
-    if (!line && symptom->kind == SYMPTOM_PIN)
+    if (!line && symptom->kind == SYMPTOM_REQUIREMENT)
         line = line_with_conflict(symptom->conflict, failure);
     if (line && (failure->type || symptom->impact >= IMPACT_MAYBE_FATAL)) {
         symptom->quote = line;
         return MATCH_OTHER_LINE;
     }
-    if (failure->topic == TOPIC_MUTE && !failure->type && !heard->messages.count)
+    if (failure->topic == TOPIC_UNSPECIFIED && !failure->type && !heard->messages.count)
         return MATCH_ORDER_ONLY;
     if (!symptom->impact || !fits(symptom, heard))
         return MATCH_NONE;
-    symptom->quote = heard->messages.count || failure->topic == TOPIC_MUTE ? NULL : failure->clue;
+    symptom->quote =
+        heard->messages.count || failure->topic == TOPIC_UNSPECIFIED ? NULL : failure->clue;
     return MATCH_TOPIC;
 }
 
@@ -129,7 +130,7 @@ static enum impact_level fate_without_link(const struct symptom *symptom)
     if (symptom->fault)
         return fate_if_survived(symptom->fault, symptom->request);
     bool has_worked = symptom->kind == SYMPTOM_DRIVER && symptom->may_be_fine && init;
-    return has_worked || symptom->kind == SYMPTOM_LOOKUP ? IMPACT_HARMLESS : IMPACT_SURVIVED;
+    return has_worked || symptom->kind == SYMPTOM_DRIVER_LOOKUP ? IMPACT_HARMLESS : IMPACT_SURVIVED;
 }
 
 static enum impact_level fate_with_link(const struct symptom *symptom)

@@ -61,6 +61,6 @@ static void explain_two_runtimes(struct finding *finding, const struct symptom *
 
 const struct rule backend_rules[] = {
     RULE(CPU_ONLY_BUILD, SYMPTOM_CPU_BACKEND, has_only_cpu_backend, explain_cpu_backend),
-    RULE(TWO_RUNTIMES, SYMPTOM_COMPLAINT, opens_two_runtimes, explain_two_runtimes),
+    RULE(TWO_RUNTIMES, SYMPTOM_MESSAGE, opens_two_runtimes, explain_two_runtimes),
     {0},
 };

@@ -127,7 +127,7 @@ static bool rejects_host_compiler(const struct symptom *symptom)
 static const struct library *accepted_gcc(const struct symptom *symptom, const char *name)
 {
     const struct library *best = NULL;
-    library_list copies = copies_of_part(symptom, name);
+    library_list copies = toolchain_copies(symptom, name);
     EACH (copy, copies)
         if (is_gcc(copy) && leading_number(copy->version) <= newest_gcc(symptom) &&
             (!best || compare_versions(copy->version, best->version) > 0))
@@ -181,10 +181,10 @@ static void explain_unknown_ptxas(struct finding *finding, const struct symptom 
 }
 
 const struct rule compiler_rules[] = {
-    RULE(TOOLKIT_MISMATCH, SYMPTOM_MISFIT, was_given_unknown_ptxas, explain_unknown_ptxas),
-    RULE(TOOL_TOO_OLD, SYMPTOM_MISFIT, predates_target, explain_old_compiler),
-    RULE(TOOLKIT_MISMATCH, SYMPTOM_MISFIT, has_dropped_target, explain_dropped_target),
-    RULE(TOOLKIT_MISMATCH, SYMPTOM_MISFIT, differs_from_framework, explain_other_cuda),
-    RULE(TOOLKIT_MISMATCH, SYMPTOM_MISFIT, rejects_host_compiler, explain_host_compiler),
+    RULE(TOOLKIT_MISMATCH, SYMPTOM_WRONG_COMPILER, was_given_unknown_ptxas, explain_unknown_ptxas),
+    RULE(TOOL_TOO_OLD, SYMPTOM_WRONG_COMPILER, predates_target, explain_old_compiler),
+    RULE(TOOLKIT_MISMATCH, SYMPTOM_WRONG_COMPILER, has_dropped_target, explain_dropped_target),
+    RULE(TOOLKIT_MISMATCH, SYMPTOM_WRONG_COMPILER, differs_from_framework, explain_other_cuda),
+    RULE(TOOLKIT_MISMATCH, SYMPTOM_WRONG_COMPILER, rejects_host_compiler, explain_host_compiler),
     {0},
 };

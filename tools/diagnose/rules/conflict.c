@@ -4,7 +4,8 @@
 #include "diagnose/symptoms/from_packages.h"
 #include "knowledge/wheels.h"
 
-#define ANY_SIGN (SYMPTOM_NOT_FOUND | SYMPTOM_UNBOUND | SYMPTOM_FILE | SYMPTOM_PIN)
+#define ANY_SIGN                                                                                   \
+    (SYMPTOM_NOT_FOUND | SYMPTOM_UNDEFINED | SYMPTOM_LIBRARY_IN_USE | SYMPTOM_REQUIREMENT)
 #define MOST_NEEDS_SHOWN 4
 
 static bool has_conflict(const struct symptom *symptom)

@@ -6,7 +6,7 @@ static void say_unloadable(struct finding *finding, const struct symptom *sympto
     finding->culprit = symptom->file->path;
 
     show_file(finding, "file", symptom->file);
-    if (symptom->kind == SYMPTOM_REFUSED && symptom->fault->request_index)
+    if (symptom->kind == SYMPTOM_LOAD_ERROR && symptom->fault->request_index)
         add_evidence(finding, "loader", "%s",
                      or_else(symptom->request->error, "it gave no reason"));
     else if (symptom->file->detail)
@@ -137,7 +137,8 @@ static void explain_address_limit(struct finding *finding, const struct symptom 
 
 static bool needs_executable_stack(const struct symptom *symptom)
 {
-    return symptom->kind == SYMPTOM_STACK || was_refused_for(symptom, CAUSE_EXECUTABLE_STACK);
+    return symptom->kind == SYMPTOM_EXECUTABLE_STACK ||
+           was_refused_for(symptom, CAUSE_EXECUTABLE_STACK);
 }
 
 static void explain_executable_stack(struct finding *finding, const struct symptom *symptom)
@@ -212,11 +213,11 @@ const struct rule file_rules[] = {
     RULE(DAMAGED_FILE, SYMPTOM_NOT_FOUND | SYMPTOM_BAD_FILE, is_damaged, explain_damaged),
     RULE(WRONG_ARCHITECTURE, SYMPTOM_NOT_FOUND, is_foreign, explain_foreign),
     RULE(PERMISSION_DENIED, SYMPTOM_NOT_FOUND, is_denied, explain_denied),
-    RULE(NOEXEC_MOUNT, SYMPTOM_REFUSED, lies_on_noexec_mount, explain_noexec),
-    RULE(ADDRESS_SPACE_LIMIT, SYMPTOM_REFUSED, hit_address_limit, explain_address_limit),
-    RULE(EXECUTABLE_STACK, SYMPTOM_REFUSED | SYMPTOM_STACK, needs_executable_stack,
+    RULE(NOEXEC_MOUNT, SYMPTOM_LOAD_ERROR, lies_on_noexec_mount, explain_noexec),
+    RULE(ADDRESS_SPACE_LIMIT, SYMPTOM_LOAD_ERROR, hit_address_limit, explain_address_limit),
+    RULE(EXECUTABLE_STACK, SYMPTOM_LOAD_ERROR | SYMPTOM_EXECUTABLE_STACK, needs_executable_stack,
          explain_executable_stack),
-    RULE(STATIC_TLS, SYMPTOM_REFUSED, lacks_static_tls, explain_static_tls),
-    RULE(FOREIGN_INTERPOSER, SYMPTOM_REFUSED, lost_its_caller, explain_interposer),
+    RULE(STATIC_TLS, SYMPTOM_LOAD_ERROR, lacks_static_tls, explain_static_tls),
+    RULE(FOREIGN_INTERPOSER, SYMPTOM_LOAD_ERROR, lost_its_caller, explain_interposer),
     {0},
 };

@@ -21,6 +21,6 @@ static void explain_gap(struct finding *finding, const struct symptom *symptom)
 }
 
 const struct rule gap_rules[] = {
-    RULE(NOT_RECORDED, SYMPTOM_GAP, may_hide_fault, explain_gap, always),
+    RULE(NOT_RECORDED, SYMPTOM_TRACE_GAP, may_hide_fault, explain_gap, always),
     {0},
 };

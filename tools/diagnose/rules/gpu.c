@@ -33,7 +33,7 @@ static bool lacks_native_code(const struct symptom *symptom)
 static bool has_failed_in_driver(const struct symptom *symptom)
 {
     return ANY(error, symptom->group->driver_errors,
-               cuda_status(error->status)->is_of_device_code &&
+               cuda_status(error->status)->is_device_code_error &&
                    (!error->by || equal(error->by, symptom->file->path)));
 }
 
@@ -217,10 +217,10 @@ static bool launched_alike(const struct symptom *first, const struct symptom *ot
 }
 
 const struct rule gpu_rules[] = {
-    RULE(NO_KERNEL_IMAGE, SYMPTOM_CODE, has_no_fitting_code, explain_no_fitting_code,
+    RULE(NO_KERNEL_IMAGE, SYMPTOM_DEVICE_CODE, has_no_fitting_code, explain_no_fitting_code,
          launched_alike),
     RULE(NO_KERNEL_IMAGE, SYMPTOM_STATUS, names_gpu_without_code, explain_named_gpu),
-    RULE(PTX_TOO_NEW, SYMPTOM_CODE, has_only_newer_ptx, explain_newer_ptx, launched_alike),
-    RULE(TOOL_TOO_OLD, SYMPTOM_CODE, is_tool_older_than_gpu, explain_old_tool, always),
+    RULE(PTX_TOO_NEW, SYMPTOM_DEVICE_CODE, has_only_newer_ptx, explain_newer_ptx, launched_alike),
+    RULE(TOOL_TOO_OLD, SYMPTOM_DEVICE_CODE, is_tool_older_than_gpu, explain_old_tool, always),
     {0},
 };

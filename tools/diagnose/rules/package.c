@@ -2,7 +2,7 @@
 #include "diagnose/rules.h"
 #include "knowledge/wheels.h"
 
-#define ANY_FILE (SYMPTOM_NOT_FOUND | SYMPTOM_BAD_FILE | SYMPTOM_UNBOUND | SYMPTOM_LISTING)
+#define ANY_FILE (SYMPTOM_NOT_FOUND | SYMPTOM_BAD_FILE | SYMPTOM_UNDEFINED | SYMPTOM_PACKAGE_FILE)
 
 static const struct library *collided_file(const struct symptom *symptom)
 {
@@ -14,7 +14,7 @@ static const struct library *collided_file(const struct symptom *symptom)
         return symptom->file;
     /* A file that only one of them has is stranded among the other's. */
     const struct package *owner =
-        symptom->kind == SYMPTOM_FILE ? FIRST(symptom->file->owners) : NULL;
+        symptom->kind == SYMPTOM_LIBRARY_IN_USE ? FIRST(symptom->file->owners) : NULL;
     return owner ? FIND(other, symptom->group->libraries,
                         has_colliding_owners(other) &&
                             ANY(each, other->owners, equal(each->name, owner->name)))
@@ -121,7 +121,8 @@ static const struct library *damaged_file(const struct symptom *symptom)
         if (symptom->kind == SYMPTOM_NOT_FOUND && library->state != FILE_OK &&
             library->owners.count && equal(library->name, base_name(symptom->subject)))
             return library;
-    bool differs = symptom->kind == SYMPTOM_LISTING || differs_from_listing(symptom->file);
+    bool differs =
+        symptom->kind == SYMPTOM_PACKAGE_FILE || differs_from_package_record(symptom->file);
     return differs && !has_colliding_owners(symptom->file) ? symptom->file : NULL;
 }
 
@@ -192,8 +193,8 @@ static void explain_cpu_build(struct finding *finding, const struct symptom *sym
 }
 
 const struct rule package_rules[] = {
-    RULE(PACKAGE_COLLISION, ANY_FILE | SYMPTOM_FILE, involves_collision, explain_collision,
-         involve_same_packages),
+    RULE(PACKAGE_COLLISION, ANY_FILE | SYMPTOM_LIBRARY_IN_USE, involves_collision,
+         explain_collision, involve_same_packages),
     RULE(PACKAGE_DAMAGED, ANY_FILE, involves_damage, explain_damage, involve_same_package),
     RULE(CPU_ONLY_BUILD, SYMPTOM_NOT_FOUND | SYMPTOM_CPU_BUILD, is_cpu_build, explain_cpu_build,
          are_one_cpu_build, is_frameworks_file),

@@ -11,7 +11,7 @@ static bool lacks_header(const struct symptom *symptom)
 /* A toolkit's headers are of the release of its nvcc. */
 static bool is_of_other_cuda(const struct symptom *symptom, const struct library *header)
 {
-    library_list compilers = copies_of_part(symptom, "nvcc");
+    library_list compilers = toolchain_copies(symptom, "nvcc");
     struct toolkit_constraints wanted = {.cuda = toolkit_constraints_of(symptom).cuda};
     return ANY(nvcc, compilers,
                nvcc->state == FILE_OK && nvcc->version && !release_fits(nvcc->version, wanted) &&
@@ -22,7 +22,7 @@ static bool is_of_other_cuda(const struct symptom *symptom, const struct library
 static void explain_missing_header(struct finding *finding, const struct symptom *symptom)
 {
     const struct python_environment *python = finding->group->python;
-    library_list copies = copies_of_part(symptom, symptom->subject);
+    library_list copies = toolchain_copies(symptom, symptom->subject);
     bool is_pythons = equal(symptom->subject, PYTHON_HEADER);
     const struct library *copy = FIND(each, copies, is_pythons || !is_of_other_cuda(symptom, each));
     const char *header = symptom->subject, *version = python ? or_else(python->version, "3") : "3";
@@ -59,7 +59,7 @@ static bool lacks_libdevice(const struct symptom *symptom)
 static void explain_missing_libdevice(struct finding *finding, const struct symptom *symptom)
 {
     const struct process_group *group = finding->group;
-    library_list copies = copies_of_part(symptom, LIBDEVICE);
+    library_list copies = toolchain_copies(symptom, LIBDEVICE);
     const struct library *copy = FIRST(copies);
     bool is_xla = symptom->message && equal(symptom->message->source, "XLA");
     headline(finding, "%s", or_else(symptom->summary, "libdevice was not found"));
@@ -82,7 +82,7 @@ static void explain_missing_libdevice(struct finding *finding, const struct symp
 static const struct library *linkable_copy(const struct symptom *symptom)
 {
     library_list copies = is_cuda_library(symptom->subject)
-                              ? copies_of_part(symptom, symptom->subject)
+                              ? toolchain_copies(symptom, symptom->subject)
                               : (library_list){0};
     const char *soname =
         soname_in_release(library_stem(symptom->subject), toolkit_constraints_of(symptom).cuda);
@@ -147,10 +147,11 @@ static void explain_nothing_to_link(struct finding *finding,
 }
 
 const struct rule part_rules[] = {
-    RULE(JIT_PREREQUISITE_MISSING, SYMPTOM_NO_PART, lacks_header, explain_missing_header),
-    RULE(JIT_PREREQUISITE_MISSING, SYMPTOM_NO_PART, lacks_libdevice, explain_missing_libdevice),
-    RULE(MISSING_LINK, SYMPTOM_NO_PART, lacks_link_name, explain_failed_link),
-    RULE(NOT_ON_PATH, SYMPTOM_NO_PART, lacks_link_directory, explain_failed_link),
-    RULE(NO_DRIVER, SYMPTOM_NO_PART, has_no_driver_to_link, explain_nothing_to_link, always),
+    RULE(JIT_PREREQUISITE_MISSING, SYMPTOM_NO_BUILD_FILE, lacks_header, explain_missing_header),
+    RULE(JIT_PREREQUISITE_MISSING, SYMPTOM_NO_BUILD_FILE, lacks_libdevice,
+         explain_missing_libdevice),
+    RULE(MISSING_LINK, SYMPTOM_NO_BUILD_FILE, lacks_link_name, explain_failed_link),
+    RULE(NOT_ON_PATH, SYMPTOM_NO_BUILD_FILE, lacks_link_directory, explain_failed_link),
+    RULE(NO_DRIVER, SYMPTOM_NO_BUILD_FILE, has_no_driver_to_link, explain_nothing_to_link, always),
     {0},
 };

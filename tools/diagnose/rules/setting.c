@@ -1,7 +1,7 @@
 /* A variable defeats a stack that is sound. */
 #include "diagnose/rules.h"
 
-#define AFTER_LAUNCH (SYMPTOM_CODE | SYMPTOM_STATUS)
+#define AFTER_LAUNCH (SYMPTOM_DEVICE_CODE | SYMPTOM_STATUS)
 
 static void offer_unsetting(struct finding *finding, const char *name)
 {
@@ -15,7 +15,7 @@ static void offer_unsetting(struct finding *finding, const char *name)
 
 static bool forces_absent_ptx(const struct symptom *symptom)
 {
-    return cuda_status(symptom->status)->is_of_device_code &&
+    return cuda_status(symptom->status)->is_device_code_error &&
            symptom->status != STATUS_JIT_DISABLED &&
            leading_number(setting_of(symptom->group, "CUDA_FORCE_PTX_JIT"));
 }
@@ -85,7 +85,7 @@ static void explain_jax_on_cpu(struct finding *finding,
 const struct rule setting_rules[] = {
     RULE(BAD_SETTING, AFTER_LAUNCH, forces_absent_ptx, explain_forced_ptx, always),
     RULE(BAD_SETTING, AFTER_LAUNCH, forbids_compiling_ptx, explain_forbidden_ptx, always),
-    RULE(BAD_SETTING, SYMPTOM_COMPLAINT, names_no_interface, explain_interface),
+    RULE(BAD_SETTING, SYMPTOM_MESSAGE, names_no_interface, explain_interface),
     RULE(BAD_SETTING, SYMPTOM_SETTING, keeps_jax_on_cpu, explain_jax_on_cpu),
     {0},
 };

@@ -211,15 +211,15 @@ static void explain_other_framework_build(struct finding *finding, const struct 
 }
 
 const struct rule symbol_rules[] = {
-    RULE(GLIBC_TOO_OLD, SYMPTOM_UNBOUND, needs_newer_glibc, explain_old_glibc, always),
-    RULE(UNDERLINKED, SYMPTOM_UNBOUND, is_underlinked, explain_underlinked,
+    RULE(GLIBC_TOO_OLD, SYMPTOM_UNDEFINED, needs_newer_glibc, explain_old_glibc, always),
+    RULE(UNDERLINKED, SYMPTOM_UNDEFINED, is_underlinked, explain_underlinked,
          .might = might_be_underlinked),
-    RULE(CXX_ABI_MISMATCH, SYMPTOM_UNBOUND, has_other_abi, explain_other_abi, same_extension),
-    RULE(STALE_EXTENSION, SYMPTOM_UNBOUND, is_stale_extension, explain_stale_extension,
+    RULE(CXX_ABI_MISMATCH, SYMPTOM_UNDEFINED, has_other_abi, explain_other_abi, same_extension),
+    RULE(STALE_EXTENSION, SYMPTOM_UNDEFINED, is_stale_extension, explain_stale_extension,
          same_extension),
     RULE(STALE_EXTENSION, SYMPTOM_NOT_FOUND, wants_other_framework_build,
          explain_other_framework_build, want_same_framework, is_frameworks_file),
-    RULE(LIBRARY_TOO_OLD, SYMPTOM_UNBOUND, has_old_provider, explain_old_provider,
+    RULE(LIBRARY_TOO_OLD, SYMPTOM_UNDEFINED, has_old_provider, explain_old_provider,
          .might = might_be_wrong_copy),
     {0},
 };

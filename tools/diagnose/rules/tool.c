@@ -88,7 +88,7 @@ static void explain_missing_tool(struct finding *finding, const struct symptom *
                *toolkit = setting_of(finding->group, "CUDA_HOME"),
                *variable = variable_naming(finding->group, sought);
     const struct library *copy = fitting_tool(symptom, name);
-    library_list copies = copies_of_part(symptom, name);
+    library_list copies = toolchain_copies(symptom, name);
     bool was_run = symptom->request->name, by_path = was_sought_by_path(symptom);
     if (explain_linked_nvcc(finding, symptom))
         return;
@@ -199,7 +199,7 @@ static void explain_missing_host_tool(struct finding *finding, const struct symp
     const struct tool_kind *kind = kind_sought(symptom);
     const char *variable = misleading_variable(symptom),
                *sought = variable ? NULL : name_sought(symptom);
-    library_list copies = copies_of_part(symptom, kind->name);
+    library_list copies = toolchain_copies(symptom, kind->name);
     const struct library *usual = copy_named(copies, sought ? base_name(sought) : kind->sought),
                          *copy = usual ? usual : FIRST(copies);
     bool is_on_path = is_found_on_path(usual),

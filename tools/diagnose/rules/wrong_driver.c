@@ -2,7 +2,7 @@
 #include "diagnose/rules.h"
 #include "fix/driver.h"
 
-#define ANY_USE (SYMPTOM_UNBOUND | SYMPTOM_DRIVER | SYMPTOM_LOOKUP)
+#define ANY_USE (SYMPTOM_UNDEFINED | SYMPTOM_DRIVER | SYMPTOM_DRIVER_LOOKUP)
 
 /* The real driver: the one that matches the kernel module, if that is known. */
 static const struct library *proper_driver(const struct symptom *symptom)
@@ -77,7 +77,7 @@ static bool is_wrong_compat(const struct symptom *symptom)
 {
     if (!symptom->file || !is_driver_library(symptom->subject) || !is_compat_driver(symptom->file))
         return false;
-    bool has_worked = symptom->kind == SYMPTOM_LOOKUP
+    bool has_worked = symptom->kind == SYMPTOM_DRIVER_LOOKUP
                           ? !lacks_last_lookup(symptom)
                           : !symptom->fault && !symptom->status && driver_init(symptom->group) &&
                                 !is_below_runtime(symptom);
@@ -270,14 +270,14 @@ static void explain_newer_function(struct finding *finding, const struct symptom
 }
 
 const struct rule wrong_driver_rules[] = {
-    RULE(DRIVER_TOO_OLD, SYMPTOM_UNBOUND, lacks_newer_function, explain_newer_function,
+    RULE(DRIVER_TOO_OLD, SYMPTOM_UNDEFINED, lacks_newer_function, explain_newer_function,
          .might = might_lack_newer_function),
-    RULE(DRIVER_TOO_OLD, SYMPTOM_LOOKUP, lacks_last_lookup, explain_newer_function),
+    RULE(DRIVER_TOO_OLD, SYMPTOM_DRIVER_LOOKUP, lacks_last_lookup, explain_newer_function),
     RULE(DRIVER_TOO_OLD, SYMPTOM_DRIVER, is_too_old_for_runtime, explain_below_runtime),
     RULE(NO_KERNEL_IMAGE, SYMPTOM_DRIVER, has_dropped_gpu, explain_dropped_gpu),
-    RULE(DRIVER_INCOMPLETE, SYMPTOM_UNBOUND, lacks_older_function, explain_partial_driver),
+    RULE(DRIVER_INCOMPLETE, SYMPTOM_UNDEFINED, lacks_older_function, explain_partial_driver),
     RULE(COMPAT_MISMATCH, ANY_USE, is_wrong_compat, explain_compat, .might = might_be_other_driver),
-    RULE(STUB_DRIVER, ANY_USE | SYMPTOM_FILE, is_stub, explain_stub,
+    RULE(STUB_DRIVER, ANY_USE | SYMPTOM_LIBRARY_IN_USE, is_stub, explain_stub,
          .might = might_be_other_driver),
     RULE(SHADOWED_LIBRARY, SYMPTOM_DRIVER, hides_matching_driver, explain_hidden_driver),
     {0},

@@ -27,7 +27,7 @@ void gather_builds(const struct snapshot *snapshot, const struct run_errors *err
         return;
     EACH (symptom, *symptoms) {
         bool is_helpers = builder->python && !symptom->group->python,
-             is_of_build = (symptom->kind & SYMPTOM_OF_BUILD) && symptom->impact &&
+             is_of_build = (symptom->kind & SYMPTOM_COMPILING) && symptom->impact &&
                            (symptom->message || is_helpers);
         if (is_of_build && !symptom->group->toolchain)
             symptom->group = builder, symptom->machine = builder->machine;
@@ -37,8 +37,8 @@ void gather_builds(const struct snapshot *snapshot, const struct run_errors *err
     const struct library *nvcc =
         FIND(tool, builder->tools, tool->has_failed && equal(tool->name, "nvcc"));
     if (nvcc && !builds.count && (errors->relay || failed_in_build(errors, builder)))
-        PUSH(builds, NEW(struct symptom, SYMPTOM_MISFIT, IMPACT_SURVIVED, builder, builder->machine,
-                         "nvcc", .file = nvcc, .may_be_fine = true));
+        PUSH(builds, NEW(struct symptom, SYMPTOM_WRONG_COMPILER, IMPACT_SURVIVED, builder,
+                         builder->machine, "nvcc", .file = nvcc, .may_be_fine = true));
     EACH (symptom, builds)
         PUSH(others, symptom);
     *symptoms = others;

@@ -9,9 +9,9 @@ static enum symptom_kind kind_of(const struct fault *fault)
     static const enum symptom_kind kinds[] = {
         [FAULT_NOT_FOUND] = SYMPTOM_NOT_FOUND,   [FAULT_BAD_FILE] = SYMPTOM_BAD_FILE,
         [FAULT_NO_VERSION] = SYMPTOM_NO_VERSION, [FAULT_NO_SYMBOL] = SYMPTOM_NO_SYMBOL,
-        [FAULT_REFUSED] = SYMPTOM_REFUSED,       [FAULT_NO_TOOL] = SYMPTOM_NO_TOOL,
-        [FAULT_UNKNOWN] = SYMPTOM_REFUSED};
-    return fault->name || fault->kind == FAULT_NO_SYMBOL ? kinds[fault->kind] : SYMPTOM_REFUSED;
+        [FAULT_REFUSED] = SYMPTOM_LOAD_ERROR,    [FAULT_NO_TOOL] = SYMPTOM_NO_TOOL,
+        [FAULT_UNKNOWN] = SYMPTOM_LOAD_ERROR};
+    return fault->name || fault->kind == FAULT_NO_SYMBOL ? kinds[fault->kind] : SYMPTOM_LOAD_ERROR;
 }
 
 /* Where the files do not show why a load failed, the loader's words are read as a log's are. */
@@ -21,7 +21,7 @@ static void read_loader_error(struct symptom *symptom)
     const struct symptom *told = FIRST(messages);
     if (!told || !told->fault)
         return;
-    if (told->kind == SYMPTOM_REFUSED) {
+    if (told->kind == SYMPTOM_LOAD_ERROR) {
         symptom->suspects = told->suspects;
         symptom->summary = told->summary;
     } else if (!symptom->file || told->kind != SYMPTOM_NOT_FOUND) {
@@ -51,7 +51,7 @@ static struct symptom *twin_of(const struct process_group *group, const struct f
         struct symptom *other = symptoms.items[i];
         if (other->request != group->requests.items[fault->request_index])
             break;
-        if ((other->kind & SYMPTOM_UNBOUND) && equal(other->subject, fault->name) &&
+        if ((other->kind & SYMPTOM_UNDEFINED) && equal(other->subject, fault->name) &&
             other->fault->is_lazy == fault->is_lazy &&
             equal(other->fault->requester->path, fault->requester->path))
             return other;
@@ -91,7 +91,7 @@ void add_failed_load(struct process_group *group, const struct fault *fault,
                            !is_cuda_library(fault->name);
     if (!symptom->may_be_fine || !framework_of(symptom))
         PUSH(*symptoms, symptom);
-    if (impact && (symptom->kind & SYMPTOM_UNBOUND) && symptom->file && !symptom->may_be_fine) {
+    if (impact && (symptom->kind & SYMPTOM_UNDEFINED) && symptom->file && !symptom->may_be_fine) {
         map_add(failed_files, symptom->file->path);
         map_add(failed_files, fault->requester->path);
     }

@@ -15,10 +15,11 @@ static bool is_same_event(const struct symptom *seen, const struct symptom *told
         return seen->status && seen->status == told->status &&
                (seen->kind == SYMPTOM_DRIVER || seen->driver_error);
     if (told->kind == SYMPTOM_NO_SYMBOL)
-        return (seen->kind & SYMPTOM_UNBOUND) && (equal(seen->fault->symbol, told->fault->symbol) ||
-                                                  contains(seen->request->error, told->quote));
+        return (seen->kind & SYMPTOM_UNDEFINED) &&
+               (equal(seen->fault->symbol, told->fault->symbol) ||
+                contains(seen->request->error, told->quote));
     return told->subject && equal(base_name(seen->subject), told->subject) &&
-           !(seen->kind & SYMPTOM_UNBOUND) == !(told->kind & SYMPTOM_UNBOUND);
+           !(seen->kind & SYMPTOM_UNDEFINED) == !(told->kind & SYMPTOM_UNDEFINED);
 }
 
 /* True if the trace saw what the message is about. A miss that the trace finds harmless matters
@@ -46,7 +47,7 @@ static bool confirm(symptom_list symptoms, const struct symptom *told)
 /* So that a CUDA error which no message or rule knows is never called "ok". */
 static struct symptom *bare_error(struct process_group *group, const struct failure *failure)
 {
-    return NEW(struct symptom, SYMPTOM_COMPLAINT, IMPACT_FATAL, group, group->machine,
+    return NEW(struct symptom, SYMPTOM_MESSAGE, IMPACT_FATAL, group, group->machine,
                or_else(failure->library, DRIVER_SONAME), .files_not_inspected = true,
                .error_match = MATCH_MAIN_LINE, .failure = failure,
                .quote = or_else(failure->clue, failure->text));
@@ -62,7 +63,7 @@ static bool concerns_stack(const struct symptom *told)
 static enum impact_level fate_of_aside(const struct symptom *told, const struct run_errors *errors)
 {
     const struct process_error *heard = cause_in(errors, told->group);
-    if (told->kind & SYMPTOM_OF_BUILD) /* programs try compilers, to learn what they can do */
+    if (told->kind & SYMPTOM_COMPILING) /* programs try compilers, to learn what they can do */
         return failed_in_build(errors, told->group) ? IMPACT_MAYBE_FATAL : IMPACT_HARMLESS;
     bool may_be_cause = is_judged_by_words(errors, told->group)
                             ? heard && !heard->messages.count && concerns_stack(told) &&
@@ -84,14 +85,14 @@ static void add_survived_error(struct process_group *group, const char *output,
 {
     const struct driver_error *error = last_unexpected_driver_error(group);
     bool is_backed = group->has_driver_log ? error && error->status != STATUS_OUT_OF_MEMORY &&
-                                                 !cuda_status(error->status)->is_kernels_own
+                                                 !cuda_status(error->status)->is_kernel_bug
                                            : driver_init(group) && !driver_init(group)->number;
     const char *line = is_backed ? first_cuda_error(output) : NULL;
     if (line &&
         !ANY(other, *symptoms,
              other->group == group && (other->driver_error || (other->message && !other->fault))))
         PUSH(*symptoms,
-             NEW(struct symptom, SYMPTOM_COMPLAINT, IMPACT_SURVIVED, group, group->machine,
+             NEW(struct symptom, SYMPTOM_MESSAGE, IMPACT_SURVIVED, group, group->machine,
                  DRIVER_SONAME, .files_not_inspected = true, .driver_error = error, .quote = line));
 }
 
@@ -117,7 +118,7 @@ static void add_output(struct process_group *group, const struct run_errors *err
                        symptom_list seen, symptom_list *symptoms)
 {
     const struct process_error *heard = cause_in(errors, group);
-    const char *output = replace_matches(or_else(group->output, ""), chatter_pattern, "");
+    const char *output = replace_matches(or_else(group->output, ""), info_line_pattern, "");
     symptom_list messages = symptoms_in_output(heard ? group->output : output, group);
     bool is_known =
         heard &&
@@ -126,15 +127,16 @@ static void add_output(struct process_group *group, const struct run_errors *err
                 (symptom->error_match && symptom->driver_error && symptom->group == group));
     const bool is_known_to_trace = is_known;
     EACH (told, messages) {
-        bool is_last = heard && (ANY(last, heard->messages, equal(last->quote, told->quote)) ||
-                                 (told->message->is_paraphrase && has_words(heard->failure, told)));
+        bool is_last =
+            heard && (ANY(last, heard->messages, equal(last->quote, told->quote)) ||
+                      (told->message->restates_fault && has_words(heard->failure, told)));
         told->impact = is_last ? IMPACT_FATAL : fate_of_aside(told, errors);
-        if (told->message->is_paraphrase &&
+        if (told->message->restates_fault &&
             (is_known_to_trace || is_shown_better(told, seen, heard)))
             continue;
         if (told->impact >= IMPACT_MAYBE_FATAL)
             told->error_match =
-                heard || (told->kind & SYMPTOM_OF_BUILD) ? MATCH_OTHER_LINE : MATCH_ORDER_ONLY;
+                heard || (told->kind & SYMPTOM_COMPILING) ? MATCH_OTHER_LINE : MATCH_ORDER_ONLY;
         is_known |= is_last;
         if (!confirm(seen, told) && told->impact)
             PUSH(*symptoms, told);
@@ -162,7 +164,7 @@ static bool is_part_of(const struct failure *failure, const struct symptom *told
 
 static bool is_programs_own(const struct failure *failure, symptom_list messages)
 {
-    return failure->type && failure->topic == TOPIC_OWN && !failure->touches_stack &&
+    return failure->type && failure->topic == TOPIC_PROGRAM && !failure->touches_stack &&
            !ANY(told, messages, is_part_of(failure, told));
 }
 
@@ -170,7 +172,7 @@ static bool is_programs_own(const struct failure *failure, symptom_list messages
  * about memory does not. */
 static bool may_lead_to(const struct symptom *told, const struct failure *failure)
 {
-    bool is_aside = (told->kind & SYMPTOM_OF_BUILD)
+    bool is_aside = (told->kind & SYMPTOM_COMPILING)
                         ? failure->topic == TOPIC_CUDA && told->impact < IMPACT_FATAL
                         : told->status == STATUS_OUT_OF_MEMORY && told->is_warning;
     return told->impact >= IMPACT_MAYBE_FATAL && (!is_aside || is_part_of(failure, told));
@@ -196,7 +198,7 @@ void add_log(const struct snapshot *snapshot, symptom_list *symptoms)
     EACH (told, messages) {
         bool was_outlived =
             !may_be_fatal ||
-            (ends_otherwise && (told->is_warning || (told->kind & SYMPTOM_OF_BUILD)));
+            (ends_otherwise && (told->is_warning || (told->kind & SYMPTOM_COMPILING)));
         told->impact =
             was_outlived && told->impact > IMPACT_SURVIVED ? IMPACT_SURVIVED : told->impact;
         has_fatal |= told->impact == IMPACT_FATAL;

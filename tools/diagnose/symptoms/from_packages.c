@@ -208,7 +208,7 @@ static void add_pin(struct process_group *group, enum impact_level quiet_fate,
     enum impact_level gravity =
         is_felt(group, conflict->need) ? gravity_of(conflict) : IMPACT_HARMLESS;
     if (gravity || (!group->is_audit && !library && may_have_failed(group)))
-        PUSH(*symptoms, NEW(struct symptom, SYMPTOM_PIN,
+        PUSH(*symptoms, NEW(struct symptom, SYMPTOM_REQUIREMENT,
                             group->is_audit || gravity < quiet_fate ? gravity : quiet_fate, group,
                             group->machine, library ? usual_name_of(library) : NULL,
                             .may_be_fine = true, .conflict = conflict));
@@ -222,9 +222,9 @@ void add_conflicts(struct process_group *group, enum impact_level quiet_fate,
         struct symptom *symptom = symptoms->items[i];
         if (comes_with_driver(symptom->subject) || symptom->files_not_inspected)
             continue;
-        if (symptom->kind & (SYMPTOM_NOT_FOUND | SYMPTOM_UNBOUND))
+        if (symptom->kind & (SYMPTOM_NOT_FOUND | SYMPTOM_UNDEFINED))
             symptom->conflict = conflict_behind_load(symptom);
-        else if (symptom->kind == SYMPTOM_FILE)
+        else if (symptom->kind == SYMPTOM_LIBRARY_IN_USE)
             symptom->conflict = conflict_behind_file(symptom);
         if (group->is_audit && symptom->conflict && symptom->impact == IMPACT_SURVIVED &&
             gravity_of(symptom->conflict) == IMPACT_MAYBE_FATAL)

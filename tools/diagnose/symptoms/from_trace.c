@@ -108,7 +108,7 @@ static void add_last_lookup(struct examination *exam, const struct library *driv
     if (!last || !may_be_fatal_miss(last) || !is_driver_library(last->name) ||
         exam->weighing.of_quiet_fault != IMPACT_MAYBE_FATAL)
         return;
-    struct symptom *symptom = suspect(exam, SYMPTOM_LOOKUP, driver);
+    struct symptom *symptom = suspect(exam, SYMPTOM_DRIVER_LOOKUP, driver);
     symptom->request = last;
     symptom->symbol = until(LAST(last->symbols), "@");
     symptom->release = release_of_driver_symbol(symptom->symbol);
@@ -131,7 +131,7 @@ static bool has_no_code_at_all(const struct process_group *group, const struct l
 static void add_kernel_file(struct examination *exam, const struct library *file,
                             const struct gpu *gpu)
 {
-    struct symptom *symptom = suspect(exam, SYMPTOM_CODE, file);
+    struct symptom *symptom = suspect(exam, SYMPTOM_DEVICE_CODE, file);
     symptom->gpu = gpu;
     if (has_no_code_at_all(exam->group, file, gpu))
         symptom->impact = IMPACT_MAYBE_FATAL;
@@ -166,7 +166,7 @@ static void add_driver_error(struct examination *exam, size_t first)
     const struct cuda_status *status = cuda_status(telling.error->status);
     const struct library *file = library_at(exam->group, telling.error->by);
     bool has_joined = false;
-    for (size_t i = first; status->is_of_device_code && i < exam->symptoms->count; i++) {
+    for (size_t i = first; status->is_device_code_error && i < exam->symptoms->count; i++) {
         if (exam->symptoms->items[i]->file == file) {
             take_driver_error(exam, exam->symptoms->items[i], telling);
             has_joined = true;
@@ -186,7 +186,7 @@ static void add_device_code(struct examination *exam)
                 add_kernel_file(exam, library, gpu);
         EACH (tool, exam->group->tools)
             if (equal(tool->name, "ptxas"))
-                suspect(exam, SYMPTOM_CODE, tool)->gpu = gpu;
+                suspect(exam, SYMPTOM_DEVICE_CODE, tool)->gpu = gpu;
     }
 }
 
@@ -196,13 +196,13 @@ static void add_listing(struct examination *exam, const struct library *file)
         !exam->group->is_audit && is_gone(file) && file->owners.count &&
         ANY(other, exam->group->libraries, other != file && equal(other->name, file->name));
     if (has_colliding_owners(file) || has_stand_in)
-        add(exam, SYMPTOM_LISTING, IMPACT_SURVIVED, file);
-    else if (file->state == FILE_OK && differs_from_listing(file))
-        add(exam, SYMPTOM_LISTING, IMPACT_MINOR,
+        add(exam, SYMPTOM_PACKAGE_FILE, IMPACT_SURVIVED, file);
+    else if (file->state == FILE_OK && differs_from_package_record(file))
+        add(exam, SYMPTOM_PACKAGE_FILE, IMPACT_MINOR,
             file); /* people strip or patch a file on purpose */
     else if (exam->group->is_audit && file->owners.count &&
-             (is_gone(file) || differs_from_listing(file)))
-        add(exam, SYMPTOM_LISTING, IMPACT_MAYBE_FATAL, file);
+             (is_gone(file) || differs_from_package_record(file)))
+        add(exam, SYMPTOM_PACKAGE_FILE, IMPACT_MAYBE_FATAL, file);
 }
 
 static void add_cpu_builds(struct examination *exam, const struct python_environment *python)
@@ -257,7 +257,7 @@ static void add_executable_stacks(struct examination *exam)
         return;
     EACH (library, group->libraries)
         if (library->has_executable_stack && (is_all_opened || library->request_index))
-            add(exam, SYMPTOM_STACK, IMPACT_MAYBE_FATAL, library);
+            add(exam, SYMPTOM_EXECUTABLE_STACK, IMPACT_MAYBE_FATAL, library);
 }
 
 static void add_failed_step(struct examination *exam, const struct verification_step *step)
@@ -271,7 +271,7 @@ static void add_failed_step(struct examination *exam, const struct verification_
     symptom->step = step;
     symptom->status = step->error;
     symptom->is_disguised = true; /* the step needs next to no memory */
-    if (!step->gpu || status->is_of_driver)
+    if (!step->gpu || status->is_driver_wide)
         symptom->subject = DRIVER_SONAME;
     symptom_list messages = symptoms_in_log(or_else(step->detail, ""), NULL);
     if (!step->gpu && !driver_in_use(group) && messages.count &&
@@ -281,10 +281,10 @@ static void add_failed_step(struct examination *exam, const struct verification_
              driver_init(group))
         symptom->suspects =
             status->suspects; /* otherwise the rules have weighed this very status */
-    if (messages.count && messages.items[0]->kind == SYMPTOM_MISFIT)
+    if (messages.count && messages.items[0]->kind == SYMPTOM_WRONG_COMPILER)
         symptom->suspects = messages.items[0]->suspects;
     /* The step before this one has shown that there is a driver. */
-    symptom->suspects.first_is_usual |= step->gpu && step->error == STATUS_INSUFFICIENT_DRIVER;
+    symptom->suspects.first_is_default |= step->gpu && step->error == STATUS_INSUFFICIENT_DRIVER;
 }
 
 static void examine(struct examination *exam)
@@ -302,7 +302,7 @@ static void examine(struct examination *exam)
     EACH (library, group->libraries)
         if (is_cuda_library(library->name) && !is_driver_library(library->name) &&
             !map_get(&exam->failed_files, library->path))
-            suspect(exam, SYMPTOM_FILE, library);
+            suspect(exam, SYMPTOM_LIBRARY_IN_USE, library);
     EACH (library, group->libraries)
         if (exam->snapshot->pid && library->has_changed && !library->is_unmapped)
             add(exam, SYMPTOM_REPLACED,
@@ -332,7 +332,7 @@ static void examine(struct examination *exam)
         if (step->status == STEP_FAILED && !equal(step->step, TOOLCHAIN_STEP))
             add_failed_step(exam, step);
     if (group->gap)
-        add(exam, SYMPTOM_GAP, IMPACT_SURVIVED, NULL)->may_be_fine = true;
+        add(exam, SYMPTOM_TRACE_GAP, IMPACT_SURVIVED, NULL)->may_be_fine = true;
 }
 
 symptom_list symptoms_of(const struct snapshot *snapshot)
