@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from test_cases import SESSION
+from test_stacks_real import SESSION
 
 from fingerprint import fingerprint
 from workshop import STACKS, search_path

@@ -5,7 +5,7 @@ import os
 import shutil
 
 import pytest
-from test_cases import linked_copy, remove
+from test_stacks_real import linked_copy, remove
 
 import doubles
 from frameworks import places
