@@ -1,4 +1,4 @@
-#include "system/loader/cache.h"
+#include "system/loader/ld_cache.h"
 
 #include "fuzzer.h"
 

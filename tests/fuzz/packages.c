@@ -1,6 +1,6 @@
-#include "system/packages.h"
 #include "base/versions.h"
-#include "system/metadata.h"
+#include "system/packages/file_lists.h"
+#include "system/packages/parse_requirements.h"
 
 #include "fuzzer.h"
 

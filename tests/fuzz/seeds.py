@@ -19,8 +19,12 @@ from workshop import ROOT, Workshop
 SOURCES = {
     "elf": ["system/elf/*.c"],
     "fatbin": ["system/elf/fatbin.c"],
-    "cache": ["system/loader/cache.c"],
-    "packages": ["system/packages.c", "system/metadata.c", "base/versions.c"],
+    "cache": ["system/loader/ld_cache.c"],
+    "packages": [
+        "system/packages/file_lists.c",
+        "system/packages/parse_requirements.c",
+        "base/versions.c",
+    ],
     "trace": [
         "trace/reader.c",
         "trace/records.c",

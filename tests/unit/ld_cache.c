@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "system/loader/cache.h"
+#include "system/loader/ld_cache.h"
 
 #if defined(__x86_64__)
 #define NATIVE_FLAGS 0x0303

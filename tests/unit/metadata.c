@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "base/versions.h"
-#include "system/metadata.h"
+#include "system/packages/parse_requirements.h"
 
 static struct bytes bytes_of(const char *text)
 {

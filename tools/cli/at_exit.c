@@ -4,8 +4,8 @@
 #include "cli/output.h"
 #include "collect/collect.h"
 #include "knowledge/libraries.h"
+#include "system/live_process.h"
 #include "system/probe/probe.h"
-#include "system/process.h"
 #include "trace/store.h"
 
 #include <cudatrace/trace.h>

@@ -1,6 +1,6 @@
 #include "cli/output.h"
 #include "cli/pipeline.h"
-#include "system/loader/profile.h"
+#include "system/loader/config.h"
 #include "system/machine.h"
 
 static struct root *root_of_image(const struct options *options)

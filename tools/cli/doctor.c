@@ -5,10 +5,10 @@
 #include "cli/output.h"
 #include "collect/collect.h"
 #include "fix/environment.h"
-#include "system/activation.h"
 #include "system/probe/probe.h"
-#include "system/project.h"
-#include "system/python.h"
+#include "system/python/conda_activation.h"
+#include "system/python/environment.h"
+#include "system/python/find_environment.h"
 
 #include <stdlib.h>
 

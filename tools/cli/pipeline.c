@@ -8,10 +8,10 @@
 #include "prove/prove.h"
 #include "system/inventory.h"
 #include "system/machine.h"
-#include "system/probe/builds.h"
 #include "system/probe/probe.h"
-#include "system/project.h"
-#include "system/python.h"
+#include "system/probe/run_compilers.h"
+#include "system/python/environment.h"
+#include "system/python/find_environment.h"
 #include "trace/store.h"
 
 #include <stdlib.h>

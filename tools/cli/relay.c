@@ -8,7 +8,7 @@
 #include "base/child.h"
 #include "cli/ending.h"
 #include "cli/inherited.h"
-#include "system/process.h"
+#include "system/live_process.h"
 
 #include <fcntl.h>
 #include <poll.h>

@@ -122,7 +122,7 @@ struct snapshot *snapshot_of_process(struct pipeline pipeline, long pid)
                                                    .proved_to = PROOF_RESOLVED)};
     struct snapshot *snapshot = family.whole;
     struct root *root = root_of(&family, process);
-    struct questions questions = ask_for_tools(root, group_of_process(process));
+    struct tool_queries questions = ask_for_tools(root, group_of_process(process));
     PUSH(snapshot->limits,
          "without a trace: the loads and driver calls that failed, the program's errors, "
          "and variables that it has set since; cudatrace run shows those");

@@ -4,7 +4,7 @@
 #include "cli/witness.h"
 
 #include "base/child.h"
-#include "system/process.h"
+#include "system/live_process.h"
 #include "system/root.h"
 
 #include <errno.h>

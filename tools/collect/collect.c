@@ -3,11 +3,11 @@
 
 #include "collect/replay.h"
 #include "knowledge/libraries.h"
-#include "system/describe.h"
-#include "system/loader/profile.h"
+#include "system/library/describe.h"
+#include "system/loader/config.h"
 #include "system/machine.h"
-#include "system/packages.h"
-#include "system/python.h"
+#include "system/packages/file_lists.h"
+#include "system/python/environment.h"
 
 #include "trace/store.h"
 

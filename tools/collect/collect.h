@@ -2,7 +2,7 @@
 #ifndef COLLECT_COLLECT_H
 #define COLLECT_COLLECT_H
 
-#include "system/process.h"
+#include "system/live_process.h"
 #include "system/root.h"
 #include "trace/reader.h"
 

@@ -1,4 +1,5 @@
 /* Audits a Python environment, a package at a time, as if each were imported. */
+#include "system/python/environment.h"
 #include "base/progress.h"
 #include "collect/collect.h"
 #include "collect/imports.h"
@@ -6,12 +7,11 @@
 #include "collect/variants.h"
 #include "knowledge/frameworks.h"
 #include "knowledge/libraries.h"
-#include "system/activation.h"
-#include "system/describe.h"
 #include "system/elf/symbols.h"
-#include "system/packages.h"
-#include "system/project.h"
-#include "system/python.h"
+#include "system/library/describe.h"
+#include "system/packages/file_lists.h"
+#include "system/python/conda_activation.h"
+#include "system/python/find_environment.h"
 
 #include <dlfcn.h>
 

@@ -3,11 +3,11 @@
 #include "collect/providers.h"
 #include "knowledge/frameworks.h"
 #include "knowledge/libraries.h"
-#include "system/describe.h"
+#include "system/find_compilers.h"
+#include "system/library/describe.h"
 #include "system/loader/binding.h"
 #include "system/loader/search.h"
-#include "system/packages.h"
-#include "system/toolchain.h"
+#include "system/packages/file_lists.h"
 
 /* Each further symbol is counted with the last one traced. */
 #define MOST_SYMBOLS_TRACED 12
@@ -185,8 +185,8 @@ static void look_behind_interposer(const struct evidence *evidence, struct fault
         return;
     EACH (object, evidence->model->objects) {
         const struct place *place =
-            search(evidence->model, &(struct edge){.name = fault->name, .by = object});
-        if (place && !object->is_gone) {
+            search_for_library(evidence->model, &(struct edge){.name = fault->name, .by = object});
+        if (place && !object->is_unloaded) {
             fault->kind = FAULT_REFUSED;
             fault->requester = describe_object(evidence->model->root, object);
             fault->found = describe_place(evidence->model->root, place, fault->name);

@@ -2,7 +2,7 @@
 #ifndef COLLECT_EVIDENCE_H
 #define COLLECT_EVIDENCE_H
 
-#include "system/copies.h"
+#include "system/library/find_copies.h"
 
 struct evidence {
     struct process_group *group;

@@ -2,10 +2,10 @@
 #include "collect/collect.h"
 #include "collect/replay.h"
 #include "knowledge/libraries.h"
-#include "system/copies.h"
-#include "system/loader/cache.h"
+#include "system/library/find_copies.h"
+#include "system/loader/ld_cache.h"
 #include "system/machine.h"
-#include "system/python.h"
+#include "system/python/environment.h"
 
 #include <dlfcn.h>
 

@@ -2,7 +2,7 @@
 
 #include "collect/collect.h"
 #include "knowledge/libraries.h"
-#include "system/packages.h"
+#include "system/packages/file_lists.h"
 
 #include <dlfcn.h>
 

@@ -2,7 +2,7 @@
 #ifndef COLLECT_OBSERVED_H
 #define COLLECT_OBSERVED_H
 
-#include "system/loader/model.h"
+#include "system/loader/process_model.h"
 #include "trace/reader.h"
 
 struct observed {

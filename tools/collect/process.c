@@ -5,7 +5,7 @@
 #include "collect/replay.h"
 #include "knowledge/libraries.h"
 #include "system/elf/file.h"
-#include "system/python.h"
+#include "system/python/environment.h"
 #include "trace/store.h"
 
 #include <dlfcn.h>

@@ -4,9 +4,9 @@
 #include "knowledge/frameworks.h"
 #include "knowledge/libraries.h"
 
-#include "system/describe.h"
-#include "system/loader/cache.h"
-#include "system/packages.h"
+#include "system/library/describe.h"
+#include "system/loader/ld_cache.h"
+#include "system/packages/file_lists.h"
 
 #include <ctype.h>
 
@@ -180,7 +180,7 @@ static bool add_if_defining(struct query *query, const char *path, long clues)
 static bool find_definition_nearby(struct query *query)
 {
     EACH (object, query->evidence->model->objects)
-        if (!object->is_gone && object != query->by &&
+        if (!object->is_unloaded && object != query->by &&
             add_if_defining(query, object->path, CLUE_DEFINED_NEARBY))
             return true;
     size_t opened = 0;
@@ -199,8 +199,7 @@ static bool find_definition_nearby(struct query *query)
 static bool find_definition_in_cache(struct query *query)
 {
     size_t opened = 0;
-    EACH (entry,
-          ld_cache_of(query->evidence->model->root, query->evidence->model->profile)->entries)
+    EACH (entry, ld_cache_of(query->evidence->model->root, query->evidence->model->config)->entries)
         if (library_suffix(entry->name) && opened++ < MOST_FILES_OPENED &&
             !matches_any(entry->name, "lib?san* libhwasan*") &&
             add_if_defining(query, entry->path, CLUE_DEFINED_IN_CACHE))
@@ -213,7 +212,7 @@ static void add_family(struct query *query, const struct cuda_library *family)
 {
     EACH (object, query->evidence->model->objects)
         if (cuda_library_named(object->name) == family && family->origin != FROM_DRIVER &&
-            !object->is_gone && object != query->by &&
+            !object->is_unloaded && object != query->by &&
             add_if_defining(query, object->path, CLUE_FAMILY | CLUE_DEFINED_NEARBY))
             return;
     EACH (object, query->evidence->model->global_scope)

@@ -4,8 +4,8 @@
 #include "collect/observed.h"
 #include "collect/toolchain.h"
 #include "knowledge/libraries.h"
-#include "system/describe.h"
 #include "system/elf/device_code.h"
+#include "system/library/describe.h"
 #include "system/loader/binding.h"
 #include "system/loader/search.h"
 
@@ -361,8 +361,8 @@ void replay(struct root *root, struct process_group *group, request_list script,
         .group = group,
         .options = options,
         .model = {root,
-                  .profile = loader_profile_for(root, elf_open(root, group->program)->interpreter,
-                                                variable_of(group->variables, "GLIBC_TUNABLES")),
+                  .config = loader_profile_for(root, elf_open(root, group->program)->interpreter,
+                                               variable_of(group->variables, "GLIBC_TUNABLES")),
                   .library_path = variable_of(group->variables, "LD_LIBRARY_PATH"),
                   .preload = variable_of(group->variables, "LD_PRELOAD"),
                   .working_directory = group->directory, .binds_now = bind_now && *bind_now,

@@ -1,9 +1,9 @@
 #include "collect/toolchain.h"
 
 #include "log/symptoms.h"
-#include "system/describe.h"
-#include "system/probe/builds.h"
-#include "system/toolchain.h"
+#include "system/find_compilers.h"
+#include "system/library/describe.h"
+#include "system/probe/run_compilers.h"
 
 #define USUAL_TOOLS "gcc g++ nvcc"
 #define MOST_PARTS_SOUGHT 8

@@ -11,11 +11,11 @@
 #include "knowledge/libraries.h"
 #include "knowledge/tools.h"
 #include "log/failure.h"
-#include "system/activation.h"
-#include "system/describe.h"
+#include "system/library/describe.h"
 #include "system/machine.h"
 #include "system/probe/probe.h"
-#include "system/python.h"
+#include "system/python/conda_activation.h"
+#include "system/python/environment.h"
 #include "trace/store.h"
 
 #include <dlfcn.h>

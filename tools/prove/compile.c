@@ -1,8 +1,8 @@
 #include "prove/compile.h"
 
 #include "prove/prove.h"
-#include "system/probe/builds.h"
-#include "system/toolchain.h"
+#include "system/find_compilers.h"
+#include "system/probe/run_compilers.h"
 
 /* A directory that goes first in PATH for its compiler may have a Python too. */
 static const char *harm_of_path(struct root *root, const struct process_group *group,

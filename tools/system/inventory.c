@@ -1,10 +1,10 @@
 #include "system/inventory.h"
 
 #include "base/pattern.h"
-#include "system/describe.h"
-#include "system/probe/builds.h"
+#include "system/find_compilers.h"
+#include "system/library/describe.h"
 #include "system/probe/probe.h"
-#include "system/toolchain.h"
+#include "system/probe/run_compilers.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -61,33 +61,31 @@ static void read_versions(struct root *root, library_list compilers)
                                               "(?<version>\\d+(\\.\\d+)+)", "version");
 }
 
-struct questions ask_for_tools(struct root *root, const struct process_group *group)
+struct tool_queries ask_for_tools(struct root *root, const struct process_group *group)
 {
     bool is_foreign = root->directory || group->run_as;
-    struct questions questions = {.root = root};
+    struct tool_queries queries = {.root = root};
     if (!root->is_image && !root->assumed_driver) {
-        questions.about_gpus = is_foreign ? NEW(struct process_group, 0) : group;
-        start_listing_gpus(root, questions.about_gpus);
+        queries.about_gpus = is_foreign ? NEW(struct process_group, 0) : group;
+        start_listing_gpus(root, queries.about_gpus);
     }
-    questions.compilers = find_compilers(root, group);
-    questions.about_compilers = arena_allocate(questions.compilers.count * sizeof(struct child));
+    queries.compilers = find_compilers(root, group);
+    queries.about_compilers = arena_allocate(queries.compilers.count * sizeof(struct child));
     if (is_foreign)
-        read_versions(root, questions.compilers);
-    for (size_t i = 0; !is_foreign && i < questions.compilers.count; i++)
-        if (!questions.compilers.items[i]->is_replaceable)
-            questions.about_compilers[i] =
-                start_asking_version(group, questions.compilers.items[i]);
-    return questions;
+        read_versions(root, queries.compilers);
+    for (size_t i = 0; !is_foreign && i < queries.compilers.count; i++)
+        if (!queries.compilers.items[i]->is_replaceable)
+            queries.about_compilers[i] = start_asking_version(group, queries.compilers.items[i]);
+    return queries;
 }
 
-void add_tools(struct inventory *inventory, struct questions questions)
+void add_tools(struct inventory *inventory, struct tool_queries queries)
 {
     inventory->has_tools = true;
-    if (questions.about_gpus)
-        inventory->gpus = list_gpus(questions.root, questions.about_gpus);
-    inventory->compilers = questions.compilers;
-    for (size_t i = 0; i < questions.compilers.count; i++)
-        if (questions.about_compilers[i].pid)
-            questions.compilers.items[i]->version =
-                finish_asking_version(questions.about_compilers[i]);
+    if (queries.about_gpus)
+        inventory->gpus = list_gpus(queries.root, queries.about_gpus);
+    inventory->compilers = queries.compilers;
+    for (size_t i = 0; i < queries.compilers.count; i++)
+        if (queries.about_compilers[i].pid)
+            queries.compilers.items[i]->version = finish_asking_version(queries.about_compilers[i]);
 }

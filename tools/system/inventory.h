@@ -9,8 +9,8 @@
 /* From files alone. */
 struct inventory *take_inventory(struct root *root) NONNULL_RESULT;
 
-/* The questions that are out to NVML and to the compilers, side by side. */
-struct questions {
+/* The queries that are out to NVML and to the compilers, side by side. */
+struct tool_queries {
     struct root *root;
     const struct process_group *about_gpus; /* NULL if there are none to ask about */
     library_list compilers;
@@ -19,7 +19,7 @@ struct questions {
 
 /* The compilers are those that the group's variables pick. Those of another root or another user
  * are only read. */
-struct questions ask_for_tools(struct root *root, const struct process_group *group);
-void add_tools(struct inventory *inventory, struct questions questions);
+struct tool_queries ask_for_tools(struct root *root, const struct process_group *group);
+void add_tools(struct inventory *inventory, struct tool_queries queries);
 
 #endif

@@ -3,7 +3,7 @@
 #include "base/map.h"
 #include "base/pattern.h"
 #include "knowledge/launchers.h"
-#include "system/process.h"
+#include "system/live_process.h"
 #include "system/root.h"
 #include "trace/jobs.h"
 

@@ -245,8 +245,8 @@ const struct import_list *elf_imports(struct elf_file *file)
         const char *name = elf_string(file, symbol->st_name);
         if (!name)
             continue;
-        file->imports->is_cut = (name_bytes += strlen(name)) > MOST_IMPORT_NAME_BYTES;
-        if (file->imports->is_cut)
+        file->imports->is_over_limit = (name_bytes += strlen(name)) > MOST_IMPORT_NAME_BYTES;
+        if (file->imports->is_over_limit)
             break;
         file->imports->items[file->imports->count++] =
             (struct import){.name = name,

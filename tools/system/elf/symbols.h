@@ -16,7 +16,7 @@ struct import {
 struct import_list {
     struct import *items;
     size_t count;
-    bool is_cut; /* their names pass the limit of 64 MiB */
+    bool is_over_limit; /* their names pass the limit of 64 MiB */
 };
 
 /* The symbols that relocations need from other objects. The loader looks up no others. */

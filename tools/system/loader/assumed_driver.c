@@ -1,13 +1,13 @@
 #include "system/loader/assumed_driver.h"
 
 #include "knowledge/libraries.h"
-#include "system/describe.h"
-#include "system/loader/cache.h"
+#include "system/library/describe.h"
+#include "system/loader/ld_cache.h"
 
 static const char *file_of_driver(const struct model *model, const char *name)
 {
     struct root *root = model->root;
-    const char *path = format("%s/%s.so.%s", FIRST(model->profile->default_directories),
+    const char *path = format("%s/%s.so.%s", FIRST(model->config->default_directories),
                               library_stem(name), root->assumed_driver);
     const struct elf_file *known = map_get(&root->elf_by_path, path);
     if (!known || !known->assumed_version)
@@ -23,7 +23,7 @@ static bool stays_in_cache(const struct model *model, const char *path)
 {
     struct root *root = model->root;
     string_list configured = ld_configured_directories(root);
-    if (ANY(directory, model->profile->default_directories,
+    if (ANY(directory, model->config->default_directories,
             same_file(root, directory, directory_of(path))))
         return compare_versions(library_suffix(real_path(root, path)), root->assumed_driver) > 0;
     return ANY(directory, configured, same_file(root, directory, directory_of(path)));

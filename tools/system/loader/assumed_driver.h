@@ -3,7 +3,7 @@
 #ifndef SYSTEM_LOADER_ASSUMED_DRIVER_H
 #define SYSTEM_LOADER_ASSUMED_DRIVER_H
 
-#include "system/loader/model.h"
+#include "system/loader/process_model.h"
 
 /* What a search for `name` would find in place of `path`, which is NULL where ld.so.cache has
  * nothing. */

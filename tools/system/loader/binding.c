@@ -3,7 +3,7 @@
 static bool serves(const struct object *object, const struct object *by,
                    const struct import *import)
 {
-    return !object->is_gone && !(import->is_copied && object == by) &&
+    return !object->is_unloaded && !(import->is_copied && object == by) &&
            elf_find(object->file, import);
 }
 
@@ -15,7 +15,7 @@ static struct object *definer_of(const struct model *model, const struct object 
             return object;
     EACH (load, by->loads)
         EACH (object, load->scope)
-            if (load->target && !load->target->is_gone && serves(object, by, import))
+            if (load->target && !load->target->is_unloaded && serves(object, by, import))
                 return object;
     return NULL;
 }
@@ -58,7 +58,7 @@ static bool any_serves(object_list objects, const struct object *by, const struc
 static void check_symbols(const struct model *model, struct load *load, struct object *object)
 {
     const struct import_list *imports = elf_imports(object->file);
-    if (imports->is_cut) {
+    if (imports->is_over_limit) {
         give_up(
             model->root,
             format(

@@ -2,7 +2,7 @@
 #ifndef SYSTEM_LOADER_BINDING_H
 #define SYSTEM_LOADER_BINDING_H
 
-#include "system/loader/model.h"
+#include "system/loader/process_model.h"
 
 /* Adds a problem for each version and symbol that the load's new objects would not find. */
 void check_bindings(const struct model *model, struct load *load);

@@ -1,7 +1,7 @@
 #include "system/loader/search.h"
 
 #include "system/loader/assumed_driver.h"
-#include "system/loader/cache.h"
+#include "system/loader/ld_cache.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -26,8 +26,8 @@ const char *expand_tokens(const struct model *model, const struct object *owner,
         return text;
     bool origin_allowed = !model->is_secure || owner != model->program;
     const char *const tokens[][2] = {{"ORIGIN", origin_allowed ? owner->origin : NULL},
-                                     {"LIB", model->profile->lib},
-                                     {"PLATFORM", model->profile->platform}};
+                                     {"LIB", model->config->lib},
+                                     {"PLATFORM", model->config->platform}};
     struct builder expanded = {0};
     while (*text && expanded.length < PATH_MAX) { /* no longer path can be opened */
         size_t length = 0;
@@ -77,16 +77,16 @@ static const struct elf_file *add_place(struct walk *walk, const char *rule, int
 }
 
 /* Most directories have none of the processor-specific subdirectories; ask once. */
-static const string_list *subdirectories_in(struct root *root, const struct loader_profile *profile,
+static const string_list *subdirectories_in(struct root *root, const struct loader_profile *config,
                                             const char *directory)
 {
 
-    const char *key = format("%p%s", (const void *)profile, directory);
+    const char *key = format("%p%s", (const void *)config, directory);
     string_list *present = map_get(&root->subdirectories, key);
     if (present)
         return present;
     map_put(&root->subdirectories, key, present = NEW(string_list, 0));
-    EACH (subdirectory, profile->subdirectories)
+    EACH (subdirectory, config->subdirectories)
         if (!*subdirectory || is_directory(root, format("%s%s", directory, subdirectory)))
             PUSH(*present, subdirectory);
     return present;
@@ -97,7 +97,7 @@ static const string_list *subdirectories_in(struct root *root, const struct load
  * a directory" (bug 31035). */
 static bool ends_list(const struct walk *walk, int error, const char *directory, bool is_relative)
 {
-    const char *glibc = walk->model->profile->glibc_version;
+    const char *glibc = walk->model->config->glibc_version;
     bool goes_on = !error || error == ENOENT || error == EACCES ||
                    (error == ENOTDIR && glibc && compare_versions(glibc, "2.39") >= 0);
     return !goes_on && (is_relative || is_directory(walk->model->root, directory));
@@ -115,7 +115,7 @@ static void walk_directories(struct walk *walk, const char *rule, string_list di
         directory = absolute_path(walk->model->working_directory, *directory ? directory : ".");
         const struct elf_file *last = NULL;
         const string_list *subdirectories =
-            subdirectories_in(walk->model->root, walk->model->profile, directory);
+            subdirectories_in(walk->model->root, walk->model->config, directory);
         EACH (subdirectory, *subdirectories)
             if (!walk->is_over)
                 last = add_place(walk, rule, (int)i + 1,
@@ -135,8 +135,8 @@ static void walk_list(struct walk *walk, const char *rule, const char *list, con
 
 static void walk_cache(struct walk *walk, bool skips_default_directories)
 {
-    const char *path = ld_cache_find(walk->model->root, walk->model->profile, walk->name);
-    EACH (directory, walk->model->profile->default_directories)
+    const char *path = ld_cache_find(walk->model->root, walk->model->config, walk->name);
+    EACH (directory, walk->model->config->default_directories)
         if (skips_default_directories && is_inside(path, directory))
             path = NULL;
     add_place(walk, "cache", 0, path);
@@ -166,7 +166,7 @@ static place_list walk_places(const struct model *model, const struct object *by
     if (!walk.is_over)
         walk_cache(&walk, by->file->ignores_default_directories);
     if (!by->file->ignores_default_directories)
-        walk_directories(&walk, "default", model->profile->default_directories, NULL);
+        walk_directories(&walk, "default", model->config->default_directories, NULL);
     return walk.places;
 }
 
@@ -175,7 +175,7 @@ place_list search_places(const struct model *model, const struct object *by, con
     return walk_places(model, by, name, false);
 }
 
-const struct place *search(const struct model *model, struct edge *edge)
+const struct place *search_for_library(const struct model *model, struct edge *edge)
 {
     edge->tried = walk_places(model, edge->by, or_else(edge->known_as, edge->name), true);
     const struct place *last = LAST(edge->tried);

@@ -1,0 +1,182 @@
+#include "system/find_compilers.h"
+
+#include "knowledge/libraries.h"
+#include "system/library/describe.h"
+#include "system/library/find_copies.h"
+#include "system/loader/ld_cache.h"
+#include "system/machine.h"
+#include "system/python/installer.h"
+
+#define MOST_COPIES 24
+#define DEFAULT_TOOLKIT "/usr/local/cuda"
+
+/* "ccache gcc" and "gcc -pthread" begin with a program too. */
+static const char *program_in(struct root *root, const char *command, variable_list variables,
+                              const char *directory)
+{
+    const char *word = until(command, " ");
+    if (!contains(word, "/"))
+        return word ? find_on_path(root, word, variable_of(variables, "PATH"), directory) : NULL;
+    const char *path = absolute_path(directory, command);
+    path = is_executable_file(root, path) ? path : absolute_path(directory, word);
+    return is_executable_file(root, path) ? path : NULL;
+}
+
+static const char *toolkit_variable(variable_list variables)
+{
+    return variable_of(variables, "CUDA_HOME") ? "CUDA_HOME" : "CUDA_PATH";
+}
+
+const char *pick_tool(struct root *root, const struct tool_kind *kind, variable_list variables,
+                      const char *directory)
+{
+    const char *named = kind->variable ? variable_of(variables, kind->variable) : NULL,
+               *toolkit = variable_of(variables, toolkit_variable(variables)), *found = NULL;
+    if (!named && toolkit && *toolkit && is_cuda_tool(kind->name))
+        named = format("%s/bin/%s", toolkit, kind->name);
+    if (named)
+        return program_in(root, named, variables, directory);
+    string_list names = split(kind->sought, " ");
+    if (is_cuda_tool(kind->name))
+        PUSH(names, format(DEFAULT_TOOLKIT "/bin/%s", kind->name));
+    EACH (name, names)
+        found = found ? found : program_in(root, name, variables, directory);
+    return found;
+}
+
+static void find_rule(struct root *root, struct library *tool, variable_list variables,
+                      const char *directory)
+{
+    const struct tool_kind *kind = tool_kind_of(tool->name);
+    const char *named = kind && kind->variable ? variable_of(variables, kind->variable) : NULL,
+               *toolkit = variable_of(variables, toolkit_variable(variables)),
+               *on_path = program_in(root, tool->name, variables, directory);
+    string_list entries = split(variable_of(variables, "PATH"), ":");
+    bool is_on_path = same_file(root, on_path, tool->path);
+    if (named && same_file(root, program_in(root, named, variables, directory), tool->path))
+        tool->rule = kind->variable;
+    else if (toolkit && is_cuda_tool(tool->name) &&
+             same_file(root, format("%s/bin/%s", toolkit, tool->name), tool->path))
+        tool->rule = toolkit_variable(variables);
+    else if (is_on_path)
+        tool->rule = "PATH";
+    else if (site_packages_of(tool->path))
+        tool->rule = "package";
+    /* PATH may lead to a tool that a variable names too. */
+    for (size_t i = entries.count; is_on_path && i--;)
+        if (same_file(root, absolute_path(directory, entries.items[i]), directory_of(on_path)))
+            tool->entry = (long)i + 1;
+}
+
+struct library *describe_tool(struct root *root, const char *path, variable_list variables,
+                              const char *directory)
+{
+    struct library *tool = describe_library(root, path, path);
+    tool->is_replaceable = others_can_replace(root, path);
+    tool->real_path = link_target(root, path) ? real_path(root, path) : NULL;
+    find_rule(root, tool, variables, directory);
+    return tool;
+}
+
+struct hunt {
+    struct root *root;
+    const struct process_group *group;
+    const char *names; /* patterns */
+    library_list copies;
+    struct map known;
+};
+
+static void add_copy(struct hunt *hunt, const char *path)
+{
+    const char *real = real_path(hunt->root, path);
+    bool is_tool = tool_kind_of(path);
+    if (!real || hunt->copies.count >= MOST_COPIES ||
+        (is_tool && !is_executable_file(hunt->root, path)) ||
+        !map_add(&hunt->known, format("%s %s", base_name(path), real)))
+        return;
+    struct library *copy =
+        is_tool ? describe_tool(hunt->root, path, hunt->group->variables, hunt->group->directory)
+                : describe_library(hunt->root, path, path);
+    copy->is_replaceable = others_can_replace(hunt->root, path);
+    PUSH(hunt->copies, copy)->would_do = true;
+}
+
+static void look_below(struct hunt *hunt, const char *top, const char *directories)
+{
+    string_list places = split(starts_with(top, "/") ? directories : NULL, " "),
+                names = split(hunt->names, " ");
+    EACH (place, places)
+        EACH (name, names) {
+            string_list found = find_paths(hunt->root, top, path_join(place, name));
+            EACH (path, found)
+                add_copy(hunt, tidy_path(hunt->root, path));
+        }
+}
+
+/* The environment's own first, since they are made for its CUDA. */
+static void look_in_toolkits(struct hunt *hunt, const char *directories)
+{
+    const struct process_group *group = hunt->group;
+    string_list tops = {0}, toolkits = find_toolkits(hunt->root, group->variables);
+    if (group->python) {
+        add_unique(&tops, group->python->prefix);
+        EACH (site, group->python->sites) {
+            string_list wheels = find_paths(hunt->root, site, "nvidia/*");
+            EACH (wheel, wheels)
+                PUSH(tops, wheel);
+            PUSH(tops, path_join(site, "triton/backends/nvidia"));
+        }
+    }
+    add_unique(&tops, variable_of(group->variables, "CONDA_PREFIX"));
+    EACH (top, toolkits)
+        add_unique(&tops, top);
+    EACH (top, tops)
+        look_below(hunt, top, directories);
+}
+
+static void look_along(struct hunt *hunt, const char *path)
+{
+    string_list entries = split(path, ":");
+    EACH (entry, entries)
+        look_below(hunt, entry, ".");
+}
+
+const char *python_header_path(struct root *root, const struct python_environment *python)
+{
+    const char *real = python ? real_path(root, python->interpreter) : NULL;
+    if (!real || !python->version)
+        return NULL;
+    const char *base = or_else(base_prefix_of(root, python), directory_of(directory_of(real)));
+    return format("%s/include/python%s/" PYTHON_HEADER, equal(base, "/") ? "/usr" : base,
+                  python->version);
+}
+
+library_list find_part_copies(struct root *root, const struct process_group *group,
+                              const char *name)
+{
+    const struct tool_kind *kind = tool_kind_of(name);
+    struct hunt hunt = {root, group, .names = name};
+    if (kind) {
+        hunt.names = format("%s%s", kind->sought, if_known(" ", kind->other_names, ""));
+        look_in_toolkits(&hunt, "bin nvvm/bin");
+        look_along(&hunt, variable_of(group->variables, "PATH"));
+        look_along(&hunt, "/usr/local/bin:/usr/bin");
+    } else if (equal(name, PYTHON_HEADER)) {
+        add_copy(&hunt, python_header_path(root, group->python));
+    } else if (equal(name, LIBDEVICE)) {
+        look_in_toolkits(&hunt, "nvvm/libdevice");
+    } else if (is_header(name)) {
+        look_in_toolkits(&hunt, "include targets/*/include include/cccl");
+    } else if (is_cuda_library(name)) {
+        const struct library *loaded = loaded_library(group, library_stem(name));
+        hunt.names = format("%s.so %s.so.[0-9] %s.so.[0-9][0-9]", library_stem(name),
+                            library_stem(name), library_stem(name));
+        if (loaded)
+            look_below(&hunt, directory_of(loaded->path), ".");
+        look_along(&hunt, variable_of(group->variables, "LD_LIBRARY_PATH"));
+        look_along(&hunt, join(ld_configured_directories(root), ":"));
+        look_below(&hunt, "/", DRIVER_DIRECTORIES);
+        look_in_toolkits(&hunt, "lib64 lib targets/*/lib lib64/stubs lib/stubs");
+    }
+    return hunt.copies;
+}

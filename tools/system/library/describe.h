@@ -1,0 +1,18 @@
+/* What a library file is, without running it. */
+#ifndef SYSTEM_LIBRARY_DESCRIBE_H
+#define SYSTEM_LIBRARY_DESCRIBE_H
+
+#include "model/snapshot.h"
+#include "system/elf/file.h"
+
+/* Cheap: what the ELF headers give. */
+struct library *describe_library(struct root *root, const char *name,
+                                 const char *path) NONNULL_RESULT;
+/* Adds owners and versions. */
+void identify_libraries(struct root *root, library_list libraries);
+void read_device_code(struct root *root, library_list libraries);
+bool is_stub_library(const struct elf_file *file, const char *name);
+
+bool is_on_noexec_mount(struct root *root, const char *path);
+
+#endif

@@ -1,0 +1,30 @@
+/* Other copies of a library on disk. The search is bounded: no tree is walked. */
+#ifndef SYSTEM_LIBRARY_FIND_COPIES_H
+#define SYSTEM_LIBRARY_FIND_COPIES_H
+
+#include "model/snapshot.h"
+#include "system/loader/process_model.h"
+
+/* Where containers, WSL, Apptainer, Nix, Debian, Colab and Jetson keep the driver. */
+#define DRIVER_DIRECTORIES                                                                         \
+    "usr/local/nvidia/lib64 usr/local/nvidia/lib usr/lib/wsl/lib .singularity.d/libs "             \
+    "run/opengl-driver/lib "                                                                       \
+    "usr/lib/*-linux-gnu/nvidia/current usr/lib/nvidia* usr/lib64/nvidia usr/lib64-nvidia "        \
+    "usr/lib/*-linux-gnu/tegra usr/lib64 usr/local/lib"
+
+struct likely_directory {
+    const char *path, *rule, *near_miss; /* as in struct library */
+    long entry;
+};
+typedef LIST(struct likely_directory) directory_list;
+
+/* The directories that `by` searches, in order, then the usual toolkit and driver directories.
+ */
+directory_list likely_directories(const struct process_group *group, const struct model *model,
+                                  const struct object *by);
+/* Every version of the library in those directories and in ld.so.cache. */
+library_list find_copies(const struct model *model, directory_list directories, const char *name);
+/* The names of the shared libraries in a directory. */
+const string_list *libraries_in(struct root *root, const char *directory) NONNULL_RESULT;
+
+#endif

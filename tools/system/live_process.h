@@ -1,0 +1,40 @@
+/* A running process, as /proc shows it. Nothing here stops or signals it. */
+#ifndef SYSTEM_LIVE_PROCESS_H
+#define SYSTEM_LIVE_PROCESS_H
+
+#include "base/child.h"
+#include "model/snapshot.h"
+
+struct mapped_file {
+    const char *path; /* in the process's own root */
+    bool is_unlinked;
+};
+
+struct live_process {
+    long pid, started; /* in microseconds since the epoch */
+    const char *program, *directory;
+    string_list arguments;
+    variable_list environment;      /* as it began */
+    bool has_lost_environment;      /* it wrote its title there */
+    LIST(struct mapped_file) files; /* those with code, the earliest first */
+    bool is_mapping_gpu;
+    const char *root;            /* NULL for our own */
+    const char *root_identity;   /* equal where the root is the same */
+    const struct run_as *run_as; /* NULL where root and user are both ours */
+};
+
+/* NULL, with the reason in one line, if it is gone or not ours to read. */
+struct live_process *read_process(long pid, const char **error);
+typedef LIST(const long) pid_list;
+/* Children first, then theirs. */
+pid_list descendants_of(long pid);
+
+/* Both are 0 for a process that is gone; the start is 0 for a zombie too. */
+long parent_of_live_process(long pid);
+long start_of_live_process(long pid);
+bool is_signal_pending(long pid, int number);
+bool is_process_stopped(long pid);
+/* A process of that group that is no zombie, or 0. `likely` is tried first. */
+long live_member_of_group(long group, long likely);
+
+#endif

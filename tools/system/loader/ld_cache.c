@@ -1,0 +1,136 @@
+#include "system/loader/ld_cache.h"
+
+#include <errno.h>
+
+#define OLD_MAGIC "ld.so-1.7.0"
+#define NEW_MAGIC "glibc-ld.so.cache1.1"
+#define OLD_HEADER_SIZE 16
+#define NEW_HEADER_SIZE 48
+#define OLD_ENTRY_SIZE 12
+#define NEW_ENTRY_SIZE 24
+#define LARGEST_CACHE (64UL << 20)
+
+#if defined(__x86_64__)
+#define NATIVE_FLAGS 0x0303
+#else
+#define NATIVE_FLAGS 0x0A03
+#endif
+
+struct raw_entry {
+    uint32_t flags, name, path, kernel_version;
+    uint64_t capabilities;
+};
+
+static bool has_magic(struct bytes content, size_t at, const char *magic, size_t header_size)
+{
+    return at <= content.size && header_size <= content.size - at &&
+           starts_with(content.data + at, magic);
+}
+
+static size_t count_at(struct bytes content, size_t at)
+{
+    uint32_t count;
+    memcpy(&count, content.data + at, sizeof count);
+    return count;
+}
+
+static void read_entries(struct ld_cache *cache, struct bytes content, size_t first, size_t count,
+                         size_t entry_size, size_t strings)
+{
+    if (count > (content.size - first) / entry_size)
+        return;
+    for (size_t i = count; i-- > 0;) {
+        struct raw_entry raw = {0};
+        memcpy(&raw, content.data + first + i * entry_size, entry_size);
+        if (raw.flags != NATIVE_FLAGS || strings + raw.name >= content.size ||
+            strings + raw.path >= content.size)
+            continue;
+        const char *name = content.data + strings + raw.name;
+        struct cache_entry *entry = NEW(struct cache_entry, name, content.data + strings + raw.path,
+                                        raw.capabilities != 0, map_get(&cache->by_name, name));
+        map_put(&cache->by_name, name, PUSH(cache->entries, entry));
+    }
+}
+
+struct ld_cache *ld_cache_parse(struct bytes content)
+{
+    struct ld_cache *cache = NEW(struct ld_cache, 0);
+    size_t old_count =
+        has_magic(content, 0, OLD_MAGIC, OLD_HEADER_SIZE) ? count_at(content, 12) : 0;
+    size_t old_end = old_count ? OLD_HEADER_SIZE + old_count * OLD_ENTRY_SIZE : 0;
+    size_t start = (old_end + 7) & ~7UL;
+    if (has_magic(content, start, NEW_MAGIC, NEW_HEADER_SIZE))
+        read_entries(cache, content, start + NEW_HEADER_SIZE, count_at(content, start + 20),
+                     NEW_ENTRY_SIZE, start);
+    else if (old_count)
+        read_entries(cache, content, OLD_HEADER_SIZE, old_count, OLD_ENTRY_SIZE, old_end);
+    return cache;
+}
+
+const struct ld_cache *ld_cache_of(struct root *root, const struct loader_profile *config)
+{
+    if (!map_get(&root->loader_caches, config->cache_path)) {
+        struct bytes content = read_file(host_path(root, config->cache_path), LARGEST_CACHE);
+        if (!content.size && errno == EFBIG)
+            note_limit(root, format("%s is larger than the limit of 64 MiB, and was not read",
+                                    config->cache_path));
+        map_put(&root->loader_caches, config->cache_path, ld_cache_parse(content));
+    }
+    return map_get(&root->loader_caches, config->cache_path);
+}
+
+/* The position of the entry's subdirectory among those that this processor may use. */
+static size_t preference_of(const struct loader_profile *config, const struct cache_entry *entry)
+{
+    size_t plain = config->subdirectories.count - 1;
+    for (size_t i = 0; entry->needs_capability && i < plain; i++)
+        if (ends_with(directory_of(entry->path), config->subdirectories.items[i]))
+            return i;
+    return entry->needs_capability ? (size_t)-1 : plain;
+}
+
+const char *ld_cache_find(struct root *root, const struct loader_profile *config, const char *name)
+{
+    const char *best = NULL;
+    size_t best_preference = (size_t)-1;
+    for (const struct cache_entry *entry = map_get(&ld_cache_of(root, config)->by_name, name);
+         entry; entry = entry->next) {
+        if (preference_of(config, entry) < best_preference) {
+            best_preference = preference_of(config, entry);
+            best = entry->path;
+        }
+    }
+    return best;
+}
+
+static string_list read_configuration(const struct root *root)
+{
+    enum { MOST_FILES = 1024 };
+    string_list directories = {0}, files = {0};
+    PUSH(files, "/etc/ld.so.conf");
+    EACH (file, files) {
+        string_list lines = split(read_text(root, file), "\n");
+        EACH (line, lines) {
+            const char *text = until(line + strspn(line, " \t"), "#\r");
+            if (*text == '/')
+                add_unique(&directories, collapse_path(until(text, " \t")));
+            if (!starts_with(text, "include") || files.count > MOST_FILES)
+                continue;
+            const char *pattern = until(text + 7 + strspn(text + 7, " \t"), " \t");
+            string_list included =
+                find_paths(root, "/", absolute_path(directory_of(file), pattern) + 1);
+            EACH (path, included)
+                add_unique(&files, path);
+        }
+    }
+    return directories;
+}
+
+string_list ld_configured_directories(struct root *root)
+{
+    if (!root->configured_directories) {
+        string_list directories = read_configuration(root);
+        root->configured_directories = arena_copy(&directories, sizeof directories);
+    }
+    return *root->configured_directories;
+}

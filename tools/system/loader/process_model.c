@@ -1,0 +1,232 @@
+#include "system/loader/process_model.h"
+
+#include "system/loader/search.h"
+
+#include <dlfcn.h>
+
+#define MOST_OBJECTS 100000
+
+static struct object *present(struct object *object)
+{
+    return object && !object->is_unloaded ? object : NULL;
+}
+
+struct object *model_object_named(const struct model *model, const char *name)
+{
+    return present(map_get(&model->by_name, name));
+}
+
+struct object *model_object_for(const struct model *model, const struct elf_file *file)
+{
+    return present(map_get(&model->by_file, file->path));
+}
+
+static void add_name(struct model *model, struct object *object, const char *name)
+{
+    if (name && !model_object_named(model, name))
+        map_put(&model->by_name, name, object);
+}
+
+static struct object *add_object(struct model *model, const struct place *place, const char *name)
+{
+
+    struct object *object =
+        NEW(struct object, .file = place->file, .name = name, .found_at = place,
+            .path = tidy_path(model->root, place->path), .origin = directory_of(place->path));
+    map_put(&model->by_file, or_else(place->file->path, place->path), object);
+    add_name(model, object, place->path);
+    add_name(model, object, place->file->soname);
+    return PUSH(model->objects, object);
+}
+
+static const struct place *place_at(struct root *root, const char *rule, const char *path)
+{
+    return NEW(struct place, rule, 0, path, elf_open(root, path));
+}
+
+struct object *model_adopt(struct model *model, const char *path)
+{
+    struct object *object = add_object(model, place_at(model->root, NULL, path), base_name(path));
+    object->is_directly_loaded = true;
+    return object;
+}
+
+static void resolve(struct model *model, struct load *load, struct edge *edge)
+{
+    const char *known_as = or_else(edge->known_as, edge->name);
+    edge->to = model_object_named(model, known_as);
+    edge->is_reused = edge->to != NULL;
+    if (edge->to)
+        return;
+    if (model->objects.count >= MOST_OBJECTS) {
+        give_up(model->root, format("more than %d libraries in one process", MOST_OBJECTS));
+        return;
+    }
+    const struct place *place = search_for_library(model, edge);
+    model->places_tried += edge->tried.count;
+    const char *true_path =
+        model->overrule ? model->overrule(model->context, edge, place ? place->file : NULL) : NULL;
+    if (true_path)
+        place = place_at(model->root, NULL, true_path);
+    if (!place)
+        return;
+    edge->to = model_object_for(model, place->file);
+    if (!edge->to) {
+        edge->to = PUSH(load->added, add_object(model, place, edge->name));
+        edge->to->needed_by = edge->by;
+        edge->to->rpath_parent = edge->is_direct ? NULL : edge->by;
+    }
+    add_name(model, edge->to, known_as);
+}
+
+static struct edge *need_of(const struct model *model, struct object *by, const char *name)
+{
+    return NEW(struct edge, .name = name, .known_as = expand_tokens(model, by, name), .by = by);
+}
+
+static struct edge *follow(struct model *model, struct load *load, struct edge *edge)
+{
+    resolve(model, load, PUSH(load->edges, edge));
+    if (!edge->to)
+        PUSH(load->problems, NEW(struct problem, PROBLEM_NO_LIBRARY, .by = edge->by, .edge = edge));
+    return edge;
+}
+
+static void follow_needs(struct model *model, struct load *load, struct object *object)
+{
+    EACH (name, object->file->needed)
+        PUSH(object->needs, follow(model, load, need_of(model, object, name)));
+    EACH (name, object->file->filtees)
+        PUSH(object->needs, follow(model, load, need_of(model, object, name)));
+    EACH (name, object->file->optional_filtees) {
+        struct edge *edge = need_of(model, object, name);
+        resolve(model, load, edge);
+        if (edge->to)
+            PUSH(object->needs, PUSH(load->edges, edge));
+    }
+}
+
+static void add_to_scope(const struct model *model, struct load *load, struct object *object)
+{
+    if (object && object->mark != model->last_mark) {
+        object->mark = model->last_mark;
+        PUSH(load->scope, object);
+    }
+}
+
+/* Breadth first, which is both the order of loading and the order of symbol lookup. */
+static void follow_dependencies(struct model *model, struct load *load)
+{
+    EACH (object, load->scope) {
+        if (!object->needs.count)
+            follow_needs(model, load, object);
+        EACH (edge, object->needs)
+            add_to_scope(model, load, edge->to);
+        PUSH(object->loads, load);
+    }
+}
+
+static string_list system_preloads(struct root *root)
+{
+    string_list lines = split(read_text(root, "/etc/ld.so.preload"), "\n"), uncommented = {0};
+    EACH (line, lines)
+        PUSH(uncommented, until(line, "#"));
+    return split(join(uncommented, " "), ": \t");
+}
+
+static void start_preloads(struct model *model, struct load *load, string_list names)
+{
+    EACH (name, names) {
+        if (!*name || starts_with(base_name(name), "libcudatrace.so"))
+            continue;
+        /* The loader warns of a preload that it cannot open, and goes on. */
+        struct edge *edge = NEW(struct edge, .name = name, .by = model->program);
+        size_t loaded = load->added.count;
+        resolve(model, load, edge);
+        if (load->added.count > loaded)
+            edge->to->found_at = NEW(struct place, "preload", 0, edge->to->path, edge->to->file);
+        add_to_scope(model, load, edge->to);
+    }
+}
+
+struct load *model_start(struct model *model, const char *path)
+{
+    struct load *load = NEW(struct load, .binds_now = model->binds_now);
+    struct object *program =
+        add_object(model, place_at(model->root, "program", path), base_name(path));
+    if (program->file->interpreter) /* the loader asks the kernel where the program really is */
+        program->origin = directory_of(or_else(real_path(model->root, path), path));
+    model->program = load->target = PUSH(load->added, program);
+
+    bool is_static = program->file->is_program && !program->file->interpreter;
+    const char *interpreter = or_else(program->file->interpreter, own_interpreter(model->root));
+    if (interpreter && !is_static && elf_open(model->root, interpreter)->state == FILE_OK &&
+        elf_open(model->root, interpreter) != program->file)
+        model->interpreter =
+            PUSH(load->added,
+                 add_object(model, place_at(model->root, "interpreter", interpreter), interpreter));
+
+    model->last_mark++;
+    add_to_scope(model, load, program);
+    if (!is_static) {
+        start_preloads(model, load, split(model->is_secure ? NULL : model->preload, ": "));
+        start_preloads(model, load, system_preloads(model->root));
+    }
+    follow_dependencies(model, load);
+    model_keep(model, load, RTLD_GLOBAL);
+    EACH (object, load->added)
+        object->is_directly_loaded = true;
+    return load;
+}
+
+struct load *model_open(struct model *model, const char *name, int flags, struct object *caller)
+{
+    struct load *load = NEW(struct load, .binds_now = model->binds_now || (flags & RTLD_NOW));
+    load->target =
+        follow(model, load, NEW(struct edge, .name = name, .by = caller, .is_direct = true))->to;
+    model->last_mark++;
+    add_to_scope(model, load, load->target);
+    follow_dependencies(model, load);
+    return load;
+}
+
+void model_keep(struct model *model, struct load *load, int flags)
+{
+    if (load->target)
+        load->target->is_directly_loaded = true;
+    EACH (object, load->scope) {
+        if ((flags & RTLD_GLOBAL) && !object->is_global) {
+            object->is_global = true;
+            PUSH(model->global_scope, object);
+        }
+    }
+}
+
+void model_discard(struct load *load)
+{
+    EACH (object, load->added)
+        object->is_unloaded = true;
+}
+
+void model_unload(struct model *model, struct object *unloaded)
+{
+    struct load reachable = {0};
+    unloaded->is_unloaded = true;
+    model->last_mark++;
+    EACH (object, model->objects)
+        if (object->is_directly_loaded || object->file->stays_loaded)
+            add_to_scope(model, &reachable, present(object));
+    EACH (object, reachable.scope)
+        EACH (edge, object->needs)
+            add_to_scope(model, &reachable, present(edge->to));
+    EACH (object, model->objects)
+        object->is_unloaded = object->mark != model->last_mark;
+}
+
+bool load_fails(const struct load *load)
+{
+    EACH (problem, load->problems)
+        if (!problem->is_lazy)
+            return true;
+    return false;
+}

@@ -1,0 +1,47 @@
+#include "system/python/conda_activation.h"
+
+#include "base/pattern.h"
+
+/* One that is indented is under a condition or in a function. */
+#define ASSIGNMENT "(?m)^(?<indent>[ \\t]*)(export +)?LD_LIBRARY_PATH=(?<value>.*)"
+#define REFERENCE "\\$(\\{(?<name>\\w+)(:\\+(?<instead>:?\\$\\{?\\w+}?:?))?}|(?<name>\\w+))"
+
+/* Plain words, variables, and ${X:+:$X}; NULL for anything else. */
+static const char *expanded(const char *text, variable_list variables)
+{
+    struct builder result = {0};
+    size_t copied = 0;
+    for (struct search search = search_for(REFERENCE, text); find_next(&search);
+         copied = search.end) {
+        struct map captures = captures_of(&search);
+        const char *name = map_get(&captures, "name"), *instead = map_get(&captures, "instead"),
+                   *value = variable_of(variables, name);
+        if (!value && !equal(name, "LD_LIBRARY_PATH"))
+            return NULL;
+        append_bytes(&result, text + copied, search.start - copied);
+        append(&result, instead && value && *value ? expanded(instead, variables) : value);
+    }
+    append(&result, text + copied);
+    return strpbrk(built(&result), "$`'; ") ? NULL : built(&result);
+}
+
+struct activation activation_of(struct root *root, const char *prefix, variable_list variables)
+{
+    struct activation activation = {0};
+    bool is_known = true;
+    string_list scripts = find_paths(root, prefix, "etc/conda/activate.d/*.sh");
+    set_variable(&variables, "CONDA_PREFIX", prefix);
+    EACH (script, scripts) {
+        for (struct search search = search_for(ASSIGNMENT, or_else(read_text(root, script), ""));
+             find_next(&search);) {
+            struct map captures = captures_of(&search);
+            activation.script = script;
+            activation.value =
+                expanded(replace_all(map_get(&captures, "value"), "\"", ""), variables);
+            is_known &= activation.value && equal(map_get(&captures, "indent"), "");
+            set_variable(&variables, "LD_LIBRARY_PATH", activation.value);
+        }
+    }
+    activation.value = is_known ? activation.value : NULL;
+    return activation;
+}

@@ -1,0 +1,126 @@
+#include "system/python/find_environment.h"
+
+#include "base/pattern.h"
+#include "system/python/environment.h"
+
+#include <stdlib.h>
+
+#define USUAL_PLACES ".venv venv .pixi/envs/default .conda env .env .pixi/envs/*"
+#define PROJECT_FILES "pyproject.toml pixi.toml requirements.txt environment.yml setup.py .git"
+#define DEEPEST_IN_IMAGE 5
+#define WITHOUT_ENVIRONMENTS                                                                       \
+    "/proc /sys /dev /run /etc /boot /var/lib /var/cache /usr/share /usr/lib /usr/include "        \
+    "*/.cache */.git */node_modules */pkgs */site-packages */dist-packages"
+
+static bool is_environment(struct root *root, const char *directory)
+{
+    return path_exists(root, path_join(directory, "pyvenv.cfg")) ||
+           is_directory(root, path_join(directory, "conda-meta"));
+}
+
+static bool installs_project(struct root *root, const char *prefix, const char *project)
+{
+    string_list paths = find_paths(root, prefix, "lib/python*/site-packages/*.pth");
+    return ANY(path, paths,
+               is_inside(path_join(until(or_else(read_text(root, path), ""), "\n"), "."), project));
+}
+
+/* Poetry names each after the project, with a hash of its path and the Python's version. */
+static const char *poetry_environment(struct root *root, const char *project)
+{
+    const char *name = first_capture(read_text(root, path_join(project, "pyproject.toml")),
+                                     "(?m)^name *= *[\"'](?<name>[\\w.-]+)", "name"),
+               *cache = or_else(getenv("XDG_CACHE_HOME"), format("%s/.cache", getenv("HOME")));
+    if (root->directory || !path_exists(root, path_join(project, "poetry.lock")))
+        return NULL;
+    string_list found = find_paths(
+        root,
+        or_else(getenv("POETRY_VIRTUALENVS_PATH"),
+                path_join(or_else(getenv("POETRY_CACHE_DIR"), path_join(cache, "pypoetry")),
+                          "virtualenvs")),
+        format("%s-???????[!.]-py3*", name ? normal_package_name(name) : "non-package-mode"));
+    return found.count == 1 ? FIRST(found)
+                            : FIND(prefix, found, installs_project(root, prefix, project));
+}
+
+static struct python_environment *environment_of_project(struct root *root, const char *project)
+{
+    string_list places = split(USUAL_PLACES, " ");
+    const char *chosen = root->directory ? NULL : getenv("UV_PROJECT_ENVIRONMENT");
+    if (chosen && path_exists(root, path_join(project, "uv.lock")))
+        return python_environment_at(root, absolute_path(project, chosen));
+    EACH (place, places) {
+        string_list found = find_paths(root, project, place);
+        if (found.count == 1 && is_environment(root, FIRST(found)))
+            return python_environment_at(root, FIRST(found));
+    }
+    const char *prefix = poetry_environment(root, project);
+    return prefix ? python_environment_at(root, prefix) : NULL;
+}
+
+struct python_environment *environment_named(struct root *root, const char *directory,
+                                             const char **error)
+{
+    const char *path = tidy_path(root, absolute_path(directory_in(root), directory));
+    struct python_environment *python = python_environment_at(root, path);
+    python = python ? python : environment_of_project(root, path);
+    if (!python)
+        *error = format("%s is a directory, but no venv, conda prefix or site-packages, and no "
+                        "project with one; name the environment or the files",
+                        directory);
+    return python;
+}
+
+static struct python_environment *environment_around(struct root *root, const char *start)
+{
+    string_list marks = split(PROJECT_FILES, " ");
+    const char *project = start;
+    while (strlen(project) > 1 && !ANY(mark, marks, path_exists(root, path_join(project, mark))))
+        project = directory_of(project);
+    struct python_environment *python = environment_of_project(root, start);
+    return python || strlen(project) <= 1 ? python : environment_of_project(root, project);
+}
+
+struct python_environment *environment_meant(struct root *root)
+{
+    const char *venv = getenv("VIRTUAL_ENV"), *conda = getenv("CONDA_PREFIX");
+    /* conda activates its base in every shell, so that shows no intent. */
+    bool is_base = equal(getenv("CONDA_DEFAULT_ENV"), "base");
+    struct python_environment *choices[] = {
+        venv && *venv ? python_environment_at(root, venv) : NULL,
+        conda && *conda && !is_base ? python_environment_at(root, conda) : NULL,
+        environment_around(root, working_directory())};
+    EACH_ROW (choice, choices)
+        if (*choice)
+            return *choice;
+    return NULL;
+}
+
+static void gather_environments(struct root *root, string_list *found, const char *directory,
+                                int depth)
+{
+    bool is_prefix = is_environment(root, directory);
+    if (is_prefix)
+        PUSH(*found, directory);
+    string_list names = is_prefix ? split("envs", " ") : list_directory(root, directory);
+    EACH (name, names) {
+        const char *path = path_join(directory, name);
+        struct stat status;
+        if (depth < DEEPEST_IN_IMAGE && !matches_any(path, WITHOUT_ENVIRONMENTS) &&
+            lstat(host_link_path(root, path), &status) == 0 && S_ISDIR(status.st_mode))
+            gather_environments(root, found, path, depth + 1);
+    }
+}
+
+string_list environments_in_image(struct root *root)
+{
+    string_list found = {0};
+    gather_environments(root, &found, "/", 0);
+    /* A Python that was built into /usr/local has its own packages; the system's only adds there.
+     */
+    if (find_paths(root, "/usr/local/lib", "python*/site-packages").count)
+        add_unique(&found, "/usr/local");
+    if (python_environment_at(root, "/usr"))
+        add_unique(&found, "/usr");
+    return found;
+}

@@ -1,0 +1,164 @@
+#include "system/python/gpu_packages.h"
+
+#include "base/pattern.h"
+#include "base/versions.h"
+#include "knowledge/builds.h"
+#include "knowledge/wheels.h"
+#include "system/packages/file_lists.h"
+#include "system/packages/parse_requirements.h"
+
+#include <sys/utsname.h>
+
+struct entry {
+    struct distribution distribution;
+    const struct package *package;
+    requirement_list declared;
+    bool is_kept;
+    bool is_in_conflict; /* as either side of a requirement that is not met */
+};
+
+/* The packages of one manager. */
+struct census {
+    LIST(struct entry) entries;
+    struct map by_name;
+};
+
+static void add_index(struct census *census, const struct package_index *index)
+{
+    EACH (package, index->packages) {
+        const char *name = normal_package_name(package->name);
+        struct distribution distribution = {name, package->version, .root = package->root};
+        if (!map_get(&census->by_name, name))
+            map_put(&census->by_name, name,
+                    PUSH(census->entries, NEW(struct entry, distribution, .package = package)));
+    }
+    EACH (listed, index->libraries) {
+        struct entry *entry = map_get(&census->by_name, normal_package_name(listed->package->name));
+        entry->distribution.has_libraries = true;
+        if (equal(listed->package->manager, "pip") && is_inside(listed->path, index->root))
+            add_unique(&entry->distribution.modules,
+                       until(listed->path + strlen(index->root) + 1, "/."));
+    }
+}
+
+static void read_declarations(struct root *root, struct entry *entry, struct platform platform)
+{
+    const struct package *package = entry->package;
+    bool is_conda = equal(package->manager, "conda");
+    const char *path = dist_info_path(package, "METADATA");
+    if (is_conda) {
+        const char *start = format("%s-%s-", package->name, package->version);
+        string_list found = find_paths(root, package->root, format("conda-meta/%s*.json", start));
+        path = FIRST(found);
+    }
+    struct bytes text = path ? borrow_file(host_path(root, path)) : (struct bytes){0};
+    if (text.data)
+        entry->declared = is_conda ? parse_conda_depends(text) : parse_metadata(text, platform);
+}
+
+static enum distribution_origin origin_of(struct root *root, const struct package *package)
+{
+    if (equal(package->manager, "conda"))
+        return ORIGIN_CONDA_RECORD;
+    if (starts_with(dist_info_text(root, package, "INSTALLER"), "conda"))
+        return ORIGIN_CONDA;
+    if (path_exists(root, dist_info_path(package, "direct_url.json")))
+        return ORIGIN_URL;
+    const char *wheel = dist_info_text(root, package, "WHEEL");
+    if (!wheel)
+        return ORIGIN_UNKNOWN;
+    return contains(wheel, "-linux_") ? ORIGIN_SOURCE : ORIGIN_INDEX;
+}
+
+static const char *build_tag_of(struct root *root, const struct distribution *distribution)
+{
+    if (after(distribution->version, "+") || !has_tagged_builds(distribution->name))
+        return after(distribution->version, "+");
+    const char *path = format("%s/%s/version.py", distribution->root, distribution->name);
+    return first_capture(read_text(root, path), "__version__ = '[^'+]*\\+(?<tag>[^']+)", "tag");
+}
+
+/* A conflict outside the stack is kept too, because the program's error may turn out to name it. */
+static void keep_requirements(struct root *root, struct census *census, struct entry *entry)
+{
+    struct distribution *own = &entry->distribution;
+    bool is_of_stack = is_stack_package(own->name);
+    EACH (requirement, entry->declared) {
+        if (requirement->under_extra && !is_of_stack)
+            continue;
+        struct entry *target = map_get(&census->by_name, requirement->name);
+        bool is_unmet = target && !requirement->under_extra &&
+                        !admits(requirement->specifier, target->distribution.version);
+        if (!is_unmet && !is_stack_package(requirement->name))
+            continue;
+        if (own->requirements.count == MOST_REQUIREMENTS) {
+            note_limit(root, format("%s has more than %d requirements, and the rest were not read",
+                                    own->name, MOST_REQUIREMENTS));
+            return;
+        }
+        if (is_unmet)
+            entry->is_in_conflict = target->is_in_conflict = true;
+        PUSH(own->requirements, requirement);
+        entry->is_kept = true;
+        if (target)
+            target->is_kept = true;
+    }
+}
+
+static bool is_bystander(const struct entry *entry)
+{
+    return !entry->is_in_conflict && !is_stack_package(entry->distribution.name);
+}
+
+/* Bystanders, which only require a GPU package and get it, are left out first. */
+static void keep_at_most(struct root *root, struct census *census, size_t most)
+{
+    size_t kept = 0;
+    EACH (entry, census->entries)
+        if (entry->is_kept && !is_bystander(entry))
+            entry->is_kept = kept++ < most;
+    EACH (entry, census->entries)
+        if (entry->is_kept && is_bystander(entry))
+            entry->is_kept = kept++ < most;
+    if (kept > most)
+        note_limit(root, format("%zu packages past the limit of %d were left out", kept - most,
+                                MOST_DISTRIBUTIONS));
+}
+
+static void take_census(struct root *root, struct python_environment *python, struct census *census)
+{
+    struct utsname names = {0};
+    uname(&names);
+    bool has_stack = ANY(entry, census->entries, is_stack_package(entry->distribution.name));
+    EACH (entry, census->entries) {
+        entry->is_kept |= is_asked_for_in_tickets(entry->distribution.name);
+        if (!has_stack)
+            continue;
+        bool skips_extras = !is_stack_package(entry->distribution.name);
+        read_declarations(root, entry,
+                          (struct platform){python->version, names.machine, skips_extras});
+        keep_requirements(root, census, entry);
+    }
+    keep_at_most(root, census, MOST_DISTRIBUTIONS - python->distributions.count);
+    EACH (entry, census->entries) {
+        if (!entry->is_kept)
+            continue;
+        struct distribution *kept = PUSH(python->distributions, &entry->distribution);
+        kept->origin = origin_of(root, entry->package);
+        kept->build_tag = build_tag_of(root, kept);
+        add_unique(&kept->modules, replace_all(kept->name, "-", "_"));
+        if (kept->origin == ORIGIN_CONDA) /* its conda record is the one that counts */
+            kept->requirements.count = 0;
+    }
+}
+
+void find_distributions(struct root *root, struct python_environment *python, string_list sites)
+{
+    struct census pip = {0}, conda = {0};
+    EACH (site, sites)
+        add_index(&pip, pip_index(root, site));
+    take_census(root, python, &pip);
+    if (equal(python->kind, "conda"))
+        add_index(&conda, conda_index(root, python->prefix));
+    take_census(root, python, &conda);
+}

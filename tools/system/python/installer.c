@@ -1,0 +1,151 @@
+#include "system/python/installer.h"
+
+#include "base/json.h"
+#include "base/pattern.h"
+
+/* Where their own installers put uv, Poetry and pixi, below the home directory. */
+#define USUAL_TOOL_DIRECTORIES ".local/bin:.cargo/bin:.pixi/bin"
+
+static const char *venv_setting(struct root *root, const struct python_environment *python,
+                                const char *name)
+{
+    const char *text = format("\n%s", read_text(root, path_join(python->prefix, "pyvenv.cfg")));
+    return until(after(text, format("\n%s = ", name)), "\r\n");
+}
+
+const char *base_prefix_of(struct root *root, const struct python_environment *python)
+{
+    const char *home = venv_setting(root, python, "home");
+    return home ? directory_of(home) : NULL;
+}
+
+/* The bare name if PATH has it, or else its path; NULL if it is nowhere. */
+static const char *command_named(struct root *root, const struct process_group *group,
+                                 const char *name)
+{
+    const char *home = variable_of(group->variables, "HOME"),
+               *path = or_else(variable_of(group->outer_variables, "PATH"),
+                               variable_of(group->variables, "PATH"));
+    if (find_on_path(root, name, path, group->directory))
+        return name;
+    return or_else(
+        find_on_path(root, name, variable_of(group->variables, "PATH"), group->directory),
+        home ? find_on_path(root, name, USUAL_TOOL_DIRECTORIES, home) : NULL);
+}
+
+/* conda is often only a function of the interactive shell, and its history has its path. */
+static const char *conda_command_for(struct root *root, const struct process_group *group,
+                                     const char *prefix)
+{
+    const char *recorded =
+        until(after(read_text(root, path_join(prefix, "conda-meta/history")), "# cmd: "), " \n");
+    const char *name =
+        matches_any(base_name(recorded), "micromamba mamba") ? base_name(recorded) : "conda";
+    if (!command_named(root, group, name) && matches_any(recorded, "/*/conda /*/*mamba") &&
+        is_executable_file(root, recorded))
+        return recorded;
+    const char *const choices[] = {name, "conda", "mamba", "micromamba"};
+    EACH_ROW (choice, choices) {
+        const char *command = command_named(root, group, *choice);
+        if (command)
+            return command;
+    }
+    return name;
+}
+
+static bool has_pip(struct root *root, const char *prefix, const char *version)
+{
+    return find_paths(root, prefix, format("lib*/python%s/*-packages/pip", version)).count ||
+           is_directory(root, path_join(prefix, "lib/python3/dist-packages/pip"));
+}
+
+static void choose_installer(struct root *root, struct python_environment *python,
+                             const struct process_group *group)
+{
+    const char *uv = command_named(root, group, "uv"), *base = base_prefix_of(root, python),
+               *version = version_fields(venv_setting(root, python, "version"), 2);
+    bool lacks_pip = !has_pip(root, python->prefix, "*");
+    python->installer = INSTALLER_PIP;
+    if (equal(python->kind, "uv") ? uv || lacks_pip : uv && lacks_pip && base) {
+        python->installer = INSTALLER_UV;
+        python->installer_command = uv;
+    } else if (lacks_pip && base && version) {
+        if (find_paths(root, base, format("lib*/python%s/ensurepip/__main__.py", version)).count) {
+            python->installer = INSTALLER_ENSUREPIP;
+        } else if (has_pip(root, base, version)) {
+            python->installer = INSTALLER_OTHER_PIP;
+            python->installer_command = format("%s/bin/python%s", base, version);
+        }
+    }
+}
+
+static const char *pixi_manifest(struct root *root, const char *prefix)
+{
+    json_t *record =
+        json_loads(or_else(read_text(root, path_join(prefix, "conda-meta/pixi")), ""), 0, NULL);
+    const char *path = json_get_text(record, "manifest_path");
+    path = path ? format("%s", path) : NULL;
+    json_decref(record);
+    return path;
+}
+
+/* Poetry keeps its venvs in a directory of its own, unless it is told otherwise. */
+static const char *poetry_project(struct root *root, const char *prefix, const char *directory)
+{
+    if (!contains(prefix, "/pypoetry/virtualenvs/"))
+        return NULL;
+    for (; directory && strlen(directory) > 1; directory = directory_of(directory))
+        if (path_exists(root, path_join(directory, "poetry.lock")))
+            return directory;
+    return NULL;
+}
+
+/* Returns the file that names the project's own requirements, or NULL. */
+static const char *find_project(struct root *root, struct python_environment *python,
+                                const struct process_group *group)
+{
+    static const char *const tools[] = {
+        [PROJECT_UV] = "uv", [PROJECT_POETRY] = "poetry", [PROJECT_PIXI] = "pixi"};
+    const char *parent = directory_of(python->prefix);
+    bool is_in_project = equal(base_name(python->prefix), ".venv");
+    if ((python->project = pixi_manifest(root, python->prefix))) {
+        python->project_kind = PROJECT_PIXI;
+    } else if (is_in_project && path_exists(root, path_join(parent, "uv.lock"))) {
+        python->project_kind = PROJECT_UV;
+        python->project = parent;
+    } else if ((python->project = poetry_project(root, python->prefix, group->directory))) {
+        python->project_kind = PROJECT_POETRY;
+    } else if (is_in_project && path_exists(root, path_join(parent, "poetry.lock"))) {
+        python->project_kind = PROJECT_POETRY;
+        python->project = parent;
+    } else {
+        return NULL;
+    }
+    const char *tool = tools[python->project_kind];
+    python->project_command = or_else(command_named(root, group, tool), tool);
+    return python->project_kind == PROJECT_PIXI ? python->project
+                                                : path_join(python->project, "pyproject.toml");
+}
+
+/* A requirement is a quoted string of a list, or in Poetry's and pixi's own tables a key. */
+static void mark_declared(struct python_environment *python, const char *manifest)
+{
+    struct search search = search_for("(?m)(^|[\\[,]\\s*['\"])(?<name>[\\w.-]+)", manifest);
+    while (find_next(&search)) {
+        struct map captures = captures_of(&search);
+        const char *name = normal_package_name(map_get(&captures, "name"));
+        EACH (distribution, python->distributions)
+            distribution->is_in_project_file |= equal(distribution->name, name);
+    }
+}
+
+void find_installer(struct root *root, struct python_environment *python,
+                    const struct process_group *group)
+{
+    if (equal(python->kind, "conda"))
+        python->conda_command = conda_command_for(root, group, python->prefix);
+    choose_installer(root, python, group);
+    const char *manifest = find_project(root, python, group);
+    if (manifest)
+        mark_declared(python, or_else(read_text(root, manifest), ""));
+}
