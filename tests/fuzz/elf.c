@@ -12,14 +12,14 @@ static void use_symbols(struct elf_file *file)
     const struct import_list *imports = elf_imports(file);
     for (size_t i = 0; i < imports->count && i < MOST_NAMES; i++) {
         const struct import *import = &imports->items[i];
-        elf_find(file, import);
+        elf_find_symbol(file, import);
         elf_imports_symbol(file, import->name);
         REQUIRE(demangle(import->name));
         nearest_symbol(import->name, exports);
     }
     for (size_t i = 0; i < exports.count && i < MOST_NAMES; i++) {
-        elf_find_named(file, exports.items[i], NULL);
-        elf_find_named(file, exports.items[i], "V1");
+        elf_find_symbol_named(file, exports.items[i], NULL);
+        elf_find_symbol_named(file, exports.items[i], "V1");
     }
     EACH (need, file->version_needs)
         elf_has_version(file, need->name);

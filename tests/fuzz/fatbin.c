@@ -5,7 +5,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct fatbin *fatbin = fatbin_in((struct bytes){(const char *)data, size}, NULL, 0);
+    struct fatbin *fatbin = new_fatbin((struct bytes){(const char *)data, size}, NULL, 0);
     fatbin_read(fatbin);
     struct device_code code = fatbin_device_code(fatbin);
     REQUIRE(code.ptx.count <= code.targets.count);

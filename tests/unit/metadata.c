@@ -22,7 +22,8 @@ static const char *read_line(const char *requirement, const char *python)
 {
     const char *text =
         format("Name: a\r\nRequires-Dist: %s\r\n\r\nRequires-Dist: b\n", requirement);
-    return listed(parse_metadata(bytes_of(text), (struct platform){python, "x86_64", false}));
+    return listed(
+        parse_pip_requirements(bytes_of(text), (struct platform){python, "x86_64", false}));
 }
 
 TEST(versions_are_in_pips_order)
@@ -93,7 +94,7 @@ TEST(skipping_extras_keeps_what_is_needed_without_them)
         "Requires-Dist: a; extra == 'x'\n"
         "Requires-Dist: b; os_name == 'posix' or (os_name == 'nt' and extra == 'x')\n";
     requirement_list found =
-        parse_metadata(bytes_of(text), (struct platform){.skips_extras = true});
+        parse_pip_requirements(bytes_of(text), (struct platform){.skips_extras = true});
     assert_string_equal(listed(found), "b");
 }
 
@@ -101,7 +102,7 @@ TEST(conda_records_give_depends_and_constraints)
 {
     const char *record = "{\"constrains\": [\"cudnn 9.*\"], \"depends\": [\"a >=1,<2.0a0 b_*\", "
                          "\"c\", 7], \"files\": [";
-    assert_string_equal(listed(parse_conda_depends(bytes_of(record))),
+    assert_string_equal(listed(parse_conda_requirements(bytes_of(record))),
                         "a>=1,<2.0a0; c; cudnn9.* if there");
 }
 

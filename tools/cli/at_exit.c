@@ -73,7 +73,7 @@ static void print_report(struct pipeline pipeline, const struct trace *trace,
 
 static void report_or_collect(const char *trace_path, long pid, bool prints)
 {
-    probe_set_patience(TRACE_REPORT_DEADLINE_SECONDS / 3.0);
+    probe_set_time_limit(TRACE_REPORT_DEADLINE_SECONDS / 3.0);
     size_t offset = strtoul(or_else(getenv(TRACE_OFFSET_VARIABLE), "0"), NULL, 10);
     bool is_young = offset <= (prints ? YOUNG_TRACE : YOUNG_TRACE_OF_RANK);
     struct trace *trace = trace_read_from(trace_path, is_young ? 0 : offset);

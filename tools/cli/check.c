@@ -10,9 +10,9 @@ static struct root *root_of_image(const struct options *options)
              path_exists(&this_machine, options->root) ? "a file; unpack it first" : "not there");
     struct root *root = new_root(real_path(&this_machine, options->root));
     root->is_image = true;
-    if (!options->operands.count && !path_exists(root, own_interpreter(root)))
+    if (!options->operands.count && !path_exists(root, default_loader_path(root)))
         fail("%s has no %s, so it is not the root of a glibc image for this kind of processor",
-             options->root, own_interpreter(root));
+             options->root, default_loader_path(root));
     return root;
 }
 

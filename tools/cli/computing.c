@@ -25,7 +25,7 @@ struct child start_computing(const struct computation *computation, bool is_prep
 
 struct snapshot *finish_computing(struct child child, struct framework_run *run)
 {
-    double seconds = probe_seconds(USUAL_SECONDS);
+    double seconds = probe_time_limit(USUAL_SECONDS);
     struct child_result result = finish_child(child, seconds + SECONDS_TO_COLLECT);
     const char *path = after(result.messages, TRACE_MARK);
     struct snapshot *snapshot = path ? saved_beside(path) : NULL;
@@ -58,7 +58,7 @@ int compute_traced(const char *program, const char *interpreter)
     close(sink);
     struct launched result =
         launch((struct launch){command, .keeps_stderr_clean = true, .is_brief = true,
-                               .seconds = (unsigned)probe_seconds(USUAL_SECONDS)});
+                               .seconds = (unsigned)probe_time_limit(USUAL_SECONDS)});
     if (result.trace_path)
         dprintf(CHILD_MESSAGE_DESCRIPTOR, TRACE_MARK "%s", result.trace_path);
     return 0;

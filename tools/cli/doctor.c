@@ -38,7 +38,7 @@ static string_list activated(struct root *root, const struct python_environment 
     variable_list variables = without_shim(own_variables());
     const char *mark = equal(python->kind, "conda") ? "CONDA_PREFIX" : "VIRTUAL_ENV";
     if (!equal(python->kind, "system") && !same_file(root, getenv(mark), python->prefix)) {
-        struct activation activation = activation_of(root, python->prefix, variables);
+        struct activation activation = conda_activation_of(root, python->prefix, variables);
         set_variable(&variables, mark, python->prefix);
         set_variable(&variables, "PATH",
                      format("%s/bin%s", python->prefix, if_known(":", getenv("PATH"), "")));
@@ -58,14 +58,14 @@ static struct subject find_subject(struct root *root, const char *operand)
     struct subject subject = {0};
     const char *error = NULL;
     if (is_directory(root, operand))
-        subject.python = environment_named(root, operand, &error);
+        subject.python = environment_for_directory(root, operand, &error);
     else if (operand && is_executable_file(root, operand) &&
              starts_with(base_name(operand), "python"))
         subject.interpreter = absolute_path(working_directory(), operand);
     else if (operand)
         error = format("%s is no environment, project or Python; for a program, use cudatrace run",
                        operand);
-    else if (!(subject.python = environment_meant(root)))
+    else if (!(subject.python = default_python_environment(root)))
         subject.interpreter = or_else(program_path("python"), program_path("python3"));
     if (error)
         fail("%s", error);
@@ -82,7 +82,7 @@ static struct subject find_subject(struct root *root, const char *operand)
         split(run_child(question,
                         subject.python ? activated(root, subject.python)
                                        : environment_without("CUDATRACE_RUN LD_PRELOAD"),
-                        NULL, probe_seconds(ANSWER_SECONDS))
+                        NULL, probe_time_limit(ANSWER_SECONDS))
                   .messages,
               "\n");
     if (!subject.python && answer.count > 2)

@@ -32,7 +32,7 @@ bool verification_is_requested(void)
 static void try_devices_if_refused(struct root *root, struct process_group *group)
 {
     if (group->driver && group->driver->status)
-        try_devices(root, group->machine);
+        check_device_access(root, group->machine);
 }
 
 static bool has_had_trouble(const struct process_group *group)
@@ -113,7 +113,7 @@ void list_tools(struct root *root, struct snapshot *snapshot)
     const struct process_group *group = main_group(snapshot);
     snapshot->inventory = snapshot->inventory ? snapshot->inventory : take_inventory(root);
     if (group && !snapshot->inventory->has_tools)
-        add_tools(snapshot->inventory, ask_for_tools(root, group));
+        finish_tool_queries(snapshot->inventory, start_tool_queries(root, group));
 }
 
 struct snapshot *snapshot_of_run(struct pipeline pipeline, struct trace *trace, long root_pid)
@@ -128,7 +128,7 @@ struct snapshot *snapshot_of_run(struct pipeline pipeline, struct trace *trace, 
     EACH (group, snapshot->groups)
         if (group->verification.count || has_just_ended(trace))
             learn_gpu_use(pipeline.root, group);
-    take_limits(pipeline.root, snapshot);
+    move_limits_to_snapshot(pipeline.root, snapshot);
     prove(pipeline.root, snapshot, pipeline.deepest);
     return snapshot;
 }
@@ -149,7 +149,7 @@ static void learn_gpus(struct root *root, struct snapshot *snapshot)
             continue;
         const struct process_group plain = {.variables = group->variables,
                                             .directory = group->directory};
-        group->gpu_uses = list_gpus(root, &plain);
+        group->gpu_uses = probe_gpu_list(root, &plain);
         struct driver_answer *answer =
             gpus_of_one_kind(group->gpu_uses).count ? NULL : probe_driver(root, &plain);
         group->driver = answer && !answer->status ? answer : NULL;
@@ -199,7 +199,7 @@ struct snapshot *snapshot_of_targets(struct pipeline pipeline, string_list paths
     learn_gpus(pipeline.root, snapshot);
     if (ANY(group, snapshot->groups, group->is_audit))
         list_tools(pipeline.root, snapshot);
-    take_limits(pipeline.root, snapshot);
+    move_limits_to_snapshot(pipeline.root, snapshot);
     prove(pipeline.root, snapshot, pipeline.deepest);
     return snapshot;
 }
@@ -223,7 +223,7 @@ struct snapshot *snapshot_of_machine(struct pipeline pipeline, string_list libra
     }
     try_devices_if_refused(pipeline.root, group);
     list_tools(pipeline.root, snapshot);
-    take_limits(pipeline.root, snapshot);
+    move_limits_to_snapshot(pipeline.root, snapshot);
     prove(pipeline.root, snapshot, pipeline.deepest);
     return snapshot;
 }

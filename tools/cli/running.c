@@ -51,7 +51,7 @@ static void ask_driver(struct root *root, struct process_group *group)
         return;
     group->driver = probe_driver(root, group);
     if (group->driver && group->driver->status)
-        try_devices(root, group->machine);
+        check_device_access(root, group->machine);
 }
 
 /* Forked workers have the same files and variables, and are read once. */
@@ -83,7 +83,7 @@ static void add_process(struct family *family, const struct live_process *proces
     PUSH(whole->groups, snapshot->groups.items[0]);
     EACH (limit, snapshot->limits)
         add_unique(&whole->limits, limit);
-    take_limits(root, whole);
+    move_limits_to_snapshot(root, whole);
 }
 
 static void add_descendants(struct family *family, long pid)
@@ -93,7 +93,7 @@ static void add_descendants(struct family *family, long pid)
     EACH (descendant, descendants) {
         const char *error;
         const struct live_process *process =
-            read++ < MOST_DESCENDANTS ? read_process(*descendant, &error) : NULL;
+            read++ < MOST_DESCENDANTS ? read_live_process(*descendant, &error) : NULL;
         if (process)
             add_process(family, process);
         else
@@ -115,21 +115,21 @@ static void verify_in_place(struct pipeline pipeline, struct snapshot *snapshot)
 struct snapshot *snapshot_of_process(struct pipeline pipeline, long pid)
 {
     const char *error;
-    const struct live_process *process = read_process(pid, &error);
+    const struct live_process *process = read_live_process(pid, &error);
     if (!process)
         fail("%s", error);
     struct family family = {pipeline, .whole = NEW(struct snapshot, SOURCE_MACHINE, .pid = pid,
                                                    .proved_to = PROOF_RESOLVED)};
     struct snapshot *snapshot = family.whole;
     struct root *root = root_of(&family, process);
-    struct tool_queries questions = ask_for_tools(root, group_of_process(process));
+    struct tool_queries questions = start_tool_queries(root, group_of_process(process));
     PUSH(snapshot->limits,
          "without a trace: the loads and driver calls that failed, the program's errors, "
          "and variables that it has set since; cudatrace run shows those");
     add_process(&family, process);
     add_descendants(&family, pid);
     snapshot->inventory = take_inventory(root);
-    add_tools(snapshot->inventory, questions);
+    finish_tool_queries(snapshot->inventory, questions);
     EACH (part, family.parts) {
         part->snapshot->groups.items[0]->gpu_uses = snapshot->inventory->gpus;
         prove(part->root, part->snapshot, PROOF_RESOLVED);
@@ -145,7 +145,7 @@ long untraced_caller(const struct snapshot *latest)
     for (int depth = 0; depth < MOST_CALLERS && pid > 1;
          depth++, pid = parent_of_live_process(pid)) {
         const char *error;
-        const struct live_process *process = read_process(pid, &error);
+        const struct live_process *process = read_live_process(pid, &error);
         if (!process || !(ANY(argument, process->arguments,
                               matches_any(argument, "ipykernel* colab_kernel_launcher")) ||
                           ANY(file, process->files, is_cuda_library(file->path))))

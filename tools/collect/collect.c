@@ -67,7 +67,7 @@ variable_list traced_variables(variable_list all)
 /* The loader needs nothing, and every glibc system has one. */
 const char *stand_in_program(struct root *root)
 {
-    return root->directory ? own_interpreter(root) : own_executable();
+    return root->directory ? default_loader_path(root) : own_executable();
 }
 
 struct process_group *group_in_own_environment(struct root *root, const char *program)
@@ -78,7 +78,7 @@ struct process_group *group_in_own_environment(struct root *root, const char *pr
         set_variable(&all, "HOME", "/root");
     }
     all = with_changes(all, root->settings);
-    return NEW(struct process_group, .program = program, .directory = directory_in(root),
+    return NEW(struct process_group, .program = program, .directory = working_directory_in(root),
                .variables = traced_variables(all), .outer_variables = all, .is_first = true,
                .is_secure = !root->is_image && runs_in_secure_mode(root, program));
 }
@@ -157,8 +157,8 @@ void finish_group(struct root *root, struct process_group *group)
 {
     if (!group->machine) {
         group->machine = describe_machine(
-            root, loader_profile_for(root, elf_open(root, group->program)->interpreter,
-                                     variable_of(group->variables, "GLIBC_TUNABLES"))
+            root, loader_config_for(root, elf_open(root, group->program)->interpreter,
+                                    variable_of(group->variables, "GLIBC_TUNABLES"))
                       ->glibc_version);
         group->machine->link_root = store_directory() && !root->directory && !group->run_as
                                         ? path_join(store_directory(), "links")
@@ -186,10 +186,10 @@ void finish_group(struct root *root, struct process_group *group)
     add_all(&others, group->drivers);
     add_all(&others, group->tools);
     add_all(&others, group->packaged);
-    identify_libraries(root, libraries_to_identify(group));
-    identify_libraries(root, others);
+    find_owners_and_versions(root, libraries_to_identify(group));
+    find_owners_and_versions(root, others);
     if (group->python && !group->python->needs)
-        find_frameworks(root, group);
+        inspect_python_environment(root, group);
     if (group->python && group->python->needs && group->python->needs->count >= MOST_NEEDS)
         note_limit(root, format("the packages' requirements past the limit of %d were left out",
                                 MOST_NEEDS));
@@ -211,7 +211,7 @@ const char *add_modelled_group(struct root *root, struct snapshot *snapshot,
     replay(root, group, script, (struct replay_options){.mode = REPLAY_CHECK});
     group->machine = snapshot->groups.count ? snapshot->groups.items[0]->machine : NULL;
     finish_group(root, group);
-    const char *trouble = take_trouble(root);
+    const char *trouble = take_root_error(root);
     if (!trouble)
         PUSH(snapshot->groups, group);
     return trouble;

@@ -48,7 +48,7 @@ static bool has_started_driver(const struct process_group *group)
 static struct driver_answer *driver_answer_for(struct root *root, const struct process_group *group)
 {
     gpu_list gpus =
-        has_started_driver(group) ? gpus_of_one_kind(list_gpus(root, group)) : (gpu_list){0};
+        has_started_driver(group) ? gpus_of_one_kind(probe_gpu_list(root, group)) : (gpu_list){0};
     const struct library *driver = driver_in_use(group);
     return gpus.count && driver && driver->driver_release
                ? NEW(struct driver_answer, .release = driver->driver_release, .gpus = gpus)
@@ -70,7 +70,7 @@ bool can_spare_device_code(const struct process_group *group)
 void start_asking_driver(struct root *root, const struct process_group *group)
 {
     if (has_started_driver(group) && has_kernel_module())
-        start_listing_gpus(root, group);
+        probe_start_gpu_list(root, group);
 }
 
 void add_driver_answer(struct root *root, struct process_group *group)
@@ -80,5 +80,5 @@ void add_driver_answer(struct root *root, struct process_group *group)
     if (group->driver && group->lacks_device_code)
         add_device_code(root, group);
     if (driver_init(group) ? driver_init(group)->number : group->driver && group->driver->status)
-        try_devices(root, group->machine);
+        check_device_access(root, group->machine);
 }

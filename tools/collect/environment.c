@@ -35,7 +35,7 @@ static void gather_libraries(struct root *root, string_list *found, const char *
         if (is_library_name(name))
             PUSH(*found, path);
         else if (!strchr(name, '.') && !matches_any(name, "include __pycache__ stubs") &&
-                 lstat(host_link_path(root, path), &status) == 0 && S_ISDIR(status.st_mode))
+                 lstat(host_path_nofollow(root, path), &status) == 0 && S_ISDIR(status.st_mode))
             gather_libraries(root, found, path, depth + 1);
     }
 }
@@ -66,7 +66,7 @@ static bool is_preloading_package(const char *requirement)
 
 static bool preloads_wheels(struct root *root, const char *path)
 {
-    const struct listed_file *listing = listings_of(root, path);
+    const struct listed_file *listing = find_listed_file(root, path);
     if (framework_owning_path(path) || contains(path, "/nvidia/"))
         return true;
     if (!listing || !equal(listing->package->manager, "pip"))
@@ -99,7 +99,7 @@ static struct process_group *new_audit_group(struct root *root, struct python_en
         group_in_own_environment(root, is_usable ? interpreter : stand_in_program(root));
     group->python = python;
     group->is_audit = true;
-    struct activation activation = activation_of(root, python->prefix, group->variables);
+    struct activation activation = conda_activation_of(root, python->prefix, group->variables);
     group->activation_script = activation.script;
     if (activation.value && !is_active(root, group)) {
         PUSH(group->overrides,
@@ -156,7 +156,7 @@ static void audit_package(struct audit audit, string_list files)
     files = chosen_variants(files, audit.overview->python);
     EACH (path, files) {
         bool is_target = concerns_cuda(audit.root, path);
-        if (!leave_out(audit, path, take_trouble(audit.root)) && is_target)
+        if (!leave_out(audit, path, take_root_error(audit.root)) && is_target)
             PUSH(targets, path);
     }
     if (!check_together(audit, targets))
@@ -176,7 +176,8 @@ static void audit_listings(struct root *root, struct process_group *group,
         const struct listed_file *claims = map_get(&index->by_path, listed->path);
         if (claims != listed ||
             (!is_cuda_library(listed->path) && !framework_owning_path(listed->path)) ||
-            (equal(listed->package->manager, "pip") && listings_of(root, listed->path) != claims))
+            (equal(listed->package->manager, "pip") &&
+             find_listed_file(root, listed->path) != claims))
             continue;
         struct stat status;
         long size = listed->package->listed_size;
@@ -184,7 +185,7 @@ static void audit_listings(struct root *root, struct process_group *group,
             (!size || size == status.st_size))
             continue;
         struct library *library = describe_library(root, listed->path, listed->path);
-        if (!take_trouble(root)) /* otherwise its package's audit says that it cannot be read */
+        if (!take_root_error(root)) /* otherwise its package's audit says that it cannot be read */
             PUSH(group->packaged, library);
     }
 }
@@ -192,7 +193,7 @@ static void audit_listings(struct root *root, struct process_group *group,
 const char *collect_environment(struct root *root, struct snapshot *snapshot, const char *directory)
 {
     const char *error = NULL;
-    struct python_environment *python = environment_named(root, directory, &error);
+    struct python_environment *python = environment_for_directory(root, directory, &error);
     if (!python)
         return error;
     progress("checking the environment");

@@ -34,7 +34,7 @@ step_list steps_of(struct root *root, const struct edge *edge)
 directory_list directories_for(struct evidence *evidence, const struct object *by)
 {
     if (!map_get(&evidence->directories, by->path)) {
-        directory_list directories = likely_directories(evidence->group, evidence->model, by);
+        directory_list directories = candidate_directories(evidence->group, evidence->model, by);
         map_put(&evidence->directories, by->path, arena_copy(&directories, sizeof directories));
     }
     return *(directory_list *)map_get(&evidence->directories, by->path);
@@ -47,15 +47,15 @@ static bool serves(struct root *root, const struct elf_file *file, const struct 
     EACH (need, by->file->version_needs)
         if (!need->weak && equal(need->provider, fault->name) && !elf_has_version(file, need->name))
             return false;
-    if (fault->symbol && !elf_find_named(file, fault->symbol, fault->version))
+    if (fault->symbol && !elf_find_symbol_named(file, fault->symbol, fault->version))
         return false;
     const struct elf_file *present = fault->found ? elf_open(root, fault->found->path) : NULL;
     const struct import_list *imports = elf_imports(by->file);
     for (const struct import *import = imports->items; import < imports->items + imports->count;
          import++) {
         bool is_its = import->version ? equal(import->version->provider, fault->name)
-                                      : present && elf_find(present, import);
-        if (is_its && !import->weak && !elf_find(file, import))
+                                      : present && elf_find_symbol(present, import);
+        if (is_its && !import->weak && !elf_find_symbol(file, import))
             return false;
     }
     return true;
@@ -65,7 +65,8 @@ static void add_copies(struct evidence *evidence, struct fault *fault, const str
 {
     if (!fault->name)
         return;
-    library_list copies = find_copies(evidence->model, directories_for(evidence, by), fault->name);
+    library_list copies =
+        find_library_copies(evidence->model, directories_for(evidence, by), fault->name);
     const char *name = base_name(fault->name);
     library_list candidates = {0};
     bool has_good_copy = false;
@@ -111,7 +112,7 @@ static void add_requesters_copies(struct evidence *evidence, const struct fault 
     if (!starts_with(fault->version, "GLIBC_") || !by->needed_by || strchr(by->name, '/'))
         return;
     library_list copies =
-        find_copies(evidence->model, directories_for(evidence, by->needed_by), by->name);
+        find_library_copies(evidence->model, directories_for(evidence, by->needed_by), by->name);
     EACH (copy, copies)
         if (equal(copy->name, by->name) && !copy->is_stub &&
             suits_glibc(evidence->model, elf_open(evidence->model->root, copy->path)))
@@ -130,7 +131,7 @@ static bool is_in_any(struct root *root, directory_list directories, const char 
 static void add_missing_in_package(struct evidence *evidence, struct fault *fault,
                                    const struct object *by)
 {
-    const struct listed_file *own = listings_of(evidence->model->root, by->path);
+    const struct listed_file *own = find_listed_file(evidence->model->root, by->path);
     if (!own || fault->kind != FAULT_NOT_FOUND || !cuda_releases_of(fault->name).first)
         return;
     const struct package *package = own->package;
@@ -181,7 +182,7 @@ static void look_behind_interposer(const struct evidence *evidence, struct fault
                                    const struct object *by)
 {
     if (!fault->is_direct || !equal(by->found_at->rule, "preload") ||
-        !elf_find_named(by->file, "dlopen", NULL))
+        !elf_find_symbol_named(by->file, "dlopen", NULL))
         return;
     EACH (object, evidence->model->objects) {
         const struct place *place =
@@ -385,7 +386,7 @@ void add_missing_tool(struct evidence *evidence, const struct request *request, 
     struct fault *fault =
         NEW(struct fault, FAULT_NO_TOOL, index, request->name, .is_direct = true,
             .requester = describe_library(evidence->model->root, group->program, group->program));
-    fault->copies = find_part_copies(evidence->model->root, group, base_name(request->name));
+    fault->copies = find_toolchain_files(evidence->model->root, group, base_name(request->name));
     PUSH(evidence->group->faults, fault);
 }
 

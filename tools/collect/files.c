@@ -11,7 +11,7 @@
 
 static const char *full_path(struct root *root, const char *given)
 {
-    return tidy_path(root, absolute_path(directory_in(root), given));
+    return tidy_path(root, absolute_path(working_directory_in(root), given));
 }
 
 /* NULL for an ELF file, even a damaged one. */
@@ -22,7 +22,7 @@ static const char *why_not_elf(struct root *root, const char *given)
                   file->state == FILE_MALFORMED || file->state == FILE_WRONG_CLASS ||
                   file->state == FILE_WRONG_MACHINE;
     return is_elf ? NULL
-                  : or_else(take_trouble(root),
+                  : or_else(take_root_error(root),
                             format("%s is not an ELF program or library: %s", given, file->detail));
 }
 
@@ -45,7 +45,7 @@ const char *collect_file(struct root *root, struct snapshot *snapshot, const cha
         add_open(&script, path, RTLD_NOW);
     struct process_group *group =
         group_in_own_environment(root, script.count ? stand_in_program(root) : path);
-    group->python = python_environment_of(root, group, NULL);
+    group->python = python_environment_of_group(root, group, NULL);
     if (starts_with(base_name(path), "python"))
         note_unaudited(snapshot, python_environment_at(root, directory_of(directory_of(path))));
     return add_modelled_group(root, snapshot, group, script);
@@ -58,10 +58,10 @@ static const char *newest_reachable(struct root *root, const char *stem,
     const char *best = NULL;
     /* The first directory of the search that has any version decides, as it would for a program. */
     for (size_t i = 0; !best && i <= directories.count; i++) {
-        string_list names =
-            i < directories.count ? *libraries_in(root, directories.items[i]) : (string_list){0};
+        string_list names = i < directories.count ? *library_names_in(root, directories.items[i])
+                                                  : (string_list){0};
         if (i == directories.count)
-            EACH (entry, ld_cache_of(root, loader_profile_for(root, NULL, NULL))->entries)
+            EACH (entry, ld_cache_of(root, loader_config_for(root, NULL, NULL))->entries)
                 PUSH(names, entry->name);
         EACH (name, names) {
             if (!starts_with(name, stem) || !equal(library_stem(name), stem) ||

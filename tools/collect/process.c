@@ -121,11 +121,11 @@ static void add_loads_to_come(struct root *root, struct process_group *group,
                               const struct live_process *process, request_list *script)
 {
     request_list to_come = {0};
-    if (process->is_mapping_gpu || process->has_lost_environment)
+    if (process->is_mapping_gpu || process->overwrote_environment)
         return;
     if (group->python && ANY(file, process->files, framework_opening_from(file->path))) {
         group->requests = *script;
-        find_frameworks(root, group);
+        inspect_python_environment(root, group);
         assume_import(root, group, &to_come, NULL);
         EACH (file, process->files)
             add_late_opens(group->python, &to_come, file->path);
@@ -174,17 +174,17 @@ struct snapshot *collect_process(struct root *root, const struct live_process *p
         PUSH(seen.objects, NEW(struct seen_object, file->path, .size = change ? -1 : 0));
     }
     request_list script = group->requests = opens_of(root, &seen);
-    group->python = python_environment_of(root, group, launched_as(root, process));
+    group->python = python_environment_of_group(root, group, launched_as(root, process));
     add_loads_to_come(root, group, process, &script);
     group->requests = (request_list){0};
     replay(root, group, script, (struct replay_options){REPLAY_TRACE, &seen, NEW(string_list, 0)});
     keep_to_what_is_mapped(root, group, &changes);
     finish_group(root, group);
-    const char *trouble = take_trouble(root);
+    const char *trouble = take_root_error(root);
     if (trouble)
         PUSH(snapshot->limits,
              format("not all of %s could be read: %s", process->program, trouble));
-    if (process->has_lost_environment)
+    if (process->overwrote_environment)
         PUSH(snapshot->limits,
              format("%s has written over its environment, so its variables are unknown",
                     base_name(process->program)));

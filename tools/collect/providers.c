@@ -49,7 +49,7 @@ static bool defines(const struct query *query, const char *path)
 {
     const struct elf_file *file = elf_open(query->evidence->model->root, path);
     return file->state == FILE_OK && !file->is_program &&
-           elf_find_named(file, query->fault->symbol, NULL);
+           elf_find_symbol_named(file, query->fault->symbol, NULL);
 }
 
 static bool is_language_runtime(const char *name)
@@ -126,7 +126,7 @@ static bool differs_from_its_package(const struct query *query, const struct edg
 {
 
     for (const struct listed_file *listing =
-             listings_of(query->evidence->model->root, edge->to->path);
+             find_listed_file(query->evidence->model->root, edge->to->path);
          listing; listing = listing->next)
         if (equal(listing->package->manager, "pip") && listing->package->listed_size &&
             listing->package->listed_size != edge->to->file->status.st_size)
@@ -187,7 +187,7 @@ static bool find_definition_nearby(struct query *query)
     directory_list directories = directories_for(query->evidence, query->by);
     EACH (directory, directories) {
         bool is_system = matches_any(directory->path, "/lib* /usr/lib* /usr/local/cuda*");
-        const string_list *names = libraries_in(query->evidence->model->root, directory->path);
+        const string_list *names = library_names_in(query->evidence->model->root, directory->path);
         EACH (name, *names)
             if (!is_system && starts_with(name, "lib") && opened++ < MOST_FILES_OPENED &&
                 add_if_defining(query, path_join(directory->path, name), CLUE_DEFINED_NEARBY))

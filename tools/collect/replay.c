@@ -59,7 +59,7 @@ static void list_object(struct replay *replay, const struct object *object, long
     library->wraps_dlopen =
         !request_index && object != replay->model.program &&
         !matches_any(library_stem(object->name), "libc libdl libc-* libdl-* libcudatrace") &&
-        elf_find_named(object->file, "dlopen", NULL);
+        elf_find_symbol_named(object->file, "dlopen", NULL);
     /* That a wheel's own file wins is never a fault, and only a long report lists the losers. */
     bool is_as_meant = replay->model.root->is_brief && replay->options.mode == REPLAY_CHECK &&
                        site_packages_of(library->path) &&
@@ -107,7 +107,7 @@ static void list_unbound(const struct replay *replay, const struct load *load)
 
 static void keep(struct replay *replay, struct load *load, long index, int flags)
 {
-    model_keep(&replay->model, load, flags);
+    model_keep_load(&replay->model, load, flags);
     EACH (object, load->added)
         list_object(replay, object, index);
     PUSH(replay->kept, NEW(struct kept_load, load, index));
@@ -121,7 +121,7 @@ static void begin_device_code(const struct replay *replay, const struct load *lo
         if (replay->options.mode != REPLAY_TRIAL && !replay->group->lacks_device_code &&
             object->file->state == FILE_OK)
             PUSH(files, object->file);
-    elf_begin_device_code(replay->model.root, files);
+    elf_prefetch_device_code(replay->model.root, files);
 }
 
 static void replay_start(struct replay *replay)
@@ -136,7 +136,7 @@ static void replay_start(struct replay *replay)
     /* Python and ctypes bind every symbol as they load a library. */
     replay->model.binds_now |= replay->options.mode != REPLAY_TRACE &&
                                !elf_open(replay->model.root, group->program)->is_program;
-    struct load *load = model_start(&replay->model, group->program);
+    struct load *load = model_start_program(&replay->model, group->program);
     begin_device_code(replay, load);
     list_needed(replay, load, group->is_fork);
     if (!started) {
@@ -166,7 +166,7 @@ static struct object *caller_of(struct replay *replay, const struct request *req
     struct object *caller = object_for_path(replay, request->by);
     if (!caller && request->by && replay->observed &&
         elf_open(replay->model.root, request->by)->state == FILE_OK)
-        list_object(replay, caller = model_adopt(&replay->model, request->by),
+        list_object(replay, caller = model_add_loaded(&replay->model, request->by),
                     (long)replay->group->requests.count);
     return caller ? caller : replay->model.program;
 }
@@ -268,9 +268,9 @@ static void replay_open(struct replay *replay, const struct request *recorded)
         replay->observed->may_overrule = recorded->outcome != OUTCOME_FAILED;
     else
         request->error = NULL;
-    struct load *load = model_open(&replay->model, request->name, flags, caller);
+    struct load *load = model_dlopen(&replay->model, request->name, flags, caller);
     if ((flags & RTLD_NOLOAD) && (!load->target || load->added.count)) {
-        model_discard(load);
+        model_discard_load(load);
         return;
     }
     begin_device_code(replay, load);
@@ -290,7 +290,7 @@ static void replay_open(struct replay *replay, const struct request *recorded)
         (replay->options.mode == REPLAY_TRIAL && recorded->outcome == OUTCOME_RESOLVED))
         keep(replay, load, index, flags);
     else
-        model_discard(load);
+        model_discard_load(load);
 }
 
 static void replay_other(struct replay *replay, const struct request *recorded)
@@ -336,7 +336,7 @@ static void check_last_lookup(struct replay *replay)
     const struct object *library = object_for_path(replay, last->path),
                         *by = object_for_path(replay, last->by);
     const char *symbol = LAST(last->symbols);
-    if (library && by && !elf_find_named(library->file, symbol, NULL))
+    if (library && by && !elf_find_symbol_named(library->file, symbol, NULL))
         add_failed_lookup(&replay->evidence, by, library, symbol, (long)index);
 }
 
@@ -345,7 +345,7 @@ static void list_unexplained_objects(struct replay *replay)
     EACH (seen, replay->observed->process->objects) {
         const struct elf_file *file = elf_open(replay->model.root, seen->path);
         if (file->state == FILE_OK && !map_get(&replay->model.by_file, file->path))
-            list_object(replay, model_adopt(&replay->model, seen->path), 0);
+            list_object(replay, model_add_loaded(&replay->model, seen->path), 0);
         else if (file->state != FILE_OK && is_library_name(seen->path) &&
                  map_add(&replay->listed, seen->path))
             PUSH(replay->group->libraries,
@@ -361,8 +361,8 @@ void replay(struct root *root, struct process_group *group, request_list script,
         .group = group,
         .options = options,
         .model = {root,
-                  .config = loader_profile_for(root, elf_open(root, group->program)->interpreter,
-                                               variable_of(group->variables, "GLIBC_TUNABLES")),
+                  .config = loader_config_for(root, elf_open(root, group->program)->interpreter,
+                                              variable_of(group->variables, "GLIBC_TUNABLES")),
                   .library_path = variable_of(group->variables, "LD_LIBRARY_PATH"),
                   .preload = variable_of(group->variables, "LD_PRELOAD"),
                   .working_directory = group->directory, .binds_now = bind_now && *bind_now,

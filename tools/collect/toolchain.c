@@ -66,12 +66,12 @@ static void add_toolchain(struct root *root, struct process_group *group, string
     group->toolchain = NEW(struct toolchain, 0);
     library_list *parts = &group->toolchain->parts;
     EACH (name, names) {
-        library_list copies = find_part_copies(root, group, name);
+        library_list copies = find_toolchain_files(root, group, name);
         EACH (copy, copies)
             if (!ANY(known, *parts, equal(known->path, copy->path)))
                 PUSH(*parts, copy);
     }
-    identify_libraries(root, *parts);
+    find_owners_and_versions(root, *parts);
     probe_tool_versions(root, group, *parts);
     probe_tool_versions(root, group, group->tools);
 }
@@ -95,5 +95,5 @@ void add_toolchains(struct root *root, struct snapshot *snapshot)
     EACH (group, snapshot->groups)
         if (has_any ? may_want_builds(group) : group->is_first && !group->files_not_inspected)
             add_toolchain(root, group, names);
-    take_trouble(root); /* a tool that cannot be read only lacks its version */
+    take_root_error(root); /* a tool that cannot be read only lacks its version */
 }

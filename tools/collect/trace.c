@@ -169,7 +169,7 @@ static void note_activation(struct collection *collection, struct process_group 
         return;
     variable_list before = group->variables;
     set_variable(&before, "LD_LIBRARY_PATH", override ? override->original : NULL);
-    struct activation activation = activation_of(collection->root, prefix, before);
+    struct activation activation = conda_activation_of(collection->root, prefix, before);
     group->activation_script = activation.script;
     bool is_its_work = activation.script && override &&
                        (!activation.value ||
@@ -199,7 +199,7 @@ static struct process_group *read_group(struct collection *collection, struct pr
     /* The copies of a missing library are looked for in the program's Python environment. */
     const char *launched_as = contains(process->argv0, "/") ? process->argv0 : process->invoked;
     group->requests = script;
-    group->python = python_environment_of(
+    group->python = python_environment_of_group(
         collection->root, group,
         launched_as ? collapse_path(absolute_path(process->directory, launched_as)) : NULL);
     group->lacks_device_code = collection->root->is_brief && can_spare_device_code(group);
@@ -298,7 +298,7 @@ static void add_process(struct collection *collection, const struct traced_proce
         map_put(&collection->groups, signature, group);
         struct process_group unread = *group;
         bool is_of_interest = read_group(collection, group, process, script);
-        const char *trouble = take_trouble(collection->root);
+        const char *trouble = take_root_error(collection->root);
         if (trouble) {
             *group = unread;
             fill_from_trace_alone(group, process, script);

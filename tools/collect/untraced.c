@@ -84,5 +84,5 @@ void add_untraced(struct root *root, struct trace *trace, long root_pid, struct 
     }
     /* A program that cannot be read has a line of its own among the limits. */
     if (root)
-        take_trouble(root);
+        take_root_error(root);
 }

@@ -302,7 +302,7 @@ static void prove_finding(struct root *root, const struct snapshot *snapshot,
                                    : or_else(harm_to_driver(root, finding, before, attempt.after),
                                              harm_to_other_processes(root, snapshot, finding,
                                                                      proposal, proof->changes));
-            const char *trouble = take_trouble(root);
+            const char *trouble = take_root_error(root);
             if (harm || trouble) {
                 proof = new_proof(finding, proposal, PROOF_WITHHELD);
                 proof->detail = trouble ? format("could not be tried: %s", trouble) : harm;

@@ -151,8 +151,8 @@ const char *python_header_path(struct root *root, const struct python_environmen
                   python->version);
 }
 
-library_list find_part_copies(struct root *root, const struct process_group *group,
-                              const char *name)
+library_list find_toolchain_files(struct root *root, const struct process_group *group,
+                                  const char *name)
 {
     const struct tool_kind *kind = tool_kind_of(name);
     struct hunt hunt = {root, group, .names = name};

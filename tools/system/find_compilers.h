@@ -13,8 +13,8 @@ const char *pick_tool(struct root *root, const struct tool_kind *kind, variable_
 struct library *describe_tool(struct root *root, const char *path, variable_list variables,
                               const char *directory) NONNULL_RESULT;
 /* Of a tool, a header, libdevice, or a library in any version. */
-library_list find_part_copies(struct root *root, const struct process_group *group,
-                              const char *name);
+library_list find_toolchain_files(struct root *root, const struct process_group *group,
+                                  const char *name);
 /* Where that Python keeps its own header, whether or not it is installed; NULL if unknown. */
 const char *python_header_path(struct root *root, const struct python_environment *python);
 

@@ -54,20 +54,20 @@ static library_list find_compilers(struct root *root, const struct process_group
 
 static void read_versions(struct root *root, library_list compilers)
 {
-    identify_libraries(root, compilers);
+    find_owners_and_versions(root, compilers);
     EACH (compiler, compilers)
         if (!compiler->version && compiler->owners.count)
             compiler->version = first_capture(compiler->owners.items[0]->version,
                                               "(?<version>\\d+(\\.\\d+)+)", "version");
 }
 
-struct tool_queries ask_for_tools(struct root *root, const struct process_group *group)
+struct tool_queries start_tool_queries(struct root *root, const struct process_group *group)
 {
     bool is_foreign = root->directory || group->run_as;
     struct tool_queries queries = {.root = root};
     if (!root->is_image && !root->assumed_driver) {
         queries.about_gpus = is_foreign ? NEW(struct process_group, 0) : group;
-        start_listing_gpus(root, queries.about_gpus);
+        probe_start_gpu_list(root, queries.about_gpus);
     }
     queries.compilers = find_compilers(root, group);
     queries.about_compilers = arena_allocate(queries.compilers.count * sizeof(struct child));
@@ -79,11 +79,11 @@ struct tool_queries ask_for_tools(struct root *root, const struct process_group 
     return queries;
 }
 
-void add_tools(struct inventory *inventory, struct tool_queries queries)
+void finish_tool_queries(struct inventory *inventory, struct tool_queries queries)
 {
     inventory->has_tools = true;
     if (queries.about_gpus)
-        inventory->gpus = list_gpus(queries.root, queries.about_gpus);
+        inventory->gpus = probe_gpu_list(queries.root, queries.about_gpus);
     inventory->compilers = queries.compilers;
     for (size_t i = 0; i < queries.compilers.count; i++)
         if (queries.about_compilers[i].pid)

@@ -19,7 +19,7 @@ struct tool_queries {
 
 /* The compilers are those that the group's variables pick. Those of another root or another user
  * are only read. */
-struct tool_queries ask_for_tools(struct root *root, const struct process_group *group);
-void add_tools(struct inventory *inventory, struct tool_queries queries);
+struct tool_queries start_tool_queries(struct root *root, const struct process_group *group);
+void finish_tool_queries(struct inventory *inventory, struct tool_queries queries);
 
 #endif

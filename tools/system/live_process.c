@@ -181,7 +181,7 @@ static const char *why_unreadable(long pid, int error)
                : format("process %ld runs no program; it is the kernel's, or is ending", pid);
 }
 
-struct live_process *read_process(long pid, const char **error)
+struct live_process *read_live_process(long pid, const char **error)
 {
     errno = 0;
     const char *maps = read_file(entry_of(pid, "maps"), LARGEST_ENTRY).data,
@@ -204,7 +204,7 @@ struct live_process *read_process(long pid, const char **error)
     EACH (entry, entries)
         if (is_whole)
             PUSH(process->environment, NEW(struct variable, until(entry, "="), after(entry, "=")));
-    process->has_lost_environment = !is_whole;
+    process->overwrote_environment = !is_whole;
     return process;
 }
 

@@ -15,7 +15,7 @@ struct live_process {
     const char *program, *directory;
     string_list arguments;
     variable_list environment;      /* as it began */
-    bool has_lost_environment;      /* it wrote its title there */
+    bool overwrote_environment;     /* it wrote its title there */
     LIST(struct mapped_file) files; /* those with code, the earliest first */
     bool is_mapping_gpu;
     const char *root;            /* NULL for our own */
@@ -24,7 +24,7 @@ struct live_process {
 };
 
 /* NULL, with the reason in one line, if it is gone or not ours to read. */
-struct live_process *read_process(long pid, const char **error);
+struct live_process *read_live_process(long pid, const char **error);
 typedef LIST(const long) pid_list;
 /* Children first, then theirs. */
 pid_list descendants_of(long pid);

@@ -117,7 +117,7 @@ static bool try_device(struct root *root, struct machine *machine, const char *p
     return descriptor >= 0 && close(descriptor) == 0;
 }
 
-void try_devices(struct root *root, struct machine *machine)
+void check_device_access(struct root *root, struct machine *machine)
 {
     if (machine->is_wsl) {
         try_device(root, machine, "/dev/dxg");

@@ -17,12 +17,12 @@ struct root *new_root(const char *directory)
                .limits_reached = NEW(string_list, 0), .real_paths = NEW(struct map, 0));
 }
 
-const char *directory_in(const struct root *root)
+const char *working_directory_in(const struct root *root)
 {
     return root->directory ? "/" : working_directory();
 }
 
-void give_up(struct root *root, const char *reason)
+void set_root_error(struct root *root, const char *reason)
 {
     root->trouble = or_else(root->trouble, reason);
 }
@@ -34,18 +34,18 @@ void note_limit(const struct root *root, const char *limit)
         add_unique(root->limits_reached, limit);
 }
 
-void take_limits(struct root *root, struct snapshot *snapshot)
+void move_limits_to_snapshot(struct root *root, struct snapshot *snapshot)
 {
     EACH (limit, *root->limits_reached)
         add_blind_spot(snapshot, limit);
     root->limits_reached->count = 0;
 }
 
-const char *take_trouble(struct root *root)
+const char *take_root_error(struct root *root)
 {
     if (root->pages_lost != pages_lost()) {
-        give_up(root, "a file was cut short while it was being read; try again once it has "
-                      "stopped changing");
+        set_root_error(root, "a file was cut short while it was being read; try again once it has "
+                             "stopped changing");
         /* Its mapping now holds zeros, which a second try must not take for the file. */
         root->elf_by_path = root->elf_by_inode = (struct map){0};
     }
@@ -81,7 +81,7 @@ const char *host_path(const struct root *root, const char *path)
     return root->directory && *path ? resolve_inside(root, path, true) : path;
 }
 
-const char *host_link_path(const struct root *root, const char *path)
+const char *host_path_nofollow(const struct root *root, const char *path)
 {
     return root->directory && *path ? resolve_inside(root, path, false) : path;
 }
@@ -148,7 +148,7 @@ const char *real_path(const struct root *root, const char *path)
 const char *link_target(const struct root *root, const char *path)
 {
     char target[PATH_MAX];
-    ssize_t length = readlink(host_link_path(root, path), target, sizeof target);
+    ssize_t length = readlink(host_path_nofollow(root, path), target, sizeof target);
     return length > 0 ? copy_text(target, (size_t)length) : NULL;
 }
 

@@ -14,7 +14,7 @@ struct root {
     bool is_brief; /* for the short report alone, so what no diagnosis needs may stay unread */
     variable_list settings;     /* from --env */
     const char *assumed_driver; /* from --driver */
-    const char *trouble;        /* see give_up */
+    const char *trouble;        /* see set_root_error */
     unsigned pages_lost;        /* when trouble was last taken */
 
     struct map *real_paths;      /* behind a pointer, so that a const root can learn them */
@@ -37,23 +37,23 @@ extern const struct root this_machine;
 /* The directory is taken as it is named, so that /proc/PID/root can be one. */
 struct root *new_root(const char *directory) NONNULL_RESULT;
 /* What a relative path starts from. */
-const char *directory_in(const struct root *root) NONNULL_RESULT;
+const char *working_directory_in(const struct root *root) NONNULL_RESULT;
 
 /* Says that a file could not be read, or passes a limit. The work goes on, but what it finds cannot
  * be trusted, so whoever began it takes the trouble and discards the result. */
-void give_up(struct root *root, const char *reason);
+void set_root_error(struct root *root, const char *reason);
 /* The first reason since the last call, or NULL. */
-const char *take_trouble(struct root *root);
+const char *take_root_error(struct root *root);
 
 /* Says that something was left unread, and that the work goes on without it. */
 void note_limit(const struct root *root, const char *limit);
 /* Moves those notes to the snapshot. */
-void take_limits(struct root *root, struct snapshot *snapshot);
+void move_limits_to_snapshot(struct root *root, struct snapshot *snapshot);
 
 /* The name to give the kernel, with links resolved inside the root. */
 const char *host_path(const struct root *root, const char *path) NONNULL_RESULT;
 /* The same, but a final link is not followed. */
-const char *host_link_path(const struct root *root, const char *path) NONNULL_RESULT;
+const char *host_path_nofollow(const struct root *root, const char *path) NONNULL_RESULT;
 
 /* For small text files; NULL on any failure. */
 const char *read_text(const struct root *root, const char *path);

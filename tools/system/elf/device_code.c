@@ -26,9 +26,9 @@ static void add_to_batch(struct root *root, struct batch *batch, struct elf_file
         section = elf_section(file, "__nv_relfatbin");
     batch->bytes += section.size;
     if (section.size)
-        file->fatbin =
-            PUSH(batch->fatbins, fatbin_in(section, file->path ? host_path(root, file->path) : NULL,
-                                           section.data - file->image.data));
+        file->fatbin = PUSH(batch->fatbins,
+                            new_fatbin(section, file->path ? host_path(root, file->path) : NULL,
+                                       section.data - file->image.data));
     else
         file->device_code = NEW(struct device_code, 0);
 }
@@ -58,7 +58,7 @@ static bool start_thread(struct batch *batch)
     return error == 0;
 }
 
-void elf_begin_device_code(struct root *root, elf_file_list files)
+void elf_prefetch_device_code(struct root *root, elf_file_list files)
 {
     struct batch *batch = NEW(struct batch, 0);
     EACH (file, files)

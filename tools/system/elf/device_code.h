@@ -7,7 +7,7 @@
 typedef LIST(struct elf_file) elf_file_list;
 
 /* Reads them in another thread, if one can be had. */
-void elf_begin_device_code(struct root *root, elf_file_list files);
+void elf_prefetch_device_code(struct root *root, elf_file_list files);
 /* Also ends every such thread. */
 const struct device_code *elf_device_code(struct root *root, struct elf_file *file) NONNULL_RESULT;
 

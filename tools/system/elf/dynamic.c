@@ -136,7 +136,7 @@ static bool read_entry(struct elf_file *file, const GElf_Dyn *entry)
         file->binds_now |= (value & DF_1_NOW) != 0;
         file->is_program |= (value & DF_1_PIE) != 0;
         file->ignores_default_directories = value & DF_1_NODEFLIB;
-        file->stays_loaded = value & DF_1_NODELETE;
+        file->is_nodelete = value & DF_1_NODELETE;
         return true;
     default:
         return true;

@@ -125,7 +125,7 @@ static void walk_containers(struct fatbin *fatbin)
     }
 }
 
-struct fatbin *fatbin_in(struct bytes section, const char *path, off_t file_offset)
+struct fatbin *new_fatbin(struct bytes section, const char *path, off_t file_offset)
 {
     return NEW(struct fatbin, path, section, .file_offset = file_offset);
 }

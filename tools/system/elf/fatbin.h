@@ -10,7 +10,7 @@ struct device_code {
 };
 
 /* With a path, the headers are read from that file, where the section is at `file_offset`. */
-struct fatbin *fatbin_in(struct bytes section, const char *path, off_t file_offset) NONNULL_RESULT;
+struct fatbin *new_fatbin(struct bytes section, const char *path, off_t file_offset) NONNULL_RESULT;
 /* Allocates nothing, so another thread may do it. */
 void fatbin_read(struct fatbin *fatbin);
 struct device_code fatbin_device_code(const struct fatbin *fatbin);

@@ -204,7 +204,7 @@ struct elf_file *elf_open(struct root *root, const char *path)
         /* The loader passes over a directory that it cannot reach, such as a stale mount. */
         if (file->state == FILE_MISSING && error != ENOENT && error != ENAMETOOLONG &&
             is_directory(root, directory_of(path))) {
-            give_up(root, format("cannot read %s: %s", path, strerror(error)));
+            set_root_error(root, format("cannot read %s: %s", path, strerror(error)));
             return file;
         }
     } else {
@@ -212,7 +212,8 @@ struct elf_file *elf_open(struct root *root, const char *path)
         if (!(file = map_get(&root->elf_by_inode, inode))) {
             struct bytes image = map_descriptor(descriptor, (size_t)status.st_size);
             if (!image.data && errno == ENOMEM) {
-                give_up(root, format("cannot map %s: %s; raise ulimit -v", path, strerror(errno)));
+                set_root_error(root,
+                               format("cannot map %s: %s; raise ulimit -v", path, strerror(errno)));
                 close(descriptor);
                 return unopened(root, "", ENOENT);
             }

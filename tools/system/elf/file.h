@@ -28,7 +28,7 @@ struct elf_file {
     struct bytes image;
     Elf *handle;
 
-    bool is_program, has_executable_stack, binds_now, ignores_default_directories, stays_loaded;
+    bool is_program, has_executable_stack, binds_now, ignores_default_directories, is_nodelete;
     bool uses_static_tls;
     const char *soname, *rpath, *runpath, *interpreter, *build_id;
     const char *driver_note;     /* JSON, in recent NVIDIA drivers */

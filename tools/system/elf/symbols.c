@@ -137,7 +137,7 @@ static const Elf64_Sym *search_sysv_table(struct search *search)
     return NULL;
 }
 
-const Elf64_Sym *elf_find(const struct elf_file *file, const struct import *wanted)
+const Elf64_Sym *elf_find_symbol(const struct elf_file *file, const struct import *wanted)
 {
     static const Elf64_Sym assumed;
     if (file->assumed_version)
@@ -148,12 +148,13 @@ const Elf64_Sym *elf_find(const struct elf_file *file, const struct import *want
     return symbol ? symbol : search.visible_versions == 1 ? search.only_version : NULL;
 }
 
-const Elf64_Sym *elf_find_named(const struct elf_file *file, const char *name, const char *version)
+const Elf64_Sym *elf_find_symbol_named(const struct elf_file *file, const char *name,
+                                       const char *version)
 {
     struct symbol_version wanted = {.name = version};
-    return elf_find(file, &(struct import){.name = name,
-                                           .version = version ? &wanted : NULL,
-                                           .hash = gnu_hash_of(name)});
+    return elf_find_symbol(file, &(struct import){.name = name,
+                                                  .version = version ? &wanted : NULL,
+                                                  .hash = gnu_hash_of(name)});
 }
 
 bool elf_has_version(const struct elf_file *file, const char *version)

@@ -23,9 +23,10 @@ struct import_list {
 const struct import_list *elf_imports(struct elf_file *file) NONNULL_RESULT;
 bool elf_imports_symbol(const struct elf_file *file, const char *name);
 
-const Elf64_Sym *elf_find(const struct elf_file *file, const struct import *wanted);
+const Elf64_Sym *elf_find_symbol(const struct elf_file *file, const struct import *wanted);
 /* `version` may be NULL. */
-const Elf64_Sym *elf_find_named(const struct elf_file *file, const char *name, const char *version);
+const Elf64_Sym *elf_find_symbol_named(const struct elf_file *file, const char *name,
+                                       const char *version);
 /* A file with no versions at all passes, as it does with the loader. */
 bool elf_has_version(const struct elf_file *file, const char *version);
 string_list elf_exports(const struct elf_file *file);

@@ -35,7 +35,7 @@ bool is_stub_library(const struct elf_file *file, const char *name)
         return false;
     if (!is_driver_library(name))
         return holds(file->image, "is a stub library", 17);
-    const Elf64_Sym *init = elf_find_named(file, "cuInit", NULL);
+    const Elf64_Sym *init = elf_find_symbol_named(file, "cuInit", NULL);
     struct bytes code = init ? elf_bytes_at(file, init->st_value) : (struct bytes){0};
     if (init && init->st_size <= 32 && init->st_size <= code.size) {
         code.size = init->st_size;
@@ -62,7 +62,7 @@ static const char *closed_part_of(struct root *root, const char *path)
         path = absolute_path(or_else(real_path(root, directory_of(path)), directory_of(path)),
                              link_target(root, path));
     path = or_else(real_path(root, path), path);
-    while (strlen(path) > 1 && lstat(host_link_path(root, path), &status) != 0)
+    while (strlen(path) > 1 && lstat(host_path_nofollow(root, path), &status) != 0)
         path = directory_of(path);
     return or_else(real_path(root, path), path);
 }
@@ -83,7 +83,7 @@ struct library *describe_library(struct root *root, const char *name, const char
     library->is_compat = is_in_compat_directory(library->real_path);
     struct stat status;
     library->closed_path = file->state == FILE_DENIED ? closed_part_of(root, path) : NULL;
-    if (library->closed_path && lstat(host_link_path(root, library->closed_path), &status) == 0)
+    if (library->closed_path && lstat(host_path_nofollow(root, library->closed_path), &status) == 0)
         library->detail = format("%s has mode %04o, owner %u and group %u", library->closed_path,
                                  status.st_mode & 07777, status.st_uid, status.st_gid);
     return library;
@@ -183,13 +183,13 @@ static void find_owners(struct root *root, struct library *library)
     library->owners.count = 0;
     /* Of two packages that list a file, the one whose size it has wrote it last. */
     for (int pass = 0; pass < 2; pass++)
-        for (const struct listed_file *listing = listings_of(root, library->path); listing;
+        for (const struct listed_file *listing = find_listed_file(root, library->path); listing;
              listing = listing->next)
             if ((listing->package->listed_size == library->size) == (pass == 0))
                 PUSH(library->owners, listing->package);
 }
 
-void identify_libraries(struct root *root, library_list libraries)
+void find_owners_and_versions(struct root *root, library_list libraries)
 {
     EACH (library, libraries)
         find_owners(root, library);
@@ -204,7 +204,7 @@ void read_device_code(struct root *root, library_list libraries)
     EACH (library, libraries)
         if (elf_open(root, library->path)->state == FILE_OK && !library->has_changed)
             PUSH(files, elf_open(root, library->path));
-    elf_begin_device_code(root, files);
+    elf_prefetch_device_code(root, files);
     EACH (library, libraries) {
         struct elf_file *file = elf_open(root, library->path);
         if (file->state == FILE_OK && !library->has_changed) {

@@ -9,7 +9,7 @@
 struct library *describe_library(struct root *root, const char *name,
                                  const char *path) NONNULL_RESULT;
 /* Adds owners and versions. */
-void identify_libraries(struct root *root, library_list libraries);
+void find_owners_and_versions(struct root *root, library_list libraries);
 void read_device_code(struct root *root, library_list libraries);
 bool is_stub_library(const struct elf_file *file, const char *name);
 

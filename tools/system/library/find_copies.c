@@ -23,7 +23,7 @@ struct gathering {
     struct map known;
 };
 
-static void add_directory(struct gathering *gathering, struct likely_directory directory)
+static void add_directory(struct gathering *gathering, struct candidate_directory directory)
 {
     directory.path = tidy_path(gathering->root, directory.path);
     if (*directory.path == '/' && map_add(&gathering->known, directory.path) &&
@@ -52,7 +52,7 @@ static void add_below(struct gathering *gathering, const char *top, const char *
         EACH (pattern, parts) {
             string_list found = find_paths(root, top, pattern);
             EACH (path, found)
-                add_directory(part, (struct likely_directory){.path = path});
+                add_directory(part, (struct candidate_directory){.path = path});
         }
     }
     add_gathered(gathering, part);
@@ -69,7 +69,8 @@ static void add_site(struct gathering *gathering, const char *site)
         add_below(part, site, SITE_DIRECTORIES);
         EACH (listed, pip_index(root, site)->libraries)
             if (starts_with(base_name(listed->path), "lib"))
-                add_directory(part, (struct likely_directory){.path = directory_of(listed->path)});
+                add_directory(part,
+                              (struct candidate_directory){.path = directory_of(listed->path)});
     }
     add_gathered(gathering, part);
 }
@@ -104,14 +105,14 @@ static void add_near_misses(struct gathering *gathering, const struct process_gr
     for (size_t i = 0; i < entries.count; i++) {
         const char *entry = entries.items[i];
         if (*entry)
-            add_directory(gathering, (struct likely_directory){
+            add_directory(gathering, (struct candidate_directory){
                                          corrected_entry(gathering->root, group, entry), NULL,
                                          group->is_secure ? "secure" : "malformed", (long)i + 1});
     }
     string_list later = split(variable_of(group->later_variables, "LD_LIBRARY_PATH"), ":;");
     EACH (entry, later)
-        add_directory(gathering, (struct likely_directory){absolute_path(group->directory, entry),
-                                                           .near_miss = "late"});
+        add_directory(gathering, (struct candidate_directory){
+                                     absolute_path(group->directory, entry), .near_miss = "late"});
 }
 
 /* The directories that a mistyped entry was meant to be. */
@@ -127,7 +128,8 @@ static void add_mistyped(struct gathering *gathering, const char *entry, long nu
             PUSH(meant, start), PUSH(meant, slash);
     }
     EACH (directory, meant)
-        add_directory(gathering, (struct likely_directory){directory, NULL, "malformed", number});
+        add_directory(gathering,
+                      (struct candidate_directory){directory, NULL, "malformed", number});
 }
 
 static void add_intended_directories(struct gathering *gathering, const struct process_group *group)
@@ -151,7 +153,7 @@ static void add_earlier_paths(struct gathering *gathering, const struct process_
     add_unique(&paths, variable_of(group->outer_variables, "LD_LIBRARY_PATH"));
     string_list entries = split(join(paths, ":"), ":;");
     EACH (entry, entries)
-        add_directory(gathering, (struct likely_directory){.path = entry});
+        add_directory(gathering, (struct candidate_directory){.path = entry});
 }
 
 /* $ORIGIN is the directory of a link, and not of its target; in secure mode it counts for nothing.
@@ -164,7 +166,7 @@ static void add_real_origins(struct gathering *gathering, const struct process_g
     EACH (entry, entries) {
         const char *path = replace_all(replace_all(entry, "${ORIGIN}", origin), "$ORIGIN", origin);
         if (!equal(path, entry))
-            add_directory(gathering, (struct likely_directory){
+            add_directory(gathering, (struct candidate_directory){
                                          path, .near_miss = group->is_secure ? "secure" : NULL});
     }
 }
@@ -194,15 +196,16 @@ static void add_python_directories(struct gathering *gathering, const struct pro
         add_site(gathering, site);
 }
 
-directory_list likely_directories(const struct process_group *group, const struct model *model,
-                                  const struct object *by)
+directory_list candidate_directories(const struct process_group *group, const struct model *model,
+                                     const struct object *by)
 {
     struct gathering gathering = {.root = model->root};
     place_list places = search_places(model, by, "?");
     EACH (place, places)
         if (place->path)
-            add_directory(&gathering, (struct likely_directory){directory_of(place->path),
-                                                                place->rule, NULL, place->entry});
+            add_directory(&gathering,
+                          (struct candidate_directory){directory_of(place->path), place->rule, NULL,
+                                                       place->entry});
     add_near_misses(&gathering, group);
     add_intended_directories(&gathering, group);
     add_earlier_paths(&gathering, group);
@@ -216,13 +219,13 @@ directory_list likely_directories(const struct process_group *group, const struc
         add_below(&gathering, top, TOOLKIT_DIRECTORIES);
     add_below(&gathering, "/", DRIVER_DIRECTORIES);
     EACH (directory, configured)
-        add_directory(&gathering, (struct likely_directory){.path = directory});
+        add_directory(&gathering, (struct candidate_directory){.path = directory});
     EACH (object, model->objects)
-        add_directory(&gathering, (struct likely_directory){.path = directory_of(object->path)});
+        add_directory(&gathering, (struct candidate_directory){.path = directory_of(object->path)});
     return gathering.directories;
 }
 
-const string_list *libraries_in(struct root *root, const char *directory)
+const string_list *library_names_in(struct root *root, const char *directory)
 {
     string_list *libraries = map_get(&root->library_listings, directory);
     if (libraries)
@@ -243,7 +246,7 @@ struct copy_search {
     string_list configured;
 };
 
-static void add_copy(struct copy_search *search, const struct likely_directory *directory,
+static void add_copy(struct copy_search *search, const struct candidate_directory *directory,
                      const char *name)
 {
     bool is_exact = equal(name, search->name);
@@ -283,11 +286,12 @@ static void add_cached(struct copy_search *search, const struct model *model)
         PUSH(search->copies, describe_library(model->root, search->name, assumed))->rule = "cache";
     const char *exact = ld_cache_find(model->root, model->config, search->name);
     if (exact && equal(with_assumed_driver(model, search->name, exact, true), exact))
-        add_copy(search, &(struct likely_directory){directory_of(exact), .rule = "cache"},
+        add_copy(search, &(struct candidate_directory){directory_of(exact), .rule = "cache"},
                  base_name(exact));
 }
 
-library_list find_copies(const struct model *model, directory_list directories, const char *name)
+library_list find_library_copies(const struct model *model, directory_list directories,
+                                 const char *name)
 {
     struct copy_search search = {model->root, base_name(name), library_stem(name),
                                  .configured = ld_configured_directories(model->root)};
@@ -297,13 +301,13 @@ library_list find_copies(const struct model *model, directory_list directories, 
         add_copy(&search, directory, search.name);
     }
     EACH (directory, directories) {
-        const string_list *names = libraries_in(model->root, directory->path);
+        const string_list *names = library_names_in(model->root, directory->path);
         EACH (other, *names)
             add_copy(&search, directory, other);
     }
     EACH (entry, ld_cache_of(model->root, model->config)->entries)
         if (starts_with(entry->name, search.stem))
-            add_copy(&search, &(struct likely_directory){.path = directory_of(entry->path)},
+            add_copy(&search, &(struct candidate_directory){.path = directory_of(entry->path)},
                      base_name(entry->path));
     return search.copies;
 }

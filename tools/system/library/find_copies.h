@@ -12,19 +12,20 @@
     "usr/lib/*-linux-gnu/nvidia/current usr/lib/nvidia* usr/lib64/nvidia usr/lib64-nvidia "        \
     "usr/lib/*-linux-gnu/tegra usr/lib64 usr/local/lib"
 
-struct likely_directory {
+struct candidate_directory {
     const char *path, *rule, *near_miss; /* as in struct library */
     long entry;
 };
-typedef LIST(struct likely_directory) directory_list;
+typedef LIST(struct candidate_directory) directory_list;
 
 /* The directories that `by` searches, in order, then the usual toolkit and driver directories.
  */
-directory_list likely_directories(const struct process_group *group, const struct model *model,
-                                  const struct object *by);
+directory_list candidate_directories(const struct process_group *group, const struct model *model,
+                                     const struct object *by);
 /* Every version of the library in those directories and in ld.so.cache. */
-library_list find_copies(const struct model *model, directory_list directories, const char *name);
+library_list find_library_copies(const struct model *model, directory_list directories,
+                                 const char *name);
 /* The names of the shared libraries in a directory. */
-const string_list *libraries_in(struct root *root, const char *directory) NONNULL_RESULT;
+const string_list *library_names_in(struct root *root, const char *directory) NONNULL_RESULT;
 
 #endif

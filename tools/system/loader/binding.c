@@ -4,7 +4,7 @@ static bool serves(const struct object *object, const struct object *by,
                    const struct import *import)
 {
     return !object->is_unloaded && !(import->is_copied && object == by) &&
-           elf_find(object->file, import);
+           elf_find_symbol(object->file, import);
 }
 
 static struct object *definer_of(const struct model *model, const struct object *by,
@@ -59,7 +59,7 @@ static void check_symbols(const struct model *model, struct load *load, struct o
 {
     const struct import_list *imports = elf_imports(object->file);
     if (imports->is_over_limit) {
-        give_up(
+        set_root_error(
             model->root,
             format(
                 "cannot read %s: the names of the symbols that it needs pass the limit of 64 MiB",

@@ -19,7 +19,7 @@
 #define USUAL_SUBDIRECTORIES NULL
 #endif
 
-const char *own_interpreter(struct root *root)
+const char *default_loader_path(struct root *root)
 {
     return root->directory ? USUAL_INTERPRETER : elf_open(root, "/proc/self/exe")->interpreter;
 }
@@ -47,7 +47,7 @@ static string_list search_path_named(const char *log, const char *label)
 
 /* Every version of the loader prints its search, subdirectories included, for a name that is
  * absent. */
-static void ask_loader(struct loader_profile *config, const char *interpreter, const char *tunables)
+static void ask_loader(struct loader_config *config, const char *interpreter, const char *tunables)
 {
     string_list arguments = split(format("%s\n%s", interpreter, own_executable()), "\n");
     string_list environment =
@@ -76,7 +76,7 @@ static void ask_loader(struct loader_profile *config, const char *interpreter, c
 /* A loader in another root is not run, and without /proc none can be. It has its default
  * directories as a row of strings, each with a final slash. The processor is taken to be one that a
  * machine with a GPU has. */
-static void read_loader(struct loader_profile *config, const struct elf_file *loader)
+static void read_loader(struct loader_config *config, const struct elf_file *loader)
 {
     struct search search = {"((?<![\\w/.-])(/[\\w.+-]+)*/lib[\\w/.+-]*/\\0)++", loader->image.data,
                             .length = loader->image.size};
@@ -104,19 +104,19 @@ static const char *newest_glibc_version(struct root *root, const struct elf_file
     return version_fields(after(base_name(real_path(root, loader->path)), "ld-"), 2);
 }
 
-const struct loader_profile *loader_profile_for(struct root *root, const char *interpreter,
-                                                const char *tunables)
+const struct loader_config *loader_config_for(struct root *root, const char *interpreter,
+                                              const char *tunables)
 {
-    interpreter = or_else(interpreter, or_else(own_interpreter(root), USUAL_INTERPRETER));
+    interpreter = or_else(interpreter, or_else(default_loader_path(root), USUAL_INTERPRETER));
     const char *key = format("%s %s", interpreter, or_else(tunables, ""));
-    struct loader_profile *config = map_get(&root->loader_profiles, key);
+    struct loader_config *config = map_get(&root->loader_profiles, key);
     if (config)
         return config;
     const struct elf_file *loader = elf_open(root, interpreter);
-    config = NEW(struct loader_profile, .glibc_version = newest_glibc_version(root, loader));
+    config = NEW(struct loader_config, .glibc_version = newest_glibc_version(root, loader));
     map_put(&root->loader_profiles, key, config);
     if (!root->directory && !may_run(root, interpreter))
-        interpreter = own_interpreter(root);
+        interpreter = default_loader_path(root);
     if (!root->directory && interpreter)
         ask_loader(config, interpreter, tunables);
     if (!config->subdirectories.count)

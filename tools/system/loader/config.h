@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "system/root.h"
 
-struct loader_profile {
+struct loader_config {
     string_list subdirectories; /* tried in each directory, best first; the last is "" */
     string_list default_directories;
     const char *lib, *platform; /* $LIB and $PLATFORM */
@@ -14,8 +14,8 @@ struct loader_profile {
 
 /* Asks that loader, if root owns it, or else ours; in another root, reads it. `interpreter` and
  * `tunables` may be NULL. */
-const struct loader_profile *loader_profile_for(struct root *root, const char *interpreter,
-                                                const char *tunables) NONNULL_RESULT;
-const char *own_interpreter(struct root *root);
+const struct loader_config *loader_config_for(struct root *root, const char *interpreter,
+                                              const char *tunables) NONNULL_RESULT;
+const char *default_loader_path(struct root *root);
 
 #endif

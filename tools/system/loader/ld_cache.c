@@ -67,7 +67,7 @@ struct ld_cache *ld_cache_parse(struct bytes content)
     return cache;
 }
 
-const struct ld_cache *ld_cache_of(struct root *root, const struct loader_profile *config)
+const struct ld_cache *ld_cache_of(struct root *root, const struct loader_config *config)
 {
     if (!map_get(&root->loader_caches, config->cache_path)) {
         struct bytes content = read_file(host_path(root, config->cache_path), LARGEST_CACHE);
@@ -80,7 +80,7 @@ const struct ld_cache *ld_cache_of(struct root *root, const struct loader_profil
 }
 
 /* The position of the entry's subdirectory among those that this processor may use. */
-static size_t preference_of(const struct loader_profile *config, const struct cache_entry *entry)
+static size_t preference_of(const struct loader_config *config, const struct cache_entry *entry)
 {
     size_t plain = config->subdirectories.count - 1;
     for (size_t i = 0; entry->needs_capability && i < plain; i++)
@@ -89,7 +89,7 @@ static size_t preference_of(const struct loader_profile *config, const struct ca
     return entry->needs_capability ? (size_t)-1 : plain;
 }
 
-const char *ld_cache_find(struct root *root, const struct loader_profile *config, const char *name)
+const char *ld_cache_find(struct root *root, const struct loader_config *config, const char *name)
 {
     const char *best = NULL;
     size_t best_preference = (size_t)-1;

@@ -20,8 +20,8 @@ struct ld_cache {
 /* Whatever cannot be read is left out, as the loader does. The bytes must end in a NUL. */
 struct ld_cache *ld_cache_parse(struct bytes content) NONNULL_RESULT;
 const struct ld_cache *ld_cache_of(struct root *root,
-                                   const struct loader_profile *config) NONNULL_RESULT;
-const char *ld_cache_find(struct root *root, const struct loader_profile *config, const char *name);
+                                   const struct loader_config *config) NONNULL_RESULT;
+const char *ld_cache_find(struct root *root, const struct loader_config *config, const char *name);
 /* The directories that ldconfig would read. */
 string_list ld_configured_directories(struct root *root);
 

@@ -44,7 +44,7 @@ static const struct place *place_at(struct root *root, const char *rule, const c
     return NEW(struct place, rule, 0, path, elf_open(root, path));
 }
 
-struct object *model_adopt(struct model *model, const char *path)
+struct object *model_add_loaded(struct model *model, const char *path)
 {
     struct object *object = add_object(model, place_at(model->root, NULL, path), base_name(path));
     object->is_directly_loaded = true;
@@ -53,13 +53,13 @@ struct object *model_adopt(struct model *model, const char *path)
 
 static void resolve(struct model *model, struct load *load, struct edge *edge)
 {
-    const char *known_as = or_else(edge->known_as, edge->name);
-    edge->to = model_object_named(model, known_as);
+    const char *expanded_name = or_else(edge->expanded_name, edge->name);
+    edge->to = model_object_named(model, expanded_name);
     edge->is_reused = edge->to != NULL;
     if (edge->to)
         return;
     if (model->objects.count >= MOST_OBJECTS) {
-        give_up(model->root, format("more than %d libraries in one process", MOST_OBJECTS));
+        set_root_error(model->root, format("more than %d libraries in one process", MOST_OBJECTS));
         return;
     }
     const struct place *place = search_for_library(model, edge);
@@ -76,12 +76,13 @@ static void resolve(struct model *model, struct load *load, struct edge *edge)
         edge->to->needed_by = edge->by;
         edge->to->rpath_parent = edge->is_direct ? NULL : edge->by;
     }
-    add_name(model, edge->to, known_as);
+    add_name(model, edge->to, expanded_name);
 }
 
 static struct edge *need_of(const struct model *model, struct object *by, const char *name)
 {
-    return NEW(struct edge, .name = name, .known_as = expand_tokens(model, by, name), .by = by);
+    return NEW(struct edge, .name = name, .expanded_name = expand_tokens(model, by, name),
+               .by = by);
 }
 
 static struct edge *follow(struct model *model, struct load *load, struct edge *edge)
@@ -149,7 +150,7 @@ static void start_preloads(struct model *model, struct load *load, string_list n
     }
 }
 
-struct load *model_start(struct model *model, const char *path)
+struct load *model_start_program(struct model *model, const char *path)
 {
     struct load *load = NEW(struct load, .binds_now = model->binds_now);
     struct object *program =
@@ -159,7 +160,7 @@ struct load *model_start(struct model *model, const char *path)
     model->program = load->target = PUSH(load->added, program);
 
     bool is_static = program->file->is_program && !program->file->interpreter;
-    const char *interpreter = or_else(program->file->interpreter, own_interpreter(model->root));
+    const char *interpreter = or_else(program->file->interpreter, default_loader_path(model->root));
     if (interpreter && !is_static && elf_open(model->root, interpreter)->state == FILE_OK &&
         elf_open(model->root, interpreter) != program->file)
         model->interpreter =
@@ -173,13 +174,13 @@ struct load *model_start(struct model *model, const char *path)
         start_preloads(model, load, system_preloads(model->root));
     }
     follow_dependencies(model, load);
-    model_keep(model, load, RTLD_GLOBAL);
+    model_keep_load(model, load, RTLD_GLOBAL);
     EACH (object, load->added)
         object->is_directly_loaded = true;
     return load;
 }
 
-struct load *model_open(struct model *model, const char *name, int flags, struct object *caller)
+struct load *model_dlopen(struct model *model, const char *name, int flags, struct object *caller)
 {
     struct load *load = NEW(struct load, .binds_now = model->binds_now || (flags & RTLD_NOW));
     load->target =
@@ -190,7 +191,7 @@ struct load *model_open(struct model *model, const char *name, int flags, struct
     return load;
 }
 
-void model_keep(struct model *model, struct load *load, int flags)
+void model_keep_load(struct model *model, struct load *load, int flags)
 {
     if (load->target)
         load->target->is_directly_loaded = true;
@@ -202,7 +203,7 @@ void model_keep(struct model *model, struct load *load, int flags)
     }
 }
 
-void model_discard(struct load *load)
+void model_discard_load(struct load *load)
 {
     EACH (object, load->added)
         object->is_unloaded = true;
@@ -214,7 +215,7 @@ void model_unload(struct model *model, struct object *unloaded)
     unloaded->is_unloaded = true;
     model->last_mark++;
     EACH (object, model->objects)
-        if (object->is_directly_loaded || object->file->stays_loaded)
+        if (object->is_directly_loaded || object->file->is_nodelete)
             add_to_scope(model, &reachable, present(object));
     EACH (object, reachable.scope)
         EACH (edge, object->needs)

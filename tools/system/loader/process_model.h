@@ -32,7 +32,7 @@ struct object {
 /* One name, as one object asked for it. */
 struct edge {
     const char *name;
-    const char *known_as; /* a DT_NEEDED name with its tokens filled in; otherwise NULL */
+    const char *expanded_name; /* a DT_NEEDED name with its tokens filled in; otherwise NULL */
     struct object *by, *to;
     place_list tried;
     const struct place *blocker; /* a file that stopped the search */
@@ -61,7 +61,7 @@ struct load {
 
 struct model {
     struct root *root;
-    const struct loader_profile *config;
+    const struct loader_config *config;
     const char *library_path, *preload, *working_directory;
     bool binds_now, is_secure;
     /* Searched after RUNPATH. They stand for what a framework loads by path, ahead of need. */
@@ -78,18 +78,18 @@ struct model {
 };
 
 /* `path` may be a library, which is then treated as ldd does. */
-struct load *model_start(struct model *model, const char *path) NONNULL_RESULT;
-/* Follow it with model_keep or model_discard. */
-struct load *model_open(struct model *model, const char *name, int flags,
-                        struct object *caller) NONNULL_RESULT;
-void model_keep(struct model *model, struct load *load, int flags);
-void model_discard(struct load *load);
+struct load *model_start_program(struct model *model, const char *path) NONNULL_RESULT;
+/* Follow it with model_keep_load or model_discard_load. */
+struct load *model_dlopen(struct model *model, const char *name, int flags,
+                          struct object *caller) NONNULL_RESULT;
+void model_keep_load(struct model *model, struct load *load, int flags);
+void model_discard_load(struct load *load);
 void model_unload(struct model *model, struct object *object);
 
 struct object *model_object_for(const struct model *model, const struct elf_file *file);
 struct object *model_object_named(const struct model *model, const char *name);
 /* An object that the process has, though no load that we saw explains it. */
-struct object *model_adopt(struct model *model, const char *path);
+struct object *model_add_loaded(struct model *model, const char *path);
 bool load_fails(const struct load *load);
 
 #endif

@@ -59,9 +59,10 @@ static bool is_past_limit(const struct walk *walk)
 {
     bool is_past = walk->model->places_tried + walk->places.count >= MOST_PLACES;
     if (is_past)
-        give_up(walk->model->root,
-                format("the searches for one process's libraries pass the limit of %d places",
-                       MOST_PLACES));
+        set_root_error(
+            walk->model->root,
+            format("the searches for one process's libraries pass the limit of %d places",
+                   MOST_PLACES));
     return is_past;
 }
 
@@ -77,7 +78,7 @@ static const struct elf_file *add_place(struct walk *walk, const char *rule, int
 }
 
 /* Most directories have none of the processor-specific subdirectories; ask once. */
-static const string_list *subdirectories_in(struct root *root, const struct loader_profile *config,
+static const string_list *subdirectories_in(struct root *root, const struct loader_config *config,
                                             const char *directory)
 {
 
@@ -177,7 +178,7 @@ place_list search_places(const struct model *model, const struct object *by, con
 
 const struct place *search_for_library(const struct model *model, struct edge *edge)
 {
-    edge->tried = walk_places(model, edge->by, or_else(edge->known_as, edge->name), true);
+    edge->tried = walk_places(model, edge->by, or_else(edge->expanded_name, edge->name), true);
     const struct place *last = LAST(edge->tried);
     if (!last || is_passed_over(last->file))
         return NULL;

@@ -49,7 +49,7 @@ static const char *next_library_entry(struct bytes *text, char delimiter)
 }
 
 /* A line is CSV: "PATH,sha256=HASH,SIZE". */
-void parse_record(struct package_index *index, struct package *package, struct bytes text)
+void parse_pip_record(struct package_index *index, struct package *package, struct bytes text)
 {
     for (const char *line; (line = next_library_entry(&text, '\n'));) {
         string_list fields = split(line, ",");
@@ -68,7 +68,7 @@ void parse_record(struct package_index *index, struct package *package, struct b
 }
 
 /* These files run to megabytes, so only their "files" array is looked at. */
-void parse_conda_meta(struct package_index *index, struct package *package, struct bytes text)
+void parse_conda_files(struct package_index *index, struct package *package, struct bytes text)
 {
     const char *end = text.data + text.size,
                *start = text.size ? memmem(text.data, text.size, "\"files\"", 7) : NULL;
@@ -129,7 +129,7 @@ const struct package_index *pip_index(struct root *root, const char *site)
         struct package *package =
             NEW(struct package, "pip", replace_all(until(name, "-"), "_", "-"),
                 copy_text(version, strlen(version) - strlen(".dist-info")), .root = site);
-        read_listing(root, index, package, path_join(directory, "RECORD"), parse_record);
+        read_listing(root, index, package, path_join(directory, "RECORD"), parse_pip_record);
     }
     add_eggs(root, index);
     return index;
@@ -158,7 +158,7 @@ const struct package_index *conda_index(struct root *root, const char *prefix)
         const char *version = parts.items[parts.count -= 2];
         read_listing(root, index,
                      NEW(struct package, "conda", join(parts, "-"), version, .root = prefix), file,
-                     parse_conda_meta);
+                     parse_conda_files);
     }
     return index;
 }
@@ -188,7 +188,7 @@ static const struct listed_file *listings_at(struct root *root, const char *path
     return listing || !site ? listing : map_get(&pip_index(root, site)->by_path, path);
 }
 
-const struct listed_file *listings_of(struct root *root, const char *path)
+const struct listed_file *find_listed_file(struct root *root, const char *path)
 {
     const char *real = real_path(root, path);
     /* In uv's symlink mode the real file is in a cache, which has a copy of one wheel's RECORD. */

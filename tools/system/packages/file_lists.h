@@ -23,7 +23,7 @@ const struct package_index *pip_index(struct root *root, const char *site) NONNU
 const struct package_index *conda_index(struct root *root, const char *prefix) NONNULL_RESULT;
 const char *conda_prefix_of(struct root *root, const char *path);
 /* The claims on a path, or on the file that it links to. */
-const struct listed_file *listings_of(struct root *root, const char *path);
+const struct listed_file *find_listed_file(struct root *root, const char *path);
 
 /* A file of a pip package's dist-info directory, such as METADATA. */
 const char *dist_info_path(const struct package *package, const char *name) NONNULL_RESULT;
@@ -31,7 +31,7 @@ const char *dist_info_path(const struct package *package, const char *name) NONN
 const char *dist_info_text(struct root *root, const struct package *package, const char *name);
 
 /* Both add the libraries that the text lists. */
-void parse_record(struct package_index *index, struct package *package, struct bytes text);
-void parse_conda_meta(struct package_index *index, struct package *package, struct bytes text);
+void parse_pip_record(struct package_index *index, struct package *package, struct bytes text);
+void parse_conda_files(struct package_index *index, struct package *package, struct bytes text);
 
 #endif

@@ -129,7 +129,7 @@ static void add_requirement(requirement_list *found, const char *line, struct pl
 }
 
 /* The headers end at the first empty line; the description behind it may quote one. */
-requirement_list parse_metadata(struct bytes text, struct platform platform)
+requirement_list parse_pip_requirements(struct bytes text, struct platform platform)
 {
     requirement_list found = {0};
     while (text.size && *text.data != '\n' && *text.data != '\r') {
@@ -163,7 +163,7 @@ static void add_conda_array(requirement_list *found, struct bytes text, const ch
     json_decref(array);
 }
 
-requirement_list parse_conda_depends(struct bytes text)
+requirement_list parse_conda_requirements(struct bytes text)
 {
     requirement_list found = {0};
     if (text.data) {

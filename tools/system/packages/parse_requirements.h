@@ -10,7 +10,7 @@ struct platform {
     bool skips_extras; /* the caller has no use for what only an extra requires */
 };
 
-requirement_list parse_metadata(struct bytes text, struct platform platform);
-requirement_list parse_conda_depends(struct bytes text);
+requirement_list parse_pip_requirements(struct bytes text, struct platform platform);
+requirement_list parse_conda_requirements(struct bytes text);
 
 #endif

@@ -27,12 +27,12 @@
 
 static double patience = 60;
 
-void probe_set_patience(double seconds)
+void probe_set_time_limit(double seconds)
 {
     patience = seconds;
 }
 
-double probe_seconds(double most)
+double probe_time_limit(double most)
 {
     int chosen = leading_number(getenv("CUDATRACE_PROBE_SECONDS"));
     return chosen ? chosen : most < patience ? most : patience;
@@ -117,10 +117,10 @@ void probe_versions(struct root *root, struct process_group *group)
         string_list arguments = probe_command("version");
         add_library(&arguments, group, library, "subject");
         if (!map_get(&root->probe_answers, library->path))
-            map_put(
-                &root->probe_answers, library->path,
-                finish_child(start_probe(group, arguments), probe_seconds(QUICK_QUESTION_SECONDS))
-                    .messages);
+            map_put(&root->probe_answers, library->path,
+                    finish_child(start_probe(group, arguments),
+                                 probe_time_limit(QUICK_QUESTION_SECONDS))
+                        .messages);
         *(is_driver ? &library->driver_release : &library->version) =
             version_fields(after(map_get(&root->probe_answers, library->path), "version\t"), 4);
     }
@@ -144,7 +144,7 @@ static string_list ask_driver(struct root *root, const struct process_group *gro
     progress("asking the driver");
     if (!map_get(&root->probe_answers, key))
         map_put(&root->probe_answers, key,
-                finish_child(start_probe(group, arguments), probe_seconds(patience)).messages);
+                finish_child(start_probe(group, arguments), probe_time_limit(patience)).messages);
     return split(map_get(&root->probe_answers, key), "\n");
 }
 
@@ -199,17 +199,17 @@ static struct listing *listing_for(struct root *root, const struct process_group
     return map_get(&root->probe_answers, key);
 }
 
-void start_listing_gpus(struct root *root, const struct process_group *group)
+void probe_start_gpu_list(struct root *root, const struct process_group *group)
 {
     listing_for(root, group);
 }
 
-gpu_use_list list_gpus(struct root *root, const struct process_group *group)
+gpu_use_list probe_gpu_list(struct root *root, const struct process_group *group)
 {
     struct listing *listing = listing_for(root, group);
     if (!listing->answer)
         listing->answer =
-            finish_child(listing->child, probe_seconds(QUICK_QUESTION_SECONDS)).messages;
+            finish_child(listing->child, probe_time_limit(QUICK_QUESTION_SECONDS)).messages;
     return read_gpu_use(split(listing->answer, "\n"));
 }
 
@@ -266,7 +266,7 @@ void probe_verify(struct process_group *group, bool spares_exclusive_gpus)
             PUSH(arguments, entry);
         double started = monotonic_seconds();
         struct child_result result =
-            finish_child(start_probe(group, arguments), probe_seconds(patience));
+            finish_child(start_probe(group, arguments), probe_time_limit(patience));
         struct verification_step *open = read_steps(group, result.messages);
         if (contains(result.messages, "finished\n") && !open)
             return;
@@ -298,7 +298,7 @@ const char *probe_load(const struct process_group *group, string_list paths)
         PUSH(arguments, path);
     progress("trying a fix");
     struct child_result result =
-        finish_child(start_probe(group, arguments), probe_seconds(patience));
+        finish_child(start_probe(group, arguments), probe_time_limit(patience));
     if (contains(result.messages, "loaded\n"))
         return NULL;
     return or_else(until(after(result.messages, "error\t"), "\n"), how_it_died(result));

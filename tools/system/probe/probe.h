@@ -9,8 +9,8 @@
 #define PROBE_FLAG "--probe"
 
 /* How long one step may take. CUDATRACE_PROBE_SECONDS overrides it. */
-void probe_set_patience(double seconds);
-double probe_seconds(double most);
+void probe_set_time_limit(double seconds);
+double probe_time_limit(double most);
 /* Our own, with the group's values of what the loader and the driver read, and of `more_names`. */
 string_list probe_environment(const struct process_group *group, const char *more_names);
 
@@ -22,8 +22,8 @@ struct driver_answer *probe_driver(struct root *root, const struct process_group
 gpu_use_list probe_gpu_use(struct root *root, const struct process_group *group);
 /* The same without the holders, in a tenth of the time that the driver takes to start. The question
  * may be put ahead of need. */
-gpu_use_list list_gpus(struct root *root, const struct process_group *group);
-void start_listing_gpus(struct root *root, const struct process_group *group);
+gpu_use_list probe_gpu_list(struct root *root, const struct process_group *group);
+void probe_start_gpu_list(struct root *root, const struct process_group *group);
 /* `spares_exclusive_gpus`: another process of the run may hold them. */
 void probe_verify(struct process_group *group, bool spares_exclusive_gpus);
 /* Loads the paths in order; each has "+" before it for RTLD_GLOBAL, or "-". NULL if the last one

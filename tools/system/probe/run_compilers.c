@@ -35,7 +35,7 @@ static struct child_result run_in(const struct process_group *group, string_list
                                   double seconds)
 {
     return run_child(arguments, probe_environment(group, BUILD_VARIABLES), group->directory,
-                     probe_seconds(seconds));
+                     probe_time_limit(seconds));
 }
 
 struct child start_asking_version(const struct process_group *group, const struct library *tool)
@@ -48,7 +48,7 @@ struct child start_asking_version(const struct process_group *group, const struc
 
 const char *finish_asking_version(struct child child)
 {
-    return first_capture(finish_child(child, probe_seconds(VERSION_SECONDS)).output,
+    return first_capture(finish_child(child, probe_time_limit(VERSION_SECONDS)).output,
                          "(release [\\d.]+, V|release (?![\\d.]+, V)|\\) |clang "
                          "version )(?<version>\\d+(\\.\\d+)+)",
                          "version");

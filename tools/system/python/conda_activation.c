@@ -25,7 +25,8 @@ static const char *expanded(const char *text, variable_list variables)
     return strpbrk(built(&result), "$`'; ") ? NULL : built(&result);
 }
 
-struct activation activation_of(struct root *root, const char *prefix, variable_list variables)
+struct activation conda_activation_of(struct root *root, const char *prefix,
+                                      variable_list variables)
 {
     struct activation activation = {0};
     bool is_known = true;

@@ -10,6 +10,7 @@ struct activation {
     const char *value;  /* NULL if only a shell could tell */
 };
 
-struct activation activation_of(struct root *root, const char *prefix, variable_list variables);
+struct activation conda_activation_of(struct root *root, const char *prefix,
+                                      variable_list variables);
 
 #endif

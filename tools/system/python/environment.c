@@ -59,8 +59,9 @@ static struct python_environment *environment_holding(struct root *root, const c
     return prefix ? python_environment_at(root, prefix) : NULL;
 }
 
-struct python_environment *
-python_environment_of(struct root *root, const struct process_group *group, const char *launched_as)
+struct python_environment *python_environment_of_group(struct root *root,
+                                                       const struct process_group *group,
+                                                       const char *launched_as)
 {
     struct python_environment *python = NULL;
     const char *prefix = launched_as ? directory_of(directory_of(launched_as)) : NULL;
@@ -232,7 +233,7 @@ static const char *full_version_of(struct root *root, const struct process_group
     return NULL;
 }
 
-void find_frameworks(struct root *root, struct process_group *group)
+void inspect_python_environment(struct root *root, struct process_group *group)
 {
     if (!group->python)
         return;

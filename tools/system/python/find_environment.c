@@ -58,10 +58,10 @@ static struct python_environment *environment_of_project(struct root *root, cons
     return prefix ? python_environment_at(root, prefix) : NULL;
 }
 
-struct python_environment *environment_named(struct root *root, const char *directory,
-                                             const char **error)
+struct python_environment *environment_for_directory(struct root *root, const char *directory,
+                                                     const char **error)
 {
-    const char *path = tidy_path(root, absolute_path(directory_in(root), directory));
+    const char *path = tidy_path(root, absolute_path(working_directory_in(root), directory));
     struct python_environment *python = python_environment_at(root, path);
     python = python ? python : environment_of_project(root, path);
     if (!python)
@@ -81,7 +81,7 @@ static struct python_environment *environment_around(struct root *root, const ch
     return python || strlen(project) <= 1 ? python : environment_of_project(root, project);
 }
 
-struct python_environment *environment_meant(struct root *root)
+struct python_environment *default_python_environment(struct root *root)
 {
     const char *venv = getenv("VIRTUAL_ENV"), *conda = getenv("CONDA_PREFIX");
     /* conda activates its base in every shell, so that shows no intent. */
@@ -107,7 +107,7 @@ static void gather_environments(struct root *root, string_list *found, const cha
         const char *path = path_join(directory, name);
         struct stat status;
         if (depth < DEEPEST_IN_IMAGE && !matches_any(path, WITHOUT_ENVIRONMENTS) &&
-            lstat(host_link_path(root, path), &status) == 0 && S_ISDIR(status.st_mode))
+            lstat(host_path_nofollow(root, path), &status) == 0 && S_ISDIR(status.st_mode))
             gather_environments(root, found, path, depth + 1);
     }
 }

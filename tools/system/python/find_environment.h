@@ -6,10 +6,10 @@
 #include "system/root.h"
 
 /* The directory is an environment, or a project that has one. NULL, with the reason, if neither. */
-struct python_environment *environment_named(struct root *root, const char *directory,
-                                             const char **error);
+struct python_environment *environment_for_directory(struct root *root, const char *directory,
+                                                     const char **error);
 /* The active one, or that of the project around the working directory; or NULL. */
-struct python_environment *environment_meant(struct root *root);
+struct python_environment *default_python_environment(struct root *root);
 /* Their prefixes. */
 string_list environments_in_image(struct root *root);
 

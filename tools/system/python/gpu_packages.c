@@ -53,7 +53,8 @@ static void read_declarations(struct root *root, struct entry *entry, struct pla
     }
     struct bytes text = path ? borrow_file(host_path(root, path)) : (struct bytes){0};
     if (text.data)
-        entry->declared = is_conda ? parse_conda_depends(text) : parse_metadata(text, platform);
+        entry->declared =
+            is_conda ? parse_conda_requirements(text) : parse_pip_requirements(text, platform);
 }
 
 static enum distribution_origin origin_of(struct root *root, const struct package *package)
