@@ -3,7 +3,7 @@
 #include "fuzzer.h"
 #include "log/decode.h"
 #include "log/driver_log.h"
-#include "log/failure.h"
+#include "log/gpu_errors.h"
 #include "log/scan.h"
 #include "log/unwrap.h"
 

@@ -7,8 +7,8 @@ int main(int count, char **arguments)
     bool *is_heard = arena_allocate(message_count);
     for (int i = 1; i < count; i++) {
         struct scan scan = scan_log(or_else(read_file(arguments[i], 1 << 20).data, ""));
-        EACH (mention, scan.mentions)
-            is_heard[mention->message - messages] = true;
+        EACH (match, scan.matches)
+            is_heard[match->message - messages] = true;
     }
     for (size_t i = 0; i < message_count; i++)
         if (!is_heard[i])

@@ -39,7 +39,7 @@ string_list environment_without(const char *patterns)
     return kept;
 }
 
-char **terminated(string_list list)
+char **null_terminated(string_list list)
 {
     char **array = arena_allocate((list.count + 1) * sizeof *array);
     return list.count ? memcpy(array, list.items, list.count * sizeof *array) : array;
@@ -130,7 +130,7 @@ struct child start_child(string_list arguments, string_list environment, const c
     int output[2], messages[2];
     if (pipe2(output, O_CLOEXEC) != 0 || pipe2(messages, O_CLOEXEC) != 0)
         return (struct child){-1, -1, -1};
-    char **argument_array = terminated(arguments), **variables = terminated(environment);
+    char **argument_array = null_terminated(arguments), **variables = null_terminated(environment);
     pid_t child = fork();
     if (child == 0) {
         take_descriptors(output[1], messages[1]);

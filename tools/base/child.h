@@ -38,7 +38,7 @@ struct child_result finish_child(struct child child, double quiet_seconds);
 /* Our own environment, without the variables that match the patterns. */
 string_list environment_without(const char *patterns);
 /* As exec takes it. */
-char **terminated(string_list list);
+char **null_terminated(string_list list);
 const char *own_executable(void);
 double monotonic_seconds(void);
 

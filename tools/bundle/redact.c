@@ -1,7 +1,7 @@
 #include "bundle/redact.h"
 
-#include "bundle/identity.h"
-#include "bundle/scrub.h"
+#include "bundle/anonymize.h"
+#include "bundle/credentials.h"
 #include "knowledge/launchers.h"
 #include "knowledge/libraries.h"
 #include "knowledge/tools.h"

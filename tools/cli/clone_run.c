@@ -92,7 +92,7 @@ static bool is_set_to_install_elsewhere(string_list words)
 
 static _Noreturn void become_installer(const struct clone_run *clone_run, string_list words)
 {
-    char **arguments = terminated(words);
+    char **arguments = null_terminated(words);
     EACH_ROW (setting, installer_settings)
         apply_change(setting);
     int nothing = open("/dev/null", O_RDWR);

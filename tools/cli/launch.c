@@ -138,7 +138,7 @@ static void prepare_environment(const struct plan *plan)
 
 static _Noreturn void become_program(const struct plan *plan, int error_pipe)
 {
-    char **arguments = terminated(plan->request.command);
+    char **arguments = null_terminated(plan->request.command);
     prepare_environment(plan);
     if (plan->request.seconds) {
         signal(SIGALRM, SIG_DFL);

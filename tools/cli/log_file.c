@@ -1,7 +1,7 @@
 #include "cli/log_file.h"
 
 #include "log/decode.h"
-#include "log/failure.h"
+#include "log/gpu_errors.h"
 #include "log/scan.h"
 #include "log/unwrap.h"
 

@@ -90,10 +90,10 @@ void verify_groups(struct pipeline pipeline, struct snapshot *snapshot)
                                     (finding->symptoms.items[0]->kind & SYMPTOM_COMPILING));
     EACH (group, groups) {
         string_list paths = verified_files(group);
-        bool has_news = !verified;
+        bool has_new_file = !verified;
         EACH (path, paths)
-            has_news |= add_unique(&covered, path);
-        if (!has_news)
+            has_new_file |= add_unique(&covered, path);
+        if (!has_new_file)
             continue;
         if (verified++ >= MOST_GROUPS_VERIFIED) {
             add_blind_spot(snapshot,

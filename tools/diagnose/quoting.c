@@ -1,6 +1,6 @@
 #include "diagnose/quoting.h"
 
-#include "log/failure.h"
+#include "log/gpu_errors.h"
 
 #define NOT_QUOTED "not quoted, because its standard error was redirected"
 

@@ -1,12 +1,10 @@
 #include "log/failure.h"
 
 #include "base/pattern.h"
-#include "log/decode.h"
 #include "log/scan.h"
 #include "log/symptoms.h"
 #include "log/traceback.h"
 
-#define LONGEST_LINE 2000
 #define MOST_LINES_AFTER_TRACEBACK 100 /* with more, the program had gone on */
 #define MOST_LAST_WORDS 8              /* lines */
 
@@ -25,13 +23,13 @@ struct reading {
     size_t lines_since;
 };
 
-static string_list lines_of(const char *output)
+string_list last_lines_of(const char *output)
 {
     size_t length = strlen(output);
     string_list all = split(output + (length > LONGEST_READ ? length - LONGEST_READ : 0), "\n"),
                 lines = {0};
     EACH (line, all) {
-        const char *bare = replace_matches(copy_text(line, strnlen(line, LONGEST_LINE)),
+        const char *bare = replace_matches(copy_text(line, strnlen(line, LONGEST_LOG_LINE)),
                                            launcher_prefix_pattern, "");
         if (*bare)
             PUSH(lines, bare);
@@ -147,8 +145,7 @@ static struct reading read_last_words(string_list lines, bool ends_in_prompt)
     return reading;
 }
 
-/* NULL for none. */
-static const struct topic_row *topic_of(string_list lines, const char **clue)
+const struct topic_row *topic_of(string_list lines, const char **clue)
 {
     for (const struct topic_row *row = topic_rows; row < topic_rows + topic_row_count; row++)
         if ((*clue = FIND(line, lines, has_match(line, row->pattern))))
@@ -185,7 +182,7 @@ static void find_source(struct failure *failure, struct reading *reading)
 
 struct failure *failure_in(const char *output, bool is_last_act)
 {
-    string_list lines = lines_of(output);
+    string_list lines = last_lines_of(output);
     struct reading reading = read_exceptions(lines);
     if (reading.found.text && went_on(&reading)) {
         size_t later = reading.lines_since < lines.count ? reading.lines_since : lines.count;
@@ -215,124 +212,10 @@ struct failure *failure_in(const char *output, bool is_last_act)
     return failure;
 }
 
-/* The line is at `offset` in `text`. */
-static bool has_topic_in_source(const char *text, size_t offset, const char *line)
-{
-    const char *clue;
-    const struct topic_row *row = topic_of(LIST_OF(string_list, line), &clue);
-    if (!row)
-        return false;
-    struct search search = search_for(row->pattern, line);
-    return find_next(&search) && is_quoted_source(text, offset + search.start, offset + search.end);
-}
-
-/* Without the source code that a traceback quotes. */
-static string_list spoken_lines(const char *output)
-{
-    string_list lines = lines_of(output), spoken = {0};
-    const char *previous = NULL, *text = join(lines, "\n");
-    size_t offset = 0;
-    EACH (line, lines) {
-        bool is_frames_line =
-            has_match(previous, frame_pattern) && !has_match(line, exception_pattern);
-        if (!is_frames_line && !has_topic_in_source(text, offset, line))
-            PUSH(spoken, line);
-        offset += strlen(line) + 1;
-        previous = line;
-    }
-    return spoken;
-}
-
-static bool is_about(const char *line, enum topic topic)
-{
-    const char *clue;
-    const struct topic_row *row = topic_of(LIST_OF(string_list, line), &clue);
-    return row && row->topic == topic;
-}
-
-const char *first_cuda_error(const char *output)
-{
-    string_list lines = spoken_lines(output);
-    return FIND(line, lines, is_about(line, TOPIC_CUDA));
-}
-
 bool is_noise(const char *line)
 {
     symptom_list messages = symptoms_in_log(line, NULL);
     return ANY(told, messages, told->impact <= IMPACT_SURVIVED);
-}
-
-/* The lines that report an error of CUDA's, and then those of any other error about the GPU. None
- * if a kernel has faulted, after which every call fails. */
-static string_list errors_about_gpu(const char *output)
-{
-    string_list lines = spoken_lines(output), errors = {0};
-    if (ANY(line, lines, is_about(line, TOPIC_PROGRAM)))
-        return errors;
-    EACH (line, lines)
-        if (is_about(line, TOPIC_CUDA) && !has_match(line, harmless_line_pattern))
-            PUSH(errors, line);
-    EACH (line, lines)
-        if (is_about(line, TOPIC_GPU) && has_match(line, marked_error_pattern) &&
-            !has_match(line, harmless_line_pattern))
-            PUSH(errors, line);
-    return errors;
-}
-
-const char *first_gpu_error(const char *output)
-{
-    string_list errors = errors_about_gpu(output);
-    return FIND(error, errors, !is_noise(error));
-}
-
-const char *earlier_gpu_error(const char *log, size_t size_of_end)
-{
-    /* Enough around a line to tell whether a traceback only quotes it. */
-    enum { CONTEXT = 2 << 10 };
-    size_t length = strlen(log), end = length > size_of_end ? length - size_of_end + CONTEXT : 0;
-    end = end < length ? end : length;
-    struct map seen = {0};
-    char shape[LONGEST_LINE + 1];
-    for (struct search search = {error_word_pattern, log, .length = end};
-         end && find_next(&search);) {
-        size_t start = line_start(log, search.start, LONGEST_LINE / 2), used = 0;
-        for (search.end = start;
-             search.end < end && log[search.end] != '\n' && search.end - start < LONGEST_LINE;
-             search.end++)
-            if (log[search.end] < '0' || log[search.end] > '9')
-                shape[used++] = log[search.end];
-        shape[used] = '\0';
-        if (!has_match(shape, gpu_subject_pattern) || map_get(&seen, shape))
-            continue;
-        map_add(&seen, copy_text(shape, used));
-        size_t from = start > CONTEXT ? line_start(log, start - CONTEXT / 2, CONTEXT / 2) : 0;
-        size_t size = search.end - from + strnlen(log + search.end, CONTEXT);
-        string_list errors = errors_about_gpu(plain_log(copy_text(log + from, size)));
-        const char *own = plain_log(copy_text(log + start, search.end - start)),
-                   *error = FIND(each, errors, contains(own, each) && !is_noise(each));
-        if (error)
-            return error;
-    }
-    return NULL;
-}
-
-const char *recognised_part(const char *line)
-{
-    string_list parts = {0};
-    struct scan scan = scan_log(line);
-    EACH (mention, scan.mentions)
-        PUSH(parts, mention->text);
-    if (parts.count)
-        return join(parts, " ... ");
-    const char *clue;
-    const struct topic_row *row = topic_of(LIST_OF(string_list, line), &clue);
-    struct search search = search_for(row ? row->pattern : "", line);
-    if (!row || (row->topic != TOPIC_CUDA && row->topic != TOPIC_PROGRAM) || !find_next(&search))
-        return NULL;
-    /* With the words that describe the status, up to the first that is not prose. */
-    return format(
-        "%s%s", copy_text(line + search.start, search.end - search.start),
-        first_capture(line + search.end, "^(?<rest>\\w*(:( [a-z]+\\b(?![=:]))*)?)", "rest"));
 }
 
 const char *gist_of(const struct process_group *group)
@@ -342,8 +225,8 @@ const char *gist_of(const struct process_group *group)
         failure = failure_in(group->output, !group->went_on_after_output);
     string_list parts = LIST_OF(string_list, failure ? failure->text : "");
     struct scan scan = group->output ? scan_log(group->output) : (struct scan){0};
-    EACH (mention, scan.mentions)
-        PUSH(parts, mention->text);
+    EACH (match, scan.matches)
+        PUSH(parts, match->text);
     string_list statuses = {0};
     EACH (error, group->driver_errors)
         add_unique(&statuses, format("%ld %s", error->status, error->by));

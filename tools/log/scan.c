@@ -4,8 +4,8 @@
 #include "base/pattern.h"
 #include "log/decode.h"
 
-#define MOST_MENTIONS 500 /* and as many again that are fatal, and the first of each row */
-#define LONGEST_MENTION 8192
+#define MOST_MATCHES 500 /* and as many again that are fatal, and the first of each row */
+#define LONGEST_MATCH 8192
 #define LONGEST_PREAMBLE 300
 #define SHORTEST_WRAPPED_LINE 60
 #define LONGEST_STATEMENT 600
@@ -19,20 +19,21 @@ size_t line_start(const char *lines, size_t offset, size_t most_back)
 }
 
 /* By the nearest marker before the message. Its line may carry on from the one above. */
-static enum tone tone_of(const struct scan *scan, const struct mention *mention, size_t length)
+static enum log_level level_of(const struct scan *scan, const struct message_match *match,
+                               size_t length)
 {
-    if (find_next(&(struct search){ignored_pattern, scan->lines, length, .end = mention->end,
-                                   .last_start = mention->end}))
+    if (find_next(&(struct search){ignored_pattern, scan->lines, length, .end = match->end,
+                                   .last_start = match->end}))
         return TONE_WARNING;
-    size_t start = line_start(scan->lines, mention->start, LONGEST_PREAMBLE);
+    size_t start = line_start(scan->lines, match->start, LONGEST_PREAMBLE);
     size_t above = start > 1 ? line_start(scan->lines, start - 1, LONGEST_PREAMBLE) : start;
     if (above < start && (start - above > SHORTEST_WRAPPED_LINE || scan->lines[start - 2] == ':'))
         start = above;
-    enum tone tone = TONE_PLAIN;
-    for (struct search search = {tone_pattern, scan->flat, mention->end, .end = start};
+    enum log_level level = TONE_PLAIN;
+    for (struct search search = {tone_pattern, scan->flat, match->end, .end = start};
          find_next(&search);)
-        tone = has_captured(&search, "fatal") ? TONE_FATAL : TONE_WARNING;
-    return tone;
+        level = has_captured(&search, "fatal") ? TONE_FATAL : TONE_WARNING;
+    return level;
 }
 
 bool is_quoted_source(const char *lines, size_t start, size_t end)
@@ -44,13 +45,13 @@ bool is_quoted_source(const char *lines, size_t start, size_t end)
                                       .end = line_start(lines, start, LONGEST_PREAMBLE)}) &&
            find_next(&(struct search){quoted_source_pattern, lines, start, .end = from}) &&
            find_next(&(struct search){rest_of_traceback_pattern, rest,
-                                      .length = strnlen(rest, LONGEST_MENTION)});
+                                      .length = strnlen(rest, LONGEST_MATCH)});
 }
 
 static int by_start(const void *left, const void *right)
 {
-    size_t first = ((const struct mention *)left)->start,
-           second = ((const struct mention *)right)->start;
+    size_t first = ((const struct message_match *)left)->start,
+           second = ((const struct message_match *)right)->start;
     return (first > second) - (first < second);
 }
 
@@ -71,27 +72,27 @@ static const struct pattern_set *message_patterns(void)
     return set = set ? set : pattern_set_of(patterns);
 }
 
-static void find_mentions(struct scan *scan)
+static void find_matches(struct scan *scan)
 {
-    __typeof__(scan->mentions) all = {0};
+    __typeof__(scan->matches) all = {0};
     enum { UNTRIED, ABSENT, PRESENT } *contexts = arena_allocate(message_count * sizeof *contexts);
-    match_list matches = find_all(message_patterns(), scan->flat, LONGEST_MENTION);
-    EACH (match, matches) {
-        const struct message *message = &messages[match->pattern];
-        if (!contexts[match->pattern])
-            contexts[match->pattern] = has_context(message, scan->flat) ? PRESENT : ABSENT;
-        if (contexts[match->pattern] == PRESENT &&
-            !is_quoted_source(scan->lines, match->start, match->end))
-            PUSH(all, NEW(struct mention, message, match->start, .end = match->end));
+    match_list hits = find_all(message_patterns(), scan->flat, LONGEST_MATCH);
+    EACH (hit, hits) {
+        const struct message *message = &messages[hit->pattern];
+        if (!contexts[hit->pattern])
+            contexts[hit->pattern] = has_context(message, scan->flat) ? PRESENT : ABSENT;
+        if (contexts[hit->pattern] == PRESENT &&
+            !is_quoted_source(scan->lines, hit->start, hit->end))
+            PUSH(all, NEW(struct message_match, message, hit->start, .end = hit->end));
     }
     SORT(all, by_start);
-    EACH (mention, all) {
-        const struct mention *last = LAST(scan->mentions);
-        if (!last || last->end <= mention->start)
-            PUSH(scan->mentions, mention);
-        else if (mention->end > last->end ||
-                 (mention->end == last->end && mention->message < last->message))
-            scan->mentions.items[scan->mentions.count - 1] = mention;
+    EACH (match, all) {
+        const struct message_match *last = LAST(scan->matches);
+        if (!last || last->end <= match->start)
+            PUSH(scan->matches, match);
+        else if (match->end > last->end ||
+                 (match->end == last->end && match->message < last->message))
+            scan->matches.items[scan->matches.count - 1] = match;
     }
 }
 
@@ -105,27 +106,27 @@ struct scan scan_log(const char *log)
     all.flat = flat;
     struct scan distinct = all;
     struct map known = {0};
-    find_mentions(&all);
+    find_matches(&all);
     bool *is_heard = arena_allocate(message_count);
     struct builder text = {0};
-    EACH (mention, all.mentions) {
+    EACH (match, all.matches) {
         text.length = 0;
-        append_bytes(&text, flat + mention->start, mention->end - mention->start);
-        struct mention *first = map_get(&known, built(&text));
-        bool is_new_row = !is_heard[mention->message - messages];
-        if (first ? first->tone == TONE_FATAL
-                  : distinct.mentions.count >= 2UL * MOST_MENTIONS && !is_new_row)
+        append_bytes(&text, flat + match->start, match->end - match->start);
+        struct message_match *first = map_get(&known, built(&text));
+        bool is_new_row = !is_heard[match->message - messages];
+        if (first ? first->level == TONE_FATAL
+                  : distinct.matches.count >= 2UL * MOST_MATCHES && !is_new_row)
             continue;
-        mention->tone = tone_of(&all, mention, length);
+        match->level = level_of(&all, match, length);
         if (first) {
-            first->tone = mention->tone > first->tone ? mention->tone : first->tone;
-        } else if (distinct.mentions.count < MOST_MENTIONS || mention->tone == TONE_FATAL ||
+            first->level = match->level > first->level ? match->level : first->level;
+        } else if (distinct.matches.count < MOST_MATCHES || match->level == TONE_FATAL ||
                    is_new_row) {
-            struct search again = {mention->message->pattern, flat, length, .end = mention->start};
-            mention->text = copy_text(text.data, text.length);
-            mention->captures = find_next(&again) ? captures_of(&again) : (struct map){0};
-            map_put(&known, mention->text, PUSH(distinct.mentions, mention));
-            is_heard[mention->message - messages] = true;
+            struct search again = {match->message->pattern, flat, length, .end = match->start};
+            match->text = copy_text(text.data, text.length);
+            match->captures = find_next(&again) ? captures_of(&again) : (struct map){0};
+            map_put(&known, match->text, PUSH(distinct.matches, match));
+            is_heard[match->message - messages] = true;
         }
     }
     return distinct;
@@ -140,13 +141,13 @@ const char *shorten_log(const char *log, size_t size_of_end, const char *kept_li
     struct scan start = scan_log(copy_text(log, length - strlen(end)));
     struct builder kept = {0};
     append(&kept, "[the start is left out]\n");
-    EACH (mention, start.mentions) {
-        size_t from = line_start(start.lines, mention->start, LONGEST_PREAMBLE);
-        const char *rest = until(copy_text(start.lines + mention->end,
-                                           strnlen(start.lines + mention->end, LONGEST_PREAMBLE)),
+    EACH (match, start.matches) {
+        size_t from = line_start(start.lines, match->start, LONGEST_PREAMBLE);
+        const char *rest = until(copy_text(start.lines + match->end,
+                                           strnlen(start.lines + match->end, LONGEST_PREAMBLE)),
                                  "\n");
-        if (mention->end > copied && kept.length < size_of_end) {
-            copied = mention->end + strlen(rest);
+        if (match->end > copied && kept.length < size_of_end) {
+            copied = match->end + strlen(rest);
             append(&kept, format("%.*s\n", (int)(copied - from), start.lines + from));
         }
     }

@@ -5,19 +5,19 @@
 #include "base/map.h"
 #include "knowledge/messages.h"
 
-enum tone { TONE_WARNING, TONE_PLAIN, TONE_FATAL };
+enum log_level { TONE_WARNING, TONE_PLAIN, TONE_FATAL };
 
-struct mention {
+struct message_match {
     const struct message *message;
     size_t start, end;
-    enum tone tone; /* the worst of all the times that it was said */
+    enum log_level level; /* the worst of all the times that it was said */
     const char *text;
     struct map captures;
 };
 
 struct scan {
-    const char *lines, *flat;      /* the same text; in `flat`, line breaks are spaces */
-    LIST(struct mention) mentions; /* each distinct one, in the log's order */
+    const char *lines, *flat;           /* the same text; in `flat`, line breaks are spaces */
+    LIST(struct message_match) matches; /* each distinct one, in the log's order */
 };
 
 struct scan scan_log(const char *log);

@@ -22,14 +22,14 @@ static struct process_group *group_of_scan(const struct scan *scan,
 {
     struct machine *machine =
         traced ? arena_copy(traced->machine, sizeof *machine) : NEW(struct machine, 0);
-    const struct framework_kind *framework = scan->mentions.count ? framework_in(scan->flat) : NULL;
+    const struct framework_kind *framework = scan->matches.count ? framework_in(scan->flat) : NULL;
     struct process_group *group = NEW(struct process_group, .files_not_inspected = true,
                                       .machine = machine, .python = traced ? traced->python : NULL,
                                       .framework_in_log = framework ? framework->title : NULL);
-    EACH (mention, scan->mentions) {
+    EACH (match, scan->matches) {
         machine->module_version =
-            or_else(machine->module_version, map_get(&mention->captures, "driver"));
-        group->nvcc_in_log = or_else(group->nvcc_in_log, map_get(&mention->captures, "nvcc"));
+            or_else(machine->module_version, map_get(&match->captures, "driver"));
+        group->nvcc_in_log = or_else(group->nvcc_in_log, map_get(&match->captures, "nvcc"));
     }
     return group;
 }
@@ -101,10 +101,10 @@ static const char *library_titled(const char *title)
 }
 
 /* NULL for a number that says nothing of the stack. */
-static struct symptom *symptom_of(const struct mention *mention, struct process_group *group)
+static struct symptom *symptom_of(const struct message_match *match, struct process_group *group)
 {
-    const struct message *message = mention->message;
-    const struct map *captures = &mention->captures;
+    const struct message *message = match->message;
+    const struct map *captures = &match->captures;
     const char *number = map_get(captures, "status"), *path = map_get(captures, "library");
     const struct cuda_status *status =
         cuda_status(number ? leading_number(number) : message->status);
@@ -115,8 +115,8 @@ static struct symptom *symptom_of(const struct mention *mention, struct process_
     struct symptom *symptom =
         NEW(struct symptom, message->shows, .group = group, group->machine,
             .files_not_inspected = true, .status = status->number,
-            .is_disguised = message->hides_out_of_memory, .quote = mention->text, .path = path,
-            .is_warning = mention->tone == TONE_WARNING, .captures = *captures);
+            .is_disguised = message->hides_out_of_memory, .quote = match->text, .path = path,
+            .is_warning = match->level == TONE_WARNING, .captures = *captures);
     if (name || status->is_driver_wide)
         symptom->subject = is_header(name) ? name : base_name(or_else(name, DRIVER_SONAME));
     if (!(symptom->kind &
@@ -129,12 +129,13 @@ static struct symptom *symptom_of(const struct mention *mention, struct process_
     return symptom;
 }
 
-static enum impact_level fate_of(const struct symptom *symptom, enum tone tone, bool has_fatal)
+static enum impact_level fate_of(const struct symptom *symptom, enum log_level level,
+                                 bool has_fatal)
 {
     if (symptom->message->is_harmless)
         return IMPACT_MINOR;
-    if (tone != TONE_WARNING)
-        return tone == TONE_FATAL ? IMPACT_FATAL : IMPACT_MAYBE_FATAL;
+    if (level != TONE_WARNING)
+        return level == TONE_FATAL ? IMPACT_FATAL : IMPACT_MAYBE_FATAL;
     if (symptom->kind == SYMPTOM_NOT_FOUND && !is_cuda_library(symptom->subject))
         return IMPACT_MINOR;
     /* Frameworks only warn as they fall back to the CPU, and that may be why the log was pasted. */
@@ -145,14 +146,14 @@ static symptom_list symptoms_in(struct scan scan, struct process_group *group)
 {
     symptom_list symptoms = {0};
     bool has_fatal =
-        ANY(said, scan.mentions,
-            said->tone == TONE_FATAL && said->message->shows && !said->message->is_harmless &&
+        ANY(said, scan.matches,
+            said->level == TONE_FATAL && said->message->shows && !said->message->is_harmless &&
                 !said->message->is_follow_on && !said->message->is_vague);
-    EACH (mention, scan.mentions) {
-        struct symptom *symptom = mention->message->shows ? symptom_of(mention, group) : NULL;
+    EACH (match, scan.matches) {
+        struct symptom *symptom = match->message->shows ? symptom_of(match, group) : NULL;
         if (symptom && (symptom->kind != SYMPTOM_NOT_FOUND || is_library_name(symptom->subject) ||
-                        mention->tone == TONE_FATAL))
-            PUSH(symptoms, symptom)->impact = fate_of(symptom, mention->tone, has_fatal);
+                        match->level == TONE_FATAL))
+            PUSH(symptoms, symptom)->impact = fate_of(symptom, match->level, has_fatal);
     }
     return symptoms;
 }

@@ -126,24 +126,23 @@ static struct joined join_at(const char *log, size_t width)
 static size_t count_whole_names(const struct scan *scan)
 {
     size_t count = 0;
-    EACH (mention, scan->mentions)
-        count += (size_t)has_match(map_get(&mention->captures, "library"), "(^|/)lib[^/]+\\.so") +
-                 (release_of_driver_symbol(map_get(&mention->captures, "symbol")) != NULL);
+    EACH (match, scan->matches)
+        count += (size_t)has_match(map_get(&match->captures, "library"), "(^|/)lib[^/]+\\.so") +
+                 (release_of_driver_symbol(map_get(&match->captures, "symbol")) != NULL);
     return count;
 }
 
 static bool has_other_message(const struct scan *scan, const struct scan *other)
 {
-    return ANY(mention, scan->mentions,
-               !ANY(each, other->mentions, each->message == mention->message));
+    return ANY(match, scan->matches, !ANY(each, other->matches, each->message == match->message));
 }
 
 static bool says_otherwise(const struct scan *scan, const struct scan *other)
 {
-    return scan->mentions.count != other->mentions.count ||
-           ANY(mention, scan->mentions,
-               !ANY(each, other->mentions,
-                    equal(each->text, mention->text) && each->tone == mention->tone));
+    return scan->matches.count != other->matches.count ||
+           ANY(match, scan->matches,
+               !ANY(each, other->matches,
+                    equal(each->text, match->text) && each->level == match->level));
 }
 
 /* One long line proves nothing, unless the join brings a known message or name to light, or

@@ -3,6 +3,7 @@
 #include "base/pattern.h"
 #include "log/decode.h"
 #include "log/failure.h"
+#include "log/gpu_errors.h"
 #include "log/symptoms.h"
 #include "query/process.h"
 

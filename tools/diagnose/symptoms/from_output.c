@@ -4,7 +4,7 @@
 #include "diagnose/impact/error_match.h"
 #include "diagnose/symptoms/from_compilers.h"
 #include "knowledge/libraries.h"
-#include "log/failure.h"
+#include "log/gpu_errors.h"
 #include "log/symptoms.h"
 #include "query/driver_errors.h"
 #include "query/process.h"

@@ -1,6 +1,6 @@
 /* Finds the secrets of a log by the words that lead up to them. */
-#ifndef BUNDLE_SETTINGS_H
-#define BUNDLE_SETTINGS_H
+#ifndef BUNDLE_SECRET_SETTINGS_H
+#define BUNDLE_SECRET_SETTINGS_H
 
 #include "base/text.h"
 

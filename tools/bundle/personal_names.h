@@ -1,6 +1,6 @@
 /* Finds people's names by where they stand in a text. */
-#ifndef BUNDLE_PEOPLE_H
-#define BUNDLE_PEOPLE_H
+#ifndef BUNDLE_PERSONAL_NAMES_H
+#define BUNDLE_PERSONAL_NAMES_H
 
 #include "base/text.h"
 

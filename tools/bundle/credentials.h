@@ -1,6 +1,6 @@
 /* Finds credentials by their shape. */
-#ifndef BUNDLE_SCRUB_H
-#define BUNDLE_SCRUB_H
+#ifndef BUNDLE_CREDENTIALS_H
+#define BUNDLE_CREDENTIALS_H
 
 #include "base/text.h"
 

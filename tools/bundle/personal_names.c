@@ -1,4 +1,4 @@
-#include "bundle/people.h"
+#include "bundle/personal_names.h"
 
 #include "base/pattern.h"
 

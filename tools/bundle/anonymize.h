@@ -1,6 +1,6 @@
 /* Who and where the user is, and a stand-in for each such name. */
-#ifndef BUNDLE_IDENTITY_H
-#define BUNDLE_IDENTITY_H
+#ifndef BUNDLE_ANONYMIZE_H
+#define BUNDLE_ANONYMIZE_H
 
 #include "base/map.h"
 #include "model/snapshot.h"

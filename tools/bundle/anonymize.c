@@ -1,8 +1,8 @@
-#include "bundle/identity.h"
+#include "bundle/anonymize.h"
 
-#include "bundle/people.h"
+#include "bundle/credentials.h"
+#include "bundle/personal_names.h"
 #include "bundle/redact.h"
-#include "bundle/scrub.h"
 #include "system/root.h"
 #include "trace/store.h"
 

@@ -1,7 +1,7 @@
-#include "bundle/scrub.h"
+#include "bundle/credentials.h"
 
 #include "base/pattern.h"
-#include "bundle/settings.h"
+#include "bundle/secret_settings.h"
 
 #include <ctype.h>
 

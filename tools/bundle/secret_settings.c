@@ -1,9 +1,9 @@
 /* A pattern finds only what leads up to a secret, and each of its parts has a bound. So the time is
  * linear, and no text can reach the match limit, which would end the search. */
-#include "bundle/settings.h"
+#include "bundle/secret_settings.h"
 
 #include "base/pattern.h"
-#include "bundle/scrub.h"
+#include "bundle/credentials.h"
 
 #include <ctype.h>
 

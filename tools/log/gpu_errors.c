@@ -1,0 +1,120 @@
+#include "log/gpu_errors.h"
+
+#include "base/pattern.h"
+#include "log/decode.h"
+#include "log/failure.h"
+#include "log/scan.h"
+
+/* The line is at `offset` in `text`. */
+static bool has_topic_in_source(const char *text, size_t offset, const char *line)
+{
+    const char *clue;
+    const struct topic_row *row = topic_of(LIST_OF(string_list, line), &clue);
+    if (!row)
+        return false;
+    struct search search = search_for(row->pattern, line);
+    return find_next(&search) && is_quoted_source(text, offset + search.start, offset + search.end);
+}
+
+/* Without the source code that a traceback quotes. */
+static string_list spoken_lines(const char *output)
+{
+    string_list lines = last_lines_of(output), spoken = {0};
+    const char *previous = NULL, *text = join(lines, "\n");
+    size_t offset = 0;
+    EACH (line, lines) {
+        bool is_frames_line =
+            has_match(previous, frame_pattern) && !has_match(line, exception_pattern);
+        if (!is_frames_line && !has_topic_in_source(text, offset, line))
+            PUSH(spoken, line);
+        offset += strlen(line) + 1;
+        previous = line;
+    }
+    return spoken;
+}
+
+static bool is_about(const char *line, enum topic topic)
+{
+    const char *clue;
+    const struct topic_row *row = topic_of(LIST_OF(string_list, line), &clue);
+    return row && row->topic == topic;
+}
+
+const char *first_cuda_error(const char *output)
+{
+    string_list lines = spoken_lines(output);
+    return FIND(line, lines, is_about(line, TOPIC_CUDA));
+}
+
+/* The lines that report an error of CUDA's, and then those of any other error about the GPU. None
+ * if a kernel has faulted, after which every call fails. */
+static string_list errors_about_gpu(const char *output)
+{
+    string_list lines = spoken_lines(output), errors = {0};
+    if (ANY(line, lines, is_about(line, TOPIC_PROGRAM)))
+        return errors;
+    EACH (line, lines)
+        if (is_about(line, TOPIC_CUDA) && !has_match(line, harmless_line_pattern))
+            PUSH(errors, line);
+    EACH (line, lines)
+        if (is_about(line, TOPIC_GPU) && has_match(line, marked_error_pattern) &&
+            !has_match(line, harmless_line_pattern))
+            PUSH(errors, line);
+    return errors;
+}
+
+const char *first_gpu_error(const char *output)
+{
+    string_list errors = errors_about_gpu(output);
+    return FIND(error, errors, !is_noise(error));
+}
+
+const char *earlier_gpu_error(const char *log, size_t size_of_end)
+{
+    /* Enough around a line to tell whether a traceback only quotes it. */
+    enum { CONTEXT = 2 << 10 };
+    size_t length = strlen(log), end = length > size_of_end ? length - size_of_end + CONTEXT : 0;
+    end = end < length ? end : length;
+    struct map seen = {0};
+    char shape[LONGEST_LOG_LINE + 1];
+    for (struct search search = {error_word_pattern, log, .length = end};
+         end && find_next(&search);) {
+        size_t start = line_start(log, search.start, LONGEST_LOG_LINE / 2), used = 0;
+        for (search.end = start;
+             search.end < end && log[search.end] != '\n' && search.end - start < LONGEST_LOG_LINE;
+             search.end++)
+            if (log[search.end] < '0' || log[search.end] > '9')
+                shape[used++] = log[search.end];
+        shape[used] = '\0';
+        if (!has_match(shape, gpu_subject_pattern) || map_get(&seen, shape))
+            continue;
+        map_add(&seen, copy_text(shape, used));
+        size_t from = start > CONTEXT ? line_start(log, start - CONTEXT / 2, CONTEXT / 2) : 0;
+        size_t size = search.end - from + strnlen(log + search.end, CONTEXT);
+        string_list errors = errors_about_gpu(plain_log(copy_text(log + from, size)));
+        const char *own = plain_log(copy_text(log + start, search.end - start)),
+                   *error = FIND(each, errors, contains(own, each) && !is_noise(each));
+        if (error)
+            return error;
+    }
+    return NULL;
+}
+
+const char *recognised_part(const char *line)
+{
+    string_list parts = {0};
+    struct scan scan = scan_log(line);
+    EACH (match, scan.matches)
+        PUSH(parts, match->text);
+    if (parts.count)
+        return join(parts, " ... ");
+    const char *clue;
+    const struct topic_row *row = topic_of(LIST_OF(string_list, line), &clue);
+    struct search search = search_for(row ? row->pattern : "", line);
+    if (!row || (row->topic != TOPIC_CUDA && row->topic != TOPIC_PROGRAM) || !find_next(&search))
+        return NULL;
+    /* With the words that describe the status, up to the first that is not prose. */
+    return format(
+        "%s%s", copy_text(line + search.start, search.end - search.start),
+        first_capture(line + search.end, "^(?<rest>\\w*(:( [a-z]+\\b(?![=:]))*)?)", "rest"));
+}
