@@ -10,7 +10,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const char *log = decode_log((struct bytes){(const char *)data, size});
-    REQUIRE(!strchr(plain_log(log), '\033'));
+    REQUIRE(!strchr(normalize_log(log), '\033'));
     size_t kept = size % 2 ? size / 2 : size;
     const struct snapshot *snapshot =
         NEW(struct snapshot, SOURCE_LOG,

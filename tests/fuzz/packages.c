@@ -8,7 +8,7 @@ static void check_requirements(requirement_list requirements)
 {
     const char *earlier = "1.0";
     EACH (requirement, requirements) {
-        const char *floor = or_else(floor_of(requirement->specifier), "1.0"),
+        const char *floor = or_else(lower_bound_of(requirement->specifier), "1.0"),
                    *pin = pin_of(requirement->specifier);
         REQUIRE(*requirement->name &&
                 equal(requirement->name, normal_package_name(requirement->name)));

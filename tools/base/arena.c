@@ -95,7 +95,7 @@ void list_sort(void *items, size_t count, int (*compare)(const void *, const voi
     }
 }
 
-void fail_with_status(int status)
+void set_failure_status(int status)
 {
     failure_status = status;
 }
@@ -110,7 +110,7 @@ void fail(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    complain(format_list(format, arguments));
+    complain(vformat_text(format, arguments));
     va_end(arguments);
     exit(failure_status);
 }

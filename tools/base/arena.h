@@ -79,6 +79,6 @@ void complain(const char *message);
 /* Complains, and exits with status 2: bad usage or unreadable input. */
 _Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Once a traced program has run, its status is ours, whatever goes wrong in reporting on it. */
-void fail_with_status(int status);
+void set_failure_status(int status);
 
 #endif

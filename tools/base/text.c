@@ -11,7 +11,7 @@ char *copy_text(const char *text, size_t length)
     return length ? memcpy(copy, text, length) : copy;
 }
 
-char *format_list(const char *format, va_list arguments)
+char *vformat_text(const char *format, va_list arguments)
 {
     char small[256];
     va_list again;
@@ -31,7 +31,7 @@ char *format(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *text = format_list(format, arguments);
+    char *text = vformat_text(format, arguments);
     va_end(arguments);
     return text;
 }

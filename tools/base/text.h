@@ -12,7 +12,7 @@
 char *copy_text(const char *text, size_t length) NONNULL_RESULT;
 /* A NULL for %s prints as "(null)", so that a damaged bundle cannot crash a message. */
 char *format(const char *format, ...) __attribute__((format(printf, 1, 2))) NONNULL_RESULT;
-char *format_list(const char *format, va_list arguments)
+char *vformat_text(const char *format, va_list arguments)
     __attribute__((format(printf, 1, 0))) NONNULL_RESULT;
 
 static inline const char *or_else(const char *text, const char *fallback)

@@ -124,7 +124,7 @@ bool admits(const char *specifier, const char *version)
     return false;
 }
 
-const char *floor_of(const char *specifier)
+const char *lower_bound_of(const char *specifier)
 {
     string_list clauses = split(until(specifier, "|"), ",");
     const char *highest = NULL;
@@ -140,7 +140,7 @@ const char *floor_of(const char *specifier)
 /* "==13.2.86.*" is how NVIDIA pins, and "<=0.7.2,>=0.7.2" how JAX does. */
 const char *pin_of(const char *specifier)
 {
-    const char *floor = floor_of(specifier);
+    const char *floor = lower_bound_of(specifier);
     string_list fields = split(version_fields(floor, INT_MAX), ".");
     if (!floor || contains(specifier, "|") || (fields.count < 3 && !contains(specifier, "==")))
         return NULL;
@@ -152,7 +152,7 @@ const char *pin_of(const char *specifier)
 
 bool specifiers_overlap(const char *left, const char *right)
 {
-    const char *floors[] = {floor_of(left), floor_of(right)};
+    const char *floors[] = {lower_bound_of(left), lower_bound_of(right)};
     EACH_ROW (floor, floors) {
         const char *just_above = format("%s.0.0.0.1", version_fields(*floor, INT_MAX));
         if (*floor && ((admits(left, *floor) && admits(right, *floor)) ||

@@ -9,7 +9,7 @@ int compare_package_versions(const char *left, const char *right);
 /* `specifier` is pip's, ">=9.1,<10", or conda's, "12.4.*|12.6". What cannot be read admits all. */
 bool admits(const char *specifier, const char *version);
 /* The lowest version that a specifier names, without any ".*"; NULL if it has no lower bound. */
-const char *floor_of(const char *specifier);
+const char *lower_bound_of(const char *specifier);
 /* The same, if it admits only that release. */
 const char *pin_of(const char *specifier);
 /* True if both admit the floor of one, or what comes just above it. */

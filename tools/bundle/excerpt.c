@@ -19,7 +19,7 @@ static string_list quotes_in(finding_list findings)
 /* Whether the text has the quote, which lacks the line breaks and padding that it had there. */
 static bool says(const char *text, const char *quote)
 {
-    return contains(text, quote) || contains(replace_all(plain_log(text), "\n", " "), quote);
+    return contains(text, quote) || contains(replace_all(normalize_log(text), "\n", " "), quote);
 }
 
 struct excerpting {

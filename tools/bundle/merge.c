@@ -29,7 +29,7 @@ static const char *identity_of(const struct process_group *group)
 {
     struct process_group bare = *group;
     bare.members.count = 0;
-    bare.output = gist_of(group);
+    bare.output = error_signature_of(group);
     bare.failure = NULL;
     bare.end_order = 0;
     bare.driver_errors.count = 0;
@@ -74,7 +74,7 @@ static bool is_same_command(const struct process_group *left, const struct proce
            equal(base_name(left->script), base_name(right->script));
 }
 
-bool fits_job(const struct merger *merger, const struct snapshot *snapshot)
+bool belongs_to_job(const struct merger *merger, const struct snapshot *snapshot)
 {
     if (!merger->merged)
         return true;

@@ -13,6 +13,6 @@ struct merger {
 /* With `is_rerun_possible`, a snapshot whose ranks have all been added already is left out. */
 void merge_snapshot(struct merger *merger, struct snapshot *snapshot, bool is_rerun_possible);
 /* True if the snapshot has other ranks of the job that was merged so far, or is the first. */
-bool fits_job(const struct merger *merger, const struct snapshot *snapshot);
+bool belongs_to_job(const struct merger *merger, const struct snapshot *snapshot);
 
 #endif

@@ -21,7 +21,7 @@ static bool replace_unless_older(const char *draft, const char *path, const char
         usleep(10000);
     struct stat trace;
     const struct snapshot *saved = stat(trace_path, &trace) == 0 && trace.st_size > trace_size
-                                       ? saved_beside(trace_path)
+                                       ? load_snapshot_beside(trace_path)
                                        : NULL;
     bool is_replaced = !(saved && saved->trace_size > trace_size) && rename(draft, path) == 0;
     if (lock >= 0)
@@ -29,7 +29,7 @@ static bool replace_unless_older(const char *draft, const char *path, const char
     return is_replaced;
 }
 
-void save_beside(const struct snapshot *snapshot, const char *trace_path)
+void save_snapshot_beside(const struct snapshot *snapshot, const char *trace_path)
 {
     const char *path = format("%s" SNAPSHOT_SUFFIX, trace_path),
                *draft = format("%s.%d", path, getpid());
@@ -45,7 +45,7 @@ void save_beside(const struct snapshot *snapshot, const char *trace_path)
         unlink(draft);
 }
 
-struct snapshot *saved_beside(const char *trace_path)
+struct snapshot *load_snapshot_beside(const char *trace_path)
 {
     const char *path = format("%s" SNAPSHOT_SUFFIX, trace_path), *error;
     struct stat own, traces;

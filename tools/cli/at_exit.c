@@ -44,7 +44,7 @@ static bool has_reporting_ancestor(const struct trace *trace, long pid, bool is_
         if ((pid = parent_of_live_process(pid)) <= 0)
             return false;
         if (ANY(process, trace->processes,
-                process->pid == pid && process->has_news && process->program &&
+                process->pid == pid && process->has_cuda_event && process->program &&
                     !has_ended(process->ending)))
             return true;
         has_cuda = has_cuda || (!is_whole && has_cuda_mapped(pid));
@@ -88,7 +88,7 @@ static void report_or_collect(const char *trace_path, long pid, bool prints)
     struct snapshot *snapshot = snapshot_of_run(requested, trace, prints || !is_young ? pid : 0);
     bool is_whole = is_young && (!prints || covers_trace(trace, pid));
     if (is_whole)
-        save_beside(snapshot, trace_path);
+        save_snapshot_beside(snapshot, trace_path);
     if (prints)
         print_report(pipeline, trace, snapshot, pid);
     /* A rank is one of several in its host's trace, and no other host can read these files. */
@@ -96,7 +96,7 @@ static void report_or_collect(const char *trace_path, long pid, bool prints)
     bool is_read_elsewhere = !prints || (own && rank_of(own->variables) >= 0);
     if (!is_whole && is_read_elsewhere &&
         (offset <= YOUNG_TRACE_OF_RANK || worst_severity(findings_of(snapshot)) > SEVERITY_NOTE))
-        save_beside(snapshot_of_run(pipeline, trace_read(trace_path), 0), trace_path);
+        save_snapshot_beside(snapshot_of_run(pipeline, trace_read(trace_path), 0), trace_path);
 }
 
 int work_at_exit(const char *job, const char *trace_path, long pid)

@@ -28,7 +28,7 @@ struct snapshot *finish_computing(struct child child, struct framework_run *run)
     double seconds = probe_time_limit(USUAL_SECONDS);
     struct child_result result = finish_child(child, seconds + SECONDS_TO_COLLECT);
     const char *path = after(result.messages, TRACE_MARK);
-    struct snapshot *snapshot = path ? saved_beside(path) : NULL;
+    struct snapshot *snapshot = path ? load_snapshot_beside(path) : NULL;
     if (!snapshot && !result.timed_out)
         fail("%s could not be traced; set CUDATRACE_DIR to a directory with room", run->title);
     if (path) {

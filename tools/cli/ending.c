@@ -52,7 +52,7 @@ void guard_ending(struct ending ending)
         sigdelset(&blocked, *number);
     }
     sigprocmask(SIG_SETMASK, &blocked, NULL);
-    fail_with_status((int)ending.number + (ending.kind == ENDING_SIGNAL ? 128 : 0));
+    set_failure_status((int)ending.number + (ending.kind == ENDING_SIGNAL ? 128 : 0));
 }
 
 int pass_on_ending(struct ending ending)

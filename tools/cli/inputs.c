@@ -43,7 +43,7 @@ static struct snapshot *deepened(struct snapshot *saved, const char *path, struc
                         *proof = *deeper;
     }
     saved->proved_to = pipeline.deepest;
-    save_beside(saved, path);
+    save_snapshot_beside(saved, path);
     return saved;
 }
 
@@ -60,7 +60,7 @@ static bool has_lost_its_script(const struct snapshot *saved, const char *path)
 
 static struct snapshot *snapshot_of_trace(const char *path, long size, struct pipeline pipeline)
 {
-    struct snapshot *saved = saved_beside(path);
+    struct snapshot *saved = load_snapshot_beside(path);
     if (saved && saved->source != SOURCE_TRACE) { /* doctor's */
         if (pipeline.verifies)
             fail("%s is what doctor found, and no run to verify; use cudatrace verify alone", path);
@@ -82,7 +82,7 @@ static struct snapshot *snapshot_of_trace(const char *path, long size, struct pi
                  *trace = latest && equal(latest->path, path) && latest->size == size
                               ? latest
                               : trace_read(path);
-    if (trace->is_of_doctor)
+    if (trace->is_doctor_run)
         fail("what doctor found was in %s" SNAPSHOT_SUFFIX ", which is gone; run it again", path);
     if (pipeline.verifies && !equal(trace->host, this_host()))
         fail("%s was recorded on %s; verify it there", path, or_else(trace->host, "another host"));
@@ -91,7 +91,7 @@ static struct snapshot *snapshot_of_trace(const char *path, long size, struct pi
     struct snapshot *snapshot = snapshot_of_run(pipeline, trace, 0);
     /* What verification finds now is no part of what happened then. */
     if (equal(trace->host, this_host()) && !(saved && pipeline.verifies))
-        save_beside(snapshot, path);
+        save_snapshot_beside(snapshot, path);
     return snapshot;
 }
 
@@ -162,7 +162,7 @@ static void add_files(struct merger *merger, string_list paths, struct pipeline 
         bool is_known_to_fit =
             (is_one_job && path != FIRST(paths)) ||
             (ends_with(path, TRACE_SUFFIX) && map_get(&runs, until(base_name(path), ".")));
-        if (!is_known_to_fit && !fits_job(merger, snapshot))
+        if (!is_known_to_fit && !belongs_to_job(merger, snapshot))
             fail("%s is of another run than the files before it; name one run, or the ranks of one "
                  "job, or compare two runs with cudatrace diff",
                  path);

@@ -209,7 +209,7 @@ void save_as_latest(struct snapshot *snapshot)
                   json_pack("{s:i, s:o, s:I}", "pid", getpid(), "host", json_from_text(this_host()),
                             "time", plan.microseconds));
     snapshot->trace_size = (long)read_file(path, BUFSIZ).size;
-    save_beside(snapshot, path);
+    save_snapshot_beside(snapshot, path);
     store_prune(plan.directory);
 }
 
@@ -255,7 +255,7 @@ struct launched launch(struct launch request)
     /* A rank's report may be read on another host, which cannot ask. */
     if (!request.is_brief || rank_of(pipeline.outer_variables) >= 0)
         list_tools(pipeline.root, result.snapshot);
-    save_beside(result.snapshot, path);
+    save_snapshot_beside(result.snapshot, path);
     string_list files = store_run_files(path);
     if (files.count > 1) /* a launcher spread the run over several hosts */
         result.snapshot = snapshot_of_inputs(new_pipeline(PROOF_LOADED), files);

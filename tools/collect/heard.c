@@ -7,7 +7,8 @@
 #include "log/driver_log.h"
 
 /* The first file past the driver and the runtime, and the pthread_once that they start by. */
-static const char *caller_of(const struct traced_process *process, const struct logged_error *error)
+static const char *caller_of(const struct traced_process *process,
+                             const struct traced_driver_error *error)
 {
     EACH_ROW (address, error->callers) {
         const char *path = object_at(process, *address);
@@ -36,8 +37,8 @@ static bool has_load_after(const struct traced_process *process, long opens, boo
 
 static int earliest_first(const void *left, const void *right)
 {
-    long first = ((const struct logged_error *)left)->serial,
-         second = ((const struct logged_error *)right)->serial;
+    long first = ((const struct traced_driver_error *)left)->serial,
+         second = ((const struct traced_driver_error *)right)->serial;
     return (first > second) - (first < second);
 }
 

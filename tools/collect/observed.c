@@ -18,12 +18,13 @@ struct observed *observe(struct root *root, const struct traced_process *process
     return observed;
 }
 
-const struct seen_object *sighting_of(const struct observed *observed, const struct elf_file *file)
+const struct traced_object *sighting_of(const struct observed *observed,
+                                        const struct elf_file *file)
 {
     return map_get(&observed->by_file, file->path);
 }
 
-bool has_changed_since(const struct seen_object *seen, const struct elf_file *file)
+bool has_changed_since(const struct traced_object *seen, const struct elf_file *file)
 {
     return seen->size && (seen->size != file->status.st_size ||
                           seen->modified != modified_microseconds(&file->status));
@@ -35,7 +36,7 @@ const char *overrule_by_trace(void *context, const struct edge *edge, const stru
     if (!observed->may_overrule || (chosen && sighting_of(observed, chosen)))
         return NULL;
     const void *load = observed->process->is_untraced ? NULL : observed->current;
-    const struct seen_object *seen =
+    const struct traced_object *seen =
         map_get(&observed->by_name, format("%p%s", load, base_name(edge->name)));
     if (!seen)
         return NULL;
@@ -50,7 +51,7 @@ const char *overrule_by_trace(void *context, const struct edge *edge, const stru
 const char *object_at(const struct traced_process *process, uint64_t address)
 {
     for (size_t i = process->objects.count; i-- > 0;) {
-        const struct seen_object *seen = process->objects.items[i];
+        const struct traced_object *seen = process->objects.items[i];
         if (address >= seen->start && address < seen->end)
             return seen->path;
     }

@@ -8,7 +8,7 @@
 struct observed {
     struct root *root;
     const struct traced_process *process;
-    struct map by_file, by_name; /* of struct seen_object */
+    struct map by_file, by_name; /* of struct traced_object */
     const struct event *current; /* the dlopen being replayed; NULL at start-up */
     bool may_overrule;
     string_list *disagreements;
@@ -16,8 +16,9 @@ struct observed {
 
 struct observed *observe(struct root *root, const struct traced_process *process,
                          string_list *disagreements) NONNULL_RESULT;
-const struct seen_object *sighting_of(const struct observed *observed, const struct elf_file *file);
-bool has_changed_since(const struct seen_object *seen, const struct elf_file *file);
+const struct traced_object *sighting_of(const struct observed *observed,
+                                        const struct elf_file *file);
+bool has_changed_since(const struct traced_object *seen, const struct elf_file *file);
 /* For struct model. */
 const char *overrule_by_trace(void *context, const struct edge *edge,
                               const struct elf_file *chosen);

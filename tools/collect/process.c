@@ -171,7 +171,7 @@ struct snapshot *collect_process(struct root *root, const struct live_process *p
             continue;
         if (change || !map_get(&changes, file->path))
             map_put(&changes, file->path, or_else(change, ""));
-        PUSH(seen.objects, NEW(struct seen_object, file->path, .size = change ? -1 : 0));
+        PUSH(seen.objects, NEW(struct traced_object, file->path, .size = change ? -1 : 0));
     }
     request_list script = group->requests = opens_of(root, &seen);
     group->python = python_environment_of_group(root, group, launched_as(root, process));

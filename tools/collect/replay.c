@@ -66,7 +66,7 @@ static void list_object(struct replay *replay, const struct object *object, long
                        matches_any(library->rule, "rpath runpath");
     if (is_cuda_library(object->name) && object->needed_by && !is_as_meant)
         add_rivals(replay, library, object);
-    const struct seen_object *seen =
+    const struct traced_object *seen =
         replay->observed ? sighting_of(replay->observed, object->file) : NULL;
     if (seen && has_changed_since(seen, object->file))
         *library = (struct library){.name = library->name,
@@ -187,7 +187,7 @@ static bool error_matches(const struct load *load, const char *error)
 /* Settles a request whose outcome the trace lacks, by what was mapped afterwards. */
 static enum outcome infer_outcome(const struct replay *replay, struct load *load)
 {
-    const struct seen_object *seen =
+    const struct traced_object *seen =
         load->target && replay->observed ? sighting_of(replay->observed, load->target->file) : NULL;
     if ((load->target && !load->added.count) || (seen && seen->after == replay->observed->current))
         return OUTCOME_RESOLVED;

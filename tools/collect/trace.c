@@ -73,7 +73,7 @@ static const char *signature_of(const struct process_group *group,
             hash_string(hash + (uint64_t)request->number + request->symbols.count, request->error),
             request->setting);
     }
-    hash = hash_string(hash, gist_of(group));
+    hash = hash_string(hash, error_signature_of(group));
     EACH (seen, process->objects) /* in any order: addresses differ between processes */
         hash += hash_string(0, seen->path);
     return format("%lx %d %ld %d %d", hash, group->ending.kind, group->ending.number,
@@ -272,7 +272,7 @@ static void add_process(struct collection *collection, const struct traced_proce
         program = collection->is_local && process->ending.kind != ENDING_EXEC
                       ? program_executed(collection->root, process)
                       : NULL;
-    else if (!program && process->has_news) {
+    else if (!program && process->has_cuda_event) {
         const struct traced_process *source = stand_in_for_start(collection->trace, process);
         overrides = overrides_of(&collection->lineage, source);
         program = (process = with_start_of(collection->root, process, source, collection->is_local))
@@ -345,7 +345,7 @@ static void note_trace_limits(struct snapshot *snapshot, const struct trace *tra
 static bool is_old_noise(const struct trace *trace, const struct traced_process *process)
 {
     enum { MOST_ENDINGS_BACK = 200 };
-    return process->output.length && !process->has_news && !process->events.count &&
+    return process->output.length && !process->has_cuda_event && !process->events.count &&
            has_ended(process->ending) && process->end_order < trace->endings - MOST_ENDINGS_BACK;
 }
 

@@ -56,7 +56,7 @@ static void look_at_children(struct trace *trace, const struct traced_process *p
         if (other->program && other->time > process->time &&
             descends_from(trace, other, process->pid)) {
             found->has_traced_child = true;
-            found->has_cuda_in_child |= other->has_news;
+            found->has_cuda_in_child |= other->has_cuda_event;
         }
     }
 }

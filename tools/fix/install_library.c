@@ -76,8 +76,8 @@ static const struct need *need_of_wheel(const struct process_group *group, const
     const struct need *declared =
         FIND(need, needs,
              equal(need->name, plain->name) && framework_for(group, need->by) &&
-                 !is_conda_record(need->by) && floor_of(need->specifier) &&
-                 admits(plain->specifier, floor_of(need->specifier)));
+                 !is_conda_record(need->by) && lower_bound_of(need->specifier) &&
+                 admits(plain->specifier, lower_bound_of(need->specifier)));
     return declared && !plain->installed ? declared : plain;
 }
 

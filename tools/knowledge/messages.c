@@ -25,7 +25,7 @@
     "{library} is optional; its absence does not keep the program off the GPU", ONLY(NOT_INSTALLED)
 
 // clang-format off
-const char tone_pattern[] = "(?<warning>Warning: |\\bwarning: |\\bWARN(ING)?\\b)|"
+const char log_level_pattern[] = "(?<warning>Warning: |\\bwarning: |\\bWARN(ING)?\\b)|"
                             "(?<fatal>(?<=[a-zA-Z])E(rror|xception): |error while loading|symbol lookup error|\\b(fatal|FATAL)\\b|terminate called)";
 const char ignored_pattern[] = "\\G[^\\n]{0,100}?\\(ignored\\)";
 

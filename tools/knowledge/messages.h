@@ -67,7 +67,7 @@ extern const size_t message_count;
 /* Stands for the row that matched, where the missing library is a known plug-in. */
 extern const struct message missing_plugin_message;
 /* How a line says that what follows is a `warning`, or `fatal`; and, afterwards, neither. */
-extern const char tone_pattern[], ignored_pattern[];
+extern const char log_level_pattern[], ignored_pattern[];
 /* Text that ends inside a string; inside one of the code that a traceback shows; what follows. */
 extern const char open_string_pattern[], quoted_source_pattern[], rest_of_traceback_pattern[];
 

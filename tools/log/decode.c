@@ -69,7 +69,7 @@ static const char *const substitutes[][2] = {
     {" \n[\n> ]*+|\n[\n> ]++", "\n"},
 };
 
-const char *plain_log(const char *text)
+const char *normalize_log(const char *text)
 {
     text = strchr(text, '\\') ? unescaped(text) : text;
     EACH_ROW (pair, substitutes)

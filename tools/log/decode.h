@@ -7,6 +7,6 @@
 /* UTF-8, or UTF-16 behind a byte-order mark. Lines end in "\n", and colours and zeros are gone. */
 const char *decode_log(struct bytes log) NONNULL_RESULT;
 /* Undoes what logging, chat and mail do to a message: escapes, quoting and typography. */
-const char *plain_log(const char *text) NONNULL_RESULT;
+const char *normalize_log(const char *text) NONNULL_RESULT;
 
 #endif

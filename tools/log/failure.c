@@ -180,7 +180,7 @@ static void find_source(struct failure *failure, struct reading *reading)
     }
 }
 
-struct failure *failure_in(const char *output, bool is_last_act)
+struct failure *last_failure_in(const char *output, bool is_last_act)
 {
     string_list lines = last_lines_of(output);
     struct reading reading = read_exceptions(lines);
@@ -218,11 +218,11 @@ bool is_noise(const char *line)
     return ANY(told, messages, told->impact <= IMPACT_SURVIVED);
 }
 
-const char *gist_of(const struct process_group *group)
+const char *error_signature_of(const struct process_group *group)
 {
     const struct failure *failure = group->failure;
     if (group->output && !group->is_excerpt && ended_badly(group->ending))
-        failure = failure_in(group->output, !group->went_on_after_output);
+        failure = last_failure_in(group->output, !group->went_on_after_output);
     string_list parts = LIST_OF(string_list, failure ? failure->text : "");
     struct scan scan = group->output ? scan_log(group->output) : (struct scan){0};
     EACH (match, scan.matches)

@@ -9,7 +9,7 @@
 
 /* NULL if the output ends with no error. A traceback counts whatever the process did next, since
  * exit handlers run after it. Other text counts only if writing it was the process's last act. */
-struct failure *failure_in(const char *output, bool is_last_act);
+struct failure *last_failure_in(const char *output, bool is_last_act);
 /* The lines in the last LONGEST_READ bytes that are not empty, without a launcher's prefix. */
 string_list last_lines_of(const char *output);
 /* The first of `topic_rows` that matches any of the lines, or NULL. `clue` gets that line. */
@@ -18,6 +18,6 @@ const struct topic_row *topic_of(string_list lines, const char **clue);
 bool is_noise(const char *line);
 /* A text that is equal for two groups with the same errors, whatever times and numbers are in them.
  */
-const char *gist_of(const struct process_group *group) NONNULL_RESULT;
+const char *error_signature_of(const struct process_group *group) NONNULL_RESULT;
 
 #endif

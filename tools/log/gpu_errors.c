@@ -91,8 +91,8 @@ const char *earlier_gpu_error(const char *log, size_t size_of_end)
         map_add(&seen, copy_text(shape, used));
         size_t from = start > CONTEXT ? line_start(log, start - CONTEXT / 2, CONTEXT / 2) : 0;
         size_t size = search.end - from + strnlen(log + search.end, CONTEXT);
-        string_list errors = errors_about_gpu(plain_log(copy_text(log + from, size)));
-        const char *own = plain_log(copy_text(log + start, search.end - start)),
+        string_list errors = errors_about_gpu(normalize_log(copy_text(log + from, size)));
+        const char *own = normalize_log(copy_text(log + start, search.end - start)),
                    *error = FIND(each, errors, contains(own, each) && !is_noise(each));
         if (error)
             return error;

@@ -24,15 +24,15 @@ static enum log_level level_of(const struct scan *scan, const struct message_mat
 {
     if (find_next(&(struct search){ignored_pattern, scan->lines, length, .end = match->end,
                                    .last_start = match->end}))
-        return TONE_WARNING;
+        return LOG_LEVEL_WARNING;
     size_t start = line_start(scan->lines, match->start, LONGEST_PREAMBLE);
     size_t above = start > 1 ? line_start(scan->lines, start - 1, LONGEST_PREAMBLE) : start;
     if (above < start && (start - above > SHORTEST_WRAPPED_LINE || scan->lines[start - 2] == ':'))
         start = above;
-    enum log_level level = TONE_PLAIN;
-    for (struct search search = {tone_pattern, scan->flat, match->end, .end = start};
+    enum log_level level = LOG_LEVEL_UNMARKED;
+    for (struct search search = {log_level_pattern, scan->flat, match->end, .end = start};
          find_next(&search);)
-        level = has_captured(&search, "fatal") ? TONE_FATAL : TONE_WARNING;
+        level = has_captured(&search, "fatal") ? LOG_LEVEL_FATAL : LOG_LEVEL_WARNING;
     return level;
 }
 
@@ -98,7 +98,7 @@ static void find_matches(struct scan *scan)
 
 struct scan scan_log(const char *log)
 {
-    struct scan all = {.lines = plain_log(log)};
+    struct scan all = {.lines = normalize_log(log)};
     size_t length = strlen(all.lines);
     char *flat = copy_text(all.lines, length);
     for (char *line_end = flat; (line_end = strchr(line_end, '\n'));)
@@ -114,13 +114,13 @@ struct scan scan_log(const char *log)
         append_bytes(&text, flat + match->start, match->end - match->start);
         struct message_match *first = map_get(&known, built(&text));
         bool is_new_row = !is_heard[match->message - messages];
-        if (first ? first->level == TONE_FATAL
+        if (first ? first->level == LOG_LEVEL_FATAL
                   : distinct.matches.count >= 2UL * MOST_MATCHES && !is_new_row)
             continue;
         match->level = level_of(&all, match, length);
         if (first) {
             first->level = match->level > first->level ? match->level : first->level;
-        } else if (distinct.matches.count < MOST_MATCHES || match->level == TONE_FATAL ||
+        } else if (distinct.matches.count < MOST_MATCHES || match->level == LOG_LEVEL_FATAL ||
                    is_new_row) {
             struct search again = {match->message->pattern, flat, length, .end = match->start};
             match->text = copy_text(text.data, text.length);

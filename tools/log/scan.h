@@ -5,7 +5,7 @@
 #include "base/map.h"
 #include "knowledge/messages.h"
 
-enum log_level { TONE_WARNING, TONE_PLAIN, TONE_FATAL };
+enum log_level { LOG_LEVEL_WARNING, LOG_LEVEL_UNMARKED, LOG_LEVEL_FATAL };
 
 struct message_match {
     const struct message *message;

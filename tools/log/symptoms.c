@@ -116,7 +116,7 @@ static struct symptom *symptom_of(const struct message_match *match, struct proc
         NEW(struct symptom, message->shows, .group = group, group->machine,
             .files_not_inspected = true, .status = status->number,
             .is_disguised = message->hides_out_of_memory, .quote = match->text, .path = path,
-            .is_warning = match->level == TONE_WARNING, .captures = *captures);
+            .is_warning = match->level == LOG_LEVEL_WARNING, .captures = *captures);
     if (name || status->is_driver_wide)
         symptom->subject = is_header(name) ? name : base_name(or_else(name, DRIVER_SONAME));
     if (!(symptom->kind &
@@ -134,8 +134,8 @@ static enum impact_level fate_of(const struct symptom *symptom, enum log_level l
 {
     if (symptom->message->is_harmless)
         return IMPACT_MINOR;
-    if (level != TONE_WARNING)
-        return level == TONE_FATAL ? IMPACT_FATAL : IMPACT_MAYBE_FATAL;
+    if (level != LOG_LEVEL_WARNING)
+        return level == LOG_LEVEL_FATAL ? IMPACT_FATAL : IMPACT_MAYBE_FATAL;
     if (symptom->kind == SYMPTOM_NOT_FOUND && !is_cuda_library(symptom->subject))
         return IMPACT_MINOR;
     /* Frameworks only warn as they fall back to the CPU, and that may be why the log was pasted. */
@@ -147,12 +147,12 @@ static symptom_list symptoms_in(struct scan scan, struct process_group *group)
     symptom_list symptoms = {0};
     bool has_fatal =
         ANY(said, scan.matches,
-            said->level == TONE_FATAL && said->message->shows && !said->message->is_harmless &&
+            said->level == LOG_LEVEL_FATAL && said->message->shows && !said->message->is_harmless &&
                 !said->message->is_follow_on && !said->message->is_vague);
     EACH (match, scan.matches) {
         struct symptom *symptom = match->message->shows ? symptom_of(match, group) : NULL;
         if (symptom && (symptom->kind != SYMPTOM_NOT_FOUND || is_library_name(symptom->subject) ||
-                        match->level == TONE_FATAL))
+                        match->level == LOG_LEVEL_FATAL))
             PUSH(symptoms, symptom)->impact = fate_of(symptom, match->level, has_fatal);
     }
     return symptoms;

@@ -6,7 +6,7 @@ const char *const severity_names[] = {"none", "note", "warning", "error"};
     ({                                                                                             \
         va_list arguments;                                                                         \
         va_start(arguments, last);                                                                 \
-        const char *formatted = format_list(last, arguments);                                      \
+        const char *formatted = vformat_text(last, arguments);                                     \
         va_end(arguments);                                                                         \
         formatted;                                                                                 \
     })

@@ -38,7 +38,7 @@ void add_change(struct package_change *change, const struct package_change *othe
     /* Another release of a damaged package brings all its files anyway. */
     EACH (specification, change->reinstall) {
         const char **asked = entry_for(change->install, specification);
-        if (!asked || admits(specifier_in(*asked), floor_of(strchr(specification, '='))))
+        if (!asked || admits(specifier_in(*asked), lower_bound_of(strchr(specification, '='))))
             PUSH(reinstall, specification);
     }
     change->reinstall = reinstall;

@@ -68,9 +68,9 @@ const char *cudnn_of(const struct process_group *group, const struct framework *
     const struct framework_kind *kind = framework_titled(framework->title);
     need_list needs = needs_in(group->python);
     EACH (need, needs)
-        if (starts_with(need->name, "nvidia-cudnn") && floor_of(need->specifier) &&
+        if (starts_with(need->name, "nvidia-cudnn") && lower_bound_of(need->specifier) &&
             framework_for(group, need->by) == framework)
-            return floor_of(need->specifier);
+            return lower_bound_of(need->specifier);
     /* A build that pins no wheels is someone's own, and the tables do not speak for it. */
     return kind && !kind->pins_wheels ? framework->cudnn : NULL;
 }
@@ -101,7 +101,7 @@ static const char *requirement_with(const struct framework *framework, const cha
         return NULL;
     EACH (requirement, framework->missing_requirements) {
         const char *name = normal_package_name(requirement),
-                   *version = floor_of(specifier_in(requirement));
+                   *version = lower_bound_of(specifier_in(requirement));
         const struct cuda_library *packaged = library_packaged_as(name);
         bool has_file = !library->is_packaged_by_soname || !library_suffix(soname) ||
                         leading_number(library_suffix(soname)) == leading_number(version);

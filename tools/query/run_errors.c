@@ -20,7 +20,7 @@ static bool died_in_loader(const struct process_group *group)
 static const struct failure *interruption_of(const struct process_group *group)
 {
     static const struct failure stopped = {"it was stopped", .topic = TOPIC_STOPPED};
-    const struct failure *last = failure_in(group->output, !group->went_on_after_output);
+    const struct failure *last = last_failure_in(group->output, !group->went_on_after_output);
     bool was_at_work =
         last && (equal(last->type, "KeyboardInterrupt") ||
                  (last->topic == TOPIC_PROGRAM && !has_match(last->text, error_line_pattern)));
@@ -37,7 +37,7 @@ const struct failure *failure_of(const struct process_group *group)
         return interruption_of(group);
     if (!ended_badly(group->ending) || group->lacks_end_of_output)
         return NULL;
-    struct failure *failure = failure_in(group->output, !group->went_on_after_output);
+    struct failure *failure = last_failure_in(group->output, !group->went_on_after_output);
     /* A crash has no words, so it must not be put down to whatever was printed before it. */
     bool is_crash = group->ending.kind == ENDING_SIGNAL && group->ending.number != SIGABRT;
     if (!failure || (is_crash && (group->went_on_after_output || failure->topic < TOPIC_LOADING)))
@@ -51,18 +51,18 @@ const struct failure *failure_of(const struct process_group *group)
     return failure;
 }
 
-/* The end of a log, with room for what plain_log takes out. */
+/* The end of a log, with room for what normalize_log takes out. */
 static const char *end_of(const char *log)
 {
     enum { LONGEST_END = 256 << 10 };
     size_t length = strlen(log);
-    return plain_log(log + (length > LONGEST_END ? length - LONGEST_END : 0));
+    return normalize_log(log + (length > LONGEST_END ? length - LONGEST_END : 0));
 }
 
 const struct failure *failure_of_log(const char *log)
 {
     const char *end = end_of(log);
-    const struct failure *last = failure_in(end, true);
+    const struct failure *last = last_failure_in(end, true);
     bool is_decisive =
         last && (last->type ? last->topic != TOPIC_OTHER_PROCESS && last->topic != TOPIC_UNSPECIFIED
                             : last->topic == TOPIC_PROGRAM && last->clue);
@@ -71,7 +71,7 @@ const struct failure *failure_of_log(const char *log)
     const char *line = first_gpu_error(end);
     line = line ? line : earlier_gpu_error(log, LONGEST_READ);
     if (line)
-        return failure_in(line, true);
+        return last_failure_in(line, true);
     return last && last->type ? last : NULL;
 }
 

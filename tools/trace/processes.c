@@ -17,7 +17,7 @@ bool has_something_to_report(const struct traced_process *process)
              framework_owning_path(request->name)))
             return true;
     }
-    return process->has_news;
+    return process->has_cuda_event;
 }
 
 bool descends_from(struct trace *trace, const struct traced_process *process, long root_pid)

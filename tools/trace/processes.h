@@ -5,7 +5,7 @@
 #include "base/map.h"
 #include "model/snapshot.h"
 
-struct seen_object {
+struct traced_object {
     const char *path;
     uint64_t start, end;
     long size, modified;
@@ -18,7 +18,7 @@ struct event {
     bool is_in_streak; /* a success is not written at once */
 };
 
-struct logged_error {
+struct traced_driver_error {
     long id, count, serial, opens;
     const char *text;
     uint64_t callers[6];
@@ -35,8 +35,8 @@ struct traced_process {
     bool is_untraced;  /* made up from what it has mapped, so the order is unknown */
     bool is_exec_only; /* it left no record of its own: it died before main, or did nothing */
     bool has_failed_to_exec;
-    bool has_news; /* a CUDA event or a failed load */
-    LIST(struct seen_object) objects;
+    bool has_cuda_event; /* a CUDA event or a failed load */
+    LIST(struct traced_object) objects;
     LIST(struct event) events;
     struct event *last_open;
     long opens, end_order;
@@ -44,14 +44,14 @@ struct traced_process {
     struct builder output, redirected_output;
     long output_end, opens_at_output, serial_at_output;
     bool lacks_end_of_output, has_driver_log;
-    LIST(struct logged_error) driver_errors;
+    LIST(struct traced_driver_error) driver_errors;
 };
 
 struct trace {
     const char *path, *host;
     long first_pid, size, damaged_lines, endings;
     enum gap gap;
-    bool is_of_doctor;    /* only the snapshot beside it has anything */
+    bool is_doctor_run;   /* only the snapshot beside it has anything */
     struct ending ending; /* as `cudatrace run` saw it */
     LIST(struct traced_process) processes;
     struct map parents; /* by pid; filled on first use */

@@ -136,10 +136,10 @@ static void read_object(struct reader *reader)
     reader->trace->damaged_lines += is_past_limit;
     if (!path || is_past_limit)
         return;
-    PUSH(process->objects, NEW(struct seen_object, path, (uint64_t)number_at(reader, "start"),
+    PUSH(process->objects, NEW(struct traced_object, path, (uint64_t)number_at(reader, "start"),
                                (uint64_t)number_at(reader, "end"), number_at(reader, "size"),
                                number_at(reader, "mtime"), process->last_open));
-    process->has_news |= is_cuda_library(path);
+    process->has_cuda_event |= is_cuda_library(path);
 }
 
 static const char *open_key(const struct reader *reader)
@@ -162,7 +162,7 @@ static void read_open(struct reader *reader)
     event->request.is_in_other_namespace = equal(text_at(reader, "e"), "dlmopen");
     map_put(&reader->opens, open_key(reader), event);
     map_put(&reader->opens, format("%ld.%ld", process->image, number_at(reader, "id")), event);
-    process->has_news |=
+    process->has_cuda_event |=
         is_cuda_library(event->request.name) && !(event->request.number & RTLD_NOLOAD);
 }
 
@@ -186,8 +186,8 @@ static void read_outcome(struct reader *reader)
     event->request.outcome = outcome;
     event->request.path = equal(text_at(reader, "path"), "") ? NULL : text_at(reader, "path");
     event->request.error = text_at(reader, "error");
-    process->has_news |= contains(event->request.error, "undefined symbol: cu") ||
-                         is_cuda_library(until(event->request.error, ":"));
+    process->has_cuda_event |= contains(event->request.error, "undefined symbol: cu") ||
+                               is_cuda_library(until(event->request.error, ":"));
 }
 
 static void read_lookups(struct reader *reader)
@@ -220,7 +220,7 @@ static void read_init(struct reader *reader)
     event->request.setting = text_at(reader, "visible_devices");
     event->caller = (uint64_t)number_at(reader, "caller");
     event->function = (uint64_t)number_at(reader, "function");
-    process->has_news = true;
+    process->has_cuda_event = true;
 }
 
 static void read_unload(struct reader *reader)
@@ -271,10 +271,10 @@ static void add_driver_error(struct traced_process *process, const json_t *recor
 {
     long id = json_get_integer(record, "id");
     const char *text = json_get_text(record, "text");
-    struct logged_error *error = FIND(known, process->driver_errors, known->id == id);
+    struct traced_driver_error *error = FIND(known, process->driver_errors, known->id == id);
     if (!error && text && process->driver_errors.count < MOST_DRIVER_ERRORS) {
-        error =
-            PUSH(process->driver_errors, NEW(struct logged_error, id, .text = format("%s", text)));
+        error = PUSH(process->driver_errors,
+                     NEW(struct traced_driver_error, id, .text = format("%s", text)));
         for (size_t i = 0; i < COUNT(error->callers); i++)
             error->callers[i] =
                 (uint64_t)json_integer_value(json_array_get(json_object_get(record, "callers"), i));
@@ -343,7 +343,7 @@ static void fail_attempt(struct reader *reader, struct attempt *attempt, long er
     request->error = map_intern(&reader->strings, strerror((int)request->number));
     request->setting = or_else(attempt->search, variable_of(attempt->child->variables, "PATH"));
     request->directory = attempt->child->directory;
-    attempt->owner->has_news |= is_cuda_tool(file);
+    attempt->owner->has_cuda_event |= is_cuda_tool(file);
 }
 
 static void read_exec(struct reader *reader)
@@ -402,7 +402,7 @@ static void read_gap(struct reader *reader)
 
 static void read_doctor(struct reader *reader)
 {
-    reader->trace->is_of_doctor = true;
+    reader->trace->is_doctor_run = true;
 }
 
 static const struct {

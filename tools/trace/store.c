@@ -152,7 +152,7 @@ static bool is_worth_reporting(const struct trace *trace)
             (ended_silently && !has_ended(trace->ending) && !is_running(process)))
             return true;
     }
-    return ended_badly(trace->ending) || trace->is_of_doctor;
+    return ended_badly(trace->ending) || trace->is_doctor_run;
 }
 
 static bool is_same_run(const char *left, const char *right)

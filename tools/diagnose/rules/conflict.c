@@ -48,7 +48,7 @@ static need_list unmet_needs(const struct finding *finding, const struct need *f
 static const char *wanted_text(const struct need *need)
 {
     const struct cuda_library *library = library_packaged_as(need->name);
-    const char *floor = floor_of(need->specifier), *pin = pin_of(need->specifier);
+    const char *floor = lower_bound_of(need->specifier), *pin = pin_of(need->specifier);
     bool is_near = is_broken(need) &&
                    equal(version_fields(floor, 2), version_fields(need->installed->version, 2));
     if (library && library->is_packaged_by_soname && floor && !is_near)

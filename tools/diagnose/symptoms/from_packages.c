@@ -12,13 +12,13 @@
 bool is_behind(const struct need *need)
 {
     return need->installed &&
-           compare_package_versions(need->installed->version, floor_of(need->tolerance)) < 0;
+           compare_package_versions(need->installed->version, lower_bound_of(need->tolerance)) < 0;
 }
 
 static bool differs_within(const struct need *need, int fields)
 {
     return compare_versions(version_fields(need->installed->version, fields),
-                            version_fields(floor_of(need->tolerance), fields)) != 0;
+                            version_fields(lower_bound_of(need->tolerance), fields)) != 0;
 }
 
 static bool bears_on_cuda(const struct need *need)
@@ -70,7 +70,7 @@ static enum impact_level gravity_of(const struct conflict *conflict)
         return conflict->built_for ? IMPACT_MAYBE_FATAL : IMPACT_SURVIVED;
     if (!bears_on_cuda(need))
         return IMPACT_HARMLESS;
-    if (!floor_of(need->tolerance))
+    if (!lower_bound_of(need->tolerance))
         return IMPACT_SURVIVED;
     if (is_nvidia_wheel(need->name)) {
         const struct cuda_library *library = library_packaged_as(need->name);

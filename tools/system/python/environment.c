@@ -142,7 +142,7 @@ static void find_missing_requirements(struct framework *framework, need_list nee
     EACH (need, needs)
         if (equal(need->by->name, normal_package_name(framework->package)) &&
             is_nvidia_wheel(need->name) && !need->is_optional && !need->installed &&
-            floor_of(need->specifier))
+            lower_bound_of(need->specifier))
             add_unique(&framework->missing_requirements, specification_of(need));
 }
 
