@@ -5,11 +5,12 @@
 
 static bool write_bundle(const struct options *options, const struct report *report)
 {
-    json_t *json = json_pack(
-        "{s:i, s:s, s:b, s:s, s:o, s:o, s:o}", BUNDLE_FORMAT_KEY, SNAPSHOT_FORMAT, "written_by",
-        "cudatrace " CUDATRACE_VERSION, "redacted", !options->keeps_names, "verdict",
-        verdict_of(report), "ending", ending_to_json(report->snapshot), "findings",
-        findings_to_json(report->findings), "snapshot", snapshot_to_json(report->snapshot));
+    json_t *json =
+        json_pack("{s:i, s:s, s:b, s:s, s:o, s:o, s:o}", BUNDLE_FORMAT_KEY, SNAPSHOT_FORMAT,
+                  "written_by", "cudatrace " CUDATRACE_VERSION, "redacted", !options->keeps_names,
+                  "verdict", verdict_of(report), "ending", ending_to_json(report->snapshot),
+                  "findings", findings_to_json(report->findings, options->is_verbose), "snapshot",
+                  snapshot_to_json(report->snapshot));
     FILE *out = open_output(options, stdout);
     fputs(json_line(json, JSON_COMPACT), out);
     return close_output(options, out);

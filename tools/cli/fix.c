@@ -96,7 +96,7 @@ static bool was_useless(const struct repair *repair, finding_list remaining)
            ANY(finding, remaining,
                finding->cause == addressed->cause && finding->severity > SEVERITY_NOTE &&
                    equal(finding->library, addressed->library) &&
-                   equal(finding->package, addressed->package) &&
+                   equal(finding->merge_key, addressed->merge_key) &&
                    equal(finding->culprit, addressed->culprit));
 }
 

@@ -61,16 +61,16 @@ bool close_output(const struct options *options, FILE *out)
 bool write_report(const struct options *options, const struct report *report, FILE *usual)
 {
     FILE *out = open_output(options, usual);
+    struct report shown = *report;
+    shown.is_verbose = options->is_verbose;
     const char *no_colour = getenv("NO_COLOR");
     if (options->format == FORMAT_JSON) {
-        fputs(json_line(report_to_json(report), JSON_INDENT(1) | JSON_REAL_PRECISION(6)), out);
+        fputs(json_line(report_to_json(&shown), JSON_INDENT(1) | JSON_REAL_PRECISION(6)), out);
     } else if (options->format == FORMAT_MARKDOWN) {
-        write_markdown(out, report);
+        write_markdown(out, &shown);
     } else if (options->format == FORMAT_HTML) {
-        write_html(out, report);
+        write_html(out, &shown);
     } else {
-        struct report shown = *report;
-        shown.is_verbose = options->is_verbose;
         write_text(out, &shown,
                    isatty(fileno(out)) && !(no_colour && *no_colour) &&
                        !equal(getenv("TERM"), "dumb"));

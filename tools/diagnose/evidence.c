@@ -123,8 +123,8 @@ void show_other_copies(struct finding *finding, const struct symptom *symptom,
     EACH (copy, symptom->copies)
         if (copy != chosen && !(symptom->file && equal(copy->path, symptom->file->path)) &&
             shown++ < MOST_COPIES_SHOWN)
-            add_evidence(finding, "other", "%s: %s", library_text(copy),
-                         why_no_help(symptom, copy));
+            add_typed_evidence(finding, EVIDENCE_REJECTED_COPY, "other", "%s: %s",
+                               library_text(copy), why_no_help(symptom, copy));
 }
 
 void show_framework_build(struct finding *finding, const struct symptom *symptom)
@@ -205,7 +205,8 @@ void show_context(struct finding *finding)
     size_t quotes = 0;
     EACH (symptom, finding->symptoms)
         if (symptom->quote && quotes++ < MOST_QUOTES)
-            add_evidence(finding, "log", "%s", shortened_line(symptom->quote));
+            add_typed_evidence(finding, EVIDENCE_QUOTE, "log", "%s",
+                               shortened_line(symptom->quote));
     if (finding->group->activation_script && first->file &&
         equal(first->file->rule, "ld_library_path"))
         add_evidence(finding, "note",

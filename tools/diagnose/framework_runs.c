@@ -40,7 +40,7 @@ static struct finding *unexplained(const struct framework_run *run, struct proce
     struct finding *finding = NEW(struct finding, CAUSE_UNEXPLAINED, .support = SUPPORT_GUESS,
                                   .impact = has_failed ? IMPACT_FATAL : IMPACT_SURVIVED,
                                   .severity = has_failed ? SEVERITY_ERROR : SEVERITY_WARNING,
-                                  .group = group, .package = run->package);
+                                  .group = group, .merge_key = run->package);
     PUSH(finding->symptoms, NEW(struct symptom, SYMPTOM_MESSAGE, finding->impact, group,
                                 group->machine, .quote = failure ? failure->text : NULL));
     word(finding, run, failure ? failure->text : NULL);

@@ -292,8 +292,8 @@ finding_list diagnose_each_group(const struct snapshot *snapshot)
 /* One cause shows in many processes, and under `check` in many files. */
 static const char *cause_key(const struct finding *finding)
 {
-    if (causes[finding->cause].is_machine_wide || finding->package)
-        return format("%d %s", finding->cause, finding->package);
+    if (causes[finding->cause].is_machine_wide || finding->merge_key)
+        return format("%d %s", finding->cause, finding->merge_key);
     return format("%d %s\n%s\n%s", finding->cause, join(candidate_codes(finding), " "),
                   or_else(finding->library, finding->needed_by), finding->culprit);
 }

@@ -210,7 +210,8 @@ void explain_without_rule(struct finding *finding, const struct symptom *first)
         add_evidence(finding, "driver", "the machine has driver %s",
                      first->machine->module_version);
     EACH_CAUSE (suspect, finding->candidates.causes)
-        add_evidence(finding, "maybe", "%s: %s", causes[*suspect].code, causes[*suspect].meaning);
+        add_typed_evidence(finding, EVIDENCE_CANDIDATE, "maybe", "%s: %s", causes[*suspect].code,
+                           causes[*suspect].meaning);
     if (finding->candidates.how_to_decide && count_suspects(&finding->candidates))
         add_evidence(finding, "to tell", "%s", finding->candidates.how_to_decide);
     if (first->suspects.first_is_default && first->suspects.how_to_decide)

@@ -145,7 +145,7 @@ void offer_fitting_tool(struct finding *finding, const struct symptom *symptom, 
         variable =
             contains(used->name, "blackwell") ? "TRITON_PTXAS_BLACKWELL_PATH" : "TRITON_PTXAS_PATH";
     if (better && symptom->kind != SYMPTOM_NO_TOOL)
-        show_file(finding, "better", better);
+        show_usable_copy(finding, "better", better);
     if (better && variable)
         propose_for_build(finding, variable, better->path, better,
                           format("have Triton use %s", better->path));

@@ -188,7 +188,7 @@ void offer_better(struct finding *finding, const struct library *winner,
                   const struct library *better)
 {
     if (better) {
-        show_file(finding, "better", better);
+        show_usable_copy(finding, "better", better);
         propose_replacing(finding, winner, better);
     }
 }

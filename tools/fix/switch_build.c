@@ -240,15 +240,17 @@ bool advise_joining(struct finding *finding, const struct framework *framework)
     return build != NULL;
 }
 
-void advise_builds_for_driver(struct finding *finding)
+bool advise_builds_for_driver(struct finding *finding)
 {
+    bool has_any = false;
     const struct process_group *group = finding->group;
     for (size_t i = 0; group->python && i < group->python->frameworks.count; i++) {
         const struct framework *framework = group->python->frameworks.items[i];
         struct finding own = {.group = finding->group};
         if (!framework->is_used || !is_too_new_for_driver(group, framework))
             continue;
-        finding->package = group->python->prefix;
+        has_any = true;
+        finding->merge_key = group->python->prefix;
         add_evidence(finding, "built", "%s %s is built for CUDA %s", framework->package,
                      framework->version, framework->cuda);
         advise_fitting_build(&own, framework);
@@ -262,6 +264,7 @@ void advise_builds_for_driver(struct finding *finding)
                 PUSH(finding->fixes, fix);
         }
     }
+    return has_any;
 }
 
 void advise_rebuilding(struct finding *finding, const struct library *extension,

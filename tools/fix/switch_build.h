@@ -19,8 +19,8 @@ void advise_fitting_build(struct finding *finding, const struct framework *frame
 /* Its build for the CUDA of a neighbour that pins NVIDIA's wheels. False if there is none. */
 bool advise_joining(struct finding *finding, const struct framework *framework);
 /* As advise_fitting_build, in one command, for each framework in use whose CUDA the driver cannot
- * run. */
-void advise_builds_for_driver(struct finding *finding);
+ * run. False if there is none. */
+bool advise_builds_for_driver(struct finding *finding);
 /* For an extension that does not match the framework of that title, whatever it declares. */
 void advise_rebuilding(struct finding *finding, const struct library *extension,
                        const char *against);

@@ -16,11 +16,12 @@ void headline(struct finding *finding, const char *format, ...)
     finding->summary = FORMATTED(format);
 }
 
-void add_evidence(struct finding *finding, const char *label, const char *format, ...)
+void add_typed_evidence(struct finding *finding, enum evidence_kind kind, const char *label,
+                        const char *format, ...)
 {
     const char *text = FORMATTED(format);
-    if (!ANY(fact, finding->evidence, equal(fact->text, text) && equal(fact->label, label)))
-        PUSH(finding->evidence, NEW(struct fact, label, text));
+    if (!ANY(line, finding->evidence, equal(line->text, text) && equal(line->label, label)))
+        PUSH(finding->evidence, NEW(struct evidence_line, kind, label, text));
 }
 
 void advise(struct finding *finding, struct fix *fix, const char *format, ...)
@@ -75,4 +76,18 @@ enum severity worst_severity(finding_list findings)
 void show_file(struct finding *finding, const char *label, const struct library *library)
 {
     add_evidence(finding, label, "%s", library_text(library));
+}
+
+void show_usable_copy(struct finding *finding, const char *label, const struct library *library)
+{
+    add_typed_evidence(finding, EVIDENCE_USABLE_COPY, label, "%s", library_text(library));
+}
+
+size_t count_earlier_with_label(evidence_list evidence, const struct evidence_line *line)
+{
+    size_t count = 0;
+    for (size_t i = 0; evidence.items[i] != line; i++)
+        if (equal(evidence.items[i]->label, line->label))
+            count++;
+    return count;
 }

@@ -17,39 +17,62 @@ enum support {
     SUPPORT_PROVED,     /* and its fix was tried */
 };
 
-struct fact {
+/* The kind of a line of evidence decides whether the short text report shows it. */
+enum evidence_kind {
+    EVIDENCE_PLAIN,         /* shown, up to two lines with one label */
+    EVIDENCE_USABLE_COPY,   /* a file that would work; shown like a plain line */
+    EVIDENCE_REJECTED_COPY, /* a file that would not; hidden if there is a usable one */
+    EVIDENCE_QUOTE,         /* program output; hidden if the report quotes it elsewhere */
+    EVIDENCE_CANDIDATE,     /* a cause that is not ruled out; always shown */
+    EVIDENCE_VERBOSE,       /* shown only under --verbose, in every format */
+};
+
+struct evidence_line {
+    enum evidence_kind kind;
     const char *label, *text;
 };
+typedef LIST(struct evidence_line) evidence_list;
 
 struct finding {
     enum cause cause;
-    struct suspects candidates; /* where the evidence cannot decide */
+    struct suspects candidates; /* the possible causes, if the evidence cannot decide */
     enum support support;
-    enum impact_level impact; /* the worst of its symptoms' */
+    enum impact_level impact; /* the worst impact among its symptoms */
     enum severity severity;
     struct process_group *group;
     symptom_list symptoms;
-    LIST(const struct fault) faults; /* those of its symptoms that are loads of `group` */
-    LIST(const struct member) members;
-    LIST(const struct framework_run) framework_runs; /* which it kept from the GPU */
+    LIST(const struct fault) faults;   /* the failed loads of `group` among its symptoms */
+    LIST(const struct member) members; /* every process that shows the cause */
+    LIST(const struct framework_run) framework_runs; /* those that it kept from the GPU */
+    /* Findings with the same cause and key are reported as one, even if they are about different
+     * files. NULL where the files tell them apart. The key is never shown. */
+    const char *merge_key;
 
-    const char *summary, *library, *symbol, *needed_by, *culprit;
-    const char *package;   /* if the fault is a whole package's */
-    string_list libraries; /* all that the cause broke */
-    LIST(struct fact) evidence;
-    fix_list proposals; /* changes to the environment; the plan moves one to the fixes */
+    const char *summary;   /* the headline */
+    const char *library;   /* the name of the library that the finding is mainly about */
+    string_list libraries; /* the names of all that the cause broke */
+    const char *symbol;    /* the symbol, or symbol version, that was missing */
+    const char *needed_by; /* the path of the file that asked for the library or symbol */
+    const char *culprit;   /* the path of the file to blame */
+    evidence_list evidence;
+    fix_list proposals; /* changes to variables; the plan moves one that was proved to `fixes` */
     fix_list fixes;
-    bool is_ignored;      /* by --ignore */
-    bool prefers_own_fix; /* the environment change is only a stopgap */
+    bool prefers_own_fix; /* a proved proposal is only a stopgap, and goes after the first fix */
+    bool is_ignored;      /* --ignore names it */
 };
 typedef LIST(struct finding) finding_list;
 
 #define PRINTF_LIKE(position) __attribute__((format(printf, position, position + 1)))
 
 void headline(struct finding *finding, const char *format, ...) PRINTF_LIKE(2);
-void add_evidence(struct finding *finding, const char *label, const char *format, ...)
-    PRINTF_LIKE(3);
-/* Gives the remedy its summary. NULL is for advice in words alone. */
+/* Adds a line of evidence, unless the finding has it already. */
+void add_typed_evidence(struct finding *finding, enum evidence_kind kind, const char *label,
+                        const char *format, ...) PRINTF_LIKE(4);
+#define add_evidence(finding, ...) add_typed_evidence(finding, EVIDENCE_PLAIN, __VA_ARGS__)
+/* These add a file's path and version as evidence. */
+void show_file(struct finding *finding, const char *label, const struct library *library);
+void show_usable_copy(struct finding *finding, const char *label, const struct library *library);
+/* Adds a fix with this summary. `fix` is NULL for advice in words alone. */
 void advise(struct finding *finding, struct fix *fix, const char *format, ...) PRINTF_LIKE(3);
 
 const char *code_of(const struct finding *finding) NONNULL_RESULT;
@@ -60,6 +83,7 @@ bool has_same_key(const struct proof *left, const struct proof *right);
 bool is_withheld(const struct proof *proof);
 const struct proof *proof_of(const struct finding *finding, const struct fix *proposal);
 enum severity worst_severity(finding_list findings);
-void show_file(struct finding *finding, const char *label, const struct library *library);
+/* How many lines before `line` have its label. */
+size_t count_earlier_with_label(evidence_list evidence, const struct evidence_line *line);
 
 #endif

@@ -113,11 +113,12 @@ static void add_variables(fact_list *facts, const struct process_group *group)
 {
     EACH (variable, group->variables)
         if (matches_any(variable->name, LOADING_VARIABLES) && variable->value)
-            add_fact(facts, "variable", format("%s=%s", variable->name, variable->value));
+            add_typed_fact(facts, FACT_DETAIL, "variable",
+                           format("%s=%s", variable->name, variable->value));
     EACH (variable, group->later_variables)
-        add_fact(facts, "variable",
-                 format("%s was later %s%s", variable->name, variable->value ? "set to " : "unset",
-                        or_else(variable->value, "")));
+        add_typed_fact(facts, FACT_DETAIL, "variable",
+                       format("%s was later %s%s", variable->name,
+                              variable->value ? "set to " : "unset", or_else(variable->value, "")));
 }
 
 /* Under `fix`, the first finding may be that of an earlier run. */
@@ -139,9 +140,9 @@ fact_list circumstances_of(const struct report *report)
     const struct process_group *group = group_in_question(report);
     add_fact(&facts, "latest", latest_run_text(snapshot));
     if (snapshot->recency && snapshot->recency->untraced_caller)
-        add_fact(&facts, "not this",
-                 format("for the process that you are in: cudatrace report --pid %ld",
-                        snapshot->recency->untraced_caller));
+        add_typed_fact(&facts, FACT_HINT, "not this",
+                       format("for the process that you are in: cudatrace report --pid %ld",
+                              snapshot->recency->untraced_caller));
     if (!group)
         return facts;
     if (snapshot->source == SOURCE_TRACE)
@@ -151,13 +152,18 @@ fact_list circumstances_of(const struct report *report)
     if (snapshot->pid)
         add_processes(&facts, snapshot);
     add_fact(&facts, "image", snapshot->image);
-    add_fact(&facts, "error", snapshot->framework_runs.count ? NULL : report->verdict.error.text);
+    add_typed_fact(&facts, FACT_ERROR, "error",
+                   snapshot->framework_runs.count ? NULL : report->verdict.error.text);
     const struct python_environment *python =
         group->python ? group->python : main_group(snapshot)->python;
     if (python)
         add_python(&facts, python);
     add_fact(&facts, "system", system_text(snapshot, group->machine));
-    add_fact(&facts, "driver", driver_text(group->machine));
+    library_list libraries = libraries_of(snapshot, true);
+    const char *module = group->machine->module_version;
+    bool is_among_libraries = module && ANY(library, libraries, equal(library->version, module));
+    add_typed_fact(&facts, is_among_libraries ? FACT_DETAIL : FACT_PLAIN, "driver",
+                   driver_text(group->machine));
     add_fact(&facts, "gpus", gpus_text(snapshot, group));
     string_list effects = compat_effects(snapshot);
     EACH (effect, effects)

@@ -284,7 +284,7 @@ static void write_json(FILE *out, const struct comparison *comparison, finding_l
     json_t *json = json_pack("{s:i, s:s, s:s, s:[], s:o}", "schema", 1, "good_verdict",
                              verdict_of(comparison->good.report), "bad_verdict",
                              verdict_of(comparison->bad.report), "differences", "findings",
-                             findings_to_json(new_findings));
+                             findings_to_json(new_findings, false));
     EACH (difference, comparison->differences)
         json_array_append_new(json_object_get(json, "differences"),
                               json_pack("{s:s, s:o, s:o, s:o}", "kind", difference->kind, "name",

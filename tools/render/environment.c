@@ -6,10 +6,10 @@
 #define TUNING_VARIABLES "NCCL_* PYTORCH_* TORCH_* TF_* XLA_PYTHON_* CUPY_* JAX_* NVIDIA_*"
 #define WIDEST_LIST 100
 
-void add_fact(fact_list *facts, const char *label, const char *text)
+void add_typed_fact(fact_list *facts, enum fact_kind kind, const char *label, const char *text)
 {
     if (text && *text)
-        PUSH(*facts, NEW(struct fact, label, text));
+        PUSH(*facts, NEW(struct fact, label, text, kind));
 }
 
 static const struct inventory *inventory_of(const struct snapshot *snapshot)

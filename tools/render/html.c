@@ -67,15 +67,16 @@ static void write_driver_errors(FILE *out, const struct report *report)
     fputs("</table></div>\n", out);
 }
 
-static void write_finding(FILE *out, const struct finding *finding)
+static void write_finding(FILE *out, const struct finding *finding, bool is_verbose)
 {
     const char *severity = severity_names[finding->severity];
     fprintf(out, "<article class=\"%s\"><h3><span class=\"%s\">%s[%s]</span> %s</h3><table>",
             severity, severity, severity, code_of(finding), html_text(finding->summary));
     if (ranks_text(finding->members.items, finding->members.count))
         write_fact(out, "where", ranks_text(finding->members.items, finding->members.count));
-    EACH (fact, finding->evidence)
-        write_fact(out, fact->label, fact->text);
+    evidence_list evidence = evidence_shown(finding, is_verbose);
+    EACH (line, evidence)
+        write_fact(out, line->label, line->text);
     fputs("</table>", out);
     EACH (fix, finding->fixes)
         write_fix(out, finding, fix);
@@ -177,7 +178,7 @@ static void write_circumstances(FILE *out, const struct report *report)
         PUSH(circumstances, fact);
     fputs(circumstances.count ? "<h2>Program and machine</h2><table>" : "<table>", out);
     EACH (fact, circumstances)
-        if (!equal(fact->label, "error"))
+        if (fact->kind != FACT_ERROR)
             write_fact(out, fact->label, fact->text);
     EACH (group, report->snapshot->groups)
         EACH (step, group->verification)
@@ -234,7 +235,7 @@ void write_html(FILE *out, const struct report *report)
     fputs(report->findings.count ? "<h2>Findings</h2>" : "", out);
     LIST(const struct process_group) drawn = {0};
     EACH (finding, report->findings) {
-        write_finding(out, finding);
+        write_finding(out, finding, report->is_verbose);
         if (finding->group->program && finding->severity > SEVERITY_NOTE &&
             drawn.count < MOST_GROUPS_DRAWN && !CONTAINS(drawn, finding->group))
             PUSH(drawn, finding->group);

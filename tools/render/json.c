@@ -61,7 +61,7 @@ static void add_fix(json_t *fixes, const struct finding *finding, const struct f
     set(object, "keep", keeping);
 }
 
-json_t *findings_to_json(finding_list findings)
+json_t *findings_to_json(finding_list findings, bool is_verbose)
 {
     json_t *array = json_array();
     EACH (finding, findings) {
@@ -73,7 +73,8 @@ json_t *findings_to_json(finding_list findings)
             {"culprit", finding->culprit}};
         EACH_ROW (text, texts)
             json_set_text(object, (*text)[0], (*text)[1]);
-        EACH (fact, finding->evidence)
+        evidence_list lines = evidence_shown(finding, is_verbose);
+        EACH (fact, lines)
             json_array_append_new(evidence,
                                   json_from_text(format("%s: %s", fact->label, fact->text)));
         EACH (fix, finding->fixes)
@@ -243,7 +244,7 @@ json_t *report_to_json(const struct report *report)
             ? json_pack("{s:o, s:b}", "text", json_from_text(report->verdict.error.text), "related",
                         report->verdict.error.is_related)
             : json_null());
-    set(json, "findings", findings_to_json(report->findings));
+    set(json, "findings", findings_to_json(report->findings, report->is_verbose));
     set(json, "frameworks", frameworks_to_json(report));
     set(json, "environment", environment_to_json(report->snapshot));
     set(json, "latest_run", latest_run_to_json(report->snapshot));

@@ -45,18 +45,18 @@ fact_list ways_to_keep(const struct process_group *group, variable_list changes)
     fact_list ways = {0};
     if (python && python->prefix && matches_any(python->kind, "venv uv"))
         PUSH(ways, NEW(struct fact, "this venv",
-                       format("%s %s", appending,
-                              shell_word(path_join(python->prefix, "bin/activate")))));
+                       .text = format("%s %s", appending,
+                                      shell_word(path_join(python->prefix, "bin/activate")))));
     if (python && python->prefix && equal(python->kind, "conda")) {
         const char *directory = path_join(python->prefix, "etc/conda/activate.d");
         PUSH(ways, NEW(struct fact, "this conda environment",
-                       format("mkdir -p %s && %s %s", shell_word(directory), appending,
-                              shell_word(path_join(directory, "cuda-path.sh")))));
+                       .text = format("mkdir -p %s && %s %s", shell_word(directory), appending,
+                                      shell_word(path_join(directory, "cuda-path.sh")))));
     }
-    PUSH(ways, NEW(struct fact, "your shell", format("%s ~/.bashrc", appending)));
+    PUSH(ways, NEW(struct fact, "your shell", .text = format("%s ~/.bashrc", appending)));
     if (dockerfile_line(changes))
-        PUSH(ways, NEW(struct fact, "a Dockerfile", dockerfile_line(changes)));
+        PUSH(ways, NEW(struct fact, "a Dockerfile", .text = dockerfile_line(changes)));
     if (kernel_entry(changes))
-        PUSH(ways, NEW(struct fact, "a Jupyter kernel.json", kernel_entry(changes)));
+        PUSH(ways, NEW(struct fact, "a Jupyter kernel.json", .text = kernel_entry(changes)));
     return ways;
 }

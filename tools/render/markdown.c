@@ -46,14 +46,14 @@ static void write_folded(FILE *out, const char *title, string_list lines)
     fputs("</details>\n\n", out);
 }
 
-static void write_finding(FILE *out, const struct finding *finding)
+static void write_finding(FILE *out, const struct finding *finding, bool is_verbose)
 {
     char *text = NULL;
     size_t size = 0;
     FILE *memory = open_memstream(&text, &size);
     if (!memory)
         fail("out of memory");
-    write_finding_text(memory, finding, false);
+    write_finding_text(memory, finding, is_verbose, false);
     fclose(memory);
     write_block(out, "text", text);
     free(text);
@@ -87,7 +87,7 @@ void write_markdown(FILE *out, const struct report *report)
         fprintf(out, "- %s\n%s", markdown_code(format("%s: %s", line->label, line->text)),
                 line == LAST(frameworks) ? "\n" : "");
     for (size_t i = 0; i < report->findings.count && i < MOST_FINDINGS_SHOWN; i++)
-        write_finding(out, report->findings.items[i]);
+        write_finding(out, report->findings.items[i], report->is_verbose);
     if (report->findings.count > MOST_FINDINGS_SHOWN)
         fprintf(out, "The JSON has %zu more findings.\n\n",
                 report->findings.count - MOST_FINDINGS_SHOWN);

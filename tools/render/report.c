@@ -54,7 +54,7 @@ fact_list framework_lines(const struct report *report)
     fact_list lines = {0};
     EACH (run, report->snapshot->framework_runs)
         PUSH(lines, NEW(struct fact, format("%s%s", run->package, if_known(" ", run->version, "")),
-                        place_text(report, run)));
+                        .text = place_text(report, run)));
     return lines;
 }
 
@@ -106,6 +106,15 @@ const char *verdict_text(const struct report *report)
 const char *attached_log(const struct snapshot *snapshot)
 {
     return snapshot->source == SOURCE_LOG ? NULL : snapshot->log;
+}
+
+evidence_list evidence_shown(const struct finding *finding, bool is_verbose)
+{
+    evidence_list shown = {0};
+    EACH (line, finding->evidence)
+        if (is_verbose || line->kind != EVIDENCE_VERBOSE)
+            PUSH(shown, line);
+    return shown;
 }
 
 const char *proof_text(const struct fix *fix)

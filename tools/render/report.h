@@ -9,6 +9,18 @@
 
 enum report_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_MARKDOWN, FORMAT_HTML };
 
+enum fact_kind {
+    FACT_PLAIN,
+    FACT_DETAIL, /* left out of the short text report of a run that had no fault */
+    FACT_ERROR,  /* the program's error, which text and HTML show in a section of its own */
+    FACT_HINT,   /* advice, which text shows above the verdict */
+};
+
+/* A row of a two-column table. */
+struct fact {
+    const char *label, *text;
+    enum fact_kind kind;
+};
 typedef LIST(struct fact) fact_list;
 
 /* The ranks of a job that loaded the same CUDA stack. */
@@ -38,6 +50,8 @@ const char *verdict_heading(const struct report *report) NONNULL_RESULT;
 const char *attached_log(const struct snapshot *snapshot);
 /* The verdict's reason, in a few words. */
 const char *verdict_text(const struct report *report) NONNULL_RESULT;
+/* All of a finding's evidence but what is only for --verbose, unless `is_verbose`. */
+evidence_list evidence_shown(const struct finding *finding, bool is_verbose);
 const char *proof_text(const struct fix *fix);
 /* "ranks 0-2, 4 on 2 hosts"; NULL outside a job. */
 const char *ranks_text(const struct member *const *members, size_t count);
@@ -74,10 +88,10 @@ driver_error_list driver_errors_of(const struct snapshot *snapshot);
 fact_list ways_to_keep(const struct process_group *group, variable_list changes);
 
 void write_text(FILE *out, const struct report *report, bool in_colour);
-void write_finding_text(FILE *out, const struct finding *finding, bool in_colour);
+void write_finding_text(FILE *out, const struct finding *finding, bool is_verbose, bool in_colour);
 json_t *report_to_json(const struct report *report);
 json_t *ending_to_json(const struct snapshot *snapshot);
-json_t *findings_to_json(finding_list findings);
+json_t *findings_to_json(finding_list findings, bool is_verbose);
 void write_markdown(FILE *out, const struct report *report);
 void write_html(FILE *out, const struct report *report);
 

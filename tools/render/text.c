@@ -23,19 +23,13 @@ bool shows_failure(const struct report *report)
            (report->snapshot->groups.count || !report->findings.count);
 }
 
-/* While all is well, the libraries show what the variables did, and which driver there is. */
-static bool is_worth_a_line(const struct report *report, const struct fact *fact)
+static bool is_shown_at_top(const struct report *report, const struct fact *fact)
 {
-    if (equal(fact->label, "error") || equal(fact->label, "not this"))
-        return false; /* they stand at the end, where the eye is */
-    if (report->is_verbose || report->is_for_ticket || report->snapshot->source != SOURCE_TRACE ||
-        worst_severity(report->findings) > SEVERITY_NOTE)
-        return true;
-    if (!equal(fact->label, "driver"))
-        return !equal(fact->label, "variable");
-    library_list libraries = libraries_of(report->snapshot, true);
-    return !ANY(library, libraries,
-                library->version && ends_with(fact->text, format(" %s", library->version)));
+    if (fact->kind != FACT_DETAIL)
+        return fact->kind == FACT_PLAIN;
+    return report->is_verbose || report->is_for_ticket ||
+           report->snapshot->source != SOURCE_TRACE ||
+           worst_severity(report->findings) > SEVERITY_NOTE;
 }
 
 static void write_circumstances(FILE *out, const struct report *report, bool in_colour)
@@ -48,7 +42,7 @@ static void write_circumstances(FILE *out, const struct report *report, bool in_
     if (facts.count)
         fprintf(out, "%s\n", painted("cudatrace report", "1", in_colour));
     EACH (fact, facts)
-        if (is_worth_a_line(report, fact))
+        if (is_shown_at_top(report, fact))
             write_wrapped(out, format("  %-9s ", fact->label), fact->text, 12);
 }
 

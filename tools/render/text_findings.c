@@ -34,35 +34,29 @@ static void write_fix(FILE *out, const struct finding *finding, const struct fix
         write_wrapped(out, format("%*s", TEXT_COLUMN + 2, ""), proof_text(fix), TEXT_COLUMN + 2);
 }
 
-void write_finding_text(FILE *out, const struct finding *finding, bool in_colour)
+void write_finding_text(FILE *out, const struct finding *finding, bool is_verbose, bool in_colour)
 {
     fputc('\n', out);
     write_headline(out, finding, in_colour);
-    EACH (fact, finding->evidence)
-        write_row(out, fact->label, fact->text);
+    evidence_list evidence = evidence_shown(finding, is_verbose);
+    EACH (line, evidence)
+        write_row(out, line->label, line->text);
     EACH (fix, finding->fixes)
         write_fix(out, finding, fix, in_colour);
 }
 
-static bool has_label(const struct finding *finding, const char *label)
+static bool is_in_short_form(const struct report *report, evidence_list evidence,
+                             const struct evidence_line *line)
 {
-    return ANY(fact, finding->evidence, equal(fact->label, label));
-}
-
-/* Candidates are the answer itself, so none of them is left out. */
-static bool is_deciding(const struct report *report, const struct finding *finding, size_t position)
-{
-    const struct fact *fact = finding->evidence.items[position];
-    size_t earlier = 0;
-    for (size_t i = 0; i < position; i++)
-        earlier += equal(finding->evidence.items[i]->label, fact->label);
-    if (equal(fact->label, "other") &&
-        (has_label(finding, "better") || has_label(finding, "found")))
+    if (line->kind == EVIDENCE_CANDIDATE)
+        return true;
+    if (line->kind == EVIDENCE_REJECTED_COPY &&
+        ANY(other, evidence, other->kind == EVIDENCE_USABLE_COPY))
         return false;
-    if (equal(fact->label, "log") && shows_failure(report) &&
-        contains(report->verdict.error.text, fact->text))
+    if (line->kind == EVIDENCE_QUOTE && shows_failure(report) &&
+        contains(report->verdict.error.text, line->text))
         return false;
-    return earlier < MOST_OF_A_LABEL || equal(fact->label, "maybe");
+    return count_earlier_with_label(evidence, line) < MOST_OF_A_LABEL;
 }
 
 /* True if it left something out. */
@@ -71,12 +65,12 @@ static bool write_first_finding(FILE *out, const struct report *report, bool in_
     const struct finding *finding = report->findings.items[0];
     bool is_cut = false, is_open = count_suspects(&finding->candidates);
     write_headline(out, finding, in_colour);
-    for (size_t i = 0; i < finding->evidence.count; i++) {
-        const struct fact *fact = finding->evidence.items[i];
-        if (is_deciding(report, finding, i))
-            write_row(out, fact->label, fact->text);
-        else
-            is_cut |= !equal(fact->label, "log");
+    evidence_list evidence = evidence_shown(finding, false);
+    EACH (line, evidence) {
+        if (is_in_short_form(report, evidence, line))
+            write_row(out, line->label, line->text);
+        else if (line->kind != EVIDENCE_QUOTE)
+            is_cut = true;
     }
     size_t commands = 0;
     EACH (fix, finding->fixes) {
@@ -106,7 +100,7 @@ void write_findings(FILE *out, const struct report *report, bool in_colour)
     finding_list findings = report->findings;
     if (report->is_verbose || !findings.count) {
         EACH (finding, findings)
-            write_finding_text(out, finding, in_colour);
+            write_finding_text(out, finding, true, in_colour);
         return;
     }
     const struct finding *first = findings.items[0];

@@ -214,7 +214,7 @@ static void explain_absence(struct finding *finding, const struct symptom *first
 
     const struct framework *user = pinning ? pinning : framework_of(first);
     if (user && is_cuda_library(first->subject))
-        finding->package = framework_text(user);
+        finding->merge_key = framework_text(user);
     const struct framework_kind *owner = framework_with_library(first->subject);
     const char *cuda =
         or_else(user ? user->cuda : NULL, cuda_in_use(first->group, first->fault->requester));

@@ -145,7 +145,7 @@ static void explain_host_compiler(struct finding *finding, const struct symptom 
     show_tool(finding, "ran", tool_in_use(symptom, "nvcc"));
     show_tool(finding, "host", host);
     if (c && cxx && is_safe_to_offer(finding, cxx)) {
-        show_file(finding, "better", c);
+        show_usable_copy(finding, "better", c);
         struct fix *proposal =
             propose_for_build(finding, "CC", c->path, c, format("compile with GCC %s", c->version));
         set_variable(&proposal->changes, "CXX", cxx->path);

@@ -174,8 +174,9 @@ static void explain_conflict(struct finding *finding, const struct symptom *firs
     const struct need *need = conflict->need;
     need_list unmet = unmet_needs(finding, need);
     const struct framework *centre = framework_for(finding->group, centre_of(need));
-    finding->package = format("%s %d", centre ? centre->title : distribution_text(centre_of(need)),
-                              is_need_of_extension(need));
+    finding->merge_key =
+        format("%s %d", centre ? centre->title : distribution_text(centre_of(need)),
+               is_need_of_extension(need));
     write_headline(finding, conflict);
     if (first->file)
         show_provider(finding, first);
@@ -190,7 +191,7 @@ static void explain_conflict(struct finding *finding, const struct symptom *firs
     if (is_need_of_extension(need) && !is_conda_record(need->by)) {
         advise_aligning(finding, conflict, unmet);
     } else if (blocked) {
-        finding->package = blocked->conflict->need->name; /* the same from either side */
+        finding->merge_key = blocked->conflict->need->name; /* the same from either side */
         say_need_of(finding, blocked->conflict->blocker);
         advise_ways_out(finding, blocked->conflict);
     } else {

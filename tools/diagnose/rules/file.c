@@ -19,7 +19,7 @@ static bool offer_good_copy(struct finding *finding, const struct symptom *sympt
     const struct library *good = strchr(symptom->subject, '/') ? NULL : better_copy(symptom);
     if (!good)
         return false;
-    show_file(finding, "better", good);
+    show_usable_copy(finding, "better", good);
     if (symptom->kind == SYMPTOM_BAD_FILE)
         propose_replacing(finding, symptom->file, good);
     else
@@ -196,8 +196,9 @@ static void explain_interposer(struct finding *finding, const struct symptom *sy
     bool is_preloaded = equal(interposer->rule, "preload");
     headline(finding, "the %s %s wraps dlopen, which hides the search path of %s",
              is_preloaded ? "preloaded" : "linked", interposer->name, requester_name(symptom));
-    add_evidence(finding, "found", "%s, through %s", symptom->file->path,
-                 rule_text(symptom->file->rule, 0, symptom->fault->requester->path));
+    add_typed_evidence(finding, EVIDENCE_USABLE_COPY, "found", "%s, through %s",
+                       symptom->file->path,
+                       rule_text(symptom->file->rule, 0, symptom->fault->requester->path));
     add_evidence(finding, "why",
                  "the loader takes RUNPATH from the caller of dlopen, and the caller is now %s",
                  interposer->path);

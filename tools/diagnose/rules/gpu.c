@@ -99,9 +99,9 @@ static void explain_no_fitting_code(struct finding *finding, const struct sympto
     say_device_code(finding);
     const struct framework *framework = framework_without_code(finding);
     if (framework) {
-        finding->package = framework_text(framework);
+        finding->merge_key = framework_text(framework);
         headline(finding, "%s has no code for %s (%s); its kernels fail with error 209",
-                 finding->package, symptom->gpu->name,
+                 framework_text(framework), symptom->gpu->name,
                  each_architecture(finding, NULL, "sm_{}", ", "));
         advise_fitting_build(finding, framework);
         add_evidence(finding, "no help", "a newer driver");

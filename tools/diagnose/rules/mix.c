@@ -60,7 +60,7 @@ static void explain_taken(struct finding *finding, const struct symptom *symptom
     add_evidence(finding, "by", "%s, through %s",
                  holder ? library_text(holder) : or_else(symptom->file->needed_by, "the program"),
                  rule_text(symptom->file->rule, symptom->file->entry, symptom->file->needed_by));
-    show_file(finding, "better", better);
+    show_usable_copy(finding, "better", better);
     propose_preloading(finding, better);
     advise(finding, NULL, "make both use one version of %s; until then, load %s first",
            library_title(symptom->subject), requester_name(symptom));
@@ -250,7 +250,7 @@ static void explain_stand_in(struct finding *finding, const struct symptom *symp
         add_unique(&sonames,
                    or_else(soname_in_release(library_stem(each->subject), cuda), each->subject));
     }
-    finding->package = framework_text(framework);
+    finding->merge_key = framework_text(framework);
     if (!advise_joining(finding, framework))
         advise_installing(finding, sonames, cuda);
 }

@@ -96,7 +96,7 @@ static void explain_collision(struct finding *finding, const struct symptom *sym
     const struct package *kept = package_to_keep(group, library);
     const struct need *pin = need_on(group, kept, false);
     finding->culprit = library->path;
-    finding->package = collides_across_majors(kept->name) ? "two CUDAs" : owners_text(library);
+    finding->merge_key = collides_across_majors(kept->name) ? "two CUDAs" : owners_text(library);
     headline(finding, "%s install the same files, and one has overwritten the other",
              owners_text(library));
     add_evidence(finding, "file", "%s", library->path);
@@ -144,7 +144,7 @@ static void explain_damage(struct finding *finding, const struct symptom *sympto
     /* Their directory is deleted as a whole. */
     bool is_one_of_many =
         is_gone(library) && is_nvidia_wheel(owner->name) && equal(owner->manager, "pip");
-    finding->package = is_one_of_many ? "NVIDIA's wheels" : package_text(library);
+    finding->merge_key = is_one_of_many ? "NVIDIA's wheels" : package_text(library);
     headline(finding, "%s is damaged: its %s %s", package_text(library), library->name,
              is_gone(library) ? "is gone" : "is not the file that it installed");
     add_evidence(finding, "file", "%s", library->path);
@@ -182,10 +182,10 @@ static bool are_one_cpu_build(const struct symptom *first, const struct symptom 
 static void explain_cpu_build(struct finding *finding, const struct symptom *symptom)
 {
     const struct framework *framework = cpu_build(symptom);
-    finding->package = framework_text(framework);
+    finding->merge_key = framework_text(framework);
     headline(finding, "%s %s is a build without CUDA, and can use only the CPU", framework->title,
              framework->version);
-    add_evidence(finding, "package", "%s", finding->package);
+    add_evidence(finding, "package", "%s", framework_text(framework));
     if (symptom->framework && symptom->impact > IMPACT_MINOR)
         add_evidence(finding, "gpu", "this machine has one: %s",
                      or_else(FIRST(symptom->machine->gpu_models), "the driver reports it"));

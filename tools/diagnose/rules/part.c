@@ -29,7 +29,7 @@ static void explain_missing_header(struct finding *finding, const struct symptom
     headline(finding, "a build %s %s", copy ? "does not find" : "lacks", header);
     show_tool(finding, "compiler", tool_in_use(symptom, "gcc"));
     if (copy) {
-        show_file(finding, "found", copy);
+        show_usable_copy(finding, "found", copy);
         propose_appending(finding, "CPATH",
                           copy_text(copy->path, strlen(copy->path) - strlen(header) - 1), copy)
             ->build = is_pythons ? NEW(struct test_build, "gcc", .header = header) : NULL;
@@ -69,7 +69,7 @@ static void explain_missing_libdevice(struct finding *finding, const struct symp
         return;
     }
     const char *top = directory_of(directory_of(directory_of(copy->path)));
-    show_file(finding, "found", copy);
+    show_usable_copy(finding, "found", copy);
     if (is_xla && !strchr(top, ' '))
         propose_for_build(finding, "XLA_FLAGS",
                           with_data_directory(variable_of(group->variables, "XLA_FLAGS"), top),
@@ -108,7 +108,7 @@ static void explain_failed_link(struct finding *finding, const struct symptom *s
     const char *name = symptom->subject, *directory = directory_of(copy->path);
     const struct test_build *build = NEW(struct test_build, "gcc", .library = name);
     show_tool(finding, "compiler", tool_in_use(symptom, "gcc"));
-    show_file(finding, "found", copy);
+    show_usable_copy(finding, "found", copy);
     if (lacks_link_name(symptom)) {
         finding->culprit = path_join(directory, name);
         headline(finding, "%s is installed, but the linker needs a link to it named %s", copy->name,

@@ -20,7 +20,7 @@ static copy_list best_copies(struct finding *finding)
                     equal(directory_of(other->path), directory_of(chosen->path)))
                     copy = other;
         if (copy && !CONTAINS(copies, copy))
-            show_file(finding, "found", PUSH(copies, copy));
+            show_usable_copy(finding, "found", PUSH(copies, copy));
     }
     return copies;
 }
@@ -61,7 +61,7 @@ static void explain_set_too_late(struct finding *finding, const struct symptom *
                  or_else(variable_of(finding->group->variables, "LD_LIBRARY_PATH"), "unset"));
     add_evidence(finding, "later", "LD_LIBRARY_PATH became %s", symptom->request->setting);
     EACH (each, finding->symptoms)
-        show_file(finding, "found", PUSH(copies, copy_missed_by(each, "late")));
+        show_usable_copy(finding, "found", PUSH(copies, copy_missed_by(each, "late")));
     propose_reaching(finding, copies);
     advise(finding, NULL,
            "set the variable before the program starts; os.environ and setenv reach only its "
@@ -105,7 +105,7 @@ static void explain_malformed(struct finding *finding, const struct symptom *fir
             headline(finding, "LD_LIBRARY_PATH entry %ld %s", copy->entry,
                      flaw_of(finding->group, entry, directory_of(copy->path)));
         add_evidence(finding, "entry", "%s", entry);
-        show_file(finding, "found", copy);
+        show_usable_copy(finding, "found", copy);
         entries.items[copy->entry - 1] = directory_of(PUSH(paths, copy->path));
         is_safe &= is_safe_to_offer(finding, copy);
     }
@@ -172,7 +172,7 @@ static void explain_missing_link(struct finding *finding, const struct symptom *
              symptom->file ? "broken" : "missing");
     if (symptom->file)
         add_evidence(finding, "link", "%s: %s", symptom->file->path, symptom->file->detail);
-    show_file(finding, "found", copy);
+    show_usable_copy(finding, "found", copy);
     show_other_copies(finding, symptom, copy);
     if (!strchr(symptom->subject, '/'))
         propose_link(finding, "LD_LIBRARY_PATH", name, copy);
@@ -221,7 +221,7 @@ static void explain_wrong_path(struct finding *finding, const struct symptom *sy
     headline(finding, "the program asks for %s by a path where it is not",
              base_name(symptom->subject));
 
-    show_file(finding, "found", better_copy(symptom));
+    show_usable_copy(finding, "found", better_copy(symptom));
     advise(finding, NULL,
            "correct the setting that the program builds this path from, such as CUDA_HOME; "
            "LD_LIBRARY_PATH is ignored");

@@ -104,8 +104,8 @@ static void explain_missing_tool(struct finding *finding, const struct symptom *
     if (by_path || !was_run)
         add_evidence(finding, "toolkit", "CUDA_HOME is %s", or_else(toolkit, "unset"));
     EACH (other, copies)
-        add_evidence(finding, "found", "%s%s", library_text(other),
-                     copy ? "" : ", which is for another CUDA or GPU");
+        add_typed_evidence(finding, EVIDENCE_USABLE_COPY, "found", "%s%s", library_text(other),
+                           copy ? "" : ", which is for another CUDA or GPU");
     bool is_from_toolkit = starts_with(sought, or_else(toolkit, "/usr/local/cuda/"));
     if (copy && variable)
         propose_for_build(finding, variable, copy->path, copy,
@@ -215,7 +215,7 @@ static void explain_missing_host_tool(struct finding *finding, const struct symp
         headline(finding, "a build found no %s%s", kind->title, copy ? " on its PATH" : "");
     say_attempt(finding, symptom);
     if (copy)
-        show_file(finding, "found", copy);
+        show_usable_copy(finding, "found", copy);
     if (insists)
         advise(finding, NULL,
                "install that one, or change the setting or the script that names it");

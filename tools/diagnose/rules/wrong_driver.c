@@ -128,10 +128,10 @@ static const char *driver_text(const char *version)
 
 static void advise_newer_driver(struct finding *finding, const char *minimum, const char *release)
 {
-    advise_builds_for_driver(finding);
+    bool has_framework = advise_builds_for_driver(finding);
     advise(finding, NULL, "%supgrade the NVIDIA driver%s; a newer toolkit does not help",
            finding->fixes.count ? "or " : "", if_known(" to ", minimum, " or newer"));
-    if (release && !finding->package)
+    if (release && !has_framework)
         advise(finding, NULL, "or install a build of the program for CUDA %s", release);
 }
 
@@ -188,8 +188,7 @@ static void explain_dropped_gpu(struct finding *finding, const struct symptom *s
     add_evidence(
         finding, "no help",
         "a newer driver, though the runtime asks for one: CUDA %s was the last for this GPU", last);
-    advise_builds_for_driver(finding);
-    if (!finding->package)
+    if (!advise_builds_for_driver(finding))
         advise(finding, NULL, "install a build of the program for CUDA %d", leading_number(last));
 }
 
