@@ -18,7 +18,7 @@ struct child start_computing(const struct computation *computation, bool is_prep
 {
     string_list arguments = LIST_OF(string_list, own_executable());
     PUSH(arguments, COMPUTE_FLAG);
-    PUSH(arguments, program_for(computation, is_prepared));
+    PUSH(arguments, computation_program(computation, is_prepared));
     PUSH(arguments, interpreter);
     return start_child(arguments, environment, NULL, NULL);
 }

@@ -190,9 +190,9 @@ void finish_group(struct root *root, struct process_group *group)
     find_owners_and_versions(root, others);
     if (group->python && !group->python->needs)
         inspect_python_environment(root, group);
-    if (group->python && group->python->needs && group->python->needs->count >= MOST_NEEDS)
+    if (group->python && group->python->needs && group->python->needs->count >= MOST_DEPENDENCIES)
         note_limit(root, format("the packages' requirements past the limit of %d were left out",
-                                MOST_NEEDS));
+                                MOST_DEPENDENCIES));
     if (!group->lacks_device_code) /* last, since other threads are at it meanwhile */
         read_device_code(root, group->libraries);
 }

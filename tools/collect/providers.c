@@ -261,7 +261,7 @@ static provider_list candidates_for(struct query *query)
                 add_provider(query, edge, CLUE_DEPENDENCY | test->clue);
     if (only_dependency(query))
         add_provider(query, only_dependency(query), CLUE_DEPENDENCY | CLUE_ONLY_NEED);
-    const struct cuda_library *family = cuda_library_known_for(query->fault->symbol);
+    const struct cuda_library *family = library_known_to_export(query->fault->symbol);
     if (family)
         add_family(query, family);
     /* These open thousands of files, so they stop at one definition, and are for a symbol that

@@ -129,7 +129,7 @@ void show_other_copies(struct finding *finding, const struct symptom *symptom,
 
 void show_framework_build(struct finding *finding, const struct symptom *symptom)
 {
-    const struct framework *framework = framework_of(symptom);
+    const struct framework *framework = framework_of_symptom(symptom);
     struct release_range range = cuda_releases_of(symptom->subject);
     /* Someone may have built it for another release than the published one; the file knows. */
     bool agrees = framework && (!range.first ||

@@ -302,12 +302,12 @@ static const char *cause_key(const struct finding *finding)
 static void add_reinstalls(struct finding *first, const struct finding *other)
 {
     struct fix *ours = FIRST(first->fixes), *theirs = FIRST(other->fixes);
-    if (!are_of_one_manager(ours, theirs))
+    if (!use_same_package_manager(ours, theirs))
         return;
     const char *package = FIRST(theirs->packages.reinstall);
     if (package && !has_string(ours->packages.reinstall, package)) {
         add_evidence(first, "also", "%s", package);
-        add_change(&ours->packages, &theirs->packages);
+        merge_package_change(&ours->packages, &theirs->packages);
     }
 }
 

@@ -57,7 +57,7 @@ static void describe_unbound(struct finding *finding, const struct symptom *symp
                              ? "if that file is the installed driver's own, driver-too-old"
                              : "whether a newer copy of that file is installed";
     } else if (release) {
-        if (driver_cuda_version_for(symptom))
+        if (driver_cuda_version_in_log(symptom))
             headline(finding,
                      "the driver has %s, so %s is not linked to libcuda, or loads another copy",
                      need, user);

@@ -6,7 +6,7 @@
 #include "query/gpu.h"
 #include "query/packages.h"
 
-bool must_change(const struct process_group *group, const struct framework *framework)
+bool cannot_run_here(const struct process_group *group, const struct framework *framework)
 {
     const char *last = last_release_for_gpu(oldest_gpu(group));
     return is_too_new_for_driver(group, framework) ||
@@ -45,7 +45,8 @@ static bool can_share_cudnn(const struct process_group *group, const struct buil
                             const struct framework *other)
 {
     const char *theirs = cudnn_of(group, other);
-    if (!theirs || !build->cudnn || !other->cuda || other->is_cpu_only || must_change(group, other))
+    if (!theirs || !build->cudnn || !other->cuda || other->is_cpu_only ||
+        cannot_run_here(group, other))
         return true;
     if (leading_number(other->cuda) != leading_number(build->cuda) ||
         leading_number(theirs) != leading_number(build->cudnn))
@@ -56,20 +57,21 @@ static bool can_share_cudnn(const struct process_group *group, const struct buil
 
 static bool has_cudnn_wheel(const struct process_group *group, const struct framework *framework)
 {
-    need_list needs = needs_in(group->python);
+    dependency_list needs = dependencies_in(group->python);
     return ANY(need, needs,
-               need->installed && starts_with(need->name, "nvidia-cudnn") && !is_broken(need) &&
-                   framework_for(group, need->by) == framework);
+               need->installed && starts_with(need->name, "nvidia-cudnn") &&
+                   !has_wrong_version(need) && framework_of_package(group, need->by) == framework);
 }
 
 static bool fits_neighbours(const struct process_group *group, const struct framework *framework,
                             const struct build *build, struct build_constraints constraints)
 {
-    need_list needs = needs_in(group->python);
+    dependency_list needs = dependencies_in(group->python);
     EACH (need, needs) {
         bool moves_along = is_companion(need->by->name) || constraints.may_move_dependents;
-        if (is_need_of_extension(need) && framework_for(group, need->installed) == framework &&
-            !need->is_optional && !moves_along && !admits(need->specifier, build->version))
+        if (is_dependency_on_framework(need) &&
+            framework_of_package(group, need->installed) == framework && !need->is_optional &&
+            !moves_along && !admits(need->specifier, build->version))
             return false;
     }
     return !ANY(other, group->python->frameworks,

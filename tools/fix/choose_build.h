@@ -19,6 +19,6 @@ const struct build *fitting_build(const struct process_group *group,
                                   const struct framework *framework,
                                   struct build_constraints constraints);
 /* The driver cannot run its CUDA, or that has dropped the GPU. */
-bool must_change(const struct process_group *group, const struct framework *framework);
+bool cannot_run_here(const struct process_group *group, const struct framework *framework);
 
 #endif

@@ -30,7 +30,7 @@ struct fix *propose_for_build(struct finding *finding, const char *variable, con
 struct fix *propose_appending(struct finding *finding, const char *variable, const char *directory,
                               const struct library *goal)
 {
-    string_list entries = entries_of(finding->group, variable);
+    string_list entries = variable_entries(finding->group, variable);
     if (equal(variable, "PATH") && !variable_of(finding->group->variables, "PATH"))
         entries = split(DEFAULT_PATH, ":");
     add_unique(&entries, directory);
@@ -38,7 +38,7 @@ struct fix *propose_appending(struct finding *finding, const char *variable, con
                              format("add %s to %s", directory, variable));
 }
 
-const char *with_data_directory(const char *xla_flags, const char *toolkit)
+const char *xla_flags_with_toolkit(const char *xla_flags, const char *toolkit)
 {
     return format("%s--xla_gpu_cuda_data_dir=%s", if_known("", xla_flags, " "), toolkit);
 }
@@ -76,7 +76,7 @@ static void point_at(const struct finding *finding, struct fix *fix, const char 
     if (!top || *top != '/' || strpbrk(top, ": "))
         return;
     if (equal(variable, "XLA_FLAGS")) {
-        set_variable(&fix->changes, variable, with_data_directory(flags, top));
+        set_variable(&fix->changes, variable, xla_flags_with_toolkit(flags, top));
     } else if (variable) {
         set_variable(&fix->changes, variable, format("%s/bin/ptxas", top));
     } else {
@@ -114,19 +114,19 @@ void advise_installing_compiler(struct finding *finding, const char *cuda, const
         return;
     }
     if (python && equal(python->kind, "conda")) {
-        fix = with_packages(PACKAGES_INSTALL, "conda", python->prefix, packages);
+        fix = package_fix(PACKAGES_INSTALL, "conda", python->prefix, packages);
         top = python->prefix;
     } else if (python && major == 13 && contains(release, ".")) {
         const char *wheels = "nvidia-cuda-nvcc@ nvidia-nvvm@ nvidia-cuda-crt@";
-        fix = with_packages(PACKAGES_INSTALL, "pip", NULL,
-                            split(replace_all(wheels, "@", format("==%s.*", release)), " "));
+        fix = package_fix(PACKAGES_INSTALL, "pip", NULL,
+                          split(replace_all(wheels, "@", format("==%s.*", release)), " "));
         top = if_known("", site, "/nvidia/cu13");
     } else if (python && major == 12 && matches_any(part, "ptxas " LIBDEVICE)) {
-        fix = with_packages(PACKAGES_INSTALL, "pip", NULL,
-                            LIST_OF(string_list, format("nvidia-cuda-nvcc-cu12==%s.*", release)));
+        fix = package_fix(PACKAGES_INSTALL, "pip", NULL,
+                          LIST_OF(string_list, format("nvidia-cuda-nvcc-cu12==%s.*", release)));
         top = if_known("", site, "/nvidia/cuda_nvcc");
     } else {
-        fix = installing_apart(packages);
+        fix = new_prefix_fix(packages);
         top = home ? path_join(home, fix->packages.prefix) : NULL;
     }
     point_at(finding, fix, top, variable);

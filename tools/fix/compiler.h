@@ -19,6 +19,6 @@ void offer_fitting_tool(struct finding *finding, const struct symptom *symptom, 
  */
 void advise_installing_compiler(struct finding *finding, const char *cuda, const char *variable,
                                 const char *part);
-const char *with_data_directory(const char *xla_flags, const char *toolkit) NONNULL_RESULT;
+const char *xla_flags_with_toolkit(const char *xla_flags, const char *toolkit) NONNULL_RESULT;
 
 #endif

@@ -16,7 +16,7 @@ static const char *gpu_condition(const struct process_group *group)
                : ", on a data-centre GPU; on a GeForce it fails with error 804";
 }
 
-void offer_compat(struct finding *finding, const char *release)
+void offer_compat_driver(struct finding *finding, const char *release)
 {
     const struct process_group *group = finding->group;
     const struct library *driver = driver_in_use(group),
@@ -49,7 +49,7 @@ static const char *effect_of(const struct process_group *group, const struct lib
                   or_else(compat->driver_release, "its own"), gpu_condition(group));
 }
 
-string_list compat_effects(const struct snapshot *snapshot)
+string_list compat_driver_effects(const struct snapshot *snapshot)
 {
     string_list effects = {0}, versions = {0};
     EACH (group, snapshot->groups) {

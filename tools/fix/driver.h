@@ -5,9 +5,9 @@
 #include "model/finding.h"
 
 /* Offers one that supports that CUDA, if there is one. */
-void offer_compat(struct finding *finding, const char *release);
+void offer_compat_driver(struct finding *finding, const char *release);
 /* A sentence on each. */
-string_list compat_effects(const struct snapshot *snapshot);
+string_list compat_driver_effects(const struct snapshot *snapshot);
 void advise_getting_driver(struct finding *finding);
 
 #endif

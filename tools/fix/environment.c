@@ -3,7 +3,7 @@
 #include "base/map.h"
 #include "knowledge/libraries.h"
 
-string_list entries_of(const struct process_group *group, const char *variable)
+string_list variable_entries(const struct process_group *group, const char *variable)
 {
     const char *value = variable_of(group->variables, variable);
     return split(value && *value ? value : NULL, equal(variable, "LD_LIBRARY_PATH") ? ":;" : ":");
@@ -37,7 +37,7 @@ static struct fix *propose_directories(struct finding *finding, const char *vari
                                        string_list directories, bool goes_first,
                                        const char *summary)
 {
-    string_list entries = entries_of(finding->group, variable), changed = {0};
+    string_list entries = variable_entries(finding->group, variable), changed = {0};
     if (ANY(directory, directories, !can_be_listed(directory, ":;")))
         return NEW(struct fix, 0);
     EACH (entry, entries)
@@ -52,7 +52,7 @@ static struct fix *propose_directories(struct finding *finding, const char *vari
 
 static void propose_preloads(struct finding *finding, string_list paths, const char *summary)
 {
-    string_list entries = entries_of(finding->group, "LD_PRELOAD");
+    string_list entries = variable_entries(finding->group, "LD_PRELOAD");
     EACH (path, paths) {
         if (!can_be_listed(path, ": \t\n"))
             return;
@@ -111,7 +111,7 @@ void propose_preloading(struct finding *finding, const struct library *library)
     /* LD_PRELOAD cannot hold this path, but can hold a name that a directory of links serves. */
     size_t before = finding->proposals.count;
     propose_link(finding, "LD_LIBRARY_PATH", library->name, library);
-    string_list entries = entries_of(finding->group, "LD_PRELOAD");
+    string_list entries = variable_entries(finding->group, "LD_PRELOAD");
     PUSH(entries, library->name);
     if (finding->proposals.count > before) {
         struct fix *linking = finding->proposals.items[before];
@@ -120,7 +120,7 @@ void propose_preloading(struct finding *finding, const struct library *library)
     }
 }
 
-void propose_reaching(struct finding *finding, copy_list copies)
+void propose_adding_to_search(struct finding *finding, copy_list copies)
 {
     string_list directories = {0}, paths = {0};
     EACH (copy, copies) {
@@ -141,7 +141,7 @@ struct fix *propose_dropping(struct finding *finding, const struct library *libr
 {
     bool is_preloaded = equal(library->rule, "preload");
     const char *variable = is_preloaded ? "LD_PRELOAD" : "LD_LIBRARY_PATH";
-    string_list entries = entries_of(finding->group, variable), kept = {0};
+    string_list entries = variable_entries(finding->group, variable), kept = {0};
     if (!is_preloaded &&
         (!equal(library->rule, "ld_library_path") || (size_t)library->entry - 1 >= entries.count))
         return NULL;

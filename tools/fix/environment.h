@@ -10,7 +10,7 @@ typedef LIST(const struct library) copy_list;
 struct fix *propose(struct finding *finding, const char *variable, const char *value,
                     const char *summary) NONNULL_RESULT;
 /* Lets the search reach files that it finds no copy of. */
-void propose_reaching(struct finding *finding, copy_list copies);
+void propose_adding_to_search(struct finding *finding, copy_list copies);
 /* Lets `better` load in place of `winner`. */
 void propose_replacing(struct finding *finding, const struct library *winner,
                        const struct library *better);
@@ -23,7 +23,7 @@ struct fix *propose_link(struct finding *finding, const char *variable, const ch
 struct fix *propose_dropping(struct finding *finding, const struct library *library);
 /* Says so, if it is not. */
 bool is_safe_to_offer(struct finding *finding, const struct library *library);
-string_list entries_of(const struct process_group *group, const char *variable);
+string_list variable_entries(const struct process_group *group, const char *variable);
 /* Names `better`, if there is one, and proposes it in place of `winner`. */
 void offer_better(struct finding *finding, const struct library *winner,
                   const struct library *better);

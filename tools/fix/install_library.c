@@ -7,8 +7,8 @@
 #include "knowledge/wheels.h"
 #include "query/packages.h"
 
-struct fix *with_packages(enum package_action action, const char *manager, const char *prefix,
-                          string_list specifications)
+struct fix *package_fix(enum package_action action, const char *manager, const char *prefix,
+                        string_list specifications)
 {
     return NEW(struct fix, FIX_PACKAGES,
                .packages = {action, manager, prefix, .install = specifications});
@@ -71,26 +71,26 @@ static const char *series_of(const char *soname)
 /* As a framework asks for it under an extra, or else as the soname does. */
 static const struct need *need_of_wheel(const struct process_group *group, const char *wheel)
 {
-    const struct need *plain = need_for(group, NULL, wheel, false);
-    need_list needs = needs_in(group->python);
+    const struct need *plain = dependency_on(group, NULL, wheel, false);
+    dependency_list needs = dependencies_in(group->python);
     const struct need *declared =
         FIND(need, needs,
-             equal(need->name, plain->name) && framework_for(group, need->by) &&
+             equal(need->name, plain->name) && framework_of_package(group, need->by) &&
                  !is_conda_record(need->by) && lower_bound_of(need->specifier) &&
                  admits(plain->specifier, lower_bound_of(need->specifier)));
     return declared && !plain->installed ? declared : plain;
 }
 
 /* These two are empty if any of the libraries has no such package. */
-static need_list pip_packages(const struct process_group *group, string_list sonames,
-                              const char *cuda)
+static dependency_list pip_packages(const struct process_group *group, string_list sonames,
+                                    const char *cuda)
 {
-    need_list wheels = {0};
+    dependency_list wheels = {0};
     string_list seen = {0};
     EACH (soname, sonames) {
         const char *wheel = wheel_for(soname, leading_number(cuda));
         if (!wheel)
-            return (need_list){0};
+            return (dependency_list){0};
         if (add_unique(&seen, wheel))
             PUSH(wheels, need_of_wheel(group, wheel));
     }
@@ -106,7 +106,7 @@ static const struct framework *framework_asking(const struct finding *finding, c
         const struct framework *framework = group->python->frameworks.items[i];
         const struct framework_kind *kind = framework_titled(framework->title);
         bool is_asking = owner ? kind == owner
-                               : kind && has_loaded(group, framework) &&
+                               : kind && is_framework_loaded(group, framework) &&
                                      matches_any(library_stem(finding->library), kind->opens);
         if (is_asking && leading_number(framework->cuda) == leading_number(cuda))
             return framework;
@@ -117,14 +117,15 @@ static const struct framework *framework_asking(const struct finding *finding, c
 /* A framework's own extras bring all that it will ask for, and not only what it has so far. NULL
  * if it has none, or they would fight a neighbour's pins. */
 static const char *with_cuda_extras(const struct process_group *group,
-                                    const struct framework *framework, need_list *wheels)
+                                    const struct framework *framework, dependency_list *wheels)
 {
-    need_list needs = needs_in(group->python);
+    dependency_list needs = dependencies_in(group->python);
     const struct distribution *package = NULL;
     string_list extras = {0};
     EACH (need, needs) {
         if (need->is_optional && is_nvidia_wheel(need->name) && !is_conda_record(need->by) &&
-            framework_for(group, need->by) == framework && !other_that_pins(group, framework)) {
+            framework_of_package(group, need->by) == framework &&
+            !other_pinning_framework(group, framework)) {
             package = need->by;
             PUSH(*wheels, need);
         }
@@ -137,9 +138,9 @@ static const char *with_cuda_extras(const struct process_group *group,
 }
 
 /* A wheel's directory is on no search path. Most frameworks look there themselves. */
-static void put_on_path(const struct finding *finding, struct fix *fix, need_list wheels)
+static void put_on_path(const struct finding *finding, struct fix *fix, dependency_list wheels)
 {
-    string_list entries = entries_of(finding->group, "LD_LIBRARY_PATH");
+    string_list entries = variable_entries(finding->group, "LD_LIBRARY_PATH");
     const char *site = site_packages_of(finding->needed_by);
     EACH (wheel, wheels)
         if (site && library_packaged_as(wheel->name))
@@ -148,7 +149,7 @@ static void put_on_path(const struct finding *finding, struct fix *fix, need_lis
         set_variable(&fix->changes, "LD_LIBRARY_PATH", join(entries, ":"));
 }
 
-static void advise_wheels(struct finding *finding, need_list wheels, const char *cuda,
+static void advise_wheels(struct finding *finding, dependency_list wheels, const char *cuda,
                           const char *what)
 {
     const struct process_group *group = finding->group;
@@ -156,7 +157,7 @@ static void advise_wheels(struct finding *finding, need_list wheels, const char 
     const char *whole = user ? with_cuda_extras(group, user, &wheels) : NULL;
     string_list specifications = split(whole, "");
     EACH (wheel, wheels) {
-        const struct need *blocker = blocker_of(group, wheel);
+        const struct need *blocker = conflicting_dependency(group, wheel);
         if (blocker) {
             advise(finding, NULL,
                    "install %s outside this environment, and add its directory to "
@@ -168,9 +169,9 @@ static void advise_wheels(struct finding *finding, need_list wheels, const char 
         if (!whole || !equal(specification, specification_of(wheel)))
             add_unique(&specifications, specification);
     }
-    struct fix *fix = with_packages(PACKAGES_INSTALL, "pip", NULL, specifications);
+    struct fix *fix = package_fix(PACKAGES_INSTALL, "pip", NULL, specifications);
     fix->packages.keeps = user ? user->title : NULL;
-    if (user && framework_titled(user->title)->overlooks_wheels)
+    if (user && framework_titled(user->title)->needs_wheels_on_path)
         put_on_path(finding, fix, wheels);
     if (!user)
         what = format("%s; if the program still does not find it, run cudatrace again for the path",
@@ -199,10 +200,10 @@ static string_list conda_packages(string_list sonames, const char *cuda)
 }
 
 /* conda would wipe a prefix that exists, so each set of packages has its own. */
-struct fix *installing_apart(string_list packages)
+struct fix *new_prefix_fix(string_list packages)
 {
     const char *name = replace_matches(join(packages, "-"), "[^\\w.]+", "-");
-    return with_packages(PACKAGES_INSTALL_APART, "conda", format("conda-%s", name), packages);
+    return package_fix(PACKAGES_NEW_PREFIX, "conda", format("conda-%s", name), packages);
 }
 
 void advise_installing(struct finding *finding, string_list sonames, const char *cuda)
@@ -210,7 +211,7 @@ void advise_installing(struct finding *finding, string_list sonames, const char 
     const struct python_environment *python = finding->group->python;
     if (advise_pinned_wheels(finding, sonames))
         return;
-    need_list pip = pip_packages(finding->group, sonames, cuda);
+    dependency_list pip = pip_packages(finding->group, sonames, cuda);
     string_list conda = conda_packages(sonames, cuda), titles = {0};
     EACH (soname, sonames)
         add_unique(&titles, series_of(soname) && !cuda_major_of(soname)
@@ -218,12 +219,12 @@ void advise_installing(struct finding *finding, string_list sonames, const char 
                                 : library_title(soname));
     const char *what = format("%s%s", join_prose(titles), if_known(" for CUDA ", cuda, ""));
     if (python && equal(python->kind, "conda") && conda.count)
-        advise(finding, with_packages(PACKAGES_INSTALL, "conda", python->prefix, conda),
-               "install %s", what);
+        advise(finding, package_fix(PACKAGES_INSTALL, "conda", python->prefix, conda), "install %s",
+               what);
     else if (pip.count && (python || finding->group->files_not_inspected))
         advise_wheels(finding, pip, cuda, what);
     else if (conda.count)
-        advise(finding, installing_apart(conda),
+        advise(finding, new_prefix_fix(conda),
                "install %s, from NVIDIA's archive or as below, and add its lib directory to "
                "LD_LIBRARY_PATH",
                what);
@@ -239,8 +240,8 @@ void advise_system_package(struct finding *finding, const char *of_debian, const
 {
     bool is_debian = starts_with(finding->group->machine->system_installer, "apt");
     advise(finding,
-           with_packages(PACKAGES_INSTALL, is_debian ? "dpkg" : "rpm", NULL,
-                         split(is_debian ? of_debian : of_others, " ")),
+           package_fix(PACKAGES_INSTALL, is_debian ? "dpkg" : "rpm", NULL,
+                       split(is_debian ? of_debian : of_others, " ")),
            "install %s%s", what,
            finding->group->machine->container ? "; add it to the image too" : "");
 }

@@ -5,15 +5,15 @@
 #include "knowledge/libraries.h"
 #include "model/finding.h"
 
-struct fix *with_packages(enum package_action action, const char *manager, const char *prefix,
-                          string_list specifications) NONNULL_RESULT;
+struct fix *package_fix(enum package_action action, const char *manager, const char *prefix,
+                        string_list specifications) NONNULL_RESULT;
 /* Advises installing these CUDA libraries. `cuda` is a release or a major, or NULL if unknown. */
 void advise_installing(struct finding *finding, string_list sonames, const char *cuda);
 /* The lists of packages are for Debian's family, and for the others. */
 void advise_system_package(struct finding *finding, const char *of_debian, const char *of_others,
                            const char *what);
 /* Into a new conda prefix. */
-struct fix *installing_apart(string_list packages) NONNULL_RESULT;
+struct fix *new_prefix_fix(string_list packages) NONNULL_RESULT;
 
 struct release_range release_wanted_by(string_list sonames);
 /* The only release that fits, or the major that the rest of the stack has; NULL if neither tells.

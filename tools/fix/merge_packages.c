@@ -55,7 +55,7 @@ static void share_plan(finding_list findings)
         PUSH(summaries, (winner ? winner : fix)->summary);
         if (!winner) {
             add_unique(&distinct, fix->summary);
-            add_change(&plan.packages, &fix->packages);
+            merge_package_change(&plan.packages, &fix->packages);
             plan.changes = with_changes(fix->changes, plan.changes);
         } else if (!fix->packages.replaces && fix->packages.reinstall.count) {
             EACH (name, fix->packages.remove) /* what has collided must go in any case */
@@ -78,7 +78,7 @@ static bool names(string_list specifications, const char *name)
 static bool would_break(const struct package_change *change, const struct need *need)
 {
     return need->installed && !need->is_optional && !is_conda_record(need->by) &&
-           !is_broken(need) && !names(change->install, need->by->name) &&
+           !has_wrong_version(need) && !names(change->install, need->by->name) &&
            !names(change->remove, need->by->name) &&
            ANY(each, change->install,
                equal(normal_package_name(each), need->name) && specifier_in(each) &&
@@ -89,7 +89,7 @@ static bool would_break(const struct package_change *change, const struct need *
  * a release that agrees, or the installer refuses. */
 static void heed_dependents(struct python_environment *python, struct fix *fix)
 {
-    need_list needs = needs_in(python);
+    dependency_list needs = dependencies_in(python);
     EACH (need, needs) {
         if (!would_break(&fix->packages, need))
             continue;
@@ -103,7 +103,7 @@ static void heed_dependents(struct python_environment *python, struct fix *fix)
     }
 }
 
-void share_package_plans(finding_list findings)
+void merge_package_fixes(finding_list findings)
 {
     finding_list open = {0};
     EACH (finding, findings)

@@ -4,6 +4,6 @@
 
 #include "model/finding.h"
 
-void share_package_plans(finding_list findings);
+void merge_package_fixes(finding_list findings);
 
 #endif

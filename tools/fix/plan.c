@@ -64,6 +64,6 @@ finding_list plan_fixes(finding_list findings)
 {
     EACH (finding, findings)
         adopt_best_proposal(finding);
-    share_package_plans(findings);
+    merge_package_fixes(findings);
     return findings;
 }

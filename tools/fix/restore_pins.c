@@ -31,14 +31,14 @@ struct fix *reinstalling(const struct process_group *group, const struct library
     const char *name = normal_package_name(package->name),
                *tag = is_pips ? after(package->version, "+") : NULL;
     const struct distribution *known = distribution_named(group->python, name, false);
-    if ((tag && !index_for(name, tag)) || (is_pips && known && known->origin == ORIGIN_URL))
+    if ((tag && !own_index_url(name, tag)) || (is_pips && known && known->origin == ORIGIN_URL))
         return NULL;
     struct fix *fix =
-        with_packages(PACKAGES_INSTALL, package->manager, package->root, (string_list){0});
+        package_fix(PACKAGES_INSTALL, package->manager, package->root, (string_list){0});
     PUSH(fix->packages.reinstall,
          specification(package, format(is_pips ? "==%s" : "=%s", package->version)));
-    fix->packages.is_all_on_index = (fix->packages.index = index_for(name, tag));
-    fix->packages.distrusts_cache = !is_gone(file) && !has_colliding_owners(file);
+    fix->packages.is_all_on_index = (fix->packages.index = own_index_url(name, tag));
+    fix->packages.bypasses_cache = !is_gone(file) && !has_colliding_owners(file);
     return fix;
 }
 
@@ -56,10 +56,10 @@ static void keep_cuda_major(const struct process_group *group, const struct libr
 const char *bounded(const struct process_group *group, const struct need *need)
 {
     string_list bounds = {0};
-    need_list needs = needs_in(group->python);
+    dependency_list needs = dependencies_in(group->python);
     const char *limit = first_cudnn_without(oldest_gpu(group));
     EACH (other, needs)
-        if (equal(other->name, need->name) && !are_one_framework(other->by, need->by) &&
+        if (equal(other->name, need->name) && !are_in_same_framework(other->by, need->by) &&
             !is_conda_record(other->by) && !pin_of(need->tolerance) &&
             specifiers_overlap(other->tolerance, need->tolerance))
             add_unique(&bounds, other->tolerance);
@@ -74,7 +74,7 @@ const char *bounded(const struct process_group *group, const struct need *need)
 
 /* Installing a framework at its own version restores all its pins, and is shorter to read. */
 static struct fix *restoring(const struct process_group *group, const struct framework *framework,
-                             need_list unmet)
+                             dependency_list unmet)
 {
     string_list all = {0}, in_project_file = {0};
     EACH (need, unmet) {
@@ -91,17 +91,17 @@ static struct fix *restoring(const struct process_group *group, const struct fra
     const struct framework *torch = installed_framework(group, framework_with_package("torch"));
     if (torch && ANY(need, unmet, is_companion(need->name) && !is_conda_record(need->by)))
         add_unique(&all, exact_pin(torch));
-    struct fix *fix = with_packages(PACKAGES_INSTALL, "pip", NULL, all);
+    struct fix *fix = package_fix(PACKAGES_INSTALL, "pip", NULL, all);
     fix->packages.keeps = framework ? framework->title : NULL;
     return fix;
 }
 
-void advise_restoring(struct finding *finding, need_list unmet)
+void advise_restoring(struct finding *finding, dependency_list unmet)
 {
     const struct process_group *group = finding->group;
     const struct distribution *user = unmet.items[0]->by;
     struct fix *fix =
-        restoring(group, is_conda_record(user) ? NULL : framework_for(group, user), unmet);
+        restoring(group, is_conda_record(user) ? NULL : framework_of_package(group, user), unmet);
     if (is_conda_record(user)) {
         fix->packages.manager = "conda";
         fix->packages.prefix = user->root;
@@ -115,7 +115,7 @@ bool advise_pinned_wheels(struct finding *finding, string_list sonames)
     const char *pinned = FIND(soname, sonames, framework_lacking_wheel(finding->group, soname));
     const struct framework *framework = framework_lacking_wheel(finding->group, pinned);
     if (pinned)
-        advise(finding, restoring(finding->group, framework, (need_list){0}),
+        advise(finding, restoring(finding->group, framework, (dependency_list){0}),
                "install what %s %s asks for", framework->package, framework->version);
     return pinned != NULL;
 }
@@ -145,8 +145,8 @@ void advise_upgrading(struct finding *finding, const struct library *library, co
     }
     bool is_conda = equal(owner->manager, "conda"), is_pips = equal(owner->manager, "pip");
     const char *wanted = specification(owner, newer_than(library, at_least));
-    const struct need *need = need_for(group, NULL, wanted, is_conda),
-                      *blocker = is_pips ? blocker_of(group, need) : NULL;
+    const struct need *need = dependency_on(group, NULL, wanted, is_conda),
+                      *blocker = is_pips ? conflicting_dependency(group, need) : NULL;
     if (blocker) {
         advise(finding, NULL,
                "use a build of %s for %s %s, or upgrade %s; it asks for %s, so that cannot be "
@@ -158,6 +158,6 @@ void advise_upgrading(struct finding *finding, const struct library *library, co
     string_list packages = split(is_pips ? bounded(group, need) : wanted, "");
     if (is_conda && is_cuda_library(library->name))
         keep_cuda_major(group, library, &packages);
-    advise(finding, with_packages(PACKAGES_UPGRADE, owner->manager, owner->root, packages),
+    advise(finding, package_fix(PACKAGES_UPGRADE, owner->manager, owner->root, packages),
            "upgrade %s%s", owner->name, goal);
 }

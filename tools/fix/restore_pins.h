@@ -7,7 +7,7 @@
 /* `at_least` may be NULL. */
 void advise_upgrading(struct finding *finding, const struct library *library, const char *at_least);
 /* These are all one package's, and none is met. */
-void advise_restoring(struct finding *finding, need_list unmet);
+void advise_restoring(struct finding *finding, dependency_list unmet);
 /* NULL where no package owns the file, or no index is known to have that build. */
 struct fix *reinstalling(const struct process_group *group, const struct library *file,
                          const struct package *package);

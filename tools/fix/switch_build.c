@@ -43,13 +43,13 @@ static void add_extension(const struct process_group *group, struct package_chan
 }
 
 struct fix *following(const struct process_group *group, const struct framework *framework,
-                      need_list stale)
+                      dependency_list stale)
 {
     const char *tag = after(framework->version, "+");
-    struct fix *fix = with_packages(PACKAGES_INSTALL, "pip", NULL, (string_list){0});
+    struct fix *fix = package_fix(PACKAGES_INSTALL, "pip", NULL, (string_list){0});
     struct package_change *change = &fix->packages;
     change->keeps = framework->title;
-    change->is_all_on_index = (change->index = index_for(framework->package, tag));
+    change->is_all_on_index = (change->index = own_index_url(framework->package, tag));
     EACH (need, stale)
         add_extension(group, change, need->by, public_version(framework->version),
                       change->index ? tag : NULL);
@@ -64,25 +64,25 @@ static bool is_in_the_way(const struct process_group *group, const struct framew
     int major = leading_number(build->cuda);
     if (is_conda_record(package))
         return false;
-    if (framework_for(group, package) == framework) {
+    if (framework_of_package(group, package) == framework) {
         const char *named = after(package->name, "-cuda");
         return framework_titled(build->title)->has_cuda_plugin
                    ? named && leading_number(named) != major
                    : !equal(package->name, build->package);
     }
-    need_list needs = needs_in(group->python);
+    dependency_list needs = dependencies_in(group->python);
     return collides_across_majors(package->name) && cuda_major_in_name(package->name) != major &&
            (build->cudnn || build->extras) &&
            !ANY(need, needs,
                 need->installed == package && !need->is_optional &&
-                    framework_for(group, need->by) != framework);
+                    framework_of_package(group, need->by) != framework);
 }
 
 static void add_framework(const struct process_group *group, struct package_change *change,
                           const struct framework *framework, const struct build *build)
 {
     const struct framework_kind *kind = framework_titled(build->title);
-    const struct framework *neighbour = other_that_pins(group, framework);
+    const struct framework *neighbour = other_pinning_framework(group, framework);
     const char *cudnn_limit = first_cudnn_without(oldest_gpu(group));
     int major = leading_number(build->cuda);
     /* Extras pin wheels too, and would fight the neighbour's pins. */
@@ -93,20 +93,20 @@ static void add_framework(const struct process_group *group, struct package_chan
         PUSH(change->install, format("%s[%s]==%s", build->package, extras, build->version));
     else
         add_release(group, change, build->package, build->version, build->tag);
-    if (neighbour && !must_change(group, neighbour))
+    if (neighbour && !cannot_run_here(group, neighbour))
         PUSH(change->install, exact_pin(neighbour));
     else if (cudnn_limit && build->cudnn && (extras || kind->has_cuda_plugin))
         PUSH(change->install, format("nvidia-cudnn-cu%d<%s", major, cudnn_limit));
     change->is_all_on_index &= !neighbour;
 }
 
-struct fix *switching_to(const struct process_group *group, const struct framework *framework,
-                         const struct build *build)
+struct fix *switch_build_fix(const struct process_group *group, const struct framework *framework,
+                             const struct build *build)
 {
-    struct fix *fix = with_packages(PACKAGES_INSTALL, "pip", NULL, (string_list){0});
+    struct fix *fix = package_fix(PACKAGES_INSTALL, "pip", NULL, (string_list){0});
     struct package_change *change = &fix->packages;
     change->replaces = framework->title;
-    change->is_all_on_index = (change->index = index_for(build->package, build->tag));
+    change->is_all_on_index = (change->index = own_index_url(build->package, build->tag));
     /* Two builds may share a directory, as onnxruntime's do, so all go before one comes back. */
     EACH (package, group->python->distributions)
         if (is_in_the_way(group, framework, build, package))
@@ -115,13 +115,13 @@ struct fix *switching_to(const struct process_group *group, const struct framewo
         equal(public_version(framework->version), build->version))
         add_unique(&change->remove, normal_package_name(framework->package));
     add_framework(group, change, framework, build);
-    need_list needs = needs_in(group->python);
+    dependency_list needs = dependencies_in(group->python);
     bool changes_cuda = has_tagged_builds(build->package) && !equal(framework->cuda, build->cuda);
     EACH (package, group->python->distributions)
         if ((changes_cuda && is_companion(package->name) && !is_conda_record(package)) ||
             ANY(need, needs,
-                need->by == package && is_need_of_extension(need) && !need->is_optional &&
-                    framework_for(group, need->installed) == framework &&
+                need->by == package && is_dependency_on_framework(need) && !need->is_optional &&
+                    framework_of_package(group, need->installed) == framework &&
                     !admits(need->specifier, build->version)))
             add_extension(group, change, package, build->version, build->tag);
     return fix;
@@ -170,7 +170,7 @@ static struct fix *with_conda_build(const struct process_group *group, const cha
 {
     string_list wanted = split(package ? format("%s=%s=*cuda*", package, release) : NULL, "");
     PUSH(wanted, bound);
-    return with_packages(PACKAGES_INSTALL, "conda", group->python->prefix, wanted);
+    return package_fix(PACKAGES_INSTALL, "conda", group->python->prefix, wanted);
 }
 
 static void advise_conda_build(struct finding *finding, const struct framework *framework)
@@ -215,27 +215,29 @@ void advise_fitting_build(struct finding *finding, const struct framework *frame
         return;
     }
     bool keeps_release = equal(public_version(framework->version), build->version);
-    advise(finding, switching_to(group, framework, build), "install %s, %s%s", build_text(build),
+    advise(finding, switch_build_fix(group, framework, build), "install %s, %s%s",
+           build_text(build),
            keeps_release ? "which keeps the release" : "the newest build known to fit",
            conditions_of(group, build));
     constraints.needs_usual_index = true;
     if (build->tag && (build = fitting_build(group, framework, constraints)))
-        advise(finding, switching_to(group, framework, build), "or %s, from the usual index%s",
+        advise(finding, switch_build_fix(group, framework, build), "or %s, from the usual index%s",
                build_text(build), conditions_of(group, build));
 }
 
-bool advise_joining(struct finding *finding, const struct framework *framework)
+bool advise_build_for_shared_cuda(struct finding *finding, const struct framework *framework)
 {
     const struct process_group *group = finding->group;
-    const struct framework *neighbour = framework ? other_that_pins(group, framework) : NULL;
-    if (!neighbour || must_change(group, neighbour) ||
+    const struct framework *neighbour =
+        framework ? other_pinning_framework(group, framework) : NULL;
+    if (!neighbour || cannot_run_here(group, neighbour) ||
         leading_number(neighbour->cuda) == leading_number(framework->cuda))
         return false;
     const struct build *build =
         fitting_build(group, framework,
                       (struct build_constraints){.cuda_major = leading_number(neighbour->cuda)});
     if (build)
-        advise(finding, switching_to(group, framework, build), "install %s, the CUDA of %s %s",
+        advise(finding, switch_build_fix(group, framework, build), "install %s, the CUDA of %s %s",
                build_text(build), neighbour->package, neighbour->version);
     return build != NULL;
 }
@@ -255,8 +257,8 @@ bool advise_builds_for_driver(struct finding *finding)
                      framework->version, framework->cuda);
         advise_fitting_build(&own, framework);
         struct fix *first = FIRST(finding->fixes), *next = FIRST(own.fixes);
-        if (are_of_one_manager(first, next)) {
-            add_change(&first->packages, &next->packages);
+        if (use_same_package_manager(first, next)) {
+            merge_package_change(&first->packages, &next->packages);
             first->summary = format("%s; and %s", first->summary, next->summary);
             finding->fixes.count = 1; /* the other ways are for one of them alone */
         } else {
@@ -272,7 +274,7 @@ void advise_rebuilding(struct finding *finding, const struct library *extension,
 {
     const struct process_group *group = finding->group;
     const struct package *owner = FIRST(extension->owners);
-    const struct distribution *known = owner_of(group, extension);
+    const struct distribution *known = distribution_owning(group, extension);
     const struct framework *framework = installed_framework(group, framework_titled(against));
     bool is_pips = owner && equal(owner->manager, "pip");
     if (is_pips && framework && known &&
@@ -280,7 +282,7 @@ void advise_rebuilding(struct finding *finding, const struct library *extension,
         const char *release =
             companion_for(known->name, public_version(framework->version)).version;
         struct fix *fix =
-            following(group, framework, LIST_OF(need_list, NEW(struct need, .by = known)));
+            following(group, framework, LIST_OF(dependency_list, NEW(struct need, .by = known)));
         if (!release)
             fix->packages.install.items[0] = format("%s!=%s", known->name, known->version);
         advise(finding, fix, "install another release of %s, %s", known->name,
@@ -291,8 +293,8 @@ void advise_rebuilding(struct finding *finding, const struct library *extension,
     bool has_source =
         is_pips && !after(owner->version, "+") && !(known && known->origin == ORIGIN_URL);
     advise(finding,
-           has_source ? with_packages(PACKAGES_REBUILD, "pip", NULL,
-                                      split(format("%s==%s", owner->name, owner->version), ""))
+           has_source ? package_fix(PACKAGES_REBUILD, "pip", NULL,
+                                    split(format("%s==%s", owner->name, owner->version), ""))
                       : NULL,
            "rebuild %s against the installed %s, without any cached build, or install the release "
            "made for it",

@@ -6,18 +6,18 @@
 #include "model/finding.h"
 
 /* With the packages that must change along with it. */
-struct fix *switching_to(const struct process_group *group, const struct framework *framework,
-                         const struct build *build) NONNULL_RESULT;
+struct fix *switch_build_fix(const struct process_group *group, const struct framework *framework,
+                             const struct build *build) NONNULL_RESULT;
 /* Holds the framework, and takes the release of each of its stale extensions that is made for it.
  */
 struct fix *following(const struct process_group *group, const struct framework *framework,
-                      need_list stale) NONNULL_RESULT;
+                      dependency_list stale) NONNULL_RESULT;
 /* "torch 2.14.1 for CUDA 12.6" */
 const char *build_text(const struct build *build) NONNULL_RESULT;
 /* The build that suits this driver and GPU; or says that the tables know none. */
 void advise_fitting_build(struct finding *finding, const struct framework *framework);
 /* Its build for the CUDA of a neighbour that pins NVIDIA's wheels. False if there is none. */
-bool advise_joining(struct finding *finding, const struct framework *framework);
+bool advise_build_for_shared_cuda(struct finding *finding, const struct framework *framework);
 /* As advise_fitting_build, in one command, for each framework in use whose CUDA the driver cannot
  * run. False if there is none. */
 bool advise_builds_for_driver(struct finding *finding);

@@ -84,7 +84,7 @@ bool has_tagged_builds(const char *package)
     return matches_any(package, "torch torchvision torchaudio");
 }
 
-const char *index_for(const char *package, const char *tag)
+const char *own_index_url(const char *package, const char *tag)
 {
     bool is_known = has_tagged_builds(package) &&
                     matches_any(tag, "cpu cu[0-9][0-9] cu[0-9][0-9][0-9] rocm[0-9].[0-9] xpu");

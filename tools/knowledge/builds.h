@@ -30,7 +30,7 @@ struct companion {
 struct companion companion_for(const char *package, const char *torch_version);
 bool is_companion(const char *package);
 /* The index that has this build of the package, or NULL if none is known to. */
-const char *index_for(const char *package, const char *tag);
+const char *own_index_url(const char *package, const char *tag);
 /* Its maker's index serves it, with the build's tag in its version. */
 bool has_tagged_builds(const char *package);
 

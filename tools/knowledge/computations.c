@@ -68,7 +68,7 @@ const size_t computation_count = COUNT(computations);
 
 /* A file in the working directory must not pass for a module. Leaving takes some frameworks half a
  * second, and shows nothing. */
-const char *program_for(const struct computation *computation, bool is_prepared)
+const char *computation_program(const struct computation *computation, bool is_prepared)
 {
     return format(
         "import os, sys\n"

@@ -18,6 +18,7 @@ extern const struct computation computations[];
 extern const size_t computation_count;
 
 /* A whole program. It writes "gpu" or "cpu" to descriptor 3. */
-const char *program_for(const struct computation *computation, bool is_prepared) NONNULL_RESULT;
+const char *computation_program(const struct computation *computation,
+                                bool is_prepared) NONNULL_RESULT;
 
 #endif

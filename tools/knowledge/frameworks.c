@@ -54,7 +54,7 @@ const struct framework_kind framework_kinds[] = {
     {"CuPy", "cupy", .packages = "cupy cupy_cuda*", .directories = "cupy cupy_backends cupyx", .family = "cupy cupy-core cupy-cuda*",
      .opens = "libnvrtc libcublas libcurand libcusolver libcusparse", .opener = "*/cupy_backends/cuda/_softlink.*"},
     {"ONNX Runtime", "onnxruntime", .packages = "onnxruntime_gpu onnxruntime", .directories = "onnxruntime",
-     .family = "onnxruntime onnxruntime-gpu", .conda_package = "onnxruntime", .overlooks_wheels = true,
+     .family = "onnxruntime onnxruntime-gpu", .conda_package = "onnxruntime", .needs_wheels_on_path = true,
      .cuda_packages = "onnxruntime_gpu", .cuda_files = "onnxruntime/capi/libonnxruntime_providers_cuda.so",
      .libraries = "libonnxruntime libonnxruntime_providers_shared", .namespaces = "onnxruntime::*",
      .entry_libraries = "onnxruntime/capi/libonnxruntime_providers_shared.so",
@@ -62,7 +62,7 @@ const struct framework_kind framework_kinds[] = {
          {"1.0", "1.1", "10.0", "7"}, {"1.2", "1.4", "10.1", "7"}, {"1.5", "1.6", "10.2", "8"},
          {"1.7", "1.8", "11.0", "8"}, {"1.9", "1.12", "11.4", "8"}, {"1.13", "1.14", "11.6", "8"},
          {"1.15", "1.18", "11.8", "8"}, {"1.19", "1.26", "12", "9"}, {"1.27", "1.27", "13", "9"})},
-    {"CTranslate2", "ctranslate2", .packages = "ctranslate2", .directories = "ctranslate2 ctranslate2.libs", .family = "ctranslate2", .overlooks_wheels = true,
+    {"CTranslate2", "ctranslate2", .packages = "ctranslate2", .directories = "ctranslate2 ctranslate2.libs", .family = "ctranslate2", .needs_wheels_on_path = true,
      .opens = "libcublas libcudnn_ops_infer libcudnn_ops", .opener = "*/ctranslate2/_ext.*",
      .libraries = "libctranslate2", .namespaces = "ctranslate2::*",
      .builds = BUILDS(

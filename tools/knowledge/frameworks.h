@@ -23,7 +23,7 @@ struct framework_kind {
     const char *cuda_files;    /* one pattern, below site-packages, that shows it too */
     bool has_cuda_plugin;      /* which goes beside the CPU build, and not in its place */
     bool pins_wheels;          /* it requires NVIDIA's wheels exactly, and under no extra */
-    bool overlooks_wheels;     /* it finds them only through LD_LIBRARY_PATH */
+    bool needs_wheels_on_path; /* it finds them only through LD_LIBRARY_PATH */
     const char *family;        /* all its packages in pip and conda, with "-" */
     const char *conda_package; /* the one that has builds with and without CUDA */
 

@@ -77,7 +77,7 @@ const char *usual_name_of(const struct cuda_library *library)
                   library->origin == FROM_DRIVER ? ".1" : "");
 }
 
-const struct cuda_library *cuda_library_known_for(const char *symbol)
+const struct cuda_library *library_known_to_export(const char *symbol)
 {
     const struct cuda_library *library = cuda_library_exporting(symbol);
     bool is_lookalike =

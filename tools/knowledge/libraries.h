@@ -34,7 +34,7 @@ bool comes_with_driver(const char *name);
 const char *usual_name_of(const struct cuda_library *library) NONNULL_RESULT;
 /* As cuda_library_exporting, but for a function that no driver has: programs name their own
  * cuSomething too. */
-const struct cuda_library *cuda_library_known_for(const char *symbol);
+const struct cuda_library *library_known_to_export(const char *symbol);
 /* The library's usual title, or else its file name. */
 const char *library_title(const char *name) NONNULL_RESULT;
 

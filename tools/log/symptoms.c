@@ -64,7 +64,7 @@ const char *filled(const char *text, const struct map *captures)
 /* The library that should have had a symbol, where its version or its name tells. */
 static const char *provider_named_by(const char *symbol, const char *version)
 {
-    const struct cuda_library *family = cuda_library_known_for(symbol);
+    const struct cuda_library *family = library_known_to_export(symbol);
     if (is_library_name(version))
         return version;
     return family ? usual_name_of(family) : NULL;

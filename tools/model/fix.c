@@ -25,7 +25,7 @@ static void add_bound(string_list *specifications, const char *specification)
         *known = pin_of(theirs) ? specification : format("%s,%s", *known, theirs);
 }
 
-void add_change(struct package_change *change, const struct package_change *other)
+void merge_package_change(struct package_change *change, const struct package_change *other)
 {
     string_list reinstall = {0};
     bool is_empty = !change->install.count && !change->reinstall.count;
@@ -46,5 +46,5 @@ void add_change(struct package_change *change, const struct package_change *othe
         add_unique(&change->remove, name);
     change->is_all_on_index = other->is_all_on_index && (is_empty || change->is_all_on_index);
     change->index = or_else(change->index, other->index);
-    change->distrusts_cache |= other->distrusts_cache;
+    change->bypasses_cache |= other->bypasses_cache;
 }

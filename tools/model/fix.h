@@ -10,7 +10,7 @@ enum package_action {
     PACKAGES_INSTALL,
     PACKAGES_UPGRADE,
     PACKAGES_REBUILD,
-    PACKAGES_INSTALL_APART, /* into a new conda prefix, named `prefix`, in the home directory */
+    PACKAGES_NEW_PREFIX, /* into a new conda prefix, named `prefix`, in the home directory */
 };
 
 struct package_change {
@@ -20,7 +20,7 @@ struct package_change {
     string_list remove, reinstall; /* these come first, in this order */
     const char *index;             /* the maker's, if the usual one lacks these builds */
     bool is_all_on_index, takes_only_wheels;
-    bool distrusts_cache; /* a file was written over, and may be a hard link into the cache */
+    bool bypasses_cache; /* a file was written over, and may be a hard link into the cache */
     /* Frameworks, by title: the one whose present build this assumes, and the one it changes. */
     const char *keeps, *replaces;
 };
@@ -58,14 +58,14 @@ struct fix {
 typedef LIST(struct fix) fix_list;
 
 /* Both change packages, with the same manager. Either may be NULL. */
-static inline bool are_of_one_manager(const struct fix *left, const struct fix *right)
+static inline bool use_same_package_manager(const struct fix *left, const struct fix *right)
 {
     return left && right && left->kind == FIX_PACKAGES && right->kind == FIX_PACKAGES &&
            equal(left->packages.manager, right->packages.manager);
 }
 
 /* Makes one change of two, for one manager. Where both name a package, `change` decides. */
-void add_change(struct package_change *change, const struct package_change *other);
+void merge_package_change(struct package_change *change, const struct package_change *other);
 
 #define COMMAND(text, ...) NEW(struct fix, FIX_COMMAND, .command = {text, {__VA_ARGS__}})
 

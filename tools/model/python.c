@@ -33,7 +33,7 @@ const struct distribution *distribution_named(const struct python_environment *p
                   : NULL;
 }
 
-bool is_broken(const struct need *need)
+bool has_wrong_version(const struct need *need)
 {
     return need->installed && !admits(need->tolerance, need->installed->version);
 }
@@ -70,7 +70,7 @@ static const struct need *add_need(struct python_environment *python, const stru
 /* The pins of a meta-package count as those of the package that asks for its extras. */
 static void add_needs_behind(struct python_environment *python, const struct need *meta)
 {
-    if (!meta->installed || !is_meta_package(meta->name) || is_broken(meta))
+    if (!meta->installed || !is_meta_package(meta->name) || has_wrong_version(meta))
         return;
     string_list extras = split(meta->extras, ",");
     EACH (requirement, meta->installed->requirements)
@@ -78,15 +78,15 @@ static void add_needs_behind(struct python_environment *python, const struct nee
             add_need(python, meta->by, requirement, meta->is_optional);
 }
 
-need_list needs_in(struct python_environment *python)
+dependency_list dependencies_in(struct python_environment *python)
 {
     if (!python || python->needs)
-        return python ? *python->needs : (need_list){0};
-    python->needs = NEW(need_list, 0);
+        return python ? *python->needs : (dependency_list){0};
+    python->needs = NEW(dependency_list, 0);
     EACH (by, python->distributions)
         EACH (requirement, by->requirements)
             if ((!requirement->under_extra || is_cuda_extra(requirement->under_extra)) &&
-                python->needs->count < MOST_NEEDS)
+                python->needs->count < MOST_DEPENDENCIES)
                 add_needs_behind(python,
                                  add_need(python, by, requirement, requirement->under_extra));
     return *python->needs;

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-#define MOST_NEEDS 5000 /* the requirements of all packages together */
+#define MOST_DEPENDENCIES 5000 /* the requirements of all packages together */
 #define MOST_DISTRIBUTIONS 1000
 #define MOST_REQUIREMENTS 500 /* of one of them */
 
@@ -52,7 +52,7 @@ struct need {
     const char *tolerance; /* what `by` works with: an extra pins more tightly than that */
     const struct distribution *installed;
 };
-typedef LIST(const struct need) need_list;
+typedef LIST(const struct need) dependency_list;
 
 enum installer {
     INSTALLER_UNKNOWN, /* in an older snapshot, where `kind` tells */
@@ -72,7 +72,7 @@ struct python_environment {
     bool is_externally_managed; /* pip refuses to install there, unless told to */
     LIST(struct framework) frameworks;
     LIST(struct distribution) distributions; /* in the order of the import path */
-    need_list *needs;                        /* what needs_in found; never stored */
+    dependency_list *needs;                  /* what dependencies_in found; never stored */
 
     enum installer installer;
     const char *installer_command;  /* uv, or the Python that has the other pip */
@@ -88,9 +88,9 @@ bool is_conda_record(const struct distribution *distribution);
 /* These two take a NULL environment too. */
 const struct distribution *distribution_named(const struct python_environment *python,
                                               const char *name, bool is_conda);
-need_list needs_in(struct python_environment *python);
+dependency_list dependencies_in(struct python_environment *python);
 /* A version outside the tolerance is installed. */
-bool is_broken(const struct need *need);
+bool has_wrong_version(const struct need *need);
 /* As pip takes it: "cuda-toolkit[cudart]==13.0.2". */
 const char *specification_of(const struct need *need) NONNULL_RESULT;
 

@@ -4,7 +4,7 @@
 #include "knowledge/releases.h"
 #include "query/driver_errors.h"
 
-const char *runtime_in_action(const struct process_group *group, bool counts_idle)
+const char *runtime_release_in_use(const struct process_group *group, bool counts_idle)
 {
     const char *newest = NULL;
     EACH (request, group->requests) {
@@ -24,7 +24,7 @@ const char *runtime_in_action(const struct process_group *group, bool counts_idl
     return idle ? or_else(idle->version, cuda_releases_of(idle->name).first) : newest;
 }
 
-struct runtime runtime_linked_in(const struct process_group *group)
+struct runtime newest_static_runtime(const struct process_group *group)
 {
     struct runtime newest = {0};
     EACH (library, group->libraries) {
@@ -52,7 +52,8 @@ static bool holds_runtime(const struct process_group *group, const char *path)
                    ANY(symbol, request->symbols, starts_with(symbol, "cuDriverGetVersion")));
 }
 
-struct runtime runtime_that_gave_up(const struct process_group *group, const struct library *driver)
+struct runtime runtime_newer_than_driver(const struct process_group *group,
+                                         const struct library *driver)
 {
     const struct driver_error *refusal = logged_refusal(group);
     if (refusal && contains(refusal->reason, " < "))
@@ -72,19 +73,19 @@ struct runtime runtime_that_gave_up(const struct process_group *group, const str
     return (struct runtime){0};
 }
 
-const char *driver_cuda_version_for(const struct symptom *symptom)
+const char *driver_cuda_version_in_log(const struct symptom *symptom)
 {
     bool is_drivers = symptom->files_not_inspected && !symptom->fault->is_direct &&
                       release_of_driver_symbol(symptom->fault->symbol);
     return is_drivers ? release_of_driver(symptom->machine->module_version) : NULL;
 }
 
-bool is_refused_by_module(const struct symptom *symptom)
+bool mismatches_kernel_module(const struct symptom *symptom)
 {
     return symptom->status == STATUS_MISMATCH || symptom->status == STATUS_COMPAT_UNSUPPORTED;
 }
 
-bool is_below_runtime(const struct symptom *symptom)
+bool is_driver_older_than_runtime(const struct symptom *symptom)
 {
     const char *level = symptom->file->driver_release;
     return symptom->status == STATUS_INSUFFICIENT_DRIVER ||

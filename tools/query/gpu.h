@@ -5,7 +5,7 @@
 #include "model/symptom.h"
 
 /* The release of the newest; with `counts_idle`, or else of one that is only loaded. */
-const char *runtime_in_action(const struct process_group *group, bool counts_idle);
+const char *runtime_release_in_use(const struct process_group *group, bool counts_idle);
 
 struct runtime {
     const char *release, *file;
@@ -13,16 +13,16 @@ struct runtime {
 
 /* One that is of a newer CUDA major than the driver, and so gave up. Its release is NULL if there
  * is none. */
-struct runtime runtime_that_gave_up(const struct process_group *group,
-                                    const struct library *driver);
+struct runtime runtime_newer_than_driver(const struct process_group *group,
+                                         const struct library *driver);
 /* The newest static runtime, by the release that each file with kernels was built with. */
-struct runtime runtime_linked_in(const struct process_group *group);
+struct runtime newest_static_runtime(const struct process_group *group);
 /* With no file to look at: the CUDA that the machine's driver supports. NULL unless it is known,
  * and the missing symbol is the driver's. */
-const char *driver_cuda_version_for(const struct symptom *symptom);
+const char *driver_cuda_version_in_log(const struct symptom *symptom);
 /* The libcuda and the kernel module are of different releases, either way round. */
-bool is_refused_by_module(const struct symptom *symptom);
-bool is_below_runtime(const struct symptom *symptom);
+bool mismatches_kernel_module(const struct symptom *symptom);
+bool is_driver_older_than_runtime(const struct symptom *symptom);
 /* The CUDA that the driver supports, or NULL. */
 const char *driver_cuda_version(const struct process_group *group);
 gpu_list gpus_of(const struct process_group *group);

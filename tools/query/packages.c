@@ -3,7 +3,8 @@
 #include "base/versions.h"
 #include "knowledge/wheels.h"
 
-const struct distribution *owner_of(const struct process_group *group, const struct library *file)
+const struct distribution *distribution_owning(const struct process_group *group,
+                                               const struct library *file)
 {
     const struct package *owner = file ? FIRST(file->owners) : NULL;
     return owner && matches_any(owner->manager, "pip conda")
@@ -18,8 +19,8 @@ const struct distribution *distribution_of(const struct process_group *group,
     return distribution_named(group->python, normal_package_name(framework->package), false);
 }
 
-const struct framework *framework_for(const struct process_group *group,
-                                      const struct distribution *package)
+const struct framework *framework_of_package(const struct process_group *group,
+                                             const struct distribution *package)
 {
     return package ? installed_framework(group, framework_with_package(package->name)) : NULL;
 }
@@ -34,19 +35,19 @@ const char *framework_text(const struct framework *framework)
     return format("%s %s", framework->package, framework->version);
 }
 
-bool are_one_framework(const struct distribution *left, const struct distribution *right)
+bool are_in_same_framework(const struct distribution *left, const struct distribution *right)
 {
     const struct framework_kind *kind = left ? framework_with_package(left->name) : NULL;
     return left == right || (kind && right && kind == framework_with_package(right->name));
 }
 
-bool is_need_of_extension(const struct need *need)
+bool is_dependency_on_framework(const struct need *need)
 {
     return need->installed && framework_with_package(need->name) &&
-           !are_one_framework(need->by, need->installed);
+           !are_in_same_framework(need->by, need->installed);
 }
 
-bool has_loaded(const struct process_group *group, const struct framework *framework)
+bool is_framework_loaded(const struct process_group *group, const struct framework *framework)
 {
     const struct framework_kind *kind = framework ? framework_titled(framework->title) : NULL;
     return kind && (group->is_audit ? ANY(request, group->requests,
@@ -56,7 +57,7 @@ bool has_loaded(const struct process_group *group, const struct framework *frame
 
 bool is_in_use(const struct process_group *group, const struct distribution *package)
 {
-    return has_loaded(group, framework_for(group, package)) ||
+    return is_framework_loaded(group, framework_of_package(group, package)) ||
            ANY(request, group->requests,
                has_string(package->modules, until(after(request->name, "-packages/"), "/."))) ||
            ANY(library, group->libraries,
@@ -66,26 +67,27 @@ bool is_in_use(const struct process_group *group, const struct distribution *pac
 const char *cudnn_of(const struct process_group *group, const struct framework *framework)
 {
     const struct framework_kind *kind = framework_titled(framework->title);
-    need_list needs = needs_in(group->python);
+    dependency_list needs = dependencies_in(group->python);
     EACH (need, needs)
         if (starts_with(need->name, "nvidia-cudnn") && lower_bound_of(need->specifier) &&
-            framework_for(group, need->by) == framework)
+            framework_of_package(group, need->by) == framework)
             return lower_bound_of(need->specifier);
     /* A build that pins no wheels is someone's own, and the tables do not speak for it. */
     return kind && !kind->pins_wheels ? framework->cudnn : NULL;
 }
 
-const struct need *blocker_of(const struct process_group *group, const struct need *need)
+const struct need *conflicting_dependency(const struct process_group *group,
+                                          const struct need *need)
 {
-    need_list needs = needs_in(group->python);
+    dependency_list needs = dependencies_in(group->python);
     return FIND(other, needs,
                 other->installed && other->installed == need->installed &&
-                    !are_one_framework(other->by, need->by) &&
+                    !are_in_same_framework(other->by, need->by) &&
                     !specifiers_overlap(other->tolerance, need->tolerance));
 }
 
-const struct need *need_for(const struct process_group *group, const struct distribution *by,
-                            const char *specification, bool is_conda)
+const struct need *dependency_on(const struct process_group *group, const struct distribution *by,
+                                 const char *specification, bool is_conda)
 {
     const char *name = normal_package_name(specification), *specifier = specifier_in(specification);
     return NEW(struct need, by, name, specifier, .tolerance = specifier,
@@ -134,28 +136,29 @@ const struct framework *installed_framework(const struct process_group *group,
     return FIND(framework, group->python->frameworks, equal(framework->title, kind->title));
 }
 
-const struct framework *framework_of(const struct symptom *symptom)
+const struct framework *framework_of_symptom(const struct symptom *symptom)
 {
     const struct framework_kind *kind = framework_owning_path(symptom->fault->requester->path);
     return installed_framework(symptom->group,
                                kind ? kind : framework_owning_path(symptom->request->name));
 }
 
-bool is_frameworks_file(const struct symptom *symptom)
+bool is_about_framework_library(const struct symptom *symptom)
 {
     return framework_with_library(symptom->subject) != NULL;
 }
 
 bool pins_wheels(const struct process_group *group, const struct framework *framework)
 {
-    need_list needs = needs_in(group->python);
+    dependency_list needs = dependencies_in(group->python);
     return ANY(need, needs,
                !need->is_optional && is_nvidia_wheel(need->name) && pin_of(need->specifier) &&
-                   !is_conda_record(need->by) && framework_for(group, need->by) == framework);
+                   !is_conda_record(need->by) &&
+                   framework_of_package(group, need->by) == framework);
 }
 
-const struct framework *other_that_pins(const struct process_group *group,
-                                        const struct framework *framework)
+const struct framework *other_pinning_framework(const struct process_group *group,
+                                                const struct framework *framework)
 {
     return FIND(other, group->python->frameworks,
                 !equal(other->title, framework->title) && pins_wheels(group, other));

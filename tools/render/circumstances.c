@@ -165,7 +165,7 @@ fact_list circumstances_of(const struct report *report)
     add_typed_fact(&facts, is_among_libraries ? FACT_DETAIL : FACT_PLAIN, "driver",
                    driver_text(group->machine));
     add_fact(&facts, "gpus", gpus_text(snapshot, group));
-    string_list effects = compat_effects(snapshot);
+    string_list effects = compat_driver_effects(snapshot);
     EACH (effect, effects)
         add_fact(&facts, "compat", effect);
     EACH (toolkit, group->machine->toolkits)

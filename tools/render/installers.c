@@ -105,8 +105,8 @@ static void remove_and_reinstall(struct script *script)
     bool is_uv = script->python->installer == INSTALLER_UV;
     pip(script, "uninstall", change->remove);
     pip(script,
-        is_uv && change->distrusts_cache ? "install --no-cache --force-reinstall --no-deps"
-                                         : "install --force-reinstall --no-deps",
+        is_uv && change->bypasses_cache ? "install --no-cache --force-reinstall --no-deps"
+                                        : "install --force-reinstall --no-deps",
         change->reinstall);
 }
 
@@ -231,8 +231,8 @@ static void conda(struct script *script, const char *verb, string_list packages)
     add(script, verb, "-y");
     if (change->prefix)
         add(script, "-p",
-            change->action == PACKAGES_INSTALL_APART ? format(IN_HOME "%s", change->prefix)
-                                                     : change->prefix);
+            change->action == PACKAGES_NEW_PREFIX ? format(IN_HOME "%s", change->prefix)
+                                                  : change->prefix);
     add(script, "-c conda-forge", NULL);
     add_list(script, packages);
 }
@@ -241,7 +241,7 @@ static void with_conda(struct script *script)
 {
     const struct package_change *change = script->change;
     conda(script, "install --force-reinstall", change->reinstall);
-    conda(script, change->action == PACKAGES_INSTALL_APART ? "create" : "install", change->install);
+    conda(script, change->action == PACKAGES_NEW_PREFIX ? "create" : "install", change->install);
 }
 
 static void with_system_installer(struct script *script, const struct machine *machine)

@@ -30,9 +30,9 @@ static json_t *packages_to_json(const struct fix *fix)
 {
     struct package_change all = {0};
     if (fix->kind == FIX_PACKAGES)
-        add_change(&all, &fix->packages);
+        merge_package_change(&all, &fix->packages);
     for (size_t i = fix->earlier.count; i--;) /* the later step decides */
-        add_change(&all, &fix->earlier.items[i]->packages);
+        merge_package_change(&all, &fix->earlier.items[i]->packages);
     EACH (specification, all.install)
         PUSH(all.reinstall, specification);
     return json_pack("{s:o, s:o, s:o}", "install", json_from_strings(all.reinstall), "remove",

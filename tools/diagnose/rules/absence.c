@@ -109,7 +109,7 @@ static int oldest_first(const void *left, const void *right)
 static void advise_other_framework_build(struct finding *finding, const struct symptom *symptom,
                                          string_list present)
 {
-    const struct framework *framework = framework_of(symptom);
+    const struct framework *framework = framework_of_symptom(symptom);
     const char *first, *last;
     EACH (release, present) {
         if (driver_cuda_version(finding->group) &&
@@ -122,7 +122,7 @@ static void advise_other_framework_build(struct finding *finding, const struct s
                 ? fitting_build(finding->group, framework, wanted)
                 : NULL;
         if (build) {
-            advise(finding, switching_to(finding->group, framework, build),
+            advise(finding, switch_build_fix(finding->group, framework, build),
                    "or install %s, which is here", build_text(build));
             return;
         }
@@ -212,13 +212,13 @@ static void explain_absence(struct finding *finding, const struct symptom *first
         add_evidence(finding, "why", "%s comes as a set of files, and only some of them are in %s",
                      library_title(first->subject), directory_of(first->fault->requester->path));
 
-    const struct framework *user = pinning ? pinning : framework_of(first);
+    const struct framework *user = pinning ? pinning : framework_of_symptom(first);
     if (user && is_cuda_library(first->subject))
         finding->merge_key = framework_text(user);
     const struct framework_kind *owner = framework_with_library(first->subject);
     const char *cuda =
         or_else(user ? user->cuda : NULL, cuda_in_use(first->group, first->fault->requester));
-    if (is_cuda_library(first->subject) && advise_joining(finding, user))
+    if (is_cuda_library(first->subject) && advise_build_for_shared_cuda(finding, user))
         return;
     if (strchr(first->subject, '/'))
         advise(finding, NULL,

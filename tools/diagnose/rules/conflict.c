@@ -16,13 +16,13 @@ static bool has_conflict(const struct symptom *symptom)
 /* All that disagree with one framework are one cause, and so is all that one package lacks. */
 static const struct distribution *centre_of(const struct need *need)
 {
-    return is_need_of_extension(need) ? need->installed : need->by;
+    return is_dependency_on_framework(need) ? need->installed : need->by;
 }
 
 static bool have_one_centre(const struct need *left, const struct need *right)
 {
-    return is_need_of_extension(left) == is_need_of_extension(right) &&
-           are_one_framework(centre_of(left), centre_of(right));
+    return is_dependency_on_framework(left) == is_dependency_on_framework(right) &&
+           are_in_same_framework(centre_of(left), centre_of(right));
 }
 
 static bool are_of_one_conflict(const struct symptom *first, const struct symptom *other)
@@ -31,9 +31,10 @@ static bool are_of_one_conflict(const struct symptom *first, const struct sympto
 }
 
 /* The finding's own, and the others that one command must meet with them. */
-static need_list unmet_needs(const struct finding *finding, const struct need *first)
+static dependency_list unmet_needs(const struct finding *finding, const struct need *first)
 {
-    need_list unmet = LIST_OF(need_list, first), all = needs_in(finding->group->python);
+    dependency_list unmet = LIST_OF(dependency_list, first),
+                    all = dependencies_in(finding->group->python);
     EACH (need, all) {
         bool is_seen = ANY(symptom, finding->symptoms, symptom->conflict->need == need);
         if (have_one_centre(first, need) &&
@@ -49,7 +50,7 @@ static const char *wanted_text(const struct need *need)
 {
     const struct cuda_library *library = library_packaged_as(need->name);
     const char *floor = lower_bound_of(need->specifier), *pin = pin_of(need->specifier);
-    bool is_near = is_broken(need) &&
+    bool is_near = has_wrong_version(need) &&
                    equal(version_fields(floor, 2), version_fields(need->installed->version, 2));
     if (library && library->is_packaged_by_soname && floor && !is_near)
         return format("is built for %s %s", library->title, version_fields(floor, 2));
@@ -65,8 +66,8 @@ static void write_headline(struct finding *finding, const struct conflict *confl
         headline(finding, "%s is built for %s, and %s for CUDA %s", user,
                  conflict->built_for ? format("CUDA %s", conflict->built_for) : "the CPU alone",
                  distribution_text(need->installed),
-                 framework_for(finding->group, need->installed)->cuda);
-    else if (blocker && !is_need_of_extension(need))
+                 framework_of_package(finding->group, need->installed)->cuda);
+    else if (blocker && !is_dependency_on_framework(need))
         headline(finding, "%s %s, and %s %s; one environment cannot hold both", user, wanted,
                  distribution_text(blocker->by), wanted_text(blocker));
     else
@@ -90,7 +91,7 @@ static void advise_switch(struct finding *finding, const struct framework *frame
                           const struct build *build, const char *reason)
 {
     if (build)
-        advise(finding, switching_to(finding->group, framework, build), "%sinstall %s, %s",
+        advise(finding, switch_build_fix(finding->group, framework, build), "%sinstall %s, %s",
                lead_in(finding), build_text(build), reason);
 }
 
@@ -98,12 +99,12 @@ static void advise_switch(struct finding *finding, const struct framework *frame
 static void advise_ways_out(struct finding *finding, const struct conflict *conflict)
 {
     const struct distribution *sides[] = {conflict->need->by, conflict->blocker->by};
-    const struct framework *frameworks[] = {framework_for(finding->group, sides[0]),
-                                            framework_for(finding->group, sides[1])};
+    const struct framework *frameworks[] = {framework_of_package(finding->group, sides[0]),
+                                            framework_of_package(finding->group, sides[1])};
     bool is_over_cuda = frameworks[0] && frameworks[1] &&
                         leading_number(frameworks[0]->cuda) != leading_number(frameworks[1]->cuda);
-    if (is_over_cuda && !advise_joining(finding, frameworks[0]))
-        advise_joining(finding, frameworks[1]);
+    if (is_over_cuda && !advise_build_for_shared_cuda(finding, frameworks[0]))
+        advise_build_for_shared_cuda(finding, frameworks[1]);
     bool is_over_cudnn = !is_over_cuda && starts_with(conflict->need->name, "nvidia-cudnn");
     for (int step = 1; is_over_cudnn && step >= -1; step -= 2) {
         for (size_t i = 0; i < COUNT(sides); i++) {
@@ -127,10 +128,10 @@ static void advise_ways_out(struct finding *finding, const struct conflict *conf
 /* A companion has a release for each of the framework's. Anything else chose its framework, which
  * then goes back if the others allow. */
 static void advise_aligning(struct finding *finding, const struct conflict *conflict,
-                            need_list stale)
+                            dependency_list stale)
 {
     const struct process_group *group = finding->group;
-    const struct framework *framework = framework_for(group, conflict->need->installed);
+    const struct framework *framework = framework_of_package(group, conflict->need->installed);
     const struct need *chooser = FIND(need, stale, !is_companion(need->by->name));
     if (!framework) {
         advise_restoring(finding, stale);
@@ -149,7 +150,7 @@ static void advise_aligning(struct finding *finding, const struct conflict *conf
         add_unique(&names, need->by->name);
     /* A build for another CUDA meets every pin, so only a later release can differ. */
     const struct need *content =
-        FIND(need, stale, !is_broken(need) && !has_tagged_builds(need->by->name));
+        FIND(need, stale, !has_wrong_version(need) && !has_tagged_builds(need->by->name));
     if (content && !pin_of(content->specifier) && content->by->origin == ORIGIN_INDEX &&
         stale.count == 1 && leading_number(conflict->built_for) < leading_number(framework->cuda)) {
         struct fix *upgrade = following(group, framework, stale);
@@ -172,23 +173,24 @@ static void explain_conflict(struct finding *finding, const struct symptom *firs
                          *blocked = FIND(each, finding->symptoms, each->conflict->blocker);
     const struct conflict *conflict = (gravest ? gravest : first)->conflict;
     const struct need *need = conflict->need;
-    need_list unmet = unmet_needs(finding, need);
-    const struct framework *centre = framework_for(finding->group, centre_of(need));
+    dependency_list unmet = unmet_needs(finding, need);
+    const struct framework *centre = framework_of_package(finding->group, centre_of(need));
     finding->merge_key =
         format("%s %d", centre ? centre->title : distribution_text(centre_of(need)),
-               is_need_of_extension(need));
+               is_dependency_on_framework(need));
     write_headline(finding, conflict);
     if (first->file)
         show_provider(finding, first);
-    if (first->fault && is_need_of_extension(need))
+    if (first->fault && is_dependency_on_framework(need))
         finding->culprit = first->fault->requester->path;
     for (size_t i = 0; i < unmet.count && i < MOST_NEEDS_SHOWN; i++)
-        if (is_broken(unmet.items[i]) && CONTAINS(*finding->group->python->needs, unmet.items[i]))
+        if (has_wrong_version(unmet.items[i]) &&
+            CONTAINS(*finding->group->python->needs, unmet.items[i]))
             say_need_of(finding, unmet.items[i]);
     if (unmet.count > MOST_NEEDS_SHOWN)
         add_evidence(finding, "pin", "and %zu more", unmet.count - MOST_NEEDS_SHOWN);
 
-    if (is_need_of_extension(need) && !is_conda_record(need->by)) {
+    if (is_dependency_on_framework(need) && !is_conda_record(need->by)) {
         advise_aligning(finding, conflict, unmet);
     } else if (blocked) {
         finding->merge_key = blocked->conflict->need->name; /* the same from either side */

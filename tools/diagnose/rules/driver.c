@@ -26,7 +26,7 @@ static void explain_wsl(struct finding *finding, const struct symptom *symptom)
 static bool differs_from_module(const struct symptom *symptom)
 {
     const char *module = symptom->machine->module_version;
-    return is_refused_by_module(symptom) ||
+    return mismatches_kernel_module(symptom) ||
            (!driver_init(symptom->group) && !symptom->group->driver && module &&
             symptom->file->version && !equal(module, symptom->file->version) &&
             !is_compat_driver(symptom->file));

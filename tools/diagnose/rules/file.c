@@ -23,7 +23,7 @@ static bool offer_good_copy(struct finding *finding, const struct symptom *sympt
     if (symptom->kind == SYMPTOM_BAD_FILE)
         propose_replacing(finding, symptom->file, good);
     else
-        propose_reaching(finding, LIST_OF(copy_list, good));
+        propose_adding_to_search(finding, LIST_OF(copy_list, good));
     return true;
 }
 
@@ -206,7 +206,7 @@ static void explain_interposer(struct finding *finding, const struct symptom *sy
         propose_dropping(finding, interposer);
         return;
     }
-    propose_reaching(finding, LIST_OF(copy_list, symptom->file));
+    propose_adding_to_search(finding, LIST_OF(copy_list, symptom->file));
     advise(finding, NULL, "link the program with --disable-new-dtags, which gives it an RPATH");
 }
 

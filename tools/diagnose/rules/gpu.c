@@ -61,15 +61,15 @@ static bool has_no_fitting_code(const struct symptom *symptom)
 static const struct framework *framework_without_code(const struct finding *finding)
 {
     const struct process_group *group = finding->group;
-    need_list needs = needs_in(group->python);
+    dependency_list needs = dependencies_in(group->python);
     EACH (symptom, finding->symptoms) {
-        const struct distribution *owner = owner_of(group, symptom->file);
+        const struct distribution *owner = distribution_owning(group, symptom->file);
         const struct need *pin = FIND(need, needs,
                                       owner && need->installed == owner && !need->is_optional &&
-                                          pin_of(need->specifier) && !is_broken(need) &&
+                                          pin_of(need->specifier) && !has_wrong_version(need) &&
                                           library_packaged_as(need->name));
         const struct framework *framework =
-            pin ? framework_for(group, pin->by)
+            pin ? framework_of_package(group, pin->by)
                 : installed_framework(group, framework_owning_path(symptom->file->path));
         if (framework)
             return framework;
@@ -137,7 +137,7 @@ static void explain_newer_ptx(struct finding *finding, const struct symptom *sym
              symptom->subject, symptom->gpu->name, capability, isa,
              driver_cuda_version(symptom->group));
     say_device_code(finding);
-    offer_compat(finding, release_of_ptx_version(isa));
+    offer_compat_driver(finding, release_of_ptx_version(isa));
     advise(finding, NULL, "compile native code, with %s",
            each_architecture(finding, NULL, GENCODE, " "));
     advise(finding, NULL, "or upgrade the driver%s", if_known(" to ", minimum, " or newer"));

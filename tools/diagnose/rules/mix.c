@@ -178,7 +178,7 @@ static const struct framework *framework_refusing(const struct symptom *symptom)
     if (!group->python || !starts_with(symptom->subject, "libcudnn.so"))
         return NULL;
     return FIND(framework, group->python->frameworks,
-                has_loaded(group, framework) &&
+                is_framework_loaded(group, framework) &&
                     leading_number(cudnn_built_for(group, framework)) ==
                         leading_number(symptom->file->version) &&
                     is_older_cudnn(symptom->file, cudnn_built_for(group, framework)));
@@ -217,14 +217,14 @@ static const struct framework *framework_misled(const struct symptom *symptom)
     int major = cuda_of_file(symptom->file);
     if (!major || !group->python || comes_with_driver(symptom->subject) ||
         ANY(each, group->python->frameworks,
-            has_loaded(group, each) && leading_number(each->cuda) == major))
+            is_framework_loaded(group, each) && leading_number(each->cuda) == major))
         return NULL;
     EACH (framework, group->python->frameworks) {
         const struct framework_kind *kind = framework_titled(framework->title);
         bool would_take = framework == framework_lacking_wheel(group, symptom->subject) ||
                           (kind && matches_any(stem, kind->opens) &&
                            !ANY(user, group->libraries, has_string(user->needs, symptom->subject)));
-        if (would_take && framework->cuda && has_loaded(group, framework) &&
+        if (would_take && framework->cuda && is_framework_loaded(group, framework) &&
             !ANY(other, group->libraries,
                  equal(library_stem(other->name), stem) && cuda_of_file(other) != major))
             return framework;
@@ -251,7 +251,7 @@ static void explain_stand_in(struct finding *finding, const struct symptom *symp
                    or_else(soname_in_release(library_stem(each->subject), cuda), each->subject));
     }
     finding->merge_key = framework_text(framework);
-    if (!advise_joining(finding, framework))
+    if (!advise_build_for_shared_cuda(finding, framework))
         advise_installing(finding, sonames, cuda);
 }
 

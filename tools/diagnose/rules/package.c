@@ -44,10 +44,10 @@ static bool involve_same_packages(const struct symptom *first, const struct symp
 static const struct need *need_on(const struct process_group *group, const struct package *package,
                                   bool is_optional)
 {
-    need_list needs = needs_in(group->python);
+    dependency_list needs = dependencies_in(group->python);
     return FIND(need, needs,
                 equal(need->name, normal_package_name(package->name)) &&
-                    need->is_optional == is_optional && framework_for(group, need->by));
+                    need->is_optional == is_optional && framework_of_package(group, need->by));
 }
 
 /* The one that a framework pins; or else takes; or that is for the CUDA in use, or has CUDA. */
@@ -75,7 +75,7 @@ static void move_losers(struct finding *finding, const struct library *library,
     const struct process_group *group = finding->group;
     EACH (owner, library->owners) {
         const struct need *need = need_on(group, owner, true);
-        const struct framework *loser = need ? framework_for(group, need->by) : NULL;
+        const struct framework *loser = need ? framework_of_package(group, need->by) : NULL;
         if (owner == kept || !loser || !cuda_major_in_name(kept->name) ||
             leading_number(loser->cuda) == cuda_major_in_name(kept->name))
             continue;
@@ -85,7 +85,7 @@ static void move_losers(struct finding *finding, const struct library *library,
             finding, "needs", "%s uses %s, so it %s", distribution_text(need->by), owner->name,
             build ? format("changes to %s", build_text(build)) : "needs an environment of its own");
         if (build && fix)
-            add_change(&fix->packages, &switching_to(group, loser, build)->packages);
+            merge_package_change(&fix->packages, &switch_build_fix(group, loser, build)->packages);
     }
 }
 
@@ -102,8 +102,8 @@ static void explain_collision(struct finding *finding, const struct symptom *sym
     add_evidence(finding, "file", "%s", library->path);
     struct fix *fix = reinstalling(group, library, kept);
     if (fix && pin) {
-        fix->packages.keeps = framework_for(group, pin->by)->title;
-        if (is_broken(pin))
+        fix->packages.keeps = framework_of_package(group, pin->by)->title;
+        if (has_wrong_version(pin))
             fix->packages.reinstall.items[0] = specification_of(pin);
     }
     for (size_t i = 0; fix && equal(kept->manager, "pip") && i < library->owners.count; i++)
@@ -197,6 +197,6 @@ const struct rule package_rules[] = {
          explain_collision, involve_same_packages),
     RULE(PACKAGE_DAMAGED, ANY_FILE, involves_damage, explain_damage, involve_same_package),
     RULE(CPU_ONLY_BUILD, SYMPTOM_NOT_FOUND | SYMPTOM_CPU_BUILD, is_cpu_build, explain_cpu_build,
-         are_one_cpu_build, is_frameworks_file),
+         are_one_cpu_build, is_about_framework_library),
     {0},
 };

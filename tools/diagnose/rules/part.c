@@ -72,7 +72,7 @@ static void explain_missing_libdevice(struct finding *finding, const struct symp
     show_usable_copy(finding, "found", copy);
     if (is_xla && !strchr(top, ' '))
         propose_for_build(finding, "XLA_FLAGS",
-                          with_data_directory(variable_of(group->variables, "XLA_FLAGS"), top),
+                          xla_flags_with_toolkit(variable_of(group->variables, "XLA_FLAGS"), top),
                           copy, format("have XLA look in %s", top));
     else
         propose_for_build(finding, "CUDA_HOME", top, copy, format("point CUDA_HOME at %s", top));

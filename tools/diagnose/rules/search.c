@@ -62,7 +62,7 @@ static void explain_set_too_late(struct finding *finding, const struct symptom *
     add_evidence(finding, "later", "LD_LIBRARY_PATH became %s", symptom->request->setting);
     EACH (each, finding->symptoms)
         show_usable_copy(finding, "found", PUSH(copies, copy_missed_by(each, "late")));
-    propose_reaching(finding, copies);
+    propose_adding_to_search(finding, copies);
     advise(finding, NULL,
            "set the variable before the program starts; os.environ and setenv reach only its "
            "children");
@@ -71,7 +71,8 @@ static void explain_set_too_late(struct finding *finding, const struct symptom *
 static bool is_malformed(const struct symptom *symptom)
 {
     const struct library *copy = copy_missed_by(symptom, "malformed");
-    return copy && (size_t)copy->entry - 1 < entries_of(symptom->group, "LD_LIBRARY_PATH").count;
+    return copy &&
+           (size_t)copy->entry - 1 < variable_entries(symptom->group, "LD_LIBRARY_PATH").count;
 }
 
 static const char *flaw_of(const struct process_group *group, const char *entry,
@@ -95,8 +96,8 @@ static const char *flaw_of(const struct process_group *group, const char *entry,
 
 static void explain_malformed(struct finding *finding, const struct symptom *first)
 {
-    string_list entries = entries_of(finding->group, "LD_LIBRARY_PATH"),
-                written = entries_of(finding->group, "LD_LIBRARY_PATH"), paths = {0};
+    string_list entries = variable_entries(finding->group, "LD_LIBRARY_PATH"),
+                written = variable_entries(finding->group, "LD_LIBRARY_PATH"), paths = {0};
     bool is_safe = true;
     EACH (symptom, finding->symptoms) {
         const struct library *copy = copy_missed_by(symptom, "malformed");
@@ -129,7 +130,7 @@ static void explain_stale_cache(struct finding *finding, const struct symptom *s
     headline(finding, "%s is in a directory that ld.so.conf names, but ld.so.cache is out of date",
              symptom->subject);
     finding->culprit = "/etc/ld.so.cache";
-    propose_reaching(finding, best_copies(finding));
+    propose_adding_to_search(finding, best_copies(finding));
     advise(finding, COMMAND("sudo ldconfig"), "rebuild the cache");
     finding->prefers_own_fix = true;
 }
@@ -242,7 +243,7 @@ static void explain_off_path(struct finding *finding, const struct symptom *symp
     copy_list copies = best_copies(finding);
     finding->culprit = better_copy(symptom)->path;
     show_other_copies(finding, symptom, better_copy(symptom));
-    propose_reaching(finding, copies);
+    propose_adding_to_search(finding, copies);
     const struct framework_kind *framework = framework_with_library(symptom->subject);
     if (framework)
         advise(finding, NULL, "import %s before the extension; that loads %s", framework->module,

@@ -27,7 +27,7 @@ static void explain_old_glibc(struct finding *finding, const struct symptom *sym
 static bool is_underlinked(const struct symptom *symptom)
 {
     /* Every libcuda in use has the functions from before CUDA 11, stubs and compat drivers too. */
-    const char *level = driver_cuda_version_for(symptom),
+    const char *level = driver_cuda_version_in_log(symptom),
                *release = release_of_driver_symbol(symptom->fault->symbol);
     if (level)
         return compare_versions(level, release) >= 0 && leading_number(release) < 11;
@@ -218,7 +218,7 @@ const struct rule symbol_rules[] = {
     RULE(STALE_EXTENSION, SYMPTOM_UNDEFINED, is_stale_extension, explain_stale_extension,
          same_extension),
     RULE(STALE_EXTENSION, SYMPTOM_NOT_FOUND, wants_other_framework_build,
-         explain_other_framework_build, want_same_framework, is_frameworks_file),
+         explain_other_framework_build, want_same_framework, is_about_framework_library),
     RULE(LIBRARY_TOO_OLD, SYMPTOM_UNDEFINED, has_old_provider, explain_old_provider,
          .might = might_be_wrong_copy),
     {0},

@@ -138,8 +138,8 @@ static void advise_host_tool(struct finding *finding, const struct tool_kind *ki
 {
     const struct python_environment *python = finding->group->python;
     if (equal(kind->name, "ninja") && python && python->prefix && !equal(python->kind, "system")) {
-        struct fix *fix = with_packages(PACKAGES_INSTALL, "pip", NULL, split("ninja", " "));
-        string_list entries = entries_of(finding->group, "PATH");
+        struct fix *fix = package_fix(PACKAGES_INSTALL, "pip", NULL, split("ninja", " "));
+        string_list entries = variable_entries(finding->group, "PATH");
         if (add_unique(&entries, path_join(python->prefix, "bin")))
             set_variable(&fix->changes, "PATH", join(entries, ":"));
         advise(finding, fix, "install ninja");

@@ -43,7 +43,7 @@ static bool is_stub(const struct symptom *symptom)
 static bool might_be_other_driver(const struct symptom *symptom)
 {
     return comes_with_driver(symptom->subject) &&
-           (symptom->fault->is_direct || driver_cuda_version_for(symptom));
+           (symptom->fault->is_direct || driver_cuda_version_in_log(symptom));
 }
 
 static void explain_stub(struct finding *finding, const struct symptom *symptom)
@@ -80,8 +80,8 @@ static bool is_wrong_compat(const struct symptom *symptom)
     bool has_worked = symptom->kind == SYMPTOM_DRIVER_LOOKUP
                           ? !lacks_last_lookup(symptom)
                           : !symptom->fault && !symptom->status && driver_init(symptom->group) &&
-                                !is_below_runtime(symptom);
-    return is_refused_by_module(symptom) || (is_older_than_module(symptom) && !has_worked);
+                                !is_driver_older_than_runtime(symptom);
+    return mismatches_kernel_module(symptom) || (is_older_than_module(symptom) && !has_worked);
 }
 
 static void explain_compat(struct finding *finding, const struct symptom *symptom)
@@ -109,8 +109,8 @@ static bool hides_matching_driver(const struct symptom *symptom)
 {
     const struct library *proper = proper_driver(symptom);
     const char *module = symptom->machine->module_version;
-    return (is_refused_by_module(symptom) || is_below_runtime(symptom)) && proper && module &&
-           equal(proper->version, module) && !equal(symptom->file->version, module);
+    return (mismatches_kernel_module(symptom) || is_driver_older_than_runtime(symptom)) && proper &&
+           module && equal(proper->version, module) && !equal(symptom->file->version, module);
 }
 
 static void explain_hidden_driver(struct finding *finding, const struct symptom *symptom)
@@ -158,7 +158,7 @@ static void explain_below_runtime(struct finding *finding, const struct symptom 
         add_evidence(finding, "runtime", "linked statically%s",
                      if_known(", into ", symptom->caller, ""));
     show_file(finding, "driver", symptom->file);
-    offer_compat(finding, needed);
+    offer_compat_driver(finding, needed);
     advise_newer_driver(finding, minimum_driver_for_runtime(needed),
                         level && leading_number(level) < 11 ? format("%s or older", level)
                                                             : version_fields(level, 1));
@@ -168,13 +168,13 @@ static void explain_below_runtime(struct finding *finding, const struct symptom 
 static bool has_dropped_gpu(const struct symptom *symptom)
 {
     const char *last = last_release_for_gpu(oldest_gpu(symptom->group));
-    return is_below_runtime(symptom) && last &&
+    return is_driver_older_than_runtime(symptom) && last &&
            leading_number(symptom->release) > leading_number(last);
 }
 
 static bool is_too_old_for_runtime(const struct symptom *symptom)
 {
-    return is_below_runtime(symptom) && !has_dropped_gpu(symptom);
+    return is_driver_older_than_runtime(symptom) && !has_dropped_gpu(symptom);
 }
 
 static void explain_dropped_gpu(struct finding *finding, const struct symptom *symptom)
@@ -229,14 +229,14 @@ static void explain_partial_driver(struct finding *finding, const struct symptom
 
 static bool lacks_newer_function(const struct symptom *symptom)
 {
-    const char *level = driver_cuda_version_for(symptom);
+    const char *level = driver_cuda_version_in_log(symptom);
     return level ? compare_versions(level, release_of_driver_symbol(symptom->fault->symbol)) < 0
                  : driver_lacking(symptom) && !lacks_older_function(symptom);
 }
 
 static bool might_lack_newer_function(const struct symptom *symptom)
 {
-    return comes_with_driver(symptom->subject) && !driver_cuda_version_for(symptom);
+    return comes_with_driver(symptom->subject) && !driver_cuda_version_in_log(symptom);
 }
 
 static void explain_newer_function(struct finding *finding, const struct symptom *symptom)
@@ -244,7 +244,7 @@ static void explain_newer_function(struct finding *finding, const struct symptom
     const struct library *driver = driver_lacking(symptom),
                          *better = symptom->fault ? better_copy(symptom) : NULL;
     const char *release = release_of_driver_symbol(finding->symbol),
-               *level = driver ? driver->driver_release : driver_cuda_version_for(symptom),
+               *level = driver ? driver->driver_release : driver_cuda_version_in_log(symptom),
                *named = driver_text(driver ? driver->version : symptom->machine->module_version);
     if (release)
         headline(finding, "%s is too old: %s came with CUDA %s%s", named, finding->symbol, release,
@@ -256,7 +256,7 @@ static void explain_newer_function(struct finding *finding, const struct symptom
         finding->culprit = driver->path;
         show_file(finding, "driver", driver);
     }
-    offer_compat(finding, release);
+    offer_compat_driver(finding, release);
     advise_newer_driver(finding, driver_for_release(release),
                         level ? format("%s or older", level) : NULL);
     if (!release && symptom->kind == SYMPTOM_NO_SYMBOL)

@@ -89,7 +89,7 @@ void add_failed_load(struct process_group *group, const struct fault *fault,
     /* In an environment, a plug-in may get such a symbol from whatever loads it. */
     symptom->may_be_fine = group->is_audit && fault->kind == FAULT_NO_SYMBOL && !fault->version &&
                            !is_cuda_library(fault->name);
-    if (!symptom->may_be_fine || !framework_of(symptom))
+    if (!symptom->may_be_fine || !framework_of_symptom(symptom))
         PUSH(*symptoms, symptom);
     if (impact && (symptom->kind & SYMPTOM_UNDEFINED) && symptom->file && !symptom->may_be_fine) {
         map_add(failed_files, symptom->file->path);

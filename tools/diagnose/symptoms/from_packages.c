@@ -30,7 +30,7 @@ static bool bears_on_cuda(const struct need *need)
 
 static const struct conflict *broken(const struct process_group *group, const struct need *need)
 {
-    return NEW(struct conflict, need, .blocker = blocker_of(group, need));
+    return NEW(struct conflict, need, .blocker = conflicting_dependency(group, need));
 }
 
 /* "12.4" of "cu124". */
@@ -45,9 +45,9 @@ static const char *cuda_of_tag(const char *tag)
 static const struct conflict *other_build(const struct process_group *group,
                                           const struct need *need)
 {
-    const struct framework *framework = framework_for(group, need->installed);
+    const struct framework *framework = framework_of_package(group, need->installed);
     const char *tag = need->by->build_tag, *cuda = cuda_of_tag(tag);
-    if (!is_need_of_extension(need) || !has_tagged_builds(need->by->name) || !framework ||
+    if (!is_dependency_on_framework(need) || !has_tagged_builds(need->by->name) || !framework ||
         !framework->cuda || (!cuda && !equal(tag, "cpu")))
         return NULL;
     int fields = equal(need->by->name, "torchaudio") && pin_of(need->specifier) ? 2 : 1;
@@ -59,7 +59,7 @@ const struct conflict *conflict_in(const struct process_group *group, const stru
 {
     if (!need->installed || !bears_on_cuda(need))
         return NULL;
-    return is_broken(need) ? broken(group, need) : other_build(group, need);
+    return has_wrong_version(need) ? broken(group, need) : other_build(group, need);
 }
 
 /* IMPACT_MAYBE_FATAL where the package that has the need is sure to fail. */
@@ -84,8 +84,9 @@ static enum impact_level gravity_of(const struct conflict *conflict)
     if (!differs_within(need, 3))
         return IMPACT_MINOR;
     bool is_exact = framework_with_package(need->name) && pin_of(need->specifier);
-    return is_exact && (differs_within(need, 2) || !is_need_of_extension(need)) ? IMPACT_MAYBE_FATAL
-                                                                                : IMPACT_SURVIVED;
+    return is_exact && (differs_within(need, 2) || !is_dependency_on_framework(need))
+               ? IMPACT_MAYBE_FATAL
+               : IMPACT_SURVIVED;
 }
 
 static bool is_importing(const struct failure *failure, const struct distribution *package)
@@ -119,8 +120,8 @@ const char *line_with_conflict(const struct conflict *conflict, const struct fai
 static const struct conflict *conflict_with_framework(const struct symptom *symptom,
                                                       const struct need *need)
 {
-    const struct framework *framework = framework_for(symptom->group, need->installed);
-    bool is_frameworks = is_frameworks_file(symptom) ||
+    const struct framework *framework = framework_of_package(symptom->group, need->installed);
+    bool is_frameworks = is_about_framework_library(symptom) ||
                          framework_with_symbol(demangled_name(symptom->fault->symbol));
     if (!framework || (!is_frameworks && !is_cuda_library(symptom->subject)))
         return NULL;
@@ -129,7 +130,8 @@ static const struct conflict *conflict_with_framework(const struct symptom *symp
         return declared;
     int major = symptom->kind == SYMPTOM_NOT_FOUND ? cuda_major_of(symptom->subject) : 0;
     bool is_for_other_cuda = major && framework->cuda && major != leading_number(framework->cuda) &&
-                             !need->is_optional && !framework_for(symptom->group, need->by) &&
+                             !need->is_optional &&
+                             !framework_of_package(symptom->group, need->by) &&
                              (is_companion(need->by->name) || !better_copy(symptom));
     return is_for_other_cuda
                ? NEW(struct conflict, need, .is_of_cuda = true, .built_for = format("%d", major))
@@ -140,11 +142,12 @@ static const struct conflict *conflict_with_framework(const struct symptom *symp
 static const struct conflict *conflict_over_soname(const struct symptom *symptom,
                                                    const struct distribution *user)
 {
-    const struct framework *framework = framework_for(symptom->group, user);
+    const struct framework *framework = framework_of_package(symptom->group, user);
     const char *wheel =
         framework ? wheel_for(symptom->subject, leading_number(framework->cuda)) : NULL;
-    const struct need *need = wheel ? need_for(symptom->group, user, wheel, false) : NULL;
-    return need && is_broken(need) && blocker_of(symptom->group, need) && !better_copy(symptom)
+    const struct need *need = wheel ? dependency_on(symptom->group, user, wheel, false) : NULL;
+    return need && has_wrong_version(need) && conflicting_dependency(symptom->group, need) &&
+                   !better_copy(symptom)
                ? broken(symptom->group, need)
                : NULL;
 }
@@ -152,29 +155,30 @@ static const struct conflict *conflict_over_soname(const struct symptom *symptom
 static const struct conflict *conflict_behind_load(const struct symptom *symptom)
 {
     const struct process_group *group = symptom->group;
-    const struct distribution *user = owner_of(group, symptom->fault->requester),
-                              *provider = owner_of(group, symptom->file);
+    const struct distribution *user = distribution_owning(group, symptom->fault->requester),
+                              *provider = distribution_owning(group, symptom->file);
     const struct cuda_library *wanted = cuda_library_named(symptom->subject);
     const struct conflict *conflict = NULL;
-    need_list needs = needs_in(group->python);
+    dependency_list needs = dependencies_in(group->python);
     EACH (need, needs) {
-        if (user && need->by == user && is_need_of_extension(need) &&
+        if (user && need->by == user && is_dependency_on_framework(need) &&
             (conflict = conflict_with_framework(symptom, need)))
             return conflict;
         const struct cuda_library *packaged = library_packaged_as(need->name);
-        if (!wanted || !packaged || !is_broken(need))
+        if (!wanted || !packaged || !has_wrong_version(need))
             continue;
         if (symptom->kind == SYMPTOM_NOT_FOUND
-                ? are_one_framework(need->by, user) && equal(packaged->pip, wanted->pip)
+                ? are_in_same_framework(need->by, user) && equal(packaged->pip, wanted->pip)
                 : need->installed == provider && is_behind(need))
             return broken(group, need);
     }
     if (symptom->kind == SYMPTOM_NOT_FOUND)
         return conflict_over_soname(symptom, user);
     /* The wheel that asks was upgraded alone, past the one that it asks of. */
-    const struct need *ahead = FIND(need, needs,
-                                    provider && need->installed == user && is_broken(need) &&
-                                        library_packaged_as(need->name) && !is_behind(need));
+    const struct need *ahead =
+        FIND(need, needs,
+             provider && need->installed == user && has_wrong_version(need) &&
+                 library_packaged_as(need->name) && !is_behind(need));
     return ahead ? broken(group, ahead) : NULL;
 }
 
@@ -182,12 +186,12 @@ static const struct conflict *conflict_behind_load(const struct symptom *symptom
 static const struct conflict *conflict_behind_file(const struct symptom *symptom)
 {
     const struct process_group *group = symptom->group;
-    const struct distribution *owner = owner_of(group, symptom->file);
-    need_list needs = needs_in(group->python);
-    const struct need *unmet =
-        FIND(need, needs,
-             owner && need->installed == owner && library_packaged_as(need->name) &&
-                 is_behind(need) && has_loaded(group, framework_for(group, need->by)));
+    const struct distribution *owner = distribution_owning(group, symptom->file);
+    dependency_list needs = dependencies_in(group->python);
+    const struct need *unmet = FIND(
+        need, needs,
+        owner && need->installed == owner && library_packaged_as(need->name) && is_behind(need) &&
+            is_framework_loaded(group, framework_of_package(group, need->by)));
     return unmet ? broken(group, unmet) : NULL;
 }
 
@@ -217,7 +221,7 @@ static void add_pin(struct process_group *group, enum impact_level quiet_fate,
 void add_conflicts(struct process_group *group, enum impact_level quiet_fate,
                    symptom_list *symptoms, size_t first)
 {
-    need_list needs = needs_in(group->python);
+    dependency_list needs = dependencies_in(group->python);
     for (size_t i = first; needs.count && i < symptoms->count; i++) {
         struct symptom *symptom = symptoms->items[i];
         if (comes_with_driver(symptom->subject) || symptom->files_not_inspected)
@@ -232,7 +236,7 @@ void add_conflicts(struct process_group *group, enum impact_level quiet_fate,
     }
     EACH (need, needs) {
         const struct conflict *conflict =
-            is_broken(need) ? broken(group, need) : conflict_in(group, need);
+            has_wrong_version(need) ? broken(group, need) : conflict_in(group, need);
         if (conflict && (!need->is_optional || framework_with_package(need->name)))
             add_pin(group, quiet_fate, symptoms, conflict);
     }

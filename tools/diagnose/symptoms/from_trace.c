@@ -45,7 +45,7 @@ static bool may_have_tried_gpu(const struct process_group *group)
     bool is_unwatched = equal(variable_of(group->variables, "CUDATRACE_DRIVER_CALLS"), "0");
     is_unwatched |= ANY(library, group->libraries, library->calls_driver);
     return driver_init(group) || logged_refusal(group) || group->verification.count ||
-           runtime_in_action(group, false) || (is_unwatched && run_failed(group));
+           runtime_release_in_use(group, false) || (is_unwatched && run_failed(group));
 }
 
 static long status_of_driver(const struct process_group *group)
@@ -72,22 +72,22 @@ static void add_driver(struct examination *exam, const struct library *driver)
 {
     const struct process_group *group = exam->group;
     const struct request *init = driver_init(group);
-    const struct runtime refused = runtime_that_gave_up(group, driver);
+    const struct runtime refused = runtime_newer_than_driver(group, driver);
     bool is_run = exam->snapshot->source == SOURCE_TRACE;
     struct symptom *symptom = suspect(exam, SYMPTOM_DRIVER, driver);
     symptom->status = status_of_driver(group);
     symptom->caller = refused.file;
     bool counts_idle = (!is_run || group->verification.count) && !is_of_wheels_alone(group);
-    symptom->release = or_else(refused.release, runtime_in_action(group, counts_idle));
+    symptom->release = or_else(refused.release, runtime_release_in_use(group, counts_idle));
     if (group->machine->has_assumed_driver && counts_idle && !symptom->release) {
-        const struct runtime linked = runtime_linked_in(group);
+        const struct runtime linked = newest_static_runtime(group);
         symptom->release = linked.release;
         symptom->caller = linked.file;
     }
     symptom->may_be_fine = !symptom->status && !refused.release;
     /* Nothing is inferred against a driver that started, unless the run then failed on it. */
     bool has_worked = init && symptom->may_be_fine && !driver->is_stub &&
-                      !(is_below_runtime(symptom) && run_failed(group));
+                      !(is_driver_older_than_runtime(symptom) && run_failed(group));
     if (has_worked || (!symptom->status && map_get(&exam->failed_files, driver->path)))
         symptom->impact = IMPACT_HARMLESS;
     else if (is_run && !refused.release && !may_have_tried_gpu(group) && !driver->is_stub)

@@ -137,7 +137,7 @@ static bool is_used(struct root *root, const struct process_group *group,
     return false;
 }
 
-static void find_missing_requirements(struct framework *framework, need_list needs)
+static void find_missing_requirements(struct framework *framework, dependency_list needs)
 {
     EACH (need, needs)
         if (equal(need->by->name, normal_package_name(framework->package)) &&
@@ -153,7 +153,7 @@ static bool lacks_part(const struct framework_kind *kind, const struct need *nee
            framework_with_package(need->by->name) == kind;
 }
 
-static struct framework *framework_in(struct root *root, need_list needs,
+static struct framework *framework_in(struct root *root, dependency_list needs,
                                       const struct package_index *index,
                                       const struct framework_kind *kind)
 {
@@ -247,7 +247,7 @@ void inspect_python_environment(struct root *root, struct process_group *group)
     find_distributions(root, group->python, with_outside_sites(root, group, sites));
     find_installer(root, group->python, group);
     group->python->full_version = full_version_of(root, group);
-    need_list needs = needs_in(group->python);
+    dependency_list needs = dependencies_in(group->python);
     EACH (site, sites) {
         for (const struct framework_kind *kind = framework_kinds;
              kind < framework_kinds + framework_kind_count; kind++) {
