@@ -5,7 +5,7 @@ import re
 import pytest
 
 import doubles
-from corpus import CORPUS
+from corpus import cases
 from packages import Site
 from shadowing import Shadowing
 from workshop import search_path
@@ -94,11 +94,11 @@ def test_two_wheels_for_one_file_give_no_live_version(shop):
 
 
 def test_every_report_of_the_corpus_fits_and_ends_with_one_screen():
-    for path in CORPUS.glob("*/*.txt"):
-        text = path.read_text()
+    for case in cases():
+        text = case.report()
         end = re.search(r"(?ms)^(the program's error|(error|warning|note)\[|verdict).*", text)[0]
-        assert too_wide(text) == [] and len(end.splitlines()) <= 24, path
-        assert text.splitlines()[-1].startswith("verdict: "), path
+        assert too_wide(text) == [] and len(end.splitlines()) <= 24, case.name
+        assert text.splitlines()[-1].startswith("verdict: "), case.name
 
 
 def test_command_is_never_wrapped(shop):
