@@ -2,7 +2,7 @@ PYTEST = CUDATRACE_BUILD=$(BUILD) $(PYTHON) -m pytest -q -p no:cacheprovider
 TESTS = tests/e2e
 FAST_TESTS = $(patsubst %,tests/e2e/test_%.py,corpus includes messages rules)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
-TEST_PROGRAMS := $(UNIT_TESTS) $(BUILD)/tests/rules/fired $(BUILD)/tests/rules/unheard
+TEST_PROGRAMS := $(UNIT_TESTS) $(BUILD)/tests/rules/fired $(BUILD)/tests/rules/unmatched
 
 $(TEST_PROGRAMS): $(BUILD)/%: %.c $(CORE_OBJECTS)
 	@mkdir -p $(@D)

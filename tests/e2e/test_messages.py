@@ -35,7 +35,7 @@ def test_answer(shop, heading, log):
 
 def test_every_row_has_a_log(shop):
     logs = [shop.write(f"{number}.log", log) for number, (_, log) in enumerate(CASES)]
-    done = shop.run(BUILD / "tests/rules/unheard", *logs)
+    done = shop.run(BUILD / "tests/rules/unmatched", *logs)
     assert (done.returncode, done.stdout) == (0, ""), "add a log to tests/rules/logs.txt"
 
 

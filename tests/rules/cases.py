@@ -27,7 +27,7 @@ CUBLAS = "libcublas.so.12"
 DRIVER = file("/usr/lib/libcuda.so.1", version="550.54", driver_release="12.4")
 MODULE = {"module_version": "550.54"}
 
-# absence.c
+# missing_driver.c and not_installed.c
 
 rule(
     "lacks_driver",
@@ -51,7 +51,7 @@ rule(
     spares=[missing("libzz.so.1", group={"ending": {"kind": "exit"}})],
 )
 
-# search.c
+# not_on_path.c
 
 
 def nearly(reason, **fields):
@@ -93,7 +93,7 @@ rule(
     ],
 )
 
-# file.c
+# unloadable_file.c
 
 
 def blocked(state, *copies, **fields):
@@ -152,7 +152,7 @@ rule(
     ],
 )
 
-# symbol.c
+# undefined_symbol.c
 
 OLD_CUBLAS = file(f"/old/{CUBLAS}", rule="ld_library_path", entry=1)
 C10 = file(f"{SITE}/torch/lib/libc10.so")
@@ -197,7 +197,7 @@ rule(
     spares=[unbound("mystery", None)],
 )
 
-# mix.c
+# wrong_copy.c and mixed_releases.c
 
 rule(
     "is_renamed",
@@ -276,7 +276,7 @@ rule(
     spares=[unbound("cublasLtNew", file("/b/libcublasLt.so.12"))],
 )
 
-# wrong_driver.c
+# old_driver.c, wrong_driver.c and driver_init.c
 
 COMPAT = file("/usr/local/cuda/compat/libcuda.so.1", version="525.60")
 STUB = file("/usr/local/cuda/lib64/stubs/libcuda.so.1", is_stub=True)
@@ -331,8 +331,6 @@ rule(
     spares=[cu_init(803, BAKED_IN, machine={"module_version": "535.1"}, drivers=[DRIVER])],
 )
 
-# driver.c
-
 WSL = {"is_wsl": True}
 rule(
     "is_linux_driver_in_wsl",
@@ -369,7 +367,7 @@ rule(
 )
 rule("has_no_device", fires=[cu_init(100)], spares=[cu_init(0), cu_init(999)])
 
-# gpu.c
+# device_code.c
 
 H100 = {"release": "12.4", "gpus": [{"name": "H100", "capability": 90}]}
 
@@ -395,7 +393,7 @@ rule(
     spares=[using(tools=[file("/bin/ptxas", version="11.8")], driver=H100)],
 )
 
-# package.c
+# package_files.c and cpu_only.c
 
 
 def shared_by(*hashes):
@@ -426,7 +424,7 @@ rule(
     spares=[using(python=torch(), machine=ONE_GPU)],
 )
 
-# memory.c and setting.c
+# gpu_busy.c and bad_variable.c
 
 
 def failed_call(status, by="/app/ext.so", **fields):
@@ -479,7 +477,7 @@ rule(
 )
 rule("keeps_jax_on_cpu", fires=[jax_on("cpu")], spares=[jax_on("cuda,cpu")])
 
-# gap.c
+# incomplete_trace.c
 
 rule(
     "may_hide_fault",
@@ -487,7 +485,7 @@ rule(
     spares=[using(), using(gap="routine"), using(gap="failures", ending={"kind": "exit"})],
 )
 
-# conflict.c
+# version_conflict.c
 
 
 def with_cudnn(version):
@@ -501,7 +499,7 @@ def with_cudnn(version):
 
 rule("has_conflict", fires=[with_cudnn("9.1.0.70")], spares=[with_cudnn("9.5.1.17")])
 
-# tool.c, part.c and compiler.c
+# missing_tool.c, missing_build_file.c and wrong_compiler.c
 
 
 def build_that_said(words, *parts, **fields):
@@ -574,7 +572,7 @@ rule(
     spares=[build_that_said(UNKNOWN_PTXAS)],
 )
 
-# backend.c
+# cpu_only.c, two_runtimes.c, replaced_files.c and device_code.c
 
 GGML_CPU = file("/lib/libggml-cpu-haswell.so")
 TWO_RUNTIMES = "fatal: Multiple libcudart libraries found: libcudart.so.12 and libcudart.so.13\n"

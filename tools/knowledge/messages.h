@@ -44,7 +44,7 @@ enum symptom_kind {
  * letters, by which it is found: see base/keywords.h. */
 struct message {
     const char *pattern;
-    enum symptom_kind shows;
+    enum symptom_kind kind;
     const char *source;  /* who prints it */
     const char *summary; /* "{name}" stands for any capture; "[ a {name}]" is left out without it */
     struct suspects suspects;

@@ -113,7 +113,7 @@ static struct symptom *symptom_of(const struct message_match *match, struct proc
     if (number && !status->summary)
         return NULL;
     struct symptom *symptom =
-        NEW(struct symptom, message->shows, .group = group, group->machine,
+        NEW(struct symptom, message->kind, .group = group, group->machine,
             .files_not_inspected = true, .status = status->number,
             .is_disguised = message->hides_out_of_memory, .quote = match->text, .path = path,
             .is_warning = match->level == LOG_LEVEL_WARNING, .captures = *captures);
@@ -147,10 +147,10 @@ static symptom_list symptoms_in(struct scan scan, struct process_group *group)
     symptom_list symptoms = {0};
     bool has_fatal =
         ANY(said, scan.matches,
-            said->level == LOG_LEVEL_FATAL && said->message->shows && !said->message->is_harmless &&
+            said->level == LOG_LEVEL_FATAL && said->message->kind && !said->message->is_harmless &&
                 !said->message->is_follow_on && !said->message->is_vague);
     EACH (match, scan.matches) {
-        struct symptom *symptom = match->message->shows ? symptom_of(match, group) : NULL;
+        struct symptom *symptom = match->message->kind ? symptom_of(match, group) : NULL;
         if (symptom && (symptom->kind != SYMPTOM_NOT_FOUND || is_library_name(symptom->subject) ||
                         match->level == LOG_LEVEL_FATAL))
             PUSH(symptoms, symptom)->impact = fate_of(symptom, match->level, has_fatal);

@@ -64,3 +64,9 @@ bool might_be_wrong_copy(const struct symptom *symptom)
     return !comes_with_driver(symptom->subject) &&
            !framework_with_symbol(demangled_name(symptom->fault->symbol));
 }
+
+bool lacks_last_lookup(const struct symptom *symptom)
+{
+    return symptom->release &&
+           compare_versions(symptom->file->driver_release, symptom->release) < 0;
+}

@@ -20,5 +20,7 @@ bool might_be_wrong_copy(const struct symptom *symptom);
 bool is_gone(const struct library *library);
 bool has_colliding_owners(const struct library *library);
 bool differs_from_package_record(const struct library *library);
+/* The last function that the program asked the driver for came with a later CUDA release. */
+bool lacks_last_lookup(const struct symptom *symptom);
 
 #endif

@@ -1,22 +1,6 @@
 /* Every file loads, and the program still has too few CUDA backends or too many runtimes. */
 #include "diagnose/rules.h"
 
-static bool has_only_cpu_backend(const struct symptom *symptom)
-{
-    return backend_family_of(symptom->subject) != NULL;
-}
-
-static void explain_cpu_backend(struct finding *finding, const struct symptom *symptom)
-{
-    const struct backend_family *family = backend_family_of(symptom->subject);
-    headline(finding, "%s loaded only its CPU backend, though the machine has a GPU",
-             family->title);
-    show_file(finding, "loaded", symptom->file);
-    add_evidence(finding, "why", "the program never tried to load %s.so",
-                 until(family->for_gpus, " "));
-    advise(finding, NULL, "%s", family->advice);
-}
-
 /* Also those that the program has closed again. */
 static const struct library *runtime_named(const struct symptom *symptom, const char *capture)
 {
@@ -59,8 +43,7 @@ static void explain_two_runtimes(struct finding *finding, const struct symptom *
            cuda_major_of(kept->name));
 }
 
-const struct rule backend_rules[] = {
-    RULE(CPU_ONLY_BUILD, SYMPTOM_CPU_BACKEND, has_only_cpu_backend, explain_cpu_backend),
+const struct rule two_runtimes_rules[] = {
     RULE(TWO_RUNTIMES, SYMPTOM_MESSAGE, opens_two_runtimes, explain_two_runtimes),
     {0},
 };

@@ -82,9 +82,10 @@ static void explain_jax_on_cpu(struct finding *finding,
     offer_unsetting(finding, "JAX_PLATFORMS");
 }
 
-const struct rule setting_rules[] = {
-    RULE(BAD_SETTING, AFTER_LAUNCH, forces_absent_ptx, explain_forced_ptx, always),
-    RULE(BAD_SETTING, AFTER_LAUNCH, forbids_compiling_ptx, explain_forbidden_ptx, always),
+const struct rule bad_variable_rules[] = {
+    RULE(BAD_SETTING, AFTER_LAUNCH, forces_absent_ptx, explain_forced_ptx, always_same_cause),
+    RULE(BAD_SETTING, AFTER_LAUNCH, forbids_compiling_ptx, explain_forbidden_ptx,
+         always_same_cause),
     RULE(BAD_SETTING, SYMPTOM_MESSAGE, names_no_interface, explain_interface),
     RULE(BAD_SETTING, SYMPTOM_SETTING, keeps_jax_on_cpu, explain_jax_on_cpu),
     {0},

@@ -34,7 +34,7 @@ static void explain_replaced(struct finding *finding, const struct symptom *symp
     advise(finding, NULL, "restart the process; in a notebook, the kernel");
 }
 
-const struct rule running_rules[] = {
-    RULE(FILES_REPLACED, SYMPTOM_REPLACED, was_replaced, explain_replaced, always),
+const struct rule replaced_files_rules[] = {
+    RULE(FILES_REPLACED, SYMPTOM_REPLACED, was_replaced, explain_replaced, always_same_cause),
     {0},
 };

@@ -146,12 +146,13 @@ static void explain_nothing_to_link(struct finding *finding,
            "on a machine that only builds, add the toolkit's lib64/stubs to LIBRARY_PATH");
 }
 
-const struct rule part_rules[] = {
+const struct rule missing_build_file_rules[] = {
     RULE(JIT_PREREQUISITE_MISSING, SYMPTOM_NO_BUILD_FILE, lacks_header, explain_missing_header),
     RULE(JIT_PREREQUISITE_MISSING, SYMPTOM_NO_BUILD_FILE, lacks_libdevice,
          explain_missing_libdevice),
     RULE(MISSING_LINK, SYMPTOM_NO_BUILD_FILE, lacks_link_name, explain_failed_link),
     RULE(NOT_ON_PATH, SYMPTOM_NO_BUILD_FILE, lacks_link_directory, explain_failed_link),
-    RULE(NO_DRIVER, SYMPTOM_NO_BUILD_FILE, has_no_driver_to_link, explain_nothing_to_link, always),
+    RULE(NO_DRIVER, SYMPTOM_NO_BUILD_FILE, has_no_driver_to_link, explain_nothing_to_link,
+         always_same_cause),
     {0},
 };

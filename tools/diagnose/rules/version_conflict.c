@@ -201,7 +201,7 @@ static void explain_conflict(struct finding *finding, const struct symptom *firs
     }
 }
 
-const struct rule conflict_rules[] = {
+const struct rule version_conflict_rules[] = {
     RULE(VERSION_CONFLICT, ANY_SIGN, has_conflict, explain_conflict, are_of_one_conflict),
     {0},
 };

@@ -210,16 +210,16 @@ static void explain_other_framework_build(struct finding *finding, const struct 
     advise_rebuilding(finding, symptom->fault->requester, framework->title);
 }
 
-const struct rule symbol_rules[] = {
-    RULE(GLIBC_TOO_OLD, SYMPTOM_UNDEFINED, needs_newer_glibc, explain_old_glibc, always),
+const struct rule undefined_symbol_rules[] = {
+    RULE(GLIBC_TOO_OLD, SYMPTOM_UNDEFINED, needs_newer_glibc, explain_old_glibc, always_same_cause),
     RULE(UNDERLINKED, SYMPTOM_UNDEFINED, is_underlinked, explain_underlinked,
-         .might = might_be_underlinked),
+         .might_match = might_be_underlinked),
     RULE(CXX_ABI_MISMATCH, SYMPTOM_UNDEFINED, has_other_abi, explain_other_abi, same_extension),
     RULE(STALE_EXTENSION, SYMPTOM_UNDEFINED, is_stale_extension, explain_stale_extension,
          same_extension),
     RULE(STALE_EXTENSION, SYMPTOM_NOT_FOUND, wants_other_framework_build,
          explain_other_framework_build, want_same_framework, is_about_framework_library),
     RULE(LIBRARY_TOO_OLD, SYMPTOM_UNDEFINED, has_old_provider, explain_old_provider,
-         .might = might_be_wrong_copy),
+         .might_match = might_be_wrong_copy),
     {0},
 };

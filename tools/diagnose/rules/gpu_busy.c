@@ -129,9 +129,10 @@ static void explain_out_of_memory(struct finding *finding, const struct symptom 
            "of it; reinstalling does not help");
 }
 
-const struct rule memory_rules[] = {
-    RULE(GPU_BUSY, SYMPTOM_STATUS | SYMPTOM_DRIVER, is_held_by_others, explain_busy, always),
-    RULE(OUT_OF_MEMORY, SYMPTOM_STATUS, ran_out_of_memory, explain_out_of_memory, always,
+const struct rule gpu_busy_rules[] = {
+    RULE(GPU_BUSY, SYMPTOM_STATUS | SYMPTOM_DRIVER, is_held_by_others, explain_busy,
+         always_same_cause),
+    RULE(OUT_OF_MEMORY, SYMPTOM_STATUS, ran_out_of_memory, explain_out_of_memory, always_same_cause,
          .is_minor = was_told_plainly),
     {0},
 };

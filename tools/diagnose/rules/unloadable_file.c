@@ -210,7 +210,7 @@ static void explain_interposer(struct finding *finding, const struct symptom *sy
     advise(finding, NULL, "link the program with --disable-new-dtags, which gives it an RPATH");
 }
 
-const struct rule file_rules[] = {
+const struct rule unloadable_file_rules[] = {
     RULE(DAMAGED_FILE, SYMPTOM_NOT_FOUND | SYMPTOM_BAD_FILE, is_damaged, explain_damaged),
     RULE(WRONG_ARCHITECTURE, SYMPTOM_NOT_FOUND, is_foreign, explain_foreign),
     RULE(PERMISSION_DENIED, SYMPTOM_NOT_FOUND, is_denied, explain_denied),

@@ -227,7 +227,7 @@ static void explain_missing_host_tool(struct finding *finding, const struct symp
         propose_host_tool(finding, kind, copy, usual != NULL, variable);
 }
 
-const struct rule tool_rules[] = {
+const struct rule missing_tool_rules[] = {
     RULE(TOOL_NOT_FOUND, SYMPTOM_NO_TOOL, lacks_tool, explain_missing_tool),
     RULE(JIT_PREREQUISITE_MISSING, SYMPTOM_NO_TOOL, lacks_host_tool, explain_missing_host_tool,
          want_one_tool),

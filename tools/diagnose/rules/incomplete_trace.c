@@ -20,7 +20,7 @@ static void explain_gap(struct finding *finding, const struct symptom *symptom)
            "run it again with a larger CUDATRACE_MAX_BYTES, or trace only the command in question");
 }
 
-const struct rule gap_rules[] = {
-    RULE(NOT_RECORDED, SYMPTOM_TRACE_GAP, may_hide_fault, explain_gap, always),
+const struct rule incomplete_trace_rules[] = {
+    RULE(NOT_RECORDED, SYMPTOM_TRACE_GAP, may_hide_fault, explain_gap, always_same_cause),
     {0},
 };

@@ -4,48 +4,6 @@
 
 #include <ctype.h>
 
-static bool is_linux_driver_in_wsl(const struct symptom *symptom)
-{
-    return symptom->machine->is_wsl && !symptom->machine->module_version &&
-           !contains(symptom->file->path, "/wsl/") &&
-           (symptom->status || symptom->file->owners.count);
-}
-
-static void explain_wsl(struct finding *finding, const struct symptom *symptom)
-{
-    headline(finding, "a Linux NVIDIA driver inside WSL hides the one that Windows provides");
-    show_file(finding, "loaded", symptom->file);
-    EACH (copy, symptom->group->drivers)
-        if (copy->would_do && starts_with(copy->path, "/usr/lib/wsl/lib") &&
-            !finding->proposals.count)
-            propose_replacing(finding, symptom->file, copy);
-    advise(finding, NULL, "remove the Linux driver packages%s; WSL needs only /usr/lib/wsl/lib",
-           if_known(", such as ", package_text(symptom->file), ""));
-}
-
-static bool differs_from_module(const struct symptom *symptom)
-{
-    const char *module = symptom->machine->module_version;
-    return mismatches_kernel_module(symptom) ||
-           (!driver_init(symptom->group) && !symptom->group->driver && module &&
-            symptom->file->version && !equal(module, symptom->file->version) &&
-            !is_compat_driver(symptom->file));
-}
-
-static void explain_module_mismatch(struct finding *finding, const struct symptom *symptom)
-{
-    headline(finding, "libcuda %s does not match the running kernel module%s",
-             or_else(symptom->file->version, symptom->file->path),
-             if_known(" ", symptom->machine->module_version, ""));
-    show_file(finding, "loaded", symptom->file);
-    advise(finding, NULL,
-           symptom->machine->container
-               ? "remove the driver libraries from the image, or reboot the "
-                 "host if its driver was just upgraded"
-               : "reboot, so that the upgraded driver's module is loaded; "
-                 "reinstalling CUDA does not help");
-}
-
 static bool awaits_fabric(const struct symptom *symptom)
 {
     return symptom->status == STATUS_NOT_READY;
@@ -185,9 +143,7 @@ static void explain_no_room(struct finding *finding, const struct symptom *sympt
     advise_lifting_address_limit(finding);
 }
 
-const struct rule driver_rules[] = {
-    RULE(WSL_LINUX_DRIVER, SYMPTOM_DRIVER, is_linux_driver_in_wsl, explain_wsl),
-    RULE(KERNEL_MODULE_MISMATCH, SYMPTOM_DRIVER, differs_from_module, explain_module_mismatch),
+const struct rule driver_init_rules[] = {
     RULE(FABRIC_MANAGER, SYMPTOM_DRIVER, awaits_fabric, explain_fabric),
     RULE(FORK_AFTER_INIT, SYMPTOM_DRIVER, was_forked_after_init, explain_fork),
     RULE(DEVICES_HIDDEN, SYMPTOM_DRIVER, are_devices_hidden, explain_hidden_devices),

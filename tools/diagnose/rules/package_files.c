@@ -160,43 +160,9 @@ static void explain_damage(struct finding *finding, const struct symptom *sympto
     advise(finding, fix, "reinstall %s%s", owner->name, fix ? "" : ", from where it came");
 }
 
-static const struct framework *cpu_build(const struct symptom *symptom)
-{
-    const struct framework *framework =
-        contains(symptom->subject, "cuda")
-            ? installed_framework(symptom->group, framework_with_library(symptom->subject))
-            : symptom->framework;
-    return framework && framework->is_cpu_only ? framework : NULL;
-}
-
-static bool is_cpu_build(const struct symptom *symptom)
-{
-    return cpu_build(symptom) != NULL;
-}
-
-static bool are_one_cpu_build(const struct symptom *first, const struct symptom *other)
-{
-    return cpu_build(first) == cpu_build(other);
-}
-
-static void explain_cpu_build(struct finding *finding, const struct symptom *symptom)
-{
-    const struct framework *framework = cpu_build(symptom);
-    finding->merge_key = framework_text(framework);
-    headline(finding, "%s %s is a build without CUDA, and can use only the CPU", framework->title,
-             framework->version);
-    add_evidence(finding, "package", "%s", framework_text(framework));
-    if (symptom->framework && symptom->impact > IMPACT_MINOR)
-        add_evidence(finding, "gpu", "this machine has one: %s",
-                     or_else(FIRST(symptom->machine->gpu_models), "the driver reports it"));
-    advise_fitting_build(finding, framework);
-}
-
-const struct rule package_rules[] = {
+const struct rule package_files_rules[] = {
     RULE(PACKAGE_COLLISION, ANY_FILE | SYMPTOM_LIBRARY_IN_USE, involves_collision,
          explain_collision, involve_same_packages),
     RULE(PACKAGE_DAMAGED, ANY_FILE, involves_damage, explain_damage, involve_same_package),
-    RULE(CPU_ONLY_BUILD, SYMPTOM_NOT_FOUND | SYMPTOM_CPU_BUILD, is_cpu_build, explain_cpu_build,
-         are_one_cpu_build, is_about_framework_library),
     {0},
 };

@@ -250,14 +250,17 @@ static void explain_off_path(struct finding *finding, const struct symptom *symp
                symptom->subject);
 }
 
-const struct rule search_rules[] = {
+const struct rule not_on_path_rules[] = {
     RULE(SECURE_EXECUTION, SYMPTOM_NOT_FOUND, is_secure_execution, explain_secure_execution,
-         always),
-    RULE(PATH_SET_TOO_LATE, SYMPTOM_NOT_FOUND, is_set_too_late, explain_set_too_late, always),
-    RULE(MALFORMED_SEARCH_PATH, SYMPTOM_NOT_FOUND, is_malformed, explain_malformed, always),
-    RULE(STALE_LD_CACHE, SYMPTOM_NOT_FOUND, has_stale_cache, explain_stale_cache, always),
+         always_same_cause),
+    RULE(PATH_SET_TOO_LATE, SYMPTOM_NOT_FOUND, is_set_too_late, explain_set_too_late,
+         always_same_cause),
+    RULE(MALFORMED_SEARCH_PATH, SYMPTOM_NOT_FOUND, is_malformed, explain_malformed,
+         always_same_cause),
+    RULE(STALE_LD_CACHE, SYMPTOM_NOT_FOUND, has_stale_cache, explain_stale_cache,
+         always_same_cause),
     RULE(MISSING_LINK, SYMPTOM_NOT_FOUND, lacks_link, explain_missing_link,
-         .might = might_lack_link),
+         .might_match = might_lack_link),
     RULE(NOT_ON_PATH, SYMPTOM_NOT_FOUND, is_off_path, explain_off_path, shares_directory_or_load,
          might_be_off_path),
     {0},

@@ -143,26 +143,6 @@ static void explain_newer_ptx(struct finding *finding, const struct symptom *sym
     advise(finding, NULL, "or upgrade the driver%s", if_known(" to ", minimum, " or newer"));
 }
 
-static bool is_tool_older_than_gpu(const struct symptom *symptom)
-{
-    const struct library *tool = symptom->file;
-    return is_cuda_tool(tool->path) && tool->version &&
-           compare_versions(tool->version, first_release_for_gpu(symptom->gpu->capability)) < 0;
-}
-
-static void explain_old_tool(struct finding *finding, const struct symptom *symptom)
-{
-    const struct library *tool = symptom->file;
-    const char *first = first_release_for_gpu(symptom->gpu->capability);
-    headline(finding, "%s %s is older than %s (sm_%ld), which needs CUDA %s", tool->name,
-             tool->version, symptom->gpu->name, symptom->gpu->capability, first);
-    show_file(finding, "ran", tool);
-    advise(finding, NULL,
-           "point the program at a %s of CUDA %s or newer: through PATH, CUDA_HOME, "
-           "TRITON_PTXAS_PATH, or XLA's --xla_gpu_cuda_data_dir",
-           tool->name, first);
-}
-
 static long gpu_in_message(const struct symptom *symptom)
 {
     const struct map *captures = &symptom->captures;
@@ -216,11 +196,10 @@ static bool launched_alike(const struct symptom *first, const struct symptom *ot
     return first->driver_error == other->driver_error;
 }
 
-const struct rule gpu_rules[] = {
+const struct rule device_code_rules[] = {
     RULE(NO_KERNEL_IMAGE, SYMPTOM_DEVICE_CODE, has_no_fitting_code, explain_no_fitting_code,
          launched_alike),
     RULE(NO_KERNEL_IMAGE, SYMPTOM_STATUS, names_gpu_without_code, explain_named_gpu),
     RULE(PTX_TOO_NEW, SYMPTOM_DEVICE_CODE, has_only_newer_ptx, explain_newer_ptx, launched_alike),
-    RULE(TOOL_TOO_OLD, SYMPTOM_DEVICE_CODE, is_tool_older_than_gpu, explain_old_tool, always),
     {0},
 };

@@ -1,7 +1,7 @@
 /* The CUDA compiler ran, and does not suit the GPU, the framework or the host's compiler. Where a
  * message gives the reason, its captures decide; where nvcc just failed, its version does. */
-#include "fix/compiler.h"
 #include "diagnose/rules.h"
+#include "fix/compiler.h"
 
 static const char *release_of_tool(const struct symptom *symptom)
 {
@@ -180,11 +180,33 @@ static void explain_unknown_ptxas(struct finding *finding, const struct symptom 
     propose(finding, "TRITON_PTXAS_PATH", NULL, "let Triton use its own")->needs_rerun = true;
 }
 
-const struct rule compiler_rules[] = {
+static bool is_tool_older_than_gpu(const struct symptom *symptom)
+{
+    const struct library *tool = symptom->file;
+    return is_cuda_tool(tool->path) && tool->version &&
+           compare_versions(tool->version, first_release_for_gpu(symptom->gpu->capability)) < 0;
+}
+
+static void explain_old_tool(struct finding *finding, const struct symptom *symptom)
+{
+    const struct library *tool = symptom->file;
+    const char *first = first_release_for_gpu(symptom->gpu->capability);
+    headline(finding, "%s %s is older than %s (sm_%ld), which needs CUDA %s", tool->name,
+             tool->version, symptom->gpu->name, symptom->gpu->capability, first);
+    show_file(finding, "ran", tool);
+    advise(finding, NULL,
+           "point the program at a %s of CUDA %s or newer: through PATH, CUDA_HOME, "
+           "TRITON_PTXAS_PATH, or XLA's --xla_gpu_cuda_data_dir",
+           tool->name, first);
+}
+
+const struct rule wrong_compiler_rules[] = {
     RULE(TOOLKIT_MISMATCH, SYMPTOM_WRONG_COMPILER, was_given_unknown_ptxas, explain_unknown_ptxas),
     RULE(TOOL_TOO_OLD, SYMPTOM_WRONG_COMPILER, predates_target, explain_old_compiler),
     RULE(TOOLKIT_MISMATCH, SYMPTOM_WRONG_COMPILER, has_dropped_target, explain_dropped_target),
     RULE(TOOLKIT_MISMATCH, SYMPTOM_WRONG_COMPILER, differs_from_framework, explain_other_cuda),
     RULE(TOOLKIT_MISMATCH, SYMPTOM_WRONG_COMPILER, rejects_host_compiler, explain_host_compiler),
+    RULE(TOOL_TOO_OLD, SYMPTOM_DEVICE_CODE, is_tool_older_than_gpu, explain_old_tool,
+         always_same_cause),
     {0},
 };

@@ -1,0 +1,57 @@
+/* The program uses a build that has no CUDA backend. */
+#include "diagnose/rules.h"
+
+static const struct framework *cpu_build(const struct symptom *symptom)
+{
+    const struct framework *framework =
+        contains(symptom->subject, "cuda")
+            ? installed_framework(symptom->group, framework_with_library(symptom->subject))
+            : symptom->framework;
+    return framework && framework->is_cpu_only ? framework : NULL;
+}
+
+static bool is_cpu_build(const struct symptom *symptom)
+{
+    return cpu_build(symptom) != NULL;
+}
+
+static bool are_one_cpu_build(const struct symptom *first, const struct symptom *other)
+{
+    return cpu_build(first) == cpu_build(other);
+}
+
+static void explain_cpu_build(struct finding *finding, const struct symptom *symptom)
+{
+    const struct framework *framework = cpu_build(symptom);
+    finding->merge_key = framework_text(framework);
+    headline(finding, "%s %s is a build without CUDA, and can use only the CPU", framework->title,
+             framework->version);
+    add_evidence(finding, "package", "%s", framework_text(framework));
+    if (symptom->framework && symptom->impact > IMPACT_MINOR)
+        add_evidence(finding, "gpu", "this machine has one: %s",
+                     or_else(FIRST(symptom->machine->gpu_models), "the driver reports it"));
+    advise_fitting_build(finding, framework);
+}
+
+static bool has_only_cpu_backend(const struct symptom *symptom)
+{
+    return backend_family_of(symptom->subject) != NULL;
+}
+
+static void explain_cpu_backend(struct finding *finding, const struct symptom *symptom)
+{
+    const struct backend_family *family = backend_family_of(symptom->subject);
+    headline(finding, "%s loaded only its CPU backend, though the machine has a GPU",
+             family->title);
+    show_file(finding, "loaded", symptom->file);
+    add_evidence(finding, "why", "the program never tried to load %s.so",
+                 until(family->for_gpus, " "));
+    advise(finding, NULL, "%s", family->advice);
+}
+
+const struct rule cpu_only_rules[] = {
+    RULE(CPU_ONLY_BUILD, SYMPTOM_NOT_FOUND | SYMPTOM_CPU_BUILD, is_cpu_build, explain_cpu_build,
+         are_one_cpu_build, is_about_framework_library),
+    RULE(CPU_ONLY_BUILD, SYMPTOM_CPU_BACKEND, has_only_cpu_backend, explain_cpu_backend),
+    {0},
+};

@@ -1,0 +1,159 @@
+/* The driver is older than the CUDA runtime, or lacks a function that the program needs. */
+#include "diagnose/rules.h"
+
+static const char *driver_text(const char *version)
+{
+    return version ? format("driver %s", version) : "the driver";
+}
+
+static void advise_newer_driver(struct finding *finding, const char *minimum, const char *release)
+{
+    bool has_framework = advise_builds_for_driver(finding);
+    advise(finding, NULL, "%supgrade the NVIDIA driver%s; a newer toolkit does not help",
+           finding->fixes.count ? "or " : "", if_known(" to ", minimum, " or newer"));
+    if (release && !has_framework)
+        advise(finding, NULL, "or install a build of the program for CUDA %s", release);
+}
+
+/* From CUDA 11, a runtime starts on any driver of its major release. */
+static void explain_below_runtime(struct finding *finding, const struct symptom *symptom)
+{
+    const struct library *runtime = loaded_library(symptom->group, "libcudart");
+    const char *level = symptom->file->driver_release,
+               *driver = driver_text(symptom->file->version),
+               *needed = leading_number(symptom->release) >= 11
+                             ? version_fields(symptom->release, 1)
+                             : symptom->release;
+    if (level && needed)
+        headline(finding, "%s supports CUDA %s, and the runtime needs CUDA %s", driver, level,
+                 needed);
+    else
+        headline(finding, "%s is too old for the program's CUDA%s runtime", driver,
+                 if_known(" ", needed, ""));
+    if (runtime &&
+        (!symptom->caller || equal(symptom->caller, runtime->path) ||
+         leading_number(cuda_releases_of(runtime->name).first) == leading_number(needed)))
+        show_file(finding, "runtime", runtime);
+    else
+        add_evidence(finding, "runtime", "linked statically%s",
+                     if_known(", into ", symptom->caller, ""));
+    show_file(finding, "driver", symptom->file);
+    offer_compat_driver(finding, needed);
+    advise_newer_driver(finding, minimum_driver_for_runtime(needed),
+                        level && leading_number(level) < 11 ? format("%s or older", level)
+                                                            : version_fields(level, 1));
+}
+
+/* A newer driver would only start a runtime that has no code for the GPU. */
+static bool has_dropped_gpu(const struct symptom *symptom)
+{
+    const char *last = last_release_for_gpu(oldest_gpu(symptom->group));
+    return is_driver_older_than_runtime(symptom) && last &&
+           leading_number(symptom->release) > leading_number(last);
+}
+
+static bool is_too_old_for_runtime(const struct symptom *symptom)
+{
+    return is_driver_older_than_runtime(symptom) && !has_dropped_gpu(symptom);
+}
+
+static void explain_dropped_gpu(struct finding *finding, const struct symptom *symptom)
+{
+    long capability = oldest_gpu(symptom->group);
+    const char *last = last_release_for_gpu(capability);
+    finding->culprit = NULL;
+    headline(finding, "the program is built for CUDA %d, which has dropped this GPU (sm_%ld)",
+             leading_number(symptom->release), capability);
+    show_file(finding, "driver", symptom->file);
+    add_evidence(
+        finding, "no help",
+        "a newer driver, though the runtime asks for one: CUDA %s was the last for this GPU", last);
+    if (!advise_builds_for_driver(finding))
+        advise(finding, NULL, "install a build of the program for CUDA %d", leading_number(last));
+}
+
+/* The driver in scope, or with none in scope, the one that a correct link would have got. */
+static const struct library *driver_lacking(const struct symptom *symptom)
+{
+    if (!is_driver_library(symptom->subject))
+        return NULL;
+    if (symptom->file || symptom->fault->found || better_copy(symptom) ||
+        !release_of_driver_symbol(symptom->fault->symbol))
+        return symptom->file;
+    return FIND(copy, symptom->copies, copy->rule && copy->state == FILE_OK && !copy->is_stub);
+}
+
+/* Every driver of its version has the function. */
+static bool lacks_older_function(const struct symptom *symptom)
+{
+    const struct library *driver = driver_lacking(symptom);
+    const char *release = release_of_driver_symbol(symptom->fault->symbol);
+    return driver && !driver->is_stub && release &&
+           leading_number(driver->driver_release) > leading_number(release);
+}
+
+static void explain_partial_driver(struct finding *finding, const struct symptom *symptom)
+{
+    const struct library *driver = driver_lacking(symptom);
+    finding->culprit = driver->path;
+    headline(finding,
+             "this libcuda is not a whole driver: it lacks %s, which has been in every driver "
+             "since CUDA %s",
+             finding->symbol, release_of_driver_symbol(finding->symbol));
+    show_file(finding, "driver", driver);
+    offer_better(finding, driver, symptom->file ? better_copy(symptom) : NULL);
+    advise(finding, NULL,
+           "put the real driver's libcuda in its place; this one may be a wrapper, as of a "
+           "GPU-sharing layer, or a stand-in");
+}
+
+static bool lacks_newer_function(const struct symptom *symptom)
+{
+    const char *level = driver_cuda_version_in_log(symptom);
+    return level ? compare_versions(level, release_of_driver_symbol(symptom->fault->symbol)) < 0
+                 : driver_lacking(symptom) && !lacks_older_function(symptom);
+}
+
+static bool might_lack_newer_function(const struct symptom *symptom)
+{
+    return comes_with_driver(symptom->subject) && !driver_cuda_version_in_log(symptom);
+}
+
+static void explain_newer_function(struct finding *finding, const struct symptom *symptom)
+{
+    const struct library *driver = driver_lacking(symptom),
+                         *better = symptom->fault ? better_copy(symptom) : NULL;
+    const char *release = release_of_driver_symbol(finding->symbol),
+               *level = driver ? driver->driver_release : driver_cuda_version_in_log(symptom),
+               *named = driver_text(driver ? driver->version : symptom->machine->module_version);
+    if (release)
+        headline(finding, "%s is too old: %s came with CUDA %s%s", named, finding->symbol, release,
+                 if_known(", and it supports CUDA ", level, ""));
+    else
+        headline(finding, "%s is too old: it lacks %s", named,
+                 or_else(finding->symbol, "what the program needs"));
+    if (driver) {
+        finding->culprit = driver->path;
+        show_file(finding, "driver", driver);
+    }
+    offer_compat_driver(finding, release);
+    advise_newer_driver(finding, driver_for_release(release),
+                        level ? format("%s or older", level) : NULL);
+    if (!release && symptom->kind == SYMPTOM_NO_SYMBOL)
+        add_evidence(
+            finding, "note",
+            "no driver that cudatrace knows has this function; it is a very new one, or else the "
+            "file's own and missing from its build");
+    if (better && symptom->file && !is_compat_driver(better))
+        offer_better(finding, symptom->file, better);
+}
+
+const struct rule old_driver_rules[] = {
+    RULE(DRIVER_TOO_OLD, SYMPTOM_UNDEFINED, lacks_newer_function, explain_newer_function,
+         .might_match = might_lack_newer_function),
+    RULE(DRIVER_TOO_OLD, SYMPTOM_DRIVER_LOOKUP, lacks_last_lookup, explain_newer_function),
+    RULE(DRIVER_TOO_OLD, SYMPTOM_DRIVER, is_too_old_for_runtime, explain_below_runtime),
+    RULE(NO_KERNEL_IMAGE, SYMPTOM_DRIVER, has_dropped_gpu, explain_dropped_gpu),
+    RULE(DRIVER_INCOMPLETE, SYMPTOM_UNDEFINED, lacks_older_function, explain_partial_driver),
+    {0},
+};
