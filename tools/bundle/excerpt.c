@@ -48,8 +48,8 @@ static const struct failure *excerpt_of(const struct failure *failure, struct ex
     if (!failure)
         return NULL;
     struct failure *sent = arena_copy(failure, sizeof *failure);
-    sent->passage = lines_quoted(failure->passage, from);
-    sent->clue = lines_quoted(failure->clue, from);
+    sent->full_text = lines_quoted(failure->full_text, from);
+    sent->topic_line = lines_quoted(failure->topic_line, from);
     if (!(sent->text = lines_quoted(failure->text, from))) {
         sent->text = or_else(failure->type, UNTYPED_ERROR);
         sent->importing.count = 0;

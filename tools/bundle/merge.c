@@ -39,7 +39,7 @@ static const char *identity_of(const struct process_group *group)
     EACH (request, group->requests) {
         struct request *copy = PUSH(bare.requests, arena_copy(request, sizeof *request));
         if (copy->kind == REQUEST_INIT && copy->outcome == OUTCOME_RESOLVED)
-            copy->setting = NULL;
+            copy->visible_devices = NULL;
     }
     bare.verification = (__typeof__(bare.verification)){0};
     EACH (step, group->verification)

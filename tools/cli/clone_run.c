@@ -176,10 +176,11 @@ const char *why_clone_cannot_try(const struct clone_run *clone_run,
     const struct package_change *change = &fix->packages;
     if (change->action == PACKAGES_REBUILD)
         return "it builds from source";
-    if (!python || !matches_any(python->kind, "venv uv conda"))
+    if (!python || (python->kind != ENVIRONMENT_VENV && python->kind != ENVIRONMENT_UV &&
+                    python->kind != ENVIRONMENT_CONDA))
         return "only a venv or a conda environment can be cloned";
-    bool is_inside_it = equal(change->manager, "conda") ? equal(change->prefix, python->prefix)
-                                                        : equal(change->manager, "pip");
+    bool is_inside_it = change->manager == MANAGER_CONDA ? equal(change->prefix, python->prefix)
+                                                         : change->manager == MANAGER_PIP;
     if (!is_inside_it || (clone_run->group && !equal(python->prefix, original_of(clone_run))))
         return "it installs outside the environment";
     return NULL;
@@ -223,7 +224,7 @@ static variable_list changes_in_clone(const struct clone_run *clone_run, variabl
         set_variable(&moved, "UV_PROJECT_ENVIRONMENT", clone_run->clone);
         set_variable(&moved, "UV_NO_SYNC", "1");
     }
-    if (!equal(python->kind, "conda"))
+    if (python->kind != ENVIRONMENT_CONDA)
         set_variable(&moved, "VIRTUAL_ENV", clone_run->clone);
     return moved;
 }

@@ -36,8 +36,8 @@ typedef LIST(struct attempt) attempt_list;
 static string_list activated(struct root *root, const struct python_environment *python)
 {
     variable_list variables = without_shim(own_variables());
-    const char *mark = equal(python->kind, "conda") ? "CONDA_PREFIX" : "VIRTUAL_ENV";
-    if (!equal(python->kind, "system") && !same_file(root, getenv(mark), python->prefix)) {
+    const char *mark = python->kind == ENVIRONMENT_CONDA ? "CONDA_PREFIX" : "VIRTUAL_ENV";
+    if (python->kind != ENVIRONMENT_SYSTEM && !same_file(root, getenv(mark), python->prefix)) {
         struct activation activation = conda_activation_of(root, python->prefix, variables);
         set_variable(&variables, mark, python->prefix);
         set_variable(&variables, "PATH",

@@ -89,10 +89,10 @@ static void add_listed_as(struct root *root, struct process_group *group,
     EACH (listed, index->libraries) {
         if (!equal(base_name(listed->path), name) || path_exists(root, listed->path))
             continue;
-        EACH (known, group->packaged)
+        EACH (known, group->inconsistent_files)
             if (equal(known->path, listed->path))
                 return;
-        PUSH(group->packaged, describe_library(root, name, listed->path));
+        PUSH(group->inconsistent_files, describe_library(root, name, listed->path));
     }
 }
 
@@ -170,7 +170,7 @@ void finish_group(struct root *root, struct process_group *group)
     find_replaced_files(root, group);
     library_list others = {0};
     EACH (library, group->libraries)
-        add_all(&others, library->rivals);
+        add_all(&others, library->later_copies);
     EACH (fault, group->faults) {
         PUSH(others, fault->requester);
         if (fault->found)
@@ -185,7 +185,7 @@ void finish_group(struct root *root, struct process_group *group)
     }
     add_all(&others, group->drivers);
     add_all(&others, group->tools);
-    add_all(&others, group->packaged);
+    add_all(&others, group->inconsistent_files);
     find_owners_and_versions(root, libraries_to_identify(group));
     find_owners_and_versions(root, others);
     if (group->python && !group->python->needs)
@@ -199,7 +199,7 @@ void finish_group(struct root *root, struct process_group *group)
 
 void add_open(request_list *script, const char *name, int flags)
 {
-    PUSH(*script, NEW(struct request, REQUEST_DLOPEN, .name = name, .number = flags));
+    PUSH(*script, NEW(struct request, REQUEST_DLOPEN, .name = name, .dlopen_flags = flags));
 }
 
 const char *add_modelled_group(struct root *root, struct snapshot *snapshot,

@@ -79,6 +79,7 @@ void add_driver_answer(struct root *root, struct process_group *group)
         group->driver = driver_answer_for(root, group);
     if (group->driver && group->lacks_device_code)
         add_device_code(root, group);
-    if (driver_init(group) ? driver_init(group)->number : group->driver && group->driver->status)
+    if (driver_init(group) ? driver_init(group)->init_status
+                           : group->driver && group->driver->status)
         check_device_access(root, group->machine);
 }

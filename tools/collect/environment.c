@@ -69,7 +69,7 @@ static bool preloads_wheels(struct root *root, const char *path)
     const struct listed_file *listing = find_listed_file(root, path);
     if (framework_owning_path(path) || contains(path, "/nvidia/"))
         return true;
-    if (!listing || !equal(listing->package->manager, "pip"))
+    if (!listing || listing->package->manager != MANAGER_PIP)
         return false;
     string_list lines = split(dist_info_text(root, listing->package, "METADATA"), "\n");
     EACH (line, lines)
@@ -137,7 +137,7 @@ static const char *check_together(struct audit audit, string_list targets)
     EACH (path, targets)
         add_late_opens(group->python, &script, path);
     const char *trouble = add_modelled_group(audit.root, audit.snapshot, group, script);
-    group->unbound.count = 0;
+    group->undefined_symbols.count = 0;
     return trouble;
 }
 
@@ -146,7 +146,7 @@ static bool leave_out(struct audit audit, const char *path, const char *reason)
 {
     if (reason)
         PUSH(audit.overview->unchecked,
-             NEW(struct library, base_name(path), path, .detail = reason));
+             NEW(struct library, base_name(path), path, .unchecked_reason = reason));
     return reason != NULL;
 }
 
@@ -176,7 +176,7 @@ static void audit_listings(struct root *root, struct process_group *group,
         const struct listed_file *claims = map_get(&index->by_path, listed->path);
         if (claims != listed ||
             (!is_cuda_library(listed->path) && !framework_owning_path(listed->path)) ||
-            (equal(listed->package->manager, "pip") &&
+            (listed->package->manager == MANAGER_PIP &&
              find_listed_file(root, listed->path) != claims))
             continue;
         struct stat status;
@@ -186,7 +186,7 @@ static void audit_listings(struct root *root, struct process_group *group,
             continue;
         struct library *library = describe_library(root, listed->path, listed->path);
         if (!take_root_error(root)) /* otherwise its package's audit says that it cannot be read */
-            PUSH(group->packaged, library);
+            PUSH(group->inconsistent_files, library);
     }
 }
 
@@ -226,7 +226,7 @@ const char *collect_environment(struct root *root, struct snapshot *snapshot, co
             audit_package(audit, files);
         }
     }
-    audit_package(audit, equal(python->kind, "conda")
+    audit_package(audit, python->kind == ENVIRONMENT_CONDA
                              ? find_paths(root, python->prefix, "lib/lib*.so*")
                              : (string_list){0});
     return NULL;

@@ -83,15 +83,15 @@ static void add_copies(struct evidence *evidence, struct fault *fault, const str
             equal(copy->name, name) || equal(file->soname, name) || !library_suffix(name);
         bool is_candidate = file->state == FILE_OK && !file->is_program && !copy->is_stub &&
                             is_named_so && is_what_it_says;
-        copy->would_do = is_candidate && serves(evidence->model->root, file, by, fault);
-        has_good_copy |= copy->would_do;
+        copy->is_suitable = is_candidate && serves(evidence->model->root, file, by, fault);
+        has_good_copy |= copy->is_suitable;
         if (is_candidate)
             PUSH(candidates, copy);
         PUSH(fault->copies, copy);
     }
     /* That a missing library is on disk is the news; what it lacks is the next fault. */
     EACH (copy, candidates)
-        copy->would_do |= !has_good_copy && fault->kind == FAULT_NOT_FOUND;
+        copy->is_suitable |= !has_good_copy && fault->kind == FAULT_NOT_FOUND;
 }
 
 static bool suits_glibc(const struct model *model, const struct elf_file *file)
@@ -116,7 +116,7 @@ static void add_requesters_copies(struct evidence *evidence, const struct fault 
     EACH (copy, copies)
         if (equal(copy->name, by->name) && !copy->is_stub &&
             suits_glibc(evidence->model, elf_open(evidence->model->root, copy->path)))
-            PUSH(fault->requester->rivals, copy)->would_do = true;
+            PUSH(fault->requester->later_copies, copy)->is_suitable = true;
 }
 
 static bool is_in_any(struct root *root, directory_list directories, const char *name)
@@ -135,7 +135,7 @@ static void add_missing_in_package(struct evidence *evidence, struct fault *faul
     if (!own || fault->kind != FAULT_NOT_FOUND || !cuda_releases_of(fault->name).first)
         return;
     const struct package *package = own->package;
-    const struct package_index *index = equal(package->manager, "conda")
+    const struct package_index *index = package->manager == MANAGER_CONDA
                                             ? conda_index(evidence->model->root, package->root)
                                             : pip_index(evidence->model->root, package->root);
     EACH (listed, index->libraries) {
@@ -181,7 +181,7 @@ static struct library *describe_place(struct root *root, const struct place *pla
 static void look_behind_interposer(const struct evidence *evidence, struct fault *fault,
                                    const struct object *by)
 {
-    if (!fault->is_direct || !equal(by->found_at->rule, "preload") ||
+    if (!fault->is_direct || by->found_at->rule != SEARCH_PRELOAD ||
         !elf_find_symbol_named(by->file, "dlopen", NULL))
         return;
     EACH (object, evidence->model->objects) {
@@ -375,7 +375,7 @@ void add_failed_lookup(struct evidence *evidence, const struct object *by,
                               symbol, .symbol_count = 1, .is_direct = true,
                               .requester = describe_object(evidence->model->root, by),
                               .found = describe_object(evidence->model->root, library));
-    if (!equal(fault->found->rule, "path")) /* no other copy can take the place of a path */
+    if (fault->found->rule != SEARCH_EXPLICIT_PATH) /* no other copy can take the place of a path */
         add_copies(evidence, fault, by);
     PUSH(evidence->group->faults, fault);
 }
@@ -411,7 +411,7 @@ void add_drivers(struct evidence *evidence)
                                .found = (struct library *)*subject};
         add_copies(evidence, &search, by ? by : evidence->model->program);
         EACH (copy, search.copies)
-            PUSH(group->drivers, copy)->would_do =
+            PUSH(group->drivers, copy)->is_suitable =
                 copy->state == FILE_OK && !copy->is_stub && equal(copy->name, search.name);
     }
 }

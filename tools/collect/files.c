@@ -29,7 +29,7 @@ static const char *why_not_elf(struct root *root, const char *given)
 /* Whoever checks a Python, or checks with one active, has its packages in mind. */
 static void note_unaudited(struct snapshot *snapshot, const struct python_environment *python)
 {
-    if (python && !equal(python->kind, "system") && !snapshot->image)
+    if (python && python->kind != ENVIRONMENT_SYSTEM && !snapshot->image)
         add_unique(&snapshot->limits,
                    format("the packages of %s were not audited; for that, run: cudatrace check %s",
                           python->prefix, shell_word(python->prefix)));

@@ -50,7 +50,7 @@ void add_what_was_heard(struct process_group *group, const struct traced_process
         group->redirected_output = decode_log(
             (struct bytes){process->redirected_output.data, process->redirected_output.length});
     group->lacks_end_of_output = process->lacks_end_of_output;
-    group->went_on_after_output =
+    group->continued_after_output =
         group->output && has_load_after(process, process->opens_at_output, true);
     group->end_order = ended_badly(process->ending) ? process->end_order : 0;
     group->has_driver_log = process->has_driver_log;
@@ -61,7 +61,7 @@ void add_what_was_heard(struct process_group *group, const struct traced_process
         error->by = caller_of(process, logged);
         error->count = logged->count;
         error->has_later_load = has_load_after(process, logged->opens, false);
-        group->went_on_after_output |=
+        group->continued_after_output |=
             group->output && logged->serial > process->serial_at_output && error->status &&
             !cuda_status(error->status)->is_routine && !cuda_status(error->status)->is_kernel_bug;
         add_driver_error_to(&group->driver_errors, error);

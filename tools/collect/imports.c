@@ -57,11 +57,11 @@ void add_late_opens(const struct python_environment *python, request_list *scrip
     const struct framework_kind *kind = framework_opening_from(path);
     const struct framework *framework =
         FIND(each, python->frameworks, kind && equal(each->title, kind->title));
-    if (!kind || !framework || framework->is_cpu_only || !equal(framework->manager, "pip"))
+    if (!kind || !framework || framework->is_cpu_only || framework->manager != MANAGER_PIP)
         return;
     string_list stems = split(format("libcuda %s", kind->opens), " ");
     EACH (stem, stems)
         if (soname_for(stem, framework))
             PUSH(*script, NEW(struct request, REQUEST_DLOPEN, .name = soname_for(stem, framework),
-                              .by = path, .number = RTLD_LAZY));
+                              .by = path, .dlopen_flags = RTLD_LAZY));
 }

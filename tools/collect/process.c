@@ -58,15 +58,14 @@ static bool was_written_over(struct root *root, const char *path, long since)
                since + CLOCK_SLACK_MICROSECONDS;
 }
 
-/* NULL if the file on disk is the one that is mapped. */
-static const char *change_of(struct root *root, const struct live_process *process,
-                             const struct mapped_file *file)
+static enum file_change change_of(struct root *root, const struct live_process *process,
+                                  const struct mapped_file *file)
 {
     if (file->is_unlinked)
-        return path_exists(root, file->path) ? "replaced" : "deleted";
+        return path_exists(root, file->path) ? CHANGE_REPLACED : CHANGE_DELETED;
     if (!path_exists(root, file->path))
-        return "deleted";
-    return was_written_over(root, file->path, process->started) ? "written to" : NULL;
+        return CHANGE_DELETED;
+    return was_written_over(root, file->path, process->started) ? CHANGE_OVERWRITTEN : CHANGE_NONE;
 }
 
 static struct request *add_event(request_list *script, struct request request)
@@ -95,7 +94,7 @@ static request_list opens_of(struct root *root, const struct traced_process *see
                       (struct request){REQUEST_DLOPEN, OUTCOME_RESOLVED,
                                        is_unique && is_cuda_library(file->soname) ? file->soname
                                                                                   : object->path,
-                                       .number = RTLD_LAZY});
+                                       .dlopen_flags = RTLD_LAZY});
     }
     return script;
 }
@@ -142,16 +141,16 @@ static void keep_to_what_is_mapped(struct root *root, struct process_group *grou
                                    const struct map *changes)
 {
     EACH (library, group->libraries) {
-        const char *path = or_else(real_path(root, library->path), library->path),
-                   *change = map_get(changes, path);
+        const char *path = or_else(real_path(root, library->path), library->path);
+        const enum file_change *change = map_get(changes, path);
         library->is_unmapped = !change;
-        if (equal(library->rule, "path"))
-            library->rule = NULL;
+        if (library->rule == SEARCH_EXPLICIT_PATH)
+            library->rule = SEARCH_NONE;
         if (library->soname && !library->rule)
             library->name = library->soname;
         if (!library->has_changed)
             continue;
-        library->detail = change;
+        library->change = change ? *change : CHANGE_NONE;
         library->version = split(library_suffix(path), ".").count > 1 ? library_suffix(path) : NULL;
     }
     EACH (request, group->requests)
@@ -166,11 +165,11 @@ struct snapshot *collect_process(struct root *root, const struct live_process *p
     struct traced_process seen = {process->pid, .program = process->program, .is_untraced = true};
     struct map changes = {0};
     EACH (file, process->files) {
-        const char *change = change_of(root, process, file);
+        enum file_change change = change_of(root, process, file);
         if (starts_with(base_name(file->path), "libcudatrace.so"))
             continue;
         if (change || !map_get(&changes, file->path))
-            map_put(&changes, file->path, or_else(change, ""));
+            map_put(&changes, file->path, arena_copy(&change, sizeof change));
         PUSH(seen.objects, NEW(struct traced_object, file->path, .size = change ? -1 : 0));
     }
     request_list script = group->requests = opens_of(root, &seen);

@@ -128,7 +128,7 @@ static bool differs_from_its_package(const struct query *query, const struct edg
     for (const struct listed_file *listing =
              find_listed_file(query->evidence->model->root, edge->to->path);
          listing; listing = listing->next)
-        if (equal(listing->package->manager, "pip") && listing->package->listed_size &&
+        if (listing->package->manager == MANAGER_PIP && listing->package->listed_size &&
             listing->package->listed_size != edge->to->file->status.st_size)
             return true;
     return false;

@@ -38,9 +38,9 @@ static void add_rivals(const struct replay *replay, struct library *library,
     EACH (place, places) {
         if (place->file->state != FILE_OK || !map_add(&known, place->file->path))
             continue;
-        struct library *rival =
-            PUSH(library->rivals, describe_library(replay->model.root, library->name,
-                                                   tidy_path(replay->model.root, place->path)));
+        struct library *rival = PUSH(library->later_copies,
+                                     describe_library(replay->model.root, library->name,
+                                                      tidy_path(replay->model.root, place->path)));
         rival->rule = place->rule;
         rival->entry = place->entry;
         rival->is_replaceable = others_can_replace(replay->model.root, rival->path);
@@ -63,7 +63,7 @@ static void list_object(struct replay *replay, const struct object *object, long
     /* That a wheel's own file wins is never a fault, and only a long report lists the losers. */
     bool is_as_meant = replay->model.root->is_brief && replay->options.mode == REPLAY_CHECK &&
                        site_packages_of(library->path) &&
-                       matches_any(library->rule, "rpath runpath");
+                       (library->rule == SEARCH_RPATH || library->rule == SEARCH_RUNPATH);
     if (is_cuda_library(object->name) && object->needed_by && !is_as_meant)
         add_rivals(replay, library, object);
     const struct traced_object *seen =
@@ -101,8 +101,9 @@ static void list_unbound(const struct replay *replay, const struct load *load)
 {
     EACH (problem, load->problems)
         if (problem->kind == PROBLEM_NO_SYMBOL && replay->options.mode == REPLAY_CHECK)
-            PUSH(replay->group->unbound, NEW(struct unbound_symbol, problem->import->name,
-                                             problem->version, problem->by->path));
+            PUSH(replay->group->undefined_symbols,
+                 NEW(struct undefined_symbol, problem->import->name, problem->version,
+                     problem->by->path));
 }
 
 static void keep(struct replay *replay, struct load *load, long index, int flags)
@@ -252,7 +253,7 @@ static const char *name_asked_by(struct root *root, const struct object *caller,
 
 static void replay_open(struct replay *replay, const struct request *recorded)
 {
-    int flags = (int)recorded->number;
+    int flags = (int)recorded->dlopen_flags;
     struct request *request = arena_copy(recorded, sizeof *recorded);
     struct object *caller = caller_of(replay, recorded);
     request->by = caller->path;

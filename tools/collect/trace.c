@@ -52,7 +52,7 @@ static request_list script_of(const struct traced_process *process)
             last->name != request->name || last->by != request->by)
             last = PUSH(script, NEW(struct request, REQUEST_SYMBOL, request->outcome, request->name,
                                     .by = request->by));
-        PUSH(last->symbols, request->setting);
+        PUSH(last->symbols, event->symbol);
     }
     return script;
 }
@@ -69,9 +69,9 @@ static const char *signature_of(const struct process_group *group,
     EACH (request, script) {
         hash = hash_string(
             hash_string(hash + request->outcome * 8UL + request->kind, request->name), request->by);
-        hash = hash_string(
-            hash_string(hash + (uint64_t)request->number + request->symbols.count, request->error),
-            request->setting);
+        hash += (uint64_t)(request->dlopen_flags | request->init_status) + request->symbols.count;
+        hash = hash_string(hash_string(hash, request->error), request->later_library_path);
+        hash = hash_string(hash_string(hash, request->visible_devices), request->exec_search_path);
     }
     hash = hash_string(hash, error_signature_of(group));
     EACH (seen, process->objects) /* in any order: addresses differ between processes */
@@ -94,7 +94,7 @@ static void fill_from_trace_alone(struct process_group *group, const struct trac
     PUSH(group->requests,
          NEW(struct request, REQUEST_START, OUTCOME_RESOLVED, .name = group->program));
     EACH (request, script) {
-        if (request->kind == REQUEST_DLOPEN && (request->number & RTLD_NOLOAD))
+        if (request->kind == REQUEST_DLOPEN && (request->dlopen_flags & RTLD_NOLOAD))
             continue;
         EACH (seen, process->objects)
             if (request->kind == REQUEST_DLOPEN && !request->outcome &&
@@ -132,7 +132,7 @@ static void note_blind_spots(struct root *root, struct snapshot *snapshot,
                                       "--library-path, were not seen, so the searches may differ");
     EACH (request, group->requests)
         if (request->kind == REQUEST_DLOPEN &&
-            (request->is_in_other_namespace || (request->number & RTLD_DEEPBIND)))
+            (request->is_in_other_namespace || (request->dlopen_flags & RTLD_DEEPBIND)))
             add_unique(&snapshot->limits, "a library was opened with dlmopen or RTLD_DEEPBIND; the "
                                           "calls made inside it were not seen");
     EACH (library, group->libraries)

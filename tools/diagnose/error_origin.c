@@ -100,7 +100,7 @@ static const char *evidence_in_run(const struct snapshot *snapshot, const struct
         ANY(heard, errors->causes,
             heard->messages.count || !evidence_of_own(heard->failure, heard->group, findings)) ||
         ANY(group, snapshot->groups, failed_apart(errors, group)) ||
-        (errors->relay && errors->relay->failure->touches_stack) ||
+        (errors->relay && errors->relay->failure->involves_gpu) ||
         ANY(finding, findings, ANY(symptom, finding->symptoms, may_follow_from(cause, symptom)));
     return has_doubt ? NULL : evidence_of_own(cause->failure, cause->group, findings);
 }

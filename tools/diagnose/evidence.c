@@ -91,9 +91,9 @@ void show_search(struct finding *finding, const struct symptom *symptom)
 {
     string_list places = {0};
     EACH (step, symptom->fault->steps) {
-        if (equal(step->rule, "ld_library_path"))
+        if (step->rule == SEARCH_LD_LIBRARY_PATH)
             add_unique(&places, "LD_LIBRARY_PATH");
-        else if (!equal(step->rule, "path"))
+        else if (step->rule != SEARCH_EXPLICIT_PATH)
             add_unique(&places,
                        rule_text(step->rule, step->entry, symptom->fault->requester->path));
     }
@@ -107,7 +107,7 @@ static const char *why_no_help(const struct symptom *symptom, const struct libra
         return or_else(copy->detail, "it cannot be loaded");
     if (copy->is_stub)
         return "a stub, for linking only";
-    if (copy->would_do)
+    if (copy->is_suitable)
         return copy->rule ? "would do, but comes later in the search"
                           : "would do, but is not searched";
     if (copy->soname && !equal(copy->soname, base_name(symptom->subject)))
@@ -156,11 +156,11 @@ void show_shadowing(struct finding *finding, const struct symptom *symptom,
     finding->culprit = winner->path;
     headline(finding, "%s %s %s %s hides the one that %s needs", is_older ? "an older" : "another",
              title + (starts_with(title, "the ") ? strlen("the ") : 0),
-             equal(winner->rule, "ld_library_path") ? "on" : "from",
-             equal(winner->rule, "ld_library_path") ? "LD_LIBRARY_PATH" : route, user);
+             winner->rule == SEARCH_LD_LIBRARY_PATH ? "on" : "from",
+             winner->rule == SEARCH_LD_LIBRARY_PATH ? "LD_LIBRARY_PATH" : route, user);
     show_file(finding, "loaded", winner);
     add_evidence(finding, "why", "%s %s before %s", route,
-                 equal(winner->rule, "preload") ? "is loaded" : "is searched",
+                 winner->rule == SEARCH_PRELOAD ? "is loaded" : "is searched",
                  rule_text(better->rule, better->entry, finding->needed_by));
     offer_better(finding, winner, better);
 }
@@ -208,7 +208,7 @@ void show_context(struct finding *finding)
             add_typed_evidence(finding, EVIDENCE_QUOTE, "log", "%s",
                                shortened_line(symptom->quote));
     if (finding->group->activation_script && first->file &&
-        equal(first->file->rule, "ld_library_path"))
+        first->file->rule == SEARCH_LD_LIBRARY_PATH)
         add_evidence(finding, "note",
                      "%s sets LD_LIBRARY_PATH each time the environment is activated",
                      finding->group->activation_script);
@@ -227,13 +227,13 @@ void show_tool(struct finding *finding, const char *label, const struct library 
     if (!tool)
         return;
     show_file(finding, label, tool);
-    if (equal(tool->rule, "PATH"))
+    if (tool->rule == SEARCH_TOOL_ON_PATH)
         add_evidence(finding, "why", "it is the first %s on PATH, in entry %ld", tool->name,
                      tool->entry);
-    else if (equal(tool->rule, "package"))
+    else if (tool->rule == SEARCH_TOOL_IN_PACKAGE)
         add_evidence(finding, "why", "it comes with a Python package");
-    else if (tool->rule)
-        add_evidence(finding, "why", "%s points at it", tool->rule);
+    else if (tool->variable)
+        add_evidence(finding, "why", "%s points at it", tool->variable);
     else
         add_evidence(finding, "why",
                      "no variable leads to it: the program has this path, or defaults to it");

@@ -2,6 +2,7 @@
 
 #include "diagnose/rules.h"
 #include "log/symptoms.h"
+#include "model/names.h"
 
 #include <signal.h>
 
@@ -163,8 +164,10 @@ static void describe(struct finding *finding, const struct symptom *symptom)
     } else if (symptom->driver_error || symptom->kind == SYMPTOM_MESSAGE) {
         describe_cuda_error(finding, symptom);
     } else if (symptom->step) {
-        finding->library = symptom->file ? symptom->file->name : symptom->step->step;
-        headline(finding, "the %s step of the verification failed%s", symptom->step->step,
+        finding->library =
+            symptom->file ? symptom->file->name : verification_names[symptom->step->kind];
+        headline(finding, "the %s step of the verification failed%s",
+                 verification_names[symptom->step->kind],
                  finding->cause == CAUSE_NO_DRIVER ? ": no NVIDIA driver is installed" : "");
         add_evidence(finding, "result", "%s", symptom->step->detail);
         if (symptom->step->library)
@@ -176,7 +179,8 @@ static void describe(struct finding *finding, const struct symptom *symptom)
         show_file(finding, "driver", symptom->file);
         advise(finding, COMMAND("sudo dmesg | grep NVRM"), "read the kernel's log");
     } else if (symptom->kind == SYMPTOM_UNCHECKED) {
-        headline(finding, "%s could not be checked: %s", symptom->subject, symptom->file->detail);
+        headline(finding, "%s could not be checked: %s", symptom->subject,
+                 symptom->file->unchecked_reason);
         show_file(finding, "file", symptom->file);
         advise(finding, NULL, "if the program uses this file, reinstall the package that has it");
     } else if (!symptom->fault) {

@@ -16,7 +16,7 @@ bool verification_passed(const struct snapshot *snapshot)
             if (step->status == STEP_FAILED)
                 return false;
             was_asked = true;
-            launched |= step->status == STEP_PASSED && equal(step->step, "kernel");
+            launched |= step->status == STEP_PASSED && step->kind == VERIFY_KERNEL;
         }
     }
     return launched || !was_asked;

@@ -123,7 +123,7 @@ const struct build *fitting_build(const struct process_group *group,
     const struct build *best = NULL;
     build_list builds = builds_of(framework_titled(framework->title));
     EACH (build, builds)
-        if (equal(framework->manager, "pip") && meets_constraints(framework, build, constraints) &&
+        if (framework->manager == MANAGER_PIP && meets_constraints(framework, build, constraints) &&
             (!best || is_better(group, framework, constraints, build, best)) &&
             fits_machine(group, build) && fits_neighbours(group, framework, build, constraints))
             best = build;

@@ -113,16 +113,16 @@ void advise_installing_compiler(struct finding *finding, const char *cuda, const
                release);
         return;
     }
-    if (python && equal(python->kind, "conda")) {
-        fix = package_fix(PACKAGES_INSTALL, "conda", python->prefix, packages);
+    if (python && python->kind == ENVIRONMENT_CONDA) {
+        fix = package_fix(PACKAGES_INSTALL, MANAGER_CONDA, python->prefix, packages);
         top = python->prefix;
     } else if (python && major == 13 && contains(release, ".")) {
         const char *wheels = "nvidia-cuda-nvcc@ nvidia-nvvm@ nvidia-cuda-crt@";
-        fix = package_fix(PACKAGES_INSTALL, "pip", NULL,
+        fix = package_fix(PACKAGES_INSTALL, MANAGER_PIP, NULL,
                           split(replace_all(wheels, "@", format("==%s.*", release)), " "));
         top = if_known("", site, "/nvidia/cu13");
     } else if (python && major == 12 && matches_any(part, "ptxas " LIBDEVICE)) {
-        fix = package_fix(PACKAGES_INSTALL, "pip", NULL,
+        fix = package_fix(PACKAGES_INSTALL, MANAGER_PIP, NULL,
                           LIST_OF(string_list, format("nvidia-cuda-nvcc-cu12==%s.*", release)));
         top = if_known("", site, "/nvidia/cuda_nvcc");
     } else {

@@ -70,12 +70,12 @@ string_list compat_driver_effects(const struct snapshot *snapshot)
 void advise_getting_driver(struct finding *finding)
 {
     const struct machine *machine = finding->group->machine;
-    if (equal(machine->container, "apptainer"))
+    if (machine->container == CONTAINER_APPTAINER)
         advise(finding, NULL, "start the container with --nv, on a node that has a GPU");
-    else if (equal(machine->container, "kubernetes"))
+    else if (machine->container == CONTAINER_KUBERNETES)
         advise(finding, NULL,
                "request nvidia.com/gpu in the pod's resources, with the NVIDIA runtime class");
-    else if (equal(machine->container, "enroot"))
+    else if (machine->container == CONTAINER_ENROOT)
         advise(finding, NULL,
                "ask the scheduler for a GPU, and start the container with "
                "NVIDIA_VISIBLE_DEVICES=all and NVIDIA_DRIVER_CAPABILITIES=compute,utility");
@@ -83,7 +83,8 @@ void advise_getting_driver(struct finding *finding)
         advise(finding, NULL,
                "start the container with %s; the host needs the driver and the NVIDIA Container "
                "Toolkit",
-               equal(machine->container, "podman") ? "--device nvidia.com/gpu=all" : "--gpus all");
+               machine->container == CONTAINER_PODMAN ? "--device nvidia.com/gpu=all"
+                                                      : "--gpus all");
     else if (machine->is_wsl)
         advise(finding, NULL,
                "install the NVIDIA driver in Windows, never inside WSL; it then appears in "

@@ -139,11 +139,11 @@ void propose_adding_to_search(struct finding *finding, copy_list copies)
 
 struct fix *propose_dropping(struct finding *finding, const struct library *library)
 {
-    bool is_preloaded = equal(library->rule, "preload");
+    bool is_preloaded = library->rule == SEARCH_PRELOAD;
     const char *variable = is_preloaded ? "LD_PRELOAD" : "LD_LIBRARY_PATH";
     string_list entries = variable_entries(finding->group, variable), kept = {0};
     if (!is_preloaded &&
-        (!equal(library->rule, "ld_library_path") || (size_t)library->entry - 1 >= entries.count))
+        (library->rule != SEARCH_LD_LIBRARY_PATH || (size_t)library->entry - 1 >= entries.count))
         return NULL;
     const char *dropped = is_preloaded ? library->name : entries.items[library->entry - 1];
     EACH (entry, entries)
@@ -172,9 +172,10 @@ void propose_replacing(struct finding *finding, const struct library *winner,
     const struct package *owner = FIRST(better->owners);
     bool is_whole_prefix =
         matches_any(directory, "/lib* /usr/lib /usr/lib64 /usr/lib/*-linux-gnu") ||
-        (owner && equal(owner->manager, "conda") && equal(directory_of(directory), owner->root) &&
+        (owner && owner->manager == MANAGER_CONDA && equal(directory_of(directory), owner->root) &&
          !is_cuda_library(better->name));
-    bool path_can_win = !matches_any(winner->rule, "rpath path preload");
+    bool path_can_win = (winner->rule != SEARCH_RPATH && winner->rule != SEARCH_EXPLICIT_PATH &&
+                         winner->rule != SEARCH_PRELOAD);
     if (path_can_win && !is_whole_prefix)
         propose_directories(finding, "LD_LIBRARY_PATH", LIST_OF(string_list, directory), true,
                             format("put %s first in LD_LIBRARY_PATH", directory))

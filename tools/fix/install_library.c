@@ -7,8 +7,8 @@
 #include "knowledge/wheels.h"
 #include "query/packages.h"
 
-struct fix *package_fix(enum package_action action, const char *manager, const char *prefix,
-                        string_list specifications)
+struct fix *package_fix(enum package_action action, enum package_manager manager,
+                        const char *prefix, string_list specifications)
 {
     return NEW(struct fix, FIX_PACKAGES,
                .packages = {action, manager, prefix, .install = specifications});
@@ -169,7 +169,7 @@ static void advise_wheels(struct finding *finding, dependency_list wheels, const
         if (!whole || !equal(specification, specification_of(wheel)))
             add_unique(&specifications, specification);
     }
-    struct fix *fix = package_fix(PACKAGES_INSTALL, "pip", NULL, specifications);
+    struct fix *fix = package_fix(PACKAGES_INSTALL, MANAGER_PIP, NULL, specifications);
     fix->packages.keeps = user ? user->title : NULL;
     if (user && framework_titled(user->title)->needs_wheels_on_path)
         put_on_path(finding, fix, wheels);
@@ -203,7 +203,7 @@ static string_list conda_packages(string_list sonames, const char *cuda)
 struct fix *new_prefix_fix(string_list packages)
 {
     const char *name = replace_matches(join(packages, "-"), "[^\\w.]+", "-");
-    return package_fix(PACKAGES_NEW_PREFIX, "conda", format("conda-%s", name), packages);
+    return package_fix(PACKAGES_NEW_PREFIX, MANAGER_CONDA, format("conda-%s", name), packages);
 }
 
 void advise_installing(struct finding *finding, string_list sonames, const char *cuda)
@@ -218,9 +218,9 @@ void advise_installing(struct finding *finding, string_list sonames, const char 
                                 ? format("%s %s", library_title(soname), series_of(soname))
                                 : library_title(soname));
     const char *what = format("%s%s", join_prose(titles), if_known(" for CUDA ", cuda, ""));
-    if (python && equal(python->kind, "conda") && conda.count)
-        advise(finding, package_fix(PACKAGES_INSTALL, "conda", python->prefix, conda), "install %s",
-               what);
+    if (python && python->kind == ENVIRONMENT_CONDA && conda.count)
+        advise(finding, package_fix(PACKAGES_INSTALL, MANAGER_CONDA, python->prefix, conda),
+               "install %s", what);
     else if (pip.count && (python || finding->group->files_not_inspected))
         advise_wheels(finding, pip, cuda, what);
     else if (conda.count)
@@ -238,9 +238,9 @@ void advise_installing(struct finding *finding, string_list sonames, const char 
 void advise_system_package(struct finding *finding, const char *of_debian, const char *of_others,
                            const char *what)
 {
-    bool is_debian = starts_with(finding->group->machine->system_installer, "apt");
+    bool is_debian = finding->group->machine->system_installer == SYSTEM_INSTALLER_APT;
     advise(finding,
-           package_fix(PACKAGES_INSTALL, is_debian ? "dpkg" : "rpm", NULL,
+           package_fix(PACKAGES_INSTALL, is_debian ? MANAGER_DPKG : MANAGER_RPM, NULL,
                        split(is_debian ? of_debian : of_others, " ")),
            "install %s%s", what,
            finding->group->machine->container ? "; add it to the image too" : "");

@@ -5,8 +5,8 @@
 #include "knowledge/libraries.h"
 #include "model/finding.h"
 
-struct fix *package_fix(enum package_action action, const char *manager, const char *prefix,
-                        string_list specifications) NONNULL_RESULT;
+struct fix *package_fix(enum package_action action, enum package_manager manager,
+                        const char *prefix, string_list specifications) NONNULL_RESULT;
 /* Advises installing these CUDA libraries. `cuda` is a release or a major, or NULL if unknown. */
 void advise_installing(struct finding *finding, string_list sonames, const char *cuda);
 /* The lists of packages are for Debian's family, and for the others. */

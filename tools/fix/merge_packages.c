@@ -10,7 +10,7 @@ static struct fix **package_fix_of(const struct finding *finding)
         if (fix->kind == FIX_ADVICE)
             continue;
         bool can_join = fix->kind == FIX_PACKAGES && fix->packages.action <= PACKAGES_UPGRADE &&
-                        matches_any(fix->packages.manager, "pip conda");
+                        is_pip_or_conda(fix->packages.manager);
         return can_join ? &finding->fixes.items[i] : NULL;
     }
     return NULL;
@@ -21,8 +21,8 @@ static bool share_installer(const struct finding *left, const struct finding *ri
     const struct package_change *ours = &(*package_fix_of(left))->packages,
                                 *theirs = &(*package_fix_of(right))->packages;
     return equal(left->group->python->prefix, right->group->python->prefix) &&
-           equal(ours->manager, theirs->manager) &&
-           (equal(ours->manager, "pip") || equal(ours->prefix, theirs->prefix));
+           ours->manager == theirs->manager &&
+           (ours->manager == MANAGER_PIP || equal(ours->prefix, theirs->prefix));
 }
 
 /* The first change of a framework's build wins over all that assumes the old one. */
@@ -108,7 +108,7 @@ void merge_package_fixes(finding_list findings)
     finding_list open = {0};
     EACH (finding, findings)
         EACH (fix, finding->fixes)
-            if (fix->kind == FIX_PACKAGES && equal(fix->packages.manager, "pip"))
+            if (fix->kind == FIX_PACKAGES && fix->packages.manager == MANAGER_PIP)
                 heed_dependents(finding->group->python, fix);
     EACH (finding, findings)
         if (finding->severity > SEVERITY_NOTE && package_fix_of(finding))

@@ -14,7 +14,7 @@
 /* `version` is as pip writes it, with its operator. */
 static const char *specification(const struct package *package, const char *version)
 {
-    return format("%s%s", package->name, matches_any(package->manager, "pip conda") ? version : "");
+    return format("%s%s", package->name, is_pip_or_conda(package->manager) ? version : "");
 }
 
 const char *exact_pin(const struct framework *framework)
@@ -27,7 +27,7 @@ struct fix *reinstalling(const struct process_group *group, const struct library
 {
     if (!package)
         return NULL;
-    bool is_pips = equal(package->manager, "pip");
+    bool is_pips = package->manager == MANAGER_PIP;
     const char *name = normal_package_name(package->name),
                *tag = is_pips ? after(package->version, "+") : NULL;
     const struct distribution *known = distribution_named(group->python, name, false);
@@ -91,7 +91,7 @@ static struct fix *restoring(const struct process_group *group, const struct fra
     const struct framework *torch = installed_framework(group, framework_with_package("torch"));
     if (torch && ANY(need, unmet, is_companion(need->name) && !is_conda_record(need->by)))
         add_unique(&all, exact_pin(torch));
-    struct fix *fix = package_fix(PACKAGES_INSTALL, "pip", NULL, all);
+    struct fix *fix = package_fix(PACKAGES_INSTALL, MANAGER_PIP, NULL, all);
     fix->packages.keeps = framework ? framework->title : NULL;
     return fix;
 }
@@ -103,7 +103,7 @@ void advise_restoring(struct finding *finding, dependency_list unmet)
     struct fix *fix =
         restoring(group, is_conda_record(user) ? NULL : framework_of_package(group, user), unmet);
     if (is_conda_record(user)) {
-        fix->packages.manager = "conda";
+        fix->packages.manager = MANAGER_CONDA;
         fix->packages.prefix = user->root;
         keep_cuda_major(group, &(struct library){0}, &fix->packages.install);
     }
@@ -134,7 +134,7 @@ void advise_upgrading(struct finding *finding, const struct library *library, co
 {
     const struct process_group *group = finding->group;
     const struct package *owner = FIRST(library->owners);
-    if (!(owner && equal(owner->manager, "pip")) &&
+    if (!(owner && owner->manager == MANAGER_PIP) &&
         advise_pinned_wheels(finding, split(library->name, "")))
         return;
     const char *goal = if_known(" to ", at_least, " or newer");
@@ -143,7 +143,7 @@ void advise_upgrading(struct finding *finding, const struct library *library, co
                goal, library->path);
         return;
     }
-    bool is_conda = equal(owner->manager, "conda"), is_pips = equal(owner->manager, "pip");
+    bool is_conda = owner->manager == MANAGER_CONDA, is_pips = owner->manager == MANAGER_PIP;
     const char *wanted = specification(owner, newer_than(library, at_least));
     const struct need *need = dependency_on(group, NULL, wanted, is_conda),
                       *blocker = is_pips ? conflicting_dependency(group, need) : NULL;

@@ -46,7 +46,7 @@ struct fix *following(const struct process_group *group, const struct framework 
                       dependency_list stale)
 {
     const char *tag = after(framework->version, "+");
-    struct fix *fix = package_fix(PACKAGES_INSTALL, "pip", NULL, (string_list){0});
+    struct fix *fix = package_fix(PACKAGES_INSTALL, MANAGER_PIP, NULL, (string_list){0});
     struct package_change *change = &fix->packages;
     change->keeps = framework->title;
     change->is_all_on_index = (change->index = own_index_url(framework->package, tag));
@@ -103,7 +103,7 @@ static void add_framework(const struct process_group *group, struct package_chan
 struct fix *switch_build_fix(const struct process_group *group, const struct framework *framework,
                              const struct build *build)
 {
-    struct fix *fix = package_fix(PACKAGES_INSTALL, "pip", NULL, (string_list){0});
+    struct fix *fix = package_fix(PACKAGES_INSTALL, MANAGER_PIP, NULL, (string_list){0});
     struct package_change *change = &fix->packages;
     change->replaces = framework->title;
     change->is_all_on_index = (change->index = own_index_url(build->package, build->tag));
@@ -170,7 +170,7 @@ static struct fix *with_conda_build(const struct process_group *group, const cha
 {
     string_list wanted = split(package ? format("%s=%s=*cuda*", package, release) : NULL, "");
     PUSH(wanted, bound);
-    return package_fix(PACKAGES_INSTALL, "conda", group->python->prefix, wanted);
+    return package_fix(PACKAGES_INSTALL, MANAGER_CONDA, group->python->prefix, wanted);
 }
 
 static void advise_conda_build(struct finding *finding, const struct framework *framework)
@@ -202,7 +202,7 @@ void advise_fitting_build(struct finding *finding, const struct framework *frame
     const struct process_group *group = finding->group;
     if (!framework_titled(framework->title))
         return;
-    if (equal(framework->manager, "conda")) {
+    if (framework->manager == MANAGER_CONDA) {
         advise_conda_build(finding, framework);
         return;
     }
@@ -276,7 +276,7 @@ void advise_rebuilding(struct finding *finding, const struct library *extension,
     const struct package *owner = FIRST(extension->owners);
     const struct distribution *known = distribution_owning(group, extension);
     const struct framework *framework = installed_framework(group, framework_titled(against));
-    bool is_pips = owner && equal(owner->manager, "pip");
+    bool is_pips = owner && owner->manager == MANAGER_PIP;
     if (is_pips && framework && known &&
         (known->origin == ORIGIN_INDEX || is_companion(known->name))) {
         const char *release =
@@ -293,7 +293,7 @@ void advise_rebuilding(struct finding *finding, const struct library *extension,
     bool has_source =
         is_pips && !after(owner->version, "+") && !(known && known->origin == ORIGIN_URL);
     advise(finding,
-           has_source ? package_fix(PACKAGES_REBUILD, "pip", NULL,
+           has_source ? package_fix(PACKAGES_REBUILD, MANAGER_PIP, NULL,
                                     split(format("%s==%s", owner->name, owner->version), ""))
                       : NULL,
            "rebuild %s against the installed %s, without any cached build, or install the release "

@@ -165,12 +165,13 @@ static bool went_on(const struct reading *reading)
 static void find_source(struct failure *failure, struct reading *reading)
 {
     reading->last.text = failure->text; /* whose message may have begun on the next line */
-    if (failure->topic == TOPIC_PROGRAM && has_match(failure->clue, misuse_pattern)) {
+    if (failure->topic == TOPIC_PROGRAM && has_match(failure->topic_line, misuse_pattern)) {
         failure->source = ERROR_SOURCE_MISUSE;
-    } else if (failure->topic == TOPIC_PROGRAM && has_match(failure->clue, kernel_fault_pattern)) {
+    } else if (failure->topic == TOPIC_PROGRAM &&
+               has_match(failure->topic_line, kernel_fault_pattern)) {
         failure->source = ERROR_SOURCE_KERNEL;
-    } else if (failure->type && (failure->topic == TOPIC_UNSPECIFIED || !failure->clue) &&
-               !failure->touches_stack && !reading->has_foreign_cause && !reading->was_logged &&
+    } else if (failure->type && (failure->topic == TOPIC_UNSPECIFIED || !failure->topic_line) &&
+               !failure->involves_gpu && !reading->has_foreign_cause && !reading->was_logged &&
                !reading->is_of_thread && is_raised_by_program(&reading->last)) {
         failure->source = ERROR_SOURCE_FILE;
         failure->file = base_name(file_raised_in(&reading->last));
@@ -194,16 +195,16 @@ struct failure *last_failure_in(const char *output, bool is_last_act)
     if (!reading.found.text)
         return NULL;
     struct failure *failure = arena_copy(&reading.found, sizeof *failure);
-    failure->passage = join(reading.passage, "\n");
+    failure->full_text = join(reading.passage, "\n");
     /* Lines that only came before the last words need not be part of them. */
     string_list words = failure->type ? reading.passage : LIST_OF(string_list, failure->text);
-    const struct topic_row *row = topic_of(words, &failure->clue);
+    const struct topic_row *row = topic_of(words, &failure->topic_line);
     failure->topic = row ? row->topic : TOPIC_PROGRAM;
-    failure->touches_stack =
+    failure->involves_gpu =
         reading.passed_gpu_tooling || (!row && has_match(failure->text, gpu_word_pattern));
     failure->child_status =
         leading_number(first_capture(failure->text, exit_status_pattern, "status"));
-    char *name = (char *)first_capture(failure->clue, named_library_pattern, "library");
+    char *name = (char *)first_capture(failure->topic_line, named_library_pattern, "library");
     for (char *letter = name; letter && *letter; letter++)
         *letter |= 'a' ^ 'A';
     failure->library =
@@ -222,7 +223,7 @@ const char *error_signature_of(const struct process_group *group)
 {
     const struct failure *failure = group->failure;
     if (group->output && !group->is_excerpt && ended_badly(group->ending))
-        failure = last_failure_in(group->output, !group->went_on_after_output);
+        failure = last_failure_in(group->output, !group->continued_after_output);
     string_list parts = LIST_OF(string_list, failure ? failure->text : "");
     struct scan scan = group->output ? scan_log(group->output) : (struct scan){0};
     EACH (match, scan.matches)

@@ -14,8 +14,9 @@ enum package_action {
 };
 
 struct package_change {
-    enum package_action action;   /* what to do with `install` */
-    const char *manager, *prefix; /* as in struct package; only conda needs the prefix */
+    enum package_action action; /* what to do with `install` */
+    enum package_manager manager;
+    const char *prefix; /* the environment to change; only conda needs it */
     string_list install;
     string_list remove, reinstall; /* these come first, in this order */
     const char *index;             /* the maker's, if the usual one lacks these builds */
@@ -61,7 +62,7 @@ typedef LIST(struct fix) fix_list;
 static inline bool use_same_package_manager(const struct fix *left, const struct fix *right)
 {
     return left && right && left->kind == FIX_PACKAGES && right->kind == FIX_PACKAGES &&
-           equal(left->packages.manager, right->packages.manager);
+           left->packages.manager == right->packages.manager;
 }
 
 /* Makes one change of two, for one manager. Where both name a package, `change` decides. */

@@ -8,8 +8,17 @@
 #define MOST_DISTRIBUTIONS 1000
 #define MOST_REQUIREMENTS 500 /* of one of them */
 
+enum package_manager { MANAGER_UNKNOWN, MANAGER_PIP, MANAGER_CONDA, MANAGER_DPKG, MANAGER_RPM };
+
+static inline bool is_pip_or_conda(enum package_manager manager)
+{
+    return manager == MANAGER_PIP || manager == MANAGER_CONDA;
+}
+
 struct framework {
-    const char *title, *package, *version, *manager, *cuda, *cudnn;
+    const char *title, *package, *version;
+    enum package_manager manager;
+    const char *cuda, *cudnn;
     bool is_cpu_only, is_used;
     string_list missing_requirements; /* NVIDIA wheels that it pins, and that are not installed */
 };
@@ -63,8 +72,16 @@ enum installer {
 };
 enum project_kind { PROJECT_NONE, PROJECT_UV, PROJECT_POETRY, PROJECT_PIXI };
 
+enum environment_kind {
+    ENVIRONMENT_UNKNOWN,
+    ENVIRONMENT_VENV,
+    ENVIRONMENT_UV, /* a venv that uv made */
+    ENVIRONMENT_CONDA,
+    ENVIRONMENT_SYSTEM,
+};
+
 struct python_environment {
-    const char *kind; /* "venv", "uv", "conda" or "system" */
+    enum environment_kind kind;
     const char *prefix, *interpreter, *conda_command;
     const char *version;      /* "3.11" */
     const char *full_version; /* "3.11.2" */

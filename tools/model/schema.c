@@ -9,38 +9,6 @@
 /* No real number comes near, and arithmetic on one that is no larger cannot overflow. */
 #define LARGEST_NUMBER (1L << 53)
 
-const char *const ending_names[] = {"unknown", "running", "exit", "signal", "exec", NULL};
-const char *const request_kind_names[] = {"dlopen", "needed", "symbol",  "exec", "start",
-                                          "unload", "cuInit", "unknown", NULL};
-const char *const outcome_names[] = {"unknown", "resolved", "failed", NULL};
-const char *const step_status_names[] = {"skipped", "passed", "failed", NULL};
-const char *const proof_names[] = {"none", "resolved", "loaded", "rerun", NULL};
-const char *const source_names[] = {"trace", "files", "machine", "log", NULL};
-const char *const device_names[] = {"failed", "cpu", "gpu", NULL};
-const char *const file_state_names[] = {
-    "ok",        "missing",       "dangling-link", "link-loop",
-    "denied",    "wrong-class",   "wrong-machine", "not-regular",
-    "empty",     "text",          "not-elf",       "truncated",
-    "malformed", "not-a-library", "unknown",       NULL};
-static const char *const fault_kind_names[] = {"not-found", "bad-file", "no-version", "no-symbol",
-                                               "refused",   "no-tool",  "unknown",    NULL};
-static const char *const proof_outcome_names[] = {"unknown", "withheld", "no-help",
-                                                  "partial", "fixed",    NULL};
-
-static const char *const gap_names[] = {"none", "routine", "failures", "process", "end", NULL};
-static const char *const topic_names[] = {"own",     "mute", "stopped", "relay",
-                                          "loading", "gpu",  "cuda",    NULL};
-
-static const char *const error_source_names[] = {"unknown", "file", "misuse", "kernel", NULL};
-static const char *const untraced_reason_names[] = {"unknown", "launcher", "no-preload", "static",
-                                                    "setuid",  "musl",     NULL};
-
-static const char *const origin_names[] = {"unknown", "index",        "source", "url",
-                                           "conda",   "conda-record", NULL};
-static const char *const installer_names[] = {"unknown",   "pip",       "uv",
-                                              "ensurepip", "other-pip", NULL};
-static const char *const project_names[] = {"none", "uv", "poetry", "pixi", NULL};
-
 enum field_type { TEXT, NUMBER, FLAG, CHOICE, TEXTS, EMBEDDED, POINTER, RECORDS };
 
 struct field {
@@ -49,6 +17,7 @@ struct field {
     size_t offset;
     const void *detail; /* a choice's names, or a record's layout */
     bool is_required;
+    bool (*applies)(const void *record); /* for a key that several members share */
 };
 
 struct layout {
@@ -58,12 +27,50 @@ struct layout {
 
 typedef LIST(char) any_list; /* all lists are laid out alike */
 
-/* STORED_AS is for a field whose released name is not its member's. */
+static bool is_dlopen(const void *request)
+{
+    return ((const struct request *)request)->kind == REQUEST_DLOPEN;
+}
+
+static bool is_init(const void *request)
+{
+    return ((const struct request *)request)->kind == REQUEST_INIT;
+}
+
+static bool is_exec(const void *request)
+{
+    return ((const struct request *)request)->kind == REQUEST_EXEC;
+}
+
+static bool is_named_by_variable(const void *library)
+{
+    return ((const struct library *)library)->rule == SEARCH_TOOL_VARIABLE;
+}
+
+static bool has_changed(const void *library)
+{
+    return ((const struct library *)library)->has_changed;
+}
+
+static bool has_bad_state(const void *library)
+{
+    return ((const struct library *)library)->state != FILE_OK;
+}
+
+static bool has_no_file_problem(const void *library)
+{
+    return !has_changed(library) && !has_bad_state(library);
+}
+
+/* STORED_AS is for a member whose key is not its name. STORED_IF is for a key that several members
+ * share: it is read into this one if `applies` holds of the members that were read before it. */
 // clang-format off
-#define STORED_AS(key, type, name, detail) {key, type, offsetof(struct OWNER, name), detail, false}
+#define ROW(key, type, name, detail, is_required, applies) {key, type, offsetof(struct OWNER, name), detail, is_required, applies}
+#define STORED_IF(applies, key, type, name, detail) ROW(key, type, name, detail, false, applies)
+#define STORED_AS(key, type, name, detail) ROW(key, type, name, detail, false, NULL)
 #define WITH(type, name, detail) STORED_AS(#name, type, name, detail)
 #define FIELD(type, name) WITH(type, name, NULL)
-#define REQUIRED(type, name, detail) {#name, type, offsetof(struct OWNER, name), detail, true}
+#define REQUIRED(type, name, detail) ROW(#name, type, name, detail, true, NULL)
 #define LAYOUT(name, ...)                                                                          \
     static const struct layout name = {sizeof(struct OWNER),                                       \
                                        (const struct field[]){__VA_ARGS__, {0}}}
@@ -78,31 +85,39 @@ LAYOUT(override_layout, REQUIRED(TEXT, name, NULL), FIELD(TEXT, original), REQUI
 LAYOUT(ending_layout, WITH(CHOICE, kind, ending_names), FIELD(NUMBER, number));
 #undef OWNER
 #define OWNER package
-LAYOUT(package_layout, REQUIRED(TEXT, manager, NULL), REQUIRED(TEXT, name, NULL), FIELD(TEXT, version),
+LAYOUT(package_layout, REQUIRED(CHOICE, manager, manager_names), REQUIRED(TEXT, name, NULL), FIELD(TEXT, version),
        FIELD(TEXT, root), FIELD(TEXT, listed_hash), FIELD(NUMBER, listed_size));
 #undef OWNER
 #define OWNER library
 LAYOUT(library_layout, REQUIRED(TEXT, name, NULL), REQUIRED(TEXT, path, NULL), FIELD(TEXT, soname),
-       FIELD(TEXT, version), FIELD(TEXT, build_id), FIELD(TEXT, needed_by), FIELD(TEXT, rule),
-       FIELD(NUMBER, entry), WITH(CHOICE, state, file_state_names), FIELD(TEXT, detail),
+       FIELD(TEXT, version), FIELD(TEXT, build_id), FIELD(TEXT, needed_by), WITH(CHOICE, rule, search_rule_names),
+       STORED_IF(is_named_by_variable, "rule", TEXT, variable, NULL),
+       FIELD(NUMBER, entry), WITH(CHOICE, state, file_state_names),
        FIELD(NUMBER, size), STORED_AS("load", NUMBER, request_index, NULL), WITH(RECORDS, owners, &package_layout),
        FIELD(TEXTS, needs), FIELD(TEXTS, device_code), FIELD(TEXTS, ptx), FIELD(TEXT, driver_release),
-       FIELD(TEXT, real_path), FIELD(TEXT, closed_path), FIELD(TEXT, near_miss), FIELD(FLAG, is_stub), FIELD(FLAG, has_changed), FIELD(FLAG, calls_driver),
+       FIELD(TEXT, real_path), STORED_AS("closed_path", TEXT, denied_path, NULL), STORED_AS("near_miss", CHOICE, miss_reason, miss_reason_names), FIELD(FLAG, is_stub), FIELD(FLAG, has_changed), FIELD(FLAG, calls_driver),
        FIELD(FLAG, wraps_dlopen), FIELD(FLAG, has_executable_stack),
-       FIELD(FLAG, uses_static_tls), FIELD(FLAG, is_on_noexec_mount), FIELD(FLAG, would_do),
-       FIELD(FLAG, is_compat), FIELD(FLAG, is_replaceable), FIELD(FLAG, is_configured), FIELD(FLAG, has_failed), FIELD(FLAG, is_unmapped), WITH(RECORDS, rivals, &library_layout));
+       FIELD(FLAG, uses_static_tls), FIELD(FLAG, is_on_noexec_mount), STORED_AS("would_do", FLAG, is_suitable, NULL),
+       FIELD(FLAG, is_compat), FIELD(FLAG, is_replaceable), FIELD(FLAG, is_configured), FIELD(FLAG, has_failed), FIELD(FLAG, is_unmapped),
+       STORED_IF(has_bad_state, "detail", TEXT, detail, NULL), STORED_IF(has_changed, "detail", CHOICE, change, file_change_names),
+       STORED_IF(has_no_file_problem, "detail", TEXT, unchecked_reason, NULL),
+       STORED_AS("rivals", RECORDS, later_copies, &library_layout));
 #undef OWNER
 #define OWNER toolchain
 LAYOUT(toolchain_layout, WITH(RECORDS, parts, &library_layout));
 #undef OWNER
 #define OWNER step
-LAYOUT(step_layout, REQUIRED(TEXT, rule, NULL), FIELD(TEXT, path), FIELD(NUMBER, entry),
+LAYOUT(step_layout, REQUIRED(CHOICE, rule, search_rule_names), FIELD(TEXT, path), FIELD(NUMBER, entry),
        WITH(CHOICE, state, file_state_names));
 #undef OWNER
 #define OWNER request
 LAYOUT(request_layout, WITH(CHOICE, kind, request_kind_names), WITH(CHOICE, outcome, outcome_names),
        REQUIRED(TEXT, name, NULL), FIELD(TEXT, by), FIELD(TEXT, path), FIELD(TEXT, error),
-       STORED_AS("folder", TEXT, directory, NULL), FIELD(TEXT, setting), FIELD(NUMBER, number), FIELD(TEXTS, symbols),
+       STORED_AS("folder", TEXT, directory, NULL),
+       STORED_IF(is_dlopen, "setting", TEXT, later_library_path, NULL), STORED_IF(is_dlopen, "number", NUMBER, dlopen_flags, NULL),
+       STORED_IF(is_init, "setting", TEXT, visible_devices, NULL), STORED_IF(is_init, "number", NUMBER, init_status, NULL),
+       STORED_IF(is_exec, "setting", TEXT, exec_search_path, NULL), STORED_IF(is_exec, "number", NUMBER, exec_errno, NULL),
+       FIELD(TEXTS, symbols),
        WITH(RECORDS, steps, &step_layout), FIELD(FLAG, is_inherited), FIELD(FLAG, is_in_other_namespace),
        FIELD(FLAG, never_returned));
 #undef OWNER
@@ -123,7 +138,7 @@ LAYOUT(fault_layout, WITH(CHOICE, kind, fault_kind_names), STORED_AS("load", NUM
 #undef OWNER
 #define OWNER framework
 LAYOUT(framework_layout, REQUIRED(TEXT, title, NULL), REQUIRED(TEXT, package, NULL), FIELD(TEXT, version),
-       FIELD(TEXT, manager), FIELD(TEXT, cuda), FIELD(TEXT, cudnn), FIELD(FLAG, is_cpu_only),
+       WITH(CHOICE, manager, manager_names), FIELD(TEXT, cuda), FIELD(TEXT, cudnn), FIELD(FLAG, is_cpu_only),
        FIELD(FLAG, is_used), FIELD(TEXTS, missing_requirements));
 #undef OWNER
 #define OWNER requirement
@@ -136,7 +151,7 @@ LAYOUT(distribution_layout, REQUIRED(TEXT, name, NULL), REQUIRED(TEXT, version, 
        WITH(RECORDS, requirements, &requirement_layout));
 #undef OWNER
 #define OWNER python_environment
-LAYOUT(python_layout, FIELD(TEXT, kind), FIELD(TEXT, prefix), FIELD(TEXT, interpreter),
+LAYOUT(python_layout, WITH(CHOICE, kind, environment_names), FIELD(TEXT, prefix), FIELD(TEXT, interpreter),
        FIELD(TEXT, conda_command), FIELD(TEXTS, sites), FIELD(FLAG, is_externally_managed),
        WITH(RECORDS, frameworks, &framework_layout), FIELD(TEXT, version), FIELD(TEXT, full_version), WITH(RECORDS, distributions, &distribution_layout),
        WITH(CHOICE, installer, installer_names), FIELD(TEXT, installer_command),
@@ -146,20 +161,20 @@ LAYOUT(python_layout, FIELD(TEXT, kind), FIELD(TEXT, prefix), FIELD(TEXT, interp
 LAYOUT(gpu_layout, REQUIRED(TEXT, name, NULL), FIELD(NUMBER, capability));
 #undef OWNER
 #define OWNER machine
-LAYOUT(machine_layout, FIELD(TEXT, glibc), FIELD(TEXT, kernel), FIELD(TEXT, container),
-       FIELD(TEXT, system_installer), FIELD(TEXT, module_version), FIELD(TEXT, link_root),
+LAYOUT(machine_layout, FIELD(TEXT, glibc), FIELD(TEXT, kernel), WITH(CHOICE, container, container_names),
+       WITH(CHOICE, system_installer, system_installer_names), FIELD(TEXT, module_version), FIELD(TEXT, link_root),
        FIELD(FLAG, is_wsl), FIELD(FLAG, is_tegra), FIELD(FLAG, has_nvidia_card), FIELD(FLAG, is_root_without_sudo), FIELD(FLAG, is_image), FIELD(FLAG, has_assumed_driver), FIELD(TEXTS, gpu_models),
-       FIELD(TEXTS, closed_devices), FIELD(TEXTS, toolkits), FIELD(TEXTS, interfaces));
+       STORED_AS("closed_devices", TEXTS, device_errors, NULL), FIELD(TEXTS, toolkits), FIELD(TEXTS, interfaces));
 #undef OWNER
 #define OWNER driver_answer
 LAYOUT(driver_layout, FIELD(NUMBER, status), FIELD(TEXT, release), WITH(RECORDS, gpus, &gpu_layout));
 #undef OWNER
-#define OWNER holder
+#define OWNER gpu_process
 LAYOUT(holder_layout, FIELD(NUMBER, pid), FIELD(NUMBER, megabytes), FIELD(TEXT, name));
 #undef OWNER
 #define OWNER gpu_use
-LAYOUT(gpu_use_layout, FIELD(NUMBER, index), FIELD(NUMBER, place), FIELD(NUMBER, total_megabytes),
-       FIELD(NUMBER, free_megabytes), FIELD(NUMBER, compute_mode), WITH(RECORDS, holders, &holder_layout),
+LAYOUT(gpu_use_layout, FIELD(NUMBER, index), STORED_AS("place", NUMBER, visible_number, NULL), FIELD(NUMBER, total_megabytes),
+       FIELD(NUMBER, free_megabytes), FIELD(NUMBER, compute_mode), STORED_AS("holders", RECORDS, processes, &holder_layout),
        WITH(POINTER, model, &gpu_layout));
 #undef OWNER
 #define OWNER inventory
@@ -175,13 +190,13 @@ LAYOUT(driver_error_layout, FIELD(NUMBER, status), FIELD(TEXT, call), FIELD(TEXT
        FIELD(TEXT, reason), FIELD(NUMBER, count), FIELD(FLAG, has_later_load));
 #undef OWNER
 #define OWNER failure
-LAYOUT(failure_layout, REQUIRED(TEXT, text, NULL), FIELD(TEXT, type), FIELD(TEXT, passage), FIELD(TEXT, clue), FIELD(NUMBER, child_status),
+LAYOUT(failure_layout, REQUIRED(TEXT, text, NULL), FIELD(TEXT, type), STORED_AS("passage", TEXT, full_text, NULL), STORED_AS("clue", TEXT, topic_line, NULL), FIELD(NUMBER, child_status),
        WITH(CHOICE, topic, topic_names),
-       FIELD(TEXT, library), FIELD(TEXTS, importing), FIELD(FLAG, touches_stack),
+       FIELD(TEXT, library), FIELD(TEXTS, importing), STORED_AS("touches_stack", FLAG, involves_gpu, NULL),
        WITH(CHOICE, source, error_source_names), FIELD(TEXT, file), FIELD(NUMBER, line), FIELD(FLAG, may_follow_fault));
 #undef OWNER
 #define OWNER verification_step
-LAYOUT(verification_layout, REQUIRED(TEXT, step, NULL), FIELD(TEXT, detail), FIELD(TEXT, library),
+LAYOUT(verification_layout, ROW("step", CHOICE, kind, verification_names, true, NULL), FIELD(TEXT, detail), FIELD(TEXT, library),
        WITH(CHOICE, status, step_status_names), FIELD(NUMBER, gpu), FIELD(NUMBER, error),
        FIELD(NUMBER, microseconds));
 #undef OWNER
@@ -193,7 +208,7 @@ LAYOUT(proof_layout, FIELD(TEXT, code), FIELD(TEXT, library), WITH(RECORDS, prop
 #define OWNER member
 LAYOUT(member_layout, FIELD(TEXT, host), FIELD(NUMBER, pid), FIELD(NUMBER, rank));
 #undef OWNER
-#define OWNER unbound_symbol
+#define OWNER undefined_symbol
 LAYOUT(unbound_layout, REQUIRED(TEXT, symbol, NULL), FIELD(TEXT, version), FIELD(TEXT, needed_by));
 #undef OWNER
 #define OWNER process_group
@@ -204,12 +219,12 @@ LAYOUT(group_layout, WITH(RECORDS, members, &member_layout), FIELD(TEXT, program
        FIELD(NUMBER, address_limit), WITH(CHOICE, gap, gap_names), FIELD(FLAG, is_secure), FIELD(FLAG, is_fork), FIELD(FLAG, is_first),
        STORED_AS("is_unread", FLAG, files_not_inspected, NULL), FIELD(FLAG, is_audit), STORED_AS("assumed_folders", TEXTS, assumed_directories, NULL), WITH(RECORDS, libraries, &library_layout),
        WITH(RECORDS, tools, &library_layout), WITH(RECORDS, drivers, &library_layout),
-       WITH(RECORDS, packaged, &library_layout), WITH(RECORDS, unchecked, &library_layout), WITH(RECORDS, requests, &request_layout),
-       WITH(RECORDS, faults, &fault_layout), WITH(RECORDS, unbound, &unbound_layout),
+       STORED_AS("packaged", RECORDS, inconsistent_files, &library_layout), WITH(RECORDS, unchecked, &library_layout), WITH(RECORDS, requests, &request_layout),
+       WITH(RECORDS, faults, &fault_layout), STORED_AS("unbound", RECORDS, undefined_symbols, &unbound_layout),
        WITH(POINTER, python, &python_layout), WITH(POINTER, toolchain, &toolchain_layout), REQUIRED(POINTER, machine, &machine_layout),
        WITH(POINTER, driver, &driver_layout), WITH(RECORDS, verification, &verification_layout),
        WITH(RECORDS, proofs, &proof_layout), FIELD(TEXT, output), FIELD(TEXT, redirected_output), FIELD(FLAG, lacks_end_of_output),
-       FIELD(FLAG, went_on_after_output), FIELD(FLAG, is_excerpt), WITH(POINTER, failure, &failure_layout),
+       STORED_AS("went_on_after_output", FLAG, continued_after_output, NULL), FIELD(FLAG, is_excerpt), WITH(POINTER, failure, &failure_layout),
        FIELD(NUMBER, end_order), STORED_AS("hears_driver", FLAG, has_driver_log, NULL),
        WITH(RECORDS, driver_errors, &driver_error_layout), WITH(RECORDS, gpu_uses, &gpu_use_layout),
        FIELD(NUMBER, framework_run), FIELD(FLAG, lacks_device_code), FIELD(FLAG, is_mapping_gpu));
@@ -239,8 +254,8 @@ static json_t *field_to_json(const void *value, const struct field *field)
         return *(const long *)value ? json_integer(*(const long *)value) : NULL;
     case FLAG:
         return *(const bool *)value ? json_true() : NULL;
-    case CHOICE:
-        return json_string(((const char *const *)field->detail)[*(const unsigned *)value]);
+    case CHOICE: /* json_string(NULL) is NULL */
+        return json_string(name_of_value(field->detail, *(const unsigned *)value));
     case EMBEDDED:
         return record_to_json(value, field->detail);
     case POINTER:
@@ -331,18 +346,6 @@ static bool read_list(struct reader *reader, const json_t *json, any_list *list,
     return json_is_array(json);
 }
 
-/* A later release may write a name that this one lacks. That reads as "unknown", or as no value. */
-static unsigned choice_named(const char *const *names, const char *name)
-{
-    unsigned unknown = 0;
-    for (unsigned i = 0; names[i]; i++) {
-        if (equal(names[i], name))
-            return i;
-        unknown = equal(names[i], "unknown") ? i : unknown;
-    }
-    return unknown;
-}
-
 static bool read_field(struct reader *reader, const json_t *json, void *value,
                        const struct field *field)
 {
@@ -354,7 +357,7 @@ static bool read_field(struct reader *reader, const json_t *json, void *value,
         *(bool *)value = json_is_true(json);
         return json_is_boolean(json);
     case CHOICE:
-        *(unsigned *)value = choice_named(field->detail, json_string_value(json));
+        *(unsigned *)value = value_of_name(field->detail, json_string_value(json));
         return json_is_string(json);
     case EMBEDDED:
         return read_record(reader, json, value, field->detail);
@@ -372,6 +375,8 @@ static bool read_record(struct reader *reader, const json_t *json, void *record,
     if (!json_is_object(json) || ++reader->depth > DEEPEST_NESTING)
         return false;
     for (const struct field *field = layout->fields; field->name; field++) {
+        if (field->applies && !field->applies(record))
+            continue;
         const json_t *value = json_object_get(json, field->name);
         bool is_absent = !value || json_is_null(value);
         if (is_absent ? field->is_required
@@ -415,7 +420,7 @@ struct snapshot *snapshot_from_json(const json_t *json, const char **error)
             fill_in_outcome(proof);
         if (group->python && !group->python->installer)
             group->python->installer =
-                equal(group->python->kind, "uv") ? INSTALLER_UV : INSTALLER_PIP;
+                group->python->kind == ENVIRONMENT_UV ? INSTALLER_UV : INSTALLER_PIP;
     }
     return snapshot;
 }

@@ -3,16 +3,7 @@
 #define MODEL_SCHEMA_H
 
 #include "base/json.h"
-#include "model/snapshot.h"
-
-extern const char *const ending_names[];
-extern const char *const request_kind_names[];
-extern const char *const outcome_names[];
-extern const char *const step_status_names[];
-extern const char *const proof_names[];
-extern const char *const source_names[];
-extern const char *const device_names[];
-extern const char *const file_state_names[];
+#include "model/names.h"
 
 json_t *snapshot_to_json(const struct snapshot *snapshot);
 json_t *group_to_json(const struct process_group *group);

@@ -265,7 +265,7 @@ gpu_list gpus_of_one_kind(gpu_use_list uses)
         if (!use->model || !use->model->capability ||
             use->model->capability != uses.items[0]->model->capability)
             return (gpu_list){0};
-        if (use->place)
+        if (use->visible_number)
             PUSH(gpus, use->model);
     }
     return gpus;

@@ -31,12 +31,42 @@ struct ending {
 };
 
 struct package {
-    const char *manager; /* "pip", "conda", "dpkg", "rpm" */
+    enum package_manager manager;
     const char *name, *version;
     const char *root; /* its site-packages or prefix */
     const char *listed_hash;
     long listed_size; /* of the file in question */
 };
+
+/* The step of a search that leads to a file. */
+enum search_rule {
+    SEARCH_NONE, /* no search leads to the file */
+    SEARCH_RPATH,
+    SEARCH_LD_LIBRARY_PATH,
+    SEARCH_RUNPATH,
+    SEARCH_FRAMEWORK,     /* a framework is assumed to load it by path, before it is needed */
+    SEARCH_CACHE,         /* ld.so.cache */
+    SEARCH_DEFAULT,       /* the loader's built-in directories */
+    SEARCH_EXPLICIT_PATH, /* the requested name has a slash */
+    SEARCH_PRELOAD,
+    SEARCH_PROGRAM,     /* the file is the program */
+    SEARCH_INTERPRETER, /* the file is the program's loader */
+    /* The rest are for compilers and other tools. */
+    SEARCH_TOOL_ON_PATH,
+    SEARCH_TOOL_IN_PACKAGE,
+    SEARCH_TOOL_VARIABLE, /* a variable such as CC or CUDA_HOME names it */
+};
+
+/* Why the loader misses a copy in a directory that LD_LIBRARY_PATH was meant to name. */
+enum miss_reason {
+    MISS_NONE,
+    MISS_MALFORMED_ENTRY,
+    MISS_SET_TOO_LATE, /* the loader reads the variable only when the process starts */
+    MISS_SECURE_MODE,  /* the loader ignores the variable, as it does for a setuid program */
+};
+
+/* What happened to a file on disk after a running process mapped it. */
+enum file_change { CHANGE_NONE, CHANGE_REPLACED, CHANGE_DELETED, CHANGE_OVERWRITTEN };
 
 typedef LIST(struct library) library_list;
 
@@ -44,31 +74,34 @@ typedef LIST(struct library) library_list;
 struct library {
     const char *name; /* as it was asked for */
     const char *path, *soname, *version, *build_id, *needed_by;
-    const char *rule; /* of the search that reaches it; NULL if none does */
-    /* Why a search just misses it: "malformed" or "late" LD_LIBRARY_PATH, or "secure" execution. */
-    const char *near_miss;
-    long entry; /* of the list that either names */
+    enum search_rule rule;
+    const char *variable; /* for SEARCH_TOOL_VARIABLE, its name */
+    enum miss_reason miss_reason;
+    long entry; /* from 1, in the list of directories that `rule` or `miss_reason` is about */
     enum file_state state;
-    const char *detail;
+    const char *detail;           /* why `state` is not FILE_OK */
+    const char *unchecked_reason; /* why an audit left the file out */
+    enum file_change change;      /* known only under --pid */
     long size, request_index;
     LIST(struct package) owners;
     string_list needs, device_code, ptx;
     const char *driver_release; /* the CUDA level of a libcuda */
     const char *real_path;      /* of a libcuda, or of a tool that is a link */
-    const char *closed_path;    /* the file or directory whose mode denies access */
+    const char *denied_path;    /* the file or directory whose mode denies access */
     bool is_stub, has_changed, calls_driver, wraps_dlopen;
     bool has_executable_stack, uses_static_tls, is_on_noexec_mount;
-    bool is_compat;      /* for readers that do not know `real_path` */
-    bool would_do;       /* as a copy: it has all that the requester needs */
-    bool is_replaceable; /* by another user */
-    bool is_configured;  /* its directory is one that ldconfig reads */
-    bool has_failed;     /* as a tool that the run started */
-    bool is_unmapped;    /* a running process lacks it, and would get it if it asked */
-    library_list rivals; /* other copies later in the same search */
+    bool is_compat;            /* for readers that do not know `real_path` */
+    bool is_suitable;          /* as a copy: it has all that the requester needs */
+    bool is_replaceable;       /* by another user */
+    bool is_configured;        /* its directory is one that ldconfig reads */
+    bool has_failed;           /* as a tool that the run started */
+    bool is_unmapped;          /* a running process lacks it, and would get it if it asked */
+    library_list later_copies; /* other copies later in the same search */
 };
 
 struct step {
-    const char *rule, *path;
+    enum search_rule rule;
+    const char *path;
     long entry;
     enum file_state state;
 };
@@ -91,9 +124,13 @@ struct request {
     enum outcome outcome;
     const char *name, *by, *path, *error;
     const char *directory; /* the working directory */
-    const char *setting;   /* an exec's PATH, cuInit's CUDA_VISIBLE_DEVICES, a dlopen's changed
-                              LD_LIBRARY_PATH */
-    long number;           /* dlopen's flags, cuInit's status */
+    long dlopen_flags;
+    const char
+        *later_library_path;     /* at a dlopen: LD_LIBRARY_PATH, if the process had changed it */
+    long init_status;            /* what cuInit returned */
+    const char *visible_devices; /* at cuInit: CUDA_VISIBLE_DEVICES */
+    long exec_errno;
+    const char *exec_search_path; /* the PATH that an exec searched */
     string_list
         symbols; /* consecutive lookups with one outcome; "cuInit@2000" came by cuGetProcAddress */
     step_list steps;
@@ -166,15 +203,36 @@ struct gpu {
 };
 typedef LIST(struct gpu) gpu_list;
 
+enum container {
+    CONTAINER_NONE,
+    CONTAINER_IMAGE, /* an unpacked image, given to --root */
+    CONTAINER_APPTAINER,
+    CONTAINER_KUBERNETES,
+    CONTAINER_PODMAN,
+    CONTAINER_DOCKER,
+    CONTAINER_ENROOT,
+    CONTAINER_UNKNOWN,
+};
+
+enum system_installer {
+    SYSTEM_INSTALLER_NONE,
+    SYSTEM_INSTALLER_APT,
+    SYSTEM_INSTALLER_DNF,
+    SYSTEM_INSTALLER_YUM,
+    SYSTEM_INSTALLER_ZYPPER,
+};
+
 struct machine {
-    const char *glibc, *kernel, *container, *system_installer;
+    const char *glibc, *kernel;
+    enum container container;
+    enum system_installer system_installer;
     const char *module_version; /* of the NVIDIA kernel module */
     const char *link_root;      /* where a fix may keep a private directory of links */
     bool is_wsl, is_tegra, has_nvidia_card;
     bool is_root_without_sudo;
     bool is_image;           /* so it has no kernel */
     bool has_assumed_driver; /* `module_version` is from --driver */
-    string_list gpu_models, closed_devices, toolkits;
+    string_list gpu_models, device_errors, toolkits;
     string_list interfaces; /* of the network; listed only where a variable names one */
 };
 
@@ -186,7 +244,7 @@ struct driver_answer {
 };
 
 /* A process that is using a GPU. */
-struct holder {
+struct gpu_process {
     long pid, megabytes;
     const char *name; /* NULL if the process is out of sight, as from a container */
 };
@@ -196,9 +254,9 @@ enum { COMPUTE_MODE_SHARED = 0, COMPUTE_MODE_PROHIBITED = 2 }; /* the others are
 /* From NVML, just after the run or the verification. */
 struct gpu_use {
     long index;
-    long place; /* from 1, among the GPUs that the process saw; 0 if it was hidden */
+    long visible_number; /* from 1, among the GPUs that the process saw; 0 if it was hidden */
     long total_megabytes, free_megabytes, compute_mode;
-    LIST(struct holder) holders;
+    LIST(struct gpu_process) processes;
     struct gpu *model;
 };
 typedef LIST(struct gpu_use) gpu_use_list;
@@ -233,23 +291,22 @@ enum error_source {
 
 /* The error that a process ended with. */
 struct failure {
-    const char *text;    /* its main line */
-    const char *type;    /* of an exception; NULL for plain words */
-    const char *passage; /* all its lines, and those of the errors that it was raised from */
+    const char *text;      /* its main line */
+    const char *type;      /* of an exception; NULL for plain words */
+    const char *full_text; /* all its lines, and those of the errors that it was raised from */
     enum topic topic;
-    long child_status;     /* where it gives that of a child that failed */
-    const char *clue;      /* the line that shows the topic */
-    const char *library;   /* the CUDA library that it speaks of */
-    string_list importing; /* the packages whose import it broke off */
-    bool touches_stack;    /* it speaks of the GPU, or passed through code that builds kernels */
+    long child_status;      /* where it gives that of a child that failed */
+    const char *topic_line; /* the line that shows the topic */
+    const char *library;    /* the CUDA library that it speaks of */
+    string_list importing;  /* the packages whose import it broke off */
+    bool involves_gpu;      /* it speaks of the GPU, or passed through code that builds kernels */
     enum error_source source;
     const char *file; /* for ERROR_SOURCE_FILE: its name, and the line */
     long line;
     bool may_follow_fault; /* it is what a program gets from using something that failed to load */
 };
 
-/* What there is to compile with, where a run failed to. For a tool, here and among those that ran,
- * `rule` is what picks it: a variable, "PATH" with its `entry`, or "package". */
+/* What there is to compile with, where a run failed to. */
 struct toolchain {
     library_list parts; /* each copy of every tool, and of the files that a build lacked */
 };
@@ -257,12 +314,22 @@ struct toolchain {
 /* The line that stands for the part of an output that was not kept. */
 #define OUTPUT_GAP "[...]"
 
-#define TOOLCHAIN_STEP "toolchain"
+enum verification_kind {
+    VERIFY_DRIVER,
+    VERIFY_CONTEXT,
+    VERIFY_KERNEL,
+    VERIFY_CUBLAS,
+    VERIFY_CUDNN,
+    VERIFY_NVRTC,
+    VERIFY_TOOLCHAIN,
+    VERIFY_UNKNOWN,
+};
 
 enum step_status { STEP_SKIPPED, STEP_PASSED, STEP_FAILED };
 
 struct verification_step {
-    const char *step, *detail, *library;
+    enum verification_kind kind;
+    const char *detail, *library;
     enum step_status status;
     long gpu; /* from 1; 0 for a step that has none */
     long error, microseconds;
@@ -293,7 +360,7 @@ struct member {
     long pid, rank; /* the rank is -1 outside a job */
 };
 
-struct unbound_symbol {
+struct undefined_symbol {
     const char *symbol, *version, *needed_by;
 };
 
@@ -324,13 +391,14 @@ struct process_group {
     bool is_secure, is_fork, is_first, files_not_inspected; /* unread: made from the trace alone */
     bool is_audit; /* of one package in an environment, as if it were imported */
     string_list assumed_directories;
-    library_list unchecked; /* files that an audit left out, each with the reason in `detail` */
+    library_list unchecked; /* files that an audit left out */
     library_list libraries, tools;
-    library_list drivers;  /* every libcuda in reach, where the one in use has trouble */
-    library_list packaged; /* files that a package lists, and that are gone, altered or shared */
+    library_list drivers; /* every libcuda in reach, where the one in use has trouble */
+    library_list
+        inconsistent_files; /* files that a package lists, and that are gone, altered or shared */
     request_list requests;
     LIST(struct fault) faults;
-    LIST(struct unbound_symbol) unbound;
+    LIST(struct undefined_symbol) undefined_symbols;
     struct python_environment *python;
     struct toolchain *toolchain;
     struct machine *machine;
@@ -340,7 +408,7 @@ struct process_group {
 
     const char *output;            /* the start and end of one member's standard error */
     const char *redirected_output; /* the part of it that the user may not have seen */
-    bool lacks_end_of_output, went_on_after_output;
+    bool lacks_end_of_output, continued_after_output;
     bool is_excerpt;                 /* as in a bundle: `output` has only some lines, */
     const struct failure *failure;   /* and this is what the whole of it ended with */
     long end_order;                  /* of a process that failed; higher if it ended later */

@@ -194,8 +194,8 @@ static bool clone_entry(struct copying *copying, const char *name, int type, int
 
 bool is_part_of_environment(const struct python_environment *python, const char *name)
 {
-    return equal(python->kind, "conda") ? !matches_any(name, NOT_PARTS_OF_PREFIX)
-                                        : matches_any(name, PARTS_OF_VENV);
+    return python->kind == ENVIRONMENT_CONDA ? !matches_any(name, NOT_PARTS_OF_PREFIX)
+                                             : matches_any(name, PARTS_OF_VENV);
 }
 
 static bool clone_directory(struct copying *copying, const char *name, int links_followed)

@@ -214,8 +214,9 @@ static string_list paths_to_load(struct root *root, const struct finding *findin
                                !starts_with(request->name, "ld-linux");
         if (!request->path || (request->kind != REQUEST_DLOPEN && !is_startup_need))
             continue;
-        PUSH(paths, format("%c%s", is_startup_need || (request->number & RTLD_GLOBAL) ? '+' : '-',
-                           request->path));
+        PUSH(paths,
+             format("%c%s", is_startup_need || (request->dlopen_flags & RTLD_GLOBAL) ? '+' : '-',
+                    request->path));
         if (request->kind == REQUEST_DLOPEN && equal(request->name, goal))
             return paths;
     }

@@ -7,7 +7,7 @@ const struct library *best_copy(const char *name, library_list copies)
 {
     const struct library *unsafe = NULL;
     EACH (copy, copies) {
-        if (!copy->would_do || !equal(copy->name, base_name(name)))
+        if (!copy->is_suitable || !equal(copy->name, base_name(name)))
             continue;
         if (!copy->is_replaceable)
             return copy;
@@ -30,13 +30,14 @@ bool is_soname_taken(const struct symptom *symptom)
 {
     const struct library *holder = symptom->file, *better = better_copy(symptom);
     if (!holder || !better || !symptom->fault->provider_was_reused ||
-        equal(holder->rule, "preload"))
+        holder->rule == SEARCH_PRELOAD)
         return false;
     /* A path entry that comes before the better copy would have won this search as well. */
     bool would_win_again =
-        equal(holder->rule, "ld_library_path") && !equal(better->rule, "rpath") &&
-        !(equal(better->rule, "ld_library_path") && better->entry < holder->entry);
-    return !would_win_again && (better->rule || !matches_any(holder->rule, "cache default"));
+        holder->rule == SEARCH_LD_LIBRARY_PATH && better->rule != SEARCH_RPATH &&
+        !(better->rule == SEARCH_LD_LIBRARY_PATH && better->entry < holder->entry);
+    return !would_win_again &&
+           (better->rule || (holder->rule != SEARCH_CACHE && holder->rule != SEARCH_DEFAULT));
 }
 
 bool is_gone(const struct library *library)

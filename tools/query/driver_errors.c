@@ -120,7 +120,7 @@ static bool may_be_disguised(const struct driver_error *error, const struct proc
 {
     return error->status == STATUS_OUT_OF_MEMORY &&
            (is_cuda_library(error->by) ||
-            (heard && has_match(heard->failure->passage, hidden_out_of_memory_pattern)));
+            (heard && has_match(heard->failure->full_text, hidden_out_of_memory_pattern)));
 }
 
 /* The error names no status, or there is none to read. */

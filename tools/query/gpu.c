@@ -31,7 +31,7 @@ struct runtime newest_static_runtime(const struct process_group *group)
         const char *release =
             library->device_code.count ? cuda_releases_of(library->name).first : NULL;
         /* A program links to NCCL and the like, and may never call them. */
-        bool is_programs_own = !is_cuda_library(library->name) || equal(library->rule, "program");
+        bool is_programs_own = !is_cuda_library(library->name) || library->rule == SEARCH_PROGRAM;
         if (!release && is_programs_own && library->ptx.count)
             release = release_of_ptx_version(after(FIRST(library->ptx), " "));
         if (release && compare_versions(release, newest.release) > 0)

@@ -7,9 +7,9 @@ const struct distribution *distribution_owning(const struct process_group *group
                                                const struct library *file)
 {
     const struct package *owner = file ? FIRST(file->owners) : NULL;
-    return owner && matches_any(owner->manager, "pip conda")
+    return owner && is_pip_or_conda(owner->manager)
                ? distribution_named(group->python, normal_package_name(owner->name),
-                                    equal(owner->manager, "conda"))
+                                    owner->manager == MANAGER_CONDA)
                : NULL;
 }
 

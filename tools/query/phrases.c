@@ -3,21 +3,28 @@
 #include "base/demangle.h"
 #include "knowledge/libraries.h"
 
-const char *rule_text(const char *rule, long entry, const char *requester)
+const char *rule_text(enum search_rule rule, long entry, const char *requester)
 {
-    static const char *const phrases[][2] = {{"cache", "ld.so.cache"},
-                                             {"default", "the default directories"},
-                                             {"path", "an explicit path"},
-                                             {"preload", "LD_PRELOAD"},
-                                             {"framework", "what its framework loads first"}};
-    EACH_ROW (phrase, phrases)
-        if (equal(rule, (*phrase)[0]))
-            return (*phrase)[1];
-    if (equal(rule, "ld_library_path"))
+    switch (rule) {
+    case SEARCH_RPATH:
+        return "RPATH";
+    case SEARCH_LD_LIBRARY_PATH:
         return format("LD_LIBRARY_PATH entry %ld", entry);
-    if (equal(rule, "runpath"))
+    case SEARCH_RUNPATH:
         return format("the RUNPATH of %s", requester ? library_title(requester) : "its user");
-    return equal(rule, "rpath") ? "RPATH" : "a route that was not seen";
+    case SEARCH_FRAMEWORK:
+        return "what its framework loads first";
+    case SEARCH_CACHE:
+        return "ld.so.cache";
+    case SEARCH_DEFAULT:
+        return "the default directories";
+    case SEARCH_EXPLICIT_PATH:
+        return "an explicit path";
+    case SEARCH_PRELOAD:
+        return "LD_PRELOAD";
+    default:
+        return "a route that was not seen";
+    }
 }
 
 const char *need_text(const struct fault *fault)

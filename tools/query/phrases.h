@@ -5,7 +5,7 @@
 #include "model/symptom.h"
 
 /* "LD_LIBRARY_PATH entry 2", "the RUNPATH of cuSPARSE" */
-const char *rule_text(const char *rule, long entry, const char *requester) NONNULL_RESULT;
+const char *rule_text(enum search_rule rule, long entry, const char *requester) NONNULL_RESULT;
 /* "foo(int)" or "version GLIBC_2.38" */
 const char *need_text(const struct fault *fault) NONNULL_RESULT;
 const char *requester_name(const struct symptom *symptom) NONNULL_RESULT;

@@ -20,7 +20,7 @@ static bool died_in_loader(const struct process_group *group)
 static const struct failure *interruption_of(const struct process_group *group)
 {
     static const struct failure stopped = {"it was stopped", .topic = TOPIC_STOPPED};
-    const struct failure *last = last_failure_in(group->output, !group->went_on_after_output);
+    const struct failure *last = last_failure_in(group->output, !group->continued_after_output);
     bool was_at_work =
         last && (equal(last->type, "KeyboardInterrupt") ||
                  (last->topic == TOPIC_PROGRAM && !has_match(last->text, error_line_pattern)));
@@ -37,10 +37,10 @@ const struct failure *failure_of(const struct process_group *group)
         return interruption_of(group);
     if (!ended_badly(group->ending) || group->lacks_end_of_output)
         return NULL;
-    struct failure *failure = last_failure_in(group->output, !group->went_on_after_output);
+    struct failure *failure = last_failure_in(group->output, !group->continued_after_output);
     /* A crash has no words, so it must not be put down to whatever was printed before it. */
     bool is_crash = group->ending.kind == ENDING_SIGNAL && group->ending.number != SIGABRT;
-    if (!failure || (is_crash && (group->went_on_after_output || failure->topic < TOPIC_LOADING)))
+    if (!failure || (is_crash && (group->continued_after_output || failure->topic < TOPIC_LOADING)))
         return NULL;
     /* After a kernel's fault every call fails, each in its own words. */
     if (failure->topic == TOPIC_CUDA &&
@@ -65,7 +65,7 @@ const struct failure *failure_of_log(const char *log)
     const struct failure *last = last_failure_in(end, true);
     bool is_decisive =
         last && (last->type ? last->topic != TOPIC_OTHER_PROCESS && last->topic != TOPIC_UNSPECIFIED
-                            : last->topic == TOPIC_PROGRAM && last->clue);
+                            : last->topic == TOPIC_PROGRAM && last->topic_line);
     if (is_decisive)
         return last;
     const char *line = first_gpu_error(end);
@@ -102,7 +102,7 @@ static bool is_passed_on(const struct process_group *child, const struct process
 static struct process_error *heard_of(struct process_group *group, const struct failure *failure)
 {
     struct process_error *heard = NEW(struct process_error, group, .failure = failure);
-    symptom_list messages = symptoms_in_output(failure->passage, group);
+    symptom_list messages = symptoms_in_output(failure->full_text, group);
     EACH (told, messages) {
         /* Programs print the loader's error and go on; the trace knows whether this one did. */
         bool may_be_earlier = told->fault && told->kind != SYMPTOM_NO_TOOL && !failure->type &&

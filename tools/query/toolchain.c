@@ -51,11 +51,10 @@ library_list toolchain_copies(const struct symptom *symptom, const char *name)
 const struct library *tool_in_use(const struct symptom *symptom, const char *name)
 {
     library_list ran = symptom->group->tools, copies = toolchain_copies(symptom, name);
-    const struct library *choices[] = {
-        FIND(tool, ran, is_copy_of(tool, name) && tool->has_failed),
-        FIND(tool, ran, is_copy_of(tool, name)),
-        FIND(copy, copies, copy->rule && !matches_any(copy->rule, "PATH package")),
-        FIND(copy, copies, equal(copy->rule, "PATH"))};
+    const struct library *choices[] = {FIND(tool, ran, is_copy_of(tool, name) && tool->has_failed),
+                                       FIND(tool, ran, is_copy_of(tool, name)),
+                                       FIND(copy, copies, copy->variable),
+                                       FIND(copy, copies, copy->rule == SEARCH_TOOL_ON_PATH)};
     EACH_ROW (choice, choices)
         if (*choice)
             return *choice;
@@ -65,7 +64,7 @@ const struct library *tool_in_use(const struct symptom *symptom, const char *nam
 bool is_triton_ptxas(const struct library *tool)
 {
     return tool && starts_with(tool->name, "ptxas") &&
-           (equal(tool->rule, "TRITON_PTXAS_PATH") || contains(tool->path, "/triton/"));
+           (equal(tool->variable, "TRITON_PTXAS_PATH") || contains(tool->path, "/triton/"));
 }
 
 struct toolkit_constraints constraints_for_tool(const struct symptom *symptom, const char *name)

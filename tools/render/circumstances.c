@@ -1,5 +1,6 @@
 /* The program and the machine, as the top of a report has them. */
 #include "fix/driver.h"
+#include "model/names.h"
 #include "render/environment.h"
 
 #define MOST_PIDS_SHOWN 8
@@ -53,7 +54,7 @@ static void add_python(fact_list *facts, const struct python_environment *python
 {
     add_fact(facts, "python",
              format("%s in %s (%s)", or_else(or_else(python->full_version, python->version), "?"),
-                    python->prefix, python->kind));
+                    python->prefix, environment_names[python->kind]));
     EACH (framework, python->frameworks)
         if (framework->is_used)
             add_fact(facts, "framework",
@@ -71,7 +72,7 @@ static const char *system_text(const struct snapshot *snapshot, const struct mac
         PUSH(parts, format("glibc %s", or_else(machine->glibc, "unknown")));
     add_unique(&parts, machine->is_wsl ? "WSL" : NULL);
     if (machine->container && !machine->is_image)
-        PUSH(parts, format("in %s", machine->container));
+        PUSH(parts, format("in %s", container_names[machine->container]));
     return join(parts, ", ");
 }
 

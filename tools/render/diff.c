@@ -4,6 +4,7 @@
 #include "bundle/redact.h"
 #include "fix/environment.h"
 #include "knowledge/libraries.h"
+#include "model/names.h"
 
 /* Higher is likelier. A thing that a finding names gets the boost as well. */
 enum {
@@ -55,7 +56,7 @@ static const char *without_prefixes(struct side side, const char *text, unsigned
 {
     const struct python_environment *python = side.group->python;
     const char *const prefixes[PREFIX_KINDS][2] = {
-        {python && !equal(python->kind, "system") ? python->prefix : NULL, "$ENV/"},
+        {python && python->kind != ENVIRONMENT_SYSTEM ? python->prefix : NULL, "$ENV/"},
         {side.group->directory, "./"},
         {variable_of(side.group->variables, "HOME"), "$HOME/"}};
     text = format("%s/", replace_all(text, ":", "/:"));
@@ -125,7 +126,7 @@ static struct map libraries_by_stem(struct side side, string_list *stems)
 static const char *library_summary(const struct library *library)
 {
     return library ? format("%s  %s  [%s]", or_else(library->version, library->name), library->path,
-                            or_else(library->rule, "?"))
+                            or_else(rule_name(library), "?"))
                    : NULL;
 }
 
@@ -147,7 +148,7 @@ static void compare_copies(struct comparison *comparison, const struct library *
 {
     bool is_same_build = good->build_id && bad->build_id ? equal(good->build_id, bad->build_id)
                                                          : good->size == bad->size;
-    bool is_same_route = !good->rule || !bad->rule || equal(good->rule, bad->rule);
+    bool is_same_route = !good->rule || !bad->rule || good->rule == bad->rule;
     /* A version may come from a package's record, which one side alone has. */
     bool is_same_version = !good->version || !bad->version || equal(good->version, bad->version);
     if (is_same_build && is_same_route && is_same_version)
@@ -218,7 +219,7 @@ static const char *models_text(const struct process_group *group)
 
 static const char *init_status(const struct process_group *group)
 {
-    return format("status %ld", driver_init(group)->number);
+    return format("status %ld", driver_init(group)->init_status);
 }
 
 static void compare_machines(struct comparison *comparison)
@@ -234,8 +235,9 @@ static void compare_machines(struct comparison *comparison)
     compare(comparison, "package", "frameworks", frameworks_text(good), frameworks_text(bad),
             SETTING);
     compare(comparison, "system", "glibc", good->machine->glibc, bad->machine->glibc, MINOR);
-    compare(comparison, "system", "container", good->machine->container, bad->machine->container,
-            MINOR);
+    compare(comparison, "system", "container",
+            name_of_value(container_names, good->machine->container),
+            name_of_value(container_names, bad->machine->container), MINOR);
 }
 
 static bool is_redacted(struct side side)

@@ -182,7 +182,7 @@ static void write_circumstances(FILE *out, const struct report *report)
             write_fact(out, fact->label, fact->text);
     EACH (group, report->snapshot->groups)
         EACH (step, group->verification)
-            write_fact(out, format("verify %s", step->step),
+            write_fact(out, format("verify %s", verification_names[step->kind]),
                        format("%s: %s", step_status_names[step->status], step->detail));
     EACH (limit, report->limits)
         write_fact(out, "not seen", limit);
@@ -199,7 +199,7 @@ static void write_libraries(FILE *out, const struct report *report)
           out);
     EACH (library, libraries) {
         const char *const cells[] = {library->name, library->is_stub ? "stub" : library->version,
-                                     library->rule,
+                                     rule_name(library),
                                      library->owners.count ? library->owners.items[0]->name : ""};
         fputs("<tr>", out);
         EACH_ROW (cell, cells)

@@ -212,7 +212,7 @@ static void with_pixi(struct script *script)
     const struct package_change *change = script->change;
     if (change->index)
         return;
-    const char *verb = equal(change->manager, "pip") ? "add --pypi" : "add";
+    const char *verb = change->manager == MANAGER_PIP ? "add --pypi" : "add";
     if (removed_from_project(script).count)
         in_project(script, format("%s --no-install", verb), change->install);
     in_project(script, "remove --pypi --no-install", removed_from_project(script));
@@ -248,20 +248,20 @@ static void with_system_installer(struct script *script, const struct machine *m
 {
     static const struct {
         const char *tool, *install, *upgrade, *reinstall;
-    } tools[] = {{"apt-get", "install -y", "install -y --only-upgrade", "install -y --reinstall"},
-                 {"dnf", "install -y", "update -y", "reinstall -y"},
-                 {"yum", "install -y", "update -y", "reinstall -y"},
-                 {"zypper", "install -y", "update -y", "install -y --force"}};
+    } tools[] = {
+        [SYSTEM_INSTALLER_APT] = {"apt-get", "install -y", "install -y --only-upgrade",
+                                  "install -y --reinstall"},
+        [SYSTEM_INSTALLER_DNF] = {"dnf", "install -y", "update -y", "reinstall -y"},
+        [SYSTEM_INSTALLER_YUM] = {"yum", "install -y", "update -y", "reinstall -y"},
+        [SYSTEM_INSTALLER_ZYPPER] = {"zypper", "install -y", "update -y", "install -y --force"}};
     const struct package_change *change = script->change;
-    EACH_ROW (row, tools) {
-        if (!equal(row->tool, until(machine->system_installer, " ")))
-            continue;
-        const char *verb = change->action == PACKAGES_UPGRADE ? row->upgrade : row->install;
-        begin(script, machine->is_root_without_sudo ? NULL : "sudo");
-        add(script, format("%s %s", row->tool, change->reinstall.count ? row->reinstall : verb),
-            NULL);
-        add_list(script, change->reinstall.count ? change->reinstall : change->install);
-    }
+    const __typeof__(*tools) *row = &tools[machine->system_installer];
+    if (!row->tool)
+        return;
+    const char *verb = change->action == PACKAGES_UPGRADE ? row->upgrade : row->install;
+    begin(script, machine->is_root_without_sudo ? NULL : "sudo");
+    add(script, format("%s %s", row->tool, change->reinstall.count ? row->reinstall : verb), NULL);
+    add_list(script, change->reinstall.count ? change->reinstall : change->install);
 }
 
 /* A name comes from a directory or a bundle, and must not pass for an option, a file or a URL. */
@@ -281,11 +281,11 @@ command_list commands_for(const struct python_environment *python, const struct 
     if (!are_packages(change->install) || !are_packages(change->reinstall) ||
         !are_packages(change->remove))
         return script.commands;
-    if (!matches_any(change->manager, "pip conda"))
+    if (!is_pip_or_conda(change->manager))
         with_system_installer(&script, machine);
     else if (project == PROJECT_PIXI)
         with_pixi(&script);
-    else if (equal(change->manager, "conda"))
+    else if (change->manager == MANAGER_CONDA)
         with_conda(&script);
     else if (project == PROJECT_UV)
         with_uv_project(&script);

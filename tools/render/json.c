@@ -102,7 +102,7 @@ static json_t *libraries_to_json(const struct snapshot *snapshot)
                                         {"path", library->path},
                                         {"version", library->version},
                                         {"package", package_text(library)},
-                                        {"rule", library->rule},
+                                        {"rule", rule_name(library)},
                                         {"needed_by", library->needed_by},
                                         {"build_id", library->build_id},
                                         {"driver_cuda", library->driver_release}};
@@ -149,7 +149,7 @@ static void add_request(json_t *array, struct map *known, const struct request *
     if (has_version)
         set(object, "version", json_integer(leading_number(after(name, "@"))));
     if (request->kind == REQUEST_EXEC)
-        json_set_text(object, "search_path", request->setting);
+        json_set_text(object, "search_path", request->exec_search_path);
 }
 
 static void add_group(json_t *json, struct map *known, const struct process_group *group)
@@ -159,11 +159,12 @@ static void add_group(json_t *json, struct map *known, const struct process_grou
             add_request(json_object_get(json, "requests"), known, request, symbol);
         if (request->kind <= REQUEST_EXEC && request->kind != REQUEST_SYMBOL)
             add_request(json_object_get(json, "requests"), known, request, request->name);
-        if (request->kind == REQUEST_INIT && map_add(known, format("init %ld", request->number)))
+        if (request->kind == REQUEST_INIT &&
+            map_add(known, format("init %ld", request->init_status)))
             json_array_append_new(json_object_get(json, "cuinit_statuses"),
-                                  json_integer(request->number));
+                                  json_integer(request->init_status));
     }
-    EACH (unbound, group->unbound) {
+    EACH (unbound, group->undefined_symbols) {
         json_t *object = add_object(json_object_get(json, "undefined_symbols"));
         json_set_text(object, "symbol", unbound->symbol);
         json_set_text(object, "version", unbound->version);
@@ -171,7 +172,7 @@ static void add_group(json_t *json, struct map *known, const struct process_grou
     }
     EACH (step, group->verification) {
         json_t *object = add_object(json_object_get(json, "verification"));
-        json_set_text(object, "step", step->step);
+        json_set_text(object, "step", verification_names[step->kind]);
         json_set_text(object, "status", step_status_names[step->status]);
         json_set_text(object, "detail", step->detail);
         json_set_text(object, "library", step->library);

@@ -43,11 +43,12 @@ fact_list ways_to_keep(const struct process_group *group, variable_list changes)
     const char *appending =
         format("printf '%%s\\n' %s >>", shell_quote(command_for_changes(changes)));
     fact_list ways = {0};
-    if (python && python->prefix && matches_any(python->kind, "venv uv"))
+    if (python && python->prefix &&
+        (python->kind == ENVIRONMENT_VENV || python->kind == ENVIRONMENT_UV))
         PUSH(ways, NEW(struct fact, "this venv",
                        .text = format("%s %s", appending,
                                       shell_word(path_join(python->prefix, "bin/activate")))));
-    if (python && python->prefix && equal(python->kind, "conda")) {
+    if (python && python->prefix && python->kind == ENVIRONMENT_CONDA) {
         const char *directory = path_join(python->prefix, "etc/conda/activate.d");
         PUSH(ways, NEW(struct fact, "this conda environment",
                        .text = format("mkdir -p %s && %s %s", shell_word(directory), appending,

@@ -24,11 +24,12 @@ fact_list search_of(const struct process_group *group, const struct request *req
                      ? rule_text(library->rule, library->entry, request->by)
                      : "already loaded",
                  request->path);
-    for (size_t i = 0; library && request->steps.count && i < library->rivals.count; i++)
+    for (size_t i = 0; library && request->steps.count && i < library->later_copies.count; i++)
         add_fact(
             &facts,
-            rule_text(library->rivals.items[i]->rule, library->rivals.items[i]->entry, request->by),
-            format("%s: lost, as it comes later", library_text(library->rivals.items[i])));
+            rule_text(library->later_copies.items[i]->rule, library->later_copies.items[i]->entry,
+                      request->by),
+            format("%s: lost, as it comes later", library_text(library->later_copies.items[i])));
     if (request->error)
         add_fact(&facts, "error", request->error);
     return facts;

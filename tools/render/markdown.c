@@ -100,10 +100,10 @@ void write_markdown(FILE *out, const struct report *report)
         PUSH(context, format("%-9s %s", fact->label, printable(fact->text)));
     library_list cuda = libraries_of(snapshot, true);
     EACH (library, cuda)
-        PUSH(libraries,
-             printable(format("%-32s %-12s %s  [%s]  %s", library->name,
-                              or_else(library->version, "?"), library->path,
-                              or_else(library->rule, "?"), or_else(package_text(library), ""))));
+        PUSH(libraries, printable(format("%-32s %-12s %s  [%s]  %s", library->name,
+                                         or_else(library->version, "?"), library->path,
+                                         or_else(rule_name(library), "?"),
+                                         or_else(package_text(library), ""))));
     EACH (rank_group, report->rank_groups)
         PUSH(rank_groups,
              printable(format("%s: %s  %s",
@@ -112,7 +112,7 @@ void write_markdown(FILE *out, const struct report *report)
                               join(rank_group_differences(report, rank_group), "; "))));
     EACH (group, snapshot->groups)
         EACH (step, group->verification)
-            PUSH(steps, printable(format("%-8s %-7s %s", step->step,
+            PUSH(steps, printable(format("%-8s %-7s %s", verification_names[step->kind],
                                          step_status_names[step->status], step->detail)));
     EACH (limit, snapshot->limits)
         PUSH(limits, printable(limit));

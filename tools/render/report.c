@@ -142,12 +142,12 @@ library_list libraries_of(const struct snapshot *snapshot, bool cuda_only)
             continue; /* the audit opens every file that there is */
         EACH (library, group->libraries) {
             /* Our own executable stands in for a program where there is none. */
-            bool is_stand_in = equal(library->rule, "program") &&
+            bool is_stand_in = library->rule == SEARCH_PROGRAM &&
                                equal(library->name, "cudatrace") && group->requests.count > 1;
             bool is_cuda = is_cuda_library(library->name) ||
                            (library->device_code.count &&
                             ((snapshot->source == SOURCE_FILES && !group->is_audit) ||
-                             equal(library->rule, "program")));
+                             library->rule == SEARCH_PROGRAM));
             if ((is_cuda || !cuda_only) && !is_stand_in && !library->is_unmapped &&
                 map_add(&known, format("%s %s", library->path, or_else(library->build_id, ""))))
                 PUSH(libraries, library);

@@ -74,11 +74,11 @@ static void write_verification(FILE *out, const struct process_group *group, boo
 {
     static const char *const colours[] = {"2", "32", "31"};
     bool has_several = group->driver && group->driver->gpus.count > 1;
-    int width = 8 + ANY(step, group->verification, equal(step->step, TOOLCHAIN_STEP));
+    int width = 8 + ANY(step, group->verification, step->kind == VERIFY_TOOLCHAIN);
     if (group->verification.count)
         fputs("\nVerification\n", out);
     EACH (step, group->verification) {
-        const char *name = format("  %-*s ", width, printable(step->step)),
+        const char *name = format("  %-*s ", width, printable(verification_names[step->kind])),
                    *status = format("%-7s", step_status_names[step->status]),
                    *lead = format("%s%s %s  ", name, status,
                                   step->status == STEP_SKIPPED

@@ -78,11 +78,14 @@ static place_list places_of(library_list libraries)
 static void write_family(FILE *out, const struct report *report, const struct family *family)
 {
     const struct library *head = family->head;
-    const char *owner = report->snapshot->pid ? or_else(package_text(head), head->detail) : NULL;
+    const char *owner =
+        report->snapshot->pid
+            ? or_else(package_text(head), name_of_value(file_change_names, head->change))
+            : NULL;
     write_wrapped(
         out, "  ",
-        format("%-18s  %-11s  [%s]%s%s", head->name, version_text(head), or_else(head->rule, "?"),
-               if_known("  ", owner, ""),
+        format("%-18s  %-11s  [%s]%s%s", head->name, version_text(head),
+               or_else(rule_name(head), "?"), if_known("  ", owner, ""),
                family->count > 1 ? format("  and %zu more of its files", family->count - 1) : ""),
         4);
     if (report->snapshot->source == SOURCE_FILES && head->device_code.count &&
@@ -97,7 +100,7 @@ static void write_place(FILE *out, const struct report *report, const struct pla
     EACH (family, place->families) {
         const struct library *head = family->head;
         if (!is_crowded || matches_any(library_stem(head->name), PRINCIPAL_STEMS) ||
-            (report->snapshot->source == SOURCE_FILES && equal(head->rule, "program")))
+            (report->snapshot->source == SOURCE_FILES && head->rule == SEARCH_PROGRAM))
             write_family(out, report, family);
         else if (is_cuda_library(head->name))
             add_unique(
@@ -151,7 +154,7 @@ void write_all_libraries(FILE *out, const struct report *report)
     EACH (library, libraries) {
         write_wrapped(out, "  ",
                       format("%-24s  %-11s  [%s]%s", library->name, version_text(library),
-                             or_else(library->rule, "?"),
+                             or_else(rule_name(library), "?"),
                              if_known("  ", package_text(library), "")),
                       4);
         write_wrapped(out, "    ", library->path, 4);

@@ -54,14 +54,16 @@ static void find_rule(struct root *root, struct library *tool, variable_list var
     string_list entries = split(variable_of(variables, "PATH"), ":");
     bool is_on_path = same_file(root, on_path, tool->path);
     if (named && same_file(root, program_in(root, named, variables, directory), tool->path))
-        tool->rule = kind->variable;
+        tool->variable = kind->variable;
     else if (toolkit && is_cuda_tool(tool->name) &&
              same_file(root, format("%s/bin/%s", toolkit, tool->name), tool->path))
-        tool->rule = toolkit_variable(variables);
+        tool->variable = toolkit_variable(variables);
+    if (tool->variable)
+        tool->rule = SEARCH_TOOL_VARIABLE;
     else if (is_on_path)
-        tool->rule = "PATH";
+        tool->rule = SEARCH_TOOL_ON_PATH;
     else if (site_packages_of(tool->path))
-        tool->rule = "package";
+        tool->rule = SEARCH_TOOL_IN_PACKAGE;
     /* PATH may lead to a tool that a variable names too. */
     for (size_t i = entries.count; is_on_path && i--;)
         if (same_file(root, absolute_path(directory, entries.items[i]), directory_of(on_path)))
@@ -98,7 +100,7 @@ static void add_copy(struct hunt *hunt, const char *path)
         is_tool ? describe_tool(hunt->root, path, hunt->group->variables, hunt->group->directory)
                 : describe_library(hunt->root, path, path);
     copy->is_replaceable = others_can_replace(hunt->root, path);
-    PUSH(hunt->copies, copy)->would_do = true;
+    PUSH(hunt->copies, copy)->is_suitable = true;
 }
 
 static void look_below(struct hunt *hunt, const char *top, const char *directories)

@@ -6,16 +6,22 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-static const char *const container_marks[][2] = {{"/.singularity.d", "apptainer"},
-                                                 {"/var/run/secrets/kubernetes.io", "kubernetes"},
-                                                 {"/dev/termination-log", "kubernetes"},
-                                                 {"/run/.containerenv", "podman"},
-                                                 {"/.dockerenv", "docker"}};
+static const struct {
+    const char *path;
+    enum container container;
+} container_marks[] = {{"/.singularity.d", CONTAINER_APPTAINER},
+                       {"/var/run/secrets/kubernetes.io", CONTAINER_KUBERNETES},
+                       {"/dev/termination-log", CONTAINER_KUBERNETES},
+                       {"/run/.containerenv", CONTAINER_PODMAN},
+                       {"/.dockerenv", CONTAINER_DOCKER}};
 
-static const char *const system_installers[][2] = {{"/usr/bin/apt-get", "apt-get install"},
-                                                   {"/usr/bin/dnf", "dnf install"},
-                                                   {"/usr/bin/yum", "yum install"},
-                                                   {"/usr/bin/zypper", "zypper install"}};
+static const struct {
+    const char *path;
+    enum system_installer installer;
+} system_installers[] = {{"/usr/bin/apt-get", SYSTEM_INSTALLER_APT},
+                         {"/usr/bin/dnf", SYSTEM_INSTALLER_DNF},
+                         {"/usr/bin/yum", SYSTEM_INSTALLER_YUM},
+                         {"/usr/bin/zypper", SYSTEM_INSTALLER_ZYPPER}};
 
 static const char *module_version(void)
 {
@@ -62,15 +68,16 @@ static void describe_kernel(struct machine *machine)
     }
 }
 
-static const char *container_of(struct root *root)
+static enum container container_of(struct root *root)
 {
     if (root->is_image)
-        return "an image";
+        return CONTAINER_IMAGE;
     EACH_ROW (mark, container_marks)
-        if (path_exists(root, (*mark)[0]))
-            return (*mark)[1];
+        if (path_exists(root, mark->path))
+            return mark->container;
     /* pyxis uses it too. */
-    return contains(read_text(root, "/proc/self/mountinfo"), " /.lock ") ? "enroot" : NULL;
+    return contains(read_text(root, "/proc/self/mountinfo"), " /.lock ") ? CONTAINER_ENROOT
+                                                                         : CONTAINER_NONE;
 }
 
 struct machine *describe_machine(struct root *root, const char *glibc_version)
@@ -89,9 +96,9 @@ struct machine *describe_machine(struct root *root, const char *glibc_version)
     machine->is_root_without_sudo =
         (root->is_image || geteuid() == 0) &&
         !find_on_path(root, "sudo", "/usr/local/bin:/usr/bin:/bin", NULL);
-    EACH_ROW (installer, system_installers)
-        if (!machine->system_installer && path_exists(root, (*installer)[0]))
-            machine->system_installer = (*installer)[1];
+    EACH_ROW (row, system_installers)
+        if (!machine->system_installer && path_exists(root, row->path))
+            machine->system_installer = row->installer;
     return machine;
 }
 
@@ -113,7 +120,7 @@ static bool try_device(struct root *root, struct machine *machine, const char *p
 {
     int descriptor = open(host_path(root, path), O_RDWR | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0)
-        add_unique(&machine->closed_devices, format("%s: %s", path, strerror(errno)));
+        add_unique(&machine->device_errors, format("%s: %s", path, strerror(errno)));
     return descriptor >= 0 && close(descriptor) == 0;
 }
 
@@ -135,7 +142,7 @@ void check_device_access(struct root *root, struct machine *machine)
     EACH (gpu, gpus)
         if (try_device(root, &refusals, gpu))
             return;
-    add_unique(&machine->closed_devices, FIRST(refusals.closed_devices));
+    add_unique(&machine->device_errors, FIRST(refusals.device_errors));
 }
 
 static void add_toolkit(struct root *root, string_list *toolkits, const char *toolkit)

@@ -14,6 +14,7 @@ struct traced_object {
 
 struct event {
     struct request request; /* a lookup has its one symbol in `setting` */
+    const char *symbol;     /* of a lookup */
     uint64_t caller, function;
     bool is_in_streak; /* a success is not written at once */
 };

@@ -156,14 +156,14 @@ static void read_open(struct reader *reader)
     event->caller = (uint64_t)number_at(reader, "caller");
     process->opens++;
     event->is_in_streak = number_at(reader, "streak");
-    event->request.number = number_at(reader, "flags");
+    event->request.dlopen_flags = number_at(reader, "flags");
     event->request.directory = text_at(reader, "cwd");
-    event->request.setting = variable_of(process->later_variables, "LD_LIBRARY_PATH");
+    event->request.later_library_path = variable_of(process->later_variables, "LD_LIBRARY_PATH");
     event->request.is_in_other_namespace = equal(text_at(reader, "e"), "dlmopen");
     map_put(&reader->opens, open_key(reader), event);
     map_put(&reader->opens, format("%ld.%ld", process->image, number_at(reader, "id")), event);
     process->has_cuda_event |=
-        is_cuda_library(event->request.name) && !(event->request.number & RTLD_NOLOAD);
+        is_cuda_library(event->request.name) && !(event->request.dlopen_flags & RTLD_NOLOAD);
 }
 
 static void read_outcome(struct reader *reader)
@@ -205,7 +205,7 @@ static void read_lookups(struct reader *reader)
             add_event(process, REQUEST_SYMBOL,
                       map_intern(&reader->strings, text_of_json(json_array_get(entry, 0))));
         event->request.outcome = outcome;
-        event->request.setting =
+        event->symbol =
             map_intern(&reader->strings, version ? format("%s@%ld", symbol, version) : symbol);
         event->caller = (uint64_t)json_integer_value(json_array_get(entry, 3));
     }
@@ -215,9 +215,9 @@ static void read_init(struct reader *reader)
 {
     struct traced_process *process = writer(reader);
     struct event *event = add_event(process, REQUEST_INIT, "cuInit");
-    event->request.number = number_at(reader, "status");
-    event->request.outcome = event->request.number ? OUTCOME_FAILED : OUTCOME_RESOLVED;
-    event->request.setting = text_at(reader, "visible_devices");
+    event->request.init_status = number_at(reader, "status");
+    event->request.outcome = event->request.init_status ? OUTCOME_FAILED : OUTCOME_RESOLVED;
+    event->request.visible_devices = text_at(reader, "visible_devices");
     event->caller = (uint64_t)number_at(reader, "caller");
     event->function = (uint64_t)number_at(reader, "function");
     process->has_cuda_event = true;
@@ -338,10 +338,11 @@ static void fail_attempt(struct reader *reader, struct attempt *attempt, long er
         attempt->failure = add_event(attempt->owner, REQUEST_EXEC, file);
     struct request *request = &attempt->failure->request;
     request->outcome = OUTCOME_FAILED;
-    request->number = request->number == EACCES ? EACCES : error;
+    request->exec_errno = request->exec_errno == EACCES ? EACCES : error;
     /* The text for an unknown number lasts only until the next call. */
-    request->error = map_intern(&reader->strings, strerror((int)request->number));
-    request->setting = or_else(attempt->search, variable_of(attempt->child->variables, "PATH"));
+    request->error = map_intern(&reader->strings, strerror((int)request->exec_errno));
+    request->exec_search_path =
+        or_else(attempt->search, variable_of(attempt->child->variables, "PATH"));
     request->directory = attempt->child->directory;
     attempt->owner->has_cuda_event |= is_cuda_tool(file);
 }

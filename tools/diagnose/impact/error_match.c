@@ -107,7 +107,7 @@ static enum error_match link_to(struct symptom *symptom, const struct process_er
         return MATCH_MAIN_LINE;
     }
     /* Plain words that came before the last ones may be about something that was survived. */
-    line = or_else(line_naming(symptom, failure->passage),
+    line = or_else(line_naming(symptom, failure->full_text),
                    symptom->impact ? line_missing_extension(symptom, failure) : NULL);
     if (!line && symptom->kind == SYMPTOM_REQUIREMENT)
         line = line_with_conflict(symptom->conflict, failure);
@@ -120,7 +120,7 @@ static enum error_match link_to(struct symptom *symptom, const struct process_er
     if (!symptom->impact || !fits(symptom, heard))
         return MATCH_NONE;
     symptom->quote =
-        heard->messages.count || failure->topic == TOPIC_UNSPECIFIED ? NULL : failure->clue;
+        heard->messages.count || failure->topic == TOPIC_UNSPECIFIED ? NULL : failure->topic_line;
     return MATCH_TOPIC;
 }
 
@@ -167,7 +167,7 @@ void link_to_failures(const struct run_errors *errors, symptom_list symptoms)
                 if (!symptom->error_match && (!own || heard == own))
                     symptom->error_match = link_to(symptom, heard);
             EACH (heard, errors->bystanders)
-                if (!symptom->error_match && heard->group == group && heard->failure->passage)
+                if (!symptom->error_match && heard->group == group && heard->failure->full_text)
                     symptom->error_match = link_to(symptom, heard);
         }
         symptom->impact = fate_with_link(symptom);

@@ -155,10 +155,11 @@ static enum impact_level weigh_without_run(const struct history *history, size_t
         needs_its_neighbour(history, fault) || optionality_of_load(history->group, position))
         return IMPACT_HARMLESS;
     /* Frameworks ship modules for features whose other libraries the user may never install. */
-    bool is_extra = !(history->group->requests.items[fault->request_index]->number & RTLD_GLOBAL) &&
-                    fault->request_index &&
-                    (framework_owning_path(fault->requester->path) ||
-                     contains(fault->requester->path, "/nvidia/"));
+    bool is_extra =
+        !(history->group->requests.items[fault->request_index]->dlopen_flags & RTLD_GLOBAL) &&
+        fault->request_index &&
+        (framework_owning_path(fault->requester->path) ||
+         contains(fault->requester->path, "/nvidia/"));
     if (is_extra && fault->kind == FAULT_NOT_FOUND && !is_cuda_library(fault->name) &&
         !framework_with_library(fault->name))
         return IMPACT_HARMLESS;

@@ -40,7 +40,7 @@ static void explain_fork(struct finding *finding,
 static const char *visible_devices(const struct process_group *group)
 {
     if (driver_init(group))
-        return driver_init(group)->setting;
+        return driver_init(group)->visible_devices;
     return setting_of(group, "CUDA_VISIBLE_DEVICES");
 }
 
@@ -54,7 +54,7 @@ static bool are_devices_hidden(const struct symptom *symptom)
     bool names_device = isdigit((unsigned char)*value) || matches_any(value, "GPU-* MIG-*");
     return !names_device || symptom->status == STATUS_INVALID_DEVICE ||
            (count && (!isdigit((unsigned char)*value) || (size_t)leading_number(value) >= count)) ||
-           (!count && !symptom->machine->closed_devices.count && !symptom->machine->is_wsl);
+           (!count && !symptom->machine->device_errors.count && !symptom->machine->is_wsl);
 }
 
 static void explain_hidden_devices(struct finding *finding, const struct symptom *symptom)
@@ -81,7 +81,7 @@ static void explain_hidden_devices(struct finding *finding, const struct symptom
 static bool cannot_open_devices(const struct symptom *symptom)
 {
     bool has_gpu = symptom->machine->module_version || symptom->status != STATUS_NO_DEVICE;
-    return has_gpu && symptom->machine->closed_devices.count &&
+    return has_gpu && symptom->machine->device_errors.count &&
            (symptom->status == STATUS_UNKNOWN || symptom->status == STATUS_NO_DEVICE ||
             symptom->status == STATUS_SYSTEM_CALL);
 }
@@ -89,10 +89,10 @@ static bool cannot_open_devices(const struct symptom *symptom)
 static void explain_device_access(struct finding *finding, const struct symptom *symptom)
 {
     const struct machine *machine = symptom->machine;
-    const char *first = machine->closed_devices.items[0];
+    const char *first = machine->device_errors.items[0];
     finding->culprit = until(first, ":");
     headline(finding, "the driver cannot open %s", first);
-    EACH (device, machine->closed_devices)
+    EACH (device, machine->device_errors)
         add_evidence(finding, "device", "%s", device);
     if (contains(first, "Permission denied"))
         advise(finding, COMMAND("ls -l {}", finding->culprit),

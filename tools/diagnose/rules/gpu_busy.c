@@ -5,7 +5,7 @@
 
 #define MOST_HOLDERS_SHOWN 5
 
-static bool is_own(const struct symptom *symptom, const struct holder *holder)
+static bool is_own(const struct symptom *symptom, const struct gpu_process *holder)
 {
     return ANY(member, symptom->group->members, member->pid == holder->pid);
 }
@@ -16,14 +16,14 @@ static const struct gpu_use *gpu_in_question(const struct symptom *symptom)
     long place = symptom->step
                      ? symptom->step->gpu
                      : 1 + leading_number(first_capture(symptom->quote, "GPU (?<n>\\d+)", "n"));
-    return FIND(use, symptom->group->gpu_uses, use->place == place);
+    return FIND(use, symptom->group->gpu_uses, use->visible_number == place);
 }
 
 /* The run is over, so what is still in use is not its own, unless a fork lives on. */
 static long megabytes_of_others(const struct symptom *symptom, const struct gpu_use *use)
 {
     long used = use->total_megabytes - use->free_megabytes;
-    EACH (holder, use->holders)
+    EACH (holder, use->processes)
         used -= is_own(symptom, holder) ? holder->megabytes : 0;
     return used;
 }
@@ -36,7 +36,7 @@ static bool is_mostly_taken(const struct symptom *symptom, const struct gpu_use 
 static bool is_closed(const struct gpu_use *use)
 {
     return use->compute_mode == COMPUTE_MODE_PROHIBITED ||
-           (use->compute_mode != COMPUTE_MODE_SHARED && use->holders.count);
+           (use->compute_mode != COMPUTE_MODE_SHARED && use->processes.count);
 }
 
 static bool would_never_fit(const struct symptom *symptom, const struct gpu_use *use)
@@ -81,7 +81,7 @@ static void explain_busy(struct finding *finding, const struct symptom *symptom)
     else
         headline(finding, "GPU %ld is in exclusive mode, and another process has it", use->index);
     size_t shown = 0;
-    EACH (holder, use->holders)
+    EACH (holder, use->processes)
         if (!is_own(symptom, holder) && shown++ < MOST_HOLDERS_SHOWN)
             add_evidence(finding, "holder", "pid %ld%s%s", holder->pid,
                          if_known(" (", holder->name, ")"),

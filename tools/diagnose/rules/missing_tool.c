@@ -22,13 +22,13 @@ static bool was_sought_by_path(const struct symptom *symptom)
 {
     const char *name = name_sought(symptom);
     return contains(name, "/") &&
-           !has_string(split(symptom->request->setting, ":"), directory_of(name));
+           !has_string(split(symptom->request->exec_search_path, ":"), directory_of(name));
 }
 
 static bool had_other_path(const struct symptom *symptom)
 {
-    return symptom->request->name &&
-           !equal(symptom->request->setting, variable_of(symptom->group->variables, "PATH"));
+    return symptom->request->name && !equal(symptom->request->exec_search_path,
+                                            variable_of(symptom->group->variables, "PATH"));
 }
 
 static void advise_path_of_child(struct finding *finding, const struct library *copy)
@@ -56,10 +56,10 @@ static bool lacks_tool(const struct symptom *symptom)
 static void say_attempt(struct finding *finding, const struct symptom *symptom)
 {
     const struct request *request = symptom->request;
-    add_evidence(
-        finding, "PATH", "%s",
-        or_else(request->name ? request->setting : variable_of(finding->group->variables, "PATH"),
-                "unset"));
+    add_evidence(finding, "PATH", "%s",
+                 or_else(request->name ? request->exec_search_path
+                                       : variable_of(finding->group->variables, "PATH"),
+                         "unset"));
     if (request->name)
         add_evidence(finding, "error", "%s", or_else(request->error, "unknown"));
 }
@@ -137,8 +137,9 @@ static void advise_host_tool(struct finding *finding, const struct tool_kind *ki
                              const char *bad_variable)
 {
     const struct python_environment *python = finding->group->python;
-    if (equal(kind->name, "ninja") && python && python->prefix && !equal(python->kind, "system")) {
-        struct fix *fix = package_fix(PACKAGES_INSTALL, "pip", NULL, split("ninja", " "));
+    if (equal(kind->name, "ninja") && python && python->prefix &&
+        python->kind != ENVIRONMENT_SYSTEM) {
+        struct fix *fix = package_fix(PACKAGES_INSTALL, MANAGER_PIP, NULL, split("ninja", " "));
         string_list entries = variable_entries(finding->group, "PATH");
         if (add_unique(&entries, path_join(python->prefix, "bin")))
             set_variable(&fix->changes, "PATH", join(entries, ":"));
@@ -171,7 +172,7 @@ static const char *misleading_variable(const struct symptom *symptom)
     if (name_sought(symptom))
         return variable_naming(symptom->group, name_sought(symptom));
     bool is_set = kind->variable && setting_of(symptom->group, kind->variable);
-    return is_set && !(used && equal(used->rule, kind->variable)) ? kind->variable : NULL;
+    return is_set && !(used && equal(used->variable, kind->variable)) ? kind->variable : NULL;
 }
 
 static void propose_host_tool(struct finding *finding, const struct tool_kind *kind,

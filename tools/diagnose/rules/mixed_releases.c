@@ -45,7 +45,7 @@ static bool are_of_one_set(const struct symptom *first, const struct symptom *ot
 
 static const struct library *rival_matching(const struct library *odd, const struct library *model)
 {
-    return FIND(rival, odd->rivals,
+    return FIND(rival, odd->later_copies,
                 (rival->version && compare_releases(rival, model) == 0) ||
                     equal(directory_of(rival->path), directory_of(model->path)));
 }
@@ -60,8 +60,8 @@ static void advise_one_set(struct finding *finding, const struct library *model)
 static void explain_mixed_set(struct finding *finding, const struct symptom *symptom)
 {
     const struct library *first = symptom->file, *second = part_of_other_release(symptom);
-    bool is_first_odd = equal(first->rule, "preload") != equal(second->rule, "preload")
-                            ? equal(first->rule, "preload")
+    bool is_first_odd = (first->rule == SEARCH_PRELOAD) != (second->rule == SEARCH_PRELOAD)
+                            ? first->rule == SEARCH_PRELOAD
                             : !rival_matching(second, first) && rival_matching(first, second);
     const struct library *odd = is_first_odd ? first : second,
                          *model = is_first_odd ? second : first,
@@ -78,9 +78,9 @@ static void explain_mixed_set(struct finding *finding, const struct symptom *sym
     add_evidence(finding, "why", "%s came through %s", odd->name,
                  rule_text(odd->rule, odd->entry, odd->needed_by));
     /* A file that is opened by its path comes in beside the better one, whatever the search. */
-    if (better && !(equal(odd->rule, "path") && library_at(symptom->group, better->path)))
+    if (better && !(odd->rule == SEARCH_EXPLICIT_PATH && library_at(symptom->group, better->path)))
         offer_better(finding, odd, better);
-    else if (equal(odd->rule, "preload"))
+    else if (odd->rule == SEARCH_PRELOAD)
         propose_dropping(finding, odd);
     else
         advise_one_set(finding, model);

@@ -1,10 +1,10 @@
 /* A library is not found, though a good copy is on disk. */
 #include "diagnose/rules.h"
 
-static const struct library *copy_missed_by(const struct symptom *symptom, const char *near_miss)
+static const struct library *copy_missed_by(const struct symptom *symptom, enum miss_reason reason)
 {
     return FIND(copy, symptom->copies,
-                copy->would_do && equal(copy->near_miss, near_miss) &&
+                copy->is_suitable && copy->miss_reason == reason &&
                     equal(copy->name, symptom->subject));
 }
 
@@ -16,7 +16,7 @@ static copy_list best_copies(struct finding *finding)
         /* One toolkit's directory is better than a file from each of two. */
         EACH (chosen, copies)
             EACH (other, symptom->copies)
-                if (other->would_do && equal(other->name, symptom->subject) &&
+                if (other->is_suitable && equal(other->name, symptom->subject) &&
                     equal(directory_of(other->path), directory_of(chosen->path)))
                     copy = other;
         if (copy && !CONTAINS(copies, copy))
@@ -27,12 +27,12 @@ static copy_list best_copies(struct finding *finding)
 
 static bool is_secure_execution(const struct symptom *symptom)
 {
-    return symptom->group->is_secure && copy_missed_by(symptom, "secure");
+    return symptom->group->is_secure && copy_missed_by(symptom, MISS_SECURE_MODE);
 }
 
 static void explain_secure_execution(struct finding *finding, const struct symptom *symptom)
 {
-    const char *directory = directory_of(copy_missed_by(symptom, "secure")->path);
+    const char *directory = directory_of(copy_missed_by(symptom, MISS_SECURE_MODE)->path);
     finding->culprit = finding->group->program;
     headline(
         finding,
@@ -49,7 +49,7 @@ static void explain_secure_execution(struct finding *finding, const struct sympt
 
 static bool is_set_too_late(const struct symptom *symptom)
 {
-    return copy_missed_by(symptom, "late") && symptom->request->setting;
+    return copy_missed_by(symptom, MISS_SET_TOO_LATE) && symptom->request->later_library_path;
 }
 
 static void explain_set_too_late(struct finding *finding, const struct symptom *symptom)
@@ -59,9 +59,10 @@ static void explain_set_too_late(struct finding *finding, const struct symptom *
                       "it only at the start");
     add_evidence(finding, "start", "LD_LIBRARY_PATH was %s",
                  or_else(variable_of(finding->group->variables, "LD_LIBRARY_PATH"), "unset"));
-    add_evidence(finding, "later", "LD_LIBRARY_PATH became %s", symptom->request->setting);
+    add_evidence(finding, "later", "LD_LIBRARY_PATH became %s",
+                 symptom->request->later_library_path);
     EACH (each, finding->symptoms)
-        show_usable_copy(finding, "found", PUSH(copies, copy_missed_by(each, "late")));
+        show_usable_copy(finding, "found", PUSH(copies, copy_missed_by(each, MISS_SET_TOO_LATE)));
     propose_adding_to_search(finding, copies);
     advise(finding, NULL,
            "set the variable before the program starts; os.environ and setenv reach only its "
@@ -70,7 +71,7 @@ static void explain_set_too_late(struct finding *finding, const struct symptom *
 
 static bool is_malformed(const struct symptom *symptom)
 {
-    const struct library *copy = copy_missed_by(symptom, "malformed");
+    const struct library *copy = copy_missed_by(symptom, MISS_MALFORMED_ENTRY);
     return copy &&
            (size_t)copy->entry - 1 < variable_entries(symptom->group, "LD_LIBRARY_PATH").count;
 }
@@ -100,7 +101,7 @@ static void explain_malformed(struct finding *finding, const struct symptom *fir
                 written = variable_entries(finding->group, "LD_LIBRARY_PATH"), paths = {0};
     bool is_safe = true;
     EACH (symptom, finding->symptoms) {
-        const struct library *copy = copy_missed_by(symptom, "malformed");
+        const struct library *copy = copy_missed_by(symptom, MISS_MALFORMED_ENTRY);
         const char *entry = written.items[copy->entry - 1];
         if (symptom == first)
             headline(finding, "LD_LIBRARY_PATH entry %ld %s", copy->entry,
@@ -144,10 +145,10 @@ static const struct library *unlinked_copy(const struct symptom *symptom)
         bool is_there =
             strchr(symptom->subject, '/')
                 ? equal(directory_of(copy->path), directory_of(collapse_path(symptom->subject)))
-                : copy->rule != NULL;
-        if (copy->would_do && !equal(copy->name, name) && is_there)
+                : copy->rule != SEARCH_NONE;
+        if (copy->is_suitable && !equal(copy->name, name) && is_there)
             return copy;
-        if (copy->would_do && !equal(copy->name, name) && !elsewhere)
+        if (copy->is_suitable && !equal(copy->name, name) && !elsewhere)
             elsewhere = copy;
     }
     return better_copy(symptom) || strchr(symptom->subject, '/') ? NULL : elsewhere;

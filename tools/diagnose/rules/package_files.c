@@ -106,7 +106,7 @@ static void explain_collision(struct finding *finding, const struct symptom *sym
         if (has_wrong_version(pin))
             fix->packages.reinstall.items[0] = specification_of(pin);
     }
-    for (size_t i = 0; fix && equal(kept->manager, "pip") && i < library->owners.count; i++)
+    for (size_t i = 0; fix && kept->manager == MANAGER_PIP && i < library->owners.count; i++)
         add_unique(&fix->packages.remove, library->owners.items[i]->name);
     move_losers(finding, library, kept, fix);
     advise(finding, fix,
@@ -117,7 +117,7 @@ static void explain_collision(struct finding *finding, const struct symptom *sym
 
 static const struct library *damaged_file(const struct symptom *symptom)
 {
-    EACH (library, symptom->group->packaged)
+    EACH (library, symptom->group->inconsistent_files)
         if (symptom->kind == SYMPTOM_NOT_FOUND && library->state != FILE_OK &&
             library->owners.count && equal(library->name, base_name(symptom->subject)))
             return library;
@@ -143,7 +143,7 @@ static void explain_damage(struct finding *finding, const struct symptom *sympto
     finding->culprit = library->path;
     /* Their directory is deleted as a whole. */
     bool is_one_of_many =
-        is_gone(library) && is_nvidia_wheel(owner->name) && equal(owner->manager, "pip");
+        is_gone(library) && is_nvidia_wheel(owner->name) && owner->manager == MANAGER_PIP;
     finding->merge_key = is_one_of_many ? "NVIDIA's wheels" : package_text(library);
     headline(finding, "%s is damaged: its %s %s", package_text(library), library->name,
              is_gone(library) ? "is gone" : "is not the file that it installed");

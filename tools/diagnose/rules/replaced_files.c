@@ -1,5 +1,6 @@
 /* The disk has changed under a running process. */
 #include "diagnose/rules.h"
+#include "model/names.h"
 
 #define MOST_FILES_SHOWN 4
 
@@ -22,12 +23,13 @@ static void explain_replaced(struct finding *finding, const struct symptom *symp
     finding->library = symptom->subject;
     finding->culprit = symptom->file->path;
     headline(finding, "%s was %s after the process loaded it%s", symptom->subject,
-             or_else(symptom->file->detail, "changed"),
+             or_else(name_of_value(file_change_names, symptom->file->change), "changed"),
              count > 1 ? format(", and so %s %zu more", count > 2 ? "were" : "was", count - 1)
                        : "");
     for (size_t i = 0; i < count && i < MOST_FILES_SHOWN; i++) {
         const struct library *file = finding->symptoms.items[i]->file;
-        add_evidence(finding, "file", "%s: %s", file->path, or_else(file->detail, "changed"));
+        add_evidence(finding, "file", "%s: %s", file->path,
+                     or_else(name_of_value(file_change_names, file->change), "changed"));
     }
     add_evidence(finding, "why",
                  "the process keeps the old code, and what it loads from now on is the new");

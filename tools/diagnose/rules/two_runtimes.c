@@ -33,7 +33,7 @@ static void explain_two_runtimes(struct finding *finding, const struct symptom *
     struct fix *dropping = propose_dropping(finding, extra);
     if (dropping)
         dropping->unwanted = extra->name;
-    if (equal(extra->rule, "cache"))
+    if (extra->rule == SEARCH_CACHE)
         advise(finding, NULL,
                "take %s out of /etc/ld.so.conf.d, and run ldconfig; programs that need it must "
                "then name it in LD_LIBRARY_PATH",

@@ -14,7 +14,7 @@ static void explain_old_glibc(struct finding *finding, const struct symptom *sym
              requester_name(symptom), symptom->fault->version,
              glibc ? format("glibc %s", glibc) : "an older glibc");
     const struct library *copy = symptom->fault->requester,
-                         *better = best_copy(copy->name, copy->rivals);
+                         *better = best_copy(copy->name, copy->later_copies);
     finding->culprit = copy->path;
     if (better)
         add_unique(&finding->libraries, copy->name);
@@ -48,8 +48,8 @@ static const struct library *fitting_copy(const struct symptom *symptom)
     const struct library *best = NULL;
     EACH (copy, symptom->copies) {
         int fit = 2 * (major && cuda_major_of(or_else(copy->soname, copy->name)) == major) +
-                  (copy->owners.count && matches_any(copy->owners.items[0]->manager, "pip conda"));
-        if (copy->would_do && fit > best_fit)
+                  (copy->owners.count && is_pip_or_conda(copy->owners.items[0]->manager));
+        if (copy->is_suitable && fit > best_fit)
             best = copy, best_fit = fit;
     }
     return best;

@@ -76,12 +76,12 @@ static bool is_denied(const struct symptom *symptom)
     if (!symptom->file || symptom->file->state != FILE_DENIED)
         return false;
     /* Behind a closed directory there may be nothing at all, so a copy in the open comes first. */
-    return is_library_name(symptom->file->closed_path) || !better_copy(symptom);
+    return is_library_name(symptom->file->denied_path) || !better_copy(symptom);
 }
 
 static void explain_denied(struct finding *finding, const struct symptom *symptom)
 {
-    const char *closed = or_else(symptom->file->closed_path, symptom->file->path);
+    const char *closed = or_else(symptom->file->denied_path, symptom->file->path);
     bool is_file = is_library_name(closed);
     headline(finding,
              is_file ? "this user may not read %s"
@@ -185,7 +185,8 @@ static bool lost_its_caller(const struct symptom *symptom)
 {
     return symptom->file && symptom->fault->is_direct && !symptom->request->never_returned &&
            interposer_in(symptom->group) &&
-           matches_any(symptom->file->rule, "runpath rpath path") &&
+           (symptom->file->rule == SEARCH_RUNPATH || symptom->file->rule == SEARCH_RPATH ||
+            symptom->file->rule == SEARCH_EXPLICIT_PATH) &&
            contains(or_else(symptom->request->error, "No such file"), "No such file");
 }
 
@@ -193,7 +194,7 @@ static void explain_interposer(struct finding *finding, const struct symptom *sy
 {
     const struct library *interposer = interposer_in(finding->group);
     finding->culprit = interposer->path;
-    bool is_preloaded = equal(interposer->rule, "preload");
+    bool is_preloaded = interposer->rule == SEARCH_PRELOAD;
     headline(finding, "the %s %s wraps dlopen, which hides the search path of %s",
              is_preloaded ? "preloaded" : "linked", interposer->name, requester_name(symptom));
     add_typed_evidence(finding, EVIDENCE_USABLE_COPY, "found", "%s, through %s",

@@ -52,8 +52,9 @@ static void explain_taken(struct finding *finding, const struct symptom *symptom
                          *holder = symptom->file->needed_by
                                        ? library_at(symptom->group, symptom->file->needed_by)
                                        : NULL;
-    const char *first =
-        equal(symptom->file->rule, "path") ? "the program" : base_name(symptom->file->needed_by);
+    const char *first = symptom->file->rule == SEARCH_EXPLICIT_PATH
+                            ? "the program"
+                            : base_name(symptom->file->needed_by);
     headline(finding, "%s had already loaded an older %s, and a process can hold only one", first,
              symptom->subject);
     show_provider(finding, symptom);
@@ -74,7 +75,7 @@ static bool might_be_taken(const struct symptom *symptom)
 static bool shadowed_from_same_directory(const struct symptom *first, const struct symptom *other)
 {
     return equal(first->subject, other->subject) ||
-           (equal(first->file->rule, "ld_library_path") &&
+           (first->file->rule == SEARCH_LD_LIBRARY_PATH &&
             equal(directory_of(first->file->path), directory_of(other->file->path)));
 }
 
@@ -100,7 +101,7 @@ static int generation_wanted(const struct process_group *group, const struct lib
 {
     if (generation_of(user))
         return generation_of(user);
-    if (matches_any(rival->rule, "runpath rpath"))
+    if (rival->rule == SEARCH_RUNPATH || rival->rule == SEARCH_RPATH)
         return generation_of(rival);
     const struct library *runtime = loaded_library(group, "libcudart");
     return runtime ? cuda_major_of(or_else(runtime->soname, runtime->name)) : 0;
@@ -109,8 +110,9 @@ static int generation_wanted(const struct process_group *group, const struct lib
 /* The library that asked for this one, if the user's own variables chose the copy. */
 static const struct library *overruled_user(const struct symptom *symptom)
 {
-    bool is_users_choice = matches_any(symptom->file->rule, "ld_library_path preload") &&
-                           !comes_with_driver(symptom->subject);
+    bool is_users_choice =
+        (symptom->file->rule == SEARCH_LD_LIBRARY_PATH || symptom->file->rule == SEARCH_PRELOAD) &&
+        !comes_with_driver(symptom->subject);
     return is_users_choice ? library_at(symptom->group, symptom->file->needed_by) : NULL;
 }
 
@@ -150,7 +152,7 @@ static bool is_older_cudnn(const struct library *library, const char *wanted)
 static const struct library *newer_cudnn(const struct symptom *symptom)
 {
     return FIND(rival, symptom->copies,
-                equal(rival->rule, "runpath") && is_older_cudnn(symptom->file, rival->version));
+                rival->rule == SEARCH_RUNPATH && is_older_cudnn(symptom->file, rival->version));
 }
 
 static bool hides_newer_cudnn(const struct symptom *symptom)

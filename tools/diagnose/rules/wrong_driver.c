@@ -127,7 +127,7 @@ static void explain_wsl(struct finding *finding, const struct symptom *symptom)
     headline(finding, "a Linux NVIDIA driver inside WSL hides the one that Windows provides");
     show_file(finding, "loaded", symptom->file);
     EACH (copy, symptom->group->drivers)
-        if (copy->would_do && starts_with(copy->path, "/usr/lib/wsl/lib") &&
+        if (copy->is_suitable && starts_with(copy->path, "/usr/lib/wsl/lib") &&
             !finding->proposals.count)
             propose_replacing(finding, symptom->file, copy);
     advise(finding, NULL, "remove the Linux driver packages%s; WSL needs only /usr/lib/wsl/lib",

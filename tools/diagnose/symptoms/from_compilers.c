@@ -6,7 +6,7 @@ static bool may_stand_for_build(const struct process_error *heard)
 {
     enum topic topic = heard->failure->topic;
     return !heard->messages.count && topic != TOPIC_CUDA &&
-           (heard->failure->touches_stack || topic >= TOPIC_LOADING);
+           (heard->failure->involves_gpu || topic >= TOPIC_LOADING);
 }
 
 bool failed_in_build(const struct run_errors *errors, const struct process_group *group)

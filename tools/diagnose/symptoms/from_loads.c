@@ -66,7 +66,7 @@ static library_list copies_to_consider(const struct process_group *group, const 
         return fault->copies;
     library_list meant = {0};
     EACH (copy, fault->copies)
-        if (copy->near_miss)
+        if (copy->miss_reason)
             PUSH(meant, copy);
     return meant;
 }

@@ -50,7 +50,7 @@ static struct symptom *bare_error(struct process_group *group, const struct fail
     return NEW(struct symptom, SYMPTOM_MESSAGE, IMPACT_FATAL, group, group->machine,
                or_else(failure->library, DRIVER_SONAME), .files_not_inspected = true,
                .error_match = MATCH_MAIN_LINE, .failure = failure,
-               .quote = or_else(failure->clue, failure->text));
+               .quote = or_else(failure->topic_line, failure->text));
 }
 
 static bool concerns_stack(const struct symptom *told)
@@ -86,7 +86,7 @@ static void add_survived_error(struct process_group *group, const char *output,
     const struct driver_error *error = last_unexpected_driver_error(group);
     bool is_backed = group->has_driver_log ? error && error->status != STATUS_OUT_OF_MEMORY &&
                                                  !cuda_status(error->status)->is_kernel_bug
-                                           : driver_init(group) && !driver_init(group)->number;
+                                           : driver_init(group) && !driver_init(group)->init_status;
     const char *line = is_backed ? first_cuda_error(output) : NULL;
     if (line &&
         !ANY(other, *symptoms,
@@ -98,7 +98,7 @@ static void add_survived_error(struct process_group *group, const char *output,
 
 static bool has_words(const struct failure *failure, const struct symptom *told)
 {
-    symptom_list said = symptoms_in_output(failure->passage, told->group);
+    symptom_list said = symptoms_in_output(failure->full_text, told->group);
     return ANY(last, said, equal(last->quote, told->quote));
 }
 
@@ -159,12 +159,12 @@ void add_outputs(const struct snapshot *snapshot, const struct run_errors *error
 
 static bool is_part_of(const struct failure *failure, const struct symptom *told)
 {
-    return contains(replace_all(failure->passage, "\n", " "), told->quote);
+    return contains(replace_all(failure->full_text, "\n", " "), told->quote);
 }
 
 static bool is_programs_own(const struct failure *failure, symptom_list messages)
 {
-    return failure->type && failure->topic == TOPIC_PROGRAM && !failure->touches_stack &&
+    return failure->type && failure->topic == TOPIC_PROGRAM && !failure->involves_gpu &&
            !ANY(told, messages, is_part_of(failure, told));
 }
 

@@ -36,7 +36,7 @@ static struct symptom *suspect(struct examination *exam, enum symptom_kind kind,
 {
     struct symptom *symptom = add(exam, kind, exam->weighing.of_quiet_fault, file);
     symptom->may_be_fine = true;
-    symptom->copies = comes_with_driver(file->name) ? exam->group->drivers : file->rivals;
+    symptom->copies = comes_with_driver(file->name) ? exam->group->drivers : file->later_copies;
     return symptom;
 }
 
@@ -52,7 +52,7 @@ static long status_of_driver(const struct process_group *group)
 {
     const struct driver_error *logged = logged_refusal(group);
     if (driver_init(group))
-        return driver_init(group)->number;
+        return driver_init(group)->init_status;
     if (logged && logged->call)
         return logged->status;
     return group->driver ? group->driver->status : 0;
@@ -95,7 +95,7 @@ static void add_driver(struct examination *exam, const struct library *driver)
     else if (!is_run && (group->verification.count || group->machine->has_assumed_driver))
         symptom->impact = IMPACT_MAYBE_FATAL;
     else if (symptom->impact == IMPACT_MAYBE_FATAL &&
-             ((init && init->number) || logged_refusal(group)))
+             ((init && init->init_status) || logged_refusal(group)))
         symptom->impact = exam->weighing.of_last_failure;
 }
 
@@ -153,8 +153,8 @@ static void take_driver_error(struct examination *exam, struct symptom *symptom,
     symptom->impact = telling.link ? exam->weighing.of_last_failure : IMPACT_SURVIVED;
     symptom->failure = exam->heard && telling.link ? exam->heard->failure : NULL;
     if (symptom->failure)
-        symptom->quote =
-            or_else(line_with_status(symptom->failure, symptom->status), symptom->failure->clue);
+        symptom->quote = or_else(line_with_status(symptom->failure, symptom->status),
+                                 symptom->failure->topic_line);
 }
 
 /* It joins the symptoms of its file's device code, which begin at `first`. */
@@ -240,7 +240,7 @@ static void add_cpu_backend(struct examination *exam)
             tried_gpu_backend(other, backend_family_of(backend->name))))
         return;
     if (group->machine->gpu_models.count ||
-        ANY(other, exam->snapshot->groups, driver_init(other) && !driver_init(other)->number))
+        ANY(other, exam->snapshot->groups, driver_init(other) && !driver_init(other)->init_status))
         add(exam, SYMPTOM_CPU_BACKEND, IMPACT_SURVIVED, backend);
 }
 
@@ -315,7 +315,7 @@ static void examine(struct examination *exam)
     add_driver_error(exam, first_of_device_code);
     if (setting_of(group, "JAX_PLATFORMS"))
         add(exam, SYMPTOM_SETTING, IMPACT_MINOR, NULL)->may_be_fine = true;
-    EACH (library, group->packaged)
+    EACH (library, group->inconsistent_files)
         add_listing(exam, library);
     EACH (library, group->libraries)
         if (!group->is_audit && library->owners.count &&
@@ -329,7 +329,7 @@ static void examine(struct examination *exam)
     EACH (library, group->unchecked)
         add(exam, SYMPTOM_UNCHECKED, IMPACT_SURVIVED, library);
     EACH (step, group->verification)
-        if (step->status == STEP_FAILED && !equal(step->step, TOOLCHAIN_STEP))
+        if (step->status == STEP_FAILED && step->kind != VERIFY_TOOLCHAIN)
             add_failed_step(exam, step);
     if (group->gap)
         add(exam, SYMPTOM_TRACE_GAP, IMPACT_SURVIVED, NULL)->may_be_fine = true;

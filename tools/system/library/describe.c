@@ -82,9 +82,9 @@ struct library *describe_library(struct root *root, const char *name, const char
     library->real_path = is_driver_library(name) ? real_path(root, path) : NULL;
     library->is_compat = is_in_compat_directory(library->real_path);
     struct stat status;
-    library->closed_path = file->state == FILE_DENIED ? closed_part_of(root, path) : NULL;
-    if (library->closed_path && lstat(host_path_nofollow(root, library->closed_path), &status) == 0)
-        library->detail = format("%s has mode %04o, owner %u and group %u", library->closed_path,
+    library->denied_path = file->state == FILE_DENIED ? closed_part_of(root, path) : NULL;
+    if (library->denied_path && lstat(host_path_nofollow(root, library->denied_path), &status) == 0)
+        library->detail = format("%s has mode %04o, owner %u and group %u", library->denied_path,
                                  status.st_mode & 07777, status.st_uid, status.st_gid);
     return library;
 }

@@ -105,14 +105,17 @@ static void add_near_misses(struct gathering *gathering, const struct process_gr
     for (size_t i = 0; i < entries.count; i++) {
         const char *entry = entries.items[i];
         if (*entry)
-            add_directory(gathering, (struct candidate_directory){
-                                         corrected_entry(gathering->root, group, entry), NULL,
-                                         group->is_secure ? "secure" : "malformed", (long)i + 1});
+            add_directory(gathering,
+                          (struct candidate_directory){
+                              corrected_entry(gathering->root, group, entry), SEARCH_NONE,
+                              group->is_secure ? MISS_SECURE_MODE : MISS_MALFORMED_ENTRY,
+                              (long)i + 1});
     }
     string_list later = split(variable_of(group->later_variables, "LD_LIBRARY_PATH"), ":;");
     EACH (entry, later)
-        add_directory(gathering, (struct candidate_directory){
-                                     absolute_path(group->directory, entry), .near_miss = "late"});
+        add_directory(gathering,
+                      (struct candidate_directory){absolute_path(group->directory, entry),
+                                                   .miss_reason = MISS_SET_TOO_LATE});
 }
 
 /* The directories that a mistyped entry was meant to be. */
@@ -128,8 +131,8 @@ static void add_mistyped(struct gathering *gathering, const char *entry, long nu
             PUSH(meant, start), PUSH(meant, slash);
     }
     EACH (directory, meant)
-        add_directory(gathering,
-                      (struct candidate_directory){directory, NULL, "malformed", number});
+        add_directory(gathering, (struct candidate_directory){directory, SEARCH_NONE,
+                                                              MISS_MALFORMED_ENTRY, number});
 }
 
 static void add_intended_directories(struct gathering *gathering, const struct process_group *group)
@@ -167,7 +170,8 @@ static void add_real_origins(struct gathering *gathering, const struct process_g
         const char *path = replace_all(replace_all(entry, "${ORIGIN}", origin), "$ORIGIN", origin);
         if (!equal(path, entry))
             add_directory(gathering, (struct candidate_directory){
-                                         path, .near_miss = group->is_secure ? "secure" : NULL});
+                                         path, .miss_reason = group->is_secure ? MISS_SECURE_MODE
+                                                                               : MISS_NONE});
     }
 }
 
@@ -179,7 +183,8 @@ static void add_python_directories(struct gathering *gathering, const struct pro
     if (group->python) {
         EACH (site, group->python->sites)
             add_site(gathering, site);
-        add_below(gathering, equal(group->python->kind, "system") ? NULL : group->python->prefix,
+        add_below(gathering,
+                  group->python->kind == ENVIRONMENT_SYSTEM ? NULL : group->python->prefix,
                   TOOLKIT_DIRECTORIES);
     }
     add_below(gathering, variable_of(group->variables, "CONDA_PREFIX"), TOOLKIT_DIRECTORIES);
@@ -204,8 +209,8 @@ directory_list candidate_directories(const struct process_group *group, const st
     EACH (place, places)
         if (place->path)
             add_directory(&gathering,
-                          (struct candidate_directory){directory_of(place->path), place->rule, NULL,
-                                                       place->entry});
+                          (struct candidate_directory){directory_of(place->path), place->rule,
+                                                       MISS_NONE, place->entry});
     add_near_misses(&gathering, group);
     add_intended_directories(&gathering, group);
     add_earlier_paths(&gathering, group);
@@ -270,7 +275,7 @@ static void add_copy(struct copy_search *search, const struct candidate_director
                          !is_exact && elf_open(search->root, by_soname) == file ? by_soname : path);
     copy->name = base_name(copy->path);
     copy->rule = directory->rule;
-    copy->near_miss = directory->near_miss;
+    copy->miss_reason = directory->miss_reason;
     copy->entry = directory->entry;
     copy->is_replaceable = others_can_replace(search->root, path);
     const char *real = real_path(search->root, directory->path);
@@ -283,10 +288,11 @@ static void add_cached(struct copy_search *search, const struct model *model)
 {
     const char *assumed = with_assumed_driver(model, search->name, NULL, true);
     if (assumed && map_add(&search->known, assumed))
-        PUSH(search->copies, describe_library(model->root, search->name, assumed))->rule = "cache";
+        PUSH(search->copies, describe_library(model->root, search->name, assumed))->rule =
+            SEARCH_CACHE;
     const char *exact = ld_cache_find(model->root, model->config, search->name);
     if (exact && equal(with_assumed_driver(model, search->name, exact, true), exact))
-        add_copy(search, &(struct candidate_directory){directory_of(exact), .rule = "cache"},
+        add_copy(search, &(struct candidate_directory){directory_of(exact), .rule = SEARCH_CACHE},
                  base_name(exact));
 }
 
@@ -296,7 +302,7 @@ library_list find_library_copies(const struct model *model, directory_list direc
     struct copy_search search = {model->root, base_name(name), library_stem(name),
                                  .configured = ld_configured_directories(model->root)};
     EACH (directory, directories) {
-        if (!directory->rule || equal(directory->rule, "default"))
+        if (!directory->rule || directory->rule == SEARCH_DEFAULT)
             add_cached(&search, model);
         add_copy(&search, directory, search.name);
     }

@@ -13,7 +13,9 @@
     "usr/lib/*-linux-gnu/tegra usr/lib64 usr/local/lib"
 
 struct candidate_directory {
-    const char *path, *rule, *near_miss; /* as in struct library */
+    const char *path;
+    enum search_rule rule;
+    enum miss_reason miss_reason;
     long entry;
 };
 typedef LIST(struct candidate_directory) directory_list;

@@ -39,14 +39,15 @@ static struct object *add_object(struct model *model, const struct place *place,
     return PUSH(model->objects, object);
 }
 
-static const struct place *place_at(struct root *root, const char *rule, const char *path)
+static const struct place *place_at(struct root *root, enum search_rule rule, const char *path)
 {
     return NEW(struct place, rule, 0, path, elf_open(root, path));
 }
 
 struct object *model_add_loaded(struct model *model, const char *path)
 {
-    struct object *object = add_object(model, place_at(model->root, NULL, path), base_name(path));
+    struct object *object =
+        add_object(model, place_at(model->root, SEARCH_NONE, path), base_name(path));
     object->is_directly_loaded = true;
     return object;
 }
@@ -67,7 +68,7 @@ static void resolve(struct model *model, struct load *load, struct edge *edge)
     const char *true_path =
         model->overrule ? model->overrule(model->context, edge, place ? place->file : NULL) : NULL;
     if (true_path)
-        place = place_at(model->root, NULL, true_path);
+        place = place_at(model->root, SEARCH_NONE, true_path);
     if (!place)
         return;
     edge->to = model_object_for(model, place->file);
@@ -145,7 +146,8 @@ static void start_preloads(struct model *model, struct load *load, string_list n
         size_t loaded = load->added.count;
         resolve(model, load, edge);
         if (load->added.count > loaded)
-            edge->to->found_at = NEW(struct place, "preload", 0, edge->to->path, edge->to->file);
+            edge->to->found_at =
+                NEW(struct place, SEARCH_PRELOAD, 0, edge->to->path, edge->to->file);
         add_to_scope(model, load, edge->to);
     }
 }
@@ -154,7 +156,7 @@ struct load *model_start_program(struct model *model, const char *path)
 {
     struct load *load = NEW(struct load, .binds_now = model->binds_now);
     struct object *program =
-        add_object(model, place_at(model->root, "program", path), base_name(path));
+        add_object(model, place_at(model->root, SEARCH_PROGRAM, path), base_name(path));
     if (program->file->interpreter) /* the loader asks the kernel where the program really is */
         program->origin = directory_of(or_else(real_path(model->root, path), path));
     model->program = load->target = PUSH(load->added, program);
@@ -163,9 +165,9 @@ struct load *model_start_program(struct model *model, const char *path)
     const char *interpreter = or_else(program->file->interpreter, default_loader_path(model->root));
     if (interpreter && !is_static && elf_open(model->root, interpreter)->state == FILE_OK &&
         elf_open(model->root, interpreter) != program->file)
-        model->interpreter =
-            PUSH(load->added,
-                 add_object(model, place_at(model->root, "interpreter", interpreter), interpreter));
+        model->interpreter = PUSH(
+            load->added,
+            add_object(model, place_at(model->root, SEARCH_INTERPRETER, interpreter), interpreter));
 
     model->last_mark++;
     add_to_scope(model, load, program);

@@ -8,7 +8,7 @@
 
 /* One place that a search looks in. */
 struct place {
-    const char *rule; /* "rpath", "ld_library_path", "runpath", "cache", "default", "path", ... */
+    enum search_rule rule;
     int entry;        /* from 1, within that rule's list */
     const char *path; /* the file that it would open; NULL where the cache has no such name */
     struct elf_file *file;

@@ -66,11 +66,11 @@ static bool is_past_limit(const struct walk *walk)
     return is_past;
 }
 
-static const struct elf_file *add_place(struct walk *walk, const char *rule, int entry,
+static const struct elf_file *add_place(struct walk *walk, enum search_rule rule, int entry,
                                         const char *path)
 {
     path = path ? absolute_path(walk->model->working_directory, path) : NULL;
-    path = with_assumed_driver(walk->model, walk->name, path, equal(rule, "cache"));
+    path = with_assumed_driver(walk->model, walk->name, path, rule == SEARCH_CACHE);
     struct elf_file *file = elf_open(walk->model->root, or_else(path, ""));
     PUSH(walk->places, NEW(struct place, rule, entry, path, file));
     walk->is_over = is_past_limit(walk) || (walk->stops_at_first && !is_passed_over(file));
@@ -104,7 +104,7 @@ static bool ends_list(const struct walk *walk, int error, const char *directory,
     return !goes_on && (is_relative || is_directory(walk->model->root, directory));
 }
 
-static void walk_directories(struct walk *walk, const char *rule, string_list directories,
+static void walk_directories(struct walk *walk, enum search_rule rule, string_list directories,
                              const struct object *owner)
 {
     for (size_t i = 0; i < directories.count && !walk->is_over; i++) {
@@ -127,8 +127,8 @@ static void walk_directories(struct walk *walk, const char *rule, string_list di
     }
 }
 
-static void walk_list(struct walk *walk, const char *rule, const char *list, const char *separators,
-                      const struct object *owner)
+static void walk_list(struct walk *walk, enum search_rule rule, const char *list,
+                      const char *separators, const struct object *owner)
 {
     if (list && *list && !walk->is_over)
         walk_directories(walk, rule, split(list, separators), owner);
@@ -140,7 +140,7 @@ static void walk_cache(struct walk *walk, bool skips_default_directories)
     EACH (directory, walk->model->config->default_directories)
         if (skips_default_directories && is_inside(path, directory))
             path = NULL;
-    add_place(walk, "cache", 0, path);
+    add_place(walk, SEARCH_CACHE, 0, path);
 }
 
 static place_list walk_places(const struct model *model, const struct object *by, const char *name,
@@ -150,24 +150,24 @@ static place_list walk_places(const struct model *model, const struct object *by
     if (is_past_limit(&walk))
         return walk.places;
     if (strchr(name, '/')) {
-        add_place(&walk, "path", 0, expand_tokens(model, by, name));
+        add_place(&walk, SEARCH_EXPLICIT_PATH, 0, expand_tokens(model, by, name));
         return walk.places;
     }
     bool met_program = by->file->runpath != NULL;
     for (const struct object *heir = by; heir && !by->file->runpath; heir = heir->rpath_parent) {
-        walk_list(&walk, "rpath", heir->file->rpath, ":", heir);
+        walk_list(&walk, SEARCH_RPATH, heir->file->rpath, ":", heir);
         met_program |= heir == model->program;
     }
     if (!met_program)
-        walk_list(&walk, "rpath", model->program->file->rpath, ":", model->program);
+        walk_list(&walk, SEARCH_RPATH, model->program->file->rpath, ":", model->program);
     if (!model->is_secure)
-        walk_list(&walk, "ld_library_path", model->library_path, ":;", model->program);
-    walk_list(&walk, "runpath", by->file->runpath, ":", by);
-    walk_directories(&walk, "framework", model->assumed_directories, NULL);
+        walk_list(&walk, SEARCH_LD_LIBRARY_PATH, model->library_path, ":;", model->program);
+    walk_list(&walk, SEARCH_RUNPATH, by->file->runpath, ":", by);
+    walk_directories(&walk, SEARCH_FRAMEWORK, model->assumed_directories, NULL);
     if (!walk.is_over)
         walk_cache(&walk, by->file->ignores_default_directories);
     if (!by->file->ignores_default_directories)
-        walk_directories(&walk, "default", model->config->default_directories, NULL);
+        walk_directories(&walk, SEARCH_DEFAULT, model->config->default_directories, NULL);
     return walk.places;
 }
 

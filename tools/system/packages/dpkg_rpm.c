@@ -54,7 +54,7 @@ static void read_list(struct root *root, struct query *query, const char *list_n
         struct package *owner = map_get(&query->wanted, text);
         if (!owner || owner->name)
             continue;
-        owner->manager = "dpkg";
+        owner->manager = MANAGER_DPKG;
         owner->name = until(copy_text(list_name, strlen(list_name) - strlen(".list")), ":");
         owner->version = dpkg_version(root, owner->name);
     }
@@ -166,7 +166,7 @@ static void ask_rpm(struct root *root, string_list paths)
         struct package *owner = map_get(&root->system_owners, fields.items[0]);
         owner = owner ? owner : map_get(&root->system_owners, format("/usr%s", fields.items[0]));
         if (fields.count == 3 && owner && !owner->name)
-            *owner = (struct package){"rpm", fields.items[1], .version = fields.items[2]};
+            *owner = (struct package){MANAGER_RPM, fields.items[1], .version = fields.items[2]};
     }
 }
 

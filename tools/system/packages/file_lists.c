@@ -113,7 +113,8 @@ static void add_eggs(struct root *root, struct package_index *index)
                    *version = or_else(until(after(record, "\nVersion: "), "\r\n"),
                                       until(after(stem, "-"), "-"));
         if (version && !ANY(known, index->packages, equal(known->name, name)))
-            PUSH(index->packages, NEW(struct package, "pip", name, version, .root = index->root));
+            PUSH(index->packages,
+                 NEW(struct package, MANAGER_PIP, name, version, .root = index->root));
     }
 }
 
@@ -127,7 +128,7 @@ const struct package_index *pip_index(struct root *root, const char *site)
     EACH (directory, directories) {
         const char *name = base_name(directory), *version = after(name, "-");
         struct package *package =
-            NEW(struct package, "pip", replace_all(until(name, "-"), "_", "-"),
+            NEW(struct package, MANAGER_PIP, replace_all(until(name, "-"), "_", "-"),
                 copy_text(version, strlen(version) - strlen(".dist-info")), .root = site);
         read_listing(root, index, package, path_join(directory, "RECORD"), parse_pip_record);
     }
@@ -157,8 +158,8 @@ const struct package_index *conda_index(struct root *root, const char *prefix)
         string_list parts = split(base_name(file), "-"); /* NAME-VERSION-BUILD.json */
         const char *version = parts.items[parts.count -= 2];
         read_listing(root, index,
-                     NEW(struct package, "conda", join(parts, "-"), version, .root = prefix), file,
-                     parse_conda_files);
+                     NEW(struct package, MANAGER_CONDA, join(parts, "-"), version, .root = prefix),
+                     file, parse_conda_files);
     }
     return index;
 }

@@ -5,6 +5,7 @@
 #include "base/progress.h"
 #include "knowledge/libraries.h"
 #include "knowledge/releases.h"
+#include "model/names.h"
 #include "system/probe/steps.h"
 
 #include <stdlib.h>
@@ -51,7 +52,7 @@ string_list probe_environment(const struct process_group *group, const char *mor
         if (equal(later->name, "CUDA_VISIBLE_DEVICES"))
             set_variable(&variables, later->name, later->value);
     if (driver_init(group))
-        set_variable(&variables, "CUDA_VISIBLE_DEVICES", driver_init(group)->setting);
+        set_variable(&variables, "CUDA_VISIBLE_DEVICES", driver_init(group)->visible_devices);
     EACH (variable, variables)
         if (variable->value && matches_any(variable->name, restored))
             PUSH(environment, format("%s=%s", variable->name, variable->value));
@@ -173,8 +174,8 @@ static gpu_use_list read_gpu_use(string_list lines)
         else if (starts_with(line, "model\t") && uses.count && fields.count == 3)
             uses.items[uses.count - 1]->model = NEW(struct gpu, fields.items[2], numbers[1]);
         else if (starts_with(line, "holder\t") && uses.count)
-            PUSH(uses.items[uses.count - 1]->holders,
-                 NEW(struct holder, numbers[1], numbers[2],
+            PUSH(uses.items[uses.count - 1]->processes,
+                 NEW(struct gpu_process, numbers[1], numbers[2],
                      until(read_text(&this_machine, format("/proc/%ld/comm", numbers[1])), "\n")));
     }
     return uses;
@@ -223,8 +224,9 @@ static struct verification_step *read_steps(struct process_group *group, const c
         read_driver_message(&group->driver, fields);
         if (fields.count == 4 && equal(fields.items[0], "begin")) {
             open = PUSH(group->verification,
-                        NEW(struct verification_step, fields.items[1], .status = STEP_FAILED,
-                            .gpu = leading_number(fields.items[2]),
+                        NEW(struct verification_step,
+                            value_of_name(verification_names, fields.items[1]),
+                            .status = STEP_FAILED, .gpu = leading_number(fields.items[2]),
                             .library = *fields.items[3] ? fields.items[3] : NULL));
         } else if (fields.count == 5 && equal(fields.items[0], "end") && open) {
             open->status = (enum step_status)(leading_number(fields.items[1]) % (STEP_FAILED + 1));
@@ -271,14 +273,14 @@ void probe_verify(struct process_group *group, bool spares_exclusive_gpus)
         if (contains(result.messages, "finished\n") && !open)
             return;
         if (!open)
-            open =
-                PUSH(group->verification, NEW(struct verification_step, done ? "context" : "driver",
-                                              .status = STEP_FAILED));
+            open = PUSH(group->verification,
+                        NEW(struct verification_step, done ? VERIFY_CONTEXT : VERIFY_DRIVER,
+                            .status = STEP_FAILED));
         open->detail = how_it_died(result);
         open->microseconds = (long)((monotonic_seconds() - started) * 1e6);
         if (!contains(result.messages, "begin\t"))
             return;
-        PUSH(failed, format("crashed=%s %ld", open->step, open->gpu));
+        PUSH(failed, format("crashed=%s %ld", verification_names[open->kind], open->gpu));
     }
 }
 

@@ -199,7 +199,7 @@ void probe_toolchain(struct root *root, struct process_group *group,
     if (!package)
         return;
     struct verification_step *step =
-        PUSH(group->verification, NEW(struct verification_step, .step = TOOLCHAIN_STEP));
+        PUSH(group->verification, NEW(struct verification_step, .kind = VERIFY_TOOLCHAIN));
     double started = monotonic_seconds();
     struct workplace place =
         driver ? open_workplace(root, group, (variable_list){0}) : (struct workplace){0};

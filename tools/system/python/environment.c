@@ -29,13 +29,14 @@ static void add_sites(struct root *root, struct python_environment *python, cons
 struct python_environment *python_environment_at(struct root *root, const char *prefix)
 {
     struct python_environment *python =
-        NEW(struct python_environment, .kind = "system", .prefix = prefix);
+        NEW(struct python_environment, .kind = ENVIRONMENT_SYSTEM, .prefix = prefix);
     const char *settings = read_text(root, path_join(prefix, "pyvenv.cfg"));
     if (settings) {
-        python->kind =
-            starts_with(settings, "uv =") || contains(settings, "\nuv =") ? "uv" : "venv";
+        python->kind = starts_with(settings, "uv =") || contains(settings, "\nuv =")
+                           ? ENVIRONMENT_UV
+                           : ENVIRONMENT_VENV;
     } else if (is_directory(root, path_join(prefix, "conda-meta"))) {
-        python->kind = "conda";
+        python->kind = ENVIRONMENT_CONDA;
     } else {
         python->is_externally_managed =
             find_paths(root, prefix, "lib*/python*/EXTERNALLY-MANAGED").count;
@@ -48,7 +49,7 @@ struct python_environment *python_environment_at(struct root *root, const char *
     python->version = first_capture(
         format("%s %s", real_path(root, python->interpreter), join(python->sites, " ")),
         "/python(?<version>\\d\\.\\d+)", "version");
-    return python->sites.count || !equal(python->kind, "system") ? python : NULL;
+    return python->sites.count || python->kind != ENVIRONMENT_SYSTEM ? python : NULL;
 }
 
 static struct python_environment *environment_holding(struct root *root, const char *path)
@@ -119,7 +120,7 @@ static void read_build(struct root *root, struct framework *framework,
     has_backend &= !has_match(record, kind->built_without_cuda);
     framework->is_cpu_only = !has_backend;
     /* conda builds for releases of its own choosing. */
-    if (build && has_backend && !equal(framework->manager, "conda")) {
+    if (build && has_backend && framework->manager != MANAGER_CONDA) {
         framework->cuda = or_else(framework->cuda, strchr(build->cuda, ' ') ? NULL : build->cuda);
         framework->cudnn = build->cudnn;
     }
@@ -165,11 +166,12 @@ static struct framework *framework_in(struct root *root, dependency_list needs,
     if (!chosen)
         return NULL;
     const char *installer = dist_info_text(root, chosen, "INSTALLER");
-    struct framework *framework = NEW(struct framework, kind->title, chosen->name, chosen->version,
-                                      .manager = starts_with(installer, "conda") ? "conda" : "pip");
+    struct framework *framework =
+        NEW(struct framework, kind->title, chosen->name, chosen->version,
+            .manager = starts_with(installer, "conda") ? MANAGER_CONDA : MANAGER_PIP);
     read_build(root, framework, kind, index);
     framework->is_cpu_only |= kind->has_cuda_plugin && ANY(need, needs, lacks_part(kind, need));
-    if (equal(framework->manager, "pip"))
+    if (framework->manager == MANAGER_PIP)
         find_missing_requirements(framework, needs);
     return framework;
 }

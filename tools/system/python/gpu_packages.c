@@ -35,7 +35,7 @@ static void add_index(struct census *census, const struct package_index *index)
     EACH (listed, index->libraries) {
         struct entry *entry = map_get(&census->by_name, normal_package_name(listed->package->name));
         entry->distribution.has_libraries = true;
-        if (equal(listed->package->manager, "pip") && is_inside(listed->path, index->root))
+        if (listed->package->manager == MANAGER_PIP && is_inside(listed->path, index->root))
             add_unique(&entry->distribution.modules,
                        until(listed->path + strlen(index->root) + 1, "/."));
     }
@@ -44,7 +44,7 @@ static void add_index(struct census *census, const struct package_index *index)
 static void read_declarations(struct root *root, struct entry *entry, struct platform platform)
 {
     const struct package *package = entry->package;
-    bool is_conda = equal(package->manager, "conda");
+    bool is_conda = package->manager == MANAGER_CONDA;
     const char *path = dist_info_path(package, "METADATA");
     if (is_conda) {
         const char *start = format("%s-%s-", package->name, package->version);
@@ -59,7 +59,7 @@ static void read_declarations(struct root *root, struct entry *entry, struct pla
 
 static enum distribution_origin origin_of(struct root *root, const struct package *package)
 {
-    if (equal(package->manager, "conda"))
+    if (package->manager == MANAGER_CONDA)
         return ORIGIN_CONDA_RECORD;
     if (starts_with(dist_info_text(root, package, "INSTALLER"), "conda"))
         return ORIGIN_CONDA;
@@ -159,7 +159,7 @@ void find_distributions(struct root *root, struct python_environment *python, st
     EACH (site, sites)
         add_index(&pip, pip_index(root, site));
     take_census(root, python, &pip);
-    if (equal(python->kind, "conda"))
+    if (python->kind == ENVIRONMENT_CONDA)
         add_index(&conda, conda_index(root, python->prefix));
     take_census(root, python, &conda);
 }

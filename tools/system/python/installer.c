@@ -66,7 +66,7 @@ static void choose_installer(struct root *root, struct python_environment *pytho
                *version = version_fields(venv_setting(root, python, "version"), 2);
     bool lacks_pip = !has_pip(root, python->prefix, "*");
     python->installer = INSTALLER_PIP;
-    if (equal(python->kind, "uv") ? uv || lacks_pip : uv && lacks_pip && base) {
+    if (python->kind == ENVIRONMENT_UV ? uv || lacks_pip : uv && lacks_pip && base) {
         python->installer = INSTALLER_UV;
         python->installer_command = uv;
     } else if (lacks_pip && base && version) {
@@ -142,7 +142,7 @@ static void mark_declared(struct python_environment *python, const char *manifes
 void find_installer(struct root *root, struct python_environment *python,
                     const struct process_group *group)
 {
-    if (equal(python->kind, "conda"))
+    if (python->kind == ENVIRONMENT_CONDA)
         python->conda_command = conda_command_for(root, group, python->prefix);
     choose_installer(root, python, group);
     const char *manifest = find_project(root, python, group);
