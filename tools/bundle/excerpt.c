@@ -60,7 +60,7 @@ static const struct failure *excerpt_of(const struct failure *failure, struct ex
 struct snapshot *with_excerpts(const struct snapshot *snapshot)
 {
     struct snapshot *sent = arena_copy(snapshot, sizeof *snapshot);
-    snapshot_list parts = parts_of(snapshot);
+    snapshot_list parts = split_by_framework_run(snapshot);
     finding_list findings = diagnose_each_group(snapshot);
     string_list quotes = quotes_in(findings);
     EACH (part, parts) {

@@ -151,7 +151,7 @@ static void learn_gpus(struct root *root, struct snapshot *snapshot)
                                             .directory = group->directory};
         group->gpu_uses = probe_gpu_list(root, &plain);
         struct driver_answer *answer =
-            gpus_of_one_kind(group->gpu_uses).count ? NULL : probe_driver(root, &plain);
+            visible_gpus_if_alike(group->gpu_uses).count ? NULL : probe_driver(root, &plain);
         group->driver = answer && !answer->status ? answer : NULL;
     }
 }

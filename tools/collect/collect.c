@@ -164,7 +164,7 @@ void finish_group(struct root *root, struct process_group *group)
                                         ? path_join(store_directory(), "links")
                                         : NULL;
     }
-    if (setting_of(group, "NCCL_SOCKET_IFNAME") && !root->directory)
+    if (latest_variable_of(group, "NCCL_SOCKET_IFNAME") && !root->directory)
         group->machine->interfaces = network_interfaces();
     find_vanished_files(root, group);
     find_replaced_files(root, group);

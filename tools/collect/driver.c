@@ -47,8 +47,8 @@ static bool has_started_driver(const struct process_group *group)
 /* Where the run has shown that the driver starts, only the GPUs are left to learn. */
 static struct driver_answer *driver_answer_for(struct root *root, const struct process_group *group)
 {
-    gpu_list gpus =
-        has_started_driver(group) ? gpus_of_one_kind(probe_gpu_list(root, group)) : (gpu_list){0};
+    gpu_list gpus = has_started_driver(group) ? visible_gpus_if_alike(probe_gpu_list(root, group))
+                                              : (gpu_list){0};
     const struct library *driver = driver_in_use(group);
     return gpus.count && driver && driver->driver_release
                ? NEW(struct driver_answer, .release = driver->driver_release, .gpus = gpus)

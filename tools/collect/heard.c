@@ -64,6 +64,6 @@ void add_what_was_heard(struct process_group *group, const struct traced_process
         group->continued_after_output |=
             group->output && logged->serial > process->serial_at_output && error->status &&
             !cuda_status(error->status)->is_routine && !cuda_status(error->status)->is_kernel_bug;
-        add_driver_error_to(&group->driver_errors, error);
+        merge_driver_error(&group->driver_errors, error);
     }
 }

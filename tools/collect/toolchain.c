@@ -10,7 +10,7 @@
 
 bool seeks_tool(const struct process_group *group, const struct request *request)
 {
-    return request->kind == REQUEST_EXEC && tool_meant_by(group, request->name);
+    return request->kind == REQUEST_EXEC && tool_kind_in_group(group, request->name);
 }
 
 static const char *tool_started(struct root *root, const struct traced_process *process)
@@ -53,7 +53,7 @@ static string_list troubled_parts(const struct snapshot *snapshot)
                 add_unique(&names, told->subject);
         EACH (fault, group->faults)
             if (fault->kind == FAULT_NO_TOOL && !fault->was_run_later)
-                add_unique(&names, tool_meant_by(group, fault->name)->name);
+                add_unique(&names, tool_kind_in_group(group, fault->name)->name);
         EACH (tool, group->tools)
             if (tool->has_failed && is_cuda_tool(tool->name))
                 add_unique(&names, tool->name);

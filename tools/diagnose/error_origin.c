@@ -107,7 +107,7 @@ static const char *evidence_in_run(const struct snapshot *snapshot, const struct
 
 struct quoted_error error_to_quote(const struct snapshot *snapshot, finding_list findings)
 {
-    snapshot_list parts = parts_of(snapshot);
+    snapshot_list parts = split_by_framework_run(snapshot);
     snapshot = FIND(part, parts, part->has_failed) ?: parts.items[0];
     const struct run_errors errors = find_run_errors(snapshot);
     const struct process_error *cause = chosen_cause(&errors, findings), *relay = errors.relay;

@@ -273,7 +273,7 @@ static finding_list diagnose_part(const struct snapshot *snapshot)
 
 finding_list diagnose_each_group(const struct snapshot *snapshot)
 {
-    snapshot_list parts = parts_of(snapshot);
+    snapshot_list parts = split_by_framework_run(snapshot);
     finding_list all = {0};
     /* What a run showed comes before what an audit foresaw. */
     for (size_t i = 1; i <= parts.count; i++) {
@@ -335,7 +335,7 @@ string_list harmless_misses(const struct snapshot *snapshot)
 {
     string_list names = {0};
     struct map known = {0};
-    snapshot_list parts = parts_of(snapshot);
+    snapshot_list parts = split_by_framework_run(snapshot);
     symptom_list symptoms = {0};
     EACH (part, parts) {
         symptom_list more = part->groups.count ? symptoms_of(part) : (symptom_list){0};

@@ -16,7 +16,7 @@ struct fix *propose_for_build(struct finding *finding, const char *variable, con
 {
     const struct process_group *group = finding->group;
     bool is_own_doing =
-        !equal(setting_of(group, variable), variable_of(group->variables, variable));
+        !equal(latest_variable_of(group, variable), variable_of(group->variables, variable));
     if (is_own_doing)
         advise(finding, NULL, "the program sets %s itself, so change it there: %s", variable,
                summary);

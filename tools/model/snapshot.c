@@ -164,7 +164,7 @@ static const char *variable_of_kind(const struct process_group *group, const str
     string_list names = split(kind->other_variables, " ");
     add_unique(&names, kind->variable);
     EACH (name, names) {
-        const char *value = setting_of(group, name), *word = until(value, " ");
+        const char *value = latest_variable_of(group, name), *word = until(value, " ");
         if (value && program &&
             (equal(value, program) || equal(value, base_name(program)) || equal(word, program) ||
              equal(word, base_name(program))))
@@ -173,7 +173,7 @@ static const char *variable_of_kind(const struct process_group *group, const str
     return NULL;
 }
 
-const struct tool_kind *tool_meant_by(const struct process_group *group, const char *program)
+const struct tool_kind *tool_kind_in_group(const struct process_group *group, const char *program)
 {
     const struct tool_kind *own = tool_kind_of(program);
     for (size_t i = 0; !(own && variable_of_kind(group, own, program)) && i < tool_kind_count; i++)
@@ -182,9 +182,9 @@ const struct tool_kind *tool_meant_by(const struct process_group *group, const c
     return own;
 }
 
-const char *variable_naming(const struct process_group *group, const char *program)
+const char *variable_naming_tool(const struct process_group *group, const char *program)
 {
-    const struct tool_kind *kind = tool_meant_by(group, program);
+    const struct tool_kind *kind = tool_kind_in_group(group, program);
     return kind ? variable_of_kind(group, kind, program) : NULL;
 }
 
@@ -203,7 +203,7 @@ static bool is_same_driver_error(const struct driver_error *left, const struct d
            (left->call || equal(left->reason, right->reason));
 }
 
-void add_driver_error_to(driver_error_list *errors, struct driver_error *error)
+void merge_driver_error(driver_error_list *errors, struct driver_error *error)
 {
     size_t kept = 0;
     EACH (earlier, *errors) {
@@ -221,7 +221,7 @@ variable_list latest_variables(const struct process_group *group)
     return with_changes(group->variables, group->later_variables);
 }
 
-const char *setting_of(const struct process_group *group, const char *name)
+const char *latest_variable_of(const struct process_group *group, const char *name)
 {
     return variable_of(latest_variables(group), name);
 }
@@ -232,7 +232,7 @@ bool was_ended_by_loader(const struct process_group *group)
     return group->ending.kind == ENDING_EXIT && group->ending.number == LOADER_EXIT_STATUS;
 }
 
-snapshot_list parts_of(const struct snapshot *snapshot)
+snapshot_list split_by_framework_run(const struct snapshot *snapshot)
 {
     snapshot_list parts = LIST_OF(snapshot_list, arena_copy(snapshot, sizeof *snapshot));
     if (!snapshot->framework_runs.count)
@@ -258,7 +258,7 @@ struct process_group *main_group(const struct snapshot *snapshot)
     return group ? group : FIRST(snapshot->groups);
 }
 
-gpu_list gpus_of_one_kind(gpu_use_list uses)
+gpu_list visible_gpus_if_alike(gpu_use_list uses)
 {
     gpu_list gpus = {0};
     EACH (use, uses) {

@@ -488,7 +488,7 @@ void add_blind_spot(struct snapshot *snapshot, const char *limit);
 /* Of a job, that of the first run that failed. */
 struct ending run_ending_of(const struct snapshot *snapshot);
 /* What is diagnosed apart: the groups outside any framework's run, and then each of those runs. */
-snapshot_list parts_of(const struct snapshot *snapshot);
+snapshot_list split_by_framework_run(const struct snapshot *snapshot);
 /* The first with the most to say of Python, or else the first; NULL if there is none. */
 struct process_group *main_group(const struct snapshot *snapshot);
 
@@ -510,7 +510,7 @@ bool is_compat_driver(const struct library *library);
 void set_provider(struct fault *fault, const struct provider *provider);
 /* The visible ones. Empty unless all are of one architecture, since CUDA numbers them otherwise
  * than NVML does. */
-gpu_list gpus_of_one_kind(gpu_use_list uses);
+gpu_list visible_gpus_if_alike(gpu_use_list uses);
 /* "exited with status 1". */
 const char *ending_text(struct ending ending) NONNULL_RESULT;
 bool ended_badly(struct ending ending);
@@ -531,14 +531,14 @@ struct library *driver_in_use(const struct process_group *group);
 /* The process's own last cuInit; NULL if none was recorded. */
 const struct request *driver_init(const struct process_group *group);
 /* It comes last, and takes over the count of an earlier one of the same call, kernel and file. */
-void add_driver_error_to(driver_error_list *errors, struct driver_error *error);
+void merge_driver_error(driver_error_list *errors, struct driver_error *error);
 /* As the process last had them. */
 variable_list latest_variables(const struct process_group *group);
-const char *setting_of(const struct process_group *group, const char *name);
+const char *latest_variable_of(const struct process_group *group, const char *name);
 /* The one, such as CC, whose value is that program or begins with it; or NULL. */
-const char *variable_naming(const struct process_group *group, const char *program);
+const char *variable_naming_tool(const struct process_group *group, const char *program);
 /* By its name, or because a variable such as CC names it. NULL for any other program. */
-const struct tool_kind *tool_meant_by(const struct process_group *group, const char *program);
+const struct tool_kind *tool_kind_in_group(const struct process_group *group, const char *program);
 /* "nvidia-cublas-cu12 12.4.5.8", or NULL. */
 const char *package_text(const struct library *library);
 /* "/path/libx.so  12.1.105  (package)" */

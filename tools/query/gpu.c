@@ -105,7 +105,7 @@ gpu_list gpus_of(const struct process_group *group)
 {
     if (group->assumed_gpus.count)
         return group->assumed_gpus;
-    return group->driver ? group->driver->gpus : gpus_of_one_kind(group->gpu_uses);
+    return group->driver ? group->driver->gpus : visible_gpus_if_alike(group->gpu_uses);
 }
 
 long oldest_gpu(const struct process_group *group)

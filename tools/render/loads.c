@@ -40,6 +40,6 @@ driver_error_list driver_errors_of(const struct snapshot *snapshot)
     driver_error_list errors = {0};
     EACH (group, snapshot->groups)
         EACH (error, group->driver_errors)
-            add_driver_error_to(&errors, arena_copy(error, sizeof *error));
+            merge_driver_error(&errors, arena_copy(error, sizeof *error));
     return errors;
 }

@@ -7,7 +7,7 @@ static void offer_unsetting(struct finding *finding, const char *name)
 {
     const struct process_group *group = finding->group;
     finding->culprit = NULL;
-    if (!equal(setting_of(group, name), variable_of(group->variables, name)))
+    if (!equal(latest_variable_of(group, name), variable_of(group->variables, name)))
         advise(finding, NULL, "the program set %s itself; take that out", name);
     else
         propose(finding, name, NULL, format("run without %s", name))->needs_rerun = true;
@@ -17,7 +17,7 @@ static bool forces_absent_ptx(const struct symptom *symptom)
 {
     return cuda_status(symptom->status)->is_device_code_error &&
            symptom->status != STATUS_JIT_DISABLED &&
-           leading_number(setting_of(symptom->group, "CUDA_FORCE_PTX_JIT"));
+           leading_number(latest_variable_of(symptom->group, "CUDA_FORCE_PTX_JIT"));
 }
 
 static void explain_forced_ptx(struct finding *finding, const struct symptom *symptom)
@@ -32,7 +32,7 @@ static void explain_forced_ptx(struct finding *finding, const struct symptom *sy
 static bool forbids_compiling_ptx(const struct symptom *symptom)
 {
     return symptom->status == STATUS_JIT_DISABLED &&
-           leading_number(setting_of(symptom->group, "CUDA_DISABLE_PTX_JIT"));
+           leading_number(latest_variable_of(symptom->group, "CUDA_DISABLE_PTX_JIT"));
 }
 
 static void explain_forbidden_ptx(struct finding *finding, const struct symptom *symptom)
@@ -55,7 +55,7 @@ static bool selects_interface(const char *setting, const char *interface)
 
 static bool names_no_interface(const struct symptom *symptom)
 {
-    const char *setting = setting_of(symptom->group, "NCCL_SOCKET_IFNAME");
+    const char *setting = latest_variable_of(symptom->group, "NCCL_SOCKET_IFNAME");
     string_list interfaces = symptom->machine->interfaces;
     return equal(library_stem(symptom->subject), "libnccl") && setting && *setting &&
            interfaces.count && !ANY(name, interfaces, selects_interface(setting, name));
@@ -64,7 +64,7 @@ static bool names_no_interface(const struct symptom *symptom)
 static void explain_interface(struct finding *finding, const struct symptom *symptom)
 {
     headline(finding, "NCCL_SOCKET_IFNAME=%s names no network interface of this machine",
-             shell_word(setting_of(symptom->group, "NCCL_SOCKET_IFNAME")));
+             shell_word(latest_variable_of(symptom->group, "NCCL_SOCKET_IFNAME")));
     add_evidence(finding, "has", "%s", join(symptom->machine->interfaces, ", "));
     offer_unsetting(finding, "NCCL_SOCKET_IFNAME");
 }
@@ -72,7 +72,7 @@ static void explain_interface(struct finding *finding, const struct symptom *sym
 static bool keeps_jax_on_cpu(const struct symptom *symptom)
 {
     const struct framework *jax = installed_framework(symptom->group, framework_titled("JAX"));
-    return jax && jax->is_used && equal(setting_of(symptom->group, "JAX_PLATFORMS"), "cpu");
+    return jax && jax->is_used && equal(latest_variable_of(symptom->group, "JAX_PLATFORMS"), "cpu");
 }
 
 static void explain_jax_on_cpu(struct finding *finding,

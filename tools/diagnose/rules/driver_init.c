@@ -41,7 +41,7 @@ static const char *visible_devices(const struct process_group *group)
 {
     if (driver_init(group))
         return driver_init(group)->visible_devices;
-    return setting_of(group, "CUDA_VISIBLE_DEVICES");
+    return latest_variable_of(group, "CUDA_VISIBLE_DEVICES");
 }
 
 static bool are_devices_hidden(const struct symptom *symptom)

@@ -15,7 +15,7 @@ static const char *name_sought(const struct symptom *symptom)
 
 static const struct tool_kind *kind_sought(const struct symptom *symptom)
 {
-    return tool_meant_by(symptom->group, or_else(name_sought(symptom), symptom->subject));
+    return tool_kind_in_group(symptom->group, or_else(name_sought(symptom), symptom->subject));
 }
 
 static bool was_sought_by_path(const struct symptom *symptom)
@@ -43,7 +43,7 @@ static void blame_variable(struct finding *finding, const char *variable,
                            const struct tool_kind *kind)
 {
     headline(finding, "%s names %s as the %s, and no such program can be run", variable,
-             shell_word(setting_of(finding->group, variable)),
+             shell_word(latest_variable_of(finding->group, variable)),
              is_cuda_tool(kind->name) ? "CUDA compiler" : kind->title);
 }
 
@@ -85,8 +85,8 @@ static bool explain_linked_nvcc(struct finding *finding, const struct symptom *s
 static void explain_missing_tool(struct finding *finding, const struct symptom *symptom)
 {
     const char *name = kind_sought(symptom)->name, *sought = name_sought(symptom),
-               *toolkit = setting_of(finding->group, "CUDA_HOME"),
-               *variable = variable_naming(finding->group, sought);
+               *toolkit = latest_variable_of(finding->group, "CUDA_HOME"),
+               *variable = variable_naming_tool(finding->group, sought);
     const struct library *copy = fitting_tool(symptom, name);
     library_list copies = toolchain_copies(symptom, name);
     bool was_run = symptom->request->name, by_path = was_sought_by_path(symptom);
@@ -170,8 +170,8 @@ static const char *misleading_variable(const struct symptom *symptom)
     const struct tool_kind *kind = kind_sought(symptom);
     const struct library *used = tool_in_use(symptom, kind->name);
     if (name_sought(symptom))
-        return variable_naming(symptom->group, name_sought(symptom));
-    bool is_set = kind->variable && setting_of(symptom->group, kind->variable);
+        return variable_naming_tool(symptom->group, name_sought(symptom));
+    bool is_set = kind->variable && latest_variable_of(symptom->group, kind->variable);
     return is_set && !(used && equal(used->variable, kind->variable)) ? kind->variable : NULL;
 }
 

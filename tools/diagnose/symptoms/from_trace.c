@@ -313,7 +313,7 @@ static void examine(struct examination *exam)
     size_t first_of_device_code = exam->symptoms->count;
     add_device_code(exam);
     add_driver_error(exam, first_of_device_code);
-    if (setting_of(group, "JAX_PLATFORMS"))
+    if (latest_variable_of(group, "JAX_PLATFORMS"))
         add(exam, SYMPTOM_SETTING, IMPACT_MINOR, NULL)->may_be_fine = true;
     EACH (library, group->inconsistent_files)
         add_listing(exam, library);
