@@ -3,9 +3,9 @@
 #include "base/progress.h"
 #include "bundle/merge.h"
 #include "bundle/storage.h"
-#include "cli/log_file.h"
-#include "cli/running.h"
 #include "collect/collect.h"
+#include "collect/log_file.h"
+#include "collect/process_tree.h"
 #include "prove/prove.h"
 #include "system/root.h"
 #include "trace/store.h"
@@ -13,6 +13,7 @@
 #include <cudatrace/trace.h>
 #include <errno.h>
 #include <time.h>
+#include <unistd.h>
 
 static bool has_running_process(const struct snapshot *snapshot)
 {
@@ -232,4 +233,31 @@ struct snapshot *snapshot_asked_for(struct pipeline pipeline, const struct optio
     if (ran_here(snapshot) && !pipeline.root->is_brief)
         list_tools(pipeline.root, snapshot);
     return snapshot;
+}
+
+struct snapshot *snapshot_of_launch(const char *trace_path, bool verifies, bool is_brief)
+{
+    if (!trace_path)
+        return NULL;
+    /* A new pipeline, since the program, or an earlier round, may have changed any file. */
+    struct pipeline pipeline = new_pipeline(PROOF_LOADED);
+    pipeline.verifies = verifies;
+    pipeline.root->is_brief = is_brief && !verifies;
+    pipeline.outer_variables = own_variables();
+    struct snapshot *snapshot = snapshot_of_run(pipeline, trace_read(trace_path), 0);
+    /* A rank's report may be read on another host, which cannot list this one's tools. */
+    if (!is_brief || rank_of(pipeline.outer_variables) >= 0)
+        list_tools(pipeline.root, snapshot);
+    save_snapshot_beside(snapshot, trace_path);
+    string_list files = store_run_files(trace_path);
+    if (files.count > 1) /* a launcher spread the run over several hosts */
+        snapshot = snapshot_of_inputs(new_pipeline(PROOF_LOADED), files);
+    store_prune(directory_of(trace_path));
+    return snapshot;
+}
+
+void remove_trace(const char *path)
+{
+    unlink(path);
+    unlink(format("%s" SNAPSHOT_SUFFIX, path));
 }

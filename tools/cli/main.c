@@ -1,6 +1,5 @@
-#include "cli/computing.h"
-#include "cli/launch.h"
 #include "cli/options.h"
+#include "launch/launch.h"
 #include "system/probe/probe.h"
 #include "system/root.h"
 

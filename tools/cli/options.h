@@ -40,6 +40,9 @@ int verify_command(const struct options *options);
 int fix_command(const struct options *options);
 int bundle_command(const struct options *options);
 int diff_command(const struct options *options);
+/* `doctor` starts this as a child for each framework. `interpreter` lies in our own argv. */
+#define COMPUTE_FLAG "--compute"
+int compute_traced(const char *program, const char *interpreter);
 /* What the shim starts as a process ends. */
 int work_at_exit(const char *job, const char *trace_path, long pid);
 

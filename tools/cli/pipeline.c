@@ -2,6 +2,7 @@
 
 #include "bundle/excerpt.h"
 #include "collect/collect.h"
+#include "collect/process_tree.h"
 #include "diagnose/diagnose.h"
 #include "fix/environment.h"
 #include "fix/plan.h"
@@ -16,6 +17,7 @@
 
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 #define MOST_GROUPS_VERIFIED 4
 
@@ -74,7 +76,7 @@ static int fullest_first(const void *left, const void *right)
 }
 
 /* Each different set of CUDA libraries once; a launcher's is usually part of its workers'. */
-void verify_groups(struct pipeline pipeline, struct snapshot *snapshot)
+static void verify_groups(struct pipeline pipeline, struct snapshot *snapshot)
 {
     LIST(struct process_group) groups = {0};
     string_list covered = {0};
@@ -226,6 +228,21 @@ struct snapshot *snapshot_of_machine(struct pipeline pipeline, string_list libra
     move_limits_to_snapshot(pipeline.root, snapshot);
     prove(pipeline.root, snapshot, pipeline.deepest);
     return snapshot;
+}
+
+struct snapshot *snapshot_of_process(struct pipeline pipeline, long pid)
+{
+    struct process_tree tree = collect_process_tree(pipeline.root, pid);
+    EACH (part, tree.parts)
+        prove(part->root, part->snapshot, PROOF_RESOLVED);
+    if (!pipeline.verifies)
+        return tree.whole;
+    if (geteuid() != 0 && ANY(group, tree.whole->groups, group->run_as))
+        fail("only root can verify with the files of a container or of another user; or run "
+             "cudatrace verify there");
+    pipeline.is_beside_run = true;
+    verify_groups(pipeline, tree.whole);
+    return tree.whole;
 }
 
 finding_list findings_of(const struct snapshot *snapshot)

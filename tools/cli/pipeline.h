@@ -22,7 +22,6 @@ struct pipeline {
 struct pipeline new_pipeline(enum proof_level deepest);
 bool verification_is_requested(void);
 
-void verify_groups(struct pipeline pipeline, struct snapshot *snapshot);
 /* Completes the inventory, which runs the compilers and asks NVML. */
 void list_tools(struct root *root, struct snapshot *snapshot);
 
@@ -36,6 +35,8 @@ struct snapshot *snapshot_of_targets(struct pipeline pipeline, string_list paths
 /* As if a program opened these libraries; without any, those that the loader would pick. */
 struct snapshot *snapshot_of_machine(struct pipeline pipeline, string_list libraries,
                                      gpu_list assumed_gpus) NONNULL_RESULT;
+/* A running process and its descendants. */
+struct snapshot *snapshot_of_process(struct pipeline pipeline, long pid) NONNULL_RESULT;
 
 /* With their fixes. */
 finding_list findings_of(const struct snapshot *snapshot);

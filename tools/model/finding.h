@@ -41,8 +41,8 @@ struct finding {
     enum severity severity;
     struct process_group *group;
     symptom_list symptoms;
-    LIST(const struct fault) faults;   /* the failed loads of `group` among its symptoms */
-    LIST(const struct member) members; /* every process that shows the cause */
+    LIST(const struct fault) faults; /* the failed loads of `group` among its symptoms */
+    member_list members;             /* every process that shows the cause */
     LIST(const struct framework_run) framework_runs; /* those that it kept from the GPU */
     /* Findings with the same cause and key are reported as one, even if they are about different
      * files. NULL where the files tell them apart. The key is never shown. */

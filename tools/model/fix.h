@@ -1,4 +1,4 @@
-/* What to do about a finding. render/commands.c makes shell commands of these. */
+/* What to do about a finding. render/shell_commands.c makes shell commands of these. */
 #ifndef MODEL_FIX_H
 #define MODEL_FIX_H
 

@@ -359,6 +359,7 @@ struct member {
     const char *host;
     long pid, rank; /* the rank is -1 outside a job */
 };
+typedef LIST(struct member) member_list;
 
 struct undefined_symbol {
     const char *symbol, *version, *needed_by;
@@ -375,7 +376,7 @@ enum gap {
 
 /* The processes that loaded the same things in the same way. */
 struct process_group {
-    LIST(struct member) members;
+    member_list members;
     const char *program, *script, *directory;
     struct ending ending, run_ending;
     variable_list variables, later_variables;

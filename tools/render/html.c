@@ -72,8 +72,8 @@ static void write_finding(FILE *out, const struct finding *finding, bool is_verb
     const char *severity = severity_names[finding->severity];
     fprintf(out, "<article class=\"%s\"><h3><span class=\"%s\">%s[%s]</span> %s</h3><table>",
             severity, severity, severity, code_of(finding), html_text(finding->summary));
-    if (ranks_text(finding->members.items, finding->members.count))
-        write_fact(out, "where", ranks_text(finding->members.items, finding->members.count));
+    if (ranks_text(finding->members))
+        write_fact(out, "where", ranks_text(finding->members));
     evidence_list evidence = evidence_shown(finding, is_verbose);
     EACH (line, evidence)
         write_fact(out, line->label, line->text);
@@ -160,10 +160,10 @@ static void write_rank_groups(FILE *out, const struct report *report)
     fputs("<h2>Ranks</h2><table>", out);
     EACH (rank_group, report->rank_groups) {
         fprintf(out, "<tr><td>%s</td><td class=\"short %s\">%s</td><td>",
-                html_text(ranks_text(rank_group->members.items, rank_group->members.count)),
+                html_text(ranks_text(rank_group->members)),
                 rank_group->codes.count || rank_group->has_failed ? "failed" : "ok",
                 html_text(rank_outcome_text(rank_group)));
-        string_list differences = rank_group_differences(report, rank_group);
+        string_list differences = rank_group_differences(report->rank_groups, rank_group);
         EACH (difference, differences)
             fprintf(out, "<div>%s</div>", html_text(difference));
         fputs("</td></tr>\n", out);
@@ -212,8 +212,7 @@ static void write_libraries(FILE *out, const struct report *report)
 /* For a heading, where the report has more than one kind of process. */
 static const char *whose(const struct report *report, const struct process_group *group)
 {
-    const char *ranks =
-        ranks_text((const struct member *const *)group->members.items, group->members.count);
+    const char *ranks = ranks_text(group->members);
     return report->snapshot->groups.count > 1
                ? format(": %s", or_else(ranks, base_name(group->program)))
                : "";

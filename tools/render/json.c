@@ -17,10 +17,10 @@ static json_t *add_object(json_t *array)
     return object;
 }
 
-static json_t *ranks_to_json(const struct member *const *members, size_t count)
+static json_t *ranks_to_json(member_list members)
 {
     json_t *array = json_array();
-    rank_list ranks = ranks_of(members, count);
+    rank_list ranks = ranks_of(members);
     EACH (rank, ranks)
         json_array_append_new(array, json_integer(*rank));
     return array;
@@ -82,7 +82,7 @@ json_t *findings_to_json(finding_list findings, bool is_verbose)
         set(object, "libraries", json_from_strings(finding->libraries));
         set(object, "candidates", json_from_strings(candidate_codes(finding)));
         set(object, "evidence", evidence);
-        set(object, "ranks", ranks_to_json(finding->members.items, finding->members.count));
+        set(object, "ranks", ranks_to_json(finding->members));
         set(object, "fixes", fixes);
         if (finding->is_ignored)
             set(object, "ignored", json_true());
@@ -259,9 +259,10 @@ json_t *report_to_json(const struct report *report)
         add_group(json, &known, group);
     EACH (rank_group, report->rank_groups) {
         json_t *object = add_object(json_object_get(json, "groups"));
-        set(object, "ranks", ranks_to_json(rank_group->members.items, rank_group->members.count));
+        set(object, "ranks", ranks_to_json(rank_group->members));
         set(object, "codes", json_from_strings(rank_group->codes));
-        set(object, "differences", json_from_strings(rank_group_differences(report, rank_group)));
+        set(object, "differences",
+            json_from_strings(rank_group_differences(report->rank_groups, rank_group)));
     }
     fact_list circumstances = circumstances_of(report);
     EACH (fact, circumstances)

@@ -106,10 +106,9 @@ void write_markdown(FILE *out, const struct report *report)
                                          or_else(package_text(library), ""))));
     EACH (rank_group, report->rank_groups)
         PUSH(rank_groups,
-             printable(format("%s: %s  %s",
-                              ranks_text(rank_group->members.items, rank_group->members.count),
-                              rank_outcome_text(rank_group),
-                              join(rank_group_differences(report, rank_group), "; "))));
+             printable(format(
+                 "%s: %s  %s", ranks_text(rank_group->members), rank_outcome_text(rank_group),
+                 join(rank_group_differences(report->rank_groups, rank_group), "; "))));
     EACH (group, snapshot->groups)
         EACH (step, group->verification)
             PUSH(steps, printable(format("%-8s %-7s %s", verification_names[step->kind],

@@ -14,7 +14,7 @@ struct report *report_of(const struct snapshot *snapshot, finding_list findings)
         PUSH(report->limits, limit);
     if (report->verdict.kind != VERDICT_FAILED)
         add_unique(&report->limits, blind_spot_of(snapshot));
-    find_rank_groups(report);
+    report->rank_groups = find_rank_groups(snapshot, findings);
     return report;
 }
 

@@ -3,9 +3,9 @@
 #define RENDER_REPORT_H
 
 #include "base/json.h"
-#include "model/finding.h"
+#include "diagnose/rank_groups.h"
 #include "model/verdict.h"
-#include "render/commands.h"
+#include "render/shell_commands.h"
 
 enum report_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_MARKDOWN, FORMAT_HTML };
 
@@ -23,23 +23,14 @@ struct fact {
 };
 typedef LIST(struct fact) fact_list;
 
-/* The ranks of a job that loaded the same CUDA stack. */
-struct rank_group {
-    const struct process_group *group;
-    LIST(const struct member) members;
-    LIST(const struct library) libraries; /* the CUDA ones */
-    string_list codes;
-    bool has_failed; /* one of its ranks did, by itself */
-};
-
 struct report {
     const struct snapshot *snapshot;
     finding_list findings;
     struct verdict verdict;
     string_list limits; /* what was not seen */
     bool is_verbose;
-    bool is_for_ticket;                  /* so even the text has all of the environment */
-    LIST(struct rank_group) rank_groups; /* the largest first; none outside a job */
+    bool is_for_ticket; /* so even the text has all of the environment */
+    rank_group_list rank_groups;
 };
 
 struct report *report_of(const struct snapshot *snapshot, finding_list findings) NONNULL_RESULT;
@@ -54,19 +45,13 @@ const char *verdict_text(const struct report *report) NONNULL_RESULT;
 evidence_list evidence_shown(const struct finding *finding, bool is_verbose);
 const char *proof_text(const struct fix *fix);
 /* "ranks 0-2, 4 on 2 hosts"; NULL outside a job. */
-const char *ranks_text(const struct member *const *members, size_t count);
+const char *ranks_text(member_list members);
 /* Sorted, each once, as `long` values. */
 typedef LIST(const long) rank_list;
-rank_list ranks_of(const struct member *const *members, size_t count);
+rank_list ranks_of(member_list members);
 /* Each distinct file of every process; with `cuda_only`, those that a text report shows. */
 library_list libraries_of(const struct snapshot *snapshot, bool cuda_only);
 
-void find_rank_groups(struct report *report);
-/* The codes of its findings; without any, "ok", or "no finding" if it failed. */
-const char *rank_outcome_text(const struct rank_group *rank_group) NONNULL_RESULT;
-/* How one group's stack differs from the largest group's. */
-string_list rank_group_differences(const struct report *report,
-                                   const struct rank_group *rank_group);
 /* Label and text: the program, its ending, the machine and the variables. */
 fact_list circumstances_of(const struct report *report);
 /* The rest of what issue templates ask for. */

@@ -57,11 +57,11 @@ static void write_rank_groups(FILE *out, const struct report *report)
             i > 0 && (rank_group->members.count < report->rank_groups.items[0]->members.count ||
                       rank_group->codes.count);
         write_wrapped(out, "  ",
-                      format("%s: %s%s",
-                             ranks_text(rank_group->members.items, rank_group->members.count),
+                      format("%s: %s%s", ranks_text(rank_group->members),
                              rank_outcome_text(rank_group), is_odd ? "  <- the odd one out" : ""),
                       6);
-        string_list differences = i ? rank_group_differences(report, rank_group) : (string_list){0};
+        string_list differences =
+            i ? rank_group_differences(report->rank_groups, rank_group) : (string_list){0};
         for (size_t j = 0; j < differences.count && j < MOST_DIFFERENCES_SHOWN; j++)
             write_wrapped(out, "    ", differences.items[j], 6);
     }

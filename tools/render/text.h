@@ -2,8 +2,8 @@
 #ifndef RENDER_TEXT_H
 #define RENDER_TEXT_H
 
-#include "render/lines.h"
 #include "render/report.h"
+#include "render/wrap.h"
 
 const char *painted(const char *text, const char *colour, bool in_colour) NONNULL_RESULT;
 const char *colour_of(enum severity severity) NONNULL_RESULT;

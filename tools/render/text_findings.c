@@ -16,8 +16,8 @@ static void write_headline(FILE *out, const struct finding *finding, bool in_col
                *lines = wrapped(format("%s: ", code), finding->summary, 2);
     fprintf(out, "%s:%s\n", painted(code, colour_of(finding->severity), in_colour),
             painted(lines + strlen(code) + 1, "1", in_colour));
-    if (ranks_text(finding->members.items, finding->members.count))
-        write_row(out, "where", ranks_text(finding->members.items, finding->members.count));
+    if (ranks_text(finding->members))
+        write_row(out, "where", ranks_text(finding->members));
     if (finding->is_ignored)
         write_row(out, "ignored", "--ignore leaves this out of the exit status");
 }

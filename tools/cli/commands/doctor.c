@@ -1,0 +1,244 @@
+/* Each framework computes in a child, while the environment is audited here. */
+#include "base/child.h"
+#include "base/progress.h"
+#include "bundle/storage.h"
+#include "cli/inputs.h"
+#include "cli/output.h"
+#include "collect/collect.h"
+#include "fix/environment.h"
+#include "knowledge/computations.h"
+#include "launch/interpreter.h"
+#include "launch/launch.h"
+#include "system/probe/probe.h"
+#include "trace/store.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define USUAL_SECONDS 60
+#define SECONDS_TO_COLLECT 30
+#define TRACE_MARK "trace\t"
+
+struct attempt {
+    const struct computation *computation;
+    struct framework_run run;
+    struct child child;
+    struct snapshot *snapshot;
+};
+typedef LIST(struct attempt) attempt_list;
+
+static struct child start_computing(const struct computation *computation, bool is_prepared,
+                                    const char *interpreter, string_list environment)
+{
+    string_list arguments = LIST_OF(string_list, own_executable());
+    PUSH(arguments, COMPUTE_FLAG);
+    PUSH(arguments, computation_program(computation, is_prepared));
+    PUSH(arguments, interpreter);
+    return start_child(arguments, environment, NULL, NULL);
+}
+
+/* Fills in the run's device. The snapshot has no group if the child had to be killed. */
+static struct snapshot *finish_computing(struct child child, struct framework_run *run)
+{
+    double seconds = probe_time_limit(USUAL_SECONDS);
+    struct child_result result = finish_child(child, seconds + SECONDS_TO_COLLECT);
+    const char *path = after(result.messages, TRACE_MARK);
+    struct snapshot *snapshot = path ? load_snapshot_beside(path) : NULL;
+    if (!snapshot && !result.timed_out)
+        fail("%s could not be traced; set CUDATRACE_DIR to a directory with room", run->title);
+    if (path)
+        remove_trace(path);
+    run->device = starts_with(result.messages, "gpu\n")   ? DEVICE_GPU
+                  : starts_with(result.messages, "cpu\n") ? DEVICE_CPU
+                                                          : DEVICE_FAILED;
+    bool was_alarmed = snapshot && ANY(group, snapshot->groups,
+                                       group->run_ending.kind == ENDING_SIGNAL &&
+                                           group->run_ending.number == SIGALRM);
+    run->seconds_allowed =
+        run->device == DEVICE_FAILED && (was_alarmed || !snapshot) ? (long)seconds : 0;
+    return snapshot ? snapshot : NEW(struct snapshot, .source = SOURCE_TRACE);
+}
+
+int compute_traced(const char *program, const char *interpreter)
+{
+    string_list command = LIST_OF(string_list, interpreter);
+    PUSH(command, "-c");
+    PUSH(command, program);
+    /* Nobody would read a pipe meanwhile, and the trace keeps no error that goes to /dev/null. */
+    int sink = (int)syscall(SYS_memfd_create, "output", 0);
+    dup2(sink, STDOUT_FILENO);
+    dup2(sink, STDERR_FILENO);
+    close(sink);
+    struct launched result = launch((struct launch){
+        command, .keeps_stderr_clean = true, .seconds = (unsigned)probe_time_limit(USUAL_SECONDS)});
+    if (snapshot_of_launch(result.trace_path, false, true))
+        dprintf(CHILD_MESSAGE_DESCRIPTOR, TRACE_MARK "%s", result.trace_path);
+    return 0;
+}
+
+/* False if it is not installed. One without its record, or without its files, still counts. */
+static bool find_package(struct root *root, struct interpreter interpreter, struct attempt *attempt)
+{
+    const struct computation *computation = attempt->computation;
+    string_list patterns = split(computation->packages, " ");
+    attempt->run = (struct framework_run){computation->title, .package = computation->module,
+                                          .condition = computation->condition};
+    EACH (site, interpreter.import_path) {
+        string_list records = *site ? find_paths(root, site, "*-*.*-info") : (string_list){0};
+        EACH (pattern, patterns) {
+            const char *record =
+                FIND(each, records,
+                     matches_any(normal_package_name(until(base_name(each), "-")), pattern));
+            if (record) {
+                attempt->run.package = normal_package_name(until(base_name(record), "-"));
+                return true;
+            }
+        }
+        if (*site && path_exists(root, format("%s/%s/__init__.py", site, computation->module)))
+            return true;
+    }
+    return false;
+}
+
+static attempt_list start_all(struct root *root, struct interpreter interpreter)
+{
+    attempt_list attempts = {0};
+    for (size_t i = 0; i < computation_count; i++) {
+        struct attempt *attempt = NEW(struct attempt, .computation = &computations[i]);
+        if (find_package(root, interpreter, attempt))
+            PUSH(attempts, attempt)->child = start_computing(
+                attempt->computation, false, interpreter.path, interpreter.environment);
+    }
+    return attempts;
+}
+
+/* Side by side, they may have kept each other from a GPU that is exclusive, or nearly full. */
+static bool may_have_been_crowded_out(const struct snapshot *whole, const struct attempt *attempt)
+{
+    finding_list findings = findings_of(attempt->snapshot);
+    return attempt->run.device != DEVICE_GPU && !attempt->run.seconds_allowed &&
+           (ANY(gpu, whole->inventory->gpus, gpu->compute_mode != COMPUTE_MODE_SHARED) ||
+            ANY(finding, findings,
+                finding->cause == CAUSE_GPU_BUSY || finding->cause == CAUSE_OUT_OF_MEMORY));
+}
+
+/* In a process of its own, which has none of the first one's libraries. */
+static void try_prepared(struct interpreter interpreter, struct attempt *attempt)
+{
+    const struct computation *computation = attempt->computation;
+    struct framework_run run = attempt->run;
+    finding_list findings =
+        computation->preparation ? findings_of(attempt->snapshot) : (finding_list){0};
+    if (run.device == DEVICE_GPU ||
+        !ANY(finding, findings, finding->faults.count && !causes[finding->cause].is_machine_wide))
+        return;
+    struct snapshot *snapshot = finish_computing(
+        start_computing(computation, true, interpreter.path, interpreter.environment), &run);
+    if (run.device != DEVICE_GPU)
+        return;
+    run.condition = format("only after %s", computation->preparation);
+    *attempt = (struct attempt){computation, run, .snapshot = snapshot};
+}
+
+static const char *version_in(const struct snapshot *snapshot, const char *name)
+{
+    EACH (group, snapshot->groups) {
+        const struct distribution *package = distribution_named(group->python, name, false);
+        if (package)
+            return version_with_tag(package);
+    }
+    return NULL;
+}
+
+static void add_attempt(struct snapshot *whole, struct attempt *attempt)
+{
+    struct framework_run *run = PUSH(whole->framework_runs, &attempt->run);
+    run->version =
+        or_else(version_in(attempt->snapshot, run->package), version_in(whole, run->package));
+    EACH (group, attempt->snapshot->groups)
+        PUSH(whole->groups, group)->framework_run = (long)whole->framework_runs.count;
+    EACH (limit, attempt->snapshot->limits)
+        add_unique(&whole->limits, limit);
+    whole->blind_spot = or_else(whole->blind_spot, attempt->snapshot->blind_spot);
+}
+
+static struct snapshot *audit(struct pipeline pipeline, const struct python_environment *python)
+{
+    size_t refused = 0;
+    struct snapshot *snapshot = snapshot_of_targets(pipeline, LIST_OF(string_list, python->prefix),
+                                                    (gpu_list){0}, &refused);
+    if (refused)
+        exit(2);
+    return snapshot;
+}
+
+/* The audit if it finds anything that uses CUDA, and otherwise what the loader would pick. */
+static struct snapshot *examine_without_frameworks(struct pipeline pipeline,
+                                                   const struct python_environment *python)
+{
+    string_list titles = {0};
+    for (size_t i = 0; i < computation_count; i++)
+        PUSH(titles, computations[i].title);
+    struct snapshot *snapshot = python ? audit(pipeline, python) : NULL;
+    if (!snapshot || snapshot->groups.count == 1) {
+        struct python_environment *audited = snapshot ? main_group(snapshot)->python : NULL;
+        snapshot = snapshot_of_machine(pipeline, (string_list){0}, (gpu_list){0});
+        main_group(snapshot)->python = audited;
+        snapshot->limits.count = 0;
+        add_unique(&snapshot->limits, snapshot->blind_spot);
+    }
+    PUSH(snapshot->limits, python ? format("nothing was computed: %s has none of %s",
+                                           python->prefix, join_prose(titles))
+                                  : "nothing was computed: there is no Python here");
+    return snapshot;
+}
+
+static struct snapshot *examine(struct pipeline pipeline, struct interpreter interpreter)
+{
+    attempt_list attempts =
+        interpreter.python ? start_all(pipeline.root, interpreter) : (attempt_list){0};
+    if (!attempts.count)
+        return examine_without_frameworks(pipeline, interpreter.python);
+    struct snapshot *whole = audit(pipeline, interpreter.python);
+    progress("trying the frameworks");
+    EACH (attempt, attempts)
+        attempt->snapshot = finish_computing(attempt->child, &attempt->run);
+    EACH (attempt, attempts) {
+        if (attempts.count > 1 && may_have_been_crowded_out(whole, attempt))
+            attempt->snapshot =
+                finish_computing(start_computing(attempt->computation, false, interpreter.path,
+                                                 interpreter.environment),
+                                 &attempt->run);
+        try_prepared(interpreter, attempt);
+        add_attempt(whole, attempt);
+    }
+    return whole;
+}
+
+static void save_as_latest(struct snapshot *snapshot)
+{
+    const char *path = write_doctor_trace();
+    if (!path)
+        return;
+    snapshot->trace_size = (long)read_file(path, BUFSIZ).size;
+    save_snapshot_beside(snapshot, path);
+    store_prune(directory_of(path));
+}
+
+int doctor_command(const struct options *options)
+{
+    if (options->operands.count > 1)
+        fail("doctor takes one environment or project");
+    check_output(options);
+    struct pipeline pipeline = new_pipeline(PROOF_RESOLVED);
+    struct snapshot *snapshot =
+        examine(pipeline, find_interpreter(pipeline.root, FIRST(options->operands)));
+    save_as_latest(snapshot);
+    bool is_to_be_pasted = options->format == FORMAT_MARKDOWN && !options->keeps_names;
+    struct report *report =
+        report_on(is_to_be_pasted ? for_sending(snapshot, false).snapshot : snapshot);
+    report->is_for_ticket = true;
+    return conclude_with(options, report);
+}

@@ -1,0 +1,30 @@
+#include "cli/output.h"
+#include "collect/log_file.h"
+#include "render/causes.h"
+#include "system/root.h"
+
+static void refuse_unknown_code(const char *word)
+{
+    if (equal(word, "-") || path_exists(&this_machine, word) || strpbrk(word, "./"))
+        return;
+    fail("'%s' is neither a file nor a code%s", word, suggestion(word, known_codes()));
+}
+
+int explain_command(const struct options *options)
+{
+    const char *operand = or_else(FIRST(options->operands), "-");
+    if (options->operands.count > 1)
+        fail("explain takes one log or one code");
+    check_output(options);
+    enum cause cause = cause_with_code(operand);
+    if (!options->list && !cause) {
+        refuse_unknown_code(operand);
+        return conclude(options, NEW(struct snapshot, SOURCE_LOG, .log = read_log(operand)));
+    }
+    FILE *out = open_output(options, stdout);
+    if (cause)
+        write_cause(out, &causes[cause], options->format);
+    else
+        write_causes_page(out);
+    return close_output(options, out) ? 0 : 2;
+}

@@ -1,0 +1,21 @@
+#include "cli/inputs.h"
+#include "cli/output.h"
+#include "system/elf/file.h"
+
+static bool names_trace(struct root *root, const char *path)
+{
+    struct bytes image = elf_open(root, path)->image;
+    return is_directory(root, path) || (image.size && *image.data == '{');
+}
+
+int verify_command(const struct options *options)
+{
+    check_output(options);
+    struct pipeline pipeline = new_pipeline(PROOF_LOADED);
+    pipeline.verifies = true;
+    if (options->pid)
+        return conclude(options, snapshot_of_process(pipeline, options->pid));
+    if (options->operands.count && names_trace(pipeline.root, options->operands.items[0]))
+        return conclude(options, snapshot_of_inputs(pipeline, options->operands));
+    return conclude(options, snapshot_of_machine(pipeline, options->operands, (gpu_list){0}));
+}

@@ -1,0 +1,18 @@
+/* Reading a log, plain or gzipped. "-" is standard input. */
+#ifndef COLLECT_LOG_FILE_H
+#define COLLECT_LOG_FILE_H
+
+#include "base/text.h"
+
+/* Ends the command if the log is past the size limit. */
+const char *read_log(const char *path) NONNULL_RESULT;
+
+struct attached_log {
+    const char *text;  /* its end, behind the earlier lines that may matter */
+    const char *limit; /* what was not read, or NULL */
+};
+
+/* For --log. Of a plain file past the size limit, only the end is read. */
+struct attached_log read_attached_log(const char *path);
+
+#endif

@@ -1,0 +1,297 @@
+#include "fix/installer_commands.h"
+
+#include "base/pattern.h"
+
+struct script {
+    const struct python_environment *python;
+    const struct package_change *change;
+    command_list commands;
+    bool downloads_first, has_wheels; /* in DOWNLOAD_DIRECTORY, for pip to install from */
+};
+
+static void add_list(struct script *script, string_list words)
+{
+    EACH (word, words)
+        PUSH(*script->commands.items[script->commands.count - 1], word);
+}
+
+/* `own` is ours, and is split at spaces; `argument` is one word, or NULL for none. */
+static void add(struct script *script, const char *own, const char *argument)
+{
+    add_list(script, split(own, " "));
+    add_list(script, split(argument, ""));
+}
+
+static void begin(struct script *script, const char *program)
+{
+    PUSH(script->commands, NEW(string_list, 0));
+    add(script, NULL, program);
+}
+
+static void add_index(struct script *script)
+{
+    const struct package_change *change = script->change;
+    if (change->index)
+        add(script, change->is_all_on_index ? "--index-url" : "--extra-index-url", change->index);
+}
+
+static void pip(struct script *script, const char *verb, string_list packages)
+{
+    const struct python_environment *python = script->python;
+    const char *interpreter = or_else(python->interpreter, "python");
+    bool is_uv = python->installer == INSTALLER_UV, is_removal = equal(verb, "uninstall"),
+         is_download = contains(verb, DOWNLOAD_DIRECTORY);
+    if (!packages.count)
+        return;
+    if (is_uv) {
+        begin(script, or_else(python->installer_command, "uv"));
+        add(script, "pip", NULL);
+    } else if (python->installer == INSTALLER_OTHER_PIP) {
+        begin(script, or_else(python->installer_command, "python3"));
+        add(script, "-m pip --python", interpreter);
+    } else {
+        begin(script, interpreter);
+        add(script, "-m pip", NULL);
+    }
+    add(script, verb, is_removal && !is_uv ? "-y" : NULL);
+    add_list(script, packages);
+    if (!is_removal && script->change->takes_only_wheels)
+        add(script, "--only-binary=:all:", NULL);
+    if (!is_removal && script->has_wheels)
+        add(script, "--no-index --find-links " DOWNLOAD_DIRECTORY, NULL);
+    else if (!is_removal)
+        add_index(script);
+    if (is_uv)
+        add(script, "--python", interpreter);
+    if (python->is_externally_managed && !is_download)
+        add(script, "--break-system-packages", NULL);
+}
+
+static void ensure_pip(struct script *script)
+{
+    if (script->python->installer != INSTALLER_ENSUREPIP)
+        return;
+    begin(script, or_else(script->python->interpreter, "python"));
+    add(script, "-m ensurepip", NULL);
+}
+
+/* One installer command downloads all before it changes anything; several in a row do not. */
+static bool needs_download_first(const struct script *script)
+{
+    const struct package_change *change = script->change;
+    int steps = !!change->remove.count + !!change->reinstall.count + !!change->install.count;
+    return script->downloads_first && steps > 1;
+}
+
+/* pip then installs the wheels that it saved. uv has no such command, and fills its cache. */
+static void download(struct script *script)
+{
+    const struct package_change *change = script->change;
+    bool is_uv = script->python->installer == INSTALLER_UV;
+    if (!needs_download_first(script))
+        return;
+    const char *verb =
+        is_uv ? "install --target " DOWNLOAD_DIRECTORY : "wheel --wheel-dir " DOWNLOAD_DIRECTORY;
+    pip(script, format("%s --no-deps", verb), change->reinstall);
+    if (change->action != PACKAGES_REBUILD)
+        pip(script, verb, change->install);
+    script->has_wheels = !is_uv;
+}
+
+/* These two change no version, so a lock file has nothing against them. */
+static void remove_and_reinstall(struct script *script)
+{
+    const struct package_change *change = script->change;
+    bool is_uv = script->python->installer == INSTALLER_UV;
+    pip(script, "uninstall", change->remove);
+    pip(script,
+        is_uv && change->bypasses_cache ? "install --no-cache --force-reinstall --no-deps"
+                                        : "install --force-reinstall --no-deps",
+        change->reinstall);
+}
+
+static void with_pip(struct script *script)
+{
+    const struct package_change *change = script->change;
+    const char *verb = change->action == PACKAGES_UPGRADE ? "install --upgrade" : "install";
+    string_list words = change->install;
+    ensure_pip(script);
+    download(script);
+    remove_and_reinstall(script);
+    if (change->action == PACKAGES_REBUILD) {
+        script->has_wheels = false;
+        verb = format("install --force-reinstall --no-deps --no-cache%s --no-build-isolation "
+                      "--no-binary",
+                      script->python->installer == INSTALLER_UV ? "" : "-dir");
+        words = LIST_OF(string_list, normal_package_name(FIRST(change->install)));
+        PUSH(words, change->install.items[0]);
+    }
+    pip(script, verb, words);
+}
+
+static string_list names_in(string_list specifications)
+{
+    string_list names = {0};
+    EACH (specification, specifications)
+        add_unique(&names, normal_package_name(specification));
+    return names;
+}
+
+/* The others leave the lock file along with whatever needed them. */
+static string_list removed_from_project(const struct script *script)
+{
+    string_list names = {0}, coming_back = names_in(script->change->reinstall);
+    EACH (name, script->change->remove) {
+        const struct distribution *package =
+            distribution_named(script->python, normal_package_name(name), false);
+        if (package && package->is_in_project_file && !has_string(coming_back, package->name))
+            PUSH(names, name);
+    }
+    return names;
+}
+
+static void in_project(struct script *script, const char *verb, string_list packages)
+{
+    static const char *const options[] = {[PROJECT_UV] = "--project",
+                                          [PROJECT_POETRY] = "--directory",
+                                          [PROJECT_PIXI] = "--manifest-path"};
+    const struct python_environment *python = script->python;
+    if (!packages.count)
+        return;
+    begin(script, or_else(python->project_command, "uv"));
+    add(script, verb, NULL);
+    add_list(script, packages);
+    add(script, options[python->project_kind], or_else(python->project, "."));
+}
+
+static const char *index_name(const char *index)
+{
+    return format("pytorch-%s", base_name(index));
+}
+
+static void add_to_uv_project(struct script *script, const char *verb)
+{
+    const struct package_change *change = script->change;
+    in_project(script, verb, change->install);
+    if (change->index && change->install.count)
+        add(script, "--index", format("%s=%s", index_name(change->index), change->index));
+}
+
+/* In a project, its resolver may refuse what the installer could download, so that is asked too. */
+static void with_uv_project(struct script *script)
+{
+    download(script);
+    if (needs_download_first(script))
+        add_to_uv_project(script, "add --no-sync");
+    in_project(script, "remove --no-sync", removed_from_project(script));
+    remove_and_reinstall(script);
+    add_to_uv_project(script, "add");
+}
+
+static void with_poetry(struct script *script)
+{
+    const struct package_change *change = script->change;
+    if (change->remove.count || change->reinstall.count)
+        ensure_pip(script);
+    download(script);
+    if (change->index && change->install.count) {
+        string_list source = LIST_OF(string_list, index_name(change->index));
+        PUSH(source, change->index);
+        in_project(script, "source add --priority supplemental", source);
+    }
+    if (needs_download_first(script))
+        in_project(script, "add --no-interaction --dry-run", change->install);
+    in_project(script, "remove --no-interaction --lock", removed_from_project(script));
+    remove_and_reinstall(script);
+    in_project(script, "add --no-interaction", change->install);
+}
+
+/* pixi brings the whole environment in line with its manifest, and takes no index as an option. */
+static void with_pixi(struct script *script)
+{
+    const struct package_change *change = script->change;
+    if (change->index)
+        return;
+    const char *verb = change->manager == MANAGER_PIP ? "add --pypi" : "add";
+    if (removed_from_project(script).count)
+        in_project(script, format("%s --no-install", verb), change->install);
+    in_project(script, "remove --pypi --no-install", removed_from_project(script));
+    in_project(script, verb, change->install);
+    in_project(script, "reinstall", names_in(change->reinstall));
+    if (change->reinstall.count)
+        add(script, "--environment", base_name(script->python->prefix));
+}
+
+static void conda(struct script *script, const char *verb, string_list packages)
+{
+    const struct package_change *change = script->change;
+    if (!packages.count)
+        return;
+    begin(script, or_else(script->python->conda_command, "conda"));
+    add(script, verb, "-y");
+    if (change->prefix)
+        add(script, "-p",
+            change->action == PACKAGES_NEW_PREFIX ? format(IN_HOME "%s", change->prefix)
+                                                  : change->prefix);
+    add(script, "-c conda-forge", NULL);
+    add_list(script, packages);
+}
+
+static void with_conda(struct script *script)
+{
+    const struct package_change *change = script->change;
+    conda(script, "install --force-reinstall", change->reinstall);
+    conda(script, change->action == PACKAGES_NEW_PREFIX ? "create" : "install", change->install);
+}
+
+static void with_system_installer(struct script *script, const struct machine *machine)
+{
+    static const struct {
+        const char *tool, *install, *upgrade, *reinstall;
+    } tools[] = {
+        [SYSTEM_INSTALLER_APT] = {"apt-get", "install -y", "install -y --only-upgrade",
+                                  "install -y --reinstall"},
+        [SYSTEM_INSTALLER_DNF] = {"dnf", "install -y", "update -y", "reinstall -y"},
+        [SYSTEM_INSTALLER_YUM] = {"yum", "install -y", "update -y", "reinstall -y"},
+        [SYSTEM_INSTALLER_ZYPPER] = {"zypper", "install -y", "update -y", "install -y --force"}};
+    const struct package_change *change = script->change;
+    const __typeof__(*tools) *row = &tools[machine->system_installer];
+    if (!row->tool)
+        return;
+    const char *verb = change->action == PACKAGES_UPGRADE ? row->upgrade : row->install;
+    begin(script, machine->is_root_without_sudo ? NULL : "sudo");
+    add(script, format("%s %s", row->tool, change->reinstall.count ? row->reinstall : verb), NULL);
+    add_list(script, change->reinstall.count ? change->reinstall : change->install);
+}
+
+/* A name comes from a directory or a bundle, and must not pass for an option, a file or a URL. */
+static bool are_packages(string_list specifications)
+{
+    return !ANY(each, specifications,
+                !has_match(each, "^[A-Za-z0-9][\\w.+-]*(\\[[\\w,.-]*\\])?[<>=!~*,|:\\w.+-]*\\z"));
+}
+
+command_list commands_for(const struct python_environment *python, const struct machine *machine,
+                          const struct package_change *change, bool downloads_first)
+{
+    struct script script = {python ? python : NEW(struct python_environment, 0), change,
+                            .downloads_first = downloads_first};
+    enum project_kind project =
+        change->action <= PACKAGES_UPGRADE ? script.python->project_kind : PROJECT_NONE;
+    if (!are_packages(change->install) || !are_packages(change->reinstall) ||
+        !are_packages(change->remove))
+        return script.commands;
+    if (!is_pip_or_conda(change->manager))
+        with_system_installer(&script, machine);
+    else if (project == PROJECT_PIXI)
+        with_pixi(&script);
+    else if (change->manager == MANAGER_CONDA)
+        with_conda(&script);
+    else if (project == PROJECT_UV)
+        with_uv_project(&script);
+    else if (project == PROJECT_POETRY)
+        with_poetry(&script);
+    else
+        with_pip(&script);
+    return script.commands;
+}

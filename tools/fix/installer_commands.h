@@ -1,0 +1,20 @@
+/* A change to packages, as the commands of the environment's own manager. */
+#ifndef FIX_INSTALLER_COMMANDS_H
+#define FIX_INSTALLER_COMMANDS_H
+
+#include "model/fix.h"
+
+/* Begins a word that is a path in the home directory of whoever pastes it. */
+#define IN_HOME "~/"
+
+/* Stands for a temporary directory. Where a change takes several steps, everything is downloaded
+ * there first, so that a failed download cannot leave the environment half changed. */
+#define DOWNLOAD_DIRECTORY "\"$d\""
+
+typedef LIST(string_list) command_list;
+
+/* To be run in order; none if the manager has no way to say it. `python` may be NULL. */
+command_list commands_for(const struct python_environment *python, const struct machine *machine,
+                          const struct package_change *change, bool downloads_first);
+
+#endif

@@ -1,0 +1,17 @@
+/* What we inherited from whoever started us, and pass on to the program unchanged. */
+#ifndef LAUNCH_INHERITED_H
+#define LAUNCH_INHERITED_H
+
+#include <stdbool.h>
+
+/* Blocks every signal, in every thread. The first call remembers the mask and which signals were
+ * ignored. */
+void block_signals(void);
+/* For a child that is about to become the program. */
+void restore_inherited_signals(void);
+bool was_ignored_at_start(int number);
+/* Closes the inherited descriptors, but standard error and `output`, so that only the program
+ * holds them. */
+void release_descriptors(const char *output);
+
+#endif

@@ -1,0 +1,36 @@
+/* Runs a program under the shim, as transparently as a shell would. */
+#ifndef LAUNCH_LAUNCH_H
+#define LAUNCH_LAUNCH_H
+
+#include "launch/exit_status.h"
+
+struct launch {
+    string_list command;
+    variable_list changes;   /* to our own environment */
+    bool keeps_stderr_clean; /* no live lines, because a report that is not text goes there */
+    bool is_silent;          /* not even a message that the trace could not be written */
+    bool is_only_run;        /* no rerun follows, so our copies of the descriptors can be closed */
+    const char *output;      /* where the report goes; its descriptor stays open */
+    unsigned seconds;        /* after which SIGALRM ends the program; 0 for no limit */
+    const char *typed;       /* the command's first word in our argv, if `command` is a copy */
+};
+
+struct launched {
+    struct ending ending;
+    const char *trace_path; /* NULL if the program could not start, or no trace could be written */
+    bool was_interrupted;
+};
+
+struct launched launch(struct launch request);
+/* Writes a trace of one record, so that a run of `doctor` counts as the latest run. Returns its
+ * path, or NULL. */
+const char *write_doctor_trace(void);
+
+/* libcudatrace.so, beside the command or in the lib directory beside its bin. */
+const char *shim_path(void) NONNULL_RESULT;
+/* The file that exec would run; NULL if PATH has none. */
+const char *program_path(const char *name);
+/* Sets or unsets the variable in our own environment. */
+void apply_change(const struct variable *change);
+
+#endif
