@@ -35,7 +35,7 @@ def test_rule_fires_and_its_cause_comes_first(shop, name, group):
     causes = dict(fired(shop, path))
     assert name in causes
     report = shop.report("report", path)
-    assert report.first["code"] == causes[name], f"is a .outranks missing, among {causes}?"
+    assert report.first["code"] == causes[name], f"priorities.c does not put it first of {causes}"
     assert report.first["fixes"]
     assert (report.first["severity"] == "note") == (name == "keeps_jax_on_cpu")
 

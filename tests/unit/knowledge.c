@@ -7,20 +7,14 @@
 #include "knowledge/frameworks.h"
 #include "knowledge/messages.h"
 
-TEST(no_cause_refines_itself)
+/* If two causes outranked each other, a symptom that both match would get neither. */
+TEST(priority_lists_agree_for_each_kind)
 {
-    for (enum cause cause = NO_CAUSE + 1; cause < CAUSE_COUNT; cause++) {
-        enum cause reached[CAUSE_COUNT] = {cause};
-        bool is_reached[CAUSE_COUNT] = {0};
-        for (size_t next = 0, count = 1; next < count; next++)
-            EACH_CAUSE (other, causes[reached[next]].outranks) {
-                if (*other == cause)
-                    fail("%s refines itself, by way of %s", causes[cause].code,
-                         causes[reached[next]].code);
-                if (!is_reached[*other])
-                    is_reached[reached[count++] = *other] = true;
-            }
-    }
+    for (int bit = 0; bit < 31; bit++)
+        for (enum cause one = NO_CAUSE + 1; one < CAUSE_COUNT; one++)
+            for (enum cause other = one; other < CAUSE_COUNT; other++)
+                if (outranks_for(1 << bit, one, other) && outranks_for(1 << bit, other, one))
+                    fail("%s and %s outrank each other", causes[one].code, causes[other].code);
 }
 
 TEST(each_code_names_one_cause)
@@ -91,7 +85,7 @@ TEST(frameworks_have_what_is_required)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(no_cause_refines_itself),
+        cmocka_unit_test(priority_lists_agree_for_each_kind),
         cmocka_unit_test(each_code_names_one_cause),
         cmocka_unit_test(each_cause_has_a_rule_or_a_message),
         cmocka_unit_test(messages_compile_and_capture_what_they_use),

@@ -8,6 +8,7 @@
 #include "fix/install_library.h"
 #include "fix/restore_pins.h"
 #include "fix/switch_build.h"
+#include "knowledge/priorities.h"
 #include "knowledge/releases.h"
 #include "query/copies.h"
 #include "query/gpu.h"

@@ -95,7 +95,7 @@ static bool apply_rules(struct selection *selection, struct symptom *symptom)
     }
     EACH (rule, holding)
         if (!is_suspect(&backed, rule->cause) &&
-            !ANY(other, holding, outranks(other->cause, rule->cause)))
+            !ANY(other, holding, outranks_for(symptom->kind, other->cause, rule->cause)))
             add_suspect(&backed, PUSH(closest, rule)->cause);
     /* A file that loads may be wrong in several ways, but one failure has one cause. */
     if (closest.count == 1 || symptom->may_be_fine) {

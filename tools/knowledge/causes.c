@@ -35,11 +35,3 @@ void add_suspect(struct suspects *suspects, enum cause cause)
     if (count < MOST_CAUSES_LISTED && !is_suspect(suspects, cause))
         suspects->causes[count] = cause;
 }
-
-bool outranks(enum cause closer, enum cause other)
-{
-    EACH_CAUSE (cause, causes[closer].outranks)
-        if (*cause == other || outranks(*cause, other))
-            return true;
-    return false;
-}

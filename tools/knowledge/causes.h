@@ -16,9 +16,7 @@ enum cause {
 
 struct cause_row {
     const char *code, *meaning, *fix, *wrong_advice;
-    const char *heading; /* of the manual's section that begins here */
-    /* Where both explain one symptom, this cause is the closer one, and hides those. */
-    enum cause outranks[MOST_CAUSES_LISTED];
+    const char *heading;  /* of the manual's section that begins here */
     bool is_machine_wide; /* one finding serves every process and library */
 };
 
@@ -38,7 +36,5 @@ enum cause cause_with_code(const char *code);
 size_t count_suspects(const struct suspects *suspects);
 bool is_suspect(const struct suspects *suspects, enum cause cause);
 void add_suspect(struct suspects *suspects, enum cause cause);
-/* Directly, or by way of others. */
-bool outranks(enum cause closer, enum cause other);
 
 #endif

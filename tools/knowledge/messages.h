@@ -34,6 +34,7 @@ enum symptom_kind {
     SYMPTOM_REPLACED = 1 << 22, /* a running process has a file that is no longer on disk */
     SYMPTOM_COMPILING = SYMPTOM_NO_TOOL | SYMPTOM_NO_BUILD_FILE | SYMPTOM_WRONG_COMPILER,
     SYMPTOM_UNDEFINED = SYMPTOM_NO_VERSION | SYMPTOM_NO_SYMBOL,
+    ANY_SYMPTOM = ~0,
     NO_SYMPTOM = 0, /* a message whose captures are facts about the machine */
 };
 

@@ -1,5 +1,7 @@
 #include "render/causes.h"
 
+#include "knowledge/priorities.h"
+
 void write_cause(FILE *out, const struct cause_row *cause, enum report_format format)
 {
     if (format == FORMAT_JSON) {
@@ -20,6 +22,17 @@ void write_cause(FILE *out, const struct cause_row *cause, enum report_format fo
     }
 }
 
+static void write_priority_list(FILE *out, const struct priority_list *list)
+{
+    fprintf(out, "\n**%s**\n\n", list->title);
+    for (int rank = 0; rank < MOST_RANKS && list->ranks[rank][0]; rank++) {
+        string_list codes = {0};
+        EACH_CAUSE (cause, list->ranks[rank])
+            PUSH(codes, causes[*cause].code);
+        fprintf(out, "%d. `%s`\n", rank + 1, join(codes, "`, `"));
+    }
+}
+
 void write_causes_page(FILE *out)
 {
     fputs("# Causes\n\nEach finding has one of these codes. `cudatrace explain CODE` prints its "
@@ -34,4 +47,12 @@ void write_causes_page(FILE *out)
         fprintf(out, "| `%s` | %s | %s | %s |\n", cause->code, cause->meaning, cause->fix,
                 or_else(cause->wrong_advice, ""));
     }
+    fputs(
+        "\n## Priority\n\nWhen several causes fit one failure, the highest in its list is "
+        "reported. "
+        "Causes that share a line, or\nshare no list, tie: the finding is then `unexplained`, and "
+        "names them all. If nothing failed, each of\nthem gets a finding.\n",
+        out);
+    for (size_t i = 0; i < priority_list_count; i++)
+        write_priority_list(out, &priority_lists[i]);
 }
