@@ -1,8 +1,8 @@
 #include "collect/replay.h"
 
-#include "collect/evidence.h"
-#include "collect/observed.h"
-#include "collect/toolchain.h"
+#include "collect/compilers.h"
+#include "collect/faults.h"
+#include "collect/mapped_files.h"
 #include "knowledge/libraries.h"
 #include "system/elf/device_code.h"
 #include "system/library/describe.h"

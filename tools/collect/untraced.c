@@ -1,7 +1,7 @@
 #include "collect/untraced.h"
 
+#include "collect/changed_variables.h"
 #include "collect/collect.h"
-#include "collect/lineage.h"
 #include "knowledge/launchers.h"
 #include "knowledge/libraries.h"
 #include "system/elf/symbols.h"

@@ -1,7 +1,7 @@
 /* A process that was never traced. Its mapped files are replayed as if it had opened them, so that
  * the model can say which search leads to each. */
 #include "collect/collect.h"
-#include "collect/imports.h"
+#include "collect/framework_loads.h"
 #include "collect/replay.h"
 #include "knowledge/libraries.h"
 #include "system/elf/file.h"

@@ -1,5 +1,5 @@
-#ifndef COLLECT_HEARD_H
-#define COLLECT_HEARD_H
+#ifndef COLLECT_ERROR_OUTPUT_H
+#define COLLECT_ERROR_OUTPUT_H
 
 #include "trace/processes.h"
 

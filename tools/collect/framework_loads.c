@@ -1,4 +1,4 @@
-#include "collect/imports.h"
+#include "collect/framework_loads.h"
 
 #include "collect/collect.h"
 #include "knowledge/libraries.h"

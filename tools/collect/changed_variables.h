@@ -1,6 +1,6 @@
 /* What a process's ancestors did to its environment. */
-#ifndef COLLECT_LINEAGE_H
-#define COLLECT_LINEAGE_H
+#ifndef COLLECT_CHANGED_VARIABLES_H
+#define COLLECT_CHANGED_VARIABLES_H
 
 #include "base/map.h"
 #include "trace/reader.h"

@@ -1,4 +1,4 @@
-#include "collect/lineage.h"
+#include "collect/changed_variables.h"
 
 #include "collect/collect.h"
 

@@ -1,16 +1,16 @@
 /* Audits a Python environment, a package at a time, as if each were imported. */
-#include "system/python/environment.h"
 #include "base/progress.h"
 #include "collect/collect.h"
-#include "collect/imports.h"
+#include "collect/cuda_variants.h"
+#include "collect/framework_loads.h"
 #include "collect/replay.h"
-#include "collect/variants.h"
 #include "knowledge/frameworks.h"
 #include "knowledge/libraries.h"
 #include "system/elf/symbols.h"
 #include "system/library/describe.h"
 #include "system/packages/file_lists.h"
 #include "system/python/conda_activation.h"
+#include "system/python/environment.h"
 #include "system/python/find_environment.h"
 
 #include <dlfcn.h>

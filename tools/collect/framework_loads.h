@@ -1,6 +1,6 @@
 /* What a framework loads by its own code, which no ELF header shows. */
-#ifndef COLLECT_IMPORTS_H
-#define COLLECT_IMPORTS_H
+#ifndef COLLECT_FRAMEWORK_LOADS_H
+#define COLLECT_FRAMEWORK_LOADS_H
 
 #include "knowledge/frameworks.h"
 #include "model/snapshot.h"

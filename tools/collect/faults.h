@@ -1,6 +1,6 @@
 /* Turns the model's problems into faults, each with the copies and providers that explain it. */
-#ifndef COLLECT_EVIDENCE_H
-#define COLLECT_EVIDENCE_H
+#ifndef COLLECT_FAULTS_H
+#define COLLECT_FAULTS_H
 
 #include "system/library/find_copies.h"
 

@@ -1,4 +1,4 @@
-#include "collect/variants.h"
+#include "collect/cuda_variants.h"
 
 #include "base/pattern.h"
 

@@ -1,6 +1,6 @@
 /* The files that a trace saw in a process, set against the loader model. */
-#ifndef COLLECT_OBSERVED_H
-#define COLLECT_OBSERVED_H
+#ifndef COLLECT_MAPPED_FILES_H
+#define COLLECT_MAPPED_FILES_H
 
 #include "system/loader/process_model.h"
 #include "trace/reader.h"

@@ -1,6 +1,6 @@
 /* The compilers that a run started or sought, and what else it might have compiled with. */
-#ifndef COLLECT_TOOLCHAIN_H
-#define COLLECT_TOOLCHAIN_H
+#ifndef COLLECT_COMPILERS_H
+#define COLLECT_COMPILERS_H
 
 #include "system/root.h"
 #include "trace/processes.h"

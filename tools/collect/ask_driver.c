@@ -1,4 +1,4 @@
-#include "collect/driver.h"
+#include "collect/ask_driver.h"
 
 #include "collect/collect.h"
 #include "knowledge/libraries.h"

@@ -1,4 +1,4 @@
-#include "collect/toolchain.h"
+#include "collect/compilers.h"
 
 #include "log/symptoms.h"
 #include "system/find_compilers.h"

@@ -1,4 +1,4 @@
-#include "collect/evidence.h"
+#include "collect/faults.h"
 
 #include "collect/providers.h"
 #include "knowledge/frameworks.h"

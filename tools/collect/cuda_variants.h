@@ -1,6 +1,6 @@
 /* A package may ship one library for each CUDA release, as bitsandbytes does, and load one. */
-#ifndef COLLECT_VARIANTS_H
-#define COLLECT_VARIANTS_H
+#ifndef COLLECT_CUDA_VARIANTS_H
+#define COLLECT_CUDA_VARIANTS_H
 
 #include "model/python.h"
 

@@ -1,4 +1,4 @@
-#include "collect/observed.h"
+#include "collect/mapped_files.h"
 
 struct observed *observe(struct root *root, const struct traced_process *process,
                          string_list *disagreements)

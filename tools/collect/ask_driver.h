@@ -1,6 +1,6 @@
 /* Whether the report of a traced run has to ask the driver, and the quickest way that will do. */
-#ifndef COLLECT_DRIVER_H
-#define COLLECT_DRIVER_H
+#ifndef COLLECT_ASK_DRIVER_H
+#define COLLECT_ASK_DRIVER_H
 
 #include "model/snapshot.h"
 #include "system/root.h"

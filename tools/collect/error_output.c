@@ -1,6 +1,6 @@
-#include "collect/heard.h"
+#include "collect/error_output.h"
 
-#include "collect/observed.h"
+#include "collect/mapped_files.h"
 #include "knowledge/libraries.h"
 #include "knowledge/statuses.h"
 #include "log/decode.h"
