@@ -1,5 +1,6 @@
 #include "unit.h"
 
+#include "knowledge/cuda_tags.h"
 #include "knowledge/libraries.h"
 #include "knowledge/releases.h"
 
@@ -54,6 +55,29 @@ TEST(a_soname_need_not_name_its_cuda_major)
     assert_false(is_cuda_library("libcurl.so.4"));
 }
 
+TEST(a_name_is_tagged_with_its_cuda_in_many_ways)
+{
+    static const char *const tagged[][2] = {{"nvidia-cudnn-cu12", "12"},
+                                            {"nvidia-cuda-nvcc-cu12", "12"},
+                                            {"2.6.0+cu124", "12.4"},
+                                            {"cupy-cuda12x", "12"},
+                                            {"cupy-cuda92", "9.2"},
+                                            {"jax-cuda13-plugin", "13"},
+                                            {"libcudnn9-cuda-12", "12"},
+                                            {"/usr/local/cuda-12.4/lib", "12.4"},
+                                            {"libbitsandbytes_cuda118.so", "11.8"},
+                                            {"cu1310", "13.10"},
+                                            {"cu100", "10.0"}};
+    EACH_ROW (row, tagged)
+        assert_string_equal(cuda_in_name((*row)[0]), (*row)[1]);
+    static const char *const untagged[] = {
+        NULL, "cpu", "cuda", "libcuda1", "libnvidia-tesla-cuda1", "cudnn9", "icu72", "cu12a"};
+    EACH_ROW (name, untagged)
+        assert_null(cuda_in_name(*name));
+    assert_string_equal(without_cuda_tag("nvidia-cudnn-cu12"), "nvidia-cudnn");
+    assert_string_equal(without_cuda_tag("/a_cu12/b_cuda124.so"), "/a/b.so");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -62,6 +86,7 @@ int main(void)
         cmocka_unit_test(a_driver_past_the_table_is_unknown),
         cmocka_unit_test(minor_versions_are_compatible_from_cuda_11),
         cmocka_unit_test(a_soname_need_not_name_its_cuda_major),
+        cmocka_unit_test(a_name_is_tagged_with_its_cuda_in_many_ways),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

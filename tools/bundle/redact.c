@@ -2,9 +2,9 @@
 
 #include "bundle/anonymize.h"
 #include "bundle/credentials.h"
+#include "knowledge/build_tools.h"
 #include "knowledge/launchers.h"
 #include "knowledge/libraries.h"
-#include "knowledge/tools.h"
 #include "model/schema.h"
 
 #define UNSENT_VARIABLES "PYTHONPATH PYTHONUSERBASE " JOB_VARIABLES " " LAUNCH_VARIABLES

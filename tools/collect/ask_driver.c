@@ -1,9 +1,9 @@
 #include "collect/ask_driver.h"
 
 #include "collect/collect.h"
+#include "knowledge/build_tools.h"
 #include "knowledge/libraries.h"
 #include "knowledge/releases.h"
-#include "knowledge/tools.h"
 #include "system/machine.h"
 #include "system/probe/probe.h"
 #include "trace/store.h"

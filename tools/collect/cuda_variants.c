@@ -1,17 +1,14 @@
 #include "collect/cuda_variants.h"
 
-#include "base/pattern.h"
+#include "base/map.h"
+#include "knowledge/cuda_tags.h"
 
 #include <stdlib.h>
-
-/* "cuda124", "cu12" or "cuda_12", as a word of the path below site-packages. */
-#define TAG "(?<=[_./-])cu(da)?[_-]?(?<major>1\\d)(?<minor>\\d?)(?=[_./-])"
 
 static int distance(const char *path, const char *cuda)
 {
     enum { MINORS = 100, NEWEST = 20 };
-    int major = leading_number(first_capture(path, TAG, "major")),
-        minor = leading_number(first_capture(path, TAG, "minor"));
+    int major = cuda_major_in_name(path), minor = leading_number(after(cuda_in_name(path), "."));
     return abs(major - (cuda ? leading_number(cuda) : NEWEST)) * MINORS +
            abs(minor - leading_number(after(cuda, ".")));
 }
@@ -24,9 +21,9 @@ string_list chosen_variants(string_list paths, const struct python_environment *
     EACH (path, paths) {
         const char *inner = after(path, "-packages");
         /* NVIDIA's own directory holds the wheels of two CUDAs for two users. */
-        if (!has_match(inner, TAG) || starts_with(inner, "/nvidia/"))
+        if (!cuda_in_name(inner) || starts_with(inner, "/nvidia/"))
             continue;
-        const char *family = replace_matches(inner, TAG, ""), *best = map_get(&nearest, family);
+        const char *family = without_cuda_tag(inner), *best = map_get(&nearest, family);
         map_put(&family_of, path, family);
         if (!best || distance(inner, cuda) < distance(after(best, "-packages"), cuda))
             map_put(&nearest, family, path);

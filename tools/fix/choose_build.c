@@ -14,7 +14,7 @@ bool cannot_run_here(const struct process_group *group, const struct framework *
 }
 
 /* PTX does not count: a build's own may compile, but its libraries predate the GPU. */
-static bool runs_on(const struct build *build, long capability)
+static bool runs_on(const struct framework_build *build, long capability)
 {
     const char *first = first_release_for_gpu(capability), *last = last_release_for_gpu(capability);
     string_list targets = split(build->targets, " ");
@@ -27,7 +27,7 @@ static bool runs_on(const struct build *build, long capability)
                starts_with(target, "sm_") && target_runs_on(target, capability, build->cuda));
 }
 
-static bool fits_machine(const struct process_group *group, const struct build *build)
+static bool fits_machine(const struct process_group *group, const struct framework_build *build)
 {
     const struct machine *machine = group->machine;
     const char *level = driver_cuda_version(group);
@@ -41,7 +41,7 @@ static bool fits_machine(const struct process_group *group, const struct build *
 }
 
 /* An environment has room for one cuDNN wheel, whichever CUDA it is for. */
-static bool can_share_cudnn(const struct process_group *group, const struct build *build,
+static bool can_share_cudnn(const struct process_group *group, const struct framework_build *build,
                             const struct framework *other)
 {
     const char *theirs = cudnn_of(group, other);
@@ -64,7 +64,8 @@ static bool has_cudnn_wheel(const struct process_group *group, const struct fram
 }
 
 static bool fits_neighbours(const struct process_group *group, const struct framework *framework,
-                            const struct build *build, struct build_constraints constraints)
+                            const struct framework_build *build,
+                            struct build_constraints constraints)
 {
     dependency_list needs = dependencies_in(group->python);
     EACH (need, needs) {
@@ -80,7 +81,8 @@ static bool fits_neighbours(const struct process_group *group, const struct fram
                     !can_share_cudnn(group, build, other));
 }
 
-static bool meets_constraints(const struct framework *framework, const struct build *build,
+static bool meets_constraints(const struct framework *framework,
+                              const struct framework_build *build,
                               struct build_constraints constraints)
 {
     bool is_installed = !framework->is_cpu_only &&
@@ -93,8 +95,8 @@ static bool meets_constraints(const struct framework *framework, const struct bu
 }
 
 static bool is_better(const struct process_group *group, const struct framework *framework,
-                      struct build_constraints constraints, const struct build *left,
-                      const struct build *right)
+                      struct build_constraints constraints, const struct framework_build *left,
+                      const struct framework_build *right)
 {
     const char *level = or_else(driver_cuda_version(group), "99");
     int left_step = compare_package_versions(left->version, framework->version),
@@ -116,11 +118,11 @@ static bool is_better(const struct process_group *group, const struct framework 
     return false;
 }
 
-const struct build *fitting_build(const struct process_group *group,
-                                  const struct framework *framework,
-                                  struct build_constraints constraints)
+const struct framework_build *fitting_build(const struct process_group *group,
+                                            const struct framework *framework,
+                                            struct build_constraints constraints)
 {
-    const struct build *best = NULL;
+    const struct framework_build *best = NULL;
     build_list builds = builds_of(framework_titled(framework->title));
     EACH (build, builds)
         if (framework->manager == MANAGER_PIP && meets_constraints(framework, build, constraints) &&

@@ -2,7 +2,7 @@
 #ifndef FIX_CHOOSE_BUILD_H
 #define FIX_CHOOSE_BUILD_H
 
-#include "knowledge/builds.h"
+#include "knowledge/framework_builds.h"
 #include "model/snapshot.h"
 
 /* With none of these, the installed release wins, and after it the newest. */
@@ -15,9 +15,9 @@ struct build_constraints {
 };
 
 /* Never the installed build. NULL if the tables have none. */
-const struct build *fitting_build(const struct process_group *group,
-                                  const struct framework *framework,
-                                  struct build_constraints constraints);
+const struct framework_build *fitting_build(const struct process_group *group,
+                                            const struct framework *framework,
+                                            struct build_constraints constraints);
 /* The driver cannot run its CUDA, or that has dropped the GPU. */
 bool cannot_run_here(const struct process_group *group, const struct framework *framework);
 

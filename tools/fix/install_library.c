@@ -46,8 +46,8 @@ const char *cuda_in_use(const struct process_group *group, const struct library 
     EACH (name, requester->needs)
         if (cuda_major_of(name))
             return format("%d", cuda_major_of(name));
-    const char *suffix = after(package_text(requester), "-cu");
-    return leading_number(suffix) ? version_fields(suffix, 1) : cuda_of_stack(group);
+    int major = requester->owners.count ? cuda_major_in_name(requester->owners.items[0]->name) : 0;
+    return major ? format("%d", major) : cuda_of_stack(group);
 }
 
 const char *cuda_of_stack(const struct process_group *group)
@@ -69,11 +69,11 @@ static const char *series_of(const char *soname)
 }
 
 /* As a framework asks for it under an extra, or else as the soname does. */
-static const struct need *need_of_wheel(const struct process_group *group, const char *wheel)
+static const struct dependency *need_of_wheel(const struct process_group *group, const char *wheel)
 {
-    const struct need *plain = dependency_on(group, NULL, wheel, false);
+    const struct dependency *plain = dependency_on(group, NULL, wheel, false);
     dependency_list needs = dependencies_in(group->python);
-    const struct need *declared =
+    const struct dependency *declared =
         FIND(need, needs,
              equal(need->name, plain->name) && framework_of_package(group, need->by) &&
                  !is_conda_record(need->by) && lower_bound_of(need->specifier) &&
@@ -157,7 +157,7 @@ static void advise_wheels(struct finding *finding, dependency_list wheels, const
     const char *whole = user ? with_cuda_extras(group, user, &wheels) : NULL;
     string_list specifications = split(whole, "");
     EACH (wheel, wheels) {
-        const struct need *blocker = conflicting_dependency(group, wheel);
+        const struct dependency *blocker = conflicting_dependency(group, wheel);
         if (blocker) {
             advise(finding, NULL,
                    "install %s outside this environment, and add its directory to "
@@ -165,7 +165,7 @@ static void advise_wheels(struct finding *finding, dependency_list wheels, const
                    what, distribution_text(blocker->by), specification_of(blocker));
             return;
         }
-        const char *specification = bounded(group, wheel);
+        const char *specification = bounded_specification(group, wheel);
         if (!whole || !equal(specification, specification_of(wheel)))
             add_unique(&specifications, specification);
     }

@@ -75,7 +75,7 @@ static bool names(string_list specifications, const char *name)
     return ANY(each, specifications, equal(normal_package_name(each), name));
 }
 
-static bool would_break(const struct package_change *change, const struct need *need)
+static bool would_break(const struct package_change *change, const struct dependency *need)
 {
     return need->installed && !need->is_optional && !is_conda_record(need->by) &&
            !has_wrong_version(need) && !names(change->install, need->by->name) &&

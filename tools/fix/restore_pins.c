@@ -2,7 +2,7 @@
 
 #include "base/versions.h"
 #include "fix/install_library.h"
-#include "knowledge/builds.h"
+#include "knowledge/framework_builds.h"
 #include "knowledge/releases.h"
 #include "knowledge/wheels.h"
 #include "query/copies.h"
@@ -22,8 +22,8 @@ const char *exact_pin(const struct framework *framework)
     return format("%s==%s", framework->package, framework->version);
 }
 
-struct fix *reinstalling(const struct process_group *group, const struct library *file,
-                         const struct package *package)
+struct fix *reinstall_fix(const struct process_group *group, const struct library *file,
+                          const struct package *package)
 {
     if (!package)
         return NULL;
@@ -53,7 +53,7 @@ static void keep_cuda_major(const struct process_group *group, const struct libr
         add_unique(specifications, format("cuda-version=%d", major));
 }
 
-const char *bounded(const struct process_group *group, const struct need *need)
+const char *bounded_specification(const struct process_group *group, const struct dependency *need)
 {
     string_list bounds = {0};
     dependency_list needs = dependencies_in(group->python);
@@ -78,7 +78,7 @@ static struct fix *restoring(const struct process_group *group, const struct fra
 {
     string_list all = {0}, in_project_file = {0};
     EACH (need, unmet) {
-        add_unique(&all, bounded(group, need));
+        add_unique(&all, bounded_specification(group, need));
         add_unique(&in_project_file, need->installed->is_in_project_file ? LAST(all) : NULL);
     }
     for (size_t i = 0; framework && i < framework->missing_requirements.count; i++)
@@ -145,8 +145,8 @@ void advise_upgrading(struct finding *finding, const struct library *library, co
     }
     bool is_conda = owner->manager == MANAGER_CONDA, is_pips = owner->manager == MANAGER_PIP;
     const char *wanted = specification(owner, newer_than(library, at_least));
-    const struct need *need = dependency_on(group, NULL, wanted, is_conda),
-                      *blocker = is_pips ? conflicting_dependency(group, need) : NULL;
+    const struct dependency *need = dependency_on(group, NULL, wanted, is_conda),
+                            *blocker = is_pips ? conflicting_dependency(group, need) : NULL;
     if (blocker) {
         advise(finding, NULL,
                "use a build of %s for %s %s, or upgrade %s; it asks for %s, so that cannot be "
@@ -155,7 +155,7 @@ void advise_upgrading(struct finding *finding, const struct library *library, co
                distribution_text(blocker->by), specification_of(blocker));
         return;
     }
-    string_list packages = split(is_pips ? bounded(group, need) : wanted, "");
+    string_list packages = split(is_pips ? bounded_specification(group, need) : wanted, "");
     if (is_conda && is_cuda_library(library->name))
         keep_cuda_major(group, library, &packages);
     advise(finding, package_fix(PACKAGES_UPGRADE, owner->manager, owner->root, packages),

@@ -42,8 +42,8 @@ static void add_extension(const struct process_group *group, struct package_chan
     change->is_all_on_index &= is_companion(extension->name);
 }
 
-struct fix *following(const struct process_group *group, const struct framework *framework,
-                      dependency_list stale)
+struct fix *match_extensions_fix(const struct process_group *group,
+                                 const struct framework *framework, dependency_list stale)
 {
     const char *tag = after(framework->version, "+");
     struct fix *fix = package_fix(PACKAGES_INSTALL, MANAGER_PIP, NULL, (string_list){0});
@@ -59,15 +59,15 @@ struct fix *following(const struct process_group *group, const struct framework 
 
 /* What only the old build needed, and the new one would write over or be confused by. */
 static bool is_in_the_way(const struct process_group *group, const struct framework *framework,
-                          const struct build *build, const struct distribution *package)
+                          const struct framework_build *build, const struct distribution *package)
 {
     int major = leading_number(build->cuda);
     if (is_conda_record(package))
         return false;
     if (framework_of_package(group, package) == framework) {
-        const char *named = after(package->name, "-cuda");
+        int named = cuda_major_in_name(package->name);
         return framework_titled(build->title)->has_cuda_plugin
-                   ? named && leading_number(named) != major
+                   ? named && named != major
                    : !equal(package->name, build->package);
     }
     dependency_list needs = dependencies_in(group->python);
@@ -79,7 +79,7 @@ static bool is_in_the_way(const struct process_group *group, const struct framew
 }
 
 static void add_framework(const struct process_group *group, struct package_change *change,
-                          const struct framework *framework, const struct build *build)
+                          const struct framework *framework, const struct framework_build *build)
 {
     const struct framework_kind *kind = framework_titled(build->title);
     const struct framework *neighbour = other_pinning_framework(group, framework);
@@ -101,7 +101,7 @@ static void add_framework(const struct process_group *group, struct package_chan
 }
 
 struct fix *switch_build_fix(const struct process_group *group, const struct framework *framework,
-                             const struct build *build)
+                             const struct framework_build *build)
 {
     struct fix *fix = package_fix(PACKAGES_INSTALL, MANAGER_PIP, NULL, (string_list){0});
     struct package_change *change = &fix->packages;
@@ -127,7 +127,7 @@ struct fix *switch_build_fix(const struct process_group *group, const struct fra
     return fix;
 }
 
-const char *build_text(const struct build *build)
+const char *build_text(const struct framework_build *build)
 {
     const struct framework_kind *kind = framework_titled(build->title);
     return format("%s %s for CUDA %s", kind->has_cuda_plugin ? kind->module : build->package,
@@ -152,7 +152,8 @@ static const char *situation_text(const struct process_group *group)
 }
 
 /* What could not be checked is said, for the user to check. */
-static const char *conditions_of(const struct process_group *group, const struct build *build)
+static const char *conditions_of(const struct process_group *group,
+                                 const struct framework_build *build)
 {
     string_list conditions = {0}, targets = split(build->targets, " ");
     const char *newest = NULL;
@@ -207,7 +208,7 @@ void advise_fitting_build(struct finding *finding, const struct framework *frame
         return;
     }
     struct build_constraints constraints = {0};
-    const struct build *build = fitting_build(group, framework, constraints);
+    const struct framework_build *build = fitting_build(group, framework, constraints);
     constraints.may_move_dependents = !build;
     if (!build && !(build = fitting_build(group, framework, constraints))) {
         advise(finding, NULL, "cudatrace knows no build of %s that fits %s; see its own list",
@@ -233,7 +234,7 @@ bool advise_build_for_shared_cuda(struct finding *finding, const struct framewor
     if (!neighbour || cannot_run_here(group, neighbour) ||
         leading_number(neighbour->cuda) == leading_number(framework->cuda))
         return false;
-    const struct build *build =
+    const struct framework_build *build =
         fitting_build(group, framework,
                       (struct build_constraints){.cuda_major = leading_number(neighbour->cuda)});
     if (build)
@@ -281,8 +282,8 @@ void advise_rebuilding(struct finding *finding, const struct library *extension,
         (known->origin == ORIGIN_INDEX || is_companion(known->name))) {
         const char *release =
             companion_for(known->name, public_version(framework->version)).version;
-        struct fix *fix =
-            following(group, framework, LIST_OF(dependency_list, NEW(struct need, .by = known)));
+        struct fix *fix = match_extensions_fix(
+            group, framework, LIST_OF(dependency_list, NEW(struct dependency, .by = known)));
         if (!release)
             fix->packages.install.items[0] = format("%s!=%s", known->name, known->version);
         advise(finding, fix, "install another release of %s, %s", known->name,

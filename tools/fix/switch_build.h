@@ -7,13 +7,14 @@
 
 /* With the packages that must change along with it. */
 struct fix *switch_build_fix(const struct process_group *group, const struct framework *framework,
-                             const struct build *build) NONNULL_RESULT;
+                             const struct framework_build *build) NONNULL_RESULT;
 /* Holds the framework, and takes the release of each of its stale extensions that is made for it.
  */
-struct fix *following(const struct process_group *group, const struct framework *framework,
-                      dependency_list stale) NONNULL_RESULT;
+struct fix *match_extensions_fix(const struct process_group *group,
+                                 const struct framework *framework,
+                                 dependency_list stale) NONNULL_RESULT;
 /* "torch 2.14.1 for CUDA 12.6" */
-const char *build_text(const struct build *build) NONNULL_RESULT;
+const char *build_text(const struct framework_build *build) NONNULL_RESULT;
 /* The build that suits this driver and GPU; or says that the tables know none. */
 void advise_fitting_build(struct finding *finding, const struct framework *framework);
 /* Its build for the CUDA of a neighbour that pins NVIDIA's wheels. False if there is none. */

@@ -1,10 +1,10 @@
 #include "knowledge/frameworks.h"
 
 #include "base/path.h"
-#include "knowledge/builds.h"
+#include "knowledge/framework_builds.h"
 
 #define BUILDS(...)                                                                                \
-    (const struct framework_build[])                                                               \
+    (const struct release_series[])                                                                \
     {                                                                                              \
         __VA_ARGS__,                                                                               \
         {                                                                                          \
@@ -117,25 +117,25 @@ const struct framework_kind *framework_with_symbol(const char *demangled)
     return NULL;
 }
 
-typedef LIST(const struct framework_build) release_list;
+typedef LIST(const struct release_series) release_list;
 
 /* The rows above, and then the published builds that are newer than all of them. */
 static release_list releases_of(const struct framework_kind *kind)
 {
     release_list releases = {0};
-    for (const struct framework_build *row = kind ? kind->builds : NULL; row && row->first; row++)
+    for (const struct release_series *row = kind ? kind->builds : NULL; row && row->first; row++)
         PUSH(releases, row);
-    const struct framework_build *last = LAST(releases);
+    const struct release_series *last = LAST(releases);
     build_list builds = builds_of(kind);
     EACH (build, builds)
         if (last && compare_versions(version_fields(build->version, 2), last->last) > 0)
-            PUSH(releases, NEW(struct framework_build, build->version, build->version, build->cuda,
+            PUSH(releases, NEW(struct release_series, build->version, build->version, build->cuda,
                                version_fields(build->cudnn, 1)));
     return releases;
 }
 
-const struct framework_build *framework_build_of(const struct framework_kind *kind,
-                                                 const char *version)
+const struct release_series *framework_build_of(const struct framework_kind *kind,
+                                                const char *version)
 {
     release_list known = releases_of(kind);
     EACH (build, known) {

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-struct framework_build {
+struct release_series {
     const char *first, *last; /* releases, both included, by as many fields as are given */
     const char *cuda, *cudnn; /* `cuda` lists one release for each published build */
 };
@@ -32,7 +32,7 @@ struct framework_kind {
 
     /* A file below site-packages, and regular expressions on it; one captures `cuda`. */
     const char *build_file, *built_for, *built_without_cuda;
-    const struct framework_build *builds;
+    const struct release_series *builds;
 };
 
 extern const struct framework_kind framework_kinds[];
@@ -45,8 +45,8 @@ const struct framework_kind *framework_with_library(const char *name);
 const struct framework_kind *framework_with_symbol(const char *demangled);
 
 /* NULL for a release that the table does not have. */
-const struct framework_build *framework_build_of(const struct framework_kind *kind,
-                                                 const char *version);
+const struct release_series *framework_build_of(const struct framework_kind *kind,
+                                                const char *version);
 /* The releases with a build for that CUDA, as "1.5" and "1.12"; false if there are none. */
 bool framework_releases_for(const struct framework_kind *kind, const char *cuda, const char **first,
                             const char **last);

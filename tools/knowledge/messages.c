@@ -1,7 +1,7 @@
 #include "knowledge/messages.h"
 
+#include "knowledge/build_tools.h"
 #include "knowledge/libraries.h"
-#include "knowledge/tools.h"
 
 #define IN_WORD "[^ '\"`:;,()\\[\\]{}<>=|]"
 #define WORD(name) "(?<" name ">" IN_WORD "{1,2048})(?<!\\.)"

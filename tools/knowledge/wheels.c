@@ -72,15 +72,9 @@ const char *conda_package_for(const char *soname, int cuda_major)
     return library->conda;
 }
 
-int cuda_major_in_name(const char *name)
-{
-    return matches_any(name, "*-cu1[0-9]") ? leading_number(name + strlen(name) - 2) : 0;
-}
-
 const struct cuda_library *library_packaged_as(const char *name)
 {
-    if (cuda_major_in_name(name))
-        name = copy_text(name, strlen(name) - strlen("-cu12"));
+    name = without_cuda_tag(name);
     for (size_t i = 0; name && i < cuda_library_count; i++)
         if (equal(name, cuda_libraries[i].pip) || equal(name, cuda_libraries[i].conda))
             return &cuda_libraries[i];

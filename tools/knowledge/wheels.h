@@ -3,6 +3,7 @@
 #ifndef KNOWLEDGE_WHEELS_H
 #define KNOWLEDGE_WHEELS_H
 
+#include "knowledge/cuda_tags.h"
 #include "knowledge/libraries.h"
 
 /* As pip takes it, with the bounds that keep to the soname. NULL where no wheel has the file, or
@@ -15,8 +16,6 @@ const char *conda_package_for(const char *soname, int cuda_major);
 /* NULL for a package that is not one of NVIDIA's libraries. */
 const struct cuda_library *library_packaged_as(const char *name);
 bool is_nvidia_wheel(const char *name);
-/* 12 for "nvidia-cudnn-cu12"; 0 if the name does not tell. */
-int cuda_major_in_name(const char *name);
 /* Its builds for two CUDA majors install the same files. */
 bool collides_across_majors(const char *name);
 /* It has no files, and pins NVIDIA's wheels under its extras. */

@@ -28,7 +28,7 @@ struct package_change {
 
 /* A small build, which shows whether a toolchain works. */
 struct test_build {
-    const char *tool;             /* a name from knowledge/tools.h */
+    const char *tool;             /* a name from knowledge/build_tools.h */
     const char *header, *library; /* to include, and to link to */
     const char *target;           /* "90a" */
 };

@@ -33,12 +33,12 @@ const struct distribution *distribution_named(const struct python_environment *p
                   : NULL;
 }
 
-bool has_wrong_version(const struct need *need)
+bool has_wrong_version(const struct dependency *need)
 {
     return need->installed && !admits(need->tolerance, need->installed->version);
 }
 
-const char *specification_of(const struct need *need)
+const char *specification_of(const struct dependency *need)
 {
     const char *specifier = or_else(need->specifier, "");
     return format("%s%s%s%s", need->name, if_known("[", need->extras, "]"),
@@ -57,18 +57,19 @@ static const char *tolerance_of(const struct requirement *requirement, bool is_o
                : NULL;
 }
 
-static const struct need *add_need(struct python_environment *python, const struct distribution *by,
-                                   const struct requirement *requirement, bool is_optional)
+static const struct dependency *add_need(struct python_environment *python,
+                                         const struct distribution *by,
+                                         const struct requirement *requirement, bool is_optional)
 {
     return PUSH(*python->needs,
-                NEW(struct need, by, requirement->name, requirement->specifier, requirement->extras,
-                    is_optional || requirement->is_constraint,
+                NEW(struct dependency, by, requirement->name, requirement->specifier,
+                    requirement->extras, is_optional || requirement->is_constraint,
                     tolerance_of(requirement, is_optional),
                     distribution_named(python, requirement->name, is_conda_record(by))));
 }
 
 /* The pins of a meta-package count as those of the package that asks for its extras. */
-static void add_needs_behind(struct python_environment *python, const struct need *meta)
+static void add_needs_behind(struct python_environment *python, const struct dependency *meta)
 {
     if (!meta->installed || !is_meta_package(meta->name) || has_wrong_version(meta))
         return;

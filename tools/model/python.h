@@ -54,14 +54,14 @@ struct distribution {
 };
 
 /* A requirement, perhaps by way of a meta-package, with what is installed for it. */
-struct need {
+struct dependency {
     const struct distribution *by; /* NULL for the program itself */
     const char *name, *specifier, *extras;
     bool is_optional;      /* under an extra for CUDA, which the user may not have asked for */
     const char *tolerance; /* what `by` works with: an extra pins more tightly than that */
     const struct distribution *installed;
 };
-typedef LIST(const struct need) dependency_list;
+typedef LIST(const struct dependency) dependency_list;
 
 enum installer {
     INSTALLER_UNKNOWN, /* in an older snapshot, where `kind` tells */
@@ -107,8 +107,8 @@ const struct distribution *distribution_named(const struct python_environment *p
                                               const char *name, bool is_conda);
 dependency_list dependencies_in(struct python_environment *python);
 /* A version outside the tolerance is installed. */
-bool has_wrong_version(const struct need *need);
+bool has_wrong_version(const struct dependency *need);
 /* As pip takes it: "cuda-toolkit[cudart]==13.0.2". */
-const char *specification_of(const struct need *need) NONNULL_RESULT;
+const char *specification_of(const struct dependency *need) NONNULL_RESULT;
 
 #endif

@@ -4,8 +4,8 @@
 #define MODEL_SNAPSHOT_H
 
 #include "base/path.h"
+#include "knowledge/build_tools.h"
 #include "knowledge/failures.h"
-#include "knowledge/tools.h"
 #include "model/file_state.h"
 #include "model/python.h"
 

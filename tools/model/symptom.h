@@ -25,10 +25,10 @@ enum error_match {
 
 /* Packages that disagree. */
 struct conflict {
-    const struct need *need;
-    const struct need *blocker; /* what meeting the need would break */
-    bool is_of_cuda;            /* the versions agree, but the two were built for different CUDAs */
-    const char *built_for;      /* in that case; NULL for the CPU alone */
+    const struct dependency *need;
+    const struct dependency *blocker; /* what meeting the need would break */
+    bool is_of_cuda;       /* the versions agree, but the two were built for different CUDAs */
+    const char *built_for; /* in that case; NULL for the CPU alone */
 };
 
 struct symptom {

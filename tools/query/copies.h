@@ -2,9 +2,9 @@
 #ifndef QUERY_COPIES_H
 #define QUERY_COPIES_H
 
+#include "knowledge/build_tools.h"
 #include "knowledge/frameworks.h"
 #include "knowledge/libraries.h"
-#include "knowledge/tools.h"
 #include "model/symptom.h"
 
 /* The first copy that would do and goes by the name asked for; one that is safe to use first. */

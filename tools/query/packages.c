@@ -41,7 +41,7 @@ bool are_in_same_framework(const struct distribution *left, const struct distrib
     return left == right || (kind && right && kind == framework_with_package(right->name));
 }
 
-bool is_dependency_on_framework(const struct need *need)
+bool is_dependency_on_framework(const struct dependency *need)
 {
     return need->installed && framework_with_package(need->name) &&
            !are_in_same_framework(need->by, need->installed);
@@ -76,8 +76,8 @@ const char *cudnn_of(const struct process_group *group, const struct framework *
     return kind && !kind->pins_wheels ? framework->cudnn : NULL;
 }
 
-const struct need *conflicting_dependency(const struct process_group *group,
-                                          const struct need *need)
+const struct dependency *conflicting_dependency(const struct process_group *group,
+                                                const struct dependency *need)
 {
     dependency_list needs = dependencies_in(group->python);
     return FIND(other, needs,
@@ -86,11 +86,12 @@ const struct need *conflicting_dependency(const struct process_group *group,
                     !specifiers_overlap(other->tolerance, need->tolerance));
 }
 
-const struct need *dependency_on(const struct process_group *group, const struct distribution *by,
-                                 const char *specification, bool is_conda)
+const struct dependency *dependency_on(const struct process_group *group,
+                                       const struct distribution *by, const char *specification,
+                                       bool is_conda)
 {
     const char *name = normal_package_name(specification), *specifier = specifier_in(specification);
-    return NEW(struct need, by, name, specifier, .tolerance = specifier,
+    return NEW(struct dependency, by, name, specifier, .tolerance = specifier,
                .installed = distribution_named(group->python, name, is_conda));
 }
 

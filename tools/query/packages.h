@@ -18,7 +18,7 @@ const char *framework_text(const struct framework *framework) NONNULL_RESULT;
 /* One package, or two parts of one framework. */
 bool are_in_same_framework(const struct distribution *left, const struct distribution *right);
 /* Of a package that is built on a framework, for that framework. */
-bool is_dependency_on_framework(const struct need *need);
+bool is_dependency_on_framework(const struct dependency *need);
 
 /* In this process, which an audit has one of for each package. */
 bool is_framework_loaded(const struct process_group *group, const struct framework *framework);
@@ -27,11 +27,12 @@ bool is_in_use(const struct process_group *group, const struct distribution *pac
 /* The cuDNN that it was built with; it refuses one of a lower minor release. */
 const char *cudnn_of(const struct process_group *group, const struct framework *framework);
 /* Another package's need, which no version that meets this one would meet. */
-const struct need *conflicting_dependency(const struct process_group *group,
-                                          const struct need *need);
+const struct dependency *conflicting_dependency(const struct process_group *group,
+                                                const struct dependency *need);
 /* Of `by`, for a package as pip or conda would be asked for it. */
-const struct need *dependency_on(const struct process_group *group, const struct distribution *by,
-                                 const char *specification, bool is_conda) NONNULL_RESULT;
+const struct dependency *dependency_on(const struct process_group *group,
+                                       const struct distribution *by, const char *specification,
+                                       bool is_conda) NONNULL_RESULT;
 
 /* "nvidia-nccl-cu13==2.32.3", if a framework requires the wheel with that file, and it is not
  * installed. */

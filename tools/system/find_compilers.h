@@ -2,7 +2,7 @@
 #ifndef SYSTEM_FIND_COMPILERS_H
 #define SYSTEM_FIND_COMPILERS_H
 
-#include "knowledge/tools.h"
+#include "knowledge/build_tools.h"
 #include "model/snapshot.h"
 #include "system/root.h"
 

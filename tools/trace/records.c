@@ -1,7 +1,7 @@
 #include "trace/records.h"
 
+#include "knowledge/build_tools.h"
 #include "knowledge/libraries.h"
-#include "knowledge/tools.h"
 
 #include <cudatrace/trace.h>
 #include <dlfcn.h>

@@ -64,10 +64,10 @@ static const struct framework *framework_without_code(const struct finding *find
     dependency_list needs = dependencies_in(group->python);
     EACH (symptom, finding->symptoms) {
         const struct distribution *owner = distribution_owning(group, symptom->file);
-        const struct need *pin = FIND(need, needs,
-                                      owner && need->installed == owner && !need->is_optional &&
-                                          pin_of(need->specifier) && !has_wrong_version(need) &&
-                                          library_packaged_as(need->name));
+        const struct dependency *pin = FIND(
+            need, needs,
+            owner && need->installed == owner && !need->is_optional && pin_of(need->specifier) &&
+                !has_wrong_version(need) && library_packaged_as(need->name));
         const struct framework *framework =
             pin ? framework_of_package(group, pin->by)
                 : installed_framework(group, framework_owning_path(symptom->file->path));

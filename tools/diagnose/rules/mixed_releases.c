@@ -52,7 +52,7 @@ static const struct library *rival_matching(const struct library *odd, const str
 
 static void advise_one_set(struct finding *finding, const struct library *model)
 {
-    advise(finding, reinstalling(finding->group, model, FIRST(model->owners)),
+    advise(finding, reinstall_fix(finding->group, model, FIRST(model->owners)),
            "keep one complete set of %s, from one package, and remove the other files",
            cuda_library_named(model->name)->set);
 }

@@ -35,7 +35,7 @@ static void advise_other_framework_build(struct finding *finding, const struct s
             continue;
         struct build_constraints wanted = {.cuda_major = leading_number(release),
                                            .needs_usual_index = true};
-        const struct build *build =
+        const struct framework_build *build =
             framework && wanted.cuda_major != leading_number(framework->cuda)
                 ? fitting_build(finding->group, framework, wanted)
                 : NULL;

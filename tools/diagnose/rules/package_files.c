@@ -41,8 +41,8 @@ static bool involve_same_packages(const struct symptom *first, const struct symp
     return equal(owners_text(collided_file(first)), owners_text(collided_file(other)));
 }
 
-static const struct need *need_on(const struct process_group *group, const struct package *package,
-                                  bool is_optional)
+static const struct dependency *need_on(const struct process_group *group,
+                                        const struct package *package, bool is_optional)
 {
     dependency_list needs = dependencies_in(group->python);
     return FIND(need, needs,
@@ -58,9 +58,9 @@ static const struct package *package_to_keep(const struct process_group *group,
     const struct package *best = NULL;
     int best_claim = -1;
     EACH (owner, library->owners) {
-        int claim = 4 * (need_on(group, owner, false) != NULL) +
-                    2 * (need_on(group, owner, true) != NULL) +
-                    (matches_any(owner->name, format("*-cu%s *-cuda%sx *-gpu", cuda, cuda)));
+        int claim =
+            4 * (need_on(group, owner, false) != NULL) + 2 * (need_on(group, owner, true) != NULL) +
+            ((cuda && equal(cuda_in_name(owner->name), cuda)) || ends_with(owner->name, "-gpu"));
         if (claim > best_claim ||
             (claim == best_claim && compare_strings(owner->name, best->name) > 0))
             best = owner, best_claim = claim;
@@ -74,12 +74,12 @@ static void move_losers(struct finding *finding, const struct library *library,
 {
     const struct process_group *group = finding->group;
     EACH (owner, library->owners) {
-        const struct need *need = need_on(group, owner, true);
+        const struct dependency *need = need_on(group, owner, true);
         const struct framework *loser = need ? framework_of_package(group, need->by) : NULL;
         if (owner == kept || !loser || !cuda_major_in_name(kept->name) ||
             leading_number(loser->cuda) == cuda_major_in_name(kept->name))
             continue;
-        const struct build *build = fitting_build(
+        const struct framework_build *build = fitting_build(
             group, loser, (struct build_constraints){.cuda_major = cuda_major_in_name(kept->name)});
         add_evidence(
             finding, "needs", "%s uses %s, so it %s", distribution_text(need->by), owner->name,
@@ -94,13 +94,13 @@ static void explain_collision(struct finding *finding, const struct symptom *sym
     const struct process_group *group = finding->group;
     const struct library *library = collided_file(symptom);
     const struct package *kept = package_to_keep(group, library);
-    const struct need *pin = need_on(group, kept, false);
+    const struct dependency *pin = need_on(group, kept, false);
     finding->culprit = library->path;
     finding->merge_key = collides_across_majors(kept->name) ? "two CUDAs" : owners_text(library);
     headline(finding, "%s install the same files, and one has overwritten the other",
              owners_text(library));
     add_evidence(finding, "file", "%s", library->path);
-    struct fix *fix = reinstalling(group, library, kept);
+    struct fix *fix = reinstall_fix(group, library, kept);
     if (fix && pin) {
         fix->packages.keeps = framework_of_package(group, pin->by)->title;
         if (has_wrong_version(pin))
@@ -156,7 +156,7 @@ static void explain_damage(struct finding *finding, const struct symptom *sympto
     else
         add_evidence(finding, "why", "it has %ld bytes, and the package lists %ld%s", library->size,
                      owner->listed_size, if_known("; ", library->detail, ""));
-    struct fix *fix = reinstalling(finding->group, library, owner);
+    struct fix *fix = reinstall_fix(finding->group, library, owner);
     advise(finding, fix, "reinstall %s%s", owner->name, fix ? "" : ", from where it came");
 }
 

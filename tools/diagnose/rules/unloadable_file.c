@@ -49,7 +49,7 @@ static void explain_damaged(struct finding *finding, const struct symptom *sympt
     else if (comes_with_driver(symptom->subject))
         advise_getting_driver(finding);
     else
-        advise(finding, reinstalling(finding->group, file, FIRST(file->owners)), "%s",
+        advise(finding, reinstall_fix(finding->group, file, FIRST(file->owners)), "%s",
                contains(file->detail, "LFS")
                    ? "fetch the real file, with git lfs pull"
                    : "fetch or copy the file again, keeping links as links");

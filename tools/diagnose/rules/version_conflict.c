@@ -14,12 +14,12 @@ static bool has_conflict(const struct symptom *symptom)
 }
 
 /* All that disagree with one framework are one cause, and so is all that one package lacks. */
-static const struct distribution *centre_of(const struct need *need)
+static const struct distribution *centre_of(const struct dependency *need)
 {
     return is_dependency_on_framework(need) ? need->installed : need->by;
 }
 
-static bool have_one_centre(const struct need *left, const struct need *right)
+static bool have_one_centre(const struct dependency *left, const struct dependency *right)
 {
     return is_dependency_on_framework(left) == is_dependency_on_framework(right) &&
            are_in_same_framework(centre_of(left), centre_of(right));
@@ -31,7 +31,7 @@ static bool are_of_one_conflict(const struct symptom *first, const struct sympto
 }
 
 /* The finding's own, and the others that one command must meet with them. */
-static dependency_list unmet_needs(const struct finding *finding, const struct need *first)
+static dependency_list unmet_needs(const struct finding *finding, const struct dependency *first)
 {
     dependency_list unmet = LIST_OF(dependency_list, first),
                     all = dependencies_in(finding->group->python);
@@ -46,7 +46,7 @@ static dependency_list unmet_needs(const struct finding *finding, const struct n
     return unmet;
 }
 
-static const char *wanted_text(const struct need *need)
+static const char *wanted_text(const struct dependency *need)
 {
     const struct cuda_library *library = library_packaged_as(need->name);
     const char *floor = lower_bound_of(need->specifier), *pin = pin_of(need->specifier);
@@ -60,7 +60,7 @@ static const char *wanted_text(const struct need *need)
 
 static void write_headline(struct finding *finding, const struct conflict *conflict)
 {
-    const struct need *need = conflict->need, *blocker = conflict->blocker;
+    const struct dependency *need = conflict->need, *blocker = conflict->blocker;
     const char *user = distribution_text(need->by), *wanted = wanted_text(need);
     if (conflict->is_of_cuda)
         headline(finding, "%s is built for %s, and %s for CUDA %s", user,
@@ -76,7 +76,7 @@ static void write_headline(struct finding *finding, const struct conflict *confl
                                               : distribution_text(need->installed));
 }
 
-static void say_need_of(struct finding *finding, const struct need *need)
+static void say_need_of(struct finding *finding, const struct dependency *need)
 {
     add_evidence(finding, "pin", "%s asks for %s; %s is installed", distribution_text(need->by),
                  specification_of(need), need->installed->version);
@@ -88,7 +88,7 @@ static const char *lead_in(const struct finding *finding)
 }
 
 static void advise_switch(struct finding *finding, const struct framework *framework,
-                          const struct build *build, const char *reason)
+                          const struct framework_build *build, const char *reason)
 {
     if (build)
         advise(finding, switch_build_fix(finding->group, framework, build), "%sinstall %s, %s",
@@ -113,7 +113,7 @@ static void advise_ways_out(struct finding *finding, const struct conflict *conf
                                                    framework ? leading_number(framework->cuda) : 0,
                                                .is_nearest = true,
                                                .needs_usual_index = true};
-            const struct build *build =
+            const struct framework_build *build =
                 framework ? fitting_build(finding->group, framework, wanted) : NULL;
             if (build && compare_package_versions(build->version, framework->version) == step)
                 advise_switch(
@@ -132,7 +132,7 @@ static void advise_aligning(struct finding *finding, const struct conflict *conf
 {
     const struct process_group *group = finding->group;
     const struct framework *framework = framework_of_package(group, conflict->need->installed);
-    const struct need *chooser = FIND(need, stale, !is_companion(need->by->name));
+    const struct dependency *chooser = FIND(need, stale, !is_companion(need->by->name));
     if (!framework) {
         advise_restoring(finding, stale);
         return;
@@ -149,11 +149,11 @@ static void advise_aligning(struct finding *finding, const struct conflict *conf
     EACH (need, stale)
         add_unique(&names, need->by->name);
     /* A build for another CUDA meets every pin, so only a later release can differ. */
-    const struct need *content =
+    const struct dependency *content =
         FIND(need, stale, !has_wrong_version(need) && !has_tagged_builds(need->by->name));
     if (content && !pin_of(content->specifier) && content->by->origin == ORIGIN_INDEX &&
         stale.count == 1 && leading_number(conflict->built_for) < leading_number(framework->cuda)) {
-        struct fix *upgrade = following(group, framework, stale);
+        struct fix *upgrade = match_extensions_fix(group, framework, stale);
         upgrade->packages.install.items[0] =
             format("%s>%s", content->by->name, content->by->version);
         advise(finding, upgrade, "%supgrade %s; a later release may have a build for CUDA %d",
@@ -161,7 +161,7 @@ static void advise_aligning(struct finding *finding, const struct conflict *conf
         return;
     }
     bool can_follow = !content && !ANY(need, stale, need->by->origin == ORIGIN_URL);
-    advise(finding, can_follow ? following(group, framework, stale) : NULL,
+    advise(finding, can_follow ? match_extensions_fix(group, framework, stale) : NULL,
            "%sinstall the %s that %s made for %s%s", lead_in(finding), join_prose(names),
            names.count > 1 ? "are" : "is", distribution_text(conflict->need->installed),
            conflict->is_of_cuda ? format(" and CUDA %s", framework->cuda) : "");
@@ -172,7 +172,7 @@ static void explain_conflict(struct finding *finding, const struct symptom *firs
     const struct symptom *gravest = FIND(each, finding->symptoms, each->impact == finding->impact),
                          *blocked = FIND(each, finding->symptoms, each->conflict->blocker);
     const struct conflict *conflict = (gravest ? gravest : first)->conflict;
-    const struct need *need = conflict->need;
+    const struct dependency *need = conflict->need;
     dependency_list unmet = unmet_needs(finding, need);
     const struct framework *centre = framework_of_package(finding->group, centre_of(need));
     finding->merge_key =

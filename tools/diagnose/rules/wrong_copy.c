@@ -2,6 +2,7 @@
 #include "base/pattern.h"
 #include "base/versions.h"
 #include "diagnose/rules.h"
+#include "knowledge/cuda_tags.h"
 
 static bool is_renamed(const struct symptom *symptom)
 {
@@ -90,9 +91,7 @@ static int generation_of(const struct library *library)
     EACH (name, library->needs)
         if (cuda_major_of(name) && !equal(library_stem(name), library_stem(library->name)))
             return cuda_major_of(name);
-    const char *package = package_text(library);
-    return leading_number(or_else(after(package, "-cuda-1") ? after(package, "-cuda-") : NULL,
-                                  after(package, "-cu")));
+    return library->owners.count ? cuda_major_in_name(library->owners.items[0]->name) : 0;
 }
 
 /* A plain program, or ctypes, tells nothing; a copy that it points at does, or else its runtime. */

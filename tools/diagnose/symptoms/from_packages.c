@@ -2,51 +2,45 @@
 
 #include "base/demangle.h"
 #include "base/versions.h"
-#include "knowledge/builds.h"
+#include "knowledge/framework_builds.h"
 #include "knowledge/wheels.h"
 #include "query/copies.h"
 #include "query/driver_errors.h"
 #include "query/packages.h"
 #include "query/process.h"
 
-bool is_behind(const struct need *need)
+bool is_behind(const struct dependency *need)
 {
     return need->installed &&
            compare_package_versions(need->installed->version, lower_bound_of(need->tolerance)) < 0;
 }
 
-static bool differs_within(const struct need *need, int fields)
+static bool differs_within(const struct dependency *need, int fields)
 {
     return compare_versions(version_fields(need->installed->version, fields),
                             version_fields(lower_bound_of(need->tolerance), fields)) != 0;
 }
 
-static bool bears_on_cuda(const struct need *need)
+static bool bears_on_cuda(const struct dependency *need)
 {
     /* conda's cuda-version only repeats what the libraries' own versions say. */
     return is_stack_package(need->name) && !equal(need->name, "cuda-version") &&
            (is_stack_package(need->by->name) || need->by->has_libraries);
 }
 
-static const struct conflict *broken(const struct process_group *group, const struct need *need)
+static const struct conflict *broken(const struct process_group *group,
+                                     const struct dependency *need)
 {
     return NEW(struct conflict, need, .blocker = conflicting_dependency(group, need));
-}
-
-/* "12.4" of "cu124". */
-static const char *cuda_of_tag(const char *tag)
-{
-    int number = starts_with(tag, "cu") ? leading_number(tag + strlen("cu")) : 0;
-    return number ? format("%d.%d", number / 10, number % 10) : NULL;
 }
 
 /* torchvision refuses a torch of another CUDA major; a torchaudio that pins its torch, one of
  * another minor release too. */
 static const struct conflict *other_build(const struct process_group *group,
-                                          const struct need *need)
+                                          const struct dependency *need)
 {
     const struct framework *framework = framework_of_package(group, need->installed);
-    const char *tag = need->by->build_tag, *cuda = cuda_of_tag(tag);
+    const char *tag = need->by->build_tag, *cuda = cuda_in_name(tag);
     if (!is_dependency_on_framework(need) || !has_tagged_builds(need->by->name) || !framework ||
         !framework->cuda || (!cuda && !equal(tag, "cpu")))
         return NULL;
@@ -55,7 +49,7 @@ static const struct conflict *other_build(const struct process_group *group,
     return agrees ? NULL : NEW(struct conflict, need, .is_of_cuda = true, .built_for = cuda);
 }
 
-const struct conflict *conflict_in(const struct process_group *group, const struct need *need)
+const struct conflict *conflict_in(const struct process_group *group, const struct dependency *need)
 {
     if (!need->installed || !bears_on_cuda(need))
         return NULL;
@@ -65,7 +59,7 @@ const struct conflict *conflict_in(const struct process_group *group, const stru
 /* IMPACT_MAYBE_FATAL where the package that has the need is sure to fail. */
 static enum impact_level gravity_of(const struct conflict *conflict)
 {
-    const struct need *need = conflict->need;
+    const struct dependency *need = conflict->need;
     if (conflict->is_of_cuda)
         return conflict->built_for ? IMPACT_MAYBE_FATAL : IMPACT_SURVIVED;
     if (!bears_on_cuda(need))
@@ -103,7 +97,7 @@ static bool is_named(const struct failure *failure, const struct distribution *p
 
 const char *line_with_conflict(const struct conflict *conflict, const struct failure *failure)
 {
-    const struct need *need = conflict->need;
+    const struct dependency *need = conflict->need;
     if (library_packaged_as(need->name))
         return NULL; /* an error names the library, as it does for any other fault in it */
     bool is_on_framework = framework_with_package(need->name) && bears_on_cuda(need),
@@ -118,7 +112,7 @@ const char *line_with_conflict(const struct conflict *conflict, const struct fai
 
 /* An extension lacks what another build of its framework would have brought. */
 static const struct conflict *conflict_with_framework(const struct symptom *symptom,
-                                                      const struct need *need)
+                                                      const struct dependency *need)
 {
     const struct framework *framework = framework_of_package(symptom->group, need->installed);
     bool is_frameworks = is_about_framework_library(symptom) ||
@@ -145,7 +139,8 @@ static const struct conflict *conflict_over_soname(const struct symptom *symptom
     const struct framework *framework = framework_of_package(symptom->group, user);
     const char *wheel =
         framework ? wheel_for(symptom->subject, leading_number(framework->cuda)) : NULL;
-    const struct need *need = wheel ? dependency_on(symptom->group, user, wheel, false) : NULL;
+    const struct dependency *need =
+        wheel ? dependency_on(symptom->group, user, wheel, false) : NULL;
     return need && has_wrong_version(need) && conflicting_dependency(symptom->group, need) &&
                    !better_copy(symptom)
                ? broken(symptom->group, need)
@@ -175,7 +170,7 @@ static const struct conflict *conflict_behind_load(const struct symptom *symptom
     if (symptom->kind == SYMPTOM_NOT_FOUND)
         return conflict_over_soname(symptom, user);
     /* The wheel that asks was upgraded alone, past the one that it asks of. */
-    const struct need *ahead =
+    const struct dependency *ahead =
         FIND(need, needs,
              provider && need->installed == user && has_wrong_version(need) &&
                  library_packaged_as(need->name) && !is_behind(need));
@@ -188,14 +183,14 @@ static const struct conflict *conflict_behind_file(const struct symptom *symptom
     const struct process_group *group = symptom->group;
     const struct distribution *owner = distribution_owning(group, symptom->file);
     dependency_list needs = dependencies_in(group->python);
-    const struct need *unmet = FIND(
+    const struct dependency *unmet = FIND(
         need, needs,
         owner && need->installed == owner && library_packaged_as(need->name) && is_behind(need) &&
             is_framework_loaded(group, framework_of_package(group, need->by)));
     return unmet ? broken(group, unmet) : NULL;
 }
 
-static bool is_felt(const struct process_group *group, const struct need *need)
+static bool is_felt(const struct process_group *group, const struct dependency *need)
 {
     if (group->is_audit) /* the group that opens nothing stands for the whole environment */
         return !ANY(request, group->requests, request->kind == REQUEST_DLOPEN);

@@ -1,8 +1,8 @@
 #include "system/library/describe.h"
 
+#include "knowledge/build_tools.h"
 #include "knowledge/libraries.h"
 #include "knowledge/releases.h"
-#include "knowledge/tools.h"
 #include "system/elf/device_code.h"
 #include "system/elf/symbols.h"
 #include "system/packages/dpkg_rpm.h"

@@ -100,7 +100,7 @@ static const char *normal_name(const struct package *package)
 static void read_build(struct root *root, struct framework *framework,
                        const struct framework_kind *kind, const struct package_index *index)
 {
-    const struct framework_build *build = framework_build_of(kind, framework->version);
+    const struct release_series *build = framework_build_of(kind, framework->version);
     bool has_backend = !kind->cuda_packages ||
                        (kind->cuda_files && find_paths(root, index->root, kind->cuda_files).count);
     const char *bringers = or_else(kind->cuda_packages, kind->packages);
@@ -110,9 +110,7 @@ static void read_build(struct root *root, struct framework *framework,
             !matches_any(format("%s==%s", name, package->version), bringers))
             continue;
         has_backend = true;
-        const char *major = after(package->name, "-cuda"); /* cupy-cuda12x, jax-cuda12-plugin */
-        if (major && leading_number(major) < 80)
-            framework->cuda = version_fields(major, 1);
+        framework->cuda = or_else(cuda_in_name(package->name), framework->cuda);
     }
     const char *record =
         kind->build_file ? read_text(root, path_join(index->root, kind->build_file)) : NULL;
@@ -148,7 +146,7 @@ static void find_missing_requirements(struct framework *framework, dependency_li
 }
 
 /* Half of a plug-in is none. */
-static bool lacks_part(const struct framework_kind *kind, const struct need *need)
+static bool lacks_part(const struct framework_kind *kind, const struct dependency *need)
 {
     return !need->installed && !need->is_optional && framework_with_package(need->name) == kind &&
            framework_with_package(need->by->name) == kind;

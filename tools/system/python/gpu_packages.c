@@ -2,7 +2,7 @@
 
 #include "base/pattern.h"
 #include "base/versions.h"
-#include "knowledge/builds.h"
+#include "knowledge/framework_builds.h"
 #include "knowledge/wheels.h"
 #include "system/packages/file_lists.h"
 #include "system/packages/parse_requirements.h"

@@ -1,13 +1,13 @@
 /* The builds of each framework that can be installed on x86-64, and their companions. */
-#ifndef KNOWLEDGE_BUILDS_H
-#define KNOWLEDGE_BUILDS_H
+#ifndef KNOWLEDGE_FRAMEWORK_BUILDS_H
+#define KNOWLEDGE_FRAMEWORK_BUILDS_H
 
 #include "knowledge/frameworks.h"
 
 /* The fields of BUILD in published.def. Its other rows are COMPANION(package, its release, the
  * torch that it is made for, whether it takes newer ones) and EXPORT(a function of the driver, the
  * CUDA that brought it). */
-struct build {
+struct framework_build {
     const char *title, *package, *version, *cuda;
     const char *cudnn;   /* the one that it pins, or else the oldest that it takes */
     const char *targets; /* its device code; NULL if that is made at run time, "" if unknown */
@@ -16,7 +16,7 @@ struct build {
     const char *extras; /* that bring its CUDA wheels */
     const char *tag;    /* "cu126", for a build that only its maker's index has */
 };
-typedef LIST(const struct build) build_list;
+typedef LIST(const struct framework_build) build_list;
 
 /* Those of the usual index first, each package's from the oldest to the newest. */
 build_list builds_of(const struct framework_kind *kind);

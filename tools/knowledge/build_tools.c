@@ -1,4 +1,4 @@
-#include "knowledge/tools.h"
+#include "knowledge/build_tools.h"
 
 #include "knowledge/releases.h"
 

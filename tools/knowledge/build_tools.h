@@ -1,6 +1,6 @@
 /* The programs that compile at run time, and how frameworks choose them. */
-#ifndef KNOWLEDGE_TOOLS_H
-#define KNOWLEDGE_TOOLS_H
+#ifndef KNOWLEDGE_BUILD_TOOLS_H
+#define KNOWLEDGE_BUILD_TOOLS_H
 
 #include "base/path.h"
 

@@ -1,10 +1,10 @@
-#include "knowledge/builds.h"
+#include "knowledge/framework_builds.h"
 
 #define PYTORCH_INDEX "https://download.pytorch.org/whl/"
 #define MAXWELL_TO_HOPPER "sm_50 sm_60 sm_70 sm_75 sm_80 sm_86 sm_90"
 #define TURING_TO_BLACKWELL "sm_75 sm_80 sm_86 sm_90 sm_100 sm_120"
 
-static const struct build usual_builds[] = {
+static const struct framework_build usual_builds[] = {
 #define BUILD(...) {__VA_ARGS__, NULL},
 #include "knowledge/published.def"
 };
@@ -33,15 +33,16 @@ static const struct {
     {"2.11", "2.11", "12.8", "9.17", TURING_TO_BLACKWELL, "2.28"},
 };
 
-static void add_pytorch_builds(build_list *builds, const struct build *usual)
+static void add_pytorch_builds(build_list *builds, const struct framework_build *usual)
 {
     const char *series = version_fields(usual->version, 2);
     EACH_ROW (row, pytorch_builds) {
         if (compare_versions(series, row->first) < 0 || compare_versions(series, row->last) > 0)
             continue;
-        PUSH(*builds, NEW(struct build, usual->title, usual->package, usual->version, row->cuda,
-                          row->cudnn, row->targets, usual->first_python, usual->last_python,
-                          row->glibc, .tag = format("cu%s", replace_all(row->cuda, ".", ""))));
+        PUSH(*builds,
+             NEW(struct framework_build, usual->title, usual->package, usual->version, row->cuda,
+                 row->cudnn, row->targets, usual->first_python, usual->last_python, row->glibc,
+                 .tag = format("cu%s", replace_all(row->cuda, ".", ""))));
     }
 }
 
