@@ -251,6 +251,20 @@ const char *shell_word(const char *text)
     return text && *text && !text[strspn(text, plain)] ? text : shell_quote(text);
 }
 
+struct bytes bytes_after(struct bytes bytes, const char *marker)
+{
+    const char *found = bytes.size ? memmem(bytes.data, bytes.size, marker, strlen(marker)) : NULL;
+    if (!found)
+        return (struct bytes){0};
+    found += strlen(marker);
+    return (struct bytes){found, bytes.size - (size_t)(found - bytes.data)};
+}
+
+char *copy_start(struct bytes bytes, size_t most)
+{
+    return copy_text(or_else(bytes.data, ""), bytes.size < most ? bytes.size : most);
+}
+
 void append_bytes(struct builder *builder, const char *bytes, size_t length)
 {
     if (!builder->data || builder->length + length >= builder->capacity) {

@@ -68,6 +68,11 @@ struct bytes {
     size_t size;
 };
 
+/* What follows the first `marker` in the bytes. Its data is NULL if there is no marker. */
+struct bytes bytes_after(struct bytes bytes, const char *marker);
+/* A copy of the first bytes, `most` at most, as a string. */
+char *copy_start(struct bytes bytes, size_t most) NONNULL_RESULT;
+
 struct builder {
     char *data;
     size_t length, capacity;

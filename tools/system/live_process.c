@@ -9,30 +9,17 @@
 #include <time.h>
 #include <unistd.h>
 
-#define LARGEST_ENTRY (256UL << 20)
-#define UNLINKED " (deleted)"
+#define LARGEST_PROC_FILE (256UL << 20)
+#define DELETED_SUFFIX " (deleted)"
 #define GPU_DEVICES "/dev/nvidia* /dev/dxg /dev/nvmap /dev/nvgpu*"
 
-static const char *entry_of(long pid, const char *name)
+static const char *proc_path(long pid, const char *name)
 {
     return format("/proc/%ld/%s", pid, name);
 }
 
-static string_list status_fields(long pid)
-{
-    const char *status = read_text(&this_machine, entry_of(pid, "stat"));
-    const char *name_end = status ? strrchr(status, ')') : NULL;
-    return split(name_end && name_end[1] ? name_end + 2 : NULL, " ");
-}
-
-long parent_of_live_process(long pid)
-{
-    string_list fields = status_fields(pid);
-    return fields.count > 1 ? leading_number(fields.items[1]) : 0;
-}
-
-/* Allocates nothing, since the callers may ask for days on end. Empty if the process is gone. */
-static void read_entry_into(char *text, size_t size, long pid, const char *name)
+/* Gives "" if the process is gone. It allocates nothing, since callers may poll for days. */
+static void read_proc_file_into(char *text, size_t size, long pid, const char *name)
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/%ld/%s", pid, name);
@@ -42,36 +29,48 @@ static void read_entry_into(char *text, size_t size, long pid, const char *name)
         fclose(file);
 }
 
+/* Fields 3, 4, 5 and 22 of /proc/PID/stat. All are 0 if the process is gone. */
+struct proc_stat {
+    char state;
+    long parent, group, start_ticks;
+};
+
+static struct proc_stat read_proc_stat(long pid)
+{
+    char text[1024];
+    struct proc_stat fields = {0};
+    read_proc_file_into(text, sizeof text, pid, "stat");
+    const char *name_end = strrchr(text, ')');
+    if (name_end)
+        sscanf(name_end,
+               ") %c %ld %ld %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %ld",
+               &fields.state, &fields.parent, &fields.group, &fields.start_ticks);
+    return fields;
+}
+
+long parent_of_live_process(long pid)
+{
+    return read_proc_stat(pid).parent;
+}
+
 bool is_signal_pending(long pid, int number)
 {
     char status[4096];
-    read_entry_into(status, sizeof status, pid, "status");
+    read_proc_file_into(status, sizeof status, pid, "status");
     const char *pending = after(status, "\nShdPnd:");
     return pending && strtoull(pending, NULL, 16) >> (number - 1) & 1;
 }
 
-/* 0 if the process is gone. */
-static char state_of(long pid, long *group)
-{
-    char status[512], state = 0;
-    read_entry_into(status, sizeof status, pid, "stat");
-    const char *name_end = strrchr(status, ')');
-    if (name_end)
-        sscanf(name_end, ") %c %*d %ld", &state, group);
-    return state;
-}
-
 bool is_process_stopped(long pid)
 {
-    long group;
-    char state = state_of(pid, &group);
+    char state = read_proc_stat(pid).state;
     return state == 'T' || state == 't';
 }
 
 static bool is_live_member(long pid, long group)
 {
-    long own_group = 0;
-    return state_of(pid, &own_group) != 'Z' && own_group == group;
+    struct proc_stat fields = read_proc_stat(pid);
+    return fields.state != 'Z' && fields.group == group;
 }
 
 long live_member_of_group(long group, long likely)
@@ -92,70 +91,71 @@ long live_member_of_group(long group, long likely)
 
 long start_of_live_process(long pid)
 {
-    enum { STATE, START_TICKS = 19 };
-    string_list fields = status_fields(pid);
-    if (fields.count <= START_TICKS || equal(fields.items[STATE], "Z"))
+    struct proc_stat fields = read_proc_stat(pid);
+    if (!fields.state || fields.state == 'Z')
         return 0;
     struct timespec since_boot, now;
     clock_gettime(CLOCK_BOOTTIME, &since_boot);
     clock_gettime(CLOCK_REALTIME, &now);
     long boot =
         (now.tv_sec - since_boot.tv_sec) * 1000000 + (now.tv_nsec - since_boot.tv_nsec) / 1000;
-    return boot + strtol(fields.items[START_TICKS], NULL, 10) * 1000000 / sysconf(_SC_CLK_TCK);
+    return boot + fields.start_ticks * 1000000 / sysconf(_SC_CLK_TCK);
 }
 
-static string_list strings_in(long pid, const char *name)
+static string_list read_proc_strings(long pid, const char *name)
 {
     string_list strings = {0};
-    struct bytes content = read_file(entry_of(pid, name), LARGEST_ENTRY);
+    struct bytes content = read_file(proc_path(pid, name), LARGEST_PROC_FILE);
     for (size_t at = 0; at < content.size; at += strlen(content.data + at) + 1)
         PUSH(strings, content.data + at);
     return strings;
 }
 
-/* The kernel gives a path from our root if it can, and a chroot's own directory then comes first.
- */
-static const char *inside(const char *path, const char *top)
+/* Turns a path from /proc into the one that the process itself would use. The kernel gives paths as
+ * seen from our root where it can, so those of a chroot begin with its directory, `top`. */
+static const char *path_in_its_root(const char *path, const char *top)
 {
     if (!path)
         return NULL;
-    path = ends_with(path, UNLINKED) ? copy_text(path, strlen(path) - strlen(UNLINKED)) : path;
+    path = ends_with(path, DELETED_SUFFIX) ? copy_text(path, strlen(path) - strlen(DELETED_SUFFIX))
+                                           : path;
     if (equal(path, top))
         return "/";
     return top && strlen(top) > 1 && is_inside(path, top) ? path + strlen(top) : path;
 }
 
-/* The loader maps each file below the one before. */
+/* Reads /proc/PID/maps backwards, which is the order of loading: the loader maps each file below
+ * the one before. */
 static void read_maps(struct live_process *process, const char *maps, const char *top)
 {
     string_list lines = split(maps, "\n");
     struct map known = {0};
     for (size_t i = lines.count; i--;) {
-        const char *path = strchr(lines.items[i], '/'), *rights = after(lines.items[i], " ");
-        if (!path || !rights || strlen(rights) < 3)
+        const char *path = strchr(lines.items[i], '/'), *permissions = after(lines.items[i], " ");
+        if (!path || !permissions || strlen(permissions) < 3)
             continue;
-        process->is_mapping_gpu |= matches_any(inside(path, top), GPU_DEVICES);
-        if (rights[2] == 'x' && !matches_any(path, "/dev/zero* /memfd:* /SYSV*") &&
+        process->is_mapping_gpu |= matches_any(path_in_its_root(path, top), GPU_DEVICES);
+        if (permissions[2] == 'x' && !matches_any(path, "/dev/zero* /memfd:* /SYSV*") &&
             map_add(&known, path))
             PUSH(process->files,
-                 NEW(struct mapped_file, inside(replace_all(path, "\\012", "\n"), top),
-                     ends_with(path, UNLINKED)));
+                 NEW(struct mapped_file, path_in_its_root(replace_all(path, "\\012", "\n"), top),
+                     ends_with(path, DELETED_SUFFIX)));
     }
 }
 
-/* A mount is told by its namespace, since two roots may be one directory with other mounts below.
- */
+/* Includes the mount namespace, since two roots may be one directory with different mounts in
+ * it. */
 static const char *root_identity_of(long pid)
 {
     struct stat top = {0};
-    stat(entry_of(pid, "root/"), &top);
+    stat(proc_path(pid, "root/"), &top);
     return format("%lx %lx %s", top.st_dev, top.st_ino,
-                  link_target(&this_machine, entry_of(pid, "ns/mnt")));
+                  link_target(&this_machine, proc_path(pid, "ns/mnt")));
 }
 
 static const struct run_as *run_as_of(const struct live_process *process)
 {
-    const char *status = read_text(&this_machine, entry_of(process->pid, "status"));
+    const char *status = read_text(&this_machine, proc_path(process->pid, "status"));
     string_list groups = split(format("%s %s", until(after(status, "\nGid:\t"), "\t"),
                                       until(after(status, "\nGroups:\t"), "\n")),
                                " ");
@@ -170,7 +170,7 @@ static const struct run_as *run_as_of(const struct live_process *process)
 
 static const char *why_unreadable(long pid, int error)
 {
-    if (!path_exists(&this_machine, entry_of(pid, "stat")))
+    if (!path_exists(&this_machine, proc_path(pid, "stat")))
         return format(
             "there is no process %ld; it has ended, or its number is from inside a container", pid);
     if (!start_of_live_process(pid))
@@ -184,31 +184,30 @@ static const char *why_unreadable(long pid, int error)
 struct live_process *read_live_process(long pid, const char **error)
 {
     errno = 0;
-    const char *maps = read_file(entry_of(pid, "maps"), LARGEST_ENTRY).data,
-               *program = maps ? link_target(&this_machine, entry_of(pid, "exe")) : NULL;
+    const char *maps = read_file(proc_path(pid, "maps"), LARGEST_PROC_FILE).data,
+               *program = maps ? link_target(&this_machine, proc_path(pid, "exe")) : NULL;
     if (!program) {
         *error = why_unreadable(pid, errno);
         return NULL;
     }
-    const char *top = link_target(&this_machine, entry_of(pid, "root"));
+    const char *top = link_target(&this_machine, proc_path(pid, "root"));
     struct live_process *process =
-        NEW(struct live_process, pid, start_of_live_process(pid), inside(program, top),
-            inside(link_target(&this_machine, entry_of(pid, "cwd")), top),
-            strings_in(pid, "cmdline"), .root_identity = root_identity_of(pid));
+        NEW(struct live_process, pid, start_of_live_process(pid), path_in_its_root(program, top),
+            path_in_its_root(link_target(&this_machine, proc_path(pid, "cwd")), top),
+            read_proc_strings(pid, "cmdline"), .root_identity = root_identity_of(pid));
     if (!equal(process->root_identity, root_identity_of(getpid())))
-        process->root = entry_of(pid, "root");
+        process->root = proc_path(pid, "root");
     process->run_as = run_as_of(process);
     read_maps(process, maps, top);
-    string_list entries = strings_in(pid, "environ");
-    bool is_whole = !ANY(entry, entries, !strchr(entry, '='));
+    string_list entries = read_proc_strings(pid, "environ");
+    process->overwrote_environment = ANY(entry, entries, !strchr(entry, '='));
     EACH (entry, entries)
-        if (is_whole)
+        if (!process->overwrote_environment)
             PUSH(process->environment, NEW(struct variable, until(entry, "="), after(entry, "=")));
-    process->overwrote_environment = !is_whole;
     return process;
 }
 
-/* Not every kernel lists a process's children, but each names its parent. */
+/* Not every kernel lists children in /proc, so this reads the parent of every process. */
 pid_list descendants_of(long pid)
 {
     struct map children = {0};
@@ -226,6 +225,7 @@ pid_list descendants_of(long pid)
     pid_list family = LIST_OF(pid_list, NEW(long, pid));
     EACH (parent, family) {
         pid_list *own = map_get(&children, format("%ld", *parent));
+        /* The list is used up, so that a reused pid cannot make a cycle. */
         for (; own && own->count; own->items++, own->count--)
             PUSH(family, own->items[0]);
     }

@@ -1,4 +1,4 @@
-/* A running process, as /proc shows it. Nothing here stops or signals it. */
+/* Reads what /proc shows of a running process. Nothing here stops or signals it. */
 #ifndef SYSTEM_LIVE_PROCESS_H
 #define SYSTEM_LIVE_PROCESS_H
 
@@ -11,22 +11,22 @@ struct mapped_file {
 };
 
 struct live_process {
-    long pid, started; /* in microseconds since the epoch */
+    long pid, started; /* `started` is in microseconds since the epoch */
     const char *program, *directory;
     string_list arguments;
-    variable_list environment;      /* as it began */
-    bool overwrote_environment;     /* it wrote its title there */
-    LIST(struct mapped_file) files; /* those with code, the earliest first */
+    variable_list environment;      /* as it was at exec */
+    bool overwrote_environment;     /* with its title, as setproctitle does */
+    LIST(struct mapped_file) files; /* those mapped executable, in load order */
     bool is_mapping_gpu;
     const char *root;            /* NULL for our own */
-    const char *root_identity;   /* equal where the root is the same */
+    const char *root_identity;   /* equal for processes that see the same files */
     const struct run_as *run_as; /* NULL where root and user are both ours */
 };
 
-/* NULL, with the reason in one line, if it is gone or not ours to read. */
+/* NULL if the process is gone or we may not read it; `error` then says which. */
 struct live_process *read_live_process(long pid, const char **error);
 typedef LIST(const long) pid_list;
-/* Children first, then theirs. */
+/* The children first, then their children, and so on. */
 pid_list descendants_of(long pid);
 
 /* Both are 0 for a process that is gone; the start is 0 for a zombie too. */

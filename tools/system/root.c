@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #define MOST_DIRECTORY_ENTRIES 200000
-#define MOST_LINKS 40 /* as in the kernel */
 
 const struct root this_machine;
 
@@ -24,7 +23,7 @@ const char *working_directory_in(const struct root *root)
 
 void set_root_error(struct root *root, const char *reason)
 {
-    root->trouble = or_else(root->trouble, reason);
+    root->error = or_else(root->error, reason);
 }
 
 void note_limit(const struct root *root, const char *limit)
@@ -46,13 +45,13 @@ const char *take_root_error(struct root *root)
     if (root->pages_lost != pages_lost()) {
         set_root_error(root, "a file was cut short while it was being read; try again once it has "
                              "stopped changing");
-        /* Its mapping now holds zeros, which a second try must not take for the file. */
+        /* The lost pages read as zeros, so a second try must map the file again. */
         root->elf_by_path = root->elf_by_inode = (struct map){0};
     }
-    const char *trouble = root->trouble;
-    root->trouble = NULL;
+    const char *error = root->error;
+    root->error = NULL;
     root->pages_lost = pages_lost();
-    return trouble;
+    return error;
 }
 
 /* Follows the path a part at a time, so that neither a link nor ".." leads out of the root. A loop
@@ -66,12 +65,15 @@ static const char *resolve_inside(const struct root *root, const char *rest, boo
         const char *target = *rest || follows_last
                                  ? link_target(&this_machine, format("%s%s", root->directory, next))
                                  : NULL;
-        if (target && ++links > MOST_LINKS)
+        if (!target) {
+            reached = next;
+            continue;
+        }
+        if (++links > MOST_LINKS)
             return "";
-        if (target)
-            rest = format("%s%s", target, rest);
-        if (!target || *target == '/')
-            reached = target ? "/" : next;
+        rest = format("%s%s", target, rest);
+        if (*target == '/')
+            reached = "/";
     }
     return format("%s%s", root->directory, reached);
 }
@@ -111,13 +113,13 @@ bool same_file(const struct root *root, const char *left, const char *right)
 {
     struct stat first, second;
     if (root->assumed_driver && left && equal(left, right))
-        return true; /* its files are on no disk */
+        return true; /* the assumed driver's files do not exist, so stat would fail */
     return left && right && stat(host_path(root, left), &first) == 0 &&
            stat(host_path(root, right), &second) == 0 && first.st_dev == second.st_dev &&
            first.st_ino == second.st_ino;
 }
 
-static const char *resolve_whole(const struct root *root, const char *path)
+static const char *uncached_real_path(const struct root *root, const char *path)
 {
     char resolved[PATH_MAX];
     if (root->directory)
@@ -125,13 +127,14 @@ static const char *resolve_whole(const struct root *root, const char *path)
     return realpath(path, resolved) ? format("%s", resolved) : NULL;
 }
 
-/* realpath makes a system call for each part, and most files share their directory. */
+/* realpath makes a system call for each part of a path. Most files share their directory with
+ * others, so a file that is not a link reuses its directory's cached result. */
 const char *real_path(const struct root *root, const char *path)
 {
     if (!path)
         return NULL;
     if (!root->real_paths || root->directory || *path != '/')
-        return resolve_whole(root, path);
+        return uncached_real_path(root, path);
     const char *real = map_get(root->real_paths, path);
     if (real)
         return real;
@@ -139,7 +142,7 @@ const char *real_path(const struct root *root, const char *path)
     const char *directory = lstat(path, &status) == 0 && S_ISREG(status.st_mode)
                                 ? real_path(root, directory_of(path))
                                 : NULL;
-    real = directory ? path_join(directory, base_name(path)) : resolve_whole(root, path);
+    real = directory ? path_join(directory, base_name(path)) : uncached_real_path(root, path);
     if (real)
         map_put(root->real_paths, path, real);
     return real;
@@ -201,6 +204,17 @@ string_list find_paths(const struct root *root, const char *top, const char *pat
     return found;
 }
 
+string_list find_any_paths(const struct root *root, const char *top, const char *patterns)
+{
+    string_list all = {0}, each_pattern = split(patterns, " ");
+    EACH (pattern, each_pattern) {
+        string_list found = find_paths(root, top, pattern);
+        EACH (path, found)
+            PUSH(all, path);
+    }
+    return all;
+}
+
 const char *find_on_path(const struct root *root, const char *name, const char *search_path,
                          const char *from_directory)
 {
@@ -225,7 +239,7 @@ static bool others_can_write(const struct root *root, const char *path, bool sti
     return writable && !(sticky_protects && (status.st_mode & S_ISVTX));
 }
 
-static bool others_can_change_route(const struct root *root, const char *path)
+static bool others_can_write_path_or_parents(const struct root *root, const char *path)
 {
     const char *directory = directory_of(path);
     if (others_can_write(root, path, false) || others_can_write(root, directory, false))
@@ -238,6 +252,6 @@ static bool others_can_change_route(const struct root *root, const char *path)
 
 bool others_can_replace(const struct root *root, const char *path)
 {
-    return others_can_change_route(root, path) ||
-           others_can_change_route(root, or_else(real_path(root, path), path));
+    return others_can_write_path_or_parents(root, path) ||
+           others_can_write_path_or_parents(root, or_else(real_path(root, path), path));
 }

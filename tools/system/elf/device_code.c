@@ -9,10 +9,11 @@
 #define MOST_THREADS_OF_BATCH 4
 #define THREAD_STACK_SIZE (256UL << 10)
 
+/* The fatbins of one call to elf_prefetch_device_code, and the threads that share them. */
 struct batch {
     LIST(struct fatbin) fatbins;
     size_t bytes;
-    size_t taken; /* atomic: the main thread helps, once it has nothing else to do */
+    size_t taken; /* how many fatbins some thread has begun; updated atomically */
     pthread_t threads[MOST_THREADS_OF_BATCH];
     size_t thread_count;
 };
@@ -44,7 +45,7 @@ static void *read_batch(void *argument)
 
 static bool start_thread(struct batch *batch)
 {
-    /* Signals stay the main thread's, except the one for a file that shrank under its reader. */
+    /* The thread blocks every signal but SIGBUS, which it gets if a mapped file shrinks. */
     sigset_t blocked, before;
     sigfillset(&blocked);
     sigdelset(&blocked, SIGBUS);
@@ -63,15 +64,15 @@ void elf_prefetch_device_code(struct root *root, elf_file_list files)
     struct batch *batch = NEW(struct batch, 0);
     EACH (file, files)
         add_to_batch(root, batch, file);
-    if (batch->bytes < LEAST_BYTES_FOR_THREADS) { /* which leaves the threads to the large */
+    if (batch->bytes < LEAST_BYTES_FOR_THREADS) {
         read_batch(batch);
         return;
     }
     cpu_set_t usable;
-    size_t others =
+    size_t spare_processors =
         sched_getaffinity(0, sizeof usable, &usable) == 0 ? (size_t)CPU_COUNT(&usable) - 1 : 1;
     while (root->device_code_batches.count < MOST_BATCHES_WITH_THREADS &&
-           batch->thread_count < others && batch->thread_count < MOST_THREADS_OF_BATCH &&
+           batch->thread_count < spare_processors && batch->thread_count < MOST_THREADS_OF_BATCH &&
            batch->thread_count < batch->fatbins.count && start_thread(batch))
         batch->thread_count++;
     PUSH(root->device_code_batches, batch);

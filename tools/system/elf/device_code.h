@@ -1,4 +1,5 @@
-/* A file's GPU code. Listing it takes thousands of small reads, so that can begin early. */
+/* Lists the GPU architectures that an ELF file has code for. That takes thousands of small reads,
+ * so threads can do it in the background. */
 #ifndef SYSTEM_ELF_DEVICE_CODE_H
 #define SYSTEM_ELF_DEVICE_CODE_H
 
@@ -6,9 +7,9 @@
 
 typedef LIST(struct elf_file) elf_file_list;
 
-/* Reads them in another thread, if one can be had. */
+/* Starts reading the files, in other threads if they are large and processors are free. */
 void elf_prefetch_device_code(struct root *root, elf_file_list files);
-/* Also ends every such thread. */
+/* First finishes all background reading, and joins its threads. */
 const struct device_code *elf_device_code(struct root *root, struct elf_file *file) NONNULL_RESULT;
 
 #endif

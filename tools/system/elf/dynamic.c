@@ -5,7 +5,6 @@
 #define MOST_DYNAMIC_ENTRIES 4096
 #define MOST_VERSIONS 4096
 #define LONGEST_SEARCH_LIST (256UL << 10)
-#define VERSION_HIDDEN 0x8000
 
 typedef LIST(GElf_Dyn) entry_list;
 
@@ -42,21 +41,22 @@ static bool read_at(struct bytes table, size_t offset, void *record, size_t size
     return true;
 }
 
-/* NULL if it is out of bounds, or has `limit` bytes or more. */
+/* The string at that offset of the string table; NULL if it is out of bounds, or has `limit` bytes
+ * or more. */
 static const char *string_within(const struct elf_file *file, uint64_t offset, size_t limit)
 {
     const char *text = elf_string(file, offset);
     return text && strnlen(text, limit) < limit ? text : NULL;
 }
 
-static const char *name_at(const struct elf_file *file, uint64_t offset)
+static const char *valid_name_at(const struct elf_file *file, uint64_t offset)
 {
     return string_within(file, offset, PATH_MAX);
 }
 
-static void index_version(struct elf_file *file, size_t index, struct symbol_version *version)
+static void store_version_at(struct elf_file *file, size_t index, struct symbol_version *version)
 {
-    index %= VERSION_HIDDEN;
+    index &= VERSION_INDEX;
     if (index >= file->version_count) {
         struct symbol_version **grown = arena_allocate((index * 2 + 8) * sizeof(void *));
         if (file->versions)
@@ -74,14 +74,14 @@ static bool read_version_definitions(struct elf_file *file, struct bytes table)
         Elf64_Verdaux first;
         if (!read_at(table, at, &definition, sizeof definition) ||
             !read_at(table, at + definition.vd_aux, &first, sizeof first) ||
-            !name_at(file, first.vda_name) || file->version_definitions.count >= MOST_VERSIONS)
+            !valid_name_at(file, first.vda_name) ||
+            file->version_definitions.count >= MOST_VERSIONS)
             return false;
         struct symbol_version *version =
-            NEW(struct symbol_version, .name = elf_string(file, first.vda_name),
-                .is_base = definition.vd_flags & VER_FLG_BASE);
+            NEW(struct symbol_version, .name = elf_string(file, first.vda_name));
         PUSH(file->version_definitions, version);
-        if (!version->is_base)
-            index_version(file, definition.vd_ndx, version);
+        if (!(definition.vd_flags & VER_FLG_BASE)) /* the base version only names the file */
+            store_version_at(file, definition.vd_ndx, version);
     }
     return true;
 }
@@ -90,28 +90,29 @@ static bool read_version_needs(struct elf_file *file, struct bytes table)
 {
     Elf64_Verneed need = {.vn_next = 1};
     for (size_t at = 0; table.data && need.vn_next; at += need.vn_next) {
-        if (!read_at(table, at, &need, sizeof need) || !name_at(file, need.vn_file))
+        if (!read_at(table, at, &need, sizeof need) || !valid_name_at(file, need.vn_file))
             return false;
         Elf64_Vernaux item = {.vna_next = 1};
         for (size_t item_at = at + need.vn_aux; item.vna_next; item_at += item.vna_next) {
-            if (!read_at(table, item_at, &item, sizeof item) || !name_at(file, item.vna_name) ||
-                file->version_needs.count >= MOST_VERSIONS)
+            if (!read_at(table, item_at, &item, sizeof item) ||
+                !valid_name_at(file, item.vna_name) || file->version_needs.count >= MOST_VERSIONS)
                 return false;
             struct symbol_version *version = NEW(
                 struct symbol_version, .name = elf_string(file, item.vna_name),
                 .provider = elf_string(file, need.vn_file), .weak = item.vna_flags & VER_FLG_WEAK,
                 .hidden = item.vna_other & VERSION_HIDDEN);
             PUSH(file->version_needs, version);
-            index_version(file, item.vna_other, version);
+            store_version_at(file, item.vna_other, version);
         }
     }
     return true;
 }
 
+/* Stores an entry that holds a name or flags. False if the name is invalid. */
 static bool read_entry(struct elf_file *file, const GElf_Dyn *entry)
 {
     uint64_t value = entry->d_un.d_val;
-    const char *text = name_at(file, value);
+    const char *text = valid_name_at(file, value);
     switch (entry->d_tag) {
     case DT_NEEDED:
         return text && PUSH(file->needed, text);
@@ -158,6 +159,7 @@ bool read_dynamic_section(struct elf_file *file, const GElf_Phdr *segment)
         PUSH(entries, arena_copy(&entry, sizeof entry));
 
     file->strings = table_of(file, entries, DT_STRTAB, DT_STRSZ, 1);
+    /* End the table at its last NUL, so that every string in it is terminated. */
     while (file->strings.size && file->strings.data[file->strings.size - 1])
         file->strings.size--;
     file->symbols = table_of(file, entries, DT_SYMTAB, 0, 8);
@@ -176,7 +178,7 @@ bool read_dynamic_section(struct elf_file *file, const GElf_Phdr *segment)
     EACH (named, entries)
         if (!read_entry(file, named))
             return false;
-    if (file->runpath)
+    if (file->runpath) /* the loader then ignores DT_RPATH */
         file->rpath = NULL;
     return file->strings.size &&
            read_version_definitions(file, table_of(file, entries, DT_VERDEF, 0, 1)) &&

@@ -2,36 +2,17 @@
 
 #include <unistd.h>
 
-#define CONTAINER_MAGIC 0xBA55ED50U
 #define FLAG_ARCHITECTURE_SPECIFIC 0x100000U
 #define FLAG_FAMILY_SPECIFIC 0x200000U
 #define MOST_TARGETS 256
 #define MOST_PADDING 4096
-
-enum entry_kind { ENTRY_PTX = 1, ENTRY_CUBIN = 2, ENTRY_LTO = 8 };
-
-struct container_header {
-    uint32_t magic;
-    uint16_t version, header_size;
-    uint64_t entries_size;
-};
-
-struct entry_header {
-    uint16_t kind, version;
-    uint32_t header_size;
-    uint64_t payload_size;
-    uint32_t compressed_size, options_offset;
-    uint16_t minor, major;
-    uint32_t target, name_offset, name_length;
-    uint64_t flags;
-};
 
 struct target {
     unsigned kind, number, oldest_isa;
     const char *suffix;
 };
 
-/* Headers lie far apart, and reading one costs a fraction of faulting its pages in. */
+/* The headers are far apart, and pread of one costs a fraction of a page fault in the mapping. */
 struct fatbin {
     const char *path;
     struct bytes section;
@@ -64,13 +45,13 @@ static bool read_at(struct fatbin *fatbin, size_t offset, void *record, size_t s
     return true;
 }
 
-static void note_entry(struct fatbin *fatbin, const struct entry_header *entry)
+static void add_target(struct fatbin *fatbin, const struct entry_header *entry)
 {
     if (entry->kind != ENTRY_PTX && entry->kind != ENTRY_CUBIN && entry->kind != ENTRY_LTO)
         return;
-    const char *suffix = entry->flags & FLAG_ARCHITECTURE_SPECIFIC ? "a"
-                         : entry->flags & FLAG_FAMILY_SPECIFIC     ? "f"
-                                                                   : "";
+    const char *suffix = entry->flags & FLAG_FAMILY_SPECIFIC ? "f" : "";
+    if (entry->flags & FLAG_ARCHITECTURE_SPECIFIC)
+        suffix = "a";
     unsigned isa = (unsigned)entry->major << 16 | entry->minor;
     for (struct target *target = fatbin->targets; target < fatbin->targets + fatbin->target_count;
          target++) {
@@ -90,13 +71,14 @@ static void walk_entries(struct fatbin *fatbin, size_t at, size_t end)
     struct entry_header entry;
     while (read_at(fatbin, at, &entry, sizeof entry) && entry.header_size >= sizeof entry &&
            entry.header_size <= end - at && entry.payload_size <= end - at - entry.header_size) {
-        note_entry(fatbin, &entry);
+        add_target(fatbin, &entry);
         at += entry.header_size + entry.payload_size;
         if (at == end)
             return;
     }
 }
 
+/* Native code first, then PTX, then LTO. */
 static int compare_targets(const void *left_item, const void *right_item)
 {
     const struct target *left = left_item, *right = right_item;
@@ -113,9 +95,10 @@ static void walk_containers(struct fatbin *fatbin)
     for (size_t at = 0, padding = 0;
          padding < MOST_PADDING && read_at(fatbin, at, &container, sizeof container);) {
         size_t left = fatbin->section.size - at;
-        if (container.magic != CONTAINER_MAGIC || container.header_size < sizeof container ||
+        if (container.magic != FATBIN_MAGIC || container.header_size < sizeof container ||
             container.header_size > left || container.entries_size > left - container.header_size) {
-            at += 8, padding += 8;
+            at += 8;
+            padding += 8;
             continue;
         }
         at += container.header_size;
@@ -145,13 +128,12 @@ struct device_code fatbin_device_code(const struct fatbin *fatbin)
     for (size_t i = 0; i < fatbin->target_count; i++)
         PUSH(targets, &fatbin->targets[i]);
     SORT(targets, compare_targets);
+    const char *const prefixes[] = {
+        [ENTRY_CUBIN] = "sm", [ENTRY_PTX] = "compute", [ENTRY_LTO] = "lto"};
     struct device_code code = {0};
     EACH (target, targets) {
-        const char *prefix = target->kind == ENTRY_CUBIN ? "sm"
-                             : target->kind == ENTRY_PTX ? "compute"
-                                                         : "lto";
-        const char *name =
-            PUSH(code.targets, format("%s_%u%s", prefix, target->number, target->suffix));
+        const char *name = PUSH(code.targets, format("%s_%u%s", prefixes[target->kind],
+                                                     target->number, target->suffix));
         if (target->kind == ENTRY_PTX)
             PUSH(code.ptx,
                  format("%s %u.%u", name, target->oldest_isa >> 16, target->oldest_isa & 0xFFFF));

@@ -33,9 +33,10 @@ static const char *machine_name(int number)
     return format("machine %d", number);
 }
 
-static struct elf_file *reject_foreign_content(struct elf_file *file)
+/* Says what a file without the ELF magic is, judging by its first 200 bytes. */
+static struct elf_file *reject_non_elf(struct elf_file *file)
 {
-    const char *head = copy_text(file->image.data, file->image.size < 200 ? file->image.size : 200);
+    const char *head = copy_start(file->image, 200);
     size_t text_length = 0;
     while (isprint((unsigned char)head[text_length]) || isspace((unsigned char)head[text_length]))
         text_length++;
@@ -135,13 +136,15 @@ static bool is_for_linux(const Elf64_Ehdr *header)
            memcmp(ident + EI_PAD, no_padding, sizeof no_padding) == 0;
 }
 
+/* The checks come in the order of glibc's open_verify, since the first one that fails decides
+ * whether the loader skips the file or stops searching. */
 struct elf_file *elf_parse(struct bytes image)
 {
     struct elf_file *file = NEW(struct elf_file, .image = image);
     if (!image.data || !image.size)
         return reject(file, FILE_EMPTY, "it is empty");
     if (image.size < SELFMAG || memcmp(image.data, ELFMAG, SELFMAG) != 0)
-        return reject_foreign_content(file);
+        return reject_non_elf(file);
     if (image.size < sizeof(Elf64_Ehdr))
         return reject(file, FILE_TRUNCATED, format("it is cut short: %zu bytes", image.size));
 
@@ -170,7 +173,7 @@ struct elf_file *elf_parse(struct bytes image)
     return read_segments(file, &header);
 }
 
-static struct elf_file *unopened(struct root *root, const char *path, int error)
+static struct elf_file *file_for_open_error(struct root *root, const char *path, int error)
 {
     static struct elf_file missing = {.state = FILE_MISSING, .detail = NO_SUCH_FILE};
     const char *target = error == ENOENT || error == ENOTDIR ? link_target(root, path) : NULL;
@@ -186,43 +189,53 @@ static struct elf_file *unopened(struct root *root, const char *path, int error)
                       error == EISDIR ? "it is a directory" : "it is a FIFO, socket or device");
     if (error == EACCES || error == EPERM)
         return reject(file, FILE_DENIED, "this user may not read it");
-
     return reject(file, FILE_MISSING, NO_SUCH_FILE);
 }
 
+/* NULL if the file cannot be mapped for lack of address space. */
+static struct elf_file *map_and_parse(struct root *root, const char *path, int descriptor,
+                                      const struct stat *status)
+{
+    const char *inode = format("%lx:%lx", status->st_dev, status->st_ino);
+    struct elf_file *file = map_get(&root->elf_by_inode, inode);
+    if (file)
+        return file;
+    struct bytes image = map_descriptor(descriptor, (size_t)status->st_size);
+    if (!image.data && errno == ENOMEM) {
+        set_root_error(root, format("cannot map %s: %s; raise ulimit -v", path, strerror(errno)));
+        return NULL;
+    }
+    file = elf_parse(image);
+    file->path = path;
+    file->status = *status;
+    map_put(&root->elf_by_inode, inode, file);
+    return file;
+}
+
+/* A failure that sets the root's error is not cached, so that it is reported each time. */
 struct elf_file *elf_open(struct root *root, const char *path)
 {
     struct elf_file *file = map_get(&root->elf_by_path, path);
     if (file)
         return file;
     struct stat status;
-    const char *reached = host_path(root, path);
-    int descriptor = open_regular(reached, &status);
+    const char *resolved = host_path(root, path);
+    int descriptor = open_regular(resolved, &status);
     if (descriptor < 0) {
-        int error = *path && !*reached ? ELOOP : errno;
-        file = unopened(root, path, error);
-        /* The loader passes over a directory that it cannot reach, such as a stale mount. */
+        int error = *path && !*resolved ? ELOOP : errno;
+        file = file_for_open_error(root, path, error);
+        /* An unexpected error counts only if the directory is there. The loader skips one that it
+         * cannot reach, such as a stale mount. */
         if (file->state == FILE_MISSING && error != ENOENT && error != ENAMETOOLONG &&
             is_directory(root, directory_of(path))) {
             set_root_error(root, format("cannot read %s: %s", path, strerror(error)));
             return file;
         }
     } else {
-        const char *inode = format("%lx:%lx", status.st_dev, status.st_ino);
-        if (!(file = map_get(&root->elf_by_inode, inode))) {
-            struct bytes image = map_descriptor(descriptor, (size_t)status.st_size);
-            if (!image.data && errno == ENOMEM) {
-                set_root_error(root,
-                               format("cannot map %s: %s; raise ulimit -v", path, strerror(errno)));
-                close(descriptor);
-                return unopened(root, "", ENOENT);
-            }
-            file = elf_parse(image);
-            file->path = path;
-            file->status = status;
-            map_put(&root->elf_by_inode, inode, file);
-        }
+        file = map_and_parse(root, path, descriptor, &status);
         close(descriptor);
+        if (!file)
+            return file_for_open_error(root, "", ENOENT);
     }
     map_put(&root->elf_by_path, path, file);
     return file;

@@ -1,4 +1,4 @@
-/* An ELF file as the loader sees it: through its program headers, never its sections. */
+/* Opens and checks an ELF file as the loader does: by its program headers, not its sections. */
 #ifndef SYSTEM_ELF_FILE_H
 #define SYSTEM_ELF_FILE_H
 
@@ -13,10 +13,14 @@
 #define NATIVE_MACHINE EM_AARCH64
 #endif
 
+/* The two parts of an entry of DT_VERSYM. */
+#define VERSION_HIDDEN 0x8000
+#define VERSION_INDEX 0x7FFF
+
 struct symbol_version {
     const char *name;
     const char *provider; /* the library that must define it; NULL for a definition */
-    bool weak, hidden, is_base;
+    bool weak, hidden;
 };
 
 struct elf_file {
@@ -32,7 +36,7 @@ struct elf_file {
     bool uses_static_tls;
     const char *soname, *rpath, *runpath, *interpreter, *build_id;
     const char *driver_note;     /* JSON, in recent NVIDIA drivers */
-    const char *assumed_version; /* of a driver that is not here, and has no bytes */
+    const char *assumed_version; /* set for a file that --driver pretends is there */
     string_list needed, filtees, optional_filtees;
 
     LIST(GElf_Phdr) segments;
@@ -48,16 +52,16 @@ struct elf_file {
     const struct device_code *device_code;
 };
 
-/* Never NULL. Each path is opened once, and each inode read once. */
+/* A failure is in the result's `state`. Each path is opened once, and each inode parsed once. */
 struct elf_file *elf_open(struct root *root, const char *path) NONNULL_RESULT;
 
 struct elf_file *elf_parse(struct bytes image) NONNULL_RESULT;
 
 /* The file's bytes from a load address to the end of that segment; empty if there are none. */
 struct bytes elf_bytes_at(const struct elf_file *file, uint64_t address);
-/* NULL if out of bounds. */
+/* From the dynamic string table; NULL if the offset is out of bounds. */
 const char *elf_string(const struct elf_file *file, uint64_t offset);
-/* Sections serve only to find data that the loader has no interest in. */
+/* The content of a section, for data that the loader does not use; empty if there is none. */
 struct bytes elf_section(const struct elf_file *file, const char *name);
 
 #endif

@@ -4,8 +4,6 @@
 
 #include <sys/mman.h>
 
-#define VERSION_HIDDEN 0x8000
-#define VERSION_INDEX 0x7FFF
 #define LOOK_AHEAD 32
 #define LONGEST_CHAIN 1024 /* ends a damaged table's endless chain; linkers make tens */
 /* Names may overlap, so a small file could otherwise cost hours of hashing. */
@@ -52,11 +50,6 @@ static uint32_t gnu_hash_of(const char *name)
     return hash;
 }
 
-static uint32_t sysv_hash_of(const char *name)
-{
-    return (uint32_t)elf_hash(name);
-}
-
 static bool is_definition(const Elf64_Sym *symbol)
 {
     int type = ELF64_ST_TYPE(symbol->st_info), visibility = ELF64_ST_VISIBILITY(symbol->st_other);
@@ -66,24 +59,26 @@ static bool is_definition(const Elf64_Sym *symbol)
            visibility != STV_INTERNAL;
 }
 
-struct search {
+struct lookup {
     const struct elf_file *file;
     const struct import *wanted;
-    const Elf64_Sym *only_version;
-    size_t visible_versions;
+    /* For an unversioned import: the definitions with a version that is not hidden. */
+    const Elf64_Sym *first_visible;
+    size_t visible_count;
 };
 
-static const Elf64_Sym *consider(struct search *search, size_t index)
+/* The symbol at that index, if it satisfies the import. This is glibc's check_match. */
+static const Elf64_Sym *matching_symbol(struct lookup *lookup, size_t index)
 {
-    const struct elf_file *file = search->file;
+    const struct elf_file *file = lookup->file;
     const Elf64_Sym *symbol = symbol_at(file, index);
     if (!symbol || !is_definition(symbol) ||
-        !equal(elf_string(file, symbol->st_name), search->wanted->name))
+        !equal(elf_string(file, symbol->st_name), lookup->wanted->name))
         return NULL;
     if (!file->symbol_versions.data)
         return symbol;
     unsigned number = version_index_of(file, index);
-    const struct symbol_version *wanted = search->wanted->version, *found = version_of(file, index);
+    const struct symbol_version *wanted = lookup->wanted->version, *found = version_of(file, index);
     if (wanted && found)
         return equal(wanted->name, found->name) ? symbol : NULL;
     if (wanted)
@@ -91,8 +86,8 @@ static const Elf64_Sym *consider(struct search *search, size_t index)
     /* An unversioned reference takes the oldest version, or else the only visible one. */
     if ((number & VERSION_INDEX) <= 2)
         return symbol;
-    if (!(number & VERSION_HIDDEN) && search->visible_versions++ == 0)
-        search->only_version = symbol;
+    if (!(number & VERSION_HIDDEN) && lookup->visible_count++ == 0)
+        lookup->first_visible = symbol;
     return NULL;
 }
 
@@ -101,36 +96,40 @@ static size_t first_bucket_word(struct bytes table)
     return 4 + 2 * (size_t)word_at(table, 2);
 }
 
-static const Elf64_Sym *search_gnu_table(struct search *search)
+/* DT_GNU_HASH has four words (bucket count, first hashed symbol, Bloom filter size, Bloom shift),
+ * the filter in 64-bit words, the buckets, and each symbol's hash, whose low bit ends a chain. */
+static const Elf64_Sym *search_gnu_table(struct lookup *lookup)
 {
-    struct bytes table = search->file->gnu_hash;
-    uint32_t hash = search->wanted->hash, bucket_count = word_at(table, 0);
+    struct bytes table = lookup->file->gnu_hash;
+    uint32_t hash = lookup->wanted->hash, bucket_count = word_at(table, 0);
     uint32_t first_hashed = word_at(table, 1), filter_words = word_at(table, 2);
     size_t buckets = first_bucket_word(table);
     if (!bucket_count || !filter_words || buckets > table.size / sizeof(uint32_t))
         return NULL;
     uint64_t filter = ((const uint64_t *)table.data)[2 + (hash / 64 & (filter_words - 1))];
-    if (!(filter >> hash % 64 & filter >> (hash >> word_at(table, 3) % 32) % 64 & 1))
+    uint32_t shifted_hash = hash >> (word_at(table, 3) % 32);
+    if (!((filter >> (hash % 64)) & (filter >> (shifted_hash % 64)) & 1))
         return NULL;
     size_t start = word_at(table, buckets + hash % bucket_count);
     for (size_t index = start; start && index >= first_hashed && index < start + LONGEST_CHAIN;
          index++) {
         uint32_t chain = word_at(table, buckets + bucket_count + index - first_hashed);
-        const Elf64_Sym *symbol = (chain | 1) == (hash | 1) ? consider(search, index) : NULL;
+        const Elf64_Sym *symbol = (chain | 1) == (hash | 1) ? matching_symbol(lookup, index) : NULL;
         if (symbol || (chain & 1) || !chain)
             return symbol;
     }
     return NULL;
 }
 
-static const Elf64_Sym *search_sysv_table(struct search *search)
+/* DT_HASH has the bucket count, the symbol count, the buckets, and each symbol's successor. */
+static const Elf64_Sym *search_sysv_table(struct lookup *lookup)
 {
-    struct bytes table = search->file->sysv_hash;
+    struct bytes table = lookup->file->sysv_hash;
     size_t bucket_count = word_at(table, 0), steps = 0;
     size_t index =
-        bucket_count ? word_at(table, 2 + sysv_hash_of(search->wanted->name) % bucket_count) : 0;
+        bucket_count ? word_at(table, 2 + elf_hash(lookup->wanted->name) % bucket_count) : 0;
     for (; index && steps++ < LONGEST_CHAIN; index = word_at(table, 2 + bucket_count + index)) {
-        const Elf64_Sym *symbol = consider(search, index);
+        const Elf64_Sym *symbol = matching_symbol(lookup, index);
         if (symbol)
             return symbol;
     }
@@ -142,10 +141,10 @@ const Elf64_Sym *elf_find_symbol(const struct elf_file *file, const struct impor
     static const Elf64_Sym assumed;
     if (file->assumed_version)
         return driver_exports(file->soname, file->assumed_version, wanted->name) ? &assumed : NULL;
-    struct search search = {.file = file, .wanted = wanted};
+    struct lookup lookup = {.file = file, .wanted = wanted};
     const Elf64_Sym *symbol =
-        file->gnu_hash.data ? search_gnu_table(&search) : search_sysv_table(&search);
-    return symbol ? symbol : search.visible_versions == 1 ? search.only_version : NULL;
+        file->gnu_hash.data ? search_gnu_table(&lookup) : search_sysv_table(&lookup);
+    return !symbol && lookup.visible_count == 1 ? lookup.first_visible : symbol;
 }
 
 const Elf64_Sym *elf_find_symbol_named(const struct elf_file *file, const char *name,
@@ -159,13 +158,12 @@ const Elf64_Sym *elf_find_symbol_named(const struct elf_file *file, const char *
 
 bool elf_has_version(const struct elf_file *file, const char *version)
 {
-    EACH (definition, file->version_definitions)
-        if (equal(definition->name, version))
-            return true;
-    return !file->version_definitions.count;
+    return !file->version_definitions.count ||
+           ANY(definition, file->version_definitions, equal(definition->name, version));
 }
 
-/* No entry gives the symbol table's length; the hash table's last chain does. */
+/* The dynamic section does not give the number of symbols, but the hash table's last chain ends at
+ * the last one. */
 static size_t symbol_count(const struct elf_file *file)
 {
     struct bytes table = file->gnu_hash;
@@ -199,7 +197,8 @@ enum use { USE_CALLED = 1, USE_EAGER = 2, USE_COPIED = 4 };
 
 typedef LIST(const Elf64_Sym) symbol_list;
 
-/* In the order that the loader meets them. `uses` gets how each is used, by its index. */
+/* The symbols that relocations need from other files, in the order that the loader looks them up.
+ * Sets the `enum use` bits of each in `uses`, by symbol index. */
 static symbol_list relocated_imports(const struct elf_file *file, unsigned char *uses)
 {
     const struct bytes tables[] = {file->relocations, file->plt_relocations};
@@ -207,7 +206,7 @@ static symbol_list relocated_imports(const struct elf_file *file, unsigned char 
     EACH_ROW (table, tables) {
         const Elf64_Rela *relocations = (const Elf64_Rela *)table->data;
         for (size_t i = 0, count = table->size / sizeof(Elf64_Rela); i < count; i++) {
-            /* The symbols come in no order, and waiting for each is most of this loop's time. */
+            /* Relocations name symbols in no order, so cache misses are most of the time here. */
             if (i + LOOK_AHEAD < count)
                 __builtin_prefetch(
                     symbol_at(file, ELF64_R_SYM(relocations[i + LOOK_AHEAD].r_info)));
@@ -219,9 +218,10 @@ static symbol_list relocated_imports(const struct elf_file *file, unsigned char 
                 continue;
             if (!uses[index])
                 PUSH(symbols, symbol);
-            uses[index] |= type == RELOCATION_CALL   ? USE_CALLED
-                           : type == RELOCATION_COPY ? USE_COPIED
-                                                     : USE_EAGER;
+            if (type == RELOCATION_COPY)
+                uses[index] |= USE_COPIED;
+            else
+                uses[index] |= type == RELOCATION_CALL ? USE_CALLED : USE_EAGER;
         }
     }
     return symbols;
@@ -231,7 +231,7 @@ const struct import_list *elf_imports(struct elf_file *file)
 {
     if (file->imports)
         return file->imports;
-    /* The table's true length is unknown, and calloc would clear all that it might be. */
+    /* The symbol count is unknown, and only the pages of a mapping that are used cost anything. */
     size_t most_symbols = file->symbols.size / sizeof(Elf64_Sym) + 1;
     unsigned char *uses =
         mmap(NULL, most_symbols, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

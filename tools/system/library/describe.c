@@ -55,7 +55,6 @@ bool is_on_noexec_mount(struct root *root, const char *path)
 static const char *closed_part_of(struct root *root, const char *path)
 {
     struct stat status;
-    enum { MOST_LINKS = 40 };
     /* realpath gives up at the closed directory, which may lie behind a link. */
     for (int links = 0; links < MOST_LINKS && !real_path(root, path) && link_target(root, path);
          links++)

@@ -4,7 +4,8 @@
 #include "system/library/describe.h"
 #include "system/loader/ld_cache.h"
 
-static const char *file_of_driver(const struct model *model, const char *name)
+/* Puts a made-up file in the root's cache of ELF files, and returns its path. */
+static const char *add_assumed_driver_file(const struct model *model, const char *name)
 {
     struct root *root = model->root;
     const char *path = format("%s/%s.so.%s", FIRST(model->config->default_directories),
@@ -17,8 +18,9 @@ static const char *file_of_driver(const struct model *model, const char *name)
     return path;
 }
 
-/* The runtime runs ldconfig again, which prefers the directories that ld.so.conf adds, and within
- * one directory the highest version. */
+/* True if ld.so.cache would still prefer `path` to the assumed driver. A container runtime runs
+ * ldconfig again, which prefers the directories in ld.so.conf, and within one directory the highest
+ * version. */
 static bool stays_in_cache(const struct model *model, const char *path)
 {
     struct root *root = model->root;
@@ -37,9 +39,9 @@ const char *with_assumed_driver(const struct model *model, const char *name, con
         return path;
     const struct elf_file *file = elf_open(root, or_else(path, ""));
     bool is_there = file->state == FILE_OK;
-    bool is_this_machines = is_there && !root->is_image && !is_stub_library(file, name) &&
-                            !is_in_compat_directory(real_path(root, path));
+    bool is_host_driver = is_there && !root->is_image && !is_stub_library(file, name) &&
+                          !is_in_compat_directory(real_path(root, path));
     bool is_replaced =
-        is_this_machines || (is_from_cache && !(is_there && stays_in_cache(model, path)));
-    return is_replaced ? file_of_driver(model, name) : path;
+        is_host_driver || (is_from_cache && !(is_there && stays_in_cache(model, path)));
+    return is_replaced ? add_assumed_driver_file(model, name) : path;
 }

@@ -1,12 +1,13 @@
-/* The driver that --driver names. A container runtime puts its files in the first default
- * directory; here they are known only from the tables. */
+/* Makes the loader's model find the driver that --driver names. A container runtime would put its
+ * files in the first default directory. They are not on disk, so their symbols come from
+ * knowledge/. */
 #ifndef SYSTEM_LOADER_ASSUMED_DRIVER_H
 #define SYSTEM_LOADER_ASSUMED_DRIVER_H
 
 #include "system/loader/process_model.h"
 
-/* What a search for `name` would find in place of `path`, which is NULL where ld.so.cache has
- * nothing. */
+/* The path that a search for `name` would find in place of `path` if that driver were installed.
+ * `path` is NULL where ld.so.cache has no entry. */
 const char *with_assumed_driver(const struct model *model, const char *name, const char *path,
                                 bool is_from_cache);
 

@@ -1,76 +1,58 @@
 #include "system/loader/binding.h"
 
-static bool serves(const struct object *object, const struct object *by,
-                   const struct import *import)
+static bool defines_import(const struct object *object, const struct object *by,
+                           const struct import *import)
 {
     return !object->is_unloaded && !(import->is_copied && object == by) &&
            elf_find_symbol(object->file, import);
 }
 
+/* Searches the global scope, and then the scope of each load that includes `by`. */
 static struct object *definer_of(const struct model *model, const struct object *by,
                                  const struct import *import)
 {
     EACH (object, model->global_scope)
-        if (serves(object, by, import))
+        if (defines_import(object, by, import))
             return object;
     EACH (load, by->loads)
         EACH (object, load->scope)
-            if (load->target && !load->target->is_unloaded && serves(object, by, import))
+            if (load->target && !load->target->is_unloaded && defines_import(object, by, import))
                 return object;
     return NULL;
 }
 
-bool import_resolves(const struct model *model, const struct object *by,
-                     const struct import *import)
+/* The dependency that a version requirement names, by its DT_NEEDED name or else its soname. */
+static const struct edge *dependency_named(const struct object *by, const char *name)
 {
-    return definer_of(model, by, import);
-}
-
-const struct edge *edge_named(const struct object *by, const char *name)
-{
-    EACH (edge, by->needs)
-        if (equal(edge->name, name))
-            return edge;
-    EACH (edge, by->needs)
-        if (edge->to && equal(edge->to->file->soname, name))
-            return edge;
-    return NULL;
+    const struct edge *named = FIND(edge, by->needs, equal(edge->name, name));
+    return named ? named : FIND(edge, by->needs, edge->to && equal(edge->to->file->soname, name));
 }
 
 static void check_versions(struct load *load, struct object *object)
 {
     EACH (need, object->file->version_needs) {
-        const struct edge *edge = edge_named(object, need->provider);
+        const struct edge *edge = dependency_named(object, need->provider);
         if (!need->weak && edge && edge->to && !elf_has_version(edge->to->file, need->name))
             PUSH(load->problems,
                  NEW(struct problem, PROBLEM_NO_VERSION, object, edge, .version = need->name));
     }
 }
 
-static bool any_serves(object_list objects, const struct object *by, const struct import *import)
-{
-    EACH (object, objects)
-        if (serves(object, by, import))
-            return true;
-    return false;
-}
-
 static void check_symbols(const struct model *model, struct load *load, struct object *object)
 {
     const struct import_list *imports = elf_imports(object->file);
     if (imports->is_over_limit) {
-        set_root_error(
-            model->root,
-            format(
-                "cannot read %s: the names of the symbols that it needs pass the limit of 64 MiB",
-                object->file->path));
+        set_root_error(model->root, format("cannot read %s: the names of the symbols that it needs "
+                                           "pass the limit of 64 MiB",
+                                           object->file->path));
         return;
     }
-    /* Any definer will do, and a few define nearly all. */
+    /* Only whether a symbol is defined matters here, and a few objects define nearly all of them,
+     * so those are tried first. */
     object_list definers = {0};
     for (size_t i = 0; i < imports->count; i++) {
         const struct import *import = &imports->items[i];
-        if (import->weak || any_serves(definers, object, import))
+        if (import->weak || ANY(known, definers, defines_import(known, object, import)))
             continue;
         struct object *definer = definer_of(model, object, import);
         if (definer) {
@@ -80,7 +62,7 @@ static void check_symbols(const struct model *model, struct load *load, struct o
         const struct symbol_version *version = import->version;
         PUSH(load->problems,
              NEW(struct problem, PROBLEM_NO_SYMBOL, object,
-                 version && version->provider ? edge_named(object, version->provider) : NULL,
+                 version && version->provider ? dependency_named(object, version->provider) : NULL,
                  version ? version->name : NULL, import, import->lazy && !load->binds_now));
     }
 }

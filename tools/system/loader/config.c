@@ -24,18 +24,19 @@ const char *default_loader_path(struct root *root)
     return root->directory ? USUAL_INTERPRETER : elf_open(root, "/proc/self/exe")->interpreter;
 }
 
-/* `check` must not run a program that its target merely names. */
-static bool may_run(struct root *root, const char *interpreter)
+/* `check` must not run an arbitrary program just because a file names it as its interpreter. */
+static bool is_trusted_loader(struct root *root, const char *interpreter)
 {
     const struct elf_file *file = elf_open(root, interpreter);
-    bool own = file->status.st_uid == 0 || file->status.st_uid == geteuid();
-    return file->state == FILE_OK && own && starts_with(file->soname, "ld-linux") &&
+    bool has_trusted_owner = file->status.st_uid == 0 || file->status.st_uid == geteuid();
+    return file->state == FILE_OK && has_trusted_owner && starts_with(file->soname, "ld-linux") &&
            matches_any(
                interpreter,
                "/lib/* /lib64/* /usr/lib/* /usr/lib64/* /nix/store/* /gnu/store/* /cvmfs/*") &&
            !contains(interpreter, "/../") && !others_can_replace(root, interpreter);
 }
 
+/* The directories of the first "search path=" line of an LD_DEBUG log that has the label. */
 static string_list search_path_named(const char *log, const char *label)
 {
     string_list lines = split(log, "\n");
@@ -45,9 +46,10 @@ static string_list search_path_named(const char *log, const char *label)
     return (string_list){0};
 }
 
-/* Every version of the loader prints its search, subdirectories included, for a name that is
- * absent. */
-static void ask_loader(struct loader_config *config, const char *interpreter, const char *tunables)
+/* Runs the loader under LD_DEBUG with a preload that does not exist. Every version then prints each
+ * directory that it tries, once for each processor-specific subdirectory. LD_LIBRARY_PATH is one
+ * made-up directory, in which MARK sets apart $LIB, $PLATFORM and the subdirectory. */
+static void run_loader(struct loader_config *config, const char *interpreter, const char *tunables)
 {
     string_list arguments = split(format("%s\n%s", interpreter, own_executable()), "\n");
     string_list environment =
@@ -68,15 +70,16 @@ static void ask_loader(struct loader_config *config, const char *interpreter, co
         add_unique(&config->subdirectories, parts.items[3]);
     }
     string_list system = search_path_named(log, "(system search path)");
+    /* Each directory is listed tried.count times, last without a subdirectory. */
     for (size_t i = tried.count; tried.count && i <= system.count; i += tried.count)
         PUSH(config->default_directories, system.items[i - 1]);
     config->cache_path = until(after(log, "search cache="), "\n");
 }
 
-/* A loader in another root is not run, and without /proc none can be. It has its default
- * directories as a row of strings, each with a final slash. The processor is taken to be one that a
- * machine with a GPU has. */
-static void read_loader(struct loader_config *config, const struct elf_file *loader)
+/* For a loader that cannot be run: it is in another root, or /proc is missing. Its file holds the
+ * default directories as consecutive strings that end in a slash. The processor is assumed to be
+ * recent, as in a machine with a GPU. */
+static void read_loader_file(struct loader_config *config, const struct elf_file *loader)
 {
     struct search search = {"((?<![\\w/.-])(/[\\w.+-]+)*/lib[\\w/.+-]*/\\0)++", loader->image.data,
                             .length = loader->image.size};
@@ -94,13 +97,12 @@ static void read_loader(struct loader_config *config, const struct elf_file *loa
     PUSH(config->subdirectories, "");
 }
 
-static const char *newest_glibc_version(struct root *root, const struct elf_file *loader)
+/* From the loader's --version text or, before glibc 2.33, from a file name such as ld-2.17.so. */
+static const char *glibc_version_of(struct root *root, const struct elf_file *loader)
 {
-    struct bytes image = loader->image;
-    const char *marker = "release version ";
-    const char *found = image.size ? memmem(image.data, image.size, marker, strlen(marker)) : NULL;
-    if (found && (size_t)(found - image.data) + 32 < image.size)
-        return version_fields(copy_text(found + strlen(marker), 8), 2);
+    struct bytes version = bytes_after(loader->image, "release version ");
+    if (version.data)
+        return version_fields(copy_start(version, 8), 2);
     return version_fields(after(base_name(real_path(root, loader->path)), "ld-"), 2);
 }
 
@@ -109,18 +111,18 @@ const struct loader_config *loader_config_for(struct root *root, const char *int
 {
     interpreter = or_else(interpreter, or_else(default_loader_path(root), USUAL_INTERPRETER));
     const char *key = format("%s %s", interpreter, or_else(tunables, ""));
-    struct loader_config *config = map_get(&root->loader_profiles, key);
+    struct loader_config *config = map_get(&root->loader_configs, key);
     if (config)
         return config;
     const struct elf_file *loader = elf_open(root, interpreter);
-    config = NEW(struct loader_config, .glibc_version = newest_glibc_version(root, loader));
-    map_put(&root->loader_profiles, key, config);
-    if (!root->directory && !may_run(root, interpreter))
+    config = NEW(struct loader_config, .glibc_version = glibc_version_of(root, loader));
+    map_put(&root->loader_configs, key, config);
+    if (!root->directory && !is_trusted_loader(root, interpreter))
         interpreter = default_loader_path(root);
     if (!root->directory && interpreter)
-        ask_loader(config, interpreter, tunables);
+        run_loader(config, interpreter, tunables);
     if (!config->subdirectories.count)
-        read_loader(config, loader);
+        read_loader_file(config, loader);
     if (!config->default_directories.count)
         config->default_directories = split("/lib64 /usr/lib64 /lib /usr/lib", " ");
     config->cache_path = or_else(config->cache_path, "/etc/ld.so.cache");

@@ -1,4 +1,5 @@
-/* What a glibc loader has built in, or works out from the processor. */
+/* Finds out how a glibc loader is configured: what it has built in, and what it derives from the
+ * processor. */
 #ifndef SYSTEM_LOADER_CONFIG_H
 #define SYSTEM_LOADER_CONFIG_H
 
@@ -12,10 +13,13 @@ struct loader_config {
     const char *cache_path, *glibc_version;
 };
 
-/* Asks that loader, if root owns it, or else ours; in another root, reads it. `interpreter` and
- * `tunables` may be NULL. */
+/* `interpreter` is a program's PT_INTERP, and `tunables` its GLIBC_TUNABLES; either may be NULL.
+ * That loader is run if it can be trusted, and otherwise ours is. In another root it is only
+ * read. */
 const struct loader_config *loader_config_for(struct root *root, const char *interpreter,
                                               const char *tunables) NONNULL_RESULT;
+/* The loader for a file that names none, such as a library: ours, or in another root the usual
+ * one. */
 const char *default_loader_path(struct root *root);
 
 #endif

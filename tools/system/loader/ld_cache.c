@@ -34,6 +34,8 @@ static size_t count_at(struct bytes content, size_t at)
     return count;
 }
 
+/* `first` is the offset of the entries, and `strings` what their own offsets count from. They are
+ * read backwards, so that each name's chain is in the file's order. */
 static void read_entries(struct ld_cache *cache, struct bytes content, size_t first, size_t count,
                          size_t entry_size, size_t strings)
 {
@@ -52,6 +54,7 @@ static void read_entries(struct ld_cache *cache, struct bytes content, size_t fi
     }
 }
 
+/* In the combined format, a new table follows the old one at the next multiple of 8. */
 struct ld_cache *ld_cache_parse(struct bytes content)
 {
     struct ld_cache *cache = NEW(struct ld_cache, 0);
@@ -79,20 +82,21 @@ const struct ld_cache *ld_cache_of(struct root *root, const struct loader_config
     return map_get(&root->loader_caches, config->cache_path);
 }
 
-/* The position of the entry's subdirectory among those that this processor may use. */
+/* Lower is better: the position of the entry's subdirectory among those that this processor may
+ * use, or SIZE_MAX if it may not use it. */
 static size_t preference_of(const struct loader_config *config, const struct cache_entry *entry)
 {
     size_t plain = config->subdirectories.count - 1;
     for (size_t i = 0; entry->needs_capability && i < plain; i++)
         if (ends_with(directory_of(entry->path), config->subdirectories.items[i]))
             return i;
-    return entry->needs_capability ? (size_t)-1 : plain;
+    return entry->needs_capability ? SIZE_MAX : plain;
 }
 
 const char *ld_cache_find(struct root *root, const struct loader_config *config, const char *name)
 {
     const char *best = NULL;
-    size_t best_preference = (size_t)-1;
+    size_t best_preference = SIZE_MAX;
     for (const struct cache_entry *entry = map_get(&ld_cache_of(root, config)->by_name, name);
          entry; entry = entry->next) {
         if (preference_of(config, entry) < best_preference) {
@@ -103,7 +107,7 @@ const char *ld_cache_find(struct root *root, const struct loader_config *config,
     return best;
 }
 
-static string_list read_configuration(const struct root *root)
+static string_list read_ld_so_conf(const struct root *root)
 {
     enum { MOST_FILES = 1024 };
     string_list directories = {0}, files = {0};
@@ -129,7 +133,7 @@ static string_list read_configuration(const struct root *root)
 string_list ld_configured_directories(struct root *root)
 {
     if (!root->configured_directories) {
-        string_list directories = read_configuration(root);
+        string_list directories = read_ld_so_conf(root);
         root->configured_directories = arena_copy(&directories, sizeof directories);
     }
     return *root->configured_directories;

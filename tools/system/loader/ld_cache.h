@@ -1,4 +1,4 @@
-/* ld.so.cache, in the old, the combined and the new format, and ld.so.conf. */
+/* Reads ld.so.cache, in the old, the combined and the new format, and ld.so.conf. */
 #ifndef SYSTEM_LOADER_LD_CACHE_H
 #define SYSTEM_LOADER_LD_CACHE_H
 
@@ -21,6 +21,7 @@ struct ld_cache {
 struct ld_cache *ld_cache_parse(struct bytes content) NONNULL_RESULT;
 const struct ld_cache *ld_cache_of(struct root *root,
                                    const struct loader_config *config) NONNULL_RESULT;
+/* The path that the loader would take from the cache for that name, or NULL. */
 const char *ld_cache_find(struct root *root, const struct loader_config *config, const char *name);
 /* The directories that ldconfig would read. */
 string_list ld_configured_directories(struct root *root);

@@ -6,19 +6,19 @@
 
 #define MOST_OBJECTS 100000
 
-static struct object *present(struct object *object)
+static struct object *if_loaded(struct object *object)
 {
     return object && !object->is_unloaded ? object : NULL;
 }
 
 struct object *model_object_named(const struct model *model, const char *name)
 {
-    return present(map_get(&model->by_name, name));
+    return if_loaded(map_get(&model->by_name, name));
 }
 
 struct object *model_object_for(const struct model *model, const struct elf_file *file)
 {
-    return present(map_get(&model->by_file, file->path));
+    return if_loaded(map_get(&model->by_file, file->path));
 }
 
 static void add_name(struct model *model, struct object *object, const char *name)
@@ -29,7 +29,6 @@ static void add_name(struct model *model, struct object *object, const char *nam
 
 static struct object *add_object(struct model *model, const struct place *place, const char *name)
 {
-
     struct object *object =
         NEW(struct object, .file = place->file, .name = name, .found_at = place,
             .path = tidy_path(model->root, place->path), .origin = directory_of(place->path));
@@ -52,6 +51,8 @@ struct object *model_add_loaded(struct model *model, const char *path)
     return object;
 }
 
+/* Sets edge->to as _dl_map_object would: to a loaded object of that name, or else to the file that
+ * the search finds, which may turn out to be loaded under another name. */
 static void resolve(struct model *model, struct load *load, struct edge *edge)
 {
     const char *expanded_name = or_else(edge->expanded_name, edge->name);
@@ -80,13 +81,13 @@ static void resolve(struct model *model, struct load *load, struct edge *edge)
     add_name(model, edge->to, expanded_name);
 }
 
-static struct edge *need_of(const struct model *model, struct object *by, const char *name)
+static struct edge *new_needed_edge(const struct model *model, struct object *by, const char *name)
 {
     return NEW(struct edge, .name = name, .expanded_name = expand_tokens(model, by, name),
                .by = by);
 }
 
-static struct edge *follow(struct model *model, struct load *load, struct edge *edge)
+static struct edge *resolve_required(struct model *model, struct load *load, struct edge *edge)
 {
     resolve(model, load, PUSH(load->edges, edge));
     if (!edge->to)
@@ -94,14 +95,14 @@ static struct edge *follow(struct model *model, struct load *load, struct edge *
     return edge;
 }
 
-static void follow_needs(struct model *model, struct load *load, struct object *object)
+static void resolve_needed(struct model *model, struct load *load, struct object *object)
 {
     EACH (name, object->file->needed)
-        PUSH(object->needs, follow(model, load, need_of(model, object, name)));
+        PUSH(object->needs, resolve_required(model, load, new_needed_edge(model, object, name)));
     EACH (name, object->file->filtees)
-        PUSH(object->needs, follow(model, load, need_of(model, object, name)));
+        PUSH(object->needs, resolve_required(model, load, new_needed_edge(model, object, name)));
     EACH (name, object->file->optional_filtees) {
-        struct edge *edge = need_of(model, object, name);
+        struct edge *edge = new_needed_edge(model, object, name);
         resolve(model, load, edge);
         if (edge->to)
             PUSH(object->needs, PUSH(load->edges, edge));
@@ -117,11 +118,11 @@ static void add_to_scope(const struct model *model, struct load *load, struct ob
 }
 
 /* Breadth first, which is both the order of loading and the order of symbol lookup. */
-static void follow_dependencies(struct model *model, struct load *load)
+static void load_dependencies(struct model *model, struct load *load)
 {
     EACH (object, load->scope) {
         if (!object->needs.count)
-            follow_needs(model, load, object);
+            resolve_needed(model, load, object);
         EACH (edge, object->needs)
             add_to_scope(model, load, edge->to);
         PUSH(object->loads, load);
@@ -136,7 +137,7 @@ static string_list system_preloads(struct root *root)
     return split(join(uncommented, " "), ": \t");
 }
 
-static void start_preloads(struct model *model, struct load *load, string_list names)
+static void load_preloads(struct model *model, struct load *load, string_list names)
 {
     EACH (name, names) {
         if (!*name || starts_with(base_name(name), "libcudatrace.so"))
@@ -172,10 +173,10 @@ struct load *model_start_program(struct model *model, const char *path)
     model->last_mark++;
     add_to_scope(model, load, program);
     if (!is_static) {
-        start_preloads(model, load, split(model->is_secure ? NULL : model->preload, ": "));
-        start_preloads(model, load, system_preloads(model->root));
+        load_preloads(model, load, split(model->is_secure ? NULL : model->preload, ": "));
+        load_preloads(model, load, system_preloads(model->root));
     }
-    follow_dependencies(model, load);
+    load_dependencies(model, load);
     model_keep_load(model, load, RTLD_GLOBAL);
     EACH (object, load->added)
         object->is_directly_loaded = true;
@@ -185,11 +186,12 @@ struct load *model_start_program(struct model *model, const char *path)
 struct load *model_dlopen(struct model *model, const char *name, int flags, struct object *caller)
 {
     struct load *load = NEW(struct load, .binds_now = model->binds_now || (flags & RTLD_NOW));
-    load->target =
-        follow(model, load, NEW(struct edge, .name = name, .by = caller, .is_direct = true))->to;
+    load->target = resolve_required(model, load,
+                                    NEW(struct edge, .name = name, .by = caller, .is_direct = true))
+                       ->to;
     model->last_mark++;
     add_to_scope(model, load, load->target);
-    follow_dependencies(model, load);
+    load_dependencies(model, load);
     return load;
 }
 
@@ -211,6 +213,7 @@ void model_discard_load(struct load *load)
         object->is_unloaded = true;
 }
 
+/* Marks what is still reachable from the directly loaded objects, and unloads the rest. */
 void model_unload(struct model *model, struct object *unloaded)
 {
     struct load reachable = {0};
@@ -218,18 +221,15 @@ void model_unload(struct model *model, struct object *unloaded)
     model->last_mark++;
     EACH (object, model->objects)
         if (object->is_directly_loaded || object->file->is_nodelete)
-            add_to_scope(model, &reachable, present(object));
+            add_to_scope(model, &reachable, if_loaded(object));
     EACH (object, reachable.scope)
         EACH (edge, object->needs)
-            add_to_scope(model, &reachable, present(edge->to));
+            add_to_scope(model, &reachable, if_loaded(edge->to));
     EACH (object, model->objects)
         object->is_unloaded = object->mark != model->last_mark;
 }
 
 bool load_fails(const struct load *load)
 {
-    EACH (problem, load->problems)
-        if (!problem->is_lazy)
-            return true;
-    return false;
+    return ANY(problem, load->problems, !problem->is_lazy);
 }

@@ -1,4 +1,5 @@
-/* A model of one process under glibc's loader. It loads nothing, and goes on past every failure. */
+/* A model of what glibc's loader does in one process. It loads nothing, and continues after a
+ * failure, so that it finds every problem. */
 #ifndef SYSTEM_LOADER_PROCESS_MODEL_H
 #define SYSTEM_LOADER_PROCESS_MODEL_H
 
@@ -17,26 +18,29 @@ struct place {
 typedef LIST(struct place) place_list;
 typedef LIST(struct object) object_list;
 
+/* A loaded program or library: a link_map in glibc. */
 struct object {
     struct elf_file *file;
     const char *name, *path, *origin;
     const struct place *found_at;
     struct object *needed_by;    /* who asked first, by DT_NEEDED or dlopen */
-    struct object *rpath_parent; /* a dlopen passes on no RPATH */
+    struct object *rpath_parent; /* whose RPATH it inherits; NULL if dlopen named it */
     LIST(struct edge) needs;
-    LIST(struct load) loads; /* each one's scope serves this object */
-    bool is_global, is_directly_loaded, is_unloaded;
-    unsigned mark;
+    LIST(struct load) loads; /* those whose scope includes it, and so is searched for its symbols */
+    bool is_global, is_unloaded;
+    bool is_directly_loaded; /* at start or by dlopen, so it stays though nothing needs it */
+    unsigned mark;           /* equals the model's last_mark once the current walk has seen it */
 };
 
-/* One name, as one object asked for it. */
+/* A request by one object for one library: a DT_NEEDED entry, a preload or a dlopen. */
 struct edge {
     const char *name;
     const char *expanded_name; /* a DT_NEEDED name with its tokens filled in; otherwise NULL */
-    struct object *by, *to;
+    struct object *by, *to;    /* `to` is NULL if nothing was found */
     place_list tried;
     const struct place *blocker; /* a file that stopped the search */
-    bool is_direct, is_reused;   /* a dlopen's own name; answered by an object already loaded */
+    bool is_direct;              /* the name was passed to dlopen */
+    bool is_reused; /* an object of that name was already loaded, so there was no search */
 };
 
 enum problem_kind { PROBLEM_NO_LIBRARY, PROBLEM_NO_VERSION, PROBLEM_NO_SYMBOL };
@@ -54,7 +58,8 @@ struct problem {
 struct load {
     struct object *target; /* the program, or what dlopen named; NULL if that was not found */
     LIST(struct edge) edges;
-    object_list added, scope;
+    object_list added; /* those that were not loaded before */
+    object_list scope; /* the target and all its dependencies, in the order of symbol lookup */
     LIST(struct problem) problems;
     bool binds_now;
 };
@@ -64,9 +69,9 @@ struct model {
     const struct loader_config *config;
     const char *library_path, *preload, *working_directory;
     bool binds_now, is_secure;
-    /* Searched after RUNPATH. They stand for what a framework loads by path, ahead of need. */
+    /* Searched after RUNPATH, in place of the libraries that a framework preloads by path. */
     string_list assumed_directories;
-    /* Lets a trace overrule a search: the path that really served `edge`, or NULL. */
+    /* Lets a trace correct a search: returns the path that really loaded for `edge`, or NULL. */
     const char *(*overrule)(void *context, const struct edge *edge, const struct elf_file *chosen);
     void *context;
 
@@ -79,16 +84,17 @@ struct model {
 
 /* `path` may be a library, which is then treated as ldd does. */
 struct load *model_start_program(struct model *model, const char *path) NONNULL_RESULT;
-/* Follow it with model_keep_load or model_discard_load. */
+/* Call model_keep_load or model_discard_load on the result. */
 struct load *model_dlopen(struct model *model, const char *name, int flags,
                           struct object *caller) NONNULL_RESULT;
 void model_keep_load(struct model *model, struct load *load, int flags);
 void model_discard_load(struct load *load);
+/* Also unloads the objects that only this one needed. */
 void model_unload(struct model *model, struct object *object);
 
 struct object *model_object_for(const struct model *model, const struct elf_file *file);
 struct object *model_object_named(const struct model *model, const char *name);
-/* An object that the process has, though no load that we saw explains it. */
+/* Adds an object that the process is known to have, though no recorded load explains it. */
 struct object *model_add_loaded(struct model *model, const char *path);
 bool load_fails(const struct load *load);
 

@@ -30,14 +30,16 @@ const char *expand_tokens(const struct model *model, const struct object *owner,
                                      {"PLATFORM", model->config->platform}};
     struct builder expanded = {0};
     while (*text && expanded.length < PATH_MAX) { /* no longer path can be opened */
-        size_t length = 0;
-        for (size_t i = 0; *text == '$' && !length && i < COUNT(tokens); i++) {
-            length = token_length(text + 1, tokens[i][0]);
-            if (length && !tokens[i][1])
-                return NULL;
-            append(&expanded, length ? tokens[i][1] : "");
-        }
-        append_bytes(&expanded, text, !length);
+        size_t length = 0, i = 0;
+        while (*text == '$' && i < COUNT(tokens) &&
+               !(length = token_length(text + 1, tokens[i][0])))
+            i++;
+        if (!length)
+            append_bytes(&expanded, text, 1);
+        else if (tokens[i][1])
+            append(&expanded, tokens[i][1]);
+        else
+            return NULL;
         text += length + 1;
     }
     return built(&expanded);
@@ -50,7 +52,7 @@ struct walk {
     bool stops_at_first, is_over;
 };
 
-static bool is_passed_over(const struct elf_file *file)
+static bool loader_skips(const struct elf_file *file)
 {
     return file->state != FILE_OK && file->state < FILE_NOT_REGULAR;
 }
@@ -73,7 +75,7 @@ static const struct elf_file *add_place(struct walk *walk, enum search_rule rule
     path = with_assumed_driver(walk->model, walk->name, path, rule == SEARCH_CACHE);
     struct elf_file *file = elf_open(walk->model->root, or_else(path, ""));
     PUSH(walk->places, NEW(struct place, rule, entry, path, file));
-    walk->is_over = is_past_limit(walk) || (walk->stops_at_first && !is_passed_over(file));
+    walk->is_over = is_past_limit(walk) || (walk->stops_at_first && !loader_skips(file));
     return file;
 }
 
@@ -81,7 +83,6 @@ static const struct elf_file *add_place(struct walk *walk, enum search_rule rule
 static const string_list *subdirectories_in(struct root *root, const struct loader_config *config,
                                             const char *directory)
 {
-
     const char *key = format("%p%s", (const void *)config, directory);
     string_list *present = map_get(&root->subdirectories, key);
     if (present)
@@ -143,6 +144,9 @@ static void walk_cache(struct walk *walk, bool skips_default_directories)
     add_place(walk, SEARCH_CACHE, 0, path);
 }
 
+/* glibc's order: the RPATH of the requester, of the objects that led to it and of the program,
+ * unless the requester has a RUNPATH; LD_LIBRARY_PATH; that RUNPATH; ld.so.cache; and the default
+ * directories. */
 static place_list walk_places(const struct model *model, const struct object *by, const char *name,
                               bool stops_at_first)
 {
@@ -153,12 +157,13 @@ static place_list walk_places(const struct model *model, const struct object *by
         add_place(&walk, SEARCH_EXPLICIT_PATH, 0, expand_tokens(model, by, name));
         return walk.places;
     }
-    bool met_program = by->file->runpath != NULL;
-    for (const struct object *heir = by; heir && !by->file->runpath; heir = heir->rpath_parent) {
-        walk_list(&walk, SEARCH_RPATH, heir->file->rpath, ":", heir);
-        met_program |= heir == model->program;
+    bool skips_program_rpath = by->file->runpath != NULL;
+    for (const struct object *owner = by; owner && !by->file->runpath;
+         owner = owner->rpath_parent) {
+        walk_list(&walk, SEARCH_RPATH, owner->file->rpath, ":", owner);
+        skips_program_rpath |= owner == model->program;
     }
-    if (!met_program)
+    if (!skips_program_rpath)
         walk_list(&walk, SEARCH_RPATH, model->program->file->rpath, ":", model->program);
     if (!model->is_secure)
         walk_list(&walk, SEARCH_LD_LIBRARY_PATH, model->library_path, ":;", model->program);
@@ -180,7 +185,7 @@ const struct place *search_for_library(const struct model *model, struct edge *e
 {
     edge->tried = walk_places(model, edge->by, or_else(edge->expanded_name, edge->name), true);
     const struct place *last = LAST(edge->tried);
-    if (!last || is_passed_over(last->file))
+    if (!last || loader_skips(last->file))
         return NULL;
     if (last->file->state == FILE_OK && !last->file->is_program)
         return last;

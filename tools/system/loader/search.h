@@ -1,4 +1,4 @@
-/* glibc's search order for one name. */
+/* Searches for one library in the places where glibc's loader does, and in its order. */
 #ifndef SYSTEM_LOADER_SEARCH_H
 #define SYSTEM_LOADER_SEARCH_H
 
