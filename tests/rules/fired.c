@@ -1,7 +1,7 @@
 /* Prints each rule and its cause; with a bundle, only those that hold for one of its symptoms. */
 #include "bundle/storage.h"
 #include "diagnose/rules.h"
-#include "diagnose/symptoms/from_trace.h"
+#include "diagnose/symptoms/symptoms.h"
 
 int main(int count, char **arguments)
 {

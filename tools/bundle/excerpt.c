@@ -65,9 +65,9 @@ struct snapshot *with_excerpts(const struct snapshot *snapshot)
     string_list quotes = quotes_in(findings);
     EACH (part, parts) {
         const struct run_errors errors = find_run_errors(part);
-        EACH (heard, errors.causes)
-            EACH (told, heard->messages)
-                add_unique(&quotes, told->quote);
+        EACH (each, errors.fatal)
+            EACH (message, each->messages)
+                add_unique(&quotes, message->quote);
     }
     sent->groups = (__typeof__(sent->groups)){0};
     EACH (group, snapshot->groups) {

@@ -6,6 +6,7 @@
 #include "knowledge/statuses.h"
 #include "query/process.h"
 #include "query/run_errors.h"
+#include "query/symptoms.h"
 
 /* No library that has kernels was loaded, so the one that faulted is the program's. */
 static bool has_only_own_kernels(const struct process_group *group)
@@ -33,12 +34,12 @@ static bool may_have_led_to(const struct finding *finding, const struct failure 
 /* A process that crashed, or a rank that failed, and whose error is not among the causes. */
 static bool failed_apart(const struct run_errors *errors, const struct process_group *group)
 {
-    if (!process_failed(group) || was_stopped(group) || cause_in(errors, group) ||
-        ANY(heard, errors->bystanders, heard->group == group))
+    if (!process_failed(group) || was_stopped(group) || fatal_error_of(errors, group) ||
+        ANY(each, errors->secondary, each->group == group))
         return false;
     return group->ending.kind == ENDING_SIGNAL ||
            (job_step_of(group->variables) &&
-            !ANY(heard, errors->causes, is_same_rank(group, heard->group)));
+            !ANY(each, errors->fatal, is_same_rank(group, each->group)));
 }
 
 /* `group` is NULL for a log. That no rule matched the error shows nothing about whose it is. */
@@ -72,11 +73,11 @@ static const struct process_error *chosen_cause(const struct run_errors *errors,
                                                 finding_list findings)
 {
     const struct process_error *chosen =
-        FIND(heard, errors->causes, is_explained(errors, heard, findings));
+        FIND(each, errors->fatal, is_explained(errors, each, findings));
     if (chosen)
         return chosen;
-    EACH (heard, errors->causes)
-        chosen = !chosen || heard->group->end_order < chosen->group->end_order ? heard : chosen;
+    EACH (each, errors->fatal)
+        chosen = !chosen || each->group->end_order < chosen->group->end_order ? each : chosen;
     return chosen;
 }
 
@@ -87,8 +88,8 @@ static struct quoted_error error_in_log(const char *log, finding_list findings)
         return (struct quoted_error){0};
     return (struct quoted_error){
         shortened_line(failure->text),
-        .is_related = ANY(finding, findings,
-                          ANY(symptom, finding->symptoms, symptom->error_match > MATCH_ORDER_ONLY)),
+        .is_related =
+            ANY(finding, findings, ANY(symptom, finding->symptoms, is_tied_to_error(symptom))),
         evidence_of_own(failure, NULL, findings), failure->source == ERROR_SOURCE_KERNEL};
 }
 
@@ -97,10 +98,10 @@ static const char *evidence_in_run(const struct snapshot *snapshot, const struct
                                    const struct process_error *cause, finding_list findings)
 {
     bool has_doubt =
-        ANY(heard, errors->causes,
-            heard->messages.count || !evidence_of_own(heard->failure, heard->group, findings)) ||
+        ANY(each, errors->fatal,
+            each->messages.count || !evidence_of_own(each->failure, each->group, findings)) ||
         ANY(group, snapshot->groups, failed_apart(errors, group)) ||
-        (errors->relay && errors->relay->failure->involves_gpu) ||
+        (errors->about_child && errors->about_child->failure->involves_gpu) ||
         ANY(finding, findings, ANY(symptom, finding->symptoms, may_follow_from(cause, symptom)));
     return has_doubt ? NULL : evidence_of_own(cause->failure, cause->group, findings);
 }
@@ -110,7 +111,8 @@ struct quoted_error error_to_quote(const struct snapshot *snapshot, finding_list
     snapshot_list parts = split_by_framework_run(snapshot);
     snapshot = FIND(part, parts, part->has_failed) ?: parts.items[0];
     const struct run_errors errors = find_run_errors(snapshot);
-    const struct process_error *cause = chosen_cause(&errors, findings), *relay = errors.relay;
+    const struct process_error *cause = chosen_cause(&errors, findings),
+                               *relay = errors.about_child;
     const char *relayed = relay ? quotable_error(snapshot, relay->group, relay->failure) : NULL;
     if (!cause)
         return relay ? (struct quoted_error){relayed, .is_related = worst_severity(findings) ==

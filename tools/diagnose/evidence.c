@@ -5,6 +5,7 @@
 #include "knowledge/libraries.h"
 #include "query/packages.h"
 #include "query/phrases.h"
+#include "query/symptoms.h"
 
 #define MOST_COPIES_SHOWN 4
 #define MOST_QUOTES 3
@@ -192,8 +193,8 @@ static void say_context_of_load(struct finding *finding, const struct symptom *s
 /* A process that cannot start, or that dies inside a load, needs no words to show why. */
 static bool rests_on_order(const struct symptom *symptom)
 {
-    return symptom->error_match == MATCH_ORDER_ONLY && symptom->impact >= IMPACT_MAYBE_FATAL &&
-           !symptom->step &&
+    return symptom->evidence.error_match == MATCH_ORDER_ONLY &&
+           symptom->impact >= IMPACT_MAYBE_FATAL && !symptom->step &&
            !(symptom->fault && symptom->request->name &&
              (!symptom->fault->request_index || symptom->fault->is_lazy ||
               symptom->request->never_returned));
@@ -215,7 +216,7 @@ void show_context(struct finding *finding)
     if (first->fault && first->request->name)
         say_context_of_load(finding, first);
     if (ANY(symptom, finding->symptoms, rests_on_order(symptom)) &&
-        !ANY(symptom, finding->symptoms, symptom->error_match > MATCH_ORDER_ONLY))
+        !ANY(symptom, finding->symptoms, is_tied_to_error(symptom)))
         add_evidence(
             finding, "note",
             "no error of the program's was heard, so only the order of events links this to the "

@@ -41,8 +41,8 @@ static struct finding *unexplained(const struct framework_run *run, struct proce
                                   .impact = has_failed ? IMPACT_FATAL : IMPACT_SURVIVED,
                                   .severity = has_failed ? SEVERITY_ERROR : SEVERITY_WARNING,
                                   .group = group, .merge_key = run->package);
-    PUSH(finding->symptoms, NEW(struct symptom, SYMPTOM_MESSAGE, finding->impact, group,
-                                group->machine, .quote = failure ? failure->text : NULL));
+    PUSH(finding->symptoms, NEW(struct symptom, SYMPTOM_MESSAGE, group, group->machine,
+                                .quote = failure ? failure->text : NULL));
     word(finding, run, failure ? failure->text : NULL);
     if (group->ending.kind == ENDING_SIGNAL && !run->seconds_allowed)
         add_evidence(finding, "signal", "%s", strsignal((int)group->ending.number));

@@ -3,7 +3,7 @@
 #include "diagnose/diagnose.h"
 #include "diagnose/framework_runs.h"
 #include "diagnose/rules.h"
-#include "diagnose/symptoms/from_trace.h"
+#include "diagnose/symptoms/symptoms.h"
 #include "diagnose/unexplained.h"
 
 #define MOST_FINDINGS 200 /* of one process group, beside the fatal ones */

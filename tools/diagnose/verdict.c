@@ -80,8 +80,9 @@ static struct verdict verdict_of_failure(const struct snapshot *snapshot, findin
 /* NULL if nothing stands against `ok`. */
 static const char *why_not_ok(const struct snapshot *snapshot, finding_list findings)
 {
-    const char *last_words =
-        snapshot->source == SOURCE_LOG && snapshot->log ? last_words_of_log(snapshot->log) : NULL;
+    const char *last_words = snapshot->source == SOURCE_LOG && snapshot->log
+                                 ? last_error_line_of_log(snapshot->log)
+                                 : NULL;
     if (snapshot->source == SOURCE_LOG && (!findings.count || last_words))
         return format(NOTHING_RECOGNISED "%s", if_known("; it ends with: ", last_words, ""));
     if (!verification_passed(snapshot))

@@ -216,7 +216,8 @@ struct failure *last_failure_in(const char *output, bool is_last_act)
 bool is_noise(const char *line)
 {
     symptom_list messages = symptoms_in_log(line, NULL);
-    return ANY(told, messages, told->impact <= IMPACT_SURVIVED);
+    return ANY(each, messages,
+               is_routine_message(each) || (each->is_warning && each->kind == SYMPTOM_NO_SYMBOL));
 }
 
 const char *error_signature_of(const struct process_group *group)

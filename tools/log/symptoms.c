@@ -61,7 +61,7 @@ const char *filled(const char *text, const struct map *captures)
     return built(&result);
 }
 
-/* The library that should have had a symbol, where its version or its name tells. */
+/* The library that should have had a symbol, if its version or its name shows which; or NULL. */
 static const char *provider_named_by(const char *symbol, const char *version)
 {
     const struct cuda_library *family = library_known_to_export(symbol);
@@ -100,7 +100,7 @@ static const char *library_titled(const char *title)
     return equal(title, "CUDA") ? "libcudart.so" : NULL;
 }
 
-/* NULL for a number that says nothing of the stack. */
+/* NULL if the message captured a status that is no fault of the CUDA stack. */
 static struct symptom *symptom_of(const struct message_match *match, struct process_group *group)
 {
     const struct message *message = match->message;
@@ -112,11 +112,11 @@ static struct symptom *symptom_of(const struct message_match *match, struct proc
                                library_titled(map_get(captures, "title")));
     if (number && !status->summary)
         return NULL;
-    struct symptom *symptom =
-        NEW(struct symptom, message->kind, .group = group, group->machine,
-            .files_not_inspected = true, .status = status->number,
-            .is_disguised = message->hides_out_of_memory, .quote = match->text, .path = path,
-            .is_warning = match->level == LOG_LEVEL_WARNING, .captures = *captures);
+    struct symptom *symptom = NEW(
+        struct symptom, message->kind, .group = group, group->machine, .files_not_inspected = true,
+        .status = status->number, .is_disguised = message->hides_out_of_memory,
+        .quote = match->text, .path = path, .is_warning = match->level == LOG_LEVEL_WARNING,
+        .is_fatal = match->level == LOG_LEVEL_FATAL, .captures = *captures);
     if (name || status->is_driver_wide)
         symptom->subject = is_header(name) ? name : base_name(or_else(name, DRIVER_SONAME));
     if (!(symptom->kind &
@@ -129,31 +129,21 @@ static struct symptom *symptom_of(const struct message_match *match, struct proc
     return symptom;
 }
 
-static enum impact_level fate_of(const struct symptom *symptom, enum log_level level,
-                                 bool has_fatal)
+bool is_routine_message(const struct symptom *symptom)
 {
-    if (symptom->message->is_harmless)
-        return IMPACT_MINOR;
-    if (level != LOG_LEVEL_WARNING)
-        return level == LOG_LEVEL_FATAL ? IMPACT_FATAL : IMPACT_MAYBE_FATAL;
-    if (symptom->kind == SYMPTOM_NOT_FOUND && !is_cuda_library(symptom->subject))
-        return IMPACT_MINOR;
-    /* Frameworks only warn as they fall back to the CPU, and that may be why the log was pasted. */
-    return symptom->kind == SYMPTOM_NO_SYMBOL || has_fatal ? IMPACT_SURVIVED : IMPACT_MAYBE_FATAL;
+    return symptom->message->is_harmless ||
+           (symptom->is_warning && symptom->kind == SYMPTOM_NOT_FOUND &&
+            !is_cuda_library(symptom->subject));
 }
 
 static symptom_list symptoms_in(struct scan scan, struct process_group *group)
 {
     symptom_list symptoms = {0};
-    bool has_fatal =
-        ANY(said, scan.matches,
-            said->level == LOG_LEVEL_FATAL && said->message->kind && !said->message->is_harmless &&
-                !said->message->is_follow_on && !said->message->is_vague);
     EACH (match, scan.matches) {
         struct symptom *symptom = match->message->kind ? symptom_of(match, group) : NULL;
         if (symptom && (symptom->kind != SYMPTOM_NOT_FOUND || is_library_name(symptom->subject) ||
-                        match->level == LOG_LEVEL_FATAL))
-            PUSH(symptoms, symptom)->impact = fate_of(symptom, match->level, has_fatal);
+                        symptom->is_fatal))
+            PUSH(symptoms, symptom);
     }
     return symptoms;
 }
@@ -173,9 +163,9 @@ symptom_list symptoms_in_log(const char *log, const struct process_group *traced
 symptom_list symptoms_in_output(const char *output, struct process_group *group)
 {
     symptom_list all = output ? symptoms_in(scan_log(output), group) : (symptom_list){0},
-                 telling = {0};
-    EACH (told, all)
-        if (!told->message->is_vague)
-            PUSH(telling, told);
-    return telling;
+                 specific = {0};
+    EACH (symptom, all)
+        if (!symptom->message->is_vague)
+            PUSH(specific, symptom);
+    return specific;
 }

@@ -1,17 +1,19 @@
-/* Messages to symptoms. Each is what a trace would show, without the facts from the disk. */
+/* Turns known messages into symptoms: what a trace would show, without the facts from the disk. */
 #ifndef LOG_SYMPTOMS_H
 #define LOG_SYMPTOMS_H
 
 #include "model/symptom.h"
 
-/* They get a process group of their own, which has what the log shows of the machine. Where a
- * trace of the run is known, `traced` adds to that; otherwise it is NULL. */
+/* The symptoms get a process group of their own, with what the log shows of the machine. If the run
+ * was traced too, `traced` adds to that; otherwise it is NULL. */
 symptom_list symptoms_in_log(const char *log, const struct process_group *traced);
 struct process_group *group_of_log(const char *log,
                                    const struct process_group *traced) NONNULL_RESULT;
-/* For what the group's own processes printed, which may be NULL. */
+/* For what the group's own processes printed. `output` may be NULL. */
 symptom_list symptoms_in_output(const char *output, struct process_group *group);
-/* One of a message's texts, with what its pattern captured. */
+/* True for a symptom whose message healthy programs print too. */
+bool is_routine_message(const struct symptom *symptom);
+/* A message's summary or advice, with each "{name}" replaced by that capture. */
 const char *filled(const char *text, const struct map *captures);
 
 #endif

@@ -164,3 +164,11 @@ const struct framework *other_pinning_framework(const struct process_group *grou
     return FIND(other, group->python->frameworks,
                 !equal(other->title, framework->title) && pins_wheels(group, other));
 }
+
+bool audits_only_nvidia_wheels(const struct process_group *group)
+{
+    return group->is_audit && group->python &&
+           !ANY(request, group->requests,
+                request->kind == REQUEST_DLOPEN && !comes_with_driver(request->name) &&
+                    !contains(request->name, "-packages/nvidia/"));
+}

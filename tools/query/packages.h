@@ -49,5 +49,7 @@ bool pins_wheels(const struct process_group *group, const struct framework *fram
 /* Another framework that does, or NULL. */
 const struct framework *other_pinning_framework(const struct process_group *group,
                                                 const struct framework *framework);
+/* NVIDIA's wheels stay behind when a framework changes its build, and nothing then loads them. */
+bool audits_only_nvidia_wheels(const struct process_group *group);
 
 #endif

@@ -6,17 +6,19 @@
 #include "log/gpu_errors.h"
 #include "log/symptoms.h"
 #include "query/process.h"
+#include "query/symptoms.h"
 
 #include <signal.h>
 
-/* The loader's own words pass no hook, so what was heard is from before. */
+/* The loader writes its error past our hooks, so any output that we have is from before it. */
 static bool died_in_loader(const struct process_group *group)
 {
     return ANY(request, group->requests, request->never_returned) ||
            (was_ended_by_loader(group) && ANY(fault, group->faults, fault->is_lazy));
 }
 
-/* What a process printed after its last load shows that it had survived that load. */
+/* For a process that was stopped from outside. If it printed ordinary output after its last load,
+ * or a KeyboardInterrupt, it had survived that load and was still working. */
 static const struct failure *interruption_of(const struct process_group *group)
 {
     static const struct failure stopped = {"it was stopped", .topic = TOPIC_STOPPED};
@@ -38,11 +40,11 @@ const struct failure *failure_of(const struct process_group *group)
     if (!ended_badly(group->ending) || group->lacks_end_of_output)
         return NULL;
     struct failure *failure = last_failure_in(group->output, !group->continued_after_output);
-    /* A crash has no words, so it must not be put down to whatever was printed before it. */
+    /* A crash prints nothing, so it must not be put down to whatever was printed before it. */
     bool is_crash = group->ending.kind == ENDING_SIGNAL && group->ending.number != SIGABRT;
     if (!failure || (is_crash && (group->continued_after_output || failure->topic < TOPIC_LOADING)))
         return NULL;
-    /* After a kernel's fault every call fails, each in its own words. */
+    /* After a kernel's fault every call fails, each with a message of its own. */
     if (failure->topic == TOPIC_CUDA &&
         ANY(error, group->driver_errors, cuda_status(error->status)->is_kernel_bug)) {
         failure->topic = TOPIC_PROGRAM;
@@ -75,7 +77,7 @@ const struct failure *failure_of_log(const char *log)
     return last && last->type ? last : NULL;
 }
 
-const char *last_words_of_log(const char *log)
+const char *last_error_line_of_log(const char *log)
 {
     enum { MOST_LINES = 8 };
     string_list lines = split(end_of(log), "\n");
@@ -89,134 +91,155 @@ const char *last_words_of_log(const char *log)
     return NULL;
 }
 
-/* By the first process's words, or by its status alone, as a shell does. */
-static bool is_passed_on(const struct process_group *child, const struct process_error *relay)
+/* True if the run's failure is this child's: by the status that the first process's error gives,
+ * or, for a shell that prints nothing, by the status that it exits with. */
+static bool is_passed_on(const struct process_group *child, const struct process_error *parent)
 {
     enum { SIGNAL_BASE = 128 };
     long status = child->ending.number + (child->ending.kind == ENDING_SIGNAL ? SIGNAL_BASE : 0);
-    if (relay)
-        return !relay->failure->child_status || relay->failure->child_status == status;
+    if (parent)
+        return !parent->failure->child_status || parent->failure->child_status == status;
     return child->run_ending.kind == ENDING_EXIT && child->run_ending.number == status;
 }
 
-static struct process_error *heard_of(struct process_group *group, const struct failure *failure)
+static struct process_error *new_process_error(struct process_group *group,
+                                               const struct failure *failure)
 {
-    struct process_error *heard = NEW(struct process_error, group, .failure = failure);
+    struct process_error *error = NEW(struct process_error, group, .failure = failure);
     symptom_list messages = symptoms_in_output(failure->full_text, group);
-    EACH (told, messages) {
+    EACH (each, messages) {
         /* Programs print the loader's error and go on; the trace knows whether this one did. */
-        bool may_be_earlier = told->fault && told->kind != SYMPTOM_NO_TOOL && !failure->type &&
-                              !contains(failure->text, told->quote);
+        bool may_be_earlier = each->fault && each->kind != SYMPTOM_NO_TOOL && !failure->type &&
+                              !contains(failure->text, each->quote);
         bool says_little =
-            told->message->restates_fault || (told->message->is_follow_on && !told->status);
-        if (told->impact > IMPACT_MINOR && !says_little && !may_be_earlier)
-            PUSH(heard->messages, told);
+            each->message->restates_fault || (each->message->is_follow_on && !each->status);
+        if (!is_routine_message(each) && !says_little && !may_be_earlier)
+            PUSH(error->messages, each);
     }
-    return heard;
+    return error;
 }
 
-static bool is_stop(const struct process_error *heard)
+static bool is_interruption(const struct process_error *error)
 {
-    return heard && heard->failure->topic == TOPIC_STOPPED;
+    return error && error->failure->topic == TOPIC_STOPPED;
 }
 
-static bool is_relay(const struct process_error *heard)
+static bool is_about_other_process(const struct process_error *error)
 {
-    return heard && heard->failure->topic == TOPIC_OTHER_PROCESS && !heard->messages.count;
+    return error && error->failure->topic == TOPIC_OTHER_PROCESS && !error->messages.count;
 }
 
-/* The tools that a rank runs have its number too. */
-static bool was_outlived_by_rank(const struct process_error *heard, process_error_list ranks)
+/* The tools that a rank runs have its number too, so of each rank only the last error counts. */
+static process_error_list errors_of_failed_ranks(process_error_list all)
 {
-    return ANY(other, ranks,
-               other->group->end_order > heard->group->end_order &&
-                   is_same_rank(heard->group, other->group));
+    process_error_list ranks = {0}, last = {0};
+    EACH (error, all)
+        if (is_failing_rank(error->group) && !is_about_other_process(error))
+            PUSH(ranks, error);
+    EACH (error, ranks)
+        if (!ANY(other, ranks,
+                 other->group->end_order > error->group->end_order &&
+                     is_same_rank(error->group, other->group)))
+            PUSH(last, error);
+    return last;
 }
 
-static process_error_list causes_of_ranks(process_error_list all)
-{
-    process_error_list ranks = {0}, kept = {0};
-    EACH (heard, all)
-        if (is_failing_rank(heard->group) && !is_relay(heard))
-            PUSH(ranks, heard);
-    EACH (heard, ranks)
-        if (!was_outlived_by_rank(heard, ranks))
-            PUSH(kept, heard);
-    return kept;
-}
-
-static const struct process_error *heard_in(process_error_list list,
+static const struct process_error *error_in(process_error_list list,
                                             const struct process_group *group)
 {
-    return FIND(heard, list, heard->group == group);
+    return FIND(error, list, error->group == group);
 }
 
-/* NULL if that child said nothing. */
-static const struct process_error *last_child_to_fail(const struct snapshot *snapshot,
-                                                      process_error_list all)
+/* True for a process that failed only because its child did. One that printed no error counts if it
+ * loaded nothing and had no fault, like nvcc when one of its compilers fails. */
+static bool only_passes_failure_on(const struct process_group *group,
+                                   const struct process_error *error)
+{
+    if (error)
+        return is_about_other_process(error);
+    return group->ending.kind == ENDING_EXIT && !group->faults.count && !driver_in_use(group) &&
+           !ANY(request, group->requests, request->kind == REQUEST_DLOPEN);
+}
+
+/* The error of the last child that failed by itself; NULL if that child printed none. */
+static const struct process_error *error_of_last_child(const struct snapshot *snapshot,
+                                                       process_error_list all)
 {
     const struct process_group *last = NULL;
-    EACH (group, snapshot->groups) {
-        const struct process_error *heard = heard_in(all, group);
-        /* As nvcc does around its compilers, with no word and no trouble of its own. */
-        bool passes_on =
-            heard ? is_relay(heard)
-                  : group->ending.kind == ENDING_EXIT &&
-                        !ANY(request, group->requests, request->kind == REQUEST_DLOPEN) &&
-                        !group->faults.count && !driver_in_use(group);
-        if (!group->is_first && ended_badly(group->ending) && !passes_on &&
+    EACH (group, snapshot->groups)
+        if (!group->is_first && ended_badly(group->ending) &&
+            !only_passes_failure_on(group, error_in(all, group)) &&
             (!last || group->end_order > last->end_order))
             last = group;
-    }
-    return heard_in(all, last);
+    return error_in(all, last);
 }
 
+/* In a job, the errors of the ranks that failed are the fatal ones. Otherwise the first process's
+ * is, unless it printed none or only says that a child failed: then it is that child's. */
 struct run_errors find_run_errors(const struct snapshot *snapshot)
 {
     process_error_list all = {0};
     EACH (group, snapshot->groups) {
         const struct failure *failure = run_failed(group) ? failure_of(group) : NULL;
         if (failure)
-            PUSH(all, heard_of(group, failure));
+            PUSH(all, new_process_error(group, failure));
     }
-    const struct process_error *first = FIND(heard, all, heard->group->is_first && !is_stop(heard));
-    struct run_errors errors = {causes_of_ranks(all), .relay = is_relay(first) ? first : NULL};
-    EACH (heard, all)
-        if (is_relay(heard) || is_stop(heard))
-            PUSH(errors.bystanders, heard);
-    if (errors.causes.count)
+    const struct process_error *first =
+        FIND(error, all, error->group->is_first && !is_interruption(error));
+    struct run_errors errors = {errors_of_failed_ranks(all),
+                                .about_child = is_about_other_process(first) ? first : NULL};
+    EACH (error, all)
+        if (is_about_other_process(error) || is_interruption(error))
+            PUSH(errors.secondary, error);
+    if (errors.fatal.count)
         return errors;
-    errors.is_direct = first && !errors.relay;
-    const struct process_error *cause =
-        errors.is_direct ? first : last_child_to_fail(snapshot, all);
-    if (cause && !is_stop(cause) && (errors.is_direct || is_passed_on(cause->group, first)))
-        PUSH(errors.causes, cause);
+    errors.is_of_first_process = first && !errors.about_child;
+    const struct process_error *fatal =
+        errors.is_of_first_process ? first : error_of_last_child(snapshot, all);
+    if (fatal && !is_interruption(fatal) && (fatal == first || is_passed_on(fatal->group, first)))
+        PUSH(errors.fatal, fatal);
     return errors;
 }
 
-const struct process_error *cause_in(const struct run_errors *errors,
-                                     const struct process_group *group)
+const struct process_error *fatal_error_of(const struct run_errors *errors,
+                                           const struct process_group *group)
 {
-    return heard_in(errors->causes, group);
+    return error_in(errors->fatal, group);
 }
 
-bool is_judged_by_words(const struct run_errors *errors, const struct process_group *group)
+/* A child that died without printing an error may be the real cause of a failure that was passed
+ * on, so another child's error does not clear it. */
+bool has_error_to_match(const struct run_errors *errors, const struct process_group *group)
 {
-    /* The failure that was passed on may as well be that of a process which died without a word. */
-    bool died_unheard =
+    bool died_silently =
         (process_failed(group) || (!has_ended(group->ending) && !has_rank(group))) &&
         !(has_rank(group) && was_stopped(group)) && !failure_of(group);
-    return heard_in(errors->bystanders, group) ||
-           (errors->causes.count && (errors->is_direct || !died_unheard));
+    return error_in(errors->secondary, group) ||
+           (errors->fatal.count && (errors->is_of_first_process || !died_silently));
 }
 
-bool is_explained(const struct run_errors *errors, const struct process_error *heard,
+static bool may_come_from_compiling(const struct failure *failure)
+{
+    return failure->topic != TOPIC_CUDA &&
+           (failure->involves_gpu || failure->topic >= TOPIC_LOADING);
+}
+
+bool may_have_failed_compiling(const struct run_errors *errors, const struct process_group *group)
+{
+    if (!errors->fatal.count)
+        return errors->about_child && run_failed(group);
+    return ANY(error, errors->fatal,
+               !error->messages.count && (may_come_from_compiling(error->failure) ||
+                                          (error->group == group && !errors->is_of_first_process)));
+}
+
+bool is_explained(const struct run_errors *errors, const struct process_error *error,
                   finding_list findings)
 {
     EACH (finding, findings)
         EACH (symptom, finding->symptoms)
-            if (symptom->error_match > MATCH_ORDER_ONLY && symptom->impact >= IMPACT_MAYBE_FATAL &&
-                (symptom->group == heard->group || !cause_in(errors, symptom->group)))
+            if (is_tied_to_error(symptom) && symptom->impact >= IMPACT_MAYBE_FATAL &&
+                (symptom->group == error->group || !fatal_error_of(errors, symptom->group)))
                 return true;
     return false;
 }

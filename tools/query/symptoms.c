@@ -23,3 +23,16 @@ bool both_miss_cuda(const struct symptom *first, const struct symptom *other)
            is_cuda_library(other->subject) &&
            comes_with_driver(first->subject) == comes_with_driver(other->subject);
 }
+
+bool lack_symbols_of_one_library(const struct fault *first, const struct fault *later)
+{
+    return later->kind == FAULT_NO_SYMBOL &&
+           (first->kind == FAULT_NO_SYMBOL || first->kind == FAULT_NO_VERSION) &&
+           first->request_index == later->request_index && first->is_lazy == later->is_lazy &&
+           equal(first->name, later->name) && equal(first->requester->path, later->requester->path);
+}
+
+bool is_tied_to_error(const struct symptom *symptom)
+{
+    return symptom->evidence.error_match > MATCH_ORDER_ONLY || symptom->evidence.message;
+}

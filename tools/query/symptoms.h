@@ -1,12 +1,20 @@
-/* Whether two symptoms are about the same thing. */
+/* Questions about symptoms: whether two are about the same thing, and what ties one to the error.
+ */
 #ifndef QUERY_SYMPTOMS_H
 #define QUERY_SYMPTOMS_H
 
 #include "model/symptom.h"
 
+/* True if both are about one name; or, where they have none, about one requester's symbols. */
 bool same_subject(const struct symptom *first, const struct symptom *other);
-/* Two names of one CUDA library, or of the driver's parts, or else one name. */
+/* True for two names of one CUDA library, two of the driver's libraries, or one name twice. */
 bool same_component(const char *left, const char *right);
+/* True if both are CUDA libraries that were not found, and both or neither come with the driver. */
 bool both_miss_cuda(const struct symptom *first, const struct symptom *other);
+/* True if `later` is one more symbol that the same file lacks of the same library in one load. */
+bool lack_symbols_of_one_library(const struct fault *first, const struct fault *later);
+/* True if the error that the run failed with points to the symptom, not just the order of events.
+ */
+bool is_tied_to_error(const struct symptom *symptom);
 
 #endif

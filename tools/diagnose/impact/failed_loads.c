@@ -1,302 +1,214 @@
 #include "diagnose/impact/failed_loads.h"
 
-#include "base/map.h"
+#include "diagnose/impact/impact.h"
 #include "query/copies.h"
 #include "query/process.h"
+#include "query/symptoms.h"
 
 #include <dlfcn.h>
-
-static bool shows_progress(const struct request *request)
-{
-    if (request->kind == REQUEST_DLOPEN)
-        return request->outcome == OUTCOME_RESOLVED && !is_interpreter_module(request->name);
-    return request->kind == REQUEST_INIT ||
-           (request->kind == REQUEST_SYMBOL && request->outcome == OUTCOME_RESOLVED);
-}
-
-struct history {
-    const struct snapshot *snapshot;
-    const struct process_group *group;
-    struct map loaded; /* where each name, and each caller's stem, last loaded */
-    struct map last_attempts;
-    long last_progress;
-    long last_failure; /* of a dlopen; 0, the start-up's index, if there is none */
-};
-
-static const char *attempt_key(const struct request *request)
-{
-    bool is_conventional = starts_with(base_name(request->name), "lib");
-    return format("%s\n%s", or_else(request->by, ""),
-                  is_conventional ? library_stem(request->name) : request->name);
-}
-
-static struct history history_of(const struct snapshot *snapshot, const struct process_group *group)
-{
-    struct history history = {snapshot, .group = group};
-    for (size_t i = 0; i < group->requests.count; i++) {
-        const struct request *request = group->requests.items[i];
-        if (shows_progress(request))
-            history.last_progress = (long)i;
-        if (request->kind == REQUEST_DLOPEN && request->outcome == OUTCOME_FAILED &&
-            !is_interpreter_module(request->name))
-            history.last_failure = (long)i;
-        if (request->kind == REQUEST_DLOPEN)
-            map_put(&history.last_attempts, request->name, request);
-        if (request->outcome != OUTCOME_RESOLVED ||
-            (request->kind != REQUEST_DLOPEN && request->kind != REQUEST_NEEDED))
-            continue;
-        map_put(&history.loaded, request->name, &group->requests.items[i]);
-        if (request->path && starts_with(base_name(request->path), "lib"))
-            map_put(&history.loaded, base_name(request->path), &group->requests.items[i]);
-        if (request->kind == REQUEST_DLOPEN)
-            map_put(&history.loaded, attempt_key(request), &group->requests.items[i]);
-    }
-    return history;
-}
-
-/* Programs try several names and places for one library, and retry after preloading its needs. */
-static bool has_recovered(const struct history *history, const struct fault *fault)
-{
-    const struct process_group *group = history->group;
-    const struct request *request = group->requests.items[fault->request_index];
-    bool was_plain_miss = fault->is_direct && fault->kind == FAULT_NOT_FOUND;
-    const char *keys[] = {request->name,
-                          history->snapshot->source == SOURCE_TRACE ? attempt_key(request) : NULL,
-                          was_plain_miss ? base_name(request->name) : NULL};
-    EACH_ROW (key, keys) {
-        struct request **success = map_get(&history->loaded, *key);
-        bool went_on = fault->request_index < history->last_progress || !may_have_failed(group);
-        if (success &&
-            (success - group->requests.items > fault->request_index || (was_plain_miss && went_on)))
-            return true;
-    }
-    /* The bare name is the last of a list; the library itself may have come in another way. */
-    return was_plain_miss && !library_suffix(request->name) && is_cuda_library(request->name) &&
-           loaded_library(group, library_stem(request->name)) &&
-           fault->request_index < history->last_progress;
-}
-
-/* A load's other faults are ignored if it needs an optional library that is not installed. */
-static enum optionality optionality_of_load(const struct process_group *group, size_t position)
-{
-    long load = group->faults.items[position]->request_index;
-    enum optionality most = NOT_OPTIONAL;
-    while (position && group->faults.items[position - 1]->request_index == load)
-        position--;
-    for (; position < group->faults.count && group->faults.items[position]->request_index == load;
-         position++) {
-        const struct fault *fault = group->faults.items[position];
-        bool is_absent =
-            fault->kind == FAULT_NOT_FOUND || (fault->kind == FAULT_REFUSED && !fault->found);
-        enum optionality found =
-            is_absent ? optionality_of(fault->name, fault->requester->path, !fault->is_direct)
-                      : NOT_OPTIONAL;
-        most = found > most ? found : most;
-    }
-    return load ? most : NOT_OPTIONAL;
-}
 
 bool concerns_cuda(const struct fault *fault, const struct request *request)
 {
     /* Packages that use CUDA also probe for codecs and the like, which most machines lack. */
-    bool is_extra = fault->kind == FAULT_NOT_FOUND && !fault->is_direct &&
-                    !framework_with_library(fault->name) && !fault->is_in_kernel_file &&
-                    !is_named_as_cuda_backend(request->name) &&
-                    !is_cuda_library(fault->requester->name);
-    return is_cuda_library(fault->name) || (fault->is_in_cuda_user && !is_extra);
+    bool is_unrelated_feature = fault->kind == FAULT_NOT_FOUND && !fault->is_direct &&
+                                !framework_with_library(fault->name) && !fault->is_in_kernel_file &&
+                                !is_named_as_cuda_backend(request->name) &&
+                                !is_cuda_library(fault->requester->name);
+    return is_cuda_library(fault->name) || (fault->is_in_cuda_user && !is_unrelated_feature);
 }
 
-enum impact_level fate_if_survived(const struct fault *fault, const struct request *request)
+struct impact impact_if_survived(const struct fault *fault, const struct request *request)
 {
-    if (fault->kind == FAULT_NO_TOOL)
-        return is_cuda_tool(fault->name) ? IMPACT_MINOR : IMPACT_HARMLESS;
+    if (fault->kind == FAULT_NO_TOOL && is_cuda_tool(fault->name))
+        return IMPACT(MINOR, "the program went on without this tool");
     bool is_optional = fault->kind == FAULT_NOT_FOUND &&
                        optionality_of(fault->name, fault->requester->path, !fault->is_direct);
-    return concerns_cuda(fault, request) && !is_optional && request->kind != REQUEST_SYMBOL
-               ? IMPACT_SURVIVED
-               : IMPACT_HARMLESS;
+    if (fault->kind == FAULT_NO_TOOL || request->kind == REQUEST_SYMBOL || is_optional ||
+        !concerns_cuda(fault, request))
+        return IMPACT(HARMLESS, "the program went on, and CUDA does not need it");
+    return IMPACT(SURVIVED, "the program went on after this load failed");
 }
 
-static enum impact_level weigh_lazy_symbol(const struct process_group *group,
+struct impact impact_of_last_event(const struct process_group *group)
+{
+    if (has_rank(group) && was_stopped(group))
+        return IMPACT(MAYBE_FATAL, "it is the last thing that the rank did before it was stopped");
+    return IMPACT(FATAL, "it is the last thing that the process did before it failed");
+}
+
+/* An audit opens each file of a package, with no run to show which of them the package uses. */
+static struct impact impact_in_audit(const struct timeline *timeline, const struct fault *fault)
+{
+    const struct request *request = request_of(timeline->group, fault);
+    const char *requester = fault->requester->path;
+    bool is_missing = fault->kind == FAULT_NOT_FOUND,
+         is_other_library = is_missing && !is_cuda_library(fault->name);
+    /* An audit opens each file twice, since the first time may be in the wrong order. */
+    bool was_retried =
+        fault->request_index && map_get(&timeline->last_attempts, request->name) != request;
+    if (fault->is_lazy || was_retried || has_recovered(timeline, fault))
+        return IMPACT(HARMLESS, "the file loads in the end");
+    if (is_other_library && fault->name &&
+        map_get(&timeline->last_attempts,
+                path_join(directory_of(requester), base_name(fault->name))))
+        return IMPACT(HARMLESS, "the package opens that library first, by its path");
+    bool is_optional_module = fault->request_index && !(request->dlopen_flags & RTLD_GLOBAL) &&
+                              (framework_owning_path(requester) || contains(requester, "/nvidia/"));
+    if (timeline->optionality[fault->request_index] ||
+        (is_optional_module && is_other_library && !framework_with_library(fault->name)))
+        return IMPACT(HARMLESS, "only an optional feature needs it");
+    if (is_missing && comes_with_driver(fault->name))
+        return IMPACT(MINOR, "an environment is often built without a driver, and run with one");
+    if (fault->is_direct && !strchr(request->name, '/'))
+        return IMPACT(SURVIVED, "the framework opens it only for a GPU, and can run on the CPU");
+    return IMPACT(MAYBE_FATAL, "importing the package would fail");
+}
+
+static struct impact impact_without_run(const struct timeline *timeline, const struct fault *fault)
+{
+    enum source source = timeline->snapshot->source;
+    if (source == SOURCE_MACHINE && fault->kind == FAULT_NOT_FOUND && fault->is_direct)
+        return IMPACT(SURVIVED, "not every program needs this library");
+    if (source == SOURCE_FILES && !timeline->group->is_audit && fault->is_lazy)
+        return IMPACT(SURVIVED, "the file loads, and fails only if it calls this function");
+    if (source == SOURCE_MACHINE || (source == SOURCE_FILES && !timeline->group->is_audit))
+        return IMPACT(MAYBE_FATAL, "the file would not load");
+    return impact_in_audit(timeline, fault);
+}
+
+/* The loader binds such a symbol at its first call, and if it cannot, exits with status 127. */
+static struct impact impact_of_lazy_symbol(const struct process_group *group,
                                            const struct fault *fault)
 {
-    const struct request *request = group->requests.items[fault->request_index];
-    bool was_loader_exit = was_ended_by_loader(group);
-    if (!was_loader_exit && has_ended(group->ending))
-        return IMPACT_HARMLESS;
-    if (may_have_failed(group))
-        return was_loader_exit || group->is_first || concerns_cuda(fault, request)
-                   ? IMPACT_MAYBE_FATAL
-                   : IMPACT_HARMLESS;
-    return was_loader_exit && concerns_cuda(fault, request) ? IMPACT_SURVIVED : IMPACT_HARMLESS;
+    bool is_of_cuda = concerns_cuda(fault, request_of(group, fault)),
+         was_called = was_ended_by_loader(group),
+         may_have_been_called = !has_ended(group->ending) && (group->is_first || is_of_cuda);
+    if (may_have_failed(group) && (was_called || may_have_been_called))
+        return IMPACT(MAYBE_FATAL, "the process may have ended at a call of this function");
+    if (was_called && is_of_cuda)
+        return IMPACT(SURVIVED, "the loader ended this process, and the run went on");
+    return IMPACT(HARMLESS, "nothing shows that the function was called");
 }
 
-/* The package opens that file first, by its path; whatever is wrong with it shows there. */
-static bool needs_its_neighbour(const struct history *history, const struct fault *fault)
+/* A failed dlsym is often just a test for a feature. */
+static struct impact impact_of_lookup(const struct timeline *timeline, const struct fault *fault)
 {
-    return fault->kind == FAULT_NOT_FOUND && fault->name && !is_cuda_library(fault->name) &&
-           map_get(&history->last_attempts,
-                   path_join(directory_of(fault->requester->path), base_name(fault->name)));
+    if (!run_failed(timeline->group) || !came_last(timeline, fault) ||
+        timeline->last_failed_dlopen > fault->request_index)
+        return IMPACT(HARMLESS, "the program went on after this lookup");
+    if (best_copy(fault->name, fault->copies))
+        return IMPACT(MAYBE_FATAL, "the program failed next, and another copy has the function");
+    return IMPACT(MINOR, "the program failed next, but may only have tested for the function");
 }
 
-static enum impact_level weigh_without_run(const struct history *history, size_t position)
+static bool was_not_needed(const struct timeline *timeline, const struct fault *fault)
 {
-    const struct fault *fault = history->group->faults.items[position];
-    if (history->snapshot->source == SOURCE_FILES && !history->group->is_audit)
-        return fault->is_lazy ? IMPACT_SURVIVED : IMPACT_MAYBE_FATAL;
-    if (history->snapshot->source == SOURCE_MACHINE)
-        return fault->kind == FAULT_NOT_FOUND && fault->is_direct ? IMPACT_SURVIVED
-                                                                  : IMPACT_MAYBE_FATAL;
-    /* An audit opens each file twice, and the first time may be in the wrong order. */
-    const struct request *request = history->group->requests.items[fault->request_index];
-    bool was_retried =
-        fault->request_index && map_get(&history->last_attempts, request->name) != request;
-    if (fault->is_lazy || was_retried || has_recovered(history, fault) ||
-        needs_its_neighbour(history, fault) || optionality_of_load(history->group, position))
-        return IMPACT_HARMLESS;
-    /* Frameworks ship modules for features whose other libraries the user may never install. */
-    bool is_extra =
-        !(history->group->requests.items[fault->request_index]->dlopen_flags & RTLD_GLOBAL) &&
-        fault->request_index &&
-        (framework_owning_path(fault->requester->path) ||
-         contains(fault->requester->path, "/nvidia/"));
-    if (is_extra && fault->kind == FAULT_NOT_FOUND && !is_cuda_library(fault->name) &&
-        !framework_with_library(fault->name))
-        return IMPACT_HARMLESS;
-    /* An image is built where there is no driver, and is given one when it runs. */
-    if (fault->kind == FAULT_NOT_FOUND && comes_with_driver(fault->name))
-        return IMPACT_MINOR;
-    /* Without what it opens only on a GPU, a framework still runs on the CPU. */
-    return fault->is_direct && !strchr(request->name, '/') ? IMPACT_SURVIVED : IMPACT_MAYBE_FATAL;
+    const struct process_group *group = timeline->group;
+    return request_of(group, fault)->is_inherited || fault->was_run_later ||
+           has_recovered_after_exec(timeline, fault) ||
+           (fault->is_direct && is_other_vendors_runtime(fault->name) &&
+            loaded_library(group, "libcuda libcudart")) ||
+           (fault->request_index && fault->kind != FAULT_NO_TOOL && has_recovered(timeline, fault));
 }
 
-static bool came_last(const struct history *history, const struct fault *fault)
+/* For a library that did not load, or a tool that did not start. Any fault in CUDA's stack may be
+ * why a run failed; one in another library only if it was the very last thing to fail. */
+static struct impact impact_in_run(const struct timeline *timeline, const struct fault *fault)
 {
-    return fault->request_index > history->last_progress || fault->request_index == 0;
-}
-
-/* A test for a feature looks the same, so only a copy that has the function makes it an error. */
-static enum impact_level weigh_lookup(const struct history *history, const struct fault *fault)
-{
-    if (!run_failed(history->group) || !came_last(history, fault) ||
-        history->last_failure > fault->request_index)
-        return IMPACT_HARMLESS;
-    return best_copy(fault->name, fault->copies) ? IMPACT_MAYBE_FATAL : IMPACT_MINOR;
-}
-
-/* Some programs mend their own search path, and start themselves again. */
-static bool recovered_after_exec(const struct history *history, const struct fault *fault)
-{
-    const struct member *own = FIRST(history->group->members);
-    if (history->group->ending.kind != ENDING_EXEC || !own || !fault->name)
-        return false;
-    const struct process_group *next =
-        FIND(other, history->snapshot->groups,
-             other != history->group &&
-                 ANY(member, other->members,
-                     member->pid == own->pid && equal(member->host, own->host)) &&
-                 ANY(library, other->libraries, equal(library->name, fault->name)));
-    return next && !next->faults.count;
-}
-
-static enum impact_level weigh(const struct history *history, size_t position)
-{
-    const struct process_group *group = history->group;
-    const struct fault *fault = group->faults.items[position];
-    const struct request *request = group->requests.items[fault->request_index];
-    if (history->snapshot->source != SOURCE_TRACE)
-        return weigh_without_run(history, position);
-    if (fault->is_lazy)
-        return weigh_lazy_symbol(group, fault);
-    if (request->kind == REQUEST_SYMBOL)
-        return weigh_lookup(history, fault);
-    if (request->is_inherited || fault->was_run_later || recovered_after_exec(history, fault) ||
-        (fault->is_direct && is_other_vendors_runtime(fault->name) &&
-         loaded_library(group, "libcuda libcudart")) ||
-        (fault->request_index && fault->kind != FAULT_NO_TOOL && has_recovered(history, fault)))
-        return IMPACT_HARMLESS;
-    bool is_over = group->ending.kind != ENDING_RUNNING || failed_to_start(group);
-    bool was_fatal = may_have_failed(group) && is_over && came_last(history, fault);
+    const struct process_group *group = timeline->group;
+    const struct request *request = request_of(group, fault);
+    if (was_not_needed(timeline, fault))
+        return IMPACT(HARMLESS, "the program got what it needed in another way");
+    bool is_over = group->ending.kind != ENDING_RUNNING || failed_to_start(group),
+         failed_next = may_have_failed(group) && is_over && came_last(timeline, fault);
+    if (fault->kind == FAULT_NO_TOOL && failed_next && is_cuda_tool(fault->name))
+        return IMPACT(MAYBE_FATAL, "the program failed right after it could not run this tool");
     if (fault->kind == FAULT_NO_TOOL)
-        return was_fatal && is_cuda_tool(fault->name) ? IMPACT_MAYBE_FATAL
-                                                      : fate_if_survived(fault, request);
+        return impact_if_survived(fault, request);
 
-    bool was_final =
-        was_fatal &&
-        (!fault->request_index ||
-         (history->last_failure &&
-          equal(attempt_key(group->requests.items[history->last_failure]), attempt_key(request))));
-    enum optionality optionality = optionality_of_load(group, position);
+    bool is_final =
+        failed_next && (!fault->request_index || is_in_last_failed_load(timeline, fault));
+    enum optionality optionality = timeline->optionality[fault->request_index];
     if (optionality == OPTIONAL_PLUGIN ||
-        (optionality == OPTIONAL_FEATURE && !(was_final && process_failed(group))))
-        return IMPACT_HARMLESS;
-    /* CUDA's libraries look for plug-ins of their own, and never die of a miss that is not CUDA's.
-     */
-    if (!concerns_cuda(fault, request))
-        return was_final && !(fault->is_direct && is_cuda_library(fault->requester->name))
-                   ? IMPACT_MAYBE_FATAL
-                   : IMPACT_HARMLESS;
-    return may_have_failed(group) ? IMPACT_MAYBE_FATAL : IMPACT_SURVIVED;
+        (optionality == OPTIONAL_FEATURE && !(is_final && process_failed(group))))
+        return IMPACT(HARMLESS, "only an optional feature needs it");
+    if (concerns_cuda(fault, request))
+        return may_have_failed(group)
+                   ? IMPACT(MAYBE_FATAL, "CUDA needs it, and the run did not succeed")
+                   : IMPACT(SURVIVED, "CUDA needs it, but the run succeeded");
+    /* CUDA's libraries look for plug-ins, and never fail for the lack of one. */
+    bool is_plugin_of_cuda = fault->is_direct && is_cuda_library(fault->requester->name);
+    if (is_final && !is_plugin_of_cuda)
+        return IMPACT(MAYBE_FATAL, "the program failed right after this load");
+    return IMPACT(HARMLESS, "the program went on, and CUDA does not need it");
 }
 
 /* A launcher fails because its rank did, whatever it could not load itself before starting it. */
-static bool launched_a_failed_rank(const struct snapshot *snapshot,
-                                   const struct process_group *group)
+static bool launched_a_failed_rank(const struct timeline *timeline)
 {
-    return group->is_first && !has_rank(group) &&
-           ANY(other, snapshot->groups, has_rank(other) && process_failed(other));
+    return timeline->group->is_first && !has_rank(timeline->group) &&
+           ANY(other, timeline->snapshot->groups, has_rank(other) && process_failed(other));
 }
 
-/* Of the last load that failed, the fault that the loader's message names, or else its first. */
-static bool is_nearer_the_end(const struct process_group *group, const struct fault *fault,
-                              const struct fault *other)
+/* What the fault suggests before it is compared with the process's other faults. */
+static struct impact impact_alone(const struct timeline *timeline, const struct fault *fault)
 {
-    if (!other || fault->request_index != other->request_index)
-        return !other || fault->request_index > other->request_index;
-    const char *error = group->requests.items[fault->request_index]->error;
-    const char *named = or_else(fault->symbol, or_else(fault->version, fault->name)),
-               *other_named = or_else(other->symbol, or_else(other->version, other->name));
-    return named && other_named && contains(error, named) && !contains(error, other_named);
+    const struct request *request = request_of(timeline->group, fault);
+    if (timeline->snapshot->source != SOURCE_TRACE)
+        return impact_without_run(timeline, fault);
+    struct impact impact;
+    if (fault->is_lazy)
+        impact = impact_of_lazy_symbol(timeline->group, fault);
+    else if (request->kind == REQUEST_SYMBOL)
+        impact = impact_of_lookup(timeline, fault);
+    else
+        impact = impact_in_run(timeline, fault);
+    if (impact.level == IMPACT_MAYBE_FATAL && launched_a_failed_rank(timeline))
+        return impact_if_survived(fault, request);
+    return impact;
 }
 
-struct weighing weigh_group(const struct snapshot *snapshot, const struct process_group *group)
+static bool is_in_loader_error(const struct process_group *group, const struct fault *fault)
 {
-    const struct history history = history_of(snapshot, group);
-    enum impact_level *fates = arena_allocate(group->faults.count * sizeof *fates),
-                      *last_fate = NULL;
-    const struct fault *last = NULL;
-    bool is_bystander = group->faults.count && launched_a_failed_rank(snapshot, group);
-    for (size_t i = 0; i < group->faults.count; i++) {
-        const struct fault *fault = group->faults.items[i];
-        fates[i] = weigh(&history, i);
-        if (is_bystander && fates[i] == IMPACT_MAYBE_FATAL)
-            fates[i] = fate_if_survived(fault, group->requests.items[fault->request_index]);
-        if (fates[i] == IMPACT_MAYBE_FATAL && came_last(&history, fault) &&
-            is_nearer_the_end(group, fault, last))
-            last = fault, last_fate = &fates[i];
+    const char *missing = or_else(fault->symbol, or_else(fault->version, fault->name));
+    return missing && contains(request_of(group, fault)->error, missing);
+}
+
+/* Of the faults of the last load that failed, the one that the loader's message names, or else the
+ * first. */
+const struct fault *find_final_fault(const struct timeline *timeline)
+{
+    const struct process_group *group = timeline->group;
+    const struct fault *final = NULL;
+    EACH (fault, group->faults) {
+        bool is_better = !final || fault->request_index > final->request_index ||
+                         (fault->request_index == final->request_index &&
+                          is_in_loader_error(group, fault) && !is_in_loader_error(group, final));
+        if (is_better && came_last(timeline, fault) &&
+            impact_alone(timeline, fault).level == IMPACT_MAYBE_FATAL)
+            final = fault;
     }
-    struct weighing weighing = {
-        fates, run_failed(group) && !last ? IMPACT_MAYBE_FATAL : IMPACT_SURVIVED,
-        has_rank(group) && was_stopped(group) ? IMPACT_MAYBE_FATAL : IMPACT_FATAL,
-        history.last_progress};
-    if (snapshot->source != SOURCE_TRACE)
-        return weighing;
-    /* What the program survived did not stop it, if a later load did. cuBLASLt asks for the driver
-     * while it loads, whether or not the program wants a GPU. */
-    for (size_t i = 0; i < group->faults.count; i++) {
-        const struct fault *fault = group->faults.items[i];
-        bool was_routine =
-            fault->is_direct && matches_any(library_stem(fault->requester->name),
-                                            "libcublas* libcusparseLt libcufile libcupti");
-        if (fates[i] == IMPACT_MAYBE_FATAL && !fault->is_lazy && !came_last(&history, fault) &&
-            (last || was_routine))
-            fates[i] = IMPACT_SURVIVED;
-        if (fates[i] == IMPACT_SURVIVED && was_routine && is_driver_library(fault->name) &&
-            fault->kind == FAULT_NOT_FOUND && !came_last(&history, fault) &&
-            !group->machine->has_nvidia_card)
-            fates[i] = IMPACT_MINOR;
-    }
-    if (last_fate)
-        *last_fate = weighing.of_last_failure;
-    return weighing;
+    return final;
+}
+
+struct impact impact_of_failed_load(const struct timeline *timeline, const struct fault *fault,
+                                    const struct fault *final_fault)
+{
+    const struct impact alone = impact_alone(timeline, fault);
+    if (timeline->snapshot->source != SOURCE_TRACE)
+        return alone;
+    if (fault == final_fault || (final_fault && lack_symbols_of_one_library(fault, final_fault)))
+        return impact_of_last_event(timeline->group);
+    if (alone.level < IMPACT_SURVIVED || fault->is_lazy || came_last(timeline, fault))
+        return alone;
+    /* These ask for the driver while they load, whether or not the program wants a GPU. */
+    bool is_routine =
+        fault->is_direct && matches_any(library_stem(fault->requester->name),
+                                        "libcublas* libcusparseLt libcufile libcupti");
+    if (is_routine && fault->kind == FAULT_NOT_FOUND && is_driver_library(fault->name) &&
+        !timeline->group->machine->has_nvidia_card)
+        return IMPACT(MINOR, "this library always looks for the driver, and there is no GPU");
+    if (alone.level == IMPACT_MAYBE_FATAL && (is_routine || final_fault))
+        return IMPACT(SURVIVED, "the program went on after this load failed");
+    return alone;
 }

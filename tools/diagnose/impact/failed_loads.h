@@ -1,19 +1,19 @@
-/* How much a fault matters. Healthy runs are full of failed loads. */
+/* What a failed load suggests by itself: by its place in the run, or under `check` by what it is.
+ */
 #ifndef DIAGNOSE_IMPACT_FAILED_LOADS_H
 #define DIAGNOSE_IMPACT_FAILED_LOADS_H
 
+#include "diagnose/impact/timeline.h"
 #include "model/symptom.h"
 
-struct weighing {
-    enum impact_level *of_faults;      /* for each of the group's */
-    enum impact_level of_quiet_fault;  /* which stopped no load */
-    enum impact_level of_last_failure; /* after which the process did nothing more */
-    long last_progress;                /* the last request that shows the program going on */
-};
-
-struct weighing weigh_group(const struct snapshot *snapshot, const struct process_group *group);
+/* The fault that the process ended on, as far as the order of its loads shows; or NULL. */
+const struct fault *find_final_fault(const struct timeline *timeline);
+struct impact impact_of_failed_load(const struct timeline *timeline, const struct fault *fault,
+                                    const struct fault *final_fault);
+/* For a failure after which the process did nothing more. */
+struct impact impact_of_last_event(const struct process_group *group);
+/* For a fault that is known not to be why the run failed. */
+struct impact impact_if_survived(const struct fault *fault, const struct request *request);
 bool concerns_cuda(const struct fault *fault, const struct request *request);
-/* For a fault that is not why the run failed. */
-enum impact_level fate_if_survived(const struct fault *fault, const struct request *request);
 
 #endif

@@ -1,8 +1,8 @@
 /* Packages disagree on a version, or on CUDA. */
 #include "base/versions.h"
 #include "diagnose/rules.h"
-#include "diagnose/symptoms/from_packages.h"
 #include "knowledge/wheels.h"
+#include "query/conflicts.h"
 
 #define ANY_SIGN                                                                                   \
     (SYMPTOM_NOT_FOUND | SYMPTOM_UNDEFINED | SYMPTOM_LIBRARY_IN_USE | SYMPTOM_REQUIREMENT)

@@ -1,8 +1,9 @@
 #include "diagnose/symptoms/from_loads.h"
 
-#include "knowledge/libraries.h"
 #include "log/symptoms.h"
 #include "query/packages.h"
+#include "query/process.h"
+#include "query/symptoms.h"
 
 static enum symptom_kind kind_of(const struct fault *fault)
 {
@@ -14,87 +15,102 @@ static enum symptom_kind kind_of(const struct fault *fault)
     return fault->name || fault->kind == FAULT_NO_SYMBOL ? kinds[fault->kind] : SYMPTOM_LOAD_ERROR;
 }
 
-/* Where the files do not show why a load failed, the loader's words are read as a log's are. */
+/* The fault that the loader's message describes, as part of the symptom's load. */
+static const struct fault *fault_in_message(const struct symptom *symptom,
+                                            const struct symptom *message)
+{
+    const char *opened = symptom->request->name;
+    struct fault *fault = arena_copy(message->fault, sizeof *fault);
+    fault->request_index = symptom->fault->request_index;
+    if (fault->requester->path)
+        return fault;
+    fault->is_direct = symptom->fault->is_direct && equal(message->subject, base_name(opened));
+    fault->requester = fault->is_direct ? symptom->fault->requester
+                                        : NEW(struct library, base_name(opened), .path = opened);
+    return fault;
+}
+
+/* Where the files do not show why a load failed, the loader's message is read as a log would be. */
 static void read_loader_error(struct symptom *symptom)
 {
     symptom_list messages = symptoms_in_log(symptom->request->error, NULL);
-    const struct symptom *told = FIRST(messages);
-    if (!told || !told->fault)
+    const struct symptom *message = FIRST(messages);
+    if (!message || !message->fault)
         return;
-    if (told->kind == SYMPTOM_LOAD_ERROR) {
-        symptom->suspects = told->suspects;
-        symptom->summary = told->summary;
-    } else if (!symptom->file || told->kind != SYMPTOM_NOT_FOUND) {
-        struct fault *fault = arena_copy(told->fault, sizeof *fault);
-        fault->request_index = symptom->fault->request_index;
-        if (!fault->requester->path) {
-            fault->is_direct = symptom->fault->is_direct &&
-                               equal(told->subject, base_name(symptom->request->name));
-            fault->requester = fault->is_direct
-                                   ? symptom->fault->requester
-                                   : NEW(struct library, base_name(symptom->request->name),
-                                         .path = symptom->request->name);
-        }
-        *symptom = (struct symptom){told->kind,        symptom->impact,
-                                    symptom->group,    symptom->machine,
-                                    told->subject,     .files_not_inspected = true,
-                                    .fault = fault,    .request = symptom->request,
-                                    .path = told->path};
+    if (message->kind == SYMPTOM_LOAD_ERROR) {
+        symptom->suspects = message->suspects;
+        symptom->summary = message->summary;
+    } else if (!symptom->file || message->kind != SYMPTOM_NOT_FOUND) {
+        *symptom = (struct symptom){message->kind,
+                                    symptom->group,
+                                    symptom->machine,
+                                    message->subject,
+                                    .files_not_inspected = true,
+                                    .evidence = symptom->evidence,
+                                    .fault = fault_in_message(symptom, message),
+                                    .request = symptom->request,
+                                    .path = message->path};
     }
 }
 
-/* The symptom of the same file in the same load, for another symbol of the same library. */
-static struct symptom *twin_of(const struct process_group *group, const struct fault *fault,
-                               symptom_list symptoms)
+/* All the symbols that one file lacks of one library, in one load, make one symptom. */
+static struct symptom *symptom_to_extend(symptom_list symptoms, const struct fault *fault)
 {
     for (size_t i = symptoms.count; fault->kind == FAULT_NO_SYMBOL && i--;) {
-        struct symptom *other = symptoms.items[i];
-        if (other->request != group->requests.items[fault->request_index])
+        if (symptoms.items[i]->fault->request_index != fault->request_index)
             break;
-        if ((other->kind & SYMPTOM_UNDEFINED) && equal(other->subject, fault->name) &&
-            other->fault->is_lazy == fault->is_lazy &&
-            equal(other->fault->requester->path, fault->requester->path))
-            return other;
+        if (lack_symbols_of_one_library(symptoms.items[i]->fault, fault))
+            return symptoms.items[i];
     }
     return NULL;
 }
 
-/* A wheel that a framework pins beats a copy elsewhere, unless the user meant that copy. */
+/* If a framework pins the wheel that has the missing library, installing that is the fix. A copy
+ * elsewhere counts only if the user tried to put it on the path. */
 static library_list copies_to_consider(const struct process_group *group, const struct fault *fault)
 {
     if (fault->kind != FAULT_NOT_FOUND || !missing_requirement_for(group, fault->name))
         return fault->copies;
-    library_list meant = {0};
+    library_list intended = {0};
     EACH (copy, fault->copies)
         if (copy->miss_reason)
-            PUSH(meant, copy);
-    return meant;
+            PUSH(intended, copy);
+    return intended;
 }
 
-void add_failed_load(struct process_group *group, const struct fault *fault,
-                     enum impact_level impact, symptom_list *symptoms, struct map *failed_files)
+static void add_failed_load(struct group_symptoms *found, const struct fault *fault)
 {
-    struct symptom *symptom = twin_of(group, fault, *symptoms);
-    if (symptom) {
-        symptom->symbol_count += fault->symbol_count;
-        symptom->impact = impact > symptom->impact ? impact : symptom->impact;
-        return;
-    }
-    symptom = NEW(struct symptom, kind_of(fault), impact, group, group->machine, fault->name,
-                  .file = fault->provider_is_out_of_scope ? NULL : fault->found);
-    symptom->copies = copies_to_consider(group, fault);
-    symptom->fault = fault;
-    symptom->request = group->requests.items[fault->request_index];
-    symptom->symbol_count = fault->symbol_count;
+    struct process_group *group = found->group;
+    struct symptom fields = {kind_of(fault),
+                             group,
+                             .subject = fault->name,
+                             .file = fault->provider_is_out_of_scope ? NULL : fault->found,
+                             .copies = copies_to_consider(group, fault),
+                             .fault = fault,
+                             .request = request_of(group, fault),
+                             .symbol_count = fault->symbol_count};
     /* In an environment, a plug-in may get such a symbol from whatever loads it. */
-    symptom->may_be_fine = group->is_audit && fault->kind == FAULT_NO_SYMBOL && !fault->version &&
-                           !is_cuda_library(fault->name);
-    if (!symptom->may_be_fine || !framework_of_symptom(symptom))
-        PUSH(*symptoms, symptom);
-    if (impact && (symptom->kind & SYMPTOM_UNDEFINED) && symptom->file && !symptom->may_be_fine) {
-        map_add(failed_files, symptom->file->path);
-        map_add(failed_files, fault->requester->path);
+    fields.may_be_fine = group->is_audit && fault->kind == FAULT_NO_SYMBOL && !fault->version &&
+                         !is_cuda_library(fault->name);
+    if (fields.may_be_fine && framework_of_symptom(&fields))
+        return;
+    struct symptom *symptom = add_symptom(found, fields);
+    if (symptom->evidence.by_itself.level != IMPACT_HARMLESS &&
+        (symptom->kind & SYMPTOM_UNDEFINED) && symptom->file && !symptom->may_be_fine) {
+        map_add(&found->failed_files, symptom->file->path);
+        map_add(&found->failed_files, fault->requester->path);
     }
     if (fault->kind == FAULT_REFUSED && symptom->request->error)
         read_loader_error(symptom);
+}
+
+void add_failed_loads(struct group_symptoms *found)
+{
+    EACH (fault, found->group->faults) {
+        struct symptom *earlier = symptom_to_extend(found->list, fault);
+        if (earlier)
+            earlier->symbol_count += fault->symbol_count;
+        else
+            add_failed_load(found, fault);
+    }
 }

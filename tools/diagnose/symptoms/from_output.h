@@ -1,13 +1,14 @@
-/* Joins what programs printed with what the trace saw. */
+/* The symptoms in what programs printed, joined to those that the trace shows. */
 #ifndef DIAGNOSE_SYMPTOMS_FROM_OUTPUT_H
 #define DIAGNOSE_SYMPTOMS_FROM_OUTPUT_H
 
 #include "query/run_errors.h"
 
-/* The error output of each process, once the trace's own symptoms are linked. */
-void add_outputs(const struct snapshot *snapshot, const struct run_errors *errors,
-                 symptom_list *symptoms);
-/* A log that was pasted or attached. */
-void add_log(const struct snapshot *snapshot, symptom_list *symptoms);
+/* From each traced process's error output. `symptoms` has the trace's, already matched to errors.
+ */
+void add_output_symptoms(const struct snapshot *snapshot, const struct run_errors *errors,
+                         symptom_list *symptoms);
+/* From a log that was pasted or attached. */
+void add_log_symptoms(const struct snapshot *snapshot, symptom_list *symptoms);
 
 #endif

@@ -1,18 +1,13 @@
-/* Which disagreements between packages bear on a process, and which symptoms they account for. */
+/* The symptoms in the installed packages. */
 #ifndef DIAGNOSE_SYMPTOMS_FROM_PACKAGES_H
 #define DIAGNOSE_SYMPTOMS_FROM_PACKAGES_H
 
-#include "model/symptom.h"
+#include "diagnose/symptoms/group_symptoms.h"
 
-/* The group's symptoms begin at `first`. `quiet_fate` is that of a fault which fails no load. */
-void add_conflicts(struct process_group *group, enum impact_level quiet_fate,
-                   symptom_list *symptoms, size_t first);
-/* NULL if the need is met, or is not one that decides what CUDA does. */
-const struct conflict *conflict_in(const struct process_group *group,
-                                   const struct dependency *need);
-/* The line of the error that shows the conflict, or NULL. */
-const char *line_with_conflict(const struct conflict *conflict, const struct failure *failure);
-/* The installed version is below the one that is needed. */
-bool is_behind(const struct dependency *need);
+/* Files that are gone, altered, or listed by two packages. */
+void add_package_files(struct group_symptoms *found);
+void add_cpu_builds(struct group_symptoms *found);
+/* Adds each conflict between packages, and notes it in the symptoms that it accounts for. */
+void add_conflicts(struct group_symptoms *found);
 
 #endif

@@ -1,10 +1,11 @@
+/* The symptoms in what a trace or an audit recorded of one process group. */
 #ifndef DIAGNOSE_SYMPTOMS_FROM_TRACE_H
 #define DIAGNOSE_SYMPTOMS_FROM_TRACE_H
 
-#include "model/symptom.h"
+#include "query/run_errors.h"
 
-/* Group by group, and then the log's. A message about something that the trace saw too becomes
- * part of that symptom. */
-symptom_list symptoms_of(const struct snapshot *snapshot);
+/* `error` is the group's own error, if that is why the run failed; otherwise NULL. */
+void add_group_symptoms(const struct snapshot *snapshot, struct process_group *group,
+                        const struct process_error *error, symptom_list *symptoms);
 
 #endif

@@ -1,0 +1,89 @@
+#include "diagnose/impact/messages.h"
+
+#include "diagnose/impact/impact.h"
+#include "knowledge/libraries.h"
+#include "log/symptoms.h"
+#include "query/process.h"
+
+static bool is_in_final_error(const struct process_error *error, const struct symptom *message)
+{
+    if (ANY(last, error->messages, equal(last->quote, message->quote)))
+        return true;
+    if (!message->message->restates_fault) /* which `error->messages` leaves out */
+        return false;
+    symptom_list all = symptoms_in_output(error->failure->full_text, message->group);
+    return ANY(last, all, equal(last->quote, message->quote));
+}
+
+/* Where the process ended with an error, an earlier message can be its cause only if that error is
+ * about the GPU, and has no known message of its own. */
+static bool may_explain_failure(const struct run_errors *errors, const struct symptom *message)
+{
+    if (!has_error_to_match(errors, message->group))
+        return run_failed(message->group);
+    const struct process_error *error = fatal_error_of(errors, message->group);
+    bool is_about_cuda = !message->fault || is_cuda_library(message->subject) ||
+                         is_cuda_library(message->fault->requester->name);
+    return error && !error->messages.count && error->failure->topic >= TOPIC_GPU && is_about_cuda;
+}
+
+struct impact impact_in_output(const struct run_errors *errors, const struct symptom *message)
+{
+    const struct process_group *group = message->group;
+    const struct process_error *error = fatal_error_of(errors, group);
+    if (error && is_in_final_error(error, message))
+        return IMPACT(FATAL, "it is part of the error that the program failed with");
+    if (message->kind & SYMPTOM_COMPILING)
+        return may_have_failed_compiling(errors, group)
+                   ? IMPACT(MAYBE_FATAL, "a compiler printed it, and the run then failed")
+                   : IMPACT(HARMLESS, "programs try compilers, to learn what they can do");
+    if (is_routine_message(message))
+        return IMPACT(HARMLESS, "healthy programs print it too");
+    if (may_explain_failure(errors, message))
+        return IMPACT(MAYBE_FATAL, "the program printed it, and later failed");
+    if (message->fault)
+        return IMPACT(HARMLESS, "the trace shows whether that load failed, and what followed");
+    if (message->status == STATUS_OUT_OF_MEMORY &&
+        !ANY(logged, group->driver_errors, logged->status == STATUS_OUT_OF_MEMORY))
+        return IMPACT(HARMLESS, "the driver's log shows no lack of memory");
+    return IMPACT(SURVIVED, "the program printed it, and went on");
+}
+
+bool is_part_of_error(const struct symptom *message, const struct failure *failure)
+{
+    return contains(replace_all(failure->full_text, "\n", " "), message->quote);
+}
+
+struct log_outcome outcome_of_log(const struct snapshot *snapshot)
+{
+    struct log_outcome log = {symptoms_in_log(snapshot->log, FIRST(snapshot->groups)),
+                              .may_have_failed =
+                                  !snapshot->groups.count ||
+                                  ANY(group, snapshot->groups, may_have_failed(group))};
+    const struct failure *failure = log.failure =
+        log.may_have_failed ? failure_of_log(snapshot->log) : NULL;
+    log.has_fatal_message = ANY(each, log.messages,
+                                each->is_fatal && !each->message->is_harmless &&
+                                    !each->message->is_follow_on && !each->message->is_vague);
+    log.ends_in_own_error = failure && failure->type && failure->topic == TOPIC_PROGRAM &&
+                            !failure->involves_gpu &&
+                            !ANY(each, log.messages, is_part_of_error(each, failure));
+    return log;
+}
+
+struct impact impact_in_log(const struct log_outcome *log, const struct symptom *message)
+{
+    if (is_routine_message(message))
+        return IMPACT(MINOR, "healthy programs print it too");
+    if (!log->may_have_failed)
+        return IMPACT(SURVIVED, "the trace shows that the run succeeded");
+    if (log->ends_in_own_error && (message->is_warning || (message->kind & SYMPTOM_COMPILING)))
+        return IMPACT(SURVIVED, "the log goes on, and ends with an unrelated error");
+    if (message->is_fatal)
+        return IMPACT(FATAL, "the log marks it as fatal");
+    if (!message->is_warning)
+        return IMPACT(MAYBE_FATAL, "the log does not show whether the program went on");
+    if (message->kind == SYMPTOM_NO_SYMBOL || log->has_fatal_message)
+        return IMPACT(SURVIVED, "the log marks it as a warning");
+    return IMPACT(MAYBE_FATAL, "frameworks only warn when they fall back to the CPU");
+}

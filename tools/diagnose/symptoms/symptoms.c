@@ -1,0 +1,40 @@
+#include "diagnose/symptoms/symptoms.h"
+
+#include "diagnose/impact/error_match.h"
+#include "diagnose/impact/impact.h"
+#include "diagnose/quoting.h"
+#include "diagnose/symptoms/from_compilers.h"
+#include "diagnose/symptoms/from_output.h"
+#include "diagnose/symptoms/from_trace.h"
+#include "query/gpu.h"
+#include "query/providers.h"
+
+symptom_list symptoms_of(const struct snapshot *snapshot)
+{
+    symptom_list symptoms = {0};
+    const struct run_errors errors = find_run_errors(snapshot);
+    const struct process_group *with_driver =
+        FIND(group, snapshot->groups, group->is_audit && driver_cuda_version(group));
+    EACH (group, snapshot->groups) {
+        group->assumed_gpus = snapshot->assumed_gpus;
+        group->assumed_driver =
+            group->is_audit && with_driver ? driver_cuda_version(with_driver) : NULL;
+        choose_providers(group);
+        add_group_symptoms(snapshot, group, fatal_error_of(&errors, group), &symptoms);
+    }
+    if (snapshot->source == SOURCE_TRACE)
+        match_symptoms_to_errors(&errors, symptoms);
+    add_output_symptoms(snapshot, &errors, &symptoms);
+    gather_compiler_symptoms(snapshot, &errors, &symptoms);
+    if (snapshot->log)
+        add_log_symptoms(snapshot, &symptoms);
+
+    size_t position = 0;
+    EACH (symptom, symptoms) {
+        symptom->position = position++;
+        set_impact(symptom);
+        if (symptom->quote)
+            limit_quote(snapshot, symptom);
+    }
+    return symptoms;
+}

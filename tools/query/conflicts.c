@@ -1,0 +1,80 @@
+#include "query/conflicts.h"
+
+#include "base/pattern.h"
+#include "base/versions.h"
+#include "knowledge/framework_builds.h"
+#include "knowledge/wheels.h"
+#include "query/driver_errors.h"
+#include "query/packages.h"
+
+bool is_behind(const struct dependency *need)
+{
+    return need->installed &&
+           compare_package_versions(need->installed->version, lower_bound_of(need->tolerance)) < 0;
+}
+
+bool affects_cuda(const struct dependency *need)
+{
+    /* conda's cuda-version only repeats what the libraries' own versions say. */
+    return is_stack_package(need->name) && !equal(need->name, "cuda-version") &&
+           (is_stack_package(need->by->name) || need->by->has_libraries);
+}
+
+const struct conflict *version_conflict(const struct process_group *group,
+                                        const struct dependency *need)
+{
+    return NEW(struct conflict, need, .blocker = conflicting_dependency(group, need));
+}
+
+/* torchvision refuses a torch of another CUDA major; a torchaudio that pins its torch, one of
+ * another minor release too. */
+static const struct conflict *cuda_build_conflict(const struct process_group *group,
+                                                  const struct dependency *need)
+{
+    const struct framework *framework = framework_of_package(group, need->installed);
+    const char *tag = need->by->build_tag, *cuda = cuda_in_name(tag);
+    if (!is_dependency_on_framework(need) || !has_tagged_builds(need->by->name) || !framework ||
+        !framework->cuda || (!cuda && !equal(tag, "cpu")))
+        return NULL;
+    int fields = equal(need->by->name, "torchaudio") && pin_of(need->specifier) ? 2 : 1;
+    bool agrees = equal(version_fields(cuda, fields), version_fields(framework->cuda, fields));
+    return agrees ? NULL : NEW(struct conflict, need, .is_of_cuda = true, .built_for = cuda);
+}
+
+const struct conflict *conflict_in(const struct process_group *group, const struct dependency *need)
+{
+    if (!need->installed || !affects_cuda(need))
+        return NULL;
+    return has_wrong_version(need) ? version_conflict(group, need)
+                                   : cuda_build_conflict(group, need);
+}
+
+static bool was_being_imported(const struct failure *failure, const struct distribution *package)
+{
+    return ANY(module, package->modules, has_string(failure->importing, module));
+}
+
+static bool names_module(const struct failure *failure, const struct distribution *package,
+                         const char *suffix)
+{
+    return ANY(module, package->modules,
+               line_with_word(failure->text, format("%s%s", module, suffix)));
+}
+
+/* An error shows a conflict if it broke off the import of the package that has the requirement, and
+ * either names the other package or that one is a framework. It also does if it names one of the
+ * package's own operators, such as torchvision::nms. */
+const char *line_with_conflict(const struct conflict *conflict, const struct failure *failure)
+{
+    const struct dependency *need = conflict->need;
+    if (library_packaged_as(need->name))
+        return NULL; /* an error names the library, as it does for any other fault in it */
+    bool is_on_framework = framework_with_package(need->name) && affects_cuda(need),
+         names_other = names_module(failure, need->installed, "") ||
+                       line_with_word(failure->text, need->name);
+    bool shows =
+        was_being_imported(failure, need->by)
+            ? names_other || (is_on_framework && !equal(failure->type, "ModuleNotFoundError"))
+            : is_on_framework && names_module(failure, need->by, "::");
+    return shows ? failure->text : NULL;
+}
