@@ -17,7 +17,7 @@ struct process_group *trial_of(struct root *root, const struct process_group *gr
             .assumed_directories = group->assumed_directories, .python = group->python,
             .machine = group->machine);
     replay(root, trial, group->requests, (struct replay_options){.mode = REPLAY_TRIAL});
-    choose_providers(trial);
+    derive_fields(trial);
     return trial;
 }
 

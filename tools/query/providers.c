@@ -25,7 +25,7 @@ static const struct provider *likeliest_provider(const struct fault *fault)
     return NULL;
 }
 
-void choose_providers(struct process_group *group)
+void derive_fields(struct process_group *group)
 {
     EACH (fault, group->faults) {
         const struct provider *provider = likeliest_provider(fault);

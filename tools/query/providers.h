@@ -5,6 +5,6 @@
 
 /* Gives each fault that has providers the fields of the one with the strongest clue. They are
  * stored with it, for readers that do not know `providers`, and chosen anew at every reading. */
-void choose_providers(struct process_group *group);
+void derive_fields(struct process_group *group);
 
 #endif

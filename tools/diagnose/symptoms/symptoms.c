@@ -19,7 +19,7 @@ symptom_list symptoms_of(const struct snapshot *snapshot)
         group->assumed_gpus = snapshot->assumed_gpus;
         group->assumed_driver =
             group->is_audit && with_driver ? driver_cuda_version(with_driver) : NULL;
-        choose_providers(group);
+        derive_fields(group);
         add_group_symptoms(snapshot, group, fatal_error_of(&errors, group), &symptoms);
     }
     if (snapshot->source == SOURCE_TRACE)
