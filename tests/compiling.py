@@ -1,4 +1,4 @@
-"""Runs the compiler, but only once for what many tests build alike."""
+"""Runs the compiler, and caches each output, since many tests build the same files."""
 
 import re
 import subprocess
@@ -8,7 +8,10 @@ outputs = {}
 
 
 def key_of(arguments, source, root):
-    """The same in any root. None if an argument names a directory there, which may hold anything."""
+    """The cache key, which does not depend on the test's directory `root`.
+
+    None if an argument names a directory under `root`, since that may hold anything.
+    """
     words = tuple(map(str, arguments))
     named = [Path(path) for word in words for path in re.findall(f"{re.escape(root)}.*", word)]
     if not all(path.is_file() for path in named):

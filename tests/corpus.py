@@ -83,13 +83,15 @@ def print_accuracy():
     results = [(case, case.first_cause()) for case in cases()]
     print("| Cases | True cause first | False alarms |\n|---|---|---|")
     for title, suffix in (("snapshots", ".json"), ("logs", ".log")):
-        own = [(case, said) for case, said in results if case.name.endswith(suffix)]
-        broken = [said in case.causes for case, said in own if HEALTHY not in case.causes]
-        healthy = [said not in case.causes for case, said in own if HEALTHY in case.causes]
+        own = [(case, found) for case, found in results if case.name.endswith(suffix)]
+        broken = [found in case.causes for case, found in own if HEALTHY not in case.causes]
+        healthy = [found not in case.causes for case, found in own if HEALTHY in case.causes]
         print(f"| {title} | {sum(broken)} of {len(broken)} | {sum(healthy)} of {len(healthy)} |")
-    for case, said in results:
-        if said not in case.causes:
-            print(f"{case.name}: said {said}, and the answer is {' or '.join(case.causes)}")
+    for case, found in results:
+        if found not in case.causes:
+            print(
+                f"{case.name}: the first cause is {found}, and the answer is {' or '.join(case.causes)}"
+            )
 
 
 if __name__ == "__main__":

@@ -2,6 +2,8 @@
 
 import struct
 
+NO_IMAGE = "CUDA error: no kernel image is available for execution on the device"
+
 # STATUS is what cuInit returns; the variable WRONG names a function that gives a wrong result,
 # CRASH one that aborts, and HANG one that never returns.
 COMMON = r"""
@@ -11,13 +13,13 @@ COMMON = r"""
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
-static int told(const char *variable, const char *function) {
+static int is_named_by(const char *variable, const char *function) {
     return getenv(variable) && !strcmp(getenv(variable), function);
 }
 static int enter(const char *function) {
-    if (told("CRASH", function)) { puts("last words"); fflush(stdout); abort(); }
-    while (told("HANG", function)) pause();
-    return told("WRONG", function);
+    if (is_named_by("CRASH", function)) { puts("last words"); fflush(stdout); abort(); }
+    while (is_named_by("HANG", function)) pause();
+    return is_named_by("WRONG", function);
 }
 static void fill(void **arguments, int error) {
     unsigned *out = *(unsigned **)arguments[0], seed = *(unsigned *)arguments[1];
@@ -66,25 +68,25 @@ int cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t
 }
 """
 
-# The error log, in the words of driver 580. cuFail(STATUS, KERNEL) is any call that fails.
+# The error log, with the messages of driver 580. cuFail(STATUS, KERNEL) stands for any call that fails.
 DRIVER_LOG = r"""
-static void (*listeners[4])(void *, int, char *, size_t);
-int cuLogsRegisterCallback(void *listener, void *data, void **handle) {
+static void (*callbacks[4])(void *, int, char *, size_t);
+int cuLogsRegisterCallback(void *callback, void *data, void **handle) {
     int i = 0;
-    while (listeners[i]) i++;
-    listeners[i] = listener;
+    while (callbacks[i]) i++;
+    callbacks[i] = callback;
     return 0;
 }
-int cuSay(char *line) {
-    for (int i = 0; listeners[i]; i++) listeners[i](NULL, 0, line, strlen(line));
+int cuWriteLog(char *line) {
+    for (int i = 0; callbacks[i]; i++) callbacks[i](NULL, 0, line, strlen(line));
     return 0;
 }
 int cuFail(int status, const char *kernel) {
     char line[200];
     sprintf(line, "Kernel (%s) cannot be found in library due to compilation error", kernel);
-    if (kernel) cuSay(line);
+    if (kernel) cuWriteLog(line);
     sprintf(line, "Returning %d (CUDA_ERROR_X) from %s", status, kernel ? "cuLibraryGetKernel" : "cuCall");
-    cuSay(line);
+    cuWriteLog(line);
     return status;
 }
 """

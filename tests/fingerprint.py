@@ -1,4 +1,4 @@
-"""What a directory holds, to the byte."""
+"""Hashes a directory, so that a test can show that nothing in it changed."""
 
 import hashlib
 import os
@@ -14,7 +14,7 @@ def content_of(path):
 
 
 def fingerprint(directory):
-    """Without the bytecode, which the program's own run writes."""
+    """The content of each path, except for bytecode, which any run of Python may write."""
     return {
         path: content_of(path) for path in directory.rglob("*") if "__pycache__" not in path.parts
     }

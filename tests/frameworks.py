@@ -66,5 +66,5 @@ class Frameworks(Site):
         return self._write("jax", JAX, module, "")
 
 
-def places(report):
+def devices_and_codes(report):
     return {run["package"]: (run["device"], run["code"]) for run in report["frameworks"]}

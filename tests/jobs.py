@@ -1,4 +1,4 @@
-"""The ranks of a Slurm job, without Slurm."""
+"""Runs commands as the ranks of a Slurm job, on a machine without Slurm."""
 
 from shadowing import Shadowing, newest_trace, on_host
 from workshop import CUDATRACE, SHIM

@@ -56,7 +56,7 @@ class Site:
         return core
 
     def toolkit(self):
-        """All else that TensorFlow opens, as the wheels of CUDA 12.4."""
+        """Installs the CUDA 12.4 libraries that TensorFlow opens, except for cuDNN."""
         names = "cudart.so.12 cublas.so.12 cublasLt.so.12 cufft.so.11 cusolver.so.11 cusparse.so.12"
         files = [self.library(f"nvidia/cublas/lib/lib{name}") for name in names.split()]
         self.add("nvidia-cublas-cu12 12.4.5.8", *files)

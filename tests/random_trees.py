@@ -49,13 +49,13 @@ class Tree:
     env: dict
 
 
-class Planter:
+class TreeWriter:
     def __init__(self, root, seed):
         self.root = Path(root)
         self.random = random.Random(seed)
         self.has_versions = self.chance(0.6)
-        self.trouble = self.random.choice([0, 0.1, 0.25])
-        self.demand = self.random.choice([0.2, 0.5, 1])
+        self.share_broken = self.random.choice([0, 0.1, 0.25])
+        self.share_with_imports = self.random.choice([0.2, 0.5, 1])
         self.libraries = []
 
     def chance(self, probability):
@@ -121,7 +121,7 @@ class Planter:
             rpath=self.search_list() if self.chance(0.45) else None,
             runpath=self.search_list() if self.chance(0.3) else None,
             exports=self.exports(),
-            imports=self.imports(needed) if self.chance(self.demand) else [],
+            imports=self.imports(needed) if self.chance(self.share_with_imports) else [],
             flags=DF_1_NODEFLIB * self.chance(0.15) | DF_1_NOW * self.chance(0.2),
             hash_style=self.random.choice(["gnu", "sysv"]),
         )
@@ -131,7 +131,7 @@ class Planter:
             image = image[:offset] + patch + image[offset + len(patch) :]
         return image
 
-    def plant_trouble(self, path, elf):
+    def write_broken_file(self, path, elf):
         kind = self.random.choice(["link", "content", "header", "header", "header", "directory"])
         if kind == "link":
             path.symlink_to(self.random.choice([path.name, "gone", self.root / "file/below"]))
@@ -144,7 +144,7 @@ class Planter:
             contents = [b"", b"INPUT(libc.so.6)\n" * 9, elf.image()[:40], elf.image()[:90], program]
             path.write_bytes(self.random.choice(contents))
 
-    def plant_library(self, directory, name):
+    def write_library(self, directory, name):
         if self.chance(0.2):
             directory /= self.random.choice(SUBDIRECTORYS)
         path = directory / name
@@ -152,8 +152,8 @@ class Planter:
             return
         directory.mkdir(parents=True, exist_ok=True)
         elf = self.elf(name if self.chance(0.8) else self.random.choice([None, *NAMES]))
-        if self.chance(self.trouble):
-            self.plant_trouble(path, elf)
+        if self.chance(self.share_broken):
+            self.write_broken_file(path, elf)
         elif self.libraries and self.chance(0.12):
             self.random.choice([os.link, os.symlink])(self.random.choice(self.libraries), path)
         else:
@@ -171,7 +171,7 @@ class Planter:
             env["LD_BIND_NOW"] = "1"
         return env
 
-    def plant(self):
+    def write_tree(self):
         for directory in DIRECTORYS:
             (self.root / directory).mkdir(parents=True, exist_ok=True)
         (self.root / "loop").symlink_to("loop")
@@ -179,9 +179,9 @@ class Planter:
         (self.root / "file").touch()
         for name in NAMES:
             for directory in self.some(DIRECTORYS, 3, 6):
-                self.plant_library(self.root / directory, name)
+                self.write_library(self.root / directory, name)
             for platform in PLATFORMS if self.chance(0.3) else []:
-                self.plant_library(self.root / "a", f"{platform}-{name}")
+                self.write_library(self.root / "a", f"{platform}-{name}")
 
         is_program = self.chance(0.7)
         elf = self.elf(None if is_program else self.random.choice(NAMES), fewest_needs=1)

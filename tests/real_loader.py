@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from elf_writer import INTERPRETER
-from random_trees import PLATFORMS, Planter
+from random_trees import PLATFORMS, TreeWriter
 from workshop import Workshop
 
 # Sets LD_PRELOAD once cudatrace has started, which a broken preload would not let it do.
@@ -20,7 +20,7 @@ UNDEFINED = r"^undefined symbol: (.*?)(?:, version (.*))?\t\((.*)\)"
 
 @dataclass
 class Answer:
-    """Files are real paths. Once a file has stopped the loader, it tells nothing more."""
+    """What the loader did, with files as real paths. If `stopped_at` is set, the rest is empty."""
 
     stopped_at: tuple = None  # (name, the file that asked for it)
     files: list = field(default_factory=list)  # in the order of loading
@@ -47,12 +47,12 @@ def stem(name):
 
 
 def without_loader(paths):
-    """The real one lists itself only where something needs it."""
+    """The real loader lists itself only where something needs it, so it is not compared."""
     return [path for path in paths if path != os.path.realpath(INTERPRETER)]
 
 
 def list_with_loader(shop, target, env, is_program, **variables):
-    """As ldd does, but with no shell for the variables to act on."""
+    """Lists the target's libraries. ldd is a shell script, which the variables would affect."""
     command = [target] if is_program else [INTERPRETER, target]
     return shop.run(*command, env={**(env or {}), "LD_TRACE_LOADED_OBJECTS": "1", **variables})
 
@@ -76,7 +76,7 @@ def ask_loader(shop, target, env=None, is_program=False, binds=True):
 
 
 def would_start(shop, tree):
-    """With every library found, that rests on versions, and on the symbols that are not lazy."""
+    """Whether a tree whose libraries are all found has its versions and non-lazy symbols too."""
     done = list_with_loader(shop, tree.target, tree.env, tree.is_program, LD_WARN="1")
     return not re.search(r"undefined symbol|version `.*' not found", done.stderr)
 
@@ -107,11 +107,11 @@ def answer_in(shop, report):
 
 
 def compare_tree(shop, tree, report):
-    """Gives the kinds of thing that were compared."""
+    """Asserts that the report agrees with the loader. Returns which outcomes the tree had."""
     real = ask_loader(shop, tree.target, tree.env, tree.is_program, binds=False)
     model = answer_in(shop, report)
     if real.missing and tree.has_versions:
-        # The loader never binds such a process. Made to, it reads past its table of versions.
+        # The loader never binds such a process. If forced to, it reads past its table of versions.
         model.undefined = set()
     else:
         real = ask_loader(shop, tree.target, tree.env, tree.is_program)
@@ -127,7 +127,7 @@ def compare_trees(shop, seeds):
     compared = Counter()
     for seed in seeds:
         root = shop / f"seed-{seed}"
-        tree = Planter(root, seed).plant()
+        tree = TreeWriter(root, seed).write_tree()
         inside = Workshop(root)
         report = inside.report("check", tree.target, env=with_late_preload(shop, tree.env))
         compared.update(compare_tree(inside, tree, report))

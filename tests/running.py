@@ -1,4 +1,4 @@
-"""Processes that wait to be looked at."""
+"""Starts processes that keep running while a test inspects them with --pid."""
 
 import subprocess
 from contextlib import contextmanager

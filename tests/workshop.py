@@ -22,7 +22,9 @@ STACKS = Path(
 )
 IS_SANITIZED = CUDATRACE.exists() and b"__asan_init" in CUDATRACE.read_bytes()
 
-# Root without the right to ignore file modes.
+FORMATS = ["json", "text", "markdown", "html"]
+
+# A command prefix that takes away root's right to ignore file modes.
 BOUND_BY_MODES = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
 
 # What a printed command begins with, where it needs root.
@@ -102,6 +104,8 @@ class Report(dict):
 
 
 class Workshop:
+    """A test's own directory, in which it builds files and runs commands: the `shop` fixture."""
+
     def __init__(self, root):
         self.root = Path(root)
         self.traces = self.root / "traces"
@@ -162,7 +166,7 @@ class Workshop:
         )
 
     def venv(self, settings="home = /usr/bin\n"):
-        """Returns its "python", which is the loader, and its site-packages."""
+        """Makes a venv. Returns its "python", which is really LOADER, and its site-packages."""
         self.write("venv/pyvenv.cfg", settings)
         site = self.root / "venv/lib/python3.11/site-packages"
         site.mkdir(parents=True, exist_ok=True)
@@ -198,7 +202,7 @@ class Workshop:
         return self.in_private_mounts(f"mount --bind {modules} /sys/module")
 
     def run(self, *command, env=None, **options):
-        """A variable whose value is None is left out."""
+        """Runs a command in the directory. A variable of `env` whose value is None is unset."""
         variables = {**self.environment, **(env or {})}
         options.setdefault("cwd", self.root)
         options.setdefault("timeout", 120)
@@ -235,6 +239,9 @@ class Workshop:
         report.status, report.stderr, report.stdout = done.returncode, done.stderr, done.stdout
         return report
 
+    def explain(self, log):
+        return self.report("explain", self.write("pasted.log", log))
+
     def trace(self, *command, **options):
         return self.report("run", "--", *command, **options)
 
@@ -245,7 +252,7 @@ class Workshop:
         )
 
     def diagnose(self, code, *command, **options):
-        """The command fails untraced, fails alike traced, and gets that code first."""
+        """Asserts that the command fails alike untraced and traced, and gets that code first."""
         plain = self.run(*options.get("wrapper", ()), *command, env=options.get("env"))
         report = self.trace(*command, **options)
         assert plain.returncode == report.status != 0, plain.stderr
@@ -254,7 +261,7 @@ class Workshop:
         return report
 
     def fix(self, code, *command, env=None, wrapper=()):
-        """And the change to the environment that the finding prints makes it succeed."""
+        """Like `diagnose`, and asserts that the printed change of variables fixes the command."""
         report = self.diagnose(code, *command, env=env, wrapper=wrapper)
         fixes = [fix for fix in report.first["fixes"] if "env" in fix]
         assert fixes and fixes[0]["proof"] in ("resolved", "loaded"), report.first

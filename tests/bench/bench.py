@@ -107,7 +107,7 @@ def shim_costs(python, runtime):
     show("the shim's memory under PyTorch", f"{kilobytes:.0f} KB", "", "", kilobytes < 256)
 
 
-def hearing_costs():
+def error_recording_costs():
     """Standard error is a file in memory: the cheapest place whose text the shim keeps."""
     writes = shop.program("writes", workloads.WRITES, flags=["-O2"])
     for work, way, limit in (
@@ -204,7 +204,7 @@ def late_exit_cost(runtime):
 
 
 def exit_cost(python):
-    """From the program's last act to its parent's learning of the end, less the same untraced."""
+    """The time from the program's last statement until its parent sees it exit, less untraced."""
     code = "import os, time, torch; print(time.monotonic(), flush=True); os._exit(0)"
 
     def wait(**env):
@@ -270,7 +270,7 @@ def check_costs(site):
     show("`check` of a 1.4 GB library", f"runs in {enough} MB", "", "", enough is not None)
 
 
-def ticket_costs(python):
+def doctor_and_pid_costs(python):
     """The baseline is the very program that doctor gives the slowest framework."""
     source = (ROOT / "tools/knowledge/computations.c").read_text()
     doctor = CUDATRACE, "doctor", python
@@ -308,7 +308,7 @@ def scaled_run(factor):
 
 
 def log_cost():
-    """The chatter of a training job, with every known message once at its end."""
+    """Explains the ordinary output of a training job, with every known message at its end."""
     line = "2026-01-02 03:04:05 INFO [rank1] step {} on cuda:0 NCCL INFO Channel 00 via P2P\n"
     chatter = "".join(map(line.format, range(750_000)))[: 60 * 10**6]
     messages = (ROOT / "tests/rules/logs.txt").read_text()
@@ -319,7 +319,7 @@ def log_cost():
 
 
 def growth():
-    """Inputs of a shape that would show a quadratic step."""
+    """Compares large inputs with small ones, to show any step that takes quadratic time."""
     for name, unit in (
         ("one word", "libcuda"),
         ("every message", (ROOT / "tests/rules/logs.txt").read_text()),
@@ -357,14 +357,14 @@ def main():
     try:
         runtime = next(site.glob("nvidia/*/lib/libcudart.so.*"))
         shim_costs(python, runtime)
-        hearing_costs()
+        error_recording_costs()
         crashes_at_exit()
         jit_costs()
         late_exit_cost(runtime)
         exit_cost(python)
         report_costs(python)
         check_costs(site)
-        ticket_costs(python)
+        doctor_and_pid_costs(python)
         log_cost()
         growth()
         compare("a report of 1,000 libraries, over 100", scaled_run(10), scaled_run(1), 5, 10)

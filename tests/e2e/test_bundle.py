@@ -8,8 +8,8 @@ import pytest
 
 import doubles
 from shadowing import Shadowing, bundle, on_host, report_on
+from workshop import FORMATS
 
-FORMATS = ["json", "text", "markdown", "html"]
 UUID = "8f6b0c1e-77aa-4bcd-9e21-5d3c2b1a0f99"
 
 
@@ -119,7 +119,7 @@ def test_awkward_names_change_no_finding(shop):
         assert after.fix["env"] == before.fix["env"]
 
 
-def test_name_that_the_diagnosis_reads_is_spared_and_the_sender_told(shop):
+def test_user_name_that_the_diagnosis_needs_is_kept_with_a_warning(shop):
     driver = doubles.driver(shop, status=803)
     command = shop.loader(), driver, "?@cuInit", "libamdhip64.so.77"
     before = shop.trace(*command, env={"CUDATRACE_OUTPUT": 0})
@@ -148,7 +148,7 @@ def test_two_homes_stay_two_and_a_second_redaction_changes_nothing(shop):
     assert bundle(shop, first, name="again.json").read_text() == first.read_text()
 
 
-def test_sender_is_told_what_went_in(shop):
+def test_bundle_lists_what_it_includes_and_leaves_out(shop):
     fault = Shadowing(shop, "home/app")
     shop.trace(*fault.command, env=fault.broken)
     done = shop.cudatrace("bundle")

@@ -88,7 +88,7 @@ sys.exit(1)"""
     assert_names_rank(report_on(shop), 1, 4)
 
 
-def test_ranks_that_no_host_read_or_that_were_stopped_are_not_odd(shop):
+def test_ranks_without_a_snapshot_or_that_were_stopped_do_not_differ(shop):
     fault = Shadowing(shop)
     for rank in range(4):
         slurm_rank(
@@ -132,7 +132,7 @@ sys.exit(status)"""
     assert [finding["ranks"] for finding in report["findings"]] == [[1], []]
 
 
-def test_rerun_counts_and_a_later_quiet_command_does_not(shop):
+def test_rerun_is_reported_and_a_later_command_without_cuda_is_not(shop):
     fault = Shadowing(shop)
     for odd in [0, 1]:
         for rank in range(2):
@@ -152,7 +152,7 @@ def test_ranks_with_a_gpu_each_share_one_stack(shop):
     assert sorted(member.get("rank", 0) for member in stack["members"]) == [0, 1, 2]
 
 
-def test_one_cut_trace_does_not_cost_the_job_its_report(shop):
+def test_job_is_reported_though_one_trace_is_cut_short(shop):
     fault = Shadowing(shop)
     for rank in range(2):
         slurm_rank(shop, fault, rank, odd=rank == 1)

@@ -239,7 +239,7 @@ def test_toolkit_that_another_user_could_replace_is_not_offered(shop, site):
     assert str(new) not in str(report.first["fixes"])
 
 
-def test_nvcc_that_a_shell_sought_for_the_program(shop, site):
+def test_nvcc_that_the_programs_shell_did_not_find(shop, site):
     new = toolkit(shop, "12.8")
     toolkit(shop, "11.8")
     code = "subprocess.check_call('$CUDA_HOME/bin/nvcc k.cu', shell=True)"
@@ -274,7 +274,7 @@ except OSError: pass
     assert shop.trace(*program(site, code))["findings"] == []
 
 
-def test_fix_goes_from_one_lack_to_the_next(shop, site):
+def test_fix_repairs_one_missing_prerequisite_after_another(shop, site):
     command = program(site, HELPER, "-lcuda")
     report = shop.report("fix", "--", *command, env={"PATH": "/none", "CC": "gone"})
     assert (report.status, report.fix["proof"]) == (0, "rerun")
@@ -317,14 +317,14 @@ def test_verify_builds_only_where_a_package_compiles(shop, site):
     assert (lacking.status, toolchain_step(lacking)["status"]) == (0, "skipped")
 
 
-@pytest.mark.parametrize("module, is_heard", [("torch/utils/cpp_extension", True), ("own", False)])
-def test_bare_error_of_a_build_tool_is_read_with_its_source(shop, module, is_heard):
+@pytest.mark.parametrize("module, is_error", [("torch/utils/cpp_extension", True), ("own", False)])
+def test_index_error_counts_only_in_pytorchs_extension_builder(shop, module, is_error):
     script = shop.write(f"{module}.py", "arch_list = []\narch_list[-1] += '+PTX'\n")
     report = shop.report("run", "--", sys.executable, script)
-    assert any(found["severity"] == "error" for found in report["findings"]) == is_heard
+    assert any(found["severity"] == "error" for found in report["findings"]) == is_error
 
 
-def test_way_round_stands_beside_the_cause(shop):
+def test_workaround_is_offered_after_the_causes_own_fix(shop):
     code = "import ctypes\nctypes.CDLL('libcuda.so.1').cuInit(0)\narch_list = []\narch_list[-1] += '+PTX'"
     script = shop.write("torch/utils/cpp_extension.py", code)
     env = search_path(doubles.driver(shop, status=100).parent)

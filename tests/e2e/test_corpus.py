@@ -1,4 +1,4 @@
-"""Each snapshot and log in tests/corpus still gives what was recorded for it."""
+"""Each snapshot and log in tests/corpus gives what was recorded for it."""
 
 import pytest
 

@@ -68,14 +68,14 @@ def test_another_driver_comes_before_a_variable(shop):
     assert result["differences"][0]["bad"].startswith("535.104.05")
 
 
-def test_file_replaced_in_place_is_told_apart_by_its_build(shop):
+def test_file_replaced_in_place_differs_by_its_build_id(shop):
     good = traced(shop, shop.loader(), shop.library("lib/libcudnn.so.9", ["one"]))
     bad = traced(shop, shop.loader(), shop.library("lib/libcudnn.so.9", ["another"]))
     (difference,) = diff(shop, good, bad)["differences"]
     assert "build" in difference["good"] and difference["good"] != difference["bad"]
 
 
-def test_missing_library_stands_apart_from_those_never_reached(shop):
+def test_missing_library_is_listed_apart_from_those_never_requested(shop):
     stems = ["cudnn", "cublas", "cufft", "curand", "nccl"]
     libraries = [shop.library(f"lib/lib{stem}.so.1") for stem in stems]
     good = traced(shop, shop.loader(), *libraries)

@@ -6,7 +6,7 @@ import jsonschema
 import pytest
 
 import doubles
-from frameworks import Frameworks, places
+from frameworks import Frameworks, devices_and_codes
 from shadowing import bundle, report_on
 from workshop import CUDATRACE, ROOT, search_path
 
@@ -26,7 +26,7 @@ def gpu(shop):
 def test_healthy_frameworks_each_get_a_line(shop, site, gpu):
     site.with_torch(), site.with_jax(), site.with_cupy()
     report = shop.report("doctor", site.prefix, env=gpu)
-    assert places(report) == {"torch": ON_GPU, "jax": ON_GPU, "cupy-cuda12x": ON_GPU}
+    assert devices_and_codes(report) == {"torch": ON_GPU, "jax": ON_GPU, "cupy-cuda12x": ON_GPU}
     assert (report.status, report["verdict"]) == (0, "ok"), report["findings"]
     assert report["frameworks"][0]["version"] == "2.6.0+cu124"
     jsonschema.validate(report, json.loads((ROOT / "docs/report.schema.json").read_text()))
@@ -39,7 +39,7 @@ def test_one_fault_is_one_finding_whose_fix_works(shop, site, gpu):
     site.with_torch(), site.with_cupy()
     env = search_path(doubles.stub(shop).parent, gpu["LD_LIBRARY_PATH"])
     report = shop.report("doctor", site.prefix, env=env)
-    assert places(report) == {
+    assert devices_and_codes(report) == {
         "torch": ("cpu", "stub-driver"),
         "cupy-cuda12x": ("failed", "stub-driver"),
     }
@@ -52,7 +52,7 @@ def test_falling_back_is_a_warning_as_under_check(shop, site):
     site.with_torch()
     env = search_path(doubles.driver(shop, status=100).parent)
     report = shop.report("doctor", site.prefix, env=env)
-    assert (places(report), report.status) == ({"torch": ("cpu", "no-device")}, 0)
+    assert (devices_and_codes(report), report.status) == ({"torch": ("cpu", "no-device")}, 0)
     statuses = [
         shop.cudatrace("doctor", "--strict", *more, site.prefix, env=env).returncode
         for more in ([], ["--ignore", "no-device"])
@@ -65,14 +65,17 @@ def test_framework_that_cannot_be_imported_hides_no_other(shop, site, gpu):
     site.with_torch(needs=[cudnn]), site.with_cupy()
     cudnn.write_bytes(b"")
     report = shop.report("doctor", site.prefix, env=gpu)
-    assert places(report) == {"torch": ("failed", "package-damaged"), "cupy-cuda12x": ON_GPU}
+    assert devices_and_codes(report) == {
+        "torch": ("failed", "package-damaged"),
+        "cupy-cuda12x": ON_GPU,
+    }
     assert report.codes == ["package-damaged"] and report["failure"]["related"]
 
 
 def test_build_without_cuda(shop, site, gpu):
     site.with_torch("2.6.0+cpu", None)
     report = shop.report("doctor", site.prefix, env=gpu)
-    assert (places(report), report.codes) == (
+    assert (devices_and_codes(report), report.codes) == (
         {"torch": ("cpu", "cpu-only-build")},
         ["cpu-only-build"],
     )
@@ -81,7 +84,7 @@ def test_build_without_cuda(shop, site, gpu):
 def test_helper_without_cuda_beside_a_framework_with_it_is_a_note(shop, site, gpu):
     site.with_torch("2.6.0+cpu", None), site.with_cupy()
     report = shop.report("doctor", site.prefix, env=gpu)
-    assert (places(report)["torch"], report.codes) == (("cpu", "cpu-only-build"), [])
+    assert (devices_and_codes(report)["torch"], report.codes) == (("cpu", "cpu-only-build"), [])
     assert report["summary"].startswith("PyTorch computed on the CPU")
 
 
@@ -89,11 +92,11 @@ def test_broken_companion_is_found_by_the_audit(shop, site, gpu):
     site.with_torch()
     site.extension("torchvision 0.20.1", "torch==2.5.1")
     report = shop.report("doctor", site.prefix, env=gpu)
-    assert (places(report), report.codes) == ({"torch": ON_GPU}, ["version-conflict"])
+    assert (devices_and_codes(report), report.codes) == ({"torch": ON_GPU}, ["version-conflict"])
 
 
 @pytest.mark.parametrize(
-    "prelude, env, place, words",
+    "prelude, env, device, words",
     [
         ("import absent_module", {}, "failed", "No module named 'absent_module'"),
         ("os.abort()", {}, "failed", "gave no error"),
@@ -108,31 +111,34 @@ def test_broken_companion_is_found_by_the_audit(shop, site, gpu):
         ),
     ],
 )
-def test_what_no_rule_explains_is_never_ok(shop, site, gpu, prelude, env, place, words):
+def test_what_no_rule_explains_is_never_ok(shop, site, gpu, prelude, env, device, words):
     site.with_torch(prelude=prelude)
     report = shop.report("doctor", site.prefix, env={**gpu, **env})
-    assert places(report) == {"torch": (place, "unexplained")} and words in report.first["summary"]
-    assert (report.status, report.codes) == (int(place == "failed"), ["unexplained"])
+    assert (
+        devices_and_codes(report) == {"torch": (device, "unexplained")}
+        and words in report.first["summary"]
+    )
+    assert (report.status, report.codes) == (int(device == "failed"), ["unexplained"])
     assert words in report_on(shop, bundle(shop)).first["summary"]
 
 
-def test_frameworks_run_side_by_side(shop, site, gpu):
+def test_frameworks_run_in_parallel(shop, site, gpu):
     meeting = "open({0!r}, 'w')\nwhile not os.path.exists({1!r}): __import__('time').sleep(0.01)"
     site.with_torch(prelude=meeting.format("a", "b"))
     site.with_cupy(prelude=meeting.format("b", "a"))
     report = shop.report("doctor", site.prefix, env={**gpu, "CUDATRACE_PROBE_SECONDS": 100})
-    assert set(places(report).values()) == {ON_GPU}
+    assert set(devices_and_codes(report).values()) == {ON_GPU}
 
 
-def test_exclusive_gpu_gives_each_its_turn(shop, site, gpu):
+def test_frameworks_run_one_at_a_time_on_an_exclusive_gpu(shop, site, gpu):
     doubles.nvml(shop)
     alone = "import fcntl, time; lock = open('lock', 'w'); fcntl.flock(lock, 6); time.sleep(0.5)"
     site.with_torch(prelude=alone), site.with_cupy(prelude=alone)
     report = shop.report("doctor", site.prefix, env={**gpu, "USES": "900,3,0"})
-    assert set(places(report).values()) == {ON_GPU}
+    assert set(devices_and_codes(report).values()) == {ON_GPU}
 
 
-def test_which_environment_is_meant(shop, site, gpu):
+def test_each_way_to_choose_the_environment(shop, site, gpu):
     site.with_torch()
     shop.write("project/pyproject.toml", "")
     shop.write("project/src/torch.py", "raise SystemExit('not the package')")
@@ -150,7 +156,7 @@ def test_which_environment_is_meant(shop, site, gpu):
         (["venv/bin/python"], {}, "."),
     ]:
         report = shop.report("doctor", *arguments, env={**gpu, **env}, cwd=shop / directory)
-        assert places(report) == {"torch": ON_GPU}, (arguments, env)
+        assert devices_and_codes(report) == {"torch": ON_GPU}, (arguments, env)
     assert shop.report("check", "project")["environment"]["prefix"].endswith("project/.venv")
 
 
@@ -159,12 +165,17 @@ def test_poetry_keeps_its_environment_elsewhere(shop, site, gpu):
     shop.write("project/pyproject.toml", '[project]\nname = "My_App"\n')
     shop.write("project/poetry.lock", "")
     shop.link("home/.cache/pypoetry/virtualenvs/my-app-Ab3_x9Zq-py3.11", site.prefix)
-    assert places(shop.report("doctor", env=gpu, cwd=shop / "project")) == {"torch": ON_GPU}
+    assert devices_and_codes(shop.report("doctor", env=gpu, cwd=shop / "project")) == {
+        "torch": ON_GPU
+    }
 
 
 def test_framework_outside_the_prefix(shop, site, gpu):
     site.with_torch()
-    assert places(shop.report("doctor", env={**gpu, "PYTHONPATH": site.path}))["torch"] == ON_GPU
+    assert (
+        devices_and_codes(shop.report("doctor", env={**gpu, "PYTHONPATH": site.path}))["torch"]
+        == ON_GPU
+    )
 
 
 def test_without_a_framework_the_machine_is_shown(shop, site, gpu):
@@ -187,7 +198,7 @@ def test_bad_input_gets_one_line(shop, site):
         assert (done.returncode, done.stderr.count("\n")) == (2, 1) and words in done.stderr
 
 
-def test_markdown_is_redacted_and_a_bundle_has_the_whole(shop, site):
+def test_markdown_is_redacted_and_a_bundle_gives_the_same_report(shop, site):
     site.with_torch(), site.with_cupy()
     env = {**search_path(doubles.driver(shop, status=100).parent), "HOME": shop.root}
     text = shop.cudatrace("doctor", "--format", "markdown", site.prefix, env=env).stdout

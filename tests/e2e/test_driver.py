@@ -27,7 +27,7 @@ def test_runtime_lookups_and_status_are_recorded(shop):
     assert (report["verdict"], report["cuinit_statuses"]) == ("ok", [0])
 
 
-def test_no_driver_is_found_though_the_runtime_never_asks_why(shop):
+def test_missing_driver_is_diagnosed_though_the_runtime_never_calls_dlerror(shop):
     env = search_path(doubles.runtime(shop).parent)
     shop.diagnose("no-driver", shop.loader(), *FREE, env=env)
     assert shop.trace(shop.loader(), FREE[0], "?@cudaFree", env=env)["verdict"] == "degraded"
@@ -197,7 +197,7 @@ def test_device_code_against_an_absent_gpu(shop, targets, gpu, fits):
     assert (report.status, report.codes) == (0, [] if fits else ["no-kernel-image"])
 
 
-def test_cufft_keeps_its_code_elsewhere(shop):
+def test_cufft_is_not_judged_by_its_fatbin(shop):
     library = shop.library("libcufft.so.12", source=doubles.device_code("sm_75"))
     assert shop.report("check", "--gpu", "sm_90", library)["findings"] == []
 

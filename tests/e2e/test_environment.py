@@ -1,4 +1,4 @@
-"""What issue templates ask for, and which run a report is about."""
+"""A report describes the machine as issue templates ask, and says which run it is about."""
 
 import os
 import platform
@@ -13,7 +13,7 @@ from workshop import CUDATRACE, SHIM, search_path
 
 
 @pytest.mark.parametrize("way", ["run", "preload"])
-def test_report_and_bundle_answer_the_templates(shop, way):
+def test_report_and_bundle_have_what_issue_templates_ask_for(shop, way):
     site = Frameworks(shop)
     site.with_torch("2.6.0", needs=[site.cudnn("9.1.0.70")])
     shop.write(site.path / "torch/version.py", "__version__ = '2.6.0+cu124'\ncuda = '12.4'\n")
@@ -64,7 +64,7 @@ def test_latest_run_has_its_age_and_command(shop):
     assert "train.py, 3 days ago" in " ".join(shop.cudatrace("bundle").stderr.split())
 
 
-def test_untraced_notebook_is_not_told_ok(shop):
+def test_report_in_an_untraced_notebook_suggests_pid(shop):
     fault = Shadowing(shop)
     cell = (
         f"import ctypes, os\nprint(os.getpid(), flush=True)\nos.system('{CUDATRACE} report 2>&1')\n"

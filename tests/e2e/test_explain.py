@@ -1,10 +1,11 @@
-"""Pasted logs."""
+"""`cudatrace explain` on logs that people paste."""
 
 import json
 import re
 
 import pytest
 
+from doubles import NO_IMAGE
 from workshop import ROOT
 
 MISSING = "ImportError: libcublas.so.9.0: cannot open shared object file: No such file or directory"
@@ -121,27 +122,23 @@ FORMS = {
 }
 
 
-def explain(shop, log):
-    return shop.report("explain", shop.write("pasted.log", log))
-
-
 @pytest.mark.parametrize("log", LOGS, ids=LOGS.values())
-def test_text_that_decides(shop, log):
-    report = explain(shop, log)
+def test_log_that_shows_one_cause(shop, log):
+    report = shop.explain(log)
     assert (report.status, report.codes) == (1, [LOGS[log]]) and report.first["fixes"]
 
 
 @pytest.mark.parametrize("log", UNDECIDED)
-def test_text_that_cannot_decide(shop, log):
+def test_log_that_fits_several_causes(shop, log):
     library, candidates = UNDECIDED[log]
-    report = explain(shop, log)
+    report = shop.explain(log)
     assert (report.codes, report.first["library"]) == (["unexplained"], library)
     assert candidates <= set(report.first["candidates"])
     assert any(line.startswith("to tell") for line in report.first["evidence"])
 
 
 def test_repeated_error_is_one_finding_with_its_release(shop):
-    report = explain(shop, TENSORFLOW * 2)
+    report = shop.explain(TENSORFLOW * 2)
     assert len(report["findings"]) == 1 and "(CUDA 9.0)" in report.first["summary"]
     assert "built: TensorFlow 1.5 to 1.12 need CUDA 9.0" in report.first["evidence"]
 
@@ -151,11 +148,10 @@ def test_repeated_error_is_one_finding_with_its_release(shop):
     "log", [TENSORFLOW, MODULE.format("260.19.06") + PUSH], ids=["library", "symbol"]
 )
 def test_log_as_people_paste_it(shop, log, form):
-    assert explain(shop, FORMS[form](log))["findings"] == explain(shop, log)["findings"] != []
+    assert shop.explain(FORMS[form](log))["findings"] == shop.explain(log)["findings"] != []
 
 
 FRAME = 'Traceback (most recent call last):\n  File "/srv/train.py", line 4, in main\n'
-NO_IMAGE = "CUDA error: no kernel image is available for execution on the device"
 
 
 @pytest.mark.parametrize(
@@ -169,7 +165,7 @@ NO_IMAGE = "CUDA error: no kernel image is available for execution on the device
     ],
     ids=["test", "list", "several lines", "outer frame"],
 )
-def test_message_in_the_source_that_a_traceback_quotes_was_not_said(shop, source):
+def test_message_in_the_source_that_a_traceback_quotes_is_ignored(shop, source):
     log = f"{FRAME}{source}AttributeError: 'OSError' object has no attribute 'message'\n"
     for form in FORMS.keys() - {"one line"}:
         done = shop.cudatrace("explain", shop.write("pasted.log", FORMS[form](log)))
@@ -211,9 +207,9 @@ SURROUNDINGS["pytest in CI"] = SURROUNDINGS["pytest"].replace("\n", "\n2026-01-0
 
 
 @pytest.mark.parametrize("printer", SURROUNDINGS)
-def test_messages_in_the_code_around_an_error_were_not_said(shop, printer):
-    assert explain(shop, SURROUNDINGS[printer]).codes == ["cpu-only-build"]
-    assert explain(shop, SURROUNDINGS[printer].replace(CPU_ONLY, "no such split")).codes == []
+def test_messages_in_the_code_around_an_error_are_ignored(shop, printer):
+    assert shop.explain(SURROUNDINGS[printer]).codes == ["cpu-only-build"]
+    assert shop.explain(SURROUNDINGS[printer].replace(CPU_ONLY, "no such split")).codes == []
 
 
 @pytest.mark.parametrize(
@@ -228,18 +224,18 @@ def test_messages_in_the_code_around_an_error_were_not_said(shop, printer):
     ],
     ids=["raised", "cut", "tuple", "repr", "list of lines", "after a warning"],
 )
-def test_message_that_a_traceback_raises_was_said(shop, rest):
-    assert explain(shop, FRAME + rest).codes == ["no-kernel-image"]
+def test_message_that_a_traceback_raises_is_diagnosed(shop, rest):
+    assert shop.explain(FRAME + rest).codes == ["no-kernel-image"]
 
 
-def test_log_with_nothing_of_ours(shop):
+def test_log_without_a_known_message(shop):
     done = shop.cudatrace("explain", input="ValueError: libcurl is fine, and so is cuDNN 9\n")
     assert done.returncode == 0 and "no CUDA or loader error" in done.stdout
 
 
 def test_tensorrt_warning_is_harmless(shop):
     log = "tensorflow/dso_loader.cc:64] Could not load dynamic library 'libnvinfer.so.7'; dlerror: libnvinfer.so.7: cannot open shared object file"
-    assert explain(shop, log)["verdict"] == "ok"
+    assert shop.explain(log)["verdict"] == "ok"
 
 
 def test_manual_and_command_describe_every_code(shop):
@@ -258,7 +254,7 @@ def test_manual_and_command_describe_every_code(shop):
     ],
 )
 def test_message_that_the_program_survived_is_a_note(shop, log):
-    report = explain(shop, log)
+    report = shop.explain(log)
     assert (report["verdict"], report.first["severity"]) == ("ok", "note")
 
 
@@ -283,5 +279,5 @@ def test_message_that_the_program_survived_is_a_note(shop, log):
     ],
 )
 def test_fatal_error_comes_before_earlier_noise(shop, survived, fatal, library):
-    first = explain(shop, f"{survived}\n{fatal}").first
+    first = shop.explain(f"{survived}\n{fatal}").first
     assert (first["library"], first["severity"]) == (library, "error")

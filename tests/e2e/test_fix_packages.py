@@ -163,7 +163,7 @@ def test_other_file_system_which_may_be_full(shop, broken, room, status):
     assert ".jsonl" in report.stdout and "clone" not in report.stdout
 
 
-def test_package_that_does_not_help_is_taken_back(shop, broken):
+def test_package_that_does_not_help_is_not_called_a_success(shop, broken):
     (shop / "index/nvidia_nvjitlink_cu12-12.4.127-py3-none-any.whl").unlink()
     publish(
         shop,
@@ -191,7 +191,7 @@ def test_nothing_is_installed_without_the_flag_or_from_a_bundle(shop, broken):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 @pytest.mark.parametrize("victim", ["installer", "program"])
-def test_signal_leaves_nothing(shop, broken, number, victim):
+def test_signal_leaves_no_clone_behind(shop, broken, number, victim):
     hang = f"import sys, time; '.cudatrace-clone' in sys.prefix and (open('{shop / 'hung'}', 'w'), time.sleep(600))\n"
     with next(
         broken.glob(f"lib/*/*/{'pip' if victim == 'installer' else 'torch'}/__init__.py")
@@ -227,11 +227,11 @@ def test_program_writes_only_to_the_clones_files(shop, broken, name):
     assert (shop / "cache/linked.json").read_text() == "mine"
 
 
-def test_change_to_the_real_environment_is_said(shop, broken):
+def test_change_to_the_real_environment_is_reported(shop, broken):
     script = shop.write("train.py", f"import torch, torchvision; open('{broken}/etc', 'w')")
     done = shop.cudatrace("fix", "--packages", "--", broken / "bin/python", script)
-    said = " ".join(done.stderr.split())
-    assert f"has changed {broken}/etc" in said and "as it was" not in said
+    message = " ".join(done.stderr.split())
+    assert f"has changed {broken}/etc" in message and "as it was" not in message
 
 
 def test_printed_command_changes_nothing_unless_its_downloads_succeed(shop, broken):

@@ -134,7 +134,7 @@ def test_awkward_directory_names_stay_text(shop, name):
     assert "\x1b" not in shop.cudatrace("run", "--", *command).stderr
 
 
-def test_proof_stops_at_resolved_where_nothing_may_be_loaded(shop):
+def test_check_and_the_report_at_exit_prove_a_fix_without_loading(shop):
     user, env = shadowed(shop, "nvjpeg"), search_path(shop / "old")
     assert shop.report("check", user, env=env).fix["proof"] == "resolved"
     assert "replaying the searches" in shop.preloaded(shop.loader(), user, env=env).stderr
@@ -153,7 +153,7 @@ def test_ways_to_keep_a_change(shop):
     assert json.loads(f"{{{keep['a Jupyter kernel.json']}}}") == {"env": search_path(directory)}
 
 
-def test_replaced_library_is_not_held_to_the_old_ones_requests(shop):
+def test_trial_drops_the_requests_of_the_library_that_it_replaces(shop):
     """Each cuDNN asks for its parts by its own full version first."""
     source = """#include <dlfcn.h>
     int cudnn%s(void) { return !dlopen("libcudnn_ops.so.9.%d.0", RTLD_NOW) && !dlopen("libcudnn_ops.so.9", RTLD_NOW); }

@@ -39,7 +39,7 @@ def test_program_that_filled_the_gpu(shop, text, caller, expected):
     assert found(trace(shop, FREE, text, caller)) == [expected]
 
 
-def test_holder_is_named_and_a_free_gpu_offered(shop):
+def test_process_on_the_gpu_is_named_and_a_free_gpu_offered(shop):
     report = trace(shop, f"{HELD} {FREE}", PLAIN.format(0))
     assert found(report) == [("error", "gpu-busy")] and f"pid {os.getpid()} (" in str(report.first)
     assert shop.paste(report.fix, "printenv", "CUDA_VISIBLE_DEVICES").stdout == "1\n"
@@ -59,7 +59,7 @@ def test_no_other_gpu_is_offered_under_a_scheduler(shop):
     ],
     ids=["another GPU", "another visible one", "would never fit"],
 )
-def test_holder_that_is_not_the_cause(shop, text, variables):
+def test_other_process_on_a_gpu_that_is_not_the_cause(shop, text, variables):
     assert found(trace(shop, f"{HELD} {FREE}", text, **variables)) == [("note", "out-of-memory")]
 
 

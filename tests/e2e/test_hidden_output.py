@@ -1,11 +1,11 @@
-"""What a script hid from its user is not printed by us."""
+"""A report does not print error output that a script redirected away from its user."""
 
 import pytest
 
+from doubles import NO_IMAGE
 from shadowing import Shadowing, bundle, report_on
 
 PYTHON = "/usr/bin/python3"
-NO_IMAGE = "CUDA error: no kernel image is available for execution on the device"
 
 
 def traced(shop, code, redirection):
@@ -13,7 +13,7 @@ def traced(shop, code, redirection):
     return shop.trace("sh", "-c", f'"$0" "$1" {redirection}', PYTHON, script)
 
 
-def all_that_we_write(shop):
+def every_report_and_bundle(shop):
     runs = [
         shop.cudatrace(*command, f"--format={form}")
         for command in (["report", "--verbose"], ["bundle", "--no-redact"])
@@ -41,7 +41,7 @@ def test_text_for_the_null_device_is_nowhere(shop):
 def test_redirected_text_is_quoted_only_where_it_is_recognised(shop, code, quoted, codes):
     report = traced(shop, code, "2>private.log")
     assert quoted in report["failure"]["text"]
-    assert "hush" not in all_that_we_write(shop)
+    assert "hush" not in every_report_and_bundle(shop)
     for each in report, report_on(shop, bundle(shop)):
         errors = [f["code"] for f in each["findings"] if f["severity"] == "error"]
         assert [code.replace("version-", "") for code in errors] == codes

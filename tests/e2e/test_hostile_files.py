@@ -8,11 +8,10 @@ import struct
 import pytest
 
 from elf_writer import Elf, Import
-from workshop import CUDATRACE
+from workshop import BOUND_BY_MODES, CUDATRACE, IS_SANITIZED
 
 NAME = "libcudnn.so.99"  # a CUDA library that no machine has
 MIB = 1 << 20
-IS_SANITIZED = b"__asan_init" in CUDATRACE.read_bytes()
 
 
 def set_caps():
@@ -69,8 +68,8 @@ def test_an_odd_file_named_like_a_library_is_pointed_out(shop, kind):
     user = user_of(shop, NAME)
     make(shop / "lib" / NAME)
     finding = check(shop, user).first
-    told = str([finding["summary"], finding["evidence"]]).replace(str(shop.root), "")
-    assert f"/lib/{NAME}" in told and words in told
+    shown = str([finding["summary"], finding["evidence"]]).replace(str(shop.root), "")
+    assert f"/lib/{NAME}" in shown and words in shown
 
 
 @pytest.mark.parametrize("command", ["check", "report", "bundle"])
@@ -117,13 +116,11 @@ def test_an_environment_with_odd_files_and_loops_is_checked(shop):
 def test_an_unreadable_directory_is_blamed(shop):
     user = user_of(shop, NAME)
     shop.write(f"lib/{NAME}", Elf().image())
-    # Without these capabilities, root is held to a directory's mode like any owner.
-    wrapper = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
-    if wrapper and shop.run(*wrapper, "true").returncode:
+    if BOUND_BY_MODES and shop.run(*BOUND_BY_MODES, "true").returncode:
         pytest.skip("root may not give up its capabilities here")
     (shop / "lib").chmod(0)
     try:
-        assert check(shop, user, wrapper=wrapper).codes == ["permission-denied"]
+        assert check(shop, user, wrapper=BOUND_BY_MODES).codes == ["permission-denied"]
     finally:
         (shop / "lib").chmod(0o700)
 
@@ -302,14 +299,14 @@ def test_failed_execs_keep_their_own_unknown_errors(shop):
     assert errors == ["Unknown error 901", "Unknown error 902"]
 
 
-def test_forks_past_the_limit_on_inherited_events_are_left_out_and_said_to_be(shop):
+def test_forks_past_the_limit_on_inherited_events_are_reported_as_left_out(shop):
     lines = [record("start", exe="/a")] + [record("object", path="/b")] * 3000
     lines += [record("fork", pid=pid, parent=1) for pid in range(2, 1000)]
     trace = shop.write("trace.jsonl", "".join(lines))
     assert "left out" in str(shop.report("report", trace, preexec_fn=set_caps)["limits"])
 
 
-def test_objects_past_the_limit_are_left_out_and_said_to_be(shop):
+def test_objects_past_the_limit_are_reported_as_left_out(shop):
     lines = [record("start", exe="/a")] + [record("object", path=f"/{n}") for n in range(100_000)]
     report = shop.report("report", shop.write("trace.jsonl", "".join(lines)), preexec_fn=set_caps)
     assert len(report["libraries"]) == 32_768 and "left out" in str(report["limits"])

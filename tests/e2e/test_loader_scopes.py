@@ -15,7 +15,7 @@ def write(shop, path, **contents):
 
 def trace(shop, *steps):
     report = shop.trace(shop.loader(), *steps, env={"LD_LIBRARY_PATH": shop / "lib"})
-    assert report["limits"] == []  # where a disagreement between trace and model would be told
+    assert report["limits"] == []  # where a disagreement between trace and model would be reported
     return report
 
 
@@ -81,7 +81,7 @@ def test_rpath_serves_a_dlopen_but_not_what_that_needs(shop):
     assert (report.first["library"], report.first["needed_by"]) == ("libhelper.so", str(plugin))
 
 
-def test_a_version_is_asked_of_the_library_by_that_name_not_of_one_that_claims_it(shop):
+def test_a_version_is_looked_up_in_the_named_file_and_not_in_one_with_its_soname(shop):
     write(shop, "lib/libreal.so", exports=[(SYMBOL, "V1", False)])
     shop.write(
         "lib/libclaimant.so", Elf(soname="libreal.so", exports=[(SYMBOL, "V2", False)]).image()

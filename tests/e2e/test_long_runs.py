@@ -44,7 +44,7 @@ def test_program_is_still_recorded_after_a_flood_of_commands(shop, dies_before_m
     assert (report["verdict"], report.first["library"]) == ("failed", ABSENT)
 
 
-def test_healthy_run_that_lost_only_dull_records_is_ok(shop):
+def test_healthy_run_that_lost_only_unimportant_records_is_ok(shop):
     report = shop.trace(shop.loader(), *flood(shop, "failures"), env=SMALL)
     assert (report["verdict"], report["summary"]) == ("ok", "no fault in what could be seen")
 
@@ -69,8 +69,8 @@ def test_crash_after_many_modules_is_not_blamed_on_the_last(shop):
     assert {f"m{i}.so" for i in range(600)} <= {Path(r["path"]).name for r in report["libraries"]}
 
 
-def after_a_while(*command):
-    """The line that would be refused shows whether the old part of the trace is read."""
+def after_many_commands(*command):
+    """Runs the command after many others and an invalid record, which fails any reader of it."""
     script = """for i in $(seq 300); do /bin/true; done
         for trace in traces/*.jsonl; do echo '{"v":2}' >>$trace; done; "$@"; true"""
     return "sh", "-c", script, "sh", *command
@@ -78,7 +78,7 @@ def after_a_while(*command):
 
 def test_report_late_in_a_run_reads_only_its_own_part(shop):
     fault = Shadowing(shop)
-    stderr = shop.preloaded(*after_a_while(*fault.command), env=fault.broken).stderr
+    stderr = shop.preloaded(*after_many_commands(*fault.command), env=fault.broken).stderr
     assert stderr.count("error[shadowed-library]") == 1
 
 

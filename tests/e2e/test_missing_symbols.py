@@ -229,7 +229,7 @@ def test_fatal_lookup_in_a_shadowed_library(shop):
     assert (report.first["symbol"], report.first["culprit"]) == ("ncclNew", str(old))
 
 
-def test_last_lookup_that_no_copy_could_answer_is_only_a_note(shop):
+def test_last_lookup_of_a_symbol_that_no_copy_has_is_only_a_note(shop):
     env = search_path(shop.library("old/libnccl.so.77", ["ncclOld"]).parent)
     command = shop.loader(), "libnccl.so.77", "@ncclNew"
     report = shop.trace(*command, env={**env, "CUDATRACE_OUTPUT": 0})

@@ -83,7 +83,7 @@ def test_not_on_path_keeps_the_other_entries(shop, extension):
     assert report.fix["proof"] == "loaded"
 
 
-def test_death_before_main(shop):
+def test_load_failure_before_main(shop):
     program = shop.program(
         "app/bin/app", "int main() {}", needs=[shop.library("app/lib/libsolver.so.3")]
     )

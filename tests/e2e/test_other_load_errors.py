@@ -17,7 +17,7 @@ def test_noexec_mount(shop):
 
 
 def test_address_space_limit(shop):
-    """The loader's text can be that of a noexec mount."""
+    """The loader's error message can be the same as for a noexec mount."""
     large = shop.library("libcufft.so.77", source="char table[1500 << 20];")
     command = "sh", "-c", f'ulimit -S -v "${{LIMIT:-1000000}}"; exec {shop.loader()} {large}'
     assert shop.diagnose("address-space-limit", *command).fix["command"] == "ulimit -v unlimited"
@@ -61,7 +61,7 @@ def test_linked_interposer(shop):
     assert shop.fix("foreign-interposer", loader, "libcurand.so.77").first["culprit"] == str(hook)
 
 
-def test_death_inside_a_load_is_told_from_one_after_it(shop):
+def test_crash_inside_a_load_differs_from_one_after_it(shop):
     crash = "int crash(void) { __builtin_trap(); }"
     early = shop.library("a/libcufft.so.77", source=f"__attribute__((constructor)) {crash}")
     assert "while it was loading" in shop.diagnose("unexplained", shop.loader(), early)["summary"]
@@ -69,8 +69,8 @@ def test_death_inside_a_load_is_told_from_one_after_it(shop):
     assert shop.trace(shop.loader(), late, "@crash").codes == []
 
 
-def test_abort_after_a_refused_load_is_no_death_inside_it(shop):
-    """The program never asks dlerror, so both have a failed load with no text, and a signal."""
+def test_abort_after_a_refused_load_is_not_a_crash_inside_it(shop):
+    """Without a call of dlerror, the trace looks like such a crash: a failed load, and a signal."""
     large = shop.library("libcufft.so.77", source="char table[1500 << 20];")
     source = f'#include <dlfcn.h>\nint main() {{ if (!dlopen("{large}", RTLD_NOW)) abort(); }}'
     command = "sh", "-c", f"ulimit -v 1000000; exec {shop.program('app', source)}"

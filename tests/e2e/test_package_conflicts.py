@@ -45,7 +45,7 @@ def test_stale_companions_are_one_finding(shop, site):
     assert site.trace(torch).codes == []
 
 
-def test_companion_is_not_told_to_install_another_cuda(shop, site):
+def test_stale_companion_is_replaced_instead_of_installing_its_cuda(shop, site):
     torch = site.torch("2.99.0", "13.2")
     old = shop.library("cuda-12/libnvjpeg.so.12")
     vision = site.extension("torchvision 0.21.0", "torch==2.6.0", needs=[old])
@@ -56,7 +56,7 @@ def test_companion_is_not_told_to_install_another_cuda(shop, site):
     )
 
 
-def test_framework_goes_back_for_a_package_that_chose_it(site):
+def test_framework_is_downgraded_for_a_package_that_pins_it(site):
     site.torch("2.7.0", "12.6")
     site.extension("vllm 0.8.5", "torch==2.6.0", "torchvision==0.21.0")
     site.extension("torchvision 0.21.0", "torch==2.6.0")
@@ -88,7 +88,7 @@ def test_companion_from_another_index(shop, site, companion, tag, found):
     ("installed", "severity"),
     [("9.1.0.70", None), ("9.5.1.17", "note"), ("9.1.0.1", "warning"), ("9.0.0.312", "error")],
 )
-def test_how_far_a_wheel_is_from_its_pin(site, installed, severity):
+def test_severity_depends_on_how_far_a_wheel_is_from_its_pin(site, installed, severity):
     site.torch(requires=[CUDNN_PIN], needs=[site.cudnn(installed)])
     report = site.check()
     assert severities(report) == [("version-conflict", severity)] * bool(severity)
@@ -119,7 +119,7 @@ def test_pins_behind_a_meta_package(shop, site):
     assert installs(site.check()) == ["nvidia-nvjitlink==13.0.88.*"]
 
 
-def test_conflicts_that_bear_on_nothing_are_left_out(shop, site):
+def test_conflicts_that_affect_nothing_are_left_out(shop, site):
     torch = site.torch(requires=["sympy==1.13.1", "triton==3.2.0; sys_platform == 'win32'"])
     site.add("sympy 1.14.0")
     site.add("triton 3.3.0")
@@ -149,7 +149,7 @@ def test_import_that_fails_before_it_loads_anything(shop, site):
     assert installs(shop.diagnose("version-conflict", *importing)) == ["jaxlib<=0.7.2,>=0.7.2"]
 
 
-def test_pinned_wheel_is_restored_before_a_copy_is_borrowed(shop, site):
+def test_pinned_wheel_is_restored_instead_of_using_another_packages_copy(shop, site):
     pin = "nvidia-cuda-cupti-cu12==12.4.127"
     borrowed = site.library("triton/lib/libcupti.so.12")
     site.add("triton 3.2.0", borrowed)
@@ -314,14 +314,14 @@ def test_collision_beats_a_copy_elsewhere_and_covers_every_pair(shop, site):
     assert report.codes == ["package-collision"] and set(installs(report)) == set(pins)
 
 
-def test_framework_joins_the_cuda_of_the_torch_beside_it(shop, site):
+def test_framework_is_switched_to_the_cuda_of_the_torch_beside_it(shop, site):
     site.torch("2.11.0", "13.0", ["nvidia-cudnn-cu13==9.19.0.56"], [site.cudnn("9.19.0.56", 13)])
     module = site.library("cupy/fft.so", needs=[shop.library("far/away/libnvjpeg.so.12")])
     site.add("cupy-cuda12x 14.2.0", module)
     assert installs(site.check()) == ["cupy-cuda13x==14.2.0", "torch==2.11.0"]
 
 
-def test_half_of_a_plug_in(site):
+def test_jax_without_one_of_its_plug_ins_packages_is_cpu_only(site):
     site.add("jaxlib 0.8.0")
     site.add("jax-cuda12-plugin 0.8.0", requires=["jax-cuda12-pjrt==0.8.0"])
     report = site.check("--gpu", "sm_70")

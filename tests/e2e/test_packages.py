@@ -115,7 +115,7 @@ def test_cpu_only_build_is_a_warning_only_beside_a_gpu(shop):
     assert shop.trace(python, module, env=env)["findings"] == []
 
 
-def test_framework_build_is_told_only_where_it_is_known(shop):
+def test_framework_build_is_shown_only_where_it_is_known(shop):
     python, site = shop.venv()
     needs = [shop.library("far/away/libnvjpeg.so.11")]
     module = shop.library(site / "tensorflow/python/core.so", needs=needs)
@@ -228,7 +228,7 @@ def test_system_cudnn_that_stands_in_for_a_missing_wheel(shop, pinned, codes):
     assert not codes or report.fix["command"].endswith(f"pip install nvidia-cudnn-cu13=={pinned}")
 
 
-def test_audit_without_a_driver_forgives_the_order_of_its_own_loads(shop):
+def test_audit_without_a_driver_reports_no_fault_that_its_own_load_order_causes(shop):
     _, site = shop.venv()
     driver = doubles.driver(shop, "unsearched")
     old = shop.library("system/libcudnn_graph.so.77", version="GRAPH")
@@ -243,7 +243,7 @@ def test_audit_without_a_driver_forgives_the_order_of_its_own_loads(shop):
     assert shop.report("check", shop / "venv", env=search_path(old.parent)).codes == []
 
 
-def test_preloaded_half_of_a_set_is_the_one_to_go(shop):
+def test_preloaded_library_is_the_culprit_of_a_mixed_family(shop):
     old = shop.library("old/libcublasLt.so.77.1.0", soname="libcublasLt.so.77")
     new = shop.library("new/libcublas.so.77.4.0", soname="libcublas.so.77", needs=[old])
     report = shop.trace(shop.loader(), new, env={"LD_PRELOAD": old})
@@ -251,7 +251,7 @@ def test_preloaded_half_of_a_set_is_the_one_to_go(shop):
 
 
 def test_long_and_short_listings_do_not_mix(shop):
-    """They are read in turn, the short ones into one buffer."""
+    """RECORD files are read one after another, and the short ones share one buffer."""
     python, site = shop.venv()
     owners = {}
     for number, other_files in enumerate([1000, 0, 20000, 0, 1000]):

@@ -1,4 +1,4 @@
-"""The order of findings in traced runs. In each test one key decides, against all below it."""
+"""The order of findings. In each test one sort key decides, and the lesser keys disagree."""
 
 from snapshots import bundle, file, good, missing, refused
 

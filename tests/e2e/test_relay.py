@@ -1,4 +1,4 @@
-"""`cudatrace run` stands between a program and its parent, and neither notices."""
+"""`cudatrace run` relays signals and streams, so a program behaves as it does untraced."""
 
 import contextlib
 import os
@@ -129,7 +129,7 @@ def test_each_of_several_signals_arrives(shop, role):
 
 
 def test_signals_are_taken_while_earlier_ones_wait(shop):
-    """A second one that finds the first still pending is lost, so `run` must never sleep on one."""
+    """A signal is lost if one of its number is still pending, so `run` must never sleep."""
     require("strace")
     script = "for i in 1 2 3; do kill -USR1 $PPID; done"
     shop.run(
@@ -191,9 +191,9 @@ def test_stop_and_continue_reach_both(shop, target):
         assert (count(process), process.wait()) == ("0 0", 0)
 
 
-def test_signal_to_the_parent_reaches_ours(shop):
-    script = """trap 'echo heard' USR1; "$0" run -- sh -c 'kill -USR1 $PPID'; echo $?"""
-    assert shop.run("sh", "-c", script, CUDATRACE).stdout == "heard\n0\n"
+def test_signal_to_the_programs_parent_reaches_the_parent_of_run(shop):
+    script = """trap 'echo received' USR1; "$0" run -- sh -c 'kill -USR1 $PPID'; echo $?"""
+    assert shop.run("sh", "-c", script, CUDATRACE).stdout == "received\n0\n"
 
 
 def test_killing_run_kills_the_program(shop):
@@ -265,7 +265,7 @@ __attribute__((constructor)) static void start(void) {
 
 
 def test_thread_of_a_preloaded_library_takes_no_signal(shop):
-    """compute-sanitizer starts one in each process that it follows."""
+    """compute-sanitizer starts a thread in each process that it follows."""
     tool = shop.library("libtool.so", source=STARTS_A_THREAD, flags=["-pthread"])
     counter = shop.program("counter", COUNTER)
     with running(shop, counter, int(signal.SIGTERM), env={"LD_PRELOAD": str(tool)}) as process:

@@ -19,7 +19,7 @@ def test_streams_and_status_are_the_programs(shop):
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSEGV, signal.SIGBUS, 0])
-def test_sudden_death_leaves_what_a_report_needs(shop, number):
+def test_program_that_ends_without_exit_handlers_can_be_reported(shop, number):
     source = f"""#include <dlfcn.h>
     int main() {{ dlopen("libnvjpeg.so.11", RTLD_NOW); {number} ? raise({number}) : syscall(231, 1); }}"""
     program = shop.program("main", source)

@@ -1,15 +1,15 @@
-"""An error needs a link to the failure, and a program's own failure is called that."""
+"""A symptom is an error only if the program's error output or the driver's log matches it."""
 
 import json
 
 import pytest
 
 import doubles
+from doubles import NO_IMAGE
 from workshop import Report, search_path
 
-MISS = "try: CDLL('libcudart.so.77')\nexcept OSError: pass\n"
+FAILED_LOAD = "try: CDLL('libcudart.so.77')\nexcept OSError: pass\n"
 START = "CDLL('libcuda.so.1').cuInit(0)\n"
-NO_IMAGE = "CUDA error: no kernel image is available for execution on the device"
 
 
 def python(code):
@@ -20,7 +20,7 @@ def python(code):
     )
 
 
-def saying(text, ending="sys.exit(1)"):
+def printing(text, ending="sys.exit(1)"):
     return f"sys.stderr.write({text!r} + '\\n'); {ending}"
 
 
@@ -53,13 +53,13 @@ def env(shop):
         ("raise ValueError('\\nsecond line')", "ValueError: second line", "program-error"),
         ("raise ValueError('cuda:0 has no rows')", "ValueError: cuda:0 has no rows", "unknown"),
         ("raise OSError('CUDA error: device-side assert triggered')", "OSError: CUDA error: device-side assert triggered", "program-error"),
-        (saying("terminate called after throwing an instance of 'std::out_of_range'\n  what():  at 9", "os.abort()"), "std::out_of_range: at 9", "unknown"),
-        (saying("error: bad input\nusage: train FILE"), "error: bad input", "unknown"),
+        (printing("terminate called after throwing an instance of 'std::out_of_range'\n  what():  at 9", "os.abort()"), "std::out_of_range: at 9", "unknown"),
+        (printing("error: bad input\nusage: train FILE"), "error: bad input", "unknown"),
         ("for i in range(9999): print('step', i, file=sys.stderr)\n[][0]", "IndexError: list index out of range", "unknown"),
     ],
 )  # fmt: skip
-def test_other_failure_after_a_survived_miss(shop, ending, text, verdict):
-    report = shop.trace(*python(MISS + ending))
+def test_unrelated_error_after_a_failed_load(shop, ending, text, verdict):
+    report = shop.trace(*python(FAILED_LOAD + ending))
     assert report["failure"] == {"text": text, "related": False}
     assert (report["verdict"], errors(report)) == (verdict, [])
     last_line = shop.cudatrace("report").stdout.splitlines()[-1]
@@ -71,20 +71,22 @@ def test_other_failure_after_a_survived_miss(shop, ending, text, verdict):
     "ending",
     [
         "sys.exit(1)",
-        saying("UserWarning: slow"),
-        saying("go: 1"),
-        saying("step 9", "os.kill(os.getpid(), 11)"),
+        printing("UserWarning: slow"),
+        printing("go: 1"),
+        printing("step 9", "os.kill(os.getpid(), 11)"),
     ],
     ids=["silent", "warning", "bare-status", "crash"],
 )
-def test_order_decides_only_where_no_error_was_heard(shop, ending):
-    report = shop.trace(*python(MISS + ending))
+def test_order_of_events_decides_only_where_no_error_was_printed(shop, ending):
+    report = shop.trace(*python(FAILED_LOAD + ending))
     assert report["verdict"] == "failed" and "order of events" in report.first["evidence"][-1]
     bundled(shop, report)
 
 
-def test_words_from_before_the_miss_are_not_the_failure(shop):
-    report = shop.trace(*python(saying("error: no cache", "pass\n") + MISS + "sys.exit(1)"))
+def test_output_from_before_the_failed_load_is_not_the_failure(shop):
+    report = shop.trace(
+        *python(printing("error: no cache", "pass\n") + FAILED_LOAD + "sys.exit(1)")
+    )
     assert (report["verdict"], report["failure"]) == ("failed", None)
 
 
@@ -100,7 +102,7 @@ def test_fatal_load_is_found_behind_an_exit_handlers(shop, code):
     extension = shop.library("ext.so", needs=[shop.library("far/away/libhelper.so.1")])
     late = f"atexit.register(CDLL, '{shop.library('late.so')}')\n"
     report = shop.diagnose(
-        "not-installed", *python(MISS + late + code.replace("EXTENSION", f"'{extension}'"))
+        "not-installed", *python(FAILED_LOAD + late + code.replace("EXTENSION", f"'{extension}'"))
     )
     assert report.first["library"] == "libhelper.so.1" and len(errors(report)) == 1
     assert report["failure"]["related"] and "order of events" not in str(report.first)
@@ -111,7 +113,7 @@ def test_fatal_load_is_found_behind_an_exit_handlers(shop, code):
     "text",
     ["operator vision::nms does not exist", "name '_C' is not defined", "no GPU is available"],
 )
-def test_swallowed_extension_that_is_missed_later(shop, text):
+def test_ignored_failure_of_an_extension_causes_a_later_error(shop, text):
     needs = [shop.library("far/away/libcurand.so.77")]
     extension = shop.library("site-packages/vision/_C.so", needs=needs)
     code = f"try: CDLL('{extension}')\nexcept OSError: pass\nraise RuntimeError({text!r})"
@@ -128,7 +130,7 @@ def test_swallowed_extension_that_is_missed_later(shop, text):
         ("libggml-cuda.so", (), ["not-installed"]),
     ],
 )
-def test_survived_miss_matters_only_to_a_cuda_backend(shop, name, code, codes):
+def test_survived_failed_load_matters_only_in_a_cuda_backend(shop, name, code, codes):
     needs = [shop.library("libcudart.so.77"), shop.library("far/away/libcodec.so.1")]
     source = doubles.device_code(*code) if code else None
     extension = shop.library(name, source=source, needs=needs, runpath="$ORIGIN")
@@ -173,7 +175,9 @@ def test_cuda_error_that_no_rule_knows(shop, env):
     text = "CUDA error: unspecified launch failure"
     library = doubles.failing(shop, "ext.so", 719)
     for launch in ("", f"CDLL('{library}').launch()\n"):
-        report = shop.trace(*python(f"{MISS}{START}{launch}raise OSError('{text}')"), env=env)
+        report = shop.trace(
+            *python(f"{FAILED_LOAD}{START}{launch}raise OSError('{text}')"), env=env
+        )
         assert errors(report) == [("unexplained", None)] and text in report.first["summary"]
         assert "550.54.15" in str(report.first["evidence"]) and report["failure"]["related"]
         assert report.first["needed_by"] == (str(library) if launch else None)
@@ -188,7 +192,7 @@ def test_library_error_after_a_kernels_fault_is_the_programs_own(shop, env):
     assert shop.trace(*python(code), env=env)["findings"] == []
 
 
-def test_setting_is_cured_by_fix(shop, env):
+def test_fix_repairs_a_bad_setting(shop, env):
     library = doubles.failing(shop, "ext.so", 209, "_Z1kv", ["sm_90"])
     code = f"if os.getenv('CUDA_FORCE_PTX_JIT'): CDLL('{library}').launch(); sys.exit('{NO_IMAGE}')"
     env["CUDA_FORCE_PTX_JIT"] = 1
@@ -201,20 +205,20 @@ def test_setting_is_cured_by_fix(shop, env):
 
 def test_fix_claims_no_success_while_the_symptom_stays(shop):
     backend = shop.library("app/backend.so", needs=[shop.library("lib/libcurand.so.77")])
-    complaint = saying("CUDA failure 35: CUDA driver version is insufficient", "pass")
+    complaint = printing("CUDA failure 35: CUDA driver version is insufficient", "pass")
     code = f"try: CDLL('{backend}'); {complaint}\nexcept OSError: pass"
     done = shop.cudatrace("fix", "--", *python(code))
     assert "a fault remains" in done.stderr and "succeeded" not in done.stderr
 
 
 @pytest.mark.parametrize("logs", [False, True], ids=["by its lookups", "by the log"])
-def test_static_runtime_that_gives_up(shop, logs):
+def test_static_runtime_that_rejects_the_driver(shop, logs):
     source = """#include <dlfcn.h>
     int start(void) {
         void *driver = dlopen("libcuda.so.1", RTLD_NOW), *function;
-        int (*get)() = dlsym(driver, "cuGetProcAddress_v2"), (*say)() = dlsym(driver, "cuSay");
+        int (*get)() = dlsym(driver, "cuGetProcAddress_v2"), (*write_log)() = dlsym(driver, "cuWriteLog");
         dlsym(driver, "cuDriverGetVersion");
-        return say ? say("Insufficient driver: 12040 < 13000") : get("cuNew", &function, 13000, 0L, 0L);
+        return write_log ? write_log("Insufficient driver: 12040 < 13000") : get("cuNew", &function, 13000, 0L, 0L);
     }"""
     library = shop.library("libcublasLt.so.13", source=source)
     env = search_path(doubles.driver(shop, logs=logs).parent)
@@ -223,7 +227,7 @@ def test_static_runtime_that_gives_up(shop, logs):
     assert f"runtime: linked statically, into {library}" in report.first["evidence"]
 
 
-def test_child_is_heard_only_if_its_failure_is_passed_on(shop):
+def test_childs_error_counts_only_if_its_parent_fails_because_of_it(shop):
     source = shop.write("a.c", "int main() {}")
     link = f"['gcc', '{source}', '-o', 'a', '-nodefaultlibs', '-Wl,-nostdlib', '-lcuda']"
     report = shop.trace(*python(f"subprocess.check_call({link})"))
@@ -235,11 +239,11 @@ def test_child_is_heard_only_if_its_failure_is_passed_on(shop):
 
 
 def test_script_passes_on_its_last_commands_failure(shop):
-    report = shop.trace("sh", "-c", 'ls /absent; "$@"; exit', "sh", *python(MISS + "1 / 0"))
+    report = shop.trace("sh", "-c", 'ls /absent; "$@"; exit', "sh", *python(FAILED_LOAD + "1 / 0"))
     assert not errors(report) and report["failure"]["text"].startswith("ZeroDivisionError")
 
 
-def test_each_rank_is_heard(shop, env):
+def test_error_output_of_each_rank_is_read(shop, env):
     error = f"'{NO_IMAGE}' if os.environ['RANK'] == '1' else 'Connection reset'"
     interpreter, _, code = python(f"{START}raise OSError({error})")
     rank = interpreter, shop.write("rank.py", code)  # so that the traceback quotes the line
@@ -249,16 +253,16 @@ def test_each_rank_is_heard(shop, env):
     assert NO_IMAGE in report["failure"]["text"]
 
 
-def test_bare_preload_hears_and_never_says_ok_under_a_traceback(shop, env):
+def test_bare_preload_reads_errors_and_never_says_ok_under_a_traceback(shop, env):
     done = shop.preloaded(*python(f"{START}raise RuntimeError('{NO_IMAGE}')"), env=env)
     assert "error[no-kernel-image]" in done.stderr
     done = shop.preloaded(*python(START + "raise ValueError('\\x1b]0;x\\a')"), env=env)
     assert done.stderr.splitlines()[-1].endswith(r"line 4: ValueError: \x1b]0;x\x07")
 
 
-def test_bundle_carries_only_what_its_findings_rest_on(shop, env):
-    chatter = saying("patient 4711", "pass\n")
-    report = shop.trace(*python(chatter + MISS + "raise ValueError('patient 4712')"))
+def test_bundle_has_only_the_output_that_its_findings_need(shop, env):
+    chatter = printing("patient 4711", "pass\n")
+    report = shop.trace(*python(chatter + FAILED_LOAD + "raise ValueError('patient 4712')"))
     for options in ([], ["--no-redact"], ["--format=markdown"], ["--format=html"]):
         text = shop.cudatrace("bundle", *options).stdout
         assert "ValueError" in text and "patient" not in text
@@ -280,14 +284,14 @@ def test_bundle_carries_only_what_its_findings_rest_on(shop, env):
         "subprocess.check_call(['false', '--device', 'cuda'])",
         "raise RuntimeError('DataLoader worker (pid 7) exited unexpectedly')",
         "raise KeyboardInterrupt",
-        saying("epoch 9", "os.kill(os.getpid(), 9)"),
+        printing("epoch 9", "os.kill(os.getpid(), 9)"),
         "try: CDLL('libcudart.so.77')\nexcept OSError: {}['rate']",
         "import logging\ntry: CDLL('libcudart.so.77')\nexcept OSError: logging.exception('no')\n"
         "sys.exit('bad config')",
     ],
 )
-def test_what_only_sounds_like_a_link(shop, ending):
-    report = shop.trace(*python(MISS + ending))
+def test_error_that_only_seems_related_to_the_failed_load(shop, ending):
+    report = shop.trace(*python(FAILED_LOAD + ending))
     assert (report["verdict"], errors(report)) == ("unknown", [])
     bundled(shop, report)
 
@@ -308,8 +312,8 @@ def test_wrapped_cuda_error_is_quoted_without_its_wrapper(shop, env, text):
     assert "patient" not in bundled(shop, report)
 
 
-def test_cuda_error_that_the_program_outlives(shop, env):
-    words = saying("CUDA error: unknown error; using the CPU", "pass")
+def test_cuda_error_that_the_program_survives(shop, env):
+    words = printing("CUDA error: unknown error; using the CPU", "pass")
     launch = f"CDLL('{doubles.failing(shop, 'ext.so', 999)}').launch()\n"
     report = shop.trace(*python(START + launch + words), env=env)
     assert (report["verdict"], report.codes) == ("degraded", ["unexplained"])
@@ -320,7 +324,7 @@ def test_cuda_error_that_the_program_outlives(shop, env):
 
 def test_no_context_is_a_fault_even_at_exit_0(shop, env):
     line = b"Returning 46 (CUDA_ERROR_DEVICE_UNAVAILABLE) from cuDevicePrimaryCtxRetain"
-    report = shop.trace(*python(f"{START}CDLL('libcuda.so.1').cuSay({line})"), env=env)
+    report = shop.trace(*python(f"{START}CDLL('libcuda.so.1').cuWriteLog({line})"), env=env)
     assert (report["verdict"], report.codes) == ("degraded", ["gpu-busy"])
 
 
@@ -333,4 +337,4 @@ def test_no_context_is_a_fault_even_at_exit_0(shop, env):
     ],
 )
 def test_quotation_in_a_healthy_run_is_no_finding(shop, env, text):
-    assert shop.trace(*python(START + saying(text, "pass")), env=env)["findings"] == []
+    assert shop.trace(*python(START + printing(text, "pass")), env=env)["findings"] == []

@@ -93,7 +93,7 @@ def test_library_installed_after_the_start_is_no_change(shop, gpu):
         assert shop.report("report", "--pid", pid).codes == []
 
 
-def test_server_that_took_a_title(shop):
+def test_server_that_changed_its_process_title(shop):
     site = Frameworks(shop)
     site.with_torch(needs=[doubles.runtime(shop)])
     title = """fields = open('/proc/self/stat').read().split()
@@ -154,7 +154,7 @@ def test_code_of_another_user_runs_only_on_request_and_as_that_user(shop):
 
 
 @needs_root
-def test_process_that_is_not_ours(shop):
+def test_process_that_may_not_be_read(shop):
     nobody = "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"
     with running(shop, *nobody, "sh", "-c", "echo $$; cat") as pid:
         done = shop.cudatrace("report", "--pid", pid, wrapper=["setpriv", "--bounding-set=-all"])

@@ -6,8 +6,7 @@ import re
 import pytest
 
 from shadowing import Shadowing, bundle
-
-FORMATS = ["json", "text", "markdown", "html"]
+from workshop import FORMATS
 
 # Every "hush" is a secret, or a part of one.
 LEAKS = r"""
@@ -130,7 +129,7 @@ def test_what_only_looks_like_a_secret_stays(scrubbed):
         "a@b.",
     ],
 )
-def test_no_text_ends_the_search(scrubbed, unit):
+def test_secret_is_found_after_any_long_repetition(scrubbed, unit):
     log = scrubbed("https://a/ token " + unit * (250_000 // len(unit)) + "\n\nnext DB_PASS=hush\n")
     assert "hush" not in log
 

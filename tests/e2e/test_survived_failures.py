@@ -7,7 +7,7 @@ from workshop import search_path
 
 
 @pytest.mark.parametrize("ending", [[], ["@absent_function"]], ids=["succeeds", "fails later"])
-def test_harmless_misses(shop, ending):
+def test_harmless_failed_loads(shop, ending):
     shop.library("lib/libcudnn_graph.so.77", ["cudnnCreate"])
     optional = shop.library("cutensor.so", needs=[shop.library("far/away/libcutensor.so.2")])
     misses = [
@@ -47,7 +47,7 @@ def test_old_copy_that_loses_is_healthy(shop):
     assert report["findings"] == [] and report.library(good.name)["rule"] == "rpath"
 
 
-def test_swallowed_backend_is_degraded(shop):
+def test_ignored_failure_of_a_backend_is_degraded(shop):
     backend = shop.library("app/backend.so", needs=[shop.library("lib/libcurand.so.77")])
     command = shop.loader(), f"?{backend}", shop.library("app/cpu.so")
     report = shop.trace(*command)
@@ -105,7 +105,7 @@ def test_other_vendors_runtime_is_no_fault_beside_cuda(shop):
 
 
 @pytest.mark.parametrize(("order", "codes"), [((12, 13), []), ((13, 12), ["shadowed-library"])])
-def test_plain_program_is_of_its_runtimes_generation(shop, order, codes):
+def test_program_without_a_framework_expects_the_cuda_major_of_its_runtime(shop, order, codes):
     """cuSPARSE has one soname in CUDA 12 and 13."""
     for major in order:
         linker = shop.library(f"cuda{major}/libnvJitLink.so.{major}")

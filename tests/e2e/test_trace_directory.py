@@ -28,7 +28,7 @@ int main(int count, char **names) {
 
 @contextlib.contextmanager
 def running(shop, *libraries):
-    """Has loaded the first library; each call of the result loads the next."""
+    """Starts a program that has loaded the first library. Yields a function to load the next."""
     with subprocess.Popen(
         [shop.program("bin/waiter", WAITER), *libraries],
         env={**shop.environment, "LD_PRELOAD": str(SHIM), "CUDATRACE_LOG": "off"},
@@ -41,7 +41,7 @@ def running(shop, *libraries):
 
 
 def copies(shop, trace, count, first, host=None, age=0):
-    """Finished runs like that one, numbered by their start from `first`."""
+    """Writes copies of the trace, whose start times count up from `first`."""
     own_host = trace.name.split(".", 1)[1].removesuffix(".jsonl")
     text = trace.read_text().replace(f'"host":"{own_host}"', f'"host":"{host or own_host}"')
     paths = [
@@ -86,21 +86,21 @@ def test_running_trace_is_read_anew_each_time(shop):
     assert "exited with status 0" in shop.cudatrace("report").stdout
 
 
-def test_pruning_takes_quiet_runs_first_and_never_a_live_one(shop):
+def test_pruning_takes_runs_without_cuda_first_and_never_a_live_one(shop):
     fault = Shadowing(shop)
     with running(shop, fault.user):
         live = newest_trace(shop)
         os.utime(live, (time.time() - 200 * DAY,) * 2)
         shop.trace(*fault.command, env=fault.broken)
-        telling = newest_trace(shop)
+        failed = newest_trace(shop)
         shop.trace("true")
-        quiet = copies(shop, newest_trace(shop), 80, start_of(telling) + 1)
+        quiet = copies(shop, newest_trace(shop), 80, start_of(failed) + 1)
         shop.trace("true")
-        assert live.exists() and telling.exists() and not quiet[0].exists() and quiet[-1].exists()
-        later = copies(shop, telling, 80, start_of(telling) + 100)
+        assert live.exists() and failed.exists() and not quiet[0].exists() and quiet[-1].exists()
+        later = copies(shop, failed, 80, start_of(failed) + 100)
         shop.trace("true")
         assert live.exists() and later[-1].exists()
-        assert not list(shop.traces.glob(f"{telling.name}*"))
+        assert not list(shop.traces.glob(f"{failed.name}*"))
         assert len(list(shop.traces.glob("*.jsonl"))) <= 52
 
 
@@ -162,7 +162,7 @@ def test_only_the_outermost_process_with_something_to_report_does(shop, parent_u
     assert ("python" in saved["stacks"][0]["program"]) == parent_uses_cuda
 
 
-def test_swallowed_backend_is_something_to_report(shop):
+def test_ignored_failure_of_a_backend_makes_a_run_worth_reporting(shop):
     fault = Shadowing(shop)
     shop.trace(*fault.command)
     needed = shop.library("app/libcufft.so.77")

@@ -1,4 +1,4 @@
-"""A trace, its log and a bundle are one body of evidence, whoever reads them."""
+"""A trace and its log are diagnosed together, and a bundle of them reads alike anywhere."""
 
 import json
 

@@ -100,7 +100,7 @@ def test_new_driver_without_an_old_function(shop):
 
 
 @pytest.mark.parametrize("glibc, codes", [("2.40", []), ("2.41", ["executable-stack"])])
-def test_check_foretells_a_refused_stack(shop, glibc, codes):
+def test_check_predicts_a_refused_executable_stack(shop, glibc, codes):
     library = file("/env/libctranslate2.so.4", has_executable_stack=True, load=1)
     group = using(library, machine={"glibc": glibc})
     report = shop.report("report", shop.write("check.json", bundle(group, source="files")))
@@ -177,7 +177,7 @@ def test_check_says_that_an_environment_was_not_audited(shop):
         assert "not audited" in done.stdout and f"cudatrace check {site.prefix}\n" in done.stdout
 
 
-def refuser_of_two_runtimes(shop):
+def program_that_refuses_two_runtimes(shop):
     """No machine has a runtime of the other number in its own directories."""
     site = Site(shop)
     own = site.library("nvidia/cuda_runtime/lib/libcudart.so.12")
@@ -194,13 +194,15 @@ def refuser_of_two_runtimes(shop):
 
 def test_second_runtime_on_the_path_is_taken_off_it(shop):
     other = shop.library("cuda/libcudart.so.99")
-    report = shop.fix("two-runtimes", *refuser_of_two_runtimes(shop), env=search_path(other.parent))
+    report = shop.fix(
+        "two-runtimes", *program_that_refuses_two_runtimes(shop), env=search_path(other.parent)
+    )
     assert report.first["culprit"] == str(other) and report.fix["env"] == {"LD_LIBRARY_PATH": None}
 
 
 def test_second_runtime_with_a_copy_behind_it_gets_no_fix_that_fails(shop):
     env = search_path(*(shop.library(f"{name}/libcudart.so.99").parent for name in "ab"))
-    report = shop.diagnose("two-runtimes", *refuser_of_two_runtimes(shop), env=env)
+    report = shop.diagnose("two-runtimes", *program_that_refuses_two_runtimes(shop), env=env)
     assert report.first["fixes"] and not any("env" in fix for fix in report.first["fixes"])
 
 

@@ -187,7 +187,7 @@ def strictly(shop, script):
         ("absent 2>/dev/null; /absent/docker 2>/dev/null; true", "ok"),
     ],
 )
-def test_work_out_of_sight(shop, script, verdict):
+def test_verdict_when_a_child_is_not_traced(shop, script, verdict):
     for name in "static", "docker", "ssh":
         static(shop, f"bin/{name}")
     for name in "apptainer", "static-launcher":

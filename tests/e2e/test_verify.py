@@ -65,7 +65,7 @@ def test_later_steps_run_after_a_crash_or_hang(shop, libraries, trouble, words):
 
 
 @pytest.mark.parametrize("function, failed", [("cuInit", 0), ("cuDevicePrimaryCtxRetain", 1)])
-def test_steps_without_a_foundation_are_skipped(shop, libraries, function, failed):
+def test_steps_that_depend_on_a_failed_one_are_skipped(shop, libraries, function, failed):
     report = verify(shop, CRASH=function)
     expected = ["passed"] * failed + ["failed"] + ["skipped"] * (5 - failed)
     assert (report.status, statuses(report)) == (1, list(zip(STEPS, expected, strict=True)))
@@ -94,7 +94,7 @@ def test_static_runtime_launches_through_the_driver(shop):
     assert step["status"] == "passed" and "through the driver" in step["detail"]
 
 
-def test_report_at_exit_spares_an_exclusive_gpu(shop):
+def test_report_at_exit_launches_no_kernel_on_an_exclusive_gpu(shop):
     env = {"CUDATRACE_VERIFY": "1", **search_path(doubles.driver(shop).parent)}
     command = shop.loader(), "libcuda.so.1", "@cuInit"
     assert "kernel   passed" in shop.preloaded(*command, env=env).stderr

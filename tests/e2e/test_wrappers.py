@@ -51,7 +51,7 @@ def test_no_fix_is_offered_that_a_cleared_environment_would_lose(shop):
     assert report.first["fixes"] and not any("env" in fix for fix in report.first["fixes"])
 
 
-def test_program_that_mends_its_path_and_starts_again_is_healthy(shop):
+def test_program_that_corrects_its_path_and_starts_again_is_healthy(shop):
     directory = shop.library("far/away/libcurand.so.77").parent
     source = f"""#include <dlfcn.h>
     int main(int count, char **words) {{
@@ -63,7 +63,7 @@ def test_program_that_mends_its_path_and_starts_again_is_healthy(shop):
     assert (report.status, report["findings"]) == (0, [])
 
 
-def test_fix_takes_back_a_change_that_never_arrived(shop):
+def test_fix_drops_a_change_that_a_script_overwrote(shop):
     """The script sets what the user has too, so the first run cannot show that it does."""
     fault = Shadowing(shop)
     script = wrapper(shop, f"export LD_LIBRARY_PATH={fault.old.parent}")

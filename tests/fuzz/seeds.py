@@ -26,10 +26,7 @@ SOURCES = {
         "base/versions.c",
     ],
     "trace": [
-        "trace/reader.c",
-        "trace/records.c",
-        "trace/processes.c",
-        "trace/hearing.c",
+        "trace/*.c",
         "log/driver_log.c",
         "knowledge/failures.c",
         "knowledge/libraries.c",

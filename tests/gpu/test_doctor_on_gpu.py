@@ -32,12 +32,12 @@ def faults(report):
 def test_healthy_frameworks_leave_a_full_gpu_free(shop):
     query = "nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits", "-lms=50"
     with subprocess.Popen(query, stdout=subprocess.PIPE, text=True) as watcher:
-        report, places = doctor(shop, XLA_PYTHON_CLIENT_PREALLOCATE=None)
+        report, devices = doctor(shop, XLA_PYTHON_CLIENT_PREALLOCATE=None)
         watcher.terminate()
         used = [int(word) for word in watcher.stdout.read().split()]
     keep("doctor.txt", shop.cudatrace("report").stdout)
     keep("doctor.md", shop.cudatrace("bundle", "--format", "markdown").stdout)
-    assert places == [("gpu", None)] * 3 and faults(report) == []
+    assert devices == [("gpu", None)] * 3 and faults(report) == []
     assert report.status == (1 if report.codes else 0)
     gpu = report["environment"]["gpus"][0]
     assert gpu["compute_mode"] == "default" and gpu["capability"] >= 70
@@ -48,9 +48,9 @@ def test_healthy_frameworks_leave_a_full_gpu_free(shop):
 def test_fault_is_named_and_its_fix_works(shop, toolkit, code):
     stub = shop.link("stubs/libcuda.so.1", next(toolkit.glob("**/stubs/libcuda.so")))
     env = ahead(stub.parent) if code == "stub-driver" else {"CUDA_VISIBLE_DEVICES": ""}
-    report, places = doctor(shop, **env)
+    report, devices = doctor(shop, **env)
     keep(f"doctor-{code}.txt", shop.cudatrace("report").stdout)
-    assert places == [("cpu", code), ("cpu", code), ("failed", code)]
+    assert devices == [("cpu", code), ("cpu", code), ("failed", code)]
     assert (report.status, faults(report)) == (1, [code])
     fix = next(finding for finding in report["findings"] if finding["code"] == code)["fixes"][0]
     assert doctor(shop, **{**env, **fix["env"]})[1] == [("gpu", None)] * 3

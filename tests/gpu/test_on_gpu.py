@@ -80,7 +80,7 @@ def ahead(directory):
 
 
 def keep(name, text):
-    """Saves what a person should read, where the caller asked for that."""
+    """Saves the text for a person to read, if CUDATRACE_KEEP names a directory."""
     if directory := os.environ.get("CUDATRACE_KEEP"):
         Path(directory, name).write_text(text)
 
@@ -108,7 +108,7 @@ def test_bare_preload_reports_and_verifies(shop):
     assert re.search(r"kernel +passed", done.stderr) and "verdict: ok" in done.stderr
 
 
-def test_healthy_pytorch_reads_at_a_glance(shop):
+def test_report_of_a_healthy_pytorch_is_short(shop):
     text = shop.preloaded(*python("torch")).stderr
     keep("preload.txt", text)
     report = shop.report("report")

@@ -85,7 +85,7 @@ def test_own_bug_on_the_gpu(shop, code):
     assert report.status != 0 and not report.codes and "Error" in report["failure"]["text"]
 
 
-def test_forced_ptx_is_a_setting_that_fix_cures(shop):
+def test_forced_ptx_is_a_setting_that_fix_repairs(shop):
     command, env = python(HEALTHY["torch"]), {"CUDA_FORCE_PTX_JIT": "1"}
     report = shop.trace(*command, env=env)
     assert report.codes == ["bad-setting"] and report["failure"]["related"]
@@ -132,16 +132,16 @@ def test_absent_interface(shop):
 
 
 def test_the_users_own_log_still_works(shop):
-    """And the driver reads its variables when it would have without our early call."""
+    """Also, the shim's early call does not make the driver read its variables any sooner."""
     code = """import ctypes, os
-driver, heard = ctypes.CDLL('libcuda.so.1'), []
+driver, logged = ctypes.CDLL('libcuda.so.1'), []
 register = driver.cuLogsRegisterCallback
 if not os.fork(): os._exit(driver.cuInit(0))
 print(os.wait()[1])
 os.environ['CUDA_VISIBLE_DEVICES'] = ''
 callback = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int, ctypes.c_char_p, ctypes.c_size_t)(
-    lambda *arguments: heard.append(arguments[2]))
-print(register(callback, None, None), driver.cuInit(0), heard)
+    lambda *arguments: logged.append(arguments[2]))
+print(register(callback, None, None), driver.cuInit(0), logged)
 """
     plain = shop.run(sys.executable, "-c", code, env={"CUDA_LOG_FILE": shop / "plain.log"})
     report = shop.trace(sys.executable, "-c", code, env={"CUDA_LOG_FILE": shop / "traced.log"})

@@ -18,7 +18,7 @@ setup(name="e", ext_modules=[CUDAExtension("e", ["e.cu"])], cmdclass={"build_ext
 
 @pytest.fixture
 def bare_driver(shop, driver):
-    """As a container gets it: without libcuda.so."""
+    """The driver as a container gets it: without libcuda.so."""
     shutil.copytree(driver, shop / "driver", symlinks=True)
     (shop / "driver/libcuda.so").unlink()
     shop.environment |= search_path(shop / "driver") | {"TORCHINDUCTOR_CACHE_DIR": shop / "cache"}
@@ -93,7 +93,7 @@ triton.compile(source, target=triton.backends.compiler.GPUTarget("cuda", 121, 32
 
 @pytest.mark.usefixtures("installers")
 def test_compiler_from_pips_wheels(shop):
-    """With every toolkit of the machine out of sight."""
+    """Every toolkit of the machine is hidden."""
     python = venv(shop, "torch==2.11.0 numpy setuptools") / "bin/python"
     hidden = shop.in_private_mounts("mount -t tmpfs none /usr/local")
     shop.write("setup.py", SETUP)

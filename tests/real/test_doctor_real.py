@@ -8,7 +8,7 @@ import pytest
 from test_stacks_real import linked_copy, remove
 
 import doubles
-from frameworks import places
+from frameworks import devices_and_codes
 from running import WAIT, python_with, running
 from workshop import CUDATRACE, Report, search_path
 
@@ -47,7 +47,9 @@ def test_doctor(shop, stack, driver, name):
     ahead, expected = DOCTORS[name]
     env = search_path(*(stack(other) / "lib" for other in ahead), driver)
     report = shop.report("doctor", stack(name), env=env)
-    assert places(report) == expected and "unexplained" not in report.codes, report["findings"]
+    assert devices_and_codes(report) == expected and "unexplained" not in report.codes, report[
+        "findings"
+    ]
 
 
 @pytest.mark.parametrize("name", ["pip-torch", "pip-jax", "pip-tensorflow", "pip-numba", "pycuda"])
@@ -64,7 +66,7 @@ def test_doctor_where_tensorflow_gets_as_far_as_cudnn(shop, stack):
     report = shop.report(
         "doctor", stack("tf2"), env=search_path(stack("tf2") / "lib", driver.parent)
     )
-    assert places(report) == {
+    assert devices_and_codes(report) == {
         "tensorflow": ("cpu", "not-on-path"),
         "jax": ("cpu", "cpu-only-build"),
     }
@@ -74,7 +76,7 @@ def test_doctor_with_a_file_removed(shop, stack, driver):
     prefix, site = linked_copy(shop, stack("pip-torch"))
     remove(site, "nvidia/cusparselt/lib/libcusparseLt.so.0")
     report = shop.report("doctor", prefix, env=search_path(driver))
-    assert places(report) == {"torch": ("failed", "package-damaged")}
+    assert devices_and_codes(report) == {"torch": ("failed", "package-damaged")}
 
 
 def test_untraced_jupyter_kernel(shop, stack, driver):

@@ -49,7 +49,7 @@ def test_torchrun_names_the_misconfigured_rank(shop, tracer):
 
 
 @pytest.mark.skipif(has_gpu(), reason="this machine has a driver")
-def test_pytest_shows_three_of_pytorchs_messages_and_one_was_said(shop):
+def test_pytest_quotes_three_of_pytorchs_messages_and_only_the_raised_one_counts(shop):
     test = shop.write("test_it.py", "import torch\ndef test_it():\n    torch.ones(1).cuda()\n")
     borrow = f"import sys; sys.path.append('{Path(pytest.__file__).parents[1]}'); import pytest"
     log = shop.run(TORCH / "python", "-c", f"{borrow}; pytest.main(['{test}'])").stdout

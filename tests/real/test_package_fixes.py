@@ -31,7 +31,7 @@ assert cudnn.cudnnGetVersion() >= 90300"""
 
 @pytest.fixture
 def installers(shop, stack):
-    """Their caches are those of the stacks, and they reach the index as this user does."""
+    """Puts uv, conda and others on PATH, with the stacks' caches and this user's index settings."""
     shop.environment |= {
         name: value
         for name, value in os.environ.items()
@@ -73,7 +73,7 @@ def conflicts(shop, prefix):
 
 
 def apply_fix(shop, prefix, code, cause, *, by="run", env=None):
-    """Returns the command that did it."""
+    """Pastes the first fix for that cause, checks that it worked, and returns its command."""
     program = prefix / "bin/python", "-c", code
     assert shop.run(*program, env=env).returncode != 0
     audit, before = shop.report("check", prefix, env=env), conflicts(shop, prefix)
@@ -333,13 +333,13 @@ def prove(shop, prefix, code):
 
 
 @pytest.mark.parametrize("maker", ["uv venv", PIP])
-def test_two_faults_are_cured_in_a_clone(shop, maker):
+def test_two_faults_are_fixed_in_a_clone(shop, maker):
     prefix = venv(shop, TORCH_6, f"{OLD_LINKER} torchvision==0.20.1", maker=maker)
     installed = prove(shop, prefix, NMS).fix["packages"]["install"]
     assert {"nvidia-nvjitlink-cu12==12.4.127", "torchvision==0.21.0"} <= set(installed)
 
 
-def test_conda_prefix_is_cured_in_a_clone(shop):
+def test_conda_prefix_is_fixed_in_a_clone(shop):
     assert prove(shop, *conda_prefix(shop)).fix["command"].startswith("micromamba install")
 
 

@@ -20,7 +20,7 @@ def system_python(code):
     return "/usr/bin/python3", "-c", code
 
 
-def test_tensorflow_1_wants_a_cuda_that_is_absent(shop, stack, driver):
+def test_tensorflow_1_needs_a_cuda_that_is_absent(shop, stack, driver):
     prefix = stack("tf1")
     report = shop.trace(
         *python(prefix, "import tensorflow"), env=search_path(prefix / "lib", driver)
@@ -183,7 +183,7 @@ def test_torchaudio_probes_for_codecs(shop, stack, driver):
     assert shop.trace(*using).codes == ["no-driver"]
 
 
-def test_real_driver_is_heard(shop, stack, driver):
+def test_log_of_a_real_driver_is_read(shop, stack, driver):
     report = shop.trace(
         *python(stack("pip-torch"), "import torch; torch.ones(1).cuda()"), env=search_path(driver)
     )
@@ -213,7 +213,7 @@ def test_fix_claims_no_success_while_onnxruntime_stays_on_the_cpu(shop, stack, d
 
 
 def linked_copy(shop, prefix):
-    """Hard links, so a file must be removed before it is changed."""
+    """Copies a venv as hard links, so a file must be removed before it is changed."""
     shutil.copytree(prefix, shop / "venv", symlinks=True, copy_function=os.link)
     return shop / "venv", next((shop / "venv").glob("lib/python*/site-packages"))
 

@@ -9,7 +9,7 @@ import pytest
 
 from workshop import ROOT
 
-# As it was spelt for the build, or make would not match the recorded dependencies.
+# The build directory must be spelt as it was for the build, or make would not match the recorded dependencies.
 BUILD_ARGUMENT = os.environ.get("CUDATRACE_BUILD", "build")
 DOCS = "share/doc/cudatrace"
 # For tests that compile all of cudatrace again, and do not care how fast it runs.

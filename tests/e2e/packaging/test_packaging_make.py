@@ -27,7 +27,7 @@ def files_below(directory):
     )
 
 
-def test_install_in_a_prefix_tells_how_to_preload(shop):
+def test_install_in_a_prefix_prints_how_to_preload(shop):
     output = make("install", f"PREFIX={shop / 'prefix'}")
     assert f"LD_PRELOAD={shop / 'prefix/lib/libcudatrace.so'}\n" in output
     check_installed(shop, shop / "prefix")
