@@ -16,7 +16,7 @@ def file(path, **fields):
 
 def good(path, **fields):
     """A copy that has all that is needed."""
-    return file(path, would_do=True, **fields)
+    return file(path, symbol_check="present", **fields)
 
 
 def wheel(name, version="1.0", **fields):

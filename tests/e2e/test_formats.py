@@ -112,7 +112,8 @@ def test_bundle_of_format_1_opens_whole(shop):
     assert report.fix["env"] == {"LD_LIBRARY_PATH": "/home/USER/driver"}
     assert report.fix["proof"] == "loaded"
     rewritten = json.loads(bundle(shop, "--no-redact", FORMAT_1 / "bundle.json").read_text())
-    assert fields(kept["snapshot"]) <= fields(rewritten["snapshot"])
+    migrated = json.dumps(kept["snapshot"]).replace('"would_do": true', '"symbol_check": "present"')
+    assert fields(json.loads(migrated)) <= fields(rewritten["snapshot"])
 
 
 def test_trace_of_format_1_opens_whole(shop):

@@ -418,8 +418,8 @@ rule(
 rule(
     "is_cpu_build",
     fires=[
-        using(python=torch(is_cpu_only=True), machine=ONE_GPU),
-        missing("libtorch_cuda.so", group={"python": torch(is_cpu_only=True)}),
+        using(python=torch(lacks_cuda_backend=True), machine=ONE_GPU),
+        missing("libtorch_cuda.so", group={"python": torch(lacks_cuda_backend=True)}),
     ],
     spares=[using(python=torch(), machine=ONE_GPU)],
 )

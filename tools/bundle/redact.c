@@ -14,7 +14,7 @@
     "title origin installer project_kind specifier "                                               \
     "container version glibc build_id listed_hash device_code ptx gpus gpu_models "                \
     "device os cpu model full_version system_installer module_version driver_release release "     \
-    "cuda cudnn"
+    "cuda cudnn symbol_check"
 #define ARGUMENT_MARKS " \t\r\n=;|&"
 #define VARIABLE_FIELDS "variables later_variables overrides proposed changes"
 

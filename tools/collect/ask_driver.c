@@ -13,7 +13,7 @@ static bool needs_other_build(const struct process_group *group, const char *dri
 {
     return group->python &&
            ANY(framework, group->python->frameworks,
-               framework->is_used && (framework->is_cpu_only ||
+               framework->is_used && (is_cpu_only(framework) ||
                                       (driver_release && framework->cuda &&
                                        !driver_runs_runtime(driver_release, framework->cuda))));
 }

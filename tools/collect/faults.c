@@ -67,31 +67,16 @@ static void add_copies(struct evidence *evidence, struct fault *fault, const str
         return;
     library_list copies =
         find_library_copies(evidence->model, directories_for(evidence, by), fault->name);
-    const char *name = base_name(fault->name);
-    library_list candidates = {0};
-    bool has_good_copy = false;
     EACH (copy, copies) {
         const struct elf_file *file = elf_open(evidence->model->root, copy->path);
         if (fault->found && !fault->provider_is_out_of_scope &&
             file == elf_open(evidence->model->root, fault->found->path))
             continue;
-        /* A link by another major's name is the classic wrong fix; it must not count as a copy. */
-        bool is_what_it_says = !file->soname || !library_suffix(name) ||
-                               starts_with(name, file->soname) ||
-                               !equal(library_stem(file->soname), library_stem(name));
-        bool is_named_so =
-            equal(copy->name, name) || equal(file->soname, name) || !library_suffix(name);
-        bool is_candidate = file->state == FILE_OK && !file->is_program && !copy->is_stub &&
-                            is_named_so && is_what_it_says;
-        copy->is_suitable = is_candidate && serves(evidence->model->root, file, by, fault);
-        has_good_copy |= copy->is_suitable;
-        if (is_candidate)
-            PUSH(candidates, copy);
+        if (file->state == FILE_OK && !file->is_program)
+            copy->symbol_check =
+                serves(evidence->model->root, file, by, fault) ? SYMBOLS_PRESENT : SYMBOLS_MISSING;
         PUSH(fault->copies, copy);
     }
-    /* That a missing library is on disk is the news; what it lacks is the next fault. */
-    EACH (copy, candidates)
-        copy->is_suitable |= !has_good_copy && fault->kind == FAULT_NOT_FOUND;
 }
 
 static bool suits_glibc(const struct model *model, const struct elf_file *file)
@@ -116,7 +101,7 @@ static void add_requesters_copies(struct evidence *evidence, const struct fault 
     EACH (copy, copies)
         if (equal(copy->name, by->name) && !copy->is_stub &&
             suits_glibc(evidence->model, elf_open(evidence->model->root, copy->path)))
-            PUSH(fault->requester->later_copies, copy)->is_suitable = true;
+            PUSH(fault->requester->later_copies, copy)->symbol_check = SYMBOLS_PRESENT;
 }
 
 static bool is_in_any(struct root *root, directory_list directories, const char *name)
@@ -411,7 +396,6 @@ void add_drivers(struct evidence *evidence)
                                .found = (struct library *)*subject};
         add_copies(evidence, &search, by ? by : evidence->model->program);
         EACH (copy, search.copies)
-            PUSH(group->drivers, copy)->is_suitable =
-                copy->state == FILE_OK && !copy->is_stub && equal(copy->name, search.name);
+            PUSH(group->drivers, copy);
     }
 }

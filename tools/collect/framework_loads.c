@@ -57,7 +57,7 @@ void add_late_opens(const struct python_environment *python, request_list *scrip
     const struct framework_kind *kind = framework_opening_from(path);
     const struct framework *framework =
         FIND(each, python->frameworks, kind && equal(each->title, kind->title));
-    if (!kind || !framework || framework->is_cpu_only || framework->manager != MANAGER_PIP)
+    if (!kind || !framework || is_cpu_only(framework) || framework->manager != MANAGER_PIP)
         return;
     string_list stems = split(format("libcuda %s", kind->opens), " ");
     EACH (stem, stems)

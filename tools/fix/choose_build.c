@@ -45,7 +45,7 @@ static bool can_share_cudnn(const struct process_group *group, const struct fram
                             const struct framework *other)
 {
     const char *theirs = cudnn_of(group, other);
-    if (!theirs || !build->cudnn || !other->cuda || other->is_cpu_only ||
+    if (!theirs || !build->cudnn || !other->cuda || is_cpu_only(other) ||
         cannot_run_here(group, other))
         return true;
     if (leading_number(other->cuda) != leading_number(build->cuda) ||
@@ -85,7 +85,7 @@ static bool meets_constraints(const struct framework *framework,
                               const struct framework_build *build,
                               struct build_constraints constraints)
 {
-    bool is_installed = !framework->is_cpu_only &&
+    bool is_installed = !is_cpu_only(framework) &&
                         equal(public_version(framework->version), build->version) &&
                         (starts_with(framework->cuda, build->cuda) || !framework->cuda);
     return !is_installed && !(constraints.needs_usual_index && build->tag) &&

@@ -111,7 +111,7 @@ struct fix *switch_build_fix(const struct process_group *group, const struct fra
     EACH (package, group->python->distributions)
         if (is_in_the_way(group, framework, build, package))
             add_unique(&change->remove, package->name);
-    if (framework->is_cpu_only && !framework_titled(build->title)->has_cuda_plugin && !build->tag &&
+    if (is_cpu_only(framework) && !framework_titled(build->title)->has_cuda_plugin && !build->tag &&
         equal(public_version(framework->version), build->version))
         add_unique(&change->remove, normal_package_name(framework->package));
     add_framework(group, change, framework, build);
@@ -189,7 +189,7 @@ static void advise_conda_build(struct finding *finding, const struct framework *
     int major = leading_number(last && compare_versions(last, level) < 0 ? last : level);
     const char *bound = format("cuda-version>=%s,<%d", or_else(first, "11"), major + 1),
                *release = version_fields(framework->version, 3);
-    bool may_keep = package && framework->is_cpu_only;
+    bool may_keep = package && is_cpu_only(framework);
     if (may_keep)
         advise(finding, with_conda_build(group, package, release, bound),
                "install conda's build of %s %s for CUDA %d", framework->title, release, major);

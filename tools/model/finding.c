@@ -56,7 +56,7 @@ bool has_same_key(const struct proof *left, const struct proof *right)
 
 bool is_withheld(const struct proof *proof)
 {
-    return proof->outcome == PROOF_WITHHELD || proof->is_withheld;
+    return proof->outcome == PROOF_WITHHELD;
 }
 
 const struct proof *proof_of(const struct finding *finding, const struct fix *proposal)

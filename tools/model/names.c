@@ -29,6 +29,7 @@ const char *const installer_names[] = {"unknown", "pip", "uv", "ensurepip", "oth
 const char *const project_names[] = {"none", "uv", "poetry", "pixi", NULL};
 const char *const miss_reason_names[] = {"", "malformed", "late", "secure", NULL};
 const char *const file_change_names[] = {"", "replaced", "deleted", "written to", NULL};
+const char *const symbol_check_names[] = {"", "missing", "present", NULL};
 const char *const manager_names[] = {"unknown", "pip", "conda", "dpkg", "rpm", NULL};
 const char *const environment_names[] = {"unknown", "venv", "uv", "conda", "system", NULL};
 const char *const container_names[] = {"",       "an image", "apptainer", "kubernetes", "podman",

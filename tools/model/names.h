@@ -24,15 +24,16 @@ extern const char *const ending_names[],
                                                                 *const project_names[],
                                                                     *const miss_reason_names[],
                                                                         *const file_change_names[],
-                                                                            *const manager_names[],
-                                                                                *const environment_names[],
-                                                                                    *const container_names[],
-                                                                                        *const system_installer_names
-                                                                                            [],
-                                                                                                *const verification_names
-                                                                                                    [],
-                                                                                                        *const search_rule_names
-                                                                                                            [];
+                                                                            *const symbol_check_names[],
+                                                                                *const manager_names[],
+                                                                                    *const environment_names[],
+                                                                                        *const container_names[],
+                                                                                            *const system_installer_names
+                                                                                                [],
+                                                                                                    *const verification_names
+                                                                                                        [],
+                                                                                                            *const search_rule_names
+                                                                                                                [];
 
 /* Returns NULL in place of the empty name. */
 const char *name_of_value(const char *const *names, unsigned value);

@@ -19,9 +19,17 @@ struct framework {
     const char *title, *package, *version;
     enum package_manager manager;
     const char *cuda, *cudnn;
-    bool is_cpu_only, is_used;
+    bool is_used;
+    bool lacks_cuda_backend; /* it has no file or package for CUDA, or records a build without it */
+    string_list missing_plugin_packages; /* parts of its CUDA plug-in that are not installed */
     string_list missing_requirements; /* NVIDIA wheels that it pins, and that are not installed */
 };
+
+/* If one of its CUDA plug-in's packages is missing, the framework is CPU-only too. */
+static inline bool is_cpu_only(const struct framework *framework)
+{
+    return framework->lacks_cuda_backend || framework->missing_plugin_packages.count;
+}
 
 /* A Requires-Dist line whose marker holds here, or one of conda's depends. */
 struct requirement {

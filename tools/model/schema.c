@@ -1,6 +1,7 @@
 #include "model/schema.h"
 
 #include "base/map.h"
+#include "model/migrate.h"
 
 #define DEEPEST_NESTING 8
 /* Diagnosis compares each library, and each fault, with every other in its list. */
@@ -17,11 +18,12 @@ struct field {
     size_t offset;
     const void *detail; /* a choice's names, or a record's layout */
     bool is_required;
-    bool (*applies)(const void *record); /* for a key that several members share */
+    bool (*applies)(const void *record); /* NULL means always */
 };
 
 struct layout {
     size_t size;
+    void (*migrate)(const json_t *json, void *record); /* may be NULL */
     const struct field *fields;
 };
 
@@ -62,18 +64,23 @@ static bool has_no_file_problem(const void *library)
     return !has_changed(library) && !has_bad_state(library);
 }
 
-/* STORED_AS is for a member whose key is not its name. STORED_IF is for a key that several members
- * share: it is read into this one if `applies` holds of the members that were read before it. */
+static bool has_no_providers(const void *fault)
+{
+    return !((const struct fault *)fault)->providers.count;
+}
+
+/* STORED_AS is for a member whose key is not its name. A row with _IF is read and written only if
+ * `applies` holds, which may look at the members of earlier rows. */
 // clang-format off
 #define ROW(key, type, name, detail, is_required, applies) {key, type, offsetof(struct OWNER, name), detail, is_required, applies}
 #define STORED_IF(applies, key, type, name, detail) ROW(key, type, name, detail, false, applies)
 #define STORED_AS(key, type, name, detail) ROW(key, type, name, detail, false, NULL)
 #define WITH(type, name, detail) STORED_AS(#name, type, name, detail)
+#define WITH_IF(applies, type, name, detail) STORED_IF(applies, #name, type, name, detail)
 #define FIELD(type, name) WITH(type, name, NULL)
 #define REQUIRED(type, name, detail) ROW(#name, type, name, detail, true, NULL)
-#define LAYOUT(name, ...)                                                                          \
-    static const struct layout name = {sizeof(struct OWNER),                                       \
-                                       (const struct field[]){__VA_ARGS__, {0}}}
+#define MIGRATED_LAYOUT(name, migrate, ...) static const struct layout name = {sizeof(struct OWNER), migrate, (const struct field[]){__VA_ARGS__, {0}}}
+#define LAYOUT(name, ...) MIGRATED_LAYOUT(name, NULL, __VA_ARGS__)
 
 #define OWNER variable
 LAYOUT(variable_layout, REQUIRED(TEXT, name, NULL), FIELD(TEXT, value));
@@ -89,7 +96,7 @@ LAYOUT(package_layout, REQUIRED(CHOICE, manager, manager_names), REQUIRED(TEXT, 
        FIELD(TEXT, root), FIELD(TEXT, listed_hash), FIELD(NUMBER, listed_size));
 #undef OWNER
 #define OWNER library
-LAYOUT(library_layout, REQUIRED(TEXT, name, NULL), REQUIRED(TEXT, path, NULL), FIELD(TEXT, soname),
+MIGRATED_LAYOUT(library_layout, migrate_library, REQUIRED(TEXT, name, NULL), REQUIRED(TEXT, path, NULL), FIELD(TEXT, soname),
        FIELD(TEXT, version), FIELD(TEXT, build_id), FIELD(TEXT, needed_by), WITH(CHOICE, rule, search_rule_names),
        STORED_IF(is_named_by_variable, "rule", TEXT, variable, NULL),
        FIELD(NUMBER, entry), WITH(CHOICE, state, file_state_names),
@@ -97,8 +104,8 @@ LAYOUT(library_layout, REQUIRED(TEXT, name, NULL), REQUIRED(TEXT, path, NULL), F
        FIELD(TEXTS, needs), FIELD(TEXTS, device_code), FIELD(TEXTS, ptx), FIELD(TEXT, driver_release),
        FIELD(TEXT, real_path), STORED_AS("closed_path", TEXT, denied_path, NULL), STORED_AS("near_miss", CHOICE, miss_reason, miss_reason_names), FIELD(FLAG, is_stub), FIELD(FLAG, has_changed), FIELD(FLAG, calls_driver),
        FIELD(FLAG, wraps_dlopen), FIELD(FLAG, has_executable_stack),
-       FIELD(FLAG, uses_static_tls), FIELD(FLAG, is_on_noexec_mount), STORED_AS("would_do", FLAG, is_suitable, NULL),
-       FIELD(FLAG, is_compat), FIELD(FLAG, is_replaceable), FIELD(FLAG, is_configured), FIELD(FLAG, has_failed), FIELD(FLAG, is_unmapped),
+       FIELD(FLAG, uses_static_tls), FIELD(FLAG, is_on_noexec_mount), WITH(CHOICE, symbol_check, symbol_check_names),
+       STORED_AS("is_compat", FLAG, links_to_compat, NULL), FIELD(FLAG, is_replaceable), FIELD(FLAG, is_configured), FIELD(FLAG, has_failed), FIELD(FLAG, is_unmapped),
        STORED_IF(has_bad_state, "detail", TEXT, detail, NULL), STORED_IF(has_changed, "detail", CHOICE, change, file_change_names),
        STORED_IF(has_no_file_problem, "detail", TEXT, unchecked_reason, NULL),
        STORED_AS("rivals", RECORDS, later_copies, &library_layout));
@@ -119,7 +126,7 @@ LAYOUT(request_layout, WITH(CHOICE, kind, request_kind_names), WITH(CHOICE, outc
        STORED_IF(is_exec, "setting", TEXT, exec_search_path, NULL), STORED_IF(is_exec, "number", NUMBER, exec_errno, NULL),
        FIELD(TEXTS, symbols),
        WITH(RECORDS, steps, &step_layout), FIELD(FLAG, is_inherited), FIELD(FLAG, is_in_other_namespace),
-       FIELD(FLAG, never_returned));
+       FIELD(FLAG, never_returned), FIELD(TEXTS, skipped_symbols), FIELD(NUMBER, skipped_symbol_count));
 #undef OWNER
 #define OWNER provider
 LAYOUT(provider_layout, REQUIRED(TEXT, name, NULL), FIELD(TEXT, nearest), FIELD(NUMBER, clues),
@@ -127,18 +134,19 @@ LAYOUT(provider_layout, REQUIRED(TEXT, name, NULL), FIELD(TEXT, nearest), FIELD(
        WITH(RECORDS, copies, &library_layout), WITH(RECORDS, steps, &step_layout));
 #undef OWNER
 #define OWNER fault
-LAYOUT(fault_layout, WITH(CHOICE, kind, fault_kind_names), STORED_AS("load", NUMBER, request_index, NULL), FIELD(TEXT, name),
-       FIELD(TEXT, symbol), FIELD(TEXT, version), FIELD(TEXT, nearest),
-       FIELD(NUMBER, symbol_count), FIELD(TEXTS, also_missing), FIELD(FLAG, is_direct), FIELD(FLAG, is_lazy),
-       FIELD(FLAG, is_in_cuda_user), FIELD(FLAG, is_in_kernel_file), FIELD(FLAG, provider_is_out_of_scope),
-       FIELD(FLAG, provider_was_reused), REQUIRED(POINTER, requester, &library_layout),
-       WITH(POINTER, found, &library_layout), WITH(RECORDS, copies, &library_layout),
-       WITH(RECORDS, dependencies, &library_layout), FIELD(FLAG, was_run_later),
-       WITH(RECORDS, steps, &step_layout), WITH(RECORDS, providers, &provider_layout));
+LAYOUT(fault_layout, WITH(CHOICE, kind, fault_kind_names), STORED_AS("load", NUMBER, request_index, NULL),
+       FIELD(TEXT, symbol), FIELD(TEXT, version), FIELD(NUMBER, symbol_count), FIELD(TEXTS, also_missing),
+       FIELD(FLAG, is_direct), FIELD(FLAG, is_lazy), FIELD(FLAG, is_in_cuda_user), FIELD(FLAG, is_in_kernel_file),
+       FIELD(FLAG, was_run_later), REQUIRED(POINTER, requester, &library_layout),
+       WITH(RECORDS, dependencies, &library_layout), WITH(RECORDS, providers, &provider_layout),
+       WITH_IF(has_no_providers, TEXT, name, NULL), WITH_IF(has_no_providers, TEXT, nearest, NULL),
+       WITH_IF(has_no_providers, FLAG, provider_is_out_of_scope, NULL), WITH_IF(has_no_providers, FLAG, provider_was_reused, NULL),
+       WITH_IF(has_no_providers, POINTER, found, &library_layout), WITH_IF(has_no_providers, RECORDS, copies, &library_layout),
+       WITH_IF(has_no_providers, RECORDS, steps, &step_layout));
 #undef OWNER
 #define OWNER framework
-LAYOUT(framework_layout, REQUIRED(TEXT, title, NULL), REQUIRED(TEXT, package, NULL), FIELD(TEXT, version),
-       WITH(CHOICE, manager, manager_names), FIELD(TEXT, cuda), FIELD(TEXT, cudnn), FIELD(FLAG, is_cpu_only),
+MIGRATED_LAYOUT(framework_layout, migrate_framework, REQUIRED(TEXT, title, NULL), REQUIRED(TEXT, package, NULL), FIELD(TEXT, version),
+       WITH(CHOICE, manager, manager_names), FIELD(TEXT, cuda), FIELD(TEXT, cudnn), FIELD(FLAG, lacks_cuda_backend), FIELD(TEXTS, missing_plugin_packages),
        FIELD(FLAG, is_used), FIELD(TEXTS, missing_requirements));
 #undef OWNER
 #define OWNER requirement
@@ -151,7 +159,7 @@ LAYOUT(distribution_layout, REQUIRED(TEXT, name, NULL), REQUIRED(TEXT, version, 
        WITH(RECORDS, requirements, &requirement_layout));
 #undef OWNER
 #define OWNER python_environment
-LAYOUT(python_layout, WITH(CHOICE, kind, environment_names), FIELD(TEXT, prefix), FIELD(TEXT, interpreter),
+MIGRATED_LAYOUT(python_layout, migrate_python_environment, WITH(CHOICE, kind, environment_names), FIELD(TEXT, prefix), FIELD(TEXT, interpreter),
        FIELD(TEXT, conda_command), FIELD(TEXTS, sites), FIELD(FLAG, is_externally_managed),
        WITH(RECORDS, frameworks, &framework_layout), FIELD(TEXT, version), FIELD(TEXT, full_version), WITH(RECORDS, distributions, &distribution_layout),
        WITH(CHOICE, installer, installer_names), FIELD(TEXT, installer_command),
@@ -201,9 +209,9 @@ LAYOUT(verification_layout, ROW("step", CHOICE, kind, verification_names, true, 
        FIELD(NUMBER, microseconds));
 #undef OWNER
 #define OWNER proof
-LAYOUT(proof_layout, FIELD(TEXT, code), FIELD(TEXT, library), WITH(RECORDS, proposed, &variable_layout),
+MIGRATED_LAYOUT(proof_layout, migrate_proof, FIELD(TEXT, code), FIELD(TEXT, library), WITH(RECORDS, proposed, &variable_layout),
        WITH(RECORDS, changes, &variable_layout), WITH(CHOICE, level, proof_names), FIELD(TEXT, detail),
-       WITH(CHOICE, outcome, proof_outcome_names), FIELD(FLAG, is_withheld));
+       WITH(CHOICE, outcome, proof_outcome_names));
 #undef OWNER
 #define OWNER member
 LAYOUT(member_layout, FIELD(TEXT, host), FIELD(NUMBER, pid), FIELD(NUMBER, rank));
@@ -227,14 +235,14 @@ LAYOUT(group_layout, WITH(RECORDS, members, &member_layout), FIELD(TEXT, program
        STORED_AS("went_on_after_output", FLAG, continued_after_output, NULL), FIELD(FLAG, is_excerpt), WITH(POINTER, failure, &failure_layout),
        FIELD(NUMBER, end_order), STORED_AS("hears_driver", FLAG, has_driver_log, NULL),
        WITH(RECORDS, driver_errors, &driver_error_layout), WITH(RECORDS, gpu_uses, &gpu_use_layout),
-       FIELD(NUMBER, framework_run), FIELD(FLAG, lacks_device_code), FIELD(FLAG, is_mapping_gpu));
+       FIELD(TEXTS, skipped_variants), FIELD(NUMBER, framework_run), FIELD(FLAG, lacks_device_code), FIELD(FLAG, is_mapping_gpu));
 #undef OWNER
 #define OWNER untraced_program
 LAYOUT(untraced_layout, REQUIRED(TEXT, path, NULL), WITH(CHOICE, reason, untraced_reason_names), FIELD(FLAG, is_first),
        FIELD(FLAG, has_cuda_code), FIELD(FLAG, can_run_commands), FIELD(FLAG, has_traced_child), FIELD(FLAG, has_cuda_in_child));
 #undef OWNER
 #define OWNER snapshot
-LAYOUT(snapshot_layout, WITH(CHOICE, source, source_names), FIELD(NUMBER, trace_size),
+MIGRATED_LAYOUT(snapshot_layout, migrate_snapshot, WITH(CHOICE, source, source_names), FIELD(NUMBER, trace_size),
        WITH(RECORDS, assumed_gpus, &gpu_layout), WITH(CHOICE, proved_to, proof_names), STORED_AS("stacks", RECORDS, groups, &group_layout),
        FIELD(TEXTS, limits), FIELD(TEXT, blind_spot), WITH(RECORDS, untraced, &untraced_layout),
        FIELD(TEXT, log), FIELD(FLAG, has_failed), WITH(EMBEDDED, ending, &ending_layout),
@@ -274,6 +282,8 @@ static json_t *record_to_json(const void *record, const struct layout *layout)
 {
     json_t *object = json_object();
     for (const struct field *field = layout->fields; field->name; field++) {
+        if (field->applies && !field->applies(record))
+            continue;
         json_t *value = field_to_json((const char *)record + field->offset, field);
         if (value)
             json_object_set_new_nocheck(object, field->name, value);
@@ -387,15 +397,9 @@ static bool read_record(struct reader *reader, const json_t *json, void *record,
         }
     }
     reader->depth--;
+    if (layout->migrate)
+        layout->migrate(json, record);
     return true;
-}
-
-static void fill_in_outcome(struct proof *proof)
-{
-    if (proof->is_withheld)
-        proof->outcome = PROOF_WITHHELD;
-    else if (!proof->outcome)
-        proof->outcome = proof->level ? PROOF_FIXED : PROOF_NO_HELP;
 }
 
 struct snapshot *snapshot_from_json(const json_t *json, const char **error)
@@ -405,22 +409,13 @@ struct snapshot *snapshot_from_json(const json_t *json, const char **error)
     *error = or_else(reader.error, "snapshot");
     if (!snapshot)
         return NULL;
-    long only_gpu = clamped(json_get_integer(json, "assumed_gpu")); /* as format 1 first had it */
-    if (only_gpu)
-        PUSH(snapshot->assumed_gpus, NEW(struct gpu, "the GPU", only_gpu));
     *error = "stacks";
     if (snapshot->framework_runs.count && !snapshot->groups.count)
         return NULL;
     *error = "stacks.faults.load";
-    EACH (group, snapshot->groups) {
+    EACH (group, snapshot->groups)
         EACH (fault, group->faults)
             if ((size_t)fault->request_index >= group->requests.count)
                 return NULL;
-        EACH (proof, group->proofs)
-            fill_in_outcome(proof);
-        if (group->python && !group->python->installer)
-            group->python->installer =
-                group->python->kind == ENVIRONMENT_UV ? INSTALLER_UV : INSTALLER_PIP;
-    }
     return snapshot;
 }

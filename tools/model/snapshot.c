@@ -76,10 +76,8 @@ bool may_be_fatal_miss(const struct request *lookup)
 
 bool is_compat_driver(const struct library *library)
 {
-    /* Without `real_path`, the flag says only that the word "compat" was somewhere in it. */
     return is_in_compat_directory(library->path) || is_in_compat_directory(library->real_path) ||
-           (library->is_compat && !library->real_path && !contains(library->path, "compat")) ||
-           starts_with(package_text(library), "cuda-compat");
+           library->links_to_compat || starts_with(package_text(library), "cuda-compat");
 }
 
 void set_provider(struct fault *fault, const struct provider *provider)

@@ -68,6 +68,9 @@ enum miss_reason {
 /* What happened to a file on disk after a running process mapped it. */
 enum file_change { CHANGE_NONE, CHANGE_REPLACED, CHANGE_DELETED, CHANGE_OVERWRITTEN };
 
+/* Whether the symbols and versions that a fault is about would bind, with a copy in place. */
+enum symbol_check { SYMBOLS_NOT_CHECKED, SYMBOLS_MISSING, SYMBOLS_PRESENT };
+
 typedef LIST(struct library) library_list;
 
 /* A file that loaded, or a copy that might have. */
@@ -90,8 +93,9 @@ struct library {
     const char *denied_path;    /* the file or directory whose mode denies access */
     bool is_stub, has_changed, calls_driver, wraps_dlopen;
     bool has_executable_stack, uses_static_tls, is_on_noexec_mount;
-    bool is_compat;            /* for readers that do not know `real_path` */
-    bool is_suitable;          /* as a copy: it has all that the requester needs */
+    bool links_to_compat; /* only old files have this, in place of `real_path` */
+    enum symbol_check symbol_check;
+    bool is_suitable;          /* derived: this copy could take the place of the one at fault */
     bool is_replaceable;       /* by another user */
     bool is_configured;        /* its directory is one that ldconfig reads */
     bool has_failed;           /* as a tool that the run started */
@@ -134,6 +138,8 @@ struct request {
     string_list
         symbols; /* consecutive lookups with one outcome; "cuInit@2000" came by cuGetProcAddress */
     step_list steps;
+    string_list skipped_symbols;
+    long skipped_symbol_count;
     bool is_inherited; /* from the parent, across a fork */
     bool is_in_other_namespace;
     bool never_returned; /* the process died inside this dlopen */
@@ -352,7 +358,6 @@ struct proof {
     enum proof_level level;
     enum proof_outcome outcome;
     const char *detail;
-    bool is_withheld; /* for readers that do not know `outcome` */
 };
 
 struct member {
@@ -391,7 +396,7 @@ struct process_group {
     enum gap gap;
     bool is_secure, is_fork, is_first, files_not_inspected; /* unread: made from the trace alone */
     bool is_audit; /* of one package in an environment, as if it were imported */
-    string_list assumed_directories;
+    string_list assumed_directories, skipped_variants;
     library_list unchecked; /* files that an audit left out */
     library_list libraries, tools;
     library_list drivers; /* every libcuda in reach, where the one in use has trouble */

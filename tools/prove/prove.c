@@ -318,9 +318,8 @@ static void prove_finding(struct root *root, const struct snapshot *snapshot,
             if (proof->level && attempt.after && deepest >= PROOF_LOADED)
                 try_in_probe(root, finding, proposal, before, attempt);
         }
-        proof->is_withheld = is_withheld(proof);
         PUSH(finding->group->proofs, proof);
-        if (!proof->is_withheld && !override_undoing(finding->group, proof->changes))
+        if (!is_withheld(proof) && !override_undoing(finding->group, proof->changes))
             return;
     }
 }

@@ -3,8 +3,8 @@
 #include "base/map.h"
 #include "collect/replay.h"
 #include "knowledge/libraries.h"
+#include "query/derived_fields.h"
 #include "query/phrases.h"
-#include "query/providers.h"
 
 struct process_group *trial_of(struct root *root, const struct process_group *group,
                                variable_list changes)

@@ -100,7 +100,7 @@ static void add_copy(struct hunt *hunt, const char *path)
         is_tool ? describe_tool(hunt->root, path, hunt->group->variables, hunt->group->directory)
                 : describe_library(hunt->root, path, path);
     copy->is_replaceable = others_can_replace(hunt->root, path);
-    PUSH(hunt->copies, copy)->is_suitable = true;
+    PUSH(hunt->copies, copy);
 }
 
 static void look_below(struct hunt *hunt, const char *top, const char *directories)

@@ -90,7 +90,7 @@ static struct impact impact_of_cpu_build(const struct process_group *group)
         !group->assumed_gpus.count && !group->machine->has_assumed_driver)
         return IMPACT(MINOR, "the machine has no GPU");
     if (ANY(other, group->python->frameworks,
-            (other->is_used || group->framework_run) && !other->is_cpu_only))
+            (other->is_used || group->framework_run) && !is_cpu_only(other)))
         return IMPACT(MINOR, "beside a framework that has CUDA, a CPU-only one is often a choice");
     return IMPACT(SURVIVED, "the machine has a GPU that this build cannot use");
 }

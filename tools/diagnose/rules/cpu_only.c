@@ -7,7 +7,7 @@ static const struct framework *cpu_build(const struct symptom *symptom)
         contains(symptom->subject, "cuda")
             ? installed_framework(symptom->group, framework_with_library(symptom->subject))
             : symptom->framework;
-    return framework && framework->is_cpu_only ? framework : NULL;
+    return framework && is_cpu_only(framework) ? framework : NULL;
 }
 
 static bool is_cpu_build(const struct symptom *symptom)

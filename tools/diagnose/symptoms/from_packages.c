@@ -29,7 +29,7 @@ void add_cpu_builds(struct group_symptoms *found)
     if (!found->group->python)
         return;
     EACH (framework, found->group->python->frameworks)
-        if (framework->is_used && framework->is_cpu_only)
+        if (framework->is_used && is_cpu_only(framework))
             add_symptom(found, (struct symptom){SYMPTOM_CPU_BUILD, .framework = framework});
 }
 

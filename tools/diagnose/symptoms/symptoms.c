@@ -6,8 +6,8 @@
 #include "diagnose/symptoms/from_compilers.h"
 #include "diagnose/symptoms/from_output.h"
 #include "diagnose/symptoms/from_trace.h"
+#include "query/derived_fields.h"
 #include "query/gpu.h"
-#include "query/providers.h"
 
 symptom_list symptoms_of(const struct snapshot *snapshot)
 {

@@ -79,7 +79,6 @@ struct library *describe_library(struct root *root, const char *name, const char
     library->has_executable_stack = file->state == FILE_OK && file->has_executable_stack;
     library->is_on_noexec_mount = is_on_noexec_mount(root, path);
     library->real_path = is_driver_library(name) ? real_path(root, path) : NULL;
-    library->is_compat = is_in_compat_directory(library->real_path);
     struct stat status;
     library->denied_path = file->state == FILE_DENIED ? closed_part_of(root, path) : NULL;
     if (library->denied_path && lstat(host_path_nofollow(root, library->denied_path), &status) == 0)

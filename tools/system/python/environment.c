@@ -116,7 +116,7 @@ static void read_build(struct root *root, struct framework *framework,
         kind->build_file ? read_text(root, path_join(index->root, kind->build_file)) : NULL;
     framework->cuda = or_else(first_capture(record, kind->built_for, "cuda"), framework->cuda);
     has_backend &= !has_match(record, kind->built_without_cuda);
-    framework->is_cpu_only = !has_backend;
+    framework->lacks_cuda_backend = !has_backend;
     /* conda builds for releases of its own choosing. */
     if (build && has_backend && framework->manager != MANAGER_CONDA) {
         framework->cuda = or_else(framework->cuda, strchr(build->cuda, ' ') ? NULL : build->cuda);
@@ -145,7 +145,6 @@ static void find_missing_requirements(struct framework *framework, dependency_li
             add_unique(&framework->missing_requirements, specification_of(need));
 }
 
-/* Half of a plug-in is none. */
 static bool lacks_part(const struct framework_kind *kind, const struct dependency *need)
 {
     return !need->installed && !need->is_optional && framework_with_package(need->name) == kind &&
@@ -168,7 +167,9 @@ static struct framework *framework_in(struct root *root, dependency_list needs,
         NEW(struct framework, kind->title, chosen->name, chosen->version,
             .manager = starts_with(installer, "conda") ? MANAGER_CONDA : MANAGER_PIP);
     read_build(root, framework, kind, index);
-    framework->is_cpu_only |= kind->has_cuda_plugin && ANY(need, needs, lacks_part(kind, need));
+    EACH (need, needs)
+        if (kind->has_cuda_plugin && lacks_part(kind, need))
+            add_unique(&framework->missing_plugin_packages, need->name);
     if (framework->manager == MANAGER_PIP)
         find_missing_requirements(framework, needs);
     return framework;

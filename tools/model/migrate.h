@@ -1,0 +1,14 @@
+/* All that reads the forms which only earlier releases wrote. schema.c calls each function with a
+ * record's JSON, after it has read the keys that it knows. */
+#ifndef MODEL_MIGRATE_H
+#define MODEL_MIGRATE_H
+
+#include "base/json.h"
+
+void migrate_library(const json_t *json, void *record);
+void migrate_framework(const json_t *json, void *record);
+void migrate_python_environment(const json_t *json, void *record);
+void migrate_proof(const json_t *json, void *record);
+void migrate_snapshot(const json_t *json, void *record);
+
+#endif
