@@ -4,6 +4,7 @@
 #define CUDATRACE_TRACE_H
 
 #include "libraries.h"
+#include "variables.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -32,33 +33,13 @@
 #define TRACE_RAW_BYTE_BASE 0xF700U
 
 /* The only variables that reach a trace or a bundle. Each name ends in a NUL. */
-#define TRACE_VARIABLES                                                                            \
-    "LD_LIBRARY_PATH\0LD_PRELOAD\0LD_BIND_NOW\0GLIBC_TUNABLES\0PATH\0HOME\0SUDO_USER\0"            \
-    "CUDA_VISIBLE_DEVICES\0CUDA_DEVICE_ORDER\0CUDA_HOME\0CUDA_PATH\0CUDA_MODULE_LOADING\0"         \
-    "CUDA_DISABLE_PTX_JIT\0CUDA_FORCE_PTX_JIT\0NVIDIA_VISIBLE_DEVICES\0"                           \
-    "NVIDIA_DRIVER_CAPABILITIES\0CONDA_PREFIX\0VIRTUAL_ENV\0PYTHONPATH\0PYTHONUSERBASE\0"          \
-    "JAX_PLATFORMS\0RANK\0OMPI_COMM_WORLD_RANK\0PMI_RANK\0SLURM_PROCID\0SLURM_JOB_ID\0"            \
-    "SLURM_STEP_ID\0PMIX_NAMESPACE\0OMPI_MCA_ess_base_jobid\0PMI_JOBID\0TORCHELASTIC_RUN_ID\0"     \
-    "PBS_JOBID\0LSB_JOBID\0CUDATRACE_DRIVER_CALLS\0NCCL_SOCKET_IFNAME\0CC\0CXX\0CPATH\0"           \
-    "LIBRARY_PATH\0XLA_FLAGS\0TRITON_PTXAS_PATH\0TRITON_LIBCUDA_PATH\0CUDACXX\0NVCC\0"             \
-    "CUDAHOSTCXX\0NVCC_CCBIN\0NVCC_PREPEND_FLAGS\0TRITON_PTXAS_BLACKWELL_PATH\0"                   \
-    "NCCL_DEBUG\0NCCL_P2P_DISABLE\0NCCL_P2P_LEVEL\0NCCL_SHM_DISABLE\0NCCL_IB_DISABLE\0"            \
-    "NCCL_IB_HCA\0NCCL_IB_GID_INDEX\0NCCL_NET\0NCCL_NET_PLUGIN\0NCCL_NET_GDR_LEVEL\0NCCL_ALGO\0"   \
-    "NCCL_PROTO\0NCCL_CUMEM_ENABLE\0NCCL_NVLS_ENABLE\0PYTORCH_CUDA_ALLOC_CONF\0"                   \
-    "PYTORCH_ALLOC_CONF\0PYTORCH_NO_CUDA_MEMORY_CACHING\0TF_FORCE_GPU_ALLOW_GROWTH\0"              \
-    "TF_GPU_ALLOCATOR\0XLA_PYTHON_CLIENT_PREALLOCATE\0XLA_PYTHON_CLIENT_MEM_FRACTION\0"            \
-    "XLA_PYTHON_CLIENT_ALLOCATOR\0CUPY_GPU_MEMORY_LIMIT\0CUDA_LAUNCH_BLOCKING\0"                   \
-    "TORCH_CUDA_ARCH_LIST\0SLURM_ARRAY_JOB_ID\0SLURM_ARRAY_TASK_ID\0PBS_ARRAY_ID\0"                \
-    "PBS_ARRAY_INDEX\0LSB_JOBINDEX\0"
+#define TRACE_VARIABLES TRACE_VARIABLE_TABLE(TRACE_NAMES_OF_ROW, TRACE_NAMES_OF_ROW, "\0")
+#define TRACE_NAMES_OF_ROW(names, roles) names "\0"
 
-/* Those of them whose changes inside a process are recorded. */
-#define TRACE_WATCHED_VARIABLES                                                                    \
-    "LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES", "CUDA_FORCE_PTX_JIT", "CUDA_DISABLE_PTX_JIT",       \
-        "NCCL_SOCKET_IFNAME", "JAX_PLATFORMS", "CC", "CXX", "CUDA_HOME"
-
-/* How launchers number their processes, the innermost launcher first. */
-#define TRACE_RANK_VARIABLES(between)                                                              \
-    "RANK" between "OMPI_COMM_WORLD_RANK" between "PMI_RANK" between "SLURM_PROCID"
+/* Those of them whose changes inside a process are recorded, as the elements of an array. */
+#define TRACE_WATCHED_VARIABLES TRACE_VARIABLE_TABLE(TRACE_SKIP_ROW, TRACE_ELEMENT_OF_ROW, "")
+#define TRACE_SKIP_ROW(names, roles)
+#define TRACE_ELEMENT_OF_ROW(name, roles) name,
 
 /* What follows "lib" in the name of a CUDA library. A final '*' admits the library's parts. */
 #define TRACE_CUDA_STEMS TRACE_LIBRARIES(TRACE_STEMS_OF_ROW, TRACE_STEM)

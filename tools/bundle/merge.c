@@ -1,6 +1,6 @@
 #include "bundle/merge.h"
 
-#include "knowledge/launchers.h"
+#include "knowledge/variables.h"
 #include "log/failure.h"
 #include "model/schema.h"
 
@@ -16,7 +16,7 @@ static variable_list without_placement(variable_list variables)
 {
     variable_list kept = {0};
     EACH (variable, variables)
-        if (!matches_any(variable->name, RANK_VARIABLES) &&
+        if (!has_role(variable->name, ROLE_RANK) &&
             !(ends_with(variable->name, "_VISIBLE_DEVICES") &&
               matches_any(variable->value, "[0-9]* GPU-* MIG-*")))
             PUSH(kept, variable);
@@ -64,7 +64,7 @@ static bool is_ranked(const struct process_group *group)
 /* NULL in a redacted bundle, which has only that the variable was set. */
 static const char *job_id_of(const struct process_group *group)
 {
-    const char *id = first_variable_of(group->variables, JOB_VARIABLES " " LAUNCH_VARIABLES);
+    const char *id = first_variable_of(group->variables, variables_with(ROLE_JOB | ROLE_LAUNCH));
     return matches_any(id, "set none") ? NULL : id;
 }
 
@@ -87,8 +87,8 @@ bool belongs_to_job(const struct merger *merger, const struct snapshot *snapshot
         return false;
     if (job_id_of(ours) && job_id_of(theirs))
         return equal(job_id_of(ours), job_id_of(theirs));
-    bool are_both_scheduled = first_variable_of(ours->variables, SCHEDULER_VARIABLES) &&
-                              first_variable_of(theirs->variables, SCHEDULER_VARIABLES);
+    bool are_both_scheduled = first_variable_of(ours->variables, variables_with(ROLE_SCHEDULER)) &&
+                              first_variable_of(theirs->variables, variables_with(ROLE_SCHEDULER));
     return are_both_scheduled || ANY(group, merger->merged->groups, is_same_command(group, ours));
 }
 

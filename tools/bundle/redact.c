@@ -3,11 +3,10 @@
 #include "bundle/anonymize.h"
 #include "bundle/credentials.h"
 #include "knowledge/build_tools.h"
-#include "knowledge/launchers.h"
 #include "knowledge/libraries.h"
+#include "knowledge/variables.h"
 #include "model/schema.h"
 
-#define UNSENT_VARIABLES "PYTHONPATH PYTHONUSERBASE " JOB_VARIABLES " " LAUNCH_VARIABLES
 /* These hold our own words or the vendor's, which a name such as "compute" or "H100" may match. */
 #define OWN_WORD_FIELDS                                                                            \
     "topic kind state outcome status level source proved_to rule near_miss manager step code "     \
@@ -91,9 +90,9 @@ static variable_list sendable(variable_list variables)
 {
     variable_list kept = {0};
     EACH (variable, variables) {
-        if (matches_any(variable->name, SCHEDULER_VARIABLES))
+        if (has_role(variable->name, ROLE_SCHEDULER))
             PUSH(kept, NEW(struct variable, variable->name, "set"));
-        else if (!matches_any(variable->name, UNSENT_VARIABLES))
+        else if (!has_role(variable->name, ROLE_PRIVATE | ROLE_JOB | ROLE_LAUNCH))
             PUSH(kept, NEW(struct variable, variable->name,
                            sendable_value(variable->name, variable->value)));
     }

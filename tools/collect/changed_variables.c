@@ -1,22 +1,7 @@
 #include "collect/changed_variables.h"
 
 #include "collect/collect.h"
-
-/* Those that a fix may change. */
-static const char *const watched[] = {"LD_LIBRARY_PATH",
-                                      "LD_PRELOAD",
-                                      "PATH",
-                                      "CUDA_VISIBLE_DEVICES",
-                                      "CUDA_FORCE_PTX_JIT",
-                                      "CUDA_DISABLE_PTX_JIT",
-                                      "NCCL_SOCKET_IFNAME",
-                                      "JAX_PLATFORMS",
-                                      "CC",
-                                      "CXX",
-                                      "CUDA_HOME",
-                                      "CPATH",
-                                      "LIBRARY_PATH",
-                                      "XLA_FLAGS"};
+#include "knowledge/variables.h"
 
 static const char *key_of(const struct traced_process *process)
 {
@@ -42,15 +27,16 @@ static override_list inherit(const struct lineage *lineage, const struct traced_
     const char *setter = base_name(or_else(elder->script, or_else(elder->invoked, elder->program)));
     variable_list own = without_shim(process->variables), firsts = without_shim(first->variables),
                   elders = without_shim(elder->variables);
-    EACH_ROW (name, watched) {
-        const char *value = variable_of(own, *name), *original = variable_of(firsts, *name);
+    string_list names = split(variables_with(ROLE_FIXABLE), " ");
+    EACH (name, names) {
+        const char *value = variable_of(own, name), *original = variable_of(firsts, name);
         /* Whoever dropped the shim would drop any other preload too. */
-        bool lost_shim = equal(*name, "LD_PRELOAD") && has_shim(first) && !has_shim(process);
+        bool lost_shim = equal(name, "LD_PRELOAD") && has_shim(first) && !has_shim(process);
         if (equal(value, original) && !lost_shim)
             continue;
         const struct override *passed_on =
-            equal(value, variable_of(elders, *name)) ? override_of(earlier, *name) : NULL;
-        PUSH(overrides, NEW(struct override, *name, original, passed_on ? passed_on->by : setter));
+            equal(value, variable_of(elders, name)) ? override_of(earlier, name) : NULL;
+        PUSH(overrides, NEW(struct override, name, original, passed_on ? passed_on->by : setter));
     }
     return overrides;
 }

@@ -8,8 +8,8 @@
 #include "collect/replay.h"
 #include "collect/untraced.h"
 #include "knowledge/build_tools.h"
-#include "knowledge/launchers.h"
 #include "knowledge/libraries.h"
+#include "knowledge/variables.h"
 #include "log/failure.h"
 #include "system/library/describe.h"
 #include "system/machine.h"
@@ -64,7 +64,7 @@ static const char *signature_of(const struct process_group *group,
         hash_string(hash_string(hash_string(0, group->program), group->script), group->directory);
     variable_list variables = latest_variables(group);
     EACH (variable, variables)
-        if (!matches_any(variable->name, RANK_VARIABLES))
+        if (!has_role(variable->name, ROLE_RANK))
             hash = hash_string(hash_string(hash, variable->name), variable->value);
     EACH (request, script) {
         hash = hash_string(

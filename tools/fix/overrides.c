@@ -1,6 +1,7 @@
 #include "fix/overrides.h"
 
 #include "base/text.h"
+#include "knowledge/variables.h"
 
 static const char *between_colons(const char *list)
 {
@@ -14,7 +15,7 @@ static const char *users_part(const struct process_group *group, const struct ov
                               const char *wanted)
 {
     const char *received = variable_of(group->variables, override->name);
-    if (!received || !*received || !matches_any(override->name, "LD_* PATH CPATH LIBRARY_PATH"))
+    if (!received || !*received || !has_role(override->name, ROLE_PATH_LIST))
         return NULL;
     const char *whole = between_colons(received), *original = between_colons(override->original),
                *place = strstr(whole, original), *goal = between_colons(wanted);

@@ -1,7 +1,7 @@
 #include "model/snapshot.h"
 
-#include "knowledge/launchers.h"
 #include "knowledge/libraries.h"
+#include "knowledge/variables.h"
 
 #include <signal.h>
 
@@ -24,8 +24,8 @@ const char *first_variable_of(variable_list variables, const char *names)
 
 const char *job_step_of(variable_list variables)
 {
-    const char *task = first_variable_of(variables, TASK_VARIABLES),
-               *step = variable_of(variables, STEP_VARIABLE);
+    const char *task = first_variable_of(variables, variables_with(ROLE_TASK)),
+               *step = variable_of(variables, variables_with(ROLE_STEP));
     if (!task)
         return step ? format("step %s", step) : NULL;
     return format("array task %s%s", task, if_known(", step ", step, ""));

@@ -4,6 +4,7 @@
 #include "bundle/redact.h"
 #include "fix/environment.h"
 #include "knowledge/libraries.h"
+#include "knowledge/variables.h"
 #include "model/names.h"
 
 /* Higher is likelier. A thing that a finding names gets the boost as well. */
@@ -18,8 +19,6 @@ enum {
 };
 
 #define MOST_ABSENCES_LISTED 3
-#define NOISY_VARIABLES                                                                            \
-    "HOME SUDO_USER *RANK *PROCID *_ID *JOBID *jobid PMIX_NAMESPACE VIRTUAL_ENV CONDA_PREFIX"
 
 struct difference {
     const char *kind, *name, *good, *bad;
@@ -252,7 +251,8 @@ static bool is_noise(const struct comparison *comparison, const char *name)
         return !first || !starts_with(code_of(first), "tool-");
     if (starts_with(name, "PYTHON")) /* a bundle leaves these out */
         return is_redacted(comparison->good) || is_redacted(comparison->bad);
-    return matches_any(name, NOISY_VARIABLES);
+    return has_role(name,
+                    ROLE_LOCATION | ROLE_RANK | ROLE_LAUNCH | ROLE_JOB | ROLE_TASK | ROLE_STEP);
 }
 
 /* A program's own LD_LIBRARY_PATH comes too late to count; its CUDA_VISIBLE_DEVICES does not. */
@@ -273,7 +273,7 @@ static void compare_variables(struct comparison *comparison)
         if (!is_noise(comparison, variable->name))
             compare(comparison, "variable", variable->name, variable_of(good, variable->name),
                     variable_of(bad, variable->name),
-                    matches_any(variable->name, "LD_* CUDA_VISIBLE_DEVICES") ? SETTING : MINOR);
+                    has_role(variable->name, ROLE_LIKELY_CAUSE) ? SETTING : MINOR);
 }
 
 static int likeliest_first(const void *left, const void *right)

@@ -1,9 +1,9 @@
 /* What issue templates ask for. */
 #include "render/environment.h"
 
+#include "knowledge/variables.h"
 #include "knowledge/wheels.h"
 
-#define TUNING_VARIABLES "NCCL_* PYTORCH_* TORCH_* TF_* XLA_PYTHON_* CUPY_* JAX_* NVIDIA_*"
 #define WIDEST_LIST 100
 
 void add_typed_fact(fact_list *facts, enum fact_kind kind, const char *label, const char *text)
@@ -100,7 +100,7 @@ fact_list environment_of(const struct report *report)
     add_wrapped(&facts, "packages", names);
     for (size_t i = 0; group && i < group->variables.count; i++) {
         const struct variable *variable = group->variables.items[i];
-        if (variable->value && matches_any(variable->name, TUNING_VARIABLES))
+        if (variable->value && has_role(variable->name, ROLE_TUNING))
             add_fact(&facts, "variable", format("%s=%s", variable->name, variable->value));
     }
     return facts;
@@ -134,7 +134,7 @@ static void add_lists(json_t *json, const struct snapshot *snapshot,
                             number_or_null(gpu->total_megabytes), "compute_mode",
                             json_from_text(gpu->total_megabytes ? compute_mode_text(gpu) : NULL)));
     EACH (variable, group->variables)
-        if (matches_any(variable->name, LOADING_VARIABLES " " TUNING_VARIABLES))
+        if (has_role(variable->name, ROLE_LOADING | ROLE_TUNING))
             json_set_text(variables, variable->name, variable->value);
     json_object_set_new(json, "compilers", compilers);
     json_object_set_new(json, "packages", packages);

@@ -4,8 +4,6 @@
 
 #include "render/report.h"
 
-#define LOADING_VARIABLES "LD_* CUDA_*"
-
 /* Leaves out an empty text. */
 void add_typed_fact(fact_list *facts, enum fact_kind kind, const char *label, const char *text);
 #define add_fact(facts, label, text) add_typed_fact(facts, FACT_PLAIN, label, text)

@@ -1,5 +1,6 @@
 /* The program and the machine, as the top of a report has them. */
 #include "fix/driver.h"
+#include "knowledge/variables.h"
 #include "model/names.h"
 #include "render/environment.h"
 
@@ -113,7 +114,7 @@ static const char *gpus_text(const struct snapshot *snapshot, const struct proce
 static void add_variables(fact_list *facts, const struct process_group *group)
 {
     EACH (variable, group->variables)
-        if (matches_any(variable->name, LOADING_VARIABLES) && variable->value)
+        if (has_role(variable->name, ROLE_LOADING) && variable->value)
             add_typed_fact(facts, FACT_DETAIL, "variable",
                            format("%s=%s", variable->name, variable->value));
     EACH (variable, group->later_variables)

@@ -2,7 +2,7 @@
 #include "trace/jobs.h"
 
 #include "base/files.h"
-#include "knowledge/launchers.h"
+#include "knowledge/variables.h"
 
 static const char *recorded_value(struct bytes content, const char *names)
 {
@@ -27,13 +27,13 @@ static const char *key_of_step(const char *task, const char *step)
 struct job_filter job_filter_for(const struct trace *trace)
 {
     struct job_filter filter = {0};
-    string_list names = split(JOB_VARIABLES " " LAUNCH_VARIABLES, " ");
+    string_list names = split(variables_with(ROLE_JOB | ROLE_LAUNCH), " ");
     EACH (name, names) {
         EACH (process, trace->processes) {
             variable_list variables = process->variables;
             const char *id = variable_of(variables, name);
             if (!id || !*id || equal(id, "none") ||
-                !first_variable_of(variables, RANK_VARIABLES " " TASK_VARIABLES))
+                !first_variable_of(variables, variables_with(ROLE_RANK | ROLE_TASK)))
                 continue;
             filter.mark = format("\"%s\":\"%s\"", name, id);
             is_in_job(&filter, trace->path);
@@ -49,9 +49,9 @@ bool is_in_job(struct job_filter *filter, const char *trace_path)
     bool is_in =
         content.size && memmem(content.data, content.size, filter->mark, strlen(filter->mark));
     if (is_in) {
-        const char *step = key_of_step(recorded_value(content, TASK_VARIABLES),
-                                       recorded_value(content, STEP_VARIABLE)),
-                   *launch = or_else(recorded_value(content, LAUNCH_VARIABLES), "");
+        const char *step = key_of_step(recorded_value(content, variables_with(ROLE_TASK)),
+                                       recorded_value(content, variables_with(ROLE_STEP))),
+                   *launch = or_else(recorded_value(content, variables_with(ROLE_LAUNCH)), "");
         if (!map_get(&filter->launches, step))
             map_put(&filter->launches, step, launch);
         is_in = equal(map_get(&filter->launches, step), launch);

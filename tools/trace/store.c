@@ -2,7 +2,7 @@
 
 #include "base/map.h"
 #include "base/pattern.h"
-#include "knowledge/launchers.h"
+#include "knowledge/variables.h"
 #include "system/live_process.h"
 #include "system/root.h"
 #include "trace/jobs.h"
@@ -59,7 +59,7 @@ const char *this_host(void)
 
 long rank_of(variable_list variables)
 {
-    string_list names = split(RANK_VARIABLES, " ");
+    string_list names = split(variables_with(ROLE_RANK), " ");
     EACH (name, names) {
         const char *value = variable_of(variables, name);
         if (value && isdigit((unsigned char)*value))
@@ -71,7 +71,7 @@ long rank_of(variable_list variables)
 void keep_innermost_ranks(struct snapshot *snapshot, const struct trace *trace)
 {
     struct map ranked = {0};
-    string_list names = split(RANK_VARIABLES, " ");
+    string_list names = split(variables_with(ROLE_RANK), " ");
     EACH (name, names) {
         EACH (process, trace->processes)
             if (matches_any(variable_of(process->variables, name), "[0-9]*"))
@@ -275,7 +275,7 @@ static void remove_old_traces(const char *directory)
 void store_prune(const char *directory)
 {
     /* A job's thousand ranks must not each read the other ranks' traces. */
-    string_list names = split(RANK_VARIABLES, " ");
+    string_list names = split(variables_with(ROLE_RANK), " ");
     if (ANY(name, names, getenv(name)))
         return;
     remove_old_traces(directory);

@@ -1,6 +1,7 @@
 /* libcuda loaded, and the machine or the process keeps it from working. */
 #include "diagnose/rules.h"
-#include "knowledge/launchers.h"
+
+#include "knowledge/variables.h"
 
 #include <ctype.h>
 
@@ -70,7 +71,7 @@ static void explain_hidden_devices(struct finding *finding, const struct symptom
                                                     : "none is visible to the kernel either");
     if (is_own_doing)
         advise(finding, NULL, "the program set the variable itself; correct it there");
-    else if (ANY(set, symptom->group->variables, matches_any(set->name, SCHEDULER_VARIABLES)))
+    else if (ANY(set, symptom->group->variables, has_role(set->name, ROLE_SCHEDULER)))
         advise(finding, NULL,
                "ask the scheduler for a GPU, as with --gres=gpu:1; it sets this variable, and the "
                "GPUs belong to other jobs");

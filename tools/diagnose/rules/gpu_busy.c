@@ -1,7 +1,7 @@
 /* The stack is sound, and the GPU is full or taken. */
 #include "base/pattern.h"
 #include "diagnose/rules.h"
-#include "knowledge/launchers.h"
+#include "knowledge/variables.h"
 
 #define MOST_HOLDERS_SHOWN 5
 
@@ -61,7 +61,7 @@ static void offer_other_gpu(struct finding *finding, const struct symptom *sympt
              use->total_megabytes && !is_mostly_taken(symptom, use) && !is_closed(use));
     /* Under a scheduler, the GPUs that the job was not given are other jobs'. */
     if (idle && !has_rank(group) &&
-        !ANY(set, group->variables, matches_any(set->name, SCHEDULER_VARIABLES)))
+        !ANY(set, group->variables, has_role(set->name, ROLE_SCHEDULER)))
         advise(finding,
                COMMAND("export CUDA_DEVICE_ORDER=PCI_BUS_ID CUDA_VISIBLE_DEVICES={}",
                        format("%ld", idle->index)),

@@ -5,6 +5,7 @@
 #include "base/progress.h"
 #include "knowledge/libraries.h"
 #include "knowledge/releases.h"
+#include "knowledge/variables.h"
 #include "model/names.h"
 #include "system/probe/steps.h"
 
@@ -42,9 +43,7 @@ double probe_time_limit(double most)
 string_list probe_environment(const struct process_group *group, const char *more_names)
 {
     const char *restored =
-        format("LD_LIBRARY_PATH LD_PRELOAD GLIBC_TUNABLES CUDA_VISIBLE_DEVICES CUDA_DEVICE_ORDER "
-               "CUDA_MODULE_LOADING CUDA_DISABLE_PTX_JIT CUDA_FORCE_PTX_JIT%s",
-               if_known(" ", more_names, ""));
+        format("%s%s", variables_with(ROLE_PROBE), if_known(" ", more_names, ""));
     string_list environment =
         environment_without(format("LD_* CUDATRACE_RUN CUBLAS_WORKSPACE_CONFIG %s", restored));
     variable_list variables = group->variables;

@@ -4,6 +4,7 @@
 #include "base/pattern.h"
 #include "base/progress.h"
 #include "knowledge/libraries.h"
+#include "knowledge/variables.h"
 #include "system/find_compilers.h"
 #include "system/packages/file_lists.h"
 #include "system/probe/probe.h"
@@ -12,8 +13,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define BUILD_VARIABLES                                                                            \
-    "PATH CC CXX CPATH LIBRARY_PATH CUDA_HOME CUDA_PATH NVCC_CCBIN NVCC_PREPEND_FLAGS"
 #define VERSION_SECONDS 5
 #define BUILD_SECONDS 60
 
@@ -34,16 +33,16 @@ struct workplace {
 static struct child_result run_in(const struct process_group *group, string_list arguments,
                                   double seconds)
 {
-    return run_child(arguments, probe_environment(group, BUILD_VARIABLES), group->directory,
-                     probe_time_limit(seconds));
+    return run_child(arguments, probe_environment(group, variables_with(ROLE_COMPILE)),
+                     group->directory, probe_time_limit(seconds));
 }
 
 struct child start_asking_version(const struct process_group *group, const struct library *tool)
 {
     string_list arguments = LIST_OF(string_list, tool->path);
     PUSH(arguments, "--version");
-    return start_child(arguments, probe_environment(group, BUILD_VARIABLES), group->directory,
-                       NULL);
+    return start_child(arguments, probe_environment(group, variables_with(ROLE_COMPILE)),
+                       group->directory, NULL);
 }
 
 const char *finish_asking_version(struct child child)
