@@ -18,8 +18,8 @@ static bool has_only_own_kernels(const struct process_group *group)
                     (library->device_code.count || is_cuda_library(library->name)));
 }
 
-/* Otherwise the program caught the exception, and printed it. */
-static bool ended_as_by_exception(const struct process_group *group)
+/* An uncaught exception makes Python exit with 1. With any other status, the program caught it. */
+static bool exited_as_on_exception(const struct process_group *group)
 {
     return group->ending.kind == ENDING_EXIT && group->ending.number == 1;
 }
@@ -31,8 +31,8 @@ static bool may_have_led_to(const struct finding *finding, const struct failure 
                                           has_match(failure->type, gpu_check_type_pattern)));
 }
 
-/* A process that crashed, or a rank that failed, and whose error is not among the causes. */
-static bool failed_apart(const struct run_errors *errors, const struct process_group *group)
+/* A process that crashed, or a rank that failed, and whose error is not among the fatal ones. */
+static bool failed_independently(const struct run_errors *errors, const struct process_group *group)
 {
     if (!process_failed(group) || was_stopped(group) || fatal_error_of(errors, group) ||
         ANY(each, errors->secondary, each->group == group))
@@ -42,7 +42,8 @@ static bool failed_apart(const struct run_errors *errors, const struct process_g
             !ANY(each, errors->fatal, is_same_rank(group, each->group)));
 }
 
-/* `group` is NULL for a log. That no rule matched the error shows nothing about whose it is. */
+/* What shows that the error is the user's own; NULL if nothing does. That no rule matched the error
+ * is no such evidence. `group` is NULL for a log. */
 static const char *evidence_of_own(const struct failure *failure, const struct process_group *group,
                                    finding_list findings)
 {
@@ -52,25 +53,26 @@ static const char *evidence_of_own(const struct failure *failure, const struct p
         return "only a program's own code or data causes this error";
     if (failure->source == ERROR_SOURCE_KERNEL && has_only_own_kernels(group))
         return "one of the program's own kernels failed";
-    if (failure->source != ERROR_SOURCE_FILE || (group && !ended_as_by_exception(group)) ||
+    if (failure->source != ERROR_SOURCE_FILE || (group && !exited_as_on_exception(group)) ||
         ANY(finding, findings, may_have_led_to(finding, failure)))
         return NULL;
     return format("the error was raised in your %s, line %ld",
                   starts_with(failure->file, "<") ? "command" : failure->file, failure->line);
 }
 
-/* A vague error may only say that a child failed, and a wait that ends that a thread did. */
-static bool may_follow_from(const struct process_error *cause, const struct symptom *symptom)
+/* True if the error may only be a consequence of the symptom: a vague error after another process
+ * failed, or a time-out after one of this process's threads did. */
+static bool may_follow_from(const struct process_error *fatal, const struct symptom *symptom)
 {
-    const char *type = cause->failure->type;
-    if (symptom->group != cause->group)
+    const char *type = fatal->failure->type;
+    if (symptom->group != fatal->group)
         return process_failed(symptom->group) && (!type || has_match(type, vague_type_pattern));
     return symptom->quote && has_match(type, waiting_type_pattern);
 }
 
-/* Of several ranks', one that a finding explains, or else the first. */
-static const struct process_error *chosen_cause(const struct run_errors *errors,
-                                                finding_list findings)
+/* If several ranks failed: an error that a finding explains, or else the earliest. */
+static const struct process_error *choose_fatal_error(const struct run_errors *errors,
+                                                      finding_list findings)
 {
     const struct process_error *chosen =
         FIND(each, errors->fatal, is_explained(errors, each, findings));
@@ -93,38 +95,42 @@ static struct quoted_error error_in_log(const char *log, finding_list findings)
         evidence_of_own(failure, NULL, findings), failure->source == ERROR_SOURCE_KERNEL};
 }
 
-/* Every process that failed by itself must show it, and no fault may stand behind the error. */
+/* The error is the user's only if that holds for every process that failed by itself, and no fault
+ * can have led to it. */
 static const char *evidence_in_run(const struct snapshot *snapshot, const struct run_errors *errors,
-                                   const struct process_error *cause, finding_list findings)
+                                   const struct process_error *fatal, finding_list findings)
 {
     bool has_doubt =
         ANY(each, errors->fatal,
             each->messages.count || !evidence_of_own(each->failure, each->group, findings)) ||
-        ANY(group, snapshot->groups, failed_apart(errors, group)) ||
+        ANY(group, snapshot->groups, failed_independently(errors, group)) ||
         (errors->about_child && errors->about_child->failure->involves_gpu) ||
-        ANY(finding, findings, ANY(symptom, finding->symptoms, may_follow_from(cause, symptom)));
-    return has_doubt ? NULL : evidence_of_own(cause->failure, cause->group, findings);
+        ANY(finding, findings, ANY(symptom, finding->symptoms, may_follow_from(fatal, symptom)));
+    return has_doubt ? NULL : evidence_of_own(fatal->failure, fatal->group, findings);
 }
 
+/* Quotes the fatal error. Where the first process only reports that a child failed, it quotes both.
+ */
 struct quoted_error error_to_quote(const struct snapshot *snapshot, finding_list findings)
 {
     snapshot_list parts = split_by_framework_run(snapshot);
     snapshot = FIND(part, parts, part->has_failed) ?: parts.items[0];
     const struct run_errors errors = find_run_errors(snapshot);
-    const struct process_error *cause = chosen_cause(&errors, findings),
-                               *relay = errors.about_child;
-    const char *relayed = relay ? quotable_error(snapshot, relay->group, relay->failure) : NULL;
-    if (!cause)
-        return relay ? (struct quoted_error){relayed, .is_related = worst_severity(findings) ==
-                                                                    SEVERITY_ERROR}
-                     : error_in_log(snapshot->log, findings);
-    struct quoted_error error = {quotable_error(snapshot, cause->group, cause->failure),
-                                 is_explained(&errors, cause, findings),
-                                 .is_kernel_fault = cause->failure->source == ERROR_SOURCE_KERNEL};
-    if (relay && !has_rank(cause->group))
+    const struct process_error *fatal = choose_fatal_error(&errors, findings),
+                               *parent = errors.about_child;
+    const char *parent_text =
+        parent ? quotable_error(snapshot, parent->group, parent->failure) : NULL;
+    if (!fatal)
+        return parent ? (struct quoted_error){parent_text, .is_related = worst_severity(findings) ==
+                                                                         SEVERITY_ERROR}
+                      : error_in_log(snapshot->log, findings);
+    struct quoted_error error = {quotable_error(snapshot, fatal->group, fatal->failure),
+                                 is_explained(&errors, fatal, findings),
+                                 .is_kernel_fault = fatal->failure->source == ERROR_SOURCE_KERNEL};
+    if (parent && !has_rank(fatal->group))
         error.text =
-            format("%s (%s said: %s)", relayed, base_name(cause->group->program), error.text);
+            format("%s (%s said: %s)", parent_text, base_name(fatal->group->program), error.text);
     if (!error.is_related)
-        error.evidence_of_own = evidence_in_run(snapshot, &errors, cause, findings);
+        error.evidence_of_own = evidence_in_run(snapshot, &errors, fatal, findings);
     return error;
 }

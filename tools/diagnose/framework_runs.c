@@ -1,5 +1,6 @@
 #include "diagnose/framework_runs.h"
 
+#include "diagnose/impact/impact.h"
 #include "query/run_errors.h"
 
 static bool can_explain(const struct finding *finding, const struct framework_run *run)
@@ -10,7 +11,8 @@ static bool can_explain(const struct finding *finding, const struct framework_ru
            finding->cause == CAUSE_CPU_ONLY_BUILD || finding->cause == CAUSE_BAD_SETTING;
 }
 
-static void word(struct finding *finding, const struct framework_run *run, const char *error)
+static void describe_run(struct finding *finding, const struct framework_run *run,
+                         const char *error)
 {
     if (run->seconds_allowed) {
         headline(finding, "%s did not finish a tiny computation in %ld seconds", run->title,
@@ -33,29 +35,34 @@ static void word(struct finding *finding, const struct framework_run *run, const
     }
 }
 
-static struct finding *unexplained(const struct framework_run *run, struct process_group *group)
+static struct finding *unexplained_run(const struct framework_run *run, struct process_group *group)
 {
     bool has_failed = run->device == DEVICE_FAILED;
     const struct failure *failure = failure_of(group);
-    struct finding *finding = NEW(struct finding, CAUSE_UNEXPLAINED, .support = SUPPORT_GUESS,
-                                  .impact = has_failed ? IMPACT_FATAL : IMPACT_SURVIVED,
-                                  .severity = has_failed ? SEVERITY_ERROR : SEVERITY_WARNING,
-                                  .group = group, .merge_key = run->package);
-    PUSH(finding->symptoms, NEW(struct symptom, SYMPTOM_MESSAGE, group, group->machine,
-                                .quote = failure ? failure->text : NULL));
-    word(finding, run, failure ? failure->text : NULL);
+    struct symptom *symptom =
+        NEW(struct symptom, SYMPTOM_MESSAGE, group, group->machine,
+            .quote = failure ? failure->text : NULL,
+            .evidence.by_itself = has_failed ? IMPACT(FATAL, "the computation failed")
+                                             : IMPACT(SURVIVED, "it ran on the CPU"));
+    set_impact(symptom);
+    struct finding *finding =
+        NEW(struct finding, CAUSE_UNEXPLAINED, .support = SUPPORT_GUESS, .impact = symptom->impact,
+            .severity = has_failed ? SEVERITY_ERROR : SEVERITY_WARNING, .group = group,
+            .merge_key = run->package);
+    PUSH(finding->symptoms, symptom);
+    describe_run(finding, run, symptom->quote);
     if (group->ending.kind == ENDING_SIGNAL && !run->seconds_allowed)
         add_evidence(finding, "signal", "%s", strsignal((int)group->ending.number));
     return finding;
 }
 
-void account_for_run(const struct framework_run *run, const struct snapshot *part,
-                     struct process_group *stand_in, finding_list *findings)
+void explain_framework_run(const struct framework_run *run, struct process_group *group,
+                           finding_list *findings)
 {
     if (run->device == DEVICE_GPU)
         return;
     struct finding *finding = FIND(each, *findings, can_explain(each, run));
     if (!finding)
-        finding = PUSH(*findings, unexplained(run, FIRST(part->groups) ?: stand_in));
+        finding = PUSH(*findings, unexplained_run(run, group));
     PUSH(finding->framework_runs, run);
 }

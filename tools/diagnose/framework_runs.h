@@ -4,9 +4,9 @@
 
 #include "model/finding.h"
 
-/* `findings` are those of `part`, the run's own, in order. Marks one of them, or adds one, which is
- * about `stand_in` if the run left no group. */
-void account_for_run(const struct framework_run *run, const struct snapshot *part,
-                     struct process_group *stand_in, finding_list *findings);
+/* Notes the run in the first of its `findings` that accounts for it. If none does, adds one about
+ * `group`. */
+void explain_framework_run(const struct framework_run *run, struct process_group *group,
+                           finding_list *findings);
 
 #endif

@@ -4,7 +4,7 @@
 
 #define NOT_QUOTED "not quoted, because its standard error was redirected"
 
-static bool has_shown(const struct process_group *group, const char *line)
+static bool printed_visibly(const struct process_group *group, const char *line)
 {
     return contains(group->output, line) && !contains(group->redirected_output, line);
 }
@@ -12,10 +12,10 @@ static bool has_shown(const struct process_group *group, const char *line)
 bool is_hidden(const struct snapshot *snapshot, const struct process_group *group, const char *line)
 {
     return line && group->redirected_output && !contains(snapshot->log, line) &&
-           !ANY(other, snapshot->groups, has_shown(other, line));
+           !ANY(other, snapshot->groups, printed_visibly(other, line));
 }
 
-/* What the trace itself knows, if the line repeats it. */
+/* The part of the symptom's quote that the trace has anyway, such as a library's name; or NULL. */
 static const char *traced_part(const struct symptom *symptom)
 {
     const struct fault *fault = symptom->fault;

@@ -1,33 +1,32 @@
-/* Gives each symptom to the cause that explains it best, and puts the findings in order. */
-#include "base/map.h"
-#include "diagnose/diagnose.h"
-#include "diagnose/framework_runs.h"
+#include "diagnose/select.h"
+
 #include "diagnose/rules.h"
-#include "diagnose/symptoms/symptoms.h"
 #include "diagnose/unexplained.h"
 
 #define MOST_FINDINGS 200 /* of one process group, beside the fatal ones */
 
-struct claim {
-    const struct rule *rule; /* NULL where there are only suspects */
+/* A finding of the present group, which has yet to be put into words. */
+struct draft {
+    const struct rule *rule; /* NULL if no rule matched */
     struct finding *finding;
 };
 
 struct selection {
-    rule_list rules;
-    LIST(struct claim) claims; /* on the present group's symptoms */
-    finding_list findings;
-    size_t left_out; /* of the present group's findings */
+    finding_list *findings; /* of all groups so far */
+    LIST(struct draft) drafts;
+    size_t left_out; /* the findings past the limit */
 };
 
-static void add_symptom(struct finding *finding, struct symptom *symptom, enum impact_level impact)
+/* `is_minor` keeps the symptom from making the finding more than a note. */
+static void add_to_finding(struct finding *finding, struct symptom *symptom, bool is_minor)
 {
+    enum impact_level impact = is_minor ? IMPACT_MINOR : symptom->impact;
     PUSH(finding->symptoms, symptom);
     finding->impact = impact > finding->impact ? impact : finding->impact;
     if (symptom->group != finding->group)
         return;
     add_unique(&finding->libraries, symptom->subject ? base_name(symptom->subject) : NULL);
-    /* A tool may have been sought by a helper, which is another group. */
+    /* A missing tool may have been sought by a child process, which is another group. */
     if (symptom->fault && symptom->request->name &&
         (symptom->kind != SYMPTOM_NO_TOOL || CONTAINS(finding->group->requests, symptom->request)))
         PUSH(finding->faults, symptom->fault);
@@ -48,63 +47,62 @@ static struct finding *new_finding(struct selection *selection, const struct rul
         finding->needed_by = symptom->request ? symptom->request->by : symptom->file->needed_by;
         finding->culprit = symptom->file->path;
     }
-    if (selection->claims.count < MOST_FINDINGS || symptom->impact == IMPACT_FATAL)
-        PUSH(selection->claims, NEW(struct claim, rule, PUSH(selection->findings, finding)));
+    if (selection->drafts.count < MOST_FINDINGS || symptom->impact == IMPACT_FATAL)
+        PUSH(selection->drafts, NEW(struct draft, rule, PUSH(*selection->findings, finding)));
     else
         selection->left_out++;
     return finding;
 }
 
-static bool shares_cause(const struct claim *claim, const struct rule *rule,
-                         const struct symptom *symptom)
+/* True if the symptom, which `rule` matches, belongs in the draft's finding. */
+static bool belongs_in(const struct draft *draft, const struct rule *rule,
+                       const struct symptom *symptom)
 {
-    const struct symptom *first = claim->finding->symptoms.items[0];
-    bool is_akin = claim->rule->cause == rule->cause || claim->rule->explain == rule->explain;
-    if (!is_akin || claim->rule->shares_cause != rule->shares_cause)
-        return false;
-    if (rule->shares_cause)
-        return rule->shares_cause(first, symptom);
-    return claim->rule == rule && same_subject(first, symptom);
+    const struct symptom *first = draft->finding->symptoms.items[0];
+    if (!rule->shares_cause)
+        return draft->rule == rule && same_subject(first, symptom);
+    return (draft->rule->cause == rule->cause || draft->rule->explain == rule->explain) &&
+           draft->rule->shares_cause == rule->shares_cause && rule->shares_cause(first, symptom);
 }
 
-static void claim(struct selection *selection, const struct rule *rule, struct symptom *symptom)
+static void add_by_rule(struct selection *selection, const struct rule *rule,
+                        struct symptom *symptom)
 {
-    const struct claim *kin = FIND(known, selection->claims, shares_cause(known, rule, symptom));
-    struct finding *finding = kin ? kin->finding : NULL;
-    if (!finding) {
-        finding = new_finding(selection, rule, symptom);
+    const struct draft *draft = FIND(each, selection->drafts, belongs_in(each, rule, symptom));
+    struct finding *finding = draft ? draft->finding : new_finding(selection, rule, symptom);
+    if (!draft)
         finding->support = support_for(rule, symptom);
-    }
-    if (!finding->cause || outranks(rule->cause, finding->cause))
+    if (!draft || outranks(rule->cause, finding->cause))
         finding->cause = rule->cause;
-    bool is_minor = rule->is_minor && rule->is_minor(symptom);
-    add_symptom(finding, symptom, is_minor ? IMPACT_MINOR : symptom->impact);
+    add_to_finding(finding, symptom, rule->is_minor && rule->is_minor(symptom));
 }
 
-/* Runs every rule. True if that settles the symptom; otherwise it has its suspects. */
-static bool apply_rules(struct selection *selection, struct symptom *symptom)
+/* Tries every rule, and keeps those that no other matching rule outranks. If one is left, it gets
+ * the symptom. If several tie, or none matches, this returns false, and the symptom's suspects are
+ * the causes that tied, or else those that might match. */
+static bool apply_rules(struct selection *selection, rule_list rules, struct symptom *symptom)
 {
-    rule_list holding = {0}, closest = {0};
-    struct suspects guessed = {0}, backed = {0};
-    EACH (rule, selection->rules) {
+    rule_list matching = {0}, best = {0};
+    struct suspects possible = {0}, tied = {0};
+    EACH (rule, rules) {
         enum support support = support_for(rule, symptom);
         if (support == SUPPORT_GUESS)
-            add_suspect(&guessed, rule->cause);
+            add_suspect(&possible, rule->cause);
         else if (support)
-            PUSH(holding, rule);
+            PUSH(matching, rule);
     }
-    EACH (rule, holding)
-        if (!is_suspect(&backed, rule->cause) &&
-            !ANY(other, holding, outranks_for(symptom->kind, other->cause, rule->cause)))
-            add_suspect(&backed, PUSH(closest, rule)->cause);
+    EACH (rule, matching)
+        if (!is_suspect(&tied, rule->cause) &&
+            !ANY(other, matching, outranks_for(symptom->kind, other->cause, rule->cause)))
+            add_suspect(&tied, PUSH(best, rule)->cause);
     /* A file that loads may be wrong in several ways, but one failure has one cause. */
-    if (closest.count == 1 || symptom->may_be_fine) {
-        EACH (rule, closest)
-            claim(selection, rule, symptom);
+    if (best.count == 1 || symptom->may_be_fine) {
+        EACH (rule, best)
+            add_by_rule(selection, rule, symptom);
         return true;
     }
-    if (closest.count || count_suspects(&guessed))
-        symptom->suspects = closest.count ? backed : guessed;
+    if (best.count || count_suspects(&possible))
+        symptom->suspects = best.count ? tied : possible;
     return false;
 }
 
@@ -113,73 +111,77 @@ static bool is_undecided(const struct symptom *symptom)
     return count_suspects(&symptom->suspects) != 1 && !symptom->suspects.first_is_default;
 }
 
-static bool is_follow_on(const struct symptom *symptom)
+/* A message such as "No CUDA GPUs are available" follows from any real fault in the CUDA stack. */
+static bool follows_from(const struct symptom *symptom, const struct finding *finding)
 {
-    return symptom->message && symptom->message->is_follow_on;
+    const struct symptom *first = finding->symptoms.items[0];
+    bool is_about_cuda = is_cuda_library(finding->library) || first->status ||
+                         (first->message && causes[finding->cause].is_machine_wide);
+    return symptom->message && symptom->message->is_follow_on && is_about_cuda &&
+           ANY(own, finding->symptoms, own->impact > IMPACT_MINOR);
 }
 
-static bool is_vague(const struct symptom *symptom)
-{
-    return symptom->message && symptom->message->is_vague;
-}
-
-/* True if the symptom, which no rule claims, needs no cause beside this one. */
+/* For a symptom that no rule decided: true if it needs no cause beside the finding's. That is so if
+ * both are about the same library and the finding has one of the symptom's suspects, or if both are
+ * undecided among the same causes. */
 static bool accounts_for(const struct finding *finding, const struct symptom *symptom)
 {
     const struct symptom *first = finding->symptoms.items[0];
-    bool is_of_cuda = is_cuda_library(finding->library) || first->status ||
-                      (first->message && causes[finding->cause].is_machine_wide);
-    if (is_follow_on(symptom) && is_of_cuda &&
-        ANY(own, finding->symptoms, own->impact > IMPACT_MINOR))
+    if (follows_from(symptom, finding))
         return true;
-    bool is_about_it =
+    bool has_same_subject =
         symptom->fault ? ANY(own, finding->symptoms, same_subject(own, symptom))
                        : !symptom->subject || ANY(own, finding->symptoms,
                                                   same_component(own->subject, symptom->subject));
-    bool is_alike = symptom->message && (symptom->fault ? both_miss_cuda(first, symptom)
-                                                        : first->message == symptom->message);
+    bool has_like_message =
+        symptom->message &&
+        (symptom->fault ? both_miss_cuda(first, symptom) : first->message == symptom->message);
+    bool may_share_candidates =
+        is_undecided(symptom) &&
+        (has_like_message ||
+         (has_same_subject &&
+          (symptom->subject || (symptom->message && symptom->message->is_vague))));
     EACH_CAUSE (suspect, symptom->suspects.causes) {
-        if (is_about_it && (finding->cause == *suspect ||
-                            (symptom->subject && outranks(finding->cause, *suspect))))
-            return true;
-        if (is_undecided(symptom) && is_suspect(&finding->candidates, *suspect) &&
-            (is_alike || (is_about_it && (symptom->subject || is_vague(symptom)))))
+        bool is_its_cause =
+            finding->cause == *suspect || (symptom->subject && outranks(finding->cause, *suspect));
+        if ((has_same_subject && is_its_cause) ||
+            (may_share_candidates && is_suspect(&finding->candidates, *suspect)))
             return true;
     }
-    /* Every call fails in a library that is known to be wrong. */
-    return !symptom->fault && symptom->subject && is_about_it &&
+    /* Any call may fail in a library that is known to be wrong. */
+    return !symptom->fault && symptom->subject && has_same_subject &&
            !count_suspects(&symptom->suspects);
 }
 
-static void guess(struct selection *selection, struct symptom *symptom, size_t first_finding)
+static void add_without_rule(struct selection *selection, struct symptom *symptom)
 {
-    struct finding *finding = NULL;
-    for (size_t i = first_finding; !finding && i < selection->findings.count; i++)
-        if (accounts_for(selection->findings.items[i], symptom))
-            finding = selection->findings.items[i];
-    /* Words may be about any process, but are most likely about the one that said them. */
-    for (int is_any = 0; symptom->quote && symptom->files_not_inspected && is_any < 2; is_any++)
-        finding = finding ? finding
-                          : FIND(other, selection->findings,
-                                 (is_any || other->group == symptom->group) &&
-                                     accounts_for(other, symptom));
+    const finding_list all = *selection->findings;
+    const struct draft *draft = FIND(each, selection->drafts, accounts_for(each->finding, symptom));
+    struct finding *finding = draft ? draft->finding : NULL;
+    /* A message may be about any process, but is most likely about the one that printed it. */
+    if (!finding && symptom->quote && symptom->files_not_inspected)
+        finding = FIND(own, all, own->group == symptom->group && accounts_for(own, symptom))
+                      ?: FIND(other, all, accounts_for(other, symptom));
     if (!finding) {
         finding = new_finding(selection, NULL, symptom);
         finding->cause = is_undecided(symptom) ? CAUSE_UNEXPLAINED : symptom->suspects.causes[0];
         finding->support = is_undecided(symptom) ? SUPPORT_GUESS : SUPPORT_CONSISTENT;
         finding->candidates = is_undecided(symptom) ? symptom->suspects : (struct suspects){0};
     }
-    add_symptom(finding, symptom, symptom->impact);
+    add_to_finding(finding, symptom, false);
 }
 
-/* The more a symptom tells, the sooner it gets a finding, which the vaguer ones may then join. */
+/* Lower for a symptom that says more: one with fewer suspects; then one that only restates a fault;
+ * and last one that follows from any fault. */
 static int vagueness(const struct symptom *symptom)
 {
-    size_t count = count_suspects(&symptom->suspects);
-    bool is_secondhand =
-        symptom->message && (symptom->message->is_vague || symptom->message->restates_fault);
-    return (int)(count ? count : MOST_CAUSES_LISTED) +
-           MOST_CAUSES_LISTED * (is_secondhand + 2 * is_follow_on(symptom));
+    const struct message *message = symptom->message;
+    int score = (int)count_suspects(&symptom->suspects) ?: MOST_CAUSES_LISTED;
+    if (message && (message->is_vague || message->restates_fault))
+        score += MOST_CAUSES_LISTED;
+    if (message && message->is_follow_on)
+        score += 2 * MOST_CAUSES_LISTED;
+    return score;
 }
 
 static int clearest_first(const void *left, const void *right)
@@ -187,167 +189,28 @@ static int clearest_first(const void *left, const void *right)
     return vagueness(left) - vagueness(right);
 }
 
-static void select_in_group(struct selection *selection, symptom_list symptoms)
+/* The rules go first. The symptoms that they leave undecided follow, the clearest first, so that
+ * each can join a finding that is already there. */
+void select_causes(symptom_list symptoms, finding_list *findings)
 {
-    size_t first_finding = selection->findings.count;
-    symptom_list unclaimed = {0};
-    selection->claims.count = selection->left_out = 0;
+    const rule_list rules = all_rules();
+    struct selection selection = {.findings = findings};
+    symptom_list undecided = {0};
     EACH (symptom, symptoms)
-        if (symptom->impact && !apply_rules(selection, symptom))
-            PUSH(unclaimed, symptom);
-    EACH (known, selection->claims) {
-        known->rule->explain(known->finding, known->finding->symptoms.items[0]);
-        prepend_need(known->finding);
+        if (symptom->impact != IMPACT_HARMLESS && !apply_rules(&selection, rules, symptom))
+            PUSH(undecided, symptom);
+    EACH (draft, selection.drafts) {
+        draft->rule->explain(draft->finding, draft->finding->symptoms.items[0]);
+        prepend_need(draft->finding);
     }
-    SORT(unclaimed, clearest_first);
-    EACH (symptom, unclaimed)
-        guess(selection, symptom, first_finding);
-    EACH (known, selection->claims)
-        if (!known->rule)
-            explain_without_rule(known->finding, known->finding->symptoms.items[0]);
-    if (selection->left_out)
-        add_evidence(selection->findings.items[first_finding], "limit",
+    SORT(undecided, clearest_first);
+    EACH (symptom, undecided)
+        add_without_rule(&selection, symptom);
+    EACH (draft, selection.drafts)
+        if (!draft->rule)
+            explain_without_rule(draft->finding, draft->finding->symptoms.items[0]);
+    if (selection.left_out)
+        add_evidence(selection.drafts.items[0]->finding, "limit",
                      "%zu more faults of this process, past the limit of %d, were left out",
-                     selection->left_out, MOST_FINDINGS);
-}
-
-/* The one order of findings. */
-static int likeliest_first(const void *left_item, const void *right_item)
-{
-    const struct finding *left = left_item, *right = right_item;
-    const size_t keys[][2] = {
-        /* the higher wins */
-        {left->impact, right->impact},
-        {is_failing_rank(left->group), is_failing_rank(right->group)},
-        {left->support, right->support},
-        {left->symptoms.count, right->symptoms.count},
-        {~left->symptoms.items[0]->position, ~right->symptoms.items[0]->position},
-    };
-    EACH_ROW (key, keys)
-        if ((*key)[0] != (*key)[1])
-            return (*key)[0] > (*key)[1] ? -1 : 1;
-    return 0;
-}
-
-static int gravest_first(const void *left, const void *right)
-{
-    return (int)((const struct finding *)right)->impact -
-           (int)((const struct finding *)left)->impact;
-}
-
-/* Only where the report has several. */
-static void say_job_step(struct finding *finding, const struct snapshot *snapshot)
-{
-    const char *step = job_step_of(finding->group->variables);
-    if (step && ANY(other, snapshot->groups, !equal(job_step_of(other->variables), step)))
-        add_evidence(finding, "job", "%s", step);
-}
-
-static finding_list diagnose_part(const struct snapshot *snapshot)
-{
-    static const enum severity severities[] = {[IMPACT_MINOR] = SEVERITY_NOTE,
-                                               [IMPACT_SURVIVED] = SEVERITY_WARNING,
-                                               [IMPACT_MAYBE_FATAL] = SEVERITY_ERROR,
-                                               [IMPACT_FATAL] = SEVERITY_ERROR};
-    struct selection selection = {.rules = all_rules()};
-    symptom_list symptoms = symptoms_of(snapshot);
-    for (size_t start = 0, end = 0; start < symptoms.count; start = end) {
-        while (end < symptoms.count && symptoms.items[end]->group == symptoms.items[start]->group)
-            end++;
-        select_in_group(&selection, (symptom_list){symptoms.items + start, .count = end - start});
-    }
-    EACH (finding, selection.findings) {
-        finding->severity = severities[finding->impact];
-        offer_workaround(finding);
-        show_context(finding);
-        say_job_step(finding, snapshot);
-        EACH (proposal, finding->proposals) {
-            const struct proof *proof = proof_of(finding, proposal);
-            if (proof && proof->outcome >= PROOF_PARTIAL)
-                finding->support = SUPPORT_PROVED;
-        }
-    }
-    SORT(selection.findings, likeliest_first);
-    return selection.findings;
-}
-
-finding_list diagnose_each_group(const struct snapshot *snapshot)
-{
-    snapshot_list parts = split_by_framework_run(snapshot);
-    finding_list all = {0};
-    /* What a run showed comes before what an audit foresaw. */
-    for (size_t i = 1; i <= parts.count; i++) {
-        const struct snapshot *part = parts.items[i % parts.count];
-        finding_list findings = diagnose_part(part);
-        if (i < parts.count)
-            account_for_run(snapshot->framework_runs.items[i - 1], part, FIRST(snapshot->groups),
-                            &findings);
-        EACH (finding, findings)
-            PUSH(all, finding);
-    }
-    SORT(all, gravest_first);
-    return all;
-}
-
-/* One cause shows in many processes, and under `check` in many files. */
-static const char *cause_key(const struct finding *finding)
-{
-    if (causes[finding->cause].is_machine_wide || finding->merge_key)
-        return format("%d %s", finding->cause, finding->merge_key);
-    return format("%d %s\n%s\n%s", finding->cause, join(candidate_codes(finding), " "),
-                  or_else(finding->library, finding->needed_by), finding->culprit);
-}
-
-/* Where one cause has spoiled several packages, its fix reinstalls them all. */
-static void add_reinstalls(struct finding *first, const struct finding *other)
-{
-    struct fix *ours = FIRST(first->fixes), *theirs = FIRST(other->fixes);
-    if (!use_same_package_manager(ours, theirs))
-        return;
-    const char *package = FIRST(theirs->packages.reinstall);
-    if (package && !has_string(ours->packages.reinstall, package)) {
-        add_evidence(first, "also", "%s", package);
-        merge_package_change(&ours->packages, &theirs->packages);
-    }
-}
-
-finding_list diagnose(const struct snapshot *snapshot)
-{
-    finding_list all = diagnose_each_group(snapshot), merged = {0};
-    struct map firsts = {0};
-    EACH (finding, all) {
-        struct finding *first = map_get(&firsts, cause_key(finding));
-        if (!first)
-            map_put(&firsts, cause_key(finding), first = PUSH(merged, finding));
-        add_reinstalls(first, finding);
-        first->needed_by = or_else(first->needed_by, finding->needed_by);
-        EACH (library, finding->libraries)
-            add_unique(&first->libraries, library);
-        EACH (member, finding->group->members)
-            PUSH(first->members, member);
-        for (size_t i = 0; first != finding && i < finding->framework_runs.count; i++)
-            PUSH(first->framework_runs, finding->framework_runs.items[i]);
-    }
-    return merged;
-}
-
-string_list harmless_misses(const struct snapshot *snapshot)
-{
-    string_list names = {0};
-    struct map known = {0};
-    snapshot_list parts = split_by_framework_run(snapshot);
-    symptom_list symptoms = {0};
-    EACH (part, parts) {
-        symptom_list more = part->groups.count ? symptoms_of(part) : (symptom_list){0};
-        EACH (symptom, more)
-            PUSH(symptoms, symptom);
-    }
-    EACH (symptom, symptoms)
-        if (symptom->fault && symptom->impact)
-            map_add(&known, base_name(symptom->subject));
-    EACH (symptom, symptoms)
-        if (symptom->fault && symptom->subject && !symptom->fault->is_lazy &&
-            map_add(&known, base_name(symptom->subject)))
-            PUSH(names, base_name(symptom->subject));
-    return names;
+                     selection.left_out, MOST_FINDINGS);
 }
