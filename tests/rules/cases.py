@@ -1,4 +1,4 @@
-"""For each rule, by the name of its test: processes that it must fire on, and near misses."""
+"""For each rule, by the name of its `matches` function: processes that it must fire on, and near misses."""
 
 from snapshots import (
     SITE,
@@ -39,7 +39,7 @@ rule(
     fires=[missing("libnvidia-nvvm.so.4", group={"libraries": [DRIVER]})],
     spares=[missing("libnvidia-nvvm.so.4"), missing(CUBLAS, group={"libraries": [DRIVER]})],
 )
-rule("lacks_compiler", fires=[cu_init(221)], spares=[cu_init(222)])
+rule("lacks_ptx_compiler", fires=[cu_init(221)], spares=[cu_init(222)])
 rule(
     "has_other_version",
     fires=[missing(CUBLAS, file("/opt/libcublas.so.11"))],
@@ -109,7 +109,7 @@ rule(
     spares=[blocked("dangling-link")],
 )
 rule(
-    "is_foreign",
+    "is_for_other_architecture",
     fires=[blocked("wrong-class", detail="32-bit"), blocked("wrong-machine", detail="Arm")],
     spares=[blocked("denied")],
 )
@@ -122,7 +122,7 @@ UNMAPPED = "failed to map segment from shared object"
 NO_TLS = "cannot allocate memory in static TLS block"
 NO_STACK = "cannot enable executable stack as shared object requires"
 rule(
-    "lies_on_noexec_mount",
+    "is_mounted_noexec",
     fires=[refused(UNMAPPED, {"is_on_noexec_mount": True})],
     spares=[refused(UNMAPPED), refused(NO_TLS, {"is_on_noexec_mount": True})],
 )
@@ -144,7 +144,7 @@ rule(
 NO_FILE = "cannot open shared object file: No such file or directory"
 WRAPPED = {"libraries": [file("/lib/libspy.so", rule="preload", wraps_dlopen=True)]}
 rule(
-    "lost_its_caller",
+    "is_hidden_by_dlopen_wrapper",
     fires=[refused(NO_FILE, {"rule": "runpath"}, is_direct=True, group=WRAPPED)],
     spares=[
         refused(NO_FILE, {"rule": "runpath"}, is_direct=True),
@@ -207,7 +207,10 @@ rule(
 OWN_CUBLAS = good(f"/own/{CUBLAS}", rule="runpath")
 rule(
     "is_shadowed",
-    fires=[unbound("cublasNew", OLD_CUBLAS, OWN_CUBLAS)],
+    fires=[
+        unbound("cublasNew", OLD_CUBLAS, OWN_CUBLAS),
+        unbound("cublasNew", OLD_CUBLAS, OWN_CUBLAS, requester=file("/a/libcublasLt.so.12")),
+    ],
     spares=[unbound("cublasNew", OLD_CUBLAS, good(f"/far/{CUBLAS}"))],
 )
 FIRST_CUBLAS = file(f"/other/{CUBLAS}", rule="runpath", needed_by="/other/first.so")
@@ -230,14 +233,16 @@ def cudnn_over(own, rule="ld_library_path", **fields):
 
 FOR_12 = {"needs": [CUBLAS]}
 rule(
-    "hides_right_generation",
-    fires=[cudnn_over(FOR_12, needs=["libcublas.so.13"])],
-    spares=[cudnn_over(FOR_12, **FOR_12), cudnn_over(FOR_12, "rpath", needs=["libcublas.so.13"])],
-)
-rule(
-    "hides_newer_cudnn",
-    fires=[cudnn_over({"version": "9.10.2"}, version="9.1.0")],
-    spares=[cudnn_over({"version": "9.10.2"}, version=v) for v in ("9.10.0", "9.11.0")],
+    "hides_intended_copy",
+    fires=[
+        cudnn_over(FOR_12, needs=["libcublas.so.13"]),
+        cudnn_over({"version": "9.10.2"}, version="9.1.0"),
+    ],
+    spares=[
+        cudnn_over(FOR_12, **FOR_12),
+        cudnn_over(FOR_12, "rpath", needs=["libcublas.so.13"]),
+        *(cudnn_over({"version": "9.10.2"}, version=v) for v in ("9.10.0", "9.11.0")),
+    ],
 )
 PINNED = torch(missing_requirements=["nvidia-cudnn-cu12==9.10.2.21"])
 rule(
@@ -250,7 +255,7 @@ rule(
 )
 LACKS_SPARSE = torch(cuda="12.4", missing_requirements=["nvidia-cusparse-cu12==12.3.1.170"])
 rule(
-    "stands_in_from_other_cuda",
+    "is_from_other_cuda",
     fires=[
         using(file("/lib/libcusparse.so.12", needs=["libnvJitLink.so.13"]), python=LACKS_SPARSE)
     ],
@@ -293,7 +298,7 @@ def runtime_of(version):
 
 
 rule(
-    "lacks_newer_function",
+    "lacks_driver_function",
     fires=[unbound("cuTensorMapEncodeTiled", file("/usr/lib/libcuda.so.1"))],
     spares=[unbound("cuCtxPushCurrent_v2", DRIVER, provider_is_out_of_scope=True)],
 )
@@ -304,9 +309,9 @@ rule(
 )
 PASCAL = {"driver": {"gpus": [{"name": "GTX 1080", "capability": 61}]}}
 rule(
-    "is_too_old_for_runtime",
+    "is_driver_older_than_runtime",
     fires=[cu_init(35), runtime_of(13000)],
-    spares=[runtime_of(12080), runtime_of(13000) | PASCAL],
+    spares=[runtime_of(12080)],
 )
 rule("has_dropped_gpu", fires=[runtime_of(13000) | PASCAL], spares=[runtime_of(12080) | PASCAL])
 rule(
@@ -346,7 +351,7 @@ rule(
     ],
     spares=[cu_init(0, machine={"module_version": "535"}), using(DRIVER, machine=MODULE)],
 )
-rule("awaits_fabric", fires=[cu_init(802)], spares=[cu_init(801)])
+rule("is_fabric_not_ready", fires=[cu_init(802)], spares=[cu_init(801)])
 PARENTS_INIT = {"kind": "cuInit", "name": "cuInit", "is_inherited": True}
 rule(
     "was_forked_after_init",
@@ -450,7 +455,7 @@ def jax_on(platforms):
     return using(python=torch(title="JAX"), variables=variables(JAX_PLATFORMS=platforms))
 
 
-rule("has_no_room_to_start", fires=[cu_init(2, address_limit=1 << 32)], spares=[cu_init(2)])
+rule("lacks_address_space", fires=[cu_init(2, address_limit=1 << 32)], spares=[cu_init(2)])
 rule(
     "is_held_by_others",
     fires=[failed_call(2, gpu_uses=gpu_with(10)), failed_call(46, gpu_uses=gpu_with(900, mode=3))],
@@ -518,7 +523,7 @@ def nvcc(version, words, gcc="12.2.0", **fields):
 NO_COMPILER, NO_LINK = "Failed to find C compiler", "cannot find -lcuda"
 NO_TARGET = "Unsupported gpu architecture 'compute_{}'"
 BARE_DRIVER = file("/lib/libcuda.so", soname="libcuda.so.1")
-rule("lacks_tool", fires=[sought("nvcc")], spares=[sought("nvcc", was_run_later=True)])
+rule("lacks_cuda_tool", fires=[sought("nvcc")], spares=[sought("nvcc", was_run_later=True)])
 rule("lacks_host_tool", fires=[build_that_said(NO_COMPILER)], spares=[sought("nvcc")])
 rule(
     "lacks_header",
@@ -536,14 +541,14 @@ rule(
     spares=[build_that_said(NO_LINK, BARE_DRIVER), build_that_said(NO_LINK, STUB)],
 )
 rule(
-    "lacks_link_directory",
+    "has_linkable_copy",
     fires=[build_that_said(NO_LINK, BARE_DRIVER)],
-    spares=[build_that_said(NO_LINK, DRIVER)],
+    spares=[build_that_said(NO_LINK, STUB)],
 )
 rule(
-    "has_no_driver_to_link",
+    "cannot_link_to_driver",
     fires=[build_that_said(NO_LINK, STUB)],
-    spares=[build_that_said(NO_LINK, DRIVER), build_that_said("cannot find -lcudart")],
+    spares=[build_that_said("cannot find -lcudart")],
 )
 rule(
     "predates_target",

@@ -3,6 +3,7 @@
 #include "base/demangle.h"
 #include "fix/environment.h"
 #include "knowledge/libraries.h"
+#include "query/copies.h"
 #include "query/packages.h"
 #include "query/phrases.h"
 #include "query/symptoms.h"
@@ -10,7 +11,7 @@
 #define MOST_COPIES_SHOWN 4
 #define MOST_QUOTES 3
 
-static void say_driver_error(struct finding *finding, const struct driver_error *error)
+static void show_driver_error(struct finding *finding, const struct driver_error *error)
 {
     const struct library *caller = library_at(finding->group, error->by);
     add_evidence(finding, "driver", "%s%s", driver_error_text(error),
@@ -23,19 +24,23 @@ static void say_driver_error(struct finding *finding, const struct driver_error 
         add_evidence(finding, "from", "%s", caller ? library_text(caller) : error->by);
 }
 
-void show_need(struct finding *finding, const struct symptom *symptom)
+static void show_failed_call(struct finding *finding, const struct symptom *symptom)
 {
-    const struct fault *fault = symptom->fault;
+    bool called_init = driver_init(symptom->group) ||
+                       ANY(error, symptom->group->driver_errors, equal(error->call, "cuInit"));
     if (symptom->driver_error)
-        say_driver_error(finding, symptom->driver_error);
+        show_driver_error(finding, symptom->driver_error);
     else if (symptom->step)
         add_evidence(finding, "result", "%s", symptom->step->detail);
     else if (symptom->status && symptom->kind == SYMPTOM_DRIVER)
         add_evidence(finding, "cuInit", "returned %s%s", cuda_status_text(symptom->status),
-                     driver_init(symptom->group) ||
-                             ANY(error, symptom->group->driver_errors, equal(error->call, "cuInit"))
-                         ? ""
-                         : ", in a probe");
+                     called_init ? "" : ", in a probe");
+}
+
+void show_need(struct finding *finding, const struct symptom *symptom)
+{
+    const struct fault *fault = symptom->fault;
+    show_failed_call(finding, symptom);
     if (symptom->symbol)
         add_evidence(finding, "needs", "%s, the last function that the program looked up",
                      symptom->symbol);
@@ -44,16 +49,16 @@ void show_need(struct finding *finding, const struct symptom *symptom)
     const char *text = need_text(fault), *linker = nvjitlink_release_of(fault->symbol);
     if (linker)
         text = format("%s (nvJitLink %s or newer)", text, linker);
-    long others = symptom->symbol_count - (fault->symbol != NULL);
+    long others = symptom->symbol_count - (fault->symbol ? 1 : 0);
     if (others > 0)
         text = format("%s, and %ld %ssymbol%s", text, others, fault->symbol ? "more " : "",
                       others > 1 ? "s" : "");
-    add_evidence(finding, "needs", "%s",
-                 finding->libraries.count > 1 && !fault->symbol && !fault->version
-                     ? join(finding->libraries, ", ")
-                     : text);
-    bool is_stand_in = equal(fault->requester->name, "cudatrace"); /* for a program, under check */
-    if (fault->requester->path && !is_stand_in &&
+    if (finding->libraries.count > 1 && !fault->symbol && !fault->version)
+        text = join(finding->libraries, ", ");
+    add_evidence(finding, "needs", "%s", text);
+    /* Under check, cudatrace itself takes the place of the program. */
+    bool is_cudatrace = equal(fault->requester->name, "cudatrace");
+    if (fault->requester->path && !is_cudatrace &&
         (!fault->is_direct || !strchr(or_else(fault->name, "/"), '/')))
         show_file(finding, "from", fault->requester);
     if (fault->is_lazy)
@@ -64,14 +69,14 @@ void show_need(struct finding *finding, const struct symptom *symptom)
 
 void prepend_need(struct finding *finding)
 {
-    __typeof__(finding->evidence) rest = finding->evidence;
-    finding->evidence = (__typeof__(rest)){0};
+    evidence_list rest = finding->evidence;
+    finding->evidence = (evidence_list){0};
     show_need(finding, finding->symptoms.items[0]);
     EACH (symptom, finding->symptoms)
         if (symptom->status)
             show_need(finding, symptom);
-    EACH (fact, rest)
-        PUSH(finding->evidence, fact);
+    EACH (line, rest)
+        PUSH(finding->evidence, line);
 }
 
 void show_provider(struct finding *finding, const struct symptom *symptom)
@@ -102,7 +107,7 @@ void show_search(struct finding *finding, const struct symptom *symptom)
         add_evidence(finding, "searched", "%s", join_prose(places));
 }
 
-static const char *why_no_help(const struct symptom *symptom, const struct library *copy)
+static const char *why_not_used(const struct symptom *symptom, const struct library *copy)
 {
     if (copy->state != FILE_OK)
         return or_else(copy->detail, "it cannot be loaded");
@@ -125,18 +130,19 @@ void show_other_copies(struct finding *finding, const struct symptom *symptom,
         if (copy != chosen && !(symptom->file && equal(copy->path, symptom->file->path)) &&
             shown++ < MOST_COPIES_SHOWN)
             add_typed_evidence(finding, EVIDENCE_REJECTED_COPY, "other", "%s: %s",
-                               library_text(copy), why_no_help(symptom, copy));
+                               library_text(copy), why_not_used(symptom, copy));
 }
 
 void show_framework_build(struct finding *finding, const struct symptom *symptom)
 {
     const struct framework *framework = framework_of_symptom(symptom);
     struct release_range range = cuda_releases_of(symptom->subject);
-    /* Someone may have built it for another release than the published one; the file knows. */
+    /* A framework that was built from source may be for another CUDA than the published build. The
+     * soname that it asks for shows that. */
     bool agrees = framework && (!range.first ||
                                 (leading_number(framework->cuda) >= leading_number(range.first) &&
                                  leading_number(framework->cuda) <= leading_number(range.last)));
-    if (framework && framework->cuda && agrees)
+    if (agrees && framework->cuda)
         add_evidence(finding, "built", "%s %s was built for CUDA %s%s", framework->title,
                      framework->version, framework->cuda,
                      if_known(" and cuDNN ", framework->cudnn, ""));
@@ -146,7 +152,7 @@ void show_shadowing(struct finding *finding, const struct symptom *symptom,
                     const struct library *better)
 {
     const struct library *winner = symptom->file;
-    const char *route = rule_text(winner->rule, winner->entry, winner->needed_by);
+    const char *winning_rule = found_through_text(winner);
     const char *title = library_title(winner->name), *user = library_title(finding->needed_by);
     if (symptom->fault && symptom->fault->is_direct)
         user = "the program";
@@ -154,30 +160,29 @@ void show_shadowing(struct finding *finding, const struct symptom *symptom,
         user = base_name(finding->needed_by);
     bool is_older = !winner->version || !better->version ||
                     compare_versions(winner->version, better->version) < 0;
+    const char *place = winner->rule == SEARCH_LD_LIBRARY_PATH ? "on LD_LIBRARY_PATH"
+                                                               : format("from %s", winning_rule);
     finding->culprit = winner->path;
-    headline(finding, "%s %s %s %s hides the one that %s needs", is_older ? "an older" : "another",
-             title + (starts_with(title, "the ") ? strlen("the ") : 0),
-             winner->rule == SEARCH_LD_LIBRARY_PATH ? "on" : "from",
-             winner->rule == SEARCH_LD_LIBRARY_PATH ? "LD_LIBRARY_PATH" : route, user);
+    headline(finding, "%s %s %s hides the one that %s needs", is_older ? "an older" : "another",
+             title + (starts_with(title, "the ") ? strlen("the ") : 0), place, user);
     show_file(finding, "loaded", winner);
-    add_evidence(finding, "why", "%s %s before %s", route,
+    add_evidence(finding, "why", "%s %s before %s", winning_rule,
                  winner->rule == SEARCH_PRELOAD ? "is loaded" : "is searched",
                  rule_text(better->rule, better->entry, finding->needed_by));
     offer_better(finding, winner, better);
 }
 
-static void say_context_of_load(struct finding *finding, const struct symptom *symptom)
+static void show_context_of_load(struct finding *finding, const struct symptom *symptom)
 {
     const struct fault *fault = symptom->fault;
     const struct process_group *group = finding->group;
     const char *path = fault->requester->path, *site = site_packages_of(path);
     if (site && group->python && contains(path, "/.local/lib/") &&
         !has_string(group->python->sites, site))
-        add_evidence(
-            finding, "note",
-            "%s comes from the user site, outside this environment; PYTHONNOUSERSITE=1 leaves that "
-            "out",
-            base_name(path));
+        add_evidence(finding, "note",
+                     "%s comes from the user site, outside this environment; PYTHONNOUSERSITE=1 "
+                     "leaves that out",
+                     base_name(path));
     const struct override *override = override_of(group->overrides, "LD_LIBRARY_PATH");
     if (override)
         add_evidence(finding, "note", "%s changed LD_LIBRARY_PATH for this process, from %s to %s",
@@ -190,8 +195,9 @@ static void say_context_of_load(struct finding *finding, const struct symptom *s
                      "LD_LIBRARY_PATH=... COMMAND");
 }
 
-/* A process that cannot start, or that dies inside a load, needs no words to show why. */
-static bool rests_on_order(const struct symptom *symptom)
+/* No error message ties the symptom to the failure. A process that cannot start, or that dies
+ * inside a load, needs none. */
+static bool is_blamed_by_order_alone(const struct symptom *symptom)
 {
     return symptom->evidence.error_match == MATCH_ORDER_ONLY &&
            symptom->impact >= IMPACT_MAYBE_FATAL && !symptom->step &&
@@ -214,13 +220,12 @@ void show_context(struct finding *finding)
                      "%s sets LD_LIBRARY_PATH each time the environment is activated",
                      finding->group->activation_script);
     if (first->fault && first->request->name)
-        say_context_of_load(finding, first);
-    if (ANY(symptom, finding->symptoms, rests_on_order(symptom)) &&
+        show_context_of_load(finding, first);
+    if (ANY(symptom, finding->symptoms, is_blamed_by_order_alone(symptom)) &&
         !ANY(symptom, finding->symptoms, is_tied_to_error(symptom)))
-        add_evidence(
-            finding, "note",
-            "no error of the program's was heard, so only the order of events links this to the "
-            "failure");
+        add_evidence(finding, "note",
+                     "no error of the program's was heard, so only the order of events links this "
+                     "to the failure");
 }
 
 void show_tool(struct finding *finding, const char *label, const struct library *tool)
@@ -238,4 +243,9 @@ void show_tool(struct finding *finding, const char *label, const struct library 
     else
         add_evidence(finding, "why",
                      "no variable leads to it: the program has this path, or defaults to it");
+}
+
+const char *or_prefix(const struct finding *finding)
+{
+    return finding->fixes.count ? "or " : "";
 }

@@ -1,26 +1,33 @@
-/* Phrases that many rules share. */
+/* Lines of evidence, and phrases, that several rules share. */
 #ifndef DIAGNOSE_EVIDENCE_H
 #define DIAGNOSE_EVIDENCE_H
 
 #include "model/finding.h"
 
-/* What was asked for, or what cuInit answered. */
+/* Shows what the program asked for and did not get, or the error that the driver returned. */
 void show_need(struct finding *finding, const struct symptom *symptom);
-/* Selection does this for every rule, once the rule has settled what its finding covers. */
+/* Puts those lines before the evidence that a rule wrote. It runs after the rule, which may add to
+ * the finding's libraries. */
 void prepend_need(struct finding *finding);
-/* The file that did not meet the need, as the culprit. */
+/* Shows the file that loaded in place of a suitable one, and makes it the culprit. */
 void show_provider(struct finding *finding, const struct symptom *symptom);
+/* Shows the requester's DT_NEEDED entries. */
 void show_links(struct finding *finding, const struct symptom *symptom);
+/* Shows where the loader looked. */
 void show_search(struct finding *finding, const struct symptom *symptom);
-/* Each copy but `chosen`, with why it is no help. */
+/* Shows the copies other than `chosen`, each with the reason that it was not used. */
 void show_other_copies(struct finding *finding, const struct symptom *symptom,
                        const struct library *chosen);
+/* Shows which CUDA the symptom's framework was built for. */
 void show_framework_build(struct finding *finding, const struct symptom *symptom);
+/* Writes the whole finding for a file that the search reaches before `better`. */
 void show_shadowing(struct finding *finding, const struct symptom *symptom,
                     const struct library *better);
-/* The log's words, and what else bears on any cause. */
+/* Adds what bears on any cause: quotes from the log, and notes on the process's environment. */
 void show_context(struct finding *finding);
-/* Its path and version, and why that one. */
+/* Shows a compiler's path and version, and why that copy was chosen. Takes NULL. */
 void show_tool(struct finding *finding, const char *label, const struct library *tool);
+/* "or " if the finding already has a fix, for the start of the next one. */
+const char *or_prefix(const struct finding *finding);
 
 #endif

@@ -25,9 +25,9 @@ enum support support_for(const struct rule *rule, const struct symptom *symptom)
     if (rule->matches(symptom))
         return symptom->files_not_inspected || symptom->may_be_fine ? SUPPORT_CONSISTENT
                                                                     : SUPPORT_OBSERVED;
-    bool is_open = symptom->files_not_inspected && !count_suspects(&symptom->suspects);
-    return is_open && rule->might_match && rule->might_match(symptom) ? SUPPORT_GUESS
-                                                                      : SUPPORT_NONE;
+    bool is_cause_unknown = symptom->files_not_inspected && !count_suspects(&symptom->suspects);
+    return is_cause_unknown && rule->might_match && rule->might_match(symptom) ? SUPPORT_GUESS
+                                                                               : SUPPORT_NONE;
 }
 
 bool always_same_cause(const struct symptom *first, const struct symptom *other)

@@ -1,4 +1,5 @@
-/* A rule asks about one symptom, and words a finding. It opens no file, and sees no other rule. */
+/* A rule asks about one symptom, and writes the finding. It opens no file, and never asks whether
+ * another rule matches. */
 #ifndef DIAGNOSE_RULES_H
 #define DIAGNOSE_RULES_H
 
@@ -18,26 +19,26 @@
 #include "query/symptoms.h"
 
 struct rule {
-    const char *name;
+    const char *name; /* of its `matches` function; tests/rules/cases.py uses it */
     enum cause cause;
-    enum symptom_kind kinds;
+    enum symptom_kind kinds; /* the rule is asked only about these */
     bool (*matches)(const struct symptom *);
-    /* The finding has all the symptoms that share the cause; this is the first. */
+    /* Writes the headline, evidence and fixes. It gets the first of the finding's symptoms. */
     void (*explain)(struct finding *, const struct symptom *);
-    /* By default, two symptoms do if they have one subject. */
+    /* Whether two matching symptoms go into one finding. By default, they do if they have the same
+     * subject. */
     bool (*shares_cause)(const struct symptom *first, const struct symptom *other);
-    /* For an unread symptom that names no suspects: could it be this cause? */
+    /* Whether the cause is possible, for a symptom from a log whose message names no suspects. */
     bool (*might_match)(const struct symptom *);
-    /* Where that holds, the finding is a note, whatever became of the run. */
+    /* If this is true, the finding is only a note, however the run ended. */
     bool (*is_minor)(const struct symptom *);
 };
 
-/* Each table ends in an empty row. Order means nothing: where two rules hold for one symptom,
- * knowledge/causes.def says which cause refines the other. */
-#define RULE(cause, kinds, holds, ...)                                                             \
-    {                                                                                              \
-#holds, CAUSE_##cause, kinds, holds, .explain = __VA_ARGS__                                \
-    }
+/* Each file in rules/ has one table, which ends in an empty row. If the rules of several causes
+ * match a symptom, knowledge/priorities.c decides between them. */
+// clang-format off
+#define RULE(cause, kinds, matches, ...) {#matches, CAUSE_##cause, kinds, matches, .explain = __VA_ARGS__}
+// clang-format on
 extern const struct rule bad_variable_rules[], cpu_only_rules[], device_code_rules[],
     driver_init_rules[], gpu_busy_rules[], incomplete_trace_rules[], missing_build_file_rules[],
     missing_driver_rules[], missing_tool_rules[], mixed_releases_rules[], not_installed_rules[],
@@ -47,8 +48,10 @@ extern const struct rule bad_variable_rules[], cpu_only_rules[], device_code_rul
 
 typedef LIST(const struct rule) rule_list;
 rule_list all_rules(void);
+/* How strongly the symptom supports the rule's cause; SUPPORT_NONE if the rule does not match. */
 enum support support_for(const struct rule *rule, const struct symptom *symptom);
 
+/* A `shares_cause` that puts all of a rule's symptoms into one finding. */
 bool always_same_cause(const struct symptom *first, const struct symptom *other);
 
 #endif

@@ -6,7 +6,7 @@
 
 #include <signal.h>
 
-static void describe_miss(struct finding *finding, const struct symptom *symptom)
+static void describe_not_found_in_log(struct finding *finding, const struct symptom *symptom)
 {
     const char *name = symptom->subject, *first, *last;
     if (comes_with_driver(name)) {
@@ -15,10 +15,9 @@ static void describe_miss(struct finding *finding, const struct symptom *symptom
         finding->candidates.how_to_decide =
             "ldconfig -p | grep libcuda, run inside the program's own container or job";
         if (finding->cause == CAUSE_NO_DRIVER)
-            add_evidence(
-                finding, "note",
-                "if nvidia-smi works in the same place, the driver is there but off the path: "
-                "not-on-path");
+            add_evidence(finding, "note",
+                         "if nvidia-smi works in the same place, the driver is there but off the "
+                         "path: not-on-path");
         return;
     }
     struct release_range range = release_wanted_by(finding->libraries);
@@ -41,7 +40,7 @@ static void describe_miss(struct finding *finding, const struct symptom *symptom
                shell_quote(format("%s.so*", library_stem(name))));
 }
 
-static void describe_unbound(struct finding *finding, const struct symptom *symptom)
+static void describe_undefined_in_log(struct finding *finding, const struct symptom *symptom)
 {
     const struct fault *fault = symptom->fault;
     const char *release = release_of_driver_symbol(fault->symbol), *user = requester_name(symptom),
@@ -67,10 +66,9 @@ static void describe_unbound(struct finding *finding, const struct symptom *symp
                      "%s is undefined: the driver is older than CUDA %s, or %s was not linked to "
                      "libcuda",
                      need, release, user);
-        *how_to_decide =
-            format("readelf -d %s | grep libcuda: no line means underlinked; otherwise read "
-                   "the version in /proc/driver/nvidia/version",
-                   shell_word(fault->requester->path));
+        *how_to_decide = format("readelf -d %s | grep libcuda: no line means underlinked; "
+                                "otherwise read the version in /proc/driver/nvidia/version",
+                                shell_word(fault->requester->path));
     } else {
         const char *linker = nvjitlink_release_of(fault->symbol);
         headline(finding, "%s needs %s, and %s", user,
@@ -78,9 +76,8 @@ static void describe_unbound(struct finding *finding, const struct symptom *symp
                  symptom->subject ? format("the copy of %s that loaded does not have it",
                                            library_title(symptom->subject))
                                   : "no library that loaded has it");
-        *how_to_decide =
-            "if it works with LD_LIBRARY_PATH unset, it is shadowed-library; if it works "
-            "when imported first, already-loaded";
+        *how_to_decide = "if it works with LD_LIBRARY_PATH unset, it is shadowed-library; if it "
+                         "works when imported first, already-loaded";
     }
     show_need(finding, symptom);
     if (release)
@@ -88,16 +85,15 @@ static void describe_unbound(struct finding *finding, const struct symptom *symp
                      or_else(driver_for_release(release), "of that time"));
 }
 
-static void describe_death(struct finding *finding, const struct symptom *symptom)
+static void describe_crash_in_load(struct finding *finding, const struct symptom *symptom)
 {
     long signal = symptom->group->ending.number;
     headline(finding, "the program died of signal %ld while it was loading %s", signal,
              symptom->file->name);
     show_file(finding, "file", symptom->file);
-    add_evidence(
-        finding, "why",
-        "every library and symbol was found, so the start-up code of this file or of a dependency "
-        "is the likely place");
+    add_evidence(finding, "why",
+                 "every library and symbol was found, so the start-up code of this file or of a "
+                 "dependency is the likely place");
     advise(finding, NULL,
            signal == SIGILL ? "use a build for this processor; the signal means an instruction "
                               "that it lacks, such as AVX"
@@ -157,6 +153,18 @@ static void describe_cuda_error(struct finding *finding, const struct symptom *s
                "program's own call, which CUDA_LAUNCH_BLOCKING=1 helps to find");
 }
 
+static void describe_failed_step(struct finding *finding, const struct symptom *symptom)
+{
+    const char *step = verification_names[symptom->step->kind];
+    finding->library = symptom->file ? symptom->file->name : step;
+    headline(finding, "the %s step of the verification failed%s", step,
+             finding->cause == CAUSE_NO_DRIVER ? ": no NVIDIA driver is installed" : "");
+    show_need(finding, symptom);
+    if (symptom->step->library)
+        add_evidence(finding, "library", "%s", symptom->step->library);
+}
+
+/* Writes the headline and the evidence of what happened. */
 static void describe(struct finding *finding, const struct symptom *symptom)
 {
     if (symptom->summary) {
@@ -164,14 +172,7 @@ static void describe(struct finding *finding, const struct symptom *symptom)
     } else if (symptom->driver_error || symptom->kind == SYMPTOM_MESSAGE) {
         describe_cuda_error(finding, symptom);
     } else if (symptom->step) {
-        finding->library =
-            symptom->file ? symptom->file->name : verification_names[symptom->step->kind];
-        headline(finding, "the %s step of the verification failed%s",
-                 verification_names[symptom->step->kind],
-                 finding->cause == CAUSE_NO_DRIVER ? ": no NVIDIA driver is installed" : "");
-        add_evidence(finding, "result", "%s", symptom->step->detail);
-        if (symptom->step->library)
-            add_evidence(finding, "library", "%s", symptom->step->library);
+        describe_failed_step(finding, symptom);
     } else if (symptom->kind == SYMPTOM_DRIVER) {
         finding->culprit = NULL;
         headline(finding, "the driver would not start, and nothing seen here says why");
@@ -185,78 +186,112 @@ static void describe(struct finding *finding, const struct symptom *symptom)
         advise(finding, NULL, "if the program uses this file, reinstall the package that has it");
     } else if (!symptom->fault) {
         headline(finding, "the log shows an error: %s", symptom->quote);
-    } else if (symptom->files_not_inspected &&
-               (symptom->kind & (SYMPTOM_NOT_FOUND | SYMPTOM_UNDEFINED))) {
-        (symptom->kind == SYMPTOM_NOT_FOUND ? describe_miss : describe_unbound)(finding, symptom);
+    } else if (symptom->files_not_inspected && symptom->kind == SYMPTOM_NOT_FOUND) {
+        describe_not_found_in_log(finding, symptom);
+    } else if (symptom->files_not_inspected && (symptom->kind & SYMPTOM_UNDEFINED)) {
+        describe_undefined_in_log(finding, symptom);
+    } else if (symptom->file && symptom->request->never_returned) {
+        describe_crash_in_load(finding, symptom);
     } else {
-        (symptom->file && symptom->request->never_returned ? describe_death : describe_failed_load)(
-            finding, symptom);
+        describe_failed_load(finding, symptom);
     }
 }
 
-void explain_without_rule(struct finding *finding, const struct symptom *first)
+/* The files were inspected, and the rules of several causes matched. */
+static bool is_tie(const struct finding *finding, const struct symptom *symptom)
 {
-    const struct cause_row *cause = &causes[finding->cause];
-    bool was_read = !first->group->files_not_inspected;
-    bool is_tie = !first->files_not_inspected && count_suspects(&finding->candidates);
-    bool was_refused = first->fault && first->fault->kind != FAULT_NO_SYMBOL && !is_tie;
-    if (first->fault && !(first->kind & (SYMPTOM_NOT_FOUND | SYMPTOM_NO_TOOL)))
-        finding->culprit = first->path;
-    describe(finding, first);
-    if (first->fault && first->request->error)
-        add_evidence(finding, "loader", "%s", first->request->error);
-    if (was_read && was_refused && !first->files_not_inspected && !first->request->never_returned)
-        add_evidence(
-            finding, "note",
-            "the trace and the loader model disagree here, and the trace wins; a file may have "
-            "changed since the run");
-    if (!was_read && comes_with_driver(first->subject) && first->machine->module_version)
+    return !symptom->files_not_inspected && count_suspects(&finding->candidates);
+}
+
+static bool is_unaccounted_load(const struct finding *finding, const struct symptom *symptom)
+{
+    return symptom->fault && symptom->fault->kind != FAULT_NO_SYMBOL && !is_tie(finding, symptom);
+}
+
+static void show_loader_and_driver(struct finding *finding, const struct symptom *symptom)
+{
+    bool is_log = symptom->group->files_not_inspected;
+    if (symptom->fault && symptom->request->error)
+        add_evidence(finding, "loader", "%s", symptom->request->error);
+    if (!is_log && !symptom->files_not_inspected && is_unaccounted_load(finding, symptom) &&
+        !symptom->request->never_returned)
+        add_evidence(finding, "note",
+                     "the trace and the loader model disagree here, and the trace wins; a file may "
+                     "have changed since the run");
+    if (is_log && comes_with_driver(symptom->subject) && symptom->machine->module_version)
         add_evidence(finding, "driver", "the machine has driver %s",
-                     first->machine->module_version);
+                     symptom->machine->module_version);
+}
+
+static void show_candidates(struct finding *finding, const struct symptom *symptom)
+{
     EACH_CAUSE (suspect, finding->candidates.causes)
         add_typed_evidence(finding, EVIDENCE_CANDIDATE, "maybe", "%s: %s", causes[*suspect].code,
                            causes[*suspect].meaning);
     if (finding->candidates.how_to_decide && count_suspects(&finding->candidates))
         add_evidence(finding, "to tell", "%s", finding->candidates.how_to_decide);
-    if (first->suspects.first_is_default && first->suspects.how_to_decide)
-        add_evidence(finding, "unless", "%s", first->suspects.how_to_decide);
-    if (first->message && first->message->is_harmless && !first->message->advice[0])
-        return;
+    if (symptom->suspects.first_is_default && symptom->suspects.how_to_decide)
+        add_evidence(finding, "unless", "%s", symptom->suspects.how_to_decide);
+}
 
-    if (first->message && first->message->advice[0]) {
-        EACH_ROW (advice, first->message->advice)
-            if (*advice)
-                advise(finding, NULL, "%s", filled(*advice, &first->captures));
-    } else if (finding->cause == CAUSE_NO_DRIVER && was_read) {
-        advise_getting_driver(finding);
-    } else if (finding->cause != CAUSE_UNEXPLAINED) {
-        advise(finding, NULL, "%s", cause->fix);
-        if (cause->wrong_advice)
-            add_evidence(finding, "no help", "%s", cause->wrong_advice);
-    } else if (!was_read) {
+/* With no known cause, the advice is how to learn more. */
+static void advise_next_step(struct finding *finding, const struct symptom *symptom)
+{
+    if (symptom->group->files_not_inspected) {
         advise(finding, NULL,
                "run the program as cudatrace run -- COMMAND on that machine, which shows more");
-    } else if (was_refused && !first->file) {
+    } else if (is_unaccounted_load(finding, symptom) && !symptom->file) {
         advise(finding, NULL,
                "%s is gone, so its searches cannot be replayed; keep it, and run cudatrace check "
                "on it",
-               first->request->name);
-    } else if (first->fault && !is_tie && !finding->fixes.count) {
-        advise(finding, NULL, "run the program again under cudatrace run");
-    } else if (is_tie && first->fault) {
+               symptom->request->name);
+    } else if (symptom->fault && is_tie(finding, symptom)) {
         EACH_CAUSE (suspect, finding->candidates.causes)
             advise(finding, NULL, "if it is %s: %s", causes[*suspect].code, causes[*suspect].fix);
+    } else if (symptom->fault && !finding->fixes.count) {
+        advise(finding, NULL, "run the program again under cudatrace run");
+    }
+}
+
+/* The message's own advice is the most specific, and then the cause's usual fix. */
+static void advise_without_rule(struct finding *finding, const struct symptom *symptom)
+{
+    const struct cause_row *cause = &causes[finding->cause];
+    if (symptom->message && symptom->message->advice[0]) {
+        EACH_ROW (advice, symptom->message->advice)
+            if (*advice)
+                advise(finding, NULL, "%s", filled(*advice, &symptom->captures));
+    } else if (finding->cause == CAUSE_UNEXPLAINED) {
+        advise_next_step(finding, symptom);
+    } else if (finding->cause == CAUSE_NO_DRIVER && !symptom->group->files_not_inspected) {
+        advise_getting_driver(finding);
+    } else {
+        advise(finding, NULL, "%s", cause->fix);
+        if (cause->wrong_advice)
+            add_evidence(finding, "no help", "%s", cause->wrong_advice);
     }
     const char *release = release_to_install(release_wanted_by(finding->libraries), NULL);
-    if (first->kind == SYMPTOM_NOT_FOUND && first->files_not_inspected && release &&
-        !comes_with_driver(first->subject))
+    if (symptom->kind == SYMPTOM_NOT_FOUND && symptom->files_not_inspected && release &&
+        !comes_with_driver(symptom->subject))
         advise_installing(finding, finding->libraries, release);
+}
+
+void explain_without_rule(struct finding *finding, const struct symptom *first)
+{
+    if (first->fault && !(first->kind & (SYMPTOM_NOT_FOUND | SYMPTOM_NO_TOOL)))
+        finding->culprit = first->path;
+    describe(finding, first);
+    show_loader_and_driver(finding, first);
+    show_candidates(finding, first);
+    bool needs_no_fix = first->message && first->message->is_harmless && !first->message->advice[0];
+    if (!needs_no_fix)
+        advise_without_rule(finding, first);
 }
 
 void offer_workaround(struct finding *finding)
 {
-    const struct symptom *told =
+    const struct symptom *with_workaround =
         FIND(symptom, finding->symptoms, symptom->message && symptom->message->has_workaround);
-    if (told && told != finding->symptoms.items[0])
-        advise(finding, NULL, "or, %s", told->message->advice[0]);
+    if (with_workaround && with_workaround != finding->symptoms.items[0])
+        advise(finding, NULL, "or, %s", with_workaround->message->advice[0]);
 }

@@ -1,12 +1,13 @@
+/* Writes the findings that no rule matched, such as those from a message in a log. */
 #ifndef DIAGNOSE_UNEXPLAINED_H
 #define DIAGNOSE_UNEXPLAINED_H
 
 #include "model/finding.h"
 
-/* Words a finding that no rule stands behind: what happened, and then its one suspect's fix, or how
- * to tell several apart. */
+/* Says what happened, and then gives the fix of the one suspected cause, or the way to decide
+ * between several. */
 void explain_without_rule(struct finding *finding, const struct symptom *first);
-/* From a message that joined the finding of another symptom. */
+/* Adds the advice of a message that has a workaround and that joined another symptom's finding. */
 void offer_workaround(struct finding *finding);
 
 #endif

@@ -3,6 +3,21 @@
 #include "base/demangle.h"
 #include "knowledge/releases.h"
 
+const char *soname_of(const struct library *library)
+{
+    return or_else(library->soname, library->name);
+}
+
+bool is_real_library(const struct library *library)
+{
+    return library->state == FILE_OK && !library->is_stub;
+}
+
+bool is_requested_by_path(const struct symptom *symptom)
+{
+    return contains(symptom->subject, "/");
+}
+
 const struct library *best_copy(const char *name, library_list copies)
 {
     const struct library *unsafe = NULL;
@@ -19,25 +34,6 @@ const struct library *best_copy(const char *name, library_list copies)
 const struct library *better_copy(const struct symptom *symptom)
 {
     return best_copy(symptom->subject, symptom->copies);
-}
-
-bool is_shadowed(const struct symptom *symptom)
-{
-    return symptom->file && better_copy(symptom) && better_copy(symptom)->rule;
-}
-
-bool is_soname_taken(const struct symptom *symptom)
-{
-    const struct library *holder = symptom->file, *better = better_copy(symptom);
-    if (!holder || !better || !symptom->fault->provider_was_reused ||
-        holder->rule == SEARCH_PRELOAD)
-        return false;
-    /* A path entry that comes before the better copy would have won this search as well. */
-    bool would_win_again =
-        holder->rule == SEARCH_LD_LIBRARY_PATH && better->rule != SEARCH_RPATH &&
-        !(better->rule == SEARCH_LD_LIBRARY_PATH && better->entry < holder->entry);
-    return !would_win_again &&
-           (better->rule || (holder->rule != SEARCH_CACHE && holder->rule != SEARCH_DEFAULT));
 }
 
 bool is_gone(const struct library *library)

@@ -27,6 +27,11 @@ const char *rule_text(enum search_rule rule, long entry, const char *requester)
     }
 }
 
+const char *found_through_text(const struct library *library)
+{
+    return rule_text(library->rule, library->entry, library->needed_by);
+}
+
 const char *need_text(const struct fault *fault)
 {
     if (fault->symbol)

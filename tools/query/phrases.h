@@ -6,8 +6,11 @@
 
 /* "LD_LIBRARY_PATH entry 2", "the RUNPATH of cuSPARSE" */
 const char *rule_text(enum search_rule rule, long entry, const char *requester) NONNULL_RESULT;
+/* The same, for the search rule by which the loader found the library. */
+const char *found_through_text(const struct library *library) NONNULL_RESULT;
 /* "foo(int)" or "version GLIBC_2.38" */
 const char *need_text(const struct fault *fault) NONNULL_RESULT;
+/* The file that needed what is missing; for a Python extension, its package. */
 const char *requester_name(const struct symptom *symptom) NONNULL_RESULT;
 /* "cuInit returned 100 (no device)" */
 const char *driver_error_text(const struct driver_error *error) NONNULL_RESULT;

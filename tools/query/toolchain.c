@@ -51,14 +51,7 @@ library_list toolchain_copies(const struct symptom *symptom, const char *name)
 const struct library *tool_in_use(const struct symptom *symptom, const char *name)
 {
     library_list ran = symptom->group->tools, copies = toolchain_copies(symptom, name);
-    const struct library *choices[] = {FIND(tool, ran, is_copy_of(tool, name) && tool->has_failed),
-                                       FIND(tool, ran, is_copy_of(tool, name)),
-                                       FIND(copy, copies, copy->variable),
-                                       FIND(copy, copies, copy->rule == SEARCH_TOOL_ON_PATH)};
-    EACH_ROW (choice, choices)
-        if (*choice)
-            return *choice;
-    return NULL;
+    return FIND(tool, ran, is_copy_of(tool, name) && tool->has_failed) ?: FIND(tool, ran, is_copy_of(tool, name)) ?: FIND(copy, copies, copy->variable) ?: FIND(copy, copies, copy->rule == SEARCH_TOOL_ON_PATH);
 }
 
 bool is_triton_ptxas(const struct library *tool)
@@ -77,30 +70,35 @@ struct toolkit_constraints constraints_for_tool(const struct symptom *symptom, c
     return wanted;
 }
 
-/* A script that stands for the tool in a system's bin directory has no toolkit around it. */
+/* A script in /usr/bin that starts the real tool has no toolkit around it. */
 static bool is_wrapper(const struct library *tool)
 {
     return tool->state != FILE_OK &&
            matches_any(directory_of(tool->path), "/usr/bin /usr/local/bin");
 }
 
+/* Higher is better: first a copy that no other user can replace, then a real tool before a wrapper,
+ * and then the framework's exact release. */
+static int preference_for(const struct library *tool, const char *cuda)
+{
+    return (tool->is_replaceable ? 0 : 4) + (is_wrapper(tool) ? 0 : 2) +
+           (cuda && equal(version_fields(tool->version, 2), cuda) ? 1 : 0);
+}
+
 const struct library *fitting_tool(const struct symptom *symptom, const char *name)
 {
     struct toolkit_constraints wanted = constraints_for_tool(symptom, name);
     const struct library *used =
-                             symptom->kind == SYMPTOM_NO_TOOL ? NULL : tool_in_use(symptom, name),
-                         *best = NULL;
+        symptom->kind == SYMPTOM_NO_TOOL ? NULL : tool_in_use(symptom, name);
+    const struct library *best = NULL;
     library_list copies = toolchain_copies(symptom, name);
-    int best_fit = 0;
     EACH (copy, copies) {
-        bool is_other =
-                 !used || (!equal(copy->version, used->version) && !equal(copy->path, used->path)),
-             fits = copy->version ? release_fits(copy->version, wanted) : !used;
-        int fit = (is_other && fits) *
-                  (1 + 8 * !copy->is_replaceable + 4 * !is_wrapper(copy) +
-                   2 * (wanted.cuda && equal(version_fields(copy->version, 2), wanted.cuda)));
-        if (fit > best_fit)
-            best = copy, best_fit = fit;
+        bool is_same =
+            used && (equal(copy->version, used->version) || equal(copy->path, used->path));
+        bool fits = copy->version ? release_fits(copy->version, wanted) : !used;
+        if (fits && !is_same &&
+            (!best || preference_for(copy, wanted.cuda) > preference_for(best, wanted.cuda)))
+            best = copy;
     }
     return best;
 }

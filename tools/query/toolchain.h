@@ -1,28 +1,30 @@
-/* What the rules about compiling share: which tool ran, and which would fit. */
+/* Questions about compilers: which one ran, and which one would fit. */
 #ifndef QUERY_TOOLCHAIN_H
 #define QUERY_TOOLCHAIN_H
 
 #include "model/symptom.h"
 
-/* What nvcc or ptxas must be. Any may be unknown. */
+/* What the release of nvcc or ptxas must satisfy. A NULL field sets no limit. */
 struct toolkit_constraints {
-    const char *cuda;   /* of the framework, whose major it must have */
-    const char *target; /* "90a" */
-    const char *newest; /* release that its caller accepts */
+    const char *cuda;   /* the framework's CUDA release; the tool needs the same major */
+    const char *target; /* the architecture to compile for, such as "90a" */
+    const char *newest; /* the newest release that the tool's caller accepts */
 };
 
-/* From the message, or else from the process. */
+/* Takes each from the symptom's message, or else from the process's PyTorch and first GPU. */
 struct toolkit_constraints toolkit_constraints_of(const struct symptom *symptom);
-/* For the tool of that name: only an extension's nvcc must be of PyTorch's major. */
+/* Adjusts them for one tool: only nvcc must match PyTorch, and Triton rejects a ptxas that is too
+ * new. */
 struct toolkit_constraints constraints_for_tool(const struct symptom *symptom, const char *name);
 bool release_fits(const char *release, struct toolkit_constraints wanted);
 
 /* The copies on disk of a tool, by any of its names, or of a file. */
 library_list toolchain_copies(const struct symptom *symptom, const char *name);
-/* The one that failed; or else that ran, or that the process's variables lead to. May be NULL. */
+/* The copy that failed; or else one that ran, that a variable names, or that is on PATH; or NULL.
+ */
 const struct library *tool_in_use(const struct symptom *symptom, const char *name);
 bool is_triton_ptxas(const struct library *tool);
-/* The copy of the symptom's CUDA tool that fits best, or NULL. */
+/* The best copy of a CUDA tool to use in place of the one that failed, or NULL. */
 const struct library *fitting_tool(const struct symptom *symptom, const char *name);
 
 #endif

@@ -1,7 +1,7 @@
-/* A variable defeats a stack that is sound. */
+/* The installation is sound, but an environment variable keeps it from working. */
 #include "diagnose/rules.h"
 
-#define AFTER_LAUNCH (SYMPTOM_DEVICE_CODE | SYMPTOM_STATUS)
+#define KERNEL_SYMPTOMS (SYMPTOM_DEVICE_CODE | SYMPTOM_STATUS)
 
 static void offer_unsetting(struct finding *finding, const char *name)
 {
@@ -43,11 +43,14 @@ static void explain_forbidden_ptx(struct finding *finding, const struct symptom 
     offer_unsetting(finding, "CUDA_DISABLE_PTX_JIT");
 }
 
-/* NCCL takes a list of prefixes; after "=", of whole names; after "^", of those to leave out. */
+/* NCCL_SOCKET_IFNAME is a list of prefixes. After "=" it has whole names, and after "^" the ones to
+ * leave out. */
 static bool selects_interface(const char *setting, const char *interface)
 {
-    bool excludes = *setting == '^', is_exact = setting[excludes] == '=';
-    string_list names = split(setting + excludes + is_exact, ",");
+    bool excludes = *setting == '^';
+    const char *list = excludes ? setting + 1 : setting;
+    bool is_exact = *list == '=';
+    string_list names = split(is_exact ? list + 1 : list, ",");
     return excludes !=
            ANY(name, names,
                *name && (is_exact ? equal(interface, name) : starts_with(interface, name)));
@@ -83,8 +86,8 @@ static void explain_jax_on_cpu(struct finding *finding,
 }
 
 const struct rule bad_variable_rules[] = {
-    RULE(BAD_SETTING, AFTER_LAUNCH, forces_absent_ptx, explain_forced_ptx, always_same_cause),
-    RULE(BAD_SETTING, AFTER_LAUNCH, forbids_compiling_ptx, explain_forbidden_ptx,
+    RULE(BAD_SETTING, KERNEL_SYMPTOMS, forces_absent_ptx, explain_forced_ptx, always_same_cause),
+    RULE(BAD_SETTING, KERNEL_SYMPTOMS, forbids_compiling_ptx, explain_forbidden_ptx,
          always_same_cause),
     RULE(BAD_SETTING, SYMPTOM_MESSAGE, names_no_interface, explain_interface),
     RULE(BAD_SETTING, SYMPTOM_SETTING, keeps_jax_on_cpu, explain_jax_on_cpu),

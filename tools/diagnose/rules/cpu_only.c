@@ -1,6 +1,7 @@
 /* The program uses a build that has no CUDA backend. */
 #include "diagnose/rules.h"
 
+/* The CPU-only framework that the symptom is about, or whose CUDA library is missing; or NULL. */
 static const struct framework *cpu_build(const struct symptom *symptom)
 {
     const struct framework *framework =

@@ -1,12 +1,12 @@
-/* The driver works: is there code for this GPU? */
+/* The driver works, but a file has no machine code or PTX that this GPU can run. */
 #include "base/versions.h"
 #include "diagnose/rules.h"
-#include "fix/driver.h"
+
 #include "knowledge/wheels.h"
 
 #define GENCODE "-gencode arch=compute_{},code=sm_{}"
 
-/* The oldest ISA among the PTX that fits, or NULL. */
+/* The oldest ISA version among the file's PTX that can run on the GPU, or NULL. */
 static const char *fitting_ptx(const struct symptom *symptom)
 {
     const char *oldest = NULL;
@@ -37,7 +37,7 @@ static bool has_failed_in_driver(const struct symptom *symptom)
                    (!error->by || equal(error->by, symptom->file->path)));
 }
 
-static void say_device_code(struct finding *finding)
+static void show_device_code(struct finding *finding)
 {
     enum { MOST_FILES_SHOWN = 4 };
     string_list paths = {0};
@@ -57,7 +57,7 @@ static bool has_no_fitting_code(const struct symptom *symptom)
     return lacks_native_code(symptom) && !fitting_ptx(symptom);
 }
 
-/* One of its own files has none, or a wheel that it pins. */
+/* The framework that owns one of the finding's files, or that pins the wheel that does; or NULL. */
 static const struct framework *framework_without_code(const struct finding *finding)
 {
     const struct process_group *group = finding->group;
@@ -77,8 +77,8 @@ static const struct framework *framework_without_code(const struct finding *find
     return NULL;
 }
 
-/* Each architecture that lacks code, formatted with its number; for `file`, or with NULL for any.
- */
+/* Joins one copy of `text` for each architecture that lacks code, with "{}" replaced by its number.
+ * With a `file`, only that file counts. */
 static const char *each_architecture(const struct finding *finding, const struct library *file,
                                      const char *text, const char *separator)
 {
@@ -91,39 +91,38 @@ static const char *each_architecture(const struct finding *finding, const struct
 
 static void explain_no_fitting_code(struct finding *finding, const struct symptom *symptom)
 {
-    long capability = symptom->gpu->capability;
-    const char *first = first_release_for_gpu(capability), *last = last_release_for_gpu(capability);
-    headline(finding, "%s has no code for %s (%s); its kernels fail with error 209",
-             symptom->subject, symptom->gpu->name,
-             each_architecture(finding, symptom->file, "sm_{}", ", "));
-    say_device_code(finding);
     const struct framework *framework = framework_without_code(finding);
+    headline(finding, "%s has no code for %s (%s); its kernels fail with error 209",
+             framework ? framework_text(framework) : symptom->subject, symptom->gpu->name,
+             each_architecture(finding, framework ? NULL : symptom->file, "sm_{}", ", "));
+    show_device_code(finding);
     if (framework) {
         finding->merge_key = framework_text(framework);
-        headline(finding, "%s has no code for %s (%s); its kernels fail with error 209",
-                 framework_text(framework), symptom->gpu->name,
-                 each_architecture(finding, NULL, "sm_{}", ", "));
         advise_fitting_build(finding, framework);
         add_evidence(finding, "no help", "a newer driver");
         return;
     }
     const char *targets = each_architecture(finding, NULL, "sm_{}", " and ");
+    const char *first = first_release_for_gpu(symptom->gpu->capability),
+               *last = last_release_for_gpu(symptom->gpu->capability), *releases = "";
+    if (first && !contains(targets, " and "))
+        releases =
+            format(", which takes CUDA %s %s", first, last ? format("to %s", last) : "or newer");
     advise(finding, NULL,
            "install a build for %s, or compile with %s%s; a newer driver does not help", targets,
-           each_architecture(finding, NULL, GENCODE, " "),
-           first && !contains(targets, " and ") ? format(", which takes CUDA %s %s", first,
-                                                         last ? format("to %s", last) : "or newer")
-                                                : "");
+           each_architecture(finding, NULL, GENCODE, " "), releases);
 }
 
 static bool has_only_newer_ptx(const struct symptom *symptom)
 {
-    const char *isa = fitting_ptx(symptom), *level = driver_cuda_version(symptom->group),
+    const char *isa = fitting_ptx(symptom), *driver_cuda = driver_cuda_version(symptom->group),
                *needed = release_of_ptx_version(isa);
-    if (!lacks_native_code(symptom) || !isa || !level)
+    if (!lacks_native_code(symptom) || !isa || !driver_cuda)
         return false;
-    return needed ? compare_versions(needed, level) > 0
-                  : compare_versions(isa, "9") > 0 && driver_for_release(level);
+    if (needed)
+        return compare_versions(needed, driver_cuda) > 0;
+    /* An ISA past the end of our table is newer than every driver that we know. */
+    return compare_versions(isa, "9") > 0 && driver_for_release(driver_cuda);
 }
 
 static void explain_newer_ptx(struct finding *finding, const struct symptom *symptom)
@@ -136,7 +135,7 @@ static void explain_newer_ptx(struct finding *finding, const struct symptom *sym
              "supports CUDA %s",
              symptom->subject, symptom->gpu->name, capability, isa,
              driver_cuda_version(symptom->group));
-    say_device_code(finding);
+    show_device_code(finding);
     offer_compat_driver(finding, release_of_ptx_version(isa));
     advise(finding, NULL, "compile native code, with %s",
            each_architecture(finding, NULL, GENCODE, " "));
@@ -151,7 +150,7 @@ static long gpu_in_message(const struct symptom *symptom)
                                                 or_else(map_get(captures, "minor"), ""))));
 }
 
-/* A traced run has the files to judge by. */
+/* This rule is only for logs. For a traced run, the rules above read the files. */
 static bool names_gpu_without_code(const struct symptom *symptom)
 {
     return symptom->status == STATUS_NO_KERNEL_IMAGE && symptom->group->files_not_inspected &&
@@ -163,43 +162,45 @@ static void explain_named_gpu(struct finding *finding, const struct symptom *sym
     long capability = gpu_in_message(symptom);
     const char *first = first_release_for_gpu(capability), *last = last_release_for_gpu(capability),
                *built = map_get(&symptom->captures, "built");
+    /* The GPU is compared with the build's targets. If the message lists none, its age decides. */
     string_list targets = split(built, " ");
-    bool is_newer = targets.count
-                        ? !ANY(target, targets, leading_number(after(target, "_")) > capability)
-                        : first && !last && capability >= 100,
-         is_older = targets.count
-                        ? !ANY(target, targets, leading_number(after(target, "_")) < capability)
-                        : last && capability < 100;
-    headline(finding, "the program has no code for this GPU, sm_%ld%s", capability,
-             is_newer   ? ", which is newer than the build"
-             : is_older ? ", which the build has dropped"
-                        : "");
+    bool is_newer = first && !last && capability >= 100, is_older = last && capability < 100;
+    if (targets.count) {
+        is_newer = !ANY(target, targets, leading_number(after(target, "_")) > capability);
+        is_older = !ANY(target, targets, leading_number(after(target, "_")) < capability);
+    }
+    const char *reason = "";
+    if (is_newer) {
+        reason = ", which is newer than the build";
+        advise(finding, NULL, "install a newer build, for CUDA %s",
+               first ? format("%s or later", first) : "of the GPU's time");
+    } else if (is_older) {
+        reason = ", which the build has dropped";
+        advise(finding, NULL, "install an older build, or one for an older CUDA%s",
+               if_known(": ", last, " is the last that can serve this GPU"));
+    } else {
+        advise(finding, NULL, "install a build for sm_%ld", capability);
+    }
+    headline(finding, "the program has no code for this GPU, sm_%ld%s", capability, reason);
     if (built)
         add_evidence(finding, "code", "%s", built);
     add_evidence(finding, "no help", "a newer driver or toolkit");
-    if (is_newer)
-        advise(finding, NULL, "install a newer build, for CUDA %s",
-               first ? format("%s or later", first) : "of the GPU's time");
-    else if (is_older)
-        advise(finding, NULL, "install an older build, or one for an older CUDA%s",
-               if_known(": ", last, " is the last that can serve this GPU"));
-    else
-        advise(finding, NULL, "install a build for sm_%ld", capability);
     advise(
         finding, NULL,
         "cudatrace check on the environment prints the exact command, where it knows the builds");
 }
 
 /* A file whose launch failed is one finding, and those that never launched are another. */
-static bool launched_alike(const struct symptom *first, const struct symptom *other)
+static bool have_same_driver_error(const struct symptom *first, const struct symptom *other)
 {
     return first->driver_error == other->driver_error;
 }
 
 const struct rule device_code_rules[] = {
     RULE(NO_KERNEL_IMAGE, SYMPTOM_DEVICE_CODE, has_no_fitting_code, explain_no_fitting_code,
-         launched_alike),
+         have_same_driver_error),
     RULE(NO_KERNEL_IMAGE, SYMPTOM_STATUS, names_gpu_without_code, explain_named_gpu),
-    RULE(PTX_TOO_NEW, SYMPTOM_DEVICE_CODE, has_only_newer_ptx, explain_newer_ptx, launched_alike),
+    RULE(PTX_TOO_NEW, SYMPTOM_DEVICE_CODE, has_only_newer_ptx, explain_newer_ptx,
+         have_same_driver_error),
     {0},
 };

@@ -1,11 +1,11 @@
-/* libcuda loaded, and the machine or the process keeps it from working. */
+/* libcuda is the right one, but cuInit fails because of the machine or the process. */
 #include "diagnose/rules.h"
 
 #include "knowledge/variables.h"
 
 #include <ctype.h>
 
-static bool awaits_fabric(const struct symptom *symptom)
+static bool is_fabric_not_ready(const struct symptom *symptom)
 {
     return symptom->status == STATUS_NOT_READY;
 }
@@ -47,21 +47,24 @@ static const char *visible_devices(const struct process_group *group)
 
 static bool are_devices_hidden(const struct symptom *symptom)
 {
+    const struct machine *machine = symptom->machine;
     const char *value = visible_devices(symptom->group);
     if (!value || (symptom->status != STATUS_NO_DEVICE && symptom->status != STATUS_INVALID_DEVICE))
         return false;
-    /* A valid index on a machine with no GPU hides nothing. */
-    size_t count = symptom->machine->gpu_models.count;
-    bool names_device = isdigit((unsigned char)*value) || matches_any(value, "GPU-* MIG-*");
-    return !names_device || symptom->status == STATUS_INVALID_DEVICE ||
-           (count && (!isdigit((unsigned char)*value) || (size_t)leading_number(value) >= count)) ||
-           (!count && !symptom->machine->device_errors.count && !symptom->machine->is_wsl);
+    bool is_index = isdigit((unsigned char)*value), is_uuid = matches_any(value, "GPU-* MIG-*");
+    if (symptom->status == STATUS_INVALID_DEVICE || (!is_index && !is_uuid))
+        return true;
+    if (machine->gpu_models.count)
+        return is_uuid || (size_t)leading_number(value) >= machine->gpu_models.count;
+    /* The kernel lists no GPU. The variable is blamed unless something else accounts for that. */
+    return !machine->device_errors.count && !machine->is_wsl;
 }
 
 static void explain_hidden_devices(struct finding *finding, const struct symptom *symptom)
 {
-    bool is_own_doing = !equal(visible_devices(symptom->group),
-                               variable_of(symptom->group->variables, "CUDA_VISIBLE_DEVICES"));
+    bool was_set_by_program =
+        !equal(visible_devices(symptom->group),
+               variable_of(symptom->group->variables, "CUDA_VISIBLE_DEVICES"));
 
     finding->culprit = NULL;
     headline(finding, "CUDA_VISIBLE_DEVICES=%s hides every GPU from the program",
@@ -69,7 +72,7 @@ static void explain_hidden_devices(struct finding *finding, const struct symptom
     add_evidence(finding, "gpus", "%s",
                  symptom->machine->gpu_models.count ? join(symptom->machine->gpu_models, ", ")
                                                     : "none is visible to the kernel either");
-    if (is_own_doing)
+    if (was_set_by_program)
         advise(finding, NULL, "the program set the variable itself; correct it there");
     else if (ANY(set, symptom->group->variables, has_role(set->name, ROLE_SCHEDULER)))
         advise(finding, NULL,
@@ -130,12 +133,12 @@ static void explain_no_device(struct finding *finding, const struct symptom *sym
 }
 
 /* The driver reserves address space for all of the GPU's memory and the host's. */
-static bool has_no_room_to_start(const struct symptom *symptom)
+static bool lacks_address_space(const struct symptom *symptom)
 {
     return symptom->status == STATUS_OUT_OF_MEMORY && symptom->group->address_limit;
 }
 
-static void explain_no_room(struct finding *finding, const struct symptom *symptom)
+static void explain_address_space(struct finding *finding, const struct symptom *symptom)
 {
     finding->culprit = NULL;
     headline(finding, "the address space is limited to %ld MB, too little for the driver to start",
@@ -145,11 +148,11 @@ static void explain_no_room(struct finding *finding, const struct symptom *sympt
 }
 
 const struct rule driver_init_rules[] = {
-    RULE(FABRIC_MANAGER, SYMPTOM_DRIVER, awaits_fabric, explain_fabric),
+    RULE(FABRIC_MANAGER, SYMPTOM_DRIVER, is_fabric_not_ready, explain_fabric),
     RULE(FORK_AFTER_INIT, SYMPTOM_DRIVER, was_forked_after_init, explain_fork),
     RULE(DEVICES_HIDDEN, SYMPTOM_DRIVER, are_devices_hidden, explain_hidden_devices),
     RULE(DEVICE_ACCESS, SYMPTOM_DRIVER, cannot_open_devices, explain_device_access),
-    RULE(ADDRESS_SPACE_LIMIT, SYMPTOM_DRIVER, has_no_room_to_start, explain_no_room),
+    RULE(ADDRESS_SPACE_LIMIT, SYMPTOM_DRIVER, lacks_address_space, explain_address_space),
     RULE(NO_DEVICE, SYMPTOM_DRIVER, has_no_device, explain_no_device),
     {0},
 };

@@ -1,30 +1,31 @@
-/* The stack is sound, and the GPU is full or taken. */
+/* The installation is sound, but the GPU's memory is full, or other processes are using it. */
 #include "base/pattern.h"
 #include "diagnose/rules.h"
 #include "knowledge/variables.h"
 
-#define MOST_HOLDERS_SHOWN 5
+#define MOST_PROCESSES_SHOWN 5
 
-static bool is_own(const struct symptom *symptom, const struct gpu_process *holder)
+static bool is_traced_process(const struct symptom *symptom, const struct gpu_process *process)
 {
-    return ANY(member, symptom->group->members, member->pid == holder->pid);
+    return ANY(member, symptom->group->members, member->pid == process->pid);
 }
 
-/* The one that the message or the step names, or else the default. */
+/* The GPU that the verification step or the message names, or else the first. */
 static const struct gpu_use *gpu_in_question(const struct symptom *symptom)
 {
-    long place = symptom->step
-                     ? symptom->step->gpu
-                     : 1 + leading_number(first_capture(symptom->quote, "GPU (?<n>\\d+)", "n"));
-    return FIND(use, symptom->group->gpu_uses, use->visible_number == place);
+    long number = symptom->step
+                      ? symptom->step->gpu
+                      : 1 + leading_number(first_capture(symptom->quote, "GPU (?<n>\\d+)", "n"));
+    return FIND(use, symptom->group->gpu_uses, use->visible_number == number);
 }
 
-/* The run is over, so what is still in use is not its own, unless a fork lives on. */
+/* Memory is measured after the run, so what is still in use belongs to other programs, unless a
+ * fork of the traced one lives on. */
 static long megabytes_of_others(const struct symptom *symptom, const struct gpu_use *use)
 {
     long used = use->total_megabytes - use->free_megabytes;
-    EACH (holder, use->processes)
-        used -= is_own(symptom, holder) ? holder->megabytes : 0;
+    EACH (process, use->processes)
+        used -= is_traced_process(symptom, process) ? process->megabytes : 0;
     return used;
 }
 
@@ -33,13 +34,13 @@ static bool is_mostly_taken(const struct symptom *symptom, const struct gpu_use 
     return use->total_megabytes && 2 * megabytes_of_others(symptom, use) > use->total_megabytes;
 }
 
-static bool is_closed(const struct gpu_use *use)
+static bool refuses_new_processes(const struct gpu_use *use)
 {
     return use->compute_mode == COMPUTE_MODE_PROHIBITED ||
            (use->compute_mode != COMPUTE_MODE_SHARED && use->processes.count);
 }
 
-static bool would_never_fit(const struct symptom *symptom, const struct gpu_use *use)
+static bool exceeds_total_memory(const struct symptom *symptom, const struct gpu_use *use)
 {
     const char *gigabytes = first_capture(symptom->quote, "allocate (?<n>\\d+)[.\\d]* GiB", "n");
     return leading_number(gigabytes) * 1024L > use->total_megabytes;
@@ -49,8 +50,8 @@ static bool is_held_by_others(const struct symptom *symptom)
 {
     const struct gpu_use *use = gpu_in_question(symptom);
     if (use && symptom->status == STATUS_OUT_OF_MEMORY)
-        return is_mostly_taken(symptom, use) && !would_never_fit(symptom, use);
-    return use && symptom->status == STATUS_DEVICES_UNAVAILABLE && is_closed(use);
+        return is_mostly_taken(symptom, use) && !exceeds_total_memory(symptom, use);
+    return use && symptom->status == STATUS_DEVICES_UNAVAILABLE && refuses_new_processes(use);
 }
 
 static void offer_other_gpu(struct finding *finding, const struct symptom *symptom)
@@ -58,7 +59,7 @@ static void offer_other_gpu(struct finding *finding, const struct symptom *sympt
     const struct process_group *group = symptom->group;
     const struct gpu_use *idle =
         FIND(use, group->gpu_uses,
-             use->total_megabytes && !is_mostly_taken(symptom, use) && !is_closed(use));
+             use->total_megabytes && !is_mostly_taken(symptom, use) && !refuses_new_processes(use));
     /* Under a scheduler, the GPUs that the job was not given are other jobs'. */
     if (idle && !has_rank(group) &&
         !ANY(set, group->variables, has_role(set->name, ROLE_SCHEDULER)))
@@ -81,11 +82,11 @@ static void explain_busy(struct finding *finding, const struct symptom *symptom)
     else
         headline(finding, "GPU %ld is in exclusive mode, and another process has it", use->index);
     size_t shown = 0;
-    EACH (holder, use->processes)
-        if (!is_own(symptom, holder) && shown++ < MOST_HOLDERS_SHOWN)
-            add_evidence(finding, "holder", "pid %ld%s%s", holder->pid,
-                         if_known(" (", holder->name, ")"),
-                         holder->megabytes ? format(", %ld MiB", holder->megabytes) : "");
+    EACH (process, use->processes)
+        if (!is_traced_process(symptom, process) && shown++ < MOST_PROCESSES_SHOWN)
+            add_evidence(finding, "holder", "pid %ld%s%s", process->pid,
+                         if_known(" (", process->name, ")"),
+                         process->megabytes ? format(", %ld MiB", process->megabytes) : "");
     if (use->compute_mode == COMPUTE_MODE_PROHIBITED) {
         offer_other_gpu(finding, symptom);
         advise(finding, COMMAND("sudo nvidia-smi -i {} -c DEFAULT", format("%ld", use->index)),
@@ -105,8 +106,8 @@ static bool ran_out_of_memory(const struct symptom *symptom)
            is_suspect(&symptom->suspects, CAUSE_OUT_OF_MEMORY);
 }
 
-/* The program was told what happened, and needs no help from us to believe it. */
-static bool was_told_plainly(const struct symptom *symptom)
+/* The program's own error already says that memory ran out, so a note is enough. */
+static bool was_reported_as_out_of_memory(const struct symptom *symptom)
 {
     return !symptom->is_disguised;
 }
@@ -133,6 +134,6 @@ const struct rule gpu_busy_rules[] = {
     RULE(GPU_BUSY, SYMPTOM_STATUS | SYMPTOM_DRIVER, is_held_by_others, explain_busy,
          always_same_cause),
     RULE(OUT_OF_MEMORY, SYMPTOM_STATUS, ran_out_of_memory, explain_out_of_memory, always_same_cause,
-         .is_minor = was_told_plainly),
+         .is_minor = was_reported_as_out_of_memory),
     {0},
 };

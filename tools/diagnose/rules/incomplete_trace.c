@@ -1,4 +1,4 @@
-/* The trace lacks something, so finding no fault in it proves nothing. */
+/* The trace lacks part of the run, so finding no fault in it proves nothing. */
 #include "diagnose/rules.h"
 
 static bool may_hide_fault(const struct symptom *symptom)

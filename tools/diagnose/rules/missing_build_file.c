@@ -1,5 +1,5 @@
-/* A build lacks a header, libdevice, or a library to link to. Without the disk's facts, the
- * message's own row speaks. */
+/* A build lacks a header, libdevice, or a library to link to. These rules need the toolchain that
+ * was found on disk; for a log, the row in knowledge/messages/builds.def gives the finding. */
 #include "diagnose/rules.h"
 #include "fix/compiler.h"
 
@@ -8,8 +8,8 @@ static bool lacks_header(const struct symptom *symptom)
     return symptom->group->toolchain && is_header(symptom->subject);
 }
 
-/* A toolkit's headers are of the release of its nvcc. */
-static bool is_of_other_cuda(const struct symptom *symptom, const struct library *header)
+/* The header is in a toolkit whose nvcc is for another CUDA major than the framework. */
+static bool is_for_other_cuda(const struct symptom *symptom, const struct library *header)
 {
     library_list compilers = toolchain_copies(symptom, "nvcc");
     struct toolkit_constraints wanted = {.cuda = toolkit_constraints_of(symptom).cuda};
@@ -23,8 +23,9 @@ static void explain_missing_header(struct finding *finding, const struct symptom
 {
     const struct python_environment *python = finding->group->python;
     library_list copies = toolchain_copies(symptom, symptom->subject);
-    bool is_pythons = equal(symptom->subject, PYTHON_HEADER);
-    const struct library *copy = FIND(each, copies, is_pythons || !is_of_other_cuda(symptom, each));
+    bool is_python_h = equal(symptom->subject, PYTHON_HEADER);
+    const struct library *copy =
+        FIND(each, copies, is_python_h || !is_for_other_cuda(symptom, each));
     const char *header = symptom->subject, *version = python ? or_else(python->version, "3") : "3";
     headline(finding, "a build %s %s", copy ? "does not find" : "lacks", header);
     show_tool(finding, "compiler", tool_in_use(symptom, "gcc"));
@@ -32,13 +33,13 @@ static void explain_missing_header(struct finding *finding, const struct symptom
         show_usable_copy(finding, "found", copy);
         propose_appending(finding, "CPATH",
                           copy_text(copy->path, strlen(copy->path) - strlen(header) - 1), copy)
-            ->build = is_pythons ? NEW(struct test_build, "gcc", .header = header) : NULL;
-    } else if (is_pythons &&
+            ->build = is_python_h ? NEW(struct test_build, "gcc", .header = header) : NULL;
+    } else if (is_python_h &&
                !matches_any(finding->group->program, "/usr/bin/* /bin/* /usr/libexec/*")) {
         advise(finding, NULL,
                "reinstall %s with its headers; those of the system's Python are another's",
                finding->group->program);
-    } else if (is_pythons) {
+    } else if (is_python_h) {
         add_evidence(finding, "why",
                      "the system's Python %s has its headers in a package of their own", version);
         advise_system_package(finding, format("python%s-dev", version),
@@ -68,17 +69,19 @@ static void explain_missing_libdevice(struct finding *finding, const struct symp
                                    LIBDEVICE);
         return;
     }
-    const char *top = directory_of(directory_of(directory_of(copy->path)));
+    const char *toolkit = directory_of(directory_of(directory_of(copy->path)));
     show_usable_copy(finding, "found", copy);
-    if (is_xla && !strchr(top, ' '))
-        propose_for_build(finding, "XLA_FLAGS",
-                          xla_flags_with_toolkit(variable_of(group->variables, "XLA_FLAGS"), top),
-                          copy, format("have XLA look in %s", top));
+    if (is_xla && !strchr(toolkit, ' '))
+        propose_for_build(
+            finding, "XLA_FLAGS",
+            xla_flags_with_toolkit(variable_of(group->variables, "XLA_FLAGS"), toolkit), copy,
+            format("have XLA look in %s", toolkit));
     else
-        propose_for_build(finding, "CUDA_HOME", top, copy, format("point CUDA_HOME at %s", top));
+        propose_for_build(finding, "CUDA_HOME", toolkit, copy,
+                          format("point CUDA_HOME at %s", toolkit));
 }
 
-/* To link against: the copy in use; or else of the framework's CUDA, a real one before a stub. */
+/* The first real copy of the CUDA library that is for the framework's CUDA, or NULL. */
 static const struct library *linkable_copy(const struct symptom *symptom)
 {
     library_list copies = is_cuda_library(symptom->subject)
@@ -86,9 +89,7 @@ static const struct library *linkable_copy(const struct symptom *symptom)
                               : (library_list){0};
     const char *soname =
         soname_in_release(library_stem(symptom->subject), toolkit_constraints_of(symptom).cuda);
-    return FIND(copy, copies,
-                copy->state == FILE_OK && !copy->is_stub &&
-                    (!soname || equal(copy->soname, soname)));
+    return FIND(copy, copies, is_real_library(copy) && (!soname || equal(copy->soname, soname)));
 }
 
 static bool lacks_link_name(const struct symptom *symptom)
@@ -97,9 +98,9 @@ static bool lacks_link_name(const struct symptom *symptom)
     return copy && !equal(copy->name, symptom->subject);
 }
 
-static bool lacks_link_directory(const struct symptom *symptom)
+static bool has_linkable_copy(const struct symptom *symptom)
 {
-    return linkable_copy(symptom) && !lacks_link_name(symptom);
+    return linkable_copy(symptom) != NULL;
 }
 
 static void explain_failed_link(struct finding *finding, const struct symptom *symptom)
@@ -131,10 +132,9 @@ static void explain_failed_link(struct finding *finding, const struct symptom *s
     }
 }
 
-static bool has_no_driver_to_link(const struct symptom *symptom)
+static bool cannot_link_to_driver(const struct symptom *symptom)
 {
-    return symptom->group->toolchain && is_driver_library(symptom->subject) &&
-           !linkable_copy(symptom);
+    return symptom->group->toolchain && is_driver_library(symptom->subject);
 }
 
 static void explain_nothing_to_link(struct finding *finding,
@@ -151,8 +151,8 @@ const struct rule missing_build_file_rules[] = {
     RULE(JIT_PREREQUISITE_MISSING, SYMPTOM_NO_BUILD_FILE, lacks_libdevice,
          explain_missing_libdevice),
     RULE(MISSING_LINK, SYMPTOM_NO_BUILD_FILE, lacks_link_name, explain_failed_link),
-    RULE(NOT_ON_PATH, SYMPTOM_NO_BUILD_FILE, lacks_link_directory, explain_failed_link),
-    RULE(NO_DRIVER, SYMPTOM_NO_BUILD_FILE, has_no_driver_to_link, explain_nothing_to_link,
+    RULE(NOT_ON_PATH, SYMPTOM_NO_BUILD_FILE, has_linkable_copy, explain_failed_link),
+    RULE(NO_DRIVER, SYMPTOM_NO_BUILD_FILE, cannot_link_to_driver, explain_nothing_to_link,
          always_same_cause),
     {0},
 };

@@ -11,6 +11,15 @@ static bool lacks_driver(const struct symptom *symptom)
     return !symptom->files_not_inspected && might_lack_driver(symptom);
 }
 
+static const char *kernel_module_text(const struct machine *machine)
+{
+    if (machine->module_version)
+        return format("the NVIDIA module %s is loaded; only the libraries are missing",
+                      machine->module_version);
+    return machine->has_nvidia_card ? "an NVIDIA card is present, but its module is not loaded"
+                                    : "no NVIDIA module is loaded, and no NVIDIA card is visible";
+}
+
 static void explain_no_driver(struct finding *finding, const struct symptom *symptom)
 {
     const struct machine *machine = finding->group->machine;
@@ -19,18 +28,11 @@ static void explain_no_driver(struct finding *finding, const struct symptom *sym
                                 : "no NVIDIA driver is installed: %s is nowhere on this machine",
              base_name(symptom->subject));
     if (!machine->is_wsl && !machine->is_image)
-        add_evidence(finding, "kernel", "%s",
-                     machine->module_version
-                         ? format("the NVIDIA module %s is loaded; only the libraries are missing",
-                                  machine->module_version)
-                     : machine->has_nvidia_card
-                         ? "an NVIDIA card is present, but its module is not loaded"
-                         : "no NVIDIA module is loaded, and no NVIDIA card is visible");
+        add_evidence(finding, "kernel", "%s", kernel_module_text(machine));
     show_other_copies(finding, symptom, NULL);
-    add_evidence(
-        finding, "note",
-        "no CUDA toolkit or wheel provides the driver; the CUDA runtime reports its absence as "
-        "error 35");
+    add_evidence(finding, "note",
+                 "no CUDA toolkit or wheel provides the driver; the CUDA runtime reports its "
+                 "absence as error 35");
     advise_getting_driver(finding);
 }
 
@@ -40,24 +42,15 @@ static bool lacks_driver_part(const struct symptom *symptom)
            driver_in_use(symptom->group);
 }
 
-static bool lacks_compiler(const struct symptom *symptom)
+static bool lacks_ptx_compiler(const struct symptom *symptom)
 {
     return symptom->status == STATUS_NO_COMPILER;
 }
 
-static void explain_incomplete_driver(struct finding *finding, const struct symptom *symptom)
+/* In a container, NVIDIA_DRIVER_CAPABILITIES decides which of the driver's libraries are mounted.
+ */
+static void advise_getting_parts(struct finding *finding, string_list parts)
 {
-    const struct library *driver = driver_in_use(finding->group);
-    finding->culprit = driver->path;
-    string_list parts = {0};
-    EACH (each, finding->symptoms)
-        add_unique(&parts, each->fault ? base_name(each->subject) : NULL);
-    finding->libraries = parts.count ? parts : finding->libraries;
-    headline(finding, "the driver is incomplete: libcuda is here, but %s is not",
-             parts.count ? join_prose(parts) : "its PTX compiler, libnvidia-ptxjitcompiler,");
-    show_file(finding, "driver", driver);
-    if (symptom->fault)
-        show_other_copies(finding, symptom, NULL);
     const char *granted = variable_of(finding->group->variables, "NVIDIA_DRIVER_CAPABILITIES");
     string_list capabilities = split(granted, ","), lacking = {0};
     EACH (part, parts)
@@ -83,12 +76,28 @@ static void explain_incomplete_driver(struct finding *finding, const struct symp
                lacking.count ? format(", those for %s too", join_prose(lacking)) : "");
 }
 
+static void explain_incomplete_driver(struct finding *finding, const struct symptom *symptom)
+{
+    const struct library *driver = driver_in_use(finding->group);
+    finding->culprit = driver->path;
+    string_list parts = {0};
+    EACH (each, finding->symptoms)
+        add_unique(&parts, each->fault ? base_name(each->subject) : NULL);
+    finding->libraries = parts.count ? parts : finding->libraries;
+    headline(finding, "the driver is incomplete: libcuda is here, but %s is not",
+             parts.count ? join_prose(parts) : "its PTX compiler, libnvidia-ptxjitcompiler,");
+    show_file(finding, "driver", driver);
+    if (symptom->fault)
+        show_other_copies(finding, symptom, NULL);
+    advise_getting_parts(finding, parts);
+}
+
 const struct rule missing_driver_rules[] = {
     RULE(NO_DRIVER, SYMPTOM_NOT_FOUND, lacks_driver, explain_no_driver, always_same_cause,
          might_lack_driver),
     RULE(DRIVER_INCOMPLETE, SYMPTOM_NOT_FOUND, lacks_driver_part, explain_incomplete_driver,
          always_same_cause),
-    RULE(DRIVER_INCOMPLETE, SYMPTOM_DRIVER, lacks_compiler, explain_incomplete_driver,
+    RULE(DRIVER_INCOMPLETE, SYMPTOM_DRIVER, lacks_ptx_compiler, explain_incomplete_driver,
          always_same_cause),
     {0},
 };

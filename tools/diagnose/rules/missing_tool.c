@@ -1,20 +1,19 @@
-/* A build lacks a tool. Without the disk's facts, the message's own row speaks. */
+/* A program or a build could not run a compiler or another tool. For a log, where nothing on disk
+ * was examined, the row in knowledge/messages/builds.def gives the finding. */
 #include "diagnose/rules.h"
 #include "fix/compiler.h"
 
-static bool was_examined(const struct symptom *symptom)
-{
-    return symptom->group->toolchain || (symptom->request && symptom->request->name);
-}
-
-/* The program as it was asked for; NULL if any of its kind would do. */
+/* The name or path that the program asked for; NULL if any tool of its kind would do. */
 static const char *name_sought(const struct symptom *symptom)
 {
     return symptom->request->name ? symptom->subject : symptom->path;
 }
 
+/* NULL for an unknown tool, and where neither an exec was traced nor the toolchain examined. */
 static const struct tool_kind *kind_sought(const struct symptom *symptom)
 {
+    if (!symptom->group->toolchain && !symptom->request->name)
+        return NULL;
     return tool_kind_in_group(symptom->group, or_else(name_sought(symptom), symptom->subject));
 }
 
@@ -25,6 +24,7 @@ static bool was_sought_by_path(const struct symptom *symptom)
            !has_string(split(symptom->request->exec_search_path, ":"), directory_of(name));
 }
 
+/* The failed exec searched another PATH than the one that the process started with. */
 static bool had_other_path(const struct symptom *symptom)
 {
     return symptom->request->name && !equal(symptom->request->exec_search_path,
@@ -39,21 +39,20 @@ static void advise_path_of_child(struct finding *finding, const struct library *
            directory_of(copy->path));
 }
 
-static void blame_variable(struct finding *finding, const char *variable,
-                           const struct tool_kind *kind)
+static void write_variable_headline(struct finding *finding, const char *variable,
+                                    const struct tool_kind *kind)
 {
     headline(finding, "%s names %s as the %s, and no such program can be run", variable,
              shell_word(latest_variable_of(finding->group, variable)),
              is_cuda_tool(kind->name) ? "CUDA compiler" : kind->title);
 }
 
-static bool lacks_tool(const struct symptom *symptom)
+static bool lacks_cuda_tool(const struct symptom *symptom)
 {
-    return was_examined(symptom) && kind_sought(symptom) &&
-           is_cuda_tool(kind_sought(symptom)->name);
+    return kind_sought(symptom) && is_cuda_tool(kind_sought(symptom)->name);
 }
 
-static void say_attempt(struct finding *finding, const struct symptom *symptom)
+static void show_path_and_error(struct finding *finding, const struct symptom *symptom)
 {
     const struct request *request = symptom->request;
     add_evidence(finding, "PATH", "%s",
@@ -64,7 +63,8 @@ static void say_attempt(struct finding *finding, const struct symptom *symptom)
         add_evidence(finding, "error", "%s", or_else(request->error, "unknown"));
 }
 
-/* nvcc looks for its parts beside the name that it was started by. */
+/* nvcc looks for ptxas and its other tools beside the path that it was started by, so a link to it
+ * breaks them. Returns false if that is not what happened. */
 static bool explain_linked_nvcc(struct finding *finding, const struct symptom *symptom)
 {
     const struct library *link =
@@ -82,6 +82,8 @@ static bool explain_linked_nvcc(struct finding *finding, const struct symptom *s
     return true;
 }
 
+/* The fix depends on how the tool was sought: through a variable, by a path, or on PATH. If no copy
+ * on disk fits, it is to install one. */
 static void explain_missing_tool(struct finding *finding, const struct symptom *symptom)
 {
     const char *name = kind_sought(symptom)->name, *sought = name_sought(symptom),
@@ -89,19 +91,19 @@ static void explain_missing_tool(struct finding *finding, const struct symptom *
                *variable = variable_naming_tool(finding->group, sought);
     const struct library *copy = fitting_tool(symptom, name);
     library_list copies = toolchain_copies(symptom, name);
-    bool was_run = symptom->request->name, by_path = was_sought_by_path(symptom);
+    bool was_exec_traced = symptom->request->name, by_path = was_sought_by_path(symptom);
     if (explain_linked_nvcc(finding, symptom))
         return;
     if (variable)
-        blame_variable(finding, variable, kind_sought(symptom));
-    else if (was_run)
+        write_variable_headline(finding, variable, kind_sought(symptom));
+    else if (was_exec_traced)
         headline(finding, "the program could not run %s: %s", name,
                  by_path ? format("it is not at %s", sought)
                          : "it is not on the PATH that the process had");
     else
         headline(finding, "a build found no %s", name);
-    say_attempt(finding, symptom);
-    if (by_path || !was_run)
+    show_path_and_error(finding, symptom);
+    if (by_path || !was_exec_traced)
         add_evidence(finding, "toolkit", "CUDA_HOME is %s", or_else(toolkit, "unset"));
     EACH (other, copies)
         add_typed_evidence(finding, EVIDENCE_USABLE_COPY, "found", "%s%s", library_text(other),
@@ -110,8 +112,8 @@ static void explain_missing_tool(struct finding *finding, const struct symptom *
     if (copy && variable)
         propose_for_build(finding, variable, copy->path, copy,
                           format("name %s in %s", copy->path, variable));
-    else if (!copy ||
-             (matches_any(name, "nvcc ptxas") && (!was_run || (by_path && is_from_toolkit))))
+    else if (!copy || (matches_any(name, "nvcc ptxas") &&
+                       (!was_exec_traced || (by_path && is_from_toolkit))))
         offer_fitting_tool(finding, symptom, name);
     else if (by_path)
         advise(finding, NULL,
@@ -123,12 +125,13 @@ static void explain_missing_tool(struct finding *finding, const struct symptom *
         propose_appending(finding, "PATH", directory_of(copy->path), copy);
 }
 
+/* Host tools are the C and C++ compilers, binutils and ninja. */
 static bool lacks_host_tool(const struct symptom *symptom)
 {
-    return was_examined(symptom) && kind_sought(symptom) && !lacks_tool(symptom);
+    return kind_sought(symptom) && !is_cuda_tool(kind_sought(symptom)->name);
 }
 
-static bool want_one_tool(const struct symptom *first, const struct symptom *other)
+static bool want_same_tool(const struct symptom *first, const struct symptom *other)
 {
     return kind_sought(first) == kind_sought(other);
 }
@@ -157,7 +160,7 @@ static bool is_found_on_path(const struct library *tool)
     return tool && tool->entry;
 }
 
-/* By one of those names; the one that PATH leads to first. */
+/* A copy with one of those names, preferably one that is on PATH. */
 static const struct library *copy_named(library_list copies, const char *names)
 {
     const struct library *on_path =
@@ -165,6 +168,7 @@ static const struct library *copy_named(library_list copies, const char *names)
     return on_path ? on_path : FIND(copy, copies, matches_any(copy->name, names));
 }
 
+/* The variable, such as CC, that names a program that cannot be run; or NULL. */
 static const char *misleading_variable(const struct symptom *symptom)
 {
     const struct tool_kind *kind = kind_sought(symptom);
@@ -195,6 +199,8 @@ static void propose_host_tool(struct finding *finding, const struct tool_kind *k
         proposal->build = NEW(struct test_build, .tool = kind->variable ? kind->name : "gcc");
 }
 
+/* `usual` is a copy under a name that the build looks for, such as gcc. `copy` may also have
+ * another, such as gcc-12, which a variable must then name. */
 static void explain_missing_host_tool(struct finding *finding, const struct symptom *symptom)
 {
     const struct tool_kind *kind = kind_sought(symptom);
@@ -204,20 +210,20 @@ static void explain_missing_host_tool(struct finding *finding, const struct symp
     const struct library *usual = copy_named(copies, sought ? base_name(sought) : kind->sought),
                          *copy = usual ? usual : FIRST(copies);
     bool is_on_path = is_found_on_path(usual),
-         insists = copy && sought && (!usual || was_sought_by_path(symptom));
+         needs_exact_name = copy && sought && (!usual || was_sought_by_path(symptom));
     finding->library = kind->name;
     if (variable)
-        blame_variable(finding, variable, kind);
-    else if (insists)
+        write_variable_headline(finding, variable, kind);
+    else if (needs_exact_name)
         headline(finding, "a build asks for %s, which is not there", sought);
     else if (is_on_path && !sought)
         headline(finding, "%s", or_else(symptom->summary, "a build found no working compiler"));
     else
         headline(finding, "a build found no %s%s", kind->title, copy ? " on its PATH" : "");
-    say_attempt(finding, symptom);
+    show_path_and_error(finding, symptom);
     if (copy)
         show_usable_copy(finding, "found", copy);
-    if (insists)
+    if (needs_exact_name)
         advise(finding, NULL,
                "install that one, or change the setting or the script that names it");
     else if (is_on_path && sought)
@@ -229,8 +235,8 @@ static void explain_missing_host_tool(struct finding *finding, const struct symp
 }
 
 const struct rule missing_tool_rules[] = {
-    RULE(TOOL_NOT_FOUND, SYMPTOM_NO_TOOL, lacks_tool, explain_missing_tool),
+    RULE(TOOL_NOT_FOUND, SYMPTOM_NO_TOOL, lacks_cuda_tool, explain_missing_tool),
     RULE(JIT_PREREQUISITE_MISSING, SYMPTOM_NO_TOOL, lacks_host_tool, explain_missing_host_tool,
-         want_one_tool),
+         want_same_tool),
     {0},
 };

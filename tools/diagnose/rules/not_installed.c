@@ -3,20 +3,20 @@
 
 static bool want_same_release(const struct symptom *first, const struct symptom *other)
 {
-    if (!is_cuda_library(first->subject) || !is_cuda_library(other->subject))
-        return equal(library_stem(first->subject), library_stem(other->subject));
-    return releases_overlap(cuda_releases_of(first->subject), cuda_releases_of(other->subject)) ||
-           equal(library_stem(first->subject), library_stem(other->subject));
+    return equal(library_stem(first->subject), library_stem(other->subject)) ||
+           (is_cuda_library(first->subject) && is_cuda_library(other->subject) &&
+            releases_overlap(cuda_releases_of(first->subject), cuda_releases_of(other->subject)));
 }
 
-/* Only the runtime's and conda's toolkit's versions are also CUDA's. */
+/* The CUDA release that a copy is from. Only libcudart and conda's cudatoolkit have it as their
+ * version; for the rest, the soname gives a range. */
 static const char *release_of_copy(const struct library *copy)
 {
     if (copy->owners.count && equal(copy->owners.items[0]->name, "cudatoolkit"))
         return version_fields(copy->owners.items[0]->version, 2);
     if (copy->version && equal(library_stem(copy->name), "libcudart"))
         return version_fields(copy->version, 2);
-    return release_range_text(cuda_releases_of(or_else(copy->soname, copy->name)));
+    return release_range_text(cuda_releases_of(soname_of(copy)));
 }
 
 static int oldest_first(const void *left, const void *right)
@@ -24,6 +24,8 @@ static int oldest_first(const void *left, const void *right)
     return compare_versions(left, right);
 }
 
+/* Suggests a build of the framework for one of the `present` CUDA releases that the driver can run.
+ */
 static void advise_other_framework_build(struct finding *finding, const struct symptom *symptom,
                                          string_list present)
 {
@@ -62,8 +64,7 @@ static void advise_other_framework_build(struct finding *finding, const struct s
 
 static bool is_other_version(const struct symptom *symptom, const struct library *copy)
 {
-    return copy->state == FILE_OK && !copy->is_stub &&
-           !equal(or_else(copy->soname, copy->name), base_name(symptom->subject));
+    return is_real_library(copy) && !equal(soname_of(copy), base_name(symptom->subject));
 }
 
 static bool has_other_version(const struct symptom *symptom)
@@ -86,23 +87,30 @@ static bool might_have_other_version(const struct symptom *symptom)
     return might_be_absent(symptom) && library_suffix(symptom->subject);
 }
 
-static void explain_absence(struct finding *finding, const struct symptom *first)
+/* The sonames of the other installed versions of the library, and their CUDA releases. */
+struct installed {
+    string_list sonames, releases;
+};
+
+static struct installed installed_versions(const struct symptom *symptom)
 {
-    struct release_range wanted = release_wanted_by(finding->libraries);
-    EACH (name, first->fault->also_missing)
-        if (releases_overlap(wanted, cuda_releases_of(name)))
-            add_unique(&finding->libraries, name);
-    string_list present = {0}, other_versions = {0}, sonames = finding->libraries;
-    const struct symptom *with_others = FIND(each, finding->symptoms, has_other_version(each));
-    const struct symptom *shown = with_others ? with_others : first;
-    EACH (copy, shown->copies) {
-        const char *soname = or_else(copy->soname, copy->name);
-        if (is_other_version(shown, copy)) {
-            add_unique(&other_versions, soname);
-            add_unique(&present, cuda_releases_of(soname).first ? release_of_copy(copy) : NULL);
-        }
+    struct installed installed = {0};
+    EACH (copy, symptom->copies) {
+        if (!is_other_version(symptom, copy))
+            continue;
+        add_unique(&installed.sonames, soname_of(copy));
+        if (cuda_releases_of(soname_of(copy)).first)
+            add_unique(&installed.releases, release_of_copy(copy));
     }
-    SORT(present, oldest_first);
+    SORT(installed.releases, oldest_first);
+    return installed;
+}
+
+static void write_headline(struct finding *finding, const struct symptom *first,
+                           const struct symptom *shown, struct release_range wanted)
+{
+    string_list sonames = finding->libraries;
+    struct installed installed = installed_versions(shown);
     const char *what = sonames.count == 1
                            ? first->subject
                            : format("%s and %zu more", first->subject, sonames.count - 1);
@@ -110,16 +118,55 @@ static void explain_absence(struct finding *finding, const struct symptom *first
     if (pinning)
         headline(finding, "%s %s requires %s, which is not installed", pinning->package,
                  pinning->version, missing_requirement_for(finding->group, first->subject));
-    else if (wanted.first && present.count)
+    else if (wanted.first && installed.releases.count)
         headline(finding, "CUDA %s is needed (%s), and only CUDA %s %s installed",
-                 release_range_text(wanted), what, join_prose(present),
-                 present.count > 1 ? "are" : "is");
-    else if (with_others)
-        headline(finding, "%s is needed, and only %s %s installed", with_others->subject,
-                 join_prose(other_versions), other_versions.count > 1 ? "are" : "is");
+                 release_range_text(wanted), what, join_prose(installed.releases),
+                 installed.releases.count > 1 ? "are" : "is");
+    else if (installed.sonames.count)
+        headline(finding, "%s is needed, and only %s %s installed", shown->subject,
+                 join_prose(installed.sonames), installed.sonames.count > 1 ? "are" : "is");
     else
         headline(finding, "%s %s not installed%s", what, sonames.count == 1 ? "is" : "are",
                  wanted.first ? format(" (CUDA %s)", release_range_text(wanted)) : "");
+}
+
+static void advise_getting_library(struct finding *finding, const struct symptom *first,
+                                   const struct symptom *shown, struct release_range wanted)
+{
+    const struct framework *user =
+        framework_lacking_wheel(finding->group, first->subject) ?: framework_of_symptom(first);
+    if (user && is_cuda_library(first->subject))
+        finding->merge_key = framework_text(user);
+    const struct framework_kind *owner = framework_with_library(first->subject);
+    const char *cuda =
+        or_else(user ? user->cuda : NULL, cuda_in_use(first->group, first->fault->requester));
+    if (is_cuda_library(first->subject) && advise_build_for_shared_cuda(finding, user))
+        return;
+    if (is_requested_by_path(first))
+        advise(finding, NULL,
+               "the program asks for this very path, so LD_LIBRARY_PATH is ignored: put the file "
+               "there, or correct the setting that the path comes from");
+    else if (is_cuda_library(first->subject))
+        advise_installing(finding, finding->libraries, release_to_install(wanted, cuda));
+    else if (owner)
+        advise(finding, NULL, "install the %s that %s was built for, and import it first",
+               owner->title, requester_name(first));
+    else
+        advise(finding, NULL, "install the package that provides %s", base_name(first->subject));
+    if (has_other_version(shown))
+        advise_other_framework_build(finding, first, installed_versions(shown).releases);
+}
+
+/* One finding covers every missing library of a CUDA release, including those that the requester's
+ * package would need next. It shows the copies of the first that has another version installed. */
+static void explain_absence(struct finding *finding, const struct symptom *first)
+{
+    struct release_range wanted = release_wanted_by(finding->libraries);
+    EACH (name, first->fault->also_missing)
+        if (releases_overlap(wanted, cuda_releases_of(name)))
+            add_unique(&finding->libraries, name);
+    const struct symptom *shown = FIND(each, finding->symptoms, has_other_version(each)) ?: first;
+    write_headline(finding, first, shown, wanted);
     show_framework_build(finding, first);
     show_search(finding, first);
     if (first->file)
@@ -129,28 +176,7 @@ static void explain_absence(struct finding *finding, const struct symptom *first
         equal(library_title(first->subject), library_title(first->fault->requester->name)))
         add_evidence(finding, "why", "%s comes as a set of files, and only some of them are in %s",
                      library_title(first->subject), directory_of(first->fault->requester->path));
-
-    const struct framework *user = pinning ? pinning : framework_of_symptom(first);
-    if (user && is_cuda_library(first->subject))
-        finding->merge_key = framework_text(user);
-    const struct framework_kind *owner = framework_with_library(first->subject);
-    const char *cuda =
-        or_else(user ? user->cuda : NULL, cuda_in_use(first->group, first->fault->requester));
-    if (is_cuda_library(first->subject) && advise_build_for_shared_cuda(finding, user))
-        return;
-    if (strchr(first->subject, '/'))
-        advise(finding, NULL,
-               "the program asks for this very path, so LD_LIBRARY_PATH is ignored: put the file "
-               "there, or correct the setting that the path comes from");
-    else if (is_cuda_library(first->subject))
-        advise_installing(finding, sonames, release_to_install(wanted, cuda));
-    else if (owner)
-        advise(finding, NULL, "install the %s that %s was built for, and import it first",
-               owner->title, requester_name(first));
-    else
-        advise(finding, NULL, "install the package that provides %s", base_name(first->subject));
-    if (with_others)
-        advise_other_framework_build(finding, first, present);
+    advise_getting_library(finding, first, shown, wanted);
 }
 
 const struct rule not_installed_rules[] = {

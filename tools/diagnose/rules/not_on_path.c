@@ -1,4 +1,4 @@
-/* A library is not found, though a good copy is on disk. */
+/* A library is not found, though a suitable copy is on disk. */
 #include "diagnose/rules.h"
 
 static const struct library *copy_missed_by(const struct symptom *symptom, enum miss_reason reason)
@@ -8,7 +8,8 @@ static const struct library *copy_missed_by(const struct symptom *symptom, enum 
                     equal(copy->name, symptom->subject));
 }
 
-static copy_list best_copies(struct finding *finding)
+/* Chooses a copy for each of the finding's libraries, and shows them. */
+static copy_list show_best_copies(struct finding *finding)
 {
     copy_list copies = {0};
     EACH (symptom, finding->symptoms) {
@@ -38,7 +39,7 @@ static void explain_secure_execution(struct finding *finding, const struct sympt
         finding,
         "%s is setuid or has file capabilities, so the loader ignores LD_LIBRARY_PATH and $ORIGIN",
         base_name(finding->culprit));
-    best_copies(finding);
+    show_best_copies(finding);
     advise(
         finding,
         COMMAND("printf '%s\\n' {} | sudo tee /etc/ld.so.conf.d/cuda-extra.conf && sudo ldconfig",
@@ -98,11 +99,11 @@ static const char *flaw_of(const struct process_group *group, const char *entry,
 static void explain_malformed(struct finding *finding, const struct symptom *first)
 {
     string_list entries = variable_entries(finding->group, "LD_LIBRARY_PATH"),
-                written = variable_entries(finding->group, "LD_LIBRARY_PATH"), paths = {0};
+                original = variable_entries(finding->group, "LD_LIBRARY_PATH"), paths = {0};
     bool is_safe = true;
     EACH (symptom, finding->symptoms) {
         const struct library *copy = copy_missed_by(symptom, MISS_MALFORMED_ENTRY);
-        const char *entry = written.items[copy->entry - 1];
+        const char *entry = original.items[copy->entry - 1];
         if (symptom == first)
             headline(finding, "LD_LIBRARY_PATH entry %ld %s", copy->entry,
                      flaw_of(finding->group, entry, directory_of(copy->path)));
@@ -131,27 +132,25 @@ static void explain_stale_cache(struct finding *finding, const struct symptom *s
     headline(finding, "%s is in a directory that ld.so.conf names, but ld.so.cache is out of date",
              symptom->subject);
     finding->culprit = "/etc/ld.so.cache";
-    propose_adding_to_search(finding, best_copies(finding));
+    propose_adding_to_search(finding, show_best_copies(finding));
     advise(finding, COMMAND("sudo ldconfig"), "rebuild the cache");
     finding->prefers_own_fix = true;
 }
 
-/* The file itself, where the name that was asked for is absent or dangling. */
+/* A suitable file under another name, to which the requested name should be a link; or NULL. It is
+ * preferably in a directory that the loader tried. One elsewhere counts only if no copy has the
+ * right name already. */
 static const struct library *unlinked_copy(const struct symptom *symptom)
 {
-    const struct library *elsewhere = NULL;
-    const char *name = base_name(symptom->subject);
-    EACH (copy, symptom->copies) {
-        bool is_there =
-            strchr(symptom->subject, '/')
-                ? equal(directory_of(copy->path), directory_of(collapse_path(symptom->subject)))
-                : copy->rule != SEARCH_NONE;
-        if (copy->is_suitable && !equal(copy->name, name) && is_there)
-            return copy;
-        if (copy->is_suitable && !equal(copy->name, name) && !elsewhere)
-            elsewhere = copy;
-    }
-    return better_copy(symptom) || strchr(symptom->subject, '/') ? NULL : elsewhere;
+    library_list others = {0};
+    EACH (copy, symptom->copies)
+        if (copy->is_suitable && !equal(copy->name, base_name(symptom->subject)))
+            PUSH(others, copy);
+    if (is_requested_by_path(symptom))
+        return FIND(copy, others,
+                    equal(directory_of(copy->path), directory_of(collapse_path(symptom->subject))));
+    const struct library *searched = FIND(copy, others, copy->rule != SEARCH_NONE);
+    return searched || better_copy(symptom) ? searched : FIRST(others);
 }
 
 static bool lacks_link(const struct symptom *symptom)
@@ -176,31 +175,32 @@ static void explain_missing_link(struct finding *finding, const struct symptom *
         add_evidence(finding, "link", "%s: %s", symptom->file->path, symptom->file->detail);
     show_usable_copy(finding, "found", copy);
     show_other_copies(finding, symptom, copy);
-    if (!strchr(symptom->subject, '/'))
+    if (!is_requested_by_path(symptom))
         propose_link(finding, "LD_LIBRARY_PATH", name, copy);
-    bool is_systems = matches_any(link, "/usr/* /lib* /opt/*");
+    bool needs_root = matches_any(link, "/usr/* /lib* /opt/*");
     if (copy->is_replaceable)
         return;
     advise(finding,
-           COMMAND(is_systems ? "sudo ln -sfn {} {} && sudo ldconfig" : "ln -sfn {} {}", copy->name,
+           COMMAND(needs_root ? "sudo ln -sfn {} {} && sudo ldconfig" : "ln -sfn {} {}", copy->name,
                    link),
            "make the link%s",
-           copy->rule || is_systems || strchr(symptom->subject, '/')
+           copy->rule || needs_root || is_requested_by_path(symptom)
                ? ""
                : ", and add its directory to LD_LIBRARY_PATH");
-    finding->prefers_own_fix = copy->rule && !is_systems;
+    finding->prefers_own_fix = copy->rule && !needs_root;
 }
 
 static bool is_off_path(const struct symptom *symptom)
 {
     const struct library *copy = better_copy(symptom);
-    /* A compat driver is no use without a kernel module, and is not what a machine with one lacks.
+    /* A forward-compatibility libcuda is of no use without a kernel module.
      */
     return copy && !(comes_with_driver(symptom->subject) && is_compat_driver(copy) &&
                      !symptom->machine->module_version);
 }
 
-/* A system's search always reaches its driver, unless something shows that one is installed. */
+/* The loader normally finds an installed driver, so the driver may be off the path only if
+ * something shows that it is installed. */
 static bool might_be_off_path(const struct symptom *symptom)
 {
     return !comes_with_driver(symptom->subject) || !library_suffix(symptom->subject) ||
@@ -209,7 +209,7 @@ static bool might_be_off_path(const struct symptom *symptom)
 
 static bool shares_directory_or_load(const struct symptom *first, const struct symptom *other)
 {
-    if (strchr(first->subject, '/') || strchr(other->subject, '/'))
+    if (is_requested_by_path(first) || is_requested_by_path(other))
         return same_subject(first, other);
     return equal(first->request->name, other->request->name) ||
            equal(directory_of(better_copy(first)->path), directory_of(better_copy(other)->path)) ||
@@ -231,7 +231,7 @@ static void explain_wrong_path(struct finding *finding, const struct symptom *sy
 
 static void explain_off_path(struct finding *finding, const struct symptom *symptom)
 {
-    if (strchr(symptom->subject, '/')) {
+    if (is_requested_by_path(symptom)) {
         explain_wrong_path(finding, symptom);
         return;
     }
@@ -241,7 +241,7 @@ static void explain_off_path(struct finding *finding, const struct symptom *symp
              symptom->fault->is_direct ? "the program" : requester_name(symptom));
     show_framework_build(finding, symptom);
     show_search(finding, symptom);
-    copy_list copies = best_copies(finding);
+    copy_list copies = show_best_copies(finding);
     finding->culprit = better_copy(symptom)->path;
     show_other_copies(finding, symptom, better_copy(symptom));
     propose_adding_to_search(finding, copies);

@@ -6,26 +6,28 @@ static const char *driver_text(const char *version)
     return version ? format("driver %s", version) : "the driver";
 }
 
+/* `release` is the CUDA that the present driver supports. A merge key means that a framework's
+ * build was advised already. */
 static void advise_newer_driver(struct finding *finding, const char *minimum, const char *release)
 {
     bool has_framework = advise_builds_for_driver(finding);
     advise(finding, NULL, "%supgrade the NVIDIA driver%s; a newer toolkit does not help",
-           finding->fixes.count ? "or " : "", if_known(" to ", minimum, " or newer"));
+           or_prefix(finding), if_known(" to ", minimum, " or newer"));
     if (release && !has_framework)
         advise(finding, NULL, "or install a build of the program for CUDA %s", release);
 }
 
 /* From CUDA 11, a runtime starts on any driver of its major release. */
-static void explain_below_runtime(struct finding *finding, const struct symptom *symptom)
+static void explain_older_than_runtime(struct finding *finding, const struct symptom *symptom)
 {
     const struct library *runtime = loaded_library(symptom->group, "libcudart");
-    const char *level = symptom->file->driver_release,
+    const char *driver_cuda = symptom->file->driver_release,
                *driver = driver_text(symptom->file->version),
                *needed = leading_number(symptom->release) >= 11
                              ? version_fields(symptom->release, 1)
                              : symptom->release;
-    if (level && needed)
-        headline(finding, "%s supports CUDA %s, and the runtime needs CUDA %s", driver, level,
+    if (driver_cuda && needed)
+        headline(finding, "%s supports CUDA %s, and the runtime needs CUDA %s", driver, driver_cuda,
                  needed);
     else
         headline(finding, "%s is too old for the program's CUDA%s runtime", driver,
@@ -40,8 +42,9 @@ static void explain_below_runtime(struct finding *finding, const struct symptom 
     show_file(finding, "driver", symptom->file);
     offer_compat_driver(finding, needed);
     advise_newer_driver(finding, minimum_driver_for_runtime(needed),
-                        level && leading_number(level) < 11 ? format("%s or older", level)
-                                                            : version_fields(level, 1));
+                        driver_cuda && leading_number(driver_cuda) < 11
+                            ? format("%s or older", driver_cuda)
+                            : version_fields(driver_cuda, 1));
 }
 
 /* A newer driver would only start a runtime that has no code for the GPU. */
@@ -50,11 +53,6 @@ static bool has_dropped_gpu(const struct symptom *symptom)
     const char *last = last_release_for_gpu(oldest_gpu(symptom->group));
     return is_driver_older_than_runtime(symptom) && last &&
            leading_number(symptom->release) > leading_number(last);
-}
-
-static bool is_too_old_for_runtime(const struct symptom *symptom)
-{
-    return is_driver_older_than_runtime(symptom) && !has_dropped_gpu(symptom);
 }
 
 static void explain_dropped_gpu(struct finding *finding, const struct symptom *symptom)
@@ -72,7 +70,8 @@ static void explain_dropped_gpu(struct finding *finding, const struct symptom *s
         advise(finding, NULL, "install a build of the program for CUDA %d", leading_number(last));
 }
 
-/* The driver in scope, or with none in scope, the one that a correct link would have got. */
+/* The libcuda that lacks the function, or NULL. If the requester is not linked to one, this is the
+ * libcuda that the search would find. */
 static const struct library *driver_lacking(const struct symptom *symptom)
 {
     if (!is_driver_library(symptom->subject))
@@ -80,10 +79,10 @@ static const struct library *driver_lacking(const struct symptom *symptom)
     if (symptom->file || symptom->fault->found || better_copy(symptom) ||
         !release_of_driver_symbol(symptom->fault->symbol))
         return symptom->file;
-    return FIND(copy, symptom->copies, copy->rule && copy->state == FILE_OK && !copy->is_stub);
+    return FIND(copy, symptom->copies, copy->rule && is_real_library(copy));
 }
 
-/* Every driver of its version has the function. */
+/* The function is older than this libcuda's CUDA version, so a complete driver would have it. */
 static bool lacks_older_function(const struct symptom *symptom)
 {
     const struct library *driver = driver_lacking(symptom);
@@ -107,30 +106,32 @@ static void explain_partial_driver(struct finding *finding, const struct symptom
            "GPU-sharing layer, or a stand-in");
 }
 
-static bool lacks_newer_function(const struct symptom *symptom)
+static bool lacks_driver_function(const struct symptom *symptom)
 {
-    const char *level = driver_cuda_version_in_log(symptom);
-    return level ? compare_versions(level, release_of_driver_symbol(symptom->fault->symbol)) < 0
-                 : driver_lacking(symptom) && !lacks_older_function(symptom);
+    const char *driver_cuda = driver_cuda_version_in_log(symptom);
+    return driver_cuda
+               ? compare_versions(driver_cuda, release_of_driver_symbol(symptom->fault->symbol)) < 0
+               : driver_lacking(symptom) != NULL;
 }
 
-static bool might_lack_newer_function(const struct symptom *symptom)
+static bool might_lack_driver_function(const struct symptom *symptom)
 {
     return comes_with_driver(symptom->subject) && !driver_cuda_version_in_log(symptom);
 }
 
-static void explain_newer_function(struct finding *finding, const struct symptom *symptom)
+static void explain_missing_function(struct finding *finding, const struct symptom *symptom)
 {
     const struct library *driver = driver_lacking(symptom),
                          *better = symptom->fault ? better_copy(symptom) : NULL;
     const char *release = release_of_driver_symbol(finding->symbol),
-               *level = driver ? driver->driver_release : driver_cuda_version_in_log(symptom),
-               *named = driver_text(driver ? driver->version : symptom->machine->module_version);
+               *driver_cuda = driver ? driver->driver_release : driver_cuda_version_in_log(symptom),
+               *driver_name =
+                   driver_text(driver ? driver->version : symptom->machine->module_version);
     if (release)
-        headline(finding, "%s is too old: %s came with CUDA %s%s", named, finding->symbol, release,
-                 if_known(", and it supports CUDA ", level, ""));
+        headline(finding, "%s is too old: %s came with CUDA %s%s", driver_name, finding->symbol,
+                 release, if_known(", and it supports CUDA ", driver_cuda, ""));
     else
-        headline(finding, "%s is too old: it lacks %s", named,
+        headline(finding, "%s is too old: it lacks %s", driver_name,
                  or_else(finding->symbol, "what the program needs"));
     if (driver) {
         finding->culprit = driver->path;
@@ -138,21 +139,20 @@ static void explain_newer_function(struct finding *finding, const struct symptom
     }
     offer_compat_driver(finding, release);
     advise_newer_driver(finding, driver_for_release(release),
-                        level ? format("%s or older", level) : NULL);
+                        driver_cuda ? format("%s or older", driver_cuda) : NULL);
     if (!release && symptom->kind == SYMPTOM_NO_SYMBOL)
-        add_evidence(
-            finding, "note",
-            "no driver that cudatrace knows has this function; it is a very new one, or else the "
-            "file's own and missing from its build");
+        add_evidence(finding, "note",
+                     "no driver that cudatrace knows has this function; it is a very new one, or "
+                     "else the file's own and missing from its build");
     if (better && symptom->file && !is_compat_driver(better))
         offer_better(finding, symptom->file, better);
 }
 
 const struct rule old_driver_rules[] = {
-    RULE(DRIVER_TOO_OLD, SYMPTOM_UNDEFINED, lacks_newer_function, explain_newer_function,
-         .might_match = might_lack_newer_function),
-    RULE(DRIVER_TOO_OLD, SYMPTOM_DRIVER_LOOKUP, lacks_last_lookup, explain_newer_function),
-    RULE(DRIVER_TOO_OLD, SYMPTOM_DRIVER, is_too_old_for_runtime, explain_below_runtime),
+    RULE(DRIVER_TOO_OLD, SYMPTOM_UNDEFINED, lacks_driver_function, explain_missing_function,
+         .might_match = might_lack_driver_function),
+    RULE(DRIVER_TOO_OLD, SYMPTOM_DRIVER_LOOKUP, lacks_last_lookup, explain_missing_function),
+    RULE(DRIVER_TOO_OLD, SYMPTOM_DRIVER, is_driver_older_than_runtime, explain_older_than_runtime),
     RULE(NO_KERNEL_IMAGE, SYMPTOM_DRIVER, has_dropped_gpu, explain_dropped_gpu),
     RULE(DRIVER_INCOMPLETE, SYMPTOM_UNDEFINED, lacks_older_function, explain_partial_driver),
     {0},

@@ -1,9 +1,12 @@
-/* What the packages' own records say is wrong. */
+/* A package's files are not as it installed them: another package overwrote them, or they are
+ * missing or altered. */
 #include "diagnose/rules.h"
 #include "knowledge/wheels.h"
 
-#define ANY_FILE (SYMPTOM_NOT_FOUND | SYMPTOM_BAD_FILE | SYMPTOM_UNDEFINED | SYMPTOM_PACKAGE_FILE)
+#define FILE_SYMPTOMS                                                                              \
+    (SYMPTOM_NOT_FOUND | SYMPTOM_BAD_FILE | SYMPTOM_UNDEFINED | SYMPTOM_PACKAGE_FILE)
 
+/* The file that two packages both install and that the symptom may come from, or NULL. */
 static const struct library *collided_file(const struct symptom *symptom)
 {
     if (symptom->fault && comes_with_driver(symptom->subject))
@@ -12,7 +15,7 @@ static const struct library *collided_file(const struct symptom *symptom)
         return symptom->fault->requester;
     if (has_colliding_owners(symptom->file))
         return symptom->file;
-    /* A file that only one of them has is stranded among the other's. */
+    /* A file that only one of the packages has may be left among the other one's files. */
     const struct package *owner =
         symptom->kind == SYMPTOM_LIBRARY_IN_USE ? FIRST(symptom->file->owners) : NULL;
     return owner ? FIND(other, symptom->group->libraries,
@@ -26,7 +29,7 @@ static bool involves_collision(const struct symptom *symptom)
     return collided_file(symptom) != NULL;
 }
 
-/* The same whichever of them wrote the file last. */
+/* Sorted, so that the text is the same whichever package wrote the file last. */
 static const char *owners_text(const struct library *library)
 {
     string_list owners = {0};
@@ -41,8 +44,10 @@ static bool involve_same_packages(const struct symptom *first, const struct symp
     return equal(owners_text(collided_file(first)), owners_text(collided_file(other)));
 }
 
-static const struct dependency *need_on(const struct process_group *group,
-                                        const struct package *package, bool is_optional)
+/* A framework's dependency on the package, or NULL. */
+static const struct dependency *framework_dependency_on(const struct process_group *group,
+                                                        const struct package *package,
+                                                        bool is_optional)
 {
     dependency_list needs = dependencies_in(group->python);
     return FIND(need, needs,
@@ -50,42 +55,49 @@ static const struct dependency *need_on(const struct process_group *group,
                     need->is_optional == is_optional && framework_of_package(group, need->by));
 }
 
-/* The one that a framework pins; or else takes; or that is for the CUDA in use, or has CUDA. */
+/* Higher is better: first a package that a framework requires, then one that a framework's extra
+ * asks for, and then one whose name says that it is for the CUDA in use. */
+static int preference_for(const struct process_group *group, const struct package *package)
+{
+    const char *cuda = version_fields(cuda_of_stack(group), 1);
+    return (framework_dependency_on(group, package, false) ? 4 : 0) +
+           (framework_dependency_on(group, package, true) ? 2 : 0) +
+           (matches_any(package->name, format("*-cu%s *-cuda%sx *-gpu", cuda, cuda)) ? 1 : 0);
+}
+
 static const struct package *package_to_keep(const struct process_group *group,
                                              const struct library *library)
 {
-    const char *cuda = version_fields(cuda_of_stack(group), 1);
-    const struct package *best = NULL;
-    int best_claim = -1;
+    const struct package *best = library->owners.items[0];
     EACH (owner, library->owners) {
-        int claim =
-            4 * (need_on(group, owner, false) != NULL) + 2 * (need_on(group, owner, true) != NULL) +
-            ((cuda && equal(cuda_in_name(owner->name), cuda)) || ends_with(owner->name, "-gpu"));
-        if (claim > best_claim ||
-            (claim == best_claim && compare_strings(owner->name, best->name) > 0))
-            best = owner, best_claim = claim;
+        int lead = preference_for(group, owner) - preference_for(group, best);
+        if (lead > 0 || (lead == 0 && compare_strings(owner->name, best->name) > 0))
+            best = owner;
     }
     return best;
 }
 
-/* A framework that needs the other wheel must move to the CUDA of the one that stays. */
-static void move_losers(struct finding *finding, const struct library *library,
-                        const struct package *kept, struct fix *fix)
+/* A framework that uses a wheel that will be removed must switch to a build for the kept wheel's
+ * CUDA. */
+static void switch_dependent_frameworks(struct finding *finding, const struct library *library,
+                                        const struct package *kept, struct fix *fix)
 {
     const struct process_group *group = finding->group;
     EACH (owner, library->owners) {
-        const struct dependency *need = need_on(group, owner, true);
-        const struct framework *loser = need ? framework_of_package(group, need->by) : NULL;
-        if (owner == kept || !loser || !cuda_major_in_name(kept->name) ||
-            leading_number(loser->cuda) == cuda_major_in_name(kept->name))
+        const struct dependency *need = framework_dependency_on(group, owner, true);
+        const struct framework *framework = need ? framework_of_package(group, need->by) : NULL;
+        if (owner == kept || !framework || !cuda_major_in_name(kept->name) ||
+            leading_number(framework->cuda) == cuda_major_in_name(kept->name))
             continue;
-        const struct framework_build *build = fitting_build(
-            group, loser, (struct build_constraints){.cuda_major = cuda_major_in_name(kept->name)});
+        const struct framework_build *build =
+            fitting_build(group, framework,
+                          (struct build_constraints){.cuda_major = cuda_major_in_name(kept->name)});
         add_evidence(
             finding, "needs", "%s uses %s, so it %s", distribution_text(need->by), owner->name,
             build ? format("changes to %s", build_text(build)) : "needs an environment of its own");
         if (build && fix)
-            merge_package_change(&fix->packages, &switch_build_fix(group, loser, build)->packages);
+            merge_package_change(&fix->packages,
+                                 &switch_build_fix(group, framework, build)->packages);
     }
 }
 
@@ -94,7 +106,7 @@ static void explain_collision(struct finding *finding, const struct symptom *sym
     const struct process_group *group = finding->group;
     const struct library *library = collided_file(symptom);
     const struct package *kept = package_to_keep(group, library);
-    const struct dependency *pin = need_on(group, kept, false);
+    const struct dependency *pin = framework_dependency_on(group, kept, false);
     finding->culprit = library->path;
     finding->merge_key = collides_across_majors(kept->name) ? "two CUDAs" : owners_text(library);
     headline(finding, "%s install the same files, and one has overwritten the other",
@@ -108,13 +120,15 @@ static void explain_collision(struct finding *finding, const struct symptom *sym
     }
     for (size_t i = 0; fix && kept->manager == MANAGER_PIP && i < library->owners.count; i++)
         add_unique(&fix->packages.remove, library->owners.items[i]->name);
-    move_losers(finding, library, kept, fix);
-    advise(finding, fix,
-           "uninstall all of them, then install only %s; removing one alone deletes the other's "
-           "files",
-           kept->name);
+    switch_dependent_frameworks(finding, library, kept, fix);
+    advise(
+        finding, fix,
+        "uninstall all of them, then install only %s; removing one alone deletes the other's files",
+        kept->name);
 }
 
+/* The packaged file that is missing or has the wrong size, or NULL. If two packages list a file, a
+ * different size is not damage. */
 static const struct library *damaged_file(const struct symptom *symptom)
 {
     EACH (library, symptom->group->inconsistent_files)
@@ -141,18 +155,17 @@ static void explain_damage(struct finding *finding, const struct symptom *sympto
     const struct library *library = damaged_file(symptom);
     const struct package *owner = library->owners.items[0];
     finding->culprit = library->path;
-    /* Their directory is deleted as a whole. */
-    bool is_one_of_many =
+    /* NVIDIA's wheels share a directory, which is often deleted as a whole. */
+    bool is_in_shared_directory =
         is_gone(library) && is_nvidia_wheel(owner->name) && owner->manager == MANAGER_PIP;
-    finding->merge_key = is_one_of_many ? "NVIDIA's wheels" : package_text(library);
+    finding->merge_key = is_in_shared_directory ? "NVIDIA's wheels" : package_text(library);
     headline(finding, "%s is damaged: its %s %s", package_text(library), library->name,
              is_gone(library) ? "is gone" : "is not the file that it installed");
     add_evidence(finding, "file", "%s", library->path);
     if (is_gone(library))
-        add_evidence(
-            finding, "why",
-            "the package still lists the file; uninstalling another package that shared it has "
-            "this effect");
+        add_evidence(finding, "why",
+                     "the package still lists the file; uninstalling another package that shared "
+                     "it has this effect");
     else
         add_evidence(finding, "why", "it has %ld bytes, and the package lists %ld%s", library->size,
                      owner->listed_size, if_known("; ", library->detail, ""));
@@ -161,8 +174,8 @@ static void explain_damage(struct finding *finding, const struct symptom *sympto
 }
 
 const struct rule package_files_rules[] = {
-    RULE(PACKAGE_COLLISION, ANY_FILE | SYMPTOM_LIBRARY_IN_USE, involves_collision,
+    RULE(PACKAGE_COLLISION, FILE_SYMPTOMS | SYMPTOM_LIBRARY_IN_USE, involves_collision,
          explain_collision, involve_same_packages),
-    RULE(PACKAGE_DAMAGED, ANY_FILE, involves_damage, explain_damage, involve_same_package),
+    RULE(PACKAGE_DAMAGED, FILE_SYMPTOMS, involves_damage, explain_damage, involve_same_package),
     {0},
 };

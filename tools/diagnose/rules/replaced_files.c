@@ -1,4 +1,4 @@
-/* The disk has changed under a running process. */
+/* A library was replaced or deleted on disk while a process still uses it. */
 #include "diagnose/rules.h"
 #include "model/names.h"
 
@@ -9,7 +9,7 @@ static bool was_replaced(const struct symptom *symptom)
     return symptom->file->has_changed;
 }
 
-static int gravest_first(const void *left, const void *right)
+static int highest_impact_first(const void *left, const void *right)
 {
     return (int)((const struct symptom *)right)->impact -
            (int)((const struct symptom *)left)->impact;
@@ -17,7 +17,7 @@ static int gravest_first(const void *left, const void *right)
 
 static void explain_replaced(struct finding *finding, const struct symptom *symptom)
 {
-    SORT(finding->symptoms, gravest_first);
+    SORT(finding->symptoms, highest_impact_first);
     symptom = finding->symptoms.items[0];
     size_t count = finding->symptoms.count;
     finding->library = symptom->subject;

@@ -1,12 +1,11 @@
-/* Every file loads, and the program still has too few CUDA backends or too many runtimes. */
+/* The process can open two major versions of the CUDA runtime, and a library refuses that. */
 #include "diagnose/rules.h"
 
-/* Also those that the program has closed again. */
+/* The libcudart that a capture of the message names, even if the program has closed it again. */
 static const struct library *runtime_named(const struct symptom *symptom, const char *capture)
 {
     const char *name = map_get(&symptom->captures, capture);
-    return FIND(library, symptom->group->libraries,
-                name && equal(or_else(library->soname, library->name), name));
+    return FIND(library, symptom->group->libraries, name && equal(soname_of(library), name));
 }
 
 static bool opens_two_runtimes(const struct symptom *symptom)
@@ -28,8 +27,7 @@ static void explain_two_runtimes(struct finding *finding, const struct symptom *
     headline(finding, "%s", symptom->summary);
     show_file(finding, "in use", kept);
     show_file(finding, "other", extra);
-    add_evidence(finding, "why", "the other came through %s",
-                 rule_text(extra->rule, extra->entry, extra->needed_by));
+    add_evidence(finding, "why", "the other came through %s", found_through_text(extra));
     struct fix *dropping = propose_dropping(finding, extra);
     if (dropping)
         dropping->unwanted = extra->name;
@@ -39,7 +37,7 @@ static void explain_two_runtimes(struct finding *finding, const struct symptom *
                "then name it in LD_LIBRARY_PATH",
                directory_of(extra->path));
     advise(finding, NULL, "%suninstall %s, or use an image that has only CUDA %d",
-           finding->fixes.count ? "or " : "", or_else(package_text(extra), extra->path),
+           or_prefix(finding), or_else(package_text(extra), extra->path),
            cuda_major_of(kept->name));
 }
 

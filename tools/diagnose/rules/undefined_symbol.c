@@ -1,4 +1,5 @@
-/* A symbol or a symbol version is missing. The loader blames the victim; these name the culprit. */
+/* A symbol or a symbol version is missing, and no other copy of its library is to blame. The loader
+ * names the file that needs it; these rules find the file that is at fault. */
 #include "base/demangle.h"
 #include "diagnose/rules.h"
 
@@ -24,13 +25,15 @@ static void explain_old_glibc(struct finding *finding, const struct symptom *sym
            "replace glibc by hand");
 }
 
+/* The symbol exists, in a library that the requester is not linked to. A log shows that only for
+ * driver functions from before CUDA 11, which every libcuda has, even a stub. */
 static bool is_underlinked(const struct symptom *symptom)
 {
-    /* Every libcuda in use has the functions from before CUDA 11, stubs and compat drivers too. */
-    const char *level = driver_cuda_version_in_log(symptom),
+
+    const char *driver_cuda = driver_cuda_version_in_log(symptom),
                *release = release_of_driver_symbol(symptom->fault->symbol);
-    if (level)
-        return compare_versions(level, release) >= 0 && leading_number(release) < 11;
+    if (driver_cuda)
+        return compare_versions(driver_cuda, release) >= 0 && leading_number(release) < 11;
     return symptom->fault->provider_is_out_of_scope && !symptom->may_be_fine;
 }
 
@@ -40,26 +43,30 @@ static bool might_be_underlinked(const struct symptom *symptom)
            !framework_with_symbol(demangled_name(symptom->fault->symbol));
 }
 
-/* A copy for the CUDA that the process uses, or else one in its environment, or else any. */
+/* Higher is better: first a copy for the CUDA that the process uses, and then one from pip or
+ * conda. */
+static int preference_for(const struct library *copy, int cuda_major)
+{
+    return (cuda_major && cuda_major_of(soname_of(copy)) == cuda_major ? 2 : 0) +
+           (copy->owners.count && is_pip_or_conda(copy->owners.items[0]->manager) ? 1 : 0);
+}
+
 static const struct library *fitting_copy(const struct symptom *symptom)
 {
-    int major = leading_number(cuda_in_use(symptom->group, symptom->fault->requester)),
-        best_fit = -1;
+    int major = leading_number(cuda_in_use(symptom->group, symptom->fault->requester));
     const struct library *best = NULL;
-    EACH (copy, symptom->copies) {
-        int fit = 2 * (major && cuda_major_of(or_else(copy->soname, copy->name)) == major) +
-                  (copy->owners.count && is_pip_or_conda(copy->owners.items[0]->manager));
-        if (copy->is_suitable && fit > best_fit)
-            best = copy, best_fit = fit;
-    }
+    EACH (copy, symptom->copies)
+        if (copy->is_suitable &&
+            (!best || preference_for(copy, major) > preference_for(best, major)))
+            best = copy;
     return best;
 }
 
 static void explain_underlinked(struct finding *finding, const struct symptom *symptom)
 {
-    const struct library *owner =
+    const struct library *provider =
         symptom->fault->found ? symptom->fault->found : fitting_copy(symptom);
-    const char *name = owner ? or_else(owner->soname, owner->name) : symptom->subject,
+    const char *name = provider ? soname_of(provider) : symptom->subject,
                *stem = library_stem(name);
     finding->culprit = symptom->fault->requester->path;
     finding->library = name;
@@ -72,25 +79,30 @@ static void explain_underlinked(struct finding *finding, const struct symptom *s
     } else {
         show_links(finding, symptom);
     }
-    if (owner)
-        show_file(finding, "has it", owner);
+    if (provider)
+        show_file(finding, "has it", provider);
     else if (!symptom->files_not_inspected)
         add_evidence(finding, "note",
                      "no installed copy of %s has it, so that library must be installed as well",
                      name);
     const char *release = release_of_driver_symbol(symptom->fault->symbol);
-    if (release && (owner || symptom->files_not_inspected))
-        add_evidence(
-            finding, "note",
-            "the function came with CUDA %s, and this driver has it; a newer driver would change "
-            "nothing",
-            release);
-    if (owner)
-        propose_preloading(finding, owner);
+    if (release && (provider || symptom->files_not_inspected))
+        add_evidence(finding, "note",
+                     "the function came with CUDA %s, and this driver has it; a newer driver would "
+                     "change nothing",
+                     release);
+    if (provider)
+        propose_preloading(finding, provider);
     advise(finding, NULL,
            "relink it with -l%s after its object files; with --as-needed, a library named before "
            "them is dropped",
            stem + (starts_with(stem, "lib") ? 3 : 0));
+}
+
+static void show_nearest_symbol(struct finding *finding, const struct symptom *symptom)
+{
+    if (symptom->fault->nearest)
+        add_evidence(finding, "nearest", "%s", demangle(symptom->fault->nearest));
 }
 
 static bool has_other_abi(const struct symptom *symptom)
@@ -107,17 +119,19 @@ static bool might_have_other_abi(const struct symptom *symptom)
 
 static void explain_other_abi(struct finding *finding, const struct symptom *symptom)
 {
-    int provided = contains(symptom->fault->nearest, "cxx11");
+    int cxx11_abi = contains(symptom->fault->nearest, "cxx11");
     headline(finding, "%s and %s were built with different C++ string ABIs",
              requester_name(symptom), symptom->subject);
     show_provider(finding, symptom);
-    add_evidence(finding, "nearest", "%s", demangle(symptom->fault->nearest));
+    show_nearest_symbol(finding, symptom);
     finding->culprit = symptom->fault->requester->path;
     advise(finding, NULL,
            "install the build of %s for %s's ABI, or rebuild it with -D_GLIBCXX_USE_CXX11_ABI=%d",
-           requester_name(symptom), symptom->subject, provided);
+           requester_name(symptom), symptom->subject, cxx11_abi);
 }
 
+/* The framework that should have had the symbol, judged by the library, its path, or the symbol's
+ * name. */
 static const struct framework_kind *framework_lacking(const struct symptom *symptom)
 {
     const struct framework_kind *kind =
@@ -129,6 +143,7 @@ static const struct framework_kind *framework_lacking(const struct symptom *symp
     return kind;
 }
 
+/* The symbol is a framework's, and no installed library has it. */
 static bool is_stale_extension(const struct symptom *symptom)
 {
     return framework_lacking(symptom) && !better_copy(symptom) &&
@@ -148,8 +163,7 @@ static void explain_stale_extension(struct finding *finding, const struct sympto
                  ? ", or for its other C++ ABI"
                  : "");
     show_provider(finding, symptom);
-    if (symptom->fault->nearest)
-        add_evidence(finding, "nearest", "%s", demangle(symptom->fault->nearest));
+    show_nearest_symbol(finding, symptom);
     finding->culprit = symptom->fault->requester->path;
     advise_rebuilding(finding, symptom->fault->requester, title);
 }
@@ -166,20 +180,17 @@ static void explain_old_provider(struct finding *finding, const struct symptom *
                                        : library_title(symptom->fault->requester->path),
              need_text(symptom->fault));
     show_provider(finding, symptom);
-    add_evidence(finding, "route", "%s",
-                 rule_text(symptom->file->rule, symptom->file->entry, symptom->file->needed_by));
-    if (symptom->fault->nearest)
-        add_evidence(finding, "nearest", "%s", demangle(symptom->fault->nearest));
+    add_evidence(finding, "route", "%s", found_through_text(symptom->file));
+    show_nearest_symbol(finding, symptom);
     if (!symptom->fault->version && !is_cuda_library(symptom->subject) && !better_copy(symptom))
         add_evidence(
             finding, "note",
             "no installed library has the symbol; %s is named as the dependency that fits it best",
             symptom->subject);
     if (symptom->fault->is_direct)
-        add_evidence(
-            finding, "note",
-            "this was the program's last lookup before it failed; it is the cause only if the "
-            "program's own error names that function");
+        add_evidence(finding, "note",
+                     "this was the program's last lookup before it failed; it is the cause only if "
+                     "the program's own error names that function");
     show_other_copies(finding, symptom, NULL);
     if (better_copy(symptom))
         propose_replacing(finding, symptom->file, better_copy(symptom));

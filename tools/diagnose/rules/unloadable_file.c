@@ -1,7 +1,7 @@
-/* The file is there, and cannot be loaded. */
+/* The library's file is there, but the loader cannot load it. */
 #include "diagnose/rules.h"
 
-static void say_unloadable(struct finding *finding, const struct symptom *symptom)
+static void show_unloadable(struct finding *finding, const struct symptom *symptom)
 {
     finding->culprit = symptom->file->path;
 
@@ -13,10 +13,10 @@ static void say_unloadable(struct finding *finding, const struct symptom *sympto
         add_evidence(finding, "why", "%s", symptom->file->detail);
 }
 
-/* True if there is a good copy to use in its place. */
+/* Proposes a suitable copy in place of the file. Returns false if there is none. */
 static bool offer_good_copy(struct finding *finding, const struct symptom *symptom)
 {
-    const struct library *good = strchr(symptom->subject, '/') ? NULL : better_copy(symptom);
+    const struct library *good = is_requested_by_path(symptom) ? NULL : better_copy(symptom);
     if (!good)
         return false;
     show_usable_copy(finding, "better", good);
@@ -38,12 +38,11 @@ static void explain_damaged(struct finding *finding, const struct symptom *sympt
     const struct library *file = symptom->file;
     headline(finding, "%s cannot be loaded: %s", base_name(symptom->subject),
              until(or_else(file->detail, "it is damaged"), ":"));
-    say_unloadable(finding, symptom);
+    show_unloadable(finding, symptom);
     if (file->state == FILE_EMPTY && comes_with_driver(symptom->subject))
-        add_evidence(
-            finding, "note",
-            "an empty driver file is a mount point left in an image that was committed with a GPU "
-            "attached");
+        add_evidence(finding, "note",
+                     "an empty driver file is a mount point left in an image that was committed "
+                     "with a GPU attached");
     if (offer_good_copy(finding, symptom))
         advise(finding, NULL, "or delete the damaged file, which hides the good one");
     else if (comes_with_driver(symptom->subject))
@@ -55,17 +54,17 @@ static void explain_damaged(struct finding *finding, const struct symptom *sympt
                    : "fetch or copy the file again, keeping links as links");
 }
 
-static bool is_foreign(const struct symptom *symptom)
+static bool is_for_other_architecture(const struct symptom *symptom)
 {
     return symptom->file &&
            (symptom->file->state == FILE_WRONG_CLASS || symptom->file->state == FILE_WRONG_MACHINE);
 }
 
-static void explain_foreign(struct finding *finding, const struct symptom *symptom)
+static void explain_other_architecture(struct finding *finding, const struct symptom *symptom)
 {
     headline(finding, "%s is for another architecture: %s", base_name(symptom->subject),
              symptom->file->detail);
-    say_unloadable(finding, symptom);
+    show_unloadable(finding, symptom);
     offer_good_copy(finding, symptom);
     advise(finding, NULL, "install the build of %s for this machine's architecture",
            library_title(symptom->subject));
@@ -75,40 +74,42 @@ static bool is_denied(const struct symptom *symptom)
 {
     if (!symptom->file || symptom->file->state != FILE_DENIED)
         return false;
-    /* Behind a closed directory there may be nothing at all, so a copy in the open comes first. */
+    /* A directory that cannot be entered may not have the library at all. It is blamed only if
+     * there is no copy elsewhere. */
     return is_library_name(symptom->file->denied_path) || !better_copy(symptom);
 }
 
 static void explain_denied(struct finding *finding, const struct symptom *symptom)
 {
-    const char *closed = or_else(symptom->file->denied_path, symptom->file->path);
-    bool is_file = is_library_name(closed);
+    const char *denied = or_else(symptom->file->denied_path, symptom->file->path);
+    bool is_file = is_library_name(denied);
     headline(finding,
              is_file ? "this user may not read %s"
                      : "this user may not enter a directory that is searched for %s",
              base_name(symptom->subject));
-    say_unloadable(finding, symptom);
+    show_unloadable(finding, symptom);
     if (!is_file)
         add_evidence(finding, "note", "whether the library is inside cannot be seen from outside");
-    finding->culprit = closed;
+    finding->culprit = denied;
     offer_good_copy(finding, symptom);
-    advise(finding, COMMAND("sudo chmod {} {}", is_file ? "a+r" : "a+rx", closed),
+    advise(finding, COMMAND("sudo chmod {} {}", is_file ? "a+r" : "a+rx", denied),
            "open it to this user, or join its group");
 }
 
-/* The loader's own words point at this cause. */
-static bool was_refused_for(const struct symptom *symptom, enum cause cause)
+/* The loader's error message suggests this cause. */
+static bool error_suggests(const struct symptom *symptom, enum cause cause)
 {
     return symptom->file && is_suspect(&symptom->suspects, cause);
 }
 
+/* The loader's error is that mmap failed. For a load at start-up, its error is not recorded. */
 static bool could_not_map(const struct symptom *symptom)
 {
     bool was_at_start = symptom->file && !symptom->fault->request_index;
-    return was_at_start || was_refused_for(symptom, CAUSE_ADDRESS_SPACE_LIMIT);
+    return was_at_start || error_suggests(symptom, CAUSE_ADDRESS_SPACE_LIMIT);
 }
 
-static bool lies_on_noexec_mount(const struct symptom *symptom)
+static bool is_mounted_noexec(const struct symptom *symptom)
 {
     return could_not_map(symptom) && symptom->file->is_on_noexec_mount;
 }
@@ -116,7 +117,7 @@ static bool lies_on_noexec_mount(const struct symptom *symptom)
 static void explain_noexec(struct finding *finding, const struct symptom *symptom)
 {
     headline(finding, "%s is on a file system that is mounted noexec", symptom->file->name);
-    say_unloadable(finding, symptom);
+    show_unloadable(finding, symptom);
     advise(finding, NULL,
            "move it to a file system that allows execution; if the program writes it there, set "
            "TMPDIR, XDG_CACHE_HOME or its own cache variable");
@@ -131,21 +132,21 @@ static void explain_address_limit(struct finding *finding, const struct symptom 
 {
     headline(finding, "the address space is limited to %ld MB, too little to map %s",
              finding->group->address_limit >> 20, symptom->file->name);
-    say_unloadable(finding, symptom);
+    show_unloadable(finding, symptom);
     advise_lifting_address_limit(finding);
 }
 
 static bool needs_executable_stack(const struct symptom *symptom)
 {
     return symptom->kind == SYMPTOM_EXECUTABLE_STACK ||
-           was_refused_for(symptom, CAUSE_EXECUTABLE_STACK);
+           error_suggests(symptom, CAUSE_EXECUTABLE_STACK);
 }
 
 static void explain_executable_stack(struct finding *finding, const struct symptom *symptom)
 {
     headline(finding, "%s asks for an executable stack, which this system refuses",
              symptom->file->name);
-    say_unloadable(finding, symptom);
+    show_unloadable(finding, symptom);
     add_evidence(
         finding, "why",
         "glibc 2.41 and later refuse it in dlopen, as do some SELinux policies; this is glibc %s",
@@ -164,7 +165,7 @@ static void explain_executable_stack(struct finding *finding, const struct sympt
 
 static bool lacks_static_tls(const struct symptom *symptom)
 {
-    return was_refused_for(symptom, CAUSE_STATIC_TLS);
+    return error_suggests(symptom, CAUSE_STATIC_TLS);
 }
 
 static void explain_static_tls(struct finding *finding, const struct symptom *symptom)
@@ -172,7 +173,7 @@ static void explain_static_tls(struct finding *finding, const struct symptom *sy
     headline(finding,
              "%s needs static thread-local storage, and too little is left once the program runs",
              symptom->file->name);
-    say_unloadable(finding, symptom);
+    show_unloadable(finding, symptom);
     propose_preloading(finding, symptom->file);
 }
 
@@ -181,7 +182,9 @@ static const struct library *interposer_in(const struct process_group *group)
     return FIND(library, group->libraries, library->wraps_dlopen);
 }
 
-static bool lost_its_caller(const struct symptom *symptom)
+/* The caller's own search path has the file, but dlopen did not find it, and another library wraps
+ * dlopen. */
+static bool is_hidden_by_dlopen_wrapper(const struct symptom *symptom)
 {
     return symptom->file && symptom->fault->is_direct && !symptom->request->never_returned &&
            interposer_in(symptom->group) &&
@@ -213,13 +216,14 @@ static void explain_interposer(struct finding *finding, const struct symptom *sy
 
 const struct rule unloadable_file_rules[] = {
     RULE(DAMAGED_FILE, SYMPTOM_NOT_FOUND | SYMPTOM_BAD_FILE, is_damaged, explain_damaged),
-    RULE(WRONG_ARCHITECTURE, SYMPTOM_NOT_FOUND, is_foreign, explain_foreign),
+    RULE(WRONG_ARCHITECTURE, SYMPTOM_NOT_FOUND, is_for_other_architecture,
+         explain_other_architecture),
     RULE(PERMISSION_DENIED, SYMPTOM_NOT_FOUND, is_denied, explain_denied),
-    RULE(NOEXEC_MOUNT, SYMPTOM_LOAD_ERROR, lies_on_noexec_mount, explain_noexec),
+    RULE(NOEXEC_MOUNT, SYMPTOM_LOAD_ERROR, is_mounted_noexec, explain_noexec),
     RULE(ADDRESS_SPACE_LIMIT, SYMPTOM_LOAD_ERROR, hit_address_limit, explain_address_limit),
     RULE(EXECUTABLE_STACK, SYMPTOM_LOAD_ERROR | SYMPTOM_EXECUTABLE_STACK, needs_executable_stack,
          explain_executable_stack),
     RULE(STATIC_TLS, SYMPTOM_LOAD_ERROR, lacks_static_tls, explain_static_tls),
-    RULE(FOREIGN_INTERPOSER, SYMPTOM_LOAD_ERROR, lost_its_caller, explain_interposer),
+    RULE(FOREIGN_INTERPOSER, SYMPTOM_LOAD_ERROR, is_hidden_by_dlopen_wrapper, explain_interposer),
     {0},
 };

@@ -1,10 +1,10 @@
-/* Packages disagree on a version, or on CUDA. */
+/* Installed packages disagree about a version, or were built for different CUDA releases. */
 #include "base/versions.h"
 #include "diagnose/rules.h"
 #include "knowledge/wheels.h"
 #include "query/conflicts.h"
 
-#define ANY_SIGN                                                                                   \
+#define CONFLICT_SYMPTOMS                                                                          \
     (SYMPTOM_NOT_FOUND | SYMPTOM_UNDEFINED | SYMPTOM_LIBRARY_IN_USE | SYMPTOM_REQUIREMENT)
 #define MOST_NEEDS_SHOWN 4
 
@@ -13,31 +13,34 @@ static bool has_conflict(const struct symptom *symptom)
     return symptom->conflict != NULL;
 }
 
-/* All that disagree with one framework are one cause, and so is all that one package lacks. */
-static const struct distribution *centre_of(const struct dependency *need)
+/* The package that conflicts are grouped by: the framework that extensions depend on, or else the
+ * package whose dependencies are unmet. */
+static const struct distribution *main_package_of(const struct dependency *need)
 {
     return is_dependency_on_framework(need) ? need->installed : need->by;
 }
 
-static bool have_one_centre(const struct dependency *left, const struct dependency *right)
+static bool have_same_main_package(const struct dependency *left, const struct dependency *right)
 {
     return is_dependency_on_framework(left) == is_dependency_on_framework(right) &&
-           are_in_same_framework(centre_of(left), centre_of(right));
+           are_in_same_framework(main_package_of(left), main_package_of(right));
 }
 
-static bool are_of_one_conflict(const struct symptom *first, const struct symptom *other)
+static bool are_in_same_conflict(const struct symptom *first, const struct symptom *other)
 {
-    return have_one_centre(first->conflict->need, other->conflict->need);
+    return have_same_main_package(first->conflict->need, other->conflict->need);
 }
 
-/* The finding's own, and the others that one command must meet with them. */
-static dependency_list unmet_needs(const struct finding *finding, const struct dependency *first)
+/* `first`, and the other unmet dependencies of the same main package, which one command must meet
+ * together. */
+static dependency_list unmet_dependencies(const struct finding *finding,
+                                          const struct dependency *first)
 {
     dependency_list unmet = LIST_OF(dependency_list, first),
                     all = dependencies_in(finding->group->python);
     EACH (need, all) {
         bool is_seen = ANY(symptom, finding->symptoms, symptom->conflict->need == need);
-        if (have_one_centre(first, need) &&
+        if (have_same_main_package(first, need) &&
             (is_seen || (conflict_in(finding->group, need) &&
                          (!need->is_optional || framework_with_package(need->name)))) &&
             !ANY(known, unmet, known->by == need->by && equal(known->name, need->name)))
@@ -50,9 +53,10 @@ static const char *wanted_text(const struct dependency *need)
 {
     const struct cuda_library *library = library_packaged_as(need->name);
     const char *floor = lower_bound_of(need->specifier), *pin = pin_of(need->specifier);
-    bool is_near = has_wrong_version(need) &&
-                   equal(version_fields(floor, 2), version_fields(need->installed->version, 2));
-    if (library && library->is_packaged_by_soname && floor && !is_near)
+    bool has_same_minor =
+        has_wrong_version(need) &&
+        equal(version_fields(floor, 2), version_fields(need->installed->version, 2));
+    if (library && library->is_packaged_by_soname && floor && !has_same_minor)
         return format("is built for %s %s", library->title, version_fields(floor, 2));
     return pin ? format("is built for %s %s", need->name, pin)
                : format("needs %s%s", need->name, or_else(need->specifier, ""));
@@ -76,15 +80,10 @@ static void write_headline(struct finding *finding, const struct conflict *confl
                                               : distribution_text(need->installed));
 }
 
-static void say_need_of(struct finding *finding, const struct dependency *need)
+static void show_requirement(struct finding *finding, const struct dependency *need)
 {
     add_evidence(finding, "pin", "%s asks for %s; %s is installed", distribution_text(need->by),
                  specification_of(need), need->installed->version);
-}
-
-static const char *lead_in(const struct finding *finding)
-{
-    return finding->fixes.count ? "or " : "";
 }
 
 static void advise_switch(struct finding *finding, const struct framework *framework,
@@ -92,11 +91,12 @@ static void advise_switch(struct finding *finding, const struct framework *frame
 {
     if (build)
         advise(finding, switch_build_fix(finding->group, framework, build), "%sinstall %s, %s",
-               lead_in(finding), build_text(build), reason);
+               or_prefix(finding), build_text(build), reason);
 }
 
-/* One of the two moves to a release that can live with the other; up rather than down. */
-static void advise_ways_out(struct finding *finding, const struct conflict *conflict)
+/* Two packages need versions that cannot both be installed. Suggests moving one of them to a
+ * compatible release, an upgrade before a downgrade, and then separate environments. */
+static void advise_compatible_release(struct finding *finding, const struct conflict *conflict)
 {
     const struct distribution *sides[] = {conflict->need->by, conflict->blocker->by};
     const struct framework *frameworks[] = {framework_of_package(finding->group, sides[0]),
@@ -121,62 +121,65 @@ static void advise_ways_out(struct finding *finding, const struct conflict *conf
                     format("which can share its cuDNN with %s", distribution_text(sides[1 - i])));
         }
     }
-    advise(finding, NULL, "%sgive %s and %s an environment each", lead_in(finding),
+    advise(finding, NULL, "%sgive %s and %s an environment each", or_prefix(finding),
            distribution_text(sides[0]), distribution_text(sides[1]));
 }
 
-/* A companion has a release for each of the framework's. Anything else chose its framework, which
- * then goes back if the others allow. */
-static void advise_aligning(struct finding *finding, const struct conflict *conflict,
-                            dependency_list stale)
+/* Extensions do not match their framework. A companion, such as torchvision, has a release for each
+ * release of the framework, so it is changed to match. Any other extension may have no such
+ * release, so changing the framework is suggested first. */
+static void advise_matching_framework(struct finding *finding, const struct conflict *conflict,
+                                      dependency_list stale)
 {
     const struct process_group *group = finding->group;
     const struct framework *framework = framework_of_package(group, conflict->need->installed);
-    const struct dependency *chooser = FIND(need, stale, !is_companion(need->by->name));
+    const struct dependency *independent = FIND(need, stale, !is_companion(need->by->name));
     if (!framework) {
         advise_restoring(finding, stale);
         return;
     }
-    if (chooser) {
-        struct build_constraints wanted = {pin_of(chooser->specifier),
+    if (independent) {
+        struct build_constraints wanted = {pin_of(independent->specifier),
                                            leading_number(conflict->built_for), .is_nearest = true};
         if (!wanted.version && conflict->is_of_cuda)
             wanted.version = public_version(framework->version);
         advise_switch(finding, framework, fitting_build(group, framework, wanted),
-                      format("which %s is built for", distribution_text(chooser->by)));
+                      format("which %s is built for", distribution_text(independent->by)));
     }
     string_list names = {0};
     EACH (need, stale)
         add_unique(&names, need->by->name);
-    /* A build for another CUDA meets every pin, so only a later release can differ. */
-    const struct dependency *content =
+    /* This extension's pins are met, but it is built for another CUDA. It has only one build for
+     * each release, so only a later release can help. */
+    const struct dependency *single_build =
         FIND(need, stale, !has_wrong_version(need) && !has_tagged_builds(need->by->name));
-    if (content && !pin_of(content->specifier) && content->by->origin == ORIGIN_INDEX &&
-        stale.count == 1 && leading_number(conflict->built_for) < leading_number(framework->cuda)) {
+    if (single_build && !pin_of(single_build->specifier) &&
+        single_build->by->origin == ORIGIN_INDEX && stale.count == 1 &&
+        leading_number(conflict->built_for) < leading_number(framework->cuda)) {
         struct fix *upgrade = match_extensions_fix(group, framework, stale);
         upgrade->packages.install.items[0] =
-            format("%s>%s", content->by->name, content->by->version);
+            format("%s>%s", single_build->by->name, single_build->by->version);
         advise(finding, upgrade, "%supgrade %s; a later release may have a build for CUDA %d",
-               lead_in(finding), content->by->name, leading_number(framework->cuda));
+               or_prefix(finding), single_build->by->name, leading_number(framework->cuda));
         return;
     }
-    bool can_follow = !content && !ANY(need, stale, need->by->origin == ORIGIN_URL);
-    advise(finding, can_follow ? match_extensions_fix(group, framework, stale) : NULL,
-           "%sinstall the %s that %s made for %s%s", lead_in(finding), join_prose(names),
+    bool can_reinstall = !single_build && !ANY(need, stale, need->by->origin == ORIGIN_URL);
+    advise(finding, can_reinstall ? match_extensions_fix(group, framework, stale) : NULL,
+           "%sinstall the %s that %s made for %s%s", or_prefix(finding), join_prose(names),
            names.count > 1 ? "are" : "is", distribution_text(conflict->need->installed),
            conflict->is_of_cuda ? format(" and CUDA %s", framework->cuda) : "");
 }
 
 static void explain_conflict(struct finding *finding, const struct symptom *first)
 {
-    const struct symptom *gravest = FIND(each, finding->symptoms, each->impact == finding->impact),
+    const struct symptom *worst = FIND(each, finding->symptoms, each->impact == finding->impact),
                          *blocked = FIND(each, finding->symptoms, each->conflict->blocker);
-    const struct conflict *conflict = (gravest ? gravest : first)->conflict;
+    const struct conflict *conflict = (worst ? worst : first)->conflict;
     const struct dependency *need = conflict->need;
-    dependency_list unmet = unmet_needs(finding, need);
-    const struct framework *centre = framework_of_package(finding->group, centre_of(need));
+    dependency_list unmet = unmet_dependencies(finding, need);
+    const struct framework *framework = framework_of_package(finding->group, main_package_of(need));
     finding->merge_key =
-        format("%s %d", centre ? centre->title : distribution_text(centre_of(need)),
+        format("%s %d", framework ? framework->title : distribution_text(main_package_of(need)),
                is_dependency_on_framework(need));
     write_headline(finding, conflict);
     if (first->file)
@@ -186,22 +189,22 @@ static void explain_conflict(struct finding *finding, const struct symptom *firs
     for (size_t i = 0; i < unmet.count && i < MOST_NEEDS_SHOWN; i++)
         if (has_wrong_version(unmet.items[i]) &&
             CONTAINS(*finding->group->python->needs, unmet.items[i]))
-            say_need_of(finding, unmet.items[i]);
+            show_requirement(finding, unmet.items[i]);
     if (unmet.count > MOST_NEEDS_SHOWN)
         add_evidence(finding, "pin", "and %zu more", unmet.count - MOST_NEEDS_SHOWN);
 
     if (is_dependency_on_framework(need) && !is_conda_record(need->by)) {
-        advise_aligning(finding, conflict, unmet);
+        advise_matching_framework(finding, conflict, unmet);
     } else if (blocked) {
         finding->merge_key = blocked->conflict->need->name; /* the same from either side */
-        say_need_of(finding, blocked->conflict->blocker);
-        advise_ways_out(finding, blocked->conflict);
+        show_requirement(finding, blocked->conflict->blocker);
+        advise_compatible_release(finding, blocked->conflict);
     } else {
         advise_restoring(finding, unmet);
     }
 }
 
 const struct rule version_conflict_rules[] = {
-    RULE(VERSION_CONFLICT, ANY_SIGN, has_conflict, explain_conflict, are_of_one_conflict),
+    RULE(VERSION_CONFLICT, CONFLICT_SYMPTOMS, has_conflict, explain_conflict, are_in_same_conflict),
     {0},
 };

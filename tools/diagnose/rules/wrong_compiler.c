@@ -1,5 +1,6 @@
-/* The CUDA compiler ran, and does not suit the GPU, the framework or the host's compiler. Where a
- * message gives the reason, its captures decide; where nvcc just failed, its version does. */
+/* The CUDA compiler ran, but does not suit the GPU, the framework or the host compiler. If a
+ * message gives the reason, the rules use its captures. If nvcc only failed, they compare versions.
+ */
 #include "diagnose/rules.h"
 #include "fix/compiler.h"
 
@@ -23,13 +24,20 @@ static const char *refused_target(const struct symptom *symptom)
                             : toolkit_constraints_of(symptom).target;
 }
 
+/* Used where the compiler's release is unknown: no compiler still in use is older than a GPU that
+ * CUDA has dropped. */
+static bool is_retired_target(const char *target)
+{
+    return last_release_for_gpu(leading_number(target)) && leading_number(target) < 100;
+}
+
 static bool has_dropped_target(const struct symptom *symptom)
 {
-    const char *last = last_release_for_gpu(leading_number(refused_target(symptom))),
-               *release = release_of_tool(symptom);
-    /* No compiler in use predates a GPU that is old enough to have been dropped. */
-    return last && (release ? leading_number(release) > leading_number(last)
-                            : symptom->message && leading_number(refused_target(symptom)) < 100);
+    const char *target = refused_target(symptom), *release = release_of_tool(symptom),
+               *last = last_release_for_gpu(leading_number(target));
+    if (release && last)
+        return leading_number(release) > leading_number(last);
+    return symptom->message && is_retired_target(target);
 }
 
 static bool predates_target(const struct symptom *symptom)
@@ -38,7 +46,7 @@ static bool predates_target(const struct symptom *symptom)
                *first = first_release_for_target(target);
     if (release && first)
         return compare_versions(release, first) < 0;
-    return symptom->message && first && !has_dropped_target(symptom);
+    return symptom->message && first && !is_retired_target(target);
 }
 
 static void offer_other_tool(struct finding *finding, const struct symptom *symptom)
@@ -74,8 +82,7 @@ static void explain_dropped_target(struct finding *finding, const struct symptom
     if (oldest_gpu(finding->group) != leading_number(target))
         advise(finding, NULL,
                "if you have no such GPU, take it out of the build's architectures: "
-               "TORCH_CUDA_ARCH_LIST, "
-               "CMAKE_CUDA_ARCHITECTURES or -gencode");
+               "TORCH_CUDA_ARCH_LIST, CMAKE_CUDA_ARCHITECTURES or -gencode");
     offer_other_tool(finding, symptom);
     if (finding->group->files_not_inspected)
         advise(finding, NULL, "otherwise use the toolkit of CUDA %s or older", last);
@@ -106,8 +113,8 @@ static void explain_other_cuda(struct finding *finding, const struct symptom *sy
 
 static int newest_gcc(const struct symptom *symptom)
 {
-    int told = leading_number(map_get(&symptom->captures, "gcc"));
-    return told ? told : newest_gcc_for(release_of_tool(symptom));
+    int in_message = leading_number(map_get(&symptom->captures, "gcc"));
+    return in_message ? in_message : newest_gcc_for(release_of_tool(symptom));
 }
 
 static bool is_gcc(const struct library *tool)
@@ -149,14 +156,11 @@ static void explain_host_compiler(struct finding *finding, const struct symptom 
         struct fix *proposal =
             propose_for_build(finding, "CC", c->path, c, format("compile with GCC %s", c->version));
         set_variable(&proposal->changes, "CXX", cxx->path);
-        /* PyTorch gives CC to nvcc, which by itself reads neither. */
+        /* nvcc reads neither CC nor CXX, though PyTorch passes CC to it. */
+        const char *flags = variable_of(finding->group->variables, "NVCC_PREPEND_FLAGS");
         if (!strchr(cxx->path, ' '))
-            set_variable(
-                &proposal->changes, "NVCC_PREPEND_FLAGS",
-                format(
-                    "%s-ccbin=%s",
-                    if_known("", variable_of(finding->group->variables, "NVCC_PREPEND_FLAGS"), " "),
-                    cxx->path));
+            set_variable(&proposal->changes, "NVCC_PREPEND_FLAGS",
+                         format("%s-ccbin=%s", if_known("", flags, " "), cxx->path));
         proposal->build = NEW(struct test_build, .tool = "nvcc");
     } else {
         advise(

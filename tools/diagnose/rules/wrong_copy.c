@@ -4,17 +4,19 @@
 #include "diagnose/rules.h"
 #include "knowledge/cuda_tags.h"
 
+/* The file was loaded under the name of another major version than its SONAME has. */
 static bool is_renamed(const struct symptom *symptom)
 {
     const struct library *library = symptom->file;
-    /* CUDA's libraries have their soname as their symbol version. */
+    /* CUDA's libraries use their soname as their symbol version, so a file that lacks that version
+     * has another soname. */
     if (!library)
         return symptom->kind == SYMPTOM_NO_VERSION && is_cuda_library(symptom->subject) &&
                equal(symptom->fault->version, symptom->subject);
     const char *asked = library_suffix(library->name), *real = library_suffix(library->soname);
     if (!asked || !real || !equal(library_stem(library->name), library_stem(library->soname)))
         return false;
-    /* libcudnn.so.9.19 and libcudart.so.11 are honest names for .so.9 and .so.11.0. */
+    /* libcudnn.so.9.19 and libcudart.so.11 are valid names for .so.9 and .so.11.0. */
     bool is_file_name =
         library->version && equal(asked, library->version) && split(asked, ".").count > 2;
     return !starts_with(format("%s.", asked), format("%s.", real)) &&
@@ -32,10 +34,9 @@ static void explain_renaming(struct finding *finding, const struct symptom *symp
         headline(finding, "%s is another version of the library, under that name", name);
     finding->culprit = symptom->path;
     show_provider(finding, symptom);
-    add_evidence(
-        finding, "why",
-        "the number in a soname changes when the interface does, so a link or copy across it "
-        "cannot work");
+    add_evidence(finding, "why",
+                 "the number in a soname changes when the interface does, so a link or copy across "
+                 "it cannot work");
     const struct library *real =
         FIND(copy, symptom->copies, equal(copy->soname, name) && copy->state == FILE_OK);
     if (library)
@@ -47,12 +48,27 @@ static void explain_renaming(struct finding *finding, const struct symptom *symp
                           release_to_install(cuda_releases_of(name), NULL));
 }
 
+/* An earlier load holds the soname, and the requester's own search would reach a better copy. */
+static bool is_soname_taken(const struct symptom *symptom)
+{
+    const struct library *loaded = symptom->file, *better = better_copy(symptom);
+    if (!loaded || !better || !symptom->fault->provider_was_reused ||
+        loaded->rule == SEARCH_PRELOAD)
+        return false;
+    /* A path entry that comes before the better copy would have won this search as well. */
+    bool would_win_again =
+        loaded->rule == SEARCH_LD_LIBRARY_PATH && better->rule != SEARCH_RPATH &&
+        !(better->rule == SEARCH_LD_LIBRARY_PATH && better->entry < loaded->entry);
+    return !would_win_again &&
+           (better->rule || (loaded->rule != SEARCH_CACHE && loaded->rule != SEARCH_DEFAULT));
+}
+
 static void explain_taken(struct finding *finding, const struct symptom *symptom)
 {
     const struct library *better = better_copy(symptom),
-                         *holder = symptom->file->needed_by
-                                       ? library_at(symptom->group, symptom->file->needed_by)
-                                       : NULL;
+                         *first_user = symptom->file->needed_by
+                                           ? library_at(symptom->group, symptom->file->needed_by)
+                                           : NULL;
     const char *first = symptom->file->rule == SEARCH_EXPLICIT_PATH
                             ? "the program"
                             : base_name(symptom->file->needed_by);
@@ -60,8 +76,9 @@ static void explain_taken(struct finding *finding, const struct symptom *symptom
              symptom->subject);
     show_provider(finding, symptom);
     add_evidence(finding, "by", "%s, through %s",
-                 holder ? library_text(holder) : or_else(symptom->file->needed_by, "the program"),
-                 rule_text(symptom->file->rule, symptom->file->entry, symptom->file->needed_by));
+                 first_user ? library_text(first_user)
+                            : or_else(symptom->file->needed_by, "the program"),
+                 found_through_text(symptom->file));
     show_usable_copy(finding, "better", better);
     propose_preloading(finding, better);
     advise(finding, NULL, "make both use one version of %s; until then, load %s first",
@@ -80,34 +97,44 @@ static bool shadowed_from_same_directory(const struct symptom *first, const stru
             equal(directory_of(first->file->path), directory_of(other->file->path)));
 }
 
+/* A suitable copy comes later in the same search. */
+static bool is_shadowed(const struct symptom *symptom)
+{
+    return symptom->file && better_copy(symptom) && better_copy(symptom)->rule;
+}
+
 static void explain_shadowed(struct finding *finding, const struct symptom *symptom)
 {
     show_shadowing(finding, symptom, better_copy(symptom));
     show_other_copies(finding, symptom, better_copy(symptom));
 }
 
-static int generation_of(const struct library *library)
+/* The CUDA major that a library was built for, judged by what it links to, or else by its package's
+ * name; or 0. */
+static int cuda_built_for(const struct library *library)
 {
     EACH (name, library->needs)
         if (cuda_major_of(name) && !equal(library_stem(name), library_stem(library->name)))
             return cuda_major_of(name);
-    return library->owners.count ? cuda_major_in_name(library->owners.items[0]->name) : 0;
+    const char *package = package_text(library);
+    return leading_number(after(package, contains(package, "-cuda-1") ? "-cuda-" : "-cu"));
 }
 
-/* A plain program, or ctypes, tells nothing; a copy that it points at does, or else its runtime. */
-static int generation_wanted(const struct process_group *group, const struct library *user,
-                             const struct library *rival)
+/* The CUDA major that `user` needs. A plain program or ctypes does not show one; then the copy in
+ * its RUNPATH does, or else the loaded runtime. */
+static int cuda_wanted_by(const struct process_group *group, const struct library *user,
+                          const struct library *copy)
 {
-    if (generation_of(user))
-        return generation_of(user);
-    if (rival->rule == SEARCH_RUNPATH || rival->rule == SEARCH_RPATH)
-        return generation_of(rival);
+    if (cuda_built_for(user))
+        return cuda_built_for(user);
+    if (copy->rule == SEARCH_RUNPATH || copy->rule == SEARCH_RPATH)
+        return cuda_built_for(copy);
     const struct library *runtime = loaded_library(group, "libcudart");
-    return runtime ? cuda_major_of(or_else(runtime->soname, runtime->name)) : 0;
+    return runtime ? cuda_major_of(soname_of(runtime)) : 0;
 }
 
-/* The library that asked for this one, if the user's own variables chose the copy. */
-static const struct library *overruled_user(const struct symptom *symptom)
+/* The library that asked for the file, if LD_LIBRARY_PATH or LD_PRELOAD chose the copy; or NULL. */
+static const struct library *overridden_requester(const struct symptom *symptom)
 {
     bool is_users_choice =
         (symptom->file->rule == SEARCH_LD_LIBRARY_PATH || symptom->file->rule == SEARCH_PRELOAD) &&
@@ -115,30 +142,15 @@ static const struct library *overruled_user(const struct symptom *symptom)
     return is_users_choice ? library_at(symptom->group, symptom->file->needed_by) : NULL;
 }
 
-static const struct library *rival_of_right_generation(const struct symptom *symptom)
+static const struct library *copy_for_right_cuda(const struct symptom *symptom)
 {
-    int own = generation_of(symptom->file);
-    EACH (rival, symptom->copies) {
-        int wanted = own && overruled_user(symptom)
-                         ? generation_wanted(symptom->group, overruled_user(symptom), rival)
-                         : 0;
-        if (wanted && own != wanted && generation_of(rival) == wanted)
-            return rival;
-    }
-    return NULL;
-}
-
-static bool hides_right_generation(const struct symptom *symptom)
-{
-    return rival_of_right_generation(symptom) != NULL;
-}
-
-static void explain_other_generation(struct finding *finding, const struct symptom *symptom)
-{
-    const struct library *rival = rival_of_right_generation(symptom);
-    show_shadowing(finding, symptom, rival);
-    headline(finding, "a %s for CUDA %d hides the one for CUDA %d, which its user needs",
-             symptom->subject, generation_of(symptom->file), generation_of(rival));
+    const struct library *user = overridden_requester(symptom);
+    int loaded = cuda_built_for(symptom->file);
+    if (!user || !loaded)
+        return NULL;
+    return FIND(copy, symptom->copies,
+                cuda_built_for(copy) && cuda_built_for(copy) != loaded &&
+                    cuda_built_for(copy) == cuda_wanted_by(symptom->group, user, copy));
 }
 
 /* Frameworks refuse a cuDNN of a lower minor release than they were built with. */
@@ -150,18 +162,29 @@ static bool is_older_cudnn(const struct library *library, const char *wanted)
 
 static const struct library *newer_cudnn(const struct symptom *symptom)
 {
-    return FIND(rival, symptom->copies,
-                rival->rule == SEARCH_RUNPATH && is_older_cudnn(symptom->file, rival->version));
+    return FIND(copy, symptom->copies,
+                copy->rule == SEARCH_RUNPATH && is_older_cudnn(symptom->file, copy->version));
 }
 
-static bool hides_newer_cudnn(const struct symptom *symptom)
+/* The file loaded, but a variable made it win over a copy for the right CUDA, or a newer cuDNN. */
+static bool hides_intended_copy(const struct symptom *symptom)
 {
-    return newer_cudnn(symptom) && overruled_user(symptom) && !hides_right_generation(symptom);
+    return copy_for_right_cuda(symptom) || (newer_cudnn(symptom) && overridden_requester(symptom));
 }
 
-static void explain_older_cudnn(struct finding *finding, const struct symptom *symptom)
+static bool is_harmless_older_cudnn(const struct symptom *symptom)
 {
-    show_shadowing(finding, symptom, newer_cudnn(symptom));
+    return !copy_for_right_cuda(symptom) &&
+           (symptom->impact < IMPACT_MAYBE_FATAL || !run_failed(symptom->group));
+}
+
+static void explain_hidden_copy(struct finding *finding, const struct symptom *symptom)
+{
+    const struct library *right = copy_for_right_cuda(symptom);
+    show_shadowing(finding, symptom, right ? right : newer_cudnn(symptom));
+    if (right)
+        headline(finding, "a %s for CUDA %d hides the one for CUDA %d, which its user needs",
+                 symptom->subject, cuda_built_for(symptom->file), cuda_built_for(right));
 }
 
 static const char *cudnn_built_for(const struct process_group *group,
@@ -173,6 +196,7 @@ static const char *cudnn_built_for(const struct process_group *group,
                : cudnn_of(group, framework);
 }
 
+/* The loaded framework that was built with a newer cuDNN than this one, or NULL. */
 static const struct framework *framework_refusing(const struct symptom *symptom)
 {
     const struct process_group *group = symptom->group;
@@ -197,21 +221,21 @@ static void explain_older_than_build(struct finding *finding, const struct sympt
     headline(finding, "%s %s is built for cuDNN %s, and gets %s", framework->package,
              framework->version, wanted, symptom->file->version);
     show_provider(finding, symptom);
-    add_evidence(finding, "route", "%s",
-                 rule_text(symptom->file->rule, symptom->file->entry, symptom->file->needed_by));
+    add_evidence(finding, "route", "%s", found_through_text(symptom->file));
     advise_upgrading(finding, symptom->file, wanted);
 }
 
+/* The CUDA major that a file is from, judged by its soname, its build or its directory; or 0. */
 static int cuda_of_file(const struct library *library)
 {
     const char *toolkit = first_capture(library->path, "/cu(da-)?(?<major>1\\d)[./]", "major");
-    return cuda_major_of(or_else(library->soname, library->name))
-               ?: generation_of(library) ?: leading_number(toolkit);
+    return cuda_major_of(soname_of(library)) ?: cuda_built_for(library) ?: leading_number(toolkit);
 }
 
-/* The framework whose own wheel is absent, or that opens such a library by whichever name answers.
- * A process that has two CUDAs on purpose has a framework for each. */
-static const struct framework *framework_misled(const struct symptom *symptom)
+/* The loaded framework that got this file from another CUDA major than its own, or NULL. That
+ * happens if its own wheel is missing, or if it tries several sonames. A process that uses two
+ * CUDAs on purpose has a framework for each, and is left alone. */
+static const struct framework *framework_given_other_cuda(const struct symptom *symptom)
 {
     const struct process_group *group = symptom->group;
     const char *stem = library_stem(symptom->subject);
@@ -233,14 +257,14 @@ static const struct framework *framework_misled(const struct symptom *symptom)
     return NULL;
 }
 
-static bool stands_in_from_other_cuda(const struct symptom *symptom)
+static bool is_from_other_cuda(const struct symptom *symptom)
 {
-    return framework_misled(symptom) != NULL;
+    return framework_given_other_cuda(symptom) != NULL;
 }
 
-static void explain_stand_in(struct finding *finding, const struct symptom *symptom)
+static void explain_other_cuda(struct finding *finding, const struct symptom *symptom)
 {
-    const struct framework *framework = framework_misled(symptom);
+    const struct framework *framework = framework_given_other_cuda(symptom);
     const char *cuda = version_fields(framework->cuda, 1);
     string_list sonames = {0};
     headline(finding, "%s %s is built for CUDA %s, and got %s of CUDA %d, since its own is absent",
@@ -256,23 +280,17 @@ static void explain_stand_in(struct finding *finding, const struct symptom *symp
         advise_installing(finding, sonames, cuda);
 }
 
-static bool did_no_harm(const struct symptom *symptom)
-{
-    return symptom->impact < IMPACT_MAYBE_FATAL || !run_failed(symptom->group);
-}
-
 const struct rule wrong_copy_rules[] = {
     RULE(RENAMED_LIBRARY, SYMPTOM_UNDEFINED | SYMPTOM_LIBRARY_IN_USE, is_renamed, explain_renaming),
     RULE(SHADOWED_LIBRARY, SYMPTOM_UNDEFINED, is_shadowed, explain_shadowed,
          shadowed_from_same_directory, might_be_wrong_copy),
     RULE(ALREADY_LOADED, SYMPTOM_UNDEFINED, is_soname_taken, explain_taken,
          .might_match = might_be_taken),
-    RULE(SHADOWED_LIBRARY, SYMPTOM_LIBRARY_IN_USE, hides_right_generation, explain_other_generation,
-         shadowed_from_same_directory),
-    RULE(SHADOWED_LIBRARY, SYMPTOM_LIBRARY_IN_USE, hides_newer_cudnn, explain_older_cudnn,
-         shadowed_from_same_directory, .is_minor = did_no_harm),
+
+    RULE(SHADOWED_LIBRARY, SYMPTOM_LIBRARY_IN_USE, hides_intended_copy, explain_hidden_copy,
+         shadowed_from_same_directory, .is_minor = is_harmless_older_cudnn),
     RULE(LIBRARY_TOO_OLD, SYMPTOM_LIBRARY_IN_USE, is_older_than_build, explain_older_than_build),
-    RULE(VERSION_NOT_INSTALLED, SYMPTOM_LIBRARY_IN_USE, stands_in_from_other_cuda, explain_stand_in,
+    RULE(VERSION_NOT_INSTALLED, SYMPTOM_LIBRARY_IN_USE, is_from_other_cuda, explain_other_cuda,
          always_same_cause),
     {0},
 };

@@ -1,17 +1,16 @@
-/* The libcuda in use is not the one that the program needs. */
+/* The libcuda that loaded is not the one that belongs to the running kernel module. */
 #include "diagnose/rules.h"
-#include "fix/driver.h"
 
-#define ANY_USE (SYMPTOM_UNDEFINED | SYMPTOM_DRIVER | SYMPTOM_DRIVER_LOOKUP)
+#define DRIVER_SYMPTOMS (SYMPTOM_UNDEFINED | SYMPTOM_DRIVER | SYMPTOM_DRIVER_LOOKUP)
 
-/* The real driver: the one that matches the kernel module, if that is known. */
+/* The libcuda that should have loaded: the one with the kernel module's version, or else a real one
+ * that is not known to differ from it. NULL if there is none. */
 static const struct library *proper_driver(const struct symptom *symptom)
 {
     const struct library *wrong = symptom->file, *any = NULL;
     const char *module = symptom->machine->module_version;
     EACH (copy, symptom->copies) {
-        if (copy->state != FILE_OK || copy->is_stub ||
-            !equal(copy->name, or_else(wrong->soname, wrong->name)))
+        if (!is_real_library(copy) || !equal(copy->name, soname_of(wrong)))
             continue;
         if (copy->version && equal(copy->version, module))
             return copy;
@@ -26,8 +25,7 @@ static bool offer_proper_driver(struct finding *finding, const struct symptom *s
 {
     const struct library *wrong = symptom->file, *proper = proper_driver(symptom);
     show_provider(finding, symptom);
-    add_evidence(finding, "why", "it came through %s",
-                 rule_text(wrong->rule, wrong->entry, wrong->needed_by));
+    add_evidence(finding, "why", "it came through %s", found_through_text(wrong));
     offer_better(finding, wrong, proper);
     return proper != NULL;
 }
@@ -39,7 +37,8 @@ static bool is_stub(const struct symptom *symptom)
            (symptom->file && symptom->file->is_stub && must_be_real);
 }
 
-/* The installed driver has the function, or may have; then another libcuda is what lacks it. */
+/* For a log: the installed driver has the function, or may have it, so the libcuda that lacks it
+ * may be another. */
 static bool might_be_other_driver(const struct symptom *symptom)
 {
     return comes_with_driver(symptom->subject) &&
@@ -67,15 +66,20 @@ static bool is_older_than_module(const struct symptom *symptom)
     return module && symptom->file->version && compare_versions(symptom->file->version, module) < 0;
 }
 
+static bool did_driver_work(const struct symptom *symptom)
+{
+    if (symptom->kind == SYMPTOM_DRIVER_LOOKUP)
+        return !lacks_last_lookup(symptom);
+    return !symptom->fault && !symptom->status && driver_init(symptom->group) &&
+           !is_driver_older_than_runtime(symptom);
+}
+
 static bool is_wrong_compat(const struct symptom *symptom)
 {
     if (!symptom->file || !is_driver_library(symptom->subject) || !is_compat_driver(symptom->file))
         return false;
-    bool has_worked = symptom->kind == SYMPTOM_DRIVER_LOOKUP
-                          ? !lacks_last_lookup(symptom)
-                          : !symptom->fault && !symptom->status && driver_init(symptom->group) &&
-                                !is_driver_older_than_runtime(symptom);
-    return mismatches_kernel_module(symptom) || (is_older_than_module(symptom) && !has_worked);
+    return mismatches_kernel_module(symptom) ||
+           (is_older_than_module(symptom) && !did_driver_work(symptom));
 }
 
 static void explain_compat(struct finding *finding, const struct symptom *symptom)
@@ -134,6 +138,8 @@ static void explain_wsl(struct finding *finding, const struct symptom *symptom)
            if_known(", such as ", package_text(symptom->file), ""));
 }
 
+/* cuInit said so. If it was never called, the versions show it; a forward-compatibility libcuda
+ * differs by design. */
 static bool differs_from_module(const struct symptom *symptom)
 {
     const char *module = symptom->machine->module_version;
@@ -150,17 +156,16 @@ static void explain_module_mismatch(struct finding *finding, const struct sympto
              if_known(" ", symptom->machine->module_version, ""));
     show_file(finding, "loaded", symptom->file);
     advise(finding, NULL,
-           symptom->machine->container
-               ? "remove the driver libraries from the image, or reboot the "
-                 "host if its driver was just upgraded"
-               : "reboot, so that the upgraded driver's module is loaded; "
-                 "reinstalling CUDA does not help");
+           symptom->machine->container ? "remove the driver libraries from the image, or reboot "
+                                         "the host if its driver was just upgraded"
+                                       : "reboot, so that the upgraded driver's module is loaded; "
+                                         "reinstalling CUDA does not help");
 }
 
 const struct rule wrong_driver_rules[] = {
-    RULE(COMPAT_MISMATCH, ANY_USE, is_wrong_compat, explain_compat,
+    RULE(COMPAT_MISMATCH, DRIVER_SYMPTOMS, is_wrong_compat, explain_compat,
          .might_match = might_be_other_driver),
-    RULE(STUB_DRIVER, ANY_USE | SYMPTOM_LIBRARY_IN_USE, is_stub, explain_stub,
+    RULE(STUB_DRIVER, DRIVER_SYMPTOMS | SYMPTOM_LIBRARY_IN_USE, is_stub, explain_stub,
          .might_match = might_be_other_driver),
     RULE(SHADOWED_LIBRARY, SYMPTOM_DRIVER, hides_matching_driver, explain_hidden_driver),
     RULE(WSL_LINUX_DRIVER, SYMPTOM_DRIVER, is_linux_driver_in_wsl, explain_wsl),
