@@ -14,7 +14,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define MOST_CAPTURED (1UL << 20)
+#define MOST_BYTES_CAPTURED (1UL << 20)
 
 double monotonic_seconds(void)
 {
@@ -45,7 +45,7 @@ char **null_terminated(string_list list)
     return list.count ? memcpy(array, list.items, list.count * sizeof *array) : array;
 }
 
-static void take_descriptors(int output, int messages)
+static void redirect_descriptors(int output, int messages)
 {
     output = fcntl(output, F_DUPFD_CLOEXEC, 10);
     messages = fcntl(messages, F_DUPFD_CLOEXEC, 10);
@@ -55,22 +55,23 @@ static void take_descriptors(int output, int messages)
     dup2(messages, CHILD_MESSAGE_DESCRIPTOR);
 }
 
-static bool move_in(const struct run_as *run_as)
+static bool enter_root_and_account(const struct run_as *run_as)
 {
     return (!run_as->root || (chroot(run_as->root) == 0 && chdir("/") == 0)) &&
            setgroups(run_as->group_count, run_as->groups) == 0 && setgid(run_as->groups[0]) == 0 &&
            setuid(run_as->user) == 0;
 }
 
-static _Noreturn void become_child(char **arguments, char **environment, const char *directory,
-                                   const struct run_as *run_as)
+static _Noreturn void exec_child(char **arguments, char **environment, const char *directory,
+                                 const struct run_as *run_as)
 {
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}); /* a crash here is a result, not a bug */
-    int program = run_as ? open(arguments[0], O_PATH | O_CLOEXEC) : -1; /* soon out of reach */
-    if (run_as && !move_in(run_as)) {
+    /* The program is opened first, because its path does not exist in the other root. */
+    int program = run_as ? open(arguments[0], O_PATH | O_CLOEXEC) : -1;
+    if (run_as && !enter_root_and_account(run_as)) {
         perror("cannot enter the process's root and account");
         _exit(127);
     }
@@ -84,8 +85,9 @@ static _Noreturn void become_child(char **arguments, char **environment, const c
     _exit(127);
 }
 
-/* Reads both pipes to their end. False if the time ran out first. */
-static bool drain(struct pollfd pipes[2], struct builder captured[2], double quiet_seconds)
+/* Reads the output pipe, [0], and the message pipe, [1], to their ends. Each message restarts the
+ * timeout. Returns false if the time ran out. */
+static bool read_pipes(struct pollfd pipes[2], struct builder captured[2], double quiet_seconds)
 {
     double deadline = monotonic_seconds() + quiet_seconds;
     while (pipes[0].fd >= 0 || pipes[1].fd >= 0) {
@@ -99,12 +101,12 @@ static bool drain(struct pollfd pipes[2], struct builder captured[2], double qui
             ssize_t got = read(pipes[i].fd, chunk, sizeof chunk);
             if (got == 0)
                 pipes[i].fd = -1;
-            if (got <= 0 || captured[i].length >= MOST_CAPTURED)
+            if (got <= 0 || captured[i].length >= MOST_BYTES_CAPTURED)
                 continue;
             append_bytes(&captured[i], chunk, (size_t)got);
             if (i == 1)
                 deadline = monotonic_seconds() + quiet_seconds;
-            /* Waking us for each word would slow the child. Only its end cuts this pause short. */
+            /* Waking us for each small write would slow the child, so sleep 1 ms or until EOF. */
             if (i == 0 && got < (ssize_t)sizeof chunk)
                 poll(&(struct pollfd){.fd = pipes[i].fd}, 1, 1);
         }
@@ -133,8 +135,8 @@ struct child start_child(string_list arguments, string_list environment, const c
     char **argument_array = null_terminated(arguments), **variables = null_terminated(environment);
     pid_t child = fork();
     if (child == 0) {
-        take_descriptors(output[1], messages[1]);
-        become_child(argument_array, variables, directory, run_as);
+        redirect_descriptors(output[1], messages[1]);
+        exec_child(argument_array, variables, directory, run_as);
     }
     close(output[1]);
     close(messages[1]);
@@ -147,7 +149,7 @@ struct child_result finish_child(struct child child, double quiet_seconds)
     if (child.pid > 0) {
         struct pollfd pipes[2] = {{child.output, POLLIN, 0}, {child.messages, POLLIN, 0}};
         struct builder captured[2] = {0};
-        result.timed_out = !drain(pipes, captured, quiet_seconds);
+        result.timed_out = !read_pipes(pipes, captured, quiet_seconds);
         if (result.timed_out || !reap(child.pid, &result.status)) {
             kill(child.pid, SIGKILL);
             reap(child.pid, &result.status);

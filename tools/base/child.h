@@ -1,4 +1,4 @@
-/* Running a helper process under a time limit. */
+/* Runs a helper process under a time limit, and captures its output. */
 #ifndef BASE_CHILD_H
 #define BASE_CHILD_H
 
@@ -19,7 +19,7 @@ struct child_result {
 struct run_as {
     const char *root; /* NULL for our own */
     uid_t user;
-    gid_t *groups; /* the first is its own */
+    gid_t *groups; /* the first is the primary group */
     size_t group_count;
 };
 
@@ -31,13 +31,13 @@ struct child {
 /* The child is killed once it has sent no message for `quiet_seconds`, or if we die. */
 struct child_result run_child(string_list arguments, string_list environment, const char *directory,
                               double quiet_seconds);
-/* The same in two steps, for work side by side. `run_as` may be NULL. */
+/* run_child() in two steps, so that several children can run at once. `run_as` may be NULL. */
 struct child start_child(string_list arguments, string_list environment, const char *directory,
                          const struct run_as *run_as);
 struct child_result finish_child(struct child child, double quiet_seconds);
 /* Our own environment, without the variables that match the patterns. */
 string_list environment_without(const char *patterns);
-/* As exec takes it. */
+/* The list as an array that ends in NULL, as exec takes it. */
 char **null_terminated(string_list list);
 const char *own_executable(void);
 double monotonic_seconds(void);

@@ -13,7 +13,7 @@ struct output {
     jmp_buf too_long;
 };
 
-static void take_piece(const char *piece, size_t length, void *opaque)
+static void append_piece(const char *piece, size_t length, void *opaque)
 {
     struct output *output = opaque;
     if (output->text.length + length > LONGEST_DEMANGLED)
@@ -29,8 +29,8 @@ static const char *demangle_with(const char *volatile symbol, int options)
         return symbol;
     if (setjmp(output.too_long) != 0)
         return symbol;
-    return cplus_demangle_v3_callback(symbol, options, take_piece, &output) ? built(&output.text)
-                                                                            : symbol;
+    return cplus_demangle_v3_callback(symbol, options, append_piece, &output) ? built(&output.text)
+                                                                              : symbol;
 }
 
 static const char *without_abi(const char *text)
@@ -48,10 +48,8 @@ static const char *without_abi(const char *text)
 const char *demangle(const char *symbol)
 {
     const char *full = demangle_with(symbol, DMGL_PARAMS | DMGL_ANSI);
-    return full ? replace_all(full,
-                              "basic_string<char, std::char_traits<char>, std::allocator<char> >",
-                              "string")
-                : NULL;
+    const char *string = "basic_string<char, std::char_traits<char>, std::allocator<char> >";
+    return full ? replace_all(full, string, "string") : NULL;
 }
 
 const char *demangled_name(const char *symbol)
@@ -75,15 +73,19 @@ static const char *last_identifier(const char *name)
     return copy_text(name + start, end - start);
 }
 
+/* Only exports that contain the identifier, or the first two thirds of a C name, are compared. The
+ * nearest demangled name wins, and the mangled names, which hold the parameters, break a tie. */
 const char *nearest_symbol(const char *symbol, string_list exports)
 {
     enum { MOST_COMPARED = 2000 };
     bool is_cxx = starts_with(symbol, "_Z");
     const char *name = demangled_name(symbol), *best = NULL;
-    const char *clue = is_cxx ? last_identifier(name) : copy_text(symbol, strlen(symbol) * 2 / 3);
+    const char *required_part =
+        is_cxx ? last_identifier(name) : copy_text(symbol, strlen(symbol) * 2 / 3);
     size_t best_distance = (size_t)-1, compared = 0;
     EACH (candidate, exports) {
-        if (!*clue || !contains(candidate, clue) || is_cxx != starts_with(candidate, "_Z"))
+        if (!*required_part || !contains(candidate, required_part) ||
+            is_cxx != starts_with(candidate, "_Z"))
             continue;
         if (compared++ == MOST_COMPARED)
             break;
@@ -91,8 +93,10 @@ const char *nearest_symbol(const char *symbol, string_list exports)
             return candidate;
         size_t name_distance = edit_distance(name, demangled_name(candidate));
         size_t distance = name_distance * 1000 + edit_distance(symbol, candidate);
-        if (name_distance <= strlen(name) / 3 && distance < best_distance)
-            best = candidate, best_distance = distance;
+        if (name_distance <= strlen(name) / 3 && distance < best_distance) {
+            best = candidate;
+            best_distance = distance;
+        }
     }
     return best;
 }

@@ -69,6 +69,7 @@ struct bytes read_file(const char *path, size_t limit)
     return content;
 }
 
+/* The SIGBUS handler. A mapped file has shrunk, so it maps a page of zeros over the fault. */
 static void replace_lost_page(int number, siginfo_t *fault, void *context)
 {
     (void)context;

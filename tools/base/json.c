@@ -55,7 +55,7 @@ const char *json_line(json_t *json, size_t flags)
     struct builder line = {0};
     char *dumped = json_dumps(json, flags);
     if (!dumped)
-        fail("out of memory");
+        fail_for_memory();
     const char *copied = dumped, *at = dumped;
     while (*at) {
         size_t length = trace_utf8_length(at);
@@ -66,7 +66,7 @@ const char *json_line(json_t *json, size_t flags)
         }
         at += length ? length : 1;
     }
-    append_bytes(&line, copied, (size_t)(at - copied));
+    append(&line, copied);
     append(&line, "\n");
     free(dumped);
     json_decref(json);

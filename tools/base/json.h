@@ -1,4 +1,5 @@
-/* Jansson, for strings that need not be UTF-8. */
+/* Jansson for strings that need not be UTF-8. Other bytes are stored as TRACE_RAW_BYTE_BASE
+ * says. */
 #ifndef BASE_JSON_H
 #define BASE_JSON_H
 
@@ -12,8 +13,8 @@ json_t *json_from_text(const char *text);
 json_t *json_from_strings(string_list list);
 /* NULL unless the value is a string. Valid as long as the value is. */
 const char *text_of_json(const json_t *value);
-/* With a final newline, and escapes for the controls and direction marks that JSON lets through.
- * Takes over the reference. */
+/* Serialises the value, with a final newline, and releases it. Also escapes the controls and
+ * direction marks that JSON would let through. */
 const char *json_line(json_t *json, size_t flags) NONNULL_RESULT;
 void json_set_text(json_t *object, const char *key, const char *text);
 const char *json_get_text(const json_t *object, const char *key);

@@ -1,3 +1,6 @@
+/* The first half of this file parses a regular expression to find its keywords. Each read_ function
+ * moves `*at` past one part of the syntax, and gives the words of which every match of that part
+ * must contain one. The second half puts the keywords in a hash table, and scans a text. */
 #include "base/keywords.h"
 
 #include "base/pattern.h"
@@ -24,6 +27,14 @@ static void keep_longer(string_list *best, string_list words)
         *best = words;
 }
 
+static bool skip(const char **at, char wanted)
+{
+    bool is_there = **at == wanted;
+    if (is_there)
+        ++*at;
+    return is_there;
+}
+
 static string_list read_alternatives(const char **at);
 
 static string_list read_group(const char **at)
@@ -31,39 +42,44 @@ static string_list read_group(const char **at)
     bool is_assertion = matches_any(copy_text(*at, strnlen(*at, 3)), "[?][=!]* [?]<[=!] [*]*");
     if (**at == '?' && !is_assertion) { /* a name, or options */
         *at += strcspn(*at, ">:)");
-        *at += **at != ')';
+        if (**at != ')')
+            ++*at;
     }
     string_list words = read_alternatives(at);
-    *at += **at == ')';
+    skip(at, ')');
     return is_assertion ? (string_list){0} : words;
 }
 
-/* Gives the character that the atom stands for, or 0 if it is no single one. */
+/* Returns the character if the atom is a literal one, or else 0. `words` gets a group's
+ * keywords. */
 static char read_atom(const char **at, string_list *words)
 {
     char first = *(*at)++;
     if (first == '(') {
         *words = read_group(at);
     } else if (first == '[') {
-        for (*at += **at == '^', *at += **at == ']'; **at && **at != ']'; ++*at)
-            *at += **at == '\\';
-        *at += **at == ']';
+        skip(at, '^');
+        skip(at, ']'); /* at the start of a class, this is an ordinary character */
+        for (; **at && !skip(at, ']'); ++*at)
+            skip(at, '\\');
     } else if (first == '\\') {
         return (char)(ispunct((unsigned char)*(*at)++) ? (*at)[-1] : 0);
     }
     return (char)(strchr("([.^$", first) ? 0 : first);
 }
 
-/* True if the atom before it may be absent or repeated. */
+/* Returns true if there is a quantifier, so that the atom before it may be absent or repeated. */
 static bool read_quantifier(const char **at)
 {
     if (!**at || !strchr("?*+{", **at))
         return false;
     *at += **at == '{' ? strcspn(*at, "}") + 1 : 1;
-    *at += **at == '?' || **at == '+';
+    if (!skip(at, '?'))
+        skip(at, '+');
     return true;
 }
 
+/* Chooses the longest run of literal characters, or the keywords of a group if they are longer. */
 static string_list read_sequence(const char **at)
 {
     string_list best = {0};
@@ -95,7 +111,7 @@ static string_list read_alternatives(const char **at)
         each_has_some &= words.count > 0;
         EACH (word, words)
             PUSH(all, word);
-    } while (**at == '|' && ++*at);
+    } while (skip(at, '|'));
     return each_has_some ? all : (string_list){0};
 }
 
@@ -106,8 +122,8 @@ string_list keywords_of(const char *pattern)
 
 struct keyword {
     const struct keyword *next;
-    size_t length, offset; /* it is filed by the letters at `offset` */
-    size_t pattern, reach; /* a match begins at most so many bytes before it */
+    size_t length, offset; /* the SHORTEST_KEYWORD letters at `offset` choose its bucket */
+    size_t pattern, reach; /* a match begins at most `reach` bytes before the keyword */
     char text[];
 };
 
@@ -127,34 +143,35 @@ static size_t bucket_of(const char *letters)
     return caseless * 0x9E3779B97F4A7C15 >> (64 - BUCKET_BITS);
 }
 
-static void *lasting(size_t size)
+static void *allocate_outside_arena(size_t size)
 {
     void *memory = calloc(1, size);
     if (!memory)
-        fail("out of memory");
+        fail_for_memory();
     return memory;
 }
 
 const struct pattern_set *pattern_set_of(string_list patterns)
 {
-    struct pattern_set *set = lasting(sizeof *set + patterns.count * sizeof(char *));
+    struct pattern_set *set = allocate_outside_arena(sizeof *set + patterns.count * sizeof(char *));
     EACH (pattern, patterns) {
         string_list words = keywords_of(pattern);
-        /* What repeats nothing cannot match more than its own length. */
+        /* A pattern without repetition cannot match more than its own length. */
         size_t reach = strpbrk(pattern, "*+{") ? KEYWORD_REACH : strlen(pattern);
         EACH (word, words) {
             size_t length = strlen(word), offset = (length - SHORTEST_KEYWORD) / 2;
             const struct keyword **bucket = &set->buckets[bucket_of(word + offset)];
-            struct keyword *filed = lasting(sizeof *filed + length + 1);
-            *filed = (struct keyword){*bucket, length, offset, set->count, reach};
-            memcpy(filed->text, word, length + 1);
-            *bucket = filed;
+            struct keyword *keyword = allocate_outside_arena(sizeof *keyword + length + 1);
+            *keyword = (struct keyword){*bucket, length, offset, set->count, reach};
+            memcpy(keyword->text, word, length + 1);
+            *bucket = keyword;
         }
         set->patterns[set->count++] = pattern;
     }
     return set;
 }
 
+/* Adds the matches that begin near the keyword at `position`, and not in a part searched before. */
 static void search_around(struct search *search, size_t position, const struct keyword *word,
                           size_t longest, match_list *matches)
 {

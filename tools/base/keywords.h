@@ -1,4 +1,5 @@
-/* Many patterns in one pass over a text: each is tried only near a word that it must match. */
+/* Searches a text for many regular expressions in one pass. Each is tried only near one of its
+ * keywords: literal text that a match must contain. */
 #ifndef BASE_KEYWORDS_H
 #define BASE_KEYWORDS_H
 
@@ -8,7 +9,7 @@
 /* A match that begins further before its keyword than this may be missed. */
 #define KEYWORD_REACH 1024
 
-/* Every match of the pattern holds one of these, in some case. Empty if it has no such words. */
+/* Every match of the pattern contains one of these, ignoring case. Empty if it has no keywords. */
 string_list keywords_of(const char *pattern);
 
 struct match {
@@ -16,9 +17,10 @@ struct match {
 };
 typedef LIST(struct match) match_list;
 
-/* The patterns are constants, and each has keywords. Like a compiled pattern, it is never freed. */
+/* The patterns must be constants, and each must have keywords. The set is never freed. */
 const struct pattern_set *pattern_set_of(string_list patterns) NONNULL_RESULT;
-/* What find_next would give for each pattern, but for matches of `longest` bytes or more. */
+/* The matches that find_next() would give for each pattern, except those of `longest` bytes or
+ * more. */
 match_list find_all(const struct pattern_set *set, const char *text, size_t longest);
 
 #endif

@@ -43,7 +43,8 @@ void map_put(struct map *map, const char *key, const void *value)
     }
     uint64_t hash = hash_string(0, key);
     struct map_slot *slot = slot_for(map, key, hash);
-    map->count += !slot->key;
+    if (!slot->key)
+        map->count++;
     *slot = (struct map_slot){slot->key ? slot->key : key, value, hash};
 }
 

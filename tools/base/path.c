@@ -36,7 +36,9 @@ const char *collapse_path(const char *path)
         else if (*part && !equal(part, ".") && !(equal(part, "..") && *path == '/'))
             PUSH(kept, part);
     }
-    return format("%s%s", *path == '/' ? "/" : kept.count ? "" : ".", join(kept, "/"));
+    if (*path == '/')
+        return format("/%s", join(kept, "/"));
+    return kept.count ? join(kept, "/") : ".";
 }
 
 bool is_inside(const char *path, const char *directory)
@@ -51,7 +53,7 @@ const char *site_packages_of(const char *path)
     return below ? copy_text(path, (size_t)(below - 1 - path)) : NULL;
 }
 
-static const char *extension_of(const char *name)
+static const char *so_extension_in(const char *name)
 {
     for (const char *at = name; (at = strstr(at, ".so")); at++)
         if (!at[3] || at[3] == '.')
@@ -61,21 +63,23 @@ static const char *extension_of(const char *name)
 
 const char *library_stem(const char *path)
 {
-    const char *name = base_name(path), *end = extension_of(name);
+    const char *name = base_name(path), *end = so_extension_in(name);
     size_t length = end ? (size_t)(end - name) : strlen(name);
-    if (length > 9 && trace_after_wheel_hash(name + length - 9) == name + length)
-        length -= 9;
+    size_t hash_length = strlen("-1a2b3c4d");
+    if (length > hash_length &&
+        trace_after_wheel_hash(name + length - hash_length) == name + length)
+        length -= hash_length;
     return copy_text(name, length);
 }
 
 const char *library_suffix(const char *path)
 {
-    const char *end = extension_of(base_name(path));
+    const char *end = so_extension_in(base_name(path));
     return end && end[3] && isdigit((unsigned char)end[4]) ? end + 4 : NULL;
 }
 
 bool is_library_name(const char *name)
 {
-    const char *end = extension_of(base_name(name));
+    const char *end = so_extension_in(base_name(name));
     return end && !end[3 + strspn(end + 3, ".0123456789")];
 }

@@ -16,7 +16,7 @@ struct compiled {
     struct compiled *next;
 };
 
-/* Outside the arena and the root: these depend on nothing but our own source. */
+/* A cache, by the address of the pattern. It is outside the arena, which a fuzzer resets. */
 static struct compiled *compiled_patterns;
 
 static struct compiled *compile(const char *pattern)
@@ -38,7 +38,7 @@ static struct compiled *compile(const char *pattern)
     pcre2_match_data *match = pcre2_match_data_create_from_pattern(code, NULL);
     pcre2_match_context *limits = pcre2_match_context_create(NULL);
     if (!compiled || !match || !limits)
-        fail("out of memory");
+        fail_for_memory();
     pcre2_set_match_limit(limits, MATCH_LIMIT);
     *compiled = (struct compiled){pattern, code, match, limits, .next = compiled_patterns};
     return compiled_patterns = compiled;

@@ -6,7 +6,7 @@
 #include "base/text.h"
 
 struct search {
-    const char *pattern; /* a constant, since it is compiled once */
+    const char *pattern; /* a constant, since it is compiled once and then known by its address */
     const char *text;
     size_t length;
     size_t start, end; /* of the last match; the next is sought from `end` */
@@ -15,7 +15,8 @@ struct search {
 };
 
 struct search search_for(const char *pattern, const char *text);
-/* Also false past the match limit, which no sound pattern reaches. */
+/* Moves to the next match. Returns false if there is none, or at PCRE2's match limit, which a
+ * well-written pattern never reaches. */
 bool find_next(struct search *search);
 /* The named captures of the pattern's latest match, as texts. */
 struct map captures_of(const struct search *search);
@@ -23,7 +24,7 @@ bool has_captured(const struct search *search, const char *name);
 
 /* NULL matches nothing. */
 bool has_match(const char *text, const char *pattern);
-/* That capture of the first match, or NULL. */
+/* What the group called `name` captured in the first match, or NULL. */
 const char *first_capture(const char *text, const char *pattern, const char *name);
 const char *replace_matches(const char *text, const char *pattern,
                             const char *replacement) NONNULL_RESULT;

@@ -10,21 +10,21 @@
 #define CLEAR_LINE "\r\033[K"
 
 static char line[96];
-static volatile sig_atomic_t shown;
-static bool armed, is_disabled;
+static volatile sig_atomic_t is_shown;
+static bool has_timer, is_disabled;
 
 static void show_line(int number)
 {
     (void)number;
-    shown = write(STDERR_FILENO, line, strnlen(line, sizeof line)) > 0;
+    is_shown = write(STDERR_FILENO, line, strnlen(line, sizeof line)) > 0;
 }
 
 void progress(const char *activity)
 {
     snprintf(line, sizeof line, CLEAR_LINE "cudatrace: %.60s...", activity);
-    if (armed || is_disabled || tcgetpgrp(STDERR_FILENO) != getpgrp())
+    if (has_timer || is_disabled || tcgetpgrp(STDERR_FILENO) != getpgrp())
         return;
-    armed = true;
+    has_timer = true;
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = show_line, .sa_flags = SA_RESTART}, NULL);
     struct itimerval timer = {.it_value = {.tv_sec = 1}, .it_interval = {.tv_usec = 250000}};
     setitimer(ITIMER_REAL, &timer, NULL);
@@ -32,12 +32,12 @@ void progress(const char *activity)
 
 void progress_end(void)
 {
-    if (armed)
+    if (has_timer)
         setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
-    if (shown)
+    if (is_shown)
         fputs(CLEAR_LINE, stderr);
-    armed = false;
-    shown = 0;
+    has_timer = false;
+    is_shown = 0;
 }
 
 void progress_disable(void)

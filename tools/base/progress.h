@@ -2,7 +2,7 @@
 #ifndef BASE_PROGRESS_H
 #define BASE_PROGRESS_H
 
-/* `activity` must be printable. */
+/* Sets the text of the line. `activity` must be printable. */
 void progress(const char *activity);
 void progress_end(void);
 void progress_disable(void);

@@ -140,10 +140,7 @@ char *replace_all(const char *text, const char *old_part, const char *new_part)
 
 bool has_string(string_list list, const char *text)
 {
-    EACH (item, list)
-        if (equal(item, text))
-            return true;
-    return false;
+    return ANY(item, list, equal(item, text));
 }
 
 bool add_unique(string_list *list, const char *text)
@@ -203,7 +200,6 @@ size_t edit_distance(const char *left, const char *right)
     return row[width];
 }
 
-/* The length of the character at `text` if a terminal would only show it, else 0. */
 const char *printable(const char *text)
 {
     struct builder result = {0};
@@ -229,7 +225,7 @@ const char *shell_quote(const char *text)
         } else if (length) {
             append_bytes(&result, text, length);
         } else if (*text == '\n' && !text[strspn(text, "\n")]) {
-            /* No byte follows, so the one newline that a shell has at hand must do. */
+            /* $(...) would drop a final newline. The third character of the default IFS is one. */
             append(&result, "'\"${IFS#??}\"'");
         } else {
             /* $(...) drops final newlines, so the byte after them goes inside too. */

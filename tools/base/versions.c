@@ -28,7 +28,7 @@ const char *public_version(const char *version)
     return until(version, "+");
 }
 
-/* Takes a suffix such as ".post1" off the text. -1 if it is not there. */
+/* Moves `*text` past a suffix such as ".post1", and returns its number; -1 if it is not there. */
 static int take_suffix(const char **text, const char *word)
 {
     const char *rest = *text + (**text && strchr(".-_", **text));
@@ -63,10 +63,12 @@ int compare_package_versions(const char *left_text, const char *right_text)
     struct version left = parse_version(left_text), right = parse_version(right_text);
     if (!left.release || !right.release)
         return 0;
-    int order = left.epoch != right.epoch ? (left.epoch < right.epoch ? -1 : 1)
-                                          : compare_versions(left.release, right.release);
+    if (left.epoch != right.epoch)
+        return left.epoch < right.epoch ? -1 : 1;
+    int order = compare_versions(left.release, right.release);
     for (size_t i = 0; !order && i < COUNT(left.suffixes); i++)
-        order = (left.suffixes[i] > right.suffixes[i]) - (left.suffixes[i] < right.suffixes[i]);
+        if (left.suffixes[i] != right.suffixes[i])
+            return left.suffixes[i] < right.suffixes[i] ? -1 : 1;
     return order;
 }
 
@@ -140,24 +142,24 @@ const char *lower_bound_of(const char *specifier)
 /* "==13.2.86.*" is how NVIDIA pins, and "<=0.7.2,>=0.7.2" how JAX does. */
 const char *pin_of(const char *specifier)
 {
-    const char *floor = lower_bound_of(specifier);
-    string_list fields = split(version_fields(floor, INT_MAX), ".");
-    if (!floor || contains(specifier, "|") || (fields.count < 3 && !contains(specifier, "==")))
+    const char *lowest = lower_bound_of(specifier);
+    string_list fields = split(version_fields(lowest, INT_MAX), ".");
+    if (!lowest || contains(specifier, "|") || (fields.count < 3 && !contains(specifier, "==")))
         return NULL;
     int last = leading_number(LAST(fields));
     fields.count--;
     bool admits_next = admits(specifier, format("%s.%d", join(fields, "."), last + 1));
-    return admits_next || (fields.count < 2 && contains(specifier, "*")) ? NULL : floor;
+    return admits_next || (fields.count < 2 && contains(specifier, "*")) ? NULL : lowest;
 }
 
 bool specifiers_overlap(const char *left, const char *right)
 {
-    const char *floors[] = {lower_bound_of(left), lower_bound_of(right)};
-    EACH_ROW (floor, floors) {
-        const char *just_above = format("%s.0.0.0.1", version_fields(*floor, INT_MAX));
-        if (*floor && ((admits(left, *floor) && admits(right, *floor)) ||
-                       (admits(left, just_above) && admits(right, just_above))))
+    const char *bounds[] = {lower_bound_of(left), lower_bound_of(right)};
+    EACH_ROW (lowest, bounds) {
+        const char *just_above = format("%s.0.0.0.1", version_fields(*lowest, INT_MAX));
+        if (*lowest && ((admits(left, *lowest) && admits(right, *lowest)) ||
+                        (admits(left, just_above) && admits(right, just_above))))
             return true;
     }
-    return !floors[0] && !floors[1];
+    return !bounds[0] && !bounds[1];
 }

@@ -1,4 +1,5 @@
-/* Who and where the user is, and a stand-in for each such name. */
+/* Collects the names of users, hosts and homes, and the secrets, that a bundle must not have; and
+ * replaces them in a text. */
 #ifndef BUNDLE_ANONYMIZE_H
 #define BUNDLE_ANONYMIZE_H
 
@@ -8,27 +9,30 @@
 #define LONGEST_NAME 255
 
 struct alias {
-    const char *name, *stand_in;
-    bool was_seen, is_spared;
+    const char *name, *replacement;
+    bool was_found;
+    bool is_kept;          /* replacing it would change the diagnosis */
     bool is_only_in_paths; /* a short name of someone else, such as "max", is a word elsewhere */
 };
 
-struct identity {
+struct aliases {
     string_list homes;
     LIST(struct alias) secrets; /* replaced wherever they stand; the longest first */
     LIST(struct alias) names;   /* replaced where they are a word */
-    struct map by_name, hosts, neighbours;
+    struct map by_name, hosts, other_users;
     bool has_name_of_length[LONGEST_NAME + 1];
     size_t longest_name;
 };
 
-/* From the snapshot, and from our own account and environment. */
-struct identity *identity_in(const struct snapshot *snapshot) NONNULL_RESULT;
-void add_secret(struct identity *identity, const char *secret, const char *stand_in);
-/* The loader splits a URL in a path list at each ":", and each piece turns up in other paths. */
-void learn_url_credentials(struct identity *identity, const char *text);
-/* Once a name is seen in one place, it is replaced in all. */
-void learn_people(struct identity *identity, const char *text);
-const char *anonymous_text(struct identity *identity, const char *text, bool is_log) NONNULL_RESULT;
+/* Begins with the names in the snapshot, and those of our own account and environment. */
+struct aliases *aliases_for(const struct snapshot *snapshot) NONNULL_RESULT;
+void add_secret(struct aliases *aliases, const char *secret, const char *replacement);
+/* Adds the user and password of each URL in the text. The loader splits a URL in a path list at
+ * each ":", so the pieces turn up in other paths, where they do not look like credentials. */
+void add_url_credentials(struct aliases *aliases, const char *text);
+/* Adds the names that personal_names_in() finds, so that they are replaced in every other text
+ * too. */
+void add_personal_names(struct aliases *aliases, const char *text);
+const char *anonymous_text(struct aliases *aliases, const char *text, bool is_log) NONNULL_RESULT;
 
 #endif

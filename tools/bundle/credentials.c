@@ -11,9 +11,9 @@
 #define URL_SEPARATORS "/?&=#"
 /* A long word of letters and digits, one of mixed case, or a UUID. */
 #define RANDOM_WORD                                                                                \
-    "(?<![[:alnum:]])((?=[[:alnum:]]{12})(?![a-z]+\\d{1,4}(?![[:alnum:]]))(\\d++[[:alpha:]]|[[:"   \
-    "alpha:]]++\\d)"                                                                               \
-    "|(?=[[:alpha:]]{16})([a-z]*+[A-Z]){6})|[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}"
+    "(?<![[:alnum:]])((?=[[:alnum:]]{12})(?![a-z]+\\d{1,4}(?![[:alnum:]]))"                        \
+    "(\\d++[[:alpha:]]|[[:alpha:]]++\\d)|(?=[[:alpha:]]{16})([a-z]*+[A-Z]){6})"                    \
+    "|[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}"
 
 /* The prefix stays, so that a reader can tell what stood there. */
 static const struct {
@@ -75,7 +75,8 @@ static struct span setting_in_path_at(const char *at)
                : (struct span){0};
 }
 
-/* Webhooks, bots and private channels have their token in the path, under no name or any. */
+/* Webhooks, bots and private channels have their token in the URL's path. A part is dropped if it
+ * looks random, or if the `previous` part is a name such as "token". */
 static struct span url_part_at(const char *at, const char *previous, bool is_log)
 {
     size_t length = strcspn(at, is_log ? URL_ENDS URL_SEPARATORS : URL_ENDS URL_SEPARATORS ":;");
@@ -85,7 +86,8 @@ static struct span url_part_at(const char *at, const char *previous, bool is_log
     return (struct span){0, is_named || has_match(copy_text(at, length), RANDOM_WORD) ? length : 0};
 }
 
-static void append_stand_in(struct builder *result, const char *dropped, size_t length)
+/* Keeps the separators in the dropped text, so that a path list keeps its number of entries. */
+static void append_replacement(struct builder *result, const char *dropped, size_t length)
 {
     append(result, SCRUBBED);
     for (size_t i = 0; i < length; i++)
@@ -93,10 +95,11 @@ static void append_stand_in(struct builder *result, const char *dropped, size_t 
             append(result, format("%c" SCRUBBED, dropped[i]));
 }
 
+/* At each position, asks each of the _at functions whether a secret begins there. */
 const char *scrub_credentials(const char *text, bool is_log)
 {
     struct builder result = {0};
-    const char *url_part = NULL; /* the latest, while inside a URL */
+    const char *url_part = NULL; /* inside a URL, the start of its latest part */
     for (const char *at = text; *at;) {
         char before = *(at == text ? " " : at - 1);
         struct span span = url_credentials_at(at);
@@ -117,7 +120,7 @@ const char *scrub_credentials(const char *text, bool is_log)
             span = setting_in_path_at(at);
         append_bytes(&result, at, span.dropped ? span.kept : 1);
         if (span.dropped)
-            append_stand_in(&result, at + span.kept, is_log ? 0 : span.dropped);
+            append_replacement(&result, at + span.kept, is_log ? 0 : span.dropped);
         at += span.dropped ? span.kept + span.dropped : 1;
     }
     return is_log ? scrub_settings(built(&result)) : built(&result);

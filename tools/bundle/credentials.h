@@ -1,4 +1,4 @@
-/* Finds credentials by their shape. */
+/* Finds credentials by their form, and replaces them. */
 #ifndef BUNDLE_CREDENTIALS_H
 #define BUNDLE_CREDENTIALS_H
 
@@ -7,7 +7,7 @@
 #define SCRUBBED "REDACTED"
 
 struct span {
-    size_t kept, dropped; /* from the place that was looked at */
+    size_t kept, dropped; /* so many bytes stay, and the next so many are a secret; 0 if none is */
 };
 
 /* Takes out credentials and tokens in URLs, well-known kinds of token, GPU UUIDs, and the values of

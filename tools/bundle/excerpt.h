@@ -1,10 +1,11 @@
+/* Cuts a snapshot's program output down to what a bundle needs. */
 #ifndef BUNDLE_EXCERPT_H
 #define BUNDLE_EXCERPT_H
 
 #include "model/snapshot.h"
 
-/* A copy that has, of what the programs printed, only the lines that findings rest on, and just the
- * type of an error that none explains. It gives the same findings. */
+/* A copy that keeps only the lines of output that findings quote. Of an error that no finding
+ * explains, it keeps only the type. The copy gives the same findings. */
 struct snapshot *with_excerpts(const struct snapshot *snapshot) NONNULL_RESULT;
 
 #endif

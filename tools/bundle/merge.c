@@ -4,15 +4,11 @@
 #include "log/failure.h"
 #include "model/schema.h"
 
-static int hash_piece(const char *piece, size_t length, void *state)
-{
-    uint64_t *hash = state;
-    for (size_t i = 0; i < length; i++)
-        *hash = (*hash ^ (unsigned char)piece[i]) * 0x100000001B3ULL;
-    return 0;
-}
+#include <stdlib.h>
 
-static variable_list without_placement(variable_list variables)
+#define MOST_LIMITS 100
+
+static variable_list without_rank_and_gpu(variable_list variables)
 {
     variable_list kept = {0};
     EACH (variable, variables)
@@ -23,9 +19,9 @@ static variable_list without_placement(variable_list variables)
     return kept;
 }
 
-/* Ranks differ in their number, in which GPU they were given, in how long a step took, and in the
- * times and counts of what they said. */
-static const char *identity_of(const struct process_group *group)
+/* A hash of the group without what differs between ranks that did the same: their number, the GPU
+ * that they were given, how long a step took, and the times and counts in their errors. */
+static const char *group_key(const struct process_group *group)
 {
     struct process_group bare = *group;
     bare.members.count = 0;
@@ -33,8 +29,8 @@ static const char *identity_of(const struct process_group *group)
     bare.failure = NULL;
     bare.end_order = 0;
     bare.driver_errors.count = 0;
-    bare.variables = without_placement(group->variables);
-    bare.later_variables = without_placement(group->later_variables);
+    bare.variables = without_rank_and_gpu(group->variables);
+    bare.later_variables = without_rank_and_gpu(group->later_variables);
     bare.requests = (request_list){0};
     EACH (request, group->requests) {
         struct request *copy = PUSH(bare.requests, arena_copy(request, sizeof *request));
@@ -44,9 +40,12 @@ static const char *identity_of(const struct process_group *group)
     bare.verification = (__typeof__(bare.verification)){0};
     EACH (step, group->verification)
         PUSH(bare.verification, arena_copy(step, sizeof *step))->microseconds = 0;
-    uint64_t hash = 0xCBF29CE484222325ULL;
     json_t *json = group_to_json(&bare);
-    json_dump_callback(json, hash_piece, &hash, JSON_COMPACT);
+    char *text = json_dumps(json, JSON_COMPACT);
+    if (!text)
+        fail_for_memory();
+    uint64_t hash = hash_string(0, text);
+    free(text);
     json_decref(json);
     return format("%lx", hash);
 }
@@ -61,7 +60,7 @@ static bool is_ranked(const struct process_group *group)
     return has_rank(group) || job_step_of(group->variables);
 }
 
-/* NULL in a redacted bundle, which has only that the variable was set. */
+/* NULL in a redacted bundle, which says only that the variable was set. */
 static const char *job_id_of(const struct process_group *group)
 {
     const char *id = first_variable_of(group->variables, variables_with(ROLE_JOB | ROLE_LAUNCH));
@@ -92,7 +91,8 @@ bool belongs_to_job(const struct merger *merger, const struct snapshot *snapshot
     return are_both_scheduled || ANY(group, merger->merged->groups, is_same_command(group, ours));
 }
 
-static bool adds_a_rank(struct merger *merger, const struct snapshot *snapshot)
+/* Notes the snapshot's ranks. Returns false if it has ranks, and all of them were noted before. */
+static bool add_ranks(struct merger *merger, const struct snapshot *snapshot)
 {
     bool has_any_rank = false, has_new_rank = false;
     EACH (group, snapshot->groups) {
@@ -104,7 +104,7 @@ static bool adds_a_rank(struct merger *merger, const struct snapshot *snapshot)
     return has_new_rank || !has_any_rank;
 }
 
-/* An identity takes milliseconds, and most runs have one group, which needs none. */
+/* A key takes milliseconds to compute. Most runs have one group, so the first gets its key late. */
 static void add_group(struct merger *merger, struct process_group *group)
 {
     struct process_group *first = FIRST(merger->merged->groups);
@@ -113,18 +113,18 @@ static void add_group(struct merger *merger, struct process_group *group)
         return;
     }
     if (!merger->groups.count)
-        map_put(&merger->groups, identity_of(first), first);
-    const char *identity = identity_of(group);
-    struct process_group *twin = map_get(&merger->groups, identity);
-    if (!twin)
-        map_put(&merger->groups, identity, PUSH(merger->merged->groups, group));
-    for (size_t i = 0; twin && i < group->members.count; i++)
-        PUSH(twin->members, group->members.items[i]);
+        map_put(&merger->groups, group_key(first), first);
+    const char *key = group_key(group);
+    struct process_group *same = map_get(&merger->groups, key);
+    if (!same)
+        map_put(&merger->groups, key, PUSH(merger->merged->groups, group));
+    for (size_t i = 0; same && i < group->members.count; i++)
+        PUSH(same->members, group->members.items[i]);
 }
 
 void merge_snapshot(struct merger *merger, struct snapshot *snapshot, bool is_rerun_possible)
 {
-    if (!adds_a_rank(merger, snapshot) && is_rerun_possible)
+    if (!add_ranks(merger, snapshot) && is_rerun_possible)
         return;
     if (!merger->merged)
         merger->merged = NEW(struct snapshot, snapshot->source, .proved_to = snapshot->proved_to,
@@ -145,7 +145,7 @@ void merge_snapshot(struct merger *merger, struct snapshot *snapshot, bool is_re
     EACH (run, snapshot->framework_runs)
         PUSH(merged->framework_runs, run);
     EACH (limit, snapshot->limits)
-        if (merged->limits.count < 100)
+        if (merged->limits.count < MOST_LIMITS)
             add_unique(&merged->limits, limit);
     EACH (group, snapshot->groups) {
         group->framework_run += group->framework_run ? earlier_runs : 0;

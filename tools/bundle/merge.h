@@ -1,4 +1,5 @@
-/* Gathers a job's snapshots. Identical process groups become one, with all their members. */
+/* Merges the snapshots of a job into one. Identical process groups become one, with all their
+ * members. */
 #ifndef BUNDLE_MERGE_H
 #define BUNDLE_MERGE_H
 

@@ -5,7 +5,7 @@
 // clang-format off
 #define SEPARATOR "(?:[\\\\/]{1,8}+|%2[Ff]|%5[Cc])"
 #define NAME_PART "[^\\\\/\\s\"<>|:;*?,=\\[\\]()%]"
-/* On Windows the directory is often a full name. Its spaces are believed if a separator follows. */
+/* On Windows the directory is often a full name. It may have spaces if a separator follows it. */
 #define FOREIGN_HOME "(?:" SEPARATOR "Users|(?:/mnt|/cygdrive)?/[a-z]/users|\\b[A-Za-z]:" SEPARATOR "(?:users|USERS|Documents and Settings))" SEPARATOR \
                      "(?<name>" NAME_PART "{1,64}+(?:(?:\\\\? |%20)" NAME_PART "{1,64}+){1,4}(?=[\\\\/\":;]|%2[Ff]|%5[Cc]|$)|" NAME_PART "{0,63}[\\w\\x80-\\xFF])"
 /* Clusters number their home directories, or sort them into groups. */
@@ -27,14 +27,14 @@ static void add_names(string_list *names, const char *pattern, const char *text)
     }
 }
 
-struct people people_in(const char *text)
+struct personal_names personal_names_in(const char *text)
 {
-    struct people people = {0};
-    add_names(&people.in_foreign_homes, FOREIGN_HOME, text);
-    add_names(&people.in_linux_homes, LINUX_HOME, text);
-    add_names(&people.accounts, EMAIL, text);
-    add_names(&people.accounts, ACCOUNT, text);
-    return people;
+    struct personal_names names = {0};
+    add_names(&names.in_foreign_homes, FOREIGN_HOME, text);
+    add_names(&names.in_linux_homes, LINUX_HOME, text);
+    add_names(&names.accounts, EMAIL, text);
+    add_names(&names.accounts, ACCOUNT, text);
+    return names;
 }
 
 const char *scrub_people(const char *text)

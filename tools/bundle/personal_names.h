@@ -1,17 +1,17 @@
-/* Finds people's names by where they stand in a text. */
+/* Finds people's names in a text: in home directories, e-mail addresses and the output of tools. */
 #ifndef BUNDLE_PERSONAL_NAMES_H
 #define BUNDLE_PERSONAL_NAMES_H
 
 #include "base/text.h"
 
-struct people {
+struct personal_names {
     string_list in_foreign_homes; /* on Windows, a Mac or under WSL */
     string_list in_linux_homes;
-    string_list accounts; /* of e-mail addresses, and those that a tool says it logged in */
+    string_list accounts; /* from e-mail addresses, and from lines such as "logged in as NAME" */
 };
 
-struct people people_in(const char *text);
-/* Replaces e-mail addresses, and the authors and account names that tools print. */
+struct personal_names personal_names_in(const char *text);
+/* Replaces e-mail addresses, and the author's name before one. */
 const char *scrub_people(const char *text) NONNULL_RESULT;
 
 #endif

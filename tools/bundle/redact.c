@@ -7,8 +7,8 @@
 #include "knowledge/variables.h"
 #include "model/schema.h"
 
-/* These hold our own words or the vendor's, which a name such as "compute" or "H100" may match. */
-#define OWN_WORD_FIELDS                                                                            \
+/* These hold our words or a vendor's, which a host called "compute" or "H100" would match. */
+#define UNREDACTED_FIELDS                                                                          \
     "topic kind state outcome status level source proved_to rule near_miss manager step code "     \
     "title origin installer project_kind specifier "                                               \
     "container version glibc build_id listed_hash device_code ptx gpus gpu_models "                \
@@ -18,32 +18,32 @@
 #define VARIABLE_FIELDS "variables later_variables overrides proposed changes"
 
 struct pass {
-    struct identity *identity;
-    struct map done;
+    struct aliases *aliases;
+    struct map by_text;
 };
 
-static void learn_from_json(struct identity *identity, json_t *json,
-                            void (*learn)(struct identity *, const char *))
+static void add_from_json(struct aliases *aliases, json_t *json,
+                          void (*add)(struct aliases *, const char *))
 {
     const char *key;
     json_t *value;
     size_t index;
-    learn(identity, text_of_json(json));
+    add(aliases, text_of_json(json));
     json_array_foreach (json, index, value)
-        learn_from_json(identity, value, learn);
+        add_from_json(aliases, value, add);
     json_object_foreach (json, key, value)
-        learn_from_json(identity, value, learn);
+        add_from_json(aliases, value, add);
 }
 
 static const char *redacted_text(struct pass *pass, const char *text, const char *field)
 {
     if (equal(field, "host"))
-        return or_else(map_get(&pass->identity->hosts, text), "HOST");
+        return or_else(map_get(&pass->aliases->hosts, text), "HOST");
     if (matches_any(field, "log output text passage clue"))
-        return anonymous_text(pass->identity, text, true);
-    if (!map_get(&pass->done, text))
-        map_put(&pass->done, format("%s", text), anonymous_text(pass->identity, text, false));
-    return map_get(&pass->done, text);
+        return anonymous_text(pass->aliases, text, true);
+    if (!map_get(&pass->by_text, text))
+        map_put(&pass->by_text, format("%s", text), anonymous_text(pass->aliases, text, false));
+    return map_get(&pass->by_text, text);
 }
 
 static void redact_json(struct pass *pass, json_t *json, const char *field)
@@ -59,20 +59,20 @@ static void redact_json(struct pass *pass, json_t *json, const char *field)
     json_array_foreach (json, index, value)
         redact_json(pass, value, field);
     json_object_foreach (json, key, value)
-        if (!matches_any(key, OWN_WORD_FIELDS) &&
+        if (!matches_any(key, UNREDACTED_FIELDS) &&
             !(equal(key, "name") && matches_any(field, VARIABLE_FIELDS)))
             redact_json(pass, value, key);
 }
 
-/* What comes first may be a variable that is set for the program. */
+/* The first word of a command, or SCRUBBED if that is an assignment to a variable. */
 static const char *program_in(const char *command)
 {
     const char *word = until(command, ARGUMENT_MARKS);
     return word && command[strlen(word)] == '=' ? SCRUBBED : word;
 }
 
-/* These hold arguments, of which a diagnosis needs only the program, or the flag that a fix sets.
- */
+/* Variables such as CC and XLA_FLAGS hold arguments, which may be private. A diagnosis needs only
+ * the program, or the flag that a fix sets. */
 static const char *sendable_value(const char *name, const char *value)
 {
     string_list words = split(value, " \t\n"), kept = {0};
@@ -99,9 +99,9 @@ static variable_list sendable(variable_list variables)
     return kept;
 }
 
-/* A command line that is given as one "file", as to a failed exec, is also in the error, and in
- * each path that was tried. */
-static void learn_arguments(struct identity *identity, const char *path)
+/* A program may pass a whole command line to exec as the file. Its arguments are then also in the
+ * error, and in each path that was tried, so they are added as a secret. */
+static void add_arguments(struct aliases *aliases, const char *path)
 {
     const char *start = until(path, ARGUMENT_MARKS), *slash = strrchr(start, '/'),
                *command = slash ? path + (slash + 1 - start) : path;
@@ -109,8 +109,8 @@ static void learn_arguments(struct identity *identity, const char *path)
                         !contains(path, " -") && !contains(path, " /");
     if (equal(start, path) || is_tool_path || strlen(command) < 2)
         return;
-    add_secret(identity, command, program_in(command));
-    add_secret(identity, replace_all(command, "\t", "\\t"), program_in(command));
+    add_secret(aliases, command, program_in(command));
+    add_secret(aliases, replace_all(command, "\t", "\\t"), program_in(command));
 }
 
 static struct process_group *sendable_group(const struct process_group *group)
@@ -133,10 +133,10 @@ static struct process_group *sendable_group(const struct process_group *group)
     return copy;
 }
 
-static struct snapshot *with_stand_ins(json_t *original, struct identity *identity)
+static struct snapshot *anonymized(json_t *original, struct aliases *aliases)
 {
     json_t *json = json_deep_copy(original);
-    redact_json(&(struct pass){.identity = identity}, json, "");
+    redact_json(&(struct pass){.aliases = aliases}, json, "");
     const char *error;
     struct snapshot *result = snapshot_from_json(json, &error);
     if (!result)
@@ -145,20 +145,21 @@ static struct snapshot *with_stand_ins(json_t *original, struct identity *identi
     return result;
 }
 
-/* Starts with every name spared, and takes each back unless the conclusions change with it. */
-static string_list spare_meaningful_names(json_t *json, struct identity *identity,
-                                          const char *(*conclusions_of)(const struct snapshot *))
+/* Finds the names that the diagnosis depends on. It begins with every name kept, and replaces each
+ * in turn, unless that changes the conclusions. */
+static string_list keep_meaningful_names(json_t *json, struct aliases *aliases,
+                                         const char *(*conclusions_of)(const struct snapshot *))
 {
     string_list spared = {0};
-    EACH (alias, identity->names)
-        alias->is_spared = alias->was_seen && !equal(alias->stand_in, SCRUBBED);
-    const char *wanted = conclusions_of(with_stand_ins(json, identity));
-    EACH (alias, identity->names) {
-        if (!alias->is_spared)
+    EACH (alias, aliases->names)
+        alias->is_kept = alias->was_found && !equal(alias->replacement, SCRUBBED);
+    const char *wanted = conclusions_of(anonymized(json, aliases));
+    EACH (alias, aliases->names) {
+        if (!alias->is_kept)
             continue;
-        alias->is_spared = false;
-        alias->is_spared = !equal(conclusions_of(with_stand_ins(json, identity)), wanted);
-        add_unique(&spared, alias->is_spared ? alias->name : NULL);
+        alias->is_kept = false;
+        alias->is_kept = !equal(conclusions_of(anonymized(json, aliases)), wanted);
+        add_unique(&spared, alias->is_kept ? alias->name : NULL);
     }
     return spared;
 }
@@ -166,22 +167,22 @@ static string_list spare_meaningful_names(json_t *json, struct identity *identit
 struct redaction redact(const struct snapshot *original,
                         const char *(*conclusions_of)(const struct snapshot *))
 {
-    struct identity *identity = identity_in(original);
+    struct aliases *aliases = aliases_for(original);
     struct snapshot snapshot = *original;
     snapshot.groups = (__typeof__(snapshot.groups)){0};
     EACH (group, original->groups) {
         PUSH(snapshot.groups, sendable_group(group));
         EACH (request, group->requests)
             if (request->kind == REQUEST_EXEC)
-                learn_arguments(identity, request->name);
+                add_arguments(aliases, request->name);
     }
     json_t *json = snapshot_to_json(&snapshot);
-    learn_from_json(identity, json_object_get(json, "stacks"), learn_url_credentials);
-    learn_from_json(identity, json, learn_people);
-    struct redaction result = {.snapshot = with_stand_ins(json, identity)};
+    add_from_json(aliases, json_object_get(json, "stacks"), add_url_credentials);
+    add_from_json(aliases, json, add_personal_names);
+    struct redaction result = {.snapshot = anonymized(json, aliases)};
     if (!equal(conclusions_of(result.snapshot), conclusions_of(&snapshot))) {
-        result.spared_names = spare_meaningful_names(json, identity, conclusions_of);
-        result.snapshot = with_stand_ins(json, identity);
+        result.spared_names = keep_meaningful_names(json, aliases, conclusions_of);
+        result.snapshot = anonymized(json, aliases);
     }
     json_decref(json);
     return result;

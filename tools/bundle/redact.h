@@ -1,5 +1,6 @@
-/* Makes a snapshot safe to send. Only named variables, and no arguments, ever enter one; this
- * takes out who and where the user is, and what looks like a credential. */
+/* Makes a snapshot safe to send, by replacing the names of users and hosts, and what looks like a
+ * credential. A snapshot never has arguments, or any variable that TRACE_VARIABLES does not
+ * name. */
 #ifndef BUNDLE_REDACT_H
 #define BUNDLE_REDACT_H
 

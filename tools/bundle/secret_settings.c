@@ -1,5 +1,5 @@
-/* A pattern finds only what leads up to a secret, and each of its parts has a bound. So the time is
- * linear, and no text can reach the match limit, which would end the search. */
+/* A pattern matches only the text before a secret, and each of its repetitions has a bound. So the
+ * time is linear, and no text can reach the match limit, which would end the search early. */
 #include "bundle/secret_settings.h"
 
 #include "base/pattern.h"
@@ -28,9 +28,9 @@
 #define RANDOM "(?=[\\w+/=.-]{0,80}?(?:[a-z]\\d|\\d[a-z]))(?=[\\w+/=.-]{8})(?![/.]|lib\\w)"
 
 static const struct {
-    const char *lead;
-    const char *ends; /* of a value that has no quotes or brackets */
-} leads[] = {
+    const char *pattern;
+    const char *ends; /* the characters that end a value that has no quotes or brackets */
+} secret_prefixes[] = {
     {NAME CLOSED "(?:" GAP ":" GAP "[|>][+-]?+\\n" BREAK "|:\\n {2,80}+(?!\\S{1,80}:\\s))", "\n"}, /* YAML */
     /* These may hold spaces: any scheme, several cookies, a phrase. */
     {START NAMED("(?:authori[sz]ation|cookie)") CLOSED "(?:" SIGN "|\\t" GAP ")", "\n"},
@@ -61,7 +61,7 @@ bool is_secret_name(const char *name)
     return has_match(name, "(?i)" SECRET_WORD);
 }
 
-/* A quote mark, with the backslashes that each level of escaping puts before it; or 0. */
+/* The length of the quote mark at `at`, with the backslashes that escape it; 0 if there is none. */
 static size_t quote_length(const char *at)
 {
     size_t backslashes = 0;
@@ -70,7 +70,8 @@ static size_t quote_length(const char *at)
     return at[backslashes] && strchr("\"'`", at[backslashes]) ? backslashes + 1 : 0;
 }
 
-/* Up to the same mark at the same level of escaping, or the end of the line. */
+/* The length up to the closing quote mark, or to the end of the line. `text` follows the opening
+ * mark, whose length is `opener`; the closing one must be escaped as deeply. */
 static size_t quoted_length(const char *text, size_t opener)
 {
     size_t length = 0;
@@ -82,6 +83,8 @@ static size_t quoted_length(const char *text, size_t opener)
     return length;
 }
 
+/* The length up to the closing bracket, or else to the end of the line. `text` follows the opening
+ * one. */
 static size_t bracketed_length(const char *text)
 {
     size_t depth = 1;
@@ -100,7 +103,8 @@ static size_t bracketed_length(const char *text)
     return strcspn(text, "\n");
 }
 
-/* The quotes or brackets stay, and so does the name before them, as in SecretStr(...). */
+/* The secret that begins at `at`. Its quotes or brackets stay, and so does a name before them, as
+ * in SecretStr(...). */
 static struct span value_at(const char *at, const char *ends)
 {
     size_t name = 0;
@@ -112,7 +116,7 @@ static struct span value_at(const char *at, const char *ends)
         span = (struct span){name + opener, quoted_length(at + name + opener, opener)};
     else if (name ? at[name] == '(' : *at && strchr("([{", *at))
         span = (struct span){name + 1, bracketed_length(at + name + 1)};
-    /* A password may only begin as those do. */
+    /* A password may itself begin with a quote or bracket, so check that the value ends here. */
     const char *rest = at + span.kept + span.dropped;
     if (span.kept && *rest && *rest != '\n' && strchr(" \t\n,;:.)]}>\"'\\", rest[opener ?: 1]))
         return span;
@@ -124,10 +128,10 @@ static struct span value_at(const char *at, const char *ends)
 
 const char *scrub_settings(const char *log)
 {
-    EACH_ROW (row, leads) {
+    EACH_ROW (row, secret_prefixes) {
         struct builder result = {0};
         size_t copied = 0;
-        for (struct search search = search_for(row->lead, log); find_next(&search);) {
+        for (struct search search = search_for(row->pattern, log); find_next(&search);) {
             struct span value = value_at(log + search.end, row->ends);
             if (!value.dropped)
                 continue;

@@ -1,4 +1,4 @@
-/* Finds the secrets of a log by the words that lead up to them. */
+/* Replaces the secrets in a log that follow a name such as "password=" or "Authorization:". */
 #ifndef BUNDLE_SECRET_SETTINGS_H
 #define BUNDLE_SECRET_SETTINGS_H
 

@@ -11,7 +11,8 @@
 #define LARGEST_BUNDLE (64UL << 20)
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
-/* Ranks that end together each save their host's trace, and the slowest may have read the least. */
+/* Renames `draft` to `path`, unless the snapshot there covers more of the trace. Ranks that end
+ * together each save one, and the last to save may have read the least. */
 static bool replace_unless_older(const char *draft, const char *path, const char *trace_path,
                                  long trace_size)
 {
@@ -48,10 +49,10 @@ void save_snapshot_beside(const struct snapshot *snapshot, const char *trace_pat
 struct snapshot *load_snapshot_beside(const char *trace_path)
 {
     const char *path = format("%s" SNAPSHOT_SUFFIX, trace_path), *error;
-    struct stat own, traces;
+    struct stat saved, trace;
     /* In a shared directory, someone else could have put it there. */
-    if (lstat(path, &own) != 0 || stat(trace_path, &traces) != 0 || !S_ISREG(own.st_mode) ||
-        (own.st_uid != traces.st_uid && own.st_uid != geteuid()))
+    if (lstat(path, &saved) != 0 || stat(trace_path, &trace) != 0 || !S_ISREG(saved.st_mode) ||
+        (saved.st_uid != trace.st_uid && saved.st_uid != geteuid()))
         return NULL;
     struct bytes content = map_file(path);
     struct snapshot *snapshot = content.data ? bundle_parse(content, &error) : NULL;
@@ -66,7 +67,7 @@ struct snapshot *bundle_parse(struct bytes content, const char **error)
         *error = "it is no trace, and larger than the limit of 64 MiB for a bundle";
         return NULL;
     }
-    /* Editors on Windows add one. */
+    /* Editors on Windows add a byte-order mark. */
     size_t mark = strlen(BYTE_ORDER_MARK);
     if (content.size > mark && memcmp(content.data, BYTE_ORDER_MARK, mark) == 0)
         content = (struct bytes){content.data + mark, content.size - mark};
@@ -75,9 +76,8 @@ struct snapshot *bundle_parse(struct bytes content, const char **error)
     json_t *json = json_loadb(content.data, content.size, 0, &syntax);
     long version = json_get_integer(json, BUNDLE_FORMAT_KEY);
     struct snapshot *snapshot = NULL;
-    if (!json && content.size &&
-        memmem(content.data, content.size < 256 ? content.size : 256, BUNDLE_FORMAT_KEY,
-               strlen(BUNDLE_FORMAT_KEY)))
+    struct bytes start = {content.data, content.size < 256 ? content.size : 256};
+    if (!json && start.size && bytes_after(start, BUNDLE_FORMAT_KEY).data)
         *error = format("the bundle is damaged or cut short at byte %d; ask for it again",
                         syntax.position);
     else if (version < 1)

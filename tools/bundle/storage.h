@@ -7,9 +7,9 @@
 
 #define BUNDLE_FORMAT_KEY "cudatrace_bundle"
 
-/* Best effort: a report never fails for want of a place to save. */
+/* Saves the snapshot as TRACE.snapshot. Errors are ignored, so that the report still appears. */
 void save_snapshot_beside(const struct snapshot *snapshot, const char *trace_path);
-/* NULL if there is none that can be used. */
+/* Returns NULL if the trace has no saved snapshot that can be used. */
 struct snapshot *load_snapshot_beside(const char *trace_path);
 /* NULL, with the reason in `error`, for a bundle that is damaged or from a newer format. */
 struct snapshot *bundle_parse(struct bytes content, const char **error);

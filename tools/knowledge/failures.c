@@ -2,7 +2,7 @@
  * PyTorch, JAX, CuPy, ONNX Runtime, vLLM and NCCL. */
 #include "knowledge/failures.h"
 
-#include "base/arena.h"
+#include "base/list.h"
 
 #define LIBRARIES "cublas|cudnn|cufft|curand|cusolver|cusparse|cutensor|nvrtc|nvjitlink|nccl"
 #define GPU                                                                                        \

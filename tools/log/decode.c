@@ -13,8 +13,10 @@ static struct bytes from_utf16(struct bytes log)
         fail("the log is in UTF-16, which this system's iconv cannot read; save it as UTF-8");
     size_t room = 2 * log.size;
     char *text = arena_allocate(room), *in = (char *)log.data, *out = text;
-    while (iconv(converter, &in, &log.size, &out, &room) == (size_t)-1 && log.size >= 2)
-        in += 2, log.size -= 2; /* half of a pair */
+    while (iconv(converter, &in, &log.size, &out, &room) == (size_t)-1 && log.size >= 2) {
+        in += 2; /* skips half of a surrogate pair */
+        log.size -= 2;
+    }
     iconv_close(converter);
     return (struct bytes){text, (size_t)(out - text)};
 }
@@ -30,7 +32,8 @@ const char *decode_log(struct bytes log)
     return replace_matches(replace_matches(text, "\033\\[[0-9;?]*+[A-Za-z]", ""), "\r\n?", "\n");
 }
 
-/* JSON log lines and Python's repr; twice over where one was logged inside the other. */
+/* Undoes the backslash escapes of JSON and of Python's repr. A run of backslashes counts as one,
+ * since one may have been logged inside the other. */
 static const char *unescaped(const char *text)
 {
     struct builder plain = {0};
@@ -38,11 +41,12 @@ static const char *unescaped(const char *text)
         size_t run = strcspn(text, "\\"), slashes = strspn(text + run, "\\");
         append_bytes(&plain, text, run);
         text += run + slashes;
-        size_t digits = *text == 'u' ? 4 : *text == 'x' ? 2 : 0;
+        size_t digits = *text == 'u' ? 4 : 2;
         char byte = '\\';
         if (!slashes)
             break;
-        if (digits && strspn(text + 1, "0123456789abcdefABCDEF") >= digits) {
+        if ((*text == 'u' || *text == 'x') &&
+            strspn(text + 1, "0123456789abcdefABCDEF") >= digits) {
             long point = strtol(copy_text(text + 1, digits), NULL, 16);
             byte = (char)(point && point < 0x80 ? point : ' ');
             text += 1 + digits;

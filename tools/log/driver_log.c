@@ -7,14 +7,6 @@
 
 #define RETURNING "Returning (?<status>\\d+) \\(\\w*\\) from (?<call>\\w+)"
 
-/* Failures that are logged without a status. */
-static const struct {
-    const char *pattern;
-    long status;
-} lone_reasons[] = {
-    {"Insufficient driver: ", STATUS_INSUFFICIENT_DRIVER},
-};
-
 struct driver_error *parse_driver_error(const char *lines)
 {
     string_list all = split(lines, "\n"), reasons = {0};
@@ -24,10 +16,9 @@ struct driver_error *parse_driver_error(const char *lines)
     const char *kernel = first_capture(lines, "Kernel \\((?<name>[^ ]+)\\) ", "name");
     struct driver_error *error =
         NEW(struct driver_error, leading_number(first_capture(lines, RETURNING, "status")),
-            first_capture(lines, RETURNING, "call"), kernel ? demangle(kernel) : NULL,
+            first_capture(lines, RETURNING, "call"), demangle(kernel),
             .reason = reasons.count ? join(reasons, "; ") : NULL);
-    EACH_ROW (row, lone_reasons)
-        if (!error->status && has_match(lines, row->pattern))
-            error->status = row->status;
+    if (!error->status && contains(lines, "Insufficient driver: ")) /* logged without a status */
+        error->status = STATUS_INSUFFICIENT_DRIVER;
     return error;
 }

@@ -5,22 +5,28 @@
 #include "log/symptoms.h"
 #include "log/traceback.h"
 
-#define MOST_LINES_AFTER_TRACEBACK 100 /* with more, the program had gone on */
-#define MOST_LAST_WORDS 8              /* lines */
+#include <ctype.h>
 
-struct reading {
-    struct failure found;
-    string_list passage;
-    const char *previous;
-    string_list frames; /* of the latest traceback */
+#define MOST_LINES_AFTER_TRACEBACK 100 /* with more, the program had gone on */
+#define MOST_LAST_LINES 8
+
+/* The state of a pass over the lines of an output. */
+struct parser {
+    struct failure found; /* `text` is NULL until an error is found */
+    string_list passage;  /* the lines that make up that error's message */
+    size_t lines_after;   /* how many lines have followed the last exception */
+    const char *previous; /* the line before this one */
+    string_list frames;   /* of the latest traceback */
+    string_list source;   /* the code that the latest frame quotes */
     struct exception last;
-    bool has_foreign_cause; /* an earlier exception of the chain is not the program's own */
-    string_list source;     /* that the latest frame quotes */
-    bool is_in_frames, is_ignored, is_in_tooling, passed_gpu_tooling;
-    bool was_logged; /* by a handler, so that the program may have gone on */
-    bool is_of_thread;
-    bool is_in_handler; /* of the exceptions before, which it does not say that it comes from */
-    size_t lines_since;
+    bool has_foreign_cause;  /* an earlier exception of the chain is not the program's own */
+    bool is_in_frames;       /* between "Traceback" and the exception's line */
+    bool is_ignored;         /* as after "Exception ignored in": the traceback ended nothing */
+    bool is_in_tooling;      /* the latest frame is in code that builds kernels */
+    bool passed_gpu_tooling; /* any frame was */
+    bool was_logged;         /* a handler logged the traceback, so the program may have continued */
+    bool is_in_thread;       /* the traceback ended only one thread */
+    bool is_in_handler;      /* it was raised "during handling" of an earlier exception */
 };
 
 string_list last_lines_of(const char *output)
@@ -37,112 +43,116 @@ string_list last_lines_of(const char *output)
     return lines;
 }
 
-static void begin_traceback(struct reading *reading)
+static void begin_traceback(struct parser *parser)
 {
-    if (has_match(reading->previous, ignored_traceback_pattern))
-        reading->is_ignored = true;
-    else if (!has_match(reading->previous, chained_pattern))
-        *reading = (struct reading){
-            .was_logged = has_match(reading->previous, logged_traceback_pattern),
-            .is_of_thread = has_match(reading->previous, thread_traceback_pattern)};
+    if (has_match(parser->previous, ignored_traceback_pattern))
+        parser->is_ignored = true;
+    else if (!has_match(parser->previous, chained_pattern))
+        *parser =
+            (struct parser){.was_logged = has_match(parser->previous, logged_traceback_pattern),
+                            .is_in_thread = has_match(parser->previous, thread_traceback_pattern)};
     else
-        reading->is_in_handler = first_capture(reading->previous, chained_pattern, "implicit");
-    reading->is_in_frames = true;
-    reading->frames = (string_list){0};
+        parser->is_in_handler = first_capture(parser->previous, chained_pattern, "implicit");
+    parser->is_in_frames = true;
+    parser->frames = (string_list){0};
 }
 
-static void read_frame(struct reading *reading, const char *line)
+static void read_frame(struct parser *parser, const char *line)
 {
-    reading->is_in_frames = true;
-    if (reading->is_ignored)
+    parser->is_in_frames = true;
+    if (parser->is_ignored)
         return;
-    PUSH(reading->frames, line);
-    add_unique(&reading->found.importing, first_capture(line, importing_pattern, "package"));
-    reading->is_in_tooling = has_match(line, gpu_tooling_pattern);
-    reading->passed_gpu_tooling |= reading->is_in_tooling;
-    reading->source.count = 0;
+    PUSH(parser->frames, line);
+    add_unique(&parser->found.importing, first_capture(line, importing_pattern, "package"));
+    parser->is_in_tooling = has_match(line, gpu_tooling_pattern);
+    parser->passed_gpu_tooling |= parser->is_in_tooling;
+    parser->source.count = 0;
 }
 
-static void read_exception(struct reading *reading, const char *line, const char *type)
+static void read_exception(struct parser *parser, const char *line, const char *type)
 {
-    reading->is_in_frames = false;
-    if (reading->is_ignored)
+    parser->is_in_frames = false;
+    if (parser->is_ignored)
         return;
-    if (reading->last.type && !is_raised_by_program(&reading->last))
-        reading->has_foreign_cause = true;
-    reading->last = (struct exception){type, line, reading->frames, FIRST(reading->source)};
-    reading->frames = (string_list){0};
-    if (reading->is_in_handler && has_match(type, bug_type_pattern))
-        reading->passage.count = 0;
-    if (reading->is_in_tooling && has_match(type, bug_type_pattern)) /* which says nothing itself */
-        PUSH(reading->passage, join(reading->source, "\n"));
-    reading->found.type = type;
-    reading->found.text = PUSH(reading->passage, line);
-    reading->lines_since = 0;
+    if (parser->last.type && !is_raised_by_program(&parser->last))
+        parser->has_foreign_cause = true;
+    parser->last = (struct exception){type, line, parser->frames, FIRST(parser->source)};
+    parser->frames = (string_list){0};
+    if (parser->is_in_handler && has_match(type, bug_type_pattern))
+        parser->passage.count = 0;
+    /* An error such as a KeyError says little by itself, so the code that raised it is added. */
+    if (parser->is_in_tooling && has_match(type, bug_type_pattern))
+        PUSH(parser->passage, join(parser->source, "\n"));
+    parser->found.type = type;
+    parser->found.text = PUSH(parser->passage, line);
+    parser->lines_after = 0;
 }
 
-static void read_other_line(struct reading *reading, const char *line)
+static void read_other_line(struct parser *parser, const char *line)
 {
-    const char *text = reading->found.text;
-    if (!text || reading->is_ignored || has_match(line, ignored_traceback_pattern))
+    const char *text = parser->found.text;
+    if (!text || parser->is_ignored || has_match(line, ignored_traceback_pattern))
         return;
-    if (!reading->lines_since++ && has_match(text, "^[^ ]+: ?$")) /* its message begins here */
-        reading->found.text =
-            format("%s: %s", reading->found.type, replace_matches(line, "^what\\(\\): *", ""));
+    if (!parser->lines_after++ && has_match(text, "^[^ ]+: ?$")) /* its message begins here */
+        parser->found.text =
+            format("%s: %s", parser->found.type, replace_matches(line, "^what\\(\\): *", ""));
     if (equal(line, OUTPUT_GAP))
-        reading->lines_since += MOST_LINES_AFTER_TRACEBACK;
+        parser->lines_after += MOST_LINES_AFTER_TRACEBACK;
     if (!has_match(line, chained_pattern))
-        PUSH(reading->passage, line);
+        PUSH(parser->passage, line);
 }
 
-static struct reading read_exceptions(string_list lines)
+/* Finds the last Python traceback or uncaught C++ exception. A new traceback replaces what was
+ * found before, unless Python says that it is chained to the previous one, or that it was
+ * ignored. */
+static struct parser read_exceptions(string_list lines)
 {
-    struct reading reading = {0};
+    struct parser parser = {0};
     const char *assertion = NULL;
     EACH (line, lines) {
         const char *thrown = first_capture(line, terminate_pattern, "type"),
                    *raised =
-                       reading.is_in_frames ? first_capture(line, exception_pattern, "type") : NULL;
+                       parser.is_in_frames ? first_capture(line, exception_pattern, "type") : NULL;
         if (has_match(line, traceback_pattern)) {
-            begin_traceback(&reading);
+            begin_traceback(&parser);
         } else if (has_match(line, frame_pattern)) {
-            read_frame(&reading, line);
+            read_frame(&parser, line);
             assertion = NULL;
         } else if (thrown) {
-            reading.is_ignored = false; /* it may follow a traceback, which then stays the cause */
-            read_exception(&reading, format("%s:", thrown), thrown);
+            parser.is_ignored = false; /* it may follow a traceback, which then stays the cause */
+            read_exception(&parser, format("%s:", thrown), thrown);
         } else if (raised) {
-            read_exception(&reading, line, raised);
-            if (assertion && !reading.is_ignored) /* often all that there is to read */
-                PUSH(reading.passage, assertion);
-        } else if (reading.is_in_frames) {
+            read_exception(&parser, line, raised);
+            if (assertion && !parser.is_ignored) /* an AssertionError often has no message */
+                PUSH(parser.passage, assertion);
+        } else if (parser.is_in_frames) {
             assertion = starts_with(line, "assert ") ? line : assertion;
-            PUSH(reading.source, line);
+            PUSH(parser.source, line);
         } else {
-            read_other_line(&reading, line);
+            read_other_line(&parser, line);
         }
-        reading.previous = line;
+        parser.previous = line;
     }
-    return reading;
+    return parser;
 }
 
-/* Without a traceback, the last line that reads like an error, or else the very last. */
-static struct reading read_last_words(string_list lines, bool ends_in_prompt)
+/* For output without a traceback: takes the last line that looks like an error, or else the very
+ * last. */
+static struct parser read_last_lines(string_list lines, bool ends_in_prompt)
 {
-    struct reading reading = {0};
-    for (size_t i = lines.count > MOST_LAST_WORDS ? lines.count - MOST_LAST_WORDS : 0;
+    struct parser parser = {0};
+    for (size_t i = lines.count > MOST_LAST_LINES ? lines.count - MOST_LAST_LINES : 0;
          i < lines.count; i++) {
         const char *line = lines.items[i];
-        if (has_match(line, harmless_line_pattern) ||
-            (i &&
-             has_match(lines.items[i - 1], ":\\d+: \\w*Warning: "))) /* Python quotes the source */
+        bool is_warnings_source = i && has_match(lines.items[i - 1], ":\\d+: \\w*Warning: ");
+        if (has_match(line, harmless_line_pattern) || is_warnings_source)
             continue;
-        PUSH(reading.passage, line);
+        PUSH(parser.passage, line);
         if (has_match(line, error_line_pattern) ||
-            (!reading.found.text && i == lines.count - 1 && !ends_in_prompt))
-            reading.found.text = line;
+            (!parser.found.text && i == lines.count - 1 && !ends_in_prompt))
+            parser.found.text = line;
     }
-    return reading;
+    return parser;
 }
 
 const struct topic_row *topic_of(string_list lines, const char **clue)
@@ -153,29 +163,31 @@ const struct topic_row *topic_of(string_list lines, const char **clue)
     return NULL;
 }
 
-/* The lines after a traceback may be the rest of its message, which a CUDA error's often are. */
-static bool went_on(const struct reading *reading)
+/* True if the program ran on after the traceback. A few lines after it do not show that: they may
+ * be the rest of its message, as they often are for a CUDA error. */
+static bool program_continued(const struct parser *parser)
 {
     const char *clue;
-    const struct topic_row *row = topic_of(reading->passage, &clue);
-    return reading->lines_since > MOST_LINES_AFTER_TRACEBACK ||
-           (reading->was_logged && reading->lines_since && !(row && row->topic >= TOPIC_GPU));
+    const struct topic_row *row = topic_of(parser->passage, &clue);
+    return parser->lines_after > MOST_LINES_AFTER_TRACEBACK ||
+           (parser->was_logged && parser->lines_after && !(row && row->topic >= TOPIC_GPU));
 }
 
-static void find_source(struct failure *failure, struct reading *reading)
+/* Sets `source` if there is evidence that the error is in the user's own code. */
+static void find_source(struct failure *failure, struct parser *parser)
 {
-    reading->last.text = failure->text; /* whose message may have begun on the next line */
+    parser->last.text = failure->text; /* the message may have begun on the next line */
     if (failure->topic == TOPIC_PROGRAM && has_match(failure->topic_line, misuse_pattern)) {
         failure->source = ERROR_SOURCE_MISUSE;
     } else if (failure->topic == TOPIC_PROGRAM &&
                has_match(failure->topic_line, kernel_fault_pattern)) {
         failure->source = ERROR_SOURCE_KERNEL;
     } else if (failure->type && (failure->topic == TOPIC_UNSPECIFIED || !failure->topic_line) &&
-               !failure->involves_gpu && !reading->has_foreign_cause && !reading->was_logged &&
-               !reading->is_of_thread && is_raised_by_program(&reading->last)) {
+               !failure->involves_gpu && !parser->has_foreign_cause && !parser->was_logged &&
+               !parser->is_in_thread && is_raised_by_program(&parser->last)) {
         failure->source = ERROR_SOURCE_FILE;
-        failure->file = base_name(file_raised_in(&reading->last));
-        failure->line = line_raised_at(&reading->last);
+        failure->file = base_name(file_raised_in(&parser->last));
+        failure->line = line_raised_at(&parser->last);
         failure->may_follow_fault =
             has_match(failure->text, follow_on_pattern) || failure->topic == TOPIC_UNSPECIFIED;
     }
@@ -184,32 +196,32 @@ static void find_source(struct failure *failure, struct reading *reading)
 struct failure *last_failure_in(const char *output, bool is_last_act)
 {
     string_list lines = last_lines_of(output);
-    struct reading reading = read_exceptions(lines);
-    if (reading.found.text && went_on(&reading)) {
-        size_t later = reading.lines_since < lines.count ? reading.lines_since : lines.count;
+    struct parser parser = read_exceptions(lines);
+    if (parser.found.text && program_continued(&parser)) {
+        size_t later = parser.lines_after < lines.count ? parser.lines_after : lines.count;
         lines = (string_list){lines.items + lines.count - later, .count = later};
-        reading.found.text = NULL;
+        parser.found.text = NULL;
     }
-    if (!reading.found.text)
-        reading = read_last_words(is_last_act ? lines : (string_list){0}, ends_with(output, " "));
-    if (!reading.found.text)
+    if (!parser.found.text)
+        parser = read_last_lines(is_last_act ? lines : (string_list){0}, ends_with(output, " "));
+    if (!parser.found.text)
         return NULL;
-    struct failure *failure = arena_copy(&reading.found, sizeof *failure);
-    failure->full_text = join(reading.passage, "\n");
-    /* Lines that only came before the last words need not be part of them. */
-    string_list words = failure->type ? reading.passage : LIST_OF(string_list, failure->text);
-    const struct topic_row *row = topic_of(words, &failure->topic_line);
+    struct failure *failure = arena_copy(&parser.found, sizeof *failure);
+    failure->full_text = join(parser.passage, "\n");
+    /* Without a traceback, earlier lines may describe an error that the program recovered from. */
+    string_list message = failure->type ? parser.passage : LIST_OF(string_list, failure->text);
+    const struct topic_row *row = topic_of(message, &failure->topic_line);
     failure->topic = row ? row->topic : TOPIC_PROGRAM;
     failure->involves_gpu =
-        reading.passed_gpu_tooling || (!row && has_match(failure->text, gpu_word_pattern));
+        parser.passed_gpu_tooling || (!row && has_match(failure->text, gpu_word_pattern));
     failure->child_status =
         leading_number(first_capture(failure->text, exit_status_pattern, "status"));
     char *name = (char *)first_capture(failure->topic_line, named_library_pattern, "library");
     for (char *letter = name; letter && *letter; letter++)
-        *letter |= 'a' ^ 'A';
+        *letter = (char)tolower((unsigned char)*letter);
     failure->library =
         name ? format("lib%s.so", equal(name, "nvjitlink") ? "nvJitLink" : name) : NULL;
-    find_source(failure, &reading);
+    find_source(failure, &parser);
     return failure;
 }
 

@@ -16,8 +16,7 @@ string_list last_lines_of(const char *output);
 const struct topic_row *topic_of(string_list lines, const char **clue);
 /* True if the line has a message that healthy programs print too. */
 bool is_noise(const char *line);
-/* A text that is equal for two groups with the same errors, whatever times and numbers are in them.
- */
+/* A text that is equal for two groups whose errors differ only in times and numbers. */
 const char *error_signature_of(const struct process_group *group) NONNULL_RESULT;
 
 #endif

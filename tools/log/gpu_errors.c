@@ -5,44 +5,49 @@
 #include "log/failure.h"
 #include "log/scan.h"
 
-/* The line is at `offset` in `text`. */
-static bool has_topic_in_source(const char *text, size_t offset, const char *line)
+static const struct topic_row *topic_of_line(const char *line)
 {
     const char *clue;
-    const struct topic_row *row = topic_of(LIST_OF(string_list, line), &clue);
+    return topic_of(LIST_OF(string_list, line), &clue);
+}
+
+/* True if the words that give the line its topic are only in code that a traceback quotes. The line
+ * is at `offset` in `text`. */
+static bool has_topic_in_source(const char *text, size_t offset, const char *line)
+{
+    const struct topic_row *row = topic_of_line(line);
     if (!row)
         return false;
     struct search search = search_for(row->pattern, line);
     return find_next(&search) && is_quoted_source(text, offset + search.start, offset + search.end);
 }
 
-/* Without the source code that a traceback quotes. */
-static string_list spoken_lines(const char *output)
+/* The last lines of the output, without the source code that a traceback quotes. */
+static string_list lines_without_source(const char *output)
 {
-    string_list lines = last_lines_of(output), spoken = {0};
+    string_list lines = last_lines_of(output), kept = {0};
     const char *previous = NULL, *text = join(lines, "\n");
     size_t offset = 0;
     EACH (line, lines) {
-        bool is_frames_line =
+        bool follows_frame =
             has_match(previous, frame_pattern) && !has_match(line, exception_pattern);
-        if (!is_frames_line && !has_topic_in_source(text, offset, line))
-            PUSH(spoken, line);
+        if (!follows_frame && !has_topic_in_source(text, offset, line))
+            PUSH(kept, line);
         offset += strlen(line) + 1;
         previous = line;
     }
-    return spoken;
+    return kept;
 }
 
 static bool is_about(const char *line, enum topic topic)
 {
-    const char *clue;
-    const struct topic_row *row = topic_of(LIST_OF(string_list, line), &clue);
+    const struct topic_row *row = topic_of_line(line);
     return row && row->topic == topic;
 }
 
 const char *first_cuda_error(const char *output)
 {
-    string_list lines = spoken_lines(output);
+    string_list lines = lines_without_source(output);
     return FIND(line, lines, is_about(line, TOPIC_CUDA));
 }
 
@@ -50,7 +55,7 @@ const char *first_cuda_error(const char *output)
  * if a kernel has faulted, after which every call fails. */
 static string_list errors_about_gpu(const char *output)
 {
-    string_list lines = spoken_lines(output), errors = {0};
+    string_list lines = lines_without_source(output), errors = {0};
     if (ANY(line, lines, is_about(line, TOPIC_PROGRAM)))
         return errors;
     EACH (line, lines)
@@ -69,6 +74,9 @@ const char *first_gpu_error(const char *output)
     return FIND(error, errors, !is_noise(error));
 }
 
+/* A log may be huge, so this looks only at lines with a word such as "error" and a word about the
+ * GPU, and skips those that differ only in digits from an earlier one. Each line that is left is
+ * judged together with the lines around it. */
 const char *earlier_gpu_error(const char *log, size_t size_of_end)
 {
     /* Enough around a line to tell whether a traceback only quotes it. */
@@ -76,7 +84,7 @@ const char *earlier_gpu_error(const char *log, size_t size_of_end)
     size_t length = strlen(log), end = length > size_of_end ? length - size_of_end + CONTEXT : 0;
     end = end < length ? end : length;
     struct map seen = {0};
-    char shape[LONGEST_LOG_LINE + 1];
+    char without_digits[LONGEST_LOG_LINE + 1];
     for (struct search search = {error_word_pattern, log, .length = end};
          end && find_next(&search);) {
         size_t start = line_start(log, search.start, LONGEST_LOG_LINE / 2), used = 0;
@@ -84,11 +92,11 @@ const char *earlier_gpu_error(const char *log, size_t size_of_end)
              search.end < end && log[search.end] != '\n' && search.end - start < LONGEST_LOG_LINE;
              search.end++)
             if (log[search.end] < '0' || log[search.end] > '9')
-                shape[used++] = log[search.end];
-        shape[used] = '\0';
-        if (!has_match(shape, gpu_subject_pattern) || map_get(&seen, shape))
+                without_digits[used++] = log[search.end];
+        without_digits[used] = '\0';
+        if (!has_match(without_digits, gpu_subject_pattern) || map_get(&seen, without_digits))
             continue;
-        map_add(&seen, copy_text(shape, used));
+        map_add(&seen, copy_text(without_digits, used));
         size_t from = start > CONTEXT ? line_start(log, start - CONTEXT / 2, CONTEXT / 2) : 0;
         size_t size = search.end - from + strnlen(log + search.end, CONTEXT);
         string_list errors = errors_about_gpu(normalize_log(copy_text(log + from, size)));
@@ -108,12 +116,11 @@ const char *recognised_part(const char *line)
         PUSH(parts, match->text);
     if (parts.count)
         return join(parts, " ... ");
-    const char *clue;
-    const struct topic_row *row = topic_of(LIST_OF(string_list, line), &clue);
+    const struct topic_row *row = topic_of_line(line);
     struct search search = search_for(row ? row->pattern : "", line);
     if (!row || (row->topic != TOPIC_CUDA && row->topic != TOPIC_PROGRAM) || !find_next(&search))
         return NULL;
-    /* With the words that describe the status, up to the first that is not prose. */
+    /* Adds the words that describe the status, up to the first that is not prose. */
     return format(
         "%s%s", copy_text(line + search.start, search.end - search.start),
         first_capture(line + search.end, "^(?<rest>\\w*(:( [a-z]+\\b(?![=:]))*)?)", "rest"));

@@ -4,7 +4,7 @@
 #include "base/pattern.h"
 #include "log/decode.h"
 
-#define MOST_MATCHES 500 /* and as many again that are fatal, and the first of each row */
+#define MOST_MATCHES 500 /* and as many again that are fatal, and the first of each message */
 #define LONGEST_MATCH 8192
 #define LONGEST_PREAMBLE 300
 #define SHORTEST_WRAPPED_LINE 60
@@ -18,7 +18,8 @@ size_t line_start(const char *lines, size_t offset, size_t most_back)
     return start;
 }
 
-/* By the nearest marker before the message. Its line may carry on from the one above. */
+/* Goes by the nearest word such as "Warning:" or "Error:" before the message. That may be on the
+ * line above, if the line is long or ends in a colon. */
 static enum log_level level_of(const struct scan *scan, const struct message_match *match,
                                size_t length)
 {
@@ -50,9 +51,8 @@ bool is_quoted_source(const char *lines, size_t start, size_t end)
 
 static int by_start(const void *left, const void *right)
 {
-    size_t first = ((const struct message_match *)left)->start,
-           second = ((const struct message_match *)right)->start;
-    return (first > second) - (first < second);
+    const struct message_match *first = left, *second = right;
+    return (first->start > second->start) - (first->start < second->start);
 }
 
 static bool has_context(const struct message *message, const char *text)
@@ -72,6 +72,8 @@ static const struct pattern_set *message_patterns(void)
     return set = set ? set : pattern_set_of(patterns);
 }
 
+/* Finds every match of every message. Of matches that overlap, the one that ends last wins, and
+ * then the one whose message comes first in the table. */
 static void find_matches(struct scan *scan)
 {
     __typeof__(scan->matches) all = {0};
@@ -96,6 +98,7 @@ static void find_matches(struct scan *scan)
     }
 }
 
+/* Keeps the first match of each distinct text, and gives it the worst level of all its repeats. */
 struct scan scan_log(const char *log)
 {
     struct scan all = {.lines = normalize_log(log)};
@@ -107,26 +110,26 @@ struct scan scan_log(const char *log)
     struct scan distinct = all;
     struct map known = {0};
     find_matches(&all);
-    bool *is_heard = arena_allocate(message_count);
+    bool *was_matched = arena_allocate(message_count);
     struct builder text = {0};
     EACH (match, all.matches) {
         text.length = 0;
         append_bytes(&text, flat + match->start, match->end - match->start);
         struct message_match *first = map_get(&known, built(&text));
-        bool is_new_row = !is_heard[match->message - messages];
+        bool is_new_message = !was_matched[match->message - messages];
         if (first ? first->level == LOG_LEVEL_FATAL
-                  : distinct.matches.count >= 2UL * MOST_MATCHES && !is_new_row)
+                  : distinct.matches.count >= 2UL * MOST_MATCHES && !is_new_message)
             continue;
         match->level = level_of(&all, match, length);
         if (first) {
             first->level = match->level > first->level ? match->level : first->level;
         } else if (distinct.matches.count < MOST_MATCHES || match->level == LOG_LEVEL_FATAL ||
-                   is_new_row) {
+                   is_new_message) {
             struct search again = {match->message->pattern, flat, length, .end = match->start};
             match->text = copy_text(text.data, text.length);
             match->captures = find_next(&again) ? captures_of(&again) : (struct map){0};
             map_put(&known, match->text, PUSH(distinct.matches, match));
-            is_heard[match->message - messages] = true;
+            was_matched[match->message - messages] = true;
         }
     }
     return distinct;

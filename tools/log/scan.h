@@ -10,7 +10,7 @@ enum log_level { LOG_LEVEL_WARNING, LOG_LEVEL_UNMARKED, LOG_LEVEL_FATAL };
 struct message_match {
     const struct message *message;
     size_t start, end;
-    enum log_level level; /* the worst of all the times that it was said */
+    enum log_level level; /* the worst among all the places that have this text */
     const char *text;
     struct map captures;
 };
@@ -21,13 +21,14 @@ struct scan {
 };
 
 struct scan scan_log(const char *log);
-/* That part is in a string of the code that a traceback shows, and so was not said. If it was
- * raised, it stands below too; false where the log is cut before that. */
+/* True if the text from `start` to `end` is inside a string in the code that a traceback quotes. If
+ * that message was really raised, it is also further down. So this is false if the log ends
+ * first. */
 bool is_quoted_source(const char *lines, size_t start, size_t end);
 /* The start of the line that has `offset`, but no more than `most_back` bytes before it. */
 size_t line_start(const char *lines, size_t offset, size_t most_back);
-/* The end of a long log, where the error is, behind the earlier lines that have a known message,
- * and `kept_line`, which may be NULL. */
+/* Keeps the last `size_of_end` bytes of a long log, where the error is. Before them it puts the
+ * earlier lines that have a known message, and `kept_line`, which may be NULL. */
 const char *shorten_log(const char *log, size_t size_of_end, const char *kept_line) NONNULL_RESULT;
 
 #endif

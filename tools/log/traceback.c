@@ -20,12 +20,12 @@ long line_raised_at(const struct exception *exception)
     return leading_number(first_capture(LAST(exception->frames), frame_place_pattern, "line"));
 }
 
-static bool is_typed_in(const char *file)
+static bool is_inline_code(const char *file)
 {
     return matches_any(file, "<string> <stdin>");
 }
 
-static bool is_standard(const char *frame)
+static bool is_in_standard_library(const char *frame)
 {
     return has_match(first_capture(frame, frame_place_pattern, "file"), standard_library_pattern);
 }
@@ -35,21 +35,22 @@ static bool is_standard(const char *frame)
 static bool is_in_users_file(string_list frames)
 {
     const char *innermost = file_of(LAST(frames));
-    if (!innermost || is_standard(LAST(frames)))
+    if (!innermost || is_in_standard_library(LAST(frames)))
         return false;
-    /* A package's exec() has that name too, and multiprocessing starts its workers with -c. */
-    if (is_typed_in(innermost))
-        return !ANY(frame, frames, !is_typed_in(file_of(frame)));
-    const char *entry = FIND(frame, frames, !is_standard(frame) && !is_typed_in(file_of(frame))),
+    /* A package's exec() is also "<string>", and multiprocessing starts its workers with -c. */
+    if (is_inline_code(innermost))
+        return !ANY(frame, frames, !is_inline_code(file_of(frame)));
+    const char *entry = FIND(frame, frames,
+                             !is_in_standard_library(frame) && !is_inline_code(file_of(frame))),
                *script = file_of(entry);
     if (*innermost == '<' || has_match(innermost, installed_file_pattern) ||
         has_match(script, installed_file_pattern))
         return false;
     /* Code that came with -c is no script, so what it imports may be anything. */
-    if (is_typed_in(file_of(FIRST(frames))) &&
+    if (is_inline_code(file_of(FIRST(frames))) &&
         !ANY(frame, frames, contains(frame, "/multiprocessing/")))
         return false;
-    /* An error in a package's own import is that of the environment, wherever the package is. */
+    /* An error while a package is imported points at the environment, wherever the package is. */
     if (ANY(frame, frames,
             contains(frame, "__init__.py\", line") && ends_with(frame, "in <module>")))
         return false;

@@ -1,4 +1,4 @@
-/* Whose error a Python exception is. */
+/* Decides whether a Python exception comes from the user's own code. */
 #ifndef LOG_TRACEBACK_H
 #define LOG_TRACEBACK_H
 
@@ -7,13 +7,13 @@
 struct exception {
     const char *type, *text;
     string_list frames;    /* their "File" lines, the outermost first */
-    const char *statement; /* that the innermost frame quotes; NULL if it quotes none */
+    const char *statement; /* the code that the innermost frame quotes, or NULL */
 };
 
 /* True only on evidence: the innermost frame is in the user's own file, no installed package was
  * being imported, and the error is not about importing, loading, an installed module or the GPU. */
 bool is_raised_by_program(const struct exception *exception);
-/* Of the innermost frame. */
+/* The file and line of the innermost frame. */
 const char *file_raised_in(const struct exception *exception);
 long line_raised_at(const struct exception *exception);
 

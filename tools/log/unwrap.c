@@ -13,7 +13,7 @@
 #define USUAL_WIDTH 80
 #define TAB_WIDTH 8
 #define LARGEST_COMPARED (1UL << 20)
-/* How a line begins that is no part of the one above. */
+/* The beginnings of lines that do not continue the line above. */
 #define NEW_LINE                                                                                   \
     "\\G(Traceback \\(| *File \"|[\\w.]*[A-Za-z]{2}(Error|Exception|Warning): "                    \
     "|\\d{4}-\\d\\d-\\d\\d[ T]|"                                                                   \
@@ -29,17 +29,20 @@ static struct line line_at(const char *start)
 {
     struct line line = {start, strcspn(start, "\n"), 0};
     for (size_t i = 0; i < line.size && line.columns <= WIDEST; i++)
-        line.columns +=
-            start[i] == '\t' ? TAB_WIDTH - line.columns % TAB_WIDTH : (start[i] & 0xC0) != 0x80;
+        if (start[i] == '\t')
+            line.columns += TAB_WIDTH - line.columns % TAB_WIDTH;
+        else if ((start[i] & 0xC0) != 0x80) /* not a continuation byte of UTF-8 */
+            line.columns++;
     return line;
 }
 
-static const char *behind(struct line line)
+static const char *next_line(struct line line)
 {
     return line.start + line.size + (line.start[line.size] == '\n');
 }
 
-/* As two lines of a table or of a progress report do. */
+/* True if two lines begin with the same characters, digits aside, as in a table or a progress
+ * report. */
 static bool begin_alike(const char *left, const char *right)
 {
     enum { COMPARED = 5 };
@@ -51,7 +54,7 @@ static bool begin_alike(const char *left, const char *right)
 }
 
 /* The rows of a table or a box, as nvidia-smi and rich draw them, have one width too. */
-static bool is_drawn(struct line line)
+static bool is_table_row(struct line line)
 {
     static const char *const borders[] = {"|",  "+",   "│",   "╭",   "╰",
                                           "──", "---", "===", "***", "###"};
@@ -61,22 +64,22 @@ static bool is_drawn(struct line line)
     return false;
 }
 
-/* Tools such as fold count bytes where a terminal counts characters. `first` began the whole line.
- */
+/* True if the line fills the width, and the next may be the rest of it. Tools such as fold count
+ * bytes, and a terminal counts characters. `first` is where the unwrapped line began. */
 static bool is_continued(struct line line, const char *first, size_t width)
 {
-    const char *next = behind(line);
+    const char *next = next_line(line);
     return (line.columns == width || line.size == width) && *next && *next != '\n' &&
-           !is_drawn(line) && !begin_alike(first, next) &&
+           !is_table_row(line) && !begin_alike(first, next) &&
            !find_next(&(struct search){NEW_LINE, next, .length = strnlen(next, WIDEST)});
 }
 
 /* The line ends early, just where the next word would not have fitted. One column is what a
  * terminal's copy loses with a final space. */
-static bool has_left_room(struct line line, size_t width)
+static bool is_wrapped_at_word(struct line line, size_t width)
 {
     enum { LONGEST_WORD = 16 };
-    size_t word = strcspn(behind(line), " \n");
+    size_t word = strcspn(next_line(line), " \n");
     return line.columns + 1 < width && word < LONGEST_WORD && line.columns + word >= width;
 }
 
@@ -84,7 +87,7 @@ static bool has_left_room(struct line line, size_t width)
  * a name. */
 static bool is_followed_by_fragment(struct line line)
 {
-    const char *open = memrchr(line.start, '(', line.size), *next = behind(line);
+    const char *open = memrchr(line.start, '(', line.size), *next = next_line(line);
     bool is_open = open && !memchr(open, ')', (size_t)(line.start + line.size - open));
     return find_next(&(struct search){is_open ? "\\G[^(\\n]*\\)" : FRAGMENT, next,
                                       .length = strnlen(next, WIDEST)});
@@ -93,8 +96,9 @@ static bool is_followed_by_fragment(struct line line)
 struct joined {
     const char *text;
     size_t joins;
-    size_t longer_lines, fragments;
-    size_t doubts; /* signs that the text was wrapped between words, which needs no joining */
+    size_t longer_lines; /* than the width */
+    size_t fragments;    /* joins with a line that could not stand alone */
+    size_t word_wraps;   /* signs that the text was wrapped between words, which needs no joining */
 };
 
 static struct joined join_at(const char *log, size_t width)
@@ -102,18 +106,18 @@ static struct joined join_at(const char *log, size_t width)
     struct builder text = {0};
     struct joined joined = {.text = log};
     const char *first = log, *copied = log;
-    for (struct line line = line_at(log); *line.start; line = line_at(behind(line))) {
+    for (struct line line = line_at(log); *line.start; line = line_at(next_line(line))) {
         if (!is_continued(line, first, width)) {
             joined.longer_lines += line.columns > width;
-            joined.doubts += has_left_room(line, width);
-            first = behind(line);
+            joined.word_wraps += is_wrapped_at_word(line, width);
+            first = next_line(line);
             continue;
         }
         append_bytes(&text, copied, (size_t)(line.start + line.size - copied));
-        copied = behind(line);
+        copied = next_line(line);
         joined.joins++;
         joined.fragments += is_followed_by_fragment(line);
-        joined.doubts += islower((unsigned char)copied[-2]) && isupper((unsigned char)*copied);
+        joined.word_wraps += islower((unsigned char)copied[-2]) && isupper((unsigned char)*copied);
     }
     if (joined.joins) {
         append(&text, copied);
@@ -122,7 +126,7 @@ static struct joined join_at(const char *log, size_t width)
     return joined;
 }
 
-/* What the captures of its messages show to be whole: a library's name, or a driver's symbol. */
+/* Counts the matches that captured a complete name: a library's, or that of a driver's symbol. */
 static size_t count_whole_names(const struct scan *scan)
 {
     size_t count = 0;
@@ -137,7 +141,7 @@ static bool has_other_message(const struct scan *scan, const struct scan *other)
     return ANY(match, scan->matches, !ANY(each, other->matches, each->message == match->message));
 }
 
-static bool says_otherwise(const struct scan *scan, const struct scan *other)
+static bool has_different_matches(const struct scan *scan, const struct scan *other)
 {
     return scan->matches.count != other->matches.count ||
            ANY(match, scan->matches,
@@ -145,21 +149,24 @@ static bool says_otherwise(const struct scan *scan, const struct scan *other)
                     equal(each->text, match->text) && each->level == match->level));
 }
 
-/* One long line proves nothing, unless the join brings a known message or name to light, or
- * completes a message with a fragment. */
+/* True if the log was wrapped at this width. It was if joining reveals a known message or name, or
+ * completes a message with a fragment. Otherwise the width must look like a margin: many lines end
+ * there and few go past it. */
 static bool is_wrapped(const char *log, struct joined joined, size_t width)
 {
-    bool is_margin = !joined.longer_lines ||
-                     (width >= USUAL_WIDTH && joined.longer_lines < joined.joins && !joined.doubts);
+    bool is_margin =
+        !joined.longer_lines ||
+        (width >= USUAL_WIDTH && joined.longer_lines < joined.joins && !joined.word_wraps);
     bool looks_wrapped =
-        is_margin && joined.doubts < joined.joins && (joined.joins > 1 || width == USUAL_WIDTH);
+        is_margin && joined.word_wraps < joined.joins && (joined.joins > 1 || width == USUAL_WIDTH);
     if (!joined.joins || strlen(log) > LARGEST_COMPARED)
         return joined.joins && looks_wrapped;
     struct scan before = scan_log(log), after = scan_log(joined.text);
     if (has_other_message(&after, &before) ||
         count_whole_names(&after) > count_whole_names(&before))
         return true;
-    if (!joined.longer_lines && joined.fragments == joined.joins && says_otherwise(&after, &before))
+    if (!joined.longer_lines && joined.fragments == joined.joins &&
+        has_different_matches(&after, &before))
         return true;
     return looks_wrapped && (joined.joins > 1 || !has_other_message(&before, &after));
 }
@@ -167,7 +174,7 @@ static bool is_wrapped(const char *log, struct joined joined, size_t width)
 const char *unwrap_log(const char *log)
 {
     size_t counts[WIDEST + 1] = {0}, longest = 0, commonest = 0;
-    for (struct line line = line_at(log); *line.start; line = line_at(behind(line))) {
+    for (struct line line = line_at(log); *line.start; line = line_at(next_line(line))) {
         longest = line.columns > longest ? line.columns : longest;
         if (line.columns >= NARROWEST && line.columns <= WIDEST)
             counts[line.columns]++;

@@ -4,24 +4,17 @@
 #include "base/files.h"
 #include "knowledge/variables.h"
 
+/* The value of the first of the variables in `names` that the trace has, or NULL. */
 static const char *recorded_value(struct bytes content, const char *names)
 {
     string_list list = split(names, " ");
     EACH (name, list) {
-        const char *key = format("\"%s\":\"", name),
-                   *found = memmem(content.data, content.size, key, strlen(key));
-        const char *value = found ? found + strlen(key) : NULL,
-                   *end = found ? memchr(value, '"', content.size - (size_t)(value - content.data))
-                                : NULL;
-        if (end && end > value)
-            return copy_text(value, (size_t)(end - value));
+        struct bytes rest = bytes_after(content, format("\"%s\":\"", name));
+        const char *end = rest.data ? memchr(rest.data, '"', rest.size) : NULL;
+        if (end && end > rest.data)
+            return copy_text(rest.data, (size_t)(end - rest.data));
     }
     return NULL;
-}
-
-static const char *key_of_step(const char *task, const char *step)
-{
-    return format("%s.%s", task, step);
 }
 
 struct job_filter job_filter_for(const struct trace *trace)
@@ -35,8 +28,8 @@ struct job_filter job_filter_for(const struct trace *trace)
             if (!id || !*id || equal(id, "none") ||
                 !first_variable_of(variables, variables_with(ROLE_RANK | ROLE_TASK)))
                 continue;
-            filter.mark = format("\"%s\":\"%s\"", name, id);
-            is_in_job(&filter, trace->path);
+            filter.id_text = format("\"%s\":\"%s\"", name, id);
+            is_in_job(&filter, trace->path); /* so that its launch is the one that counts */
             return filter;
         }
     }
@@ -45,12 +38,11 @@ struct job_filter job_filter_for(const struct trace *trace)
 
 bool is_in_job(struct job_filter *filter, const char *trace_path)
 {
-    struct bytes content = filter->mark ? map_file(trace_path) : (struct bytes){0};
-    bool is_in =
-        content.size && memmem(content.data, content.size, filter->mark, strlen(filter->mark));
+    struct bytes content = filter->id_text ? map_file(trace_path) : (struct bytes){0};
+    bool is_in = content.size && bytes_after(content, filter->id_text).data;
     if (is_in) {
-        const char *step = key_of_step(recorded_value(content, variables_with(ROLE_TASK)),
-                                       recorded_value(content, variables_with(ROLE_STEP))),
+        const char *step = format("%s.%s", recorded_value(content, variables_with(ROLE_TASK)),
+                                  recorded_value(content, variables_with(ROLE_STEP))),
                    *launch = or_else(recorded_value(content, variables_with(ROLE_LAUNCH)), "");
         if (!map_get(&filter->launches, step))
             map_put(&filter->launches, step, launch);
@@ -58,4 +50,32 @@ bool is_in_job(struct job_filter *filter, const char *trace_path)
     }
     unmap_file(content);
     return is_in;
+}
+
+long rank_of(variable_list variables)
+{
+    string_list names = split(variables_with(ROLE_RANK), " ");
+    EACH (name, names) {
+        const char *value = variable_of(variables, name);
+        if (matches_any(value, "[0-9]*"))
+            return leading_number(value);
+    }
+    return -1;
+}
+
+void keep_innermost_ranks(struct snapshot *snapshot, const struct trace *trace)
+{
+    struct map ranked = {0};
+    string_list names = split(variables_with(ROLE_RANK), " ");
+    EACH (name, names) {
+        EACH (process, trace->processes)
+            if (matches_any(variable_of(process->variables, name), "[0-9]*"))
+                map_add(&ranked, format("%ld %ld", process->pid, rank_of(process->variables)));
+        if (ranked.count)
+            break;
+    }
+    EACH (group, snapshot->groups)
+        EACH (member, group->members)
+            if (!map_get(&ranked, format("%ld %ld", member->pid, member->rank)))
+                member->rank = -1;
 }

@@ -1,6 +1,7 @@
 #include "trace/processes.h"
 
 #include "knowledge/frameworks.h"
+#include "system/live_process.h"
 
 bool has_something_to_report(const struct traced_process *process)
 {
@@ -30,4 +31,11 @@ bool descends_from(struct trace *trace, const struct traced_process *process, lo
     for (size_t steps = 0; pid && *pid != root_pid && steps <= trace->processes.count; steps++)
         pid = map_get(&trace->parents, format("%ld", *pid));
     return pid && *pid == root_pid;
+}
+
+bool is_running(const struct traced_process *process)
+{
+    enum { CLOCK_SLACK_MICROSECONDS = 5000000 };
+    long started = has_ended(process->ending) ? 0 : start_of_live_process(process->pid);
+    return started && (!process->time || started <= process->time + CLOCK_SLACK_MICROSECONDS);
 }

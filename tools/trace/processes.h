@@ -1,4 +1,4 @@
-/* A trace as processes and what each did. */
+/* The contents of a trace once it is read: its processes, and what each did. */
 #ifndef TRACE_PROCESSES_H
 #define TRACE_PROCESSES_H
 
@@ -13,37 +13,41 @@ struct traced_object {
 };
 
 struct event {
-    struct request request; /* a lookup has its one symbol in `setting` */
-    const char *symbol;     /* of a lookup */
-    uint64_t caller, function;
-    bool is_in_streak; /* a success is not written at once */
+    struct request request;    /* for a lookup, `setting` is the symbol */
+    const char *symbol;        /* of a lookup */
+    uint64_t caller, function; /* addresses; `function` is that of cuInit */
+    bool is_in_streak;         /* one of a JIT's many loads, whose success the shim writes late */
 };
 
 struct traced_driver_error {
-    long id, count, serial, opens;
+    long id, count;
+    long serial, opens; /* the numbers of driver errors and of dlopens when it last happened */
     const char *text;
     uint64_t callers[6];
 };
 
 struct traced_process {
-    long pid, parent, image, time;
+    long pid, parent;
+    long image, time; /* in microseconds: when the shim began in it, and when it was started */
     const char *program, *invoked, *argv0, *script, *directory;
     const char *search; /* the PATH that an exec looked `invoked` up in */
     variable_list variables, later_variables;
     long address_limit;
     struct ending ending;
     bool is_fork;
-    bool is_untraced;  /* made up from what it has mapped, so the order is unknown */
+    bool is_untraced;  /* built from /proc/PID/maps, so the order of loads is unknown */
     bool is_exec_only; /* it left no record of its own: it died before main, or did nothing */
     bool has_failed_to_exec;
-    bool has_cuda_event; /* a CUDA event or a failed load */
+    bool has_cuda_event; /* it asked for or loaded a CUDA library, or failed to run a CUDA tool */
     LIST(struct traced_object) objects;
     LIST(struct event) events;
     struct event *last_open;
-    long opens, end_order;
+    long opens;     /* the number of its dlopens */
+    long end_order; /* 1 for the first process of the trace to end, and so on */
 
     struct builder output, redirected_output;
-    long output_end, opens_at_output, serial_at_output;
+    long output_end;                        /* the offset in stderr that `output` reaches */
+    long opens_at_output, serial_at_output; /* the numbers of dlopens and driver errors by then */
     bool lacks_end_of_output, has_driver_log;
     LIST(struct traced_driver_error) driver_errors;
 };
@@ -52,13 +56,16 @@ struct trace {
     const char *path, *host;
     long first_pid, size, damaged_lines, endings;
     enum gap gap;
-    bool is_doctor_run;   /* only the snapshot beside it has anything */
+    bool is_doctor_run;   /* the trace is empty, and the snapshot beside it has the result */
     struct ending ending; /* as `cudatrace run` saw it */
     LIST(struct traced_process) processes;
     struct map parents; /* by pid; filled on first use */
 };
 
 bool descends_from(struct trace *trace, const struct traced_process *process, long root_pid);
+/* True if the process used CUDA or a framework, or had a failed dlopen that may matter. */
 bool has_something_to_report(const struct traced_process *process);
+/* True if the process has not ended, and its pid has not been reused. */
+bool is_running(const struct traced_process *process);
 
 #endif

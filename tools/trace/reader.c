@@ -17,15 +17,15 @@ bool looks_like_trace(struct bytes content)
 struct trace *trace_parse(struct bytes content, const char **error)
 {
     struct reader reader = {.trace = NEW(struct trace, .size = (long)content.size)};
-    size_t records = 0;
+    bool has_record = false;
     for (const char *line = content.data, *end = line + content.size, *stop; line < end;
          line = stop + 1) {
-        bool is_whole = (stop = memchr(line, '\n', (size_t)(end - line))) != NULL;
-        stop = is_whole ? stop : end;
+        stop = or_else(memchr(line, '\n', (size_t)(end - line)), end);
+        if (stop == line)
+            continue;
         /* After a full disk, the next record follows half of one on the same line. */
-        for (const char *next;
-             (next = memmem(line + (line < stop), (size_t)(stop - line - (line < stop)),
-                            RECORD_START, strlen(RECORD_START)));
+        for (const char *next; (next = memmem(line + 1, (size_t)(stop - line - 1), RECORD_START,
+                                              strlen(RECORD_START)));
              line = next)
             reader.trace->damaged_lines++;
         long version = read_record(&reader, line, (size_t)(stop - line));
@@ -35,11 +35,13 @@ struct trace *trace_parse(struct bytes content, const char **error)
                        version, TRACE_FORMAT);
             return NULL;
         }
-        records += version > 0;
-        reader.trace->damaged_lines += version <= 0 && stop > line;
+        if (version > 0)
+            has_record = true;
+        else
+            reader.trace->damaged_lines++;
     }
     *error = content.size ? "it is not a cudatrace trace" : "it is empty";
-    return records ? reader.trace : NULL;
+    return has_record ? reader.trace : NULL;
 }
 
 struct trace *trace_read(const char *path)

@@ -1,3 +1,6 @@
+/* Each read_ function applies one kind of record, which docs/formats.md describes, to the process
+ * that wrote it. A pid can run several programs in turn, so a process is known by its pid and its
+ * image: the time at which the shim started in it. */
 #include "trace/records.h"
 
 #include "knowledge/build_tools.h"
@@ -14,40 +17,40 @@
 #define MOST_OBJECTS 32768 /* about all that the default limit on mappings lets a process hold */
 
 /* An exec that may yet turn out to have failed. */
-struct attempt {
-    struct traced_process *owner, *child;
-    struct event *failure; /* of an earlier try along the same PATH */
-    const char *search;
+struct exec {
+    struct traced_process *owner; /* the process that made the call, or its vfork parent */
+    struct traced_process *child; /* stands for the new program until that writes a record */
+    struct event *failure;        /* of an earlier try along the same PATH */
 };
 
-static const char *text_at(struct reader *reader, const char *key)
+static const char *text_field(struct reader *reader, const char *key)
 {
     return map_intern(&reader->strings, json_get_text(reader->record, key));
 }
 
-static long number_at(const struct reader *reader, const char *key)
+static long number_field(const struct reader *reader, const char *key)
 {
     return json_get_integer(reader->record, key);
 }
 
-static const char *identity(const struct reader *reader, long pid)
+static const char *process_key(const struct reader *reader, long pid)
 {
-    return format("%ld.%ld", pid, number_at(reader, "image"));
+    return format("%ld.%ld", pid, number_field(reader, "image"));
 }
 
 static struct traced_process *add_process(struct reader *reader, long pid)
 {
     struct traced_process *process =
-        NEW(struct traced_process, .pid = pid, .image = number_at(reader, "image"));
+        NEW(struct traced_process, .pid = pid, .image = number_field(reader, "image"));
     process->time = process->image;
     map_put(&reader->by_pid, format("%ld", pid), process);
     return PUSH(reader->trace->processes, process);
 }
 
 /* Threads can write before the start record does, so any record may be a process's first. */
-static struct traced_process *process_numbered(struct reader *reader, long pid)
+static struct traced_process *process_with_pid(struct reader *reader, long pid)
 {
-    const char *key = identity(reader, pid);
+    const char *key = process_key(reader, pid);
     if (!map_get(&reader->by_identity, key)) {
         struct traced_process *before = map_get(&reader->by_pid, format("%ld", pid));
         if (before && before->is_exec_only)
@@ -57,12 +60,12 @@ static struct traced_process *process_numbered(struct reader *reader, long pid)
     return map_get(&reader->by_identity, key);
 }
 
-static struct traced_process *writer(struct reader *reader)
+static struct traced_process *writing_process(struct reader *reader)
 {
-    return process_numbered(reader, number_at(reader, "pid"));
+    return process_with_pid(reader, number_field(reader, "pid"));
 }
 
-static variable_list variables_at(struct reader *reader)
+static variable_list variables_in_record(struct reader *reader)
 {
     variable_list variables = {0};
     const json_t *values = json_object_get(reader->record, "env");
@@ -80,26 +83,34 @@ static struct event *add_event(struct traced_process *process, enum request_kind
                 NEW(struct event, .request = {.kind = kind, .name = or_else(name, "")}));
 }
 
-static void read_start(struct reader *reader)
+/* A record past one of our limits counts as a damaged line. */
+static bool skips_record(struct reader *reader, bool is_past_limit)
 {
-    struct traced_process *process = writer(reader);
-    process->parent = number_at(reader, "parent");
-    process->program = or_else(text_at(reader, "exe"), text_at(reader, "invoked"));
-    process->invoked = text_at(reader, "invoked");
-    process->argv0 = text_at(reader, "argv0");
-    process->script = text_at(reader, "script");
-    process->directory = text_at(reader, "cwd");
-    process->address_limit = number_at(reader, "address_limit");
-    process->variables = variables_at(reader);
+    if (is_past_limit)
+        reader->trace->damaged_lines++;
+    return is_past_limit;
 }
 
+static void read_start(struct reader *reader)
+{
+    struct traced_process *process = writing_process(reader);
+    process->parent = number_field(reader, "parent");
+    process->program = or_else(text_field(reader, "exe"), text_field(reader, "invoked"));
+    process->invoked = text_field(reader, "invoked");
+    process->argv0 = text_field(reader, "argv0");
+    process->script = text_field(reader, "script");
+    process->directory = text_field(reader, "cwd");
+    process->address_limit = number_field(reader, "address_limit");
+    process->variables = variables_in_record(reader);
+}
+
+/* The child begins with what its parent had loaded at the fork. The record may come much later, so
+ * it has the number of dlopens that the parent had made by then. */
 static void read_fork(struct reader *reader)
 {
-    const struct traced_process *parent = process_numbered(reader, number_at(reader, "parent"));
-    struct traced_process *child = writer(reader);
-    bool is_past_limit = reader->inherited_events > MOST_INHERITED_EVENTS;
-    reader->trace->damaged_lines += is_past_limit;
-    if (child == parent || is_past_limit)
+    const struct traced_process *parent = process_with_pid(reader, number_field(reader, "parent"));
+    struct traced_process *child = writing_process(reader);
+    if (skips_record(reader, reader->inherited_events > MOST_INHERITED_EVENTS) || child == parent)
         return;
     *child = (struct traced_process){.pid = child->pid,
                                      .parent = parent->pid,
@@ -113,9 +124,9 @@ static void read_fork(struct reader *reader)
                                      .variables = parent->variables,
                                      .later_variables = parent->later_variables,
                                      .address_limit = parent->address_limit,
-                                     .opens = (int32_t)number_at(reader, "opens"),
+                                     .opens = (int32_t)number_field(reader, "opens"),
                                      .has_driver_log = parent->has_driver_log};
-    long opens_before_fork = number_at(reader, "opens"), opens = 0;
+    long opens_before_fork = number_field(reader, "opens"), opens = 0;
     EACH (event, parent->events) {
         if (event->request.kind == REQUEST_DLOPEN && opens++ >= opens_before_fork)
             break;
@@ -130,70 +141,71 @@ static void read_fork(struct reader *reader)
 
 static void read_object(struct reader *reader)
 {
-    struct traced_process *process = writer(reader);
-    const char *path = text_at(reader, "path");
-    bool is_past_limit = process->objects.count >= MOST_OBJECTS;
-    reader->trace->damaged_lines += is_past_limit;
-    if (!path || is_past_limit)
+    struct traced_process *process = writing_process(reader);
+    const char *path = text_field(reader, "path");
+    if (skips_record(reader, process->objects.count >= MOST_OBJECTS) || !path)
         return;
-    PUSH(process->objects, NEW(struct traced_object, path, (uint64_t)number_at(reader, "start"),
-                               (uint64_t)number_at(reader, "end"), number_at(reader, "size"),
-                               number_at(reader, "mtime"), process->last_open));
+    PUSH(process->objects, NEW(struct traced_object, path, (uint64_t)number_field(reader, "start"),
+                               (uint64_t)number_field(reader, "end"), number_field(reader, "size"),
+                               number_field(reader, "mtime"), process->last_open));
     process->has_cuda_event |= is_cuda_library(path);
 }
 
-static const char *open_key(const struct reader *reader)
+/* The key of a dlopen, which a process shares with its forks unless `is_per_process`. */
+static const char *open_key(const struct reader *reader, bool is_per_process)
 {
-    return format("%ld.%ld.%ld", number_at(reader, "pid"), number_at(reader, "image"),
-                  number_at(reader, "id"));
+    const char *shared =
+        format("%ld.%ld", number_field(reader, "image"), number_field(reader, "id"));
+    return is_per_process ? format("%ld.%s", number_field(reader, "pid"), shared) : shared;
 }
 
 static void read_open(struct reader *reader)
 {
-    struct traced_process *process = writer(reader);
+    struct traced_process *process = writing_process(reader);
     struct event *event = process->last_open =
-        add_event(process, REQUEST_DLOPEN, text_at(reader, "name"));
-    event->caller = (uint64_t)number_at(reader, "caller");
+        add_event(process, REQUEST_DLOPEN, text_field(reader, "name"));
+    event->caller = (uint64_t)number_field(reader, "caller");
     process->opens++;
-    event->is_in_streak = number_at(reader, "streak");
-    event->request.dlopen_flags = number_at(reader, "flags");
-    event->request.directory = text_at(reader, "cwd");
+    event->is_in_streak = number_field(reader, "streak");
+    event->request.dlopen_flags = number_field(reader, "flags");
+    event->request.directory = text_field(reader, "cwd");
     event->request.later_library_path = variable_of(process->later_variables, "LD_LIBRARY_PATH");
-    event->request.is_in_other_namespace = equal(text_at(reader, "e"), "dlmopen");
-    map_put(&reader->opens, open_key(reader), event);
-    map_put(&reader->opens, format("%ld.%ld", process->image, number_at(reader, "id")), event);
+    event->request.is_in_other_namespace = equal(text_field(reader, "e"), "dlmopen");
+    map_put(&reader->opens, open_key(reader, true), event);
+    map_put(&reader->opens, open_key(reader, false), event);
     process->has_cuda_event |=
         is_cuda_library(event->request.name) && !(event->request.dlopen_flags & RTLD_NOLOAD);
 }
 
+/* Gives a dlopen its outcome. The shim writes a repeated dlopen only once, but writes each
+ * different outcome, so a second outcome becomes a new event. So does the outcome of a dlopen that
+ * a forked child repeats after its parent. */
 static void read_outcome(struct reader *reader)
 {
-    struct traced_process *process = writer(reader);
+    struct traced_process *process = writing_process(reader);
     enum outcome outcome =
-        equal(text_at(reader, "e"), "opened") ? OUTCOME_RESOLVED : OUTCOME_FAILED;
-    struct event *own = map_get(&reader->opens, open_key(reader));
-    struct event *event =
-        own ? own
-            : map_get(&reader->opens, format("%ld.%ld", process->image, number_at(reader, "id")));
+        equal(text_field(reader, "e"), "opened") ? OUTCOME_RESOLVED : OUTCOME_FAILED;
+    struct event *own = map_get(&reader->opens, open_key(reader, true));
+    struct event *event = own ? own : map_get(&reader->opens, open_key(reader, false));
     if (!event)
         return;
     const struct request *before = &event->request;
-    /* A repeat is recorded only when it ends otherwise; a fork may repeat its parent's request. */
     if (!own || (before->outcome && (before->outcome != outcome || before->error))) {
         event = process->last_open = PUSH(process->events, arena_copy(event, sizeof *event));
-        map_put(&reader->opens, open_key(reader), event);
+        map_put(&reader->opens, open_key(reader, true), event);
     }
     event->request.outcome = outcome;
-    event->request.path = equal(text_at(reader, "path"), "") ? NULL : text_at(reader, "path");
-    event->request.error = text_at(reader, "error");
+    event->request.path = equal(text_field(reader, "path"), "") ? NULL : text_field(reader, "path");
+    event->request.error = text_field(reader, "error");
     process->has_cuda_event |= contains(event->request.error, "undefined symbol: cu") ||
                                is_cuda_library(until(event->request.error, ":"));
 }
 
 static void read_lookups(struct reader *reader)
 {
-    struct traced_process *process = writer(reader);
-    enum outcome outcome = equal(text_at(reader, "e"), "hits") ? OUTCOME_RESOLVED : OUTCOME_FAILED;
+    struct traced_process *process = writing_process(reader);
+    enum outcome outcome =
+        equal(text_field(reader, "e"), "hits") ? OUTCOME_RESOLVED : OUTCOME_FAILED;
     const json_t *entries = json_object_get(reader->record, "symbols");
     for (size_t i = 0; i < json_array_size(entries); i++) {
         const json_t *entry = json_array_get(entries, i);
@@ -213,191 +225,186 @@ static void read_lookups(struct reader *reader)
 
 static void read_init(struct reader *reader)
 {
-    struct traced_process *process = writer(reader);
+    struct traced_process *process = writing_process(reader);
     struct event *event = add_event(process, REQUEST_INIT, "cuInit");
-    event->request.init_status = number_at(reader, "status");
+    event->request.init_status = number_field(reader, "status");
     event->request.outcome = event->request.init_status ? OUTCOME_FAILED : OUTCOME_RESOLVED;
-    event->request.visible_devices = text_at(reader, "visible_devices");
-    event->caller = (uint64_t)number_at(reader, "caller");
-    event->function = (uint64_t)number_at(reader, "function");
+    event->request.visible_devices = text_field(reader, "visible_devices");
+    event->caller = (uint64_t)number_field(reader, "caller");
+    event->function = (uint64_t)number_field(reader, "function");
     process->has_cuda_event = true;
 }
 
 static void read_unload(struct reader *reader)
 {
-    add_event(writer(reader), REQUEST_UNLOAD, text_at(reader, "path"));
+    add_event(writing_process(reader), REQUEST_UNLOAD, text_field(reader, "path"));
 }
 
 static void read_setenv(struct reader *reader)
 {
     static const char *const watched[] = {TRACE_WATCHED_VARIABLES};
     EACH_ROW (name, watched)
-        if (equal(text_at(reader, "name"), *name))
-            set_variable(&writer(reader)->later_variables, *name, text_at(reader, "value"));
+        if (equal(text_field(reader, "name"), *name))
+            set_variable(&writing_process(reader)->later_variables, *name,
+                         text_field(reader, "value"));
 }
 
-/* Where that offset of the whole output lies in the piece that begins at `at`. */
-static size_t offset_in(const json_t *record, const char *key, long at, size_t length)
+/* Converts the offset in field `key` to one in a piece of `length` bytes that begins at `at`. */
+static size_t offset_in_piece(const struct reader *reader, const char *key, long at, size_t length)
 {
-    long offset = json_get_integer(record, key);
+    long offset = number_field(reader, key);
     if (offset <= at)
         return 0;
     return (size_t)(offset - at) < length ? (size_t)(offset - at) : length;
 }
 
-static void add_output(struct traced_process *process, const json_t *record)
+static void read_output(struct reader *reader)
 {
-    const char *text = or_else(json_get_text(record, "text"), "");
-    long at = json_get_integer(record, "at");
-    if (at < 0 || at > 1L << 53 || process->output.length + strlen(text) > LONGEST_OUTPUT)
+    struct traced_process *process = writing_process(reader);
+    const char *text = or_else(json_get_text(reader->record, "text"), "");
+    size_t length = strlen(text);
+    long at = number_field(reader, "at");
+    if (at < 0 || at > 1L << 53 || process->output.length + length > LONGEST_OUTPUT)
         return;
-    if (at > process->output_end) {
+    bool follows_gap = at > process->output_end; /* so its first line is incomplete */
+    if (follows_gap)
         append(&process->output, "\n" OUTPUT_GAP "\n");
-        append(&process->output, or_else(after(text, "\n"), text));
-    } else {
-        append(&process->output, text);
-    }
-    size_t length = strlen(text), from = offset_in(record, "redirected_at", at, length),
-           to = offset_in(record, "redirected_end", at, length);
+    append(&process->output, follows_gap ? or_else(after(text, "\n"), text) : text);
+    size_t from = offset_in_piece(reader, "redirected_at", at, length),
+           to = offset_in_piece(reader, "redirected_end", at, length);
     if (from < to)
         append_bytes(&process->redirected_output, text + from, to - from);
     process->output_end = at + (long)length;
-    process->opens_at_output = json_get_integer(record, "opens");
-    process->serial_at_output = json_get_integer(record, "serial");
-    process->lacks_end_of_output = json_get_integer(record, "more");
-}
-
-static void add_driver_error(struct traced_process *process, const json_t *record)
-{
-    long id = json_get_integer(record, "id");
-    const char *text = json_get_text(record, "text");
-    struct traced_driver_error *error = FIND(known, process->driver_errors, known->id == id);
-    if (!error && text && process->driver_errors.count < MOST_DRIVER_ERRORS) {
-        error = PUSH(process->driver_errors,
-                     NEW(struct traced_driver_error, id, .text = format("%s", text)));
-        for (size_t i = 0; i < COUNT(error->callers); i++)
-            error->callers[i] =
-                (uint64_t)json_integer_value(json_array_get(json_object_get(record, "callers"), i));
-    }
-    if (!error)
-        return;
-    error->count = (int32_t)json_get_integer(record, "count");
-    error->serial = json_get_integer(record, "serial");
-    error->opens = json_get_integer(record, "opens");
-}
-
-static void read_output(struct reader *reader)
-{
-    add_output(writer(reader), reader->record);
+    process->opens_at_output = number_field(reader, "opens");
+    process->serial_at_output = number_field(reader, "serial");
+    process->lacks_end_of_output = number_field(reader, "more");
 }
 
 static void read_listening(struct reader *reader)
 {
-    writer(reader)->has_driver_log = true;
+    writing_process(reader)->has_driver_log = true;
 }
 
 static void read_driver_error(struct reader *reader)
 {
-    add_driver_error(writer(reader), reader->record);
+    struct traced_process *process = writing_process(reader);
+    long id = number_field(reader, "id");
+    const char *text = text_field(reader, "text"); /* only in the first record with this id */
+    struct traced_driver_error *error = FIND(known, process->driver_errors, known->id == id);
+    if (!error) {
+        if (!text || process->driver_errors.count >= MOST_DRIVER_ERRORS)
+            return;
+        error = PUSH(process->driver_errors, NEW(struct traced_driver_error, id, .text = text));
+        const json_t *callers = json_object_get(reader->record, "callers");
+        for (size_t i = 0; i < COUNT(error->callers); i++)
+            error->callers[i] = (uint64_t)json_integer_value(json_array_get(callers, i));
+    }
+    error->count = (int32_t)number_field(reader, "count");
+    error->serial = number_field(reader, "serial");
+    error->opens = number_field(reader, "opens");
 }
 
-static struct ending ending_at(const struct reader *reader)
+static struct ending ending_in_record(const struct reader *reader)
 {
-    long signal = number_at(reader, "signal");
+    long signal = number_field(reader, "signal");
     return signal ? (struct ending){ENDING_SIGNAL, signal}
-                  : (struct ending){ENDING_EXIT, number_at(reader, "status")};
+                  : (struct ending){ENDING_EXIT, number_field(reader, "status")};
 }
 
 static void read_exit(struct reader *reader)
 {
-    writer(reader)->ending = ending_at(reader);
-    writer(reader)->end_order = ++reader->trace->endings;
+    writing_process(reader)->ending = ending_in_record(reader);
+    writing_process(reader)->end_order = ++reader->trace->endings;
 }
 
 static void read_run_ending(struct reader *reader)
 {
     struct traced_process *last =
-        map_get(&reader->by_pid, format("%ld", number_at(reader, "child")));
-    reader->trace->ending = ending_at(reader);
-    if (last)
-        last->ending = reader->trace->ending, last->end_order = ++reader->trace->endings;
+        map_get(&reader->by_pid, format("%ld", number_field(reader, "child")));
+    reader->trace->ending = ending_in_record(reader);
+    if (last) {
+        last->ending = reader->trace->ending;
+        last->end_order = ++reader->trace->endings;
+    }
 }
 
-static void fail_attempt(struct reader *reader, struct attempt *attempt, long error)
+static void mark_exec_failed(struct reader *reader, struct exec *exec, long error)
 {
-    attempt->child->ending.kind = ENDING_EXEC;
-    attempt->child->has_failed_to_exec = true;
-    if (attempt->owner->pid == attempt->child->pid) {
-        attempt->owner->ending.kind = ENDING_UNKNOWN;
-        map_put(&reader->by_pid, format("%ld", attempt->owner->pid), attempt->owner);
+    exec->child->ending.kind = ENDING_EXEC;
+    exec->child->has_failed_to_exec = true;
+    if (exec->owner->pid == exec->child->pid) {
+        exec->owner->ending.kind = ENDING_UNKNOWN;
+        map_put(&reader->by_pid, format("%ld", exec->owner->pid), exec->owner);
     }
-    const char *file = attempt->child->invoked;
-    if (attempt->failure) /* shells and Python walk PATH themselves, one exec for each directory */
-        attempt->failure->request.name = base_name(file);
+    const char *file = exec->child->invoked;
+    if (exec->failure) /* shells and Python walk PATH themselves, one exec for each directory */
+        exec->failure->request.name = base_name(file);
     else
-        attempt->failure = add_event(attempt->owner, REQUEST_EXEC, file);
-    struct request *request = &attempt->failure->request;
+        exec->failure = add_event(exec->owner, REQUEST_EXEC, file);
+    struct request *request = &exec->failure->request;
     request->outcome = OUTCOME_FAILED;
     request->exec_errno = request->exec_errno == EACCES ? EACCES : error;
     /* The text for an unknown number lasts only until the next call. */
     request->error = map_intern(&reader->strings, strerror((int)request->exec_errno));
     request->exec_search_path =
-        or_else(attempt->search, variable_of(attempt->child->variables, "PATH"));
-    request->directory = attempt->child->directory;
-    attempt->owner->has_cuda_event |= is_cuda_tool(file);
+        or_else(exec->child->search, variable_of(exec->child->variables, "PATH"));
+    request->directory = exec->child->directory;
+    exec->owner->has_cuda_event |= is_cuda_tool(file);
 }
 
+/* An exec is recorded before the call, so it counts as a success until an "exec_failed" follows.
+ * The new program is added at once, as `is_exec_only`, because it may die before it writes a
+ * record. */
 static void read_exec(struct reader *reader)
 {
-    long pid = number_at(reader, "pid"), spawned = number_at(reader, "child");
-    bool is_spawn = equal(text_at(reader, "e"), "spawn");
-    struct traced_process *owner = process_numbered(reader, number_at(reader, "owner"));
-    owner->parent = owner->parent ? owner->parent : number_at(reader, "owner_parent");
-    const char *file = or_else(text_at(reader, "file"), "");
-    struct attempt *previous = map_get(&reader->attempts, identity(reader, pid));
-    struct attempt *attempt = NEW(struct attempt, owner, .search = text_at(reader, "search"));
+    bool is_spawn = equal(text_field(reader, "e"), "spawn");
+    long pid = number_field(reader, "pid"),
+         new_pid = is_spawn ? number_field(reader, "child") : pid;
+    struct traced_process *owner = process_with_pid(reader, number_field(reader, "owner"));
+    owner->parent = owner->parent ? owner->parent : number_field(reader, "owner_parent");
+    const char *file = or_else(text_field(reader, "file"), "");
+    struct exec *previous = map_get(&reader->execs, process_key(reader, pid));
+    struct exec *exec = NEW(struct exec, .owner = owner);
     if (previous && previous->failure && !is_spawn && strchr(file, '/') &&
         equal(base_name(previous->child->invoked), base_name(file))) {
-        attempt->failure = previous->failure;
-        attempt->failure->request.outcome = OUTCOME_RESOLVED;
+        exec->failure = previous->failure;
+        exec->failure->request.outcome = OUTCOME_RESOLVED;
     }
     /* posix_spawn is recorded once it returns, which can be after the child's own start. */
-    struct traced_process *before =
-        map_get(&reader->by_pid, format("%ld", is_spawn ? spawned : pid));
+    struct traced_process *before = map_get(&reader->by_pid, format("%ld", new_pid));
     if (is_spawn && before && before->image > owner->image && !has_ended(before->ending) &&
         before->program)
         return;
     if (before && !is_spawn)
         before->ending.kind = ENDING_EXEC;
-    attempt->child = add_process(reader, is_spawn ? spawned : pid);
-    *attempt->child = (struct traced_process){
-        .pid = attempt->child->pid,
-        .parent = owner->pid == attempt->child->pid ? owner->parent : owner->pid,
-        .time = number_at(reader, "time"),
-        .is_exec_only = true,
-        .invoked = file,
-        .search = attempt->search,
-        .directory = text_at(reader, "cwd"),
-        .address_limit = number_at(reader, "address_limit"),
-        .variables = variables_at(reader)};
-    map_put(&reader->attempts, identity(reader, pid), attempt);
-    if (number_at(reader, "errno"))
-        fail_attempt(reader, attempt, number_at(reader, "errno"));
+    exec->child = add_process(reader, new_pid);
+    *exec->child =
+        (struct traced_process){.pid = new_pid,
+                                .parent = owner->pid == new_pid ? owner->parent : owner->pid,
+                                .time = number_field(reader, "time"),
+                                .is_exec_only = true,
+                                .invoked = file,
+                                .search = text_field(reader, "search"),
+                                .directory = text_field(reader, "cwd"),
+                                .address_limit = number_field(reader, "address_limit"),
+                                .variables = variables_in_record(reader)};
+    map_put(&reader->execs, process_key(reader, pid), exec);
+    if (number_field(reader, "errno"))
+        mark_exec_failed(reader, exec, number_field(reader, "errno"));
 }
 
 static void read_exec_failure(struct reader *reader)
 {
-    struct attempt *attempt =
-        map_get(&reader->attempts, identity(reader, number_at(reader, "pid")));
-    if (attempt)
-        fail_attempt(reader, attempt, number_at(reader, "errno"));
+    struct exec *exec = map_get(&reader->execs, process_key(reader, number_field(reader, "pid")));
+    if (exec)
+        mark_exec_failed(reader, exec, number_field(reader, "errno"));
 }
 
 static void read_gap(struct reader *reader)
 {
-    enum gap gap = equal(text_at(reader, "e"), "cap")           ? GAP_END
-                   : equal(text_at(reader, "kept"), "failures") ? GAP_ROUTINE
-                                                                : GAP_FAILURES;
+    enum gap gap = equal(text_field(reader, "kept"), "failures") ? GAP_ROUTINE : GAP_FAILURES;
+    if (equal(text_field(reader, "e"), "cap"))
+        gap = GAP_END;
     reader->trace->gap = gap > reader->trace->gap ? gap : reader->trace->gap;
 }
 
@@ -436,7 +443,7 @@ long read_record(struct reader *reader, const char *line, size_t length)
     long version = json_get_integer(record, "v");
     reader->record = record;
     if (version == TRACE_FORMAT) {
-        reader->trace->host = or_else(reader->trace->host, text_at(reader, "host"));
+        reader->trace->host = or_else(reader->trace->host, text_field(reader, "host"));
         EACH_ROW (row, record_readers)
             if (matches_any(json_get_text(record, "e"), row->events))
                 row->read(reader);

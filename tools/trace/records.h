@@ -1,4 +1,4 @@
-/* What each record of a trace says about its process. */
+/* Applies each record of a trace to the process that it is about. */
 #ifndef TRACE_RECORDS_H
 #define TRACE_RECORDS_H
 
@@ -7,12 +7,14 @@
 
 struct reader {
     struct trace *trace;
-    struct map strings, by_identity, by_pid, opens, attempts;
+    struct map strings;             /* one copy of each distinct text */
+    struct map by_identity, by_pid; /* processes: by pid and image, and the latest with each pid */
+    struct map opens, execs;        /* the calls that a later record may give the outcome of */
     size_t inherited_events;
     const json_t *record;
 };
 
-/* The record's format version, or 0 if the text is no record. */
+/* Returns the record's format version, or 0 if the line is not a record. */
 long read_record(struct reader *reader, const char *line, size_t length);
 
 #endif

@@ -1,13 +1,9 @@
 #include "trace/store.h"
 
-#include "base/map.h"
 #include "base/pattern.h"
 #include "knowledge/variables.h"
-#include "system/live_process.h"
 #include "system/root.h"
-#include "trace/jobs.h"
 
-#include <ctype.h>
 #include <cudatrace/trace.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -15,6 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#define TRACE_NAMES "[0-9]*-[0-9]*.*" TRACE_SUFFIX
 #define DAY (24L * 3600)
 #define JOB_KEPT_SECONDS (7 * DAY)
 #define LONGEST_JOB_SECONDS (90 * DAY)
@@ -57,46 +54,15 @@ const char *this_host(void)
     return format("%s", names.nodename);
 }
 
-long rank_of(variable_list variables)
+static bool is_named_for_host(const char *trace_path, const char *host)
 {
-    string_list names = split(variables_with(ROLE_RANK), " ");
-    EACH (name, names) {
-        const char *value = variable_of(variables, name);
-        if (value && isdigit((unsigned char)*value))
-            return leading_number(value);
-    }
-    return -1;
-}
-
-void keep_innermost_ranks(struct snapshot *snapshot, const struct trace *trace)
-{
-    struct map ranked = {0};
-    string_list names = split(variables_with(ROLE_RANK), " ");
-    EACH (name, names) {
-        EACH (process, trace->processes)
-            if (matches_any(variable_of(process->variables, name), "[0-9]*"))
-                map_add(&ranked, format("%ld %ld", process->pid, rank_of(process->variables)));
-        if (ranked.count)
-            break;
-    }
-    EACH (group, snapshot->groups)
-        EACH (member, group->members)
-            if (!map_get(&ranked, format("%ld %ld", member->pid, member->rank)))
-                member->rank = -1;
+    return equal(after(base_name(trace_path), "."), format("%s" TRACE_SUFFIX, host));
 }
 
 bool is_named_for_other_host(const char *trace_path)
 {
-    const char *name = base_name(trace_path);
-    return matches_any(name, "[0-9]*-[0-9]*.*" TRACE_SUFFIX) &&
-           !equal(after(name, "."), format("%s" TRACE_SUFFIX, this_host()));
-}
-
-bool is_running(const struct traced_process *process)
-{
-    enum { CLOCK_SLACK_MICROSECONDS = 5000000 };
-    long started = has_ended(process->ending) ? 0 : start_of_live_process(process->pid);
-    return started && (!process->time || started <= process->time + CLOCK_SLACK_MICROSECONDS);
+    return matches_any(base_name(trace_path), TRACE_NAMES) &&
+           !is_named_for_host(trace_path, this_host());
 }
 
 static int newest_first(const void *left, const void *right)
@@ -113,20 +79,17 @@ bool is_named_as_trace(const char *path)
 static bool begins_as_trace(const char *path)
 {
     static const char start[] = "{\"v\":1,\"e\":\"";
-    char bytes[sizeof start - 1];
-    struct stat status;
-    int descriptor = open_regular(path, &status);
-    ssize_t size = descriptor >= 0 ? read(descriptor, bytes, sizeof bytes) : 0;
-    if (descriptor >= 0)
-        close(descriptor);
-    return size > 0 && memcmp(bytes, start, (size_t)size) == 0;
+    struct bytes content = borrow_file(path);
+    size_t size = content.size < strlen(start) ? content.size : strlen(start);
+    return size && memcmp(content.data, start, size) == 0;
 }
 
-/* Only this user's: a report loads the libraries that a trace names, and the directory may be
- * shared. It may also hold a program's own .jsonl files. */
-static void add_traces(string_list *paths, const char *directory)
+/* Adds this user's traces, and sorts the list. The directory may be shared, and a report loads the
+ * libraries that a trace names, so other users' traces are left out. So are a program's own .jsonl
+ * files. */
+static void add_own_traces(string_list *paths, const char *directory)
 {
-    string_list found = find_paths(&this_machine, directory, "[0-9]*-[0-9]*.*" TRACE_SUFFIX);
+    string_list found = find_paths(&this_machine, directory, TRACE_NAMES);
     EACH (path, found) {
         struct stat status;
         if (is_named_as_trace(path) && lstat(path, &status) == 0 && S_ISREG(status.st_mode) &&
@@ -166,7 +129,7 @@ string_list store_run_files(const char *trace_path)
                       format("%s.*" TRACE_SUFFIX, until(base_name(trace_path), ".")));
 }
 
-/* As it is, or once it is made. */
+/* True if this user can write in the directory, or could create it. */
 static bool could_write_in(const char *directory)
 {
     while (directory && !path_exists(&this_machine, directory) && strlen(directory) > 1)
@@ -175,12 +138,14 @@ static bool could_write_in(const char *directory)
            access(directory, W_OK | X_OK) == 0;
 }
 
+/* Takes the newest trace that is worth reporting, or else the newest of all, and then finds the
+ * other traces of its run and of its job. */
 string_list store_latest_job(const char *directory, struct trace **read)
 {
     string_list paths = {0}, job = {0};
-    add_traces(&paths, or_else(directory, store_directory()));
+    add_own_traces(&paths, or_else(directory, store_directory()));
     if (!directory && !could_write_in(store_directory()))
-        add_traces(&paths, fallback_directory(false));
+        add_own_traces(&paths, fallback_directory(false));
     const char *latest = FIRST(paths);
     *read = NULL;
     EACH (path, paths) {
@@ -192,7 +157,8 @@ string_list store_latest_job(const char *directory, struct trace **read)
             break;
         }
     }
-    /* What started later has nothing to report, and must not pass for a rerun of a rank. */
+    /* Traces newer than `latest` have nothing to report. They go last, so that they do not count as
+     * reruns of its ranks. */
     string_list candidates = {0}, later = {0};
     EACH (path, paths) {
         string_list *part = candidates.count || is_same_run(path, latest) ? &candidates : &later;
@@ -215,20 +181,19 @@ static long seconds_unchanged(const char *path)
 
 static bool must_keep(const char *path, const struct trace *trace)
 {
-    /* Another host's processes cannot be seen from here, and a long job writes nothing for weeks.
-     */
+    /* Another host's processes cannot be seen, and a long job may write nothing for weeks. */
     bool is_foreign = is_named_for_other_host(path),
          may_be_live = !has_ended(trace->ending) && seconds_unchanged(path) < LONGEST_JOB_SECONDS;
     EACH (process, trace->processes)
         if (is_foreign ? may_be_live && process->program && !has_ended(process->ending)
                        : is_running(process))
             return true;
-    return seconds_unchanged(path) < JOB_KEPT_SECONDS && job_filter_for(trace).mark;
+    return seconds_unchanged(path) < JOB_KEPT_SECONDS && job_filter_for(trace).id_text;
 }
 
-/* The shim counts the traces at exit, and must not call us each time for those that have to stay.
- */
-static void note_kept(const char *directory)
+/* The shim counts the traces at exit, and runs us to prune if there are too many. The size of this
+ * file tells it how many had to stay, so that it does not run us again for those. */
+static void write_kept_count(const char *directory)
 {
     const char *path = path_join(directory, TRACE_KEPT_FILE);
     size_t count = find_paths(&this_machine, directory, "*" TRACE_SUFFIX).count;
@@ -241,18 +206,19 @@ static void note_kept(const char *directory)
     close(descriptor);
 }
 
-/* The name is the one that we gave it. Anything else is the user's: a file of theirs, or a copy of
- * a trace that they renamed to keep. */
+/* True for a trace that still has the name that we gave it. Anything else is the user's: a file of
+ * theirs, or a trace that they renamed to keep it. */
 static bool is_ours_to_remove(const char *path, const struct trace *trace)
 {
-    return begins_as_trace(path) && (!trace->host || equal(after(base_name(path), "."),
-                                                           format("%s" TRACE_SUFFIX, trace->host)));
+    return begins_as_trace(path) && (!trace->host || is_named_for_host(path, trace->host));
 }
 
+/* Removes the oldest traces, and those with nothing to report before the others. The newest one,
+ * those of live processes and those of recent jobs always stay. */
 static void remove_old_traces(const char *directory)
 {
-    string_list paths = {0}, doomed = {0}, telling = {0};
-    add_traces(&paths, directory);
+    string_list paths = {0}, removable = {0}, worth_reporting = {0};
+    add_own_traces(&paths, directory);
     if (paths.count <= TRACE_RUNS_KEPT + TRACE_PRUNE_SLACK)
         return;
     for (size_t i = paths.count - 1; i > 0; i--) {
@@ -260,15 +226,15 @@ static void remove_old_traces(const char *directory)
             seconds_unchanged(paths.items[i]) < JOB_KEPT_SECONDS)
             continue;
         const struct trace *trace = read_if_possible(paths.items[i]);
-        string_list *pile = is_worth_reporting(trace) ? &telling : &doomed;
+        string_list *list = is_worth_reporting(trace) ? &worth_reporting : &removable;
         if (is_ours_to_remove(paths.items[i], trace) && !must_keep(paths.items[i], trace))
-            PUSH(*pile, paths.items[i]);
+            PUSH(*list, paths.items[i]);
     }
-    EACH (path, telling)
-        PUSH(doomed, path);
-    for (size_t i = 0; i + TRACE_RUNS_KEPT <= doomed.count; i++) {
-        unlink(doomed.items[i]);
-        unlink(format("%s" SNAPSHOT_SUFFIX, doomed.items[i]));
+    EACH (path, worth_reporting)
+        PUSH(removable, path);
+    for (size_t i = 0; i + TRACE_RUNS_KEPT <= removable.count; i++) {
+        unlink(removable.items[i]);
+        unlink(format("%s" SNAPSHOT_SUFFIX, removable.items[i]));
     }
 }
 
@@ -279,5 +245,5 @@ void store_prune(const char *directory)
     if (ANY(name, names, getenv(name)))
         return;
     remove_old_traces(directory);
-    note_kept(directory);
+    write_kept_count(directory);
 }

@@ -1,0 +1,76 @@
+/* Growing lists of pointers, allocated in the arena, and loops over lists and arrays. */
+#ifndef BASE_LIST_H
+#define BASE_LIST_H
+
+#include "base/arena.h"
+
+#include <stdbool.h>
+
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+/* The type of a list of `type *`. No item is NULL. A zeroed list is empty. */
+#define LIST(type)                                                                                 \
+    struct {                                                                                       \
+        type **items;                                                                              \
+        size_t count, capacity;                                                                    \
+    }
+
+typedef LIST(const char) string_list;
+
+void *list_grown(void *items, size_t count, size_t *capacity) __attribute__((returns_nonnull));
+
+/* Appends the item to the list, and evaluates to the item. */
+#define PUSH(list, item)                                                                           \
+    ({                                                                                             \
+        __typeof__(*(list).items) pushed = (item);                                                 \
+        (list).items = list_grown((list).items, (list).count, &(list).capacity);                   \
+        (list).items[(list).count++] = pushed;                                                     \
+    })
+
+/* The analyzer cannot know by itself that no item is NULL. */
+#ifdef __clang_analyzer__
+#define ITEM(list, index) ((list).items[index] ?: (__builtin_unreachable(), (list).items[0]))
+#else
+#define ITEM(list, index) ((list).items[index])
+#endif
+
+#define FIRST(list) ((list).count ? ITEM(list, 0) : NULL)
+#define LAST(list) ((list).count ? ITEM(list, (list).count - 1) : NULL)
+
+/* A `for` loop that declares `item`, and sets it to each item of the list. The list may grow inside
+ * the loop. `list` is evaluated at every step, so it should not be a function call. */
+#define EACH(item, list)                                                                           \
+    for (__typeof__(**(list).items) *item = NULL, *item##_index = NULL;                            \
+         (size_t)item##_index < (list).count && (item = ITEM(list, (size_t)item##_index), true);   \
+         item##_index = (void *)((size_t)item##_index + 1))
+
+/* A `for` loop that declares `row`, and points it at each element of a C array. */
+#define EACH_ROW(row, table)                                                                       \
+    for (__typeof__(&*(table)) row = (table); row < (table) + COUNT(table); row++)
+
+/* FIND(file, files, file->size > 0) is the first item for which the condition holds, or NULL. ANY
+ * is true if there is such an item. */
+#define FIND(item, list, condition)                                                                \
+    ({                                                                                             \
+        __typeof__(*(list).items) item##_found = NULL;                                             \
+        EACH (item, list)                                                                          \
+            if ((item##_found = (condition) ? item : NULL))                                        \
+                break;                                                                             \
+        item##_found;                                                                              \
+    })
+#define ANY(item, list, condition) (FIND(item, list, condition) != NULL)
+#define CONTAINS(list, wanted) ANY(listed, list, listed == (wanted))
+
+/* A list of that type with one item. */
+#define LIST_OF(type, item)                                                                        \
+    ({                                                                                             \
+        type single = {0};                                                                         \
+        PUSH(single, item);                                                                        \
+        single;                                                                                    \
+    })
+
+/* A stable merge sort. Unlike with qsort, `compare` gets two items, not pointers to them. */
+void list_sort(void *items, size_t count, int (*compare)(const void *, const void *));
+#define SORT(list, compare) list_sort((list).items, (list).count, compare)
+
+#endif
