@@ -53,7 +53,7 @@ $(BUILD)/baseline/libc.stand-in: tools/packaging/baseline-libc.sh
 $(BUILD)/libcudatrace.so: $(SHIM_SOURCES) $(wildcard shim/*.h) shim/versions.map \
 		$(wildcard include/*/*.h) $(BUILD)/baseline/libc.stand-in
 	$(CC) $(SHIM_FLAGS) $(WARNINGS) $(CFLAGS) -shared -nostdlib $(SHIM_SOURCES) -o $@ \
-		-Wl,-e,keeper_start,-soname,libcudatrace.so,--version-script=shim/versions.map,-z,now,-z,noseparate-code \
+		-Wl,-e,supervisor_start,-soname,libcudatrace.so,--version-script=shim/versions.map,-z,now,-z,noseparate-code \
 		-Wl,--no-as-needed $(BASELINE) -lgcc
 
 $(BUILD)/%.o: %.c pyproject.toml | $(BUILD)/.prerequisites

@@ -1,7 +1,7 @@
 /* AddressSanitizer refuses to start unless dl_iterate_phdr lists it as the first library. An option
  * turns that check off, but a program's own __asan_default_options would hide ours. So while it
  * starts, its calls skip the shim, and it sees the order that it would see untraced. */
-#include "next.h"
+#include "next_definition.h"
 #include "process.h"
 #include "text.h"
 
@@ -36,7 +36,7 @@ static bool is_in_asan(uint64_t address)
            address >= object->l_addr && address < (uint64_t)object->l_ld;
 }
 
-/* Its entry is in entry.S, since glibc takes the namespace from the return address. */
+/* The entry point is in entry.S, since glibc takes the namespace from the return address. */
 void *route_dl_iterate_phdr(object_visitor *visit)
 {
     if (!process.has_run_constructor && is_in_asan((uint64_t)visit))

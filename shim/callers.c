@@ -1,8 +1,8 @@
 #include "callers.h"
 
-#include "frames.h"
-#include "memory.h"
-#include "next.h"
+#include "next_definition.h"
+#include "safe_read.h"
+#include "unwind.h"
 
 #include <sys/auxv.h>
 
@@ -12,12 +12,13 @@
 
 struct code {
     uint64_t start, end;
-    const uint8_t *frame_index; /* .eh_frame_hdr */
+    const uint8_t *eh_frame_hdr;
 };
 
-/* Another thread may be freeing the entry, so all that it leads to is only copied. */
-static bool holds_address(long memory, const struct link_map *entry, uint64_t address,
-                          struct code *code)
+/* Fills in `code` if the address lies in this object. Another thread may be unloading the object,
+ * so its headers are copied with memory_read(), and never read directly. */
+static bool find_code_in_object(long memory, const struct link_map *entry, uint64_t address,
+                                struct code *code)
 {
     Elf64_Ehdr file = {.e_phoff = getauxval(AT_PHDR), .e_phnum = (Elf64_Half)getauxval(AT_PHNUM)};
     /* Linkers put the dynamic section after the code. */
@@ -32,28 +33,29 @@ static bool holds_address(long memory, const struct link_map *entry, uint64_t ad
             return false;
         uint64_t start = entry->l_addr + segment.p_vaddr;
         if (segment.p_type == PT_GNU_EH_FRAME)
-            code->frame_index = (const uint8_t *)start;
+            code->eh_frame_hdr = (const uint8_t *)start;
         else if (segment.p_type == PT_LOAD && address - start < segment.p_memsz)
             code->start = start, code->end = start + segment.p_memsz;
     }
     return code->end;
 }
 
+/* Tries the objects that were found before, and then the loader's whole list. */
 static bool find_code(long memory, uint64_t address, struct code *code)
 {
     enum { REMEMBERED = 16 };
-    static const struct link_map *useful[REMEMBERED];
+    static const struct link_map *recent[REMEMBERED];
     static size_t found;
     struct link_map entry;
-    for (size_t i = 0; i < REMEMBERED && useful[i]; i++)
-        if (memory_read(memory, &entry, useful[i], sizeof entry) &&
-            holds_address(memory, &entry, address, code))
+    for (size_t i = 0; i < REMEMBERED && recent[i]; i++)
+        if (memory_read(memory, &entry, recent[i], sizeof entry) &&
+            find_code_in_object(memory, &entry, address, code))
             return true;
     const struct link_map *at = first_object();
     for (int steps = 0; at && steps < MOST_OBJECTS && memory_read(memory, &entry, at, sizeof entry);
          steps++, at = entry.l_next) {
-        if (holds_address(memory, &entry, address, code)) {
-            useful[found++ % REMEMBERED] = at;
+        if (find_code_in_object(memory, &entry, address, code)) {
+            recent[found++ % REMEMBERED] = at;
             return true;
         }
     }
@@ -74,7 +76,7 @@ size_t find_callers(uint64_t *addresses, size_t most)
             if ((uint64_t)&find_code < code.start || (uint64_t)&find_code >= code.end)
                 addresses[count++] = frame.address - 1;
         }
-        if (!code.frame_index || !step_to_caller(memory, &frame, code.frame_index))
+        if (!code.eh_frame_hdr || !step_to_caller(memory, &frame, code.eh_frame_hdr))
             break;
     }
     memory_close(memory);

@@ -4,40 +4,41 @@
 #include "driver_hooks.h"
 #include "driver_log.h"
 #include "lookups.h"
-#include "memory.h"
-#include "next.h"
+#include "next_definition.h"
 #include "objects.h"
 #include "process.h"
 #include "record.h"
 #include "requests.h"
 #include "run.h"
-#include "seen.h"
-#include "system.h"
+#include "safe_read.h"
+#include "seen_hashes.h"
+#include "syscalls.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 
 /* Initial-exec, because any other model allocates on first use. */
 static __thread struct {
-    struct request unsettled, direct;
-    unsigned depth; /* direct dlopen calls in progress */
+    struct request unsettled; /* the last dlopen, while its outcome is unknown */
+    struct request direct;    /* passed from route_dlopen to direct_dlopen */
+    unsigned depth;           /* direct dlopen calls in progress */
 } thread __attribute__((tls_model("initial-exec")));
 
 static bool is_tracing, has_other_namespaces;
-static bool has_foreign_dlopen,
-    has_foreign_dlsym;   /* behind the shim; their handles may be anything */
+/* True if another preload hooks the function behind the shim. Its handles may be anything. */
+static bool has_foreign_dlopen, has_foreign_dlsym;
 bool lookups_are_direct; /* lets entry.S skip the router */
 
 /* Handles known not to be a CUDA library's. Their lookups stay out of the set of those seen,
  * which a JIT or a binding generator would otherwise fill. */
-static const void *plain_handles[64];
+static const void *non_cuda_handles[64];
 
-static inline const void **plain_slot_of(const void *handle)
+static inline const void **non_cuda_slot_of(const void *handle)
 {
-    return &plain_handles[hash_number(0, (uint64_t)handle) >> 58];
+    return &non_cuda_handles[hash_number(0, (uint64_t)handle) >> 58];
 }
 
-static bool begins_tracing(void)
+static bool begin_tracing(void)
 {
     if (!run_ready())
         return false;
@@ -49,9 +50,9 @@ static bool begins_tracing(void)
     return true;
 }
 
-static inline bool traces(void)
+static inline bool should_trace(void)
 {
-    return __builtin_expect(__atomic_load_n(&is_tracing, __ATOMIC_ACQUIRE), 1) || begins_tracing();
+    return __builtin_expect(__atomic_load_n(&is_tracing, __ATOMIC_ACQUIRE), 1) || begin_tracing();
 }
 
 /* glibc's handles are link maps, unless they were closed already. */
@@ -83,17 +84,18 @@ static void settle_unsettled(bool is_using_handle)
         request_settle(request, error);
 }
 
-/* Only just before a call that would clear the error anyway. */
+/* Records the outcome of the previous dlopen. That consumes dlerror, so call this only just before
+ * a function that would clear the error anyway. */
 static inline void settle_previous_request(bool is_using_handle)
 {
     if (__builtin_expect(thread.unsettled.id != 0, 0))
         settle_unsettled(is_using_handle);
 }
 
-static inline void listen_to_driver(void *handle)
+static inline void register_driver_log(void *handle)
 {
     if (__builtin_expect(driver_log_tries > 0, 0) && !has_foreign_dlsym)
-        driver_log_listen_through(handle);
+        driver_log_register_through(handle);
 }
 
 static void *direct_dlopen(const char *path, int flags)
@@ -111,9 +113,9 @@ static void *direct_dlopen(const char *path, int flags)
         return (void *)handle;
     if (handle) {
         request_opened(request, handle);
-        listen_to_driver((void *)handle);
+        register_driver_log((void *)handle);
         if (!trace_is_cuda_name(file_name_of(handle->l_name)))
-            __atomic_store_n(plain_slot_of(handle), handle, __ATOMIC_RELAXED);
+            __atomic_store_n(non_cuda_slot_of(handle), handle, __ATOMIC_RELAXED);
     } else if (!(flags & RTLD_NOLOAD)) {
         request_failed(&request, path);
         thread.unsettled = request; /* the text stays for the program to read */
@@ -121,10 +123,10 @@ static void *direct_dlopen(const char *path, int flags)
     return (void *)handle;
 }
 
-/* False if there is nothing to record. */
+/* Records the attempt. Returns false if there is nothing to record. */
 static bool begin_request(const char *name, int flags, const void *caller, bool in_other_namespace)
 {
-    if (!traces())
+    if (!should_trace())
         return false;
     settle_previous_request(false);
     if (!name || !*name)
@@ -136,6 +138,8 @@ static bool begin_request(const char *name, int flags, const void *caller, bool 
     return true;
 }
 
+/* Each route_ function returns the function that entry.S jumps to. The caller cannot matter for a
+ * path with a slash and no $ORIGIN, so only then is it the shim that calls dlopen. */
 void *route_dlopen(const char *name, int flags, const void *unused, const void *caller)
 {
     (void)unused;
@@ -163,16 +167,18 @@ static const char *cuda_library_of(const void *handle)
     const char *name = is_link_map(object) ? file_name_of(object->l_name) : "";
     if (trace_is_cuda_name(name))
         return name;
-    __atomic_store_n(plain_slot_of(handle), handle, __ATOMIC_RELAXED);
+    __atomic_store_n(non_cuda_slot_of(handle), handle, __ATOMIC_RELAXED);
     return NULL;
 }
 
+/* Records a lookup in a CUDA library, once. Returns the address for the program: a wrapper for
+ * cuInit and cuGetProcAddress, and otherwise `address`. */
 static inline void *note_lookup(const void *handle, const char *symbol, void *address,
                                 const void *caller)
 {
-    bool is_plain = __atomic_load_n(plain_slot_of(handle), __ATOMIC_RELAXED) == handle;
-    if (!is_plain &&
-        see_lookup(hash_text((uint64_t)handle ^ (uint64_t)address << 16, symbol)) == SEEN_FIRST) {
+    bool is_non_cuda = __atomic_load_n(non_cuda_slot_of(handle), __ATOMIC_RELAXED) == handle;
+    if (!is_non_cuda &&
+        dedup_lookup(hash_text((uint64_t)handle ^ (uint64_t)address << 16, symbol)) == SEEN_FIRST) {
         const char *library = cuda_library_of(handle);
         if (library)
             lookups_record(library, symbol, 0, address != NULL, caller);
@@ -182,29 +188,29 @@ static inline void *note_lookup(const void *handle, const char *symbol, void *ad
     void *wrapper = known_driver_wrapper(symbol, address);
     if (wrapper)
         return wrapper;
-    bool wraps = !is_plain && run.wraps_driver && cuda_library_of(handle);
+    bool wraps = !is_non_cuda && run.wraps_driver && cuda_library_of(handle);
     return wraps ? wrap_driver_entry(symbol, 0, address) : address;
 }
 
 void *direct_dlsym(void *handle, const char *symbol)
 {
     settle_previous_request(true);
-    listen_to_driver(handle);
+    register_driver_log(handle);
     return note_lookup(handle, symbol, NEXT(dlsym)(handle, symbol), __builtin_return_address(0));
 }
 
 void *direct_dlvsym(void *handle, const char *symbol, const char *version)
 {
     settle_previous_request(true);
-    listen_to_driver(handle);
+    register_driver_log(handle);
     return note_lookup(handle, symbol, NEXT(dlvsym)(handle, symbol, version),
                        __builtin_return_address(0));
 }
 
-/* True if the lookup can be made from here. */
+/* Returns true if the shim may make the lookup itself, because the caller cannot matter. */
 static bool prepare_lookup(const void *handle, const char *symbol)
 {
-    if (!traces())
+    if (!should_trace())
         return false;
     bool has_handle = handle != RTLD_NEXT && handle != RTLD_DEFAULT;
     /* A foreign dlopen looks for the real one while its request is still under way. */
@@ -223,13 +229,15 @@ void *route_dlvsym(const void *handle, const char *symbol)
     return prepare_lookup(handle, symbol) ? direct_dlvsym : NEXT(dlvsym);
 }
 
+/* Calls dlclose, and writes an "unloaded" record if that unmapped the file. */
 static int close_and_record(void *handle)
 {
     settle_previous_request(false);
-    __atomic_store_n(plain_slot_of(handle), NULL, __ATOMIC_RELAXED); /* its address may be reused */
+    __atomic_store_n(non_cuda_slot_of(handle), NULL,
+                     __ATOMIC_RELAXED); /* its address may be reused */
     /* At most one record for each recorded dlopen, so an open-and-close loop adds nothing. */
     uint64_t hash = hash_number(hash_number((uint64_t)handle, 'c'), process.opens);
-    if (!process.announced_pid || see_event(hash) == SEEN_BEFORE || !is_link_map(handle))
+    if (!process.registered_pid || dedup_event(hash) == SEEN_BEFORE || !is_link_map(handle))
         return NEXT(dlclose)(handle);
 
     const struct link_map *object = handle;
@@ -239,7 +247,8 @@ static int close_and_record(void *handle)
     objects_expect_unload(object);
     int result = NEXT(dlclose)(handle);
     if (result == 0 && path.length && !is_readable(inside) &&
-        process_announce(trace_is_cuda_name(file_name_of(path.data)) ? VITAL : ROUTINE)) {
+        process_register(trace_is_cuda_name(file_name_of(path.data)) ? PRIORITY_HIGH
+                                                                     : PRIORITY_LOW)) {
         struct buffer records = event_begin("unloaded");
         record_text(&records, "path", path.data);
         event_end(&records);
@@ -250,7 +259,7 @@ static int close_and_record(void *handle)
 
 EXPORTED int dlclose(void *handle)
 {
-    if (!traces())
+    if (!should_trace())
         return NEXT(dlclose)(handle);
     int result = close_and_record(handle);
     driver_log_note_unload();
@@ -259,14 +268,14 @@ EXPORTED int dlclose(void *handle)
 
 EXPORTED int dlinfo(void *handle, int request, void *answer)
 {
-    if (traces())
+    if (should_trace())
         settle_previous_request(false);
     return NEXT(dlinfo)(handle, request, answer);
 }
 
 EXPORTED char *dlerror(void)
 {
-    struct request request = traces() ? take_unsettled() : (struct request){0};
+    struct request request = should_trace() ? take_unsettled() : (struct request){0};
     char *error = NEXT(dlerror)();
     if (request.id)
         request_settle(request, error);

@@ -4,10 +4,10 @@
 
 #include <stddef.h>
 
-/* On the thread that made the call. */
+/* Takes one line of the driver's log. Call it on the thread that made the failed call. */
 void driver_errors_add(const char *line, size_t length);
 void driver_errors_flush(void);
-/* In the child of a fork. */
+/* Drops the parent's failures, in the child of a fork. */
 void driver_errors_forget(void);
 
 #endif

@@ -4,8 +4,8 @@
 #include "process.h"
 #include "record.h"
 #include "run.h"
-#include "seen.h"
-#include "system.h"
+#include "seen_hashes.h"
+#include "syscalls.h"
 
 #include <unistd.h>
 
@@ -21,25 +21,26 @@ static int call_init(int slot, unsigned flags, const void *caller)
 {
     int status = ((int (*)(unsigned))real_functions[INIT][slot])(flags);
     uint64_t hash = hash_number(hash_number('i', (uint64_t)current_pid()), (uint64_t)status);
-    if (see_event(hash_number(hash, (uint64_t)slot)) == SEEN_BEFORE)
+    if (dedup_event(hash_number(hash, (uint64_t)slot)) == SEEN_BEFORE)
         return status;
     struct buffer records = event_begin("cuInit");
     record_number(&records, "status", status);
     record_number(&records, "caller", (int64_t)caller);
     record_number(&records, "function", (int64_t)real_functions[INIT][slot]);
-    /* The driver has just read it the same way. */
+    /* Reading environ is as safe as it was for the driver, which has just done so. */
     record_text(&records, "visible_devices", variable_in(environ, "CUDA_VISIBLE_DEVICES"));
     event_end(&records);
     return status;
 }
 
-static int note_answer(int status, const char *symbol, void **function, int version,
-                       const void *caller)
+/* Records what cuGetProcAddress returned, and wraps the function if it is one of the two. */
+static int note_proc_address(int status, const char *symbol, void **function, int version,
+                             const void *caller)
 {
     if (!symbol || !*symbol || !function)
         return status;
     bool found = status == 0 && *function;
-    if (see_lookup(hash_text(hash_number((uint64_t)version, found), symbol)) == SEEN_FIRST)
+    if (dedup_lookup(hash_text(hash_number((uint64_t)version, found), symbol)) == SEEN_FIRST)
         lookups_record("libcuda.so.1", symbol, version, found, caller);
     if (found && may_be_driver_entry(symbol))
         *function = wrap_driver_entry(symbol, version, *function);
@@ -57,15 +58,15 @@ typedef int get_proc_v2(const char *, void **, int, uint64_t, void *);
     static int get_proc_##slot(const char *symbol, void **function, int version, uint64_t flags)   \
     {                                                                                              \
         get_proc *real = real_functions[GET_PROC][slot];                                           \
-        return note_answer(real(symbol, function, version, flags), symbol, function, version,      \
-                           __builtin_return_address(0));                                           \
+        return note_proc_address(real(symbol, function, version, flags), symbol, function,         \
+                                 version, __builtin_return_address(0));                            \
     }                                                                                              \
     static int get_proc_v2_##slot(const char *symbol, void **function, int version,                \
                                   uint64_t flags, void *query_status)                              \
     {                                                                                              \
         get_proc_v2 *real = real_functions[GET_PROC_V2][slot];                                     \
-        return note_answer(real(symbol, function, version, flags, query_status), symbol, function, \
-                           version, __builtin_return_address(0));                                  \
+        return note_proc_address(real(symbol, function, version, flags, query_status), symbol,     \
+                                 function, version, __builtin_return_address(0));                  \
     }
 
 DEFINE_WRAPPERS(0)

@@ -1,10 +1,10 @@
 #include "driver_log.h"
 
 #include "driver_errors.h"
-#include "memory.h"
-#include "next.h"
+#include "next_definition.h"
 #include "process.h"
 #include "run.h"
+#include "safe_read.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -32,7 +32,7 @@ void driver_log_expect(const char *path)
     }
 }
 
-static void hear(void *data, int level, char *message, size_t length)
+static void on_log_message(void *data, int level, char *message, size_t length)
 {
     enum { ERROR_LEVEL = 0 };
     (void)data;
@@ -57,7 +57,7 @@ static void register_with(void *function)
                 return;
             continue;
         }
-        if (((register_callback *)function)(hear, NULL, &handle) == 0) {
+        if (((register_callback *)function)(on_log_message, NULL, &handle) == 0) {
             struct buffer records = event_begin("listening");
             event_end(&records);
         }
@@ -65,7 +65,7 @@ static void register_with(void *function)
     }
 }
 
-void driver_log_listen_through(void *handle)
+void driver_log_register_through(void *handle)
 {
     if (handle == last_tried)
         return;
@@ -82,12 +82,12 @@ void driver_log_listen_through(void *handle)
 
 void driver_log_find_linked(void)
 {
-    /* What comes before the shim runs its constructors after ours. */
+    /* Objects before the shim are skipped, because their constructors run after ours. */
     if (driver_log_tries > 0)
         linked = find_behind_shim(REGISTER_NAME);
 }
 
-void driver_log_listen_at_start(void)
+void driver_log_register_at_start(void)
 {
     int saved_errno = errno;
     if (is_in_driver(linked))

@@ -1,21 +1,24 @@
-/* The driver's error log, which came with CUDA 12.9. No call is wrapped to hear it. */
+/* Registers a callback for the driver's error log, which came with CUDA 12.9. This wraps no
+ * call. */
 #ifndef SHIM_DRIVER_LOG_H
 #define SHIM_DRIVER_LOG_H
 
-#include "system.h"
+#include "syscalls.h"
 
-/* How many more handles may be asked whether they lead to the driver. */
+/* How many more handles may be searched for the driver, since libcuda was last asked for. */
 extern int driver_log_tries INTERNAL;
 
-/* For each file that is asked for, or found loaded. */
+/* Call it for each CUDA file that is asked for or found loaded. If that is the driver, tries
+ * begin. */
 void driver_log_expect(const char *path);
-/* Only while there are tries, and where a dlerror cannot be pending. It leaves none. */
-void driver_log_listen_through(void *handle);
-/* For a driver that the program is linked to: the first before any dlopen, the second in the
- * shim's constructor. */
+/* Registers if the handle leads to the driver. This clears dlerror, so call it only where no error
+ * can be pending, and only while there are tries left. */
+void driver_log_register_through(void *handle);
+/* These two handle a driver that the program is linked to. The first finds it, before any dlopen.
+ * The second registers, in the shim's constructor. */
 void driver_log_find_linked(void);
-void driver_log_listen_at_start(void);
-/* After a dlclose. A driver that is loaded again has forgotten us. */
+void driver_log_register_at_start(void);
+/* Call it after a dlclose: a driver that is loaded again needs the callback registered again. */
 void driver_log_note_unload(void);
 
 #endif

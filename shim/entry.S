@@ -21,8 +21,8 @@
     .size \name, . - \name
 .endm
 
-    .hidden set_bypasses_aside, raw_syscall, frame_of_caller, call_on_stack, keeper_start
-    .hidden lookups_are_direct
+    .hidden save_registers_and_set_bypasses, raw_syscall, frame_of_caller, call_on_stack
+    .hidden supervisor_start, lookups_are_direct
 
 #if defined(__x86_64__)
 
@@ -52,22 +52,22 @@
 1:
 .endm
 
-/* See struct bypass. %al holds the count of vector arguments. */
+/* See struct bypass in stderr_hooks.c. %al holds the count of vector arguments. */
 .macro bypass name
 1:
     mov bypass_\name(%rip), %r11
     test %r11, %r11
     jz 2f
     cmp bypass_\name+8(%rip), %edi
-    je heard_\name
+    je copying_\name
     jmp *%r11
 2:
-    call set_bypasses_aside
+    call save_registers_and_set_bypasses
     jmp 1b
 .endm
 
-/* Keeps every register that may hold an argument. */
-begin set_bypasses_aside
+/* Preserves every register that may hold an argument. */
+begin save_registers_and_set_bypasses
     sub $192, %rsp
     .cfi_adjust_cfa_offset 192
     .set place, 0
@@ -90,7 +90,7 @@ begin set_bypasses_aside
     add $192, %rsp
     .cfi_adjust_cfa_offset -192
     ret
-end set_bypasses_aside
+end save_registers_and_set_bypasses
 
 begin frame_of_caller
     mov (%rsp), %rax
@@ -127,11 +127,11 @@ begin raw_syscall
 end raw_syscall
 
 /* Where the kernel enters the shim, when that is run as a program. */
-begin keeper_start
+begin supervisor_start
     .cfi_undefined %rip
     mov %rsp, %rdi
-    call keeper_main
-end keeper_start
+    call supervisor_main
+end supervisor_start
 
 #elif defined(__aarch64__)
 
@@ -177,16 +177,16 @@ end keeper_start
     b.eq 2f
     br x16
 2:
-    b heard_\name
+    b copying_\name
 3:
     mov x17, x30
-    bl set_bypasses_aside
+    bl save_registers_and_set_bypasses
     mov x30, x17
     b 1b
 .endm
 
-/* Keeps every register that may hold an argument, and x17. */
-begin set_bypasses_aside
+/* Preserves every register that may hold an argument, and x17. */
+begin save_registers_and_set_bypasses
     stp x17, x30, [sp, -208]!
     .cfi_def_cfa_offset 208
     .cfi_undefined x30
@@ -201,7 +201,7 @@ begin set_bypasses_aside
     .endr
     ldp x17, x30, [sp], 208
     ret
-end set_bypasses_aside
+end save_registers_and_set_bypasses
 
 begin frame_of_caller
     mov x1, sp
@@ -239,11 +239,11 @@ begin raw_syscall
     ret
 end raw_syscall
 
-begin keeper_start
+begin supervisor_start
     .cfi_undefined x30
     mov x0, sp
-    bl keeper_main
-end keeper_start
+    bl supervisor_main
+end supervisor_start
 
 #else
 #error "cudatrace supports x86-64 and aarch64"

@@ -1,10 +1,10 @@
 /* Records changes to the variables that decide a load or the use of a GPU. Watching the calls is
  * safe; reading environ from a dl* hook is not, while another thread may be reallocating it. */
-#include "next.h"
+#include "next_definition.h"
+#include "own_stack.h"
 #include "process.h"
 #include "record.h"
-#include "stack.h"
-#include "system.h"
+#include "syscalls.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -30,7 +30,7 @@ struct change {
 static void record_change(void *argument)
 {
     const struct change *change = argument;
-    if (!process_announce(NOTABLE))
+    if (!process_register(PRIORITY_MEDIUM))
         return;
     struct buffer records = records_open_large();
     record_begin(&records, "setenv");

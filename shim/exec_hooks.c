@@ -1,13 +1,13 @@
 /* Records each exec, so that a child that dies before main, or a tool that is missing, can be
  * explained. These hooks may run in a vfork child: there they change nothing that its parent relies
  * on. */
-#include "memory.h"
-#include "next.h"
+#include "next_definition.h"
+#include "own_stack.h"
 #include "process.h"
 #include "record.h"
 #include "run.h"
-#include "stack.h"
-#include "system.h"
+#include "safe_read.h"
+#include "syscalls.h"
 
 #include <errno.h>
 #include <spawn.h>
@@ -26,7 +26,7 @@ struct launch {
 };
 
 /* The kernel answers a bad pointer with EFAULT, where the shim would crash on it. */
-static bool has_sound_pointers(struct launch launch)
+static bool has_readable_pointers(struct launch launch)
 {
     uint64_t list_page = 0, text_page = 0;
     for (char *const *entry = launch.environment; entry; entry++) {
@@ -39,31 +39,32 @@ static bool has_sound_pointers(struct launch launch)
     return is_readable_text(launch.file, &text_page);
 }
 
-/* A program that dies before main leaves no other record, and so is worth more than a load. */
+/* True if the trace has room to record the launch. A program that dies before main leaves no other
+ * record, so this has a higher priority than a load. */
 static bool has_room_for(struct launch launch)
 {
     const char *name = file_name_of(launch.file);
-    trace_measure();
-    if (process_is_announced() && launch.replaces_process)
+    trace_read_size();
+    if (process_is_registered() && launch.replaces_process)
         return true;
     if (text_equal(name, "nvcc") || text_equal(name, "ptxas"))
-        return trace_has_room(NOTABLE);
-    return trace_has_room(is_system_file(launch.file) ? ROUTINE : NOTABLE);
+        return trace_has_room(PRIORITY_MEDIUM);
+    return trace_has_room(is_system_file(launch.file) ? PRIORITY_LOW : PRIORITY_MEDIUM);
 }
 
 static void record_launch(void *argument)
 {
     struct launch launch = *(struct launch *)argument;
-    if (launch.replaces_process && process_is_announced())
+    if (launch.replaces_process && process_is_registered())
         process_flush();
-    if (!run_ready() || !has_sound_pointers(launch) || !has_room_for(launch))
+    if (!run_ready() || !has_readable_pointers(launch) || !has_room_for(launch))
         return;
     struct buffer records = records_open_large();
     record_begin(&records, launch.replaces_process ? "exec" : "spawn");
     record_text(&records, "file", launch.file);
     record_text(&records, "host", run.host);
     record_number(&records, "time", (int64_t)(now_nanoseconds() / 1000));
-    record_number(&records, "owner", process.announced_pid ? process.announced_pid : run.pid);
+    record_number(&records, "owner", process.registered_pid ? process.registered_pid : run.pid);
     record_number(&records, "owner_parent", run.parent);
     if (launch.child)
         record_number(&records, "child", launch.child);
@@ -154,8 +155,8 @@ DEFINE_LIST_EXEC(execl, LIST_PLAIN)
 DEFINE_LIST_EXEC(execlp, LIST_SEARCHING)
 DEFINE_LIST_EXEC(execle, LIST_WITH_ENVIRONMENT)
 
-/* glibc starts these shells past the hooks. One that has the shim records what it runs by itself.
- */
+/* system() and popen() start their shell without passing the exec hooks. A shell that has the shim
+ * records what it runs by itself, so only one without the shim is recorded here. */
 static void record_shell_without_shim(void *unused)
 {
     (void)unused;

@@ -1,14 +1,14 @@
-/* The end of the process. The shim waits until the program has nothing left to do, and only then
- * records how it ended and makes way for the report. */
+/* Hooks the end of the process. The shim waits until the program has nothing left to do, and only
+ * then records how it ended and starts the report. */
 #include "exit_hooks.h"
 
-#include "next.h"
+#include "next_definition.h"
+#include "own_stack.h"
 #include "process.h"
 #include "record.h"
-#include "reporter.h"
+#include "report_at_exit.h"
 #include "run.h"
-#include "stack.h"
-#include "system.h"
+#include "syscalls.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -30,7 +30,7 @@ struct kernel_sigaction {
 
 static long ended_pid; /* set once the program is over; a vfork child may leave its own here */
 
-static _Noreturn void park(int signal)
+static _Noreturn void sleep_forever(int signal)
 {
     (void)signal;
     for (;;)
@@ -39,27 +39,29 @@ static _Noreturn void park(int signal)
 
 /* Untraced, the process would be gone by now. So from here on no signal, no crash and no exit in
  * another thread may change its status: the thread that meets one stops there. */
-static void end_program(void)
+static void freeze_outcome(void)
 {
-    const struct kernel_sigaction parking = {park, HAS_RESTORER | SA_ONSTACK, park, ~0ULL};
+    const struct kernel_sigaction sleeping = {sleep_forever, HAS_RESTORER | SA_ONSTACK,
+                                              sleep_forever, ~0ULL};
     set_signal_mask(~0ULL);
     if (__atomic_exchange_n(&ended_pid, current_pid(), __ATOMIC_ACQ_REL) == current_pid())
-        park(0);
-    SYSCALL(SYS_rt_sigaction, SIGSEGV, &parking, 0, sizeof parking.mask); /* the likeliest first */
+        sleep_forever(0);
+    SYSCALL(SYS_rt_sigaction, SIGSEGV, &sleeping, 0,
+            sizeof sleeping.mask); /* the likeliest first */
     for (int signal = 1; signal <= SIGNAL_COUNT; signal++)
-        SYSCALL(SYS_rt_sigaction, signal, &parking, 0, sizeof parking.mask);
+        SYSCALL(SYS_rt_sigaction, signal, &sleeping, 0, sizeof sleeping.mask);
 }
 
-static void park_if_ended(void)
+static void sleep_if_ended(void)
 {
     if (__atomic_load_n(&ended_pid, __ATOMIC_ACQUIRE) == current_pid())
-        park(0);
+        sleep_forever(0);
 }
 
 /* An outcome is a status, or minus a signal. False if the trace has no room for this process. */
 static bool record_ending(int outcome)
 {
-    if (!process_is_announced() && !process_announce(NOTABLE))
+    if (!process_is_registered() && !process_register(PRIORITY_MEDIUM))
         return false;
     process_flush();
     struct buffer records = event_begin("exit");
@@ -68,25 +70,26 @@ static bool record_ending(int outcome)
     return true;
 }
 
-static void record_and_hand_over(void *outcome)
+static void record_and_report(void *outcome)
 {
     if (record_ending(*(int *)outcome))
-        hand_over(*(int *)outcome);
+        exec_report(*(int *)outcome);
 }
 
 static _Noreturn void finish(int outcome)
 {
-    end_program();
-    on_own_stack(record_and_hand_over, &outcome);
+    freeze_outcome();
+    on_own_stack(record_and_report, &outcome);
     end_with(outcome);
 }
 
-/* For an ending that other code has yet to carry out, and may still change. */
-static void note_coming_end(int outcome, const char *obstacle)
+/* Records an ending that other code has yet to carry out, and may still change. No report
+ * follows. */
+static void note_coming_end(int outcome, const char *reason)
 {
-    park_if_ended();
+    sleep_if_ended();
     if (record_ending(outcome))
-        decline_report(outcome, obstacle);
+        print_why_no_report(outcome, reason);
 }
 
 /* Until the last flush is done, a crash in another thread ends the process as it would untraced.
@@ -154,27 +157,27 @@ static bool may_dump_core(void)
            *pattern == '|' || *pattern == '@';
 }
 
-/* NULL if abort would do no more than end the process by its signal. */
-static const char *what_abort_must_do(void)
+/* Why the real abort has to run. NULL if it would do no more than end the process with SIGABRT. */
+static const char *reason_to_call_abort(void)
 {
     struct kernel_sigaction action = {0};
     SYSCALL(SYS_rt_sigaction, SIGABRT, 0, &action, sizeof action.mask);
     if ((action.handler != SIG_DFL && action.handler != SIG_IGN) || next_is_foreign("abort"))
         return "the program handles its own abort";
-    if (!find_next("memfd_create", false)) /* which came with 2.27 too */
+    if (!find_next("memfd_create", false)) /* a test for glibc 2.27, which added it */
         return "abort flushes the program's output in glibc before 2.27";
     if (may_dump_core())
         return "the program is about to leave a core";
-    return obstacle_to_report();
+    return reason_not_to_exec();
 }
 
 static void note_abort(void *unused)
 {
     (void)unused;
-    const char *obstacle = what_abort_must_do();
-    if (!obstacle && has_report(-SIGABRT))
+    const char *reason = reason_to_call_abort();
+    if (!reason && is_report_due(-SIGABRT))
         finish(-SIGABRT);
-    note_coming_end(-SIGABRT, obstacle);
+    note_coming_end(-SIGABRT, reason);
 }
 
 EXPORTED void abort(void)

@@ -1,13 +1,13 @@
-/* Finds what was loaded since the last look, at the end of the loader's list. Another thread may be
- * freeing any entry, so entries are only copied. Whatever looks wrong leads to a scan.
- */
-#include "memory.h"
-#include "next.h"
+/* Records the objects that were added to the end of the loader's list since the last call. Another
+ * thread may be freeing any entry, so entries are copied, and never read directly. If anything
+ * looks wrong, objects_scan() reads /proc/self/maps instead. */
+#include "next_definition.h"
 #include "objects.h"
 #include "process.h"
 #include "record.h"
-#include "seen.h"
-#include "system.h"
+#include "safe_read.h"
+#include "seen_hashes.h"
+#include "syscalls.h"
 
 #include <fcntl.h>
 #include <linux/limits.h>
@@ -17,7 +17,7 @@
 #define MOST_SEGMENTS 16
 #define USUAL_DEPENDENCIES 8
 
-/* Too large for the stack of some threads. */
+/* Kept off the stack, which is too small for it in some threads. */
 struct workspace {
     long memory;
     struct link_map entry;
@@ -29,7 +29,7 @@ struct workspace {
     } headers;
 };
 
-static const struct link_map *bookmark; /* all up to here are recorded; it may have been freed */
+static const struct link_map *last_recorded; /* this entry may have been freed since */
 static bool has_other_namespaces;
 
 static uint64_t key_of(const struct link_map *entry, const char *name)
@@ -67,7 +67,8 @@ static bool is_listed(const struct workspace *work, const struct link_map *addre
     return copy(work, &next, &previous->l_next, sizeof(void *)) && next == address;
 }
 
-/* As /proc/self/maps would name it. NULL for a relative name that no longer leads anywhere. */
+/* The entry's path as /proc/self/maps would give it. NULL for a relative name that leads
+ * nowhere. */
 static const char *real_path_of(struct workspace *work)
 {
     long descriptor = open_path(work->name, O_PATH, 0), length = 0;
@@ -111,39 +112,41 @@ static bool record_entry(struct buffer *records, struct workspace *work)
            record_code(records, path, work->entry.l_addr, &work->headers.file);
 }
 
-/* Leaves the last entry that is known in `work`. A new one may have the bookmark's address. */
+/* Walks back to the last entry that is still in the list and was recorded, and leaves a copy of it
+ * in `work`. The address alone proves nothing, since a new entry may reuse that of a freed one. */
 static const struct link_map *last_known(struct workspace *work)
 {
-    const struct link_map *address = __atomic_load_n(&bookmark, __ATOMIC_RELAXED);
+    const struct link_map *address = __atomic_load_n(&last_recorded, __ATOMIC_RELAXED);
     for (int steps = 0; address && steps < MOST_STEPS; steps++, address = work->entry.l_prev) {
         if (!read_entry(work, address) || !is_listed(work, address))
             break;
-        if (was_seen(work->key))
+        if (was_event_seen(work->key))
             return address;
     }
     return read_entry(work, first_object()) ? first_object() : NULL;
 }
 
-static bool walk(struct buffer *records, struct workspace *work)
+/* Returns false if some object may have been missed. */
+static bool record_new_entries(struct buffer *records, struct workspace *work)
 {
     const struct link_map *address = last_known(work);
-    bool is_whole = true;
+    bool recorded_all = true;
     for (int steps = 0; address && work->entry.l_next; steps++) {
         const struct link_map *next = work->entry.l_next;
         if (steps > MOST_STEPS || !read_entry(work, next) || work->entry.l_prev != address)
             return false;
         if (!work->entry.l_ld) /* another thread is still mapping it, and will record it */
             break;
-        if (see_event(work->key) != SEEN_BEFORE)
-            is_whole &= record_entry(records, work);
+        if (dedup_event(work->key) != SEEN_BEFORE)
+            recorded_all &= record_entry(records, work);
         if (records->length > records->capacity / 2) {
             records_close(records);
             *records = records_open();
         }
         address = next;
     }
-    __atomic_store_n(&bookmark, address, __ATOMIC_RELAXED);
-    return address && is_whole;
+    __atomic_store_n(&last_recorded, address, __ATOMIC_RELAXED);
+    return address && recorded_all;
 }
 
 void objects_update(void)
@@ -156,7 +159,7 @@ void objects_update(void)
     bool is_done = false;
     if (work && !has_other_namespaces) {
         work->memory = memory_open();
-        is_done = walk(&records, work);
+        is_done = record_new_entries(&records, work);
         memory_close(work->memory);
     }
     if (has_spare)
@@ -165,37 +168,37 @@ void objects_update(void)
         scratch_unmap(work, sizeof *work);
     /* In a full trace, a process may have done nothing else that is worth a record. */
     if (records.length)
-        process_announce(VITAL);
+        process_register(PRIORITY_HIGH);
     records_close(&records);
-    if (!is_done && (process_is_announced() || process_announce(ROUTINE)))
+    if (!is_done && (process_is_registered() || process_register(PRIORITY_LOW)))
         objects_scan(NULL);
 }
 
-bool objects_add_alone(struct buffer *records, const struct link_map *handle)
+bool objects_add_if_only_new(struct buffer *records, const struct link_map *handle)
 {
-    /* Of its neighbours only the addresses are read. */
+    /* The neighbouring entries may be freed at any time, so only their addresses are compared. */
     if (__atomic_load_n(&handle->l_next, __ATOMIC_RELAXED) || handle->l_name[0] != '/' ||
-        handle->l_prev != __atomic_load_n(&bookmark, __ATOMIC_RELAXED) ||
+        handle->l_prev != __atomic_load_n(&last_recorded, __ATOMIC_RELAXED) ||
         trace_is_cuda_name(file_name_of(handle->l_name)))
         return false;
     /* Linkers put the dynamic section after the code. */
-    if (see_event(key_of(handle, handle->l_name)) != SEEN_BEFORE)
+    if (dedup_event(key_of(handle, handle->l_name)) != SEEN_BEFORE)
         objects_record(records, handle->l_name, handle->l_addr, (uint64_t)handle->l_ld, false);
-    __atomic_store_n(&bookmark, handle, __ATOMIC_RELAXED);
+    __atomic_store_n(&last_recorded, handle, __ATOMIC_RELAXED);
     return true;
 }
 
 void objects_expect_unload(const struct link_map *handle)
 {
     /* Its dependencies come after it, and may go with it; what comes before it usually stays. */
-    const struct link_map *at = __atomic_load_n(&bookmark, __ATOMIC_RELAXED);
+    const struct link_map *at = __atomic_load_n(&last_recorded, __ATOMIC_RELAXED);
     long memory = at == handle ? -1 : memory_open();
     for (int steps = 0; at && at != handle && steps < USUAL_DEPENDENCIES; steps++)
         if (memory_copy(memory, &at, &at->l_prev, sizeof(void *)) != sizeof(void *))
             at = NULL;
     memory_close(memory);
     if (at && at == handle)
-        __atomic_store_n(&bookmark, handle->l_prev, __ATOMIC_RELAXED);
+        __atomic_store_n(&last_recorded, handle->l_prev, __ATOMIC_RELAXED);
 }
 
 void objects_expect_namespaces(void)

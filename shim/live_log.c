@@ -1,17 +1,17 @@
 #include "live_log.h"
 
 #include "record.h"
-#include "seen.h"
-#include "system.h"
+#include "seen_hashes.h"
+#include "syscalls.h"
 #include "trace_file.h"
-#include "wheels.h"
+#include "wheel_version.h"
 
 #include <unistd.h>
 
-#define MOST_LINES_FOR_ANY 3
+#define LINES_FOR_ANY_LIBRARY 3
 #define WIDEST_LINE 120
 
-bool stderr_is_the_users(void)
+bool stderr_is_original(void)
 {
     struct stat status = {0};
     return SYSCALL(SYS_fstat, STDERR_FILENO, &status) == 0 && is_original_stderr(&status);
@@ -24,7 +24,7 @@ void put_report_command(struct buffer *line, const char *path)
     put_text(line, "\n");
 }
 
-static void put_greeting(struct buffer *line)
+static void put_trace_notice(struct buffer *line)
 {
     char path[RUN_PATH_SIZE];
     if (!trace_find_path(path)) {
@@ -44,12 +44,12 @@ static void put_greeting(struct buffer *line)
 /* `parts` ends in NULL. */
 static void print_line(enum log_level level, const char *const *parts)
 {
-    static bool greeted;
-    if (run.log < level || !stderr_is_the_users())
+    static bool has_named_trace;
+    if (run.log < level || !stderr_is_original())
         return;
     struct buffer line = records_open();
-    if (level >= LOG_LIVE && !__atomic_exchange_n(&greeted, true, __ATOMIC_RELAXED))
-        put_greeting(&line);
+    if (level >= LOG_LIVE && !__atomic_exchange_n(&has_named_trace, true, __ATOMIC_RELAXED))
+        put_trace_notice(&line);
     put_text(&line, "cudatrace: ");
     for (; *parts; parts++)
         put_printable(&line, *parts);
@@ -59,8 +59,9 @@ static void print_line(enum log_level level, const char *const *parts)
     records_discard(&line);
 }
 
-/* What a ticket asks for. A framework loads twenty more, which the report has. */
-static const char *principal_of(const char *path)
+/* Only the libraries that bug reports ask about always get a line. A framework loads twenty more,
+ * which the report lists. */
+static const char *main_library_of(const char *path)
 {
     static const char names[][16] = {"libcuda.so", "libcudart.so", "libcublas.so", "libcudnn.so"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
@@ -69,34 +70,36 @@ static const char *principal_of(const char *path)
     return NULL;
 }
 
-static bool is_part(const char *path)
+static bool is_sublibrary(const char *path)
 {
     return text_find(file_name_of(path), "libcudnn_") ||
            text_find(file_name_of(path), "libcublasLt");
 }
 
+/* The log level at which a library gets a line. The first few lines may be about any CUDA
+ * library. */
 static enum log_level level_for(const char *path)
 {
     static unsigned lines;
-    if (!principal_of(path) &&
-        (is_part(path) || __atomic_load_n(&lines, __ATOMIC_RELAXED) >= MOST_LINES_FOR_ANY))
+    if (!main_library_of(path) &&
+        (is_sublibrary(path) || __atomic_load_n(&lines, __ATOMIC_RELAXED) >= LINES_FOR_ANY_LIBRARY))
         return LOG_ALL;
     __atomic_add_fetch(&lines, 1, __ATOMIC_RELAXED);
     return LOG_LIVE;
 }
 
-/* The report says which environment that is. */
+/* Shortens a path to begin at site-packages. The report says which environment that is. */
 static const char *from_site_packages(const char *path)
 {
     const char *site = text_find(path, "/site-packages/");
     return site ? site + 1 : path;
 }
 
-void log_asked(const char *name)
+void log_requested(const char *name)
 {
     /* cuBLAS and the runtime each ask for the driver, by several names. */
-    const char *principal = principal_of(name);
-    bool is_repeat = principal && see_event(hash_text('a', principal)) == SEEN_BEFORE;
+    const char *main_library = main_library_of(name);
+    bool is_repeat = main_library && dedup_event(hash_text('a', main_library)) == SEEN_BEFORE;
     print_line(is_repeat ? LOG_ALL : level_for(name),
                (const char *[]){"opening ", from_site_packages(name), NULL});
 }
@@ -109,20 +112,21 @@ void log_loaded(const char *path)
     /* "libcublas.so.12" names an interface; only a longer name, "12.4.5.8", gives a version. */
     const char *suffix = text_find(file_name_of(path), ".so.");
     const char *dot = suffix ? text_find(suffix + 4, ".") : NULL;
-    const char *principal = principal_of(path);
+    const char *main_library = main_library_of(path);
     char text[32] = "";
     struct buffer version = BUFFER_OVER(text);
     if (dot && text_find(dot + 1, "."))
         put_text(&version, suffix + 4);
     else
         put_wheel_version(&version, path);
-    if (principal)
-        see_event(hash_text('a', principal));
+    if (main_library)
+        dedup_event(hash_text('a', main_library));
     print_line(level, (const char *[]){"loaded ", from_site_packages(path),
                                        *text ? " (version " : NULL, text, ")", NULL});
 }
 
-/* cuDNN asks for each part by its whole version first, and NCCL for plug-ins. */
+/* Healthy programs have these failures: cuDNN first asks for each sublibrary by its full version,
+ * and NCCL looks for plug-ins. */
 static bool is_routine_miss(const char *error)
 {
     const char *suffix = trace_after_prefix(error, "libcudnn_") ? text_find(error, ".so.") : NULL;
@@ -135,7 +139,7 @@ static bool is_routine_miss(const char *error)
 
 void log_failed(const char *error)
 {
-    if (see_event(hash_text('e', error)) == SEEN_FIRST)
+    if (dedup_event(hash_text('e', error)) == SEEN_FIRST)
         print_line(is_routine_miss(error) ? LOG_ALL : LOG_LIVE,
                    (const char *[]){"failed ", error, NULL});
 }

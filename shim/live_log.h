@@ -5,12 +5,12 @@
 #include "text.h"
 
 /* True while descriptor 2 is the file that the run's first process had. */
-bool stderr_is_the_users(void);
+bool stderr_is_original(void);
 
 /* The line that reads the trace at `path`, quoted for a shell. */
 void put_report_command(struct buffer *line, const char *path);
 
-void log_asked(const char *name);
+void log_requested(const char *name);
 void log_loaded(const char *path);
 void log_failed(const char *error);
 void log_lookup(const char *library, const char *symbol, bool found);

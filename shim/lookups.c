@@ -49,7 +49,7 @@ static bool add_to_batch(const char *library, const char *symbol, int version, c
 void lookups_record(const char *library, const char *symbol, int version, bool found,
                     const void *caller)
 {
-    if (!process_announce(VITAL))
+    if (!process_register(PRIORITY_HIGH))
         return;
     process.saw_cuda = true;
     log_lookup(library, symbol, found);

@@ -5,8 +5,8 @@
 #include "process.h"
 #include "record.h"
 #include "run.h"
-#include "seen.h"
-#include "system.h"
+#include "seen_hashes.h"
+#include "syscalls.h"
 
 #include <fcntl.h>
 
@@ -20,11 +20,11 @@ const char *objects_shim_path(void)
 }
 
 void objects_record(struct buffer *records, const char *path, uint64_t start, uint64_t end,
-                    bool is_vital)
+                    bool is_required)
 {
     bool is_cuda = trace_is_cuda_name(file_name_of(path));
-    if (!(is_vital || is_cuda || trace_has_room(ROUTINE)) ||
-        see_event(hash_text(start, path)) == SEEN_BEFORE)
+    if (!(is_required || is_cuda || trace_has_room(PRIORITY_LOW)) ||
+        dedup_event(hash_text(start, path)) == SEEN_BEFORE)
         return;
     struct stat status;
     bool exists = stat_path(path, &status, 0);
@@ -39,7 +39,7 @@ void objects_record(struct buffer *records, const char *path, uint64_t start, ui
     }
     record_end(records);
 
-    if (see_event(hash_number(hash_number('f', status.st_dev), status.st_ino)) != SEEN_FIRST)
+    if (dedup_event(hash_number(hash_number('f', status.st_dev), status.st_ino)) != SEEN_FIRST)
         return;
     __atomic_add_fetch(&process.files, 1, __ATOMIC_RELAXED);
     if (is_cuda) {
@@ -100,7 +100,7 @@ void objects_scan(const void *wanted)
 {
     char *chunk = scratch_map(MAPS_CHUNK);
     struct buffer records = records_open_large();
-    /* The first is empty once the main thread has left; the second needs Linux 3.17. */
+    /* self is empty once the main thread has exited, but thread-self needs Linux 3.17. */
     if (chunk && !note_mappings(&records, "/proc/self/maps", chunk, (uint64_t)wanted))
         note_mappings(&records, "/proc/thread-self/maps", chunk, (uint64_t)wanted);
     records_close(&records);

@@ -4,16 +4,16 @@
 #include "driver_log.h"
 #include "exit_hooks.h"
 #include "lookups.h"
-#include "next.h"
+#include "next_definition.h"
 #include "objects.h"
-#include "output.h"
-#include "output_hooks.h"
+#include "own_stack.h"
 #include "record.h"
-#include "reporter.h"
+#include "report_at_exit.h"
 #include "run.h"
-#include "stack.h"
+#include "stderr_copy.h"
+#include "stderr_hooks.h"
 #include "stderr_target.h"
-#include "system.h"
+#include "syscalls.h"
 
 #include <link.h>
 #include <linux/limits.h>
@@ -24,7 +24,7 @@
 
 struct process process;
 
-/* A vfork child that calls a recording hook announces itself in its parent's memory. */
+/* A vfork child that calls a recording hook registers itself in its parent's memory. */
 static struct process before_fork;
 
 /* Arguments can hold secrets, so only an interpreter's script or module is recorded. */
@@ -84,13 +84,13 @@ static void record_start(void)
     put_text(&records, trace_thinning_record()); /* for a reader that begins here */
     process.start_is_lost = !records_close(&records);
     objects_scan(NULL);
-    note_surroundings();
+    remember_exec_conditions();
 }
 
 static void record_fork(long parent)
 {
     before_fork = process;
-    before_fork.announced_pid = parent;
+    before_fork.registered_pid = parent;
     lookups_forget_batch();
     records_take_held(NULL);
     process.ancestor_reports |= process.saw_cuda;
@@ -103,20 +103,21 @@ static void record_fork(long parent)
     records_close(&records);
 }
 
+/* Restores the parent's state, if a vfork child has registered itself in the parent's memory. */
 static void undo_vfork_child(long pid)
 {
-    if (before_fork.announced_pid != pid || process.announced_pid == pid)
+    if (before_fork.registered_pid != pid || process.registered_pid == pid)
         return;
     process.ancestor_reports = before_fork.ancestor_reports;
     process.saw_failed_load |= before_fork.saw_failed_load;
-    __atomic_store_n(&process.announced_pid, pid, __ATOMIC_RELEASE);
+    __atomic_store_n(&process.registered_pid, pid, __ATOMIC_RELEASE);
 }
 
-bool process_is_announced(void)
+bool process_is_registered(void)
 {
     long pid = current_pid();
     undo_vfork_child(pid);
-    return process.announced_pid == pid;
+    return process.registered_pid == pid;
 }
 
 void process_flush(void)
@@ -128,20 +129,20 @@ void process_flush(void)
     lookups_move_batch(&records);
     records_close(&records);
     driver_errors_flush();
-    output_flush();
+    stderr_copy_flush();
 }
 
-bool process_announce(enum weight weight)
+bool process_register(enum priority priority)
 {
-    if (!run_ready() || !trace_has_room(weight))
+    if (!run_ready() || !trace_has_room(priority))
         return false;
-    if (process_is_announced())
+    if (process_is_registered())
         return true;
-    uint64_t size = trace_measure();
-    if (!trace_has_room(weight))
+    uint64_t size = trace_read_size();
+    if (!trace_has_room(priority))
         return false;
     long pid = current_pid();
-    long previous = __atomic_exchange_n(&process.announced_pid, pid, __ATOMIC_ACQ_REL);
+    long previous = __atomic_exchange_n(&process.registered_pid, pid, __ATOMIC_ACQ_REL);
     if (previous == 0) {
         process.offset = size;
         record_start();
@@ -158,18 +159,18 @@ static void look_for_trace(void *exists)
 
 bool process_has_ending_to_record(bool has_failed)
 {
-    if (process_is_announced() || (has_failed && output_is_pending()))
+    if (process_is_registered() || (has_failed && stderr_copy_is_pending()))
         return true;
     /* A job script does nothing worth a record, but its ending is the run's. */
-    bool is_of_traced_run = false;
+    bool began_traced_run = false;
     if (run.first_pid && run.first_pid == current_pid())
-        on_own_stack(look_for_trace, &is_of_traced_run);
-    return is_of_traced_run;
+        on_own_stack(look_for_trace, &began_traced_run);
+    return began_traced_run;
 }
 
 struct buffer event_begin(const char *event)
 {
-    if (!process_announce(VITAL))
+    if (!process_register(PRIORITY_HIGH))
         return (struct buffer){0};
     struct buffer records = records_open();
     records_take_held(&records);
@@ -194,25 +195,25 @@ bool is_system_file(const char *path)
     return false;
 }
 
-/* A job script starts thousands of plain system programs. They enter the trace only if they do
+/* A job script starts thousands of system programs. They enter the trace only if they do
  * something. */
-static void announce_unless_plain(void)
+static void register_unless_system_program(void)
 {
     const char *invoked = (const char *)getauxval(AT_EXECFN);
-    bool is_plain = invoked && is_system_file(invoked), has_cuda = false;
+    bool is_system_program = invoked && is_system_file(invoked), has_cuda = false;
     for (const struct link_map *object = first_object(); object; object = object->l_next) {
         if (object->l_ld != own_dynamic && text_find(object->l_name, "/")) {
-            is_plain = is_plain && is_system_file(object->l_name);
+            is_system_program = is_system_program && is_system_file(object->l_name);
             has_cuda = has_cuda || trace_is_cuda_name(file_name_of(object->l_name));
         }
     }
-    if (!is_plain)
-        process_announce(has_cuda ? VITAL : ROUTINE);
+    if (!is_system_program)
+        process_register(has_cuda ? PRIORITY_HIGH : PRIORITY_LOW);
 }
 
 static void forget_parent(void)
 {
-    output_forget();
+    stderr_copy_forget();
     stderr_may_have_changed();
     driver_errors_forget();
 }
@@ -228,14 +229,14 @@ __attribute__((constructor)) static void begin_tracing(int count, char **argumen
         return;
     run_publish(count, arguments);
     watch_exit();
-    listen_to_stderr();
+    start_copying_stderr();
     NEXT(__register_atfork)(NULL, NULL, forget_parent, NULL);
     /* Nothing has called dlopen, so no other thread can be changing the loader's list. */
     if (!process.has_opened) {
-        announce_unless_plain();
+        register_unless_system_program();
         driver_log_find_linked();
     } else {
-        process_announce(ROUTINE);
+        process_register(PRIORITY_LOW);
     }
-    driver_log_listen_at_start();
+    driver_log_register_at_start();
 }

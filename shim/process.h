@@ -1,36 +1,41 @@
-/* This process's place in the trace. */
+/* The state of this process in the trace. A process is registered once it has written its "start"
+ * or "fork" record, which it does only when it has something else to record. */
 #ifndef SHIM_PROCESS_H
 #define SHIM_PROCESS_H
 
-#include "system.h"
+#include "syscalls.h"
 #include "text.h"
 #include "trace_file.h"
 
 struct process {
-    long announced_pid; /* 0 until the start record; the parent's in a fork that has been quiet */
-    uint64_t opens;     /* dlopen records so far, the parent's included */
+    long registered_pid;    /* 0 until the start record; the parent's pid in an unregistered fork */
+    uint64_t opens;         /* dlopen records so far, the parent's included */
     uint64_t driver_errors; /* so far, repeats included */
-    uint64_t files;  /* distinct files loaded; a repeated request may end otherwise after one */
+    uint64_t files;  /* distinct files loaded; after each, a repeated dlopen may end differently */
     uint64_t offset; /* in the trace, of the start record or a little before it */
     bool has_run_constructor;
-    bool start_is_lost, has_opened, saw_cuda, saw_failed_load, ancestor_reports, unsettled_loads;
+    bool start_is_lost; /* the start record could not be written */
+    bool has_opened;    /* it has called dlopen */
+    bool saw_cuda, saw_failed_load;
+    bool ancestor_reports; /* a process that it was forked from will print the report */
+    bool unsettled_loads;  /* a dlopen may have loaded objects that are not recorded yet */
 };
 
 extern struct process process INTERNAL;
 
-/* Writes the start or fork record if it is due, ahead of a record of that weight. False if this
+/* Registers the process if need be, ahead of a record of that priority. Returns false if the
  * process is not traced, or the trace has no room for such a record. */
-bool process_announce(enum weight weight);
+bool process_register(enum priority priority);
 bool is_system_file(const char *path);
-/* True if this very process has its start or fork record; never in a quiet vfork child. */
-bool process_is_announced(void);
-/* True if it is announced; or is a quiet process that has failed and said why, or that began a run
- * which has a trace. Writes nothing. */
+/* True if this very process is registered, and not only the parent whose memory it has. */
+bool process_is_registered(void);
+/* True if the process is registered, or has failed and written to stderr, or began a run that has a
+ * trace. Writes nothing. */
 bool process_has_ending_to_record(bool has_failed);
 /* Writes what would be lost with the process image: batched lookups, unsettled loads, the counts
  * of the driver's errors, and the end of the output. */
 void process_flush(void);
-/* Announces the process, writes out batched lookups, and opens a record. */
+/* Registers the process, writes out batched lookups, and opens a record. */
 struct buffer event_begin(const char *event);
 void event_end(struct buffer *records);
 

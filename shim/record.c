@@ -1,7 +1,7 @@
 #include "record.h"
 
 #include "process.h"
-#include "system.h"
+#include "syscalls.h"
 #include "trace_file.h"
 
 #include <linux/limits.h>
@@ -44,7 +44,7 @@ static void yield_after_early_write(void)
 {
     enum { EARLY_WRITES = 16 };
     static unsigned writes;
-    if (process.announced_pid && __atomic_load_n(&writes, __ATOMIC_RELAXED) < EARLY_WRITES) {
+    if (process.registered_pid && __atomic_load_n(&writes, __ATOMIC_RELAXED) < EARLY_WRITES) {
         __atomic_add_fetch(&writes, 1, __ATOMIC_RELAXED);
         SYSCALL(SYS_sched_yield);
     }

@@ -4,16 +4,16 @@
 
 #include "text.h"
 
-/* Has room for a few paths, and usually costs no system call. */
+/* A buffer for records, with room for a few paths. It usually costs no system call. */
 struct buffer records_open(void);
-/* Has room for the values of variables. */
+/* A buffer that also has room for the values of variables. */
 struct buffer records_open_large(void);
 /* Appends the finished records to the trace in one write, and frees the buffer. False if lost. */
 bool records_close(struct buffer *records);
 void records_discard(struct buffer *records);
 /* As records_close, but a few short records wait in memory, to save a write. */
 void records_hold(struct buffer *records);
-/* Adds those that wait to `records`; with NULL, forgets them. */
+/* Moves the records that records_hold() kept into `records`. With NULL, drops them. */
 void records_take_held(struct buffer *records);
 
 void record_begin(struct buffer *records, const char *event);

@@ -5,22 +5,22 @@
 #include "objects.h"
 #include "process.h"
 #include "record.h"
-#include "seen.h"
-#include "system.h"
+#include "seen_hashes.h"
+#include "syscalls.h"
 
 #include <dlfcn.h>
 
 /* Each of a JIT's modules asks for the runtime again. Past this many, a name that was asked for
  * before is recorded only if it fails. */
 #define MOST_REPEATS 256
-/* So many modules in a row that bring nothing else in are a JIT's. */
+/* This many loads in a row that each add only one object are taken to be a JIT's modules. */
 #define SHORTEST_STREAK 128
 
-/* Of the thread's last request, if that was deferred. Initial-exec, because any other model
- * allocates on first use. */
+/* The name in the thread's last request, if that was deferred. Initial-exec, because any other
+ * model allocates on first use. */
 static __thread char deferred_name[256] __attribute__((tls_model("initial-exec")));
 
-static unsigned repeats, lone_modules;
+static unsigned repeats, streak_length;
 static bool has_unseen_callers; /* RTLD_DEEPBIND and dlmopen libraries go past the hooks */
 
 static bool mentions_cuda(const char *error)
@@ -40,6 +40,8 @@ static uint64_t hash_file_name(const char *name)
     return hash;
 }
 
+/* False if the error may be from a dlopen that bypassed the hooks, and does not name this request's
+ * file. */
 static bool may_be_about(struct request request, const char *error)
 {
     if (!request.file_name_hash)
@@ -54,9 +56,9 @@ static bool may_be_about(struct request request, const char *error)
 
 static void record_attempt(struct request request, const char *name)
 {
-    if (!process_announce(VITAL))
+    if (!process_register(PRIORITY_HIGH))
         return;
-    if (!trace_has_room(ROUTINE))
+    if (!trace_has_room(PRIORITY_LOW))
         objects_scan(request.caller);
     struct buffer records = event_begin(request.in_other_namespace ? "dlmopen" : "dlopen");
     record_number(&records, "id", (int64_t)request.id);
@@ -78,6 +80,9 @@ static void keep_name(const char *name)
         put_text(&BUFFER_OVER(deferred_name), file_name_of(name));
 }
 
+/* Writes the "dlopen" record before the call, since the process may die inside it. The id is a hash
+ * of the name, flags, caller and number of loaded files, so that a loop writes one record. In a
+ * trace that is filling up, or after many repeats, the request is deferred instead. */
 struct request request_begin(const char *name, int flags, const void *caller,
                              bool in_other_namespace)
 {
@@ -86,11 +91,12 @@ struct request request_begin(const char *name, int flags, const void *caller,
                               .flags = flags,
                               .in_other_namespace = in_other_namespace};
     request.is_cuda = !(flags & RTLD_NOLOAD) && trace_is_cuda_name(file_name_of(name));
-    bool is_repeat = see_event(hash_number(hash_text('n', name), request.is_cuda)) == SEEN_BEFORE;
-    bool is_news = request.is_cuda && !is_repeat;
-    request.is_stale = is_repeat && repeats >= MOST_REPEATS;
-    request.is_deferred = request.is_stale || !process_announce(is_news ? VITAL : ROUTINE);
-    request.is_in_streak = lone_modules >= SHORTEST_STREAK;
+    bool is_repeat = dedup_event(hash_number(hash_text('n', name), request.is_cuda)) == SEEN_BEFORE;
+    bool is_new_cuda_name = request.is_cuda && !is_repeat;
+    request.is_frequent_repeat = is_repeat && repeats >= MOST_REPEATS;
+    request.is_deferred = request.is_frequent_repeat ||
+                          !process_register(is_new_cuda_name ? PRIORITY_HIGH : PRIORITY_LOW);
+    request.is_in_streak = streak_length >= SHORTEST_STREAK;
     if (!process.has_opened)
         driver_log_find_linked();
     process.has_opened = true;
@@ -108,18 +114,18 @@ struct request request_begin(const char *name, int flags, const void *caller,
 
     if (request.is_deferred) {
         keep_name(name);
-    } else if (see_event(hash) != SEEN_BEFORE) {
+    } else if (dedup_event(hash) != SEEN_BEFORE) {
         record_attempt(request, name);
         repeats += is_repeat;
     }
-    if (is_news)
-        log_asked(name);
+    if (is_new_cuda_name)
+        log_requested(name);
     return request;
 }
 
 static bool is_new_outcome(struct request request, const char *event, const char *text)
 {
-    return see_event(hash_text(hash_text(request.id, event), text)) != SEEN_BEFORE;
+    return dedup_event(hash_text(hash_text(request.id, event), text)) != SEEN_BEFORE;
 }
 
 void request_opened(struct request request, const struct link_map *handle)
@@ -131,23 +137,25 @@ void request_opened(struct request request, const struct link_map *handle)
     record_number(&records, "id", (int64_t)request.id);
     record_text(&records, "path", path);
     record_end(&records);
-    bool is_all = handle && objects_add_alone(&records, handle);
-    lone_modules = is_all ? lone_modules + 1 : 0;
-    if (is_all && request.is_in_streak)
+    bool is_only_new_object = handle && objects_add_if_only_new(&records, handle);
+    streak_length = is_only_new_object ? streak_length + 1 : 0;
+    if (is_only_new_object && request.is_in_streak)
         records_hold(&records);
     else
         records_close(&records);
-    if (!is_all)
+    if (!is_only_new_object)
         objects_update();
 }
 
+/* `error` is NULL while the program has not read it. A deferred request gets its record now. */
 static void record_failure(struct request *request, const char *error)
 {
     bool is_probe = request->flags & RTLD_NOLOAD;
-    bool is_of_cuda = !is_probe && (request->is_cuda || (error && mentions_cuda(error)));
+    bool is_about_cuda = !is_probe && (request->is_cuda || (error && mentions_cuda(error)));
     bool is_new = is_new_outcome(*request, "failed", error);
-    if (request->is_deferred && !is_probe && process_announce(is_of_cuda ? VITAL : NOTABLE) &&
-        see_event(hash_text(hash_text('d', error), deferred_name)) != SEEN_BEFORE) {
+    if (request->is_deferred && !is_probe &&
+        process_register(is_about_cuda ? PRIORITY_HIGH : PRIORITY_MEDIUM) &&
+        dedup_event(hash_text(hash_text('d', error), deferred_name)) != SEEN_BEFORE) {
         record_attempt(*request, deferred_name);
         request->is_deferred = false;
     }
@@ -159,7 +167,7 @@ static void record_failure(struct request *request, const char *error)
     }
     if (!is_probe)
         process.saw_failed_load = true;
-    if (is_new && error && is_of_cuda) {
+    if (is_new && error && is_about_cuda) {
         process.saw_cuda = true;
         log_failed(error);
     }
@@ -174,12 +182,13 @@ void request_failed(struct request *request, const char *name)
     request->file_name_hash = 0;
 }
 
-/* No error is no proof of success: an enclosing dlopen may have cleared it. The objects tell. */
+/* The lack of an error does not prove success: an enclosing dlopen may have cleared it. So no
+ * outcome is written then, and the new objects show what was loaded. */
 void request_settle(struct request request, const char *error)
 {
     if (error && may_be_about(request, error))
         record_failure(&request, error);
-    else if (!request.known_failed && !request.is_stale &&
-             see_event(hash_number(request.id, 's')) != SEEN_BEFORE)
+    else if (!request.known_failed && !request.is_frequent_repeat &&
+             dedup_event(hash_number(request.id, 's')) != SEEN_BEFORE)
         objects_update();
 }

@@ -1,4 +1,4 @@
-/* A request for a library, from the attempt to its outcome. */
+/* Records one dlopen, from the attempt to its outcome. */
 #ifndef SHIM_REQUESTS_H
 #define SHIM_REQUESTS_H
 
@@ -12,19 +12,20 @@ struct request {
     const void *caller;
     int flags;
     bool is_cuda, in_other_namespace, known_failed;
-    bool is_stale;     /* the name was asked for before, and is unlikely to load anything */
-    bool is_in_streak; /* if it succeeds, that is written only with the next record */
-    bool is_deferred;  /* it is too dull for the trace, and is written only if it fails */
+    bool is_frequent_repeat; /* the name was asked for before, and is unlikely to load anything */
+    bool is_in_streak;       /* if it succeeds, that is written only with the next record */
+    bool is_deferred;        /* it is written to the trace only if it fails */
 };
 
-/* Records the attempt. Call it only where run_ready. */
+/* Records the attempt. Call it only if run_ready(). */
 struct request request_begin(const char *name, int flags, const void *caller,
                              bool in_other_namespace);
-/* `handle` is NULL where another preload may have made it up. */
+/* Records a success. `handle` is NULL if it came from another preload, and so may be no link
+ * map. */
 void request_opened(struct request request, const struct link_map *handle);
-/* For a failure whose text the program has yet to read. */
+/* Records a failure whose text the program has yet to read with dlerror. */
 void request_failed(struct request *request, const char *name);
-/* With the pending error, if there is one. */
+/* Records the outcome late, at the next dl* call. `error` is what dlerror returned. */
 void request_settle(struct request request, const char *error);
 
 #endif

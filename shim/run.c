@@ -1,13 +1,13 @@
 #include "run.h"
 
-#include "next.h"
-#include "system.h"
+#include "next_definition.h"
+#include "syscalls.h"
 #include "text.h"
 
 #include <sys/utsname.h>
 #include <unistd.h>
 
-/* The first is tried first, because touching a mapping of the second size may cost a huge page. */
+/* The smaller size is tried first, because touching a large mapping may cost a huge page. */
 #define USUAL_ENVIRONMENT_SIZE (256UL << 10)
 #define LARGEST_ENVIRONMENT_SIZE (2UL << 20)
 #define ENVIRONMENT_MAX_COUNT 16384
@@ -100,6 +100,8 @@ static uint64_t take_field_number(const char **cursor)
     return number;
 }
 
+/* Parses an inherited CUDATRACE_RUN, whose fields trace.h lists. Returns false if the process
+ * should begin a run of its own. */
 static bool join_run(const char *value, const char *chosen_directory)
 {
     const char *cursor = value;
@@ -157,6 +159,8 @@ static void choose_directory(char **environment, const char *chosen_directory)
         run.directory[0] = '\0';
 }
 
+/* Makes this process the first of a run, and prepares the CUDATRACE_RUN that its children
+ * inherit. */
 static void begin_run(char **environment, const char *chosen_directory)
 {
     struct buffer id = BUFFER_OVER(run.id), assignment = BUFFER_OVER(run_assignment);
@@ -205,7 +209,7 @@ static void identify_run(char **environment)
 
     const char *home = setting(environment, "HOME");
     const char *below_home = home ? trace_after_prefix(run.directory, home) : NULL;
-    run.kept_length = below_home && *below_home == '/' ? text_length(home) : 0;
+    run.home_length = below_home && *below_home == '/' ? text_length(home) : 0;
     run.may_fall_back = !chosen_directory;
     const char *pid_in_id = text_find(run.id, "-");
     if (pid_in_id++ && run.began_on_this_host && !run.command_reports)
@@ -234,7 +238,7 @@ bool run_ready(void)
     return true;
 }
 
-/* The words from the environment's end to the end of the auxiliary vector. */
+/* Counts the words from the end of the environment to the end of the auxiliary vector. */
 static size_t words_behind(char **end)
 {
     char **word = end;

@@ -2,7 +2,7 @@
 #ifndef SHIM_RUN_H
 #define SHIM_RUN_H
 
-#include "system.h"
+#include "syscalls.h"
 
 #define RUN_PATH_SIZE 1280
 
@@ -10,13 +10,17 @@ enum log_level { LOG_OFF, LOG_SUMMARY, LOG_LIVE, LOG_ALL };
 
 struct run {
     enum log_level log;
-    bool wraps_driver, keeps_output, command_reports, began_on_this_host, may_fall_back, is_rank;
+    bool wraps_driver, keeps_output; /* CUDATRACE_DRIVER_CALLS and CUDATRACE_OUTPUT */
+    bool command_reports;            /* `cudatrace run` began the run, and prints its report */
+    bool began_on_this_host;
+    bool may_fall_back; /* to a directory in /tmp, since the user chose none */
+    bool is_rank;
     long first_pid; /* of a run that the bare preload began on this host; otherwise 0 */
     uint64_t max_bytes, stderr_device, stderr_inode;
     uint64_t root;      /* see root_identity; 0 where any root will do */
     uint64_t image;     /* when this program began; with the pid, it names a process */
     long pid, parent;   /* at that moment */
-    size_t kept_length; /* of the directory's leading part, which we never create: the home */
+    size_t home_length; /* of $HOME if `directory` is below it; that part is never created */
     char host[72], id[48];
     char directory[RUN_PATH_SIZE - 160];
 };
@@ -30,7 +34,7 @@ bool run_ready(void);
 void run_publish(int count, char **arguments);
 /* True for the file that the run's first process had as its standard error. */
 bool is_original_stderr(const struct stat *status);
-/* Tells a chroot from the root directory that the run began in. */
+/* A number that identifies the root directory, and so changes with a chroot. */
 uint64_t root_identity(void);
 
 /* The environment as the kernel passed it, whatever the program has done to it since. */

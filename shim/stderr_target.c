@@ -3,7 +3,7 @@
  * kernel is asked at each of the first writes, and now and then afterwards. */
 #include "stderr_target.h"
 
-#include "next.h"
+#include "next_definition.h"
 #include "run.h"
 
 #include <stdio.h>
@@ -46,8 +46,8 @@ enum stderr_target stderr_target(long owner)
     return is_due || !(known & TARGET_BITS) ? ask_kernel(known, owner) : known & TARGET_BITS;
 }
 
-/* Also before the call, since another thread may write just after the kernel has made the change.
- */
+/* Makes a call that may change descriptor 2. The target is forgotten before the call as well as
+ * after it, since another thread may write just after the kernel has made the change. */
 #define CHANGING_STDERR(condition, call)                                                           \
     ({                                                                                             \
         if (condition)                                                                             \

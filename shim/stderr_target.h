@@ -1,4 +1,4 @@
-/* Where descriptor 2 leads. */
+/* Finds out where descriptor 2 leads. */
 #ifndef SHIM_STDERR_TARGET_H
 #define SHIM_STDERR_TARGET_H
 

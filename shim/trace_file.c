@@ -1,6 +1,6 @@
 #include "trace_file.h"
 
-#include "system.h"
+#include "syscalls.h"
 #include "text.h"
 
 #include <errno.h>
@@ -12,7 +12,7 @@ static uint64_t known_size;
 static const char cap_record[] = "{\"v\":1,\"e\":\"cap\"}\n";
 
 /* Creates what is missing of `directory`. Refuses a link that someone else could have planted. */
-static bool prepare_directory(char *directory, size_t kept_length, uid_t user)
+static bool prepare_directory(char *directory, size_t home_length, uid_t user)
 {
     bool parent_is_shared = false, may_create = true, usable = true;
     for (size_t end = 1; usable && directory[end - 1]; end++) {
@@ -22,7 +22,7 @@ static bool prepare_directory(char *directory, size_t kept_length, uid_t user)
         directory[end] = '\0';
         struct stat status;
         if (!stat_path(directory, &status, AT_SYMLINK_NOFOLLOW)) {
-            if (end > kept_length && may_create)
+            if (end > home_length && may_create)
                 SYSCALL(SYS_mkdirat, AT_FDCWD, directory, 0700);
             usable = stat_path(directory, &status, AT_SYMLINK_NOFOLLOW);
         }
@@ -46,6 +46,8 @@ static bool prepare_fallback_directory(const char *directory, uid_t user)
            status.st_uid == user && !(status.st_mode & (S_IWGRP | S_IWOTH));
 }
 
+/* Opens the trace in the directory that `path` holds. Refuses all but a regular file that belongs
+ * to the user and has one link. */
 static long open_in(struct buffer *path, int creation, uid_t user, struct stat *status)
 {
     const char *parts[] = {"/", run.id, ".", run.host, TRACE_SUFFIX};
@@ -69,6 +71,8 @@ static long open_existing(char path[RUN_PATH_SIZE], uid_t user, struct stat *sta
     return name.length ? open_in(&name, 0, user, status) : -ENOENT;
 }
 
+/* Opens the trace, and creates it and its directory if need be. If that fails and the user chose no
+ * directory, it uses one in /tmp. `path` gets the trace's name. */
 static long open_trace(char path[RUN_PATH_SIZE], struct stat *status)
 {
     uid_t user = (uid_t)SYSCALL(SYS_geteuid);
@@ -79,7 +83,7 @@ static long open_trace(char path[RUN_PATH_SIZE], struct stat *status)
 
     struct buffer name = {.data = path, .capacity = RUN_PATH_SIZE};
     put_text(&name, run.directory);
-    if (name.length && prepare_directory(path, run.kept_length, user))
+    if (name.length && prepare_directory(path, run.home_length, user))
         descriptor = open_in(&name, O_CREAT, user, status);
     if (descriptor >= 0 || !run.may_fall_back)
         return descriptor;
@@ -90,7 +94,7 @@ static long open_trace(char path[RUN_PATH_SIZE], struct stat *status)
     return prepare_fallback_directory(path, user) ? open_in(&name, O_CREAT, user, status) : -EPERM;
 }
 
-/* Nothing follows it in a full trace, not even a short record that would fit. */
+/* Nothing may follow the "cap" record, not even a short record that would fit. */
 static bool ends_in_cap_record(long descriptor, uint64_t size)
 {
     char tail[sizeof cap_record] = "";
@@ -107,25 +111,27 @@ static void end_torn_line(long descriptor)
         write_without_signals(descriptor, "\n", 1);
 }
 
-static enum weight lightest_kept(uint64_t size)
+static enum priority lowest_priority_kept(uint64_t size)
 {
     return (size >= run.max_bytes / 2) + (size >= run.max_bytes / 4 * 3);
 }
 
-bool trace_has_room(enum weight weight)
+bool trace_has_room(enum priority priority)
 {
-    return weight >= lightest_kept(__atomic_load_n(&known_size, __ATOMIC_RELAXED));
+    return priority >= lowest_priority_kept(__atomic_load_n(&known_size, __ATOMIC_RELAXED));
 }
 
 const char *trace_thinning_record(void)
 {
     static const char records[][64] = {
-        [NOTABLE] = "{\"v\":1,\"e\":\"thinned\",\"pid\":0,\"image\":0,\"kept\":\"failures\"}\n",
-        [VITAL] = "{\"v\":1,\"e\":\"thinned\",\"pid\":0,\"image\":0,\"kept\":\"cuda\"}\n"};
-    return records[lightest_kept(__atomic_load_n(&known_size, __ATOMIC_RELAXED))];
+        [PRIORITY_MEDIUM] =
+            "{\"v\":1,\"e\":\"thinned\",\"pid\":0,\"image\":0,\"kept\":\"failures\"}\n",
+        [PRIORITY_HIGH] = "{\"v\":1,\"e\":\"thinned\",\"pid\":0,\"image\":0,\"kept\":\"cuda\"}\n"};
+    return records[lowest_priority_kept(__atomic_load_n(&known_size, __ATOMIC_RELAXED))];
 }
 
-/* Of all the writers, the one whose lines passed a mark says so. */
+/* Updates known_size. The writer whose lines crossed a threshold also appends the "thinned"
+ * record. */
 static void note_growth(long descriptor, uint64_t size_before, size_t length)
 {
     uint64_t end = size_before + length;
@@ -133,11 +139,12 @@ static void note_growth(long descriptor, uint64_t size_before, size_t length)
         end = (uint64_t)SYSCALL(SYS_lseek, descriptor, 0, SEEK_CUR);
     __atomic_store_n(&known_size, end, __ATOMIC_RELAXED);
     const char *record = trace_thinning_record();
-    if (lightest_kept(end) != lightest_kept(end - length) &&
+    if (lowest_priority_kept(end) != lowest_priority_kept(end - length) &&
         end + text_length(record) + sizeof cap_record <= run.max_bytes)
         write_without_signals(descriptor, record, text_length(record));
 }
 
+/* If the lines would pass the size limit, the "cap" record is written in their place. */
 bool trace_append(const char *lines, size_t length)
 {
     char path[RUN_PATH_SIZE];
@@ -169,7 +176,7 @@ bool trace_append(const char *lines, size_t length)
     return fits && (size_t)written == length;
 }
 
-uint64_t trace_measure(void)
+uint64_t trace_read_size(void)
 {
     char path[RUN_PATH_SIZE];
     struct stat status = {0};

@@ -5,22 +5,24 @@
 
 #include "run.h"
 
-/* As the trace fills, it gives up the lighter records, and keeps its last quarter for CUDA's. */
-enum weight {
-    ROUTINE, /* loads that succeed, and system programs; kept up to half of the cap */
-    NOTABLE, /* other failures, and other programs; up to three quarters */
-    VITAL,
+/* As the trace fills, it drops the records of lower priority. Its last quarter is kept for
+ * CUDA's. */
+enum priority {
+    PRIORITY_LOW,    /* loads that succeed, and system programs; kept up to half of the cap */
+    PRIORITY_MEDIUM, /* other failures, and other programs; up to three quarters */
+    PRIORITY_HIGH,
 };
 
 /* False if the lines were lost. */
 bool trace_append(const char *lines, size_t length);
-/* Looks at the size, which other processes may have changed. */
-uint64_t trace_measure(void);
-/* By the size at the last append or measure. */
-bool trace_has_room(enum weight weight);
-/* The record that says what the trace is giving up at its present size; "" while it keeps all. */
+/* Reads the trace's size, which other processes may have changed. */
+uint64_t trace_read_size(void);
+/* Goes by the size that the last append or trace_read_size() found. */
+bool trace_has_room(enum priority priority);
+/* The "thinned" record that says what the trace drops at its present size; "" while it drops
+ * nothing. */
 const char *trace_thinning_record(void);
-/* Creates nothing. */
+/* Unlike the other functions, this does not create the trace. */
 bool trace_exists(void);
 /* False if no trace could be written. */
 bool trace_find_path(char path[RUN_PATH_SIZE]);

@@ -30,7 +30,7 @@ class ShimWorkshop(Workshop):
         logs = Path(tempfile.mkdtemp(dir=self.root))
         if watch_files:
             env = {**env, "LD_DEBUG": "files", "LD_DEBUG_OUTPUT": logs / "loader"}
-        if wrapper:  # it prepares the ground, so it runs without the shim
+        if wrapper:  # it only sets up the process, so it runs without the shim
             command = [*wrapper, "env", f"LD_PRELOAD={env.get('LD_PRELOAD', '')}", *command]
             env = {**env, "LD_PRELOAD": None}
         done = self.run(*command, env=env, **options)

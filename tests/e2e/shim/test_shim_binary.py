@@ -113,4 +113,6 @@ def test_aarch64_under_qemu(shop):
     qemu = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
     shim = build_with(shop, compiler)
     check_tour(shop, qemu, [*qemu, "-E", f"LD_PRELOAD={shim}"], cc=compiler)
-    assert shop.run(*qemu, shim, 7, "", "/bin/true", "", "", "", "").returncode == 7  # the keeper
+    assert (
+        shop.run(*qemu, shim, 7, "", "/bin/true", "", "", "", "").returncode == 7
+    )  # the supervisor

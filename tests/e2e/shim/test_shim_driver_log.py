@@ -1,4 +1,4 @@
-"""Listening to the driver's error log."""
+"""Recording the driver's error log."""
 
 from collections import Counter
 from pathlib import Path
@@ -80,7 +80,7 @@ def test_callers_are_the_files_on_the_stack(shop, env, flags):
 
 
 @pytest.mark.parametrize("route", ["program", "busy start", "extension", "reopened"])
-def test_driver_is_heard_however_it_came(shop, env, route):
+def test_log_is_recorded_however_the_driver_was_loaded(shop, env, route):
     linked = {"needs": [shop / "driver/libcuda.so.1"]}
     if route == "program":
         program = shop.main("cuFail(2, NULL);", **linked)

@@ -26,16 +26,16 @@ void say(const char *format, ...) {
 }"""
 
 
-def heard(shop, **fields):
+def recorded_stderr(shop, **fields):
     return "".join(record["text"] for record in shop.events("output", **fields))
 
 
 @pytest.mark.parametrize(
     "flags", [["-O0"], ["-O2", "-D_FORTIFY_SOURCE=2"]], ids=["plain", "fortified"]
 )
-def test_every_way_of_writing_is_heard_once(shop, flags):
+def test_every_way_of_writing_is_recorded_once(shop, flags):
     done = shop.unchanged(shop.main(WRITERS, INCLUDES + SAY, flags=flags), "dé")
-    assert heard(shop).encode() == done.stderr.encode(errors="surrogateescape")
+    assert recorded_stderr(shop).encode() == done.stderr.encode(errors="surrogateescape")
 
 
 def test_results_and_errno_are_the_real_ones(shop):
@@ -87,19 +87,19 @@ def test_progress_bar_pushes_nothing_out(shop):
         fprintf(stderr, i == 99999 ? "\nwarning %d\n" : "\r%d steps", i);
         raise(SIGKILL);"""
     shop.unchanged(shop.main(body), status=-signal.SIGKILL)
-    assert heard(shop) == "\nwarning 99999\n"
+    assert recorded_stderr(shop) == "\nwarning 99999\n"
 
 
 @pytest.mark.parametrize(
     ("ending", "status"),
     [("abort()", -6), ("assert(!count)", -6), ("_exit(3)", 3), ('execlp("true", "true", NULL)', 0)],
 )
-def test_last_words_after_a_flood(shop, ending, status):
+def test_last_line_after_a_flood_is_kept(shop, ending, status):
     body = rf"""for (int i = 0; i < 9999; i++) fprintf(stderr, "line %d\n", i);
         fputs("last words\n", stderr), {ending};"""
     shop.unchanged(shop.main(body, INCLUDES), status=status)
-    assert "line 9998\nlast words\n" in heard(shop)
-    assert ("Assertion `!count' failed" in heard(shop)) == ("assert" in ending)
+    assert "line 9998\nlast words\n" in recorded_stderr(shop)
+    assert ("Assertion `!count' failed" in recorded_stderr(shop)) == ("assert" in ending)
 
 
 def test_threads_lose_no_line(shop):
@@ -108,24 +108,28 @@ def test_threads_lose_no_line(shop):
         for (int i = 0; i < 8; i++) pthread_create(threads + i, NULL, talk, NULL);
         for (int i = 0; i < 8; i++) pthread_join(threads[i], NULL);"""
     shop.unchanged(shop.main(body, talk))
-    assert len(heard(shop)) == 8 * 50 * 11
+    assert len(recorded_stderr(shop)) == 8 * 50 * 11
 
 
-def test_fork_has_only_its_own_words(shop):
+def test_fork_has_only_its_own_output(shop):
     body = r"""write(2, "parent", 6);
         if (!fork()) write(2, "child\n", 6), _exit(1);
         wait(NULL);"""
     shop.unchanged(shop.main(body))
-    assert heard(shop, pid=shop.events("fork")[0]["pid"]) == "child\n"
+    assert recorded_stderr(shop, pid=shop.events("fork")[0]["pid"]) == "child\n"
 
 
 def test_system_program_is_recorded_only_if_it_fails(shop):
     script = "echo quiet >&2; gcc /absent; /bin/bash -c loud; true"
     shop.unchanged("/bin/bash", "-c", script)
-    assert "/absent" in heard(shop) and "loud" in heard(shop) and "quiet" not in heard(shop)
+    assert (
+        "/absent" in recorded_stderr(shop)
+        and "loud" in recorded_stderr(shop)
+        and "quiet" not in recorded_stderr(shop)
+    )
 
 
-def test_switch(shop):
+def test_copying_can_be_switched_off(shop):
     shop.unchanged(shop.main('perror("x"); return 1;'), status=1, env={"CUDATRACE_OUTPUT": 0})
     assert shop.events("exit") and not shop.events("output")
 
@@ -140,7 +144,7 @@ def test_strict_sandbox_may_still_write(shop):
     if shop.run(program).returncode == 90:
         pytest.skip("this process has a seccomp filter already, so it cannot take the strict mode")
     shop.unchanged(program)
-    assert heard(shop) == "before\n" and shop.events("output")[-1]["more"]
+    assert recorded_stderr(shop) == "before\n" and shop.events("output")[-1]["more"]
 
 
 def test_text_that_the_kernel_refuses_is_not_read(shop):
@@ -148,7 +152,7 @@ def test_text_that_the_kernel_refuses_is_not_read(shop):
         write(2, strcpy(page, "once\n"), 5), munmap(page, 4096);
         CHECK(write(2, page, 5) == -1 && errno == EFAULT);"""
     shop.unchanged(shop.main(body))
-    assert heard(shop) == "once\n"
+    assert recorded_stderr(shop) == "once\n"
 
 
 def test_librarys_own_dprintf_is_its_own_from_the_start(shop):
@@ -187,16 +191,19 @@ def redirecting(shop, redirection, lines_before):
 @pytest.mark.parametrize("way", REDIRECTIONS)
 def test_text_for_the_null_device_is_not_kept(shop, way):
     shop.unchanged(redirecting(shop, REDIRECTIONS[way], 1000), "/dev/null")
-    assert heard(shop).strip() == "shown"
+    assert recorded_stderr(shop).strip() == "shown"
 
 
 def test_redirection_by_a_raw_system_call_is_noticed(shop):
     raw = "syscall(SYS_dup3, open(path, O_WRONLY), 2, 0)"
     shop.unchanged(redirecting(shop, f"\n#include <sys/syscall.h>\n{raw}", 3), "/dev/null")
-    assert heard(shop).strip() == "shown"
+    assert recorded_stderr(shop).strip() == "shown"
 
 
 def test_text_for_another_file_is_marked(shop):
     shop.unchanged(redirecting(shop, REDIRECTIONS["dup2"], 1000), shop / "log")
     last = shop.events("output")[-1]
-    assert heard(shop)[last["redirected_at"] : last["redirected_end"]] == "secret\nsecret 2\n"
+    assert (
+        recorded_stderr(shop)[last["redirected_at"] : last["redirected_end"]]
+        == "secret\nsecret 2\n"
+    )

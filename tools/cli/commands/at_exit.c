@@ -1,4 +1,4 @@
-/* The automatic report of a program that was only preloaded. The shim's keeper waits for it. */
+/* The automatic report of a program that was only preloaded. The shim's supervisor waits for it. */
 #include "bundle/storage.h"
 #include "cli/inputs.h"
 #include "cli/output.h"
@@ -26,7 +26,7 @@ static void settle_signals(void)
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGTTOU, SIG_IGN);
-    sigprocmask(SIG_SETMASK, &none, NULL); /* the keeper started us with every signal blocked */
+    sigprocmask(SIG_SETMASK, &none, NULL); /* the supervisor started us with every signal blocked */
 }
 
 static bool has_cuda_mapped(long pid)

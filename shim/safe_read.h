@@ -1,15 +1,14 @@
-/* Reading memory that may be unreadable, or that another thread may free. Seccomp filters often
- * kill for process_vm_readv and msync, so this uses only calls that every threaded program makes.
- */
-#ifndef SHIM_MEMORY_H
-#define SHIM_MEMORY_H
+/* Reads memory that may be unreadable, or that another thread may free. Seccomp filters often kill
+ * for process_vm_readv and msync, so this uses only calls that every threaded program makes. */
+#ifndef SHIM_SAFE_READ_H
+#define SHIM_SAFE_READ_H
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 bool is_readable(const void *address);
-/* These ask once for a page. `known_page` is the last that was found readable, or 0. */
+/* These make one system call for each page. `known_page` is the last page found readable, or 0. */
 bool is_on_readable_page(const void *address, uint64_t *known_page);
 bool is_readable_text(const char *text, uint64_t *known_page);
 
@@ -19,8 +18,8 @@ long memory_open(void);
 void memory_close(long memory);
 /* Returns how many bytes could be copied; with a negative `memory`, none. */
 size_t memory_copy(long memory, void *to, const void *from, size_t size);
-/* All or nothing. With a negative `memory` it copies directly, which is safe only if no other
- * thread unmaps the bytes meanwhile. */
+/* Copies all the bytes, or returns false. With a negative `memory` it copies directly, which is
+ * safe only if no other thread unmaps the bytes meanwhile. */
 bool memory_read(long memory, void *to, const void *from, size_t size);
 
 #endif

@@ -1,7 +1,7 @@
-#include "stack.h"
+#include "own_stack.h"
 
-#include "next.h"
-#include "system.h"
+#include "next_definition.h"
+#include "syscalls.h"
 #include "text.h"
 
 #include <signal.h>

@@ -12,7 +12,7 @@ REAL = """#define REAL(name) ((void *(*)())(dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5
     #define IS_DRIVER(name) (name && strstr(name, "libcuda.so"))
 """
 LAYERS = {
-    # As Nsight Compute does.
+    # Nsight Compute finds the real function in this way.
     "finds its own file by its dlopen": """void *dlopen(const char *name, int flags) {
         Dl_info own;
         dladdr(dlopen, &own);
@@ -68,7 +68,7 @@ def test_layer_works_on_either_side(shop, kind, order):
 
 
 @pytest.mark.parametrize("kind", LAYERS)
-def test_layer_raises_no_alarm(shop, kind):
+def test_layer_is_not_reported_as_a_fault(shop, kind):
     layer, command = layered(shop, kind)
     report = shop.trace(*command, env={"LD_PRELOAD": layer})
     assert (report.status, report["verdict"]) == (0, "ok"), report["findings"]

@@ -1,7 +1,7 @@
-#include "wheels.h"
+#include "wheel_version.h"
 
 #include "run.h"
-#include "system.h"
+#include "syscalls.h"
 
 #include <dirent.h>
 #include <fcntl.h>

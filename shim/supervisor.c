@@ -1,9 +1,9 @@
-/* The shim's file is also a program: the keeper. It holds the process's place while the command
- * reports in a child, and then ends as the program did, whatever became of the command. The kernel
- * starts it with no loader and no libc, so nothing can fail on the way; nor is it relocated. It
- * starts with every signal blocked. */
-#include "reporter.h"
-#include "system.h"
+/* The shim's file is also a program, the supervisor, which a traced process execs at exit. It keeps
+ * the pid alive while the cudatrace command reports in a child. Then it ends as the program did,
+ * whatever became of the command. The kernel starts it with no loader and no libc, so nothing can
+ * fail on the way, and it is not relocated. It starts with every signal blocked. */
+#include "report_at_exit.h"
+#include "syscalls.h"
 #include "text.h"
 
 #include <errno.h>
@@ -41,8 +41,8 @@ static uint64_t descriptor_table_size(void)
     return parse_number(&size, 10);
 }
 
-/* Readers see the end of the program's output, and its locks and ports come free. close_range is
- * newer than many seccomp filters, which would kill for it. */
+/* Closes the program's descriptors, so that readers see the end of its output, and its locks and
+ * ports come free. close_range is newer than many seccomp filters, which would kill for it. */
 static void release_descriptors(bool keeps_stderr)
 {
     for (uint64_t number = descriptor_table_size(); number > STDERR_FILENO; number--)
@@ -60,7 +60,8 @@ static long monotonic_seconds(void)
     return now.tv_sec;
 }
 
-/* False if it failed, ran out of time, or someone wants the process to end. */
+/* Returns false if the child failed or ran out of time, or if a signal tells this process to
+ * end. */
 static bool wait_for(long child)
 {
     const uint64_t awaited = SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGINT) | SIGNAL_BIT(SIGTERM) |
@@ -78,7 +79,8 @@ static bool wait_for(long child)
     return false;
 }
 
-_Noreturn void keeper_main(const long *stack)
+/* `stack` is as the kernel left it: argc, the arguments, NULL, and the environment. */
+_Noreturn void supervisor_main(const long *stack)
 {
     const char *const *arguments = (const char *const *)(stack + 1);
     if (*stack != ARGUMENT_COUNT) {

@@ -1,11 +1,11 @@
-/* The start is recorded line by line, so that it outlives a crash. The rest goes round a ring, and
- * is recorded when the process ends. No lock is taken: writers that race can only garble the copy.
- */
-#include "output.h"
+/* The first 4 KiB are recorded line by line, so that they survive a crash. The rest goes into a
+ * ring buffer, which is recorded when the process ends. No lock is taken: writers that race can
+ * only garble the copy. */
+#include "stderr_copy.h"
 
+#include "own_stack.h"
 #include "process.h"
 #include "record.h"
-#include "stack.h"
 #include "stderr_target.h"
 
 #define START_SIZE (4UL << 10)
@@ -16,19 +16,19 @@
 static char start[START_SIZE], ring[RING_SIZE];
 static struct {
     long pid;
-    uint64_t length, recorded;              /* of all that was written */
-    uint64_t opens, driver_errors;          /* the process's, at the last write */
+    uint64_t length, recorded;              /* bytes written to stderr, and recorded */
+    uint64_t opens, driver_errors;          /* their numbers at the last write */
     uint64_t redirected_at, redirected_end; /* the span that has all the redirected text */
     unsigned early_records;
-    bool has_said_more_follows;
+    bool is_rest_deferred; /* a record has said that the rest is written only at the end */
 } output;
 
-void output_begin(void)
+void stderr_copy_begin(void)
 {
     output.pid = current_pid();
 }
 
-void output_forget(void)
+void stderr_copy_forget(void)
 {
     if (output.pid)
         output = (__typeof__(output)){.pid = current_pid()};
@@ -62,6 +62,7 @@ static void record_range(uint64_t from, uint64_t to, bool more_follows)
     scratch_unmap(text, RING_SIZE + 1);
 }
 
+/* Records the text from the end of the last record up to `end`, as far as the ring still has it. */
 static void record_up_to(uint64_t end, bool more_follows)
 {
     uint64_t from = __atomic_load_n(&output.recorded, __ATOMIC_RELAXED);
@@ -101,7 +102,7 @@ static inline void store(uint64_t at, const char *text, size_t length)
     copy(ring, text + (from - at) + first, end - from - first);
 }
 
-/* A progress bar draws over itself, and would push every message out. */
+/* True for an update of a progress bar. Those would push every message out of the ring. */
 static inline bool is_redrawn(const char *text, size_t length)
 {
     if (text[0] != '\r' && text[length - 1] != '\r')
@@ -111,7 +112,8 @@ static inline bool is_redrawn(const char *text, size_t length)
     return !length;
 }
 
-/* An atomic addition adds a tenth to a write. In a flood, a race may cost a line instead. */
+/* Returns the offset for a write of `length` bytes. An atomic addition makes a write a tenth
+ * slower, so past FLOOD_SIZE a plain one is used, and a race may lose a line. */
 static inline uint64_t reserve(size_t length)
 {
     uint64_t at = __atomic_load_n(&output.length, __ATOMIC_RELAXED);
@@ -123,21 +125,21 @@ static inline uint64_t reserve(size_t length)
 
 static void record_early(void *end)
 {
-    record_up_to(*(uint64_t *)end, output.has_said_more_follows);
+    record_up_to(*(uint64_t *)end, output.is_rest_deferred);
 }
 
 static void record_if_due(uint64_t end, bool ends_line)
 {
     bool is_last = end >= START_SIZE || output.early_records >= MOST_EARLY_RECORDS;
-    if ((!is_last && !ends_line) || !process_is_announced())
+    if ((!is_last && !ends_line) || !process_is_registered())
         return;
     output.early_records++;
-    output.has_said_more_follows = is_last;
-    if (trace_has_room(ROUTINE) || (process.saw_cuda && trace_has_room(NOTABLE)))
+    output.is_rest_deferred = is_last;
+    if (trace_has_room(PRIORITY_LOW) || (process.saw_cuda && trace_has_room(PRIORITY_MEDIUM)))
         on_own_stack(record_early, &end);
 }
 
-void output_keep(const char *text, size_t length)
+void stderr_copy_add(const char *text, size_t length)
 {
     /* The target comes first: /dev/null accepts a pointer that cannot be read. */
     enum stderr_target target = stderr_target(output.pid);
@@ -151,29 +153,30 @@ void output_keep(const char *text, size_t length)
     store(at, text, length);
     output.opens = process.opens;
     output.driver_errors = process.driver_errors;
-    if (!output.has_said_more_follows && process.announced_pid == output.pid)
+    if (!output.is_rest_deferred && process.registered_pid == output.pid)
         record_if_due(at + length, text[length - 1] == '\n');
 }
 
-bool output_is_pending(void)
+bool stderr_copy_is_pending(void)
 {
-    return (output.length > output.recorded || output.has_said_more_follows) &&
+    return (output.length > output.recorded || output.is_rest_deferred) &&
            output.pid == current_pid();
 }
 
-void output_flush(void)
+void stderr_copy_flush(void)
 {
-    if (!output_is_pending() || !trace_has_room(process.saw_cuda ? VITAL : NOTABLE))
+    if (!stderr_copy_is_pending() ||
+        !trace_has_room(process.saw_cuda ? PRIORITY_HIGH : PRIORITY_MEDIUM))
         return;
-    output.has_said_more_follows = false;
+    output.is_rest_deferred = false;
     record_up_to(__atomic_load_n(&output.length, __ATOMIC_RELAXED), false);
 }
 
-bool output_end(void)
+bool stderr_copy_end(void)
 {
     if (output.pid != current_pid())
         return false;
-    if (output.length && process_is_announced())
+    if (output.length && process_is_registered())
         record_up_to(output.length, true);
     output.pid = 0;
     return true;

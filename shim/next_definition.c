@@ -1,11 +1,11 @@
-#include "next.h"
+#include "next_definition.h"
 
-#include "system.h"
+#include "syscalls.h"
 #include "text.h"
 
 #define VERSION_HIDDEN 0x8000
 
-/* The same record under glibc's name and under musl's. Each lacks the other's. */
+/* The loader's r_debug, under glibc's name and under musl's. Each C library has only its own. */
 #pragma weak _r_debug
 extern struct r_debug *_dl_debug_addr __attribute__((weak, visibility("default")));
 
@@ -47,6 +47,7 @@ static bool is_wanted(const struct symbol_tables *tables, uint32_t index, const 
     return version <= VER_NDX_GLOBAL || superseded == ((version & VERSION_HIDDEN) != 0);
 }
 
+/* The symbol's index in the object's table, or 0. Uses DT_GNU_HASH, or else a linear search. */
 static uint32_t index_of(const struct symbol_tables *tables, const char *name, bool superseded)
 {
     if (!tables->gnu_hash) {
@@ -183,10 +184,10 @@ void *find_in_glibc(const char *name)
     const struct link_map *object = first_definer(first_object(), name, false, &address);
     while (object && !is_glibcs(object))
         object = first_definer(object->l_next, name, false, &address);
-    return object ? address : (void *)absent_function;
+    return object ? address : (void *)missing_function;
 }
 
-void *absent_function(void)
+void *missing_function(void)
 {
     return NULL;
 }

@@ -1,8 +1,9 @@
-/* The definitions that the program would have reached without the shim. */
-#ifndef SHIM_NEXT_H
-#define SHIM_NEXT_H
+/* Finds the next definition of a hooked function: the one that the program would have reached
+ * without the shim. */
+#ifndef SHIM_NEXT_DEFINITION_H
+#define SHIM_NEXT_DEFINITION_H
 
-#include "system.h"
+#include "syscalls.h"
 
 #include <link.h>
 
@@ -21,22 +22,23 @@ bool runs_on_glibc(void);
  * `superseded` asks for the version that glibc keeps for old binaries. Writes no memory. */
 void *find_next(const char *name, bool superseded);
 
-/* For a name that may be nowhere, so only while no other thread can be loading. */
+/* As find_next(), for a name that may not be defined at all. The walk may then reach objects that
+ * can be unloaded, so call it only while no other thread can be loading. */
 void *find_behind_shim(const char *name);
 
-/* True if that definition is not glibc's, but another preload's or a sanitizer's. */
+/* True if the next definition is not glibc's, but another preload's or a sanitizer's. */
 bool next_is_foreign(const char *name);
-/* Past any such definition. */
+/* glibc's own definition, whatever comes before it. */
 void *find_in_glibc(const char *name);
-/* Stands for a function that this C library lacks, and returns 0. */
-INTERNAL void *absent_function(void);
+/* Takes the place of a function that this C library lacks, and returns 0. */
+INTERNAL void *missing_function(void);
 
 static inline void *cached_next(void **cache, const char *name)
 {
     void *function = __atomic_load_n(cache, __ATOMIC_RELAXED);
     if (__builtin_expect(!function, 0)) {
         function = find_next(name, false);
-        function = function ? function : (void *)absent_function;
+        function = function ? function : (void *)missing_function;
         __atomic_store_n(cache, function, __ATOMIC_RELAXED);
     }
     return function;
@@ -45,6 +47,7 @@ static inline void *cached_next(void **cache, const char *name)
 /* For hooks that may run in a vfork child, whose memory is its parent's. */
 #define NEXT_UNCACHED(function) ((__typeof__(&function))find_next(#function, false))
 
+/* NEXT(write)(descriptor, text, length) calls the next definition of write. */
 #define NEXT(function)                                                                             \
     ({                                                                                             \
         static void *cache;                                                                        \

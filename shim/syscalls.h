@@ -1,7 +1,7 @@
 /* Raw system calls. Unlike libc's they are no cancellation points, leave errno alone, and cannot
  * reach another preload or a sanitizer that is still starting. Failure is a negative errno. */
-#ifndef SHIM_SYSTEM_H
-#define SHIM_SYSTEM_H
+#ifndef SHIM_SYSCALLS_H
+#define SHIM_SYSCALLS_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -41,7 +41,7 @@ size_t read_small_file(const char *path, char *buffer, size_t size);
 void set_signal_mask(uint64_t mask);
 /* One write that cannot raise SIGPIPE, SIGXFSZ or SIGTTOU in the program. */
 long write_without_signals(long descriptor, const char *data, size_t length);
-/* Drops the text where a full pipe would make the writer wait. */
+/* Drops the text if stderr is a full pipe, so that the program never waits. */
 void write_to_stderr(const char *data, size_t length);
 
 #endif

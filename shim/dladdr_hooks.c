@@ -1,9 +1,9 @@
-/* A library finds its own file, or libc's, by asking dladdr about a function such as dlopen. With
- * the shim first, that address is the shim's: Nsight Compute then hands out the shim as the driver.
- * So the answer is about the function that the address stands for. */
+/* The dladdr hooks. A library finds its own file, or libc's, by asking dladdr about a function such
+ * as dlopen. With the shim first, that address is the shim's, and Nsight Compute then hands out the
+ * shim as the driver. So these hooks answer for the real function behind the shim's. */
 #include "driver_hooks.h"
-#include "next.h"
-#include "system.h"
+#include "next_definition.h"
+#include "syscalls.h"
 
 #include <dlfcn.h>
 
@@ -11,7 +11,7 @@
 extern const char __ehdr_start[] INTERNAL;
 extern const char __etext[] INTERNAL;
 
-static const void *without_shim(const void *address)
+static const void *real_address(const void *address)
 {
     if ((const char *)address < __ehdr_start || (const char *)address >= __etext)
         return address;
@@ -24,10 +24,10 @@ static const void *without_shim(const void *address)
 
 EXPORTED int dladdr(const void *address, Dl_info *answer)
 {
-    return NEXT(dladdr)(without_shim(address), answer);
+    return NEXT(dladdr)(real_address(address), answer);
 }
 
 EXPORTED int dladdr1(const void *address, Dl_info *answer, void **extra, int flags)
 {
-    return NEXT(dladdr1)(without_shim(address), answer, extra, flags);
+    return NEXT(dladdr1)(real_address(address), answer, extra, flags);
 }

@@ -1,12 +1,12 @@
-/* The ways to standard error. glibc's stdio does not call write through its hook, so each family
- * has its own. The real function always does the writing. */
+/* Hooks each function that writes to standard error. glibc's stdio does not reach the hook on
+ * write, so each family of functions has its own. The real function always does the writing. */
 #define __NO_INLINE__ 1 /* or the headers would define some of the hooks */
-#include "output_hooks.h"
+#include "stderr_hooks.h"
 
-#include "next.h"
-#include "output.h"
+#include "next_definition.h"
 #include "process.h"
 #include "run.h"
+#include "stderr_copy.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -30,35 +30,35 @@ int __vsnprintf_chk(char *text, size_t size, int level, size_t room, const char 
 _Noreturn void __assert_fail(const char *test, const char *file, unsigned line,
                              const char *function);
 
-static enum { UNDECIDED, DEAF, LISTENING } state;
+static enum { UNDECIDED, NOT_COPYING, COPYING } state;
 
-static const FILE *heard_stream; /* a program may point stderr at a log of its own later */
+static const FILE *copied_stream; /* a program may point stderr at a log of its own later */
 
 /* C cannot pass a variable list on as it came. So entry.S jumps straight to `next`, unless the low
- * half of the first argument is that of `heard`. */
+ * half of the first argument is that of `copied`. */
 struct bypass {
     void *next;
-    uintptr_t heard;
+    uintptr_t copied;
 };
 INTERNAL struct bypass bypass_fprintf, bypass___fprintf_chk, bypass_dprintf, bypass___dprintf_chk;
 
-static void set_bypass(struct bypass *bypass, const char *name, uintptr_t heard)
+static void set_bypass(struct bypass *bypass, const char *name, uintptr_t copied)
 {
     /* Another library's function of that name must get the very call that the program made. */
     void *next = find_next(name, false);
-    bypass->heard = state == LISTENING && !next_is_foreign(name) ? heard : UINTPTR_MAX;
-    __atomic_store_n(&bypass->next, next ? next : (void *)absent_function, __ATOMIC_RELEASE);
+    bypass->copied = state == COPYING && !next_is_foreign(name) ? copied : UINTPTR_MAX;
+    __atomic_store_n(&bypass->next, next ? next : (void *)missing_function, __ATOMIC_RELEASE);
 }
 
-void listen_to_stderr(void)
+void start_copying_stderr(void)
 {
     if (state != UNDECIDED || !run_ready())
         return;
     if (run.keeps_output) {
-        heard_stream = stderr;
-        output_begin();
+        copied_stream = stderr;
+        stderr_copy_begin();
     }
-    state = run.keeps_output ? LISTENING : DEAF;
+    state = run.keeps_output ? COPYING : NOT_COPYING;
     bypass_fprintf.next = bypass___fprintf_chk.next = NULL;
     bypass_dprintf.next = bypass___dprintf_chk.next = NULL;
 }
@@ -66,48 +66,48 @@ void listen_to_stderr(void)
 /* entry.S calls this where it finds no `next`. */
 INTERNAL void set_bypasses(void)
 {
-    listen_to_stderr();
-    set_bypass(&bypass_fprintf, "fprintf", (uintptr_t)heard_stream);
-    set_bypass(&bypass___fprintf_chk, "__fprintf_chk", (uintptr_t)heard_stream);
+    start_copying_stderr();
+    set_bypass(&bypass_fprintf, "fprintf", (uintptr_t)copied_stream);
+    set_bypass(&bypass___fprintf_chk, "__fprintf_chk", (uintptr_t)copied_stream);
     set_bypass(&bypass_dprintf, "dprintf", STDERR_FILENO);
     set_bypass(&bypass___dprintf_chk, "__dprintf_chk", STDERR_FILENO);
 }
 
-static inline bool is_listening(void)
+static inline bool is_copying(void)
 {
     if (__builtin_expect(state == UNDECIDED, 0))
-        listen_to_stderr();
-    return state == LISTENING;
+        start_copying_stderr();
+    return state == COPYING;
 }
 
-static inline bool is_heard(const FILE *stream)
+static inline bool is_copied(const FILE *stream)
 {
-    return is_listening() && stream == heard_stream;
+    return is_copying() && stream == copied_stream;
 }
 
-static __attribute__((noinline)) ssize_t heard_write(const void *text, size_t length)
+static __attribute__((noinline)) ssize_t write_and_copy(const void *text, size_t length)
 {
     ssize_t written = NEXT(write)(STDERR_FILENO, text, length);
-    if (written > 0 && is_listening())
-        output_keep(text, (size_t)written);
+    if (written > 0 && is_copying())
+        stderr_copy_add(text, (size_t)written);
     return written;
 }
 
 EXPORTED ssize_t write(int descriptor, const void *text, size_t length)
 {
-    return descriptor == STDERR_FILENO ? heard_write(text, length)
+    return descriptor == STDERR_FILENO ? write_and_copy(text, length)
                                        : NEXT(write)(descriptor, text, length);
 }
 
 EXPORTED ssize_t writev(int descriptor, const struct iovec *parts, int count)
 {
-    if (descriptor != STDERR_FILENO || !is_listening())
+    if (descriptor != STDERR_FILENO || !is_copying())
         return NEXT(writev)(descriptor, parts, count);
     ssize_t written = NEXT(writev)(descriptor, parts, count);
     for (size_t left = written > 0 ? (size_t)written : 0; left && count--; parts++) {
         size_t length = parts->iov_len < left ? parts->iov_len : left;
         if (length)
-            output_keep(parts->iov_base, length);
+            stderr_copy_add(parts->iov_base, length);
         left -= length;
     }
     return written;
@@ -116,31 +116,31 @@ EXPORTED ssize_t writev(int descriptor, const struct iovec *parts, int count)
 #define DEFINE_PUTS(name)                                                                          \
     EXPORTED int name(const char *text, FILE *stream)                                              \
     {                                                                                              \
-        if (is_heard(stream) && *text)                                                             \
-            output_keep(text, GLIBC(strlen)(text));                                                \
+        if (is_copied(stream) && *text)                                                            \
+            stderr_copy_add(text, GLIBC(strlen)(text));                                            \
         return NEXT(name)(text, stream);                                                           \
     }
 
 #define DEFINE_WRITE(name)                                                                         \
     EXPORTED size_t name(const void *items, size_t size, size_t count, FILE *stream)               \
     {                                                                                              \
-        if (!is_heard(stream))                                                                     \
+        if (!is_copied(stream))                                                                    \
             return NEXT(name)(items, size, count, stream);                                         \
         size_t written = NEXT(name)(items, size, count, stream);                                   \
         if (written && size)                                                                       \
-            output_keep(items, size *written);                                                     \
+            stderr_copy_add(items, size *written);                                                 \
         return written;                                                                            \
     }
 
 static __attribute__((noinline)) void keep_letter(int letter)
 {
-    output_keep(&(char){(char)letter}, 1);
+    stderr_copy_add(&(char){(char)letter}, 1);
 }
 
 #define DEFINE_PUTC(name)                                                                          \
     EXPORTED int name(int letter, FILE *stream)                                                    \
     {                                                                                              \
-        if (is_heard(stream))                                                                      \
+        if (is_copied(stream))                                                                     \
             keep_letter(letter);                                                                   \
         return NEXT(name)(letter, stream);                                                         \
     }
@@ -157,15 +157,15 @@ DEFINE_PUTC(_IO_putc)
 DEFINE_PUTC(fputc_unlocked)
 DEFINE_PUTC(putc_unlocked)
 
-/* Where the inline putc_unlocked ends up. */
+/* The inline putc_unlocked calls this for an unbuffered stream. */
 EXPORTED int __overflow(FILE *stream, int letter)
 {
-    if (is_heard(stream) && letter != EOF)
+    if (is_copied(stream) && letter != EOF)
         keep_letter(letter);
     return NEXT(__overflow)(stream, letter);
 }
 
-/* Leaves the arguments and errno for another pass. */
+/* As vsnprintf, but leaves the arguments and errno as they were, for the real call. */
 static int format_into(char *text, size_t size, int level, const char *format, va_list arguments)
 {
     int saved_errno = errno;
@@ -179,14 +179,14 @@ static int format_into(char *text, size_t size, int level, const char *format, v
     return length;
 }
 
-/* For a line that may be too long for the stack. */
+/* Formats into mapped memory, for a line that may be too long for the stack. */
 static void keep_formatted(int level, const char *format, va_list arguments)
 {
     int length = format_into(NULL, 0, level, format, arguments);
     size_t size = (size_t)length + 1;
     char *text = length > 0 ? scratch_map(size) : NULL;
     if (text && format_into(text, size, level, format, arguments) == length)
-        output_keep(text, (size_t)length);
+        stderr_copy_add(text, (size_t)length);
     scratch_unmap(text, size);
 }
 
@@ -203,13 +203,13 @@ static bool stdio_is_glibcs(void)
 
 static int print(FILE *stream, int level, const char *format, va_list arguments)
 {
-    if (is_heard(stream)) {
+    if (is_copied(stream)) {
         /* glibc does the same for an unbuffered stream: it formats first, and writes once. */
         char line[LINE_SIZE];
         int length = format_into(line, sizeof line, level, format, arguments);
         bool fits = length > 0 && length < LINE_SIZE;
         if (fits)
-            output_keep(line, (size_t)length);
+            stderr_copy_add(line, (size_t)length);
         else if (length > 0)
             keep_formatted(level, format, arguments);
         if (fits && (stream->_flags & UNBUFFERED) && stdio_is_glibcs())
@@ -221,19 +221,19 @@ static int print(FILE *stream, int level, const char *format, va_list arguments)
 
 static int print_to_descriptor(int descriptor, int level, const char *format, va_list arguments)
 {
-    if (descriptor == STDERR_FILENO && is_listening())
+    if (descriptor == STDERR_FILENO && is_copying())
         keep_formatted(level, format, arguments);
     return level == NOT_FORTIFIED ? NEXT(vdprintf)(descriptor, format, arguments)
                                   : NEXT(__vdprintf_chk)(descriptor, level, format, arguments);
 }
 
-/* `heard_NAME` is where entry.S sends a call that it does not pass on. */
+/* `copying_NAME` is where entry.S sends a call that it does not pass on. */
 #define DEFINE_PRINTF(name, list_name, print, target_type, level, ...)                             \
     EXPORTED int list_name(target_type target, __VA_ARGS__, va_list arguments)                     \
     {                                                                                              \
         return print(target, level, format, arguments);                                            \
     }                                                                                              \
-    INTERNAL int heard_##name(target_type target, __VA_ARGS__, ...)                                \
+    INTERNAL int copying_##name(target_type target, __VA_ARGS__, ...)                              \
     {                                                                                              \
         va_list arguments;                                                                         \
         va_start(arguments, format);                                                               \
@@ -258,7 +258,7 @@ static void keep_message(const char *format, ...)
 
 EXPORTED void perror(const char *subject)
 {
-    if (is_listening())
+    if (is_copying())
         keep_message("%s%s%m\n", subject ? subject : "", subject && *subject ? ": " : "");
     NEXT(perror)(subject);
 }
@@ -266,16 +266,18 @@ EXPORTED void perror(const char *subject)
 /* glibc prints and aborts from here without passing another hook. */
 EXPORTED void __assert_fail(const char *test, const char *file, unsigned line, const char *function)
 {
-    if (is_listening()) {
+    if (is_copying()) {
         keep_message("%s:%u: %s: Assertion `%s' failed.\n", file, line, function, test);
-        if (process_is_announced() || (output_is_pending() && process_announce(NOTABLE)))
+        if (process_is_registered() ||
+            (stderr_copy_is_pending() && process_register(PRIORITY_MEDIUM)))
             process_flush();
     }
     NEXT(__assert_fail)(test, file, line, function);
     __builtin_unreachable();
 }
 
-/* Both options come before a seccomp filter, which may allow write and kill for what we add. */
+/* A program sets these two options before it installs a seccomp filter. The filter may allow write,
+ * but kill for the shim's own system calls, so copying stops here. */
 EXPORTED int prctl(int option, ...)
 {
     va_list rest;
@@ -284,8 +286,8 @@ EXPORTED int prctl(int option, ...)
     for (size_t i = 0; i < 4; i++)
         words[i] = va_arg(rest, unsigned long);
     va_end(rest);
-    if ((option == PR_SET_SECCOMP || option == PR_SET_NO_NEW_PRIVS) && is_listening() &&
-        output_end())
-        state = DEAF;
+    if ((option == PR_SET_SECCOMP || option == PR_SET_NO_NEW_PRIVS) && is_copying() &&
+        stderr_copy_end())
+        state = NOT_COPYING;
     return NEXT(prctl)(option, words[0], words[1], words[2], words[3]);
 }

@@ -1,6 +1,6 @@
-#include "memory.h"
+#include "safe_read.h"
 
-#include "system.h"
+#include "syscalls.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -34,7 +34,7 @@ bool is_readable_text(const char *text, uint64_t *known_page)
 
 long memory_open(void)
 {
-    /* The second is empty once the main thread has left; the first needs Linux 3.17. */
+    /* thread-self needs Linux 3.17, but self is empty once the main thread has exited. */
     long memory = open_path("/proc/thread-self/mem", O_RDONLY, 0);
     return memory == -ENOENT ? open_path("/proc/self/mem", O_RDONLY, 0) : memory;
 }

@@ -1,4 +1,4 @@
-#include "system.h"
+#include "syscalls.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -33,7 +33,8 @@ static bool is_vacant(long descriptor)
     return flags == -EBADF || (flags >= 0 && (flags & O_PATH));
 }
 
-/* False after a second, since the holder may be the code that a signal handler has interrupted. */
+/* Gives up after a second, since the holder may be the code that a signal handler has
+ * interrupted. */
 static bool take_lock(int *holder)
 {
     enum { MOST_TRIES = 1000, PAUSE_NANOSECONDS = 1000000 };

@@ -1,4 +1,4 @@
-"""The live lines and the launch of the reporter, for which a shell script stands in."""
+"""The live lines and the report at exit. A shell script takes the place of the command."""
 
 import os
 import subprocess
@@ -57,12 +57,12 @@ def test_lines_name_the_trace_and_the_version(shop):
         ('dlopen("libcuda.so.0", RTLD_NOW | RTLD_NOLOAD); dlerror(); return 1;', 1),
     ],
 )
-def test_silent_without_news(shop, body, status):
+def test_silent_without_cuda_or_a_fatal_load(shop, body, status):
     shop.unchanged(shop.main(body), status=status, env=LIVE, shim=shop.install())
 
 
 @pytest.mark.parametrize(("ending", "status"), [("return 1", 1), ("_exit(2)", 2)])
-def test_failed_load_and_a_bad_end_are_news(shop, ending, status):
+def test_failed_load_and_a_bad_end_get_a_report(shop, ending, status):
     program = shop.main(f'dlopen("libabsent.so", RTLD_NOW); dlerror(); {ending};')
     done = shop.run(program, env={"LD_PRELOAD": shop.install()})
     assert (done.returncode, done.stderr) == (status, "report --report-at-exit\n")

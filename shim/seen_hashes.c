@@ -1,15 +1,15 @@
-#include "seen.h"
+#include "seen_hashes.h"
 
-#include "system.h"
+#include "syscalls.h"
 
 #define FIRST_SLOTS 8192UL
 #define GROWTH_BITS 3
 #define LEVELS 4 /* the last has 4 million slots */
 #define PROBES 16
 
-/* The low bits of a hash choose the slot, and 32 others are kept in it. A hash whose stretch of one
- * level is full goes to the next, which is mapped only then. Nothing ever moves, so no lock is
- * needed. */
+/* The set is a series of hash tables, each larger than the last. The low bits of a hash choose a
+ * slot, which stores its high 32 bits. If PROBES slots in a row are taken, the hash goes to the
+ * next table, which is mapped only then. Nothing ever moves, so no lock is needed. */
 struct set {
     uint32_t first[FIRST_SLOTS];
     uint32_t *later[LEVELS];
@@ -28,7 +28,7 @@ static uint32_t *level_of(struct set *set, unsigned level, size_t slots)
     return held;
 }
 
-static inline enum sighting see(struct set *set, uint64_t hash, bool adds)
+static inline enum dedup_result find_in_set(struct set *set, uint64_t hash, bool adds)
 {
     uint32_t mark = (uint32_t)(hash >> 32) | 1;
     for (unsigned level = 0; level < LEVELS; level++) {
@@ -47,17 +47,17 @@ static inline enum sighting see(struct set *set, uint64_t hash, bool adds)
     return SEEN_UNKNOWN;
 }
 
-enum sighting see_lookup(uint64_t hash)
+enum dedup_result dedup_lookup(uint64_t hash)
 {
-    return see(&lookups, hash, true);
+    return find_in_set(&lookups, hash, true);
 }
 
-enum sighting see_event(uint64_t hash)
+enum dedup_result dedup_event(uint64_t hash)
 {
-    return see(&events, hash, true);
+    return find_in_set(&events, hash, true);
 }
 
-bool was_seen(uint64_t hash)
+bool was_event_seen(uint64_t hash)
 {
-    return see(&events, hash, false) == SEEN_BEFORE;
+    return find_in_set(&events, hash, false) == SEEN_BEFORE;
 }

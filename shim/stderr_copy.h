@@ -1,0 +1,21 @@
+/* Copies the start and the end of what the process writes to standard error into the trace. */
+#ifndef SHIM_STDERR_COPY_H
+#define SHIM_STDERR_COPY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+void stderr_copy_begin(void);
+/* Keeps nothing while standard error is /dev/null. */
+void stderr_copy_add(const char *text, size_t length);
+/* True if this very process has text that the trace lacks; never in a vfork child. */
+bool stderr_copy_is_pending(void);
+/* Call it only in a process that is registered. */
+void stderr_copy_flush(void);
+/* Stops copying, and records that the rest is missing. Does nothing in a vfork child, and returns
+ * false. */
+bool stderr_copy_end(void);
+/* Drops the parent's text, in the child of a fork. */
+void stderr_copy_forget(void);
+
+#endif
