@@ -15,17 +15,24 @@ enum cause {
 #define MOST_CAUSES_LISTED 6
 
 struct cause_row {
-    const char *code, *meaning, *fix, *wrong_advice;
-    const char *heading;  /* of the manual's section that begins here */
-    bool is_machine_wide; /* one finding serves every process and library */
+    const char *code, *meaning, *fix;
+    const char *wrong_advice; /* what people often try, and what does not help; may be NULL */
+    const char *heading;      /* starts a section of docs/diagnoses.md at this row */
+    bool is_machine_wide;     /* it gets one finding, whichever processes and libraries show it */
 };
 
-/* What may be behind a message or a status, where nothing else is known. */
+/* The causes that may be behind a message or a CUDA status, if no rule matches it. */
 struct suspects {
     enum cause causes[MOST_CAUSES_LISTED];
-    const char *how_to_decide;
-    bool first_is_default; /* it stands, unless something else points at another */
+    const char *how_to_decide; /* what the user can check to find out which it is */
+    bool first_is_default; /* the first is nearly always right, so it is reported as the cause */
 };
+
+/* The suspects of a row in a table: one cause; several, of which the first is the default; several.
+ */
+#define ONLY(cause) .suspects = {.causes = {CAUSE_##cause}}
+#define USUALLY(how_to_decide, ...) .suspects = {{__VA_ARGS__}, how_to_decide, true}
+#define ONE_OF(how_to_decide, ...) .suspects = {{__VA_ARGS__}, how_to_decide, false}
 
 #define EACH_CAUSE(item, list)                                                                     \
     for (const enum cause *item = (list); item < (list) + MOST_CAUSES_LISTED && *item; item++)

@@ -16,7 +16,7 @@
 
 // clang-format off
 const struct topic_row topic_rows[] = {
-    /* The stack reports these, but the code that called it, or a kernel, caused them. */
+    /* CUDA reports these, but the calling code or one of its kernels caused them. */
     {TOPIC_PROGRAM, "device-side assert|illegal (memory access|instruction was)|misaligned address|invalid device ordinal|invalid configuration argument|"
                 "too many resources requested|CUDA_ERROR_(ASSERT|ILLEGAL_|MISALIGNED_|INVALID_DEVICE\\b)|cudaError(Assert|Illegal|Misaligned|InvalidDevice\\b)|"
                 "Duplicate GPU detected|to be on the same device"},

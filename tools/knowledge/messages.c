@@ -5,23 +5,21 @@
 
 #define IN_WORD "[^ '\"`:;,()\\[\\]{}<>=|]"
 #define WORD(name) "(?<" name ">" IN_WORD "{1,2048})(?<!\\.)"
-/* For the start of a pattern, where each word must be tried only once. */
+/* A WORD for the start of a pattern. (*SKIP) keeps PCRE2 from trying again at each of its letters.
+ */
 #define FILE_NAME(name) "(?<" name ">" IN_WORD "++)(*SKIP)"
 #define LIBRARY_FILE FILE_NAME("library")
 #define SO "\\.so[.\\d]*"
 #define VERSION(name) "(?<" name ">\\d+(\\.\\d+)+)"
 
-/* A row's suspects, which follow its summary: one cause; one that is nearly always it; several. */
-#define ONLY(cause) .suspects = {.causes = {CAUSE_##cause}}
-#define USUALLY(how_to_decide, ...) .suspects = {{__VA_ARGS__}, how_to_decide, true}
-#define ONE_OF(how_to_decide, ...) .suspects = {{__VA_ARGS__}, how_to_decide, false}
+#define ABOUT_DRIVER .library = DRIVER_SONAME
 
-/* For words that others print too. */
+/* For a message that programs unrelated to CUDA print too. */
 #define IN_GPU_LOG                                                                                 \
     .context = {"(?i)cuda|cublas|nvidia|nvml|nvenc|nccl|\\bgpus?\\b|tensorrt|\\[trt]|jax|error "   \
                 "802"}
 
-#define OPTIONAL                                                                                   \
+#define OPTIONAL_LIBRARY                                                                           \
     "{library} is optional; its absence does not keep the program off the GPU", ONLY(NOT_INSTALLED)
 
 // clang-format off
@@ -31,7 +29,7 @@ const char ignored_pattern[] = "\\G[^\\n]{0,100}?\\(ignored\\)";
 
 #define NO_EXCEPTION "(?![^\\n]*[A-Z]\\w*:\\s)"
 #define SOME_CODE NO_EXCEPTION "[^\\n]*"
-#define NEXT_LINE "\\n([^\\s\\d]*+\\d\\S*+ )*+" /* and its time or rank */
+#define NEXT_LINE "\\n([^\\s\\d]*+\\d\\S*+ )*+" /* with that line's timestamp or rank */
 #define OPEN_STRING "(?<![^\\s(,=\\[])(?<!\": )[rfb]{0,2}(\"[^\"\\n]*+|'[^'\\n]*+)\\z"
 const char open_string_pattern[] = OPEN_STRING;
 const char quoted_source_pattern[] =
@@ -53,7 +51,7 @@ const struct message messages[] = {
 };
 // clang-format on
 
-const struct message missing_plugin_message = {NULL, SYMPTOM_NOT_FOUND, "glibc", OPTIONAL,
+const struct message missing_plugin_message = {NULL, SYMPTOM_NOT_FOUND, "glibc", OPTIONAL_LIBRARY,
                                                .is_harmless = true};
 
 const size_t message_count = COUNT(messages);

@@ -4,7 +4,7 @@
 
 #include "knowledge/messages.h"
 
-#define MOST_RANKS 16
+#define MOST_RANKS 24
 
 /* Causes that can explain the same symptom, highest priority first. Two causes tie if they share a
  * rank, or if no list for the symptom's kind has both. */

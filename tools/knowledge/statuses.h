@@ -1,3 +1,4 @@
+/* What each CUDA status (error number) means. The rows are in statuses.def. */
 #ifndef KNOWLEDGE_STATUSES_H
 #define KNOWLEDGE_STATUSES_H
 
@@ -12,13 +13,13 @@ enum {
 struct cuda_status {
     long number;
     const char *meaning;
-    bool is_driver_wide;       /* it is about the driver as a whole, and not about one call */
+    bool is_driver_wide;       /* the driver as a whole does not work, and not only one call */
     bool is_device_code_error; /* a file has no code that the GPU can run */
     bool is_routine;           /* healthy programs get it, and go on */
-    bool is_kernel_bug;        /* a bug in the program's kernel or its launch */
+    bool is_kernel_bug;        /* a bug in the program's GPU kernel or its launch */
     bool may_be_contention;    /* other processes on the GPU can cause it */
     struct suspects suspects;
-    const char *summary; /* for a message that has none of its own */
+    const char *summary; /* the headline, for a message that has none of its own */
 };
 
 /* An empty row for a number that is not listed. */
