@@ -61,6 +61,20 @@ void *list_grown(void *items, size_t count, size_t *capacity) __attribute__((ret
 #define ANY(item, list, condition) (FIND(item, list, condition) != NULL)
 #define CONTAINS(list, wanted) ANY(listed, list, listed == (wanted))
 
+#define PUSH_ALL(list, others)                                                                     \
+    ({                                                                                             \
+        __typeof__(others) all_others = (others);                                                  \
+        EACH (one_other, all_others)                                                               \
+            PUSH(list, one_other);                                                                 \
+    })
+
+/* A string_list of the arguments, none of which may be NULL. */
+#define STRING_LIST(...)                                                                           \
+    ({                                                                                             \
+        const char *strings[] = {__VA_ARGS__};                                                     \
+        (string_list){arena_copy(strings, sizeof strings), COUNT(strings), COUNT(strings)};        \
+    })
+
 /* A list of that type with one item. */
 #define LIST_OF(type, item)                                                                        \
     ({                                                                                             \

@@ -207,11 +207,8 @@ string_list find_paths(const struct root *root, const char *top, const char *pat
 string_list find_any_paths(const struct root *root, const char *top, const char *patterns)
 {
     string_list all = {0}, each_pattern = split(patterns, " ");
-    EACH (pattern, each_pattern) {
-        string_list found = find_paths(root, top, pattern);
-        EACH (path, found)
-            PUSH(all, path);
-    }
+    EACH (pattern, each_pattern)
+        PUSH_ALL(all, find_paths(root, top, pattern));
     return all;
 }
 

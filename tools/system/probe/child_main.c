@@ -1,32 +1,35 @@
-/* The probe child. Its arguments are "LABEL=PATH"; its answers are tab-separated lines. */
-#include "base/child.h"
-#include "knowledge/releases.h"
+/* The probe child: cudatrace, run again as `cudatrace --probe VERB LABEL=VALUE...`. It replies in
+ * lines of tab-separated fields, which probe.c reads:
+ *
+ *   driver              "driver" STATUS VERSION, and "gpu" CAPABILITY NAME for each
+ *   verify[-shared]     "begin" STEP GPU PATH and "end" STATUS ERROR MICROSECONDS DETAIL around
+ *                       each step, and at last "finished"
+ *   version             "version" VERSION
+ *   gpu-list, gpu-use   "use" INDEX PLACE TOTAL FREE MODE, "model" CAPABILITY NAME, and for
+ *                       gpu-use "process" PID MEGABYTES
+ *   load                "loaded", or "error" TEXT; its arguments are those of probe_load
+ *
+ * STEP=PATH names a step's library, and each needs=PATH just before it is loaded first. After a
+ * crash, done=COUNT and crashed="STEP GPU" tell a new child where the verification stopped. */
 #include "system/probe/probe.h"
 #include "system/probe/steps.h"
 
-#include <dlfcn.h>
 #include <unistd.h>
-
-enum { COMPUTE_MODE = 20, CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76, MOST_GPUS = 64 };
 
 struct task {
     string_list arguments;
-    int steps_to_pass_over; /* an earlier child has reported them */
+    int steps_already_reported; /* by earlier children; counts down */
     bool spares_exclusive_gpus;
-    int gpu_count;
     struct step_state state;
 };
 
-static const char *path_labelled(const struct task *task, const char *label)
+static const char *argument_labelled(const struct task *task, const char *label)
 {
-    EACH (argument, task->arguments)
-        if (equal(until(argument, "="), label))
-            return after(argument, "=");
-    return NULL;
+    return after(FIND(argument, task->arguments, equal(until(argument, "="), label)), "=");
 }
 
-/* Loads the labelled library, after the "needs" that stand just before it. */
-static void *load_labelled(struct task *task, const char *label, const char *fallback)
+/* Loads the "needs" that stand just before the label. A failure shows when the library loads. */
+static void load_needs_of(const struct task *task, const char *label)
 {
     string_list needs = {0};
     EACH (argument, task->arguments) {
@@ -37,137 +40,79 @@ static void *load_labelled(struct task *task, const char *label, const char *fal
         else
             needs.count = 0;
     }
-    const char *path = path_labelled(task, label);
-    for (size_t i = 0; path && i < needs.count; i++)
-        dlopen(needs.items[i], RTLD_LAZY);
-    void *handle = path || fallback ? dlopen(or_else(path, fallback), RTLD_LAZY) : NULL;
-    if (!handle && (path || fallback))
-        step_fail(&task->state, 0, format("%s", dlerror()));
-    return handle;
+    EACH (need, needs)
+        dlopen(need, RTLD_LAZY);
 }
 
-static int attribute_of(struct step_state *state, int attribute)
-{
-    int value = 0;
-    if (dlsym(state->driver, "cuDeviceGetAttribute"))
-        TRY(state->driver, "cuDeviceGetAttribute", &value, attribute, state->device);
-    return value;
-}
-
-static void choose_gpu(struct step_state *state, int ordinal)
-{
-    state->device = ordinal;
-    if (dlsym(state->driver, "cuDeviceGet"))
-        TRY(state->driver, "cuDeviceGet", &state->device, ordinal);
-    state->capability =
-        attribute_of(state, CAPABILITY_MAJOR) * 10 + attribute_of(state, CAPABILITY_MINOR);
-}
-
-static void start_driver(struct task *task)
+/* False if the step failed. */
+static bool run_step(struct task *task, const struct step_kind *kind)
 {
     struct step_state *state = &task->state;
-    state->driver = load_labelled(task, "driver", "libcuda.so.1");
-    int version = 0, count = 0;
-    if (dlsym(state->driver, "cuDriverGetVersion"))
-        TRY(state->driver, "cuDriverGetVersion", &version);
-    int status = TRY(state->driver, "cuInit", 0);
-    SAY("driver\t%d\t%d\n", status, version);
-    check_status(state, "cuInit", status, true);
-    DRIVER("cuDeviceGetCount", &count);
-    string_list names = {0};
-    for (int ordinal = 0; ordinal < count && ordinal < MOST_GPUS; ordinal++) {
-        char name[256] = "GPU";
-        choose_gpu(state, ordinal);
-        if (dlsym(state->driver, "cuDeviceGetName"))
-            TRY(state->driver, "cuDeviceGetName", name, sizeof name - 1, state->device);
-        SAY("gpu\t%d\t%s\n", state->capability, printable(name));
-        add_unique(&names, format("%s (sm_%d)", name, state->capability));
-        task->gpu_count++;
-    }
-    if (count <= 0)
-        step_fail(state, 100, "the driver sees no GPU");
-    state->detail =
-        format("supports CUDA %s; sees %d x %s",
-               or_else(release_of_api_version(version), "unknown"), count, join_prose(names));
-}
-
-static bool attempt(struct task *task, const struct step_kind *kind)
-{
-    task->state.error = 0;
-    if (setjmp(task->state.failure) != 0)
+    state->error = 0;
+    state->library = NULL;
+    state->path = argument_labelled(task, kind->name);
+    if (setjmp(state->failure) != 0)
         return false;
-    if (!kind) {
-        start_driver(task);
-        return true;
+    if (state->path) {
+        load_needs_of(task, kind->name);
+        state->library = load_or_fail(state, state->path);
     }
-    task->state.subject = load_labelled(task, kind->name, NULL);
-    kind->run(&task->state);
+    kind->run(state);
     return true;
 }
 
-/* A NULL `kind` is the driver's step. With `skip_reason`, the step is only reported. */
-static bool take_step(struct task *task, const struct step_kind *kind, int gpu,
-                      const char *skip_reason)
+/* True if the step passed. With a `skip_reason`, it is reported and not run. A step that an earlier
+ * child reported is not reported again, and is run again only if the later steps build on it. */
+static bool run_and_report_step(struct task *task, const struct step_kind *kind, int gpu,
+                                const char *skip_reason)
 {
-    const char *name = kind ? kind->name : "driver";
-    if (task->steps_to_pass_over > 0) {
-        task->steps_to_pass_over--;
-        bool is_foundation = !kind || kind == step_kinds;
-        return is_foundation && !skip_reason &&
-               !has_string(task->arguments, format("crashed=%s %d", name, gpu)) &&
-               attempt(task, kind);
+    if (task->steps_already_reported > 0) {
+        task->steps_already_reported--;
+        bool is_prerequisite = kind == &driver_step || kind == &gpu_steps[0],
+             has_crashed = has_string(task->arguments, format("crashed=%s %d", kind->name, gpu));
+        return is_prerequisite && !skip_reason && !has_crashed && run_step(task, kind);
     }
-    SAY("begin\t%s\t%d\t%s\n", name, gpu, printable(or_else(path_labelled(task, name), "")));
+    REPLY("begin\t%s\t%d\t%s\n", kind->name, gpu,
+          printable(or_else(argument_labelled(task, kind->name), "")));
     double started = monotonic_seconds();
-    bool passed = !skip_reason && attempt(task, kind);
-    SAY("end\t%d\t%d\t%ld\t%s\n",
-        skip_reason ? STEP_SKIPPED
-        : passed    ? STEP_PASSED
-                    : STEP_FAILED,
-        skip_reason ? 0 : task->state.error, (long)((monotonic_seconds() - started) * 1e6),
-        printable(replace_all(or_else(skip_reason, task->state.detail), "\n", " ")));
-    return passed;
+    enum step_status status = STEP_SKIPPED;
+    if (!skip_reason)
+        status = run_step(task, kind) ? STEP_PASSED : STEP_FAILED;
+    REPLY("end\t%d\t%d\t%ld\t%s\n", status, skip_reason ? 0 : task->state.error,
+          (long)((monotonic_seconds() - started) * 1e6),
+          printable(replace_all(or_else(skip_reason, task->state.detail), "\n", " ")));
+    return status == STEP_PASSED;
 }
 
+/* GPUs count from 1 here. With an `obstacle`, every step is skipped for that reason. */
 static void verify_gpu(struct task *task, int gpu, const char *obstacle)
 {
+    struct step_state *state = &task->state;
     if (!obstacle) {
-        choose_gpu(&task->state, gpu - 1);
-        if (task->spares_exclusive_gpus && attribute_of(&task->state, COMPUTE_MODE))
-            obstacle = "the GPU admits one process, and another of the run may hold it; run "
-                       "cudatrace verify later";
+        choose_gpu(state, gpu - 1);
+        if (task->spares_exclusive_gpus && has_exclusive_mode(state))
+            obstacle = "the GPU allows one process at a time, and another process of this run may "
+                       "be using it; run cudatrace verify later";
     }
-    for (const struct step_kind *kind = step_kinds; kind->name; kind++) {
+    for (const struct step_kind *kind = gpu_steps; kind->name; kind++) {
         const char *skip_reason =
-            or_else(obstacle, path_labelled(task, kind->name) ? NULL : kind->if_absent);
-        if (!take_step(task, kind, gpu, skip_reason) && kind == step_kinds)
+            or_else(obstacle, argument_labelled(task, kind->name) ? NULL : kind->if_absent);
+        if (!run_and_report_step(task, kind, gpu, skip_reason) && kind == &gpu_steps[0])
             obstacle = or_else(obstacle, "there is no context");
     }
-    if (!obstacle && dlsym(task->state.driver, "cuDevicePrimaryCtxRelease") &&
-        gpu < task->gpu_count)
-        call_by_name(&task->state, task->state.driver, "cuDevicePrimaryCtxRelease",
-                     (const uintptr_t[14]){(uintptr_t)task->state.device});
+    if (!obstacle && gpu < state->gpu_count)
+        CALL_IF_PRESENT(state->driver, "cuDevicePrimaryCtxRelease", state->device);
 }
 
 static void verify(struct task *task)
 {
-    task->steps_to_pass_over = leading_number(path_labelled(task, "done"));
-    if (!take_step(task, NULL, 0, NULL))
+    task->steps_already_reported = leading_number(argument_labelled(task, "done"));
+    if (!run_and_report_step(task, &driver_step, 0, NULL))
         verify_gpu(task, 0, "the driver step failed");
     else
-        for (int gpu = 1; gpu <= task->gpu_count; gpu++)
+        for (int gpu = 1; gpu <= task->state.gpu_count; gpu++)
             verify_gpu(task, gpu, NULL);
-    SAY("finished\n");
-}
-
-static void tell_version(struct task *task)
-{
-    if (setjmp(task->state.failure) != 0)
-        return;
-    task->state.subject = load_labelled(task, "subject", NULL);
-    const char *version = call_for_version(&task->state, path_labelled(task, "subject"));
-    if (version)
-        SAY("version\t%s\n", version);
+    REPLY("finished\n");
 }
 
 static void load_in_order(string_list paths)
@@ -177,9 +122,9 @@ static void load_in_order(string_list paths)
         handle = dlopen(path + 1, (path == LAST(paths) ? RTLD_NOW : RTLD_LAZY) |
                                       (*path == '+' ? RTLD_GLOBAL : 0));
     if (handle)
-        SAY("loaded\n");
+        REPLY("loaded\n");
     else
-        SAY("error\t%s\n", printable(dlerror()));
+        REPLY("error\t%s\n", printable(dlerror()));
 }
 
 int probe_main(int count, char **arguments)
@@ -192,14 +137,14 @@ int probe_main(int count, char **arguments)
     if (starts_with(verb, "verify"))
         verify(&task);
     else if (equal(verb, "driver"))
-        attempt(&task, NULL);
+        run_step(&task, &driver_step);
     else if (equal(verb, "version"))
-        tell_version(&task);
+        run_step(&task, &(struct step_kind){verb, .run = reply_version});
     else if (equal(verb, "gpu-use"))
-        attempt(&task, &(struct step_kind){"use", .run = tell_gpu_use});
+        run_step(&task, &(struct step_kind){verb, .run = reply_gpu_use});
     else if (equal(verb, "gpu-list"))
-        attempt(&task, &(struct step_kind){"list", .run = tell_gpu_list});
+        run_step(&task, &(struct step_kind){verb, .run = reply_gpu_list});
     else if (equal(verb, "load"))
         load_in_order(task.arguments);
-    _exit(0); /* vendor destructors have nothing to tell us, and can crash */
+    _exit(0); /* skips the libraries' destructors, which can crash */
 }

@@ -1,7 +1,8 @@
-/* Launching our own kernel: through the runtime, through the driver, and compiled by NVRTC. */
+/* The verification steps that launch a kernel of ours: through the runtime, through the driver, and
+ * compiled by NVRTC. */
+#include "system/elf/fatbin.h"
 #include "system/probe/steps.h"
 
-#include <dlfcn.h>
 #include <unistd.h>
 
 #define THREADS 256
@@ -26,17 +27,10 @@ struct dim3 {
 };
 
 /* A container with one PTX entry. The runtime crashes on a header without the options fields. */
-struct fatbin {
-    uint32_t magic;
-    uint16_t version, header_size;
-    uint64_t entries_size;
-    uint16_t kind, entry_version;
-    uint32_t entry_header_size;
-    uint64_t payload_size;
-    uint32_t compressed_size, options_offset;
-    uint16_t isa_minor, isa_major;
-    uint32_t target, name_offset, name_length;
-    uint64_t flags, unused, uncompressed_size;
+struct ptx_fatbin {
+    struct container_header container;
+    struct entry_header entry;
+    uint64_t unused, uncompressed_size;
     uint32_t options_text_offset, options_length;
     uint64_t options_text;
     char payload[1024];
@@ -52,7 +46,8 @@ static const char *kernel_ptx(const struct step_state *state)
     return format(KERNEL_PTX, "6.0", ptx_target(state));
 }
 
-/* It differs between runs and steps, so that what an earlier launch left cannot pass for ours. */
+/* Differs between runs and steps, so that what an earlier launch left in memory cannot pass as this
+ * one's result. */
 static unsigned next_seed(void)
 {
     static unsigned launches;
@@ -71,23 +66,26 @@ static void launch_through_driver(struct step_state *state, const void *code)
 {
     unsigned values[THREADS] = {0}, seed = next_seed();
     void *module = NULL, *kernel = NULL;
-    DRIVER("cuModuleLoadData", &module, code);
-    DRIVER("cuModuleGetFunction", &kernel, module, KERNEL_NAME);
+    CHECK_DRIVER("cuModuleLoadData", &module, code);
+    CHECK_DRIVER("cuModuleGetFunction", &kernel, module, KERNEL_NAME);
     uint64_t memory = upload(state, values, sizeof values);
     void *arguments[] = {&memory, &seed};
-    DRIVER("cuLaunchKernel", kernel, 1, 1, 1, THREADS, 1, 1, 0, NULL, arguments, NULL);
-    DRIVER("cuMemcpyDtoH_v2", values, memory, sizeof values);
+    CHECK_DRIVER("cuLaunchKernel", kernel, 1, 1, 1, THREADS, 1, 1, 0, NULL, arguments, NULL);
+    CHECK_DRIVER("cuMemcpyDtoH_v2", values, memory, sizeof values);
     check_values(state, values, seed);
 }
 
-/* What nvcc's start-up code does. Returns the address that stands for the kernel. */
+/* Registers the kernel with the runtime, as the start-up code that nvcc generates does. Returns the
+ * address that identifies it to cudaLaunchKernel. */
 static void *register_kernel(struct step_state *state)
 {
-    struct fatbin *fatbin =
-        NEW(struct fatbin, .magic = 0xBA55ED50, .version = 1, .header_size = 16,
-            .entries_size = sizeof(struct fatbin) - 16, .kind = 1, .entry_version = 0x0101,
-            .entry_header_size = 80, .payload_size = 1024, .options_offset = 64, .isa_major = 6,
-            .target = (uint32_t)ptx_target(state), .flags = 0x11, .options_text_offset = 72);
+    /* The entry's header is all that comes before the payload, and its offsets count from it. */
+    struct ptx_fatbin *fatbin = NEW(
+        struct ptx_fatbin,
+        {FATBIN_MAGIC, .version = 1, .header_size = 16, .entries_size = sizeof *fatbin - 16},
+        {ENTRY_PTX, .version = 0x0101, .header_size = 80, .payload_size = 1024,
+         .options_offset = 64, .major = 6, .target = (uint32_t)ptx_target(state), .flags = 0x11},
+        .options_text_offset = 72);
     strncpy(fatbin->payload, kernel_ptx(state), sizeof fatbin->payload - 1);
     struct wrapper {
         int magic, version;
@@ -95,17 +93,16 @@ static void *register_kernel(struct step_state *state)
     } *wrapper = NEW(struct wrapper, 0x466243B1, 1, fatbin, NULL);
 
     void *(*register_binary)(void *) =
-        function_in(state, state->subject, "__cudaRegisterFatBinary");
+        function_in(state, state->library, "__cudaRegisterFatBinary");
     void *handle = register_binary(wrapper);
-    TRY(state->subject, "__cudaRegisterFunction", handle, fatbin, KERNEL_NAME, KERNEL_NAME, -1);
-    if (dlsym(state->subject, "__cudaRegisterFatBinaryEnd"))
-        TRY(state->subject, "__cudaRegisterFatBinaryEnd", handle);
+    CALL(state->library, "__cudaRegisterFunction", handle, fatbin, KERNEL_NAME, KERNEL_NAME, -1);
+    CALL_IF_PRESENT(state->library, "__cudaRegisterFatBinaryEnd", handle);
     return fatbin;
 }
 
 void run_kernel_step(struct step_state *state)
 {
-    if (!state->subject) {
+    if (!state->library) {
         launch_through_driver(state, kernel_ptx(state));
         state->detail = format("launched through the driver, since the CUDA runtime is linked "
                                "statically or not loaded; %d values match",
@@ -113,48 +110,49 @@ void run_kernel_step(struct step_state *state)
         return;
     }
     int (*launch)(const void *, struct dim3, struct dim3, void **, size_t, void *) =
-        function_in(state, state->subject, "cudaLaunchKernel");
+        function_in(state, state->library, "cudaLaunchKernel");
     void *kernel = register_kernel(state), *memory = NULL;
     unsigned values[THREADS] = {0}, seed = next_seed();
-    RUNTIME("cudaSetDevice", state->device);
-    RUNTIME("cudaMalloc", &memory, sizeof values);
+    CHECK_CUDART("cudaSetDevice", state->device);
+    CHECK_CUDART("cudaMalloc", &memory, sizeof values);
     void *arguments[] = {&memory, &seed};
     check_status(
         state, "cudaLaunchKernel",
         launch(kernel, (struct dim3){1, 1, 1}, (struct dim3){THREADS, 1, 1}, arguments, 0, NULL),
         true);
-    RUNTIME("cudaMemcpy", values, memory, sizeof values, MEMCPY_TO_HOST);
+    CHECK_CUDART("cudaMemcpy", values, memory, sizeof values, MEMCPY_TO_HOST);
     check_values(state, values, seed);
     state->detail = format("launched with cudaLaunchKernel; %d values match", THREADS);
 }
 
-static const char *fetch_output(struct step_state *state, void *program, const char *what)
+static const char *nvrtc_output(struct step_state *state, void *program, const char *what)
 {
     size_t size = 0;
-    SUBJECT(format("nvrtcGet%sSize", what), program, &size);
+    CHECK_CALL(format("nvrtcGet%sSize", what), program, &size);
     char *output = arena_allocate(size + 1);
-    SUBJECT(format("nvrtcGet%s", what), program, output);
+    CHECK_CALL(format("nvrtcGet%s", what), program, output);
     return output;
 }
 
 void run_nvrtc_step(struct step_state *state)
 {
     void *program = NULL;
-    SUBJECT("nvrtcCreateProgram", &program, KERNEL_SOURCE, "fill.cu", 0, NULL, NULL);
-    /* Native code where it can: a newer NVRTC's PTX would be refused by a driver that is fine. */
+    CHECK_CALL("nvrtcCreateProgram", &program, KERNEL_SOURCE, "fill.cu", 0, NULL, NULL);
+    /* Prefer native code, since a working driver refuses the PTX of a newer NVRTC. */
     const char *option = format("--gpu-architecture=sm_%d", state->capability);
-    bool is_native = dlsym(state->subject, "nvrtcGetCUBIN");
+    bool is_native = dlsym(state->library, "nvrtcGetCUBIN");
     int status =
-        TRY(state->subject, "nvrtcCompileProgram", program, is_native, is_native ? &option : NULL);
-    if (status == NVRTC_INVALID_OPTION) /* PTX would launch, but programs ask for this very GPU */
+        CALL(state->library, "nvrtcCompileProgram", program, is_native, is_native ? &option : NULL);
+    /* Older PTX would launch, but real programs compile for this GPU, and would fail here. */
+    if (status == NVRTC_INVALID_OPTION)
         step_fail(state, 0,
                   format("invalid value for --gpu-architecture: it does not know sm_%d",
                          state->capability));
     if (status)
         step_fail(state, 0,
                   format("nvrtcCompileProgram returned %d: %s", status,
-                         fetch_output(state, program, "ProgramLog")));
-    launch_through_driver(state, fetch_output(state, program, is_native ? "CUBIN" : "PTX"));
+                         nvrtc_output(state, program, "ProgramLog")));
+    launch_through_driver(state, nvrtc_output(state, program, is_native ? "CUBIN" : "PTX"));
     state->detail = format("compiled to %s and launched; %d values match",
                            is_native ? "native code" : "PTX", THREADS);
 }

@@ -1,5 +1,5 @@
-/* A matrix product and a convolution, checked against the CPU. The inputs are small integers, so
- * every precision that the libraries may choose gives the exact result. */
+/* The verification steps for cuBLAS and cuDNN: a matrix product and a convolution, checked against
+ * the CPU. The inputs are small integers, so the result is exact in any precision. */
 #include "system/probe/steps.h"
 
 enum { SIDE = 16, WINDOW = 3, OUT_SIDE = SIDE - WINDOW + 1 };
@@ -18,7 +18,7 @@ static void check_result(struct step_state *state, uint64_t memory, const float 
                          int count)
 {
     float values[SIDE * SIDE] = {0};
-    DRIVER("cuMemcpyDtoH_v2", values, memory, (size_t)count * sizeof *values);
+    CHECK_DRIVER("cuMemcpyDtoH_v2", values, memory, (size_t)count * sizeof *values);
     for (int i = 0; i < count; i++)
         if (!(values[i] > expected[i] - 0.01F && values[i] < expected[i] + 0.01F))
             step_fail(state, 0,
@@ -36,23 +36,23 @@ void run_cublas_step(struct step_state *state)
             expected[i] +=
                 left[k * SIDE + i % SIDE] * right[i / SIDE * SIDE + k]; /* column-major */
     void *handle = NULL;
-    SUBJECT("cublasCreate_v2", &handle);
-    SUBJECT("cublasSgemm_v2", handle, NO_TRANSPOSE, NO_TRANSPOSE, SIDE, SIDE, SIDE, &one, a, SIDE,
-            b, SIDE, &zero, product, SIDE);
+    CHECK_CALL("cublasCreate_v2", &handle);
+    CHECK_CALL("cublasSgemm_v2", handle, NO_TRANSPOSE, NO_TRANSPOSE, SIDE, SIDE, SIDE, &one, a,
+               SIDE, b, SIDE, &zero, product, SIDE);
     check_result(state, product, expected, SIDE * SIDE);
-    SUBJECT("cublasDestroy_v2", handle);
+    CHECK_CALL("cublasDestroy_v2", handle);
     state->detail = format("a %d x %d SGEMM matches the CPU", SIDE, SIDE);
 }
 
 static void *image_descriptor(struct step_state *state, int side)
 {
     void *descriptor = NULL;
-    SUBJECT("cudnnCreateTensorDescriptor", &descriptor);
-    SUBJECT("cudnnSetTensor4dDescriptor", descriptor, NCHW, FLOAT_DATA, 1, 1, side, side);
+    CHECK_CALL("cudnnCreateTensorDescriptor", &descriptor);
+    CHECK_CALL("cudnnSetTensor4dDescriptor", descriptor, NCHW, FLOAT_DATA, 1, 1, side, side);
     return descriptor;
 }
 
-/* This interface is the same in cuDNN 7, 8 and 9, and makes 8 and 9 load their parts. */
+/* This interface is the same in cuDNN 7, 8 and 9, and makes 8 and 9 load their sub-libraries. */
 void run_cudnn_step(struct step_state *state)
 {
     float image[SIDE * SIDE], weights[WINDOW * WINDOW], expected[OUT_SIDE * OUT_SIDE] = {0};
@@ -66,20 +66,20 @@ void run_cudnn_step(struct step_state *state)
 
     void *handle = NULL, *filter = NULL, *convolution = NULL;
     size_t workspace_size = 0;
-    SUBJECT("cudnnCreate", &handle);
+    CHECK_CALL("cudnnCreate", &handle);
     void *input = image_descriptor(state, SIDE), *output = image_descriptor(state, OUT_SIDE);
-    SUBJECT("cudnnCreateFilterDescriptor", &filter);
-    SUBJECT("cudnnSetFilter4dDescriptor", filter, FLOAT_DATA, NCHW, 1, 1, WINDOW, WINDOW);
-    SUBJECT("cudnnCreateConvolutionDescriptor", &convolution);
-    SUBJECT("cudnnSetConvolution2dDescriptor", convolution, 0, 0, 1, 1, 1, 1, CROSS_CORRELATION,
-            FLOAT_DATA);
-    SUBJECT("cudnnGetConvolutionForwardWorkspaceSize", handle, input, filter, convolution, output,
-            IMPLICIT_GEMM, &workspace_size);
+    CHECK_CALL("cudnnCreateFilterDescriptor", &filter);
+    CHECK_CALL("cudnnSetFilter4dDescriptor", filter, FLOAT_DATA, NCHW, 1, 1, WINDOW, WINDOW);
+    CHECK_CALL("cudnnCreateConvolutionDescriptor", &convolution);
+    CHECK_CALL("cudnnSetConvolution2dDescriptor", convolution, 0, 0, 1, 1, 1, 1, CROSS_CORRELATION,
+               FLOAT_DATA);
+    CHECK_CALL("cudnnGetConvolutionForwardWorkspaceSize", handle, input, filter, convolution,
+               output, IMPLICIT_GEMM, &workspace_size);
     if (workspace_size)
-        DRIVER("cuMemAlloc_v2", &workspace, workspace_size);
-    SUBJECT("cudnnConvolutionForward", handle, &one, input, x, filter, w, convolution,
-            IMPLICIT_GEMM, workspace, workspace_size, &zero, output, y);
+        CHECK_DRIVER("cuMemAlloc_v2", &workspace, workspace_size);
+    CHECK_CALL("cudnnConvolutionForward", handle, &one, input, x, filter, w, convolution,
+               IMPLICIT_GEMM, workspace, workspace_size, &zero, output, y);
     check_result(state, y, expected, OUT_SIDE * OUT_SIDE);
-    SUBJECT("cudnnDestroy", handle);
+    CHECK_CALL("cudnnDestroy", handle);
     state->detail = format("a %d x %d convolution matches the CPU", WINDOW, WINDOW);
 }

@@ -1,14 +1,14 @@
-/* What NVML says of each GPU. It needs no context, so it answers even where the GPU is full. */
+/* Asks NVML about each GPU, in the probe child. NVML needs no context, so it answers even if the
+ * GPU's memory is full. */
 #include "system/probe/steps.h"
 
 #include <ctype.h>
-#include <dlfcn.h>
 #include <stdlib.h>
 
-#define MOST_HOLDERS 256
-#define NVML(name, ...) TRY(state->subject, name, __VA_ARGS__)
+#define MOST_PROCESSES 256
+#define NVML(name, ...) CALL(state->library, name, __VA_ARGS__)
 
-/* From 1, in CUDA_VISIBLE_DEVICES; 0 if that hides the GPU. */
+/* The GPU's position in CUDA_VISIBLE_DEVICES, from 1; 0 if that variable hides it. */
 static size_t place_among_visible(unsigned index, const char *uuid)
 {
     string_list entries = split(getenv("CUDA_VISIBLE_DEVICES"), ",");
@@ -21,41 +21,39 @@ static size_t place_among_visible(unsigned index, const char *uuid)
     return entries.count ? 0 : index + 1;
 }
 
-static void tell_holders(struct step_state *state, void *device)
+static void reply_processes(struct step_state *state, void *device)
 {
-    static const char *const names[] = {"nvmlDeviceGetComputeRunningProcesses_v3",
-                                        "nvmlDeviceGetComputeRunningProcesses_v2"};
     struct {
         unsigned pid;
         unsigned long long bytes;
         unsigned instances[2];
-    } holders[MOST_HOLDERS];
-    unsigned count = MOST_HOLDERS;
-    const char *name = names[!dlsym(state->subject, names[0])];
-    if (!dlsym(state->subject, name) || NVML(name, device, &count, holders) != 0)
+    } processes[MOST_PROCESSES];
+    unsigned count = MOST_PROCESSES;
+    const char *name = "nvmlDeviceGetComputeRunningProcesses_v3";
+    if (!dlsym(state->library, name))
+        name = "nvmlDeviceGetComputeRunningProcesses_v2";
+    if (CALL_IF_PRESENT(state->library, name, device, &count, processes) != 0)
         return;
-    for (unsigned i = 0; i < count && i < MOST_HOLDERS; i++)
-        SAY("holder\t%u\t%llu\n", holders[i].pid,
-            holders[i].bytes == ~0ULL ? 0 : holders[i].bytes >> 20);
+    for (unsigned i = 0; i < count && i < MOST_PROCESSES; i++)
+        REPLY("process\t%u\t%llu\n", processes[i].pid,
+              processes[i].bytes == ~0ULL ? 0 : processes[i].bytes >> 20);
 }
 
-static void tell_model(struct step_state *state, void *device)
+static void reply_model(struct step_state *state, void *device)
 {
     char name[96] = "";
     int major = 0, minor = 0;
-    if (!dlsym(state->subject, "nvmlDeviceGetName") ||
-        NVML("nvmlDeviceGetName", device, name, sizeof name - 1))
+    if (CALL_IF_PRESENT(state->library, "nvmlDeviceGetName", device, name, sizeof name - 1) != 0)
         return;
-    if (dlsym(state->subject, "nvmlDeviceGetCudaComputeCapability"))
-        NVML("nvmlDeviceGetCudaComputeCapability", device, &major, &minor);
-    SAY("model\t%d\t%s\n", major * 10 + minor, name);
+    CALL_IF_PRESENT(state->library, "nvmlDeviceGetCudaComputeCapability", device, &major, &minor);
+    REPLY("model\t%d\t%s\n", major * 10 + minor, name);
 }
 
-static void tell_gpus(struct step_state *state, bool with_holders)
+static void reply_gpus(struct step_state *state, bool with_processes)
 {
     unsigned count = 0;
-    state->subject = dlopen("libnvidia-ml.so.1", RTLD_LAZY);
-    if (!state->subject || NVML("nvmlInit_v2", 0) || NVML("nvmlDeviceGetCount_v2", &count))
+    state->library = dlopen("libnvidia-ml.so.1", RTLD_LAZY);
+    if (!state->library || NVML("nvmlInit_v2", 0) || NVML("nvmlDeviceGetCount_v2", &count))
         return;
     for (unsigned index = 0; index < count; index++) {
         void *device = NULL;
@@ -68,22 +66,21 @@ static void tell_gpus(struct step_state *state, bool with_holders)
             continue;
         NVML("nvmlDeviceGetMemoryInfo", device, &memory);
         NVML("nvmlDeviceGetComputeMode", device, &mode);
-        if (dlsym(state->subject, "nvmlDeviceGetUUID"))
-            NVML("nvmlDeviceGetUUID", device, uuid, sizeof uuid - 1);
-        SAY("use\t%u\t%zu\t%llu\t%llu\t%d\n", index, place_among_visible(index, uuid),
-            memory.total >> 20, memory.free >> 20, mode);
-        tell_model(state, device);
-        if (with_holders)
-            tell_holders(state, device);
+        CALL_IF_PRESENT(state->library, "nvmlDeviceGetUUID", device, uuid, sizeof uuid - 1);
+        REPLY("use\t%u\t%zu\t%llu\t%llu\t%d\n", index, place_among_visible(index, uuid),
+              memory.total >> 20, memory.free >> 20, mode);
+        reply_model(state, device);
+        if (with_processes)
+            reply_processes(state, device);
     }
 }
 
-void tell_gpu_list(struct step_state *state)
+void reply_gpu_list(struct step_state *state)
 {
-    tell_gpus(state, false);
+    reply_gpus(state, false);
 }
 
-void tell_gpu_use(struct step_state *state)
+void reply_gpu_use(struct step_state *state)
 {
-    tell_gpus(state, true);
+    reply_gpus(state, true);
 }

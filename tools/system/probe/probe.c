@@ -13,11 +13,15 @@
 #include <sys/wait.h>
 
 #define GLIBC_LIBRARIES "libc libm libdl librt libpthread libutil libresolv ld-linux*"
+#define PYTHON_NAMES                                                                               \
+    "python python[23] python[23].[0-9] python[23].[0-9][0-9] python[23].[0-9]*[mt]"
 #define QUICK_QUESTION_SECONDS 10
 
-/* Python extensions need the interpreter's symbols, and its RPATH. */
+/* The load verb, in Python: an extension needs the interpreter's symbols and its RPATH. 2 is
+ * RTLD_NOW, 256 is RTLD_GLOBAL, and 3 is the descriptor for replies. */
 #define PYTHON_LOADER                                                                              \
-    "import _ctypes, os, sys\n"                                                                    \
+    "import sys; sys.path = [p for p in sys.path if p]\n"                                          \
+    "import _ctypes, os\n"                                                                         \
     "for path in sys.argv[1:-1]:\n"                                                                \
     "    try: _ctypes.dlopen(path[1:], 2 | (256 if path[0] == '+' else 0))\n"                      \
     "    except OSError: pass\n"                                                                   \
@@ -27,25 +31,27 @@
     "else: os.write(3, b'loaded\\n')\n"                                                            \
     "os._exit(0)\n"
 
-static double patience = 60;
+static double step_seconds = 60;
 
 void probe_set_time_limit(double seconds)
 {
-    patience = seconds;
+    step_seconds = seconds;
 }
 
 double probe_time_limit(double most)
 {
     int chosen = leading_number(getenv("CUDATRACE_PROBE_SECONDS"));
-    return chosen ? chosen : most < patience ? most : patience;
+    if (chosen)
+        return chosen;
+    return most < step_seconds ? most : step_seconds;
 }
 
 string_list probe_environment(const struct process_group *group, const char *more_names)
 {
-    const char *restored =
+    const char *from_group =
         format("%s%s", variables_with(ROLE_PROBE), if_known(" ", more_names, ""));
     string_list environment =
-        environment_without(format("LD_* CUDATRACE_RUN CUBLAS_WORKSPACE_CONFIG %s", restored));
+        environment_without(format("LD_* CUDATRACE_RUN CUBLAS_WORKSPACE_CONFIG %s", from_group));
     variable_list variables = group->variables;
     EACH (later, group->later_variables)
         if (equal(later->name, "CUDA_VISIBLE_DEVICES"))
@@ -53,7 +59,7 @@ string_list probe_environment(const struct process_group *group, const char *mor
     if (driver_init(group))
         set_variable(&variables, "CUDA_VISIBLE_DEVICES", driver_init(group)->visible_devices);
     EACH (variable, variables)
-        if (variable->value && matches_any(variable->name, restored))
+        if (variable->value && matches_any(variable->name, from_group))
             PUSH(environment, format("%s=%s", variable->name, variable->value));
     PUSH(environment, "CUBLAS_WORKSPACE_CONFIG=:16:8"); /* the default is tens of megabytes */
     return environment;
@@ -61,11 +67,7 @@ string_list probe_environment(const struct process_group *group, const char *mor
 
 static string_list probe_command(const char *verb)
 {
-    string_list arguments = {0};
-    PUSH(arguments, own_executable());
-    PUSH(arguments, PROBE_FLAG);
-    PUSH(arguments, verb);
-    return arguments;
+    return STRING_LIST(own_executable(), PROBE_FLAG, verb);
 }
 
 static struct child start_probe(const struct process_group *group, string_list arguments)
@@ -73,7 +75,13 @@ static struct child start_probe(const struct process_group *group, string_list a
     return start_child(arguments, probe_environment(group, NULL), group->directory, group->run_as);
 }
 
-/* Dependencies first and by path, so that the child's own search cannot pick other copies. */
+static struct child_result run_probe(const struct process_group *group, string_list arguments)
+{
+    return finish_child(start_probe(group, arguments), probe_time_limit(step_seconds));
+}
+
+/* Adds LABEL=PATH, after a needs=PATH for each dependency. Those are loaded first and by path, so
+ * that the child's own search cannot pick other copies than the program had. */
 static void add_with_needs(string_list *arguments, const struct process_group *group,
                            const struct library *library, const char *label, struct map *added)
 {
@@ -100,29 +108,38 @@ static const char *how_it_died(struct child_result result)
     for (size_t i = lines.count > 4 ? lines.count - 4 : 0; i < lines.count; i++)
         if (*lines.items[i])
             PUSH(last, lines.items[i]);
-    const char *how = result.timed_out ? "it hung, and was stopped"
-                      : WIFSIGNALED(result.status)
-                          ? format("it crashed: %s", strsignal(WTERMSIG(result.status)))
-                          : format("it exited with status %d", WEXITSTATUS(result.status));
+    const char *how = format("it exited with status %d", WEXITSTATUS(result.status));
+    if (result.timed_out)
+        how = "it hung, and was stopped";
+    else if (WIFSIGNALED(result.status))
+        how = format("it crashed: %s", strsignal(WTERMSIG(result.status)));
     return last.count ? format("%s, after printing: %s", how, join(last, " ")) : how;
+}
+
+/* The child's reply lines. It is run only once for each key. */
+static const char *cached_reply(struct root *root, const char *key,
+                                const struct process_group *group, string_list arguments,
+                                double seconds)
+{
+    if (!map_get(&root->probe_answers, key))
+        map_put(&root->probe_answers, key,
+                finish_child(start_probe(group, arguments), probe_time_limit(seconds)).messages);
+    return map_get(&root->probe_answers, key);
 }
 
 void probe_versions(struct root *root, struct process_group *group)
 {
     EACH (library, group->libraries) {
-        bool is_driver = is_driver_library(library->name);
-        if ((is_driver ? library->driver_release : library->version) || library->is_stub ||
-            library->has_changed || !has_version_call(library->name))
+        const char **version =
+            is_driver_library(library->name) ? &library->driver_release : &library->version;
+        if (*version || library->is_stub || library->has_changed ||
+            !has_version_call(library->name))
             continue;
         string_list arguments = probe_command("version");
-        add_library(&arguments, group, library, "subject");
-        if (!map_get(&root->probe_answers, library->path))
-            map_put(&root->probe_answers, library->path,
-                    finish_child(start_probe(group, arguments),
-                                 probe_time_limit(QUICK_QUESTION_SECONDS))
-                        .messages);
-        *(is_driver ? &library->driver_release : &library->version) =
-            version_fields(after(map_get(&root->probe_answers, library->path), "version\t"), 4);
+        add_library(&arguments, group, library, "version");
+        const char *reply =
+            cached_reply(root, library->path, group, arguments, QUICK_QUESTION_SECONDS);
+        *version = version_fields(after(reply, "version\t"), 4);
     }
 }
 
@@ -135,17 +152,13 @@ static void read_driver_message(struct driver_answer **answer, string_list field
         PUSH((*answer)->gpus, NEW(struct gpu, fields.items[2], leading_number(fields.items[1])));
 }
 
-/* The same question is put only once. */
 static string_list ask_driver(struct root *root, const struct process_group *group,
                               string_list arguments)
 {
     string_list environment = probe_environment(group, NULL);
     const char *key = format("%s\n%s", join(arguments, "\n"), join(environment, "\n"));
     progress("asking the driver");
-    if (!map_get(&root->probe_answers, key))
-        map_put(&root->probe_answers, key,
-                finish_child(start_probe(group, arguments), probe_time_limit(patience)).messages);
-    return split(map_get(&root->probe_answers, key), "\n");
+    return split(cached_reply(root, key, group, arguments, step_seconds), "\n");
 }
 
 struct driver_answer *probe_driver(struct root *root, const struct process_group *group)
@@ -171,9 +184,9 @@ static gpu_use_list read_gpu_use(string_list lines)
             PUSH(uses, NEW(struct gpu_use, numbers[1], numbers[2], numbers[3], numbers[4],
                            .compute_mode = numbers[5]));
         else if (starts_with(line, "model\t") && uses.count && fields.count == 3)
-            uses.items[uses.count - 1]->model = NEW(struct gpu, fields.items[2], numbers[1]);
-        else if (starts_with(line, "holder\t") && uses.count)
-            PUSH(uses.items[uses.count - 1]->processes,
+            LAST(uses)->model = NEW(struct gpu, fields.items[2], numbers[1]);
+        else if (starts_with(line, "process\t") && uses.count)
+            PUSH(LAST(uses)->processes,
                  NEW(struct gpu_process, numbers[1], numbers[2],
                      until(read_text(&this_machine, format("/proc/%ld/comm", numbers[1])), "\n")));
     }
@@ -185,121 +198,112 @@ gpu_use_list probe_gpu_use(struct root *root, const struct process_group *group)
     return read_gpu_use(ask_driver(root, group, probe_command("gpu-use")));
 }
 
-struct listing {
+struct gpu_query {
     struct child child;
     const char *answer;
 };
 
-static struct listing *listing_for(struct root *root, const struct process_group *group)
+/* Starts the child, unless one has been started with the same environment. */
+static struct gpu_query *gpu_query_for(struct root *root, const struct process_group *group)
 {
     const char *key = format("list\n%s", join(probe_environment(group, NULL), "\n"));
     if (!map_get(&root->probe_answers, key))
         map_put(&root->probe_answers, key,
-                NEW(struct listing, .child = start_probe(group, probe_command("gpu-list"))));
+                NEW(struct gpu_query, .child = start_probe(group, probe_command("gpu-list"))));
     return map_get(&root->probe_answers, key);
 }
 
 void probe_start_gpu_list(struct root *root, const struct process_group *group)
 {
-    listing_for(root, group);
+    gpu_query_for(root, group);
 }
 
 gpu_use_list probe_gpu_list(struct root *root, const struct process_group *group)
 {
-    struct listing *listing = listing_for(root, group);
-    if (!listing->answer)
-        listing->answer =
-            finish_child(listing->child, probe_time_limit(QUICK_QUESTION_SECONDS)).messages;
-    return read_gpu_use(split(listing->answer, "\n"));
+    struct gpu_query *gpu_query = gpu_query_for(root, group);
+    if (!gpu_query->answer)
+        gpu_query->answer =
+            finish_child(gpu_query->child, probe_time_limit(QUICK_QUESTION_SECONDS)).messages;
+    return read_gpu_use(split(gpu_query->answer, "\n"));
 }
 
-/* Returns the step that was begun and not ended, if there is one. */
+/* Adds the steps to group->verification. Returns the one that began and did not end, or NULL. */
 static struct verification_step *read_steps(struct process_group *group, const char *messages)
 {
-    struct verification_step *open = NULL;
+    struct verification_step *unfinished = NULL;
     string_list lines = split(messages, "\n");
     EACH (line, lines) {
         string_list fields = split(line, "\t");
         read_driver_message(&group->driver, fields);
         if (fields.count == 4 && equal(fields.items[0], "begin")) {
-            open = PUSH(group->verification,
-                        NEW(struct verification_step,
-                            value_of_name(verification_names, fields.items[1]),
-                            .status = STEP_FAILED, .gpu = leading_number(fields.items[2]),
-                            .library = *fields.items[3] ? fields.items[3] : NULL));
-        } else if (fields.count == 5 && equal(fields.items[0], "end") && open) {
-            open->status = (enum step_status)(leading_number(fields.items[1]) % (STEP_FAILED + 1));
-            open->error = leading_number(fields.items[2]);
-            open->microseconds = leading_number(fields.items[3]);
-            open->detail = fields.items[4];
-            open = NULL;
+            unfinished = PUSH(group->verification,
+                              NEW(struct verification_step,
+                                  value_of_name(verification_names, fields.items[1]),
+                                  .status = STEP_FAILED, .gpu = leading_number(fields.items[2]),
+                                  .library = *fields.items[3] ? fields.items[3] : NULL));
+        } else if (fields.count == 5 && equal(fields.items[0], "end") && unfinished) {
+            unfinished->status =
+                (enum step_status)(leading_number(fields.items[1]) % (STEP_FAILED + 1));
+            unfinished->error = leading_number(fields.items[2]);
+            unfinished->microseconds = leading_number(fields.items[3]);
+            unfinished->detail = fields.items[4];
+            unfinished = NULL;
         }
     }
-    return open;
+    return unfinished;
 }
 
-static string_list verification_plan(const struct process_group *group)
+static string_list verification_libraries(const struct process_group *group)
 {
-    string_list plan = {0};
-    add_library(&plan, group, driver_in_use(group), "driver");
-    for (const struct step_kind *kind = step_kinds; kind->name; kind++) {
-        const struct library *subject = kind->subject ? loaded_library(group, kind->subject) : NULL;
+    string_list libraries = {0};
+    add_library(&libraries, group, driver_in_use(group), "driver");
+    for (const struct step_kind *kind = gpu_steps; kind->name; kind++) {
+        const struct library *tested = kind->stem ? loaded_library(group, kind->stem) : NULL;
         EACH (library, group->libraries)
-            if (subject && matches_any(library_stem(library->name), kind->companions))
-                add_library(&plan, group, library, "needs");
-        add_library(&plan, group, subject, kind->name);
+            if (tested && matches_any(library_stem(library->name), kind->companions))
+                add_library(&libraries, group, library, "needs");
+        add_library(&libraries, group, tested, kind->name);
     }
-    return plan;
+    return libraries;
 }
 
+/* If a step crashes or hangs, it is marked as failed, and a new child runs the remaining steps. */
 void probe_verify(struct process_group *group, bool spares_exclusive_gpus)
 {
-    string_list plan = verification_plan(group), failed = {0};
+    string_list libraries = verification_libraries(group), crashes = {0};
     group->verification.count = 0;
     progress("verifying on the GPU");
-    /* After a crash a new child takes up the steps that are left. */
     for (size_t done = 0;; done = group->verification.count) {
         string_list arguments = probe_command(spares_exclusive_gpus ? "verify-shared" : "verify");
         PUSH(arguments, format("done=%zu", done));
-        EACH (entry, failed)
-            PUSH(arguments, entry);
-        EACH (entry, plan)
-            PUSH(arguments, entry);
+        PUSH_ALL(arguments, crashes);
+        PUSH_ALL(arguments, libraries);
         double started = monotonic_seconds();
-        struct child_result result =
-            finish_child(start_probe(group, arguments), probe_time_limit(patience));
-        struct verification_step *open = read_steps(group, result.messages);
-        if (contains(result.messages, "finished\n") && !open)
+        struct child_result result = run_probe(group, arguments);
+        struct verification_step *unfinished = read_steps(group, result.messages);
+        if (contains(result.messages, "finished\n") && !unfinished)
             return;
-        if (!open)
-            open = PUSH(group->verification,
-                        NEW(struct verification_step, done ? VERIFY_CONTEXT : VERIFY_DRIVER,
-                            .status = STEP_FAILED));
-        open->detail = how_it_died(result);
-        open->microseconds = (long)((monotonic_seconds() - started) * 1e6);
+        if (!unfinished)
+            unfinished = PUSH(group->verification,
+                              NEW(struct verification_step, done ? VERIFY_CONTEXT : VERIFY_DRIVER,
+                                  .status = STEP_FAILED));
+        unfinished->detail = how_it_died(result);
+        unfinished->microseconds = (long)((monotonic_seconds() - started) * 1e6);
         if (!contains(result.messages, "begin\t"))
             return;
-        PUSH(failed, format("crashed=%s %ld", verification_names[open->kind], open->gpu));
+        PUSH(crashes,
+             format("crashed=%s %ld", verification_names[unfinished->kind], unfinished->gpu));
     }
 }
 
 const char *probe_load(const struct process_group *group, string_list paths)
 {
     string_list arguments = probe_command("load");
-    if (matches_any(
-            base_name(group->program),
-            "python python[23] python[23].[0-9] python[23].[0-9][0-9] python[23].[0-9]*[mt]")) {
-        arguments = (string_list){0};
-        const char *words[] = {group->program, "-S", "-E", "-c",
-                               "import sys; sys.path = [p for p in sys.path if p]\n" PYTHON_LOADER};
-        EACH_ROW (word, words)
-            PUSH(arguments, *word);
-    }
-    EACH (path, paths)
-        PUSH(arguments, path);
+    if (matches_any(base_name(group->program), PYTHON_NAMES))
+        arguments = STRING_LIST(group->program, "-S", "-E", "-c", PYTHON_LOADER);
+    PUSH_ALL(arguments, paths);
     progress("trying a fix");
-    struct child_result result =
-        finish_child(start_probe(group, arguments), probe_time_limit(patience));
+    struct child_result result = run_probe(group, arguments);
     if (contains(result.messages, "loaded\n"))
         return NULL;
     return or_else(until(after(result.messages, "error\t"), "\n"), how_it_died(result));

@@ -16,7 +16,7 @@
 #define VERSION_SECONDS 5
 #define BUILD_SECONDS 60
 
-/* What Triton's launcher needs: Python's header, and a link to the driver. */
+/* A Python extension like Triton's launcher, which needs Python.h and links to the driver. */
 #define HELPER_SOURCE                                                                              \
     "#include <Python.h>\n"                                                                        \
     "int cuDriverGetVersion(int *);\n"                                                             \
@@ -24,25 +24,17 @@
     "PyMODINIT_FUNC PyInit_helper(void)\n"                                                         \
     "{ int version; cuDriverGetVersion(&version); return PyModule_Create(&module); }\n"
 
-struct workplace {
+struct build_area {
     struct root *root;
-    const struct process_group *group; /* with the changes */
+    const struct process_group *group; /* with the variables to try */
     const char *directory;
 };
 
-static struct child_result run_in(const struct process_group *group, string_list arguments,
-                                  double seconds)
-{
-    return run_child(arguments, probe_environment(group, variables_with(ROLE_COMPILE)),
-                     group->directory, probe_time_limit(seconds));
-}
-
 struct child start_asking_version(const struct process_group *group, const struct library *tool)
 {
-    string_list arguments = LIST_OF(string_list, tool->path);
-    PUSH(arguments, "--version");
-    return start_child(arguments, probe_environment(group, variables_with(ROLE_COMPILE)),
-                       group->directory, NULL);
+    return start_child(STRING_LIST(tool->path, "--version"),
+                       probe_environment(group, variables_with(ROLE_COMPILE)), group->directory,
+                       NULL);
 }
 
 const char *finish_asking_version(struct child child)
@@ -68,84 +60,85 @@ void probe_tool_versions(struct root *root, const struct process_group *group, l
     }
 }
 
-/* NULL if it succeeded, or else the line that says why not. */
-static const char *why_it_failed(const struct workplace *place, string_list arguments)
+/* Runs the command. Returns NULL if it succeeds, and otherwise its first line of error. */
+static const char *run_for_error(const struct build_area *area, string_list arguments)
 {
-    struct child_result result = run_in(place->group, arguments, BUILD_SECONDS);
+    struct child_result result =
+        run_child(arguments, probe_environment(area->group, variables_with(ROLE_COMPILE)),
+                  area->group->directory, probe_time_limit(BUILD_SECONDS));
     if (!result.status && !result.timed_out)
         return NULL;
     const char *line = first_capture(
         result.output, "(?im)^(?<line>.*(error|fatal|cannot|not found|no such).*)", "line");
-    return line ? replace_all(line, format("%s/", place->directory), "")
+    return line ? replace_all(line, format("%s/", area->directory), "")
                 : format("%s %s", base_name(arguments.items[0]),
                          result.timed_out ? "hung, and was stopped" : "failed");
 }
 
-static const char *compile(const struct workplace *place, const char *tool, const char *source,
+/* Writes the source to a file, and builds helper.so, or with nvcc helper.o. Returns NULL if that
+ * works, and otherwise the reason. */
+static const char *compile(const struct build_area *area, const char *tool, const char *source,
                            string_list options)
 {
-    const struct process_group *group = place->group;
+    const struct process_group *group = area->group;
     const struct tool_kind *kind = tool_kind_of(tool);
-    const char *compiler = pick_tool(place->root, kind, group->variables, group->directory),
+    const char *compiler = pick_tool(area->root, kind, group->variables, group->directory),
                *named = kind->variable ? variable_of(group->variables, kind->variable) : NULL,
-               *extension = is_cuda_tool(tool)   ? "cu"
-                            : equal(tool, "g++") ? "cpp"
-                                                 : "c",
-               *path = format("%s/helper.%s", place->directory, extension);
+               *host_extension = equal(tool, "g++") ? "cpp" : "c",
+               *path = format("%s/helper.%s", area->directory,
+                              is_cuda_tool(tool) ? "cu" : host_extension);
     if (!compiler)
         return named ? format("%s names %s, which does not exist", kind->variable, named)
                      : format("no %s is on PATH", kind->title);
     FILE *out = fopen(path, "wxe");
-    if (!out || (fputs(source, out) < 0) + (fclose(out) != 0))
+    bool is_written = out && fputs(source, out) >= 0;
+    if (!out || fclose(out) != 0 || !is_written)
         return format("cannot write %s: %s", path, strerror(errno));
+    /* A variable such as CC may have options after the program. */
     string_list arguments = split(contains(compiler, " ") ? NULL : named, " ");
     if (!arguments.count)
         PUSH(arguments, compiler);
     arguments.items[0] = compiler;
     PUSH(arguments, path);
     PUSH(arguments,
-         format(is_cuda_tool(tool) ? "-o=%s/helper.o" : "-o%s/helper.so", place->directory));
-    EACH (option, options)
-        PUSH(arguments, option);
-    return why_it_failed(place, arguments);
+         format(is_cuda_tool(tool) ? "-o=%s/helper.o" : "-o%s/helper.so", area->directory));
+    PUSH_ALL(arguments, options);
+    return run_for_error(area, arguments);
 }
 
-/* `directory` stays NULL if none can be made. */
-static struct workplace open_workplace(struct root *root, const struct process_group *group,
-                                       variable_list changes)
+/* The result's `directory` is NULL if none can be made. */
+static struct build_area create_build_area(struct root *root, const struct process_group *group,
+                                           variable_list changes)
 {
     struct process_group *changed = arena_copy(group, sizeof *group);
     changed->variables = with_changes(latest_variables(group), changes);
     const char *temporary = getenv("TMPDIR");
-    return (struct workplace){
+    return (struct build_area){
         root, changed,
         mkdtemp(format("%s/cudatrace-build-XXXXXX", temporary && *temporary ? temporary : "/tmp"))};
 }
 
-static void close_workplace(const struct workplace *place)
+static void remove_build_area(const struct build_area *area)
 {
-    string_list files = find_paths(place->root, place->directory, "*");
+    string_list files = find_paths(area->root, area->directory, "*");
     EACH (file, files)
         unlink(file);
-    rmdir(place->directory);
+    rmdir(area->directory);
 }
 
-static string_list options_for(const struct workplace *place, const struct test_build *build)
+static string_list options_for(const struct build_area *area, const struct test_build *build)
 {
-    const char *host = variable_of(place->group->variables, "CC");
-    if (!is_cuda_tool(build->tool))
-        return split(
-            format("-shared -fPIC%s",
-                   if_known(" -l",
-                            build->library ? after(library_stem(build->library), "lib") : NULL,
-                            "")),
-            " ");
-    string_list options = LIST_OF(string_list, "-c");
+    const char *host = variable_of(area->group->variables, "CC");
+    if (!is_cuda_tool(build->tool)) {
+        const char *library = build->library ? after(library_stem(build->library), "lib") : NULL;
+        return split(format("-shared -fPIC%s", if_known(" -l", library, "")), " ");
+    }
+    string_list options = STRING_LIST("-c");
     if (build->target)
         PUSH(options, format("-arch=sm_%s", build->target));
     bool has_own_host =
-        contains(variable_of(place->group->variables, "NVCC_PREPEND_FLAGS"), "-ccbin");
-    if (host && !contains(host, " ") && !has_own_host) /* as PyTorch does */
+        contains(variable_of(area->group->variables, "NVCC_PREPEND_FLAGS"), "-ccbin");
+    if (host && !contains(host, " ") && !has_own_host) /* PyTorch passes CC to nvcc in this way */
         PUSH(options, format("-ccbin=%s", host));
     return options;
 }
@@ -153,34 +146,31 @@ static string_list options_for(const struct workplace *place, const struct test_
 const char *probe_build(struct root *root, const struct process_group *group, variable_list changes,
                         const struct test_build *build)
 {
-    struct workplace place = open_workplace(root, group, changes);
-    if (!place.directory)
+    struct build_area area = create_build_area(root, group, changes);
+    if (!area.directory)
         return format("cannot make a temporary directory: %s", strerror(errno));
     progress("trying a build");
     const char *source = format("%s%svoid nothing(void) {}\n",
                                 if_known("#include <", build->header, ">\n"),
                                 is_cuda_tool(build->tool) ? "__global__ " : ""),
-               *error = compile(&place, build->tool, source, options_for(&place, build));
-    close_workplace(&place);
+               *error = compile(&area, build->tool, source, options_for(&area, build));
+    remove_build_area(&area);
     return error;
 }
 
-static const char *build_and_load(const struct workplace *place, const char *interpreter,
+static const char *build_and_load(const struct build_area *area, const char *interpreter,
                                   const char *header, const char *driver)
 {
-    string_list options = split("-shared -fPIC", " "), loading = LIST_OF(string_list, interpreter);
-    PUSH(options, format("-I%s", directory_of(header)));
-    PUSH(options, driver);
-    PUSH(options, format("-Wl,-rpath,%s", directory_of(driver)));
-    const char *words[] = {"-I", "-S", "-c", "import sys; sys.path = sys.argv[1:]; import helper",
-                           place->directory};
-    EACH_ROW (word, words)
-        PUSH(loading, *word);
-    const char *error = compile(place, "gcc", HELPER_SOURCE, options);
-    return error ? error : why_it_failed(place, loading);
+    string_list options = STRING_LIST("-shared", "-fPIC", format("-I%s", directory_of(header)),
+                                      driver, format("-Wl,-rpath,%s", directory_of(driver)));
+    string_list loading =
+        STRING_LIST(interpreter, "-I", "-S", "-c",
+                    "import sys; sys.path = sys.argv[1:]; import helper", area->directory);
+    const char *error = compile(area, "gcc", HELPER_SOURCE, options);
+    return error ? error : run_for_error(area, loading);
 }
 
-static const char *compiling_package(struct root *root, const struct python_environment *python)
+static const char *package_that_compiles(struct root *root, const struct python_environment *python)
 {
     EACH (site, python->sites)
         EACH (package, pip_index(root, site)->packages)
@@ -193,30 +183,30 @@ void probe_toolchain(struct root *root, struct process_group *group,
                      const struct python_environment *python, bool is_needed)
 {
     const char *header = python_header_path(root, python),
-               *package = header ? compiling_package(root, python) : NULL;
+               *package = header ? package_that_compiles(root, python) : NULL;
     const struct library *driver = driver_in_use(group);
     if (!package)
         return;
     struct verification_step *step =
         PUSH(group->verification, NEW(struct verification_step, .kind = VERIFY_TOOLCHAIN));
     double started = monotonic_seconds();
-    struct workplace place =
-        driver ? open_workplace(root, group, (variable_list){0}) : (struct workplace){0};
-    if (!place.directory) {
+    struct build_area area =
+        driver ? create_build_area(root, group, (variable_list){0}) : (struct build_area){0};
+    if (!area.directory) {
         step->detail =
             driver ? "no temporary directory can be made" : "no driver was loaded, to link to";
         return;
     }
     progress("trying a build");
-    const char *error = build_and_load(&place, python->interpreter, header, driver->path);
-    close_workplace(&place);
+    const char *error = build_and_load(&area, python->interpreter, header, driver->path);
+    remove_build_area(&area);
     step->microseconds = (long)((monotonic_seconds() - started) * 1e6);
     if (!error) {
         step->status = STEP_PASSED;
         step->detail =
             format("built a C helper against Python %s and libcuda with %s, and loaded it",
                    python->version,
-                   pick_tool(root, tool_kind_of("gcc"), place.group->variables, group->directory));
+                   pick_tool(root, tool_kind_of("gcc"), area.group->variables, group->directory));
     } else if (is_needed) {
         step->status = STEP_FAILED;
         step->detail = error;

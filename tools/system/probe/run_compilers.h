@@ -1,4 +1,5 @@
-/* Runs compilers, each in a child with a time limit, in a directory that is then removed. */
+/* Runs compilers, to get their versions or to try a small build. Each runs in a child with a time
+ * limit, and builds in a temporary directory. */
 #ifndef SYSTEM_PROBE_RUN_COMPILERS_H
 #define SYSTEM_PROBE_RUN_COMPILERS_H
 
@@ -7,15 +8,16 @@
 #include "system/root.h"
 
 struct child start_asking_version(const struct process_group *group, const struct library *tool);
-/* NULL if the answer has none. */
+/* The version in the output of `TOOL --version`, or NULL. */
 const char *finish_asking_version(struct child child);
-/* Asks the compilers whose files did not tell. One that another user could replace is not run. */
+/* Asks each compiler whose file did not show its version, unless another user could replace it. */
 void probe_tool_versions(struct root *root, const struct process_group *group, library_list tools);
 /* NULL if the build works with these changes to the group's variables; otherwise why not. */
 const char *probe_build(struct root *root, const struct process_group *group, variable_list changes,
                         const struct test_build *build);
-/* Adds the `toolchain` step, if that Python has a package that compiles as it runs. Unless
- * the toolchain `is_needed`, a build that fails only skips the step. */
+/* If that Python has a package that compiles at run time, tries such a build, and adds the
+ * `toolchain` step to the verification. Unless `is_needed`, a failure makes the step skipped, not
+ * failed. */
 void probe_toolchain(struct root *root, struct process_group *group,
                      const struct python_environment *python, bool is_needed);
 

@@ -1,64 +1,72 @@
 #include "system/probe/steps.h"
 
-#include "knowledge/statuses.h"
+#include "knowledge/releases.h"
 
-#include <dlfcn.h>
+enum { COMPUTE_MODE = 20, CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76 }; /* CUdevice_attribute */
+enum { MOST_GPUS = 64, ERROR_NO_DEVICE = 100 };
 
-const struct step_kind step_kinds[] = {
-    {"context", .run = run_context_step},
-    {"kernel", "libcudart", .run = run_kernel_step},
-    {"cublas", "libcublas", NULL, "no shared cuBLAS is loaded", run_cublas_step},
-    {"cudnn", "libcudnn", "libcudnn_* libcublas libcublasLt libnvrtc libnvrtc-builtins",
-     "no shared cuDNN is loaded", run_cudnn_step},
-    {"nvrtc", "libnvrtc", "libnvrtc-builtins", "no shared NVRTC is loaded", run_nvrtc_step},
-    {0},
-};
-
-void step_fail(struct step_state *state, int error, const char *detail)
+static int attribute_of(struct step_state *state, int attribute)
 {
-    state->error = error;
-    state->detail = detail;
-    longjmp(state->failure, 1);
+    int value = 0;
+    CALL_IF_PRESENT(state->driver, "cuDeviceGetAttribute", &value, attribute, state->device);
+    return value;
 }
 
-void *function_in(struct step_state *state, void *library, const char *name)
+bool has_exclusive_mode(struct step_state *state)
 {
-    void *function = dlsym(library, name);
-    if (!function)
-        step_fail(state, 0, format("the library has no %s", name));
-    return function;
+    return attribute_of(state, COMPUTE_MODE) != 0;
 }
 
-int call_by_name(struct step_state *state, void *library, const char *name,
-                 const uintptr_t arguments[14])
+void choose_gpu(struct step_state *state, int ordinal)
 {
-    vendor_function *function = function_in(state, library, name);
-    const uintptr_t *a = arguments;
-    return function(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12],
-                    a[13]);
+    state->device = ordinal;
+    CALL_IF_PRESENT(state->driver, "cuDeviceGet", &state->device, ordinal);
+    state->capability =
+        attribute_of(state, CAPABILITY_MAJOR) * 10 + attribute_of(state, CAPABILITY_MINOR);
 }
 
-void check_status(struct step_state *state, const char *function, int status, bool is_cuda_status)
+static void run_driver_step(struct step_state *state)
 {
-    if (status)
-        step_fail(state, is_cuda_status ? status : 0,
-                  format("%s returned %s", function,
-                         is_cuda_status ? cuda_status_text(status) : format("%d", status)));
-}
-
-uint64_t upload(struct step_state *state, const void *data, size_t size)
-{
-    uint64_t memory = 0;
-    DRIVER("cuMemAlloc_v2", &memory, size);
-    DRIVER("cuMemcpyHtoD_v2", memory, data, size);
-    return memory;
+    state->driver = state->library ? state->library : load_or_fail(state, "libcuda.so.1");
+    int version = 0, count = 0;
+    CALL_IF_PRESENT(state->driver, "cuDriverGetVersion", &version);
+    int status = CALL(state->driver, "cuInit", 0);
+    REPLY("driver\t%d\t%d\n", status, version);
+    check_status(state, "cuInit", status, true);
+    CHECK_DRIVER("cuDeviceGetCount", &count);
+    string_list names = {0};
+    for (int ordinal = 0; ordinal < count && ordinal < MOST_GPUS; ordinal++) {
+        char name[256] = "GPU";
+        choose_gpu(state, ordinal);
+        CALL_IF_PRESENT(state->driver, "cuDeviceGetName", name, sizeof name - 1, state->device);
+        REPLY("gpu\t%d\t%s\n", state->capability, printable(name));
+        add_unique(&names, format("%s (sm_%d)", name, state->capability));
+        state->gpu_count++;
+    }
+    if (count <= 0)
+        step_fail(state, ERROR_NO_DEVICE, "the driver sees no GPU");
+    state->detail =
+        format("supports CUDA %s; sees %d x %s",
+               or_else(release_of_api_version(version), "unknown"), count, join_prose(names));
 }
 
 /* The primary context is the one that every runtime and library shares. */
-void run_context_step(struct step_state *state)
+static void run_context_step(struct step_state *state)
 {
     void *context = NULL;
-    DRIVER("cuDevicePrimaryCtxRetain", &context, state->device);
-    DRIVER("cuCtxSetCurrent", context);
+    CHECK_DRIVER("cuDevicePrimaryCtxRetain", &context, state->device);
+    CHECK_DRIVER("cuCtxSetCurrent", context);
     state->detail = "created the primary context";
 }
+
+const struct step_kind driver_step = {"driver", .run = run_driver_step};
+
+const struct step_kind gpu_steps[] = {
+    {"context", .run = run_context_step},
+    {"kernel", run_kernel_step, .stem = "libcudart"},
+    {"cublas", run_cublas_step, "libcublas", NULL, "no shared cuBLAS is loaded"},
+    {"cudnn", run_cudnn_step, "libcudnn",
+     "libcudnn_* libcublas libcublasLt libnvrtc libnvrtc-builtins", "no shared cuDNN is loaded"},
+    {"nvrtc", run_nvrtc_step, "libnvrtc", "libnvrtc-builtins", "no shared NVRTC is loaded"},
+    {0},
+};
