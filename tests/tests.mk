@@ -1,6 +1,6 @@
 PYTEST = CUDATRACE_BUILD=$(BUILD) $(PYTHON) -m pytest -q -p no:cacheprovider
 TESTS = tests/e2e
-FAST_TESTS = $(patsubst %,tests/e2e/test_%.py,corpus includes messages rules)
+FAST_TESTS = $(patsubst %,tests/e2e/test_%.py,corpus fix_choices includes messages rules)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 TEST_PROGRAMS := $(UNIT_TESTS) $(BUILD)/tests/rules/fired $(BUILD)/tests/rules/unmatched
 

@@ -223,6 +223,16 @@ def test_old_nvcc_beside_one_that_fits(shop, site, chosen_by):
     assert (report.fix["env"]["CUDA_HOME"], report.fix["proof"]) == (str(new), "loaded")
 
 
+def test_toolkit_whose_nvcc_cannot_build_is_not_called_checked(shop, site):
+    old, new = toolkit(shop, "12.4"), shop / "cuda-12.8"
+    broken = NVCC.replace("*error = NULL", '*error = "cicc: not found"')
+    shop.program(new / "bin/nvcc", broken, flags=['-DRELEASE="12.8"'])
+    command = program(site, EXTENSION, "-arch=sm_120")
+    fix = shop.diagnose("tool-too-old", *command, env={"CUDA_HOME": old}).fix
+    assert (fix["env"]["CUDA_HOME"], fix["proof"]) == (str(new), "none")
+    assert "cicc: not found" in fix["proof_detail"]
+
+
 def test_toolkit_whose_directory_has_another_python(shop, site):
     old, new = toolkit(shop, "12.4"), toolkit(shop, "12.8")
     shutil.copy("/bin/true", new / "bin/python")

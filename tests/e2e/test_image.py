@@ -156,6 +156,13 @@ def test_compat_driver_that_would_help(image):
     assert "on a GeForce" in str(image.check(app, *NODE[:3], "sm_89")["context"])
 
 
+def test_compat_driver_that_is_too_old_for_the_runtime_is_not_offered(image):
+    app = image.cuda_app(13000)
+    image.compat("575.57.08", 12090)
+    report = image.check(app, *NODE)
+    assert report.codes == ["driver-too-old"] and "env" not in report.fix
+
+
 def test_compat_driver_that_would_harm(image):
     app = image.cuda_app(12020)
     image.compat("530.30.02", 12010)

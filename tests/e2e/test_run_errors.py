@@ -109,6 +109,23 @@ def test_fatal_load_is_found_behind_an_exit_handlers(shop, code):
     bundled(shop, report)
 
 
+def test_error_about_loading_that_names_nothing_blames_the_last_load(shop):
+    last = "try: CDLL('libnccl.so.77')\nexcept OSError: pass\n"
+    ending = "raise RuntimeError('could not load the backend')"
+    report = shop.trace(*python(last + ending))
+    assert (report["verdict"], report.first["library"]) == ("failed", "libnccl.so.77")
+    assert report["failure"]["related"]
+    report = shop.trace(*python(f"{last}CDLL('{shop.library('later.so')}')\n{ending}"))
+    assert (errors(report), report["failure"]["related"]) == ([], False)
+
+
+def test_error_about_loading_that_names_nothing_blames_the_last_driver_lookup(shop):
+    env = search_path(doubles.driver(shop, version="470.57.02", level=11040).parent)
+    code = "hasattr(CDLL('libcuda.so.1'), 'cuLibraryLoadData')\nraise RuntimeError({!r})"
+    shop.diagnose("driver-too-old", *python(code.format("could not load the backend")), env=env)
+    assert shop.trace(*python(code.format("bad batch")), env=env).codes == []
+
+
 @pytest.mark.parametrize(
     "text",
     ["operator vision::nms does not exist", "name '_C' is not defined", "no GPU is available"],

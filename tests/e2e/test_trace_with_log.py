@@ -47,6 +47,13 @@ def test_trace_decides_between_a_messages_suspects(shop):
     assert report_on(shop, cu_init(100, devices=""), log=log).codes == ["devices-hidden"]
 
 
+def test_error_in_the_log_comes_before_the_load_that_failed_last(shop):
+    group = missing("libcublas.so.12", good("/opt/libcublas.so.12"))
+    assert report_on(shop, group).first["severity"] == "error"
+    report = report_on(shop, group, log=STUB_MESSAGE)
+    assert report.codes == ["stub-driver", "not-on-path"]
+
+
 def test_message_of_a_run_that_succeeded_is_no_error(shop):
     report = report_on(shop, process(ending=SUCCEEDED), log=STUB_MESSAGE)
     assert [finding["severity"] for finding in report["findings"]] == ["warning"]

@@ -30,6 +30,13 @@ def test_fix_changes_only_the_users_part_of_the_path(shop):
     assert report.fix["env"] == search_path("/mine")
 
 
+def test_fix_gets_past_a_script_that_appends_the_bad_directory(shop):
+    fault = Shadowing(shop)
+    script = wrapper(shop, f"export LD_LIBRARY_PATH=$LD_LIBRARY_PATH:{fault.old.parent}")
+    report = shop.fix("shadowed-library", script, *fault.command, env=search_path("/mine"))
+    assert report.fix["env"] == search_path(fault.new.parent, "/mine")
+
+
 def test_unset_path_leaves_no_empty_entry_in_the_fix(shop):
     directory = shop.library("lib/libcurand.so.77").parent
     script = wrapper(shop, "export LD_LIBRARY_PATH=/front:$LD_LIBRARY_PATH")
