@@ -1,6 +1,11 @@
 """The order of findings. In each test one sort key decides, and the lesser keys disagree."""
 
-from snapshots import bundle, file, good, missing, refused
+import shutil
+
+import pytest
+
+from snapshots import bundle, failed_load, file, good, missing, refused, variables
+from workshop import search_path
 
 ABSENT, ALSO_ABSENT = "libcurand.so.77", "libcufft.so.77"
 
@@ -58,3 +63,58 @@ def test_cause_hides_another_only_on_the_same_symptom(shop):
     group["faults"] += missing("libcudnn.so.9")["faults"]
     report = shop.report("report", shop.write("two.json", bundle(group)))
     assert report.codes == ["not-on-path", "not-installed"]
+
+
+@pytest.fixture
+def two_faults_in_one_load(shop):
+    """The extension needs V3 of libold, which no copy has. Its helper needs V2, which one has."""
+
+    def provider(directory, *versions):
+        script = "".join(f"{version} {{ global: f{version}; }};" for version in versions)
+        flags = [f"-Wl,--version-script={shop.write(f'{directory}/map', script)}"]
+        return shop.library(f"{directory}/libold.so.6", [f"f{v}" for v in versions], flags=flags)
+
+    newest = provider("build", "V1", "V2", "V3")
+    provider("env", "V1"), provider("system", "V1", "V2")
+    helper = shop.library("env/libhelper.so", calls=["fV2"], needs=[newest])
+    extension = shop.library(
+        "env/libcudnn.so.9", calls=["fV3", "fV2"], needs=[newest, helper], rpath="$ORIGIN"
+    )
+    shutil.rmtree(shop / "build")
+    return extension, search_path(shop / "system")
+
+
+@pytest.mark.parametrize("command", ["run", "check"])
+def test_fix_that_is_not_enough_does_not_put_its_finding_first(
+    shop, two_faults_in_one_load, command
+):
+    extension, env = two_faults_in_one_load
+    loader = ["--", shop.loader()] if command == "run" else []
+    report = shop.report(command, *loader, extension, env=env)
+    assert report.codes[0] == "library-too-old" and len(report.codes) == 2
+
+
+def test_fault_that_the_error_names_comes_before_one_with_a_proved_fix(shop):
+    old = file("/env/libold.so.6", rule="ld_library_path", entry=1)
+    error = "/env/libold.so.6: version `V3' not found (required by /app/ext.so)"
+    group = failed_load("no-version", old["name"], {"error": error}, version="V2", found=old)
+    group["faults"].append(group["faults"][0] | {"version": "V3"})
+    group["faults"][0]["copies"] = [good("/lib/libold.so.6", rule="cache")]
+    group["variables"] = variables(LD_LIBRARY_PATH="/env")
+    group["output"] = f"ImportError: {error}\n"
+    unset = [{"name": "LD_LIBRARY_PATH"}]
+    proof = {"code": "shadowed-library", "library": old["name"], "outcome": "fixed"}
+    group["proofs"] = [proof | {"proposed": unset, "changes": unset, "level": "resolved"}]
+    report = shop.report("report", shop.write("two.json", bundle(group)))
+    assert report.codes == ["library-too-old", "shadowed-library"]
+    assert report["findings"][1]["fixes"][0]["proof"] == "resolved"
+
+
+def test_finding_is_worded_from_the_version_that_the_error_names(shop):
+    error = "/env/libold.so.6: version `V3' not found (required by /app/ext.so)"
+    old = file("/env/libold.so.6")
+    group = failed_load("no-version", old["name"], {"error": error}, version="V2", found=old)
+    group["faults"].append(group["faults"][0] | {"version": "V3"})
+    group["output"] = f"ImportError: {error}\n"
+    report = shop.report("report", shop.write("two.json", bundle(group)))
+    assert [finding["symbol"] for finding in report["findings"]] == ["V3"]

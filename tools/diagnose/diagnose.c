@@ -7,6 +7,12 @@
 #include "diagnose/symptoms/symptoms.h"
 #include "diagnose/unexplained.h"
 #include "query/process.h"
+#include "query/symptoms.h"
+
+static bool has_named_symptom(const struct finding *finding)
+{
+    return ANY(symptom, finding->symptoms, is_named_by_error(symptom));
+}
 
 /* The order of findings. The first key that differs decides, and the higher value wins. */
 static int likeliest_first(const void *left_item, const void *right_item)
@@ -15,6 +21,7 @@ static int likeliest_first(const void *left_item, const void *right_item)
     const long keys[][2] = {
         {left->impact, right->impact},
         {is_failing_rank(left->group), is_failing_rank(right->group)},
+        {has_named_symptom(left), has_named_symptom(right)},
         {left->support, right->support},
         {(long)left->symptoms.count, (long)right->symptoms.count},
         {-(long)left->symptoms.items[0]->position, -(long)right->symptoms.items[0]->position},
@@ -51,7 +58,7 @@ static void complete_finding(struct finding *finding, const struct snapshot *sna
                        decisive ? decisive->impact_reason : "this cause gets only a note here");
     EACH (proposal, finding->proposals) {
         const struct proof *proof = proof_of(finding, proposal);
-        if (proof && proof->outcome >= PROOF_PARTIAL)
+        if (proof && proof->outcome == PROOF_FIXED)
             finding->support = SUPPORT_PROVED;
     }
 }

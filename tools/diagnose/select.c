@@ -189,6 +189,12 @@ static int clearest_first(const void *left, const void *right)
     return vagueness(left) - vagueness(right);
 }
 
+/* A finding is worded from its first symptom, which should be the one that the user saw. */
+static int named_first(const void *left, const void *right)
+{
+    return (int)is_named_by_error(right) - (int)is_named_by_error(left);
+}
+
 /* The rules go first. The symptoms that they leave undecided follow, the clearest first, so that
  * each can join a finding that is already there. */
 void select_causes(symptom_list symptoms, finding_list *findings)
@@ -196,6 +202,7 @@ void select_causes(symptom_list symptoms, finding_list *findings)
     const rule_list rules = all_rules();
     struct selection selection = {.findings = findings};
     symptom_list undecided = {0};
+    SORT(symptoms, named_first);
     EACH (symptom, symptoms)
         if (symptom->impact != IMPACT_HARMLESS && !apply_rules(&selection, rules, symptom))
             PUSH(undecided, symptom);

@@ -1,6 +1,7 @@
 #include "query/symptoms.h"
 
 #include "knowledge/libraries.h"
+#include "query/driver_errors.h"
 
 bool same_subject(const struct symptom *first, const struct symptom *other)
 {
@@ -35,4 +36,19 @@ bool lack_symbols_of_one_library(const struct fault *first, const struct fault *
 bool is_tied_to_error(const struct symptom *symptom)
 {
     return symptom->evidence.error_match > MATCH_ORDER_ONLY || symptom->evidence.message;
+}
+
+const char *missing_name(const struct symptom *symptom)
+{
+    if (!symptom->fault)
+        return is_cuda_tool(symptom->subject) ? base_name(symptom->subject) : symptom->symbol;
+    return or_else(symptom->fault->symbol,
+                   or_else(symptom->fault->version, base_name(symptom->subject)));
+}
+
+bool is_named_by_error(const struct symptom *symptom)
+{
+    return symptom->evidence.error_match == MATCH_MAIN_LINE ||
+           (symptom->fault && is_tied_to_error(symptom) &&
+            line_with_word(symptom->quote, missing_name(symptom)));
 }

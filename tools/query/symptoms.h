@@ -16,5 +16,10 @@ bool lack_symbols_of_one_library(const struct fault *first, const struct fault *
 /* True if the error that the run failed with points to the symptom, not just the order of events.
  */
 bool is_tied_to_error(const struct symptom *symptom);
+/* The symbol, version, library or tool that is missing; NULL if nothing is. */
+const char *missing_name(const struct symptom *symptom);
+/* True if the error names this very fault. A load may have many, and the loader reports only one.
+ */
+bool is_named_by_error(const struct symptom *symptom);
 
 #endif

@@ -14,15 +14,6 @@ bool was_found_later(const struct symptom *symptom)
              loaded_library(symptom->group, library_stem(symptom->subject))));
 }
 
-/* The symbol, version, library or tool that is missing; NULL if nothing is. */
-static const char *missing_name(const struct symptom *symptom)
-{
-    if (!symptom->fault)
-        return is_cuda_tool(symptom->subject) ? base_name(symptom->subject) : symptom->symbol;
-    return or_else(symptom->fault->symbol,
-                   or_else(symptom->fault->version, base_name(symptom->subject)));
-}
-
 /* The error's main line, if that names what is missing or what the driver returned. */
 static const char *matching_main_line(const struct symptom *symptom, const struct failure *failure)
 {
