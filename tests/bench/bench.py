@@ -273,14 +273,13 @@ def check_costs(site):
 def doctor_and_pid_costs(python):
     """The baseline is the very program that doctor gives the slowest framework."""
     source = (ROOT / "tools/knowledge/computations.c").read_text()
+    rows = re.findall(r'\.source =(.*?)"[,}]', source, re.S)
     doctor = CUDATRACE, "doctor", python
     runs = json.loads(shop.run(*doctor, "--format=json").stdout)["frameworks"]
     alone = []
     for run in runs:
-        row = re.search(
-            rf'"{run["package"].split("-")[0]}\w*", "[^"]*", .source =(.*?)"[,}}]', source, re.S
-        )
-        code = ast.literal_eval(f'({row[1]}")')
+        row = next(row for row in rows if run["package"].split("-")[0] in row)
+        code = ast.literal_eval(f'({row}")')
         alone.append(wall(python, "-c", f"import os\n{code}os._exit(0)"))
     slowest = max(alone, key=lambda measure: min(measure(), measure()))
     compare(f"`doctor`, with {len(runs)} of its frameworks", wall(*doctor), slowest, 7, 1.2)

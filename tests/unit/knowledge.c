@@ -4,7 +4,6 @@
 #include "base/keywords.h"
 #include "base/pattern.h"
 #include "diagnose/rules.h"
-#include "knowledge/frameworks.h"
 #include "knowledge/messages.h"
 
 /* If two causes outranked each other, a symptom that both match would get neither. */
@@ -70,18 +69,6 @@ TEST(messages_compile_and_capture_what_they_use)
     }
 }
 
-TEST(frameworks_have_what_is_required)
-{
-    for (size_t i = 0; i < framework_kind_count; i++) {
-        const struct framework_kind *kind = &framework_kinds[i];
-        assert_true(kind->module && kind->packages && kind->directories);
-        if (has_match(format("%s %s", kind->packages, kind->cuda_packages), "-(?!\\w])"))
-            fail("%s: write _ for - in packages and cuda_packages", kind->title);
-        assert_ptr_equal(framework_titled(kind->title), kind);
-        assert_false(has_match("", kind->built_for) || has_match("", kind->built_without_cuda));
-    }
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -89,7 +76,6 @@ int main(void)
         cmocka_unit_test(each_code_names_one_cause),
         cmocka_unit_test(each_cause_has_a_rule_or_a_message),
         cmocka_unit_test(messages_compile_and_capture_what_they_use),
-        cmocka_unit_test(frameworks_have_what_is_required),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

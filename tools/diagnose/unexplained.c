@@ -8,7 +8,7 @@
 
 static void describe_not_found_in_log(struct finding *finding, const struct symptom *symptom)
 {
-    const char *name = symptom->subject, *first, *last;
+    const char *name = symptom->subject;
     if (comes_with_driver(name)) {
         headline(finding,
                  "%s, which only the NVIDIA driver provides, is not visible to the program", name);
@@ -27,9 +27,11 @@ static void describe_not_found_in_log(struct finding *finding, const struct symp
         "%s%s was not found; the message does not say whether it is absent or only off the path",
         join_prose(finding->libraries),
         range.first ? format(" (CUDA %s)", release_range_text(range)) : "");
-    if (range.first && framework_releases_for(framework, range.first, &first, &last))
-        add_evidence(finding, "built", "%s %s to %s need%s CUDA %s", framework->title, first, last,
-                     equal(first, last) ? "s" : "", release_range_text(range));
+    struct release_range needing = framework_releases_for(framework, range.first);
+    if (needing.first)
+        add_evidence(finding, "built", "%s %s to %s need%s CUDA %s", framework->title,
+                     needing.first, needing.last, equal(needing.first, needing.last) ? "s" : "",
+                     release_range_text(range));
     if (symptom->group->nvcc_in_log)
         add_evidence(finding, "toolkit",
                      "the log shows nvcc %s, though another release may be installed beside it",

@@ -52,7 +52,8 @@ static bool can_share_cudnn(const struct process_group *group, const struct fram
         leading_number(theirs) != leading_number(build->cudnn))
         return false;
     return !(pins_wheels(group, other) && is_older_minor(theirs, build->cudnn)) &&
-           !(framework_titled(build->title)->pins_wheels && is_older_minor(build->cudnn, theirs));
+           !(framework_with_package(build->package)->pins_wheels &&
+             is_older_minor(build->cudnn, theirs));
 }
 
 static bool has_cudnn_wheel(const struct process_group *group, const struct framework *framework)

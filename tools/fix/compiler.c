@@ -116,11 +116,12 @@ void advise_installing_compiler(struct finding *finding, const char *cuda, const
     if (python && python->kind == ENVIRONMENT_CONDA) {
         fix = package_fix(PACKAGES_INSTALL, MANAGER_CONDA, python->prefix, packages);
         top = python->prefix;
-    } else if (python && major == 13 && contains(release, ".")) {
+    } else if (python && major >= 13 && major <= newest_known_cuda_major() &&
+               contains(release, ".")) {
         const char *wheels = "nvidia-cuda-nvcc@ nvidia-nvvm@ nvidia-cuda-crt@";
         fix = package_fix(PACKAGES_INSTALL, MANAGER_PIP, NULL,
                           split(replace_all(wheels, "@", format("==%s.*", release)), " "));
-        top = if_known("", site, "/nvidia/cu13");
+        top = if_known("", site, format("/nvidia/cu%d", major));
     } else if (python && major == 12 && matches_any(part, "ptxas " LIBDEVICE)) {
         fix = package_fix(PACKAGES_INSTALL, MANAGER_PIP, NULL,
                           LIST_OF(string_list, format("nvidia-cuda-nvcc-cu12==%s.*", release)));

@@ -138,13 +138,14 @@ static const char *with_cuda_extras(const struct process_group *group,
 }
 
 /* A wheel's directory is on no search path. Most frameworks look there themselves. */
-static void put_on_path(const struct finding *finding, struct fix *fix, dependency_list wheels)
+static void put_on_path(const struct finding *finding, struct fix *fix, dependency_list wheels,
+                        int cuda_major)
 {
     string_list entries = variable_entries(finding->group, "LD_LIBRARY_PATH");
     const char *site = site_packages_of(finding->needed_by);
     EACH (wheel, wheels)
         if (site && library_packaged_as(wheel->name))
-            add_unique(&entries, path_join(site, directory_of_wheel(wheel->name)));
+            add_unique(&entries, path_join(site, directory_of_wheel(wheel->name, cuda_major)));
     if (site && !strpbrk(site, ":;$"))
         set_variable(&fix->changes, "LD_LIBRARY_PATH", join(entries, ":"));
 }
@@ -172,7 +173,7 @@ static void advise_wheels(struct finding *finding, dependency_list wheels, const
     struct fix *fix = package_fix(PACKAGES_INSTALL, MANAGER_PIP, NULL, specifications);
     fix->packages.keeps = user ? user->title : NULL;
     if (user && framework_titled(user->title)->needs_wheels_on_path)
-        put_on_path(finding, fix, wheels);
+        put_on_path(finding, fix, wheels, leading_number(cuda));
     if (!user)
         what = format("%s; if the program still does not find it, run cudatrace again for the path",
                       what);

@@ -34,7 +34,7 @@ static void add_extension(const struct process_group *group, struct package_chan
     struct companion release = companion_for(extension->name, version);
     if (release.version)
         add_release(group, change, extension->name, release.version,
-                    release.is_of_that_release ? tag : NULL);
+                    release.pins_torch ? tag : NULL);
     else
         add_unique(&change->install, extension->name);
     if (!release.version && meets_pins && has_tagged_builds(extension->name))
@@ -66,7 +66,7 @@ static bool is_in_the_way(const struct process_group *group, const struct framew
         return false;
     if (framework_of_package(group, package) == framework) {
         int named = cuda_major_in_name(package->name);
-        return framework_titled(build->title)->has_cuda_plugin
+        return framework_with_package(build->package)->has_cuda_plugin
                    ? named && named != major
                    : !equal(package->name, build->package);
     }
@@ -81,7 +81,7 @@ static bool is_in_the_way(const struct process_group *group, const struct framew
 static void add_framework(const struct process_group *group, struct package_change *change,
                           const struct framework *framework, const struct framework_build *build)
 {
-    const struct framework_kind *kind = framework_titled(build->title);
+    const struct framework_kind *kind = framework_with_package(build->package);
     const struct framework *neighbour = other_pinning_framework(group, framework);
     const char *cudnn_limit = first_cudnn_without(oldest_gpu(group));
     int major = leading_number(build->cuda);
@@ -111,8 +111,8 @@ struct fix *switch_build_fix(const struct process_group *group, const struct fra
     EACH (package, group->python->distributions)
         if (is_in_the_way(group, framework, build, package))
             add_unique(&change->remove, package->name);
-    if (is_cpu_only(framework) && !framework_titled(build->title)->has_cuda_plugin && !build->tag &&
-        equal(public_version(framework->version), build->version))
+    if (is_cpu_only(framework) && !framework_with_package(build->package)->has_cuda_plugin &&
+        !build->tag && equal(public_version(framework->version), build->version))
         add_unique(&change->remove, normal_package_name(framework->package));
     add_framework(group, change, framework, build);
     dependency_list needs = dependencies_in(group->python);
@@ -129,7 +129,7 @@ struct fix *switch_build_fix(const struct process_group *group, const struct fra
 
 const char *build_text(const struct framework_build *build)
 {
-    const struct framework_kind *kind = framework_titled(build->title);
+    const struct framework_kind *kind = framework_with_package(build->package);
     return format("%s %s for CUDA %s", kind->has_cuda_plugin ? kind->module : build->package,
                   build->version, build->cuda);
 }

@@ -24,7 +24,7 @@ const struct tool_kind tool_kinds[] = {
 
 const size_t tool_kind_count = COUNT(tool_kinds);
 
-/* Source: crt/host_config.h of each release. A row holds until the next. */
+/* Source: crt/host_config.h of each release. A row holds until the next; 0 is unknown. */
 static const struct {
     const char *release;
     int gcc;
@@ -76,9 +76,10 @@ const char *newest_ptxas_for_triton(const char *version)
 /* Source: the PTX manual, on the targets that are tied to one architecture or to one family. */
 const char *first_release_for_target(const char *target)
 {
-    const char *first = first_release_for_gpu(leading_number(target)),
-               *of_suffix = ends_with(target, "f")   ? "12.9"
-                            : ends_with(target, "a") ? "12.0"
-                                                     : "0";
+    const char *first = first_release_for_gpu(leading_number(target)), *of_suffix = "0";
+    if (ends_with(target, "f"))
+        of_suffix = "12.9";
+    if (ends_with(target, "a"))
+        of_suffix = "12.0";
     return first && compare_versions(of_suffix, first) > 0 ? of_suffix : first;
 }

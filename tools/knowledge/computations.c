@@ -1,33 +1,35 @@
 #include "knowledge/computations.h"
 
+#include "knowledge/frameworks.h"
+
 /* Where the framework can, each multiplies two matrices and convolves the result, which takes
  * cuBLAS, cuDNN and a kernel of its own. TensorFlow and JAX would first reserve most of the GPU's
  * memory. ONNX Runtime's model is spelt out as a protocol buffer, so that onnx is not needed. */
 // clang-format off
 const struct computation computations[] = {
-    {"PyTorch", "torch", "torch", .source =
+    {"PyTorch", .source =
      "import torch\n"
      "on_gpu = torch.cuda.is_available()\n"
      "x = torch.ones(1, 1, 8, 8, device='cuda' if on_gpu else 'cpu')\n"
      "result = torch.nn.functional.conv2d(x @ x, x).sum().item()\n"},
-    {"TensorFlow", "tensorflow", "tensorflow-gpu tensorflow tensorflow-cpu tf-nightly", .source =
+    {"TensorFlow", .source =
      "os.environ['TF_FORCE_GPU_ALLOW_GROWTH'] = 'true'\n"
      "import tensorflow as tf\n"
      "if hasattr(tf, 'enable_eager_execution'): tf.enable_eager_execution()\n"
      "x = tf.ones((8, 8))\n"
      "y = tf.nn.conv2d(tf.reshape(x @ x, (1, 8, 8, 1)), tf.reshape(x, (8, 8, 1, 1)), [1] * 4, 'VALID')\n"
      "on_gpu, result = 'GPU' in y.device, y.numpy().sum()\n"},
-    {"JAX", "jax", "jax jaxlib", .source =
+    {"JAX", .source =
      "os.environ['XLA_PYTHON_CLIENT_PREALLOCATE'] = 'false'\n"
      "import jax\n"
      "x = jax.numpy.ones((1, 1, 8, 8))\n"
      "result = float(jax.jit(lambda x: jax.lax.conv(x @ x, x, (1, 1), 'VALID').sum())(x))\n"
      "on_gpu = jax.devices()[0].platform == 'gpu'\n"},
-    {"CuPy", "cupy", "cupy-cuda* cupy", .source =
+    {"CuPy", .source =
      "import cupy\n"
      "x = cupy.ones((8, 8), 'f')\n"
      "on_gpu, result = True, float((x @ x).sum())\n"},
-    {"ONNX Runtime", "onnxruntime", "onnxruntime-gpu onnxruntime", .source =
+    {"ONNX Runtime", .source =
      "import numpy, onnxruntime as runtime\n"
      "def field(number, *parts): return bytes([number * 8 + 2, len(b''.join(parts))]) + b''.join(parts)\n"
      "def tensor(number, name): return field(number, field(1, name), field(2, field(1, bytes([8, 1]))))\n"
@@ -40,7 +42,7 @@ const struct computation computations[] = {
      "result = session.run(None, {'x': numpy.ones((1, 1, 8, 8), 'f')})[0].sum()\n"
      "on_gpu = 'CUDAExecutionProvider' in session.get_providers()\n",
      .preparation = "import onnxruntime; onnxruntime.preload_dlls()"},
-    {"CTranslate2", "ctranslate2", "ctranslate2", .source =
+    {"CTranslate2", .source =
      "import ctranslate2 as c, numpy\n"
      "on_gpu = c.get_cuda_device_count() > 0\n"
      "x = c.StorageView.from_array(numpy.full((8, 8), 8, 'f'))\n"
@@ -48,14 +50,14 @@ const struct computation computations[] = {
      "    x = x.to_device(c.Device.cuda).to(c.DataType.float16).to(c.DataType.float32).to_device(c.Device.cpu)\n"
      "result = numpy.array(x).sum()\n",
      .condition = "without cuBLAS and cuDNN, which only a model would use"},
-    {"Numba", "numba_cuda", "numba-cuda", .source =
+    {"Numba", .module = "numba_cuda", .source =
      "from numba import cuda\n"
      "@cuda.jit\n"
      "def fill(x): x[cuda.grid(1)] = 8\n"
      "x = cuda.device_array(64)\n"
      "fill[1, 64](x)\n"
      "on_gpu, result = True, x.copy_to_host().sum()\n"},
-    {"PyCUDA", "pycuda", "pycuda", .source =
+    {"PyCUDA", .module = "pycuda", .source =
      "import numpy, pycuda.autoinit, pycuda.driver as driver\n"
      "x, y = driver.mem_alloc(256), numpy.zeros(64, 'uint32')\n"
      "driver.memset_d32(x, 8, 64)\n"
@@ -66,8 +68,21 @@ const struct computation computations[] = {
 
 const size_t computation_count = COUNT(computations);
 
-/* A file in the working directory must not pass for a module. Leaving takes some frameworks half a
- * second, and shows nothing. */
+const char *computation_module(const struct computation *computation)
+{
+    return computation->module ? computation->module : framework_titled(computation->title)->module;
+}
+
+const char *computation_packages(const struct computation *computation)
+{
+    const struct framework_kind *kind = framework_titled(computation->title);
+    if (!kind)
+        return replace_all(computation->module, "_", "-");
+    return kind->has_cuda_plugin ? format("%s %s", kind->module, kind->packages) : kind->packages;
+}
+
+/* The program drops the working directory from sys.path, where a file could pass for a module. It
+ * skips Python's clean-up, which takes some frameworks half a second. */
 const char *computation_program(const struct computation *computation, bool is_prepared)
 {
     return format(

@@ -5,19 +5,21 @@
 #include "base/text.h"
 
 struct computation {
-    const char *title, *module;
-    const char *packages; /* patterns; the first that is installed names it */
-    /* Python, from 3.6 on. It sets `on_gpu` and `result`, which must be 512. */
-    const char *source;
+    const char *title;
+    const char *module;    /* only for a framework that is not in framework_kinds */
+    const char *source;    /* Python 3.6 or later, which sets `on_gpu`, and `result` to 512 */
     const char *condition; /* what its success does not show */
-    const char
-        *preparation; /* which only some programs make; it is tried if a load fails without it */
+    /* Python that only some programs run first. It is tried if a load fails without it. */
+    const char *preparation;
 };
 
 extern const struct computation computations[];
 extern const size_t computation_count;
 
-/* A whole program. It writes "gpu" or "cpu" to descriptor 3. */
+const char *computation_module(const struct computation *computation) NONNULL_RESULT;
+/* Patterns of the packages that install the module. The first that is installed is reported. */
+const char *computation_packages(const struct computation *computation) NONNULL_RESULT;
+/* The whole Python program, which writes "gpu" or "cpu" to descriptor 3. */
 const char *computation_program(const struct computation *computation,
                                 bool is_prepared) NONNULL_RESULT;
 

@@ -4,8 +4,8 @@
 #define MAXWELL_TO_HOPPER "sm_50 sm_60 sm_70 sm_75 sm_80 sm_86 sm_90"
 #define TURING_TO_BLACKWELL "sm_75 sm_80 sm_86 sm_90 sm_100 sm_120"
 
-static const struct framework_build usual_builds[] = {
-#define BUILD(...) {__VA_ARGS__, NULL},
+static const struct framework_build pypi_builds[] = {
+#define BUILD(...) {__VA_ARGS__, .tag = NULL},
 #include "knowledge/published.def"
 };
 
@@ -17,45 +17,153 @@ static const struct {
 #include "knowledge/published.def"
 };
 
-/* PyTorch's own index. Sources: the compatibility and CUDA support matrices in its RELEASE.md; for
- * the device code of 2.5 to 2.7, the table of moi90/pytorch_compute_capabilities, which is taken to
- * hold for the earlier CUDA 11.8 builds too. Later wheels still list CUDA 12.6 in
- * torch/cuda/__init__.py, but its removal was announced for 2.15. */
+/* The builds on PyTorch's own index that add a CUDA major, or GPUs, to the one on PyPI.
+ * Sources: the compatibility and CUDA support matrices in its RELEASE.md, except that the wheel of
+ * 2.11 pins a newer cuDNN; for the device code of 2.5 to 2.7, the table of
+ * moi90/pytorch_compute_capabilities, which is taken to hold for the earlier CUDA 11.8 builds too.
+ */
 static const struct {
     const char *first, *last, *cuda, *cudnn, *targets, *glibc;
-} pytorch_builds[] = {
+} pytorch_index_builds[] = {
     {"2.0", "2.3", "11.8", "8.7", MAXWELL_TO_HOPPER, "2.17"},
     {"2.4", "2.6", "11.8", "9.1", MAXWELL_TO_HOPPER, "2.17"},
     {"2.7", "2.7", "11.8", "9.1", MAXWELL_TO_HOPPER, "2.28"},
     {"2.7", "2.7", "12.8", "9.7", TURING_TO_BLACKWELL, "2.28"},
     {"2.8", "2.14", "12.6", "9.10", MAXWELL_TO_HOPPER, "2.28"},
-    {"2.9", "2.10", "13.0", "9.13", TURING_TO_BLACKWELL, "2.28"},
-    {"2.11", "2.11", "12.8", "9.17", TURING_TO_BLACKWELL, "2.28"},
+    {"2.9", "2.9", "13.0", "9.13", TURING_TO_BLACKWELL, "2.28"},
+    {"2.10", "2.10", "13.0", "9.15", TURING_TO_BLACKWELL, "2.28"},
+    {"2.11", "2.11", "12.8", "9.19", TURING_TO_BLACKWELL, "2.28"},
 };
 
-static void add_pytorch_builds(build_list *builds, const struct framework_build *usual)
+/* The releases before those in published.def. They are recognised, but never offered.
+ * Sources: PyTorch's list of previous versions, TensorFlow's tested build configurations, ONNX
+ * Runtime's CUDA provider table, and the changelogs of JAX and CTranslate2. */
+// clang-format off
+static const struct {
+    const char *title;
+    struct old_releases {
+        const char *first, *last; /* both included, by as many fields as are given */
+        const char *cuda, *cudnn; /* `cuda` lists a release for each build */
+    } rows[12];
+} histories[] = {
+    {"PyTorch", {{"1.0", "1.0", "8.0 9.0 10.0", NULL}, {"1.1", "1.1", "9.0 10.0", NULL}, {"1.2", "1.2", "9.2 10.0", NULL},
+        {"1.4", "1.4", "9.2 10.1", NULL}, {"1.5", "1.6", "9.2 10.1 10.2", NULL}, {"1.7", "1.7", "9.2 10.1 10.2 11.0", NULL},
+        {"1.8", "1.8", "10.1 10.2 11.1", NULL}, {"1.9", "1.9", "10.2 11.1", NULL}, {"1.10", "1.10", "10.2 11.1 11.3", NULL},
+        {"1.11", "1.11", "10.2 11.3", NULL}, {"1.12", "1.12", "10.2 11.3 11.6", "8"}, {"1.13", "1.13", "11.6 11.7", "8"}}},
+    {"TensorFlow", {{"1.0", "1.2", "8.0", "5.1"}, {"1.3", "1.4", "8.0", "6"}, {"1.5", "1.12", "9.0", "7"},
+        {"1.13", "2.0", "10.0", "7.4"}, {"2.1", "2.3", "10.1", "7.6"}, {"2.4", "2.4", "11.0", "8.0"},
+        {"2.5", "2.11", "11.2", "8.1"}, {"2.12", "2.13", "11.8", "8.6"}}},
+    {"JAX", {{"0.4.8", "0.4.25", "11.8 12", "8"}, {"0.4.26", "0.4.28", "12", "8"}, {"0.4.29", "0.4.29", "12", "9"}}},
+    {"ONNX Runtime", {{"1.0", "1.1", "10.0", "7"}, {"1.2", "1.4", "10.1", "7"}, {"1.5", "1.6", "10.2", "8"},
+        {"1.7", "1.8", "11.0", "8"}, {"1.9", "1.12", "11.4", "8"}, {"1.13", "1.14", "11.6", "8"}, {"1.15", "1.17", "11.8", "8"}}},
+    {"CTranslate2", {{"2", "2", "11", NULL}, {"3.0", "3.23", "11", "8"}}},
+};
+// clang-format on
+
+static bool is_between(const char *version, const char *first, const char *last)
 {
-    const char *series = version_fields(usual->version, 2);
-    EACH_ROW (row, pytorch_builds) {
-        if (compare_versions(series, row->first) < 0 || compare_versions(series, row->last) > 0)
-            continue;
-        PUSH(*builds,
-             NEW(struct framework_build, usual->title, usual->package, usual->version, row->cuda,
-                 row->cudnn, row->targets, usual->first_python, usual->last_python, row->glibc,
-                 .tag = format("cu%s", replace_all(row->cuda, ".", ""))));
-    }
+    return version && compare_versions(version, first) >= 0 &&
+           compare_versions(version_fields(version, (int)split(last, ".").count), last) <= 0;
 }
 
 build_list builds_of(const struct framework_kind *kind)
 {
     build_list builds = {0};
-    EACH_ROW (build, usual_builds)
-        if (kind && equal(build->title, kind->title))
+    EACH_ROW (build, pypi_builds)
+        if (kind && is_package_of(kind, build->package))
             PUSH(builds, build);
-    for (size_t i = 0, count = builds.count; i < count; i++)
-        if (has_tagged_builds(builds.items[i]->package))
-            add_pytorch_builds(&builds, builds.items[i]);
+    for (size_t i = 0, on_pypi = builds.count; i < on_pypi; i++) {
+        const struct framework_build *pypi = builds.items[i];
+        EACH_ROW (row, pytorch_index_builds)
+            if (equal(pypi->package, "torch") && is_between(pypi->version, row->first, row->last))
+                PUSH(builds,
+                     NEW(struct framework_build, pypi->package, pypi->version, row->cuda,
+                         row->cudnn, row->targets, pypi->first_python, pypi->last_python,
+                         row->glibc, .tag = format("cu%s", replace_all(row->cuda, ".", ""))));
+    }
     return builds;
+}
+
+typedef LIST(const struct old_releases) old_release_list;
+
+/* Empty for a framework whose early releases are not listed. We then say nothing of its releases.
+ */
+static old_release_list history_of(const struct framework_kind *kind)
+{
+    old_release_list rows = {0};
+    EACH_ROW (history, histories)
+        EACH_ROW (row, history->rows)
+            if (kind && row->first && equal(history->title, kind->title))
+                PUSH(rows, row);
+    return rows;
+}
+
+/* The builds of the release. The table lacks some patch releases, for which the one before stands
+ * in, or else the first of that minor release. */
+static build_list builds_of_release(const struct framework_kind *kind, const char *version)
+{
+    build_list all = builds_of(kind), builds = {0};
+    const char *nearest = NULL;
+    if (!all.count || compare_versions(version, all.items[0]->version) < 0)
+        return builds;
+    EACH (build, all)
+        if (equal(version_fields(build->version, 2), version_fields(version, 2)) &&
+            (!nearest || is_between(build->version, nearest, version)))
+            nearest = build->version;
+    EACH (build, all)
+        if (equal(build->version, nearest))
+            PUSH(builds, build);
+    return builds;
+}
+
+struct built_for release_built_for(const struct framework_kind *kind, const char *version,
+                                   const char *cuda)
+{
+    old_release_list history = history_of(kind);
+    EACH (row, history)
+        if (is_between(version, row->first, row->last))
+            return (struct built_for){or_else(cuda, strchr(row->cuda, ' ') ? NULL : row->cuda),
+                                      row->cudnn};
+    build_list builds = history.count ? builds_of_release(kind, version) : (build_list){0};
+    if (!cuda && builds.count == 1)
+        cuda = builds.items[0]->cuda;
+    EACH (build, builds)
+        if (equal(build->cuda, cuda))
+            return (struct built_for){cuda, version_fields(build->cudnn, 2)};
+    /* All builds of a release have the same cuDNN major. */
+    return (struct built_for){cuda,
+                              builds.count ? version_fields(builds.items[0]->cudnn, 1) : NULL};
+}
+
+/* From CUDA 11, a build runs on any release of its major. */
+static bool runs_on_cuda(const char *built_for, const char *cuda)
+{
+    return leading_number(cuda) >= 11 ? leading_number(built_for) == leading_number(cuda)
+                                      : equal(built_for, cuda);
+}
+
+static void widen(struct release_range *range, const char *first, const char *last)
+{
+    if (!range->first || compare_versions(first, range->first) < 0)
+        range->first = first;
+    if (compare_versions(last, range->last) > 0)
+        range->last = last;
+}
+
+struct release_range framework_releases_for(const struct framework_kind *kind, const char *cuda)
+{
+    struct release_range range = {0};
+    old_release_list history = history_of(kind);
+    EACH (row, history) {
+        string_list cudas = split(row->cuda, " ");
+        if (ANY(built_for, cudas, runs_on_cuda(built_for, cuda)))
+            widen(&range, row->first, row->last);
+    }
+    build_list builds = history.count ? builds_of(kind) : (build_list){0};
+    EACH (build, builds)
+        if (runs_on_cuda(build->cuda, cuda))
+            widen(&range, version_fields(build->version, 2), version_fields(build->version, 2));
+    return range;
 }
 
 struct companion companion_for(const char *package, const char *torch_version)
@@ -67,7 +175,7 @@ struct companion companion_for(const char *package, const char *torch_version)
         bool fits = row->takes_newer ? is_known && compare_versions(row->torch, torch_version) <= 0
                                      : equal(row->torch, torch_version);
         if (fits && equal(row->package, package))
-            newest = (struct companion){row->version, .is_of_that_release = !row->takes_newer};
+            newest = (struct companion){row->version, .pins_torch = !row->takes_newer};
     }
     return newest;
 }

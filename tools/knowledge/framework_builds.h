@@ -1,37 +1,49 @@
-/* The builds of each framework that can be installed on x86-64, and their companions. */
+/* Which wheels of each framework exist for x86-64, and the CUDA and cuDNN that each was built for.
+ */
 #ifndef KNOWLEDGE_FRAMEWORK_BUILDS_H
 #define KNOWLEDGE_FRAMEWORK_BUILDS_H
 
 #include "knowledge/frameworks.h"
+#include "knowledge/libraries.h"
 
-/* The fields of BUILD in published.def. Its other rows are COMPANION(package, its release, the
- * torch that it is made for, whether it takes newer ones) and EXPORT(a function of the driver, the
- * CUDA that brought it). */
 struct framework_build {
-    const char *title, *package, *version, *cuda;
-    const char *cudnn;   /* the one that it pins, or else the oldest that it takes */
-    const char *targets; /* its device code; NULL if that is made at run time, "" if unknown */
+    const char *package, *version, *cuda;
+    const char *cudnn;   /* the release that it pins, or else the oldest that it accepts */
+    const char *targets; /* its device code; NULL if that is compiled at run time, "" if unknown */
     int first_python, last_python; /* 11 for 3.11 */
     const char *glibc;
-    const char *extras; /* that bring its CUDA wheels */
-    const char *tag;    /* "cu126", for a build that only its maker's index has */
+    const char *extras; /* the pip extras that install NVIDIA's wheels */
+    const char *tag;    /* "cu126" for a build that only PyTorch's own index has; else NULL */
 };
 typedef LIST(const struct framework_build) build_list;
 
-/* Those of the usual index first, each package's from the oldest to the newest. */
+/* The builds that a fix may offer: those on PyPI, and then those on PyTorch's own index. */
 build_list builds_of(const struct framework_kind *kind);
 
-struct companion {
-    const char *version;     /* NULL if none is known */
-    bool is_of_that_release; /* so it has a build for each of that torch's */
+struct built_for {
+    const char *cuda, *cudnn; /* NULL if unknown */
 };
 
-/* The newest release of that package which is made for this torch. */
-struct companion companion_for(const char *package, const char *torch_version);
+/* What an installed release was built for. `cuda` is what its files say of that, or NULL. */
+struct built_for release_built_for(const struct framework_kind *kind, const char *version,
+                                   const char *cuda);
+/* The first and last release with a build that runs on that CUDA; NULLs if there is none. */
+struct release_range framework_releases_for(const struct framework_kind *kind, const char *cuda);
+
+/* A companion, such as torchvision, has a release for each release of PyTorch. */
 bool is_companion(const char *package);
-/* The index that has this build of the package, or NULL if none is known to. */
-const char *own_index_url(const char *package, const char *tag);
-/* Its maker's index serves it, with the build's tag in its version. */
+
+struct companion {
+    const char *version; /* NULL if none is known */
+    bool pins_torch;     /* it is for that torch alone, and so has a build for each of its CUDAs */
+};
+
+/* The newest release of the package that is built for this torch. */
+struct companion companion_for(const char *package, const char *torch_version);
+
+/* True if PyTorch's own index has the package, with a tag such as "+cu126" in its version. */
 bool has_tagged_builds(const char *package);
+/* The URL of the index that has the package's build with this tag, or NULL. */
+const char *own_index_url(const char *package, const char *tag);
 
 #endif

@@ -9,7 +9,8 @@
 const struct cuda_library cuda_libraries[] = {TRACE_LIBRARIES(LIBRARY_ROW, PATTERN_OF)};
 const size_t cuda_library_count = COUNT(cuda_libraries);
 
-/* Sonames from CUDA 10.1 on, from the same sources. Up to 10.0 a soname's number is the release. */
+/* Sonames from CUDA 10.1 on, from the sources of include/cudatrace/libraries.h. Up to 10.0, a
+ * soname's number is the release. "13.99" stands for the last release of CUDA 13. */
 // clang-format off
 static const struct {
     const char *stems, *suffix;
@@ -62,7 +63,7 @@ const struct cuda_library *cuda_library_named(const char *name)
 
 const struct cuda_library *cuda_library_exporting(const char *symbol)
 {
-    /* cuFile's pattern is within the driver's, and cuBLASLt's within that of cuBLAS. */
+    /* The longest prefix wins: cuFileRead also matches the driver's cu[A-Z]*. */
     const struct cuda_library *best = NULL;
     EACH_ROW (library, cuda_libraries)
         if (matches_any(symbol, library->symbols) &&
@@ -80,9 +81,9 @@ const char *usual_name_of(const struct cuda_library *library)
 const struct cuda_library *library_known_to_export(const char *symbol)
 {
     const struct cuda_library *library = cuda_library_exporting(symbol);
-    bool is_lookalike =
+    bool only_looks_like_driver =
         library && is_driver_library(usual_name_of(library)) && !release_of_driver_symbol(symbol);
-    return is_lookalike ? NULL : library;
+    return only_looks_like_driver ? NULL : library;
 }
 
 bool is_cuda_library(const char *name)
@@ -116,10 +117,11 @@ struct release_range cuda_releases_of(const char *soname)
     EACH_ROW (row, sonames)
         if (equal(suffix, row->suffix) && matches_any(stem, row->stems))
             return row->releases;
-    bool names_release =
-        matches_any(suffix, "[4-9].[0-9] 10.0") ||
-        (matches_any(suffix, "1[0-3].[0-9]") && matches_any(stem, "libcudart libnvrtc* libcupti"));
-    return names_release ? (struct release_range){suffix, suffix} : (struct release_range){0};
+    bool is_release = matches_any(suffix, "[4-9].[0-9] 10.0") ||
+                      (matches_any(suffix, "1[0-9].[0-9]") &&
+                       leading_number(suffix) <= newest_known_cuda_major() &&
+                       matches_any(stem, "libcudart libnvrtc* libcupti"));
+    return is_release ? (struct release_range){suffix, suffix} : (struct release_range){0};
 }
 
 const char *release_range_text(struct release_range range)

@@ -1,9 +1,9 @@
-"""Writes published.def from the metadata and headers of a few named packages.
+"""Rewrites published.def from the metadata and headers of the packages that it names.
 
-Usage: python3 tools/knowledge/regenerate.py build/cudatrace > published.def
+Usage: python3 tools/knowledge/regenerate.py build/cudatrace
 
-It asks the index that pip (25.3 or newer) is set up for, and reads single files out of the x86-64
-wheels by HTTP ranges.
+Each package is read from the release of its first row on. This asks the index that pip (25.3 or
+newer) is set up for, and reads single files out of the x86-64 wheels by HTTP ranges.
 """
 
 import io
@@ -20,6 +20,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+TABLES = Path(__file__).with_name("published.def")
 PYTHON_MINORS = range(8, 16)
 PLATFORMS = ["manylinux2014_x86_64", *(f"manylinux_2_{n}_x86_64" for n in range(17, 40))]
 # driver_symbols.c has the functions up to this release, checked against a real driver.
@@ -148,26 +149,24 @@ def ctranslate2(release: Release) -> Facts:
 
 
 def by_name(release: Release) -> Facts:
-    return (
-        capture(r"cuda(\d+)", release.name),
-        release.cudnn() if "jax" in release.name else None,
-        None,
-    )
+    cudnn = release.cudnn() if "jax" in release.name else None
+    return capture(r"cu(?:da)?(\d\d)", release.name), cudnn, None
 
 
-# The framework's title, its package, the oldest release of interest, and how to read one.
-FRAMEWORKS: list[tuple[str, str, str, Callable[[Release], Facts]]] = [
-    ("PyTorch", "torch", "2.0", pytorch),
-    ("TensorFlow", "tensorflow", "2.14", tensorflow),
-    ("JAX", "jax-cuda12-plugin", "0.4.30", by_name),
-    ("JAX", "jax-cuda13-plugin", "0.7", by_name),
-    ("CuPy", "cupy-cuda11x", "12.3", by_name),
-    ("CuPy", "cupy-cuda12x", "12.3", by_name),
-    ("CuPy", "cupy-cuda13x", "13.6", by_name),
-    ("ONNX Runtime", "onnxruntime-gpu", "1.18", onnxruntime),
-    ("CTranslate2", "ctranslate2", "3.24", ctranslate2),
-]
-COMPANIONS = [("torchvision", "0.15"), ("torchaudio", "2.0"), ("xformers", "0.0.22")]
+READERS: dict[str, Callable[[Release], Facts]] = {
+    "torch": pytorch,
+    "tensorflow": tensorflow,
+    "onnxruntime-gpu": onnxruntime,
+    "ctranslate2": ctranslate2,
+}
+
+
+def oldest_releases(macro: str) -> dict[str, str]:
+    """The packages in one table of published.def, each with the release in its first row."""
+    oldest: dict[str, str] = {}
+    for name, version in re.findall(rf'(?m)^{macro}\("(.*?)", "(.*?)"', TABLES.read_text()):
+        oldest.setdefault(name, version)
+    return oldest
 
 
 def row(macro: str, *values: str | int | None) -> str:
@@ -175,10 +174,10 @@ def row(macro: str, *values: str | int | None) -> str:
 
 
 def build_rows() -> Iterator[str]:
-    for title, name, oldest, read in FRAMEWORKS:
+    for name, oldest in oldest_releases("BUILD").items():
         releases = releases_of(name, oldest)
         with ThreadPoolExecutor(3) as pool:
-            facts = list(pool.map(read, releases))
+            facts = list(pool.map(READERS.get(name, by_name), releases))
         for release, (cuda, cudnn, targets) in zip(releases, facts, strict=True):
             glibc = min(re.findall(r"manylinux_2_(\d+)", release.url) or ["17"])
             extras = [
@@ -186,18 +185,8 @@ def build_rows() -> Iterator[str]:
             ]
             pythons = release.minors[0], release.minors[-1]
             wanted = ",".join(extras) or None
-            yield row(
-                "BUILD",
-                title,
-                name,
-                release.version,
-                cuda,
-                cudnn,
-                targets,
-                *pythons,
-                f"2.{glibc}",
-                wanted,
-            )
+            version = release.version
+            yield row("BUILD", name, version, cuda, cudnn, targets, *pythons, f"2.{glibc}", wanted)
 
 
 def cuda_tag(release: Release) -> str | None:
@@ -211,7 +200,7 @@ def companion_rows() -> Iterator[str]:
     the oldest that was built for the same CUDA."""
     torches = releases_of("torch", "2.10")
     tags = {torch.version: cuda_tag(torch) for torch in torches}
-    for name, oldest in COMPANIONS:
+    for name, oldest in oldest_releases("COMPANION").items():
         for release in releases_of(name, oldest):
             if pin := capture(r"(?m)^torch ?\(?==([\d.]+)\)?$", release.requirements):
                 yield row("COMPANION", name, release.version, pin, False)
@@ -234,7 +223,8 @@ def export_rows() -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    print("/* Made by regenerate.py; do not edit. The rows' fields are in builds.h. */")
+    lines = [TABLES.read_text().split("\n\n")[0]]  # the comment at the top
     tables = {"BUILD": build_rows, "COMPANION": companion_rows, "EXPORT": export_rows}
     for macro, rows in tables.items():
-        print("", f"#ifdef {macro}", *rows(), f"#undef {macro}", "#endif", sep="\n", flush=True)
+        lines += ["", f"#ifdef {macro}", *rows(), f"#undef {macro}", "#endif"]
+    TABLES.write_text("\n".join(lines) + "\n")

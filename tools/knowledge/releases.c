@@ -1,7 +1,7 @@
 #include "knowledge/releases.h"
 
 /* Sources: the driver table of the CUDA 13.2 release notes, and the release history in the PTX ISA
- * 9.4 manual. A bare number is a driver branch. */
+ * 9.4 manual. A bare number is a driver branch. The last row is the newest CUDA that we know. */
 static const struct {
     const char *release, *driver, *new_ptx_version;
 } releases[] = {
@@ -21,12 +21,6 @@ static const struct {
     {"13.1", "590.44.01", "9.1"}, {"13.2", "595.45.04", "9.2"}, {"13.3", "610.43.02", "9.3"},
     {"13.4", "615", "9.4"}};
 
-/* Source: NVIDIA's guide to minor-version compatibility. */
-static const struct {
-    int major;
-    const char *driver;
-} runtime_floors[] = {{11, "450.80.02"}, {12, "525.60.13"}, {13, "580"}};
-
 /* Sources: the targets that NVRTC 9.2 to 13.4 accept, and the PTX manual. */
 static const struct {
     long capability;
@@ -38,6 +32,11 @@ static const struct {
             {86, "11.1", NULL},  {87, "11.4", NULL},  {88, "13.0", NULL},    {89, "11.8", NULL},
             {90, "11.8", NULL},  {100, "12.8", NULL}, {101, "12.8", "12.9"}, {103, "12.9", NULL},
             {107, "13.4", NULL}, {110, "13.0", NULL}, {120, "12.8", NULL},   {121, "12.9", NULL}};
+
+int newest_known_cuda_major(void)
+{
+    return leading_number(releases[COUNT(releases) - 1].release);
+}
 
 const char *release_of_api_version(long version)
 {
@@ -64,17 +63,19 @@ const char *driver_for_release(const char *release)
     return NULL;
 }
 
+/* Source: NVIDIA's guide to minor-version compatibility, which from CUDA 13 names only a branch. */
 const char *minimum_driver_for_runtime(const char *release)
 {
-    EACH_ROW (floor, runtime_floors)
-        if (floor->major == leading_number(release))
-            return floor->driver;
-    return driver_for_release(release);
+    int major = leading_number(release);
+    if (major <= 11)
+        return major == 11 ? "450.80.02" : driver_for_release(release);
+    const char *driver = driver_for_release(format("%d.0", major));
+    return major == 12 ? driver : version_fields(driver, 1);
 }
 
 bool driver_runs_runtime(const char *driver_release, const char *runtime_release)
 {
-    if (leading_number(runtime_release) >= runtime_floors[0].major)
+    if (leading_number(runtime_release) >= 11)
         return leading_number(driver_release) >= leading_number(runtime_release);
     return compare_versions(driver_release, version_fields(runtime_release, 2)) >= 0;
 }
@@ -115,32 +116,32 @@ const char *first_cudnn_without(long capability)
     return capability && capability < 75 ? "9.11" : NULL;
 }
 
-/* Source: DEVICE_REQUIREMENT of PyTorch 2.16. Jetson's GPUs share no cubin with the others of their
- * major, until CUDA 13.2 lets them take those of the others. */
-static bool stands_apart(long capability)
+/* Source: DEVICE_REQUIREMENT of PyTorch 2.16. */
+static bool is_jetson(long capability)
 {
     return matches_any(format("%ld", capability), "53 62 72 87");
 }
 
-/* CUDA 13 renamed Thor. */
-static long present_number(long capability)
+/* CUDA 13 renumbered the Thor GPU from sm_101 to sm_110. */
+static long current_number(long capability)
 {
     return capability == 101 ? 110 : capability;
 }
 
-/* Source: the CUDA programming guide, on binary, PTX and family compatibility. */
+/* Source: the CUDA programming guide, on binary, PTX and family compatibility.
+ * PTX runs on any newer GPU; a cubin, or code for a family ("f"), on newer GPUs of the same major;
+ * code for one architecture ("a") on that GPU alone. A Jetson's cubins run on no other GPU, and it
+ * runs the others' cubins only from CUDA 13.2. */
 bool target_runs_on(const char *target, long capability, const char *cuda)
 {
     long built_for = leading_number(after(target, "_"));
     bool is_cubin = starts_with(target, "sm_");
-    if (present_number(built_for) == present_number(capability))
+    if (current_number(built_for) == current_number(capability))
         return true;
-    if (ends_with(target, "a") ||
-        (is_cubin && (stands_apart(built_for) ||
-                      (stands_apart(capability) && compare_versions(cuda, "13.2") < 0))))
+    bool jetson_differs =
+        is_jetson(built_for) || (is_jetson(capability) && compare_versions(cuda, "13.2") < 0);
+    if (capability < built_for || ends_with(target, "a") || (is_cubin && jetson_differs))
         return false;
-    if (!is_cubin && !ends_with(target, "f"))
-        return capability >= built_for;
-    return capability >= built_for &&
-           present_number(capability) / 10 == present_number(built_for) / 10;
+    return (!is_cubin && !ends_with(target, "f")) ||
+           current_number(capability) / 10 == current_number(built_for) / 10;
 }

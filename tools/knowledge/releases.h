@@ -4,24 +4,27 @@
 
 #include "base/text.h"
 
-/* "12.4" of 12040. */
+int newest_known_cuda_major(void);
+/* "12.4" for 12040. */
 const char *release_of_api_version(long version);
 /* The newest release that a driver supports. */
 const char *release_of_driver(const char *driver_version);
 /* The first driver that has all of a release's functions. */
 const char *driver_for_release(const char *release);
-/* The oldest driver that its runtime starts on: lower from CUDA 11, by minor-version compatibility.
+/* The oldest driver on which that release's runtime starts. From CUDA 11, all of a major share it.
  */
 const char *minimum_driver_for_runtime(const char *release);
 bool driver_runs_runtime(const char *driver_release, const char *runtime_release);
+/* The release that added the function to libcuda. */
 const char *release_of_driver_symbol(const char *symbol);
-/* Whether that file of the driver has the function. Only libcuda is known by release. */
+/* Whether a driver library has the function. For any but libcuda, this is a guess from the name. */
 bool driver_exports(const char *soname, const char *driver_version, const char *symbol);
 const char *release_of_ptx_version(const char *isa);
-/* `capability` is 90 for 9.0. */
+/* The releases that compile for a GPU; `capability` is 90 for 9.0. No last one if it is still
+ * supported. */
 const char *first_release_for_gpu(long capability);
 const char *last_release_for_gpu(long capability);
-/* Only there does a forward-compatibility driver work. */
+/* A forward-compatibility driver works only on data-centre GPUs. */
 bool is_only_in_data_centres(long capability);
 /* The first cuDNN that has dropped that GPU, or NULL. */
 const char *first_cudnn_without(long capability);

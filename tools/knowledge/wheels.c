@@ -1,27 +1,25 @@
 #include "knowledge/wheels.h"
 
-#include "knowledge/frameworks.h"
+#include "knowledge/framework_builds.h"
+#include "knowledge/releases.h"
 
-#define NEWEST_KNOWN_MAJOR 13
 #define NO_WHEEL NULL
 
-/* Where the newest wheel of the usual name does not hold the soname. The first row that matches
+/* The sonames that the newest wheel of their library does not have. The first row that matches
  * counts. Source: the files in the wheels of each release. */
 static const struct {
     const char *sonames;
-    int cuda_major; /* 0 for any */
+    const char *cuda_majors; /* patterns */
     const char *specifier;
 } exceptions[] = {
-    {"libnvToolsExt.*", 12, "<12.9"},
-    {"libnvToolsExt.*", 13, NO_WHEEL},
-    {"libnvtx3interop.*", 11, NO_WHEEL},
-    {"libnvtx3interop.*", 12, ">=12.9"},
-    {"libcupti.so.11.[0-6] libnvrtc.so.11.[01] libnvrtc-builtins.so.11.[0-6]", 0, NO_WHEEL},
-    {"libcupti.so.11.7", 0, "==11.7.*"},
-    {"libcufile* libcusparseLt.* libnvJitLink.* libnvfatbin.*", 11, NO_WHEEL},
-    {"libcudnn*.so.[0-7] libcudnn*.so.[0-7].*", 0, NO_WHEEL},
-    {"libcudnn*.so.8* libcutensor*.so.1", 13, NO_WHEEL},
-    {"libnvinfer*.so.[0-9] libnvinfer*.so.[0-9].* libnvonnxparser.so.[0-9] libnvparsers.*", 0,
+    {"libnvToolsExt.*", "12", "<12.9"},
+    {"libnvToolsExt.* libcudnn*.so.8* libcutensor*.so.1", "1[3-9]", NO_WHEEL},
+    {"libnvtx3interop.*", "12", ">=12.9"},
+    {"libnvtx3interop.* libcufile* libcusparseLt.* libnvJitLink.* libnvfatbin.*", "11", NO_WHEEL},
+    {"libcupti.so.11.[0-6] libnvrtc.so.11.[01] libnvrtc-builtins.so.11.[0-6]", "*", NO_WHEEL},
+    {"libcupti.so.11.7", "*", "==11.7.*"},
+    {"libcudnn*.so.[0-7] libcudnn*.so.[0-7].*", "*", NO_WHEEL},
+    {"libnvinfer*.so.[0-9] libnvinfer*.so.[0-9].* libnvonnxparser.so.[0-9] libnvparsers.*", "*",
      NO_WHEEL},
 };
 
@@ -38,23 +36,23 @@ static const char *series_in_wheel(const struct cuda_library *library, const cha
 const char *wheel_for(const char *soname, int cuda_major)
 {
     const struct cuda_library *library = cuda_library_named(soname);
-    if (!library || !library->pip || cuda_major < 11 || cuda_major > NEWEST_KNOWN_MAJOR)
+    if (!library || !library->pip || cuda_major < 11 || cuda_major > newest_known_cuda_major())
         return NULL;
     /* From CUDA 13 the toolkit's own wheels have no suffix, and the suffixed names are empty. */
     bool has_suffix = cuda_major < 13 || library->origin != FROM_TOOLKIT;
     const char *name = has_suffix ? format("%s-cu%d", library->pip, cuda_major) : library->pip;
     EACH_ROW (row, exceptions)
         if (matches_any(base_name(soname), row->sonames) &&
-            (!row->cuda_major || row->cuda_major == cuda_major))
+            matches_any(format("%d", cuda_major), row->cuda_majors))
             return row->specifier ? format("%s%s", name, row->specifier) : NULL;
     return format("%s%s", name, if_known("==", series_in_wheel(library, soname, has_suffix), ".*"));
 }
 
-const char *directory_of_wheel(const char *name)
+const char *directory_of_wheel(const char *name, int cuda_major)
 {
     const struct cuda_library *library = library_packaged_as(name);
     if (!library || !cuda_major_in_name(name))
-        return format("nvidia/cu%d/lib", NEWEST_KNOWN_MAJOR);
+        return format("nvidia/cu%d/lib", cuda_major);
     const char *part = after(library->pip, "nvidia-");
     return format("%s/lib", part ? format("nvidia/%s", replace_all(part, "-", "_")) : library->pip);
 }
@@ -62,7 +60,7 @@ const char *directory_of_wheel(const char *name)
 const char *conda_package_for(const char *soname, int cuda_major)
 {
     const struct cuda_library *library = cuda_library_named(soname);
-    if (!library || cuda_major > NEWEST_KNOWN_MAJOR ||
+    if (!library || cuda_major > newest_known_cuda_major() ||
         (library->origin == FROM_TOOLKIT && !cuda_major))
         return NULL;
     if (library->origin == FROM_TOOLKIT && cuda_major < 12)
@@ -115,8 +113,6 @@ bool is_asked_for_in_tickets(const char *name)
 
 bool is_stack_package(const char *name)
 {
-    return is_nvidia_wheel(name) || framework_with_package(name) ||
-           matches_any(
-               name,
-               "torchvision torchaudio xformers triton pytorch-triton cuda-bindings cuda-version");
+    return is_nvidia_wheel(name) || framework_with_package(name) || is_companion(name) ||
+           matches_any(name, "triton pytorch-triton cuda-bindings cuda-version");
 }

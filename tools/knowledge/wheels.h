@@ -6,25 +6,25 @@
 #include "knowledge/cuda_tags.h"
 #include "knowledge/libraries.h"
 
-/* As pip takes it, with the bounds that keep to the soname. NULL where no wheel has the file, or
- * the release is newer than the tables. */
+/* The pip specification of the wheel that has the soname, such as "nvidia-cudnn-cu12==8.*". NULL if
+ * no wheel has it, or that CUDA is newer than the tables. */
 const char *wheel_for(const char *soname, int cuda_major);
-/* Of that wheel's libraries, below site-packages. */
-const char *directory_of_wheel(const char *name) NONNULL_RESULT;
+/* Where the wheel puts its libraries, below site-packages. */
+const char *directory_of_wheel(const char *name, int cuda_major) NONNULL_RESULT;
 const char *conda_package_for(const char *soname, int cuda_major);
 
 /* NULL for a package that is not one of NVIDIA's libraries. */
 const struct cuda_library *library_packaged_as(const char *name);
 bool is_nvidia_wheel(const char *name);
-/* Its builds for two CUDA majors install the same files. */
+/* True if the wheel and its twin for another CUDA major install the same paths. */
 bool collides_across_majors(const char *name);
-/* It has no files, and pins NVIDIA's wheels under its extras. */
+/* A meta-package has no files, and pins NVIDIA's wheels under its extras. */
 bool is_meta_package(const char *name);
-/* An extra by which a framework asks for its CUDA wheels. */
+/* True for an extra by which a framework asks for NVIDIA's wheels. */
 bool is_cuda_extra(const char *extra);
-/* Its version bears on what CUDA does. */
+/* True for NVIDIA's wheels, the frameworks, and the packages whose version must match theirs. */
 bool is_stack_package(const char *name);
-/* Those, and the others that issue templates list. */
+/* True for those, and for the others that the frameworks' issue templates list. */
 bool is_asked_for_in_tickets(const char *name);
 
 #endif

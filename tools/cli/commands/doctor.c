@@ -82,9 +82,10 @@ int compute_traced(const char *program, const char *interpreter)
 static bool find_package(struct root *root, struct interpreter interpreter, struct attempt *attempt)
 {
     const struct computation *computation = attempt->computation;
-    string_list patterns = split(computation->packages, " ");
-    attempt->run = (struct framework_run){computation->title, .package = computation->module,
-                                          .condition = computation->condition};
+    string_list patterns = split(computation_packages(computation), " ");
+    attempt->run =
+        (struct framework_run){computation->title, .package = computation_module(computation),
+                               .condition = computation->condition};
     EACH (site, interpreter.import_path) {
         string_list records = *site ? find_paths(root, site, "*-*.*-info") : (string_list){0};
         EACH (pattern, patterns) {
@@ -96,7 +97,8 @@ static bool find_package(struct root *root, struct interpreter interpreter, stru
                 return true;
             }
         }
-        if (*site && path_exists(root, format("%s/%s/__init__.py", site, computation->module)))
+        if (*site &&
+            path_exists(root, format("%s/%s/__init__.py", site, computation_module(computation))))
             return true;
     }
     return false;

@@ -30,7 +30,6 @@ static void advise_other_framework_build(struct finding *finding, const struct s
                                          string_list present)
 {
     const struct framework *framework = framework_of_symptom(symptom);
-    const char *first, *last;
     EACH (release, present) {
         if (driver_cuda_version(finding->group) &&
             !driver_runs_runtime(driver_cuda_version(finding->group), until(release, " ")))
@@ -46,11 +45,13 @@ static void advise_other_framework_build(struct finding *finding, const struct s
                    "or install %s, which is here", build_text(build));
             return;
         }
-        if (framework && framework_releases_for(framework_titled(framework->title),
-                                                until(release, " "), &first, &last)) {
+        struct release_range fitting = framework_releases_for(
+            framework ? framework_titled(framework->title) : NULL, until(release, " "));
+        if (framework && fitting.first) {
             advise(finding, NULL,
                    "or install a build for the CUDA that is here: %s %s%s has one for CUDA %s",
-                   framework->title, first, equal(first, last) ? "" : format(" to %s", last),
+                   framework->title, fitting.first,
+                   equal(fitting.first, fitting.last) ? "" : format(" to %s", fitting.last),
                    release);
             return;
         }

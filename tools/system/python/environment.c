@@ -2,7 +2,7 @@
 
 #include "base/pattern.h"
 #include "base/versions.h"
-#include "knowledge/frameworks.h"
+#include "knowledge/framework_builds.h"
 #include "knowledge/wheels.h"
 #include "system/packages/file_lists.h"
 #include "system/python/gpu_packages.h"
@@ -92,20 +92,14 @@ struct python_environment *active_environment(struct root *root, const struct pr
     return prefix ? python_environment_at(root, prefix) : NULL;
 }
 
-static const char *normal_name(const struct package *package)
-{
-    return replace_all(package->name, "-", "_");
-}
-
 static void read_build(struct root *root, struct framework *framework,
                        const struct framework_kind *kind, const struct package_index *index)
 {
-    const struct release_series *build = framework_build_of(kind, framework->version);
     bool has_backend = !kind->cuda_packages ||
                        (kind->cuda_files && find_paths(root, index->root, kind->cuda_files).count);
     const char *bringers = or_else(kind->cuda_packages, kind->packages);
     EACH (package, index->packages) {
-        const char *name = normal_name(package);
+        const char *name = normal_package_name(package->name);
         if (!matches_any(name, bringers) &&
             !matches_any(format("%s==%s", name, package->version), bringers))
             continue;
@@ -118,9 +112,10 @@ static void read_build(struct root *root, struct framework *framework,
     has_backend &= !has_match(record, kind->built_without_cuda);
     framework->lacks_cuda_backend = !has_backend;
     /* conda builds for releases of its own choosing. */
-    if (build && has_backend && framework->manager != MANAGER_CONDA) {
-        framework->cuda = or_else(framework->cuda, strchr(build->cuda, ' ') ? NULL : build->cuda);
-        framework->cudnn = build->cudnn;
+    if (has_backend && framework->manager != MANAGER_CONDA) {
+        struct built_for known = release_built_for(kind, framework->version, framework->cuda);
+        framework->cuda = known.cuda;
+        framework->cudnn = known.cudnn;
     }
 }
 
@@ -157,7 +152,7 @@ static struct framework *framework_in(struct root *root, dependency_list needs,
 {
     const struct package *chosen = NULL;
     EACH (package, index->packages)
-        if (matches_any(normal_name(package), kind->packages) &&
+        if (matches_any(normal_package_name(package->name), kind->packages) &&
             (!chosen || contains(package->name, "gpu")))
             chosen = package;
     if (!chosen)
