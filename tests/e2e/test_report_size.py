@@ -98,7 +98,10 @@ def test_every_report_of_the_corpus_fits_and_ends_with_one_screen():
         text = case.report()
         end = re.search(r"(?ms)^(the program's error|(error|warning|note)\[|verdict).*", text)[0]
         assert too_wide(text) == [] and len(end.splitlines()) <= 24, case.name
-        assert text.splitlines()[-1].startswith("verdict: "), case.name
+        verdict = text.splitlines()[-1]
+        assert verdict.startswith("verdict: ") and not verdict.endswith("..."), case.name
+        headlines = re.findall(r"(?m)^(?:error|warning)\[.*?\]: (.+)", text)
+        assert not any(headline in verdict for headline in headlines), case.name
 
 
 def test_command_is_never_wrapped(shop):

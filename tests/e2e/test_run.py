@@ -1,9 +1,12 @@
 """`cudatrace run` stays out of the program's way, and bad input gets one clear line."""
 
+import fcntl
 import os
 import pty
 import signal
+import struct
 import subprocess
+import termios
 
 import pytest
 
@@ -42,9 +45,10 @@ for _ in range(1200): time.sleep(0.05)"""
         assert process.wait() == 42
 
 
-def on_terminal(shop, arguments, replies=(), **variables):
+def on_terminal(shop, arguments, replies=(), columns=0, **variables):
     pid, terminal = pty.fork()
     if pid == 0:
+        fcntl.ioctl(0, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
         os.execve(CUDATRACE, ["cudatrace", *arguments], {**shop.environment, **variables})
     screen, replies = b"", list(replies)
     try:
@@ -75,6 +79,19 @@ def test_colour_only_on_a_terminal_and_never_under_no_color(shop):
     assert b"\x1b[1" in on_terminal(shop, arguments)[1]
     assert b"\x1b[1" not in on_terminal(shop, arguments, NO_COLOR="1")[1]
     assert "\x1b" not in shop.cudatrace(*arguments).stderr
+
+
+@pytest.mark.parametrize(
+    "columns, verdict",
+    [(70, "failed: see the unexplained error above"), (40, "failed: see above")],
+)
+def test_text_fits_the_terminal(shop, columns, verdict):
+    error = "RuntimeError: The NVIDIA driver on your system is too old (found version 11040).\n"
+    arguments = ["explain", str(shop.write("job.log", error))]
+    assert max(map(len, shop.cudatrace(*arguments).stdout.splitlines())) > columns
+    lines = on_terminal(shop, arguments, columns=columns, NO_COLOR="1")[1].decode().splitlines()
+    assert max(map(len, lines)) <= columns and lines[-1] == f"verdict: {verdict}"
+    assert "see the unexplained error above" in "".join(lines[-2:])
 
 
 def test_slow_work_shows_progress_on_a_terminal(shop):

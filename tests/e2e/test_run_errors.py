@@ -62,8 +62,9 @@ def test_unrelated_error_after_a_failed_load(shop, ending, text, verdict):
     report = shop.trace(*python(FAILED_LOAD + ending))
     assert report["failure"] == {"text": text, "related": False}
     assert (report["verdict"], errors(report)) == (verdict, [])
-    last_line = shop.cudatrace("report").stdout.splitlines()[-1]
-    assert last_line.startswith(f"verdict: {verdict}: ") and text[:30] in last_line
+    above, last_line = shop.cudatrace("report").stdout.rstrip().rsplit("\n", 1)
+    assert last_line.startswith(f"verdict: {verdict}: ") and text[:30] not in last_line
+    assert f"the program's error: {text[:30]}" in above and text in report["summary"]
     bundled(shop, report)
 
 

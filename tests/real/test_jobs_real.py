@@ -41,7 +41,7 @@ def test_torchrun_names_the_misconfigured_rank(shop, tracer):
     done = shop.run(*tracer, *launcher, shop.write("worker.py", WORKER), timeout=300)
     assert done.returncode == 1
     assert done.stderr.count("verdict: failed") == 1, done.stderr
-    assert "verdict: failed: nvJitLink is too old" in done.stderr
+    assert "]: nvJitLink is too old" in done.stderr
     assert "<- the odd one out" in done.stderr
     for report in (report_on(shop), report_on(shop, bundle(shop))):
         assert (report.first["code"], report.first["ranks"]) == ("library-too-old", [1])

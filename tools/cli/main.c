@@ -1,4 +1,4 @@
-#include "cli/options.h"
+#include "cli/output.h"
 #include "launch/launch.h"
 #include "system/probe/probe.h"
 #include "system/root.h"
@@ -103,6 +103,7 @@ int main(int count, char **arguments)
         if (asks_help)
             return print_command_help(command), 0;
         struct options options = parse_options(command, arguments + 2);
+        check_output(&options);
         return command->run(&options);
     }
     if (asks_help && count == 2)

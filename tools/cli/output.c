@@ -1,12 +1,12 @@
 #include "cli/output.h"
 
 #include "base/progress.h"
-#include "cli/pipeline.h"
-#include "diagnose/blind_spots.h"
-#include "diagnose/verdict.h"
+#include "render/wrap.h"
+#include "system/root.h"
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 static bool has_output_file(const struct options *options)
@@ -58,70 +58,65 @@ bool close_output(const struct options *options, FILE *out)
     return is_whole;
 }
 
-bool write_report(const struct options *options, const struct report *report, FILE *usual)
+/* 0 unless the stream is a terminal. */
+static size_t columns_of(FILE *stream)
+{
+    struct winsize size;
+    return ioctl(fileno(stream), TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+}
+
+static bool takes_colour(FILE *out)
+{
+    return isatty(fileno(out)) && !*or_else(getenv("NO_COLOR"), "") &&
+           !equal(getenv("TERM"), "dumb");
+}
+
+void tell_user(const char *text)
+{
+    set_line_width(columns_of(stderr));
+    write_wrapped(stderr, "cudatrace: ", text, 2);
+}
+
+bool write_report(const struct options *options, struct report *report, FILE *usual)
 {
     FILE *out = open_output(options, usual);
-    struct report shown = *report;
-    shown.is_verbose = options->is_verbose;
-    const char *no_colour = getenv("NO_COLOR");
-    if (options->format == FORMAT_JSON) {
-        fputs(json_line(report_to_json(&shown), JSON_INDENT(1) | JSON_REAL_PRECISION(6)), out);
-    } else if (options->format == FORMAT_MARKDOWN) {
-        write_markdown(out, &shown);
-    } else if (options->format == FORMAT_HTML) {
-        write_html(out, &shown);
-    } else {
-        write_text(out, &shown,
-                   isatty(fileno(out)) && !(no_colour && *no_colour) &&
-                       !equal(getenv("TERM"), "dumb"));
-    }
+    report->is_verbose = options->is_verbose;
+    set_line_width(options->format == FORMAT_TEXT ? columns_of(out) : 0);
+    if (options->format == FORMAT_JSON)
+        fputs(json_line(report_to_json(report), JSON_INDENT(1) | JSON_REAL_PRECISION(6)), out);
+    else if (options->format == FORMAT_MARKDOWN)
+        write_markdown(out, report);
+    else if (options->format == FORMAT_HTML)
+        write_html(out, report);
+    else
+        write_text(out, report, takes_colour(out));
     return close_output(options, out);
 }
 
+/* `ignored` is a value of --ignore: CODE or CODE:LIBRARY. */
 static bool is_named_by(const struct finding *finding, const char *ignored)
 {
     const char *library = after(ignored, ":");
-    string_list names = finding->libraries;
     if (!equal(until(ignored, ":"), code_of(finding)))
         return false;
     return !library || equal(library, finding->library) ||
-           ANY(name, names,
+           ANY(name, finding->libraries,
                equal(library, name) || equal(library, library_stem(name)) ||
                    equal(library, format("%s.so", library_stem(name))));
 }
 
-/* Marks those that --ignore names, and returns the rest. */
-static finding_list not_ignored(const struct options *options, finding_list findings)
+void mark_ignored(const struct options *options, finding_list findings)
 {
-    finding_list counted = {0};
-    EACH (finding, findings) {
+    EACH (finding, findings)
         finding->is_ignored = ANY(ignored, options->ignored, is_named_by(finding, ignored));
-        if (!finding->is_ignored)
-            PUSH(counted, finding);
-    }
-    return counted;
 }
 
-bool passes_strictly(const struct options *options, const struct report *report)
+int finish_with_report(const struct options *options, struct report *report)
 {
-    finding_list counted = not_ignored(options, report->findings);
-    return worst_severity(counted) < SEVERITY_WARNING && !blind_spot_of(report->snapshot) &&
-           report->verdict.kind != VERDICT_UNKNOWN && report->verdict.kind != VERDICT_PROGRAM_ERROR;
-}
-
-int conclude_with(const struct options *options, const struct report *report)
-{
-    enum severity worst = worst_severity(not_ignored(options, report->findings));
+    mark_ignored(options, report->findings);
     if (!write_report(options, report, stdout))
         return 2;
-    bool is_all_ignored =
-        ANY(finding, report->findings, finding->is_ignored && finding->severity > SEVERITY_NOTE) &&
-        worst <= SEVERITY_NOTE;
-    return worst == SEVERITY_ERROR || (options->strict && !passes_strictly(options, report)) ||
-           (!verification_passed(report->snapshot) && !is_all_ignored);
-}
-
-int conclude(const struct options *options, const struct snapshot *snapshot)
-{
-    return conclude_with(options, report_on(snapshot));
+    if (options->strict && !passes_strictly(&report->verdict, report->findings))
+        return 1;
+    return passes(&report->verdict, report->findings) ? 0 : 1;
 }

@@ -1,3 +1,4 @@
+/* Writes a command's output where the options say, and turns a report into an exit status. */
 #ifndef CLI_OUTPUT_H
 #define CLI_OUTPUT_H
 
@@ -5,15 +6,16 @@
 
 /* Ends the command now, before any long work, if --output cannot be written or names an input. */
 void check_output(const struct options *options);
+/* The file that --output names, or else `usual`. */
 FILE *open_output(const struct options *options, FILE *usual) NONNULL_RESULT;
-/* False, after saying so, if anything was lost. */
+/* These two print a message and return false if any output was lost. */
 bool close_output(const struct options *options, FILE *out);
-bool write_report(const struct options *options, const struct report *report, FILE *usual);
-/* True if the verdict is ok, or would be but for the findings that --ignore names. Marks those. */
-bool passes_strictly(const struct options *options, const struct report *report);
-/* Writes to stdout, and returns the exit status. */
-int conclude_with(const struct options *options, const struct report *report);
-/* Diagnoses first. */
-int conclude(const struct options *options, const struct snapshot *snapshot);
+bool write_report(const struct options *options, struct report *report, FILE *usual);
+/* Prints "cudatrace: TEXT" on standard error, wrapped. */
+void tell_user(const char *text);
+/* Sets `is_ignored` in the findings that --ignore names. */
+void mark_ignored(const struct options *options, finding_list findings);
+/* Writes the report, to standard output by default, and returns the command's exit status. */
+int finish_with_report(const struct options *options, struct report *report);
 
 #endif

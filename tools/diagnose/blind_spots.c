@@ -9,7 +9,7 @@ static bool has_loaded_cuda(const struct snapshot *snapshot)
                ANY(library, group->libraries, is_cuda_library(library->name)));
 }
 
-static bool is_helper(const struct untraced_program *program)
+static bool is_known_utility(const struct untraced_program *program)
 {
     const char *name = base_name(program->path);
     return tool_kind_of(name) || matches_any(name, QUERY_TOOLS) ||
@@ -17,8 +17,8 @@ static bool is_helper(const struct untraced_program *program)
             !program->can_run_commands);
 }
 
-/* A container, the run's own program, an interpreter and CUDA code always may. Anything else, such
- * as an ssh or a logger, is taken for a helper if the run was seen to use CUDA elsewhere. */
+/* An untraced container, first program, interpreter or program with CUDA code may always have done
+ * the run's GPU work. Any other, such as ssh or a logger, only if no traced process used CUDA. */
 static bool may_have_done_the_work(const struct snapshot *snapshot,
                                    const struct untraced_program *program)
 {
@@ -26,14 +26,14 @@ static bool may_have_done_the_work(const struct snapshot *snapshot,
     if (program->reason == UNTRACED_LAUNCHER)
         return matches_any(name, CONTAINER_LAUNCHERS) ? !program->has_cuda_in_child
                                                       : !has_loaded_cuda(snapshot);
-    if (program->has_traced_child) /* as a static launcher has, which passes the preload on */
+    if (program->has_traced_child) /* it passed the preload on, as a static launcher does */
         return false;
     if (program->is_first || program->has_cuda_code || matches_any(name, INTERPRETERS))
         return true;
-    return !is_helper(program) && !has_loaded_cuda(snapshot);
+    return !is_known_utility(program) && !has_loaded_cuda(snapshot);
 }
 
-static const char *describe(const struct untraced_program *program)
+static const char *why_untraced(const struct untraced_program *program)
 {
     static const char *const reasons[] = {
         [UNTRACED_UNKNOWN] = "could not be traced",
@@ -66,7 +66,7 @@ const char *blind_spot_of(const struct snapshot *snapshot)
     const struct untraced_program *program =
         FIND(each, snapshot->untraced, may_have_done_the_work(snapshot, each));
     if (program)
-        return describe(program);
+        return why_untraced(program);
     if (snapshot->blind_spot)
         return snapshot->blind_spot;
     return has_unrecorded_ending(snapshot) ? UNRECORDED_ENDING : NULL;

@@ -1,3 +1,4 @@
+/* Decides a report's verdict, and whether the command fails because of it. */
 #ifndef DIAGNOSE_VERDICT_H
 #define DIAGNOSE_VERDICT_H
 
@@ -5,7 +6,16 @@
 #include "model/verdict.h"
 
 struct verdict decide_verdict(const struct snapshot *snapshot, finding_list findings);
-/* False if a step failed, or if there were steps and none launched a kernel. */
-bool verification_passed(const struct snapshot *snapshot);
+/* For --strict: the verdict is ok, or would be without the findings that are marked as ignored. */
+bool passes_strictly(const struct verdict *verdict, finding_list findings);
+/* Without --strict: no error and no failed verification remains, once those findings are left out.
+ */
+bool passes(const struct verdict *verdict, finding_list findings);
+
+/* The finding that kept a framework from the GPU under `doctor`; NULL if it got there. */
+const struct finding *finding_for_run(finding_list findings, const struct framework_run *run);
+/* "on the GPU", or "on the CPU, because of CODE". */
+const char *where_it_computed(finding_list findings,
+                              const struct framework_run *run) NONNULL_RESULT;
 
 #endif

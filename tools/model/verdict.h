@@ -2,7 +2,7 @@
 #ifndef MODEL_VERDICT_H
 #define MODEL_VERDICT_H
 
-#include <stdbool.h>
+#include "base/list.h"
 
 enum verdict_kind {
     VERDICT_OK, /* it succeeded, still runs or would load, and nothing that matters went unseen */
@@ -21,8 +21,15 @@ struct quoted_error {
 
 struct verdict {
     enum verdict_kind kind;
-    const char *reason; /* NULL for VERDICT_OK */
+    /* Why, in a few words that rely on the rest of the text report, which they end. */
+    const char *reason;
+    /* Why, in a sentence that stands alone: it may quote a headline, an error or a blind spot. */
+    const char *summary;
     struct quoted_error error;
+    const char *end_of_log;       /* the last error line of a log in which nothing was recognised */
+    const char *blind_spot;       /* what went unseen and may hide a fault; NULL if nothing did */
+    string_list limits;           /* what the report lists as not seen */
+    bool has_failed_verification; /* a step failed, or there were steps and none ran a kernel */
 };
 
 #endif

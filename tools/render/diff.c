@@ -96,7 +96,7 @@ static void compare(struct comparison *comparison, const char *kind, const char 
  * difference; then those of the process in question; then those of the rest of its job. */
 static struct map libraries_by_stem(struct side side, string_list *stems)
 {
-    library_list libraries = {0}, all = libraries_of(side.report->snapshot, false);
+    library_list libraries = {0}, all = distinct_libraries(side.report->snapshot);
     EACH (finding, side.report->findings) {
         for (size_t i = 0; finding->severity > SEVERITY_NOTE && i < finding->faults.count; i++) {
             const struct fault *fault = finding->faults.items[i];

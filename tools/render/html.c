@@ -184,14 +184,14 @@ static void write_circumstances(FILE *out, const struct report *report)
         EACH (step, group->verification)
             write_fact(out, format("verify %s", verification_names[step->kind]),
                        format("%s: %s", step_status_names[step->status], step->detail));
-    EACH (limit, report->limits)
+    EACH (limit, report->verdict.limits)
         write_fact(out, "not seen", limit);
     fputs("</table>\n", out);
 }
 
 static void write_libraries(FILE *out, const struct report *report)
 {
-    library_list libraries = libraries_of(report->snapshot, true);
+    library_list libraries = distinct_cuda_libraries(report->snapshot);
     if (!libraries.count)
         return;
     fputs("<h2>CUDA libraries</h2><div class=\"wide\"><table>"
@@ -223,7 +223,7 @@ void write_html(FILE *out, const struct report *report)
     const char *verdict = report->verdict.kind > VERDICT_FAILED ? "note" : verdict_of(report);
     write_html_head(out, format("cudatrace: %s", verdict_heading(report)));
     fprintf(out, "<h1>cudatrace verdict: <span class=\"%s\">%s</span></h1><p>%s</p>\n", verdict,
-            verdict_heading(report), html_text(verdict_text(report)));
+            verdict_heading(report), html_text(verdict_summary(report)));
     fact_list frameworks = framework_lines(report);
     EACH (line, frameworks)
         fprintf(out, "<p><b>%s:</b> %s</p>\n", html_text(line->label), html_text(line->text));

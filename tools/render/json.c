@@ -94,7 +94,7 @@ static json_t *libraries_to_json(const struct snapshot *snapshot)
 {
     bool lacks_some = ANY(group, snapshot->groups, group->lacks_device_code);
     json_t *array = json_array();
-    library_list libraries = libraries_of(snapshot, false);
+    library_list libraries = distinct_libraries(snapshot);
     EACH (library, libraries) {
         json_t *object = add_object(array);
         const char *const texts[][2] = {{"soname", or_else(library->soname, library->name)},
@@ -187,7 +187,7 @@ static json_t *frameworks_to_json(const struct report *report)
 {
     json_t *array = json_array();
     EACH (run, report->snapshot->framework_runs) {
-        const struct finding *finding = finding_behind(report, run);
+        const struct finding *finding = finding_for_run(report->findings, run);
         json_t *object = add_object(array);
         json_set_text(object, "package", run->package);
         json_set_text(object, "version", run->version);
@@ -238,7 +238,7 @@ json_t *report_to_json(const struct report *report)
     json_t *json = json_object();
     set(json, "schema", json_integer(REPORT_SCHEMA));
     json_set_text(json, "verdict", verdict_of(report));
-    json_set_text(json, "summary", verdict_text(report));
+    json_set_text(json, "summary", verdict_summary(report));
     set(json, "ending", ending_to_json(report->snapshot));
     set(json, "failure",
         report->verdict.error.text
@@ -268,6 +268,6 @@ json_t *report_to_json(const struct report *report)
     EACH (fact, circumstances)
         json_array_append_new(json_object_get(json, "context"),
                               json_from_text(format("%s: %s", fact->label, fact->text)));
-    set(json, "limits", json_from_strings(report->limits));
+    set(json, "limits", json_from_strings(report->verdict.limits));
     return json;
 }

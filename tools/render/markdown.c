@@ -81,7 +81,7 @@ void write_markdown(FILE *out, const struct report *report)
 {
     const struct snapshot *snapshot = report->snapshot;
     fprintf(out, "### cudatrace verdict: %s\n\n%s\n\n", verdict_heading(report),
-            markdown_code(verdict_text(report)));
+            markdown_code(verdict_summary(report)));
     fact_list frameworks = framework_lines(report);
     EACH (line, frameworks)
         fprintf(out, "- %s\n%s", markdown_code(format("%s: %s", line->label, line->text)),
@@ -98,7 +98,7 @@ void write_markdown(FILE *out, const struct report *report)
         PUSH(circumstances, fact);
     EACH (fact, circumstances)
         PUSH(context, format("%-9s %s", fact->label, printable(fact->text)));
-    library_list cuda = libraries_of(snapshot, true);
+    library_list cuda = distinct_cuda_libraries(snapshot);
     EACH (library, cuda)
         PUSH(libraries, printable(format("%-32s %-12s %s  [%s]  %s", library->name,
                                          or_else(library->version, "?"), library->path,
@@ -113,7 +113,7 @@ void write_markdown(FILE *out, const struct report *report)
         EACH (step, group->verification)
             PUSH(steps, printable(format("%-8s %-7s %s", verification_names[step->kind],
                                          step_status_names[step->status], step->detail)));
-    EACH (limit, snapshot->limits)
+    EACH (limit, report->verdict.limits)
         PUSH(limits, printable(limit));
     write_folded(out, "Program and machine", context);
     write_folded(out, format("CUDA libraries (%zu)", libraries.count), shortened(libraries));

@@ -4,7 +4,8 @@
 
 #include "base/json.h"
 #include "diagnose/rank_groups.h"
-#include "model/verdict.h"
+#include "diagnose/verdict.h"
+#include "query/distinct_libraries.h"
 #include "render/shell_commands.h"
 
 enum report_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_MARKDOWN, FORMAT_HTML };
@@ -27,7 +28,6 @@ struct report {
     const struct snapshot *snapshot;
     finding_list findings;
     struct verdict verdict;
-    string_list limits; /* what was not seen */
     bool is_verbose;
     bool is_for_ticket; /* so even the text has all of the environment */
     rank_group_list rank_groups;
@@ -39,8 +39,9 @@ const char *verdict_of(const struct report *report) NONNULL_RESULT;
 const char *verdict_heading(const struct report *report) NONNULL_RESULT;
 /* NULL under `explain`, whose reader has the log, and may not know what secrets it holds. */
 const char *attached_log(const struct snapshot *snapshot);
-/* The verdict's reason, in a few words. */
-const char *verdict_text(const struct report *report) NONNULL_RESULT;
+const char *verdict_summary(const struct report *report) NONNULL_RESULT;
+const char *with_age_of_run(const struct snapshot *snapshot, const char *text) NONNULL_RESULT;
+long untraced_caller_of(const struct snapshot *snapshot);
 /* All of a finding's evidence but what is only for --verbose, unless `is_verbose`. */
 evidence_list evidence_shown(const struct finding *finding, bool is_verbose);
 const char *proof_text(const struct fix *fix);
@@ -49,8 +50,6 @@ const char *ranks_text(member_list members);
 /* Sorted, each once, as `long` values. */
 typedef LIST(const long) rank_list;
 rank_list ranks_of(member_list members);
-/* Each distinct file of every process; with `cuda_only`, those that a text report shows. */
-library_list libraries_of(const struct snapshot *snapshot, bool cuda_only);
 
 /* Label and text: the program, its ending, the machine and the variables. */
 fact_list circumstances_of(const struct report *report);
@@ -59,8 +58,6 @@ fact_list environment_of(const struct report *report);
 json_t *environment_to_json(const struct snapshot *snapshot);
 /* Under `doctor`: each framework, and where it computed and why. */
 fact_list framework_lines(const struct report *report);
-/* NULL where it reached the GPU. */
-const struct finding *finding_behind(const struct report *report, const struct framework_run *run);
 const char *age_text(long seconds) NONNULL_RESULT;
 const char *latest_command(const struct snapshot *snapshot) NONNULL_RESULT;
 /* "train.py, 3 days ago"; NULL for a run that the user named. */

@@ -161,7 +161,7 @@ fact_list circumstances_of(const struct report *report)
     if (python)
         add_python(&facts, python);
     add_fact(&facts, "system", system_text(snapshot, group->machine));
-    library_list libraries = libraries_of(snapshot, true);
+    library_list libraries = distinct_cuda_libraries(snapshot);
     const char *module = group->machine->module_version;
     bool is_among_libraries = module && ANY(library, libraries, equal(library->version, module));
     add_typed_fact(&facts, is_among_libraries ? FACT_DETAIL : FACT_PLAIN, "driver",

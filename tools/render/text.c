@@ -19,8 +19,9 @@ const char *painted(const char *text, const char *colour, bool in_colour)
 
 bool shows_failure(const struct report *report)
 {
-    return report->verdict.error.text &&
-           (report->snapshot->groups.count || !report->findings.count);
+    bool is_quoted_by_findings =
+        !report->snapshot->groups.count && report->verdict.kind <= VERDICT_FAILED;
+    return report->verdict.error.text && !is_quoted_by_findings;
 }
 
 static bool is_shown_at_top(const struct report *report, const struct fact *fact)
@@ -101,26 +102,26 @@ static void write_frameworks(FILE *out, const struct report *report)
         write_wrapped(out, "  ", format("%s: %s", line->label, line->text), 4);
 }
 
-/* One line, which scripts may take with tail. What it cuts has been said above it. */
+static void write_paragraph(FILE *out, const char *lead, const char *text)
+{
+    fprintf(out, "\n%s\n", wrapped(lead, text, 2));
+}
+
+/* Scripts take this line with tail, so it is never wrapped. A reason that does not fit goes above
+ * it. */
 static void write_verdict(FILE *out, const struct report *report, bool in_colour)
 {
-    const char *heading = format("verdict: %s", verdict_heading(report)),
-               *whole = printable(verdict_text(report)),
-               *reason = cut_to_fit(whole, strlen(heading) + 2);
-    enum severity worst = worst_severity(report->findings);
-    bool was_said = report->verdict.error.text ||
-                    (report->findings.count &&
-                     starts_with(verdict_text(report), report->findings.items[0]->summary));
+    const char *heading = format("verdict: %s", verdict_heading(report));
+    const char *reason = printable(with_age_of_run(report->snapshot, report->verdict.reason));
+    enum severity severity = SEVERITY_NONE;
+    if (report->verdict.kind != VERDICT_OK)
+        severity = worst_severity(report->findings) ?: SEVERITY_NOTE;
     fputc('\n', out);
-    if (!equal(reason, whole) && !was_said && !report->snapshot->recency)
-        write_wrapped(out, "", whole, 0);
-    fprintf(out, "%s: %s\n",
-            painted(heading,
-                    colour_of(report->verdict.kind == VERDICT_OK ? SEVERITY_NONE
-                              : worst                            ? worst
-                                                                 : SEVERITY_NOTE),
-                    in_colour),
-            reason);
+    if (strlen(heading) + strlen(": ") + strlen(reason) > line_width()) {
+        write_wrapped(out, "", reason, 0);
+        reason = "see above";
+    }
+    fprintf(out, "%s: %s\n", painted(heading, colour_of(severity), in_colour), reason);
 }
 
 void write_text(FILE *out, const struct report *report, bool in_colour)
@@ -135,18 +136,20 @@ void write_text(FILE *out, const struct report *report, bool in_colour)
     write_rank_groups(out, report);
     EACH (group, report->snapshot->groups)
         write_verification(out, group, in_colour);
-    if (report->limits.count)
+    if (report->verdict.limits.count)
         fputs("\nNot seen\n", out);
-    EACH (limit, report->limits)
+    EACH (limit, report->verdict.limits)
         write_wrapped(out, "  ", limit, 4);
     write_frameworks(out, report);
     if (shows_failure(report))
-        fprintf(out, "\n%s\n", wrapped("the program's error: ", report->verdict.error.text, 2));
+        write_paragraph(out, "the program's error: ", report->verdict.error.text);
     write_findings(out, report, in_colour);
-    if (report->snapshot->recency && report->snapshot->recency->untraced_caller)
-        fprintf(out,
-                "\nThe process that you are in is not that run. For it, use: cudatrace report "
-                "--pid %ld\n",
-                report->snapshot->recency->untraced_caller);
+    if (report->verdict.end_of_log)
+        write_paragraph(out, "the log ends with: ", report->verdict.end_of_log);
+    if (untraced_caller_of(report->snapshot))
+        write_paragraph(out, "",
+                        format("The process that you are in is not that run. For it, use: "
+                               "cudatrace report --pid %ld",
+                               untraced_caller_of(report->snapshot)));
     write_verdict(out, report, in_colour);
 }

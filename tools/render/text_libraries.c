@@ -25,7 +25,7 @@ static library_list libraries_shown(const struct report *report)
 {
     library_list libraries = {0};
     if (!report->rank_groups.count)
-        return libraries_of(report->snapshot, true);
+        return distinct_cuda_libraries(report->snapshot);
     EACH (library, report->rank_groups.items[0]->libraries)
         PUSH(libraries, (struct library *)library);
     return libraries;
@@ -78,16 +78,17 @@ static place_list places_of(library_list libraries)
 static void write_family(FILE *out, const struct report *report, const struct family *family)
 {
     const struct library *head = family->head;
+    const struct cuda_library *kind = cuda_library_named(head->name);
+    const char *count =
+        kind && family->count > 1 ? format("  %s (%zu libraries)", kind->title, family->count) : "";
     const char *owner =
         report->snapshot->pid
             ? or_else(package_text(head), name_of_value(file_change_names, head->change))
             : NULL;
-    write_wrapped(
-        out, "  ",
-        format("%-18s  %-11s  [%s]%s%s", head->name, version_text(head),
-               or_else(rule_name(head), "?"), if_known("  ", owner, ""),
-               family->count > 1 ? format("  and %zu more of its files", family->count - 1) : ""),
-        4);
+    write_wrapped(out, "  ",
+                  format("%-18s  %-11s  [%s]%s%s", head->name, version_text(head),
+                         or_else(rule_name(head), "?"), if_known("  ", owner, ""), count),
+                  4);
     if (report->snapshot->source == SOURCE_FILES && head->device_code.count &&
         !report->snapshot->framework_runs.count)
         write_wrapped(out, "    device code: ", join(head->device_code, " "), 6);
@@ -149,7 +150,7 @@ void write_folded_libraries(FILE *out, const struct report *report)
 
 void write_all_libraries(FILE *out, const struct report *report)
 {
-    library_list libraries = libraries_of(report->snapshot, false);
+    library_list libraries = distinct_libraries(report->snapshot);
     fputs(libraries.count ? "\nLibraries\n" : "", out);
     EACH (library, libraries) {
         write_wrapped(out, "  ",

@@ -1,7 +1,6 @@
 #include "bundle/storage.h"
 #include "cli/inputs.h"
 #include "cli/output.h"
-#include "render/wrap.h"
 
 static bool write_bundle(const struct options *options, const struct report *report)
 {
@@ -16,11 +15,6 @@ static bool write_bundle(const struct options *options, const struct report *rep
     return close_output(options, out);
 }
 
-static void tell(const char *text)
-{
-    write_wrapped(stderr, "cudatrace: ", text, 2);
-}
-
 static void tell_contents(const struct options *options, struct redaction sent)
 {
     const struct snapshot *snapshot = sent.snapshot;
@@ -29,37 +23,37 @@ static void tell_contents(const struct options *options, struct redaction sent)
         EACH (variable, group->variables)
             add_unique(&variables, variable->name);
     if (snapshot->recency)
-        tell(format("this is the latest run: %s", latest_run_text(snapshot)));
+        tell_user(format("this is the latest run: %s", latest_run_text(snapshot)));
     if (snapshot->recency && snapshot->recency->untraced_caller)
-        tell(format("for the process that you are in, use: cudatrace bundle --pid %ld",
-                    snapshot->recency->untraced_caller));
-    tell(format(
+        tell_user(format("for the process that you are in, use: cudatrace bundle --pid %ld",
+                         snapshot->recency->untraced_caller));
+    tell_user(format(
         "included: the verdict; %zu libraries, with their paths, versions, owners and searches",
-        libraries_of(snapshot, false).count));
-    tell("included: the program and script name; the system, processor, compilers, driver, GPUs "
-         "and GPU packages");
-    tell(format("included: these variables: %s", join(variables, " ")));
-    tell(format(
+        distinct_libraries(snapshot).count));
+    tell_user(
+        "included: the program and script name; the system, processor, compilers, driver, GPUs "
+        "and GPU packages");
+    tell_user(format("included: these variables: %s", join(variables, " ")));
+    tell_user(format(
         "left out: all other variables, the program's arguments%s",
         options->keeps_names
             ? ". NOT redacted: home, user and host names are as they were"
             : ", GPU UUIDs and credentials in URLs; home, user and host names are replaced"));
     if (ANY(group, snapshot->groups, group->is_excerpt))
-        tell("of the program's error output, only the lines that the findings rest on are "
-             "included, and the type of any other error");
+        tell_user("of the program's error output, only the lines that the findings rest on are "
+                  "included, and the type of any other error");
     EACH (name, sent.spared_names)
-        tell(
+        tell_user(
             format("the name %s stays in paths, because the diagnosis depends on that word", name));
     if (snapshot->log)
-        tell(format("the log is %s: read it before you send it",
-                    options->keeps_names ? "attached as it is"
-                                         : "scrubbed, but that is best effort"));
-    tell("nothing was sent anywhere");
+        tell_user(format("the log is %s: read it before you send it",
+                         options->keeps_names ? "attached as it is"
+                                              : "scrubbed, but that is best effort"));
+    tell_user("nothing was sent anywhere");
 }
 
 int bundle_command(const struct options *options)
 {
-    check_output(options);
     const struct snapshot *snapshot = snapshot_asked_for(new_pipeline(PROOF_RESOLVED), options);
     struct redaction sent = for_sending(snapshot, options->keeps_names);
     sent.snapshot->recency = snapshot->recency;

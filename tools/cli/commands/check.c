@@ -18,7 +18,6 @@ static struct root *root_of_image(const struct options *options)
 
 int check_command(const struct options *options)
 {
-    check_output(options);
     struct pipeline pipeline = new_pipeline(PROOF_RESOLVED);
     if (options->root)
         pipeline.root = root_of_image(options);
@@ -28,10 +27,11 @@ int check_command(const struct options *options)
                               options->operands.count && (options->root || !has_kernel_module());
     pipeline.root->settings = options->settings;
     if (!options->operands.count && !options->root)
-        return conclude(options, snapshot_of_machine(pipeline, options->operands, options->gpus));
+        return finish_with_report(
+            options, report_on(snapshot_of_machine(pipeline, options->operands, options->gpus)));
     size_t refused = 0;
     const struct snapshot *snapshot =
         snapshot_of_targets(pipeline, options->operands, options->gpus, &refused);
-    int status = snapshot->groups.count ? conclude(options, snapshot) : 0;
+    int status = snapshot->groups.count ? finish_with_report(options, report_on(snapshot)) : 0;
     return refused ? 2 : status;
 }

@@ -15,7 +15,6 @@ int diff_command(const struct options *options)
 {
     if (options->operands.count != 2)
         fail("diff needs two traces or bundles: cudatrace diff GOOD BAD");
-    check_output(options);
     const struct report *good = report_for(options->operands.items[0]),
                         *bad = report_for(options->operands.items[1]);
     FILE *out = open_output(options, stdout);

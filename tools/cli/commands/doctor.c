@@ -233,7 +233,6 @@ int doctor_command(const struct options *options)
 {
     if (options->operands.count > 1)
         fail("doctor takes one environment or project");
-    check_output(options);
     struct pipeline pipeline = new_pipeline(PROOF_RESOLVED);
     struct snapshot *snapshot =
         examine(pipeline, find_interpreter(pipeline.root, FIRST(options->operands)));
@@ -242,5 +241,5 @@ int doctor_command(const struct options *options)
     struct report *report =
         report_on(is_to_be_pasted ? for_sending(snapshot, false).snapshot : snapshot);
     report->is_for_ticket = true;
-    return conclude_with(options, report);
+    return finish_with_report(options, report);
 }

@@ -1,4 +1,5 @@
 #include "cli/output.h"
+#include "cli/pipeline.h"
 #include "collect/log_file.h"
 #include "render/causes.h"
 #include "system/root.h"
@@ -15,11 +16,11 @@ int explain_command(const struct options *options)
     const char *operand = or_else(FIRST(options->operands), "-");
     if (options->operands.count > 1)
         fail("explain takes one log or one code");
-    check_output(options);
     enum cause cause = cause_with_code(operand);
     if (!options->list && !cause) {
         refuse_unknown_code(operand);
-        return conclude(options, NEW(struct snapshot, SOURCE_LOG, .log = read_log(operand)));
+        return finish_with_report(
+            options, report_on(NEW(struct snapshot, SOURCE_LOG, .log = read_log(operand))));
     }
     FILE *out = open_output(options, stdout);
     if (cause)

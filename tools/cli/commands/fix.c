@@ -6,7 +6,6 @@
 #include "prove/clone.h"
 #include "prove/clone_run.h"
 #include "prove/prove.h"
-#include "render/wrap.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -30,7 +29,7 @@ struct repair {
 static void tell(const struct repair *repair, const char *text)
 {
     if (!repair->clone_run.is_quiet)
-        write_wrapped(stderr, "cudatrace: ", text, 2);
+        tell_user(text);
 }
 
 static bool has_piped_input(void)
@@ -286,7 +285,6 @@ int fix_command(const struct options *options)
 {
     if (!options->operands.count)
         fail("fix needs a program: cudatrace fix -- PROGRAM [ARGUMENTS]");
-    check_output(options);
     struct repair repair = {
         options, .input_position = lseek(STDIN_FILENO, 0, SEEK_CUR),
         .clone_run = {.typed = options->operands.items[0],

@@ -3,8 +3,7 @@
 
 int report_command(const struct options *options)
 {
-    check_output(options);
     struct pipeline pipeline = new_pipeline(PROOF_LOADED);
     pipeline.root->is_brief = is_brief(options) && !options->log;
-    return conclude(options, snapshot_asked_for(pipeline, options));
+    return finish_with_report(options, report_on(snapshot_asked_for(pipeline, options)));
 }

@@ -14,7 +14,6 @@ int run_command(const struct options *options)
 {
     if (!options->operands.count)
         fail("run needs a program: cudatrace run -- PROGRAM [ARGUMENTS]");
-    check_output(options);
     bool is_silent = equal(getenv("CUDATRACE_LOG"), "off") && !asks_for_report(options);
     if (is_silent)
         progress_disable();
@@ -25,8 +24,9 @@ int run_command(const struct options *options)
         result.trace_path, options->verify || verification_is_requested(), is_brief(options));
     bool is_clean = false;
     if (snapshot) {
-        const struct report *report = report_on(snapshot);
-        is_clean = passes_strictly(options, report);
+        struct report *report = report_on(snapshot);
+        mark_ignored(options, report->findings);
+        is_clean = passes_strictly(&report->verdict, report->findings);
         if (!is_silent)
             write_report(options, report, stderr);
     }

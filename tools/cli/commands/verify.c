@@ -10,12 +10,13 @@ static bool names_trace(struct root *root, const char *path)
 
 int verify_command(const struct options *options)
 {
-    check_output(options);
     struct pipeline pipeline = new_pipeline(PROOF_LOADED);
     pipeline.verifies = true;
     if (options->pid)
-        return conclude(options, snapshot_of_process(pipeline, options->pid));
+        return finish_with_report(options, report_on(snapshot_of_process(pipeline, options->pid)));
     if (options->operands.count && names_trace(pipeline.root, options->operands.items[0]))
-        return conclude(options, snapshot_of_inputs(pipeline, options->operands));
-    return conclude(options, snapshot_of_machine(pipeline, options->operands, (gpu_list){0}));
+        return finish_with_report(options,
+                                  report_on(snapshot_of_inputs(pipeline, options->operands)));
+    return finish_with_report(
+        options, report_on(snapshot_of_machine(pipeline, options->operands, (gpu_list){0})));
 }

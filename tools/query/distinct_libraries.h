@@ -1,0 +1,11 @@
+/* The libraries that a snapshot's processes loaded, each file once. */
+#ifndef QUERY_DISTINCT_LIBRARIES_H
+#define QUERY_DISTINCT_LIBRARIES_H
+
+#include "model/snapshot.h"
+
+library_list distinct_libraries(const struct snapshot *snapshot);
+/* CUDA's own libraries, and the program or checked files if they have device code. */
+library_list distinct_cuda_libraries(const struct snapshot *snapshot);
+
+#endif
