@@ -189,10 +189,12 @@ static int clearest_first(const void *left, const void *right)
     return vagueness(left) - vagueness(right);
 }
 
-/* A finding is worded from its first symptom, which should be the one that the user saw. */
-static int named_first(const void *left, const void *right)
+/* Of a load's faults, the finding is worded from the first, which should be the one that the user
+ * saw. */
+static int named_fault_first(const void *left_item, const void *right_item)
 {
-    return (int)is_named_by_error(right) - (int)is_named_by_error(left);
+    const struct symptom *left = left_item, *right = right_item;
+    return (right->fault && is_named_by_error(right)) - (left->fault && is_named_by_error(left));
 }
 
 /* The rules go first. The symptoms that they leave undecided follow, the clearest first, so that
@@ -202,7 +204,7 @@ void select_causes(symptom_list symptoms, finding_list *findings)
     const rule_list rules = all_rules();
     struct selection selection = {.findings = findings};
     symptom_list undecided = {0};
-    SORT(symptoms, named_first);
+    SORT(symptoms, named_fault_first);
     EACH (symptom, symptoms)
         if (symptom->impact != IMPACT_HARMLESS && !apply_rules(&selection, rules, symptom))
             PUSH(undecided, symptom);
