@@ -41,15 +41,28 @@ static void put_trace_notice(struct buffer *line)
     put_report_command(line, path);
 }
 
+/* Prints the command that reads the trace, once for each program. */
+static void name_trace(void)
+{
+    static bool is_done;
+    if (run.log < LOG_LIVE || __atomic_load_n(&is_done, __ATOMIC_RELAXED) ||
+        !stderr_is_original() || __atomic_exchange_n(&is_done, true, __ATOMIC_RELAXED))
+        return;
+    struct buffer line = records_open();
+    put_trace_notice(&line);
+    if (!line.overflowed)
+        write_to_stderr(line.data, line.length);
+    records_discard(&line);
+}
+
 /* `parts` ends in NULL. */
 static void print_line(enum log_level level, const char *const *parts)
 {
-    static bool has_named_trace;
     if (run.log < level || !stderr_is_original())
         return;
+    if (level >= LOG_LIVE)
+        name_trace();
     struct buffer line = records_open();
-    if (level >= LOG_LIVE && !__atomic_exchange_n(&has_named_trace, true, __ATOMIC_RELAXED))
-        put_trace_notice(&line);
     put_text(&line, "cudatrace: ");
     for (; *parts; parts++)
         put_printable(&line, *parts);
@@ -61,13 +74,13 @@ static void print_line(enum log_level level, const char *const *parts)
 
 /* Only the libraries that bug reports ask about always get a line. A framework loads twenty more,
  * which the report lists. */
-static const char *main_library_of(const char *path)
+static bool is_main_library(const char *path)
 {
     static const char names[][16] = {"libcuda.so", "libcudart.so", "libcublas.so", "libcudnn.so"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         if (trace_after_prefix(file_name_of(path), names[i]))
-            return names[i];
-    return NULL;
+            return true;
+    return false;
 }
 
 static bool is_sublibrary(const char *path)
@@ -81,7 +94,7 @@ static bool is_sublibrary(const char *path)
 static enum log_level level_for(const char *path)
 {
     static unsigned lines;
-    if (!main_library_of(path) &&
+    if (!is_main_library(path) &&
         (is_sublibrary(path) || __atomic_load_n(&lines, __ATOMIC_RELAXED) >= LINES_FOR_ANY_LIBRARY))
         return LOG_ALL;
     __atomic_add_fetch(&lines, 1, __ATOMIC_RELAXED);
@@ -95,13 +108,12 @@ static const char *from_site_packages(const char *path)
     return site ? site + 1 : path;
 }
 
+/* A load gets one live line, when it has loaded or failed. If it never returns, the trace has its
+ * name, so the command that reads the trace is printed before the load begins. */
 void log_requested(const char *name)
 {
-    /* cuBLAS and the runtime each ask for the driver, by several names. */
-    const char *main_library = main_library_of(name);
-    bool is_repeat = main_library && dedup_event(hash_text('a', main_library)) == SEEN_BEFORE;
-    print_line(is_repeat ? LOG_ALL : level_for(name),
-               (const char *[]){"opening ", from_site_packages(name), NULL});
+    name_trace();
+    print_line(LOG_ALL, (const char *[]){"opening ", from_site_packages(name), NULL});
 }
 
 void log_loaded(const char *path)
@@ -112,15 +124,12 @@ void log_loaded(const char *path)
     /* "libcublas.so.12" names an interface; only a longer name, "12.4.5.8", gives a version. */
     const char *suffix = text_find(file_name_of(path), ".so.");
     const char *dot = suffix ? text_find(suffix + 4, ".") : NULL;
-    const char *main_library = main_library_of(path);
     char text[32] = "";
     struct buffer version = BUFFER_OVER(text);
     if (dot && text_find(dot + 1, "."))
         put_text(&version, suffix + 4);
     else
         put_wheel_version(&version, path);
-    if (main_library)
-        dedup_event(hash_text('a', main_library));
     print_line(level, (const char *[]){"loaded ", from_site_packages(path),
                                        *text ? " (version " : NULL, text, ")", NULL});
 }

@@ -34,9 +34,7 @@ def too_wide(text):
     lines = [line for line in text.splitlines() if len(line) > 120]
     lines = [line for line in lines if max(map(len, line.split())) <= 120]
     return [
-        line
-        for line in lines
-        if not re.match(r" {13}\S|cudatrace: (read|loaded|opening|failed)", line)
+        line for line in lines if not re.match(r" {13}\S|cudatrace: (read|loaded|failed)", line)
     ]
 
 

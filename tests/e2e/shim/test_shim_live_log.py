@@ -5,6 +5,8 @@ import subprocess
 
 import pytest
 
+from workshop import CUDATRACE
+
 LOAD = "dlopen(arguments[1], RTLD_NOW);"
 LIVE = {"CUDATRACE_LOG": "live"}
 
@@ -16,9 +18,9 @@ def first_words(stderr):
 @pytest.mark.parametrize(
     ("level", "words"),
     [
-        (None, "read opening loaded opening failed report"),
-        ("live", "read opening loaded opening failed report"),
-        ("nonsense", "read opening loaded opening failed report"),
+        (None, "read loaded failed report"),
+        ("live", "read loaded failed report"),
+        ("nonsense", "read loaded failed report"),
         ("all", "read opening loaded found missed opening failed report"),
         ("summary", "report"),
         ("off", ""),
@@ -40,9 +42,8 @@ def test_lines_name_the_trace_and_the_version(shop):
     shim = shop.install('echo "$@" >&2; env >&2')
     done = shop.run(shop.loader(), library, env={"LD_PRELOAD": shim, "LD_LIBRARY_PATH": "/broken"})
     (trace,) = shop.traces.iterdir()
-    assert done.stderr.splitlines()[:4] == [
+    assert done.stderr.splitlines()[:3] == [
         f"cudatrace: read this trace later with: cudatrace report '{trace}'",
-        f"cudatrace: opening {library}",
         f"cudatrace: loaded {library} (version 12.4.5.8)",
         f"--report-at-exit {trace} {shop.events('start')[0]['pid']}",
     ]
@@ -82,12 +83,27 @@ def test_only_the_parent_reports(shop, child):
 
 
 @pytest.mark.parametrize("name", ["libcudart.so.12", "lib/libcudart.so.12"])
-def test_request_is_logged_before_it_can_hang(shop, name):
+def test_load_takes_one_line(shop, name):
+    library = shop.cudart()
+    done = shop.run(shop.loader(runpath=shop / "lib"), name, env={"LD_PRELOAD": shop.install()})
+    assert [line for line in done.stderr.splitlines() if "libcudart" in line] == [
+        f"cudatrace: loaded {library}"
+    ]
+
+
+@pytest.mark.parametrize("level", ["live", "all"])
+@pytest.mark.parametrize("name", ["libcudart.so.12", "lib/libcudart.so.12"])
+def test_load_that_never_returns_is_named(shop, name, level):
     shop.module(
         "lib/libcudart.so.12", "__attribute__((constructor)) void die() { raise(SIGKILL); }"
     )
-    done = shop.preloaded(shop.loader(runpath=shop / "lib"), name)
-    assert done.stderr.splitlines()[-1] == f"cudatrace: opening {name}"
+    done = shop.preloaded(shop.loader(runpath=shop / "lib"), name, env={"CUDATRACE_LOG": level})
+    (trace,) = shop.traces.iterdir()
+    first, *rest = done.stderr.splitlines()
+    assert first.endswith(f"cudatrace report '{trace}'")
+    assert rest == ([f"cudatrace: opening {name}"] if level == "all" else [])
+    assert (shop.records()[-1]["e"], shop.records()[-1]["name"]) == ("dlopen", name)
+    assert "libcudart.so.12" in shop.run(CUDATRACE, "report", trace).stdout
 
 
 def test_nothing_goes_into_a_file_that_took_descriptor_two(shop):
