@@ -11,7 +11,6 @@
 #include "system/machine.h"
 #include "system/probe/probe.h"
 #include "system/probe/run_compilers.h"
-#include "system/python/environment.h"
 #include "system/python/find_environment.h"
 #include "trace/store.h"
 

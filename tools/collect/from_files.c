@@ -2,10 +2,11 @@
 #include "collect/collect.h"
 #include "collect/replay.h"
 #include "knowledge/libraries.h"
+#include "system/cuda_toolkits.h"
 #include "system/library/find_copies.h"
 #include "system/loader/ld_cache.h"
-#include "system/machine.h"
 #include "system/python/environment.h"
+#include "system/python/find_environment.h"
 
 #include <dlfcn.h>
 

@@ -6,6 +6,7 @@
 #include "knowledge/libraries.h"
 #include "system/elf/file.h"
 #include "system/python/environment.h"
+#include "system/python/find_environment.h"
 #include "trace/store.h"
 
 #include <dlfcn.h>

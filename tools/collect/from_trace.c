@@ -15,7 +15,7 @@
 #include "system/machine.h"
 #include "system/probe/probe.h"
 #include "system/python/conda_activation.h"
-#include "system/python/environment.h"
+#include "system/python/find_environment.h"
 #include "trace/store.h"
 
 #include <dlfcn.h>

@@ -1,16 +1,15 @@
 #include "system/find_compilers.h"
 
 #include "knowledge/libraries.h"
+#include "system/cuda_toolkits.h"
 #include "system/library/describe.h"
 #include "system/library/find_copies.h"
 #include "system/loader/ld_cache.h"
-#include "system/machine.h"
-#include "system/python/installer.h"
+#include "system/python/pyvenv.h"
 
-#define MOST_COPIES 24
 #define DEFAULT_TOOLKIT "/usr/local/cuda"
 
-/* "ccache gcc" and "gcc -pthread" begin with a program too. */
+/* The program that a command runs, or NULL. It may have arguments, as "ccache gcc" does. */
 static const char *program_in(struct root *root, const char *command, variable_list variables,
                               const char *directory)
 {
@@ -44,6 +43,7 @@ const char *pick_tool(struct root *root, const struct tool_kind *kind, variable_
     return found;
 }
 
+/* Sets what would make a build pick this tool: a variable, PATH or its package. */
 static void find_rule(struct root *root, struct library *tool, variable_list variables,
                       const char *directory)
 {
@@ -80,7 +80,7 @@ struct library *describe_tool(struct root *root, const char *path, variable_list
     return tool;
 }
 
-struct hunt {
+struct file_search {
     struct root *root;
     const struct process_group *group;
     const char *names; /* patterns */
@@ -88,44 +88,43 @@ struct hunt {
     struct map known;
 };
 
-static void add_copy(struct hunt *hunt, const char *path)
+static void add_copy(struct file_search *search, const char *path)
 {
-    const char *real = real_path(hunt->root, path);
+    const char *real = real_path(search->root, path);
     bool is_tool = tool_kind_of(path);
-    if (!real || hunt->copies.count >= MOST_COPIES ||
-        (is_tool && !is_executable_file(hunt->root, path)) ||
-        !map_add(&hunt->known, format("%s %s", base_name(path), real)))
+    if (!real || search->copies.count >= MOST_COPIES ||
+        (is_tool && !is_executable_file(search->root, path)) ||
+        !map_add(&search->known, format("%s %s", base_name(path), real)))
         return;
-    struct library *copy =
-        is_tool ? describe_tool(hunt->root, path, hunt->group->variables, hunt->group->directory)
-                : describe_library(hunt->root, path, path);
-    copy->is_replaceable = others_can_replace(hunt->root, path);
-    PUSH(hunt->copies, copy);
+    struct library *copy = is_tool ? describe_tool(search->root, path, search->group->variables,
+                                                   search->group->directory)
+                                   : describe_library(search->root, path, path);
+    copy->is_replaceable = others_can_replace(search->root, path);
+    PUSH(search->copies, copy);
 }
 
-static void look_below(struct hunt *hunt, const char *top, const char *directories)
+/* Adds the files with the names sought, in those directories below `top`. */
+static void look_below(struct file_search *search, const char *top, const char *directories)
 {
     string_list places = split(starts_with(top, "/") ? directories : NULL, " "),
-                names = split(hunt->names, " ");
+                names = split(search->names, " ");
     EACH (place, places)
         EACH (name, names) {
-            string_list found = find_paths(hunt->root, top, path_join(place, name));
+            string_list found = find_paths(search->root, top, path_join(place, name));
             EACH (path, found)
-                add_copy(hunt, tidy_path(hunt->root, path));
+                add_copy(search, tidy_path(search->root, path));
         }
 }
 
-/* The environment's own first, since they are made for its CUDA. */
-static void look_in_toolkits(struct hunt *hunt, const char *directories)
+/* Looks in the Python environment first, since its files are made for the CUDA that it uses. */
+static void look_in_toolkits(struct file_search *search, const char *directories)
 {
-    const struct process_group *group = hunt->group;
-    string_list tops = {0}, toolkits = find_toolkits(hunt->root, group->variables);
+    const struct process_group *group = search->group;
+    string_list tops = {0}, toolkits = find_toolkits(search->root, group->variables);
     if (group->python) {
         add_unique(&tops, group->python->prefix);
         EACH (site, group->python->sites) {
-            string_list wheels = find_paths(hunt->root, site, "nvidia/*");
-            EACH (wheel, wheels)
-                PUSH(tops, wheel);
+            PUSH_ALL(tops, find_paths(search->root, site, "nvidia/*"));
             PUSH(tops, path_join(site, "triton/backends/nvidia"));
         }
     }
@@ -133,14 +132,14 @@ static void look_in_toolkits(struct hunt *hunt, const char *directories)
     EACH (top, toolkits)
         add_unique(&tops, top);
     EACH (top, tops)
-        look_below(hunt, top, directories);
+        look_below(search, top, directories);
 }
 
-static void look_along(struct hunt *hunt, const char *path)
+static void look_in_path_list(struct file_search *search, const char *path)
 {
     string_list entries = split(path, ":");
     EACH (entry, entries)
-        look_below(hunt, entry, ".");
+        look_below(search, entry, ".");
 }
 
 const char *python_header_path(struct root *root, const struct python_environment *python)
@@ -157,28 +156,28 @@ library_list find_toolchain_files(struct root *root, const struct process_group 
                                   const char *name)
 {
     const struct tool_kind *kind = tool_kind_of(name);
-    struct hunt hunt = {root, group, .names = name};
+    struct file_search search = {root, group, .names = name};
     if (kind) {
-        hunt.names = format("%s%s", kind->sought, if_known(" ", kind->other_names, ""));
-        look_in_toolkits(&hunt, "bin nvvm/bin");
-        look_along(&hunt, variable_of(group->variables, "PATH"));
-        look_along(&hunt, "/usr/local/bin:/usr/bin");
+        search.names = format("%s%s", kind->sought, if_known(" ", kind->other_names, ""));
+        look_in_toolkits(&search, "bin nvvm/bin");
+        look_in_path_list(&search, variable_of(group->variables, "PATH"));
+        look_in_path_list(&search, "/usr/local/bin:/usr/bin");
     } else if (equal(name, PYTHON_HEADER)) {
-        add_copy(&hunt, python_header_path(root, group->python));
+        add_copy(&search, python_header_path(root, group->python));
     } else if (equal(name, LIBDEVICE)) {
-        look_in_toolkits(&hunt, "nvvm/libdevice");
+        look_in_toolkits(&search, "nvvm/libdevice");
     } else if (is_header(name)) {
-        look_in_toolkits(&hunt, "include targets/*/include include/cccl");
+        look_in_toolkits(&search, "include targets/*/include include/cccl");
     } else if (is_cuda_library(name)) {
         const struct library *loaded = loaded_library(group, library_stem(name));
-        hunt.names = format("%s.so %s.so.[0-9] %s.so.[0-9][0-9]", library_stem(name),
-                            library_stem(name), library_stem(name));
+        search.names = format("%s.so %s.so.[0-9] %s.so.[0-9][0-9]", library_stem(name),
+                              library_stem(name), library_stem(name));
         if (loaded)
-            look_below(&hunt, directory_of(loaded->path), ".");
-        look_along(&hunt, variable_of(group->variables, "LD_LIBRARY_PATH"));
-        look_along(&hunt, join(ld_configured_directories(root), ":"));
-        look_below(&hunt, "/", DRIVER_DIRECTORIES);
-        look_in_toolkits(&hunt, "lib64 lib targets/*/lib lib64/stubs lib/stubs");
+            look_below(&search, directory_of(loaded->path), ".");
+        look_in_path_list(&search, variable_of(group->variables, "LD_LIBRARY_PATH"));
+        look_in_path_list(&search, join(ld_configured_directories(root), ":"));
+        look_below(&search, "/", DRIVER_DIRECTORIES);
+        look_in_toolkits(&search, "lib64 lib targets/*/lib lib64/stubs lib/stubs");
     }
-    return hunt.copies;
+    return search.copies;
 }

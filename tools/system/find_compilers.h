@@ -1,4 +1,4 @@
-/* The compilers on disk, and the files that builds need. No tree is walked. */
+/* Finds compilers, and the headers and libraries that they need. No directory tree is walked. */
 #ifndef SYSTEM_FIND_COMPILERS_H
 #define SYSTEM_FIND_COMPILERS_H
 
@@ -9,13 +9,13 @@
 /* The program that a framework would run under these variables, or NULL if that does not exist. */
 const char *pick_tool(struct root *root, const struct tool_kind *kind, variable_list variables,
                       const char *directory);
-/* With the `rule` that leads to it under these variables. */
+/* Like describe_library, and also sets what would make a build pick this tool. */
 struct library *describe_tool(struct root *root, const char *path, variable_list variables,
                               const char *directory) NONNULL_RESULT;
-/* Of a tool, a header, libdevice, or a library in any version. */
+/* The copies of a tool, a header, libdevice, or a CUDA library in any version. */
 library_list find_toolchain_files(struct root *root, const struct process_group *group,
                                   const char *name);
-/* Where that Python keeps its own header, whether or not it is installed; NULL if unknown. */
+/* Where that Python's Python.h belongs, even if it is not installed; NULL if unknown. */
 const char *python_header_path(struct root *root, const struct python_environment *python);
 
 #endif

@@ -9,8 +9,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-/* The whole file costs a query of each processor's frequency. */
-static const char *first_processor(void)
+/* Reads only the start of the file: for all of it, the kernel queries each CPU's frequency. */
+static const char *processor_name(void)
 {
     char text[1024];
     int descriptor = open("/proc/cpuinfo", O_RDONLY | O_CLOEXEC);
@@ -26,12 +26,11 @@ struct inventory *take_inventory(struct root *root)
 {
     const char *release =
         or_else(read_text(root, "/etc/os-release"), read_text(root, "/usr/lib/os-release"));
-    struct inventory *inventory =
-        NEW(struct inventory,
-            .os = until(replace_all(or_else(after(release, "PRETTY_NAME="), ""), "\"", ""), "\n"));
-    inventory->os = *inventory->os ? inventory->os : NULL;
+    const char *os =
+        replace_all(or_else(until(after(release, "PRETTY_NAME="), "\n"), ""), "\"", "");
+    struct inventory *inventory = NEW(struct inventory, .os = *os ? os : NULL);
     if (!root->is_image) {
-        inventory->cpu = first_processor();
+        inventory->cpu = processor_name();
         inventory->cpu_count = sysconf(_SC_NPROCESSORS_ONLN);
         inventory->memory_megabytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) >> 20;
     }
@@ -52,7 +51,7 @@ static library_list find_compilers(struct root *root, const struct process_group
     return compilers;
 }
 
-static void read_versions(struct root *root, library_list compilers)
+static void read_versions_from_files(struct root *root, library_list compilers)
 {
     find_owners_and_versions(root, compilers);
     EACH (compiler, compilers)
@@ -66,26 +65,27 @@ struct tool_queries start_tool_queries(struct root *root, const struct process_g
     bool is_foreign = root->directory || group->run_as;
     struct tool_queries queries = {.root = root};
     if (!root->is_image && !root->assumed_driver) {
-        queries.about_gpus = is_foreign ? NEW(struct process_group, 0) : group;
-        probe_start_gpu_list(root, queries.about_gpus);
+        queries.gpu_group = is_foreign ? NEW(struct process_group, 0) : group;
+        probe_start_gpu_list(root, queries.gpu_group);
     }
     queries.compilers = find_compilers(root, group);
-    queries.about_compilers = arena_allocate(queries.compilers.count * sizeof(struct child));
+    queries.compiler_children = arena_allocate(queries.compilers.count * sizeof(struct child));
     if (is_foreign)
-        read_versions(root, queries.compilers);
+        read_versions_from_files(root, queries.compilers);
     for (size_t i = 0; !is_foreign && i < queries.compilers.count; i++)
         if (!queries.compilers.items[i]->is_replaceable)
-            queries.about_compilers[i] = start_asking_version(group, queries.compilers.items[i]);
+            queries.compiler_children[i] = start_asking_version(group, queries.compilers.items[i]);
     return queries;
 }
 
 void finish_tool_queries(struct inventory *inventory, struct tool_queries queries)
 {
     inventory->has_tools = true;
-    if (queries.about_gpus)
-        inventory->gpus = probe_gpu_list(queries.root, queries.about_gpus);
+    if (queries.gpu_group)
+        inventory->gpus = probe_gpu_list(queries.root, queries.gpu_group);
     inventory->compilers = queries.compilers;
     for (size_t i = 0; i < queries.compilers.count; i++)
-        if (queries.about_compilers[i].pid)
-            queries.compilers.items[i]->version = finish_asking_version(queries.about_compilers[i]);
+        if (queries.compiler_children[i].pid)
+            queries.compilers.items[i]->version =
+                finish_asking_version(queries.compiler_children[i]);
 }

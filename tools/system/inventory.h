@@ -1,4 +1,4 @@
-/* What issue templates ask of a machine. */
+/* Gathers what bug report templates ask for: the OS, processor, memory, compilers and GPUs. */
 #ifndef SYSTEM_INVENTORY_H
 #define SYSTEM_INVENTORY_H
 
@@ -6,19 +6,19 @@
 #include "model/snapshot.h"
 #include "system/root.h"
 
-/* From files alone. */
+/* The part that needs no other program to run. */
 struct inventory *take_inventory(struct root *root) NONNULL_RESULT;
 
-/* The queries that are out to NVML and to the compilers, side by side. */
+/* The children that get the rest, all running at once. */
 struct tool_queries {
     struct root *root;
-    const struct process_group *about_gpus; /* NULL if there are none to ask about */
+    const struct process_group *gpu_group; /* whose variables NVML gets; NULL if not asked */
     library_list compilers;
-    struct child *about_compilers;
+    struct child *compiler_children;
 };
 
-/* The compilers are those that the group's variables pick. Those of another root or another user
- * are only read. */
+/* Starts a child for NVML, and one for each compiler that the group's variables pick. The compilers
+ * of another root or user are not run; their versions come from their files. */
 struct tool_queries start_tool_queries(struct root *root, const struct process_group *group);
 void finish_tool_queries(struct inventory *inventory, struct tool_queries queries);
 

@@ -51,7 +51,7 @@ static bool has_nvidia_card(void)
     return false;
 }
 
-/* A process in another root has our kernel. */
+/* Reads our own /proc and /sys, since a process in another root has the same kernel. */
 static void describe_kernel(struct machine *machine)
 {
     struct utsname names = {0};
@@ -75,7 +75,7 @@ static enum container container_of(struct root *root)
     EACH_ROW (mark, container_marks)
         if (path_exists(root, mark->path))
             return mark->container;
-    /* pyxis uses it too. */
+    /* enroot, which Slurm's pyxis also uses, mounts a file at /.lock. */
     return contains(read_text(root, "/proc/self/mountinfo"), " /.lock ") ? CONTAINER_ENROOT
                                                                          : CONTAINER_NONE;
 }
@@ -137,72 +137,10 @@ void check_device_access(struct root *root, struct machine *machine)
     try_device(root, machine, "/dev/nvidiactl");
     try_device(root, machine, "/dev/nvidia-uvm");
     /* A scheduler closes the GPUs of other jobs, so one that opens is enough. */
-    struct machine refusals = {0};
+    struct machine gpu_errors = {0};
     string_list gpus = find_paths(root, "/dev", "nvidia[0-9]*");
     EACH (gpu, gpus)
-        if (try_device(root, &refusals, gpu))
+        if (try_device(root, &gpu_errors, gpu))
             return;
-    add_unique(&machine->device_errors, FIRST(refusals.device_errors));
-}
-
-static void add_toolkit(struct root *root, string_list *toolkits, const char *toolkit)
-{
-    if (!toolkit || !is_directory(root, toolkit))
-        return;
-    if (!is_directory(root, path_join(toolkit, "lib64")) &&
-        !is_directory(root, path_join(toolkit, "lib")) &&
-        !is_directory(root, path_join(toolkit, "targets")) &&
-        !is_directory(root, path_join(toolkit, "bin")) &&
-        !is_directory(root, path_join(toolkit, "compat")))
-        return;
-    add_unique(toolkits, real_path(root, toolkit));
-}
-
-static void add_toolkits(struct root *root, string_list *toolkits, const char *directory,
-                         const char *pattern)
-{
-    string_list found = find_paths(root, directory, pattern);
-    EACH (toolkit, found)
-        add_toolkit(root, toolkits, toolkit);
-}
-
-static void add_with_siblings(struct root *root, string_list *toolkits, const char *toolkit)
-{
-    if (!starts_with(toolkit, "/"))
-        return;
-    add_toolkit(root, toolkits, toolkit);
-    const char *names[] = {collapse_path(toolkit), real_path(root, toolkit)};
-    EACH_ROW (name, names) {
-        if (!*name)
-            continue;
-        /* Environment modules keep releases as cuda/11.8 and cuda/12.4. */
-        add_toolkits(root, toolkits, directory_of(*name),
-                     strcasestr(base_name(directory_of(*name)), "cuda") ? "*"
-                                                                        : "[cC][uU][dD][aA]*");
-    }
-}
-
-string_list find_toolkits(struct root *root, variable_list variables)
-{
-    string_list toolkits = {0};
-    add_with_siblings(root, &toolkits, variable_of(variables, "CUDA_HOME"));
-    add_with_siblings(root, &toolkits, variable_of(variables, "CUDA_PATH"));
-    string_list entries = split(variable_of(variables, "LD_LIBRARY_PATH"), ":;");
-    EACH (entry, entries) {
-        const char *toolkit = directory_of(collapse_path(entry));
-        if (strcasestr(base_name(toolkit), "cuda") ||
-            !strcasecmp(base_name(directory_of(toolkit)), "cuda"))
-            add_with_siblings(root, &toolkits, toolkit);
-    }
-    const char *compiler =
-        real_path(root, find_on_path(root, "nvcc", variable_of(variables, "PATH"), NULL));
-    if (compiler && strcasestr(compiler, "cuda"))
-        add_with_siblings(root, &toolkits, directory_of(directory_of(compiler)));
-    add_toolkits(root, &toolkits, "/usr/local", "cuda*");
-    add_toolkits(root, &toolkits, "/usr/lib", "cuda");
-    add_toolkits(root, &toolkits, "/opt", "cuda*");
-    add_toolkits(root, &toolkits, "/opt", "cuda/[0-9]*");
-    add_toolkits(root, &toolkits, "/opt/nvidia/hpc_sdk", "*/*/cuda/[0-9]*");
-    add_toolkits(root, &toolkits, "/opt/nvidia/hpc_sdk", "*/*/math_libs/[0-9]*");
-    return toolkits;
+    add_unique(&machine->device_errors, FIRST(gpu_errors.device_errors));
 }

@@ -1,14 +1,13 @@
-/* What a library file is, without running it. */
+/* Fills in a struct library from the file and its package, without running it. */
 #ifndef SYSTEM_LIBRARY_DESCRIBE_H
 #define SYSTEM_LIBRARY_DESCRIBE_H
 
 #include "model/snapshot.h"
 #include "system/elf/file.h"
 
-/* Cheap: what the ELF headers give. */
+/* Fills in only what is cheap to read: what the ELF headers and stat give. */
 struct library *describe_library(struct root *root, const char *name,
                                  const char *path) NONNULL_RESULT;
-/* Adds owners and versions. */
 void find_owners_and_versions(struct root *root, library_list libraries);
 void read_device_code(struct root *root, library_list libraries);
 bool is_stub_library(const struct elf_file *file, const char *name);

@@ -21,24 +21,24 @@ static const char *dpkg_version(struct root *root, const char *name)
 {
     if (!root->dpkg_status.data)
         root->dpkg_status = map_file(host_path(root, DPKG_DIRECTORY "/status"));
-    struct bytes status = root->dpkg_status;
-    const char *heading = format("Package: %s\n", name), *end = status.data + status.size;
-    for (const char *at = status.data;
-         status.size && (at = memmem(at, (size_t)(end - at), heading, strlen(heading))); at++) {
-        const char *version = memmem(at, (size_t)(end - at), "\nVersion: ", 10);
-        if (version && (at == status.data || at[-1] == '\n'))
-            return until(
-                copy_text(version + 10, end - version > 138 ? 128 : (size_t)(end - version - 10)),
-                "\n");
+    const char *heading = format("Package: %s", name);
+    for (struct bytes rest = root->dpkg_status; (rest = bytes_after(rest, heading)).size;) {
+        const char *line = rest.data - strlen(heading);
+        if (*rest.data != '\n' || (line != root->dpkg_status.data && line[-1] != '\n'))
+            continue;
+        struct bytes version = bytes_after(rest, "\nVersion: ");
+        return version.data ? until(copy_start(version, 128), "\n") : NULL;
     }
     return NULL;
 }
 
 struct query {
     string_list paths;
-    struct map wanted, lists_read;
+    struct map wanted; /* from a path as dpkg may spell it to its entry in system_owners */
+    struct map lists_read;
 };
 
+/* Reads one package's list of files, and makes it the owner of those that are wanted. */
 static void read_list(struct root *root, struct query *query, const char *list_name)
 {
     char text[2 * PATH_MAX];
@@ -67,12 +67,9 @@ static bool is_owned(struct root *root, const char *path)
     return ((struct package *)map_get(&root->system_owners, path))->name;
 }
 
-static bool lacks_owner(struct root *root, const struct query *query, const char *except)
+static bool lacks_likely_owner(struct root *root, const struct query *query)
 {
-    EACH (path, query->paths)
-        if (!is_owned(root, path) && !matches_any(path, except))
-            return true;
-    return false;
+    return ANY(path, query->paths, !is_owned(root, path) && !matches_any(path, RARELY_PACKAGED));
 }
 
 /* Debian's policy names a library's package after its soname: libfoo.so.3 is in libfoo3. */
@@ -101,12 +98,12 @@ static string_list package_lists(struct root *root)
 }
 
 static void read_lists_like(struct root *root, struct query *query, const char *path,
-                            const char *clue)
+                            const char *name_part)
 {
     string_list names =
-        !clue || !*clue || is_owned(root, path) ? (string_list){0} : package_lists(root);
+        !name_part || !*name_part || is_owned(root, path) ? (string_list){0} : package_lists(root);
     EACH (name, names)
-        if (strcasestr(name, clue) && !is_owned(root, path))
+        if (strcasestr(name, name_part) && !is_owned(root, path))
             read_list(root, query, name);
 }
 
@@ -114,15 +111,15 @@ static void read_lists_like(struct root *root, struct query *query, const char *
 static void read_likely_lists(struct root *root, struct query *query, const char *path)
 {
     const char *name = base_name(path),
-               *clues[] = {
+               *name_parts[] = {
                    starts_with(path, "/usr/lib/") ? until(after(path, "/usr/lib/"), "/") : NULL,
                    until(name + (starts_with(name, "lib") ? 3 : 0), "._-"), "cuda-", "nvidia"};
-    EACH_ROW (clue, clues)
-        read_lists_like(root, query, path, *clue);
+    EACH_ROW (name_part, name_parts)
+        read_lists_like(root, query, path, *name_part);
 }
 
 /* dpkg has no index by file, and reading every list is slow. So the likeliest come first. */
-static void ask_dpkg(struct root *root, string_list paths)
+static void find_dpkg_owners(struct root *root, string_list paths)
 {
     struct query query = {.paths = paths};
     EACH (path, paths) {
@@ -136,29 +133,26 @@ static void ask_dpkg(struct root *root, string_list paths)
         read_conventional_list(root, &query, path);
     EACH (path, paths)
         read_likely_lists(root, &query, path);
-    string_list names =
-        lacks_owner(root, &query, RARELY_PACKAGED) ? package_lists(root) : (string_list){0};
+    string_list names = lacks_likely_owner(root, &query) ? package_lists(root) : (string_list){0};
     /* Most libraries are in packages whose lists have an architecture in their names. */
     for (int pass = 0; pass < 2; pass++)
         EACH (name, names)
             if ((pass || (ends_with(name, NATIVE_LIST) && !contains(name, "-dev:"))) &&
-                lacks_owner(root, &query, RARELY_PACKAGED))
+                lacks_likely_owner(root, &query))
                 read_list(root, &query, name);
 }
 
 /* rpm's database has had three formats, so only rpm can be relied on to read it. */
-static void ask_rpm(struct root *root, string_list paths)
+static void find_rpm_owners(struct root *root, string_list paths)
 {
     if (is_owned(root, paths.items[0]) || root->directory)
-        return; /* dpkg manages this system, or our rpm would answer for another */
+        return; /* dpkg manages this system, or our rpm would not read that root's database */
     const char *rpm = find_on_path(root, "rpm", getenv("PATH"), NULL);
-    if (!rpm || !(find_paths(root, "/var/lib/rpm", "[Pr]*").count ||
-                  find_paths(root, "/usr/lib/sysimage/rpm", "[Pr]*").count))
+    if (!rpm || !find_any_paths(root, "/", "var/lib/rpm/[Pr]* usr/lib/sysimage/rpm/[Pr]*").count)
         return;
-    string_list arguments = split("|-qf|--qf|[%{FILENAMES}\t%{=NAME}\t%{=VERSION}\n]", "|");
-    arguments.items[0] = rpm;
-    EACH (path, paths)
-        PUSH(arguments, path);
+    string_list arguments =
+        STRING_LIST(rpm, "-qf", "--qf", "[%{FILENAMES}\t%{=NAME}\t%{=VERSION}\n]");
+    PUSH_ALL(arguments, paths);
     string_list lines =
         split(run_child(arguments, environment_without("LD_*"), NULL, 5).output, "\n");
     EACH (line, lines) {
@@ -180,8 +174,8 @@ void find_system_owners(struct root *root, library_list libraries)
             map_put(&root->system_owners, PUSH(unknown, path), NEW(struct package, 0));
     }
     if (unknown.count) {
-        ask_dpkg(root, unknown);
-        ask_rpm(root, unknown);
+        find_dpkg_owners(root, unknown);
+        find_rpm_owners(root, unknown);
     }
     EACH (library, libraries) {
         struct package *owner = library->owners.count

@@ -9,7 +9,8 @@
 #define LONGEST_ENTRY 8192
 #define LARGEST_LISTING (256UL << 20)
 
-static void add_listing(struct package_index *index, struct package *package, const char *relative)
+static void add_listed_file(struct package_index *index, struct package *package,
+                            const char *relative)
 {
     const char *path = collapse_path(absolute_path(index->root, relative));
     struct listed_file *earlier = map_get(&index->by_path, path);
@@ -20,7 +21,7 @@ static void add_listing(struct package_index *index, struct package *package, co
             PUSH(index->libraries, NEW(struct listed_file, path, package, earlier)));
 }
 
-/* memmem is several times slower for so short a needle. */
+/* Finds ".so". memmem is several times slower for so short a string. */
 static const char *find_library_suffix(struct bytes text)
 {
     const char *end = text.data + text.size;
@@ -31,7 +32,8 @@ static const char *find_library_suffix(struct bytes text)
     return NULL;
 }
 
-/* The next stretch between two delimiters that mentions ".so"; most of a listing does not. */
+/* Returns the next text between two delimiters that contains ".so", and advances past it. Most
+ * entries have no ".so", and are never copied. */
 static const char *next_library_entry(struct bytes *text, char delimiter)
 {
     const char *hit, *end = text->data + text->size;
@@ -55,43 +57,42 @@ void parse_pip_record(struct package_index *index, struct package *package, stru
         string_list fields = split(line, ",");
         if (fields.count < 3)
             continue;
-        struct package *claim = arena_copy(package, sizeof *package);
-        claim->listed_size = strtol(fields.items[--fields.count], NULL, 10);
+        struct package *owner = arena_copy(package, sizeof *package);
+        owner->listed_size = strtol(fields.items[--fields.count], NULL, 10);
         const char *hash = fields.items[--fields.count];
-        claim->listed_hash = *hash ? hash : NULL;
+        owner->listed_hash = *hash ? hash : NULL;
         const char *path = join(fields, ",");
         if (*path == '"' && strlen(path) > 2)
             path = replace_all(copy_text(path + 1, strlen(path) - 2), "\"\"", "\"");
         if (is_library_name(path))
-            add_listing(index, claim, path);
+            add_listed_file(index, owner, path);
     }
 }
 
 /* These files run to megabytes, so only their "files" array is looked at. */
 void parse_conda_files(struct package_index *index, struct package *package, struct bytes text)
 {
-    const char *end = text.data + text.size,
-               *start = text.size ? memmem(text.data, text.size, "\"files\"", 7) : NULL;
-    const char *stop = start ? start + 7 : NULL;
-    while (stop && (stop = memchr(stop + (stop < end), ']', (size_t)(end - stop - (stop < end)))) &&
-           !isspace((unsigned char)stop[-1]) && stop[-1] != '"' && stop[-1] != '[')
-        ;
-    if (!stop)
+    struct bytes files = bytes_after(text, "\"files\""), rest = bytes_after(files, "]");
+    /* A "]" after any other character is part of a file's name. */
+    while (rest.data && !isspace((unsigned char)rest.data[-2]) && rest.data[-2] != '"' &&
+           rest.data[-2] != '[')
+        rest = bytes_after(rest, "]");
+    if (!rest.data)
         return;
-    struct bytes files = {start, (size_t)(stop - start)};
+    files.size -= rest.size + 1;
     for (const char *path; (path = next_library_entry(&files, '"'));) {
         json_t *unescaped =
             strchr(path, '\\') ? json_loads(format("\"%s\"", path), JSON_DECODE_ANY, NULL) : NULL;
         path = or_else(text_of_json(unescaped), path);
         if (is_library_name(path))
-            add_listing(index, package, format("%s", path));
+            add_listed_file(index, package, format("%s", path));
         json_decref(unescaped);
     }
 }
 
-static void read_listing(struct root *root, struct package_index *index, struct package *package,
-                         const char *path,
-                         void (*parse)(struct package_index *, struct package *, struct bytes))
+static void add_package(struct root *root, struct package_index *index, struct package *package,
+                        const char *path,
+                        void (*parse)(struct package_index *, struct package *, struct bytes))
 {
     struct bytes text = borrow_file(host_path(root, path));
     PUSH(index->packages, package);
@@ -101,7 +102,7 @@ static void read_listing(struct root *root, struct package_index *index, struct 
         note_limit(root, format("%s is larger than the limit of 256 MiB, and was not read", path));
 }
 
-/* setup.py and distributions leave these. They list no files. */
+/* setup.py and Linux distributions install an egg-info, which lists no files. */
 static void add_eggs(struct root *root, struct package_index *index)
 {
     string_list eggs = find_paths(root, index->root, "*.egg-info");
@@ -130,7 +131,7 @@ const struct package_index *pip_index(struct root *root, const char *site)
         struct package *package =
             NEW(struct package, MANAGER_PIP, replace_all(until(name, "-"), "_", "-"),
                 copy_text(version, strlen(version) - strlen(".dist-info")), .root = site);
-        read_listing(root, index, package, path_join(directory, "RECORD"), parse_pip_record);
+        add_package(root, index, package, path_join(directory, "RECORD"), parse_pip_record);
     }
     add_eggs(root, index);
     return index;
@@ -157,9 +158,9 @@ const struct package_index *conda_index(struct root *root, const char *prefix)
     EACH (file, files) {
         string_list parts = split(base_name(file), "-"); /* NAME-VERSION-BUILD.json */
         const char *version = parts.items[parts.count -= 2];
-        read_listing(root, index,
-                     NEW(struct package, MANAGER_CONDA, join(parts, "-"), version, .root = prefix),
-                     file, parse_conda_files);
+        add_package(root, index,
+                    NEW(struct package, MANAGER_CONDA, join(parts, "-"), version, .root = prefix),
+                    file, parse_conda_files);
     }
     return index;
 }
@@ -178,12 +179,12 @@ const char *conda_prefix_of(struct root *root, const char *path)
     return *prefix ? prefix : NULL;
 }
 
-static const struct listed_file *listings_at(struct root *root, const char *path)
+static const struct listed_file *listed_file_at(struct root *root, const char *path)
 {
     const char *site = site_packages_of(path), *prefix = conda_prefix_of(root, path);
     if (!site && contains(path, "/nvidia/")) /* pip install --target */
         site = copy_text(path, (size_t)(strstr(path, "/nvidia/") - path));
-    /* A conda package carries a RECORD too, from before conda patched its files. */
+    /* conda's list comes first: a conda package's RECORD predates conda's patches to its files. */
     const struct listed_file *listing =
         prefix ? map_get(&conda_index(root, prefix)->by_path, path) : NULL;
     return listing || !site ? listing : map_get(&pip_index(root, site)->by_path, path);
@@ -196,6 +197,6 @@ const struct listed_file *find_listed_file(struct root *root, const char *path)
     bool is_linked_out =
         real && site_packages_of(path) && !site_packages_of(real) && !conda_prefix_of(root, real);
     const char *first = is_linked_out ? path : real, *second = is_linked_out ? real : path;
-    const struct listed_file *listing = first ? listings_at(root, first) : NULL;
-    return listing || equal(first, second) ? listing : listings_at(root, second);
+    const struct listed_file *listing = first ? listed_file_at(root, first) : NULL;
+    return listing || equal(first, second) ? listing : listed_file_at(root, second);
 }

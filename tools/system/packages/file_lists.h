@@ -1,4 +1,5 @@
-/* Which package owns a library file, by the records of pip, uv and conda. */
+/* Indexes the installed pip and conda packages, and the libraries that each lists: from RECORD in a
+ * dist-info directory, and from conda-meta. */
 #ifndef SYSTEM_PACKAGES_FILE_LISTS_H
 #define SYSTEM_PACKAGES_FILE_LISTS_H
 
@@ -9,11 +10,11 @@
 struct listed_file {
     const char *path;
     struct package *package;
-    struct listed_file *next; /* another package's claim to the same path */
+    struct listed_file *next; /* the same path, as another package lists it */
 };
 
 struct package_index {
-    const char *root;
+    const char *root; /* the site-packages or the conda prefix */
     LIST(struct package) packages;
     LIST(struct listed_file) libraries;
     struct map by_path;
@@ -21,16 +22,17 @@ struct package_index {
 
 const struct package_index *pip_index(struct root *root, const char *site) NONNULL_RESULT;
 const struct package_index *conda_index(struct root *root, const char *prefix) NONNULL_RESULT;
+/* The nearest directory above the path that has a conda-meta, or NULL. */
 const char *conda_prefix_of(struct root *root, const char *path);
-/* The claims on a path, or on the file that it links to. */
+/* The entry for that path or for the file that it links to; NULL if no package lists either. */
 const struct listed_file *find_listed_file(struct root *root, const char *path);
 
 /* A file of a pip package's dist-info directory, such as METADATA. */
 const char *dist_info_path(const struct package *package, const char *name) NONNULL_RESULT;
-/* NULL if it is not there. */
+/* The content of that file; NULL if it is absent. */
 const char *dist_info_text(struct root *root, const struct package *package, const char *name);
 
-/* Both add the libraries that the text lists. */
+/* These two add the libraries that the text lists to the index. */
 void parse_pip_record(struct package_index *index, struct package *package, struct bytes text);
 void parse_conda_files(struct package_index *index, struct package *package, struct bytes text);
 

@@ -19,6 +19,7 @@ struct marker {
     int depth;
 };
 
+/* Skips spaces, and then the word if it comes next. */
 static bool take(struct marker *marker, const char *word)
 {
     marker->rest += strspn(marker->rest, " \t");
@@ -76,6 +77,7 @@ static enum truth take_comparison(struct marker *marker)
     return equal(left, right) == equal(sign, "==") ? YES : NO;
 }
 
+/* Evaluates "A and B or C", where each part is a comparison or an expression in parentheses. */
 static enum truth take_expression(struct marker *marker)
 {
     enum truth any = NO;
@@ -95,17 +97,18 @@ static enum truth take_expression(struct marker *marker)
     return any;
 }
 
-static bool holds(const char *text, struct platform platform, const char *extra)
+static bool marker_holds(const char *text, struct platform platform, const char *extra)
 {
     struct marker marker = {text, platform, .extra = extra};
     return take_expression(&marker) == YES && !*marker.rest;
 }
 
-/* "name[extras] (specifier) ; marker" */
+/* The line is "name[extras] (specifier) ; marker". If the marker marker_holds only under extras,
+ * the requirement is added once for each of them. */
 static void add_requirement(requirement_list *found, const char *line, struct platform platform)
 {
     const char *marker = after(line, ";");
-    /* Most lines are such. With an "or" anywhere, the marker must be read to know. */
+    /* A shortcut, since most lines are for an extra. With an "or", one may hold anyway. */
     if (platform.skips_extras && contains(marker, "extra == ") && !contains(marker, " or"))
         return;
     const char *head = replace_all(until(line, ";"), " ", ""), *bounds = strpbrk(head, "<>=!~@");
@@ -114,7 +117,7 @@ static void add_requirement(requirement_list *found, const char *line, struct pl
                                       .extras = until(after(head, "["), "]")};
     if (!*requirement.name)
         return;
-    if (!marker || holds(marker, platform, "")) {
+    if (!marker || marker_holds(marker, platform, "")) {
         PUSH(*found, arena_copy(&requirement, sizeof requirement));
         return;
     }
@@ -123,12 +126,12 @@ static void add_requirement(requirement_list *found, const char *line, struct pl
         struct map captures = captures_of(&extras);
         const char *extra = map_get(&captures, "extra");
         requirement.under_extra = normal_package_name(extra);
-        if (holds(marker, platform, extra))
+        if (marker_holds(marker, platform, extra))
             PUSH(*found, arena_copy(&requirement, sizeof requirement));
     }
 }
 
-/* The headers end at the first empty line; the description behind it may quote one. */
+/* Stops at the empty line that ends the headers, since the description may quote a header. */
 requirement_list parse_pip_requirements(struct bytes text, struct platform platform)
 {
     requirement_list found = {0};
@@ -148,10 +151,10 @@ requirement_list parse_pip_requirements(struct bytes text, struct platform platf
  */
 static void add_conda_array(requirement_list *found, struct bytes text, const char *key)
 {
-    const char *end = text.data + text.size,
-               *start = text.size ? memmem(text.data, text.size, key, strlen(key)) : NULL;
-    start = start ? start + strlen(key) : end;
-    json_t *array = json_loadb(start, (size_t)(end - start), JSON_DISABLE_EOF_CHECK, NULL), *entry;
+    struct bytes rest = bytes_after(text, key);
+    json_t *array =
+               rest.size ? json_loadb(rest.data, rest.size, JSON_DISABLE_EOF_CHECK, NULL) : NULL,
+           *entry;
     size_t index;
     json_array_foreach (array, index, entry) {
         const char *words = or_else(text_of_json(entry), ""), *name = normal_package_name(words),
@@ -166,9 +169,7 @@ static void add_conda_array(requirement_list *found, struct bytes text, const ch
 requirement_list parse_conda_requirements(struct bytes text)
 {
     requirement_list found = {0};
-    if (text.data) {
-        add_conda_array(&found, text, "\"depends\":");
-        add_conda_array(&found, text, "\"constrains\":");
-    }
+    add_conda_array(&found, text, "\"depends\":");
+    add_conda_array(&found, text, "\"constrains\":");
     return found;
 }

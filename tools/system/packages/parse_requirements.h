@@ -1,10 +1,10 @@
-/* What a package declares that it needs: pip's METADATA, and conda's record. */
+/* Parses what a package requires, from pip's METADATA or from its file in conda-meta. */
 #ifndef SYSTEM_PACKAGES_PARSE_REQUIREMENTS_H
 #define SYSTEM_PACKAGES_PARSE_REQUIREMENTS_H
 
 #include "model/python.h"
 
-/* What markers ask about. A requirement that depends on something unknown is left out. */
+/* The values for PEP 508's markers. A requirement that depends on an unknown one is left out. */
 struct platform {
     const char *python_version, *machine;
     bool skips_extras; /* the caller has no use for what only an extra requires */

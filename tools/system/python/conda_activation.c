@@ -2,11 +2,11 @@
 
 #include "base/pattern.h"
 
-/* One that is indented is under a condition or in a function. */
+/* An indented assignment is in a condition or a function, so it may not take effect. */
 #define ASSIGNMENT "(?m)^(?<indent>[ \\t]*)(export +)?LD_LIBRARY_PATH=(?<value>.*)"
 #define REFERENCE "\\$(\\{(?<name>\\w+)(:\\+(?<instead>:?\\$\\{?\\w+}?:?))?}|(?<name>\\w+))"
 
-/* Plain words, variables, and ${X:+:$X}; NULL for anything else. */
+/* Expands variables and ${X:+:$X}. NULL for any other shell syntax, or an unknown variable. */
 static const char *expanded(const char *text, variable_list variables)
 {
     struct builder result = {0};

@@ -1,4 +1,4 @@
-/* What activating a conda environment does to LD_LIBRARY_PATH. No script is run. */
+/* Works out, from its scripts, what activating a conda environment does to LD_LIBRARY_PATH. */
 #ifndef SYSTEM_PYTHON_CONDA_ACTIVATION_H
 #define SYSTEM_PYTHON_CONDA_ACTIVATION_H
 
@@ -6,8 +6,8 @@
 #include "system/root.h"
 
 struct activation {
-    const char *script; /* the last that sets the variable; NULL if none does */
-    const char *value;  /* NULL if only a shell could tell */
+    const char *script; /* the last script that sets the variable, or NULL */
+    const char *value;  /* NULL if the scripts are too complex to evaluate */
 };
 
 struct activation conda_activation_of(struct root *root, const char *prefix,

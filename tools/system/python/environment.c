@@ -1,40 +1,38 @@
 #include "system/python/environment.h"
 
 #include "base/pattern.h"
-#include "base/versions.h"
-#include "knowledge/framework_builds.h"
-#include "knowledge/wheels.h"
-#include "system/packages/file_lists.h"
+#include "knowledge/frameworks.h"
 #include "system/python/gpu_packages.h"
+#include "system/python/installed_frameworks.h"
 #include "system/python/installer.h"
+#include "system/python/pyvenv.h"
 
-static void add_sites(struct root *root, struct python_environment *python, const char *prefix)
+#define SITE_PATTERNS                                                                              \
+    "lib/python*/site-packages lib64/python*/site-packages lib/python*/dist-packages "             \
+    "local/lib/python*/dist-packages"
+
+/* `prefix` may be NULL. */
+static string_list sites_below(struct root *root, const char *prefix)
 {
-    static const char *const patterns[] = {
-        "lib/python*/site-packages", "lib64/python*/site-packages", "lib/python*/dist-packages",
-        "local/lib/python*/dist-packages"};
-    EACH_ROW (pattern, patterns) {
-        string_list sites = find_paths(root, prefix, *pattern);
-        EACH (site, sites) {
-            /* conda links python3.1 to python3.11, and venv links lib64 to lib. */
-            bool is_alias =
-                link_target(root, directory_of(site)) ||
-                (contains(*pattern, "lib64") && link_target(root, path_join(prefix, "lib64")));
-            if (!is_alias)
-                add_unique(&python->sites, site);
-        }
+    string_list sites = {0}, found = find_any_paths(root, prefix, SITE_PATTERNS);
+    EACH (site, found) {
+        /* conda links python3.1 to python3.11, and venv links lib64 to lib. */
+        const char *lib = directory_of(directory_of(site));
+        bool is_alias = link_target(root, directory_of(site)) ||
+                        (equal(base_name(lib), "lib64") && link_target(root, lib));
+        if (!is_alias)
+            PUSH(sites, site);
     }
+    return sites;
 }
 
 struct python_environment *python_environment_at(struct root *root, const char *prefix)
 {
     struct python_environment *python =
         NEW(struct python_environment, .kind = ENVIRONMENT_SYSTEM, .prefix = prefix);
-    const char *settings = read_text(root, path_join(prefix, "pyvenv.cfg"));
+    const char *settings = pyvenv_text(root, prefix);
     if (settings) {
-        python->kind = starts_with(settings, "uv =") || contains(settings, "\nuv =")
-                           ? ENVIRONMENT_UV
-                           : ENVIRONMENT_VENV;
+        python->kind = contains(settings, "\nuv =") ? ENVIRONMENT_UV : ENVIRONMENT_VENV;
     } else if (is_directory(root, path_join(prefix, "conda-meta"))) {
         python->kind = ENVIRONMENT_CONDA;
     } else {
@@ -43,7 +41,7 @@ struct python_environment *python_environment_at(struct root *root, const char *
     }
     python->interpreter = or_else(find_on_path(root, "python", path_join(prefix, "bin"), NULL),
                                   find_on_path(root, "python3", path_join(prefix, "bin"), NULL));
-    add_sites(root, python, prefix);
+    python->sites = sites_below(root, prefix);
     if (matches_any(base_name(prefix), "site-packages dist-packages"))
         add_unique(&python->sites, prefix);
     python->version = first_capture(
@@ -52,126 +50,8 @@ struct python_environment *python_environment_at(struct root *root, const char *
     return python->sites.count || python->kind != ENVIRONMENT_SYSTEM ? python : NULL;
 }
 
-static struct python_environment *environment_holding(struct root *root, const char *path)
-{
-    const char *site = site_packages_of(path);
-    const char *prefix =
-        site ? directory_of(directory_of(directory_of(site))) : conda_prefix_of(root, path);
-    return prefix ? python_environment_at(root, prefix) : NULL;
-}
-
-struct python_environment *python_environment_of_group(struct root *root,
-                                                       const struct process_group *group,
-                                                       const char *launched_as)
-{
-    struct python_environment *python = NULL;
-    const char *prefix = launched_as ? directory_of(directory_of(launched_as)) : NULL;
-    bool is_python = starts_with(base_name(group->program), "python");
-    if (prefix && path_exists(root, path_join(prefix, "pyvenv.cfg")))
-        python = python_environment_at(root, prefix);
-    else if (is_python &&
-             (python = python_environment_at(root, directory_of(directory_of(group->program)))))
-        python->interpreter = group->program;
-    if (!python && group->program)
-        python = environment_holding(root, group->program);
-    EACH (request, group->requests)
-        if (!python && site_packages_of(request->name))
-            python = environment_holding(root, request->name);
-    if (!python && variable_of(group->variables, "CONDA_PREFIX"))
-        python = python_environment_at(root, variable_of(group->variables, "CONDA_PREFIX"));
-    return python;
-}
-
-struct python_environment *active_environment(struct root *root, const struct process_group *group)
-{
-    const char *prefix = or_else(variable_of(group->variables, "VIRTUAL_ENV"),
-                                 variable_of(group->variables, "CONDA_PREFIX")),
-               *on_path =
-                   find_on_path(root, "python3", variable_of(group->variables, "PATH"), NULL);
-    prefix = or_else(prefix, on_path ? directory_of(directory_of(on_path)) : NULL);
-    return prefix ? python_environment_at(root, prefix) : NULL;
-}
-
-static void read_build(struct root *root, struct framework *framework,
-                       const struct framework_kind *kind, const struct package_index *index)
-{
-    bool has_backend = !kind->cuda_packages ||
-                       (kind->cuda_files && find_paths(root, index->root, kind->cuda_files).count);
-    const char *bringers = or_else(kind->cuda_packages, kind->packages);
-    EACH (package, index->packages) {
-        const char *name = normal_package_name(package->name);
-        if (!matches_any(name, bringers) &&
-            !matches_any(format("%s==%s", name, package->version), bringers))
-            continue;
-        has_backend = true;
-        framework->cuda = or_else(cuda_in_name(package->name), framework->cuda);
-    }
-    const char *record =
-        kind->build_file ? read_text(root, path_join(index->root, kind->build_file)) : NULL;
-    framework->cuda = or_else(first_capture(record, kind->built_for, "cuda"), framework->cuda);
-    has_backend &= !has_match(record, kind->built_without_cuda);
-    framework->lacks_cuda_backend = !has_backend;
-    /* conda builds for releases of its own choosing. */
-    if (has_backend && framework->manager != MANAGER_CONDA) {
-        struct built_for known = release_built_for(kind, framework->version, framework->cuda);
-        framework->cuda = known.cuda;
-        framework->cudnn = known.cudnn;
-    }
-}
-
-static bool is_used(struct root *root, const struct process_group *group,
-                    const struct framework_kind *kind, const char *site)
-{
-    EACH (request, group->requests) {
-        const char *path = or_else(request->path, request->name);
-        if (request->kind == REQUEST_DLOPEN && framework_owning_path(path) == kind &&
-            same_file(root, site_packages_of(path), site))
-            return true;
-    }
-    return false;
-}
-
-static void find_missing_requirements(struct framework *framework, dependency_list needs)
-{
-    EACH (need, needs)
-        if (equal(need->by->name, normal_package_name(framework->package)) &&
-            is_nvidia_wheel(need->name) && !need->is_optional && !need->installed &&
-            lower_bound_of(need->specifier))
-            add_unique(&framework->missing_requirements, specification_of(need));
-}
-
-static bool lacks_part(const struct framework_kind *kind, const struct dependency *need)
-{
-    return !need->installed && !need->is_optional && framework_with_package(need->name) == kind &&
-           framework_with_package(need->by->name) == kind;
-}
-
-static struct framework *framework_in(struct root *root, dependency_list needs,
-                                      const struct package_index *index,
-                                      const struct framework_kind *kind)
-{
-    const struct package *chosen = NULL;
-    EACH (package, index->packages)
-        if (matches_any(normal_package_name(package->name), kind->packages) &&
-            (!chosen || contains(package->name, "gpu")))
-            chosen = package;
-    if (!chosen)
-        return NULL;
-    const char *installer = dist_info_text(root, chosen, "INSTALLER");
-    struct framework *framework =
-        NEW(struct framework, kind->title, chosen->name, chosen->version,
-            .manager = starts_with(installer, "conda") ? MANAGER_CONDA : MANAGER_PIP);
-    read_build(root, framework, kind, index);
-    EACH (need, needs)
-        if (kind->has_cuda_plugin && lacks_part(kind, need))
-            add_unique(&framework->missing_plugin_packages, need->name);
-    if (framework->manager == MANAGER_PIP)
-        find_missing_requirements(framework, needs);
-    return framework;
-}
-
-/* A system's prefix may hold several Pythons. */
-static void add_own_version(string_list *sites, string_list candidates, const char *version)
+/* Leaves out the sites of other Python versions, which a system's prefix may also hold. */
+static void add_sites_of_version(string_list *sites, string_list candidates, const char *version)
 {
     EACH (site, candidates)
         if (!version || !contains(site, "/python3.") ||
@@ -179,35 +59,35 @@ static void add_own_version(string_list *sites, string_list candidates, const ch
             add_unique(sites, site);
 }
 
-static const char *user_base_of(const struct process_group *group)
+const char *python_user_base(variable_list variables)
 {
-    const char *home = variable_of(group->variables, "HOME");
-    if (variable_of(group->outer_variables, "PYTHONNOUSERSITE"))
-        return NULL;
-    return or_else(variable_of(group->variables, "PYTHONUSERBASE"),
+    const char *home = variable_of(variables, "HOME");
+    return or_else(variable_of(variables, "PYTHONUSERBASE"),
                    home ? path_join(home, ".local") : NULL);
 }
 
-/* Those outside come last, and so only supply what the environment lacks. */
+static const char *enabled_user_base(const struct process_group *group)
+{
+    return variable_of(group->outer_variables, "PYTHONNOUSERSITE")
+               ? NULL
+               : python_user_base(group->variables);
+}
+
+/* Appends the user's site and the base Python's, if the environment can import from them. */
 static string_list with_outside_sites(struct root *root, const struct process_group *group,
                                       string_list own)
 {
     const struct python_environment *python = group->python;
-    const char *settings = read_text(root, path_join(python->prefix, "pyvenv.cfg")),
-               *base = base_prefix_of(root, python);
-    struct python_environment outside = {0};
+    const char *settings = pyvenv_text(root, python->prefix);
     if (!python->version ||
         (settings && !contains(settings, "include-system-site-packages = true")))
         return own;
-    if (user_base_of(group))
-        add_sites(root, &outside, user_base_of(group));
-    if (base)
-        add_sites(root, &outside, base);
-    add_own_version(&own, outside.sites, python->version);
+    add_sites_of_version(&own, sites_below(root, enabled_user_base(group)), python->version);
+    add_sites_of_version(&own, sites_below(root, base_prefix_of(root, python)), python->version);
     return own;
 }
 
-/* pyvenv.cfg comes last, since it does not follow an upgrade of the Python behind it. */
+/* "3.11.2". pyvenv.cfg is the last resort, since it is not updated when the base Python is. */
 static const char *full_version_of(struct root *root, const struct process_group *group)
 {
     const struct python_environment *python = group->python;
@@ -220,7 +100,7 @@ static const char *full_version_of(struct root *root, const struct process_group
     const char *const sources[] = {
         header ? after(read_text(root, header), "#define PY_VERSION ") : NULL,
         program && program->owners.count ? program->owners.items[0]->version : NULL,
-        after(read_text(root, path_join(python->prefix, "pyvenv.cfg")), "\nversion")};
+        after(pyvenv_text(root, python->prefix), "\nversion")};
     EACH_ROW (source, sources) {
         const char *version = first_capture(*source, "(?<version>\\d\\.\\d+\\.\\d+)", "version");
         if (version && equal(version_fields(version, 2), python->version))
@@ -234,23 +114,15 @@ void inspect_python_environment(struct root *root, struct process_group *group)
     if (!group->python)
         return;
     string_list sites = {0};
-    const char *user_libraries = format("%s/lib", user_base_of(group));
+    const char *user_libraries = format("%s/lib", enabled_user_base(group));
+    /* First the sites that the process was seen to load from, which may be outside. */
     EACH (request, group->requests)
         if ((framework_owning_path(request->name) || is_inside(request->name, user_libraries)) &&
             !same_file(root, site_packages_of(request->name), FIRST(group->python->sites)))
             add_unique(&sites, site_packages_of(request->name));
-    add_own_version(&sites, group->python->sites, group->python->version);
+    add_sites_of_version(&sites, group->python->sites, group->python->version);
     find_distributions(root, group->python, with_outside_sites(root, group, sites));
     find_installer(root, group->python, group);
     group->python->full_version = full_version_of(root, group);
-    dependency_list needs = dependencies_in(group->python);
-    EACH (site, sites) {
-        for (const struct framework_kind *kind = framework_kinds;
-             kind < framework_kinds + framework_kind_count; kind++) {
-            struct framework *framework = framework_in(root, needs, pip_index(root, site), kind);
-            if (framework)
-                PUSH(group->python->frameworks, framework)->is_used =
-                    is_used(root, group, kind, site);
-        }
-    }
+    find_installed_frameworks(root, group, sites);
 }

@@ -1,19 +1,14 @@
-/* Python environments and their frameworks, from files alone: nothing is imported. */
+/* Describes a Python environment from its files. No Python is run. */
 #ifndef SYSTEM_PYTHON_ENVIRONMENT_H
 #define SYSTEM_PYTHON_ENVIRONMENT_H
 
-#include "model/snapshot.h"
 #include "system/root.h"
 
-/* NULL if the directory is neither a venv nor a conda prefix, nor holds a site-packages. */
+/* NULL if the directory is not a venv or a conda prefix, and has no site-packages. */
 struct python_environment *python_environment_at(struct root *root, const char *prefix);
-/* `launched_as` is the interpreter's path before links were resolved, which tells a venv. */
-struct python_environment *python_environment_of_group(struct root *root,
-                                                       const struct process_group *group,
-                                                       const char *launched_as);
-/* Lists the installed frameworks, and marks those that the group used. */
+/* Adds the packages, frameworks and installer to group->python, if there is one. */
 void inspect_python_environment(struct root *root, struct process_group *group);
-/* The one that the group's variables select, or NULL. */
-struct python_environment *active_environment(struct root *root, const struct process_group *group);
+/* Where `pip install --user` installs, or NULL. */
+const char *python_user_base(variable_list variables);
 
 #endif

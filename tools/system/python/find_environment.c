@@ -1,6 +1,7 @@
 #include "system/python/find_environment.h"
 
 #include "base/pattern.h"
+#include "system/packages/file_lists.h"
 #include "system/python/environment.h"
 
 #include <stdlib.h>
@@ -8,7 +9,7 @@
 #define USUAL_PLACES ".venv venv .pixi/envs/default .conda env .env .pixi/envs/*"
 #define PROJECT_FILES "pyproject.toml pixi.toml requirements.txt environment.yml setup.py .git"
 #define DEEPEST_IN_IMAGE 5
-#define WITHOUT_ENVIRONMENTS                                                                       \
+#define SKIPPED_IN_IMAGE                                                                           \
     "/proc /sys /dev /run /etc /boot /var/lib /var/cache /usr/share /usr/lib /usr/include "        \
     "*/.cache */.git */node_modules */pkgs */site-packages */dist-packages"
 
@@ -18,6 +19,7 @@ static bool is_environment(struct root *root, const char *directory)
            is_directory(root, path_join(directory, "conda-meta"));
 }
 
+/* True if the environment has an editable install of the project. */
 static bool installs_project(struct root *root, const char *prefix, const char *project)
 {
     string_list paths = find_paths(root, prefix, "lib/python*/site-packages/*.pth");
@@ -25,7 +27,8 @@ static bool installs_project(struct root *root, const char *prefix, const char *
                is_inside(path_join(until(or_else(read_text(root, path), ""), "\n"), "."), project));
 }
 
-/* Poetry names each after the project, with a hash of its path and the Python's version. */
+/* Poetry names a venv after the project, a hash of its path and the Python version. If several
+ * match, the right one has the project installed. */
 static const char *poetry_environment(struct root *root, const char *project)
 {
     const char *name = first_capture(read_text(root, path_join(project, "pyproject.toml")),
@@ -71,6 +74,7 @@ struct python_environment *environment_for_directory(struct root *root, const ch
     return python;
 }
 
+/* The environment of `start`, or else of the nearest project directory above it. */
 static struct python_environment *environment_around(struct root *root, const char *start)
 {
     string_list marks = split(PROJECT_FILES, " ");
@@ -84,18 +88,15 @@ static struct python_environment *environment_around(struct root *root, const ch
 struct python_environment *default_python_environment(struct root *root)
 {
     const char *venv = getenv("VIRTUAL_ENV"), *conda = getenv("CONDA_PREFIX");
-    /* conda activates its base in every shell, so that shows no intent. */
+    /* conda activates its base in every shell, so the user has not chosen it. */
     bool is_base = equal(getenv("CONDA_DEFAULT_ENV"), "base");
-    struct python_environment *choices[] = {
-        venv && *venv ? python_environment_at(root, venv) : NULL,
-        conda && *conda && !is_base ? python_environment_at(root, conda) : NULL,
-        environment_around(root, working_directory())};
-    EACH_ROW (choice, choices)
-        if (*choice)
-            return *choice;
-    return NULL;
+    struct python_environment *python = venv && *venv ? python_environment_at(root, venv) : NULL;
+    if (!python && conda && *conda && !is_base)
+        python = python_environment_at(root, conda);
+    return python ? python : environment_around(root, working_directory());
 }
 
+/* Walks the tree without following links. Inside an environment, only conda's envs/ is entered. */
 static void gather_environments(struct root *root, string_list *found, const char *directory,
                                 int depth)
 {
@@ -106,7 +107,7 @@ static void gather_environments(struct root *root, string_list *found, const cha
     EACH (name, names) {
         const char *path = path_join(directory, name);
         struct stat status;
-        if (depth < DEEPEST_IN_IMAGE && !matches_any(path, WITHOUT_ENVIRONMENTS) &&
+        if (depth < DEEPEST_IN_IMAGE && !matches_any(path, SKIPPED_IN_IMAGE) &&
             lstat(host_path_nofollow(root, path), &status) == 0 && S_ISDIR(status.st_mode))
             gather_environments(root, found, path, depth + 1);
     }
@@ -116,11 +117,50 @@ string_list environments_in_image(struct root *root)
 {
     string_list found = {0};
     gather_environments(root, &found, "/", 0);
-    /* A Python that was built into /usr/local has its own packages; the system's only adds there.
-     */
+    /* site-packages there shows a separate Python; Debian's own uses dist-packages. */
     if (find_paths(root, "/usr/local/lib", "python*/site-packages").count)
         add_unique(&found, "/usr/local");
     if (python_environment_at(root, "/usr"))
         add_unique(&found, "/usr");
     return found;
+}
+
+static struct python_environment *environment_containing(struct root *root, const char *path)
+{
+    const char *site = site_packages_of(path);
+    const char *prefix =
+        site ? directory_of(directory_of(directory_of(site))) : conda_prefix_of(root, path);
+    return prefix ? python_environment_at(root, prefix) : NULL;
+}
+
+struct python_environment *python_environment_of_group(struct root *root,
+                                                       const struct process_group *group,
+                                                       const char *launched_as)
+{
+    struct python_environment *python = NULL;
+    const char *prefix = launched_as ? directory_of(directory_of(launched_as)) : NULL;
+    bool is_python = starts_with(base_name(group->program), "python");
+    if (prefix && path_exists(root, path_join(prefix, "pyvenv.cfg")))
+        python = python_environment_at(root, prefix);
+    else if (is_python &&
+             (python = python_environment_at(root, directory_of(directory_of(group->program)))))
+        python->interpreter = group->program;
+    if (!python && group->program)
+        python = environment_containing(root, group->program);
+    EACH (request, group->requests)
+        if (!python && site_packages_of(request->name))
+            python = environment_containing(root, request->name);
+    if (!python && variable_of(group->variables, "CONDA_PREFIX"))
+        python = python_environment_at(root, variable_of(group->variables, "CONDA_PREFIX"));
+    return python;
+}
+
+struct python_environment *active_environment(struct root *root, const struct process_group *group)
+{
+    const char *prefix = or_else(variable_of(group->variables, "VIRTUAL_ENV"),
+                                 variable_of(group->variables, "CONDA_PREFIX")),
+               *on_path =
+                   find_on_path(root, "python3", variable_of(group->variables, "PATH"), NULL);
+    prefix = or_else(prefix, on_path ? directory_of(directory_of(on_path)) : NULL);
+    return prefix ? python_environment_at(root, prefix) : NULL;
 }

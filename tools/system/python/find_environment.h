@@ -1,16 +1,22 @@
-/* Finding Python environments: a project's, the one that the user means, and those of an image. */
+/* Finds the Python environment of a directory, a project, a process or an image. */
 #ifndef SYSTEM_PYTHON_FIND_ENVIRONMENT_H
 #define SYSTEM_PYTHON_FIND_ENVIRONMENT_H
 
-#include "model/snapshot.h"
 #include "system/root.h"
 
-/* The directory is an environment, or a project that has one. NULL, with the reason, if neither. */
+/* The directory is an environment, or a project that has one. Otherwise NULL, with `error` set. */
 struct python_environment *environment_for_directory(struct root *root, const char *directory,
                                                      const char **error);
-/* The active one, or that of the project around the working directory; or NULL. */
+/* The one that our shell has activated, or that of the project we are in; or NULL. */
 struct python_environment *default_python_environment(struct root *root);
-/* Their prefixes. */
+/* The one that the group ran in, or NULL. `launched_as` is the interpreter's path with its links
+ * unresolved, since a venv's python links to a file outside the venv. */
+struct python_environment *python_environment_of_group(struct root *root,
+                                                       const struct process_group *group,
+                                                       const char *launched_as);
+/* The one that the group's variables select, or NULL. */
+struct python_environment *active_environment(struct root *root, const struct process_group *group);
+/* Returns their prefixes. */
 string_list environments_in_image(struct root *root);
 
 #endif

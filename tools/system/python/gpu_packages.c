@@ -18,22 +18,24 @@ struct entry {
 };
 
 /* The packages of one manager. */
-struct census {
+struct package_set {
     LIST(struct entry) entries;
     struct map by_name;
 };
 
-static void add_index(struct census *census, const struct package_index *index)
+/* Of two packages with one name, the first is the one that Python imports. */
+static void add_index(struct package_set *installed, const struct package_index *index)
 {
     EACH (package, index->packages) {
         const char *name = normal_package_name(package->name);
         struct distribution distribution = {name, package->version, .root = package->root};
-        if (!map_get(&census->by_name, name))
-            map_put(&census->by_name, name,
-                    PUSH(census->entries, NEW(struct entry, distribution, .package = package)));
+        if (!map_get(&installed->by_name, name))
+            map_put(&installed->by_name, name,
+                    PUSH(installed->entries, NEW(struct entry, distribution, .package = package)));
     }
     EACH (listed, index->libraries) {
-        struct entry *entry = map_get(&census->by_name, normal_package_name(listed->package->name));
+        struct entry *entry =
+            map_get(&installed->by_name, normal_package_name(listed->package->name));
         entry->distribution.has_libraries = true;
         if (listed->package->manager == MANAGER_PIP && is_inside(listed->path, index->root))
             add_unique(&entry->distribution.modules,
@@ -41,7 +43,7 @@ static void add_index(struct census *census, const struct package_index *index)
     }
 }
 
-static void read_declarations(struct root *root, struct entry *entry, struct platform platform)
+static void read_requirements(struct root *root, struct entry *entry, struct platform platform)
 {
     const struct package *package = entry->package;
     bool is_conda = package->manager == MANAGER_CONDA;
@@ -71,6 +73,7 @@ static enum distribution_origin origin_of(struct root *root, const struct packag
     return contains(wheel, "-linux_") ? ORIGIN_SOURCE : ORIGIN_INDEX;
 }
 
+/* "cu124" of 2.6.0+cu124. Some wheels have the tag only in their version.py. */
 static const char *build_tag_of(struct root *root, const struct distribution *distribution)
 {
     if (after(distribution->version, "+") || !has_tagged_builds(distribution->name))
@@ -79,15 +82,17 @@ static const char *build_tag_of(struct root *root, const struct distribution *di
     return first_capture(read_text(root, path), "__version__ = '[^'+]*\\+(?<tag>[^']+)", "tag");
 }
 
-/* A conflict outside the stack is kept too, because the program's error may turn out to name it. */
-static void keep_requirements(struct root *root, struct census *census, struct entry *entry)
+/* Keeps each requirement of the entry that is on a GPU package or is not met, and the packages on
+ * both its sides. A conflict between other packages is kept because the program's error may name
+ * it. */
+static void keep_requirements(struct root *root, struct package_set *installed, struct entry *entry)
 {
     struct distribution *own = &entry->distribution;
-    bool is_of_stack = is_stack_package(own->name);
+    bool is_for_gpu = is_stack_package(own->name);
     EACH (requirement, entry->declared) {
-        if (requirement->under_extra && !is_of_stack)
+        if (requirement->under_extra && !is_for_gpu)
             continue;
-        struct entry *target = map_get(&census->by_name, requirement->name);
+        struct entry *target = map_get(&installed->by_name, requirement->name);
         bool is_unmet = target && !requirement->under_extra &&
                         !admits(requirement->specifier, target->distribution.version);
         if (!is_unmet && !is_stack_package(requirement->name))
@@ -106,42 +111,47 @@ static void keep_requirements(struct root *root, struct census *census, struct e
     }
 }
 
-static bool is_bystander(const struct entry *entry)
+static bool is_low_priority(const struct entry *entry)
 {
     return !entry->is_in_conflict && !is_stack_package(entry->distribution.name);
 }
 
-/* Bystanders, which only require a GPU package and get it, are left out first. */
-static void keep_at_most(struct root *root, struct census *census, size_t most)
+/* Packages that only require a GPU package, and are in no conflict, are the first to be left
+ * out. */
+static void keep_at_most(struct root *root, struct package_set *installed, size_t most)
 {
     size_t kept = 0;
-    EACH (entry, census->entries)
-        if (entry->is_kept && !is_bystander(entry))
+    EACH (entry, installed->entries)
+        if (entry->is_kept && !is_low_priority(entry))
             entry->is_kept = kept++ < most;
-    EACH (entry, census->entries)
-        if (entry->is_kept && is_bystander(entry))
+    EACH (entry, installed->entries)
+        if (entry->is_kept && is_low_priority(entry))
             entry->is_kept = kept++ < most;
     if (kept > most)
         note_limit(root, format("%zu packages past the limit of %d were left out", kept - most,
                                 MOST_DISTRIBUTIONS));
 }
 
-static void take_census(struct root *root, struct python_environment *python, struct census *census)
+/* Adds the packages that are worth keeping to the environment. Requirements are read only if some
+ * GPU package is installed. */
+static void select_packages(struct root *root, struct python_environment *python,
+                            struct package_set *installed)
 {
     struct utsname names = {0};
     uname(&names);
-    bool has_stack = ANY(entry, census->entries, is_stack_package(entry->distribution.name));
-    EACH (entry, census->entries) {
+    bool has_gpu_package =
+        ANY(entry, installed->entries, is_stack_package(entry->distribution.name));
+    EACH (entry, installed->entries) {
         entry->is_kept |= is_asked_for_in_tickets(entry->distribution.name);
-        if (!has_stack)
+        if (!has_gpu_package)
             continue;
         bool skips_extras = !is_stack_package(entry->distribution.name);
-        read_declarations(root, entry,
+        read_requirements(root, entry,
                           (struct platform){python->version, names.machine, skips_extras});
-        keep_requirements(root, census, entry);
+        keep_requirements(root, installed, entry);
     }
-    keep_at_most(root, census, MOST_DISTRIBUTIONS - python->distributions.count);
-    EACH (entry, census->entries) {
+    keep_at_most(root, installed, MOST_DISTRIBUTIONS - python->distributions.count);
+    EACH (entry, installed->entries) {
         if (!entry->is_kept)
             continue;
         struct distribution *kept = PUSH(python->distributions, &entry->distribution);
@@ -155,11 +165,11 @@ static void take_census(struct root *root, struct python_environment *python, st
 
 void find_distributions(struct root *root, struct python_environment *python, string_list sites)
 {
-    struct census pip = {0}, conda = {0};
+    struct package_set pip = {0}, conda = {0};
     EACH (site, sites)
         add_index(&pip, pip_index(root, site));
-    take_census(root, python, &pip);
+    select_packages(root, python, &pip);
     if (python->kind == ENVIRONMENT_CONDA)
         add_index(&conda, conda_index(root, python->prefix));
-    take_census(root, python, &conda);
+    select_packages(root, python, &conda);
 }

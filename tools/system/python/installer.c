@@ -2,24 +2,12 @@
 
 #include "base/json.h"
 #include "base/pattern.h"
+#include "system/python/pyvenv.h"
 
 /* Where their own installers put uv, Poetry and pixi, below the home directory. */
 #define USUAL_TOOL_DIRECTORIES ".local/bin:.cargo/bin:.pixi/bin"
 
-static const char *venv_setting(struct root *root, const struct python_environment *python,
-                                const char *name)
-{
-    const char *text = format("\n%s", read_text(root, path_join(python->prefix, "pyvenv.cfg")));
-    return until(after(text, format("\n%s = ", name)), "\r\n");
-}
-
-const char *base_prefix_of(struct root *root, const struct python_environment *python)
-{
-    const char *home = venv_setting(root, python, "home");
-    return home ? directory_of(home) : NULL;
-}
-
-/* The bare name if PATH has it, or else its path; NULL if it is nowhere. */
+/* The command as the user would type it: its name if PATH has it, or else its path; or NULL. */
 static const char *command_named(struct root *root, const struct process_group *group,
                                  const char *name)
 {
@@ -33,7 +21,8 @@ static const char *command_named(struct root *root, const struct process_group *
         home ? find_on_path(root, name, USUAL_TOOL_DIRECTORIES, home) : NULL);
 }
 
-/* conda is often only a function of the interactive shell, and its history has its path. */
+/* conda is often a function of the interactive shell and not on PATH, but the environment's history
+ * records the program that created it. */
 static const char *conda_command_for(struct root *root, const struct process_group *group,
                                      const char *prefix)
 {
@@ -59,14 +48,17 @@ static bool has_pip(struct root *root, const char *prefix, const char *version)
            is_directory(root, path_join(prefix, "lib/python3/dist-packages/pip"));
 }
 
+/* Prefers the tool that made the environment. A venv without pip needs uv, ensurepip, or the pip of
+ * its base Python. */
 static void choose_installer(struct root *root, struct python_environment *python,
                              const struct process_group *group)
 {
     const char *uv = command_named(root, group, "uv"), *base = base_prefix_of(root, python),
-               *version = version_fields(venv_setting(root, python, "version"), 2);
+               *version = version_fields(pyvenv_value(root, python->prefix, "version"), 2);
     bool lacks_pip = !has_pip(root, python->prefix, "*");
     python->installer = INSTALLER_PIP;
-    if (python->kind == ENVIRONMENT_UV ? uv || lacks_pip : uv && lacks_pip && base) {
+    bool uses_uv = python->kind == ENVIRONMENT_UV ? uv || lacks_pip : uv && lacks_pip && base;
+    if (uses_uv) {
         python->installer = INSTALLER_UV;
         python->installer_command = uv;
     } else if (lacks_pip && base && version) {
@@ -89,7 +81,7 @@ static const char *pixi_manifest(struct root *root, const char *prefix)
     return path;
 }
 
-/* Poetry keeps its venvs in a directory of its own, unless it is told otherwise. */
+/* For a venv in Poetry's own directory: the nearest directory upward that has a poetry.lock. */
 static const char *poetry_project(struct root *root, const char *prefix, const char *directory)
 {
     if (!contains(prefix, "/pypoetry/virtualenvs/"))
@@ -100,7 +92,7 @@ static const char *poetry_project(struct root *root, const char *prefix, const c
     return NULL;
 }
 
-/* Returns the file that names the project's own requirements, or NULL. */
+/* Sets the environment's project. Returns the file that lists its requirements, or NULL. */
 static const char *find_project(struct root *root, struct python_environment *python,
                                 const struct process_group *group)
 {
@@ -127,7 +119,8 @@ static const char *find_project(struct root *root, struct python_environment *py
                                                 : path_join(python->project, "pyproject.toml");
 }
 
-/* A requirement is a quoted string of a list, or in Poetry's and pixi's own tables a key. */
+/* Marks the packages that the project's file names. A requirement there is a quoted string in a
+ * list, or a key in Poetry's or pixi's own tables. */
 static void mark_declared(struct python_environment *python, const char *manifest)
 {
     struct search search = search_for("(?m)(^|[\\[,]\\s*['\"])(?<name>[\\w.-]+)", manifest);

@@ -1,4 +1,5 @@
-/* What installs packages into an environment, and what would undo that. */
+/* Finds the tool that installs packages into an environment (pip, uv or conda), and the project
+ * whose lock file would undo such an install. */
 #ifndef SYSTEM_PYTHON_INSTALLER_H
 #define SYSTEM_PYTHON_INSTALLER_H
 
@@ -7,7 +8,5 @@
 
 void find_installer(struct root *root, struct python_environment *python,
                     const struct process_group *group);
-/* The Python that made a venv, or NULL. */
-const char *base_prefix_of(struct root *root, const struct python_environment *python);
 
 #endif

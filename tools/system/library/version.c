@@ -1,0 +1,96 @@
+#include "system/library/version.h"
+
+#include "knowledge/build_tools.h"
+#include "knowledge/libraries.h"
+#include "knowledge/releases.h"
+
+#include <ctype.h>
+
+/* "12.4.5.8" of libcublas.so.12.4.5.8, if that says more than the soname. */
+static const char *version_in_name(struct root *root, const struct library *library)
+{
+    const char *suffix = library_suffix(real_path(root, library->path));
+    size_t fields = split(suffix, ".").count;
+    bool is_longer =
+        fields > split(library_suffix(or_else(library->soname, library->name)), ".").count;
+    /* Jetson and WSL call every driver libcuda.so.1.1. */
+    return fields >= 2 && is_longer && !(is_driver_library(library->name) && equal(suffix, "1.1"))
+               ? suffix
+               : NULL;
+}
+
+/* The version of the library's package, unless that only bundles the library, as a framework does,
+ * or the file has been replaced. */
+static const char *version_of_own_package(const struct library *library,
+                                          const struct cuda_library *kind)
+{
+    const struct package *owner = FIRST(library->owners);
+    if (!owner || (owner->listed_size && owner->listed_size != library->size))
+        return NULL;
+    const char *core = until(library_stem(library->name) + strlen("lib"), "_-.");
+    bool is_own = starts_with(owner->name, kind->pip) || contains(owner->name, kind->conda) ||
+                  strcasestr(owner->name, core);
+    return is_own && kind->origin != FROM_DRIVER
+               ? version_fields(or_else(after(owner->version, ":"), owner->version), 4)
+               : NULL;
+}
+
+static struct bytes constants_of(const struct elf_file *file)
+{
+    struct bytes constants = elf_section(file, ".rodata");
+    return constants.size || file->image.size > SMALL_FILE ? constants : file->image;
+}
+
+static const char *version_after_marker(const struct elf_file *file, const char *marker)
+{
+    for (struct bytes rest = constants_of(file); (rest = bytes_after(rest, marker)).data;) {
+        const char *text = copy_start(rest, 48);
+        if (!isdigit((unsigned char)*text) ||
+            (equal(marker, "Version ") && !contains(text, ". Copyright")))
+            continue;
+        return version_fields(replace_all(or_else(after(text, ", V"), text), "_", "."), 4);
+    }
+    return NULL;
+}
+
+/* cudart has no version string, but cudaRuntimeGetVersion stores a constant through its argument:
+ * C7 07 is `movl $N, (%rdi)`. N counts if it is the only plausible one, and agrees with the
+ * soname. */
+static const char *version_in_runtime_code(const struct elf_file *file)
+{
+    const char *found = NULL, *end = file->image.data + file->image.size;
+    if (NATIVE_MACHINE != EM_X86_64 || file->image.size > SMALL_FILE || file->image.size < 8)
+        return NULL;
+    for (const char *at = file->image.data;
+         at < end - 6 && (at = memmem(at, (size_t)(end - 4 - at), "\xC7\x07", 2)); at++) {
+        uint32_t value;
+        memcpy(&value, at + 2, sizeof value);
+        if (value < 3000 || value >= 30000 || value % 10)
+            continue;
+        if (found && !equal(found, release_of_api_version(value)))
+            return NULL;
+        found = release_of_api_version(value);
+    }
+    return leading_number(found) == leading_number(library_suffix(file->soname)) ? found : NULL;
+}
+
+void find_library_version(struct root *root, struct library *library, const struct elf_file *file)
+{
+    const struct cuda_library *kind = cuda_library_named(or_else(library->soname, library->name));
+    if (library->state != FILE_OK || library->is_stub || library->has_changed)
+        return;
+    library->version = or_else(library->version, version_in_name(root, library));
+    if (kind && !library->version)
+        library->version = version_of_own_package(library, kind);
+    if (kind && kind->version_marker && !library->version)
+        library->version = version_after_marker(file, kind->version_marker);
+    if (equal(library_stem(library->name), "libcudart") && !library->version)
+        library->version = version_in_runtime_code(file);
+    if (is_cuda_tool(library->name))
+        library->version = version_after_marker(file, COMPILER_MARKER);
+    if (is_driver_library(library->name)) {
+        const char *level = after(after(file->driver_note, "\"CUDA version\""), "\"");
+        library->driver_release =
+            level ? version_fields(level, 2) : release_of_driver(library->version);
+    }
+}
