@@ -188,9 +188,10 @@ void finish_group(struct root *root, struct process_group *group)
     add_all(&others, group->inconsistent_files);
     find_owners_and_versions(root, libraries_to_identify(group));
     find_owners_and_versions(root, others);
-    if (group->python && !group->python->needs)
+    if (group->python && !group->python->dependencies)
         inspect_python_environment(root, group);
-    if (group->python && group->python->needs && group->python->needs->count >= MOST_DEPENDENCIES)
+    if (group->python && group->python->dependencies &&
+        group->python->dependencies->count >= MOST_DEPENDENCIES)
         note_limit(root, format("the packages' requirements past the limit of %d were left out",
                                 MOST_DEPENDENCIES));
     if (!group->lacks_device_code) /* last, since other threads are at it meanwhile */

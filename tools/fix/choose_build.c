@@ -6,20 +6,35 @@
 #include "query/gpu.h"
 #include "query/packages.h"
 
-bool cannot_run_here(const struct process_group *group, const struct framework *framework)
+static bool has_dropped_gpu(const char *cuda, long capability)
 {
-    const char *last = last_release_for_gpu(oldest_gpu(group));
-    return is_too_new_for_driver(group, framework) ||
-           (last && leading_number(framework->cuda) > leading_number(last));
+    const char *last = last_release_for_gpu(capability);
+    return last && leading_number(cuda) > leading_number(last);
 }
 
-/* PTX does not count: a build's own may compile, but its libraries predate the GPU. */
+bool cannot_run_here(const struct process_group *group, const struct framework *framework)
+{
+    return is_too_new_for_driver(group, framework) ||
+           has_dropped_gpu(framework->cuda, oldest_gpu(group));
+}
+
+bool excludes_build(const struct process_group *group, const struct dependency *dependency,
+                    const struct framework *framework, const struct framework_build *build)
+{
+    return is_dependency_on_framework(dependency) && !dependency->is_optional &&
+           framework_of_package(group, dependency->installed) == framework &&
+           !admits(dependency->specifier, build->version);
+}
+
+/* A build's PTX does not count. It may compile for a newer GPU, but the CUDA libraries that
+ * come with the build still lack that GPU. */
 static bool runs_on(const struct framework_build *build, long capability)
 {
-    const char *first = first_release_for_gpu(capability), *last = last_release_for_gpu(capability);
+    const char *first = first_release_for_gpu(capability);
     string_list targets = split(build->targets, " ");
-    if (!first || (last && leading_number(build->cuda) > leading_number(last)) ||
-        compare_versions(build->cudnn, first_cudnn_without(capability) ?: "99") >= 0)
+    const char *cudnn_limit = first_cudnn_without(capability);
+    if (!first || has_dropped_gpu(build->cuda, capability) ||
+        (cudnn_limit && compare_versions(build->cudnn, cudnn_limit) >= 0))
         return false;
     if (!targets.count)
         return leading_number(build->cuda) >= leading_number(first);
@@ -30,17 +45,18 @@ static bool runs_on(const struct framework_build *build, long capability)
 static bool fits_machine(const struct process_group *group, const struct framework_build *build)
 {
     const struct machine *machine = group->machine;
-    const char *level = driver_cuda_version(group);
+    const char *driver_cuda = driver_cuda_version(group);
     int python = leading_number(after(group->python->version, "3."));
     gpu_list gpus = gpus_of(group);
     return (!machine->kernel || ends_with(machine->kernel, "x86_64")) &&
            (!machine->glibc || compare_versions(machine->glibc, build->glibc) >= 0) &&
            (!python || (python >= build->first_python && python <= build->last_python)) &&
-           (!level || driver_runs_runtime(level, build->cuda)) &&
+           (!driver_cuda || driver_runs_runtime(driver_cuda, build->cuda)) &&
            !ANY(gpu, gpus, gpu->capability && !runs_on(build, gpu->capability));
 }
 
-/* An environment has room for one cuDNN wheel, whichever CUDA it is for. */
+/* An environment has only one cuDNN wheel, so the new build and the other framework must agree
+ * on CUDA's major and cuDNN's. Whichever of them pins cuDNN must not pin it below the other's. */
 static bool can_share_cudnn(const struct process_group *group, const struct framework_build *build,
                             const struct framework *other)
 {
@@ -58,24 +74,23 @@ static bool can_share_cudnn(const struct process_group *group, const struct fram
 
 static bool has_cudnn_wheel(const struct process_group *group, const struct framework *framework)
 {
-    dependency_list needs = dependencies_in(group->python);
-    return ANY(need, needs,
-               need->installed && starts_with(need->name, "nvidia-cudnn") &&
-                   !has_wrong_version(need) && framework_of_package(group, need->by) == framework);
+    dependency_list dependencies = dependencies_of(group, framework);
+    return ANY(each, dependencies,
+               each->installed && starts_with(each->name, "nvidia-cudnn") &&
+                   !has_wrong_version(each));
 }
 
-static bool fits_neighbours(const struct process_group *group, const struct framework *framework,
-                            const struct framework_build *build,
-                            struct build_constraints constraints)
+static bool fits_other_packages(const struct process_group *group,
+                                const struct framework *framework,
+                                const struct framework_build *build,
+                                struct build_constraints constraints)
 {
-    dependency_list needs = dependencies_in(group->python);
-    EACH (need, needs) {
-        bool moves_along = is_companion(need->by->name) || constraints.may_move_dependents;
-        if (is_dependency_on_framework(need) &&
-            framework_of_package(group, need->installed) == framework && !need->is_optional &&
-            !moves_along && !admits(need->specifier, build->version))
+    dependency_list dependencies = dependencies_in(group->python);
+    EACH (dependency, dependencies)
+        if (!constraints.may_move_dependents &&
+            excludes_build(group, dependency, framework, build) &&
+            !is_companion(dependency->by->name))
             return false;
-    }
     return !ANY(other, group->python->frameworks,
                 !equal(other->title, framework->title) &&
                     (constraints.is_nearest || has_cudnn_wheel(group, other)) &&
@@ -95,28 +110,28 @@ static bool meets_constraints(const struct framework *framework,
            (!constraints.cuda_major || constraints.cuda_major == leading_number(build->cuda));
 }
 
+/* Compares two builds by each preference in turn. */
 static bool is_better(const struct process_group *group, const struct framework *framework,
                       struct build_constraints constraints, const struct framework_build *left,
                       const struct framework_build *right)
 {
-    const char *level = or_else(driver_cuda_version(group), "99");
+    /* -1 for a downgrade, 0 for the installed release, 1 for an upgrade. */
     int left_step = compare_package_versions(left->version, framework->version),
         right_step = compare_package_versions(right->version, framework->version),
-        age = compare_package_versions(left->version, right->version),
-        cuda = compare_versions(left->cuda, right->cuda);
-    /* A build within the driver's own release can also have its PTX compiled. */
-    bool left_is_within = compare_versions(left->cuda, level) <= 0,
-         right_is_within = compare_versions(right->cuda, level) <= 0;
-    const int keys[] = {!left_step - !right_step,
-                        constraints.is_nearest ? left_step - right_step : 0,
-                        constraints.is_nearest && left_step > 0 ? -age : age,
-                        !left->tag - !right->tag,
-                        left_is_within - right_is_within,
-                        left_is_within ? cuda : -cuda};
-    EACH_ROW (key, keys)
-        if (*key)
-            return *key > 0;
-    return false;
+        version_order = compare_package_versions(left->version, right->version);
+    if (left_step != right_step)
+        return left_step == 0 || (right_step != 0 && left_step > 0);
+    if (version_order)
+        return constraints.is_nearest && left_step > 0 ? version_order < 0 : version_order > 0;
+    if (!left->tag != !right->tag)
+        return !left->tag;
+    /* The driver can compile a build's PTX only if the build's CUDA is not newer than its own. */
+    const char *driver_cuda = or_else(driver_cuda_version(group), "99");
+    bool left_is_supported = compare_versions(left->cuda, driver_cuda) <= 0;
+    if (left_is_supported != (compare_versions(right->cuda, driver_cuda) <= 0))
+        return left_is_supported;
+    int cuda_order = compare_versions(left->cuda, right->cuda);
+    return left_is_supported ? cuda_order > 0 : cuda_order < 0;
 }
 
 const struct framework_build *fitting_build(const struct process_group *group,
@@ -128,7 +143,7 @@ const struct framework_build *fitting_build(const struct process_group *group,
     EACH (build, builds)
         if (framework->manager == MANAGER_PIP && meets_constraints(framework, build, constraints) &&
             (!best || is_better(group, framework, constraints, build, best)) &&
-            fits_machine(group, build) && fits_neighbours(group, framework, build, constraints))
+            fits_machine(group, build) && fits_other_packages(group, framework, build, constraints))
             best = build;
     return best;
 }

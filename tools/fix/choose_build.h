@@ -1,24 +1,29 @@
-/* Which build of a framework suits this driver, GPU, Python and the packages beside it. */
+/* Chooses the build of a framework that suits the driver, the GPU, Python and the other packages.
+ */
 #ifndef FIX_CHOOSE_BUILD_H
 #define FIX_CHOOSE_BUILD_H
 
 #include "knowledge/framework_builds.h"
 #include "model/snapshot.h"
 
-/* With none of these, the installed release wins, and after it the newest. */
+/* With none of these set, another build of the installed release is preferred, and then the newest.
+ */
 struct build_constraints {
     const char *version;
     int cuda_major;
-    bool is_nearest; /* the next release up, or else the next one down */
-    bool needs_usual_index;
-    bool may_move_dependents; /* which pin the installed release */
+    bool is_nearest;          /* prefer the next newer release, and then the next older one */
+    bool needs_usual_index;   /* only builds on PyPI */
+    bool may_move_dependents; /* packages that pin the installed release may be changed too */
 };
 
-/* Never the installed build. NULL if the tables have none. */
+/* The best build other than the installed one; NULL if the tables have none that fits. */
 const struct framework_build *fitting_build(const struct process_group *group,
                                             const struct framework *framework,
                                             struct build_constraints constraints);
-/* The driver cannot run its CUDA, or that has dropped the GPU. */
+/* True if the framework's CUDA is too new for the driver, or has dropped the GPU. */
 bool cannot_run_here(const struct process_group *group, const struct framework *framework);
+/* True if this is another package's dependency on the framework, and the build does not meet it. */
+bool excludes_build(const struct process_group *group, const struct dependency *dependency,
+                    const struct framework *framework, const struct framework_build *build);
 
 #endif

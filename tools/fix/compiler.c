@@ -6,35 +6,35 @@
 
 #define DEFAULT_PATH "/usr/bin:/bin"
 
-static const char *path_of(const struct process_group *group)
+static const char *path_variable(const struct process_group *group)
 {
     return or_else(variable_of(group->variables, "PATH"), DEFAULT_PATH);
 }
 
 struct fix *propose_for_build(struct finding *finding, const char *variable, const char *value,
-                              const struct library *goal, const char *summary)
+                              const struct library *file, const char *summary)
 {
     const struct process_group *group = finding->group;
-    bool is_own_doing =
+    bool is_set_by_program =
         !equal(latest_variable_of(group, variable), variable_of(group->variables, variable));
-    if (is_own_doing)
+    if (is_set_by_program)
         advise(finding, NULL, "the program sets %s itself, so change it there: %s", variable,
                summary);
-    if (is_own_doing || !is_safe_to_offer(finding, goal) || strchr(goal->path, ':'))
+    if (is_set_by_program || !is_safe_to_offer(finding, file) || strchr(file->path, ':'))
         return NEW(struct fix, 0);
     struct fix *proposal = propose(finding, variable, value, summary);
-    PUSH(proposal->expected, goal->path);
+    PUSH(proposal->expected, file->path);
     return proposal;
 }
 
 struct fix *propose_appending(struct finding *finding, const char *variable, const char *directory,
-                              const struct library *goal)
+                              const struct library *file)
 {
     string_list entries = variable_entries(finding->group, variable);
     if (equal(variable, "PATH") && !variable_of(finding->group->variables, "PATH"))
         entries = split(DEFAULT_PATH, ":");
     add_unique(&entries, directory);
-    return propose_for_build(finding, variable, join(entries, ":"), goal,
+    return propose_for_build(finding, variable, join(entries, ":"), file,
                              format("add %s to %s", directory, variable));
 }
 
@@ -45,19 +45,22 @@ const char *xla_flags_with_toolkit(const char *xla_flags, const char *toolkit)
 
 void propose_toolkit(struct finding *finding, const struct library *tool, const char *target)
 {
-    const char *bin = directory_of(tool->path), *top = directory_of(bin);
+    const char *bin = directory_of(tool->path), *toolkit = directory_of(bin);
     const struct test_build *build =
         equal(tool->name, "nvcc") ? NEW(struct test_build, "nvcc", .target = target) : NULL;
-    struct fix *both =
-        propose_for_build(finding, "CUDA_HOME", top, tool, format("use the toolkit in %s", top));
-    set_variable(&both->changes, "PATH", format("%s:%s", bin, path_of(finding->group)));
+    struct fix *both = propose_for_build(finding, "CUDA_HOME", toolkit, tool,
+                                         format("use the toolkit in %s", toolkit));
+    set_variable(&both->changes, "PATH", format("%s:%s", bin, path_variable(finding->group)));
     both->build = build;
     if (both->expected.count)
-        propose_for_build(finding, "CUDA_HOME", top, tool, format("point CUDA_HOME at %s", top))
+        propose_for_build(finding, "CUDA_HOME", toolkit, tool,
+                          format("point CUDA_HOME at %s", toolkit))
             ->build = build;
 }
 
-static const char *release_for(struct toolkit_constraints wanted)
+/* The framework's CUDA if it compiles for the GPU; or else the last release that does, for an old
+ * GPU, and the first that can be installed, for a new one. */
+static const char *toolkit_release_for(struct toolkit_constraints wanted)
 {
     const char *last = last_release_for_gpu(leading_number(wanted.target)),
                *first = first_release_for_target(wanted.target);
@@ -68,44 +71,43 @@ static const char *release_for(struct toolkit_constraints wanted)
     return compare_versions(first, "12.0") < 0 ? "12.0" : first;
 }
 
-static void point_at(const struct finding *finding, struct fix *fix, const char *top,
-                     const char *variable)
+static void point_at_toolkit(const struct finding *finding, struct fix *fix, const char *toolkit,
+                             const char *variable)
 {
-    const char *path = path_of(finding->group),
+    const char *path = path_variable(finding->group),
                *flags = variable_of(finding->group->variables, "XLA_FLAGS");
-    if (!top || *top != '/' || strpbrk(top, ": "))
+    if (!toolkit || *toolkit != '/' || strpbrk(toolkit, ": "))
         return;
     if (equal(variable, "XLA_FLAGS")) {
-        set_variable(&fix->changes, variable, xla_flags_with_toolkit(flags, top));
+        set_variable(&fix->changes, variable, xla_flags_with_toolkit(flags, toolkit));
     } else if (variable) {
-        set_variable(&fix->changes, variable, format("%s/bin/ptxas", top));
+        set_variable(&fix->changes, variable, format("%s/bin/ptxas", toolkit));
     } else {
-        set_variable(&fix->changes, "CUDA_HOME", top);
-        if (!starts_with(path, format("%s/bin:", top)))
-            set_variable(&fix->changes, "PATH", format("%s/bin:%s", top, path));
+        set_variable(&fix->changes, "CUDA_HOME", toolkit);
+        if (!starts_with(path, format("%s/bin:", toolkit)))
+            set_variable(&fix->changes, "PATH", format("%s/bin:%s", toolkit, path));
     }
 }
 
-/* nvcc rejects the headers of another minor release, and its wheel does not pin its own parts.
- * Before CUDA 13 that wheel held only ptxas and libdevice, and conda-forge has no compiler before
- * 12. */
+/* nvcc rejects the headers of another minor release, so installed headers decide the minor. */
+static const char *compiler_release(const struct python_environment *python, const char *cuda)
+{
+    const struct distribution *headers = distribution_named(python, "nvidia-cuda-runtime", false);
+    bool headers_fit =
+        headers && (!cuda || leading_number(headers->version) == leading_number(cuda));
+    return version_fields(headers_fit ? headers->version : cuda, 2);
+}
+
+/* conda-forge has the compiler from CUDA 12. pip has it from CUDA 13, in three wheels that do not
+ * pin each other; its wheel for CUDA 12 has only ptxas and libdevice. */
 void advise_installing_compiler(struct finding *finding, const char *cuda, const char *variable,
                                 const char *part)
 {
     const struct python_environment *python = finding->group->python;
-    const struct distribution *headers = distribution_named(python, "nvidia-cuda-runtime", false);
-    const char *release =
-                   version_fields(headers && leading_number(headers->version) ==
-                                                 leading_number(or_else(cuda, headers->version))
-                                      ? headers->version
-                                      : cuda,
-                                  2),
+    const char *release = compiler_release(python, cuda),
                *site = python ? FIRST(python->sites) : NULL,
-               *home = variable_of(finding->group->variables, "HOME"), *top;
+               *home = variable_of(finding->group->variables, "HOME"), *toolkit;
     int major = leading_number(release);
-    string_list packages =
-        split(format("cuda-nvcc%s", if_known(" cuda-version=", release, "")), " ");
-    struct fix *fix;
     if (major && major < 12) {
         advise(finding, NULL,
                "install the toolkit of CUDA %s from NVIDIA's archive, point CUDA_HOME at it, and "
@@ -113,24 +115,26 @@ void advise_installing_compiler(struct finding *finding, const char *cuda, const
                release);
         return;
     }
+    string_list from_conda =
+        split(format("cuda-nvcc%s", if_known(" cuda-version=", release, "")), " ");
+    struct fix *fix;
     if (python && python->kind == ENVIRONMENT_CONDA) {
-        fix = package_fix(PACKAGES_INSTALL, MANAGER_CONDA, python->prefix, packages);
-        top = python->prefix;
+        fix = conda_fix(python->prefix, from_conda);
+        toolkit = python->prefix;
     } else if (python && major >= 13 && major <= newest_known_cuda_major() &&
                contains(release, ".")) {
-        const char *wheels = "nvidia-cuda-nvcc@ nvidia-nvvm@ nvidia-cuda-crt@";
-        fix = package_fix(PACKAGES_INSTALL, MANAGER_PIP, NULL,
-                          split(replace_all(wheels, "@", format("==%s.*", release)), " "));
-        top = if_known("", site, format("/nvidia/cu%d", major));
+        fix = pip_fix(split(format("nvidia-cuda-nvcc==%s.* nvidia-nvvm==%s.* nvidia-cuda-crt==%s.*",
+                                   release, release, release),
+                            " "));
+        toolkit = if_known("", site, format("/nvidia/cu%d", major));
     } else if (python && major == 12 && matches_any(part, "ptxas " LIBDEVICE)) {
-        fix = package_fix(PACKAGES_INSTALL, MANAGER_PIP, NULL,
-                          LIST_OF(string_list, format("nvidia-cuda-nvcc-cu12==%s.*", release)));
-        top = if_known("", site, "/nvidia/cuda_nvcc");
+        fix = pip_fix(split(format("nvidia-cuda-nvcc-cu12==%s.*", release), ""));
+        toolkit = if_known("", site, "/nvidia/cuda_nvcc");
     } else {
-        fix = new_prefix_fix(packages);
-        top = home ? path_join(home, fix->packages.prefix) : NULL;
+        fix = new_prefix_fix(from_conda);
+        toolkit = home ? path_join(home, fix->packages.prefix) : NULL;
     }
-    point_at(finding, fix, top, variable);
+    point_at_toolkit(finding, fix, toolkit, variable);
     advise(finding, fix,
            "install the compiler of CUDA%s, from NVIDIA's toolkit or as below, and point the "
            "program at it",
@@ -141,7 +145,7 @@ void offer_fitting_tool(struct finding *finding, const struct symptom *symptom, 
 {
     const struct library *better = fitting_tool(symptom, name), *used = tool_in_use(symptom, name);
     struct toolkit_constraints wanted = constraints_for_tool(symptom, name);
-    const char *release = release_for(wanted), *variable = NULL;
+    const char *release = toolkit_release_for(wanted), *variable = NULL;
     if (is_triton_ptxas(used))
         variable =
             contains(used->name, "blackwell") ? "TRITON_PTXAS_BLACKWELL_PATH" : "TRITON_PTXAS_PATH";
@@ -157,7 +161,7 @@ void offer_fitting_tool(struct finding *finding, const struct symptom *symptom, 
                                    variable, name);
     else if (!variable)
         advise(finding, NULL,
-               "no nvcc serves both CUDA %s and sm_%s: install a build of the framework for CUDA "
+               "no nvcc supports both CUDA %s and sm_%s: install a build of the framework for CUDA "
                "%s, with its toolkit",
                wanted.cuda, wanted.target, release);
     if (variable)

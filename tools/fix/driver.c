@@ -8,12 +8,12 @@ static bool is_usable_compat(const struct library *copy)
     return copy->state == FILE_OK && copy->version && is_compat_driver(copy);
 }
 
+/* The caveat about GeForce cards, unless --gpu names only data-centre GPUs. */
 static const char *gpu_condition(const struct process_group *group)
 {
-    return group->assumed_gpus.count &&
-                   !ANY(gpu, group->assumed_gpus, !is_only_in_data_centres(gpu->capability))
-               ? ""
-               : ", on a data-centre GPU; on a GeForce it fails with error 804";
+    bool is_data_centre = group->assumed_gpus.count &&
+                          !ANY(gpu, group->assumed_gpus, !is_only_in_data_centres(gpu->capability));
+    return is_data_centre ? "" : ", on a data-centre GPU; on a GeForce it fails with error 804";
 }
 
 void offer_compat_driver(struct finding *finding, const char *release)
@@ -37,11 +37,12 @@ static const char *effect_of(const struct process_group *group, const struct lib
     const struct library *driver = driver_in_use(group);
     const char *node = group->machine->module_version;
     bool is_in_use = driver && is_compat_driver(driver) && equal(driver->version, compat->version);
-    /* "535" names a branch, and no release of it. */
-    int age = compare_versions(version_fields(compat->version, (int)split(node, ".").count), node);
-    if (!age)
+    /* --driver may give only a branch, such as "535", so only that many fields are compared. */
+    int order =
+        compare_versions(version_fields(compat->version, (int)split(node, ".").count), node);
+    if (!order)
         return "is of the node's own version, and neither helps nor harms";
-    if (age < 0)
+    if (order < 0)
         return is_in_use ? "is older than the node's and comes first, so it harms"
                          : "is older than the node's, and would harm: keep it off the library path";
     return format("is newer than the node's, and %s with CUDA up to %s%s",

@@ -1,12 +1,12 @@
-/* What a forward-compatibility driver on disk would do on the node that --driver describes. */
+/* Advice on the driver: how to get one, and whether a forward-compatibility driver would help. */
 #ifndef FIX_DRIVER_H
 #define FIX_DRIVER_H
 
 #include "model/finding.h"
 
-/* Offers one that supports that CUDA, if there is one. */
+/* Under --driver, offers a forward-compatibility driver on disk that supports this CUDA. */
 void offer_compat_driver(struct finding *finding, const char *release);
-/* A sentence on each. */
+/* Under --driver, a sentence on what each forward-compatibility driver on disk would do. */
 string_list compat_driver_effects(const struct snapshot *snapshot);
 void advise_getting_driver(struct finding *finding);
 

@@ -26,7 +26,7 @@ bool is_safe_to_offer(struct finding *finding, const struct library *library)
     return !library->is_replaceable;
 }
 
-/* The loader has no quoting, so some names cannot stand in its lists. */
+/* The loader's lists have no quoting, so a path in them can hold no separator and no $ORIGIN. */
 static bool can_be_listed(const char *path, const char *separators)
 {
     return !strpbrk(path, separators) &&
@@ -40,14 +40,14 @@ static struct fix *propose_directories(struct finding *finding, const char *vari
     string_list entries = variable_entries(finding->group, variable), changed = {0};
     if (ANY(directory, directories, !can_be_listed(directory, ":;")))
         return NEW(struct fix, 0);
+    if (goes_first)
+        PUSH(changed, join(directories, ":"));
     EACH (entry, entries)
         if (!has_string(directories, collapse_path(entry)))
             PUSH(changed, entry);
-    const char *kept = join(changed, ":"), *added = join(directories, ":");
-    const char *value = !changed.count ? added
-                        : goes_first   ? format("%s:%s", added, kept)
-                                       : format("%s:%s", kept, added);
-    return propose(finding, variable, value, summary);
+    if (!goes_first)
+        PUSH(changed, join(directories, ":"));
+    return propose(finding, variable, join(changed, ":"), summary);
 }
 
 static void propose_preloads(struct finding *finding, string_list paths, const char *summary)
@@ -61,7 +61,8 @@ static void propose_preloads(struct finding *finding, string_list paths, const c
     propose(finding, "LD_PRELOAD", join(entries, ":"), summary)->expected = paths;
 }
 
-/* The name depends on no path, so that it is the same in a redacted bundle. */
+/* The directory for links to these files. Its name depends on no path, so that it is the same in
+ * a redacted bundle. */
 static const char *link_directory_for(const struct finding *finding, copy_list copies)
 {
     uint64_t hash = 0;
@@ -100,7 +101,6 @@ struct fix *propose_link(struct finding *finding, const char *variable, const ch
 
 void propose_preloading(struct finding *finding, const struct library *library)
 {
-
     if (!is_safe_to_offer(finding, library))
         return;
     const char *summary = format("preload %s", library->name);
@@ -108,16 +108,12 @@ void propose_preloading(struct finding *finding, const struct library *library)
         propose_preloads(finding, LIST_OF(string_list, library->path), summary);
         return;
     }
-    /* LD_PRELOAD cannot hold this path, but can hold a name that a directory of links serves. */
-    size_t before = finding->proposals.count;
-    propose_link(finding, "LD_LIBRARY_PATH", library->name, library);
+    /* LD_PRELOAD cannot hold this path. It can hold the bare name, which a link then provides. */
+    struct fix *linking = propose_link(finding, "LD_LIBRARY_PATH", library->name, library);
     string_list entries = variable_entries(finding->group, "LD_PRELOAD");
     PUSH(entries, library->name);
-    if (finding->proposals.count > before) {
-        struct fix *linking = finding->proposals.items[before];
-        set_variable(&linking->changes, "LD_PRELOAD", join(entries, ":"));
-        linking->summary = summary;
-    }
+    set_variable(&linking->changes, "LD_PRELOAD", join(entries, ":"));
+    linking->summary = summary;
 }
 
 void propose_adding_to_search(struct finding *finding, copy_list copies)
@@ -158,6 +154,8 @@ struct fix *propose_dropping(struct finding *finding, const struct library *libr
     return proposal;
 }
 
+/* The ways are, from the smallest change: drop the winner's entry, put the better copy's directory
+ * first, preload the better copy, or put a directory with only a link to it first. */
 void propose_replacing(struct finding *finding, const struct library *winner,
                        const struct library *better)
 {
@@ -168,7 +166,7 @@ void propose_replacing(struct finding *finding, const struct library *winner,
     struct fix *dropping = better->rule ? propose_dropping(finding, winner) : NULL;
     if (dropping)
         dropping->expected = paths;
-    /* The lib directory of a prefix or a system would overrule far more than this run shows. */
+    /* Putting the system's or a conda prefix's lib first would replace many other libraries too. */
     const struct package *owner = FIRST(better->owners);
     bool is_whole_prefix =
         matches_any(directory, "/lib* /usr/lib /usr/lib64 /usr/lib/*-linux-gnu") ||

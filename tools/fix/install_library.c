@@ -7,60 +7,7 @@
 #include "knowledge/wheels.h"
 #include "query/packages.h"
 
-struct fix *package_fix(enum package_action action, enum package_manager manager,
-                        const char *prefix, string_list specifications)
-{
-    return NEW(struct fix, FIX_PACKAGES,
-               .packages = {action, manager, prefix, .install = specifications});
-}
-
-struct release_range release_wanted_by(string_list sonames)
-{
-    struct release_range wanted = {0};
-    EACH (soname, sonames) {
-        struct release_range range = cuda_releases_of(soname);
-        if (!range.first || !releases_overlap(wanted, range))
-            continue;
-        if (!wanted.first || compare_versions(range.first, wanted.first) > 0)
-            wanted.first = range.first;
-        if (!wanted.last || compare_versions(range.last, wanted.last) < 0)
-            wanted.last = range.last;
-    }
-    return wanted;
-}
-
-const char *release_to_install(struct release_range wanted, const char *in_use)
-{
-    int major = leading_number(in_use), first = leading_number(wanted.first),
-        last = leading_number(wanted.last);
-    if (!wanted.first)
-        return major >= 12 ? version_fields(in_use, 1) : in_use;
-    if (first != last)
-        return major >= first && major <= last ? version_fields(in_use, 1) : NULL;
-    return first >= 12 && !equal(wanted.first, wanted.last) ? version_fields(wanted.first, 1)
-                                                            : wanted.last;
-}
-
-const char *cuda_in_use(const struct process_group *group, const struct library *requester)
-{
-    EACH (name, requester->needs)
-        if (cuda_major_of(name))
-            return format("%d", cuda_major_of(name));
-    int major = requester->owners.count ? cuda_major_in_name(requester->owners.items[0]->name) : 0;
-    return major ? format("%d", major) : cuda_of_stack(group);
-}
-
-const char *cuda_of_stack(const struct process_group *group)
-{
-    for (size_t i = 0; group->python && i < group->python->frameworks.count; i++)
-        if (group->python->frameworks.items[i]->is_used && group->python->frameworks.items[i]->cuda)
-            return group->python->frameworks.items[i]->cuda;
-    EACH (library, group->libraries)
-        if (cuda_major_of(library->name))
-            return format("%d", cuda_major_of(library->name));
-    return NULL;
-}
-
+/* "9" for libcudnn.so.9; NULL where the soname does not bound the version of the package. */
 static const char *series_of(const char *soname)
 {
     const struct cuda_library *library = cuda_library_named(soname);
@@ -68,20 +15,21 @@ static const char *series_of(const char *soname)
                                                      : NULL;
 }
 
-/* As a framework asks for it under an extra, or else as the soname does. */
-static const struct dependency *need_of_wheel(const struct process_group *group, const char *wheel)
+/* The dependency to meet for this wheel: a framework's own, if it has one that fits the soname. */
+static const struct dependency *dependency_for_wheel(const struct process_group *group,
+                                                     const char *wheel)
 {
     const struct dependency *plain = dependency_on(group, NULL, wheel, false);
-    dependency_list needs = dependencies_in(group->python);
+    dependency_list dependencies = dependencies_in(group->python);
     const struct dependency *declared =
-        FIND(need, needs,
-             equal(need->name, plain->name) && framework_of_package(group, need->by) &&
-                 !is_conda_record(need->by) && lower_bound_of(need->specifier) &&
-                 admits(plain->specifier, lower_bound_of(need->specifier)));
+        FIND(dependency, dependencies,
+             equal(dependency->name, plain->name) && framework_of_package(group, dependency->by) &&
+                 !is_conda_record(dependency->by) && lower_bound_of(dependency->specifier) &&
+                 admits(plain->specifier, lower_bound_of(dependency->specifier)));
     return declared && !plain->installed ? declared : plain;
 }
 
-/* These two are empty if any of the libraries has no such package. */
+/* Empty if any of the libraries has no wheel. */
 static dependency_list pip_packages(const struct process_group *group, string_list sonames,
                                     const char *cuda)
 {
@@ -92,52 +40,51 @@ static dependency_list pip_packages(const struct process_group *group, string_li
         if (!wheel)
             return (dependency_list){0};
         if (add_unique(&seen, wheel))
-            PUSH(wheels, need_of_wheel(group, wheel));
+            PUSH(wheels, dependency_for_wheel(group, wheel));
     }
     return wheels;
 }
 
-/* The one that asked for the library, itself or through a helper such as ctypes. */
-static const struct framework *framework_asking(const struct finding *finding, const char *cuda)
+/* The framework that asked for the library, itself or through a helper such as ctypes. */
+static const struct framework *requesting_framework(const struct finding *finding, const char *cuda)
 {
-    const struct process_group *group = finding->group;
     const struct framework_kind *owner = framework_owning_path(finding->needed_by);
-    for (size_t i = 0; group->python && i < group->python->frameworks.count; i++) {
-        const struct framework *framework = group->python->frameworks.items[i];
+    framework_list frameworks = frameworks_in(finding->group);
+    EACH (framework, frameworks) {
         const struct framework_kind *kind = framework_titled(framework->title);
-        bool is_asking = owner ? kind == owner
-                               : kind && is_framework_loaded(group, framework) &&
-                                     matches_any(library_stem(finding->library), kind->opens);
-        if (is_asking && leading_number(framework->cuda) == leading_number(cuda))
+        bool may_open = kind && is_framework_loaded(finding->group, framework) &&
+                        matches_any(library_stem(finding->library), kind->opens);
+        if ((owner ? kind == owner : may_open) &&
+            leading_number(framework->cuda) == leading_number(cuda))
             return framework;
     }
     return NULL;
 }
 
-/* A framework's own extras bring all that it will ask for, and not only what it has so far. NULL
- * if it has none, or they would fight a neighbour's pins. */
+/* "tensorflow[and-cuda]==2.19.0", which installs every wheel that the framework will ask for, and
+ * not only those that it has missed so far. They are added to `wheels`. NULL if it has no such
+ * extras, or if they would conflict with another framework's pins. */
 static const char *with_cuda_extras(const struct process_group *group,
                                     const struct framework *framework, dependency_list *wheels)
 {
-    dependency_list needs = dependencies_in(group->python);
+    dependency_list dependencies = dependencies_of(group, framework);
     const struct distribution *package = NULL;
     string_list extras = {0};
-    EACH (need, needs) {
-        if (need->is_optional && is_nvidia_wheel(need->name) && !is_conda_record(need->by) &&
-            framework_of_package(group, need->by) == framework &&
-            !other_pinning_framework(group, framework)) {
-            package = need->by;
-            PUSH(*wheels, need);
-        }
-    }
-    for (size_t i = 0; package && i < package->requirements.count; i++)
-        if (is_cuda_extra(package->requirements.items[i]->under_extra))
-            add_unique(&extras, package->requirements.items[i]->under_extra);
-    return package ? format("%s[%s]==%s", package->name, join(extras, ","), package->version)
-                   : NULL;
+    if (other_pinning_framework(group, framework))
+        return NULL;
+    EACH (each, dependencies)
+        if (each->is_optional && is_nvidia_wheel(each->name) && !is_conda_record(each->by))
+            package = PUSH(*wheels, each)->by;
+    if (!package)
+        return NULL;
+    EACH (requirement, package->requirements)
+        if (is_cuda_extra(requirement->under_extra))
+            add_unique(&extras, requirement->under_extra);
+    return format("%s[%s]==%s", package->name, join(extras, ","), package->version);
 }
 
-/* A wheel's directory is on no search path. Most frameworks look there themselves. */
+/* Adds the wheels' directories to LD_LIBRARY_PATH, for a framework that does not look there itself.
+ */
 static void put_on_path(const struct finding *finding, struct fix *fix, dependency_list wheels,
                         int cuda_major)
 {
@@ -154,9 +101,9 @@ static void advise_wheels(struct finding *finding, dependency_list wheels, const
                           const char *what)
 {
     const struct process_group *group = finding->group;
-    const struct framework *user = framework_asking(finding, cuda);
-    const char *whole = user ? with_cuda_extras(group, user, &wheels) : NULL;
-    string_list specifications = split(whole, "");
+    const struct framework *user = requesting_framework(finding, cuda);
+    const char *with_extras = user ? with_cuda_extras(group, user, &wheels) : NULL;
+    string_list specifications = split(with_extras, "");
     EACH (wheel, wheels) {
         const struct dependency *blocker = conflicting_dependency(group, wheel);
         if (blocker) {
@@ -167,22 +114,23 @@ static void advise_wheels(struct finding *finding, dependency_list wheels, const
             return;
         }
         const char *specification = bounded_specification(group, wheel);
-        if (!whole || !equal(specification, specification_of(wheel)))
+        if (!with_extras || !equal(specification, specification_of(wheel)))
             add_unique(&specifications, specification);
     }
-    struct fix *fix = package_fix(PACKAGES_INSTALL, MANAGER_PIP, NULL, specifications);
+    struct fix *fix = pip_fix(specifications);
     fix->packages.keeps = user ? user->title : NULL;
     if (user && framework_titled(user->title)->needs_wheels_on_path)
         put_on_path(finding, fix, wheels, leading_number(cuda));
     if (!user)
         what = format("%s; if the program still does not find it, run cudatrace again for the path",
                       what);
-    else if (whole)
+    else if (with_extras)
         what = format("the CUDA %d wheels that %s asks for", leading_number(cuda), user->title);
     advise(finding, fix, "install %s%s", what,
            fix->changes.count ? ", and put them on LD_LIBRARY_PATH" : "");
 }
 
+/* Empty if any of the libraries has no conda package. */
 static string_list conda_packages(string_list sonames, const char *cuda)
 {
     string_list words = {0};
@@ -207,6 +155,8 @@ struct fix *new_prefix_fix(string_list packages)
     return package_fix(PACKAGES_NEW_PREFIX, MANAGER_CONDA, format("conda-%s", name), packages);
 }
 
+/* The first that applies: the wheels that a framework pins, conda in a conda environment, wheels
+ * in any other, a new conda prefix, and NVIDIA's archive. */
 void advise_installing(struct finding *finding, string_list sonames, const char *cuda)
 {
     const struct python_environment *python = finding->group->python;
@@ -220,8 +170,7 @@ void advise_installing(struct finding *finding, string_list sonames, const char 
                                 : library_title(soname));
     const char *what = format("%s%s", join_prose(titles), if_known(" for CUDA ", cuda, ""));
     if (python && python->kind == ENVIRONMENT_CONDA && conda.count)
-        advise(finding, package_fix(PACKAGES_INSTALL, MANAGER_CONDA, python->prefix, conda),
-               "install %s", what);
+        advise(finding, conda_fix(python->prefix, conda), "install %s", what);
     else if (pip.count && (python || finding->group->files_not_inspected))
         advise_wheels(finding, pip, cuda, what);
     else if (conda.count)

@@ -2,7 +2,7 @@
 
 #include "base/versions.h"
 
-/* The first fix that can be pasted, if that is one for pip or conda. */
+/* The place of the finding's first fix that has a command, if that installs with pip or conda. */
 static struct fix **package_fix_of(const struct finding *finding)
 {
     for (size_t i = 0; finding->group->python && i < finding->fixes.count; i++) {
@@ -25,8 +25,9 @@ static bool share_installer(const struct finding *left, const struct finding *ri
            (ours->manager == MANAGER_PIP || equal(ours->prefix, theirs->prefix));
 }
 
-/* The first change of a framework's build wins over all that assumes the old one. */
-static const struct fix *overruling(finding_list findings, const struct fix *fix)
+/* The first fix that switches a framework's build overrules every other that switches it, or that
+ * assumes the installed build. NULL if nothing overrules this fix. */
+static const struct fix *overruling_fix(finding_list findings, const struct fix *fix)
 {
     const char *framework = or_else(fix->packages.replaces, fix->packages.keeps);
     EACH (finding, findings) {
@@ -37,28 +38,30 @@ static const struct fix *overruling(finding_list findings, const struct fix *fix
     return NULL;
 }
 
-static int switches_first(const void *left, const void *right)
+static int build_switches_first(const void *left, const void *right)
 {
-    return !(*package_fix_of(left))->packages.replaces -
-           !(*package_fix_of(right))->packages.replaces;
+    bool left_switches = (*package_fix_of(left))->packages.replaces,
+         right_switches = (*package_fix_of(right))->packages.replaces;
+    return right_switches - left_switches;
 }
 
-static void share_plan(finding_list findings)
+/* Gives all these findings the same package change, each under its own summary. */
+static void merge_into_one_fix(finding_list findings)
 {
-    SORT(findings, switches_first);
+    SORT(findings, build_switches_first);
     const struct package_change *first = &(*package_fix_of(findings.items[0]))->packages;
     struct fix plan = {FIX_PACKAGES,
                        .packages = {.manager = first->manager, .prefix = first->prefix}};
     string_list summaries = {0}, distinct = {0};
     EACH (finding, findings) {
-        const struct fix *fix = *package_fix_of(finding), *winner = overruling(findings, fix);
+        const struct fix *fix = *package_fix_of(finding), *winner = overruling_fix(findings, fix);
         PUSH(summaries, (winner ? winner : fix)->summary);
         if (!winner) {
             add_unique(&distinct, fix->summary);
             merge_package_change(&plan.packages, &fix->packages);
             plan.changes = with_changes(fix->changes, plan.changes);
         } else if (!fix->packages.replaces && fix->packages.reinstall.count) {
-            EACH (name, fix->packages.remove) /* what has collided must go in any case */
+            EACH (name, fix->packages.remove) /* colliding packages must go in any case */
                 add_unique(&plan.packages.remove, name);
         }
     }
@@ -70,34 +73,35 @@ static void share_plan(finding_list findings)
     }
 }
 
-static bool names(string_list specifications, const char *name)
+static bool lists_package(string_list specifications, const char *name)
 {
     return ANY(each, specifications, equal(normal_package_name(each), name));
 }
 
-static bool would_break(const struct package_change *change, const struct dependency *need)
+static bool would_break(const struct package_change *change, const struct dependency *dependency)
 {
-    return need->installed && !need->is_optional && !is_conda_record(need->by) &&
-           !has_wrong_version(need) && !names(change->install, need->by->name) &&
-           !names(change->remove, need->by->name) &&
+    return dependency->installed && !dependency->is_optional && !is_conda_record(dependency->by) &&
+           !has_wrong_version(dependency) &&
+           !lists_package(change->install, dependency->by->name) &&
+           !lists_package(change->remove, dependency->by->name) &&
            ANY(each, change->install,
-               equal(normal_package_name(each), need->name) && specifier_in(each) &&
-                   !specifiers_overlap(specifier_in(each), need->tolerance));
+               equal(normal_package_name(each), dependency->name) && specifier_in(each) &&
+                   !specifiers_overlap(specifier_in(each), dependency->tolerance));
 }
 
-/* An installer heeds only the packages that it is asked for. Named, one that pins what changes gets
- * a release that agrees, or the installer refuses. */
-static void heed_dependents(struct python_environment *python, struct fix *fix)
+/* pip ignores the pins of a package that is not on its command line. So each package that the
+ * fix would break is added: pip then picks a release of it that agrees, or refuses. */
+static void add_broken_dependents(struct python_environment *python, struct fix *fix)
 {
-    dependency_list needs = dependencies_in(python);
-    EACH (need, needs) {
-        if (!would_break(&fix->packages, need))
+    dependency_list dependencies = dependencies_in(python);
+    EACH (dependency, dependencies) {
+        if (!would_break(&fix->packages, dependency))
             continue;
-        if (need->by->origin == ORIGIN_URL) {
+        if (dependency->by->origin == ORIGIN_URL) {
             fix->summary = format("%s; your own %s asks for %s, so change that too", fix->summary,
-                                  need->by->name, specification_of(need));
+                                  dependency->by->name, specification_of(dependency));
         } else {
-            PUSH(fix->packages.install, need->by->name);
+            PUSH(fix->packages.install, dependency->by->name);
             fix->packages.is_all_on_index = false;
         }
     }
@@ -105,24 +109,24 @@ static void heed_dependents(struct python_environment *python, struct fix *fix)
 
 void merge_package_fixes(finding_list findings)
 {
-    finding_list open = {0};
+    finding_list unmerged = {0};
     EACH (finding, findings)
         EACH (fix, finding->fixes)
             if (fix->kind == FIX_PACKAGES && fix->packages.manager == MANAGER_PIP)
-                heed_dependents(finding->group->python, fix);
+                add_broken_dependents(finding->group->python, fix);
     EACH (finding, findings)
         if (finding->severity > SEVERITY_NOTE && package_fix_of(finding))
-            PUSH(open, finding);
-    while (open.count) {
+            PUSH(unmerged, finding);
+    while (unmerged.count) {
         finding_list together = {0}, rest = {0};
-        EACH (finding, open) {
-            if (share_installer(open.items[0], finding))
+        EACH (finding, unmerged) {
+            if (share_installer(unmerged.items[0], finding))
                 PUSH(together, finding);
             else
                 PUSH(rest, finding);
         }
         if (together.count > 1)
-            share_plan(together);
-        open = rest;
+            merge_into_one_fix(together);
+        unmerged = rest;
     }
 }

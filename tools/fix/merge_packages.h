@@ -1,4 +1,4 @@
-/* One command for all the findings in an environment, so that no fix undoes another. */
+/* Merges the package fixes for one environment into one command, so that none undoes another. */
 #ifndef FIX_MERGE_PACKAGES_H
 #define FIX_MERGE_PACKAGES_H
 

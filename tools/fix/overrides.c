@@ -8,9 +8,9 @@ static const char *between_colons(const char *list)
     return format(":%s:", or_else(list, ""));
 }
 
-/* Where a script put entries around the old value, as in X=/a:$X, the part between them is still
- * the user's to change. Gives that part of the wanted value, or NULL if more would have to change.
- */
+/* A script may put entries around the user's value, as in X=/a:$X:/b. This returns what the user
+ * must set, so that the process gets `wanted`; NULL if the script's own entries would have to
+ * change. All lists are wrapped in colons here, so that only whole entries match. */
 static const char *users_part(const struct process_group *group, const struct override *override,
                               const char *wanted)
 {
@@ -21,17 +21,17 @@ static const char *users_part(const struct process_group *group, const struct ov
                *place = strstr(whole, original), *goal = between_colons(wanted);
     if (!place)
         return NULL;
-    const char *before = copy_text(whole, (size_t)(place - whole) + 1),
-               *behind = place + strlen(original) - 1;
-    if (!starts_with(goal, before) || !ends_with(goal, behind))
+    const char *prefix = copy_text(whole, (size_t)(place - whole) + 1),
+               *suffix = place + strlen(original) - 1;
+    if (!starts_with(goal, prefix) || !ends_with(goal, suffix))
         return NULL;
-    size_t around = strlen(before) + strlen(behind);
-    string_list kept = {0}, entries = split(strlen(goal) > around ? copy_text(goal + strlen(before),
-                                                                              strlen(goal) - around)
-                                                                  : NULL,
-                                            ":");
+    size_t added = strlen(prefix) + strlen(suffix);
+    if (strlen(goal) <= added)
+        return "";
+    string_list kept = {0},
+                entries = split(copy_text(goal + strlen(prefix), strlen(goal) - added), ":");
     EACH (entry, entries)
-        if (*entry || override->original) /* an unset variable left that empty entry */
+        if (*entry || override->original) /* an unset variable left an empty entry */
             PUSH(kept, entry);
     return join(kept, ":");
 }
@@ -51,8 +51,9 @@ variable_list changes_before_run(const struct process_group *group, variable_lis
     variable_list outer = {0};
     EACH (change, changes) {
         const struct override *override = override_of(group->overrides, change->name);
-        const char *part = override ? users_part(group, override, change->value) : NULL;
-        set_variable(&outer, change->name, !part ? change->value : *part ? part : NULL);
+        const char *value =
+            or_else(override ? users_part(group, override, change->value) : NULL, change->value);
+        set_variable(&outer, change->name, override && equal(value, "") ? NULL : value);
     }
     return outer;
 }

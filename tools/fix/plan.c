@@ -3,8 +3,8 @@
 #include "fix/merge_packages.h"
 #include "fix/overrides.h"
 
-/* Another release may have proposed other changes, or named the cause otherwise. What it withheld
- * must not come back as untried. */
+/* A saved snapshot's proofs may be from another release of cudatrace, and so match none of our
+ * proposals. If any of them failed, an untried proposal may be that very change. */
 static bool has_withheld_change(const struct process_group *group)
 {
     return ANY(proof, group->proofs, is_withheld(proof));
@@ -17,11 +17,12 @@ static bool may_offer(struct finding *finding, const struct fix *proposal)
         add_evidence(finding, "withheld", "to %s %s", proposal->summary, proof->detail);
     if (proof)
         return !is_withheld(proof);
-    /* Only a trial makes the links. */
+    /* The links exist only if the proposal was tried. */
     return !proposal->link_directory && !has_withheld_change(finding->group);
 }
 
-static struct fix *as_tried(const struct finding *finding, const struct fix *proposal)
+/* A copy of the proposal with its proof, and with any further changes that the trial needed. */
+static struct fix *with_proof(const struct finding *finding, const struct fix *proposal)
 {
     struct fix *fix = arena_copy(proposal, sizeof *proposal);
     const struct proof *proof = proof_of(finding, proposal);
@@ -34,6 +35,8 @@ static struct fix *as_tried(const struct finding *finding, const struct fix *pro
     return fix;
 }
 
+/* Moves to the front of the fixes the first proposal that may be offered, and that no script would
+ * undo. Every proposal is looked at, so that each withheld one is reported. */
 static void adopt_best_proposal(struct finding *finding)
 {
     struct fix *best = NULL;
@@ -41,7 +44,7 @@ static void adopt_best_proposal(struct finding *finding)
     EACH (proposal, finding->proposals) {
         if (!may_offer(finding, proposal) || best)
             continue;
-        struct fix *fix = as_tried(finding, proposal);
+        struct fix *fix = with_proof(finding, proposal);
         const struct override *override = override_undoing(finding->group, fix->changes);
         if (!override)
             best = fix;
@@ -54,7 +57,8 @@ static void adopt_best_proposal(struct finding *finding)
         return;
     best->changes = changes_before_run(finding->group, best->changes);
     PUSH(finding->fixes, best);
-    for (size_t i = finding->fixes.count - 1; i > finding->prefers_own_fix; i--) {
+    size_t place = finding->prefers_own_fix ? 1 : 0;
+    for (size_t i = finding->fixes.count - 1; i > place; i--) {
         finding->fixes.items[i] = finding->fixes.items[i - 1];
         finding->fixes.items[i - 1] = best;
     }

@@ -11,7 +11,7 @@
 
 #define MOST_PINS_NAMED 3
 
-/* `version` is as pip writes it, with its operator. */
+/* `version` has its operator, as in "==1.0". Only pip and conda are given a version. */
 static const char *specification(const struct package *package, const char *version)
 {
     return format("%s%s", package->name, is_pip_or_conda(package->manager) ? version : "");
@@ -27,17 +27,17 @@ struct fix *reinstall_fix(const struct process_group *group, const struct librar
 {
     if (!package)
         return NULL;
-    bool is_pips = package->manager == MANAGER_PIP;
+    bool is_pip = package->manager == MANAGER_PIP;
     const char *name = normal_package_name(package->name),
-               *tag = is_pips ? after(package->version, "+") : NULL;
+               *tag = is_pip ? after(package->version, "+") : NULL;
     const struct distribution *known = distribution_named(group->python, name, false);
-    if ((tag && !own_index_url(name, tag)) || (is_pips && known && known->origin == ORIGIN_URL))
+    if ((tag && !own_index_url(name, tag)) || (is_pip && known && known->origin == ORIGIN_URL))
         return NULL;
     struct fix *fix =
         package_fix(PACKAGES_INSTALL, package->manager, package->root, (string_list){0});
     PUSH(fix->packages.reinstall,
-         specification(package, format(is_pips ? "==%s" : "=%s", package->version)));
-    fix->packages.is_all_on_index = (fix->packages.index = own_index_url(name, tag));
+         specification(package, format(is_pip ? "==%s" : "=%s", package->version)));
+    use_index(&fix->packages, own_index_url(name, tag));
     fix->packages.bypasses_cache = !is_gone(file) && !has_colliding_owners(file);
     return fix;
 }
@@ -53,33 +53,36 @@ static void keep_cuda_major(const struct process_group *group, const struct libr
         add_unique(specifications, format("cuda-version=%d", major));
 }
 
-const char *bounded_specification(const struct process_group *group, const struct dependency *need)
+const char *bounded_specification(const struct process_group *group,
+                                  const struct dependency *dependency)
 {
     string_list bounds = {0};
-    dependency_list needs = dependencies_in(group->python);
+    dependency_list dependencies = dependencies_in(group->python);
     const char *limit = first_cudnn_without(oldest_gpu(group));
-    EACH (other, needs)
-        if (equal(other->name, need->name) && !are_in_same_framework(other->by, need->by) &&
-            !is_conda_record(other->by) && !pin_of(need->tolerance) &&
-            specifiers_overlap(other->tolerance, need->tolerance))
+    EACH (other, dependencies)
+        if (equal(other->name, dependency->name) &&
+            !are_in_same_framework(other->by, dependency->by) && !is_conda_record(other->by) &&
+            !pin_of(dependency->tolerance) &&
+            specifiers_overlap(other->tolerance, dependency->tolerance))
             add_unique(&bounds, other->tolerance);
-    if (limit && contains(need->name, "cudnn") && !pin_of(need->specifier) &&
-        admits(need->tolerance, limit))
+    if (limit && contains(dependency->name, "cudnn") && !pin_of(dependency->specifier) &&
+        admits(dependency->tolerance, limit))
         add_unique(&bounds, format("<%s", limit));
     if (!bounds.count)
-        return specification_of(need);
-    add_unique(&bounds, need->tolerance);
-    return format("%s%s", need->name, join(bounds, ","));
+        return specification_of(dependency);
+    add_unique(&bounds, dependency->tolerance);
+    return format("%s%s", dependency->name, join(bounds, ","));
 }
 
-/* Installing a framework at its own version restores all its pins, and is shorter to read. */
-static struct fix *restoring(const struct process_group *group, const struct framework *framework,
-                             dependency_list unmet)
+/* Installs the unmet dependencies, and the wheels that the framework lacks. Where those are many,
+ * it installs the framework at its own version, which does the same and is shorter to read. */
+static struct fix *restore_fix(const struct process_group *group, const struct framework *framework,
+                               dependency_list unmet)
 {
     string_list all = {0}, in_project_file = {0};
-    EACH (need, unmet) {
-        add_unique(&all, bounded_specification(group, need));
-        add_unique(&in_project_file, need->installed->is_in_project_file ? LAST(all) : NULL);
+    EACH (dependency, unmet) {
+        add_unique(&all, bounded_specification(group, dependency));
+        add_unique(&in_project_file, dependency->installed->is_in_project_file ? LAST(all) : NULL);
     }
     for (size_t i = 0; framework && i < framework->missing_requirements.count; i++)
         add_unique(&all, framework->missing_requirements.items[i]);
@@ -87,11 +90,12 @@ static struct fix *restoring(const struct process_group *group, const struct fra
         all = in_project_file;
         PUSH(all, exact_pin(framework));
     }
-    /* A companion would take its framework along. */
+    /* Without a pin, changing torchvision or the like would change torch too. */
     const struct framework *torch = installed_framework(group, framework_with_package("torch"));
-    if (torch && ANY(need, unmet, is_companion(need->name) && !is_conda_record(need->by)))
+    if (torch &&
+        ANY(dependency, unmet, is_companion(dependency->name) && !is_conda_record(dependency->by)))
         add_unique(&all, exact_pin(torch));
-    struct fix *fix = package_fix(PACKAGES_INSTALL, MANAGER_PIP, NULL, all);
+    struct fix *fix = pip_fix(all);
     fix->packages.keeps = framework ? framework->title : NULL;
     return fix;
 }
@@ -101,7 +105,7 @@ void advise_restoring(struct finding *finding, dependency_list unmet)
     const struct process_group *group = finding->group;
     const struct distribution *user = unmet.items[0]->by;
     struct fix *fix =
-        restoring(group, is_conda_record(user) ? NULL : framework_of_package(group, user), unmet);
+        restore_fix(group, is_conda_record(user) ? NULL : framework_of_package(group, user), unmet);
     if (is_conda_record(user)) {
         fix->packages.manager = MANAGER_CONDA;
         fix->packages.prefix = user->root;
@@ -115,13 +119,13 @@ bool advise_pinned_wheels(struct finding *finding, string_list sonames)
     const char *pinned = FIND(soname, sonames, framework_lacking_wheel(finding->group, soname));
     const struct framework *framework = framework_lacking_wheel(finding->group, pinned);
     if (pinned)
-        advise(finding, restoring(finding->group, framework, (dependency_list){0}),
-               "install what %s %s asks for", framework->package, framework->version);
+        advise(finding, restore_fix(finding->group, framework, (dependency_list){0}),
+               "install what %s asks for", framework_text(framework));
     return pinned != NULL;
 }
 
-/* The next major release of a library has another soname, or is for another CUDA. */
-static const char *newer_than(const struct library *library, const char *at_least)
+/* ">=9.5,<10". The ceiling keeps out the next major, which has another soname or another CUDA. */
+static const char *upgrade_specifier(const struct library *library, const char *at_least)
 {
     const struct package *owner = library->owners.items[0];
     const struct cuda_library *kind = library_packaged_as(owner->name);
@@ -143,10 +147,10 @@ void advise_upgrading(struct finding *finding, const struct library *library, co
                goal, library->path);
         return;
     }
-    bool is_conda = owner->manager == MANAGER_CONDA, is_pips = owner->manager == MANAGER_PIP;
-    const char *wanted = specification(owner, newer_than(library, at_least));
-    const struct dependency *need = dependency_on(group, NULL, wanted, is_conda),
-                            *blocker = is_pips ? conflicting_dependency(group, need) : NULL;
+    bool is_conda = owner->manager == MANAGER_CONDA, is_pip = owner->manager == MANAGER_PIP;
+    const char *wanted = specification(owner, upgrade_specifier(library, at_least));
+    const struct dependency *dependency = dependency_on(group, NULL, wanted, is_conda),
+                            *blocker = is_pip ? conflicting_dependency(group, dependency) : NULL;
     if (blocker) {
         advise(finding, NULL,
                "use a build of %s for %s %s, or upgrade %s; it asks for %s, so that cannot be "
@@ -155,7 +159,7 @@ void advise_upgrading(struct finding *finding, const struct library *library, co
                distribution_text(blocker->by), specification_of(blocker));
         return;
     }
-    string_list packages = split(is_pips ? bounded_specification(group, need) : wanted, "");
+    string_list packages = split(is_pip ? bounded_specification(group, dependency) : wanted, "");
     if (is_conda && is_cuda_library(library->name))
         keep_cuda_major(group, library, &packages);
     advise(finding, package_fix(PACKAGES_UPGRADE, owner->manager, owner->root, packages),

@@ -8,7 +8,7 @@
 #include "query/gpu.h"
 #include "query/packages.h"
 
-/* To an installer, 2.5.1+cpu already is 2.5.1. */
+/* pip takes 2.5.1+cpu for 2.5.1 and would keep it, so such a build is removed first. */
 static void add_release(const struct process_group *group, struct package_change *change,
                         const char *name, const char *version, const char *tag)
 {
@@ -20,8 +20,9 @@ static void add_release(const struct process_group *group, struct package_change
         add_unique(&change->remove, name);
 }
 
-/* Where the tables do not have the release, the installer finds it; but it would leave a build for
- * another CUDA in place, if that meets every pin. */
+/* Adds the release of the extension that is built for this version of its framework. If the tables
+ * have none, pip chooses; a tagged build that meets every pin is then removed, or pip would keep
+ * it. */
 static void add_extension(const struct process_group *group, struct package_change *change,
                           const struct distribution *extension, const char *version,
                           const char *tag)
@@ -46,20 +47,21 @@ struct fix *match_extensions_fix(const struct process_group *group,
                                  const struct framework *framework, dependency_list stale)
 {
     const char *tag = after(framework->version, "+");
-    struct fix *fix = package_fix(PACKAGES_INSTALL, MANAGER_PIP, NULL, (string_list){0});
+    struct fix *fix = pip_fix((string_list){0});
     struct package_change *change = &fix->packages;
     change->keeps = framework->title;
-    change->is_all_on_index = (change->index = own_index_url(framework->package, tag));
-    EACH (need, stale)
-        add_extension(group, change, need->by, public_version(framework->version),
+    use_index(change, own_index_url(framework->package, tag));
+    EACH (dependency, stale)
+        add_extension(group, change, dependency->by, public_version(framework->version),
                       change->index ? tag : NULL);
     PUSH(change->install, exact_pin(framework));
     return fix;
 }
 
-/* What only the old build needed, and the new one would write over or be confused by. */
-static bool is_in_the_way(const struct process_group *group, const struct framework *framework,
-                          const struct framework_build *build, const struct distribution *package)
+/* True for a package that would clash with the new build: another build of the framework, or a
+ * wheel for the old CUDA that has the same files as a new one and that nothing else needs. */
+static bool must_remove(const struct process_group *group, const struct framework *framework,
+                        const struct framework_build *build, const struct distribution *package)
 {
     int major = leading_number(build->cuda);
     if (is_conda_record(package))
@@ -70,59 +72,57 @@ static bool is_in_the_way(const struct process_group *group, const struct framew
                    ? named && named != major
                    : !equal(package->name, build->package);
     }
-    dependency_list needs = dependencies_in(group->python);
+    dependency_list dependencies = dependencies_in(group->python);
     return collides_across_majors(package->name) && cuda_major_in_name(package->name) != major &&
            (build->cudnn || build->extras) &&
-           !ANY(need, needs,
-                need->installed == package && !need->is_optional &&
-                    framework_of_package(group, need->by) != framework);
+           !ANY(dependency, dependencies,
+                dependency->installed == package && !dependency->is_optional &&
+                    framework_of_package(group, dependency->by) != framework);
 }
 
 static void add_framework(const struct process_group *group, struct package_change *change,
                           const struct framework *framework, const struct framework_build *build)
 {
     const struct framework_kind *kind = framework_with_package(build->package);
-    const struct framework *neighbour = other_pinning_framework(group, framework);
+    const struct framework *pinning = other_pinning_framework(group, framework);
     const char *cudnn_limit = first_cudnn_without(oldest_gpu(group));
     int major = leading_number(build->cuda);
-    /* Extras pin wheels too, and would fight the neighbour's pins. */
-    const char *extras = neighbour ? NULL : build->extras;
+    /* Extras pin wheels too, and would conflict with the other framework's pins. */
+    const char *extras = pinning ? NULL : build->extras;
     if (kind->has_cuda_plugin)
         PUSH(change->install, format("%s[cuda%d]==%s", kind->module, major, build->version));
     else if (extras)
         PUSH(change->install, format("%s[%s]==%s", build->package, extras, build->version));
     else
         add_release(group, change, build->package, build->version, build->tag);
-    if (neighbour && !cannot_run_here(group, neighbour))
-        PUSH(change->install, exact_pin(neighbour));
+    if (pinning && !cannot_run_here(group, pinning))
+        PUSH(change->install, exact_pin(pinning));
     else if (cudnn_limit && build->cudnn && (extras || kind->has_cuda_plugin))
         PUSH(change->install, format("nvidia-cudnn-cu%d<%s", major, cudnn_limit));
-    change->is_all_on_index &= !neighbour;
+    change->is_all_on_index &= !pinning;
 }
 
 struct fix *switch_build_fix(const struct process_group *group, const struct framework *framework,
                              const struct framework_build *build)
 {
-    struct fix *fix = package_fix(PACKAGES_INSTALL, MANAGER_PIP, NULL, (string_list){0});
+    struct fix *fix = pip_fix((string_list){0});
     struct package_change *change = &fix->packages;
     change->replaces = framework->title;
-    change->is_all_on_index = (change->index = own_index_url(build->package, build->tag));
-    /* Two builds may share a directory, as onnxruntime's do, so all go before one comes back. */
+    use_index(change, own_index_url(build->package, build->tag));
+    /* Two builds may share a directory, as onnxruntime's do, so all are removed first. */
     EACH (package, group->python->distributions)
-        if (is_in_the_way(group, framework, build, package))
+        if (must_remove(group, framework, build, package))
             add_unique(&change->remove, package->name);
     if (is_cpu_only(framework) && !framework_with_package(build->package)->has_cuda_plugin &&
         !build->tag && equal(public_version(framework->version), build->version))
         add_unique(&change->remove, normal_package_name(framework->package));
     add_framework(group, change, framework, build);
-    dependency_list needs = dependencies_in(group->python);
+    dependency_list dependencies = dependencies_in(group->python);
     bool changes_cuda = has_tagged_builds(build->package) && !equal(framework->cuda, build->cuda);
     EACH (package, group->python->distributions)
         if ((changes_cuda && is_companion(package->name) && !is_conda_record(package)) ||
-            ANY(need, needs,
-                need->by == package && is_dependency_on_framework(need) && !need->is_optional &&
-                    framework_of_package(group, need->installed) == framework &&
-                    !admits(need->specifier, build->version)))
+            ANY(dependency, dependencies,
+                dependency->by == package && excludes_build(group, dependency, framework, build)))
             add_extension(group, change, package, build->version, build->tag);
     return fix;
 }
@@ -134,6 +134,7 @@ const char *build_text(const struct framework_build *build)
                   build->version, build->cuda);
 }
 
+/* What a build had to fit: "a driver for CUDA 11.4, sm_30 and Python 3.11". */
 static const char *situation_text(const struct process_group *group)
 {
     string_list parts = {0};
@@ -151,7 +152,7 @@ static const char *situation_text(const struct process_group *group)
     return join_prose(parts);
 }
 
-/* What could not be checked is said, for the user to check. */
+/* What the build needs of the driver and the GPU, where we could not check those. */
 static const char *conditions_of(const struct process_group *group,
                                  const struct framework_build *build)
 {
@@ -171,22 +172,24 @@ static struct fix *with_conda_build(const struct process_group *group, const cha
 {
     string_list wanted = split(package ? format("%s=%s=*cuda*", package, release) : NULL, "");
     PUSH(wanted, bound);
-    return package_fix(PACKAGES_INSTALL, MANAGER_CONDA, group->python->prefix, wanted);
+    return conda_fix(group->python->prefix, wanted);
 }
 
 static void advise_conda_build(struct finding *finding, const struct framework *framework)
 {
     const struct process_group *group = finding->group;
     const char *package = framework_titled(framework->title)->conda_package,
-               *level = driver_cuda_version(group), *last = last_release_for_gpu(oldest_gpu(group)),
+               *driver_cuda = driver_cuda_version(group),
+               *last = last_release_for_gpu(oldest_gpu(group)),
                *first = first_release_for_gpu(oldest_gpu(group));
-    if (!level) {
+    if (!driver_cuda) {
         advise(finding, NULL,
                "install a CUDA build of it with conda; where no GPU is visible, conda picks one "
                "only with CONDA_OVERRIDE_CUDA set");
         return;
     }
-    int major = leading_number(last && compare_versions(last, level) < 0 ? last : level);
+    int major =
+        leading_number(last && compare_versions(last, driver_cuda) < 0 ? last : driver_cuda);
     const char *bound = format("cuda-version>=%s,<%d", or_else(first, "11"), major + 1),
                *release = version_fields(framework->version, 3);
     bool may_keep = package && is_cpu_only(framework);
@@ -211,35 +214,32 @@ void advise_fitting_build(struct finding *finding, const struct framework *frame
     const struct framework_build *build = fitting_build(group, framework, constraints);
     constraints.may_move_dependents = !build;
     if (!build && !(build = fitting_build(group, framework, constraints))) {
-        advise(finding, NULL, "cudatrace knows no build of %s that fits %s; see its own list",
+        advise(finding, NULL, "cudatrace knows no build of %s that fits %s; see its install guide",
                framework->title, situation_text(group));
         return;
     }
     bool keeps_release = equal(public_version(framework->version), build->version);
     advise(finding, switch_build_fix(group, framework, build), "install %s, %s%s",
-           build_text(build),
-           keeps_release ? "which keeps the release" : "the newest build known to fit",
+           build_text(build), keeps_release ? "the same release" : "the newest build known to fit",
            conditions_of(group, build));
     constraints.needs_usual_index = true;
     if (build->tag && (build = fitting_build(group, framework, constraints)))
-        advise(finding, switch_build_fix(group, framework, build), "or %s, from the usual index%s",
-               build_text(build), conditions_of(group, build));
+        advise(finding, switch_build_fix(group, framework, build),
+               "or %s, from the default index%s", build_text(build), conditions_of(group, build));
 }
 
 bool advise_build_for_shared_cuda(struct finding *finding, const struct framework *framework)
 {
     const struct process_group *group = finding->group;
-    const struct framework *neighbour =
-        framework ? other_pinning_framework(group, framework) : NULL;
-    if (!neighbour || cannot_run_here(group, neighbour) ||
-        leading_number(neighbour->cuda) == leading_number(framework->cuda))
+    const struct framework *pinning = framework ? other_pinning_framework(group, framework) : NULL;
+    if (!pinning || cannot_run_here(group, pinning) ||
+        leading_number(pinning->cuda) == leading_number(framework->cuda))
         return false;
-    const struct framework_build *build =
-        fitting_build(group, framework,
-                      (struct build_constraints){.cuda_major = leading_number(neighbour->cuda)});
+    const struct framework_build *build = fitting_build(
+        group, framework, (struct build_constraints){.cuda_major = leading_number(pinning->cuda)});
     if (build)
-        advise(finding, switch_build_fix(group, framework, build), "install %s, the CUDA of %s %s",
-               build_text(build), neighbour->package, neighbour->version);
+        advise(finding, switch_build_fix(group, framework, build), "install %s, to match %s",
+               build_text(build), framework_text(pinning));
     return build != NULL;
 }
 
@@ -247,8 +247,8 @@ bool advise_builds_for_driver(struct finding *finding)
 {
     bool has_any = false;
     const struct process_group *group = finding->group;
-    for (size_t i = 0; group->python && i < group->python->frameworks.count; i++) {
-        const struct framework *framework = group->python->frameworks.items[i];
+    framework_list frameworks = frameworks_in(group);
+    EACH (framework, frameworks) {
         struct finding own = {.group = finding->group};
         if (!framework->is_used || !is_too_new_for_driver(group, framework))
             continue;
@@ -261,7 +261,7 @@ bool advise_builds_for_driver(struct finding *finding)
         if (use_same_package_manager(first, next)) {
             merge_package_change(&first->packages, &next->packages);
             first->summary = format("%s; and %s", first->summary, next->summary);
-            finding->fixes.count = 1; /* the other ways are for one of them alone */
+            finding->fixes.count = 1; /* the alternatives would fix only one framework */
         } else {
             EACH (fix, own.fixes)
                 PUSH(finding->fixes, fix);
@@ -270,6 +270,7 @@ bool advise_builds_for_driver(struct finding *finding)
     return has_any;
 }
 
+/* An extension from an index is changed to another release; one built from source is rebuilt. */
 void advise_rebuilding(struct finding *finding, const struct library *extension,
                        const char *against)
 {
@@ -277,8 +278,8 @@ void advise_rebuilding(struct finding *finding, const struct library *extension,
     const struct package *owner = FIRST(extension->owners);
     const struct distribution *known = distribution_owning(group, extension);
     const struct framework *framework = installed_framework(group, framework_titled(against));
-    bool is_pips = owner && owner->manager == MANAGER_PIP;
-    if (is_pips && framework && known &&
+    bool is_pip = owner && owner->manager == MANAGER_PIP;
+    if (is_pip && framework && known &&
         (known->origin == ORIGIN_INDEX || is_companion(known->name))) {
         const char *release =
             companion_for(known->name, public_version(framework->version)).version;
@@ -292,7 +293,7 @@ void advise_rebuilding(struct finding *finding, const struct library *extension,
         return;
     }
     bool has_source =
-        is_pips && !after(owner->version, "+") && !(known && known->origin == ORIGIN_URL);
+        is_pip && !after(owner->version, "+") && !(known && known->origin == ORIGIN_URL);
     advise(finding,
            has_source ? package_fix(PACKAGES_REBUILD, MANAGER_PIP, NULL,
                                     split(format("%s==%s", owner->name, owner->version), ""))

@@ -1,28 +1,29 @@
-/* Putting another build of a framework, or of a package that is built on one, in its place. */
+/* Fixes that replace the build of a framework, or of an extension: a package built on a framework.
+ */
 #ifndef FIX_SWITCH_BUILD_H
 #define FIX_SWITCH_BUILD_H
 
 #include "fix/choose_build.h"
 #include "model/finding.h"
 
-/* With the packages that must change along with it. */
+/* Installs the build, and changes the packages that must match it. */
 struct fix *switch_build_fix(const struct process_group *group, const struct framework *framework,
                              const struct framework_build *build) NONNULL_RESULT;
-/* Holds the framework, and takes the release of each of its stale extensions that is made for it.
- */
+/* Keeps the framework, and installs the release of each stale extension that is built for it. */
 struct fix *match_extensions_fix(const struct process_group *group,
                                  const struct framework *framework,
                                  dependency_list stale) NONNULL_RESULT;
 /* "torch 2.14.1 for CUDA 12.6" */
 const char *build_text(const struct framework_build *build) NONNULL_RESULT;
-/* The build that suits this driver and GPU; or says that the tables know none. */
+/* Advises the build that suits the driver and the GPU, or says that none is known. */
 void advise_fitting_build(struct finding *finding, const struct framework *framework);
-/* Its build for the CUDA of a neighbour that pins NVIDIA's wheels. False if there is none. */
+/* Advises the build for the CUDA of another framework that pins NVIDIA's wheels. False if there is
+ * none. */
 bool advise_build_for_shared_cuda(struct finding *finding, const struct framework *framework);
-/* As advise_fitting_build, in one command, for each framework in use whose CUDA the driver cannot
- * run. False if there is none. */
+/* Advises, in one command, a fitting build of each framework in use that is too new for the driver.
+ */
 bool advise_builds_for_driver(struct finding *finding);
-/* For an extension that does not match the framework of that title, whatever it declares. */
+/* Advises on an extension that fails to load against the framework with this title. */
 void advise_rebuilding(struct finding *finding, const struct library *extension,
                        const char *against);
 

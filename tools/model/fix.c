@@ -10,7 +10,8 @@ static const char **entry_for(string_list specifications, const char *specificat
     return NULL;
 }
 
-/* Two bounds on one package become one, where they leave room. */
+/* Adds the specification. If the package is listed already, the two bounds are joined, unless
+ * no version would meet both. */
 static void add_bound(string_list *specifications, const char *specification)
 {
     const char **known = entry_for(*specifications, specification);
@@ -35,7 +36,7 @@ void merge_package_change(struct package_change *change, const struct package_ch
             PUSH(change->reinstall, specification);
     EACH (specification, other->install)
         add_bound(&change->install, specification);
-    /* Another release of a damaged package brings all its files anyway. */
+    /* A damaged package need not be reinstalled if it changes its version anyway. */
     EACH (specification, change->reinstall) {
         const char **asked = entry_for(change->install, specification);
         if (!asked || admits(specifier_in(*asked), lower_bound_of(strchr(specification, '='))))
@@ -47,4 +48,11 @@ void merge_package_change(struct package_change *change, const struct package_ch
     change->is_all_on_index = other->is_all_on_index && (is_empty || change->is_all_on_index);
     change->index = or_else(change->index, other->index);
     change->bypasses_cache |= other->bypasses_cache;
+}
+
+struct fix *package_fix(enum package_action action, enum package_manager manager,
+                        const char *prefix, string_list specifications)
+{
+    return NEW(struct fix, FIX_PACKAGES,
+               .packages = {action, manager, prefix, .install = specifications});
 }

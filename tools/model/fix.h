@@ -19,14 +19,16 @@ struct package_change {
     const char *prefix; /* the environment to change; only conda needs it */
     string_list install;
     string_list remove, reinstall; /* these come first, in this order */
-    const char *index;             /* the maker's, if the usual one lacks these builds */
-    bool is_all_on_index, takes_only_wheels;
+    const char *index;             /* PyTorch's own index, if PyPI lacks these builds */
+    bool is_all_on_index;          /* that index has every package, so PyPI is not needed */
+    bool takes_only_wheels;        /* nothing may be built from source */
     bool bypasses_cache; /* a file was written over, and may be a hard link into the cache */
-    /* Frameworks, by title: the one whose present build this assumes, and the one it changes. */
+    /* Titles of frameworks: this assumes the installed build of `keeps`, and changes that of
+     * `replaces`. */
     const char *keeps, *replaces;
 };
 
-/* A small build, which shows whether a toolchain works. */
+/* A small compile, which shows whether a toolchain works. */
 struct test_build {
     const char *tool;             /* a name from knowledge/build_tools.h */
     const char *header, *library; /* to include, and to link to */
@@ -58,16 +60,27 @@ struct fix {
 };
 typedef LIST(struct fix) fix_list;
 
-/* Both change packages, with the same manager. Either may be NULL. */
+/* True if both fixes change packages, and with the same manager. Either may be NULL. */
 static inline bool use_same_package_manager(const struct fix *left, const struct fix *right)
 {
     return left && right && left->kind == FIX_PACKAGES && right->kind == FIX_PACKAGES &&
            left->packages.manager == right->packages.manager;
 }
 
-/* Makes one change of two, for one manager. Where both name a package, `change` decides. */
+static inline void use_index(struct package_change *change, const char *url)
+{
+    change->index = url;
+    change->is_all_on_index = url != NULL;
+}
+
+/* Adds `other` to `change`, which has the same manager. Where they conflict, `change` wins. */
 void merge_package_change(struct package_change *change, const struct package_change *other);
 
+struct fix *package_fix(enum package_action action, enum package_manager manager,
+                        const char *prefix, string_list specifications) NONNULL_RESULT;
+#define pip_fix(specifications) package_fix(PACKAGES_INSTALL, MANAGER_PIP, NULL, specifications)
+#define conda_fix(prefix, specifications)                                                          \
+    package_fix(PACKAGES_INSTALL, MANAGER_CONDA, prefix, specifications)
 #define COMMAND(text, ...) NEW(struct fix, FIX_COMMAND, .command = {text, {__VA_ARGS__}})
 
 #endif

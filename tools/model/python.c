@@ -15,9 +15,8 @@ const char *normal_package_name(const char *text)
 
 const char *version_with_tag(const struct distribution *distribution)
 {
-    return format("%s%s", distribution->version,
-                  strchr(distribution->version, '+') ? ""
-                                                     : if_known("+", distribution->build_tag, ""));
+    const char *tag = contains(distribution->version, "+") ? NULL : distribution->build_tag;
+    return format("%s%s", distribution->version, if_known("+", tag, ""));
 }
 
 bool is_conda_record(const struct distribution *distribution)
@@ -33,19 +32,20 @@ const struct distribution *distribution_named(const struct python_environment *p
                   : NULL;
 }
 
-bool has_wrong_version(const struct dependency *need)
+bool has_wrong_version(const struct dependency *dependency)
 {
-    return need->installed && !admits(need->tolerance, need->installed->version);
+    return dependency->installed && !admits(dependency->tolerance, dependency->installed->version);
 }
 
-const char *specification_of(const struct dependency *need)
+const char *specification_of(const struct dependency *dependency)
 {
-    const char *specifier = or_else(need->specifier, "");
-    return format("%s%s%s%s", need->name, if_known("[", need->extras, "]"),
+    const char *specifier = or_else(dependency->specifier, "");
+    return format("%s%s%s%s", dependency->name, if_known("[", dependency->extras, "]"),
                   isdigit((unsigned char)*specifier) ? "=" : "", specifier);
 }
 
-/* Frameworks take any library of the right major, but no cuDNN below the one of their build. */
+/* A framework that pins NVIDIA's wheels only under an extra works with any version of them,
+ * except for a cuDNN older than the one that it was built with. */
 static const char *tolerance_of(const struct requirement *requirement, bool is_optional)
 {
     const struct cuda_library *library = library_packaged_as(requirement->name);
@@ -57,11 +57,12 @@ static const char *tolerance_of(const struct requirement *requirement, bool is_o
                : NULL;
 }
 
-static const struct dependency *add_need(struct python_environment *python,
-                                         const struct distribution *by,
-                                         const struct requirement *requirement, bool is_optional)
+static const struct dependency *add_dependency(struct python_environment *python,
+                                               const struct distribution *by,
+                                               const struct requirement *requirement,
+                                               bool is_optional)
 {
-    return PUSH(*python->needs,
+    return PUSH(*python->dependencies,
                 NEW(struct dependency, by, requirement->name, requirement->specifier,
                     requirement->extras, is_optional || requirement->is_constraint,
                     tolerance_of(requirement, is_optional),
@@ -69,26 +70,27 @@ static const struct dependency *add_need(struct python_environment *python,
 }
 
 /* The pins of a meta-package count as those of the package that asks for its extras. */
-static void add_needs_behind(struct python_environment *python, const struct dependency *meta)
+static void add_pins_of_meta_package(struct python_environment *python,
+                                     const struct dependency *meta)
 {
     if (!meta->installed || !is_meta_package(meta->name) || has_wrong_version(meta))
         return;
     string_list extras = split(meta->extras, ",");
     EACH (requirement, meta->installed->requirements)
         if (requirement->under_extra && has_string(extras, requirement->under_extra))
-            add_need(python, meta->by, requirement, meta->is_optional);
+            add_dependency(python, meta->by, requirement, meta->is_optional);
 }
 
 dependency_list dependencies_in(struct python_environment *python)
 {
-    if (!python || python->needs)
-        return python ? *python->needs : (dependency_list){0};
-    python->needs = NEW(dependency_list, 0);
+    if (!python || python->dependencies)
+        return python ? *python->dependencies : (dependency_list){0};
+    python->dependencies = NEW(dependency_list, 0);
     EACH (by, python->distributions)
         EACH (requirement, by->requirements)
             if ((!requirement->under_extra || is_cuda_extra(requirement->under_extra)) &&
-                python->needs->count < MOST_DEPENDENCIES)
-                add_needs_behind(python,
-                                 add_need(python, by, requirement, requirement->under_extra));
-    return *python->needs;
+                python->dependencies->count < MOST_DEPENDENCIES)
+                add_pins_of_meta_package(
+                    python, add_dependency(python, by, requirement, requirement->under_extra));
+    return *python->dependencies;
 }

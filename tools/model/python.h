@@ -25,6 +25,8 @@ struct framework {
     string_list missing_requirements; /* NVIDIA wheels that it pins, and that are not installed */
 };
 
+typedef LIST(struct framework) framework_list;
+
 /* If one of its CUDA plug-in's packages is missing, the framework is CPU-only too. */
 static inline bool is_cpu_only(const struct framework *framework)
 {
@@ -34,7 +36,7 @@ static inline bool is_cpu_only(const struct framework *framework)
 /* A Requires-Dist line whose marker holds here, or one of conda's depends. */
 struct requirement {
     const char *name, *specifier;
-    const char *extras;      /* those that it asks of that package, with commas */
+    const char *extras;      /* the extras that it asks of that package, with commas */
     const char *under_extra; /* it counts only where this extra was asked for */
     bool is_constraint;      /* the package need not be installed */
 };
@@ -61,12 +63,12 @@ struct distribution {
     requirement_list requirements;
 };
 
-/* A requirement, perhaps by way of a meta-package, with what is installed for it. */
+/* A requirement, together with the package that has it and the one that is installed for it. */
 struct dependency {
     const struct distribution *by; /* NULL for the program itself */
     const char *name, *specifier, *extras;
-    bool is_optional;      /* under an extra for CUDA, which the user may not have asked for */
-    const char *tolerance; /* what `by` works with: an extra pins more tightly than that */
+    bool is_optional; /* it is under an extra for CUDA, which the user may not have asked for */
+    const char *tolerance; /* the versions that `by` works with, which an extra pins too tightly */
     const struct distribution *installed;
 };
 typedef LIST(const struct dependency) dependency_list;
@@ -95,9 +97,9 @@ struct python_environment {
     const char *full_version; /* "3.11.2" */
     string_list sites;
     bool is_externally_managed; /* pip refuses to install there, unless told to */
-    LIST(struct framework) frameworks;
+    framework_list frameworks;
     LIST(struct distribution) distributions; /* in the order of the import path */
-    dependency_list *needs;                  /* what dependencies_in found; never stored */
+    dependency_list *dependencies;           /* the cache of dependencies_in; never stored */
 
     enum installer installer;
     const char *installer_command;  /* uv, or the Python that has the other pip */
@@ -105,18 +107,19 @@ struct python_environment {
     const char *project, *project_command;
 };
 
-/* As pip compares names; of a specification such as "Foo_bar[x]>=1", its name alone. */
+/* The name as pip compares it: "foo-bar" for "Foo_bar[x]>=1". */
 const char *normal_package_name(const char *text) NONNULL_RESULT;
 /* "2.6.0+cu124". */
 const char *version_with_tag(const struct distribution *distribution) NONNULL_RESULT;
 bool is_conda_record(const struct distribution *distribution);
-/* These two take a NULL environment too. */
+/* `is_conda` looks among conda's records, and not pip's. `python` may be NULL. */
 const struct distribution *distribution_named(const struct python_environment *python,
                                               const char *name, bool is_conda);
+/* The dependencies of all packages, package by package. `python` may be NULL. */
 dependency_list dependencies_in(struct python_environment *python);
 /* A version outside the tolerance is installed. */
-bool has_wrong_version(const struct dependency *need);
+bool has_wrong_version(const struct dependency *dependency);
 /* As pip takes it: "cuda-toolkit[cudart]==13.0.2". */
-const char *specification_of(const struct dependency *need) NONNULL_RESULT;
+const char *specification_of(const struct dependency *dependency) NONNULL_RESULT;
 
 #endif

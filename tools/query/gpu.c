@@ -1,27 +1,33 @@
 #include "query/gpu.h"
 
-#include "knowledge/libraries.h"
+#include "knowledge/cuda_tags.h"
 #include "knowledge/releases.h"
 #include "query/driver_errors.h"
+#include "query/packages.h"
 
+static const char *release_of_runtime(const struct library *cudart)
+{
+    return cudart ? or_else(cudart->version, cuda_releases_of(cudart->name).first) : NULL;
+}
+
+/* A shared runtime shows by opening the driver. A static one shows only by asking the driver for
+ * cuGetProcAddress, which the trace records as "cuGetProcAddress@12040". */
 const char *runtime_release_in_use(const struct process_group *group, bool counts_idle)
 {
     const char *newest = NULL;
     EACH (request, group->requests) {
-        const char *release = NULL;
-        const struct library *by =
-            is_driver_library(request->name) && equal(library_stem(request->by), "libcudart")
-                ? library_at(group, request->by)
-                : NULL;
-        if (by)
-            release = or_else(by->version, cuda_releases_of(by->name).first);
+        bool opens_driver =
+            is_driver_library(request->name) && equal(library_stem(request->by), "libcudart");
+        const struct library *cudart = opens_driver ? library_at(group, request->by) : NULL;
+        const char *release = release_of_runtime(cudart);
         EACH (symbol, request->symbols)
-            if (!by && starts_with(symbol, "cuGetProcAddress@") && !is_cuda_library(request->by))
+            if (!cudart && starts_with(symbol, "cuGetProcAddress@") &&
+                !is_cuda_library(request->by))
                 release = release_of_api_version(leading_number(after(symbol, "@")));
-        newest = release && compare_versions(release, newest) > 0 ? release : newest;
+        if (release && compare_versions(release, newest) > 0)
+            newest = release;
     }
-    const struct library *idle = counts_idle && !newest ? loaded_library(group, "libcudart") : NULL;
-    return idle ? or_else(idle->version, cuda_releases_of(idle->name).first) : newest;
+    return newest || !counts_idle ? newest : release_of_runtime(loaded_library(group, "libcudart"));
 }
 
 struct runtime newest_static_runtime(const struct process_group *group)
@@ -40,8 +46,9 @@ struct runtime newest_static_runtime(const struct process_group *group)
     return newest;
 }
 
-/* Bindings ask for newer functions too, but go on to start the driver. */
-static bool holds_runtime(const struct process_group *group, const char *path)
+/* True if the file has a CUDA runtime in it. Python's bindings ask for newer functions too, but
+ * they go on to call cuInit, where a runtime checks the driver's version and stops. */
+static bool contains_runtime(const struct process_group *group, const char *path)
 {
     const struct library *file = library_at(group, path);
     if (is_cuda_library(path) || (file && file->device_code.count))
@@ -56,6 +63,7 @@ struct runtime runtime_newer_than_driver(const struct process_group *group,
                                          const struct library *driver)
 {
     const struct driver_error *refusal = logged_refusal(group);
+    /* The driver's log compares its own version with the runtime's: "12040 < 13000". */
     if (refusal && contains(refusal->reason, " < "))
         return (struct runtime){
             release_of_api_version(leading_number(after(refusal->reason, " < "))), refusal->by};
@@ -66,7 +74,7 @@ struct runtime runtime_newer_than_driver(const struct process_group *group,
         EACH (symbol, request->symbols) {
             const char *release = release_of_api_version(leading_number(after(symbol, "@")));
             if (leading_number(release) > leading_number(driver->driver_release) &&
-                holds_runtime(group, request->by))
+                contains_runtime(group, request->by))
                 return (struct runtime){release, request->by};
         }
     }
@@ -87,9 +95,9 @@ bool mismatches_kernel_module(const struct symptom *symptom)
 
 bool is_driver_older_than_runtime(const struct symptom *symptom)
 {
-    const char *level = symptom->file->driver_release;
+    const char *driver_cuda = symptom->file->driver_release;
     return symptom->status == STATUS_INSUFFICIENT_DRIVER ||
-           (symptom->release && level && !driver_runs_runtime(level, symptom->release));
+           (symptom->release && driver_cuda && !driver_runs_runtime(driver_cuda, symptom->release));
 }
 
 const char *driver_cuda_version(const struct process_group *group)
@@ -119,6 +127,54 @@ long oldest_gpu(const struct process_group *group)
 
 bool is_too_new_for_driver(const struct process_group *group, const struct framework *framework)
 {
-    const char *level = driver_cuda_version(group);
-    return level && framework->cuda && !driver_runs_runtime(level, framework->cuda);
+    const char *driver_cuda = driver_cuda_version(group);
+    return driver_cuda && framework->cuda && !driver_runs_runtime(driver_cuda, framework->cuda);
+}
+
+struct release_range release_wanted_by(string_list sonames)
+{
+    struct release_range wanted = {0};
+    EACH (soname, sonames) {
+        struct release_range range = cuda_releases_of(soname);
+        if (!range.first || !releases_overlap(wanted, range))
+            continue;
+        if (!wanted.first || compare_versions(range.first, wanted.first) > 0)
+            wanted.first = range.first;
+        if (!wanted.last || compare_versions(range.last, wanted.last) < 0)
+            wanted.last = range.last;
+    }
+    return wanted;
+}
+
+const char *release_to_install(struct release_range wanted, const char *in_use)
+{
+    int major = leading_number(in_use), first = leading_number(wanted.first),
+        last = leading_number(wanted.last);
+    if (!wanted.first)
+        return major >= 12 ? version_fields(in_use, 1) : in_use;
+    if (first != last)
+        return major >= first && major <= last ? version_fields(in_use, 1) : NULL;
+    return first >= 12 && !equal(wanted.first, wanted.last) ? version_fields(wanted.first, 1)
+                                                            : wanted.last;
+}
+
+const char *cuda_of_stack(const struct process_group *group)
+{
+    framework_list frameworks = frameworks_in(group);
+    EACH (framework, frameworks)
+        if (framework->is_used && framework->cuda)
+            return framework->cuda;
+    EACH (library, group->libraries)
+        if (cuda_major_of(library->name))
+            return format("%d", cuda_major_of(library->name));
+    return NULL;
+}
+
+const char *cuda_in_use(const struct process_group *group, const struct library *requester)
+{
+    EACH (name, requester->needs)
+        if (cuda_major_of(name))
+            return format("%d", cuda_major_of(name));
+    int major = requester->owners.count ? cuda_major_in_name(requester->owners.items[0]->name) : 0;
+    return major ? format("%d", major) : cuda_of_stack(group);
 }

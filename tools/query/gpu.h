@@ -1,26 +1,26 @@
-/* The CUDA runtimes that went to the driver. A static one shows only by what it asks for. */
+/* Which CUDA a process uses, which CUDA its driver supports, and which GPUs it has. */
 #ifndef QUERY_GPU_H
 #define QUERY_GPU_H
 
+#include "knowledge/libraries.h"
 #include "model/symptom.h"
 
-/* The release of the newest; with `counts_idle`, or else of one that is only loaded. */
+/* The release of the newest runtime that called the driver. If there is none, `counts_idle`
+ * falls back on a libcudart that is only loaded. */
 const char *runtime_release_in_use(const struct process_group *group, bool counts_idle);
 
 struct runtime {
     const char *release, *file;
 };
 
-/* One that is of a newer CUDA major than the driver, and so gave up. Its release is NULL if there
- * is none. */
+/* A runtime that stopped because its CUDA major is newer than the driver's; NULLs if none did. */
 struct runtime runtime_newer_than_driver(const struct process_group *group,
                                          const struct library *driver);
 /* The newest static runtime, by the release that each file with kernels was built with. */
 struct runtime newest_static_runtime(const struct process_group *group);
-/* With no file to look at: the CUDA that the machine's driver supports. NULL unless it is known,
- * and the missing symbol is the driver's. */
+/* The CUDA that the driver supports, for a log that shows a missing driver symbol; else NULL. */
 const char *driver_cuda_version_in_log(const struct symptom *symptom);
-/* The libcuda and the kernel module are of different releases, either way round. */
+/* True if libcuda is older or newer than the kernel module, and fails for that. */
 bool mismatches_kernel_module(const struct symptom *symptom);
 bool is_driver_older_than_runtime(const struct symptom *symptom);
 /* The CUDA that the driver supports, or NULL. */
@@ -29,5 +29,15 @@ gpu_list gpus_of(const struct process_group *group);
 /* 0 if no GPU is known. */
 long oldest_gpu(const struct process_group *group);
 bool is_too_new_for_driver(const struct process_group *group, const struct framework *framework);
+
+/* The CUDA releases that have all of these sonames. */
+struct release_range release_wanted_by(string_list sonames);
+/* Picks a release from the range, or the major in use where that leaves a choice. From CUDA 12
+ * a major is enough. NULL if nothing decides. */
+const char *release_to_install(struct release_range wanted, const char *in_use);
+/* The CUDA that the framework in use, or else a loaded library, was built for; or NULL. */
+const char *cuda_of_stack(const struct process_group *group);
+/* The CUDA major that the requester links to or is packaged for; or else cuda_of_stack. */
+const char *cuda_in_use(const struct process_group *group, const struct library *requester);
 
 #endif

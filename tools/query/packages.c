@@ -13,12 +13,6 @@ const struct distribution *distribution_owning(const struct process_group *group
                : NULL;
 }
 
-const struct distribution *distribution_of(const struct process_group *group,
-                                           const struct framework *framework)
-{
-    return distribution_named(group->python, normal_package_name(framework->package), false);
-}
-
 const struct framework *framework_of_package(const struct process_group *group,
                                              const struct distribution *package)
 {
@@ -41,18 +35,18 @@ bool are_in_same_framework(const struct distribution *left, const struct distrib
     return left == right || (kind && right && kind == framework_with_package(right->name));
 }
 
-bool is_dependency_on_framework(const struct dependency *need)
+bool is_dependency_on_framework(const struct dependency *dependency)
 {
-    return need->installed && framework_with_package(need->name) &&
-           !are_in_same_framework(need->by, need->installed);
+    return dependency->installed && framework_with_package(dependency->name) &&
+           !are_in_same_framework(dependency->by, dependency->installed);
 }
 
 bool is_framework_loaded(const struct process_group *group, const struct framework *framework)
 {
     const struct framework_kind *kind = framework ? framework_titled(framework->title) : NULL;
-    return kind && (group->is_audit ? ANY(request, group->requests,
-                                          framework_owning_path(request->name) == kind)
-                                    : framework->is_used);
+    if (kind && group->is_audit)
+        return ANY(request, group->requests, framework_owning_path(request->name) == kind);
+    return kind && framework->is_used;
 }
 
 bool is_in_use(const struct process_group *group, const struct distribution *package)
@@ -64,26 +58,46 @@ bool is_in_use(const struct process_group *group, const struct distribution *pac
                library->owners.count && equal(library->owners.items[0]->name, package->name));
 }
 
+framework_list frameworks_in(const struct process_group *group)
+{
+    return group->python ? group->python->frameworks : (framework_list){0};
+}
+
+dependency_list dependencies_of(const struct process_group *group,
+                                const struct framework *framework)
+{
+    dependency_list all = dependencies_in(group->python), own = {0};
+    const struct distribution *package = NULL;
+    bool is_own = false;
+    EACH (dependency, all) {
+        if (dependency->by != package)
+            is_own = framework_of_package(group, dependency->by) == framework;
+        package = dependency->by;
+        if (is_own)
+            PUSH(own, dependency);
+    }
+    return own;
+}
+
 const char *cudnn_of(const struct process_group *group, const struct framework *framework)
 {
     const struct framework_kind *kind = framework_titled(framework->title);
-    dependency_list needs = dependencies_in(group->python);
-    EACH (need, needs)
-        if (starts_with(need->name, "nvidia-cudnn") && lower_bound_of(need->specifier) &&
-            framework_of_package(group, need->by) == framework)
-            return lower_bound_of(need->specifier);
-    /* A build that pins no wheels is someone's own, and the tables do not speak for it. */
+    dependency_list dependencies = dependencies_of(group, framework);
+    EACH (dependency, dependencies)
+        if (starts_with(dependency->name, "nvidia-cudnn") && lower_bound_of(dependency->specifier))
+            return lower_bound_of(dependency->specifier);
+    /* A PyTorch that pins no cuDNN was built by someone else, so the tables do not apply. */
     return kind && !kind->pins_wheels ? framework->cudnn : NULL;
 }
 
 const struct dependency *conflicting_dependency(const struct process_group *group,
-                                                const struct dependency *need)
+                                                const struct dependency *dependency)
 {
-    dependency_list needs = dependencies_in(group->python);
-    return FIND(other, needs,
-                other->installed && other->installed == need->installed &&
-                    !are_in_same_framework(other->by, need->by) &&
-                    !specifiers_overlap(other->tolerance, need->tolerance));
+    dependency_list dependencies = dependencies_in(group->python);
+    return FIND(other, dependencies,
+                other->installed && other->installed == dependency->installed &&
+                    !are_in_same_framework(other->by, dependency->by) &&
+                    !specifiers_overlap(other->tolerance, dependency->tolerance));
 }
 
 const struct dependency *dependency_on(const struct process_group *group,
@@ -95,7 +109,8 @@ const struct dependency *dependency_on(const struct process_group *group,
                .installed = distribution_named(group->python, name, is_conda));
 }
 
-static const char *requirement_with(const struct framework *framework, const char *soname)
+/* The framework's missing requirement whose wheel would have this soname, or NULL. */
+static const char *missing_wheel_with(const struct framework *framework, const char *soname)
 {
     const struct cuda_library *library = cuda_library_named(soname);
     int major = cuda_major_of(soname);
@@ -118,15 +133,14 @@ static const char *requirement_with(const struct framework *framework, const cha
 const struct framework *framework_lacking_wheel(const struct process_group *group,
                                                 const char *soname)
 {
-    return group->python
-               ? FIND(framework, group->python->frameworks, requirement_with(framework, soname))
-               : NULL;
+    framework_list frameworks = frameworks_in(group);
+    return FIND(framework, frameworks, missing_wheel_with(framework, soname));
 }
 
 const char *missing_requirement_for(const struct process_group *group, const char *soname)
 {
     const struct framework *framework = framework_lacking_wheel(group, soname);
-    return framework ? requirement_with(framework, soname) : NULL;
+    return framework ? missing_wheel_with(framework, soname) : NULL;
 }
 
 const struct framework *installed_framework(const struct process_group *group,
@@ -151,11 +165,10 @@ bool is_about_framework_library(const struct symptom *symptom)
 
 bool pins_wheels(const struct process_group *group, const struct framework *framework)
 {
-    dependency_list needs = dependencies_in(group->python);
-    return ANY(need, needs,
-               !need->is_optional && is_nvidia_wheel(need->name) && pin_of(need->specifier) &&
-                   !is_conda_record(need->by) &&
-                   framework_of_package(group, need->by) == framework);
+    dependency_list dependencies = dependencies_of(group, framework);
+    return ANY(each, dependencies,
+               !each->is_optional && is_nvidia_wheel(each->name) && pin_of(each->specifier) &&
+                   !is_conda_record(each->by));
 }
 
 const struct framework *other_pinning_framework(const struct process_group *group,

@@ -1,4 +1,4 @@
-/* What several rules ask of the installed packages. All give NULL where there is no environment. */
+/* Questions about the installed Python packages. All accept a group without an environment. */
 #ifndef QUERY_PACKAGES_H
 #define QUERY_PACKAGES_H
 
@@ -7,29 +7,31 @@
 
 const struct distribution *distribution_owning(const struct process_group *group,
                                                const struct library *file);
-const struct distribution *distribution_of(const struct process_group *group,
-                                           const struct framework *framework);
 /* The framework that the package is part of. */
 const struct framework *framework_of_package(const struct process_group *group,
                                              const struct distribution *package);
 /* "torchvision 0.21.0" */
 const char *distribution_text(const struct distribution *package) NONNULL_RESULT;
 const char *framework_text(const struct framework *framework) NONNULL_RESULT;
-/* One package, or two parts of one framework. */
+/* True also if the two are one package. */
 bool are_in_same_framework(const struct distribution *left, const struct distribution *right);
-/* Of a package that is built on a framework, for that framework. */
-bool is_dependency_on_framework(const struct dependency *need);
+/* True for a dependency such as torchvision's on torch, but not for jax's on jaxlib. */
+bool is_dependency_on_framework(const struct dependency *dependency);
 
-/* In this process, which an audit has one of for each package. */
+/* An audit has a group for each package, and counts a framework as loaded only in its own. */
 bool is_framework_loaded(const struct process_group *group, const struct framework *framework);
 bool is_in_use(const struct process_group *group, const struct distribution *package);
 
-/* The cuDNN that it was built with; it refuses one of a lower minor release. */
+framework_list frameworks_in(const struct process_group *group);
+/* What the framework's own packages require. */
+dependency_list dependencies_of(const struct process_group *group,
+                                const struct framework *framework);
+/* The cuDNN that the framework was built with. It refuses an older minor release. */
 const char *cudnn_of(const struct process_group *group, const struct framework *framework);
-/* Another package's need, which no version that meets this one would meet. */
+/* Another package's dependency that would break if this one were met, or NULL. */
 const struct dependency *conflicting_dependency(const struct process_group *group,
-                                                const struct dependency *need);
-/* Of `by`, for a package as pip or conda would be asked for it. */
+                                                const struct dependency *dependency);
+/* A dependency of `by` that no package declares, from a specification such as "name>=1". */
 const struct dependency *dependency_on(const struct process_group *group,
                                        const struct distribution *by, const char *specification,
                                        bool is_conda) NONNULL_RESULT;
@@ -41,12 +43,12 @@ const struct framework *framework_lacking_wheel(const struct process_group *grou
                                                 const char *soname);
 const struct framework *installed_framework(const struct process_group *group,
                                             const struct framework_kind *kind);
-/* The one that the requester, or the file that was opened, is part of. */
+/* The framework that has the requesting file, or else the file that was opened. */
 const struct framework *framework_of_symptom(const struct symptom *symptom);
 bool is_about_framework_library(const struct symptom *symptom);
-/* True if it holds NVIDIA's wheels at exact versions. */
+/* True if the framework always requires NVIDIA's wheels, at exact versions. */
 bool pins_wheels(const struct process_group *group, const struct framework *framework);
-/* Another framework that does, or NULL. */
+/* Another installed framework for which pins_wheels holds, or NULL. */
 const struct framework *other_pinning_framework(const struct process_group *group,
                                                 const struct framework *framework);
 /* NVIDIA's wheels stay behind when a framework changes its build, and nothing then loads them. */

@@ -188,7 +188,7 @@ static void explain_conflict(struct finding *finding, const struct symptom *firs
         finding->culprit = first->fault->requester->path;
     for (size_t i = 0; i < unmet.count && i < MOST_NEEDS_SHOWN; i++)
         if (has_wrong_version(unmet.items[i]) &&
-            CONTAINS(*finding->group->python->needs, unmet.items[i]))
+            CONTAINS(*finding->group->python->dependencies, unmet.items[i]))
             show_requirement(finding, unmet.items[i]);
     if (unmet.count > MOST_NEEDS_SHOWN)
         add_evidence(finding, "pin", "and %zu more", unmet.count - MOST_NEEDS_SHOWN);
