@@ -7,9 +7,11 @@ import pytest
 
 import doubles
 from packages import Site, conda_package, machine
+from published import newest_release
 from snapshots import bundle, file, missing, process, torch, wheel
 
 PYTORCH = "https://download.pytorch.org/whl/"
+LAST_ONNX_FOR_12 = newest_release("onnxruntime-gpu", 12)
 MAXWELL_TO_HOPPER = doubles.device_code("sm_50", "sm_70", "sm_80", "sm_90")
 
 
@@ -32,9 +34,9 @@ def from_snapshot(shop, group):
         ("2.5.1", 550, 70, "torch==2.5.1", None),
         ("2.5.1", 470, 70, "torch==2.5.1+cu118", "cu118"),
         ("2.9.1", 580, 61, "torch==2.9.1+cu126", "cu126"),
-        ("2.5.1", 580, 120, "torch==2.16.0", None),
+        ("2.5.1", 580, 120, f"torch=={newest_release('torch', 13)}", None),
         ("2.5.1", 575, 120, "torch==2.11.0+cu128", "cu128"),
-        ("2.16.0", 550, 80, "torch==2.14.1+cu126", "cu126"),
+        ("2.16.0", 550, 80, f"torch=={newest_release('torch', series='2.14.')}+cu126", "cu126"),
     ],
 )
 def test_cuda_build_for_a_cpu_torch(shop, site, version, driver, gpu, install, index):
@@ -58,7 +60,13 @@ def test_no_build_is_guessed(shop, site):
         ("jaxlib", "0.8.0", 80, ["jax[cuda12]==0.8.0"], []),
         ("jaxlib", "0.8.0", 70, ["jax[cuda12]==0.8.0", "nvidia-cudnn-cu12<9.11"], []),
         ("tensorflow-cpu", "2.19.0", 80, ["tensorflow[and-cuda]==2.19.0"], ["tensorflow-cpu"]),
-        ("onnxruntime", "1.30.0", 80, ["onnxruntime-gpu[cuda,cudnn]==1.26.0"], ["onnxruntime"]),
+        (
+            "onnxruntime",
+            "1.30.0",
+            80,
+            [f"onnxruntime-gpu[cuda,cudnn]=={LAST_ONNX_FOR_12}"],
+            ["onnxruntime"],
+        ),
     ],
 )
 def test_cuda_build_of_other_frameworks(shop, site, package, version, gpu, install, remove):
@@ -114,8 +122,9 @@ def test_new_build_overrules_the_pins_of_the_old(site):
     )
     report = site.check("--gpu", "sm_120")
     assert report.codes == ["version-conflict", "no-kernel-image"]
+    newest = newest_release("torch")
     assert plans(report) == [
-        {"install": ["torch==2.16.0"], "remove": ["nvidia-cudnn-cu12"], "index": None}
+        {"install": [f"torch=={newest}"], "remove": ["nvidia-cudnn-cu12"], "index": None}
     ]
 
 

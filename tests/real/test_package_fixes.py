@@ -10,6 +10,7 @@ import pytest
 from test_stacks_real import SESSION
 
 from fingerprint import fingerprint
+from published import newest_release
 from workshop import STACKS, search_path
 
 pytestmark = pytest.mark.usefixtures("installers")
@@ -191,7 +192,8 @@ def test_torch_for_an_older_driver(shop, driver):
     program = prefix / "bin/python", "-c", f"{NMS}; import torch; torch.ones(1).cuda()"
     report = shop.trace(*program, env=env)
     newest, usual = report.first["fixes"][:2]
-    assert report.codes == ["driver-too-old"] and "torch==2.14.1+cu126" in newest["command"]
+    wanted = f"torch=={newest_release('torch', series='2.14.')}+cu126"
+    assert report.codes == ["driver-too-old"] and wanted in newest["command"]
     sh(shop, usual["command"])
     assert shop.trace(*program, env=env).codes == ["no-device"] and not conflicts(shop, prefix)
     assert shop.report("check", prefix, env=env).codes == []
