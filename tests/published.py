@@ -12,7 +12,8 @@ def newest_release(package, cuda_major=None, series="", python_minor=11):
     rows = BUILD.findall((ROOT / "tools/knowledge/published.def").read_text())
     return [
         version
-        for name, version, cuda, first, last in rows
+        for name, versions, cuda, first, last in rows
+        for version in versions.split()
         if name == package
         and cuda_major in (None, int(cuda))
         and version.startswith(series)

@@ -36,15 +36,21 @@ TEST(frameworks_have_what_is_required)
 
 TEST(each_build_is_of_a_known_framework_and_cuda)
 {
-    EACH_ROW (build, published) {
-        if (!framework_with_package(build->package))
-            fail("no row of framework_kinds has the package %s", build->package);
-        if (!minimum_driver_for_runtime(build->cuda))
-            fail("releases.c lacks CUDA %s, which %s %s needs", build->cuda, build->package,
-                 build->version);
-        if (build > published && equal(build[-1].package, build->package) &&
-            compare_package_versions(build[-1].version, build->version) >= 0)
-            fail("%s %s is out of order", build->package, build->version);
+    const char *previous = NULL;
+    EACH_ROW (row, published) {
+        if (!framework_with_package(row->package))
+            fail("no row of framework_kinds has the package %s", row->package);
+        if (!minimum_driver_for_runtime(row->cuda))
+            fail("releases.c lacks CUDA %s, which %s %s needs", row->cuda, row->package,
+                 row->version);
+        if (row > published && !equal(row[-1].package, row->package))
+            previous = NULL;
+        string_list versions = split(row->version, " ");
+        EACH (version, versions) {
+            if (previous && compare_package_versions(previous, version) >= 0)
+                fail("%s %s is out of order", row->package, version);
+            previous = version;
+        }
     }
 }
 

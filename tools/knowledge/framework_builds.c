@@ -4,6 +4,7 @@
 #define MAXWELL_TO_HOPPER "sm_50 sm_60 sm_70 sm_75 sm_80 sm_86 sm_90"
 #define TURING_TO_BLACKWELL "sm_75 sm_80 sm_86 sm_90 sm_100 sm_120"
 
+/* In these rows, `version` lists several. */
 static const struct framework_build pypi_builds[] = {
 #define BUILD(...) {__VA_ARGS__, .tag = NULL},
 #include "knowledge/published.def"
@@ -69,9 +70,15 @@ static bool is_between(const char *version, const char *first, const char *last)
 build_list builds_of(const struct framework_kind *kind)
 {
     build_list builds = {0};
-    EACH_ROW (build, pypi_builds)
-        if (kind && is_package_of(kind, build->package))
+    EACH_ROW (row, pypi_builds) {
+        string_list versions =
+            split(kind && is_package_of(kind, row->package) ? row->version : NULL, " ");
+        EACH (version, versions) {
+            struct framework_build *build = arena_copy(row, sizeof *row);
+            build->version = version;
             PUSH(builds, build);
+        }
+    }
     for (size_t i = 0, on_pypi = builds.count; i < on_pypi; i++) {
         const struct framework_build *pypi = builds.items[i];
         EACH_ROW (row, pytorch_index_builds)

@@ -17,6 +17,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -164,7 +165,7 @@ READERS: dict[str, Callable[[Release], Facts]] = {
 def oldest_releases(macro: str) -> dict[str, str]:
     """The packages in one table of published.def, each with the release in its first row."""
     oldest: dict[str, str] = {}
-    for name, version in re.findall(rf'(?m)^{macro}\("(.*?)", "(.*?)"', TABLES.read_text()):
+    for name, version in re.findall(rf'(?m)^{macro}\("(.*?)", "([^" ]*)', TABLES.read_text()):
         oldest.setdefault(name, version)
     return oldest
 
@@ -173,20 +174,23 @@ def row(macro: str, *values: str | int | None) -> str:
     return f"{macro}({', '.join(json.dumps(value).replace('null', 'NULL') for value in values)})"
 
 
+def build_fields(release: Release) -> tuple[str | int | None, ...]:
+    facts = READERS.get(release.name, by_name)(release)
+    glibc = min(re.findall(r"manylinux_2_(\d+)", release.url) or ["17"])
+    extras = ",".join(
+        each for each in release.extras if each in ("and-cuda", "cuda", "cudnn", "ctk")
+    )
+    return *facts, release.minors[0], release.minors[-1], f"2.{glibc}", extras or None
+
+
 def build_rows() -> Iterator[str]:
+    """Releases that follow each other with the same fields share a row."""
     for name, oldest in oldest_releases("BUILD").items():
         releases = releases_of(name, oldest)
         with ThreadPoolExecutor(3) as pool:
-            facts = list(pool.map(READERS.get(name, by_name), releases))
-        for release, (cuda, cudnn, targets) in zip(releases, facts, strict=True):
-            glibc = min(re.findall(r"manylinux_2_(\d+)", release.url) or ["17"])
-            extras = [
-                extra for extra in release.extras if extra in ("and-cuda", "cuda", "cudnn", "ctk")
-            ]
-            pythons = release.minors[0], release.minors[-1]
-            wanted = ",".join(extras) or None
-            version = release.version
-            yield row("BUILD", name, version, cuda, cudnn, targets, *pythons, f"2.{glibc}", wanted)
+            pairs = list(zip(releases, pool.map(build_fields, releases), strict=True))
+        for shared, alike in groupby(pairs, key=lambda pair: pair[1]):
+            yield row("BUILD", name, " ".join(release.version for release, _ in alike), *shared)
 
 
 def cuda_tag(release: Release) -> str | None:
