@@ -126,7 +126,10 @@ def test_probe_is_asked_where_no_status_was_recorded(shop):
     program = shop.program(
         "main", "int main() { return !!cuInit(0); }", needs=[shop / "driver/libcuda.so.1"]
     )
-    assert "in a probe" in shop.diagnose("fabric-manager", program, env=env).first["evidence"][0]
+    assert (
+        "when cudatrace called it"
+        in shop.diagnose("fabric-manager", program, env=env).first["evidence"][0]
+    )
 
 
 def test_driver_that_cannot_load_its_compiler(shop):

@@ -204,7 +204,7 @@ def test_trace_wins_over_files_that_changed(shop):
     shop.preloaded(shop.loader(), user, env={"CUDATRACE_LOG": "off"})
     shutil.copy(needed, user.parent)
     report = shop.report("report")
-    assert report.codes == ["unexplained"] and "the trace wins" in " ".join(
+    assert report.codes == ["unexplained"] and "as they are now; one may" in " ".join(
         report.first["evidence"]
     )
 

@@ -285,14 +285,14 @@ def test_mistyped_entry(shop, entry, code):
 
 def test_missing_path_gets_no_advice_about_the_search(shop):
     report = shop.diagnose("not-installed", shop.loader(), shop / "gone/libnvjpeg_x.so.77")
-    assert "this very path" in report.fix["summary"]
+    assert "this exact path" in report.fix["summary"]
 
 
 def test_file_that_is_gone_is_explained_by_the_loaders_text(shop):
     user = shop.library("jit/k.so", needs=[shop.library("far/away/libcurand.so.77")])
     report = shop.trace("sh", "-c", f"{shop.loader()} {user}; rm {user}; exit 1")
     assert (report.first["code"], report.first["library"]) == ("unexplained", "libcurand.so.77")
-    assert "is gone" in report.fix["summary"]
+    assert "was deleted" in report.fix["summary"]
 
 
 @pytest.mark.parametrize("is_managed", [False, True])

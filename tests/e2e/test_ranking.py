@@ -55,7 +55,7 @@ def test_tie_between_causes_is_left_open(shop):
     report = shop.report("report", shop.write("tie.json", bundle(group)))
     assert report.codes == ["unexplained"]
     assert sorted(report.first["candidates"]) == ["foreign-interposer", "static-tls"]
-    assert len(report.first["fixes"]) == 2 and "disagree" not in str(report.first)
+    assert len(report.first["fixes"]) == 2 and "as they are now" not in str(report.first)
 
 
 def test_cause_hides_another_only_on_the_same_symptom(shop):

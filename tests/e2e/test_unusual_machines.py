@@ -89,14 +89,16 @@ def test_cuda_13_has_dropped_pascal(shop):
     runtime = doubles.runtime(shop, level=13000)
     env = search_path(doubles.driver(shop, capability=61).parent, runtime.parent)
     report = shop.diagnose("no-kernel-image", shop.loader(), runtime, "@cudaFree", env=env)
-    assert "dropped" in report.first["summary"] and "upgrade" not in str(report.first["fixes"])
+    assert "no longer supports" in report.first["summary"] and "upgrade" not in str(
+        report.first["fixes"]
+    )
 
 
 def test_new_driver_without_an_old_function(shop):
     user = shop.library("ext.so", calls=["cuMemGetInfo"], needs=[doubles.driver(shop)])
     env = with_driver(shop, directory="new", version="580.95.05", level=13000)
     report = shop.diagnose("driver-incomplete", shop.loader(), user, env=env)
-    assert "not a whole driver" in report.first["summary"]
+    assert "not a complete driver" in report.first["summary"]
 
 
 @pytest.mark.parametrize("glibc, codes", [("2.40", []), ("2.41", ["executable-stack"])])

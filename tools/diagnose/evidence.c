@@ -34,7 +34,7 @@ static void show_failed_call(struct finding *finding, const struct symptom *symp
         add_evidence(finding, "result", "%s", symptom->step->detail);
     else if (symptom->status && symptom->kind == SYMPTOM_DRIVER)
         add_evidence(finding, "cuInit", "returned %s%s", cuda_status_text(symptom->status),
-                     called_init ? "" : ", in a probe");
+                     called_init ? "" : ", when cudatrace called it");
 }
 
 void show_need(struct finding *finding, const struct symptom *symptom)
@@ -114,8 +114,8 @@ static const char *why_not_used(const struct symptom *symptom, const struct libr
     if (copy->is_stub)
         return "a stub, for linking only";
     if (copy->is_suitable)
-        return copy->rule ? "would do, but comes later in the search"
-                          : "would do, but is not searched";
+        return copy->rule ? "suitable, but later in the search"
+                          : "suitable, but its directory is not searched";
     if (copy->soname && !equal(copy->soname, base_name(symptom->subject)))
         return equal(copy->name, base_name(symptom->subject)) ? format("really %s", copy->soname)
                                                               : "another version";
@@ -181,7 +181,7 @@ static void show_context_of_load(struct finding *finding, const struct symptom *
         !has_string(group->python->sites, site))
         add_evidence(finding, "note",
                      "%s comes from the user site, outside this environment; PYTHONNOUSERSITE=1 "
-                     "leaves that out",
+                     "makes Python ignore it",
                      base_name(path));
     const struct override *override = override_of(group->overrides, "LD_LIBRARY_PATH");
     if (override)
@@ -223,9 +223,9 @@ void show_context(struct finding *finding)
         show_context_of_load(finding, first);
     if (ANY(symptom, finding->symptoms, is_blamed_by_order_alone(symptom)) &&
         !ANY(symptom, finding->symptoms, is_tied_to_error(symptom)))
-        add_evidence(finding, "note",
-                     "no error of the program's was heard, so only the order of events links this "
-                     "to the failure");
+        add_evidence(
+            finding, "note",
+            "no error message was recorded, so only the order of events links this to the failure");
 }
 
 void show_tool(struct finding *finding, const char *label, const struct library *tool)
@@ -241,8 +241,7 @@ void show_tool(struct finding *finding, const char *label, const struct library 
     else if (tool->variable)
         add_evidence(finding, "why", "%s points at it", tool->variable);
     else
-        add_evidence(finding, "why",
-                     "no variable leads to it: the program has this path, or defaults to it");
+        add_evidence(finding, "why", "no variable selects it; the program chose this path itself");
 }
 
 const char *or_prefix(const struct finding *finding)

@@ -16,17 +16,16 @@ static void describe_not_found_in_log(struct finding *finding, const struct symp
             "ldconfig -p | grep libcuda, run inside the program's own container or job";
         if (finding->cause == CAUSE_NO_DRIVER)
             add_evidence(finding, "note",
-                         "if nvidia-smi works in the same place, the driver is there but off the "
-                         "path: not-on-path");
+                         "if nvidia-smi works where the program ran, the driver is installed but "
+                         "not on the library path (not-on-path)");
         return;
     }
     struct release_range range = release_wanted_by(finding->libraries);
     const struct framework_kind *framework = framework_titled(symptom->group->framework_in_log);
-    headline(
-        finding,
-        "%s%s was not found; the message does not say whether it is absent or only off the path",
-        join_prose(finding->libraries),
-        range.first ? format(" (CUDA %s)", release_range_text(range)) : "");
+    headline(finding,
+             "%s%s was not found: either it is not installed, or it is not on the library path",
+             join_prose(finding->libraries),
+             range.first ? format(" (CUDA %s)", release_range_text(range)) : "");
     struct release_range needing = framework_releases_for(framework, range.first);
     if (needing.first)
         add_evidence(finding, "built", "%s %s to %s need%s CUDA %s", framework->title,
@@ -37,8 +36,8 @@ static void describe_not_found_in_log(struct finding *finding, const struct symp
                      "the log shows nvcc %s, though another release may be installed beside it",
                      symptom->group->nvcc_in_log);
     finding->candidates.how_to_decide =
-        format("find / -name %s 2>/dev/null: that very name means not-on-path, only others "
-               "version-not-installed, none not-installed",
+        format("find / -name %s 2>/dev/null: the exact name means not-on-path; only other "
+               "versions, version-not-installed; nothing, not-installed",
                shell_quote(format("%s.so*", library_stem(name))));
 }
 
@@ -51,13 +50,13 @@ static void describe_undefined_in_log(struct finding *finding, const struct symp
 
     if (symptom->kind == SYMPTOM_NO_VERSION) {
         headline(finding, "%s lacks %s, which %s needs", symptom->path, need, user);
-        *how_to_decide = "whether a newer copy is installed, as conda's libstdc++ often is";
+        *how_to_decide = "see whether a newer copy is installed, as conda's libstdc++ often is";
     } else if (fault->is_direct) {
         headline(finding, "the program looked for %s in %s, which does not have it", need,
                  symptom->path);
         *how_to_decide = comes_with_driver(symptom->subject)
-                             ? "if that file is the installed driver's own, driver-too-old"
-                             : "whether a newer copy of that file is installed";
+                             ? "if that file belongs to the installed driver, it is driver-too-old"
+                             : "see whether a newer copy of that file is installed";
     } else if (release) {
         if (driver_cuda_version_in_log(symptom))
             headline(finding,
@@ -83,8 +82,8 @@ static void describe_undefined_in_log(struct finding *finding, const struct symp
     }
     show_need(finding, symptom);
     if (release)
-        add_evidence(finding, "symbol", "%s came with CUDA %s, and driver %s", need, release,
-                     or_else(driver_for_release(release), "of that time"));
+        add_evidence(finding, "symbol", "%s was added in CUDA %s%s", need, release,
+                     if_known(" (driver ", driver_for_release(release), ")"));
 }
 
 static void describe_crash_in_load(struct finding *finding, const struct symptom *symptom)
@@ -94,11 +93,11 @@ static void describe_crash_in_load(struct finding *finding, const struct symptom
              symptom->file->name);
     show_file(finding, "file", symptom->file);
     add_evidence(finding, "why",
-                 "every library and symbol was found, so the start-up code of this file or of a "
-                 "dependency is the likely place");
+                 "every library and symbol was found, so it probably crashed in the start-up code "
+                 "of this file or of a dependency");
     advise(finding, NULL,
-           signal == SIGILL ? "use a build for this processor; the signal means an instruction "
-                              "that it lacks, such as AVX"
+           signal == SIGILL ? "use a build for this processor; SIGILL means that the code uses an "
+                              "instruction that it lacks, such as AVX"
                             : "run the program under gdb, whose backtrace names the library");
 }
 
@@ -133,7 +132,7 @@ static void describe_cuda_error(struct finding *finding, const struct symptom *s
         headline(finding, "%s got error %s", base_name(or_else(error->by, "the program")),
                  cuda_status_text(error->status));
     else
-        headline(finding, "a CUDA call failed, and nothing seen here says why: %s",
+        headline(finding, "a CUDA call failed, and cudatrace found no cause: %s",
                  symptom->quote || !error ? shortened_line(or_else(symptom->quote, ""))
                                           : driver_error_text(error));
     finding->needed_by = error ? error->by : NULL;
@@ -151,8 +150,8 @@ static void describe_cuda_error(struct finding *finding, const struct symptom *s
     }
     if (finding->cause == CAUSE_UNEXPLAINED && !group->files_not_inspected)
         advise(finding, NULL,
-               "run it again with cudatrace run --verify: if the stack passes, look at the "
-               "program's own call, which CUDA_LAUNCH_BLOCKING=1 helps to find");
+               "run it again with cudatrace run --verify: if that passes, suspect the program's "
+               "own call, which CUDA_LAUNCH_BLOCKING=1 helps to find");
 }
 
 static void describe_failed_step(struct finding *finding, const struct symptom *symptom)
@@ -177,7 +176,7 @@ static void describe(struct finding *finding, const struct symptom *symptom)
         describe_failed_step(finding, symptom);
     } else if (symptom->kind == SYMPTOM_DRIVER) {
         finding->culprit = NULL;
-        headline(finding, "the driver would not start, and nothing seen here says why");
+        headline(finding, "the driver would not start, and cudatrace found no cause");
         show_need(finding, symptom);
         show_file(finding, "driver", symptom->file);
         advise(finding, COMMAND("sudo dmesg | grep NVRM"), "read the kernel's log");
@@ -218,8 +217,8 @@ static void show_loader_and_driver(struct finding *finding, const struct symptom
     if (!is_log && !symptom->files_not_inspected && is_unaccounted_load(finding, symptom) &&
         !symptom->request->never_returned)
         add_evidence(finding, "note",
-                     "the trace and the loader model disagree here, and the trace wins; a file may "
-                     "have changed since the run");
+                     "this load failed in the run, but should work with the files as they are now; "
+                     "one may have changed since");
     if (is_log && comes_with_driver(symptom->subject) && symptom->machine->module_version)
         add_evidence(finding, "driver", "the machine has driver %s",
                      symptom->machine->module_version);
@@ -244,8 +243,8 @@ static void advise_next_step(struct finding *finding, const struct symptom *symp
                "run the program as cudatrace run -- COMMAND on that machine, which shows more");
     } else if (is_unaccounted_load(finding, symptom) && !symptom->file) {
         advise(finding, NULL,
-               "%s is gone, so its searches cannot be replayed; keep it, and run cudatrace check "
-               "on it",
+               "%s was deleted, so what it needs cannot be checked; keep the file next time, and "
+               "run cudatrace check on it",
                symptom->request->name);
     } else if (symptom->fault && is_tie(finding, symptom)) {
         EACH_CAUSE (suspect, finding->candidates.causes)

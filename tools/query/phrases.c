@@ -11,9 +11,9 @@ const char *rule_text(enum search_rule rule, long entry, const char *requester)
     case SEARCH_LD_LIBRARY_PATH:
         return format("LD_LIBRARY_PATH entry %ld", entry);
     case SEARCH_RUNPATH:
-        return format("the RUNPATH of %s", requester ? library_title(requester) : "its user");
+        return format("the RUNPATH of %s", requester ? library_title(requester) : "the requester");
     case SEARCH_FRAMEWORK:
-        return "what its framework loads first";
+        return "its framework's preloading";
     case SEARCH_CACHE:
         return "ld.so.cache";
     case SEARCH_DEFAULT:
@@ -23,7 +23,7 @@ const char *rule_text(enum search_rule rule, long entry, const char *requester)
     case SEARCH_PRELOAD:
         return "LD_PRELOAD";
     default:
-        return "a route that was not seen";
+        return "a search that was not recorded";
     }
 }
 

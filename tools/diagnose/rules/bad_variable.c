@@ -8,7 +8,7 @@ static void offer_unsetting(struct finding *finding, const char *name)
     const struct process_group *group = finding->group;
     finding->culprit = NULL;
     if (!equal(latest_variable_of(group, name), variable_of(group->variables, name)))
-        advise(finding, NULL, "the program set %s itself; take that out", name);
+        advise(finding, NULL, "the program sets %s itself; remove that from its code", name);
     else
         propose(finding, name, NULL, format("run without %s", name))->needs_rerun = true;
 }

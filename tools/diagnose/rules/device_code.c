@@ -49,7 +49,7 @@ static void show_device_code(struct finding *finding)
         add_evidence(finding, "code", "and %zu more files", paths.count - MOST_FILES_SHOWN);
     if (finding->group->has_driver_log && finding->impact < IMPACT_MAYBE_FATAL &&
         !ANY(symptom, finding->symptoms, has_failed_in_driver(symptom)))
-        add_evidence(finding, "note", "no launch from there failed in this run");
+        add_evidence(finding, "note", "no kernel from there failed to launch in this run");
 }
 
 static bool has_no_fitting_code(const struct symptom *symptom)
@@ -107,7 +107,7 @@ static void explain_no_fitting_code(struct finding *finding, const struct sympto
                *last = last_release_for_gpu(symptom->gpu->capability), *releases = "";
     if (first && !contains(targets, " and "))
         releases =
-            format(", which takes CUDA %s %s", first, last ? format("to %s", last) : "or newer");
+            format(", which needs CUDA %s %s", first, last ? format("to %s", last) : "or newer");
     advise(finding, NULL,
            "install a build for %s, or compile with %s%s; a newer driver does not help", targets,
            each_architecture(finding, NULL, GENCODE, " "), releases);
@@ -172,12 +172,12 @@ static void explain_named_gpu(struct finding *finding, const struct symptom *sym
     const char *reason = "";
     if (is_newer) {
         reason = ", which is newer than the build";
-        advise(finding, NULL, "install a newer build, for CUDA %s",
-               first ? format("%s or later", first) : "of the GPU's time");
+        advise(finding, NULL, "install a newer build%s",
+               if_known(", for CUDA ", first, " or later"));
     } else if (is_older) {
-        reason = ", which the build has dropped";
+        reason = ", which is older than the build supports";
         advise(finding, NULL, "install an older build, or one for an older CUDA%s",
-               if_known(": ", last, " is the last that can serve this GPU"));
+               if_known(": ", last, " is the last that supports this GPU"));
     } else {
         advise(finding, NULL, "install a build for sm_%ld", capability);
     }
@@ -185,9 +185,9 @@ static void explain_named_gpu(struct finding *finding, const struct symptom *sym
     if (built)
         add_evidence(finding, "code", "%s", built);
     add_evidence(finding, "no help", "a newer driver or toolkit");
-    advise(
-        finding, NULL,
-        "cudatrace check on the environment prints the exact command, where it knows the builds");
+    advise(finding, NULL,
+           "run cudatrace check on the environment; for a framework that it knows, it prints the "
+           "exact command");
 }
 
 /* A file whose launch failed is one finding, and those that never launched are another. */

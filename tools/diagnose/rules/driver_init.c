@@ -31,7 +31,7 @@ static void explain_fork(struct finding *finding,
                          const struct symptom *symptom __attribute__((unused)))
 {
     finding->culprit = NULL;
-    headline(finding, "a forked process used CUDA after its parent had started it, which the "
+    headline(finding, "a forked process used CUDA after its parent had initialized it, which the "
                       "driver does not allow");
     advise(finding, NULL,
            "start workers with spawn, as in multiprocessing.set_start_method('spawn'), or fork "
@@ -71,7 +71,7 @@ static void explain_hidden_devices(struct finding *finding, const struct symptom
              shell_quote(visible_devices(symptom->group)));
     add_evidence(finding, "gpus", "%s",
                  symptom->machine->gpu_models.count ? join(symptom->machine->gpu_models, ", ")
-                                                    : "none is visible to the kernel either");
+                                                    : "the kernel lists no GPU either");
     if (was_set_by_program)
         advise(finding, NULL, "the program set the variable itself; correct it there");
     else if (ANY(set, symptom->group->variables, has_role(set->name, ROLE_SCHEDULER)))
@@ -127,7 +127,8 @@ static void explain_no_device(struct finding *finding, const struct symptom *sym
                          ? format("the NVIDIA module %s is loaded", machine->module_version)
                          : "no NVIDIA module is loaded");
     if (machine->module_version && !machine->container)
-        advise(finding, COMMAND("sudo dmesg | grep NVRM"), "see why the module has no GPU");
+        advise(finding, COMMAND("sudo dmesg | grep NVRM"),
+               "see why the kernel module found no GPU");
     else
         advise_getting_driver(finding);
 }

@@ -78,13 +78,13 @@ static void explain_busy(struct finding *finding, const struct symptom *symptom)
         headline(finding, "other processes hold %ld of the %ld MiB of GPU %ld",
                  megabytes_of_others(symptom, use), use->total_megabytes, use->index);
     else if (use->compute_mode == COMPUTE_MODE_PROHIBITED)
-        headline(finding, "GPU %ld is in prohibited mode, and admits no process", use->index);
+        headline(finding, "GPU %ld is in prohibited mode, so no process may use it", use->index);
     else
         headline(finding, "GPU %ld is in exclusive mode, and another process has it", use->index);
     size_t shown = 0;
     EACH (process, use->processes)
         if (!is_traced_process(symptom, process) && shown++ < MOST_PROCESSES_SHOWN)
-            add_evidence(finding, "holder", "pid %ld%s%s", process->pid,
+            add_evidence(finding, "used by", "pid %ld%s%s", process->pid,
                          if_known(" (", process->name, ")"),
                          process->megabytes ? format(", %ld MiB", process->megabytes) : "");
     if (use->compute_mode == COMPUTE_MODE_PROHIBITED) {
@@ -94,7 +94,8 @@ static void explain_busy(struct finding *finding, const struct symptom *symptom)
         return;
     }
     if (!shown)
-        add_evidence(finding, "holder", "none can be seen from here, as in a container");
+        add_evidence(finding, "used by",
+                     "no process is visible from here, which is usual in a container");
     offer_other_gpu(finding, symptom);
     advise(finding, COMMAND("nvidia-smi"),
            "wait for those processes, or end them if they are yours");

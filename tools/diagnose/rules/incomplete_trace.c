@@ -10,7 +10,7 @@ static bool may_hide_fault(const struct symptom *symptom)
 static void explain_gap(struct finding *finding, const struct symptom *symptom)
 {
     if (symptom->group->gap == GAP_PROCESS) {
-        headline(finding, "%s is built for musl, so nothing of it was recorded",
+        headline(finding, "%s is built for musl, so nothing that it did was recorded",
                  base_name(symptom->group->program));
         advise(finding, NULL, "give the program's output to cudatrace explain");
         return;

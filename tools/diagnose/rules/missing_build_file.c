@@ -37,7 +37,7 @@ static void explain_missing_header(struct finding *finding, const struct symptom
     } else if (is_python_h &&
                !matches_any(finding->group->program, "/usr/bin/* /bin/* /usr/libexec/*")) {
         advise(finding, NULL,
-               "reinstall %s with its headers; those of the system's Python are another's",
+               "reinstall %s with its headers; the system's headers are for a different Python",
                finding->group->program);
     } else if (is_python_h) {
         add_evidence(finding, "why",
@@ -46,7 +46,7 @@ static void explain_missing_header(struct finding *finding, const struct symptom
                               format("python%s-devel", version), "Python's headers");
     } else {
         advise(finding, NULL,
-               "install the whole CUDA toolkit%s, as an image tagged devel has it, and point "
+               "install the whole CUDA toolkit%s, or use an image tagged devel, and point "
                "CUDA_HOME at it",
                if_known(" ", toolkit_constraints_of(symptom).cuda, ""));
     }
@@ -140,7 +140,7 @@ static bool cannot_link_to_driver(const struct symptom *symptom)
 static void explain_nothing_to_link(struct finding *finding,
                                     const struct symptom *symptom __attribute__((unused)))
 {
-    headline(finding, "the program links a helper to libcuda, and no NVIDIA driver is here");
+    headline(finding, "a build must link to libcuda, and no NVIDIA driver is installed");
     advise_getting_driver(finding);
     advise(finding, NULL,
            "on a machine that only builds, add the toolkit's lib64/stubs to LIBRARY_PATH");

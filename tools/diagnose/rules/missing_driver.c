@@ -63,8 +63,8 @@ static void advise_getting_parts(struct finding *finding, string_list parts)
         add_evidence(finding, "granted", "NVIDIA_DRIVER_CAPABILITIES=%s", granted);
     if (has_string(capabilities, "all"))
         advise(finding, NULL,
-               "the container gets all that the host has, so install the rest of the driver's "
-               "libraries there");
+               "install the rest of the driver's libraries on the host; the container already gets "
+               "all that it has");
     else if (granted || finding->group->machine->container)
         advise(finding, NULL,
                "let the container runtime mount %s: start the container with "

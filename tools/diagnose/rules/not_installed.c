@@ -42,7 +42,7 @@ static void advise_other_framework_build(struct finding *finding, const struct s
                 : NULL;
         if (build) {
             advise(finding, switch_build_fix(finding->group, framework, build),
-                   "or install %s, which is here", build_text(build));
+                   "or install %s, which uses the CUDA that is here", build_text(build));
             return;
         }
         struct release_range fitting = framework_releases_for(
@@ -145,7 +145,7 @@ static void advise_getting_library(struct finding *finding, const struct symptom
         return;
     if (is_requested_by_path(first))
         advise(finding, NULL,
-               "the program asks for this very path, so LD_LIBRARY_PATH is ignored: put the file "
+               "the program asks for this exact path, so LD_LIBRARY_PATH is ignored: put the file "
                "there, or correct the setting that the path comes from");
     else if (is_cuda_library(first->subject))
         advise_installing(finding, finding->libraries, release_to_install(wanted, cuda));

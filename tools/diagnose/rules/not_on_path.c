@@ -220,8 +220,7 @@ static bool shares_directory_or_load(const struct symptom *first, const struct s
 static void explain_wrong_path(struct finding *finding, const struct symptom *symptom)
 {
     finding->culprit = better_copy(symptom)->path;
-    headline(finding, "the program asks for %s by a path where it is not",
-             base_name(symptom->subject));
+    headline(finding, "the program asks for %s by the wrong path", base_name(symptom->subject));
 
     show_usable_copy(finding, "found", better_copy(symptom));
     advise(finding, NULL,

@@ -60,7 +60,8 @@ static void explain_dropped_gpu(struct finding *finding, const struct symptom *s
     long capability = oldest_gpu(symptom->group);
     const char *last = last_release_for_gpu(capability);
     finding->culprit = NULL;
-    headline(finding, "the program is built for CUDA %d, which has dropped this GPU (sm_%ld)",
+    headline(finding,
+             "the program is built for CUDA %d, which no longer supports this GPU (sm_%ld)",
              leading_number(symptom->release), capability);
     show_file(finding, "driver", symptom->file);
     add_evidence(
@@ -96,14 +97,14 @@ static void explain_partial_driver(struct finding *finding, const struct symptom
     const struct library *driver = driver_lacking(symptom);
     finding->culprit = driver->path;
     headline(finding,
-             "this libcuda is not a whole driver: it lacks %s, which has been in every driver "
+             "this libcuda is not a complete driver: it lacks %s, which has been in every driver "
              "since CUDA %s",
              finding->symbol, release_of_driver_symbol(finding->symbol));
     show_file(finding, "driver", driver);
     offer_better(finding, driver, symptom->file ? better_copy(symptom) : NULL);
     advise(finding, NULL,
-           "put the real driver's libcuda in its place; this one may be a wrapper, as of a "
-           "GPU-sharing layer, or a stand-in");
+           "put the real driver's libcuda in its place; this one may be a mock, or the wrapper of "
+           "a GPU-sharing tool");
 }
 
 static bool lacks_driver_function(const struct symptom *symptom)
@@ -142,8 +143,8 @@ static void explain_missing_function(struct finding *finding, const struct sympt
                         driver_cuda ? format("%s or older", driver_cuda) : NULL);
     if (!release && symptom->kind == SYMPTOM_NO_SYMBOL)
         add_evidence(finding, "note",
-                     "no driver that cudatrace knows has this function; it is a very new one, or "
-                     "else the file's own and missing from its build");
+                     "no driver that cudatrace knows has this function; either it is very new, or "
+                     "the file should define it itself");
     if (better && symptom->file && !is_compat_driver(better))
         offer_better(finding, symptom->file, better);
 }

@@ -164,13 +164,13 @@ static void explain_damage(struct finding *finding, const struct symptom *sympto
     add_evidence(finding, "file", "%s", library->path);
     if (is_gone(library))
         add_evidence(finding, "why",
-                     "the package still lists the file; uninstalling another package that shared "
-                     "it has this effect");
+                     "the package still lists the file; this happens when another package that "
+                     "shared it is uninstalled");
     else
         add_evidence(finding, "why", "it has %ld bytes, and the package lists %ld%s", library->size,
                      owner->listed_size, if_known("; ", library->detail, ""));
     struct fix *fix = reinstall_fix(finding->group, library, owner);
-    advise(finding, fix, "reinstall %s%s", owner->name, fix ? "" : ", from where it came");
+    advise(finding, fix, "reinstall %s%s", owner->name, fix ? "" : " from its original source");
 }
 
 const struct rule package_files_rules[] = {

@@ -32,8 +32,9 @@ static void explain_replaced(struct finding *finding, const struct symptom *symp
                      or_else(name_of_value(file_change_names, file->change), "changed"));
     }
     add_evidence(finding, "why",
-                 "the process keeps the old code, and what it loads from now on is the new");
-    advise(finding, NULL, "restart the process; in a notebook, the kernel");
+                 "the process keeps the old code, but anything that it loads from now on comes "
+                 "from the new files");
+    advise(finding, NULL, "restart the process; in a notebook, restart the kernel");
 }
 
 const struct rule replaced_files_rules[] = {

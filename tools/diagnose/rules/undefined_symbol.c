@@ -180,13 +180,12 @@ static void explain_old_provider(struct finding *finding, const struct symptom *
                                        : library_title(symptom->fault->requester->path),
              need_text(symptom->fault));
     show_provider(finding, symptom);
-    add_evidence(finding, "route", "%s", found_through_text(symptom->file));
+    add_evidence(finding, "found by", "%s", found_through_text(symptom->file));
     show_nearest_symbol(finding, symptom);
     if (!symptom->fault->version && !is_cuda_library(symptom->subject) && !better_copy(symptom))
-        add_evidence(
-            finding, "note",
-            "no installed library has the symbol; %s is named as the dependency that fits it best",
-            symptom->subject);
+        add_evidence(finding, "note",
+                     "no installed library has the symbol; %s is only the most likely place for it",
+                     symptom->subject);
     if (symptom->fault->is_direct)
         add_evidence(finding, "note",
                      "this was the program's last lookup before it failed; it is the cause only if "

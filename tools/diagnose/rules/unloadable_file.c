@@ -89,11 +89,12 @@ static void explain_denied(struct finding *finding, const struct symptom *sympto
              base_name(symptom->subject));
     show_unloadable(finding, symptom);
     if (!is_file)
-        add_evidence(finding, "note", "whether the library is inside cannot be seen from outside");
+        add_evidence(finding, "note",
+                     "cudatrace cannot tell whether the library is in that directory");
     finding->culprit = denied;
     offer_good_copy(finding, symptom);
     advise(finding, COMMAND("sudo chmod {} {}", is_file ? "a+r" : "a+rx", denied),
-           "open it to this user, or join its group");
+           "give this user access, or join the group that owns it");
 }
 
 /* The loader's error message suggests this cause. */

@@ -121,7 +121,7 @@ static void advise_compatible_release(struct finding *finding, const struct conf
                     format("which can share its cuDNN with %s", distribution_text(sides[1 - i])));
         }
     }
-    advise(finding, NULL, "%sgive %s and %s an environment each", or_prefix(finding),
+    advise(finding, NULL, "%sgive %s and %s separate environments", or_prefix(finding),
            distribution_text(sides[0]), distribution_text(sides[1]));
 }
 

@@ -65,7 +65,7 @@ static void explain_old_compiler(struct finding *finding, const struct symptom *
              target, first);
     offer_other_tool(finding, symptom);
     if (finding->group->files_not_inspected || !is_cuda_tool(symptom->subject))
-        advise(finding, NULL, "use a %s of CUDA %s or newer: %s", library_title(symptom->subject),
+        advise(finding, NULL, "use a %s from CUDA %s or newer: %s", library_title(symptom->subject),
                first,
                equal(symptom->subject, "nvcc")
                    ? "install that toolkit, point CUDA_HOME at it, and put its bin first in PATH"
@@ -99,7 +99,7 @@ static bool differs_from_framework(const struct symptom *symptom)
 static void explain_other_cuda(struct finding *finding, const struct symptom *symptom)
 {
     const char *cuda = toolkit_constraints_of(symptom).cuda;
-    headline(finding, "nvcc is of CUDA %s, and PyTorch was built for CUDA %s",
+    headline(finding, "nvcc is from CUDA %s, and PyTorch was built for CUDA %s",
              release_of_tool(symptom), cuda);
     offer_other_tool(finding, symptom);
     if (finding->group->files_not_inspected)
@@ -163,10 +163,9 @@ static void explain_host_compiler(struct finding *finding, const struct symptom 
                          format("%s-ccbin=%s", if_known("", flags, " "), cxx->path));
         proposal->build = NEW(struct test_build, .tool = "nvcc");
     } else {
-        advise(
-            finding, NULL,
-            "install GCC %d with its C++ compiler, and name the two in CC, CXX and nvcc's -ccbin",
-            newest_gcc(symptom));
+        advise(finding, NULL,
+               "install GCC %d with its C++ compiler, and point CC, CXX and nvcc's -ccbin at them",
+               newest_gcc(symptom));
     }
     advise(finding, NULL, "or use a newer toolkit of the same CUDA major");
 }
@@ -181,7 +180,7 @@ static void explain_unknown_ptxas(struct finding *finding, const struct symptom 
 {
     headline(finding, "%s", symptom->summary);
     show_tool(finding, "ran", tool_in_use(symptom, "ptxas"));
-    propose(finding, "TRITON_PTXAS_PATH", NULL, "let Triton use its own")->needs_rerun = true;
+    propose(finding, "TRITON_PTXAS_PATH", NULL, "let Triton use its own ptxas")->needs_rerun = true;
 }
 
 static bool is_tool_older_than_gpu(const struct symptom *symptom)
@@ -199,7 +198,7 @@ static void explain_old_tool(struct finding *finding, const struct symptom *symp
              tool->version, symptom->gpu->name, symptom->gpu->capability, first);
     show_file(finding, "ran", tool);
     advise(finding, NULL,
-           "point the program at a %s of CUDA %s or newer: through PATH, CUDA_HOME, "
+           "point the program at a %s from CUDA %s or newer: through PATH, CUDA_HOME, "
            "TRITON_PTXAS_PATH, or XLA's --xla_gpu_cuda_data_dir",
            tool->name, first);
 }

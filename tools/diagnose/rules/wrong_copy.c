@@ -35,8 +35,8 @@ static void explain_renaming(struct finding *finding, const struct symptom *symp
     finding->culprit = symptom->path;
     show_provider(finding, symptom);
     add_evidence(finding, "why",
-                 "the number in a soname changes when the interface does, so a link or copy across "
-                 "it cannot work");
+                 "the number in a soname changes when the interface does, so a link or a copy from "
+                 "another version cannot work");
     const struct library *real =
         FIND(copy, symptom->copies, equal(copy->soname, name) && copy->state == FILE_OK);
     if (library)
@@ -183,7 +183,7 @@ static void explain_hidden_copy(struct finding *finding, const struct symptom *s
     const struct library *right = copy_for_right_cuda(symptom);
     show_shadowing(finding, symptom, right ? right : newer_cudnn(symptom));
     if (right)
-        headline(finding, "a %s for CUDA %d hides the one for CUDA %d, which its user needs",
+        headline(finding, "a %s for CUDA %d hides the one for CUDA %d that is needed",
                  symptom->subject, cuda_built_for(symptom->file), cuda_built_for(right));
 }
 
@@ -221,7 +221,7 @@ static void explain_older_than_build(struct finding *finding, const struct sympt
     headline(finding, "%s %s is built for cuDNN %s, and gets %s", framework->package,
              framework->version, wanted, symptom->file->version);
     show_provider(finding, symptom);
-    add_evidence(finding, "route", "%s", found_through_text(symptom->file));
+    add_evidence(finding, "found by", "%s", found_through_text(symptom->file));
     advise_upgrading(finding, symptom->file, wanted);
 }
 
@@ -267,7 +267,8 @@ static void explain_other_cuda(struct finding *finding, const struct symptom *sy
     const struct framework *framework = framework_given_other_cuda(symptom);
     const char *cuda = version_fields(framework->cuda, 1);
     string_list sonames = {0};
-    headline(finding, "%s %s is built for CUDA %s, and got %s of CUDA %d, since its own is absent",
+    headline(finding,
+             "%s %s is built for CUDA %s, but got %s from CUDA %d, because its own copy is missing",
              framework->package, framework->version, cuda, library_title(symptom->subject),
              cuda_of_file(symptom->file));
     EACH (each, finding->symptoms) {

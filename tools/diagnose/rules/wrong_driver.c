@@ -47,16 +47,15 @@ static bool might_be_other_driver(const struct symptom *symptom)
 
 static void explain_stub(struct finding *finding, const struct symptom *symptom)
 {
-    headline(
-        finding,
-        "%s is a stub from the toolkit, which serves only to link against; every call to it fails",
-        symptom->file->name);
+    headline(finding,
+             "%s is a stub from the toolkit, meant only for linking; every call to it fails",
+             symptom->file->name);
     if (offer_proper_driver(finding, symptom))
         return;
     advise(finding, NULL,
            "keep the stubs in LIBRARY_PATH for building, and take %s off the run-time path",
            symptom->file->path);
-    add_evidence(finding, "note", "no real driver is behind it");
+    add_evidence(finding, "note", "no real driver was found either");
     advise_getting_driver(finding);
 }
 
