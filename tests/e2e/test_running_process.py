@@ -159,7 +159,7 @@ def test_process_that_may_not_be_read(shop):
     with running(shop, *nobody, "sh", "-c", "echo $$; cat") as pid:
         done = shop.cudatrace("report", "--pid", pid, wrapper=["setpriv", "--bounding-set=-all"])
     assert (done.returncode, done.stdout) == (2, "")
-    assert done.stderr.count("\n") == 1 and "not ours to read" in done.stderr
+    assert done.stderr.count("\n") == 1 and "no permission to read" in done.stderr
 
 
 @pytest.mark.parametrize("command", ["report", "bundle", "verify"])

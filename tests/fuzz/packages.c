@@ -25,8 +25,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct bytes text = {(const char *)data, size};
     struct package_index index = {.root = "/prefix"};
-    parse_pip_record(&index, NEW(struct package, .manager = "pip", .name = "one"), text);
-    parse_conda_files(&index, NEW(struct package, .manager = "conda", .name = "two"), text);
+    parse_pip_record(&index, NEW(struct package, .manager = MANAGER_PIP, .name = "one"), text);
+    parse_conda_files(&index, NEW(struct package, .manager = MANAGER_CONDA, .name = "two"), text);
     EACH (listed, index.libraries)
         REQUIRE(*listed->path == '/' && map_get(&index.by_path, listed->path));
     check_requirements(parse_pip_requirements(text, (struct platform){"3.11", "x86_64", false}));

@@ -11,8 +11,8 @@ readelf -W --dyn-syms "$("$@" -print-file-name=libc.so.6)" "$("$@" -print-file-n
     "$("$@" -print-file-name=libpthread.so.0)" |
     awk -v directory="$directory" '
     # glibc 2.31 to 2.34 moved other libraries into libc, where their symbols kept the old versions.
-    # Nearly all of those also got a new version, which gives them away.
-    function home_in_old_glibc(name) {
+    # Nearly all of those also got a new version, which is how they are recognised.
+    function library_in_old_glibc(name) {
         if (name ~ /^dl(open|mopen|close|sym|vsym|error|info|addr1?)$/)
             return "libdl"
         if (name ~ /^(_+(pthread|res|dn|libdl)_|pthread_(atfork|yield|.*_np)$)/)
@@ -24,20 +24,20 @@ readelf -W --dyn-syms "$("$@" -print-file-name=libc.so.6)" "$("$@" -print-file-n
     /^File: / { is_libc = /libc\.so\.6$/ }
     $7 != "UND" && $8 ~ /@GLIBC_2\./ && $4 ~ /FUNC|OBJECT/ {
         count = split($8, parts, "@"); name = parts[1]; version = parts[count]
-        split(version, fields, "."); age = fields[2] * 100 + fields[3]
+        split(version, fields, "."); number = fields[2] * 100 + fields[3]
         if (is_libc)
             in_libc[name]
         if (fields[2] >= 31 && fields[2] <= 34)
             was_moved[name]
-        if (fields[2] <= 17 && age >= ages[name]) {
-            ages[name] = age; versions[name] = version; sizes[name] = $4 == "OBJECT" ? $3 : 0
+        if (fields[2] <= 17 && number >= numbers[name]) {
+            numbers[name] = number; versions[name] = version; sizes[name] = $4 == "OBJECT" ? $3 : 0
         }
     }
     END {
         for (name in versions) {
-            if (!home_in_old_glibc(name))
+            if (!library_in_old_glibc(name))
                 continue
-            base = directory "/" home_in_old_glibc(name)
+            base = directory "/" library_in_old_glibc(name)
             if (sizes[name])
                 printf ".data\n.globl %s\n.type %s, %%object\n.size %s, %s\n.balign 16\n%s: .zero %s\n",
                     name, name, name, sizes[name], name, sizes[name] > (base ".s")

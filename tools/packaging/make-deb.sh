@@ -1,4 +1,5 @@
 #!/bin/sh
+# Packs an installed tree as a Debian package.
 # Usage: make-deb.sh INSTALLED_TREE VERSION OUTPUT_DIRECTORY
 set -eu
 tree=$1 version=$2 output=$3

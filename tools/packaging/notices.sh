@@ -58,7 +58,7 @@ the complete source of cudatrace. To link it with your own libelf.a:
 TEXT
 printf 'Built on %s.\n' "$(sed -n 's/^PRETTY_NAME=//p' /etc/os-release 2>/dev/null | tr -d '"')"
 
-# The compiler's and glibc's start-up code have exceptions that ask for no notice.
+# The compiler's and glibc's start-up code have exceptions that require no notice.
 archives=$(grep -oE '[^ (]*/lib[^/ ]*\.a\(' "$map" | tr -d '(' | sort -u | grep -vE '/lib(gcc|c_nonshared|clang_rt)[^/]*$')
 for archive in $archives; do
     heading "${archive##*/}"

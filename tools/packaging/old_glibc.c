@@ -1,5 +1,6 @@
-/* What new glibc headers make programs call and glibc 2.17 lacks. The static libraries need these
- * too. No libc header is included, since each would rename the functions to themselves. */
+/* Defines the functions that newer glibc headers make a program call, and that glibc 2.17 lacks.
+ * The static libraries call them too. No libc header is included, since one would redirect strtol
+ * to __isoc23_strtol, and make that call itself. */
 #include <asm/unistd.h>
 #include <linux/fcntl.h>
 #include <stdarg.h>

@@ -1,7 +1,7 @@
 # Every artifact holds the tree that `make install` writes. The command and the shim find each other
 # by relative path, so nothing in that tree depends on PREFIX.
 DIST ?= $(BUILD)/dist
-# The shell leaves the tilde of PREFIX=~/.local alone, unless it is bash.
+# Only bash expands the tilde in PREFIX=~/.local, so it is expanded here.
 INSTALL_ROOT = $(DESTDIR)$(if $(filter ~ ~/%,$(PREFIX)),$(HOME)$(patsubst ~%,%,$(PREFIX)),$(PREFIX))
 DOC_DIRECTORY := share/doc/cudatrace
 RELEASE := cudatrace-$(VERSION)
@@ -10,7 +10,7 @@ RELEASE_SOURCES := Makefile pyproject.toml LICENSE $(wildcard README.md CHANGELO
 	$(wildcard tools/*/*.* tools/*/*/*.[ch] tools/*/*/*.def)
 TAR := tar --owner=0 --group=0 --numeric-owner --mode=u+rw,go=rX
 
-# SOURCE:TARGET, in two lists because of their modes. The shim runs itself at exit.
+# SOURCE:TARGET, in two lists because of their modes. The shim is executed too, for the report at exit.
 PROGRAMS := $(BUILD)/cudatrace:bin/cudatrace $(BUILD)/libcudatrace.so:lib/libcudatrace.so
 DATA := docs/cudatrace.1:share/man/man1/cudatrace.1 \
 	docs/libcudatrace.8:share/man/man8/libcudatrace.8 \
@@ -25,7 +25,7 @@ INSTALLED := $(foreach pair,$(PROGRAMS) $(DATA),$(call source_of,$(pair)))
 $(BUILD)/NOTICES: $(BUILD)/cudatrace tools/packaging/notices.sh
 	tools/packaging/notices.sh $<.map >$@
 
-# The LGPL gives whoever has the binary the right to link it again, which takes our source.
+# The LGPL gives whoever has the binary the right to link it again, which needs our source.
 $(BUILD)/source.tar.gz: $(RELEASE_SOURCES)
 	@mkdir -p $(@D)
 	@$(TAR) --transform 's,^,$(RELEASE)/,' -czf $@ $(sort $(RELEASE_SOURCES))
@@ -43,7 +43,7 @@ uninstall:
 	@rm -rf "$(INSTALL_ROOT)/$(DOC_DIRECTORY)"
 	@[ -n "$(DESTDIR)" ] || tools/packaging/register-shim.sh "$(INSTALL_ROOT)/lib"
 
-# What is handed to others must run on old systems, and carry every licence.
+# A release must run on old systems, and carry every licence.
 dist: $(INSTALLED)
 	@command -v $(PYTHON) >/dev/null || { echo "make dist needs python3 to pack the wheel." >&2; exit 1; }
 	@tools/packaging/check-portable.sh $(BUILD)/cudatrace $(BUILD)/libcudatrace.so

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Brings the loader's cache up to date after the shim came to DIRECTORY or left it, so that a bare
+# Updates the loader's cache after the shim is installed in DIRECTORY or removed, so that a bare
 # LD_PRELOAD=libcudatrace.so works. It never adds a directory to the loader's search, because that
 # would change what other programs load.
 # Usage: register-shim.sh DIRECTORY
@@ -13,7 +13,7 @@ is_searched() {
 }
 
 if [ -w /etc ] && is_searched; then
-    ldconfig -X # without making links, for the same reason
+    ldconfig -X # -X makes no links, which would also change what other programs load
     [ ! -e "$directory/libcudatrace.so" ] || echo "Preload it as LD_PRELOAD=libcudatrace.so"
 elif [ -e "$directory/libcudatrace.so" ]; then
     echo "The loader's cache does not cover $directory, so preload the shim by its path:"

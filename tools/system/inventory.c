@@ -40,7 +40,7 @@ struct inventory *take_inventory(struct root *root)
 static library_list find_compilers(struct root *root, const struct process_group *group)
 {
     library_list compilers = {0};
-    string_list picked = split("gcc g++ nvcc", " "), paths = {0};
+    string_list picked = STRING_LIST("gcc", "g++", "nvcc"), paths = {0};
     EACH (name, picked)
         add_unique(&paths, pick_tool(root, tool_kind_of(name), group->variables, group->directory));
     add_unique(&paths, find_on_path(root, "clang", variable_of(group->variables, "PATH"),

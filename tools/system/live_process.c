@@ -176,9 +176,9 @@ static const char *why_unreadable(long pid, int error)
     if (!start_of_live_process(pid))
         return format("process %ld has ended", pid);
     return error == EACCES || error == EPERM
-               ? format("process %ld is not ours to read; run cudatrace as its user, or as root",
+               ? format("no permission to read process %ld; run cudatrace as its user, or as root",
                         pid)
-               : format("process %ld runs no program; it is the kernel's, or is ending", pid);
+               : format("process %ld runs no program; it is a kernel thread, or is exiting", pid);
 }
 
 struct live_process *read_live_process(long pid, const char **error)

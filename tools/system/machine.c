@@ -30,10 +30,7 @@ static const char *module_version(void)
         return until(version, "\n");
     string_list words =
         split(until(read_text(&this_machine, "/proc/driver/nvidia/version"), "\n"), " ");
-    EACH (word, words)
-        if (matches_any(word, "[0-9]*.[0-9]*"))
-            return word;
-    return NULL;
+    return FIND(word, words, matches_any(word, "[0-9]*.[0-9]*"));
 }
 
 bool has_kernel_module(void)
@@ -41,14 +38,13 @@ bool has_kernel_module(void)
     return module_version();
 }
 
+/* 0x10de is NVIDIA's PCI vendor number, and class 0x03 is a display controller. */
 static bool has_nvidia_card(void)
 {
     string_list devices = find_paths(&this_machine, "/sys/bus/pci/devices", "*");
-    EACH (device, devices)
-        if (starts_with(read_text(&this_machine, path_join(device, "vendor")), "0x10de") &&
-            starts_with(read_text(&this_machine, path_join(device, "class")), "0x03"))
-            return true;
-    return false;
+    return ANY(device, devices,
+               starts_with(read_text(&this_machine, path_join(device, "vendor")), "0x10de") &&
+                   starts_with(read_text(&this_machine, path_join(device, "class")), "0x03"));
 }
 
 /* Reads our own /proc and /sys, since a process in another root has the same kernel. */

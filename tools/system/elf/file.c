@@ -45,7 +45,7 @@ static struct elf_file *reject_non_elf(struct elf_file *file)
     if (starts_with(head, "version https://git-lfs"))
         return reject(file, FILE_TEXT, "it is a Git LFS pointer, not the library");
     if (contains(head, "GROUP") || contains(head, "INPUT") || contains(head, "GNU ld script"))
-        return reject(file, FILE_TEXT, "it is a linker script, which serves only to build");
+        return reject(file, FILE_TEXT, "it is a linker script, which cannot be loaded");
     if (is_library_name(until(head, "\r\n")))
         return reject(file, FILE_TEXT,
                       format("it is a link that was saved as text: \"%s\"", until(head, "\r\n")));
@@ -121,7 +121,8 @@ static struct elf_file *read_segments(struct elf_file *file, const Elf64_Ehdr *h
         return file->is_program ? file
                                 : reject(file, FILE_NOT_A_LIBRARY, "it has no dynamic section");
     if (!read_dynamic_section(file, dynamic))
-        return reject(file, FILE_MALFORMED, "its dynamic section is damaged, or beyond our limits");
+        return reject(file, FILE_MALFORMED,
+                      "its dynamic section is damaged, or exceeds cudatrace's limits");
     return file;
 }
 

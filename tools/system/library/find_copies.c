@@ -80,7 +80,7 @@ library_list find_library_copies(const struct model *model, directory_list direc
     struct copy_search search = {model->root, base_name(name), library_stem(name),
                                  .configured = ld_configured_directories(model->root)};
     EACH (directory, directories) {
-        if (!directory->rule || directory->rule == SEARCH_DEFAULT)
+        if (!directory->rule || directory->rule == SEARCH_DEFAULT) /* the cache precedes these */
             add_cached(&search, model);
         add_copy(&search, directory, search.name);
     }

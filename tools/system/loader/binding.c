@@ -43,7 +43,7 @@ static void check_symbols(const struct model *model, struct load *load, struct o
     const struct import_list *imports = elf_imports(object->file);
     if (imports->is_over_limit) {
         set_root_error(model->root, format("cannot read %s: the names of the symbols that it needs "
-                                           "pass the limit of 64 MiB",
+                                           "exceed the limit of 64 MiB",
                                            object->file->path));
         return;
     }

@@ -40,10 +40,8 @@ static bool is_trusted_loader(struct root *root, const char *interpreter)
 static string_list search_path_named(const char *log, const char *label)
 {
     string_list lines = split(log, "\n");
-    EACH (line, lines)
-        if (contains(line, label) && contains(line, "search path="))
-            return split(until(after(line, "search path="), "\t"), ":");
-    return (string_list){0};
+    const char *found = FIND(line, lines, contains(line, label) && contains(line, "search path="));
+    return split(until(after(found, "search path="), "\t"), ":");
 }
 
 /* Runs the loader under LD_DEBUG with a preload that does not exist. Every version then prints each

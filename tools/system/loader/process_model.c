@@ -199,12 +199,9 @@ void model_keep_load(struct model *model, struct load *load, int flags)
 {
     if (load->target)
         load->target->is_directly_loaded = true;
-    EACH (object, load->scope) {
-        if ((flags & RTLD_GLOBAL) && !object->is_global) {
-            object->is_global = true;
-            PUSH(model->global_scope, object);
-        }
-    }
+    EACH (object, load->scope)
+        if ((flags & RTLD_GLOBAL) && !object->is_global)
+            PUSH(model->global_scope, object)->is_global = true;
 }
 
 void model_discard_load(struct load *load)

@@ -63,7 +63,7 @@ static bool is_past_limit(const struct walk *walk)
     if (is_past)
         set_root_error(
             walk->model->root,
-            format("the searches for one process's libraries pass the limit of %d places",
+            format("the searches for one process's libraries exceed the limit of %d places",
                    MOST_PLACES));
     return is_past;
 }

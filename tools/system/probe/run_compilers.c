@@ -193,8 +193,8 @@ void probe_toolchain(struct root *root, struct process_group *group,
     struct build_area area =
         driver ? create_build_area(root, group, (variable_list){0}) : (struct build_area){0};
     if (!area.directory) {
-        step->detail =
-            driver ? "no temporary directory can be made" : "no driver was loaded, to link to";
+        step->detail = driver ? "no temporary directory can be made"
+                              : "no driver was loaded for a build to link to";
         return;
     }
     progress("trying a build");
@@ -211,7 +211,7 @@ void probe_toolchain(struct root *root, struct process_group *group,
         step->status = STEP_FAILED;
         step->detail = error;
     } else {
-        step->detail = format("nothing here was seen to need it, but %s could not compile: %s",
-                              package, error);
+        step->detail =
+            format("no use of a compiler was seen, but %s could not compile: %s", package, error);
     }
 }
