@@ -1,6 +1,6 @@
 #include "collect/ask_driver.h"
 
-#include "collect/collect.h"
+#include "collect/group.h"
 #include "knowledge/build_tools.h"
 #include "knowledge/libraries.h"
 #include "knowledge/releases.h"
@@ -8,7 +8,7 @@
 #include "system/probe/probe.h"
 #include "trace/store.h"
 
-/* Which build that is depends on the GPU. */
+/* True if a framework needs another build; the choice of that depends on the GPU. */
 static bool needs_other_build(const struct process_group *group, const char *driver_release)
 {
     return group->python &&
@@ -21,30 +21,23 @@ static bool needs_other_build(const struct process_group *group, const char *dri
 /* cuInit takes a tenth of a second on a GPU, so the driver is asked only where it matters. */
 static bool needs_driver_answer(const struct process_group *group)
 {
-    const struct request *init = driver_init(group);
     const struct library *driver = driver_in_use(group);
-    bool has_compiled = ANY(tool, group->tools, is_cuda_tool(tool->name)),
-         has_device_code = has_compiled;
-    EACH (library, group->libraries)
-        has_device_code |= library->device_code.count > 0;
+    bool has_compiled = ANY(tool, group->tools, is_cuda_tool(tool->name));
     if (!driver)
         return needs_other_build(group, NULL) || (has_compiled && group->machine->module_version);
     if (driver->is_stub || driver->has_changed)
         return false;
     if (needs_other_build(group, driver->driver_release))
         return true;
-    if (init)
-        return init->outcome == OUTCOME_RESOLVED && has_device_code;
+    if (driver_init(group))
+        return has_started_driver(group) &&
+               (has_compiled || ANY(library, group->libraries, library->device_code.count));
     return ended_badly(group->run_ending) || ended_badly(group->ending) ||
            group->requests.items[0]->outcome == OUTCOME_FAILED;
 }
 
-static bool has_started_driver(const struct process_group *group)
-{
-    return driver_init(group) && driver_init(group)->outcome == OUTCOME_RESOLVED;
-}
-
-/* Where the run has shown that the driver starts, only the GPUs are left to learn. */
+/* If the run has shown that the driver starts, NVML can list the GPUs, which is quicker than
+ * cuInit. */
 static struct driver_answer *driver_answer_for(struct root *root, const struct process_group *group)
 {
     gpu_list gpus = has_started_driver(group) ? visible_gpus_if_alike(probe_gpu_list(root, group))
@@ -55,7 +48,7 @@ static struct driver_answer *driver_answer_for(struct root *root, const struct p
                : probe_driver(root, group);
 }
 
-/* A rank's snapshot is read on hosts that cannot make up for it. */
+/* A rank never skips it, since its snapshot is read on hosts that lack its files. */
 bool can_spare_device_code(const struct process_group *group)
 {
     bool has_ended_well = group->ending.kind == ENDING_EXIT && !ended_badly(group->ending) &&
@@ -79,7 +72,8 @@ void add_driver_answer(struct root *root, struct process_group *group)
         group->driver = driver_answer_for(root, group);
     if (group->driver && group->lacks_device_code)
         add_device_code(root, group);
-    if (driver_init(group) ? driver_init(group)->init_status
-                           : group->driver && group->driver->status)
+    const struct request *init = driver_init(group);
+    bool has_refused = init ? init->init_status : group->driver && group->driver->status;
+    if (has_refused)
         check_device_access(root, group->machine);
 }

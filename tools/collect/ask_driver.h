@@ -1,15 +1,15 @@
-/* Whether the report of a traced run has to ask the driver, and the quickest way that will do. */
+/* Asks the driver about its GPUs after a traced run, if the diagnosis may need the answer. */
 #ifndef COLLECT_ASK_DRIVER_H
 #define COLLECT_ASK_DRIVER_H
 
 #include "model/snapshot.h"
 #include "system/root.h"
 
-/* Nothing in the run gives cause to judge its libraries' device code. */
+/* True if nothing in the run calls for its libraries' device code, which is slow to read. */
 bool can_spare_device_code(const struct process_group *group);
-/* Needs only the group's requests, so that the answer comes while the libraries are read. */
+/* Starts a child that lists the GPUs while the libraries are read. It needs only the requests. */
 void start_asking_driver(struct root *root, const struct process_group *group);
-/* For a finished group. Adds the device code too, if it was spared and can now be judged. */
+/* Call this on a finished group. With an answer, it also adds any device code that was skipped. */
 void add_driver_answer(struct root *root, struct process_group *group);
 
 #endif

@@ -1,6 +1,6 @@
 #include "collect/changed_variables.h"
 
-#include "collect/collect.h"
+#include "collect/group.h"
 #include "knowledge/variables.h"
 
 static const char *key_of(const struct traced_process *process)
@@ -13,52 +13,56 @@ bool has_shim(const struct traced_process *process)
     return contains(variable_of(process->variables, "LD_PRELOAD"), "libcudatrace.so");
 }
 
-override_list overrides_of(const struct lineage *lineage, const struct traced_process *process)
+override_list overrides_of(const struct map *all, const struct traced_process *process)
 {
-    const override_list *found = map_get(&lineage->overrides, key_of(process));
+    const override_list *found = map_get(all, key_of(process));
     return found ? *found : (override_list){0};
 }
 
-static override_list inherit(const struct lineage *lineage, const struct traced_process *first,
-                             const struct traced_process *elder,
-                             const struct traced_process *process)
+/* Compares a process's variables with those of the run's first. A change is put down to `parent`
+ * (the image that forked or exec'ed it), unless that had inherited the same value. */
+static override_list overrides_for(const struct map *all, const struct traced_process *first,
+                                   const struct traced_process *parent,
+                                   const struct traced_process *process)
 {
-    override_list earlier = overrides_of(lineage, elder), overrides = {0};
-    const char *setter = base_name(or_else(elder->script, or_else(elder->invoked, elder->program)));
-    variable_list own = without_shim(process->variables), firsts = without_shim(first->variables),
-                  elders = without_shim(elder->variables);
+    override_list earlier = overrides_of(all, parent), overrides = {0};
+    const char *setter =
+        base_name(or_else(parent->script, or_else(parent->invoked, parent->program)));
+    variable_list own = without_shim(process->variables),
+                  originals = without_shim(first->variables),
+                  parents = without_shim(parent->variables);
     string_list names = split(variables_with(ROLE_FIXABLE), " ");
     EACH (name, names) {
-        const char *value = variable_of(own, name), *original = variable_of(firsts, name);
+        const char *value = variable_of(own, name), *original = variable_of(originals, name);
         /* Whoever dropped the shim would drop any other preload too. */
         bool lost_shim = equal(name, "LD_PRELOAD") && has_shim(first) && !has_shim(process);
         if (equal(value, original) && !lost_shim)
             continue;
-        const struct override *passed_on =
-            equal(value, variable_of(elders, name)) ? override_of(earlier, name) : NULL;
-        PUSH(overrides, NEW(struct override, name, original, passed_on ? passed_on->by : setter));
+        const struct override *inherited =
+            equal(value, variable_of(parents, name)) ? override_of(earlier, name) : NULL;
+        PUSH(overrides, NEW(struct override, name, original, inherited ? inherited->by : setter));
     }
     return overrides;
 }
 
-struct lineage lineage_of(const struct trace *trace, long first_pid)
+struct map find_overrides(const struct trace *trace, long first_pid)
 {
-    struct lineage lineage = {0};
-    struct map latest = {0}; /* by pid */
+    struct map all = {0};
+    struct map latest = {0}; /* the latest program image of each pid */
     const struct traced_process *first = NULL;
     EACH (process, trace->processes) {
         bool is_known = process->is_exec_only || process->program;
         if (!is_known || (!first && process->pid != first_pid))
             continue;
         first = first ? first : process;
-        const struct traced_process *elder = map_get(&latest, format("%ld", process->pid));
-        if (!elder || elder->ending.kind != ENDING_EXEC)
-            elder = map_get(&latest, format("%ld", process->parent));
-        if (process != first) { /* a subshell leaves no record, and so may leave no elder */
-            override_list overrides = inherit(&lineage, first, elder ? elder : first, process);
-            map_put(&lineage.overrides, key_of(process), arena_copy(&overrides, sizeof overrides));
+        const struct traced_process *parent = map_get(&latest, format("%ld", process->pid));
+        if (!parent || parent->ending.kind != ENDING_EXEC)
+            parent = map_get(&latest, format("%ld", process->parent));
+        if (process != first) { /* a subshell leaves no record, so the parent may be unknown */
+            override_list overrides = overrides_for(&all, first, parent ? parent : first, process);
+            map_put(&all, key_of(process), arena_copy(&overrides, sizeof overrides));
         }
         map_put(&latest, format("%ld", process->pid), process);
     }
-    return lineage;
+    return all;
 }

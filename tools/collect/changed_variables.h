@@ -1,17 +1,13 @@
-/* What a process's ancestors did to its environment. */
+/* Finds the variables that each process's ancestors changed after the run began. */
 #ifndef COLLECT_CHANGED_VARIABLES_H
 #define COLLECT_CHANGED_VARIABLES_H
 
-#include "base/map.h"
-#include "trace/reader.h"
+#include "trace/processes.h"
 
-struct lineage {
-    struct map overrides; /* of override_list, by process */
-};
-
-/* The run is taken to begin with `first_pid`, whatever the trace holds above it. */
-struct lineage lineage_of(const struct trace *trace, long first_pid);
-override_list overrides_of(const struct lineage *lineage, const struct traced_process *process);
+/* The run is taken to begin with `first_pid`, whatever the trace holds before it. Returns a map for
+ * overrides_of. */
+struct map find_overrides(const struct trace *trace, long first_pid);
+override_list overrides_of(const struct map *overrides, const struct traced_process *process);
 bool has_shim(const struct traced_process *process);
 
 #endif

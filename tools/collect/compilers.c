@@ -13,6 +13,7 @@ bool seeks_tool(const struct process_group *group, const struct request *request
     return request->kind == REQUEST_EXEC && tool_kind_in_group(group, request->name);
 }
 
+/* The path of the build tool that the process is, or NULL. */
 static const char *tool_started(struct root *root, const struct traced_process *process)
 {
     const char *path = tool_kind_of(process->invoked) ? process->invoked : process->program;
@@ -33,24 +34,24 @@ library_list tools_run(struct root *root, const struct trace *trace, bool has_fa
         if (!path)
             continue;
         struct library *tool = map_get(&known, path);
-        if (!tool)
-            map_put(&known, path,
-                    tool = PUSH(tools,
-                                describe_tool(root, path, process->variables, process->directory)));
+        if (!tool) {
+            tool = PUSH(tools, describe_tool(root, path, process->variables, process->directory));
+            map_put(&known, path, tool);
+        }
         tool->has_failed |= ended_badly(process->ending);
     }
     return tools;
 }
 
-/* The names of what builds lacked or refused; empty if none had trouble. */
-static string_list troubled_parts(const struct snapshot *snapshot)
+/* The names of the tools, headers and libraries that a compilation lacked or failed with. */
+static string_list missing_or_failed_parts(const struct snapshot *snapshot)
 {
     string_list names = {0};
     EACH (group, snapshot->groups) {
         symptom_list messages = symptoms_in_output(group->output, group);
-        EACH (told, messages)
-            if ((told->kind & SYMPTOM_COMPILING) && names.count < MOST_PARTS_SOUGHT)
-                add_unique(&names, told->subject);
+        EACH (message, messages)
+            if ((message->kind & SYMPTOM_COMPILING) && names.count < MOST_PARTS_SOUGHT)
+                add_unique(&names, message->subject);
         EACH (fault, group->faults)
             if (fault->kind == FAULT_NO_TOOL && !fault->was_run_later)
                 add_unique(&names, tool_kind_in_group(group, fault->name)->name);
@@ -76,8 +77,7 @@ static void add_toolchain(struct root *root, struct process_group *group, string
     probe_tool_versions(root, group, group->tools);
 }
 
-/* A launcher and a compiler are no place for the fix; the process that wanted the build is. */
-static bool may_want_builds(const struct process_group *group)
+static bool uses_framework(const struct process_group *group)
 {
     return !group->files_not_inspected && group->python && !group->is_fork &&
            ANY(framework, group->python->frameworks, framework->is_used);
@@ -85,15 +85,17 @@ static bool may_want_builds(const struct process_group *group)
 
 void add_toolchains(struct root *root, struct snapshot *snapshot)
 {
-    string_list names = snapshot->has_failed ? troubled_parts(snapshot) : (string_list){0},
+    string_list names = snapshot->has_failed ? missing_or_failed_parts(snapshot) : (string_list){0},
                 usual = split(USUAL_TOOLS, " ");
     if (!names.count)
         return;
     EACH (name, usual)
         add_unique(&names, name);
-    bool has_any = ANY(group, snapshot->groups, may_want_builds(group));
+    /* A fix belongs to the process that wanted the compilation, not to a launcher or a compiler. */
+    bool has_framework_user = ANY(group, snapshot->groups, uses_framework(group));
     EACH (group, snapshot->groups)
-        if (has_any ? may_want_builds(group) : group->is_first && !group->files_not_inspected)
+        if (has_framework_user ? uses_framework(group)
+                               : group->is_first && !group->files_not_inspected)
             add_toolchain(root, group, names);
     take_root_error(root); /* a tool that cannot be read only lacks its version */
 }

@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+/* How far the release in a path is from `cuda`. If that is NULL, the newest release is the nearest.
+ */
 static int distance(const char *path, const char *cuda)
 {
     enum { MINORS = 100, NEWEST = 20 };
@@ -13,14 +15,15 @@ static int distance(const char *path, const char *cuda)
            abs(minor - leading_number(after(cuda, ".")));
 }
 
-string_list chosen_variants(string_list paths, const struct python_environment *python)
+string_list chosen_variants(string_list paths, struct process_group *group)
 {
-    const struct framework *framework = FIND(each, python->frameworks, each->cuda);
+    const struct framework *framework = FIND(each, group->python->frameworks, each->cuda);
     const char *cuda = framework ? framework->cuda : NULL;
+    /* A family is the paths that are equal but for their CUDA tags. */
     struct map nearest = {0}, family_of = {0};
     EACH (path, paths) {
         const char *inner = after(path, "-packages");
-        /* NVIDIA's own directory holds the wheels of two CUDAs for two users. */
+        /* Two CUDAs in NVIDIA's own directory are no variants: each has its own users. */
         if (!cuda_in_name(inner) || starts_with(inner, "/nvidia/"))
             continue;
         const char *family = without_cuda_tag(inner), *best = map_get(&nearest, family);
@@ -32,5 +35,7 @@ string_list chosen_variants(string_list paths, const struct python_environment *
     EACH (path, paths)
         if (!map_get(&family_of, path) || map_get(&nearest, map_get(&family_of, path)) == path)
             PUSH(chosen, path);
+        else
+            PUSH(group->skipped_variants, path);
     return chosen;
 }

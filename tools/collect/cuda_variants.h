@@ -2,9 +2,11 @@
 #ifndef COLLECT_CUDA_VARIANTS_H
 #define COLLECT_CUDA_VARIANTS_H
 
-#include "model/python.h"
+#include "model/snapshot.h"
 
-/* The paths, without the variants that the package would pass over in this environment. */
-string_list chosen_variants(string_list paths, const struct python_environment *python);
+/* Returns the paths without those variants that the package would not load in the group's Python
+ * environment. The choice is made here to bound the I/O, since each variant brings in a whole CUDA
+ * release. The others go into the group's `skipped_variants`. */
+string_list chosen_variants(string_list paths, struct process_group *group);
 
 #endif

@@ -6,7 +6,8 @@
 #include "log/decode.h"
 #include "log/driver_log.h"
 
-/* The first file past the driver and the runtime, and the pthread_once that they start by. */
+/* The first file on the stack that is not the driver, the runtime, or the C library (whose
+ * pthread_once they start through). */
 static const char *caller_of(const struct traced_process *process,
                              const struct traced_driver_error *error)
 {
@@ -18,8 +19,10 @@ static const char *caller_of(const struct traced_process *process,
     return NULL;
 }
 
-/* The interpreter loads modules to print a traceback, and CUDA its parts to word an error. */
-static bool has_load_after(const struct traced_process *process, long opens, bool counts_cudas)
+/* True if the process made a dlopen after its first `opens`. The interpreter's modules do not
+ * count, since it loads some to print a traceback. CUDA too loads its own parts, to describe an
+ * error. */
+static bool has_load_after(const struct traced_process *process, long opens, bool counts_cuda_loads)
 {
     long later = opens >= 0 ? process->opens - opens : 0;
     for (size_t i = process->events.count; later > 0 && i-- > 0;) {
@@ -27,9 +30,9 @@ static bool has_load_after(const struct traced_process *process, long opens, boo
         if (event->request.kind != REQUEST_DLOPEN)
             continue;
         later--;
-        bool is_cudas = comes_with_driver(event->request.name) ||
-                        is_cuda_library(object_at(process, event->caller));
-        if (!is_interpreter_module(event->request.name) && (counts_cudas || !is_cudas))
+        bool is_cuda_load = comes_with_driver(event->request.name) ||
+                            is_cuda_library(object_at(process, event->caller));
+        if (!is_interpreter_module(event->request.name) && (counts_cuda_loads || !is_cuda_load))
             return true;
     }
     return false;
@@ -42,7 +45,7 @@ static int earliest_first(const void *left, const void *right)
     return (first > second) - (first < second);
 }
 
-void add_what_was_heard(struct process_group *group, const struct traced_process *process)
+void add_error_output(struct process_group *group, const struct traced_process *process)
 {
     if (process->output.length)
         group->output = decode_log((struct bytes){process->output.data, process->output.length});
@@ -61,9 +64,10 @@ void add_what_was_heard(struct process_group *group, const struct traced_process
         error->by = caller_of(process, logged);
         error->count = logged->count;
         error->has_later_load = has_load_after(process, logged->opens, false);
-        group->continued_after_output |=
-            group->output && logged->serial > process->serial_at_output && error->status &&
-            !cuda_status(error->status)->is_routine && !cuda_status(error->status)->is_kernel_bug;
+        const struct cuda_status *status = cuda_status(error->status);
+        bool is_new_attempt = error->status && !status->is_routine && !status->is_kernel_bug;
+        if (group->output && logged->serial > process->serial_at_output && is_new_attempt)
+            group->continued_after_output = true;
         merge_driver_error(&group->driver_errors, error);
     }
 }

@@ -1,9 +1,9 @@
+/* Copies a traced process's standard error, and the errors in its driver's log, into its group. */
 #ifndef COLLECT_ERROR_OUTPUT_H
 #define COLLECT_ERROR_OUTPUT_H
 
 #include "trace/processes.h"
 
-/* The process's error output, and its driver's errors. */
-void add_what_was_heard(struct process_group *group, const struct traced_process *process);
+void add_error_output(struct process_group *group, const struct traced_process *process);
 
 #endif

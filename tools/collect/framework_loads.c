@@ -1,6 +1,6 @@
 #include "collect/framework_loads.h"
 
-#include "collect/collect.h"
+#include "collect/group.h"
 #include "knowledge/libraries.h"
 #include "system/packages/file_lists.h"
 
@@ -39,7 +39,8 @@ void assume_import(struct root *root, struct process_group *group, request_list 
     }
 }
 
-/* cuDNN 8 and 9 name their parts differently; a framework that has cuDNN built in opens those. */
+/* The name by which the framework opens a library, or NULL if its release has none: cuDNN 8 has
+ * libcudnn_ops_infer where cuDNN 9 has libcudnn_ops. */
 static const char *soname_for(const char *stem, const struct framework *framework)
 {
     int cudnn = leading_number(framework->cudnn);
@@ -51,7 +52,7 @@ static const char *soname_for(const char *stem, const struct framework *framewor
     return exists ? format("%s.so.%d", stem, cudnn) : NULL;
 }
 
-/* conda's builds declare all of it. */
+/* Only pip's builds open libraries late; conda's list them all in DT_NEEDED. */
 void add_late_opens(const struct python_environment *python, request_list *script, const char *path)
 {
     const struct framework_kind *kind = framework_opening_from(path);

@@ -1,4 +1,4 @@
-/* What a framework loads by its own code, which no ELF header shows. */
+/* Adds the loads that a framework's own code makes, which no ELF header shows. */
 #ifndef COLLECT_FRAMEWORK_LOADS_H
 #define COLLECT_FRAMEWORK_LOADS_H
 
@@ -6,12 +6,13 @@
 #include "model/snapshot.h"
 #include "system/root.h"
 
-/* What importing it loads: an extension is never the first thing in its process. With no
- * framework, only NVIDIA's wheels come into reach. */
+/* Adds what importing the framework loads, since that happens before any extension of it loads.
+ * If `framework` is NULL, only the directories of NVIDIA's wheels are added to the search. */
 void assume_import(struct root *root, struct process_group *group, request_list *script,
                    const struct framework_kind *framework);
-/* The framework for which that file opens libraries once it uses a GPU, or NULL. */
+/* The framework whose dlopen calls come from that file once it uses a GPU; or NULL. */
 const struct framework_kind *framework_opening_from(const char *path);
+/* Adds those dlopen calls, if `path` is such a file. */
 void add_late_opens(const struct python_environment *python, request_list *script,
                     const char *path);
 

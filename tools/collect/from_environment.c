@@ -3,7 +3,6 @@
 #include "collect/collect.h"
 #include "collect/cuda_variants.h"
 #include "collect/framework_loads.h"
-#include "collect/replay.h"
 #include "knowledge/frameworks.h"
 #include "knowledge/libraries.h"
 #include "system/elf/symbols.h"
@@ -64,6 +63,7 @@ static bool is_preloading_package(const char *requirement)
     return matches_any(requirement, PRELOADING_PACKAGES);
 }
 
+/* True if the file's package loads NVIDIA's wheels by path before it loads this file. */
 static bool preloads_wheels(struct root *root, const char *path)
 {
     const struct listed_file *listing = find_listed_file(root, path);
@@ -78,7 +78,7 @@ static bool preloads_wheels(struct root *root, const char *path)
     return false;
 }
 
-static const struct framework_kind *framework_behind(struct root *root, const char *path)
+static const struct framework_kind *framework_needed_by(struct root *root, const char *path)
 {
     EACH (name, elf_open(root, path)->needed)
         if (framework_with_library(name))
@@ -91,6 +91,8 @@ static bool is_active(struct root *root, const struct process_group *group)
     return same_file(root, variable_of(group->variables, "CONDA_PREFIX"), group->python->prefix);
 }
 
+/* A group for the environment's interpreter, with the LD_LIBRARY_PATH that activating it would set.
+ */
 static struct process_group *new_audit_group(struct root *root, struct python_environment *python)
 {
     const char *interpreter = real_path(root, python->interpreter);
@@ -113,10 +115,11 @@ static struct process_group *new_audit_group(struct root *root, struct python_en
 struct audit {
     struct root *root;
     struct snapshot *snapshot;
-    struct process_group *overview;
+    struct process_group *overview; /* the first group, for what is about the whole environment */
 };
 
-/* Returns NULL, or why the files cannot be checked. */
+/* Adds a group that opens all these files. Returns NULL, or the reason why they cannot be checked.
+ */
 static const char *check_together(struct audit audit, string_list targets)
 {
     if (!targets.count)
@@ -125,12 +128,12 @@ static const char *check_together(struct audit audit, string_list targets)
     request_list script = {0};
     string_list imported = {0};
     EACH (path, targets) {
-        const struct framework_kind *framework = framework_behind(audit.root, path);
+        const struct framework_kind *framework = framework_needed_by(audit.root, path);
         if ((framework || preloads_wheels(audit.root, path)) &&
             add_unique(&imported, framework ? framework->title : ""))
             assume_import(audit.root, group, &script, framework);
     }
-    /* Twice, since the package's own code may load its libraries in the order that they need. */
+    /* Each is opened twice, since the package's own code may load them in an order that works. */
     for (int pass = 0; pass < 2; pass++)
         EACH (path, targets)
             add_open(&script, path, RTLD_NOW);
@@ -141,7 +144,7 @@ static const char *check_together(struct audit audit, string_list targets)
     return trouble;
 }
 
-/* True if there is a reason. */
+/* If `reason` is not NULL, lists the file as unchecked and returns true. */
 static bool leave_out(struct audit audit, const char *path, const char *reason)
 {
     if (reason)
@@ -153,7 +156,7 @@ static bool leave_out(struct audit audit, const char *path, const char *reason)
 static void audit_package(struct audit audit, string_list files)
 {
     string_list targets = {0}, readable = {0};
-    files = chosen_variants(files, audit.overview->python);
+    files = chosen_variants(files, audit.overview);
     EACH (path, files) {
         bool is_target = concerns_cuda(audit.root, path);
         if (!leave_out(audit, path, take_root_error(audit.root)) && is_target)
@@ -161,31 +164,35 @@ static void audit_package(struct audit audit, string_list files)
     }
     if (!check_together(audit, targets))
         return;
-    /* Each is tried alone only to find the bad ones, because a file may need its neighbours. */
+    /* Some file cannot be read. Each is tried alone to find out which, and the rest are then
+     * checked together, because a file may need its neighbours. */
     struct audit trial = {audit.root, NEW(struct snapshot, 0), audit.overview};
     EACH (path, targets)
-        if (!leave_out(audit, path, check_together(trial, split(path, ""))))
+        if (!leave_out(audit, path, check_together(trial, LIST_OF(string_list, path))))
             PUSH(readable, path);
     leave_out(audit, FIRST(readable), check_together(audit, readable));
 }
 
-static void audit_listings(struct root *root, struct process_group *group,
-                           const struct package_index *index)
+/* Lists CUDA's and the frameworks' files that are gone, have another size than their package
+ * records, or are listed by two packages. */
+static void find_inconsistent_files(struct root *root, struct process_group *group,
+                                    const struct package_index *index)
 {
     EACH (listed, index->libraries) {
-        const struct listed_file *claims = map_get(&index->by_path, listed->path);
-        if (claims != listed ||
-            (!is_cuda_library(listed->path) && !framework_owning_path(listed->path)) ||
+        const struct listed_file *listing = map_get(&index->by_path, listed->path);
+        bool is_of_interest = is_cuda_library(listed->path) || framework_owning_path(listed->path);
+        /* Each path is looked at once, under the listing that counts for it. */
+        if (listing != listed || !is_of_interest ||
             (listed->package->manager == MANAGER_PIP &&
-             find_listed_file(root, listed->path) != claims))
+             find_listed_file(root, listed->path) != listing))
             continue;
         struct stat status;
         long size = listed->package->listed_size;
-        if (!claims->next && stat(host_path(root, listed->path), &status) == 0 &&
+        if (!listing->next && stat(host_path(root, listed->path), &status) == 0 &&
             (!size || size == status.st_size))
             continue;
         struct library *library = describe_library(root, listed->path, listed->path);
-        if (!take_root_error(root)) /* otherwise its package's audit says that it cannot be read */
+        if (!take_root_error(root)) /* the package's own audit reports an unreadable file */
             PUSH(group->inconsistent_files, library);
     }
 }
@@ -205,8 +212,8 @@ const char *collect_environment(struct root *root, struct snapshot *snapshot, co
                     overview->activation_script,
                     overview->overrides.count ? "read but not run" : "not followed"));
     EACH (site, python->sites)
-        audit_listings(root, overview, pip_index(root, site));
-    audit_listings(root, overview, conda_index(root, python->prefix));
+        find_inconsistent_files(root, overview, pip_index(root, site));
+    find_inconsistent_files(root, overview, conda_index(root, python->prefix));
 
     const char *trouble = add_modelled_group(root, snapshot, overview, (request_list){0});
     if (trouble)
@@ -226,8 +233,7 @@ const char *collect_environment(struct root *root, struct snapshot *snapshot, co
             audit_package(audit, files);
         }
     }
-    audit_package(audit, python->kind == ENVIRONMENT_CONDA
-                             ? find_paths(root, python->prefix, "lib/lib*.so*")
-                             : (string_list){0});
+    if (python->kind == ENVIRONMENT_CONDA)
+        audit_package(audit, find_paths(root, python->prefix, "lib/lib*.so*"));
     return NULL;
 }

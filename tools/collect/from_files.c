@@ -1,6 +1,5 @@
-/* Snapshots without a run: of a file, and of the machine. */
+/* Collects without a run, for `check FILE` and `verify`: one ELF file, or some CUDA libraries. */
 #include "collect/collect.h"
-#include "collect/replay.h"
 #include "knowledge/libraries.h"
 #include "system/cuda_toolkits.h"
 #include "system/library/find_copies.h"
@@ -15,7 +14,7 @@ static const char *full_path(struct root *root, const char *given)
     return tidy_path(root, absolute_path(working_directory_in(root), given));
 }
 
-/* NULL for an ELF file, even a damaged one. */
+/* Returns NULL for an ELF file, even a damaged one; otherwise the message for the user. */
 static const char *why_not_elf(struct root *root, const char *given)
 {
     const struct elf_file *file = elf_open(root, full_path(root, given));
@@ -27,7 +26,8 @@ static const char *why_not_elf(struct root *root, const char *given)
                             format("%s is not an ELF program or library: %s", given, file->detail));
 }
 
-/* Whoever checks a Python, or checks with one active, has its packages in mind. */
+/* A user who checks a Python, or has an environment active, may think that this covers its
+ * packages. */
 static void note_unaudited(struct snapshot *snapshot, const struct python_environment *python)
 {
     if (python && python->kind != ENVIRONMENT_SYSTEM && !snapshot->image)
@@ -52,30 +52,36 @@ const char *collect_file(struct root *root, struct snapshot *snapshot, const cha
     return add_modelled_group(root, snapshot, group, script);
 }
 
+static bool is_version_of(const char *name, const char *stem)
+{
+    return starts_with(name, stem) && equal(library_stem(name), stem) && library_suffix(name);
+}
+
+static const char *newer_name(const char *best, const char *name)
+{
+    return !best || compare_versions(library_suffix(name), library_suffix(best)) > 0 ? name : best;
+}
+
+/* The soname of the newest version of a library in the first directory of LD_LIBRARY_PATH that has
+ * any, or else in ld.so.cache; or NULL. */
 static const char *newest_reachable(struct root *root, const char *stem,
                                     const struct process_group *group)
 {
     string_list directories = split(variable_of(group->variables, "LD_LIBRARY_PATH"), ":;");
     const char *best = NULL;
-    /* The first directory of the search that has any version decides, as it would for a program. */
-    for (size_t i = 0; !best && i <= directories.count; i++) {
-        string_list names = i < directories.count ? *library_names_in(root, directories.items[i])
-                                                  : (string_list){0};
-        if (i == directories.count)
-            EACH (entry, ld_cache_of(root, loader_config_for(root, NULL, NULL))->entries)
-                PUSH(names, entry->name);
-        EACH (name, names) {
-            if (!starts_with(name, stem) || !equal(library_stem(name), stem) ||
-                !library_suffix(name))
-                continue;
-            name =
-                i < directories.count
-                    ? or_else(elf_open(root, path_join(directories.items[i], name))->soname, name)
-                    : name;
-            best = !best || compare_versions(library_suffix(name), library_suffix(best)) > 0 ? name
-                                                                                             : best;
-        }
+    EACH (directory, directories) {
+        const string_list *names = library_names_in(root, directory);
+        EACH (name, *names)
+            if (is_version_of(name, stem))
+                best = newer_name(
+                    best, or_else(elf_open(root, path_join(directory, name))->soname, name));
+        if (best)
+            return best;
     }
+    const struct ld_cache *cache = ld_cache_of(root, loader_config_for(root, NULL, NULL));
+    EACH (entry, cache->entries)
+        if (is_version_of(entry->name, stem))
+            best = newer_name(best, entry->name);
     return best;
 }
 
@@ -97,10 +103,12 @@ const char *collect_libraries(struct root *root, struct snapshot *snapshot, stri
         add_open(&script, is_file ? full_path(root, path) : path, RTLD_NOW);
     }
     if (!names_driver)
-        add_open(&script, "libcuda.so.1", RTLD_NOW);
-    for (size_t i = 0; !paths.count && i < COUNT(usual); i++)
-        if (newest_reachable(root, usual[i], group))
-            add_open(&script, newest_reachable(root, usual[i], group), RTLD_NOW);
+        add_open(&script, DRIVER_SONAME, RTLD_NOW);
+    EACH_ROW (stem, usual) {
+        const char *soname = paths.count ? NULL : newest_reachable(root, *stem, group);
+        if (soname)
+            add_open(&script, soname, RTLD_NOW);
+    }
     const char *error = add_modelled_group(root, snapshot, group, script);
     group->machine->toolkits = find_toolkits(root, group->variables);
     return error;

@@ -1,5 +1,5 @@
-/* A process that was never traced. Its mapped files are replayed as if it had opened them, so that
- * the model can say which search leads to each. */
+/* Collects one running process that was not traced. Its mapped files are replayed as if it had
+ * opened them, so that the model can say which search leads to each. */
 #include "collect/collect.h"
 #include "collect/framework_loads.h"
 #include "collect/replay.h"
@@ -14,7 +14,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define CLOCK_SLACK_MICROSECONDS 20000 /* a start is known only to a tick */
+#define CLOCK_SLACK_MICROSECONDS 20000 /* a process's start time is known only to a clock tick */
 
 /* Arguments can hold secrets, so only an interpreter's script or module is taken. */
 static const char *script_of(const struct live_process *process)
@@ -47,7 +47,8 @@ struct process_group *group_of_process(const struct live_process *process)
     return group;
 }
 
-/* A file that is merely newer than the process may have been installed before it was loaded. */
+/* True if the file existed before `since`, and was written after. One that is wholly newer than the
+ * process may have been installed before it was loaded. */
 static bool was_written_over(struct root *root, const char *path, long since)
 {
     struct statx status;
@@ -69,26 +70,28 @@ static enum file_change change_of(struct root *root, const struct live_process *
     return was_written_over(root, file->path, process->started) ? CHANGE_OVERWRITTEN : CHANGE_NONE;
 }
 
-static struct request *add_event(request_list *script, struct request request)
+/* A replay of a trace takes each request to be part of an event. */
+static void add_event(request_list *script, struct request request)
 {
-    return PUSH(*script, &NEW(struct event, .request = request)->request);
+    PUSH(*script, &NEW(struct event, .request = request)->request);
 }
 
-/* The files that no other one needs. A CUDA library goes by its soname, as programs ask for it. */
-static request_list opens_of(struct root *root, const struct traced_process *seen)
+/* A dlopen for each mapped library that no other one needs. A CUDA library is asked for by its
+ * soname, as programs do, and any other by its path. */
+static request_list presumed_opens(struct root *root, const struct traced_process *seen)
 {
     request_list script = {0};
-    struct map needed = {0}, sonames = {0}, twins = {0};
+    struct map needed = {0}, sonames = {0}, repeated_sonames = {0};
     EACH (object, seen->objects) {
         const struct elf_file *file = elf_open(root, object->path);
         EACH (name, file->needed)
             map_add(&needed, name);
         if (file->soname && !map_add(&sonames, file->soname))
-            map_add(&twins, file->soname);
+            map_add(&repeated_sonames, file->soname);
     }
     EACH (object, seen->objects) {
         const struct elf_file *file = elf_open(root, object->path);
-        bool is_unique = file->soname && !map_get(&twins, file->soname);
+        bool is_unique = file->soname && !map_get(&repeated_sonames, file->soname);
         if (file->state == FILE_OK && !file->is_program && !equal(object->path, seen->program) &&
             !(is_unique && map_get(&needed, file->soname)))
             add_event(&script,
@@ -100,7 +103,8 @@ static request_list opens_of(struct root *root, const struct traced_process *see
     return script;
 }
 
-/* A server may have put a title in place of its name. */
+/* The path by which Python was started, which shows its environment. If a server has replaced
+ * argv[0] with a title, the path is inferred from a mapped file in site-packages. */
 static const char *launched_as(struct root *root, const struct live_process *process)
 {
     const char *name = or_else(FIRST(process->arguments), "");
@@ -116,30 +120,32 @@ static const char *launched_as(struct root *root, const struct live_process *pro
                 : NULL;
 }
 
-/* A load that failed has left nothing. So what it takes to reach a GPU is tried in the model. */
-static void add_loads_to_come(struct root *root, struct process_group *group,
-                              const struct live_process *process, request_list *script)
+/* A load that failed leaves no mapping. So if the process has not reached a GPU, this adds the
+ * loads that it would need for that, for the model to try. */
+static void add_future_loads(struct root *root, struct process_group *group,
+                             const struct live_process *process, request_list *script)
 {
-    request_list to_come = {0};
+    request_list future = {0};
     if (process->is_mapping_gpu || process->overwrote_environment)
         return;
     if (group->python && ANY(file, process->files, framework_opening_from(file->path))) {
         group->requests = *script;
         inspect_python_environment(root, group);
-        assume_import(root, group, &to_come, NULL);
+        assume_import(root, group, &future, NULL);
         EACH (file, process->files)
-            add_late_opens(group->python, &to_come, file->path);
+            add_late_opens(group->python, &future, file->path);
     }
     if (ANY(file, process->files, is_cuda_library(file->path) && !comes_with_driver(file->path)) &&
         !ANY(file, process->files, is_driver_library(file->path)))
-        add_open(&to_come, DRIVER_SONAME, RTLD_LAZY);
-    EACH (request, to_come)
+        add_open(&future, DRIVER_SONAME, RTLD_LAZY);
+    EACH (request, future)
         add_event(script, *request);
 }
 
-/* The model has walked the files that are on disk now, and some of those are not mapped. */
-static void keep_to_what_is_mapped(struct root *root, struct process_group *group,
-                                   const struct map *changes)
+/* The model has read the files that are on disk now. This marks those that the process has not
+ * mapped, and takes back what only our presumed requests caused. `changes` has each mapped path. */
+static void correct_by_mappings(struct root *root, struct process_group *group,
+                                const struct map *changes)
 {
     EACH (library, group->libraries) {
         const char *path = or_else(real_path(root, library->path), library->path);
@@ -173,12 +179,12 @@ struct snapshot *collect_process(struct root *root, const struct live_process *p
             map_put(&changes, file->path, arena_copy(&change, sizeof change));
         PUSH(seen.objects, NEW(struct traced_object, file->path, .size = change ? -1 : 0));
     }
-    request_list script = group->requests = opens_of(root, &seen);
+    request_list script = group->requests = presumed_opens(root, &seen);
     group->python = python_environment_of_group(root, group, launched_as(root, process));
-    add_loads_to_come(root, group, process, &script);
+    add_future_loads(root, group, process, &script);
     group->requests = (request_list){0};
     replay(root, group, script, (struct replay_options){REPLAY_TRACE, &seen, NEW(string_list, 0)});
-    keep_to_what_is_mapped(root, group, &changes);
+    correct_by_mappings(root, group, &changes);
     finish_group(root, group);
     const char *trouble = take_root_error(root);
     if (trouble)

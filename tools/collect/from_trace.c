@@ -1,3 +1,5 @@
+/* Collects a traced run. Processes that did the same things become one group, and the first of each
+ * group is replayed against the files on disk. */
 #include "base/progress.h"
 #include "collect/ask_driver.h"
 #include "collect/changed_variables.h"
@@ -11,8 +13,6 @@
 #include "knowledge/libraries.h"
 #include "knowledge/variables.h"
 #include "log/failure.h"
-#include "system/library/describe.h"
-#include "system/machine.h"
 #include "system/probe/probe.h"
 #include "system/python/conda_activation.h"
 #include "system/python/find_environment.h"
@@ -24,17 +24,17 @@ struct collection {
     struct root *root;
     struct trace *trace;
     struct snapshot *snapshot;
-    struct ending run_ending;
-    bool is_local;
-    struct map groups;
+    bool is_local;     /* the trace is from this host, so its files can be read */
+    struct map groups; /* by signature_of */
     library_list tools;
-    struct map last_tool_runs; /* by parent and name */
-    struct lineage lineage;
+    struct map last_tool_runs; /* the last process of each tool, by tool_key */
+    struct map overrides;
     variable_list outer_variables;
 };
 
-/* Puts paths in place of addresses, and joins each run of lookups into one request. */
-static request_list script_of(const struct traced_process *process)
+/* The process's requests, with paths in place of addresses. Consecutive lookups become one request.
+ */
+static request_list requests_of(const struct traced_process *process)
 {
     request_list script = {0};
     EACH (event, process->events) {
@@ -57,6 +57,7 @@ static request_list script_of(const struct traced_process *process)
     return script;
 }
 
+/* A key that is the same for processes which did the same things, whatever their ranks. */
 static const char *signature_of(const struct process_group *group,
                                 const struct traced_process *process, request_list script)
 {
@@ -80,6 +81,8 @@ static const char *signature_of(const struct process_group *group,
                   group->is_fork, process->is_exec_only);
 }
 
+/* Fills in a group whose files cannot be read. A failed load's only evidence is the loader's error.
+ */
 static void fill_from_trace_alone(struct process_group *group, const struct traced_process *process,
                                   request_list script)
 {
@@ -99,8 +102,10 @@ static void fill_from_trace_alone(struct process_group *group, const struct trac
         EACH (seen, process->objects)
             if (request->kind == REQUEST_DLOPEN && !request->outcome &&
                 seen->after == (struct event *)request &&
-                equal(library_stem(seen->path), library_stem(request->name)))
-                request->outcome = OUTCOME_RESOLVED, request->path = seen->path;
+                equal(library_stem(seen->path), library_stem(request->name))) {
+                request->outcome = OUTCOME_RESOLVED;
+                request->path = seen->path;
+            }
         PUSH(group->requests, request);
         bool is_tool = seeks_tool(group, request);
         if (request->outcome != OUTCOME_FAILED || (request->kind != REQUEST_DLOPEN && !is_tool))
@@ -108,17 +113,17 @@ static void fill_from_trace_alone(struct process_group *group, const struct trac
         const char *by = or_else(request->by, group->program);
         const char *name =
             contains(request->error, ": cannot open") ? until(request->error, ":") : request->name;
-        PUSH(group->faults,
-             NEW(struct fault, is_tool ? FAULT_NO_TOOL : FAULT_REFUSED,
-                 (long)group->requests.count - 1, name, .is_direct = equal(name, request->name),
-                 .is_in_cuda_user = contains(request->error, "undefined symbol: cu"),
-                 .requester = NEW(struct library, base_name(by), .path = by)));
+        PUSH(group->faults, NEW(struct fault, is_tool ? FAULT_NO_TOOL : FAULT_REFUSED,
+                                (long)group->requests.count - 1, .name = name,
+                                .is_direct = equal(name, request->name),
+                                .is_in_cuda_user = contains(request->error, "undefined symbol: cu"),
+                                .requester = NEW(struct library, base_name(by), .path = by)));
     }
 }
 
-static void note_blind_spots(struct root *root, struct snapshot *snapshot,
-                             const struct process_group *group,
-                             const struct traced_process *process)
+static void note_group_limits(struct root *root, struct snapshot *snapshot,
+                              const struct process_group *group,
+                              const struct traced_process *process)
 {
     const struct elf_file *program = elf_open(root, group->program);
     if (process->is_exec_only && (group->is_secure || !program->interpreter))
@@ -159,28 +164,31 @@ static void note_tools_run_later(const struct collection *collection, struct pro
     }
 }
 
-/* A shell that activates an environment inside the run only does what the script says. */
+/* If a conda activation script explains the change to LD_LIBRARY_PATH, names that script as its
+ * author, in place of the shell that ran it. */
 static void note_activation(struct collection *collection, struct process_group *group)
 {
     const char *prefix = or_else(variable_of(group->variables, "CONDA_PREFIX"),
                                  group->python ? group->python->prefix : NULL);
-    const struct override *override = override_of(group->overrides, "LD_LIBRARY_PATH");
+    struct override *override = FIND(each, group->overrides, equal(each->name, "LD_LIBRARY_PATH"));
     if (!prefix || !variable_of(group->variables, "LD_LIBRARY_PATH"))
         return;
     variable_list before = group->variables;
     set_variable(&before, "LD_LIBRARY_PATH", override ? override->original : NULL);
     struct activation activation = conda_activation_of(collection->root, prefix, before);
     group->activation_script = activation.script;
-    bool is_its_work = activation.script && override &&
-                       (!activation.value ||
-                        equal(activation.value, variable_of(group->variables, "LD_LIBRARY_PATH")));
-    EACH (each, group->overrides)
-        if (is_its_work && each == override)
-            each->by = activation.script;
+    bool is_change_by_script =
+        activation.script && override &&
+        (!activation.value ||
+         equal(activation.value, variable_of(group->variables, "LD_LIBRARY_PATH")));
+    if (is_change_by_script)
+        override->by = activation.script;
 }
 
-static struct process_group *read_group(struct collection *collection, struct process_group *group,
-                                        const struct traced_process *process, request_list script)
+/* Replays a process, and reads what the disk says about it. Returns false if it is of no interest:
+ * a child that recorded nothing, and that the model finds able to start. */
+static bool read_group(struct collection *collection, struct process_group *group,
+                       const struct traced_process *process, request_list script)
 {
     const struct elf_file *program =
         collection->is_local ? elf_open(collection->root, group->program) : NULL;
@@ -194,7 +202,7 @@ static struct process_group *read_group(struct collection *collection, struct pr
     }
     if (!program || program->state != FILE_OK || is_musl) {
         fill_from_trace_alone(group, process, script);
-        return group;
+        return true;
     }
     /* The copies of a missing library are looked for in the program's Python environment. */
     const char *launched_as = contains(process->argv0, "/") ? process->argv0 : process->invoked;
@@ -210,7 +218,7 @@ static struct process_group *read_group(struct collection *collection, struct pr
     note_tools_run_later(collection, group, process->pid);
     if (process->is_exec_only && group->requests.items[0]->outcome != OUTCOME_FAILED &&
         !group->is_first)
-        return NULL;
+        return false;
 
     group->tools =
         loaded_library(group, "libcuda") || group->is_first ? collection->tools : (library_list){0};
@@ -218,44 +226,40 @@ static struct process_group *read_group(struct collection *collection, struct pr
     note_activation(collection, group);
     probe_versions(collection->root, group);
     add_driver_answer(collection->root, group);
-    note_blind_spots(collection->root, collection->snapshot, group, process);
-    return group;
+    note_group_limits(collection->root, collection->snapshot, group, process);
+    return true;
 }
 
-/* A system program that only looked for a tool has no start record. The exec that started it, or
- * else the one that it tried, shows its surroundings. */
-static const struct traced_process *stand_in_for_start(const struct trace *trace,
-                                                       const struct traced_process *process)
+/* A system program that only looked for a tool has no start record. This returns a copy of it with
+ * the variables and directory of the exec that started it, or else of the one that it tried. */
+static const struct traced_process *with_presumed_start(struct collection *collection,
+                                                        const struct traced_process *process,
+                                                        override_list *overrides)
 {
-    EACH (other, trace->processes)
-        if (other->is_exec_only && (other->pid == process->pid || other->parent == process->pid))
-            return other;
-    return NULL;
-}
-
-static const struct traced_process *with_start_of(struct root *root,
-                                                  const struct traced_process *process,
-                                                  const struct traced_process *source,
-                                                  bool is_local)
-{
+    const struct traced_process *exec =
+        FIND(other, collection->trace->processes,
+             other->is_exec_only && (other->pid == process->pid || other->parent == process->pid));
     struct traced_process *filled = arena_copy(process, sizeof *process);
-    filled->program =
-        or_else(source && is_local ? program_executed(root, source) : NULL, "/bin/sh");
-    if (source) {
-        filled->variables = source->variables;
-        filled->directory = source->directory;
+    filled->program = or_else(
+        exec && collection->is_local ? program_executed(collection->root, exec) : NULL, "/bin/sh");
+    if (exec) {
+        filled->variables = exec->variables;
+        filled->directory = exec->directory;
     }
+    *overrides = overrides_of(&collection->overrides, exec);
     return filled;
 }
 
-/* Python runs ldconfig and the like with an empty environment, which hides nothing of interest. */
+/* Adds a limit if a failed run dropped the shim from a child's environment. System tools are left
+ * out: Python runs ldconfig and the like with an empty environment, which hides nothing. */
 static void note_lost_shim(struct collection *collection, const struct traced_process *process,
                            const char *program, override_list overrides)
 {
     bool is_system_tool = matches_any(program, "/bin/* /sbin/* /usr/bin/* /usr/sbin/*") &&
                           !starts_with(base_name(program), "python");
     const struct override *override = override_of(overrides, "LD_PRELOAD");
-    if (!override || !ended_badly(collection->run_ending) || is_system_tool || has_shim(process))
+    if (!override || !ended_badly(collection->snapshot->ending) || is_system_tool ||
+        has_shim(process))
         return;
     add_unique(&collection->snapshot->limits,
                format("%s took the shim out of LD_PRELOAD, so only the start-up of %s was checked; "
@@ -263,54 +267,59 @@ static void note_lost_shim(struct collection *collection, const struct traced_pr
                       override->by, base_name(program)));
 }
 
+/* If reading the files meets an error, the group is made again from the trace alone. */
+static void add_group(struct collection *collection, struct process_group *group,
+                      const struct traced_process *process, request_list script)
+{
+    struct process_group as_traced = *group;
+    if (read_group(collection, group, process, script))
+        PUSH(collection->snapshot->groups, group);
+    const char *error = take_root_error(collection->root);
+    if (error) {
+        *group = as_traced;
+        fill_from_trace_alone(group, process, script);
+        add_unique(&collection->snapshot->limits,
+                   format("only the trace was read for %s: %s", group->program, error));
+    }
+}
+
+/* Makes the process a member of the group that has its signature, which may be a new one. */
 static void add_process(struct collection *collection, const struct traced_process *process,
                         bool is_first)
 {
     const char *program = process->program;
-    override_list overrides = overrides_of(&collection->lineage, process);
-    if (process->is_exec_only)
-        program = collection->is_local && process->ending.kind != ENDING_EXEC
-                      ? program_executed(collection->root, process)
-                      : NULL;
-    else if (!program && process->has_cuda_event) {
-        const struct traced_process *source = stand_in_for_start(collection->trace, process);
-        overrides = overrides_of(&collection->lineage, source);
-        program = (process = with_start_of(collection->root, process, source, collection->is_local))
-                      ->program;
+    override_list overrides = overrides_of(&collection->overrides, process);
+    if (process->is_exec_only) {
+        bool can_be_read = collection->is_local && process->ending.kind != ENDING_EXEC;
+        program = can_be_read ? program_executed(collection->root, process) : NULL;
+    } else if (!program && process->has_cuda_event) {
+        process = with_presumed_start(collection, process, &overrides);
+        program = process->program;
     }
     if (!program)
         return;
     note_lost_shim(collection, process, program, overrides);
-    struct process_group *group =
-        NEW(struct process_group, .program = program, .script = process->script,
-            .directory = process->directory, .ending = process->ending,
-            .run_ending = collection->run_ending, .variables = without_shim(process->variables),
-            .later_variables = process->later_variables, .overrides = overrides,
-            .outer_variables = collection->outer_variables, .address_limit = process->address_limit,
-            .gap = collection->trace->gap, .is_fork = process->is_fork, .is_first = is_first,
-            .is_secure = process->is_exec_only && runs_in_secure_mode(collection->root, program));
+    struct process_group *group = NEW(
+        struct process_group, .program = program, .script = process->script,
+        .directory = process->directory, .ending = process->ending,
+        .run_ending = collection->snapshot->ending, .variables = without_shim(process->variables),
+        .later_variables = process->later_variables, .overrides = overrides,
+        .outer_variables = collection->outer_variables, .address_limit = process->address_limit,
+        .gap = collection->trace->gap, .is_fork = process->is_fork, .is_first = is_first,
+        .is_secure = process->is_exec_only && runs_in_secure_mode(collection->root, program));
     if (collection->is_local && is_running(process))
         group->ending.kind = ENDING_RUNNING;
-    add_what_was_heard(group, process);
-    request_list script = script_of(process);
+    add_error_output(group, process);
+    request_list script = requests_of(process);
     const char *signature = signature_of(group, process, script);
-    if (!map_get(&collection->groups, signature)) {
+    struct process_group *same = map_get(&collection->groups, signature);
+    if (!same) {
         map_put(&collection->groups, signature, group);
-        struct process_group unread = *group;
-        bool is_of_interest = read_group(collection, group, process, script);
-        const char *trouble = take_root_error(collection->root);
-        if (trouble) {
-            *group = unread;
-            fill_from_trace_alone(group, process, script);
-            add_unique(&collection->snapshot->limits,
-                       format("only the trace was read for %s: %s", program, trouble));
-        }
-        if (is_of_interest)
-            PUSH(collection->snapshot->groups, group);
+        add_group(collection, group, process, script);
+    } else {
+        same->end_order = group->end_order > same->end_order ? group->end_order : same->end_order;
+        group = same;
     }
-    long end_order = group->end_order;
-    group = map_get(&collection->groups, signature);
-    group->end_order = end_order > group->end_order ? end_order : group->end_order;
     PUSH(group->members,
          NEW(struct member, collection->trace->host, process->pid, rank_of(process->variables)));
 }
@@ -341,8 +350,9 @@ static void note_trace_limits(struct snapshot *snapshot, const struct trace *tra
                                "could not be read; run cudatrace report there");
 }
 
-/* A job script or a configure run has thousands of commands that fail and say so. */
-static bool is_old_noise(const struct trace *trace, const struct traced_process *process)
+/* True for a process that only wrote to standard error, and ended long before the run did. A job
+ * script or a configure run has thousands of those. */
+static bool is_early_helper(const struct trace *trace, const struct traced_process *process)
 {
     enum { MOST_ENDINGS_BACK = 200 };
     return process->output.length && !process->has_cuda_event && !process->events.count &&
@@ -353,42 +363,40 @@ struct snapshot *collect_trace(struct root *root, struct trace *trace, long root
                                variable_list outer_variables)
 {
     progress("reading the libraries");
-    struct collection collection = {root,
-                                    trace,
-                                    NEW(struct snapshot, SOURCE_TRACE, .trace_size = trace->size),
-                                    trace->ending,
+    struct snapshot *snapshot =
+        NEW(struct snapshot, SOURCE_TRACE, .trace_size = trace->size, .ending = trace->ending);
+    struct collection collection = {root, trace, snapshot,
                                     .is_local = equal(trace->host, this_host()),
                                     .outer_variables = outer_variables};
     long first_pid = root_pid ? root_pid : trace->first_pid;
-    collection.lineage = lineage_of(trace, first_pid);
+    collection.overrides = find_overrides(trace, first_pid);
     const struct traced_process *first = NULL;
     EACH (process, trace->processes)
         if (process->pid == first_pid && process->ending.kind != ENDING_EXEC)
             first = process;
     if (first && (root_pid || !has_ended(trace->ending)))
-        collection.run_ending = first->ending;
-    collection.snapshot->ending = collection.run_ending;
-    collection.snapshot->has_failed = ended_badly(collection.run_ending);
-    note_trace_limits(collection.snapshot, trace, collection.is_local);
-    if (collection.is_local && !root_pid && first_pid && !has_ended(collection.run_ending) &&
-        !start_of_live_process(first_pid) && !(first && (first->program || first->is_exec_only)))
-        add_blind_spot(collection.snapshot, UNRECORDED_ENDING);
+        snapshot->ending = first->ending;
+    snapshot->has_failed = ended_badly(snapshot->ending);
+    note_trace_limits(snapshot, trace, collection.is_local);
+    bool first_has_group = first && (first->program || first->is_exec_only);
+    if (collection.is_local && !root_pid && first_pid && !has_ended(snapshot->ending) &&
+        !start_of_live_process(first_pid) && !first_has_group)
+        add_blind_spot(snapshot, UNRECORDED_ENDING);
     if (collection.is_local) {
         note_last_tool_runs(&collection);
-        collection.tools = tools_run(root, trace, collection.snapshot->has_failed);
+        collection.tools = tools_run(root, trace, snapshot->has_failed);
     }
     if (first)
         add_process(&collection, first, true);
     EACH (process, trace->processes)
-        if (process != first && !is_old_noise(trace, process) &&
+        if (process != first && !is_early_helper(trace, process) &&
             (!root_pid || descends_from(trace, process, root_pid)))
             add_process(&collection, process, false);
-    add_untraced(collection.is_local ? root : NULL, trace, root_pid, collection.snapshot);
-    add_toolchains(root, collection.snapshot);
-    if (trace->gap &&
-        !collection.snapshot->groups.count) /* a finding needs a process to be about */
-        PUSH(collection.snapshot->groups,
+    add_untraced(collection.is_local ? root : NULL, trace, root_pid, snapshot);
+    add_toolchains(root, snapshot);
+    if (trace->gap && !snapshot->groups.count) /* a finding needs a process to be about */
+        PUSH(snapshot->groups,
              NEW(struct process_group, .program = "an unrecorded program", .gap = trace->gap,
                  .files_not_inspected = true, .machine = NEW(struct machine, 0)));
-    return collection.snapshot;
+    return snapshot;
 }

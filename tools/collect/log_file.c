@@ -66,7 +66,7 @@ struct attached_log read_attached_log(const char *path)
     off_t size;
     struct attached_log log = {0};
     gzFile file = open_log(path, &size);
-    /* Half, since a job may still be writing to it. */
+    /* Only half of the limit is asked for, since a job may still be writing to the file. */
     if (size > LARGEST_LOG && gzdirect(file) && gzseek(file, size - LARGEST_LOG / 2, SEEK_SET) >= 0)
         log.limit = "the log is larger than the limit of 64 MiB, so only its last 32 MiB were read";
     const char *whole = read_rest(file, path);

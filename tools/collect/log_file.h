@@ -1,4 +1,4 @@
-/* Reading a log, plain or gzipped. "-" is standard input. */
+/* Reads a log, plain or gzipped. The path "-" is standard input. */
 #ifndef COLLECT_LOG_FILE_H
 #define COLLECT_LOG_FILE_H
 
@@ -8,7 +8,7 @@
 const char *read_log(const char *path) NONNULL_RESULT;
 
 struct attached_log {
-    const char *text;  /* its end, behind the earlier lines that may matter */
+    const char *text;  /* the earlier lines that may matter, and then the log's end */
     const char *limit; /* what was not read, or NULL */
 };
 

@@ -1,27 +1,26 @@
 #include "collect/mapped_files.h"
 
-struct observed *observe(struct root *root, const struct traced_process *process,
-                         string_list *disagreements)
+struct mapped_files *index_mapped_files(struct root *root, const struct traced_process *process,
+                                        string_list *disagreements)
 {
-    struct observed *observed =
-        NEW(struct observed, root, .process = process, .disagreements = disagreements);
+    struct mapped_files *mapped = NEW(struct mapped_files, process, .disagreements = disagreements);
     EACH (seen, process->objects) {
         const struct elf_file *file = elf_open(root, seen->path);
-        if (file->state != FILE_OK || map_get(&observed->by_file, file->path))
+        if (file->state != FILE_OK || map_get(&mapped->by_file, file->path))
             continue;
-        map_put(&observed->by_file, file->path, seen);
+        map_put(&mapped->by_file, file->path, seen);
         const char *names[] = {file->soname, base_name(seen->path)};
         EACH_ROW (name, names)
             if (*name)
-                map_put(&observed->by_name, format("%p%s", (const void *)seen->after, *name), seen);
+                map_put(&mapped->by_name, format("%p%s", (const void *)seen->after, *name), seen);
     }
-    return observed;
+    return mapped;
 }
 
-const struct traced_object *sighting_of(const struct observed *observed,
+const struct traced_object *find_mapped(const struct mapped_files *mapped,
                                         const struct elf_file *file)
 {
-    return map_get(&observed->by_file, file->path);
+    return map_get(&mapped->by_file, file->path);
 }
 
 bool has_changed_since(const struct traced_object *seen, const struct elf_file *file)
@@ -32,18 +31,17 @@ bool has_changed_since(const struct traced_object *seen, const struct elf_file *
 
 const char *overrule_by_trace(void *context, const struct edge *edge, const struct elf_file *chosen)
 {
-    const struct observed *observed = context;
-    if (!observed->may_overrule || (chosen && sighting_of(observed, chosen)))
+    const struct mapped_files *mapped = context;
+    if (!mapped->may_overrule || (chosen && find_mapped(mapped, chosen)))
         return NULL;
-    const void *load = observed->process->is_untraced ? NULL : observed->current;
+    const void *load = mapped->process->is_untraced ? NULL : mapped->current;
     const struct traced_object *seen =
-        map_get(&observed->by_name, format("%p%s", load, base_name(edge->name)));
+        map_get(&mapped->by_name, format("%p%s", load, base_name(edge->name)));
     if (!seen)
         return NULL;
-    add_unique(observed->disagreements,
+    add_unique(mapped->disagreements,
                format("the trace and the loader model disagree on %s: it loaded from %s, where the "
-                      "model finds %s; "
-                      "this report follows the trace",
+                      "model finds %s; this report follows the trace",
                       edge->name, seen->path, chosen ? chosen->path : "nothing"));
     return seen->path;
 }

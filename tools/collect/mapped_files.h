@@ -1,28 +1,30 @@
-/* The files that a trace saw in a process, set against the loader model. */
+/* The files that a process is known to have mapped. They correct the loader model during a replay.
+ */
 #ifndef COLLECT_MAPPED_FILES_H
 #define COLLECT_MAPPED_FILES_H
 
 #include "system/loader/process_model.h"
-#include "trace/reader.h"
+#include "trace/processes.h"
 
-struct observed {
-    struct root *root;
+struct mapped_files {
     const struct traced_process *process;
-    struct map by_file, by_name; /* of struct traced_object */
+    struct map by_file;          /* of struct traced_object, by the path of its elf_file */
+    struct map by_name;          /* the same, by the dlopen that it followed and its name */
     const struct event *current; /* the dlopen being replayed; NULL at start-up */
-    bool may_overrule;
-    string_list *disagreements;
+    bool may_overrule;           /* the current load is not known to have failed */
+    string_list *disagreements;  /* gets a sentence each time that the model is overruled */
 };
 
-struct observed *observe(struct root *root, const struct traced_process *process,
-                         string_list *disagreements) NONNULL_RESULT;
-const struct traced_object *sighting_of(const struct observed *observed,
+struct mapped_files *index_mapped_files(struct root *root, const struct traced_process *process,
+                                        string_list *disagreements) NONNULL_RESULT;
+/* The trace's record of that file, or NULL if the process never mapped it. */
+const struct traced_object *find_mapped(const struct mapped_files *mapped,
                                         const struct elf_file *file);
 bool has_changed_since(const struct traced_object *seen, const struct elf_file *file);
-/* For struct model. */
+/* The model's `overrule` function; `context` is a struct mapped_files. */
 const char *overrule_by_trace(void *context, const struct edge *edge,
                               const struct elf_file *chosen);
-/* The file whose code holds the address, or NULL. */
+/* The path of the file whose code holds the address, or NULL. */
 const char *object_at(const struct traced_process *process, uint64_t address);
 
 #endif

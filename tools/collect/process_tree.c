@@ -9,24 +9,24 @@
 #include <unistd.h>
 
 #define MOST_DESCENDANTS 512
-#define MOST_CALLERS 4 /* a shell, a wrapper or two, and the kernel */
+#define MOST_CALLERS 4 /* a shell, a wrapper or two, and a notebook's kernel */
 
-struct reading {
+struct tree_reader {
     struct root *own_root;
     struct map roots, groups; /* by root_identity, and by signature_of */
     struct process_tree tree;
 };
 
-static struct root *root_of(struct reading *reading, const struct live_process *process)
+static struct root *root_of(struct tree_reader *reader, const struct live_process *process)
 {
-    if (!map_get(&reading->roots, process->root_identity))
-        map_put(&reading->roots, process->root_identity,
-                process->root ? new_root(process->root) : reading->own_root);
-    return map_get(&reading->roots, process->root_identity);
+    if (!map_get(&reader->roots, process->root_identity))
+        map_put(&reader->roots, process->root_identity,
+                process->root ? new_root(process->root) : reader->own_root);
+    return map_get(&reader->roots, process->root_identity);
 }
 
-/* A driver that works takes a tenth of a second to start, and one that cannot work fails at once.
- */
+/* True if cuInit is likely to fail, which it does at once. A driver that works is not asked, since
+ * it takes a tenth of a second to start. */
 static bool driver_may_refuse(const struct process_group *group)
 {
     const char *visible = variable_of(group->variables, "CUDA_VISIBLE_DEVICES");
@@ -38,7 +38,7 @@ static bool driver_may_refuse(const struct process_group *group)
 
 static void ask_driver(struct root *root, struct process_group *group)
 {
-    /* The code of another user, or of a container, runs only on request. */
+    /* Another user's or a container's driver is run only if the user asks for that. */
     if (group->run_as || !driver_may_refuse(group))
         return;
     group->driver = probe_driver(root, group);
@@ -58,27 +58,27 @@ static const char *signature_of(const struct live_process *process)
     return format("%lx %d", hash_string(hash, group->script), process->is_mapping_gpu);
 }
 
-static void add_process(struct reading *reading, const struct live_process *process)
+static void add_process(struct tree_reader *reader, const struct live_process *process)
 {
     const char *signature = signature_of(process);
-    struct process_group *twin = map_get(&reading->groups, signature);
-    if (twin) {
-        PUSH(twin->members, group_of_process(process)->members.items[0]);
+    struct process_group *same = map_get(&reader->groups, signature);
+    if (same) {
+        PUSH(same->members, group_of_process(process)->members.items[0]);
         return;
     }
-    struct root *root = root_of(reading, process);
+    struct root *root = root_of(reader, process);
     struct snapshot *snapshot = collect_process(root, process);
-    map_put(&reading->groups, signature, snapshot->groups.items[0]);
+    map_put(&reader->groups, signature, snapshot->groups.items[0]);
     ask_driver(root, snapshot->groups.items[0]);
-    PUSH(reading->tree.parts, NEW(struct tree_part, root, snapshot));
-    struct snapshot *whole = reading->tree.whole;
+    PUSH(reader->tree.parts, NEW(struct tree_part, root, snapshot));
+    struct snapshot *whole = reader->tree.whole;
     PUSH(whole->groups, snapshot->groups.items[0]);
     EACH (limit, snapshot->limits)
         add_unique(&whole->limits, limit);
     move_limits_to_snapshot(root, whole);
 }
 
-static void add_descendants(struct reading *reading, long pid)
+static void add_descendants(struct tree_reader *reader, long pid)
 {
     pid_list descendants = descendants_of(pid);
     size_t read = 0, unread = 0;
@@ -87,13 +87,12 @@ static void add_descendants(struct reading *reading, long pid)
         const struct live_process *process =
             read++ < MOST_DESCENDANTS ? read_live_process(*descendant, &error) : NULL;
         if (process)
-            add_process(reading, process);
+            add_process(reader, process);
         else
             unread += start_of_live_process(*descendant) != 0;
     }
     if (unread)
-        add_blind_spot(reading->tree.whole,
-                       format("%zu of its children could not be read", unread));
+        add_blind_spot(reader->tree.whole, format("%zu of its children could not be read", unread));
 }
 
 struct process_tree collect_process_tree(struct root *own_root, long pid)
@@ -102,21 +101,22 @@ struct process_tree collect_process_tree(struct root *own_root, long pid)
     const struct live_process *process = read_live_process(pid, &error);
     if (!process)
         fail("%s", error);
-    struct reading reading = {own_root, .tree.whole = NEW(struct snapshot, SOURCE_MACHINE,
-                                                          .pid = pid, .proved_to = PROOF_RESOLVED)};
-    struct snapshot *snapshot = reading.tree.whole;
-    struct root *root = root_of(&reading, process);
-    struct tool_queries questions = start_tool_queries(root, group_of_process(process));
+    struct tree_reader reader = {own_root,
+                                 .tree.whole = NEW(struct snapshot, SOURCE_MACHINE, .pid = pid,
+                                                   .proved_to = PROOF_RESOLVED)};
+    struct snapshot *snapshot = reader.tree.whole;
+    struct root *root = root_of(&reader, process);
+    struct tool_queries queries = start_tool_queries(root, group_of_process(process));
     PUSH(snapshot->limits,
          "without a trace: the loads and driver calls that failed, the program's errors, "
          "and variables that it has set since; cudatrace run shows those");
-    add_process(&reading, process);
-    add_descendants(&reading, pid);
+    add_process(&reader, process);
+    add_descendants(&reader, pid);
     snapshot->inventory = take_inventory(root);
-    finish_tool_queries(snapshot->inventory, questions);
+    finish_tool_queries(snapshot->inventory, queries);
     EACH (group, snapshot->groups)
         group->gpu_uses = snapshot->inventory->gpus;
-    return reading.tree;
+    return reader.tree;
 }
 
 long untraced_caller(const struct snapshot *latest)

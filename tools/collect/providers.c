@@ -1,10 +1,9 @@
 #include "collect/providers.h"
 
 #include "base/demangle.h"
+#include "collect/describe.h"
 #include "knowledge/frameworks.h"
 #include "knowledge/libraries.h"
-
-#include "system/library/describe.h"
 #include "system/loader/ld_cache.h"
 #include "system/packages/file_lists.h"
 
@@ -15,13 +14,16 @@
     "libc libm libdl librt libpthread libutil libresolv libmvec ld-linux* libgcc_s libstdc++ "     \
     "libgomp libpython*"
 
+/* The search for the providers of one unversioned symbol. */
 struct query {
-    struct evidence *evidence;
-    const struct fault *fault;
-    provider_list providers;
-    long clues; /* of them all */
-    const struct object *by;
+    struct fault_context *context;
+    struct root *root;
+    const struct model *model;
+    const char *symbol;
+    const struct object *by;       /* the file that needs the symbol */
     LIST(const struct edge) edges; /* all that `by` depends on, its direct needs first */
+    provider_list providers;
+    long clues; /* those of all the dependencies among the providers */
 };
 
 static void gather_dependencies(struct query *query)
@@ -47,9 +49,9 @@ static const string_list *exports_of(struct elf_file *file)
 
 static bool defines(const struct query *query, const char *path)
 {
-    const struct elf_file *file = elf_open(query->evidence->model->root, path);
+    const struct elf_file *file = elf_open(query->root, path);
     return file->state == FILE_OK && !file->is_program &&
-           elf_find_symbol_named(file, query->fault->symbol, NULL);
+           elf_find_symbol_named(file, query->symbol, NULL);
 }
 
 static bool is_language_runtime(const char *name)
@@ -59,135 +61,124 @@ static bool is_language_runtime(const char *name)
 
 static bool has_copy_that_defines(const struct query *query, const struct edge *edge)
 {
-    directory_list directories = directories_for(query->evidence, edge->by);
-    EACH (directory, directories)
-        if (defines(query, path_join(directory->path, base_name(edge->name))))
-            return true;
-    return false;
+    directory_list directories = directories_for(query->context, edge->by);
+    return ANY(directory, directories,
+               defines(query, path_join(directory->path, base_name(edge->name))));
 }
 
 static bool is_of_symbols_family(const struct query *query, const struct edge *edge)
 {
-    const struct cuda_library *family = cuda_library_exporting(query->fault->symbol);
+    const struct cuda_library *family = cuda_library_exporting(query->symbol);
     return family && cuda_library_named(edge->name) == family;
 }
 
 static bool has_other_abi(const struct query *query, const struct edge *edge)
 {
-    const char *symbol = query->fault->symbol;
+    const char *symbol = query->symbol;
     return starts_with(symbol, "_Z") &&
            differ_only_in_abi(symbol, nearest_symbol(symbol, *exports_of(edge->to->file)));
 }
 
 static bool has_near_symbol(const struct query *query, const struct edge *edge)
 {
-    const char *symbol = query->fault->symbol;
+    const char *symbol = query->symbol;
     return starts_with(symbol, "_Z") && nearest_symbol(symbol, *exports_of(edge->to->file));
 }
 
 static bool is_of_symbols_framework(const struct query *query, const struct edge *edge)
 {
-    const struct framework_kind *framework =
-        framework_with_symbol(demangled_name(query->fault->symbol));
+    const struct framework_kind *framework = framework_with_symbol(demangled_name(query->symbol));
     return framework && framework_with_library(edge->name) == framework;
 }
 
-/* "foo_" of foo_open, "foo" of fooOpen, "_ZN3foo" of foo::open. */
+/* "foo_" of foo_open, "foo" of fooOpen, "3foo" of the mangled foo::open; or NULL. */
 static const char *prefix_of(const char *symbol)
 {
-    const char *rest = or_else(after(symbol, "_ZNK"), after(symbol, "_ZN"));
-    if (starts_with(symbol, "_Z"))
-        return rest && isdigit((unsigned char)*rest)
-                   ? copy_text(rest, strnlen(rest, strspn(rest, "0123456789") +
-                                                       (size_t)leading_number(rest)))
-                   : NULL;
+    if (starts_with(symbol, "_Z")) {
+        const char *scope = or_else(after(symbol, "_ZNK"), after(symbol, "_ZN"));
+        if (!scope || !isdigit((unsigned char)*scope))
+            return NULL;
+        size_t length = strspn(scope, "0123456789") + (size_t)leading_number(scope);
+        return copy_text(scope, strnlen(scope, length));
+    }
     size_t length = strspn(symbol, "_");
     while (symbol[length] && symbol[length] != '_' &&
            !(length && isupper((unsigned char)symbol[length]) &&
              islower((unsigned char)symbol[length - 1])))
         length++;
-    return length >= 3 && symbol[length] ? copy_text(symbol, length + (symbol[length] == '_'))
-                                         : NULL;
+    if (length < 3 || !symbol[length])
+        return NULL;
+    return copy_text(symbol, symbol[length] == '_' ? length + 1 : length);
 }
 
 static bool shares_prefix(const struct query *query, const struct edge *edge)
 {
-    const char *prefix = prefix_of(query->fault->symbol);
+    const char *prefix = prefix_of(query->symbol);
     if (!prefix || is_language_runtime(edge->name))
         return false;
     const string_list *exports = exports_of(edge->to->file);
-    EACH (name, *exports)
-        if (contains(name, prefix) && equal(prefix_of(name), prefix))
-            return true;
-    return false;
+    return ANY(name, *exports, contains(name, prefix) && equal(prefix_of(name), prefix));
 }
 
 static bool differs_from_its_package(const struct query *query, const struct edge *edge)
 {
-
-    for (const struct listed_file *listing =
-             find_listed_file(query->evidence->model->root, edge->to->path);
-         listing; listing = listing->next)
+    for (const struct listed_file *listing = find_listed_file(query->root, edge->to->path); listing;
+         listing = listing->next)
         if (listing->package->manager == MANAGER_PIP && listing->package->listed_size &&
             listing->package->listed_size != edge->to->file->status.st_size)
             return true;
     return false;
 }
 
-static void describe_provider(struct root *root, struct provider *provider, const struct edge *edge,
-                              const char *symbol)
+static struct provider *describe_provider(struct root *root, const struct edge *edge,
+                                          const char *symbol)
 {
-    provider->name = base_name(edge->name);
-    provider->found = describe_object(root, edge->to);
-    provider->was_reused = edge->is_reused;
-    provider->steps = steps_of(root, edge);
-    provider->nearest = symbol ? nearest_symbol(symbol, *exports_of(edge->to->file)) : NULL;
+    return NEW(struct provider, base_name(edge->name), .was_reused = edge->is_reused,
+               .nearest = symbol ? nearest_symbol(symbol, *exports_of(edge->to->file)) : NULL,
+               .found = describe_object(root, edge->to), .steps = describe_search(root, edge));
 }
 
-static void add_provider(struct query *query, const struct edge *edge, long clues)
+static void add_clues(struct query *query, const struct edge *edge, long clues)
 {
-    struct provider *provider = NULL;
-    EACH (known, query->providers)
-        if (!known->is_out_of_scope && equal(known->name, base_name(edge->name)))
-            provider = known;
-    if (!provider) {
-        provider = PUSH(query->providers, NEW(struct provider, 0));
-        describe_provider(query->evidence->model->root, provider, edge, query->fault->symbol);
-    }
+    struct provider *provider =
+        FIND(known, query->providers,
+             !known->is_out_of_scope && equal(known->name, base_name(edge->name)));
+    if (!provider)
+        provider = PUSH(query->providers, describe_provider(query->root, edge, query->symbol));
     provider->clues |= clues;
     query->clues |= clues;
 }
 
-/* True if the file defines the symbol. Where it is another version of a dependency, the clue is
- * to that dependency. */
+/* If the file defines the symbol, adds it as a provider and returns true. If the file is another
+ * version of a dependency, that dependency gets the clues instead. */
 static bool add_if_defining(struct query *query, const char *path, long clues)
 {
     if (!defines(query, path))
         return false;
     EACH (edge, query->edges) {
         if (equal(library_stem(edge->name), library_stem(path))) {
-            add_provider(query, edge, clues);
+            add_clues(query, edge, clues);
             return true;
         }
     }
-    struct root *root = query->evidence->model->root;
-    const char *name = base_name(or_else(elf_open(root, path)->soname, path));
+    const char *name = base_name(or_else(elf_open(query->root, path)->soname, path));
     PUSH(query->providers, NEW(struct provider, name, .clues = clues, .is_out_of_scope = true,
-                               .found = describe_library(root, name, path)));
+                               .found = describe_library(query->root, name, path)));
     return true;
 }
 
-static bool find_definition_nearby(struct query *query)
+/* Looks in the loaded files, then in the requester's directories that are not the system's. */
+static bool add_definition_nearby(struct query *query)
 {
-    EACH (object, query->evidence->model->objects)
+    EACH (object, query->model->objects)
         if (!object->is_unloaded && object != query->by &&
             add_if_defining(query, object->path, CLUE_DEFINED_NEARBY))
             return true;
     size_t opened = 0;
-    directory_list directories = directories_for(query->evidence, query->by);
+    directory_list directories = directories_for(query->context, query->by);
     EACH (directory, directories) {
         bool is_system = matches_any(directory->path, "/lib* /usr/lib* /usr/local/cuda*");
-        const string_list *names = library_names_in(query->evidence->model->root, directory->path);
+        const string_list *names = library_names_in(query->root, directory->path);
         EACH (name, *names)
             if (!is_system && starts_with(name, "lib") && opened++ < MOST_FILES_OPENED &&
                 add_if_defining(query, path_join(directory->path, name), CLUE_DEFINED_NEARBY))
@@ -196,34 +187,36 @@ static bool find_definition_nearby(struct query *query)
     return false;
 }
 
-static bool find_definition_in_cache(struct query *query)
+/* The sanitizers' libraries are left out, since they define the functions of many others. */
+static void add_definition_in_cache(struct query *query)
 {
     size_t opened = 0;
-    EACH (entry, ld_cache_of(query->evidence->model->root, query->evidence->model->config)->entries)
+    EACH (entry, ld_cache_of(query->root, query->model->config)->entries)
         if (library_suffix(entry->name) && opened++ < MOST_FILES_OPENED &&
             !matches_any(entry->name, "lib?san* libhwasan*") &&
             add_if_defining(query, entry->path, CLUE_DEFINED_IN_CACHE))
-            return true;
-    return false;
+            return;
 }
 
-/* A CUDA function's name tells its library, whether or not the requester links to it. */
-static void add_family(struct query *query, const struct cuda_library *family)
+/* A CUDA function's name gives its library, whether or not the requester links to it. This adds a
+ * loaded copy that has the symbol; or else the global ones that lack it; or else just the name. */
+static void add_cuda_library(struct query *query, const struct cuda_library *family)
 {
-    EACH (object, query->evidence->model->objects)
+    EACH (object, query->model->objects)
         if (cuda_library_named(object->name) == family && family->origin != FROM_DRIVER &&
             !object->is_unloaded && object != query->by &&
             add_if_defining(query, object->path, CLUE_FAMILY | CLUE_DEFINED_NEARBY))
             return;
-    EACH (object, query->evidence->model->global_scope)
+    EACH (object, query->model->global_scope)
         if (cuda_library_named(object->name) == family && object != query->by &&
             !defines(query, object->path))
-            add_provider(query, &(struct edge){.name = object->name, .to = object}, CLUE_FAMILY);
+            add_clues(query, &(struct edge){.name = object->name, .to = object}, CLUE_FAMILY);
     if (!(query->clues & CLUE_FAMILY))
         PUSH(query->providers, NEW(struct provider, usual_name_of(family), .clues = CLUE_FAMILY,
                                    .is_out_of_scope = true));
 }
 
+/* The requester's one dependency apart from language runtimes, if it has just one; or NULL. */
 static const struct edge *only_dependency(const struct query *query)
 {
     const struct edge *only = NULL;
@@ -252,34 +245,33 @@ static const struct {
     {CLUE_ALTERED, differs_from_its_package},
 };
 
+/* Tests each dependency for each clue. If that gives no strong one, looks for a file that defines
+ * the symbol. That can open thousands of files, so it stops at the first definition. */
 static provider_list candidates_for(struct query *query)
 {
     gather_dependencies(query);
     EACH (edge, query->edges)
         EACH_ROW (test, dependency_tests)
             if (test->holds(query, edge))
-                add_provider(query, edge, CLUE_DEPENDENCY | test->clue);
+                add_clues(query, edge, CLUE_DEPENDENCY | test->clue);
     if (only_dependency(query))
-        add_provider(query, only_dependency(query), CLUE_DEPENDENCY | CLUE_ONLY_NEED);
-    const struct cuda_library *family = library_known_to_export(query->fault->symbol);
+        add_clues(query, only_dependency(query), CLUE_DEPENDENCY | CLUE_ONLY_NEED);
+    const struct cuda_library *family = library_known_to_export(query->symbol);
     if (family)
-        add_family(query, family);
-    /* These open thousands of files, so they stop at one definition, and are for a symbol that
-     * nothing has placed yet. */
-    bool is_placed = family || (query->clues & (CLUE_COPY_DEFINES | CLUE_OTHER_ABI));
-    if (!is_placed && !find_definition_nearby(query) &&
+        add_cuda_library(query, family);
+    bool has_strong_clue = family || (query->clues & (CLUE_COPY_DEFINES | CLUE_OTHER_ABI));
+    if (!has_strong_clue && !add_definition_nearby(query) &&
         !(query->clues & ~(CLUE_DEPENDENCY | CLUE_ONLY_NEED)))
-        find_definition_in_cache(query);
+        add_definition_in_cache(query);
     return query->providers;
 }
 
-void find_providers(struct evidence *evidence, struct fault *fault, const struct problem *problem)
+void find_providers(struct fault_context *context, struct fault *fault,
+                    const struct problem *problem)
 {
-    if (problem->edge && problem->edge->to) {
-        struct provider named = {0};
-        describe_provider(evidence->model->root, &named, problem->edge, fault->symbol);
-        set_provider(fault, &named);
-    } else if (fault->symbol) {
-        fault->providers = candidates_for(&(struct query){evidence, fault, .by = problem->by});
-    }
+    if (problem->edge && problem->edge->to)
+        set_provider(fault, describe_provider(context->root, problem->edge, fault->symbol));
+    else if (fault->symbol)
+        fault->providers = candidates_for(&(struct query){
+            context, context->root, context->model, .symbol = fault->symbol, .by = problem->by});
 }

@@ -1,10 +1,12 @@
-/* Which libraries should have had a symbol, or a version. */
+/* Finds the libraries that should have had an undefined symbol or version. */
 #ifndef COLLECT_PROVIDERS_H
 #define COLLECT_PROVIDERS_H
 
-#include "collect/faults.h"
+#include "collect/copies.h"
 
-/* A version names its library, which fills in the fault. A bare symbol gets candidates. */
-void find_providers(struct evidence *evidence, struct fault *fault, const struct problem *problem);
+/* A version names its library, which then becomes the fault's. For an unversioned symbol, this
+ * fills in the fault's `providers`. */
+void find_providers(struct fault_context *context, struct fault *fault,
+                    const struct problem *problem);
 
 #endif

@@ -1,36 +1,36 @@
 #include "collect/replay.h"
 
 #include "collect/compilers.h"
+#include "collect/describe.h"
 #include "collect/faults.h"
 #include "collect/mapped_files.h"
 #include "knowledge/libraries.h"
 #include "system/elf/device_code.h"
-#include "system/library/describe.h"
 #include "system/loader/binding.h"
 #include "system/loader/search.h"
 
 #include <dlfcn.h>
 #include <signal.h>
 
-#define LOADER_EXIT_STATUS 127
-
+/* A load that succeeded. */
 struct kept_load {
     struct load *load;
-    long index;
+    long index; /* of its request */
 };
 
 struct replay {
+    struct root *root;
     struct process_group *group;
-    struct replay_options options;
+    enum replay_mode mode;
     struct model model;
-    struct evidence evidence;
-    struct observed *observed;
+    struct fault_context faults;
+    struct mapped_files *mapped; /* NULL except in REPLAY_TRACE */
     LIST(struct kept_load) kept;
-    struct map listed, distinct;
+    struct map listed_files, listed_needs;
 };
 
-static void add_rivals(const struct replay *replay, struct library *library,
-                       const struct object *object)
+static void add_later_copies(const struct replay *replay, struct library *library,
+                             const struct object *object)
 {
     place_list places = search_places(&replay->model, object->needed_by, library->name);
     struct map known = {0};
@@ -38,21 +38,21 @@ static void add_rivals(const struct replay *replay, struct library *library,
     EACH (place, places) {
         if (place->file->state != FILE_OK || !map_add(&known, place->file->path))
             continue;
-        struct library *rival = PUSH(library->later_copies,
-                                     describe_library(replay->model.root, library->name,
-                                                      tidy_path(replay->model.root, place->path)));
-        rival->rule = place->rule;
-        rival->entry = place->entry;
-        rival->is_replaceable = others_can_replace(replay->model.root, rival->path);
+        struct library *copy =
+            PUSH(library->later_copies, describe_library(replay->root, library->name,
+                                                         tidy_path(replay->root, place->path)));
+        copy->rule = place->rule;
+        copy->entry = place->entry;
+        copy->is_replaceable = others_can_replace(replay->root, copy->path);
     }
 }
 
+/* Adds an object to the group's libraries, once. */
 static void list_object(struct replay *replay, const struct object *object, long request_index)
 {
-    if (!map_add(&replay->listed, object->path))
+    if (!map_add(&replay->listed_files, object->path))
         return;
-    struct library *library =
-        PUSH(replay->group->libraries, describe_object(replay->model.root, object));
+    struct library *library = PUSH(replay->group->libraries, describe_object(replay->root, object));
     library->request_index = request_index;
     library->calls_driver =
         !comes_with_driver(object->name) && elf_imports_symbol(object->file, "cuInit");
@@ -60,14 +60,14 @@ static void list_object(struct replay *replay, const struct object *object, long
         !request_index && object != replay->model.program &&
         !matches_any(library_stem(object->name), "libc libdl libc-* libdl-* libcudatrace") &&
         elf_find_symbol_named(object->file, "dlopen", NULL);
-    /* That a wheel's own file wins is never a fault, and only a long report lists the losers. */
-    bool is_as_meant = replay->model.root->is_brief && replay->options.mode == REPLAY_CHECK &&
-                       site_packages_of(library->path) &&
-                       (library->rule == SEARCH_RPATH || library->rule == SEARCH_RUNPATH);
-    if (is_cuda_library(object->name) && object->needed_by && !is_as_meant)
-        add_rivals(replay, library, object);
+    /* It is never a fault that a wheel's own file wins, and only a long report lists the others. */
+    bool is_wheels_own = replay->root->is_brief && replay->mode == REPLAY_CHECK &&
+                         site_packages_of(library->path) &&
+                         (library->rule == SEARCH_RPATH || library->rule == SEARCH_RUNPATH);
+    if (is_cuda_library(object->name) && object->needed_by && !is_wheels_own)
+        add_later_copies(replay, library, object);
     const struct traced_object *seen =
-        replay->observed ? sighting_of(replay->observed, object->file) : NULL;
+        replay->mapped ? find_mapped(replay->mapped, object->file) : NULL;
     if (seen && has_changed_since(seen, object->file))
         *library = (struct library){.name = library->name,
                                     .path = library->path,
@@ -76,20 +76,22 @@ static void list_object(struct replay *replay, const struct object *object, long
                                     .has_changed = true};
 }
 
+/* Adds a request for each of the load's DT_NEEDED entries. One that an object which was already
+ * loaded answers is left out, unless it is for a CUDA library. */
 static void list_needed(struct replay *replay, const struct load *load, bool is_inherited)
 {
     EACH (edge, load->edges) {
         const char *path = edge->to ? edge->to->path : NULL;
         bool is_reuse = edge->to && edge->to->needed_by != edge->by;
         if (edge->is_direct || (is_reuse && !is_cuda_library(edge->name)) ||
-            !map_add(&replay->distinct,
+            !map_add(&replay->listed_needs,
                      format("%s\n%s\n%s", edge->name, edge->by->path, or_else(path, ""))))
             continue;
         struct request *request =
             NEW(struct request, REQUEST_NEEDED, path ? OUTCOME_RESOLVED : OUTCOME_FAILED,
                 edge->name, edge->by->path, path, .is_inherited = is_inherited);
         if (!path || is_cuda_library(edge->name))
-            request->steps = steps_of(replay->model.root, edge);
+            request->steps = describe_search(replay->root, edge);
         if (!path)
             request->error = edge->blocker ? or_else(edge->blocker->file->detail, "it is a program")
                                            : "not found";
@@ -97,16 +99,16 @@ static void list_needed(struct replay *replay, const struct load *load, bool is_
     }
 }
 
-static void list_unbound(const struct replay *replay, const struct load *load)
+static void list_undefined_symbols(const struct replay *replay, const struct load *load)
 {
     EACH (problem, load->problems)
-        if (problem->kind == PROBLEM_NO_SYMBOL && replay->options.mode == REPLAY_CHECK)
+        if (problem->kind == PROBLEM_NO_SYMBOL && replay->mode == REPLAY_CHECK)
             PUSH(replay->group->undefined_symbols,
                  NEW(struct undefined_symbol, problem->import->name, problem->version,
                      problem->by->path));
 }
 
-static void keep(struct replay *replay, struct load *load, long index, int flags)
+static void keep_load(struct replay *replay, struct load *load, long index, int flags)
 {
     model_keep_load(&replay->model, load, flags);
     EACH (object, load->added)
@@ -114,134 +116,139 @@ static void keep(struct replay *replay, struct load *load, long index, int flags
     PUSH(replay->kept, NEW(struct kept_load, load, index));
 }
 
-/* The listing is needed only at the end, and costs about as much as the symbols do. */
-static void begin_device_code(const struct replay *replay, const struct load *load)
+/* Device code is needed only at the end and is slow to read, so other threads start on it now. */
+static void prefetch_device_code(const struct replay *replay, const struct load *load)
 {
     elf_file_list files = {0};
     EACH (object, load->added)
-        if (replay->options.mode != REPLAY_TRIAL && !replay->group->lacks_device_code &&
+        if (replay->mode != REPLAY_TRIAL && !replay->group->lacks_device_code &&
             object->file->state == FILE_OK)
             PUSH(files, object->file);
-    elf_prefetch_device_code(replay->model.root, files);
+    elf_prefetch_device_code(replay->root, files);
 }
 
+/* Loads the program. If the trace shows that it started, its libraries need no check. */
 static void replay_start(struct replay *replay)
 {
     struct process_group *group = replay->group;
-    bool started = replay->observed && !replay->observed->process->is_exec_only;
-    if (replay->observed)
-        replay->observed->may_overrule = started;
+    bool has_started = replay->mapped && !replay->mapped->process->is_exec_only;
+    if (replay->mapped)
+        replay->mapped->may_overrule = has_started;
     struct request *request =
         PUSH(group->requests, NEW(struct request, REQUEST_START, OUTCOME_RESOLVED, group->program,
                                   .path = group->program, .is_inherited = group->is_fork));
     /* Python and ctypes bind every symbol as they load a library. */
-    replay->model.binds_now |= replay->options.mode != REPLAY_TRACE &&
-                               !elf_open(replay->model.root, group->program)->is_program;
+    replay->model.binds_now |=
+        replay->mode != REPLAY_TRACE && !elf_open(replay->root, group->program)->is_program;
     struct load *load = model_start_program(&replay->model, group->program);
-    begin_device_code(replay, load);
+    prefetch_device_code(replay, load);
     list_needed(replay, load, group->is_fork);
-    if (!started) {
+    if (!has_started) {
         check_bindings(&replay->model, load);
-        list_unbound(replay, load);
-        add_faults(&replay->evidence, load, 0,
-                   replay->options.mode != REPLAY_TRACE || group->is_first);
-        bool fails = load_fails(load) || (replay->options.mode != REPLAY_TRIAL &&
-                                          add_unmappable(&replay->evidence, load));
+        list_undefined_symbols(replay, load);
+        add_load_faults(&replay->faults, load, 0, replay->mode != REPLAY_TRACE || group->is_first);
+        bool fails = load_fails(load) ||
+                     (replay->mode != REPLAY_TRIAL && add_unmappable_start(&replay->faults, load));
         request->outcome = fails ? OUTCOME_FAILED : OUTCOME_RESOLVED;
     }
-    keep(replay, load, 0, RTLD_GLOBAL);
+    keep_load(replay, load, 0, RTLD_GLOBAL);
 }
 
 static struct object *object_for_path(const struct replay *replay, const char *path)
 {
-    const struct elf_file *file = path ? elf_open(replay->model.root, path) : NULL;
+    const struct elf_file *file = path ? elf_open(replay->root, path) : NULL;
     struct object *object = file ? model_object_for(&replay->model, file) : NULL;
+    if (object || !file)
+        return object;
     /* In a trial, another copy may have taken its place. */
-    return object || !file
-               ? object
-               : model_object_named(&replay->model, or_else(file->soname, base_name(path)));
+    return model_object_named(&replay->model, or_else(file->soname, base_name(path)));
 }
 
+/* The object that made a request. If no load explains a traced caller, it is added to the model. */
 static struct object *caller_of(struct replay *replay, const struct request *request)
 {
     struct object *caller = object_for_path(replay, request->by);
-    if (!caller && request->by && replay->observed &&
-        elf_open(replay->model.root, request->by)->state == FILE_OK)
-        list_object(replay, caller = model_add_loaded(&replay->model, request->by),
-                    (long)replay->group->requests.count);
+    if (!caller && request->by && replay->mapped &&
+        elf_open(replay->root, request->by)->state == FILE_OK) {
+        caller = model_add_loaded(&replay->model, request->by);
+        list_object(replay, caller, (long)replay->group->requests.count);
+    }
     return caller ? caller : replay->model.program;
 }
 
-static bool error_matches(const struct load *load, const char *error)
+/* True if the loader's real error is about this problem of the model's. */
+static bool explains_error(const struct problem *problem, const char *error)
 {
-    EACH (problem, load->problems) {
-        const char *subject = problem->kind == PROBLEM_NO_LIBRARY ? base_name(problem->edge->name)
-                              : problem->import                   ? problem->import->name
-                                                                  : problem->version;
-        if (!problem->is_lazy && (contains(error, subject) ||
-                                  (problem->kind == PROBLEM_NO_LIBRARY && problem->edge->blocker)))
-            return true;
-    }
-    return false;
+    if (problem->is_lazy)
+        return false;
+    if (problem->kind == PROBLEM_NO_LIBRARY)
+        return problem->edge->blocker || contains(error, base_name(problem->edge->name));
+    return contains(error, problem->import ? problem->import->name : problem->version);
 }
 
-/* Settles a request whose outcome the trace lacks, by what was mapped afterwards. */
+static bool has_dlopen_wrapper(const struct process_group *group)
+{
+    return ANY(library, group->libraries, library->wraps_dlopen);
+}
+
+/* The outcome of a load that has none recorded: by what was mapped after it, or else by the model.
+ */
 static enum outcome infer_outcome(const struct replay *replay, struct load *load)
 {
     const struct traced_object *seen =
-        load->target && replay->observed ? sighting_of(replay->observed, load->target->file) : NULL;
-    if ((load->target && !load->added.count) || (seen && seen->after == replay->observed->current))
+        load->target && replay->mapped ? find_mapped(replay->mapped, load->target->file) : NULL;
+    if ((load->target && !load->added.count) || (seen && seen->after == replay->mapped->current))
         return OUTCOME_RESOLVED;
     check_bindings(&replay->model, load);
     if (load_fails(load))
         return OUTCOME_FAILED;
-    if (seen || !replay->observed)
+    if (seen || !replay->mapped)
         return OUTCOME_RESOLVED;
     /* Another preload's dlopen can use up the shim's one chance to read the error. */
-    EACH (library, replay->group->libraries)
-        if (library->wraps_dlopen && replay->group->ending.kind == ENDING_EXIT)
-            return OUTCOME_FAILED;
+    if (has_dlopen_wrapper(replay->group) && replay->group->ending.kind == ENDING_EXIT)
+        return OUTCOME_FAILED;
     return OUTCOME_UNKNOWN;
 }
 
-/* The shim records the outcome of a load by path at once, unless the process dies inside it. */
+/* True if the process crashed inside its last dlopen. The shim records the outcome of a load by
+ * path at once, so a missing outcome shows that, unless something else hid it from the shim. */
 static bool died_inside(const struct replay *replay, const struct request *request)
 {
-    const struct observed *observed = replay->observed;
+    const struct mapped_files *mapped = replay->mapped;
     long signal = replay->group->ending.kind == ENDING_SIGNAL ? replay->group->ending.number : 0;
-    if (!observed || observed->current != observed->process->last_open ||
-        observed->current->is_in_streak || request->outcome != OUTCOME_UNKNOWN ||
-        !strchr(request->name, '/') || strchr(request->name, '$'))
+    if (!mapped || mapped->current != mapped->process->last_open || mapped->current->is_in_streak ||
+        request->outcome != OUTCOME_UNKNOWN || !strchr(request->name, '/') ||
+        strchr(request->name, '$'))
         return false;
-    EACH (earlier, replay->group->requests)
-        if (earlier->is_in_other_namespace)
-            return false;
-    if (ANY(library, replay->group->libraries, library->wraps_dlopen))
+    if (has_dlopen_wrapper(replay->group) ||
+        ANY(earlier, replay->group->requests, earlier->is_in_other_namespace))
         return false;
     return signal == SIGSEGV || signal == SIGILL || signal == SIGFPE || signal == SIGABRT;
 }
 
-static void settle_open(struct replay *replay, struct request *request, struct load *load,
-                        long index)
+static void find_outcome_and_faults(struct replay *replay, struct request *request,
+                                    struct load *load, long index)
 {
     request->never_returned = died_inside(replay, request);
     if (request->never_returned)
         request->outcome = OUTCOME_FAILED;
-    if (!replay->observed || request->outcome == OUTCOME_UNKNOWN)
+    if (!replay->mapped || request->outcome == OUTCOME_UNKNOWN)
         request->outcome = infer_outcome(replay, load);
     else if (request->outcome == OUTCOME_FAILED)
         check_bindings(&replay->model, load);
-    if (request->outcome == OUTCOME_FAILED &&
-        (request->error ? !error_matches(load, request->error) : !load_fails(load)))
-        add_refusal(&replay->evidence, load, index, request->error);
-    else if (request->outcome == OUTCOME_FAILED || !replay->observed)
-        add_faults(&replay->evidence, load, index, !replay->observed);
+    bool model_agrees = request->error
+                            ? ANY(problem, load->problems, explains_error(problem, request->error))
+                            : load_fails(load);
+    if (request->outcome == OUTCOME_FAILED && !model_agrees)
+        add_refused_load(&replay->faults, load, index, request->error);
+    else if (request->outcome == OUTCOME_FAILED || !replay->mapped)
+        add_load_faults(&replay->faults, load, index, !replay->mapped);
 }
 
-/* A library asks for its own parts by its own full version. Where a trial has put another copy in
- * its place, that copy would ask by the soname, or by a name that cannot be known: NULL. */
-static const char *name_asked_by(struct root *root, const struct object *caller,
-                                 const struct request *recorded)
+/* A library may ask for its own parts by its full version. If a trial has put another copy in the
+ * caller's place, returns the soname that this copy would ask for, or NULL if that is unknown. */
+static const char *name_asked_in_trial(struct root *root, const struct object *caller,
+                                       const struct request *recorded)
 {
     if (!recorded->by || caller->file == elf_open(root, recorded->by))
         return recorded->name;
@@ -251,22 +258,27 @@ static const char *name_asked_by(struct root *root, const struct object *caller,
     return split(library_suffix(name), ".").count > 2 ? NULL : name;
 }
 
-static void replay_open(struct replay *replay, const struct request *recorded)
+/* Makes one dlopen in the model, and adds it to the group with its faults and its DT_NEEDED
+ * requests. The objects stay loaded if it succeeded. */
+static void replay_dlopen(struct replay *replay, const struct request *recorded)
 {
     int flags = (int)recorded->dlopen_flags;
     struct request *request = arena_copy(recorded, sizeof *recorded);
     struct object *caller = caller_of(replay, recorded);
     request->by = caller->path;
-    if (replay->options.mode == REPLAY_TRIAL &&
-        !(request->name = name_asked_by(replay->model.root, caller, recorded)))
+    request->skipped_symbols = (string_list){0};
+    request->skipped_symbol_count = 0;
+    if (replay->mode == REPLAY_TRIAL)
+        request->name = name_asked_in_trial(replay->root, caller, recorded);
+    if (!request->name)
         return;
     if (recorded->is_in_other_namespace) {
         PUSH(replay->group->requests, request);
         return;
     }
     replay->model.working_directory = or_else(recorded->directory, replay->group->directory);
-    if (replay->observed)
-        replay->observed->may_overrule = recorded->outcome != OUTCOME_FAILED;
+    if (replay->mapped)
+        replay->mapped->may_overrule = recorded->outcome != OUTCOME_FAILED;
     else
         request->error = NULL;
     struct load *load = model_dlopen(&replay->model, request->name, flags, caller);
@@ -274,26 +286,26 @@ static void replay_open(struct replay *replay, const struct request *recorded)
         model_discard_load(load);
         return;
     }
-    begin_device_code(replay, load);
+    prefetch_device_code(replay, load);
     long index = (long)replay->group->requests.count;
     PUSH(replay->group->requests, request);
-    settle_open(replay, request, load, index);
+    find_outcome_and_faults(replay, request, load, index);
     bool has_failed = request->outcome == OUTCOME_FAILED;
     if (request->outcome == OUTCOME_RESOLVED && load->target)
         request->path = load->target->path;
     else if (request->outcome != OUTCOME_RESOLVED)
         request->path = NULL;
     request->steps = has_failed || is_cuda_library(request->name)
-                         ? steps_of(replay->model.root, load->edges.items[0])
+                         ? describe_search(replay->root, load->edges.items[0])
                          : (step_list){0};
     list_needed(replay, load, request->is_inherited);
-    if (!has_failed ||
-        (replay->options.mode == REPLAY_TRIAL && recorded->outcome == OUTCOME_RESOLVED))
-        keep(replay, load, index, flags);
+    if (!has_failed || (replay->mode == REPLAY_TRIAL && recorded->outcome == OUTCOME_RESOLVED))
+        keep_load(replay, load, index, flags);
     else
         model_discard_load(load);
 }
 
+/* Adds a request that loads nothing, with its files named as the model names them. */
 static void replay_other(struct replay *replay, const struct request *recorded)
 {
     struct request *request = arena_copy(recorded, sizeof *recorded);
@@ -307,24 +319,25 @@ static void replay_other(struct replay *replay, const struct request *recorded)
         model_unload(&replay->model, subject);
     PUSH(replay->group->requests, request);
     if (seeks_tool(replay->group, request))
-        add_missing_tool(&replay->evidence, request, (long)replay->group->requests.count - 1);
+        add_missing_tool(&replay->faults, (long)replay->group->requests.count - 1);
 }
 
-/* Lazy binding ends a process with no record, so each load that worked is checked for it. */
+/* An undefined lazy symbol ends a process and leaves no record, so this checks each load for one.
+ */
 static void check_lazy_symbols(struct replay *replay)
 {
     EACH (kept, replay->kept) {
-        if (kept->load->binds_now || (kept->index == 0 && replay->observed->process->is_exec_only))
+        if (kept->load->binds_now || (kept->index == 0 && replay->mapped->process->is_exec_only))
             continue;
         kept->load->problems.count = 0;
         check_bindings(&replay->model, kept->load);
         if (!load_fails(kept->load))
-            add_faults(&replay->evidence, kept->load, kept->index, true);
+            add_load_faults(&replay->faults, kept->load, kept->index, true);
     }
 }
 
-/* Most misses of dlsym are tests for a feature, but one that came last may have been fatal. The
- * driver has its own rule. */
+/* Most failed lookups only test for a feature, but the last one may have been fatal. Lookups in
+ * the driver are left to the diagnosis. */
 static void check_last_lookup(struct replay *replay)
 {
     const request_list *requests = &replay->group->requests;
@@ -338,17 +351,18 @@ static void check_last_lookup(struct replay *replay)
                         *by = object_for_path(replay, last->by);
     const char *symbol = LAST(last->symbols);
     if (library && by && !elf_find_symbol_named(library->file, symbol, NULL))
-        add_failed_lookup(&replay->evidence, by, library, symbol, (long)index);
+        add_failed_lookup(&replay->faults, by, library, symbol, (long)index);
 }
 
+/* Adds the files that the process mapped, but that no replayed load brought in. */
 static void list_unexplained_objects(struct replay *replay)
 {
-    EACH (seen, replay->observed->process->objects) {
-        const struct elf_file *file = elf_open(replay->model.root, seen->path);
+    EACH (seen, replay->mapped->process->objects) {
+        const struct elf_file *file = elf_open(replay->root, seen->path);
         if (file->state == FILE_OK && !map_get(&replay->model.by_file, file->path))
             list_object(replay, model_add_loaded(&replay->model, seen->path), 0);
         else if (file->state != FILE_OK && is_library_name(seen->path) &&
-                 map_add(&replay->listed, seen->path))
+                 map_add(&replay->listed_files, seen->path))
             PUSH(replay->group->libraries,
                  NEW(struct library, base_name(seen->path), seen->path, .has_changed = true));
     }
@@ -359,8 +373,7 @@ void replay(struct root *root, struct process_group *group, request_list script,
 {
     const char *bind_now = variable_of(group->variables, "LD_BIND_NOW");
     struct replay replay = {
-        .group = group,
-        .options = options,
+        root, group, options.mode,
         .model = {root,
                   .config = loader_config_for(root, elf_open(root, group->program)->interpreter,
                                               variable_of(group->variables, "GLIBC_TUNABLES")),
@@ -369,29 +382,28 @@ void replay(struct root *root, struct process_group *group, request_list script,
                   .working_directory = group->directory, .binds_now = bind_now && *bind_now,
                   .is_secure = group->is_secure,
                   .assumed_directories = group->assumed_directories}};
-    replay.evidence = (struct evidence){.group = group, .model = &replay.model};
+    replay.faults = (struct fault_context){root, group, .model = &replay.model};
     if (options.mode == REPLAY_TRACE) {
-        replay.model.context = replay.observed =
-            observe(root, options.process, options.disagreements);
+        replay.model.context = replay.mapped =
+            index_mapped_files(root, options.process, options.disagreements);
         replay.model.overrule = overrule_by_trace;
     }
 
     replay_start(&replay);
     EACH (request, script) {
-        if (replay.observed) /* a trace's script is made of its events, each led by its request */
-            replay.observed->current = (const struct event *)request;
+        if (replay.mapped) /* each request of a trace is the first member of its event */
+            replay.mapped->current = (const struct event *)request;
         if (request->kind == REQUEST_DLOPEN)
-            replay_open(&replay, request);
+            replay_dlopen(&replay, request);
         else if (request->kind != REQUEST_NEEDED && request->kind != REQUEST_START)
             replay_other(&replay, request);
     }
-    if (replay.observed) {
+    if (replay.mapped) {
         list_unexplained_objects(&replay);
-        if (group->ending.kind == ENDING_UNKNOWN ||
-            (group->ending.kind == ENDING_EXIT && group->ending.number == LOADER_EXIT_STATUS))
+        if (group->ending.kind == ENDING_UNKNOWN || was_ended_by_loader(group))
             check_lazy_symbols(&replay);
     }
     if (options.mode == REPLAY_TRIAL || ended_badly(group->ending))
         check_last_lookup(&replay);
-    add_drivers(&replay.evidence);
+    add_driver_copies(&replay.faults);
 }

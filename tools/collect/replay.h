@@ -7,18 +7,19 @@
 #include "trace/reader.h"
 
 enum replay_mode {
-    REPLAY_TRACE, /* what the trace saw wins over the model */
+    REPLAY_TRACE, /* where the trace and the model differ, the trace is right */
     REPLAY_CHECK, /* the model alone; also lists every undefined symbol */
-    REPLAY_TRIAL, /* the model alone, under other variables; a load that worked is kept */
+    REPLAY_TRIAL, /* the model alone, with a fix applied; a load that really worked is kept */
 };
 
 struct replay_options {
     enum replay_mode mode;
     const struct traced_process *process; /* for REPLAY_TRACE */
-    string_list *disagreements;
+    string_list *disagreements; /* for REPLAY_TRACE: gets a sentence for each difference */
 };
 
-/* `script` holds the requests to make; `needed` ones are ignored, since the model makes them. */
+/* Starts the group's program, and makes the requests in `script`. Those of the kinds REQUEST_START
+ * and REQUEST_NEEDED are ignored, since the model makes its own. */
 void replay(struct root *root, struct process_group *group, request_list script,
             struct replay_options options);
 

@@ -1,7 +1,7 @@
 #include "collect/untraced.h"
 
 #include "collect/changed_variables.h"
-#include "collect/collect.h"
+#include "collect/group.h"
 #include "knowledge/launchers.h"
 #include "knowledge/libraries.h"
 #include "system/elf/symbols.h"
@@ -22,7 +22,7 @@ const char *program_executed(struct root *root, const struct traced_process *pro
     return NULL;
 }
 
-/* False for a program that was traced, or that had nothing to record. */
+/* Fills in why the program was not traced. Returns false if it was, or had nothing to record. */
 static bool find_reason(struct root *root, const struct traced_process *process,
                         struct untraced_program *found)
 {
@@ -74,15 +74,13 @@ void add_untraced(struct root *root, struct trace *trace, long root_pid, struct 
             path, .is_first = process->pid == (root_pid ? root_pid : trace->first_pid)};
         const char *key = format("%d %d %d %d %s", found.is_first, process->is_exec_only,
                                  process->ending.kind == ENDING_EXEC, has_shim(process), path);
-        if (map_get(&seen, key) || (root_pid && !descends_from(trace, process, root_pid)))
-            continue;
-        map_add(&seen, key);
-        if (!find_reason(root, process, &found))
+        bool is_in_run = !root_pid || descends_from(trace, process, root_pid);
+        if (!is_in_run || !map_add(&seen, key) || !find_reason(root, process, &found))
             continue;
         look_at_children(trace, process, &found);
         PUSH(snapshot->untraced, arena_copy(&found, sizeof found));
     }
-    /* A program that cannot be read has a line of its own among the limits. */
+    /* The error is dropped, since a program that cannot be read is among the limits already. */
     if (root)
         take_root_error(root);
 }

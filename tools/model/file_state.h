@@ -4,20 +4,22 @@
 
 enum file_state {
     FILE_OK,
+    /* The loader passes over a file in one of these states, and searches on. */
     FILE_MISSING,
     FILE_DANGLING, /* a link to nothing */
     FILE_LINK_LOOP,
     FILE_DENIED,
-    FILE_WRONG_CLASS, /* the loader passes over all of the above, and these two */
+    FILE_WRONG_CLASS,
     FILE_WRONG_MACHINE,
-    FILE_NOT_REGULAR, /* and stops at the rest */
+    /* The loader stops at a file in one of these, and the load fails. */
+    FILE_NOT_REGULAR,
     FILE_EMPTY,
     FILE_TEXT,
     FILE_NOT_ELF,
     FILE_TRUNCATED,
     FILE_MALFORMED,
     FILE_NOT_A_LIBRARY,
-    FILE_STATE_UNKNOWN, /* in a snapshot from a later release */
+    FILE_STATE_UNKNOWN,
 };
 
 #endif

@@ -1,3 +1,5 @@
+/* One table for each struct of the snapshot lists its members, their types and their keys. The
+ * functions at the end walk those tables to write and read JSON. */
 #include "model/schema.h"
 
 #include "base/map.h"
@@ -10,7 +12,16 @@
 /* No real number comes near, and arithmetic on one that is no larger cannot overflow. */
 #define LARGEST_NUMBER (1L << 53)
 
-enum field_type { TEXT, NUMBER, FLAG, CHOICE, TEXTS, EMBEDDED, POINTER, RECORDS };
+enum field_type {
+    TEXT,     /* const char * */
+    NUMBER,   /* long */
+    FLAG,     /* bool */
+    CHOICE,   /* an enum, stored by name */
+    TEXTS,    /* string_list */
+    EMBEDDED, /* a struct */
+    POINTER,  /* a pointer to a struct */
+    RECORDS,  /* a list of structs */
+};
 
 struct field {
     const char *name;
@@ -178,11 +189,11 @@ LAYOUT(machine_layout, FIELD(TEXT, glibc), FIELD(TEXT, kernel), WITH(CHOICE, con
 LAYOUT(driver_layout, FIELD(NUMBER, status), FIELD(TEXT, release), WITH(RECORDS, gpus, &gpu_layout));
 #undef OWNER
 #define OWNER gpu_process
-LAYOUT(holder_layout, FIELD(NUMBER, pid), FIELD(NUMBER, megabytes), FIELD(TEXT, name));
+LAYOUT(gpu_process_layout, FIELD(NUMBER, pid), FIELD(NUMBER, megabytes), FIELD(TEXT, name));
 #undef OWNER
 #define OWNER gpu_use
 LAYOUT(gpu_use_layout, FIELD(NUMBER, index), STORED_AS("place", NUMBER, visible_number, NULL), FIELD(NUMBER, total_megabytes),
-       FIELD(NUMBER, free_megabytes), FIELD(NUMBER, compute_mode), STORED_AS("holders", RECORDS, processes, &holder_layout),
+       FIELD(NUMBER, free_megabytes), FIELD(NUMBER, compute_mode), STORED_AS("holders", RECORDS, processes, &gpu_process_layout),
        WITH(POINTER, model, &gpu_layout));
 #undef OWNER
 #define OWNER inventory
@@ -217,7 +228,7 @@ MIGRATED_LAYOUT(proof_layout, migrate_proof, FIELD(TEXT, code), FIELD(TEXT, libr
 LAYOUT(member_layout, FIELD(TEXT, host), FIELD(NUMBER, pid), FIELD(NUMBER, rank));
 #undef OWNER
 #define OWNER undefined_symbol
-LAYOUT(unbound_layout, REQUIRED(TEXT, symbol, NULL), FIELD(TEXT, version), FIELD(TEXT, needed_by));
+LAYOUT(undefined_layout, REQUIRED(TEXT, symbol, NULL), FIELD(TEXT, version), FIELD(TEXT, needed_by));
 #undef OWNER
 #define OWNER process_group
 LAYOUT(group_layout, WITH(RECORDS, members, &member_layout), FIELD(TEXT, program), FIELD(TEXT, script),
@@ -228,7 +239,7 @@ LAYOUT(group_layout, WITH(RECORDS, members, &member_layout), FIELD(TEXT, program
        STORED_AS("is_unread", FLAG, files_not_inspected, NULL), FIELD(FLAG, is_audit), STORED_AS("assumed_folders", TEXTS, assumed_directories, NULL), WITH(RECORDS, libraries, &library_layout),
        WITH(RECORDS, tools, &library_layout), WITH(RECORDS, drivers, &library_layout),
        STORED_AS("packaged", RECORDS, inconsistent_files, &library_layout), WITH(RECORDS, unchecked, &library_layout), WITH(RECORDS, requests, &request_layout),
-       WITH(RECORDS, faults, &fault_layout), STORED_AS("unbound", RECORDS, undefined_symbols, &unbound_layout),
+       WITH(RECORDS, faults, &fault_layout), STORED_AS("unbound", RECORDS, undefined_symbols, &undefined_layout),
        WITH(POINTER, python, &python_layout), WITH(POINTER, toolchain, &toolchain_layout), REQUIRED(POINTER, machine, &machine_layout),
        WITH(POINTER, driver, &driver_layout), WITH(RECORDS, verification, &verification_layout),
        WITH(RECORDS, proofs, &proof_layout), FIELD(TEXT, output), FIELD(TEXT, redirected_output), FIELD(FLAG, lacks_end_of_output),
@@ -315,6 +326,7 @@ struct reader {
 static bool read_record(struct reader *reader, const json_t *json, void *record,
                         const struct layout *layout);
 
+/* Reads a struct, or without a layout a string. Returns NULL if the JSON is not one. */
 static void *read_item(struct reader *reader, const json_t *json, const struct layout *layout)
 {
     if (!layout)
@@ -325,9 +337,9 @@ static void *read_item(struct reader *reader, const json_t *json, const struct l
 
 static long clamped(long number)
 {
-    return number > LARGEST_NUMBER    ? LARGEST_NUMBER
-           : number < -LARGEST_NUMBER ? -LARGEST_NUMBER
-                                      : number;
+    if (number > LARGEST_NUMBER)
+        return LARGEST_NUMBER;
+    return number < -LARGEST_NUMBER ? -LARGEST_NUMBER : number;
 }
 
 static bool read_list(struct reader *reader, const json_t *json, any_list *list,

@@ -156,6 +156,7 @@ struct library *driver_in_use(const struct process_group *group)
     return called ? called : loaded_library(group, "libcuda");
 }
 
+/* The variable of that kind of tool, such as CC, that names the program; or NULL. */
 static const char *variable_of_kind(const struct process_group *group, const struct tool_kind *kind,
                                     const char *program)
 {
@@ -174,7 +175,9 @@ static const char *variable_of_kind(const struct process_group *group, const str
 const struct tool_kind *tool_kind_in_group(const struct process_group *group, const char *program)
 {
     const struct tool_kind *own = tool_kind_of(program);
-    for (size_t i = 0; !(own && variable_of_kind(group, own, program)) && i < tool_kind_count; i++)
+    if (own && variable_of_kind(group, own, program))
+        return own;
+    for (size_t i = 0; i < tool_kind_count; i++)
         if (variable_of_kind(group, &tool_kinds[i], program))
             return &tool_kinds[i];
     return own;
@@ -189,9 +192,7 @@ const char *variable_naming_tool(const struct process_group *group, const char *
 const char *package_text(const struct library *library)
 {
     const struct package *owner = library ? FIRST(library->owners) : NULL;
-    return owner && owner->version ? format("%s %s", owner->name, owner->version)
-           : owner                 ? owner->name
-                                   : NULL;
+    return owner ? format("%s%s", owner->name, if_known(" ", owner->version, "")) : NULL;
 }
 
 static bool is_same_driver_error(const struct driver_error *left, const struct driver_error *right)
@@ -205,7 +206,7 @@ void merge_driver_error(driver_error_list *errors, struct driver_error *error)
 {
     size_t kept = 0;
     EACH (earlier, *errors) {
-        if (is_same_driver_error(earlier, error))
+        if (is_same_driver_error(earlier, error)) /* unsigned, since a trace may hold any count */
             error->count = (long)((unsigned long)error->count + (unsigned long)earlier->count);
         else
             errors->items[kept++] = earlier;
@@ -301,4 +302,9 @@ const char *library_text(const struct library *library)
 {
     return format("%s%s%s", library->path, if_known("  ", library->version, ""),
                   if_known("  (", package_text(library), ")"));
+}
+
+bool has_started_driver(const struct process_group *group)
+{
+    return driver_init(group) && driver_init(group)->outcome == OUTCOME_RESOLVED;
 }

@@ -1,5 +1,8 @@
-/* The snapshot: plain data with all that a diagnosis may ask. What is unknown is NULL or 0.
- * A new field needs a row in schema.c; a released field keeps its name and meaning. */
+/* The snapshot: plain data with all that a diagnosis may ask. Start at struct snapshot, near the
+ * end; it holds process groups, and those hold libraries, requests and faults.
+ *
+ * What is unknown is NULL or 0. Every field needs a row in schema.c, unless it is marked "not
+ * stored" or "derived" (see query/derived_fields.h). A released key keeps its meaning. */
 #ifndef MODEL_SNAPSHOT_H
 #define MODEL_SNAPSHOT_H
 
@@ -16,26 +19,29 @@ struct variable {
 };
 typedef LIST(struct variable) variable_list;
 
-/* A variable that a process did not get as its run began with it. */
+/* A variable that an ancestor of a process changed after the run began. */
 struct override {
-    const char *name, *original;
-    const char *by; /* the name of the script or program that changed it */
+    const char *name;
+    const char *original; /* its value when the run began */
+    const char *by;       /* the name of the script or program that changed it */
 };
 typedef LIST(struct override) override_list;
 
 enum ending_kind { ENDING_UNKNOWN, ENDING_RUNNING, ENDING_EXIT, ENDING_SIGNAL, ENDING_EXEC };
 
+/* How a process or a run ended. */
 struct ending {
     enum ending_kind kind;
-    long number;
+    long number; /* the exit status, or the signal */
 };
 
+/* A package that lists a file, with what it records about that file. */
 struct package {
     enum package_manager manager;
     const char *name, *version;
     const char *root; /* its site-packages or prefix */
     const char *listed_hash;
-    long listed_size; /* of the file in question */
+    long listed_size;
 };
 
 /* The step of a search that leads to a file. */
@@ -73,76 +79,103 @@ enum symbol_check { SYMBOLS_NOT_CHECKED, SYMBOLS_MISSING, SYMBOLS_PRESENT };
 
 typedef LIST(struct library) library_list;
 
-/* A file that loaded, or a copy that might have. */
+/* A file on disk: a library or program that loaded, another copy of one, or a build tool. */
 struct library {
-    const char *name; /* as it was asked for */
-    const char *path, *soname, *version, *build_id, *needed_by;
+    const char *name; /* the name that was asked for, without a directory */
+    const char *path, *soname, *version, *build_id;
+    long size;
+    LIST(struct package) owners;
+
+    /* How it was found. */
+    const char *needed_by; /* the path of the first file that asked for it */
+    long request_index;    /* of the request that loaded it; 0 is the program's start */
     enum search_rule rule;
-    const char *variable; /* for SEARCH_TOOL_VARIABLE, its name */
+    const char *variable; /* for SEARCH_TOOL_VARIABLE, the variable's name */
     enum miss_reason miss_reason;
     long entry; /* from 1, in the list of directories that `rule` or `miss_reason` is about */
+    bool is_configured;        /* ldconfig reads its directory */
+    library_list later_copies; /* other copies, which come later in the search */
+
+    /* Its state on disk. */
     enum file_state state;
     const char *detail;           /* why `state` is not FILE_OK */
-    const char *unchecked_reason; /* why an audit left the file out */
-    enum file_change change;      /* known only under --pid */
-    long size, request_index;
-    LIST(struct package) owners;
-    string_list needs, device_code, ptx;
-    const char *driver_release; /* the CUDA level of a libcuda */
-    const char *real_path;      /* of a libcuda, or of a tool that is a link */
-    const char *denied_path;    /* the file or directory whose mode denies access */
-    bool is_stub, has_changed, calls_driver, wraps_dlopen;
-    bool has_executable_stack, uses_static_tls, is_on_noexec_mount;
-    bool links_to_compat; /* only old files have this, in place of `real_path` */
-    enum symbol_check symbol_check;
-    bool is_suitable;          /* derived: this copy could take the place of the one at fault */
-    bool is_replaceable;       /* by another user */
-    bool is_configured;        /* its directory is one that ldconfig reads */
-    bool has_failed;           /* as a tool that the run started */
-    bool is_unmapped;          /* a running process lacks it, and would get it if it asked */
-    library_list later_copies; /* other copies later in the same search */
+    const char *denied_path;      /* the file or directory whose mode denies access */
+    const char *unchecked_reason; /* why an audit left it out */
+    const char *real_path;        /* known only for a libcuda, and for a tool that is a link */
+    bool links_to_compat;         /* only old snapshots have this, in place of `real_path` */
+    bool is_replaceable;          /* another user could replace it */
+    bool is_on_noexec_mount;
+    bool has_changed;        /* it is not the file that was loaded, so its contents are unknown */
+    enum file_change change; /* how it has changed; known only under --pid */
+
+    /* Its contents. */
+    string_list needs;            /* its DT_NEEDED entries */
+    string_list device_code, ptx; /* the GPU architectures that it has code for */
+    const char *driver_release;   /* for a libcuda, the newest CUDA that it supports */
+    bool is_stub;                 /* it is the toolkit's stand-in, for linking only */
+    bool calls_driver;            /* it imports cuInit */
+    bool wraps_dlopen;            /* it loaded at the start, and defines dlopen */
+    bool has_executable_stack, uses_static_tls;
+
+    /* Only for some kinds of file. */
+    enum symbol_check symbol_check; /* for a copy in a fault */
+    bool is_suitable; /* derived, for a copy: it could take the place of the file at fault */
+    bool has_failed;  /* for a tool: the run started it, and it failed */
+    bool is_unmapped; /* under --pid: the process would get this file if it asked, but has not */
 };
 
+/* One place where a search looked, and what it found there. */
 struct step {
     enum search_rule rule;
     const char *path;
-    long entry;
+    long entry; /* from 1, in the rule's list of directories */
     enum file_state state;
 };
 typedef LIST(struct step) step_list;
 
 enum request_kind {
     REQUEST_DLOPEN,
-    REQUEST_NEEDED,
-    REQUEST_SYMBOL,
+    REQUEST_NEEDED, /* a DT_NEEDED entry */
+    REQUEST_SYMBOL, /* dlsym or cuGetProcAddress */
     REQUEST_EXEC,
-    REQUEST_START,
+    /* Reports list only the kinds above. */
+    REQUEST_START, /* the program's own start, which is always the first request */
     REQUEST_UNLOAD,
-    REQUEST_INIT,
-    REQUEST_UNKNOWN, /* these four stay out of reports */
+    REQUEST_INIT, /* cuInit */
+    REQUEST_UNKNOWN,
 };
 enum outcome { OUTCOME_UNKNOWN, OUTCOME_RESOLVED, OUTCOME_FAILED };
 
+/* One thing that a process asked of the loader, the driver or the kernel. */
 struct request {
     enum request_kind kind;
     enum outcome outcome;
-    const char *name, *by, *path, *error;
-    const char *directory; /* the working directory */
-    long dlopen_flags;
-    const char
-        *later_library_path;     /* at a dlopen: LD_LIBRARY_PATH, if the process had changed it */
-    long init_status;            /* what cuInit returned */
-    const char *visible_devices; /* at cuInit: CUDA_VISIBLE_DEVICES */
-    long exec_errno;
-    const char *exec_search_path; /* the PATH that an exec searched */
-    string_list
-        symbols; /* consecutive lookups with one outcome; "cuInit@2000" came by cuGetProcAddress */
-    step_list steps;
+    const char *name; /* the library or program that was asked for */
+    const char *by;   /* the path of the file that asked */
+    const char *path; /* the file that answered */
+    const char *error;
+    const char *directory; /* the working directory at the time */
+    step_list steps;       /* the search; kept only if it failed, or was for a CUDA library */
+    bool is_inherited;     /* the parent made this request, before a fork */
+    /* The first few undefined symbols that got no fault of their own (see collect/faults.c), and
+     * how many there were. */
     string_list skipped_symbols;
     long skipped_symbol_count;
-    bool is_inherited; /* from the parent, across a fork */
-    bool is_in_other_namespace;
-    bool never_returned; /* the process died inside this dlopen */
+
+    /* For REQUEST_DLOPEN. */
+    long dlopen_flags;
+    const char *later_library_path; /* LD_LIBRARY_PATH, if the process had changed it */
+    bool is_in_other_namespace;     /* the call was dlmopen */
+    bool never_returned;            /* the process died inside the call */
+    /* For REQUEST_SYMBOL: consecutive lookups with one outcome. "cuInit@2000" was asked of
+     * cuGetProcAddress, in version 2000. */
+    string_list symbols;
+    /* For REQUEST_INIT. */
+    long init_status;
+    const char *visible_devices; /* CUDA_VISIBLE_DEVICES at the time */
+    /* For REQUEST_EXEC. */
+    long exec_errno;
+    const char *exec_search_path; /* the PATH that was searched */
 };
 typedef LIST(struct request) request_list;
 
@@ -151,56 +184,64 @@ enum fault_kind {
     FAULT_BAD_FILE,
     FAULT_NO_VERSION,
     FAULT_NO_SYMBOL,
-    FAULT_REFUSED, /* the loader failed where the model would not */
+    FAULT_REFUSED, /* the loader failed, though our model of it finds nothing wrong */
     FAULT_NO_TOOL,
     FAULT_UNKNOWN,
 };
 
-/* What links a library to a symbol that has no version. The numbers are stored. */
+/* A sign that a library should have had an unversioned symbol. These numbers are stored. */
 enum clue {
-    CLUE_COPY_DEFINES = 1 << 0,   /* another copy of it has the symbol */
-    CLUE_FAMILY = 1 << 1,         /* it is the CUDA library that has such names */
-    CLUE_OTHER_ABI = 1 << 2,      /* it has the function, for the other C++ ABI */
-    CLUE_NEAR_SYMBOL = 1 << 3,    /* it has the function, with other parameters */
-    CLUE_FRAMEWORK = 1 << 4,      /* it is of the framework that has such names */
-    CLUE_PREFIX = 1 << 5,         /* it has other names that begin alike */
-    CLUE_ALTERED = 1 << 6,        /* it is not the file that its package installed */
-    CLUE_ONLY_NEED = 1 << 7,      /* beside the language's own libraries */
-    CLUE_DEPENDENCY = 1 << 8,     /* of the requester, directly or not */
-    CLUE_DEFINED_NEARBY = 1 << 9, /* by a version of it that is loaded, or kept near the program */
-    CLUE_DEFINED_IN_CACHE = 1 << 10, /* by one that ld.so.cache lists */
+    CLUE_COPY_DEFINES = 1 << 0,      /* another copy of the library has the symbol */
+    CLUE_FAMILY = 1 << 1,            /* the symbol is named like those of this CUDA library */
+    CLUE_OTHER_ABI = 1 << 2,         /* the library has the function, for the other C++ ABI */
+    CLUE_NEAR_SYMBOL = 1 << 3,       /* the library has the function, with other parameters */
+    CLUE_FRAMEWORK = 1 << 4,         /* the symbol is named like those of the library's framework */
+    CLUE_PREFIX = 1 << 5,            /* the library has other symbols with the same prefix */
+    CLUE_ALTERED = 1 << 6,           /* the library is not the file that its package installed */
+    CLUE_ONLY_NEED = 1 << 7,         /* the requester needs nothing else but language runtimes */
+    CLUE_DEPENDENCY = 1 << 8,        /* the requester needs the library, directly or not */
+    CLUE_DEFINED_NEARBY = 1 << 9,    /* a version that is loaded, or near the program, has it */
+    CLUE_DEFINED_IN_CACHE = 1 << 10, /* a version that ld.so.cache lists has it */
 };
 
 /* A library that may be the one that should have had a symbol. */
 struct provider {
-    const char *name, *nearest;
-    long clues;
-    bool is_out_of_scope, was_reused;
+    const char *name;
+    const char *nearest;  /* the most similar symbol that it has */
+    long clues;           /* bits of enum clue */
+    bool is_out_of_scope; /* the requester's symbols are not looked up in it */
+    bool was_reused;      /* an earlier load had brought it in, so there was no search */
     struct library *found;
     library_list copies;
     step_list steps;
 };
 typedef LIST(struct provider) provider_list;
 
-/* One thing that went wrong in one load, with what the disk says about it. */
+/* One thing that went wrong in one request, with what the disk says about it. */
 struct fault {
     enum fault_kind kind;
     long request_index;
-    const char *name; /* the library that is missing, or that should have had the symbol */
-    const char *symbol, *version;
-    const char *nearest; /* the closest symbol that is there */
-    long symbol_count;
+    struct library *requester;    /* the file whose need was not met */
+    const char *symbol, *version; /* what was undefined */
+    long symbol_count;            /* how many undefined symbols this fault stands for */
     string_list also_missing; /* CUDA libraries that the rest of the requester's package lacks */
-    bool is_direct, is_lazy, is_in_cuda_user, provider_is_out_of_scope, provider_was_reused;
-    bool is_in_kernel_file; /* the file that was opened has device code */
-    bool was_run_later;     /* a tool of this name, by the same process */
-    struct library *requester;
-    struct library *found;     /* the file that won, or that stopped the search */
-    library_list copies;       /* of the same library in any version, those in the search first */
-    library_list dependencies; /* the requester's, for a symbol that has no version */
-    step_list steps;
-    /* Diagnosis picks one of these, and copies its fields into the fault's own. */
+    bool is_direct;           /* the request itself named the library; it is no dependency */
+    bool is_lazy;             /* the load succeeds, and a call of the symbol ends the process */
+    bool is_in_cuda_user;     /* some file of the load links to CUDA, or has device code */
+    bool is_in_kernel_file;   /* the file that was opened has device code */
+    bool was_run_later;       /* for a tool: the same process later ran one of this name */
+    /* An unversioned symbol does not name its library. These are the candidates; or, if there are
+     * none, the requester's direct dependencies. */
     provider_list providers;
+    library_list dependencies;
+
+    /* The library at fault. If there are `providers`, all this is derived from one of them. */
+    const char *name;
+    struct library *found; /* the file that won the search, or that stopped it */
+    library_list copies;   /* of the same library in any version, those in the search first */
+    step_list steps;
+    const char *nearest; /* this and the next two are as in struct provider */
+    bool provider_is_out_of_scope, provider_was_reused;
 };
 
 struct gpu {
@@ -235,31 +276,33 @@ struct machine {
     const char *module_version; /* of the NVIDIA kernel module */
     const char *link_root;      /* where a fix may keep a private directory of links */
     bool is_wsl, is_tegra, has_nvidia_card;
-    bool is_root_without_sudo;
-    bool is_image;           /* so it has no kernel */
-    bool has_assumed_driver; /* `module_version` is from --driver */
-    string_list gpu_models, device_errors, toolkits;
-    string_list interfaces; /* of the network; listed only where a variable names one */
+    bool is_root_without_sudo; /* the user is root, and sudo is not installed */
+    bool is_image;             /* this is an unpacked image, which has no kernel or GPU */
+    bool has_assumed_driver;   /* `module_version` is from --driver */
+    string_list gpu_models;
+    string_list device_errors; /* "PATH: ERROR" for each GPU device file that would not open */
+    string_list toolkits;      /* the directories of the CUDA toolkits */
+    string_list interfaces;    /* the network interfaces, if NCCL_SOCKET_IFNAME is set */
 };
 
-/* What the probe child got from the driver. */
+/* What the driver said when cudatrace started it in a child process. */
 struct driver_answer {
-    long status;
-    const char *release;
+    long status;         /* of cuInit */
+    const char *release; /* the newest CUDA that it supports */
     gpu_list gpus;
 };
 
 /* A process that is using a GPU. */
 struct gpu_process {
     long pid, megabytes;
-    const char *name; /* NULL if the process is out of sight, as from a container */
+    const char *name; /* NULL if we cannot see the process, as from inside a container */
 };
 
-enum { COMPUTE_MODE_SHARED = 0, COMPUTE_MODE_PROHIBITED = 2 }; /* the others are exclusive */
+enum { COMPUTE_MODE_SHARED = 0, COMPUTE_MODE_PROHIBITED = 2 }; /* other modes are exclusive */
 
-/* From NVML, just after the run or the verification. */
+/* One GPU's state according to NVML, just after the run or the verification. */
 struct gpu_use {
-    long index;
+    long index;          /* NVML's */
     long visible_number; /* from 1, among the GPUs that the process saw; 0 if it was hidden */
     long total_megabytes, free_megabytes, compute_mode;
     LIST(struct gpu_process) processes;
@@ -267,11 +310,11 @@ struct gpu_use {
 };
 typedef LIST(struct gpu_use) gpu_use_list;
 
-/* What issue templates ask for, and no diagnosis reads. */
+/* Facts that issue templates ask for. No diagnosis reads them. */
 struct inventory {
     const char *os, *cpu;
     long cpu_count, memory_megabytes;
-    bool has_tools; /* the rest was looked for too, which takes other programs */
+    bool has_tools; /* the two lists below were filled in, which means running other programs */
     library_list compilers;
     gpu_use_list gpus;
 };
@@ -283,11 +326,11 @@ struct driver_error {
     const char *by; /* the first file on the stack past the driver and the runtime */
     const char *reason;
     long count;
-    bool has_later_load; /* after the last time that it happened */
+    bool has_later_load; /* the process loaded a library after the last time that it happened */
 };
 typedef LIST(struct driver_error) driver_error_list;
 
-/* What the error itself shows of whose it is. */
+/* Whose code is at fault, as far as an error's own text shows. */
 enum error_source {
     ERROR_SOURCE_UNKNOWN,
     ERROR_SOURCE_FILE,   /* Python raised it in the user's own file, about the user's own data */
@@ -295,24 +338,24 @@ enum error_source {
     ERROR_SOURCE_KERNEL, /* a fault in a kernel or its launch, which may be a library's */
 };
 
-/* The error that a process ended with. */
+/* The error message that a process ended with. */
 struct failure {
     const char *text;      /* its main line */
-    const char *type;      /* of an exception; NULL for plain words */
+    const char *type;      /* of an exception; NULL for any other message */
     const char *full_text; /* all its lines, and those of the errors that it was raised from */
     enum topic topic;
-    long child_status;      /* where it gives that of a child that failed */
     const char *topic_line; /* the line that shows the topic */
-    const char *library;    /* the CUDA library that it speaks of */
-    string_list importing;  /* the packages whose import it broke off */
-    bool involves_gpu;      /* it speaks of the GPU, or passed through code that builds kernels */
+    long child_status;      /* the exit status of a failed child, if the message gives one */
+    const char *library;    /* the CUDA library that it names */
+    string_list importing;  /* the packages whose import it interrupted */
+    bool involves_gpu;      /* it mentions the GPU, or passed through code that builds kernels */
     enum error_source source;
-    const char *file; /* for ERROR_SOURCE_FILE: its name, and the line */
+    const char *file; /* this and `line` say where ERROR_SOURCE_FILE was raised */
     long line;
-    bool may_follow_fault; /* it is what a program gets from using something that failed to load */
+    bool may_follow_fault; /* a program gets such an error by using something that failed to load */
 };
 
-/* What there is to compile with, where a run failed to. */
+/* What the machine has to compile with. It is collected only if a compilation failed. */
 struct toolchain {
     library_list parts; /* each copy of every tool, and of the files that a build lacked */
 };
@@ -333,33 +376,39 @@ enum verification_kind {
 
 enum step_status { STEP_SKIPPED, STEP_PASSED, STEP_FAILED };
 
+/* The result of one step of `verify`. */
 struct verification_step {
     enum verification_kind kind;
-    const char *detail, *library;
+    const char *detail;  /* what was done, or why it failed or was skipped */
+    const char *library; /* the path of the library that it tested */
     enum step_status status;
-    long gpu; /* from 1; 0 for a step that has none */
-    long error, microseconds;
+    long gpu;   /* from 1; 0 for a step that needs none */
+    long error; /* the status of the call that failed */
+    long microseconds;
 };
 
+/* How far a fix was tried: in our model of the loader, by a real load, or by a rerun. */
 enum proof_level { PROOF_NONE, PROOF_RESOLVED, PROOF_LOADED, PROOF_RERUN };
 
 enum proof_outcome {
     PROOF_UNTRIED,
-    PROOF_WITHHELD, /* it does harm, or misses the fault */
-    PROOF_NO_HELP,  /* it is right, and the failure stays */
-    PROOF_PARTIAL,  /* the fault is gone, and another stands behind it */
+    PROOF_WITHHELD, /* the change does harm, or leaves the fault, and so is not shown */
+    PROOF_NO_HELP,  /* the change does what it should, but the failure stays */
+    PROOF_PARTIAL,  /* the fault is gone, but another appears */
     PROOF_FIXED,
 };
 
 /* What trying a change to the environment showed. */
 struct proof {
-    const char *code, *library;      /* the finding that it was tried for */
-    variable_list proposed, changes; /* `changes` adds what the faults behind the first one need */
+    const char *code, *library; /* the finding that it was tried for */
+    variable_list proposed;
+    variable_list changes; /* `proposed`, and what it took to mend the faults that appeared next */
     enum proof_level level;
     enum proof_outcome outcome;
     const char *detail;
 };
 
+/* One process of a group. */
 struct member {
     const char *host;
     long pid, rank; /* the rank is -1 outside a job */
@@ -370,62 +419,75 @@ struct undefined_symbol {
     const char *symbol, *version, *needed_by;
 };
 
-/* What the trace lacks of a process. */
+/* What the trace lacks of a process. A later value is a larger gap. */
 enum gap {
     GAP_NONE,
     GAP_ROUTINE,  /* loads that succeeded, once the trace was half full */
     GAP_FAILURES, /* also programs and failed loads that are not CUDA's */
-    GAP_PROCESS,  /* all of it, because it is built for another C library */
-    GAP_END,      /* all that came after the cap */
+    GAP_PROCESS,  /* the whole process, because it is built for another C library */
+    GAP_END,      /* all that came after the trace reached its size cap */
 };
 
 /* The processes that loaded the same things in the same way. */
 struct process_group {
     member_list members;
     const char *program, *script, *directory;
-    struct ending ending, run_ending;
-    variable_list variables, later_variables;
-    variable_list outer_variables; /* of the command that began the run; never stored */
-    const char *framework_in_log, *nvcc_in_log; /* a title and a release; never stored */
-    gpu_list assumed_gpus;                      /* the snapshot's; never stored */
-    const char
-        *assumed_driver; /* in an audit, the CUDA of one that another group loads; likewise */
+    struct ending ending;     /* of these processes */
+    struct ending run_ending; /* of the run that they were part of */
+    long end_order;           /* if they failed: higher for the group that ended later */
+    long framework_run;       /* from 1, in the snapshot's `framework_runs`; 0 outside any */
+    long address_limit;       /* RLIMIT_AS in bytes; 0 if there is none */
+    bool is_first;            /* the group has the first process of the run */
+    bool is_fork;             /* a forked child that did not exec */
+    bool is_secure;           /* the loader is in secure-execution mode, as for a setuid program */
+    bool is_audit;            /* no process: one Python package, checked as if it were imported */
+    bool is_mapping_gpu;      /* under --pid: the process has started the driver */
+
+    variable_list variables;       /* those that a trace records, as the process started */
+    variable_list later_variables; /* those that it set while it ran */
     override_list overrides;
     const char *activation_script; /* of its conda environment, if one sets LD_LIBRARY_PATH */
-    long address_limit;
-    enum gap gap;
-    bool is_secure, is_fork, is_first, files_not_inspected; /* unread: made from the trace alone */
-    bool is_audit; /* of one package in an environment, as if it were imported */
-    string_list assumed_directories, skipped_variants;
-    library_list unchecked; /* files that an audit left out */
-    library_list libraries, tools;
-    library_list drivers; /* every libcuda in reach, where the one in use has trouble */
-    library_list
-        inconsistent_files; /* files that a package lists, and that are gone, altered or shared */
+
     request_list requests;
+    library_list libraries;
     LIST(struct fault) faults;
-    LIST(struct undefined_symbol) undefined_symbols;
+    LIST(struct undefined_symbol) undefined_symbols; /* listed only by `check` */
+    string_list assumed_directories;                 /* those that SEARCH_FRAMEWORK looks in */
+    library_list tools;   /* the compilers and other build tools that the run started */
+    library_list drivers; /* other copies of libcuda or NVML, if the loaded one may be wrong */
+    library_list inconsistent_files; /* listed by a package, but gone, altered or listed twice */
+
+    /* What was not collected. */
+    enum gap gap;
+    bool files_not_inspected;     /* the group was made from the trace alone */
+    bool lacks_device_code;       /* `device_code` and `ptx` were not read, to save time */
+    library_list unchecked;       /* files that an audit could not read */
+    string_list skipped_variants; /* files that an audit left out, as made for another CUDA */
+
+    const char *output;            /* the start and end of one member's standard error */
+    const char *redirected_output; /* the part of `output` that the user may not have seen */
+    bool lacks_end_of_output;
+    bool continued_after_output;   /* the process loaded or called more after its last write */
+    bool is_excerpt;               /* `output` has only some of the lines, as in a bundle */
+    const struct failure *failure; /* for an excerpt: the error that the whole output ended with */
+    bool has_driver_log;           /* the driver's log was on, so `driver_errors` is complete */
+    driver_error_list driver_errors; /* in the order in which each last happened */
+
     struct python_environment *python;
     struct toolchain *toolchain;
     struct machine *machine;
     struct driver_answer *driver;
+    gpu_use_list gpu_uses;
     LIST(struct verification_step) verification;
     LIST(struct proof) proofs;
 
-    const char *output;            /* the start and end of one member's standard error */
-    const char *redirected_output; /* the part of it that the user may not have seen */
-    bool lacks_end_of_output, continued_after_output;
-    bool is_excerpt;                 /* as in a bundle: `output` has only some lines, */
-    const struct failure *failure;   /* and this is what the whole of it ended with */
-    long end_order;                  /* of a process that failed; higher if it ended later */
-    bool has_driver_log;             /* so a failed call would be among the driver's errors */
-    driver_error_list driver_errors; /* by when each last happened */
-    gpu_use_list gpu_uses;
-
-    long framework_run;          /* from 1, in the snapshot's list; 0 outside any */
-    bool lacks_device_code;      /* nothing was to be judged by it, so it was not read */
-    bool is_mapping_gpu;         /* a running process, which has started the driver */
-    const struct run_as *run_as; /* where probes for it must run; never stored */
+    /* These are not stored. */
+    variable_list outer_variables; /* every variable of the command that began the run */
+    const struct run_as *run_as;   /* the user and root that a probe must run with, under --pid */
+    const char *framework_in_log;  /* the title of the framework that a log names */
+    const char *nvcc_in_log;       /* the release of the nvcc that a log names */
+    gpu_list assumed_gpus;         /* a copy of the snapshot's */
+    const char *assumed_driver;    /* in an audit: the CUDA of the driver that any package loads */
 };
 
 enum device { DEVICE_FAILED, DEVICE_CPU, DEVICE_GPU };
@@ -434,20 +496,20 @@ enum device { DEVICE_FAILED, DEVICE_CPU, DEVICE_GPU };
 struct framework_run {
     const char *title, *package, *version;
     enum device device;
-    const char *condition; /* what it took to get there */
-    long seconds_allowed;  /* if it ran out of them */
+    const char *condition; /* a limit on that result: "only after ..." */
+    long seconds_allowed;  /* the time limit, if the computation hit it */
 };
 
-/* For a run that the user did not name. */
+/* About the latest run, where the user named none and that one was taken. */
 struct recency {
     long age_seconds;
-    long untraced_caller; /* a process above us that the user may have meant; or 0 */
+    long untraced_caller; /* the pid of an untraced ancestor, which the user may have meant; or 0 */
 };
 
 enum untraced_reason {
-    UNTRACED_UNKNOWN,  /* a reason that a later release wrote */
-    UNTRACED_LAUNCHER, /* it runs its command in a container, or on another host */
-    UNTRACED_NO_PRELOAD,
+    UNTRACED_UNKNOWN,
+    UNTRACED_LAUNCHER,   /* it runs its command in a container, or on another host */
+    UNTRACED_NO_PRELOAD, /* the shim was not in its LD_PRELOAD */
     UNTRACED_STATIC,
     UNTRACED_SETUID,
     UNTRACED_MUSL,
@@ -467,87 +529,99 @@ enum source { SOURCE_TRACE, SOURCE_FILES, SOURCE_MACHINE, SOURCE_LOG };
 
 struct snapshot {
     enum source source;
-    long trace_size;       /* when it was collected */
-    gpu_list assumed_gpus; /* from --gpu */
-    enum proof_level proved_to;
-    /* Of the run; a shell script that loads nothing has no group to say so. */
+    LIST(struct process_group) groups;
+    /* How the run ended. It may have no group to say so, as when a script loads nothing. */
     bool has_failed;
     struct ending ending;
-    LIST(struct process_group) groups;
+    LIST(struct framework_run) framework_runs;
+    struct inventory *inventory;
+    enum proof_level proved_to; /* how far fixes were tried */
+    long trace_size;            /* the size of the trace when this was collected */
+
     string_list limits;     /* what could not be observed, and where trace and model disagree */
     const char *blind_spot; /* the first of those limits that may hide a fault */
     LIST(struct untraced_program) untraced;
-    const char *log; /* the program's output, with its lines in order */
-    struct inventory *inventory;
-    LIST(struct framework_run) framework_runs;
-    const char *image;       /* from --root */
-    long pid;                /* from --pid */
-    struct recency *recency; /* never stored */
-    bool is_received;        /* some of it came in a bundle; never stored */
+
+    const char *log;       /* from --log, or the text given to `explain` */
+    gpu_list assumed_gpus; /* from --gpu */
+    const char *image;     /* from --root */
+    long pid;              /* from --pid */
+
+    /* These are not stored. */
+    struct recency *recency;
+    bool is_received; /* some of the snapshot came in a bundle */
 };
 typedef LIST(struct snapshot) snapshot_list;
 
 #define UNRECORDED_ENDING "how the program ended was not recorded; it may have been killed"
 
-/* Adds a limit past which nothing can be called ok. */
+/* Adds a limit that may hide a fault, so that the verdict cannot be "ok". */
 void add_blind_spot(struct snapshot *snapshot, const char *limit);
-/* Of a job, that of the first run that failed. */
+/* How the run ended; for a job, how the first of its runs that failed ended. */
 struct ending run_ending_of(const struct snapshot *snapshot);
-/* What is diagnosed apart: the groups outside any framework's run, and then each of those runs. */
+/* The parts that are diagnosed separately: the groups outside any framework's run, and then those
+ * of each such run. */
 snapshot_list split_by_framework_run(const struct snapshot *snapshot);
-/* The first with the most to say of Python, or else the first; NULL if there is none. */
+/* The first group that uses a framework, else the first with a Python, else the first; or NULL. */
 struct process_group *main_group(const struct snapshot *snapshot);
 
 const char *variable_of(variable_list variables, const char *name);
-/* The value of the first of those names, which spaces separate, that is set and not empty. */
+/* `names` are separated by spaces. Returns the first value that is set and not empty, or NULL. */
 const char *first_variable_of(variable_list variables, const char *names);
-/* "array task 3, step 0"; NULL outside both. */
+/* "array task 3, step 0"; NULL outside an array task or a job step. */
 const char *job_step_of(variable_list variables);
 void set_variable(variable_list *variables, const char *name, const char *value);
 variable_list with_changes(variable_list variables, variable_list changes);
 bool same_changes(variable_list left, variable_list right);
-/* NULL if the process got the variable as the run began with it. */
+/* Returns NULL if no ancestor of the process changed the variable. */
 const struct override *override_of(override_list overrides, const char *name);
-/* A failed lookup that its caller may not survive. CUDA's own libraries, and programs that fill a
- * table, go on after theirs. */
-bool may_be_fatal_miss(const struct request *lookup);
-/* A forward-compatibility libcuda, by its package, or the directory that it is in or links to. */
-bool is_compat_driver(const struct library *library);
-void set_provider(struct fault *fault, const struct provider *provider);
-/* The visible ones. Empty unless all are of one architecture, since CUDA numbers them otherwise
- * than NVML does. */
-gpu_list visible_gpus_if_alike(gpu_use_list uses);
+/* The variables with the changes that the process made to them. */
+variable_list latest_variables(const struct process_group *group);
+const char *latest_variable_of(const struct process_group *group, const char *name);
+/* The variable, such as CC, whose value is that program or begins with it; or NULL. */
+const char *variable_naming_tool(const struct process_group *group, const char *program);
+/* The build tool that a program is, by its name or because a variable such as CC names it; or NULL.
+ */
+const struct tool_kind *tool_kind_in_group(const struct process_group *group, const char *program);
+
 /* "exited with status 1". */
 const char *ending_text(struct ending ending) NONNULL_RESULT;
 bool ended_badly(struct ending ending);
 bool has_ended(struct ending ending);
-/* The loader refuses the program, and so no ending was recorded. */
+/* True if the loader refuses the program, which leaves no record of an ending. */
 bool failed_to_start(const struct process_group *group);
 bool process_failed(const struct process_group *group);
-/* With the status that the loader gives. */
+/* True if the process exited with 127, as the loader does when a symbol is undefined. */
 bool was_ended_by_loader(const struct process_group *group);
-/* From outside, as a launcher stops the other ranks once one fails. */
+/* True if the process was stopped from outside, as a launcher stops the other ranks once one fails.
+ */
 bool was_stopped(const struct process_group *group);
 bool has_rank(const struct process_group *group);
+
 /* The first loaded library whose stem matches the patterns. */
 struct library *loaded_library(const struct process_group *group, const char *stems);
 struct library *library_at(const struct process_group *group, const char *path);
-/* The libcuda that the program called, or else the first that it loaded. */
-struct library *driver_in_use(const struct process_group *group);
-/* The process's own last cuInit; NULL if none was recorded. */
-const struct request *driver_init(const struct process_group *group);
-/* It comes last, and takes over the count of an earlier one of the same call, kernel and file. */
-void merge_driver_error(driver_error_list *errors, struct driver_error *error);
-/* As the process last had them. */
-variable_list latest_variables(const struct process_group *group);
-const char *latest_variable_of(const struct process_group *group, const char *name);
-/* The one, such as CC, whose value is that program or begins with it; or NULL. */
-const char *variable_naming_tool(const struct process_group *group, const char *program);
-/* By its name, or because a variable such as CC names it. NULL for any other program. */
-const struct tool_kind *tool_kind_in_group(const struct process_group *group, const char *program);
 /* "nvidia-cublas-cu12 12.4.5.8", or NULL. */
 const char *package_text(const struct library *library);
 /* "/path/libx.so  12.1.105  (package)" */
 const char *library_text(const struct library *library) NONNULL_RESULT;
+/* Makes that provider the fault's library. */
+void set_provider(struct fault *fault, const struct provider *provider);
+/* True for a failed lookup that its caller may not survive. CUDA's own libraries do survive theirs,
+ * and so do programs that look up many names to fill a table. */
+bool may_be_fatal_miss(const struct request *lookup);
+
+/* The libcuda that the program called, or else the first that it loaded. */
+struct library *driver_in_use(const struct process_group *group);
+/* The process's own last cuInit; NULL if none was recorded. */
+const struct request *driver_init(const struct process_group *group);
+bool has_started_driver(const struct process_group *group);
+/* True for a forward-compatibility libcuda, going by its package and its directory. */
+bool is_compat_driver(const struct library *library);
+/* Appends the error. An earlier one of the same call, kernel and caller is counted in with it. */
+void merge_driver_error(driver_error_list *errors, struct driver_error *error);
+/* The GPUs that the process saw. Returns none unless all the machine's have one architecture,
+ * since CUDA and NVML may number them differently. */
+gpu_list visible_gpus_if_alike(gpu_use_list uses);
 
 #endif

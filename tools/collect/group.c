@@ -1,6 +1,6 @@
-/* What every kind of collection shares. */
-#include "collect/collect.h"
+#include "collect/group.h"
 
+#include "base/child.h"
 #include "collect/replay.h"
 #include "knowledge/libraries.h"
 #include "system/library/describe.h"
@@ -8,7 +8,6 @@
 #include "system/machine.h"
 #include "system/packages/file_lists.h"
 #include "system/python/environment.h"
-
 #include "trace/store.h"
 
 #include <cudatrace/trace.h>
@@ -64,7 +63,7 @@ variable_list traced_variables(variable_list all)
     return without_shim(variables);
 }
 
-/* The loader needs nothing, and every glibc system has one. */
+/* In another root this is the loader itself, which needs nothing and is on every glibc system. */
 const char *stand_in_program(struct root *root)
 {
     return root->directory ? default_loader_path(root) : own_executable();
@@ -83,43 +82,42 @@ struct process_group *group_in_own_environment(struct root *root, const char *pr
                .is_secure = !root->is_image && runs_in_secure_mode(root, program));
 }
 
-static void add_listed_as(struct root *root, struct process_group *group,
-                          const struct package_index *index, const char *name)
+/* Adds the files of that name which a package lists, but which are gone. */
+static void add_deleted_files(struct root *root, struct process_group *group,
+                              const struct package_index *index, const char *name)
 {
-    EACH (listed, index->libraries) {
-        if (!equal(base_name(listed->path), name) || path_exists(root, listed->path))
-            continue;
-        EACH (known, group->inconsistent_files)
-            if (equal(known->path, listed->path))
-                return;
-        PUSH(group->inconsistent_files, describe_library(root, name, listed->path));
-    }
+    EACH (listed, index->libraries)
+        if (equal(base_name(listed->path), name) && !path_exists(root, listed->path) &&
+            !ANY(known, group->inconsistent_files, equal(known->path, listed->path)))
+            PUSH(group->inconsistent_files, describe_library(root, name, listed->path));
 }
 
-/* A missing library may be one that a package still lists. */
-static void find_vanished_files(struct root *root, struct process_group *group)
+static void add_deleted_from_wheels(struct root *root, struct process_group *group,
+                                    const char *name)
+{
+    if (group->python)
+        EACH (site, group->python->sites)
+            add_deleted_files(root, group, pip_index(root, site), name);
+}
+
+/* A package may still list a library that was not found, or one for which the loader silently took
+ * the system's copy. */
+static void find_deleted_files(struct root *root, struct process_group *group)
 {
     EACH (fault, group->faults) {
         if (fault->kind != FAULT_NOT_FOUND)
             continue;
         const char *name = base_name(fault->name),
-                   *owner = strchr(fault->name, '/') ? fault->name : fault->requester->path;
-        if (site_packages_of(owner))
-            add_listed_as(root, group, pip_index(root, site_packages_of(owner)), name);
-        if (conda_prefix_of(root, owner))
-            add_listed_as(root, group, conda_index(root, conda_prefix_of(root, owner)), name);
-        for (size_t i = 0; group->python && i < group->python->sites.count; i++)
-            add_listed_as(root, group, pip_index(root, group->python->sites.items[i]), name);
+                   *near = strchr(fault->name, '/') ? fault->name : fault->requester->path;
+        if (site_packages_of(near))
+            add_deleted_files(root, group, pip_index(root, site_packages_of(near)), name);
+        if (conda_prefix_of(root, near))
+            add_deleted_files(root, group, conda_index(root, conda_prefix_of(root, near)), name);
+        add_deleted_from_wheels(root, group, name);
     }
-}
-
-/* The loader may have found the system's copy instead, and said nothing. */
-static void find_replaced_files(struct root *root, struct process_group *group)
-{
     EACH (library, group->libraries)
         if (group->python && is_cuda_library(library->name) && !site_packages_of(library->path))
-            EACH (site, group->python->sites)
-                add_listed_as(root, group, pip_index(root, site), library->name);
+            add_deleted_from_wheels(root, group, library->name);
 }
 
 static void add_all(library_list *all, library_list more)
@@ -128,17 +126,42 @@ static void add_all(library_list *all, library_list more)
         PUSH(*all, library);
 }
 
-/* Finding a system library's package takes dpkg's lists, and matters only to a fault. A run
- * is saved, and so gets them all. */
+/* The loaded libraries whose package is looked up. For a system library that means reading dpkg's
+ * lists, so a short check without faults skips those. A run is saved, and so gets them all. */
 static library_list libraries_to_identify(const struct process_group *group)
 {
     library_list chosen = {0};
-    bool is_sparing = group->lacks_device_code && !has_ended(group->ending) && !group->faults.count;
+    bool skips_system_libraries =
+        group->lacks_device_code && !has_ended(group->ending) && !group->faults.count;
     EACH (library, group->libraries)
-        if (!is_sparing || is_cuda_library(library->name) || site_packages_of(library->path) ||
-            !matches_any(library->path, "/lib* /usr/lib*"))
+        if (!skips_system_libraries || is_cuda_library(library->name) ||
+            site_packages_of(library->path) || !matches_any(library->path, "/lib* /usr/lib*"))
             PUSH(chosen, library);
     return chosen;
+}
+
+/* Every file that the group describes, apart from its loaded libraries. */
+static library_list other_files_of(const struct process_group *group)
+{
+    library_list others = {0};
+    EACH (library, group->libraries)
+        add_all(&others, library->later_copies);
+    EACH (fault, group->faults) {
+        PUSH(others, fault->requester);
+        if (fault->found)
+            PUSH(others, fault->found);
+        add_all(&others, fault->copies);
+        add_all(&others, fault->dependencies);
+        EACH (provider, fault->providers) {
+            if (provider->found)
+                PUSH(others, provider->found);
+            add_all(&others, provider->copies);
+        }
+    }
+    add_all(&others, group->drivers);
+    add_all(&others, group->tools);
+    add_all(&others, group->inconsistent_files);
+    return others;
 }
 
 void add_device_code(struct root *root, struct process_group *group)
@@ -166,35 +189,16 @@ void finish_group(struct root *root, struct process_group *group)
     }
     if (latest_variable_of(group, "NCCL_SOCKET_IFNAME") && !root->directory)
         group->machine->interfaces = network_interfaces();
-    find_vanished_files(root, group);
-    find_replaced_files(root, group);
-    library_list others = {0};
-    EACH (library, group->libraries)
-        add_all(&others, library->later_copies);
-    EACH (fault, group->faults) {
-        PUSH(others, fault->requester);
-        if (fault->found)
-            PUSH(others, fault->found);
-        add_all(&others, fault->copies);
-        add_all(&others, fault->dependencies);
-        EACH (provider, fault->providers) {
-            if (provider->found)
-                PUSH(others, provider->found);
-            add_all(&others, provider->copies);
-        }
-    }
-    add_all(&others, group->drivers);
-    add_all(&others, group->tools);
-    add_all(&others, group->inconsistent_files);
+    find_deleted_files(root, group);
     find_owners_and_versions(root, libraries_to_identify(group));
-    find_owners_and_versions(root, others);
+    find_owners_and_versions(root, other_files_of(group));
     if (group->python && !group->python->dependencies)
         inspect_python_environment(root, group);
     if (group->python && group->python->dependencies &&
         group->python->dependencies->count >= MOST_DEPENDENCIES)
         note_limit(root, format("the packages' requirements past the limit of %d were left out",
                                 MOST_DEPENDENCIES));
-    if (!group->lacks_device_code) /* last, since other threads are at it meanwhile */
+    if (!group->lacks_device_code) /* last, since other threads are reading it meanwhile */
         read_device_code(root, group->libraries);
 }
 
@@ -207,7 +211,7 @@ const char *add_modelled_group(struct root *root, struct snapshot *snapshot,
                                struct process_group *group, request_list script)
 {
     group->lacks_device_code = root->is_brief;
-    if (root->assumed_driver) /* which a runtime opens only when it is first called */
+    if (root->assumed_driver) /* the runtime would open the driver at its first call */
         add_open(&script, DRIVER_SONAME, RTLD_NOW);
     replay(root, group, script, (struct replay_options){.mode = REPLAY_CHECK});
     group->machine = snapshot->groups.count ? snapshot->groups.items[0]->machine : NULL;

@@ -1,0 +1,30 @@
+/* Begins and completes a process group: the steps that every source shares. */
+#ifndef COLLECT_GROUP_H
+#define COLLECT_GROUP_H
+
+#include "system/root.h"
+
+variable_list own_variables(void);
+/* Keeps only the variables that a trace would record. */
+variable_list traced_variables(variable_list all);
+/* Takes the shim out of LD_PRELOAD. */
+variable_list without_shim(variable_list variables);
+/* True if the program is setuid or setgid, or has capabilities, with effect for this user. */
+bool runs_in_secure_mode(struct root *root, const char *program);
+/* A program for the model to start, where a check has none of its own. */
+const char *stand_in_program(struct root *root) NONNULL_RESULT;
+/* A group for the program, as if cudatrace's own caller had started it. */
+struct process_group *group_in_own_environment(struct root *root,
+                                               const char *program) NONNULL_RESULT;
+
+void add_open(request_list *script, const char *name, int flags);
+/* Replays the script in the model, completes the group, and adds it to the snapshot. Returns NULL,
+ * or the reason why it was not added. */
+const char *add_modelled_group(struct root *root, struct snapshot *snapshot,
+                               struct process_group *group, request_list script);
+/* After a replay: adds the machine, the frameworks, and each file's package and version. */
+void finish_group(struct root *root, struct process_group *group);
+/* For a group that `lacks_device_code`: reads it from the files that have not changed since. */
+void add_device_code(struct root *root, struct process_group *group);
+
+#endif
