@@ -174,7 +174,8 @@ bool pins_wheels(const struct process_group *group, const struct framework *fram
 const struct framework *other_pinning_framework(const struct process_group *group,
                                                 const struct framework *framework)
 {
-    return FIND(other, group->python->frameworks,
+    framework_list frameworks = frameworks_in(group);
+    return FIND(other, frameworks,
                 !equal(other->title, framework->title) && pins_wheels(group, other));
 }
 

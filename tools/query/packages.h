@@ -36,8 +36,8 @@ const struct dependency *dependency_on(const struct process_group *group,
                                        const struct distribution *by, const char *specification,
                                        bool is_conda) NONNULL_RESULT;
 
-/* "nvidia-nccl-cu13==2.32.3", if a framework requires the wheel with that file, and it is not
- * installed. */
+/* If a framework requires the wheel with this soname and it is not installed: the requirement, such
+ * as "nvidia-nccl-cu13==2.32.3", and the framework. */
 const char *missing_requirement_for(const struct process_group *group, const char *soname);
 const struct framework *framework_lacking_wheel(const struct process_group *group,
                                                 const char *soname);
