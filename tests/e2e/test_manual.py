@@ -125,7 +125,9 @@ def test_links_lead_somewhere(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_source_files_and_functions_that_it_names_exist(page):
-    named = re.findall(r"(?:`(\w+)` in )?`((?:tools|shim|include|tests)/[\w./-]+)`", page.read_text())
+    named = re.findall(
+        r"(?:`(\w+)` in )?`((?:tools|shim|include|tests)/[\w./-]+)`", page.read_text()
+    )
     for name, path in named:
         assert (ROOT / path).exists(), path
         assert not name or re.search(rf"\b{name}\b", (ROOT / path).read_text()), (name, path)
