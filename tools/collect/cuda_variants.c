@@ -5,8 +5,7 @@
 
 #include <stdlib.h>
 
-/* How far the release in a path is from `cuda`. If that is NULL, the newest release is the nearest.
- */
+/* How far the release in a path is from `cuda`. If that is NULL, the newest is the nearest. */
 static int distance(const char *path, const char *cuda)
 {
     enum { MINORS = 100, NEWEST = 20 };

@@ -23,8 +23,7 @@ static bool uses_cuda(const struct load *load)
 }
 
 /* A preloaded library that wraps dlopen ahead of the shim seems to be the caller, and the real
- * caller's RUNPATH is not searched. If some object's own search finds the file, that is the fault.
- */
+ * caller's RUNPATH is not searched. If some object's own search finds the file, that happened. */
 static void look_for_real_caller(const struct fault_context *context, struct fault *fault,
                                  const struct object *by)
 {
@@ -143,7 +142,7 @@ void add_load_faults(struct fault_context *context, const struct load *load, lon
                 PUSH(request->skipped_symbols, problem->import->name);
             continue;
         }
-        if (problem->by != last_requester)
+        if (!last_requester || problem->by != last_requester)
             symbols_examined = 0;
         else if (problem->import)
             symbols_examined++;

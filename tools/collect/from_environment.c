@@ -91,8 +91,7 @@ static bool is_active(struct root *root, const struct process_group *group)
     return same_file(root, variable_of(group->variables, "CONDA_PREFIX"), group->python->prefix);
 }
 
-/* A group for the environment's interpreter, with the LD_LIBRARY_PATH that activating it would set.
- */
+/* A group for the environment's interpreter, with the LD_LIBRARY_PATH that activation would set. */
 static struct process_group *new_audit_group(struct root *root, struct python_environment *python)
 {
     const char *interpreter = real_path(root, python->interpreter);
@@ -118,8 +117,7 @@ struct audit {
     struct process_group *overview; /* the first group, for what is about the whole environment */
 };
 
-/* Adds a group that opens all these files. Returns NULL, or the reason why they cannot be checked.
- */
+/* Adds a group that opens all these files. Returns NULL, or why they cannot be checked. */
 static const char *check_together(struct audit audit, string_list targets)
 {
     if (!targets.count)

@@ -32,8 +32,7 @@ struct collection {
     variable_list outer_variables;
 };
 
-/* The process's requests, with paths in place of addresses. Consecutive lookups become one request.
- */
+/* The process's requests, with paths for addresses. Consecutive lookups become one request. */
 static request_list requests_of(const struct traced_process *process)
 {
     request_list script = {0};
@@ -81,8 +80,7 @@ static const char *signature_of(const struct process_group *group,
                   group->is_fork, process->is_exec_only);
 }
 
-/* Fills in a group whose files cannot be read. A failed load's only evidence is the loader's error.
- */
+/* Fills in a group whose files cannot be read. The loader's errors are the only evidence. */
 static void fill_from_trace_alone(struct process_group *group, const struct traced_process *process,
                                   request_list script)
 {

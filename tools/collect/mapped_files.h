@@ -1,5 +1,4 @@
-/* The files that a process is known to have mapped. They correct the loader model during a replay.
- */
+/* The files that a process is known to have mapped. They correct the loader model in a replay. */
 #ifndef COLLECT_MAPPED_FILES_H
 #define COLLECT_MAPPED_FILES_H
 

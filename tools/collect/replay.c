@@ -191,8 +191,7 @@ static bool has_dlopen_wrapper(const struct process_group *group)
     return ANY(library, group->libraries, library->wraps_dlopen);
 }
 
-/* The outcome of a load that has none recorded: by what was mapped after it, or else by the model.
- */
+/* Infers a load's outcome from what was mapped after it, or else from the model. */
 static enum outcome infer_outcome(const struct replay *replay, struct load *load)
 {
     const struct traced_object *seen =
@@ -322,8 +321,7 @@ static void replay_other(struct replay *replay, const struct request *recorded)
         add_missing_tool(&replay->faults, (long)replay->group->requests.count - 1);
 }
 
-/* An undefined lazy symbol ends a process and leaves no record, so this checks each load for one.
- */
+/* An undefined lazy symbol ends a process without a record, so this checks each load for one. */
 static void check_lazy_symbols(struct replay *replay)
 {
     EACH (kept, replay->kept) {

@@ -15,8 +15,7 @@ void migrate_library(const json_t *json, void *record)
     /* Old files have only the conclusion. A copy without it stays SYMBOLS_NOT_CHECKED. */
     if (has_flag(json, "would_do"))
         library->symbol_check = SYMBOLS_PRESENT;
-    /* The flag meant only that "compat" was somewhere in the real path, so either path says more.
-     */
+    /* The flag meant only that "compat" was in the real path, so a known path says more. */
     if (library->real_path || contains(library->path, "compat"))
         library->links_to_compat = false;
 }

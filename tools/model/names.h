@@ -5,40 +5,19 @@
 
 #include "model/snapshot.h"
 
-extern const char *const ending_names[],
-    *const request_kind_names[],
-        *const outcome_names[],
-            *const step_status_names[],
-                *const proof_names[],
-                    *const source_names[],
-                        *const device_names[],
-                            *const file_state_names[],
-                                *const fault_kind_names[],
-                                    *const proof_outcome_names[],
-                                        *const gap_names[],
-                                            *const topic_names[],
-                                                *const error_source_names[],
-                                                    *const untraced_reason_names[],
-                                                        *const origin_names[],
-                                                            *const installer_names[],
-                                                                *const project_names[],
-                                                                    *const miss_reason_names[],
-                                                                        *const file_change_names[],
-                                                                            *const symbol_check_names[],
-                                                                                *const manager_names[],
-                                                                                    *const environment_names[],
-                                                                                        *const container_names[],
-                                                                                            *const system_installer_names
-                                                                                                [],
-                                                                                                    *const verification_names
-                                                                                                        [],
-                                                                                                            *const search_rule_names
-                                                                                                                [];
+typedef const char *const name_list[];
+
+extern name_list ending_names, request_kind_names, outcome_names, step_status_names, proof_names,
+    source_names, device_names, file_state_names, fault_kind_names, proof_outcome_names, gap_names,
+    topic_names, error_source_names, untraced_reason_names, origin_names, installer_names,
+    project_names, miss_reason_names, file_change_names, symbol_check_names, manager_names,
+    environment_names, container_names, system_installer_names, verification_names,
+    search_rule_names;
 
 /* Returns NULL in place of the empty name. */
-const char *name_of_value(const char *const *names, unsigned value);
+const char *name_of_value(name_list names, unsigned value);
 /* A name that is not in the list gives the value named "unknown", or else 0. */
-unsigned value_of_name(const char *const *names, const char *name);
+unsigned value_of_name(name_list names, const char *name);
 /* "runpath", or for a tool "PATH" or "CC". NULL if no search leads to the file. */
 const char *rule_name(const struct library *library);
 

@@ -40,225 +40,239 @@ struct layout {
 
 typedef LIST(char) any_list; /* all lists are laid out alike */
 
-static bool is_dlopen(const void *request)
-{
-    return ((const struct request *)request)->kind == REQUEST_DLOPEN;
-}
-
-static bool is_init(const void *request)
-{
-    return ((const struct request *)request)->kind == REQUEST_INIT;
-}
-
-static bool is_exec(const void *request)
-{
-    return ((const struct request *)request)->kind == REQUEST_EXEC;
-}
-
-static bool is_named_by_variable(const void *library)
-{
-    return ((const struct library *)library)->rule == SEARCH_TOOL_VARIABLE;
-}
-
-static bool has_changed(const void *library)
-{
-    return ((const struct library *)library)->has_changed;
-}
-
-static bool has_bad_state(const void *library)
-{
-    return ((const struct library *)library)->state != FILE_OK;
-}
-
-static bool has_no_file_problem(const void *library)
-{
-    return !has_changed(library) && !has_bad_state(library);
-}
-
-static bool has_no_providers(const void *fault)
-{
-    return !((const struct fault *)fault)->providers.count;
-}
+// clang-format off
+/* Defines a function for a field's `applies`. */
+#define CONDITION(name, type, test) \
+    static bool name(const void *pointer) { const struct type *type = pointer; return test; }
+CONDITION(is_dlopen, request, request->kind == REQUEST_DLOPEN)
+CONDITION(is_init, request, request->kind == REQUEST_INIT)
+CONDITION(is_exec, request, request->kind == REQUEST_EXEC)
+CONDITION(is_named_by_variable, library, library->rule == SEARCH_TOOL_VARIABLE)
+CONDITION(has_changed, library, library->has_changed)
+CONDITION(has_bad_state, library, library->state != FILE_OK)
+CONDITION(has_no_file_problem, library, library->state == FILE_OK && !library->has_changed)
+CONDITION(has_no_providers, fault, !fault->providers.count)
 
 /* STORED_AS is for a member whose key is not its name. A row with _IF is read and written only if
  * `applies` holds, which may look at the members of earlier rows. */
-// clang-format off
-#define ROW(key, type, name, detail, is_required, applies) {key, type, offsetof(struct OWNER, name), detail, is_required, applies}
+#define ROW(key, type, name, detail, is_required, applies) \
+    {key, type, offsetof(struct OWNER, name), detail, is_required, applies}
 #define STORED_IF(applies, key, type, name, detail) ROW(key, type, name, detail, false, applies)
 #define STORED_AS(key, type, name, detail) ROW(key, type, name, detail, false, NULL)
 #define WITH(type, name, detail) STORED_AS(#name, type, name, detail)
 #define WITH_IF(applies, type, name, detail) STORED_IF(applies, #name, type, name, detail)
 #define FIELD(type, name) WITH(type, name, NULL)
 #define REQUIRED(type, name, detail) ROW(#name, type, name, detail, true, NULL)
-#define MIGRATED_LAYOUT(name, migrate, ...) static const struct layout name = {sizeof(struct OWNER), migrate, (const struct field[]){__VA_ARGS__, {0}}}
+#define MIGRATED_LAYOUT(name, migrate, ...) \
+    static const struct layout name = {sizeof(struct OWNER), migrate, (const struct field[]){__VA_ARGS__, {0}}}
 #define LAYOUT(name, ...) MIGRATED_LAYOUT(name, NULL, __VA_ARGS__)
 
 #define OWNER variable
 LAYOUT(variable_layout, REQUIRED(TEXT, name, NULL), FIELD(TEXT, value));
 #undef OWNER
 #define OWNER override
-LAYOUT(override_layout, REQUIRED(TEXT, name, NULL), FIELD(TEXT, original), REQUIRED(TEXT, by, NULL));
+LAYOUT(override_layout, REQUIRED(TEXT, name, NULL), FIELD(TEXT, original),
+    REQUIRED(TEXT, by, NULL));
 #undef OWNER
 #define OWNER ending
 LAYOUT(ending_layout, WITH(CHOICE, kind, ending_names), FIELD(NUMBER, number));
 #undef OWNER
 #define OWNER package
-LAYOUT(package_layout, REQUIRED(CHOICE, manager, manager_names), REQUIRED(TEXT, name, NULL), FIELD(TEXT, version),
-       FIELD(TEXT, root), FIELD(TEXT, listed_hash), FIELD(NUMBER, listed_size));
+LAYOUT(package_layout, REQUIRED(CHOICE, manager, manager_names), REQUIRED(TEXT, name, NULL),
+    FIELD(TEXT, version), FIELD(TEXT, root), FIELD(TEXT, listed_hash), FIELD(NUMBER, listed_size));
 #undef OWNER
 #define OWNER library
-MIGRATED_LAYOUT(library_layout, migrate_library, REQUIRED(TEXT, name, NULL), REQUIRED(TEXT, path, NULL), FIELD(TEXT, soname),
-       FIELD(TEXT, version), FIELD(TEXT, build_id), FIELD(TEXT, needed_by), WITH(CHOICE, rule, search_rule_names),
-       STORED_IF(is_named_by_variable, "rule", TEXT, variable, NULL),
-       FIELD(NUMBER, entry), WITH(CHOICE, state, file_state_names),
-       FIELD(NUMBER, size), STORED_AS("load", NUMBER, request_index, NULL), WITH(RECORDS, owners, &package_layout),
-       FIELD(TEXTS, needs), FIELD(TEXTS, device_code), FIELD(TEXTS, ptx), FIELD(TEXT, driver_release),
-       FIELD(TEXT, real_path), STORED_AS("closed_path", TEXT, denied_path, NULL), STORED_AS("near_miss", CHOICE, miss_reason, miss_reason_names), FIELD(FLAG, is_stub), FIELD(FLAG, has_changed), FIELD(FLAG, calls_driver),
-       FIELD(FLAG, wraps_dlopen), FIELD(FLAG, has_executable_stack),
-       FIELD(FLAG, uses_static_tls), FIELD(FLAG, is_on_noexec_mount), WITH(CHOICE, symbol_check, symbol_check_names),
-       STORED_AS("is_compat", FLAG, links_to_compat, NULL), FIELD(FLAG, is_replaceable), FIELD(FLAG, is_configured), FIELD(FLAG, has_failed), FIELD(FLAG, is_unmapped),
-       STORED_IF(has_bad_state, "detail", TEXT, detail, NULL), STORED_IF(has_changed, "detail", CHOICE, change, file_change_names),
-       STORED_IF(has_no_file_problem, "detail", TEXT, unchecked_reason, NULL),
-       STORED_AS("rivals", RECORDS, later_copies, &library_layout));
+MIGRATED_LAYOUT(library_layout, migrate_library, REQUIRED(TEXT, name, NULL),
+    REQUIRED(TEXT, path, NULL), FIELD(TEXT, soname), FIELD(TEXT, version), FIELD(TEXT, build_id),
+    FIELD(TEXT, needed_by), WITH(CHOICE, rule, search_rule_names),
+    STORED_IF(is_named_by_variable, "rule", TEXT, variable, NULL), FIELD(NUMBER, entry),
+    WITH(CHOICE, state, file_state_names), FIELD(NUMBER, size),
+    STORED_AS("load", NUMBER, request_index, NULL), WITH(RECORDS, owners, &package_layout),
+    FIELD(TEXTS, needs), FIELD(TEXTS, device_code), FIELD(TEXTS, ptx), FIELD(TEXT, driver_release),
+    FIELD(TEXT, real_path), STORED_AS("closed_path", TEXT, denied_path, NULL),
+    STORED_AS("near_miss", CHOICE, miss_reason, miss_reason_names), FIELD(FLAG, is_stub),
+    FIELD(FLAG, has_changed), FIELD(FLAG, calls_driver), FIELD(FLAG, wraps_dlopen),
+    FIELD(FLAG, has_executable_stack), FIELD(FLAG, uses_static_tls),
+    FIELD(FLAG, is_on_noexec_mount), WITH(CHOICE, symbol_check, symbol_check_names),
+    STORED_AS("is_compat", FLAG, links_to_compat, NULL), FIELD(FLAG, is_replaceable),
+    FIELD(FLAG, is_configured), FIELD(FLAG, has_failed), FIELD(FLAG, is_unmapped),
+    STORED_IF(has_bad_state, "detail", TEXT, detail, NULL),
+    STORED_IF(has_changed, "detail", CHOICE, change, file_change_names),
+    STORED_IF(has_no_file_problem, "detail", TEXT, unchecked_reason, NULL),
+    STORED_AS("rivals", RECORDS, later_copies, &library_layout));
 #undef OWNER
 #define OWNER toolchain
 LAYOUT(toolchain_layout, WITH(RECORDS, parts, &library_layout));
 #undef OWNER
 #define OWNER step
-LAYOUT(step_layout, REQUIRED(CHOICE, rule, search_rule_names), FIELD(TEXT, path), FIELD(NUMBER, entry),
-       WITH(CHOICE, state, file_state_names));
+LAYOUT(step_layout, REQUIRED(CHOICE, rule, search_rule_names), FIELD(TEXT, path),
+    FIELD(NUMBER, entry), WITH(CHOICE, state, file_state_names));
 #undef OWNER
 #define OWNER request
-LAYOUT(request_layout, WITH(CHOICE, kind, request_kind_names), WITH(CHOICE, outcome, outcome_names),
-       REQUIRED(TEXT, name, NULL), FIELD(TEXT, by), FIELD(TEXT, path), FIELD(TEXT, error),
-       STORED_AS("folder", TEXT, directory, NULL),
-       STORED_IF(is_dlopen, "setting", TEXT, later_library_path, NULL), STORED_IF(is_dlopen, "number", NUMBER, dlopen_flags, NULL),
-       STORED_IF(is_init, "setting", TEXT, visible_devices, NULL), STORED_IF(is_init, "number", NUMBER, init_status, NULL),
-       STORED_IF(is_exec, "setting", TEXT, exec_search_path, NULL), STORED_IF(is_exec, "number", NUMBER, exec_errno, NULL),
-       FIELD(TEXTS, symbols),
-       WITH(RECORDS, steps, &step_layout), FIELD(FLAG, is_inherited), FIELD(FLAG, is_in_other_namespace),
-       FIELD(FLAG, never_returned), FIELD(TEXTS, skipped_symbols), FIELD(NUMBER, skipped_symbol_count));
+LAYOUT(request_layout, WITH(CHOICE, kind, request_kind_names),
+    WITH(CHOICE, outcome, outcome_names), REQUIRED(TEXT, name, NULL), FIELD(TEXT, by),
+    FIELD(TEXT, path), FIELD(TEXT, error), STORED_AS("folder", TEXT, directory, NULL),
+    STORED_IF(is_dlopen, "setting", TEXT, later_library_path, NULL),
+    STORED_IF(is_dlopen, "number", NUMBER, dlopen_flags, NULL),
+    STORED_IF(is_init, "setting", TEXT, visible_devices, NULL),
+    STORED_IF(is_init, "number", NUMBER, init_status, NULL),
+    STORED_IF(is_exec, "setting", TEXT, exec_search_path, NULL),
+    STORED_IF(is_exec, "number", NUMBER, exec_errno, NULL), FIELD(TEXTS, symbols),
+    WITH(RECORDS, steps, &step_layout), FIELD(FLAG, is_inherited),
+    FIELD(FLAG, is_in_other_namespace), FIELD(FLAG, never_returned), FIELD(TEXTS, skipped_symbols),
+    FIELD(NUMBER, skipped_symbol_count));
 #undef OWNER
 #define OWNER provider
 LAYOUT(provider_layout, REQUIRED(TEXT, name, NULL), FIELD(TEXT, nearest), FIELD(NUMBER, clues),
-       FIELD(FLAG, is_out_of_scope), FIELD(FLAG, was_reused), WITH(POINTER, found, &library_layout),
-       WITH(RECORDS, copies, &library_layout), WITH(RECORDS, steps, &step_layout));
+    FIELD(FLAG, is_out_of_scope), FIELD(FLAG, was_reused), WITH(POINTER, found, &library_layout),
+    WITH(RECORDS, copies, &library_layout), WITH(RECORDS, steps, &step_layout));
 #undef OWNER
 #define OWNER fault
-LAYOUT(fault_layout, WITH(CHOICE, kind, fault_kind_names), STORED_AS("load", NUMBER, request_index, NULL),
-       FIELD(TEXT, symbol), FIELD(TEXT, version), FIELD(NUMBER, symbol_count), FIELD(TEXTS, also_missing),
-       FIELD(FLAG, is_direct), FIELD(FLAG, is_lazy), FIELD(FLAG, is_in_cuda_user), FIELD(FLAG, is_in_kernel_file),
-       FIELD(FLAG, was_run_later), REQUIRED(POINTER, requester, &library_layout),
-       WITH(RECORDS, dependencies, &library_layout), WITH(RECORDS, providers, &provider_layout),
-       WITH_IF(has_no_providers, TEXT, name, NULL), WITH_IF(has_no_providers, TEXT, nearest, NULL),
-       WITH_IF(has_no_providers, FLAG, provider_is_out_of_scope, NULL), WITH_IF(has_no_providers, FLAG, provider_was_reused, NULL),
-       WITH_IF(has_no_providers, POINTER, found, &library_layout), WITH_IF(has_no_providers, RECORDS, copies, &library_layout),
-       WITH_IF(has_no_providers, RECORDS, steps, &step_layout));
+LAYOUT(fault_layout, WITH(CHOICE, kind, fault_kind_names),
+    STORED_AS("load", NUMBER, request_index, NULL), FIELD(TEXT, symbol), FIELD(TEXT, version),
+    FIELD(NUMBER, symbol_count), FIELD(TEXTS, also_missing), FIELD(FLAG, is_direct),
+    FIELD(FLAG, is_lazy), FIELD(FLAG, is_in_cuda_user), FIELD(FLAG, is_in_kernel_file),
+    FIELD(FLAG, was_run_later), REQUIRED(POINTER, requester, &library_layout),
+    WITH(RECORDS, dependencies, &library_layout), WITH(RECORDS, providers, &provider_layout),
+    WITH_IF(has_no_providers, TEXT, name, NULL), WITH_IF(has_no_providers, TEXT, nearest, NULL),
+    WITH_IF(has_no_providers, FLAG, provider_is_out_of_scope, NULL),
+    WITH_IF(has_no_providers, FLAG, provider_was_reused, NULL),
+    WITH_IF(has_no_providers, POINTER, found, &library_layout),
+    WITH_IF(has_no_providers, RECORDS, copies, &library_layout),
+    WITH_IF(has_no_providers, RECORDS, steps, &step_layout));
 #undef OWNER
 #define OWNER framework
-MIGRATED_LAYOUT(framework_layout, migrate_framework, REQUIRED(TEXT, title, NULL), REQUIRED(TEXT, package, NULL), FIELD(TEXT, version),
-       WITH(CHOICE, manager, manager_names), FIELD(TEXT, cuda), FIELD(TEXT, cudnn), FIELD(FLAG, lacks_cuda_backend), FIELD(TEXTS, missing_plugin_packages),
-       FIELD(FLAG, is_used), FIELD(TEXTS, missing_requirements));
+MIGRATED_LAYOUT(framework_layout, migrate_framework, REQUIRED(TEXT, title, NULL),
+    REQUIRED(TEXT, package, NULL), FIELD(TEXT, version), WITH(CHOICE, manager, manager_names),
+    FIELD(TEXT, cuda), FIELD(TEXT, cudnn), FIELD(FLAG, lacks_cuda_backend),
+    FIELD(TEXTS, missing_plugin_packages), FIELD(FLAG, is_used),
+    FIELD(TEXTS, missing_requirements));
 #undef OWNER
 #define OWNER requirement
-LAYOUT(requirement_layout, REQUIRED(TEXT, name, NULL), FIELD(TEXT, specifier), FIELD(TEXT, extras), FIELD(TEXT, under_extra),
-       FIELD(FLAG, is_constraint));
+LAYOUT(requirement_layout, REQUIRED(TEXT, name, NULL), FIELD(TEXT, specifier), FIELD(TEXT, extras),
+    FIELD(TEXT, under_extra), FIELD(FLAG, is_constraint));
 #undef OWNER
 #define OWNER distribution
-LAYOUT(distribution_layout, REQUIRED(TEXT, name, NULL), REQUIRED(TEXT, version, NULL), FIELD(TEXT, root), FIELD(TEXT, build_tag),
-       WITH(CHOICE, origin, origin_names), FIELD(TEXTS, modules), FIELD(FLAG, has_libraries), FIELD(FLAG, is_in_project_file),
-       WITH(RECORDS, requirements, &requirement_layout));
+LAYOUT(distribution_layout, REQUIRED(TEXT, name, NULL), REQUIRED(TEXT, version, NULL),
+    FIELD(TEXT, root), FIELD(TEXT, build_tag), WITH(CHOICE, origin, origin_names),
+    FIELD(TEXTS, modules), FIELD(FLAG, has_libraries), FIELD(FLAG, is_in_project_file),
+    WITH(RECORDS, requirements, &requirement_layout));
 #undef OWNER
 #define OWNER python_environment
-MIGRATED_LAYOUT(python_layout, migrate_python_environment, WITH(CHOICE, kind, environment_names), FIELD(TEXT, prefix), FIELD(TEXT, interpreter),
-       FIELD(TEXT, conda_command), FIELD(TEXTS, sites), FIELD(FLAG, is_externally_managed),
-       WITH(RECORDS, frameworks, &framework_layout), FIELD(TEXT, version), FIELD(TEXT, full_version), WITH(RECORDS, distributions, &distribution_layout),
-       WITH(CHOICE, installer, installer_names), FIELD(TEXT, installer_command),
-       WITH(CHOICE, project_kind, project_names), FIELD(TEXT, project), FIELD(TEXT, project_command));
+MIGRATED_LAYOUT(python_layout, migrate_python_environment, WITH(CHOICE, kind, environment_names),
+    FIELD(TEXT, prefix), FIELD(TEXT, interpreter), FIELD(TEXT, conda_command), FIELD(TEXTS, sites),
+    FIELD(FLAG, is_externally_managed), WITH(RECORDS, frameworks, &framework_layout),
+    FIELD(TEXT, version), FIELD(TEXT, full_version),
+    WITH(RECORDS, distributions, &distribution_layout), WITH(CHOICE, installer, installer_names),
+    FIELD(TEXT, installer_command), WITH(CHOICE, project_kind, project_names),
+    FIELD(TEXT, project), FIELD(TEXT, project_command));
 #undef OWNER
 #define OWNER gpu
 LAYOUT(gpu_layout, REQUIRED(TEXT, name, NULL), FIELD(NUMBER, capability));
 #undef OWNER
 #define OWNER machine
-LAYOUT(machine_layout, FIELD(TEXT, glibc), FIELD(TEXT, kernel), WITH(CHOICE, container, container_names),
-       WITH(CHOICE, system_installer, system_installer_names), FIELD(TEXT, module_version), FIELD(TEXT, link_root),
-       FIELD(FLAG, is_wsl), FIELD(FLAG, is_tegra), FIELD(FLAG, has_nvidia_card), FIELD(FLAG, is_root_without_sudo), FIELD(FLAG, is_image), FIELD(FLAG, has_assumed_driver), FIELD(TEXTS, gpu_models),
-       STORED_AS("closed_devices", TEXTS, device_errors, NULL), FIELD(TEXTS, toolkits), FIELD(TEXTS, interfaces));
+LAYOUT(machine_layout, FIELD(TEXT, glibc), FIELD(TEXT, kernel),
+    WITH(CHOICE, container, container_names),
+    WITH(CHOICE, system_installer, system_installer_names), FIELD(TEXT, module_version),
+    FIELD(TEXT, link_root), FIELD(FLAG, is_wsl), FIELD(FLAG, is_tegra),
+    FIELD(FLAG, has_nvidia_card), FIELD(FLAG, is_root_without_sudo), FIELD(FLAG, is_image),
+    FIELD(FLAG, has_assumed_driver), FIELD(TEXTS, gpu_models),
+    STORED_AS("closed_devices", TEXTS, device_errors, NULL), FIELD(TEXTS, toolkits),
+    FIELD(TEXTS, interfaces));
 #undef OWNER
 #define OWNER driver_answer
-LAYOUT(driver_layout, FIELD(NUMBER, status), FIELD(TEXT, release), WITH(RECORDS, gpus, &gpu_layout));
+LAYOUT(driver_layout, FIELD(NUMBER, status), FIELD(TEXT, release),
+    WITH(RECORDS, gpus, &gpu_layout));
 #undef OWNER
 #define OWNER gpu_process
 LAYOUT(gpu_process_layout, FIELD(NUMBER, pid), FIELD(NUMBER, megabytes), FIELD(TEXT, name));
 #undef OWNER
 #define OWNER gpu_use
-LAYOUT(gpu_use_layout, FIELD(NUMBER, index), STORED_AS("place", NUMBER, visible_number, NULL), FIELD(NUMBER, total_megabytes),
-       FIELD(NUMBER, free_megabytes), FIELD(NUMBER, compute_mode), STORED_AS("holders", RECORDS, processes, &gpu_process_layout),
-       WITH(POINTER, model, &gpu_layout));
+LAYOUT(gpu_use_layout, FIELD(NUMBER, index), STORED_AS("place", NUMBER, visible_number, NULL),
+    FIELD(NUMBER, total_megabytes), FIELD(NUMBER, free_megabytes), FIELD(NUMBER, compute_mode),
+    STORED_AS("holders", RECORDS, processes, &gpu_process_layout),
+    WITH(POINTER, model, &gpu_layout));
 #undef OWNER
 #define OWNER inventory
-LAYOUT(inventory_layout, FIELD(TEXT, os), FIELD(TEXT, cpu), FIELD(NUMBER, cpu_count), FIELD(NUMBER, memory_megabytes),
-       FIELD(FLAG, has_tools), WITH(RECORDS, compilers, &library_layout), WITH(RECORDS, gpus, &gpu_use_layout));
+LAYOUT(inventory_layout, FIELD(TEXT, os), FIELD(TEXT, cpu), FIELD(NUMBER, cpu_count),
+    FIELD(NUMBER, memory_megabytes), FIELD(FLAG, has_tools),
+    WITH(RECORDS, compilers, &library_layout), WITH(RECORDS, gpus, &gpu_use_layout));
 #undef OWNER
 #define OWNER framework_run
-LAYOUT(framework_run_layout, REQUIRED(TEXT, title, NULL), REQUIRED(TEXT, package, NULL), FIELD(TEXT, version),
-       WITH(CHOICE, device, device_names), FIELD(TEXT, condition), FIELD(NUMBER, seconds_allowed));
+LAYOUT(framework_run_layout, REQUIRED(TEXT, title, NULL), REQUIRED(TEXT, package, NULL),
+    FIELD(TEXT, version), WITH(CHOICE, device, device_names), FIELD(TEXT, condition),
+    FIELD(NUMBER, seconds_allowed));
 #undef OWNER
 #define OWNER driver_error
-LAYOUT(driver_error_layout, FIELD(NUMBER, status), FIELD(TEXT, call), FIELD(TEXT, kernel), FIELD(TEXT, by),
-       FIELD(TEXT, reason), FIELD(NUMBER, count), FIELD(FLAG, has_later_load));
+LAYOUT(driver_error_layout, FIELD(NUMBER, status), FIELD(TEXT, call), FIELD(TEXT, kernel),
+    FIELD(TEXT, by), FIELD(TEXT, reason), FIELD(NUMBER, count), FIELD(FLAG, has_later_load));
 #undef OWNER
 #define OWNER failure
-LAYOUT(failure_layout, REQUIRED(TEXT, text, NULL), FIELD(TEXT, type), STORED_AS("passage", TEXT, full_text, NULL), STORED_AS("clue", TEXT, topic_line, NULL), FIELD(NUMBER, child_status),
-       WITH(CHOICE, topic, topic_names),
-       FIELD(TEXT, library), FIELD(TEXTS, importing), STORED_AS("touches_stack", FLAG, involves_gpu, NULL),
-       WITH(CHOICE, source, error_source_names), FIELD(TEXT, file), FIELD(NUMBER, line), FIELD(FLAG, may_follow_fault));
+LAYOUT(failure_layout, REQUIRED(TEXT, text, NULL), FIELD(TEXT, type),
+    STORED_AS("passage", TEXT, full_text, NULL), STORED_AS("clue", TEXT, topic_line, NULL),
+    FIELD(NUMBER, child_status), WITH(CHOICE, topic, topic_names), FIELD(TEXT, library),
+    FIELD(TEXTS, importing), STORED_AS("touches_stack", FLAG, involves_gpu, NULL),
+    WITH(CHOICE, source, error_source_names), FIELD(TEXT, file), FIELD(NUMBER, line),
+    FIELD(FLAG, may_follow_fault));
 #undef OWNER
 #define OWNER verification_step
-LAYOUT(verification_layout, ROW("step", CHOICE, kind, verification_names, true, NULL), FIELD(TEXT, detail), FIELD(TEXT, library),
-       WITH(CHOICE, status, step_status_names), FIELD(NUMBER, gpu), FIELD(NUMBER, error),
-       FIELD(NUMBER, microseconds));
+LAYOUT(verification_layout, ROW("step", CHOICE, kind, verification_names, true, NULL),
+    FIELD(TEXT, detail), FIELD(TEXT, library), WITH(CHOICE, status, step_status_names),
+    FIELD(NUMBER, gpu), FIELD(NUMBER, error), FIELD(NUMBER, microseconds));
 #undef OWNER
 #define OWNER proof
-MIGRATED_LAYOUT(proof_layout, migrate_proof, FIELD(TEXT, code), FIELD(TEXT, library), WITH(RECORDS, proposed, &variable_layout),
-       WITH(RECORDS, changes, &variable_layout), WITH(CHOICE, level, proof_names), FIELD(TEXT, detail),
-       WITH(CHOICE, outcome, proof_outcome_names));
+MIGRATED_LAYOUT(proof_layout, migrate_proof, FIELD(TEXT, code), FIELD(TEXT, library),
+    WITH(RECORDS, proposed, &variable_layout), WITH(RECORDS, changes, &variable_layout),
+    WITH(CHOICE, level, proof_names), FIELD(TEXT, detail),
+    WITH(CHOICE, outcome, proof_outcome_names));
 #undef OWNER
 #define OWNER member
 LAYOUT(member_layout, FIELD(TEXT, host), FIELD(NUMBER, pid), FIELD(NUMBER, rank));
 #undef OWNER
 #define OWNER undefined_symbol
-LAYOUT(undefined_layout, REQUIRED(TEXT, symbol, NULL), FIELD(TEXT, version), FIELD(TEXT, needed_by));
+LAYOUT(undefined_layout, REQUIRED(TEXT, symbol, NULL), FIELD(TEXT, version),
+    FIELD(TEXT, needed_by));
 #undef OWNER
 #define OWNER process_group
-LAYOUT(group_layout, WITH(RECORDS, members, &member_layout), FIELD(TEXT, program), FIELD(TEXT, script),
-       STORED_AS("folder", TEXT, directory, NULL), WITH(EMBEDDED, ending, &ending_layout), WITH(EMBEDDED, run_ending, &ending_layout),
-       WITH(RECORDS, variables, &variable_layout), WITH(RECORDS, later_variables, &variable_layout),
-       WITH(RECORDS, overrides, &override_layout), FIELD(TEXT, activation_script),
-       FIELD(NUMBER, address_limit), WITH(CHOICE, gap, gap_names), FIELD(FLAG, is_secure), FIELD(FLAG, is_fork), FIELD(FLAG, is_first),
-       STORED_AS("is_unread", FLAG, files_not_inspected, NULL), FIELD(FLAG, is_audit), STORED_AS("assumed_folders", TEXTS, assumed_directories, NULL), WITH(RECORDS, libraries, &library_layout),
-       WITH(RECORDS, tools, &library_layout), WITH(RECORDS, drivers, &library_layout),
-       STORED_AS("packaged", RECORDS, inconsistent_files, &library_layout), WITH(RECORDS, unchecked, &library_layout), WITH(RECORDS, requests, &request_layout),
-       WITH(RECORDS, faults, &fault_layout), STORED_AS("unbound", RECORDS, undefined_symbols, &undefined_layout),
-       WITH(POINTER, python, &python_layout), WITH(POINTER, toolchain, &toolchain_layout), REQUIRED(POINTER, machine, &machine_layout),
-       WITH(POINTER, driver, &driver_layout), WITH(RECORDS, verification, &verification_layout),
-       WITH(RECORDS, proofs, &proof_layout), FIELD(TEXT, output), FIELD(TEXT, redirected_output), FIELD(FLAG, lacks_end_of_output),
-       STORED_AS("went_on_after_output", FLAG, continued_after_output, NULL), FIELD(FLAG, is_excerpt), WITH(POINTER, failure, &failure_layout),
-       FIELD(NUMBER, end_order), STORED_AS("hears_driver", FLAG, has_driver_log, NULL),
-       WITH(RECORDS, driver_errors, &driver_error_layout), WITH(RECORDS, gpu_uses, &gpu_use_layout),
-       FIELD(TEXTS, skipped_variants), FIELD(NUMBER, framework_run), FIELD(FLAG, lacks_device_code), FIELD(FLAG, is_mapping_gpu));
+LAYOUT(group_layout, WITH(RECORDS, members, &member_layout), FIELD(TEXT, program),
+    FIELD(TEXT, script), STORED_AS("folder", TEXT, directory, NULL),
+    WITH(EMBEDDED, ending, &ending_layout), WITH(EMBEDDED, run_ending, &ending_layout),
+    WITH(RECORDS, variables, &variable_layout), WITH(RECORDS, later_variables, &variable_layout),
+    WITH(RECORDS, overrides, &override_layout), FIELD(TEXT, activation_script),
+    FIELD(NUMBER, address_limit), WITH(CHOICE, gap, gap_names), FIELD(FLAG, is_secure),
+    FIELD(FLAG, is_fork), FIELD(FLAG, is_first),
+    STORED_AS("is_unread", FLAG, files_not_inspected, NULL), FIELD(FLAG, is_audit),
+    STORED_AS("assumed_folders", TEXTS, assumed_directories, NULL),
+    WITH(RECORDS, libraries, &library_layout), WITH(RECORDS, tools, &library_layout),
+    WITH(RECORDS, drivers, &library_layout),
+    STORED_AS("packaged", RECORDS, inconsistent_files, &library_layout),
+    WITH(RECORDS, unchecked, &library_layout), WITH(RECORDS, requests, &request_layout),
+    WITH(RECORDS, faults, &fault_layout),
+    STORED_AS("unbound", RECORDS, undefined_symbols, &undefined_layout),
+    WITH(POINTER, python, &python_layout), WITH(POINTER, toolchain, &toolchain_layout),
+    REQUIRED(POINTER, machine, &machine_layout), WITH(POINTER, driver, &driver_layout),
+    WITH(RECORDS, verification, &verification_layout), WITH(RECORDS, proofs, &proof_layout),
+    FIELD(TEXT, output), FIELD(TEXT, redirected_output), FIELD(FLAG, lacks_end_of_output),
+    STORED_AS("went_on_after_output", FLAG, continued_after_output, NULL), FIELD(FLAG, is_excerpt),
+    WITH(POINTER, failure, &failure_layout), FIELD(NUMBER, end_order),
+    STORED_AS("hears_driver", FLAG, has_driver_log, NULL),
+    WITH(RECORDS, driver_errors, &driver_error_layout), WITH(RECORDS, gpu_uses, &gpu_use_layout),
+    FIELD(TEXTS, skipped_variants), FIELD(NUMBER, framework_run), FIELD(FLAG, lacks_device_code),
+    FIELD(FLAG, is_mapping_gpu));
 #undef OWNER
 #define OWNER untraced_program
-LAYOUT(untraced_layout, REQUIRED(TEXT, path, NULL), WITH(CHOICE, reason, untraced_reason_names), FIELD(FLAG, is_first),
-       FIELD(FLAG, has_cuda_code), FIELD(FLAG, can_run_commands), FIELD(FLAG, has_traced_child), FIELD(FLAG, has_cuda_in_child));
+LAYOUT(untraced_layout, REQUIRED(TEXT, path, NULL), WITH(CHOICE, reason, untraced_reason_names),
+    FIELD(FLAG, is_first), FIELD(FLAG, has_cuda_code), FIELD(FLAG, can_run_commands),
+    FIELD(FLAG, has_traced_child), FIELD(FLAG, has_cuda_in_child));
 #undef OWNER
 #define OWNER snapshot
-MIGRATED_LAYOUT(snapshot_layout, migrate_snapshot, WITH(CHOICE, source, source_names), FIELD(NUMBER, trace_size),
-       WITH(RECORDS, assumed_gpus, &gpu_layout), WITH(CHOICE, proved_to, proof_names), STORED_AS("stacks", RECORDS, groups, &group_layout),
-       FIELD(TEXTS, limits), FIELD(TEXT, blind_spot), WITH(RECORDS, untraced, &untraced_layout),
-       FIELD(TEXT, log), FIELD(FLAG, has_failed), WITH(EMBEDDED, ending, &ending_layout),
-       WITH(POINTER, inventory, &inventory_layout),
-       WITH(RECORDS, framework_runs, &framework_run_layout), FIELD(TEXT, image), FIELD(NUMBER, pid));
+MIGRATED_LAYOUT(snapshot_layout, migrate_snapshot, WITH(CHOICE, source, source_names),
+    FIELD(NUMBER, trace_size), WITH(RECORDS, assumed_gpus, &gpu_layout),
+    WITH(CHOICE, proved_to, proof_names), STORED_AS("stacks", RECORDS, groups, &group_layout),
+    FIELD(TEXTS, limits), FIELD(TEXT, blind_spot), WITH(RECORDS, untraced, &untraced_layout),
+    FIELD(TEXT, log), FIELD(FLAG, has_failed), WITH(EMBEDDED, ending, &ending_layout),
+    WITH(POINTER, inventory, &inventory_layout),
+    WITH(RECORDS, framework_runs, &framework_run_layout), FIELD(TEXT, image), FIELD(NUMBER, pid));
 // clang-format on
 
 static json_t *record_to_json(const void *record, const struct layout *layout);

@@ -2,7 +2,8 @@
  * end; it holds process groups, and those hold libraries, requests and faults.
  *
  * What is unknown is NULL or 0. Every field needs a row in schema.c, unless it is marked "not
- * stored" or "derived" (see query/derived_fields.h). A released key keeps its meaning. */
+ * stored" or "derived" (see query/derived_fields.h). Every enum value needs a name in names.c.
+ * A released key keeps its meaning. */
 #ifndef MODEL_SNAPSHOT_H
 #define MODEL_SNAPSHOT_H
 
@@ -580,8 +581,7 @@ variable_list latest_variables(const struct process_group *group);
 const char *latest_variable_of(const struct process_group *group, const char *name);
 /* The variable, such as CC, whose value is that program or begins with it; or NULL. */
 const char *variable_naming_tool(const struct process_group *group, const char *program);
-/* The build tool that a program is, by its name or because a variable such as CC names it; or NULL.
- */
+/* The build tool that a program is, by its name or by a variable such as CC; or NULL. */
 const struct tool_kind *tool_kind_in_group(const struct process_group *group, const char *program);
 
 /* "exited with status 1". */
@@ -593,8 +593,7 @@ bool failed_to_start(const struct process_group *group);
 bool process_failed(const struct process_group *group);
 /* True if the process exited with 127, as the loader does when a symbol is undefined. */
 bool was_ended_by_loader(const struct process_group *group);
-/* True if the process was stopped from outside, as a launcher stops the other ranks once one fails.
- */
+/* True if the process was stopped from outside, as a launcher stops all ranks once one fails. */
 bool was_stopped(const struct process_group *group);
 bool has_rank(const struct process_group *group);
 
