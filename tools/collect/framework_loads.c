@@ -34,7 +34,7 @@ void assume_import(struct root *root, struct process_group *group, request_list 
         EACH (entry, entries) {
             string_list paths = find_paths(root, site, entry);
             EACH (path, paths)
-                add_open(script, path, RTLD_NOW | RTLD_GLOBAL);
+                add_dlopen(script, path, RTLD_NOW | RTLD_GLOBAL);
         }
     }
 }

@@ -134,7 +134,7 @@ static const char *check_together(struct audit audit, string_list targets)
     /* Each is opened twice, since the package's own code may load them in an order that works. */
     for (int pass = 0; pass < 2; pass++)
         EACH (path, targets)
-            add_open(&script, path, RTLD_NOW);
+            add_dlopen(&script, path, RTLD_NOW);
     EACH (path, targets)
         add_late_opens(group->python, &script, path);
     const char *trouble = add_modelled_group(audit.root, audit.snapshot, group, script);

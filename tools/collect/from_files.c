@@ -43,7 +43,7 @@ const char *collect_file(struct root *root, struct snapshot *snapshot, const cha
         return error;
     request_list script = {0};
     if (elf_open(root, path)->state != FILE_OK)
-        add_open(&script, path, RTLD_NOW);
+        add_dlopen(&script, path, RTLD_NOW);
     struct process_group *group =
         group_in_own_environment(root, script.count ? stand_in_program(root) : path);
     group->python = python_environment_of_group(root, group, NULL);
@@ -100,14 +100,14 @@ const char *collect_libraries(struct root *root, struct snapshot *snapshot, stri
         const char *error = is_file ? why_not_elf(root, path) : NULL;
         if (error)
             return error;
-        add_open(&script, is_file ? full_path(root, path) : path, RTLD_NOW);
+        add_dlopen(&script, is_file ? full_path(root, path) : path, RTLD_NOW);
     }
     if (!names_driver)
-        add_open(&script, DRIVER_SONAME, RTLD_NOW);
+        add_dlopen(&script, DRIVER_SONAME, RTLD_NOW);
     EACH_ROW (stem, usual) {
         const char *soname = paths.count ? NULL : newest_reachable(root, *stem, group);
         if (soname)
-            add_open(&script, soname, RTLD_NOW);
+            add_dlopen(&script, soname, RTLD_NOW);
     }
     const char *error = add_modelled_group(root, snapshot, group, script);
     group->machine->toolkits = find_toolkits(root, group->variables);

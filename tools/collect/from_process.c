@@ -137,7 +137,7 @@ static void add_future_loads(struct root *root, struct process_group *group,
     }
     if (ANY(file, process->files, is_cuda_library(file->path) && !comes_with_driver(file->path)) &&
         !ANY(file, process->files, is_driver_library(file->path)))
-        add_open(&future, DRIVER_SONAME, RTLD_LAZY);
+        add_dlopen(&future, DRIVER_SONAME, RTLD_LAZY);
     EACH (request, future)
         add_event(script, *request);
 }

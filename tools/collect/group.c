@@ -202,7 +202,7 @@ void finish_group(struct root *root, struct process_group *group)
         read_device_code(root, group->libraries);
 }
 
-void add_open(request_list *script, const char *name, int flags)
+void add_dlopen(request_list *script, const char *name, int flags)
 {
     PUSH(*script, NEW(struct request, REQUEST_DLOPEN, .name = name, .dlopen_flags = flags));
 }
@@ -212,7 +212,7 @@ const char *add_modelled_group(struct root *root, struct snapshot *snapshot,
 {
     group->lacks_device_code = root->is_brief;
     if (root->assumed_driver) /* the runtime would open the driver at its first call */
-        add_open(&script, DRIVER_SONAME, RTLD_NOW);
+        add_dlopen(&script, DRIVER_SONAME, RTLD_NOW);
     replay(root, group, script, (struct replay_options){.mode = REPLAY_CHECK});
     group->machine = snapshot->groups.count ? snapshot->groups.items[0]->machine : NULL;
     finish_group(root, group);

@@ -17,7 +17,7 @@ const char *stand_in_program(struct root *root) NONNULL_RESULT;
 struct process_group *group_in_own_environment(struct root *root,
                                                const char *program) NONNULL_RESULT;
 
-void add_open(request_list *script, const char *name, int flags);
+void add_dlopen(request_list *script, const char *name, int flags);
 /* Replays the script in the model, completes the group, and adds it to the snapshot. Returns NULL,
  * or the reason why it was not added. */
 const char *add_modelled_group(struct root *root, struct snapshot *snapshot,

@@ -15,7 +15,7 @@ static const struct library *driver_of(struct root *root, const struct process_g
         return driver_in_use(trial);
     struct process_group asking = *trial;
     asking.requests = (request_list){0};
-    add_open(&asking.requests, DRIVER_SONAME, RTLD_NOW);
+    add_dlopen(&asking.requests, DRIVER_SONAME, RTLD_NOW);
     return driver_in_use(trial_of(root, &asking, (variable_list){0}));
 }
 
