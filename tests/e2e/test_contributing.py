@@ -35,7 +35,9 @@ def test_examples_compile(tmp_path):
         start, name, anchor = places[0]
         source = (tmp_path / name).read_text()
         assert anchor in source, (name, anchor)
-        (tmp_path / name).write_text(source.replace(anchor, example + anchor, 1))
+        # Someone who is trying the steps has put the example there already.
+        if "".join(example.split()) not in "".join(source.split()):
+            (tmp_path / name).write_text(source.replace(anchor, example + anchor, 1))
         unused.discard(start)
     assert not unused
 

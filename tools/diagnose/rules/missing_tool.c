@@ -83,7 +83,7 @@ static bool explain_linked_nvcc(struct finding *finding, const struct symptom *s
 }
 
 /* The fix depends on how the tool was sought: through a variable, by a path, or on PATH. If no copy
- * on disk fits, it is to install one. */
+ * on disk fits, the fix is to install one. */
 static void explain_missing_tool(struct finding *finding, const struct symptom *symptom)
 {
     const char *name = kind_sought(symptom)->name, *sought = name_sought(symptom),

@@ -24,8 +24,7 @@ static int oldest_first(const void *left, const void *right)
     return compare_versions(left, right);
 }
 
-/* Suggests a build of the framework for one of the `present` CUDA releases that the driver can run.
- */
+/* Suggests a build for one of the `present` CUDA releases that the driver can run. */
 static void advise_other_framework_build(struct finding *finding, const struct symptom *symptom,
                                          string_list present)
 {
@@ -73,6 +72,7 @@ static bool has_other_version(const struct symptom *symptom)
     return ANY(copy, symptom->copies, is_other_version(symptom, copy));
 }
 
+/* True of every missing library; the causes that say more have a higher priority. */
 static bool is_absent(const struct symptom *symptom)
 {
     return !symptom->files_not_inspected;

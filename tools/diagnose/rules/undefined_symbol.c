@@ -168,6 +168,8 @@ static void explain_stale_extension(struct finding *finding, const struct sympto
     advise_rebuilding(finding, symptom->fault->requester, title);
 }
 
+/* True wherever a loaded library lacks the symbol; the causes that say more have a higher priority.
+ */
 static bool has_old_provider(const struct symptom *symptom)
 {
     return symptom->file && !symptom->may_be_fine;

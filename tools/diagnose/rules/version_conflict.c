@@ -49,6 +49,7 @@ static dependency_list unmet_dependencies(const struct finding *finding,
     return unmet;
 }
 
+/* "is built for cuDNN 9.1", "is built for torch 2.5.1" or "needs numpy<2". */
 static const char *wanted_text(const struct dependency *need)
 {
     const struct cuda_library *library = library_packaged_as(need->name);
@@ -94,6 +95,22 @@ static void advise_switch(struct finding *finding, const struct framework *frame
                or_prefix(finding), build_text(build), reason);
 }
 
+enum direction { DOWNGRADE = -1, UPGRADE = 1 };
+
+static void advise_shared_cudnn(struct finding *finding, const struct framework *framework,
+                                const struct distribution *other, enum direction direction)
+{
+    if (!framework)
+        return;
+    struct build_constraints wanted = {.cuda_major = leading_number(framework->cuda),
+                                       .is_nearest = true,
+                                       .needs_usual_index = true};
+    const struct framework_build *build = fitting_build(finding->group, framework, wanted);
+    if (build && compare_package_versions(build->version, framework->version) == direction)
+        advise_switch(finding, framework, build,
+                      format("which can share its cuDNN with %s", distribution_text(other)));
+}
+
 /* Two packages need versions that cannot both be installed. Suggests moving one of them to a
  * compatible release, an upgrade before a downgrade, and then separate environments. */
 static void advise_compatible_release(struct finding *finding, const struct conflict *conflict)
@@ -105,21 +122,11 @@ static void advise_compatible_release(struct finding *finding, const struct conf
                         leading_number(frameworks[0]->cuda) != leading_number(frameworks[1]->cuda);
     if (is_over_cuda && !advise_build_for_shared_cuda(finding, frameworks[0]))
         advise_build_for_shared_cuda(finding, frameworks[1]);
-    bool is_over_cudnn = !is_over_cuda && starts_with(conflict->need->name, "nvidia-cudnn");
-    for (int step = 1; is_over_cudnn && step >= -1; step -= 2) {
-        for (size_t i = 0; i < COUNT(sides); i++) {
-            const struct framework *framework = frameworks[i];
-            struct build_constraints wanted = {.cuda_major =
-                                                   framework ? leading_number(framework->cuda) : 0,
-                                               .is_nearest = true,
-                                               .needs_usual_index = true};
-            const struct framework_build *build =
-                framework ? fitting_build(finding->group, framework, wanted) : NULL;
-            if (build && compare_package_versions(build->version, framework->version) == step)
-                advise_switch(
-                    finding, framework, build,
-                    format("which can share its cuDNN with %s", distribution_text(sides[1 - i])));
-        }
+    if (!is_over_cuda && starts_with(conflict->need->name, "nvidia-cudnn")) {
+        advise_shared_cudnn(finding, frameworks[0], sides[1], UPGRADE);
+        advise_shared_cudnn(finding, frameworks[1], sides[0], UPGRADE);
+        advise_shared_cudnn(finding, frameworks[0], sides[1], DOWNGRADE);
+        advise_shared_cudnn(finding, frameworks[1], sides[0], DOWNGRADE);
     }
     advise(finding, NULL, "%sgive %s and %s separate environments", or_prefix(finding),
            distribution_text(sides[0]), distribution_text(sides[1]));
@@ -182,8 +189,7 @@ static void explain_conflict(struct finding *finding, const struct symptom *firs
         format("%s %d", framework ? framework->title : distribution_text(main_package_of(need)),
                is_dependency_on_framework(need));
     write_headline(finding, conflict);
-    if (first->file)
-        show_provider(finding, first);
+    show_provider(finding, first);
     if (first->fault && is_dependency_on_framework(need))
         finding->culprit = first->fault->requester->path;
     for (size_t i = 0; i < unmet.count && i < MOST_NEEDS_SHOWN; i++)
