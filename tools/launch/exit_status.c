@@ -15,6 +15,11 @@ void before_ending(void (*cleanup)(void))
     last_cleanup = cleanup;
 }
 
+static int shell_status(struct ending ending)
+{
+    return (int)ending.number + (ending.kind == ENDING_SIGNAL ? 128 : 0);
+}
+
 static void end_as_program(int number)
 {
     (void)number;
@@ -30,10 +35,10 @@ static void end_as_program(int number)
         sigprocmask(SIG_UNBLOCK, &only, NULL);
         raise(fatal);
     }
-    _exit((int)program_ending.number + (program_ending.kind == ENDING_SIGNAL ? 128 : 0));
+    _exit(shell_status(program_ending));
 }
 
-void guard_ending(struct ending ending)
+void protect_exit_status(struct ending ending)
 {
     static const int fatal[] = {SIGINT,  SIGTERM, SIGHUP, SIGQUIT, SIGXCPU,
                                 SIGSEGV, SIGILL,  SIGFPE, SIGABRT};
@@ -52,7 +57,7 @@ void guard_ending(struct ending ending)
         sigdelset(&blocked, *number);
     }
     sigprocmask(SIG_SETMASK, &blocked, NULL);
-    set_failure_status((int)ending.number + (ending.kind == ENDING_SIGNAL ? 128 : 0));
+    set_failure_status(shell_status(ending));
 }
 
 int pass_on_ending(struct ending ending)

@@ -12,13 +12,14 @@
 #include <stdlib.h>
 
 #define ANSWER_SECONDS 20
-/* pyenv's python is a script, and a .pth file may add any directory. */
-#define PLACES_QUESTION                                                                            \
+/* Only Python knows its paths: pyenv's python is a script, and a .pth file may add any directory.
+ */
+#define PRINT_PATHS                                                                                \
     "import os, sys; os.write(3, os.fsencode('\\n'.join([sys.prefix, sys.executable] + "           \
     "sys.path)))"
 
-/* As activating it would leave ours, unless that has been done. */
-static string_list activated(struct root *root, const struct python_environment *python)
+/* Our variables as NAME=VALUE, as they would be after activating the environment. */
+static string_list activated_variables(struct root *root, const struct python_environment *python)
 {
     variable_list variables = without_shim(own_variables());
     const char *mark = python->kind == ENVIRONMENT_CONDA ? "CONDA_PREFIX" : "VIRTUAL_ENV";
@@ -37,7 +38,8 @@ static string_list activated(struct root *root, const struct python_environment 
     return environment;
 }
 
-struct interpreter find_interpreter(struct root *root, const char *operand)
+/* Sets `python`, `path`, both or neither, from the files alone. */
+static struct interpreter interpreter_named(struct root *root, const char *operand)
 {
     struct interpreter interpreter = {0};
     const char *error = NULL;
@@ -56,30 +58,30 @@ struct interpreter find_interpreter(struct root *root, const char *operand)
     if (interpreter.python && !(interpreter.path = interpreter.python->interpreter))
         fail("%s has no Python that can be run; make the environment again, or use cudatrace check",
              interpreter.python->prefix);
-    if (!interpreter.path)
-        return interpreter;
-
-    string_list question = LIST_OF(string_list, interpreter.path);
-    PUSH(question, "-c");
-    PUSH(question, PLACES_QUESTION);
-    string_list answer =
-        split(run_child(question,
-                        interpreter.python ? activated(root, interpreter.python)
-                                           : environment_without("CUDATRACE_RUN LD_PRELOAD"),
-                        NULL, probe_time_limit(ANSWER_SECONDS))
-                  .messages,
-              "\n");
-    if (!interpreter.python && answer.count > 2)
-        interpreter.path = answer.items[1];
-    if (!interpreter.python)
-        interpreter.python = python_environment_at(
-            root,
-            answer.count > 2 ? answer.items[0] : directory_of(directory_of(interpreter.path)));
-    if (!interpreter.python)
-        return interpreter;
-    interpreter.environment = activated(root, interpreter.python);
-    interpreter.import_path = answer.count > 2
-                                  ? (string_list){answer.items + 2, .count = answer.count - 2}
-                                  : interpreter.python->sites;
     return interpreter;
+}
+
+struct interpreter find_interpreter(struct root *root, const char *operand)
+{
+    struct interpreter found = interpreter_named(root, operand);
+    if (!found.path)
+        return found;
+    string_list variables = found.python ? activated_variables(root, found.python)
+                                         : environment_without("CUDATRACE_RUN LD_PRELOAD");
+    struct child_result result = run_child(STRING_LIST(found.path, "-c", PRINT_PATHS), variables,
+                                           NULL, probe_time_limit(ANSWER_SECONDS));
+    string_list answer = split(result.messages, "\n");
+    bool has_answered = answer.count > 2;
+    if (!found.python) {
+        found.path = has_answered ? answer.items[1] : found.path;
+        found.python = python_environment_at(
+            root, has_answered ? answer.items[0] : directory_of(directory_of(found.path)));
+    }
+    if (found.python) {
+        found.environment = activated_variables(root, found.python);
+        found.import_path = has_answered
+                                ? (string_list){answer.items + 2, .count = answer.count - 2}
+                                : found.python->sites;
+    }
+    return found;
 }

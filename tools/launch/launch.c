@@ -15,7 +15,6 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/time.h>
-
 #include <unistd.h>
 
 enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127 };
@@ -34,7 +33,7 @@ const char *shim_path(void)
          own_executable());
 }
 
-/* LD_PRELOAD cannot hold a space or a colon, so such a shim goes by a link. */
+/* LD_PRELOAD cannot hold a space or a colon, so a shim with one in its path is named by a link. */
 static const char *preloadable_shim(const char *directory)
 {
     const char *shim = shim_path(),
@@ -65,8 +64,8 @@ static void append_record(const char *path, const char *event, json_t *fields)
     json_decref(fields);
 }
 
-/* As the shim would have, had it been in us: a program that dies before main leaves nothing else.
- */
+/* Writes the record that the shim would have written had it been loaded in us. A program that dies
+ * before main leaves no other. */
 static void record_exec(const char *path, const char *program, long long time)
 {
     json_t *variables = json_object();
@@ -84,6 +83,7 @@ static void record_exec(const char *path, const char *program, long long time)
                             (json_int_t)(is_limited ? limit.rlim_cur : 0), "env", variables));
 }
 
+/* A request, and where its trace will go. `directory` is NULL if none can be written. */
 struct plan {
     struct launch request;
     const char *directory, *shim;
@@ -168,9 +168,10 @@ static void explain_start_failure(const char *program, int error)
         reason = file->detail;
     else if (!path && error == ENOENT)
         reason = "command not found";
-    fprintf(stderr, "cudatrace: cannot run %s: %s\n", printable(program), printable(reason));
+    complain(format("cannot run %s: %s", program, reason));
 }
 
+/* Returns the program's pid. `start_error` is the errno of a failed exec, or 0. */
 static pid_t run_to_end(const struct plan *plan, struct launched *result, int *start_error)
 {
     int errors[2];
@@ -238,8 +239,8 @@ struct launched launch(struct launch request)
     struct stat status;
     if (!path || stat(path, &status) != 0 || !looks_like_trace(map_file(path))) {
         if (!request.is_silent)
-            fprintf(stderr, "cudatrace: no report, because no trace could be written; set "
-                            "CUDATRACE_DIR to a directory with room\n");
+            complain("no report, because no trace could be written; set CUDATRACE_DIR to a "
+                     "directory with room");
         return result;
     }
     result.trace_path = path;

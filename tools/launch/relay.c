@@ -1,7 +1,7 @@
 /* Untraced, the program would have our pid and our process group. Where we lead that group, it
  * gets one of its own to lead, and signals to either group are copied to the other.
  *
- * One signal may reach us and both witnesses. Those copies are matched up in a queue, and who got
+ * One signal may reach us and both monitors. Those copies are matched up in a queue, and who got
  * one shows who is still to get it. */
 #include "launch/relay.h"
 
@@ -18,7 +18,7 @@
 #include <unistd.h>
 
 /* systemd and Slurm signal a job's processes one by one, so the other copies may come this late. */
-#define STRAGGLER_SECONDS 0.02
+#define LATE_COPY_SECONDS 0.02
 #define RETRY_SECONDS 0.001
 #define MOST_RETRIES 100
 #define QUEUE_SIZE 1024
@@ -40,7 +40,7 @@ struct relaying {
 struct relay fork_program(const char *command)
 {
     struct relay relay = {-1, .has_own_group = getpgrp() == getpid(), .terminal.descriptor = -1};
-    int gate[2]; /* holds the program back until its group, terminal and witnesses are ready */
+    int gate[2]; /* holds the program back until its group, terminal and monitors are ready */
     block_signals();
     if (pipe2(gate, O_CLOEXEC) != 0)
         return relay;
@@ -54,7 +54,7 @@ struct relay fork_program(const char *command)
     }
     if (relay.program > 0) {
         relay.has_own_group = relay.has_own_group && setpgid(relay.program, relay.program) == 0;
-        relay.witness = start_witness(relay.program, relay.has_own_group, command);
+        relay.monitor = start_monitor(relay.program, relay.has_own_group, command);
         if (relay.has_own_group)
             relay.terminal = open_terminal(relay.program);
     }
@@ -71,7 +71,8 @@ static void send_to_process(pid_t receiver, struct received_signal signal)
         kill(receiver, signal.number);
 }
 
-/* A group that touched the terminal while the other had it gets it, and goes on. */
+/* If a group was stopped for using the terminal while the other group had it, gives it the
+ * terminal, continues it, and returns true. */
 static bool gets_terminal(struct relay *relay, struct received_signal signal)
 {
     pid_t group = signal.recipients & TO_PROGRAM_GROUP ? relay->program : getpgrp();
@@ -79,6 +80,7 @@ static bool gets_terminal(struct relay *relay, struct received_signal signal)
            give_terminal(&relay->terminal, group) && killpg(group, SIGCONT) == 0;
 }
 
+/* Sends the signal to whoever would have got it without us in between, and has not. */
 static void pass_on(struct relaying *state, struct received_signal signal)
 {
     struct relay *relay = &state->relay;
@@ -114,7 +116,7 @@ static void pass_on_first(struct relaying *state)
 static void enqueue(void *context, struct received_signal signal)
 {
     struct relaying *state = context;
-    if (signal.sender == getpid() || signal.sender == state->relay.witness.pid)
+    if (signal.sender == getpid() || signal.sender == state->relay.monitor.pid)
         return;
     for (size_t i = 0; i < state->count; i++) {
         struct received_signal *copy = &state->queue[i].signal;
@@ -127,18 +129,18 @@ static void enqueue(void *context, struct received_signal signal)
     if (state->count == QUEUE_SIZE)
         pass_on_first(state);
     state->queue[state->count++] =
-        (struct queued_signal){signal, .due = monotonic_seconds() + STRAGGLER_SECONDS};
+        (struct queued_signal){signal, .due = monotonic_seconds() + LATE_COPY_SECONDS};
 }
 
-static void enqueue_new(struct relaying *state, bool waits_for_witness)
+static void enqueue_new(struct relaying *state, bool waits_for_monitor)
 {
-    read_reports(&state->relay.witness, waits_for_witness, enqueue, state);
+    read_reports(&state->relay.monitor, waits_for_monitor, enqueue, state);
     for (struct received_signal signal; read_signal(state->signals, TO_US, &signal);)
         enqueue(state, signal);
 }
 
-/* If we were held up, two that came apart are due together, and the second would merge into the
- * first. So it waits a little for the program to take that one. */
+/* If we were delayed, two signals that were sent apart fall due together, and the kernel would
+ * merge the second into the first while that is pending. So the second waits a little. */
 static bool must_wait(const struct relay *relay, struct queued_signal *queued)
 {
     if (queued->signal.recipients & TO_PROGRAM_GROUP || queued->signal.number >= SIGRTMIN ||
@@ -149,7 +151,7 @@ static bool must_wait(const struct relay *relay, struct queued_signal *queued)
     return true;
 }
 
-/* Only what was queued before the witness caught up is sure to have all its copies. */
+/* Only what was queued before the monitor caught up is sure to have all its copies. */
 static void pass_on_due(struct relaying *state, bool takes_all)
 {
     enqueue_new(state, false);
@@ -189,19 +191,19 @@ static void stop_with_program(struct relaying *state)
     sigset_t only;
     sigemptyset(&only);
     sigaddset(&only, number);
-    wake_us_with_program(&relay->witness, true);
+    wake_us_with_program(&relay->monitor, true);
     signal(number, SIG_DFL);
     raise(number);
     sigprocmask(SIG_UNBLOCK, &only, NULL);
     sigprocmask(SIG_BLOCK, &only, NULL);
-    wake_us_with_program(&relay->witness, false);
+    wake_us_with_program(&relay->monitor, false);
     pass_on_all(state);
 }
 
 static void wait_for_signal(const struct relaying *state)
 {
     struct pollfd sources[] = {{state->signals, POLLIN, 0},
-                               {state->relay.witness.socket, POLLIN, 0}};
+                               {state->relay.monitor.socket, POLLIN, 0}};
     double left = state->count ? state->queue[0].due - monotonic_seconds() : 0;
     struct timespec timeout = {.tv_nsec = left > 0 ? (long)(left * 1e9) : 0};
     ppoll(sources, COUNT(sources), state->count ? &timeout : NULL, NULL);
@@ -233,11 +235,11 @@ struct ending relay_until_end(struct relay relay, bool *was_interrupted)
     *was_interrupted |= state->was_interrupted;
     int status = 0;
     waitpid(relay.program, &status, 0);
-    dismiss_witness(state->relay.witness);
+    dismiss_monitor(state->relay.monitor);
     close_terminal(&state->relay.terminal);
     close(state->signals);
     struct ending ending = WIFSIGNALED(status) ? (struct ending){ENDING_SIGNAL, WTERMSIG(status)}
                                                : (struct ending){ENDING_EXIT, WEXITSTATUS(status)};
-    guard_ending(ending);
+    protect_exit_status(ending);
     return ending;
 }

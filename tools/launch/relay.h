@@ -1,4 +1,4 @@
-/* Standing between a program and whoever started us, so that neither notices. */
+/* Passes signals and stops between a program and whoever started us, so that neither notices us. */
 #ifndef LAUNCH_RELAY_H
 #define LAUNCH_RELAY_H
 
@@ -8,8 +8,8 @@
 
 struct relay {
     pid_t program;
-    bool has_own_group; /* we lead our process group, as it would have untraced */
-    struct witness witness;
+    bool has_own_group; /* the program leads a process group, as it would have untraced */
+    struct monitor monitor;
     struct terminal terminal;
 };
 

@@ -1,4 +1,4 @@
-/* The witness of the program's group is our child. That of our own group is its child and reports
+/* The monitor of the program's group is our child. That of our own group is its child and reports
  * through it, so that it can tell when a SIGSTOP or SIGKILL, which no process catches, hit our
  * group. */
 #include "launch/signal_monitor.h"
@@ -17,16 +17,18 @@
 #include <unistd.h>
 
 #define POLL_MILLISECONDS 100
-#define PATIENCE_SECONDS 30
+#define ANSWER_SECONDS 30
 
-/* Each is one byte. CATCH_UP and DISMISS are answered by a report of the signal 0. */
-enum order { CATCH_UP, START_WAKING, STOP_WAKING, DISMISS };
+/* What we send a monitor, as one byte each. CATCH_UP and DISMISS are answered by a report of the
+ * signal 0. */
+enum monitor_request { CATCH_UP, START_WAKING, STOP_WAKING, DISMISS };
 
-struct watch {
+/* A monitor process's own view. */
+struct monitor_state {
     int socket, signals;
     unsigned recipients;
     pid_t program, parent;
-    struct witness child;
+    struct monitor child;
 };
 
 bool read_signal(int descriptor, unsigned recipients, struct received_signal *received)
@@ -50,43 +52,45 @@ bool is_child_stopped(pid_t child, int *signal)
     return change.si_pid;
 }
 
-static bool give_order(const struct witness *witness, enum order order)
+static bool send_request(const struct monitor *monitor, enum monitor_request request)
 {
-    return send(witness->socket, &(char){(char)order}, 1, MSG_NOSIGNAL | MSG_DONTWAIT) == 1;
+    return send(monitor->socket, &(char){(char)request}, 1, MSG_NOSIGNAL | MSG_DONTWAIT) == 1;
 }
 
-static void read_until(struct witness *witness, bool awaits_answer, signal_handler *handle,
+/* Passes each report to `handle`. With `awaits_answer`, it waits for the monitor's answer to the
+ * last request. */
+static void read_until(struct monitor *monitor, bool awaits_answer, signal_handler *handle,
                        void *context)
 {
-    double deadline = monotonic_seconds() + PATIENCE_SECONDS;
-    while (witness->socket >= 0) {
+    double deadline = monotonic_seconds() + ANSWER_SECONDS;
+    while (monitor->socket >= 0) {
         struct received_signal report;
-        ssize_t size = recv(witness->socket, &report, sizeof report, MSG_DONTWAIT);
+        ssize_t size = recv(monitor->socket, &report, sizeof report, MSG_DONTWAIT);
         if (size == sizeof report && report.number) {
             handle(context, report);
         } else if (size == 0 || (size < 0 && errno != EAGAIN)) {
-            close(witness->socket);
-            witness->socket = -1;
+            close(monitor->socket);
+            monitor->socket = -1;
         } else if (size > 0 || !awaits_answer || monotonic_seconds() > deadline) {
             return;
         } else {
-            if (is_child_stopped(witness->pid, NULL))
-                kill(witness->pid, SIGCONT);
-            poll(&(struct pollfd){witness->socket, POLLIN, 0}, 1, POLL_MILLISECONDS);
+            if (is_child_stopped(monitor->pid, NULL))
+                kill(monitor->pid, SIGCONT);
+            poll(&(struct pollfd){monitor->socket, POLLIN, 0}, 1, POLL_MILLISECONDS);
         }
     }
 }
 
-void read_reports(struct witness *witness, bool waits, signal_handler *handle, void *context)
+void read_reports(struct monitor *monitor, bool waits, signal_handler *handle, void *context)
 {
-    read_until(witness, waits && give_order(witness, CATCH_UP), handle, context);
+    read_until(monitor, waits && send_request(monitor, CATCH_UP), handle, context);
 }
 
-void wake_us_with_program(const struct witness *witness, bool is_on)
+void wake_us_with_program(const struct monitor *monitor, bool is_on)
 {
-    give_order(witness, is_on ? START_WAKING : STOP_WAKING);
-    if (is_on && is_child_stopped(witness->pid, NULL))
-        kill(witness->pid, SIGCONT);
+    send_request(monitor, is_on ? START_WAKING : STOP_WAKING);
+    if (is_on && is_child_stopped(monitor->pid, NULL))
+        kill(monitor->pid, SIGCONT);
 }
 
 static void ignore_report(void *context, struct received_signal report)
@@ -94,142 +98,145 @@ static void ignore_report(void *context, struct received_signal report)
     (void)context, (void)report;
 }
 
-void dismiss_witness(struct witness witness)
+void dismiss_monitor(struct monitor monitor)
 {
-    read_until(&witness, give_order(&witness, DISMISS), ignore_report, NULL);
-    if (witness.socket >= 0) /* it has answered, so it stays */
-        close(witness.socket);
-    else if (witness.pid > 0)
-        waitpid(witness.pid, NULL, 0);
+    read_until(&monitor, send_request(&monitor, DISMISS), ignore_report, NULL);
+    if (monitor.socket >= 0) /* it answered without exiting, so it stays for leftover processes */
+        close(monitor.socket);
+    else if (monitor.pid > 0)
+        waitpid(monitor.pid, NULL, 0);
 }
 
 static void report(void *context, struct received_signal received)
 {
-    const struct watch *watch = context;
-    if (received.sender != getpid()) /* which woke its child */
-        send(watch->socket, &received, sizeof received, MSG_NOSIGNAL);
+    const struct monitor_state *state = context;
+    if (received.sender != getpid()) /* a signal from this monitor only woke its child */
+        send(state->socket, &received, sizeof received, MSG_NOSIGNAL);
 }
 
-static void report_all(struct watch *watch, bool waits)
+static void report_all(struct monitor_state *state, bool waits)
 {
-    read_reports(&watch->child, waits, report, watch);
-    for (struct received_signal own; read_signal(watch->signals, watch->recipients, &own);)
-        report(watch, own);
+    read_reports(&state->child, waits, report, state);
+    for (struct received_signal own; read_signal(state->signals, state->recipients, &own);)
+        report(state, own);
 }
 
-static void wait_for_news(const struct watch *watch, bool has_timeout)
+static void wait_for_input(const struct monitor_state *state, bool has_timeout)
 {
     struct pollfd sources[] = {
-        {watch->signals, POLLIN, 0}, {watch->socket, POLLIN, 0}, {watch->child.socket, POLLIN, 0}};
+        {state->signals, POLLIN, 0}, {state->socket, POLLIN, 0}, {state->child.socket, POLLIN, 0}};
     poll(sources, COUNT(sources), has_timeout ? POLL_MILLISECONDS : -1);
 }
 
-/* Returns true when it is dismissed, and false if its parent has died. */
-static bool keep_watch(struct watch *watch)
+/* A monitor's main loop: reports each signal, and serves its parent's requests. Returns true when
+ * it is dismissed, and false if its parent has died. */
+static bool report_until_dismissed(struct monitor_state *state)
 {
     for (bool is_waking = false;;) {
-        wait_for_news(watch, is_waking);
-        if (is_child_stopped(watch->child.pid, NULL)) { /* so our whole group was stopped */
-            kill(watch->child.pid, SIGCONT);
-            killpg(watch->program, SIGSTOP);
+        wait_for_input(state, is_waking);
+        if (is_child_stopped(state->child.pid, NULL)) { /* so our whole group was stopped */
+            kill(state->child.pid, SIGCONT);
+            killpg(state->program, SIGSTOP);
         }
-        report_all(watch, false);
-        char order;
+        report_all(state, false);
+        char request;
         ssize_t size;
-        while ((size = recv(watch->socket, &order, 1, MSG_DONTWAIT)) == 1) {
-            if (order == DISMISS)
+        while ((size = recv(state->socket, &request, 1, MSG_DONTWAIT)) == 1) {
+            if (request == DISMISS)
                 return true;
-            is_waking = order == CATCH_UP ? is_waking : order == START_WAKING;
-            if (order == CATCH_UP) {
-                report_all(watch, true);
-                report(watch, (struct received_signal){0});
+            if (request == CATCH_UP) {
+                report_all(state, true);
+                report(state, (struct received_signal){0});
+            } else {
+                is_waking = request == START_WAKING;
             }
         }
         if (size == 0 || errno != EAGAIN)
             return false;
-        if (is_waking && !is_process_stopped(watch->program))
-            kill(watch->parent, SIGCONT);
+        if (is_waking && !is_process_stopped(state->program))
+            kill(state->parent, SIGCONT);
     }
 }
 
 static void pass_to_leftovers(void *context, struct received_signal received)
 {
-    killpg(((const struct watch *)context)->program, received.number);
+    killpg(((const struct monitor_state *)context)->program, received.number);
 }
 
 /* Untraced, what the program leaves behind would be in the group that its caller knows, and a
  * supervisor's last kill of that group would reach it. */
-static void stay_for_leftovers(struct watch *watch)
+static void stay_for_leftovers(struct monitor_state *state)
 {
     setpgid(0, 0);
-    for (long member = 0; (member = live_member_of_group(watch->program, member));) {
-        report(watch, (struct received_signal){0});
-        close(watch->socket);
-        watch->socket = -1;
-        if (watch->child.socket >= 0)
-            poll(&(struct pollfd){watch->child.socket, POLLIN, 0}, 1, POLL_MILLISECONDS);
-        read_reports(&watch->child, false, pass_to_leftovers, watch);
-        if (watch->child.socket < 0) {
-            killpg(watch->program, SIGKILL);
+    for (long member = 0; (member = live_member_of_group(state->program, member));) {
+        report(state, (struct received_signal){0});
+        close(state->socket);
+        state->socket = -1;
+        if (state->child.socket >= 0)
+            poll(&(struct pollfd){state->child.socket, POLLIN, 0}, 1, POLL_MILLISECONDS);
+        read_reports(&state->child, false, pass_to_leftovers, state);
+        if (state->child.socket < 0) {
+            killpg(state->program, SIGKILL);
             break;
         }
     }
-    kill(watch->child.pid, SIGKILL);
-    waitpid(watch->child.pid, NULL, 0);
+    kill(state->child.pid, SIGKILL);
+    waitpid(state->child.pid, NULL, 0);
 }
 
 /* Returns 0 as the pid in the child, whose `socket` then leads to the parent. */
-static struct witness fork_with_socket(void)
+static struct monitor fork_with_socket(void)
 {
     int socket[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, socket) != 0)
-        return (struct witness){-1, -1};
+        return (struct monitor){-1, -1};
     pid_t pid = fork();
-    close(socket[pid != 0]);
-    return (struct witness){pid, socket[pid == 0]};
+    close(pid ? socket[1] : socket[0]);
+    return (struct monitor){pid, pid ? socket[0] : socket[1]};
 }
 
-static void start_listening(struct watch *watch)
+static void start_listening(struct monitor_state *state)
 {
     string_list names = list_directory(&this_machine, "/proc/self/fd");
     EACH (name, names)
-        if (leading_number(name) != watch->socket && leading_number(name) != watch->child.socket)
+        if (leading_number(name) != state->socket && leading_number(name) != state->child.socket)
             close(leading_number(name));
     sigset_t all;
     sigfillset(&all);
-    watch->signals = signalfd(-1, &all, SFD_NONBLOCK);
+    state->signals = signalfd(-1, &all, SFD_NONBLOCK);
 }
 
-static _Noreturn void witness_our_group(int socket)
+static _Noreturn void monitor_our_group(int socket)
 {
-    struct watch watch = {socket, .recipients = TO_OUR_GROUP, .child = {-1, -1}};
-    start_listening(&watch);
-    keep_watch(&watch);
+    struct monitor_state state = {socket, .recipients = TO_OUR_GROUP, .child = {-1, -1}};
+    start_listening(&state);
+    report_until_dismissed(&state);
     _exit(0);
 }
 
-struct witness start_witness(pid_t program, bool has_own_group, const char *command)
+struct monitor start_monitor(pid_t program, bool has_own_group, const char *command)
 {
-    struct watch watch = {.recipients = TO_PROGRAM_GROUP | (has_own_group ? 0 : TO_OUR_GROUP),
-                          program,
-                          getpid(),
-                          .child = {-1, -1}};
-    struct witness witness = fork_with_socket();
-    if (witness.pid != 0)
-        return witness;
-    watch.socket = witness.socket;
+    struct monitor_state state = {.recipients =
+                                      TO_PROGRAM_GROUP | (has_own_group ? 0 : TO_OUR_GROUP),
+                                  program,
+                                  getpid(),
+                                  .child = {-1, -1}};
+    struct monitor monitor = fork_with_socket();
+    if (monitor.pid != 0)
+        return monitor;
+    state.socket = monitor.socket;
     /* So that pkill finds it by the program's arguments, and not by our name. */
     memset(program_invocation_name, ' ', (size_t)(command - program_invocation_name));
-    prctl(PR_SET_NAME, "signal-witness");
+    prctl(PR_SET_NAME, "signal-monitor");
     if (has_own_group) {
-        if ((watch.child = fork_with_socket()).pid == 0)
-            witness_our_group(watch.child.socket);
+        if ((state.child = fork_with_socket()).pid == 0)
+            monitor_our_group(state.child.socket);
         setpgid(0, program);
     }
-    start_listening(&watch);
-    if (!keep_watch(&watch))
+    start_listening(&state);
+    if (!report_until_dismissed(&state))
         kill(program, SIGKILL);
-    if (watch.child.pid > 0)
-        stay_for_leftovers(&watch);
+    if (state.child.pid > 0)
+        stay_for_leftovers(&state);
     _exit(0);
 }

@@ -12,9 +12,10 @@ struct terminal {
 };
 
 struct terminal open_terminal(pid_t program_group);
-/* Makes `group` the owner. False if the job is in the background, so that it must wait for that. */
+/* Makes `group` the owner. False if the job is in the background; then the group gets the terminal
+ * later. */
 bool give_terminal(struct terminal *terminal, pid_t group);
-/* Takes it back from the program's group. */
+/* Takes the terminal back from the program's group. */
 void close_terminal(struct terminal *terminal);
 
 #endif

@@ -19,8 +19,8 @@
 /* A venv may share its directory with a project, and conda's base holds the other environments. */
 #define PARTS_OF_VENV "bin lib lib64 include share etc pyvenv.cfg pip.conf"
 #define NOT_PARTS_OF_PREFIX "pkgs envs"
-/* These may name the environment's Python, as scripts do. */
-#define NAMING_PYTHON "bin/* etc/* pyvenv.cfg *.pth *.egg-link"
+/* These may hold the path of the environment's Python, which must become the clone's. */
+#define TEXT_FILES_TO_REWRITE "bin/* etc/* pyvenv.cfg *.pth *.egg-link"
 #define LARGEST_SCRIPT (1L << 20)
 #define MOST_BYTES_LEFT_FREE (1UL << 30)
 #define MOST_LINKS_FOLLOWED 4
@@ -28,8 +28,8 @@
 /* A process that removes the clone when its pipe closes, however we end. */
 static struct {
     pid_t pid;
-    int line;
-} janitor;
+    int pipe_end;
+} remover;
 
 struct copying {
     const struct python_environment *python;
@@ -45,7 +45,7 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return 0;
 }
 
-static _Noreturn void be_janitor(int line, const char *directory)
+static _Noreturn void remove_when_pipe_closes(int pipe_end, const char *directory)
 {
     enum { MOST_TRIES = 20, OPEN_DIRECTORIES = 32, PAUSE_MICROSECONDS = 100000 };
     sigset_t all;
@@ -54,7 +54,7 @@ static _Noreturn void be_janitor(int line, const char *directory)
     setsid();
     for (int standard = STDIN_FILENO; standard <= STDERR_FILENO; standard++)
         close(standard);
-    for (char byte; read(line, &byte, 1) > 0;)
+    for (char byte; read(pipe_end, &byte, 1) > 0;)
         continue;
     /* An installer that is being killed may still add a file. */
     for (int tries = 0; tries < MOST_TRIES; tries++) {
@@ -66,33 +66,34 @@ static _Noreturn void be_janitor(int line, const char *directory)
     _exit(0);
 }
 
-static bool start_janitor(const char *directory)
+static bool start_remover(const char *directory)
 {
-    int line[2];
-    pid_t pid = pipe2(line, O_CLOEXEC) == 0 ? fork() : -1;
+    int ends[2];
+    pid_t pid = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
     if (pid < 0)
         return false;
-    close(line[pid == 0]);
+    close(pid == 0 ? ends[1] : ends[0]);
     if (pid == 0)
-        be_janitor(line[0], directory);
-    janitor.line = line[1];
-    janitor.pid = pid;
+        remove_when_pipe_closes(ends[0], directory);
+    remover.pipe_end = ends[1];
+    remover.pid = pid;
     return true;
 }
 
 void remove_clone(void)
 {
-    pid_t pid = janitor.pid;
+    pid_t pid = remover.pid;
     if (!pid)
         return;
-    close(janitor.line);
-    janitor.line = -1;
+    close(remover.pipe_end);
+    remover.pipe_end = -1;
     while (waitpid(pid, NULL, 0) < 0 && errno == EINTR)
         continue;
-    janitor.pid = 0;
+    remover.pid = 0;
 }
 
-/* The user's other programs must not find the disk full. */
+/* Leaves some of the disk free for the user's other programs. Sets errno for the caller to report.
+ */
 static bool has_room(int descriptor, off_t size)
 {
     struct statvfs disk;
@@ -136,7 +137,7 @@ static bool clone_file(const struct copying *copying, const char *name, const ch
         return errno == EACCES; /* then the program cannot read it either */
     int copy =
         open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, (status.st_mode & ACCESSPERMS) | S_IWUSR);
-    bool is_script = matches_any(name, NAMING_PYTHON) && status.st_size < LARGEST_SCRIPT;
+    bool is_script = matches_any(name, TEXT_FILES_TO_REWRITE) && status.st_size < LARGEST_SCRIPT;
     bool is_done = copy >= 0 &&
                    (is_script ? copy_script(copying, source, copy)
                               : copy_content(source, copy, status.st_size)) &&
@@ -187,8 +188,10 @@ static bool clone_entry(struct copying *copying, const char *name, int type, int
         is_done = clone_link(copying, name, from, to, links_followed);
     else if (type == DT_REG)
         is_done = clone_file(copying, name, from, to);
-    if (!is_done && !copying->failed_path)
-        copying->failed_path = from, copying->error = errno;
+    if (!is_done && !copying->failed_path) {
+        copying->failed_path = from;
+        copying->error = errno;
+    }
     return is_done;
 }
 
@@ -215,21 +218,21 @@ static bool clone_directory(struct copying *copying, const char *name, int links
 }
 
 /* Among the traces, unless they are on another file system, which may be a small home. */
-static const char *place_for(const char *prefix)
+static const char *directory_for_clone(const char *prefix)
 {
     const char *store = store_writable_directory(), *parent = directory_of(prefix);
     struct stat ours, theirs;
-    bool is_near = store && stat(store, &ours) == 0 && stat(prefix, &theirs) == 0 &&
-                   ours.st_dev == theirs.st_dev;
-    return store && (is_near || access(parent, W_OK) != 0) ? store : parent;
+    bool is_same_file_system = store && stat(store, &ours) == 0 && stat(prefix, &theirs) == 0 &&
+                               ours.st_dev == theirs.st_dev;
+    return store && (is_same_file_system || access(parent, W_OK) != 0) ? store : parent;
 }
 
 const char *make_clone(const struct python_environment *python, const char **error)
 {
-    const char *place = place_for(python->prefix);
+    const char *place = directory_for_clone(python->prefix);
     char *directory =
         format("%s/.cudatrace-clone-XXXXXX", or_else(real_path(&this_machine, place), place));
-    if (!mkdtemp(directory) || !start_janitor(directory)) {
+    if (!mkdtemp(directory) || !start_remover(directory)) {
         *error = format("%s: %s", place, strerror(errno));
         rmdir(directory);
         return NULL;

@@ -7,9 +7,9 @@
 
 /* The clone's prefix; or NULL, with the reason in `error`. */
 const char *make_clone(const struct python_environment *python, const char **error);
-/* For a name directly under the prefix. */
+/* True if the clone takes this entry of the prefix's top directory. */
 bool is_part_of_environment(const struct python_environment *python, const char *name);
-/* Returns once it is gone. Safe in a signal handler. If we die without it, the clone goes too. */
+/* Returns once the clone is gone. Safe in a signal handler. The clone is also removed if we die. */
 void remove_clone(void);
 
 #endif

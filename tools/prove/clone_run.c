@@ -14,10 +14,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define PATIENCE_SECONDS 60
+#define ANSWER_SECONDS 60
 
-/* Whatever would show an installer packages outside the clone, or leave a record of it. It must
- * also copy from its cache, whose files are hard links into the real environment. */
+/* These keep an installer from seeing packages outside the clone, and from registering the clone.
+ * It must also copy from its cache, whose files are hard links into the real environment. */
 static const struct variable installer_settings[] = {{"PYTHONPATH", NULL},
                                                      {"PYTHONHOME", NULL},
                                                      {"LD_PRELOAD", NULL},
@@ -28,7 +28,7 @@ static const struct variable installer_settings[] = {{"PYTHONPATH", NULL},
                                                      {"CONDA_REGISTER_ENVS", "false"},
                                                      {"MAMBA_REGISTER_ENVS", "false"}};
 
-/* In what pip and uv print of their settings. */
+/* Matches the settings, as pip and uv print them, that redirect an install. */
 #define INSTALLS_ELSEWHERE                                                                         \
     "(?mi)^(global|install|:env:)\\.(target|prefix|root|python|user)='(?!(0|false|no|off)?')|"     \
     "^ *(target|prefix): Some"
@@ -38,7 +38,8 @@ static const char *original_of(const struct clone_run *clone_run)
     return clone_run->group->python->prefix;
 }
 
-/* A word of the command, or the value of a variable. */
+/* Rewrites a word of the command, or the value of a variable, so that its paths into the
+ * environment's bin and lib lead into the clone. */
 static const char *in_clone(const struct clone_run *clone_run, const char *text)
 {
     const char *original = original_of(clone_run), *programs = path_join(original, "bin");
@@ -58,7 +59,7 @@ static const char *in_clone(const struct clone_run *clone_run, const char *text)
     return text ? join(moved, ":") : NULL;
 }
 
-/* The commands that would change a project's lock file give way to its installer alone. */
+/* A project's manager would change the real lock file, so the plain installer is used instead. */
 static command_list commands_in_clone(const struct clone_run *clone_run, const struct fix *fix)
 {
     struct python_environment python = *clone_run->group->python;
@@ -69,7 +70,8 @@ static command_list commands_in_clone(const struct clone_run *clone_run, const s
     return commands_for(&python, clone_run->group->machine, &change, false);
 }
 
-/* Such a setting could lead out of the clone, and would misdirect the printed command too. */
+/* Asks pip or uv for its settings. One such as `target` could lead out of the clone, and would
+ * misdirect the printed command too. */
 static bool is_set_to_install_elsewhere(string_list words)
 {
     string_list question = {0};
@@ -80,12 +82,10 @@ static bool is_set_to_install_elsewhere(string_list words)
     }
     if (question.count == words.count || !has_string(question, "pip"))
         return false;
-    string_list rest =
-        split(has_string(question, "-m") ? "config list" : "install --show-settings x", " ");
-    EACH (word, rest)
-        PUSH(question, word);
+    PUSH_ALL(question,
+             split(has_string(question, "-m") ? "config list" : "install --show-settings x", " "));
     return has_match(
-        run_child(question, environment_without("LD_PRELOAD"), NULL, PATIENCE_SECONDS).output,
+        run_child(question, environment_without("LD_PRELOAD"), NULL, ANSWER_SECONDS).output,
         INSTALLS_ELSEWHERE);
 }
 
@@ -132,11 +132,10 @@ static bool lives_in_clone(const struct clone_run *clone_run)
     const char *interpreter = clone_run->group->python->interpreter;
     if (!interpreter)
         return true; /* a conda prefix without Python */
-    string_list words = split(format("%s/bin/%s", clone_run->clone, base_name(interpreter)), "");
-    PUSH(words, "-c");
-    PUSH(words, "import os, sys; os.write(3, os.fsencode(sys.prefix))");
+    string_list words = STRING_LIST(format("%s/bin/%s", clone_run->clone, base_name(interpreter)),
+                                    "-c", "import os, sys; os.write(3, os.fsencode(sys.prefix))");
     struct child_result answer =
-        run_child(words, environment_without("LD_PRELOAD PYTHON*"), NULL, PATIENCE_SECONDS);
+        run_child(words, environment_without("LD_PRELOAD PYTHON*"), NULL, ANSWER_SECONDS);
     return same_file(&this_machine, answer.messages, clone_run->clone);
 }
 
@@ -190,7 +189,8 @@ const char *install_in_clone(struct clone_run *clone_run, const struct process_g
 {
     clone_run->group = clone_run->group ? clone_run->group : group;
     struct fix *step = arena_copy(fix, sizeof *fix);
-    step->packages.takes_only_wheels = true; /* also when it is printed, or it might take another */
+    step->packages.takes_only_wheels =
+        true; /* in the printed command too, so that both install the same */
     const char *error = prepare_clone(clone_run);
     error = error ? error : install(clone_run, step);
     if (error)
@@ -228,7 +228,7 @@ static variable_list changes_in_clone(const struct clone_run *clone_run, variabl
     return moved;
 }
 
-static void rename_clone(const struct clone_run *clone_run, json_t *json)
+static void replace_clone_paths(const struct clone_run *clone_run, json_t *json)
 {
     const char *key, *text = text_of_json(json);
     json_t *value;
@@ -239,9 +239,9 @@ static void rename_clone(const struct clone_run *clone_run, json_t *json)
         json_decref(real);
     }
     json_array_foreach (json, index, value)
-        rename_clone(clone_run, value);
+        replace_clone_paths(clone_run, value);
     json_object_foreach (json, key, value)
-        rename_clone(clone_run, value);
+        replace_clone_paths(clone_run, value);
 }
 
 struct snapshot *as_if_real(const struct clone_run *clone_run, const struct snapshot *seen)
@@ -249,7 +249,7 @@ struct snapshot *as_if_real(const struct clone_run *clone_run, const struct snap
     const struct python_environment *real = clone_run->group->python;
     const char *error;
     json_t *json = snapshot_to_json(seen);
-    rename_clone(clone_run, json);
+    replace_clone_paths(clone_run, json);
     struct snapshot *snapshot = snapshot_from_json(json, &error);
     json_decref(json);
     for (size_t i = 0; snapshot && i < snapshot->groups.count; i++) {

@@ -19,39 +19,42 @@ static const char *harm_of_path(struct root *root, const struct process_group *g
     return NULL;
 }
 
+/* NULL if, after the change, the build would find the tool or file that the proposal expects. */
 static const char *why_withheld(struct root *root, const struct process_group *group,
                                 const struct fix *proposal)
 {
     variable_list after = with_changes(group->variables, proposal->changes);
     const char *goal = FIRST(proposal->expected);
-    bool is_named = ANY(change, proposal->changes, equal(change->value, goal));
-    const struct tool_kind *kind = is_named ? NULL : tool_kind_of(goal);
-    if (proposal->link_directory && !make_links(root, proposal))
-        return format("needs %s, which cannot be made private", proposal->link_directory);
-    bool is_found =
-        kind ? same_file(root, pick_tool(root, kind, after, group->directory), goal) ||
-                   same_file(root,
-                             find_on_path(root, base_name(goal),
-                                          variable_of(proposal->changes, "PATH"), group->directory),
-                             goal)
-             : path_exists(root, goal);
+    const struct tool_kind *kind = tool_kind_of(goal);
+    bool is_found = path_exists(root, goal);
+    if (kind &&
+        !ANY(change, proposal->changes, equal(change->value, goal))) { /* it must be searched for */
+        const char *on_new_path = find_on_path(
+            root, base_name(goal), variable_of(proposal->changes, "PATH"), group->directory);
+        is_found = same_file(root, pick_tool(root, kind, after, group->directory), goal) ||
+                   same_file(root, on_new_path, goal);
+    }
     return is_found ? harm_of_path(root, group, after) : format("would not find %s", goal);
 }
 
-void try_building(struct root *root, const struct process_group *group, const struct fix *proposal,
-                  enum proof_level deepest, struct proof *proof)
+void try_building(struct trial *trial, enum proof_level deepest)
 {
-    proof->outcome = PROOF_WITHHELD;
-    if ((proof->detail = why_withheld(root, group, proposal)))
+    const struct process_group *group = trial->finding->group;
+    const struct fix *proposal = trial->proposal;
+    const char *objection =
+        make_links(trial->root, proposal) ?: why_withheld(trial->root, group, proposal);
+    if (objection) {
+        set_result(trial, PROOF_WITHHELD, PROOF_NONE, objection);
         return;
-    proof->outcome = PROOF_FIXED;
-    proof->level = PROOF_RESOLVED;
-    proof->detail = format("the search then finds %s", FIRST(proposal->expected));
+    }
+    const char *found = format("the search then finds %s", FIRST(proposal->expected));
+    set_result(trial, PROOF_FIXED, PROOF_RESOLVED, found);
     if (deepest < PROOF_LOADED || !proposal->build)
         return;
-    const char *error = probe_build(root, group, proposal->changes, proposal->build);
-    proof->outcome = error ? PROOF_PARTIAL : PROOF_FIXED;
-    proof->level = error ? PROOF_NONE : PROOF_LOADED;
-    proof->detail = error ? format("%s, but a small build still fails: %s", proof->detail, error)
-                          : "a small build succeeds with this change";
+    const char *error = probe_build(trial->root, group, proposal->changes, proposal->build);
+    if (error)
+        set_result(trial, PROOF_PARTIAL, PROOF_NONE,
+                   format("%s, but a small build still fails: %s", found, error));
+    else
+        set_result(trial, PROOF_FIXED, PROOF_LOADED, "a small build succeeds with this change");
 }

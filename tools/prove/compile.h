@@ -2,11 +2,8 @@
 #ifndef PROVE_COMPILE_H
 #define PROVE_COMPILE_H
 
-#include "model/fix.h"
-#include "system/root.h"
+#include "prove/trial.h"
 
-/* Fills in the proof's outcome, level and detail. */
-void try_building(struct root *root, const struct process_group *group, const struct fix *proposal,
-                  enum proof_level deepest, struct proof *proof);
+void try_building(struct trial *trial, enum proof_level deepest);
 
 #endif

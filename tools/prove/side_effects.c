@@ -1,28 +1,90 @@
 #include "prove/side_effects.h"
 
+#include "base/map.h"
 #include "collect/collect.h"
 #include "knowledge/libraries.h"
-#include "knowledge/statuses.h"
 #include "prove/replay.h"
-#include "system/probe/probe.h"
+#include "query/phrases.h"
+#include "system/elf/file.h"
 
 #include <dlfcn.h>
 
-/* The one that the process loads, or else would get if it asked. */
-static const struct library *driver_of(struct root *root, const struct process_group *trial)
+/* The file that first served each name, failed loads included. */
+static struct map files_by_name(const struct process_group *group)
 {
-    if (driver_in_use(trial))
-        return driver_in_use(trial);
-    struct process_group asking = *trial;
-    asking.requests = (request_list){0};
-    add_dlopen(&asking.requests, DRIVER_SONAME, RTLD_NOW);
-    return driver_in_use(trial_of(root, &asking, (variable_list){0}));
+    struct map files = {0};
+    EACH (library, group->libraries)
+        if (!map_get(&files, library->name))
+            map_put(&files, library->name, library->path);
+    EACH (request, group->requests)
+        if (request->kind == REQUEST_NEEDED && request->path &&
+            !map_get(&files, base_name(request->name)))
+            map_put(&files, base_name(request->name), request->path);
+    return files;
 }
 
-static bool is_new(struct root *root, const struct process_group *before,
-                   const struct library *library)
+static bool is_meant_to_move(const char *name, const struct finding *finding,
+                             const struct fix *proposal)
 {
-    return !ANY(old, before->libraries, same_file(root, old->path, library->path));
+    const struct cuda_library *kind = cuda_library_named(name);
+    EACH (target, finding->libraries) {
+        const struct cuda_library *target_kind = cuda_library_named(target);
+        if (equal(library_stem(target), library_stem(name)) ||
+            (kind && target_kind && kind->set && equal(kind->set, target_kind->set)) ||
+            (comes_with_driver(name) && is_driver_library(target)))
+            return true;
+    }
+    return proposal->may_move_cuda_libraries && kind && !comes_with_driver(name);
+}
+
+static bool load_had_fault(const struct process_group *group, const char *name)
+{
+    return ANY(fault, group->faults, !fault->is_lazy && equal(load_name(group, fault), name));
+}
+
+static const char *new_fault(const struct trial *trial, const struct map *old_files)
+{
+    const struct process_group *before = trial->before, *after = trial->after;
+    const char *unwanted = trial->proposal->unwanted;
+    EACH (fault, after->faults) {
+        bool is_intended = unwanted && fault->is_direct && equal(fault->name, unwanted);
+        if (fault->is_lazy || is_intended || same_fault_in(before, after, fault))
+            continue;
+        /* In a load that failed anyway, a fault may only have come into view. */
+        const char *old_file = fault->name ? map_get(old_files, base_name(fault->name)) : NULL;
+        bool lost_its_file =
+            old_file && !(fault->found && same_file(trial->root, old_file, fault->found->path)) &&
+            !has_string(trial->finding->libraries, fault->name);
+        if (lost_its_file || !load_had_fault(before, load_name(after, fault)))
+            return format("would break %s, which needs %s", base_name(fault->requester->path),
+                          need_text(fault));
+    }
+    return NULL;
+}
+
+const char *harm_to_loads(const struct trial *trial)
+{
+    struct map old_files = files_by_name(trial->before), new_files = files_by_name(trial->after);
+    const char *harm = new_fault(trial, &old_files);
+    EACH (request, trial->after->requests) {
+        const char *name = base_name(request->name), *old_file = map_get(&old_files, name),
+                   *new_file = map_get(&new_files, name);
+        if (!harm && old_file && new_file && !same_file(trial->root, old_file, new_file) &&
+            !is_meant_to_move(name, trial->finding, trial->proposal))
+            harm = format("would also load %s in place of %s", new_file, old_file);
+    }
+    return harm;
+}
+
+/* The libcuda that the process loads, or else would get if it asked. */
+static const struct library *driver_of(struct root *root, const struct process_group *group)
+{
+    if (driver_in_use(group))
+        return driver_in_use(group);
+    struct process_group asking = *group;
+    asking.requests = (request_list){0};
+    add_dlopen(&asking.requests, DRIVER_SONAME, RTLD_NOW);
+    return driver_in_use(replay_with_changes(root, &asking, (variable_list){0}));
 }
 
 static bool is_compat_file(struct root *root, const struct library *library)
@@ -39,10 +101,12 @@ static bool is_of_other_driver(struct root *root, const struct library *part,
     return is_compat_file(root, part) && !is_compat_file(root, driver);
 }
 
-const char *harm_to_driver(struct root *root, const struct finding *finding,
-                           const struct process_group *before, const struct process_group *after)
+const char *harm_to_driver(const struct trial *trial)
 {
-    const struct library *old = driver_of(root, before), *next = driver_of(root, after);
+    struct root *root = trial->root;
+    const struct finding *finding = trial->finding;
+    const struct library *old = driver_of(root, trial->before),
+                         *next = driver_of(root, trial->after);
     bool is_meant = ANY(name, finding->libraries, is_driver_library(name));
     const char *module = finding->group->machine->module_version;
     if (old && !next && !is_meant)
@@ -56,24 +120,57 @@ const char *harm_to_driver(struct root *root, const struct finding *finding,
         compare_versions(next->version, module) < 0)
         return format("would load %s, which is older than the installed driver %s and cannot start",
                       next->path, module);
-    EACH (part, after->libraries)
+    EACH (part, trial->after->libraries)
         if (comes_with_driver(part->name) && !is_driver_library(part->name) &&
-            is_new(root, before, part) && is_of_other_driver(root, part, next))
+            !has_loaded_file(root, trial->before, part->path) &&
+            is_of_other_driver(root, part, next))
             return format("would load %s, which belongs to another driver than %s", part->path,
                           next->path);
     return NULL;
 }
 
-const char *why_driver_would_not_start(struct root *root, const struct process_group *before,
-                                       const struct process_group *after)
+/* Every process inherits a preload, even a shell, which has no RUNPATH to find what the preload
+ * needs. */
+static const char *harm_to_shells(struct root *root, const struct process_group *group,
+                                  variable_list changes)
 {
-    const struct library *driver = driver_in_use(after);
-    if (!driver || !ANY(library, after->libraries,
-                        comes_with_driver(library->name) && is_new(root, before, library)))
+    if (!variable_of(changes, "LD_PRELOAD") || elf_open(root, "/bin/sh")->state != FILE_OK)
         return NULL;
-    const struct driver_answer *answer = probe_driver(root, after);
-    return answer && answer->status
-               ? format("%s loads with this change, but does not start: error %s", driver->path,
-                        cuda_status_text(answer->status))
-               : NULL;
+    struct process_group shell = {.program = real_path(root, "/bin/sh"),
+                                  .directory = group->directory,
+                                  .variables = group->variables,
+                                  .machine = group->machine};
+    const struct process_group *after = replay_with_changes(root, &shell, changes);
+    EACH (fault, after->faults)
+        if (!fault->is_lazy)
+            return format("would stop other programs from starting: %s needs %s",
+                          fault->requester->name, need_text(fault));
+    return NULL;
+}
+
+inheritor_list inheritors_of(const struct trial *trial, const struct snapshot *snapshot)
+{
+    const struct process_group *own = trial->finding->group;
+    inheritor_list inheritors = {0};
+    EACH (group, snapshot->groups)
+        if (group != own && !group->files_not_inspected &&
+            !ANY(change, trial->proof->changes,
+                 !equal(variable_of(group->variables, change->name),
+                        variable_of(own->variables, change->name))))
+            PUSH(inheritors, group);
+    return inheritors;
+}
+
+const char *harm_to_other_processes(const struct trial *trial, const struct snapshot *snapshot)
+{
+    inheritor_list inheritors = inheritors_of(trial, snapshot);
+    for (size_t i = 0; i < inheritors.count && i < MOST_OTHER_GROUPS; i++) {
+        struct trial other = *trial;
+        other.before = replay_with_changes(trial->root, inheritors.items[i], (variable_list){0});
+        other.after = replay_with_changes(trial->root, inheritors.items[i], trial->proof->changes);
+        const char *harm = harm_to_loads(&other);
+        if (harm)
+            return harm;
+    }
+    return harm_to_shells(trial->root, trial->finding->group, trial->proof->changes);
 }

@@ -1,16 +1,21 @@
-/* A change to the search path may bring in another libcuda, even where the run ended before it
- * asked for one. These say what that would do, as the end of a sentence; NULL if nothing bad. */
+/* What a change to LD_* would break besides the fault that it fixes. Each function returns the end
+ * of a sentence about the change, such as "would also hide the driver", or NULL if it is harmless.
+ */
 #ifndef PROVE_SIDE_EFFECTS_H
 #define PROVE_SIDE_EFFECTS_H
 
-#include "model/finding.h"
-#include "system/root.h"
+#include "prove/trial.h"
 
-/* By the files alone. `before` and `after` are trials of the finding's group. */
-const char *harm_to_driver(struct root *root, const struct finding *finding,
-                           const struct process_group *before, const struct process_group *after);
-/* Starts the driver in a probe, if the change moves any of its files. */
-const char *why_driver_would_not_start(struct root *root, const struct process_group *before,
-                                       const struct process_group *after);
+#define MOST_OTHER_GROUPS 64
+
+/* A load that would newly fail, or get another file. */
+const char *harm_to_loads(const struct trial *trial);
+/* Another libcuda, even where the run ended before it asked for one. */
+const char *harm_to_driver(const struct trial *trial);
+/* Replays up to MOST_OTHER_GROUPS of the run's other programs, and a shell. */
+const char *harm_to_other_processes(const struct trial *trial, const struct snapshot *snapshot);
+/* The run's other groups that would inherit the change. */
+typedef LIST(const struct process_group) inheritor_list;
+inheritor_list inheritors_of(const struct trial *trial, const struct snapshot *snapshot);
 
 #endif

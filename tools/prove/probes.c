@@ -1,0 +1,91 @@
+#include "prove/probes.h"
+
+#include "knowledge/libraries.h"
+#include "knowledge/statuses.h"
+#include "prove/replay.h"
+#include "system/probe/probe.h"
+
+#include <dlfcn.h>
+
+/* The arguments for probe_load: what the program had opened before, then the object that failed. A
+ * program cannot be opened, so its libraries stand in for it. Empty if the object is unknown. */
+static string_list paths_to_load(const struct trial *trial)
+{
+    const struct finding *finding = trial->finding;
+    const struct process_group *after = trial->after;
+    string_list paths = {0};
+    const struct fault *fault = FIRST(finding->faults);
+    const char *goal = fault && fault->request_index ? load_name(finding->group, fault) : NULL;
+    EACH (request, after->requests) {
+        bool is_startup_need = request->kind == REQUEST_NEEDED &&
+                               equal(request->by, after->program) &&
+                               !starts_with(request->name, "ld-linux");
+        if (!request->path || (request->kind != REQUEST_DLOPEN && !is_startup_need))
+            continue;
+        PUSH(paths,
+             format("%c%s", is_startup_need || (request->dlopen_flags & RTLD_GLOBAL) ? '+' : '-',
+                    request->path));
+        if (request->kind == REQUEST_DLOPEN && equal(request->name, goal))
+            return paths;
+    }
+    bool is_needed_by_program = !fault || equal(fault->requester->path, after->program);
+    const char *subject = is_needed_by_program ? finding->library : fault->requester->name;
+    const char *last = NULL;
+    EACH (library, after->libraries)
+        if (equal(library->name, subject) ||
+            (!fault && same_file(trial->root, library->path, FIRST(trial->proposal->expected))))
+            last = library->path;
+    if (!last)
+        return (string_list){0};
+    PUSH(paths, format("-%s", last));
+    return paths;
+}
+
+/* Starts the driver, if the change moves any of its files. NULL unless it then fails to start. */
+static const char *why_driver_would_not_start(const struct trial *trial)
+{
+    const struct library *driver = driver_in_use(trial->after);
+    if (!driver || !ANY(library, trial->after->libraries,
+                        comes_with_driver(library->name) &&
+                            !has_loaded_file(trial->root, trial->before, library->path)))
+        return NULL;
+    const struct driver_answer *answer = probe_driver(trial->root, trial->after);
+    return answer && answer->status
+               ? format("%s loads with this change, but does not start: error %s", driver->path,
+                        cuda_status_text(answer->status))
+               : NULL;
+}
+
+void try_loading(struct trial *trial)
+{
+    const char *driver_error = why_driver_would_not_start(trial);
+    if (driver_error) {
+        set_result(trial, PROOF_PARTIAL, PROOF_NONE, driver_error);
+        return;
+    }
+    string_list paths = paths_to_load(trial);
+    if (!paths.count)
+        return;
+    const char *error = probe_load(trial->after, paths), *name = base_name(LAST(paths));
+    if (error) /* the probe lacks the program's own symbols and RPATH, so the replay still stands */
+        trial->proof->detail =
+            format("the searches succeed with this change, but a probe could not load %s: %s", name,
+                   error);
+    else
+        set_result(trial, PROOF_FIXED, PROOF_LOADED, format("%s loads with this change", name));
+}
+
+void try_starting_driver(struct trial *trial)
+{
+    const struct process_group *group = trial->finding->group;
+    struct process_group changed = {.variables =
+                                        with_changes(group->variables, trial->proposal->changes),
+                                    .directory = group->directory,
+                                    .libraries = group->libraries};
+    const struct driver_answer *answer = probe_driver(trial->root, &changed);
+    if (answer && !answer->status)
+        set_result(trial, PROOF_FIXED, PROOF_LOADED, "the driver starts with this change");
+    else
+        set_result(trial, PROOF_NO_HELP, PROOF_NONE,
+                   "the driver finds no GPU even with this change");
+}
