@@ -6,8 +6,6 @@
 
 #include "model/snapshot.h"
 
-#define REDACTED_HOME "/home/USER"
-
 struct redaction {
     struct snapshot *snapshot;
     /* User and host names that are also words which the diagnosis reads, such as "stubs". They are

@@ -17,19 +17,15 @@
 
 static bool has_running_process(const struct snapshot *snapshot)
 {
-    EACH (group, snapshot->groups)
-        if (group->ending.kind == ENDING_RUNNING)
-            return true;
-    return false;
+    return ANY(group, snapshot->groups, group->ending.kind == ENDING_RUNNING);
 }
 
-/* The report at exit proves no further than `resolved`. While the files are as they were, go on. */
-static struct snapshot *deepened(struct snapshot *saved, const char *path, struct pipeline pipeline)
+/* The report at exit only replays fixes. This tries them further, and keeps each result that is
+ * about the same change as the saved one, which shows that the files are as they were. */
+static struct snapshot *with_deeper_proofs(struct snapshot *saved, const char *path,
+                                           struct pipeline pipeline)
 {
-    size_t proofs = 0;
-    EACH (group, saved->groups)
-        proofs += group->proofs.count;
-    if (!proofs || saved->proved_to >= pipeline.deepest ||
+    if (!ANY(group, saved->groups, group->proofs.count) || saved->proved_to >= pipeline.deepest ||
         !equal(trace_read(path)->host, this_host()))
         return saved;
     struct snapshot *fresh = snapshot_of_run(pipeline, trace_read(path), 0);
@@ -50,7 +46,7 @@ static struct snapshot *deepened(struct snapshot *saved, const char *path, struc
 
 /* A child saved the snapshot at its own exit. The run's first process has since gone, and added
  * nothing to the trace. */
-static bool has_lost_its_script(const struct snapshot *saved, const char *path)
+static bool first_process_left_no_ending(const struct snapshot *saved, const char *path)
 {
     long first_pid = leading_number(after(base_name(path), "-"));
     const struct process_group *saver = FIND(group, saved->groups, group->is_first);
@@ -59,6 +55,9 @@ static bool has_lost_its_script(const struct snapshot *saved, const char *path)
            !start_of_live_process(first_pid);
 }
 
+/* Prefers the snapshot that was saved beside the trace, because the files may have changed since.
+ * It collects anew if there is none, to verify, or if the trace is this host's and may have grown.
+ */
 static struct snapshot *snapshot_of_trace(const char *path, long size, struct pipeline pipeline)
 {
     struct snapshot *saved = load_snapshot_beside(path);
@@ -74,8 +73,8 @@ static struct snapshot *snapshot_of_trace(const char *path, long size, struct pi
         return saved;
     }
     if (saved && !pipeline.verifies && saved->trace_size == size && !has_running_process(saved)) {
-        saved = deepened(saved, path, pipeline);
-        if (has_lost_its_script(saved, path))
+        saved = with_deeper_proofs(saved, path, pipeline);
+        if (first_process_left_no_ending(saved, path))
             add_blind_spot(saved, UNRECORDED_ENDING);
         return saved;
     }
@@ -104,7 +103,8 @@ static bool ran_here(const struct snapshot *snapshot)
 
 /* A log can show that a miss mattered, and its fix is then tried too. The saved snapshot stays as
  * it is, since the log is no part of the trace. */
-static struct snapshot *completed(struct snapshot *snapshot, struct pipeline pipeline)
+static struct snapshot *with_log_and_device_code(struct snapshot *snapshot,
+                                                 struct pipeline pipeline)
 {
     snapshot->log = pipeline.log;
     if (!ran_here(snapshot))
@@ -134,7 +134,8 @@ static struct snapshot *snapshot_of_file(const char *path, struct pipeline pipel
              "verification that it carries",
              path);
     if (!bundled)
-        return completed(snapshot_of_trace(path, (long)content.size, pipeline), pipeline);
+        return with_log_and_device_code(snapshot_of_trace(path, (long)content.size, pipeline),
+                                        pipeline);
     bundled->is_received = true;
     return bundled;
 }

@@ -8,8 +8,7 @@
 /* With no path, the latest job. A directory stands for the latest job in it. */
 struct snapshot *snapshot_of_inputs(struct pipeline pipeline, string_list paths) NONNULL_RESULT;
 
-/* The same for the operands, or else --pid, with --log as further evidence, and a whole inventory.
- */
+/* The snapshot of the operands, or else of --pid, with the --log and a whole inventory. */
 struct snapshot *snapshot_asked_for(struct pipeline pipeline,
                                     const struct options *options) NONNULL_RESULT;
 /* Collects and saves the snapshot of a run that we have just launched; NULL if it left no trace.

@@ -1,3 +1,4 @@
+/* The table of commands, and the choice among them. */
 #include "cli/output.h"
 #include "launch/launch.h"
 #include "system/probe/probe.h"
@@ -37,7 +38,7 @@ static const struct command commands[] = {
      "--list --strict --ignore --verbose",
      "  cudatrace explain job.log\n  cudatrace explain shadowed-library\n", false, explain_command},
     {"verify", "[TRACE|LIBRARY...]",
-     "Launch a kernel through those libraries; by default, the ones that the loader picks",
+     "Run a kernel with the given libraries; by default, with those that the loader picks",
      "--pid --ignore --verbose",
      "  cudatrace verify\n  cudatrace verify /usr/local/cuda/lib64/libcudart.so.12\n", false,
      verify_command},
@@ -71,7 +72,7 @@ static int print_help(void)
     return 0;
 }
 
-static _Noreturn void refuse(const char *word)
+static _Noreturn void refuse_unknown_word(const char *word)
 {
     if (equal(word, "--"))
         fail("to trace a program, use cudatrace run -- PROGRAM");
@@ -100,8 +101,10 @@ int main(int count, char **arguments)
     EACH_ROW (command, commands) {
         if (!equal(word, command->name))
             continue;
-        if (asks_help)
-            return print_command_help(command), 0;
+        if (asks_help) {
+            print_command_help(command);
+            return 0;
+        }
         struct options options = parse_options(command, arguments + 2);
         check_output(&options);
         return command->run(&options);
@@ -118,5 +121,5 @@ int main(int count, char **arguments)
         return compute_traced(arguments[2], arguments[3]);
     if (matches_any(word, "--report-at-exit --collect-at-exit --prune-at-exit") && count == 4)
         return work_at_exit(word, arguments[2], leading_number(arguments[3]));
-    refuse(word);
+    refuse_unknown_word(word);
 }

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #define COMMON_OPTIONS "--format --output --help"
-/* A second one would leave the first unexamined. */
+/* These may be given only once, since a second value would silently replace the first. */
 #define SINGLE_INPUTS "--driver --root --pid --log"
 #define DEFAULT_ROUNDS 5
 
@@ -21,19 +21,20 @@ static const struct option {
      "also try package fixes, which downloads them, in a clone of the environment"},
     {"--rounds", "N", "rerun the command at most N times (default 5)"},
     {"--gpu", "sm_NN",
-     "judge device code against this GPU, which need not be present; may be repeated"},
-    {"--driver", "VERSION", "judge against this driver, such as 535.104.05, in place of ours"},
+     "check device code for this GPU, which need not be present; may be repeated"},
+    {"--driver", "VERSION",
+     "check for this driver, such as 535.104.05, in place of the installed one"},
     {"--root", "DIR", "look inside this unpacked image; nothing in it is run"},
     {"--env", "NAME=VALUE", "as if this variable were set, as by an image's ENV; may be repeated"},
     {"--pid", "PID", "read this running process and its children, in place of a trace"},
     {"--ignore", "CODE[:LIBRARY]", "leave that finding out of the exit status; may be repeated"},
     {"--verbose", NULL, "show every library, search and piece of evidence"},
     {"--list", NULL, "describe every cause, in Markdown"},
-    {"--log", "FILE", "take the program's output as evidence too; a bundle carries it, scrubbed"},
+    {"--log", "FILE", "also read the program's output from FILE; a bundle includes it, redacted"},
     {"--no-redact", NULL, "keep the home directory, user and host names"},
     {"--format", "FORMAT", "text, json, markdown or html"},
     {"--output", "FILE", "write to FILE"},
-    {"--help", NULL, "show this"},
+    {"--help", NULL, "show this help"},
 };
 
 const char *suggestion(const char *typed, string_list known)
@@ -43,8 +44,10 @@ const char *suggestion(const char *typed, string_list known)
     EACH (name, known) {
         size_t distance =
             strlen(typed) > 2 && starts_with(name, typed) ? 1 : edit_distance(typed, name);
-        if (distance < best_distance)
-            best = name, best_distance = distance;
+        if (distance < best_distance) {
+            best = name;
+            best_distance = distance;
+        }
     }
     return best ? format("; did you mean %s?", best) : "";
 }
@@ -135,8 +138,9 @@ static const char *parse_ignored(const char *value)
     return value;
 }
 
-static void apply(struct options *options, const char *name, const char *value)
+static void store_option(struct options *options, const char *name, const char *value)
 {
+    options->has_format |= equal(name, "--format");
     options->verify |= equal(name, "--verify");
     options->strict |= equal(name, "--strict");
     options->dry_run |= equal(name, "--dry-run");
@@ -145,7 +149,7 @@ static void apply(struct options *options, const char *name, const char *value)
     options->list |= equal(name, "--list");
     options->keeps_names |= equal(name, "--no-redact");
     if (equal(name, "--format"))
-        options->format = parse_format(value), options->has_format = true;
+        options->format = parse_format(value);
     else if (equal(name, "--output"))
         options->output = value;
     else if (equal(name, "--log"))
@@ -179,14 +183,19 @@ static const struct option *option_named(const struct command *command, const ch
          *guess ? guess : format("; see cudatrace %s --help", command->name));
 }
 
+static const char *long_form(const char *word)
+{
+    if (equal(word, "-h"))
+        return "--help";
+    return equal(word, "-o") ? "--output" : word;
+}
+
 struct options parse_options(const struct command *command, char **arguments)
 {
     struct options options = {.rounds = DEFAULT_ROUNDS};
     string_list given = {0};
     for (bool takes_options = true; *arguments; arguments++) {
-        const char *word = equal(*arguments, "-h") && takes_options   ? "--help"
-                           : equal(*arguments, "-o") && takes_options ? "--output"
-                                                                      : *arguments;
+        const char *word = takes_options ? long_form(*arguments) : *arguments;
         if (takes_options && equal(word, "--")) {
             takes_options = false;
         } else if (!takes_options || *word != '-' || !word[1]) {
@@ -208,7 +217,7 @@ struct options parse_options(const struct command *command, char **arguments)
             if (!add_unique(&given, option->name) && matches_any(option->name, SINGLE_INPUTS))
                 fail("%s can be given only once; run cudatrace %s for each", option->name,
                      command->name);
-            apply(&options, option->name, value);
+            store_option(&options, option->name, value);
         }
     }
     if (options.pid && options.operands.count)

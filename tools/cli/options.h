@@ -1,4 +1,4 @@
-/* The command line. */
+/* Parses a command's options, and declares each command. */
 #ifndef CLI_OPTIONS_H
 #define CLI_OPTIONS_H
 
@@ -10,7 +10,7 @@ struct options {
     const char *output, *log, *root, *driver;
     long rounds, pid;
     gpu_list gpus;
-    variable_list settings;
+    variable_list settings; /* --env */
     string_list ignored;
     string_list operands;
 };
@@ -24,7 +24,7 @@ struct command {
 };
 
 struct options parse_options(const struct command *command, char **arguments);
-/* Only the short text report is wanted. */
+/* True if only the short text report is wanted. */
 bool is_brief(const struct options *options);
 void print_command_help(const struct command *command);
 /* "; did you mean X?", or "". */
@@ -43,7 +43,7 @@ int diff_command(const struct options *options);
 /* `doctor` starts this as a child for each framework. `interpreter` lies in our own argv. */
 #define COMPUTE_FLAG "--compute"
 int compute_traced(const char *program, const char *interpreter);
-/* What the shim starts as a process ends. */
+/* The shim starts this as a process ends. `job` is one of the --*-at-exit flags. */
 int work_at_exit(const char *job, const char *trace_path, long pid);
 
 #endif

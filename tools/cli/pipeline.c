@@ -30,24 +30,24 @@ bool verification_is_requested(void)
     return equal(getenv("CUDATRACE_VERIFY"), "1");
 }
 
-static void try_devices_if_refused(struct root *root, struct process_group *group)
+static void check_devices_if_driver_failed(struct root *root, struct process_group *group)
 {
     if (group->driver && group->driver->status)
         check_device_access(root, group->machine);
 }
 
-static bool has_had_trouble(const struct process_group *group)
+static bool may_have_met_busy_gpu(const struct process_group *group)
 {
     return ended_badly(group->ending) ||
            ANY(step, group->verification, step->status == STEP_FAILED && step->gpu) ||
            ANY(error, group->driver_errors, cuda_status(error->status)->may_be_contention);
 }
 
-static void learn_gpu_use(struct root *root, struct process_group *group)
+static void ask_who_uses_gpus(struct root *root, struct process_group *group)
 {
     const struct library *driver = driver_in_use(group);
     if (!group->files_not_inspected && (driver ? !driver->is_stub : group->verification.count) &&
-        has_had_trouble(group))
+        may_have_met_busy_gpu(group))
         group->gpu_uses = probe_gpu_use(root, group);
 }
 
@@ -69,12 +69,13 @@ static string_list verified_files(const struct process_group *group)
     return paths;
 }
 
-static int fullest_first(const void *left, const void *right)
+static int most_files_first(const void *left, const void *right)
 {
     return (int)verified_files(right).count - (int)verified_files(left).count;
 }
 
-/* Each different set of CUDA libraries once; a launcher's is usually part of its workers'. */
+/* Verifies each different set of CUDA libraries once; a launcher's is usually part of its workers'.
+ */
 static void verify_groups(struct pipeline pipeline, struct snapshot *snapshot)
 {
     LIST(struct process_group) groups = {0};
@@ -83,7 +84,7 @@ static void verify_groups(struct pipeline pipeline, struct snapshot *snapshot)
     EACH (group, snapshot->groups)
         if (!group->files_not_inspected)
             PUSH(groups, group);
-    SORT(groups, fullest_first);
+    SORT(groups, most_files_first);
     finding_list findings =
         snapshot->has_failed ? diagnose_each_group(snapshot) : (finding_list){0};
     bool has_failed_build = ANY(finding, findings,
@@ -105,7 +106,7 @@ static void verify_groups(struct pipeline pipeline, struct snapshot *snapshot)
         probe_verify(group, pipeline.is_beside_run);
         if (!group->run_as)
             probe_toolchain(pipeline.root, group, group->python, has_failed_build);
-        try_devices_if_refused(pipeline.root, group);
+        check_devices_if_driver_failed(pipeline.root, group);
     }
 }
 
@@ -115,6 +116,13 @@ void list_tools(struct root *root, struct snapshot *snapshot)
     snapshot->inventory = snapshot->inventory ? snapshot->inventory : take_inventory(root);
     if (group && !snapshot->inventory->has_tools)
         finish_tool_queries(snapshot->inventory, start_tool_queries(root, group));
+}
+
+static struct snapshot *with_proofs(struct pipeline pipeline, struct snapshot *snapshot)
+{
+    move_limits_to_snapshot(pipeline.root, snapshot);
+    prove(pipeline.root, snapshot, pipeline.deepest);
+    return snapshot;
 }
 
 struct snapshot *snapshot_of_run(struct pipeline pipeline, struct trace *trace, long root_pid)
@@ -128,21 +136,19 @@ struct snapshot *snapshot_of_run(struct pipeline pipeline, struct trace *trace, 
         verify_groups(pipeline, snapshot);
     EACH (group, snapshot->groups)
         if (group->verification.count || has_just_ended(trace))
-            learn_gpu_use(pipeline.root, group);
-    move_limits_to_snapshot(pipeline.root, snapshot);
-    prove(pipeline.root, snapshot, pipeline.deepest);
-    return snapshot;
+            ask_who_uses_gpus(pipeline.root, group);
+    return with_proofs(pipeline, snapshot);
 }
 
-/* To judge device code, or to choose a framework's build. */
+/* The GPUs must be known to check device code, or to choose a framework's build. */
 static bool needs_gpus(const struct process_group *group)
 {
     return (group->python && group->python->frameworks.count) ||
            ANY(library, group->libraries, library->device_code.count);
 }
 
-/* Only the driver is loaded for this, never the target. */
-static void learn_gpus(struct root *root, struct snapshot *snapshot)
+/* Asks NVML, or else the driver. The checked files are never loaded. */
+static void ask_for_gpus(struct root *root, struct snapshot *snapshot)
 {
     EACH (group, snapshot->groups) {
         if (snapshot->assumed_gpus.count || root->assumed_driver ||
@@ -157,7 +163,8 @@ static void learn_gpus(struct root *root, struct snapshot *snapshot)
     }
 }
 
-/* With no path, what the loader would pick, and then each environment. */
+/* Returns the paths to check in an image, and records what cannot be known of it. With no path
+ * given, it collects the libraries that the loader would pick, and returns each environment. */
 static string_list targets_in_image(struct root *root, struct snapshot *snapshot, string_list paths)
 {
     if (!root->settings.count)
@@ -165,11 +172,11 @@ static string_list targets_in_image(struct root *root, struct snapshot *snapshot
                                "give that with --env");
     if (!root->assumed_driver)
         PUSH(snapshot->limits, "the node's driver is unknown; give its version with --driver");
-    const char *error = paths.count ? NULL : collect_libraries(root, snapshot, paths);
-    if (error)
-        fail("%s", error);
     if (paths.count)
         return paths;
+    const char *error = collect_libraries(root, snapshot, paths);
+    if (error)
+        fail("%s", error);
     paths = environments_in_image(root);
     PUSH(snapshot->limits, paths.count ? format("only the usual libraries and the packages of %s "
                                                 "were checked; name any other program",
@@ -197,12 +204,10 @@ struct snapshot *snapshot_of_targets(struct pipeline pipeline, string_list paths
         add_blind_spot(snapshot, format("%s was not checked: %s", path, error));
         ++*refused;
     }
-    learn_gpus(pipeline.root, snapshot);
+    ask_for_gpus(pipeline.root, snapshot);
     if (ANY(group, snapshot->groups, group->is_audit))
         list_tools(pipeline.root, snapshot);
-    move_limits_to_snapshot(pipeline.root, snapshot);
-    prove(pipeline.root, snapshot, pipeline.deepest);
-    return snapshot;
+    return with_proofs(pipeline, snapshot);
 }
 
 struct snapshot *snapshot_of_machine(struct pipeline pipeline, string_list libraries,
@@ -217,16 +222,14 @@ struct snapshot *snapshot_of_machine(struct pipeline pipeline, string_list libra
         probe_versions(pipeline.root, group);
         probe_verify(group, false);
         probe_toolchain(pipeline.root, group, active_environment(pipeline.root, group), false);
-        learn_gpu_use(pipeline.root, group);
+        ask_who_uses_gpus(pipeline.root, group);
     } else if (driver_in_use(group) && !driver_in_use(group)->is_stub &&
                !pipeline.root->assumed_driver) {
         group->driver = probe_driver(pipeline.root, group);
     }
-    try_devices_if_refused(pipeline.root, group);
+    check_devices_if_driver_failed(pipeline.root, group);
     list_tools(pipeline.root, snapshot);
-    move_limits_to_snapshot(pipeline.root, snapshot);
-    prove(pipeline.root, snapshot, pipeline.deepest);
-    return snapshot;
+    return with_proofs(pipeline, snapshot);
 }
 
 struct snapshot *snapshot_of_process(struct pipeline pipeline, long pid)
@@ -249,6 +252,7 @@ finding_list findings_of(const struct snapshot *snapshot)
     return plan_fixes(diagnose(snapshot));
 }
 
+/* An outline of the findings. Redaction keeps a name if removing it would change this. */
 static const char *conclusions_of(const struct snapshot *snapshot)
 {
     struct builder text = {0};

@@ -9,16 +9,16 @@
 
 struct pipeline {
     struct root *root;
-    enum proof_level deepest;
-    const char *log;      /* of the run, from --log */
-    struct trace *latest; /* which was read to choose the job, and need not be read again */
+    enum proof_level deepest; /* how far fixes are tried */
+    const char *log;          /* of the run, from --log */
+    struct trace *latest;     /* the trace that was read to choose the job, kept for reuse */
     bool verifies;
     bool is_beside_run; /* the run's other processes may still be alive */
-    /* Ours, where the run began with them too. A trace that is read later has none. */
+    /* Our own variables, if the run began with them too; empty for a trace that is read later. */
     variable_list outer_variables;
 };
 
-/* With a fresh look at this machine's files. */
+/* Each pipeline has its own cache of this machine's files. */
 struct pipeline new_pipeline(enum proof_level deepest);
 bool verification_is_requested(void);
 
@@ -38,8 +38,9 @@ struct snapshot *snapshot_of_machine(struct pipeline pipeline, string_list libra
 /* A running process and its descendants. */
 struct snapshot *snapshot_of_process(struct pipeline pipeline, long pid) NONNULL_RESULT;
 
-/* With their fixes. */
+/* Diagnoses the snapshot, and plans the fixes. */
 finding_list findings_of(const struct snapshot *snapshot);
+/* A copy that is safe to send: excerpts of the output, and no names unless `keeps_names`. */
 struct redaction for_sending(const struct snapshot *snapshot, bool keeps_names);
 struct report *report_on(const struct snapshot *snapshot) NONNULL_RESULT;
 

@@ -47,7 +47,7 @@ static job_ranks ranks_in(const struct snapshot *snapshot, finding_list findings
     return ranks;
 }
 
-static bool was_cut_short(const struct rank_group *contents)
+static bool was_stopped_early(const struct rank_group *contents)
 {
     return !contents->codes.count && was_stopped(contents->group);
 }
@@ -57,7 +57,7 @@ static int best_known_first(const void *left_item, const void *right_item)
     const struct rank_group *left = &((const struct rank *)left_item)->contents,
                             *right = &((const struct rank *)right_item)->contents;
     if (left->group->files_not_inspected != right->group->files_not_inspected)
-        return left->group->files_not_inspected - right->group->files_not_inspected;
+        return left->group->files_not_inspected ? 1 : -1;
     return (int)right->libraries.count - (int)left->libraries.count;
 }
 
@@ -75,10 +75,7 @@ static bool is_same_file(const struct rank_group *left_group, const struct libra
 static bool has_same_file(const struct rank_group *rank_group, const struct rank_group *owner,
                           const struct library *library)
 {
-    EACH (other, rank_group->libraries)
-        if (is_same_file(rank_group, other, owner, library))
-            return true;
-    return false;
+    return ANY(other, rank_group->libraries, is_same_file(rank_group, other, owner, library));
 }
 
 static bool has_other_driver(const struct rank_group *left, const struct rank_group *right)
@@ -93,7 +90,7 @@ static bool fits(const struct rank_group *rank_group, const struct rank_group *r
     EACH (library, rank->libraries)
         if (!has_same_file(rank_group, rank, library))
             return false;
-    return (was_cut_short(rank) || rank->libraries.count == rank_group->libraries.count) &&
+    return (was_stopped_early(rank) || rank->libraries.count == rank_group->libraries.count) &&
            equal(join(rank_group->codes, " "), join(rank->codes, " ")) &&
            !has_other_driver(rank_group, rank);
 }
@@ -106,7 +103,7 @@ static const char *contents_key(const struct rank_group *contents)
         hash = hash_string(hash_string(hash_string(hash + (uint64_t)library->size, library->path),
                                        library->version),
                            library->build_id);
-    return format("%lx %d", hash, was_cut_short(contents));
+    return format("%lx %d", hash, was_stopped_early(contents));
 }
 
 static int largest_first(const void *left_item, const void *right_item)
@@ -117,6 +114,8 @@ static int largest_first(const void *left_item, const void *right_item)
     return (int)left->codes.count - (int)right->codes.count;
 }
 
+/* The best-known ranks start the groups. A rank that was stopped early, or whose files were not
+ * read, then joins the first group that it fits. */
 rank_group_list find_rank_groups(const struct snapshot *snapshot, finding_list findings)
 {
     rank_group_list groups = {0};
@@ -138,6 +137,10 @@ rank_group_list find_rank_groups(const struct snapshot *snapshot, finding_list f
         PUSH(matching->members, rank->member);
     }
     SORT(groups, largest_first);
+    EACH (group, groups)
+        group->is_outlier =
+            group != groups.items[0] &&
+            (group->members.count < groups.items[0]->members.count || group->codes.count);
     return groups;
 }
 
@@ -146,24 +149,6 @@ const char *rank_outcome_text(const struct rank_group *rank_group)
     if (rank_group->codes.count)
         return join(rank_group->codes, ", ");
     return rank_group->has_failed ? "no finding" : "ok";
-}
-
-static const struct library *namesake_in(const struct rank_group *rank_group,
-                                         const struct library *library)
-{
-    EACH (other, rank_group->libraries)
-        if (equal(library_stem(other->name), library_stem(library->name)))
-            return other;
-    return NULL;
-}
-
-static const struct library *chosen_by_failed_load(const struct process_group *group,
-                                                   const struct library *library)
-{
-    EACH (fault, group->faults)
-        if (fault->found && equal(fault->name, library->name))
-            return fault->found;
-    return NULL;
 }
 
 string_list rank_group_differences(rank_group_list groups, const struct rank_group *rank_group)
@@ -175,11 +160,14 @@ string_list rank_group_differences(rank_group_list groups, const struct rank_gro
         if (!has_same_file(usual, rank_group, library))
             PUSH(differences, format("loads %s", library_text(library)));
     EACH (library, usual->libraries) {
-        if (namesake_in(rank_group, library) || was_cut_short(rank_group))
+        if (was_stopped_early(rank_group) ||
+            ANY(other, rank_group->libraries,
+                equal(library_stem(other->name), library_stem(library->name))))
             continue;
-        const struct library *chosen = chosen_by_failed_load(rank_group->group, library);
-        if (chosen && !is_same_file(rank_group, chosen, usual, library))
-            PUSH(differences, format("finds %s", library_text(chosen)));
+        const struct fault *failed = FIND(fault, rank_group->group->faults,
+                                          fault->found && equal(fault->name, library->name));
+        if (failed && !is_same_file(rank_group, failed->found, usual, library))
+            PUSH(differences, format("finds %s", library_text(failed->found)));
         else
             PUSH(absent, library->name);
     }

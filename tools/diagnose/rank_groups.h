@@ -10,6 +10,7 @@ struct rank_group {
     library_list libraries;            /* the CUDA ones */
     string_list codes;                 /* of its warnings and errors */
     bool has_failed;                   /* a rank failed without being stopped by its launcher */
+    bool is_outlier; /* it is not the first group, and is smaller or has a finding */
 };
 typedef LIST(struct rank_group) rank_group_list;
 

@@ -11,11 +11,11 @@ struct script {
 
 static void add_list(struct script *script, string_list words)
 {
-    EACH (word, words)
-        PUSH(*script->commands.items[script->commands.count - 1], word);
+    PUSH_ALL(*script->commands.items[script->commands.count - 1], words);
 }
 
-/* `own` is ours, and is split at spaces; `argument` is one word, or NULL for none. */
+/* Adds to the last command. `own` is our text, and is split at spaces; `argument` is one word, or
+ * NULL. */
 static void add(struct script *script, const char *own, const char *argument)
 {
     add_list(script, split(own, " "));
@@ -79,8 +79,10 @@ static void ensure_pip(struct script *script)
 static bool needs_download_first(const struct script *script)
 {
     const struct package_change *change = script->change;
-    int steps = !!change->remove.count + !!change->reinstall.count + !!change->install.count;
-    return script->downloads_first && steps > 1;
+    bool removes = change->remove.count, reinstalls = change->reinstall.count,
+         installs = change->install.count;
+    return script->downloads_first &&
+           ((removes && reinstalls) || ((removes || reinstalls) && installs));
 }
 
 /* pip then installs the wheels that it saved. uv has no such command, and fills its cache. */
@@ -98,7 +100,7 @@ static void download(struct script *script)
     script->has_wheels = !is_uv;
 }
 
-/* These two change no version, so a lock file has nothing against them. */
+/* Removing and reinstalling change no version, so a lock file has nothing against them. */
 static void remove_and_reinstall(struct script *script)
 {
     const struct package_change *change = script->change;
@@ -137,7 +139,8 @@ static string_list names_in(string_list specifications)
     return names;
 }
 
-/* The others leave the lock file along with whatever needed them. */
+/* The removed packages that the project file names. The others leave the lock file along with
+ * whatever needed them. */
 static string_list removed_from_project(const struct script *script)
 {
     string_list names = {0}, coming_back = names_in(script->change->reinstall);
@@ -177,7 +180,7 @@ static void add_to_uv_project(struct script *script, const char *verb)
         add(script, "--index", format("%s=%s", index_name(change->index), change->index));
 }
 
-/* In a project, its resolver may refuse what the installer could download, so that is asked too. */
+/* The project's resolver may refuse what could be downloaded, so it is asked before any removal. */
 static void with_uv_project(struct script *script)
 {
     download(script);

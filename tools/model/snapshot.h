@@ -409,6 +409,9 @@ struct proof {
     const char *detail;
 };
 
+/* What a redacted snapshot has in place of the home directory. */
+#define REDACTED_HOME "/home/USER"
+
 /* One process of a group. */
 struct member {
     const char *host;

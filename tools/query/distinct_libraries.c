@@ -35,3 +35,12 @@ library_list distinct_cuda_libraries(const struct snapshot *snapshot)
 {
     return list_libraries(snapshot, true);
 }
+
+const struct process_group *group_with_most_libraries(const struct snapshot *snapshot)
+{
+    const struct process_group *most = NULL;
+    EACH (group, snapshot->groups)
+        if (!most || group->libraries.count > most->libraries.count)
+            most = group;
+    return most;
+}

@@ -1,4 +1,4 @@
-/* What differs between a run that works and one that does not, the likeliest cause first. */
+/* Writes the output of `cudatrace diff`, in each format. */
 #ifndef RENDER_DIFF_H
 #define RENDER_DIFF_H
 

@@ -1,9 +1,9 @@
-/* One page with no script and no outside reference. */
+/* The HTML report: one page with no script and no outside reference. */
 #include "fix/environment.h"
 #include "knowledge/libraries.h"
 #include "model/schema.h"
 #include "query/phrases.h"
-#include "render/report.h"
+#include "render/facts.h"
 
 #define MOST_GROUPS_DRAWN 4
 #define FEWEST_LOADS_FOLDED 3
@@ -11,6 +11,13 @@
 static void write_fact(FILE *out, const char *label, const char *text)
 {
     fprintf(out, "<tr><th>%s</th><td>%s</td></tr>\n", html_text(label), html_text(text));
+}
+
+static void write_facts(FILE *out, fact_list facts)
+{
+    EACH (fact, facts)
+        if (fact->kind != FACT_ERROR)
+            write_fact(out, fact->label, fact->text);
 }
 
 static void write_fix(FILE *out, const struct finding *finding, const struct fix *fix)
@@ -23,9 +30,7 @@ static void write_fix(FILE *out, const struct finding *finding, const struct fix
         return;
     fprintf(out, "<div class=\"dim\">%s</div><details><summary>Make it last</summary><table>",
             html_text(proof_text(fix)));
-    fact_list ways = ways_to_keep(finding->group, fix->changes);
-    EACH (way, ways)
-        write_fact(out, way->label, way->text);
+    write_facts(out, ways_to_keep(finding->group, fix->changes));
     fputs("</table></details>", out);
 }
 
@@ -104,10 +109,12 @@ static void write_load(FILE *out, const struct report *report, const struct proc
     bool is_faulty = is_at_fault(report, group, request);
     const char *outcome = outcome_names[request->outcome], *colour = outcome,
                *name = html_text(base_name(request->name));
-    if (is_faulty && request->outcome == OUTCOME_RESOLVED)
-        outcome = "at fault", colour = "failed";
-    else if (!is_faulty && request->outcome == OUTCOME_FAILED)
+    if (is_faulty && request->outcome == OUTCOME_RESOLVED) {
+        outcome = "at fault";
+        colour = "failed";
+    } else if (!is_faulty && request->outcome == OUTCOME_FAILED) {
         colour = "dim";
+    }
     fprintf(out, "<details%s><summary><span class=\"%s\">%s</span> ", is_faulty ? " open" : "",
             colour, outcome);
     fprintf(out, "<span class=\"dim\">%s</span> %s <span class=\"dim\">for %s</span>",
@@ -115,9 +122,7 @@ static void write_load(FILE *out, const struct report *report, const struct proc
             is_cuda_library(request->name) ? format("<b>%s</b>", name) : name,
             html_text(base_name(request->by)));
     fputs("</summary><table>", out);
-    fact_list search = search_of(group, request);
-    EACH (fact, search)
-        write_fact(out, fact->label, fact->text);
+    write_facts(out, facts_of_search(group, request));
     fputs("</table></details>\n", out);
 }
 
@@ -133,9 +138,9 @@ static void write_plain_loads(FILE *out, const struct report *report,
 }
 
 static void write_loads(FILE *out, const struct report *report, const struct process_group *group,
-                        const char *whose)
+                        const char *heading_suffix)
 {
-    fprintf(out, "<h2>Loads, in order%s</h2>", html_text(whose));
+    fprintf(out, "<h2>Loads, in order%s</h2>", html_text(heading_suffix));
     fputs("<p class=\"dim\">Open one to see its search step by step.</p>\n", out);
     request_list plain = {0};
     EACH (request, group->requests) {
@@ -171,15 +176,11 @@ static void write_rank_groups(FILE *out, const struct report *report)
     fputs("</table>\n", out);
 }
 
-static void write_circumstances(FILE *out, const struct report *report)
+static void write_program_and_machine(FILE *out, const struct report *report)
 {
-    fact_list circumstances = circumstances_of(report), environment = environment_of(report);
-    EACH (fact, environment)
-        PUSH(circumstances, fact);
-    fputs(circumstances.count ? "<h2>Program and machine</h2><table>" : "<table>", out);
-    EACH (fact, circumstances)
-        if (fact->kind != FACT_ERROR)
-            write_fact(out, fact->label, fact->text);
+    fact_list facts = facts_of_run(report, true);
+    fputs(facts.count ? "<h2>Program and machine</h2><table>" : "<table>", out);
+    write_facts(out, facts);
     EACH (group, report->snapshot->groups)
         EACH (step, group->verification)
             write_fact(out, format("verify %s", verification_names[step->kind]),
@@ -209,8 +210,8 @@ static void write_libraries(FILE *out, const struct report *report)
     fputs("</table></div>\n", out);
 }
 
-/* For a heading, where the report has more than one kind of process. */
-static const char *whose(const struct report *report, const struct process_group *group)
+/* Names the group in a heading, if the report has several. */
+static const char *heading_suffix(const struct report *report, const struct process_group *group)
 {
     const char *ranks = ranks_text(group->members);
     return report->snapshot->groups.count > 1
@@ -218,13 +219,28 @@ static const char *whose(const struct report *report, const struct process_group
                : "";
 }
 
+typedef LIST(const struct process_group) drawn_groups;
+
+/* Those with a warning or an error, or else the one that loaded most. */
+static drawn_groups groups_to_draw(const struct report *report)
+{
+    drawn_groups drawn = {0};
+    EACH (finding, report->findings)
+        if (finding->group->program && finding->severity > SEVERITY_NOTE &&
+            drawn.count < MOST_GROUPS_DRAWN && !CONTAINS(drawn, finding->group))
+            PUSH(drawn, finding->group);
+    if (!drawn.count && report->snapshot->groups.count)
+        PUSH(drawn, group_with_most_libraries(report->snapshot));
+    return drawn;
+}
+
 void write_html(FILE *out, const struct report *report)
 {
-    const char *verdict = report->verdict.kind > VERDICT_FAILED ? "note" : verdict_of(report);
+    const char *verdict = report->verdict.kind > VERDICT_FAILED ? "note" : verdict_name(report);
     write_html_head(out, format("cudatrace: %s", verdict_heading(report)));
     fprintf(out, "<h1>cudatrace verdict: <span class=\"%s\">%s</span></h1><p>%s</p>\n", verdict,
             verdict_heading(report), html_text(verdict_summary(report)));
-    fact_list frameworks = framework_lines(report);
+    fact_list frameworks = facts_of_frameworks(report);
     EACH (line, frameworks)
         fprintf(out, "<p><b>%s:</b> %s</p>\n", html_text(line->label), html_text(line->text));
     if (report->verdict.error.text)
@@ -232,28 +248,19 @@ void write_html(FILE *out, const struct report *report)
                 html_text(report->verdict.error.text));
     write_plan(out, report);
     fputs(report->findings.count ? "<h2>Findings</h2>" : "", out);
-    LIST(const struct process_group) drawn = {0};
-    EACH (finding, report->findings) {
+    EACH (finding, report->findings)
         write_finding(out, finding, report->is_verbose);
-        if (finding->group->program && finding->severity > SEVERITY_NOTE &&
-            drawn.count < MOST_GROUPS_DRAWN && !CONTAINS(drawn, finding->group))
-            PUSH(drawn, finding->group);
-    }
-    const struct process_group *fullest = NULL;
-    EACH (group, report->snapshot->groups)
-        fullest = !fullest || group->libraries.count > fullest->libraries.count ? group : fullest;
-    if (!drawn.count && fullest)
-        PUSH(drawn, fullest);
+    drawn_groups drawn = groups_to_draw(report);
     write_driver_errors(out, report);
     write_rank_groups(out, report);
     EACH (group, drawn) {
-        fprintf(out, "<h2>Who loaded what%s</h2>", html_text(whose(report, group)));
+        fprintf(out, "<h2>Who loaded what%s</h2>", html_text(heading_suffix(report, group)));
         write_html_graph(out, report, group);
     }
-    write_circumstances(out, report);
+    write_program_and_machine(out, report);
     write_libraries(out, report);
     EACH (group, drawn)
-        write_loads(out, report, group, whose(report, group));
+        write_loads(out, report, group, heading_suffix(report, group));
     string_list log = split(attached_log(report->snapshot), "\n");
     fputs(log.count ? "<h2>The program's output</h2><pre>" : "", out);
     EACH (line, log)

@@ -94,8 +94,8 @@ static const char *name_label(const struct node *node)
 
 static const char *version_label(const struct node *node)
 {
-    bool is_telling = node->is_faulty || is_cuda_library(node->name);
-    return is_telling && node->version
+    bool shows_version = node->is_faulty || is_cuda_library(node->name);
+    return shows_version && node->version
                ? format(" %s", clipped(printable(node->version), LONGEST_VERSION))
                : "";
 }
@@ -108,6 +108,7 @@ static int left_of_column(const struct graph *graph, int depth)
     return left;
 }
 
+/* Gives the node and its shown descendants a column and a row each. */
 static void place(struct graph *graph, struct node *node, int depth)
 {
     node->depth = depth;
@@ -120,7 +121,8 @@ static void place(struct graph *graph, struct node *node, int depth)
     EACH (child, node->children)
         if (child->is_shown && depth < DEEPEST)
             place(graph, child, depth + 1);
-    graph->rows += graph->rows == node->row;
+    if (graph->rows == node->row) /* a leaf; any other node shares its first child's row */
+        graph->rows++;
 }
 
 static void draw(FILE *out, const struct graph *graph, const struct node *node)
@@ -129,7 +131,9 @@ static void draw(FILE *out, const struct graph *graph, const struct node *node)
     if (node->depth)
         fprintf(out, "<path%s d=\"M%d %dh%dV%dH%d\"/>", node->is_faulty ? " class=\"faulty\"" : "",
                 x - GAP, 2 + node->parent->row * ROW + BOX / 2, GAP / 2, y + BOX / 2, x);
-    const char *kind = node->is_faulty ? "faulty" : is_cuda_library(node->name) ? "cuda" : "plain";
+    const char *kind = is_cuda_library(node->name) ? "cuda" : "plain";
+    if (node->is_faulty)
+        kind = "faulty";
     fprintf(out, "<g class=\"%s%s\"><title>%s</title>", kind, node->is_absent ? " absent" : "",
             html_text(or_else(node->path, node->name)));
     fprintf(out, "<rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" rx=\"4\"/>", x, y,
@@ -157,7 +161,7 @@ void write_html_graph(FILE *out, const struct report *report, const struct proce
             PUSH(node->parent->children, node);
         }
     }
-    EACH (node, graph.nodes)
+    EACH (node, graph.nodes) /* the ancestors of a shown node are shown too */
         for (struct node *above = node->is_shown ? node->parent : NULL; above && !above->is_shown;
              above = above->parent)
             above->is_shown = true;

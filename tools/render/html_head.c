@@ -1,4 +1,4 @@
-/* What every page starts with, and how text stays text in it. */
+/* The head and style of every HTML page, and the escaping of its text. */
 #include "render/report.h"
 
 static const char *const style[] = {

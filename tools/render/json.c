@@ -1,7 +1,7 @@
 /* The JSON report. Its field names are a contract; docs/report.schema.json describes them. */
 #include "base/map.h"
 #include "model/schema.h"
-#include "render/report.h"
+#include "render/facts.h"
 
 #define REPORT_SCHEMA 1
 
@@ -10,11 +10,21 @@ static void set(json_t *object, const char *key, json_t *value)
     json_object_set_new_nocheck(object, key, value);
 }
 
-static json_t *add_object(json_t *array)
+json_t *append_object(json_t *array, const char *const pairs[][2], size_t count)
 {
     json_t *object = json_object();
-    json_array_append_new(array, object);
+    for (size_t i = 0; i < count; i++)
+        json_set_text(object, pairs[i][0], pairs[i][1]);
+    if (array)
+        json_array_append_new(array, object);
     return object;
+}
+
+json_t *add_array(json_t *object, const char *key)
+{
+    json_t *array = json_array();
+    set(object, key, array);
+    return array;
 }
 
 static json_t *ranks_to_json(member_list members)
@@ -33,18 +43,16 @@ static json_t *packages_to_json(const struct fix *fix)
         merge_package_change(&all, &fix->packages);
     for (size_t i = fix->earlier.count; i--;) /* the later step decides */
         merge_package_change(&all, &fix->earlier.items[i]->packages);
-    EACH (specification, all.install)
-        PUSH(all.reinstall, specification);
+    PUSH_ALL(all.reinstall, all.install);
     return json_pack("{s:o, s:o, s:o}", "install", json_from_strings(all.reinstall), "remove",
                      json_from_strings(all.remove), "index", json_from_text(all.index));
 }
 
 static void add_fix(json_t *fixes, const struct finding *finding, const struct fix *fix)
 {
-    json_t *object = add_object(fixes);
-    json_set_text(object, "summary", fix->summary);
-    json_set_text(object, "command", command_for(finding->group, fix));
-    json_set_text(object, "proof", proof_names[fix->proof.level]);
+    json_t *object = APPEND_OBJECT(fixes, {"summary", fix->summary},
+                                   {"command", command_for(finding->group, fix)},
+                                   {"proof", proof_names[fix->proof.level]});
     if (fix->kind == FIX_PACKAGES || fix->earlier.count)
         set(object, "packages", packages_to_json(fix));
     if (proof_text(fix))
@@ -65,25 +73,22 @@ json_t *findings_to_json(finding_list findings, bool is_verbose)
 {
     json_t *array = json_array();
     EACH (finding, findings) {
-        json_t *object = add_object(array), *evidence = json_array(), *fixes = json_array();
-        const char *const texts[][2] = {
-            {"code", code_of(finding)},    {"severity", severity_names[finding->severity]},
+        json_t *object = APPEND_OBJECT(
+            array, {"code", code_of(finding)}, {"severity", severity_names[finding->severity]},
             {"summary", finding->summary}, {"library", finding->library},
-            {"symbol", finding->symbol},   {"needed_by", finding->needed_by},
-            {"culprit", finding->culprit}};
-        EACH_ROW (text, texts)
-            json_set_text(object, (*text)[0], (*text)[1]);
-        evidence_list lines = evidence_shown(finding, is_verbose);
-        EACH (fact, lines)
-            json_array_append_new(evidence,
-                                  json_from_text(format("%s: %s", fact->label, fact->text)));
-        EACH (fix, finding->fixes)
-            add_fix(fixes, finding, fix);
+            {"symbol", finding->symbol}, {"needed_by", finding->needed_by},
+            {"culprit", finding->culprit});
         set(object, "libraries", json_from_strings(finding->libraries));
         set(object, "candidates", json_from_strings(candidate_codes(finding)));
-        set(object, "evidence", evidence);
+        json_t *evidence = add_array(object, "evidence");
+        evidence_list lines = evidence_shown(finding, is_verbose);
+        EACH (line, lines)
+            json_array_append_new(evidence,
+                                  json_from_text(format("%s: %s", line->label, line->text)));
         set(object, "ranks", ranks_to_json(finding->members));
-        set(object, "fixes", fixes);
+        json_t *fixes = add_array(object, "fixes");
+        EACH (fix, finding->fixes)
+            add_fix(fixes, finding, fix);
         if (finding->is_ignored)
             set(object, "ignored", json_true());
     }
@@ -96,18 +101,12 @@ static json_t *libraries_to_json(const struct snapshot *snapshot)
     json_t *array = json_array();
     library_list libraries = distinct_libraries(snapshot);
     EACH (library, libraries) {
-        json_t *object = add_object(array);
-        const char *const texts[][2] = {{"soname", or_else(library->soname, library->name)},
-                                        {"name", library->name},
-                                        {"path", library->path},
-                                        {"version", library->version},
-                                        {"package", package_text(library)},
-                                        {"rule", rule_name(library)},
-                                        {"needed_by", library->needed_by},
-                                        {"build_id", library->build_id},
-                                        {"driver_cuda", library->driver_release}};
-        EACH_ROW (text, texts)
-            json_set_text(object, (*text)[0], (*text)[1]);
+        json_t *object = APPEND_OBJECT(
+            array, {"soname", or_else(library->soname, library->name)}, {"name", library->name},
+            {"path", library->path}, {"version", library->version},
+            {"package", package_text(library)}, {"rule", rule_name(library)},
+            {"needed_by", library->needed_by}, {"build_id", library->build_id},
+            {"driver_cuda", library->driver_release});
         set(object, "device_code",
             library->has_changed || (lacks_some && !library->device_code.count)
                 ? json_null()
@@ -121,12 +120,9 @@ static json_t *driver_errors_to_json(const struct snapshot *snapshot)
     json_t *array = json_array();
     driver_error_list errors = driver_errors_of(snapshot);
     EACH (error, errors) {
-        json_t *object = add_object(array);
+        json_t *object = APPEND_OBJECT(array, {"call", error->call}, {"by", error->by},
+                                       {"kernel", error->kernel}, {"reason", error->reason});
         set(object, "status", error->status ? json_integer(error->status) : json_null());
-        json_set_text(object, "call", error->call);
-        json_set_text(object, "by", error->by);
-        json_set_text(object, "kernel", error->kernel);
-        json_set_text(object, "reason", error->reason);
         set(object, "count", json_integer(error->count));
     }
     return array;
@@ -138,20 +134,19 @@ static void add_request(json_t *array, struct map *known, const struct request *
     if (!map_add(known, format("%d %d %s\n%s\n%s", request->kind, request->outcome, name,
                                or_else(request->by, ""), or_else(request->path, ""))))
         return;
-    json_t *object = add_object(array);
     bool has_version = request->kind == REQUEST_SYMBOL && strchr(name, '@');
-    json_set_text(object, "kind", request_kind_names[request->kind]);
-    json_set_text(object, "name", has_version ? until(name, "@") : name);
-    json_set_text(object, "by", request->by);
-    json_set_text(object, "outcome", outcome_names[request->outcome]);
-    json_set_text(object, "path", request->path);
-    json_set_text(object, "error", request->error);
+    json_t *object =
+        APPEND_OBJECT(array, {"kind", request_kind_names[request->kind]},
+                      {"name", has_version ? until(name, "@") : name}, {"by", request->by},
+                      {"outcome", outcome_names[request->outcome]}, {"path", request->path},
+                      {"error", request->error});
     if (has_version)
         set(object, "version", json_integer(leading_number(after(name, "@"))));
     if (request->kind == REQUEST_EXEC)
         json_set_text(object, "search_path", request->exec_search_path);
 }
 
+/* Adds to the report's arrays what one group has. `known` keeps out what another group added. */
 static void add_group(json_t *json, struct map *known, const struct process_group *group)
 {
     EACH (request, group->requests) {
@@ -164,18 +159,14 @@ static void add_group(json_t *json, struct map *known, const struct process_grou
             json_array_append_new(json_object_get(json, "cuinit_statuses"),
                                   json_integer(request->init_status));
     }
-    EACH (unbound, group->undefined_symbols) {
-        json_t *object = add_object(json_object_get(json, "undefined_symbols"));
-        json_set_text(object, "symbol", unbound->symbol);
-        json_set_text(object, "version", unbound->version);
-        json_set_text(object, "needed_by", unbound->needed_by);
-    }
+    EACH (undefined, group->undefined_symbols)
+        APPEND_OBJECT(json_object_get(json, "undefined_symbols"), {"symbol", undefined->symbol},
+                      {"version", undefined->version}, {"needed_by", undefined->needed_by});
     EACH (step, group->verification) {
-        json_t *object = add_object(json_object_get(json, "verification"));
-        json_set_text(object, "step", verification_names[step->kind]);
-        json_set_text(object, "status", step_status_names[step->status]);
-        json_set_text(object, "detail", step->detail);
-        json_set_text(object, "library", step->library);
+        json_t *object = APPEND_OBJECT(json_object_get(json, "verification"),
+                                       {"step", verification_names[step->kind]},
+                                       {"status", step_status_names[step->status]},
+                                       {"detail", step->detail}, {"library", step->library});
         set(object, "gpu", step->gpu ? json_integer(step->gpu - 1) : json_null());
         set(object, "seconds",
             step->status == STEP_SKIPPED ? json_null()
@@ -188,12 +179,10 @@ static json_t *frameworks_to_json(const struct report *report)
     json_t *array = json_array();
     EACH (run, report->snapshot->framework_runs) {
         const struct finding *finding = finding_for_run(report->findings, run);
-        json_t *object = add_object(array);
-        json_set_text(object, "package", run->package);
-        json_set_text(object, "version", run->version);
-        json_set_text(object, "device", device_names[run->device]);
-        json_set_text(object, "code", finding ? code_of(finding) : NULL);
-        json_set_text(object, "condition", finding ? NULL : run->condition);
+        APPEND_OBJECT(array, {"package", run->package}, {"version", run->version},
+                      {"device", device_names[run->device]},
+                      {"code", finding ? code_of(finding) : NULL},
+                      {"condition", finding ? NULL : run->condition});
     }
     return array;
 }
@@ -211,12 +200,9 @@ static json_t *processes_to_json(const struct snapshot *snapshot)
     json_t *array = json_array();
     for (size_t i = 0; snapshot->pid && i < snapshot->groups.count; i++) {
         const struct process_group *group = snapshot->groups.items[i];
-        EACH (member, group->members) {
-            json_t *object = add_object(array);
-            set(object, "pid", json_integer(member->pid));
-            json_set_text(object, "program", group->program);
-            json_set_text(object, "script", group->script);
-        }
+        EACH (member, group->members)
+            set(APPEND_OBJECT(array, {"program", group->program}, {"script", group->script}), "pid",
+                json_integer(member->pid));
     }
     return array;
 }
@@ -233,11 +219,11 @@ json_t *ending_to_json(const struct snapshot *snapshot)
 
 json_t *report_to_json(const struct report *report)
 {
-    static const char *const arrays[] = {"requests",        "verification", "undefined_symbols",
-                                         "cuinit_statuses", "groups",       "context"};
+    static const char *const arrays[] = {"requests", "verification", "undefined_symbols",
+                                         "cuinit_statuses"};
     json_t *json = json_object();
     set(json, "schema", json_integer(REPORT_SCHEMA));
-    json_set_text(json, "verdict", verdict_of(report));
+    json_set_text(json, "verdict", verdict_name(report));
     json_set_text(json, "summary", verdict_summary(report));
     set(json, "ending", ending_to_json(report->snapshot));
     set(json, "failure",
@@ -247,27 +233,27 @@ json_t *report_to_json(const struct report *report)
             : json_null());
     set(json, "findings", findings_to_json(report->findings, report->is_verbose));
     set(json, "frameworks", frameworks_to_json(report));
-    set(json, "environment", environment_to_json(report->snapshot));
+    set(json, "environment", inventory_to_json(report->snapshot));
     set(json, "latest_run", latest_run_to_json(report->snapshot));
     set(json, "processes", processes_to_json(report->snapshot));
     set(json, "driver_errors", driver_errors_to_json(report->snapshot));
     set(json, "libraries", libraries_to_json(report->snapshot));
     EACH_ROW (name, arrays)
-        set(json, *name, json_array());
+        add_array(json, *name);
     struct map known = {0};
     EACH (group, report->snapshot->groups)
         add_group(json, &known, group);
+    json_t *groups = add_array(json, "groups"), *context = add_array(json, "context");
     EACH (rank_group, report->rank_groups) {
-        json_t *object = add_object(json_object_get(json, "groups"));
+        json_t *object = append_object(groups, NULL, 0);
         set(object, "ranks", ranks_to_json(rank_group->members));
         set(object, "codes", json_from_strings(rank_group->codes));
         set(object, "differences",
             json_from_strings(rank_group_differences(report->rank_groups, rank_group)));
     }
-    fact_list circumstances = circumstances_of(report);
-    EACH (fact, circumstances)
-        json_array_append_new(json_object_get(json, "context"),
-                              json_from_text(format("%s: %s", fact->label, fact->text)));
+    fact_list facts = facts_of_run(report, false);
+    EACH (fact, facts)
+        json_array_append_new(context, json_from_text(format("%s: %s", fact->label, fact->text)));
     set(json, "limits", json_from_strings(report->verdict.limits));
     return json;
 }

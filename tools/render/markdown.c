@@ -1,8 +1,9 @@
-/* For a GitHub issue: the verdict on top, details folded. Whatever came from the user's machine
- * stands in a code span or block, where it can neither mark up nor mention anyone. */
+/* The Markdown report, for a GitHub issue: the verdict on top, details folded. Whatever came from
+ * the user's machine stands in a code span or block, where it can neither mark up nor mention
+ * anyone. */
 #include "diagnose/diagnose.h"
 #include "model/schema.h"
-#include "render/report.h"
+#include "render/text.h"
 
 #include <stdlib.h>
 
@@ -11,6 +12,7 @@
 #define MOST_FINDINGS_SHOWN 10
 #define MOST_LINES_FOLDED 40
 
+/* A run of backticks that is longer than any in the text. */
 static const char *fence_for(const char *text, size_t shortest)
 {
     size_t length = shortest;
@@ -26,24 +28,35 @@ const char *markdown_code(const char *text)
     return format("%s%s%s%s%s", fence, padding, plain, padding, fence);
 }
 
-static void write_block(FILE *out, const char *language, const char *text)
+static void write_block(FILE *out, const char *text)
 {
     string_list lines = split(text, "\n");
     const char *fence = fence_for(text, 3);
-    fprintf(out, "%s%s\n", fence, language);
+    fprintf(out, "%stext\n", fence);
     EACH (line, lines)
         if (*line)
             fprintf(out, "%s\n", printable(replace_all(line, "\t", "    ")));
     fprintf(out, "%s\n\n", fence);
 }
 
-static void write_folded(FILE *out, const char *title, string_list lines)
+static void write_folded(FILE *out, const char *title, const char *text)
 {
-    if (!lines.count)
+    if (!text || !*text)
         return;
     fprintf(out, "<details><summary>%s</summary>\n\n", title);
-    write_block(out, "text", join(lines, "\n"));
+    write_block(out, text);
     fputs("</details>\n\n", out);
+}
+
+/* Up to `most` rows, on one line each. */
+static const char *lines_of(string_list rows, size_t most)
+{
+    string_list lines = {0};
+    for (size_t i = 0; i < rows.count && i < most; i++)
+        PUSH(lines, printable(rows.items[i]));
+    if (rows.count > most)
+        PUSH(lines, format("and %zu more; the JSON has them all", rows.count - most));
+    return join(lines, "\n");
 }
 
 static void write_finding(FILE *out, const struct finding *finding, bool is_verbose)
@@ -55,18 +68,8 @@ static void write_finding(FILE *out, const struct finding *finding, bool is_verb
         fail("out of memory");
     write_finding_text(memory, finding, is_verbose, false);
     fclose(memory);
-    write_block(out, "text", text);
+    write_block(out, text);
     free(text);
-}
-
-static string_list shortened(string_list lines)
-{
-    string_list kept = {0};
-    for (size_t i = 0; i < lines.count && i < MOST_LINES_FOLDED; i++)
-        PUSH(kept, lines.items[i]);
-    if (lines.count > kept.count)
-        PUSH(kept, format("and %zu more; the JSON has them all", lines.count - kept.count));
-    return kept;
 }
 
 static const char *end_of_log(const char *log)
@@ -82,7 +85,7 @@ void write_markdown(FILE *out, const struct report *report)
     const struct snapshot *snapshot = report->snapshot;
     fprintf(out, "### cudatrace verdict: %s\n\n%s\n\n", verdict_heading(report),
             markdown_code(verdict_summary(report)));
-    fact_list frameworks = framework_lines(report);
+    fact_list frameworks = facts_of_frameworks(report);
     EACH (line, frameworks)
         fprintf(out, "- %s\n%s", markdown_code(format("%s: %s", line->label, line->text)),
                 line == LAST(frameworks) ? "\n" : "");
@@ -92,36 +95,30 @@ void write_markdown(FILE *out, const struct report *report)
         fprintf(out, "The JSON has %zu more findings.\n\n",
                 report->findings.count - MOST_FINDINGS_SHOWN);
 
-    string_list context = {0}, libraries = {0}, rank_groups = {0}, steps = {0}, limits = {0};
-    fact_list circumstances = circumstances_of(report), environment = environment_of(report);
-    EACH (fact, environment)
-        PUSH(circumstances, fact);
-    EACH (fact, circumstances)
-        PUSH(context, format("%-9s %s", fact->label, printable(fact->text)));
+    string_list context = {0}, libraries = {0}, rank_groups = {0}, steps = {0};
+    fact_list facts = facts_of_run(report, true);
+    EACH (fact, facts)
+        PUSH(context, format("%-9s %s", fact->label, fact->text));
     library_list cuda = distinct_cuda_libraries(snapshot);
     EACH (library, cuda)
-        PUSH(libraries, printable(format("%-32s %-12s %s  [%s]  %s", library->name,
-                                         or_else(library->version, "?"), library->path,
-                                         or_else(rule_name(library), "?"),
-                                         or_else(package_text(library), ""))));
+        PUSH(libraries,
+             format("%-32s %-12s %s  [%s]  %s", library->name, or_else(library->version, "?"),
+                    library->path, or_else(rule_name(library), "?"),
+                    or_else(package_text(library), "")));
     EACH (rank_group, report->rank_groups)
         PUSH(rank_groups,
-             printable(format(
-                 "%s: %s  %s", ranks_text(rank_group->members), rank_outcome_text(rank_group),
-                 join(rank_group_differences(report->rank_groups, rank_group), "; "))));
+             format("%s: %s  %s", ranks_text(rank_group->members), rank_outcome_text(rank_group),
+                    join(rank_group_differences(report->rank_groups, rank_group), "; ")));
     EACH (group, snapshot->groups)
         EACH (step, group->verification)
-            PUSH(steps, printable(format("%-8s %-7s %s", verification_names[step->kind],
-                                         step_status_names[step->status], step->detail)));
-    EACH (limit, report->verdict.limits)
-        PUSH(limits, printable(limit));
-    write_folded(out, "Program and machine", context);
-    write_folded(out, format("CUDA libraries (%zu)", libraries.count), shortened(libraries));
-    write_folded(out, "Ranks", shortened(rank_groups));
-    write_folded(out, "Verification", steps);
-    string_list misses = harmless_misses(snapshot);
-    write_folded(out, "Harmless misses",
-                 split(misses.count ? printable(join(misses, ", ")) : NULL, ""));
-    write_folded(out, "Not seen", shortened(limits));
-    write_folded(out, "The program's output", split(end_of_log(attached_log(snapshot)), "\n"));
+            PUSH(steps, format("%-8s %-7s %s", verification_names[step->kind],
+                               step_status_names[step->status], step->detail));
+    write_folded(out, "Program and machine", lines_of(context, SIZE_MAX));
+    write_folded(out, format("CUDA libraries (%zu)", libraries.count),
+                 lines_of(libraries, MOST_LINES_FOLDED));
+    write_folded(out, "Ranks", lines_of(rank_groups, MOST_LINES_FOLDED));
+    write_folded(out, "Verification", lines_of(steps, SIZE_MAX));
+    write_folded(out, "Harmless misses", printable(join(harmless_misses(snapshot), ", ")));
+    write_folded(out, "Not seen", lines_of(report->verdict.limits, MOST_LINES_FOLDED));
+    write_folded(out, "The program's output", end_of_log(attached_log(snapshot)));
 }

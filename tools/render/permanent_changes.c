@@ -1,21 +1,24 @@
 /* How to make a change to the environment last. The tool itself edits none of these places. */
-#include "render/report.h"
+#include "render/facts.h"
 
 #include <stdlib.h>
+
+/* Neither a Dockerfile nor Jupyter can unset a variable. An empty value does as well for LD_*, but
+ * an empty CUDA_VISIBLE_DEVICES hides every GPU. */
+static bool can_be_written(const struct variable *change)
+{
+    return change->value || starts_with(change->name, "LD_");
+}
 
 static const char *dockerfile_line(variable_list changes)
 {
     string_list words = split("ENV", "");
     EACH (change, changes) {
-        /* A Dockerfile cannot unset a variable, and an empty CUDA_VISIBLE_DEVICES hides every GPU.
-         */
-        if ((!change->value && !starts_with(change->name, "LD_")) ||
-            !equal(printable(or_else(change->value, "")), or_else(change->value, "")))
+        const char *value = or_else(change->value, "");
+        if (!can_be_written(change) || !equal(printable(value), value))
             return NULL;
-        const char *value = replace_all(
-            replace_all(replace_all(or_else(change->value, ""), "\\", "\\\\"), "\"", "\\\""), "$",
-            "\\$");
-        PUSH(words, format("%s=\"%s\"", change->name, value));
+        value = replace_all(replace_all(value, "\\", "\\\\"), "\"", "\\\"");
+        PUSH(words, format("%s=\"%s\"", change->name, replace_all(value, "$", "\\$")));
     }
     return join(words, " ");
 }
@@ -24,8 +27,7 @@ static const char *kernel_entry(variable_list changes)
 {
     json_t *variables = json_object();
     EACH (change, changes)
-        if (change->value ||
-            starts_with(change->name, "LD_")) /* Jupyter expands $NAME, and keeps $$ as $ */
+        if (can_be_written(change)) /* Jupyter expands $NAME, and keeps $$ as $ */
             json_set_text(variables, change->name,
                           replace_all(or_else(change->value, ""), "$", "$$"));
     char *text = json_object_size(variables) == changes.count
@@ -45,19 +47,16 @@ fact_list ways_to_keep(const struct process_group *group, variable_list changes)
     fact_list ways = {0};
     if (python && python->prefix &&
         (python->kind == ENVIRONMENT_VENV || python->kind == ENVIRONMENT_UV))
-        PUSH(ways, NEW(struct fact, "this venv",
-                       .text = format("%s %s", appending,
-                                      shell_word(path_join(python->prefix, "bin/activate")))));
+        add_fact(&ways, "this venv",
+                 format("%s %s", appending, shell_word(path_join(python->prefix, "bin/activate"))));
     if (python && python->prefix && python->kind == ENVIRONMENT_CONDA) {
         const char *directory = path_join(python->prefix, "etc/conda/activate.d");
-        PUSH(ways, NEW(struct fact, "this conda environment",
-                       .text = format("mkdir -p %s && %s %s", shell_word(directory), appending,
-                                      shell_word(path_join(directory, "cuda-path.sh")))));
+        add_fact(&ways, "this conda environment",
+                 format("mkdir -p %s && %s %s", shell_word(directory), appending,
+                        shell_word(path_join(directory, "cuda-path.sh"))));
     }
-    PUSH(ways, NEW(struct fact, "your shell", .text = format("%s ~/.bashrc", appending)));
-    if (dockerfile_line(changes))
-        PUSH(ways, NEW(struct fact, "a Dockerfile", .text = dockerfile_line(changes)));
-    if (kernel_entry(changes))
-        PUSH(ways, NEW(struct fact, "a Jupyter kernel.json", .text = kernel_entry(changes)));
+    add_fact(&ways, "your shell", format("%s ~/.bashrc", appending));
+    add_fact(&ways, "a Dockerfile", dockerfile_line(changes));
+    add_fact(&ways, "a Jupyter kernel.json", kernel_entry(changes));
     return ways;
 }

@@ -32,9 +32,10 @@ const char *ranks_text(member_list members)
         PUSH(ranges, end - start > 1 ? format("%ld-%ld", *ranks.items[start], *ranks.items[end - 1])
                                      : format("%ld", *ranks.items[start]));
     }
-    if (ranges.count > MOST_RANGES)
-        ranges.items[MOST_RANGES - 1] = format("... (%zu in all)", ranks.count),
-                                   ranges.count = MOST_RANGES;
+    if (ranges.count > MOST_RANGES) {
+        ranges.count = MOST_RANGES - 1;
+        PUSH(ranges, format("... (%zu in all)", ranks.count));
+    }
     struct map hosts = {0};
     const char *host = NULL;
     EACH (member, members)

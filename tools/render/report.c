@@ -1,5 +1,4 @@
-/* What the formats have in common. */
-#include "render/environment.h"
+#include "render/report.h"
 
 struct report *report_of(const struct snapshot *snapshot, finding_list findings)
 {
@@ -7,7 +6,7 @@ struct report *report_of(const struct snapshot *snapshot, finding_list findings)
                .rank_groups = find_rank_groups(snapshot, findings));
 }
 
-const char *verdict_of(const struct report *report)
+const char *verdict_name(const struct report *report)
 {
     static const char *const names[] = {"ok", "degraded", "failed", "program-error", "unknown"};
     return names[report->verdict.kind];
@@ -20,17 +19,37 @@ long untraced_caller_of(const struct snapshot *snapshot)
 
 const char *verdict_heading(const struct report *report)
 {
-    return format("%s%s", verdict_of(report),
+    return format("%s%s", verdict_name(report),
                   untraced_caller_of(report->snapshot) ? ", for another program" : "");
 }
 
-fact_list framework_lines(const struct report *report)
+static const char *age_text(long seconds)
 {
-    fact_list lines = {0};
-    EACH (run, report->snapshot->framework_runs)
-        add_fact(&lines, format("%s%s", run->package, if_known(" ", run->version, "")),
-                 where_it_computed(report->findings, run));
-    return lines;
+    static const struct {
+        const char *name;
+        long seconds;
+    } units[] = {{"day", 86400}, {"hour", 3600}, {"minute", 60}, {"second", 1}};
+    EACH_ROW (unit, units)
+        if (seconds >= 2 * unit->seconds)
+            return format("%ld %ss ago", seconds / unit->seconds, unit->name);
+    return "a second ago";
+}
+
+const char *latest_command(const struct snapshot *snapshot)
+{
+    const struct process_group *first =
+        FIND(group, snapshot->groups, group->is_first) ?: FIRST(snapshot->groups);
+    if (snapshot->source != SOURCE_TRACE)
+        return "cudatrace doctor";
+    return first ? format("%s%s", first->program, if_known(" ", first->script, ""))
+                 : "a program that loaded nothing";
+}
+
+const char *latest_run_text(const struct snapshot *snapshot)
+{
+    if (!snapshot->recency)
+        return NULL;
+    return format("%s, %s", latest_command(snapshot), age_text(snapshot->recency->age_seconds));
 }
 
 const char *with_age_of_run(const struct snapshot *snapshot, const char *text)
@@ -63,16 +82,30 @@ evidence_list evidence_shown(const struct finding *finding, bool is_verbose)
 
 const char *proof_text(const struct fix *fix)
 {
-    static const char *const meanings[] = {
-        "not tried", "checked: replaying the searches finds no fault after it",
-        "checked in a probe", "checked: the program succeeded with this change"};
+    const char *detail = fix->proof.detail;
     if (!fix->changes.count && !fix->earlier.count)
         return NULL;
-    if (!fix->proof.detail || fix->proof.level == PROOF_RERUN)
-        return meanings[fix->proof.level];
-    return format("%s: %s",
-                  fix->proof.level == PROOF_LOADED ? meanings[PROOF_LOADED]
-                  : fix->proof.level               ? "checked by replay"
-                                                   : "not enough by itself",
-                  fix->proof.detail);
+    if (fix->proof.level == PROOF_RERUN)
+        return "checked: the program succeeded with this change";
+    if (fix->proof.level == PROOF_LOADED)
+        return format("checked in a probe%s", if_known(": ", detail, ""));
+    if (fix->proof.level == PROOF_RESOLVED)
+        return detail ? format("checked by replay: %s", detail)
+                      : "checked: replaying the searches finds no fault after it";
+    return detail ? format("not enough by itself: %s", detail) : "not tried";
+}
+
+bool is_load(const struct request *request)
+{
+    return request->kind == REQUEST_DLOPEN || request->kind == REQUEST_NEEDED ||
+           request->kind == REQUEST_EXEC;
+}
+
+driver_error_list driver_errors_of(const struct snapshot *snapshot)
+{
+    driver_error_list errors = {0};
+    EACH (group, snapshot->groups)
+        EACH (error, group->driver_errors)
+            merge_driver_error(&errors, arena_copy(error, sizeof *error));
+    return errors;
 }

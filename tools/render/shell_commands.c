@@ -19,7 +19,7 @@ static const char *quoted_word(const char *word)
     return equal(word, DOWNLOAD_DIRECTORY) ? word : shell_word(word);
 }
 
-const char *command_line(const string_list *words)
+static const char *command_line(const string_list *words)
 {
     string_list quoted = {0};
     EACH (word, *words)
@@ -27,7 +27,7 @@ const char *command_line(const string_list *words)
     return join(quoted, " ");
 }
 
-static const char *filled_in(const struct fix *fix, const struct machine *machine)
+static const char *with_arguments(const struct fix *fix, const struct machine *machine)
 {
     struct builder line = {0};
     const char *rest = fix->command.text;
@@ -68,7 +68,7 @@ const char *command_for(const struct process_group *group, const struct fix *fix
     if (fix->kind == FIX_PACKAGES && !add_package_commands(&lines, group, fix))
         return NULL;
     if (fix->kind == FIX_COMMAND)
-        PUSH(lines, filled_in(fix, group->machine));
+        PUSH(lines, with_arguments(fix, group->machine));
     EACH (change, fix->changes)
         if (lines.count) /* so that a failed install stops the line */
             PUSH(lines, command_for_changes(LIST_OF(variable_list, change)));

@@ -1,11 +1,10 @@
-/* Remedies as POSIX shell lines. Whatever came from the user's machine is one quoted word. */
+/* Fixes as POSIX shell lines. Whatever came from the user's machine is one quoted word. */
 #ifndef RENDER_SHELL_COMMANDS_H
 #define RENDER_SHELL_COMMANDS_H
 
 #include "model/fix.h"
 
 const char *command_for_changes(variable_list changes) NONNULL_RESULT;
-const char *command_line(const string_list *words) NONNULL_RESULT;
 /* NULL for advice in words alone. */
 const char *command_for(const struct process_group *group, const struct fix *fix);
 

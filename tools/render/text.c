@@ -1,4 +1,4 @@
-/* For a terminal. The verdict comes last, where the eye is. */
+/* The text report. The findings and the verdict come last, so that they stay on the screen. */
 #include "render/text.h"
 
 #include "model/schema.h"
@@ -8,7 +8,7 @@
 
 const char *colour_of(enum severity severity)
 {
-    static const char *const colours[] = {"1;32", "1;36", "1;33", "1;31"};
+    static const char *const colours[] = {"1;32", "1;36", "1;33", "1;31"}; /* green to red */
     return colours[severity];
 }
 
@@ -17,7 +17,7 @@ const char *painted(const char *text, const char *colour, bool in_colour)
     return in_colour ? format("\033[%sm%s\033[0m", colour, text) : text;
 }
 
-bool shows_failure(const struct report *report)
+bool shows_programs_error(const struct report *report)
 {
     bool is_quoted_by_findings =
         !report->snapshot->groups.count && report->verdict.kind <= VERDICT_FAILED;
@@ -33,13 +33,9 @@ static bool is_shown_at_top(const struct report *report, const struct fact *fact
            worst_severity(report->findings) > SEVERITY_NOTE;
 }
 
-static void write_circumstances(FILE *out, const struct report *report, bool in_colour)
+static void write_facts(FILE *out, const struct report *report, bool in_colour)
 {
-    fact_list facts = circumstances_of(report);
-    fact_list environment =
-        report->is_verbose || report->is_for_ticket ? environment_of(report) : (fact_list){0};
-    EACH (fact, environment)
-        PUSH(facts, fact);
+    fact_list facts = facts_of_run(report, report->is_verbose || report->is_for_ticket);
     if (facts.count)
         fprintf(out, "%s\n", painted("cudatrace report", "1", in_colour));
     EACH (fact, facts)
@@ -54,12 +50,10 @@ static void write_rank_groups(FILE *out, const struct report *report)
                 report->rank_groups.count > 1 ? "different stacks" : "stack");
     for (size_t i = 0; i < report->rank_groups.count && i < MOST_GROUPS_SHOWN; i++) {
         const struct rank_group *rank_group = report->rank_groups.items[i];
-        bool is_odd =
-            i > 0 && (rank_group->members.count < report->rank_groups.items[0]->members.count ||
-                      rank_group->codes.count);
         write_wrapped(out, "  ",
                       format("%s: %s%s", ranks_text(rank_group->members),
-                             rank_outcome_text(rank_group), is_odd ? "  <- the odd one out" : ""),
+                             rank_outcome_text(rank_group),
+                             rank_group->is_outlier ? "  <- the odd one out" : ""),
                       6);
         string_list differences =
             i ? rank_group_differences(report->rank_groups, rank_group) : (string_list){0};
@@ -74,28 +68,28 @@ static void write_rank_groups(FILE *out, const struct report *report)
 static void write_verification(FILE *out, const struct process_group *group, bool in_colour)
 {
     static const char *const colours[] = {"2", "32", "31"};
-    bool has_several = group->driver && group->driver->gpus.count > 1;
-    int width = 8 + ANY(step, group->verification, step->kind == VERIFY_TOOLCHAIN);
+    bool has_several_gpus = group->driver && group->driver->gpus.count > 1;
+    int width = ANY(step, group->verification, step->kind == VERIFY_TOOLCHAIN) ? 9 : 8;
     if (group->verification.count)
         fputs("\nVerification\n", out);
     EACH (step, group->verification) {
-        const char *name = format("  %-*s ", width, printable(verification_names[step->kind])),
-                   *status = format("%-7s", step_status_names[step->status]),
-                   *lead = format("%s%s %s  ", name, status,
-                                  step->status == STEP_SKIPPED
-                                      ? "        "
-                                      : format("%5ld ms", (step->microseconds + 500) / 1000)),
-                   *gpu = has_several && step->gpu ? format("GPU %ld: ", step->gpu - 1) : "";
+        const char *name = format("  %-*s ", width, verification_names[step->kind]);
+        const char *status = format("%-7s", step_status_names[step->status]);
+        const char *time =
+            step->status == STEP_SKIPPED ? "" : format("%ld ms", (step->microseconds + 500) / 1000);
+        const char *gpu = has_several_gpus && step->gpu ? format("GPU %ld: ", step->gpu - 1) : "";
+        /* The row is wrapped before the status gets its colour, which takes no columns. */
+        const char *row =
+            wrapped(format("%s%s %8s  ", name, status, time),
+                    format("%s%s", gpu, or_else(step->detail, "unknown")), (size_t)width + 21);
         fprintf(out, "%s%s%s\n", name, painted(status, colours[step->status], in_colour),
-                wrapped(lead, format("%s%s", gpu, or_else(step->detail, "unknown")),
-                        (size_t)width + 21) +
-                    strlen(name) + strlen(status));
+                row + strlen(name) + strlen(status));
     }
 }
 
 static void write_frameworks(FILE *out, const struct report *report)
 {
-    fact_list lines = framework_lines(report);
+    fact_list lines = facts_of_frameworks(report);
     if (lines.count)
         fputs("\nFrameworks\n", out);
     EACH (line, lines)
@@ -126,7 +120,7 @@ static void write_verdict(FILE *out, const struct report *report, bool in_colour
 
 void write_text(FILE *out, const struct report *report, bool in_colour)
 {
-    write_circumstances(out, report, in_colour);
+    write_facts(out, report, in_colour);
     if (report->is_verbose) {
         write_all_libraries(out, report);
         write_searches(out, report);
@@ -141,7 +135,7 @@ void write_text(FILE *out, const struct report *report, bool in_colour)
     EACH (limit, report->verdict.limits)
         write_wrapped(out, "  ", limit, 4);
     write_frameworks(out, report);
-    if (shows_failure(report))
+    if (shows_programs_error(report))
         write_paragraph(out, "the program's error: ", report->verdict.error.text);
     write_findings(out, report, in_colour);
     if (report->verdict.end_of_log)

@@ -2,21 +2,22 @@
 #ifndef RENDER_TEXT_H
 #define RENDER_TEXT_H
 
-#include "render/report.h"
+#include "render/facts.h"
 #include "render/wrap.h"
 
 const char *painted(const char *text, const char *colour, bool in_colour) NONNULL_RESULT;
 const char *colour_of(enum severity severity) NONNULL_RESULT;
-/* The reader of a pasted log has its error, and the findings quote what counts. */
-bool shows_failure(const struct report *report);
+/* True if the program's error gets a paragraph. That of a pasted log does not, if findings quote
+ * it. */
+bool shows_programs_error(const struct report *report);
 
-/* A line a family, under a heading for each directory. */
+/* A line for each family of CUDA libraries, under a heading for each directory. */
 void write_folded_libraries(FILE *out, const struct report *report);
 /* For --verbose. */
 void write_all_libraries(FILE *out, const struct report *report);
 void write_searches(FILE *out, const struct report *report);
-/* The first with its evidence, and the others with their fix alone, unless the report is verbose.
- */
+void write_finding_text(FILE *out, const struct finding *finding, bool is_verbose, bool in_colour);
+/* Without --verbose, the first finding has its main evidence, and the others only a fix. */
 void write_findings(FILE *out, const struct report *report, bool in_colour);
 
 #endif

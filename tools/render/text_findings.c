@@ -1,3 +1,4 @@
+/* The findings of the text report. */
 #include "render/text.h"
 
 #define TEXT_COLUMN 11
@@ -53,7 +54,7 @@ static bool is_in_short_form(const struct report *report, evidence_list evidence
     if (line->kind == EVIDENCE_REJECTED_COPY &&
         ANY(other, evidence, other->kind == EVIDENCE_USABLE_COPY))
         return false;
-    if (line->kind == EVIDENCE_QUOTE && shows_failure(report) &&
+    if (line->kind == EVIDENCE_QUOTE && shows_programs_error(report) &&
         contains(report->verdict.error.text, line->text))
         return false;
     return count_earlier_with_label(evidence, line) < MOST_OF_A_LABEL;
@@ -63,7 +64,7 @@ static bool is_in_short_form(const struct report *report, evidence_list evidence
 static bool write_first_finding(FILE *out, const struct report *report, bool in_colour)
 {
     const struct finding *finding = report->findings.items[0];
-    bool is_cut = false, is_open = count_suspects(&finding->candidates);
+    bool is_cut = false, is_undecided = count_suspects(&finding->candidates);
     write_headline(out, finding, in_colour);
     evidence_list evidence = evidence_shown(finding, false);
     EACH (line, evidence) {
@@ -74,7 +75,7 @@ static bool write_first_finding(FILE *out, const struct report *report, bool in_
     }
     size_t commands = 0;
     EACH (fix, finding->fixes) {
-        if (command_for(finding->group, fix) && ++commands > MOST_FIXES && !is_open)
+        if (command_for(finding->group, fix) && ++commands > MOST_FIXES && !is_undecided)
             is_cut = true;
         else
             write_fix(out, finding, fix, in_colour);
@@ -82,7 +83,7 @@ static bool write_first_finding(FILE *out, const struct report *report, bool in_
     return is_cut;
 }
 
-/* One plan often fixes several, and is printed once. */
+/* One command often fixes several findings. `commands` has those that were printed. */
 static void write_other_finding(FILE *out, const struct finding *finding, string_list *commands,
                                 bool in_colour)
 {

@@ -1,3 +1,4 @@
+/* The libraries and searches of the text report. */
 #include "base/map.h"
 #include "diagnose/diagnose.h"
 #include "fix/environment.h"
@@ -9,34 +10,24 @@
 #define MOST_MISSES_NAMED 3
 #define PRINCIPAL_STEMS "libcuda libcudart libcublas libcudnn"
 
-/* Files of one library and version, in one place. */
+/* Files of one library and version, in one directory. */
 struct family {
-    const struct library *head;
+    const struct library *head; /* the one that is named: a principal one, or the shortest name */
     size_t count;
 };
 
-struct place {
-    const char *directory;
+struct directory {
+    const char *path;
     LIST(struct family) families;
 };
-typedef LIST(struct place) place_list;
-
-static library_list libraries_shown(const struct report *report)
-{
-    library_list libraries = {0};
-    if (!report->rank_groups.count)
-        return distinct_cuda_libraries(report->snapshot);
-    EACH (library, report->rank_groups.items[0]->libraries)
-        PUSH(libraries, (struct library *)library);
-    return libraries;
-}
+typedef LIST(struct directory) listed_directories;
 
 static const char *version_text(const struct library *library)
 {
     return library->is_stub ? "stub" : or_else(library->version, "?");
 }
 
-/* Each of NVIDIA's wheels has a directory of its own, and so has each package. */
+/* Each wheel has a directory of its own, so they are shown together under site-packages. */
 static const char *directory_shown(const struct library *library)
 {
     return or_else(site_packages_of(library->path), directory_of(library->path));
@@ -50,29 +41,29 @@ static const char *family_name(const struct library *library)
     return comes_with_driver(library->name) ? "driver" : or_else(kind->pip, kind->title);
 }
 
-static void add_to_place(struct place *place, const struct library *library)
+static void add_to_directory(struct directory *directory, const struct library *library)
 {
-    struct family *family = FIND(each, place->families,
+    struct family *family = FIND(each, directory->families,
                                  equal(family_name(each->head), family_name(library)) &&
                                      equal(version_text(each->head), version_text(library)));
-    family = family ? family : PUSH(place->families, NEW(struct family, .head = library));
+    family = family ? family : PUSH(directory->families, NEW(struct family, .head = library));
     family->count++;
     if (strlen(library_stem(library->name)) < strlen(library_stem(family->head->name)) &&
         !matches_any(library_stem(family->head->name), PRINCIPAL_STEMS))
         family->head = library;
 }
 
-static place_list places_of(library_list libraries)
+static listed_directories by_directory(library_list libraries)
 {
-    place_list places = {0};
+    listed_directories directories = {0};
     struct map known = {0};
     EACH (library, libraries) {
-        const char *directory = directory_shown(library);
-        if (!map_get(&known, directory))
-            map_put(&known, directory, PUSH(places, NEW(struct place, .directory = directory)));
-        add_to_place(map_get(&known, directory), library);
+        const char *path = directory_shown(library);
+        if (!map_get(&known, path))
+            map_put(&known, path, PUSH(directories, NEW(struct directory, .path = path)));
+        add_to_directory(map_get(&known, path), library);
     }
-    return places;
+    return directories;
 }
 
 static void write_family(FILE *out, const struct report *report, const struct family *family)
@@ -94,11 +85,12 @@ static void write_family(FILE *out, const struct report *report, const struct fa
         write_wrapped(out, "    device code: ", join(head->device_code, " "), 6);
 }
 
-static void write_place(FILE *out, const struct report *report, const struct place *place,
-                        bool is_crowded)
+/* In a crowded report, only the principal libraries get a line each. */
+static void write_directory(FILE *out, const struct report *report,
+                            const struct directory *directory, bool is_crowded)
 {
     string_list others = {0};
-    EACH (family, place->families) {
+    EACH (family, directory->families) {
         const struct library *head = family->head;
         if (!is_crowded || matches_any(library_stem(head->name), PRINCIPAL_STEMS) ||
             (report->snapshot->source == SOURCE_FILES && head->rule == SEARCH_PROGRAM))
@@ -127,23 +119,23 @@ static void write_misses(FILE *out, const struct report *report)
 
 void write_folded_libraries(FILE *out, const struct report *report)
 {
-    place_list places = places_of(libraries_shown(report));
+    const struct rank_group *most_ranks = FIRST(report->rank_groups);
+    listed_directories directories = by_directory(
+        most_ranks ? most_ranks->libraries : distinct_cuda_libraries(report->snapshot));
     bool has_run = report->snapshot->source == SOURCE_TRACE || report->snapshot->pid ||
                    report->snapshot->framework_runs.count;
-    const char *title = report->rank_groups.count > 1 ? "CUDA libraries of most ranks, in "
-                        : has_run                     ? "CUDA libraries loaded from "
-                                                      : "CUDA libraries in ";
+    const char *title = has_run ? "CUDA libraries loaded from " : "CUDA libraries in ";
+    const char *next_title = has_run ? "and from " : "and in ";
+    if (report->rank_groups.count > 1)
+        title = "CUDA libraries of most ranks, in ";
     size_t families = 0;
-    EACH (place, places)
-        families += place->families.count;
-    fputs(places.count ? "\n" : "", out);
-    EACH (place, places) {
-        write_wrapped(out,
-                      place == places.items[0] ? title
-                      : has_run                ? "and from "
-                                               : "and in ",
-                      place->directory, 2);
-        write_place(out, report, place, families > MOST_FAMILIES_WITH_LINES);
+    EACH (directory, directories)
+        families += directory->families.count;
+    fputs(directories.count ? "\n" : "", out);
+    EACH (directory, directories) {
+        write_wrapped(out, directory == directories.items[0] ? title : next_title, directory->path,
+                      2);
+        write_directory(out, report, directory, families > MOST_FAMILIES_WITH_LINES);
     }
     write_misses(out, report);
 }
@@ -177,10 +169,9 @@ void write_searches(FILE *out, const struct report *report)
                 continue;
             fputs(known.count == 1 ? "\nSearches, in order\n" : "", out);
             write_wrapped(out, "  ", line, 6);
-            fact_list facts = search_of(group, request);
+            fact_list facts = facts_of_search(group, request);
             EACH (fact, facts)
-                write_wrapped(out, "    ",
-                              format("%s: %s", fact->label, or_else(fact->text, "unknown")), 6);
+                write_wrapped(out, "    ", format("%s: %s", fact->label, fact->text), 6);
         }
     }
 }

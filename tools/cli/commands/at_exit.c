@@ -13,13 +13,13 @@
 #include <signal.h>
 #include <stdlib.h>
 
-/* Up to these offsets, what came before the process is read too. Past them, a report costs the same
- * however old the run is. A rank goes further, because only its host can save the run's snapshot.
- */
-#define YOUNG_TRACE (64UL << 10)
-#define YOUNG_TRACE_OF_RANK (4UL << 20)
+/* If a process began within this many bytes of the trace's start, the records before it are read
+ * too. Otherwise they are not, so that a report costs the same however long the run is. A rank has
+ * a higher limit, because only its host can save the run's snapshot. */
+#define SHORT_TRACE (64UL << 10)
+#define SHORT_TRACE_OF_RANK (4UL << 20)
 
-static void settle_signals(void)
+static void reset_signals(void)
 {
     sigset_t none;
     sigemptyset(&none);
@@ -36,6 +36,8 @@ static bool has_cuda_mapped(long pid)
            ANY(line, lines, contains(line, "/libcudatrace.so"));
 }
 
+/* True if a live ancestor uses CUDA, and so will report on this process too. Unless the whole trace
+ * was read, its memory map must show that. */
 static bool has_reporting_ancestor(const struct trace *trace, long pid, bool is_whole)
 {
     enum { DEEPEST = 256 };
@@ -54,16 +56,14 @@ static bool has_reporting_ancestor(const struct trace *trace, long pid, bool is_
 
 static bool covers_trace(struct trace *trace, long pid)
 {
-    EACH (process, trace->processes)
-        if (has_something_to_report(process) && !descends_from(trace, process, pid))
-            return false;
-    return true;
+    return !ANY(process, trace->processes,
+                has_something_to_report(process) && !descends_from(trace, process, pid));
 }
 
 static void print_report(struct pipeline pipeline, const struct trace *trace,
                          const struct snapshot *snapshot, long pid)
 {
-    /* The run's first process also speaks for those that it started on other hosts. */
+    /* The run's first process also reports on those that it started on other hosts. */
     string_list files = pid == trace->first_pid ? store_run_files(trace->path) : (string_list){0};
     fputc('\n', stderr);
     write_report(&(struct options){0},
@@ -71,13 +71,15 @@ static void print_report(struct pipeline pipeline, const struct trace *trace,
                  stderr);
 }
 
+/* Collects the snapshot of the process and its descendants, prints it if `prints`, and saves a
+ * snapshot of the whole trace where later reports will need one. */
 static void report_or_collect(const char *trace_path, long pid, bool prints)
 {
     probe_set_time_limit(TRACE_REPORT_DEADLINE_SECONDS / 3.0);
     size_t offset = strtoul(or_else(getenv(TRACE_OFFSET_VARIABLE), "0"), NULL, 10);
-    bool is_young = offset <= (prints ? YOUNG_TRACE : YOUNG_TRACE_OF_RANK);
-    struct trace *trace = trace_read_from(trace_path, is_young ? 0 : offset);
-    if (has_reporting_ancestor(trace, pid, is_young))
+    bool reads_from_start = offset <= (prints ? SHORT_TRACE : SHORT_TRACE_OF_RANK);
+    struct trace *trace = trace_read_from(trace_path, reads_from_start ? 0 : offset);
+    if (has_reporting_ancestor(trace, pid, reads_from_start))
         return;
     struct pipeline pipeline = new_pipeline(PROOF_RESOLVED);
     pipeline.is_beside_run = true;
@@ -85,8 +87,9 @@ static void report_or_collect(const char *trace_path, long pid, bool prints)
     pipeline.outer_variables = own_variables();
     struct pipeline requested = pipeline;
     requested.verifies = verification_is_requested();
-    struct snapshot *snapshot = snapshot_of_run(requested, trace, prints || !is_young ? pid : 0);
-    bool is_whole = is_young && (!prints || covers_trace(trace, pid));
+    struct snapshot *snapshot =
+        snapshot_of_run(requested, trace, prints || !reads_from_start ? pid : 0);
+    bool is_whole = reads_from_start && (!prints || covers_trace(trace, pid));
     if (is_whole)
         save_snapshot_beside(snapshot, trace_path);
     if (prints)
@@ -95,13 +98,13 @@ static void report_or_collect(const char *trace_path, long pid, bool prints)
     const struct process_group *own = FIRST(snapshot->groups);
     bool is_read_elsewhere = !prints || (own && rank_of(own->variables) >= 0);
     if (!is_whole && is_read_elsewhere &&
-        (offset <= YOUNG_TRACE_OF_RANK || worst_severity(findings_of(snapshot)) > SEVERITY_NOTE))
+        (offset <= SHORT_TRACE_OF_RANK || worst_severity(findings_of(snapshot)) > SEVERITY_NOTE))
         save_snapshot_beside(snapshot_of_run(pipeline, trace_read(trace_path), 0), trace_path);
 }
 
 int work_at_exit(const char *job, const char *trace_path, long pid)
 {
-    settle_signals();
+    reset_signals();
     if (!equal(job, "--prune-at-exit"))
         report_or_collect(trace_path, pid, equal(job, "--report-at-exit"));
     store_prune(directory_of(trace_path));

@@ -1,3 +1,4 @@
+/* `cudatrace bundle` writes a run as one redacted file, and says what is in it. */
 #include "bundle/storage.h"
 #include "cli/inputs.h"
 #include "cli/output.h"
@@ -7,7 +8,7 @@ static bool write_bundle(const struct options *options, const struct report *rep
     json_t *json =
         json_pack("{s:i, s:s, s:b, s:s, s:o, s:o, s:o}", BUNDLE_FORMAT_KEY, SNAPSHOT_FORMAT,
                   "written_by", "cudatrace " CUDATRACE_VERSION, "redacted", !options->keeps_names,
-                  "verdict", verdict_of(report), "ending", ending_to_json(report->snapshot),
+                  "verdict", verdict_name(report), "ending", ending_to_json(report->snapshot),
                   "findings", findings_to_json(report->findings, options->is_verbose), "snapshot",
                   snapshot_to_json(report->snapshot));
     FILE *out = open_output(options, stdout);

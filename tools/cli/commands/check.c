@@ -1,3 +1,4 @@
+/* `cudatrace check` looks for faults in files, environments or an image, and runs none of them. */
 #include "cli/output.h"
 #include "cli/pipeline.h"
 #include "system/loader/config.h"

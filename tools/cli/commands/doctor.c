@@ -1,4 +1,5 @@
-/* Each framework computes in a child, while the environment is audited here. */
+/* `cudatrace doctor` runs a small computation with each framework, traced, in a child of its own.
+ * Meanwhile this process audits the environment. */
 #include "base/child.h"
 #include "base/progress.h"
 #include "bundle/storage.h"
@@ -30,13 +31,11 @@ struct attempt {
 typedef LIST(struct attempt) attempt_list;
 
 static struct child start_computing(const struct computation *computation, bool is_prepared,
-                                    const char *interpreter, string_list environment)
+                                    struct interpreter interpreter)
 {
-    string_list arguments = LIST_OF(string_list, own_executable());
-    PUSH(arguments, COMPUTE_FLAG);
-    PUSH(arguments, computation_program(computation, is_prepared));
-    PUSH(arguments, interpreter);
-    return start_child(arguments, environment, NULL, NULL);
+    return start_child(STRING_LIST(own_executable(), COMPUTE_FLAG,
+                                   computation_program(computation, is_prepared), interpreter.path),
+                       interpreter.environment, NULL, NULL);
 }
 
 /* Fills in the run's device. The snapshot has no group if the child had to be killed. */
@@ -50,9 +49,11 @@ static struct snapshot *finish_computing(struct child child, struct framework_ru
         fail("%s could not be traced; set CUDATRACE_DIR to a directory with room", run->title);
     if (path)
         remove_trace(path);
-    run->device = starts_with(result.messages, "gpu\n")   ? DEVICE_GPU
-                  : starts_with(result.messages, "cpu\n") ? DEVICE_CPU
-                                                          : DEVICE_FAILED;
+    run->device = DEVICE_FAILED;
+    if (starts_with(result.messages, "gpu\n"))
+        run->device = DEVICE_GPU;
+    else if (starts_with(result.messages, "cpu\n"))
+        run->device = DEVICE_CPU;
     bool was_alarmed = snapshot && ANY(group, snapshot->groups,
                                        group->run_ending.kind == ENDING_SIGNAL &&
                                            group->run_ending.number == SIGALRM);
@@ -63,9 +64,7 @@ static struct snapshot *finish_computing(struct child child, struct framework_ru
 
 int compute_traced(const char *program, const char *interpreter)
 {
-    string_list command = LIST_OF(string_list, interpreter);
-    PUSH(command, "-c");
-    PUSH(command, program);
+    string_list command = STRING_LIST(interpreter, "-c", program);
     /* Nobody would read a pipe meanwhile, and the trace keeps no error that goes to /dev/null. */
     int sink = (int)syscall(SYS_memfd_create, "output", 0);
     dup2(sink, STDOUT_FILENO);
@@ -78,7 +77,8 @@ int compute_traced(const char *program, const char *interpreter)
     return 0;
 }
 
-/* False if it is not installed. One without its record, or without its files, still counts. */
+/* Starts the attempt's `run`, with the package's name. False if the framework is not installed; one
+ * that lacks its record, or its files, still counts. */
 static bool find_package(struct root *root, struct interpreter interpreter, struct attempt *attempt)
 {
     const struct computation *computation = attempt->computation;
@@ -110,13 +110,14 @@ static attempt_list start_all(struct root *root, struct interpreter interpreter)
     for (size_t i = 0; i < computation_count; i++) {
         struct attempt *attempt = NEW(struct attempt, .computation = &computations[i]);
         if (find_package(root, interpreter, attempt))
-            PUSH(attempts, attempt)->child = start_computing(
-                attempt->computation, false, interpreter.path, interpreter.environment);
+            PUSH(attempts, attempt)->child =
+                start_computing(attempt->computation, false, interpreter);
     }
     return attempts;
 }
 
-/* Side by side, they may have kept each other from a GPU that is exclusive, or nearly full. */
+/* Frameworks that ran side by side may have kept each other from a GPU that is exclusive, or nearly
+ * full. */
 static bool may_have_been_crowded_out(const struct snapshot *whole, const struct attempt *attempt)
 {
     finding_list findings = findings_of(attempt->snapshot);
@@ -126,7 +127,8 @@ static bool may_have_been_crowded_out(const struct snapshot *whole, const struct
                 finding->cause == CAUSE_GPU_BUSY || finding->cause == CAUSE_OUT_OF_MEMORY));
 }
 
-/* In a process of its own, which has none of the first one's libraries. */
+/* If a load failed, tries again in a new process after the framework's preparation, such as a call
+ * that preloads its libraries. That attempt replaces the first if it reaches the GPU. */
 static void try_prepared(struct interpreter interpreter, struct attempt *attempt)
 {
     const struct computation *computation = attempt->computation;
@@ -136,8 +138,8 @@ static void try_prepared(struct interpreter interpreter, struct attempt *attempt
     if (run.device == DEVICE_GPU ||
         !ANY(finding, findings, finding->faults.count && !causes[finding->cause].is_machine_wide))
         return;
-    struct snapshot *snapshot = finish_computing(
-        start_computing(computation, true, interpreter.path, interpreter.environment), &run);
+    struct snapshot *snapshot =
+        finish_computing(start_computing(computation, true, interpreter), &run);
     if (run.device != DEVICE_GPU)
         return;
     run.condition = format("only after %s", computation->preparation);
@@ -176,7 +178,7 @@ static struct snapshot *audit(struct pipeline pipeline, const struct python_envi
     return snapshot;
 }
 
-/* The audit if it finds anything that uses CUDA, and otherwise what the loader would pick. */
+/* Returns the audit if it finds anything that uses CUDA, and else what the loader would pick. */
 static struct snapshot *examine_without_frameworks(struct pipeline pipeline,
                                                    const struct python_environment *python)
 {
@@ -209,10 +211,8 @@ static struct snapshot *examine(struct pipeline pipeline, struct interpreter int
         attempt->snapshot = finish_computing(attempt->child, &attempt->run);
     EACH (attempt, attempts) {
         if (attempts.count > 1 && may_have_been_crowded_out(whole, attempt))
-            attempt->snapshot =
-                finish_computing(start_computing(attempt->computation, false, interpreter.path,
-                                                 interpreter.environment),
-                                 &attempt->run);
+            attempt->snapshot = finish_computing(
+                start_computing(attempt->computation, false, interpreter), &attempt->run);
         try_prepared(interpreter, attempt);
         add_attempt(whole, attempt);
     }

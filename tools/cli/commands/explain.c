@@ -1,3 +1,4 @@
+/* `cudatrace explain` diagnoses a pasted log, or describes a cause. */
 #include "cli/output.h"
 #include "cli/pipeline.h"
 #include "collect/log_file.h"

@@ -1,4 +1,5 @@
-/* One fault often hides the next, so each proved change is applied and the command run again. */
+/* `cudatrace fix` applies a fix and runs the command again, round after round, because one fault
+ * often hides the next. */
 #include "base/progress.h"
 #include "cli/inputs.h"
 #include "cli/output.h"
@@ -6,6 +7,7 @@
 #include "prove/clone.h"
 #include "prove/clone_run.h"
 #include "prove/prove.h"
+#include "render/facts.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -18,9 +20,9 @@ struct round {
 
 struct repair {
     const struct options *options;
-    variable_list changes, earlier_changes;
+    variable_list changes, earlier_changes; /* all so far, and all before the last fix */
     finding_list addressed;
-    string_list tried;
+    string_list tried; /* as shell commands */
     struct clone_run clone_run;
     fix_list applied;     /* one for each that was addressed */
     off_t input_position; /* -1 unless standard input can be read again from the start */
@@ -88,7 +90,7 @@ static bool apply_next_fix(struct repair *repair, finding_list findings, long ro
     return false;
 }
 
-/* The run with the last change had the very same fault. */
+/* True if the run with the last change had the very same fault. */
 static bool was_useless(const struct repair *repair, finding_list remaining)
 {
     const struct finding *addressed = LAST(repair->addressed);
@@ -111,7 +113,7 @@ static void take_back(struct repair *repair, const char *reason)
 
 /* A program that falls back to the CPU exits with 0 too. Only what is merely wrong on disk, and
  * was not what we set out to fix, may remain. */
-static bool denies_success(const struct repair *repair, const struct finding *finding)
+static bool rules_out_success(const struct repair *repair, const struct finding *finding)
 {
     bool has_happened = ANY(symptom, finding->symptoms,
                             symptom->quote || symptom->driver_error ||
@@ -131,14 +133,13 @@ static struct fix *whole_change(const struct repair *repair, bool has_succeeded)
             .proof = {.level = has_succeeded ? PROOF_RERUN : PROOF_NONE,
                       .outcome = has_succeeded ? PROOF_FIXED : PROOF_PARTIAL,
                       .detail = "it fixes this fault, but another remains"});
-    EACH (step, repair->clone_run.steps)
-        PUSH(whole->earlier, step);
+    PUSH_ALL(whole->earlier, repair->clone_run.steps);
     return whole;
 }
 
 /* The faults that were met on the way, as notes, each with the whole change. */
-static finding_list with_history(const struct repair *repair, finding_list remaining,
-                                 bool has_succeeded)
+static finding_list with_earlier_findings(const struct repair *repair, finding_list remaining,
+                                          bool has_succeeded)
 {
     struct fix *combined = whole_change(repair, has_succeeded);
     finding_list findings = {0};
@@ -150,8 +151,7 @@ static finding_list with_history(const struct repair *repair, finding_list remai
         finding->severity = SEVERITY_NOTE;
         finding->summary =
             format("%s: %s", has_succeeded ? "fixed" : "addressed", addressed->summary);
-        finding->fixes.items = NULL, finding->fixes.count = 0;
-        PUSH(finding->fixes, combined);
+        finding->fixes = LIST_OF(fix_list, combined);
     }
     EACH (finding, remaining)
         if (finding->severity == SEVERITY_NOTE)
@@ -243,7 +243,8 @@ static struct round run_command_once(struct repair *repair, const char **trouble
     return round;
 }
 
-/* Packages that did not help are taken back at once, because the next ones would build on them. */
+/* Returns the new round, or `before` if the last fix is taken back. Packages that did not help are
+ * taken back at once, because the next ones would build on them. */
 static struct round run_round(struct repair *repair, struct round before)
 {
     const struct fix *last = LAST(repair->applied);
@@ -268,16 +269,15 @@ static struct round run_round(struct repair *repair, struct round before)
     return before;
 }
 
-/* A private directory that was made for the clone has links into it. */
+/* Removes the clone. Links that were made for it would dangle, so they are made again. */
 static void leave_clone(const struct repair *repair, finding_list findings)
 {
     fix_list shown = repair->applied;
     remove_clone();
     EACH (finding, findings)
-        EACH (fix, finding->fixes)
-            PUSH(shown, fix);
+        PUSH_ALL(shown, finding->fixes);
     EACH (fix, shown)
-        if (repair->clone_run.group && fix->link_directory)
+        if (repair->clone_run.group)
             make_links(new_root(NULL), fix);
 }
 
@@ -304,10 +304,11 @@ int fix_command(const struct options *options)
     if (was_useless(&repair, last.findings))
         take_back(&repair, "did not reach the program, or did not help");
     bool has_succeeded = !ended_badly(last.result.ending) &&
-                         !ANY(finding, last.findings, denies_success(&repair, finding));
-    write_report(options,
-                 report_of(last.snapshot, with_history(&repair, last.findings, has_succeeded)),
-                 stderr);
+                         !ANY(finding, last.findings, rules_out_success(&repair, finding));
+    write_report(
+        options,
+        report_of(last.snapshot, with_earlier_findings(&repair, last.findings, has_succeeded)),
+        stderr);
     tell_state_of_environment(&repair);
     if (repair.applied.count)
         tell_outcome(&repair, has_succeeded);

@@ -1,3 +1,4 @@
+/* `cudatrace report` explains a trace, a bundle or a running process. */
 #include "cli/inputs.h"
 #include "cli/output.h"
 

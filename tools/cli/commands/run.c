@@ -1,3 +1,4 @@
+/* `cudatrace run` runs a program under the shim, and reports on it. */
 #include "base/progress.h"
 #include "cli/inputs.h"
 #include "cli/output.h"

@@ -1,3 +1,4 @@
+/* `cudatrace verify` runs a kernel through the libraries of a run, or of this machine. */
 #include "cli/inputs.h"
 #include "cli/output.h"
 #include "system/elf/file.h"

@@ -1,16 +1,10 @@
-/* What issue templates ask for. */
-#include "render/environment.h"
+/* Describes the machine's processor, GPUs, compilers and packages, as facts and as JSON. */
+#include "render/facts.h"
 
 #include "knowledge/variables.h"
 #include "knowledge/wheels.h"
 
 #define WIDEST_LIST 100
-
-void add_typed_fact(fact_list *facts, enum fact_kind kind, const char *label, const char *text)
-{
-    if (text && *text)
-        PUSH(*facts, NEW(struct fact, label, text, kind));
-}
 
 static const struct inventory *inventory_of(const struct snapshot *snapshot)
 {
@@ -18,7 +12,8 @@ static const struct inventory *inventory_of(const struct snapshot *snapshot)
     return snapshot->inventory ? snapshot->inventory : &none;
 }
 
-gpu_use_list gpus_known(const struct snapshot *snapshot, const struct process_group *group)
+/* From NVML, or else the driver, or else the kernel module. Each has a model. */
+static gpu_use_list gpus_known(const struct snapshot *snapshot, const struct process_group *group)
 {
     gpu_use_list gpus = {0}, uses = inventory_of(snapshot)->gpus.count
                                         ? inventory_of(snapshot)->gpus
@@ -35,11 +30,35 @@ gpu_use_list gpus_known(const struct snapshot *snapshot, const struct process_gr
     return gpus;
 }
 
-const char *compute_mode_text(const struct gpu_use *gpu)
+static const char *compute_mode_text(const struct gpu_use *gpu)
 {
     if (gpu->compute_mode == COMPUTE_MODE_SHARED)
         return "default";
     return gpu->compute_mode == COMPUTE_MODE_PROHIBITED ? "prohibited" : "exclusive";
+}
+
+const char *gpus_text(const struct snapshot *snapshot, const struct process_group *group)
+{
+    string_list all = {0}, distinct = {0}, counted = {0};
+    gpu_use_list gpus = gpus_known(snapshot, group);
+    EACH (gpu, gpus) {
+        string_list details = {0};
+        add_unique(&details,
+                   gpu->model->capability ? format("sm_%ld", gpu->model->capability) : NULL);
+        if (gpu->total_megabytes)
+            PUSH(details, format("%ld MiB, %s mode", gpu->total_megabytes, compute_mode_text(gpu)));
+        PUSH(all, format("%s%s", gpu->model->name,
+                         if_known(" (", details.count ? join(details, ", ") : NULL, ")")));
+    }
+    EACH (text, all) {
+        size_t count = 0;
+        EACH (other, all)
+            if (equal(other, text))
+                count++;
+        if (add_unique(&distinct, text))
+            PUSH(counted, count > 1 ? format("%zu x %s", count, text) : text);
+    }
+    return join(counted, ", ");
 }
 
 static bool is_worth_listing(const struct distribution *package)
@@ -80,30 +99,28 @@ static void add_wrapped(fact_list *facts, const char *label, string_list items)
     add_fact(facts, label, join(line, ", "));
 }
 
-fact_list environment_of(const struct report *report)
+void add_inventory(fact_list *facts, const struct snapshot *snapshot)
 {
-    fact_list facts = {0};
-    const struct inventory *inventory = inventory_of(report->snapshot);
-    const struct process_group *group = main_group(report->snapshot);
+    const struct inventory *inventory = inventory_of(snapshot);
+    const struct process_group *group = main_group(snapshot);
     string_list compilers = {0}, names = {0};
     if (inventory->cpu_count)
-        add_fact(&facts, "cpu",
+        add_fact(facts, "cpu",
                  format("%s, %ld processors, %ld MiB of memory", or_else(inventory->cpu, "unknown"),
                         inventory->cpu_count, inventory->memory_megabytes));
     EACH (compiler, inventory->compilers)
         PUSH(compilers, format("%s %s", compiler->name, or_else(compiler->version, "?")));
-    add_fact(&facts, "compilers",
+    add_fact(facts, "compilers",
              inventory->has_tools && !compilers.count ? "none" : join(compilers, ", "));
     variable_list packages = packages_of(group ? group->python : NULL);
     EACH (package, packages)
         PUSH(names, format("%s %s", package->name, package->value));
-    add_wrapped(&facts, "packages", names);
+    add_wrapped(facts, "packages", names);
     for (size_t i = 0; group && i < group->variables.count; i++) {
         const struct variable *variable = group->variables.items[i];
         if (variable->value && has_role(variable->name, ROLE_TUNING))
-            add_fact(&facts, "variable", format("%s=%s", variable->name, variable->value));
+            add_fact(facts, "variable", format("%s=%s", variable->name, variable->value));
     }
-    return facts;
 }
 
 static json_t *number_or_null(long number)
@@ -111,55 +128,37 @@ static json_t *number_or_null(long number)
     return number ? json_integer(number) : json_null();
 }
 
-static void add_lists(json_t *json, const struct snapshot *snapshot,
-                      const struct process_group *group)
-{
-    json_t *compilers = json_array(), *packages = json_array(), *gpus = json_array(),
-           *variables = json_object();
-    EACH (compiler, inventory_of(snapshot)->compilers)
-        json_array_append_new(compilers,
-                              json_pack("{s:o, s:o, s:o}", "name", json_from_text(compiler->name),
-                                        "version", json_from_text(compiler->version), "path",
-                                        json_from_text(compiler->path)));
-    variable_list installed = packages_of(group->python);
-    EACH (package, installed)
-        json_array_append_new(packages,
-                              json_pack("{s:o, s:o}", "name", json_from_text(package->name),
-                                        "version", json_from_text(package->value)));
-    gpu_use_list known = gpus_known(snapshot, group);
-    EACH (gpu, known)
-        json_array_append_new(
-            gpus, json_pack("{s:o, s:o, s:o, s:o}", "name", json_from_text(gpu->model->name),
-                            "capability", number_or_null(gpu->model->capability), "memory_mib",
-                            number_or_null(gpu->total_megabytes), "compute_mode",
-                            json_from_text(gpu->total_megabytes ? compute_mode_text(gpu) : NULL)));
-    EACH (variable, group->variables)
-        if (has_role(variable->name, ROLE_LOADING | ROLE_TUNING))
-            json_set_text(variables, variable->name, variable->value);
-    json_object_set_new(json, "compilers", compilers);
-    json_object_set_new(json, "packages", packages);
-    json_object_set_new(json, "gpus", gpus);
-    json_object_set_new(json, "variables", variables);
-}
-
-json_t *environment_to_json(const struct snapshot *snapshot)
+json_t *inventory_to_json(const struct snapshot *snapshot)
 {
     const struct inventory *inventory = inventory_of(snapshot);
     const struct process_group *group =
         main_group(snapshot) ?: NEW(struct process_group, .machine = NEW(struct machine, 0));
     const struct python_environment *python = group->python ?: NEW(struct python_environment, 0);
-    const char *const texts[][2] = {{"os", inventory->os},
-                                    {"kernel", group->machine->kernel},
-                                    {"glibc", group->machine->glibc},
-                                    {"cpu", inventory->cpu},
-                                    {"driver", group->machine->module_version},
-                                    {"python", or_else(python->full_version, python->version)},
-                                    {"prefix", python->prefix}};
-    json_t *json = json_object();
-    EACH_ROW (text, texts)
-        json_set_text(json, (*text)[0], (*text)[1]);
+    json_t *json = APPEND_OBJECT(NULL, {"os", inventory->os}, {"kernel", group->machine->kernel},
+                                 {"glibc", group->machine->glibc}, {"cpu", inventory->cpu},
+                                 {"driver", group->machine->module_version},
+                                 {"python", or_else(python->full_version, python->version)},
+                                 {"prefix", python->prefix});
     json_object_set_new(json, "cpu_count", number_or_null(inventory->cpu_count));
     json_object_set_new(json, "memory_mib", number_or_null(inventory->memory_megabytes));
-    add_lists(json, snapshot, group);
+    json_t *compilers = add_array(json, "compilers"), *packages = add_array(json, "packages"),
+           *gpus = add_array(json, "gpus"), *variables = json_object();
+    EACH (compiler, inventory->compilers)
+        APPEND_OBJECT(compilers, {"name", compiler->name}, {"version", compiler->version},
+                      {"path", compiler->path});
+    variable_list installed = packages_of(python);
+    EACH (package, installed)
+        APPEND_OBJECT(packages, {"name", package->name}, {"version", package->value});
+    gpu_use_list known = gpus_known(snapshot, group);
+    EACH (gpu, known) {
+        json_t *object = APPEND_OBJECT(gpus, {"name", gpu->model->name});
+        json_object_set_new(object, "capability", number_or_null(gpu->model->capability));
+        json_object_set_new(object, "memory_mib", number_or_null(gpu->total_megabytes));
+        json_set_text(object, "compute_mode", gpu->total_megabytes ? compute_mode_text(gpu) : NULL);
+    }
+    EACH (variable, group->variables)
+        if (has_role(variable->name, ROLE_LOADING | ROLE_TUNING))
+            json_set_text(variables, variable->name, variable->value);
+    json_object_set_new(json, "variables", variables);
     return json;
 }

@@ -1,42 +1,21 @@
-/* The program and the machine, as the top of a report has them. */
+#include "render/facts.h"
+
 #include "fix/driver.h"
 #include "knowledge/variables.h"
 #include "model/names.h"
-#include "render/environment.h"
+#include "query/phrases.h"
 
 #define MOST_PIDS_SHOWN 8
+
+void add_typed_fact(fact_list *facts, enum fact_kind kind, const char *label, const char *text)
+{
+    if (text && *text)
+        PUSH(*facts, NEW(struct fact, label, text, kind));
+}
 
 static const char *command_text(const struct process_group *group)
 {
     return format("%s%s", group->program, if_known(" ", group->script, ""));
-}
-
-const char *age_text(long seconds)
-{
-    static const struct {
-        const char *name;
-        long seconds;
-    } units[] = {{"day", 86400}, {"hour", 3600}, {"minute", 60}, {"second", 1}};
-    EACH_ROW (unit, units)
-        if (seconds >= 2 * unit->seconds)
-            return format("%ld %ss ago", seconds / unit->seconds, unit->name);
-    return "a second ago";
-}
-
-const char *latest_run_text(const struct snapshot *snapshot)
-{
-    if (!snapshot->recency)
-        return NULL;
-    return format("%s, %s", latest_command(snapshot), age_text(snapshot->recency->age_seconds));
-}
-
-const char *latest_command(const struct snapshot *snapshot)
-{
-    const struct process_group *first =
-        FIND(group, snapshot->groups, group->is_first) ?: FIRST(snapshot->groups);
-    if (snapshot->source != SOURCE_TRACE)
-        return "cudatrace doctor";
-    return first ? command_text(first) : "a program that loaded nothing";
 }
 
 static void add_processes(fact_list *facts, const struct snapshot *snapshot)
@@ -88,29 +67,6 @@ static const char *driver_text(const struct machine *machine)
                : NULL;
 }
 
-static const char *gpus_text(const struct snapshot *snapshot, const struct process_group *group)
-{
-    string_list all = {0}, distinct = {0}, counted = {0};
-    gpu_use_list gpus = gpus_known(snapshot, group);
-    EACH (gpu, gpus) {
-        string_list details = {0};
-        add_unique(&details,
-                   gpu->model->capability ? format("sm_%ld", gpu->model->capability) : NULL);
-        if (gpu->total_megabytes)
-            PUSH(details, format("%ld MiB, %s mode", gpu->total_megabytes, compute_mode_text(gpu)));
-        PUSH(all, format("%s%s", gpu->model->name,
-                         if_known(" (", details.count ? join(details, ", ") : NULL, ")")));
-    }
-    EACH (text, all) {
-        size_t count = 0;
-        EACH (other, all)
-            count += equal(other, text);
-        if (add_unique(&distinct, text))
-            PUSH(counted, count > 1 ? format("%zu x %s", count, text) : text);
-    }
-    return join(counted, ", ");
-}
-
 static void add_variables(fact_list *facts, const struct process_group *group)
 {
     EACH (variable, group->variables)
@@ -123,8 +79,9 @@ static void add_variables(fact_list *facts, const struct process_group *group)
                               variable->value ? "set to " : "unset", or_else(variable->value, "")));
 }
 
-/* Under `fix`, the first finding may be that of an earlier run. */
-static const struct process_group *group_in_question(const struct report *report)
+/* The first finding's group, if it is one of the snapshot's: under `fix`, it may be of an earlier
+ * run. */
+static const struct process_group *group_to_describe(const struct report *report)
 {
     const struct snapshot *snapshot = report->snapshot;
     const struct finding *first = FIRST(report->findings);
@@ -135,43 +92,83 @@ static const struct process_group *group_in_question(const struct report *report
                : FIRST(snapshot->groups);
 }
 
-fact_list circumstances_of(const struct report *report)
+static void add_program_and_machine(fact_list *facts, const struct report *report,
+                                    const struct process_group *group)
 {
-    fact_list facts = {0};
     const struct snapshot *snapshot = report->snapshot;
-    const struct process_group *group = group_in_question(report);
-    add_fact(&facts, "latest", latest_run_text(snapshot));
-    if (snapshot->recency && snapshot->recency->untraced_caller)
-        add_typed_fact(&facts, FACT_HINT, "not this",
-                       format("for the process that you are in: cudatrace report --pid %ld",
-                              snapshot->recency->untraced_caller));
-    if (!group)
-        return facts;
     if (snapshot->source == SOURCE_TRACE)
-        add_fact(&facts, "program",
+        add_fact(facts, "program",
                  format("%s, which %s", command_text(group),
                         failed_to_start(group) ? "could not start" : ending_text(group->ending)));
     if (snapshot->pid)
-        add_processes(&facts, snapshot);
-    add_fact(&facts, "image", snapshot->image);
-    add_typed_fact(&facts, FACT_ERROR, "error",
+        add_processes(facts, snapshot);
+    add_fact(facts, "image", snapshot->image);
+    add_typed_fact(facts, FACT_ERROR, "error",
                    snapshot->framework_runs.count ? NULL : report->verdict.error.text);
     const struct python_environment *python =
         group->python ? group->python : main_group(snapshot)->python;
     if (python)
-        add_python(&facts, python);
-    add_fact(&facts, "system", system_text(snapshot, group->machine));
+        add_python(facts, python);
+    add_fact(facts, "system", system_text(snapshot, group->machine));
     library_list libraries = distinct_cuda_libraries(snapshot);
     const char *module = group->machine->module_version;
     bool is_among_libraries = module && ANY(library, libraries, equal(library->version, module));
-    add_typed_fact(&facts, is_among_libraries ? FACT_DETAIL : FACT_PLAIN, "driver",
+    add_typed_fact(facts, is_among_libraries ? FACT_DETAIL : FACT_PLAIN, "driver",
                    driver_text(group->machine));
-    add_fact(&facts, "gpus", gpus_text(snapshot, group));
+    add_fact(facts, "gpus", gpus_text(snapshot, group));
     string_list effects = compat_driver_effects(snapshot);
     EACH (effect, effects)
-        add_fact(&facts, "compat", effect);
+        add_fact(facts, "compat", effect);
     EACH (toolkit, group->machine->toolkits)
-        add_fact(&facts, "toolkit", toolkit);
-    add_variables(&facts, group);
+        add_fact(facts, "toolkit", toolkit);
+    add_variables(facts, group);
+}
+
+fact_list facts_of_run(const struct report *report, bool with_inventory)
+{
+    fact_list facts = {0};
+    const struct process_group *group = group_to_describe(report);
+    long caller = untraced_caller_of(report->snapshot);
+    add_fact(&facts, "latest", latest_run_text(report->snapshot));
+    if (caller)
+        add_typed_fact(
+            &facts, FACT_HINT, "not this",
+            format("for the process that you are in: cudatrace report --pid %ld", caller));
+    if (group)
+        add_program_and_machine(&facts, report, group);
+    if (with_inventory)
+        add_inventory(&facts, report->snapshot);
+    return facts;
+}
+
+fact_list facts_of_frameworks(const struct report *report)
+{
+    fact_list lines = {0};
+    EACH (run, report->snapshot->framework_runs)
+        add_fact(&lines, format("%s%s", run->package, if_known(" ", run->version, "")),
+                 where_it_computed(report->findings, run));
+    return lines;
+}
+
+fact_list facts_of_search(const struct process_group *group, const struct request *request)
+{
+    fact_list facts = {0};
+    add_fact(&facts, "asked by", request->by);
+    EACH (step, request->steps)
+        add_fact(&facts, rule_text(step->rule, step->entry, request->by),
+                 format("%s: %s", or_else(step->path, "no entry"),
+                        step->state == FILE_OK ? "chosen" : file_state_names[step->state]));
+    const struct library *library = request->path ? library_at(group, request->path) : NULL;
+    if (request->path && !request->steps.count)
+        add_fact(&facts,
+                 library && equal(library->needed_by, request->by)
+                     ? rule_text(library->rule, library->entry, request->by)
+                     : "already loaded",
+                 request->path);
+    if (library && request->steps.count)
+        EACH (copy, library->later_copies)
+            add_fact(&facts, rule_text(copy->rule, copy->entry, request->by),
+                     format("%s: lost, as it comes later", library_text(copy)));
+    add_fact(&facts, "error", request->error);
     return facts;
 }

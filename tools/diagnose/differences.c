@@ -1,0 +1,286 @@
+#include "diagnose/differences.h"
+
+#include "base/map.h"
+#include "knowledge/libraries.h"
+#include "knowledge/variables.h"
+#include "model/names.h"
+#include "query/distinct_libraries.h"
+
+/* The weights. NAMED_BOOST is added for a difference that a finding names. */
+enum {
+    MINOR = 10,
+    OTHER_LIBRARY = 20,
+    ABSENCE = 30,
+    SETTING = 50,
+    CUDA_LIBRARY = 60,
+    DRIVER = 70,
+    NAMED_BOOST = 45
+};
+
+#define MOST_ABSENCES_LISTED 3
+
+struct side {
+    const struct snapshot *snapshot;
+    finding_list findings;
+    const struct process_group *group; /* the one at fault, or else the one that loaded most */
+};
+
+struct comparison {
+    struct side good, bad;
+    difference_list differences;
+};
+
+static struct side side_of(const struct snapshot *snapshot, finding_list findings)
+{
+    const struct finding *first = FIRST(findings);
+    const struct process_group *group = first && first->severity > SEVERITY_NOTE
+                                            ? first->group
+                                            : group_with_most_libraries(snapshot);
+    return (struct side){snapshot, findings,
+                         group ?: NEW(struct process_group, .machine = NEW(struct machine, 0))};
+}
+
+enum { PREFIX_KINDS = 3 };
+
+/* Replaces the environment's, the working and the home directory by placeholders. `kinds` has a bit
+ * for each of them. */
+static const char *without_prefixes(struct side side, const char *text, unsigned kinds)
+{
+    const struct python_environment *python = side.group->python;
+    const char *const prefixes[PREFIX_KINDS][2] = {
+        {python && python->kind != ENVIRONMENT_SYSTEM ? python->prefix : NULL, "$ENV/"},
+        {side.group->directory, "./"},
+        {variable_of(side.group->variables, "HOME"), "$HOME/"}};
+    text = format("%s/", replace_all(text, ":", "/:"));
+    for (unsigned i = 0; i < PREFIX_KINDS; i++)
+        if ((kinds >> i & 1) && prefixes[i][0] && strlen(prefixes[i][0]) > 1)
+            text = replace_all(text, format("%s/", prefixes[i][0]), prefixes[i][1]);
+    return text;
+}
+
+/* True if the texts differ only in where those directories are. One may lie inside another on one
+ * side alone, so every combination is tried. */
+static bool reads_alike(const struct comparison *comparison, const char *good, const char *bad)
+{
+    for (unsigned kinds = 1; good && bad && kinds < 1U << PREFIX_KINDS; kinds++)
+        if (equal(without_prefixes(comparison->good, good, kinds),
+                  without_prefixes(comparison->bad, bad, kinds)))
+            return true;
+    return equal(good, bad);
+}
+
+static void compare(struct comparison *comparison, const char *kind, const char *name,
+                    const char *good, const char *bad, int weight)
+{
+    if (reads_alike(comparison, good, bad))
+        return;
+    if (ANY(finding, comparison->bad.findings,
+            finding->severity > SEVERITY_NOTE &&
+                (equal(library_stem(finding->library), library_stem(name)) ||
+                 contains(finding->summary, name))))
+        weight += NAMED_BOOST;
+    PUSH(comparison->differences, NEW(struct difference, kind, name, good, bad, weight));
+}
+
+/* The first of each name counts: the file that a failed load chose, which is usually the
+ * difference; then those of the process in question; then those of the rest of its job. */
+static struct map libraries_by_stem(struct side side, string_list *stems)
+{
+    library_list libraries = {0}, all = distinct_libraries(side.snapshot);
+    EACH (finding, side.findings) {
+        for (size_t i = 0; finding->severity > SEVERITY_NOTE && i < finding->faults.count; i++) {
+            const struct fault *fault = finding->faults.items[i];
+            if (fault->found && !fault->provider_is_out_of_scope)
+                PUSH(libraries, fault->found);
+            PUSH(all, fault->requester);
+            PUSH_ALL(all, fault->dependencies);
+        }
+    }
+    PUSH_ALL(libraries, side.group->libraries);
+    PUSH_ALL(libraries, all);
+    struct map by_stem = {0};
+    EACH (library, libraries) {
+        const char *stem = until(library_stem(library->name), ".");
+        if (!map_get(&by_stem, stem)) {
+            map_put(&by_stem, stem, library);
+            add_unique(stems, stem);
+        }
+    }
+    return by_stem;
+}
+
+static const char *library_summary(const struct library *library)
+{
+    return format("%s  %s  [%s]", or_else(library->version, library->name), library->path,
+                  or_else(rule_name(library), "?"));
+}
+
+static const char *summary_with_build(const struct library *library)
+{
+    return format("%s  build %.12s, %ld bytes", library_summary(library),
+                  or_else(library->build_id, "unknown"), library->size);
+}
+
+static int weight_of(const struct library *library)
+{
+    if (is_driver_library(library->name))
+        return DRIVER;
+    return is_cuda_library(library->name) ? CUDA_LIBRARY : OTHER_LIBRARY;
+}
+
+static void compare_copies(struct comparison *comparison, const struct library *good,
+                           const struct library *bad)
+{
+    bool is_same_build = good->build_id && bad->build_id ? equal(good->build_id, bad->build_id)
+                                                         : good->size == bad->size;
+    bool is_same_route = !good->rule || !bad->rule || good->rule == bad->rule;
+    /* A version may come from a package's record, which one side alone has. */
+    bool is_same_version = !good->version || !bad->version || equal(good->version, bad->version);
+    if (is_same_build && is_same_route && is_same_version)
+        return;
+    const char *before = library_summary(good), *now = library_summary(bad);
+    if (reads_alike(comparison, before, now)) {
+        before = summary_with_build(good);
+        now = summary_with_build(bad);
+    }
+    compare(comparison, "library", bad->name, before, now,
+            weight_of(bad) - (is_same_build ? MINOR : 0));
+}
+
+static bool is_in_a_finding(struct side side, const char *name)
+{
+    return ANY(finding, side.findings,
+               ANY(library, finding->libraries, equal(library_stem(library), library_stem(name))));
+}
+
+static void compare_libraries(struct comparison *comparison)
+{
+    string_list stems = {0}, names = {0};
+    library_list unreached = {0};
+    struct map goods = libraries_by_stem(comparison->good, &stems),
+               bads = libraries_by_stem(comparison->bad, &stems);
+    EACH (stem, stems) {
+        struct library *good = map_get(&goods, stem), *bad = map_get(&bads, stem);
+        if (!good && !bad)
+            continue;
+        if (good && bad)
+            compare_copies(comparison, good, bad);
+        else if (bad)
+            compare(comparison, "library", bad->name, NULL, library_summary(bad),
+                    weight_of(bad) > OTHER_LIBRARY ? ABSENCE : MINOR);
+        else if (is_in_a_finding(comparison->bad, good->name))
+            compare(comparison, "library", good->name, library_summary(good), NULL, CUDA_LIBRARY);
+        else if (weight_of(good) > OTHER_LIBRARY)
+            PUSH(names, PUSH(unreached, good)->name);
+    }
+    /* A run that fails early loads less, and that is one difference. */
+    if (unreached.count > MOST_ABSENCES_LISTED) {
+        compare(comparison, "libraries", "that only the good run loaded", join(names, ", "), NULL,
+                ABSENCE);
+        return;
+    }
+    EACH (good, unreached)
+        compare(comparison, "library", good->name, library_summary(good), NULL, ABSENCE);
+}
+
+static const char *frameworks_text(const struct process_group *group)
+{
+    string_list names = {0};
+    for (size_t i = 0; group->python && i < group->python->frameworks.count; i++)
+        PUSH(names, format("%s %s", group->python->frameworks.items[i]->package,
+                           group->python->frameworks.items[i]->version));
+    return names.count ? join(names, ", ") : NULL;
+}
+
+static const char *models_text(const struct process_group *group)
+{
+    return group->machine->gpu_models.count ? join(group->machine->gpu_models, ", ") : NULL;
+}
+
+static const char *init_status(const struct process_group *group)
+{
+    return format("status %ld", driver_init(group)->init_status);
+}
+
+static void compare_machines(struct comparison *comparison)
+{
+    const struct process_group *good = comparison->good.group, *bad = comparison->bad.group;
+    if (driver_init(good) && driver_init(bad))
+        compare(comparison, "driver", "cuInit", init_status(good), init_status(bad), ABSENCE);
+    if (good->files_not_inspected || bad->files_not_inspected)
+        return;
+    compare(comparison, "driver", "kernel module", good->machine->module_version,
+            bad->machine->module_version, DRIVER);
+    compare(comparison, "gpu", "GPUs", models_text(good), models_text(bad), SETTING);
+    compare(comparison, "package", "frameworks", frameworks_text(good), frameworks_text(bad),
+            SETTING);
+    compare(comparison, "system", "glibc", good->machine->glibc, bad->machine->glibc, MINOR);
+    compare(comparison, "system", "container",
+            name_of_value(container_names, good->machine->container),
+            name_of_value(container_names, bad->machine->container), MINOR);
+}
+
+static bool is_redacted(struct side side)
+{
+    return equal(variable_of(side.group->variables, "HOME"), REDACTED_HOME);
+}
+
+static bool is_noise(const struct comparison *comparison, const char *name)
+{
+    const struct finding *first = FIRST(comparison->bad.findings);
+    if (equal(name, "PATH"))
+        return !first || !starts_with(code_of(first), "tool-");
+    if (starts_with(name, "PYTHON")) /* a bundle leaves these out */
+        return is_redacted(comparison->good) || is_redacted(comparison->bad);
+    return has_role(name,
+                    ROLE_LOCATION | ROLE_RANK | ROLE_LAUNCH | ROLE_JOB | ROLE_TASK | ROLE_STEP);
+}
+
+/* A program's own LD_LIBRARY_PATH comes too late to count; its CUDA_VISIBLE_DEVICES does not. */
+static variable_list variables_in_effect(const struct process_group *group)
+{
+    variable_list variables = group->variables;
+    EACH (later, group->later_variables)
+        if (!starts_with(later->name, "LD_"))
+            set_variable(&variables, later->name, later->value);
+    return variables;
+}
+
+static void compare_variables(struct comparison *comparison)
+{
+    variable_list good = variables_in_effect(comparison->good.group),
+                  bad = variables_in_effect(comparison->bad.group), all = with_changes(good, bad);
+    EACH (variable, all)
+        if (!is_noise(comparison, variable->name))
+            compare(comparison, "variable", variable->name, variable_of(good, variable->name),
+                    variable_of(bad, variable->name),
+                    has_role(variable->name, ROLE_LIKELY_CAUSE) ? SETTING : MINOR);
+}
+
+static int likeliest_first(const void *left, const void *right)
+{
+    return ((const struct difference *)right)->weight - ((const struct difference *)left)->weight;
+}
+
+difference_list find_differences(const struct snapshot *good, finding_list good_findings,
+                                 const struct snapshot *bad, finding_list bad_findings)
+{
+    struct comparison comparison = {.good = side_of(good, good_findings),
+                                    .bad = side_of(bad, bad_findings)};
+    compare_libraries(&comparison);
+    compare_machines(&comparison);
+    compare_variables(&comparison);
+    SORT(comparison.differences, likeliest_first);
+    return comparison.differences;
+}
+
+finding_list findings_only_in(finding_list bad, finding_list good)
+{
+    finding_list findings = {0};
+    EACH (finding, bad)
+        if (finding->severity > SEVERITY_NOTE &&
+            !ANY(other, good,
+                 other->cause == finding->cause && equal(other->library, finding->library)))
+            PUSH(findings, finding);
+    return findings;
+}

@@ -1,0 +1,20 @@
+/* Finds what differs between a run that works and one that does not. */
+#ifndef DIAGNOSE_DIFFERENCES_H
+#define DIAGNOSE_DIFFERENCES_H
+
+#include "model/finding.h"
+
+struct difference {
+    const char *kind, *name; /* such as "library" and "libcudnn.so.9" */
+    const char *good, *bad;  /* NULL on the side that lacks it */
+    int weight;              /* the higher, the likelier it is the cause */
+};
+typedef LIST(struct difference) difference_list;
+
+/* The likeliest cause first. */
+difference_list find_differences(const struct snapshot *good, finding_list good_findings,
+                                 const struct snapshot *bad, finding_list bad_findings);
+/* The bad run's warnings and errors that the good run does not have. */
+finding_list findings_only_in(finding_list bad, finding_list good);
+
+#endif
