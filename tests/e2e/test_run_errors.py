@@ -275,7 +275,8 @@ def test_bare_preload_reads_errors_and_never_says_ok_under_a_traceback(shop, env
     done = shop.preloaded(*python(f"{START}raise RuntimeError('{NO_IMAGE}')"), env=env)
     assert "error[no-kernel-image]" in done.stderr
     done = shop.preloaded(*python(START + "raise ValueError('\\x1b]0;x\\a')"), env=env)
-    assert done.stderr.splitlines()[-1].endswith(r"line 4: ValueError: \x1b]0;x\x07")
+    assert done.stderr.endswith("the error was raised in your command, line 4\n")
+    assert r"the program's error: ValueError: \x1b]0;x\x07" in done.stderr
 
 
 def test_bundle_has_only_the_output_that_its_findings_need(shop, env):
