@@ -256,6 +256,17 @@ def test_all_findings_share_one_command(site):
     assert installs(report) == [CUDNN_PIN, "torchvision==0.21.0", "torch==2.6.0"]
 
 
+def test_shared_command_leaves_out_the_fix_of_a_note(site):
+    site.torch(requires=[CUDNN_PIN], needs=[site.cudnn("9.5.1.17")])
+    site.add("nvidia-npp-cu12 1.0", library := site.library("nvidia/libnppc.so.77"))
+    library.unlink()
+    report = site.check()
+    assert report.codes == ["package-damaged"] and ("version-conflict", "note") in severities(
+        report
+    )
+    assert installs(report) == ["nvidia-npp-cu12==1.0"]
+
+
 def test_two_pins_that_are_both_broken_do_not_share_a_command_that_meets_one(site):
     site.tensorflow()
     site.toolkit()
