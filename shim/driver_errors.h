@@ -1,6 +1,5 @@
 /* Records each distinct failure that the driver logs once, and counts the repeats. */
-#ifndef SHIM_DRIVER_ERRORS_H
-#define SHIM_DRIVER_ERRORS_H
+#pragma once
 
 #include <stddef.h>
 
@@ -9,5 +8,3 @@ void driver_errors_add(const char *line, size_t length);
 void driver_errors_flush(void);
 /* Drops the parent's failures, in the child of a fork. */
 void driver_errors_forget(void);
-
-#endif

@@ -1,7 +1,6 @@
 /* Wrappers for cuInit and cuGetProcAddress, handed out in place of the driver's own pointers.
  * No other driver call is ever wrapped. */
-#ifndef SHIM_DRIVER_HOOKS_H
-#define SHIM_DRIVER_HOOKS_H
+#pragma once
 
 #include <cudatrace/trace.h>
 
@@ -17,5 +16,3 @@ void *wrapped_driver_entry(const void *wrapper);
 /* Returns `function` itself unless it is one of the two. `version` is as asked of
  * cuGetProcAddress, or 0 for dlsym. */
 void *wrap_driver_entry(const char *symbol, int version, void *function);
-
-#endif

@@ -1,7 +1,6 @@
 /* Registers a callback for the driver's error log, which came with CUDA 12.9. This wraps no
  * call. */
-#ifndef SHIM_DRIVER_LOG_H
-#define SHIM_DRIVER_LOG_H
+#pragma once
 
 #include "syscalls.h"
 
@@ -20,5 +19,3 @@ void driver_log_find_linked(void);
 void driver_log_register_at_start(void);
 /* Call it after a dlclose: a driver that is loaded again needs the callback registered again. */
 void driver_log_note_unload(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* The lines that appear on stderr while the program runs. */
-#ifndef SHIM_LIVE_LOG_H
-#define SHIM_LIVE_LOG_H
+#pragma once
 
 #include "text.h"
 
@@ -15,5 +14,3 @@ void log_loaded(const char *path);
 void log_failed(const char *error);
 void log_lookup(const char *library, const char *symbol, bool found);
 void log_notice(const char *message);
-
-#endif

@@ -1,7 +1,6 @@
 /* Symbol lookups in CUDA libraries. Hits come by the hundred and are batched; the program may die
  * after a miss, so that is written at once. */
-#ifndef SHIM_LOOKUPS_H
-#define SHIM_LOOKUPS_H
+#pragma once
 
 #include "text.h"
 
@@ -12,5 +11,3 @@ void lookups_record(const char *library, const char *symbol, int version, bool f
 void lookups_move_batch(struct buffer *records);
 /* After a fork the batch is the parent's to write. */
 void lookups_forget_batch(void);
-
-#endif

@@ -1,7 +1,6 @@
 /* Finds the next definition of a hooked function: the one that the program would have reached
  * without the shim. */
-#ifndef SHIM_NEXT_DEFINITION_H
-#define SHIM_NEXT_DEFINITION_H
+#pragma once
 
 #include "syscalls.h"
 
@@ -60,5 +59,3 @@ static inline void *cached_next(void **cache, const char *name)
         static void *cache;                                                                        \
         (__typeof__(&function))(cache = cache ? cache : find_in_glibc(#function));                 \
     })
-
-#endif

@@ -1,7 +1,6 @@
 /* Recording what is loaded, without the loader's lock: a hook that took it would hang the child
  * of a fork made while another thread held it. */
-#ifndef SHIM_OBJECTS_H
-#define SHIM_OBJECTS_H
+#pragma once
 
 #include "text.h"
 
@@ -27,5 +26,3 @@ bool objects_add_if_only_new(struct buffer *records, const struct link_map *hand
 void objects_expect_unload(const struct link_map *handle);
 /* Makes every update a scan, since only /proc/self/maps shows the other namespaces. */
 void objects_expect_namespaces(void);
-
-#endif

@@ -1,12 +1,9 @@
 /* A hook may run on a signal stack or a coroutine's, with a few hundred bytes to spare. Writing a
  * record takes kilobytes, so that is done on a stack of the shim's own. */
-#ifndef SHIM_OWN_STACK_H
-#define SHIM_OWN_STACK_H
+#pragma once
 
 #include <stdbool.h>
 
 /* Calls work(argument) with signals blocked. `work` must call none of the program's code. */
 void on_own_stack(void (*work)(void *), void *argument);
 bool is_under_valgrind(void);
-
-#endif

@@ -1,7 +1,6 @@
 /* The state of this process in the trace. A process is registered once it has written its "start"
  * or "fork" record, which it does only when it has something else to record. */
-#ifndef SHIM_PROCESS_H
-#define SHIM_PROCESS_H
+#pragma once
 
 #include "syscalls.h"
 #include "text.h"
@@ -38,5 +37,3 @@ void process_flush(void);
 /* Registers the process, writes out batched lookups, and opens a record. */
 struct buffer event_begin(const char *event);
 void event_end(struct buffer *records);
-
-#endif

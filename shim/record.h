@@ -1,6 +1,5 @@
 /* Building trace records. They live in scratch pages, because a hook may run on a tiny stack. */
-#ifndef SHIM_RECORD_H
-#define SHIM_RECORD_H
+#pragma once
 
 #include "text.h"
 
@@ -23,5 +22,3 @@ void record_number(struct buffer *records, const char *key, int64_t value);
 void record_variables(struct buffer *records, char *const *environment);
 void record_working_directory(struct buffer *records);
 void record_end(struct buffer *records);
-
-#endif

@@ -1,8 +1,7 @@
 /* Starts the report at exit. The process execs the supervisor (supervisor.c), which ends every
  * thread and timer of the program, and frees its memory and its GPU. An `outcome` is an exit
  * status, or minus a signal. */
-#ifndef SHIM_REPORT_AT_EXIT_H
-#define SHIM_REPORT_AT_EXIT_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -30,5 +29,3 @@ void print_why_no_report(int outcome, const char *reason);
  * cannot. */
 void exec_report(int outcome);
 _Noreturn void end_with(int outcome);
-
-#endif

@@ -1,6 +1,5 @@
 /* Records one dlopen, from the attempt to its outcome. */
-#ifndef SHIM_REQUESTS_H
-#define SHIM_REQUESTS_H
+#pragma once
 
 #include <link.h>
 #include <stdbool.h>
@@ -27,5 +26,3 @@ void request_opened(struct request request, const struct link_map *handle);
 void request_failed(struct request *request, const char *name);
 /* Records the outcome late, at the next dl* call. `error` is what dlerror returned. */
 void request_settle(struct request request, const char *error);
-
-#endif

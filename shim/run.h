@@ -1,6 +1,5 @@
 /* The run that this process belongs to, and the user's settings. Fixed once it is known. */
-#ifndef SHIM_RUN_H
-#define SHIM_RUN_H
+#pragma once
 
 #include "syscalls.h"
 
@@ -45,5 +44,3 @@ struct startup_environment {
 };
 struct startup_environment startup_environment_read(void);
 void startup_environment_free(struct startup_environment environment);
-
-#endif

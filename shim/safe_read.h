@@ -1,7 +1,6 @@
 /* Reads memory that may be unreadable, or that another thread may free. Seccomp filters often kill
  * for process_vm_readv and msync, so this uses only calls that every threaded program makes. */
-#ifndef SHIM_SAFE_READ_H
-#define SHIM_SAFE_READ_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -21,5 +20,3 @@ size_t memory_copy(long memory, void *to, const void *from, size_t size);
 /* Copies all the bytes, or returns false. With a negative `memory` it copies directly, which is
  * safe only if no other thread unmaps the bytes meanwhile. */
 bool memory_read(long memory, void *to, const void *from, size_t size);
-
-#endif

@@ -1,6 +1,5 @@
 /* A lock-free set of event hashes, so that a loop in the program does not grow the trace. */
-#ifndef SHIM_SEEN_HASHES_H
-#define SHIM_SEEN_HASHES_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -13,5 +12,3 @@ enum dedup_result dedup_lookup(uint64_t hash);
 enum dedup_result dedup_event(uint64_t hash);
 /* Does not add the hash. */
 bool was_event_seen(uint64_t hash);
-
-#endif

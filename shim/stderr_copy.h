@@ -1,6 +1,5 @@
 /* Copies the start and the end of what the process writes to standard error into the trace. */
-#ifndef SHIM_STDERR_COPY_H
-#define SHIM_STDERR_COPY_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -17,5 +16,3 @@ void stderr_copy_flush(void);
 bool stderr_copy_end(void);
 /* Drops the parent's text, in the child of a fork. */
 void stderr_copy_forget(void);
-
-#endif

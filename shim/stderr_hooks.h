@@ -1,8 +1,5 @@
 /* Hooks the functions that write to standard error. */
-#ifndef SHIM_STDERR_HOOKS_H
-#define SHIM_STDERR_HOOKS_H
+#pragma once
 
 /* Does nothing the second time, or where the run is not ready. */
 void start_copying_stderr(void);
-
-#endif

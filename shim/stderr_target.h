@@ -1,6 +1,5 @@
 /* Finds out where descriptor 2 leads. */
-#ifndef SHIM_STDERR_TARGET_H
-#define SHIM_STDERR_TARGET_H
+#pragma once
 
 enum stderr_target {
     STDERR_DISCARDED = 1, /* /dev/null and the like, or closed */
@@ -12,5 +11,3 @@ enum stderr_target {
  * descriptors of its own, so its answer is not kept. */
 enum stderr_target stderr_target(long owner);
 void stderr_may_have_changed(void);
-
-#endif

@@ -1,7 +1,6 @@
 /* Raw system calls. Unlike libc's they are no cancellation points, leave errno alone, and cannot
  * reach another preload or a sanitizer that is still starting. Failure is a negative errno. */
-#ifndef SHIM_SYSCALLS_H
-#define SHIM_SYSCALLS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -43,5 +42,3 @@ void set_signal_mask(uint64_t mask);
 long write_without_signals(long descriptor, const char *data, size_t length);
 /* Drops the text if stderr is a full pipe, so that the program never waits. */
 void write_to_stderr(const char *data, size_t length);
-
-#endif

@@ -1,6 +1,5 @@
 /* Strings and bounded buffers without libc, whose functions a sanitizer may not be ready for. */
-#ifndef SHIM_TEXT_H
-#define SHIM_TEXT_H
+#pragma once
 
 #include <cudatrace/trace.h>
 #include <stdint.h>
@@ -39,5 +38,3 @@ void put_json_string(struct buffer *buffer, const char *text);
 void put_printable(struct buffer *buffer, const char *text);
 /* One word for sh, in printable characters. The text must not end in a newline. */
 void put_shell_quoted(struct buffer *buffer, const char *text);
-
-#endif

@@ -1,7 +1,6 @@
 /* Appending to the trace. No descriptor is held, since the program may close or reuse any. The one
  * global here is the trace's last known size, so a vfork child may call all of it. */
-#ifndef SHIM_TRACE_FILE_H
-#define SHIM_TRACE_FILE_H
+#pragma once
 
 #include "run.h"
 
@@ -26,5 +25,3 @@ const char *trace_thinning_record(void);
 bool trace_exists(void);
 /* False if no trace could be written. */
 bool trace_find_path(char path[RUN_PATH_SIZE]);
-
-#endif

@@ -1,6 +1,5 @@
 /* Unwinds one stack frame, using .eh_frame. Anything unusual in the tables ends the walk. */
-#ifndef SHIM_UNWIND_H
-#define SHIM_UNWIND_H
+#pragma once
 
 #include "syscalls.h"
 
@@ -13,5 +12,3 @@ INTERNAL void frame_of_caller(struct frame *frame);
 /* `memory` is from memory_open. `header` is the .eh_frame_hdr of the file that has the frame's
  * address. */
 bool step_to_caller(long memory, struct frame *frame, const uint8_t *header);
-
-#endif

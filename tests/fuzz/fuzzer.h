@@ -1,6 +1,5 @@
 /* What the fuzzers share. Each one resets the arena after every input. */
-#ifndef FUZZ_FUZZER_H
-#define FUZZ_FUZZER_H
+#pragma once
 
 #include "base/files.h"
 #include "model/finding.h"
@@ -16,5 +15,3 @@ void render(const struct snapshot *snapshot, finding_list findings);
 /* Unlike assert, never compiled out. */
 #define REQUIRE(condition)                                                                         \
     ((condition) ? (void)0 : (fprintf(stderr, "not true: %s\n", #condition), abort()))
-
-#endif

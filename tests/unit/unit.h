@@ -1,6 +1,5 @@
 /* cmocka, after the headers that it expects. */
-#ifndef UNIT_UNIT_H
-#define UNIT_UNIT_H
+#pragma once
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -13,5 +12,3 @@
 #undef fail
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
-
-#endif

@@ -1,6 +1,5 @@
 /* Allocates memory that is never freed: it lasts until the command ends. */
-#ifndef BASE_ARENA_H
-#define BASE_ARENA_H
+#pragma once
 
 #include <stddef.h>
 
@@ -12,5 +11,3 @@ void arena_reset(void);
 
 /* Allocates a struct, with the fields that the other arguments initialise and 0 in the rest. */
 #define NEW(type, ...) ((type *)arena_copy(&(type){__VA_ARGS__}, sizeof(type)))
-
-#endif

@@ -1,6 +1,5 @@
 /* Runs a helper process under a time limit, and captures its output. */
-#ifndef BASE_CHILD_H
-#define BASE_CHILD_H
+#pragma once
 
 #include "base/text.h"
 
@@ -41,5 +40,3 @@ string_list environment_without(const char *patterns);
 char **null_terminated(string_list list);
 const char *own_executable(void);
 double monotonic_seconds(void);
-
-#endif

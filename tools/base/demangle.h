@@ -1,6 +1,5 @@
 /* Demangles and compares C++ symbol names. */
-#ifndef BASE_DEMANGLE_H
-#define BASE_DEMANGLE_H
+#pragma once
 
 #include "base/text.h"
 
@@ -12,5 +11,3 @@ const char *demangled_name(const char *symbol);
 bool differ_only_in_abi(const char *left, const char *right);
 /* The export that a missing symbol was most likely renamed to, or NULL. */
 const char *nearest_symbol(const char *symbol, string_list exports);
-
-#endif

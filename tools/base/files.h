@@ -1,6 +1,5 @@
 /* Reads files without ever waiting on a FIFO or a device. To find one, see system/root.h. */
-#ifndef BASE_FILES_H
-#define BASE_FILES_H
+#pragma once
 
 #include "base/path.h"
 
@@ -27,5 +26,3 @@ int64_t modified_microseconds(const struct stat *status);
 
 /* As "mkdir -p", with mode 0700. Returns true if the directory can then be written to. */
 bool make_private_directories(const char *directory);
-
-#endif

@@ -1,7 +1,6 @@
 /* Jansson for strings that need not be UTF-8. Other bytes are stored as TRACE_RAW_BYTE_BASE
  * says. */
-#ifndef BASE_JSON_H
-#define BASE_JSON_H
+#pragma once
 
 #include "base/text.h"
 
@@ -20,5 +19,3 @@ void json_set_text(json_t *object, const char *key, const char *text);
 const char *json_get_text(const json_t *object, const char *key);
 /* 0 if absent or of another type. */
 int64_t json_get_integer(const json_t *object, const char *key);
-
-#endif

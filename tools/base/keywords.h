@@ -1,7 +1,6 @@
 /* Searches a text for many regular expressions in one pass. Each is tried only near one of its
  * keywords: literal text that a match must contain. */
-#ifndef BASE_KEYWORDS_H
-#define BASE_KEYWORDS_H
+#pragma once
 
 #include "base/text.h"
 
@@ -22,5 +21,3 @@ const struct pattern_set *pattern_set_of(string_list patterns) NONNULL_RESULT;
 /* The matches that find_next() would give for each pattern, except those of `longest` bytes or
  * more. */
 match_list find_all(const struct pattern_set *set, const char *text, size_t longest);
-
-#endif

@@ -1,6 +1,5 @@
 /* Growing lists of pointers, allocated in the arena, and loops over lists and arrays. */
-#ifndef BASE_LIST_H
-#define BASE_LIST_H
+#pragma once
 
 #include "base/arena.h"
 
@@ -48,18 +47,53 @@ void *list_grown(void *items, size_t count, size_t *capacity) __attribute__((ret
 #define EACH_ROW(row, table)                                                                       \
     for (__typeof__(&*(table)) row = (table); row < (table) + COUNT(table); row++)
 
-/* FIND(file, files, file->size > 0) is the first item for which the condition holds, or NULL. ANY
- * is true if there is such an item. */
+/* In the macros below, `item` names each item in turn for the last argument, and `list` is
+ * evaluated once. FIND(file, files, file->size > 0) is the first item for which the condition
+ * holds, or NULL. */
 #define FIND(item, list, condition)                                                                \
     ({                                                                                             \
-        __typeof__(*(list).items) item##_found = NULL;                                             \
-        EACH (item, list)                                                                          \
+        const __typeof__(list) item##_list = (list);                                               \
+        __typeof__(*item##_list.items) item##_found = NULL;                                        \
+        EACH (item, item##_list)                                                                   \
             if ((item##_found = (condition) ? item : NULL))                                        \
                 break;                                                                             \
         item##_found;                                                                              \
     })
 #define ANY(item, list, condition) (FIND(item, list, condition) != NULL)
 #define CONTAINS(list, wanted) ANY(listed, list, listed == (wanted))
+
+/* A new list of the same type, with the items for which the condition holds. */
+#define FILTER(item, list, condition)                                                              \
+    ({                                                                                             \
+        __typeof__(((void)0, (list))) item##_list = (list), item##_kept = {0};                     \
+        EACH (item, item##_list)                                                                   \
+            if (condition)                                                                         \
+                PUSH(item##_kept, item);                                                           \
+        item##_kept;                                                                               \
+    })
+
+/* A string_list with the text of each item; a NULL text is left out. */
+#define MAP_TO_STRINGS(item, list, text)                                                           \
+    ({                                                                                             \
+        const __typeof__(list) item##_list = (list);                                               \
+        string_list item##_texts = {0};                                                            \
+        EACH (item, item##_list) {                                                                 \
+            const char *item##_text = (text);                                                      \
+            if (item##_text)                                                                       \
+                PUSH(item##_texts, item##_text);                                                   \
+        }                                                                                          \
+        item##_texts;                                                                              \
+    })
+
+/* A pointer to the first element of a C array for which the condition holds, or NULL. */
+#define FIND_ROW(row, table, condition)                                                            \
+    ({                                                                                             \
+        __typeof__(&*(table)) row##_found = NULL;                                                  \
+        EACH_ROW (row, table)                                                                      \
+            if ((row##_found = (condition) ? row : NULL))                                          \
+                break;                                                                             \
+        row##_found;                                                                               \
+    })
 
 #define PUSH_ALL(list, others)                                                                     \
     ({                                                                                             \
@@ -86,5 +120,3 @@ void *list_grown(void *items, size_t count, size_t *capacity) __attribute__((ret
 /* A stable merge sort. Unlike with qsort, `compare` gets two items, not pointers to them. */
 void list_sort(void *items, size_t count, int (*compare)(const void *, const void *));
 #define SORT(list, compare) list_sort((list).items, (list).count, compare)
-
-#endif

@@ -1,6 +1,5 @@
 /* A hash table from strings to pointers. Keys are not copied. A zeroed one is empty. */
-#ifndef BASE_MAP_H
-#define BASE_MAP_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -20,5 +19,3 @@ const char *map_intern(struct map *map, const char *text);
 
 /* FNV-1a. To hash several texts, pass each result as the next seed. `text` may be NULL. */
 uint64_t hash_string(uint64_t seed, const char *text);
-
-#endif

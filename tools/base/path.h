@@ -1,6 +1,5 @@
 /* Path names as text. Nothing here touches the disk. */
-#ifndef BASE_PATH_H
-#define BASE_PATH_H
+#pragma once
 
 #include "base/text.h"
 
@@ -20,5 +19,3 @@ const char *library_stem(const char *path) NONNULL_RESULT;
 /* "12.4" of "libfoo.so.12.4", or NULL. */
 const char *library_suffix(const char *path);
 bool is_library_name(const char *name);
-
-#endif

@@ -1,6 +1,5 @@
 /* Regular expressions, by PCRE2, on bytes. */
-#ifndef BASE_PATTERN_H
-#define BASE_PATTERN_H
+#pragma once
 
 #include "base/map.h"
 #include "base/text.h"
@@ -28,5 +27,3 @@ bool has_match(const char *text, const char *pattern);
 const char *first_capture(const char *text, const char *pattern, const char *name);
 const char *replace_matches(const char *text, const char *pattern,
                             const char *replacement) NONNULL_RESULT;
-
-#endif

@@ -1,7 +1,6 @@
 /* String functions. Results are allocated in the arena, and never freed. The predicates accept
  * NULL, which means "unknown" and matches nothing. */
-#ifndef BASE_TEXT_H
-#define BASE_TEXT_H
+#pragma once
 
 #include "base/errors.h"
 #include "base/list.h"
@@ -86,5 +85,3 @@ void append_bytes(struct builder *builder, const char *bytes, size_t length);
 void append(struct builder *builder, const char *text);
 /* The builder's text so far. It is not a copy. */
 char *built(const struct builder *builder) NONNULL_RESULT;
-
-#endif

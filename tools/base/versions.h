@@ -1,6 +1,5 @@
 /* The versions of pip and conda packages, and the specifiers that bound them. */
-#ifndef BASE_VERSIONS_H
-#define BASE_VERSIONS_H
+#pragma once
 
 #include "base/text.h"
 
@@ -21,5 +20,3 @@ const char *specifier_in(const char *specification);
 bool is_older_minor(const char *left, const char *right);
 /* "2.5.1" of "2.5.1+cu121". */
 const char *public_version(const char *version);
-
-#endif

@@ -1,7 +1,6 @@
 /* Collects the names of users, hosts and homes, and the secrets, that a bundle must not have; and
  * replaces them in a text. */
-#ifndef BUNDLE_ANONYMIZE_H
-#define BUNDLE_ANONYMIZE_H
+#pragma once
 
 #include "base/map.h"
 #include "model/snapshot.h"
@@ -34,5 +33,3 @@ void add_url_credentials(struct aliases *aliases, const char *text);
  * too. */
 void add_personal_names(struct aliases *aliases, const char *text);
 const char *anonymous_text(struct aliases *aliases, const char *text, bool is_log) NONNULL_RESULT;
-
-#endif

@@ -1,6 +1,5 @@
 /* Finds credentials by their form, and replaces them. */
-#ifndef BUNDLE_CREDENTIALS_H
-#define BUNDLE_CREDENTIALS_H
+#pragma once
 
 #include "base/text.h"
 
@@ -15,5 +14,3 @@ struct span {
 const char *scrub_credentials(const char *text, bool is_log) NONNULL_RESULT;
 /* The length of "user:password" in a URL, given what follows its "://"; 0 if it has none. */
 size_t url_credentials_length(const char *authority);
-
-#endif

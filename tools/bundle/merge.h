@@ -1,7 +1,6 @@
 /* Merges the snapshots of a job into one. Identical process groups become one, with all their
  * members. */
-#ifndef BUNDLE_MERGE_H
-#define BUNDLE_MERGE_H
+#pragma once
 
 #include "base/map.h"
 #include "model/snapshot.h"
@@ -15,5 +14,3 @@ struct merger {
 void merge_snapshot(struct merger *merger, struct snapshot *snapshot, bool is_rerun_possible);
 /* True if the snapshot has other ranks of the job that was merged so far, or is the first. */
 bool belongs_to_job(const struct merger *merger, const struct snapshot *snapshot);
-
-#endif

@@ -1,6 +1,5 @@
 /* Finds people's names in a text: in home directories, e-mail addresses and the output of tools. */
-#ifndef BUNDLE_PERSONAL_NAMES_H
-#define BUNDLE_PERSONAL_NAMES_H
+#pragma once
 
 #include "base/text.h"
 
@@ -13,5 +12,3 @@ struct personal_names {
 struct personal_names personal_names_in(const char *text);
 /* Replaces e-mail addresses, and the author's name before one. */
 const char *scrub_people(const char *text) NONNULL_RESULT;
-
-#endif

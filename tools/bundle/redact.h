@@ -1,8 +1,7 @@
 /* Makes a snapshot safe to send, by replacing the names of users and hosts, and what looks like a
  * credential. A snapshot never has arguments, or any variable that TRACE_VARIABLES does not
  * name. */
-#ifndef BUNDLE_REDACT_H
-#define BUNDLE_REDACT_H
+#pragma once
 
 #include "model/snapshot.h"
 
@@ -16,5 +15,3 @@ struct redaction {
 /* `conclusions_of` gives a text that redacting must not change. */
 struct redaction redact(const struct snapshot *snapshot,
                         const char *(*conclusions_of)(const struct snapshot *));
-
-#endif

@@ -1,6 +1,5 @@
 /* Snapshots on disk: saved beside a trace, or inside a bundle. */
-#ifndef BUNDLE_STORAGE_H
-#define BUNDLE_STORAGE_H
+#pragma once
 
 #include "base/files.h"
 #include "model/schema.h"
@@ -13,5 +12,3 @@ void save_snapshot_beside(const struct snapshot *snapshot, const char *trace_pat
 struct snapshot *load_snapshot_beside(const char *trace_path);
 /* NULL, with the reason in `error`, for a bundle that is damaged or from a newer format. */
 struct snapshot *bundle_parse(struct bytes content, const char **error);
-
-#endif

@@ -1,6 +1,5 @@
 /* From the traces, bundles and logs on a command line to one snapshot. */
-#ifndef CLI_INPUTS_H
-#define CLI_INPUTS_H
+#pragma once
 
 #include "cli/options.h"
 #include "cli/pipeline.h"
@@ -16,5 +15,3 @@ struct snapshot *snapshot_asked_for(struct pipeline pipeline,
 struct snapshot *snapshot_of_launch(const char *trace_path, bool verifies, bool is_brief);
 /* Removes a trace and its saved snapshot. */
 void remove_trace(const char *path);
-
-#endif

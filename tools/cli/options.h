@@ -1,6 +1,5 @@
 /* Parses a command's options, and declares each command. */
-#ifndef CLI_OPTIONS_H
-#define CLI_OPTIONS_H
+#pragma once
 
 #include "render/report.h"
 
@@ -45,5 +44,3 @@ int diff_command(const struct options *options);
 int compute_traced(const char *program, const char *interpreter);
 /* The shim starts this as a process ends. `job` is one of the --*-at-exit flags. */
 int work_at_exit(const char *job, const char *trace_path, long pid);
-
-#endif

@@ -1,6 +1,5 @@
 /* Writes a command's output where the options say, and turns a report into an exit status. */
-#ifndef CLI_OUTPUT_H
-#define CLI_OUTPUT_H
+#pragma once
 
 #include "cli/options.h"
 
@@ -17,5 +16,3 @@ void tell_user(const char *text);
 void mark_ignored(const struct options *options, finding_list findings);
 /* Writes the report, to standard output by default, and returns the command's exit status. */
 int finish_with_report(const struct options *options, struct report *report);
-
-#endif

@@ -1,6 +1,5 @@
 /* collect --> snapshot --> diagnose --> prove --> report. Each command picks a source. */
-#ifndef CLI_PIPELINE_H
-#define CLI_PIPELINE_H
+#pragma once
 
 #include "bundle/redact.h"
 #include "render/report.h"
@@ -43,5 +42,3 @@ finding_list findings_of(const struct snapshot *snapshot);
 /* A copy that is safe to send: excerpts of the output, and no names unless `keeps_names`. */
 struct redaction for_sending(const struct snapshot *snapshot, bool keeps_names);
 struct report *report_on(const struct snapshot *snapshot) NONNULL_RESULT;
-
-#endif

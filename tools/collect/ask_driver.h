@@ -1,6 +1,5 @@
 /* Asks the driver about its GPUs after a traced run, if the diagnosis may need the answer. */
-#ifndef COLLECT_ASK_DRIVER_H
-#define COLLECT_ASK_DRIVER_H
+#pragma once
 
 #include "model/snapshot.h"
 #include "system/root.h"
@@ -11,5 +10,3 @@ bool can_spare_device_code(const struct process_group *group);
 void start_asking_driver(struct root *root, const struct process_group *group);
 /* Call this on a finished group. With an answer, it also adds any device code that was skipped. */
 void add_driver_answer(struct root *root, struct process_group *group);
-
-#endif

@@ -1,6 +1,5 @@
 /* Finds the variables that each process's ancestors changed after the run began. */
-#ifndef COLLECT_CHANGED_VARIABLES_H
-#define COLLECT_CHANGED_VARIABLES_H
+#pragma once
 
 #include "trace/processes.h"
 
@@ -9,5 +8,3 @@
 struct map find_overrides(const struct trace *trace, long first_pid);
 override_list overrides_of(const struct map *overrides, const struct traced_process *process);
 bool has_shim(const struct traced_process *process);
-
-#endif

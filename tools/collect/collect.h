@@ -1,7 +1,6 @@
 /* Reads a source into a snapshot; each source has a file from_*.c. Collection stores facts and
  * candidates. It chooses among them only to bound its I/O, and then stores what it skipped. */
-#ifndef COLLECT_COLLECT_H
-#define COLLECT_COLLECT_H
+#pragma once
 
 #include "collect/group.h"
 #include "system/live_process.h"
@@ -25,5 +24,3 @@ struct snapshot *collect_process(struct root *root,
                                  const struct live_process *process) NONNULL_RESULT;
 /* A group with only the process's program, directory and variables. */
 struct process_group *group_of_process(const struct live_process *process) NONNULL_RESULT;
-
-#endif

@@ -1,6 +1,5 @@
 /* Collects the build tools that a run started or looked for, and the others on the machine. */
-#ifndef COLLECT_COMPILERS_H
-#define COLLECT_COMPILERS_H
+#pragma once
 
 #include "system/root.h"
 #include "trace/processes.h"
@@ -11,5 +10,3 @@ bool seeks_tool(const struct process_group *group, const struct request *request
 library_list tools_run(struct root *root, const struct trace *trace, bool has_failed);
 /* Fills in the groups' `toolchain`, if the run failed and a compilation had trouble. */
 void add_toolchains(struct root *root, struct snapshot *snapshot);
-
-#endif

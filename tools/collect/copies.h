@@ -1,7 +1,6 @@
 /* Lists the other copies of a library that is at fault, and checks each one's symbols. Which of
  * them is suitable is decided later, in query/derived_fields.c. */
-#ifndef COLLECT_COPIES_H
-#define COLLECT_COPIES_H
+#pragma once
 
 #include "system/library/find_copies.h"
 
@@ -19,5 +18,3 @@ directory_list directories_for(struct fault_context *context, const struct objec
 void add_copies(struct fault_context *context, struct fault *fault, const struct object *by);
 /* Fills in the group's `drivers`, unless the loaded driver is known to work. */
 void add_driver_copies(struct fault_context *context);
-
-#endif

@@ -1,6 +1,5 @@
 /* A package may ship one library for each CUDA release, as bitsandbytes does, and load one. */
-#ifndef COLLECT_CUDA_VARIANTS_H
-#define COLLECT_CUDA_VARIANTS_H
+#pragma once
 
 #include "model/snapshot.h"
 
@@ -8,5 +7,3 @@
  * environment. The choice is made here to bound the I/O, since each variant brings in a whole CUDA
  * release. The others go into the group's `skipped_variants`. */
 string_list chosen_variants(string_list paths, struct process_group *group);
-
-#endif

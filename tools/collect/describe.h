@@ -1,6 +1,5 @@
 /* Describes the loader model's objects and searches as the snapshot's libraries and steps. */
-#ifndef COLLECT_DESCRIBE_H
-#define COLLECT_DESCRIBE_H
+#pragma once
 
 #include "system/library/describe.h"
 #include "system/loader/process_model.h"
@@ -10,5 +9,3 @@ struct library *describe_object(struct root *root, const struct object *object) 
 struct library *describe_place(struct root *root, const struct place *place,
                                const char *name) NONNULL_RESULT;
 step_list describe_search(struct root *root, const struct edge *edge);
-
-#endif

@@ -1,9 +1,6 @@
 /* Copies a traced process's standard error, and the errors in its driver's log, into its group. */
-#ifndef COLLECT_ERROR_OUTPUT_H
-#define COLLECT_ERROR_OUTPUT_H
+#pragma once
 
 #include "trace/processes.h"
 
 void add_error_output(struct process_group *group, const struct traced_process *process);
-
-#endif

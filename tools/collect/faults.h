@@ -1,7 +1,6 @@
 /* Turns the problems that the loader model finds into the group's faults. In each function, `index`
  * is that of the request in the group's list. */
-#ifndef COLLECT_FAULTS_H
-#define COLLECT_FAULTS_H
+#pragma once
 
 #include "collect/copies.h"
 
@@ -16,5 +15,3 @@ bool add_unmappable_start(struct fault_context *context, const struct load *load
 void add_failed_lookup(struct fault_context *context, const struct object *by,
                        const struct object *library, const char *symbol, long index);
 void add_missing_tool(struct fault_context *context, long index);
-
-#endif

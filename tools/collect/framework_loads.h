@@ -1,6 +1,5 @@
 /* Adds the loads that a framework's own code makes, which no ELF header shows. */
-#ifndef COLLECT_FRAMEWORK_LOADS_H
-#define COLLECT_FRAMEWORK_LOADS_H
+#pragma once
 
 #include "knowledge/frameworks.h"
 #include "model/snapshot.h"
@@ -15,5 +14,3 @@ const struct framework_kind *framework_opening_from(const char *path);
 /* Adds those dlopen calls, if `path` is such a file. */
 void add_late_opens(const struct python_environment *python, request_list *script,
                     const char *path);
-
-#endif

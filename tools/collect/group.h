@@ -1,6 +1,5 @@
 /* Begins and completes a process group: the steps that every source shares. */
-#ifndef COLLECT_GROUP_H
-#define COLLECT_GROUP_H
+#pragma once
 
 #include "system/root.h"
 
@@ -26,5 +25,3 @@ const char *add_modelled_group(struct root *root, struct snapshot *snapshot,
 void finish_group(struct root *root, struct process_group *group);
 /* For a group that `lacks_device_code`: reads it from the files that have not changed since. */
 void add_device_code(struct root *root, struct process_group *group);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reads a log, plain or gzipped. The path "-" is standard input. */
-#ifndef COLLECT_LOG_FILE_H
-#define COLLECT_LOG_FILE_H
+#pragma once
 
 #include "base/text.h"
 
@@ -14,5 +13,3 @@ struct attached_log {
 
 /* For --log. Of a plain file past the size limit, only the end is read. */
 struct attached_log read_attached_log(const char *path);
-
-#endif

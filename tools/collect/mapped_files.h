@@ -1,6 +1,5 @@
 /* The files that a process is known to have mapped. They correct the loader model in a replay. */
-#ifndef COLLECT_MAPPED_FILES_H
-#define COLLECT_MAPPED_FILES_H
+#pragma once
 
 #include "system/loader/process_model.h"
 #include "trace/processes.h"
@@ -25,5 +24,3 @@ const char *overrule_by_trace(void *context, const struct edge *edge,
                               const struct elf_file *chosen);
 /* The path of the file whose code holds the address, or NULL. */
 const char *object_at(const struct traced_process *process, uint64_t address);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reads a running process that was not traced, and its descendants. */
-#ifndef COLLECT_PROCESS_TREE_H
-#define COLLECT_PROCESS_TREE_H
+#pragma once
 
 #include "model/snapshot.h"
 #include "system/root.h"
@@ -21,5 +20,3 @@ struct process_tree collect_process_tree(struct root *own_root, long pid);
 /* The pid of a notebook's kernel, or of a user of CUDA, that started us and is no part of `latest`;
  * 0 if there is none. `latest` may be NULL. */
 long untraced_caller(const struct snapshot *latest);
-
-#endif

@@ -1,6 +1,5 @@
 /* Finds the libraries that should have had an undefined symbol or version. */
-#ifndef COLLECT_PROVIDERS_H
-#define COLLECT_PROVIDERS_H
+#pragma once
 
 #include "collect/copies.h"
 
@@ -8,5 +7,3 @@
  * fills in the fault's `providers`. */
 void find_providers(struct fault_context *context, struct fault *fault,
                     const struct problem *problem);
-
-#endif

@@ -1,6 +1,5 @@
 /* Replays a process's loads in the loader model, and fills a group with what happens. */
-#ifndef COLLECT_REPLAY_H
-#define COLLECT_REPLAY_H
+#pragma once
 
 #include "model/snapshot.h"
 #include "system/root.h"
@@ -22,5 +21,3 @@ struct replay_options {
  * and REQUEST_NEEDED are ignored, since the model makes its own. */
 void replay(struct root *root, struct process_group *group, request_list script,
             struct replay_options options);
-
-#endif

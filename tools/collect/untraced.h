@@ -1,6 +1,5 @@
 /* Finds the programs of a run that the shim could not follow, and the reason for each. */
-#ifndef COLLECT_UNTRACED_H
-#define COLLECT_UNTRACED_H
+#pragma once
 
 #include "system/root.h"
 #include "trace/processes.h"
@@ -10,5 +9,3 @@ const char *program_executed(struct root *root, const struct traced_process *pro
 /* `root` is NULL if the trace is from another host. With `root_pid`, only that process and its
  * descendants are looked at. */
 void add_untraced(struct root *root, struct trace *trace, long root_pid, struct snapshot *snapshot);
-
-#endif

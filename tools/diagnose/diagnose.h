@@ -1,6 +1,5 @@
 /* Diagnosis is a function of the snapshot alone: symptoms, their impact, rules, then ranking. */
-#ifndef DIAGNOSE_DIAGNOSE_H
-#define DIAGNOSE_DIAGNOSE_H
+#pragma once
 
 #include "model/finding.h"
 
@@ -10,5 +9,3 @@ finding_list diagnose(const struct snapshot *snapshot);
 finding_list diagnose_each_group(const struct snapshot *snapshot);
 /* The names of the failed loads that no finding is about. */
 string_list harmless_misses(const struct snapshot *snapshot);
-
-#endif

@@ -1,6 +1,5 @@
 /* Finds what differs between a run that works and one that does not. */
-#ifndef DIAGNOSE_DIFFERENCES_H
-#define DIAGNOSE_DIFFERENCES_H
+#pragma once
 
 #include "model/finding.h"
 
@@ -16,5 +15,3 @@ difference_list find_differences(const struct snapshot *good, finding_list good_
                                  const struct snapshot *bad, finding_list bad_findings);
 /* The bad run's warnings and errors that the good run does not have. */
 finding_list findings_only_in(finding_list bad, finding_list good);
-
-#endif

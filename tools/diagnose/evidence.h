@@ -1,6 +1,5 @@
 /* Lines of evidence, and phrases, that several rules share. */
-#ifndef DIAGNOSE_EVIDENCE_H
-#define DIAGNOSE_EVIDENCE_H
+#pragma once
 
 #include "model/finding.h"
 
@@ -29,5 +28,3 @@ void show_context(struct finding *finding);
 void show_tool(struct finding *finding, const char *label, const struct library *tool);
 /* "or " if the finding already has a fix, for the start of the next one. */
 const char *or_prefix(const struct finding *finding);
-
-#endif

@@ -1,6 +1,5 @@
 /* Under `doctor`, a framework that did not reach the GPU always has a finding that says why. */
-#ifndef DIAGNOSE_FRAMEWORK_RUNS_H
-#define DIAGNOSE_FRAMEWORK_RUNS_H
+#pragma once
 
 #include "model/finding.h"
 
@@ -8,5 +7,3 @@
  * `group`. */
 void explain_framework_run(const struct framework_run *run, struct process_group *group,
                            finding_list *findings);
-
-#endif

@@ -1,7 +1,6 @@
 /* Text that a process wrote to a redirected standard error may have been hidden on purpose. It is
  * evidence like any other, but a report quotes only the messages in it that we recognise. */
-#ifndef DIAGNOSE_QUOTING_H
-#define DIAGNOSE_QUOTING_H
+#pragma once
 
 #include "model/symptom.h"
 
@@ -14,5 +13,3 @@ void limit_quote(const struct snapshot *snapshot, struct symptom *symptom);
 /* The error's main line, or what may be shown of it. */
 const char *quotable_error(const struct snapshot *snapshot, const struct process_group *group,
                            const struct failure *failure) NONNULL_RESULT;
-
-#endif

@@ -1,6 +1,5 @@
 /* Sorts a job's ranks into groups that loaded the same CUDA libraries and had the same findings. */
-#ifndef DIAGNOSE_RANK_GROUPS_H
-#define DIAGNOSE_RANK_GROUPS_H
+#pragma once
 
 #include "model/finding.h"
 
@@ -20,5 +19,3 @@ rank_group_list find_rank_groups(const struct snapshot *snapshot, finding_list f
 const char *rank_outcome_text(const struct rank_group *rank_group) NONNULL_RESULT;
 /* How one group differs from the largest. */
 string_list rank_group_differences(rank_group_list groups, const struct rank_group *rank_group);
-
-#endif

@@ -1,7 +1,6 @@
 /* A rule asks about one symptom, and writes the finding. It opens no file, and never asks whether
  * another rule matches. */
-#ifndef DIAGNOSE_RULES_H
-#define DIAGNOSE_RULES_H
+#pragma once
 
 #include "diagnose/evidence.h"
 #include "fix/driver.h"
@@ -53,5 +52,3 @@ enum support support_for(const struct rule *rule, const struct symptom *symptom)
 
 /* A `shares_cause` that puts all of a rule's symptoms into one finding. */
 bool always_same_cause(const struct symptom *first, const struct symptom *other);
-
-#endif

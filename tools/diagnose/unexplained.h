@@ -1,6 +1,5 @@
 /* Writes the findings that no rule matched, such as those from a message in a log. */
-#ifndef DIAGNOSE_UNEXPLAINED_H
-#define DIAGNOSE_UNEXPLAINED_H
+#pragma once
 
 #include "model/finding.h"
 
@@ -9,5 +8,3 @@
 void explain_without_rule(struct finding *finding, const struct symptom *first);
 /* Adds the advice of a message that has a workaround and that joined another symptom's finding. */
 void offer_workaround(struct finding *finding);
-
-#endif

@@ -1,6 +1,5 @@
 /* Decides a report's verdict, and whether the command fails because of it. */
-#ifndef DIAGNOSE_VERDICT_H
-#define DIAGNOSE_VERDICT_H
+#pragma once
 
 #include "model/finding.h"
 #include "model/verdict.h"
@@ -17,5 +16,3 @@ const struct finding *finding_for_run(finding_list findings, const struct framew
 /* "on the GPU", or "on the CPU, because of CODE". */
 const char *where_it_computed(finding_list findings,
                               const struct framework_run *run) NONNULL_RESULT;
-
-#endif

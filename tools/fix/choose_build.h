@@ -1,7 +1,6 @@
 /* Chooses the build of a framework that suits the driver, the GPU, Python and the other packages.
  */
-#ifndef FIX_CHOOSE_BUILD_H
-#define FIX_CHOOSE_BUILD_H
+#pragma once
 
 #include "knowledge/framework_builds.h"
 #include "model/snapshot.h"
@@ -25,5 +24,3 @@ bool cannot_run_here(const struct process_group *group, const struct framework *
 /* True if this is another package's dependency on the framework, and the build does not meet it. */
 bool excludes_build(const struct process_group *group, const struct dependency *dependency,
                     const struct framework *framework, const struct framework_build *build);
-
-#endif

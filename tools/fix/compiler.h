@@ -1,6 +1,5 @@
 /* Fixes that give a compile the tool, header or library that it lacks. */
-#ifndef FIX_COMPILER_H
-#define FIX_COMPILER_H
+#pragma once
 
 #include "model/finding.h"
 #include "query/toolchain.h"
@@ -21,5 +20,3 @@ void offer_fitting_tool(struct finding *finding, const struct symptom *symptom, 
 void advise_installing_compiler(struct finding *finding, const char *cuda, const char *variable,
                                 const char *part);
 const char *xla_flags_with_toolkit(const char *xla_flags, const char *toolkit) NONNULL_RESULT;
-
-#endif

@@ -1,6 +1,5 @@
 /* Advice on the driver: how to get one, and whether a forward-compatibility driver would help. */
-#ifndef FIX_DRIVER_H
-#define FIX_DRIVER_H
+#pragma once
 
 #include "model/finding.h"
 
@@ -9,5 +8,3 @@ void offer_compat_driver(struct finding *finding, const char *release);
 /* Under --driver, a sentence on what each forward-compatibility driver on disk would do. */
 string_list compat_driver_effects(const struct snapshot *snapshot);
 void advise_getting_driver(struct finding *finding);
-
-#endif

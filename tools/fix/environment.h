@@ -1,7 +1,6 @@
 /* Proposes changes to environment variables, the smallest first. prove/ tries them, and the plan
  * shows the first that works. */
-#ifndef FIX_ENVIRONMENT_H
-#define FIX_ENVIRONMENT_H
+#pragma once
 
 #include "model/finding.h"
 
@@ -29,5 +28,3 @@ string_list variable_entries(const struct process_group *group, const char *vari
 void offer_better(struct finding *finding, const struct library *winner,
                   const struct library *better);
 void advise_lifting_address_limit(struct finding *finding);
-
-#endif

@@ -1,6 +1,5 @@
 /* Fixes that install a missing library, with pip, conda or the system's package manager. */
-#ifndef FIX_INSTALL_LIBRARY_H
-#define FIX_INSTALL_LIBRARY_H
+#pragma once
 
 #include "model/finding.h"
 #include "query/gpu.h"
@@ -12,5 +11,3 @@ void advise_system_package(struct finding *finding, const char *of_debian, const
                            const char *what);
 /* Installs conda packages into a new prefix, outside the user's environment. */
 struct fix *new_prefix_fix(string_list packages) NONNULL_RESULT;
-
-#endif

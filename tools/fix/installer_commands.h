@@ -1,6 +1,5 @@
 /* A change to packages, as the commands of the environment's own manager. */
-#ifndef FIX_INSTALLER_COMMANDS_H
-#define FIX_INSTALLER_COMMANDS_H
+#pragma once
 
 #include "model/fix.h"
 
@@ -16,5 +15,3 @@ typedef LIST(string_list) command_list;
 /* To be run in order; none if the manager has no way to say it. `python` may be NULL. */
 command_list commands_for(const struct python_environment *python, const struct machine *machine,
                           const struct package_change *change, bool downloads_first);
-
-#endif

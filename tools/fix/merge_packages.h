@@ -1,9 +1,6 @@
 /* Merges the package fixes for one environment into one command, so that none undoes another. */
-#ifndef FIX_MERGE_PACKAGES_H
-#define FIX_MERGE_PACKAGES_H
+#pragma once
 
 #include "model/finding.h"
 
 void merge_package_fixes(finding_list findings);
-
-#endif

@@ -1,7 +1,6 @@
 /* Adapts a fix to the scripts between the user's shell and the process, which may set the same
  * variables. */
-#ifndef FIX_OVERRIDES_H
-#define FIX_OVERRIDES_H
+#pragma once
 
 #include "model/snapshot.h"
 
@@ -9,5 +8,3 @@
 const struct override *override_undoing(const struct process_group *group, variable_list changes);
 /* The changes to make before the run, so that the process gets these. */
 variable_list changes_before_run(const struct process_group *group, variable_list changes);
-
-#endif

@@ -1,10 +1,7 @@
 /* From proposals and their proofs to the fixes that a report shows. Opens no file. */
-#ifndef FIX_PLAN_H
-#define FIX_PLAN_H
+#pragma once
 
 #include "model/finding.h"
 
 /* Adds to each finding's fixes the first of its proposals that may be offered. */
 finding_list plan_fixes(finding_list findings);
-
-#endif

@@ -1,6 +1,5 @@
 /* Fixes for an installed package: restore its pinned version, upgrade it, or reinstall it. */
-#ifndef FIX_RESTORE_PINS_H
-#define FIX_RESTORE_PINS_H
+#pragma once
 
 #include "model/finding.h"
 
@@ -19,5 +18,3 @@ bool advise_pinned_wheels(struct finding *finding, string_list sonames);
 /* The dependency's specification, narrowed to what the other packages and the GPU allow. */
 const char *bounded_specification(const struct process_group *group,
                                   const struct dependency *dependency) NONNULL_RESULT;
-
-#endif

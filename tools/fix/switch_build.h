@@ -1,7 +1,6 @@
 /* Fixes that replace the build of a framework, or of an extension: a package built on a framework.
  */
-#ifndef FIX_SWITCH_BUILD_H
-#define FIX_SWITCH_BUILD_H
+#pragma once
 
 #include "fix/choose_build.h"
 #include "model/finding.h"
@@ -26,5 +25,3 @@ bool advise_builds_for_driver(struct finding *finding);
 /* Advises on an extension that fails to load against the framework with this title. */
 void advise_rebuilding(struct finding *finding, const struct library *extension,
                        const char *against);
-
-#endif

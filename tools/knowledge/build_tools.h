@@ -1,6 +1,5 @@
 /* The programs that compile at run time, and how frameworks choose them. */
-#ifndef KNOWLEDGE_BUILD_TOOLS_H
-#define KNOWLEDGE_BUILD_TOOLS_H
+#pragma once
 
 #include "base/path.h"
 
@@ -32,5 +31,3 @@ int newest_gcc_for(const char *release);
 const char *newest_ptxas_for_triton(const char *version);
 /* The first release that compiles for "90a", or for "120". */
 const char *first_release_for_target(const char *target);
-
-#endif

@@ -1,6 +1,5 @@
 /* Every cause that a finding can have. The list is causes.def. */
-#ifndef KNOWLEDGE_CAUSES_H
-#define KNOWLEDGE_CAUSES_H
+#pragma once
 
 #include "base/text.h"
 
@@ -43,5 +42,3 @@ enum cause cause_with_code(const char *code);
 size_t count_suspects(const struct suspects *suspects);
 bool is_suspect(const struct suspects *suspects, enum cause cause);
 void add_suspect(struct suspects *suspects, enum cause cause);
-
-#endif

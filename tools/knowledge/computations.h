@@ -1,6 +1,5 @@
 /* The computation that `doctor` gives each framework. */
-#ifndef KNOWLEDGE_COMPUTATIONS_H
-#define KNOWLEDGE_COMPUTATIONS_H
+#pragma once
 
 #include "base/text.h"
 
@@ -22,5 +21,3 @@ const char *computation_packages(const struct computation *computation) NONNULL_
 /* The whole Python program, which writes "gpu" or "cpu" to descriptor 3. */
 const char *computation_program(const struct computation *computation,
                                 bool is_prepared) NONNULL_RESULT;
-
-#endif

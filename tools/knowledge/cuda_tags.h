@@ -1,7 +1,6 @@
 /* Reads the CUDA release that a name is tagged with, as in "nvidia-cudnn-cu12", "2.6.0+cu124",
  * "cupy-cuda12x", "libcudnn9-cuda-12" or "libbitsandbytes_cuda118.so". All take NULL. */
-#ifndef KNOWLEDGE_CUDA_TAGS_H
-#define KNOWLEDGE_CUDA_TAGS_H
+#pragma once
 
 #include "base/text.h"
 
@@ -10,5 +9,3 @@ const char *cuda_in_name(const char *name);
 int cuda_major_in_name(const char *name); /* 0 if the name has no tag */
 /* "nvidia-cudnn" for "nvidia-cudnn-cu12". */
 const char *without_cuda_tag(const char *name);
-
-#endif

@@ -1,6 +1,5 @@
 /* Patterns that find the error in a program's output, and tell what it is about. */
-#ifndef KNOWLEDGE_FAILURES_H
-#define KNOWLEDGE_FAILURES_H
+#pragma once
 
 #include <stddef.h>
 
@@ -70,5 +69,3 @@ extern const char named_library_pattern[];        /* it names a CUDA `library` *
 extern const char hidden_out_of_memory_pattern[]; /* a library may have run out of memory */
 extern const char misuse_pattern[];               /* a CUDA error that only the program causes */
 extern const char kernel_fault_pattern[];         /* a CUDA error that any kernel may cause */
-
-#endif

@@ -1,7 +1,6 @@
 /* Which wheels of each framework exist for x86-64, and the CUDA and cuDNN that each was built for.
  */
-#ifndef KNOWLEDGE_FRAMEWORK_BUILDS_H
-#define KNOWLEDGE_FRAMEWORK_BUILDS_H
+#pragma once
 
 #include "knowledge/frameworks.h"
 #include "knowledge/libraries.h"
@@ -45,5 +44,3 @@ struct companion companion_for(const char *package, const char *torch_version);
 bool has_tagged_builds(const char *package);
 /* The URL of the index that has the package's build with this tag, or NULL. */
 const char *own_index_url(const char *package, const char *tag);
-
-#endif

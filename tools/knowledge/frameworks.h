@@ -1,6 +1,5 @@
 /* How to recognise each Python framework: by its packages, files, libraries and symbols. */
-#ifndef KNOWLEDGE_FRAMEWORKS_H
-#define KNOWLEDGE_FRAMEWORKS_H
+#pragma once
 
 #include "base/text.h"
 
@@ -50,5 +49,3 @@ struct backend_family {
 
 /* The family that has this file as a CPU backend, or NULL. */
 const struct backend_family *backend_family_of(const char *name);
-
-#endif

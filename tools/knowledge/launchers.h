@@ -1,6 +1,5 @@
 /* Programs that start other programs, or that frameworks run, by name. */
-#ifndef KNOWLEDGE_LAUNCHERS_H
-#define KNOWLEDGE_LAUNCHERS_H
+#pragma once
 
 /* Programs that do their work where a preload does not follow. */
 #define CONTAINER_LAUNCHERS                                                                        \
@@ -11,5 +10,3 @@
 #define INTERPRETERS "python* pypy* node java julia ruby* R Rscript"
 /* Frameworks run these to learn about the machine. Some are scripts, or run other programs. */
 #define QUERY_TOOLS "ldconfig ldd ld objdump nvidia-smi git"
-
-#endif

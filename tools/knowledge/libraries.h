@@ -1,6 +1,5 @@
 /* What is known of each CUDA library. The list is include/cudatrace/libraries.h. */
-#ifndef KNOWLEDGE_LIBRARIES_H
-#define KNOWLEDGE_LIBRARIES_H
+#pragma once
 
 #include "base/path.h"
 
@@ -73,5 +72,3 @@ bool is_named_as_cuda_backend(const char *path);
 bool is_interpreter_module(const char *path);
 /* Where NVIDIA's packages and images, and conda's, keep a forward-compatibility driver. */
 bool is_in_compat_directory(const char *path);
-
-#endif

@@ -1,6 +1,5 @@
 /* The kinds of symptom, and the error messages that show them. The rows are in messages/. */
-#ifndef KNOWLEDGE_MESSAGES_H
-#define KNOWLEDGE_MESSAGES_H
+#pragma once
 
 #include "knowledge/statuses.h"
 
@@ -74,5 +73,3 @@ extern const char ignored_pattern[];       /* "(ignored)" after a message */
 extern const char open_string_pattern[];   /* text that ends inside a string literal */
 extern const char quoted_source_pattern[]; /* the same, in source code that a traceback quotes */
 extern const char rest_of_traceback_pattern[]; /* a further frame, or the exception's line */
-
-#endif

@@ -1,6 +1,5 @@
 /* Which cause is reported when the rules of several match one symptom. */
-#ifndef KNOWLEDGE_PRIORITIES_H
-#define KNOWLEDGE_PRIORITIES_H
+#pragma once
 
 #include "knowledge/messages.h"
 
@@ -22,5 +21,3 @@ bool outranks_for(enum symptom_kind kind, enum cause higher, enum cause lower);
 /* The same in any list, which means that `higher` may be the real reason for what looks like
  * `lower`. */
 bool outranks(enum cause higher, enum cause lower);
-
-#endif

@@ -1,6 +1,5 @@
 /* CUDA releases, drivers and GPUs. A release is text, "12.4"; NULL is unknown. */
-#ifndef KNOWLEDGE_RELEASES_H
-#define KNOWLEDGE_RELEASES_H
+#pragma once
 
 #include "base/text.h"
 
@@ -31,5 +30,3 @@ const char *first_cudnn_without(long capability);
 
 /* `target` is "sm_90a" or "compute_80"; `cuda` is the driver's release, or NULL. */
 bool target_runs_on(const char *target, long capability, const char *cuda);
-
-#endif

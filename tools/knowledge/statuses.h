@@ -1,6 +1,5 @@
 /* What each CUDA status (error number) means. The rows are in statuses.def. */
-#ifndef KNOWLEDGE_STATUSES_H
-#define KNOWLEDGE_STATUSES_H
+#pragma once
 
 #include "knowledge/causes.h"
 
@@ -26,5 +25,3 @@ struct cuda_status {
 const struct cuda_status *cuda_status(long number) NONNULL_RESULT;
 /* "100 (no device)". */
 const char *cuda_status_text(long number) NONNULL_RESULT;
-
-#endif

@@ -1,7 +1,6 @@
 /* What each recorded environment variable is used for. The table is include/cudatrace/variables.h.
  */
-#ifndef KNOWLEDGE_VARIABLES_H
-#define KNOWLEDGE_VARIABLES_H
+#pragma once
 
 #include "base/text.h"
 
@@ -28,5 +27,3 @@ enum variable_role {
 bool has_role(const char *name, unsigned roles);
 /* The names of all such variables in the table's order, separated by spaces. */
 const char *variables_with(unsigned roles) NONNULL_RESULT;
-
-#endif

@@ -1,7 +1,6 @@
 /* The packages of the CUDA stack, and which of them holds a library. Names are in pip's normal
  * form. */
-#ifndef KNOWLEDGE_WHEELS_H
-#define KNOWLEDGE_WHEELS_H
+#pragma once
 
 #include "knowledge/cuda_tags.h"
 #include "knowledge/libraries.h"
@@ -26,5 +25,3 @@ bool is_cuda_extra(const char *extra);
 bool is_stack_package(const char *name);
 /* True for those, and for the others that the frameworks' issue templates list. */
 bool is_asked_for_in_tickets(const char *name);
-
-#endif

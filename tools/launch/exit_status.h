@@ -1,6 +1,5 @@
 /* Ends this process with the program's exit status, or by the signal that ended it. */
-#ifndef LAUNCH_EXIT_STATUS_H
-#define LAUNCH_EXIT_STATUS_H
+#pragma once
 
 #include "model/snapshot.h"
 
@@ -11,5 +10,3 @@ void protect_exit_status(struct ending ending);
 void before_ending(void (*cleanup)(void));
 /* Returns the program's exit status, or ends this process by the program's signal. */
 int pass_on_ending(struct ending ending);
-
-#endif

@@ -1,6 +1,5 @@
 /* What we inherited from whoever started us, and pass on to the program unchanged. */
-#ifndef LAUNCH_INHERITED_H
-#define LAUNCH_INHERITED_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -13,5 +12,3 @@ bool was_ignored_at_start(int number);
 /* Closes the inherited descriptors, but standard error and `output`, so that only the program
  * holds them. */
 void release_descriptors(const char *output);
-
-#endif

@@ -1,6 +1,5 @@
 /* Finds the Python that the user means, and the variables to run it with. */
-#ifndef LAUNCH_INTERPRETER_H
-#define LAUNCH_INTERPRETER_H
+#pragma once
 
 #include "model/python.h"
 #include "system/root.h"
@@ -14,5 +13,3 @@ struct interpreter {
 
 /* `operand` is an environment, a project, a python executable, or NULL for the default. */
 struct interpreter find_interpreter(struct root *root, const char *operand);
-
-#endif

@@ -1,6 +1,5 @@
 /* Runs a program under the shim, as transparently as a shell would. */
-#ifndef LAUNCH_LAUNCH_H
-#define LAUNCH_LAUNCH_H
+#pragma once
 
 #include "launch/exit_status.h"
 
@@ -32,5 +31,3 @@ const char *shim_path(void) NONNULL_RESULT;
 const char *program_path(const char *name);
 /* Sets or unsets the variable in our own environment. */
 void apply_change(const struct variable *change);
-
-#endif

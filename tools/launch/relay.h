@@ -1,6 +1,5 @@
 /* Passes signals and stops between a program and whoever started us, so that neither notices us. */
-#ifndef LAUNCH_RELAY_H
-#define LAUNCH_RELAY_H
+#pragma once
 
 #include "launch/signal_monitor.h"
 #include "launch/terminal.h"
@@ -18,5 +17,3 @@ struct relay {
 struct relay fork_program(const char *command);
 /* Passes each signal on, once, until the program ends. */
 struct ending relay_until_end(struct relay relay, bool *was_interrupted);
-
-#endif

@@ -1,7 +1,6 @@
 /* Nothing in a signal says whether it was sent to one process or to a process group. A monitor is
  * an idle member of a group that reports each signal it gets, which tells the two apart. */
-#ifndef LAUNCH_SIGNAL_MONITOR_H
-#define LAUNCH_SIGNAL_MONITOR_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -38,5 +37,3 @@ void dismiss_monitor(struct monitor monitor);
 /* One signal from a nonblocking signalfd; false if there is none. */
 bool read_signal(int descriptor, unsigned recipients, struct received_signal *received);
 bool is_child_stopped(pid_t child, int *signal);
-
-#endif

@@ -1,7 +1,6 @@
 /* Where the program has a process group of its own, that and ours make one job to the shell. Only
  * one of them can be the terminal's foreground group: the program's, or the last to need it. */
-#ifndef LAUNCH_TERMINAL_H
-#define LAUNCH_TERMINAL_H
+#pragma once
 
 #include <stdbool.h>
 #include <sys/types.h>
@@ -17,5 +16,3 @@ struct terminal open_terminal(pid_t program_group);
 bool give_terminal(struct terminal *terminal, pid_t group);
 /* Takes the terminal back from the program's group. */
 void close_terminal(struct terminal *terminal);
-
-#endif

@@ -1,6 +1,5 @@
 /* Turns the bytes of a log into the text that patterns are matched against. */
-#ifndef LOG_DECODE_H
-#define LOG_DECODE_H
+#pragma once
 
 #include "base/text.h"
 
@@ -9,5 +8,3 @@
 const char *decode_log(struct bytes log) NONNULL_RESULT;
 /* Undoes what logging, chat and mail do to a message: escapes, quoting and typography. */
 const char *normalize_log(const char *text) NONNULL_RESULT;
-
-#endif

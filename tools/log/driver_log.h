@@ -1,10 +1,7 @@
 /* Parses the lines that the CUDA driver's log has for one failed call. */
-#ifndef LOG_DRIVER_LOG_H
-#define LOG_DRIVER_LOG_H
+#pragma once
 
 #include "model/snapshot.h"
 
 /* Fills in the status, call, kernel and reason. */
 struct driver_error *parse_driver_error(const char *lines) NONNULL_RESULT;
-
-#endif

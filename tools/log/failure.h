@@ -1,6 +1,5 @@
 /* Finds the error that a program's output ends with, and works out what that error is about. */
-#ifndef LOG_FAILURE_H
-#define LOG_FAILURE_H
+#pragma once
 
 #include "model/snapshot.h"
 
@@ -18,5 +17,3 @@ const struct topic_row *topic_of(string_list lines, const char **clue);
 bool is_noise(const char *line);
 /* A text that is equal for two groups whose errors differ only in times and numbers. */
 const char *error_signature_of(const struct process_group *group) NONNULL_RESULT;
-
-#endif

@@ -1,6 +1,5 @@
 /* Finds the lines of a log that report an error of CUDA or the GPU, known message or not. */
-#ifndef LOG_GPU_ERRORS_H
-#define LOG_GPU_ERRORS_H
+#pragma once
 
 #include <stddef.h>
 
@@ -13,5 +12,3 @@ const char *first_gpu_error(const char *output);
 const char *earlier_gpu_error(const char *log, size_t size_of_end);
 /* The known messages in a line, or else its CUDA error; NULL if it has neither. */
 const char *recognised_part(const char *line);
-
-#endif

@@ -1,6 +1,5 @@
 /* Finds the known messages in a log. */
-#ifndef LOG_SCAN_H
-#define LOG_SCAN_H
+#pragma once
 
 #include "base/map.h"
 #include "knowledge/messages.h"
@@ -30,5 +29,3 @@ size_t line_start(const char *lines, size_t offset, size_t most_back);
 /* Keeps the last `size_of_end` bytes of a long log, where the error is. Before them it puts the
  * earlier lines that have a known message, and `kept_line`, which may be NULL. */
 const char *shorten_log(const char *log, size_t size_of_end, const char *kept_line) NONNULL_RESULT;
-
-#endif

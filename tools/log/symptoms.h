@@ -1,6 +1,5 @@
 /* Turns known messages into symptoms: what a trace would show, without the facts from the disk. */
-#ifndef LOG_SYMPTOMS_H
-#define LOG_SYMPTOMS_H
+#pragma once
 
 #include "model/symptom.h"
 
@@ -15,5 +14,3 @@ symptom_list symptoms_in_output(const char *output, struct process_group *group)
 bool is_routine_message(const struct symptom *symptom);
 /* A message's summary or advice, with each "{name}" replaced by that capture. */
 const char *filled(const char *text, const struct map *captures);
-
-#endif

@@ -1,6 +1,5 @@
 /* Decides whether a Python exception comes from the user's own code. */
-#ifndef LOG_TRACEBACK_H
-#define LOG_TRACEBACK_H
+#pragma once
 
 #include "base/text.h"
 
@@ -16,5 +15,3 @@ bool is_raised_by_program(const struct exception *exception);
 /* The file and line of the innermost frame. */
 const char *file_raised_in(const struct exception *exception);
 long line_raised_at(const struct exception *exception);
-
-#endif

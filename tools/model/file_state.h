@@ -1,6 +1,5 @@
 /* What the loader would make of a file. */
-#ifndef MODEL_FILE_STATE_H
-#define MODEL_FILE_STATE_H
+#pragma once
 
 enum file_state {
     FILE_OK,
@@ -21,5 +20,3 @@ enum file_state {
     FILE_NOT_A_LIBRARY,
     FILE_STATE_UNKNOWN,
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* One cause, the symptoms that it explains, its evidence and its fixes. */
-#ifndef MODEL_FINDING_H
-#define MODEL_FINDING_H
+#pragma once
 
 #include "model/fix.h"
 #include "model/symptom.h"
@@ -85,5 +84,3 @@ const struct proof *proof_of(const struct finding *finding, const struct fix *pr
 enum severity worst_severity(finding_list findings);
 /* How many lines before `line` have its label. */
 size_t count_earlier_with_label(evidence_list evidence, const struct evidence_line *line);
-
-#endif

@@ -1,6 +1,5 @@
 /* What to do about a finding. render/shell_commands.c makes shell commands of these. */
-#ifndef MODEL_FIX_H
-#define MODEL_FIX_H
+#pragma once
 
 #include "model/snapshot.h"
 
@@ -82,5 +81,3 @@ struct fix *package_fix(enum package_action action, enum package_manager manager
 #define conda_fix(prefix, specifications)                                                          \
     package_fix(PACKAGES_INSTALL, MANAGER_CONDA, prefix, specifications)
 #define COMMAND(text, ...) NEW(struct fix, FIX_COMMAND, .command = {text, {__VA_ARGS__}})
-
-#endif

@@ -1,7 +1,6 @@
 /* All that reads the forms which only earlier releases wrote. schema.c calls each function with a
  * record's JSON, after it has read the keys that it knows. */
-#ifndef MODEL_MIGRATE_H
-#define MODEL_MIGRATE_H
+#pragma once
 
 #include "base/json.h"
 
@@ -10,5 +9,3 @@ void migrate_framework(const json_t *json, void *record);
 void migrate_python_environment(const json_t *json, void *record);
 void migrate_proof(const json_t *json, void *record);
 void migrate_snapshot(const json_t *json, void *record);
-
-#endif

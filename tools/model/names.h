@@ -1,7 +1,6 @@
 /* The names that the model's enum values have in reports and in stored JSON. Each list is in the
  * order of its enum, and ends with NULL. A value that means "none" may have the empty name. */
-#ifndef MODEL_NAMES_H
-#define MODEL_NAMES_H
+#pragma once
 
 #include "model/snapshot.h"
 
@@ -20,5 +19,3 @@ const char *name_of_value(name_list names, unsigned value);
 unsigned value_of_name(name_list names, const char *name);
 /* "runpath", or for a tool "PATH" or "CC". NULL if no search leads to the file. */
 const char *rule_name(const struct library *library);
-
-#endif

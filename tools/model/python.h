@@ -1,6 +1,5 @@
 /* A Python environment: its frameworks, what its packages declare, and what manages it. */
-#ifndef MODEL_PYTHON_H
-#define MODEL_PYTHON_H
+#pragma once
 
 #include "base/text.h"
 
@@ -121,5 +120,3 @@ dependency_list dependencies_in(struct python_environment *python);
 bool has_wrong_version(const struct dependency *dependency);
 /* As pip takes it: "cuda-toolkit[cudart]==13.0.2". */
 const char *specification_of(const struct dependency *dependency) NONNULL_RESULT;
-
-#endif

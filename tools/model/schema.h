@@ -1,6 +1,5 @@
 /* A snapshot to and from JSON. Fields that are empty are left out. */
-#ifndef MODEL_SCHEMA_H
-#define MODEL_SCHEMA_H
+#pragma once
 
 #include "base/json.h"
 #include "model/names.h"
@@ -10,5 +9,3 @@ json_t *group_to_json(const struct process_group *group);
 json_t *machine_to_json(const struct machine *machine);
 /* If the JSON is not a valid snapshot, returns NULL and sets `error` to the field that is wrong. */
 struct snapshot *snapshot_from_json(const json_t *json, const char **error);
-
-#endif

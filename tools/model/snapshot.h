@@ -4,8 +4,7 @@
  * What is unknown is NULL or 0. Every field needs a row in schema.c, unless it is marked "not
  * stored" or "derived" (see query/derived_fields.h). Every enum value needs a name in names.c.
  * A released key keeps its meaning. */
-#ifndef MODEL_SNAPSHOT_H
-#define MODEL_SNAPSHOT_H
+#pragma once
 
 #include "base/path.h"
 #include "knowledge/build_tools.h"
@@ -625,5 +624,3 @@ void merge_driver_error(driver_error_list *errors, struct driver_error *error);
 /* The GPUs that the process saw. Returns none unless all the machine's have one architecture,
  * since CUDA and NVML may number them differently. */
 gpu_list visible_gpus_if_alike(gpu_use_list uses);
-
-#endif

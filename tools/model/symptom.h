@@ -1,6 +1,5 @@
 /* One thing that went wrong, or may have, whichever source shows it. */
-#ifndef MODEL_SYMPTOM_H
-#define MODEL_SYMPTOM_H
+#pragma once
 
 #include "base/map.h"
 #include "knowledge/messages.h"
@@ -41,9 +40,10 @@ struct impact_evidence {
 /* A package's requirement that the installed packages do not meet. */
 struct conflict {
     const struct dependency *need;
-    const struct dependency *blocker; /* another package's requirement, which meeting it would break */
-    bool is_of_cuda;            /* the versions agree, but the two were built for different CUDAs */
-    const char *built_for;      /* the requirer's CUDA in that case; NULL for a CPU-only build */
+    const struct dependency
+        *blocker;          /* another package's requirement, which meeting it would break */
+    bool is_of_cuda;       /* the versions agree, but the two were built for different CUDAs */
+    const char *built_for; /* the requirer's CUDA in that case; NULL for a CPU-only build */
 };
 
 struct symptom {
@@ -84,5 +84,3 @@ struct symptom {
     struct map captures;
 };
 typedef LIST(struct symptom) symptom_list;
-
-#endif

@@ -1,6 +1,5 @@
 /* The one-word answer of a report, and the error that it quotes. */
-#ifndef MODEL_VERDICT_H
-#define MODEL_VERDICT_H
+#pragma once
 
 #include "base/list.h"
 
@@ -31,5 +30,3 @@ struct verdict {
     string_list limits;           /* what the report lists as not seen */
     bool has_failed_verification; /* a step failed, or there were steps and none ran a kernel */
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* The size, time and mode of each file of an environment, to tell later whether any has changed. */
-#ifndef PROVE_CHANGED_FILES_H
-#define PROVE_CHANGED_FILES_H
+#pragma once
 
 #include "model/python.h"
 
@@ -9,5 +8,3 @@ const struct file_list *list_files(const struct python_environment *python) NONN
  * do not count. */
 const char *first_changed_file(const struct file_list *before,
                                const struct python_environment *python);
-
-#endif

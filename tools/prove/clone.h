@@ -1,7 +1,6 @@
 /* A throw-away copy of a venv or conda prefix. It shares no file with the original, since a
  * write through a link would change both. There is at most one at a time. */
-#ifndef PROVE_CLONE_H
-#define PROVE_CLONE_H
+#pragma once
 
 #include "model/python.h"
 
@@ -11,5 +10,3 @@ const char *make_clone(const struct python_environment *python, const char **err
 bool is_part_of_environment(const struct python_environment *python, const char *name);
 /* Returns once the clone is gone. Safe in a signal handler. The clone is also removed if we die. */
 void remove_clone(void);
-
-#endif

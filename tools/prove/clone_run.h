@@ -1,6 +1,5 @@
 /* Installs package fixes into a clone of the environment, and redirects a rerun into it. */
-#ifndef PROVE_CLONE_RUN_H
-#define PROVE_CLONE_RUN_H
+#pragma once
 
 #include "launch/launch.h"
 #include "model/fix.h"
@@ -27,5 +26,3 @@ const char *move_to_clone(struct clone_run *clone_run, struct launch *request);
 bool ran_in_clone(const struct clone_run *clone_run, const struct snapshot *snapshot);
 /* The snapshot that the real environment would give after the same steps. */
 struct snapshot *as_if_real(const struct clone_run *clone_run, const struct snapshot *seen);
-
-#endif

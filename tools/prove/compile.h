@@ -1,9 +1,6 @@
 /* Tries a change to the variables that choose a compiler, or that a compiler reads. */
-#ifndef PROVE_COMPILE_H
-#define PROVE_COMPILE_H
+#pragma once
 
 #include "prove/trial.h"
 
 void try_building(struct trial *trial, enum proof_level deepest);
-
-#endif

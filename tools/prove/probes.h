@@ -1,6 +1,5 @@
 /* Tries a change for real, in a probe: a child process that runs the vendor's code. */
-#ifndef PROVE_PROBES_H
-#define PROVE_PROBES_H
+#pragma once
 
 #include "prove/trial.h"
 
@@ -8,5 +7,3 @@
 void try_loading(struct trial *trial);
 /* For a change to the variables that the driver reads, such as CUDA_VISIBLE_DEVICES. */
 void try_starting_driver(struct trial *trial);
-
-#endif

@@ -1,6 +1,5 @@
 /* Tries the proposed changes to variables, and saves the results in the snapshot. */
-#ifndef PROVE_PROVE_H
-#define PROVE_PROVE_H
+#pragma once
 
 #include "model/finding.h"
 #include "system/root.h"
@@ -9,5 +8,3 @@
 void prove(struct root *root, struct snapshot *snapshot, enum proof_level deepest);
 /* Fills the private directory that a proposal names, if any. Returns NULL, or what went wrong. */
 const char *make_links(struct root *root, const struct fix *proposal);
-
-#endif

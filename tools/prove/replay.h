@@ -1,6 +1,5 @@
 /* Replays a process group's loads in the model of the loader, under changed variables. */
-#ifndef PROVE_REPLAY_H
-#define PROVE_REPLAY_H
+#pragma once
 
 #include "model/snapshot.h"
 #include "system/root.h"
@@ -15,5 +14,3 @@ const char *load_name(const struct process_group *group, const struct fault *fau
 const struct fault *same_fault_in(const struct process_group *group,
                                   const struct process_group *origin, const struct fault *fault);
 bool has_loaded_file(struct root *root, const struct process_group *group, const char *path);
-
-#endif

@@ -1,8 +1,7 @@
 /* What a change to LD_* would break besides the fault that it fixes. Each function returns the end
  * of a sentence about the change, such as "would also hide the driver", or NULL if it is harmless.
  */
-#ifndef PROVE_SIDE_EFFECTS_H
-#define PROVE_SIDE_EFFECTS_H
+#pragma once
 
 #include "prove/trial.h"
 
@@ -17,5 +16,3 @@ const char *harm_to_other_processes(const struct trial *trial, const struct snap
 /* The run's other groups that would inherit the change. */
 typedef LIST(const struct process_group) inheritor_list;
 inheritor_list inheritors_of(const struct trial *trial, const struct snapshot *snapshot);
-
-#endif

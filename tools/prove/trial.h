@@ -1,6 +1,5 @@
 /* One attempt to prove one proposed change to the environment. */
-#ifndef PROVE_TRIAL_H
-#define PROVE_TRIAL_H
+#pragma once
 
 #include "model/finding.h"
 #include "system/root.h"
@@ -21,5 +20,3 @@ static inline void set_result(struct trial *trial, enum proof_outcome outcome,
     trial->proof->level = level;
     trial->proof->detail = detail;
 }
-
-#endif

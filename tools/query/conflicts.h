@@ -1,6 +1,5 @@
 /* Which requirements of the installed packages are unmet in a way that affects CUDA. */
-#ifndef QUERY_CONFLICTS_H
-#define QUERY_CONFLICTS_H
+#pragma once
 
 #include "model/symptom.h"
 
@@ -11,8 +10,7 @@ bool is_behind(const struct dependency *need);
 const struct conflict *version_conflict(const struct process_group *group,
                                         const struct dependency *need) NONNULL_RESULT;
 /* NULL if the requirement is met, or does not affect CUDA. */
-const struct conflict *conflict_in(const struct process_group *group, const struct dependency *need);
+const struct conflict *conflict_in(const struct process_group *group,
+                                   const struct dependency *need);
 /* The error's main line, if the error shows the conflict; or NULL. */
 const char *line_with_conflict(const struct conflict *conflict, const struct failure *failure);
-
-#endif

@@ -1,6 +1,5 @@
 /* Questions about the file that a symptom names, and about the other copies of it on disk. */
-#ifndef QUERY_COPIES_H
-#define QUERY_COPIES_H
+#pragma once
 
 #include "knowledge/build_tools.h"
 #include "knowledge/frameworks.h"
@@ -30,5 +29,3 @@ bool is_gone(const struct library *library);
 bool has_colliding_owners(const struct library *library);
 /* The file's size is not the one that its package lists. */
 bool differs_from_package_record(const struct library *library);
-
-#endif

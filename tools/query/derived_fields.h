@@ -1,11 +1,8 @@
 /* Decides what the collected facts mean, for the fields of a snapshot that are marked "derived".
  * Those are never stored, so an old bundle gains from a better rule here. */
-#ifndef QUERY_DERIVED_FIELDS_H
-#define QUERY_DERIVED_FIELDS_H
+#pragma once
 
 #include "model/snapshot.h"
 
 /* Chooses each fault's provider, and marks the copies that are suitable. */
 void derive_fields(struct process_group *group);
-
-#endif

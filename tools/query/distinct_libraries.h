@@ -1,6 +1,5 @@
 /* The libraries that a snapshot's processes loaded, each file once. */
-#ifndef QUERY_DISTINCT_LIBRARIES_H
-#define QUERY_DISTINCT_LIBRARIES_H
+#pragma once
 
 #include "model/snapshot.h"
 
@@ -9,5 +8,3 @@ library_list distinct_libraries(const struct snapshot *snapshot);
 library_list distinct_cuda_libraries(const struct snapshot *snapshot);
 /* The first of several that tie; NULL if there is no group. */
 const struct process_group *group_with_most_libraries(const struct snapshot *snapshot);
-
-#endif

@@ -1,6 +1,5 @@
 /* Which failed call in the driver's log shows why the program failed. Healthy runs log many. */
-#ifndef QUERY_DRIVER_ERRORS_H
-#define QUERY_DRIVER_ERRORS_H
+#pragma once
 
 #include "query/run_errors.h"
 
@@ -25,5 +24,3 @@ bool has_logged_lack_of_code(const struct process_group *group);
 const char *line_with_word(const char *text, const char *word);
 /* The error's main line, if it gives that number as a CUDA status; or NULL. */
 const char *line_with_status(const struct failure *failure, long status);
-
-#endif

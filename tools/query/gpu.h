@@ -1,6 +1,5 @@
 /* Which CUDA a process uses, which CUDA its driver supports, and which GPUs it has. */
-#ifndef QUERY_GPU_H
-#define QUERY_GPU_H
+#pragma once
 
 #include "knowledge/libraries.h"
 #include "model/symptom.h"
@@ -39,5 +38,3 @@ const char *release_to_install(struct release_range wanted, const char *in_use);
 const char *cuda_of_stack(const struct process_group *group);
 /* The CUDA major that the requester links to or is packaged for; or else cuda_of_stack. */
 const char *cuda_in_use(const struct process_group *group, const struct library *requester);
-
-#endif

@@ -1,6 +1,5 @@
 /* Questions about the installed Python packages. All accept a group without an environment. */
-#ifndef QUERY_PACKAGES_H
-#define QUERY_PACKAGES_H
+#pragma once
 
 #include "knowledge/frameworks.h"
 #include "model/symptom.h"
@@ -53,5 +52,3 @@ const struct framework *other_pinning_framework(const struct process_group *grou
                                                 const struct framework *framework);
 /* NVIDIA's wheels stay behind when a framework changes its build, and nothing then loads them. */
 bool audits_only_nvidia_wheels(const struct process_group *group);
-
-#endif

@@ -1,6 +1,5 @@
 /* Short descriptions that findings, proofs and reports all use. */
-#ifndef QUERY_PHRASES_H
-#define QUERY_PHRASES_H
+#pragma once
 
 #include "model/symptom.h"
 
@@ -16,5 +15,3 @@ const char *requester_name(const struct symptom *symptom) NONNULL_RESULT;
 const char *driver_error_text(const struct driver_error *error) NONNULL_RESULT;
 /* "12.4" of __nvJitLinkComplete_12_4. */
 const char *nvjitlink_release_of(const char *symbol);
-
-#endif

@@ -1,6 +1,5 @@
 /* How a process and its run ended, and what the process asked for. */
-#ifndef QUERY_PROCESS_H
-#define QUERY_PROCESS_H
+#pragma once
 
 #include "model/snapshot.h"
 
@@ -19,5 +18,3 @@ static inline const struct request *request_of(const struct process_group *group
 {
     return group->requests.items[fault->request_index];
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Which errors the processes ended with, and which of those are why the run failed. */
-#ifndef QUERY_RUN_ERRORS_H
-#define QUERY_RUN_ERRORS_H
+#pragma once
 
 #include "model/finding.h"
 
@@ -40,5 +39,3 @@ bool may_have_failed_compiling(const struct run_errors *errors, const struct pro
 /* True if one of the findings is tied to that error. */
 bool is_explained(const struct run_errors *errors, const struct process_error *error,
                   finding_list findings);
-
-#endif

@@ -1,7 +1,6 @@
 /* Questions about symptoms: whether two are about the same thing, and what ties one to the error.
  */
-#ifndef QUERY_SYMPTOMS_H
-#define QUERY_SYMPTOMS_H
+#pragma once
 
 #include "model/symptom.h"
 
@@ -21,5 +20,3 @@ const char *missing_name(const struct symptom *symptom);
 /* True if the error names this very fault. A load may have many, and the loader reports only one.
  */
 bool is_named_by_error(const struct symptom *symptom);
-
-#endif

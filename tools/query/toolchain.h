@@ -1,6 +1,5 @@
 /* Questions about compilers: which one ran, and which one would fit. */
-#ifndef QUERY_TOOLCHAIN_H
-#define QUERY_TOOLCHAIN_H
+#pragma once
 
 #include "model/symptom.h"
 
@@ -26,5 +25,3 @@ const struct library *tool_in_use(const struct symptom *symptom, const char *nam
 bool is_triton_ptxas(const struct library *tool);
 /* The best copy of a CUDA tool to use in place of the one that failed, or NULL. */
 const struct library *fitting_tool(const struct symptom *symptom, const char *name);
-
-#endif

@@ -1,6 +1,5 @@
 /* What a report says about the run and its machine, as rows that each format lays out. */
-#ifndef RENDER_FACTS_H
-#define RENDER_FACTS_H
+#pragma once
 
 #include "render/report.h"
 
@@ -36,5 +35,3 @@ void add_inventory(fact_list *facts, const struct snapshot *snapshot);
 json_t *inventory_to_json(const struct snapshot *snapshot);
 /* "2 x NVIDIA H100 (sm_90, 81559 MiB, default mode)" */
 const char *gpus_text(const struct snapshot *snapshot, const struct process_group *group);
-
-#endif

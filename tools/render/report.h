@@ -1,6 +1,5 @@
 /* A diagnosed snapshot, the phrases that its formats share, and a writer for each format. */
-#ifndef RENDER_REPORT_H
-#define RENDER_REPORT_H
+#pragma once
 
 #include "base/json.h"
 #include "diagnose/rank_groups.h"
@@ -71,5 +70,3 @@ const char *markdown_code(const char *text) NONNULL_RESULT;
 const char *html_text(const char *text) NONNULL_RESULT;
 void write_html_head(FILE *out, const char *title);
 void write_html_graph(FILE *out, const struct report *report, const struct process_group *group);
-
-#endif

@@ -1,6 +1,5 @@
 /* The parts of the report for a terminal. */
-#ifndef RENDER_TEXT_H
-#define RENDER_TEXT_H
+#pragma once
 
 #include "render/facts.h"
 #include "render/wrap.h"
@@ -19,5 +18,3 @@ void write_searches(FILE *out, const struct report *report);
 void write_finding_text(FILE *out, const struct finding *finding, bool is_verbose, bool in_colour);
 /* Without --verbose, the first finding has its main evidence, and the others only a fix. */
 void write_findings(FILE *out, const struct report *report, bool in_colour);
-
-#endif

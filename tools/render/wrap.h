@@ -1,6 +1,5 @@
 /* Wraps text to the width of a terminal. */
-#ifndef RENDER_WRAP_H
-#define RENDER_WRAP_H
+#pragma once
 
 #include "base/text.h"
 
@@ -18,5 +17,3 @@ void write_wrapped(FILE *out, const char *lead, const char *text, size_t indent)
 int indent_for(const char *word, size_t indent);
 /* The text, cut at a space so that it fits in a line of which `used` columns are taken. */
 const char *cut_to_fit(const char *text, size_t used) NONNULL_RESULT;
-
-#endif

@@ -1,6 +1,5 @@
 /* Finds compilers, and the headers and libraries that they need. No directory tree is walked. */
-#ifndef SYSTEM_FIND_COMPILERS_H
-#define SYSTEM_FIND_COMPILERS_H
+#pragma once
 
 #include "knowledge/build_tools.h"
 #include "model/snapshot.h"
@@ -17,5 +16,3 @@ library_list find_toolchain_files(struct root *root, const struct process_group 
                                   const char *name);
 /* Where that Python's Python.h belongs, even if it is not installed; NULL if unknown. */
 const char *python_header_path(struct root *root, const struct python_environment *python);
-
-#endif

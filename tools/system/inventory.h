@@ -1,6 +1,5 @@
 /* Gathers what bug report templates ask for: the OS, processor, memory, compilers and GPUs. */
-#ifndef SYSTEM_INVENTORY_H
-#define SYSTEM_INVENTORY_H
+#pragma once
 
 #include "base/child.h"
 #include "model/snapshot.h"
@@ -21,5 +20,3 @@ struct tool_queries {
  * of another root or user are not run; their versions come from their files. */
 struct tool_queries start_tool_queries(struct root *root, const struct process_group *group);
 void finish_tool_queries(struct inventory *inventory, struct tool_queries queries);
-
-#endif

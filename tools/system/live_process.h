@@ -1,6 +1,5 @@
 /* Reads what /proc shows of a running process. Nothing here stops or signals it. */
-#ifndef SYSTEM_LIVE_PROCESS_H
-#define SYSTEM_LIVE_PROCESS_H
+#pragma once
 
 #include "base/child.h"
 #include "model/snapshot.h"
@@ -36,5 +35,3 @@ bool is_signal_pending(long pid, int number);
 bool is_process_stopped(long pid);
 /* A process of that group that is no zombie, or 0. `likely` is tried first. */
 long live_member_of_group(long group, long likely);
-
-#endif

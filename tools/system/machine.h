@@ -1,6 +1,5 @@
 /* Describes the machine from its files: the kernel, NVIDIA's module and devices, the container. */
-#ifndef SYSTEM_MACHINE_H
-#define SYSTEM_MACHINE_H
+#pragma once
 
 #include "model/snapshot.h"
 #include "system/root.h"
@@ -12,5 +11,3 @@ bool has_kernel_module(void);
 void check_device_access(struct root *root, struct machine *machine);
 /* The names of the interfaces that have an IP address. */
 string_list network_interfaces(void);
-
-#endif

@@ -1,7 +1,6 @@
 /* The file system being examined: this machine's, an image's or a container's. Every path is opened
  * through a root, and every cache of what was read belongs to it, so a new root rereads all. */
-#ifndef SYSTEM_ROOT_H
-#define SYSTEM_ROOT_H
+#pragma once
 
 #include "base/files.h"
 #include "base/map.h"
@@ -81,5 +80,3 @@ const char *find_on_path(const struct root *root, const char *name, const char *
                          const char *from_directory);
 /* True if another user could replace the file. A sticky ancestor does not count. */
 bool others_can_replace(const struct root *root, const char *path);
-
-#endif

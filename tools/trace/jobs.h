@@ -1,7 +1,6 @@
 /* Jobs and their ranks. A job is all the steps and array tasks of a scheduler's job, or else the
  * ranks of one launch by mpirun or torchrun. */
-#ifndef TRACE_JOBS_H
-#define TRACE_JOBS_H
+#pragma once
 
 #include "trace/processes.h"
 
@@ -18,5 +17,3 @@ long rank_of(variable_list variables);
 /* Under srun, torchrun has a SLURM_PROCID and its workers have a RANK. This takes the rank from
  * each process that does not have the variable of the innermost launcher. */
 void keep_innermost_ranks(struct snapshot *snapshot, const struct trace *trace);
-
-#endif

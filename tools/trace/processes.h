@@ -1,6 +1,5 @@
 /* The contents of a trace once it is read: its processes, and what each did. */
-#ifndef TRACE_PROCESSES_H
-#define TRACE_PROCESSES_H
+#pragma once
 
 #include "base/map.h"
 #include "model/snapshot.h"
@@ -67,5 +66,3 @@ bool descends_from(struct trace *trace, const struct traced_process *process, lo
 bool has_something_to_report(const struct traced_process *process);
 /* True if the process has not ended, and its pid has not been reused. */
 bool is_running(const struct traced_process *process);
-
-#endif

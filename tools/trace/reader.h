@@ -1,6 +1,5 @@
 /* Reads a trace file line by line, and skips the lines that are damaged. */
-#ifndef TRACE_READER_H
-#define TRACE_READER_H
+#pragma once
 
 #include "base/files.h"
 #include "trace/processes.h"
@@ -15,5 +14,3 @@ struct trace *trace_read_from(const char *path, size_t offset) NONNULL_RESULT;
  * command. */
 struct trace *trace_try_reading(const char *path, size_t offset, const char **error);
 bool looks_like_trace(struct bytes content);
-
-#endif

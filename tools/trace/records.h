@@ -1,6 +1,5 @@
 /* Applies each record of a trace to the process that it is about. */
-#ifndef TRACE_RECORDS_H
-#define TRACE_RECORDS_H
+#pragma once
 
 #include "base/json.h"
 #include "trace/processes.h"
@@ -16,5 +15,3 @@ struct reader {
 
 /* Returns the record's format version, or 0 if the line is not a record. */
 long read_record(struct reader *reader, const char *line, size_t length);
-
-#endif

@@ -1,6 +1,5 @@
 /* The directory of traces: where it is, which traces are the latest job, and which to remove. */
-#ifndef TRACE_STORE_H
-#define TRACE_STORE_H
+#pragma once
 
 #include "trace/jobs.h"
 #include "trace/reader.h"
@@ -24,5 +23,3 @@ void store_prune(const char *directory);
 
 /* Goes by the file's name, which spares a large job from reading every trace. */
 bool is_named_for_other_host(const char *trace_path);
-
-#endif

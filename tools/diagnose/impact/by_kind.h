@@ -1,6 +1,5 @@
 /* What a symptom of a trace or an audit suggests by itself, for each kind of symptom. */
-#ifndef DIAGNOSE_IMPACT_BY_KIND_H
-#define DIAGNOSE_IMPACT_BY_KIND_H
+#pragma once
 
 #include "diagnose/impact/timeline.h"
 #include "query/run_errors.h"
@@ -15,5 +14,3 @@ struct group_outcome {
 /* True if the run failed, and no failed load in this group accounts for that. */
 bool has_unexplained_failure(const struct group_outcome *outcome);
 struct impact impact_by_kind(const struct group_outcome *outcome, const struct symptom *symptom);
-
-#endif

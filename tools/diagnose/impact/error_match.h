@@ -1,6 +1,5 @@
 /* Compares the symptoms of a trace with the error that the run failed with. */
-#ifndef DIAGNOSE_IMPACT_ERROR_MATCH_H
-#define DIAGNOSE_IMPACT_ERROR_MATCH_H
+#pragma once
 
 #include "query/run_errors.h"
 
@@ -8,5 +7,3 @@
 void match_symptoms_to_errors(const struct run_errors *errors, symptom_list symptoms);
 /* True if the program got the missing library, or ran the missing tool, after all. */
 bool was_found_later(const struct symptom *symptom);
-
-#endif

@@ -29,7 +29,8 @@ struct impact impact_if_survived(const struct fault *fault, const struct request
     return IMPACT(SURVIVED, "the program went on after this load failed");
 }
 
-struct impact impact_of_last_event(const struct process_group *group)
+/* For a failure after which the process did nothing more. */
+static struct impact impact_of_last_event(const struct process_group *group)
 {
     if (has_rank(group) && was_stopped(group))
         return IMPACT(MAYBE_FATAL, "it is the last thing that the rank did before it was stopped");

@@ -1,7 +1,6 @@
 /* What a failed load suggests by itself: by its place in the run, or under `check` by what it is.
  */
-#ifndef DIAGNOSE_IMPACT_FAILED_LOADS_H
-#define DIAGNOSE_IMPACT_FAILED_LOADS_H
+#pragma once
 
 #include "diagnose/impact/timeline.h"
 #include "model/symptom.h"
@@ -10,10 +9,6 @@
 const struct fault *find_final_fault(const struct timeline *timeline);
 struct impact impact_of_failed_load(const struct timeline *timeline, const struct fault *fault,
                                     const struct fault *final_fault);
-/* For a failure after which the process did nothing more. */
-struct impact impact_of_last_event(const struct process_group *group);
 /* For a fault that is known not to be why the run failed. */
 struct impact impact_if_survived(const struct fault *fault, const struct request *request);
 bool concerns_cuda(const struct fault *fault, const struct request *request);
-
-#endif

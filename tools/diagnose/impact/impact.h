@@ -1,6 +1,5 @@
 /* Decides how much a symptom mattered. The other files here supply the evidence. */
-#ifndef DIAGNOSE_IMPACT_IMPACT_H
-#define DIAGNOSE_IMPACT_IMPACT_H
+#pragma once
 
 #include "model/symptom.h"
 
@@ -10,5 +9,3 @@
 struct impact decide_impact(const struct symptom *symptom);
 /* Stores that decision in the symptom, once its evidence is complete. */
 void set_impact(struct symptom *symptom);
-
-#endif

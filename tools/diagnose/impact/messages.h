@@ -1,6 +1,5 @@
 /* What a known message suggests by itself: by its wording, and by where the program printed it. */
-#ifndef DIAGNOSE_IMPACT_MESSAGES_H
-#define DIAGNOSE_IMPACT_MESSAGES_H
+#pragma once
 
 #include "query/run_errors.h"
 
@@ -19,5 +18,3 @@ struct log_outcome {
 struct log_outcome outcome_of_log(const struct snapshot *snapshot);
 struct impact impact_in_log(const struct log_outcome *log, const struct symptom *message);
 bool is_part_of_error(const struct symptom *message, const struct failure *failure);
-
-#endif

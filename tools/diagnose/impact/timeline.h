@@ -1,6 +1,5 @@
 /* The order of a process's loads: how far it got, and which failures it recovered from. */
-#ifndef DIAGNOSE_IMPACT_TIMELINE_H
-#define DIAGNOSE_IMPACT_TIMELINE_H
+#pragma once
 
 #include "base/map.h"
 #include "knowledge/libraries.h"
@@ -24,5 +23,3 @@ bool is_in_last_failed_load(const struct timeline *timeline, const struct fault 
 /* True if the process got the library after all: by another name, by a retry, or after an exec. */
 bool has_recovered(const struct timeline *timeline, const struct fault *fault);
 bool has_recovered_after_exec(const struct timeline *timeline, const struct fault *fault);
-
-#endif

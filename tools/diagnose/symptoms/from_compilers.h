@@ -1,6 +1,5 @@
 /* Gives the errors of compilers, which are child processes, to the process that ran them. */
-#ifndef DIAGNOSE_SYMPTOMS_FROM_COMPILERS_H
-#define DIAGNOSE_SYMPTOMS_FROM_COMPILERS_H
+#pragma once
 
 #include "query/run_errors.h"
 
@@ -8,5 +7,3 @@
  * fix applies to that group. */
 void gather_compiler_symptoms(const struct snapshot *snapshot, const struct run_errors *errors,
                               symptom_list *symptoms);
-
-#endif

@@ -1,6 +1,5 @@
 /* The symptoms that concern the driver and the GPU. */
-#ifndef DIAGNOSE_SYMPTOMS_FROM_DRIVER_H
-#define DIAGNOSE_SYMPTOMS_FROM_DRIVER_H
+#pragma once
 
 #include "diagnose/symptoms/group_symptoms.h"
 
@@ -10,5 +9,3 @@ void add_driver(struct group_symptoms *found);
  */
 void add_device_code_and_driver_error(struct group_symptoms *found);
 void add_failed_verification(struct group_symptoms *found);
-
-#endif

@@ -1,6 +1,5 @@
 /* The symptoms in what programs printed, joined to those that the trace shows. */
-#ifndef DIAGNOSE_SYMPTOMS_FROM_OUTPUT_H
-#define DIAGNOSE_SYMPTOMS_FROM_OUTPUT_H
+#pragma once
 
 #include "query/run_errors.h"
 
@@ -10,5 +9,3 @@ void add_output_symptoms(const struct snapshot *snapshot, const struct run_error
                          symptom_list *symptoms);
 /* From a log that was pasted or attached. */
 void add_log_symptoms(const struct snapshot *snapshot, symptom_list *symptoms);
-
-#endif

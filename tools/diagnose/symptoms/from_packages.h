@@ -1,6 +1,5 @@
 /* The symptoms in the installed packages. */
-#ifndef DIAGNOSE_SYMPTOMS_FROM_PACKAGES_H
-#define DIAGNOSE_SYMPTOMS_FROM_PACKAGES_H
+#pragma once
 
 #include "diagnose/symptoms/group_symptoms.h"
 
@@ -9,5 +8,3 @@ void add_package_files(struct group_symptoms *found);
 void add_cpu_builds(struct group_symptoms *found);
 /* Adds each conflict between packages, and notes it in the symptoms that it accounts for. */
 void add_conflicts(struct group_symptoms *found);
-
-#endif

@@ -1,6 +1,5 @@
 /* The symptoms of one process group, while the from_*.c files add to them. */
-#ifndef DIAGNOSE_SYMPTOMS_GROUP_SYMPTOMS_H
-#define DIAGNOSE_SYMPTOMS_GROUP_SYMPTOMS_H
+#pragma once
 
 #include "diagnose/impact/by_kind.h"
 
@@ -16,5 +15,3 @@ struct symptom *add_symptom(struct group_symptoms *found, struct symptom fields)
 /* The fields for a file that is in use, and is no fault unless a rule holds for it. */
 struct symptom file_to_check(const struct group_symptoms *found, enum symptom_kind kind,
                              const struct library *file);
-
-#endif

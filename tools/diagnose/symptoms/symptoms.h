@@ -1,11 +1,8 @@
 /* Finds every symptom in a snapshot, each with its impact. */
-#ifndef DIAGNOSE_SYMPTOMS_SYMPTOMS_H
-#define DIAGNOSE_SYMPTOMS_SYMPTOMS_H
+#pragma once
 
 #include "model/symptom.h"
 
 /* The symptoms of each process group in turn, and then those of the log. A message about an event
  * that the trace shows too is no symptom of its own, but becomes part of that event's. */
 symptom_list symptoms_of(const struct snapshot *snapshot);
-
-#endif

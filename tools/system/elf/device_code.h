@@ -1,7 +1,6 @@
 /* Lists the GPU architectures that an ELF file has code for. That takes thousands of small reads,
  * so threads can do it in the background. */
-#ifndef SYSTEM_ELF_DEVICE_CODE_H
-#define SYSTEM_ELF_DEVICE_CODE_H
+#pragma once
 
 #include "system/elf/fatbin.h"
 
@@ -11,5 +10,3 @@ typedef LIST(struct elf_file) elf_file_list;
 void elf_prefetch_device_code(struct root *root, elf_file_list files);
 /* First finishes all background reading, and joins its threads. */
 const struct device_code *elf_device_code(struct root *root, struct elf_file *file) NONNULL_RESULT;
-
-#endif

@@ -1,10 +1,7 @@
 /* Reads an ELF file's dynamic section. Only elf/file.c uses this. */
-#ifndef SYSTEM_ELF_DYNAMIC_H
-#define SYSTEM_ELF_DYNAMIC_H
+#pragma once
 
 #include "system/elf/file.h"
 
 /* Fills in the file's names, tables and symbol versions. False if they are damaged or too large. */
 bool read_dynamic_section(struct elf_file *file, const GElf_Phdr *segment);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reads the headers of a fatbin, nvcc's container for GPU code. They are never compressed. */
-#ifndef SYSTEM_ELF_FATBIN_H
-#define SYSTEM_ELF_FATBIN_H
+#pragma once
 
 #include "system/elf/file.h"
 
@@ -37,5 +36,3 @@ struct fatbin *new_fatbin(struct bytes section, const char *path, off_t file_off
 /* Allocates nothing, so it may run in another thread. */
 void fatbin_read(struct fatbin *fatbin);
 struct device_code fatbin_device_code(const struct fatbin *fatbin);
-
-#endif

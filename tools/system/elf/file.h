@@ -1,6 +1,5 @@
 /* Opens and checks an ELF file as the loader does: by its program headers, not its sections. */
-#ifndef SYSTEM_ELF_FILE_H
-#define SYSTEM_ELF_FILE_H
+#pragma once
 
 #include "model/file_state.h"
 #include "system/root.h"
@@ -63,5 +62,3 @@ struct bytes elf_bytes_at(const struct elf_file *file, uint64_t address);
 const char *elf_string(const struct elf_file *file, uint64_t offset);
 /* The content of a section, for data that the loader does not use; empty if there is none. */
 struct bytes elf_section(const struct elf_file *file, const char *name);
-
-#endif

@@ -1,6 +1,5 @@
 /* Looks up an ELF file's dynamic symbols, through its own hash table and by glibc's rules. */
-#ifndef SYSTEM_ELF_SYMBOLS_H
-#define SYSTEM_ELF_SYMBOLS_H
+#pragma once
 
 #include "system/elf/file.h"
 
@@ -31,5 +30,3 @@ const Elf64_Sym *elf_find_symbol_named(const struct elf_file *file, const char *
 /* Also true if the file defines no versions at all, which the loader accepts. */
 bool elf_has_version(const struct elf_file *file, const char *version);
 string_list elf_exports(const struct elf_file *file);
-
-#endif

@@ -1,7 +1,6 @@
 /* Lists the directories that may hold a library: those that the loader searches, and those where
  * users and packages commonly put one. No directory tree is walked. */
-#ifndef SYSTEM_LIBRARY_CANDIDATE_DIRECTORIES_H
-#define SYSTEM_LIBRARY_CANDIDATE_DIRECTORIES_H
+#pragma once
 
 #include "system/loader/process_model.h"
 
@@ -24,5 +23,3 @@ typedef LIST(struct candidate_directory) directory_list;
 /* The existing directories that `by` searches, in order, and then the others. */
 directory_list candidate_directories(const struct process_group *group, const struct model *model,
                                      const struct object *by);
-
-#endif

@@ -1,6 +1,5 @@
 /* Fills in a struct library from the file and its package, without running it. */
-#ifndef SYSTEM_LIBRARY_DESCRIBE_H
-#define SYSTEM_LIBRARY_DESCRIBE_H
+#pragma once
 
 #include "model/snapshot.h"
 #include "system/elf/file.h"
@@ -13,5 +12,3 @@ void read_device_code(struct root *root, library_list libraries);
 bool is_stub_library(const struct elf_file *file, const char *name);
 
 bool is_on_noexec_mount(struct root *root, const char *path);
-
-#endif

@@ -1,6 +1,5 @@
 /* Finds the other copies of a library on disk. */
-#ifndef SYSTEM_LIBRARY_FIND_COPIES_H
-#define SYSTEM_LIBRARY_FIND_COPIES_H
+#pragma once
 
 #include "system/library/candidate_directories.h"
 
@@ -11,5 +10,3 @@ library_list find_library_copies(const struct model *model, directory_list direc
                                  const char *name);
 /* The names of the shared libraries in a directory. */
 const string_list *library_names_in(struct root *root, const char *directory) NONNULL_RESULT;
-
-#endif

@@ -1,6 +1,5 @@
 /* Works out a library's or a compiler's version without running it. */
-#ifndef SYSTEM_LIBRARY_VERSION_H
-#define SYSTEM_LIBRARY_VERSION_H
+#pragma once
 
 #include "system/elf/file.h"
 
@@ -9,5 +8,3 @@
 /* Sets `version`, and for the driver `driver_release`, where they can be found. The sources, best
  * first, are the real file's name, its package, a string in it, and its code. */
 void find_library_version(struct root *root, struct library *library, const struct elf_file *file);
-
-#endif

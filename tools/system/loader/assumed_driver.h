@@ -1,8 +1,7 @@
 /* Makes the loader's model find the driver that --driver names. A container runtime would put its
  * files in the first default directory. They are not on disk, so their symbols come from
  * knowledge/. */
-#ifndef SYSTEM_LOADER_ASSUMED_DRIVER_H
-#define SYSTEM_LOADER_ASSUMED_DRIVER_H
+#pragma once
 
 #include "system/loader/process_model.h"
 
@@ -10,5 +9,3 @@
  * `path` is NULL where ld.so.cache has no entry. */
 const char *with_assumed_driver(const struct model *model, const char *name, const char *path,
                                 bool is_from_cache);
-
-#endif

@@ -1,7 +1,6 @@
 /* Finds out how a glibc loader is configured: what it has built in, and what it derives from the
  * processor. */
-#ifndef SYSTEM_LOADER_CONFIG_H
-#define SYSTEM_LOADER_CONFIG_H
+#pragma once
 
 #include "base/text.h"
 #include "system/root.h"
@@ -21,5 +20,3 @@ const struct loader_config *loader_config_for(struct root *root, const char *int
 /* The loader for a file that names none, such as a library: ours, or in another root the usual
  * one. */
 const char *default_loader_path(struct root *root);
-
-#endif

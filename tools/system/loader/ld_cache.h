@@ -1,6 +1,5 @@
 /* Reads ld.so.cache, in the old, the combined and the new format, and ld.so.conf. */
-#ifndef SYSTEM_LOADER_LD_CACHE_H
-#define SYSTEM_LOADER_LD_CACHE_H
+#pragma once
 
 #include "base/files.h"
 #include "base/map.h"
@@ -25,5 +24,3 @@ const struct ld_cache *ld_cache_of(struct root *root,
 const char *ld_cache_find(struct root *root, const struct loader_config *config, const char *name);
 /* The directories that ldconfig would read. */
 string_list ld_configured_directories(struct root *root);
-
-#endif

@@ -1,7 +1,6 @@
 /* A model of what glibc's loader does in one process. It loads nothing, and continues after a
  * failure, so that it finds every problem. */
-#ifndef SYSTEM_LOADER_PROCESS_MODEL_H
-#define SYSTEM_LOADER_PROCESS_MODEL_H
+#pragma once
 
 #include "base/map.h"
 #include "system/elf/symbols.h"
@@ -97,5 +96,3 @@ struct object *model_object_named(const struct model *model, const char *name);
 /* Adds an object that the process is known to have, though no recorded load explains it. */
 struct object *model_add_loaded(struct model *model, const char *path);
 bool load_fails(const struct load *load);
-
-#endif

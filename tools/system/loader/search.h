@@ -1,6 +1,5 @@
 /* Searches for one library in the places where glibc's loader does, and in its order. */
-#ifndef SYSTEM_LOADER_SEARCH_H
-#define SYSTEM_LOADER_SEARCH_H
+#pragma once
 
 #include "system/loader/process_model.h"
 
@@ -10,5 +9,3 @@ place_list search_places(const struct model *model, const struct object *by, con
 const struct place *search_for_library(const struct model *model, struct edge *edge);
 /* With $ORIGIN, $LIB and $PLATFORM filled in; NULL if the loader would drop the text. */
 const char *expand_tokens(const struct model *model, const struct object *owner, const char *text);
-
-#endif

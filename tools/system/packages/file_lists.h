@@ -1,7 +1,6 @@
 /* Indexes the installed pip and conda packages, and the libraries that each lists: from RECORD in a
  * dist-info directory, and from conda-meta. */
-#ifndef SYSTEM_PACKAGES_FILE_LISTS_H
-#define SYSTEM_PACKAGES_FILE_LISTS_H
+#pragma once
 
 #include "base/map.h"
 #include "model/snapshot.h"
@@ -35,5 +34,3 @@ const char *dist_info_text(struct root *root, const struct package *package, con
 /* These two add the libraries that the text lists to the index. */
 void parse_pip_record(struct package_index *index, struct package *package, struct bytes text);
 void parse_conda_files(struct package_index *index, struct package *package, struct bytes text);
-
-#endif

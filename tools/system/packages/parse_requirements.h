@@ -1,6 +1,5 @@
 /* Parses what a package requires, from pip's METADATA or from its file in conda-meta. */
-#ifndef SYSTEM_PACKAGES_PARSE_REQUIREMENTS_H
-#define SYSTEM_PACKAGES_PARSE_REQUIREMENTS_H
+#pragma once
 
 #include "model/python.h"
 
@@ -12,5 +11,3 @@ struct platform {
 
 requirement_list parse_pip_requirements(struct bytes text, struct platform platform);
 requirement_list parse_conda_requirements(struct bytes text);
-
-#endif

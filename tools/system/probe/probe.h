@@ -1,8 +1,7 @@
 /* Answers the questions that need NVIDIA's code to run. That code runs in a child (child_main.c),
  * with a time limit and the group's variables, so a crash or a hang in it is just another
  * answer. */
-#ifndef SYSTEM_PROBE_PROBE_H
-#define SYSTEM_PROBE_PROBE_H
+#pragma once
 
 #include "model/snapshot.h"
 #include "system/root.h"
@@ -36,5 +35,3 @@ const char *probe_load(const struct process_group *group, string_list paths);
 
 /* The child's main function, for the arguments after PROBE_FLAG. */
 int probe_main(int count, char **arguments);
-
-#endif

@@ -1,7 +1,6 @@
 /* Runs compilers, to get their versions or to try a small build. Each runs in a child with a time
  * limit, and builds in a temporary directory. */
-#ifndef SYSTEM_PROBE_RUN_COMPILERS_H
-#define SYSTEM_PROBE_RUN_COMPILERS_H
+#pragma once
 
 #include "base/child.h"
 #include "model/fix.h"
@@ -20,5 +19,3 @@ const char *probe_build(struct root *root, const struct process_group *group, va
  * failed. */
 void probe_toolchain(struct root *root, struct process_group *group,
                      const struct python_environment *python, bool is_needed);
-
-#endif

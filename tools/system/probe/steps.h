@@ -1,6 +1,5 @@
 /* The steps that the probe child can run. */
-#ifndef SYSTEM_PROBE_STEPS_H
-#define SYSTEM_PROBE_STEPS_H
+#pragma once
 
 #include "system/probe/vendor_calls.h"
 
@@ -31,5 +30,3 @@ void reply_gpu_use(struct step_state *state);
 void reply_version(struct step_state *state);
 /* True if reply_version knows how to ask that library. */
 bool has_version_call(const char *name);
-
-#endif

@@ -1,7 +1,6 @@
 /* Calls NVIDIA's libraries from the probe child. No CUDA header is needed: each function is found
  * by name, and takes only integers and pointers. The macros use a variable called `state`. */
-#ifndef SYSTEM_PROBE_VENDOR_CALLS_H
-#define SYSTEM_PROBE_VENDOR_CALLS_H
+#pragma once
 
 #include "base/child.h"
 
@@ -53,5 +52,3 @@ uint64_t upload(struct step_state *state, const void *data, size_t size);
     check_status(state, name, CALL(state->library, name, __VA_ARGS__), true)
 #define CHECK_CALL(name, ...)                                                                      \
     check_status(state, name, CALL(state->library, name, __VA_ARGS__), false)
-
-#endif

@@ -1,6 +1,5 @@
 /* Works out, from its scripts, what activating a conda environment does to LD_LIBRARY_PATH. */
-#ifndef SYSTEM_PYTHON_CONDA_ACTIVATION_H
-#define SYSTEM_PYTHON_CONDA_ACTIVATION_H
+#pragma once
 
 #include "model/snapshot.h"
 #include "system/root.h"
@@ -12,5 +11,3 @@ struct activation {
 
 struct activation conda_activation_of(struct root *root, const char *prefix,
                                       variable_list variables);
-
-#endif

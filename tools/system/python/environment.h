@@ -1,6 +1,5 @@
 /* Describes a Python environment from its files. No Python is run. */
-#ifndef SYSTEM_PYTHON_ENVIRONMENT_H
-#define SYSTEM_PYTHON_ENVIRONMENT_H
+#pragma once
 
 #include "system/root.h"
 
@@ -10,5 +9,3 @@ struct python_environment *python_environment_at(struct root *root, const char *
 void inspect_python_environment(struct root *root, struct process_group *group);
 /* Where `pip install --user` installs, or NULL. */
 const char *python_user_base(variable_list variables);
-
-#endif

@@ -1,6 +1,5 @@
 /* Finds the Python environment of a directory, a project, a process or an image. */
-#ifndef SYSTEM_PYTHON_FIND_ENVIRONMENT_H
-#define SYSTEM_PYTHON_FIND_ENVIRONMENT_H
+#pragma once
 
 #include "system/root.h"
 
@@ -18,5 +17,3 @@ struct python_environment *python_environment_of_group(struct root *root,
 struct python_environment *active_environment(struct root *root, const struct process_group *group);
 /* Returns their prefixes. */
 string_list environments_in_image(struct root *root);
-
-#endif

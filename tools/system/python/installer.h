@@ -1,12 +1,9 @@
 /* Finds the tool that installs packages into an environment (pip, uv or conda), and the project
  * whose lock file would undo such an install. */
-#ifndef SYSTEM_PYTHON_INSTALLER_H
-#define SYSTEM_PYTHON_INSTALLER_H
+#pragma once
 
 #include "model/snapshot.h"
 #include "system/root.h"
 
 void find_installer(struct root *root, struct python_environment *python,
                     const struct process_group *group);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reads pyvenv.cfg, the file that makes a directory a venv. */
-#ifndef SYSTEM_PYTHON_PYVENV_H
-#define SYSTEM_PYTHON_PYVENV_H
+#pragma once
 
 #include "system/root.h"
 
@@ -10,5 +9,3 @@ const char *pyvenv_text(struct root *root, const char *prefix);
 const char *pyvenv_value(struct root *root, const char *prefix, const char *key);
 /* The prefix of the Python that made the venv, or NULL. */
 const char *base_prefix_of(struct root *root, const struct python_environment *python);
-
-#endif
