@@ -4,7 +4,6 @@
 #include "collect/collect.h"
 #include "collect/process_tree.h"
 #include "diagnose/diagnose.h"
-#include "fix/environment.h"
 #include "fix/plan.h"
 #include "prove/prove.h"
 #include "system/inventory.h"

@@ -2,7 +2,6 @@
 
 #include "base/child.h"
 #include "collect/collect.h"
-#include "fix/environment.h"
 #include "launch/launch.h"
 #include "system/probe/probe.h"
 #include "system/python/conda_activation.h"

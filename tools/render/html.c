@@ -1,5 +1,4 @@
 /* The HTML report: one page with no script and no outside reference. */
-#include "fix/environment.h"
 #include "knowledge/libraries.h"
 #include "model/schema.h"
 #include "query/phrases.h"

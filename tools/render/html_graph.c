@@ -1,6 +1,5 @@
 /* Who loaded what, as an SVG tree of the CUDA libraries, the faulty ones, and their ancestors. */
 #include "base/map.h"
-#include "fix/environment.h"
 #include "knowledge/libraries.h"
 #include "render/report.h"
 

@@ -1,7 +1,6 @@
 /* The libraries and searches of the text report. */
 #include "base/map.h"
 #include "diagnose/diagnose.h"
-#include "fix/environment.h"
 #include "knowledge/libraries.h"
 #include "model/schema.h"
 #include "render/text.h"

@@ -6,10 +6,7 @@
 
 static const struct report *report_for(const char *path)
 {
-    string_list paths = {0};
-    PUSH(paths, path);
-    const struct snapshot *snapshot = snapshot_of_inputs(new_pipeline(PROOF_RESOLVED), paths);
-    return report_on(snapshot);
+    return report_on(snapshot_of_inputs(new_pipeline(PROOF_RESOLVED), STRING_LIST(path)));
 }
 
 int diff_command(const struct options *options)

@@ -6,7 +6,6 @@
 #include "cli/inputs.h"
 #include "cli/output.h"
 #include "collect/collect.h"
-#include "fix/environment.h"
 #include "knowledge/computations.h"
 #include "launch/interpreter.h"
 #include "launch/launch.h"
