@@ -1,4 +1,4 @@
-/* Work that a run did out of sight, so that finding no fault in it proves nothing. */
+/* Work that a run did untraced, so that finding no fault in it proves nothing. */
 #pragma once
 
 #include "model/snapshot.h"

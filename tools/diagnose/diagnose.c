@@ -88,12 +88,9 @@ finding_list diagnose_each_group(const struct snapshot *snapshot)
         finding_list findings = diagnose_run(parts.items[i]);
         explain_framework_run(snapshot->framework_runs.items[i - 1],
                               FIRST(parts.items[i]->groups) ?: FIRST(snapshot->groups), &findings);
-        EACH (finding, findings)
-            PUSH(all, finding);
+        PUSH_ALL(all, findings);
     }
-    finding_list others = diagnose_run(parts.items[0]);
-    EACH (finding, others)
-        PUSH(all, finding);
+    PUSH_ALL(all, diagnose_run(parts.items[0]));
     SORT(all, highest_impact_first);
     return all;
 }
@@ -107,7 +104,7 @@ static const char *cause_key(const struct finding *finding)
                   or_else(finding->library, finding->needed_by), finding->culprit);
 }
 
-/* Where one cause has spoiled several packages, its fix reinstalls them all. */
+/* Where one cause has damaged several packages, its fix reinstalls them all. */
 static void add_reinstalls(struct finding *first, const struct finding *other)
 {
     struct fix *ours = FIRST(first->fixes), *theirs = FIRST(other->fixes);
@@ -132,10 +129,9 @@ finding_list diagnose(const struct snapshot *snapshot)
         first->needed_by = or_else(first->needed_by, finding->needed_by);
         EACH (library, finding->libraries)
             add_unique(&first->libraries, library);
-        EACH (member, finding->group->members)
-            PUSH(first->members, member);
-        for (size_t i = 0; first != finding && i < finding->framework_runs.count; i++)
-            PUSH(first->framework_runs, finding->framework_runs.items[i]);
+        PUSH_ALL(first->members, finding->group->members);
+        if (first != finding)
+            PUSH_ALL(first->framework_runs, finding->framework_runs);
     }
     return merged;
 }

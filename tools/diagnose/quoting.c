@@ -23,10 +23,8 @@ static const char *traced_part(const struct symptom *symptom)
                                  fault ? fault->symbol : NULL, fault ? fault->version : NULL,
                                  symptom->symbol,
                                  symptom->subject ? base_name(symptom->subject) : NULL};
-    EACH_ROW (text, known)
-        if (*text && contains(symptom->quote, *text))
-            return *text;
-    return NULL;
+    const char *const *repeated = FIND_ROW(text, known, *text && contains(symptom->quote, *text));
+    return repeated ? *repeated : NULL;
 }
 
 void limit_quote(const struct snapshot *snapshot, struct symptom *symptom)

@@ -24,9 +24,7 @@ static job_ranks ranks_in(const struct snapshot *snapshot, finding_list findings
     EACH (group, snapshot->groups) {
         struct rank_group contents = {.group = group,
                                       .has_failed = process_failed(group) && !was_stopped(group)};
-        EACH (library, group->libraries)
-            if (is_cuda_library(library->name))
-                PUSH(contents.libraries, library);
+        contents.libraries = FILTER(library, group->libraries, is_cuda_library(library->name));
         SORT(contents.libraries, by_path);
         EACH (member, group->members) {
             const char *key = format("%ld", member->rank);
@@ -87,10 +85,8 @@ static bool has_other_driver(const struct rank_group *left, const struct rank_gr
 /* True if nothing that is known of the rank sets it apart from the group. */
 static bool fits(const struct rank_group *rank_group, const struct rank_group *rank)
 {
-    EACH (library, rank->libraries)
-        if (!has_same_file(rank_group, rank, library))
-            return false;
-    return (was_stopped_early(rank) || rank->libraries.count == rank_group->libraries.count) &&
+    return !ANY(library, rank->libraries, !has_same_file(rank_group, rank, library)) &&
+           (was_stopped_early(rank) || rank->libraries.count == rank_group->libraries.count) &&
            equal(join(rank_group->codes, " "), join(rank->codes, " ")) &&
            !has_other_driver(rank_group, rank);
 }

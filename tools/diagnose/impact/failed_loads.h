@@ -1,5 +1,4 @@
-/* What a failed load suggests by itself: by its place in the run, or under `check` by what it is.
- */
+/* What a failed load suggests by itself: by its place in the run, or by what is missing. */
 #pragma once
 
 #include "diagnose/impact/timeline.h"

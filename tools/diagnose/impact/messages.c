@@ -11,8 +11,8 @@ static bool is_in_final_error(const struct process_error *error, const struct sy
         return true;
     if (!message->message->restates_fault) /* which `error->messages` leaves out */
         return false;
-    symptom_list all = symptoms_in_output(error->failure->full_text, message->group);
-    return ANY(last, all, equal(last->quote, message->quote));
+    return ANY(last, symptoms_in_output(error->failure->full_text, message->group),
+               equal(last->quote, message->quote));
 }
 
 /* Where the process ended with an error, an earlier message can be its cause only if that error is

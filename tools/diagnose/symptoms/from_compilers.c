@@ -1,4 +1,5 @@
-#include "diagnose/symptoms/from_compilers.h"
+/* Gives the errors of compilers, which are child processes, to the process that ran them. */
+#include "diagnose/symptoms/sources.h"
 
 #include "diagnose/impact/impact.h"
 
@@ -22,8 +23,7 @@ void gather_compiler_symptoms(const struct snapshot *snapshot, const struct run_
         }
         PUSH(of_compilers, symptom);
     }
-    EACH (symptom, of_compilers)
-        PUSH(others, symptom);
+    PUSH_ALL(others, of_compilers);
     /* An nvcc that failed with no known message may still be the wrong one. */
     const struct library *nvcc =
         FIND(tool, builder->tools, tool->has_failed && equal(tool->name, "nvcc"));

@@ -1,4 +1,5 @@
-#include "diagnose/symptoms/from_driver.h"
+/* The symptoms that concern the driver and the GPU. */
+#include "diagnose/symptoms/sources.h"
 
 #include "knowledge/releases.h"
 #include "log/symptoms.h"

@@ -1,4 +1,5 @@
-#include "diagnose/symptoms/from_loads.h"
+/* Turns each fault of a failed load into a symptom. */
+#include "diagnose/symptoms/sources.h"
 
 #include "log/symptoms.h"
 #include "query/packages.h"
@@ -71,11 +72,12 @@ static library_list copies_to_consider(const struct process_group *group, const 
 {
     if (fault->kind != FAULT_NOT_FOUND || !missing_requirement_for(group, fault->name))
         return fault->copies;
-    library_list intended = {0};
-    EACH (copy, fault->copies)
-        if (copy->miss_reason)
-            PUSH(intended, copy);
-    return intended;
+    return FILTER(copy, fault->copies, copy->miss_reason);
+};
+EACH (copy, fault->copies)
+    if (copy->miss_reason)
+        PUSH(intended, copy);
+return intended;
 }
 
 static void add_failed_load(struct group_symptoms *found, const struct fault *fault)

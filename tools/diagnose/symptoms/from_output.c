@@ -1,4 +1,5 @@
-#include "diagnose/symptoms/from_output.h"
+/* The symptoms in what programs printed, joined to those that the trace shows. */
+#include "diagnose/symptoms/sources.h"
 
 #include "base/pattern.h"
 #include "diagnose/impact/error_match.h"

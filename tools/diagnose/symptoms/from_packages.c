@@ -1,4 +1,5 @@
-#include "diagnose/symptoms/from_packages.h"
+/* The symptoms in the installed packages. */
+#include "diagnose/symptoms/sources.h"
 
 #include "base/demangle.h"
 #include "diagnose/impact/conflicts.h"
@@ -108,9 +109,8 @@ static const struct conflict *conflict_behind_file(const struct symptom *symptom
 {
     const struct process_group *group = symptom->group;
     const struct distribution *owner = distribution_owning(group, symptom->file);
-    dependency_list needs = dependencies_in(group->python);
     const struct dependency *unmet = FIND(
-        need, needs,
+        need, dependencies_in(group->python),
         owner && need->installed == owner && library_packaged_as(need->name) && is_behind(need) &&
             is_framework_loaded(group, framework_of_package(group, need->by)));
     return unmet ? version_conflict(group, unmet) : NULL;

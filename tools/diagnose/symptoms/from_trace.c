@@ -1,10 +1,26 @@
-#include "diagnose/symptoms/from_trace.h"
+/* The symptoms in what a trace or an audit recorded of one process group. */
+#include "diagnose/symptoms/sources.h"
 
 #include "diagnose/impact/failed_loads.h"
-#include "diagnose/symptoms/from_driver.h"
-#include "diagnose/symptoms/from_loads.h"
-#include "diagnose/symptoms/from_packages.h"
 #include "knowledge/frameworks.h"
+
+struct symptom *add_symptom(struct group_symptoms *found, struct symptom fields)
+{
+    fields.group = found->group;
+    fields.machine = found->group->machine;
+    if (!fields.subject && !fields.fault && fields.file)
+        fields.subject = fields.file->name;
+    fields.evidence.by_itself = impact_by_kind(&found->outcome, &fields);
+    return PUSH(found->list, arena_copy(&fields, sizeof fields));
+}
+
+struct symptom file_to_check(const struct group_symptoms *found, enum symptom_kind kind,
+                             const struct library *file)
+{
+    return (struct symptom){kind, .file = file, .may_be_fine = true,
+                            .copies = comes_with_driver(file->name) ? found->group->drivers
+                                                                    : file->later_copies};
+}
 
 static void add_libraries(struct group_symptoms *found, bool is_running)
 {
@@ -83,6 +99,5 @@ void add_group_symptoms(const struct snapshot *snapshot, struct process_group *g
     if (group->gap)
         add_symptom(&found, (struct symptom){SYMPTOM_TRACE_GAP, .may_be_fine = true});
 
-    EACH (symptom, found.list)
-        PUSH(*symptoms, symptom);
+    PUSH_ALL(*symptoms, found.list);
 }

@@ -3,9 +3,7 @@
 #include "diagnose/impact/error_match.h"
 #include "diagnose/impact/impact.h"
 #include "diagnose/quoting.h"
-#include "diagnose/symptoms/from_compilers.h"
-#include "diagnose/symptoms/from_output.h"
-#include "diagnose/symptoms/from_trace.h"
+#include "diagnose/symptoms/sources.h"
 #include "query/derived_fields.h"
 #include "query/gpu.h"
 
