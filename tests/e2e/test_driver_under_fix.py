@@ -42,3 +42,23 @@ def test_other_driver_that_does_not_start_is_not_called_checked(shop):
     env = search_path(doubles.stub(shop).parent, real.parent)
     report = shop.diagnose("stub-driver", shop.loader(), "libcuda.so.1", "@cuInit", env=env)
     assert report.fix["proof"] == "none" and "does not start" in report.fix["proof_detail"]
+
+
+@pytest.mark.parametrize("version, is_offered", [("535.104.05", False), ("570.133.07", True)])
+def test_compat_driver_beside_a_missing_library_must_not_be_older_than_the_kernel_module(
+    shop, version, is_offered
+):
+    doubles.driver(shop, "cuda/compat", version=version)
+    shop.library("cuda/compat/libcurand.so.77")
+    wrapper, env = shop.with_kernel_module("550.54.15"), {"CUDA_HOME": shop / "cuda"}
+    report = shop.trace(shop.loader(), "libcurand.so.77", env=env, wrapper=wrapper)
+    paths = [fix["env"].get("LD_LIBRARY_PATH") for fix in changes(report)]
+    assert report.codes == ["not-on-path"] and (paths == [str(shop / "cuda/compat")]) == is_offered
+    assert ("older than the installed driver" in str(report.first["evidence"])) != is_offered
+
+
+@pytest.mark.parametrize("version, is_offered", [("535.104.05", False), ("580.95.05", True)])
+def test_part_of_the_driver_must_be_of_its_release(shop, env, version, is_offered):
+    shop.link(f"cuda/lib64/{PART}", shop.library(f"cuda/lib64/{PART[:-1]}{version}", soname=PART))
+    report = shop.trace(shop.loader(), "libcuda.so.1", "@cuInit", PART, env=env)
+    assert report.codes and bool(changes(report)) == is_offered

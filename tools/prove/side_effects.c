@@ -5,7 +5,7 @@
 #include "knowledge/libraries.h"
 #include "prove/replay.h"
 #include "query/phrases.h"
-#include "system/elf/file.h"
+#include "system/library/version.h"
 
 #include <dlfcn.h>
 
@@ -92,13 +92,22 @@ static bool is_compat_file(struct root *root, const struct library *library)
     return is_in_compat_directory(real_path(root, library->path));
 }
 
+/* "550.54.15" for one of the driver's libraries, or NULL. A replay does not look up versions. */
+static const char *driver_version_of(struct root *root, const struct library *library)
+{
+    struct library identified = *library;
+    find_library_version(root, &identified, elf_open(root, library->path));
+    return matches_any(identified.version, "[0-9][0-9][0-9].*") ? identified.version : NULL;
+}
+
 /* The driver's libraries work only with those of the same release. */
 static bool is_of_other_driver(struct root *root, const struct library *part,
                                const struct library *driver)
 {
-    if (matches_any(part->version, "[0-9][0-9][0-9].*") && driver->version)
-        return !equal(part->version, driver->version) && !is_compat_file(root, driver);
-    return is_compat_file(root, part) && !is_compat_file(root, driver);
+    if (is_compat_file(root, driver))
+        return false;
+    const char *own = driver_version_of(root, part), *wanted = driver_version_of(root, driver);
+    return own && wanted ? !equal(own, wanted) : is_compat_file(root, part);
 }
 
 const char *harm_to_driver(const struct trial *trial)
@@ -116,8 +125,9 @@ const char *harm_to_driver(const struct trial *trial)
     bool has_moved = !old || !same_file(root, old->path, next->path);
     if (has_moved && old && !is_meant && !old->is_stub)
         return format("would also load %s in place of %s", next->path, old->path);
-    if (has_moved && is_compat_driver(next) && next->version && module &&
-        compare_versions(next->version, module) < 0)
+    const char *version =
+        has_moved && is_compat_driver(next) ? driver_version_of(root, next) : NULL;
+    if (version && module && compare_versions(version, module) < 0)
         return format("would load %s, which is older than the installed driver %s and cannot start",
                       next->path, module);
     EACH (part, trial->after->libraries)

@@ -73,11 +73,6 @@ static library_list copies_to_consider(const struct process_group *group, const 
     if (fault->kind != FAULT_NOT_FOUND || !missing_requirement_for(group, fault->name))
         return fault->copies;
     return FILTER(copy, fault->copies, copy->miss_reason);
-};
-EACH (copy, fault->copies)
-    if (copy->miss_reason)
-        PUSH(intended, copy);
-return intended;
 }
 
 static void add_failed_load(struct group_symptoms *found, const struct fault *fault)
