@@ -1,4 +1,4 @@
-#include "system/elf/fatbin.h"
+#include "system/elf/device_code.h"
 
 #include "fuzzer.h"
 #include "knowledge/releases.h"

@@ -5,7 +5,7 @@
 #include "knowledge/frameworks.h"
 #include "knowledge/libraries.h"
 #include "system/find_compilers.h"
-#include "system/loader/search.h"
+#include "system/loader/process_model.h"
 
 #define MOST_FAULTS 2000
 /* For each requester. Any further undefined symbol is counted with the last one examined. */

@@ -8,7 +8,6 @@
 #include "system/elf/symbols.h"
 #include "system/library/describe.h"
 #include "system/packages/file_lists.h"
-#include "system/python/conda_activation.h"
 #include "system/python/environment.h"
 #include "system/python/find_environment.h"
 

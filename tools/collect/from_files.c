@@ -1,7 +1,7 @@
 /* Collects without a run, for `check FILE` and `verify`: one ELF file, or some CUDA libraries. */
 #include "collect/collect.h"
 #include "knowledge/libraries.h"
-#include "system/cuda_toolkits.h"
+#include "system/find_compilers.h"
 #include "system/library/find_copies.h"
 #include "system/loader/ld_cache.h"
 #include "system/python/environment.h"

@@ -14,7 +14,7 @@
 #include "knowledge/variables.h"
 #include "log/failure.h"
 #include "system/probe/probe.h"
-#include "system/python/conda_activation.h"
+#include "system/python/environment.h"
 #include "system/python/find_environment.h"
 #include "trace/store.h"
 

@@ -6,8 +6,7 @@
 #include "collect/mapped_files.h"
 #include "knowledge/libraries.h"
 #include "system/elf/device_code.h"
-#include "system/loader/binding.h"
-#include "system/loader/search.h"
+#include "system/loader/process_model.h"
 
 #include <dlfcn.h>
 #include <signal.h>

@@ -4,7 +4,6 @@
 #include "collect/collect.h"
 #include "launch/launch.h"
 #include "system/probe/probe.h"
-#include "system/python/conda_activation.h"
 #include "system/python/environment.h"
 #include "system/python/find_environment.h"
 

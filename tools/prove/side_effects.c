@@ -5,7 +5,7 @@
 #include "knowledge/libraries.h"
 #include "prove/replay.h"
 #include "query/phrases.h"
-#include "system/library/version.h"
+#include "system/library/describe.h"
 
 #include <dlfcn.h>
 

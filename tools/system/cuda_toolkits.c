@@ -1,4 +1,5 @@
-#include "system/cuda_toolkits.h"
+/* Finds the CUDA toolkits that are installed. */
+#include "system/find_compilers.h"
 
 #define USUAL_TOOLKITS                                                                             \
     "usr/local/cuda* usr/lib/cuda opt/cuda* opt/cuda/[0-9]* opt/nvidia/hpc_sdk/*/*/cuda/[0-9]* "   \

@@ -1,11 +1,10 @@
 #include "system/find_compilers.h"
 
 #include "knowledge/libraries.h"
-#include "system/cuda_toolkits.h"
 #include "system/library/describe.h"
 #include "system/library/find_copies.h"
 #include "system/loader/ld_cache.h"
-#include "system/python/pyvenv.h"
+#include "system/python/environment.h"
 
 #define DEFAULT_TOOLKIT "/usr/local/cuda"
 

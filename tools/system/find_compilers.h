@@ -1,8 +1,6 @@
-/* Finds compilers, and the headers and libraries that they need. No directory tree is walked. */
+/* Finds compilers, their toolkits, and the files that they need. No directory tree is walked. */
 #pragma once
 
-#include "knowledge/build_tools.h"
-#include "model/snapshot.h"
 #include "system/root.h"
 
 /* The program that a framework would run under these variables, or NULL if that does not exist. */
@@ -16,3 +14,5 @@ library_list find_toolchain_files(struct root *root, const struct process_group 
                                   const char *name);
 /* Where that Python's Python.h belongs, even if it is not installed; NULL if unknown. */
 const char *python_header_path(struct root *root, const struct python_environment *python);
+/* The real paths of the CUDA toolkits: those of the variables, their siblings, and the usual. */
+string_list find_toolkits(struct root *root, variable_list variables);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/child.h"
-#include "model/snapshot.h"
 #include "system/root.h"
 
 /* The part that needs no other program to run. */

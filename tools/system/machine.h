@@ -1,7 +1,6 @@
 /* Describes the machine from its files: the kernel, NVIDIA's module and devices, the container. */
 #pragma once
 
-#include "model/snapshot.h"
 #include "system/root.h"
 
 struct machine *describe_machine(struct root *root, const char *glibc_version) NONNULL_RESULT;

@@ -2,7 +2,41 @@
  * so threads can do it in the background. */
 #pragma once
 
-#include "system/elf/fatbin.h"
+#include "system/elf/file.h"
+
+#define FATBIN_MAGIC 0xBA55ED50U
+
+enum entry_kind { ENTRY_PTX = 1, ENTRY_CUBIN = 2, ENTRY_LTO = 8 };
+
+/* A section is a row of containers. Each is this header, and then entries. */
+struct container_header {
+    uint32_t magic;
+    uint16_t version, header_size;
+    uint64_t entries_size;
+};
+
+/* An entry has the code for one architecture. `major` and `minor` are its ISA version. */
+struct entry_header {
+    uint16_t kind, version;
+    uint32_t header_size;
+    uint64_t payload_size;
+    uint32_t compressed_size, options_offset;
+    uint16_t minor, major;
+    uint32_t target, name_offset, name_length;
+    uint64_t flags;
+};
+
+struct device_code {
+    string_list targets; /* "sm_80", "sm_90a", "compute_90", "lto_90", in order */
+    string_list ptx;     /* "compute_90 8.4": each PTX target with its oldest ISA version */
+};
+
+/* With a path, fatbin_read reads that file, where the section is at `file_offset`; otherwise it
+ * reads the memory. */
+struct fatbin *new_fatbin(struct bytes section, const char *path, off_t file_offset) NONNULL_RESULT;
+/* Allocates nothing, so it may run in another thread. */
+void fatbin_read(struct fatbin *fatbin);
+struct device_code fatbin_device_code(const struct fatbin *fatbin);
 
 typedef LIST(struct elf_file) elf_file_list;
 

@@ -1,4 +1,5 @@
-#include "system/elf/dynamic.h"
+/* Reads an ELF file's dynamic section. */
+#include "system/elf/file.h"
 
 #include <limits.h>
 

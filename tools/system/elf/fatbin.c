@@ -1,4 +1,5 @@
-#include "system/elf/fatbin.h"
+/* Reads the headers of a fatbin, nvcc's container for GPU code. They are never compressed. */
+#include "system/elf/device_code.h"
 
 #include <unistd.h>
 

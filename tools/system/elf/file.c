@@ -1,8 +1,5 @@
 #include "system/elf/file.h"
 
-#include "base/map.h"
-#include "system/elf/dynamic.h"
-
 #include <ctype.h>
 #include <errno.h>
 #include <sys/mman.h>

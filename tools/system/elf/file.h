@@ -1,7 +1,6 @@
 /* Opens and checks an ELF file as the loader does: by its program headers, not its sections. */
 #pragma once
 
-#include "model/file_state.h"
 #include "system/root.h"
 
 #include <gelf.h>
@@ -53,7 +52,6 @@ struct elf_file {
 
 /* A failure is in the result's `state`. Each path is opened once, and each inode parsed once. */
 struct elf_file *elf_open(struct root *root, const char *path) NONNULL_RESULT;
-
 struct elf_file *elf_parse(struct bytes image) NONNULL_RESULT;
 
 /* The file's bytes from a load address to the end of that segment; empty if there are none. */
@@ -62,3 +60,6 @@ struct bytes elf_bytes_at(const struct elf_file *file, uint64_t address);
 const char *elf_string(const struct elf_file *file, uint64_t offset);
 /* The content of a section, for data that the loader does not use; empty if there is none. */
 struct bytes elf_section(const struct elf_file *file, const char *name);
+
+/* For elf_parse: fills in the names, tables and versions. False if they are damaged or too big. */
+bool read_dynamic_section(struct elf_file *file, const GElf_Phdr *segment);

@@ -1,8 +1,8 @@
-#include "system/library/candidate_directories.h"
-
-#include "system/cuda_toolkits.h"
+/* Lists the directories that may hold a library: those that the loader searches, and those where
+ * users and packages commonly put one. No directory tree is walked. */
+#include "system/find_compilers.h"
+#include "system/library/find_copies.h"
 #include "system/loader/ld_cache.h"
-#include "system/loader/search.h"
 #include "system/packages/file_lists.h"
 #include "system/python/environment.h"
 

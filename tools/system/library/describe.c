@@ -3,8 +3,6 @@
 #include "knowledge/libraries.h"
 #include "system/elf/device_code.h"
 #include "system/elf/symbols.h"
-#include "system/library/version.h"
-#include "system/packages/dpkg_rpm.h"
 #include "system/packages/file_lists.h"
 
 #include <sys/statvfs.h>

@@ -1,7 +1,6 @@
 #include "system/library/find_copies.h"
 
 #include "system/library/describe.h"
-#include "system/loader/assumed_driver.h"
 #include "system/loader/ld_cache.h"
 
 const string_list *library_names_in(struct root *root, const char *directory)

@@ -1,8 +1,7 @@
-#include "system/library/version.h"
-
-#include "knowledge/build_tools.h"
+/* Works out a library's or a compiler's version without running it. */
 #include "knowledge/libraries.h"
 #include "knowledge/releases.h"
+#include "system/library/describe.h"
 
 #include <ctype.h>
 

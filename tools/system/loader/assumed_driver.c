@@ -1,8 +1,9 @@
-#include "system/loader/assumed_driver.h"
-
+/* Makes the loader's model find the driver that --driver names, in the first default directory, as
+ * in a container. Its files are not on disk, so their symbols come from knowledge/. */
 #include "knowledge/libraries.h"
 #include "system/library/describe.h"
 #include "system/loader/ld_cache.h"
+#include "system/loader/process_model.h"
 
 /* Puts a made-up file in the root's cache of ELF files, and returns its path. */
 static const char *add_assumed_driver_file(const struct model *model, const char *name)

@@ -1,4 +1,5 @@
-#include "system/loader/binding.h"
+/* Checks that the symbols and symbol versions which a load needs would be found. */
+#include "system/loader/process_model.h"
 
 static bool defines_import(const struct object *object, const struct object *by,
                            const struct import *import)

@@ -1,7 +1,6 @@
 #include "system/loader/config.h"
 
 #include "base/child.h"
-#include "base/map.h"
 #include "base/pattern.h"
 #include "system/elf/file.h"
 

@@ -2,7 +2,6 @@
  * processor. */
 #pragma once
 
-#include "base/text.h"
 #include "system/root.h"
 
 struct loader_config {

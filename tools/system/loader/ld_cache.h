@@ -1,8 +1,6 @@
 /* Reads ld.so.cache, in the old, the combined and the new format, and ld.so.conf. */
 #pragma once
 
-#include "base/files.h"
-#include "base/map.h"
 #include "system/loader/config.h"
 
 struct cache_entry {

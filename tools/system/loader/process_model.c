@@ -1,7 +1,5 @@
 #include "system/loader/process_model.h"
 
-#include "system/loader/search.h"
-
 #include <dlfcn.h>
 
 #define MOST_OBJECTS 100000

@@ -2,7 +2,6 @@
  * failure, so that it finds every problem. */
 #pragma once
 
-#include "base/map.h"
 #include "system/elf/symbols.h"
 #include "system/loader/config.h"
 
@@ -96,3 +95,17 @@ struct object *model_object_named(const struct model *model, const char *name);
 /* Adds an object that the process is known to have, though no recorded load explains it. */
 struct object *model_add_loaded(struct model *model, const char *path);
 bool load_fails(const struct load *load);
+
+/* Every place that could serve `name`, in order, including those after the first that does. */
+place_list search_places(const struct model *model, const struct object *by, const char *name);
+/* The place that serves `edge`, or NULL; fills in what was tried and what stopped the search. */
+const struct place *search_for_library(const struct model *model, struct edge *edge);
+/* With $ORIGIN, $LIB and $PLATFORM filled in; NULL if the loader would drop the text. */
+const char *expand_tokens(const struct model *model, const struct object *owner, const char *text);
+/* Adds a problem for each version and symbol that the load's new objects would not find. */
+void check_bindings(const struct model *model, struct load *load);
+
+/* The path that a search for `name` would find in place of `path` if the driver that --driver names
+ * were installed. `path` is NULL where ld.so.cache has no entry. */
+const char *with_assumed_driver(const struct model *model, const char *name, const char *path,
+                                bool is_from_cache);

@@ -1,7 +1,6 @@
-#include "system/loader/search.h"
-
-#include "system/loader/assumed_driver.h"
+/* Searches for one library in the places where glibc's loader does, and in its order. */
 #include "system/loader/ld_cache.h"
+#include "system/loader/process_model.h"
 
 #include <ctype.h>
 #include <errno.h>

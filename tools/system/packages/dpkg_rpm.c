@@ -1,8 +1,7 @@
-#include "system/packages/dpkg_rpm.h"
-
+/* Finds which dpkg or rpm package owns a file. */
 #include "base/child.h"
-#include "base/map.h"
 #include "system/elf/file.h"
+#include "system/packages/file_lists.h"
 
 #include <ctype.h>
 #include <dirent.h>

@@ -1,9 +1,7 @@
-/* Indexes the installed pip and conda packages, and the libraries that each lists: from RECORD in a
- * dist-info directory, and from conda-meta. */
+/* Finds the package that owns a file, and indexes the installed pip and conda packages with the
+ * libraries that each lists: from RECORD in a dist-info directory, and from conda-meta. */
 #pragma once
 
-#include "base/map.h"
-#include "model/snapshot.h"
 #include "system/root.h"
 
 struct listed_file {
@@ -34,3 +32,7 @@ const char *dist_info_text(struct root *root, const struct package *package, con
 /* These two add the libraries that the text lists to the index. */
 void parse_pip_record(struct package_index *index, struct package *package, struct bytes text);
 void parse_conda_files(struct package_index *index, struct package *package, struct bytes text);
+
+/* Adds its dpkg or rpm package to each library that has no owner yet. Pass all at once, since each
+ * call may read many of dpkg's lists. */
+void find_system_owners(struct root *root, library_list libraries);

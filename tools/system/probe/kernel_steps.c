@@ -1,6 +1,6 @@
 /* The verification steps that launch a kernel of ours: through the runtime, through the driver, and
  * compiled by NVRTC. */
-#include "system/elf/fatbin.h"
+#include "system/elf/device_code.h"
 #include "system/probe/steps.h"
 
 #include <unistd.h>

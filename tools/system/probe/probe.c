@@ -1,7 +1,6 @@
 #include "system/probe/probe.h"
 
 #include "base/child.h"
-#include "base/map.h"
 #include "base/progress.h"
 #include "knowledge/libraries.h"
 #include "knowledge/releases.h"

@@ -3,7 +3,6 @@
  * answer. */
 #pragma once
 
-#include "model/snapshot.h"
 #include "system/root.h"
 
 #define PROBE_FLAG "--probe"

@@ -1,6 +1,5 @@
 #include "system/probe/run_compilers.h"
 
-#include "base/child.h"
 #include "base/pattern.h"
 #include "base/progress.h"
 #include "knowledge/libraries.h"

@@ -1,6 +1,6 @@
-#include "system/python/conda_activation.h"
-
+/* Works out, from its scripts, what activating a conda environment does to LD_LIBRARY_PATH. */
 #include "base/pattern.h"
+#include "system/python/environment.h"
 
 /* An indented assignment is in a condition or a function, so it may not take effect. */
 #define ASSIGNMENT "(?m)^(?<indent>[ \\t]*)(export +)?LD_LIBRARY_PATH=(?<value>.*)"

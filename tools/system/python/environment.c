@@ -2,14 +2,31 @@
 
 #include "base/pattern.h"
 #include "knowledge/frameworks.h"
-#include "system/python/gpu_packages.h"
-#include "system/python/installed_frameworks.h"
-#include "system/python/installer.h"
-#include "system/python/pyvenv.h"
 
 #define SITE_PATTERNS                                                                              \
     "lib/python*/site-packages lib64/python*/site-packages lib/python*/dist-packages "             \
     "local/lib/python*/dist-packages"
+
+/* pyvenv.cfg, after a newline so that every line follows one; NULL if the prefix is no venv. */
+static const char *pyvenv_text(struct root *root, const char *prefix)
+{
+    const char *path = path_join(prefix, "pyvenv.cfg");
+    if (!map_get(&root->venv_configs, path))
+        map_put(&root->venv_configs, path, if_known("\n", read_text(root, path), ""));
+    const char *text = map_get(&root->venv_configs, path);
+    return *text ? text : NULL;
+}
+
+const char *pyvenv_value(struct root *root, const char *prefix, const char *key)
+{
+    return until(after(pyvenv_text(root, prefix), format("\n%s = ", key)), "\r\n");
+}
+
+const char *base_prefix_of(struct root *root, const struct python_environment *python)
+{
+    const char *home = pyvenv_value(root, python->prefix, "home");
+    return home ? directory_of(home) : NULL;
+}
 
 /* `prefix` may be NULL. */
 static string_list sites_below(struct root *root, const char *prefix)

@@ -9,3 +9,22 @@ struct python_environment *python_environment_at(struct root *root, const char *
 void inspect_python_environment(struct root *root, struct process_group *group);
 /* Where `pip install --user` installs, or NULL. */
 const char *python_user_base(variable_list variables);
+/* The value of one key in pyvenv.cfg, the file that makes a directory a venv; or NULL. */
+const char *pyvenv_value(struct root *root, const char *prefix, const char *key);
+/* The prefix of the Python that made the venv, or NULL. */
+const char *base_prefix_of(struct root *root, const struct python_environment *python);
+
+/* What activating a conda environment does to LD_LIBRARY_PATH. */
+struct activation {
+    const char *script; /* the last script that sets the variable, or NULL */
+    const char *value;  /* NULL if the scripts are too complex to evaluate */
+};
+
+struct activation conda_activation_of(struct root *root, const char *prefix,
+                                      variable_list variables);
+
+/* inspect_python_environment's steps, in order. `sites` are in the order of the import path. */
+void find_distributions(struct root *root, struct python_environment *python, string_list sites);
+void find_installer(struct root *root, struct python_environment *python,
+                    const struct process_group *group);
+void find_installed_frameworks(struct root *root, struct process_group *group, string_list sites);

@@ -1,11 +1,12 @@
-#include "system/python/gpu_packages.h"
-
+/* Selects the installed packages that have to do with the GPU or with a version conflict, and reads
+ * their requirements. */
 #include "base/pattern.h"
 #include "base/versions.h"
 #include "knowledge/framework_builds.h"
 #include "knowledge/wheels.h"
 #include "system/packages/file_lists.h"
 #include "system/packages/parse_requirements.h"
+#include "system/python/environment.h"
 
 #include <sys/utsname.h>
 

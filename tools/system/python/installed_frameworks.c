@@ -1,10 +1,10 @@
-#include "system/python/installed_frameworks.h"
-
+/* Finds the frameworks that are installed, and which CUDA each was built for. */
 #include "base/pattern.h"
 #include "base/versions.h"
 #include "knowledge/framework_builds.h"
 #include "knowledge/wheels.h"
 #include "system/packages/file_lists.h"
+#include "system/python/environment.h"
 
 /* Sets whether the framework has a CUDA backend, and for which CUDA and cuDNN. The sources, best
  * first, are a file that records its build, its packages' names, and the table of releases. */

@@ -1,8 +1,8 @@
-#include "system/python/installer.h"
-
+/* Finds the tool that installs packages into an environment (pip, uv or conda), and the project
+ * whose lock file would undo such an install. */
 #include "base/json.h"
 #include "base/pattern.h"
-#include "system/python/pyvenv.h"
+#include "system/python/environment.h"
 
 /* Where their own installers put uv, Poetry and pixi, below the home directory. */
 #define USUAL_TOOL_DIRECTORIES ".local/bin:.cargo/bin:.pixi/bin"
