@@ -180,7 +180,7 @@ def with_spare_fields(bundle):
     """Adds every field of the schema where it is ignored, for the mutator to copy into place."""
     examples = {"TEXT": "12.4", "NUMBER": 1, "FLAG": True, "TEXTS": ["sm_80"]}
     schema = (ROOT / "tools/model/schema.c").read_text()
-    spare = {name: examples[kind] for kind, name in re.findall(r"FIELD\(([A-Z]+), (\w+)", schema)}
+    spare = {name: examples[kind] for kind, name in re.findall(r"FIELD\((\w+), (\w+)\)", schema)}
     stored_as = re.findall(r'"(\w+)", (TEXTS?|NUMBER|FLAG),', schema)
     spare |= {key: examples[kind] for key, kind in stored_as}
     framework = {"title": "PyTorch", "package": "torch", "cuda": "12.4", "is_used": True}

@@ -26,9 +26,9 @@ static struct snapshot *with_deeper_proofs(struct snapshot *saved, const char *p
                                            struct pipeline pipeline)
 {
     if (!ANY(group, saved->groups, group->proofs.count) || saved->proved_to >= pipeline.deepest ||
-        !equal(trace_read(path)->host, this_host()))
+        !equal(trace_read(path, 0)->host, this_host()))
         return saved;
-    struct snapshot *fresh = snapshot_of_run(pipeline, trace_read(path), 0);
+    struct snapshot *fresh = snapshot_of_run(pipeline, trace_read(path, 0), 0);
     EACH (group, fresh->groups) {
         EACH (old, saved->groups)
             EACH (proof, old->proofs)
@@ -81,7 +81,7 @@ static struct snapshot *snapshot_of_trace(const char *path, long size, struct pi
     struct trace *latest = pipeline.latest,
                  *trace = latest && equal(latest->path, path) && latest->size == size
                               ? latest
-                              : trace_read(path);
+                              : trace_read(path, 0);
     if (trace->is_doctor_run)
         fail("what doctor found was in %s" SNAPSHOT_SUFFIX ", which is gone; run it again", path);
     if (pipeline.verifies && !equal(trace->host, this_host()))
@@ -245,7 +245,7 @@ struct snapshot *snapshot_of_launch(const char *trace_path, bool verifies, bool 
     pipeline.verifies = verifies;
     pipeline.root->is_brief = is_brief && !verifies;
     pipeline.outer_variables = own_variables();
-    struct snapshot *snapshot = snapshot_of_run(pipeline, trace_read(trace_path), 0);
+    struct snapshot *snapshot = snapshot_of_run(pipeline, trace_read(trace_path, 0), 0);
     /* A rank's report may be read on another host, which cannot list this one's tools. */
     if (!is_brief || rank_of(pipeline.outer_variables) >= 0)
         list_tools(pipeline.root, snapshot);

@@ -1,7 +1,6 @@
-#include "collect/ask_driver.h"
+/* Asks the driver about its GPUs after a traced run, if the diagnosis may need the answer. */
+#include "collect/trace_steps.h"
 
-#include "collect/group.h"
-#include "knowledge/build_tools.h"
 #include "knowledge/libraries.h"
 #include "knowledge/releases.h"
 #include "system/machine.h"
@@ -58,12 +57,6 @@ bool can_spare_device_code(const struct process_group *group)
            !ANY(request, group->requests,
                 request->kind == REQUEST_SYMBOL && request->outcome == OUTCOME_FAILED &&
                     is_driver_library(request->name));
-}
-
-void start_asking_driver(struct root *root, const struct process_group *group)
-{
-    if (has_started_driver(group) && has_kernel_module())
-        probe_start_gpu_list(root, group);
 }
 
 void add_driver_answer(struct root *root, struct process_group *group)

@@ -1,5 +1,5 @@
 /* Reads a source into a snapshot; each source has a file from_*.c. Collection stores facts and
- * candidates. It chooses among them only to bound its I/O, and then stores what it skipped. */
+ * candidates, and chooses among them only to bound its I/O. */
 #pragma once
 
 #include "collect/group.h"

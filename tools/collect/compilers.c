@@ -1,4 +1,5 @@
-#include "collect/compilers.h"
+/* Collects the build tools that a run started or looked for, and the others on the machine. */
+#include "collect/trace_steps.h"
 
 #include "log/symptoms.h"
 #include "system/find_compilers.h"

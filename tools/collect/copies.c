@@ -1,4 +1,6 @@
-#include "collect/copies.h"
+/* Lists the other copies of a library that is at fault, and checks each one's symbols. Which of
+ * them is suitable is decided later, in query/derived_fields.c. */
+#include "collect/faults.h"
 
 #include "knowledge/libraries.h"
 #include "system/packages/file_lists.h"
@@ -129,9 +131,8 @@ static void add_copies_of_driver_library(struct fault_context *context, struct l
             ? model_object_for(context->model, elf_open(context->root, loaded->needed_by))
             : NULL;
     struct fault fault = {.name = or_else(loaded->soname, loaded->name), .found = loaded};
-    library_list copies = other_copies(context, &fault, by ? by : context->model->program);
-    EACH (copy, copies)
-        PUSH(context->group->drivers, copy);
+    PUSH_ALL(context->group->drivers,
+             other_copies(context, &fault, by ? by : context->model->program));
 }
 
 void add_driver_copies(struct fault_context *context)

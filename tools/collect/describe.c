@@ -1,4 +1,5 @@
-#include "collect/describe.h"
+/* Describes the loader model's objects and searches as the snapshot's libraries and steps. */
+#include "collect/faults.h"
 
 struct library *describe_object(struct root *root, const struct object *object)
 {

@@ -1,4 +1,5 @@
-#include "collect/error_output.h"
+/* Copies a traced process's standard error, and the errors in its driver's log, into its group. */
+#include "collect/trace_steps.h"
 
 #include "collect/mapped_files.h"
 #include "knowledge/libraries.h"
@@ -20,8 +21,7 @@ static const char *caller_of(const struct traced_process *process,
 }
 
 /* True if the process made a dlopen after its first `opens`. The interpreter's modules do not
- * count, since it loads some to print a traceback. CUDA too loads its own parts, to describe an
- * error. */
+ * count, as it loads some to print a traceback. CUDA too loads its parts, to describe an error. */
 static bool has_load_after(const struct traced_process *process, long opens, bool counts_cuda_loads)
 {
     long later = opens >= 0 ? process->opens - opens : 0;

@@ -1,7 +1,6 @@
+/* Turns the problems that the loader model finds into the group's faults. */
 #include "collect/faults.h"
 
-#include "collect/describe.h"
-#include "collect/providers.h"
 #include "knowledge/frameworks.h"
 #include "knowledge/libraries.h"
 #include "system/find_compilers.h"

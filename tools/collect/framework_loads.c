@@ -15,27 +15,22 @@ const struct framework_kind *framework_opening_from(const char *path)
 void assume_import(struct root *root, struct process_group *group, request_list *script,
                    const struct framework_kind *framework)
 {
-    string_list entries = split(framework ? framework->entry_libraries : NULL, " ");
     string_list patterns = split(framework ? framework->directories : NULL, " ");
     EACH (site, group->python->sites) {
         string_list directories = find_paths(root, site, "nvidia/*/lib");
-        EACH (directory, directories)
-            add_unique(&group->assumed_directories, directory);
         EACH (pattern, patterns)
             EACH (listed, pip_index(root, site)->libraries)
                 if (matches_any(until(listed->path + strlen(site) + 1, "/"), pattern) &&
                     framework_with_library(listed->path))
-                    add_unique(&group->assumed_directories, directory_of(listed->path));
-        EACH (pattern, patterns) {
-            string_list own = find_paths(root, site, format("%s/lib", pattern));
-            EACH (directory, own)
-                add_unique(&group->assumed_directories, directory);
-        }
-        EACH (entry, entries) {
-            string_list paths = find_paths(root, site, entry);
-            EACH (path, paths)
-                add_dlopen(script, path, RTLD_NOW | RTLD_GLOBAL);
-        }
+                    PUSH(directories, directory_of(listed->path));
+        EACH (pattern, patterns)
+            PUSH_ALL(directories, find_paths(root, site, format("%s/lib", pattern)));
+        EACH (directory, directories)
+            add_unique(&group->assumed_directories, directory);
+        string_list entries =
+            find_any_paths(root, site, framework ? framework->entry_libraries : NULL);
+        EACH (path, entries)
+            add_dlopen(script, path, RTLD_NOW | RTLD_GLOBAL);
     }
 }
 

@@ -1,9 +1,8 @@
 /* Audits a Python environment, a package at a time, as if each were imported. */
 #include "base/progress.h"
 #include "collect/collect.h"
-#include "collect/cuda_variants.h"
 #include "collect/framework_loads.h"
-#include "knowledge/frameworks.h"
+#include "knowledge/cuda_tags.h"
 #include "knowledge/libraries.h"
 #include "system/elf/symbols.h"
 #include "system/library/describe.h"
@@ -12,6 +11,7 @@
 #include "system/python/find_environment.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
 
 #define MOST_DIRECTORY_DEPTH 64
 /* A package that requires a framework, or one of these, loads NVIDIA's wheels by path before its
@@ -44,11 +44,9 @@ static bool concerns_cuda(struct root *root, const char *path)
     const struct elf_file *file = elf_open(root, path);
     if (file->state != FILE_OK)
         return is_cuda_library(path);
-    EACH (name, file->needed)
-        if (is_cuda_library(name) || framework_with_library(name))
-            return !file->is_program;
     return !file->is_program &&
-           (is_cuda_library(path) || framework_opening_from(path) ||
+           (ANY(name, file->needed, is_cuda_library(name) || framework_with_library(name)) ||
+            is_cuda_library(path) || framework_opening_from(path) ||
             elf_section(file, ".nv_fatbin").size || elf_imports_symbol(file, "cuInit") ||
             elf_imports_symbol(file, "cuCtxPushCurrent_v2") ||
             elf_imports_symbol(file, "cuLaunchKernel"));
@@ -68,21 +66,15 @@ static bool preloads_wheels(struct root *root, const char *path)
     const struct listed_file *listing = find_listed_file(root, path);
     if (framework_owning_path(path) || contains(path, "/nvidia/"))
         return true;
-    if (!listing || listing->package->manager != MANAGER_PIP)
-        return false;
-    string_list lines = split(dist_info_text(root, listing->package, "METADATA"), "\n");
-    EACH (line, lines)
-        if (is_preloading_package(after(line, "Requires-Dist: ")))
-            return true;
-    return false;
+    return listing && listing->package->manager == MANAGER_PIP &&
+           ANY(line, split(dist_info_text(root, listing->package, "METADATA"), "\n"),
+               is_preloading_package(after(line, "Requires-Dist: ")));
 }
 
 static const struct framework_kind *framework_needed_by(struct root *root, const char *path)
 {
-    EACH (name, elf_open(root, path)->needed)
-        if (framework_with_library(name))
-            return framework_with_library(name);
-    return framework_owning_path(path);
+    const char *name = FIND(each, elf_open(root, path)->needed, framework_with_library(each));
+    return name ? framework_with_library(name) : framework_owning_path(path);
 }
 
 static bool is_active(struct root *root, const struct process_group *group)
@@ -150,10 +142,42 @@ static bool leave_out(struct audit audit, const char *path, const char *reason)
     return reason != NULL;
 }
 
+/* How far the release in a path is from `cuda`. If that is NULL, the newest is the nearest. */
+static int distance(const char *path, const char *cuda)
+{
+    enum { MINORS = 100, NEWEST = 20 };
+    int major = cuda_major_in_name(path), minor = leading_number(after(cuda_in_name(path), "."));
+    return abs(major - (cuda ? leading_number(cuda) : NEWEST)) * MINORS +
+           abs(minor - leading_number(after(cuda, ".")));
+}
+
+/* A package may ship one library for each CUDA release, as bitsandbytes does, and load one. This
+ * drops the others to bound the I/O, since each brings in a whole CUDA release. */
+static string_list chosen_variants(string_list paths, const struct python_environment *python)
+{
+    const struct framework *framework = FIND(each, python->frameworks, each->cuda);
+    const char *cuda = framework ? framework->cuda : NULL;
+    /* A family is the paths that are equal but for their CUDA tags. */
+    struct map nearest = {0}, family_of = {0};
+    EACH (path, paths) {
+        const char *inner = after(path, "-packages");
+        /* Two CUDAs in NVIDIA's own directory are no variants: each has its own users. */
+        if (!cuda_in_name(inner) || starts_with(inner, "/nvidia/"))
+            continue;
+        const char *family = without_cuda_tag(inner), *best = map_get(&nearest, family);
+        map_put(&family_of, path, family);
+        if (!best || distance(inner, cuda) < distance(after(best, "-packages"), cuda))
+            map_put(&nearest, family, path);
+    }
+    return FILTER(path, paths,
+                  !map_get(&family_of, path) ||
+                      map_get(&nearest, map_get(&family_of, path)) == path);
+}
+
 static void audit_package(struct audit audit, string_list files)
 {
     string_list targets = {0}, readable = {0};
-    files = chosen_variants(files, audit.overview);
+    files = chosen_variants(files, audit.overview->python);
     EACH (path, files) {
         bool is_target = concerns_cuda(audit.root, path);
         if (!leave_out(audit, path, take_root_error(audit.root)) && is_target)

@@ -26,8 +26,7 @@ static const char *why_not_elf(struct root *root, const char *given)
                             format("%s is not an ELF program or library: %s", given, file->detail));
 }
 
-/* A user who checks a Python, or has an environment active, may think that this covers its
- * packages. */
+/* A user who checks a Python, or has an environment active, may think its packages are covered. */
 static void note_unaudited(struct snapshot *snapshot, const struct python_environment *python)
 {
     if (python && python->kind != ENVIRONMENT_SYSTEM && !snapshot->image)
@@ -91,18 +90,16 @@ const char *collect_libraries(struct root *root, struct snapshot *snapshot, stri
     struct process_group *group = group_in_own_environment(root, stand_in_program(root));
     group->is_audit = root->is_image;
     request_list script = {0};
-    bool names_driver = false;
     if (!paths.count)
         note_unaudited(snapshot, active_environment(root, group));
     EACH (path, paths) {
-        names_driver |= is_driver_library(path);
         bool is_file = strchr(path, '/') || path_exists(root, path) || !is_library_name(path);
         const char *error = is_file ? why_not_elf(root, path) : NULL;
         if (error)
             return error;
         add_dlopen(&script, is_file ? full_path(root, path) : path, RTLD_NOW);
     }
-    if (!names_driver)
+    if (!ANY(path, paths, is_driver_library(path)))
         add_dlopen(&script, DRIVER_SONAME, RTLD_NOW);
     EACH_ROW (stem, usual) {
         const char *soname = paths.count ? NULL : newest_reachable(root, *stem, group);

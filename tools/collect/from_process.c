@@ -92,13 +92,11 @@ static request_list presumed_opens(struct root *root, const struct traced_proces
     EACH (object, seen->objects) {
         const struct elf_file *file = elf_open(root, object->path);
         bool is_unique = file->soname && !map_get(&repeated_sonames, file->soname);
+        const char *name = is_unique && is_cuda_library(file->soname) ? file->soname : object->path;
         if (file->state == FILE_OK && !file->is_program && !equal(object->path, seen->program) &&
             !(is_unique && map_get(&needed, file->soname)))
-            add_event(&script,
-                      (struct request){REQUEST_DLOPEN, OUTCOME_RESOLVED,
-                                       is_unique && is_cuda_library(file->soname) ? file->soname
-                                                                                  : object->path,
-                                       .dlopen_flags = RTLD_LAZY});
+            add_event(&script, (struct request){REQUEST_DLOPEN, OUTCOME_RESOLVED, name,
+                                                .dlopen_flags = RTLD_LAZY});
     }
     return script;
 }
@@ -123,13 +121,12 @@ static const char *launched_as(struct root *root, const struct live_process *pro
 /* A load that failed leaves no mapping. So if the process has not reached a GPU, this adds the
  * loads that it would need for that, for the model to try. */
 static void add_future_loads(struct root *root, struct process_group *group,
-                             const struct live_process *process, request_list *script)
+                             const struct live_process *process)
 {
     request_list future = {0};
     if (process->is_mapping_gpu || process->overwrote_environment)
         return;
     if (group->python && ANY(file, process->files, framework_opening_from(file->path))) {
-        group->requests = *script;
         inspect_python_environment(root, group);
         assume_import(root, group, &future, NULL);
         EACH (file, process->files)
@@ -139,7 +136,7 @@ static void add_future_loads(struct root *root, struct process_group *group,
         !ANY(file, process->files, is_driver_library(file->path)))
         add_dlopen(&future, DRIVER_SONAME, RTLD_LAZY);
     EACH (request, future)
-        add_event(script, *request);
+        add_event(&group->requests, *request);
 }
 
 /* The model has read the files that are on disk now. This marks those that the process has not
@@ -179,11 +176,11 @@ struct snapshot *collect_process(struct root *root, const struct live_process *p
             map_put(&changes, file->path, arena_copy(&change, sizeof change));
         PUSH(seen.objects, NEW(struct traced_object, file->path, .size = change ? -1 : 0));
     }
-    request_list script = group->requests = presumed_opens(root, &seen);
+    group->requests = presumed_opens(root, &seen);
     group->python = python_environment_of_group(root, group, launched_as(root, process));
-    add_future_loads(root, group, process, &script);
-    group->requests = (request_list){0};
-    replay(root, group, script, (struct replay_options){REPLAY_TRACE, &seen, NEW(string_list, 0)});
+    add_future_loads(root, group, process);
+    replay(root, group, group->requests, REPLAY_TRACE,
+           index_mapped_files(root, &seen, NEW(string_list, 0)));
     correct_by_mappings(root, group, &changes);
     finish_group(root, group);
     const char *trouble = take_root_error(root);

@@ -1,18 +1,13 @@
 /* Collects a traced run. Processes that did the same things become one group, and the first of each
  * group is replayed against the files on disk. */
 #include "base/progress.h"
-#include "collect/ask_driver.h"
-#include "collect/changed_variables.h"
 #include "collect/collect.h"
-#include "collect/compilers.h"
-#include "collect/error_output.h"
-#include "collect/mapped_files.h"
 #include "collect/replay.h"
-#include "collect/untraced.h"
-#include "knowledge/build_tools.h"
+#include "collect/trace_steps.h"
 #include "knowledge/libraries.h"
 #include "knowledge/variables.h"
 #include "log/failure.h"
+#include "system/machine.h"
 #include "system/probe/probe.h"
 #include "system/python/environment.h"
 #include "system/python/find_environment.h"
@@ -28,7 +23,6 @@ struct collection {
     struct map groups; /* by signature_of */
     library_list tools;
     struct map last_tool_runs; /* the last process of each tool, by tool_key */
-    struct map overrides;
     variable_list outer_variables;
 };
 
@@ -87,11 +81,10 @@ static void fill_from_trace_alone(struct process_group *group, const struct trac
     group->files_not_inspected = true;
     group->machine = NEW(struct machine, 0);
     struct map listed = {0};
-    EACH (seen, process->objects) {
+    EACH (seen, process->objects)
         if (map_add(&listed, seen->path))
             PUSH(group->libraries,
                  NEW(struct library, base_name(seen->path), seen->path, .size = seen->size));
-    }
     PUSH(group->requests,
          NEW(struct request, REQUEST_START, OUTCOME_RESOLVED, .name = group->program));
     EACH (request, script) {
@@ -119,30 +112,29 @@ static void fill_from_trace_alone(struct process_group *group, const struct trac
     }
 }
 
-static void note_group_limits(struct root *root, struct snapshot *snapshot,
+static void note_group_limits(struct root *root, string_list *limits,
                               const struct process_group *group,
                               const struct traced_process *process)
 {
     const struct elf_file *program = elf_open(root, group->program);
     if (process->is_exec_only && (group->is_secure || !program->interpreter))
         add_unique(
-            &snapshot->limits,
+            limits,
             format("%s is %s, so the shim could not enter it; only its start-up was modelled",
                    group->program,
                    group->is_secure ? "setuid or has capabilities" : "linked statically"));
     if (matches_any(base_name(group->program), "ld-linux*.so* ld-[0-9]*.so ld.so"))
-        add_unique(&snapshot->limits, "the loader was run by name; its options, such as "
-                                      "--library-path, were not seen, so the searches may differ");
+        add_unique(limits, "the loader was run by name; its options, such as "
+                           "--library-path, were not seen, so the searches may differ");
     EACH (request, group->requests)
         if (request->kind == REQUEST_DLOPEN &&
             (request->is_in_other_namespace || (request->dlopen_flags & RTLD_DEEPBIND)))
-            add_unique(&snapshot->limits, "a library was opened with dlmopen or RTLD_DEEPBIND; the "
-                                          "calls made inside it were not seen");
+            add_unique(limits, "a library was opened with dlmopen or RTLD_DEEPBIND; the "
+                               "calls made inside it were not seen");
     EACH (library, group->libraries)
         if (library->has_changed)
-            add_unique(
-                &snapshot->limits,
-                format("%s has changed since the run, so its contents are unknown", library->path));
+            add_unique(limits, format("%s has changed since the run, so its contents are unknown",
+                                      library->path));
 }
 
 static const char *tool_key(long parent, const char *path)
@@ -154,10 +146,10 @@ static void note_tools_run_later(const struct collection *collection, struct pro
                                  long pid)
 {
     EACH (fault, group->faults) {
+        if (fault->kind != FAULT_NO_TOOL)
+            continue;
         const struct traced_process *last =
-            fault->kind == FAULT_NO_TOOL
-                ? map_get(&collection->last_tool_runs, tool_key(pid, fault->name))
-                : NULL;
+            map_get(&collection->last_tool_runs, tool_key(pid, fault->name));
         fault->was_run_later = last && !(last->is_exec_only && last->ending.kind == ENDING_EXEC);
     }
 }
@@ -167,19 +159,16 @@ static void note_tools_run_later(const struct collection *collection, struct pro
 static void note_activation(struct collection *collection, struct process_group *group)
 {
     const char *prefix = or_else(variable_of(group->variables, "CONDA_PREFIX"),
-                                 group->python ? group->python->prefix : NULL);
+                                 group->python ? group->python->prefix : NULL),
+               *value = variable_of(group->variables, "LD_LIBRARY_PATH");
     struct override *override = FIND(each, group->overrides, equal(each->name, "LD_LIBRARY_PATH"));
-    if (!prefix || !variable_of(group->variables, "LD_LIBRARY_PATH"))
+    if (!prefix || !value)
         return;
     variable_list before = group->variables;
     set_variable(&before, "LD_LIBRARY_PATH", override ? override->original : NULL);
     struct activation activation = conda_activation_of(collection->root, prefix, before);
     group->activation_script = activation.script;
-    bool is_change_by_script =
-        activation.script && override &&
-        (!activation.value ||
-         equal(activation.value, variable_of(group->variables, "LD_LIBRARY_PATH")));
-    if (is_change_by_script)
+    if (activation.script && override && (!activation.value || equal(activation.value, value)))
         override->by = activation.script;
 }
 
@@ -188,12 +177,13 @@ static void note_activation(struct collection *collection, struct process_group 
 static bool read_group(struct collection *collection, struct process_group *group,
                        const struct traced_process *process, request_list script)
 {
-    const struct elf_file *program =
-        collection->is_local ? elf_open(collection->root, group->program) : NULL;
+    struct root *root = collection->root;
+    string_list *limits = &collection->snapshot->limits;
+    const struct elf_file *program = collection->is_local ? elf_open(root, group->program) : NULL;
     bool is_musl = program && starts_with(base_name(program->interpreter), "ld-musl-");
     if (is_musl) {
         group->gap = group->gap > GAP_PROCESS ? group->gap : GAP_PROCESS;
-        add_unique(&collection->snapshot->limits,
+        add_unique(limits,
                    format("%s is built for musl, and cudatrace follows only glibc's loader; "
                           "nothing of it was recorded",
                           group->program));
@@ -206,13 +196,12 @@ static bool read_group(struct collection *collection, struct process_group *grou
     const char *launched_as = contains(process->argv0, "/") ? process->argv0 : process->invoked;
     group->requests = script;
     group->python = python_environment_of_group(
-        collection->root, group,
+        root, group,
         launched_as ? collapse_path(absolute_path(process->directory, launched_as)) : NULL);
-    group->lacks_device_code = collection->root->is_brief && can_spare_device_code(group);
-    start_asking_driver(collection->root, group);
-    group->requests = (request_list){0};
-    replay(collection->root, group, script,
-           (struct replay_options){REPLAY_TRACE, process, &collection->snapshot->limits});
+    group->lacks_device_code = root->is_brief && can_spare_device_code(group);
+    if (has_started_driver(group) && has_kernel_module()) /* runs while the libraries are read */
+        probe_start_gpu_list(root, group);
+    replay(root, group, script, REPLAY_TRACE, index_mapped_files(root, process, limits));
     note_tools_run_later(collection, group, process->pid);
     if (process->is_exec_only && group->requests.items[0]->outcome != OUTCOME_FAILED &&
         !group->is_first)
@@ -220,19 +209,18 @@ static bool read_group(struct collection *collection, struct process_group *grou
 
     group->tools =
         loaded_library(group, "libcuda") || group->is_first ? collection->tools : (library_list){0};
-    finish_group(collection->root, group);
+    finish_group(root, group);
     note_activation(collection, group);
-    probe_versions(collection->root, group);
-    add_driver_answer(collection->root, group);
-    note_group_limits(collection->root, collection->snapshot, group, process);
+    probe_versions(root, group);
+    add_driver_answer(root, group);
+    note_group_limits(root, limits, group, process);
     return true;
 }
 
 /* A system program that only looked for a tool has no start record. This returns a copy of it with
  * the variables and directory of the exec that started it, or else of the one that it tried. */
 static const struct traced_process *with_presumed_start(struct collection *collection,
-                                                        const struct traced_process *process,
-                                                        override_list *overrides)
+                                                        const struct traced_process *process)
 {
     const struct traced_process *exec =
         FIND(other, collection->trace->processes,
@@ -243,19 +231,19 @@ static const struct traced_process *with_presumed_start(struct collection *colle
     if (exec) {
         filled->variables = exec->variables;
         filled->directory = exec->directory;
+        filled->overrides = exec->overrides;
     }
-    *overrides = overrides_of(&collection->overrides, exec);
     return filled;
 }
 
 /* Adds a limit if a failed run dropped the shim from a child's environment. System tools are left
  * out: Python runs ldconfig and the like with an empty environment, which hides nothing. */
 static void note_lost_shim(struct collection *collection, const struct traced_process *process,
-                           const char *program, override_list overrides)
+                           const char *program)
 {
     bool is_system_tool = matches_any(program, "/bin/* /sbin/* /usr/bin/* /usr/sbin/*") &&
                           !starts_with(base_name(program), "python");
-    const struct override *override = override_of(overrides, "LD_PRELOAD");
+    const struct override *override = override_of(process->overrides, "LD_PRELOAD");
     if (!override || !ended_badly(collection->snapshot->ending) || is_system_tool ||
         has_shim(process))
         return;
@@ -286,22 +274,21 @@ static void add_process(struct collection *collection, const struct traced_proce
                         bool is_first)
 {
     const char *program = process->program;
-    override_list overrides = overrides_of(&collection->overrides, process);
     if (process->is_exec_only) {
         bool can_be_read = collection->is_local && process->ending.kind != ENDING_EXEC;
         program = can_be_read ? program_executed(collection->root, process) : NULL;
     } else if (!program && process->has_cuda_event) {
-        process = with_presumed_start(collection, process, &overrides);
+        process = with_presumed_start(collection, process);
         program = process->program;
     }
     if (!program)
         return;
-    note_lost_shim(collection, process, program, overrides);
+    note_lost_shim(collection, process, program);
     struct process_group *group = NEW(
         struct process_group, .program = program, .script = process->script,
         .directory = process->directory, .ending = process->ending,
         .run_ending = collection->snapshot->ending, .variables = without_shim(process->variables),
-        .later_variables = process->later_variables, .overrides = overrides,
+        .later_variables = process->later_variables, .overrides = process->overrides,
         .outer_variables = collection->outer_variables, .address_limit = process->address_limit,
         .gap = collection->trace->gap, .is_fork = process->is_fork, .is_first = is_first,
         .is_secure = process->is_exec_only && runs_in_secure_mode(collection->root, program));
@@ -320,14 +307,6 @@ static void add_process(struct collection *collection, const struct traced_proce
     }
     PUSH(group->members,
          NEW(struct member, collection->trace->host, process->pid, rank_of(process->variables)));
-}
-
-static void note_last_tool_runs(struct collection *collection)
-{
-    EACH (process, collection->trace->processes)
-        if (tool_kind_of(process->invoked))
-            map_put(&collection->last_tool_runs, tool_key(process->parent, process->invoked),
-                    process);
 }
 
 static void note_trace_limits(struct snapshot *snapshot, const struct trace *trace, bool is_local)
@@ -367,7 +346,7 @@ struct snapshot *collect_trace(struct root *root, struct trace *trace, long root
                                     .is_local = equal(trace->host, this_host()),
                                     .outer_variables = outer_variables};
     long first_pid = root_pid ? root_pid : trace->first_pid;
-    collection.overrides = find_overrides(trace, first_pid);
+    set_overrides(trace, first_pid);
     const struct traced_process *first = NULL;
     EACH (process, trace->processes)
         if (process->pid == first_pid && process->ending.kind != ENDING_EXEC)
@@ -381,7 +360,10 @@ struct snapshot *collect_trace(struct root *root, struct trace *trace, long root
         !start_of_live_process(first_pid) && !first_has_group)
         add_blind_spot(snapshot, UNRECORDED_ENDING);
     if (collection.is_local) {
-        note_last_tool_runs(&collection);
+        EACH (process, trace->processes)
+            if (tool_kind_of(process->invoked))
+                map_put(&collection.last_tool_runs, tool_key(process->parent, process->invoked),
+                        process);
         collection.tools = tools_run(root, trace, snapshot->has_failed);
     }
     if (first)

@@ -4,7 +4,6 @@
 #include "collect/replay.h"
 #include "knowledge/libraries.h"
 #include "system/library/describe.h"
-#include "system/loader/config.h"
 #include "system/machine.h"
 #include "system/packages/file_lists.h"
 #include "system/python/environment.h"
@@ -19,14 +18,9 @@
 
 variable_list without_shim(variable_list variables)
 {
-    string_list entries = split(variable_of(variables, "LD_PRELOAD"), ": "), kept = {0};
-    EACH (entry, entries)
-        if (*entry && !starts_with(base_name(entry), "libcudatrace.so"))
-            PUSH(kept, entry);
-    variable_list others = {0};
-    EACH (variable, variables)
-        if (!equal(variable->name, "LD_PRELOAD"))
-            PUSH(others, variable);
+    string_list kept = FILTER(entry, split(variable_of(variables, "LD_PRELOAD"), ": "),
+                              *entry && !starts_with(base_name(entry), "libcudatrace.so"));
+    variable_list others = FILTER(variable, variables, !equal(variable->name, "LD_PRELOAD"));
     if (kept.count)
         PUSH(others, NEW(struct variable, "LD_PRELOAD", join(kept, ":")));
     return others;
@@ -120,24 +114,15 @@ static void find_deleted_files(struct root *root, struct process_group *group)
             add_deleted_from_wheels(root, group, library->name);
 }
 
-static void add_all(library_list *all, library_list more)
-{
-    EACH (library, more)
-        PUSH(*all, library);
-}
-
 /* The loaded libraries whose package is looked up. For a system library that means reading dpkg's
  * lists, so a short check without faults skips those. A run is saved, and so gets them all. */
 static library_list libraries_to_identify(const struct process_group *group)
 {
-    library_list chosen = {0};
-    bool skips_system_libraries =
-        group->lacks_device_code && !has_ended(group->ending) && !group->faults.count;
-    EACH (library, group->libraries)
-        if (!skips_system_libraries || is_cuda_library(library->name) ||
-            site_packages_of(library->path) || !matches_any(library->path, "/lib* /usr/lib*"))
-            PUSH(chosen, library);
-    return chosen;
+    if (!group->lacks_device_code || has_ended(group->ending) || group->faults.count)
+        return group->libraries;
+    return FILTER(library, group->libraries,
+                  is_cuda_library(library->name) || site_packages_of(library->path) ||
+                      !matches_any(library->path, "/lib* /usr/lib*"));
 }
 
 /* Every file that the group describes, apart from its loaded libraries. */
@@ -145,22 +130,22 @@ static library_list other_files_of(const struct process_group *group)
 {
     library_list others = {0};
     EACH (library, group->libraries)
-        add_all(&others, library->later_copies);
+        PUSH_ALL(others, library->later_copies);
     EACH (fault, group->faults) {
         PUSH(others, fault->requester);
         if (fault->found)
             PUSH(others, fault->found);
-        add_all(&others, fault->copies);
-        add_all(&others, fault->dependencies);
+        PUSH_ALL(others, fault->copies);
+        PUSH_ALL(others, fault->dependencies);
         EACH (provider, fault->providers) {
             if (provider->found)
                 PUSH(others, provider->found);
-            add_all(&others, provider->copies);
+            PUSH_ALL(others, provider->copies);
         }
     }
-    add_all(&others, group->drivers);
-    add_all(&others, group->tools);
-    add_all(&others, group->inconsistent_files);
+    PUSH_ALL(others, group->drivers);
+    PUSH_ALL(others, group->tools);
+    PUSH_ALL(others, group->inconsistent_files);
     return others;
 }
 
@@ -176,13 +161,16 @@ void add_device_code(struct root *root, struct process_group *group)
     group->lacks_device_code = unchanged.count < group->libraries.count;
 }
 
+const struct loader_config *loader_config_of(struct root *root, const struct process_group *group)
+{
+    return loader_config_for(root, elf_open(root, group->program)->interpreter,
+                             variable_of(group->variables, "GLIBC_TUNABLES"));
+}
+
 void finish_group(struct root *root, struct process_group *group)
 {
     if (!group->machine) {
-        group->machine = describe_machine(
-            root, loader_config_for(root, elf_open(root, group->program)->interpreter,
-                                    variable_of(group->variables, "GLIBC_TUNABLES"))
-                      ->glibc_version);
+        group->machine = describe_machine(root, loader_config_of(root, group)->glibc_version);
         group->machine->link_root = store_directory() && !root->directory && !group->run_as
                                         ? path_join(store_directory(), "links")
                                         : NULL;
@@ -213,7 +201,7 @@ const char *add_modelled_group(struct root *root, struct snapshot *snapshot,
     group->lacks_device_code = root->is_brief;
     if (root->assumed_driver) /* the runtime would open the driver at its first call */
         add_dlopen(&script, DRIVER_SONAME, RTLD_NOW);
-    replay(root, group, script, (struct replay_options){.mode = REPLAY_CHECK});
+    replay(root, group, script, REPLAY_CHECK, NULL);
     group->machine = snapshot->groups.count ? snapshot->groups.items[0]->machine : NULL;
     finish_group(root, group);
     const char *trouble = take_root_error(root);

@@ -1,7 +1,7 @@
 /* Begins and completes a process group: the steps that every source shares. */
 #pragma once
 
-#include "system/root.h"
+#include "system/loader/config.h"
 
 variable_list own_variables(void);
 /* Keeps only the variables that a trace would record. */
@@ -15,6 +15,7 @@ const char *stand_in_program(struct root *root) NONNULL_RESULT;
 /* A group for the program, as if cudatrace's own caller had started it. */
 struct process_group *group_in_own_environment(struct root *root,
                                                const char *program) NONNULL_RESULT;
+const struct loader_config *loader_config_of(struct root *root, const struct process_group *group);
 
 void add_dlopen(request_list *script, const char *name, int flags);
 /* Replays the script in the model, completes the group, and adds it to the snapshot. Returns NULL,

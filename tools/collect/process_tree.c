@@ -36,16 +36,6 @@ static bool driver_may_refuse(const struct process_group *group)
             (visible && !matches_any(visible, "[0-9]* GPU-* MIG-*")));
 }
 
-static void ask_driver(struct root *root, struct process_group *group)
-{
-    /* Another user's or a container's driver is run only if the user asks for that. */
-    if (group->run_as || !driver_may_refuse(group))
-        return;
-    group->driver = probe_driver(root, group);
-    if (group->driver && group->driver->status)
-        check_device_access(root, group->machine);
-}
-
 /* Forked workers have the same files and variables, and are read once. */
 static const char *signature_of(const struct live_process *process)
 {
@@ -68,11 +58,15 @@ static void add_process(struct tree_reader *reader, const struct live_process *p
     }
     struct root *root = root_of(reader, process);
     struct snapshot *snapshot = collect_process(root, process);
-    map_put(&reader->groups, signature, snapshot->groups.items[0]);
-    ask_driver(root, snapshot->groups.items[0]);
-    PUSH(reader->tree.parts, NEW(struct tree_part, root, snapshot));
     struct snapshot *whole = reader->tree.whole;
-    PUSH(whole->groups, snapshot->groups.items[0]);
+    struct process_group *group = PUSH(whole->groups, snapshot->groups.items[0]);
+    map_put(&reader->groups, signature, group);
+    PUSH(reader->tree.parts, NEW(struct tree_part, root, snapshot));
+    /* Another user's or a container's driver is run only if the user asks for that. */
+    if (!group->run_as && driver_may_refuse(group))
+        group->driver = probe_driver(root, group);
+    if (group->driver && group->driver->status)
+        check_device_access(root, group->machine);
     EACH (limit, snapshot->limits)
         add_unique(&whole->limits, limit);
     move_limits_to_snapshot(root, whole);

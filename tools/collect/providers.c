@@ -1,7 +1,7 @@
-#include "collect/providers.h"
+/* Finds the libraries that should have had an undefined symbol or version. */
+#include "collect/faults.h"
 
 #include "base/demangle.h"
-#include "collect/describe.h"
 #include "knowledge/frameworks.h"
 #include "knowledge/libraries.h"
 #include "system/loader/ld_cache.h"
@@ -38,13 +38,13 @@ static void gather_dependencies(struct query *query)
                 PUSH(query->edges, edge);
 }
 
-static const string_list *exports_of(struct elf_file *file)
+static string_list exports_of(struct elf_file *file)
 {
     if (!file->exports) {
         string_list names = elf_exports(file);
         file->exports = arena_copy(&names, sizeof names);
     }
-    return file->exports;
+    return *file->exports;
 }
 
 static bool defines(const struct query *query, const char *path)
@@ -57,38 +57,6 @@ static bool defines(const struct query *query, const char *path)
 static bool is_language_runtime(const char *name)
 {
     return matches_any(library_stem(name), LANGUAGE_RUNTIMES);
-}
-
-static bool has_copy_that_defines(const struct query *query, const struct edge *edge)
-{
-    directory_list directories = directories_for(query->context, edge->by);
-    return ANY(directory, directories,
-               defines(query, path_join(directory->path, base_name(edge->name))));
-}
-
-static bool is_of_symbols_family(const struct query *query, const struct edge *edge)
-{
-    const struct cuda_library *family = cuda_library_exporting(query->symbol);
-    return family && cuda_library_named(edge->name) == family;
-}
-
-static bool has_other_abi(const struct query *query, const struct edge *edge)
-{
-    const char *symbol = query->symbol;
-    return starts_with(symbol, "_Z") &&
-           differ_only_in_abi(symbol, nearest_symbol(symbol, *exports_of(edge->to->file)));
-}
-
-static bool has_near_symbol(const struct query *query, const struct edge *edge)
-{
-    const char *symbol = query->symbol;
-    return starts_with(symbol, "_Z") && nearest_symbol(symbol, *exports_of(edge->to->file));
-}
-
-static bool is_of_symbols_framework(const struct query *query, const struct edge *edge)
-{
-    const struct framework_kind *framework = framework_with_symbol(demangled_name(query->symbol));
-    return framework && framework_with_library(edge->name) == framework;
 }
 
 /* "foo_" of foo_open, "foo" of fooOpen, "3foo" of the mangled foo::open; or NULL. */
@@ -114,10 +82,9 @@ static const char *prefix_of(const char *symbol)
 static bool shares_prefix(const struct query *query, const struct edge *edge)
 {
     const char *prefix = prefix_of(query->symbol);
-    if (!prefix || is_language_runtime(edge->name))
-        return false;
-    const string_list *exports = exports_of(edge->to->file);
-    return ANY(name, *exports, contains(name, prefix) && equal(prefix_of(name), prefix));
+    return prefix && !is_language_runtime(edge->name) &&
+           ANY(name, exports_of(edge->to->file),
+               contains(name, prefix) && equal(prefix_of(name), prefix));
 }
 
 static bool differs_from_its_package(const struct query *query, const struct edge *edge)
@@ -134,7 +101,7 @@ static struct provider *describe_provider(struct root *root, const struct edge *
                                           const char *symbol)
 {
     return NEW(struct provider, base_name(edge->name), .was_reused = edge->is_reused,
-               .nearest = symbol ? nearest_symbol(symbol, *exports_of(edge->to->file)) : NULL,
+               .nearest = symbol ? nearest_symbol(symbol, exports_of(edge->to->file)) : NULL,
                .found = describe_object(root, edge->to), .steps = describe_search(root, edge));
 }
 
@@ -155,15 +122,14 @@ static bool add_if_defining(struct query *query, const char *path, long clues)
 {
     if (!defines(query, path))
         return false;
-    EACH (edge, query->edges) {
-        if (equal(library_stem(edge->name), library_stem(path))) {
-            add_clues(query, edge, clues);
-            return true;
-        }
-    }
+    const struct edge *edge =
+        FIND(each, query->edges, equal(library_stem(each->name), library_stem(path)));
     const char *name = base_name(or_else(elf_open(query->root, path)->soname, path));
-    PUSH(query->providers, NEW(struct provider, name, .clues = clues, .is_out_of_scope = true,
-                               .found = describe_library(query->root, name, path)));
+    if (edge)
+        add_clues(query, edge, clues);
+    else
+        PUSH(query->providers, NEW(struct provider, name, .clues = clues, .is_out_of_scope = true,
+                                   .found = describe_library(query->root, name, path)));
     return true;
 }
 
@@ -219,41 +185,49 @@ static void add_cuda_library(struct query *query, const struct cuda_library *fam
 /* The requester's one dependency apart from language runtimes, if it has just one; or NULL. */
 static const struct edge *only_dependency(const struct query *query)
 {
-    const struct edge *only = NULL;
-    EACH (edge, query->by->needs) {
-        if (is_language_runtime(edge->name) || !edge->to)
-            continue;
-        if (only)
-            return NULL;
-        only = edge;
-    }
+    __auto_type needs =
+        FILTER(edge, query->by->needs, edge->to && !is_language_runtime(edge->name));
+    const struct edge *only = needs.count == 1 ? needs.items[0] : NULL;
     /* The names of CUDA's and the frameworks' symbols are known, and this is none of them. */
     return only && !is_cuda_library(only->name) && !framework_with_library(only->name) ? only
                                                                                        : NULL;
 }
 
-static const struct {
-    enum clue clue;
-    bool (*holds)(const struct query *, const struct edge *);
-} dependency_tests[] = {
-    {CLUE_COPY_DEFINES, has_copy_that_defines},
-    {CLUE_FAMILY, is_of_symbols_family},
-    {CLUE_OTHER_ABI, has_other_abi},
-    {CLUE_NEAR_SYMBOL, has_near_symbol},
-    {CLUE_FRAMEWORK, is_of_symbols_framework},
-    {CLUE_PREFIX, shares_prefix},
-    {CLUE_ALTERED, differs_from_its_package},
-};
+/* The signs that this dependency should have had the symbol, as bits of enum clue. */
+static long clues_about(const struct query *query, const struct edge *edge)
+{
+    const char *symbol = query->symbol;
+    const char *nearest =
+        starts_with(symbol, "_Z") ? nearest_symbol(symbol, exports_of(edge->to->file)) : NULL;
+    const struct cuda_library *family = cuda_library_exporting(symbol);
+    const struct framework_kind *framework = framework_with_symbol(demangled_name(symbol));
+    long clues = 0;
+    if (ANY(directory, directories_for(query->context, edge->by),
+            defines(query, path_join(directory->path, base_name(edge->name)))))
+        clues |= CLUE_COPY_DEFINES;
+    if (family && cuda_library_named(edge->name) == family)
+        clues |= CLUE_FAMILY;
+    if (nearest)
+        clues |= CLUE_NEAR_SYMBOL | (differ_only_in_abi(symbol, nearest) ? CLUE_OTHER_ABI : 0);
+    if (framework && framework_with_library(edge->name) == framework)
+        clues |= CLUE_FRAMEWORK;
+    if (shares_prefix(query, edge))
+        clues |= CLUE_PREFIX;
+    if (differs_from_its_package(query, edge))
+        clues |= CLUE_ALTERED;
+    return clues;
+}
 
 /* Tests each dependency for each clue. If that gives no strong one, looks for a file that defines
  * the symbol. That can open thousands of files, so it stops at the first definition. */
 static provider_list candidates_for(struct query *query)
 {
     gather_dependencies(query);
-    EACH (edge, query->edges)
-        EACH_ROW (test, dependency_tests)
-            if (test->holds(query, edge))
-                add_clues(query, edge, CLUE_DEPENDENCY | test->clue);
+    EACH (edge, query->edges) {
+        long clues = clues_about(query, edge);
+        if (clues)
+            add_clues(query, edge, CLUE_DEPENDENCY | clues);
+    }
     if (only_dependency(query))
         add_clues(query, only_dependency(query), CLUE_DEPENDENCY | CLUE_ONLY_NEED);
     const struct cuda_library *family = library_known_to_export(query->symbol);

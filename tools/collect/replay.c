@@ -1,9 +1,7 @@
 #include "collect/replay.h"
 
-#include "collect/compilers.h"
-#include "collect/describe.h"
 #include "collect/faults.h"
-#include "collect/mapped_files.h"
+#include "collect/trace_steps.h"
 #include "knowledge/libraries.h"
 #include "system/elf/device_code.h"
 #include "system/loader/process_model.h"
@@ -21,7 +19,7 @@ struct replay {
     struct root *root;
     struct process_group *group;
     enum replay_mode mode;
-    struct model model;
+    struct model *model;
     struct fault_context faults;
     struct mapped_files *mapped; /* NULL except in REPLAY_TRACE */
     LIST(struct kept_load) kept;
@@ -31,7 +29,7 @@ struct replay {
 static void add_later_copies(const struct replay *replay, struct library *library,
                              const struct object *object)
 {
-    place_list places = search_places(&replay->model, object->needed_by, library->name);
+    place_list places = search_places(replay->model, object->needed_by, library->name);
     struct map known = {0};
     map_add(&known, object->file->path);
     EACH (place, places) {
@@ -56,7 +54,7 @@ static void list_object(struct replay *replay, const struct object *object, long
     library->calls_driver =
         !comes_with_driver(object->name) && elf_imports_symbol(object->file, "cuInit");
     library->wraps_dlopen =
-        !request_index && object != replay->model.program &&
+        !request_index && object != replay->model->program &&
         !matches_any(library_stem(object->name), "libc libdl libc-* libdl-* libcudatrace") &&
         elf_find_symbol_named(object->file, "dlopen", NULL);
     /* It is never a fault that a wheel's own file wins, and only a long report lists the others. */
@@ -98,18 +96,9 @@ static void list_needed(struct replay *replay, const struct load *load, bool is_
     }
 }
 
-static void list_undefined_symbols(const struct replay *replay, const struct load *load)
-{
-    EACH (problem, load->problems)
-        if (problem->kind == PROBLEM_NO_SYMBOL && replay->mode == REPLAY_CHECK)
-            PUSH(replay->group->undefined_symbols,
-                 NEW(struct undefined_symbol, problem->import->name, problem->version,
-                     problem->by->path));
-}
-
 static void keep_load(struct replay *replay, struct load *load, long index, int flags)
 {
-    model_keep_load(&replay->model, load, flags);
+    model_keep_load(replay->model, load, flags);
     EACH (object, load->added)
         list_object(replay, object, index);
     PUSH(replay->kept, NEW(struct kept_load, load, index));
@@ -137,14 +126,17 @@ static void replay_start(struct replay *replay)
         PUSH(group->requests, NEW(struct request, REQUEST_START, OUTCOME_RESOLVED, group->program,
                                   .path = group->program, .is_inherited = group->is_fork));
     /* Python and ctypes bind every symbol as they load a library. */
-    replay->model.binds_now |=
+    replay->model->binds_now |=
         replay->mode != REPLAY_TRACE && !elf_open(replay->root, group->program)->is_program;
-    struct load *load = model_start_program(&replay->model, group->program);
+    struct load *load = model_start_program(replay->model, group->program);
     prefetch_device_code(replay, load);
     list_needed(replay, load, group->is_fork);
     if (!has_started) {
-        check_bindings(&replay->model, load);
-        list_undefined_symbols(replay, load);
+        check_bindings(replay->model, load);
+        EACH (problem, load->problems)
+            if (problem->kind == PROBLEM_NO_SYMBOL && replay->mode == REPLAY_CHECK)
+                PUSH(group->undefined_symbols, NEW(struct undefined_symbol, problem->import->name,
+                                                   problem->version, problem->by->path));
         add_load_faults(&replay->faults, load, 0, replay->mode != REPLAY_TRACE || group->is_first);
         bool fails = load_fails(load) ||
                      (replay->mode != REPLAY_TRIAL && add_unmappable_start(&replay->faults, load));
@@ -155,12 +147,12 @@ static void replay_start(struct replay *replay)
 
 static struct object *object_for_path(const struct replay *replay, const char *path)
 {
-    const struct elf_file *file = path ? elf_open(replay->root, path) : NULL;
-    struct object *object = file ? model_object_for(&replay->model, file) : NULL;
-    if (object || !file)
-        return object;
+    if (!path)
+        return NULL;
+    const struct elf_file *file = elf_open(replay->root, path);
     /* In a trial, another copy may have taken its place. */
-    return model_object_named(&replay->model, or_else(file->soname, base_name(path)));
+    return model_object_for(replay->model, file)
+               ?: model_object_named(replay->model, or_else(file->soname, base_name(path)));
 }
 
 /* The object that made a request. If no load explains a traced caller, it is added to the model. */
@@ -169,10 +161,10 @@ static struct object *caller_of(struct replay *replay, const struct request *req
     struct object *caller = object_for_path(replay, request->by);
     if (!caller && request->by && replay->mapped &&
         elf_open(replay->root, request->by)->state == FILE_OK) {
-        caller = model_add_loaded(&replay->model, request->by);
+        caller = model_add_loaded(replay->model, request->by);
         list_object(replay, caller, (long)replay->group->requests.count);
     }
-    return caller ? caller : replay->model.program;
+    return caller ? caller : replay->model->program;
 }
 
 /* True if the loader's real error is about this problem of the model's. */
@@ -197,7 +189,7 @@ static enum outcome infer_outcome(const struct replay *replay, struct load *load
         load->target && replay->mapped ? find_mapped(replay->mapped, load->target->file) : NULL;
     if ((load->target && !load->added.count) || (seen && seen->after == replay->mapped->current))
         return OUTCOME_RESOLVED;
-    check_bindings(&replay->model, load);
+    check_bindings(replay->model, load);
     if (load_fails(load))
         return OUTCOME_FAILED;
     if (seen || !replay->mapped)
@@ -218,10 +210,9 @@ static bool died_inside(const struct replay *replay, const struct request *reque
         request->outcome != OUTCOME_UNKNOWN || !strchr(request->name, '/') ||
         strchr(request->name, '$'))
         return false;
-    if (has_dlopen_wrapper(replay->group) ||
-        ANY(earlier, replay->group->requests, earlier->is_in_other_namespace))
-        return false;
-    return signal == SIGSEGV || signal == SIGILL || signal == SIGFPE || signal == SIGABRT;
+    return (signal == SIGSEGV || signal == SIGILL || signal == SIGFPE || signal == SIGABRT) &&
+           !has_dlopen_wrapper(replay->group) &&
+           !ANY(earlier, replay->group->requests, earlier->is_in_other_namespace);
 }
 
 static void find_outcome_and_faults(struct replay *replay, struct request *request,
@@ -233,7 +224,7 @@ static void find_outcome_and_faults(struct replay *replay, struct request *reque
     if (!replay->mapped || request->outcome == OUTCOME_UNKNOWN)
         request->outcome = infer_outcome(replay, load);
     else if (request->outcome == OUTCOME_FAILED)
-        check_bindings(&replay->model, load);
+        check_bindings(replay->model, load);
     bool model_agrees = request->error
                             ? ANY(problem, load->problems, explains_error(problem, request->error))
                             : load_fails(load);
@@ -274,12 +265,12 @@ static void replay_dlopen(struct replay *replay, const struct request *recorded)
         PUSH(replay->group->requests, request);
         return;
     }
-    replay->model.working_directory = or_else(recorded->directory, replay->group->directory);
+    replay->model->working_directory = or_else(recorded->directory, replay->group->directory);
     if (replay->mapped)
         replay->mapped->may_overrule = recorded->outcome != OUTCOME_FAILED;
     else
         request->error = NULL;
-    struct load *load = model_dlopen(&replay->model, request->name, flags, caller);
+    struct load *load = model_dlopen(replay->model, request->name, flags, caller);
     if ((flags & RTLD_NOLOAD) && (!load->target || load->added.count)) {
         model_discard_load(load);
         return;
@@ -311,10 +302,10 @@ static void replay_other(struct replay *replay, const struct request *recorded)
                   *subject = object_for_path(replay, request->path);
     request->by = by ? by->path : request->by;
     if (request->kind == REQUEST_SYMBOL && !subject)
-        subject = model_object_named(&replay->model, request->name);
+        subject = model_object_named(replay->model, request->name);
     request->path = subject ? subject->path : request->path;
     if (request->kind == REQUEST_UNLOAD && (subject = object_for_path(replay, request->name)))
-        model_unload(&replay->model, subject);
+        model_unload(replay->model, subject);
     PUSH(replay->group->requests, request);
     if (seeks_tool(replay->group, request))
         add_missing_tool(&replay->faults, (long)replay->group->requests.count - 1);
@@ -327,7 +318,7 @@ static void check_lazy_symbols(struct replay *replay)
         if (kept->load->binds_now || (kept->index == 0 && replay->mapped->process->is_exec_only))
             continue;
         kept->load->problems.count = 0;
-        check_bindings(&replay->model, kept->load);
+        check_bindings(replay->model, kept->load);
         if (!load_fails(kept->load))
             add_load_faults(&replay->faults, kept->load, kept->index, true);
     }
@@ -356,8 +347,8 @@ static void list_unexplained_objects(struct replay *replay)
 {
     EACH (seen, replay->mapped->process->objects) {
         const struct elf_file *file = elf_open(replay->root, seen->path);
-        if (file->state == FILE_OK && !map_get(&replay->model.by_file, file->path))
-            list_object(replay, model_add_loaded(&replay->model, seen->path), 0);
+        if (file->state == FILE_OK && !map_get(&replay->model->by_file, file->path))
+            list_object(replay, model_add_loaded(replay->model, seen->path), 0);
         else if (file->state != FILE_OK && is_library_name(seen->path) &&
                  map_add(&replay->listed_files, seen->path))
             PUSH(replay->group->libraries,
@@ -366,41 +357,35 @@ static void list_unexplained_objects(struct replay *replay)
 }
 
 void replay(struct root *root, struct process_group *group, request_list script,
-            struct replay_options options)
+            enum replay_mode mode, struct mapped_files *mapped)
 {
     const char *bind_now = variable_of(group->variables, "LD_BIND_NOW");
+    struct model *model =
+        NEW(struct model, root, loader_config_of(root, group),
+            .library_path = variable_of(group->variables, "LD_LIBRARY_PATH"),
+            .preload = variable_of(group->variables, "LD_PRELOAD"),
+            .working_directory = group->directory, .binds_now = bind_now && *bind_now,
+            .is_secure = group->is_secure, .assumed_directories = group->assumed_directories,
+            .overrule = mapped ? overrule_by_trace : NULL, .context = mapped);
     struct replay replay = {
-        root, group, options.mode,
-        .model = {root,
-                  .config = loader_config_for(root, elf_open(root, group->program)->interpreter,
-                                              variable_of(group->variables, "GLIBC_TUNABLES")),
-                  .library_path = variable_of(group->variables, "LD_LIBRARY_PATH"),
-                  .preload = variable_of(group->variables, "LD_PRELOAD"),
-                  .working_directory = group->directory, .binds_now = bind_now && *bind_now,
-                  .is_secure = group->is_secure,
-                  .assumed_directories = group->assumed_directories}};
-    replay.faults = (struct fault_context){root, group, .model = &replay.model};
-    if (options.mode == REPLAY_TRACE) {
-        replay.model.context = replay.mapped =
-            index_mapped_files(root, options.process, options.disagreements);
-        replay.model.overrule = overrule_by_trace;
-    }
+        root, group, mode, model, {root, group, .model = model}, .mapped = mapped};
+    group->requests = (request_list){0};
 
     replay_start(&replay);
     EACH (request, script) {
-        if (replay.mapped) /* each request of a trace is the first member of its event */
-            replay.mapped->current = (const struct event *)request;
+        if (mapped) /* each request of a trace is the first member of its event */
+            mapped->current = (const struct event *)request;
         if (request->kind == REQUEST_DLOPEN)
             replay_dlopen(&replay, request);
         else if (request->kind != REQUEST_NEEDED && request->kind != REQUEST_START)
             replay_other(&replay, request);
     }
-    if (replay.mapped) {
+    if (mapped) {
         list_unexplained_objects(&replay);
         if (group->ending.kind == ENDING_UNKNOWN || was_ended_by_loader(group))
             check_lazy_symbols(&replay);
     }
-    if (options.mode == REPLAY_TRIAL || ended_badly(group->ending))
+    if (mode == REPLAY_TRIAL || ended_badly(group->ending))
         check_last_lookup(&replay);
     add_driver_copies(&replay.faults);
 }

@@ -1,9 +1,7 @@
 /* Replays a process's loads in the loader model, and fills a group with what happens. */
 #pragma once
 
-#include "model/snapshot.h"
-#include "system/root.h"
-#include "trace/reader.h"
+#include "collect/mapped_files.h"
 
 enum replay_mode {
     REPLAY_TRACE, /* where the trace and the model differ, the trace is right */
@@ -11,13 +9,8 @@ enum replay_mode {
     REPLAY_TRIAL, /* the model alone, with a fix applied; a load that really worked is kept */
 };
 
-struct replay_options {
-    enum replay_mode mode;
-    const struct traced_process *process; /* for REPLAY_TRACE */
-    string_list *disagreements; /* for REPLAY_TRACE: gets a sentence for each difference */
-};
-
-/* Starts the group's program, and makes the requests in `script`. Those of the kinds REQUEST_START
- * and REQUEST_NEEDED are ignored, since the model makes its own. */
+/* Starts the group's program, and makes the requests in `script`, which replace the group's. Those
+ * of the kinds REQUEST_START and REQUEST_NEEDED are ignored, since the model makes its own.
+ * `mapped` is NULL except in REPLAY_TRACE. */
 void replay(struct root *root, struct process_group *group, request_list script,
-            struct replay_options options);
+            enum replay_mode mode, struct mapped_files *mapped);

@@ -1,7 +1,6 @@
-#include "collect/untraced.h"
+/* Finds the programs of a run that the shim could not follow, and the reason for each. */
+#include "collect/trace_steps.h"
 
-#include "collect/changed_variables.h"
-#include "collect/group.h"
 #include "knowledge/launchers.h"
 #include "knowledge/libraries.h"
 #include "system/elf/symbols.h"
@@ -13,8 +12,7 @@ const char *program_executed(struct root *root, const struct traced_process *pro
         path = find_on_path(root, path, process->search, process->directory);
     for (int depth = 0; path && depth < 5; depth++) {
         path = absolute_path(process->directory, path);
-        struct bytes image = elf_open(root, path)->image;
-        const char *head = copy_text(image.data, image.size < 256 ? image.size : 256);
+        const char *head = copy_start(elf_open(root, path)->image, 256);
         if (!starts_with(head, "#!"))
             return elf_open(root, path)->state == FILE_OK ? real_path(root, path) : NULL;
         path = until(head + 2 + strspn(head + 2, " \t"), " \t\n");
@@ -49,18 +47,6 @@ static bool find_reason(struct root *root, const struct traced_process *process,
     return found->reason != UNTRACED_NO_PRELOAD || !has_shim(process);
 }
 
-static void look_at_children(struct trace *trace, const struct traced_process *process,
-                             struct untraced_program *found)
-{
-    EACH (other, trace->processes) {
-        if (other->program && other->time > process->time &&
-            descends_from(trace, other, process->pid)) {
-            found->has_traced_child = true;
-            found->has_cuda_in_child |= other->has_cuda_event;
-        }
-    }
-}
-
 void add_untraced(struct root *root, struct trace *trace, long root_pid, struct snapshot *snapshot)
 {
     struct map seen = {0};
@@ -77,7 +63,12 @@ void add_untraced(struct root *root, struct trace *trace, long root_pid, struct 
         bool is_in_run = !root_pid || descends_from(trace, process, root_pid);
         if (!is_in_run || !map_add(&seen, key) || !find_reason(root, process, &found))
             continue;
-        look_at_children(trace, process, &found);
+        EACH (other, trace->processes)
+            if (other->program && other->time > process->time &&
+                descends_from(trace, other, process->pid)) {
+                found.has_traced_child = true;
+                found.has_cuda_in_child |= other->has_cuda_event;
+            }
         PUSH(snapshot->untraced, arena_copy(&found, sizeof found));
     }
     /* The error is dropped, since a program that cannot be read is among the limits already. */

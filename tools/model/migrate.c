@@ -23,8 +23,7 @@ void migrate_library(const json_t *json, void *record)
 void migrate_framework(const json_t *json, void *record)
 {
     struct framework *framework = record;
-    if (has_flag(json, "is_cpu_only"))
-        framework->lacks_cuda_backend = true;
+    framework->lacks_cuda_backend |= has_flag(json, "is_cpu_only");
 }
 
 /* Old files name no installer. */

@@ -34,8 +34,7 @@ name_list system_installer_names = {
     "", "apt-get install", "dnf install", "yum install", "zypper install", NULL};
 name_list verification_names = {"driver", "context",   "kernel",  "cublas", "cudnn",
                                 "nvrtc",  "toolchain", "unknown", NULL};
-/* SEARCH_TOOL_VARIABLE is stored as the variable's own name, so any other name reads as that rule.
- */
+/* SEARCH_TOOL_VARIABLE is stored as the variable's name, so any other name reads as that rule. */
 name_list search_rule_names = {
     "",        "rpath",   "ld_library_path", "runpath", "framework", "cache",   "default", "path",
     "preload", "program", "interpreter",     "PATH",    "package",   "unknown", NULL};

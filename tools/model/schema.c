@@ -5,6 +5,8 @@
 #include "base/map.h"
 #include "model/migrate.h"
 
+#include <sys/param.h>
+
 #define DEEPEST_NESTING 8
 /* Diagnosis compares each library, and each fault, with every other in its list. */
 #define MOST_LIBRARIES 20000
@@ -27,9 +29,9 @@ struct field {
     const char *name;
     enum field_type type;
     size_t offset;
-    const void *detail; /* a choice's names, or a record's layout */
     bool is_required;
     bool (*applies)(const void *record); /* NULL means always */
+    const void *detail;                  /* a choice's names, or a record's layout_function */
 };
 
 struct layout {
@@ -37,6 +39,7 @@ struct layout {
     void (*migrate)(const json_t *json, void *record); /* may be NULL */
     const struct field *fields;
 };
+typedef struct layout layout_function(void);
 
 typedef LIST(char) any_list; /* all lists are laid out alike */
 
@@ -53,229 +56,165 @@ CONDITION(has_bad_state, library, library->state != FILE_OK)
 CONDITION(has_no_file_problem, library, library->state == FILE_OK && !library->has_changed)
 CONDITION(has_no_providers, fault, !fault->providers.count)
 
-/* STORED_AS is for a member whose key is not its name. A row with _IF is read and written only if
- * `applies` holds, which may look at the members of earlier rows. */
-#define ROW(key, type, name, detail, is_required, applies) \
-    {key, type, offsetof(struct OWNER, name), detail, is_required, applies}
-#define STORED_IF(applies, key, type, name, detail) ROW(key, type, name, detail, false, applies)
-#define STORED_AS(key, type, name, detail) ROW(key, type, name, detail, false, NULL)
-#define WITH(type, name, detail) STORED_AS(#name, type, name, detail)
-#define WITH_IF(applies, type, name, detail) STORED_IF(applies, #name, type, name, detail)
-#define FIELD(type, name) WITH(type, name, NULL)
-#define REQUIRED(type, name, detail) ROW(#name, type, name, detail, true, NULL)
+/* A row has a type, a member and, if the type needs one, a `detail`. STORED_AS is for a member
+ * whose key is not its name. A row with _IF is read and written only if `applies` holds, which may
+ * look at the members of earlier rows. */
+#define ROW(key, required, condition, type, member, ...) \
+    {key, type, offsetof(owner, member), .is_required = required, condition, __VA_ARGS__}
+#define STORED_IF(applies, key, ...) ROW(key, false, applies, __VA_ARGS__)
+#define STORED_AS(key, ...) STORED_IF(NULL, key, __VA_ARGS__)
+#define FIELD_IF(applies, type, member, ...) STORED_IF(applies, #member, type, member, __VA_ARGS__)
+#define FIELD(...) FIELD_IF(NULL, __VA_ARGS__)
+#define REQUIRED(type, member, ...) ROW(#member, true, NULL, type, member, __VA_ARGS__)
+/* Defines NAME_layout() for struct NAME. It is a function so that `owner` has a scope. */
 #define MIGRATED_LAYOUT(name, migrate, ...) \
-    static const struct layout name = {sizeof(struct OWNER), migrate, (const struct field[]){__VA_ARGS__, {0}}}
+    static struct layout name##_layout(void) { \
+        typedef struct name owner; \
+        static const struct field fields[] = {__VA_ARGS__, {0}}; \
+        return (struct layout){sizeof(owner), migrate, fields}; \
+    }
 #define LAYOUT(name, ...) MIGRATED_LAYOUT(name, NULL, __VA_ARGS__)
 
-#define OWNER variable
-LAYOUT(variable_layout, REQUIRED(TEXT, name, NULL), FIELD(TEXT, value));
-#undef OWNER
-#define OWNER override
-LAYOUT(override_layout, REQUIRED(TEXT, name, NULL), FIELD(TEXT, original),
-    REQUIRED(TEXT, by, NULL));
-#undef OWNER
-#define OWNER ending
-LAYOUT(ending_layout, WITH(CHOICE, kind, ending_names), FIELD(NUMBER, number));
-#undef OWNER
-#define OWNER package
-LAYOUT(package_layout, REQUIRED(CHOICE, manager, manager_names), REQUIRED(TEXT, name, NULL),
-    FIELD(TEXT, version), FIELD(TEXT, root), FIELD(TEXT, listed_hash), FIELD(NUMBER, listed_size));
-#undef OWNER
-#define OWNER library
-MIGRATED_LAYOUT(library_layout, migrate_library, REQUIRED(TEXT, name, NULL),
-    REQUIRED(TEXT, path, NULL), FIELD(TEXT, soname), FIELD(TEXT, version), FIELD(TEXT, build_id),
-    FIELD(TEXT, needed_by), WITH(CHOICE, rule, search_rule_names),
-    STORED_IF(is_named_by_variable, "rule", TEXT, variable, NULL), FIELD(NUMBER, entry),
-    WITH(CHOICE, state, file_state_names), FIELD(NUMBER, size),
-    STORED_AS("load", NUMBER, request_index, NULL), WITH(RECORDS, owners, &package_layout),
+LAYOUT(variable, REQUIRED(TEXT, name), FIELD(TEXT, value))
+LAYOUT(override, REQUIRED(TEXT, name), FIELD(TEXT, original), REQUIRED(TEXT, by))
+LAYOUT(ending, FIELD(CHOICE, kind, ending_names), FIELD(NUMBER, number))
+LAYOUT(package, REQUIRED(CHOICE, manager, manager_names), REQUIRED(TEXT, name),
+    FIELD(TEXT, version), FIELD(TEXT, root), FIELD(TEXT, listed_hash), FIELD(NUMBER, listed_size))
+MIGRATED_LAYOUT(library, migrate_library, REQUIRED(TEXT, name), REQUIRED(TEXT, path),
+    FIELD(TEXT, soname), FIELD(TEXT, version), FIELD(TEXT, build_id), FIELD(TEXT, needed_by),
+    FIELD(CHOICE, rule, search_rule_names), STORED_IF(is_named_by_variable, "rule", TEXT, variable),
+    FIELD(NUMBER, entry), FIELD(CHOICE, state, file_state_names), FIELD(NUMBER, size),
+    STORED_AS("load", NUMBER, request_index), FIELD(RECORDS, owners, package_layout),
     FIELD(TEXTS, needs), FIELD(TEXTS, device_code), FIELD(TEXTS, ptx), FIELD(TEXT, driver_release),
-    FIELD(TEXT, real_path), STORED_AS("closed_path", TEXT, denied_path, NULL),
+    FIELD(TEXT, real_path), STORED_AS("closed_path", TEXT, denied_path),
     STORED_AS("near_miss", CHOICE, miss_reason, miss_reason_names), FIELD(FLAG, is_stub),
     FIELD(FLAG, has_changed), FIELD(FLAG, calls_driver), FIELD(FLAG, wraps_dlopen),
     FIELD(FLAG, has_executable_stack), FIELD(FLAG, uses_static_tls),
-    FIELD(FLAG, is_on_noexec_mount), WITH(CHOICE, symbol_check, symbol_check_names),
-    STORED_AS("is_compat", FLAG, links_to_compat, NULL), FIELD(FLAG, is_replaceable),
+    FIELD(FLAG, is_on_noexec_mount), FIELD(CHOICE, symbol_check, symbol_check_names),
+    STORED_AS("is_compat", FLAG, links_to_compat), FIELD(FLAG, is_replaceable),
     FIELD(FLAG, is_configured), FIELD(FLAG, has_failed), FIELD(FLAG, is_unmapped),
-    STORED_IF(has_bad_state, "detail", TEXT, detail, NULL),
+    STORED_IF(has_bad_state, "detail", TEXT, detail),
     STORED_IF(has_changed, "detail", CHOICE, change, file_change_names),
-    STORED_IF(has_no_file_problem, "detail", TEXT, unchecked_reason, NULL),
-    STORED_AS("rivals", RECORDS, later_copies, &library_layout));
-#undef OWNER
-#define OWNER toolchain
-LAYOUT(toolchain_layout, WITH(RECORDS, parts, &library_layout));
-#undef OWNER
-#define OWNER step
-LAYOUT(step_layout, REQUIRED(CHOICE, rule, search_rule_names), FIELD(TEXT, path),
-    FIELD(NUMBER, entry), WITH(CHOICE, state, file_state_names));
-#undef OWNER
-#define OWNER request
-LAYOUT(request_layout, WITH(CHOICE, kind, request_kind_names),
-    WITH(CHOICE, outcome, outcome_names), REQUIRED(TEXT, name, NULL), FIELD(TEXT, by),
-    FIELD(TEXT, path), FIELD(TEXT, error), STORED_AS("folder", TEXT, directory, NULL),
-    STORED_IF(is_dlopen, "setting", TEXT, later_library_path, NULL),
-    STORED_IF(is_dlopen, "number", NUMBER, dlopen_flags, NULL),
-    STORED_IF(is_init, "setting", TEXT, visible_devices, NULL),
-    STORED_IF(is_init, "number", NUMBER, init_status, NULL),
-    STORED_IF(is_exec, "setting", TEXT, exec_search_path, NULL),
-    STORED_IF(is_exec, "number", NUMBER, exec_errno, NULL), FIELD(TEXTS, symbols),
-    WITH(RECORDS, steps, &step_layout), FIELD(FLAG, is_inherited),
+    STORED_IF(has_no_file_problem, "detail", TEXT, unchecked_reason),
+    STORED_AS("rivals", RECORDS, later_copies, library_layout))
+LAYOUT(toolchain, FIELD(RECORDS, parts, library_layout))
+LAYOUT(step, REQUIRED(CHOICE, rule, search_rule_names), FIELD(TEXT, path), FIELD(NUMBER, entry),
+    FIELD(CHOICE, state, file_state_names))
+LAYOUT(request, FIELD(CHOICE, kind, request_kind_names), FIELD(CHOICE, outcome, outcome_names),
+    REQUIRED(TEXT, name), FIELD(TEXT, by), FIELD(TEXT, path), FIELD(TEXT, error),
+    STORED_AS("folder", TEXT, directory), STORED_IF(is_dlopen, "setting", TEXT, later_library_path),
+    STORED_IF(is_dlopen, "number", NUMBER, dlopen_flags),
+    STORED_IF(is_init, "setting", TEXT, visible_devices),
+    STORED_IF(is_init, "number", NUMBER, init_status),
+    STORED_IF(is_exec, "setting", TEXT, exec_search_path),
+    STORED_IF(is_exec, "number", NUMBER, exec_errno), FIELD(TEXTS, symbols),
+    FIELD(RECORDS, steps, step_layout), FIELD(FLAG, is_inherited),
     FIELD(FLAG, is_in_other_namespace), FIELD(FLAG, never_returned), FIELD(TEXTS, skipped_symbols),
-    FIELD(NUMBER, skipped_symbol_count));
-#undef OWNER
-#define OWNER provider
-LAYOUT(provider_layout, REQUIRED(TEXT, name, NULL), FIELD(TEXT, nearest), FIELD(NUMBER, clues),
-    FIELD(FLAG, is_out_of_scope), FIELD(FLAG, was_reused), WITH(POINTER, found, &library_layout),
-    WITH(RECORDS, copies, &library_layout), WITH(RECORDS, steps, &step_layout));
-#undef OWNER
-#define OWNER fault
-LAYOUT(fault_layout, WITH(CHOICE, kind, fault_kind_names),
-    STORED_AS("load", NUMBER, request_index, NULL), FIELD(TEXT, symbol), FIELD(TEXT, version),
-    FIELD(NUMBER, symbol_count), FIELD(TEXTS, also_missing), FIELD(FLAG, is_direct),
-    FIELD(FLAG, is_lazy), FIELD(FLAG, is_in_cuda_user), FIELD(FLAG, is_in_kernel_file),
-    FIELD(FLAG, was_run_later), REQUIRED(POINTER, requester, &library_layout),
-    WITH(RECORDS, dependencies, &library_layout), WITH(RECORDS, providers, &provider_layout),
-    WITH_IF(has_no_providers, TEXT, name, NULL), WITH_IF(has_no_providers, TEXT, nearest, NULL),
-    WITH_IF(has_no_providers, FLAG, provider_is_out_of_scope, NULL),
-    WITH_IF(has_no_providers, FLAG, provider_was_reused, NULL),
-    WITH_IF(has_no_providers, POINTER, found, &library_layout),
-    WITH_IF(has_no_providers, RECORDS, copies, &library_layout),
-    WITH_IF(has_no_providers, RECORDS, steps, &step_layout));
-#undef OWNER
-#define OWNER framework
-MIGRATED_LAYOUT(framework_layout, migrate_framework, REQUIRED(TEXT, title, NULL),
-    REQUIRED(TEXT, package, NULL), FIELD(TEXT, version), WITH(CHOICE, manager, manager_names),
-    FIELD(TEXT, cuda), FIELD(TEXT, cudnn), FIELD(FLAG, lacks_cuda_backend),
-    FIELD(TEXTS, missing_plugin_packages), FIELD(FLAG, is_used),
-    FIELD(TEXTS, missing_requirements));
-#undef OWNER
-#define OWNER requirement
-LAYOUT(requirement_layout, REQUIRED(TEXT, name, NULL), FIELD(TEXT, specifier), FIELD(TEXT, extras),
-    FIELD(TEXT, under_extra), FIELD(FLAG, is_constraint));
-#undef OWNER
-#define OWNER distribution
-LAYOUT(distribution_layout, REQUIRED(TEXT, name, NULL), REQUIRED(TEXT, version, NULL),
-    FIELD(TEXT, root), FIELD(TEXT, build_tag), WITH(CHOICE, origin, origin_names),
-    FIELD(TEXTS, modules), FIELD(FLAG, has_libraries), FIELD(FLAG, is_in_project_file),
-    WITH(RECORDS, requirements, &requirement_layout));
-#undef OWNER
-#define OWNER python_environment
-MIGRATED_LAYOUT(python_layout, migrate_python_environment, WITH(CHOICE, kind, environment_names),
+    FIELD(NUMBER, skipped_symbol_count))
+LAYOUT(provider, REQUIRED(TEXT, name), FIELD(TEXT, nearest), FIELD(NUMBER, clues),
+    FIELD(FLAG, is_out_of_scope), FIELD(FLAG, was_reused), FIELD(POINTER, found, library_layout),
+    FIELD(RECORDS, copies, library_layout), FIELD(RECORDS, steps, step_layout))
+LAYOUT(fault, FIELD(CHOICE, kind, fault_kind_names), STORED_AS("load", NUMBER, request_index),
+    FIELD(TEXT, symbol), FIELD(TEXT, version), FIELD(NUMBER, symbol_count),
+    FIELD(TEXTS, also_missing), FIELD(FLAG, is_direct), FIELD(FLAG, is_lazy),
+    FIELD(FLAG, is_in_cuda_user), FIELD(FLAG, is_in_kernel_file), FIELD(FLAG, was_run_later),
+    REQUIRED(POINTER, requester, library_layout), FIELD(RECORDS, dependencies, library_layout),
+    FIELD(RECORDS, providers, provider_layout), FIELD_IF(has_no_providers, TEXT, name),
+    FIELD_IF(has_no_providers, TEXT, nearest),
+    FIELD_IF(has_no_providers, FLAG, provider_is_out_of_scope),
+    FIELD_IF(has_no_providers, FLAG, provider_was_reused),
+    FIELD_IF(has_no_providers, POINTER, found, library_layout),
+    FIELD_IF(has_no_providers, RECORDS, copies, library_layout),
+    FIELD_IF(has_no_providers, RECORDS, steps, step_layout))
+MIGRATED_LAYOUT(framework, migrate_framework, REQUIRED(TEXT, title), REQUIRED(TEXT, package),
+    FIELD(TEXT, version), FIELD(CHOICE, manager, manager_names), FIELD(TEXT, cuda),
+    FIELD(TEXT, cudnn), FIELD(FLAG, lacks_cuda_backend), FIELD(TEXTS, missing_plugin_packages),
+    FIELD(FLAG, is_used), FIELD(TEXTS, missing_requirements))
+LAYOUT(requirement, REQUIRED(TEXT, name), FIELD(TEXT, specifier), FIELD(TEXT, extras),
+    FIELD(TEXT, under_extra), FIELD(FLAG, is_constraint))
+LAYOUT(distribution, REQUIRED(TEXT, name), REQUIRED(TEXT, version), FIELD(TEXT, root),
+    FIELD(TEXT, build_tag), FIELD(CHOICE, origin, origin_names), FIELD(TEXTS, modules),
+    FIELD(FLAG, has_libraries), FIELD(FLAG, is_in_project_file),
+    FIELD(RECORDS, requirements, requirement_layout))
+MIGRATED_LAYOUT(python_environment, migrate_python_environment, FIELD(CHOICE, kind, environment_names),
     FIELD(TEXT, prefix), FIELD(TEXT, interpreter), FIELD(TEXT, conda_command), FIELD(TEXTS, sites),
-    FIELD(FLAG, is_externally_managed), WITH(RECORDS, frameworks, &framework_layout),
+    FIELD(FLAG, is_externally_managed), FIELD(RECORDS, frameworks, framework_layout),
     FIELD(TEXT, version), FIELD(TEXT, full_version),
-    WITH(RECORDS, distributions, &distribution_layout), WITH(CHOICE, installer, installer_names),
-    FIELD(TEXT, installer_command), WITH(CHOICE, project_kind, project_names),
-    FIELD(TEXT, project), FIELD(TEXT, project_command));
-#undef OWNER
-#define OWNER gpu
-LAYOUT(gpu_layout, REQUIRED(TEXT, name, NULL), FIELD(NUMBER, capability));
-#undef OWNER
-#define OWNER machine
-LAYOUT(machine_layout, FIELD(TEXT, glibc), FIELD(TEXT, kernel),
-    WITH(CHOICE, container, container_names),
-    WITH(CHOICE, system_installer, system_installer_names), FIELD(TEXT, module_version),
+    FIELD(RECORDS, distributions, distribution_layout), FIELD(CHOICE, installer, installer_names),
+    FIELD(TEXT, installer_command), FIELD(CHOICE, project_kind, project_names),
+    FIELD(TEXT, project), FIELD(TEXT, project_command))
+LAYOUT(gpu, REQUIRED(TEXT, name), FIELD(NUMBER, capability))
+LAYOUT(machine, FIELD(TEXT, glibc), FIELD(TEXT, kernel), FIELD(CHOICE, container, container_names),
+    FIELD(CHOICE, system_installer, system_installer_names), FIELD(TEXT, module_version),
     FIELD(TEXT, link_root), FIELD(FLAG, is_wsl), FIELD(FLAG, is_tegra),
     FIELD(FLAG, has_nvidia_card), FIELD(FLAG, is_root_without_sudo), FIELD(FLAG, is_image),
     FIELD(FLAG, has_assumed_driver), FIELD(TEXTS, gpu_models),
-    STORED_AS("closed_devices", TEXTS, device_errors, NULL), FIELD(TEXTS, toolkits),
-    FIELD(TEXTS, interfaces));
-#undef OWNER
-#define OWNER driver_answer
-LAYOUT(driver_layout, FIELD(NUMBER, status), FIELD(TEXT, release),
-    WITH(RECORDS, gpus, &gpu_layout));
-#undef OWNER
-#define OWNER gpu_process
-LAYOUT(gpu_process_layout, FIELD(NUMBER, pid), FIELD(NUMBER, megabytes), FIELD(TEXT, name));
-#undef OWNER
-#define OWNER gpu_use
-LAYOUT(gpu_use_layout, FIELD(NUMBER, index), STORED_AS("place", NUMBER, visible_number, NULL),
+    STORED_AS("closed_devices", TEXTS, device_errors), FIELD(TEXTS, toolkits),
+    FIELD(TEXTS, interfaces))
+LAYOUT(driver_answer, FIELD(NUMBER, status), FIELD(TEXT, release), FIELD(RECORDS, gpus, gpu_layout))
+LAYOUT(gpu_process, FIELD(NUMBER, pid), FIELD(NUMBER, megabytes), FIELD(TEXT, name))
+LAYOUT(gpu_use, FIELD(NUMBER, index), STORED_AS("place", NUMBER, visible_number),
     FIELD(NUMBER, total_megabytes), FIELD(NUMBER, free_megabytes), FIELD(NUMBER, compute_mode),
-    STORED_AS("holders", RECORDS, processes, &gpu_process_layout),
-    WITH(POINTER, model, &gpu_layout));
-#undef OWNER
-#define OWNER inventory
-LAYOUT(inventory_layout, FIELD(TEXT, os), FIELD(TEXT, cpu), FIELD(NUMBER, cpu_count),
+    STORED_AS("holders", RECORDS, processes, gpu_process_layout), FIELD(POINTER, model, gpu_layout))
+LAYOUT(inventory, FIELD(TEXT, os), FIELD(TEXT, cpu), FIELD(NUMBER, cpu_count),
     FIELD(NUMBER, memory_megabytes), FIELD(FLAG, has_tools),
-    WITH(RECORDS, compilers, &library_layout), WITH(RECORDS, gpus, &gpu_use_layout));
-#undef OWNER
-#define OWNER framework_run
-LAYOUT(framework_run_layout, REQUIRED(TEXT, title, NULL), REQUIRED(TEXT, package, NULL),
-    FIELD(TEXT, version), WITH(CHOICE, device, device_names), FIELD(TEXT, condition),
-    FIELD(NUMBER, seconds_allowed));
-#undef OWNER
-#define OWNER driver_error
-LAYOUT(driver_error_layout, FIELD(NUMBER, status), FIELD(TEXT, call), FIELD(TEXT, kernel),
-    FIELD(TEXT, by), FIELD(TEXT, reason), FIELD(NUMBER, count), FIELD(FLAG, has_later_load));
-#undef OWNER
-#define OWNER failure
-LAYOUT(failure_layout, REQUIRED(TEXT, text, NULL), FIELD(TEXT, type),
-    STORED_AS("passage", TEXT, full_text, NULL), STORED_AS("clue", TEXT, topic_line, NULL),
-    FIELD(NUMBER, child_status), WITH(CHOICE, topic, topic_names), FIELD(TEXT, library),
-    FIELD(TEXTS, importing), STORED_AS("touches_stack", FLAG, involves_gpu, NULL),
-    WITH(CHOICE, source, error_source_names), FIELD(TEXT, file), FIELD(NUMBER, line),
-    FIELD(FLAG, may_follow_fault));
-#undef OWNER
-#define OWNER verification_step
-LAYOUT(verification_layout, ROW("step", CHOICE, kind, verification_names, true, NULL),
-    FIELD(TEXT, detail), FIELD(TEXT, library), WITH(CHOICE, status, step_status_names),
-    FIELD(NUMBER, gpu), FIELD(NUMBER, error), FIELD(NUMBER, microseconds));
-#undef OWNER
-#define OWNER proof
-MIGRATED_LAYOUT(proof_layout, migrate_proof, FIELD(TEXT, code), FIELD(TEXT, library),
-    WITH(RECORDS, proposed, &variable_layout), WITH(RECORDS, changes, &variable_layout),
-    WITH(CHOICE, level, proof_names), FIELD(TEXT, detail),
-    WITH(CHOICE, outcome, proof_outcome_names));
-#undef OWNER
-#define OWNER member
-LAYOUT(member_layout, FIELD(TEXT, host), FIELD(NUMBER, pid), FIELD(NUMBER, rank));
-#undef OWNER
-#define OWNER undefined_symbol
-LAYOUT(undefined_layout, REQUIRED(TEXT, symbol, NULL), FIELD(TEXT, version),
-    FIELD(TEXT, needed_by));
-#undef OWNER
-#define OWNER process_group
-LAYOUT(group_layout, WITH(RECORDS, members, &member_layout), FIELD(TEXT, program),
-    FIELD(TEXT, script), STORED_AS("folder", TEXT, directory, NULL),
-    WITH(EMBEDDED, ending, &ending_layout), WITH(EMBEDDED, run_ending, &ending_layout),
-    WITH(RECORDS, variables, &variable_layout), WITH(RECORDS, later_variables, &variable_layout),
-    WITH(RECORDS, overrides, &override_layout), FIELD(TEXT, activation_script),
-    FIELD(NUMBER, address_limit), WITH(CHOICE, gap, gap_names), FIELD(FLAG, is_secure),
-    FIELD(FLAG, is_fork), FIELD(FLAG, is_first),
-    STORED_AS("is_unread", FLAG, files_not_inspected, NULL), FIELD(FLAG, is_audit),
-    STORED_AS("assumed_folders", TEXTS, assumed_directories, NULL),
-    WITH(RECORDS, libraries, &library_layout), WITH(RECORDS, tools, &library_layout),
-    WITH(RECORDS, drivers, &library_layout),
-    STORED_AS("packaged", RECORDS, inconsistent_files, &library_layout),
-    WITH(RECORDS, unchecked, &library_layout), WITH(RECORDS, requests, &request_layout),
-    WITH(RECORDS, faults, &fault_layout),
-    STORED_AS("unbound", RECORDS, undefined_symbols, &undefined_layout),
-    WITH(POINTER, python, &python_layout), WITH(POINTER, toolchain, &toolchain_layout),
-    REQUIRED(POINTER, machine, &machine_layout), WITH(POINTER, driver, &driver_layout),
-    WITH(RECORDS, verification, &verification_layout), WITH(RECORDS, proofs, &proof_layout),
+    FIELD(RECORDS, compilers, library_layout), FIELD(RECORDS, gpus, gpu_use_layout))
+LAYOUT(framework_run, REQUIRED(TEXT, title), REQUIRED(TEXT, package), FIELD(TEXT, version),
+    FIELD(CHOICE, device, device_names), FIELD(TEXT, condition), FIELD(NUMBER, seconds_allowed))
+LAYOUT(driver_error, FIELD(NUMBER, status), FIELD(TEXT, call), FIELD(TEXT, kernel), FIELD(TEXT, by),
+    FIELD(TEXT, reason), FIELD(NUMBER, count), FIELD(FLAG, has_later_load))
+LAYOUT(failure, REQUIRED(TEXT, text), FIELD(TEXT, type), STORED_AS("passage", TEXT, full_text),
+    STORED_AS("clue", TEXT, topic_line), FIELD(NUMBER, child_status),
+    FIELD(CHOICE, topic, topic_names), FIELD(TEXT, library), FIELD(TEXTS, importing),
+    STORED_AS("touches_stack", FLAG, involves_gpu), FIELD(CHOICE, source, error_source_names),
+    FIELD(TEXT, file), FIELD(NUMBER, line), FIELD(FLAG, may_follow_fault))
+LAYOUT(verification_step, ROW("step", true, NULL, CHOICE, kind, verification_names),
+    FIELD(TEXT, detail), FIELD(TEXT, library), FIELD(CHOICE, status, step_status_names),
+    FIELD(NUMBER, gpu), FIELD(NUMBER, error), FIELD(NUMBER, microseconds))
+MIGRATED_LAYOUT(proof, migrate_proof, FIELD(TEXT, code), FIELD(TEXT, library),
+    FIELD(RECORDS, proposed, variable_layout), FIELD(RECORDS, changes, variable_layout),
+    FIELD(CHOICE, level, proof_names), FIELD(TEXT, detail),
+    FIELD(CHOICE, outcome, proof_outcome_names))
+LAYOUT(member, FIELD(TEXT, host), FIELD(NUMBER, pid), FIELD(NUMBER, rank))
+LAYOUT(undefined_symbol, REQUIRED(TEXT, symbol), FIELD(TEXT, version), FIELD(TEXT, needed_by))
+LAYOUT(process_group, FIELD(RECORDS, members, member_layout), FIELD(TEXT, program),
+    FIELD(TEXT, script), STORED_AS("folder", TEXT, directory),
+    FIELD(EMBEDDED, ending, ending_layout), FIELD(EMBEDDED, run_ending, ending_layout),
+    FIELD(RECORDS, variables, variable_layout), FIELD(RECORDS, later_variables, variable_layout),
+    FIELD(RECORDS, overrides, override_layout), FIELD(TEXT, activation_script),
+    FIELD(NUMBER, address_limit), FIELD(CHOICE, gap, gap_names), FIELD(FLAG, is_secure),
+    FIELD(FLAG, is_fork), FIELD(FLAG, is_first), STORED_AS("is_unread", FLAG, files_not_inspected),
+    FIELD(FLAG, is_audit), STORED_AS("assumed_folders", TEXTS, assumed_directories),
+    FIELD(RECORDS, libraries, library_layout), FIELD(RECORDS, tools, library_layout),
+    FIELD(RECORDS, drivers, library_layout),
+    STORED_AS("packaged", RECORDS, inconsistent_files, library_layout),
+    FIELD(RECORDS, unchecked, library_layout), FIELD(RECORDS, requests, request_layout),
+    FIELD(RECORDS, faults, fault_layout),
+    STORED_AS("unbound", RECORDS, undefined_symbols, undefined_symbol_layout),
+    FIELD(POINTER, python, python_environment_layout), FIELD(POINTER, toolchain, toolchain_layout),
+    REQUIRED(POINTER, machine, machine_layout), FIELD(POINTER, driver, driver_answer_layout),
+    FIELD(RECORDS, verification, verification_step_layout), FIELD(RECORDS, proofs, proof_layout),
     FIELD(TEXT, output), FIELD(TEXT, redirected_output), FIELD(FLAG, lacks_end_of_output),
-    STORED_AS("went_on_after_output", FLAG, continued_after_output, NULL), FIELD(FLAG, is_excerpt),
-    WITH(POINTER, failure, &failure_layout), FIELD(NUMBER, end_order),
-    STORED_AS("hears_driver", FLAG, has_driver_log, NULL),
-    WITH(RECORDS, driver_errors, &driver_error_layout), WITH(RECORDS, gpu_uses, &gpu_use_layout),
-    FIELD(TEXTS, skipped_variants), FIELD(NUMBER, framework_run), FIELD(FLAG, lacks_device_code),
-    FIELD(FLAG, is_mapping_gpu));
-#undef OWNER
-#define OWNER untraced_program
-LAYOUT(untraced_layout, REQUIRED(TEXT, path, NULL), WITH(CHOICE, reason, untraced_reason_names),
+    STORED_AS("went_on_after_output", FLAG, continued_after_output), FIELD(FLAG, is_excerpt),
+    FIELD(POINTER, failure, failure_layout), FIELD(NUMBER, end_order),
+    STORED_AS("hears_driver", FLAG, has_driver_log),
+    FIELD(RECORDS, driver_errors, driver_error_layout), FIELD(RECORDS, gpu_uses, gpu_use_layout),
+    FIELD(NUMBER, framework_run), FIELD(FLAG, lacks_device_code),
+    FIELD(FLAG, is_mapping_gpu))
+LAYOUT(untraced_program, REQUIRED(TEXT, path), FIELD(CHOICE, reason, untraced_reason_names),
     FIELD(FLAG, is_first), FIELD(FLAG, has_cuda_code), FIELD(FLAG, can_run_commands),
-    FIELD(FLAG, has_traced_child), FIELD(FLAG, has_cuda_in_child));
-#undef OWNER
-#define OWNER snapshot
-MIGRATED_LAYOUT(snapshot_layout, migrate_snapshot, WITH(CHOICE, source, source_names),
-    FIELD(NUMBER, trace_size), WITH(RECORDS, assumed_gpus, &gpu_layout),
-    WITH(CHOICE, proved_to, proof_names), STORED_AS("stacks", RECORDS, groups, &group_layout),
-    FIELD(TEXTS, limits), FIELD(TEXT, blind_spot), WITH(RECORDS, untraced, &untraced_layout),
-    FIELD(TEXT, log), FIELD(FLAG, has_failed), WITH(EMBEDDED, ending, &ending_layout),
-    WITH(POINTER, inventory, &inventory_layout),
-    WITH(RECORDS, framework_runs, &framework_run_layout), FIELD(TEXT, image), FIELD(NUMBER, pid));
+    FIELD(FLAG, has_traced_child), FIELD(FLAG, has_cuda_in_child))
+MIGRATED_LAYOUT(snapshot, migrate_snapshot, FIELD(CHOICE, source, source_names),
+    FIELD(NUMBER, trace_size), FIELD(RECORDS, assumed_gpus, gpu_layout),
+    FIELD(CHOICE, proved_to, proof_names),
+    STORED_AS("stacks", RECORDS, groups, process_group_layout), FIELD(TEXTS, limits),
+    FIELD(TEXT, blind_spot), FIELD(RECORDS, untraced, untraced_program_layout), FIELD(TEXT, log),
+    FIELD(FLAG, has_failed), FIELD(EMBEDDED, ending, ending_layout),
+    FIELD(POINTER, inventory, inventory_layout),
+    FIELD(RECORDS, framework_runs, framework_run_layout), FIELD(TEXT, image), FIELD(NUMBER, pid))
 // clang-format on
 
-static json_t *record_to_json(const void *record, const struct layout *layout);
+static json_t *record_to_json(const void *record, layout_function *layout);
 
 static json_t *field_to_json(const void *value, const struct field *field)
 {
@@ -303,10 +242,10 @@ static json_t *field_to_json(const void *value, const struct field *field)
     return array;
 }
 
-static json_t *record_to_json(const void *record, const struct layout *layout)
+static json_t *record_to_json(const void *record, layout_function *layout)
 {
     json_t *object = json_object();
-    for (const struct field *field = layout->fields; field->name; field++) {
+    for (const struct field *field = layout().fields; field->name; field++) {
         if (field->applies && !field->applies(record))
             continue;
         json_t *value = field_to_json((const char *)record + field->offset, field);
@@ -318,17 +257,12 @@ static json_t *record_to_json(const void *record, const struct layout *layout)
 
 json_t *snapshot_to_json(const struct snapshot *snapshot)
 {
-    return record_to_json(snapshot, &snapshot_layout);
+    return record_to_json(snapshot, snapshot_layout);
 }
 
 json_t *group_to_json(const struct process_group *group)
 {
-    return record_to_json(group, &group_layout);
-}
-
-json_t *machine_to_json(const struct machine *machine)
-{
-    return record_to_json(machine, &machine_layout);
+    return record_to_json(group, process_group_layout);
 }
 
 struct reader {
@@ -338,39 +272,30 @@ struct reader {
 };
 
 static bool read_record(struct reader *reader, const json_t *json, void *record,
-                        const struct layout *layout);
+                        layout_function *layout);
 
 /* Reads a struct, or without a layout a string. Returns NULL if the JSON is not one. */
-static void *read_item(struct reader *reader, const json_t *json, const struct layout *layout)
+static void *read_item(struct reader *reader, const json_t *json, layout_function *layout)
 {
     if (!layout)
         return (void *)map_intern(&reader->strings, text_of_json(json));
-    void *record = arena_allocate(layout->size);
+    void *record = arena_allocate(layout().size);
     return read_record(reader, json, record, layout) ? record : NULL;
 }
 
-static long clamped(long number)
-{
-    if (number > LARGEST_NUMBER)
-        return LARGEST_NUMBER;
-    return number < -LARGEST_NUMBER ? -LARGEST_NUMBER : number;
-}
-
 static bool read_list(struct reader *reader, const json_t *json, any_list *list,
-                      const struct layout *layout)
+                      layout_function *layout)
 {
     static const struct {
-        const struct layout *layout;
+        layout_function *layout;
         size_t most;
-    } limits[] = {{&library_layout, MOST_LIBRARIES},
-                  {&fault_layout, MOST_FAULTS},
-                  {&distribution_layout, MOST_DISTRIBUTIONS},
-                  {&requirement_layout, MOST_REQUIREMENTS}};
-    size_t most = SIZE_MAX;
-    EACH_ROW (limit, limits)
-        most = limit->layout == layout ? limit->most : most;
-    if (json_array_size(json) > most) {
-        reader->error = format("%zu (past the limit on that list)", most + 1);
+    } limits[] = {{library_layout, MOST_LIBRARIES},
+                  {fault_layout, MOST_FAULTS},
+                  {distribution_layout, MOST_DISTRIBUTIONS},
+                  {requirement_layout, MOST_REQUIREMENTS}};
+    __auto_type limit = FIND_ROW(row, limits, row->layout == layout);
+    if (limit && json_array_size(json) > limit->most) {
+        reader->error = format("%zu (past the limit on that list)", limit->most + 1);
         return false;
     }
     for (size_t i = 0; i < json_array_size(json); i++) {
@@ -387,7 +312,7 @@ static bool read_field(struct reader *reader, const json_t *json, void *value,
 {
     switch (field->type) {
     case NUMBER:
-        *(long *)value = clamped(json_integer_value(json));
+        *(long *)value = MAX(-LARGEST_NUMBER, MIN(json_integer_value(json), LARGEST_NUMBER));
         return json_is_integer(json);
     case FLAG:
         *(bool *)value = json_is_true(json);
@@ -406,11 +331,11 @@ static bool read_field(struct reader *reader, const json_t *json, void *value,
 }
 
 static bool read_record(struct reader *reader, const json_t *json, void *record,
-                        const struct layout *layout)
+                        layout_function *layout)
 {
     if (!json_is_object(json) || ++reader->depth > DEEPEST_NESTING)
         return false;
-    for (const struct field *field = layout->fields; field->name; field++) {
+    for (const struct field *field = layout().fields; field->name; field++) {
         if (field->applies && !field->applies(record))
             continue;
         const json_t *value = json_object_get(json, field->name);
@@ -423,15 +348,15 @@ static bool read_record(struct reader *reader, const json_t *json, void *record,
         }
     }
     reader->depth--;
-    if (layout->migrate)
-        layout->migrate(json, record);
+    if (layout().migrate)
+        layout().migrate(json, record);
     return true;
 }
 
 struct snapshot *snapshot_from_json(const json_t *json, const char **error)
 {
     struct reader reader = {0};
-    struct snapshot *snapshot = read_item(&reader, json, &snapshot_layout);
+    struct snapshot *snapshot = read_item(&reader, json, snapshot_layout);
     *error = or_else(reader.error, "snapshot");
     if (!snapshot)
         return NULL;

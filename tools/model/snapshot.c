@@ -7,19 +7,14 @@
 
 const char *variable_of(variable_list variables, const char *name)
 {
-    EACH (variable, variables)
-        if (equal(variable->name, name))
-            return variable->value;
-    return NULL;
+    const struct variable *variable = FIND(each, variables, equal(each->name, name));
+    return variable ? variable->value : NULL;
 }
 
 const char *first_variable_of(variable_list variables, const char *names)
 {
-    string_list list = split(names, " ");
-    EACH (name, list)
-        if (*or_else(variable_of(variables, name), ""))
-            return variable_of(variables, name);
-    return NULL;
+    string_list values = MAP_TO_STRINGS(name, split(names, " "), variable_of(variables, name));
+    return FIND(value, values, *value);
 }
 
 const char *job_step_of(variable_list variables)
@@ -61,10 +56,7 @@ bool same_changes(variable_list left, variable_list right)
 
 const struct override *override_of(override_list overrides, const char *name)
 {
-    EACH (override, overrides)
-        if (equal(override->name, name))
-            return override;
-    return NULL;
+    return FIND(override, overrides, equal(override->name, name));
 }
 
 bool may_be_fatal_miss(const struct request *lookup)
@@ -126,18 +118,12 @@ bool has_rank(const struct process_group *group)
 
 struct library *loaded_library(const struct process_group *group, const char *stems)
 {
-    EACH (library, group->libraries)
-        if (matches_any(library_stem(library->name), stems))
-            return library;
-    return NULL;
+    return FIND(library, group->libraries, matches_any(library_stem(library->name), stems));
 }
 
 struct library *library_at(const struct process_group *group, const char *path)
 {
-    EACH (library, group->libraries)
-        if (equal(library->path, path))
-            return library;
-    return NULL;
+    return FIND(library, group->libraries, equal(library->path, path));
 }
 
 const struct request *driver_init(const struct process_group *group)
@@ -205,12 +191,11 @@ static bool is_same_driver_error(const struct driver_error *left, const struct d
 void merge_driver_error(driver_error_list *errors, struct driver_error *error)
 {
     size_t kept = 0;
-    EACH (earlier, *errors) {
+    EACH (earlier, *errors)
         if (is_same_driver_error(earlier, error)) /* unsigned, since a trace may hold any count */
             error->count = (long)((unsigned long)error->count + (unsigned long)earlier->count);
         else
             errors->items[kept++] = earlier;
-    }
     errors->count = kept;
     PUSH(*errors, error);
 }
@@ -241,9 +226,8 @@ snapshot_list split_by_framework_run(const struct snapshot *snapshot)
     EACH (run, snapshot->framework_runs)
         PUSH(parts, NEW(struct snapshot, SOURCE_TRACE, .has_failed = run->device == DEVICE_FAILED));
     EACH (group, snapshot->groups) {
-        size_t index =
-            (size_t)group->framework_run < parts.count ? (size_t)group->framework_run : 0;
-        PUSH(parts.items[index]->groups, group);
+        size_t index = (size_t)group->framework_run;
+        PUSH(parts.items[index < parts.count ? index : 0]->groups, group);
     }
     return parts;
 }
@@ -286,16 +270,12 @@ struct ending run_ending_of(const struct snapshot *snapshot)
 
 const char *ending_text(struct ending ending)
 {
-    switch (ending.kind) {
-    case ENDING_EXIT:
+    if (ending.kind == ENDING_EXIT)
         return format("exited with status %ld", ending.number);
-    case ENDING_SIGNAL:
+    if (ending.kind == ENDING_SIGNAL)
         return format("was ended by signal %ld (%s)", ending.number, strsignal((int)ending.number));
-    case ENDING_RUNNING:
-        return "is still running";
-    default:
-        return "ended in a way that was not recorded";
-    }
+    return ending.kind == ENDING_RUNNING ? "is still running"
+                                         : "ended in a way that was not recorded";
 }
 
 const char *library_text(const struct library *library)

@@ -462,10 +462,9 @@ struct process_group {
 
     /* What was not collected. */
     enum gap gap;
-    bool files_not_inspected;     /* the group was made from the trace alone */
-    bool lacks_device_code;       /* `device_code` and `ptx` were not read, to save time */
-    library_list unchecked;       /* files that an audit could not read */
-    string_list skipped_variants; /* files that an audit left out, as made for another CUDA */
+    bool files_not_inspected; /* the group was made from the trace alone */
+    bool lacks_device_code;   /* `device_code` and `ptx` were not read, to save time */
+    library_list unchecked;   /* files that an audit could not read */
 
     const char *output;            /* the start and end of one member's standard error */
     const char *redirected_output; /* the part of `output` that the user may not have seen */

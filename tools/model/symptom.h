@@ -40,8 +40,7 @@ struct impact_evidence {
 /* A package's requirement that the installed packages do not meet. */
 struct conflict {
     const struct dependency *need;
-    const struct dependency
-        *blocker;          /* another package's requirement, which meeting it would break */
+    const struct dependency *blocker; /* another requirement, which meeting `need` would break */
     bool is_of_cuda;       /* the versions agree, but the two were built for different CUDAs */
     const char *built_for; /* the requirer's CUDA in that case; NULL for a CPU-only build */
 };

@@ -12,7 +12,7 @@ enum verdict_kind {
 };
 
 struct quoted_error {
-    const char *text;            /* NULL if no error was heard */
+    const char *text;            /* NULL if no error was recorded */
     bool is_related;             /* a finding is about it */
     const char *evidence_of_own; /* what puts it in the user's own code; NULL if nothing does */
     bool is_kernel_fault;

@@ -13,7 +13,7 @@ struct process_group *replay_with_changes(struct root *root, const struct proces
             .outer_variables = group->outer_variables, .is_secure = group->is_secure,
             .assumed_directories = group->assumed_directories, .python = group->python,
             .machine = group->machine);
-    replay(root, replayed, group->requests, (struct replay_options){.mode = REPLAY_TRIAL});
+    replay(root, replayed, group->requests, REPLAY_TRIAL, NULL);
     derive_fields(replayed);
     return replayed;
 }

@@ -21,18 +21,16 @@ struct job_filter job_filter_for(const struct trace *trace)
 {
     struct job_filter filter = {0};
     string_list names = split(variables_with(ROLE_JOB | ROLE_LAUNCH), " ");
-    EACH (name, names) {
+    EACH (name, names)
         EACH (process, trace->processes) {
-            variable_list variables = process->variables;
-            const char *id = variable_of(variables, name);
+            const char *id = variable_of(process->variables, name);
             if (!id || !*id || equal(id, "none") ||
-                !first_variable_of(variables, variables_with(ROLE_RANK | ROLE_TASK)))
+                !first_variable_of(process->variables, variables_with(ROLE_RANK | ROLE_TASK)))
                 continue;
             filter.id_text = format("\"%s\":\"%s\"", name, id);
             is_in_job(&filter, trace->path); /* so that its launch is the one that counts */
             return filter;
         }
-    }
     return filter;
 }
 
@@ -52,28 +50,27 @@ bool is_in_job(struct job_filter *filter, const char *trace_path)
     return is_in;
 }
 
+static bool is_number_in(variable_list variables, const char *name)
+{
+    return matches_any(variable_of(variables, name), "[0-9]*");
+}
+
 long rank_of(variable_list variables)
 {
-    string_list names = split(variables_with(ROLE_RANK), " ");
-    EACH (name, names) {
-        const char *value = variable_of(variables, name);
-        if (matches_any(value, "[0-9]*"))
-            return leading_number(value);
-    }
-    return -1;
+    const char *name =
+        FIND(each, split(variables_with(ROLE_RANK), " "), is_number_in(variables, each));
+    return name ? leading_number(variable_of(variables, name)) : -1;
 }
 
 void keep_innermost_ranks(struct snapshot *snapshot, const struct trace *trace)
 {
     struct map ranked = {0};
-    string_list names = split(variables_with(ROLE_RANK), " ");
-    EACH (name, names) {
-        EACH (process, trace->processes)
-            if (matches_any(variable_of(process->variables, name), "[0-9]*"))
-                map_add(&ranked, format("%ld %ld", process->pid, rank_of(process->variables)));
-        if (ranked.count)
-            break;
-    }
+    const char *innermost =
+        FIND(name, split(variables_with(ROLE_RANK), " "),
+             ANY(process, trace->processes, is_number_in(process->variables, name)));
+    EACH (process, trace->processes)
+        if (is_number_in(process->variables, innermost))
+            map_add(&ranked, format("%ld %ld", process->pid, rank_of(process->variables)));
     EACH (group, snapshot->groups)
         EACH (member, group->members)
             if (!map_get(&ranked, format("%ld %ld", member->pid, member->rank)))

@@ -12,7 +12,7 @@ struct traced_object {
 };
 
 struct event {
-    struct request request;    /* for a lookup, `setting` is the symbol */
+    struct request request;    /* first, so that a replay can get from it to the event */
     const char *symbol;        /* of a lookup */
     uint64_t caller, function; /* addresses; `function` is that of cuInit */
     bool is_in_streak;         /* one of a JIT's many loads, whose success the shim writes late */
@@ -31,6 +31,7 @@ struct traced_process {
     const char *program, *invoked, *argv0, *script, *directory;
     const char *search; /* the PATH that an exec looked `invoked` up in */
     variable_list variables, later_variables;
+    override_list overrides; /* not in the trace; see collect/changed_variables.c */
     long address_limit;
     struct ending ending;
     bool is_fork;

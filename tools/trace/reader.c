@@ -44,11 +44,6 @@ struct trace *trace_parse(struct bytes content, const char **error)
     return has_record ? reader.trace : NULL;
 }
 
-struct trace *trace_read(const char *path)
-{
-    return trace_read_from(path, 0);
-}
-
 struct trace *trace_try_reading(const char *path, size_t offset, const char **error)
 {
     struct bytes content = map_file(path);
@@ -66,7 +61,7 @@ struct trace *trace_try_reading(const char *path, size_t offset, const char **er
     return trace;
 }
 
-struct trace *trace_read_from(const char *path, size_t offset)
+struct trace *trace_read(const char *path, size_t offset)
 {
     const char *error;
     struct trace *trace = trace_try_reading(path, offset, &error);

@@ -3,12 +3,12 @@
  * image: the time at which the shim started in it. */
 #include "trace/records.h"
 
-#include "knowledge/build_tools.h"
 #include "knowledge/libraries.h"
 
 #include <cudatrace/trace.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <sys/param.h>
 
 #define LONGEST_LINE (4UL << 20)
 #define LONGEST_OUTPUT (64UL << 10) /* several times what the shim writes */
@@ -33,17 +33,19 @@ static long number_field(const struct reader *reader, const char *key)
     return json_get_integer(reader->record, key);
 }
 
+static bool is_event(const struct reader *reader, const char *events)
+{
+    return matches_any(json_get_text(reader->record, "e"), events);
+}
+
 static const char *process_key(const struct reader *reader, long pid)
 {
     return format("%ld.%ld", pid, number_field(reader, "image"));
 }
 
-static struct traced_process *add_process(struct reader *reader, long pid)
+static struct traced_process *add_process(struct reader *reader, struct traced_process *process)
 {
-    struct traced_process *process =
-        NEW(struct traced_process, .pid = pid, .image = number_field(reader, "image"));
-    process->time = process->image;
-    map_put(&reader->by_pid, format("%ld", pid), process);
+    map_put(&reader->by_pid, format("%ld", process->pid), process);
     return PUSH(reader->trace->processes, process);
 }
 
@@ -55,7 +57,10 @@ static struct traced_process *process_with_pid(struct reader *reader, long pid)
         struct traced_process *before = map_get(&reader->by_pid, format("%ld", pid));
         if (before && before->is_exec_only)
             before->ending.kind = ENDING_EXEC;
-        map_put(&reader->by_identity, key, add_process(reader, pid));
+        long image = number_field(reader, "image");
+        map_put(
+            &reader->by_identity, key,
+            add_process(reader, NEW(struct traced_process, pid, .image = image, .time = image)));
     }
     return map_get(&reader->by_identity, key);
 }
@@ -130,12 +135,10 @@ static void read_fork(struct reader *reader)
     EACH (event, parent->events) {
         if (event->request.kind == REQUEST_DLOPEN && opens++ >= opens_before_fork)
             break;
-        if (event->request.kind == REQUEST_SYMBOL || event->request.kind == REQUEST_EXEC)
-            continue;
-        PUSH(child->events, arena_copy(event, sizeof *event))->request.is_inherited = true;
+        if (event->request.kind != REQUEST_SYMBOL && event->request.kind != REQUEST_EXEC)
+            PUSH(child->events, arena_copy(event, sizeof *event))->request.is_inherited = true;
     }
-    EACH (object, parent->objects)
-        PUSH(child->objects, object);
+    PUSH_ALL(child->objects, parent->objects);
     reader->inherited_events += parent->events.count + parent->objects.count;
 }
 
@@ -170,7 +173,7 @@ static void read_open(struct reader *reader)
     event->request.dlopen_flags = number_field(reader, "flags");
     event->request.directory = text_field(reader, "cwd");
     event->request.later_library_path = variable_of(process->later_variables, "LD_LIBRARY_PATH");
-    event->request.is_in_other_namespace = equal(text_field(reader, "e"), "dlmopen");
+    event->request.is_in_other_namespace = is_event(reader, "dlmopen");
     map_put(&reader->opens, open_key(reader, true), event);
     map_put(&reader->opens, open_key(reader, false), event);
     process->has_cuda_event |=
@@ -183,8 +186,7 @@ static void read_open(struct reader *reader)
 static void read_outcome(struct reader *reader)
 {
     struct traced_process *process = writing_process(reader);
-    enum outcome outcome =
-        equal(text_field(reader, "e"), "opened") ? OUTCOME_RESOLVED : OUTCOME_FAILED;
+    enum outcome outcome = is_event(reader, "opened") ? OUTCOME_RESOLVED : OUTCOME_FAILED;
     struct event *own = map_get(&reader->opens, open_key(reader, true));
     struct event *event = own ? own : map_get(&reader->opens, open_key(reader, false));
     if (!event)
@@ -204,11 +206,9 @@ static void read_outcome(struct reader *reader)
 static void read_lookups(struct reader *reader)
 {
     struct traced_process *process = writing_process(reader);
-    enum outcome outcome =
-        equal(text_field(reader, "e"), "hits") ? OUTCOME_RESOLVED : OUTCOME_FAILED;
-    const json_t *entries = json_object_get(reader->record, "symbols");
-    for (size_t i = 0; i < json_array_size(entries); i++) {
-        const json_t *entry = json_array_get(entries, i);
+    enum outcome outcome = is_event(reader, "hits") ? OUTCOME_RESOLVED : OUTCOME_FAILED;
+    const json_t *entries = json_object_get(reader->record, "symbols"), *entry;
+    for (size_t i = 0; (entry = json_array_get(entries, i)); i++) {
         const char *symbol = text_of_json(json_array_get(entry, 1));
         long version = json_integer_value(json_array_get(entry, 2));
         if (!symbol)
@@ -253,9 +253,7 @@ static void read_setenv(struct reader *reader)
 static size_t offset_in_piece(const struct reader *reader, const char *key, long at, size_t length)
 {
     long offset = number_field(reader, key);
-    if (offset <= at)
-        return 0;
-    return (size_t)(offset - at) < length ? (size_t)(offset - at) : length;
+    return offset <= at ? 0 : MIN((size_t)(offset - at), length);
 }
 
 static void read_output(struct reader *reader)
@@ -353,11 +351,10 @@ static void mark_exec_failed(struct reader *reader, struct exec *exec, long erro
 }
 
 /* An exec is recorded before the call, so it counts as a success until an "exec_failed" follows.
- * The new program is added at once, as `is_exec_only`, because it may die before it writes a
- * record. */
+ * The new program is added at once, as `is_exec_only`, as it may die before its first record. */
 static void read_exec(struct reader *reader)
 {
-    bool is_spawn = equal(text_field(reader, "e"), "spawn");
+    bool is_spawn = is_event(reader, "spawn");
     long pid = number_field(reader, "pid"),
          new_pid = is_spawn ? number_field(reader, "child") : pid;
     struct traced_process *owner = process_with_pid(reader, number_field(reader, "owner"));
@@ -377,17 +374,13 @@ static void read_exec(struct reader *reader)
         return;
     if (before && !is_spawn)
         before->ending.kind = ENDING_EXEC;
-    exec->child = add_process(reader, new_pid);
-    *exec->child =
-        (struct traced_process){.pid = new_pid,
-                                .parent = owner->pid == new_pid ? owner->parent : owner->pid,
-                                .time = number_field(reader, "time"),
-                                .is_exec_only = true,
-                                .invoked = file,
-                                .search = text_field(reader, "search"),
-                                .directory = text_field(reader, "cwd"),
-                                .address_limit = number_field(reader, "address_limit"),
-                                .variables = variables_in_record(reader)};
+    exec->child = add_process(
+        reader, NEW(struct traced_process, .pid = new_pid,
+                    .parent = owner->pid == new_pid ? owner->parent : owner->pid,
+                    .time = number_field(reader, "time"), .is_exec_only = true, .invoked = file,
+                    .search = text_field(reader, "search"), .directory = text_field(reader, "cwd"),
+                    .address_limit = number_field(reader, "address_limit"),
+                    .variables = variables_in_record(reader)));
     map_put(&reader->execs, process_key(reader, pid), exec);
     if (number_field(reader, "errno"))
         mark_exec_failed(reader, exec, number_field(reader, "errno"));
@@ -403,9 +396,7 @@ static void read_exec_failure(struct reader *reader)
 static void read_gap(struct reader *reader)
 {
     enum gap gap = equal(text_field(reader, "kept"), "failures") ? GAP_ROUTINE : GAP_FAILURES;
-    if (equal(text_field(reader, "e"), "cap"))
-        gap = GAP_END;
-    reader->trace->gap = gap > reader->trace->gap ? gap : reader->trace->gap;
+    reader->trace->gap = is_event(reader, "cap") ? GAP_END : MAX(gap, reader->trace->gap);
 }
 
 static void read_doctor(struct reader *reader)
@@ -445,7 +436,7 @@ long read_record(struct reader *reader, const char *line, size_t length)
     if (version == TRACE_FORMAT) {
         reader->trace->host = or_else(reader->trace->host, text_field(reader, "host"));
         EACH_ROW (row, record_readers)
-            if (matches_any(json_get_text(record, "e"), row->events))
+            if (is_event(reader, row->events))
                 row->read(reader);
     }
     json_decref(record);

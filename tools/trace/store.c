@@ -84,9 +84,8 @@ static bool begins_as_trace(const char *path)
     return size && memcmp(content.data, start, size) == 0;
 }
 
-/* Adds this user's traces, and sorts the list. The directory may be shared, and a report loads the
- * libraries that a trace names, so other users' traces are left out. So are a program's own .jsonl
- * files. */
+/* Adds this user's traces, and sorts the list. A program's own .jsonl files are left out. So are
+ * other users' traces in a shared directory, since a report loads the libraries that one names. */
 static void add_own_traces(string_list *paths, const char *directory)
 {
     string_list found = find_paths(&this_machine, directory, TRACE_NAMES);
@@ -142,7 +141,7 @@ static bool could_write_in(const char *directory)
  * other traces of its run and of its job. */
 string_list store_latest_job(const char *directory, struct trace **read)
 {
-    string_list paths = {0}, job = {0};
+    string_list paths = {0};
     add_own_traces(&paths, or_else(directory, store_directory()));
     if (!directory && !could_write_in(store_directory()))
         add_own_traces(&paths, fallback_directory(false));
@@ -164,13 +163,9 @@ string_list store_latest_job(const char *directory, struct trace **read)
         string_list *part = candidates.count || is_same_run(path, latest) ? &candidates : &later;
         PUSH(*part, path);
     }
-    EACH (path, later)
-        PUSH(candidates, path);
+    PUSH_ALL(candidates, later);
     struct job_filter filter = *read ? job_filter_for(*read) : (struct job_filter){0};
-    EACH (path, candidates)
-        if (is_same_run(path, latest) || is_in_job(&filter, path))
-            PUSH(job, path);
-    return job;
+    return FILTER(path, candidates, is_same_run(path, latest) || is_in_job(&filter, path));
 }
 
 static long seconds_unchanged(const char *path)
@@ -222,16 +217,15 @@ static void remove_old_traces(const char *directory)
     if (paths.count <= TRACE_RUNS_KEPT + TRACE_PRUNE_SLACK)
         return;
     for (size_t i = paths.count - 1; i > 0; i--) {
-        if (is_named_for_other_host(paths.items[i]) &&
-            seconds_unchanged(paths.items[i]) < JOB_KEPT_SECONDS)
+        const char *path = paths.items[i];
+        if (is_named_for_other_host(path) && seconds_unchanged(path) < JOB_KEPT_SECONDS)
             continue;
-        const struct trace *trace = read_if_possible(paths.items[i]);
+        const struct trace *trace = read_if_possible(path);
         string_list *list = is_worth_reporting(trace) ? &worth_reporting : &removable;
-        if (is_ours_to_remove(paths.items[i], trace) && !must_keep(paths.items[i], trace))
-            PUSH(*list, paths.items[i]);
+        if (is_ours_to_remove(path, trace) && !must_keep(path, trace))
+            PUSH(*list, path);
     }
-    EACH (path, worth_reporting)
-        PUSH(removable, path);
+    PUSH_ALL(removable, worth_reporting);
     for (size_t i = 0; i + TRACE_RUNS_KEPT <= removable.count; i++) {
         unlink(removable.items[i]);
         unlink(format("%s" SNAPSHOT_SUFFIX, removable.items[i]));
@@ -241,8 +235,7 @@ static void remove_old_traces(const char *directory)
 void store_prune(const char *directory)
 {
     /* A job's thousand ranks must not each read the other ranks' traces. */
-    string_list names = split(variables_with(ROLE_RANK), " ");
-    if (ANY(name, names, getenv(name)))
+    if (ANY(name, split(variables_with(ROLE_RANK), " "), getenv(name)))
         return;
     remove_old_traces(directory);
     write_kept_count(directory);

@@ -78,7 +78,7 @@ static void report_or_collect(const char *trace_path, long pid, bool prints)
     probe_set_time_limit(TRACE_REPORT_DEADLINE_SECONDS / 3.0);
     size_t offset = strtoul(or_else(getenv(TRACE_OFFSET_VARIABLE), "0"), NULL, 10);
     bool reads_from_start = offset <= (prints ? SHORT_TRACE : SHORT_TRACE_OF_RANK);
-    struct trace *trace = trace_read_from(trace_path, reads_from_start ? 0 : offset);
+    struct trace *trace = trace_read(trace_path, reads_from_start ? 0 : offset);
     if (has_reporting_ancestor(trace, pid, reads_from_start))
         return;
     struct pipeline pipeline = new_pipeline(PROOF_RESOLVED);
@@ -99,7 +99,7 @@ static void report_or_collect(const char *trace_path, long pid, bool prints)
     bool is_read_elsewhere = !prints || (own && rank_of(own->variables) >= 0);
     if (!is_whole && is_read_elsewhere &&
         (offset <= SHORT_TRACE_OF_RANK || worst_severity(findings_of(snapshot)) > SEVERITY_NOTE))
-        save_snapshot_beside(snapshot_of_run(pipeline, trace_read(trace_path), 0), trace_path);
+        save_snapshot_beside(snapshot_of_run(pipeline, trace_read(trace_path, 0), 0), trace_path);
 }
 
 int work_at_exit(const char *job, const char *trace_path, long pid)
