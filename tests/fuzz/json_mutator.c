@@ -12,9 +12,9 @@ struct member_of {
     const char *key; /* NULL in an array */
     size_t index;
 };
-typedef LIST(struct member_of) member_list;
+typedef LIST(struct member_of) json_member_list;
 
-static void gather(member_list *members, json_t *parent)
+static void gather(json_member_list *members, json_t *parent)
 {
     const char *key;
     size_t index;
@@ -54,7 +54,7 @@ static void replace(const struct member_of *member, json_t *value)
         json_array_set_new(member->parent, member->index, value);
 }
 
-static void mutate(member_list members, unsigned *seed)
+static void mutate(json_member_list members, unsigned *seed)
 {
     const struct member_of *target = members.items[below(members.count, seed)],
                            *donor = members.items[below(members.count, seed)];
@@ -81,7 +81,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsi
     string_list lines = split(copy_text((const char *)data, size), "\n");
     EACH (line, lines)
         json_array_append_new(documents, json_loads(line, 0, NULL));
-    member_list members = {0};
+    json_member_list members = {0};
     gather(&members, documents);
 
     struct builder text = {0};

@@ -1,11 +1,9 @@
-#include "bundle/excerpt.h"
+#include "bundle/redact.h"
 #include "diagnose/diagnose.h"
 #include "fuzzer.h"
 #include "log/decode.h"
-#include "log/driver_log.h"
 #include "log/gpu_errors.h"
 #include "log/scan.h"
-#include "log/unwrap.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -23,9 +23,7 @@ static size_t room;
 
 static char *new_block(size_t size)
 {
-    struct block *block = calloc(1, sizeof *block + size);
-    if (!block)
-        fail_for_memory();
+    struct block *block = check_allocation(calloc(1, sizeof *block + size));
     block->previous = blocks;
     blocks = block;
     return block->data;

@@ -28,8 +28,10 @@ void fail(const char *format, ...)
     exit(failure_status);
 }
 
-void fail_for_memory(void)
+void *check_allocation(void *memory)
 {
+    if (memory)
+        return memory;
     fputs("cudatrace: out of memory\n", stderr);
     exit(failure_status);
 }

@@ -39,16 +39,14 @@ struct bytes read_descriptor(int descriptor, size_t limit)
     }
     char chunk[65536];
     ssize_t got;
-    while ((got = read(descriptor, chunk, sizeof chunk)) != 0) {
-        if (got < 0 && errno == EINTR)
-            continue;
-        if (got > 0 && content.length + (size_t)got > limit)
+    while ((got = TEMP_FAILURE_RETRY(read(descriptor, chunk, sizeof chunk))) > 0) {
+        if (content.length + (size_t)got > limit) {
             errno = EFBIG;
-        if (got < 0 || content.length + (size_t)got > limit)
             return (struct bytes){0};
+        }
         append_bytes(&content, chunk, (size_t)got);
     }
-    return (struct bytes){built(&content), content.length};
+    return got < 0 ? (struct bytes){0} : (struct bytes){built(&content), content.length};
 }
 
 static void close_keeping_errno(int descriptor)

@@ -53,9 +53,7 @@ const char *text_of_json(const json_t *value)
 const char *json_line(json_t *json, size_t flags)
 {
     struct builder line = {0};
-    char *dumped = json_dumps(json, flags);
-    if (!dumped)
-        fail_for_memory();
+    char *dumped = check_allocation(json_dumps(json, flags));
     const char *copied = dumped, *at = dumped;
     while (*at) {
         size_t length = trace_utf8_length(at);

@@ -1,5 +1,4 @@
-/* Jansson for strings that need not be UTF-8. Other bytes are stored as TRACE_RAW_BYTE_BASE
- * says. */
+/* Jansson for strings that need not be UTF-8; see TRACE_RAW_BYTE_BASE for the other bytes. */
 #pragma once
 
 #include "base/text.h"

@@ -8,7 +8,7 @@
 #include <ctype.h>
 #include <stdint.h>
 #include <stdlib.h>
-#include <strings.h>
+#include <sys/param.h>
 
 #define BUCKET_BITS 14
 #define SEARCHED_AT_ONCE 64 /* bytes past a keyword, so that a run of them costs one search */
@@ -50,8 +50,7 @@ static string_list read_group(const char **at)
     return is_assertion ? (string_list){0} : words;
 }
 
-/* Returns the character if the atom is a literal one, or else 0. `words` gets a group's
- * keywords. */
+/* Returns the atom's character if it is a literal, or else 0. `words` gets a group's keywords. */
 static char read_atom(const char **at, string_list *words)
 {
     char first = *(*at)++;
@@ -109,8 +108,7 @@ static string_list read_alternatives(const char **at)
     do {
         string_list words = read_sequence(at);
         each_has_some &= words.count > 0;
-        EACH (word, words)
-            PUSH(all, word);
+        PUSH_ALL(all, words);
     } while (skip(at, '|'));
     return each_has_some ? all : (string_list){0};
 }
@@ -143,17 +141,10 @@ static size_t bucket_of(const char *letters)
     return caseless * 0x9E3779B97F4A7C15 >> (64 - BUCKET_BITS);
 }
 
-static void *allocate_outside_arena(size_t size)
-{
-    void *memory = calloc(1, size);
-    if (!memory)
-        fail_for_memory();
-    return memory;
-}
-
 const struct pattern_set *pattern_set_of(string_list patterns)
 {
-    struct pattern_set *set = allocate_outside_arena(sizeof *set + patterns.count * sizeof(char *));
+    struct pattern_set *set =
+        check_allocation(calloc(1, sizeof *set + patterns.count * sizeof(char *)));
     EACH (pattern, patterns) {
         string_list words = keywords_of(pattern);
         /* A pattern without repetition cannot match more than its own length. */
@@ -161,7 +152,7 @@ const struct pattern_set *pattern_set_of(string_list patterns)
         EACH (word, words) {
             size_t length = strlen(word), offset = (length - SHORTEST_KEYWORD) / 2;
             const struct keyword **bucket = &set->buckets[bucket_of(word + offset)];
-            struct keyword *keyword = allocate_outside_arena(sizeof *keyword + length + 1);
+            struct keyword *keyword = check_allocation(malloc(sizeof *keyword + length + 1));
             *keyword = (struct keyword){*bucket, length, offset, set->count, reach};
             memcpy(keyword->text, word, length + 1);
             *bucket = keyword;
@@ -199,8 +190,7 @@ match_list find_all(const struct pattern_set *set, const char *text, size_t long
             search->pattern = set->patterns[word->pattern];
             search->text = text;
             search->last_start = at + SEARCHED_AT_ONCE;
-            search->length =
-                search->last_start + longest < length ? search->last_start + longest : length;
+            search->length = MIN(search->last_start + longest, length);
             search_around(search, at - word->offset, word, longest, &matches);
         }
     }

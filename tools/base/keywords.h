@@ -16,8 +16,7 @@ struct match {
 };
 typedef LIST(struct match) match_list;
 
-/* The patterns must be constants, and each must have keywords. The set is never freed. */
+/* The patterns must be constants, and each must have keywords. The set outlasts the arena. */
 const struct pattern_set *pattern_set_of(string_list patterns) NONNULL_RESULT;
-/* The matches that find_next() would give for each pattern, except those of `longest` bytes or
- * more. */
+/* The matches that find_next() would give for each pattern, if shorter than `longest` bytes. */
 match_list find_all(const struct pattern_set *set, const char *text, size_t longest);

@@ -34,11 +34,9 @@ static struct compiled *compile(const char *pattern)
         pcre2_get_error_message(error, reason, sizeof reason);
         fail("bad pattern, %s at offset %zu: %s", (const char *)reason, offset, pattern);
     }
-    struct compiled *compiled = malloc(sizeof *compiled);
-    pcre2_match_data *match = pcre2_match_data_create_from_pattern(code, NULL);
-    pcre2_match_context *limits = pcre2_match_context_create(NULL);
-    if (!compiled || !match || !limits)
-        fail_for_memory();
+    struct compiled *compiled = check_allocation(malloc(sizeof *compiled));
+    pcre2_match_data *match = check_allocation(pcre2_match_data_create_from_pattern(code, NULL));
+    pcre2_match_context *limits = check_allocation(pcre2_match_context_create(NULL));
     pcre2_set_match_limit(limits, MATCH_LIMIT);
     *compiled = (struct compiled){pattern, code, match, limits, .next = compiled_patterns};
     return compiled_patterns = compiled;

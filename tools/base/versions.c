@@ -109,21 +109,13 @@ static bool meets(struct clause clause, const char *version)
                  {"!=", !is_same},   {"<", order < 0},
                  {"<=", order <= 0}, {">=", order >= 0},
                  {">", order > 0},   {"~=", order >= 0 && is_in_series(version, clause.bound, 1)}};
-    EACH_ROW (row, signs)
-        if (equal(row->sign, clause.sign))
-            return row->holds;
-    return true;
+    return !FIND_ROW(row, signs, equal(row->sign, clause.sign) && !row->holds);
 }
 
 bool admits(const char *specifier, const char *version)
 {
-    string_list alternatives = split(or_else(specifier, ""), "|");
-    EACH (alternative, alternatives) {
-        string_list clauses = split(alternative, ",");
-        if (!ANY(clause, clauses, !meets(parse_clause(clause), version)))
-            return true;
-    }
-    return false;
+    return ANY(alternative, split(or_else(specifier, ""), "|"),
+               !ANY(clause, split(alternative, ","), !meets(parse_clause(clause), version)));
 }
 
 const char *lower_bound_of(const char *specifier)

@@ -1,7 +1,6 @@
 #include "bundle/anonymize.h"
 
 #include "bundle/credentials.h"
-#include "bundle/personal_names.h"
 #include "bundle/redact.h"
 #include "system/root.h"
 #include "trace/store.h"
@@ -88,8 +87,7 @@ static void add_user(struct aliases *aliases, const char *name)
             add_name(aliases, word, PERSON);
 }
 
-/* Each other user gets a replacement of their own, so that the paths of two users stay
- * different. */
+/* Each other user gets their own replacement, so that the paths of two users stay different. */
 static const char *replacement_for_other_user(struct aliases *aliases, const char *name)
 {
     const struct alias *known = map_get(&aliases->by_name, folded_name(name));
@@ -173,9 +171,8 @@ static int longest_name_first(const void *left, const void *right)
 
 void add_secret(struct aliases *aliases, const char *secret, const char *replacement)
 {
-    EACH (known, aliases->secrets)
-        if (equal(known->name, secret))
-            return;
+    if (ANY(known, aliases->secrets, equal(known->name, secret)))
+        return;
     PUSH(aliases->secrets, NEW(struct alias, secret, .replacement = replacement));
     SORT(aliases->secrets, longest_name_first);
 }

@@ -29,7 +29,16 @@ void add_secret(struct aliases *aliases, const char *secret, const char *replace
 /* Adds the user and password of each URL in the text. The loader splits a URL in a path list at
  * each ":", so the pieces turn up in other paths, where they do not look like credentials. */
 void add_url_credentials(struct aliases *aliases, const char *text);
-/* Adds the names that personal_names_in() finds, so that they are replaced in every other text
- * too. */
+/* Adds the names that personal_names_in() finds, so that every other text loses them too. */
 void add_personal_names(struct aliases *aliases, const char *text);
 const char *anonymous_text(struct aliases *aliases, const char *text, bool is_log) NONNULL_RESULT;
+
+struct personal_names {
+    string_list in_foreign_homes; /* on Windows, a Mac or under WSL */
+    string_list in_linux_homes;
+    string_list accounts; /* from e-mail addresses, and from lines such as "logged in as NAME" */
+};
+
+struct personal_names personal_names_in(const char *text);
+/* Replaces e-mail addresses, and the author's name before one. */
+const char *scrub_people(const char *text) NONNULL_RESULT;

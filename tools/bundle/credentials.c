@@ -1,7 +1,6 @@
 #include "bundle/credentials.h"
 
 #include "base/pattern.h"
-#include "bundle/secret_settings.h"
 
 #include <ctype.h>
 

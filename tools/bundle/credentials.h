@@ -14,3 +14,7 @@ struct span {
 const char *scrub_credentials(const char *text, bool is_log) NONNULL_RESULT;
 /* The length of "user:password" in a URL, given what follows its "://"; 0 if it has none. */
 size_t url_credentials_length(const char *authority);
+/* Whether a setting's name suggests a secret. */
+bool is_secret_name(const char *name);
+/* The part of scrub_credentials() that goes by the names of settings. */
+const char *scrub_settings(const char *log) NONNULL_RESULT;

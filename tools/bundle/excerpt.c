@@ -1,4 +1,5 @@
-#include "bundle/excerpt.h"
+/* Cuts a snapshot's program output down to what a bundle needs. */
+#include "bundle/redact.h"
 
 #include "diagnose/diagnose.h"
 #include "diagnose/quoting.h"

@@ -10,13 +10,10 @@
 
 static variable_list without_rank_and_gpu(variable_list variables)
 {
-    variable_list kept = {0};
-    EACH (variable, variables)
-        if (!has_role(variable->name, ROLE_RANK) &&
-            !(ends_with(variable->name, "_VISIBLE_DEVICES") &&
-              matches_any(variable->value, "[0-9]* GPU-* MIG-*")))
-            PUSH(kept, variable);
-    return kept;
+    return FILTER(variable, variables,
+                  !has_role(variable->name, ROLE_RANK) &&
+                      !(ends_with(variable->name, "_VISIBLE_DEVICES") &&
+                        matches_any(variable->value, "[0-9]* GPU-* MIG-*")));
 }
 
 /* A hash of the group without what differs between ranks that did the same: their number, the GPU
@@ -41,23 +38,28 @@ static const char *group_key(const struct process_group *group)
     EACH (step, group->verification)
         PUSH(bare.verification, arena_copy(step, sizeof *step))->microseconds = 0;
     json_t *json = group_to_json(&bare);
-    char *text = json_dumps(json, JSON_COMPACT);
-    if (!text)
-        fail_for_memory();
+    char *text = check_allocation(json_dumps(json, JSON_COMPACT));
     uint64_t hash = hash_string(0, text);
     free(text);
     json_decref(json);
     return format("%lx", hash);
 }
 
-static const char *rank_key(const struct process_group *group, const struct member *member)
-{
-    return format("%ld %s %s", member->rank, member->host, job_step_of(group->variables));
-}
-
 static bool is_ranked(const struct process_group *group)
 {
     return has_rank(group) || job_step_of(group->variables);
+}
+
+/* The rank, host and job step of each process that has a rank or a job step. */
+static string_list rank_keys(const struct snapshot *snapshot)
+{
+    string_list keys = {0};
+    EACH (group, snapshot->groups)
+        EACH (member, group->members)
+            if (is_ranked(group))
+                PUSH(keys, format("%ld %s %s", member->rank, member->host,
+                                  job_step_of(group->variables)));
+    return keys;
 }
 
 /* NULL in a redacted bundle, which says only that the variable was set. */
@@ -79,29 +81,13 @@ bool belongs_to_job(const struct merger *merger, const struct snapshot *snapshot
         return true;
     const struct process_group *ours = FIND(group, snapshot->groups, is_ranked(group)),
                                *theirs = FIND(group, merger->merged->groups, is_ranked(group));
-    if (!ours || !theirs ||
-        ANY(group, snapshot->groups,
-            ANY(member, group->members,
-                is_ranked(group) && map_get(&merger->ranks, rank_key(group, member)))))
+    if (!ours || !theirs || ANY(key, rank_keys(snapshot), map_get(&merger->ranks, key)))
         return false;
     if (job_id_of(ours) && job_id_of(theirs))
         return equal(job_id_of(ours), job_id_of(theirs));
     bool are_both_scheduled = first_variable_of(ours->variables, variables_with(ROLE_SCHEDULER)) &&
                               first_variable_of(theirs->variables, variables_with(ROLE_SCHEDULER));
     return are_both_scheduled || ANY(group, merger->merged->groups, is_same_command(group, ours));
-}
-
-/* Notes the snapshot's ranks. Returns false if it has ranks, and all of them were noted before. */
-static bool add_ranks(struct merger *merger, const struct snapshot *snapshot)
-{
-    bool has_any_rank = false, has_new_rank = false;
-    EACH (group, snapshot->groups) {
-        EACH (member, group->members) {
-            has_any_rank |= is_ranked(group);
-            has_new_rank |= is_ranked(group) && map_add(&merger->ranks, rank_key(group, member));
-        }
-    }
-    return has_new_rank || !has_any_rank;
 }
 
 /* A key takes milliseconds to compute. Most runs have one group, so the first gets its key late. */
@@ -116,15 +102,17 @@ static void add_group(struct merger *merger, struct process_group *group)
         map_put(&merger->groups, group_key(first), first);
     const char *key = group_key(group);
     struct process_group *same = map_get(&merger->groups, key);
-    if (!same)
+    if (same)
+        PUSH_ALL(same->members, group->members);
+    else
         map_put(&merger->groups, key, PUSH(merger->merged->groups, group));
-    for (size_t i = 0; same && i < group->members.count; i++)
-        PUSH(same->members, group->members.items[i]);
 }
 
 void merge_snapshot(struct merger *merger, struct snapshot *snapshot, bool is_rerun_possible)
 {
-    if (!add_ranks(merger, snapshot) && is_rerun_possible)
+    string_list ranks = rank_keys(snapshot);
+    string_list new_ranks = FILTER(key, ranks, map_add(&merger->ranks, key));
+    if (is_rerun_possible && ranks.count && !new_ranks.count)
         return;
     if (!merger->merged)
         merger->merged = NEW(struct snapshot, snapshot->source, .proved_to = snapshot->proved_to,
@@ -142,8 +130,7 @@ void merge_snapshot(struct merger *merger, struct snapshot *snapshot, bool is_re
     merged->log = or_else(merged->log, snapshot->log);
     merged->inventory = merged->inventory ? merged->inventory : snapshot->inventory;
     long earlier_runs = (long)merged->framework_runs.count;
-    EACH (run, snapshot->framework_runs)
-        PUSH(merged->framework_runs, run);
+    PUSH_ALL(merged->framework_runs, snapshot->framework_runs);
     EACH (limit, snapshot->limits)
         if (merged->limits.count < MOST_LIMITS)
             add_unique(&merged->limits, limit);

@@ -1,5 +1,4 @@
-/* Merges the snapshots of a job into one. Identical process groups become one, with all their
- * members. */
+/* Merges the snapshots of a job into one, in which identical process groups become one. */
 #pragma once
 
 #include "base/map.h"

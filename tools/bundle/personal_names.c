@@ -1,4 +1,5 @@
-#include "bundle/personal_names.h"
+/* Finds people's names in a text: in home directories, e-mail addresses and the output of tools. */
+#include "bundle/anonymize.h"
 
 #include "base/pattern.h"
 

@@ -2,7 +2,6 @@
 
 #include "bundle/anonymize.h"
 #include "bundle/credentials.h"
-#include "knowledge/build_tools.h"
 #include "knowledge/libraries.h"
 #include "knowledge/variables.h"
 #include "model/schema.h"
@@ -75,14 +74,12 @@ static const char *program_in(const char *command)
  * the program, or the flag that a fix sets. */
 static const char *sendable_value(const char *name, const char *value)
 {
-    string_list words = split(value, " \t\n"), kept = {0};
     if (matches_any(name, "CC CXX CUDACXX NVCC CUDAHOSTCXX NVCC_CCBIN"))
         return program_in(value);
     if (!matches_any(name, "XLA_FLAGS NVCC_PREPEND_FLAGS"))
         return value;
-    EACH (word, words)
-        if (matches_any(word, "--xla_gpu_cuda_data_dir=* -ccbin=*"))
-            PUSH(kept, word);
+    string_list kept = FILTER(word, split(value, " \t\n"),
+                              matches_any(word, "--xla_gpu_cuda_data_dir=* -ccbin=*"));
     return kept.count ? join(kept, " ") : NULL;
 }
 

@@ -1,6 +1,5 @@
 /* Makes a snapshot safe to send, by replacing the names of users and hosts, and what looks like a
- * credential. A snapshot never has arguments, or any variable that TRACE_VARIABLES does not
- * name. */
+ * credential. A snapshot never has arguments, or a variable that TRACE_VARIABLES does not name. */
 #pragma once
 
 #include "model/snapshot.h"
@@ -15,3 +14,6 @@ struct redaction {
 /* `conclusions_of` gives a text that redacting must not change. */
 struct redaction redact(const struct snapshot *snapshot,
                         const char *(*conclusions_of)(const struct snapshot *));
+/* A copy that keeps only the lines of output that findings quote. Of an error that no finding
+ * explains, it keeps only the type. The copy gives the same findings. */
+struct snapshot *with_excerpts(const struct snapshot *snapshot) NONNULL_RESULT;

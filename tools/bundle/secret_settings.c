@@ -1,9 +1,9 @@
-/* A pattern matches only the text before a secret, and each of its repetitions has a bound. So the
+/* Replaces the secrets in a log that follow a name such as "password=" or "Authorization:".
+ * A pattern matches only the text before a secret, and each of its repetitions has a bound. So the
  * time is linear, and no text can reach the match limit, which would end the search early. */
-#include "bundle/secret_settings.h"
+#include "bundle/credentials.h"
 
 #include "base/pattern.h"
-#include "bundle/credentials.h"
 
 #include <ctype.h>
 

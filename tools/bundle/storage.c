@@ -77,7 +77,7 @@ struct snapshot *bundle_parse(struct bytes content, const char **error)
     long version = json_get_integer(json, BUNDLE_FORMAT_KEY);
     struct snapshot *snapshot = NULL;
     struct bytes start = {content.data, content.size < 256 ? content.size : 256};
-    if (!json && start.size && bytes_after(start, BUNDLE_FORMAT_KEY).data)
+    if (!json && bytes_after(start, BUNDLE_FORMAT_KEY).data)
         *error = format("the bundle is damaged or cut short at byte %d; ask for it again",
                         syntax.position);
     else if (version < 1)

@@ -1,6 +1,6 @@
 #include "cli/pipeline.h"
 
-#include "bundle/excerpt.h"
+#include "bundle/redact.h"
 #include "collect/collect.h"
 #include "collect/process_tree.h"
 #include "diagnose/diagnose.h"

@@ -5,7 +5,7 @@
 #include "knowledge/libraries.h"
 #include "knowledge/statuses.h"
 #include "log/decode.h"
-#include "log/driver_log.h"
+#include "log/gpu_errors.h"
 
 /* The first file on the stack that is not the driver, the runtime, or the C library (whose
  * pthread_once they start through). */

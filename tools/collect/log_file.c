@@ -3,7 +3,6 @@
 #include "log/decode.h"
 #include "log/gpu_errors.h"
 #include "log/scan.h"
-#include "log/unwrap.h"
 
 #include <errno.h>
 #include <fcntl.h>

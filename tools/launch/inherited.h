@@ -3,8 +3,7 @@
 
 #include <stdbool.h>
 
-/* Blocks every signal, in every thread. The first call remembers the mask and which signals were
- * ignored. */
+/* Blocks every signal in every thread. The first call saves the mask and the ignored signals. */
 void block_signals(void);
 /* For a child that is about to become the program. */
 void restore_inherited_signals(void);

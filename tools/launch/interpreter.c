@@ -10,8 +10,7 @@
 #include <stdlib.h>
 
 #define ANSWER_SECONDS 20
-/* Only Python knows its paths: pyenv's python is a script, and a .pth file may add any directory.
- */
+/* Only Python knows its paths: pyenv's python is a script, and a .pth file can add a path. */
 #define PRINT_PATHS                                                                                \
     "import os, sys; os.write(3, os.fsencode('\\n'.join([sys.prefix, sys.executable] + "           \
     "sys.path)))"

@@ -127,12 +127,11 @@ static void prepare_environment(const struct plan *plan)
     struct stat status = {0}, top = {0};
     fstat(STDERR_FILENO, &status);
     stat("/", &top);
-    setenv(
-        TRACE_RUN_VARIABLE,
-        format("%s,%c,%lu,%lu,0/%lu,%s,%s", run_id(plan, getpid()),
-               plan->request.keeps_stderr_clean ? TRACE_OWNER_QUIET_COMMAND : TRACE_OWNER_COMMAND,
-               status.st_dev, status.st_ino, top.st_dev + top.st_ino, this_host(), plan->directory),
-        1);
+    int owner = plan->request.keeps_stderr_clean ? TRACE_OWNER_QUIET_COMMAND : TRACE_OWNER_COMMAND;
+    const char *run =
+        format("%s,%c,%lu,%lu,0/%lu,%s,%s", run_id(plan, getpid()), owner, status.st_dev,
+               status.st_ino, top.st_dev + top.st_ino, this_host(), plan->directory);
+    setenv(TRACE_RUN_VARIABLE, run, 1);
     record_exec(trace_path_of(plan, getpid()), plan->request.command.items[0], plan->microseconds);
 }
 
@@ -175,12 +174,12 @@ static void explain_start_failure(const char *program, int error)
 static pid_t run_to_end(const struct plan *plan, struct launched *result, int *start_error)
 {
     int errors[2];
-    struct relay relay = {.program = -1};
-    if (pipe2(errors, O_CLOEXEC) == 0)
-        relay = fork_program(or_else(plan->request.typed, plan->request.command.items[0]));
-    if (relay.program < 0)
+    struct relay *relay;
+    const char *command = or_else(plan->request.typed, plan->request.command.items[0]);
+    pid_t program = pipe2(errors, O_CLOEXEC) == 0 ? fork_program(command, &relay) : -1;
+    if (program < 0)
         fail("cannot start a process: %s", strerror(errno));
-    if (relay.program == 0)
+    if (program == 0)
         become_program(plan, errors[1]);
     close(errors[1]);
     if (plan->request.is_only_run)
@@ -189,7 +188,7 @@ static pid_t run_to_end(const struct plan *plan, struct launched *result, int *s
     if (read(errors[0], start_error, sizeof *start_error) <= 0)
         *start_error = 0;
     close(errors[0]);
-    return relay.program;
+    return program;
 }
 
 static struct plan plan_for(struct launch request)
@@ -237,12 +236,10 @@ struct launched launch(struct launch request)
                                 result.ending.kind == ENDING_SIGNAL ? "signal" : "status",
                                 (json_int_t)result.ending.number));
     struct stat status;
-    if (!path || stat(path, &status) != 0 || !looks_like_trace(map_file(path))) {
-        if (!request.is_silent)
-            complain("no report, because no trace could be written; set CUDATRACE_DIR to a "
-                     "directory with room");
-        return result;
-    }
-    result.trace_path = path;
+    if (path && stat(path, &status) == 0 && looks_like_trace(map_file(path)))
+        result.trace_path = path;
+    else if (!request.is_silent)
+        complain("no report, because no trace could be written; set CUDATRACE_DIR to a "
+                 "directory with room");
     return result;
 }

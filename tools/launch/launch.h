@@ -21,8 +21,7 @@ struct launched {
 };
 
 struct launched launch(struct launch request);
-/* Writes a trace of one record, so that a run of `doctor` counts as the latest run. Returns its
- * path, or NULL. */
+/* Writes a trace of one record, so that `doctor` is the latest run. Returns its path, or NULL. */
 const char *write_doctor_trace(void);
 
 /* libcudatrace.so, beside the command or in the lib directory beside its bin. */

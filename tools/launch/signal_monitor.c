@@ -1,6 +1,5 @@
 /* The monitor of the program's group is our child. That of our own group is its child and reports
- * through it, so that it can tell when a SIGSTOP or SIGKILL, which no process catches, hit our
- * group. */
+ * through it, so that it can tell when an uncatchable SIGSTOP or SIGKILL hit our group. */
 #include "launch/signal_monitor.h"
 
 #include "base/child.h"
@@ -19,8 +18,7 @@
 #define POLL_MILLISECONDS 100
 #define ANSWER_SECONDS 30
 
-/* What we send a monitor, as one byte each. CATCH_UP and DISMISS are answered by a report of the
- * signal 0. */
+/* One byte each. A monitor answers CATCH_UP and DISMISS with a report of the signal 0. */
 enum monitor_request { CATCH_UP, START_WAKING, STOP_WAKING, DISMISS };
 
 /* A monitor process's own view. */
@@ -42,14 +40,12 @@ bool read_signal(int descriptor, unsigned recipients, struct received_signal *re
     return false;
 }
 
-bool is_child_stopped(pid_t child, int *signal)
+int stop_signal_of(pid_t child)
 {
     siginfo_t change = {0};
     if (child > 0)
         waitid(P_PID, (id_t)child, &change, WSTOPPED | WNOHANG | WNOWAIT);
-    if (signal)
-        *signal = change.si_status;
-    return change.si_pid;
+    return change.si_pid ? change.si_status : 0;
 }
 
 static bool send_request(const struct monitor *monitor, enum monitor_request request)
@@ -57,8 +53,8 @@ static bool send_request(const struct monitor *monitor, enum monitor_request req
     return send(monitor->socket, &(char){(char)request}, 1, MSG_NOSIGNAL | MSG_DONTWAIT) == 1;
 }
 
-/* Passes each report to `handle`. With `awaits_answer`, it waits for the monitor's answer to the
- * last request. */
+/* Passes each report to `handle`, if there is one. With `awaits_answer`, it waits for the monitor's
+ * answer to the last request. */
 static void read_until(struct monitor *monitor, bool awaits_answer, signal_handler *handle,
                        void *context)
 {
@@ -67,14 +63,15 @@ static void read_until(struct monitor *monitor, bool awaits_answer, signal_handl
         struct received_signal report;
         ssize_t size = recv(monitor->socket, &report, sizeof report, MSG_DONTWAIT);
         if (size == sizeof report && report.number) {
-            handle(context, report);
+            if (handle)
+                handle(context, report);
         } else if (size == 0 || (size < 0 && errno != EAGAIN)) {
             close(monitor->socket);
             monitor->socket = -1;
         } else if (size > 0 || !awaits_answer || monotonic_seconds() > deadline) {
             return;
         } else {
-            if (is_child_stopped(monitor->pid, NULL))
+            if (stop_signal_of(monitor->pid))
                 kill(monitor->pid, SIGCONT);
             poll(&(struct pollfd){monitor->socket, POLLIN, 0}, 1, POLL_MILLISECONDS);
         }
@@ -89,18 +86,13 @@ void read_reports(struct monitor *monitor, bool waits, signal_handler *handle, v
 void wake_us_with_program(const struct monitor *monitor, bool is_on)
 {
     send_request(monitor, is_on ? START_WAKING : STOP_WAKING);
-    if (is_on && is_child_stopped(monitor->pid, NULL))
+    if (is_on && stop_signal_of(monitor->pid))
         kill(monitor->pid, SIGCONT);
-}
-
-static void ignore_report(void *context, struct received_signal report)
-{
-    (void)context, (void)report;
 }
 
 void dismiss_monitor(struct monitor monitor)
 {
-    read_until(&monitor, send_request(&monitor, DISMISS), ignore_report, NULL);
+    read_until(&monitor, send_request(&monitor, DISMISS), NULL, NULL);
     if (monitor.socket >= 0) /* it answered without exiting, so it stays for leftover processes */
         close(monitor.socket);
     else if (monitor.pid > 0)
@@ -121,20 +113,16 @@ static void report_all(struct monitor_state *state, bool waits)
         report(state, own);
 }
 
-static void wait_for_input(const struct monitor_state *state, bool has_timeout)
-{
-    struct pollfd sources[] = {
-        {state->signals, POLLIN, 0}, {state->socket, POLLIN, 0}, {state->child.socket, POLLIN, 0}};
-    poll(sources, COUNT(sources), has_timeout ? POLL_MILLISECONDS : -1);
-}
-
 /* A monitor's main loop: reports each signal, and serves its parent's requests. Returns true when
  * it is dismissed, and false if its parent has died. */
 static bool report_until_dismissed(struct monitor_state *state)
 {
     for (bool is_waking = false;;) {
-        wait_for_input(state, is_waking);
-        if (is_child_stopped(state->child.pid, NULL)) { /* so our whole group was stopped */
+        struct pollfd sources[] = {{state->signals, POLLIN, 0},
+                                   {state->socket, POLLIN, 0},
+                                   {state->child.socket, POLLIN, 0}};
+        poll(sources, COUNT(sources), is_waking ? POLL_MILLISECONDS : -1);
+        if (stop_signal_of(state->child.pid)) { /* so our whole group was stopped */
             kill(state->child.pid, SIGCONT);
             killpg(state->program, SIGSTOP);
         }
@@ -216,11 +204,8 @@ static _Noreturn void monitor_our_group(int socket)
 
 struct monitor start_monitor(pid_t program, bool has_own_group, const char *command)
 {
-    struct monitor_state state = {.recipients =
-                                      TO_PROGRAM_GROUP | (has_own_group ? 0 : TO_OUR_GROUP),
-                                  program,
-                                  getpid(),
-                                  .child = {-1, -1}};
+    struct monitor_state state = {.program = program, .parent = getpid(), .child = {-1, -1}};
+    state.recipients = TO_PROGRAM_GROUP | (has_own_group ? 0 : TO_OUR_GROUP);
     struct monitor monitor = fork_with_socket();
     if (monitor.pid != 0)
         return monitor;

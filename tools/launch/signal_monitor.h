@@ -36,4 +36,5 @@ void dismiss_monitor(struct monitor monitor);
 
 /* One signal from a nonblocking signalfd; false if there is none. */
 bool read_signal(int descriptor, unsigned recipients, struct received_signal *received);
-bool is_child_stopped(pid_t child, int *signal);
+/* The signal that has stopped the child, or 0 if it is not stopped. */
+int stop_signal_of(pid_t child);

@@ -1,5 +1,5 @@
-/* The wording is that of drivers 575 and 580. */
-#include "log/driver_log.h"
+/* Parses the CUDA driver's log. The wording is that of drivers 575 and 580. */
+#include "log/gpu_errors.h"
 
 #include "base/demangle.h"
 #include "base/pattern.h"

@@ -32,15 +32,12 @@ struct parser {
 string_list last_lines_of(const char *output)
 {
     size_t length = strlen(output);
-    string_list all = split(output + (length > LONGEST_READ ? length - LONGEST_READ : 0), "\n"),
-                lines = {0};
-    EACH (line, all) {
-        const char *bare = replace_matches(copy_text(line, strnlen(line, LONGEST_LOG_LINE)),
-                                           launcher_prefix_pattern, "");
-        if (*bare)
-            PUSH(lines, bare);
-    }
-    return lines;
+    const char *end = output + (length > LONGEST_READ ? length - LONGEST_READ : 0);
+    string_list lines =
+        MAP_TO_STRINGS(line, split(end, "\n"),
+                       replace_matches(copy_text(line, strnlen(line, LONGEST_LOG_LINE)),
+                                       launcher_prefix_pattern, ""));
+    return FILTER(line, lines, *line);
 }
 
 static void begin_traceback(struct parser *parser)
@@ -103,8 +100,7 @@ static void read_other_line(struct parser *parser, const char *line)
 }
 
 /* Finds the last Python traceback or uncaught C++ exception. A new traceback replaces what was
- * found before, unless Python says that it is chained to the previous one, or that it was
- * ignored. */
+ * found before, unless Python says that it is chained to the previous one, or was ignored. */
 static struct parser read_exceptions(string_list lines)
 {
     struct parser parser = {0};
@@ -136,8 +132,7 @@ static struct parser read_exceptions(string_list lines)
     return parser;
 }
 
-/* For output without a traceback: takes the last line that looks like an error, or else the very
- * last. */
+/* For output without a traceback: takes the last line that looks like an error, or the last. */
 static struct parser read_last_lines(string_list lines, bool ends_in_prompt)
 {
     struct parser parser = {0};
@@ -185,9 +180,10 @@ static void find_source(struct failure *failure, struct parser *parser)
     } else if (failure->type && (failure->topic == TOPIC_UNSPECIFIED || !failure->topic_line) &&
                !failure->involves_gpu && !parser->has_foreign_cause && !parser->was_logged &&
                !parser->is_in_thread && is_raised_by_program(&parser->last)) {
+        const char *frame = LAST(parser->last.frames);
         failure->source = ERROR_SOURCE_FILE;
-        failure->file = base_name(file_raised_in(&parser->last));
-        failure->line = line_raised_at(&parser->last);
+        failure->file = base_name(file_of_frame(frame));
+        failure->line = leading_number(first_capture(frame, frame_place_pattern, "line"));
         failure->may_follow_fault =
             has_match(failure->text, follow_on_pattern) || failure->topic == TOPIC_UNSPECIFIED;
     }
@@ -227,8 +223,7 @@ struct failure *last_failure_in(const char *output, bool is_last_act)
 
 bool is_noise(const char *line)
 {
-    symptom_list messages = symptoms_in_log(line, NULL);
-    return ANY(each, messages,
+    return ANY(each, symptoms_in_log(line, NULL),
                is_routine_message(each) || (each->is_warning && each->kind == SYMPTOM_NO_SYMBOL));
 }
 
@@ -238,9 +233,8 @@ const char *error_signature_of(const struct process_group *group)
     if (group->output && !group->is_excerpt && ended_badly(group->ending))
         failure = last_failure_in(group->output, !group->continued_after_output);
     string_list parts = LIST_OF(string_list, failure ? failure->text : "");
-    struct scan scan = group->output ? scan_log(group->output) : (struct scan){0};
-    EACH (match, scan.matches)
-        PUSH(parts, match->text);
+    if (group->output)
+        PUSH_ALL(parts, MAP_TO_STRINGS(match, scan_log(group->output).matches, match->text));
     string_list statuses = {0};
     EACH (error, group->driver_errors)
         add_unique(&statuses, format("%ld %s", error->status, error->by));

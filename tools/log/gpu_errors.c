@@ -47,8 +47,7 @@ static bool is_about(const char *line, enum topic topic)
 
 const char *first_cuda_error(const char *output)
 {
-    string_list lines = lines_without_source(output);
-    return FIND(line, lines, is_about(line, TOPIC_CUDA));
+    return FIND(line, lines_without_source(output), is_about(line, TOPIC_CUDA));
 }
 
 /* The lines that report an error of CUDA's, and then those of any other error about the GPU. None
@@ -58,20 +57,16 @@ static string_list errors_about_gpu(const char *output)
     string_list lines = lines_without_source(output), errors = {0};
     if (ANY(line, lines, is_about(line, TOPIC_PROGRAM)))
         return errors;
+    errors = FILTER(line, lines, is_about(line, TOPIC_CUDA));
     EACH (line, lines)
-        if (is_about(line, TOPIC_CUDA) && !has_match(line, harmless_line_pattern))
+        if (is_about(line, TOPIC_GPU) && has_match(line, marked_error_pattern))
             PUSH(errors, line);
-    EACH (line, lines)
-        if (is_about(line, TOPIC_GPU) && has_match(line, marked_error_pattern) &&
-            !has_match(line, harmless_line_pattern))
-            PUSH(errors, line);
-    return errors;
+    return FILTER(error, errors, !has_match(error, harmless_line_pattern));
 }
 
 const char *first_gpu_error(const char *output)
 {
-    string_list errors = errors_about_gpu(output);
-    return FIND(error, errors, !is_noise(error));
+    return FIND(error, errors_about_gpu(output), !is_noise(error));
 }
 
 /* A log may be huge, so this looks only at lines with a word such as "error" and a word about the
@@ -110,10 +105,7 @@ const char *earlier_gpu_error(const char *log, size_t size_of_end)
 
 const char *recognised_part(const char *line)
 {
-    string_list parts = {0};
-    struct scan scan = scan_log(line);
-    EACH (match, scan.matches)
-        PUSH(parts, match->text);
+    string_list parts = MAP_TO_STRINGS(match, scan_log(line).matches, match->text);
     if (parts.count)
         return join(parts, " ... ");
     const struct topic_row *row = topic_of_line(line);

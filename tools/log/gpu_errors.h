@@ -1,7 +1,7 @@
 /* Finds the lines of a log that report an error of CUDA or the GPU, known message or not. */
 #pragma once
 
-#include <stddef.h>
+#include "model/snapshot.h"
 
 /* The first line near the end of the output that reports a failed CUDA call, or NULL. */
 const char *first_cuda_error(const char *output);
@@ -12,3 +12,5 @@ const char *first_gpu_error(const char *output);
 const char *earlier_gpu_error(const char *log, size_t size_of_end);
 /* The known messages in a line, or else its CUDA error; NULL if it has neither. */
 const char *recognised_part(const char *line);
+/* The status, call, kernel and reason in the lines of the driver's log for one failed call. */
+struct driver_error *parse_driver_error(const char *lines) NONNULL_RESULT;

@@ -57,10 +57,8 @@ static int by_start(const void *left, const void *right)
 
 static bool has_context(const struct message *message, const char *text)
 {
-    EACH_ROW (context, message->context)
-        if (*context && !has_match(text, *context))
-            return false;
-    return !message->unless || !has_match(text, message->unless);
+    return !FIND_ROW(context, message->context, *context && !has_match(text, *context)) &&
+           !has_match(text, message->unless);
 }
 
 static const struct pattern_set *message_patterns(void)
@@ -146,11 +144,9 @@ const char *shorten_log(const char *log, size_t size_of_end, const char *kept_li
     append(&kept, "[the start is left out]\n");
     EACH (match, start.matches) {
         size_t from = line_start(start.lines, match->start, LONGEST_PREAMBLE);
-        const char *rest = until(copy_text(start.lines + match->end,
-                                           strnlen(start.lines + match->end, LONGEST_PREAMBLE)),
-                                 "\n");
+        const char *rest = start.lines + match->end;
         if (match->end > copied && kept.length < size_of_end) {
-            copied = match->end + strlen(rest);
+            copied = match->end + strcspn(copy_text(rest, strnlen(rest, LONGEST_PREAMBLE)), "\n");
             append(&kept, format("%.*s\n", (int)(copied - from), start.lines + from));
         }
     }

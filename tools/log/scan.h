@@ -20,9 +20,8 @@ struct scan {
 };
 
 struct scan scan_log(const char *log);
-/* True if the text from `start` to `end` is inside a string in the code that a traceback quotes. If
- * that message was really raised, it is also further down. So this is false if the log ends
- * first. */
+/* True if the text from `start` to `end` is inside a string in the code that a traceback quotes.
+ * False if the log ends first, since a message that was raised would only show further down. */
 bool is_quoted_source(const char *lines, size_t start, size_t end);
 /* The start of the line that has `offset`, but no more than `most_back` bytes before it. */
 size_t line_start(const char *lines, size_t offset, size_t most_back);

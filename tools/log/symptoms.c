@@ -5,8 +5,6 @@
 #include "knowledge/libraries.h"
 #include "log/scan.h"
 
-#include <strings.h>
-
 static const struct framework_kind *framework_in(const char *text)
 {
     for (const struct framework_kind *kind = framework_kinds;
@@ -162,10 +160,7 @@ symptom_list symptoms_in_log(const char *log, const struct process_group *traced
 
 symptom_list symptoms_in_output(const char *output, struct process_group *group)
 {
-    symptom_list all = output ? symptoms_in(scan_log(output), group) : (symptom_list){0},
-                 specific = {0};
-    EACH (symptom, all)
-        if (!symptom->message->is_vague)
-            PUSH(specific, symptom);
-    return specific;
+    if (!output)
+        return (symptom_list){0};
+    return FILTER(symptom, symptoms_in(scan_log(output), group), !symptom->message->is_vague);
 }

@@ -4,20 +4,10 @@
 #include "base/pattern.h"
 #include "knowledge/failures.h"
 
-static const char *file_of(const char *frame)
+const char *file_of_frame(const char *frame)
 {
     const char *file = first_capture(frame, frame_place_pattern, "file");
     return file ? replace_all(file, "\\", "/") : NULL;
-}
-
-const char *file_raised_in(const struct exception *exception)
-{
-    return file_of(LAST(exception->frames));
-}
-
-long line_raised_at(const struct exception *exception)
-{
-    return leading_number(first_capture(LAST(exception->frames), frame_place_pattern, "line"));
 }
 
 static bool is_inline_code(const char *file)
@@ -34,20 +24,19 @@ static bool is_in_standard_library(const char *frame)
  * script that was started, and those in or below its directory. */
 static bool is_in_users_file(string_list frames)
 {
-    const char *innermost = file_of(LAST(frames));
+    const char *innermost = file_of_frame(LAST(frames));
     if (!innermost || is_in_standard_library(LAST(frames)))
         return false;
     /* A package's exec() is also "<string>", and multiprocessing starts its workers with -c. */
     if (is_inline_code(innermost))
-        return !ANY(frame, frames, !is_inline_code(file_of(frame)));
-    const char *entry = FIND(frame, frames,
-                             !is_in_standard_library(frame) && !is_inline_code(file_of(frame))),
-               *script = file_of(entry);
+        return !ANY(frame, frames, !is_inline_code(file_of_frame(frame)));
+    const char *script = file_of_frame(FIND(
+        frame, frames, !is_in_standard_library(frame) && !is_inline_code(file_of_frame(frame))));
     if (*innermost == '<' || has_match(innermost, installed_file_pattern) ||
         has_match(script, installed_file_pattern))
         return false;
     /* Code that came with -c is no script, so what it imports may be anything. */
-    if (is_inline_code(file_of(FIRST(frames))) &&
+    if (is_inline_code(file_of_frame(FIRST(frames))) &&
         !ANY(frame, frames, contains(frame, "/multiprocessing/")))
         return false;
     /* An error while a package is imported points at the environment, wherever the package is. */

@@ -12,6 +12,5 @@ struct exception {
 /* True only on evidence: the innermost frame is in the user's own file, no installed package was
  * being imported, and the error is not about importing, loading, an installed module or the GPU. */
 bool is_raised_by_program(const struct exception *exception);
-/* The file and line of the innermost frame. */
-const char *file_raised_in(const struct exception *exception);
-long line_raised_at(const struct exception *exception);
+/* The path in a frame's "File" line, with forward slashes; or NULL. */
+const char *file_of_frame(const char *frame);

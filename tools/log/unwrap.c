@@ -1,6 +1,7 @@
-/* A terminal leaves no mark where it wraps, but all such lines have the same width. The widths of
- * the longest line and of the commonest long one are tried, since a paste may also have prose. */
-#include "log/unwrap.h"
+/* Joins the lines that a terminal broke, even in the middle of a word. It leaves no mark where it
+ * wraps, but all such lines have the same width. The widths of the longest line and of the
+ * commonest long one are tried, since a paste may also have prose. */
+#include "log/decode.h"
 
 #include "base/pattern.h"
 #include "knowledge/releases.h"
@@ -41,8 +42,7 @@ static const char *next_line(struct line line)
     return line.start + line.size + (line.start[line.size] == '\n');
 }
 
-/* True if two lines begin with the same characters, digits aside, as in a table or a progress
- * report. */
+/* True if two lines begin the same, digits aside, as in a table or a progress report. */
 static bool begin_alike(const char *left, const char *right)
 {
     enum { COMPARED = 5 };
@@ -58,10 +58,7 @@ static bool is_table_row(struct line line)
 {
     static const char *const borders[] = {"|",  "+",   "│",   "╭",   "╰",
                                           "──", "---", "===", "***", "###"};
-    EACH_ROW (border, borders)
-        if (starts_with(line.start, *border))
-            return true;
-    return false;
+    return FIND_ROW(border, borders, starts_with(line.start, *border));
 }
 
 /* True if the line fills the width, and the next may be the rest of it. Tools such as fold count

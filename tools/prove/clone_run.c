@@ -112,10 +112,11 @@ static const char *install(struct clone_run *clone_run, const struct fix *fix)
     EACH (words, commands) {
         if (is_set_to_install_elsewhere(*words))
             return "the installer is set to install elsewhere, by user, target, prefix or root";
-        struct relay relay = fork_program(clone_run->typed);
-        if (relay.program < 0)
+        struct relay *relay;
+        pid_t installer = fork_program(clone_run->typed, &relay);
+        if (installer < 0)
             return format("no process could be started: %s", strerror(errno));
-        if (relay.program == 0)
+        if (installer == 0)
             become_installer(clone_run, *words);
         struct ending ending = relay_until_end(relay, &clone_run->was_interrupted);
         if (clone_run->was_interrupted)
