@@ -577,7 +577,7 @@ rule(
     spares=[build_that_said(UNKNOWN_PTXAS)],
 )
 
-# cpu_only.c, two_runtimes.c, replaced_files.c and device_code.c
+# cpu_only.c, the two runtimes of mixed_releases.c, replaced_files.c and device_code.c
 
 GGML_CPU = file("/lib/libggml-cpu-haswell.so")
 TWO_RUNTIMES = "fatal: Multiple libcudart libraries found: libcudart.so.12 and libcudart.so.13\n"

@@ -1,40 +1,29 @@
 #include "diagnose/evidence.h"
 
-#include "base/demangle.h"
-#include "fix/environment.h"
-#include "knowledge/libraries.h"
-#include "query/copies.h"
-#include "query/packages.h"
-#include "query/phrases.h"
-#include "query/symptoms.h"
+#include "diagnose/rules.h"
 
-#define MOST_COPIES_SHOWN 4
 #define MOST_QUOTES 3
-
-static void show_driver_error(struct finding *finding, const struct driver_error *error)
-{
-    const struct library *caller = library_at(finding->group, error->by);
-    add_evidence(finding, "driver", "%s%s", driver_error_text(error),
-                 error->count > 1 ? format(", %ld times", error->count) : "");
-    if (error->kernel)
-        add_evidence(finding, "kernel", "%s", shortened_line(error->kernel));
-    else if (error->reason)
-        add_evidence(finding, "reason", "%s", shortened_line(error->reason));
-    if (error->by)
-        add_evidence(finding, "from", "%s", caller ? library_text(caller) : error->by);
-}
 
 static void show_failed_call(struct finding *finding, const struct symptom *symptom)
 {
+    const struct driver_error *error = symptom->driver_error;
     bool called_init = driver_init(symptom->group) ||
-                       ANY(error, symptom->group->driver_errors, equal(error->call, "cuInit"));
-    if (symptom->driver_error)
-        show_driver_error(finding, symptom->driver_error);
-    else if (symptom->step)
+                       ANY(each, symptom->group->driver_errors, equal(each->call, "cuInit"));
+    if (error) {
+        const struct library *caller = library_at(finding->group, error->by);
+        add_evidence(finding, "driver", "%s%s", driver_error_text(error),
+                     error->count > 1 ? format(", %ld times", error->count) : "");
+        if (error->kernel || error->reason)
+            add_evidence(finding, error->kernel ? "kernel" : "reason", "%s",
+                         shortened_line(or_else(error->kernel, error->reason)));
+        if (error->by)
+            add_evidence(finding, "from", "%s", caller ? library_text(caller) : error->by);
+    } else if (symptom->step) {
         add_evidence(finding, "result", "%s", symptom->step->detail);
-    else if (symptom->status && symptom->kind == SYMPTOM_DRIVER)
+    } else if (symptom->status && symptom->kind == SYMPTOM_DRIVER) {
         add_evidence(finding, "cuInit", "returned %s%s", cuda_status_text(symptom->status),
                      called_init ? "" : ", when cudatrace called it");
+    }
 }
 
 void show_need(struct finding *finding, const struct symptom *symptom)
@@ -75,8 +64,7 @@ void prepend_need(struct finding *finding)
     EACH (symptom, finding->symptoms)
         if (symptom->status)
             show_need(finding, symptom);
-    EACH (line, rest)
-        PUSH(finding->evidence, line);
+    PUSH_ALL(finding->evidence, rest);
 }
 
 void show_provider(struct finding *finding, const struct symptom *symptom)
@@ -95,14 +83,13 @@ void show_links(struct finding *finding, const struct symptom *symptom)
 
 void show_search(struct finding *finding, const struct symptom *symptom)
 {
+    const struct fault *fault = symptom->fault;
     string_list places = {0};
-    EACH (step, symptom->fault->steps) {
+    EACH (step, fault->steps)
         if (step->rule == SEARCH_LD_LIBRARY_PATH)
             add_unique(&places, "LD_LIBRARY_PATH");
         else if (step->rule != SEARCH_EXPLICIT_PATH)
-            add_unique(&places,
-                       rule_text(step->rule, step->entry, symptom->fault->requester->path));
-    }
+            add_unique(&places, rule_text(step->rule, step->entry, fault->requester->path));
     if (places.count)
         add_evidence(finding, "searched", "%s", join_prose(places));
 }
@@ -128,7 +115,7 @@ void show_other_copies(struct finding *finding, const struct symptom *symptom,
     size_t shown = 0;
     EACH (copy, symptom->copies)
         if (copy != chosen && !(symptom->file && equal(copy->path, symptom->file->path)) &&
-            shown++ < MOST_COPIES_SHOWN)
+            shown++ < MOST_FILES_SHOWN)
             add_typed_evidence(finding, EVIDENCE_REJECTED_COPY, "other", "%s: %s",
                                library_text(copy), why_not_used(symptom, copy));
 }
@@ -139,10 +126,9 @@ void show_framework_build(struct finding *finding, const struct symptom *symptom
     struct release_range range = cuda_releases_of(symptom->subject);
     /* A framework that was built from source may be for another CUDA than the published build. The
      * soname that it asks for shows that. */
-    bool agrees = framework && (!range.first ||
-                                (leading_number(framework->cuda) >= leading_number(range.first) &&
-                                 leading_number(framework->cuda) <= leading_number(range.last)));
-    if (agrees && framework->cuda)
+    int major = framework ? leading_number(framework->cuda) : 0;
+    bool agrees = major >= leading_number(range.first) && major <= leading_number(range.last);
+    if (framework && framework->cuda && (!range.first || agrees))
         add_evidence(finding, "built", "%s %s was built for CUDA %s%s", framework->title,
                      framework->version, framework->cuda,
                      if_known(" and cuDNN ", framework->cudnn, ""));
@@ -174,9 +160,9 @@ void show_shadowing(struct finding *finding, const struct symptom *symptom,
 
 static void show_context_of_load(struct finding *finding, const struct symptom *symptom)
 {
-    const struct fault *fault = symptom->fault;
     const struct process_group *group = finding->group;
-    const char *path = fault->requester->path, *site = site_packages_of(path);
+    const char *path = symptom->fault->requester->path, *site = site_packages_of(path),
+               *library_path = variable_of(group->variables, "LD_LIBRARY_PATH");
     if (site && group->python && contains(path, "/.local/lib/") &&
         !has_string(group->python->sites, site))
         add_evidence(finding, "note",
@@ -187,9 +173,9 @@ static void show_context_of_load(struct finding *finding, const struct symptom *
     if (override)
         add_evidence(finding, "note", "%s changed LD_LIBRARY_PATH for this process, from %s to %s",
                      override->by, or_else(override->original, "unset"),
-                     or_else(variable_of(group->variables, "LD_LIBRARY_PATH"), "unset"));
+                     or_else(library_path, "unset"));
     if (symptom->kind == SYMPTOM_NOT_FOUND && variable_of(group->variables, "SUDO_USER") &&
-        !variable_of(group->variables, "LD_LIBRARY_PATH"))
+        !library_path)
         add_evidence(finding, "note",
                      "this ran under sudo, which drops LD_LIBRARY_PATH; pass it on with sudo env "
                      "LD_LIBRARY_PATH=... COMMAND");
@@ -209,16 +195,15 @@ static bool is_blamed_by_order_alone(const struct symptom *symptom)
 void show_context(struct finding *finding)
 {
     const struct symptom *first = finding->symptoms.items[0];
+    const char *script = finding->group->activation_script;
     size_t quotes = 0;
     EACH (symptom, finding->symptoms)
         if (symptom->quote && quotes++ < MOST_QUOTES)
             add_typed_evidence(finding, EVIDENCE_QUOTE, "log", "%s",
                                shortened_line(symptom->quote));
-    if (finding->group->activation_script && first->file &&
-        first->file->rule == SEARCH_LD_LIBRARY_PATH)
+    if (script && first->file && first->file->rule == SEARCH_LD_LIBRARY_PATH)
         add_evidence(finding, "note",
-                     "%s sets LD_LIBRARY_PATH each time the environment is activated",
-                     finding->group->activation_script);
+                     "%s sets LD_LIBRARY_PATH each time the environment is activated", script);
     if (first->fault && first->request->name)
         show_context_of_load(finding, first);
     if (ANY(symptom, finding->symptoms, is_blamed_by_order_alone(symptom)) &&

@@ -3,10 +3,11 @@
 
 #include "model/finding.h"
 
+#define MOST_FILES_SHOWN 4
+
 /* Shows what the program asked for and did not get, or the error that the driver returned. */
 void show_need(struct finding *finding, const struct symptom *symptom);
-/* Puts those lines before the evidence that a rule wrote. It runs after the rule, which may add to
- * the finding's libraries. */
+/* Puts those lines first. It runs after the rule, which may add to the finding's libraries. */
 void prepend_need(struct finding *finding);
 /* Shows the file that loaded in place of a suitable one, and makes it the culprit. */
 void show_provider(struct finding *finding, const struct symptom *symptom);

@@ -2,15 +2,7 @@
 
 rule_list all_rules(void)
 {
-    const struct rule *const tables[] = {
-        bad_variable_rules,       cpu_only_rules,         device_code_rules,
-        driver_init_rules,        gpu_busy_rules,         incomplete_trace_rules,
-        missing_build_file_rules, missing_driver_rules,   missing_tool_rules,
-        mixed_releases_rules,     not_installed_rules,    not_on_path_rules,
-        old_driver_rules,         package_files_rules,    replaced_files_rules,
-        two_runtimes_rules,       undefined_symbol_rules, unloadable_file_rules,
-        version_conflict_rules,   wrong_compiler_rules,   wrong_copy_rules,
-        wrong_driver_rules};
+    const struct rule *const tables[] = {RULE_TABLES};
     rule_list rules = {0};
     EACH_ROW (table, tables)
         for (const struct rule *rule = *table; rule->name; rule++)

@@ -2,7 +2,11 @@
  * another rule matches. */
 #pragma once
 
+#include "base/demangle.h"
+#include "base/pattern.h"
+#include "base/versions.h"
 #include "diagnose/evidence.h"
+#include "fix/compiler.h"
 #include "fix/driver.h"
 #include "fix/environment.h"
 #include "fix/install_library.h"
@@ -10,6 +14,8 @@
 #include "fix/switch_build.h"
 #include "knowledge/priorities.h"
 #include "knowledge/releases.h"
+#include "knowledge/variables.h"
+#include "knowledge/wheels.h"
 #include "query/copies.h"
 #include "query/gpu.h"
 #include "query/packages.h"
@@ -24,8 +30,7 @@ struct rule {
     bool (*matches)(const struct symptom *);
     /* Writes the headline, evidence and fixes. It gets the first of the finding's symptoms. */
     void (*explain)(struct finding *, const struct symptom *);
-    /* Whether two matching symptoms go into one finding. By default, they do if they have the same
-     * subject. */
+    /* Whether two matching symptoms go into one finding; by default, if they have one subject. */
     bool (*shares_cause)(const struct symptom *first, const struct symptom *other);
     /* Whether the cause is possible, for a symptom from a log whose message names no suspects. */
     bool (*might_match)(const struct symptom *);
@@ -38,12 +43,18 @@ struct rule {
 // clang-format off
 #define RULE(cause, kinds, matches, ...) {#matches, CAUSE_##cause, kinds, matches, .explain = __VA_ARGS__}
 // clang-format on
-extern const struct rule bad_variable_rules[], cpu_only_rules[], device_code_rules[],
-    driver_init_rules[], gpu_busy_rules[], incomplete_trace_rules[], missing_build_file_rules[],
-    missing_driver_rules[], missing_tool_rules[], mixed_releases_rules[], not_installed_rules[],
-    not_on_path_rules[], old_driver_rules[], package_files_rules[], replaced_files_rules[],
-    two_runtimes_rules[], undefined_symbol_rules[], unloadable_file_rules[],
-    version_conflict_rules[], wrong_compiler_rules[], wrong_copy_rules[], wrong_driver_rules[];
+
+#define RULE_TABLES                                                                                \
+    bad_variable_rules, cpu_only_rules, device_code_rules, driver_init_rules, gpu_busy_rules,      \
+        incomplete_trace_rules, missing_build_file_rules, missing_driver_rules,                    \
+        missing_tool_rules, mixed_releases_rules, not_installed_rules, not_on_path_rules,          \
+        old_driver_rules, package_files_rules, replaced_files_rules, undefined_symbol_rules,       \
+        unloadable_file_rules, version_conflict_rules, wrong_compiler_rules, wrong_copy_rules,     \
+        wrong_driver_rules
+typedef const struct rule rule_table[];
+extern rule_table RULE_TABLES;
+
+#define UNUSED __attribute__((unused))
 
 typedef LIST(const struct rule) rule_list;
 rule_list all_rules(void);

@@ -45,18 +45,17 @@ static void describe_undefined_in_log(struct finding *finding, const struct symp
 {
     const struct fault *fault = symptom->fault;
     const char *release = release_of_driver_symbol(fault->symbol), *user = requester_name(symptom),
-               *need = need_text(fault);
-    const char **how_to_decide = &finding->candidates.how_to_decide;
+               *need = need_text(fault), *how_to_decide;
 
     if (symptom->kind == SYMPTOM_NO_VERSION) {
         headline(finding, "%s lacks %s, which %s needs", symptom->path, need, user);
-        *how_to_decide = "see whether a newer copy is installed, as conda's libstdc++ often is";
+        how_to_decide = "see whether a newer copy is installed, as conda's libstdc++ often is";
     } else if (fault->is_direct) {
         headline(finding, "the program looked for %s in %s, which does not have it", need,
                  symptom->path);
-        *how_to_decide = comes_with_driver(symptom->subject)
-                             ? "if that file belongs to the installed driver, it is driver-too-old"
-                             : "see whether a newer copy of that file is installed";
+        how_to_decide = comes_with_driver(symptom->subject)
+                            ? "if that file belongs to the installed driver, it is driver-too-old"
+                            : "see whether a newer copy of that file is installed";
     } else if (release) {
         if (driver_cuda_version_in_log(symptom))
             headline(finding,
@@ -67,9 +66,9 @@ static void describe_undefined_in_log(struct finding *finding, const struct symp
                      "%s is undefined: the driver is older than CUDA %s, or %s was not linked to "
                      "libcuda",
                      need, release, user);
-        *how_to_decide = format("readelf -d %s | grep libcuda: no line means underlinked; "
-                                "otherwise read the version in /proc/driver/nvidia/version",
-                                shell_word(fault->requester->path));
+        how_to_decide = format("readelf -d %s | grep libcuda: no line means underlinked; "
+                               "otherwise read the version in /proc/driver/nvidia/version",
+                               shell_word(fault->requester->path));
     } else {
         const char *linker = nvjitlink_release_of(fault->symbol);
         headline(finding, "%s needs %s, and %s", user,
@@ -77,9 +76,10 @@ static void describe_undefined_in_log(struct finding *finding, const struct symp
                  symptom->subject ? format("the copy of %s that loaded does not have it",
                                            library_title(symptom->subject))
                                   : "no library that loaded has it");
-        *how_to_decide = "if it works with LD_LIBRARY_PATH unset, it is shadowed-library; if it "
-                         "works when imported first, already-loaded";
+        how_to_decide = "if it works with LD_LIBRARY_PATH unset, it is shadowed-library; if it "
+                        "works when imported first, already-loaded";
     }
+    finding->candidates.how_to_decide = how_to_decide;
     show_need(finding, symptom);
     if (release)
         add_evidence(finding, "symbol", "%s was added in CUDA %s%s", need, release,
@@ -142,12 +142,11 @@ static void describe_cuda_error(struct finding *finding, const struct symptom *s
             (library && same_component(library, file->name) &&
              !contains(library_stem(file->name), "_")))
             show_file(finding, "loaded", file);
-    for (size_t i = 0; group->python && i < group->python->frameworks.count; i++) {
-        const struct framework *framework = group->python->frameworks.items[i];
+    framework_list frameworks = frameworks_in(group);
+    EACH (framework, frameworks)
         if (framework->is_used && framework->cuda)
             add_evidence(finding, "built", "%s %s was built for CUDA %s", framework->title,
                          framework->version, framework->cuda);
-    }
     if (finding->cause == CAUSE_UNEXPLAINED && !group->files_not_inspected)
         advise(finding, NULL,
                "run it again with cudatrace run --verify: if that passes, suspect the program's "
@@ -238,20 +237,19 @@ static void show_candidates(struct finding *finding, const struct symptom *sympt
 /* With no known cause, the advice is how to learn more. */
 static void advise_next_step(struct finding *finding, const struct symptom *symptom)
 {
-    if (symptom->group->files_not_inspected) {
+    if (symptom->group->files_not_inspected)
         advise(finding, NULL,
                "run the program as cudatrace run -- COMMAND on that machine, which shows more");
-    } else if (is_unaccounted_load(finding, symptom) && !symptom->file) {
+    else if (is_unaccounted_load(finding, symptom) && !symptom->file)
         advise(finding, NULL,
                "%s was deleted, so what it needs cannot be checked; keep the file next time, and "
                "run cudatrace check on it",
                symptom->request->name);
-    } else if (symptom->fault && is_tie(finding, symptom)) {
+    else if (symptom->fault && is_tie(finding, symptom))
         EACH_CAUSE (suspect, finding->candidates.causes)
             advise(finding, NULL, "if it is %s: %s", causes[*suspect].code, causes[*suspect].fix);
-    } else if (symptom->fault && !finding->fixes.count) {
+    else if (symptom->fault && !finding->fixes.count)
         advise(finding, NULL, "run the program again under cudatrace run");
-    }
 }
 
 /* The message's own advice is the most specific, and then the cause's usual fix. */

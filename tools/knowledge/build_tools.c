@@ -33,11 +33,9 @@ static const struct {
 
 const struct tool_kind *tool_kind_of(const char *name)
 {
-    EACH_ROW (kind, tool_kinds)
-        if (matches_any(base_name(name), kind->sought) ||
-            matches_any(base_name(name), kind->other_names))
-            return kind;
-    return NULL;
+    name = base_name(name);
+    return FIND_ROW(kind, tool_kinds,
+                    matches_any(name, kind->sought) || matches_any(name, kind->other_names));
 }
 
 bool is_cuda_tool(const char *name)
@@ -60,7 +58,7 @@ int newest_gcc_for(const char *release)
 {
     int newest = 0;
     EACH_ROW (row, newest_gccs)
-        if (release && compare_versions(release, row->release) >= 0)
+        if (compare_versions(release, row->release) >= 0)
             newest = row->gcc;
     return newest;
 }

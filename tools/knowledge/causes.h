@@ -27,8 +27,7 @@ struct suspects {
     bool first_is_default; /* the first is nearly always right, so it is reported as the cause */
 };
 
-/* The suspects of a row in a table: one cause; several, of which the first is the default; several.
- */
+/* A table row's suspects: one cause; several, usually the first; or several, with no default. */
 #define ONLY(cause) .suspects = {.causes = {CAUSE_##cause}}
 #define USUALLY(how_to_decide, ...) .suspects = {{__VA_ARGS__}, how_to_decide, true}
 #define ONE_OF(how_to_decide, ...) .suspects = {{__VA_ARGS__}, how_to_decide, false}

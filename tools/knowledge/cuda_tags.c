@@ -8,8 +8,7 @@ struct tag {
     const char *start, *digits, *end;
 };
 
-/* The first word that is "cu" or "cuda" and then a number, as in "cu124", "cuda12x" or "cuda-12.4".
- */
+/* The first word that is "cu" or "cuda" and then a number: "cu124", "cuda12x" or "cuda-12.4". */
 static struct tag find_tag(const char *name)
 {
     for (const char *at = name; at && (at = strstr(at, "cu")); at++) {

@@ -266,7 +266,7 @@ bool driver_exports(const char *soname, const char *driver_version, const char *
     if (!equal(soname, "libcuda.so.1"))
         return matches_any(symbol, "nvml* cuvid* NvEnc* NvOF* optix* __cuda*Entry*");
     const char *release = release_of_driver_symbol(symbol),
-               *level = release_of_driver(driver_version);
-    return level ? release && compare_versions(release, level) <= 0
-                 : matches_any(symbol, "cu[A-Z]*");
+               *supported = release_of_driver(driver_version);
+    return supported ? release && compare_versions(release, supported) <= 0
+                     : matches_any(symbol, "cu[A-Z]*");
 }

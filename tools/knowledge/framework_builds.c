@@ -21,8 +21,7 @@ static const struct {
 /* The builds on PyTorch's own index that add a CUDA major, or GPUs, to the one on PyPI.
  * Sources: the compatibility and CUDA support matrices in its RELEASE.md, except that the wheel of
  * 2.11 pins a newer cuDNN; for the device code of 2.5 to 2.7, the table of
- * moi90/pytorch_compute_capabilities, which is taken to hold for the earlier CUDA 11.8 builds too.
- */
+ * moi90/pytorch_compute_capabilities, assumed to hold for the earlier CUDA 11.8 builds too. */
 static const struct {
     const char *first, *last, *cuda, *cudnn, *targets, *glibc;
 } pytorch_index_builds[] = {
@@ -93,8 +92,7 @@ build_list builds_of(const struct framework_kind *kind)
 
 typedef LIST(const struct old_releases) old_release_list;
 
-/* Empty for a framework whose early releases are not listed. We then say nothing of its releases.
- */
+/* Empty for a framework whose early releases are not listed; none of its releases is judged. */
 static old_release_list history_of(const struct framework_kind *kind)
 {
     old_release_list rows = {0};
@@ -109,18 +107,15 @@ static old_release_list history_of(const struct framework_kind *kind)
  * in, or else the first of that minor release. */
 static build_list builds_of_release(const struct framework_kind *kind, const char *version)
 {
-    build_list all = builds_of(kind), builds = {0};
+    build_list all = builds_of(kind);
     const char *nearest = NULL;
     if (!all.count || compare_versions(version, all.items[0]->version) < 0)
-        return builds;
+        return (build_list){0};
     EACH (build, all)
         if (equal(version_fields(build->version, 2), version_fields(version, 2)) &&
             (!nearest || is_between(build->version, nearest, version)))
             nearest = build->version;
-    EACH (build, all)
-        if (equal(build->version, nearest))
-            PUSH(builds, build);
-    return builds;
+    return FILTER(build, all, equal(build->version, nearest));
 }
 
 struct built_for release_built_for(const struct framework_kind *kind, const char *version,
@@ -161,11 +156,9 @@ struct release_range framework_releases_for(const struct framework_kind *kind, c
 {
     struct release_range range = {0};
     old_release_list history = history_of(kind);
-    EACH (row, history) {
-        string_list cudas = split(row->cuda, " ");
-        if (ANY(built_for, cudas, runs_on_cuda(built_for, cuda)))
+    EACH (row, history)
+        if (ANY(built_for, split(row->cuda, " "), runs_on_cuda(built_for, cuda)))
             widen(&range, row->first, row->last);
-    }
     build_list builds = history.count ? builds_of(kind) : (build_list){0};
     EACH (build, builds)
         if (runs_on_cuda(build->cuda, cuda))
@@ -189,10 +182,7 @@ struct companion companion_for(const char *package, const char *torch_version)
 
 bool is_companion(const char *package)
 {
-    EACH_ROW (row, companions)
-        if (equal(row->package, package))
-            return true;
-    return false;
+    return FIND_ROW(row, companions, equal(row->package, package)) != NULL;
 }
 
 bool has_tagged_builds(const char *package)

@@ -1,5 +1,4 @@
-/* Which wheels of each framework exist for x86-64, and the CUDA and cuDNN that each was built for.
- */
+/* Each framework's wheels for x86-64, and the CUDA and cuDNN that each was built for. */
 #pragma once
 
 #include "knowledge/frameworks.h"

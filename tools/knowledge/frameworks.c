@@ -39,20 +39,14 @@ const size_t framework_kind_count = COUNT(framework_kinds);
 
 const struct framework_kind *framework_titled(const char *title)
 {
-    EACH_ROW (kind, framework_kinds)
-        if (equal(kind->title, title))
-            return kind;
-    return NULL;
+    return FIND_ROW(kind, framework_kinds, equal(kind->title, title));
 }
 
 const struct framework_kind *framework_owning_path(const char *path)
 {
     const char *site = site_packages_of(path);
     const char *directory = site ? until(path + strlen(site) + 1, "/") : NULL;
-    EACH_ROW (kind, framework_kinds)
-        if (matches_any(directory, kind->directories))
-            return kind;
-    return NULL;
+    return FIND_ROW(kind, framework_kinds, matches_any(directory, kind->directories));
 }
 
 bool is_package_of(const struct framework_kind *kind, const char *name)
@@ -62,28 +56,19 @@ bool is_package_of(const struct framework_kind *kind, const char *name)
 
 const struct framework_kind *framework_with_package(const char *name)
 {
-    EACH_ROW (kind, framework_kinds)
-        if (is_package_of(kind, name))
-            return kind;
-    return NULL;
+    return FIND_ROW(kind, framework_kinds, is_package_of(kind, name));
 }
 
 const struct framework_kind *framework_with_library(const char *name)
 {
     const char *stem = library_stem(name);
-    EACH_ROW (kind, framework_kinds)
-        if (matches_any(stem, kind->libraries))
-            return kind;
-    return NULL;
+    return FIND_ROW(kind, framework_kinds, matches_any(stem, kind->libraries));
 }
 
 const struct framework_kind *framework_with_symbol(const char *demangled)
 {
     demangled = or_else(after(demangled, " for "), demangled); /* "vtable for at::..." */
-    EACH_ROW (kind, framework_kinds)
-        if (matches_any(demangled, kind->namespaces))
-            return kind;
-    return NULL;
+    return FIND_ROW(kind, framework_kinds, matches_any(demangled, kind->namespaces));
 }
 
 /* Source: ggml-backend-reg.cpp. */
@@ -96,8 +81,5 @@ static const struct backend_family backend_families[] = {
 
 const struct backend_family *backend_family_of(const char *name)
 {
-    EACH_ROW (family, backend_families)
-        if (matches_any(library_stem(name), family->for_cpus))
-            return family;
-    return NULL;
+    return FIND_ROW(family, backend_families, matches_any(library_stem(name), family->for_cpus));
 }

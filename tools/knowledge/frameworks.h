@@ -22,8 +22,7 @@ struct framework_kind {
     bool pins_wheels;          /* it always requires NVIDIA's wheels, at exact versions */
     bool needs_wheels_on_path; /* it finds NVIDIA's wheels only through LD_LIBRARY_PATH */
 
-    /* The stems of the libraries that it opens only once it uses a GPU, and the file that opens
-     * them. */
+    /* The stems of the libraries that it opens only to use a GPU, and the file that opens them. */
     const char *opens, *opener;
 
     /* A text file that describes the build, and two regular expressions on it: the first captures

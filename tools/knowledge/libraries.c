@@ -55,10 +55,7 @@ const struct cuda_library *cuda_library_named(const char *name)
     if (!is_cuda_library(name))
         return NULL;
     const char *stem = library_stem(name);
-    EACH_ROW (library, cuda_libraries)
-        if (matches_any(stem, library->stems))
-            return library;
-    return NULL;
+    return FIND_ROW(library, cuda_libraries, matches_any(stem, library->stems));
 }
 
 const struct cuda_library *cuda_library_exporting(const char *symbol)
@@ -138,8 +135,8 @@ const char *release_range_text(struct release_range range)
 int cuda_major_of(const char *soname)
 {
     struct release_range range = cuda_releases_of(soname);
-    return leading_number(range.first) == leading_number(range.last) ? leading_number(range.first)
-                                                                     : 0;
+    int major = leading_number(range.first);
+    return major == leading_number(range.last) ? major : 0;
 }
 
 const char *soname_in_release(const char *stem, const char *cuda)
@@ -187,12 +184,9 @@ bool is_interpreter_module(const char *path)
 /* Source: nvc_info.c of libnvidia-container. */
 const char *container_capability_for(const char *name)
 {
-    static const char *const capabilities[][2] = {{"libnvidia-encode libnvcuvid", "video"},
-                                                  {"libnvoptix", "graphics"}};
-    EACH_ROW (row, capabilities)
-        if (matches_any(library_stem(name), (*row)[0]))
-            return (*row)[1];
-    return NULL;
+    if (matches_any(library_stem(name), "libnvidia-encode libnvcuvid"))
+        return "video";
+    return equal(library_stem(name), "libnvoptix") ? "graphics" : NULL;
 }
 
 bool is_other_vendors_runtime(const char *name)

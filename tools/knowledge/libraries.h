@@ -16,8 +16,7 @@ struct cuda_library {
     const char *pip, *conda;    /* package names; pip's without its "-cu12" */
     const char *set;            /* all loaded libraries of one set must be of one release */
     const char *version_marker; /* the text that comes before its version in the file */
-    const char
-        *property_call; /* int call(int which, int *value) gives its version, without a GPU */
+    const char *property_call;  /* int call(int which, int *value): its version, with no GPU */
     bool is_packaged_by_soname; /* the package's version begins with the soname's number */
 };
 

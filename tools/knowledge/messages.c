@@ -5,8 +5,7 @@
 
 #define IN_WORD "[^ '\"`:;,()\\[\\]{}<>=|]"
 #define WORD(name) "(?<" name ">" IN_WORD "{1,2048})(?<!\\.)"
-/* A WORD for the start of a pattern. (*SKIP) keeps PCRE2 from trying again at each of its letters.
- */
+/* A WORD for the start of a pattern. (*SKIP) keeps PCRE2 from retrying at each of its letters. */
 #define FILE_NAME(name) "(?<" name ">" IN_WORD "++)(*SKIP)"
 #define LIBRARY_FILE FILE_NAME("library")
 #define SO "\\.so[.\\d]*"

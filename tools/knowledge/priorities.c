@@ -87,17 +87,11 @@ static int rank_in(const struct priority_list *list, enum cause cause)
     return 0;
 }
 
-static bool comes_before(const struct priority_list *list, enum cause higher, enum cause lower)
-{
-    return rank_in(list, higher) && rank_in(list, higher) < rank_in(list, lower);
-}
-
 bool outranks_for(enum symptom_kind kind, enum cause higher, enum cause lower)
 {
-    EACH_ROW (list, priority_lists)
-        if ((list->kinds & kind) && comes_before(list, higher, lower))
-            return true;
-    return false;
+    return FIND_ROW(list, priority_lists,
+                    (list->kinds & kind) && rank_in(list, higher) &&
+                        rank_in(list, higher) < rank_in(list, lower)) != NULL;
 }
 
 bool outranks(enum cause higher, enum cause lower)

@@ -18,6 +18,5 @@ extern const size_t priority_list_count;
 
 /* True if `higher` comes before `lower` in a list for that kind of symptom. */
 bool outranks_for(enum symptom_kind kind, enum cause higher, enum cause lower);
-/* The same in any list, which means that `higher` may be the real reason for what looks like
- * `lower`. */
+/* The same in any list: `higher` may be the real reason for what looks like `lower`. */
 bool outranks(enum cause higher, enum cause lower);

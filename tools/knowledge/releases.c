@@ -22,7 +22,7 @@ static const struct {
     {"13.4", "615", "9.4"}};
 
 /* Sources: the targets that NVRTC 9.2 to 13.4 accept, and the PTX manual. */
-static const struct {
+static const struct gpu_row {
     long capability;
     const char *first, *last;
 } gpus[] = {{20, "3.0", "8.0"},  {21, "3.2", "8.0"},  {30, "4.2", "10.2"},   {32, "6.0", "10.2"},
@@ -90,18 +90,14 @@ const char *release_of_ptx_version(const char *isa)
 
 const char *first_release_for_gpu(long capability)
 {
-    EACH_ROW (gpu, gpus)
-        if (gpu->capability == capability)
-            return gpu->first;
-    return NULL;
+    const struct gpu_row *gpu = FIND_ROW(row, gpus, row->capability == capability);
+    return gpu ? gpu->first : NULL;
 }
 
 const char *last_release_for_gpu(long capability)
 {
-    EACH_ROW (gpu, gpus)
-        if (gpu->capability == capability)
-            return gpu->last;
-    return NULL;
+    const struct gpu_row *gpu = FIND_ROW(row, gpus, row->capability == capability);
+    return gpu ? gpu->last : NULL;
 }
 
 /* Source: NVIDIA's list of compute capabilities. The others have GeForce cards too. */

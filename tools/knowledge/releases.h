@@ -10,8 +10,7 @@ const char *release_of_api_version(long version);
 const char *release_of_driver(const char *driver_version);
 /* The first driver that has all of a release's functions. */
 const char *driver_for_release(const char *release);
-/* The oldest driver on which that release's runtime starts. From CUDA 11, all of a major share it.
- */
+/* The oldest driver on which that release's runtime starts; from CUDA 11, one for each major. */
 const char *minimum_driver_for_runtime(const char *release);
 bool driver_runs_runtime(const char *driver_release, const char *runtime_release);
 /* The release that added the function to libcuda. */
@@ -19,8 +18,7 @@ const char *release_of_driver_symbol(const char *symbol);
 /* Whether a driver library has the function. For any but libcuda, this is a guess from the name. */
 bool driver_exports(const char *soname, const char *driver_version, const char *symbol);
 const char *release_of_ptx_version(const char *isa);
-/* The releases that compile for a GPU; `capability` is 90 for 9.0. No last one if it is still
- * supported. */
+/* The releases that compile for a GPU (90 for 9.0). One that is still supported has no last. */
 const char *first_release_for_gpu(long capability);
 const char *last_release_for_gpu(long capability);
 /* A forward-compatibility driver works only on data-centre GPUs. */

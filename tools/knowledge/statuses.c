@@ -8,10 +8,7 @@ static const struct cuda_status statuses[] = {
 const struct cuda_status *cuda_status(long number)
 {
     static const struct cuda_status unlisted;
-    EACH_ROW (status, statuses)
-        if (status->number == number)
-            return status;
-    return &unlisted;
+    return FIND_ROW(status, statuses, status->number == number) ?: &unlisted;
 }
 
 const char *cuda_status_text(long number)

@@ -10,10 +10,7 @@ static const struct {
 
 bool has_role(const char *name, unsigned roles)
 {
-    EACH_ROW (row, rows)
-        if ((row->roles & roles) && matches_any(name, row->names))
-            return true;
-    return false;
+    return FIND_ROW(row, rows, (row->roles & roles) && matches_any(name, row->names)) != NULL;
 }
 
 const char *variables_with(unsigned roles)

@@ -1,5 +1,4 @@
-/* What each recorded environment variable is used for. The table is include/cudatrace/variables.h.
- */
+/* The roles of the recorded environment variables. The table is include/cudatrace/variables.h. */
 #pragma once
 
 #include "base/text.h"

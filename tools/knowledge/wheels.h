@@ -1,5 +1,4 @@
-/* The packages of the CUDA stack, and which of them holds a library. Names are in pip's normal
- * form. */
+/* The packages of the CUDA stack, by pip's normalised names, and which of them holds a library. */
 #pragma once
 
 #include "knowledge/cuda_tags.h"

@@ -50,9 +50,8 @@ static bool selects_interface(const char *setting, const char *interface)
     bool excludes = *setting == '^';
     const char *list = excludes ? setting + 1 : setting;
     bool is_exact = *list == '=';
-    string_list names = split(is_exact ? list + 1 : list, ",");
     return excludes !=
-           ANY(name, names,
+           ANY(name, split(is_exact ? list + 1 : list, ","),
                *name && (is_exact ? equal(interface, name) : starts_with(interface, name)));
 }
 
@@ -78,8 +77,7 @@ static bool keeps_jax_on_cpu(const struct symptom *symptom)
     return jax && jax->is_used && equal(latest_variable_of(symptom->group, "JAX_PLATFORMS"), "cpu");
 }
 
-static void explain_jax_on_cpu(struct finding *finding,
-                               const struct symptom *symptom __attribute__((unused)))
+static void explain_jax_on_cpu(struct finding *finding, const struct symptom *symptom UNUSED)
 {
     headline(finding, "JAX_PLATFORMS=cpu keeps JAX off the GPU");
     offer_unsetting(finding, "JAX_PLATFORMS");

@@ -1,8 +1,5 @@
 /* The driver works, but a file has no machine code or PTX that this GPU can run. */
-#include "base/versions.h"
 #include "diagnose/rules.h"
-
-#include "knowledge/wheels.h"
 
 #define GENCODE "-gencode arch=compute_{},code=sm_{}"
 
@@ -39,7 +36,6 @@ static bool has_failed_in_driver(const struct symptom *symptom)
 
 static void show_device_code(struct finding *finding)
 {
-    enum { MOST_FILES_SHOWN = 4 };
     string_list paths = {0};
     EACH (symptom, finding->symptoms)
         if (add_unique(&paths, symptom->file->path) && paths.count <= MOST_FILES_SHOWN)
@@ -61,11 +57,10 @@ static bool has_no_fitting_code(const struct symptom *symptom)
 static const struct framework *framework_without_code(const struct finding *finding)
 {
     const struct process_group *group = finding->group;
-    dependency_list needs = dependencies_in(group->python);
     EACH (symptom, finding->symptoms) {
         const struct distribution *owner = distribution_owning(group, symptom->file);
         const struct dependency *pin = FIND(
-            need, needs,
+            need, dependencies_in(group->python),
             owner && need->installed == owner && !need->is_optional && pin_of(need->specifier) &&
                 !has_wrong_version(need) && library_packaged_as(need->name));
         const struct framework *framework =
@@ -127,27 +122,26 @@ static bool has_only_newer_ptx(const struct symptom *symptom)
 
 static void explain_newer_ptx(struct finding *finding, const struct symptom *symptom)
 {
-    long capability = symptom->gpu->capability;
-    const char *isa = fitting_ptx(symptom),
-               *minimum = driver_for_release(release_of_ptx_version(isa));
+    const char *isa = fitting_ptx(symptom), *release = release_of_ptx_version(isa);
     headline(finding,
              "%s has only PTX for %s (sm_%ld), and its ISA %s is newer than the driver, which "
              "supports CUDA %s",
-             symptom->subject, symptom->gpu->name, capability, isa,
+             symptom->subject, symptom->gpu->name, symptom->gpu->capability, isa,
              driver_cuda_version(symptom->group));
     show_device_code(finding);
-    offer_compat_driver(finding, release_of_ptx_version(isa));
+    offer_compat_driver(finding, release);
     advise(finding, NULL, "compile native code, with %s",
            each_architecture(finding, NULL, GENCODE, " "));
-    advise(finding, NULL, "or upgrade the driver%s", if_known(" to ", minimum, " or newer"));
+    advise(finding, NULL, "or upgrade the driver%s",
+           if_known(" to ", driver_for_release(release), " or newer"));
 }
 
 static long gpu_in_message(const struct symptom *symptom)
 {
     const struct map *captures = &symptom->captures;
+    const char *major = map_get(captures, "major"), *minor = map_get(captures, "minor");
     return leading_number(
-        or_else(map_get(captures, "sm"), format("%s%s", or_else(map_get(captures, "major"), ""),
-                                                or_else(map_get(captures, "minor"), ""))));
+        or_else(map_get(captures, "sm"), if_known("", major, or_else(minor, ""))));
 }
 
 /* This rule is only for logs. For a traced run, the rules above read the files. */

@@ -1,8 +1,6 @@
 /* libcuda is the right one, but cuInit fails because of the machine or the process. */
 #include "diagnose/rules.h"
 
-#include "knowledge/variables.h"
-
 #include <ctype.h>
 
 static bool is_fabric_not_ready(const struct symptom *symptom)
@@ -27,8 +25,7 @@ static bool was_forked_after_init(const struct symptom *symptom)
             ANY(library, group->libraries, library->calls_driver));
 }
 
-static void explain_fork(struct finding *finding,
-                         const struct symptom *symptom __attribute__((unused)))
+static void explain_fork(struct finding *finding, const struct symptom *symptom UNUSED)
 {
     finding->culprit = NULL;
     headline(finding, "a forked process used CUDA after its parent had initialized it, which the "
@@ -40,9 +37,8 @@ static void explain_fork(struct finding *finding,
 
 static const char *visible_devices(const struct process_group *group)
 {
-    if (driver_init(group))
-        return driver_init(group)->visible_devices;
-    return latest_variable_of(group, "CUDA_VISIBLE_DEVICES");
+    const struct request *init = driver_init(group);
+    return init ? init->visible_devices : latest_variable_of(group, "CUDA_VISIBLE_DEVICES");
 }
 
 static bool are_devices_hidden(const struct symptom *symptom)
@@ -62,17 +58,14 @@ static bool are_devices_hidden(const struct symptom *symptom)
 
 static void explain_hidden_devices(struct finding *finding, const struct symptom *symptom)
 {
-    bool was_set_by_program =
-        !equal(visible_devices(symptom->group),
-               variable_of(symptom->group->variables, "CUDA_VISIBLE_DEVICES"));
-
+    const char *value = visible_devices(symptom->group);
+    string_list gpus = symptom->machine->gpu_models;
     finding->culprit = NULL;
     headline(finding, "CUDA_VISIBLE_DEVICES=%s hides every GPU from the program",
-             shell_quote(visible_devices(symptom->group)));
+             shell_quote(value));
     add_evidence(finding, "gpus", "%s",
-                 symptom->machine->gpu_models.count ? join(symptom->machine->gpu_models, ", ")
-                                                    : "the kernel lists no GPU either");
-    if (was_set_by_program)
+                 gpus.count ? join(gpus, ", ") : "the kernel lists no GPU either");
+    if (!equal(value, variable_of(symptom->group->variables, "CUDA_VISIBLE_DEVICES")))
         advise(finding, NULL, "the program set the variable itself; correct it there");
     else if (ANY(set, symptom->group->variables, has_role(set->name, ROLE_SCHEDULER)))
         advise(finding, NULL,
@@ -84,10 +77,9 @@ static void explain_hidden_devices(struct finding *finding, const struct symptom
 
 static bool cannot_open_devices(const struct symptom *symptom)
 {
-    bool has_gpu = symptom->machine->module_version || symptom->status != STATUS_NO_DEVICE;
-    return has_gpu && symptom->machine->device_errors.count &&
-           (symptom->status == STATUS_UNKNOWN || symptom->status == STATUS_NO_DEVICE ||
-            symptom->status == STATUS_SYSTEM_CALL);
+    return symptom->machine->device_errors.count &&
+           (symptom->status == STATUS_UNKNOWN || symptom->status == STATUS_SYSTEM_CALL ||
+            (symptom->status == STATUS_NO_DEVICE && symptom->machine->module_version));
 }
 
 static void explain_device_access(struct finding *finding, const struct symptom *symptom)
@@ -121,11 +113,10 @@ static void explain_no_device(struct finding *finding, const struct symptom *sym
     const struct machine *machine = symptom->machine;
     finding->culprit = NULL;
     headline(finding, "the libraries are fine, but the driver finds no GPU");
-    if (!machine->is_wsl)
-        add_evidence(finding, "kernel", "%s",
-                     machine->module_version
-                         ? format("the NVIDIA module %s is loaded", machine->module_version)
-                         : "no NVIDIA module is loaded");
+    if (!machine->is_wsl && machine->module_version)
+        add_evidence(finding, "kernel", "the NVIDIA module %s is loaded", machine->module_version);
+    else if (!machine->is_wsl)
+        add_evidence(finding, "kernel", "no NVIDIA module is loaded");
     if (machine->module_version && !machine->container)
         advise(finding, COMMAND("sudo dmesg | grep NVRM"),
                "see why the kernel module found no GPU");

@@ -1,7 +1,5 @@
 /* The installation is sound, but the GPU's memory is full, or other processes are using it. */
-#include "base/pattern.h"
 #include "diagnose/rules.h"
-#include "knowledge/variables.h"
 
 #define MOST_PROCESSES_SHOWN 5
 
@@ -40,18 +38,17 @@ static bool refuses_new_processes(const struct gpu_use *use)
            (use->compute_mode != COMPUTE_MODE_SHARED && use->processes.count);
 }
 
-static bool exceeds_total_memory(const struct symptom *symptom, const struct gpu_use *use)
-{
-    const char *gigabytes = first_capture(symptom->quote, "allocate (?<n>\\d+)[.\\d]* GiB", "n");
-    return leading_number(gigabytes) * 1024L > use->total_megabytes;
-}
-
 static bool is_held_by_others(const struct symptom *symptom)
 {
     const struct gpu_use *use = gpu_in_question(symptom);
-    if (use && symptom->status == STATUS_OUT_OF_MEMORY)
-        return is_mostly_taken(symptom, use) && !exceeds_total_memory(symptom, use);
-    return use && symptom->status == STATUS_DEVICES_UNAVAILABLE && refuses_new_processes(use);
+    if (!use)
+        return false;
+    if (symptom->status != STATUS_OUT_OF_MEMORY)
+        return symptom->status == STATUS_DEVICES_UNAVAILABLE && refuses_new_processes(use);
+    /* A request for more than the GPU's whole memory would have failed anyway. */
+    const char *gigabytes = first_capture(symptom->quote, "allocate (?<n>\\d+)[.\\d]* GiB", "n");
+    return is_mostly_taken(symptom, use) &&
+           leading_number(gigabytes) * 1024L <= use->total_megabytes;
 }
 
 static void offer_other_gpu(struct finding *finding, const struct symptom *symptom)
@@ -73,11 +70,12 @@ static void offer_other_gpu(struct finding *finding, const struct symptom *sympt
 static void explain_busy(struct finding *finding, const struct symptom *symptom)
 {
     const struct gpu_use *use = gpu_in_question(symptom);
+    bool is_prohibited = use->compute_mode == COMPUTE_MODE_PROHIBITED;
     finding->culprit = NULL;
     if (symptom->status == STATUS_OUT_OF_MEMORY)
         headline(finding, "other processes hold %ld of the %ld MiB of GPU %ld",
                  megabytes_of_others(symptom, use), use->total_megabytes, use->index);
-    else if (use->compute_mode == COMPUTE_MODE_PROHIBITED)
+    else if (is_prohibited)
         headline(finding, "GPU %ld is in prohibited mode, so no process may use it", use->index);
     else
         headline(finding, "GPU %ld is in exclusive mode, and another process has it", use->index);
@@ -87,18 +85,16 @@ static void explain_busy(struct finding *finding, const struct symptom *symptom)
             add_evidence(finding, "used by", "pid %ld%s%s", process->pid,
                          if_known(" (", process->name, ")"),
                          process->megabytes ? format(", %ld MiB", process->megabytes) : "");
-    if (use->compute_mode == COMPUTE_MODE_PROHIBITED) {
-        offer_other_gpu(finding, symptom);
-        advise(finding, COMMAND("sudo nvidia-smi -i {} -c DEFAULT", format("%ld", use->index)),
-               "have the administrator allow its use");
-        return;
-    }
-    if (!shown)
+    if (!shown && !is_prohibited)
         add_evidence(finding, "used by",
                      "no process is visible from here, which is usual in a container");
     offer_other_gpu(finding, symptom);
-    advise(finding, COMMAND("nvidia-smi"),
-           "wait for those processes, or end them if they are yours");
+    if (is_prohibited)
+        advise(finding, COMMAND("sudo nvidia-smi -i {} -c DEFAULT", format("%ld", use->index)),
+               "have the administrator allow its use");
+    else
+        advise(finding, COMMAND("nvidia-smi"),
+               "wait for those processes, or end them if they are yours");
 }
 
 static bool ran_out_of_memory(const struct symptom *symptom)

@@ -1,7 +1,6 @@
 /* A build lacks a header, libdevice, or a library to link to. These rules need the toolchain that
  * was found on disk; for a log, the row in knowledge/messages/builds.def gives the finding. */
 #include "diagnose/rules.h"
-#include "fix/compiler.h"
 
 static bool lacks_header(const struct symptom *symptom)
 {
@@ -11,9 +10,8 @@ static bool lacks_header(const struct symptom *symptom)
 /* The header is in a toolkit whose nvcc is for another CUDA major than the framework. */
 static bool is_for_other_cuda(const struct symptom *symptom, const struct library *header)
 {
-    library_list compilers = toolchain_copies(symptom, "nvcc");
     struct toolkit_constraints wanted = {.cuda = toolkit_constraints_of(symptom).cuda};
-    return ANY(nvcc, compilers,
+    return ANY(nvcc, toolchain_copies(symptom, "nvcc"),
                nvcc->state == FILE_OK && nvcc->version && !release_fits(nvcc->version, wanted) &&
                    is_inside(header->path, directory_of(directory_of(nvcc->path))) &&
                    !site_packages_of(header->path));
@@ -22,11 +20,10 @@ static bool is_for_other_cuda(const struct symptom *symptom, const struct librar
 static void explain_missing_header(struct finding *finding, const struct symptom *symptom)
 {
     const struct python_environment *python = finding->group->python;
-    library_list copies = toolchain_copies(symptom, symptom->subject);
-    bool is_python_h = equal(symptom->subject, PYTHON_HEADER);
-    const struct library *copy =
-        FIND(each, copies, is_python_h || !is_for_other_cuda(symptom, each));
     const char *header = symptom->subject, *version = python ? or_else(python->version, "3") : "3";
+    bool is_python_h = equal(header, PYTHON_HEADER);
+    const struct library *copy = FIND(each, toolchain_copies(symptom, header),
+                                      is_python_h || !is_for_other_cuda(symptom, each));
     headline(finding, "a build %s %s", copy ? "does not find" : "lacks", header);
     show_tool(finding, "compiler", tool_in_use(symptom, "gcc"));
     if (copy) {
@@ -71,11 +68,10 @@ static void explain_missing_libdevice(struct finding *finding, const struct symp
     }
     const char *toolkit = directory_of(directory_of(directory_of(copy->path)));
     show_usable_copy(finding, "found", copy);
+    const char *flags = variable_of(group->variables, "XLA_FLAGS");
     if (is_xla && !strchr(toolkit, ' '))
-        propose_for_build(
-            finding, "XLA_FLAGS",
-            xla_flags_with_toolkit(variable_of(group->variables, "XLA_FLAGS"), toolkit), copy,
-            format("have XLA look in %s", toolkit));
+        propose_for_build(finding, "XLA_FLAGS", xla_flags_with_toolkit(flags, toolkit), copy,
+                          format("have XLA look in %s", toolkit));
     else
         propose_for_build(finding, "CUDA_HOME", toolkit, copy,
                           format("point CUDA_HOME at %s", toolkit));
@@ -84,12 +80,12 @@ static void explain_missing_libdevice(struct finding *finding, const struct symp
 /* The first real copy of the CUDA library that is for the framework's CUDA, or NULL. */
 static const struct library *linkable_copy(const struct symptom *symptom)
 {
-    library_list copies = is_cuda_library(symptom->subject)
-                              ? toolchain_copies(symptom, symptom->subject)
-                              : (library_list){0};
+    if (!is_cuda_library(symptom->subject))
+        return NULL;
     const char *soname =
         soname_in_release(library_stem(symptom->subject), toolkit_constraints_of(symptom).cuda);
-    return FIND(copy, copies, is_real_library(copy) && (!soname || equal(copy->soname, soname)));
+    return FIND(copy, toolchain_copies(symptom, symptom->subject),
+                is_real_library(copy) && (!soname || equal(copy->soname, soname)));
 }
 
 static bool lacks_link_name(const struct symptom *symptom)
@@ -137,8 +133,7 @@ static bool cannot_link_to_driver(const struct symptom *symptom)
     return symptom->group->toolchain && is_driver_library(symptom->subject);
 }
 
-static void explain_nothing_to_link(struct finding *finding,
-                                    const struct symptom *symptom __attribute__((unused)))
+static void explain_nothing_to_link(struct finding *finding, const struct symptom *symptom UNUSED)
 {
     headline(finding, "a build must link to libcuda, and no NVIDIA driver is installed");
     advise_getting_driver(finding);

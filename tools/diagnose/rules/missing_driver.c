@@ -47,8 +47,7 @@ static bool lacks_ptx_compiler(const struct symptom *symptom)
     return symptom->status == STATUS_NO_COMPILER;
 }
 
-/* In a container, NVIDIA_DRIVER_CAPABILITIES decides which of the driver's libraries are mounted.
- */
+/* NVIDIA_DRIVER_CAPABILITIES decides which of the driver's libraries a container gets. */
 static void advise_getting_parts(struct finding *finding, string_list parts)
 {
     const char *granted = variable_of(finding->group->variables, "NVIDIA_DRIVER_CAPABILITIES");

@@ -1,7 +1,6 @@
 /* A program or a build could not run a compiler or another tool. For a log, where nothing on disk
  * was examined, the row in knowledge/messages/builds.def gives the finding. */
 #include "diagnose/rules.h"
-#include "fix/compiler.h"
 
 /* The name or path that the program asked for; NULL if any tool of its kind would do. */
 static const char *name_sought(const struct symptom *symptom)
@@ -22,13 +21,6 @@ static bool was_sought_by_path(const struct symptom *symptom)
     const char *name = name_sought(symptom);
     return contains(name, "/") &&
            !has_string(split(symptom->request->exec_search_path, ":"), directory_of(name));
-}
-
-/* The failed exec searched another PATH than the one that the process started with. */
-static bool had_other_path(const struct symptom *symptom)
-{
-    return symptom->request->name && !equal(symptom->request->exec_search_path,
-                                            variable_of(symptom->group->variables, "PATH"));
 }
 
 static void advise_path_of_child(struct finding *finding, const struct library *copy)
@@ -55,10 +47,9 @@ static bool lacks_cuda_tool(const struct symptom *symptom)
 static void show_path_and_error(struct finding *finding, const struct symptom *symptom)
 {
     const struct request *request = symptom->request;
-    add_evidence(finding, "PATH", "%s",
-                 or_else(request->name ? request->exec_search_path
-                                       : variable_of(finding->group->variables, "PATH"),
-                         "unset"));
+    const char *path =
+        request->name ? request->exec_search_path : variable_of(finding->group->variables, "PATH");
+    add_evidence(finding, "PATH", "%s", or_else(path, "unset"));
     if (request->name)
         add_evidence(finding, "error", "%s", or_else(request->error, "unknown"));
 }
@@ -109,6 +100,8 @@ static void explain_missing_tool(struct finding *finding, const struct symptom *
         add_typed_evidence(finding, EVIDENCE_USABLE_COPY, "found", "%s%s", library_text(other),
                            copy ? "" : ", which is for another CUDA or GPU");
     bool is_from_toolkit = starts_with(sought, or_else(toolkit, "/usr/local/cuda/"));
+    bool had_other_path = was_exec_traced && !equal(symptom->request->exec_search_path,
+                                                    variable_of(finding->group->variables, "PATH"));
     if (copy && variable)
         propose_for_build(finding, variable, copy->path, copy,
                           format("name %s in %s", copy->path, variable));
@@ -119,7 +112,7 @@ static void explain_missing_tool(struct finding *finding, const struct symptom *
         advise(finding, NULL,
                "point the setting that the program builds this path from, such as CUDA_HOME, at %s",
                directory_of(directory_of(copy->path)));
-    else if (had_other_path(symptom))
+    else if (had_other_path)
         advise_path_of_child(finding, copy);
     else
         propose_appending(finding, "PATH", directory_of(copy->path), copy);
@@ -142,7 +135,7 @@ static void advise_host_tool(struct finding *finding, const struct tool_kind *ki
     const struct python_environment *python = finding->group->python;
     if (equal(kind->name, "ninja") && python && python->prefix &&
         python->kind != ENVIRONMENT_SYSTEM) {
-        struct fix *fix = package_fix(PACKAGES_INSTALL, MANAGER_PIP, NULL, split("ninja", " "));
+        struct fix *fix = pip_fix(STRING_LIST("ninja"));
         string_list entries = variable_entries(finding->group, "PATH");
         if (add_unique(&entries, path_join(python->prefix, "bin")))
             set_variable(&fix->changes, "PATH", join(entries, ":"));
@@ -155,17 +148,11 @@ static void advise_host_tool(struct finding *finding, const struct tool_kind *ki
         set_variable(&finding->fixes.items[finding->fixes.count - 1]->changes, bad_variable, NULL);
 }
 
-static bool is_found_on_path(const struct library *tool)
-{
-    return tool && tool->entry;
-}
-
-/* A copy with one of those names, preferably one that is on PATH. */
+/* A copy with one of those names, preferably one that is on PATH (its `entry` is then set). */
 static const struct library *copy_named(library_list copies, const char *names)
 {
-    const struct library *on_path =
-        FIND(copy, copies, matches_any(copy->name, names) && is_found_on_path(copy));
-    return on_path ? on_path : FIND(copy, copies, matches_any(copy->name, names));
+    return FIND(copy, copies, matches_any(copy->name, names) && copy->entry)
+               ?: FIND(copy, copies, matches_any(copy->name, names));
 }
 
 /* The variable, such as CC, that names a program that cannot be run; or NULL. */
@@ -188,7 +175,7 @@ static void propose_host_tool(struct finding *finding, const struct tool_kind *k
     if (!is_by_usual_name)
         proposal = propose_for_build(finding, variable, copy->path, copy,
                                      format("name it in %s", variable));
-    else if (is_found_on_path(copy))
+    else if (copy->entry) /* it is on PATH */
         proposal =
             propose_for_build(finding, variable, NULL, copy, format("run without %s", variable));
     else /* a compiler finds its assembler and linker on PATH too */
@@ -209,7 +196,7 @@ static void explain_missing_host_tool(struct finding *finding, const struct symp
     library_list copies = toolchain_copies(symptom, kind->name);
     const struct library *usual = copy_named(copies, sought ? base_name(sought) : kind->sought),
                          *copy = usual ? usual : FIRST(copies);
-    bool is_on_path = is_found_on_path(usual),
+    bool is_on_path = usual && usual->entry,
          needs_exact_name = copy && sought && (!usual || was_sought_by_path(symptom));
     finding->library = kind->name;
     if (variable)

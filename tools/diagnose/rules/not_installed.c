@@ -29,24 +29,23 @@ static void advise_other_framework_build(struct finding *finding, const struct s
                                          string_list present)
 {
     const struct framework *framework = framework_of_symptom(symptom);
+    const char *driver_cuda = driver_cuda_version(finding->group);
     EACH (release, present) {
-        if (driver_cuda_version(finding->group) &&
-            !driver_runs_runtime(driver_cuda_version(finding->group), until(release, " ")))
+        if (!framework || (driver_cuda && !driver_runs_runtime(driver_cuda, until(release, " "))))
             continue;
         struct build_constraints wanted = {.cuda_major = leading_number(release),
                                            .needs_usual_index = true};
-        const struct framework_build *build =
-            framework && wanted.cuda_major != leading_number(framework->cuda)
-                ? fitting_build(finding->group, framework, wanted)
-                : NULL;
+        const struct framework_build *build = wanted.cuda_major != leading_number(framework->cuda)
+                                                  ? fitting_build(finding->group, framework, wanted)
+                                                  : NULL;
         if (build) {
             advise(finding, switch_build_fix(finding->group, framework, build),
                    "or install %s, which uses the CUDA that is here", build_text(build));
             return;
         }
-        struct release_range fitting = framework_releases_for(
-            framework ? framework_titled(framework->title) : NULL, until(release, " "));
-        if (framework && fitting.first) {
+        struct release_range fitting =
+            framework_releases_for(framework_titled(framework->title), until(release, " "));
+        if (fitting.first) {
             advise(finding, NULL,
                    "or install a build for the CUDA that is here: %s %s%s has one for CUDA %s",
                    framework->title, fitting.first,
@@ -110,11 +109,9 @@ static struct installed installed_versions(const struct symptom *symptom)
 static void write_headline(struct finding *finding, const struct symptom *first,
                            const struct symptom *shown, struct release_range wanted)
 {
-    string_list sonames = finding->libraries;
+    size_t others = finding->libraries.count - 1;
     struct installed installed = installed_versions(shown);
-    const char *what = sonames.count == 1
-                           ? first->subject
-                           : format("%s and %zu more", first->subject, sonames.count - 1);
+    const char *what = others ? format("%s and %zu more", first->subject, others) : first->subject;
     const struct framework *pinning = framework_lacking_wheel(finding->group, first->subject);
     if (pinning)
         headline(finding, "%s %s requires %s, which is not installed", pinning->package,
@@ -127,7 +124,7 @@ static void write_headline(struct finding *finding, const struct symptom *first,
         headline(finding, "%s is needed, and only %s %s installed", shown->subject,
                  join_prose(installed.sonames), installed.sonames.count > 1 ? "are" : "is");
     else
-        headline(finding, "%s %s not installed%s", what, sonames.count == 1 ? "is" : "are",
+        headline(finding, "%s %s not installed%s", what, others ? "are" : "is",
                  wanted.first ? format(" (CUDA %s)", release_range_text(wanted)) : "");
 }
 

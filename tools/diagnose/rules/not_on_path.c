@@ -142,10 +142,9 @@ static void explain_stale_cache(struct finding *finding, const struct symptom *s
  * right name already. */
 static const struct library *unlinked_copy(const struct symptom *symptom)
 {
-    library_list others = {0};
-    EACH (copy, symptom->copies)
-        if (copy->is_suitable && !equal(copy->name, base_name(symptom->subject)))
-            PUSH(others, copy);
+    const char *name = base_name(symptom->subject);
+    library_list others =
+        FILTER(copy, symptom->copies, copy->is_suitable && !equal(copy->name, name));
     if (is_requested_by_path(symptom))
         return FIND(copy, others,
                     equal(directory_of(copy->path), directory_of(collapse_path(symptom->subject))));
@@ -193,8 +192,7 @@ static void explain_missing_link(struct finding *finding, const struct symptom *
 static bool is_off_path(const struct symptom *symptom)
 {
     const struct library *copy = better_copy(symptom);
-    /* A forward-compatibility libcuda is of no use without a kernel module.
-     */
+    /* A forward-compatibility libcuda is of no use without a kernel module. */
     return copy && !(comes_with_driver(symptom->subject) && is_compat_driver(copy) &&
                      !symptom->machine->module_version);
 }
@@ -217,21 +215,16 @@ static bool shares_directory_or_load(const struct symptom *first, const struct s
             first->fault->is_direct && other->fault->is_direct);
 }
 
-static void explain_wrong_path(struct finding *finding, const struct symptom *symptom)
-{
-    finding->culprit = better_copy(symptom)->path;
-    headline(finding, "the program asks for %s by the wrong path", base_name(symptom->subject));
-
-    show_usable_copy(finding, "found", better_copy(symptom));
-    advise(finding, NULL,
-           "correct the setting that the program builds this path from, such as CUDA_HOME; "
-           "LD_LIBRARY_PATH is ignored");
-}
-
 static void explain_off_path(struct finding *finding, const struct symptom *symptom)
 {
+    const struct library *copy = better_copy(symptom);
+    finding->culprit = copy->path;
     if (is_requested_by_path(symptom)) {
-        explain_wrong_path(finding, symptom);
+        headline(finding, "the program asks for %s by the wrong path", base_name(symptom->subject));
+        show_usable_copy(finding, "found", copy);
+        advise(finding, NULL,
+               "correct the setting that the program builds this path from, such as CUDA_HOME; "
+               "LD_LIBRARY_PATH is ignored");
         return;
     }
     size_t others = finding->libraries.count - 1;
@@ -241,8 +234,7 @@ static void explain_off_path(struct finding *finding, const struct symptom *symp
     show_framework_build(finding, symptom);
     show_search(finding, symptom);
     copy_list copies = show_best_copies(finding);
-    finding->culprit = better_copy(symptom)->path;
-    show_other_copies(finding, symptom, better_copy(symptom));
+    show_other_copies(finding, symptom, copy);
     propose_adding_to_search(finding, copies);
     const struct framework_kind *framework = framework_with_library(symptom->subject);
     if (framework)

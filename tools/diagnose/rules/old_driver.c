@@ -6,8 +6,7 @@ static const char *driver_text(const char *version)
     return version ? format("driver %s", version) : "the driver";
 }
 
-/* `release` is the CUDA that the present driver supports. A merge key means that a framework's
- * build was advised already. */
+/* `release` is the CUDA that the present driver supports. */
 static void advise_newer_driver(struct finding *finding, const char *minimum, const char *release)
 {
     bool has_framework = advise_builds_for_driver(finding);
@@ -110,9 +109,9 @@ static void explain_partial_driver(struct finding *finding, const struct symptom
 static bool lacks_driver_function(const struct symptom *symptom)
 {
     const char *driver_cuda = driver_cuda_version_in_log(symptom);
-    return driver_cuda
-               ? compare_versions(driver_cuda, release_of_driver_symbol(symptom->fault->symbol)) < 0
-               : driver_lacking(symptom) != NULL;
+    if (driver_cuda)
+        return compare_versions(driver_cuda, release_of_driver_symbol(symptom->fault->symbol)) < 0;
+    return driver_lacking(symptom) != NULL;
 }
 
 static bool might_lack_driver_function(const struct symptom *symptom)

@@ -1,7 +1,5 @@
-/* A package's files are not as it installed them: another package overwrote them, or they are
- * missing or altered. */
+/* A package's files are missing or altered, or another package overwrote them. */
 #include "diagnose/rules.h"
-#include "knowledge/wheels.h"
 
 #define FILE_SYMPTOMS                                                                              \
     (SYMPTOM_NOT_FOUND | SYMPTOM_BAD_FILE | SYMPTOM_UNDEFINED | SYMPTOM_PACKAGE_FILE)
@@ -32,9 +30,8 @@ static bool involves_collision(const struct symptom *symptom)
 /* Sorted, so that the text is the same whichever package wrote the file last. */
 static const char *owners_text(const struct library *library)
 {
-    string_list owners = {0};
-    EACH (owner, library->owners)
-        PUSH(owners, format("%s %s", owner->name, owner->version));
+    string_list owners =
+        MAP_TO_STRINGS(owner, library->owners, format("%s %s", owner->name, owner->version));
     SORT(owners, compare_strings);
     return join_prose(owners);
 }
@@ -49,8 +46,7 @@ static const struct dependency *framework_dependency_on(const struct process_gro
                                                         const struct package *package,
                                                         bool is_optional)
 {
-    dependency_list needs = dependencies_in(group->python);
-    return FIND(need, needs,
+    return FIND(need, dependencies_in(group->python),
                 equal(need->name, normal_package_name(package->name)) &&
                     need->is_optional == is_optional && framework_of_package(group, need->by));
 }
@@ -77,21 +73,19 @@ static const struct package *package_to_keep(const struct process_group *group,
     return best;
 }
 
-/* A framework that uses a wheel that will be removed must switch to a build for the kept wheel's
- * CUDA. */
+/* A framework whose wheel will be removed must switch to a build for the kept wheel's CUDA. */
 static void switch_dependent_frameworks(struct finding *finding, const struct library *library,
                                         const struct package *kept, struct fix *fix)
 {
     const struct process_group *group = finding->group;
+    struct build_constraints wanted = {.cuda_major = cuda_major_in_name(kept->name)};
     EACH (owner, library->owners) {
         const struct dependency *need = framework_dependency_on(group, owner, true);
         const struct framework *framework = need ? framework_of_package(group, need->by) : NULL;
-        if (owner == kept || !framework || !cuda_major_in_name(kept->name) ||
-            leading_number(framework->cuda) == cuda_major_in_name(kept->name))
+        if (owner == kept || !framework || !wanted.cuda_major ||
+            leading_number(framework->cuda) == wanted.cuda_major)
             continue;
-        const struct framework_build *build =
-            fitting_build(group, framework,
-                          (struct build_constraints){.cuda_major = cuda_major_in_name(kept->name)});
+        const struct framework_build *build = fitting_build(group, framework, wanted);
         add_evidence(
             finding, "needs", "%s uses %s, so it %s", distribution_text(need->by), owner->name,
             build ? format("changes to %s", build_text(build)) : "needs an environment of its own");

@@ -2,8 +2,6 @@
 #include "diagnose/rules.h"
 #include "model/names.h"
 
-#define MOST_FILES_SHOWN 4
-
 static bool was_replaced(const struct symptom *symptom)
 {
     return symptom->file->has_changed;

@@ -1,6 +1,5 @@
 /* A symbol or a symbol version is missing, and no other copy of its library is to blame. The loader
  * names the file that needs it; these rules find the file that is at fault. */
-#include "base/demangle.h"
 #include "diagnose/rules.h"
 
 static bool needs_newer_glibc(const struct symptom *symptom)
@@ -29,7 +28,6 @@ static void explain_old_glibc(struct finding *finding, const struct symptom *sym
  * driver functions from before CUDA 11, which every libcuda has, even a stub. */
 static bool is_underlinked(const struct symptom *symptom)
 {
-
     const char *driver_cuda = driver_cuda_version_in_log(symptom),
                *release = release_of_driver_symbol(symptom->fault->symbol);
     if (driver_cuda)
@@ -43,8 +41,7 @@ static bool might_be_underlinked(const struct symptom *symptom)
            !framework_with_symbol(demangled_name(symptom->fault->symbol));
 }
 
-/* Higher is better: first a copy for the CUDA that the process uses, and then one from pip or
- * conda. */
+/* Higher is better: first a copy for the CUDA in use, and then one from pip or conda. */
 static int preference_for(const struct library *copy, int cuda_major)
 {
     return (cuda_major && cuda_major_of(soname_of(copy)) == cuda_major ? 2 : 0) +
@@ -64,8 +61,7 @@ static const struct library *fitting_copy(const struct symptom *symptom)
 
 static void explain_underlinked(struct finding *finding, const struct symptom *symptom)
 {
-    const struct library *provider =
-        symptom->fault->found ? symptom->fault->found : fitting_copy(symptom);
+    const struct library *provider = symptom->fault->found ?: fitting_copy(symptom);
     const char *name = provider ? soname_of(provider) : symptom->subject,
                *stem = library_stem(name);
     finding->culprit = symptom->fault->requester->path;
@@ -130,8 +126,7 @@ static void explain_other_abi(struct finding *finding, const struct symptom *sym
            requester_name(symptom), symptom->subject, cxx11_abi);
 }
 
-/* The framework that should have had the symbol, judged by the library, its path, or the symbol's
- * name. */
+/* The framework that should have had the symbol, judged by the library, its path or the symbol. */
 static const struct framework_kind *framework_lacking(const struct symptom *symptom)
 {
     const struct framework_kind *kind =
@@ -168,8 +163,7 @@ static void explain_stale_extension(struct finding *finding, const struct sympto
     advise_rebuilding(finding, symptom->fault->requester, title);
 }
 
-/* True wherever a loaded library lacks the symbol; the causes that say more have a higher priority.
- */
+/* True wherever a loaded library lacks the symbol; more specific causes have a higher priority. */
 static bool has_old_provider(const struct symptom *symptom)
 {
     return symptom->file && !symptom->may_be_fine;

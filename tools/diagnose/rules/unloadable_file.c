@@ -4,7 +4,6 @@
 static void show_unloadable(struct finding *finding, const struct symptom *symptom)
 {
     finding->culprit = symptom->file->path;
-
     show_file(finding, "file", symptom->file);
     if (symptom->kind == SYMPTOM_LOAD_ERROR && symptom->fault->request_index)
         add_evidence(finding, "loader", "%s",
@@ -153,7 +152,7 @@ static void explain_executable_stack(struct finding *finding, const struct sympt
         "glibc 2.41 and later refuse it in dlopen, as do some SELinux policies; this is glibc %s",
         or_else(finding->group->machine->glibc, "of an unknown version"));
     const char *tunables = variable_of(finding->group->variables, "GLIBC_TUNABLES");
-    if (compare_versions(finding->group->machine->glibc, "2.41") >= 0 &&
+    if (compare_versions(symptom->machine->glibc, "2.41") >= 0 &&
         !contains(tunables, "execstack=2"))
         propose(finding, "GLIBC_TUNABLES",
                 format("%sglibc.rtld.execstack=2", if_known("", tunables, ":")),
@@ -183,8 +182,7 @@ static const struct library *interposer_in(const struct process_group *group)
     return FIND(library, group->libraries, library->wraps_dlopen);
 }
 
-/* The caller's own search path has the file, but dlopen did not find it, and another library wraps
- * dlopen. */
+/* dlopen missed a file on the caller's own search path, and another library wraps dlopen. */
 static bool is_hidden_by_dlopen_wrapper(const struct symptom *symptom)
 {
     return symptom->file && symptom->fault->is_direct && !symptom->request->never_returned &&

@@ -1,7 +1,5 @@
 /* Installed packages disagree about a version, or were built for different CUDA releases. */
-#include "base/versions.h"
 #include "diagnose/rules.h"
-#include "knowledge/wheels.h"
 #include "query/conflicts.h"
 
 #define CONFLICT_SYMPTOMS                                                                          \
@@ -136,15 +134,10 @@ static void advise_compatible_release(struct finding *finding, const struct conf
  * release of the framework, so it is changed to match. Any other extension may have no such
  * release, so changing the framework is suggested first. */
 static void advise_matching_framework(struct finding *finding, const struct conflict *conflict,
-                                      dependency_list stale)
+                                      const struct framework *framework, dependency_list stale)
 {
     const struct process_group *group = finding->group;
-    const struct framework *framework = framework_of_package(group, conflict->need->installed);
     const struct dependency *independent = FIND(need, stale, !is_companion(need->by->name));
-    if (!framework) {
-        advise_restoring(finding, stale);
-        return;
-    }
     if (independent) {
         struct build_constraints wanted = {pin_of(independent->specifier),
                                            leading_number(conflict->built_for), .is_nearest = true};
@@ -199,9 +192,10 @@ static void explain_conflict(struct finding *finding, const struct symptom *firs
     if (unmet.count > MOST_NEEDS_SHOWN)
         add_evidence(finding, "pin", "and %zu more", unmet.count - MOST_NEEDS_SHOWN);
 
-    if (is_dependency_on_framework(need) && !is_conda_record(need->by)) {
-        advise_matching_framework(finding, conflict, unmet);
-    } else if (blocked) {
+    bool is_extension = is_dependency_on_framework(need) && !is_conda_record(need->by);
+    if (is_extension && framework) {
+        advise_matching_framework(finding, conflict, framework, unmet);
+    } else if (blocked && !is_extension) {
         finding->merge_key = blocked->conflict->need->name; /* the same from either side */
         show_requirement(finding, blocked->conflict->blocker);
         advise_compatible_release(finding, blocked->conflict);

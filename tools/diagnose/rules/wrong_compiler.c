@@ -1,8 +1,6 @@
 /* The CUDA compiler ran, but does not suit the GPU, the framework or the host compiler. If a
- * message gives the reason, the rules use its captures. If nvcc only failed, they compare versions.
- */
+ * message gives the reason, the rules use its captures; otherwise they compare versions. */
 #include "diagnose/rules.h"
-#include "fix/compiler.h"
 
 static const char *release_of_tool(const struct symptom *symptom)
 {

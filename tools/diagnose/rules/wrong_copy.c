@@ -1,8 +1,5 @@
 /* The wrong copy of a library is in use, whether or not a load failed on it. */
-#include "base/pattern.h"
-#include "base/versions.h"
 #include "diagnose/rules.h"
-#include "knowledge/cuda_tags.h"
 
 /* The file was loaded under the name of another major version than its SONAME has. */
 static bool is_renamed(const struct symptom *symptom)
@@ -65,20 +62,17 @@ static bool is_soname_taken(const struct symptom *symptom)
 
 static void explain_taken(struct finding *finding, const struct symptom *symptom)
 {
-    const struct library *better = better_copy(symptom),
-                         *first_user = symptom->file->needed_by
-                                           ? library_at(symptom->group, symptom->file->needed_by)
-                                           : NULL;
-    const char *first = symptom->file->rule == SEARCH_EXPLICIT_PATH
-                            ? "the program"
-                            : base_name(symptom->file->needed_by);
+    const struct library *loaded = symptom->file, *better = better_copy(symptom);
+    const struct library *user =
+        loaded->needed_by ? library_at(symptom->group, loaded->needed_by) : NULL;
+    const char *first =
+        loaded->rule == SEARCH_EXPLICIT_PATH ? "the program" : base_name(loaded->needed_by);
     headline(finding, "%s had already loaded an older %s, and a process can hold only one", first,
              symptom->subject);
     show_provider(finding, symptom);
     add_evidence(finding, "by", "%s, through %s",
-                 first_user ? library_text(first_user)
-                            : or_else(symptom->file->needed_by, "the program"),
-                 found_through_text(symptom->file));
+                 user ? library_text(user) : or_else(loaded->needed_by, "the program"),
+                 found_through_text(loaded));
     show_usable_copy(finding, "better", better);
     propose_preloading(finding, better);
     advise(finding, NULL, "make both use one version of %s; until then, load %s first",
@@ -109,8 +103,7 @@ static void explain_shadowed(struct finding *finding, const struct symptom *symp
     show_other_copies(finding, symptom, better_copy(symptom));
 }
 
-/* The CUDA major that a library was built for, judged by what it links to, or else by its package's
- * name; or 0. */
+/* The CUDA major that a library was built for, by its DT_NEEDED or its package's name; or 0. */
 static int cuda_built_for(const struct library *library)
 {
     EACH (name, library->needs)
@@ -200,9 +193,9 @@ static const char *cudnn_built_for(const struct process_group *group,
 static const struct framework *framework_refusing(const struct symptom *symptom)
 {
     const struct process_group *group = symptom->group;
-    if (!group->python || !starts_with(symptom->subject, "libcudnn.so"))
+    if (!starts_with(symptom->subject, "libcudnn.so"))
         return NULL;
-    return FIND(framework, group->python->frameworks,
+    return FIND(framework, frameworks_in(group),
                 is_framework_loaded(group, framework) &&
                     leading_number(cudnn_built_for(group, framework)) ==
                         leading_number(symptom->file->version) &&
