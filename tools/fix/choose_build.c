@@ -3,8 +3,6 @@
 #include "base/versions.h"
 #include "knowledge/releases.h"
 #include "knowledge/wheels.h"
-#include "query/gpu.h"
-#include "query/packages.h"
 
 static bool has_dropped_gpu(const char *cuda, long capability)
 {
@@ -47,12 +45,11 @@ static bool fits_machine(const struct process_group *group, const struct framewo
     const struct machine *machine = group->machine;
     const char *driver_cuda = driver_cuda_version(group);
     int python = leading_number(after(group->python->version, "3."));
-    gpu_list gpus = gpus_of(group);
     return (!machine->kernel || ends_with(machine->kernel, "x86_64")) &&
            (!machine->glibc || compare_versions(machine->glibc, build->glibc) >= 0) &&
            (!python || (python >= build->first_python && python <= build->last_python)) &&
            (!driver_cuda || driver_runs_runtime(driver_cuda, build->cuda)) &&
-           !ANY(gpu, gpus, gpu->capability && !runs_on(build, gpu->capability));
+           !ANY(gpu, gpus_of(group), gpu->capability && !runs_on(build, gpu->capability));
 }
 
 /* An environment has only one cuDNN wheel, so the new build and the other framework must agree
@@ -74,8 +71,7 @@ static bool can_share_cudnn(const struct process_group *group, const struct fram
 
 static bool has_cudnn_wheel(const struct process_group *group, const struct framework *framework)
 {
-    dependency_list dependencies = dependencies_of(group, framework);
-    return ANY(each, dependencies,
+    return ANY(each, dependencies_of(group, framework),
                each->installed && starts_with(each->name, "nvidia-cudnn") &&
                    !has_wrong_version(each));
 }
@@ -85,12 +81,10 @@ static bool fits_other_packages(const struct process_group *group,
                                 const struct framework_build *build,
                                 struct build_constraints constraints)
 {
-    dependency_list dependencies = dependencies_in(group->python);
-    EACH (dependency, dependencies)
-        if (!constraints.may_move_dependents &&
-            excludes_build(group, dependency, framework, build) &&
-            !is_companion(dependency->by->name))
-            return false;
+    if (!constraints.may_move_dependents &&
+        ANY(each, dependencies_in(group->python),
+            excludes_build(group, each, framework, build) && !is_companion(each->by->name)))
+        return false;
     return !ANY(other, group->python->frameworks,
                 !equal(other->title, framework->title) &&
                     (constraints.is_nearest || has_cudnn_wheel(group, other)) &&

@@ -1,12 +1,11 @@
-/* Chooses the build of a framework that suits the driver, the GPU, Python and the other packages.
- */
+/* Chooses the framework build that suits the driver, the GPU, Python and the other packages. */
 #pragma once
 
 #include "knowledge/framework_builds.h"
-#include "model/snapshot.h"
+#include "query/gpu.h"
+#include "query/packages.h"
 
-/* With none of these set, another build of the installed release is preferred, and then the newest.
- */
+/* By default, another build of the installed release is preferred, and then the newest. */
 struct build_constraints {
     const char *version;
     int cuda_major;

@@ -4,11 +4,9 @@
 #include "fix/install_library.h"
 #include "knowledge/releases.h"
 
-#define DEFAULT_PATH "/usr/bin:/bin"
-
 static const char *path_variable(const struct process_group *group)
 {
-    return or_else(variable_of(group->variables, "PATH"), DEFAULT_PATH);
+    return or_else(variable_of(group->variables, "PATH"), "/usr/bin:/bin");
 }
 
 struct fix *propose_for_build(struct finding *finding, const char *variable, const char *value,
@@ -32,7 +30,7 @@ struct fix *propose_appending(struct finding *finding, const char *variable, con
 {
     string_list entries = variable_entries(finding->group, variable);
     if (equal(variable, "PATH") && !variable_of(finding->group->variables, "PATH"))
-        entries = split(DEFAULT_PATH, ":");
+        entries = split(path_variable(finding->group), ":");
     add_unique(&entries, directory);
     return propose_for_build(finding, variable, join(entries, ":"), file,
                              format("add %s to %s", directory, variable));
@@ -128,7 +126,7 @@ void advise_installing_compiler(struct finding *finding, const char *cuda, const
                             " "));
         toolkit = if_known("", site, format("/nvidia/cu%d", major));
     } else if (python && major == 12 && matches_any(part, "ptxas " LIBDEVICE)) {
-        fix = pip_fix(split(format("nvidia-cuda-nvcc-cu12==%s.*", release), ""));
+        fix = pip_fix(STRING_LIST(format("nvidia-cuda-nvcc-cu12==%s.*", release)));
         toolkit = if_known("", site, "/nvidia/cuda_nvcc");
     } else {
         fix = new_prefix_fix(from_conda);

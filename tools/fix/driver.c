@@ -58,8 +58,7 @@ string_list compat_driver_effects(const struct snapshot *snapshot)
             !driver_in_use(group))
             continue;
         library_list drivers = LIST_OF(library_list, driver_in_use(group));
-        EACH (copy, group->drivers)
-            PUSH(drivers, copy);
+        PUSH_ALL(drivers, group->drivers);
         EACH (copy, drivers)
             if (is_usable_compat(copy) && add_unique(&versions, copy->version))
                 PUSH(effects, format("driver %s in %s %s", copy->version, directory_of(copy->path),

@@ -37,16 +37,13 @@ static struct fix *propose_directories(struct finding *finding, const char *vari
                                        string_list directories, bool goes_first,
                                        const char *summary)
 {
-    string_list entries = variable_entries(finding->group, variable), changed = {0};
     if (ANY(directory, directories, !can_be_listed(directory, ":;")))
         return NEW(struct fix, 0);
-    if (goes_first)
-        PUSH(changed, join(directories, ":"));
-    EACH (entry, entries)
-        if (!has_string(directories, collapse_path(entry)))
-            PUSH(changed, entry);
-    if (!goes_first)
-        PUSH(changed, join(directories, ":"));
+    string_list others = FILTER(entry, variable_entries(finding->group, variable),
+                                !has_string(directories, collapse_path(entry))),
+                changed = {0};
+    PUSH_ALL(changed, goes_first ? directories : others);
+    PUSH_ALL(changed, goes_first ? others : directories);
     return propose(finding, variable, join(changed, ":"), summary);
 }
 
@@ -61,31 +58,22 @@ static void propose_preloads(struct finding *finding, string_list paths, const c
     propose(finding, "LD_PRELOAD", join(entries, ":"), summary)->expected = paths;
 }
 
-/* The directory for links to these files. Its name depends on no path, so that it is the same in
- * a redacted bundle. */
-static const char *link_directory_for(const struct finding *finding, copy_list copies)
-{
-    uint64_t hash = 0;
-    EACH (copy, copies)
-        hash = hash_string(hash_string(hash + (uint64_t)copy->size, copy->name), copy->build_id);
-    const char *root = finding->group->machine->link_root;
-    return root ? format("%s/%016lx", root, hash) : NULL;
-}
-
+/* The name of the links' directory depends on no path, so it is the same in a redacted bundle. */
 static struct fix *propose_links(struct finding *finding, const char *variable, copy_list copies,
                                  bool goes_first)
 {
-    string_list directories = {0};
-    if (!add_unique(&directories, link_directory_for(finding, copies)))
+    if (!finding->group->machine->link_root)
         return NEW(struct fix, 0);
+    uint64_t hash = 0;
+    EACH (copy, copies)
+        hash = hash_string(hash_string(hash + (uint64_t)copy->size, copy->name), copy->build_id);
+    const char *directory = format("%s/%016lx", finding->group->machine->link_root, hash);
     struct fix *proposal =
-        propose_directories(finding, variable, directories, goes_first,
+        propose_directories(finding, variable, STRING_LIST(directory), goes_first,
                             "use a private directory that holds links to only those files");
-    proposal->link_directory = directories.items[0];
-    EACH (copy, copies) {
-        PUSH(proposal->expected, copy->path);
-        PUSH(proposal->link_names, copy->name);
-    }
+    proposal->link_directory = directory;
+    proposal->expected = MAP_TO_STRINGS(copy, copies, copy->path);
+    proposal->link_names = MAP_TO_STRINGS(copy, copies, copy->name);
     return proposal;
 }
 
@@ -105,7 +93,7 @@ void propose_preloading(struct finding *finding, const struct library *library)
         return;
     const char *summary = format("preload %s", library->name);
     if (can_be_listed(library->path, ": \t\n")) {
-        propose_preloads(finding, LIST_OF(string_list, library->path), summary);
+        propose_preloads(finding, STRING_LIST(library->path), summary);
         return;
     }
     /* LD_PRELOAD cannot hold this path. It can hold the bare name, which a link then provides. */
@@ -118,14 +106,12 @@ void propose_preloading(struct finding *finding, const struct library *library)
 
 void propose_adding_to_search(struct finding *finding, copy_list copies)
 {
-    string_list directories = {0}, paths = {0};
-    EACH (copy, copies) {
-        if (!is_safe_to_offer(finding, copy))
-            return;
-        add_unique(&directories, directory_of(PUSH(paths, copy->path)));
-    }
-    if (!copies.count || finding->group->is_secure)
+    if (!copies.count || ANY(copy, copies, !is_safe_to_offer(finding, copy)) ||
+        finding->group->is_secure)
         return;
+    string_list directories = {0}, paths = MAP_TO_STRINGS(copy, copies, copy->path);
+    EACH (path, paths)
+        add_unique(&directories, directory_of(path));
     propose_directories(finding, "LD_LIBRARY_PATH", directories, false,
                         format("add %s to LD_LIBRARY_PATH", join_prose(directories)))
         ->expected = paths;
@@ -137,16 +123,16 @@ struct fix *propose_dropping(struct finding *finding, const struct library *libr
 {
     bool is_preloaded = library->rule == SEARCH_PRELOAD;
     const char *variable = is_preloaded ? "LD_PRELOAD" : "LD_LIBRARY_PATH";
-    string_list entries = variable_entries(finding->group, variable), kept = {0};
+    string_list entries = variable_entries(finding->group, variable);
     if (!is_preloaded &&
         (library->rule != SEARCH_LD_LIBRARY_PATH || (size_t)library->entry - 1 >= entries.count))
         return NULL;
     const char *dropped = is_preloaded ? library->name : entries.items[library->entry - 1];
-    EACH (entry, entries)
-        if (!equal(is_preloaded ? base_name(entry) : collapse_path(entry), collapse_path(dropped)))
-            PUSH(kept, entry);
-    const char *value =
-        kept.count == 1 && !*kept.items[0] ? "." : join(kept, ":"); /* an empty entry is "." */
+    string_list kept = FILTER(
+        entry, entries,
+        !equal(is_preloaded ? base_name(entry) : collapse_path(entry), collapse_path(dropped)));
+    /* An empty entry means ".", but alone it would unset the variable. */
+    const char *value = kept.count == 1 && !*kept.items[0] ? "." : join(kept, ":");
     struct fix *proposal =
         propose(finding, variable, value,
                 format("take %s out of %s", *dropped ? dropped : "the empty entry", variable));
@@ -162,7 +148,7 @@ void propose_replacing(struct finding *finding, const struct library *winner,
     if (!is_safe_to_offer(finding, better) || finding->group->is_secure)
         return;
     const char *directory = directory_of(better->path);
-    string_list paths = LIST_OF(string_list, better->path);
+    string_list paths = STRING_LIST(better->path);
     struct fix *dropping = better->rule ? propose_dropping(finding, winner) : NULL;
     if (dropping)
         dropping->expected = paths;
@@ -172,10 +158,10 @@ void propose_replacing(struct finding *finding, const struct library *winner,
         matches_any(directory, "/lib* /usr/lib /usr/lib64 /usr/lib/*-linux-gnu") ||
         (owner && owner->manager == MANAGER_CONDA && equal(directory_of(directory), owner->root) &&
          !is_cuda_library(better->name));
-    bool path_can_win = (winner->rule != SEARCH_RPATH && winner->rule != SEARCH_EXPLICIT_PATH &&
-                         winner->rule != SEARCH_PRELOAD);
+    bool path_can_win = winner->rule != SEARCH_RPATH && winner->rule != SEARCH_EXPLICIT_PATH &&
+                        winner->rule != SEARCH_PRELOAD;
     if (path_can_win && !is_whole_prefix)
-        propose_directories(finding, "LD_LIBRARY_PATH", LIST_OF(string_list, directory), true,
+        propose_directories(finding, "LD_LIBRARY_PATH", STRING_LIST(directory), true,
                             format("put %s first in LD_LIBRARY_PATH", directory))
             ->expected = paths;
     propose_preloading(finding, better);

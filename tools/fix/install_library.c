@@ -20,9 +20,8 @@ static const struct dependency *dependency_for_wheel(const struct process_group 
                                                      const char *wheel)
 {
     const struct dependency *plain = dependency_on(group, NULL, wheel, false);
-    dependency_list dependencies = dependencies_in(group->python);
     const struct dependency *declared =
-        FIND(dependency, dependencies,
+        FIND(dependency, dependencies_in(group->python),
              equal(dependency->name, plain->name) && framework_of_package(group, dependency->by) &&
                  !is_conda_record(dependency->by) && lower_bound_of(dependency->specifier) &&
                  admits(plain->specifier, lower_bound_of(dependency->specifier)));
@@ -83,8 +82,7 @@ static const char *with_cuda_extras(const struct process_group *group,
     return format("%s[%s]==%s", package->name, join(extras, ","), package->version);
 }
 
-/* Adds the wheels' directories to LD_LIBRARY_PATH, for a framework that does not look there itself.
- */
+/* Adds the wheels' directories to LD_LIBRARY_PATH, for a framework that does not search them. */
 static void put_on_path(const struct finding *finding, struct fix *fix, dependency_list wheels,
                         int cuda_major)
 {
@@ -188,10 +186,10 @@ void advise_installing(struct finding *finding, string_list sonames, const char 
 void advise_system_package(struct finding *finding, const char *of_debian, const char *of_others,
                            const char *what)
 {
-    bool is_debian = finding->group->machine->system_installer == SYSTEM_INSTALLER_APT;
-    advise(finding,
-           package_fix(PACKAGES_INSTALL, is_debian ? MANAGER_DPKG : MANAGER_RPM, NULL,
-                       split(is_debian ? of_debian : of_others, " ")),
-           "install %s%s", what,
-           finding->group->machine->container ? "; add it to the image too" : "");
+    const struct machine *machine = finding->group->machine;
+    bool is_debian = machine->system_installer == SYSTEM_INSTALLER_APT;
+    struct fix *fix = package_fix(PACKAGES_INSTALL, is_debian ? MANAGER_DPKG : MANAGER_RPM, NULL,
+                                  split(is_debian ? of_debian : of_others, " "));
+    advise(finding, fix, "install %s%s", what,
+           machine->container ? "; add it to the image too" : "");
 }

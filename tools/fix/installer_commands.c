@@ -6,7 +6,8 @@ struct script {
     const struct python_environment *python;
     const struct package_change *change;
     command_list commands;
-    bool downloads_first, has_wheels; /* in DOWNLOAD_DIRECTORY, for pip to install from */
+    bool is_uv, downloads_first;
+    bool has_wheels; /* in DOWNLOAD_DIRECTORY, for pip to install from */
 };
 
 static void add_list(struct script *script, string_list words)
@@ -14,54 +15,44 @@ static void add_list(struct script *script, string_list words)
     PUSH_ALL(*script->commands.items[script->commands.count - 1], words);
 }
 
-/* Adds to the last command. `own` is our text, and is split at spaces; `argument` is one word, or
- * NULL. */
+/* Adds to the last command our `own` text, split at spaces, and then one word, unless NULL. */
 static void add(struct script *script, const char *own, const char *argument)
 {
     add_list(script, split(own, " "));
     add_list(script, split(argument, ""));
 }
 
-static void begin(struct script *script, const char *program)
+static void begin(struct script *script, const char *program, const char *own, const char *argument)
 {
     PUSH(script->commands, NEW(string_list, 0));
     add(script, NULL, program);
-}
-
-static void add_index(struct script *script)
-{
-    const struct package_change *change = script->change;
-    if (change->index)
-        add(script, change->is_all_on_index ? "--index-url" : "--extra-index-url", change->index);
+    add(script, own, argument);
 }
 
 static void pip(struct script *script, const char *verb, string_list packages)
 {
     const struct python_environment *python = script->python;
+    const struct package_change *change = script->change;
     const char *interpreter = or_else(python->interpreter, "python");
-    bool is_uv = python->installer == INSTALLER_UV, is_removal = equal(verb, "uninstall"),
-         is_download = contains(verb, DOWNLOAD_DIRECTORY);
+    bool is_removal = equal(verb, "uninstall"), is_download = contains(verb, DOWNLOAD_DIRECTORY);
     if (!packages.count)
         return;
-    if (is_uv) {
-        begin(script, or_else(python->installer_command, "uv"));
-        add(script, "pip", NULL);
-    } else if (python->installer == INSTALLER_OTHER_PIP) {
-        begin(script, or_else(python->installer_command, "python3"));
-        add(script, "-m pip --python", interpreter);
-    } else {
-        begin(script, interpreter);
-        add(script, "-m pip", NULL);
-    }
-    add(script, verb, is_removal && !is_uv ? "-y" : NULL);
+    if (script->is_uv)
+        begin(script, or_else(python->installer_command, "uv"), "pip", NULL);
+    else if (python->installer == INSTALLER_OTHER_PIP)
+        begin(script, or_else(python->installer_command, "python3"), "-m pip --python",
+              interpreter);
+    else
+        begin(script, interpreter, "-m pip", NULL);
+    add(script, verb, is_removal && !script->is_uv ? "-y" : NULL);
     add_list(script, packages);
-    if (!is_removal && script->change->takes_only_wheels)
+    if (!is_removal && change->takes_only_wheels)
         add(script, "--only-binary=:all:", NULL);
     if (!is_removal && script->has_wheels)
         add(script, "--no-index --find-links " DOWNLOAD_DIRECTORY, NULL);
-    else if (!is_removal)
-        add_index(script);
-    if (is_uv)
+    else if (!is_removal && change->index)
+        add(script, change->is_all_on_index ? "--index-url" : "--extra-index-url", change->index);
+    if (script->is_uv)
         add(script, "--python", interpreter);
     if (python->is_externally_managed && !is_download)
         add(script, "--break-system-packages", NULL);
@@ -69,47 +60,28 @@ static void pip(struct script *script, const char *verb, string_list packages)
 
 static void ensure_pip(struct script *script)
 {
-    if (script->python->installer != INSTALLER_ENSUREPIP)
-        return;
-    begin(script, or_else(script->python->interpreter, "python"));
-    add(script, "-m ensurepip", NULL);
-}
-
-/* One installer command downloads all before it changes anything; several in a row do not. */
-static bool needs_download_first(const struct script *script)
-{
-    const struct package_change *change = script->change;
-    bool removes = change->remove.count, reinstalls = change->reinstall.count,
-         installs = change->install.count;
-    return script->downloads_first &&
-           ((removes && reinstalls) || ((removes || reinstalls) && installs));
+    if (script->python->installer == INSTALLER_ENSUREPIP)
+        begin(script, or_else(script->python->interpreter, "python"), "-m ensurepip", NULL);
 }
 
 /* pip then installs the wheels that it saved. uv has no such command, and fills its cache. */
 static void download(struct script *script)
 {
-    const struct package_change *change = script->change;
-    bool is_uv = script->python->installer == INSTALLER_UV;
-    if (!needs_download_first(script))
+    if (!script->downloads_first)
         return;
-    const char *verb =
-        is_uv ? "install --target " DOWNLOAD_DIRECTORY : "wheel --wheel-dir " DOWNLOAD_DIRECTORY;
-    pip(script, format("%s --no-deps", verb), change->reinstall);
-    if (change->action != PACKAGES_REBUILD)
-        pip(script, verb, change->install);
-    script->has_wheels = !is_uv;
+    const char *verb = script->is_uv ? "install --target" : "wheel --wheel-dir";
+    pip(script, format("%s " DOWNLOAD_DIRECTORY " --no-deps", verb), script->change->reinstall);
+    if (script->change->action != PACKAGES_REBUILD)
+        pip(script, format("%s " DOWNLOAD_DIRECTORY, verb), script->change->install);
+    script->has_wheels = !script->is_uv;
 }
 
 /* Removing and reinstalling change no version, so a lock file has nothing against them. */
 static void remove_and_reinstall(struct script *script)
 {
-    const struct package_change *change = script->change;
-    bool is_uv = script->python->installer == INSTALLER_UV;
-    pip(script, "uninstall", change->remove);
-    pip(script,
-        is_uv && change->bypasses_cache ? "install --no-cache --force-reinstall --no-deps"
-                                        : "install --force-reinstall --no-deps",
-        change->reinstall);
+    const char *cache = script->is_uv && script->change->bypasses_cache ? " --no-cache" : "";
+    pip(script, "uninstall", script->change->remove);
+    pip(script, format("install%s --force-reinstall --no-deps", cache), script->change->reinstall);
 }
 
 static void with_pip(struct script *script)
@@ -124,9 +96,8 @@ static void with_pip(struct script *script)
         script->has_wheels = false;
         verb = format("install --force-reinstall --no-deps --no-cache%s --no-build-isolation "
                       "--no-binary",
-                      script->python->installer == INSTALLER_UV ? "" : "-dir");
-        words = LIST_OF(string_list, normal_package_name(FIRST(change->install)));
-        PUSH(words, change->install.items[0]);
+                      script->is_uv ? "" : "-dir");
+        words = STRING_LIST(normal_package_name(words.items[0]), words.items[0]);
     }
     pip(script, verb, words);
 }
@@ -161,8 +132,7 @@ static void in_project(struct script *script, const char *verb, string_list pack
     const struct python_environment *python = script->python;
     if (!packages.count)
         return;
-    begin(script, or_else(python->project_command, "uv"));
-    add(script, verb, NULL);
+    begin(script, or_else(python->project_command, "uv"), verb, NULL);
     add_list(script, packages);
     add(script, options[python->project_kind], or_else(python->project, "."));
 }
@@ -184,7 +154,7 @@ static void add_to_uv_project(struct script *script, const char *verb)
 static void with_uv_project(struct script *script)
 {
     download(script);
-    if (needs_download_first(script))
+    if (script->downloads_first)
         add_to_uv_project(script, "add --no-sync");
     in_project(script, "remove --no-sync", removed_from_project(script));
     remove_and_reinstall(script);
@@ -197,12 +167,10 @@ static void with_poetry(struct script *script)
     if (change->remove.count || change->reinstall.count)
         ensure_pip(script);
     download(script);
-    if (change->index && change->install.count) {
-        string_list source = LIST_OF(string_list, index_name(change->index));
-        PUSH(source, change->index);
-        in_project(script, "source add --priority supplemental", source);
-    }
-    if (needs_download_first(script))
+    if (change->index && change->install.count)
+        in_project(script, "source add --priority supplemental",
+                   STRING_LIST(index_name(change->index), change->index));
+    if (script->downloads_first)
         in_project(script, "add --no-interaction --dry-run", change->install);
     in_project(script, "remove --no-interaction --lock", removed_from_project(script));
     remove_and_reinstall(script);
@@ -230,8 +198,7 @@ static void conda(struct script *script, const char *verb, string_list packages)
     const struct package_change *change = script->change;
     if (!packages.count)
         return;
-    begin(script, or_else(script->python->conda_command, "conda"));
-    add(script, verb, "-y");
+    begin(script, or_else(script->python->conda_command, "conda"), verb, "-y");
     if (change->prefix)
         add(script, "-p",
             change->action == PACKAGES_NEW_PREFIX ? format(IN_HOME "%s", change->prefix)
@@ -262,8 +229,8 @@ static void with_system_installer(struct script *script, const struct machine *m
     if (!row->tool)
         return;
     const char *verb = change->action == PACKAGES_UPGRADE ? row->upgrade : row->install;
-    begin(script, machine->is_root_without_sudo ? NULL : "sudo");
-    add(script, format("%s %s", row->tool, change->reinstall.count ? row->reinstall : verb), NULL);
+    begin(script, machine->is_root_without_sudo ? NULL : "sudo", row->tool, NULL);
+    add(script, change->reinstall.count ? row->reinstall : verb, NULL);
     add_list(script, change->reinstall.count ? change->reinstall : change->install);
 }
 
@@ -277,10 +244,15 @@ static bool are_packages(string_list specifications)
 command_list commands_for(const struct python_environment *python, const struct machine *machine,
                           const struct package_change *change, bool downloads_first)
 {
-    struct script script = {python ? python : NEW(struct python_environment, 0), change,
-                            .downloads_first = downloads_first};
+    python = python ? python : NEW(struct python_environment, 0);
+    /* One installer command downloads all before it changes anything; several in a row do not. */
+    bool removes = change->remove.count, reinstalls = change->reinstall.count,
+         takes_steps =
+             (removes && reinstalls) || ((removes || reinstalls) && change->install.count);
+    struct script script = {python, change, .is_uv = python->installer == INSTALLER_UV,
+                            .downloads_first = downloads_first && takes_steps};
     enum project_kind project =
-        change->action <= PACKAGES_UPGRADE ? script.python->project_kind : PROJECT_NONE;
+        change->action <= PACKAGES_UPGRADE ? python->project_kind : PROJECT_NONE;
     if (!are_packages(change->install) || !are_packages(change->reinstall) ||
         !are_packages(change->remove))
         return script.commands;

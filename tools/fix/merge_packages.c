@@ -1,25 +1,21 @@
-#include "fix/merge_packages.h"
+/* Merges the package fixes for one environment into one command, so that none undoes another. */
+#include "fix/plan.h"
 
 #include "base/versions.h"
 
-/* The place of the finding's first fix that has a command, if that installs with pip or conda. */
-static struct fix **package_fix_of(const struct finding *finding)
+/* The finding's first fix that has a command, if that installs with pip or conda; or NULL. */
+static struct fix *package_fix_of(const struct finding *finding)
 {
-    for (size_t i = 0; finding->group->python && i < finding->fixes.count; i++) {
-        const struct fix *fix = finding->fixes.items[i];
-        if (fix->kind == FIX_ADVICE)
-            continue;
-        bool can_join = fix->kind == FIX_PACKAGES && fix->packages.action <= PACKAGES_UPGRADE &&
-                        is_pip_or_conda(fix->packages.manager);
-        return can_join ? &finding->fixes.items[i] : NULL;
-    }
-    return NULL;
+    struct fix *fix = FIND(each, finding->fixes, each->kind != FIX_ADVICE);
+    bool can_merge = fix && fix->kind == FIX_PACKAGES && fix->packages.action <= PACKAGES_UPGRADE &&
+                     is_pip_or_conda(fix->packages.manager);
+    return can_merge && finding->group->python ? fix : NULL;
 }
 
 static bool share_installer(const struct finding *left, const struct finding *right)
 {
-    const struct package_change *ours = &(*package_fix_of(left))->packages,
-                                *theirs = &(*package_fix_of(right))->packages;
+    const struct package_change *ours = &package_fix_of(left)->packages,
+                                *theirs = &package_fix_of(right)->packages;
     return equal(left->group->python->prefix, right->group->python->prefix) &&
            ours->manager == theirs->manager &&
            (ours->manager == MANAGER_PIP || equal(ours->prefix, theirs->prefix));
@@ -31,7 +27,7 @@ static const struct fix *overruling_fix(finding_list findings, const struct fix 
 {
     const char *framework = or_else(fix->packages.replaces, fix->packages.keeps);
     EACH (finding, findings) {
-        const struct fix *other = *package_fix_of(finding);
+        const struct fix *other = package_fix_of(finding);
         if (framework && equal(other->packages.replaces, framework))
             return other == fix ? NULL : other;
     }
@@ -40,8 +36,8 @@ static const struct fix *overruling_fix(finding_list findings, const struct fix 
 
 static int build_switches_first(const void *left, const void *right)
 {
-    bool left_switches = (*package_fix_of(left))->packages.replaces,
-         right_switches = (*package_fix_of(right))->packages.replaces;
+    bool left_switches = package_fix_of(left)->packages.replaces,
+         right_switches = package_fix_of(right)->packages.replaces;
     return right_switches - left_switches;
 }
 
@@ -49,12 +45,12 @@ static int build_switches_first(const void *left, const void *right)
 static void merge_into_one_fix(finding_list findings)
 {
     SORT(findings, build_switches_first);
-    const struct package_change *first = &(*package_fix_of(findings.items[0]))->packages;
+    const struct package_change *first = &package_fix_of(findings.items[0])->packages;
     struct fix plan = {FIX_PACKAGES,
                        .packages = {.manager = first->manager, .prefix = first->prefix}};
     string_list summaries = {0}, distinct = {0};
     EACH (finding, findings) {
-        const struct fix *fix = *package_fix_of(finding), *winner = overruling_fix(findings, fix);
+        const struct fix *fix = package_fix_of(finding), *winner = overruling_fix(findings, fix);
         PUSH(summaries, (winner ? winner : fix)->summary);
         if (!winner) {
             add_unique(&distinct, fix->summary);
@@ -69,7 +65,7 @@ static void merge_into_one_fix(finding_list findings)
         plan.summary = distinct.count > 1 ? format("%s; the same command fixes the other findings",
                                                    summaries.items[i])
                                           : summaries.items[i];
-        *package_fix_of(findings.items[i]) = arena_copy(&plan, sizeof plan);
+        *package_fix_of(findings.items[i]) = plan;
     }
 }
 
@@ -109,24 +105,16 @@ static void add_broken_dependents(struct python_environment *python, struct fix 
 
 void merge_package_fixes(finding_list findings)
 {
-    finding_list unmerged = {0};
     EACH (finding, findings)
         EACH (fix, finding->fixes)
             if (fix->kind == FIX_PACKAGES && fix->packages.manager == MANAGER_PIP)
                 add_broken_dependents(finding->group->python, fix);
-    EACH (finding, findings)
-        if (finding->severity > SEVERITY_NOTE && package_fix_of(finding))
-            PUSH(unmerged, finding);
+    finding_list unmerged =
+        FILTER(each, findings, each->severity > SEVERITY_NOTE && package_fix_of(each));
     while (unmerged.count) {
-        finding_list together = {0}, rest = {0};
-        EACH (finding, unmerged) {
-            if (share_installer(unmerged.items[0], finding))
-                PUSH(together, finding);
-            else
-                PUSH(rest, finding);
-        }
+        finding_list together = FILTER(each, unmerged, share_installer(unmerged.items[0], each));
+        unmerged = FILTER(each, unmerged, !share_installer(together.items[0], each));
         if (together.count > 1)
             merge_into_one_fix(together);
-        unmerged = rest;
     }
 }

@@ -1,6 +1,5 @@
 #include "fix/overrides.h"
 
-#include "base/text.h"
 #include "knowledge/variables.h"
 
 static const char *between_colons(const char *list)
@@ -28,12 +27,9 @@ static const char *users_part(const struct process_group *group, const struct ov
     size_t added = strlen(prefix) + strlen(suffix);
     if (strlen(goal) <= added)
         return "";
-    string_list kept = {0},
-                entries = split(copy_text(goal + strlen(prefix), strlen(goal) - added), ":");
-    EACH (entry, entries)
-        if (*entry || override->original) /* an unset variable left an empty entry */
-            PUSH(kept, entry);
-    return join(kept, ":");
+    string_list entries = split(copy_text(goal + strlen(prefix), strlen(goal) - added), ":");
+    /* An unset variable left an empty entry. */
+    return join(FILTER(entry, entries, *entry || override->original), ":");
 }
 
 const struct override *override_undoing(const struct process_group *group, variable_list changes)

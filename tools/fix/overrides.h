@@ -1,5 +1,4 @@
-/* Adapts a fix to the scripts between the user's shell and the process, which may set the same
- * variables. */
+/* Adapts a fix to the scripts that start the process, which may set the same variables. */
 #pragma once
 
 #include "model/snapshot.h"

@@ -1,14 +1,6 @@
 #include "fix/plan.h"
 
-#include "fix/merge_packages.h"
 #include "fix/overrides.h"
-
-/* A saved snapshot's proofs may be from another release of cudatrace, and so match none of our
- * proposals. If any of them failed, an untried proposal may be that very change. */
-static bool has_withheld_change(const struct process_group *group)
-{
-    return ANY(proof, group->proofs, is_withheld(proof));
-}
 
 static bool may_offer(struct finding *finding, const struct fix *proposal)
 {
@@ -17,8 +9,9 @@ static bool may_offer(struct finding *finding, const struct fix *proposal)
         add_evidence(finding, "withheld", "to %s %s", proposal->summary, proof->detail);
     if (proof)
         return !is_withheld(proof);
-    /* The links exist only if the proposal was tried. */
-    return !proposal->link_directory && !has_withheld_change(finding->group);
+    /* Links exist only if their proposal was tried. A saved snapshot's proofs may be from another
+     * release of cudatrace and match no proposal; if one failed, this may be that very change. */
+    return !proposal->link_directory && !ANY(each, finding->group->proofs, is_withheld(each));
 }
 
 /* A copy of the proposal with its proof, and with any further changes that the trial needed. */

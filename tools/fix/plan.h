@@ -5,3 +5,5 @@
 
 /* Adds to each finding's fixes the first of its proposals that may be offered. */
 finding_list plan_fixes(finding_list findings);
+/* The last step of plan_fixes: gives the findings of one environment one package command. */
+void merge_package_fixes(finding_list findings);

@@ -1,7 +1,6 @@
 #include "fix/restore_pins.h"
 
 #include "base/versions.h"
-#include "fix/install_library.h"
 #include "knowledge/framework_builds.h"
 #include "knowledge/releases.h"
 #include "knowledge/wheels.h"

@@ -1,12 +1,9 @@
 #include "fix/switch_build.h"
 
 #include "base/versions.h"
-#include "fix/install_library.h"
 #include "fix/restore_pins.h"
 #include "knowledge/releases.h"
 #include "knowledge/wheels.h"
-#include "query/gpu.h"
-#include "query/packages.h"
 
 /* pip takes 2.5.1+cpu for 2.5.1 and would keep it, so such a build is removed first. */
 static void add_release(const struct process_group *group, struct package_change *change,
@@ -72,10 +69,9 @@ static bool must_remove(const struct process_group *group, const struct framewor
                    ? named && named != major
                    : !equal(package->name, build->package);
     }
-    dependency_list dependencies = dependencies_in(group->python);
     return collides_across_majors(package->name) && cuda_major_in_name(package->name) != major &&
            (build->cudnn || build->extras) &&
-           !ANY(dependency, dependencies,
+           !ANY(dependency, dependencies_in(group->python),
                 dependency->installed == package && !dependency->is_optional &&
                     framework_of_package(group, dependency->by) != framework);
 }
@@ -117,11 +113,10 @@ struct fix *switch_build_fix(const struct process_group *group, const struct fra
         !build->tag && equal(public_version(framework->version), build->version))
         add_unique(&change->remove, normal_package_name(framework->package));
     add_framework(group, change, framework, build);
-    dependency_list dependencies = dependencies_in(group->python);
     bool changes_cuda = has_tagged_builds(build->package) && !equal(framework->cuda, build->cuda);
     EACH (package, group->python->distributions)
         if ((changes_cuda && is_companion(package->name) && !is_conda_record(package)) ||
-            ANY(dependency, dependencies,
+            ANY(dependency, dependencies_in(group->python),
                 dependency->by == package && excludes_build(group, dependency, framework, build)))
             add_extension(group, change, package, build->version, build->tag);
     return fix;
@@ -156,14 +151,12 @@ static const char *situation_text(const struct process_group *group)
 static const char *conditions_of(const struct process_group *group,
                                  const struct framework_build *build)
 {
-    string_list conditions = {0}, targets = split(build->targets, " ");
-    const char *newest = NULL;
-    EACH (target, targets)
-        newest = starts_with(target, "sm_") ? target : newest;
+    string_list conditions = {0}, targets = split(build->targets, " "),
+                compiled = FILTER(target, targets, starts_with(target, "sm_"));
     if (!driver_cuda_version(group))
         PUSH(conditions, format("driver %s or newer", minimum_driver_for_runtime(build->cuda)));
-    if (!oldest_gpu(group) && newest)
-        PUSH(conditions, format("a GPU from %s to %s", FIRST(targets), newest));
+    if (!oldest_gpu(group) && compiled.count)
+        PUSH(conditions, format("a GPU from %s to %s", FIRST(targets), LAST(compiled)));
     return conditions.count ? format("; it needs %s", join_prose(conditions)) : "";
 }
 
@@ -245,17 +238,14 @@ bool advise_build_for_shared_cuda(struct finding *finding, const struct framewor
 
 bool advise_builds_for_driver(struct finding *finding)
 {
-    bool has_any = false;
     const struct process_group *group = finding->group;
-    framework_list frameworks = frameworks_in(group);
-    EACH (framework, frameworks) {
+    framework_list too_new =
+        FILTER(each, frameworks_in(group), each->is_used && is_too_new_for_driver(group, each));
+    EACH (framework, too_new) {
         struct finding own = {.group = finding->group};
-        if (!framework->is_used || !is_too_new_for_driver(group, framework))
-            continue;
-        has_any = true;
         finding->merge_key = group->python->prefix;
-        add_evidence(finding, "built", "%s %s is built for CUDA %s", framework->package,
-                     framework->version, framework->cuda);
+        add_evidence(finding, "built", "%s is built for CUDA %s", framework_text(framework),
+                     framework->cuda);
         advise_fitting_build(&own, framework);
         struct fix *first = FIRST(finding->fixes), *next = FIRST(own.fixes);
         if (use_same_package_manager(first, next)) {
@@ -263,11 +253,10 @@ bool advise_builds_for_driver(struct finding *finding)
             first->summary = format("%s; and %s", first->summary, next->summary);
             finding->fixes.count = 1; /* the alternatives would fix only one framework */
         } else {
-            EACH (fix, own.fixes)
-                PUSH(finding->fixes, fix);
+            PUSH_ALL(finding->fixes, own.fixes);
         }
     }
-    return has_any;
+    return too_new.count > 0;
 }
 
 /* An extension from an index is changed to another release; one built from source is rebuilt. */

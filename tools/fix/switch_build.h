@@ -1,5 +1,4 @@
-/* Fixes that replace the build of a framework, or of an extension: a package built on a framework.
- */
+/* Fixes that replace the build of a framework, or of an extension (a package built on one). */
 #pragma once
 
 #include "fix/choose_build.h"
@@ -16,11 +15,9 @@ struct fix *match_extensions_fix(const struct process_group *group,
 const char *build_text(const struct framework_build *build) NONNULL_RESULT;
 /* Advises the build that suits the driver and the GPU, or says that none is known. */
 void advise_fitting_build(struct finding *finding, const struct framework *framework);
-/* Advises the build for the CUDA of another framework that pins NVIDIA's wheels. False if there is
- * none. */
+/* Advises the build for the CUDA of another framework that pins NVIDIA's wheels; false if none. */
 bool advise_build_for_shared_cuda(struct finding *finding, const struct framework *framework);
-/* Advises, in one command, a fitting build of each framework in use that is too new for the driver.
- */
+/* Advises one command that replaces every framework in use that is too new for the driver. */
 bool advise_builds_for_driver(struct finding *finding);
 /* Advises on an extension that fails to load against the framework with this title. */
 void advise_rebuilding(struct finding *finding, const struct library *extension,

@@ -49,11 +49,6 @@ const struct conflict *conflict_in(const struct process_group *group, const stru
                                    : cuda_build_conflict(group, need);
 }
 
-static bool was_being_imported(const struct failure *failure, const struct distribution *package)
-{
-    return ANY(module, package->modules, has_string(failure->importing, module));
-}
-
 static bool names_module(const struct failure *failure, const struct distribution *package,
                          const char *suffix)
 {
@@ -72,9 +67,9 @@ const char *line_with_conflict(const struct conflict *conflict, const struct fai
     bool is_on_framework = framework_with_package(need->name) && affects_cuda(need),
          names_other = names_module(failure, need->installed, "") ||
                        line_with_word(failure->text, need->name);
-    bool shows =
-        was_being_imported(failure, need->by)
-            ? names_other || (is_on_framework && !equal(failure->type, "ModuleNotFoundError"))
-            : is_on_framework && names_module(failure, need->by, "::");
+    bool was_importing = ANY(module, need->by->modules, has_string(failure->importing, module));
+    bool shows = was_importing ? names_other || (is_on_framework &&
+                                                 !equal(failure->type, "ModuleNotFoundError"))
+                               : is_on_framework && names_module(failure, need->by, "::");
     return shows ? failure->text : NULL;
 }

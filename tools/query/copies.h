@@ -12,8 +12,7 @@ const char *soname_of(const struct library *library);
 bool is_real_library(const struct library *library);
 /* The requested name has a slash, so the loader did not search. */
 bool is_requested_by_path(const struct symptom *symptom);
-/* The first suitable copy with that name, or NULL. A copy that another user could replace is
- * chosen last. */
+/* The first suitable copy with that name, or NULL. One that another user could replace is last. */
 const struct library *best_copy(const char *name, library_list copies);
 /* The best of the symptom's own copies. */
 const struct library *better_copy(const struct symptom *symptom);

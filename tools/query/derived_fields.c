@@ -1,6 +1,6 @@
 #include "query/derived_fields.h"
 
-#include "knowledge/libraries.h"
+#include "query/copies.h"
 
 /* From the strongest evidence to the weakest. A provider must have all the clues of a row. */
 static const long strongest_first[] = {
@@ -58,8 +58,7 @@ static void mark_suitable_copies(const struct fault *fault)
 
 static bool can_stand_in_for(const struct library *copy, const struct library *loaded)
 {
-    return loaded && copy->state == FILE_OK && !copy->is_stub &&
-           equal(copy->name, or_else(loaded->soname, loaded->name));
+    return loaded && is_real_library(copy) && equal(copy->name, soname_of(loaded));
 }
 
 void derive_fields(struct process_group *group)

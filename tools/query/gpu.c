@@ -160,21 +160,17 @@ const char *release_to_install(struct release_range wanted, const char *in_use)
 
 const char *cuda_of_stack(const struct process_group *group)
 {
-    framework_list frameworks = frameworks_in(group);
-    EACH (framework, frameworks)
-        if (framework->is_used && framework->cuda)
-            return framework->cuda;
-    EACH (library, group->libraries)
-        if (cuda_major_of(library->name))
-            return format("%d", cuda_major_of(library->name));
-    return NULL;
+    const struct framework *used = FIND(each, frameworks_in(group), each->is_used && each->cuda);
+    if (used)
+        return used->cuda;
+    const struct library *loaded = FIND(each, group->libraries, cuda_major_of(each->name));
+    return loaded ? format("%d", cuda_major_of(loaded->name)) : NULL;
 }
 
 const char *cuda_in_use(const struct process_group *group, const struct library *requester)
 {
-    EACH (name, requester->needs)
-        if (cuda_major_of(name))
-            return format("%d", cuda_major_of(name));
-    int major = requester->owners.count ? cuda_major_in_name(requester->owners.items[0]->name) : 0;
+    int major = cuda_major_of(FIND(name, requester->needs, cuda_major_of(name)));
+    if (!major && requester->owners.count)
+        major = cuda_major_in_name(requester->owners.items[0]->name);
     return major ? format("%d", major) : cuda_of_stack(group);
 }

@@ -93,8 +93,7 @@ const char *cudnn_of(const struct process_group *group, const struct framework *
 const struct dependency *conflicting_dependency(const struct process_group *group,
                                                 const struct dependency *dependency)
 {
-    dependency_list dependencies = dependencies_in(group->python);
-    return FIND(other, dependencies,
+    return FIND(other, dependencies_in(group->python),
                 other->installed && other->installed == dependency->installed &&
                     !are_in_same_framework(other->by, dependency->by) &&
                     !specifiers_overlap(other->tolerance, dependency->tolerance));
@@ -133,8 +132,7 @@ static const char *missing_wheel_with(const struct framework *framework, const c
 const struct framework *framework_lacking_wheel(const struct process_group *group,
                                                 const char *soname)
 {
-    framework_list frameworks = frameworks_in(group);
-    return FIND(framework, frameworks, missing_wheel_with(framework, soname));
+    return FIND(framework, frameworks_in(group), missing_wheel_with(framework, soname));
 }
 
 const char *missing_requirement_for(const struct process_group *group, const char *soname)
@@ -146,9 +144,7 @@ const char *missing_requirement_for(const struct process_group *group, const cha
 const struct framework *installed_framework(const struct process_group *group,
                                             const struct framework_kind *kind)
 {
-    if (!kind || !group->python)
-        return NULL;
-    return FIND(framework, group->python->frameworks, equal(framework->title, kind->title));
+    return kind ? FIND(each, frameworks_in(group), equal(each->title, kind->title)) : NULL;
 }
 
 const struct framework *framework_of_symptom(const struct symptom *symptom)
@@ -165,8 +161,7 @@ bool is_about_framework_library(const struct symptom *symptom)
 
 bool pins_wheels(const struct process_group *group, const struct framework *framework)
 {
-    dependency_list dependencies = dependencies_of(group, framework);
-    return ANY(each, dependencies,
+    return ANY(each, dependencies_of(group, framework),
                !each->is_optional && is_nvidia_wheel(each->name) && pin_of(each->specifier) &&
                    !is_conda_record(each->by));
 }
@@ -174,8 +169,7 @@ bool pins_wheels(const struct process_group *group, const struct framework *fram
 const struct framework *other_pinning_framework(const struct process_group *group,
                                                 const struct framework *framework)
 {
-    framework_list frameworks = frameworks_in(group);
-    return FIND(other, frameworks,
+    return FIND(other, frameworks_in(group),
                 !equal(other->title, framework->title) && pins_wheels(group, other));
 }
 

@@ -5,26 +5,17 @@
 
 const char *rule_text(enum search_rule rule, long entry, const char *requester)
 {
-    switch (rule) {
-    case SEARCH_RPATH:
-        return "RPATH";
-    case SEARCH_LD_LIBRARY_PATH:
+    static const char *const texts[] = {[SEARCH_RPATH] = "RPATH",
+                                        [SEARCH_FRAMEWORK] = "its framework's preloading",
+                                        [SEARCH_CACHE] = "ld.so.cache",
+                                        [SEARCH_DEFAULT] = "the default directories",
+                                        [SEARCH_EXPLICIT_PATH] = "an explicit path",
+                                        [SEARCH_PRELOAD] = "LD_PRELOAD"};
+    if (rule == SEARCH_LD_LIBRARY_PATH)
         return format("LD_LIBRARY_PATH entry %ld", entry);
-    case SEARCH_RUNPATH:
+    if (rule == SEARCH_RUNPATH)
         return format("the RUNPATH of %s", requester ? library_title(requester) : "the requester");
-    case SEARCH_FRAMEWORK:
-        return "its framework's preloading";
-    case SEARCH_CACHE:
-        return "ld.so.cache";
-    case SEARCH_DEFAULT:
-        return "the default directories";
-    case SEARCH_EXPLICIT_PATH:
-        return "an explicit path";
-    case SEARCH_PRELOAD:
-        return "LD_PRELOAD";
-    default:
-        return "a search that was not recorded";
-    }
+    return rule < COUNT(texts) && texts[rule] ? texts[rule] : "a search that was not recorded";
 }
 
 const char *found_through_text(const struct library *library)

@@ -70,8 +70,7 @@ const struct failure *failure_of_log(const char *log)
                             : last->topic == TOPIC_PROGRAM && last->topic_line);
     if (is_decisive)
         return last;
-    const char *line = first_gpu_error(end);
-    line = line ? line : earlier_gpu_error(log, LONGEST_READ);
+    const char *line = first_gpu_error(end) ?: earlier_gpu_error(log, LONGEST_READ);
     if (line)
         return last_failure_in(line, true);
     return last && last->type ? last : NULL;
@@ -132,16 +131,12 @@ static bool is_about_other_process(const struct process_error *error)
 /* The tools that a rank runs have its number too, so of each rank only the last error counts. */
 static process_error_list errors_of_failed_ranks(process_error_list all)
 {
-    process_error_list ranks = {0}, last = {0};
-    EACH (error, all)
-        if (is_failing_rank(error->group) && !is_about_other_process(error))
-            PUSH(ranks, error);
-    EACH (error, ranks)
-        if (!ANY(other, ranks,
-                 other->group->end_order > error->group->end_order &&
-                     is_same_rank(error->group, other->group)))
-            PUSH(last, error);
-    return last;
+    process_error_list ranks =
+        FILTER(error, all, is_failing_rank(error->group) && !is_about_other_process(error));
+    return FILTER(error, ranks,
+                  !ANY(other, ranks,
+                       other->group->end_order > error->group->end_order &&
+                           is_same_rank(error->group, other->group)));
 }
 
 static const struct process_error *error_in(process_error_list list,
@@ -186,11 +181,10 @@ struct run_errors find_run_errors(const struct snapshot *snapshot)
     }
     const struct process_error *first =
         FIND(error, all, error->group->is_first && !is_interruption(error));
-    struct run_errors errors = {errors_of_failed_ranks(all),
-                                .about_child = is_about_other_process(first) ? first : NULL};
-    EACH (error, all)
-        if (is_about_other_process(error) || is_interruption(error))
-            PUSH(errors.secondary, error);
+    struct run_errors errors = {
+        errors_of_failed_ranks(all),
+        .secondary = FILTER(each, all, is_about_other_process(each) || is_interruption(each)),
+        .about_child = is_about_other_process(first) ? first : NULL};
     if (errors.fatal.count)
         return errors;
     errors.is_of_first_process = first && !errors.about_child;

@@ -12,12 +12,10 @@ struct process_error {
 typedef LIST(const struct process_error) process_error_list;
 
 struct run_errors {
-    process_error_list
-        fatal; /* why the run failed: one for each failed rank, or else at most one */
-    process_error_list
-        secondary; /* of processes that were stopped, or failed because another did */
-    const struct process_error
-        *about_child;         /* the first process's, if it only says that a child failed */
+    process_error_list fatal;     /* why the run failed: at most one, or one per failed rank */
+    process_error_list secondary; /* of those that were stopped, or failed because another did */
+    /* The first process's error, if it only says that a child failed. */
+    const struct process_error *about_child;
     bool is_of_first_process; /* the fatal error is the first process's own */
 };
 

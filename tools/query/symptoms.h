@@ -1,5 +1,4 @@
-/* Questions about symptoms: whether two are about the same thing, and what ties one to the error.
- */
+/* Whether two symptoms are about the same thing, and what ties a symptom to the error. */
 #pragma once
 
 #include "model/symptom.h"
@@ -12,11 +11,9 @@ bool same_component(const char *left, const char *right);
 bool both_miss_cuda(const struct symptom *first, const struct symptom *other);
 /* True if `later` is one more symbol that the same file lacks of the same library in one load. */
 bool lack_symbols_of_one_library(const struct fault *first, const struct fault *later);
-/* True if the error that the run failed with points to the symptom, not just the order of events.
- */
+/* True if the run's error points to the symptom, and not only the order of events does. */
 bool is_tied_to_error(const struct symptom *symptom);
 /* The symbol, version, library or tool that is missing; NULL if nothing is. */
 const char *missing_name(const struct symptom *symptom);
-/* True if the error names this very fault. A load may have many, and the loader reports only one.
- */
+/* True if the error names this very fault. A load may have many, but the loader reports one. */
 bool is_named_by_error(const struct symptom *symptom);

@@ -1,7 +1,5 @@
 #include "query/toolchain.h"
 
-#include "knowledge/frameworks.h"
-#include "knowledge/libraries.h"
 #include "knowledge/releases.h"
 #include "query/gpu.h"
 #include "query/packages.h"
@@ -10,14 +8,12 @@ struct toolkit_constraints toolkit_constraints_of(const struct symptom *symptom)
 {
     const struct process_group *group = symptom->group;
     const struct framework *torch = installed_framework(group, framework_titled("PyTorch"));
-    gpu_list gpus = gpus_of(group);
-    return (struct toolkit_constraints){
-        .cuda = or_else(map_get(&symptom->captures, "cuda"),
-                        torch && torch->is_used ? torch->cuda : NULL),
-        .target = or_else(map_get(&symptom->captures, "sm"),
-                          gpus.count && gpus.items[0]->capability
-                              ? format("%ld", gpus.items[0]->capability)
-                              : NULL)};
+    const struct gpu *gpu = FIRST(gpus_of(group));
+    const char *cuda = torch && torch->is_used ? torch->cuda : NULL,
+               *target = gpu && gpu->capability ? format("%ld", gpu->capability) : NULL;
+    return (struct toolkit_constraints){.cuda = or_else(map_get(&symptom->captures, "cuda"), cuda),
+                                        .target =
+                                            or_else(map_get(&symptom->captures, "sm"), target)};
 }
 
 bool release_fits(const char *release, struct toolkit_constraints wanted)
@@ -41,17 +37,17 @@ static bool is_copy_of(const struct library *part, const char *name)
 library_list toolchain_copies(const struct symptom *symptom, const char *name)
 {
     const struct toolchain *toolchain = symptom->group->toolchain;
-    library_list all = toolchain ? toolchain->parts : symptom->copies, copies = {0};
-    EACH (part, all)
-        if (is_copy_of(part, name))
-            PUSH(copies, part);
-    return copies;
+    return FILTER(part, toolchain ? toolchain->parts : symptom->copies, is_copy_of(part, name));
 }
 
 const struct library *tool_in_use(const struct symptom *symptom, const char *name)
 {
-    library_list ran = symptom->group->tools, copies = toolchain_copies(symptom, name);
-    return FIND(tool, ran, is_copy_of(tool, name) && tool->has_failed) ?: FIND(tool, ran, is_copy_of(tool, name)) ?: FIND(copy, copies, copy->variable) ?: FIND(copy, copies, copy->rule == SEARCH_TOOL_ON_PATH);
+    library_list ran = FILTER(tool, symptom->group->tools, is_copy_of(tool, name));
+    if (ran.count)
+        return FIND(tool, ran, tool->has_failed) ?: ran.items[0];
+    library_list copies = toolchain_copies(symptom, name);
+    const struct library *named = FIND(copy, copies, copy->variable);
+    return named ? named : FIND(copy, copies, copy->rule == SEARCH_TOOL_ON_PATH);
 }
 
 bool is_triton_ptxas(const struct library *tool)

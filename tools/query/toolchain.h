@@ -12,15 +12,13 @@ struct toolkit_constraints {
 
 /* Takes each from the symptom's message, or else from the process's PyTorch and first GPU. */
 struct toolkit_constraints toolkit_constraints_of(const struct symptom *symptom);
-/* Adjusts them for one tool: only nvcc must match PyTorch, and Triton rejects a ptxas that is too
- * new. */
+/* The same for one tool: only nvcc must match PyTorch, and Triton rejects too new a ptxas. */
 struct toolkit_constraints constraints_for_tool(const struct symptom *symptom, const char *name);
 bool release_fits(const char *release, struct toolkit_constraints wanted);
 
 /* The copies on disk of a tool, by any of its names, or of a file. */
 library_list toolchain_copies(const struct symptom *symptom, const char *name);
-/* The copy that failed; or else one that ran, that a variable names, or that is on PATH; or NULL.
- */
+/* The copy that failed, or else one that ran, that a variable names, or is on PATH; or NULL. */
 const struct library *tool_in_use(const struct symptom *symptom, const char *name);
 bool is_triton_ptxas(const struct library *tool);
 /* The best copy of a CUDA tool to use in place of the one that failed, or NULL. */
