@@ -1,6 +1,5 @@
 #include "fix/environment.h"
 
-#include "base/map.h"
 #include "knowledge/libraries.h"
 
 string_list variable_entries(const struct process_group *group, const char *variable)
@@ -40,8 +39,8 @@ static struct fix *propose_directories(struct finding *finding, const char *vari
     if (ANY(directory, directories, !can_be_listed(directory, ":;")))
         return NEW(struct fix, 0);
     string_list others = FILTER(entry, variable_entries(finding->group, variable),
-                                !has_string(directories, collapse_path(entry))),
-                changed = {0};
+                                !has_string(directories, collapse_path(entry)));
+    string_list changed = {0};
     PUSH_ALL(changed, goes_first ? directories : others);
     PUSH_ALL(changed, goes_first ? others : directories);
     return propose(finding, variable, join(changed, ":"), summary);
@@ -72,8 +71,10 @@ static struct fix *propose_links(struct finding *finding, const char *variable, 
         propose_directories(finding, variable, STRING_LIST(directory), goes_first,
                             "use a private directory that holds links to only those files");
     proposal->link_directory = directory;
-    proposal->expected = MAP_TO_STRINGS(copy, copies, copy->path);
-    proposal->link_names = MAP_TO_STRINGS(copy, copies, copy->name);
+    EACH (copy, copies) {
+        PUSH(proposal->expected, copy->path);
+        PUSH(proposal->link_names, copy->name);
+    }
     return proposal;
 }
 

@@ -94,9 +94,8 @@ static void with_pip(struct script *script)
     remove_and_reinstall(script);
     if (change->action == PACKAGES_REBUILD) {
         script->has_wheels = false;
-        verb = format("install --force-reinstall --no-deps --no-cache%s --no-build-isolation "
-                      "--no-binary",
-                      script->is_uv ? "" : "-dir");
+        verb = format("install --force-reinstall --no-deps %s --no-build-isolation --no-binary",
+                      script->is_uv ? "--no-cache" : "--no-cache-dir");
         words = STRING_LIST(normal_package_name(words.items[0]), words.items[0]);
     }
     pip(script, verb, words);
@@ -246,11 +245,10 @@ command_list commands_for(const struct python_environment *python, const struct 
 {
     python = python ? python : NEW(struct python_environment, 0);
     /* One installer command downloads all before it changes anything; several in a row do not. */
-    bool removes = change->remove.count, reinstalls = change->reinstall.count,
-         takes_steps =
-             (removes && reinstalls) || ((removes || reinstalls) && change->install.count);
+    bool removes = change->remove.count, reinstalls = change->reinstall.count;
+    bool is_several = (removes && reinstalls) || ((removes || reinstalls) && change->install.count);
     struct script script = {python, change, .is_uv = python->installer == INSTALLER_UV,
-                            .downloads_first = downloads_first && takes_steps};
+                            .downloads_first = downloads_first && is_several};
     enum project_kind project =
         change->action <= PACKAGES_UPGRADE ? python->project_kind : PROJECT_NONE;
     if (!are_packages(change->install) || !are_packages(change->reinstall) ||

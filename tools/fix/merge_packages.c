@@ -23,34 +23,24 @@ static bool share_installer(const struct finding *left, const struct finding *ri
 
 /* The first fix that switches a framework's build overrules every other that switches it, or that
  * assumes the installed build. NULL if nothing overrules this fix. */
-static const struct fix *overruling_fix(finding_list findings, const struct fix *fix)
+static const struct fix *overruling_fix(fix_list fixes, const struct fix *fix)
 {
     const char *framework = or_else(fix->packages.replaces, fix->packages.keeps);
-    EACH (finding, findings) {
-        const struct fix *other = package_fix_of(finding);
-        if (framework && equal(other->packages.replaces, framework))
-            return other == fix ? NULL : other;
-    }
-    return NULL;
+    const struct fix *first = FIND(each, fixes, equal(each->packages.replaces, framework));
+    return framework && first != fix ? first : NULL;
 }
 
-static int build_switches_first(const void *left, const void *right)
+/* Gives all these fixes the same package change, each under its own summary. */
+static void merge_into_one_fix(fix_list unordered)
 {
-    bool left_switches = package_fix_of(left)->packages.replaces,
-         right_switches = package_fix_of(right)->packages.replaces;
-    return right_switches - left_switches;
-}
-
-/* Gives all these findings the same package change, each under its own summary. */
-static void merge_into_one_fix(finding_list findings)
-{
-    SORT(findings, build_switches_first);
-    const struct package_change *first = &package_fix_of(findings.items[0])->packages;
+    fix_list fixes = FILTER(fix, unordered, fix->packages.replaces); /* build switches go first */
+    PUSH_ALL(fixes, FILTER(fix, unordered, !fix->packages.replaces));
+    const struct package_change *first = &fixes.items[0]->packages;
     struct fix plan = {FIX_PACKAGES,
                        .packages = {.manager = first->manager, .prefix = first->prefix}};
     string_list summaries = {0}, distinct = {0};
-    EACH (finding, findings) {
-        const struct fix *fix = package_fix_of(finding), *winner = overruling_fix(findings, fix);
+    EACH (fix, fixes) {
+        const struct fix *winner = overruling_fix(fixes, fix);
         PUSH(summaries, (winner ? winner : fix)->summary);
         if (!winner) {
             add_unique(&distinct, fix->summary);
@@ -61,11 +51,10 @@ static void merge_into_one_fix(finding_list findings)
                 add_unique(&plan.packages.remove, name);
         }
     }
-    for (size_t i = 0; i < findings.count; i++) {
-        plan.summary = distinct.count > 1 ? format("%s; the same command fixes the other findings",
-                                                   summaries.items[i])
-                                          : summaries.items[i];
-        *package_fix_of(findings.items[i]) = plan;
+    const char *also = distinct.count > 1 ? "; the same command fixes the other findings" : "";
+    for (size_t i = 0; i < fixes.count; i++) {
+        plan.summary = format("%s%s", summaries.items[i], also);
+        *fixes.items[i] = plan;
     }
 }
 
@@ -112,8 +101,12 @@ void merge_package_fixes(finding_list findings)
     finding_list unmerged =
         FILTER(each, findings, each->severity > SEVERITY_NOTE && package_fix_of(each));
     while (unmerged.count) {
-        finding_list together = FILTER(each, unmerged, share_installer(unmerged.items[0], each));
-        unmerged = FILTER(each, unmerged, !share_installer(together.items[0], each));
+        const struct finding *first = unmerged.items[0];
+        fix_list together = {0};
+        EACH (finding, unmerged)
+            if (share_installer(first, finding))
+                PUSH(together, package_fix_of(finding));
+        unmerged = FILTER(each, unmerged, !share_installer(first, each));
         if (together.count > 1)
             merge_into_one_fix(together);
     }

@@ -1,4 +1,5 @@
-#include "fix/overrides.h"
+/* Adapts a fix to the scripts that start the process, which may set the same variables. */
+#include "fix/plan.h"
 
 #include "knowledge/variables.h"
 

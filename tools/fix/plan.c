@@ -1,7 +1,5 @@
 #include "fix/plan.h"
 
-#include "fix/overrides.h"
-
 static bool may_offer(struct finding *finding, const struct fix *proposal)
 {
     const struct proof *proof = proof_of(finding, proposal);

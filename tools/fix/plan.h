@@ -7,3 +7,7 @@
 finding_list plan_fixes(finding_list findings);
 /* The last step of plan_fixes: gives the findings of one environment one package command. */
 void merge_package_fixes(finding_list findings);
+/* The script's setting that would undo one of the changes, or NULL. */
+const struct override *override_undoing(const struct process_group *group, variable_list changes);
+/* The changes to make before the run, so that the process gets these. */
+variable_list changes_before_run(const struct process_group *group, variable_list changes);

@@ -17,9 +17,8 @@ static void add_release(const struct process_group *group, struct package_change
         add_unique(&change->remove, name);
 }
 
-/* Adds the release of the extension that is built for this version of its framework. If the tables
- * have none, pip chooses; a tagged build that meets every pin is then removed, or pip would keep
- * it. */
+/* Adds the extension's release for this version of its framework. If the tables have none, pip
+ * chooses; a tagged build that meets every pin is then removed, or pip would keep it. */
 static void add_extension(const struct process_group *group, struct package_change *change,
                           const struct distribution *extension, const char *version,
                           const char *tag)
@@ -151,8 +150,8 @@ static const char *situation_text(const struct process_group *group)
 static const char *conditions_of(const struct process_group *group,
                                  const struct framework_build *build)
 {
-    string_list conditions = {0}, targets = split(build->targets, " "),
-                compiled = FILTER(target, targets, starts_with(target, "sm_"));
+    string_list conditions = {0}, targets = split(build->targets, " ");
+    string_list compiled = FILTER(target, targets, starts_with(target, "sm_"));
     if (!driver_cuda_version(group))
         PUSH(conditions, format("driver %s or newer", minimum_driver_for_runtime(build->cuda)));
     if (!oldest_gpu(group) && compiled.count)

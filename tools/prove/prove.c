@@ -3,7 +3,7 @@
 #include "base/progress.h"
 #include "collect/collect.h"
 #include "diagnose/diagnose.h"
-#include "fix/overrides.h"
+#include "fix/plan.h"
 #include "prove/compile.h"
 #include "prove/probes.h"
 #include "prove/replay.h"

@@ -67,9 +67,9 @@ const char *line_with_conflict(const struct conflict *conflict, const struct fai
     bool is_on_framework = framework_with_package(need->name) && affects_cuda(need),
          names_other = names_module(failure, need->installed, "") ||
                        line_with_word(failure->text, need->name);
-    bool was_importing = ANY(module, need->by->modules, has_string(failure->importing, module));
-    bool shows = was_importing ? names_other || (is_on_framework &&
-                                                 !equal(failure->type, "ModuleNotFoundError"))
+    bool was_importing = ANY(module, need->by->modules, has_string(failure->importing, module)),
+         may_be_framework = is_on_framework && !equal(failure->type, "ModuleNotFoundError");
+    bool shows = was_importing ? names_other || may_be_framework
                                : is_on_framework && names_module(failure, need->by, "::");
     return shows ? failure->text : NULL;
 }

@@ -20,15 +20,9 @@ bool is_requested_by_path(const struct symptom *symptom)
 
 const struct library *best_copy(const char *name, library_list copies)
 {
-    const struct library *unsafe = NULL;
-    EACH (copy, copies) {
-        if (!copy->is_suitable || !equal(copy->name, base_name(name)))
-            continue;
-        if (!copy->is_replaceable)
-            return copy;
-        unsafe = unsafe ? unsafe : copy;
-    }
-    return unsafe;
+    library_list suitable =
+        FILTER(copy, copies, copy->is_suitable && equal(copy->name, base_name(name)));
+    return FIND(copy, suitable, !copy->is_replaceable) ?: FIRST(suitable);
 }
 
 const struct library *better_copy(const struct symptom *symptom)

@@ -11,7 +11,7 @@ bool same_component(const char *left, const char *right);
 bool both_miss_cuda(const struct symptom *first, const struct symptom *other);
 /* True if `later` is one more symbol that the same file lacks of the same library in one load. */
 bool lack_symbols_of_one_library(const struct fault *first, const struct fault *later);
-/* True if the run's error points to the symptom, and not only the order of events does. */
+/* True if the run's error points to the symptom; the order of events alone does not count. */
 bool is_tied_to_error(const struct symptom *symptom);
 /* The symbol, version, library or tool that is missing; NULL if nothing is. */
 const char *missing_name(const struct symptom *symptom);

@@ -8,12 +8,12 @@ struct toolkit_constraints toolkit_constraints_of(const struct symptom *symptom)
 {
     const struct process_group *group = symptom->group;
     const struct framework *torch = installed_framework(group, framework_titled("PyTorch"));
-    const struct gpu *gpu = FIRST(gpus_of(group));
-    const char *cuda = torch && torch->is_used ? torch->cuda : NULL,
-               *target = gpu && gpu->capability ? format("%ld", gpu->capability) : NULL;
-    return (struct toolkit_constraints){.cuda = or_else(map_get(&symptom->captures, "cuda"), cuda),
-                                        .target =
-                                            or_else(map_get(&symptom->captures, "sm"), target)};
+    gpu_list gpus = gpus_of(group);
+    long capability = gpus.count ? gpus.items[0]->capability : 0;
+    const char *cuda = map_get(&symptom->captures, "cuda"), *sm = map_get(&symptom->captures, "sm");
+    return (struct toolkit_constraints){
+        .cuda = or_else(cuda, torch && torch->is_used ? torch->cuda : NULL),
+        .target = or_else(sm, capability ? format("%ld", capability) : NULL)};
 }
 
 bool release_fits(const char *release, struct toolkit_constraints wanted)
