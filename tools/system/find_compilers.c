@@ -28,7 +28,7 @@ static const char *toolkit_variable(variable_list variables)
 const char *pick_tool(struct root *root, const struct tool_kind *kind, variable_list variables,
                       const char *directory)
 {
-    const char *named = kind->variable ? variable_of(variables, kind->variable) : NULL,
+    const char *named = variable_of(variables, kind->variable),
                *toolkit = variable_of(variables, toolkit_variable(variables)), *found = NULL;
     if (!named && toolkit && *toolkit && is_cuda_tool(kind->name))
         named = format("%s/bin/%s", toolkit, kind->name);
@@ -47,10 +47,9 @@ static void find_rule(struct root *root, struct library *tool, variable_list var
                       const char *directory)
 {
     const struct tool_kind *kind = tool_kind_of(tool->name);
-    const char *named = kind && kind->variable ? variable_of(variables, kind->variable) : NULL,
+    const char *named = kind ? variable_of(variables, kind->variable) : NULL,
                *toolkit = variable_of(variables, toolkit_variable(variables)),
                *on_path = program_in(root, tool->name, variables, directory);
-    string_list entries = split(variable_of(variables, "PATH"), ":");
     bool is_on_path = same_file(root, on_path, tool->path);
     if (named && same_file(root, program_in(root, named, variables, directory), tool->path))
         tool->variable = kind->variable;
@@ -63,6 +62,7 @@ static void find_rule(struct root *root, struct library *tool, variable_list var
         tool->rule = SEARCH_TOOL_ON_PATH;
     else if (site_packages_of(tool->path))
         tool->rule = SEARCH_TOOL_IN_PACKAGE;
+    string_list entries = split(variable_of(variables, "PATH"), ":");
     /* PATH may lead to a tool that a variable names too. */
     for (size_t i = entries.count; is_on_path && i--;)
         if (same_file(root, absolute_path(directory, entries.items[i]), directory_of(on_path)))
@@ -102,17 +102,17 @@ static void add_copy(struct file_search *search, const char *path)
     PUSH(search->copies, copy);
 }
 
-/* Adds the files with the names sought, in those directories below `top`. */
-static void look_below(struct file_search *search, const char *top, const char *directories)
+/* Adds the files with the names sought, in those directories below each of `tops`. */
+static void look_below(struct file_search *search, string_list tops, const char *directories)
 {
-    string_list places = split(starts_with(top, "/") ? directories : NULL, " "),
-                names = split(search->names, " ");
-    EACH (place, places)
-        EACH (name, names) {
-            string_list found = find_paths(search->root, top, path_join(place, name));
-            EACH (path, found)
-                add_copy(search, tidy_path(search->root, path));
-        }
+    string_list places = split(directories, " "), names = split(search->names, " "), found = {0};
+    EACH (top, tops)
+        EACH (place, places)
+            EACH (name, names)
+                if (*top == '/')
+                    PUSH_ALL(found, find_paths(search->root, top, path_join(place, name)));
+    EACH (path, found)
+        add_copy(search, tidy_path(search->root, path));
 }
 
 /* Looks in the Python environment first, since its files are made for the CUDA that it uses. */
@@ -130,15 +130,7 @@ static void look_in_toolkits(struct file_search *search, const char *directories
     add_unique(&tops, variable_of(group->variables, "CONDA_PREFIX"));
     EACH (top, toolkits)
         add_unique(&tops, top);
-    EACH (top, tops)
-        look_below(search, top, directories);
-}
-
-static void look_in_path_list(struct file_search *search, const char *path)
-{
-    string_list entries = split(path, ":");
-    EACH (entry, entries)
-        look_below(search, entry, ".");
+    look_below(search, tops, directories);
 }
 
 const char *python_header_path(struct root *root, const struct python_environment *python)
@@ -159,8 +151,8 @@ library_list find_toolchain_files(struct root *root, const struct process_group 
     if (kind) {
         search.names = format("%s%s", kind->sought, if_known(" ", kind->other_names, ""));
         look_in_toolkits(&search, "bin nvvm/bin");
-        look_in_path_list(&search, variable_of(group->variables, "PATH"));
-        look_in_path_list(&search, "/usr/local/bin:/usr/bin");
+        look_below(&search, split(variable_of(group->variables, "PATH"), ":"), ".");
+        look_below(&search, STRING_LIST("/usr/local/bin", "/usr/bin"), ".");
     } else if (equal(name, PYTHON_HEADER)) {
         add_copy(&search, python_header_path(root, group->python));
     } else if (equal(name, LIBDEVICE)) {
@@ -172,10 +164,10 @@ library_list find_toolchain_files(struct root *root, const struct process_group 
         search.names = format("%s.so %s.so.[0-9] %s.so.[0-9][0-9]", library_stem(name),
                               library_stem(name), library_stem(name));
         if (loaded)
-            look_below(&search, directory_of(loaded->path), ".");
-        look_in_path_list(&search, variable_of(group->variables, "LD_LIBRARY_PATH"));
-        look_in_path_list(&search, join(ld_configured_directories(root), ":"));
-        look_below(&search, "/", DRIVER_DIRECTORIES);
+            look_below(&search, STRING_LIST(directory_of(loaded->path)), ".");
+        look_below(&search, split(variable_of(group->variables, "LD_LIBRARY_PATH"), ":"), ".");
+        look_below(&search, ld_configured_directories(root), ".");
+        look_below(&search, STRING_LIST("/"), DRIVER_DIRECTORIES);
         look_in_toolkits(&search, "lib64 lib targets/*/lib lib64/stubs lib/stubs");
     }
     return search.copies;

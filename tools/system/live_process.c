@@ -143,8 +143,7 @@ static void read_maps(struct live_process *process, const char *maps, const char
     }
 }
 
-/* Includes the mount namespace, since two roots may be one directory with different mounts in
- * it. */
+/* Includes the mount namespace, since one directory may have different mounts in two roots. */
 static const char *root_identity_of(long pid)
 {
     struct stat top = {0};
@@ -175,10 +174,9 @@ static const char *why_unreadable(long pid, int error)
             "there is no process %ld; it has ended, or its number is from inside a container", pid);
     if (!start_of_live_process(pid))
         return format("process %ld has ended", pid);
-    return error == EACCES || error == EPERM
-               ? format("no permission to read process %ld; run cudatrace as its user, or as root",
-                        pid)
-               : format("process %ld runs no program; it is a kernel thread, or is exiting", pid);
+    if (error != EACCES && error != EPERM)
+        return format("process %ld runs no program; it is a kernel thread, or is exiting", pid);
+    return format("no permission to read process %ld; run cudatrace as its user, or as root", pid);
 }
 
 struct live_process *read_live_process(long pid, const char **error)
@@ -217,9 +215,9 @@ pid_list descendants_of(long pid)
         if (!number || number == getpid())
             continue;
         const char *parent = format("%ld", parent_of_live_process(number));
-        if (!map_get(&children, parent))
-            map_put(&children, parent, NEW(pid_list, 0));
         pid_list *siblings = map_get(&children, parent);
+        if (!siblings)
+            map_put(&children, parent, siblings = NEW(pid_list, 0));
         PUSH(*siblings, NEW(long, number));
     }
     pid_list family = LIST_OF(pid_list, NEW(long, pid));

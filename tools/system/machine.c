@@ -28,9 +28,8 @@ static const char *module_version(void)
     const char *version = read_text(&this_machine, "/sys/module/nvidia/version");
     if (version)
         return until(version, "\n");
-    string_list words =
-        split(until(read_text(&this_machine, "/proc/driver/nvidia/version"), "\n"), " ");
-    return FIND(word, words, matches_any(word, "[0-9]*.[0-9]*"));
+    const char *line = until(read_text(&this_machine, "/proc/driver/nvidia/version"), "\n");
+    return FIND(word, split(line, " "), matches_any(word, "[0-9]*.[0-9]*"));
 }
 
 bool has_kernel_module(void)
@@ -41,8 +40,7 @@ bool has_kernel_module(void)
 /* 0x10de is NVIDIA's PCI vendor number, and class 0x03 is a display controller. */
 static bool has_nvidia_card(void)
 {
-    string_list devices = find_paths(&this_machine, "/sys/bus/pci/devices", "*");
-    return ANY(device, devices,
+    return ANY(device, find_paths(&this_machine, "/sys/bus/pci/devices", "*"),
                starts_with(read_text(&this_machine, path_join(device, "vendor")), "0x10de") &&
                    starts_with(read_text(&this_machine, path_join(device, "class")), "0x03"));
 }
@@ -112,31 +110,28 @@ string_list network_interfaces(void)
     return names;
 }
 
-static bool try_device(struct root *root, struct machine *machine, const char *path)
+/* NULL if the device opens. */
+static const char *device_error(struct root *root, const char *path)
 {
     int descriptor = open(host_path(root, path), O_RDWR | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0)
-        add_unique(&machine->device_errors, format("%s: %s", path, strerror(errno)));
-    return descriptor >= 0 && close(descriptor) == 0;
+        return format("%s: %s", path, strerror(errno));
+    close(descriptor);
+    return NULL;
 }
 
 void check_device_access(struct root *root, struct machine *machine)
 {
-    if (machine->is_wsl) {
-        try_device(root, machine, "/dev/dxg");
+    string_list *errors = &machine->device_errors;
+    /* Tegra has no nvidia-uvm, and the names of its other devices vary. */
+    if (machine->is_wsl || machine->is_tegra) {
+        add_unique(errors, device_error(root, machine->is_wsl ? "/dev/dxg" : "/dev/nvmap"));
         return;
     }
-    if (machine->is_tegra) { /* it has no nvidia-uvm, and the names of the rest vary */
-        try_device(root, machine, "/dev/nvmap");
-        return;
-    }
-    try_device(root, machine, "/dev/nvidiactl");
-    try_device(root, machine, "/dev/nvidia-uvm");
+    add_unique(errors, device_error(root, "/dev/nvidiactl"));
+    add_unique(errors, device_error(root, "/dev/nvidia-uvm"));
     /* A scheduler closes the GPUs of other jobs, so one that opens is enough. */
-    struct machine gpu_errors = {0};
     string_list gpus = find_paths(root, "/dev", "nvidia[0-9]*");
-    EACH (gpu, gpus)
-        if (try_device(root, &gpu_errors, gpu))
-            return;
-    add_unique(&machine->device_errors, FIRST(gpu_errors.device_errors));
+    if (gpus.count && !ANY(gpu, gpus, !device_error(root, gpu)))
+        add_unique(errors, device_error(root, gpus.items[0]));
 }

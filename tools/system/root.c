@@ -90,7 +90,7 @@ const char *host_path_nofollow(const struct root *root, const char *path)
 
 const char *read_text(const struct root *root, const char *path)
 {
-    return read_file(host_path(root, path), 4UL << 20).data;
+    return path ? read_file(host_path(root, path), 4UL << 20).data : NULL;
 }
 
 bool path_exists(const struct root *root, const char *path)
@@ -183,21 +183,16 @@ string_list list_directory(const struct root *root, const char *directory)
 
 string_list find_paths(const struct root *root, const char *top, const char *pattern)
 {
-    string_list found = {0}, parts = split(pattern, "/");
-    if (top)
-        PUSH(found, top);
+    string_list found = top ? STRING_LIST(top) : (string_list){0}, parts = split(pattern, "/");
     EACH (part, parts) {
         string_list parents = found;
         found = (string_list){0};
+        bool is_literal = !strpbrk(part, "*?[");
         EACH (parent, parents) {
-            if (!strpbrk(part, "*?[")) {
-                if (path_exists(root, path_join(parent, part)))
-                    PUSH(found, path_join(parent, part));
-                continue;
-            }
-            string_list names = list_directory(root, parent);
+            string_list names = is_literal ? STRING_LIST(part) : list_directory(root, parent);
             EACH (name, names)
-                if (fnmatch(part, name, FNM_PERIOD) == 0)
+                if (is_literal ? path_exists(root, path_join(parent, name))
+                               : fnmatch(part, name, FNM_PERIOD) == 0)
                     PUSH(found, path_join(parent, name));
         }
     }

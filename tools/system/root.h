@@ -26,7 +26,7 @@ struct root {
     LIST(struct batch) device_code_batches;
     struct map loader_configs, loader_caches, subdirectories;
     struct map library_directories, library_listings;
-    const string_list *configured_directories;
+    string_list *configured_directories;
     struct map pip_indexes, conda_indexes, conda_prefixes, venv_configs;
     struct map system_owners; /* by real path; a package without a name means "no owner" */
     struct bytes dpkg_status;
@@ -56,7 +56,7 @@ const char *host_path(const struct root *root, const char *path) NONNULL_RESULT;
 /* The same, but a link at the end of the path is not followed. */
 const char *host_path_nofollow(const struct root *root, const char *path) NONNULL_RESULT;
 
-/* The content of a file of up to 4 MiB; NULL on any failure. */
+/* The content of a file of up to 4 MiB; NULL on any failure, or for a NULL path. */
 const char *read_text(const struct root *root, const char *path);
 bool path_exists(const struct root *root, const char *path);
 bool is_directory(const struct root *root, const char *path);

@@ -89,9 +89,7 @@ const struct device_code *elf_device_code(struct root *root, struct elf_file *fi
         while (batch->thread_count)
             pthread_join(batch->threads[--batch->thread_count], NULL);
     root->device_code_batches.count = 0;
-    if (!file->device_code) {
-        struct device_code code = fatbin_device_code(file->fatbin);
-        file->device_code = arena_copy(&code, sizeof code);
-    }
+    if (!file->device_code)
+        file->device_code = fatbin_device_code(file->fatbin);
     return file->device_code;
 }

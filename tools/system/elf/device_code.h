@@ -31,12 +31,11 @@ struct device_code {
     string_list ptx;     /* "compute_90 8.4": each PTX target with its oldest ISA version */
 };
 
-/* With a path, fatbin_read reads that file, where the section is at `file_offset`; otherwise it
- * reads the memory. */
+/* fatbin_read reads the section from `path`, at `file_offset`; without a path, from memory. */
 struct fatbin *new_fatbin(struct bytes section, const char *path, off_t file_offset) NONNULL_RESULT;
 /* Allocates nothing, so it may run in another thread. */
 void fatbin_read(struct fatbin *fatbin);
-struct device_code fatbin_device_code(const struct fatbin *fatbin);
+const struct device_code *fatbin_device_code(const struct fatbin *fatbin) NONNULL_RESULT;
 
 typedef LIST(struct elf_file) elf_file_list;
 

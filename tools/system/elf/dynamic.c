@@ -42,8 +42,7 @@ static bool read_at(struct bytes table, size_t offset, void *record, size_t size
     return true;
 }
 
-/* The string at that offset of the string table; NULL if it is out of bounds, or has `limit` bytes
- * or more. */
+/* The string at that offset; NULL if it is out of bounds, or has `limit` bytes or more. */
 static const char *string_within(const struct elf_file *file, uint64_t offset, size_t limit)
 {
     const char *text = elf_string(file, offset);
@@ -109,8 +108,8 @@ static bool read_version_needs(struct elf_file *file, struct bytes table)
     return true;
 }
 
-/* Stores an entry that holds a name or flags. False if the name is invalid. */
-static bool read_entry(struct elf_file *file, const GElf_Dyn *entry)
+/* Stores an entry that holds a name. False if the name is invalid. */
+static bool read_name(struct elf_file *file, const GElf_Dyn *entry)
 {
     uint64_t value = entry->d_un.d_val;
     const char *text = valid_name_at(file, value);
@@ -127,19 +126,6 @@ static bool read_entry(struct elf_file *file, const GElf_Dyn *entry)
         return (file->rpath = string_within(file, value, LONGEST_SEARCH_LIST));
     case DT_RUNPATH:
         return (file->runpath = string_within(file, value, LONGEST_SEARCH_LIST));
-    case DT_BIND_NOW:
-        file->binds_now = true;
-        return true;
-    case DT_FLAGS:
-        file->binds_now |= (value & DF_BIND_NOW) != 0;
-        file->uses_static_tls = value & DF_STATIC_TLS;
-        return true;
-    case DT_FLAGS_1:
-        file->binds_now |= (value & DF_1_NOW) != 0;
-        file->is_program |= (value & DF_1_PIE) != 0;
-        file->ignores_default_directories = value & DF_1_NODEFLIB;
-        file->is_nodelete = value & DF_1_NODELETE;
-        return true;
     default:
         return true;
     }
@@ -176,11 +162,17 @@ bool read_dynamic_section(struct elf_file *file, const GElf_Phdr *segment)
         file->relocations.size -= relative_count * sizeof(Elf64_Rela);
     }
 
-    EACH (named, entries)
-        if (!read_entry(file, named))
-            return false;
+    if (ANY(named, entries, !read_name(file, named)))
+        return false;
     if (file->runpath) /* the loader then ignores DT_RPATH */
         file->rpath = NULL;
+    uint64_t flags = value_of(entries, DT_FLAGS), flags_1 = value_of(entries, DT_FLAGS_1);
+    file->binds_now = (flags & DF_BIND_NOW) || (flags_1 & DF_1_NOW) ||
+                      ANY(flag, entries, flag->d_tag == DT_BIND_NOW);
+    file->uses_static_tls = flags & DF_STATIC_TLS;
+    file->is_program |= (flags_1 & DF_1_PIE) != 0;
+    file->ignores_default_directories = flags_1 & DF_1_NODEFLIB;
+    file->is_nodelete = flags_1 & DF_1_NODELETE;
     return file->strings.size &&
            read_version_definitions(file, table_of(file, entries, DT_VERDEF, 0, 1)) &&
            read_version_needs(file, table_of(file, entries, DT_VERNEED, 0, 1));

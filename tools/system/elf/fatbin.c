@@ -54,8 +54,8 @@ static void add_target(struct fatbin *fatbin, const struct entry_header *entry)
     if (entry->flags & FLAG_ARCHITECTURE_SPECIFIC)
         suffix = "a";
     unsigned isa = (unsigned)entry->major << 16 | entry->minor;
-    for (struct target *target = fatbin->targets; target < fatbin->targets + fatbin->target_count;
-         target++) {
+    for (size_t i = 0; i < fatbin->target_count; i++) {
+        struct target *target = &fatbin->targets[i];
         if (target->kind == entry->kind && target->number == entry->target &&
             *target->suffix == *suffix) {
             target->oldest_isa = isa < target->oldest_isa ? isa : target->oldest_isa;
@@ -70,12 +70,11 @@ static void add_target(struct fatbin *fatbin, const struct entry_header *entry)
 static void walk_entries(struct fatbin *fatbin, size_t at, size_t end)
 {
     struct entry_header entry;
-    while (read_at(fatbin, at, &entry, sizeof entry) && entry.header_size >= sizeof entry &&
-           entry.header_size <= end - at && entry.payload_size <= end - at - entry.header_size) {
+    while (at < end && read_at(fatbin, at, &entry, sizeof entry) &&
+           entry.header_size >= sizeof entry && entry.header_size <= end - at &&
+           entry.payload_size <= end - at - entry.header_size) {
         add_target(fatbin, &entry);
         at += entry.header_size + entry.payload_size;
-        if (at == end)
-            return;
     }
 }
 
@@ -123,7 +122,7 @@ void fatbin_read(struct fatbin *fatbin)
         close(fatbin->descriptor);
 }
 
-struct device_code fatbin_device_code(const struct fatbin *fatbin)
+const struct device_code *fatbin_device_code(const struct fatbin *fatbin)
 {
     LIST(const struct target) targets = {0};
     for (size_t i = 0; i < fatbin->target_count; i++)
@@ -139,5 +138,5 @@ struct device_code fatbin_device_code(const struct fatbin *fatbin)
             PUSH(code.ptx,
                  format("%s %u.%u", name, target->oldest_isa >> 16, target->oldest_isa & 0xFFFF));
     }
-    return code;
+    return arena_copy(&code, sizeof code);
 }

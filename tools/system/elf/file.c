@@ -5,12 +5,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static const struct {
-    int number;
-    const char *name;
-} machines[] = {{EM_X86_64, "x86-64"}, {EM_AARCH64, "aarch64"}, {EM_386, "i386"}, {EM_ARM, "arm"},
-                {EM_PPC64, "ppc64"},   {EM_RISCV, "riscv"},     {EM_S390, "s390"}};
-
 #define NO_SUCH_FILE "there is no such file"
 #define MOST_SEGMENTS 4096
 #define LAST_GNU_ABI_VERSION 3 /* glibc's list of ABIs ends with absolute symbols */
@@ -22,12 +16,12 @@ static struct elf_file *reject(struct elf_file *file, enum file_state state, con
     return file;
 }
 
-static const char *machine_name(int number)
+static const char *machine_name(unsigned number)
 {
-    EACH_ROW (machine, machines)
-        if (machine->number == number)
-            return machine->name;
-    return format("machine %d", number);
+    static const char *const names[] = {
+        [EM_X86_64] = "x86-64", [EM_AARCH64] = "aarch64", [EM_386] = "i386", [EM_ARM] = "arm",
+        [EM_PPC64] = "ppc64",   [EM_RISCV] = "riscv",     [EM_S390] = "s390"};
+    return number < COUNT(names) && names[number] ? names[number] : format("machine %u", number);
 }
 
 /* Says what a file without the ELF magic is, judging by its first 200 bytes. */
@@ -114,10 +108,9 @@ static struct elf_file *read_segments(struct elf_file *file, const Elf64_Ehdr *h
             read_notes(file, segment);
     }
     file->is_program = header->e_type == ET_EXEC;
-    if (!dynamic)
-        return file->is_program ? file
-                                : reject(file, FILE_NOT_A_LIBRARY, "it has no dynamic section");
-    if (!read_dynamic_section(file, dynamic))
+    if (!dynamic && !file->is_program)
+        return reject(file, FILE_NOT_A_LIBRARY, "it has no dynamic section");
+    if (dynamic && !read_dynamic_section(file, dynamic))
         return reject(file, FILE_MALFORMED,
                       "its dynamic section is damaged, or exceeds cudatrace's limits");
     return file;

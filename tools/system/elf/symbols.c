@@ -19,9 +19,8 @@
 
 static const Elf64_Sym *symbol_at(const struct elf_file *file, size_t index)
 {
-    return index < file->symbols.size / sizeof(Elf64_Sym)
-               ? (const Elf64_Sym *)file->symbols.data + index
-               : NULL;
+    const Elf64_Sym *symbols = (const Elf64_Sym *)file->symbols.data;
+    return index < file->symbols.size / sizeof *symbols ? symbols + index : NULL;
 }
 
 static uint32_t word_at(struct bytes table, size_t index)
@@ -31,9 +30,8 @@ static uint32_t word_at(struct bytes table, size_t index)
 
 static unsigned version_index_of(const struct elf_file *file, size_t index)
 {
-    return index < file->symbol_versions.size / sizeof(Elf64_Half)
-               ? ((const Elf64_Half *)file->symbol_versions.data)[index]
-               : VER_NDX_GLOBAL;
+    const Elf64_Half *numbers = (const Elf64_Half *)file->symbol_versions.data;
+    return index < file->symbol_versions.size / sizeof *numbers ? numbers[index] : VER_NDX_GLOBAL;
 }
 
 static const struct symbol_version *version_of(const struct elf_file *file, size_t index)
@@ -151,9 +149,8 @@ const Elf64_Sym *elf_find_symbol_named(const struct elf_file *file, const char *
                                        const char *version)
 {
     struct symbol_version wanted = {.name = version};
-    return elf_find_symbol(file, &(struct import){.name = name,
-                                                  .version = version ? &wanted : NULL,
-                                                  .hash = gnu_hash_of(name)});
+    struct import import = {name, version ? &wanted : NULL, .hash = gnu_hash_of(name)};
+    return elf_find_symbol(file, &import);
 }
 
 bool elf_has_version(const struct elf_file *file, const char *version)
@@ -162,8 +159,7 @@ bool elf_has_version(const struct elf_file *file, const char *version)
            ANY(definition, file->version_definitions, equal(definition->name, version));
 }
 
-/* The dynamic section does not give the number of symbols, but the hash table's last chain ends at
- * the last one. */
+/* The dynamic section has no count of symbols, but the last hash chain ends at the last one. */
 static size_t symbol_count(const struct elf_file *file)
 {
     struct bytes table = file->gnu_hash;
@@ -236,7 +232,7 @@ const struct import_list *elf_imports(struct elf_file *file)
     unsigned char *uses =
         mmap(NULL, most_symbols, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (uses == MAP_FAILED)
-        fail("out of memory");
+        fail_for_memory();
     symbol_list symbols = relocated_imports(file, uses);
     file->imports =
         NEW(struct import_list, .items = arena_allocate(symbols.count * sizeof(struct import)));

@@ -36,9 +36,10 @@ static void add_missed(struct directory_set *set, const char *path, enum miss_re
     add_candidate(set, (struct candidate_directory){path, SEARCH_NONE, reason, entry});
 }
 
-static void add_path(struct directory_set *set, const char *path)
+static void add_paths(struct directory_set *set, string_list paths)
 {
-    add_candidate(set, (struct candidate_directory){.path = path});
+    EACH (path, paths)
+        add_candidate(set, (struct candidate_directory){.path = path});
 }
 
 static string_list library_path_in(variable_list variables)
@@ -46,15 +47,8 @@ static string_list library_path_in(variable_list variables)
     return split(variable_of(variables, "LD_LIBRARY_PATH"), ":;");
 }
 
-static void add_all(struct directory_set *set, const struct directory_set *cached)
-{
-    EACH (directory, cached->directories)
-        if (map_add(&set->known, directory->path))
-            PUSH(set->directories, directory);
-}
-
-/* Adds the directories below `top` that match the patterns. The result is cached, since it is
- * wanted for every file that lacks a library. */
+/* Adds the directories below `top` that match the patterns and, in a site-packages, those where pip
+ * lists a library. The result is cached, since it is wanted for every file that lacks a library. */
 static void add_below(struct directory_set *set, const char *top, const char *patterns)
 {
     if (!top)
@@ -64,28 +58,15 @@ static void add_below(struct directory_set *set, const char *top, const char *pa
     struct directory_set *cached = map_get(&root->library_directories, key);
     if (!cached) {
         map_put(&root->library_directories, key, cached = NEW(struct directory_set, .root = root));
-        string_list found = find_any_paths(root, top, patterns);
-        EACH (path, found)
-            add_path(cached, path);
+        add_paths(cached, find_any_paths(root, top, patterns));
+        if (equal(patterns, SITE_DIRECTORIES))
+            EACH (listed, pip_index(root, top)->libraries)
+                if (starts_with(base_name(listed->path), "lib"))
+                    add_paths(cached, STRING_LIST(directory_of(listed->path)));
     }
-    add_all(set, cached);
-}
-
-/* Adds the directories of a site-packages that hold libraries. The result is cached too. */
-static void add_site(struct directory_set *set, const char *site)
-{
-    if (!site)
-        return;
-    struct root *root = set->root;
-    struct directory_set *cached = map_get(&root->library_directories, site);
-    if (!cached) {
-        map_put(&root->library_directories, site, cached = NEW(struct directory_set, .root = root));
-        add_below(cached, site, SITE_DIRECTORIES);
-        EACH (listed, pip_index(root, site)->libraries)
-            if (starts_with(base_name(listed->path), "lib"))
-                add_path(cached, directory_of(listed->path));
-    }
-    add_all(set, cached);
+    EACH (directory, cached->directories)
+        if (map_add(&set->known, directory->path))
+            PUSH(set->directories, directory);
 }
 
 /* An LD_LIBRARY_PATH entry as the user meant it: without quotes or spaces around it, with ~ and
@@ -162,9 +143,7 @@ static void add_earlier_paths(struct directory_set *set, const struct process_gr
     const struct override *override = override_of(group->overrides, "LD_LIBRARY_PATH");
     add_unique(&paths, override ? override->original : NULL);
     add_unique(&paths, variable_of(group->outer_variables, "LD_LIBRARY_PATH"));
-    string_list entries = split(join(paths, ":"), ":;");
-    EACH (entry, entries)
-        add_path(set, entry);
+    add_paths(set, split(join(paths, ":"), ":;"));
 }
 
 /* Adds the RPATH entries with $ORIGIN as the directory of the real file. The loader uses the
@@ -184,11 +163,11 @@ static void add_real_origins(struct directory_set *set, const struct process_gro
 static void add_python_directories(struct directory_set *set, const struct process_group *group,
                                    const char *requester)
 {
-    add_site(set, site_packages_of(requester));
+    add_below(set, site_packages_of(requester), SITE_DIRECTORIES);
     add_below(set, conda_prefix_of(set->root, requester), TOOLKIT_DIRECTORIES);
     if (group->python) {
         EACH (site, group->python->sites)
-            add_site(set, site);
+            add_below(set, site, SITE_DIRECTORIES);
         add_below(set, group->python->kind == ENVIRONMENT_SYSTEM ? NULL : group->python->prefix,
                   TOOLKIT_DIRECTORIES);
     }
@@ -196,11 +175,9 @@ static void add_python_directories(struct directory_set *set, const struct proce
     string_list sites =
         find_paths(set->root, python_user_base(group->variables), "lib/python*/site-packages");
     string_list imported = split(variable_of(group->variables, "PYTHONPATH"), ":");
-    EACH (directory, imported)
-        if (*directory == '/')
-            PUSH(sites, directory);
+    PUSH_ALL(sites, FILTER(directory, imported, *directory == '/'));
     EACH (site, sites)
-        add_site(set, site);
+        add_below(set, site, SITE_DIRECTORIES);
 }
 
 directory_list candidate_directories(const struct process_group *group, const struct model *model,
@@ -219,14 +196,11 @@ directory_list candidate_directories(const struct process_group *group, const st
     add_python_directories(&set, group, by->path);
     add_below(&set, directory_of(by->path), PROGRAM_DIRECTORIES);
     add_below(&set, directory_of(model->program->path), PROGRAM_DIRECTORIES);
-    string_list toolkits = find_toolkits(model->root, group->variables),
-                configured = ld_configured_directories(model->root);
+    string_list toolkits = find_toolkits(model->root, group->variables);
     EACH (top, toolkits)
         add_below(&set, top, TOOLKIT_DIRECTORIES);
     add_below(&set, "/", DRIVER_DIRECTORIES);
-    EACH (directory, configured)
-        add_path(&set, directory);
-    EACH (object, model->objects)
-        add_path(&set, directory_of(object->path));
+    add_paths(&set, ld_configured_directories(model->root));
+    add_paths(&set, MAP_TO_STRINGS(object, model->objects, directory_of(object->path)));
     return set.directories;
 }

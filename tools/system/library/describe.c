@@ -63,8 +63,7 @@ struct library *describe_library(struct root *root, const char *name, const char
     struct library *library =
         NEW(struct library, .name = base_name(name), .path = path, .soname = file->soname,
             .build_id = file->build_id, .state = file->state, .detail = file->detail,
-            .size = file->status.st_size, .needs = file->needed);
-    library->version = file->assumed_version;
+            .size = file->status.st_size, .needs = file->needed, .version = file->assumed_version);
     library->is_stub = is_stub_library(file, name);
     library->uses_static_tls = file->uses_static_tls;
     library->has_executable_stack = file->state == FILE_OK && file->has_executable_stack;
@@ -100,11 +99,10 @@ void find_owners_and_versions(struct root *root, library_list libraries)
 
 void read_device_code(struct root *root, library_list libraries)
 {
-    library_list readable = {0};
+    library_list readable =
+        FILTER(library, libraries,
+               elf_open(root, library->path)->state == FILE_OK && !library->has_changed);
     elf_file_list files = {0};
-    EACH (library, libraries)
-        if (elf_open(root, library->path)->state == FILE_OK && !library->has_changed)
-            PUSH(readable, library);
     EACH (library, readable)
         PUSH(files, elf_open(root, library->path));
     elf_prefetch_device_code(root, files);

@@ -6,13 +6,10 @@
 const string_list *library_names_in(struct root *root, const char *directory)
 {
     string_list *libraries = map_get(&root->library_listings, directory);
-    if (libraries)
-        return libraries;
-    map_put(&root->library_listings, directory, libraries = NEW(string_list, 0));
-    string_list names = list_directory(root, directory);
-    EACH (name, names)
-        if (is_library_name(name))
-            PUSH(*libraries, name);
+    if (!libraries) {
+        map_put(&root->library_listings, directory, libraries = NEW(string_list, 0));
+        *libraries = FILTER(name, list_directory(root, directory), is_library_name(name));
+    }
     return libraries;
 }
 
@@ -21,7 +18,6 @@ struct copy_search {
     const char *name, *stem;
     library_list copies;
     struct map known;
-    string_list configured;
 };
 
 /* Adds the file if it is a version of the library that is sought. One with the exact name is added
@@ -54,7 +50,7 @@ static void add_copy(struct copy_search *search, const struct candidate_director
     copy->entry = directory->entry;
     copy->is_replaceable = others_can_replace(search->root, path);
     const char *real = real_path(search->root, directory->path);
-    copy->is_configured = real && ANY(configured, search->configured,
+    copy->is_configured = real && ANY(configured, ld_configured_directories(search->root),
                                       equal(real_path(search->root, configured), real));
     PUSH(search->copies, copy);
 }
@@ -76,8 +72,7 @@ static void add_cached(struct copy_search *search, const struct model *model)
 library_list find_library_copies(const struct model *model, directory_list directories,
                                  const char *name)
 {
-    struct copy_search search = {model->root, base_name(name), library_stem(name),
-                                 .configured = ld_configured_directories(model->root)};
+    struct copy_search search = {model->root, base_name(name), .stem = library_stem(name)};
     EACH (directory, directories) {
         if (!directory->rule || directory->rule == SEARCH_DEFAULT) /* the cache precedes these */
             add_cached(&search, model);

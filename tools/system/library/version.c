@@ -13,9 +13,8 @@ static const char *version_in_name(struct root *root, const struct library *libr
     bool is_longer =
         fields > split(library_suffix(or_else(library->soname, library->name)), ".").count;
     /* Jetson and WSL call every driver libcuda.so.1.1. */
-    return fields >= 2 && is_longer && !(is_driver_library(library->name) && equal(suffix, "1.1"))
-               ? suffix
-               : NULL;
+    bool is_placeholder = is_driver_library(library->name) && equal(suffix, "1.1");
+    return fields >= 2 && is_longer && !is_placeholder ? suffix : NULL;
 }
 
 /* The version of the library's package, unless that only bundles the library, as a framework does,
@@ -24,25 +23,21 @@ static const char *version_of_own_package(const struct library *library,
                                           const struct cuda_library *kind)
 {
     const struct package *owner = FIRST(library->owners);
-    if (!owner || (owner->listed_size && owner->listed_size != library->size))
+    if (!owner || kind->origin == FROM_DRIVER ||
+        (owner->listed_size && owner->listed_size != library->size))
         return NULL;
     const char *core = until(library_stem(library->name) + strlen("lib"), "_-.");
     bool is_own = starts_with(owner->name, kind->pip) || contains(owner->name, kind->conda) ||
                   strcasestr(owner->name, core);
-    return is_own && kind->origin != FROM_DRIVER
-               ? version_fields(or_else(after(owner->version, ":"), owner->version), 4)
-               : NULL;
-}
-
-static struct bytes constants_of(const struct elf_file *file)
-{
-    struct bytes constants = elf_section(file, ".rodata");
-    return constants.size || file->image.size > SMALL_FILE ? constants : file->image;
+    return is_own ? version_fields(or_else(after(owner->version, ":"), owner->version), 4) : NULL;
 }
 
 static const char *version_after_marker(const struct elf_file *file, const char *marker)
 {
-    for (struct bytes rest = constants_of(file); (rest = bytes_after(rest, marker)).data;) {
+    struct bytes rest = elf_section(file, ".rodata");
+    if (!rest.size && file->image.size <= SMALL_FILE)
+        rest = file->image;
+    while ((rest = bytes_after(rest, marker)).data) {
         const char *text = copy_start(rest, 48);
         if (!isdigit((unsigned char)*text) ||
             (equal(marker, "Version ") && !contains(text, ". Copyright")))
@@ -53,8 +48,7 @@ static const char *version_after_marker(const struct elf_file *file, const char 
 }
 
 /* cudart has no version string, but cudaRuntimeGetVersion stores a constant through its argument:
- * C7 07 is `movl $N, (%rdi)`. N counts if it is the only plausible one, and agrees with the
- * soname. */
+ * C7 07 is `movl $N, (%rdi)`. N must be the only plausible one, and agree with the soname. */
 static const char *version_in_runtime_code(const struct elf_file *file)
 {
     const char *found = NULL, *end = file->image.data + file->image.size;

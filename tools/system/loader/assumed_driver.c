@@ -19,17 +19,16 @@ static const char *add_assumed_driver_file(const struct model *model, const char
     return path;
 }
 
-/* True if ld.so.cache would still prefer `path` to the assumed driver. A container runtime runs
- * ldconfig again, which prefers the directories in ld.so.conf, and within one directory the highest
- * version. */
+/* True if ld.so.cache would still prefer `path` to the assumed driver. A container runtime reruns
+ * ldconfig, which prefers ld.so.conf's directories, and in one directory the highest version. */
 static bool stays_in_cache(const struct model *model, const char *path)
 {
     struct root *root = model->root;
-    string_list configured = ld_configured_directories(root);
     if (ANY(directory, model->config->default_directories,
             same_file(root, directory, directory_of(path))))
         return compare_versions(library_suffix(real_path(root, path)), root->assumed_driver) > 0;
-    return ANY(directory, configured, same_file(root, directory, directory_of(path)));
+    return ANY(listed, ld_configured_directories(root),
+               same_file(root, listed, directory_of(path)));
 }
 
 const char *with_assumed_driver(const struct model *model, const char *name, const char *path,

@@ -12,14 +12,11 @@ static bool defines_import(const struct object *object, const struct object *by,
 static struct object *definer_of(const struct model *model, const struct object *by,
                                  const struct import *import)
 {
-    EACH (object, model->global_scope)
-        if (defines_import(object, by, import))
-            return object;
+    struct object *definer = FIND(object, model->global_scope, defines_import(object, by, import));
     EACH (load, by->loads)
-        EACH (object, load->scope)
-            if (load->target && !load->target->is_unloaded && defines_import(object, by, import))
-                return object;
-    return NULL;
+        if (!definer && load->target && !load->target->is_unloaded)
+            definer = FIND(object, load->scope, defines_import(object, by, import));
+    return definer;
 }
 
 /* The dependency that a version requirement names, by its DT_NEEDED name or else its soname. */

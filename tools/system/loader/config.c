@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #define MARK "/@cudatrace@"
+#define TRUSTED_LOADERS "/lib/* /lib64/* /usr/lib/* /usr/lib64/* /nix/store/* /gnu/store/* /cvmfs/*"
 
 #if defined(__x86_64__)
 #define USUAL_INTERPRETER "/lib64/ld-linux-x86-64.so.2"
@@ -29,10 +30,8 @@ static bool is_trusted_loader(struct root *root, const char *interpreter)
     const struct elf_file *file = elf_open(root, interpreter);
     bool has_trusted_owner = file->status.st_uid == 0 || file->status.st_uid == geteuid();
     return file->state == FILE_OK && has_trusted_owner && starts_with(file->soname, "ld-linux") &&
-           matches_any(
-               interpreter,
-               "/lib/* /lib64/* /usr/lib/* /usr/lib64/* /nix/store/* /gnu/store/* /cvmfs/*") &&
-           !contains(interpreter, "/../") && !others_can_replace(root, interpreter);
+           matches_any(interpreter, TRUSTED_LOADERS) && !contains(interpreter, "/../") &&
+           !others_can_replace(root, interpreter);
 }
 
 /* The directories of the first "search path=" line of an LD_DEBUG log that has the label. */
@@ -48,7 +47,7 @@ static string_list search_path_named(const char *log, const char *label)
  * made-up directory, in which MARK sets apart $LIB, $PLATFORM and the subdirectory. */
 static void run_loader(struct loader_config *config, const char *interpreter, const char *tunables)
 {
-    string_list arguments = split(format("%s\n%s", interpreter, own_executable()), "\n");
+    string_list arguments = STRING_LIST(interpreter, own_executable());
     string_list environment =
         split("LD_DEBUG=libs LD_TRACE_LOADED_OBJECTS=1 LD_PRELOAD=absent-on-purpose.so "
               "LD_LIBRARY_PATH=" MARK "/$LIB" MARK "/$PLATFORM" MARK,

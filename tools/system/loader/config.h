@@ -1,5 +1,4 @@
-/* Finds out how a glibc loader is configured: what it has built in, and what it derives from the
- * processor. */
+/* Finds out what a glibc loader has built in, and what it derives from the processor. */
 #pragma once
 
 #include "system/root.h"
@@ -12,10 +11,8 @@ struct loader_config {
 };
 
 /* `interpreter` is a program's PT_INTERP, and `tunables` its GLIBC_TUNABLES; either may be NULL.
- * That loader is run if it can be trusted, and otherwise ours is. In another root it is only
- * read. */
+ * That loader is run if it can be trusted, or else ours is. In another root it is only read. */
 const struct loader_config *loader_config_for(struct root *root, const char *interpreter,
                                               const char *tunables) NONNULL_RESULT;
-/* The loader for a file that names none, such as a library: ours, or in another root the usual
- * one. */
+/* The loader of a library, which names none: ours, or in another root the usual one. */
 const char *default_loader_path(struct root *root);

@@ -95,29 +95,26 @@ static size_t preference_of(const struct loader_config *config, const struct cac
 
 const char *ld_cache_find(struct root *root, const struct loader_config *config, const char *name)
 {
-    const char *best = NULL;
-    size_t best_preference = SIZE_MAX;
-    for (const struct cache_entry *entry = map_get(&ld_cache_of(root, config)->by_name, name);
-         entry; entry = entry->next) {
-        if (preference_of(config, entry) < best_preference) {
-            best_preference = preference_of(config, entry);
-            best = entry->path;
-        }
-    }
-    return best;
+    const struct cache_entry *best = map_get(&ld_cache_of(root, config)->by_name, name);
+    for (const struct cache_entry *entry = best; entry; entry = entry->next)
+        if (preference_of(config, entry) < preference_of(config, best))
+            best = entry;
+    return best && preference_of(config, best) != SIZE_MAX ? best->path : NULL;
 }
 
-static string_list read_ld_so_conf(const struct root *root)
+string_list ld_configured_directories(struct root *root)
 {
     enum { MOST_FILES = 1024 };
-    string_list directories = {0}, files = {0};
-    PUSH(files, "/etc/ld.so.conf");
+    if (root->configured_directories)
+        return *root->configured_directories;
+    root->configured_directories = NEW(string_list, 0);
+    string_list files = STRING_LIST("/etc/ld.so.conf");
     EACH (file, files) {
         string_list lines = split(read_text(root, file), "\n");
         EACH (line, lines) {
             const char *text = until(line + strspn(line, " \t"), "#\r");
             if (*text == '/')
-                add_unique(&directories, collapse_path(until(text, " \t")));
+                add_unique(root->configured_directories, collapse_path(until(text, " \t")));
             if (!starts_with(text, "include") || files.count > MOST_FILES)
                 continue;
             const char *pattern = until(text + 7 + strspn(text + 7, " \t"), " \t");
@@ -126,15 +123,6 @@ static string_list read_ld_so_conf(const struct root *root)
             EACH (path, included)
                 add_unique(&files, path);
         }
-    }
-    return directories;
-}
-
-string_list ld_configured_directories(struct root *root)
-{
-    if (!root->configured_directories) {
-        string_list directories = read_ld_so_conf(root);
-        root->configured_directories = arena_copy(&directories, sizeof directories);
     }
     return *root->configured_directories;
 }

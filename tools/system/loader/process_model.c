@@ -81,8 +81,7 @@ static void resolve(struct model *model, struct load *load, struct edge *edge)
 
 static struct edge *new_needed_edge(const struct model *model, struct object *by, const char *name)
 {
-    return NEW(struct edge, .name = name, .expanded_name = expand_tokens(model, by, name),
-               .by = by);
+    return NEW(struct edge, name, expand_tokens(model, by, name), .by = by);
 }
 
 static struct edge *resolve_required(struct model *model, struct load *load, struct edge *edge)
@@ -129,10 +128,8 @@ static void load_dependencies(struct model *model, struct load *load)
 
 static string_list system_preloads(struct root *root)
 {
-    string_list lines = split(read_text(root, "/etc/ld.so.preload"), "\n"), uncommented = {0};
-    EACH (line, lines)
-        PUSH(uncommented, until(line, "#"));
-    return split(join(uncommented, " "), ": \t");
+    string_list lines = split(read_text(root, "/etc/ld.so.preload"), "\n");
+    return split(join(MAP_TO_STRINGS(line, lines, until(line, "#")), " "), ": \t");
 }
 
 static void load_preloads(struct model *model, struct load *load, string_list names)
@@ -162,11 +159,10 @@ struct load *model_start_program(struct model *model, const char *path)
 
     bool is_static = program->file->is_program && !program->file->interpreter;
     const char *interpreter = or_else(program->file->interpreter, default_loader_path(model->root));
-    if (interpreter && !is_static && elf_open(model->root, interpreter)->state == FILE_OK &&
-        elf_open(model->root, interpreter) != program->file)
-        model->interpreter = PUSH(
-            load->added,
-            add_object(model, place_at(model->root, SEARCH_INTERPRETER, interpreter), interpreter));
+    const struct place *loader =
+        interpreter && !is_static ? place_at(model->root, SEARCH_INTERPRETER, interpreter) : NULL;
+    if (loader && loader->file->state == FILE_OK && loader->file != program->file)
+        model->interpreter = PUSH(load->added, add_object(model, loader, interpreter));
 
     model->last_mark++;
     add_to_scope(model, load, program);
@@ -184,9 +180,8 @@ struct load *model_start_program(struct model *model, const char *path)
 struct load *model_dlopen(struct model *model, const char *name, int flags, struct object *caller)
 {
     struct load *load = NEW(struct load, .binds_now = model->binds_now || (flags & RTLD_NOW));
-    load->target = resolve_required(model, load,
-                                    NEW(struct edge, .name = name, .by = caller, .is_direct = true))
-                       ->to;
+    struct edge *edge = NEW(struct edge, .name = name, .by = caller, .is_direct = true);
+    load->target = resolve_required(model, load, edge)->to;
     model->last_mark++;
     add_to_scope(model, load, load->target);
     load_dependencies(model, load);

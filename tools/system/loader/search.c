@@ -14,9 +14,8 @@ static size_t token_length(const char *text, const char *name)
     size_t length = strlen(name);
     if (*text == '{')
         return starts_with(text + 1, name) && text[length + 1] == '}' ? length + 2 : 0;
-    return starts_with(text, name) && !isalnum((unsigned char)text[length]) && text[length] != '_'
-               ? length
-               : 0;
+    bool is_there = starts_with(text, name);
+    return is_there && !isalnum((unsigned char)text[length]) && text[length] != '_' ? length : 0;
 }
 
 const char *expand_tokens(const struct model *model, const struct object *owner, const char *text)
@@ -134,18 +133,8 @@ static void walk_list(struct walk *walk, enum search_rule rule, const char *list
         walk_directories(walk, rule, split(list, separators), owner);
 }
 
-static void walk_cache(struct walk *walk, bool skips_default_directories)
-{
-    const char *path = ld_cache_find(walk->model->root, walk->model->config, walk->name);
-    EACH (directory, walk->model->config->default_directories)
-        if (skips_default_directories && is_inside(path, directory))
-            path = NULL;
-    add_place(walk, SEARCH_CACHE, 0, path);
-}
-
 /* glibc's order: the RPATH of the requester, of the objects that led to it and of the program,
- * unless the requester has a RUNPATH; LD_LIBRARY_PATH; that RUNPATH; ld.so.cache; and the default
- * directories. */
+ * unless the requester has a RUNPATH; LD_LIBRARY_PATH; that RUNPATH; ld.so.cache; the defaults. */
 static place_list walk_places(const struct model *model, const struct object *by, const char *name,
                               bool stops_at_first)
 {
@@ -157,10 +146,9 @@ static place_list walk_places(const struct model *model, const struct object *by
         return walk.places;
     }
     bool skips_program_rpath = by->file->runpath != NULL;
-    for (const struct object *owner = by; owner && !by->file->runpath;
-         owner = owner->rpath_parent) {
-        walk_list(&walk, SEARCH_RPATH, owner->file->rpath, ":", owner);
-        skips_program_rpath |= owner == model->program;
+    for (const struct object *from = by; from && !by->file->runpath; from = from->rpath_parent) {
+        walk_list(&walk, SEARCH_RPATH, from->file->rpath, ":", from);
+        skips_program_rpath |= from == model->program;
     }
     if (!skips_program_rpath)
         walk_list(&walk, SEARCH_RPATH, model->program->file->rpath, ":", model->program);
@@ -168,10 +156,15 @@ static place_list walk_places(const struct model *model, const struct object *by
         walk_list(&walk, SEARCH_LD_LIBRARY_PATH, model->library_path, ":;", model->program);
     walk_list(&walk, SEARCH_RUNPATH, by->file->runpath, ":", by);
     walk_directories(&walk, SEARCH_FRAMEWORK, model->assumed_directories, NULL);
-    if (!walk.is_over)
-        walk_cache(&walk, by->file->ignores_default_directories);
-    if (!by->file->ignores_default_directories)
-        walk_directories(&walk, SEARCH_DEFAULT, model->config->default_directories, NULL);
+    string_list defaults = model->config->default_directories;
+    bool skips_defaults = by->file->ignores_default_directories;
+    if (!walk.is_over) {
+        const char *cached = ld_cache_find(model->root, model->config, name);
+        bool is_skipped = skips_defaults && ANY(directory, defaults, is_inside(cached, directory));
+        add_place(&walk, SEARCH_CACHE, 0, is_skipped ? NULL : cached);
+    }
+    if (!skips_defaults)
+        walk_directories(&walk, SEARCH_DEFAULT, defaults, NULL);
     return walk.places;
 }
 

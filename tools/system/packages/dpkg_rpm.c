@@ -96,16 +96,6 @@ static string_list package_lists(struct root *root)
     return root->dpkg_lists;
 }
 
-static void read_lists_like(struct root *root, struct query *query, const char *path,
-                            const char *name_part)
-{
-    string_list names =
-        !name_part || !*name_part || is_owned(root, path) ? (string_list){0} : package_lists(root);
-    EACH (name, names)
-        if (strcasestr(name, name_part) && !is_owned(root, path))
-            read_list(root, query, name);
-}
-
 /* A package is often named like its file, or like its own directory, as /usr/lib/python3.12 is. */
 static void read_likely_lists(struct root *root, struct query *query, const char *path)
 {
@@ -113,8 +103,14 @@ static void read_likely_lists(struct root *root, struct query *query, const char
                *name_parts[] = {
                    starts_with(path, "/usr/lib/") ? until(after(path, "/usr/lib/"), "/") : NULL,
                    until(name + (starts_with(name, "lib") ? 3 : 0), "._-"), "cuda-", "nvidia"};
-    EACH_ROW (name_part, name_parts)
-        read_lists_like(root, query, path, *name_part);
+    EACH_ROW (part, name_parts) {
+        if (!*part || !**part || is_owned(root, path))
+            continue;
+        string_list lists = package_lists(root);
+        EACH (list, lists)
+            if (strcasestr(list, *part) && !is_owned(root, path))
+                read_list(root, query, list);
+    }
 }
 
 /* dpkg has no index by file, and reading every list is slow. So the likeliest come first. */
@@ -165,9 +161,10 @@ static void find_rpm_owners(struct root *root, string_list paths)
 
 void find_system_owners(struct root *root, library_list libraries)
 {
+    library_list unowned = FILTER(library, libraries, !library->owners.count);
     string_list unknown = {0};
-    EACH (library, libraries) {
-        const char *path = library->owners.count ? NULL : real_path(root, library->path);
+    EACH (library, unowned) {
+        const char *path = real_path(root, library->path);
         if (matches_any(path, "/usr/* /lib* /bin/* /sbin/* /opt/*") &&
             !map_get(&root->system_owners, path))
             map_put(&root->system_owners, PUSH(unknown, path), NEW(struct package, 0));
@@ -176,10 +173,8 @@ void find_system_owners(struct root *root, library_list libraries)
         find_dpkg_owners(root, unknown);
         find_rpm_owners(root, unknown);
     }
-    EACH (library, libraries) {
-        struct package *owner = library->owners.count
-                                    ? NULL
-                                    : map_get(&root->system_owners, real_path(root, library->path));
+    EACH (library, unowned) {
+        struct package *owner = map_get(&root->system_owners, real_path(root, library->path));
         if (owner && owner->name)
             PUSH(library->owners, owner);
     }

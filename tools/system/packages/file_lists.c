@@ -41,9 +41,8 @@ static const char *next_library_entry(struct bytes *text, char delimiter)
         const char *start = memrchr(text->data, delimiter, (size_t)(hit - text->data));
         const char *stop = memchr(hit, delimiter, (size_t)(end - hit));
         start = start ? start + 1 : text->data;
-        size_t taken = stop ? (size_t)(stop - text->data) : text->size;
-        stop = text->data + taken;
-        *text = (struct bytes){stop, text->size - taken};
+        stop = stop ? stop : end;
+        *text = (struct bytes){stop, (size_t)(end - stop)};
         if (stop - start < LONGEST_ENTRY)
             return copy_text(start, (size_t)(stop - start));
     }

@@ -103,8 +103,8 @@ static bool marker_holds(const char *text, struct platform platform, const char 
     return take_expression(&marker) == YES && !*marker.rest;
 }
 
-/* The line is "name[extras] (specifier) ; marker". If the marker marker_holds only under extras,
- * the requirement is added once for each of them. */
+/* The line is "name[extras] (specifier) ; marker". If the marker holds only under extras, the
+ * requirement is added once for each of them. */
 static void add_requirement(requirement_list *found, const char *line, struct platform platform)
 {
     const char *marker = after(line, ";");
@@ -147,14 +147,13 @@ requirement_list parse_pip_requirements(struct bytes text, struct platform platf
     return found;
 }
 
-/* These files run to megabytes, so only the one array is parsed. An entry is "NAME VERSION BUILD".
- */
+/* These files run to megabytes, so only one array is parsed. Its entries: "NAME VERSION BUILD". */
 static void add_conda_array(requirement_list *found, struct bytes text, const char *key)
 {
     struct bytes rest = bytes_after(text, key);
-    json_t *array =
-               rest.size ? json_loadb(rest.data, rest.size, JSON_DISABLE_EOF_CHECK, NULL) : NULL,
-           *entry;
+    if (!rest.size)
+        return;
+    json_t *array = json_loadb(rest.data, rest.size, JSON_DISABLE_EOF_CHECK, NULL), *entry;
     size_t index;
     json_array_foreach (array, index, entry) {
         const char *words = or_else(text_of_json(entry), ""), *name = normal_package_name(words),

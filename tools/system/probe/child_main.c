@@ -134,16 +134,15 @@ int probe_main(int count, char **arguments)
         PUSH(task.arguments, arguments[i]);
     const char *verb = count > 0 ? arguments[0] : NULL;
     task.spares_exclusive_gpus = equal(verb, "verify-shared");
+    task.state.lists_processes = equal(verb, "gpu-use");
     if (starts_with(verb, "verify"))
         verify(&task);
     else if (equal(verb, "driver"))
         run_step(&task, &driver_step);
     else if (equal(verb, "version"))
         run_step(&task, &(struct step_kind){verb, .run = reply_version});
-    else if (equal(verb, "gpu-use"))
-        run_step(&task, &(struct step_kind){verb, .run = reply_gpu_use});
-    else if (equal(verb, "gpu-list"))
-        run_step(&task, &(struct step_kind){verb, .run = reply_gpu_list});
+    else if (matches_any(verb, "gpu-list gpu-use"))
+        run_step(&task, &(struct step_kind){verb, .run = reply_gpus});
     else if (equal(verb, "load"))
         load_in_order(task.arguments);
     _exit(0); /* skips the libraries' destructors, which can crash */

@@ -12,7 +12,7 @@
 
 /* out[i] = 3 * i + seed */
 #define KERNEL_PTX                                                                                 \
-    ".version %s\n.target sm_%d\n.address_size 64\n"                                               \
+    ".version 6.0\n.target sm_%d\n.address_size 64\n"                                              \
     ".visible .entry " KERNEL_NAME "(.param .u64 out, .param .u32 seed)\n{\n"                      \
     ".reg .b32 %%r<4>;\n.reg .b64 %%rd<4>;\n"                                                      \
     "ld.param.u64 %%rd0, [out];\nld.param.u32 %%r0, [seed];\ncvta.to.global.u64 %%rd1, %%rd0;\n"   \
@@ -43,11 +43,10 @@ static int ptx_target(const struct step_state *state)
 
 static const char *kernel_ptx(const struct step_state *state)
 {
-    return format(KERNEL_PTX, "6.0", ptx_target(state));
+    return format(KERNEL_PTX, ptx_target(state));
 }
 
-/* Differs between runs and steps, so that what an earlier launch left in memory cannot pass as this
- * one's result. */
+/* Differs between runs and steps, so that an earlier launch's result cannot pass as this one's. */
 static unsigned next_seed(void)
 {
     static unsigned launches;
@@ -58,8 +57,7 @@ static void check_values(struct step_state *state, const unsigned *values, unsig
 {
     for (unsigned i = 0; i < THREADS; i++)
         if (values[i] != 3 * i + seed)
-            step_fail(state, 0,
-                      format("wrong result: value %u is %u, not %u", i, values[i], 3 * i + seed));
+            step_fail(state, 0, "wrong result: value %u is %u, not %u", i, values[i], 3 * i + seed);
 }
 
 static void launch_through_driver(struct step_state *state, const void *code)
@@ -116,10 +114,8 @@ void run_kernel_step(struct step_state *state)
     CHECK_CUDART("cudaSetDevice", state->device);
     CHECK_CUDART("cudaMalloc", &memory, sizeof values);
     void *arguments[] = {&memory, &seed};
-    check_status(
-        state, "cudaLaunchKernel",
-        launch(kernel, (struct dim3){1, 1, 1}, (struct dim3){THREADS, 1, 1}, arguments, 0, NULL),
-        true);
+    struct dim3 grid = {1, 1, 1}, block = {THREADS, 1, 1};
+    check_status(state, "cudaLaunchKernel", launch(kernel, grid, block, arguments, 0, NULL), true);
     CHECK_CUDART("cudaMemcpy", values, memory, sizeof values, MEMCPY_TO_HOST);
     check_values(state, values, seed);
     state->detail = format("launched with cudaLaunchKernel; %d values match", THREADS);
@@ -145,13 +141,11 @@ void run_nvrtc_step(struct step_state *state)
         CALL(state->library, "nvrtcCompileProgram", program, is_native, is_native ? &option : NULL);
     /* Older PTX would launch, but real programs compile for this GPU, and would fail here. */
     if (status == NVRTC_INVALID_OPTION)
-        step_fail(state, 0,
-                  format("invalid value for --gpu-architecture: it does not know sm_%d",
-                         state->capability));
+        step_fail(state, 0, "invalid value for --gpu-architecture: it does not know sm_%d",
+                  state->capability);
     if (status)
-        step_fail(state, 0,
-                  format("nvrtcCompileProgram returned %d: %s", status,
-                         nvrtc_output(state, program, "ProgramLog")));
+        step_fail(state, 0, "nvrtcCompileProgram returned %d: %s", status,
+                  nvrtc_output(state, program, "ProgramLog"));
     launch_through_driver(state, nvrtc_output(state, program, is_native ? "CUBIN" : "PTX"));
     state->detail = format("compiled to %s and launched; %d values match",
                            is_native ? "native code" : "PTX", THREADS);

@@ -21,8 +21,7 @@ static void check_result(struct step_state *state, uint64_t memory, const float 
     CHECK_DRIVER("cuMemcpyDtoH_v2", values, memory, (size_t)count * sizeof *values);
     for (int i = 0; i < count; i++)
         if (!(values[i] > expected[i] - 0.01F && values[i] < expected[i] + 0.01F))
-            step_fail(state, 0,
-                      format("wrong result: value %d is %g, not %g", i, values[i], expected[i]));
+            step_fail(state, 0, "wrong result: value %d is %g, not %g", i, values[i], expected[i]);
 }
 
 void run_cublas_step(struct step_state *state)

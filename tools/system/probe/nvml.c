@@ -49,7 +49,7 @@ static void reply_model(struct step_state *state, void *device)
     REPLY("model\t%d\t%s\n", major * 10 + minor, name);
 }
 
-static void reply_gpus(struct step_state *state, bool with_processes)
+void reply_gpus(struct step_state *state)
 {
     unsigned count = 0;
     state->library = dlopen("libnvidia-ml.so.1", RTLD_LAZY);
@@ -70,17 +70,7 @@ static void reply_gpus(struct step_state *state, bool with_processes)
         REPLY("use\t%u\t%zu\t%llu\t%llu\t%d\n", index, place_among_visible(index, uuid),
               memory.total >> 20, memory.free >> 20, mode);
         reply_model(state, device);
-        if (with_processes)
+        if (state->lists_processes)
             reply_processes(state, device);
     }
-}
-
-void reply_gpu_list(struct step_state *state)
-{
-    reply_gpus(state, false);
-}
-
-void reply_gpu_use(struct step_state *state)
-{
-    reply_gpus(state, true);
 }

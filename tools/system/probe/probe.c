@@ -115,15 +115,28 @@ static const char *how_it_died(struct child_result result)
     return last.count ? format("%s, after printing: %s", how, join(last, " ")) : how;
 }
 
-/* The child's reply lines. It is run only once for each key. */
-static const char *cached_reply(struct root *root, const char *key,
-                                const struct process_group *group, string_list arguments,
-                                double seconds)
+struct question {
+    struct child child;
+    const char *reply; /* the child's lines; NULL until it has finished */
+};
+
+/* Starts the child, once for each key. Without a key, once for each command and environment. */
+static struct question *ask(struct root *root, const struct process_group *group,
+                            string_list arguments, const char *key)
 {
+    if (!key)
+        key = format("%s\n%s", join(arguments, "\n"), join(probe_environment(group, NULL), "\n"));
     if (!map_get(&root->probe_answers, key))
         map_put(&root->probe_answers, key,
-                finish_child(start_probe(group, arguments), probe_time_limit(seconds)).messages);
+                NEW(struct question, .child = start_probe(group, arguments)));
     return map_get(&root->probe_answers, key);
+}
+
+static const char *reply_to(struct question *question, double seconds)
+{
+    if (!question->reply)
+        question->reply = finish_child(question->child, probe_time_limit(seconds)).messages;
+    return question->reply;
 }
 
 void probe_versions(struct root *root, struct process_group *group)
@@ -137,7 +150,7 @@ void probe_versions(struct root *root, struct process_group *group)
         string_list arguments = probe_command("version");
         add_library(&arguments, group, library, "version");
         const char *reply =
-            cached_reply(root, library->path, group, arguments, QUICK_QUESTION_SECONDS);
+            reply_to(ask(root, group, arguments, library->path), QUICK_QUESTION_SECONDS);
         *version = version_fields(after(reply, "version\t"), 4);
     }
 }
@@ -151,28 +164,21 @@ static void read_driver_message(struct driver_answer **answer, string_list field
         PUSH((*answer)->gpus, NEW(struct gpu, fields.items[2], leading_number(fields.items[1])));
 }
 
-static string_list ask_driver(struct root *root, const struct process_group *group,
-                              string_list arguments)
-{
-    string_list environment = probe_environment(group, NULL);
-    const char *key = format("%s\n%s", join(arguments, "\n"), join(environment, "\n"));
-    progress("asking the driver");
-    return split(cached_reply(root, key, group, arguments, step_seconds), "\n");
-}
-
 struct driver_answer *probe_driver(struct root *root, const struct process_group *group)
 {
     string_list arguments = probe_command("driver");
     add_library(&arguments, group, driver_in_use(group), "driver");
     struct driver_answer *answer = NULL;
-    string_list lines = ask_driver(root, group, arguments);
+    progress("asking the driver");
+    string_list lines = split(reply_to(ask(root, group, arguments, NULL), step_seconds), "\n");
     EACH (line, lines)
         read_driver_message(&answer, split(line, "\t"));
     return answer;
 }
 
-static gpu_use_list read_gpu_use(string_list lines)
+static gpu_use_list read_gpu_use(struct question *question, double seconds)
 {
+    string_list lines = split(reply_to(question, seconds), "\n");
     gpu_use_list uses = {0};
     EACH (line, lines) {
         string_list fields = split(line, "\t");
@@ -194,36 +200,18 @@ static gpu_use_list read_gpu_use(string_list lines)
 
 gpu_use_list probe_gpu_use(struct root *root, const struct process_group *group)
 {
-    return read_gpu_use(ask_driver(root, group, probe_command("gpu-use")));
-}
-
-struct gpu_query {
-    struct child child;
-    const char *answer;
-};
-
-/* Starts the child, unless one has been started with the same environment. */
-static struct gpu_query *gpu_query_for(struct root *root, const struct process_group *group)
-{
-    const char *key = format("list\n%s", join(probe_environment(group, NULL), "\n"));
-    if (!map_get(&root->probe_answers, key))
-        map_put(&root->probe_answers, key,
-                NEW(struct gpu_query, .child = start_probe(group, probe_command("gpu-list"))));
-    return map_get(&root->probe_answers, key);
+    progress("asking the driver");
+    return read_gpu_use(ask(root, group, probe_command("gpu-use"), NULL), step_seconds);
 }
 
 void probe_start_gpu_list(struct root *root, const struct process_group *group)
 {
-    gpu_query_for(root, group);
+    ask(root, group, probe_command("gpu-list"), NULL);
 }
 
 gpu_use_list probe_gpu_list(struct root *root, const struct process_group *group)
 {
-    struct gpu_query *gpu_query = gpu_query_for(root, group);
-    if (!gpu_query->answer)
-        gpu_query->answer =
-            finish_child(gpu_query->child, probe_time_limit(QUICK_QUESTION_SECONDS)).messages;
-    return read_gpu_use(split(gpu_query->answer, "\n"));
+    return read_gpu_use(ask(root, group, probe_command("gpu-list"), NULL), QUICK_QUESTION_SECONDS);
 }
 
 /* Adds the steps to group->verification. Returns the one that began and did not end, or NULL. */

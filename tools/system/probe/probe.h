@@ -1,6 +1,5 @@
 /* Answers the questions that need NVIDIA's code to run. That code runs in a child (child_main.c),
- * with a time limit and the group's variables, so a crash or a hang in it is just another
- * answer. */
+ * with a time limit and the group's variables, so a crash or a hang is just another answer. */
 #pragma once
 
 #include "system/root.h"

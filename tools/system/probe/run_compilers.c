@@ -82,7 +82,7 @@ static const char *compile(const struct build_area *area, const char *tool, cons
     const struct process_group *group = area->group;
     const struct tool_kind *kind = tool_kind_of(tool);
     const char *compiler = pick_tool(area->root, kind, group->variables, group->directory),
-               *named = kind->variable ? variable_of(group->variables, kind->variable) : NULL,
+               *named = variable_of(group->variables, kind->variable),
                *host_extension = equal(tool, "g++") ? "cpp" : "c",
                *path = format("%s/helper.%s", area->directory,
                               is_cuda_tool(tool) ? "cu" : host_extension);
@@ -112,9 +112,8 @@ static struct build_area create_build_area(struct root *root, const struct proce
     struct process_group *changed = arena_copy(group, sizeof *group);
     changed->variables = with_changes(latest_variables(group), changes);
     const char *temporary = getenv("TMPDIR");
-    return (struct build_area){
-        root, changed,
-        mkdtemp(format("%s/cudatrace-build-XXXXXX", temporary && *temporary ? temporary : "/tmp"))};
+    char *name = format("%s/cudatrace-build-XXXXXX", temporary && *temporary ? temporary : "/tmp");
+    return (struct build_area){root, changed, mkdtemp(name)};
 }
 
 static void remove_build_area(const struct build_area *area)

@@ -15,7 +15,6 @@ void probe_tool_versions(struct root *root, const struct process_group *group, l
 const char *probe_build(struct root *root, const struct process_group *group, variable_list changes,
                         const struct test_build *build);
 /* If that Python has a package that compiles at run time, tries such a build, and adds the
- * `toolchain` step to the verification. Unless `is_needed`, a failure makes the step skipped, not
- * failed. */
+ * `toolchain` step to the verification. Unless `is_needed`, a failure counts as skipped. */
 void probe_toolchain(struct root *root, struct process_group *group,
                      const struct python_environment *python, bool is_needed);

@@ -25,8 +25,7 @@ void run_cublas_step(struct step_state *state);
 void run_cudnn_step(struct step_state *state);
 
 /* These only answer a question, and are no part of a verification. */
-void reply_gpu_list(struct step_state *state);
-void reply_gpu_use(struct step_state *state);
+void reply_gpus(struct step_state *state);
 void reply_version(struct step_state *state);
 /* True if reply_version knows how to ask that library. */
 bool has_version_call(const char *name);

@@ -2,10 +2,13 @@
 
 #include "knowledge/statuses.h"
 
-void step_fail(struct step_state *state, int error, const char *detail)
+void step_fail(struct step_state *state, int error, const char *format, ...)
 {
+    va_list arguments;
+    va_start(arguments, format);
+    state->detail = vformat_text(format, arguments);
+    va_end(arguments);
     state->error = error;
-    state->detail = detail;
     longjmp(state->failure, 1);
 }
 
@@ -13,7 +16,7 @@ void *load_or_fail(struct step_state *state, const char *path)
 {
     void *handle = dlopen(path, RTLD_LAZY);
     if (!handle)
-        step_fail(state, 0, format("%s", dlerror()));
+        step_fail(state, 0, "%s", dlerror());
     return handle;
 }
 
@@ -21,7 +24,7 @@ void *function_in(struct step_state *state, void *library, const char *name)
 {
     void *function = dlsym(library, name);
     if (!function)
-        step_fail(state, 0, format("the library has no %s", name));
+        step_fail(state, 0, "the library has no %s", name);
     return function;
 }
 
@@ -39,9 +42,8 @@ int call_by_name(struct step_state *state, void *library, const char *name,
 void check_status(struct step_state *state, const char *function, int status, bool is_cuda_status)
 {
     if (status)
-        step_fail(state, is_cuda_status ? status : 0,
-                  format("%s returned %s", function,
-                         is_cuda_status ? cuda_status_text(status) : format("%d", status)));
+        step_fail(state, is_cuda_status ? status : 0, "%s returned %s", function,
+                  is_cuda_status ? cuda_status_text(status) : format("%d", status));
 }
 
 uint64_t upload(struct step_state *state, const void *data, size_t size)

@@ -16,13 +16,15 @@ struct step_state {
     void *driver, *library; /* from dlopen: libcuda, and the library that this step tests */
     const char *path;       /* of `library`; both are NULL if the parent named none */
     int gpu_count, device, capability;
-    const char *detail; /* what the step did, or why it failed */
-    int error;          /* the CUDA status that it failed with, or 0 */
+    bool lists_processes; /* reply_gpus is to list those that use each GPU */
+    const char *detail;   /* what the step did, or why it failed */
+    int error;            /* the CUDA status that it failed with, or 0 */
     jmp_buf failure;
 };
 
 /* Ends the step as failed, by a jump to `failure`. The functions below call it on any error. */
-_Noreturn void step_fail(struct step_state *state, int error, const char *detail);
+_Noreturn void step_fail(struct step_state *state, int error, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
 void *load_or_fail(struct step_state *state, const char *path);
 void *function_in(struct step_state *state, void *library, const char *name);
 void check_status(struct step_state *state, const char *function, int status, bool is_cuda_status);

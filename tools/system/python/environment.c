@@ -28,34 +28,34 @@ const char *base_prefix_of(struct root *root, const struct python_environment *p
     return home ? directory_of(home) : NULL;
 }
 
+/* conda links python3.1 to python3.11, and venv links lib64 to lib. */
+static bool is_alias(struct root *root, const char *site)
+{
+    const char *lib = directory_of(directory_of(site));
+    return link_target(root, directory_of(site)) ||
+           (equal(base_name(lib), "lib64") && link_target(root, lib));
+}
+
 /* `prefix` may be NULL. */
 static string_list sites_below(struct root *root, const char *prefix)
 {
-    string_list sites = {0}, found = find_any_paths(root, prefix, SITE_PATTERNS);
-    EACH (site, found) {
-        /* conda links python3.1 to python3.11, and venv links lib64 to lib. */
-        const char *lib = directory_of(directory_of(site));
-        bool is_alias = link_target(root, directory_of(site)) ||
-                        (equal(base_name(lib), "lib64") && link_target(root, lib));
-        if (!is_alias)
-            PUSH(sites, site);
-    }
-    return sites;
+    return FILTER(site, find_any_paths(root, prefix, SITE_PATTERNS), !is_alias(root, site));
 }
 
 struct python_environment *python_environment_at(struct root *root, const char *prefix)
 {
+    if (!prefix)
+        return NULL;
     struct python_environment *python =
         NEW(struct python_environment, .kind = ENVIRONMENT_SYSTEM, .prefix = prefix);
     const char *settings = pyvenv_text(root, prefix);
-    if (settings) {
+    if (settings)
         python->kind = contains(settings, "\nuv =") ? ENVIRONMENT_UV : ENVIRONMENT_VENV;
-    } else if (is_directory(root, path_join(prefix, "conda-meta"))) {
+    else if (is_directory(root, path_join(prefix, "conda-meta")))
         python->kind = ENVIRONMENT_CONDA;
-    } else {
+    else
         python->is_externally_managed =
             find_paths(root, prefix, "lib*/python*/EXTERNALLY-MANAGED").count;
-    }
     python->interpreter = or_else(find_on_path(root, "python", path_join(prefix, "bin"), NULL),
                                   find_on_path(root, "python3", path_join(prefix, "bin"), NULL));
     python->sites = sites_below(root, prefix);
@@ -85,9 +85,8 @@ const char *python_user_base(variable_list variables)
 
 static const char *enabled_user_base(const struct process_group *group)
 {
-    return variable_of(group->outer_variables, "PYTHONNOUSERSITE")
-               ? NULL
-               : python_user_base(group->variables);
+    bool is_disabled = variable_of(group->outer_variables, "PYTHONNOUSERSITE");
+    return is_disabled ? NULL : python_user_base(group->variables);
 }
 
 /* Appends the user's site and the base Python's, if the environment can import from them. */
@@ -113,9 +112,8 @@ static const char *full_version_of(struct root *root, const struct process_group
     string_list headers =
         find_paths(root, interpreter ? directory_of(directory_of(interpreter)) : NULL,
                    format("include/python%s*/patchlevel.h", python->version));
-    const char *header = FIRST(headers);
     const char *const sources[] = {
-        header ? after(read_text(root, header), "#define PY_VERSION ") : NULL,
+        after(read_text(root, FIRST(headers)), "#define PY_VERSION "),
         program && program->owners.count ? program->owners.items[0]->version : NULL,
         after(pyvenv_text(root, python->prefix), "\nversion")};
     EACH_ROW (source, sources) {

@@ -3,7 +3,7 @@
 
 #include "system/root.h"
 
-/* NULL if the directory is not a venv or a conda prefix, and has no site-packages. */
+/* NULL unless `prefix` is a venv or a conda prefix, or has a site-packages. It may be NULL. */
 struct python_environment *python_environment_at(struct root *root, const char *prefix);
 /* Adds the packages, frameworks and installer to group->python, if there is one. */
 void inspect_python_environment(struct root *root, struct process_group *group);

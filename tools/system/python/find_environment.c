@@ -22,8 +22,7 @@ static bool is_environment(struct root *root, const char *directory)
 /* True if the environment has an editable install of the project. */
 static bool installs_project(struct root *root, const char *prefix, const char *project)
 {
-    string_list paths = find_paths(root, prefix, "lib/python*/site-packages/*.pth");
-    return ANY(path, paths,
+    return ANY(path, find_paths(root, prefix, "lib/python*/site-packages/*.pth"),
                is_inside(path_join(until(or_else(read_text(root, path), ""), "\n"), "."), project));
 }
 
@@ -36,12 +35,10 @@ static const char *poetry_environment(struct root *root, const char *project)
                *cache = or_else(getenv("XDG_CACHE_HOME"), format("%s/.cache", getenv("HOME")));
     if (root->directory || !path_exists(root, path_join(project, "poetry.lock")))
         return NULL;
-    string_list found = find_paths(
-        root,
-        or_else(getenv("POETRY_VIRTUALENVS_PATH"),
-                path_join(or_else(getenv("POETRY_CACHE_DIR"), path_join(cache, "pypoetry")),
-                          "virtualenvs")),
-        format("%s-???????[!.]-py3*", name ? normal_package_name(name) : "non-package-mode"));
+    cache = or_else(getenv("POETRY_CACHE_DIR"), path_join(cache, "pypoetry"));
+    name = name ? normal_package_name(name) : "non-package-mode";
+    const char *venvs = or_else(getenv("POETRY_VIRTUALENVS_PATH"), path_join(cache, "virtualenvs"));
+    string_list found = find_paths(root, venvs, format("%s-???????[!.]-py3*", name));
     return found.count == 1 ? FIRST(found)
                             : FIND(prefix, found, installs_project(root, prefix, project));
 }
@@ -57,8 +54,7 @@ static struct python_environment *environment_of_project(struct root *root, cons
         if (found.count == 1 && is_environment(root, FIRST(found)))
             return python_environment_at(root, FIRST(found));
     }
-    const char *prefix = poetry_environment(root, project);
-    return prefix ? python_environment_at(root, prefix) : NULL;
+    return python_environment_at(root, poetry_environment(root, project));
 }
 
 struct python_environment *environment_for_directory(struct root *root, const char *directory,
@@ -103,7 +99,7 @@ static void gather_environments(struct root *root, string_list *found, const cha
     bool is_prefix = is_environment(root, directory);
     if (is_prefix)
         PUSH(*found, directory);
-    string_list names = is_prefix ? split("envs", " ") : list_directory(root, directory);
+    string_list names = is_prefix ? STRING_LIST("envs") : list_directory(root, directory);
     EACH (name, names) {
         const char *path = path_join(directory, name);
         struct stat status;
@@ -128,9 +124,8 @@ string_list environments_in_image(struct root *root)
 static struct python_environment *environment_containing(struct root *root, const char *path)
 {
     const char *site = site_packages_of(path);
-    const char *prefix =
-        site ? directory_of(directory_of(directory_of(site))) : conda_prefix_of(root, path);
-    return prefix ? python_environment_at(root, prefix) : NULL;
+    return python_environment_at(root, site ? directory_of(directory_of(directory_of(site)))
+                                            : conda_prefix_of(root, path));
 }
 
 struct python_environment *python_environment_of_group(struct root *root,
@@ -150,7 +145,7 @@ struct python_environment *python_environment_of_group(struct root *root,
     EACH (request, group->requests)
         if (!python && site_packages_of(request->name))
             python = environment_containing(root, request->name);
-    if (!python && variable_of(group->variables, "CONDA_PREFIX"))
+    if (!python)
         python = python_environment_at(root, variable_of(group->variables, "CONDA_PREFIX"));
     return python;
 }
@@ -158,9 +153,8 @@ struct python_environment *python_environment_of_group(struct root *root,
 struct python_environment *active_environment(struct root *root, const struct process_group *group)
 {
     const char *prefix = or_else(variable_of(group->variables, "VIRTUAL_ENV"),
-                                 variable_of(group->variables, "CONDA_PREFIX")),
-               *on_path =
-                   find_on_path(root, "python3", variable_of(group->variables, "PATH"), NULL);
-    prefix = or_else(prefix, on_path ? directory_of(directory_of(on_path)) : NULL);
-    return prefix ? python_environment_at(root, prefix) : NULL;
+                                 variable_of(group->variables, "CONDA_PREFIX"));
+    const char *found = find_on_path(root, "python3", variable_of(group->variables, "PATH"), NULL);
+    prefix = or_else(prefix, found ? directory_of(directory_of(found)) : NULL);
+    return python_environment_at(root, prefix);
 }

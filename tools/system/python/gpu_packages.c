@@ -14,7 +14,7 @@ struct entry {
     struct distribution distribution;
     const struct package *package;
     requirement_list declared;
-    bool is_kept;
+    bool is_for_gpu, is_kept;
     bool is_in_conflict; /* as either side of a requirement that is not met */
 };
 
@@ -29,10 +29,11 @@ static void add_index(struct package_set *installed, const struct package_index 
 {
     EACH (package, index->packages) {
         const char *name = normal_package_name(package->name);
-        struct distribution distribution = {name, package->version, .root = package->root};
-        if (!map_get(&installed->by_name, name))
-            map_put(&installed->by_name, name,
-                    PUSH(installed->entries, NEW(struct entry, distribution, .package = package)));
+        if (map_get(&installed->by_name, name))
+            continue;
+        struct entry *entry = NEW(struct entry, {name, package->version, .root = package->root},
+                                  package, .is_for_gpu = is_stack_package(name));
+        map_put(&installed->by_name, name, PUSH(installed->entries, entry));
     }
     EACH (listed, index->libraries) {
         struct entry *entry =
@@ -50,8 +51,8 @@ static void read_requirements(struct root *root, struct entry *entry, struct pla
     bool is_conda = package->manager == MANAGER_CONDA;
     const char *path = dist_info_path(package, "METADATA");
     if (is_conda) {
-        const char *start = format("%s-%s-", package->name, package->version);
-        string_list found = find_paths(root, package->root, format("conda-meta/%s*.json", start));
+        const char *pattern = format("conda-meta/%s-%s-*.json", package->name, package->version);
+        string_list found = find_paths(root, package->root, pattern);
         path = FIRST(found);
     }
     struct bytes text = path ? borrow_file(host_path(root, path)) : (struct bytes){0};
@@ -89,9 +90,8 @@ static const char *build_tag_of(struct root *root, const struct distribution *di
 static void keep_requirements(struct root *root, struct package_set *installed, struct entry *entry)
 {
     struct distribution *own = &entry->distribution;
-    bool is_for_gpu = is_stack_package(own->name);
     EACH (requirement, entry->declared) {
-        if (requirement->under_extra && !is_for_gpu)
+        if (requirement->under_extra && !entry->is_for_gpu)
             continue;
         struct entry *target = map_get(&installed->by_name, requirement->name);
         bool is_unmet = target && !requirement->under_extra &&
@@ -112,21 +112,15 @@ static void keep_requirements(struct root *root, struct package_set *installed, 
     }
 }
 
-static bool is_low_priority(const struct entry *entry)
-{
-    return !entry->is_in_conflict && !is_stack_package(entry->distribution.name);
-}
-
-/* Packages that only require a GPU package, and are in no conflict, are the first to be left
- * out. */
+/* Packages that only require a GPU package, and are in no conflict, are left out first. */
 static void keep_at_most(struct root *root, struct package_set *installed, size_t most)
 {
     size_t kept = 0;
     EACH (entry, installed->entries)
-        if (entry->is_kept && !is_low_priority(entry))
+        if (entry->is_kept && (entry->is_for_gpu || entry->is_in_conflict))
             entry->is_kept = kept++ < most;
     EACH (entry, installed->entries)
-        if (entry->is_kept && is_low_priority(entry))
+        if (entry->is_kept && !(entry->is_for_gpu || entry->is_in_conflict))
             entry->is_kept = kept++ < most;
     if (kept > most)
         note_limit(root, format("%zu packages past the limit of %d were left out", kept - most,
@@ -140,15 +134,13 @@ static void select_packages(struct root *root, struct python_environment *python
 {
     struct utsname names = {0};
     uname(&names);
-    bool has_gpu_package =
-        ANY(entry, installed->entries, is_stack_package(entry->distribution.name));
+    bool has_gpu_package = ANY(entry, installed->entries, entry->is_for_gpu);
     EACH (entry, installed->entries) {
         entry->is_kept |= is_asked_for_in_tickets(entry->distribution.name);
         if (!has_gpu_package)
             continue;
-        bool skips_extras = !is_stack_package(entry->distribution.name);
-        read_requirements(root, entry,
-                          (struct platform){python->version, names.machine, skips_extras});
+        struct platform platform = {python->version, names.machine, !entry->is_for_gpu};
+        read_requirements(root, entry, platform);
         keep_requirements(root, installed, entry);
     }
     keep_at_most(root, installed, MOST_DISTRIBUTIONS - python->distributions.count);

@@ -47,22 +47,6 @@ static bool is_used(struct root *root, const struct process_group *group,
     return false;
 }
 
-static void find_missing_requirements(struct framework *framework, dependency_list needs)
-{
-    EACH (need, needs)
-        if (equal(need->by->name, normal_package_name(framework->package)) &&
-            is_nvidia_wheel(need->name) && !need->is_optional && !need->installed &&
-            lower_bound_of(need->specifier))
-            add_unique(&framework->missing_requirements, specification_of(need));
-}
-
-/* True if one of the framework's packages requires another of them, which is not installed. */
-static bool is_missing_own_package(const struct framework_kind *kind, const struct dependency *need)
-{
-    return !need->installed && !need->is_optional && framework_with_package(need->name) == kind &&
-           framework_with_package(need->by->name) == kind;
-}
-
 /* NULL if it is not installed. Of two packages for it, one with "gpu" in its name is chosen. */
 static struct framework *framework_in(struct root *root, dependency_list needs,
                                       const struct package_index *index,
@@ -80,11 +64,18 @@ static struct framework *framework_in(struct root *root, dependency_list needs,
         NEW(struct framework, kind->title, chosen->name, chosen->version,
             .manager = starts_with(installer, "conda") ? MANAGER_CONDA : MANAGER_PIP);
     read_build(root, framework, kind, index);
-    EACH (need, needs)
-        if (kind->has_cuda_plugin && is_missing_own_package(kind, need))
+    EACH (need, needs) {
+        if (need->installed || need->is_optional)
+            continue;
+        /* A plug-in lacks a part if one of the framework's packages requires another of them. */
+        if (kind->has_cuda_plugin && framework_with_package(need->name) == kind &&
+            framework_with_package(need->by->name) == kind)
             add_unique(&framework->missing_plugin_packages, need->name);
-    if (framework->manager == MANAGER_PIP)
-        find_missing_requirements(framework, needs);
+        if (framework->manager == MANAGER_PIP && is_nvidia_wheel(need->name) &&
+            equal(need->by->name, normal_package_name(chosen->name)) &&
+            lower_bound_of(need->specifier))
+            add_unique(&framework->missing_requirements, specification_of(need));
+    }
     return framework;
 }
 

@@ -33,13 +33,9 @@ static const char *conda_command_for(struct root *root, const struct process_gro
     if (!command_named(root, group, name) && matches_any(recorded, "/*/conda /*/*mamba") &&
         is_executable_file(root, recorded))
         return recorded;
-    const char *const choices[] = {name, "conda", "mamba", "micromamba"};
-    EACH_ROW (choice, choices) {
-        const char *command = command_named(root, group, *choice);
-        if (command)
-            return command;
-    }
-    return name;
+    const char *choice = FIND(other, STRING_LIST(name, "conda", "mamba", "micromamba"),
+                              command_named(root, group, other));
+    return choice ? command_named(root, group, choice) : name;
 }
 
 static bool has_pip(struct root *root, const char *prefix, const char *version)
@@ -100,19 +96,16 @@ static const char *find_project(struct root *root, struct python_environment *py
         [PROJECT_UV] = "uv", [PROJECT_POETRY] = "poetry", [PROJECT_PIXI] = "pixi"};
     const char *parent = directory_of(python->prefix);
     bool is_in_project = equal(base_name(python->prefix), ".venv");
-    if ((python->project = pixi_manifest(root, python->prefix))) {
+    if ((python->project = pixi_manifest(root, python->prefix)))
         python->project_kind = PROJECT_PIXI;
-    } else if (is_in_project && path_exists(root, path_join(parent, "uv.lock"))) {
+    else if (is_in_project && path_exists(root, path_join(parent, "uv.lock")))
         python->project_kind = PROJECT_UV;
-        python->project = parent;
-    } else if ((python->project = poetry_project(root, python->prefix, group->directory))) {
+    else if ((python->project = poetry_project(root, python->prefix, group->directory)) ||
+             (is_in_project && path_exists(root, path_join(parent, "poetry.lock"))))
         python->project_kind = PROJECT_POETRY;
-    } else if (is_in_project && path_exists(root, path_join(parent, "poetry.lock"))) {
-        python->project_kind = PROJECT_POETRY;
-        python->project = parent;
-    } else {
+    else
         return NULL;
-    }
+    python->project = or_else(python->project, parent);
     const char *tool = tools[python->project_kind];
     python->project_command = or_else(command_named(root, group, tool), tool);
     return python->project_kind == PROJECT_PIXI ? python->project
@@ -138,7 +131,7 @@ void find_installer(struct root *root, struct python_environment *python,
     if (python->kind == ENVIRONMENT_CONDA)
         python->conda_command = conda_command_for(root, group, python->prefix);
     choose_installer(root, python, group);
-    const char *manifest = find_project(root, python, group);
+    const char *manifest = read_text(root, find_project(root, python, group));
     if (manifest)
-        mark_declared(python, or_else(read_text(root, manifest), ""));
+        mark_declared(python, manifest);
 }
