@@ -6,7 +6,6 @@
 #include "diagnose/diagnose.h"
 #include "fix/plan.h"
 #include "prove/prove.h"
-#include "system/inventory.h"
 #include "system/machine.h"
 #include "system/probe/probe.h"
 #include "system/probe/run_compilers.h"

@@ -2,7 +2,6 @@
 
 #include "collect/collect.h"
 #include "knowledge/libraries.h"
-#include "system/inventory.h"
 #include "system/machine.h"
 #include "system/probe/probe.h"
 

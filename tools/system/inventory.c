@@ -1,4 +1,5 @@
-#include "system/inventory.h"
+/* Gathers what bug report templates ask for: the OS, processor, memory, compilers and GPUs. */
+#include "system/machine.h"
 
 #include "base/pattern.h"
 #include "system/find_compilers.h"

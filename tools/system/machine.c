@@ -132,6 +132,7 @@ void check_device_access(struct root *root, struct machine *machine)
     add_unique(errors, device_error(root, "/dev/nvidia-uvm"));
     /* A scheduler closes the GPUs of other jobs, so one that opens is enough. */
     string_list gpus = find_paths(root, "/dev", "nvidia[0-9]*");
-    if (gpus.count && !ANY(gpu, gpus, !device_error(root, gpu)))
-        add_unique(errors, device_error(root, gpus.items[0]));
+    const char *first_error = gpus.count ? device_error(root, gpus.items[0]) : NULL;
+    if (first_error && !ANY(gpu, gpus, gpu != gpus.items[0] && !device_error(root, gpu)))
+        add_unique(errors, first_error);
 }

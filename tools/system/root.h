@@ -31,7 +31,7 @@ struct root {
     struct map system_owners; /* by real path; a package without a name means "no owner" */
     struct bytes dpkg_status;
     string_list dpkg_lists;
-    struct map probe_answers;
+    struct map probe_answers, tool_versions;
 };
 
 /* For cudatrace's own files: traces, bundles and output. It is const, so it caches nothing. */

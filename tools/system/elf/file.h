@@ -1,15 +1,10 @@
 /* Opens and checks an ELF file as the loader does: by its program headers, not its sections. */
 #pragma once
 
+#include "system/architecture.h"
 #include "system/root.h"
 
 #include <gelf.h>
-
-#if defined(__x86_64__)
-#define NATIVE_MACHINE EM_X86_64
-#else
-#define NATIVE_MACHINE EM_AARCH64
-#endif
 
 /* The two parts of an entry of DT_VERSYM. */
 #define VERSION_HIDDEN 0x8000

@@ -9,14 +9,6 @@
 /* Names may overlap, so a small file could otherwise cost hours of hashing. */
 #define MOST_IMPORT_NAME_BYTES (64UL << 20)
 
-#if defined(__x86_64__)
-#define RELOCATION_COPY R_X86_64_COPY
-#define RELOCATION_CALL R_X86_64_JUMP_SLOT
-#else
-#define RELOCATION_COPY R_AARCH64_COPY
-#define RELOCATION_CALL R_AARCH64_JUMP_SLOT
-#endif
-
 static const Elf64_Sym *symbol_at(const struct elf_file *file, size_t index)
 {
     const Elf64_Sym *symbols = (const Elf64_Sym *)file->symbols.data;
@@ -232,7 +224,7 @@ const struct import_list *elf_imports(struct elf_file *file)
     unsigned char *uses =
         mmap(NULL, most_symbols, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (uses == MAP_FAILED)
-        fail_for_memory();
+        fail("out of memory");
     symbol_list symbols = relocated_imports(file, uses);
     file->imports =
         NEW(struct import_list, .items = arena_allocate(symbols.count * sizeof(struct import)));

@@ -10,13 +10,6 @@
 
 #define STUB_EXPORT_COUNT 200
 
-/* The instruction that loads 34, CUDA_ERROR_STUB_LIBRARY, as the return value. */
-#if defined(__x86_64__)
-#define STUB_STATUS_CODE "\xB8\x22\x00\x00\x00"
-#else
-#define STUB_STATUS_CODE "\x40\x04\x80\x52"
-#endif
-
 /* A library that imports ioctl is real, even in a directory named "stubs". Otherwise, a stub
  * libcuda has a cuInit that only returns 34, or else hundreds of exports with no dependencies and
  * no constants. Stubs of the driver's other libraries contain a message that says so. */

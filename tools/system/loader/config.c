@@ -9,16 +9,6 @@
 #define MARK "/@cudatrace@"
 #define TRUSTED_LOADERS "/lib/* /lib64/* /usr/lib/* /usr/lib64/* /nix/store/* /gnu/store/* /cvmfs/*"
 
-#if defined(__x86_64__)
-#define USUAL_INTERPRETER "/lib64/ld-linux-x86-64.so.2"
-#define USUAL_PLATFORM "x86_64"
-#define USUAL_SUBDIRECTORIES "/glibc-hwcaps/x86-64-v3 /glibc-hwcaps/x86-64-v2"
-#else
-#define USUAL_INTERPRETER "/lib/ld-linux-aarch64.so.1"
-#define USUAL_PLATFORM "aarch64"
-#define USUAL_SUBDIRECTORIES NULL
-#endif
-
 const char *default_loader_path(struct root *root)
 {
     return root->directory ? USUAL_INTERPRETER : elf_open(root, "/proc/self/exe")->interpreter;

@@ -1,5 +1,7 @@
 #include "system/loader/ld_cache.h"
 
+#include "system/architecture.h"
+
 #include <errno.h>
 
 #define OLD_MAGIC "ld.so-1.7.0"
@@ -9,12 +11,6 @@
 #define OLD_ENTRY_SIZE 12
 #define NEW_ENTRY_SIZE 24
 #define LARGEST_CACHE (64UL << 20)
-
-#if defined(__x86_64__)
-#define NATIVE_FLAGS 0x0303
-#else
-#define NATIVE_FLAGS 0x0A03
-#endif
 
 struct raw_entry {
     uint32_t flags, name, path, kernel_version;

@@ -10,11 +10,6 @@
 
 #define DPKG_DIRECTORY "/var/lib/dpkg"
 #define RARELY_PACKAGED "/usr/local/* /opt/*"
-#if defined(__x86_64__)
-#define NATIVE_LIST ":amd64.list"
-#else
-#define NATIVE_LIST ":arm64.list"
-#endif
 
 static const char *dpkg_version(struct root *root, const char *name)
 {

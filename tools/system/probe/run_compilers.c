@@ -2,7 +2,6 @@
 
 #include "base/pattern.h"
 #include "base/progress.h"
-#include "knowledge/libraries.h"
 #include "knowledge/variables.h"
 #include "system/find_compilers.h"
 #include "system/packages/file_lists.h"
@@ -51,10 +50,10 @@ void probe_tool_versions(struct root *root, const struct process_group *group, l
         if (!kind || tool->version || tool->is_replaceable ||
             !matches_any(kind->name, "gcc g++ nvcc ptxas"))
             continue;
-        if (!map_get(&root->probe_answers, tool->path))
-            map_put(&root->probe_answers, tool->path,
+        if (!map_get(&root->tool_versions, tool->path))
+            map_put(&root->tool_versions, tool->path,
                     or_else(finish_asking_version(start_asking_version(group, tool)), ""));
-        const char *answer = map_get(&root->probe_answers, tool->path);
+        const char *answer = map_get(&root->tool_versions, tool->path);
         tool->version = *answer ? answer : NULL;
     }
 }

@@ -1,4 +1,6 @@
-#include "system/probe/vendor_calls.h"
+/* Calls NVIDIA's libraries from the probe child. No CUDA header is needed: each function is found
+ * by name, and takes only integers and pointers. */
+#include "system/probe/steps.h"
 
 #include "knowledge/statuses.h"
 

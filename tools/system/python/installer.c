@@ -33,9 +33,10 @@ static const char *conda_command_for(struct root *root, const struct process_gro
     if (!command_named(root, group, name) && matches_any(recorded, "/*/conda /*/*mamba") &&
         is_executable_file(root, recorded))
         return recorded;
-    const char *choice = FIND(other, STRING_LIST(name, "conda", "mamba", "micromamba"),
-                              command_named(root, group, other));
-    return choice ? command_named(root, group, choice) : name;
+    const char *const choices[] = {name, "conda", "mamba", "micromamba"}, *command = NULL;
+    EACH_ROW (choice, choices)
+        command = command ? command : command_named(root, group, *choice);
+    return or_else(command, name);
 }
 
 static bool has_pip(struct root *root, const char *prefix, const char *version)
