@@ -5,7 +5,6 @@
 #include "bundle/storage.h"
 #include "collect/collect.h"
 #include "collect/log_file.h"
-#include "collect/process_tree.h"
 #include "prove/prove.h"
 #include "system/root.h"
 #include "trace/store.h"

@@ -2,7 +2,6 @@
 
 #include "bundle/redact.h"
 #include "collect/collect.h"
-#include "collect/process_tree.h"
 #include "diagnose/diagnose.h"
 #include "fix/plan.h"
 #include "prove/prove.h"

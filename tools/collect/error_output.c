@@ -1,7 +1,7 @@
 /* Copies a traced process's standard error, and the errors in its driver's log, into its group. */
 #include "collect/trace_steps.h"
 
-#include "collect/mapped_files.h"
+#include "collect/replay.h"
 #include "knowledge/libraries.h"
 #include "knowledge/statuses.h"
 #include "log/decode.h"

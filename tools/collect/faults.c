@@ -4,7 +4,6 @@
 #include "knowledge/frameworks.h"
 #include "knowledge/libraries.h"
 #include "system/find_compilers.h"
-#include "system/loader/process_model.h"
 
 #define MOST_FAULTS 2000
 /* For each requester. Any further undefined symbol is counted with the last one examined. */

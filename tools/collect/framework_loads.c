@@ -1,4 +1,4 @@
-#include "collect/framework_loads.h"
+/* Adds the loads that a framework's own code makes, which no ELF header shows. */
 
 #include "collect/group.h"
 #include "knowledge/libraries.h"

@@ -1,7 +1,6 @@
 /* Audits a Python environment, a package at a time, as if each were imported. */
 #include "base/progress.h"
 #include "collect/collect.h"
-#include "collect/framework_loads.h"
 #include "knowledge/cuda_tags.h"
 #include "knowledge/libraries.h"
 #include "system/elf/symbols.h"

@@ -1,10 +1,8 @@
 /* Collects one running process that was not traced. Its mapped files are replayed as if it had
  * opened them, so that the model can say which search leads to each. */
 #include "collect/collect.h"
-#include "collect/framework_loads.h"
 #include "collect/replay.h"
 #include "knowledge/libraries.h"
-#include "system/elf/file.h"
 #include "system/python/environment.h"
 #include "system/python/find_environment.h"
 #include "trace/store.h"

@@ -14,6 +14,7 @@
 #include "trace/store.h"
 
 #include <dlfcn.h>
+#include <sys/param.h>
 
 struct collection {
     struct root *root;
@@ -142,16 +143,10 @@ static const char *tool_key(long parent, const char *path)
     return format("%ld/%s", parent, base_name(path));
 }
 
-static void note_tools_run_later(const struct collection *collection, struct process_group *group,
-                                 long pid)
+static bool has_run_tool(const struct collection *collection, long pid, const char *name)
 {
-    EACH (fault, group->faults) {
-        if (fault->kind != FAULT_NO_TOOL)
-            continue;
-        const struct traced_process *last =
-            map_get(&collection->last_tool_runs, tool_key(pid, fault->name));
-        fault->was_run_later = last && !(last->is_exec_only && last->ending.kind == ENDING_EXEC);
-    }
+    const struct traced_process *last = map_get(&collection->last_tool_runs, tool_key(pid, name));
+    return last && !(last->is_exec_only && last->ending.kind == ENDING_EXEC);
 }
 
 /* If a conda activation script explains the change to LD_LIBRARY_PATH, names that script as its
@@ -182,7 +177,7 @@ static bool read_group(struct collection *collection, struct process_group *grou
     const struct elf_file *program = collection->is_local ? elf_open(root, group->program) : NULL;
     bool is_musl = program && starts_with(base_name(program->interpreter), "ld-musl-");
     if (is_musl) {
-        group->gap = group->gap > GAP_PROCESS ? group->gap : GAP_PROCESS;
+        group->gap = MAX(group->gap, GAP_PROCESS);
         add_unique(limits,
                    format("%s is built for musl, and cudatrace follows only glibc's loader; "
                           "nothing of it was recorded",
@@ -202,7 +197,9 @@ static bool read_group(struct collection *collection, struct process_group *grou
     if (has_started_driver(group) && has_kernel_module()) /* runs while the libraries are read */
         probe_start_gpu_list(root, group);
     replay(root, group, script, REPLAY_TRACE, index_mapped_files(root, process, limits));
-    note_tools_run_later(collection, group, process->pid);
+    EACH (fault, group->faults)
+        if (fault->kind == FAULT_NO_TOOL)
+            fault->was_run_later = has_run_tool(collection, process->pid, fault->name);
     if (process->is_exec_only && group->requests.items[0]->outcome != OUTCOME_FAILED &&
         !group->is_first)
         return false;
@@ -302,7 +299,7 @@ static void add_process(struct collection *collection, const struct traced_proce
         map_put(&collection->groups, signature, group);
         add_group(collection, group, process, script);
     } else {
-        same->end_order = group->end_order > same->end_order ? group->end_order : same->end_order;
+        same->end_order = MAX(same->end_order, group->end_order);
         group = same;
     }
     PUSH(group->members,

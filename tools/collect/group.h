@@ -1,6 +1,7 @@
 /* Begins and completes a process group: the steps that every source shares. */
 #pragma once
 
+#include "knowledge/frameworks.h"
 #include "system/loader/config.h"
 
 variable_list own_variables(void);
@@ -26,3 +27,14 @@ const char *add_modelled_group(struct root *root, struct snapshot *snapshot,
 void finish_group(struct root *root, struct process_group *group);
 /* For a group that `lacks_device_code`: reads it from the files that have not changed since. */
 void add_device_code(struct root *root, struct process_group *group);
+
+/* framework_loads.c */
+/* Adds what importing the framework loads, since that happens before any extension of it loads.
+ * If `framework` is NULL, only the directories of NVIDIA's wheels are added to the search. */
+void assume_import(struct root *root, struct process_group *group, request_list *script,
+                   const struct framework_kind *framework);
+/* The framework whose dlopen calls come from that file once it uses a GPU; or NULL. */
+const struct framework_kind *framework_opening_from(const char *path);
+/* Adds those dlopen calls, if `path` is such a file. */
+void add_late_opens(const struct python_environment *python, request_list *script,
+                    const char *path);

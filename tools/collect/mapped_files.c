@@ -1,4 +1,5 @@
-#include "collect/mapped_files.h"
+/* Corrects the loader model in a replay, by the files that the process really mapped. */
+#include "collect/replay.h"
 
 struct mapped_files *index_mapped_files(struct root *root, const struct traced_process *process,
                                         string_list *disagreements)

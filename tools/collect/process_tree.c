@@ -1,4 +1,4 @@
-#include "collect/process_tree.h"
+/* Reads a running process that was not traced, and its descendants. */
 
 #include "collect/collect.h"
 #include "knowledge/libraries.h"

@@ -4,7 +4,6 @@
 #include "collect/trace_steps.h"
 #include "knowledge/libraries.h"
 #include "system/elf/device_code.h"
-#include "system/loader/process_model.h"
 
 #include <dlfcn.h>
 #include <signal.h>
@@ -35,12 +34,12 @@ static void add_later_copies(const struct replay *replay, struct library *librar
     EACH (place, places) {
         if (place->file->state != FILE_OK || !map_add(&known, place->file->path))
             continue;
-        struct library *copy =
-            PUSH(library->later_copies, describe_library(replay->root, library->name,
-                                                         tidy_path(replay->root, place->path)));
+        const char *path = tidy_path(replay->root, place->path);
+        struct library *copy = describe_library(replay->root, library->name, path);
         copy->rule = place->rule;
         copy->entry = place->entry;
         copy->is_replaceable = others_can_replace(replay->root, copy->path);
+        PUSH(library->later_copies, copy);
     }
 }
 
@@ -280,10 +279,10 @@ static void replay_dlopen(struct replay *replay, const struct request *recorded)
     PUSH(replay->group->requests, request);
     find_outcome_and_faults(replay, request, load, index);
     bool has_failed = request->outcome == OUTCOME_FAILED;
-    if (request->outcome == OUTCOME_RESOLVED && load->target)
-        request->path = load->target->path;
-    else if (request->outcome != OUTCOME_RESOLVED)
+    if (request->outcome != OUTCOME_RESOLVED)
         request->path = NULL;
+    else if (load->target)
+        request->path = load->target->path;
     request->steps = has_failed || is_cuda_library(request->name)
                          ? describe_search(replay->root, load->edges.items[0])
                          : (step_list){0};
@@ -297,7 +296,7 @@ static void replay_dlopen(struct replay *replay, const struct request *recorded)
 /* Adds a request that loads nothing, with its files named as the model names them. */
 static void replay_other(struct replay *replay, const struct request *recorded)
 {
-    struct request *request = arena_copy(recorded, sizeof *recorded);
+    struct request *request = PUSH(replay->group->requests, arena_copy(recorded, sizeof *recorded));
     struct object *by = object_for_path(replay, request->by),
                   *subject = object_for_path(replay, request->path);
     request->by = by ? by->path : request->by;
@@ -306,7 +305,6 @@ static void replay_other(struct replay *replay, const struct request *recorded)
     request->path = subject ? subject->path : request->path;
     if (request->kind == REQUEST_UNLOAD && (subject = object_for_path(replay, request->name)))
         model_unload(replay->model, subject);
-    PUSH(replay->group->requests, request);
     if (seeks_tool(replay->group, request))
         add_missing_tool(&replay->faults, (long)replay->group->requests.count - 1);
 }

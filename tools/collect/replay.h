@@ -1,7 +1,30 @@
 /* Replays a process's loads in the loader model, and fills a group with what happens. */
 #pragma once
 
-#include "collect/mapped_files.h"
+#include "system/loader/process_model.h"
+#include "trace/processes.h"
+
+/* The files that a process is known to have mapped; see mapped_files.c. */
+struct mapped_files {
+    const struct traced_process *process;
+    struct map by_file;          /* of struct traced_object, by the path of its elf_file */
+    struct map by_name;          /* the same, by the dlopen that it followed and its name */
+    const struct event *current; /* the dlopen being replayed; NULL at start-up */
+    bool may_overrule;           /* the current load is not known to have failed */
+    string_list *disagreements;  /* gets a sentence each time that the model is overruled */
+};
+
+struct mapped_files *index_mapped_files(struct root *root, const struct traced_process *process,
+                                        string_list *disagreements) NONNULL_RESULT;
+/* The trace's record of that file, or NULL if the process never mapped it. */
+const struct traced_object *find_mapped(const struct mapped_files *mapped,
+                                        const struct elf_file *file);
+bool has_changed_since(const struct traced_object *seen, const struct elf_file *file);
+/* The model's `overrule` function; `context` is a struct mapped_files. */
+const char *overrule_by_trace(void *context, const struct edge *edge,
+                              const struct elf_file *chosen);
+/* The path of the file whose code holds the address, or NULL. */
+const char *object_at(const struct traced_process *process, uint64_t address);
 
 enum replay_mode {
     REPLAY_TRACE, /* where the trace and the model differ, the trace is right */

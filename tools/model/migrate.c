@@ -1,6 +1,5 @@
-#include "model/migrate.h"
-
-#include "model/snapshot.h"
+/* Reads the forms of a snapshot that only earlier releases wrote. */
+#include "model/schema.h"
 
 #include <limits.h>
 

@@ -3,7 +3,6 @@
 #include "model/schema.h"
 
 #include "base/map.h"
-#include "model/migrate.h"
 
 #include <sys/param.h>
 

@@ -8,3 +8,10 @@ json_t *snapshot_to_json(const struct snapshot *snapshot);
 json_t *group_to_json(const struct process_group *group);
 /* If the JSON is not a valid snapshot, returns NULL and sets `error` to the field that is wrong. */
 struct snapshot *snapshot_from_json(const json_t *json, const char **error);
+
+/* For schema.c, which calls each with a record's JSON, after it has read the keys that it knows. */
+void migrate_library(const json_t *json, void *record);
+void migrate_framework(const json_t *json, void *record);
+void migrate_python_environment(const json_t *json, void *record);
+void migrate_proof(const json_t *json, void *record);
+void migrate_snapshot(const json_t *json, void *record);
