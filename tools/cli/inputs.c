@@ -6,12 +6,10 @@
 #include "collect/collect.h"
 #include "collect/log_file.h"
 #include "prove/prove.h"
-#include "system/root.h"
 #include "trace/store.h"
 
 #include <cudatrace/trace.h>
 #include <errno.h>
-#include <time.h>
 #include <unistd.h>
 
 static bool has_running_process(const struct snapshot *snapshot)
@@ -28,7 +26,7 @@ static struct snapshot *with_deeper_proofs(struct snapshot *saved, const char *p
         !equal(trace_read(path, 0)->host, this_host()))
         return saved;
     struct snapshot *fresh = snapshot_of_run(pipeline, trace_read(path, 0), 0);
-    EACH (group, fresh->groups) {
+    EACH (group, fresh->groups)
         EACH (old, saved->groups)
             EACH (proof, old->proofs)
                 EACH (deeper, group->proofs)
@@ -37,7 +35,6 @@ static struct snapshot *with_deeper_proofs(struct snapshot *saved, const char *p
                         (deeper->level > proof->level ||
                          (proof->level && deeper->outcome == PROOF_PARTIAL)))
                         *proof = *deeper;
-    }
     saved->proved_to = pipeline.deepest;
     save_snapshot_beside(saved, path);
     return saved;
@@ -55,8 +52,7 @@ static bool first_process_left_no_ending(const struct snapshot *saved, const cha
 }
 
 /* Prefers the snapshot that was saved beside the trace, because the files may have changed since.
- * It collects anew if there is none, to verify, or if the trace is this host's and may have grown.
- */
+ * Collects anew if there is none, to verify, or if the trace is this host's and may have grown. */
 static struct snapshot *snapshot_of_trace(const char *path, long size, struct pipeline pipeline)
 {
     struct snapshot *saved = load_snapshot_beside(path);
@@ -83,13 +79,14 @@ static struct snapshot *snapshot_of_trace(const char *path, long size, struct pi
                               : trace_read(path, 0);
     if (trace->is_doctor_run)
         fail("what doctor found was in %s" SNAPSHOT_SUFFIX ", which is gone; run it again", path);
-    if (pipeline.verifies && !equal(trace->host, this_host()))
+    bool is_local = equal(trace->host, this_host());
+    if (pipeline.verifies && !is_local)
         fail("%s was recorded on %s; verify it there", path, or_else(trace->host, "another host"));
-    if (saved && !equal(trace->host, this_host()))
+    if (saved && !is_local)
         return saved;
     struct snapshot *snapshot = snapshot_of_run(pipeline, trace, 0);
     /* What verification finds now is no part of what happened then. */
-    if (equal(trace->host, this_host()) && !(saved && pipeline.verifies))
+    if (is_local && !(saved && pipeline.verifies))
         save_snapshot_beside(snapshot, path);
     return snapshot;
 }
@@ -126,15 +123,15 @@ static struct snapshot *snapshot_of_file(const char *path, struct pipeline pipel
     bool is_trace = looks_like_trace(content);
     struct snapshot *bundled = is_trace ? NULL : bundle_parse(content, &error);
     unmap_file(content);
-    if (!is_trace && !bundled)
+    if (is_trace)
+        return with_log_and_device_code(snapshot_of_trace(path, (long)content.size, pipeline),
+                                        pipeline);
+    if (!bundled)
         fail("cannot read %s: %s", path, error);
-    if (bundled && pipeline.verifies)
+    if (pipeline.verifies)
         fail("%s is a bundle, and its libraries are on the sender's machine; report shows the "
              "verification that it carries",
              path);
-    if (!bundled)
-        return with_log_and_device_code(snapshot_of_trace(path, (long)content.size, pipeline),
-                                        pipeline);
     bundled->is_received = true;
     return bundled;
 }
@@ -175,12 +172,6 @@ static void add_files(struct merger *merger, string_list paths, struct pipeline 
         add_blind_spot(merger->merged,
                        format("%zu of the traces had no whole record, and %s left out", unreadable,
                               unreadable > 1 ? "were" : "was"));
-}
-
-static long seconds_since_last_record(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 ? time(NULL) - status.st_mtime : 0;
 }
 
 static void add_latest_job(struct merger *merger, const char *directory, struct pipeline pipeline)

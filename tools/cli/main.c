@@ -12,49 +12,43 @@ const char cudatrace_untraced = 1;
 static const struct command commands[] = {
     {"doctor", "[ENV|PROJECT]",
      "Try each framework of an environment, and say where it runs and why",
-     "--strict --ignore --no-redact --verbose",
-     "  cudatrace doctor\n  cudatrace doctor --format markdown\n  cudatrace doctor .venv\n", false,
-     doctor_command},
+     "--strict --ignore --no-redact --verbose", "doctor\ndoctor --format markdown\ndoctor .venv",
+     false, doctor_command},
     {"run", "-- COMMAND...", "Run a program, and explain its CUDA loads",
      "--verify --strict --ignore --verbose",
-     "  cudatrace run -- python train.py\n  cudatrace run --verify --format json --output "
-     "report.json -- ./app\n",
-     true, run_command},
+     "run -- python train.py\nrun --verify --format json --output report.json -- ./app", true,
+     run_command},
     {"report", "[TRACE|BUNDLE...]",
      "Explain a trace or a bundle; by default the latest run, with all its ranks",
      "--log --pid --strict --ignore --verbose",
-     "  cudatrace report\n  cudatrace report --log job.log\n  cudatrace report --pid 4242\n  "
-     "cudatrace report --format html "
-     "--output report.html bundle.json\n",
+     "report\nreport --log job.log\nreport --pid 4242\n"
+     "report --format html --output report.html bundle.json",
      false, report_command},
     {"check", "[FILE|ENV|PROJECT...]",
      "Find the same faults without running anything; with no argument, show this machine",
      "--gpu --driver --root --env --strict --ignore --verbose",
-     "  cudatrace check .venv\n  cudatrace check --gpu sm_90 libkernels.so\n"
-     "  cudatrace check --root rootfs --driver 535.104.05 --gpu sm_80\n",
+     "check .venv\ncheck --gpu sm_90 libkernels.so\n"
+     "check --root rootfs --driver 535.104.05 --gpu sm_80",
      false, check_command},
     {"explain", "[LOG|CODE]",
      "Explain a pasted log (by default standard input), or describe a cause",
-     "--list --strict --ignore --verbose",
-     "  cudatrace explain job.log\n  cudatrace explain shadowed-library\n", false, explain_command},
+     "--list --strict --ignore --verbose", "explain job.log\nexplain shadowed-library", false,
+     explain_command},
     {"verify", "[TRACE|LIBRARY...]",
      "Run a kernel with the given libraries; by default, with those that the loader picks",
-     "--pid --ignore --verbose",
-     "  cudatrace verify\n  cudatrace verify /usr/local/cuda/lib64/libcudart.so.12\n", false,
+     "--pid --ignore --verbose", "verify\nverify /usr/local/cuda/lib64/libcudart.so.12", false,
      verify_command},
     {"fix", "-- COMMAND...",
      "Find a change to the environment that fixes the run, and prove it by running again",
      "--dry-run --packages --rounds --verbose",
-     "  cudatrace fix -- python -c 'import torch'\n  cudatrace fix --dry-run -- python train.py\n"
-     "  cudatrace fix --packages -- python train.py\n",
+     "fix -- python -c 'import torch'\nfix --dry-run -- python train.py\n"
+     "fix --packages -- python train.py",
      true, fix_command},
     {"bundle", "[TRACE...]", "Write one redacted file for a support ticket",
      "--log --pid --no-redact --verbose",
-     "  cudatrace bundle --log job.log --output bundle.json\n  cudatrace bundle --format "
-     "markdown\n",
-     false, bundle_command},
+     "bundle --log job.log --output bundle.json\nbundle --format markdown", false, bundle_command},
     {"diff", "GOOD BAD", "Show what differs between two traces or bundles", "",
-     "  cudatrace diff yesterday.json today.json\n", false, diff_command},
+     "diff yesterday.json today.json", false, diff_command},
 };
 
 static int print_help(void)
@@ -65,10 +59,9 @@ static int print_help(void)
          "       LD_PRELOAD=$(cudatrace --shim-path) python train.py\n\nCommands:");
     EACH_ROW (command, commands)
         printf("  %-8s %s\n", command->name, command->summary);
-    puts("\nOptions:\n  --shim-path  print the absolute path of libcudatrace.so\n  --version    "
-         "print the version\n\n"
-         "Examples:\n  cudatrace doctor\n  cudatrace run -- python train.py\n  cudatrace check "
-         "--help");
+    puts("\nOptions:\n  --shim-path  print the absolute path of libcudatrace.so\n"
+         "  --version    print the version\n\nExamples:\n  cudatrace doctor\n"
+         "  cudatrace run -- python train.py\n  cudatrace check --help");
     return 0;
 }
 
@@ -86,10 +79,9 @@ static _Noreturn void refuse_unknown_word(const char *word)
     if (*word == '-')
         fail("there is no option '%s'%s", word, *guess ? guess : "; see cudatrace --help");
     bool is_program = strchr(word, '/') || find_on_path(&this_machine, word, getenv("PATH"), NULL);
-    fail("there is no command '%s'%s", word,
-         *guess && !is_program
-             ? guess
-             : format("; to trace a program, use cudatrace run -- %s", shell_word(word)));
+    if (is_program || !*guess)
+        guess = format("; to trace a program, use cudatrace run -- %s", shell_word(word));
+    fail("there is no command '%s'%s", word, guess);
 }
 
 int main(int count, char **arguments)
@@ -98,13 +90,10 @@ int main(int count, char **arguments)
         fail("no command given; try cudatrace run -- PROGRAM, or see cudatrace --help");
     bool asks_help = matches_any(arguments[1], "--help -h help");
     const char *word = asks_help && count > 2 ? arguments[2] : arguments[1];
-    EACH_ROW (command, commands) {
-        if (!equal(word, command->name))
-            continue;
-        if (asks_help) {
-            print_command_help(command);
-            return 0;
-        }
+    const struct command *command = FIND_ROW(row, commands, equal(word, row->name));
+    if (command && asks_help)
+        exit_with_help(command);
+    if (command) {
         struct options options = parse_options(command, arguments + 2);
         check_output(&options);
         return command->run(&options);

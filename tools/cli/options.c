@@ -63,7 +63,7 @@ bool is_brief(const struct options *options)
     return options->format == FORMAT_TEXT && !options->is_verbose;
 }
 
-void print_command_help(const struct command *command)
+void exit_with_help(const struct command *command)
 {
     printf("Usage: cudatrace %s [OPTIONS] %s\n\n%s.\n\nOptions:\n", command->name, command->usage,
            command->summary);
@@ -71,7 +71,8 @@ void print_command_help(const struct command *command)
         if (has_string(options_of(command), option->name))
             printf("  %-24s %s\n", format("%s %s", option->name, or_else(option->value, "")),
                    option->meaning);
-    printf("\nExamples:\n%s", command->examples);
+    printf("\nExamples:\n  cudatrace %s\n", replace_all(command->examples, "\n", "\n  cudatrace "));
+    exit(0);
 }
 
 static enum report_format parse_format(const char *value)
@@ -92,35 +93,6 @@ static void add_gpu(gpu_list *gpus, const char *value)
         PUSH(*gpus, NEW(struct gpu, "the GPU", leading_number(digits)));
 }
 
-static long parse_rounds(const char *value)
-{
-    if (!matches_any(value, "[1-9] [1-9][0-9]"))
-        fail("--rounds takes a number from 1 to 99, not '%s'", value);
-    return leading_number(value);
-}
-
-static const char *parse_driver(const char *value)
-{
-    if (!has_match(value, "^\\d{3,4}(\\.\\d+){0,2}\\z"))
-        fail("--driver takes a driver's version such as 535.104.05, not '%s'; nvidia-smi shows it",
-             value);
-    return value;
-}
-
-static long parse_pid(const char *value)
-{
-    if (!has_match(value, "^[1-9]\\d{0,8}\\z"))
-        fail("--pid takes the number of one process, not '%s'", value);
-    return leading_number(value);
-}
-
-static struct variable *parse_setting(const char *value)
-{
-    if (!has_match(value, "^[A-Za-z_]\\w*="))
-        fail("--env takes NAME=VALUE, not '%s'", value);
-    return NEW(struct variable, until(value, "="), after(value, "="));
-}
-
 string_list known_codes(void)
 {
     string_list codes = {0};
@@ -129,13 +101,21 @@ string_list known_codes(void)
     return codes;
 }
 
-static const char *parse_ignored(const char *value)
+static void check_value(const char *name, const char *value)
 {
+    if (equal(name, "--rounds") && !matches_any(value, "[1-9] [1-9][0-9]"))
+        fail("--rounds takes a number from 1 to 99, not '%s'", value);
+    if (equal(name, "--driver") && !has_match(value, "^\\d{3,4}(\\.\\d+){0,2}\\z"))
+        fail("--driver takes a driver's version such as 535.104.05, not '%s'; nvidia-smi shows it",
+             value);
+    if (equal(name, "--pid") && !has_match(value, "^[1-9]\\d{0,8}\\z"))
+        fail("--pid takes the number of one process, not '%s'", value);
+    if (equal(name, "--env") && !has_match(value, "^[A-Za-z_]\\w*="))
+        fail("--env takes NAME=VALUE, not '%s'", value);
     const char *code = until(value, ":");
-    if (!cause_with_code(code))
+    if (equal(name, "--ignore") && !cause_with_code(code))
         fail("--ignore takes a finding's code, and there is no '%s'%s", code,
              suggestion(code, known_codes()));
-    return value;
 }
 
 static void store_option(struct options *options, const char *name, const char *value)
@@ -157,17 +137,17 @@ static void store_option(struct options *options, const char *name, const char *
     else if (equal(name, "--gpu"))
         add_gpu(&options->gpus, value);
     else if (equal(name, "--rounds"))
-        options->rounds = parse_rounds(value);
+        options->rounds = leading_number(value);
     else if (equal(name, "--driver"))
-        options->driver = parse_driver(value);
+        options->driver = value;
     else if (equal(name, "--root"))
         options->root = value;
     else if (equal(name, "--env"))
-        PUSH(options->settings, parse_setting(value));
+        PUSH(options->settings, NEW(struct variable, until(value, "="), after(value, "=")));
     else if (equal(name, "--pid"))
-        options->pid = parse_pid(value);
+        options->pid = leading_number(value);
     else if (equal(name, "--ignore"))
-        PUSH(options->ignored, parse_ignored(value));
+        PUSH(options->ignored, value);
 }
 
 static const struct option *option_named(const struct command *command, const char *name)
@@ -210,13 +190,12 @@ struct options parse_options(const struct command *command, char **arguments)
                 value = *++arguments;
             if (option->value && (!value || !*value || equal(value, "--")))
                 fail("%s needs a value: %s %s", option->name, option->name, option->value);
-            if (equal(option->name, "--help")) {
-                print_command_help(command);
-                exit(0);
-            }
+            if (equal(option->name, "--help"))
+                exit_with_help(command);
             if (!add_unique(&given, option->name) && matches_any(option->name, SINGLE_INPUTS))
                 fail("%s can be given only once; run cudatrace %s for each", option->name,
                      command->name);
+            check_value(option->name, value);
             store_option(&options, option->name, value);
         }
     }

@@ -16,16 +16,16 @@ struct options {
 
 struct command {
     const char *name, *usage, *summary;
-    const char *options; /* besides --format, --output and --help */
-    const char *examples;
-    bool takes_program; /* its first operand ends the options */
+    const char *options;  /* besides --format, --output and --help */
+    const char *examples; /* one on each line, without the leading "cudatrace " */
+    bool takes_program;   /* its first operand ends the options */
     int (*run)(const struct options *);
 };
 
 struct options parse_options(const struct command *command, char **arguments);
 /* True if only the short text report is wanted. */
 bool is_brief(const struct options *options);
-void print_command_help(const struct command *command);
+_Noreturn void exit_with_help(const struct command *command);
 /* "; did you mean X?", or "". */
 const char *suggestion(const char *typed, string_list known);
 string_list known_codes(void);

@@ -16,20 +16,18 @@ static bool has_output_file(const struct options *options)
 
 void check_output(const struct options *options)
 {
+    const char *path = options->output;
     if (!has_output_file(options))
         return;
-    EACH (operand, options->operands)
-        if (same_file(&this_machine, operand, options->output) &&
-            !starts_with(options->output, "/dev/"))
-            fail("--output %s would overwrite an input", options->output);
-    if (same_file(&this_machine, options->log, options->output))
-        fail("--output %s would overwrite the log", options->output);
-    if (is_directory(&this_machine, options->output))
-        fail("cannot write %s: it is a directory", options->output);
-    if (access(path_exists(&this_machine, options->output) ? options->output
-                                                           : directory_of(options->output),
-               W_OK) != 0)
-        fail("cannot write %s: %s", options->output, strerror(errno));
+    if (!starts_with(path, "/dev/") &&
+        ANY(operand, options->operands, same_file(&this_machine, operand, path)))
+        fail("--output %s would overwrite an input", path);
+    if (same_file(&this_machine, options->log, path))
+        fail("--output %s would overwrite the log", path);
+    if (is_directory(&this_machine, path))
+        fail("cannot write %s: it is a directory", path);
+    if (access(path_exists(&this_machine, path) ? path : directory_of(path), W_OK) != 0)
+        fail("cannot write %s: %s", path, strerror(errno));
 }
 
 FILE *open_output(const struct options *options, FILE *usual)
@@ -65,12 +63,6 @@ static size_t columns_of(FILE *stream)
     return ioctl(fileno(stream), TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
 }
 
-static bool takes_colour(FILE *out)
-{
-    return isatty(fileno(out)) && !*or_else(getenv("NO_COLOR"), "") &&
-           !equal(getenv("TERM"), "dumb");
-}
-
 void tell_user(const char *text)
 {
     set_line_width(columns_of(stderr));
@@ -81,6 +73,7 @@ bool write_report(const struct options *options, struct report *report, FILE *us
 {
     FILE *out = open_output(options, usual);
     report->is_verbose = options->is_verbose;
+    bool allows_colour = !*or_else(getenv("NO_COLOR"), "") && !equal(getenv("TERM"), "dumb");
     set_line_width(options->format == FORMAT_TEXT ? columns_of(out) : 0);
     if (options->format == FORMAT_JSON)
         fputs(json_line(report_to_json(report), JSON_INDENT(1) | JSON_REAL_PRECISION(6)), out);
@@ -89,7 +82,7 @@ bool write_report(const struct options *options, struct report *report, FILE *us
     else if (options->format == FORMAT_HTML)
         write_html(out, report);
     else
-        write_text(out, report, takes_colour(out));
+        write_text(out, report, isatty(fileno(out)) && allows_colour);
     return close_output(options, out);
 }
 

@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #define MOST_GROUPS_VERIFIED 4
+#define RECENT_SECONDS 60 /* who holds a GPU now says nothing of a run that ended earlier */
 
 struct pipeline new_pipeline(enum proof_level deepest)
 {
@@ -33,37 +34,29 @@ static void check_devices_if_driver_failed(struct root *root, struct process_gro
         check_device_access(root, group->machine);
 }
 
-static bool may_have_met_busy_gpu(const struct process_group *group)
-{
-    return ended_badly(group->ending) ||
-           ANY(step, group->verification, step->status == STEP_FAILED && step->gpu) ||
-           ANY(error, group->driver_errors, cuda_status(error->status)->may_be_contention);
-}
-
 static void ask_who_uses_gpus(struct root *root, struct process_group *group)
 {
     const struct library *driver = driver_in_use(group);
-    if (!group->files_not_inspected && (driver ? !driver->is_stub : group->verification.count) &&
-        may_have_met_busy_gpu(group))
+    bool has_driver = driver ? !driver->is_stub : group->verification.count;
+    bool may_have_met_busy_gpu =
+        ended_badly(group->ending) ||
+        ANY(step, group->verification, step->status == STEP_FAILED && step->gpu) ||
+        ANY(error, group->driver_errors, cuda_status(error->status)->may_be_contention);
+    if (!group->files_not_inspected && has_driver && may_have_met_busy_gpu)
         group->gpu_uses = probe_gpu_use(root, group);
 }
 
-/* Who holds a GPU now says nothing of a run that ended long ago. */
-static bool has_just_ended(const struct trace *trace)
+long seconds_since_last_record(const char *trace_path)
 {
-    enum { MOST_SECONDS = 60 };
     struct stat status;
-    return stat(trace->path, &status) == 0 && time(NULL) - status.st_mtime < MOST_SECONDS;
+    return stat(trace_path, &status) == 0 ? time(NULL) - status.st_mtime : 0;
 }
 
 static string_list verified_files(const struct process_group *group)
 {
-    string_list paths = {0};
-    EACH (library, group->libraries)
-        if (matches_any(library_stem(library->name),
-                        "libcuda libcudart libcublas libcudnn libnvrtc"))
-            PUSH(paths, library->path);
-    return paths;
+    const char *stems = "libcuda libcudart libcublas libcudnn libnvrtc";
+    return MAP_TO_STRINGS(file, group->libraries,
+                          matches_any(library_stem(file->name), stems) ? file->path : NULL);
 }
 
 static int most_files_first(const void *left, const void *right)
@@ -71,22 +64,17 @@ static int most_files_first(const void *left, const void *right)
     return (int)verified_files(right).count - (int)verified_files(left).count;
 }
 
-/* Verifies each different set of CUDA libraries once; a launcher's is usually part of its workers'.
- */
+/* Verifies each set of CUDA libraries once; a launcher's is usually part of its workers'. */
 static void verify_groups(struct pipeline pipeline, struct snapshot *snapshot)
 {
-    LIST(struct process_group) groups = {0};
+    __auto_type groups = FILTER(group, snapshot->groups, !group->files_not_inspected);
     string_list covered = {0};
     size_t verified = 0;
-    EACH (group, snapshot->groups)
-        if (!group->files_not_inspected)
-            PUSH(groups, group);
     SORT(groups, most_files_first);
-    finding_list findings =
-        snapshot->has_failed ? diagnose_each_group(snapshot) : (finding_list){0};
-    bool has_failed_build = ANY(finding, findings,
-                                finding->severity == SEVERITY_ERROR &&
-                                    (finding->symptoms.items[0]->kind & SYMPTOM_COMPILING));
+    bool has_failed_build =
+        snapshot->has_failed && ANY(finding, diagnose_each_group(snapshot),
+                                    finding->severity == SEVERITY_ERROR &&
+                                        (finding->symptoms.items[0]->kind & SYMPTOM_COMPILING));
     EACH (group, groups) {
         string_list paths = verified_files(group);
         bool has_new_file = !verified;
@@ -110,7 +98,7 @@ static void verify_groups(struct pipeline pipeline, struct snapshot *snapshot)
 void list_tools(struct root *root, struct snapshot *snapshot)
 {
     const struct process_group *group = main_group(snapshot);
-    snapshot->inventory = snapshot->inventory ? snapshot->inventory : take_inventory(root);
+    snapshot->inventory = snapshot->inventory ?: take_inventory(root);
     if (group && !snapshot->inventory->has_tools)
         finish_tool_queries(snapshot->inventory, start_tool_queries(root, group));
 }
@@ -132,7 +120,7 @@ struct snapshot *snapshot_of_run(struct pipeline pipeline, struct trace *trace, 
     if (pipeline.verifies)
         verify_groups(pipeline, snapshot);
     EACH (group, snapshot->groups)
-        if (group->verification.count || has_just_ended(trace))
+        if (group->verification.count || seconds_since_last_record(trace->path) < RECENT_SECONDS)
             ask_who_uses_gpus(pipeline.root, group);
     return with_proofs(pipeline, snapshot);
 }
@@ -183,11 +171,10 @@ static string_list targets_in_image(struct root *root, struct snapshot *snapshot
     return paths;
 }
 
-struct snapshot *snapshot_of_targets(struct pipeline pipeline, string_list paths,
-                                     gpu_list assumed_gpus, size_t *refused)
+struct snapshot *snapshot_of_targets(struct pipeline pipeline, string_list paths, size_t *refused)
 {
     struct snapshot *snapshot =
-        NEW(struct snapshot, SOURCE_FILES, .assumed_gpus = assumed_gpus,
+        NEW(struct snapshot, SOURCE_FILES, .assumed_gpus = pipeline.gpus,
             .inventory = take_inventory(pipeline.root), .image = pipeline.root->directory);
     if (snapshot->image)
         paths = targets_in_image(pipeline.root, snapshot, paths);
@@ -207,10 +194,9 @@ struct snapshot *snapshot_of_targets(struct pipeline pipeline, string_list paths
     return with_proofs(pipeline, snapshot);
 }
 
-struct snapshot *snapshot_of_machine(struct pipeline pipeline, string_list libraries,
-                                     gpu_list assumed_gpus)
+struct snapshot *snapshot_of_machine(struct pipeline pipeline, string_list libraries)
 {
-    struct snapshot *snapshot = NEW(struct snapshot, SOURCE_MACHINE, .assumed_gpus = assumed_gpus);
+    struct snapshot *snapshot = NEW(struct snapshot, SOURCE_MACHINE, .assumed_gpus = pipeline.gpus);
     const char *error = collect_libraries(pipeline.root, snapshot, libraries);
     if (error)
         fail("%s", error);

@@ -10,6 +10,7 @@ struct pipeline {
     struct root *root;
     enum proof_level deepest; /* how far fixes are tried */
     const char *log;          /* of the run, from --log */
+    gpu_list gpus;            /* from --gpu */
     struct trace *latest;     /* the trace that was read to choose the job, kept for reuse */
     bool verifies;
     bool is_beside_run; /* the run's other processes may still be alive */
@@ -20,6 +21,7 @@ struct pipeline {
 /* Each pipeline has its own cache of this machine's files. */
 struct pipeline new_pipeline(enum proof_level deepest);
 bool verification_is_requested(void);
+long seconds_since_last_record(const char *trace_path);
 
 /* Completes the inventory, which runs the compilers and asks NVML. */
 void list_tools(struct root *root, struct snapshot *snapshot);
@@ -30,10 +32,10 @@ struct snapshot *snapshot_of_run(struct pipeline pipeline, struct trace *trace,
 /* Files and environments; for an image, none means all of it. Says on stderr which of them cannot
  * be checked, and counts those. */
 struct snapshot *snapshot_of_targets(struct pipeline pipeline, string_list paths,
-                                     gpu_list assumed_gpus, size_t *refused) NONNULL_RESULT;
+                                     size_t *refused) NONNULL_RESULT;
 /* As if a program opened these libraries; without any, those that the loader would pick. */
-struct snapshot *snapshot_of_machine(struct pipeline pipeline, string_list libraries,
-                                     gpu_list assumed_gpus) NONNULL_RESULT;
+struct snapshot *snapshot_of_machine(struct pipeline pipeline,
+                                     string_list libraries) NONNULL_RESULT;
 /* A running process and its descendants. */
 struct snapshot *snapshot_of_process(struct pipeline pipeline, long pid) NONNULL_RESULT;
 

@@ -1,23 +1,16 @@
 #include "diagnose/differences.h"
 
-#include "base/map.h"
 #include "knowledge/libraries.h"
 #include "knowledge/variables.h"
 #include "model/names.h"
 #include "query/distinct_libraries.h"
+#include "query/packages.h"
 
-/* The weights. NAMED_BOOST is added for a difference that a finding names. */
-enum {
-    MINOR = 10,
-    OTHER_LIBRARY = 20,
-    ABSENCE = 30,
-    SETTING = 50,
-    CUDA_LIBRARY = 60,
-    DRIVER = 70,
-    NAMED_BOOST = 45
-};
-
+/* The weights. */
+enum { MINOR = 10, OTHER_LIBRARY = 20, ABSENCE = 30, SETTING = 50, CUDA_LIBRARY = 60, DRIVER = 70 };
+#define NAMED_BOOST 45 /* added for a difference that a finding names */
 #define MOST_ABSENCES_LISTED 3
+#define PREFIX_KINDS 3
 
 struct side {
     const struct snapshot *snapshot;
@@ -40,10 +33,7 @@ static struct side side_of(const struct snapshot *snapshot, finding_list finding
                          group ?: NEW(struct process_group, .machine = NEW(struct machine, 0))};
 }
 
-enum { PREFIX_KINDS = 3 };
-
-/* Replaces the environment's, the working and the home directory by placeholders. `kinds` has a bit
- * for each of them. */
+/* Puts placeholders for the environment, working and home directories that `kinds` has bits for. */
 static const char *without_prefixes(struct side side, const char *text, unsigned kinds)
 {
     const struct python_environment *python = side.group->python;
@@ -155,40 +145,35 @@ static bool is_in_a_finding(struct side side, const char *name)
 
 static void compare_libraries(struct comparison *comparison)
 {
-    string_list stems = {0}, names = {0};
+    string_list stems = {0};
     library_list unreached = {0};
     struct map goods = libraries_by_stem(comparison->good, &stems),
                bads = libraries_by_stem(comparison->bad, &stems);
     EACH (stem, stems) {
         struct library *good = map_get(&goods, stem), *bad = map_get(&bads, stem);
-        if (!good && !bad)
-            continue;
         if (good && bad)
             compare_copies(comparison, good, bad);
         else if (bad)
             compare(comparison, "library", bad->name, NULL, library_summary(bad),
                     weight_of(bad) > OTHER_LIBRARY ? ABSENCE : MINOR);
-        else if (is_in_a_finding(comparison->bad, good->name))
+        else if (good && is_in_a_finding(comparison->bad, good->name))
             compare(comparison, "library", good->name, library_summary(good), NULL, CUDA_LIBRARY);
-        else if (weight_of(good) > OTHER_LIBRARY)
-            PUSH(names, PUSH(unreached, good)->name);
+        else if (good && weight_of(good) > OTHER_LIBRARY)
+            PUSH(unreached, good);
     }
     /* A run that fails early loads less, and that is one difference. */
-    if (unreached.count > MOST_ABSENCES_LISTED) {
-        compare(comparison, "libraries", "that only the good run loaded", join(names, ", "), NULL,
-                ABSENCE);
-        return;
-    }
-    EACH (good, unreached)
-        compare(comparison, "library", good->name, library_summary(good), NULL, ABSENCE);
+    if (unreached.count > MOST_ABSENCES_LISTED)
+        compare(comparison, "libraries", "that only the good run loaded",
+                join(MAP_TO_STRINGS(good, unreached, good->name), ", "), NULL, ABSENCE);
+    else
+        EACH (good, unreached)
+            compare(comparison, "library", good->name, library_summary(good), NULL, ABSENCE);
 }
 
 static const char *frameworks_text(const struct process_group *group)
 {
-    string_list names = {0};
-    for (size_t i = 0; group->python && i < group->python->frameworks.count; i++)
-        PUSH(names, format("%s %s", group->python->frameworks.items[i]->package,
-                           group->python->frameworks.items[i]->version));
+    string_list names = MAP_TO_STRINGS(framework, frameworks_in(group),
+                                       format("%s %s", framework->package, framework->version));
     return names.count ? join(names, ", ") : NULL;
 }
 
@@ -197,16 +182,13 @@ static const char *models_text(const struct process_group *group)
     return group->machine->gpu_models.count ? join(group->machine->gpu_models, ", ") : NULL;
 }
 
-static const char *init_status(const struct process_group *group)
-{
-    return format("status %ld", driver_init(group)->init_status);
-}
-
 static void compare_machines(struct comparison *comparison)
 {
     const struct process_group *good = comparison->good.group, *bad = comparison->bad.group;
     if (driver_init(good) && driver_init(bad))
-        compare(comparison, "driver", "cuInit", init_status(good), init_status(bad), ABSENCE);
+        compare(comparison, "driver", "cuInit",
+                format("status %ld", driver_init(good)->init_status),
+                format("status %ld", driver_init(bad)->init_status), ABSENCE);
     if (good->files_not_inspected || bad->files_not_inspected)
         return;
     compare(comparison, "driver", "kernel module", good->machine->module_version,
@@ -220,18 +202,15 @@ static void compare_machines(struct comparison *comparison)
             name_of_value(container_names, bad->machine->container), MINOR);
 }
 
-static bool is_redacted(struct side side)
-{
-    return equal(variable_of(side.group->variables, "HOME"), REDACTED_HOME);
-}
-
 static bool is_noise(const struct comparison *comparison, const char *name)
 {
     const struct finding *first = FIRST(comparison->bad.findings);
+    enum cause cause = first ? first->cause : NO_CAUSE;
     if (equal(name, "PATH"))
-        return !first || !starts_with(code_of(first), "tool-");
+        return cause != CAUSE_TOOL_NOT_FOUND && cause != CAUSE_TOOL_TOO_OLD;
     if (starts_with(name, "PYTHON")) /* a bundle leaves these out */
-        return is_redacted(comparison->good) || is_redacted(comparison->bad);
+        return equal(variable_of(comparison->good.group->variables, "HOME"), REDACTED_HOME) ||
+               equal(variable_of(comparison->bad.group->variables, "HOME"), REDACTED_HOME);
     return has_role(name,
                     ROLE_LOCATION | ROLE_RANK | ROLE_LAUNCH | ROLE_JOB | ROLE_TASK | ROLE_STEP);
 }
@@ -276,11 +255,8 @@ difference_list find_differences(const struct snapshot *good, finding_list good_
 
 finding_list findings_only_in(finding_list bad, finding_list good)
 {
-    finding_list findings = {0};
-    EACH (finding, bad)
-        if (finding->severity > SEVERITY_NOTE &&
-            !ANY(other, good,
-                 other->cause == finding->cause && equal(other->library, finding->library)))
-            PUSH(findings, finding);
-    return findings;
+    return FILTER(
+        own, bad,
+        own->severity > SEVERITY_NOTE &&
+            !ANY(other, good, other->cause == own->cause && equal(other->library, own->library)));
 }

@@ -11,17 +11,12 @@
 
 static bool has_failed_verification(const struct snapshot *snapshot)
 {
-    bool has_steps = false, has_run_kernel = false;
-    EACH (group, snapshot->groups) {
-        EACH (step, group->verification) {
-            if (step->status == STEP_FAILED)
-                return true;
-            has_steps = true;
-            if (step->status == STEP_PASSED && step->kind == VERIFY_KERNEL)
-                has_run_kernel = true;
-        }
-    }
-    return has_steps && !has_run_kernel;
+    LIST(struct verification_step) steps = {0};
+    EACH (group, snapshot->groups)
+        PUSH_ALL(steps, group->verification);
+    bool has_run_kernel =
+        ANY(step, steps, step->status == STEP_PASSED && step->kind == VERIFY_KERNEL);
+    return ANY(step, steps, step->status == STEP_FAILED) || (steps.count && !has_run_kernel);
 }
 
 /* Under the bare preload a shell script records no ending, so its children's endings decide. */
@@ -34,14 +29,6 @@ static bool has_failed(const struct snapshot *snapshot, struct quoted_error erro
     return !is_running && (error.text || ANY(group, snapshot->groups, process_failed(group)));
 }
 
-/* Running out of memory is only a note, but may still be why the program failed. */
-static const struct finding *fatal_out_of_memory(finding_list findings)
-{
-    return FIND(finding, findings,
-                finding->cause == CAUSE_OUT_OF_MEMORY &&
-                    ANY(symptom, finding->symptoms, symptom->impact >= IMPACT_MAYBE_FATAL));
-}
-
 /* The summary is the reason, followed by `quote` unless that is NULL. */
 static void decide(struct verdict *verdict, enum verdict_kind kind, const char *reason,
                    const char *quote)
@@ -51,12 +38,11 @@ static void decide(struct verdict *verdict, enum verdict_kind kind, const char *
     verdict->summary = format("%s%s", reason, if_known(": ", quote, ""));
 }
 
-static void decide_from_findings(struct verdict *verdict, enum verdict_kind kind,
-                                 finding_list findings)
+static void decide_from_findings(struct verdict *verdict, finding_list findings)
 {
     enum severity worst = worst_severity(findings);
     const struct finding *first = FIND(finding, findings, finding->severity == worst);
-    verdict->kind = kind;
+    verdict->kind = worst == SEVERITY_ERROR ? VERDICT_FAILED : VERDICT_DEGRADED;
     verdict->reason = format("see the %s %s above", code_of(first), severity_names[worst]);
     verdict->summary = first->summary;
 }
@@ -97,7 +83,11 @@ static void decide_unexplained(struct verdict *verdict, const struct snapshot *s
 static void decide_after_failure(struct verdict *verdict, const struct snapshot *snapshot,
                                  finding_list findings)
 {
-    const struct finding *memory = fatal_out_of_memory(findings);
+    /* Running out of memory is only a note, but may still be why the program failed. */
+    const struct finding *memory =
+        FIND(finding, findings,
+             finding->cause == CAUSE_OUT_OF_MEMORY &&
+                 ANY(symptom, finding->symptoms, symptom->impact >= IMPACT_MAYBE_FATAL));
     if (verdict->error.evidence_of_own)
         decide(verdict, VERDICT_PROGRAM_ERROR, verdict->error.evidence_of_own, verdict->error.text);
     else if (!memory)
@@ -184,11 +174,11 @@ struct verdict decide_verdict(const struct snapshot *snapshot, finding_list find
                               .blind_spot = blind_spot_of(snapshot),
                               .has_failed_verification = has_failed_verification(snapshot)};
     if (worst_severity(findings) == SEVERITY_ERROR)
-        decide_from_findings(&verdict, VERDICT_FAILED, findings);
+        decide_from_findings(&verdict, findings);
     else if (has_failed(snapshot, verdict.error))
         decide_after_failure(&verdict, snapshot, findings);
     else if (worst_severity(findings) == SEVERITY_WARNING)
-        decide_from_findings(&verdict, VERDICT_DEGRADED, findings);
+        decide_from_findings(&verdict, findings);
     else
         decide_without_fault(&verdict, snapshot, findings);
     PUSH_ALL(verdict.limits, snapshot->limits);

@@ -7,8 +7,7 @@
 struct verdict decide_verdict(const struct snapshot *snapshot, finding_list findings);
 /* For --strict: the verdict is ok, or would be without the findings that are marked as ignored. */
 bool passes_strictly(const struct verdict *verdict, finding_list findings);
-/* Without --strict: no error and no failed verification remains, once those findings are left out.
- */
+/* Without --strict: apart from those findings, there is no error or failed verification. */
 bool passes(const struct verdict *verdict, finding_list findings);
 
 /* The finding that kept a framework from the GPU under `doctor`; NULL if it got there. */

@@ -1,5 +1,4 @@
-#include "prove/changed_files.h"
-
+/* The size, time and mode of each file of an environment, to tell later whether any has changed. */
 #include "prove/clone.h"
 #include "system/root.h"
 

@@ -92,8 +92,7 @@ void remove_clone(void)
     remover.pid = 0;
 }
 
-/* Leaves some of the disk free for the user's other programs. Sets errno for the caller to report.
- */
+/* Leaves some of the disk free for the user's other programs. Sets errno for the caller. */
 static bool has_room(int descriptor, off_t size)
 {
     struct statvfs disk;

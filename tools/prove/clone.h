@@ -10,3 +10,9 @@ const char *make_clone(const struct python_environment *python, const char **err
 bool is_part_of_environment(const struct python_environment *python, const char *name);
 /* Returns once the clone is gone. Safe in a signal handler. The clone is also removed if we die. */
 void remove_clone(void);
+
+/* Records the state of the real environment, to show later that it was left alone. */
+const struct file_list *list_files(const struct python_environment *python) NONNULL_RESULT;
+/* A file that was changed, added or removed since, apart from Python's bytecode; or NULL. */
+const char *first_changed_file(const struct file_list *before,
+                               const struct python_environment *python);

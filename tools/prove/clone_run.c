@@ -7,7 +7,6 @@
 #include "fix/installer_commands.h"
 #include "launch/relay.h"
 #include "model/schema.h"
-#include "prove/clone.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -162,7 +161,7 @@ static const char *prepare_clone(struct clone_run *clone_run)
     if (!lives_in_clone(clone_run))
         error = "the clone's Python does not take the clone for its environment";
     EACH (step, clone_run->steps)
-        error = error ? error : install(clone_run, step);
+        error = error ?: install(clone_run, step);
     if (error)
         discard(clone_run);
     return error;
@@ -188,12 +187,10 @@ const char *why_clone_cannot_try(const struct clone_run *clone_run,
 const char *install_in_clone(struct clone_run *clone_run, const struct process_group *group,
                              const struct fix *fix)
 {
-    clone_run->group = clone_run->group ? clone_run->group : group;
+    clone_run->group = clone_run->group ?: group;
     struct fix *step = arena_copy(fix, sizeof *fix);
-    step->packages.takes_only_wheels =
-        true; /* in the printed command too, so that both install the same */
-    const char *error = prepare_clone(clone_run);
-    error = error ? error : install(clone_run, step);
+    step->packages.takes_only_wheels = true; /* also when printed, so that both install the same */
+    const char *error = prepare_clone(clone_run) ?: install(clone_run, step);
     if (error)
         discard(clone_run); /* it may be half done */
     else
@@ -275,10 +272,7 @@ const char *move_to_clone(struct clone_run *clone_run, struct launch *request)
     const char *error = prepare_clone(clone_run);
     if (error)
         return error;
-    string_list command = {0};
-    EACH (word, request->command)
-        PUSH(command, in_clone(clone_run, word));
-    request->command = command;
+    request->command = MAP_TO_STRINGS(word, request->command, in_clone(clone_run, word));
     request->changes = changes_in_clone(clone_run, request->changes);
     return NULL;
 }

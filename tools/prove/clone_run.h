@@ -3,7 +3,7 @@
 
 #include "launch/launch.h"
 #include "model/fix.h"
-#include "prove/changed_files.h"
+#include "prove/clone.h"
 
 struct clone_run {
     const struct file_list *real_files; /* from before the first clone was made */

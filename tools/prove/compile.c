@@ -1,6 +1,6 @@
-#include "prove/compile.h"
-
+/* Tries a change to the build tools, by a search and then by a small build. */
 #include "prove/prove.h"
+#include "prove/trial.h"
 #include "system/find_compilers.h"
 #include "system/probe/run_compilers.h"
 
@@ -27,8 +27,8 @@ static const char *why_withheld(struct root *root, const struct process_group *g
     const char *goal = FIRST(proposal->expected);
     const struct tool_kind *kind = tool_kind_of(goal);
     bool is_found = path_exists(root, goal);
-    if (kind &&
-        !ANY(change, proposal->changes, equal(change->value, goal))) { /* it must be searched for */
+    bool is_named = ANY(change, proposal->changes, equal(change->value, goal));
+    if (kind && !is_named) { /* it must be searched for */
         const char *on_new_path = find_on_path(
             root, base_name(goal), variable_of(proposal->changes, "PATH"), group->directory);
         is_found = same_file(root, pick_tool(root, kind, after, group->directory), goal) ||

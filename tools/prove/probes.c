@@ -1,8 +1,7 @@
-#include "prove/probes.h"
-
+/* Tries a change for real, in a probe: a child process that runs the vendor's code. */
 #include "knowledge/libraries.h"
 #include "knowledge/statuses.h"
-#include "prove/replay.h"
+#include "prove/trial.h"
 #include "system/probe/probe.h"
 
 #include <dlfcn.h>
@@ -78,10 +77,8 @@ void try_loading(struct trial *trial)
 void try_starting_driver(struct trial *trial)
 {
     const struct process_group *group = trial->finding->group;
-    struct process_group changed = {.variables =
-                                        with_changes(group->variables, trial->proposal->changes),
-                                    .directory = group->directory,
-                                    .libraries = group->libraries};
+    struct process_group changed = {.directory = group->directory, .libraries = group->libraries};
+    changed.variables = with_changes(group->variables, trial->proposal->changes);
     const struct driver_answer *answer = probe_driver(trial->root, &changed);
     if (answer && !answer->status)
         set_result(trial, PROOF_FIXED, PROOF_LOADED, "the driver starts with this change");

@@ -4,9 +4,6 @@
 #include "collect/collect.h"
 #include "diagnose/diagnose.h"
 #include "fix/plan.h"
-#include "prove/compile.h"
-#include "prove/probes.h"
-#include "prove/replay.h"
 #include "prove/side_effects.h"
 #include "query/phrases.h"
 
@@ -72,15 +69,11 @@ static bool is_in_the_way(const struct trial *trial, const struct fault *fault)
                    (!fault->is_lazy || own->is_lazy));
 }
 
-/* The finding that would come next once the change is made, or NULL. One with a proposal is
- * preferred. */
+/* The finding that would come next after the change, preferably one with a proposal; or NULL. */
 static const struct finding *hidden_finding(const struct trial *trial)
 {
     struct process_group *remaining = arena_copy(trial->after, sizeof *trial->after);
-    memset(&remaining->faults, 0, sizeof remaining->faults);
-    EACH (fault, trial->after->faults)
-        if (is_in_the_way(trial, fault))
-            PUSH(remaining->faults, fault);
+    remaining->faults = FILTER(fault, remaining->faults, is_in_the_way(trial, fault));
     if (!remaining->faults.count)
         return NULL;
     finish_group(trial->root, trial->after);
@@ -187,5 +180,5 @@ void prove(struct root *root, struct snapshot *snapshot, enum proof_level deepes
             prove_finding(root, snapshot, finding, deepest);
         }
     }
-    snapshot->proved_to = snapshot->proved_to ? snapshot->proved_to : deepest;
+    snapshot->proved_to = snapshot->proved_to ?: deepest;
 }

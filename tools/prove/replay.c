@@ -1,6 +1,6 @@
-#include "prove/replay.h"
-
+/* Replays a process group's loads in the model of the loader, under changed variables. */
 #include "collect/replay.h"
+#include "prove/trial.h"
 #include "query/derived_fields.h"
 
 struct process_group *replay_with_changes(struct root *root, const struct process_group *group,
@@ -27,16 +27,11 @@ const struct fault *same_fault_in(const struct process_group *group,
                                   const struct process_group *origin, const struct fault *fault)
 {
     bool is_about_file = !fault->symbol && !fault->version;
-    EACH (other, group->faults) {
-        if (!equal(load_name(group, other), load_name(origin, fault)))
-            continue;
-        if (is_about_file
-                ? !other->symbol && !other->version && equal(other->name, fault->name)
-                : equal(other->requester->name, fault->requester->name) &&
-                      equal(other->symbol, fault->symbol) && equal(other->version, fault->version))
-            return other;
-    }
-    return NULL;
+    return FIND(other, group->faults,
+                equal(load_name(group, other), load_name(origin, fault)) &&
+                    equal(other->symbol, fault->symbol) && equal(other->version, fault->version) &&
+                    (is_about_file ? equal(other->name, fault->name)
+                                   : equal(other->requester->name, fault->requester->name)));
 }
 
 bool has_loaded_file(struct root *root, const struct process_group *group, const char *path)

@@ -3,7 +3,6 @@
 #include "base/map.h"
 #include "collect/collect.h"
 #include "knowledge/libraries.h"
-#include "prove/replay.h"
 #include "query/phrases.h"
 #include "system/library/describe.h"
 

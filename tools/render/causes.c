@@ -1,6 +1,6 @@
-#include "render/causes.h"
-
+/* Prints the table of causes, for `cudatrace explain`. */
 #include "knowledge/priorities.h"
+#include "render/report.h"
 
 void write_cause(FILE *out, const struct cause_row *cause, enum report_format format)
 {
@@ -36,8 +36,7 @@ static void write_priority_list(FILE *out, const struct priority_list *list)
 void write_causes_page(FILE *out)
 {
     fputs("# Causes\n\nEach finding has one of these codes. `cudatrace explain CODE` prints its "
-          "row, and\n"
-          "`cudatrace explain --list` writes this page.\n",
+          "row, and\n`cudatrace explain --list` writes this page.\n",
           out);
     for (const struct cause_row *cause = causes + 1; cause < causes + CAUSE_COUNT; cause++) {
         if (cause->heading)
@@ -47,12 +46,10 @@ void write_causes_page(FILE *out)
         fprintf(out, "| `%s` | %s | %s | %s |\n", cause->code, cause->meaning, cause->fix,
                 or_else(cause->wrong_advice, ""));
     }
-    fputs(
-        "\n## Priority\n\nWhen several causes fit one failure, the highest in its list is "
-        "reported. "
-        "Causes that share a line, or\nshare no list, tie: the finding is then `unexplained`, and "
-        "names them all. If nothing failed, each of\nthem gets a finding.\n",
-        out);
+    fputs("\n## Priority\n\nWhen several causes fit one failure, the highest in its list is "
+          "reported. Causes that share a line, or\nshare no list, tie: the finding is then "
+          "`unexplained`, and names them all. If nothing failed, each of\nthem gets a finding.\n",
+          out);
     for (size_t i = 0; i < priority_list_count; i++)
         write_priority_list(out, &priority_lists[i]);
 }

@@ -1,21 +1,16 @@
-#include "render/diff.h"
-
+/* Writes the output of `cudatrace diff`, in each format. */
 #include "diagnose/differences.h"
-
-static const char *shown_value(const char *value)
-{
-    return equal(value, "") ? "(empty)" : or_else(value, "(none)");
-}
+#include "render/report.h"
 
 static void write_row(FILE *out, enum report_format style, const char *title, const char *good,
                       const char *bad)
 {
-    good = shown_value(good);
-    bad = shown_value(bad);
+    good = equal(good, "") ? "(empty)" : or_else(good, "(none)");
+    bad = equal(bad, "") ? "(empty)" : or_else(bad, "(none)");
     if (style == FORMAT_HTML)
         fprintf(out,
-                "<h2>%s</h2><table><tr><th>good</th><td>%s</td></tr><tr><th>bad</th><td>%s</td></"
-                "tr></table>\n",
+                "<h2>%s</h2><table><tr><th>good</th><td>%s</td></tr>"
+                "<tr><th>bad</th><td>%s</td></tr></table>\n",
                 html_text(title), html_text(good), html_text(bad));
     else if (style == FORMAT_MARKDOWN)
         fprintf(out, "- %s\n  - good: %s\n  - bad: %s\n", markdown_code(title), markdown_code(good),

@@ -2,7 +2,6 @@
 
 #include "fix/driver.h"
 #include "knowledge/variables.h"
-#include "model/names.h"
 #include "query/phrases.h"
 
 #define MOST_PIDS_SHOWN 8
@@ -13,9 +12,9 @@ void add_typed_fact(fact_list *facts, enum fact_kind kind, const char *label, co
         PUSH(*facts, NEW(struct fact, label, text, kind));
 }
 
-static const char *command_text(const struct process_group *group)
+string_list labelled_lines(fact_list facts)
 {
-    return format("%s%s", group->program, if_known(" ", group->script, ""));
+    return MAP_TO_STRINGS(fact, facts, format("%s: %s", fact->label, fact->text));
 }
 
 static void add_processes(fact_list *facts, const struct snapshot *snapshot)
@@ -62,9 +61,8 @@ static const char *driver_text(const struct machine *machine)
         return format("%s, as --driver says", machine->module_version);
     if (machine->module_version)
         return format("kernel module %s", machine->module_version);
-    return machine->kernel && !machine->is_wsl && !machine->is_tegra
-               ? "no NVIDIA kernel module is loaded"
-               : NULL;
+    bool needs_module = machine->kernel && !machine->is_wsl && !machine->is_tegra;
+    return needs_module ? "no NVIDIA kernel module is loaded" : NULL;
 }
 
 static void add_variables(fact_list *facts, const struct process_group *group)
@@ -79,17 +77,15 @@ static void add_variables(fact_list *facts, const struct process_group *group)
                               variable->value ? "set to " : "unset", or_else(variable->value, "")));
 }
 
-/* The first finding's group, if it is one of the snapshot's: under `fix`, it may be of an earlier
- * run. */
+/* The first finding's group, unless that is of an earlier run, as it may be under `fix`. */
 static const struct process_group *group_to_describe(const struct report *report)
 {
     const struct snapshot *snapshot = report->snapshot;
     const struct finding *first = FIRST(report->findings);
     if (snapshot->source != SOURCE_TRACE && (snapshot->framework_runs.count || !first))
         return main_group(snapshot);
-    return first && first->group->program && CONTAINS(snapshot->groups, first->group)
-               ? first->group
-               : FIRST(snapshot->groups);
+    bool is_own = first && first->group->program && CONTAINS(snapshot->groups, first->group);
+    return is_own ? first->group : FIRST(snapshot->groups);
 }
 
 static void add_program_and_machine(fact_list *facts, const struct report *report,
@@ -105,14 +101,13 @@ static void add_program_and_machine(fact_list *facts, const struct report *repor
     add_fact(facts, "image", snapshot->image);
     add_typed_fact(facts, FACT_ERROR, "error",
                    snapshot->framework_runs.count ? NULL : report->verdict.error.text);
-    const struct python_environment *python =
-        group->python ? group->python : main_group(snapshot)->python;
+    const struct python_environment *python = group->python ?: main_group(snapshot)->python;
     if (python)
         add_python(facts, python);
     add_fact(facts, "system", system_text(snapshot, group->machine));
-    library_list libraries = distinct_cuda_libraries(snapshot);
     const char *module = group->machine->module_version;
-    bool is_among_libraries = module && ANY(library, libraries, equal(library->version, module));
+    bool is_among_libraries =
+        module && ANY(library, distinct_cuda_libraries(snapshot), equal(library->version, module));
     add_typed_fact(facts, is_among_libraries ? FACT_DETAIL : FACT_PLAIN, "driver",
                    driver_text(group->machine));
     add_fact(facts, "gpus", gpus_text(snapshot, group));
@@ -159,12 +154,10 @@ fact_list facts_of_search(const struct process_group *group, const struct reques
                  format("%s: %s", or_else(step->path, "no entry"),
                         step->state == FILE_OK ? "chosen" : file_state_names[step->state]));
     const struct library *library = request->path ? library_at(group, request->path) : NULL;
-    if (request->path && !request->steps.count)
-        add_fact(&facts,
-                 library && equal(library->needed_by, request->by)
-                     ? rule_text(library->rule, library->entry, request->by)
-                     : "already loaded",
-                 request->path);
+    if (!request->steps.count && library && equal(library->needed_by, request->by))
+        add_fact(&facts, rule_text(library->rule, library->entry, request->by), request->path);
+    else if (!request->steps.count)
+        add_fact(&facts, "already loaded", request->path);
     if (library && request->steps.count)
         EACH (copy, library->later_copies)
             add_fact(&facts, rule_text(copy->rule, copy->entry, request->by),

@@ -19,6 +19,8 @@ typedef LIST(struct fact) fact_list;
 /* Adds nothing if the text is NULL or empty. */
 void add_typed_fact(fact_list *facts, enum fact_kind kind, const char *label, const char *text);
 #define add_fact(facts, label, text) add_typed_fact(facts, FACT_PLAIN, label, text)
+/* "LABEL: TEXT" for each. */
+string_list labelled_lines(fact_list facts);
 
 /* The program, its ending, the machine and the variables; and the inventory, if it is wanted. */
 fact_list facts_of_run(const struct report *report, bool with_inventory);
@@ -29,8 +31,7 @@ fact_list facts_of_search(const struct process_group *group, const struct reques
 /* Each place where a change to variables can be made permanent, with the line that does it. */
 fact_list ways_to_keep(const struct process_group *group, variable_list changes);
 
-/* The inventory is what issue templates ask for: the processor, compilers, packages and settings.
- */
+/* The inventory is what issue templates ask for: processor, compilers, packages and settings. */
 void add_inventory(fact_list *facts, const struct snapshot *snapshot);
 json_t *inventory_to_json(const struct snapshot *snapshot);
 /* "2 x NVIDIA H100 (sm_90, 81559 MiB, default mode)" */

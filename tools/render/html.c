@@ -1,6 +1,5 @@
 /* The HTML report: one page with no script and no outside reference. */
 #include "knowledge/libraries.h"
-#include "model/schema.h"
 #include "query/phrases.h"
 #include "render/facts.h"
 
@@ -21,10 +20,10 @@ static void write_facts(FILE *out, fact_list facts)
 
 static void write_fix(FILE *out, const struct finding *finding, const struct fix *fix)
 {
+    const char *command = command_for(finding->group, fix);
     fprintf(out, "<p><b>Fix:</b> %s</p>", html_text(fix->summary));
-    if (command_for(finding->group, fix))
-        fprintf(out, "<pre class=\"command\">%s</pre>",
-                html_text(command_for(finding->group, fix)));
+    if (command)
+        fprintf(out, "<pre class=\"command\">%s</pre>", html_text(command));
     if (!fix->changes.count)
         return;
     fprintf(out, "<div class=\"dim\">%s</div><details><summary>Make it last</summary><table>",
@@ -57,14 +56,13 @@ static void write_driver_errors(FILE *out, const struct report *report)
     if (!errors.count)
         return;
     fputs("<h2>The driver's errors</h2><p class=\"dim\">The latest is last. Healthy programs have "
-          "some too.</p>"
-          "<div class=\"wide\"><table><tr><th>Error</th><th>Times</th><th>Caller</th><th>Kernel, "
-          "or reason</th></tr>\n",
+          "some too.</p><div class=\"wide\"><table><tr><th>Error</th><th>Times</th>"
+          "<th>Caller</th><th>Kernel, or reason</th></tr>\n",
           out);
     EACH (error, errors)
         fprintf(out,
-                "<tr><td>%s</td><td class=\"short\">%ld</td><td "
-                "class=\"short\">%s</td><td>%s</td></tr>\n",
+                "<tr><td>%s</td><td class=\"short\">%ld</td>"
+                "<td class=\"short\">%s</td><td>%s</td></tr>\n",
                 error->status ? html_text(driver_error_text(error)) : "", error->count,
                 html_text(base_name(error->by)),
                 html_text(or_else(error->kernel, or_else(error->reason, ""))));
@@ -91,15 +89,12 @@ static void write_finding(FILE *out, const struct finding *finding, bool is_verb
 static bool is_at_fault(const struct report *report, const struct process_group *group,
                         const struct request *request)
 {
-    EACH (finding, report->findings) {
-        if (finding->group != group || finding->severity <= SEVERITY_NOTE)
-            continue;
-        EACH (fault, finding->faults)
-            if (group->requests.items[fault->request_index] == request ||
-                (equal(fault->name, request->name) && equal(fault->requester->path, request->by)))
-                return true;
-    }
-    return false;
+    return ANY(finding, report->findings,
+               finding->group == group && finding->severity > SEVERITY_NOTE &&
+                   ANY(fault, finding->faults,
+                       group->requests.items[fault->request_index] == request ||
+                           (equal(fault->name, request->name) &&
+                            equal(fault->requester->path, request->by))));
 }
 
 static void write_load(FILE *out, const struct report *report, const struct process_group *group,
@@ -136,22 +131,28 @@ static void write_plain_loads(FILE *out, const struct report *report,
     fputs(is_folded ? "</details>\n" : "", out);
 }
 
-static void write_loads(FILE *out, const struct report *report, const struct process_group *group,
-                        const char *heading_suffix)
+/* Names the group in a heading, if the report has several. */
+static void write_heading(FILE *out, const char *title, const struct report *report,
+                          const struct process_group *group)
 {
-    fprintf(out, "<h2>Loads, in order%s</h2>", html_text(heading_suffix));
+    const char *name = html_text(or_else(ranks_text(group->members), base_name(group->program)));
+    fprintf(out, "<h2>%s%s</h2>", title,
+            report->snapshot->groups.count > 1 ? format(": %s", name) : "");
+}
+
+static void write_loads(FILE *out, const struct report *report, const struct process_group *group)
+{
+    write_heading(out, "Loads, in order", report, group);
     fputs("<p class=\"dim\">Open one to see its search step by step.</p>\n", out);
-    request_list plain = {0};
-    EACH (request, group->requests) {
-        if (!is_load(request))
-            continue;
+    request_list loads = FILTER(request, group->requests, is_load(request)), plain = {0};
+    EACH (request, loads) {
         if (request->outcome != OUTCOME_FAILED && !is_cuda_library(request->name) &&
             !is_at_fault(report, group, request)) {
             PUSH(plain, request);
             continue;
         }
         write_plain_loads(out, report, group, plain);
-        plain = (request_list){0};
+        plain.count = 0;
         write_load(out, report, group, request);
     }
     write_plain_loads(out, report, group, plain);
@@ -198,8 +199,7 @@ static void write_libraries(FILE *out, const struct report *report)
           "<tr><th>Library</th><th>Version</th><th>Rule</th><th>Package</th><th>File</th></tr>\n",
           out);
     EACH (library, libraries) {
-        const char *const cells[] = {library->name, library->is_stub ? "stub" : library->version,
-                                     rule_name(library),
+        const char *const cells[] = {library->name, version_or_stub(library), rule_name(library),
                                      library->owners.count ? library->owners.items[0]->name : ""};
         fputs("<tr>", out);
         EACH_ROW (cell, cells)
@@ -207,15 +207,6 @@ static void write_libraries(FILE *out, const struct report *report)
         fprintf(out, "<td>%s</td></tr>\n", html_text(library->path));
     }
     fputs("</table></div>\n", out);
-}
-
-/* Names the group in a heading, if the report has several. */
-static const char *heading_suffix(const struct report *report, const struct process_group *group)
-{
-    const char *ranks = ranks_text(group->members);
-    return report->snapshot->groups.count > 1
-               ? format(": %s", or_else(ranks, base_name(group->program)))
-               : "";
 }
 
 typedef LIST(const struct process_group) drawn_groups;
@@ -253,13 +244,13 @@ void write_html(FILE *out, const struct report *report)
     write_driver_errors(out, report);
     write_rank_groups(out, report);
     EACH (group, drawn) {
-        fprintf(out, "<h2>Who loaded what%s</h2>", html_text(heading_suffix(report, group)));
+        write_heading(out, "Who loaded what", report, group);
         write_html_graph(out, report, group);
     }
     write_program_and_machine(out, report);
     write_libraries(out, report);
     EACH (group, drawn)
-        write_loads(out, report, group, heading_suffix(report, group));
+        write_loads(out, report, group);
     string_list log = split(attached_log(report->snapshot), "\n");
     fputs(log.count ? "<h2>The program's output</h2><pre>" : "", out);
     EACH (line, log)

@@ -1,5 +1,4 @@
 /* Who loaded what, as an SVG tree of the CUDA libraries, the faulty ones, and their ancestors. */
-#include "base/map.h"
 #include "knowledge/libraries.h"
 #include "render/report.h"
 
@@ -26,8 +25,8 @@ static struct node *add_node(struct graph *graph, const struct library *library)
     struct node *node = map_get(&graph->by_path, library->path);
     if (node)
         return node;
-    node = NEW(struct node, base_name(library->name), library->is_stub ? "stub" : library->version,
-               library->path, library->needed_by,
+    node = NEW(struct node, base_name(library->name), version_or_stub(library), library->path,
+               library->needed_by,
                .is_shown = is_cuda_library(library->name) || library->device_code.count);
     map_put(&graph->by_path, library->path, node);
     return PUSH(graph->nodes, node);
@@ -42,11 +41,10 @@ static void add_fault(struct graph *graph, const struct fault *fault)
         fault->found && !fault->provider_is_out_of_scope ? add_node(graph, fault->found) : NULL;
     if (!node)
         node = PUSH(graph->nodes, NEW(struct node, base_name(or_else(fault->name, fault->symbol)),
-                                      "not found", .is_absent = true));
+                                      .is_absent = true));
     else if (node->parent_path && !equal(node->parent_path, requester))
         node = PUSH(graph->nodes, NEW(struct node, node->name, .path = node->path));
-    if (fault->found && !node->is_absent)
-        node->version = fault->found->is_stub ? "stub" : fault->found->version;
+    node->version = node->is_absent ? "not found" : version_or_stub(fault->found);
     node->parent_path = requester;
     node->is_faulty = node->is_shown = true;
 }
@@ -57,9 +55,8 @@ static void add_faults(struct graph *graph, const struct finding *finding)
     EACH (fault, finding->faults)
         if (map_add(&edges, format("%s\n%s", fault->requester->path, fault->name)))
             add_fault(graph, fault);
-    struct node *culprit =
-        finding->faults.count ? NULL : map_get(&graph->by_path, finding->culprit);
-    if (culprit)
+    struct node *culprit = map_get(&graph->by_path, finding->culprit);
+    if (culprit && !finding->faults.count)
         culprit->is_faulty = culprit->is_shown = true;
 }
 
@@ -70,33 +67,27 @@ static void add_failed_loads(struct graph *graph, const struct process_group *gr
         const char *path = request->kind == REQUEST_DLOPEN && starts_with(request->name, "/")
                                ? or_else(request->path, request->name)
                                : request->path;
-        if (path && request->kind <= REQUEST_NEEDED && !map_get(&graph->by_path, path))
+        if (path && request->kind <= REQUEST_NEEDED)
             add_node(graph, &(struct library){
                                 .name = base_name(path), .path = path, .needed_by = request->by});
     }
 }
 
-static const char *clipped(const char *text, int longest)
+static const char *clipped(const char *text, size_t longest)
 {
-    int length = longest - 3;
-    if (strlen(text) <= (size_t)longest)
+    text = printable(text);
+    int length = (int)(longest - strlen("..."));
+    if (strlen(text) <= longest)
         return text;
     while (length && (text[length] & 0xC0) == 0x80) /* not inside a character */
         length--;
     return format("%.*s...", length, text);
 }
 
-static const char *name_label(const struct node *node)
-{
-    return clipped(printable(node->name), LONGEST_NAME);
-}
-
 static const char *version_label(const struct node *node)
 {
-    bool shows_version = node->is_faulty || is_cuda_library(node->name);
-    return shows_version && node->version
-               ? format(" %s", clipped(printable(node->version), LONGEST_VERSION))
-               : "";
+    bool shows_version = node->version && (node->is_faulty || is_cuda_library(node->name));
+    return shows_version ? format(" %s", clipped(node->version, LONGEST_VERSION)) : "";
 }
 
 static int left_of_column(const struct graph *graph, int depth)
@@ -113,7 +104,7 @@ static void place(struct graph *graph, struct node *node, int depth)
     node->depth = depth;
     node->row = graph->rows;
     graph->depth = depth > graph->depth ? depth : graph->depth;
-    size_t letters = strlen(name_label(node)) + strlen(version_label(node));
+    size_t letters = strlen(clipped(node->name, LONGEST_NAME)) + strlen(version_label(node));
     int width = (int)letters * TENTHS_PER_LETTER / 10 + 2 * PADDING;
     graph->widths[depth] = width > graph->widths[depth] ? width : graph->widths[depth];
     PUSH(graph->placed, node);
@@ -138,7 +129,7 @@ static void draw(FILE *out, const struct graph *graph, const struct node *node)
     fprintf(out, "<rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" rx=\"4\"/>", x, y,
             graph->widths[node->depth], BOX);
     fprintf(out, "<text x=\"%d\" y=\"%d\">%s<tspan>%s</tspan></text></g>\n", x + PADDING, y + 14,
-            html_text(name_label(node)), html_text(version_label(node)));
+            html_text(clipped(node->name, LONGEST_NAME)), html_text(version_label(node)));
 }
 
 void write_html_graph(FILE *out, const struct report *report, const struct process_group *group)
@@ -166,10 +157,10 @@ void write_html_graph(FILE *out, const struct report *report, const struct proce
             above->is_shown = true;
     place(&graph, root, 0);
     int width = left_of_column(&graph, graph.depth + 1) - GAP + 2, height = graph.rows * ROW;
-    fputs("<p class=\"dim\">Blue: a CUDA library. Red: the fault. Point at a box for its path.</p>"
-          "<div class=\"wide\"><svg role=\"img\" aria-label=\"Who loaded what\" ",
-          out);
-    fprintf(out, "viewBox=\"0 0 %d %d\" style=\"width:100%%;min-width:%dpx;max-width:%dpx\">\n",
+    fprintf(out,
+            "<p class=\"dim\">Blue: a CUDA library. Red: the fault. Point at a box for its path."
+            "</p><div class=\"wide\"><svg role=\"img\" aria-label=\"Who loaded what\" "
+            "viewBox=\"0 0 %d %d\" style=\"width:100%%;min-width:%dpx;max-width:%dpx\">\n",
             width, height, width * 3 / 4, width);
     EACH (node, graph.placed)
         if (!node->is_faulty)

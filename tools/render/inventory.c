@@ -15,12 +15,8 @@ static const struct inventory *inventory_of(const struct snapshot *snapshot)
 /* From NVML, or else the driver, or else the kernel module. Each has a model. */
 static gpu_use_list gpus_known(const struct snapshot *snapshot, const struct process_group *group)
 {
-    gpu_use_list gpus = {0}, uses = inventory_of(snapshot)->gpus.count
-                                        ? inventory_of(snapshot)->gpus
-                                        : group->gpu_uses;
-    EACH (use, uses)
-        if (use->model)
-            PUSH(gpus, use);
+    gpu_use_list listed = inventory_of(snapshot)->gpus;
+    gpu_use_list gpus = FILTER(use, listed.count ? listed : group->gpu_uses, use->model);
     if (!gpus.count && group->driver)
         EACH (gpu, group->driver->gpus)
             PUSH(gpus, NEW(struct gpu_use, .model = gpu));
@@ -37,26 +33,24 @@ static const char *compute_mode_text(const struct gpu_use *gpu)
     return gpu->compute_mode == COMPUTE_MODE_PROHIBITED ? "prohibited" : "exclusive";
 }
 
+static const char *describe_gpu(const struct gpu_use *gpu)
+{
+    string_list details = {0};
+    if (gpu->model->capability)
+        PUSH(details, format("sm_%ld", gpu->model->capability));
+    if (gpu->total_megabytes)
+        PUSH(details, format("%ld MiB, %s mode", gpu->total_megabytes, compute_mode_text(gpu)));
+    return format("%s%s", gpu->model->name,
+                  details.count ? format(" (%s)", join(details, ", ")) : "");
+}
+
 const char *gpus_text(const struct snapshot *snapshot, const struct process_group *group)
 {
-    string_list all = {0}, distinct = {0}, counted = {0};
-    gpu_use_list gpus = gpus_known(snapshot, group);
-    EACH (gpu, gpus) {
-        string_list details = {0};
-        add_unique(&details,
-                   gpu->model->capability ? format("sm_%ld", gpu->model->capability) : NULL);
-        if (gpu->total_megabytes)
-            PUSH(details, format("%ld MiB, %s mode", gpu->total_megabytes, compute_mode_text(gpu)));
-        PUSH(all, format("%s%s", gpu->model->name,
-                         if_known(" (", details.count ? join(details, ", ") : NULL, ")")));
-    }
+    string_list all = MAP_TO_STRINGS(gpu, gpus_known(snapshot, group), describe_gpu(gpu));
+    string_list counted = {0};
     EACH (text, all) {
-        size_t count = 0;
-        EACH (other, all)
-            if (equal(other, text))
-                count++;
-        if (add_unique(&distinct, text))
-            PUSH(counted, count > 1 ? format("%zu x %s", count, text) : text);
+        size_t count = FILTER(other, all, equal(other, text)).count;
+        add_unique(&counted, count > 1 ? format("%zu x %s", count, text) : text);
     }
     return join(counted, ", ");
 }
@@ -77,11 +71,9 @@ static int by_name(const void *left, const void *right)
 static variable_list packages_of(const struct python_environment *python)
 {
     variable_list packages = {0};
-    for (size_t i = 0; python && i < python->distributions.count; i++) {
-        const struct distribution *package = python->distributions.items[i];
+    EACH (package, python->distributions)
         if (is_worth_listing(package) && !variable_of(packages, package->name))
             PUSH(packages, NEW(struct variable, package->name, version_with_tag(package)));
-    }
     SORT(packages, by_name);
     return packages;
 }
@@ -103,24 +95,23 @@ void add_inventory(fact_list *facts, const struct snapshot *snapshot)
 {
     const struct inventory *inventory = inventory_of(snapshot);
     const struct process_group *group = main_group(snapshot);
-    string_list compilers = {0}, names = {0};
     if (inventory->cpu_count)
         add_fact(facts, "cpu",
                  format("%s, %ld processors, %ld MiB of memory", or_else(inventory->cpu, "unknown"),
                         inventory->cpu_count, inventory->memory_megabytes));
-    EACH (compiler, inventory->compilers)
-        PUSH(compilers, format("%s %s", compiler->name, or_else(compiler->version, "?")));
+    string_list compilers = MAP_TO_STRINGS(
+        tool, inventory->compilers, format("%s %s", tool->name, or_else(tool->version, "?")));
     add_fact(facts, "compilers",
              inventory->has_tools && !compilers.count ? "none" : join(compilers, ", "));
-    variable_list packages = packages_of(group ? group->python : NULL);
-    EACH (package, packages)
-        PUSH(names, format("%s %s", package->name, package->value));
-    add_wrapped(facts, "packages", names);
-    for (size_t i = 0; group && i < group->variables.count; i++) {
-        const struct variable *variable = group->variables.items[i];
+    if (!group)
+        return;
+    if (group->python)
+        add_wrapped(facts, "packages",
+                    MAP_TO_STRINGS(package, packages_of(group->python),
+                                   format("%s %s", package->name, package->value)));
+    EACH (variable, group->variables)
         if (variable->value && has_role(variable->name, ROLE_TUNING))
             add_fact(facts, "variable", format("%s=%s", variable->name, variable->value));
-    }
 }
 
 static json_t *number_or_null(long number)

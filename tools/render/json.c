@@ -1,6 +1,4 @@
 /* The JSON report. Its field names are a contract; docs/report.schema.json describes them. */
-#include "base/map.h"
-#include "model/schema.h"
 #include "render/facts.h"
 
 #define REPORT_SCHEMA 1
@@ -10,10 +8,10 @@ static void set(json_t *object, const char *key, json_t *value)
     json_object_set_new_nocheck(object, key, value);
 }
 
-json_t *append_object(json_t *array, const char *const pairs[][2], size_t count)
+json_t *append_object(json_t *array, const char *const pairs[][2])
 {
     json_t *object = json_object();
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; pairs[i][0]; i++)
         json_set_text(object, pairs[i][0], pairs[i][1]);
     if (array)
         json_array_append_new(array, object);
@@ -80,11 +78,9 @@ json_t *findings_to_json(finding_list findings, bool is_verbose)
             {"culprit", finding->culprit});
         set(object, "libraries", json_from_strings(finding->libraries));
         set(object, "candidates", json_from_strings(candidate_codes(finding)));
-        json_t *evidence = add_array(object, "evidence");
-        evidence_list lines = evidence_shown(finding, is_verbose);
-        EACH (line, lines)
-            json_array_append_new(evidence,
-                                  json_from_text(format("%s: %s", line->label, line->text)));
+        string_list evidence = MAP_TO_STRINGS(line, evidence_shown(finding, is_verbose),
+                                              format("%s: %s", line->label, line->text));
+        set(object, "evidence", json_from_strings(evidence));
         set(object, "ranks", ranks_to_json(finding->members));
         json_t *fixes = add_array(object, "fixes");
         EACH (fix, finding->fixes)
@@ -95,10 +91,9 @@ json_t *findings_to_json(finding_list findings, bool is_verbose)
     return array;
 }
 
-static json_t *libraries_to_json(const struct snapshot *snapshot)
+static void add_libraries(json_t *array, const struct snapshot *snapshot)
 {
     bool lacks_some = ANY(group, snapshot->groups, group->lacks_device_code);
-    json_t *array = json_array();
     library_list libraries = distinct_libraries(snapshot);
     EACH (library, libraries) {
         json_t *object = APPEND_OBJECT(
@@ -107,17 +102,14 @@ static json_t *libraries_to_json(const struct snapshot *snapshot)
             {"package", package_text(library)}, {"rule", rule_name(library)},
             {"needed_by", library->needed_by}, {"build_id", library->build_id},
             {"driver_cuda", library->driver_release});
+        bool is_unknown = library->has_changed || (lacks_some && !library->device_code.count);
         set(object, "device_code",
-            library->has_changed || (lacks_some && !library->device_code.count)
-                ? json_null()
-                : json_from_strings(library->device_code));
+            is_unknown ? json_null() : json_from_strings(library->device_code));
     }
-    return array;
 }
 
-static json_t *driver_errors_to_json(const struct snapshot *snapshot)
+static void add_driver_errors(json_t *array, const struct snapshot *snapshot)
 {
-    json_t *array = json_array();
     driver_error_list errors = driver_errors_of(snapshot);
     EACH (error, errors) {
         json_t *object = APPEND_OBJECT(array, {"call", error->call}, {"by", error->by},
@@ -125,7 +117,6 @@ static json_t *driver_errors_to_json(const struct snapshot *snapshot)
         set(object, "status", error->status ? json_integer(error->status) : json_null());
         set(object, "count", json_integer(error->count));
     }
-    return array;
 }
 
 static void add_request(json_t *array, struct map *known, const struct request *request,
@@ -146,37 +137,43 @@ static void add_request(json_t *array, struct map *known, const struct request *
         json_set_text(object, "search_path", request->exec_search_path);
 }
 
-/* Adds to the report's arrays what one group has. `known` keeps out what another group added. */
-static void add_group(json_t *json, struct map *known, const struct process_group *group)
+static void add_step(json_t *array, const struct verification_step *step)
 {
-    EACH (request, group->requests) {
-        EACH (symbol, request->symbols)
-            add_request(json_object_get(json, "requests"), known, request, symbol);
-        if (request->kind <= REQUEST_EXEC && request->kind != REQUEST_SYMBOL)
-            add_request(json_object_get(json, "requests"), known, request, request->name);
-        if (request->kind == REQUEST_INIT &&
-            map_add(known, format("init %ld", request->init_status)))
-            json_array_append_new(json_object_get(json, "cuinit_statuses"),
-                                  json_integer(request->init_status));
-    }
-    EACH (undefined, group->undefined_symbols)
-        APPEND_OBJECT(json_object_get(json, "undefined_symbols"), {"symbol", undefined->symbol},
-                      {"version", undefined->version}, {"needed_by", undefined->needed_by});
-    EACH (step, group->verification) {
-        json_t *object = APPEND_OBJECT(json_object_get(json, "verification"),
-                                       {"step", verification_names[step->kind]},
-                                       {"status", step_status_names[step->status]},
-                                       {"detail", step->detail}, {"library", step->library});
-        set(object, "gpu", step->gpu ? json_integer(step->gpu - 1) : json_null());
-        set(object, "seconds",
-            step->status == STEP_SKIPPED ? json_null()
-                                         : json_real((double)step->microseconds / 1e6));
+    json_t *object = APPEND_OBJECT(array, {"step", verification_names[step->kind]},
+                                   {"status", step_status_names[step->status]},
+                                   {"detail", step->detail}, {"library", step->library});
+    double seconds = (double)step->microseconds / 1e6;
+    set(object, "gpu", step->gpu ? json_integer(step->gpu - 1) : json_null());
+    set(object, "seconds", step->status == STEP_SKIPPED ? json_null() : json_real(seconds));
+}
+
+/* Adds the arrays that all groups contribute to. */
+static void add_requests_and_checks(json_t *json, const struct snapshot *snapshot)
+{
+    json_t *requests = add_array(json, "requests"), *steps = add_array(json, "verification"),
+           *symbols = add_array(json, "undefined_symbols"),
+           *statuses = add_array(json, "cuinit_statuses");
+    struct map known = {0}; /* keeps out what another group added */
+    EACH (group, snapshot->groups) {
+        EACH (request, group->requests) {
+            EACH (symbol, request->symbols)
+                add_request(requests, &known, request, symbol);
+            if (is_load(request))
+                add_request(requests, &known, request, request->name);
+            if (request->kind == REQUEST_INIT &&
+                map_add(&known, format("init %ld", request->init_status)))
+                json_array_append_new(statuses, json_integer(request->init_status));
+        }
+        EACH (undefined, group->undefined_symbols)
+            APPEND_OBJECT(symbols, {"symbol", undefined->symbol}, {"version", undefined->version},
+                          {"needed_by", undefined->needed_by});
+        EACH (step, group->verification)
+            add_step(steps, step);
     }
 }
 
-static json_t *frameworks_to_json(const struct report *report)
+static void add_frameworks(json_t *array, const struct report *report)
 {
-    json_t *array = json_array();
     EACH (run, report->snapshot->framework_runs) {
         const struct finding *finding = finding_for_run(report->findings, run);
         APPEND_OBJECT(array, {"package", run->package}, {"version", run->version},
@@ -184,7 +181,6 @@ static json_t *frameworks_to_json(const struct report *report)
                       {"code", finding ? code_of(finding) : NULL},
                       {"condition", finding ? NULL : run->condition});
     }
-    return array;
 }
 
 static json_t *latest_run_to_json(const struct snapshot *snapshot)
@@ -195,16 +191,14 @@ static json_t *latest_run_to_json(const struct snapshot *snapshot)
                      "age_seconds", (json_int_t)snapshot->recency->age_seconds);
 }
 
-static json_t *processes_to_json(const struct snapshot *snapshot)
+static void add_processes(json_t *array, const struct snapshot *snapshot)
 {
-    json_t *array = json_array();
-    for (size_t i = 0; snapshot->pid && i < snapshot->groups.count; i++) {
-        const struct process_group *group = snapshot->groups.items[i];
+    if (!snapshot->pid)
+        return;
+    EACH (group, snapshot->groups)
         EACH (member, group->members)
             set(APPEND_OBJECT(array, {"program", group->program}, {"script", group->script}), "pid",
                 json_integer(member->pid));
-    }
-    return array;
 }
 
 json_t *ending_to_json(const struct snapshot *snapshot)
@@ -219,41 +213,32 @@ json_t *ending_to_json(const struct snapshot *snapshot)
 
 json_t *report_to_json(const struct report *report)
 {
-    static const char *const arrays[] = {"requests", "verification", "undefined_symbols",
-                                         "cuinit_statuses"};
-    json_t *json = json_object();
-    set(json, "schema", json_integer(REPORT_SCHEMA));
+    const struct quoted_error *error = &report->verdict.error;
+    json_t *json = json_pack("{s:i}", "schema", REPORT_SCHEMA);
     json_set_text(json, "verdict", verdict_name(report));
     json_set_text(json, "summary", verdict_summary(report));
     set(json, "ending", ending_to_json(report->snapshot));
     set(json, "failure",
-        report->verdict.error.text
-            ? json_pack("{s:o, s:b}", "text", json_from_text(report->verdict.error.text), "related",
-                        report->verdict.error.is_related)
-            : json_null());
+        error->text ? json_pack("{s:o, s:b}", "text", json_from_text(error->text), "related",
+                                error->is_related)
+                    : json_null());
     set(json, "findings", findings_to_json(report->findings, report->is_verbose));
-    set(json, "frameworks", frameworks_to_json(report));
+    add_frameworks(add_array(json, "frameworks"), report);
     set(json, "environment", inventory_to_json(report->snapshot));
     set(json, "latest_run", latest_run_to_json(report->snapshot));
-    set(json, "processes", processes_to_json(report->snapshot));
-    set(json, "driver_errors", driver_errors_to_json(report->snapshot));
-    set(json, "libraries", libraries_to_json(report->snapshot));
-    EACH_ROW (name, arrays)
-        add_array(json, *name);
-    struct map known = {0};
-    EACH (group, report->snapshot->groups)
-        add_group(json, &known, group);
-    json_t *groups = add_array(json, "groups"), *context = add_array(json, "context");
+    add_processes(add_array(json, "processes"), report->snapshot);
+    add_driver_errors(add_array(json, "driver_errors"), report->snapshot);
+    add_libraries(add_array(json, "libraries"), report->snapshot);
+    add_requests_and_checks(json, report->snapshot);
+    json_t *groups = add_array(json, "groups");
     EACH (rank_group, report->rank_groups) {
-        json_t *object = append_object(groups, NULL, 0);
+        string_list differences = rank_group_differences(report->rank_groups, rank_group);
+        json_t *object = APPEND_OBJECT(groups, {NULL});
         set(object, "ranks", ranks_to_json(rank_group->members));
         set(object, "codes", json_from_strings(rank_group->codes));
-        set(object, "differences",
-            json_from_strings(rank_group_differences(report->rank_groups, rank_group)));
+        set(object, "differences", json_from_strings(differences));
     }
-    fact_list facts = facts_of_run(report, false);
-    EACH (fact, facts)
-        json_array_append_new(context, json_from_text(format("%s: %s", fact->label, fact->text)));
+    set(json, "context", json_from_strings(labelled_lines(facts_of_run(report, false))));
     set(json, "limits", json_from_strings(report->verdict.limits));
     return json;
 }

@@ -2,7 +2,6 @@
  * the user's machine stands in a code span or block, where it can neither mark up nor mention
  * anyone. */
 #include "diagnose/diagnose.h"
-#include "model/schema.h"
 #include "render/text.h"
 
 #include <stdlib.h>
@@ -85,30 +84,27 @@ void write_markdown(FILE *out, const struct report *report)
     const struct snapshot *snapshot = report->snapshot;
     fprintf(out, "### cudatrace verdict: %s\n\n%s\n\n", verdict_heading(report),
             markdown_code(verdict_summary(report)));
-    fact_list frameworks = facts_of_frameworks(report);
+    string_list frameworks = labelled_lines(facts_of_frameworks(report));
     EACH (line, frameworks)
-        fprintf(out, "- %s\n%s", markdown_code(format("%s: %s", line->label, line->text)),
-                line == LAST(frameworks) ? "\n" : "");
+        fprintf(out, "- %s\n%s", markdown_code(line), line == LAST(frameworks) ? "\n" : "");
     for (size_t i = 0; i < report->findings.count && i < MOST_FINDINGS_SHOWN; i++)
         write_finding(out, report->findings.items[i], report->is_verbose);
     if (report->findings.count > MOST_FINDINGS_SHOWN)
         fprintf(out, "The JSON has %zu more findings.\n\n",
                 report->findings.count - MOST_FINDINGS_SHOWN);
 
-    string_list context = {0}, libraries = {0}, rank_groups = {0}, steps = {0};
-    fact_list facts = facts_of_run(report, true);
-    EACH (fact, facts)
-        PUSH(context, format("%-9s %s", fact->label, fact->text));
-    library_list cuda = distinct_cuda_libraries(snapshot);
-    EACH (library, cuda)
-        PUSH(libraries,
-             format("%-32s %-12s %s  [%s]  %s", library->name, or_else(library->version, "?"),
-                    library->path, or_else(rule_name(library), "?"),
-                    or_else(package_text(library), "")));
-    EACH (rank_group, report->rank_groups)
-        PUSH(rank_groups,
-             format("%s: %s  %s", ranks_text(rank_group->members), rank_outcome_text(rank_group),
-                    join(rank_group_differences(report->rank_groups, rank_group), "; ")));
+    string_list context = MAP_TO_STRINGS(fact, facts_of_run(report, true),
+                                         format("%-9s %s", fact->label, fact->text));
+    string_list libraries = MAP_TO_STRINGS(library, distinct_cuda_libraries(snapshot),
+                                           format("%-32s %-12s %s  [%s]  %s", library->name,
+                                                  or_else(library->version, "?"), library->path,
+                                                  or_else(rule_name(library), "?"),
+                                                  or_else(package_text(library), "")));
+    string_list rank_groups =
+        MAP_TO_STRINGS(group, report->rank_groups,
+                       format("%s: %s  %s", ranks_text(group->members), rank_outcome_text(group),
+                              join(rank_group_differences(report->rank_groups, group), "; ")));
+    string_list steps = {0};
     EACH (group, snapshot->groups)
         EACH (step, group->verification)
             PUSH(steps, format("%-8s %-7s %s", verification_names[step->kind],

@@ -1,8 +1,6 @@
 /* How to make a change to the environment last. The tool itself edits none of these places. */
 #include "render/facts.h"
 
-#include <stdlib.h>
-
 /* Neither a Dockerfile nor Jupyter can unset a variable. An empty value does as well for LD_*, but
  * an empty CUDA_VISIBLE_DEVICES hides every GPU. */
 static bool can_be_written(const struct variable *change)
@@ -12,7 +10,7 @@ static bool can_be_written(const struct variable *change)
 
 static const char *dockerfile_line(variable_list changes)
 {
-    string_list words = split("ENV", "");
+    string_list words = STRING_LIST("ENV");
     EACH (change, changes) {
         const char *value = or_else(change->value, "");
         if (!can_be_written(change) || !equal(printable(value), value))
@@ -30,13 +28,9 @@ static const char *kernel_entry(variable_list changes)
         if (can_be_written(change)) /* Jupyter expands $NAME, and keeps $$ as $ */
             json_set_text(variables, change->name,
                           replace_all(or_else(change->value, ""), "$", "$$"));
-    char *text = json_object_size(variables) == changes.count
-                     ? json_dumps(variables, JSON_ENSURE_ASCII)
-                     : NULL;
-    const char *entry = text ? format("\"env\": %s", text) : NULL;
-    free(text);
-    json_decref(variables);
-    return entry;
+    bool is_whole = json_object_size(variables) == changes.count;
+    const char *text = until(json_line(variables, JSON_ENSURE_ASCII), "\n");
+    return is_whole ? format("\"env\": %s", text) : NULL;
 }
 
 fact_list ways_to_keep(const struct process_group *group, variable_list changes)

@@ -1,5 +1,4 @@
 /* The numbers of a job's ranks, as a list and as text. */
-#include "base/map.h"
 #include "render/report.h"
 
 static int by_number(const void *left, const void *right)

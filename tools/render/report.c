@@ -35,14 +35,23 @@ static const char *age_text(long seconds)
     return "a second ago";
 }
 
+const char *command_text(const struct process_group *group)
+{
+    return format("%s%s", group->program, if_known(" ", group->script, ""));
+}
+
+const char *version_or_stub(const struct library *library)
+{
+    return library->is_stub ? "stub" : library->version;
+}
+
 const char *latest_command(const struct snapshot *snapshot)
 {
     const struct process_group *first =
         FIND(group, snapshot->groups, group->is_first) ?: FIRST(snapshot->groups);
     if (snapshot->source != SOURCE_TRACE)
         return "cudatrace doctor";
-    return first ? format("%s%s", first->program, if_known(" ", first->script, ""))
-                 : "a program that loaded nothing";
+    return first ? command_text(first) : "a program that loaded nothing";
 }
 
 const char *latest_run_text(const struct snapshot *snapshot)
@@ -73,11 +82,7 @@ const char *attached_log(const struct snapshot *snapshot)
 
 evidence_list evidence_shown(const struct finding *finding, bool is_verbose)
 {
-    evidence_list shown = {0};
-    EACH (line, finding->evidence)
-        if (is_verbose || line->kind != EVIDENCE_VERBOSE)
-            PUSH(shown, line);
-    return shown;
+    return FILTER(line, finding->evidence, is_verbose || line->kind != EVIDENCE_VERBOSE);
 }
 
 const char *proof_text(const struct fix *fix)

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "base/json.h"
+#include "base/map.h"
 #include "diagnose/rank_groups.h"
 #include "diagnose/verdict.h"
+#include "model/names.h"
 #include "query/distinct_libraries.h"
-#include "render/shell_commands.h"
 
 enum report_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_MARKDOWN, FORMAT_HTML };
 
@@ -29,6 +30,14 @@ evidence_list evidence_shown(const struct finding *finding, bool is_verbose);
 /* How far the fix was checked; NULL for a kind of fix that is not tried. */
 const char *proof_text(const struct fix *fix);
 bool is_load(const struct request *request);
+/* The program, and its script if it has one. */
+const char *command_text(const struct process_group *group) NONNULL_RESULT;
+/* "stub", or the version; NULL if that is unknown. */
+const char *version_or_stub(const struct library *library);
+
+/* The shell line that applies a fix; NULL for advice in words alone. */
+const char *command_for(const struct process_group *group, const struct fix *fix);
+const char *command_for_changes(variable_list changes) NONNULL_RESULT;
 
 /* For a report on the latest run, which the user did not name. */
 const char *latest_command(const struct snapshot *snapshot) NONNULL_RESULT;
@@ -50,18 +59,18 @@ driver_error_list driver_errors_of(const struct snapshot *snapshot);
 void write_text(FILE *out, const struct report *report, bool in_colour);
 void write_markdown(FILE *out, const struct report *report);
 void write_html(FILE *out, const struct report *report);
+void write_diff(FILE *out, const struct report *good, const struct report *bad,
+                enum report_format format);
+void write_cause(FILE *out, const struct cause_row *cause, enum report_format format);
+void write_causes_page(FILE *out); /* all of docs/diagnoses.md */
 json_t *report_to_json(const struct report *report);
 json_t *ending_to_json(const struct snapshot *snapshot);
 json_t *findings_to_json(finding_list findings, bool is_verbose);
 
-/* Returns a new JSON object, appended to `array` unless that is NULL. Each pair is a key and a
- * text, which may be NULL. */
+/* Returns a new object with these {key, text} pairs, appended to `array` unless that is NULL. */
 #define APPEND_OBJECT(array, ...)                                                                  \
-    ({                                                                                             \
-        const char *const pairs[][2] = {__VA_ARGS__};                                              \
-        append_object(array, pairs, COUNT(pairs));                                                 \
-    })
-json_t *append_object(json_t *array, const char *const pairs[][2], size_t count);
+    append_object(array, (const char *const[][2]){__VA_ARGS__, {NULL}})
+json_t *append_object(json_t *array, const char *const pairs[][2]);
 /* Returns a new, empty array under that key. */
 json_t *add_array(json_t *object, const char *key);
 

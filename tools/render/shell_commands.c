@@ -1,15 +1,17 @@
-#include "render/shell_commands.h"
-
+/* Fixes as POSIX shell lines. Whatever came from the user's machine is one quoted word. */
 #include "fix/installer_commands.h"
+#include "render/report.h"
+
+static const char *command_for_change(const struct variable *change)
+{
+    const char *name = shell_word(change->name);
+    return change->value ? format("export %s=%s", name, shell_quote(change->value))
+                         : format("unset %s", name);
+}
 
 const char *command_for_changes(variable_list changes)
 {
-    string_list commands = {0};
-    EACH (change, changes)
-        PUSH(commands, change->value ? format("export %s=%s", shell_word(change->name),
-                                              shell_quote(change->value))
-                                     : format("unset %s", shell_word(change->name)));
-    return join(commands, "; ");
+    return join(MAP_TO_STRINGS(change, changes, command_for_change(change)), "; ");
 }
 
 static const char *quoted_word(const char *word)
@@ -17,14 +19,6 @@ static const char *quoted_word(const char *word)
     if (starts_with(word, IN_HOME))
         return format("~/%s", shell_word(word + strlen(IN_HOME)));
     return equal(word, DOWNLOAD_DIRECTORY) ? word : shell_word(word);
-}
-
-static const char *command_line(const string_list *words)
-{
-    string_list quoted = {0};
-    EACH (word, *words)
-        PUSH(quoted, quoted_word(word));
-    return join(quoted, " ");
 }
 
 static const char *with_arguments(const struct fix *fix, const struct machine *machine)
@@ -51,12 +45,12 @@ static bool add_package_commands(string_list *lines, const struct process_group 
     command_list commands = commands_for(group->python, group->machine, &fix->packages, true);
     string_list steps = {0};
     EACH (words, commands)
-        PUSH(steps, command_line(words));
+        PUSH(steps, join(MAP_TO_STRINGS(word, *words, quoted_word(word)), " "));
+    const char *line = join(steps, " && ");
     if (ANY(words, commands, has_string(*words, DOWNLOAD_DIRECTORY)))
-        PUSH(*lines,
-             format("(d=$(mktemp -d) && trap 'rm -rf \"$d\"' EXIT && %s)", join(steps, " && ")));
-    else if (commands.count)
-        PUSH(*lines, join(steps, " && "));
+        line = format("(d=$(mktemp -d) && trap 'rm -rf \"$d\"' EXIT && %s)", line);
+    if (commands.count)
+        PUSH(*lines, line);
     return commands.count;
 }
 
@@ -69,10 +63,9 @@ const char *command_for(const struct process_group *group, const struct fix *fix
         return NULL;
     if (fix->kind == FIX_COMMAND)
         PUSH(lines, with_arguments(fix, group->machine));
-    EACH (change, fix->changes)
-        if (lines.count) /* so that a failed install stops the line */
-            PUSH(lines, command_for_changes(LIST_OF(variable_list, change)));
-    if (!lines.count && fix->changes.count)
-        return command_for_changes(fix->changes);
-    return lines.count ? join(lines, " && ") : NULL;
+    if (!lines.count)
+        return fix->changes.count ? command_for_changes(fix->changes) : NULL;
+    EACH (change, fix->changes) /* after &&, so that a failed install stops the line */
+        PUSH(lines, command_for_change(change));
+    return join(lines, " && ");
 }

@@ -1,8 +1,6 @@
 /* The text report. The findings and the verdict come last, so that they stay on the screen. */
 #include "render/text.h"
 
-#include "model/schema.h"
-
 #define MOST_GROUPS_SHOWN 5
 #define MOST_DIFFERENCES_SHOWN 3
 
@@ -24,45 +22,36 @@ bool shows_programs_error(const struct report *report)
     return report->verdict.error.text && !is_quoted_by_findings;
 }
 
-static bool is_shown_at_top(const struct report *report, const struct fact *fact)
-{
-    if (fact->kind != FACT_DETAIL)
-        return fact->kind == FACT_PLAIN;
-    return report->is_verbose || report->is_for_ticket ||
-           report->snapshot->source != SOURCE_TRACE ||
-           worst_severity(report->findings) > SEVERITY_NOTE;
-}
-
 static void write_facts(FILE *out, const struct report *report, bool in_colour)
 {
-    fact_list facts = facts_of_run(report, report->is_verbose || report->is_for_ticket);
+    bool with_inventory = report->is_verbose || report->is_for_ticket;
+    fact_list facts = facts_of_run(report, with_inventory);
+    bool with_details = with_inventory || report->snapshot->source != SOURCE_TRACE ||
+                        worst_severity(report->findings) > SEVERITY_NOTE;
     if (facts.count)
         fprintf(out, "%s\n", painted("cudatrace report", "1", in_colour));
     EACH (fact, facts)
-        if (is_shown_at_top(report, fact))
+        if (fact->kind == FACT_PLAIN || (fact->kind == FACT_DETAIL && with_details))
             write_wrapped(out, format("  %-9s ", fact->label), fact->text, 12);
 }
 
 static void write_rank_groups(FILE *out, const struct report *report)
 {
-    if (report->rank_groups.count)
-        fprintf(out, "\nThe job has %zu %s\n", report->rank_groups.count,
-                report->rank_groups.count > 1 ? "different stacks" : "stack");
-    for (size_t i = 0; i < report->rank_groups.count && i < MOST_GROUPS_SHOWN; i++) {
-        const struct rank_group *rank_group = report->rank_groups.items[i];
-        write_wrapped(out, "  ",
-                      format("%s: %s%s", ranks_text(rank_group->members),
-                             rank_outcome_text(rank_group),
-                             rank_group->is_outlier ? "  <- the odd one out" : ""),
-                      6);
-        string_list differences =
-            i ? rank_group_differences(report->rank_groups, rank_group) : (string_list){0};
+    rank_group_list groups = report->rank_groups;
+    if (groups.count)
+        fprintf(out, "\nThe job has %zu %s\n", groups.count,
+                groups.count > 1 ? "different stacks" : "stack");
+    for (size_t i = 0; i < groups.count && i < MOST_GROUPS_SHOWN; i++) {
+        const struct rank_group *group = groups.items[i];
+        const char *line = format("%s: %s%s", ranks_text(group->members), rank_outcome_text(group),
+                                  group->is_outlier ? "  <- the odd one out" : "");
+        write_wrapped(out, "  ", line, 6);
+        string_list differences = i ? rank_group_differences(groups, group) : (string_list){0};
         for (size_t j = 0; j < differences.count && j < MOST_DIFFERENCES_SHOWN; j++)
             write_wrapped(out, "    ", differences.items[j], 6);
     }
-    if (report->rank_groups.count > MOST_GROUPS_SHOWN)
-        fprintf(out, "  and %zu more; --format json lists all\n",
-                report->rank_groups.count - MOST_GROUPS_SHOWN);
+    if (groups.count > MOST_GROUPS_SHOWN)
+        fprintf(out, "  and %zu more; --format json lists all\n", groups.count - MOST_GROUPS_SHOWN);
 }
 
 static void write_verification(FILE *out, const struct process_group *group, bool in_colour)
@@ -87,13 +76,12 @@ static void write_verification(FILE *out, const struct process_group *group, boo
     }
 }
 
-static void write_frameworks(FILE *out, const struct report *report)
+static void write_section(FILE *out, const char *title, string_list lines)
 {
-    fact_list lines = facts_of_frameworks(report);
     if (lines.count)
-        fputs("\nFrameworks\n", out);
+        fprintf(out, "\n%s\n", title);
     EACH (line, lines)
-        write_wrapped(out, "  ", format("%s: %s", line->label, line->text), 4);
+        write_wrapped(out, "  ", line, 4);
 }
 
 static void write_paragraph(FILE *out, const char *lead, const char *text)
@@ -101,8 +89,7 @@ static void write_paragraph(FILE *out, const char *lead, const char *text)
     fprintf(out, "\n%s\n", wrapped(lead, text, 2));
 }
 
-/* Scripts take this line with tail, so it is never wrapped. A reason that does not fit goes above
- * it. */
+/* Scripts take this line with tail, so it is never wrapped. Too long a reason goes above it. */
 static void write_verdict(FILE *out, const struct report *report, bool in_colour)
 {
     const char *heading = format("verdict: %s", verdict_heading(report));
@@ -130,11 +117,8 @@ void write_text(FILE *out, const struct report *report, bool in_colour)
     write_rank_groups(out, report);
     EACH (group, report->snapshot->groups)
         write_verification(out, group, in_colour);
-    if (report->verdict.limits.count)
-        fputs("\nNot seen\n", out);
-    EACH (limit, report->verdict.limits)
-        write_wrapped(out, "  ", limit, 4);
-    write_frameworks(out, report);
+    write_section(out, "Not seen", report->verdict.limits);
+    write_section(out, "Frameworks", labelled_lines(facts_of_frameworks(report)));
     if (shows_programs_error(report))
         write_paragraph(out, "the program's error: ", report->verdict.error.text);
     write_findings(out, report, in_colour);

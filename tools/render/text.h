@@ -6,8 +6,7 @@
 
 const char *painted(const char *text, const char *colour, bool in_colour) NONNULL_RESULT;
 const char *colour_of(enum severity severity) NONNULL_RESULT;
-/* True if the program's error gets a paragraph. That of a pasted log does not, if findings quote
- * it. */
+/* True if the program's error gets a paragraph. A pasted log's does not, if findings quote it. */
 bool shows_programs_error(const struct report *report);
 
 /* A line for each family of CUDA libraries, under a heading for each directory. */

@@ -1,8 +1,6 @@
 /* The libraries and searches of the text report. */
-#include "base/map.h"
 #include "diagnose/diagnose.h"
 #include "knowledge/libraries.h"
-#include "model/schema.h"
 #include "render/text.h"
 
 #define MOST_FAMILIES_WITH_LINES 6
@@ -21,17 +19,6 @@ struct directory {
 };
 typedef LIST(struct directory) listed_directories;
 
-static const char *version_text(const struct library *library)
-{
-    return library->is_stub ? "stub" : or_else(library->version, "?");
-}
-
-/* Each wheel has a directory of its own, so they are shown together under site-packages. */
-static const char *directory_shown(const struct library *library)
-{
-    return or_else(site_packages_of(library->path), directory_of(library->path));
-}
-
 static const char *family_name(const struct library *library)
 {
     const struct cuda_library *kind = cuda_library_named(library->name);
@@ -44,7 +31,7 @@ static void add_to_directory(struct directory *directory, const struct library *
 {
     struct family *family = FIND(each, directory->families,
                                  equal(family_name(each->head), family_name(library)) &&
-                                     equal(version_text(each->head), version_text(library)));
+                                     equal(version_or_stub(each->head), version_or_stub(library)));
     family = family ? family : PUSH(directory->families, NEW(struct family, .head = library));
     family->count++;
     if (strlen(library_stem(library->name)) < strlen(library_stem(family->head->name)) &&
@@ -57,12 +44,22 @@ static listed_directories by_directory(library_list libraries)
     listed_directories directories = {0};
     struct map known = {0};
     EACH (library, libraries) {
-        const char *path = directory_shown(library);
+        /* Each wheel has a directory of its own, so they are shown together under site-packages. */
+        const char *path = or_else(site_packages_of(library->path), directory_of(library->path));
         if (!map_get(&known, path))
             map_put(&known, path, PUSH(directories, NEW(struct directory, .path = path)));
         add_to_directory(map_get(&known, path), library);
     }
     return directories;
+}
+
+static void write_library(FILE *out, const struct library *library, int name_width,
+                          const char *remark)
+{
+    const char *line =
+        format("%-*s  %-11s  [%s]%s", name_width, library->name,
+               or_else(version_or_stub(library), "?"), or_else(rule_name(library), "?"), remark);
+    write_wrapped(out, "  ", line, 4);
 }
 
 static void write_family(FILE *out, const struct report *report, const struct family *family)
@@ -71,14 +68,9 @@ static void write_family(FILE *out, const struct report *report, const struct fa
     const struct cuda_library *kind = cuda_library_named(head->name);
     const char *count =
         kind && family->count > 1 ? format("  %s (%zu libraries)", kind->title, family->count) : "";
-    const char *owner =
-        report->snapshot->pid
-            ? or_else(package_text(head), name_of_value(file_change_names, head->change))
-            : NULL;
-    write_wrapped(out, "  ",
-                  format("%-18s  %-11s  [%s]%s%s", head->name, version_text(head),
-                         or_else(rule_name(head), "?"), if_known("  ", owner, ""), count),
-                  4);
+    const char *owner = or_else(package_text(head), name_of_value(file_change_names, head->change));
+    write_library(out, head, 18,
+                  format("%s%s", report->snapshot->pid ? if_known("  ", owner, "") : "", count));
     if (report->snapshot->source == SOURCE_FILES && head->device_code.count &&
         !report->snapshot->framework_runs.count)
         write_wrapped(out, "    device code: ", join(head->device_code, " "), 6);
@@ -95,10 +87,8 @@ static void write_directory(FILE *out, const struct report *report,
             (report->snapshot->source == SOURCE_FILES && head->rule == SEARCH_PROGRAM))
             write_family(out, report, family);
         else if (is_cuda_library(head->name))
-            add_unique(
-                &others,
-                format("%s%s", library_stem(head->name) + strlen("lib"),
-                       head->version || head->is_stub ? format(" %s", version_text(head)) : ""));
+            add_unique(&others, format("%s%s", library_stem(head->name) + strlen("lib"),
+                                       if_known(" ", version_or_stub(head), "")));
     }
     if (others.count)
         write_wrapped(out, "  also ", join(others, ", "), 7);
@@ -124,7 +114,6 @@ void write_folded_libraries(FILE *out, const struct report *report)
     bool has_run = report->snapshot->source == SOURCE_TRACE || report->snapshot->pid ||
                    report->snapshot->framework_runs.count;
     const char *title = has_run ? "CUDA libraries loaded from " : "CUDA libraries in ";
-    const char *next_title = has_run ? "and from " : "and in ";
     if (report->rank_groups.count > 1)
         title = "CUDA libraries of most ranks, in ";
     size_t families = 0;
@@ -132,8 +121,8 @@ void write_folded_libraries(FILE *out, const struct report *report)
         families += directory->families.count;
     fputs(directories.count ? "\n" : "", out);
     EACH (directory, directories) {
-        write_wrapped(out, directory == directories.items[0] ? title : next_title, directory->path,
-                      2);
+        write_wrapped(out, title, directory->path, 2);
+        title = has_run ? "and from " : "and in ";
         write_directory(out, report, directory, families > MOST_FAMILIES_WITH_LINES);
     }
     write_misses(out, report);
@@ -144,11 +133,7 @@ void write_all_libraries(FILE *out, const struct report *report)
     library_list libraries = distinct_libraries(report->snapshot);
     fputs(libraries.count ? "\nLibraries\n" : "", out);
     EACH (library, libraries) {
-        write_wrapped(out, "  ",
-                      format("%-24s  %-11s  [%s]%s", library->name, version_text(library),
-                             or_else(rule_name(library), "?"),
-                             if_known("  ", package_text(library), "")),
-                      4);
+        write_library(out, library, 24, if_known("  ", package_text(library), ""));
         write_wrapped(out, "    ", library->path, 4);
         if (library->device_code.count)
             write_wrapped(out, "    device code: ", join(library->device_code, " "), 6);
@@ -168,9 +153,9 @@ void write_searches(FILE *out, const struct report *report)
                 continue;
             fputs(known.count == 1 ? "\nSearches, in order\n" : "", out);
             write_wrapped(out, "  ", line, 6);
-            fact_list facts = facts_of_search(group, request);
-            EACH (fact, facts)
-                write_wrapped(out, "    ", format("%s: %s", fact->label, fact->text), 6);
+            string_list details = labelled_lines(facts_of_search(group, request));
+            EACH (detail, details)
+                write_wrapped(out, "    ", detail, 6);
         }
     }
 }

@@ -9,7 +9,6 @@
 #include "trace/store.h"
 
 #include <cudatrace/trace.h>
-
 #include <signal.h>
 #include <stdlib.h>
 

@@ -25,15 +25,14 @@ static void tell_contents(const struct options *options, struct redaction sent)
             add_unique(&variables, variable->name);
     if (snapshot->recency)
         tell_user(format("this is the latest run: %s", latest_run_text(snapshot)));
-    if (snapshot->recency && snapshot->recency->untraced_caller)
+    if (untraced_caller_of(snapshot))
         tell_user(format("for the process that you are in, use: cudatrace bundle --pid %ld",
-                         snapshot->recency->untraced_caller));
+                         untraced_caller_of(snapshot)));
     tell_user(format(
         "included: the verdict; %zu libraries, with their paths, versions, owners and searches",
         distinct_libraries(snapshot).count));
-    tell_user(
-        "included: the program and script name; the system, processor, compilers, driver, GPUs "
-        "and GPU packages");
+    tell_user("included: the program and script name; the system, processor, compilers, driver, "
+              "GPUs and GPU packages");
     tell_user(format("included: these variables: %s", join(variables, " ")));
     tell_user(format(
         "left out: all other variables, the program's arguments%s",

@@ -27,12 +27,12 @@ int check_command(const struct options *options)
     pipeline.root->is_brief = is_brief(options) && !options->gpus.count && !options->driver &&
                               options->operands.count && (options->root || !has_kernel_module());
     pipeline.root->settings = options->settings;
+    pipeline.gpus = options->gpus;
     if (!options->operands.count && !options->root)
-        return finish_with_report(
-            options, report_on(snapshot_of_machine(pipeline, options->operands, options->gpus)));
+        return finish_with_report(options,
+                                  report_on(snapshot_of_machine(pipeline, options->operands)));
     size_t refused = 0;
-    const struct snapshot *snapshot =
-        snapshot_of_targets(pipeline, options->operands, options->gpus, &refused);
+    const struct snapshot *snapshot = snapshot_of_targets(pipeline, options->operands, &refused);
     int status = snapshot->groups.count ? finish_with_report(options, report_on(snapshot)) : 0;
     return refused ? 2 : status;
 }

@@ -1,6 +1,4 @@
 /* `cudatrace diff` compares a good run with a bad one. */
-#include "render/diff.h"
-
 #include "cli/inputs.h"
 #include "cli/output.h"
 

@@ -27,7 +27,6 @@ struct attempt {
     struct child child;
     struct snapshot *snapshot;
 };
-typedef LIST(struct attempt) attempt_list;
 
 static struct child start_computing(const struct computation *computation, bool is_prepared,
                                     struct interpreter interpreter)
@@ -86,43 +85,29 @@ static bool find_package(struct root *root, struct interpreter interpreter, stru
         (struct framework_run){computation->title, .package = computation_module(computation),
                                .condition = computation->condition};
     EACH (site, interpreter.import_path) {
-        string_list records = *site ? find_paths(root, site, "*-*.*-info") : (string_list){0};
+        if (!*site)
+            continue;
+        string_list installed = MAP_TO_STRINGS(record, find_paths(root, site, "*-*.*-info"),
+                                               normal_package_name(until(base_name(record), "-")));
         EACH (pattern, patterns) {
-            const char *record =
-                FIND(each, records,
-                     matches_any(normal_package_name(until(base_name(each), "-")), pattern));
-            if (record) {
-                attempt->run.package = normal_package_name(until(base_name(record), "-"));
+            const char *package = FIND(name, installed, matches_any(name, pattern));
+            if (package) {
+                attempt->run.package = package;
                 return true;
             }
         }
-        if (*site &&
-            path_exists(root, format("%s/%s/__init__.py", site, computation_module(computation))))
+        if (path_exists(root, format("%s/%s/__init__.py", site, computation_module(computation))))
             return true;
     }
     return false;
 }
 
-static attempt_list start_all(struct root *root, struct interpreter interpreter)
-{
-    attempt_list attempts = {0};
-    for (size_t i = 0; i < computation_count; i++) {
-        struct attempt *attempt = NEW(struct attempt, .computation = &computations[i]);
-        if (find_package(root, interpreter, attempt))
-            PUSH(attempts, attempt)->child =
-                start_computing(attempt->computation, false, interpreter);
-    }
-    return attempts;
-}
-
-/* Frameworks that ran side by side may have kept each other from a GPU that is exclusive, or nearly
- * full. */
+/* Frameworks that ran side by side may have kept each other from an exclusive or crowded GPU. */
 static bool may_have_been_crowded_out(const struct snapshot *whole, const struct attempt *attempt)
 {
-    finding_list findings = findings_of(attempt->snapshot);
     return attempt->run.device != DEVICE_GPU && !attempt->run.seconds_allowed &&
            (ANY(gpu, whole->inventory->gpus, gpu->compute_mode != COMPUTE_MODE_SHARED) ||
-            ANY(finding, findings,
+            ANY(finding, findings_of(attempt->snapshot),
                 finding->cause == CAUSE_GPU_BUSY || finding->cause == CAUSE_OUT_OF_MEMORY));
 }
 
@@ -132,10 +117,9 @@ static void try_prepared(struct interpreter interpreter, struct attempt *attempt
 {
     const struct computation *computation = attempt->computation;
     struct framework_run run = attempt->run;
-    finding_list findings =
-        computation->preparation ? findings_of(attempt->snapshot) : (finding_list){0};
-    if (run.device == DEVICE_GPU ||
-        !ANY(finding, findings, finding->faults.count && !causes[finding->cause].is_machine_wide))
+    if (run.device == DEVICE_GPU || !computation->preparation ||
+        !ANY(finding, findings_of(attempt->snapshot),
+             finding->faults.count && !causes[finding->cause].is_machine_wide))
         return;
     struct snapshot *snapshot =
         finish_computing(start_computing(computation, true, interpreter), &run);
@@ -170,8 +154,8 @@ static void add_attempt(struct snapshot *whole, struct attempt *attempt)
 static struct snapshot *audit(struct pipeline pipeline, const struct python_environment *python)
 {
     size_t refused = 0;
-    struct snapshot *snapshot = snapshot_of_targets(pipeline, LIST_OF(string_list, python->prefix),
-                                                    (gpu_list){0}, &refused);
+    struct snapshot *snapshot =
+        snapshot_of_targets(pipeline, LIST_OF(string_list, python->prefix), &refused);
     if (refused)
         exit(2);
     return snapshot;
@@ -187,7 +171,7 @@ static struct snapshot *examine_without_frameworks(struct pipeline pipeline,
     struct snapshot *snapshot = python ? audit(pipeline, python) : NULL;
     if (!snapshot || snapshot->groups.count == 1) {
         struct python_environment *audited = snapshot ? main_group(snapshot)->python : NULL;
-        snapshot = snapshot_of_machine(pipeline, (string_list){0}, (gpu_list){0});
+        snapshot = snapshot_of_machine(pipeline, (string_list){0});
         main_group(snapshot)->python = audited;
         snapshot->limits.count = 0;
         add_unique(&snapshot->limits, snapshot->blind_spot);
@@ -200,8 +184,12 @@ static struct snapshot *examine_without_frameworks(struct pipeline pipeline,
 
 static struct snapshot *examine(struct pipeline pipeline, struct interpreter interpreter)
 {
-    attempt_list attempts =
-        interpreter.python ? start_all(pipeline.root, interpreter) : (attempt_list){0};
+    LIST(struct attempt) attempts = {0};
+    for (size_t i = 0; interpreter.python && i < computation_count; i++) {
+        struct attempt *attempt = NEW(struct attempt, .computation = &computations[i]);
+        if (find_package(pipeline.root, interpreter, attempt))
+            PUSH(attempts, attempt)->child = start_computing(&computations[i], false, interpreter);
+    }
     if (!attempts.count)
         return examine_without_frameworks(pipeline, interpreter.python);
     struct snapshot *whole = audit(pipeline, interpreter.python);

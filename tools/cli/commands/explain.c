@@ -2,15 +2,6 @@
 #include "cli/output.h"
 #include "cli/pipeline.h"
 #include "collect/log_file.h"
-#include "render/causes.h"
-#include "system/root.h"
-
-static void refuse_unknown_code(const char *word)
-{
-    if (equal(word, "-") || path_exists(&this_machine, word) || strpbrk(word, "./"))
-        return;
-    fail("'%s' is neither a file nor a code%s", word, suggestion(word, known_codes()));
-}
 
 int explain_command(const struct options *options)
 {
@@ -19,7 +10,9 @@ int explain_command(const struct options *options)
         fail("explain takes one log or one code");
     enum cause cause = cause_with_code(operand);
     if (!options->list && !cause) {
-        refuse_unknown_code(operand);
+        if (!equal(operand, "-") && !path_exists(&this_machine, operand) && !strpbrk(operand, "./"))
+            fail("'%s' is neither a file nor a code%s", operand,
+                 suggestion(operand, known_codes()));
         return finish_with_report(
             options, report_on(NEW(struct snapshot, SOURCE_LOG, .log = read_log(operand))));
     }

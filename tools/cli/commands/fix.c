@@ -3,13 +3,10 @@
 #include "base/progress.h"
 #include "cli/inputs.h"
 #include "cli/output.h"
-#include "launch/launch.h"
-#include "prove/clone.h"
 #include "prove/clone_run.h"
 #include "prove/prove.h"
 #include "render/facts.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 struct round {
@@ -32,13 +29,6 @@ static void tell(const struct repair *repair, const char *text)
 {
     if (!repair->clone_run.is_quiet)
         tell_user(text);
-}
-
-static bool has_piped_input(void)
-{
-    struct stat status;
-    return fstat(STDIN_FILENO, &status) == 0 &&
-           (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
 }
 
 static bool try_packages(struct repair *repair, const struct finding *finding,
@@ -142,10 +132,7 @@ static finding_list with_earlier_findings(const struct repair *repair, finding_l
                                           bool has_succeeded)
 {
     struct fix *combined = whole_change(repair, has_succeeded);
-    finding_list findings = {0};
-    EACH (finding, remaining)
-        if (finding->severity > SEVERITY_NOTE)
-            PUSH(findings, finding);
+    finding_list findings = FILTER(finding, remaining, finding->severity > SEVERITY_NOTE);
     EACH (addressed, repair->addressed) {
         struct finding *finding = PUSH(findings, arena_copy(addressed, sizeof *addressed));
         finding->severity = SEVERITY_NOTE;
@@ -153,9 +140,7 @@ static finding_list with_earlier_findings(const struct repair *repair, finding_l
             format("%s: %s", has_succeeded ? "fixed" : "addressed", addressed->summary);
         finding->fixes = LIST_OF(fix_list, combined);
     }
-    EACH (finding, remaining)
-        if (finding->severity == SEVERITY_NOTE)
-            PUSH(findings, finding);
+    PUSH_ALL(findings, FILTER(finding, remaining, finding->severity == SEVERITY_NOTE));
     return findings;
 }
 
@@ -215,7 +200,8 @@ static void announce(const struct repair *repair)
     if (repair->options->packages)
         tell(repair, "to try a package fix, it will download the packages, perhaps gigabytes, into "
                      "a temporary copy of the environment, which is itself not changed");
-    if (has_piped_input())
+    struct stat input;
+    if (fstat(STDIN_FILENO, &input) == 0 && (S_ISFIFO(input.st_mode) || S_ISSOCK(input.st_mode)))
         tell(repair, "standard input is a pipe, which cannot be replayed: a rerun gets only what "
                      "earlier runs left unread");
 }
@@ -305,10 +291,8 @@ int fix_command(const struct options *options)
         take_back(&repair, "did not reach the program, or did not help");
     bool has_succeeded = !ended_badly(last.result.ending) &&
                          !ANY(finding, last.findings, rules_out_success(&repair, finding));
-    write_report(
-        options,
-        report_of(last.snapshot, with_earlier_findings(&repair, last.findings, has_succeeded)),
-        stderr);
+    finding_list findings = with_earlier_findings(&repair, last.findings, has_succeeded);
+    write_report(options, report_of(last.snapshot, findings), stderr);
     tell_state_of_environment(&repair);
     if (repair.applied.count)
         tell_outcome(&repair, has_succeeded);

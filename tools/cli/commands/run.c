@@ -6,16 +6,13 @@
 
 #include <stdlib.h>
 
-static bool asks_for_report(const struct options *options)
-{
-    return options->has_format || options->output || options->is_verbose || options->verify;
-}
-
 int run_command(const struct options *options)
 {
     if (!options->operands.count)
         fail("run needs a program: cudatrace run -- PROGRAM [ARGUMENTS]");
-    bool is_silent = equal(getenv("CUDATRACE_LOG"), "off") && !asks_for_report(options);
+    bool asks_for_report =
+        options->has_format || options->output || options->is_verbose || options->verify;
+    bool is_silent = equal(getenv("CUDATRACE_LOG"), "off") && !asks_for_report;
     if (is_silent)
         progress_disable();
     struct launched result = launch((struct launch){
@@ -31,7 +28,6 @@ int run_command(const struct options *options)
         if (!is_silent)
             write_report(options, report, stderr);
     }
-    return options->strict && !is_clean && !ended_badly(result.ending)
-               ? 1
-               : pass_on_ending(result.ending);
+    bool fails_strict = options->strict && !is_clean && !ended_badly(result.ending);
+    return fails_strict ? 1 : pass_on_ending(result.ending);
 }

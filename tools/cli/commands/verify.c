@@ -13,11 +13,12 @@ int verify_command(const struct options *options)
 {
     struct pipeline pipeline = new_pipeline(PROOF_LOADED);
     pipeline.verifies = true;
+    struct snapshot *snapshot;
     if (options->pid)
-        return finish_with_report(options, report_on(snapshot_of_process(pipeline, options->pid)));
-    if (options->operands.count && names_trace(pipeline.root, options->operands.items[0]))
-        return finish_with_report(options,
-                                  report_on(snapshot_of_inputs(pipeline, options->operands)));
-    return finish_with_report(
-        options, report_on(snapshot_of_machine(pipeline, options->operands, (gpu_list){0})));
+        snapshot = snapshot_of_process(pipeline, options->pid);
+    else if (options->operands.count && names_trace(pipeline.root, options->operands.items[0]))
+        snapshot = snapshot_of_inputs(pipeline, options->operands);
+    else
+        snapshot = snapshot_of_machine(pipeline, options->operands);
+    return finish_with_report(options, report_on(snapshot));
 }
