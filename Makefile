@@ -35,7 +35,7 @@ ARM_LOADER = $(if $(filter aarch64%,$(shell $(CC) -dumpmachine)),-l:ld-linux-aar
 TOOL_LIBRARIES = -nodefaultlibs $(OLD_GLIBC) $(ARCHIVES) $(BASELINE) $(call archive,c_nonshared) -lgcc \
 	-Wl,--as-needed $(BUILD)/baseline/libpthread.stand-in $(ARM_LOADER)
 endif
-LINK_FLAGS := -pie -Wl,-z,now,-z,relro,--gc-sections,--dynamic-list=tools/packaging/exports.list
+LINK_FLAGS := -pie -Wl,-z,now,-z,relro,--gc-sections,--dynamic-list=tools/packaging/command-exports.list
 
 .PHONY: all clean setup demo test test-fast test-sanitized test-real test-gpu fuzz accuracy bench install uninstall dist
 .DELETE_ON_ERROR:
@@ -47,7 +47,7 @@ $(BUILD)/.prerequisites:
 	@mkdir -p $(@D) && touch $@
 
 # The shim needs none of the command's libraries, so a bare cross compiler can build it.
-$(BUILD)/baseline/libc.stand-in: tools/packaging/baseline-libc.sh
+$(BUILD)/baseline/libc.stand-in: tools/packaging/make-libc-stubs.sh
 	$< $(@D) $(CC)
 
 $(BUILD)/libcudatrace.so: $(SHIM_SOURCES) $(wildcard shim/*.h) shim/versions.map \

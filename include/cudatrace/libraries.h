@@ -2,7 +2,7 @@
  * without "lib" and ".so", and then the fields of struct cuda_library in
  * tools/knowledge/libraries.h. A final '*' in a name admits the library's parts.
  *
- * Sources: the exports and contents of the conda-forge and PyPI builds of CUDA 9.2 to 13.4, and the
+ * Sources: the exports and contents of the conda-forge and pip builds of CUDA 9.2 to 13.4, and the
  * library tables of NVIDIA's cuda-python. */
 #ifndef CUDATRACE_LIBRARIES_H
 #define CUDATRACE_LIBRARIES_H

@@ -1,8 +1,8 @@
 /* What the compiler cannot check in a row. */
 #include "unit.h"
 
-#include "base/keywords.h"
 #include "base/pattern.h"
+#include "base/pattern_set.h"
 #include "diagnose/rules.h"
 #include "knowledge/messages.h"
 

@@ -28,33 +28,35 @@ void *list_grown(void *items, size_t count, size_t *capacity) __attribute__((ret
 
 /* The analyzer cannot know by itself that no item is NULL. */
 #ifdef __clang_analyzer__
-#define ITEM(list, index) ((list).items[index] ?: (__builtin_unreachable(), (list).items[0]))
+#define NOT_NULL(item) ((item) ?: (__builtin_unreachable(), (item)))
 #else
-#define ITEM(list, index) ((list).items[index])
+#define NOT_NULL(item) (item)
 #endif
 
-#define FIRST(list) ((list).count ? ITEM(list, 0) : NULL)
-#define LAST(list) ((list).count ? ITEM(list, (list).count - 1) : NULL)
+#define FIRST(list) ((list).count ? NOT_NULL((list).items[0]) : NULL)
+#define LAST(list) ((list).count ? NOT_NULL((list).items[(list).count - 1]) : NULL)
 
-/* A `for` loop that declares `item`, and sets it to each item of the list. The list may grow inside
- * the loop. `list` is evaluated at every step, so it should not be a function call. */
+/* A `for` loop that declares `item`, and sets it to each item of the list. `list` is evaluated
+ * once, so it may be a function call, and the loop does not see items that are added meanwhile. */
 #define EACH(item, list)                                                                           \
-    for (__typeof__(**(list).items) *item = NULL, *item##_index = NULL;                            \
-         (size_t)item##_index < (list).count && (item = ITEM(list, (size_t)item##_index), true);   \
-         item##_index = (void *)((size_t)item##_index + 1))
+    for (__typeof__(**(list).items) *item = NULL, **item##_cursor, **item##_cursor_end = ({        \
+             const __typeof__(list) item##_source = (list);                                        \
+             item##_cursor = item##_source.items;                                                  \
+             item##_source.count ? item##_cursor + item##_source.count : item##_cursor;            \
+         });                                                                                       \
+         item##_cursor != item##_cursor_end && (item = NOT_NULL(*item##_cursor), true);            \
+         item##_cursor++)
 
 /* A `for` loop that declares `row`, and points it at each element of a C array. */
 #define EACH_ROW(row, table)                                                                       \
     for (__typeof__(&*(table)) row = (table); row < (table) + COUNT(table); row++)
 
-/* In the macros below, `item` names each item in turn for the last argument, and `list` is
- * evaluated once. FIND(file, files, file->size > 0) is the first item for which the condition
- * holds, or NULL. */
+/* In the macros below, `item` names each item in turn for the last argument. FIND(file, files,
+ * file->size > 0) is the first item for which the condition holds, or NULL. */
 #define FIND(item, list, condition)                                                                \
     ({                                                                                             \
-        const __typeof__(list) item##_list = (list);                                               \
-        __typeof__(*item##_list.items) item##_found = NULL;                                        \
-        EACH (item, item##_list)                                                                   \
+        __typeof__(*(list).items) item##_found = NULL;                                             \
+        EACH (item, list)                                                                          \
             if ((item##_found = (condition) ? item : NULL))                                        \
                 break;                                                                             \
         item##_found;                                                                              \
@@ -65,8 +67,8 @@ void *list_grown(void *items, size_t count, size_t *capacity) __attribute__((ret
 /* A new list of the same type, with the items for which the condition holds. */
 #define FILTER(item, list, condition)                                                              \
     ({                                                                                             \
-        __typeof__(((void)0, (list))) item##_list = (list), item##_kept = {0};                     \
-        EACH (item, item##_list)                                                                   \
+        __typeof__(((void)0, (list))) item##_kept = {0};                                           \
+        EACH (item, list)                                                                          \
             if (condition)                                                                         \
                 PUSH(item##_kept, item);                                                           \
         item##_kept;                                                                               \
@@ -75,9 +77,8 @@ void *list_grown(void *items, size_t count, size_t *capacity) __attribute__((ret
 /* A string_list with the text of each item; a NULL text is left out. */
 #define MAP_TO_STRINGS(item, list, text)                                                           \
     ({                                                                                             \
-        const __typeof__(list) item##_list = (list);                                               \
         string_list item##_texts = {0};                                                            \
-        EACH (item, item##_list) {                                                                 \
+        EACH (item, list) {                                                                        \
             const char *item##_text = (text);                                                      \
             if (item##_text)                                                                       \
                 PUSH(item##_texts, item##_text);                                                   \
@@ -97,8 +98,7 @@ void *list_grown(void *items, size_t count, size_t *capacity) __attribute__((ret
 
 #define PUSH_ALL(list, others)                                                                     \
     ({                                                                                             \
-        __typeof__(others) all_others = (others);                                                  \
-        EACH (one_other, all_others)                                                               \
+        EACH (one_other, others)                                                                   \
             PUSH(list, one_other);                                                                 \
     })
 

@@ -120,9 +120,8 @@ bool admits(const char *specifier, const char *version)
 
 const char *lower_bound_of(const char *specifier)
 {
-    string_list clauses = split(until(specifier, "|"), ",");
     const char *highest = NULL;
-    EACH (text, clauses) {
+    EACH (text, split(until(specifier, "|"), ",")) {
         struct clause clause = parse_clause(text);
         if (!strpbrk(clause.sign, "<!") && parse_version(clause.bound).release &&
             (!highest || compare_package_versions(clause.bound, highest) > 0))

@@ -148,8 +148,7 @@ static void add_home(struct aliases *aliases, const char *home)
  * library path, which may be broken. */
 static void add_account(struct aliases *aliases)
 {
-    string_list lines = split(read_text(&this_machine, "/etc/passwd"), "\n");
-    EACH (line, lines) {
+    EACH (line, split(read_text(&this_machine, "/etc/passwd"), "\n")) {
         string_list fields = split(line, ":");
         if (fields.count > 5 && equal(fields.items[2], format("%u", getuid()))) {
             add_user(aliases, fields.items[0]);

@@ -2,7 +2,7 @@
 #include "bundle/redact.h"
 
 #include "diagnose/diagnose.h"
-#include "diagnose/quoting.h"
+#include "diagnose/hidden_output.h"
 #include "log/decode.h"
 #include "query/run_errors.h"
 
@@ -53,9 +53,8 @@ struct snapshot *with_excerpts(const struct snapshot *snapshot)
 {
     struct snapshot *excerpt = arena_copy(snapshot, sizeof *snapshot);
     snapshot_list parts = split_by_framework_run(snapshot);
-    finding_list findings = diagnose_each_group(snapshot);
     string_list quotes = {0};
-    EACH (finding, findings)
+    EACH (finding, diagnose_each_group(snapshot))
         EACH (symptom, finding->symptoms)
             add_unique(&quotes, symptom->quote);
     EACH (part, parts) {

@@ -70,8 +70,7 @@ static size_t quote_length(const char *at)
     return at[backslashes] && strchr("\"'`", at[backslashes]) ? backslashes + 1 : 0;
 }
 
-/* The length up to the closing quote mark, or to the end of the line. `text` follows the opening
- * mark, whose length is `opener`; the closing one must be escaped as deeply. */
+/* The length from after an opening bracket to the closing one, or to the end of the line. */
 static size_t quoted_length(const char *text, size_t opener)
 {
     size_t length = 0;

@@ -4,7 +4,7 @@
 #include "bundle/merge.h"
 #include "bundle/storage.h"
 #include "collect/collect.h"
-#include "collect/log_file.h"
+#include "collect/read_log.h"
 #include "prove/prove.h"
 #include "trace/store.h"
 

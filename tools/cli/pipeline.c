@@ -1,6 +1,5 @@
 #include "cli/pipeline.h"
 
-#include "bundle/redact.h"
 #include "collect/collect.h"
 #include "diagnose/diagnose.h"
 #include "fix/plan.h"
@@ -76,9 +75,8 @@ static void verify_groups(struct pipeline pipeline, struct snapshot *snapshot)
                                     finding->severity == SEVERITY_ERROR &&
                                         (finding->symptoms.items[0]->kind & SYMPTOM_COMPILING));
     EACH (group, groups) {
-        string_list paths = verified_files(group);
         bool has_new_file = !verified;
-        EACH (path, paths)
+        EACH (path, verified_files(group))
             has_new_file |= add_unique(&covered, path);
         if (!has_new_file)
             continue;
@@ -239,8 +237,7 @@ finding_list findings_of(const struct snapshot *snapshot)
 static const char *conclusions_of(const struct snapshot *snapshot)
 {
     struct builder text = {0};
-    finding_list findings = findings_of(snapshot);
-    EACH (finding, findings) {
+    EACH (finding, findings_of(snapshot)) {
         append(&text,
                format("\n%s %d %zu", code_of(finding), finding->severity, finding->evidence.count));
         EACH (fix, finding->fixes)

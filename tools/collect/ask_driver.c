@@ -35,8 +35,7 @@ static bool needs_driver_answer(const struct process_group *group)
            group->requests.items[0]->outcome == OUTCOME_FAILED;
 }
 
-/* If the run has shown that the driver starts, NVML can list the GPUs, which is quicker than
- * cuInit. */
+/* If the run shows that the driver starts, NVML lists the GPUs, and is quicker than cuInit. */
 static struct driver_answer *driver_answer_for(struct root *root, const struct process_group *group)
 {
     gpu_list gpus = has_started_driver(group) ? visible_gpus_if_alike(probe_gpu_list(root, group))

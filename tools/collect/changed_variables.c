@@ -20,8 +20,7 @@ static override_list overrides_for(const struct traced_process *first,
     variable_list own = without_shim(process->variables),
                   originals = without_shim(first->variables),
                   parents = without_shim(parent->variables);
-    string_list names = split(variables_with(ROLE_FIXABLE), " ");
-    EACH (name, names) {
+    EACH (name, split(variables_with(ROLE_FIXABLE), " ")) {
         const char *value = variable_of(own, name), *original = variable_of(originals, name);
         /* Whoever dropped the shim would drop any other preload too. */
         bool lost_shim = equal(name, "LD_PRELOAD") && has_shim(first) && !has_shim(process);

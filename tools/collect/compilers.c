@@ -49,8 +49,7 @@ static string_list missing_or_failed_parts(const struct snapshot *snapshot)
 {
     string_list names = {0};
     EACH (group, snapshot->groups) {
-        symptom_list messages = symptoms_in_output(group->output, group);
-        EACH (message, messages)
+        EACH (message, symptoms_in_output(group->output, group))
             if ((message->kind & SYMPTOM_COMPILING) && names.count < MOST_PARTS_SOUGHT)
                 add_unique(&names, message->subject);
         EACH (fault, group->faults)
@@ -68,8 +67,7 @@ static void add_toolchain(struct root *root, struct process_group *group, string
     group->toolchain = NEW(struct toolchain, 0);
     library_list *parts = &group->toolchain->parts;
     EACH (name, names) {
-        library_list copies = find_toolchain_files(root, group, name);
-        EACH (copy, copies)
+        EACH (copy, find_toolchain_files(root, group, name))
             if (!ANY(known, *parts, equal(known->path, copy->path)))
                 PUSH(*parts, copy);
     }

@@ -44,9 +44,7 @@ static library_list other_copies(struct fault_context *context, const struct fau
         return others;
     const struct elf_file *present =
         fault->found ? elf_open(context->root, fault->found->path) : NULL;
-    library_list copies =
-        find_library_copies(context->model, directories_for(context, by), fault->name);
-    EACH (copy, copies) {
+    EACH (copy, find_library_copies(context->model, directories_for(context, by), fault->name)) {
         const struct elf_file *file = elf_open(context->root, copy->path);
         if (file == present && !fault->provider_is_out_of_scope)
             continue;

@@ -27,9 +27,7 @@ void assume_import(struct root *root, struct process_group *group, request_list 
             PUSH_ALL(directories, find_paths(root, site, format("%s/lib", pattern)));
         EACH (directory, directories)
             add_unique(&group->assumed_directories, directory);
-        string_list entries =
-            find_any_paths(root, site, framework ? framework->entry_libraries : NULL);
-        EACH (path, entries)
+        EACH (path, find_any_paths(root, site, framework ? framework->entry_libraries : NULL))
             add_dlopen(script, path, RTLD_NOW | RTLD_GLOBAL);
     }
 }
@@ -55,8 +53,7 @@ void add_late_opens(const struct python_environment *python, request_list *scrip
         FIND(each, python->frameworks, kind && equal(each->title, kind->title));
     if (!kind || !framework || is_cpu_only(framework) || framework->manager != MANAGER_PIP)
         return;
-    string_list stems = split(format("libcuda %s", kind->opens), " ");
-    EACH (stem, stems)
+    EACH (stem, split(format("libcuda %s", kind->opens), " "))
         if (soname_for(stem, framework))
             PUSH(*script, NEW(struct request, REQUEST_DLOPEN, .name = soname_for(stem, framework),
                               .by = path, .dlopen_flags = RTLD_LAZY));

@@ -25,8 +25,7 @@ static void gather_libraries(struct root *root, string_list *found, const char *
                                 MOST_DIRECTORY_DEPTH));
         return;
     }
-    string_list names = list_directory(root, directory);
-    EACH (name, names) {
+    EACH (name, list_directory(root, directory)) {
         const char *path = path_join(directory, name);
         struct stat status;
         if (is_library_name(name))
@@ -243,8 +242,7 @@ const char *collect_environment(struct root *root, struct snapshot *snapshot, co
         framework->is_used = true;
 
     EACH (site, python->sites) {
-        string_list names = list_directory(root, site);
-        EACH (name, names) {
+        EACH (name, list_directory(root, site)) {
             string_list files = {0};
             if (is_library_name(name))
                 PUSH(files, path_join(site, name));

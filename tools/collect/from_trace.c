@@ -57,8 +57,7 @@ static const char *signature_of(const struct process_group *group,
 {
     uint64_t hash =
         hash_string(hash_string(hash_string(0, group->program), group->script), group->directory);
-    variable_list variables = latest_variables(group);
-    EACH (variable, variables)
+    EACH (variable, latest_variables(group))
         if (!has_role(variable->name, ROLE_RANK))
             hash = hash_string(hash_string(hash, variable->name), variable->value);
     EACH (request, script) {
@@ -138,9 +137,10 @@ static void note_group_limits(struct root *root, string_list *limits,
                                       library->path));
 }
 
-static const char *tool_key(long parent, const char *path)
+/* The key in `last_tool_runs` for a tool that the process with this pid started. */
+static const char *tool_key(long pid, const char *path)
 {
-    return format("%ld/%s", parent, base_name(path));
+    return format("%ld/%s", pid, base_name(path));
 }
 
 static bool has_run_tool(const struct collection *collection, long pid, const char *name)

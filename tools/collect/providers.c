@@ -32,8 +32,8 @@ static void gather_dependencies(struct query *query)
     EACH (edge, query->by->needs)
         if (edge->to && map_add(&known, edge->to->path))
             PUSH(query->edges, edge);
-    EACH (reached, query->edges)
-        EACH (edge, reached->to->needs)
+    for (size_t i = 0; i < query->edges.count; i++)
+        EACH (edge, query->edges.items[i]->to->needs)
             if (edge->to && edge->to != query->by && map_add(&known, edge->to->path))
                 PUSH(query->edges, edge);
 }
@@ -141,8 +141,7 @@ static bool add_definition_nearby(struct query *query)
             add_if_defining(query, object->path, CLUE_DEFINED_NEARBY))
             return true;
     size_t opened = 0;
-    directory_list directories = directories_for(query->context, query->by);
-    EACH (directory, directories) {
+    EACH (directory, directories_for(query->context, query->by)) {
         bool is_system = matches_any(directory->path, "/lib* /usr/lib* /usr/local/cuda*");
         const string_list *names = library_names_in(query->root, directory->path);
         EACH (name, *names)

@@ -1,8 +1,7 @@
 #include "diagnose/diagnose.h"
 
-#include "base/map.h"
+#include "diagnose/doctor_findings.h"
 #include "diagnose/evidence.h"
-#include "diagnose/framework_runs.h"
 #include "diagnose/select.h"
 #include "diagnose/symptoms/symptoms.h"
 #include "diagnose/unexplained.h"
@@ -140,9 +139,8 @@ string_list harmless_misses(const struct snapshot *snapshot)
 {
     string_list names = {0};
     struct map excluded = {0};
-    snapshot_list parts = split_by_framework_run(snapshot);
     symptom_list misses = {0};
-    EACH (part, parts) {
+    EACH (part, split_by_framework_run(snapshot)) {
         symptom_list symptoms = part->groups.count ? symptoms_of(part) : (symptom_list){0};
         EACH (symptom, symptoms) {
             if (symptom->fault && symptom->impact != IMPACT_HARMLESS)

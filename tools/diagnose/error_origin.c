@@ -1,9 +1,8 @@
 #include "diagnose/error_origin.h"
 
 #include "base/pattern.h"
-#include "diagnose/quoting.h"
+#include "diagnose/hidden_output.h"
 #include "knowledge/libraries.h"
-#include "knowledge/statuses.h"
 #include "query/process.h"
 #include "query/run_errors.h"
 #include "query/symptoms.h"
@@ -109,8 +108,7 @@ static const char *evidence_in_run(const struct snapshot *snapshot, const struct
     return has_doubt ? NULL : evidence_of_own(fatal->failure, fatal->group, findings);
 }
 
-/* Quotes the fatal error. Where the first process only reports that a child failed, it quotes both.
- */
+/* Quotes the fatal error, and the first process's too if that only reports a failed child. */
 struct quoted_error error_to_quote(const struct snapshot *snapshot, finding_list findings)
 {
     snapshot_list parts = split_by_framework_run(snapshot);

@@ -1,6 +1,5 @@
 #include "diagnose/rank_groups.h"
 
-#include "base/map.h"
 #include "knowledge/libraries.h"
 
 #define MOST_GROUPS_TRIED 8 /* for a rank that is partly known; keeps the time linear */

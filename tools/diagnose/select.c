@@ -189,8 +189,7 @@ static int clearest_first(const void *left, const void *right)
     return vagueness(left) - vagueness(right);
 }
 
-/* Of a load's faults, the finding is worded from the first, which should be the one that the user
- * saw. */
+/* A finding is worded from its first fault, which should be the one that the user saw. */
 static int named_fault_first(const void *left_item, const void *right_item)
 {
     const struct symptom *left = left_item, *right = right_item;

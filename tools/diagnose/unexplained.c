@@ -142,8 +142,7 @@ static void describe_cuda_error(struct finding *finding, const struct symptom *s
             (library && same_component(library, file->name) &&
              !contains(library_stem(file->name), "_")))
             show_file(finding, "loaded", file);
-    framework_list frameworks = frameworks_in(group);
-    EACH (framework, frameworks)
+    EACH (framework, frameworks_in(group))
         if (framework->is_used && framework->cuda)
             add_evidence(finding, "built", "%s %s was built for CUDA %s", framework->title,
                          framework->version, framework->cuda);

@@ -3,8 +3,7 @@
 
 #include "model/finding.h"
 
-/* Says what happened, and then gives the fix of the one suspected cause, or the way to decide
- * between several. */
+/* Says what happened, then the one suspected cause's fix, or how to decide between several. */
 void explain_without_rule(struct finding *finding, const struct symptom *first);
 /* Adds the advice of a message that has a workaround and that joined another symptom's finding. */
 void offer_workaround(struct finding *finding);

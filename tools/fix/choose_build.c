@@ -133,8 +133,7 @@ const struct framework_build *fitting_build(const struct process_group *group,
                                             struct build_constraints constraints)
 {
     const struct framework_build *best = NULL;
-    build_list builds = builds_of(framework_titled(framework->title));
-    EACH (build, builds)
+    EACH (build, builds_of(framework_titled(framework->title)))
         if (framework->manager == MANAGER_PIP && meets_constraints(framework, build, constraints) &&
             (!best || is_better(group, framework, constraints, build, best)) &&
             fits_machine(group, build) && fits_other_packages(group, framework, build, constraints))

@@ -10,7 +10,7 @@ struct build_constraints {
     const char *version;
     int cuda_major;
     bool is_nearest;          /* prefer the next newer release, and then the next older one */
-    bool needs_usual_index;   /* only builds on PyPI */
+    bool needs_usual_index;   /* only builds on pip's default index */
     bool may_move_dependents; /* packages that pin the installed release may be changed too */
 };
 

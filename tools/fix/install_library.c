@@ -48,8 +48,7 @@ static dependency_list pip_packages(const struct process_group *group, string_li
 static const struct framework *requesting_framework(const struct finding *finding, const char *cuda)
 {
     const struct framework_kind *owner = framework_owning_path(finding->needed_by);
-    framework_list frameworks = frameworks_in(finding->group);
-    EACH (framework, frameworks) {
+    EACH (framework, frameworks_in(finding->group)) {
         const struct framework_kind *kind = framework_titled(framework->title);
         bool may_open = kind && is_framework_loaded(finding->group, framework) &&
                         matches_any(library_stem(finding->library), kind->opens);

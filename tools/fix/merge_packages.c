@@ -78,8 +78,7 @@ static bool would_break(const struct package_change *change, const struct depend
  * fix would break is added: pip then picks a release of it that agrees, or refuses. */
 static void add_broken_dependents(struct python_environment *python, struct fix *fix)
 {
-    dependency_list dependencies = dependencies_in(python);
-    EACH (dependency, dependencies) {
+    EACH (dependency, dependencies_in(python)) {
         if (!would_break(&fix->packages, dependency))
             continue;
         if (dependency->by->origin == ORIGIN_URL) {

@@ -18,7 +18,7 @@ static const struct {
 #include "knowledge/published.def"
 };
 
-/* The builds on PyTorch's own index that add a CUDA major, or GPUs, to the one on PyPI.
+/* The builds on PyTorch's own index that add a CUDA major, or GPUs, to the default one.
  * Sources: the compatibility and CUDA support matrices in its RELEASE.md, except that the wheel of
  * 2.11 pins a newer cuDNN; for the device code of 2.5 to 2.7, the table of
  * moi90/pytorch_compute_capabilities, assumed to hold for the earlier CUDA 11.8 builds too. */

@@ -15,7 +15,7 @@ struct framework_build {
 };
 typedef LIST(const struct framework_build) build_list;
 
-/* The builds that a fix may offer: those on PyPI, and then those on PyTorch's own index. */
+/* The builds that a fix may offer: those on pip's default index, then those on PyTorch's own. */
 build_list builds_of(const struct framework_kind *kind);
 
 struct built_for {

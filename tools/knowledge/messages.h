@@ -34,7 +34,7 @@ enum symptom_kind {
 };
 
 /* A pattern is PCRE2, in which a space also matches a line break. Each alternative needs a run of
- * plain letters, by which base/keywords.h finds it. These capture names have a meaning:
+ * plain letters, by which base/pattern_set.h finds it. These capture names have a meaning:
  *   library, title    the name or path of what failed, or its title, such as cuDNN
  *   user              the file that needed it
  *   symbol, version   what was missing

@@ -1,7 +1,8 @@
 #include "knowledge/releases.h"
 
 /* Sources: the driver table of the CUDA 13.2 release notes, and the release history in the PTX ISA
- * 9.4 manual. A bare number is a driver branch. The last row is the newest CUDA that we know. */
+ * 9.4 manual. A bare number is a driver branch. The last row is the newest CUDA whose driver we
+ * know. */
 static const struct {
     const char *release, *driver, *new_ptx_version;
 } releases[] = {

@@ -26,8 +26,7 @@ static void block_in_other_threads(void)
                                .sa_flags = SA_SIGINFO | SA_RESTART};
     sigfillset(&action.sa_mask);
     sigaction(SIGCHLD, &action, NULL); /* which also must not be ignored, or no status can be had */
-    string_list threads = list_directory(&this_machine, "/proc/self/task");
-    EACH (thread, threads)
+    EACH (thread, list_directory(&this_machine, "/proc/self/task"))
         if (leading_number(thread) != getpid())
             syscall(SYS_tgkill, getpid(), leading_number(thread), SIGCHLD);
 }
@@ -61,8 +60,7 @@ void restore_inherited_signals(void)
 void release_descriptors(const char *output)
 {
     const char *kept_file = equal(output, "-") ? "/proc/self/fd/1" : output;
-    string_list names = list_directory(&this_machine, "/proc/self/fd");
-    EACH (name, names) {
+    EACH (name, list_directory(&this_machine, "/proc/self/fd")) {
         int descriptor = leading_number(name);
         bool is_kept = descriptor == STDERR_FILENO ||
                        same_file(&this_machine, kept_file, path_join("/proc/self/fd", name));

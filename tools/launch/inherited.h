@@ -8,6 +8,5 @@ void block_signals(void);
 /* For a child that is about to become the program. */
 void restore_inherited_signals(void);
 bool was_ignored_at_start(int number);
-/* Closes the inherited descriptors, but standard error and `output`, so that only the program
- * holds them. */
+/* Leaves the inherited descriptors to the program: closes all but stderr and `output`. */
 void release_descriptors(const char *output);

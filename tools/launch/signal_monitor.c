@@ -185,8 +185,7 @@ static struct monitor fork_with_socket(void)
 
 static void start_listening(struct monitor_state *state)
 {
-    string_list names = list_directory(&this_machine, "/proc/self/fd");
-    EACH (name, names)
+    EACH (name, list_directory(&this_machine, "/proc/self/fd"))
         if (leading_number(name) != state->socket && leading_number(name) != state->child.socket)
             close(leading_number(name));
     sigset_t all;

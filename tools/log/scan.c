@@ -1,7 +1,7 @@
 #include "log/scan.h"
 
-#include "base/keywords.h"
 #include "base/pattern.h"
+#include "base/pattern_set.h"
 #include "log/decode.h"
 
 #define MOST_MATCHES 500 /* and as many again that are fatal, and the first of each message */
@@ -76,8 +76,7 @@ static void find_matches(struct scan *scan)
 {
     __typeof__(scan->matches) all = {0};
     enum { UNTRIED, ABSENT, PRESENT } *contexts = arena_allocate(message_count * sizeof *contexts);
-    match_list hits = find_all(message_patterns(), scan->flat, LONGEST_MATCH);
-    EACH (hit, hits) {
+    EACH (hit, find_all(message_patterns(), scan->flat, LONGEST_MATCH)) {
         const struct message *message = &messages[hit->pattern];
         if (!contexts[hit->pattern])
             contexts[hit->pattern] = has_context(message, scan->flat) ? PRESENT : ABSENT;

@@ -80,8 +80,7 @@ static bool is_wrapped_at_word(struct line line, size_t width)
     return line.columns + 1 < width && word < LONGEST_WORD && line.columns + word >= width;
 }
 
-/* The next line cannot stand alone: it closes a bracket, begins with punctuation, or is a piece of
- * a name. */
+/* The next line is a continuation: it closes a bracket, or starts with punctuation or mid-name. */
 static bool is_followed_by_fragment(struct line line)
 {
     const char *open = memrchr(line.start, '(', line.size), *next = next_line(line);

@@ -18,12 +18,11 @@ struct package_change {
     const char *prefix; /* the environment to change; only conda needs it */
     string_list install;
     string_list remove, reinstall; /* these come first, in this order */
-    const char *index;             /* PyTorch's own index, if PyPI lacks these builds */
-    bool is_all_on_index;          /* that index has every package, so PyPI is not needed */
+    const char *index;             /* PyTorch's own index, if only that has these builds */
+    bool is_all_on_index;          /* that index has every package, so no other is needed */
     bool takes_only_wheels;        /* nothing may be built from source */
     bool bypasses_cache; /* a file was written over, and may be a hard link into the cache */
-    /* Titles of frameworks: this assumes the installed build of `keeps`, and changes that of
-     * `replaces`. */
+    /* Framework titles: the one whose build this assumes, and the one whose build it changes. */
     const char *keeps, *replaces;
 };
 

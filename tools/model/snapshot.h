@@ -561,8 +561,7 @@ typedef LIST(struct snapshot) snapshot_list;
 void add_blind_spot(struct snapshot *snapshot, const char *limit);
 /* How the run ended; for a job, how the first of its runs that failed ended. */
 struct ending run_ending_of(const struct snapshot *snapshot);
-/* The parts that are diagnosed separately: the groups outside any framework's run, and then those
- * of each such run. */
+/* The parts to diagnose separately: the groups outside any framework's run, then each run's. */
 snapshot_list split_by_framework_run(const struct snapshot *snapshot);
 /* The first group that uses a framework, else the first with a Python, else the first; or NULL. */
 struct process_group *main_group(const struct snapshot *snapshot);

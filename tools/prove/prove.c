@@ -171,8 +171,7 @@ static void prove_finding(struct root *root, const struct snapshot *snapshot,
 void prove(struct root *root, struct snapshot *snapshot, enum proof_level deepest)
 {
     size_t proved = 0;
-    finding_list findings = diagnose_each_group(snapshot);
-    EACH (finding, findings) {
+    EACH (finding, diagnose_each_group(snapshot)) {
         bool has_files = finding->group->program && !finding->group->files_not_inspected;
         if (has_files && finding->proposals.count &&
             !proof_of(finding, finding->proposals.items[0]) && proved++ < MOST_FINDINGS_PROVED) {

@@ -1,6 +1,5 @@
 #include "prove/side_effects.h"
 
-#include "base/map.h"
 #include "collect/collect.h"
 #include "knowledge/libraries.h"
 #include "query/phrases.h"
@@ -138,8 +137,7 @@ const char *harm_to_driver(const struct trial *trial)
     return NULL;
 }
 
-/* Every process inherits a preload, even a shell, which has no RUNPATH to find what the preload
- * needs. */
+/* Every process inherits a preload, even a shell, which has no RUNPATH to find what that needs. */
 static const char *harm_to_shells(struct root *root, const struct process_group *group,
                                   variable_list changes)
 {

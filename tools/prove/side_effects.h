@@ -1,6 +1,5 @@
 /* What a change to LD_* would break besides the fault that it fixes. Each function returns the end
- * of a sentence about the change, such as "would also hide the driver", or NULL if it is harmless.
- */
+ * of a sentence, such as "would also hide the driver", or NULL if the change is harmless. */
 #pragma once
 
 #include "prove/trial.h"

@@ -119,8 +119,7 @@ gpu_list gpus_of(const struct process_group *group)
 long oldest_gpu(const struct process_group *group)
 {
     long oldest = 0;
-    gpu_list gpus = gpus_of(group);
-    EACH (gpu, gpus)
+    EACH (gpu, gpus_of(group))
         oldest = !oldest || gpu->capability < oldest ? gpu->capability : oldest;
     return oldest;
 }

@@ -82,8 +82,7 @@ dependency_list dependencies_of(const struct process_group *group,
 const char *cudnn_of(const struct process_group *group, const struct framework *framework)
 {
     const struct framework_kind *kind = framework_titled(framework->title);
-    dependency_list dependencies = dependencies_of(group, framework);
-    EACH (dependency, dependencies)
+    EACH (dependency, dependencies_of(group, framework))
         if (starts_with(dependency->name, "nvidia-cudnn") && lower_bound_of(dependency->specifier))
             return lower_bound_of(dependency->specifier);
     /* A PyTorch that pins no cuDNN was built by someone else, so the tables do not apply. */

@@ -87,8 +87,7 @@ const struct library *fitting_tool(const struct symptom *symptom, const char *na
     const struct library *used =
         symptom->kind == SYMPTOM_NO_TOOL ? NULL : tool_in_use(symptom, name);
     const struct library *best = NULL;
-    library_list copies = toolchain_copies(symptom, name);
-    EACH (copy, copies) {
+    EACH (copy, toolchain_copies(symptom, name)) {
         bool is_same =
             used && (equal(copy->version, used->version) || equal(copy->path, used->path));
         bool fits = copy->version ? release_fits(copy->version, wanted) : !used;

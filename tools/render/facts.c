@@ -111,8 +111,7 @@ static void add_program_and_machine(fact_list *facts, const struct report *repor
     add_typed_fact(facts, is_among_libraries ? FACT_DETAIL : FACT_PLAIN, "driver",
                    driver_text(group->machine));
     add_fact(facts, "gpus", gpus_text(snapshot, group));
-    string_list effects = compat_driver_effects(snapshot);
-    EACH (effect, effects)
+    EACH (effect, compat_driver_effects(snapshot))
         add_fact(facts, "compat", effect);
     EACH (toolkit, group->machine->toolkits)
         add_fact(facts, "toolkit", toolkit);

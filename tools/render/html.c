@@ -76,8 +76,7 @@ static void write_finding(FILE *out, const struct finding *finding, bool is_verb
             severity, severity, severity, code_of(finding), html_text(finding->summary));
     if (ranks_text(finding->members))
         write_fact(out, "where", ranks_text(finding->members));
-    evidence_list evidence = evidence_shown(finding, is_verbose);
-    EACH (line, evidence)
+    EACH (line, evidence_shown(finding, is_verbose))
         write_fact(out, line->label, line->text);
     fputs("</table>", out);
     EACH (fix, finding->fixes)
@@ -168,8 +167,7 @@ static void write_rank_groups(FILE *out, const struct report *report)
                 html_text(ranks_text(rank_group->members)),
                 rank_group->codes.count || rank_group->has_failed ? "failed" : "ok",
                 html_text(rank_outcome_text(rank_group)));
-        string_list differences = rank_group_differences(report->rank_groups, rank_group);
-        EACH (difference, differences)
+        EACH (difference, rank_group_differences(report->rank_groups, rank_group))
             fprintf(out, "<div>%s</div>", html_text(difference));
         fputs("</td></tr>\n", out);
     }
@@ -230,8 +228,7 @@ void write_html(FILE *out, const struct report *report)
     write_html_head(out, format("cudatrace: %s", verdict_heading(report)));
     fprintf(out, "<h1>cudatrace verdict: <span class=\"%s\">%s</span></h1><p>%s</p>\n", verdict,
             verdict_heading(report), html_text(verdict_summary(report)));
-    fact_list frameworks = facts_of_frameworks(report);
-    EACH (line, frameworks)
+    EACH (line, facts_of_frameworks(report))
         fprintf(out, "<p><b>%s:</b> %s</p>\n", html_text(line->label), html_text(line->text));
     if (report->verdict.error.text)
         fprintf(out, "<h2>The program's error</h2><pre>%s</pre>\n",

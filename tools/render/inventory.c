@@ -137,11 +137,9 @@ json_t *inventory_to_json(const struct snapshot *snapshot)
     EACH (compiler, inventory->compilers)
         APPEND_OBJECT(compilers, {"name", compiler->name}, {"version", compiler->version},
                       {"path", compiler->path});
-    variable_list installed = packages_of(python);
-    EACH (package, installed)
+    EACH (package, packages_of(python))
         APPEND_OBJECT(packages, {"name", package->name}, {"version", package->value});
-    gpu_use_list known = gpus_known(snapshot, group);
-    EACH (gpu, known) {
+    EACH (gpu, gpus_known(snapshot, group)) {
         json_t *object = APPEND_OBJECT(gpus, {"name", gpu->model->name});
         json_object_set_new(object, "capability", number_or_null(gpu->model->capability));
         json_object_set_new(object, "memory_mib", number_or_null(gpu->total_megabytes));

@@ -28,8 +28,7 @@ json_t *add_array(json_t *object, const char *key)
 static json_t *ranks_to_json(member_list members)
 {
     json_t *array = json_array();
-    rank_list ranks = ranks_of(members);
-    EACH (rank, ranks)
+    EACH (rank, ranks_of(members))
         json_array_append_new(array, json_integer(*rank));
     return array;
 }
@@ -60,8 +59,7 @@ static void add_fix(json_t *fixes, const struct finding *finding, const struct f
     json_t *variables = json_object(), *keeping = json_object();
     EACH (change, fix->changes)
         json_set_text(variables, change->name, change->value);
-    fact_list ways = ways_to_keep(finding->group, fix->changes);
-    EACH (way, ways)
+    EACH (way, ways_to_keep(finding->group, fix->changes))
         json_set_text(keeping, way->label, way->text);
     set(object, "env", variables);
     set(object, "keep", keeping);
@@ -94,8 +92,7 @@ json_t *findings_to_json(finding_list findings, bool is_verbose)
 static void add_libraries(json_t *array, const struct snapshot *snapshot)
 {
     bool lacks_some = ANY(group, snapshot->groups, group->lacks_device_code);
-    library_list libraries = distinct_libraries(snapshot);
-    EACH (library, libraries) {
+    EACH (library, distinct_libraries(snapshot)) {
         json_t *object = APPEND_OBJECT(
             array, {"soname", or_else(library->soname, library->name)}, {"name", library->name},
             {"path", library->path}, {"version", library->version},
@@ -110,8 +107,7 @@ static void add_libraries(json_t *array, const struct snapshot *snapshot)
 
 static void add_driver_errors(json_t *array, const struct snapshot *snapshot)
 {
-    driver_error_list errors = driver_errors_of(snapshot);
-    EACH (error, errors) {
+    EACH (error, driver_errors_of(snapshot)) {
         json_t *object = APPEND_OBJECT(array, {"call", error->call}, {"by", error->by},
                                        {"kernel", error->kernel}, {"reason", error->reason});
         set(object, "status", error->status ? json_integer(error->status) : json_null());

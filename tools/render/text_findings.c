@@ -39,8 +39,7 @@ void write_finding_text(FILE *out, const struct finding *finding, bool is_verbos
 {
     fputc('\n', out);
     write_headline(out, finding, in_colour);
-    evidence_list evidence = evidence_shown(finding, is_verbose);
-    EACH (line, evidence)
+    EACH (line, evidence_shown(finding, is_verbose))
         write_row(out, line->label, line->text);
     EACH (fix, finding->fixes)
         write_fix(out, finding, fix, in_colour);

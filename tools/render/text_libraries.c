@@ -153,8 +153,7 @@ void write_searches(FILE *out, const struct report *report)
                 continue;
             fputs(known.count == 1 ? "\nSearches, in order\n" : "", out);
             write_wrapped(out, "  ", line, 6);
-            string_list details = labelled_lines(facts_of_search(group, request));
-            EACH (detail, details)
+            EACH (detail, labelled_lines(facts_of_search(group, request)))
                 write_wrapped(out, "    ", detail, 6);
         }
     }

@@ -209,8 +209,7 @@ struct live_process *read_live_process(long pid, const char **error)
 pid_list descendants_of(long pid)
 {
     struct map children = {0};
-    string_list names = list_directory(&this_machine, "/proc");
-    EACH (name, names) {
+    EACH (name, list_directory(&this_machine, "/proc")) {
         long number = leading_number(name);
         if (!number || number == getpid())
             continue;
@@ -221,8 +220,8 @@ pid_list descendants_of(long pid)
         PUSH(*siblings, NEW(long, number));
     }
     pid_list family = LIST_OF(pid_list, NEW(long, pid));
-    EACH (parent, family) {
-        pid_list *own = map_get(&children, format("%ld", *parent));
+    for (size_t i = 0; i < family.count; i++) {
+        pid_list *own = map_get(&children, format("%ld", *family.items[i]));
         /* The list is used up, so that a reused pid cannot make a cycle. */
         for (; own && own->count; own->items++, own->count--)
             PUSH(family, own->items[0]);

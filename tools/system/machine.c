@@ -55,8 +55,7 @@ static void describe_kernel(struct machine *machine)
     machine->is_wsl = path_exists(&this_machine, "/dev/dxg");
     machine->has_nvidia_card = machine->module_version || has_nvidia_card();
     /* The same file holds the GPU's UUID, which must stay out of a snapshot. */
-    string_list gpus = find_paths(&this_machine, "/proc/driver/nvidia/gpus", "*/information");
-    EACH (gpu, gpus) {
+    EACH (gpu, find_paths(&this_machine, "/proc/driver/nvidia/gpus", "*/information")) {
         const char *model = or_else(after(read_text(&this_machine, gpu), "Model:"), "unknown");
         PUSH(machine->gpu_models, until(model + strspn(model, " \t"), "\n"));
     }

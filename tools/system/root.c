@@ -189,8 +189,7 @@ string_list find_paths(const struct root *root, const char *top, const char *pat
         found = (string_list){0};
         bool is_literal = !strpbrk(part, "*?[");
         EACH (parent, parents) {
-            string_list names = is_literal ? STRING_LIST(part) : list_directory(root, parent);
-            EACH (name, names)
+            EACH (name, is_literal ? STRING_LIST(part) : list_directory(root, parent))
                 if (is_literal ? path_exists(root, path_join(parent, name))
                                : fnmatch(part, name, FNM_PERIOD) == 0)
                     PUSH(found, path_join(parent, name));
@@ -210,8 +209,7 @@ string_list find_any_paths(const struct root *root, const char *top, const char 
 const char *find_on_path(const struct root *root, const char *name, const char *search_path,
                          const char *from_directory)
 {
-    string_list directories = split(or_else(search_path, "/bin:/usr/bin"), ":");
-    EACH (directory, directories) {
+    EACH (directory, split(or_else(search_path, "/bin:/usr/bin"), ":")) {
         const char *path =
             absolute_path(from_directory, path_join(*directory ? directory : ".", name));
         if (is_executable_file(root, path))

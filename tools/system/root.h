@@ -70,8 +70,7 @@ const char *tidy_path(const struct root *root, const char *path) NONNULL_RESULT;
 
 /* Sorted names; empty if unreadable. */
 string_list list_directory(const struct root *root, const char *directory);
-/* The existing paths below `top` that match a relative shell pattern. `top` is taken literally, and
- * may be NULL. */
+/* The paths below `top` that match a relative shell pattern. `top` is literal, or NULL. */
 string_list find_paths(const struct root *root, const char *top, const char *pattern);
 /* The same for several patterns, separated by spaces, in their order. */
 string_list find_any_paths(const struct root *root, const char *top, const char *patterns);

@@ -7,8 +7,7 @@
 /* The value of the first of the variables in `names` that the trace has, or NULL. */
 static const char *recorded_value(struct bytes content, const char *names)
 {
-    string_list list = split(names, " ");
-    EACH (name, list) {
+    EACH (name, split(names, " ")) {
         struct bytes rest = bytes_after(content, format("\"%s\":\"", name));
         const char *end = rest.data ? memchr(rest.data, '"', rest.size) : NULL;
         if (end && end > rest.data)
@@ -20,8 +19,7 @@ static const char *recorded_value(struct bytes content, const char *names)
 struct job_filter job_filter_for(const struct trace *trace)
 {
     struct job_filter filter = {0};
-    string_list names = split(variables_with(ROLE_JOB | ROLE_LAUNCH), " ");
-    EACH (name, names)
+    EACH (name, split(variables_with(ROLE_JOB | ROLE_LAUNCH), " "))
         EACH (process, trace->processes) {
             const char *id = variable_of(process->variables, name);
             if (!id || !*id || equal(id, "none") ||

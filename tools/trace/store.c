@@ -88,8 +88,7 @@ static bool begins_as_trace(const char *path)
  * other users' traces in a shared directory, since a report loads the libraries that one names. */
 static void add_own_traces(string_list *paths, const char *directory)
 {
-    string_list found = find_paths(&this_machine, directory, TRACE_NAMES);
-    EACH (path, found) {
+    EACH (path, find_paths(&this_machine, directory, TRACE_NAMES)) {
         struct stat status;
         if (is_named_as_trace(path) && lstat(path, &status) == 0 && S_ISREG(status.st_mode) &&
             status.st_uid == geteuid() && status.st_size)

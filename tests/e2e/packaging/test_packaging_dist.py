@@ -99,7 +99,7 @@ def test_portability_check_refuses(shop, source, options, need):
 
 def test_stand_ins_keep_threads_out_of_libc(shop):
     """glibc 2.17 has pthread_create, but in libpthread, so a need for it in libc would fail."""
-    succeed(shop.run(PACKAGING / "baseline-libc.sh", "baseline", "gcc"))
+    succeed(shop.run(PACKAGING / "make-libc-stubs.sh", "baseline", "gcc"))
     offered = succeed(shop.run("nm", "-D", "baseline/libc.stand-in"))
     names = set(re.findall(r" (\w+)@", offered))
     assert {"malloc", "__libc_start_main"} <= names

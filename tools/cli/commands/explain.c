@@ -1,7 +1,7 @@
 /* `cudatrace explain` diagnoses a pasted log, or describes a cause. */
 #include "cli/output.h"
 #include "cli/pipeline.h"
-#include "collect/log_file.h"
+#include "collect/read_log.h"
 
 int explain_command(const struct options *options)
 {

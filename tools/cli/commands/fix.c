@@ -1,5 +1,4 @@
-/* `cudatrace fix` applies a fix and runs the command again, round after round, because one fault
- * often hides the next. */
+/* `cudatrace fix` applies a fix and reruns the command, in rounds: one fault may hide another. */
 #include "base/progress.h"
 #include "cli/inputs.h"
 #include "cli/output.h"

@@ -175,8 +175,7 @@ static bool is_in_loader_error(const struct process_group *group, const struct f
     return missing && contains(request_of(group, fault)->error, missing);
 }
 
-/* Of the faults of the last load that failed, the one that the loader's message names, or else the
- * first. */
+/* Of the last failed load's faults, the one that the loader reported, or else the first. */
 const struct fault *find_final_fault(const struct timeline *timeline)
 {
     const struct process_group *group = timeline->group;

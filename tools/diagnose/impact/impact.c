@@ -14,10 +14,9 @@ static enum impact_level highest_if_unrelated(const struct symptom *symptom)
                                                                     : IMPACT_SURVIVED;
 }
 
-/* The first piece of evidence that applies decides, and they stand from the strongest to the
- * weakest: what an attached log shows, then the program's own error, then what the packages
- * declare, and last what the symptom suggests by itself, such as its place in the order of loads.
- */
+/* The first piece of evidence that applies decides. They stand from the strongest to the weakest:
+ * an attached log, the program's own error, what the packages declare, and last what the symptom
+ * suggests by itself, such as its place in the order of loads. */
 struct impact decide_impact(const struct symptom *symptom)
 {
     const struct impact_evidence *evidence = &symptom->evidence;

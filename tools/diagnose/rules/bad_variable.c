@@ -43,8 +43,7 @@ static void explain_forbidden_ptx(struct finding *finding, const struct symptom 
     offer_unsetting(finding, "CUDA_DISABLE_PTX_JIT");
 }
 
-/* NCCL_SOCKET_IFNAME is a list of prefixes. After "=" it has whole names, and after "^" the ones to
- * leave out. */
+/* NCCL_SOCKET_IFNAME lists prefixes; after "=", whole names; after "^", those to leave out. */
 static bool selects_interface(const char *setting, const char *interface)
 {
     bool excludes = *setting == '^';

@@ -29,8 +29,7 @@ static bool are_in_same_conflict(const struct symptom *first, const struct sympt
     return have_same_main_package(first->conflict->need, other->conflict->need);
 }
 
-/* `first`, and the other unmet dependencies of the same main package, which one command must meet
- * together. */
+/* `first`, and its main package's other unmet dependencies, which one command must meet. */
 static dependency_list unmet_dependencies(const struct finding *finding,
                                           const struct dependency *first)
 {

@@ -132,8 +132,7 @@ static bool rejects_host_compiler(const struct symptom *symptom)
 static const struct library *accepted_gcc(const struct symptom *symptom, const char *name)
 {
     const struct library *best = NULL;
-    library_list copies = toolchain_copies(symptom, name);
-    EACH (copy, copies)
+    EACH (copy, toolchain_copies(symptom, name))
         if (is_gcc(copy) && leading_number(copy->version) <= newest_gcc(symptom) &&
             (!best || compare_versions(copy->version, best->version) > 0))
             best = copy;

@@ -19,8 +19,7 @@ static long start_status(const struct process_group *group)
     return group->driver ? group->driver->status : 0;
 }
 
-/* The CUDA runtime that the driver has to support. Without a run, one that is only loaded counts.
- */
+/* The CUDA runtime that the driver must support. Without a run, any loaded one counts. */
 static struct runtime runtime_to_support(const struct group_symptoms *found)
 {
     const struct process_group *group = found->group;
@@ -106,8 +105,7 @@ void add_device_code_and_driver_error(struct group_symptoms *found)
     const struct library *caller = decisive.error ? library_at(group, decisive.error->by) : NULL;
     bool caller_lacks_code = caller && cuda_status(decisive.error->status)->is_device_code_error,
          is_error_used = false;
-    gpu_list gpus = gpus_of(group);
-    EACH (gpu, gpus) {
+    EACH (gpu, gpus_of(group)) {
         EACH (library, group->libraries) {
             if (!library->device_code.count || !gpu->capability ||
                 keeps_device_code_elsewhere(library->name))
@@ -156,8 +154,7 @@ void add_failed_verification(struct group_symptoms *found)
         symptom.is_disguised = true; /* a step needs next to no memory of its own */
         if (!step->gpu || cuda_status(step->error)->is_driver_wide)
             symptom.subject = DRIVER_SONAME;
-        /* A step that has a GPU comes after the one that found the driver, so that is not absent.
-         */
+        /* A step has a GPU only once the driver was found, so the driver is not absent. */
         symptom.suspects.first_is_default |= step->gpu && step->error == STATUS_INSUFFICIENT_DRIVER;
         add_symptom(found, symptom);
     }

@@ -1,8 +1,8 @@
 #include "diagnose/symptoms/symptoms.h"
 
+#include "diagnose/hidden_output.h"
 #include "diagnose/impact/error_match.h"
 #include "diagnose/impact/impact.h"
-#include "diagnose/quoting.h"
 #include "diagnose/symptoms/sources.h"
 #include "query/derived_fields.h"
 #include "query/gpu.h"

@@ -253,6 +253,7 @@ struct bytes elf_section(const struct elf_file *file, const char *name)
     const Elf64_Ehdr *header = file->handle ? elf64_getehdr(file->handle) : NULL;
     size_t names_index;
     GElf_Shdr names, section_header;
+    /* A section table that is not aligned is damaged. */
     if (!header || header->e_shoff % 8 || elf_getshdrstrndx(file->handle, &names_index) != 0 ||
         !gelf_getshdr(elf_getscn(file->handle, names_index), &names))
         return (struct bytes){0};

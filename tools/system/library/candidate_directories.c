@@ -152,8 +152,7 @@ static void add_real_origins(struct directory_set *set, const struct process_gro
                              const struct object *by)
 {
     const char *origin = directory_of(real_path(set->root, by->path));
-    string_list entries = split(or_else(by->file->runpath, by->file->rpath), ":");
-    EACH (entry, entries) {
+    EACH (entry, split(or_else(by->file->runpath, by->file->rpath), ":")) {
         const char *path = replace_all(replace_all(entry, "${ORIGIN}", origin), "$ORIGIN", origin);
         if (!equal(path, entry))
             add_missed(set, path, group->is_secure ? MISS_SECURE_MODE : MISS_NONE, 0);
@@ -184,8 +183,7 @@ directory_list candidate_directories(const struct process_group *group, const st
                                      const struct object *by)
 {
     struct directory_set set = {.root = model->root};
-    place_list places = search_places(model, by, "?");
-    EACH (place, places)
+    EACH (place, search_places(model, by, "?"))
         if (place->path)
             add_candidate(&set, (struct candidate_directory){directory_of(place->path), place->rule,
                                                              MISS_NONE, place->entry});
@@ -196,8 +194,7 @@ directory_list candidate_directories(const struct process_group *group, const st
     add_python_directories(&set, group, by->path);
     add_below(&set, directory_of(by->path), PROGRAM_DIRECTORIES);
     add_below(&set, directory_of(model->program->path), PROGRAM_DIRECTORIES);
-    string_list toolkits = find_toolkits(model->root, group->variables);
-    EACH (top, toolkits)
+    EACH (top, find_toolkits(model->root, group->variables))
         add_below(&set, top, TOOLKIT_DIRECTORIES);
     add_below(&set, "/", DRIVER_DIRECTORIES);
     add_paths(&set, ld_configured_directories(model->root));

@@ -105,18 +105,16 @@ string_list ld_configured_directories(struct root *root)
         return *root->configured_directories;
     root->configured_directories = NEW(string_list, 0);
     string_list files = STRING_LIST("/etc/ld.so.conf");
-    EACH (file, files) {
-        string_list lines = split(read_text(root, file), "\n");
-        EACH (line, lines) {
+    for (size_t i = 0; i < files.count; i++) {
+        const char *file = files.items[i];
+        EACH (line, split(read_text(root, file), "\n")) {
             const char *text = until(line + strspn(line, " \t"), "#\r");
             if (*text == '/')
                 add_unique(root->configured_directories, collapse_path(until(text, " \t")));
             if (!starts_with(text, "include") || files.count > MOST_FILES)
                 continue;
             const char *pattern = until(text + 7 + strspn(text + 7, " \t"), " \t");
-            string_list included =
-                find_paths(root, "/", absolute_path(directory_of(file), pattern) + 1);
-            EACH (path, included)
+            EACH (path, find_paths(root, "/", absolute_path(directory_of(file), pattern) + 1))
                 add_unique(&files, path);
         }
     }

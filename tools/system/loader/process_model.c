@@ -117,7 +117,8 @@ static void add_to_scope(const struct model *model, struct load *load, struct ob
 /* Breadth first, which is both the order of loading and the order of symbol lookup. */
 static void load_dependencies(struct model *model, struct load *load)
 {
-    EACH (object, load->scope) {
+    for (size_t i = 0; i < load->scope.count; i++) {
+        struct object *object = load->scope.items[i];
         if (!object->needs.count)
             resolve_needed(model, load, object);
         EACH (edge, object->needs)
@@ -212,8 +213,8 @@ void model_unload(struct model *model, struct object *unloaded)
     EACH (object, model->objects)
         if (object->is_directly_loaded || object->file->is_nodelete)
             add_to_scope(model, &reachable, if_loaded(object));
-    EACH (object, reachable.scope)
-        EACH (edge, object->needs)
+    for (size_t i = 0; i < reachable.scope.count; i++)
+        EACH (edge, reachable.scope.items[i]->needs)
             add_to_scope(model, &reachable, if_loaded(edge->to));
     EACH (object, model->objects)
         object->is_unloaded = object->mark != model->last_mark;

@@ -101,8 +101,7 @@ static void read_likely_lists(struct root *root, struct query *query, const char
     EACH_ROW (part, name_parts) {
         if (!*part || !**part || is_owned(root, path))
             continue;
-        string_list lists = package_lists(root);
-        EACH (list, lists)
+        EACH (list, package_lists(root))
             if (strcasestr(list, *part) && !is_owned(root, path))
                 read_list(root, query, list);
     }
@@ -143,9 +142,7 @@ static void find_rpm_owners(struct root *root, string_list paths)
     string_list arguments =
         STRING_LIST(rpm, "-qf", "--qf", "[%{FILENAMES}\t%{=NAME}\t%{=VERSION}\n]");
     PUSH_ALL(arguments, paths);
-    string_list lines =
-        split(run_child(arguments, environment_without("LD_*"), NULL, 5).output, "\n");
-    EACH (line, lines) {
+    EACH (line, split(run_child(arguments, environment_without("LD_*"), NULL, 5).output, "\n")) {
         string_list fields = split(line, "\t");
         struct package *owner = map_get(&root->system_owners, fields.items[0]);
         owner = owner ? owner : map_get(&root->system_owners, format("/usr%s", fields.items[0]));

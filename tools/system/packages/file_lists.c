@@ -104,8 +104,7 @@ static void add_package(struct root *root, struct package_index *index, struct p
 /* setup.py and Linux distributions install an egg-info, which lists no files. */
 static void add_eggs(struct root *root, struct package_index *index)
 {
-    string_list eggs = find_paths(root, index->root, "*.egg-info");
-    EACH (egg, eggs) {
+    EACH (egg, find_paths(root, index->root, "*.egg-info")) {
         const char *record =
                        or_else(read_text(root, path_join(egg, "PKG-INFO")), read_text(root, egg)),
                    *stem = replace_all(base_name(egg), ".egg-info", ""),
@@ -124,8 +123,7 @@ const struct package_index *pip_index(struct root *root, const char *site)
     if (index)
         return index;
     map_put(&root->pip_indexes, site, index = NEW(struct package_index, .root = site));
-    string_list directories = find_paths(root, site, "*-*.dist-info");
-    EACH (directory, directories) {
+    EACH (directory, find_paths(root, site, "*-*.dist-info")) {
         const char *name = base_name(directory), *version = after(name, "-");
         struct package *package =
             NEW(struct package, MANAGER_PIP, replace_all(until(name, "-"), "_", "-"),
@@ -153,8 +151,7 @@ const struct package_index *conda_index(struct root *root, const char *prefix)
     if (index)
         return index;
     map_put(&root->conda_indexes, prefix, index = NEW(struct package_index, .root = prefix));
-    string_list files = find_paths(root, prefix, "conda-meta/*-*-*.json");
-    EACH (file, files) {
+    EACH (file, find_paths(root, prefix, "conda-meta/*-*-*.json")) {
         string_list parts = split(base_name(file), "-"); /* NAME-VERSION-BUILD.json */
         const char *version = parts.items[parts.count -= 2];
         add_package(root, index,

@@ -100,7 +100,7 @@ static void verify_gpu(struct task *task, int gpu, const char *obstacle)
         if (!run_and_report_step(task, kind, gpu, skip_reason) && kind == &gpu_steps[0])
             obstacle = or_else(obstacle, "there is no context");
     }
-    if (!obstacle && gpu < state->gpu_count)
+    if (!obstacle && gpu < state->gpu_count) /* the last GPU's context ends with the process */
         CALL_IF_PRESENT(state->driver, "cuDevicePrimaryCtxRelease", state->device);
 }
 

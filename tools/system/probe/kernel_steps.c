@@ -1,5 +1,4 @@
-/* The verification steps that launch a kernel of ours: through the runtime, through the driver, and
- * compiled by NVRTC. */
+/* The verification steps that launch our kernel: through the runtime, the driver, and NVRTC. */
 #include "system/elf/device_code.h"
 #include "system/probe/steps.h"
 

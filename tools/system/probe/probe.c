@@ -170,17 +170,15 @@ struct driver_answer *probe_driver(struct root *root, const struct process_group
     add_library(&arguments, group, driver_in_use(group), "driver");
     struct driver_answer *answer = NULL;
     progress("asking the driver");
-    string_list lines = split(reply_to(ask(root, group, arguments, NULL), step_seconds), "\n");
-    EACH (line, lines)
+    EACH (line, split(reply_to(ask(root, group, arguments, NULL), step_seconds), "\n"))
         read_driver_message(&answer, split(line, "\t"));
     return answer;
 }
 
 static gpu_use_list read_gpu_use(struct question *question, double seconds)
 {
-    string_list lines = split(reply_to(question, seconds), "\n");
     gpu_use_list uses = {0};
-    EACH (line, lines) {
+    EACH (line, split(reply_to(question, seconds), "\n")) {
         string_list fields = split(line, "\t");
         long numbers[6] = {0};
         for (size_t i = 1; i < fields.count && i < COUNT(numbers); i++)
@@ -218,8 +216,7 @@ gpu_use_list probe_gpu_list(struct root *root, const struct process_group *group
 static struct verification_step *read_steps(struct process_group *group, const char *messages)
 {
     struct verification_step *unfinished = NULL;
-    string_list lines = split(messages, "\n");
-    EACH (line, lines) {
+    EACH (line, split(messages, "\n")) {
         string_list fields = split(line, "\t");
         read_driver_message(&group->driver, fields);
         if (fields.count == 4 && equal(fields.items[0], "begin")) {

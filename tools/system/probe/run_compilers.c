@@ -117,8 +117,7 @@ static struct build_area create_build_area(struct root *root, const struct proce
 
 static void remove_build_area(const struct build_area *area)
 {
-    string_list files = find_paths(area->root, area->directory, "*");
-    EACH (file, files)
+    EACH (file, find_paths(area->root, area->directory, "*"))
         unlink(file);
     rmdir(area->directory);
 }

@@ -99,8 +99,7 @@ static void gather_environments(struct root *root, string_list *found, const cha
     bool is_prefix = is_environment(root, directory);
     if (is_prefix)
         PUSH(*found, directory);
-    string_list names = is_prefix ? STRING_LIST("envs") : list_directory(root, directory);
-    EACH (name, names) {
+    EACH (name, is_prefix ? STRING_LIST("envs") : list_directory(root, directory)) {
         const char *path = path_join(directory, name);
         struct stat status;
         if (depth < DEEPEST_IN_IMAGE && !matches_any(path, SKIPPED_IN_IMAGE) &&

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Writes link-time stand-ins for libc, libdl and libpthread that offer only what glibc 2.17 had, so
 # a binary built on a new system runs on an old one, and a newer symbol is a link error.
-# Usage: baseline-libc.sh DIRECTORY COMPILER...
+# Usage: make-libc-stubs.sh DIRECTORY COMPILER...
 set -eu
 directory=$1
 shift

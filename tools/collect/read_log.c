@@ -1,4 +1,4 @@
-#include "collect/log_file.h"
+#include "collect/read_log.h"
 
 #include "log/decode.h"
 #include "log/gpu_errors.h"

@@ -1,4 +1,4 @@
-#include "diagnose/quoting.h"
+#include "diagnose/hidden_output.h"
 
 #include "log/gpu_errors.h"
 

@@ -1,7 +1,7 @@
 /* The first half of this file parses a regular expression to find its keywords. Each read_ function
  * moves `*at` past one part of the syntax, and gives the words of which every match of that part
  * must contain one. The second half puts the keywords in a hash table, and scans a text. */
-#include "base/keywords.h"
+#include "base/pattern_set.h"
 
 #include "base/pattern.h"
 

@@ -18,16 +18,14 @@ static void add_entry(struct file_list *list, const char *path)
                        status.st_mtim.tv_nsec, status.st_mode));
         return;
     }
-    string_list names = list_directory(&this_machine, path);
-    EACH (name, names)
+    EACH (name, list_directory(&this_machine, path))
         add_entry(list, path_join(path, name));
 }
 
 const struct file_list *list_files(const struct python_environment *python)
 {
     struct file_list *list = arena_allocate(sizeof *list);
-    string_list names = list_directory(&this_machine, python->prefix);
-    EACH (name, names)
+    EACH (name, list_directory(&this_machine, python->prefix))
         if (is_part_of_environment(python, name))
             add_entry(list, path_join(python->prefix, name));
     return list;

@@ -1,4 +1,4 @@
-#include "diagnose/framework_runs.h"
+#include "diagnose/doctor_findings.h"
 
 #include "diagnose/impact/impact.h"
 #include "query/run_errors.h"

@@ -73,9 +73,8 @@ static void add_process(struct tree_reader *reader, const struct live_process *p
 
 static void add_descendants(struct tree_reader *reader, long pid)
 {
-    pid_list descendants = descendants_of(pid);
     size_t read = 0, unread = 0;
-    EACH (descendant, descendants) {
+    EACH (descendant, descendants_of(pid)) {
         const char *error;
         const struct live_process *process =
             read++ < MOST_DESCENDANTS ? read_live_process(*descendant, &error) : NULL;

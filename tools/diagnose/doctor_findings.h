@@ -3,7 +3,6 @@
 
 #include "model/finding.h"
 
-/* Notes the run in the first of its `findings` that accounts for it. If none does, adds one about
- * `group`. */
+/* Notes the run in the first finding that accounts for it, or else adds one about `group`. */
 void explain_framework_run(const struct framework_run *run, struct process_group *group,
                            finding_list *findings);

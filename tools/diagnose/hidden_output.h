@@ -4,8 +4,7 @@
 
 #include "model/symptom.h"
 
-/* True if the group's process wrote the line where the user may not have seen it, and no process
- * passed it on. */
+/* True if the line went where the user may not have seen it, and no process printed it again. */
 bool is_hidden(const struct snapshot *snapshot, const struct process_group *group,
                const char *line);
 /* Cuts the symptom's quote down to what may be shown. */
