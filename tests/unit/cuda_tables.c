@@ -7,6 +7,10 @@
 TEST(a_driver_symbol_matches_only_as_a_whole)
 {
     assert_string_equal(release_of_driver_symbol("cuGetProcAddress"), "11.3");
+    assert_string_equal(release_of_driver_symbol("cuLaunchKernel_ptsz"), "7.0");
+    assert_string_equal(release_of_driver_symbol("cuMemcpy2D_v2_ptds"), "7.0");
+    assert_string_equal(release_of_driver_symbol("cuMemAllocAsync_ptsz"), "11.2");
+    assert_null(release_of_driver_symbol("cuNothing_ptsz"));
     assert_string_equal(release_of_driver_symbol("cuGetProcAddress_v2"), "12.0");
     assert_null(release_of_driver_symbol("cuGetProc"));
     assert_null(release_of_driver_symbol(""));

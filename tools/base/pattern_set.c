@@ -6,7 +6,6 @@
 #include "base/pattern.h"
 
 #include <ctype.h>
-#include <stdint.h>
 #include <stdlib.h>
 #include <sys/param.h>
 

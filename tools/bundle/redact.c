@@ -2,7 +2,6 @@
 
 #include "bundle/anonymize.h"
 #include "bundle/credentials.h"
-#include "knowledge/libraries.h"
 #include "knowledge/variables.h"
 #include "model/schema.h"
 

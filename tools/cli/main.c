@@ -2,7 +2,6 @@
 #include "cli/output.h"
 #include "launch/launch.h"
 #include "system/probe/probe.h"
-#include "system/root.h"
 
 #include <stdlib.h>
 

@@ -4,7 +4,6 @@
 #include "collect/collect.h"
 #include "collect/replay.h"
 #include "collect/trace_steps.h"
-#include "knowledge/libraries.h"
 #include "knowledge/variables.h"
 #include "log/failure.h"
 #include "system/machine.h"

@@ -8,34 +8,33 @@ static const struct {
     {"2.0",
      " cuArray3DCreate cuArray3DGetDescriptor cuArrayCreate cuArrayDestroy cuArrayGetDescriptor "
      "cuCtxAttach cuCtxCreate cuCtxDestroy cuCtxDetach cuCtxGetDevice cuCtxPopCurrent "
-     "cuCtxPushCurrent cuCtxSynchronize cuDeviceComputeCapability cuDeviceGet "
-     "cuDeviceGetAttribute cuDeviceGetCount cuDeviceGetName cuDeviceGetProperties "
-     "cuDeviceTotalMem cuEventCreate cuEventDestroy cuEventElapsedTime cuEventQuery "
-     "cuEventRecord cuEventSynchronize cuFuncSetBlockShape cuFuncSetSharedSize cuGLCtxCreate "
-     "cuGLInit cuGLMapBufferObject cuGLRegisterBufferObject cuGLUnmapBufferObject "
-     "cuGLUnregisterBufferObject cuInit cuLaunch cuLaunchGrid cuLaunchGridAsync cuMemAlloc "
-     "cuMemAllocHost cuMemAllocPitch cuMemFree cuMemFreeHost cuMemGetAddressRange cuMemGetInfo "
-     "cuMemcpy2D cuMemcpy2DAsync cuMemcpy2DUnaligned cuMemcpy3D cuMemcpy3DAsync cuMemcpyAtoA "
-     "cuMemcpyAtoD cuMemcpyAtoH cuMemcpyAtoHAsync cuMemcpyDtoA cuMemcpyDtoD cuMemcpyDtoH "
-     "cuMemcpyDtoHAsync cuMemcpyHtoA cuMemcpyHtoAAsync cuMemcpyHtoD cuMemcpyHtoDAsync "
-     "cuMemsetD16 cuMemsetD2D16 cuMemsetD2D32 cuMemsetD2D8 cuMemsetD32 cuMemsetD8 "
-     "cuModuleGetFunction cuModuleGetGlobal cuModuleGetTexRef cuModuleLoad cuModuleLoadData "
-     "cuModuleLoadFatBinary cuModuleUnload cuParamSetSize cuParamSetTexRef cuParamSetf "
-     "cuParamSeti cuParamSetv cuStreamCreate cuStreamDestroy cuStreamQuery cuStreamSynchronize "
-     "cuTexRefCreate cuTexRefDestroy cuTexRefGetAddress cuTexRefGetAddressMode "
-     "cuTexRefGetArray cuTexRefGetFilterMode cuTexRefGetFlags cuTexRefGetFormat "
-     "cuTexRefSetAddress cuTexRefSetAddressMode cuTexRefSetArray cuTexRefSetFilterMode "
-     "cuTexRefSetFlags cuTexRefSetFormat "},
+     "cuCtxPushCurrent cuCtxSynchronize cuDeviceComputeCapability cuDeviceGet cuDeviceGetAttribute "
+     "cuDeviceGetCount cuDeviceGetName cuDeviceGetProperties cuDeviceTotalMem cuEventCreate "
+     "cuEventDestroy cuEventElapsedTime cuEventQuery cuEventRecord cuEventSynchronize "
+     "cuFuncSetBlockShape cuFuncSetSharedSize cuGLCtxCreate cuGLInit cuGLMapBufferObject "
+     "cuGLRegisterBufferObject cuGLUnmapBufferObject cuGLUnregisterBufferObject cuInit cuLaunch "
+     "cuLaunchGrid cuLaunchGridAsync cuMemAlloc cuMemAllocHost cuMemAllocPitch cuMemFree "
+     "cuMemFreeHost cuMemGetAddressRange cuMemGetInfo cuMemcpy2D cuMemcpy2DAsync "
+     "cuMemcpy2DUnaligned cuMemcpy3D cuMemcpy3DAsync cuMemcpyAtoA cuMemcpyAtoD cuMemcpyAtoH "
+     "cuMemcpyAtoHAsync cuMemcpyDtoA cuMemcpyDtoD cuMemcpyDtoH cuMemcpyDtoHAsync cuMemcpyHtoA "
+     "cuMemcpyHtoAAsync cuMemcpyHtoD cuMemcpyHtoDAsync cuMemsetD16 cuMemsetD2D16 cuMemsetD2D32 "
+     "cuMemsetD2D8 cuMemsetD32 cuMemsetD8 cuModuleGetFunction cuModuleGetGlobal cuModuleGetTexRef "
+     "cuModuleLoad cuModuleLoadData cuModuleLoadFatBinary cuModuleUnload cuParamSetSize "
+     "cuParamSetTexRef cuParamSetf cuParamSeti cuParamSetv cuStreamCreate cuStreamDestroy "
+     "cuStreamQuery cuStreamSynchronize cuTexRefCreate cuTexRefDestroy cuTexRefGetAddress "
+     "cuTexRefGetAddressMode cuTexRefGetArray cuTexRefGetFilterMode cuTexRefGetFlags "
+     "cuTexRefGetFormat cuTexRefSetAddress cuTexRefSetAddressMode cuTexRefSetArray "
+     "cuTexRefSetFilterMode cuTexRefSetFlags cuTexRefSetFormat "},
     {"2.1", " cuModuleLoadDataEx "},
     {"2.2", " cuDriverGetVersion cuFuncGetAttribute cuMemHostAlloc cuMemHostGetDevicePointer "
             "cuTexRefSetAddress2D "},
     {"2.3", " cuGLMapBufferObjectAsync cuGLSetBufferObjectMapFlags cuGLUnmapBufferObjectAsync "
             "cuMemHostGetFlags "},
-    {"3.0", " cuFuncSetCacheConfig cuGetExportTable cuGraphicsGLRegisterBuffer "
-            "cuGraphicsGLRegisterImage cuGraphicsMapResources cuGraphicsResourceGetMappedPointer "
-            "cuGraphicsResourceSetMapFlags cuGraphicsSubResourceGetMappedArray "
-            "cuGraphicsUnmapResources cuGraphicsUnregisterResource cuMemcpyDtoDAsync "
-            "cuModuleGetSurfRef cuSurfRefGetArray cuSurfRefSetArray "},
+    {"3.0",
+     " cuFuncSetCacheConfig cuGetExportTable cuGraphicsGLRegisterBuffer cuGraphicsGLRegisterImage "
+     "cuGraphicsMapResources cuGraphicsResourceGetMappedPointer cuGraphicsResourceSetMapFlags "
+     "cuGraphicsSubResourceGetMappedArray cuGraphicsUnmapResources cuGraphicsUnregisterResource "
+     "cuMemcpyDtoDAsync cuModuleGetSurfRef cuSurfRefGetArray cuSurfRefSetArray "},
     {"3.1", " cuCtxGetLimit cuCtxSetLimit cuGraphicsVDPAURegisterOutputSurface "
             "cuGraphicsVDPAURegisterVideoSurface cuVDPAUCtxCreate cuVDPAUGetDevice "},
     {"3.2",
@@ -47,11 +46,11 @@ static const struct {
      "cuMemcpy2DAsync_v2 cuMemcpy2DUnaligned_v2 cuMemcpy2D_v2 cuMemcpy3DAsync_v2 cuMemcpy3D_v2 "
      "cuMemcpyAtoA_v2 cuMemcpyAtoD_v2 cuMemcpyAtoHAsync_v2 cuMemcpyAtoH_v2 cuMemcpyDtoA_v2 "
      "cuMemcpyDtoDAsync_v2 cuMemcpyDtoD_v2 cuMemcpyDtoHAsync_v2 cuMemcpyDtoH_v2 "
-     "cuMemcpyHtoAAsync_v2 cuMemcpyHtoA_v2 cuMemcpyHtoDAsync_v2 cuMemcpyHtoD_v2 "
-     "cuMemsetD16Async cuMemsetD16_v2 cuMemsetD2D16Async cuMemsetD2D16_v2 cuMemsetD2D32Async "
-     "cuMemsetD2D32_v2 cuMemsetD2D8Async cuMemsetD2D8_v2 cuMemsetD32Async cuMemsetD32_v2 "
-     "cuMemsetD8Async cuMemsetD8_v2 cuModuleGetGlobal_v2 cuStreamWaitEvent "
-     "cuTexRefGetAddress_v2 cuTexRefSetAddress2D_v2 cuTexRefSetAddress_v2 cuVDPAUCtxCreate_v2 "},
+     "cuMemcpyHtoAAsync_v2 cuMemcpyHtoA_v2 cuMemcpyHtoDAsync_v2 cuMemcpyHtoD_v2 cuMemsetD16Async "
+     "cuMemsetD16_v2 cuMemsetD2D16Async cuMemsetD2D16_v2 cuMemsetD2D32Async cuMemsetD2D32_v2 "
+     "cuMemsetD2D8Async cuMemsetD2D8_v2 cuMemsetD32Async cuMemsetD32_v2 cuMemsetD8Async "
+     "cuMemsetD8_v2 cuModuleGetGlobal_v2 cuStreamWaitEvent cuTexRefGetAddress_v2 "
+     "cuTexRefSetAddress2D_v2 cuTexRefSetAddress_v2 cuVDPAUCtxCreate_v2 "},
     {"4.0", " cuCtxDestroy_v2 cuCtxDisablePeerAccess cuCtxEnablePeerAccess cuCtxGetCurrent "
             "cuCtxPopCurrent_v2 cuCtxPushCurrent_v2 cuCtxSetCurrent cuDeviceCanAccessPeer "
             "cuEventDestroy_v2 cuLaunchKernel cuMemHostRegister cuMemHostUnregister cuMemcpy "
@@ -65,12 +64,11 @@ static const struct {
     {"5.0",
      " cuGraphicsResourceGetMappedMipmappedArray cuMipmappedArrayCreate cuMipmappedArrayDestroy "
      "cuMipmappedArrayGetLevel cuStreamAddCallback cuSurfObjectCreate cuSurfObjectDestroy "
-     "cuSurfObjectGetResourceDesc cuTexObjectCreate cuTexObjectDestroy "
-     "cuTexObjectGetResourceDesc cuTexObjectGetResourceViewDesc cuTexObjectGetTextureDesc "
-     "cuTexRefGetMaxAnisotropy cuTexRefGetMipmapFilterMode cuTexRefGetMipmapLevelBias "
-     "cuTexRefGetMipmapLevelClamp cuTexRefGetMipmappedArray cuTexRefSetMaxAnisotropy "
-     "cuTexRefSetMipmapFilterMode cuTexRefSetMipmapLevelBias cuTexRefSetMipmapLevelClamp "
-     "cuTexRefSetMipmappedArray "},
+     "cuSurfObjectGetResourceDesc cuTexObjectCreate cuTexObjectDestroy cuTexObjectGetResourceDesc "
+     "cuTexObjectGetResourceViewDesc cuTexObjectGetTextureDesc cuTexRefGetMaxAnisotropy "
+     "cuTexRefGetMipmapFilterMode cuTexRefGetMipmapLevelBias cuTexRefGetMipmapLevelClamp "
+     "cuTexRefGetMipmappedArray cuTexRefSetMaxAnisotropy cuTexRefSetMipmapFilterMode "
+     "cuTexRefSetMipmapLevelBias cuTexRefSetMipmapLevelClamp cuTexRefSetMipmappedArray "},
     {"5.5", " cuCtxGetStreamPriorityRange cuLinkAddData cuLinkAddFile cuLinkComplete cuLinkCreate "
             "cuLinkDestroy cuStreamCreateWithPriority cuStreamGetFlags cuStreamGetPriority "},
     {"6.0", " cuGetErrorName cuGetErrorString cuMemAllocManaged cuPointerSetAttribute "
@@ -79,169 +77,128 @@ static const struct {
             "cuLinkCreate_v2 cuMemHostRegister_v2 cuOccupancyMaxActiveBlocksPerMultiprocessor "
             "cuOccupancyMaxPotentialBlockSize "},
     {"7.0",
-     " cuCtxGetFlags cuDevicePrimaryCtxGetState cuDevicePrimaryCtxRelease "
-     "cuDevicePrimaryCtxReset cuDevicePrimaryCtxRetain cuDevicePrimaryCtxSetFlags "
-     "cuEGLStreamConsumerAcquireFrame cuEGLStreamConsumerConnect cuEGLStreamConsumerDisconnect "
-     "cuEGLStreamConsumerReleaseFrame cuEGLStreamProducerConnect cuEGLStreamProducerDisconnect "
-     "cuEGLStreamProducerPresentFrame cuEGLStreamProducerReturnFrame cuEventRecord_ptsz "
-     "cuGLMapBufferObjectAsync_v2_ptsz cuGLMapBufferObject_v2_ptds cuGraphicsEGLRegisterImage "
-     "cuGraphicsMapResources_ptsz cuGraphicsResourceGetMappedEglFrame "
-     "cuGraphicsUnmapResources_ptsz cuLaunchKernel_ptsz cuMemcpy2DAsync_v2_ptsz "
-     "cuMemcpy2DUnaligned_v2_ptds cuMemcpy2D_v2_ptds cuMemcpy3DAsync_v2_ptsz "
-     "cuMemcpy3DPeerAsync_ptsz cuMemcpy3DPeer_ptds cuMemcpy3D_v2_ptds cuMemcpyAsync_ptsz "
-     "cuMemcpyAtoA_v2_ptds cuMemcpyAtoD_v2_ptds cuMemcpyAtoHAsync_v2_ptsz cuMemcpyAtoH_v2_ptds "
-     "cuMemcpyDtoA_v2_ptds cuMemcpyDtoDAsync_v2_ptsz cuMemcpyDtoD_v2_ptds "
-     "cuMemcpyDtoHAsync_v2_ptsz cuMemcpyDtoH_v2_ptds cuMemcpyHtoAAsync_v2_ptsz "
-     "cuMemcpyHtoA_v2_ptds cuMemcpyHtoDAsync_v2_ptsz cuMemcpyHtoD_v2_ptds "
-     "cuMemcpyPeerAsync_ptsz cuMemcpyPeer_ptds cuMemcpy_ptds cuMemsetD16Async_ptsz "
-     "cuMemsetD16_v2_ptds cuMemsetD2D16Async_ptsz cuMemsetD2D16_v2_ptds "
-     "cuMemsetD2D32Async_ptsz cuMemsetD2D32_v2_ptds cuMemsetD2D8Async_ptsz "
-     "cuMemsetD2D8_v2_ptds cuMemsetD32Async_ptsz cuMemsetD32_v2_ptds cuMemsetD8Async_ptsz "
-     "cuMemsetD8_v2_ptds cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags "
-     "cuOccupancyMaxPotentialBlockSizeWithFlags cuPointerGetAttributes "
-     "cuStreamAddCallback_ptsz cuStreamAttachMemAsync_ptsz cuStreamGetFlags_ptsz "
-     "cuStreamGetPriority_ptsz cuStreamQuery_ptsz cuStreamSynchronize_ptsz "
-     "cuStreamWaitEvent_ptsz "},
+     " cuCtxGetFlags cuDevicePrimaryCtxGetState cuDevicePrimaryCtxRelease cuDevicePrimaryCtxReset "
+     "cuDevicePrimaryCtxRetain cuDevicePrimaryCtxSetFlags cuEGLStreamConsumerAcquireFrame "
+     "cuEGLStreamConsumerConnect cuEGLStreamConsumerDisconnect cuEGLStreamConsumerReleaseFrame "
+     "cuEGLStreamProducerConnect cuEGLStreamProducerDisconnect cuEGLStreamProducerPresentFrame "
+     "cuEGLStreamProducerReturnFrame cuGraphicsEGLRegisterImage "
+     "cuGraphicsResourceGetMappedEglFrame cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags "
+     "cuOccupancyMaxPotentialBlockSizeWithFlags cuPointerGetAttributes "},
     {"8.0",
-     " cuDeviceGetP2PAttribute cuEGLStreamConsumerConnectWithFlags cuMemAdvise "
-     "cuMemPrefetchAsync cuMemPrefetchAsync_ptsz cuMemRangeGetAttribute "
-     "cuMemRangeGetAttributes cuStreamBatchMemOp cuStreamBatchMemOp_ptsz cuStreamWaitValue32 "
-     "cuStreamWaitValue32_ptsz cuStreamWriteValue32 cuStreamWriteValue32_ptsz "
-     "cuTexRefGetBorderColor cuTexRefSetBorderColor "},
+     " cuDeviceGetP2PAttribute cuEGLStreamConsumerConnectWithFlags cuMemAdvise cuMemPrefetchAsync "
+     "cuMemRangeGetAttribute cuMemRangeGetAttributes cuStreamBatchMemOp cuStreamWaitValue32 "
+     "cuStreamWriteValue32 cuTexRefGetBorderColor cuTexRefSetBorderColor "},
     {"9.0", " cuFuncSetAttribute cuLaunchCooperativeKernel cuLaunchCooperativeKernelMultiDevice "
-            "cuLaunchCooperativeKernel_ptsz cuStreamWaitValue64 cuStreamWaitValue64_ptsz "
-            "cuStreamWriteValue64 cuStreamWriteValue64_ptsz "},
-    {"9.2", " cuDeviceGetUuid cuStreamGetCtx cuStreamGetCtx_ptsz "},
+            "cuStreamWaitValue64 cuStreamWriteValue64 "},
+    {"9.2", " cuDeviceGetUuid cuStreamGetCtx "},
     {"10.0",
      " cuDestroyExternalMemory cuDestroyExternalSemaphore cuDeviceGetLuid "
      "cuExternalMemoryGetMappedBuffer cuExternalMemoryGetMappedMipmappedArray "
      "cuGraphAddChildGraphNode cuGraphAddDependencies cuGraphAddEmptyNode cuGraphAddHostNode "
-     "cuGraphAddKernelNode cuGraphAddMemcpyNode cuGraphAddMemsetNode "
-     "cuGraphChildGraphNodeGetGraph cuGraphClone cuGraphCreate cuGraphDestroy "
-     "cuGraphDestroyNode cuGraphExecDestroy cuGraphGetEdges cuGraphGetNodes "
-     "cuGraphGetRootNodes cuGraphHostNodeGetParams cuGraphHostNodeSetParams cuGraphInstantiate "
-     "cuGraphKernelNodeGetParams cuGraphKernelNodeSetParams cuGraphLaunch cuGraphLaunch_ptsz "
-     "cuGraphMemcpyNodeGetParams cuGraphMemcpyNodeSetParams cuGraphMemsetNodeGetParams "
-     "cuGraphMemsetNodeSetParams cuGraphNodeFindInClone cuGraphNodeGetDependencies "
-     "cuGraphNodeGetDependentNodes cuGraphNodeGetType cuGraphRemoveDependencies "
-     "cuImportExternalMemory cuImportExternalSemaphore cuLaunchHostFunc cuLaunchHostFunc_ptsz "
-     "cuSignalExternalSemaphoresAsync cuSignalExternalSemaphoresAsync_ptsz "
-     "cuStreamBeginCapture cuStreamBeginCapture_ptsz cuStreamEndCapture "
-     "cuStreamEndCapture_ptsz cuStreamIsCapturing cuStreamIsCapturing_ptsz "
-     "cuWaitExternalSemaphoresAsync cuWaitExternalSemaphoresAsync_ptsz "},
-    {"10.1",
-     " cuGraphExecKernelNodeSetParams cuStreamBeginCapture_v2 cuStreamBeginCapture_v2_ptsz "
-     "cuStreamGetCaptureInfo cuStreamGetCaptureInfo_ptsz cuThreadExchangeStreamCaptureMode "},
-    {"10.2", " cuDeviceGetNvSciSyncAttributes cuGraphExecHostNodeSetParams "
-             "cuGraphExecMemcpyNodeSetParams cuGraphExecMemsetNodeSetParams cuGraphExecUpdate "
-             "cuMemAddressFree cuMemAddressReserve cuMemCreate cuMemExportToShareableHandle "
-             "cuMemGetAccess cuMemGetAllocationGranularity cuMemGetAllocationPropertiesFromHandle "
-             "cuMemImportFromShareableHandle cuMemMap cuMemRelease cuMemSetAccess cuMemUnmap "
-             "cuOccupancyAvailableDynamicSMemPerBlock "},
+     "cuGraphAddKernelNode cuGraphAddMemcpyNode cuGraphAddMemsetNode cuGraphChildGraphNodeGetGraph "
+     "cuGraphClone cuGraphCreate cuGraphDestroy cuGraphDestroyNode cuGraphExecDestroy "
+     "cuGraphGetEdges cuGraphGetNodes cuGraphGetRootNodes cuGraphHostNodeGetParams "
+     "cuGraphHostNodeSetParams cuGraphInstantiate cuGraphKernelNodeGetParams "
+     "cuGraphKernelNodeSetParams cuGraphLaunch cuGraphMemcpyNodeGetParams "
+     "cuGraphMemcpyNodeSetParams cuGraphMemsetNodeGetParams cuGraphMemsetNodeSetParams "
+     "cuGraphNodeFindInClone cuGraphNodeGetDependencies cuGraphNodeGetDependentNodes "
+     "cuGraphNodeGetType cuGraphRemoveDependencies cuImportExternalMemory "
+     "cuImportExternalSemaphore cuLaunchHostFunc cuSignalExternalSemaphoresAsync "
+     "cuStreamBeginCapture cuStreamEndCapture cuStreamIsCapturing cuWaitExternalSemaphoresAsync "},
+    {"10.1", " cuGraphExecKernelNodeSetParams cuStreamBeginCapture_v2 cuStreamGetCaptureInfo "
+             "cuThreadExchangeStreamCaptureMode "},
+    {"10.2",
+     " cuDeviceGetNvSciSyncAttributes cuGraphExecHostNodeSetParams cuGraphExecMemcpyNodeSetParams "
+     "cuGraphExecMemsetNodeSetParams cuGraphExecUpdate cuMemAddressFree cuMemAddressReserve "
+     "cuMemCreate cuMemExportToShareableHandle cuMemGetAccess cuMemGetAllocationGranularity "
+     "cuMemGetAllocationPropertiesFromHandle cuMemImportFromShareableHandle cuMemMap cuMemRelease "
+     "cuMemSetAccess cuMemUnmap cuOccupancyAvailableDynamicSMemPerBlock "},
     {"11.0", " cuCtxResetPersistingL2Cache cuDevicePrimaryCtxRelease_v2 cuDevicePrimaryCtxReset_v2 "
              "cuDevicePrimaryCtxSetFlags_v2 cuFuncGetModule cuGraphInstantiate_v2 "
              "cuGraphKernelNodeCopyAttributes cuGraphKernelNodeGetAttribute "
              "cuGraphKernelNodeSetAttribute cuIpcOpenMemHandle_v2 cuMemRetainAllocationHandle "
-             "cuStreamCopyAttributes cuStreamCopyAttributes_ptsz cuStreamGetAttribute "
-             "cuStreamGetAttribute_ptsz cuStreamSetAttribute cuStreamSetAttribute_ptsz "},
+             "cuStreamCopyAttributes cuStreamGetAttribute cuStreamSetAttribute "},
     {"11.1",
      " cuArrayGetSparseProperties cuDeviceGetTexture1DLinearMaxWidth cuEventRecordWithFlags "
-     "cuEventRecordWithFlags_ptsz cuGraphAddEventRecordNode cuGraphAddEventWaitNode "
-     "cuGraphEventRecordNodeGetEvent cuGraphEventRecordNodeSetEvent "
-     "cuGraphEventWaitNodeGetEvent cuGraphEventWaitNodeSetEvent "
+     "cuGraphAddEventRecordNode cuGraphAddEventWaitNode cuGraphEventRecordNodeGetEvent "
+     "cuGraphEventRecordNodeSetEvent cuGraphEventWaitNodeGetEvent cuGraphEventWaitNodeSetEvent "
      "cuGraphExecChildGraphNodeSetParams cuGraphExecEventRecordNodeSetEvent "
-     "cuGraphExecEventWaitNodeSetEvent cuGraphUpload cuGraphUpload_ptsz cuMemMapArrayAsync "
-     "cuMemMapArrayAsync_ptsz cuMipmappedArrayGetSparseProperties "},
+     "cuGraphExecEventWaitNodeSetEvent cuGraphUpload cuMemMapArrayAsync "
+     "cuMipmappedArrayGetSparseProperties "},
     {"11.2",
      " cuArrayGetPlane cuDeviceGetDefaultMemPool cuDeviceGetMemPool cuDeviceSetMemPool "
      "cuGraphAddExternalSemaphoresSignalNode cuGraphAddExternalSemaphoresWaitNode "
      "cuGraphExecExternalSemaphoresSignalNodeSetParams "
-     "cuGraphExecExternalSemaphoresWaitNodeSetParams "
-     "cuGraphExternalSemaphoresSignalNodeGetParams "
+     "cuGraphExecExternalSemaphoresWaitNodeSetParams cuGraphExternalSemaphoresSignalNodeGetParams "
      "cuGraphExternalSemaphoresSignalNodeSetParams cuGraphExternalSemaphoresWaitNodeGetParams "
-     "cuGraphExternalSemaphoresWaitNodeSetParams cuMemAllocAsync cuMemAllocAsync_ptsz "
-     "cuMemAllocFromPoolAsync cuMemAllocFromPoolAsync_ptsz cuMemFreeAsync cuMemFreeAsync_ptsz "
-     "cuMemPoolCreate cuMemPoolDestroy cuMemPoolExportPointer cuMemPoolExportToShareableHandle "
-     "cuMemPoolGetAccess cuMemPoolGetAttribute cuMemPoolImportFromShareableHandle "
-     "cuMemPoolImportPointer cuMemPoolSetAccess cuMemPoolSetAttribute cuMemPoolTrimTo "},
-    {"11.3", " cuFlushGPUDirectRDMAWrites cuGetProcAddress cuGraphDebugDotPrint "
-             "cuGraphReleaseUserObject cuGraphRetainUserObject cuStreamGetCaptureInfo_v2 "
-             "cuStreamGetCaptureInfo_v2_ptsz cuStreamUpdateCaptureDependencies "
-             "cuStreamUpdateCaptureDependencies_ptsz cuUserObjectCreate cuUserObjectRelease "
-             "cuUserObjectRetain "},
+     "cuGraphExternalSemaphoresWaitNodeSetParams cuMemAllocAsync cuMemAllocFromPoolAsync "
+     "cuMemFreeAsync cuMemPoolCreate cuMemPoolDestroy cuMemPoolExportPointer "
+     "cuMemPoolExportToShareableHandle cuMemPoolGetAccess cuMemPoolGetAttribute "
+     "cuMemPoolImportFromShareableHandle cuMemPoolImportPointer cuMemPoolSetAccess "
+     "cuMemPoolSetAttribute cuMemPoolTrimTo "},
+    {"11.3",
+     " cuFlushGPUDirectRDMAWrites cuGetProcAddress cuGraphDebugDotPrint cuGraphReleaseUserObject "
+     "cuGraphRetainUserObject cuStreamGetCaptureInfo_v2 cuStreamUpdateCaptureDependencies "
+     "cuUserObjectCreate cuUserObjectRelease cuUserObjectRetain "},
     {"11.4",
      " cuCtxCreate_v3 cuCtxGetExecAffinity cuDeviceGetExecAffinitySupport "
      "cuDeviceGetGraphMemAttribute cuDeviceGetUuid_v2 cuDeviceGraphMemTrim "
      "cuDeviceSetGraphMemAttribute cuGraphAddMemAllocNode cuGraphAddMemFreeNode "
      "cuGraphInstantiateWithFlags cuGraphMemAllocNodeGetParams cuGraphMemFreeNodeGetParams "},
     {"11.6", " cuArrayGetMemoryRequirements cuGraphNodeGetEnabled cuGraphNodeSetEnabled "
-             "cuLaunchKernelEx cuLaunchKernelEx_ptsz cuMipmappedArrayGetMemoryRequirements "},
-    {"11.7",
-     " cuGraphAddBatchMemOpNode cuGraphBatchMemOpNodeGetParams cuGraphBatchMemOpNodeSetParams "
-     "cuGraphExecBatchMemOpNodeSetParams cuMemGetHandleForAddressRange cuModuleGetLoadingMode "
-     "cuOccupancyMaxActiveClusters cuOccupancyMaxPotentialClusterSize cuStreamBatchMemOp_v2 "
-     "cuStreamBatchMemOp_v2_ptsz cuStreamWaitValue32_v2 cuStreamWaitValue32_v2_ptsz "
-     "cuStreamWaitValue64_v2 cuStreamWaitValue64_v2_ptsz cuStreamWriteValue32_v2 "
-     "cuStreamWriteValue32_v2_ptsz cuStreamWriteValue64_v2 cuStreamWriteValue64_v2_ptsz "},
-    {"12.0", " cuCtxGetId cuGetProcAddress_v2 cuGraphAddKernelNode_v2 cuGraphExecGetFlags "
-             "cuGraphExecKernelNodeSetParams_v2 cuGraphExecUpdate_v2 cuGraphInstantiateWithParams "
-             "cuGraphInstantiateWithParams_ptsz cuGraphKernelNodeGetParams_v2 "
-             "cuGraphKernelNodeSetParams_v2 cuKernelGetAttribute cuKernelGetFunction "
-             "cuKernelSetAttribute cuKernelSetCacheConfig cuLibraryGetGlobal cuLibraryGetKernel "
-             "cuLibraryGetManaged cuLibraryGetModule cuLibraryGetUnifiedFunction cuLibraryLoadData "
-             "cuLibraryLoadFromFile cuLibraryUnload cuStreamGetId cuStreamGetId_ptsz "
-             "cuTensorMapEncodeIm2col cuTensorMapEncodeTiled cuTensorMapReplaceAddress "},
+             "cuLaunchKernelEx cuMipmappedArrayGetMemoryRequirements "},
+    {"11.7", " cuGraphAddBatchMemOpNode cuGraphBatchMemOpNodeGetParams "
+             "cuGraphBatchMemOpNodeSetParams cuGraphExecBatchMemOpNodeSetParams "
+             "cuMemGetHandleForAddressRange cuModuleGetLoadingMode cuOccupancyMaxActiveClusters "
+             "cuOccupancyMaxPotentialClusterSize cuStreamBatchMemOp_v2 cuStreamWaitValue32_v2 "
+             "cuStreamWaitValue64_v2 cuStreamWriteValue32_v2 cuStreamWriteValue64_v2 "},
+    {"12.0",
+     " cuCtxGetId cuGetProcAddress_v2 cuGraphAddKernelNode_v2 cuGraphExecGetFlags "
+     "cuGraphExecKernelNodeSetParams_v2 cuGraphExecUpdate_v2 cuGraphInstantiateWithParams "
+     "cuGraphKernelNodeGetParams_v2 cuGraphKernelNodeSetParams_v2 cuKernelGetAttribute "
+     "cuKernelGetFunction cuKernelSetAttribute cuKernelSetCacheConfig cuLibraryGetGlobal "
+     "cuLibraryGetKernel cuLibraryGetManaged cuLibraryGetModule cuLibraryGetUnifiedFunction "
+     "cuLibraryLoadData cuLibraryLoadFromFile cuLibraryUnload cuStreamGetId "
+     "cuTensorMapEncodeIm2col cuTensorMapEncodeTiled cuTensorMapReplaceAddress "},
     {"12.1", " cuCoredumpGetAttribute cuCoredumpGetAttributeGlobal cuCoredumpSetAttribute "
              "cuCoredumpSetAttributeGlobal cuCtxSetFlags cuMulticastAddDevice cuMulticastBindAddr "
              "cuMulticastBindMem cuMulticastCreate cuMulticastGetGranularity cuMulticastUnbind "},
     {"12.2", " cuGraphAddNode cuGraphExecNodeSetParams cuGraphNodeSetParams cuMemAdvise_v2 "
-             "cuMemPrefetchAsync_v2 cuMemPrefetchAsync_v2_ptsz "},
+             "cuMemPrefetchAsync_v2 "},
     {"12.3",
      " cuFuncGetName cuGraphAddDependencies_v2 cuGraphAddNode_v2 cuGraphConditionalHandleCreate "
      "cuGraphGetEdges_v2 cuGraphNodeGetDependencies_v2 cuGraphNodeGetDependentNodes_v2 "
      "cuGraphRemoveDependencies_v2 cuKernelGetName cuStreamBeginCaptureToGraph "
-     "cuStreamBeginCaptureToGraph_ptsz cuStreamGetCaptureInfo_v3 "
-     "cuStreamGetCaptureInfo_v3_ptsz cuStreamUpdateCaptureDependencies_v2 "
-     "cuStreamUpdateCaptureDependencies_v2_ptsz "},
-    {"12.4", " cuCtxFromGreenCtx cuCtxGetDevResource cuDevResourceGenerateDesc "
-             "cuDevSmResourceSplitByCount cuDeviceGetDevResource cuDeviceRegisterAsyncNotification "
-             "cuDeviceUnregisterAsyncNotification cuFuncGetParamInfo cuFuncIsLoaded cuFuncLoad "
-             "cuGreenCtxCreate cuGreenCtxDestroy cuGreenCtxGetDevResource cuGreenCtxRecordEvent "
-             "cuGreenCtxWaitEvent cuKernelGetParamInfo cuLibraryEnumerateKernels "
-             "cuLibraryGetKernelCount cuModuleEnumerateFunctions cuModuleGetFunctionCount "
-             "cuStreamGetGreenCtx "},
-    {"12.5",
-     " cuCtxCreate_v4 cuCtxRecordEvent cuCtxWaitEvent cuGreenCtxStreamCreate cuKernelGetLibrary "
-     "cuStreamGetCtx_v2 cuStreamGetCtx_v2_ptsz "},
-    {"12.6", " cuMemBatchDecompressAsync cuMemBatchDecompressAsync_ptsz "},
-    {"12.8",
-     " cuCheckpointProcessCheckpoint cuCheckpointProcessGetRestoreThreadId "
-     "cuCheckpointProcessGetState cuCheckpointProcessLock cuCheckpointProcessRestore "
-     "cuCheckpointProcessUnlock cuEventElapsedTime_v2 cuMemcpy3DBatchAsync "
-     "cuMemcpy3DBatchAsync_ptsz cuMemcpyBatchAsync cuMemcpyBatchAsync_ptsz cuStreamGetDevice "
-     "cuStreamGetDevice_ptsz cuTensorMapEncodeIm2colWide "},
-    {"12.9",
-     " cuGreenCtxGetId cuLogsCurrent cuLogsDumpToFile cuLogsDumpToMemory cuLogsRegisterCallback "
-     "cuLogsUnregisterCallback "},
-    {"13.0", " cuCtxGetDevice_v2 cuCtxSynchronize_v2 cuDeviceGetHostAtomicCapabilities "
-             "cuDeviceGetP2PAtomicCapabilities cuMemDiscardAndPrefetchBatchAsync "
-             "cuMemDiscardAndPrefetchBatchAsync_ptsz cuMemDiscardBatchAsync "
-             "cuMemDiscardBatchAsync_ptsz cuMemGetDefaultMemPool cuMemGetMemPool "
-             "cuMemPrefetchBatchAsync cuMemPrefetchBatchAsync_ptsz cuMemSetMemPool "
-             "cuMemcpy3DBatchAsync_v2 cuMemcpy3DBatchAsync_v2_ptsz cuMemcpyBatchAsync_v2 "
-             "cuMemcpyBatchAsync_v2_ptsz "},
-    {"13.1",
-     " cuDevSmResourceSplit cuGraphExecGetId cuGraphGetId cuGraphNodeGetContainingGraph "
-     "cuGraphNodeGetLocalId cuGraphNodeGetToolsId cuLaunchHostFunc_v2 cuLaunchHostFunc_v2_ptsz "
-     "cuMulticastBindAddr_v2 cuMulticastBindMem_v2 cuStreamBeginCaptureToCig "
-     "cuStreamBeginCaptureToCig_ptsz cuStreamEndCaptureToCig cuStreamEndCaptureToCig_ptsz "
-     "cuStreamGetDevResource cuStreamGetDevResource_ptsz "},
-    {"13.2",
-     " cuCoredumpDeregisterCompleteCallback cuCoredumpDeregisterStartCallback "
-     "cuCoredumpRegisterCompleteCallback cuCoredumpRegisterStartCallback cuFuncGetParamCount "
-     "cuGraphNodeGetParams cuKernelGetParamCount cuMemcpy3DWithAttributesAsync "
-     "cuMemcpy3DWithAttributesAsync_ptsz cuMemcpyWithAttributesAsync "
-     "cuMemcpyWithAttributesAsync_ptsz "},
+     "cuStreamGetCaptureInfo_v3 cuStreamUpdateCaptureDependencies_v2 "},
+    {"12.4",
+     " cuCtxFromGreenCtx cuCtxGetDevResource cuDevResourceGenerateDesc cuDevSmResourceSplitByCount "
+     "cuDeviceGetDevResource cuDeviceRegisterAsyncNotification cuDeviceUnregisterAsyncNotification "
+     "cuFuncGetParamInfo cuFuncIsLoaded cuFuncLoad cuGreenCtxCreate cuGreenCtxDestroy "
+     "cuGreenCtxGetDevResource cuGreenCtxRecordEvent cuGreenCtxWaitEvent cuKernelGetParamInfo "
+     "cuLibraryEnumerateKernels cuLibraryGetKernelCount cuModuleEnumerateFunctions "
+     "cuModuleGetFunctionCount cuStreamGetGreenCtx "},
+    {"12.5", " cuCtxCreate_v4 cuCtxRecordEvent cuCtxWaitEvent cuGreenCtxStreamCreate "
+             "cuKernelGetLibrary cuStreamGetCtx_v2 "},
+    {"12.6", " cuMemBatchDecompressAsync "},
+    {"12.8", " cuCheckpointProcessCheckpoint cuCheckpointProcessGetRestoreThreadId "
+             "cuCheckpointProcessGetState cuCheckpointProcessLock cuCheckpointProcessRestore "
+             "cuCheckpointProcessUnlock cuEventElapsedTime_v2 cuMemcpy3DBatchAsync "
+             "cuMemcpyBatchAsync cuStreamGetDevice cuTensorMapEncodeIm2colWide "},
+    {"12.9", " cuGreenCtxGetId cuLogsCurrent cuLogsDumpToFile cuLogsDumpToMemory "
+             "cuLogsRegisterCallback cuLogsUnregisterCallback "},
+    {"13.0",
+     " cuCtxGetDevice_v2 cuCtxSynchronize_v2 cuDeviceGetHostAtomicCapabilities "
+     "cuDeviceGetP2PAtomicCapabilities cuMemDiscardAndPrefetchBatchAsync cuMemDiscardBatchAsync "
+     "cuMemGetDefaultMemPool cuMemGetMemPool cuMemPrefetchBatchAsync cuMemSetMemPool "
+     "cuMemcpy3DBatchAsync_v2 cuMemcpyBatchAsync_v2 "},
+    {"13.1", " cuDevSmResourceSplit cuGraphExecGetId cuGraphGetId cuGraphNodeGetContainingGraph "
+             "cuGraphNodeGetLocalId cuGraphNodeGetToolsId cuLaunchHostFunc_v2 "
+             "cuMulticastBindAddr_v2 cuMulticastBindMem_v2 cuStreamBeginCaptureToCig "
+             "cuStreamEndCaptureToCig cuStreamGetDevResource "},
+    {"13.2", " cuCoredumpDeregisterCompleteCallback cuCoredumpDeregisterStartCallback "
+             "cuCoredumpRegisterCompleteCallback cuCoredumpRegisterStartCallback "
+             "cuFuncGetParamCount cuGraphNodeGetParams cuKernelGetParamCount "
+             "cuMemcpy3DWithAttributesAsync cuMemcpyWithAttributesAsync "},
 };
 
 static const char *const newer_exports[][2] = {
@@ -249,7 +206,7 @@ static const char *const newer_exports[][2] = {
 #include "knowledge/published.def"
 };
 
-const char *release_of_driver_symbol(const char *symbol)
+static const char *release_in_tables(const char *symbol)
 {
     const char *word = format(" %s ", symbol);
     EACH_ROW (row, exports_by_release)
@@ -259,6 +216,15 @@ const char *release_of_driver_symbol(const char *symbol)
         if (equal((*row)[0], symbol))
             return (*row)[1];
     return NULL;
+}
+
+const char *release_of_driver_symbol(const char *symbol)
+{
+    if (!matches_any(symbol, "*_ptsz *_ptds"))
+        return release_in_tables(symbol);
+    /* From CUDA 7.0 on, a function comes with its variant for the per-thread default stream. */
+    const char *plain = release_in_tables(copy_text(symbol, strlen(symbol) - strlen("_ptsz")));
+    return plain && compare_versions(plain, "7.0") < 0 ? "7.0" : plain;
 }
 
 bool driver_exports(const char *soname, const char *driver_version, const char *symbol)

@@ -219,8 +219,8 @@ def companion_rows() -> Iterator[str]:
 def export_rows() -> Iterator[str]:
     header = releases_of("nvidia-cuda-runtime", "13.2")[-1].read(".*/cudaTypedefs.h").decode()
     first: dict[str, int] = {}
-    for name, api, suffix in re.findall(r"\*PFN_(cu\w+?)_v(\d+)(_pt\w\w)?\)", header):
-        first[name + suffix] = min(int(api), first.get(name + suffix, int(api)))
+    for name, api in re.findall(r"\*PFN_(cu\w+?)_v(\d+)\)", header):
+        first[name] = min(int(api), first.get(name, int(api)))
     for name, number in sorted(first.items()):
         if number > LAST_CHECKED_API:
             yield row("EXPORT", name, f"{number // 1000}.{number % 1000 // 10}")

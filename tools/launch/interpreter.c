@@ -1,6 +1,5 @@
 #include "launch/interpreter.h"
 
-#include "base/child.h"
 #include "collect/collect.h"
 #include "launch/launch.h"
 #include "system/probe/probe.h"

@@ -5,7 +5,6 @@
 #include "launch/inherited.h"
 #include "launch/relay.h"
 #include "system/elf/file.h"
-#include "trace/reader.h"
 #include "trace/store.h"
 
 #include <cudatrace/trace.h>

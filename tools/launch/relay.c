@@ -5,7 +5,6 @@
  * one shows who is still to get it. */
 #include "launch/relay.h"
 
-#include "base/child.h"
 #include "launch/exit_status.h"
 #include "launch/inherited.h"
 #include "launch/signal_monitor.h"

@@ -2,7 +2,6 @@
  * through it, so that it can tell when an uncatchable SIGSTOP or SIGKILL hit our group. */
 #include "launch/signal_monitor.h"
 
-#include "base/child.h"
 #include "system/live_process.h"
 #include "system/root.h"
 

@@ -1,6 +1,5 @@
 #include "query/conflicts.h"
 
-#include "base/pattern.h"
 #include "base/versions.h"
 #include "knowledge/framework_builds.h"
 #include "knowledge/wheels.h"

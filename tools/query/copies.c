@@ -1,7 +1,6 @@
 #include "query/copies.h"
 
 #include "base/demangle.h"
-#include "knowledge/releases.h"
 
 const char *soname_of(const struct library *library)
 {

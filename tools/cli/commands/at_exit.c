@@ -4,7 +4,6 @@
 #include "cli/output.h"
 #include "collect/collect.h"
 #include "knowledge/libraries.h"
-#include "system/live_process.h"
 #include "system/probe/probe.h"
 #include "trace/store.h"
 

@@ -1,6 +1,5 @@
 /* `cudatrace doctor` runs a small computation with each framework, traced, in a child of its own.
  * Meanwhile this process audits the environment. */
-#include "base/child.h"
 #include "base/progress.h"
 #include "bundle/storage.h"
 #include "cli/inputs.h"

@@ -1,6 +1,5 @@
 #include "system/probe/probe.h"
 
-#include "base/child.h"
 #include "base/progress.h"
 #include "knowledge/libraries.h"
 #include "knowledge/releases.h"
