@@ -10,7 +10,7 @@
 bool concerns_cuda(const struct fault *fault, const struct request *request)
 {
     /* Packages that use CUDA also probe for codecs and the like, which most machines lack. */
-    bool is_unrelated_feature = fault->kind == FAULT_NOT_FOUND && !fault->is_direct &&
+    bool is_unrelated_feature = fault->kind == FAULT_NOT_FOUND &&
                                 !framework_with_library(fault->name) && !fault->is_in_kernel_file &&
                                 !is_named_as_cuda_backend(request->name) &&
                                 !is_cuda_library(fault->requester->name);
@@ -23,8 +23,7 @@ struct impact impact_if_survived(const struct fault *fault, const struct request
         return IMPACT(MINOR, "the program went on without this tool");
     bool is_optional = fault->kind == FAULT_NOT_FOUND &&
                        optionality_of(fault->name, fault->requester->path, !fault->is_direct);
-    if (fault->kind == FAULT_NO_TOOL || request->kind == REQUEST_SYMBOL || is_optional ||
-        !concerns_cuda(fault, request))
+    if (request->kind == REQUEST_SYMBOL || is_optional || !concerns_cuda(fault, request))
         return IMPACT(HARMLESS, "the program went on, and CUDA does not need it");
     return IMPACT(SURVIVED, "the program went on after this load failed");
 }
@@ -49,9 +48,8 @@ static struct impact impact_in_audit(const struct timeline *timeline, const stru
         fault->request_index && map_get(&timeline->last_attempts, request->name) != request;
     if (fault->is_lazy || was_retried || has_recovered(timeline, fault))
         return IMPACT(HARMLESS, "the file loads in the end");
-    if (is_other_library && fault->name &&
-        map_get(&timeline->last_attempts,
-                path_join(directory_of(requester), base_name(fault->name))))
+    if (is_other_library && map_get(&timeline->last_attempts,
+                                    path_join(directory_of(requester), base_name(fault->name))))
         return IMPACT(HARMLESS, "the package opens that library first, by its path");
     bool is_optional_module = fault->request_index && !(request->dlopen_flags & RTLD_GLOBAL) &&
                               (framework_owning_path(requester) || contains(requester, "/nvidia/"));
@@ -70,11 +68,11 @@ static struct impact impact_without_run(const struct timeline *timeline, const s
     enum source source = timeline->snapshot->source;
     if (source == SOURCE_MACHINE && fault->kind == FAULT_NOT_FOUND && fault->is_direct)
         return IMPACT(SURVIVED, "not every program needs this library");
-    if (source == SOURCE_FILES && !timeline->group->is_audit && fault->is_lazy)
+    if (source == SOURCE_FILES && timeline->group->is_audit)
+        return impact_in_audit(timeline, fault);
+    if (fault->is_lazy)
         return IMPACT(SURVIVED, "the file loads, and fails only if it calls this function");
-    if (source == SOURCE_MACHINE || (source == SOURCE_FILES && !timeline->group->is_audit))
-        return IMPACT(MAYBE_FATAL, "the file would not load");
-    return impact_in_audit(timeline, fault);
+    return IMPACT(MAYBE_FATAL, "the file would not load");
 }
 
 /* The loader binds such a symbol at its first call, and if it cannot, exits with status 127. */
@@ -106,10 +104,9 @@ static bool was_not_needed(const struct timeline *timeline, const struct fault *
 {
     const struct process_group *group = timeline->group;
     return request_of(group, fault)->is_inherited || fault->was_run_later ||
-           has_recovered_after_exec(timeline, fault) ||
+           has_recovered(timeline, fault) || has_recovered_after_exec(timeline, fault) ||
            (fault->is_direct && is_other_vendors_runtime(fault->name) &&
-            loaded_library(group, "libcuda libcudart")) ||
-           (fault->request_index && fault->kind != FAULT_NO_TOOL && has_recovered(timeline, fault));
+            loaded_library(group, "libcuda libcudart"));
 }
 
 /* For a library that did not load, or a tool that did not start. Any fault in CUDA's stack may be
@@ -122,13 +119,13 @@ static struct impact impact_in_run(const struct timeline *timeline, const struct
         return IMPACT(HARMLESS, "the program got what it needed in another way");
     bool is_over = group->ending.kind != ENDING_RUNNING || failed_to_start(group),
          failed_next = may_have_failed(group) && is_over && came_last(timeline, fault);
-    if (fault->kind == FAULT_NO_TOOL && failed_next && is_cuda_tool(fault->name))
-        return IMPACT(MAYBE_FATAL, "the program failed right after it could not run this tool");
     if (fault->kind == FAULT_NO_TOOL)
-        return impact_if_survived(fault, request);
+        return failed_next && is_cuda_tool(fault->name)
+                   ? IMPACT(MAYBE_FATAL,
+                            "the program failed right after it could not run this tool")
+                   : impact_if_survived(fault, request);
 
-    bool is_final =
-        failed_next && (!fault->request_index || is_in_last_failed_load(timeline, fault));
+    bool is_final = failed_next && is_in_last_failed_load(timeline, fault);
     enum optionality optionality = timeline->optionality[fault->request_index];
     if (optionality == OPTIONAL_PLUGIN ||
         (optionality == OPTIONAL_FEATURE && !(is_final && process_failed(group))))
@@ -172,7 +169,7 @@ static struct impact impact_alone(const struct timeline *timeline, const struct 
 static bool is_in_loader_error(const struct process_group *group, const struct fault *fault)
 {
     const char *missing = or_else(fault->symbol, or_else(fault->version, fault->name));
-    return missing && contains(request_of(group, fault)->error, missing);
+    return contains(request_of(group, fault)->error, missing);
 }
 
 /* Of the last failed load's faults, the one that the loader reported, or else the first. */

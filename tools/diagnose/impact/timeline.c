@@ -22,7 +22,7 @@ static void note_success(struct timeline *timeline, struct request *const *place
 {
     const struct request *request = *place;
     map_put(&timeline->last_successes, request->name, place);
-    if (request->path && starts_with(base_name(request->path), "lib"))
+    if (starts_with(base_name(request->path), "lib"))
         map_put(&timeline->last_successes, base_name(request->path), place);
     if (request->kind == REQUEST_DLOPEN)
         map_put(&timeline->last_successes, attempt_key(request), place);
@@ -71,8 +71,7 @@ bool came_last(const struct timeline *timeline, const struct fault *fault)
 bool is_in_last_failed_load(const struct timeline *timeline, const struct fault *fault)
 {
     const struct process_group *group = timeline->group;
-    return timeline->last_failed_dlopen &&
-           equal(attempt_key(group->requests.items[timeline->last_failed_dlopen]),
+    return equal(attempt_key(group->requests.items[timeline->last_failed_dlopen]),
                  attempt_key(request_of(group, fault)));
 }
 
@@ -104,7 +103,7 @@ bool has_recovered(const struct timeline *timeline, const struct fault *fault)
 bool has_recovered_after_exec(const struct timeline *timeline, const struct fault *fault)
 {
     const struct member *own = FIRST(timeline->group->members);
-    if (timeline->group->ending.kind != ENDING_EXEC || !own || !fault->name)
+    if (timeline->group->ending.kind != ENDING_EXEC || !own)
         return false;
     const struct process_group *next =
         FIND(other, timeline->snapshot->groups,

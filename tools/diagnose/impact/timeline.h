@@ -18,7 +18,7 @@ struct timeline {
 struct timeline timeline_of(const struct snapshot *snapshot, const struct process_group *group);
 /* True if the process made no progress after the fault, or could not start. */
 bool came_last(const struct timeline *timeline, const struct fault *fault);
-/* True if the fault's load is the last dlopen that failed, or another try for the same library. */
+/* True if the fault's load is the last one that failed, or another try for the same library. */
 bool is_in_last_failed_load(const struct timeline *timeline, const struct fault *fault);
 /* True if the process got the library after all: by another name, by a retry, or after an exec. */
 bool has_recovered(const struct timeline *timeline, const struct fault *fault);
