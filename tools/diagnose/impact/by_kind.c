@@ -68,19 +68,19 @@ static struct impact impact_of_device_code(const struct group_outcome *outcome,
     return impact_of_silent_fault(outcome);
 }
 
+/* For a file that two packages list, or that is gone, or whose size is not the listed one. */
 static struct impact impact_of_package_file(const struct process_group *group,
                                             const struct library *file)
 {
-    bool is_lost = is_gone(file) && file->owners.count;
     if (has_colliding_owners(file))
         return IMPACT(SURVIVED, "either package's file may work");
-    if (is_lost && !group->is_audit &&
+    if (file->state == FILE_OK)
+        return IMPACT(MINOR, "people strip or patch a file on purpose");
+    if (group->is_audit)
+        return IMPACT(MAYBE_FATAL, "the package's file would not load");
+    if (is_gone(file) &&
         ANY(other, group->libraries, other != file && equal(other->name, file->name)))
         return IMPACT(SURVIVED, "another copy loaded in its place");
-    if (file->state == FILE_OK && differs_from_package_record(file))
-        return IMPACT(MINOR, "people strip or patch a file on purpose");
-    if (group->is_audit && (is_lost || differs_from_package_record(file)))
-        return IMPACT(MAYBE_FATAL, "the package's file would not load");
     return IMPACT(HARMLESS, "the run did not need the file");
 }
 
@@ -110,7 +110,7 @@ static struct impact impact_of_broken_requirement(const struct group_outcome *ou
         return IMPACT(HARMLESS, "the program was not seen to use both packages");
     const struct impact declared = impact_of_conflict(symptom->conflict),
                         in_run = impact_of_silent_fault(outcome);
-    return symptom->group->is_audit || declared.level <= in_run.level ? declared : in_run;
+    return declared.level <= in_run.level ? declared : in_run;
 }
 
 struct impact impact_by_kind(const struct group_outcome *outcome, const struct symptom *symptom)
@@ -118,10 +118,10 @@ struct impact impact_by_kind(const struct group_outcome *outcome, const struct s
     const struct library *file = symptom->file;
     if (symptom->fault)
         return impact_of_failed_load(&outcome->timeline, symptom->fault, outcome->final_fault);
-    if (symptom->driver_error && symptom->evidence.error_match > MATCH_NONE)
-        return IMPACT(FATAL, "this call failed, and the program's failure follows from it");
     if (symptom->driver_error)
-        return IMPACT(SURVIVED, "the program went on after this call failed");
+        return symptom->evidence.error_match > MATCH_NONE
+                   ? IMPACT(FATAL, "this call failed, and the program's failure follows from it")
+                   : IMPACT(SURVIVED, "the program went on after this call failed");
     if (symptom->step && outcome->timeline.snapshot->source != SOURCE_TRACE)
         return IMPACT(MAYBE_FATAL, "a program would fail as the verification did");
 

@@ -26,7 +26,7 @@ static struct impact impact_of_nvidia_wheel(const struct dependency *need)
 struct impact impact_of_conflict(const struct conflict *conflict)
 {
     const struct dependency *need = conflict->need;
-    if (conflict->is_of_cuda && conflict->built_for)
+    if (conflict->built_for)
         return IMPACT(MAYBE_FATAL, "the package refuses a framework for another CUDA");
     if (conflict->is_of_cuda)
         return IMPACT(SURVIVED, "the package is a CPU-only build beside a CUDA one");

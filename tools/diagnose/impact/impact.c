@@ -26,9 +26,6 @@ struct impact decide_impact(const struct symptom *symptom)
         match == MATCH_MAIN_LINE ||
         (evidence->message && evidence->message->evidence.by_itself.level == IMPACT_FATAL);
     const bool is_fatal_by_itself = own.level == IMPACT_FATAL && match != MATCH_NONE;
-    /* A lazily bound symbol does no harm until it is called, and then the loader names it. */
-    const bool may_be_raised =
-        own.level < IMPACT_MAYBE_FATAL && !(symptom->fault && symptom->fault->is_lazy);
 
     if (evidence->log_has_other_error && (is_named || is_fatal_by_itself))
         return IMPACT(MAYBE_FATAL, "the log shows the program failing with another error");
@@ -41,9 +38,12 @@ struct impact decide_impact(const struct symptom *symptom)
     if (match == MATCH_NONE && own.level > highest_if_unrelated(symptom))
         return (struct impact){highest_if_unrelated(symptom),
                                "the program's error is about something else"};
-    if (match == MATCH_OTHER_LINE && may_be_raised)
+    /* A lazily bound symbol does no harm until it is called, and then the loader names it. */
+    if (own.level >= IMPACT_MAYBE_FATAL || (symptom->fault && symptom->fault->is_lazy))
+        return own;
+    if (match == MATCH_OTHER_LINE)
         return IMPACT(MAYBE_FATAL, "a line of the program's error mentions it");
-    if (match == MATCH_TOPIC && may_be_raised && own.level == IMPACT_SURVIVED)
+    if (match == MATCH_TOPIC && own.level == IMPACT_SURVIVED)
         return IMPACT(MAYBE_FATAL, "the program's error is about this kind of fault");
     if (symptom->group->is_audit && symptom->conflict && own.level == IMPACT_SURVIVED &&
         impact_of_conflict(symptom->conflict).level == IMPACT_MAYBE_FATAL)

@@ -11,7 +11,8 @@
 
 static void add_package_file(struct group_symptoms *found, const struct library *file)
 {
-    if (has_colliding_owners(file) || is_gone(file) || differs_from_package_record(file))
+    if (file->owners.count &&
+        (has_colliding_owners(file) || is_gone(file) || differs_from_package_record(file)))
         add_symptom(found, (struct symptom){SYMPTOM_PACKAGE_FILE, .file = file});
 }
 
@@ -20,7 +21,7 @@ void add_package_files(struct group_symptoms *found)
     EACH (library, found->group->inconsistent_files)
         add_package_file(found, library);
     EACH (library, found->group->libraries)
-        if (!found->group->is_audit && library->owners.count &&
+        if (!found->group->is_audit &&
             (is_cuda_library(library->name) || framework_owning_path(library->path)))
             add_package_file(found, library);
 }
