@@ -148,9 +148,9 @@ static bool accounts_for(const struct finding *finding, const struct symptom *sy
             (may_share_candidates && is_suspect(&finding->candidates, *suspect)))
             return true;
     }
-    /* Any call may fail in a library that is known to be wrong. */
+    /* Any call may fail in a library that is known to be wrong. A missing copy gets no calls. */
     return !symptom->fault && symptom->subject && has_same_subject &&
-           !count_suspects(&symptom->suspects);
+           !count_suspects(&symptom->suspects) && !has_loaded_other_copy(first);
 }
 
 static void add_without_rule(struct selection *selection, struct symptom *symptom)

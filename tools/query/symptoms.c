@@ -33,6 +33,12 @@ bool lack_symbols_of_one_library(const struct fault *first, const struct fault *
            equal(first->name, later->name) && equal(first->requester->path, later->requester->path);
 }
 
+bool has_loaded_other_copy(const struct symptom *symptom)
+{
+    return symptom->kind == SYMPTOM_NOT_FOUND &&
+           loaded_library(symptom->group, library_stem(symptom->subject));
+}
+
 bool is_tied_to_error(const struct symptom *symptom)
 {
     return symptom->evidence.error_match > MATCH_ORDER_ONLY || symptom->evidence.message;

@@ -17,3 +17,5 @@ bool is_tied_to_error(const struct symptom *symptom);
 const char *missing_name(const struct symptom *symptom);
 /* True if the error names this very fault. A load may have many, but the loader reports one. */
 bool is_named_by_error(const struct symptom *symptom);
+/* True if a library was not found, but the process loaded another copy or version of it. */
+bool has_loaded_other_copy(const struct symptom *symptom);

@@ -9,17 +9,14 @@
 bool was_found_later(const struct symptom *symptom)
 {
     return symptom->evidence.by_itself.level == IMPACT_HARMLESS && symptom->fault &&
-           (symptom->fault->was_run_later ||
-            (symptom->kind == SYMPTOM_NOT_FOUND &&
-             loaded_library(symptom->group, library_stem(symptom->subject))));
+           (symptom->fault->was_run_later || has_loaded_other_copy(symptom));
 }
 
 /* The error's main line, if that names what is missing or what the driver returned. */
 static const char *matching_main_line(const struct symptom *symptom, const struct failure *failure)
 {
-    const char *line = line_with_word(failure->text, missing_name(symptom));
-    if (line || symptom->kind != SYMPTOM_DRIVER || !symptom->status)
-        return line;
+    if (symptom->kind != SYMPTOM_DRIVER || !symptom->status)
+        return line_with_word(failure->text, missing_name(symptom));
     return or_else(line_with_status(failure, symptom->status),
                    line_with_word(failure->text, "cuInit"));
 }
@@ -42,9 +39,9 @@ static const char *line_about_extension(const char *path, const struct failure *
 /* Any line of the error that names what is missing, the file that failed, or the conflict. */
 static const char *matching_other_line(const struct symptom *symptom, const struct failure *failure)
 {
-    const char *line = line_with_word(failure->full_text, missing_name(symptom));
-    if (!line && symptom->kind == SYMPTOM_REQUIREMENT)
+    if (symptom->kind == SYMPTOM_REQUIREMENT)
         return line_with_conflict(symptom->conflict, failure);
+    const char *line = line_with_word(failure->full_text, missing_name(symptom));
     if (line || !symptom->fault)
         return line;
     const struct request *request = symptom->request;
@@ -56,9 +53,8 @@ static const char *matching_other_line(const struct symptom *symptom, const stru
 
 static bool involves_library(const struct symptom *symptom, const char *library)
 {
-    return library &&
-           (same_component(library, symptom->subject) ||
-            (symptom->fault && same_component(library, symptom->fault->requester->name)));
+    return same_component(library, symptom->subject) ||
+           (symptom->fault && same_component(library, symptom->fault->requester->name));
 }
 
 static bool fits_message(const struct symptom *symptom, const struct symptom *message)

@@ -26,7 +26,7 @@ static bool is_same_event(const struct symptom *known, const struct symptom *mes
         return (known->kind & SYMPTOM_UNDEFINED) &&
                (equal(known->fault->symbol, message->fault->symbol) ||
                 contains(known->request->error, message->quote));
-    return message->subject && equal(base_name(known->subject), message->subject) &&
+    return equal(base_name(known->subject), message->subject) &&
            !(known->kind & SYMPTOM_UNDEFINED) == !(message->kind & SYMPTOM_UNDEFINED);
 }
 
@@ -54,11 +54,10 @@ static bool join_known_symptoms(symptom_list symptoms, const struct symptom *mes
 static struct symptom *unknown_cuda_error(struct process_group *group,
                                           const struct failure *failure)
 {
-    return NEW(
-        struct symptom, SYMPTOM_MESSAGE, group, group->machine,
-        or_else(failure->library, DRIVER_SONAME), .files_not_inspected = true,
-        .evidence = {IMPACT(FATAL, "it is the program's error"), .error_match = MATCH_MAIN_LINE},
-        .failure = failure, .quote = or_else(failure->topic_line, failure->text));
+    return NEW(struct symptom, SYMPTOM_MESSAGE, group, group->machine,
+               or_else(failure->library, DRIVER_SONAME), .files_not_inspected = true,
+               .evidence.error_match = MATCH_MAIN_LINE, .failure = failure,
+               .quote = or_else(failure->topic_line, failure->text));
 }
 
 /* A CUDA error that the program printed, and went on. It counts only if the driver's log has a
@@ -186,9 +185,8 @@ void add_log_symptoms(const struct snapshot *snapshot, symptom_list *symptoms)
         if (!join_known_symptoms(known, message))
             PUSH(*symptoms, message);
     /* The trace knows only what failed last; the log knows what the program failed with. */
+    const symptom_list fatal = FILTER(message, log.messages, own_level(message) == IMPACT_FATAL);
     EACH (symptom, known)
         symptom->evidence.log_has_other_error =
-            ANY(message, log.messages, own_level(message) == IMPACT_FATAL) &&
-            !ANY(message, log.messages,
-                 own_level(message) == IMPACT_FATAL && message == symptom->evidence.message);
+            fatal.count && !CONTAINS(fatal, symptom->evidence.message);
 }
