@@ -62,7 +62,7 @@ static const char *toolkit_release_for(struct toolkit_constraints wanted)
 {
     const char *last = last_release_for_gpu(leading_number(wanted.target)),
                *first = first_release_for_target(wanted.target);
-    if (wanted.cuda && release_fits(wanted.cuda, wanted))
+    if (release_fits(wanted.cuda, wanted))
         return wanted.cuda;
     if (last || !first)
         return last;

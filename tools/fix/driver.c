@@ -36,7 +36,7 @@ static const char *effect_of(const struct process_group *group, const struct lib
 {
     const struct library *driver = driver_in_use(group);
     const char *node = group->machine->module_version;
-    bool is_in_use = driver && is_compat_driver(driver) && equal(driver->version, compat->version);
+    bool is_in_use = is_compat_driver(driver) && equal(driver->version, compat->version);
     /* --driver may give only a branch, such as "535", so only that many fields are compared. */
     int order =
         compare_versions(version_fields(compat->version, (int)split(node, ".").count), node);

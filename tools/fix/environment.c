@@ -107,8 +107,7 @@ void propose_preloading(struct finding *finding, const struct library *library)
 
 void propose_adding_to_search(struct finding *finding, copy_list copies)
 {
-    if (!copies.count || ANY(copy, copies, !is_safe_to_offer(finding, copy)) ||
-        finding->group->is_secure)
+    if (ANY(copy, copies, !is_safe_to_offer(finding, copy)) || finding->group->is_secure)
         return;
     string_list directories = {0}, paths = MAP_TO_STRINGS(copy, copies, copy->path);
     EACH (path, paths)

@@ -50,7 +50,7 @@ static const struct framework *requesting_framework(const struct finding *findin
     const struct framework_kind *owner = framework_owning_path(finding->needed_by);
     EACH (framework, frameworks_in(finding->group)) {
         const struct framework_kind *kind = framework_titled(framework->title);
-        bool may_open = kind && is_framework_loaded(finding->group, framework) &&
+        bool may_open = is_framework_loaded(finding->group, framework) &&
                         matches_any(library_stem(finding->library), kind->opens);
         if ((owner ? kind == owner : may_open) &&
             leading_number(framework->cuda) == leading_number(cuda))
@@ -87,11 +87,12 @@ static void put_on_path(const struct finding *finding, struct fix *fix, dependen
 {
     string_list entries = variable_entries(finding->group, "LD_LIBRARY_PATH");
     const char *site = site_packages_of(finding->needed_by);
+    if (!site || strpbrk(site, ":;$"))
+        return;
     EACH (wheel, wheels)
-        if (site && library_packaged_as(wheel->name))
+        if (library_packaged_as(wheel->name))
             add_unique(&entries, path_join(site, directory_of_wheel(wheel->name, cuda_major)));
-    if (site && !strpbrk(site, ":;$"))
-        set_variable(&fix->changes, "LD_LIBRARY_PATH", join(entries, ":"));
+    set_variable(&fix->changes, "LD_LIBRARY_PATH", join(entries, ":"));
 }
 
 static void advise_wheels(struct finding *finding, dependency_list wheels, const char *cuda,
@@ -187,8 +188,7 @@ void advise_system_package(struct finding *finding, const char *of_debian, const
 {
     const struct machine *machine = finding->group->machine;
     bool is_debian = machine->system_installer == SYSTEM_INSTALLER_APT;
-    struct fix *fix = package_fix(PACKAGES_INSTALL, is_debian ? MANAGER_DPKG : MANAGER_RPM, NULL,
-                                  split(is_debian ? of_debian : of_others, " "));
-    advise(finding, fix, "install %s%s", what,
-           machine->container ? "; add it to the image too" : "");
+    string_list packages = split(is_debian ? of_debian : of_others, " ");
+    advise(finding, package_fix(PACKAGES_INSTALL, MANAGER_UNKNOWN, NULL, packages), "install %s%s",
+           what, machine->container ? "; add it to the image too" : "");
 }

@@ -71,8 +71,7 @@ static void download(struct script *script)
         return;
     const char *verb = script->is_uv ? "install --target" : "wheel --wheel-dir";
     pip(script, format("%s " DOWNLOAD_DIRECTORY " --no-deps", verb), script->change->reinstall);
-    if (script->change->action != PACKAGES_REBUILD)
-        pip(script, format("%s " DOWNLOAD_DIRECTORY, verb), script->change->install);
+    pip(script, format("%s " DOWNLOAD_DIRECTORY, verb), script->change->install);
     script->has_wheels = !script->is_uv;
 }
 
@@ -93,7 +92,6 @@ static void with_pip(struct script *script)
     download(script);
     remove_and_reinstall(script);
     if (change->action == PACKAGES_REBUILD) {
-        script->has_wheels = false;
         verb = format("install --force-reinstall --no-deps %s --no-build-isolation --no-binary",
                       script->is_uv ? "--no-cache" : "--no-cache-dir");
         words = STRING_LIST(normal_package_name(words.items[0]), words.items[0]);
@@ -245,8 +243,7 @@ command_list commands_for(const struct python_environment *python, const struct 
 {
     python = python ? python : NEW(struct python_environment, 0);
     /* One installer command downloads all before it changes anything; several in a row do not. */
-    bool removes = change->remove.count, reinstalls = change->reinstall.count;
-    bool is_several = (removes && reinstalls) || ((removes || reinstalls) && change->install.count);
+    bool is_several = change->remove.count || (change->reinstall.count && change->install.count);
     struct script script = {python, change, .is_uv = python->installer == INSTALLER_UV,
                             .downloads_first = downloads_first && is_several};
     enum project_kind project =

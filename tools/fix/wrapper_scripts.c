@@ -50,7 +50,7 @@ variable_list changes_before_run(const struct process_group *group, variable_lis
         const struct override *override = override_of(group->overrides, change->name);
         const char *value =
             or_else(override ? users_part(group, override, change->value) : NULL, change->value);
-        set_variable(&outer, change->name, override && equal(value, "") ? NULL : value);
+        set_variable(&outer, change->name, equal(value, "") ? NULL : value);
     }
     return outer;
 }

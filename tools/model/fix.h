@@ -13,9 +13,9 @@ enum package_action {
 };
 
 struct package_change {
-    enum package_action action; /* what to do with `install` */
-    enum package_manager manager;
-    const char *prefix; /* the environment to change; only conda needs it */
+    enum package_action action;   /* what to do with `install` */
+    enum package_manager manager; /* any but pip and conda means the system's installer */
+    const char *prefix;           /* the environment to change; only conda needs it */
     string_list install;
     string_list remove, reinstall; /* these come first, in this order */
     const char *index;             /* PyTorch's own index, if only that has these builds */
