@@ -149,7 +149,7 @@ void add_failed_verification(struct group_symptoms *found)
         if (step->status != STEP_FAILED || step->kind == VERIFY_TOOLCHAIN)
             continue;
         struct symptom symptom = {SYMPTOM_STATUS, .step = step, .status = step->error,
-                                  .file = step->library ? library_at(group, step->library) : NULL,
+                                  .file = library_at(group, step->library),
                                   .suspects = suspects_of_step(group, step)};
         symptom.is_disguised = true; /* a step needs next to no memory of its own */
         if (!step->gpu || cuda_status(step->error)->is_driver_wide)

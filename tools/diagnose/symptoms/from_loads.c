@@ -57,7 +57,7 @@ static void read_loader_error(struct symptom *symptom)
 /* All the symbols that one file lacks of one library, in one load, make one symptom. */
 static struct symptom *symptom_to_extend(symptom_list symptoms, const struct fault *fault)
 {
-    for (size_t i = symptoms.count; fault->kind == FAULT_NO_SYMBOL && i--;) {
+    for (size_t i = symptoms.count; i--;) {
         if (symptoms.items[i]->fault->request_index != fault->request_index)
             break;
         if (lack_symbols_of_one_library(symptoms.items[i]->fault, fault))

@@ -9,21 +9,21 @@
 #include "query/copies.h"
 #include "query/packages.h"
 
-static void add_package_file(struct group_symptoms *found, const struct library *file)
+static bool is_inconsistent(const struct library *file)
 {
-    if (file->owners.count &&
-        (has_colliding_owners(file) || is_gone(file) || differs_from_package_record(file)))
-        add_symptom(found, (struct symptom){SYMPTOM_PACKAGE_FILE, .file = file});
+    return has_colliding_owners(file) || (is_gone(file) && file->owners.count) ||
+           differs_from_package_record(file);
 }
 
 void add_package_files(struct group_symptoms *found)
 {
     EACH (library, found->group->inconsistent_files)
-        add_package_file(found, library);
+        if (is_inconsistent(library))
+            add_symptom(found, (struct symptom){SYMPTOM_PACKAGE_FILE, .file = library});
     EACH (library, found->group->libraries)
-        if (!found->group->is_audit &&
+        if (!found->group->is_audit && is_inconsistent(library) &&
             (is_cuda_library(library->name) || framework_owning_path(library->path)))
-            add_package_file(found, library);
+            add_symptom(found, (struct symptom){SYMPTOM_PACKAGE_FILE, .file = library});
 }
 
 void add_cpu_builds(struct group_symptoms *found)
@@ -84,7 +84,7 @@ static const struct conflict *conflict_behind_load(const struct symptom *symptom
     const struct conflict *conflict = NULL;
     dependency_list needs = dependencies_in(group->python);
     EACH (need, needs) {
-        if (user && need->by == user && is_dependency_on_framework(need) &&
+        if (need->by == user && is_dependency_on_framework(need) &&
             (conflict = conflict_with_framework(symptom, need)))
             return conflict;
         const struct cuda_library *packaged = library_packaged_as(need->name);
@@ -110,18 +110,17 @@ static const struct conflict *conflict_behind_file(const struct symptom *symptom
 {
     const struct process_group *group = symptom->group;
     const struct distribution *owner = distribution_owning(group, symptom->file);
-    const struct dependency *unmet = FIND(
-        need, dependencies_in(group->python),
-        owner && need->installed == owner && library_packaged_as(need->name) && is_behind(need) &&
-            is_framework_loaded(group, framework_of_package(group, need->by)));
+    const struct dependency *unmet =
+        FIND(need, dependencies_in(group->python),
+             need->installed == owner && is_behind(need) && library_packaged_as(need->name) &&
+                 is_framework_loaded(group, framework_of_package(group, need->by)));
     return unmet ? version_conflict(group, unmet) : NULL;
 }
 
 void add_conflicts(struct group_symptoms *found)
 {
-    dependency_list needs = dependencies_in(found->group->python);
     EACH (symptom, found->list) {
-        if (!needs.count || comes_with_driver(symptom->subject) || symptom->files_not_inspected)
+        if (comes_with_driver(symptom->subject) || symptom->files_not_inspected)
             continue;
         if (symptom->kind & (SYMPTOM_NOT_FOUND | SYMPTOM_UNDEFINED))
             symptom->conflict = conflict_behind_load(symptom);
@@ -129,7 +128,7 @@ void add_conflicts(struct group_symptoms *found)
             symptom->conflict = conflict_behind_file(symptom);
     }
     /* An import may fail on a conflict before it loads any file, so each one is a symptom too. */
-    EACH (need, needs) {
+    EACH (need, dependencies_in(found->group->python)) {
         const struct conflict *conflict = has_wrong_version(need)
                                               ? version_conflict(found->group, need)
                                               : conflict_in(found->group, need);
