@@ -99,8 +99,7 @@ static bool meets_constraints(const struct framework *framework,
                         equal(public_version(framework->version), build->version) &&
                         (starts_with(framework->cuda, build->cuda) || !framework->cuda);
     return !is_installed && !(constraints.needs_usual_index && build->tag) &&
-           (!constraints.version ||
-            !compare_package_versions(constraints.version, build->version)) &&
+           compare_package_versions(constraints.version, build->version) == 0 &&
            (!constraints.cuda_major || constraints.cuda_major == leading_number(build->cuda));
 }
 

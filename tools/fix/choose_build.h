@@ -7,7 +7,7 @@
 
 /* By default, another build of the installed release is preferred, and then the newest. */
 struct build_constraints {
-    const char *version;
+    const char *version; /* NULL compares equal to every release */
     int cuda_major;
     bool is_nearest;          /* prefer the next newer release, and then the next older one */
     bool needs_usual_index;   /* only builds on pip's default index */

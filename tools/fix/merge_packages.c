@@ -46,7 +46,7 @@ static void merge_into_one_fix(fix_list unordered)
             add_unique(&distinct, fix->summary);
             merge_package_change(&plan.packages, &fix->packages);
             plan.changes = with_changes(fix->changes, plan.changes);
-        } else if (!fix->packages.replaces && fix->packages.reinstall.count) {
+        } else if (fix->packages.reinstall.count) {
             EACH (name, fix->packages.remove) /* colliding packages must go in any case */
                 add_unique(&plan.packages.remove, name);
         }

@@ -108,8 +108,9 @@ struct fix *switch_build_fix(const struct process_group *group, const struct fra
     EACH (package, group->python->distributions)
         if (must_remove(group, framework, build, package))
             add_unique(&change->remove, package->name);
-    if (is_cpu_only(framework) && !framework_with_package(build->package)->has_cuda_plugin &&
-        !build->tag && equal(public_version(framework->version), build->version))
+    /* pip would keep another build of the same release. */
+    if (!framework_with_package(build->package)->has_cuda_plugin && !build->tag &&
+        equal(public_version(framework->version), build->version))
         add_unique(&change->remove, normal_package_name(framework->package));
     add_framework(group, change, framework, build);
     bool changes_cuda = has_tagged_builds(build->package) && !equal(framework->cuda, build->cuda);
@@ -224,8 +225,7 @@ bool advise_build_for_shared_cuda(struct finding *finding, const struct framewor
 {
     const struct process_group *group = finding->group;
     const struct framework *pinning = framework ? other_pinning_framework(group, framework) : NULL;
-    if (!pinning || cannot_run_here(group, pinning) ||
-        leading_number(pinning->cuda) == leading_number(framework->cuda))
+    if (!pinning || leading_number(pinning->cuda) == leading_number(framework->cuda))
         return false;
     const struct framework_build *build = fitting_build(
         group, framework, (struct build_constraints){.cuda_major = leading_number(pinning->cuda)});
