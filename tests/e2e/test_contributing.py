@@ -12,7 +12,7 @@ PLACES = [
     ("ROW(LIB(", "include/cudatrace/libraries.h", "    /* A new row goes above"),
     ('{"MXNet"', "tools/knowledge/frameworks.c", '    {"PyTorch"'),
     ("BUILD(", "tools/knowledge/published.def", "#undef BUILD"),
-    ("COMPANION(", "tools/knowledge/published.def", "#undef COMPANION"),
+    ("COMPANIONS(", "tools/knowledge/published.def", "#undef COMPANIONS"),
     ('{"Unable', "tools/knowledge/messages.c", '#include "knowledge/messages/loads.def"'),
     ("CAUSE(", "tools/knowledge/causes.def", "CAUSE(NOT_ON_PATH"),
     ("static bool", "tools/diagnose/rules/not_on_path.c", "const struct rule "),

@@ -145,10 +145,9 @@ const struct pattern_set *pattern_set_of(string_list patterns)
     struct pattern_set *set =
         check_allocation(calloc(1, sizeof *set + patterns.count * sizeof(char *)));
     EACH (pattern, patterns) {
-        string_list words = keywords_of(pattern);
         /* A pattern without repetition cannot match more than its own length. */
         size_t reach = strpbrk(pattern, "*+{") ? KEYWORD_REACH : strlen(pattern);
-        EACH (word, words) {
+        EACH (word, keywords_of(pattern)) {
             size_t length = strlen(word), offset = (length - SHORTEST_KEYWORD) / 2;
             const struct keyword **bucket = &set->buckets[bucket_of(word + offset)];
             struct keyword *keyword = check_allocation(malloc(sizeof *keyword + length + 1));

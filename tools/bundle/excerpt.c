@@ -52,12 +52,11 @@ static const struct failure *excerpt_of(const struct failure *failure, struct ex
 struct snapshot *with_excerpts(const struct snapshot *snapshot)
 {
     struct snapshot *excerpt = arena_copy(snapshot, sizeof *snapshot);
-    snapshot_list parts = split_by_framework_run(snapshot);
     string_list quotes = {0};
     EACH (finding, diagnose_each_group(snapshot))
         EACH (symptom, finding->symptoms)
             add_unique(&quotes, symptom->quote);
-    EACH (part, parts) {
+    EACH (part, split_by_framework_run(snapshot)) {
         const struct run_errors errors = find_run_errors(part);
         EACH (each, errors.fatal)
             EACH (message, each->messages)

@@ -28,10 +28,9 @@ struct replay {
 static void add_later_copies(const struct replay *replay, struct library *library,
                              const struct object *object)
 {
-    place_list places = search_places(replay->model, object->needed_by, library->name);
     struct map known = {0};
     map_add(&known, object->file->path);
-    EACH (place, places) {
+    EACH (place, search_places(replay->model, object->needed_by, library->name)) {
         if (place->file->state != FILE_OK || !map_add(&known, place->file->path))
             continue;
         const char *path = tidy_path(replay->root, place->path);

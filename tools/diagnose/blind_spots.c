@@ -1,4 +1,5 @@
-#include "diagnose/blind_spots.h"
+/* Work that a run did untraced, so that finding no fault in it proves nothing. */
+#include "diagnose/verdict.h"
 
 #include "knowledge/launchers.h"
 #include "knowledge/libraries.h"

@@ -1,10 +1,8 @@
 #include "diagnose/diagnose.h"
 
-#include "diagnose/doctor_findings.h"
 #include "diagnose/evidence.h"
 #include "diagnose/select.h"
 #include "diagnose/symptoms/symptoms.h"
-#include "diagnose/unexplained.h"
 #include "query/process.h"
 #include "query/symptoms.h"
 

@@ -1,4 +1,5 @@
-#include "diagnose/doctor_findings.h"
+/* Under `doctor`, a framework that did not reach the GPU always has a finding that says why. */
+#include "diagnose/select.h"
 
 #include "diagnose/impact/impact.h"
 #include "query/run_errors.h"

@@ -1,4 +1,5 @@
-#include "diagnose/error_origin.h"
+/* The error that a report quotes, and whose it is. */
+#include "diagnose/verdict.h"
 
 #include "base/pattern.h"
 #include "diagnose/hidden_output.h"

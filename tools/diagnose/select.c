@@ -1,7 +1,6 @@
 #include "diagnose/select.h"
 
 #include "diagnose/rules.h"
-#include "diagnose/unexplained.h"
 
 #define MOST_FINDINGS 200 /* of one process group, beside the fatal ones */
 

@@ -1,4 +1,5 @@
-#include "diagnose/unexplained.h"
+/* Writes the findings that no rule matched, such as those from a message in a log. */
+#include "diagnose/select.h"
 
 #include "diagnose/rules.h"
 #include "log/symptoms.h"

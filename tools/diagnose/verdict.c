@@ -2,8 +2,6 @@
  * `program-error` that the error is the user's. Without such evidence, the verdict is `unknown`. */
 #include "diagnose/verdict.h"
 
-#include "diagnose/blind_spots.h"
-#include "diagnose/error_origin.h"
 #include "query/distinct_libraries.h"
 #include "query/run_errors.h"
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/finding.h"
+#include "model/snapshot.h"
 #include "model/verdict.h"
 
 struct verdict decide_verdict(const struct snapshot *snapshot, finding_list findings);
@@ -15,3 +16,8 @@ const struct finding *finding_for_run(finding_list findings, const struct framew
 /* "on the GPU", or "on the CPU, because of CODE". */
 const char *where_it_computed(finding_list findings,
                               const struct framework_run *run) NONNULL_RESULT;
+
+/* What went unseen, and how to see it; NULL if nothing that matters did. */
+const char *blind_spot_of(const struct snapshot *snapshot);
+
+struct quoted_error error_to_quote(const struct snapshot *snapshot, finding_list findings);

@@ -65,12 +65,11 @@ static const struct framework *requesting_framework(const struct finding *findin
 static const char *with_cuda_extras(const struct process_group *group,
                                     const struct framework *framework, dependency_list *wheels)
 {
-    dependency_list dependencies = dependencies_of(group, framework);
     const struct distribution *package = NULL;
     string_list extras = {0};
     if (other_pinning_framework(group, framework))
         return NULL;
-    EACH (each, dependencies)
+    EACH (each, dependencies_of(group, framework))
         if (each->is_optional && is_nvidia_wheel(each->name) && !is_conda_record(each->by))
             package = PUSH(*wheels, each)->by;
     if (!package)

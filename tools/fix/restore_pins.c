@@ -56,9 +56,8 @@ const char *bounded_specification(const struct process_group *group,
                                   const struct dependency *dependency)
 {
     string_list bounds = {0};
-    dependency_list dependencies = dependencies_in(group->python);
     const char *limit = first_cudnn_without(oldest_gpu(group));
-    EACH (other, dependencies)
+    EACH (other, dependencies_in(group->python))
         if (equal(other->name, dependency->name) &&
             !are_in_same_framework(other->by, dependency->by) && !is_conda_record(other->by) &&
             !pin_of(dependency->tolerance) &&

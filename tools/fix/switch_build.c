@@ -133,11 +133,10 @@ const char *build_text(const struct framework_build *build)
 static const char *situation_text(const struct process_group *group)
 {
     string_list parts = {0};
-    gpu_list gpus = gpus_of(group);
     if (driver_cuda_version(group))
         PUSH(parts, format("a driver for CUDA %s", driver_cuda_version(group)));
-    EACH (gpu, gpus)
-        add_unique(&parts, format("sm_%ld", gpu->capability));
+    EACH (gpu, gpus_of(group))
+        add_unique(&parts, gpu->capability ? format("sm_%ld", gpu->capability) : NULL);
     if (group->python->version)
         PUSH(parts, format("Python %s", group->python->version));
     if (group->machine->kernel && !ends_with(group->machine->kernel, "x86_64"))

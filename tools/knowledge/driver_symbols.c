@@ -199,32 +199,20 @@ static const struct {
              "cuCoredumpRegisterCompleteCallback cuCoredumpRegisterStartCallback "
              "cuFuncGetParamCount cuGraphNodeGetParams cuKernelGetParamCount "
              "cuMemcpy3DWithAttributesAsync cuMemcpyWithAttributesAsync "},
-};
-
-static const char *const newer_exports[][2] = {
-#define EXPORT(...) {__VA_ARGS__},
+#define EXPORTS(release, names) {release, " " names " "},
 #include "knowledge/published.def"
 };
 
-static const char *release_in_tables(const char *symbol)
-{
-    const char *word = format(" %s ", symbol);
-    EACH_ROW (row, exports_by_release)
-        if (contains(row->exports, word))
-            return row->release;
-    EACH_ROW (row, newer_exports)
-        if (equal((*row)[0], symbol))
-            return (*row)[1];
-    return NULL;
-}
-
 const char *release_of_driver_symbol(const char *symbol)
 {
-    if (!matches_any(symbol, "*_ptsz *_ptds"))
-        return release_in_tables(symbol);
     /* From CUDA 7.0 on, a function comes with its variant for the per-thread default stream. */
-    const char *plain = release_in_tables(copy_text(symbol, strlen(symbol) - strlen("_ptsz")));
-    return plain && compare_versions(plain, "7.0") < 0 ? "7.0" : plain;
+    bool is_variant = matches_any(symbol, "*_ptsz *_ptds");
+    const char *word =
+        format(" %s ", is_variant ? copy_text(symbol, strlen(symbol) - strlen("_ptsz")) : symbol);
+    EACH_ROW (row, exports_by_release)
+        if (contains(row->exports, word))
+            return is_variant && compare_versions(row->release, "7.0") < 0 ? "7.0" : row->release;
+    return NULL;
 }
 
 bool driver_exports(const char *soname, const char *driver_version, const char *symbol)

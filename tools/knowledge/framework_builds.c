@@ -5,16 +5,16 @@
 #define TURING_TO_BLACKWELL "sm_75 sm_80 sm_86 sm_90 sm_100 sm_120"
 
 /* In these rows, `version` lists several. */
-static const struct framework_build pypi_builds[] = {
+static const struct framework_build default_builds[] = {
 #define BUILD(...) {__VA_ARGS__, .tag = NULL},
 #include "knowledge/published.def"
 };
 
 static const struct {
-    const char *package, *version, *torch;
+    const char *torch, *pins;
     bool takes_newer;
 } companions[] = {
-#define COMPANION(...) {__VA_ARGS__},
+#define COMPANIONS(...) {__VA_ARGS__},
 #include "knowledge/published.def"
 };
 
@@ -69,7 +69,7 @@ static bool is_between(const char *version, const char *first, const char *last)
 build_list builds_of(const struct framework_kind *kind)
 {
     build_list builds = {0};
-    EACH_ROW (row, pypi_builds) {
+    EACH_ROW (row, default_builds) {
         string_list versions =
             split(kind && is_package_of(kind, row->package) ? row->version : NULL, " ");
         EACH (version, versions) {
@@ -78,13 +78,13 @@ build_list builds_of(const struct framework_kind *kind)
             PUSH(builds, build);
         }
     }
-    for (size_t i = 0, on_pypi = builds.count; i < on_pypi; i++) {
-        const struct framework_build *pypi = builds.items[i];
+    for (size_t i = 0, default_count = builds.count; i < default_count; i++) {
+        const struct framework_build *usual = builds.items[i];
         EACH_ROW (row, pytorch_index_builds)
-            if (equal(pypi->package, "torch") && is_between(pypi->version, row->first, row->last))
+            if (equal(usual->package, "torch") && is_between(usual->version, row->first, row->last))
                 PUSH(builds,
-                     NEW(struct framework_build, pypi->package, pypi->version, row->cuda,
-                         row->cudnn, row->targets, pypi->first_python, pypi->last_python,
+                     NEW(struct framework_build, usual->package, usual->version, row->cuda,
+                         row->cudnn, row->targets, usual->first_python, usual->last_python,
                          row->glibc, .tag = format("cu%s", replace_all(row->cuda, ".", ""))));
     }
     return builds;
@@ -166,6 +166,12 @@ struct release_range framework_releases_for(const struct framework_kind *kind, c
     return range;
 }
 
+/* "0.21.0" for torchvision, of "torchvision==0.21.0 torchaudio==2.6.0"; or NULL. */
+static const char *pinned_version(const char *pins, const char *package)
+{
+    return until(after(format(" %s", pins), format(" %s==", package)), " ");
+}
+
 struct companion companion_for(const char *package, const char *torch_version)
 {
     build_list torches = builds_of(framework_with_package("torch"));
@@ -174,15 +180,17 @@ struct companion companion_for(const char *package, const char *torch_version)
     EACH_ROW (row, companions) {
         bool fits = row->takes_newer ? is_known && compare_versions(row->torch, torch_version) <= 0
                                      : equal(row->torch, torch_version);
-        if (fits && equal(row->package, package))
-            newest = (struct companion){row->version, .pins_torch = !row->takes_newer};
+        if (fits && pinned_version(row->pins, package))
+            newest = (struct companion){pinned_version(row->pins, package),
+                                        .pins_torch = !row->takes_newer};
     }
     return newest;
 }
 
 bool is_companion(const char *package)
 {
-    return FIND_ROW(row, companions, equal(row->package, package)) != NULL;
+    return FIND_ROW(row, companions,
+                    contains(row->pins, package) && pinned_version(row->pins, package)) != NULL;
 }
 
 bool has_tagged_builds(const char *package)

@@ -162,10 +162,10 @@ READERS: dict[str, Callable[[Release], Facts]] = {
 }
 
 
-def oldest_releases(macro: str) -> dict[str, str]:
-    """The packages in one table of published.def, each with the release in its first row."""
+def oldest_releases(pattern: str) -> dict[str, str]:
+    """The packages that the pattern finds in published.def, each with its first release there."""
     oldest: dict[str, str] = {}
-    for name, version in re.findall(rf'(?m)^{macro}\("(.*?)", "([^" ]*)', TABLES.read_text()):
+    for name, version in re.findall(pattern, TABLES.read_text()):
         oldest.setdefault(name, version)
     return oldest
 
@@ -185,7 +185,7 @@ def build_fields(release: Release) -> tuple[str | int | None, ...]:
 
 def build_rows() -> Iterator[str]:
     """Releases that follow each other with the same fields share a row."""
-    for name, oldest in oldest_releases("BUILD").items():
+    for name, oldest in oldest_releases(r'\nBUILD\("(.*?)", "([^" ]*)').items():
         releases = releases_of(name, oldest)
         with ThreadPoolExecutor(3) as pool:
             pairs = list(zip(releases, pool.map(build_fields, releases), strict=True))
@@ -204,16 +204,20 @@ def companion_rows() -> Iterator[str]:
     the oldest that was built for the same CUDA."""
     torches = releases_of("torch", "2.10")
     tags = {torch.version: cuda_tag(torch) for torch in torches}
-    for name, oldest in oldest_releases("COMPANION").items():
+    rows: dict[tuple[str, bool], dict[str, str]] = {}
+    for name, oldest in oldest_releases(r"(\w+)==([\w.]+)").items():
         for release in releases_of(name, oldest):
             if pin := capture(r"(?m)^torch ?\(?==([\d.]+)\)?$", release.requirements):
-                yield row("COMPANION", name, release.version, pin, False)
+                rows.setdefault((pin, False), {})[name] = release.version
             elif name.startswith("torch"):
                 floor = capture(r"(?m)^torch ?\(?>=([\d.]+)", release.requirements) or "0"
                 tag = cuda_tag(release)
                 alike = [v for v in tags if tags[v] == tag and fields(v) >= fields(floor)]
                 if alike:
-                    yield row("COMPANION", name, release.version, alike[0], True)
+                    rows.setdefault((alike[0], True), {})[name] = release.version
+    for torch, takes_newer in sorted(rows, key=lambda key: (fields(key[0]), key[1])):
+        pins = " ".join(map("==".join, rows[torch, takes_newer].items()))
+        yield row("COMPANIONS", torch, pins, takes_newer)
 
 
 def export_rows() -> Iterator[str]:
@@ -221,14 +225,14 @@ def export_rows() -> Iterator[str]:
     first: dict[str, int] = {}
     for name, api in re.findall(r"\*PFN_(cu\w+?)_v(\d+)\)", header):
         first[name] = min(int(api), first.get(name, int(api)))
-    for name, number in sorted(first.items()):
-        if number > LAST_CHECKED_API:
-            yield row("EXPORT", name, f"{number // 1000}.{number % 1000 // 10}")
+    for api_version in sorted({number for number in first.values() if number > LAST_CHECKED_API}):
+        names = " ".join(sorted(name for name in first if first[name] == api_version))
+        yield row("EXPORTS", f"{api_version // 1000}.{api_version % 1000 // 10}", names)
 
 
 if __name__ == "__main__":
     lines = [TABLES.read_text().split("\n\n")[0]]  # the comment at the top
-    tables = {"BUILD": build_rows, "COMPANION": companion_rows, "EXPORT": export_rows}
+    tables = {"BUILD": build_rows, "COMPANIONS": companion_rows, "EXPORTS": export_rows}
     for macro, rows in tables.items():
         lines += ["", f"#ifdef {macro}", *rows(), f"#undef {macro}", "#endif"]
     TABLES.write_text("\n".join(lines) + "\n")

@@ -29,10 +29,9 @@ const char *markdown_code(const char *text)
 
 static void write_block(FILE *out, const char *text)
 {
-    string_list lines = split(text, "\n");
     const char *fence = fence_for(text, 3);
     fprintf(out, "%stext\n", fence);
-    EACH (line, lines)
+    EACH (line, split(text, "\n"))
         if (*line)
             fprintf(out, "%s\n", printable(replace_all(line, "\t", "    ")));
     fprintf(out, "%s\n\n", fence);

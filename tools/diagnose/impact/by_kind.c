@@ -1,7 +1,6 @@
-#include "diagnose/impact/by_kind.h"
+/* What a symptom of a trace or an audit suggests by itself, for each kind of symptom. */
+#include "diagnose/impact/by_itself.h"
 
-#include "diagnose/impact/conflicts.h"
-#include "diagnose/impact/failed_loads.h"
 #include "diagnose/impact/impact.h"
 #include "knowledge/releases.h"
 #include "knowledge/wheels.h"

@@ -1,4 +1,5 @@
-#include "diagnose/impact/conflicts.h"
+/* What a conflict between packages suggests by itself. */
+#include "diagnose/impact/by_itself.h"
 
 #include "base/versions.h"
 #include "diagnose/impact/impact.h"

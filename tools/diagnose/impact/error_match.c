@@ -1,6 +1,7 @@
-#include "diagnose/impact/error_match.h"
+/* Compares the symptoms of a trace with the error that the run failed with. */
+#include "diagnose/impact/impact.h"
 
-#include "diagnose/impact/failed_loads.h"
+#include "diagnose/impact/by_itself.h"
 #include "query/conflicts.h"
 #include "query/driver_errors.h"
 #include "query/process.h"

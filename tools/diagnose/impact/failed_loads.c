@@ -1,4 +1,5 @@
-#include "diagnose/impact/failed_loads.h"
+/* What a failed load suggests by itself: by its place in the run, or by what is missing. */
+#include "diagnose/impact/by_itself.h"
 
 #include "diagnose/impact/impact.h"
 #include "query/copies.h"

@@ -1,7 +1,6 @@
 #include "diagnose/impact/impact.h"
 
-#include "diagnose/impact/conflicts.h"
-#include "diagnose/impact/failed_loads.h"
+#include "diagnose/impact/by_itself.h"
 
 /* The most that a symptom can have mattered, if the run failed for another reason. */
 static enum impact_level highest_if_unrelated(const struct symptom *symptom)

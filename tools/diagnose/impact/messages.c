@@ -1,4 +1,5 @@
-#include "diagnose/impact/messages.h"
+/* What a known message suggests by itself: by its wording, and by where the program printed it. */
+#include "diagnose/impact/by_itself.h"
 
 #include "diagnose/impact/impact.h"
 #include "knowledge/libraries.h"

@@ -81,7 +81,6 @@ static void explain_missing_tool(struct finding *finding, const struct symptom *
                *toolkit = latest_variable_of(finding->group, "CUDA_HOME"),
                *variable = variable_naming_tool(finding->group, sought);
     const struct library *copy = fitting_tool(symptom, name);
-    library_list copies = toolchain_copies(symptom, name);
     bool was_exec_traced = symptom->request->name, by_path = was_sought_by_path(symptom);
     if (explain_linked_nvcc(finding, symptom))
         return;
@@ -96,7 +95,7 @@ static void explain_missing_tool(struct finding *finding, const struct symptom *
     show_path_and_error(finding, symptom);
     if (by_path || !was_exec_traced)
         add_evidence(finding, "toolkit", "CUDA_HOME is %s", or_else(toolkit, "unset"));
-    EACH (other, copies)
+    EACH (other, toolchain_copies(symptom, name))
         add_typed_evidence(finding, EVIDENCE_USABLE_COPY, "found", "%s%s", library_text(other),
                            copy ? "" : ", which is for another CUDA or GPU");
     bool is_from_toolkit = starts_with(sought, or_else(toolkit, "/usr/local/cuda/"));

@@ -2,9 +2,8 @@
 #include "diagnose/symptoms/sources.h"
 
 #include "base/pattern.h"
-#include "diagnose/impact/error_match.h"
+#include "diagnose/impact/by_itself.h"
 #include "diagnose/impact/impact.h"
-#include "diagnose/impact/messages.h"
 #include "knowledge/libraries.h"
 #include "log/gpu_errors.h"
 #include "log/symptoms.h"

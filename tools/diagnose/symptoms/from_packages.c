@@ -2,7 +2,7 @@
 #include "diagnose/symptoms/sources.h"
 
 #include "base/demangle.h"
-#include "diagnose/impact/conflicts.h"
+#include "diagnose/impact/by_itself.h"
 #include "knowledge/framework_builds.h"
 #include "knowledge/wheels.h"
 #include "query/conflicts.h"

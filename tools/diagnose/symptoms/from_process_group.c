@@ -1,7 +1,7 @@
 /* The symptoms in what a trace or an audit recorded of one process group. */
 #include "diagnose/symptoms/sources.h"
 
-#include "diagnose/impact/failed_loads.h"
+#include "diagnose/impact/by_itself.h"
 #include "knowledge/frameworks.h"
 
 struct symptom *add_symptom(struct group_symptoms *found, struct symptom fields)

@@ -1,7 +1,7 @@
 /* What the from_*.c files share, and what each of them adds. */
 #pragma once
 
-#include "diagnose/impact/by_kind.h"
+#include "diagnose/impact/by_itself.h"
 
 /* The symptoms of one process group, while they are being found. */
 struct group_symptoms {

@@ -1,7 +1,6 @@
 #include "diagnose/symptoms/symptoms.h"
 
 #include "diagnose/hidden_output.h"
-#include "diagnose/impact/error_match.h"
 #include "diagnose/impact/impact.h"
 #include "diagnose/symptoms/sources.h"
 #include "query/derived_fields.h"

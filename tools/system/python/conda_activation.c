@@ -30,9 +30,8 @@ struct activation conda_activation_of(struct root *root, const char *prefix,
 {
     struct activation activation = {0};
     bool is_known = true;
-    string_list scripts = find_paths(root, prefix, "etc/conda/activate.d/*.sh");
     set_variable(&variables, "CONDA_PREFIX", prefix);
-    EACH (script, scripts) {
+    EACH (script, find_paths(root, prefix, "etc/conda/activate.d/*.sh")) {
         for (struct search search = search_for(ASSIGNMENT, or_else(read_text(root, script), ""));
              find_next(&search);) {
             struct map captures = captures_of(&search);

@@ -45,11 +45,10 @@ static const char *poetry_environment(struct root *root, const char *project)
 
 static struct python_environment *environment_of_project(struct root *root, const char *project)
 {
-    string_list places = split(USUAL_PLACES, " ");
     const char *chosen = root->directory ? NULL : getenv("UV_PROJECT_ENVIRONMENT");
     if (chosen && path_exists(root, path_join(project, "uv.lock")))
         return python_environment_at(root, absolute_path(project, chosen));
-    EACH (place, places) {
+    EACH (place, split(USUAL_PLACES, " ")) {
         string_list found = find_paths(root, project, place);
         if (found.count == 1 && is_environment(root, FIRST(found)))
             return python_environment_at(root, FIRST(found));
