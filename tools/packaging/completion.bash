@@ -1,20 +1,6 @@
 # shellcheck shell=bash
 # Bash completion for cudatrace. It also works when sourced without the bash-completion package.
 
-_cudatrace_options() { # COMMAND
-    case $1 in
-    doctor) echo --strict --ignore --no-redact --verbose ;;
-    run) echo --verify --strict --ignore --verbose ;;
-    report) echo --log --pid --strict --ignore --verbose ;;
-    check) echo --gpu --driver --root --env --strict --ignore --verbose ;;
-    explain) echo --list --strict --ignore --verbose ;;
-    verify) echo --pid --ignore --verbose ;;
-    fix) echo --dry-run --packages --rounds --verbose ;;
-    bundle) echo --log --pid --no-redact --verbose ;;
-    esac
-    echo --format --output --help
-}
-
 _cudatrace_offer() { # COMPGEN_OPTION...
     mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen "$@" -- "$current")
 }
@@ -62,7 +48,7 @@ _cudatrace() {
     --gpu,*) _cudatrace_offer -W 'sm_70 sm_75 sm_80 sm_86 sm_89 sm_90 sm_100 sm_120' ;;
     --output,* | -o,* | --log,* | --rounds,* | --root,* | --driver,* | --env,* | --pid,*) ;;
     --ignore,*) _cudatrace_offer_codes "$1" ;;
-    *,-*) _cudatrace_offer -W "$(_cudatrace_options "$command")" ;;
+    *,-*) _cudatrace_offer -W "$("$1" "$command" --help 2>/dev/null | grep -o '^  --[a-z-]*')" ;;
     explain,*)
         _cudatrace_offer_codes "$1"
         _cudatrace_offer -f
