@@ -28,12 +28,12 @@ SOURCES = {
     "trace": [
         "trace/*.c",
         "log/driver_log.c",
-        "knowledge/failures.c",
+        "knowledge/failures.*",
         "knowledge/libraries.c",
         "diagnose/**/*.c",
     ],
     "bundle": ["model/schema.c", "knowledge/*.c", "diagnose/**/*.c"],
-    "log": ["log/*.c", "knowledge/messages/*.def", "knowledge/failures.c", "knowledge/libraries.c"],
+    "log": ["log/*.c", "knowledge/messages/*.def", "knowledge/failures.*", "knowledge/libraries.c"],
 }
 
 LOGS = [

@@ -463,17 +463,16 @@ rule(
 )
 rule("ran_out_of_memory", fires=[failed_call(2, f"/lib/{CUBLAS}")], spares=[cu_init(2)])
 rule(
-    "forces_absent_ptx",
-    fires=[failed_call(209, variables=variables(CUDA_FORCE_PTX_JIT="1"))],
+    "forces_or_forbids_ptx",
+    fires=[
+        failed_call(209, variables=variables(CUDA_FORCE_PTX_JIT="1")),
+        failed_call(223, variables=variables(CUDA_DISABLE_PTX_JIT="1")),
+    ],
     spares=[
+        failed_call(209, variables=variables(CUDA_DISABLE_PTX_JIT="1")),
         failed_call(209, variables=variables(CUDA_FORCE_PTX_JIT="0")),
         failed_call(209, "/lib/libnccl.so.2", variables=variables(CUDA_FORCE_PTX_JIT="1")),
     ],
-)
-rule(
-    "forbids_compiling_ptx",
-    fires=[failed_call(223, variables=variables(CUDA_DISABLE_PTX_JIT="1"))],
-    spares=[failed_call(209, variables=variables(CUDA_DISABLE_PTX_JIT="1"))],
 )
 rule(
     "names_no_interface",

@@ -77,15 +77,13 @@ static void compare(struct comparison *comparison, const char *kind, const char 
 static struct map libraries_by_stem(struct side side, string_list *stems)
 {
     library_list libraries = {0}, all = distinct_libraries(side.snapshot);
-    EACH (finding, side.findings) {
-        for (size_t i = 0; finding->severity > SEVERITY_NOTE && i < finding->faults.count; i++) {
-            const struct fault *fault = finding->faults.items[i];
+    EACH (finding, FILTER(each, side.findings, each->severity > SEVERITY_NOTE))
+        EACH (fault, finding->faults) {
             if (fault->found && !fault->provider_is_out_of_scope)
                 PUSH(libraries, fault->found);
             PUSH(all, fault->requester);
             PUSH_ALL(all, fault->dependencies);
         }
-    }
     PUSH_ALL(libraries, side.group->libraries);
     PUSH_ALL(libraries, all);
     struct map by_stem = {0};
@@ -228,8 +226,8 @@ static variable_list variables_in_effect(const struct process_group *group)
 static void compare_variables(struct comparison *comparison)
 {
     variable_list good = variables_in_effect(comparison->good.group),
-                  bad = variables_in_effect(comparison->bad.group), all = with_changes(good, bad);
-    EACH (variable, all)
+                  bad = variables_in_effect(comparison->bad.group);
+    EACH (variable, with_changes(good, bad))
         if (!is_noise(comparison, variable->name))
             compare(comparison, "variable", variable->name, variable_of(good, variable->name),
                     variable_of(bad, variable->name),

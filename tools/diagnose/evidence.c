@@ -67,11 +67,11 @@ void prepend_need(struct finding *finding)
     PUSH_ALL(finding->evidence, rest);
 }
 
-void show_provider(struct finding *finding, const struct symptom *symptom)
+void show_culprit(struct finding *finding, const char *label, const struct library *file)
 {
-    if (symptom->file) {
-        finding->culprit = symptom->file->path;
-        show_file(finding, "loaded", symptom->file);
+    if (file) {
+        finding->culprit = file->path;
+        show_file(finding, label, file);
     }
 }
 
@@ -148,10 +148,9 @@ void show_shadowing(struct finding *finding, const struct symptom *symptom,
                     compare_versions(winner->version, better->version) < 0;
     const char *place = winner->rule == SEARCH_LD_LIBRARY_PATH ? "on LD_LIBRARY_PATH"
                                                                : format("from %s", winning_rule);
-    finding->culprit = winner->path;
     headline(finding, "%s %s %s hides the one that %s needs", is_older ? "an older" : "another",
              title + (starts_with(title, "the ") ? strlen("the ") : 0), place, user);
-    show_file(finding, "loaded", winner);
+    show_culprit(finding, "loaded", winner);
     add_evidence(finding, "why", "%s %s before %s", winning_rule,
                  winner->rule == SEARCH_PRELOAD ? "is loaded" : "is searched",
                  rule_text(better->rule, better->entry, finding->needed_by));

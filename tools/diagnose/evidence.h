@@ -4,13 +4,14 @@
 #include "model/finding.h"
 
 #define MOST_FILES_SHOWN 4
+#define SYSTEM_PATHS "/usr/* /lib* /opt/*" /* writing there takes sudo */
 
 /* Shows what the program asked for and did not get, or the error that the driver returned. */
 void show_need(struct finding *finding, const struct symptom *symptom);
 /* Puts those lines first. It runs after the rule, which may add to the finding's libraries. */
 void prepend_need(struct finding *finding);
-/* Shows the file that loaded in place of a suitable one, and makes it the culprit. */
-void show_provider(struct finding *finding, const struct symptom *symptom);
+/* Shows the file, and makes it the culprit. Takes NULL. */
+void show_culprit(struct finding *finding, const char *label, const struct library *file);
 /* Shows the requester's DT_NEEDED entries. */
 void show_links(struct finding *finding, const struct symptom *symptom);
 /* Shows where the loader looked. */

@@ -19,11 +19,12 @@ struct tool_kind {
 extern const struct tool_kind tool_kinds[];
 extern const size_t tool_kind_count;
 
-/* These take a path or a name. NULL for any other program. */
+/* Both take a path or a name, and give NULL or false for any other program. */
 const struct tool_kind *tool_kind_of(const char *name);
 bool is_cuda_tool(const char *name);
-bool is_header(const char *name);
-bool compiles_at_run_time(const char *package);
+
+bool is_header(const char *name);               /* as an #include spells it */
+bool compiles_at_run_time(const char *package); /* a pip package */
 
 /* The newest major of GCC that a release's nvcc accepts; 0 if unknown. */
 int newest_gcc_for(const char *release);

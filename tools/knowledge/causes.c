@@ -23,10 +23,7 @@ size_t count_suspects(const struct suspects *suspects)
 
 bool is_suspect(const struct suspects *suspects, enum cause cause)
 {
-    EACH_CAUSE (listed, suspects->causes)
-        if (*listed == cause)
-            return true;
-    return false;
+    return cause && FIND_ROW(listed, suspects->causes, *listed == cause);
 }
 
 void add_suspect(struct suspects *suspects, enum cause cause)

@@ -69,24 +69,20 @@ static bool is_between(const char *version, const char *first, const char *last)
 build_list builds_of(const struct framework_kind *kind)
 {
     build_list builds = {0};
-    EACH_ROW (row, default_builds) {
-        string_list versions =
-            split(kind && is_package_of(kind, row->package) ? row->version : NULL, " ");
-        EACH (version, versions) {
-            struct framework_build *build = arena_copy(row, sizeof *row);
-            build->version = version;
-            PUSH(builds, build);
-        }
-    }
-    for (size_t i = 0, default_count = builds.count; i < default_count; i++) {
-        const struct framework_build *usual = builds.items[i];
+    EACH_ROW (row, default_builds)
+        if (kind && is_package_of(kind, row->package))
+            EACH (version, split(row->version, " ")) {
+                struct framework_build *build = arena_copy(row, sizeof *row);
+                build->version = version;
+                PUSH(builds, build);
+            }
+    EACH (usual, builds) /* the loop does not see those that it adds */
         EACH_ROW (row, pytorch_index_builds)
             if (equal(usual->package, "torch") && is_between(usual->version, row->first, row->last))
                 PUSH(builds,
                      NEW(struct framework_build, usual->package, usual->version, row->cuda,
                          row->cudnn, row->targets, usual->first_python, usual->last_python,
                          row->glibc, .tag = format("cu%s", replace_all(row->cuda, ".", ""))));
-    }
     return builds;
 }
 
@@ -174,8 +170,8 @@ static const char *pinned_version(const char *pins, const char *package)
 
 struct companion companion_for(const char *package, const char *torch_version)
 {
-    build_list torches = builds_of(framework_with_package("torch"));
-    bool is_known = ANY(build, torches, equal(build->version, torch_version));
+    bool is_known = ANY(build, builds_of(framework_with_package("torch")),
+                        equal(build->version, torch_version));
     struct companion newest = {0};
     EACH_ROW (row, companions) {
         bool fits = row->takes_newer ? is_known && compare_versions(row->torch, torch_version) <= 0

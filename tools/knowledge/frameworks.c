@@ -71,15 +71,7 @@ const struct framework_kind *framework_with_symbol(const char *demangled)
     return FIND_ROW(kind, framework_kinds, matches_any(demangled, kind->namespaces));
 }
 
-/* Source: ggml-backend-reg.cpp. */
-static const struct backend_family backend_families[] = {
-    {"ggml", "libggml-cpu libggml-cpu-*",
-     "libggml-cuda libggml-vulkan libggml-hip libggml-sycl libggml-opencl",
-     "install the package that has its CUDA backend, such as ollama-cuda, or build it with "
-     "-DGGML_CUDA=ON"},
-};
-
-const struct backend_family *backend_family_of(const char *name)
+bool is_ggml_cpu_backend(const char *name)
 {
-    return FIND_ROW(family, backend_families, matches_any(library_stem(name), family->for_cpus));
+    return matches_any(library_stem(name), "libggml-cpu libggml-cpu-*");
 }

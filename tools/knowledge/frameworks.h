@@ -41,10 +41,6 @@ const struct framework_kind *framework_with_package(const char *name);
 const struct framework_kind *framework_with_library(const char *name);
 const struct framework_kind *framework_with_symbol(const char *demangled);
 
-/* A library that loads each of its backends from a file of its own. The lists are of stems. */
-struct backend_family {
-    const char *title, *for_cpus, *for_gpus, *advice;
-};
-
-/* The family that has this file as a CPU backend, or NULL. */
-const struct backend_family *backend_family_of(const char *name);
+/* ggml loads each of its backends from a file of its own. Source: ggml-backend-reg.cpp. */
+#define GGML_GPU_BACKENDS "libggml-cuda libggml-vulkan libggml-hip libggml-sycl libggml-opencl"
+bool is_ggml_cpu_backend(const char *name);

@@ -1,8 +1,6 @@
 /* The installation is sound, but an environment variable keeps it from working. */
 #include "diagnose/rules.h"
 
-#define KERNEL_SYMPTOMS (SYMPTOM_DEVICE_CODE | SYMPTOM_STATUS)
-
 static void offer_unsetting(struct finding *finding, const char *name)
 {
     const struct process_group *group = finding->group;
@@ -13,34 +11,26 @@ static void offer_unsetting(struct finding *finding, const char *name)
         propose(finding, name, NULL, format("run without %s", name))->needs_rerun = true;
 }
 
-static bool forces_absent_ptx(const struct symptom *symptom)
+/* The variable that can lead to the symptom's status. */
+static const char *ptx_variable(const struct symptom *symptom)
+{
+    return symptom->status == STATUS_JIT_DISABLED ? "CUDA_DISABLE_PTX_JIT" : "CUDA_FORCE_PTX_JIT";
+}
+
+static bool forces_or_forbids_ptx(const struct symptom *symptom)
 {
     return cuda_status(symptom->status)->is_device_code_error &&
-           symptom->status != STATUS_JIT_DISABLED &&
-           leading_number(latest_variable_of(symptom->group, "CUDA_FORCE_PTX_JIT"));
+           leading_number(latest_variable_of(symptom->group, ptx_variable(symptom)));
 }
 
-static void explain_forced_ptx(struct finding *finding, const struct symptom *symptom)
+static void explain_ptx_setting(struct finding *finding, const struct symptom *symptom)
 {
     headline(finding,
-             "CUDA_FORCE_PTX_JIT makes the driver ignore compiled kernels, and %s has no PTX that "
-             "it can use",
-             or_else(symptom->subject, "the program"));
-    offer_unsetting(finding, "CUDA_FORCE_PTX_JIT");
-}
-
-static bool forbids_compiling_ptx(const struct symptom *symptom)
-{
-    return symptom->status == STATUS_JIT_DISABLED &&
-           leading_number(latest_variable_of(symptom->group, "CUDA_DISABLE_PTX_JIT"));
-}
-
-static void explain_forbidden_ptx(struct finding *finding, const struct symptom *symptom)
-{
-    headline(finding,
-             "CUDA_DISABLE_PTX_JIT forbids compiling PTX, which is all that %s has for this GPU",
-             or_else(symptom->subject, "the program"));
-    offer_unsetting(finding, "CUDA_DISABLE_PTX_JIT");
+             symptom->status == STATUS_JIT_DISABLED
+                 ? "%s forbids compiling PTX, which is all that %s has for this GPU"
+                 : "%s makes the driver ignore compiled kernels, and %s has no PTX that it can use",
+             ptx_variable(symptom), or_else(symptom->subject, "the program"));
+    offer_unsetting(finding, ptx_variable(symptom));
 }
 
 /* NCCL_SOCKET_IFNAME lists prefixes; after "=", whole names; after "^", those to leave out. */
@@ -83,9 +73,8 @@ static void explain_jax_on_cpu(struct finding *finding, const struct symptom *sy
 }
 
 const struct rule bad_variable_rules[] = {
-    RULE(BAD_SETTING, KERNEL_SYMPTOMS, forces_absent_ptx, explain_forced_ptx, always_same_cause),
-    RULE(BAD_SETTING, KERNEL_SYMPTOMS, forbids_compiling_ptx, explain_forbidden_ptx,
-         always_same_cause),
+    RULE(BAD_SETTING, SYMPTOM_DEVICE_CODE | SYMPTOM_STATUS, forces_or_forbids_ptx,
+         explain_ptx_setting, always_same_cause),
     RULE(BAD_SETTING, SYMPTOM_MESSAGE, names_no_interface, explain_interface),
     RULE(BAD_SETTING, SYMPTOM_SETTING, keeps_jax_on_cpu, explain_jax_on_cpu),
     {0},

@@ -36,18 +36,17 @@ static void explain_cpu_build(struct finding *finding, const struct symptom *sym
 
 static bool has_only_cpu_backend(const struct symptom *symptom)
 {
-    return backend_family_of(symptom->subject) != NULL;
+    return is_ggml_cpu_backend(symptom->subject);
 }
 
 static void explain_cpu_backend(struct finding *finding, const struct symptom *symptom)
 {
-    const struct backend_family *family = backend_family_of(symptom->subject);
-    headline(finding, "%s loaded only its CPU backend, though the machine has a GPU",
-             family->title);
+    headline(finding, "ggml loaded only its CPU backend, though the machine has a GPU");
     show_file(finding, "loaded", symptom->file);
-    add_evidence(finding, "why", "the program never tried to load %s.so",
-                 until(family->for_gpus, " "));
-    advise(finding, NULL, "%s", family->advice);
+    add_evidence(finding, "why", "the program never tried to load libggml-cuda.so");
+    advise(finding, NULL,
+           "install the package that has its CUDA backend, such as ollama-cuda, or build it with "
+           "-DGGML_CUDA=ON");
 }
 
 const struct rule cpu_only_rules[] = {

@@ -52,12 +52,11 @@ static void advise_getting_parts(struct finding *finding, string_list parts)
 {
     const char *granted = variable_of(finding->group->variables, "NVIDIA_DRIVER_CAPABILITIES");
     string_list capabilities = split(granted, ","), lacking = {0};
-    EACH (part, parts)
-        add_unique(&lacking, container_capability_for(part));
     add_unique(&capabilities, "compute");
     add_unique(&capabilities, "utility");
-    EACH (capability, lacking)
-        add_unique(&capabilities, capability);
+    EACH (part, parts)
+        if (add_unique(&lacking, container_capability_for(part)))
+            add_unique(&capabilities, LAST(lacking));
     if (granted)
         add_evidence(finding, "granted", "NVIDIA_DRIVER_CAPABILITIES=%s", granted);
     if (has_string(capabilities, "all"))
@@ -77,15 +76,13 @@ static void advise_getting_parts(struct finding *finding, string_list parts)
 
 static void explain_incomplete_driver(struct finding *finding, const struct symptom *symptom)
 {
-    const struct library *driver = driver_in_use(finding->group);
-    finding->culprit = driver->path;
     string_list parts = {0};
     EACH (each, finding->symptoms)
         add_unique(&parts, each->fault ? base_name(each->subject) : NULL);
     finding->libraries = parts.count ? parts : finding->libraries;
     headline(finding, "the driver is incomplete: libcuda is here, but %s is not",
              parts.count ? join_prose(parts) : "its PTX compiler, libnvidia-ptxjitcompiler,");
-    show_file(finding, "driver", driver);
+    show_culprit(finding, "driver", driver_in_use(finding->group));
     if (symptom->fault)
         show_other_copies(finding, symptom, NULL);
     advise_getting_parts(finding, parts);

@@ -75,14 +75,13 @@ static void explain_mixed_set(struct finding *finding, const struct symptom *sym
     const struct library *kept = wrong == first ? second : first,
                          *better = copy_matching(wrong, kept);
     finding->library = wrong->name;
-    finding->libraries = split(wrong->name, "");
+    finding->libraries = STRING_LIST(wrong->name);
     finding->needed_by = wrong->needed_by;
-    finding->culprit = wrong->path;
     headline(finding, "%s is a mix of two releases: %s is %s, and %s from %s is %s",
              cuda_library_named(wrong->name)->set, kept->name, kept->version, wrong->name,
              directory_of(wrong->path), wrong->version);
     show_file(finding, "loaded", kept);
-    show_file(finding, "loaded", wrong);
+    show_culprit(finding, "loaded", wrong);
     add_evidence(finding, "why", "%s came through %s", wrong->name, found_through_text(wrong));
     /* No change to the search keeps out a file that the program opens by its path. */
     if (better &&
@@ -106,7 +105,7 @@ static void explain_failure_within_set(struct finding *finding, const struct sym
     headline(finding, "%s and %s are from different releases of %s",
              symptom->fault->requester->name, symptom->subject,
              cuda_library_named(symptom->subject)->set);
-    show_provider(finding, symptom);
+    show_culprit(finding, "loaded", symptom->file);
     offer_better(finding, symptom->file, better_copy(symptom));
     advise_one_set(finding, symptom->fault->requester);
 }
@@ -132,10 +131,9 @@ static void explain_two_runtimes(struct finding *finding, const struct symptom *
         extra = kept;
         kept = runtime_named(symptom, "other");
     }
-    finding->culprit = extra->path;
     headline(finding, "%s", symptom->summary);
     show_file(finding, "in use", kept);
-    show_file(finding, "other", extra);
+    show_culprit(finding, "other", extra);
     add_evidence(finding, "why", "the other came through %s", found_through_text(extra));
     struct fix *dropping = propose_dropping(finding, extra);
     if (dropping)

@@ -176,7 +176,7 @@ static void explain_missing_link(struct finding *finding, const struct symptom *
     show_other_copies(finding, symptom, copy);
     if (!is_requested_by_path(symptom))
         propose_link(finding, "LD_LIBRARY_PATH", name, copy);
-    bool needs_root = matches_any(link, "/usr/* /lib* /opt/*");
+    bool needs_root = matches_any(link, SYSTEM_PATHS);
     if (copy->is_replaceable)
         return;
     advise(finding,

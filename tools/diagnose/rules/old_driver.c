@@ -94,12 +94,11 @@ static bool lacks_older_function(const struct symptom *symptom)
 static void explain_partial_driver(struct finding *finding, const struct symptom *symptom)
 {
     const struct library *driver = driver_lacking(symptom);
-    finding->culprit = driver->path;
     headline(finding,
              "this libcuda is not a complete driver: it lacks %s, which has been in every driver "
              "since CUDA %s",
              finding->symbol, release_of_driver_symbol(finding->symbol));
-    show_file(finding, "driver", driver);
+    show_culprit(finding, "driver", driver);
     offer_better(finding, driver, symptom->file ? better_copy(symptom) : NULL);
     advise(finding, NULL,
            "put the real driver's libcuda in its place; this one may be a mock, or the wrapper of "
@@ -133,10 +132,7 @@ static void explain_missing_function(struct finding *finding, const struct sympt
     else
         headline(finding, "%s is too old: it lacks %s", driver_name,
                  or_else(finding->symbol, "what the program needs"));
-    if (driver) {
-        finding->culprit = driver->path;
-        show_file(finding, "driver", driver);
-    }
+    show_culprit(finding, "driver", driver);
     offer_compat_driver(finding, release);
     advise_newer_driver(finding, driver_for_release(release),
                         driver_cuda ? format("%s or older", driver_cuda) : NULL);

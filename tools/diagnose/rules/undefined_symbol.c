@@ -9,7 +9,7 @@ static bool needs_newer_glibc(const struct symptom *symptom)
 
 static void explain_old_glibc(struct finding *finding, const struct symptom *symptom)
 {
-    const char *glibc = finding->group->machine->glibc;
+    const char *glibc = symptom->machine->glibc;
     headline(finding, "%s was built for a newer system: it needs %s, and this one has %s",
              requester_name(symptom), symptom->fault->version,
              glibc ? format("glibc %s", glibc) : "an older glibc");
@@ -41,22 +41,16 @@ static bool might_be_underlinked(const struct symptom *symptom)
            !framework_with_symbol(demangled_name(symptom->fault->symbol));
 }
 
-/* Higher is better: first a copy for the CUDA in use, and then one from pip or conda. */
-static int preference_for(const struct library *copy, int cuda_major)
-{
-    return (cuda_major && cuda_major_of(soname_of(copy)) == cuda_major ? 2 : 0) +
-           (copy->owners.count && is_pip_or_conda(copy->owners.items[0]->manager) ? 1 : 0);
-}
-
+/* Prefers a copy for the CUDA in use, and then one from pip or conda. */
 static const struct library *fitting_copy(const struct symptom *symptom)
 {
     int major = leading_number(cuda_in_use(symptom->group, symptom->fault->requester));
-    const struct library *best = NULL;
-    EACH (copy, symptom->copies)
-        if (copy->is_suitable &&
-            (!best || preference_for(copy, major) > preference_for(best, major)))
-            best = copy;
-    return best;
+    library_list suitable = FILTER(copy, symptom->copies, copy->is_suitable);
+    library_list for_cuda =
+        FILTER(copy, suitable, major && cuda_major_of(soname_of(copy)) == major);
+    library_list best = for_cuda.count ? for_cuda : suitable;
+    return FIND(copy, best, copy->owners.count && is_pip_or_conda(copy->owners.items[0]->manager))
+               ?: FIRST(best);
 }
 
 static void explain_underlinked(struct finding *finding, const struct symptom *symptom)
@@ -118,7 +112,7 @@ static void explain_other_abi(struct finding *finding, const struct symptom *sym
     int cxx11_abi = contains(symptom->fault->nearest, "cxx11");
     headline(finding, "%s and %s were built with different C++ string ABIs",
              requester_name(symptom), symptom->subject);
-    show_provider(finding, symptom);
+    show_culprit(finding, "loaded", symptom->file);
     show_nearest_symbol(finding, symptom);
     finding->culprit = symptom->fault->requester->path;
     advise(finding, NULL,
@@ -157,7 +151,7 @@ static void explain_stale_extension(struct finding *finding, const struct sympto
              symptom->files_not_inspected && might_have_other_abi(symptom)
                  ? ", or for its other C++ ABI"
                  : "");
-    show_provider(finding, symptom);
+    show_culprit(finding, "loaded", symptom->file);
     show_nearest_symbol(finding, symptom);
     finding->culprit = symptom->fault->requester->path;
     advise_rebuilding(finding, symptom->fault->requester, title);
@@ -175,7 +169,7 @@ static void explain_old_provider(struct finding *finding, const struct symptom *
              symptom->fault->is_direct ? "the program"
                                        : library_title(symptom->fault->requester->path),
              need_text(symptom->fault));
-    show_provider(finding, symptom);
+    show_culprit(finding, "loaded", symptom->file);
     add_evidence(finding, "found by", "%s", found_through_text(symptom->file));
     show_nearest_symbol(finding, symptom);
     if (!symptom->fault->version && !is_cuda_library(symptom->subject) && !better_copy(symptom))

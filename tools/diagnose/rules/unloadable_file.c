@@ -3,8 +3,7 @@
 
 static void show_unloadable(struct finding *finding, const struct symptom *symptom)
 {
-    finding->culprit = symptom->file->path;
-    show_file(finding, "file", symptom->file);
+    show_culprit(finding, "file", symptom->file);
     if (symptom->kind == SYMPTOM_LOAD_ERROR && symptom->fault->request_index)
         add_evidence(finding, "loader", "%s",
                      or_else(symptom->request->error, "it gave no reason"));

@@ -33,9 +33,8 @@ static bool are_in_same_conflict(const struct symptom *first, const struct sympt
 static dependency_list unmet_dependencies(const struct finding *finding,
                                           const struct dependency *first)
 {
-    dependency_list unmet = LIST_OF(dependency_list, first),
-                    all = dependencies_in(finding->group->python);
-    EACH (need, all) {
+    dependency_list unmet = LIST_OF(dependency_list, first);
+    EACH (need, dependencies_in(finding->group->python)) {
         bool is_seen = ANY(symptom, finding->symptoms, symptom->conflict->need == need);
         if (have_same_main_package(first, need) &&
             (is_seen || (conflict_in(finding->group, need) &&
@@ -181,7 +180,7 @@ static void explain_conflict(struct finding *finding, const struct symptom *firs
         format("%s %d", framework ? framework->title : distribution_text(main_package_of(need)),
                is_dependency_on_framework(need));
     write_headline(finding, conflict);
-    show_provider(finding, first);
+    show_culprit(finding, "loaded", first->file);
     if (first->fault && is_dependency_on_framework(need))
         finding->culprit = first->fault->requester->path;
     for (size_t i = 0; i < unmet.count && i < MOST_NEEDS_SHOWN; i++)

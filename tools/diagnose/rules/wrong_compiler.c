@@ -111,8 +111,8 @@ static void explain_other_cuda(struct finding *finding, const struct symptom *sy
 
 static int newest_gcc(const struct symptom *symptom)
 {
-    int in_message = leading_number(map_get(&symptom->captures, "gcc"));
-    return in_message ? in_message : newest_gcc_for(release_of_tool(symptom));
+    return leading_number(map_get(&symptom->captures, "gcc"))
+               ?: newest_gcc_for(release_of_tool(symptom));
 }
 
 static bool is_gcc(const struct library *tool)

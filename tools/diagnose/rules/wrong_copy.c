@@ -30,7 +30,7 @@ static void explain_renaming(struct finding *finding, const struct symptom *symp
     else
         headline(finding, "%s is another version of the library, under that name", name);
     finding->culprit = symptom->path;
-    show_provider(finding, symptom);
+    show_culprit(finding, "loaded", symptom->file);
     add_evidence(finding, "why",
                  "the number in a soname changes when the interface does, so a link or a copy from "
                  "another version cannot work");
@@ -41,7 +41,7 @@ static void explain_renaming(struct finding *finding, const struct symptom *symp
     advise(finding, NULL, "remove the hand-made %s, and install the real %s", finding->culprit,
            name);
     if (is_cuda_library(name) && !finding->proposals.count)
-        advise_installing(finding, split(name, ""),
+        advise_installing(finding, STRING_LIST(name),
                           release_to_install(cuda_releases_of(name), NULL));
 }
 
@@ -69,7 +69,7 @@ static void explain_taken(struct finding *finding, const struct symptom *symptom
         loaded->rule == SEARCH_EXPLICIT_PATH ? "the program" : base_name(loaded->needed_by);
     headline(finding, "%s had already loaded an older %s, and a process can hold only one", first,
              symptom->subject);
-    show_provider(finding, symptom);
+    show_culprit(finding, "loaded", symptom->file);
     add_evidence(finding, "by", "%s, through %s",
                  user ? library_text(user) : or_else(loaded->needed_by, "the program"),
                  found_through_text(loaded));
@@ -213,7 +213,7 @@ static void explain_older_than_build(struct finding *finding, const struct sympt
     const char *wanted = version_fields(cudnn_built_for(finding->group, framework), 2);
     headline(finding, "%s %s is built for cuDNN %s, and gets %s", framework->package,
              framework->version, wanted, symptom->file->version);
-    show_provider(finding, symptom);
+    show_culprit(finding, "loaded", symptom->file);
     add_evidence(finding, "found by", "%s", found_through_text(symptom->file));
     advise_upgrading(finding, symptom->file, wanted);
 }

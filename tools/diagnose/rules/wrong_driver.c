@@ -24,7 +24,7 @@ static const struct library *proper_driver(const struct symptom *symptom)
 static bool offer_proper_driver(struct finding *finding, const struct symptom *symptom)
 {
     const struct library *wrong = symptom->file, *proper = proper_driver(symptom);
-    show_provider(finding, symptom);
+    show_culprit(finding, "loaded", symptom->file);
     add_evidence(finding, "why", "it came through %s", found_through_text(wrong));
     offer_better(finding, wrong, proper);
     return proper != NULL;

@@ -33,23 +33,22 @@ static void add_libraries(struct group_symptoms *found, bool is_running)
             add_symptom(found, (struct symptom){SYMPTOM_REPLACED, .file = library});
 }
 
-static bool tried_gpu_backend(const struct process_group *group,
-                              const struct backend_family *family)
+static bool tried_gpu_backend(const struct process_group *group)
 {
-    return loaded_library(group, family->for_gpus) ||
+    return loaded_library(group, GGML_GPU_BACKENDS) ||
            ANY(request, group->requests,
-               matches_any(library_stem(request->name), family->for_gpus));
+               matches_any(library_stem(request->name), GGML_GPU_BACKENDS));
 }
 
-/* A library such as ggml loaded its CPU backend alone, on a machine that has a GPU. All groups
- * count, since a server may find the GPU in one process and load its backends in another. */
+/* ggml loaded its CPU backend alone, on a machine that has a GPU. All groups count, since a server
+ * may find the GPU in one process and load its backends in another. */
 static void add_cpu_backend(struct group_symptoms *found, const struct snapshot *snapshot)
 {
     const struct process_group *group = found->group;
     const struct library *backend =
-        FIND(library, group->libraries, backend_family_of(library->name));
+        FIND(library, group->libraries, is_ggml_cpu_backend(library->name));
     if (!backend || loaded_library(group, "libcudart libcublas") ||
-        ANY(other, snapshot->groups, tried_gpu_backend(other, backend_family_of(backend->name))))
+        ANY(other, snapshot->groups, tried_gpu_backend(other)))
         return;
     if (group->machine->gpu_models.count ||
         ANY(other, snapshot->groups, driver_init(other) && !driver_init(other)->init_status))
