@@ -168,6 +168,8 @@ static void add_files(struct merger *merger, string_list paths, struct pipeline 
             map_add(&runs, until(base_name(path), "."));
         merge_snapshot(merger, snapshot, is_one_job);
     }
+    if (!merger->merged)
+        fail("name the traces, not their snapshots");
     if (unreadable)
         add_blind_spot(merger->merged,
                        format("%zu of the traces had no whole record, and %s left out", unreadable,
@@ -206,8 +208,6 @@ struct snapshot *snapshot_of_inputs(struct pipeline pipeline, string_list paths)
             PUSH(files, path);
     }
     add_files(&merger, files, pipeline, false);
-    if (!merger.merged)
-        fail("name the traces, not their snapshots");
     return merger.merged;
 }
 

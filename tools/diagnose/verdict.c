@@ -171,11 +171,10 @@ struct verdict decide_verdict(const struct snapshot *snapshot, finding_list find
     struct verdict verdict = {.error = error_to_quote(snapshot, findings),
                               .blind_spot = blind_spot_of(snapshot),
                               .has_failed_verification = has_failed_verification(snapshot)};
-    if (worst_severity(findings) == SEVERITY_ERROR)
-        decide_from_findings(&verdict, findings);
-    else if (has_failed(snapshot, verdict.error))
+    enum severity worst = worst_severity(findings);
+    if (worst < SEVERITY_ERROR && has_failed(snapshot, verdict.error))
         decide_after_failure(&verdict, snapshot, findings);
-    else if (worst_severity(findings) == SEVERITY_WARNING)
+    else if (worst >= SEVERITY_WARNING)
         decide_from_findings(&verdict, findings);
     else
         decide_without_fault(&verdict, snapshot, findings);
