@@ -29,8 +29,8 @@ const char *absolute_path(const char *working_directory, const char *path)
 
 const char *collapse_path(const char *path)
 {
-    string_list parts = split(path, "/"), kept = {0};
-    EACH (part, parts) {
+    string_list kept = {0};
+    EACH (part, split(path, "/")) {
         if (equal(part, "..") && kept.count && !equal(LAST(kept), ".."))
             kept.count--;
         else if (*part && !equal(part, ".") && !(equal(part, "..") && *path == '/'))

@@ -81,10 +81,14 @@ struct map captures_of(const struct search *search)
     return captures;
 }
 
-bool has_captured(const struct search *search, const char *name)
+const char *captured(const struct search *search, const char *name)
 {
     size_t length;
-    return pcre2_substring_length_byname(search->compiled->match, (PCRE2_SPTR)name, &length) == 0;
+    if (pcre2_substring_length_byname(search->compiled->match, (PCRE2_SPTR)name, &length) != 0)
+        return NULL;
+    PCRE2_UCHAR *text = arena_allocate(++length);
+    pcre2_substring_copy_byname(search->compiled->match, (PCRE2_SPTR)name, text, &length);
+    return (const char *)text;
 }
 
 bool has_match(const char *text, const char *pattern)
@@ -96,10 +100,15 @@ bool has_match(const char *text, const char *pattern)
 const char *first_capture(const char *text, const char *pattern, const char *name)
 {
     struct search search = search_for(pattern, or_else(text, ""));
-    if (!text || !pattern || !find_next(&search))
-        return NULL;
-    struct map captures = captures_of(&search);
-    return map_get(&captures, name);
+    return text && pattern && find_next(&search) ? captured(&search, name) : NULL;
+}
+
+string_list all_captures(const char *text, const char *pattern, const char *name)
+{
+    string_list captures = {0};
+    for (struct search search = search_for(pattern, or_else(text, "")); find_next(&search);)
+        PUSH(captures, or_else(captured(&search, name), ""));
+    return captures;
 }
 
 const char *replace_matches(const char *text, const char *pattern, const char *replacement)

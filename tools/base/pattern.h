@@ -19,11 +19,13 @@ struct search search_for(const char *pattern, const char *text);
 bool find_next(struct search *search);
 /* The named captures of the pattern's latest match, as texts. */
 struct map captures_of(const struct search *search);
-bool has_captured(const struct search *search, const char *name);
+/* One of them; NULL if that group took no part in the match. */
+const char *captured(const struct search *search, const char *name);
 
 /* NULL matches nothing. */
 bool has_match(const char *text, const char *pattern);
-/* What the group called `name` captured in the first match, or NULL. */
+/* What the group called `name` captured in the first match, or NULL; and in each match. */
 const char *first_capture(const char *text, const char *pattern, const char *name);
+string_list all_captures(const char *text, const char *pattern, const char *name);
 const char *replace_matches(const char *text, const char *pattern,
                             const char *replacement) NONNULL_RESULT;

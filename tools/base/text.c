@@ -89,6 +89,12 @@ const char *until(const char *text, const char *stops)
     return text ? copy_text(text, strcspn(text, stops)) : NULL;
 }
 
+const char *last_bytes(const char *text, size_t most)
+{
+    size_t length = strlen(text);
+    return length > most ? text + length - most : text;
+}
+
 int leading_number(const char *text)
 {
     int number = 0;
@@ -284,10 +290,8 @@ char *built(const struct builder *builder)
     return builder->data ? builder->data : copy_text("", 0);
 }
 
-const char *shortened_line(const char *text)
+const char *shortened(const char *text, size_t length)
 {
-    enum { LONGEST = 400 };
-    size_t length = LONGEST;
     if (strlen(text) <= length)
         return text;
     while (length && (text[length] & 0xC0) == 0x80) /* inside a character */

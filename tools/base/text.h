@@ -36,6 +36,8 @@ bool matches_any(const char *text, const char *patterns);
 const char *after(const char *text, const char *marker);
 /* The text up to the first character that is in `stops`. */
 const char *until(const char *text, const char *stops);
+/* The end of the text, `most` bytes at most. It is not a copy. */
+const char *last_bytes(const char *text, size_t most) NONNULL_RESULT;
 /* The leading digits as a number, at most a billion; 0 if there are none. */
 int leading_number(const char *text);
 
@@ -56,8 +58,9 @@ int compare_versions(const char *left, const char *right);
 const char *version_fields(const char *version, int count);
 size_t edit_distance(const char *left, const char *right);
 
-/* The text, cut to the length that a report quotes, with "..." if it was longer. */
-const char *shortened_line(const char *text) NONNULL_RESULT;
+/* The text, cut to `length` bytes or to the length that a report quotes; "..." marks a cut. */
+const char *shortened(const char *text, size_t length) NONNULL_RESULT;
+#define shortened_line(text) shortened(text, 400)
 /* Spells out controls, direction overrides and bytes that are not UTF-8, as \xNN. */
 const char *printable(const char *text) NONNULL_RESULT;
 /* Quotes any text as one word for sh, in printable characters only. */

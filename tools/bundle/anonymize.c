@@ -223,10 +223,9 @@ struct match {
 
 static struct match own_home_at(const struct aliases *aliases, const char *at)
 {
-    EACH (home, aliases->homes)
-        if (starts_with(at, home) && !continues_name(at[strlen(home)]))
-            return (struct match){strlen(home), REDACTED_HOME};
-    return (struct match){0};
+    const char *own =
+        FIND(home, aliases->homes, starts_with(at, home) && !continues_name(at[strlen(home)]));
+    return (struct match){own ? strlen(own) : 0, REDACTED_HOME};
 }
 
 static struct match other_home_at(struct aliases *aliases, const char *at)

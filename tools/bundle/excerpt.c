@@ -24,8 +24,8 @@ struct excerpt_source {
  * only the quoted part is kept. */
 static const char *lines_quoted(const char *text, struct excerpt_source from)
 {
-    string_list lines = split(text, "\n"), kept = {0};
-    EACH (line, lines)
+    string_list kept = {0};
+    EACH (line, split(text, "\n"))
         if (ANY(quote, from.quotes, contains(line, quote)) &&
             !is_hidden(from.snapshot, from.group, line))
             add_unique(&kept, line);
@@ -56,12 +56,10 @@ struct snapshot *with_excerpts(const struct snapshot *snapshot)
     EACH (finding, diagnose_each_group(snapshot))
         EACH (symptom, finding->symptoms)
             add_unique(&quotes, symptom->quote);
-    EACH (part, split_by_framework_run(snapshot)) {
-        const struct run_errors errors = find_run_errors(part);
-        EACH (each, errors.fatal)
+    EACH (part, split_by_framework_run(snapshot))
+        EACH (each, find_run_errors(part).fatal)
             EACH (message, each->messages)
                 add_unique(&quotes, message->quote);
-    }
     excerpt->groups = (__typeof__(excerpt->groups)){0};
     EACH (group, snapshot->groups) {
         struct process_group *copy = PUSH(excerpt->groups, arena_copy(group, sizeof *group));

@@ -20,21 +20,12 @@
 #define AUTHOR "(?:\\b(?:Author|Commit(?:ter)?|From|To|Cc|Maintainer|[A-Z][a-z]+(?:-[a-z]+)*-[Bb]y|Author-email): )\\K[^<\\n]{1,80}(?= <EMAIL>)"
 // clang-format on
 
-static void add_names(string_list *names, const char *pattern, const char *text)
-{
-    for (struct search search = search_for(pattern, or_else(text, "")); find_next(&search);) {
-        struct map captures = captures_of(&search);
-        PUSH(*names, map_get(&captures, "name"));
-    }
-}
-
 struct personal_names personal_names_in(const char *text)
 {
-    struct personal_names names = {0};
-    add_names(&names.in_foreign_homes, FOREIGN_HOME, text);
-    add_names(&names.in_linux_homes, LINUX_HOME, text);
-    add_names(&names.accounts, EMAIL, text);
-    add_names(&names.accounts, ACCOUNT, text);
+    struct personal_names names = {.in_foreign_homes = all_captures(text, FOREIGN_HOME, "name"),
+                                   .in_linux_homes = all_captures(text, LINUX_HOME, "name"),
+                                   .accounts = all_captures(text, EMAIL, "name")};
+    PUSH_ALL(names.accounts, all_captures(text, ACCOUNT, "name"));
     return names;
 }
 

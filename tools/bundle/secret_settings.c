@@ -70,7 +70,7 @@ static size_t quote_length(const char *at)
     return at[backslashes] && strchr("\"'`", at[backslashes]) ? backslashes + 1 : 0;
 }
 
-/* The length from after an opening bracket to the closing one, or to the end of the line. */
+/* The length from after an opening quote, `opener` bytes long, to the closing one or a newline. */
 static size_t quoted_length(const char *text, size_t opener)
 {
     size_t length = 0;
@@ -82,8 +82,7 @@ static size_t quoted_length(const char *text, size_t opener)
     return length;
 }
 
-/* The length up to the closing bracket, or else to the end of the line. `text` follows the opening
- * one. */
+/* The length from after an opening bracket to the closing one, or else to the end of the line. */
 static size_t bracketed_length(const char *text)
 {
     size_t depth = 1;

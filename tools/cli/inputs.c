@@ -12,21 +12,16 @@
 #include <errno.h>
 #include <unistd.h>
 
-static bool has_running_process(const struct snapshot *snapshot)
-{
-    return ANY(group, snapshot->groups, group->ending.kind == ENDING_RUNNING);
-}
-
 /* The report at exit only replays fixes. This tries them further, and keeps each result that is
  * about the same change as the saved one, which shows that the files are as they were. */
-static struct snapshot *with_deeper_proofs(struct snapshot *saved, const char *path,
-                                           struct pipeline pipeline)
+static void deepen_proofs(struct snapshot *saved, const char *path, struct pipeline pipeline)
 {
-    if (!ANY(group, saved->groups, group->proofs.count) || saved->proved_to >= pipeline.deepest ||
-        !equal(trace_read(path, 0)->host, this_host()))
-        return saved;
-    struct snapshot *fresh = snapshot_of_run(pipeline, trace_read(path, 0), 0);
-    EACH (group, fresh->groups)
+    if (!ANY(group, saved->groups, group->proofs.count) || saved->proved_to >= pipeline.deepest)
+        return;
+    struct trace *trace = trace_read(path, 0);
+    if (!equal(trace->host, this_host()))
+        return;
+    EACH (group, snapshot_of_run(pipeline, trace, 0)->groups)
         EACH (old, saved->groups)
             EACH (proof, old->proofs)
                 EACH (deeper, group->proofs)
@@ -37,7 +32,6 @@ static struct snapshot *with_deeper_proofs(struct snapshot *saved, const char *p
                         *proof = *deeper;
     saved->proved_to = pipeline.deepest;
     save_snapshot_beside(saved, path);
-    return saved;
 }
 
 /* A child saved the snapshot at its own exit. The run's first process has since gone, and added
@@ -61,14 +55,15 @@ static struct snapshot *snapshot_of_trace(const char *path, long size, struct pi
             fail("%s is what doctor found, and no run to verify; use cudatrace verify alone", path);
         return saved;
     }
+    bool was_running = saved && ANY(group, saved->groups, group->ending.kind == ENDING_RUNNING);
     if (saved && !pipeline.verifies && is_named_for_other_host(path)) {
-        if (saved->trace_size != size && has_running_process(saved))
+        if (saved->trace_size != size && was_running)
             add_blind_spot(saved, "a trace grew after its host saved the snapshot; run cudatrace "
                                   "report on that host for the rest");
         return saved;
     }
-    if (saved && !pipeline.verifies && saved->trace_size == size && !has_running_process(saved)) {
-        saved = with_deeper_proofs(saved, path, pipeline);
+    if (saved && !pipeline.verifies && saved->trace_size == size && !was_running) {
+        deepen_proofs(saved, path, pipeline);
         if (first_process_left_no_ending(saved, path))
             add_blind_spot(saved, UNRECORDED_ENDING);
         return saved;

@@ -9,8 +9,8 @@
 
 struct driver_error *parse_driver_error(const char *lines)
 {
-    string_list all = split(lines, "\n"), reasons = {0};
-    EACH (line, all)
+    string_list reasons = {0};
+    EACH (line, split(lines, "\n"))
         if (*line && !has_match(line, RETURNING))
             add_unique(&reasons, line);
     const char *kernel = first_capture(lines, "Kernel \\((?<name>[^ ]+)\\) ", "name");

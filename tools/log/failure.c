@@ -31,10 +31,8 @@ struct parser {
 
 string_list last_lines_of(const char *output)
 {
-    size_t length = strlen(output);
-    const char *end = output + (length > LONGEST_READ ? length - LONGEST_READ : 0);
     string_list lines =
-        MAP_TO_STRINGS(line, split(end, "\n"),
+        MAP_TO_STRINGS(line, split(last_bytes(output, LONGEST_READ), "\n"),
                        replace_matches(copy_text(line, strnlen(line, LONGEST_LOG_LINE)),
                                        launcher_prefix_pattern, ""));
     return FILTER(line, lines, *line);
@@ -150,10 +148,10 @@ static struct parser read_last_lines(string_list lines, bool ends_in_prompt)
     return parser;
 }
 
-const struct topic_row *topic_of(string_list lines, const char **clue)
+const struct topic_row *topic_of(string_list lines)
 {
     for (const struct topic_row *row = topic_rows; row < topic_rows + topic_row_count; row++)
-        if ((*clue = FIND(line, lines, has_match(line, row->pattern))))
+        if (ANY(line, lines, has_match(line, row->pattern)))
             return row;
     return NULL;
 }
@@ -162,8 +160,7 @@ const struct topic_row *topic_of(string_list lines, const char **clue)
  * be the rest of its message, as they often are for a CUDA error. */
 static bool program_continued(const struct parser *parser)
 {
-    const char *clue;
-    const struct topic_row *row = topic_of(parser->passage, &clue);
+    const struct topic_row *row = topic_of(parser->passage);
     return parser->lines_after > MOST_LINES_AFTER_TRACEBACK ||
            (parser->was_logged && parser->lines_after && !(row && row->topic >= TOPIC_GPU));
 }
@@ -206,7 +203,8 @@ struct failure *last_failure_in(const char *output, bool is_last_act)
     failure->full_text = join(parser.passage, "\n");
     /* Without a traceback, earlier lines may describe an error that the program recovered from. */
     string_list message = failure->type ? parser.passage : LIST_OF(string_list, failure->text);
-    const struct topic_row *row = topic_of(message, &failure->topic_line);
+    const struct topic_row *row = topic_of(message);
+    failure->topic_line = row ? FIND(line, message, has_match(line, row->pattern)) : NULL;
     failure->topic = row ? row->topic : TOPIC_PROGRAM;
     failure->involves_gpu =
         parser.passed_gpu_tooling || (!row && has_match(failure->text, gpu_word_pattern));

@@ -11,8 +11,8 @@
 struct failure *last_failure_in(const char *output, bool is_last_act);
 /* The lines in the last LONGEST_READ bytes that are not empty, without a launcher's prefix. */
 string_list last_lines_of(const char *output);
-/* The first of `topic_rows` that matches any of the lines, or NULL. `clue` gets that line. */
-const struct topic_row *topic_of(string_list lines, const char **clue);
+/* The first of `topic_rows` that matches any of the lines, or NULL. */
+const struct topic_row *topic_of(string_list lines);
 /* True if the line has a message that healthy programs print too. */
 bool is_noise(const char *line);
 /* A text that is equal for two groups whose errors differ only in times and numbers. */

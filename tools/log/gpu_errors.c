@@ -5,21 +5,14 @@
 #include "log/failure.h"
 #include "log/scan.h"
 
-static const struct topic_row *topic_of_line(const char *line)
-{
-    const char *clue;
-    return topic_of(LIST_OF(string_list, line), &clue);
-}
-
 /* True if the words that give the line its topic are only in code that a traceback quotes. The line
  * is at `offset` in `text`. */
 static bool has_topic_in_source(const char *text, size_t offset, const char *line)
 {
-    const struct topic_row *row = topic_of_line(line);
-    if (!row)
-        return false;
-    struct search search = search_for(row->pattern, line);
-    return find_next(&search) && is_quoted_source(text, offset + search.start, offset + search.end);
+    const struct topic_row *row = topic_of(STRING_LIST(line));
+    struct search search = search_for(row ? row->pattern : "", line);
+    return row && find_next(&search) &&
+           is_quoted_source(text, offset + search.start, offset + search.end);
 }
 
 /* The last lines of the output, without the source code that a traceback quotes. */
@@ -41,7 +34,7 @@ static string_list lines_without_source(const char *output)
 
 static bool is_about(const char *line, enum topic topic)
 {
-    const struct topic_row *row = topic_of_line(line);
+    const struct topic_row *row = topic_of(STRING_LIST(line));
     return row && row->topic == topic;
 }
 
@@ -54,10 +47,10 @@ const char *first_cuda_error(const char *output)
  * if a kernel has faulted, after which every call fails. */
 static string_list errors_about_gpu(const char *output)
 {
-    string_list lines = lines_without_source(output), errors = {0};
+    string_list lines = lines_without_source(output);
     if (ANY(line, lines, is_about(line, TOPIC_PROGRAM)))
-        return errors;
-    errors = FILTER(line, lines, is_about(line, TOPIC_CUDA));
+        return (string_list){0};
+    string_list errors = FILTER(line, lines, is_about(line, TOPIC_CUDA));
     EACH (line, lines)
         if (is_about(line, TOPIC_GPU) && has_match(line, marked_error_pattern))
             PUSH(errors, line);
@@ -108,7 +101,7 @@ const char *recognised_part(const char *line)
     string_list parts = MAP_TO_STRINGS(match, scan_log(line).matches, match->text);
     if (parts.count)
         return join(parts, " ... ");
-    const struct topic_row *row = topic_of_line(line);
+    const struct topic_row *row = topic_of(STRING_LIST(line));
     struct search search = search_for(row ? row->pattern : "", line);
     if (!row || (row->topic != TOPIC_CUDA && row->topic != TOPIC_PROGRAM) || !find_next(&search))
         return NULL;

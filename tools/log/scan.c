@@ -33,7 +33,7 @@ static enum log_level level_of(const struct scan *scan, const struct message_mat
     enum log_level level = LOG_LEVEL_UNMARKED;
     for (struct search search = {log_level_pattern, scan->flat, match->end, .end = start};
          find_next(&search);)
-        level = has_captured(&search, "fatal") ? LOG_LEVEL_FATAL : LOG_LEVEL_WARNING;
+        level = captured(&search, "fatal") ? LOG_LEVEL_FATAL : LOG_LEVEL_WARNING;
     return level;
 }
 
@@ -137,7 +137,7 @@ const char *shorten_log(const char *log, size_t size_of_end, const char *kept_li
     size_t length = strlen(log), copied = 0;
     if (length <= size_of_end)
         return log;
-    const char *end = or_else(after(log + length - size_of_end, "\n"), "");
+    const char *end = or_else(after(last_bytes(log, size_of_end), "\n"), "");
     struct scan start = scan_log(copy_text(log, length - strlen(end)));
     struct builder kept = {0};
     append(&kept, "[the start is left out]\n");

@@ -32,14 +32,6 @@ static struct process_group *group_of_scan(const struct scan *scan,
     return group;
 }
 
-static bool has_captures_for(const char *text, const struct map *captures)
-{
-    for (struct search search = search_for("\\{\\w+}", text); find_next(&search);)
-        if (!map_get(captures, copy_text(text + search.start + 1, search.end - search.start - 2)))
-            return false;
-    return true;
-}
-
 const char *filled(const char *text, const struct map *captures)
 {
     struct builder result = {0};
@@ -52,7 +44,8 @@ const char *filled(const char *text, const struct map *captures)
         append_bytes(&result, text + copied, search.start - copied);
         if (text[search.start] == '{')
             append(&result, or_else(map_get(captures, inside), "?"));
-        else if (has_captures_for(inside, captures))
+        else if (!ANY(name, all_captures(inside, "\\{(?<name>\\w+)}", "name"),
+                      !map_get(captures, name)))
             append(&result, filled(inside, captures));
     }
     append(&result, text + copied);
@@ -62,9 +55,9 @@ const char *filled(const char *text, const struct map *captures)
 /* The library that should have had a symbol, if its version or its name shows which; or NULL. */
 static const char *provider_named_by(const char *symbol, const char *version)
 {
-    const struct cuda_library *family = library_known_to_export(symbol);
     if (is_library_name(version))
         return version;
+    const struct cuda_library *family = library_known_to_export(symbol);
     return family ? usual_name_of(family) : NULL;
 }
 

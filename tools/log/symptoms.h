@@ -12,5 +12,5 @@ struct process_group *group_of_log(const char *log,
 symptom_list symptoms_in_output(const char *output, struct process_group *group);
 /* True for a symptom whose message healthy programs print too. */
 bool is_routine_message(const struct symptom *symptom);
-/* A message's summary or advice, with each "{name}" replaced by that capture. */
+/* Replaces each "{name}" by that capture, and drops a [part] that names a missing capture. */
 const char *filled(const char *text, const struct map *captures);

@@ -19,7 +19,7 @@ static bool is_in_word(char letter)
 
 static bool has_word(const char *line, const char *word)
 {
-    size_t length = word ? strlen(word) : 0;
+    size_t length = strlen(word);
     for (const char *at = line; length && (at = strstr(at, word)); at++)
         if ((at == line || !is_in_word(at[-1])) &&
             !(is_in_word(word[length - 1]) && is_in_word(at[length])) &&
@@ -30,8 +30,7 @@ static bool has_word(const char *line, const char *word)
 
 const char *line_with_word(const char *text, const char *word)
 {
-    string_list lines = split(word && contains(text, word) ? text : NULL, "\n");
-    return FIND(line, lines, has_word(line, word));
+    return contains(text, word) ? FIND(line, split(text, "\n"), has_word(line, word)) : NULL;
 }
 
 const char *line_with_status(const struct failure *failure, long status)
@@ -40,13 +39,10 @@ const char *line_with_status(const struct failure *failure, long status)
     bool may_be_cuda_status = failure->topic != TOPIC_PROGRAM ||
                               (meaning && contains(failure->text, meaning)) ||
                               (status >= SMALLEST_DISTINCTIVE_STATUS && !failure->type);
-    for (struct search search = search_for(STATUS_NUMBER, failure->text);
-         may_be_cuda_status && find_next(&search);) {
-        struct map captures = captures_of(&search);
-        if (leading_number(map_get(&captures, "number")) == status)
-            return failure->text;
-    }
-    return NULL;
+    bool has_status =
+        may_be_cuda_status && ANY(number, all_captures(failure->text, STATUS_NUMBER, "number"),
+                                  leading_number(number) == status);
+    return has_status ? failure->text : NULL;
 }
 
 /* NVIDIA's libraries ask for every kernel that they have, those of other GPUs too. */

@@ -66,10 +66,10 @@ framework_list frameworks_in(const struct process_group *group)
 dependency_list dependencies_of(const struct process_group *group,
                                 const struct framework *framework)
 {
-    dependency_list all = dependencies_in(group->python), own = {0};
+    dependency_list own = {0};
     const struct distribution *package = NULL;
     bool is_own = false;
-    EACH (dependency, all) {
+    EACH (dependency, dependencies_in(group->python)) {
         if (dependency->by != package)
             is_own = framework_of_package(group, dependency->by) == framework;
         package = dependency->by;

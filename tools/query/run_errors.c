@@ -10,6 +10,8 @@
 
 #include <signal.h>
 
+#define LONGEST_END (256 << 10) /* of a log, with room for what normalize_log takes out */
+
 /* The loader writes its error past our hooks, so any output that we have is from before it. */
 static bool died_in_loader(const struct process_group *group)
 {
@@ -53,17 +55,9 @@ const struct failure *failure_of(const struct process_group *group)
     return failure;
 }
 
-/* The end of a log, with room for what normalize_log takes out. */
-static const char *end_of(const char *log)
-{
-    enum { LONGEST_END = 256 << 10 };
-    size_t length = strlen(log);
-    return normalize_log(log + (length > LONGEST_END ? length - LONGEST_END : 0));
-}
-
 const struct failure *failure_of_log(const char *log)
 {
-    const char *end = end_of(log);
+    const char *end = normalize_log(last_bytes(log, LONGEST_END));
     const struct failure *last = last_failure_in(end, true);
     bool is_decisive =
         last && (last->type ? last->topic != TOPIC_OTHER_PROCESS && last->topic != TOPIC_UNSPECIFIED
@@ -79,7 +73,7 @@ const struct failure *failure_of_log(const char *log)
 const char *last_error_line_of_log(const char *log)
 {
     enum { MOST_LINES = 8 };
-    string_list lines = split(end_of(log), "\n");
+    string_list lines = split(normalize_log(last_bytes(log, LONGEST_END)), "\n");
     for (size_t i = lines.count; i-- > 0 && i + MOST_LINES >= lines.count;) {
         const char *line = shortened_line(lines.items[i]);
         bool is_error =
@@ -105,8 +99,7 @@ static struct process_error *new_process_error(struct process_group *group,
                                                const struct failure *failure)
 {
     struct process_error *error = NEW(struct process_error, group, .failure = failure);
-    symptom_list messages = symptoms_in_output(failure->full_text, group);
-    EACH (each, messages) {
+    EACH (each, symptoms_in_output(failure->full_text, group)) {
         /* Programs print the loader's error and go on; the trace knows whether this one did. */
         bool may_be_earlier = each->fault && each->kind != SYMPTOM_NO_TOOL && !failure->type &&
                               !contains(failure->text, each->quote);

@@ -18,12 +18,15 @@ static void write_facts(FILE *out, fact_list facts)
             write_fact(out, fact->label, fact->text);
 }
 
+static const char *command_block(const char *command)
+{
+    return command ? format("<pre class=\"command\">%s</pre>", html_text(command)) : "";
+}
+
 static void write_fix(FILE *out, const struct finding *finding, const struct fix *fix)
 {
-    const char *command = command_for(finding->group, fix);
-    fprintf(out, "<p><b>Fix:</b> %s</p>", html_text(fix->summary));
-    if (command)
-        fprintf(out, "<pre class=\"command\">%s</pre>", html_text(command));
+    fprintf(out, "<p><b>Fix:</b> %s</p>%s", html_text(fix->summary),
+            command_block(command_for(finding->group, fix)));
     if (!fix->changes.count)
         return;
     fprintf(out, "<div class=\"dim\">%s</div><details><summary>Make it last</summary><table>",
@@ -39,13 +42,9 @@ static void write_plan(FILE *out, const struct report *report)
     EACH (finding, report->findings) {
         const struct fix *fix = finding->severity > SEVERITY_NOTE ? FIRST(finding->fixes) : NULL;
         const char *command = fix ? command_for(finding->group, fix) : NULL;
-        if (!fix || !add_unique(&steps, or_else(command, fix->summary)))
-            continue;
-        fprintf(out, "%s<li>%s", steps.count == 1 ? "<h2>The plan</h2><ol>" : "",
-                html_text(fix->summary));
-        if (command)
-            fprintf(out, "<pre class=\"command\">%s</pre>", html_text(command));
-        fputs("</li>\n", out);
+        if (fix && add_unique(&steps, or_else(command, fix->summary)))
+            fprintf(out, "%s<li>%s%s</li>\n", steps.count == 1 ? "<h2>The plan</h2><ol>" : "",
+                    html_text(fix->summary), command_block(command));
     }
     fputs(steps.count ? "</ol>\n" : "", out);
 }
@@ -143,8 +142,8 @@ static void write_loads(FILE *out, const struct report *report, const struct pro
 {
     write_heading(out, "Loads, in order", report, group);
     fputs("<p class=\"dim\">Open one to see its search step by step.</p>\n", out);
-    request_list loads = FILTER(request, group->requests, is_load(request)), plain = {0};
-    EACH (request, loads) {
+    request_list plain = {0};
+    EACH (request, FILTER(each, group->requests, is_load(each))) {
         if (request->outcome != OUTCOME_FAILED && !is_cuda_library(request->name) &&
             !is_at_fault(report, group, request)) {
             PUSH(plain, request);

@@ -76,12 +76,7 @@ static void add_failed_loads(struct graph *graph, const struct process_group *gr
 static const char *clipped(const char *text, size_t longest)
 {
     text = printable(text);
-    int length = (int)(longest - strlen("..."));
-    if (strlen(text) <= longest)
-        return text;
-    while (length && (text[length] & 0xC0) == 0x80) /* not inside a character */
-        length--;
-    return format("%.*s...", length, text);
+    return strlen(text) > longest ? shortened(text, longest - strlen("...")) : text;
 }
 
 static const char *version_label(const struct node *node)
@@ -122,10 +117,8 @@ static void draw(FILE *out, const struct graph *graph, const struct node *node)
         fprintf(out, "<path%s d=\"M%d %dh%dV%dH%d\"/>", node->is_faulty ? " class=\"faulty\"" : "",
                 x - GAP, 2 + node->parent->row * ROW + BOX / 2, GAP / 2, y + BOX / 2, x);
     const char *kind = is_cuda_library(node->name) ? "cuda" : "plain";
-    if (node->is_faulty)
-        kind = "faulty";
-    fprintf(out, "<g class=\"%s%s\"><title>%s</title>", kind, node->is_absent ? " absent" : "",
-            html_text(or_else(node->path, node->name)));
+    fprintf(out, "<g class=\"%s%s\"><title>%s</title>", node->is_faulty ? "faulty" : kind,
+            node->is_absent ? " absent" : "", html_text(or_else(node->path, node->name)));
     fprintf(out, "<rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" rx=\"4\"/>", x, y,
             graph->widths[node->depth], BOX);
     fprintf(out, "<text x=\"%d\" y=\"%d\">%s<tspan>%s</tspan></text></g>\n", x + PADDING, y + 14,

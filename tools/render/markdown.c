@@ -61,9 +61,7 @@ static void write_finding(FILE *out, const struct finding *finding, bool is_verb
 {
     char *text = NULL;
     size_t size = 0;
-    FILE *memory = open_memstream(&text, &size);
-    if (!memory)
-        fail("out of memory");
+    FILE *memory = check_allocation(open_memstream(&text, &size));
     write_finding_text(memory, finding, is_verbose, false);
     fclose(memory);
     write_block(out, text);
@@ -74,7 +72,7 @@ static const char *end_of_log(const char *log)
 {
     if (!log || strlen(log) <= MOST_LOG_BYTES)
         return log;
-    const char *end = log + strlen(log) - MOST_LOG_BYTES;
+    const char *end = last_bytes(log, MOST_LOG_BYTES);
     return format("[the start is left out]\n%s", or_else(after(end, "\n"), end));
 }
 

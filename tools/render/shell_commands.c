@@ -39,8 +39,8 @@ static const char *with_arguments(const struct fix *fix, const struct machine *m
     return built(&line);
 }
 
-static bool add_package_commands(string_list *lines, const struct process_group *group,
-                                 const struct fix *fix)
+/* NULL if no command makes the change. */
+static const char *package_line(const struct process_group *group, const struct fix *fix)
 {
     command_list commands = commands_for(group->python, group->machine, &fix->packages, true);
     string_list steps = {0};
@@ -48,19 +48,19 @@ static bool add_package_commands(string_list *lines, const struct process_group 
         PUSH(steps, join(MAP_TO_STRINGS(word, *words, quoted_word(word)), " "));
     const char *line = join(steps, " && ");
     if (ANY(words, commands, has_string(*words, DOWNLOAD_DIRECTORY)))
-        line = format("(d=$(mktemp -d) && trap 'rm -rf \"$d\"' EXIT && %s)", line);
-    if (commands.count)
-        PUSH(*lines, line);
-    return commands.count;
+        return format("(d=$(mktemp -d) && trap 'rm -rf \"$d\"' EXIT && %s)", line);
+    return commands.count ? line : NULL;
 }
 
 const char *command_for(const struct process_group *group, const struct fix *fix)
 {
-    string_list lines = {0};
-    EACH (step, fix->earlier)
-        add_package_commands(&lines, group, step);
-    if (fix->kind == FIX_PACKAGES && !add_package_commands(&lines, group, fix))
-        return NULL;
+    string_list lines = MAP_TO_STRINGS(step, fix->earlier, package_line(group, step));
+    if (fix->kind == FIX_PACKAGES) {
+        const char *line = package_line(group, fix);
+        if (!line)
+            return NULL;
+        PUSH(lines, line);
+    }
     if (fix->kind == FIX_COMMAND)
         PUSH(lines, with_arguments(fix, group->machine));
     if (!lines.count)

@@ -105,8 +105,8 @@ void write_findings(FILE *out, const struct report *report, bool in_colour)
     }
     const struct finding *first = findings.items[0];
     string_list commands = {0};
-    add_unique(&commands,
-               first->fixes.count ? command_for(first->group, first->fixes.items[0]) : NULL);
+    if (first->fixes.count)
+        add_unique(&commands, command_for(first->group, first->fixes.items[0]));
     fputc('\n', out);
     bool is_cut = write_first_finding(out, report, in_colour);
     fputs(findings.count > 1 ? "\n" : "", out);

@@ -130,12 +130,9 @@ static void try_prepared(struct interpreter interpreter, struct attempt *attempt
 
 static const char *version_in(const struct snapshot *snapshot, const char *name)
 {
-    EACH (group, snapshot->groups) {
-        const struct distribution *package = distribution_named(group->python, name, false);
-        if (package)
-            return version_with_tag(package);
-    }
-    return NULL;
+    const struct process_group *group =
+        FIND(each, snapshot->groups, distribution_named(each->python, name, false));
+    return group ? version_with_tag(distribution_named(group->python, name, false)) : NULL;
 }
 
 static void add_attempt(struct snapshot *whole, struct attempt *attempt)

@@ -121,10 +121,7 @@ static void add_requirement(requirement_list *found, const char *line, struct pl
         PUSH(*found, arena_copy(&requirement, sizeof requirement));
         return;
     }
-    struct search extras = search_for("extra *== *['\"](?<extra>[\\w.-]+)", marker);
-    while (find_next(&extras)) {
-        struct map captures = captures_of(&extras);
-        const char *extra = map_get(&captures, "extra");
+    EACH (extra, all_captures(marker, "extra *== *['\"](?<extra>[\\w.-]+)", "extra")) {
         requirement.under_extra = normal_package_name(extra);
         if (marker_holds(marker, platform, extra))
             PUSH(*found, arena_copy(&requirement, sizeof requirement));

@@ -13,8 +13,7 @@ static const char *expanded(const char *text, variable_list variables)
     size_t copied = 0;
     for (struct search search = search_for(REFERENCE, text); find_next(&search);
          copied = search.end) {
-        struct map captures = captures_of(&search);
-        const char *name = map_get(&captures, "name"), *instead = map_get(&captures, "instead"),
+        const char *name = captured(&search, "name"), *instead = captured(&search, "instead"),
                    *value = variable_of(variables, name);
         if (!value && !equal(name, "LD_LIBRARY_PATH"))
             return NULL;
@@ -34,11 +33,10 @@ struct activation conda_activation_of(struct root *root, const char *prefix,
     EACH (script, find_paths(root, prefix, "etc/conda/activate.d/*.sh")) {
         for (struct search search = search_for(ASSIGNMENT, or_else(read_text(root, script), ""));
              find_next(&search);) {
-            struct map captures = captures_of(&search);
             activation.script = script;
             activation.value =
-                expanded(replace_all(map_get(&captures, "value"), "\"", ""), variables);
-            is_known &= activation.value && equal(map_get(&captures, "indent"), "");
+                expanded(replace_all(captured(&search, "value"), "\"", ""), variables);
+            is_known &= activation.value && equal(captured(&search, "indent"), "");
             set_variable(&variables, "LD_LIBRARY_PATH", activation.value);
         }
     }

@@ -117,10 +117,8 @@ static const char *find_project(struct root *root, struct python_environment *py
  * list, or a key in Poetry's or pixi's own tables. */
 static void mark_declared(struct python_environment *python, const char *manifest)
 {
-    struct search search = search_for("(?m)(^|[\\[,]\\s*['\"])(?<name>[\\w.-]+)", manifest);
-    while (find_next(&search)) {
-        struct map captures = captures_of(&search);
-        const char *name = normal_package_name(map_get(&captures, "name"));
+    EACH (written, all_captures(manifest, "(?m)(^|[\\[,]\\s*['\"])(?<name>[\\w.-]+)", "name")) {
+        const char *name = normal_package_name(written);
         EACH (distribution, python->distributions)
             distribution->is_in_project_file |= equal(distribution->name, name);
     }
