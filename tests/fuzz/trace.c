@@ -4,10 +4,9 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    const char *error;
-    struct trace *trace = trace_parse((struct bytes){(const char *)data, size}, &error);
-    REQUIRE(trace || *error);
-    if (trace) {
+    struct trace *trace = trace_parse((struct bytes){(const char *)data, size});
+    REQUIRE(!trace->error || !trace->processes.count);
+    if (!trace->error) {
         /* No host has this name, so the files that the input names are never opened. */
         trace->host = "another/host";
         trace->first_pid = trace->processes.count ? trace->processes.items[0]->pid : 0;

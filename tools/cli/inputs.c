@@ -208,14 +208,13 @@ struct snapshot *snapshot_of_inputs(struct pipeline pipeline, string_list paths)
 
 struct snapshot *snapshot_asked_for(struct pipeline pipeline, const struct options *options)
 {
-    struct attached_log log =
-        options->log ? read_attached_log(options->log) : (struct attached_log){0};
-    pipeline.log = log.text;
+    const char *log_limit = NULL;
+    pipeline.log = options->log ? read_attached_log(options->log, &log_limit) : NULL;
     struct snapshot *snapshot = options->pid ? snapshot_of_process(pipeline, options->pid)
                                              : snapshot_of_inputs(pipeline, options->operands);
     snapshot->log = or_else(pipeline.log, snapshot->log);
-    if (log.limit)
-        add_blind_spot(snapshot, log.limit);
+    if (log_limit)
+        add_blind_spot(snapshot, log_limit);
     if (ran_here(snapshot) && !pipeline.root->is_brief)
         list_tools(pipeline.root, snapshot);
     return snapshot;

@@ -49,9 +49,8 @@ static struct driver_answer *driver_answer_for(struct root *root, const struct p
 /* A rank never skips it, since its snapshot is read on hosts that lack its files. */
 bool can_spare_device_code(const struct process_group *group)
 {
-    bool has_ended_well = group->ending.kind == ENDING_EXIT && !ended_badly(group->ending) &&
-                          !ended_badly(group->run_ending);
-    return has_ended_well && !driver_init(group) && !group->driver_errors.count &&
+    return group->ending.kind == ENDING_EXIT && !group->ending.number &&
+           !ended_badly(group->run_ending) && !driver_init(group) && !group->driver_errors.count &&
            rank_of(group->variables) < 0 &&
            !ANY(request, group->requests,
                 request->kind == REQUEST_SYMBOL && request->outcome == OUTCOME_FAILED &&

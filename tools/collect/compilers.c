@@ -66,11 +66,10 @@ static void add_toolchain(struct root *root, struct process_group *group, string
 {
     group->toolchain = NEW(struct toolchain, 0);
     library_list *parts = &group->toolchain->parts;
-    EACH (name, names) {
+    EACH (name, names)
         EACH (copy, find_toolchain_files(root, group, name))
             if (!ANY(known, *parts, equal(known->path, copy->path)))
                 PUSH(*parts, copy);
-    }
     find_owners_and_versions(root, *parts);
     probe_tool_versions(root, group, *parts);
     probe_tool_versions(root, group, group->tools);
@@ -84,11 +83,10 @@ static bool uses_framework(const struct process_group *group)
 
 void add_toolchains(struct root *root, struct snapshot *snapshot)
 {
-    string_list names = snapshot->has_failed ? missing_or_failed_parts(snapshot) : (string_list){0},
-                usual = split(USUAL_TOOLS, " ");
+    string_list names = snapshot->has_failed ? missing_or_failed_parts(snapshot) : (string_list){0};
     if (!names.count)
         return;
-    EACH (name, usual)
+    EACH (name, split(USUAL_TOOLS, " "))
         add_unique(&names, name);
     /* A fix belongs to the process that wanted the compilation, not to a launcher or a compiler. */
     bool has_framework_user = ANY(group, snapshot->groups, uses_framework(group));

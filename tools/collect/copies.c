@@ -73,9 +73,8 @@ static void add_copies_of_requester(struct fault_context *context, const struct 
 {
     if (!starts_with(fault->version, "GLIBC_") || !by->needed_by || strchr(by->name, '/'))
         return;
-    library_list copies =
-        find_library_copies(context->model, directories_for(context, by->needed_by), by->name);
-    EACH (copy, copies) {
+    EACH (copy,
+          find_library_copies(context->model, directories_for(context, by->needed_by), by->name)) {
         const struct elf_file *file = elf_open(context->root, copy->path);
         if (!equal(copy->name, by->name) || file == by->file || file->state != FILE_OK)
             continue;

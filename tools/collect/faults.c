@@ -123,11 +123,10 @@ static bool is_expected_undefined(const struct load *load, const struct problem 
 
 /* The problems come in the order of their requesters. Those that one library explains, such as many
  * symbols that it lacks, become one fault, and its copies are looked for only once. */
-void add_load_faults(struct fault_context *context, const struct load *load, long index,
-                     bool with_lazy)
+void add_load_faults(struct fault_context *context, const struct load *load, bool with_lazy)
 {
     struct process_group *group = context->group;
-    struct request *request = group->requests.items[index];
+    struct request *request = group->requests.items[load->request_index];
     size_t first = group->faults.count, symbols_examined = 0;
     struct fault *last = NULL;
     const struct object *last_requester = NULL;
@@ -153,7 +152,7 @@ void add_load_faults(struct fault_context *context, const struct load *load, lon
         last = equivalent_fault(group, first, fault);
         if (!last) {
             last = PUSH(group->faults, fault);
-            fault->request_index = index;
+            fault->request_index = load->request_index;
             fault->is_in_cuda_user = is_cuda_user;
             fault->is_in_kernel_file =
                 load->target && elf_section(load->target->file, ".nv_fatbin").size;
@@ -168,8 +167,7 @@ void add_load_faults(struct fault_context *context, const struct load *load, lon
     }
 }
 
-void add_refused_load(struct fault_context *context, const struct load *load, long index,
-                      const char *error)
+void add_refused_load(struct fault_context *context, const struct load *load, const char *error)
 {
     struct root *root = context->root;
     const struct edge *opened = load->edges.items[0];
@@ -183,7 +181,7 @@ void add_refused_load(struct fault_context *context, const struct load *load, lo
     const struct object *by =
         refused && !is_direct && refused->needed_by ? refused->needed_by : opened->by;
     struct fault *fault =
-        NEW(struct fault, FAULT_REFUSED, index, describe_object(root, by),
+        NEW(struct fault, FAULT_REFUSED, load->request_index, describe_object(root, by),
             .name = refused ? base_name(refused->name) : opened->name, .is_direct = is_direct,
             .is_in_cuda_user = uses_cuda(load), .steps = describe_search(root, opened));
     /* This error names the file that was opened, even when one of its dependencies is to blame. */

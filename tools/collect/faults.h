@@ -12,12 +12,10 @@ struct fault_context {
     struct map directories; /* a cache for directories_for */
 };
 
-/* faults.c. In each function, `index` is that of the request in the group's list. */
-void add_load_faults(struct fault_context *context, const struct load *load, long index,
-                     bool with_lazy);
+/* faults.c. An `index` is that of the request in the group's list. */
+void add_load_faults(struct fault_context *context, const struct load *load, bool with_lazy);
 /* For a load that failed with this error, where the model finds no problem that matches it. */
-void add_refused_load(struct fault_context *context, const struct load *load, long index,
-                      const char *error);
+void add_refused_load(struct fault_context *context, const struct load *load, const char *error);
 /* Adds a fault if the kernel would refuse to map the program's libraries, and then returns true. */
 bool add_unmappable_start(struct fault_context *context, const struct load *load);
 /* For a dlsym that `library` could not answer. */

@@ -1,5 +1,4 @@
 /* Adds the loads that a framework's own code makes, which no ELF header shows. */
-
 #include "collect/group.h"
 #include "knowledge/libraries.h"
 #include "system/packages/file_lists.h"
@@ -12,7 +11,7 @@ const struct framework_kind *framework_opening_from(const char *path)
     return kind && matches_any(path, kind->opener) ? kind : NULL;
 }
 
-void assume_import(struct root *root, struct process_group *group, request_list *script,
+void assume_import(struct root *root, struct process_group *group,
                    const struct framework_kind *framework)
 {
     string_list patterns = split(framework ? framework->directories : NULL, " ");
@@ -28,7 +27,7 @@ void assume_import(struct root *root, struct process_group *group, request_list 
         EACH (directory, directories)
             add_unique(&group->assumed_directories, directory);
         EACH (path, find_any_paths(root, site, framework ? framework->entry_libraries : NULL))
-            add_dlopen(script, path, RTLD_NOW | RTLD_GLOBAL);
+            add_dlopen(group, path, RTLD_NOW | RTLD_GLOBAL);
     }
 }
 
@@ -46,15 +45,16 @@ static const char *soname_for(const char *stem, const struct framework *framewor
 }
 
 /* Only pip's builds open libraries late; conda's list them all in DT_NEEDED. */
-void add_late_opens(const struct python_environment *python, request_list *script, const char *path)
+void add_late_opens(struct process_group *group, const char *path)
 {
     const struct framework_kind *kind = framework_opening_from(path);
     const struct framework *framework =
-        FIND(each, python->frameworks, kind && equal(each->title, kind->title));
+        FIND(each, group->python->frameworks, kind && equal(each->title, kind->title));
     if (!kind || !framework || is_cpu_only(framework) || framework->manager != MANAGER_PIP)
         return;
     EACH (stem, split(format("libcuda %s", kind->opens), " "))
         if (soname_for(stem, framework))
-            PUSH(*script, NEW(struct request, REQUEST_DLOPEN, .name = soname_for(stem, framework),
-                              .by = path, .dlopen_flags = RTLD_LAZY));
+            PUSH(group->requests,
+                 NEW(struct request, REQUEST_DLOPEN, .name = soname_for(stem, framework),
+                     .by = path, .dlopen_flags = RTLD_LAZY));
 }

@@ -112,21 +112,20 @@ static const char *check_together(struct audit audit, string_list targets)
     if (!targets.count)
         return NULL;
     struct process_group *group = new_audit_group(audit.root, audit.overview->python);
-    request_list script = {0};
     string_list imported = {0};
     EACH (path, targets) {
         const struct framework_kind *framework = framework_needed_by(audit.root, path);
         if ((framework || preloads_wheels(audit.root, path)) &&
             add_unique(&imported, framework ? framework->title : ""))
-            assume_import(audit.root, group, &script, framework);
+            assume_import(audit.root, group, framework);
     }
     /* Each is opened twice, since the package's own code may load them in an order that works. */
     for (int pass = 0; pass < 2; pass++)
         EACH (path, targets)
-            add_dlopen(&script, path, RTLD_NOW);
+            add_dlopen(group, path, RTLD_NOW);
     EACH (path, targets)
-        add_late_opens(group->python, &script, path);
-    const char *trouble = add_modelled_group(audit.root, audit.snapshot, group, script);
+        add_late_opens(group, path);
+    const char *trouble = add_modelled_group(audit.root, audit.snapshot, group);
     group->undefined_symbols.count = 0;
     return trouble;
 }
@@ -175,8 +174,7 @@ static string_list chosen_variants(string_list paths, const struct python_enviro
 static void audit_package(struct audit audit, string_list files)
 {
     string_list targets = {0}, readable = {0};
-    files = chosen_variants(files, audit.overview->python);
-    EACH (path, files) {
+    EACH (path, chosen_variants(files, audit.overview->python)) {
         bool is_target = concerns_cuda(audit.root, path);
         if (!leave_out(audit, path, take_root_error(audit.root)) && is_target)
             PUSH(targets, path);
@@ -234,14 +232,14 @@ const char *collect_environment(struct root *root, struct snapshot *snapshot, co
         find_inconsistent_files(root, overview, pip_index(root, site));
     find_inconsistent_files(root, overview, conda_index(root, python->prefix));
 
-    const char *trouble = add_modelled_group(root, snapshot, overview, (request_list){0});
+    const char *trouble = add_modelled_group(root, snapshot, overview);
     if (trouble)
         return trouble;
     struct audit audit = {root, snapshot, overview};
     EACH (framework, python->frameworks)
         framework->is_used = true;
 
-    EACH (site, python->sites) {
+    EACH (site, python->sites)
         EACH (name, list_directory(root, site)) {
             string_list files = {0};
             if (is_library_name(name))
@@ -250,7 +248,6 @@ const char *collect_environment(struct root *root, struct snapshot *snapshot, co
                 gather_libraries(root, &files, path_join(site, name), 0);
             audit_package(audit, files);
         }
-    }
     if (python->kind == ENVIRONMENT_CONDA)
         audit_package(audit, find_paths(root, python->prefix, "lib/lib*.so*"));
     return NULL;

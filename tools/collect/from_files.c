@@ -40,15 +40,15 @@ const char *collect_file(struct root *root, struct snapshot *snapshot, const cha
     const char *path = full_path(root, given), *error = why_not_elf(root, given);
     if (error)
         return error;
-    request_list script = {0};
-    if (elf_open(root, path)->state != FILE_OK)
-        add_dlopen(&script, path, RTLD_NOW);
+    bool is_damaged = elf_open(root, path)->state != FILE_OK;
     struct process_group *group =
-        group_in_own_environment(root, script.count ? stand_in_program(root) : path);
+        group_in_own_environment(root, is_damaged ? stand_in_program(root) : path);
     group->python = python_environment_of_group(root, group, NULL);
+    if (is_damaged)
+        add_dlopen(group, path, RTLD_NOW);
     if (starts_with(base_name(path), "python"))
         note_unaudited(snapshot, python_environment_at(root, directory_of(directory_of(path))));
-    return add_modelled_group(root, snapshot, group, script);
+    return add_modelled_group(root, snapshot, group);
 }
 
 static bool is_version_of(const char *name, const char *stem)
@@ -66,19 +66,16 @@ static const char *newer_name(const char *best, const char *name)
 static const char *newest_reachable(struct root *root, const char *stem,
                                     const struct process_group *group)
 {
-    string_list directories = split(variable_of(group->variables, "LD_LIBRARY_PATH"), ":;");
     const char *best = NULL;
-    EACH (directory, directories) {
-        const string_list *names = library_names_in(root, directory);
-        EACH (name, *names)
+    EACH (directory, split(variable_of(group->variables, "LD_LIBRARY_PATH"), ":;")) {
+        EACH (name, *library_names_in(root, directory))
             if (is_version_of(name, stem))
                 best = newer_name(
                     best, or_else(elf_open(root, path_join(directory, name))->soname, name));
         if (best)
             return best;
     }
-    const struct ld_cache *cache = ld_cache_of(root, loader_config_for(root, NULL, NULL));
-    EACH (entry, cache->entries)
+    EACH (entry, ld_cache_of(root, loader_config_for(root, NULL, NULL))->entries)
         if (is_version_of(entry->name, stem))
             best = newer_name(best, entry->name);
     return best;
@@ -89,7 +86,6 @@ const char *collect_libraries(struct root *root, struct snapshot *snapshot, stri
     static const char *const usual[] = {"libcudart", "libcublas", "libcudnn", "libnvrtc"};
     struct process_group *group = group_in_own_environment(root, stand_in_program(root));
     group->is_audit = root->is_image;
-    request_list script = {0};
     if (!paths.count)
         note_unaudited(snapshot, active_environment(root, group));
     EACH (path, paths) {
@@ -97,16 +93,16 @@ const char *collect_libraries(struct root *root, struct snapshot *snapshot, stri
         const char *error = is_file ? why_not_elf(root, path) : NULL;
         if (error)
             return error;
-        add_dlopen(&script, is_file ? full_path(root, path) : path, RTLD_NOW);
+        add_dlopen(group, is_file ? full_path(root, path) : path, RTLD_NOW);
     }
     if (!ANY(path, paths, is_driver_library(path)))
-        add_dlopen(&script, DRIVER_SONAME, RTLD_NOW);
+        add_dlopen(group, DRIVER_SONAME, RTLD_NOW);
     EACH_ROW (stem, usual) {
         const char *soname = paths.count ? NULL : newest_reachable(root, *stem, group);
         if (soname)
-            add_dlopen(&script, soname, RTLD_NOW);
+            add_dlopen(group, soname, RTLD_NOW);
     }
-    const char *error = add_modelled_group(root, snapshot, group, script);
+    const char *error = add_modelled_group(root, snapshot, group);
     group->machine->toolkits = find_toolkits(root, group->variables);
     return error;
 }

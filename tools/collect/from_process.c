@@ -68,12 +68,6 @@ static enum file_change change_of(struct root *root, const struct live_process *
     return was_written_over(root, file->path, process->started) ? CHANGE_OVERWRITTEN : CHANGE_NONE;
 }
 
-/* A replay of a trace takes each request to be part of an event. */
-static void add_event(request_list *script, struct request request)
-{
-    PUSH(*script, &NEW(struct event, .request = request)->request);
-}
-
 /* A dlopen for each mapped library that no other one needs. A CUDA library is asked for by its
  * soname, as programs do, and any other by its path. */
 static request_list presumed_opens(struct root *root, const struct traced_process *seen)
@@ -93,8 +87,8 @@ static request_list presumed_opens(struct root *root, const struct traced_proces
         const char *name = is_unique && is_cuda_library(file->soname) ? file->soname : object->path;
         if (file->state == FILE_OK && !file->is_program && !equal(object->path, seen->program) &&
             !(is_unique && map_get(&needed, file->soname)))
-            add_event(&script, (struct request){REQUEST_DLOPEN, OUTCOME_RESOLVED, name,
-                                                .dlopen_flags = RTLD_LAZY});
+            PUSH(script, NEW(struct request, REQUEST_DLOPEN, OUTCOME_RESOLVED, name,
+                             .dlopen_flags = RTLD_LAZY));
     }
     return script;
 }
@@ -121,20 +115,17 @@ static const char *launched_as(struct root *root, const struct live_process *pro
 static void add_future_loads(struct root *root, struct process_group *group,
                              const struct live_process *process)
 {
-    request_list future = {0};
     if (process->is_mapping_gpu || process->overwrote_environment)
         return;
     if (group->python && ANY(file, process->files, framework_opening_from(file->path))) {
         inspect_python_environment(root, group);
-        assume_import(root, group, &future, NULL);
+        assume_import(root, group, NULL);
         EACH (file, process->files)
-            add_late_opens(group->python, &future, file->path);
+            add_late_opens(group, file->path);
     }
     if (ANY(file, process->files, is_cuda_library(file->path) && !comes_with_driver(file->path)) &&
         !ANY(file, process->files, is_driver_library(file->path)))
-        add_dlopen(&future, DRIVER_SONAME, RTLD_LAZY);
-    EACH (request, future)
-        add_event(&group->requests, *request);
+        add_dlopen(group, DRIVER_SONAME, RTLD_LAZY);
 }
 
 /* The model has read the files that are on disk now. This marks those that the process has not
@@ -177,8 +168,7 @@ struct snapshot *collect_process(struct root *root, const struct live_process *p
     group->requests = presumed_opens(root, &seen);
     group->python = python_environment_of_group(root, group, launched_as(root, process));
     add_future_loads(root, group, process);
-    replay(root, group, group->requests, REPLAY_TRACE,
-           index_mapped_files(root, &seen, NEW(string_list, 0)));
+    replay(root, group, REPLAY_TRACE, index_mapped_files(root, &seen, NEW(string_list, 0)));
     correct_by_mappings(root, group, &changes);
     finish_group(root, group);
     const char *trouble = take_root_error(root);

@@ -1,5 +1,4 @@
 /* Reads a running process that was not traced, and its descendants. */
-
 #include "collect/collect.h"
 #include "knowledge/libraries.h"
 #include "system/machine.h"

@@ -52,14 +52,14 @@ static request_list requests_of(const struct traced_process *process)
 
 /* A key that is the same for processes which did the same things, whatever their ranks. */
 static const char *signature_of(const struct process_group *group,
-                                const struct traced_process *process, request_list script)
+                                const struct traced_process *process)
 {
     uint64_t hash =
         hash_string(hash_string(hash_string(0, group->program), group->script), group->directory);
     EACH (variable, latest_variables(group))
         if (!has_role(variable->name, ROLE_RANK))
             hash = hash_string(hash_string(hash, variable->name), variable->value);
-    EACH (request, script) {
+    EACH (request, group->requests) {
         hash = hash_string(
             hash_string(hash + request->outcome * 8UL + request->kind, request->name), request->by);
         hash += (uint64_t)(request->dlopen_flags | request->init_status) + request->symbols.count;
@@ -74,8 +74,7 @@ static const char *signature_of(const struct process_group *group,
 }
 
 /* Fills in a group whose files cannot be read. The loader's errors are the only evidence. */
-static void fill_from_trace_alone(struct process_group *group, const struct traced_process *process,
-                                  request_list script)
+static void fill_from_trace_alone(struct process_group *group, const struct traced_process *process)
 {
     group->files_not_inspected = true;
     group->machine = NEW(struct machine, 0);
@@ -84,14 +83,14 @@ static void fill_from_trace_alone(struct process_group *group, const struct trac
         if (map_add(&listed, seen->path))
             PUSH(group->libraries,
                  NEW(struct library, base_name(seen->path), seen->path, .size = seen->size));
-    PUSH(group->requests,
-         NEW(struct request, REQUEST_START, OUTCOME_RESOLVED, .name = group->program));
+    request_list script = group->requests;
+    group->requests = LIST_OF(
+        request_list, NEW(struct request, REQUEST_START, OUTCOME_RESOLVED, .name = group->program));
     EACH (request, script) {
         if (request->kind == REQUEST_DLOPEN && (request->dlopen_flags & RTLD_NOLOAD))
             continue;
         EACH (seen, process->objects)
-            if (request->kind == REQUEST_DLOPEN && !request->outcome &&
-                seen->after == (struct event *)request &&
+            if (request->kind == REQUEST_DLOPEN && !request->outcome && seen->after == request &&
                 equal(library_stem(seen->path), library_stem(request->name))) {
                 request->outcome = OUTCOME_RESOLVED;
                 request->path = seen->path;
@@ -169,7 +168,7 @@ static void note_activation(struct collection *collection, struct process_group 
 /* Replays a process, and reads what the disk says about it. Returns false if it is of no interest:
  * a child that recorded nothing, and that the model finds able to start. */
 static bool read_group(struct collection *collection, struct process_group *group,
-                       const struct traced_process *process, request_list script)
+                       const struct traced_process *process)
 {
     struct root *root = collection->root;
     string_list *limits = &collection->snapshot->limits;
@@ -183,19 +182,18 @@ static bool read_group(struct collection *collection, struct process_group *grou
                           group->program));
     }
     if (!program || program->state != FILE_OK || is_musl) {
-        fill_from_trace_alone(group, process, script);
+        fill_from_trace_alone(group, process);
         return true;
     }
     /* The copies of a missing library are looked for in the program's Python environment. */
     const char *launched_as = contains(process->argv0, "/") ? process->argv0 : process->invoked;
-    group->requests = script;
     group->python = python_environment_of_group(
         root, group,
         launched_as ? collapse_path(absolute_path(process->directory, launched_as)) : NULL);
     group->lacks_device_code = root->is_brief && can_spare_device_code(group);
     if (has_started_driver(group) && has_kernel_module()) /* runs while the libraries are read */
         probe_start_gpu_list(root, group);
-    replay(root, group, script, REPLAY_TRACE, index_mapped_files(root, process, limits));
+    replay(root, group, REPLAY_TRACE, index_mapped_files(root, process, limits));
     EACH (fault, group->faults)
         if (fault->kind == FAULT_NO_TOOL)
             fault->was_run_later = has_run_tool(collection, process->pid, fault->name);
@@ -251,15 +249,15 @@ static void note_lost_shim(struct collection *collection, const struct traced_pr
 
 /* If reading the files meets an error, the group is made again from the trace alone. */
 static void add_group(struct collection *collection, struct process_group *group,
-                      const struct traced_process *process, request_list script)
+                      const struct traced_process *process)
 {
     struct process_group as_traced = *group;
-    if (read_group(collection, group, process, script))
+    if (read_group(collection, group, process))
         PUSH(collection->snapshot->groups, group);
     const char *error = take_root_error(collection->root);
     if (error) {
         *group = as_traced;
-        fill_from_trace_alone(group, process, script);
+        fill_from_trace_alone(group, process);
         add_unique(&collection->snapshot->limits,
                    format("only the trace was read for %s: %s", group->program, error));
     }
@@ -291,12 +289,12 @@ static void add_process(struct collection *collection, const struct traced_proce
     if (collection->is_local && is_running(process))
         group->ending.kind = ENDING_RUNNING;
     add_error_output(group, process);
-    request_list script = requests_of(process);
-    const char *signature = signature_of(group, process, script);
+    group->requests = requests_of(process);
+    const char *signature = signature_of(group, process);
     struct process_group *same = map_get(&collection->groups, signature);
     if (!same) {
         map_put(&collection->groups, signature, group);
-        add_group(collection, group, process, script);
+        add_group(collection, group, process);
     } else {
         same->end_order = MAX(same->end_order, group->end_order);
         group = same;

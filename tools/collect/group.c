@@ -10,7 +10,6 @@
 
 #include <cudatrace/trace.h>
 #include <dlfcn.h>
-#include <stdlib.h>
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -189,18 +188,18 @@ void finish_group(struct root *root, struct process_group *group)
         read_device_code(root, group->libraries);
 }
 
-void add_dlopen(request_list *script, const char *name, int flags)
+void add_dlopen(struct process_group *group, const char *name, int flags)
 {
-    PUSH(*script, NEW(struct request, REQUEST_DLOPEN, .name = name, .dlopen_flags = flags));
+    PUSH(group->requests, NEW(struct request, REQUEST_DLOPEN, .name = name, .dlopen_flags = flags));
 }
 
 const char *add_modelled_group(struct root *root, struct snapshot *snapshot,
-                               struct process_group *group, request_list script)
+                               struct process_group *group)
 {
     group->lacks_device_code = root->is_brief;
     if (root->assumed_driver) /* the runtime would open the driver at its first call */
-        add_dlopen(&script, DRIVER_SONAME, RTLD_NOW);
-    replay(root, group, script, REPLAY_CHECK, NULL);
+        add_dlopen(group, DRIVER_SONAME, RTLD_NOW);
+    replay(root, group, REPLAY_CHECK, NULL);
     group->machine = snapshot->groups.count ? snapshot->groups.items[0]->machine : NULL;
     finish_group(root, group);
     const char *trouble = take_root_error(root);

@@ -18,11 +18,11 @@ struct process_group *group_in_own_environment(struct root *root,
                                                const char *program) NONNULL_RESULT;
 const struct loader_config *loader_config_of(struct root *root, const struct process_group *group);
 
-void add_dlopen(request_list *script, const char *name, int flags);
-/* Replays the script in the model, completes the group, and adds it to the snapshot. Returns NULL,
- * or the reason why it was not added. */
+void add_dlopen(struct process_group *group, const char *name, int flags);
+/* Replays its requests in the model, completes the group, and adds it to the snapshot. Returns
+ * NULL, or the reason why it was not added. */
 const char *add_modelled_group(struct root *root, struct snapshot *snapshot,
-                               struct process_group *group, request_list script);
+                               struct process_group *group);
 /* After a replay: adds the machine, the frameworks, and each file's package and version. */
 void finish_group(struct root *root, struct process_group *group);
 /* For a group that `lacks_device_code`: reads it from the files that have not changed since. */
@@ -31,10 +31,9 @@ void add_device_code(struct root *root, struct process_group *group);
 /* framework_loads.c */
 /* Adds what importing the framework loads, since that happens before any extension of it loads.
  * If `framework` is NULL, only the directories of NVIDIA's wheels are added to the search. */
-void assume_import(struct root *root, struct process_group *group, request_list *script,
+void assume_import(struct root *root, struct process_group *group,
                    const struct framework_kind *framework);
 /* The framework whose dlopen calls come from that file once it uses a GPU; or NULL. */
 const struct framework_kind *framework_opening_from(const char *path);
 /* Adds those dlopen calls, if `path` is such a file. */
-void add_late_opens(const struct python_environment *python, request_list *script,
-                    const char *path);
+void add_late_opens(struct process_group *group, const char *path);

@@ -3,13 +3,8 @@
 
 #include "base/text.h"
 
-/* Ends the command if the log is past the size limit. */
-const char *read_log(const char *path) NONNULL_RESULT;
-
-struct attached_log {
-    const char *text;  /* the earlier lines that may matter, and then the log's end */
-    const char *limit; /* what was not read, or NULL */
-};
-
-/* For --log. Of a plain file past the size limit, only the end is read. */
-struct attached_log read_attached_log(const char *path);
+/* A log past the size limit ends the command, unless it is a plain file and `limit` is not NULL.
+ * Then only its end is read, and `*limit` gets a sentence that says so. */
+const char *read_log(const char *path, const char **limit) NONNULL_RESULT;
+/* For --log: keeps only the earlier lines that may matter, and then the log's end. */
+const char *read_attached_log(const char *path, const char **limit);

@@ -8,12 +8,6 @@
 #include <dlfcn.h>
 #include <signal.h>
 
-/* A load that succeeded. */
-struct kept_load {
-    struct load *load;
-    long index; /* of its request */
-};
-
 struct replay {
     struct root *root;
     struct process_group *group;
@@ -21,7 +15,7 @@ struct replay {
     struct model *model;
     struct fault_context faults;
     struct mapped_files *mapped; /* NULL except in REPLAY_TRACE */
-    LIST(struct kept_load) kept;
+    LIST(struct load) kept;      /* the loads that succeeded */
     struct map listed_files, listed_needs;
 };
 
@@ -61,8 +55,7 @@ static void list_object(struct replay *replay, const struct object *object, long
                          (library->rule == SEARCH_RPATH || library->rule == SEARCH_RUNPATH);
     if (is_cuda_library(object->name) && object->needed_by && !is_wheels_own)
         add_later_copies(replay, library, object);
-    const struct traced_object *seen =
-        replay->mapped ? find_mapped(replay->mapped, object->file) : NULL;
+    const struct traced_object *seen = find_mapped(replay->mapped, object->file);
     if (seen && has_changed_since(seen, object->file))
         *library = (struct library){.name = library->name,
                                     .path = library->path,
@@ -94,21 +87,21 @@ static void list_needed(struct replay *replay, const struct load *load, bool is_
     }
 }
 
-static void keep_load(struct replay *replay, struct load *load, long index, int flags)
+static void keep_load(struct replay *replay, struct load *load, int flags)
 {
     model_keep_load(replay->model, load, flags);
     EACH (object, load->added)
-        list_object(replay, object, index);
-    PUSH(replay->kept, NEW(struct kept_load, load, index));
+        list_object(replay, object, load->request_index);
+    PUSH(replay->kept, load);
 }
 
 /* Device code is needed only at the end and is slow to read, so other threads start on it now. */
 static void prefetch_device_code(const struct replay *replay, const struct load *load)
 {
     elf_file_list files = {0};
+    bool is_needed = replay->mode != REPLAY_TRIAL && !replay->group->lacks_device_code;
     EACH (object, load->added)
-        if (replay->mode != REPLAY_TRIAL && !replay->group->lacks_device_code &&
-            object->file->state == FILE_OK)
+        if (is_needed && object->file->state == FILE_OK)
             PUSH(files, object->file);
     elf_prefetch_device_code(replay->root, files);
 }
@@ -135,12 +128,12 @@ static void replay_start(struct replay *replay)
             if (problem->kind == PROBLEM_NO_SYMBOL && replay->mode == REPLAY_CHECK)
                 PUSH(group->undefined_symbols, NEW(struct undefined_symbol, problem->import->name,
                                                    problem->version, problem->by->path));
-        add_load_faults(&replay->faults, load, 0, replay->mode != REPLAY_TRACE || group->is_first);
+        add_load_faults(&replay->faults, load, replay->mode != REPLAY_TRACE || group->is_first);
         bool fails = load_fails(load) ||
                      (replay->mode != REPLAY_TRIAL && add_unmappable_start(&replay->faults, load));
         request->outcome = fails ? OUTCOME_FAILED : OUTCOME_RESOLVED;
     }
-    keep_load(replay, load, 0, RTLD_GLOBAL);
+    keep_load(replay, load, RTLD_GLOBAL);
 }
 
 static struct object *object_for_path(const struct replay *replay, const char *path)
@@ -184,7 +177,7 @@ static bool has_dlopen_wrapper(const struct process_group *group)
 static enum outcome infer_outcome(const struct replay *replay, struct load *load)
 {
     const struct traced_object *seen =
-        load->target && replay->mapped ? find_mapped(replay->mapped, load->target->file) : NULL;
+        load->target ? find_mapped(replay->mapped, load->target->file) : NULL;
     if ((load->target && !load->added.count) || (seen && seen->after == replay->mapped->current))
         return OUTCOME_RESOLVED;
     check_bindings(replay->model, load);
@@ -204,7 +197,7 @@ static bool died_inside(const struct replay *replay, const struct request *reque
 {
     const struct mapped_files *mapped = replay->mapped;
     long signal = replay->group->ending.kind == ENDING_SIGNAL ? replay->group->ending.number : 0;
-    if (!mapped || mapped->current != mapped->process->last_open || mapped->current->is_in_streak ||
+    if (!mapped || mapped->current != mapped->process->last_open || request->is_in_streak ||
         request->outcome != OUTCOME_UNKNOWN || !strchr(request->name, '/') ||
         strchr(request->name, '$'))
         return false;
@@ -214,7 +207,7 @@ static bool died_inside(const struct replay *replay, const struct request *reque
 }
 
 static void find_outcome_and_faults(struct replay *replay, struct request *request,
-                                    struct load *load, long index)
+                                    struct load *load)
 {
     request->never_returned = died_inside(replay, request);
     if (request->never_returned)
@@ -227,9 +220,9 @@ static void find_outcome_and_faults(struct replay *replay, struct request *reque
                             ? ANY(problem, load->problems, explains_error(problem, request->error))
                             : load_fails(load);
     if (request->outcome == OUTCOME_FAILED && !model_agrees)
-        add_refused_load(&replay->faults, load, index, request->error);
+        add_refused_load(&replay->faults, load, request->error);
     else if (request->outcome == OUTCOME_FAILED || !replay->mapped)
-        add_load_faults(&replay->faults, load, index, !replay->mapped);
+        add_load_faults(&replay->faults, load, !replay->mapped);
 }
 
 /* A library may ask for its own parts by its full version. If a trial has put another copy in the
@@ -274,9 +267,9 @@ static void replay_dlopen(struct replay *replay, const struct request *recorded)
         return;
     }
     prefetch_device_code(replay, load);
-    long index = (long)replay->group->requests.count;
+    load->request_index = (long)replay->group->requests.count;
     PUSH(replay->group->requests, request);
-    find_outcome_and_faults(replay, request, load, index);
+    find_outcome_and_faults(replay, request, load);
     bool has_failed = request->outcome == OUTCOME_FAILED;
     if (request->outcome != OUTCOME_RESOLVED)
         request->path = NULL;
@@ -287,7 +280,7 @@ static void replay_dlopen(struct replay *replay, const struct request *recorded)
                          : (step_list){0};
     list_needed(replay, load, request->is_inherited);
     if (!has_failed || (replay->mode == REPLAY_TRIAL && recorded->outcome == OUTCOME_RESOLVED))
-        keep_load(replay, load, index, flags);
+        keep_load(replay, load, flags);
     else
         model_discard_load(load);
 }
@@ -311,13 +304,13 @@ static void replay_other(struct replay *replay, const struct request *recorded)
 /* An undefined lazy symbol ends a process without a record, so this checks each load for one. */
 static void check_lazy_symbols(struct replay *replay)
 {
-    EACH (kept, replay->kept) {
-        if (kept->load->binds_now || (kept->index == 0 && replay->mapped->process->is_exec_only))
+    EACH (load, replay->kept) {
+        if (load->binds_now || (!load->request_index && replay->mapped->process->is_exec_only))
             continue;
-        kept->load->problems.count = 0;
-        check_bindings(replay->model, kept->load);
-        if (!load_fails(kept->load))
-            add_load_faults(&replay->faults, kept->load, kept->index, true);
+        load->problems.count = 0;
+        check_bindings(replay->model, load);
+        if (!load_fails(load))
+            add_load_faults(&replay->faults, load, true);
     }
 }
 
@@ -353,8 +346,8 @@ static void list_unexplained_objects(struct replay *replay)
     }
 }
 
-void replay(struct root *root, struct process_group *group, request_list script,
-            enum replay_mode mode, struct mapped_files *mapped)
+void replay(struct root *root, struct process_group *group, enum replay_mode mode,
+            struct mapped_files *mapped)
 {
     const char *bind_now = variable_of(group->variables, "LD_BIND_NOW");
     struct model *model =
@@ -366,12 +359,13 @@ void replay(struct root *root, struct process_group *group, request_list script,
             .overrule = mapped ? overrule_by_trace : NULL, .context = mapped);
     struct replay replay = {
         root, group, mode, model, {root, group, .model = model}, .mapped = mapped};
+    request_list script = group->requests;
     group->requests = (request_list){0};
 
     replay_start(&replay);
     EACH (request, script) {
-        if (mapped) /* each request of a trace is the first member of its event */
-            mapped->current = (const struct event *)request;
+        if (mapped)
+            mapped->current = request;
         if (request->kind == REQUEST_DLOPEN)
             replay_dlopen(&replay, request);
         else if (request->kind != REQUEST_NEEDED && request->kind != REQUEST_START)

@@ -4,19 +4,19 @@
 #include "system/loader/process_model.h"
 #include "trace/processes.h"
 
-/* The files that a process is known to have mapped; see mapped_files.c. */
+/* The files that a process is known to have mapped; see replay_corrections.c. */
 struct mapped_files {
     const struct traced_process *process;
-    struct map by_file;          /* of struct traced_object, by the path of its elf_file */
-    struct map by_name;          /* the same, by the dlopen that it followed and its name */
-    const struct event *current; /* the dlopen being replayed; NULL at start-up */
-    bool may_overrule;           /* the current load is not known to have failed */
-    string_list *disagreements;  /* gets a sentence each time that the model is overruled */
+    struct map by_file;            /* of struct traced_object, by the path of its elf_file */
+    struct map by_name;            /* the same, by the dlopen that it followed and its name */
+    const struct request *current; /* the dlopen being replayed; NULL at start-up */
+    bool may_overrule;             /* the current load is not known to have failed */
+    string_list *disagreements;    /* gets a sentence each time that the model is overruled */
 };
 
 struct mapped_files *index_mapped_files(struct root *root, const struct traced_process *process,
                                         string_list *disagreements) NONNULL_RESULT;
-/* The trace's record of that file, or NULL if the process never mapped it. */
+/* The trace's record of that file, or NULL if it was never mapped, or `mapped` is NULL. */
 const struct traced_object *find_mapped(const struct mapped_files *mapped,
                                         const struct elf_file *file);
 bool has_changed_since(const struct traced_object *seen, const struct elf_file *file);
@@ -32,8 +32,8 @@ enum replay_mode {
     REPLAY_TRIAL, /* the model alone, with a fix applied; a load that really worked is kept */
 };
 
-/* Starts the group's program, and makes the requests in `script`, which replace the group's. Those
+/* Starts the group's program, makes the group's requests, and replaces them with the results. Those
  * of the kinds REQUEST_START and REQUEST_NEEDED are ignored, since the model makes its own.
  * `mapped` is NULL except in REPLAY_TRACE. */
-void replay(struct root *root, struct process_group *group, request_list script,
-            enum replay_mode mode, struct mapped_files *mapped);
+void replay(struct root *root, struct process_group *group, enum replay_mode mode,
+            struct mapped_files *mapped);

@@ -21,7 +21,7 @@ struct mapped_files *index_mapped_files(struct root *root, const struct traced_p
 const struct traced_object *find_mapped(const struct mapped_files *mapped,
                                         const struct elf_file *file)
 {
-    return map_get(&mapped->by_file, file->path);
+    return mapped ? map_get(&mapped->by_file, file->path) : NULL;
 }
 
 bool has_changed_since(const struct traced_object *seen, const struct elf_file *file)

@@ -2,32 +2,16 @@
 
 const char *const severity_names[] = {"none", "note", "warning", "error"};
 
-#define FORMATTED(last)                                                                            \
-    ({                                                                                             \
-        va_list arguments;                                                                         \
-        va_start(arguments, last);                                                                 \
-        const char *formatted = vformat_text(last, arguments);                                     \
-        va_end(arguments);                                                                         \
-        formatted;                                                                                 \
-    })
-
-void headline(struct finding *finding, const char *format, ...)
+void add_evidence_text(struct finding *finding, enum evidence_kind kind, const char *label,
+                       const char *text)
 {
-    finding->summary = FORMATTED(format);
-}
-
-void add_typed_evidence(struct finding *finding, enum evidence_kind kind, const char *label,
-                        const char *format, ...)
-{
-    const char *text = FORMATTED(format);
     if (!ANY(line, finding->evidence, equal(line->text, text) && equal(line->label, label)))
         PUSH(finding->evidence, NEW(struct evidence_line, kind, label, text));
 }
 
-void advise(struct finding *finding, struct fix *fix, const char *format, ...)
+void add_fix_with_summary(struct finding *finding, struct fix *fix, const char *summary)
 {
-    PUSH(finding->fixes, fix ? fix : NEW(struct fix, .kind = FIX_ADVICE))->summary =
-        FORMATTED(format);
+    PUSH(finding->fixes, fix ? fix : NEW(struct fix, .kind = FIX_ADVICE))->summary = summary;
 }
 
 const char *code_of(const struct finding *finding)
@@ -75,12 +59,12 @@ enum severity worst_severity(finding_list findings)
 
 void show_file(struct finding *finding, const char *label, const struct library *library)
 {
-    add_evidence(finding, label, "%s", library_text(library));
+    add_evidence_text(finding, EVIDENCE_PLAIN, label, library_text(library));
 }
 
 void show_usable_copy(struct finding *finding, const char *label, const struct library *library)
 {
-    add_typed_evidence(finding, EVIDENCE_USABLE_COPY, label, "%s", library_text(library));
+    add_evidence_text(finding, EVIDENCE_USABLE_COPY, label, library_text(library));
 }
 
 size_t count_earlier_with_label(evidence_list evidence, const struct evidence_line *line)

@@ -61,18 +61,20 @@ struct finding {
 };
 typedef LIST(struct finding) finding_list;
 
-#define PRINTF_LIKE(position) __attribute__((format(printf, position, position + 1)))
-
-void headline(struct finding *finding, const char *format, ...) PRINTF_LIKE(2);
 /* Adds a line of evidence, unless the finding has it already. */
-void add_typed_evidence(struct finding *finding, enum evidence_kind kind, const char *label,
-                        const char *format, ...) PRINTF_LIKE(4);
+void add_evidence_text(struct finding *finding, enum evidence_kind kind, const char *label,
+                       const char *text);
+/* `fix` is NULL for advice in words alone. */
+void add_fix_with_summary(struct finding *finding, struct fix *fix, const char *summary);
+/* These end with the arguments of format(). */
+#define headline(finding, ...) ((finding)->summary = format(__VA_ARGS__))
+#define add_typed_evidence(finding, kind, label, ...)                                              \
+    add_evidence_text(finding, kind, label, format(__VA_ARGS__))
 #define add_evidence(finding, ...) add_typed_evidence(finding, EVIDENCE_PLAIN, __VA_ARGS__)
+#define advise(finding, fix, ...) add_fix_with_summary(finding, fix, format(__VA_ARGS__))
 /* These add a file's path and version as evidence. */
 void show_file(struct finding *finding, const char *label, const struct library *library);
 void show_usable_copy(struct finding *finding, const char *label, const struct library *library);
-/* Adds a fix with this summary. `fix` is NULL for advice in words alone. */
-void advise(struct finding *finding, struct fix *fix, const char *format, ...) PRINTF_LIKE(3);
 
 const char *code_of(const struct finding *finding) NONNULL_RESULT;
 string_list candidate_codes(const struct finding *finding);

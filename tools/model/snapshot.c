@@ -88,6 +88,11 @@ bool ended_badly(struct ending ending)
     return ending.kind == ENDING_SIGNAL || (ending.kind == ENDING_EXIT && ending.number != 0);
 }
 
+bool ended_well(struct ending ending)
+{
+    return ending.kind == ENDING_EXEC || (ending.kind == ENDING_EXIT && ending.number == 0);
+}
+
 bool has_ended(struct ending ending)
 {
     return ending.kind != ENDING_UNKNOWN && ending.kind != ENDING_RUNNING;

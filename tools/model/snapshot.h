@@ -167,6 +167,7 @@ struct request {
     const char *later_library_path; /* LD_LIBRARY_PATH, if the process had changed it */
     bool is_in_other_namespace;     /* the call was dlmopen */
     bool never_returned;            /* the process died inside the call */
+    bool is_in_streak;              /* not stored: a JIT's load, whose success is written late */
     /* For REQUEST_SYMBOL: consecutive lookups with one outcome. "cuInit@2000" was asked of
      * cuGetProcAddress, in version 2000. */
     string_list symbols;
@@ -587,6 +588,7 @@ const struct tool_kind *tool_kind_in_group(const struct process_group *group, co
 /* "exited with status 1". */
 const char *ending_text(struct ending ending) NONNULL_RESULT;
 bool ended_badly(struct ending ending);
+bool ended_well(struct ending ending); /* with status 0, or by an exec */
 bool has_ended(struct ending ending);
 /* True if the loader refuses the program, which leaves no record of an ending. */
 bool failed_to_start(const struct process_group *group);

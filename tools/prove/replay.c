@@ -12,8 +12,8 @@ struct process_group *replay_with_changes(struct root *root, const struct proces
             .later_variables = group->later_variables, .overrides = group->overrides,
             .outer_variables = group->outer_variables, .is_secure = group->is_secure,
             .assumed_directories = group->assumed_directories, .python = group->python,
-            .machine = group->machine);
-    replay(root, replayed, group->requests, REPLAY_TRIAL, NULL);
+            .machine = group->machine, .requests = group->requests);
+    replay(root, replayed, REPLAY_TRIAL, NULL);
     derive_fields(replayed);
     return replayed;
 }

@@ -81,7 +81,7 @@ static const struct library *driver_of(struct root *root, const struct process_g
         return driver_in_use(group);
     struct process_group asking = *group;
     asking.requests = (request_list){0};
-    add_dlopen(&asking.requests, DRIVER_SONAME, RTLD_NOW);
+    add_dlopen(&asking, DRIVER_SONAME, RTLD_NOW);
     return driver_in_use(replay_with_changes(root, &asking, (variable_list){0}));
 }
 

@@ -1,10 +1,5 @@
 #include "query/process.h"
 
-static bool ended_well(struct ending ending)
-{
-    return ending.kind == ENDING_EXEC || (ending.kind == ENDING_EXIT && ending.number == 0);
-}
-
 bool may_have_failed(const struct process_group *group)
 {
     return !ended_well(group->ending) && !ended_well(group->run_ending);

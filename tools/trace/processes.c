@@ -5,8 +5,6 @@
 
 bool has_something_to_report(const struct traced_process *process)
 {
-    bool went_well = process->ending.kind == ENDING_EXEC ||
-                     (process->ending.kind == ENDING_EXIT && !process->ending.number);
     EACH (event, process->events) {
         const struct request *request = &event->request;
         /* A file that is there and does not load may be a backend, even in a run that went well. */
@@ -14,7 +12,7 @@ bool has_something_to_report(const struct traced_process *process)
             request->error ? !starts_with(request->error, format("%s: cannot open", request->name))
                            : contains(request->name, "/");
         if (request->kind == REQUEST_DLOPEN &&
-            ((request->outcome == OUTCOME_FAILED && (!went_well || was_there)) ||
+            ((request->outcome == OUTCOME_FAILED && (!ended_well(process->ending) || was_there)) ||
              framework_owning_path(request->name)))
             return true;
     }

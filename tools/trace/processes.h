@@ -8,14 +8,13 @@ struct traced_object {
     const char *path;
     uint64_t start, end;
     long size, modified;
-    const struct event *after; /* the last dlopen recorded before it */
+    const struct request *after; /* the last dlopen recorded before it */
 };
 
 struct event {
-    struct request request;    /* first, so that a replay can get from it to the event */
+    struct request request;
     const char *symbol;        /* of a lookup */
     uint64_t caller, function; /* addresses; `function` is that of cuInit */
-    bool is_in_streak;         /* one of a JIT's many loads, whose success the shim writes late */
 };
 
 struct traced_driver_error {
@@ -41,7 +40,7 @@ struct traced_process {
     bool has_cuda_event; /* it asked for or loaded a CUDA library, or failed to run a CUDA tool */
     LIST(struct traced_object) objects;
     LIST(struct event) events;
-    struct event *last_open;
+    const struct request *last_open;
     long opens;     /* the number of its dlopens */
     long end_order; /* 1 for the first process of the trace to end, and so on */
 
@@ -54,6 +53,7 @@ struct traced_process {
 
 struct trace {
     const char *path, *host;
+    const char *error; /* why it could not be read; it then has no processes */
     long first_pid, size, damaged_lines, endings;
     enum gap gap;
     bool is_doctor_run;   /* the trace is empty, and the snapshot beside it has the result */

@@ -14,7 +14,7 @@ bool looks_like_trace(struct bytes content)
            memcmp(content.data, RECORD_START, strlen(RECORD_START)) == 0;
 }
 
-struct trace *trace_parse(struct bytes content, const char **error)
+struct trace *trace_parse(struct bytes content)
 {
     struct reader reader = {.trace = NEW(struct trace, .size = (long)content.size)};
     bool has_record = false;
@@ -29,43 +29,40 @@ struct trace *trace_parse(struct bytes content, const char **error)
              line = next)
             reader.trace->damaged_lines++;
         long version = read_record(&reader, line, (size_t)(stop - line));
-        if (version > TRACE_FORMAT) {
-            *error =
-                format("it has trace format %ld, and this cudatrace reads up to %d; upgrade it",
-                       version, TRACE_FORMAT);
-            return NULL;
-        }
+        if (version > TRACE_FORMAT)
+            return NEW(struct trace,
+                       .error = format(
+                           "it has trace format %ld, and this cudatrace reads up to %d; upgrade it",
+                           version, TRACE_FORMAT));
         if (version > 0)
             has_record = true;
         else
             reader.trace->damaged_lines++;
     }
-    *error = content.size ? "it is not a cudatrace trace" : "it is empty";
-    return has_record ? reader.trace : NULL;
+    const char *error = content.size ? "it is not a cudatrace trace" : "it is empty";
+    return has_record ? reader.trace : NEW(struct trace, .error = error);
 }
 
-struct trace *trace_try_reading(const char *path, size_t offset, const char **error)
+struct trace *trace_try_reading(const char *path, size_t offset)
 {
     struct bytes content = map_file(path);
-    struct trace *trace = NULL;
+    if (!content.data)
+        return NEW(struct trace, path, .error = strerror(errno));
     offset = offset < content.size ? offset : 0;
-    if (!content.data || content.size > LARGEST_TRACE)
-        *error = content.data ? "it is larger than the limit of 1 GiB" : strerror(errno);
-    else
-        trace = trace_parse((struct bytes){content.data + offset, content.size - offset}, error);
+    struct trace *trace =
+        content.size > LARGEST_TRACE
+            ? NEW(struct trace, .error = "it is larger than the limit of 1 GiB")
+            : trace_parse((struct bytes){content.data + offset, content.size - offset});
     unmap_file(content);
-    if (trace) {
-        trace->path = path;
-        trace->first_pid = leading_number(after(base_name(path), "-"));
-    }
+    trace->path = path;
+    trace->first_pid = leading_number(after(base_name(path), "-"));
     return trace;
 }
 
 struct trace *trace_read(const char *path, size_t offset)
 {
-    const char *error;
-    struct trace *trace = trace_try_reading(path, offset, &error);
-    if (!trace)
-        fail("cannot read %s: %s", path, error);
+    struct trace *trace = trace_try_reading(path, offset);
+    if (trace->error)
+        fail("cannot read %s: %s", path, trace->error);
     return trace;
 }

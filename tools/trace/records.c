@@ -53,16 +53,16 @@ static struct traced_process *add_process(struct reader *reader, struct traced_p
 static struct traced_process *process_with_pid(struct reader *reader, long pid)
 {
     const char *key = process_key(reader, pid);
-    if (!map_get(&reader->by_identity, key)) {
-        struct traced_process *before = map_get(&reader->by_pid, format("%ld", pid));
-        if (before && before->is_exec_only)
-            before->ending.kind = ENDING_EXEC;
-        long image = number_field(reader, "image");
-        map_put(
-            &reader->by_identity, key,
-            add_process(reader, NEW(struct traced_process, pid, .image = image, .time = image)));
-    }
-    return map_get(&reader->by_identity, key);
+    struct traced_process *process = map_get(&reader->by_identity, key);
+    if (process)
+        return process;
+    struct traced_process *before = map_get(&reader->by_pid, format("%ld", pid));
+    if (before && before->is_exec_only)
+        before->ending.kind = ENDING_EXEC;
+    long image = number_field(reader, "image");
+    process = NEW(struct traced_process, pid, .image = image, .time = image);
+    map_put(&reader->by_identity, key, process);
+    return add_process(reader, process);
 }
 
 static struct traced_process *writing_process(struct reader *reader)
@@ -165,11 +165,11 @@ static const char *open_key(const struct reader *reader, bool is_per_process)
 static void read_open(struct reader *reader)
 {
     struct traced_process *process = writing_process(reader);
-    struct event *event = process->last_open =
-        add_event(process, REQUEST_DLOPEN, text_field(reader, "name"));
+    struct event *event = add_event(process, REQUEST_DLOPEN, text_field(reader, "name"));
+    process->last_open = &event->request;
     event->caller = (uint64_t)number_field(reader, "caller");
     process->opens++;
-    event->is_in_streak = number_field(reader, "streak");
+    event->request.is_in_streak = number_field(reader, "streak");
     event->request.dlopen_flags = number_field(reader, "flags");
     event->request.directory = text_field(reader, "cwd");
     event->request.later_library_path = variable_of(process->later_variables, "LD_LIBRARY_PATH");
@@ -193,7 +193,8 @@ static void read_outcome(struct reader *reader)
         return;
     const struct request *before = &event->request;
     if (!own || (before->outcome && (before->outcome != outcome || before->error))) {
-        event = process->last_open = PUSH(process->events, arena_copy(event, sizeof *event));
+        event = PUSH(process->events, arena_copy(event, sizeof *event));
+        process->last_open = &event->request;
         map_put(&reader->opens, open_key(reader, true), event);
     }
     event->request.outcome = outcome;

@@ -7,6 +7,7 @@
 #include <cudatrace/trace.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
@@ -75,15 +76,6 @@ bool is_named_as_trace(const char *path)
     return has_match(base_name(path), "^\\d{16,20}-\\d+\\..*\\" TRACE_SUFFIX "\\z");
 }
 
-/* A full disk may have cut even the first record short. */
-static bool begins_as_trace(const char *path)
-{
-    static const char start[] = "{\"v\":1,\"e\":\"";
-    struct bytes content = borrow_file(path);
-    size_t size = content.size < strlen(start) ? content.size : strlen(start);
-    return size && memcmp(content.data, start, size) == 0;
-}
-
 /* Adds this user's traces, and sorts the list. A program's own .jsonl files are left out. So are
  * other users' traces in a shared directory, since a report loads the libraries that one names. */
 static void add_own_traces(string_list *paths, const char *directory)
@@ -95,13 +87,6 @@ static void add_own_traces(string_list *paths, const char *directory)
             PUSH(*paths, path);
     }
     SORT(*paths, newest_first);
-}
-
-static struct trace *read_if_possible(const char *path)
-{
-    const char *error;
-    struct trace *trace = trace_try_reading(path, 0, &error);
-    return trace ? trace : NEW(struct trace, 0);
 }
 
 static bool is_worth_reporting(const struct trace *trace)
@@ -116,9 +101,9 @@ static bool is_worth_reporting(const struct trace *trace)
     return ended_badly(trace->ending) || trace->is_doctor_run;
 }
 
-static bool is_same_run(const char *left, const char *right)
+static bool is_same_run(const char *path, const struct trace *trace)
 {
-    return equal(until(base_name(left), "."), until(base_name(right), "."));
+    return equal(until(base_name(path), "."), until(base_name(trace->path), "."));
 }
 
 string_list store_run_files(const char *trace_path)
@@ -144,17 +129,18 @@ string_list store_latest_job(const char *directory, struct trace **read)
     add_own_traces(&paths, or_else(directory, store_directory()));
     if (!directory && !could_write_in(store_directory()))
         add_own_traces(&paths, fallback_directory(false));
-    const char *latest = FIRST(paths);
-    *read = NULL;
+    struct trace *latest = NULL;
     EACH (path, paths) {
-        struct trace *trace = read_if_possible(path);
-        *read = *read ? *read : trace;
+        struct trace *trace = trace_try_reading(path, 0);
         if (is_worth_reporting(trace)) {
-            latest = path;
-            *read = trace;
+            latest = trace;
             break;
         }
+        latest = latest ? latest : trace;
     }
+    *read = latest && !latest->error ? latest : NULL;
+    if (!latest)
+        return paths;
     /* Traces newer than `latest` have nothing to report. They go last, so that they do not count as
      * reruns of its ranks. */
     string_list candidates = {0}, later = {0};
@@ -163,7 +149,7 @@ string_list store_latest_job(const char *directory, struct trace **read)
         PUSH(*part, path);
     }
     PUSH_ALL(candidates, later);
-    struct job_filter filter = *read ? job_filter_for(*read) : (struct job_filter){0};
+    struct job_filter filter = job_filter_for(latest);
     return FILTER(path, candidates, is_same_run(path, latest) || is_in_job(&filter, path));
 }
 
@@ -173,16 +159,17 @@ static long seconds_unchanged(const char *path)
     return stat(path, &status) == 0 ? time(NULL) - status.st_mtime : 0;
 }
 
-static bool must_keep(const char *path, const struct trace *trace)
+static bool must_keep(const struct trace *trace)
 {
     /* Another host's processes cannot be seen, and a long job may write nothing for weeks. */
-    bool is_foreign = is_named_for_other_host(path),
-         may_be_live = !has_ended(trace->ending) && seconds_unchanged(path) < LONGEST_JOB_SECONDS;
+    bool is_foreign = is_named_for_other_host(trace->path),
+         may_be_live =
+             !has_ended(trace->ending) && seconds_unchanged(trace->path) < LONGEST_JOB_SECONDS;
     EACH (process, trace->processes)
         if (is_foreign ? may_be_live && process->program && !has_ended(process->ending)
                        : is_running(process))
             return true;
-    return seconds_unchanged(path) < JOB_KEPT_SECONDS && job_filter_for(trace).id_text;
+    return seconds_unchanged(trace->path) < JOB_KEPT_SECONDS && job_filter_for(trace).id_text;
 }
 
 /* The shim counts the traces at exit, and runs us to prune if there are too many. The size of this
@@ -202,9 +189,13 @@ static void write_kept_count(const char *directory)
 
 /* True for a trace that still has the name that we gave it. Anything else is the user's: a file of
  * theirs, or a trace that they renamed to keep it. */
-static bool is_ours_to_remove(const char *path, const struct trace *trace)
+static bool is_ours_to_remove(const struct trace *trace)
 {
-    return begins_as_trace(path) && (!trace->host || is_named_for_host(path, trace->host));
+    static const char start[] = "{\"v\":1,\"e\":\"";
+    struct bytes content = borrow_file(trace->path);
+    size_t size = MIN(content.size, strlen(start)); /* a full disk may have cut even this short */
+    return size && memcmp(content.data, start, size) == 0 &&
+           (!trace->host || is_named_for_host(trace->path, trace->host));
 }
 
 /* Removes the oldest traces, and those with nothing to report before the others. The newest one,
@@ -219,9 +210,9 @@ static void remove_old_traces(const char *directory)
         const char *path = paths.items[i];
         if (is_named_for_other_host(path) && seconds_unchanged(path) < JOB_KEPT_SECONDS)
             continue;
-        const struct trace *trace = read_if_possible(path);
+        const struct trace *trace = trace_try_reading(path, 0);
         string_list *list = is_worth_reporting(trace) ? &worth_reporting : &removable;
-        if (is_ours_to_remove(path, trace) && !must_keep(path, trace))
+        if (is_ours_to_remove(trace) && !must_keep(trace))
             PUSH(*list, path);
     }
     PUSH_ALL(removable, worth_reporting);

@@ -14,7 +14,7 @@ int explain_command(const struct options *options)
             fail("'%s' is neither a file nor a code%s", operand,
                  suggestion(operand, known_codes()));
         return finish_with_report(
-            options, report_on(NEW(struct snapshot, SOURCE_LOG, .log = read_log(operand))));
+            options, report_on(NEW(struct snapshot, SOURCE_LOG, .log = read_log(operand, NULL))));
     }
     FILE *out = open_output(options, stdout);
     if (cause)

@@ -60,6 +60,7 @@ struct load {
     object_list scope; /* the target and all its dependencies, in the order of symbol lookup */
     LIST(struct problem) problems;
     bool binds_now;
+    long request_index; /* for the caller: which of a group's requests this is */
 };
 
 struct model {
