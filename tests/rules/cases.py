@@ -237,6 +237,7 @@ rule(
     fires=[
         cudnn_over(FOR_12, needs=["libcublas.so.13"]),
         cudnn_over({"version": "9.10.2"}, version="9.1.0"),
+        cudnn_over({"owners": [wheel("nvidia-cudnn-cu12")]}, owners=[wheel("nvidia-cudnn-cu13")]),
     ],
     spares=[
         cudnn_over(FOR_12, **FOR_12),

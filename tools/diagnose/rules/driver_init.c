@@ -10,6 +10,7 @@ static bool is_fabric_not_ready(const struct symptom *symptom)
 
 static void explain_fabric(struct finding *finding, const struct symptom *symptom)
 {
+    finding->culprit = NULL;
     headline(finding,
              "the GPUs are not ready: on an NVSwitch machine, Fabric Manager is not running");
     advise(finding, COMMAND("sudo systemctl enable --now nvidia-fabricmanager"),

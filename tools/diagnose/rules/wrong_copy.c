@@ -1,5 +1,6 @@
 /* The wrong copy of a library is in use, whether or not a load failed on it. */
 #include "diagnose/rules.h"
+#include "knowledge/cuda_tags.h"
 
 /* The file was loaded under the name of another major version than its SONAME has. */
 static bool is_renamed(const struct symptom *symptom)
@@ -109,8 +110,7 @@ static int cuda_built_for(const struct library *library)
     EACH (name, library->needs)
         if (cuda_major_of(name) && !equal(library_stem(name), library_stem(library->name)))
             return cuda_major_of(name);
-    const char *package = package_text(library);
-    return leading_number(after(package, contains(package, "-cuda-1") ? "-cuda-" : "-cu"));
+    return library->owners.count ? cuda_major_in_name(library->owners.items[0]->name) : 0;
 }
 
 /* The CUDA major that `user` needs. A plain program or ctypes does not show one; then the copy in
