@@ -68,7 +68,7 @@ static const char *newest_reachable(struct root *root, const char *stem,
 {
     const char *best = NULL;
     EACH (directory, split(variable_of(group->variables, "LD_LIBRARY_PATH"), ":;")) {
-        EACH (name, *library_names_in(root, directory))
+        EACH (name, library_names_in(root, directory))
             if (is_version_of(name, stem))
                 best = newer_name(
                     best, or_else(elf_open(root, path_join(directory, name))->soname, name));

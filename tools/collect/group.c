@@ -1,5 +1,6 @@
 #include "collect/group.h"
 
+#include "base/child.h"
 #include "collect/replay.h"
 #include "knowledge/libraries.h"
 #include "system/library/describe.h"

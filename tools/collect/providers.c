@@ -143,7 +143,7 @@ static bool add_definition_nearby(struct query *query)
     size_t opened = 0;
     EACH (directory, directories_for(query->context, query->by)) {
         bool is_system = matches_any(directory->path, "/lib* /usr/lib* /usr/local/cuda*");
-        EACH (name, *library_names_in(query->root, directory->path))
+        EACH (name, library_names_in(query->root, directory->path))
             if (!is_system && starts_with(name, "lib") && opened++ < MOST_FILES_OPENED &&
                 add_if_defining(query, path_join(directory->path, name), CLUE_DEFINED_NEARBY))
                 return true;

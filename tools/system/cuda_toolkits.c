@@ -24,8 +24,7 @@ string_list find_toolkits(struct root *root, variable_list variables)
     string_list candidates = {0}, toolkits = {0};
     add_with_siblings(root, &candidates, variable_of(variables, "CUDA_HOME"));
     add_with_siblings(root, &candidates, variable_of(variables, "CUDA_PATH"));
-    string_list entries = split(variable_of(variables, "LD_LIBRARY_PATH"), ":;");
-    EACH (entry, entries) {
+    EACH (entry, split(variable_of(variables, "LD_LIBRARY_PATH"), ":;")) {
         const char *toolkit = directory_of(collapse_path(entry));
         if (strcasestr(base_name(toolkit), "cuda") ||
             !strcasecmp(base_name(directory_of(toolkit)), "cuda"))

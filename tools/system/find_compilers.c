@@ -42,10 +42,13 @@ const char *pick_tool(struct root *root, const struct tool_kind *kind, variable_
     return found;
 }
 
-/* Sets what would make a build pick this tool: a variable, PATH or its package. */
-static void find_rule(struct root *root, struct library *tool, variable_list variables,
-                      const char *directory)
+struct library *describe_tool(struct root *root, const char *path, variable_list variables,
+                              const char *directory)
 {
+    struct library *tool = describe_library(root, path, path);
+    tool->is_replaceable = others_can_replace(root, path);
+    tool->real_path = link_target(root, path) ? real_path(root, path) : NULL;
+
     const struct tool_kind *kind = tool_kind_of(tool->name);
     const char *named = kind ? variable_of(variables, kind->variable) : NULL,
                *toolkit = variable_of(variables, toolkit_variable(variables)),
@@ -67,15 +70,6 @@ static void find_rule(struct root *root, struct library *tool, variable_list var
     for (size_t i = entries.count; is_on_path && i--;)
         if (same_file(root, absolute_path(directory, entries.items[i]), directory_of(on_path)))
             tool->entry = (long)i + 1;
-}
-
-struct library *describe_tool(struct root *root, const char *path, variable_list variables,
-                              const char *directory)
-{
-    struct library *tool = describe_library(root, path, path);
-    tool->is_replaceable = others_can_replace(root, path);
-    tool->real_path = link_target(root, path) ? real_path(root, path) : NULL;
-    find_rule(root, tool, variables, directory);
     return tool;
 }
 
@@ -105,14 +99,12 @@ static void add_copy(struct file_search *search, const char *path)
 /* Adds the files with the names sought, in those directories below each of `tops`. */
 static void look_below(struct file_search *search, string_list tops, const char *directories)
 {
-    string_list places = split(directories, " "), names = split(search->names, " "), found = {0};
-    EACH (top, tops)
+    string_list places = split(directories, " "), names = split(search->names, " ");
+    EACH (top, FILTER(each, tops, *each == '/'))
         EACH (place, places)
             EACH (name, names)
-                if (*top == '/')
-                    PUSH_ALL(found, find_paths(search->root, top, path_join(place, name)));
-    EACH (path, found)
-        add_copy(search, tidy_path(search->root, path));
+                EACH (path, find_paths(search->root, top, path_join(place, name)))
+                    add_copy(search, tidy_path(search->root, path));
 }
 
 /* Looks in the Python environment first, since its files are made for the CUDA that it uses. */

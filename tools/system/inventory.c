@@ -41,8 +41,8 @@ struct inventory *take_inventory(struct root *root)
 static library_list find_compilers(struct root *root, const struct process_group *group)
 {
     library_list compilers = {0};
-    string_list picked = STRING_LIST("gcc", "g++", "nvcc"), paths = {0};
-    EACH (name, picked)
+    string_list paths = {0};
+    EACH (name, STRING_LIST("gcc", "g++", "nvcc"))
         add_unique(&paths, pick_tool(root, tool_kind_of(name), group->variables, group->directory));
     add_unique(&paths, find_on_path(root, "clang", variable_of(group->variables, "PATH"),
                                     group->directory));
@@ -64,29 +64,26 @@ static void read_versions_from_files(struct root *root, library_list compilers)
 struct tool_queries start_tool_queries(struct root *root, const struct process_group *group)
 {
     bool is_foreign = root->directory || group->run_as;
-    struct tool_queries queries = {.root = root};
-    if (!root->is_image && !root->assumed_driver) {
-        queries.gpu_group = is_foreign ? NEW(struct process_group, 0) : group;
-        probe_start_gpu_list(root, queries.gpu_group);
-    }
+    struct tool_queries queries = {root, .lists_gpus = !root->is_image && !root->assumed_driver};
+    queries.group = is_foreign ? NEW(struct process_group, 0) : group;
+    if (queries.lists_gpus)
+        probe_start_gpu_list(root, queries.group);
     queries.compilers = find_compilers(root, group);
-    queries.compiler_children = arena_allocate(queries.compilers.count * sizeof(struct child));
     if (is_foreign)
         read_versions_from_files(root, queries.compilers);
-    for (size_t i = 0; !is_foreign && i < queries.compilers.count; i++)
-        if (!queries.compilers.items[i]->is_replaceable)
-            queries.compiler_children[i] = start_asking_version(group, queries.compilers.items[i]);
+    else
+        queries.asked = FILTER(compiler, queries.compilers, !compiler->is_replaceable);
+    EACH (compiler, queries.asked)
+        start_asking_version(root, group, compiler->path);
     return queries;
 }
 
 void finish_tool_queries(struct inventory *inventory, struct tool_queries queries)
 {
     inventory->has_tools = true;
-    if (queries.gpu_group)
-        inventory->gpus = probe_gpu_list(queries.root, queries.gpu_group);
+    if (queries.lists_gpus)
+        inventory->gpus = probe_gpu_list(queries.root, queries.group);
     inventory->compilers = queries.compilers;
-    for (size_t i = 0; i < queries.compilers.count; i++)
-        if (queries.compiler_children[i].pid)
-            queries.compilers.items[i]->version =
-                finish_asking_version(queries.compiler_children[i]);
+    EACH (compiler, queries.asked)
+        compiler->version = ask_version(queries.root, queries.group, compiler->path);
 }

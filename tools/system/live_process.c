@@ -214,17 +214,14 @@ pid_list descendants_of(long pid)
         if (!number || number == getpid())
             continue;
         const char *parent = format("%ld", parent_of_live_process(number));
-        pid_list *siblings = map_get(&children, parent);
-        if (!siblings)
-            map_put(&children, parent, siblings = NEW(pid_list, 0));
+        pid_list *siblings = CACHED(&children, parent, NEW(pid_list, 0));
         PUSH(*siblings, NEW(long, number));
     }
     pid_list family = LIST_OF(pid_list, NEW(long, pid));
     for (size_t i = 0; i < family.count; i++) {
-        pid_list *own = map_get(&children, format("%ld", *family.items[i]));
-        /* The list is used up, so that a reused pid cannot make a cycle. */
-        for (; own && own->count; own->items++, own->count--)
-            PUSH(family, own->items[0]);
+        pid_list *own = CACHED(&children, format("%ld", *family.items[i]), NEW(pid_list, 0));
+        PUSH_ALL(family, *own);
+        own->count = 0; /* so that a reused pid cannot make a cycle */
     }
     return (pid_list){family.items + 1, .count = family.count - 1};
 }

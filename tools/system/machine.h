@@ -1,7 +1,6 @@
 /* Describes the machine: the kernel, NVIDIA's module and devices, the container, an inventory. */
 #pragma once
 
-#include "base/child.h"
 #include "system/root.h"
 
 struct machine *describe_machine(struct root *root, const char *glibc_version) NONNULL_RESULT;
@@ -18,9 +17,9 @@ struct inventory *take_inventory(struct root *root) NONNULL_RESULT;
 /* The children that get the rest, all running at once. */
 struct tool_queries {
     struct root *root;
-    const struct process_group *gpu_group; /* whose variables NVML gets; NULL if not asked */
-    library_list compilers;
-    struct child *compiler_children;
+    const struct process_group *group; /* whose variables the children get */
+    library_list compilers, asked;     /* all, and those of them that are run */
+    bool lists_gpus;
 };
 
 /* Starts a child for NVML, and one for each compiler that the group's variables pick. The compilers

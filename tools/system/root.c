@@ -183,27 +183,34 @@ string_list list_directory(const struct root *root, const char *directory)
 
 string_list find_paths(const struct root *root, const char *top, const char *pattern)
 {
-    string_list found = top ? STRING_LIST(top) : (string_list){0}, parts = split(pattern, "/");
-    EACH (part, parts) {
+    string_list found = top ? STRING_LIST(top) : (string_list){0};
+    EACH (part, split(pattern, "/")) {
         string_list parents = found;
         found = (string_list){0};
         bool is_literal = !strpbrk(part, "*?[");
-        EACH (parent, parents) {
+        EACH (parent, parents)
             EACH (name, is_literal ? STRING_LIST(part) : list_directory(root, parent))
                 if (is_literal ? path_exists(root, path_join(parent, name))
                                : fnmatch(part, name, FNM_PERIOD) == 0)
                     PUSH(found, path_join(parent, name));
-        }
     }
     return found;
 }
 
 string_list find_any_paths(const struct root *root, const char *top, const char *patterns)
 {
-    string_list all = {0}, each_pattern = split(patterns, " ");
-    EACH (pattern, each_pattern)
+    string_list all = {0};
+    EACH (pattern, split(patterns, " "))
         PUSH_ALL(all, find_paths(root, top, pattern));
     return all;
+}
+
+const char *find_upward(const struct root *root, const char *start, const char *names)
+{
+    for (; start && strlen(start) > 1; start = directory_of(start))
+        if (find_any_paths(root, start, names).count)
+            return start;
+    return NULL;
 }
 
 const char *find_on_path(const struct root *root, const char *name, const char *search_path,

@@ -31,8 +31,20 @@ struct root {
     struct map system_owners; /* by real path; a package without a name means "no owner" */
     struct bytes dpkg_status;
     string_list dpkg_lists;
-    struct map probe_answers, tool_versions;
+    struct map probe_answers, tool_children, tool_outputs;
 };
+
+/* Evaluates `value`, which may have any type, only the first time that the map is asked for the
+ * key. The map must be used in no other way. */
+#define CACHED(map, key, value)                                                                    \
+    ({                                                                                             \
+        const char *cached_key = (key);                                                            \
+        __typeof__(value) *cached = map_get(map, cached_key);                                      \
+        if (!cached)                                                                               \
+            map_put(map, cached_key,                                                               \
+                    cached = arena_copy((__typeof__(*cached)[]){value}, sizeof *cached));          \
+        *cached;                                                                                   \
+    })
 
 /* For cudatrace's own files: traces, bundles and output. It is const, so it caches nothing. */
 extern const struct root this_machine;
@@ -74,6 +86,8 @@ string_list list_directory(const struct root *root, const char *directory);
 string_list find_paths(const struct root *root, const char *top, const char *pattern);
 /* The same for several patterns, separated by spaces, in their order. */
 string_list find_any_paths(const struct root *root, const char *top, const char *patterns);
+/* `start` or the nearest directory above it, other than "/", that has one of `names`; or NULL. */
+const char *find_upward(const struct root *root, const char *start, const char *names);
 /* The first executable of that name in a PATH value, or NULL. */
 const char *find_on_path(const struct root *root, const char *name, const char *search_path,
                          const char *from_directory);

@@ -97,13 +97,12 @@ static const char *corrected_entry(struct root *root, const struct process_group
 /* LD_LIBRARY_PATH entries that were not expanded, were ignored, or were set after the start. */
 static void add_ineffective_entries(struct directory_set *set, const struct process_group *group)
 {
-    string_list entries = library_path_in(group->variables),
-                later = library_path_in(group->later_variables);
+    string_list entries = library_path_in(group->variables);
     for (size_t i = 0; i < entries.count; i++)
         if (*entries.items[i])
             add_missed(set, corrected_entry(set->root, group, entries.items[i]),
                        group->is_secure ? MISS_SECURE_MODE : MISS_MALFORMED_ENTRY, (long)i + 1);
-    EACH (entry, later)
+    EACH (entry, library_path_in(group->later_variables))
         add_missed(set, absolute_path(group->directory, entry), MISS_SET_TOO_LATE, 0);
 }
 
@@ -139,11 +138,9 @@ static void add_mistyped_entries(struct directory_set *set, const struct process
 /* Adds LD_LIBRARY_PATH as it was when the run began, before a script or `fix` changed it. */
 static void add_earlier_paths(struct directory_set *set, const struct process_group *group)
 {
-    string_list paths = {0};
     const struct override *override = override_of(group->overrides, "LD_LIBRARY_PATH");
-    add_unique(&paths, override ? override->original : NULL);
-    add_unique(&paths, variable_of(group->outer_variables, "LD_LIBRARY_PATH"));
-    add_paths(set, split(join(paths, ":"), ":;"));
+    add_paths(set, split(override ? override->original : NULL, ":;"));
+    add_paths(set, library_path_in(group->outer_variables));
 }
 
 /* Adds the RPATH entries with $ORIGIN as the directory of the real file. The loader uses the
@@ -171,12 +168,11 @@ static void add_python_directories(struct directory_set *set, const struct proce
                   TOOLKIT_DIRECTORIES);
     }
     add_below(set, variable_of(group->variables, "CONDA_PREFIX"), TOOLKIT_DIRECTORIES);
-    string_list sites =
-        find_paths(set->root, python_user_base(group->variables), "lib/python*/site-packages");
-    string_list imported = split(variable_of(group->variables, "PYTHONPATH"), ":");
-    PUSH_ALL(sites, FILTER(directory, imported, *directory == '/'));
-    EACH (site, sites)
+    const char *user_base = python_user_base(group->variables);
+    EACH (site, find_paths(set->root, user_base, "lib/python*/site-packages"))
         add_below(set, site, SITE_DIRECTORIES);
+    EACH (site, split(variable_of(group->variables, "PYTHONPATH"), ":"))
+        add_below(set, *site == '/' ? site : NULL, SITE_DIRECTORIES);
 }
 
 directory_list candidate_directories(const struct process_group *group, const struct model *model,

@@ -3,14 +3,10 @@
 #include "system/library/describe.h"
 #include "system/loader/ld_cache.h"
 
-const string_list *library_names_in(struct root *root, const char *directory)
+string_list library_names_in(struct root *root, const char *directory)
 {
-    string_list *libraries = map_get(&root->library_listings, directory);
-    if (!libraries) {
-        map_put(&root->library_listings, directory, libraries = NEW(string_list, 0));
-        *libraries = FILTER(name, list_directory(root, directory), is_library_name(name));
-    }
-    return libraries;
+    return CACHED(&root->library_listings, directory,
+                  FILTER(name, list_directory(root, directory), is_library_name(name)));
 }
 
 struct copy_search {
@@ -78,11 +74,9 @@ library_list find_library_copies(const struct model *model, directory_list direc
             add_cached(&search, model);
         add_copy(&search, directory, search.name);
     }
-    EACH (directory, directories) {
-        const string_list *names = library_names_in(model->root, directory->path);
-        EACH (other, *names)
+    EACH (directory, directories)
+        EACH (other, library_names_in(model->root, directory->path))
             add_copy(&search, directory, other);
-    }
     EACH (entry, ld_cache_of(model->root, model->config)->entries)
         if (starts_with(entry->name, search.stem))
             add_copy(&search, &(struct candidate_directory){.path = directory_of(entry->path)},

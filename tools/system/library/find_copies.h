@@ -28,4 +28,4 @@ directory_list candidate_directories(const struct process_group *group, const st
 library_list find_library_copies(const struct model *model, directory_list directories,
                                  const char *name);
 /* The names of the shared libraries in a directory. */
-const string_list *library_names_in(struct root *root, const char *directory) NONNULL_RESULT;
+string_list library_names_in(struct root *root, const char *directory);

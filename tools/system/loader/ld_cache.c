@@ -70,7 +70,7 @@ const struct ld_cache *ld_cache_of(struct root *root, const struct loader_config
 {
     if (!map_get(&root->loader_caches, config->cache_path)) {
         struct bytes content = read_file(host_path(root, config->cache_path), LARGEST_CACHE);
-        if (!content.size && errno == EFBIG)
+        if (!content.data && errno == EFBIG)
             note_limit(root, format("%s is larger than the limit of 64 MiB, and was not read",
                                     config->cache_path));
         map_put(&root->loader_caches, config->cache_path, ld_cache_parse(content));

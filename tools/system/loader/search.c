@@ -78,18 +78,12 @@ static const struct elf_file *add_place(struct walk *walk, enum search_rule rule
 }
 
 /* Most directories have none of the processor-specific subdirectories; ask once. */
-static const string_list *subdirectories_in(struct root *root, const struct loader_config *config,
-                                            const char *directory)
+static string_list subdirectories_in(const struct model *model, const char *directory)
 {
-    const char *key = format("%p%s", (const void *)config, directory);
-    string_list *present = map_get(&root->subdirectories, key);
-    if (present)
-        return present;
-    map_put(&root->subdirectories, key, present = NEW(string_list, 0));
-    EACH (subdirectory, config->subdirectories)
-        if (!*subdirectory || is_directory(root, format("%s%s", directory, subdirectory)))
-            PUSH(*present, subdirectory);
-    return present;
+    return CACHED(&model->root->subdirectories,
+                  format("%p%s", (const void *)model->config, directory),
+                  FILTER(name, model->config->subdirectories,
+                         !*name || is_directory(model->root, format("%s%s", directory, name))));
 }
 
 /* Any error but "absent" and "denied" makes the loader give up the rest of a list, if the directory
@@ -114,9 +108,7 @@ static void walk_directories(struct walk *walk, enum search_rule rule, string_li
         bool is_relative = *directory != '/';
         directory = absolute_path(walk->model->working_directory, *directory ? directory : ".");
         const struct elf_file *last = NULL;
-        const string_list *subdirectories =
-            subdirectories_in(walk->model->root, walk->model->config, directory);
-        EACH (subdirectory, *subdirectories)
+        EACH (subdirectory, subdirectories_in(walk->model, directory))
             if (!walk->is_over)
                 last = add_place(walk, rule, (int)i + 1,
                                  format("%s%s/%s", directory, subdirectory, walk->name));

@@ -98,13 +98,11 @@ static void read_likely_lists(struct root *root, struct query *query, const char
                *name_parts[] = {
                    starts_with(path, "/usr/lib/") ? until(after(path, "/usr/lib/"), "/") : NULL,
                    until(name + (starts_with(name, "lib") ? 3 : 0), "._-"), "cuda-", "nvidia"};
-    EACH_ROW (part, name_parts) {
-        if (!*part || !**part || is_owned(root, path))
-            continue;
-        EACH (list, package_lists(root))
-            if (strcasestr(list, *part) && !is_owned(root, path))
-                read_list(root, query, list);
-    }
+    EACH_ROW (part, name_parts)
+        if (*part && **part && !is_owned(root, path))
+            EACH (list, package_lists(root))
+                if (strcasestr(list, *part) && !is_owned(root, path))
+                    read_list(root, query, list);
 }
 
 /* dpkg has no index by file, and reading every list is slow. So the likeliest come first. */

@@ -166,13 +166,10 @@ const char *conda_prefix_of(struct root *root, const char *path)
     const char *directory = directory_of(path);
     if (strlen(directory) <= 1 || strlen(directory) >= PATH_MAX)
         return NULL;
-    if (!map_get(&root->conda_prefixes, directory))
-        map_put(&root->conda_prefixes, directory,
-                is_directory(root, path_join(directory, "conda-meta"))
-                    ? directory
-                    : or_else(conda_prefix_of(root, directory), ""));
-    const char *prefix = map_get(&root->conda_prefixes, directory);
-    return *prefix ? prefix : NULL;
+    return CACHED(&root->conda_prefixes, directory,
+                  is_directory(root, path_join(directory, "conda-meta"))
+                      ? directory
+                      : conda_prefix_of(root, directory));
 }
 
 static const struct listed_file *listed_file_at(struct root *root, const char *path)

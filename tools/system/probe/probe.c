@@ -125,10 +125,8 @@ static struct question *ask(struct root *root, const struct process_group *group
 {
     if (!key)
         key = format("%s\n%s", join(arguments, "\n"), join(probe_environment(group, NULL), "\n"));
-    if (!map_get(&root->probe_answers, key))
-        map_put(&root->probe_answers, key,
-                NEW(struct question, .child = start_probe(group, arguments)));
-    return map_get(&root->probe_answers, key);
+    return CACHED(&root->probe_answers, key,
+                  NEW(struct question, .child = start_probe(group, arguments)));
 }
 
 static const char *reply_to(struct question *question, double seconds)

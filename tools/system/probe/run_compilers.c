@@ -13,6 +13,8 @@
 
 #define VERSION_SECONDS 5
 #define BUILD_SECONDS 60
+#define VERSION_PATTERN                                                                            \
+    "(release [\\d.]+, V|release (?![\\d.]+, V)|\\) |clang version )(?<version>\\d+(\\.\\d+)+)"
 
 /* A Python extension like Triton's launcher, which needs Python.h and links to the driver. */
 #define HELPER_SOURCE                                                                              \
@@ -28,33 +30,30 @@ struct build_area {
     const char *directory;
 };
 
-struct child start_asking_version(const struct process_group *group, const struct library *tool)
+struct child start_asking_version(struct root *root, const struct process_group *group,
+                                  const char *tool)
 {
-    return start_child(STRING_LIST(tool->path, "--version"),
-                       probe_environment(group, variables_with(ROLE_COMPILE)), group->directory,
-                       NULL);
+    return CACHED(&root->tool_children, tool,
+                  start_child(STRING_LIST(tool, "--version"),
+                              probe_environment(group, variables_with(ROLE_COMPILE)),
+                              group->directory, NULL));
 }
 
-const char *finish_asking_version(struct child child)
+const char *ask_version(struct root *root, const struct process_group *group, const char *tool)
 {
-    return first_capture(finish_child(child, probe_time_limit(VERSION_SECONDS)).output,
-                         "(release [\\d.]+, V|release (?![\\d.]+, V)|\\) |clang "
-                         "version )(?<version>\\d+(\\.\\d+)+)",
-                         "version");
+    struct child child = start_asking_version(root, group, tool);
+    const char *output = CACHED(&root->tool_outputs, tool,
+                                finish_child(child, probe_time_limit(VERSION_SECONDS)).output);
+    return first_capture(output, VERSION_PATTERN, "version");
 }
 
 void probe_tool_versions(struct root *root, const struct process_group *group, library_list tools)
 {
     EACH (tool, tools) {
         const struct tool_kind *kind = tool_kind_of(tool->path);
-        if (!kind || tool->version || tool->is_replaceable ||
-            !matches_any(kind->name, "gcc g++ nvcc ptxas"))
-            continue;
-        if (!map_get(&root->tool_versions, tool->path))
-            map_put(&root->tool_versions, tool->path,
-                    or_else(finish_asking_version(start_asking_version(group, tool)), ""));
-        const char *answer = map_get(&root->tool_versions, tool->path);
-        tool->version = *answer ? answer : NULL;
+        if (kind && !tool->version && !tool->is_replaceable &&
+            matches_any(kind->name, "gcc g++ nvcc ptxas"))
+            tool->version = ask_version(root, group, tool->path);
     }
 }
 

@@ -6,9 +6,11 @@
 #include "model/fix.h"
 #include "system/root.h"
 
-struct child start_asking_version(const struct process_group *group, const struct library *tool);
-/* The version in the output of `TOOL --version`, or NULL. */
-const char *finish_asking_version(struct child child);
+/* The version in the output of `TOOL --version`, or NULL. Each tool is run only once. */
+const char *ask_version(struct root *root, const struct process_group *group, const char *tool);
+/* Starts the child for a later ask_version. */
+struct child start_asking_version(struct root *root, const struct process_group *group,
+                                  const char *tool);
 /* Asks each compiler whose file did not show its version, unless another user could replace it. */
 void probe_tool_versions(struct root *root, const struct process_group *group, library_list tools);
 /* NULL if the build works with these changes to the group's variables; otherwise why not. */

@@ -11,9 +11,7 @@
 static const char *pyvenv_text(struct root *root, const char *prefix)
 {
     const char *path = path_join(prefix, "pyvenv.cfg");
-    if (!map_get(&root->venv_configs, path))
-        map_put(&root->venv_configs, path, if_known("\n", read_text(root, path), ""));
-    const char *text = map_get(&root->venv_configs, path);
+    const char *text = CACHED(&root->venv_configs, path, if_known("\n", read_text(root, path), ""));
     return *text ? text : NULL;
 }
 
@@ -137,7 +135,7 @@ void inspect_python_environment(struct root *root, struct process_group *group)
             add_unique(&sites, site_packages_of(request->name));
     add_sites_of_version(&sites, group->python->sites, group->python->version);
     find_distributions(root, group->python, with_outside_sites(root, group, sites));
-    find_installer(root, group->python, group);
+    find_installer(root, group);
     group->python->full_version = full_version_of(root, group);
     find_installed_frameworks(root, group, sites);
 }

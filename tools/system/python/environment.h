@@ -25,6 +25,5 @@ struct activation conda_activation_of(struct root *root, const char *prefix,
 
 /* inspect_python_environment's steps, in order. `sites` are in the order of the import path. */
 void find_distributions(struct root *root, struct python_environment *python, string_list sites);
-void find_installer(struct root *root, struct python_environment *python,
-                    const struct process_group *group);
+void find_installer(struct root *root, const struct process_group *group);
 void find_installed_frameworks(struct root *root, struct process_group *group, string_list sites);

@@ -69,17 +69,6 @@ struct python_environment *environment_for_directory(struct root *root, const ch
     return python;
 }
 
-/* The environment of `start`, or else of the nearest project directory above it. */
-static struct python_environment *environment_around(struct root *root, const char *start)
-{
-    string_list marks = split(PROJECT_FILES, " ");
-    const char *project = start;
-    while (strlen(project) > 1 && !ANY(mark, marks, path_exists(root, path_join(project, mark))))
-        project = directory_of(project);
-    struct python_environment *python = environment_of_project(root, start);
-    return python || strlen(project) <= 1 ? python : environment_of_project(root, project);
-}
-
 struct python_environment *default_python_environment(struct root *root)
 {
     const char *venv = getenv("VIRTUAL_ENV"), *conda = getenv("CONDA_PREFIX");
@@ -88,7 +77,9 @@ struct python_environment *default_python_environment(struct root *root)
     struct python_environment *python = venv && *venv ? python_environment_at(root, venv) : NULL;
     if (!python && conda && *conda && !is_base)
         python = python_environment_at(root, conda);
-    return python ? python : environment_around(root, working_directory());
+    python = python ? python : environment_of_project(root, working_directory());
+    const char *project = python ? NULL : find_upward(root, working_directory(), PROJECT_FILES);
+    return project ? environment_of_project(root, project) : python;
 }
 
 /* Walks the tree without following links. Inside an environment, only conda's envs/ is entered. */

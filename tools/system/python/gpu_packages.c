@@ -4,11 +4,10 @@
 #include "base/versions.h"
 #include "knowledge/framework_builds.h"
 #include "knowledge/wheels.h"
+#include "system/architecture.h"
 #include "system/packages/file_lists.h"
 #include "system/packages/parse_requirements.h"
 #include "system/python/environment.h"
-
-#include <sys/utsname.h>
 
 struct entry {
     struct distribution distribution;
@@ -45,8 +44,9 @@ static void add_index(struct package_set *installed, const struct package_index 
     }
 }
 
-static void read_requirements(struct root *root, struct entry *entry, struct platform platform)
+static void read_requirements(struct root *root, struct entry *entry, const char *python_version)
 {
+    struct platform platform = {python_version, USUAL_PLATFORM, !entry->is_for_gpu};
     const struct package *package = entry->package;
     bool is_conda = package->manager == MANAGER_CONDA;
     const char *path = dist_info_path(package, "METADATA");
@@ -132,21 +132,16 @@ static void keep_at_most(struct root *root, struct package_set *installed, size_
 static void select_packages(struct root *root, struct python_environment *python,
                             struct package_set *installed)
 {
-    struct utsname names = {0};
-    uname(&names);
     bool has_gpu_package = ANY(entry, installed->entries, entry->is_for_gpu);
     EACH (entry, installed->entries) {
         entry->is_kept |= is_asked_for_in_tickets(entry->distribution.name);
         if (!has_gpu_package)
             continue;
-        struct platform platform = {python->version, names.machine, !entry->is_for_gpu};
-        read_requirements(root, entry, platform);
+        read_requirements(root, entry, python->version);
         keep_requirements(root, installed, entry);
     }
     keep_at_most(root, installed, MOST_DISTRIBUTIONS - python->distributions.count);
-    EACH (entry, installed->entries) {
-        if (!entry->is_kept)
-            continue;
+    EACH (entry, FILTER(each, installed->entries, each->is_kept)) {
         struct distribution *kept = PUSH(python->distributions, &entry->distribution);
         kept->origin = origin_of(root, entry->package);
         kept->build_tag = build_tag_of(root, kept);

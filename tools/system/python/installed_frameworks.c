@@ -82,7 +82,7 @@ static struct framework *framework_in(struct root *root, dependency_list needs,
 void find_installed_frameworks(struct root *root, struct process_group *group, string_list sites)
 {
     dependency_list needs = dependencies_in(group->python);
-    EACH (site, sites) {
+    EACH (site, sites)
         for (const struct framework_kind *kind = framework_kinds;
              kind < framework_kinds + framework_kind_count; kind++) {
             struct framework *framework = framework_in(root, needs, pip_index(root, site), kind);
@@ -90,5 +90,4 @@ void find_installed_frameworks(struct root *root, struct process_group *group, s
                 PUSH(group->python->frameworks, framework)->is_used =
                     is_used(root, group, kind, site);
         }
-    }
 }

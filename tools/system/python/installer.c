@@ -78,17 +78,6 @@ static const char *pixi_manifest(struct root *root, const char *prefix)
     return path;
 }
 
-/* For a venv in Poetry's own directory: the nearest directory upward that has a poetry.lock. */
-static const char *poetry_project(struct root *root, const char *prefix, const char *directory)
-{
-    if (!contains(prefix, "/pypoetry/virtualenvs/"))
-        return NULL;
-    for (; directory && strlen(directory) > 1; directory = directory_of(directory))
-        if (path_exists(root, path_join(directory, "poetry.lock")))
-            return directory;
-    return NULL;
-}
-
 /* Sets the environment's project. Returns the file that lists its requirements, or NULL. */
 static const char *find_project(struct root *root, struct python_environment *python,
                                 const struct process_group *group)
@@ -97,11 +86,14 @@ static const char *find_project(struct root *root, struct python_environment *py
         [PROJECT_UV] = "uv", [PROJECT_POETRY] = "poetry", [PROJECT_PIXI] = "pixi"};
     const char *parent = directory_of(python->prefix);
     bool is_in_project = equal(base_name(python->prefix), ".venv");
+    /* A venv in Poetry's cache is taken to be for the project around the working directory. */
+    bool is_in_poetry_cache = contains(python->prefix, "/pypoetry/virtualenvs/");
     if ((python->project = pixi_manifest(root, python->prefix)))
         python->project_kind = PROJECT_PIXI;
     else if (is_in_project && path_exists(root, path_join(parent, "uv.lock")))
         python->project_kind = PROJECT_UV;
-    else if ((python->project = poetry_project(root, python->prefix, group->directory)) ||
+    else if ((is_in_poetry_cache &&
+              (python->project = find_upward(root, group->directory, "poetry.lock"))) ||
              (is_in_project && path_exists(root, path_join(parent, "poetry.lock"))))
         python->project_kind = PROJECT_POETRY;
     else
@@ -124,9 +116,9 @@ static void mark_declared(struct python_environment *python, const char *manifes
     }
 }
 
-void find_installer(struct root *root, struct python_environment *python,
-                    const struct process_group *group)
+void find_installer(struct root *root, const struct process_group *group)
 {
+    struct python_environment *python = group->python;
     if (python->kind == ENVIRONMENT_CONDA)
         python->conda_command = conda_command_for(root, group, python->prefix);
     choose_installer(root, python, group);
