@@ -1,5 +1,6 @@
 """Every file and symbol is there, and the load fails all the same."""
 
+import json
 import shutil
 
 import pytest
@@ -22,6 +23,14 @@ def test_address_space_limit(shop):
     command = "sh", "-c", f'ulimit -S -v "${{LIMIT:-1000000}}"; exec {shop.loader()} {large}'
     assert shop.diagnose("address-space-limit", *command).fix["command"] == "ulimit -v unlimited"
     assert shop.run(*command, env={"LIMIT": "unlimited"}).returncode == 0
+
+
+def test_processes_with_different_address_limits_are_told_apart(shop):
+    large = shop.library("libcufft.so.77", source="char table[1500 << 20];")
+    script = f"for n in 1000000 1200000; do (ulimit -v $n; exec {shop.loader()} {large}); done"
+    shop.trace("sh", "-c", script)
+    groups = json.loads(shop.cudatrace("bundle").stdout)["snapshot"]["stacks"]
+    assert {group.get("address_limit", 0) >> 10 for group in groups} >= {1000000, 1200000}
 
 
 def test_noexec_mount_before_main(shop):

@@ -69,8 +69,8 @@ static const char *signature_of(const struct process_group *group,
     hash = hash_string(hash, error_signature_of(group));
     EACH (seen, process->objects) /* in any order: addresses differ between processes */
         hash += hash_string(0, seen->path);
-    return format("%lx %d %ld %d %d", hash, group->ending.kind, group->ending.number,
-                  group->is_fork, process->is_exec_only);
+    return format("%lx %d %ld %ld %d %d", hash, group->ending.kind, group->ending.number,
+                  group->address_limit, group->is_fork, process->is_exec_only);
 }
 
 /* Fills in a group whose files cannot be read. The loader's errors are the only evidence. */

@@ -16,7 +16,7 @@ struct round {
 
 struct repair {
     const struct options *options;
-    variable_list changes, earlier_changes; /* all so far, and all before the last fix */
+    variable_list changes; /* those of all the applied fixes */
     finding_list addressed;
     string_list tried; /* as shell commands */
     struct clone_run clone_run;
@@ -66,7 +66,6 @@ static bool apply_next_fix(struct repair *repair, finding_list findings, long ro
                 continue;
             PUSH(repair->addressed, finding);
             PUSH(repair->applied, fix);
-            repair->earlier_changes = repair->changes;
             repair->changes = with_changes(repair->changes, fix->changes);
             tell(repair, format("%s: %s", code_of(finding), finding->summary));
             tell(repair, format("running again (%ld of at most %ld)%s after: %s", round,
@@ -96,7 +95,9 @@ static void take_back(struct repair *repair, const char *reason)
     repair->addressed.count--;
     if (repair->applied.items[--repair->applied.count]->kind == FIX_PACKAGES)
         take_back_step(&repair->clone_run);
-    repair->changes = repair->earlier_changes;
+    repair->changes = (variable_list){0};
+    EACH (fix, repair->applied)
+        repair->changes = with_changes(repair->changes, fix->changes);
     tell(repair, format("the last change %s, and is left out", reason));
 }
 
