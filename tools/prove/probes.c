@@ -14,11 +14,10 @@ static string_list paths_to_load(const struct trial *trial)
     const struct process_group *after = trial->after;
     string_list paths = {0};
     const struct fault *fault = FIRST(finding->faults);
-    const char *goal = fault && fault->request_index ? load_name(finding->group, fault) : NULL;
+    const char *goal = fault ? load_name(finding->group, fault) : NULL;
     EACH (request, after->requests) {
-        bool is_startup_need = request->kind == REQUEST_NEEDED &&
-                               equal(request->by, after->program) &&
-                               !starts_with(request->name, "ld-linux");
+        bool is_startup_need =
+            request->kind == REQUEST_NEEDED && equal(request->by, after->program);
         if (!request->path || (request->kind != REQUEST_DLOPEN && !is_startup_need))
             continue;
         PUSH(paths,
@@ -49,10 +48,10 @@ static const char *why_driver_would_not_start(const struct trial *trial)
                             !has_loaded_file(trial->root, trial->before, library->path)))
         return NULL;
     const struct driver_answer *answer = probe_driver(trial->root, trial->after);
-    return answer && answer->status
-               ? format("%s loads with this change, but does not start: error %s", driver->path,
-                        cuda_status_text(answer->status))
-               : NULL;
+    if (answer && !answer->status)
+        return NULL;
+    return format("%s loads with this change, but does not start: %s", driver->path,
+                  answer ? format("error %s", cuda_status_text(answer->status)) : "no answer");
 }
 
 void try_loading(struct trial *trial)

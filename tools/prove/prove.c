@@ -49,13 +49,11 @@ static const char *why_not_fixed(const struct trial *trial)
         if (same_fault_in(after, finding->group, fault))
             return format("would not fix it: %s would still be missing", need_text(fault));
     EACH (library, after->libraries)
-        if (trial->proposal->unwanted && equal(library->name, trial->proposal->unwanted))
+        if (equal(library->name, trial->proposal->unwanted))
             return format("would not fix it: %s would be opened instead", library->path);
     /* With no failed load to fix, the right file must be the one that the loader picks. */
     EACH (path, trial->proposal->expected)
-        if (!finding->faults.count && !has_loaded_file(trial->root, after, path) &&
-            !ANY(request, after->requests,
-                 request->kind == REQUEST_NEEDED && same_file(trial->root, request->path, path)))
+        if (!finding->faults.count && !has_loaded_file(trial->root, after, path))
             return format("would not make %s load", path);
     return NULL;
 }
@@ -76,7 +74,7 @@ static const struct finding *hidden_finding(const struct trial *trial)
     remaining->faults = FILTER(fault, remaining->faults, is_in_the_way(trial, fault));
     if (!remaining->faults.count)
         return NULL;
-    finish_group(trial->root, trial->after);
+    finish_group(trial->root, remaining);
     struct snapshot *files = NEW(struct snapshot, .source = SOURCE_FILES);
     PUSH(files->groups, remaining);
     finding_list findings = diagnose_each_group(files);
@@ -131,10 +129,8 @@ static void try_loader_change(struct trial *trial, const struct snapshot *snapsh
     const char *error = take_root_error(trial->root);
     if (error)
         objection = format("could not be tried: %s", error);
-    if (objection) {
+    if (objection)
         set_result(trial, PROOF_WITHHELD, PROOF_NONE, objection);
-        trial->proof->changes = trial->proposal->changes;
-    }
     if (trial->proof->level == PROOF_NONE)
         return;
     if (inheritors_of(trial, snapshot).count > MOST_OTHER_GROUPS)

@@ -15,8 +15,7 @@ static struct map files_by_name(const struct process_group *group)
         if (!map_get(&files, library->name))
             map_put(&files, library->name, library->path);
     EACH (request, group->requests)
-        if (request->kind == REQUEST_NEEDED && request->path &&
-            !map_get(&files, base_name(request->name)))
+        if (request->kind == REQUEST_NEEDED && !map_get(&files, base_name(request->name)))
             map_put(&files, base_name(request->name), request->path);
     return files;
 }
@@ -43,13 +42,12 @@ static bool load_had_fault(const struct process_group *group, const char *name)
 static const char *new_fault(const struct trial *trial, const struct map *old_files)
 {
     const struct process_group *before = trial->before, *after = trial->after;
-    const char *unwanted = trial->proposal->unwanted;
     EACH (fault, after->faults) {
-        bool is_intended = unwanted && fault->is_direct && equal(fault->name, unwanted);
+        bool is_intended = fault->is_direct && equal(fault->name, trial->proposal->unwanted);
         if (fault->is_lazy || is_intended || same_fault_in(before, after, fault))
             continue;
         /* In a load that failed anyway, a fault may only have come into view. */
-        const char *old_file = fault->name ? map_get(old_files, base_name(fault->name)) : NULL;
+        const char *old_file = map_get(old_files, base_name(fault->name));
         bool lost_its_file =
             old_file && !(fault->found && same_file(trial->root, old_file, fault->found->path)) &&
             !has_string(trial->finding->libraries, fault->name);
@@ -125,12 +123,11 @@ const char *harm_to_driver(const struct trial *trial)
         return format("would also load %s in place of %s", next->path, old->path);
     const char *version =
         has_moved && is_compat_driver(next) ? driver_version_of(root, next) : NULL;
-    if (version && module && compare_versions(version, module) < 0)
+    if (version && compare_versions(version, module) < 0)
         return format("would load %s, which is older than the installed driver %s and cannot start",
                       next->path, module);
     EACH (part, trial->after->libraries)
-        if (comes_with_driver(part->name) && !is_driver_library(part->name) &&
-            !has_loaded_file(root, trial->before, part->path) &&
+        if (comes_with_driver(part->name) && !has_loaded_file(root, trial->before, part->path) &&
             is_of_other_driver(root, part, next))
             return format("would load %s, which belongs to another driver than %s", part->path,
                           next->path);
