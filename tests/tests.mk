@@ -1,6 +1,7 @@
 PYTEST = CUDATRACE_BUILD=$(BUILD) $(PYTHON) -m pytest -q -p no:cacheprovider
 TESTS = tests/e2e
-FAST_TESTS = $(patsubst %,tests/e2e/test_%.py,corpus fix_choices includes messages rules)
+FAST_TESTS = $(patsubst %,tests/e2e/test_%.py,corpus fix_builds fix_choices fix_driver fix_pins includes messages rules) \
+	$(wildcard tests/e2e/test_impact*.py tests/e2e/test_symptoms_*.py)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 TEST_PROGRAMS := $(UNIT_TESTS) $(BUILD)/tests/rules/fired $(BUILD)/tests/rules/unmatched
 

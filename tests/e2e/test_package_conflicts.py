@@ -293,6 +293,7 @@ def test_packages_of_another_python_are_no_conflict(shop, site):
     assert site.check().codes == []
     shop.write("venv/pyvenv.cfg", "include-system-site-packages = true\n")
     assert site.check(env={"PYTHONNOUSERSITE": "1"}).codes == []
+    assert site.check(env={"PYTHONNOUSERSITE": ""}).codes == site.check().codes != []
     assert site.check().codes == ["version-conflict"]
 
 

@@ -43,7 +43,8 @@ static const char *new_fault(const struct trial *trial, const struct map *old_fi
 {
     const struct process_group *before = trial->before, *after = trial->after;
     EACH (fault, after->faults) {
-        bool is_intended = fault->is_direct && equal(fault->name, trial->proposal->unwanted);
+        bool is_intended =
+            fault->is_direct && fault->name && equal(fault->name, trial->proposal->unwanted);
         if (fault->is_lazy || is_intended || same_fault_in(before, after, fault))
             continue;
         /* In a load that failed anyway, a fault may only have come into view. */

@@ -22,7 +22,7 @@ static const char *program_in(struct root *root, const char *command, variable_l
 
 static const char *toolkit_variable(variable_list variables)
 {
-    return variable_of(variables, "CUDA_HOME") ? "CUDA_HOME" : "CUDA_PATH";
+    return first_variable_of(variables, "CUDA_HOME") ? "CUDA_HOME" : "CUDA_PATH";
 }
 
 const char *pick_tool(struct root *root, const struct tool_kind *kind, variable_list variables,

@@ -83,7 +83,7 @@ const char *python_user_base(variable_list variables)
 
 static const char *enabled_user_base(const struct process_group *group)
 {
-    bool is_disabled = variable_of(group->outer_variables, "PYTHONNOUSERSITE");
+    bool is_disabled = first_variable_of(group->outer_variables, "PYTHONNOUSERSITE");
     return is_disabled ? NULL : python_user_base(group->variables);
 }
 
