@@ -82,13 +82,10 @@ static bool start_remover(const char *directory)
 
 void remove_clone(void)
 {
-    pid_t pid = remover.pid;
-    if (!pid)
+    if (!remover.pid)
         return;
     close(remover.pipe_end);
-    remover.pipe_end = -1;
-    while (waitpid(pid, NULL, 0) < 0 && errno == EINTR)
-        continue;
+    TEMP_FAILURE_RETRY(waitpid(remover.pid, NULL, 0));
     remover.pid = 0;
 }
 
@@ -141,12 +138,8 @@ static bool clone_file(const struct copying *copying, const char *name, const ch
                    (is_script ? copy_script(copying, source, copy)
                               : copy_content(source, copy, status.st_size)) &&
                    futimens(copy, (struct timespec[]){status.st_atim, status.st_mtim}) == 0;
-    int error = errno;
     close(source);
-    if (copy >= 0 && close(copy) != 0)
-        return false;
-    errno = error;
-    return is_done;
+    return copy >= 0 && close(copy) == 0 && is_done;
 }
 
 static bool clone_directory(struct copying *copying, const char *name, int links_followed);
@@ -157,18 +150,21 @@ static bool clone_link(struct copying *copying, const char *name, const char *fr
                        int links_followed)
 {
     const char *text = or_else(link_target(&this_machine, from), ""),
-               *target = collapse_path(absolute_path(directory_of(from), text));
-    if (equal(target, copying->original) || is_inside(target, copying->original))
-        return symlink(*text == '/'
-                           ? format("%s%s", copying->clone, target + strlen(copying->original))
-                           : text,
-                       to) == 0;
-    const char *real = real_path(&this_machine, from);
+               *target = collapse_path(absolute_path(directory_of(from), text)),
+               *real = real_path(&this_machine, from);
+    if (real && !same_file(&this_machine, target, real))
+        target = real; /* a ".." came after a linked directory */
+    const char *inner =
+        is_inside(target, copying->original) ? target + strlen(copying->original) + 1 : NULL;
+    if (equal(target, copying->original))
+        return symlink(copying->clone, to) == 0;
+    if (inner && is_part_of_environment(copying->python, until(inner, "/")))
+        return symlink(path_join(copying->clone, inner), to) == 0;
     struct stat status;
     if (!is_directory(&this_machine, from))
         return stat(from, &status) == 0 && S_ISREG(status.st_mode) && !starts_with(name, "bin/")
                    ? clone_file(copying, name, from, to)
-                   : symlink(*text == '/' ? text : or_else(real, target), to) == 0;
+                   : symlink(target, to) == 0;
     errno = ELOOP;
     return links_followed < MOST_LINKS_FOLLOWED && !is_inside(copying->clone, real) &&
            clone_directory(copying, name, links_followed + 1);

@@ -50,10 +50,11 @@ static const char *in_clone(const struct clone_run *clone_run, const char *text)
         if (is_program || same_file(&this_machine, entry, programs))
             entry =
                 path_join(clone_run->clone, is_program ? path_join("bin", base_name(path)) : "bin");
-        entry =
-            replace_all(entry, format("%s/bin/", original), format("%s/bin/", clone_run->clone));
-        PUSH(moved,
-             replace_all(entry, format("%s/lib", original), format("%s/lib", clone_run->clone)));
+        entry = format("%s/", entry); /* so that a directory also matches at the end */
+        EACH (name, STRING_LIST("bin/", "lib/", "lib64/"))
+            entry = replace_all(entry, format("%s/%s", original, name),
+                                format("%s/%s", clone_run->clone, name));
+        PUSH(moved, copy_text(entry, strlen(entry) - 1));
     }
     return text ? join(moved, ":") : NULL;
 }
@@ -79,7 +80,7 @@ static bool is_set_to_install_elsewhere(string_list words)
             break;
         PUSH(question, question.count ? word : or_else(program_path(word), word));
     }
-    if (question.count == words.count || !has_string(question, "pip"))
+    if (!has_string(question, "pip"))
         return false;
     PUSH_ALL(question,
              split(has_string(question, "-m") ? "config list" : "install --show-settings x", " "));
@@ -252,13 +253,11 @@ struct snapshot *as_if_real(const struct clone_run *clone_run, const struct snap
     json_decref(json);
     for (size_t i = 0; snapshot && i < snapshot->groups.count; i++) {
         struct python_environment *python = snapshot->groups.items[i]->python;
-        snapshot->groups.items[i]->outer_variables = clone_run->group->outer_variables;
         if (!python || !equal(python->prefix, real->prefix))
             continue;
         python->project_kind = real->project_kind;
         python->project = real->project;
         python->project_command = real->project_command;
-        python->conda_command = real->conda_command;
         EACH (package, python->distributions)
             package->is_in_project_file =
                 ANY(known, real->distributions,
