@@ -94,11 +94,13 @@ def test_fix_that_is_not_enough_does_not_put_its_finding_first(
     assert report.codes[0] == "library-too-old" and len(report.codes) == 2
 
 
-def test_fault_that_the_error_names_comes_before_one_with_a_proved_fix(shop):
+@pytest.mark.parametrize("named, requester", [("V3", "/app/ext.so"), ("V4", "/app/other.so")])
+def test_fault_that_the_error_names_comes_before_one_with_a_proved_fix(shop, named, requester):
+    """The loader may name another of the versions that the same file lacks."""
     old = file("/env/libold.so.6", rule="ld_library_path", entry=1)
-    error = "/env/libold.so.6: version `V3' not found (required by /app/ext.so)"
+    error = f"/env/libold.so.6: version `{named}' not found (required by {requester})"
     group = failed_load("no-version", old["name"], {"error": error}, version="V2", found=old)
-    group["faults"].append(group["faults"][0] | {"version": "V3"})
+    group["faults"].append(group["faults"][0] | {"version": "V3", "requester": file(requester)})
     group["faults"][0]["copies"] = [good("/lib/libold.so.6", rule="cache")]
     group["variables"] = variables(LD_LIBRARY_PATH="/env")
     group["output"] = f"ImportError: {error}\n"

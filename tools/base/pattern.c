@@ -93,8 +93,7 @@ const char *captured(const struct search *search, const char *name)
 
 bool has_match(const char *text, const char *pattern)
 {
-    struct search search = search_for(pattern, or_else(text, ""));
-    return text && pattern && find_next(&search);
+    return text && pattern && find_next(&(struct search){pattern, text, .length = strlen(text)});
 }
 
 const char *first_capture(const char *text, const char *pattern, const char *name)

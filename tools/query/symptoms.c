@@ -54,7 +54,11 @@ const char *missing_name(const struct symptom *symptom)
 
 bool is_named_by_error(const struct symptom *symptom)
 {
-    return symptom->evidence.error_match == MATCH_MAIN_LINE ||
-           (symptom->fault && is_tied_to_error(symptom) &&
-            line_with_word(symptom->quote, missing_name(symptom)));
+    if (symptom->evidence.error_match == MATCH_MAIN_LINE)
+        return true;
+    if (!symptom->fault || !is_tied_to_error(symptom))
+        return false;
+    /* One fault stands for all the versions that a file lacks, and the loader may name any. */
+    return line_with_word(symptom->quote, missing_name(symptom)) ||
+           contains(symptom->quote, format("(required by %s)", symptom->fault->requester->path));
 }
