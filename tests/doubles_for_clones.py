@@ -7,7 +7,8 @@ import shlex
 from packages import conda_package
 from workshop import LOADER
 
-# Tells its prefix for -c, runs the installer for -m, and is LOADER otherwise.
+# Tells its prefix for -c, unless a variable adds code to it, runs the installer for -m, and is
+# LOADER otherwise.
 PYTHON = (
     LOADER.replace("main(", "load(")
     + r"""
@@ -17,6 +18,7 @@ PYTHON = (
 #include <unistd.h>
 int main(int count, char **words) {
     char *prefix = dirname(dirname(strdup(words[0])));
+    if (!strcmp(words[1], "-c") && (getenv("LD_PRELOAD") || getenv("PYTHONPATH"))) return 1;
     if (!strcmp(words[1], "-c")) return dprintf(3, "%s", getenv("FIXED_PREFIX") ?: prefix) < 0;
     if (strcmp(words[1], "-m")) return load(count, words);
     setenv("prefix", prefix, 1);
@@ -30,7 +32,7 @@ int main(int count, char **words) {
 # and copies index/NAME into the prefix if an argument holds NAME.
 INSTALLER = r"""#!/bin/sh
 PATH=/usr/bin:/bin; cd "$SHOP" || exit
-echo "${0##*/} $*" >> calls
+echo "${0##*/} $*${LD_PRELOAD+ with a preload}" >> calls
 case "$0 $*" in *"/pip config list" | *"/uv pip install --show-settings"*) exec cat settings;; esac
 for word; do
     case $last in -p) prefix=$word;; --python) prefix=${word%/bin/*};; esac; last=$word

@@ -127,6 +127,18 @@ def test_choice_of_build(shop, group, wanted):
     assert installs(shop, group) == wanted
 
 
+@cases(("facts", "fits"), {
+    "its first Python": ({"python": "3.9"}, True),
+    "the Python before": ({"python": "3.8"}, False),
+    "its last Python": ({"python": "3.13"}, True),
+    "the Python after": ({"python": "3.14"}, False),
+    "its oldest glibc": ({"glibc": "2.17"}, True),
+    "the glibc before": ({"glibc": "2.16"}, False),
+})  # fmt: skip
+def test_build_fits_up_to_its_very_limits(shop, facts, fits):
+    assert (installs(shop, run(TORCH, **facts)) == ["torch==2.6.0"]) == fits
+
+
 def test_frameworks_own_pins_do_not_hold_it_back(shop):
     """jax pins jaxlib, and the two change together."""
     jax = package("jax", "0.4.20", "jaxlib ==0.4.20")
@@ -351,6 +363,11 @@ def test_conda_chooses_the_release_where_the_cuda_build_does_not_fit(shop):
 def test_conda_needs_only_the_bound_for_a_framework_that_has_no_cpu_build(shop):
     group = run(cpu("cupy", "13.6.0", manager="conda"))
     assert offers(shop, group, "cpu-only-build") == [(["cuda-version>=11.0,<13"], False)]
+
+
+def test_conda_takes_nothing_before_cuda_11_for_an_unknown_gpu(shop):
+    group = run(cpu("cupy", "13.6.0", manager="conda"), gpu=None)
+    assert installs(shop, group) == ["cuda-version>=11,<13"]
 
 
 def test_conda_gets_no_command_without_a_driver(shop):

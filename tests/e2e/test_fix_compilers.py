@@ -207,6 +207,8 @@ def test_only_the_headers_directory_is_added_to_cpath(shop, before, after):
     [
         ("apt-get install", None, "sudo apt-get install -y python3-dev"),
         ("dnf install", "docker", "sudo dnf install -y python3-devel"),
+        ("yum install", None, "sudo yum install -y python3-devel"),
+        ("zypper install", None, "sudo zypper install -y python3-devel"),
         (None, None, None),
     ],
 )

@@ -31,8 +31,10 @@ def faulty(shop, **faults):
 def test_venv_is_cloned_without_the_project_around_it(shop, venv):
     shop.write("env/data/huge", ""), shop.write("env/share/data/small", "")
     os.mkfifo(shop / "env/share/pipe")
+    for name in "lib64/file", "include/file", "etc/file", "pip.conf":
+        shop.write(f"env/{name}", "")
     assert venv.shown("ls . share share/data") == (
-        ".: bin lib pyvenv.cfg share share: data share/data: small"
+        ".: bin etc include lib lib64 pip.conf pyvenv.cfg share share: data share/data: small"
     )
 
 
@@ -45,10 +47,13 @@ def test_conda_base_is_cloned_without_its_cache_its_environments_or_the_clone(sh
 
 def test_only_small_scripts_and_settings_name_the_clones_python(shop, venv):
     line = f"#!{venv.python}\n"
-    files = {"bin/tool": line, "lib/a.pth": line, "lib/notes": line, "bin/binary": line + "\0end"}
-    for name, content in (files | {"bin/large": line + " " * MIB}).items():
+    texts = dict.fromkeys(["bin/tool", "etc/hook", "lib/a.pth", "lib/a.egg-link"], line)
+    texts |= {"pyvenv.cfg": f"home = /usr/bin\n{line}", "bin/largest": line.ljust(MIB - 1)}
+    others = {"lib/notes": line, "bin/binary": line + "\0end", "bin/large": line.ljust(MIB)}
+    for name, content in (texts | others).items():
         os.utime(shop.write(f"env/{name}", content), (1000, 2000))
-    assert venv.shown("cat bin/tool lib/a.pth") == "#!CLONE/bin/python #!CLONE/bin/python"
+    shown = venv.shown(f"grep -h python {' '.join(texts)}")
+    assert shown.split() == ["#!CLONE/bin/python"] * len(texts)
     same = f"for f in lib/notes bin/binary bin/large; do cmp $f {venv.prefix}/$f; done"
     assert venv.shown(f"{same}; stat -c %Y lib/notes bin/tool") == "2000 2000"
 
@@ -152,7 +157,8 @@ def test_lack_of_resources_is_told_and_leaves_nothing(shop, venv, call, place, r
         pytest.param(2 * MIB, {"DISK": 0, "FREE": 0}, True, id="disk that tells no size"),
         pytest.param(2 * MIB, {"DISK": GIB, "FREE": 0, "FAILS": "fstatvfs"}, True, id="no answer"),
         pytest.param(2 * MIB, {"DISK": GIB, "FREE": 0, "SHARES": 1}, True, id="copy-on-write"),
-        pytest.param(100, {"DISK": GIB, "FREE": MIB}, True, id="small files are not counted"),
+        pytest.param(MIB - 1, {"DISK": GIB, "FREE": MIB}, True, id="small files are not counted"),
+        pytest.param(MIB, {"DISK": GIB, "FREE": MIB}, False, id="1 MiB is not small"),
     ],
 )
 def test_clone_leaves_room_on_the_disk(shop, venv, size, disk, fits):
@@ -186,14 +192,17 @@ def test_signal_to_every_process_while_copying_leaves_no_clone(shop, venv):
 @pytest.mark.parametrize(
     ("action", "changed"),
     [
-        ("echo more >> lib/deep/file", "lib/deep/file"),
+        ("echo more >> lib/deep/file; touch -d @2000 lib/deep/file", "lib/deep/file"),
+        ("touch -d @2001 lib/deep/file", "lib/deep/file"),
+        ("touch -d @2000.5 lib/deep/file", "lib/deep/file"),
+        ("chmod +x lib/deep/file", "lib/deep/file"),
         ("rm lib/deep/file", "lib/deep/file"),
         ("mkdir lib/deep/__pycache__; touch lib/deep/__pycache__/file.pyc", None),
         ("touch checkpoint", None),
     ],
 )
 def test_change_to_the_real_environment_is_named(shop, venv, action, changed):
-    shop.write("env/lib/deep/file", "")
+    os.utime(shop.write("env/lib/deep/file", ""), (2000, 2000))
     told = f"has changed {venv.prefix}/{changed} in" if changed else f"{venv.prefix} is as it was"
     assert told in venv.fix(f"cd env; {action}").stderr
 
@@ -232,6 +241,12 @@ def test_variables_that_select_the_environment_name_the_clone(shop, conda):
     ]
 
 
+def test_every_variable_that_selects_a_prefix_names_the_clone(conda):
+    names = ["VIRTUAL_ENV", "CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH"]
+    shown = conda.shown(f"printenv {' '.join(names)}", env=dict.fromkeys(names, conda.prefix))
+    assert shown.split() == ["CLONE"] * len(names)
+
+
 def test_uv_project_is_proved_with_uv_pip_and_run_without_syncing(shop):
     venv = Environment(shop, "project/.venv", settings="home = /usr/bin\nuv = 0.5\n")
     shop.write("project/uv.lock", ""), venv.tool("uv"), venv.tool("pip")
@@ -246,9 +261,14 @@ def test_uv_project_is_proved_with_uv_pip_and_run_without_syncing(shop):
     ("tool", "setting", "is_run"),
     [
         ("uv", "  target: Some(", False),
+        ("uv", "  prefix: Some(", False),
         ("uv", "  target: None,", True),
         ("pip", "install.user='true'", False),
-        ("pip", "install.user='false'", True),
+        ("pip", "global.target='/opt'", False),
+        ("pip", ":env:.prefix='/opt'", False),
+        ("pip", "install.root='/opt'", False),
+        ("pip", "global.timeout='9'\nglobal.python='/opt/python'", False),
+        ("pip", "".join(f"install.user='{no}'\n" for no in ("0", "False", "no", "off", "")), True),
     ],
 )
 def test_installer_is_run_unless_set_to_install_elsewhere(shop, venv, tool, setting, is_run):
@@ -259,10 +279,29 @@ def test_installer_is_run_unless_set_to_install_elsewhere(shop, venv, tool, sett
     assert len(venv.calls()) == 1 + is_run
 
 
+def test_installer_is_asked_for_its_settings_before_it_removes_too(venv):
+    venv.module = venv.overwritten("cudnn")
+    venv.fix()
+    question, removal = venv.calls()[:2]
+    assert question == "pip config list" and removal.startswith("pip uninstall")
+
+
 def test_installer_sees_neither_other_packages_nor_the_programs_input(shop, venv):
-    shop.write("hook", "echo installer: ${PYTHONPATH-unset} $UV_LINK_MODE $(cat) end")
-    report = venv.fix("cat", env={"PYTHONPATH": shop.root}, input="data")
-    assert "installer: unset copy end" in report.stderr and report.stdout == "data"
+    shop.write("hook", "env > seen; echo installer: $(cat) end")
+    env = {"PYTHONPATH": shop.root, "PYTHONHOME": venv.prefix, "LD_PRELOAD": "libm.so.6"}
+    report = venv.fix("cat", env=env, input="data")
+    assert "installer: end" in report.stderr and report.stdout == "data"
+    assert "with a preload" not in " ".join(venv.calls())
+    seen = (shop / "seen").read_text().splitlines()
+    assert not [line for line in seen if line.split("=")[0] in env]
+    assert set(seen) >= {
+        "PYTHONNOUSERSITE=1",
+        "UV_LINK_MODE=copy",
+        "CONDA_ALWAYS_COPY=true",
+        "MAMBA_ALWAYS_COPY=true",
+        "CONDA_REGISTER_ENVS=false",
+        "MAMBA_REGISTER_ENVS=false",
+    }
 
 
 def test_installer_is_silent_when_the_report_is_for_a_program(shop, venv):

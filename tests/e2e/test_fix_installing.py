@@ -104,6 +104,19 @@ def test_wheels_for_a_missing_library(shop, group, wanted):
     assert (report.codes, installs(report)) == (["not-installed"], wanted)
 
 
+@pytest.mark.parametrize(
+    ("soname", "wanted"),
+    [
+        ("libcudart.so.9.1", None),
+        ("libcudart.so.9.2", ["cudatoolkit=9.2"]),
+        ("libcublas.so.11", ["cudatoolkit=11.8"]),
+        (CUBLAS, ["libcublas", "cuda-version=12"]),
+    ],
+)
+def test_conda_has_one_toolkit_package_from_cuda_9_2_to_11(shop, soname, wanted):
+    assert installs(report_on(shop, lacks(soname, None))) == wanted
+
+
 def test_log_gets_a_wheel_though_it_shows_no_python(shop):
     report = shop.explain(f"OSError: {CUBLAS}: cannot open shared object file: No such file")
     assert [fix["packages"]["install"] for fix in report.first["fixes"][1:]] == [ANY_CUBLAS]
@@ -129,10 +142,12 @@ def test_summary_names_what_is_installed(shop, group, words):
     [
         ("CTranslate2", f"{SITE}/ctranslate2/_ext.so", f"{SITE}/nvidia/cublas/lib"),
         ("CTranslate2", "/a:b/site-packages/ctranslate2/_ext.so", None),
+        ("CTranslate2", "/a;b/site-packages/ctranslate2/_ext.so", None),
+        ("CTranslate2", "/$LIB/site-packages/ctranslate2/_ext.so", None),
         ("CTranslate2", "/app/ext.so", None),
         ("CuPy", f"{SITE}/cupy/core.so", None),
     ],
-    ids=["needs it", "colon cannot be listed", "unknown site", "finds them itself"],
+    ids=["needs it", "colon", "semicolon", "dollar", "unknown site", "finds them itself"],
 )
 def test_wheels_go_on_the_path_for_a_framework_that_does_not_look(
     shop, title, requester, directory
@@ -257,8 +272,8 @@ COMMANDS = {
     "pixi reinstalls by name, in this environment": (damaged(), PIXI, ["pixi reinstall npp --environment gpu"]),
     "conda reinstalls": (damaged(manager="conda"), {}, [
         "conda install --force-reinstall -y -p /env -c conda-forge npp=1.0"]),
-    "system package is upgraded": (too_old(manager="rpm", machine={"system_installer": "dnf install"}), {}, [
-        "sudo dnf update -y it"]),
+    **{f"{tool} upgrades": (too_old(manager="rpm", machine={"system_installer": f"{tool} install"}), {}, [f"sudo {tool} {verb} it"])
+       for tool, verb in [("apt-get", "install -y --only-upgrade"), ("dnf", "update -y"), ("yum", "update -y"), ("zypper", "update -y")]},
     "name to install is never an option": (too_old("--pre"), {}, None),
     "name to remove is never an option": (collided("--all"), {}, None),
 }

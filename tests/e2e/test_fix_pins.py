@@ -138,6 +138,8 @@ RANGES = [f"{name} >=12.4" for name in WHEELS]
 
 @cases(("user", "in_project", "wanted"), {
     "torch brings all of its pins": (framework("torch", "2.6.0", "12.4", *PINS), None, ["torch"]),
+    "three are few enough to name": (
+        framework("torch", "2.6.0", "12.4", *PINS[:3]), None, WHEELS[:3]),
     "but cannot override the project file": (
         framework("torch", "2.6.0", "12.4", *PINS), WHEELS[1], [WHEELS[1], "torch"]),
     "a framework without pins": (framework("jaxlib", "0.6.2", "12", *RANGES), None, WHEELS),

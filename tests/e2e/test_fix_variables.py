@@ -28,7 +28,14 @@ def off_path(directory="/new", path=None, **group):
 ADDITIONS = {
     "empty value has no entry for the current directory": (off_path(path=""), search_path("/new")),
     "semicolon separates too": (off_path(path="/a;/b"), search_path("/a", "/b", "/new")),
-    "loader would expand $LIB": (off_path("/opt/$LIB"), None),
+    **{
+        f"loader would expand {token}": (off_path(f"/opt/{token}/cuda"), None)
+        for token in ("$ORIGIN", "$LIB", "$PLATFORM", "${ORIGIN}", "${LIB}", "${PLATFORM}")
+    },
+    "loader leaves another dollar alone": (off_path("/opt/$x"), search_path("/opt/$x")),
+    "colon fits in no list": (off_path("/a:b"), None),
+    "semicolon fits only in a preload": (off_path("/a;b"), {"LD_PRELOAD": f"/a;b/{CUBLAS}"}),
+    **{f"{blank!r} fits in no preload": (off_path(f"/a;b{blank}c"), None) for blank in " \t\n"},
     "setuid program ignores the variable": (off_path(is_secure=True), None),
 }
 
@@ -71,6 +78,22 @@ REPLACEMENTS = {
 @pytest.mark.parametrize(("group", "wanted"), REPLACEMENTS.values(), ids=REPLACEMENTS)
 def test_better_copy_is_made_to_win(shop, group, wanted):
     assert change(report_on(shop, group)) == wanted
+
+
+@pytest.mark.parametrize(
+    ("directory", "variable"),
+    [
+        ("/lib", "LD_PRELOAD"),
+        ("/lib64", "LD_PRELOAD"),
+        ("/usr/lib", "LD_PRELOAD"),
+        ("/usr/lib64", "LD_PRELOAD"),
+        ("/usr/lib/x86_64-linux-gnu", "LD_PRELOAD"),
+        ("/usr/lib/cuda", "LD_LIBRARY_PATH"),
+    ],
+)
+def test_systems_whole_directory_does_not_go_first(shop, directory, variable):
+    group = unbound(SYMBOL, file(f"/old/{LINKER}", rule="runpath"), good(f"{directory}/{LINKER}"))
+    assert list(change(report_on(shop, group))) == [variable]
 
 
 def test_empty_entry_is_named_when_it_is_dropped(shop):
@@ -162,9 +185,10 @@ def test_no_link_is_made_for_an_image(shop):
     assert set(shop.root.rglob("*")) - before == {shop / "report.json"}
 
 
-def test_path_with_a_space_is_preloaded_by_its_name(shop):
+@pytest.mark.parametrize("separator", " \t\n:")
+def test_path_with_a_separator_is_preloaded_by_its_name(shop, separator):
     """The program opens the old copy by its path, so only a preload can win."""
-    fault = Shadowing(shop, "my app")
+    fault = Shadowing(shop, f"my{separator}app")
     fix = shop.fix("already-loaded", shop.loader(), fault.old, fault.user).fix
     assert (fix["env"]["LD_PRELOAD"], fix["summary"]) == (LINKER, f"preload {LINKER}")
     assert links_in(fix["env"]["LD_LIBRARY_PATH"]) == {LINKER: fault.new}

@@ -298,6 +298,8 @@ CUDNN, NCCL = "nvidia-cudnn-cu12 ==9.5.1.17", "nvidia-nccl-cu12 ==2.21.5"
     ("by", "requirement", "version", "level"),
     {
         "an older minor of cuDNN": ("torch", CUDNN, "9.1.0.70", MAYBE),
+        "an older patch of cuDNN": ("torch", CUDNN, "9.5.0.50", SURVIVED),
+        "a newer major of cuDNN": ("torch", CUDNN, "10.0.0.1", MAYBE),
         "a newer minor of cuDNN": ("torch", CUDNN, "9.8.0.87", MINOR),
         "a cuDNN above a ceiling": ("torch", "nvidia-cudnn-cu12 <9.5", "9.8.0.87", SURVIVED),
         "a newer minor of NCCL": ("torch", NCCL, "2.27.3", MINOR),

@@ -146,6 +146,12 @@ def no_nvcc(**fields):
         "cuInit that failed": (NO_DEVICE, "ValueError: cuInit", FATAL),
         "cuInit that was not seen to fail": (WRONG_MODULE, "ValueError: cuInit", SURVIVED),
         "module of a file": (opening("/app/fastops.so"), "NameError: no name 'fastops'", FATAL),
+        "module of four letters": (opening("/app/fast.so"), "NameError: no name 'fast'", FATAL),
+        "package whose wheel bundles the file": (
+            opening(f"{SITE}/fast.libs/libops.so"),
+            "RuntimeError: operator fast::nms does not exist",
+            FATAL,
+        ),
         "module too short to tell from a word": (
             opening("/app/ext.so"),
             "KeyError: 'ext'",

@@ -152,6 +152,10 @@ def test_what_is_cudas_concern_in_a_file_that_uses_cuda(shop, groups, level):
             HARMLESS,
             run(miss("libamdhip64.so"), loaded=["libcudart.so.12"]),
         ),
+        "AMD's runtime is tried beside CUDA's driver": (
+            HARMLESS,
+            run(miss("libamdhip64.so"), loaded=[DRIVER]),
+        ),
         "AMD's runtime is linked to": (
             FATAL,
             run(lacks("libamdhip64.so"), loaded=["libcudart.so.12"]),
@@ -272,6 +276,20 @@ def test_ranks_and_their_launcher(shop, groups, level):
 )
 def test_cublas_asks_for_the_driver_whenever_it_loads(shop, groups, level):
     assert_level(shop, groups, level)
+
+
+@pytest.mark.parametrize(
+    ("name", "level"),
+    [
+        ("libcublasLt.so.12", MINOR),
+        ("libcusparseLt.so.0", MINOR),
+        ("libcufile.so.0", MINOR),
+        (CUPTI, MINOR),
+        ("libcudart.so.12", SURVIVED),
+    ],
+)
+def test_other_libraries_that_ask_for_the_driver_whenever_they_load(shop, name, level):
+    assert_level(shop, [healthy(miss(DRIVER, by=f"/lib/{name}"), GOES_ON)], level)
 
 
 def test_reason_says_that_the_run_succeeded(shop):

@@ -224,6 +224,8 @@ def test_compiler_is_of_the_frameworks_release(shop, cuda, wanted):
 @pytest.mark.parametrize(
     ("facts", "command"),
     [
+        ({"system_installer": "apt-get install"}, "sudo apt-get install -y --reinstall npp"),
+        ({"system_installer": "yum install"}, "sudo yum reinstall -y npp"),
         ({"system_installer": "zypper install"}, "sudo zypper install -y --force npp"),
         ({"system_installer": "dnf install", "is_root_without_sudo": True}, "dnf reinstall -y npp"),
     ],

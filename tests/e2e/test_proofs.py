@@ -387,13 +387,15 @@ def test_other_toolkit_is_checked_by_a_small_build(shop, builder, error, proof):
     assert ("no cicc" in fix["proof_detail"]) == (proof == "none")
 
 
-def test_toolkit_that_would_replace_python_is_named_only_in_cuda_home(shop, builder):
+@pytest.mark.parametrize("name", ["python", "python3", "pip"])
+def test_toolkit_that_would_replace_python_is_named_only_in_cuda_home(shop, builder, name):
     old, new = toolkit(shop, "12.4"), toolkit(shop, "12.8")
-    shutil.copy("/bin/true", new / "bin/python")
-    env = {"CUDA_HOME": old, "PATH": shop / "venv/bin"}
+    for directory in new / "bin", shop / "tools":
+        shop.write(directory / name, "").chmod(0o755)
+    env = {"CUDA_HOME": old, "PATH": shop / "tools"}
     report = shop.trace(*builder(EXTENSION, "-arch=sm_120"), env=env)
     assert outcome(report.fix) == ({"CUDA_HOME": str(new)}, "loaded")
-    assert f"would also run {new}/bin/python" in withheld(report)
+    assert f"would also run {new}/bin/{name} " in withheld(report)
 
 
 def test_tool_that_is_sought_on_the_path_need_not_be_in_cuda_home(shop, builder):

@@ -358,7 +358,7 @@ def test_failed_step_of_a_verification(shop, group, wanted):
 
 
 GGML = file("/lib/libggml-cpu.so")
-VULKAN = file("/lib/libggml-vulkan.so")
+GPU_BACKENDS = ["cuda", "vulkan", "hip", "sycl", "opencl"]
 ON_CPU = ["warning cpu-only-build"]
 
 
@@ -369,7 +369,11 @@ ON_CPU = ["warning cpu-only-build"]
         pytest.param([], cu_init(100), [], id="another process found no GPU"),
         pytest.param([], process(), [], id="no process looked for a GPU"),
         pytest.param([CUBLAS], cu_init(0), [], id="it has CUDA linked in"),
-        pytest.param([VULKAN], cu_init(0), [], id="it loaded a GPU backend"),
+        pytest.param([file("/lib/libcudart.so.12")], cu_init(0), [], id="or only its runtime"),
+        *(
+            pytest.param([file(f"/lib/libggml-{name}.so")], cu_init(0), [], id=f"it loaded {name}")
+            for name in GPU_BACKENDS
+        ),
         pytest.param(
             [], cu_init(0, after=[dlopen("/lib/libggml-cuda.so")]), [], id="one was asked for"
         ),
