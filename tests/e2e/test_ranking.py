@@ -94,13 +94,15 @@ def test_fix_that_is_not_enough_does_not_put_its_finding_first(
     assert report.codes[0] == "library-too-old" and len(report.codes) == 2
 
 
-@pytest.mark.parametrize("named, requester", [("V3", "/app/ext.so"), ("V4", "/app/other.so")])
-def test_fault_that_the_error_names_comes_before_one_with_a_proved_fix(shop, named, requester):
+@pytest.mark.parametrize("named", ["V3", "V4"])
+def test_fault_that_the_error_names_comes_before_one_with_a_proved_fix(shop, named):
     """The loader may name another of the versions that the same file lacks."""
     old = file("/env/libold.so.6", rule="ld_library_path", entry=1)
-    error = f"/env/libold.so.6: version `{named}' not found (required by {requester})"
+    error = f"/env/libold.so.6: version `{named}' not found (required by /app/other.so)"
     group = failed_load("no-version", old["name"], {"error": error}, version="V2", found=old)
-    group["faults"].append(group["faults"][0] | {"version": "V3", "requester": file(requester)})
+    group["faults"].append(
+        group["faults"][0] | {"version": "V3", "requester": file("/app/other.so")}
+    )
     group["faults"][0]["copies"] = [good("/lib/libold.so.6", rule="cache")]
     group["variables"] = variables(LD_LIBRARY_PATH="/env")
     group["output"] = f"ImportError: {error}\n"
@@ -113,10 +115,12 @@ def test_fault_that_the_error_names_comes_before_one_with_a_proved_fix(shop, nam
 
 
 def test_finding_is_worded_from_the_version_that_the_error_names(shop):
-    error = "/env/libold.so.6: version `V3' not found (required by /app/ext.so)"
+    error = "/env/libold.so.6: version `V3' not found (required by /app/other.so)"
     old = file("/env/libold.so.6")
     group = failed_load("no-version", old["name"], {"error": error}, version="V2", found=old)
-    group["faults"].append(group["faults"][0] | {"version": "V3"})
+    group["faults"].append(
+        group["faults"][0] | {"version": "V3", "requester": file("/app/other.so")}
+    )
     group["output"] = f"ImportError: {error}\n"
     report = shop.report("report", shop.write("two.json", bundle(group)))
     assert [finding["symbol"] for finding in report["findings"]] == ["V3"]

@@ -58,7 +58,8 @@ bool is_named_by_error(const struct symptom *symptom)
         return true;
     if (!symptom->fault || !is_tied_to_error(symptom))
         return false;
-    /* One fault stands for all the versions that a file lacks, and the loader may name any. */
+    /* One fault stands for all versions that a file lacks of a library; the loader may name any. */
     return line_with_word(symptom->quote, missing_name(symptom)) ||
-           contains(symptom->quote, format("(required by %s)", symptom->fault->requester->path));
+           (contains(symptom->quote, symptom->subject) &&
+            contains(symptom->quote, format("(required by %s)", symptom->fault->requester->path)));
 }
