@@ -177,7 +177,7 @@ static bool has_dlopen_wrapper(const struct process_group *group)
 static enum outcome infer_outcome(const struct replay *replay, struct load *load)
 {
     const struct traced_object *seen =
-        load->target ? find_mapped(replay->mapped, load->target->file) : NULL;
+        load->target && replay->mapped ? find_mapped(replay->mapped, load->target->file) : NULL;
     if ((load->target && !load->added.count) || (seen && seen->after == replay->mapped->current))
         return OUTCOME_RESOLVED;
     check_bindings(replay->model, load);

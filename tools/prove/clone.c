@@ -154,12 +154,12 @@ static bool clone_link(struct copying *copying, const char *name, const char *fr
                *real = real_path(&this_machine, from);
     if (real && !same_file(&this_machine, target, real))
         target = real; /* a ".." came after a linked directory */
-    const char *inner =
-        is_inside(target, copying->original) ? target + strlen(copying->original) + 1 : NULL;
     if (equal(target, copying->original))
         return symlink(copying->clone, to) == 0;
-    if (inner && is_part_of_environment(copying->python, until(inner, "/")))
-        return symlink(path_join(copying->clone, inner), to) == 0;
+    size_t prefix = strlen(copying->original) + 1;
+    if (is_inside(target, copying->original) &&
+        is_part_of_environment(copying->python, until(target + prefix, "/")))
+        return symlink(path_join(copying->clone, target + prefix), to) == 0;
     struct stat status;
     if (!is_directory(&this_machine, from))
         return stat(from, &status) == 0 && S_ISREG(status.st_mode) && !starts_with(name, "bin/")

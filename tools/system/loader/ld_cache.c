@@ -19,7 +19,7 @@ struct raw_entry {
 
 static bool has_magic(struct bytes content, size_t at, const char *magic, size_t header_size)
 {
-    return at <= content.size && header_size <= content.size - at &&
+    return content.data && at <= content.size && header_size <= content.size - at &&
            starts_with(content.data + at, magic);
 }
 
