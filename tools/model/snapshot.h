@@ -11,21 +11,9 @@
 #include "knowledge/failures.h"
 #include "model/file_state.h"
 #include "model/python.h"
+#include "model/variable_list.h"
 
 #define SNAPSHOT_FORMAT 1
-
-struct variable {
-    const char *name, *value; /* NULL means unset */
-};
-typedef LIST(struct variable) variable_list;
-
-/* A variable that an ancestor of a process changed after the run began. */
-struct override {
-    const char *name;
-    const char *original; /* its value when the run began */
-    const char *by;       /* the name of the script or program that changed it */
-};
-typedef LIST(struct override) override_list;
 
 enum ending_kind { ENDING_UNKNOWN, ENDING_RUNNING, ENDING_EXIT, ENDING_SIGNAL, ENDING_EXEC };
 
@@ -567,16 +555,6 @@ snapshot_list split_by_framework_run(const struct snapshot *snapshot);
 /* The first group that uses a framework, else the first with a Python, else the first; or NULL. */
 struct process_group *main_group(const struct snapshot *snapshot);
 
-const char *variable_of(variable_list variables, const char *name);
-/* `names` are separated by spaces. Returns the first value that is set and not empty, or NULL. */
-const char *first_variable_of(variable_list variables, const char *names);
-/* "array task 3, step 0"; NULL outside an array task or a job step. */
-const char *job_step_of(variable_list variables);
-void set_variable(variable_list *variables, const char *name, const char *value);
-variable_list with_changes(variable_list variables, variable_list changes);
-bool same_changes(variable_list left, variable_list right);
-/* Returns NULL if no ancestor of the process changed the variable. */
-const struct override *override_of(override_list overrides, const char *name);
 /* The variables with the changes that the process made to them. */
 variable_list latest_variables(const struct process_group *group);
 const char *latest_variable_of(const struct process_group *group, const char *name);
