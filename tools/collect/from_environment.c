@@ -37,7 +37,7 @@ static void gather_libraries(struct root *root, string_list *found, const char *
 }
 
 /* True if the file links to CUDA or to a framework, or should be a CUDA library and is damaged. */
-static bool concerns_cuda(struct root *root, const char *path)
+static bool should_audit(struct root *root, const char *path)
 {
     const struct elf_file *file = elf_open(root, path);
     if (file->state != FILE_OK)
@@ -175,7 +175,7 @@ static void audit_package(struct audit audit, string_list files)
 {
     string_list targets = {0}, readable = {0};
     EACH (path, chosen_variants(files, audit.overview->python)) {
-        bool is_target = concerns_cuda(audit.root, path);
+        bool is_target = should_audit(audit.root, path);
         if (!leave_out(audit, path, take_root_error(audit.root)) && is_target)
             PUSH(targets, path);
     }

@@ -119,9 +119,10 @@ finding_list diagnose(const struct snapshot *snapshot)
     finding_list all = diagnose_each_group(snapshot), merged = {0};
     struct map by_key = {0};
     EACH (finding, all) {
-        struct finding *first = map_get(&by_key, cause_key(finding));
+        const char *key = cause_key(finding);
+        struct finding *first = map_get(&by_key, key);
         if (!first)
-            map_put(&by_key, cause_key(finding), first = PUSH(merged, finding));
+            map_put(&by_key, key, first = PUSH(merged, finding));
         add_reinstalls(first, finding);
         first->needed_by = or_else(first->needed_by, finding->needed_by);
         EACH (library, finding->libraries)

@@ -4,16 +4,10 @@
 #include "knowledge/releases.h"
 #include "knowledge/wheels.h"
 
-static bool has_dropped_gpu(const char *cuda, long capability)
-{
-    const char *last = last_release_for_gpu(capability);
-    return last && leading_number(cuda) > leading_number(last);
-}
-
 bool cannot_run_here(const struct process_group *group, const struct framework *framework)
 {
     return is_too_new_for_driver(group, framework) ||
-           has_dropped_gpu(framework->cuda, oldest_gpu(group));
+           release_has_dropped_gpu(framework->cuda, oldest_gpu(group));
 }
 
 bool excludes_build(const struct process_group *group, const struct dependency *dependency,
@@ -31,7 +25,7 @@ static bool runs_on(const struct framework_build *build, long capability)
     const char *first = first_release_for_gpu(capability);
     string_list targets = split(build->targets, " ");
     const char *cudnn_limit = first_cudnn_without(capability);
-    if (!first || has_dropped_gpu(build->cuda, capability) ||
+    if (!first || release_has_dropped_gpu(build->cuda, capability) ||
         (cudnn_limit && compare_versions(build->cudnn, cudnn_limit) >= 0))
         return false;
     if (!targets.count)

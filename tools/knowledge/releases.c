@@ -101,6 +101,12 @@ const char *last_release_for_gpu(long capability)
     return gpu ? gpu->last : NULL;
 }
 
+bool release_has_dropped_gpu(const char *release, long capability)
+{
+    const char *last = last_release_for_gpu(capability);
+    return last && leading_number(release) > leading_number(last);
+}
+
 /* Source: NVIDIA's list of compute capabilities. The others have GeForce cards too. */
 bool is_only_in_data_centres(long capability)
 {

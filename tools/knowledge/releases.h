@@ -21,6 +21,7 @@ const char *release_of_ptx_version(const char *isa);
 /* The releases that compile for a GPU (90 for 9.0). One that is still supported has no last. */
 const char *first_release_for_gpu(long capability);
 const char *last_release_for_gpu(long capability);
+bool release_has_dropped_gpu(const char *release, long capability);
 /* A forward-compatibility driver works only on data-centre GPUs. */
 bool is_only_in_data_centres(long capability);
 /* The first cuDNN that has dropped that GPU, or NULL. */

@@ -18,12 +18,11 @@ struct toolkit_constraints toolkit_constraints_of(const struct symptom *symptom)
 
 bool release_fits(const char *release, struct toolkit_constraints wanted)
 {
-    const char *first = first_release_for_target(wanted.target),
-               *last = last_release_for_gpu(leading_number(wanted.target));
+    const char *first = first_release_for_target(wanted.target);
     return release && (!wanted.cuda || leading_number(release) == leading_number(wanted.cuda)) &&
            (!first || compare_versions(release, first) >= 0) &&
            (!wanted.newest || compare_versions(version_fields(release, 2), wanted.newest) <= 0) &&
-           (!last || leading_number(release) <= leading_number(last));
+           !release_has_dropped_gpu(release, leading_number(wanted.target));
 }
 
 static bool is_copy_of(const struct library *part, const char *name)

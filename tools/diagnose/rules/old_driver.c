@@ -49,9 +49,8 @@ static void explain_older_than_runtime(struct finding *finding, const struct sym
 /* A newer driver would only start a runtime that has no code for the GPU. */
 static bool has_dropped_gpu(const struct symptom *symptom)
 {
-    const char *last = last_release_for_gpu(oldest_gpu(symptom->group));
-    return is_driver_older_than_runtime(symptom) && last &&
-           leading_number(symptom->release) > leading_number(last);
+    return is_driver_older_than_runtime(symptom) &&
+           release_has_dropped_gpu(symptom->release, oldest_gpu(symptom->group));
 }
 
 static void explain_dropped_gpu(struct finding *finding, const struct symptom *symptom)

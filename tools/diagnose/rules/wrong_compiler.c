@@ -31,10 +31,9 @@ static bool is_retired_target(const char *target)
 
 static bool has_dropped_target(const struct symptom *symptom)
 {
-    const char *target = refused_target(symptom), *release = release_of_tool(symptom),
-               *last = last_release_for_gpu(leading_number(target));
-    if (release && last)
-        return leading_number(release) > leading_number(last);
+    const char *target = refused_target(symptom), *release = release_of_tool(symptom);
+    if (release && last_release_for_gpu(leading_number(target)))
+        return release_has_dropped_gpu(release, leading_number(target));
     return symptom->message && is_retired_target(target);
 }
 

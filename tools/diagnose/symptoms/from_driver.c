@@ -42,7 +42,7 @@ static void add_driver_start(struct group_symptoms *found, const struct library 
     symptom.release = runtime.release;
     symptom.caller = or_else(runtime.file, refused.file);
     symptom.may_be_fine = !symptom.status && !refused.release;
-    /* Nothing is held against a driver that started, unless it is too old and the run failed. */
+    /* A driver that started gets no symptom, unless it is too old and the run failed. */
     bool has_worked = driver_init(group) && symptom.may_be_fine && !driver->is_stub &&
                       !(is_driver_older_than_runtime(&symptom) && run_failed(group));
     if (!has_worked && (symptom.status || !map_get(&found->failed_files, driver->path)))
