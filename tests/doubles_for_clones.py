@@ -137,6 +137,10 @@ LIBRARIES = {
 }
 
 
+def faulty(shop, **faults):
+    return {"LD_PRELOAD": shop.library("faults.so", source=FAULTY_SYSTEM), **faults}
+
+
 def clones(shop):
     return [*shop.root.glob(".cudatrace-clone-*"), *shop.traces.glob(".cudatrace-clone-*")]
 

@@ -1,14 +1,23 @@
 """Reading how much each finding mattered, from the "impact" line of a verbose report."""
 
-import pytest
-
-from snapshots import bundle, file
+from snapshot_reports import verbose_report_on
+from snapshots import file
 
 FATAL, MAYBE, SURVIVED, MINOR = "fatal", "may be fatal", "survived", "minor"
 HARMLESS = None  # there is no finding
 
 DRIVER = file("/usr/lib/libcuda.so.1", version="550.54", driver_release="12.4")
 LATER_LOAD = {"kind": "dlopen", "outcome": "resolved", "name": "/app/later.so"}
+
+
+def went_on(group):
+    """The process loaded something else after its fault."""
+    return group | {"requests": [*group["requests"], LATER_LOAD]}
+
+
+def child(group, rank=-1, **fields):
+    members = [{"host": "elsewhere", "pid": 20 + rank, "rank": rank}]
+    return group | {"is_first": False, "members": members, **fields}
 
 
 def traceback(*errors):
@@ -20,9 +29,8 @@ def traceback(*errors):
 
 def impact_lines(shop, *groups, **fields):
     """By the code of each finding, its level and the reason for that."""
-    path = shop.write("case.json", bundle(*groups, **fields))
     lines = {}
-    for finding in shop.report("report", "--verbose", path)["findings"]:
+    for finding in verbose_report_on(shop, *groups, **fields)["findings"]:
         [line] = [line for line in finding["evidence"] if line.startswith("impact: ")]
         lines.setdefault(finding["code"], line.split(": ", 2)[1:])
     return lines
@@ -35,8 +43,3 @@ def impacts(shop, *groups, **fields):
 def only(code, level):
     """The `impacts` of a report that has no other finding."""
     return {code: level} if level else {}
-
-
-def cases(names, table):
-    """Parametrizes a test by a table whose keys say what each row shows."""
-    return pytest.mark.parametrize(names, table.values(), ids=list(table))

@@ -23,6 +23,14 @@ def wheel(name, version="1.0", **fields):
     return {"manager": "pip", "name": name, "version": version, "root": SITE, **fields}
 
 
+def distribution(name, version, *requirements, **fields):
+    """An installed package. Each requirement is a name, a specifier and perhaps an extra, with
+    spaces between."""
+    keys = ("name", "specifier", "under_extra")
+    needs = [dict(zip(keys, each.split(), strict=False)) for each in requirements]
+    return {"name": name, "version": version, "requirements": needs, **fields}
+
+
 def variables(**values):
     return [{"name": name, "value": value} for name, value in values.items()]
 

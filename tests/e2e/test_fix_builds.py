@@ -7,22 +7,16 @@ import re
 
 import pytest
 
-from snapshots import SITE, SUCCEEDED, bundle, cu_init, file, missing, process, wheel
+from snapshot_reports import cases, report_on
+from snapshots import SITE, SUCCEEDED, cu_init, distribution, file, missing, process, wheel
 
 TITLES = {"torch": "PyTorch", "tensorflow": "TensorFlow", "jaxlib": "JAX", "cupy": "CuPy"}
 CUDNN = "nvidia-cudnn-cu12"
 
 
-def report_on(shop, *groups):
-    return shop.report("report", shop.write("case.json", bundle(*groups)))
-
-
 def package(name, version, *requirements, **fields):
-    """Each requirement is a name, a specifier and perhaps an extra, with spaces between."""
-    keys = ("name", "specifier", "under_extra")
-    needs = [dict(zip(keys, each.split(), strict=False)) for each in requirements]
-    defaults = {"root": SITE, "origin": "index", "has_libraries": True, "requirements": needs}
-    return {"name": name, "version": version, "modules": [name], **defaults, **fields}
+    defaults = {"root": SITE, "origin": "index", "has_libraries": True, "modules": [name]}
+    return distribution(name, version, *requirements, **defaults | fields)
 
 
 def conda(name, version, *requirements):
@@ -91,11 +85,6 @@ def removes(shop, group, code="cpu-only-build"):
 
 def names(specifications):
     return [re.match(r"[\w-]+", each)[0] for each in specifications]
-
-
-def cases(arguments, table):
-    """Parametrizes a test by a table whose keys say the rule."""
-    return pytest.mark.parametrize(arguments, table.values(), ids=table)
 
 
 TORCH = cpu("torch", "2.6.0")

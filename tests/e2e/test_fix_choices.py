@@ -2,10 +2,11 @@
 
 import pytest
 
+from snapshot_reports import report_on
 from snapshots import (
     SITE,
     SUCCEEDED,
-    bundle,
+    distribution,
     file,
     good,
     missing,
@@ -17,22 +18,9 @@ from snapshots import (
 )
 
 
-def report_on(shop, group):
-    return shop.report("report", shop.write("case.json", bundle(group)))
-
-
 def package(name, version, *requirements, **fields):
-    """An installed package. Each requirement is a name and a specifier, with a space between."""
-    pairs = map(str.split, requirements)
-    return {
-        "name": name,
-        "version": version,
-        "root": SITE,
-        "origin": "index",
-        "has_libraries": True,
-        "requirements": [{"name": needed, "specifier": specifier} for needed, specifier in pairs],
-        **fields,
-    }
+    defaults = {"root": SITE, "origin": "index", "has_libraries": True}
+    return distribution(name, version, *requirements, **defaults | fields)
 
 
 def cpu_torch(release, *others, python="3.11", driver="12.6", gpu=80, manager="pip", **machine):

@@ -2,16 +2,13 @@
 
 import pytest
 
-from snapshots import SITE, bundle, failed_load, file, torch, using, variables
+from snapshot_reports import installs, report_on
+from snapshots import SITE, failed_load, file, torch, using, variables
 
 TRITON = f"{SITE}/triton/backends/nvidia/bin"
 NO_NVCC = "CUDA_HOME environment variable is not set"
 NO_PTXAS = "No PTX compilation provider is available"
 XLA_LACKS_LIBDEVICE = "libdevice not found"
-
-
-def report_on(shop, group):
-    return shop.report("report", shop.write("case.json", bundle(group)))
 
 
 def build_that_said(words, *on_disk, env=None, **fields):
@@ -31,10 +28,6 @@ def too_old(tool, target, *on_disk, **fields):
 
 def gpu(capability):
     return {"gpus": [{"name": "GPU", "capability": capability}]}
-
-
-def installs(report):
-    return report.fix.get("packages", {}).get("install")
 
 
 def from_conda(release):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from snapshot_reports import report_on
 from snapshots import bundle, cu_init, file, missing, unbound, using
 
 COMPAT = "/usr/local/cuda/compat"
@@ -12,10 +13,6 @@ OWN = file("/usr/lib/libcuda.so.1", version="535.104", driver_release="12.2", ru
 def compat(version="580.65", directory=COMPAT, **fields):
     path = f"{directory}/libcuda.so.1"
     return file(path, version=version, **{"driver_release": "13.0", **fields})
-
-
-def report_on(shop, group):
-    return shop.report("report", shop.write("case.json", bundle(group)))
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,13 @@ import shlex
 import pytest
 
 from packages import Site, machine
+from snapshot_reports import installs, report_on
 from snapshots import (
     SITE,
     SUCCEEDED,
     bundle,
     cu_init,
+    distribution,
     file,
     missing,
     process,
@@ -21,15 +23,9 @@ from snapshots import (
 CUBLAS, CUDNN = "libcublas.so.12", "libcudnn.so.9"
 
 
-def report_on(shop, group):
-    return shop.report("report", shop.write("case.json", bundle(group)))
-
-
 def package(name, version, *requirements, **fields):
-    """Each requirement is a name, a specifier and perhaps an extra, with spaces between."""
-    keys = "name", "specifier", "under_extra"
-    needs = [dict(zip(keys, each.split(), strict=False)) for each in requirements]
-    return {"name": name, "version": version, "root": SITE, "requirements": needs, **fields}
+    defaults = {"root": SITE}
+    return distribution(name, version, *requirements, **defaults | fields)
 
 
 def venv(*packages, frameworks=(), **fields):
@@ -48,10 +44,6 @@ def tensorflow(*requirements, beside=(), origin="index", **fields):
 
 def lacks(soname, python, by="/app/ext.so", also=(), **group):
     return missing(soname, requester=file(by), also_missing=also, group={"python": python, **group})
-
-
-def installs(report):
-    return report.fix.get("packages", {}).get("install")
 
 
 PIN, ANY_CUBLAS = "nvidia-cublas-cu12 ==12.5.3.2 and-cuda", ["nvidia-cublas-cu12"]

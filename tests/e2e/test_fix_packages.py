@@ -9,6 +9,7 @@ import zipfile
 
 import pytest
 
+from doubles_for_clones import clones
 from fingerprint import fingerprint
 from shadowing import bundle
 from workshop import CUDATRACE
@@ -80,10 +81,6 @@ def broken(shop, empty_venv):
         == 0
     )
     return prefix
-
-
-def clones(shop):
-    return [*shop.root.glob(".cudatrace-clone-*"), *shop.traces.glob(".cudatrace-clone-*")]
 
 
 def fix(shop, prefix, *command, **options):

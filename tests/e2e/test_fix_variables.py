@@ -5,14 +5,11 @@ from pathlib import Path
 import pytest
 
 from shadowing import SYMBOL, Shadowing
-from snapshots import bundle, file, good, missing, refused, unbound, variables, wheel
+from snapshot_reports import report_on
+from snapshots import file, good, missing, refused, unbound, variables, wheel
 from workshop import search_path
 
 LINKER, CUBLAS = "libnvJitLink.so.12", "libcublas.so.12"
-
-
-def report_on(shop, group):
-    return shop.report("report", shop.write("case.json", bundle(group)))
 
 
 def change(report):

@@ -8,12 +8,12 @@ from impacts import (
     MAYBE,
     MINOR,
     SURVIVED,
-    cases,
     impact_lines,
     impacts,
     only,
     traceback,
 )
+from snapshot_reports import cases
 from snapshots import (
     SITE,
     bundle,

@@ -2,11 +2,12 @@
 
 import pytest
 
+from impacts import LATER_LOAD, child, went_on
+from snapshot_reports import cases, verbose_report_on
 from snapshots import (
     FAILED,
     SITE,
     SUCCEEDED,
-    bundle,
     cu_init,
     failed_load,
     file,
@@ -18,7 +19,6 @@ from snapshots import (
 
 FATAL, MAYBE, SURVIVED = "fatal", "may be fatal", "survived"
 CUBLAS = "libcublas.so.12"
-LOADED = {"kind": "dlopen", "outcome": "resolved", "name": "/app/later.so"}
 H100 = {"release": "12.4", "gpus": [{"name": "H100", "capability": 90}]}
 
 CUDA_ERROR = "RuntimeError: CUDA error: something new"
@@ -38,19 +38,9 @@ def raising(group, error, **where):
     return group | {"output": traceback(error, **where)}
 
 
-def child(group, rank=-1, **fields):
-    members = [{"host": "elsewhere", "pid": 20 + rank, "rank": rank}]
-    return group | {"is_first": False, "members": members, **fields}
-
-
-def went_on(group):
-    """The process loaded something else after its fault."""
-    return group | {"requests": [*group["requests"], LOADED]}
-
-
 def evidence(shop, label, code, *groups):
     """The lines with this label in the findings with this code."""
-    report = shop.report("report", "--verbose", shop.write("case.json", bundle(*groups)))
+    report = verbose_report_on(shop, *groups)
     lines = [line for f in report["findings"] if f["code"] == code for line in f["evidence"]]
     return [line.split(": ", 1)[1] for line in lines if line.startswith(f"{label}: ")]
 
@@ -58,10 +48,6 @@ def evidence(shop, label, code, *groups):
 def impact(shop, code, *groups):
     """The impact of the findings with this code, or None if there is none."""
     return ", ".join(text.split(":")[0] for text in evidence(shop, "impact", code, *groups)) or None
-
-
-def cases(table):
-    return pytest.mark.parametrize(("fault", "error", "level"), table.values(), ids=table)
 
 
 def opening(path, name=CUBLAS):
@@ -115,7 +101,7 @@ OLD_DRIVER = (
     failed_lookup("cuTensorMapEncodeTiled", file("/usr/lib/libcuda.so.1", driver_release="11.4")),
 )
 FOUND_ELSEWHERE = missing(CUBLAS, request={"name": f"/opt/{CUBLAS}"}, is_direct=True)
-FOUND_ELSEWHERE["requests"].append(LOADED | {"name": f"/lib/{CUBLAS}"})
+FOUND_ELSEWHERE["requests"].append(LATER_LOAD | {"name": f"/lib/{CUBLAS}"})
 FOUND_ELSEWHERE["libraries"] = [file(f"/lib/{CUBLAS}")]
 
 
@@ -125,6 +111,7 @@ def no_nvcc(**fields):
 
 
 @cases(
+    "fault, error, level",
     {
         "library that is loaded only in another major": (OTHER_CUBLAS, f"OSError: {CUBLAS}", FATAL),
         "library that was found elsewhere": (
@@ -159,7 +146,7 @@ def no_nvcc(**fields):
         ),
         "library is no module": (opening("libfast.so"), "KeyError: 'libfast'", SURVIVED),
         "short module of a package": (opening(f"{SITE}/fast/_C.so"), "NameError: no '_C'", FATAL),
-    }
+    },
 )
 def test_error_names(shop, fault, error, level):
     code, group = fault
@@ -205,6 +192,7 @@ OTHER_FILE_LACKED_CODE = {"status": 209, "call": "cuLaunchKernel", "by": "/app/o
 
 
 @cases(
+    "fault, error, level",
     {
         "about the library whose load failed": (
             CUDNN_LACKS_CUBLAS,
@@ -245,7 +233,7 @@ OTHER_FILE_LACKED_CODE = {"status": 209, "call": "cuLaunchKernel", "by": "/app/o
             UNDEFINED("/lib/libcublas.so.11"),
             SURVIVED,
         ),
-    }
+    },
 )
 def test_known_message(shop, fault, error, level):
     code, group = fault
@@ -253,6 +241,7 @@ def test_known_message(shop, fault, error, level):
 
 
 @cases(
+    "fault, error, level",
     {
         "of CUDA fits the driver": (WRONG_MODULE, CUDA_ERROR, FATAL),
         "of CUDA fits a failed verification": (FAILED_STEP, CUDA_ERROR, MAYBE),
@@ -292,7 +281,7 @@ def test_known_message(shop, fault, error, level):
         ),
         "without text fits a driver that did not start": (NO_DEVICE, "AssertionError", FATAL),
         "without text does not fit one that may have": (WRONG_MODULE, "AssertionError", SURVIVED),
-    }
+    },
 )
 def test_unknown_error(shop, fault, error, level):
     code, group = fault
@@ -300,10 +289,11 @@ def test_unknown_error(shop, fault, error, level):
 
 
 @cases(
+    "fault, error, level",
     {
         "fits a mixed cuBLAS": (MIXED_CUBLAS, CUBLAS_ERROR, MAYBE),
         "does not fit a cuBLAS that never loaded": (OTHER_CUBLAS, CUBLAS_ERROR, SURVIVED),
-    }
+    },
 )
 def test_error_after_a_failed_driver_call_of_cublas(shop, fault, error, level):
     code, group = logging(fault, {"status": 2, "call": "cuMemAlloc", "by": f"/a/{CUBLAS}"})

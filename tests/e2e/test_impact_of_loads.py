@@ -5,7 +5,8 @@ A step is a list: one request, and then its faults.
 
 import pytest
 
-from snapshots import FAILED, PROGRAM, SITE, SUCCEEDED, bundle, file, good, process
+from snapshot_reports import verbose_report_on
+from snapshots import FAILED, PROGRAM, SITE, SUCCEEDED, file, good, process
 
 FATAL, MAYBE, SURVIVED, MINOR, HARMLESS = "fatal", "may be fatal", "survived", "minor", None
 KILLED, RUNNING, UNKNOWN = {"kind": "signal", "number": 9}, {"kind": "running"}, {"kind": "unknown"}
@@ -80,7 +81,7 @@ GOES_ON = succeeds("/app/plot.so")
 
 def impacts(shop, *groups):
     """For each finding about a library or a tool: its level, and the reason for that."""
-    report = shop.report("report", "--verbose", shop.write("case.json", bundle(*groups)))
+    report = verbose_report_on(shop, *groups)
     return {
         finding["library"]: line.split(": ", 2)[1:]
         for finding in reversed(report["findings"])

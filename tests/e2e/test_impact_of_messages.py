@@ -1,6 +1,7 @@
 """How much a known message matters, by where it stands in a program's output or in a pasted log."""
 
-from impacts import FATAL, HARMLESS, MAYBE, MINOR, SURVIVED, cases, impacts, only, traceback
+from impacts import FATAL, HARMLESS, MAYBE, MINOR, SURVIVED, impacts, only, traceback
+from snapshot_reports import cases
 from snapshots import SUCCEEDED, process, using
 
 OWN_BUG = "ValueError: the batch size must be even"

@@ -2,8 +2,7 @@
 
 import os
 
-import pytest
-
+from snapshot_reports import cases
 from snapshots import PROGRAM, SITE, bundle, file, process
 
 MAYBE, SURVIVED, MINOR, HARMLESS = "may be fatal", "survived", "minor", None
@@ -37,28 +36,26 @@ def level_of(shop, group, source):
     return lines[0].split(": ")[1] if lines else HARMLESS
 
 
-def each_case(cases):
-    return pytest.mark.parametrize(("level", "group"), cases.values(), ids=cases)
-
-
-@each_case(
+@cases(
+    "level, group",
     {
         "a missing dependency": (MAYBE, lacks(CODEC)),
         "a missing driver too": (MAYBE, lacks(DRIVER)),
         "a lazy symbol lets it load": (SURVIVED, lacks(CUDNN, **LAZY)),
-    }
+    },
 )
 def test_file_that_the_user_named(shop, group, level):
     assert level_of(shop, group, "files") == level
 
 
-@each_case(
+@cases(
+    "level, group",
     {
         "need not have every library": (SURVIVED, miss(CUDNN)),
         "must not have a damaged one": (MAYBE, miss(CUDNN, kind="bad-file")),
         "must have what its libraries need": (MAYBE, lacks(DRIVER, f"/lib/{CUDNN}")),
         "can load a library with a lazy symbol": (SURVIVED, lacks(CUDNN, **LAZY)),
-    }
+    },
 )
 def test_machine(shop, group, level):
     assert level_of(shop, group, "machine") == level
@@ -72,7 +69,8 @@ def beside_module(name):
     return [opens(f"{SITE}/video/{name}")]
 
 
-@each_case(
+@cases(
+    "level, group",
     {
         "a module lacks a library": (MAYBE, lacks(CODEC)),
         "a module is damaged": (MAYBE, miss(MODULE, kind="bad-file")),
@@ -97,7 +95,7 @@ def beside_module(name):
         ),
         "another version is no substitute": (SURVIVED, miss(CUDNN, then=[opens("libcudnn.so.8")])),
         "it is installed, but cannot load": (MAYBE, lacks("libz.so.1", CUDNN)),
-    }
+    },
 )
 def test_audit(shop, group, level):
     assert level_of(shop, group | {"is_audit": True}, "files") == level

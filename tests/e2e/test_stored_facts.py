@@ -5,14 +5,11 @@ import json
 import pytest
 
 import shadowing
+from snapshot_reports import report_on
 from snapshots import bundle, cu_init, file, good, missing, torch, unbound, using, variables
 
 CUBLAS = "libcublas.so.12"
 ONE_GPU = {"has_nvidia_card": True, "module_version": "550.54", "gpu_models": ["H100"]}
-
-
-def report_on(shop, group, **fields):
-    return shop.report("report", shop.write("case.json", bundle(group, **fields)))
 
 
 def rewritten(shop, group, **fields):

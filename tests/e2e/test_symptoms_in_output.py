@@ -1,11 +1,10 @@
 """How the messages in a program's output or log combine with its trace, on plain-data snapshots."""
 
-import pytest
-
+from impacts import FATAL, MAYBE, SURVIVED, child, went_on
+from snapshot_reports import cases, verbose_report_on
 from snapshots import (
     SITE,
     SUCCEEDED,
-    bundle,
     cu_init,
     failed_load,
     file,
@@ -16,7 +15,6 @@ from snapshots import (
     using,
 )
 
-FATAL, MAYBE, SURVIVED = "fatal", "may be fatal", "survived"
 CUBLAS = "libcublas.so.12"
 CRASHED = {"kind": "signal", "number": 11}
 
@@ -41,24 +39,12 @@ def printing(group, *lines, ending=SUCCEEDED):
     return group | output | {"ending": ending, "run_ending": ending}
 
 
-def child(group, rank=-1, **fields):
-    members = [{"host": "elsewhere", "pid": 20 + rank, "rank": rank}]
-    return group | {"is_first": False, "members": members, **fields}
-
-
-def went_on(group):
-    """The process loaded something else after its fault."""
-    later = {"kind": "dlopen", "outcome": "resolved", "name": "/app/later.so"}
-    return group | {"requests": [*group["requests"], later]}
-
-
 def no_tool(name):
     return failed_load("no-tool", name, {"kind": "exec", "name": name})
 
 
 def report_on(shop, *groups, log=None):
-    snapshot = bundle(*groups, log=log, source="trace" if groups else "log")
-    return shop.report("report", "--verbose", shop.write("case.json", snapshot))
+    return verbose_report_on(shop, *groups, log=log, source="trace" if groups else "log")
 
 
 def evidence(report, label):
@@ -70,10 +56,6 @@ def impacts(report):
     """The code and the impact of each finding, in order."""
     levels = [text.split(":")[0] for text in evidence(report, "impact")]
     return [(f["code"], level) for f, level in zip(report["findings"], levels, strict=True)]
-
-
-def cases(names, table):
-    return pytest.mark.parametrize(names, table.values(), ids=table)
 
 
 LIBZZ = file("/lib/libzz.so.1")

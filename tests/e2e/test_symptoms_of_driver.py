@@ -2,10 +2,10 @@
 
 import pytest
 
+from snapshot_reports import cases, evidence, found, report_on
 from snapshots import (
     SITE,
     SUCCEEDED,
-    bundle,
     cu_init,
     file,
     process,
@@ -21,25 +21,6 @@ CUBLAS = file("/lib/libcublas.so.12")
 H100 = {"name": "H100", "capability": 90}
 PROBED = {"release": "12.4", "gpus": [H100]}
 EXTENSION = "/app/ext.so"
-
-
-def report_on(shop, *groups, **snapshot):
-    return shop.report("report", shop.write("case.json", bundle(*groups, **snapshot)))
-
-
-def found(shop, *groups, **snapshot):
-    findings = report_on(shop, *groups, **snapshot)["findings"]
-    return [f"{finding['severity']} {finding['code']}" for finding in findings]
-
-
-def evidence(finding, label):
-    lines = (line.split(": ", 1) for line in finding["evidence"])
-    return [text for name, text in lines if name == label]
-
-
-def cases(table):
-    """`table` gives, for each rule in words, a process and the findings that it must get."""
-    return pytest.mark.parametrize(("group", "wanted"), table.values(), ids=list(table))
 
 
 def lookup(symbol, outcome="failed", name="libcuda.so.1", by=EXTENSION):
@@ -71,6 +52,7 @@ def lacks_function(*later, **group):
 
 
 @cases(
+    "group, wanted",
     {
         "the driver's log shows a cuInit that the trace missed": (
             using(DRIVER, driver_errors=[{"status": 100, "call": "cuInit"}]),
@@ -129,7 +111,7 @@ def lacks_function(*later, **group):
             cu_init(100, is_fork=True, ending=SUCCEEDED),
             ["warning no-device"],
         ),
-    }
+    },
 )
 def test_start_of_the_driver(shop, group, wanted):
     assert found(shop, group) == wanted
@@ -155,6 +137,7 @@ def audit(opened, *libraries, **fields):
 
 
 @cases(
+    "group, wanted",
     {
         "a runtime that a run only loaded does not count": (
             using(DRIVER, CUDART_13, ending=SUCCEEDED),
@@ -189,7 +172,7 @@ def audit(opened, *libraries, **fields):
             audit(CUBLAS_13["path"], DRIVER, CUBLAS_13, **ASSUMED),
             [],
         ),
-    }
+    },
 )
 def test_runtime_that_the_driver_must_support(shop, group, wanted):
     assert found(shop, group) == wanted
@@ -218,6 +201,7 @@ def failed_call(status, caller, call="cuLaunchKernel", has_later_load=False, **f
 
 
 @cases(
+    "group, wanted",
     {
         "a survived 209 is nothing if the file has code for the GPU": (
             failed_call(209, kernels("sm_90"), ending=SUCCEEDED),
@@ -249,7 +233,7 @@ def failed_call(status, caller, call="cuLaunchKernel", has_later_load=False, **f
             ),
             ["warning no-kernel-image"],
         ),
-    }
+    },
 )
 def test_driver_errors_and_device_code(shop, group, wanted):
     assert found(shop, group) == wanted
@@ -298,6 +282,7 @@ CUDNN = file("/lib/libcudnn.so.9")
 
 
 @cases(
+    "group, wanted",
     {
         "no libcuda means no driver": (
             verified(step("driver", detail=f"libcuda.so.1: {NO_FILE}"), libraries=[]),
@@ -351,7 +336,7 @@ CUDNN = file("/lib/libcudnn.so.9")
             verified(step("driver", 35)),
             ["error unexplained"],
         ),
-    }
+    },
 )
 def test_failed_step_of_a_verification(shop, group, wanted):
     assert found(shop, group) == wanted

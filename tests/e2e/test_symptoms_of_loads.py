@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from snapshot_reports import cases, evidence, found, report_on
 from snapshots import (
     PROGRAM,
     SITE,
@@ -24,25 +25,6 @@ EXTENSION = "/app/ext.so"
 CUBLAS = file("/a/libcublas.so.12", version="12.4.5")
 CHECK = {"snapshot": {"source": "files"}, "ending": {}}
 NO_FILE = "cannot open shared object file: No such file or directory"
-
-
-def report_on(shop, *groups):
-    return shop.report("report", shop.write("case.json", bundle(*groups)))
-
-
-def found(shop, group):
-    findings = report_on(shop, group)["findings"]
-    return [f"{finding['severity']} {finding['code']}" for finding in findings]
-
-
-def evidence(finding, label):
-    lines = (line.split(": ", 1) for line in finding["evidence"])
-    return [text for name, text in lines if name == label]
-
-
-def cases(table):
-    """`table` gives, for each rule in words, a process and the findings that it must get."""
-    return pytest.mark.parametrize(("group", "wanted"), table.values(), ids=list(table))
 
 
 def test_fault_that_names_no_library_is_not_called_a_missing_one(shop):
@@ -130,6 +112,7 @@ OLD_LT = file("/b/libcublasLt.so.12", version="12.1.3")
 
 
 @cases(
+    "group, wanted",
     {
         "a framework's own file may get a symbol from what loads it": (
             audited("_ZN3c104warnEi", C10, OF_TORCH),
@@ -147,7 +130,7 @@ OLD_LT = file("/b/libcublasLt.so.12", version="12.1.3")
             audited("zNew", file("/lib/libz.so.1"), OF_TORCH, version="ZLIB_1.2"),
             ["error library-too-old"],
         ),
-    }
+    },
 )
 def test_undefined_symbol_in_an_audit(shop, group, wanted):
     assert found(shop, group) == wanted
@@ -158,6 +141,7 @@ ZLIB = file("/lib/libz.so.1")
 
 
 @cases(
+    "group, wanted",
     {
         "a library that lacked a symbol is not judged again": (
             unbound(
@@ -211,7 +195,7 @@ ZLIB = file("/lib/libz.so.1")
             process(unchecked=[CUBLAS | {"detail": "it is too large"}], is_audit=True, **CHECK),
             ["warning unexplained"],
         ),
-    }
+    },
 )
 def test_files_that_are_judged(shop, group, wanted):
     assert found(shop, group) == wanted
@@ -229,6 +213,7 @@ OPENED, REFUSED = with_stack(EXTENSION, load=1), ["error executable-stack"]
 
 
 @cases(
+    "group, wanted",
     {
         "dlopen refuses the file": (on_new_glibc(file(PROGRAM), OPENED), REFUSED),
         "a file that does not ask for one loads": (on_new_glibc(file(EXTENSION, load=1)), []),
@@ -245,7 +230,7 @@ OPENED, REFUSED = with_stack(EXTENSION, load=1), ["error executable-stack"]
             on_new_glibc(OPENED, variables=variables(GLIBC_TUNABLES="glibc.rtld.execstack=2")),
             [],
         ),
-    }
+    },
 )
 def test_executable_stack_is_predicted(shop, group, wanted):
     assert found(shop, group) == wanted

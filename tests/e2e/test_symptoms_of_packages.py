@@ -2,10 +2,11 @@
 
 import pytest
 
+from snapshot_reports import cases, found, report_on
 from snapshots import (
     SITE,
     SUCCEEDED,
-    bundle,
+    distribution,
     failed_load,
     file,
     good,
@@ -20,19 +21,6 @@ from snapshots import (
 AUDIT = {"is_audit": True, "ending": {}, "snapshot": {"source": "files"}}
 
 
-def report_on(shop, group):
-    return shop.report("report", shop.write("case.json", bundle(group)))
-
-
-def found(shop, group):
-    return [f"{each['severity']} {each['code']}" for each in report_on(shop, group)["findings"]]
-
-
-def cases(table):
-    """`table` gives, for each rule in words, a process and what must be found in it."""
-    return pytest.mark.parametrize(("group", "wanted"), table.values(), ids=list(table))
-
-
 def owned(path, *packages, **fields):
     return file(f"{SITE}/{path}", owners=[wheel(name) for name in packages], **fields)
 
@@ -45,6 +33,7 @@ NCCL = "nvidia/libnccl.so.2"
 
 
 @cases(
+    "group, wanted",
     {
         "two packages list one file": (
             process(packaged=[owned(NCCL, "nccl-cu12", "nccl-cu13")], **AUDIT),
@@ -68,17 +57,14 @@ NCCL = "nvidia/libnccl.so.2"
             using(stripped(NCCL), **AUDIT),
             [],
         ),
-    }
+    },
 )
 def test_file_that_differs_from_its_packages_record(shop, group, wanted):
     assert found(shop, group) == wanted
 
 
 def package(name, version, *requirements):
-    """Each requirement is a name, a specifier and perhaps an extra, with spaces between."""
-    keys = ("name", "specifier", "under_extra")
-    needs = [dict(zip(keys, requirement.split(), strict=False)) for requirement in requirements]
-    return {"name": name, "version": version, "has_libraries": True, "requirements": needs}
+    return distribution(name, version, *requirements, has_libraries=True)
 
 
 TORCH = package("torch", "2.6.0")
@@ -114,6 +100,7 @@ NO_FILE = "cannot open shared object file: No such file or directory"
 
 
 @cases(
+    "group, wanted",
     {
         "another release explains a missing library of the framework's": (
             missing("libtorch_cuda_cu.so", **FOR_OLD_TORCH),
@@ -205,7 +192,7 @@ NO_FILE = "cannot open shared object file: No such file or directory"
             ),
             "not-installed",
         ),
-    }
+    },
 )
 def test_extension_and_its_framework(shop, group, wanted):
     assert cause_of_load(shop, group) == wanted
@@ -225,6 +212,7 @@ def tensorflow_beside(pins, installed, *copies):
 
 
 @cases(
+    "group, wanted",
     {
         "a broken pin explains its library": (missing("libcudnn.so.8", **WANTS_8), CONFLICT),
         "but not another of CUDA's": (missing("libcublas.so.12", **WANTS_8), "not-installed"),
@@ -259,7 +247,7 @@ def tensorflow_beside(pins, installed, *copies):
             tensorflow_beside([PINS_9], CUDNN_9, good("/opt/libcudnn.so.8")),
             "not-on-path",
         ),
-    }
+    },
 )
 def test_library_that_is_missing_beside_a_pin(shop, group, wanted):
     assert cause_of_load(shop, group) == wanted
@@ -279,6 +267,7 @@ TOO_OLD = "library-too-old"
 
 
 @cases(
+    "group, wanted",
     {
         "its wheel is older than a pin": (sparse_lacks_symbol(f"{LINKER} ==12.4"), CONFLICT),
         "its wheel is newer than a pin": (sparse_lacks_symbol(f"{LINKER} ==12.1"), TOO_OLD),
@@ -295,7 +284,7 @@ TOO_OLD = "library-too-old"
             sparse_lacks_symbol(f"{SPARSE} ==12.1", provider=file("/lib/libnvJitLink.so.12")),
             TOO_OLD,
         ),
-    }
+    },
 )
 def test_library_that_lacks_a_symbol_beside_a_pin(shop, group, wanted):
     assert cause_of_load(shop, group) == wanted

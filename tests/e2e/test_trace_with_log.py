@@ -4,14 +4,11 @@ import json
 
 import pytest
 
-from snapshots import SUCCEEDED, bundle, cu_init, good, missing, process, variables
+from snapshot_reports import report_on
+from snapshots import SUCCEEDED, cu_init, good, missing, process, variables
 from workshop import search_path
 
 STUB_MESSAGE = "RuntimeError: CUDA error: CUDA driver is a stub library\n"
-
-
-def report_on(shop, *groups, **fields):
-    return shop.report("report", shop.write("case.json", bundle(*groups, **fields)))
 
 
 def only_trace(shop):
