@@ -2,7 +2,7 @@
  * candidates, and chooses among them only to bound its I/O. */
 #pragma once
 
-#include "collect/group.h"
+#include "collect/group_setup.h"
 #include "system/live_process.h"
 #include "trace/reader.h"
 

@@ -1,5 +1,5 @@
 /* Adds the loads that a framework's own code makes, which no ELF header shows. */
-#include "collect/group.h"
+#include "collect/group_setup.h"
 #include "knowledge/libraries.h"
 #include "system/packages/file_lists.h"
 

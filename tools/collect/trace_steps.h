@@ -1,7 +1,7 @@
 /* The steps of collect_trace that have a file of their own. */
 #pragma once
 
-#include "collect/group.h"
+#include "collect/group_setup.h"
 #include "trace/processes.h"
 
 /* changed_variables.c */

@@ -6,7 +6,7 @@
 #include "cli/output.h"
 #include "collect/collect.h"
 #include "knowledge/computations.h"
-#include "launch/interpreter.h"
+#include "launch/find_python.h"
 #include "launch/launch.h"
 #include "system/probe/probe.h"
 #include "trace/store.h"

@@ -1,4 +1,4 @@
-/* What the from_*.c files share, and what each of them adds. */
+/* What the files that find symptoms share, and what each of them adds. */
 #pragma once
 
 #include "diagnose/impact/by_itself.h"
@@ -43,5 +43,5 @@ void add_log_symptoms(const struct snapshot *snapshot, symptom_list *symptoms);
 
 /* Moves the symptoms of compiling to the end, and into the group that has the toolchain, since the
  * fix applies to that group. */
-void gather_compiler_symptoms(const struct snapshot *snapshot, const struct run_errors *errors,
+void reassign_compiler_errors(const struct snapshot *snapshot, const struct run_errors *errors,
                               symptom_list *symptoms);

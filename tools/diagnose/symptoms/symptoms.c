@@ -22,7 +22,7 @@ symptom_list symptoms_of(const struct snapshot *snapshot)
     if (snapshot->source == SOURCE_TRACE)
         match_symptoms_to_errors(&errors, symptoms);
     add_output_symptoms(snapshot, &errors, &symptoms);
-    gather_compiler_symptoms(snapshot, &errors, &symptoms);
+    reassign_compiler_errors(snapshot, &errors, &symptoms);
     if (snapshot->log)
         add_log_symptoms(snapshot, &symptoms);
 

@@ -3,7 +3,7 @@
 
 #include "diagnose/impact/impact.h"
 
-void gather_compiler_symptoms(const struct snapshot *snapshot, const struct run_errors *errors,
+void reassign_compiler_errors(const struct snapshot *snapshot, const struct run_errors *errors,
                               symptom_list *symptoms)
 {
     struct process_group *builder = FIND(group, snapshot->groups, group->toolchain);

@@ -1,4 +1,4 @@
-#include "collect/group.h"
+#include "collect/group_setup.h"
 
 #include "base/child.h"
 #include "collect/replay.h"

@@ -1,4 +1,4 @@
-#include "launch/interpreter.h"
+#include "launch/find_python.h"
 
 #include "collect/collect.h"
 #include "launch/launch.h"
