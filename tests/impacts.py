@@ -20,6 +20,11 @@ def child(group, rank=-1, **fields):
     return group | {"is_first": False, "members": members, **fields}
 
 
+def bare_traceback(error, source="/app/train.py"):
+    """A traceback of one frame, which quotes no code."""
+    return f'Traceback (most recent call last):\n  File "{source}", line 1, in <module>\n{error}\n'
+
+
 def traceback(*errors):
     """Python's output for these exceptions, each raised from the one before."""
     start = 'Traceback (most recent call last):\n  File "/app/train.py", line 3, in <module>\n'

@@ -2,7 +2,7 @@
 
 import pytest
 
-from impacts import LATER_LOAD, child, went_on
+from impacts import FATAL, LATER_LOAD, MAYBE, SURVIVED, bare_traceback, child, went_on
 from snapshot_reports import cases, verbose_report_on
 from snapshots import (
     FAILED,
@@ -17,7 +17,6 @@ from snapshots import (
     using,
 )
 
-FATAL, MAYBE, SURVIVED = "fatal", "may be fatal", "survived"
 CUBLAS = "libcublas.so.12"
 H100 = {"release": "12.4", "gpus": [{"name": "H100", "capability": 90}]}
 
@@ -30,12 +29,8 @@ OWN_ERROR = "ValueError: bad batch"
 CHILD_FAILED = "ChildFailedError: train.py FAILED"
 
 
-def traceback(error, source="/app/train.py"):
-    return f'Traceback (most recent call last):\n  File "{source}", line 1, in <module>\n{error}\n'
-
-
 def raising(group, error, **where):
-    return group | {"output": traceback(error, **where)}
+    return group | {"output": bare_traceback(error, **where)}
 
 
 def evidence(shop, label, code, *groups):
@@ -173,7 +168,9 @@ def test_error_breaks_off_the_import(shop, name, imported, level):
 )
 def test_other_line_of_the_error_names_the_last_failed_load(shop, has_traceback, named, level):
     line = f"while reading {named}"
-    output = traceback(f"{OWN_ERROR}\n{line}") if has_traceback else f"{line}\nerror: bad batch\n"
+    output = (
+        bare_traceback(f"{OWN_ERROR}\n{line}") if has_traceback else f"{line}\nerror: bad batch\n"
+    )
     assert impact(shop, "not-installed", missing(CUBLAS) | {"output": output}) == level
 
 
@@ -323,7 +320,7 @@ NAMES_CUBLAS = f"RuntimeError: we need {CUBLAS}"
         pytest.param({}, OWN_ERROR, SURVIVED, id="about something else"),
         pytest.param({"ending": SUCCEEDED}, NAMES_CUBLAS, SURVIVED, id="unless it succeeded"),
         pytest.param(
-            {"output": traceback("BrokenPipeError: 32")},
+            {"output": bare_traceback("BrokenPipeError: 32")},
             NAMES_CUBLAS,
             FATAL,
             id="before its own broken pipe",
@@ -367,9 +364,11 @@ def test_process_that_was_stopped_has_no_error_that_could_name_a_file(shop):
     ("parent", "level"),
     [
         pytest.param({"ending": FAILED}, FATAL, id="if the parent printed no error"),
-        pytest.param({"output": traceback(OWN_ERROR)}, SURVIVED, id="not beside the parent's bug"),
         pytest.param(
-            {"output": traceback("RuntimeError: cuInit failed")},
+            {"output": bare_traceback(OWN_ERROR)}, SURVIVED, id="not beside the parent's bug"
+        ),
+        pytest.param(
+            {"output": bare_traceback("RuntimeError: cuInit failed")},
             SURVIVED,
             id="not if the parent's cuInit failed",
         ),

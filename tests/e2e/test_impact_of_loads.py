@@ -5,10 +5,10 @@ A step is a list: one request, and then its faults.
 
 import pytest
 
+from impacts import FATAL, HARMLESS, MAYBE, MINOR, SURVIVED
 from snapshot_reports import verbose_report_on
 from snapshots import FAILED, PROGRAM, SITE, SUCCEEDED, file, good, process
 
-FATAL, MAYBE, SURVIVED, MINOR, HARMLESS = "fatal", "may be fatal", "survived", "minor", None
 KILLED, RUNNING, UNKNOWN = {"kind": "signal", "number": 9}, {"kind": "running"}, {"kind": "unknown"}
 BY_LOADER, EXEC = {"kind": "exit", "number": 127}, {"kind": "exec"}
 DRIVER, CUDNN, CUPTI, CODEC = "libcuda.so.1", "libcudnn.so.9", "libcupti.so.12", "libcodec.so.1"

@@ -2,10 +2,10 @@
 
 import os
 
+from impacts import HARMLESS, MAYBE, MINOR, SURVIVED
 from snapshot_reports import cases
 from snapshots import PROGRAM, SITE, bundle, file, process
 
-MAYBE, SURVIVED, MINOR, HARMLESS = "may be fatal", "survived", "minor", None
 DRIVER, CUDNN, CODEC = "libcuda.so.1", "libcudnn.so.9", "libcodec.so.1"
 MODULE, TORCH = f"{SITE}/video/_C.so", f"{SITE}/torch/lib/libtorch_video.so"
 NVIDIA = f"{SITE}/nvidia/dali/libvideo.so"

@@ -1,6 +1,6 @@
 """How the messages in a program's output or log combine with its trace, on plain-data snapshots."""
 
-from impacts import FATAL, MAYBE, SURVIVED, child, went_on
+from impacts import FATAL, MAYBE, SURVIVED, bare_traceback, child, went_on
 from snapshot_reports import cases, verbose_report_on
 from snapshots import (
     SITE,
@@ -25,12 +25,8 @@ NO_KERNEL = "no kernel image is available"
 NOISE = "computation placer already registered"
 
 
-def traceback(error):
-    return f'Traceback (most recent call last):\n  File "/app/a.py", line 1, in <module>\n{error}\n'
-
-
 def raising(group, error, before=""):
-    return group | {"output": f"{before}\n{traceback(error)}"}
+    return group | {"output": f"{before}\n{bare_traceback(error)}"}
 
 
 def printing(group, *lines, ending=SUCCEEDED):
@@ -376,7 +372,7 @@ def test_finding_admits_when_only_order_ties_it_to_the_failure(shop, groups, is_
 
 NO_NVCC = "sh: nvcc: not found"
 NVCC_ERROR = "FileNotFoundError: No such file or directory: 'nvcc'"
-NO_MEMORY = traceback("RuntimeError: CUDA out of memory")
+NO_MEMORY = bare_traceback("RuntimeError: CUDA out of memory")
 
 
 @cases(
@@ -391,12 +387,12 @@ NO_MEMORY = traceback("RuntimeError: CUDA out of memory")
         "fails with something else": (missing(CUBLAS), NO_MEMORY, ("not-installed", MAYBE)),
         "mentions a tool, then fails for it": (
             no_tool("nvcc"),
-            f"{NO_NVCC}\n{traceback(NVCC_ERROR)}",
+            f"{NO_NVCC}\n{bare_traceback(NVCC_ERROR)}",
             ("tool-not-found", FATAL),
         ),
         "fails for a tool, then mentions it": (
             no_tool("nvcc"),
-            f"{traceback(NVCC_ERROR)}{NO_NVCC}",
+            f"{bare_traceback(NVCC_ERROR)}{NO_NVCC}",
             ("tool-not-found", FATAL),
         ),
         "mentions a tool, then fails with something else": (
@@ -416,12 +412,12 @@ def test_attached_log_that(shop, group, log, wanted):
 
 
 def test_error_that_only_mentions_the_gpu_is_left_to_the_trace(shop):
-    log = traceback("RuntimeError: no GPU is available")
+    log = bare_traceback("RuntimeError: no GPU is available")
     assert report_on(shop, log=log).codes == ["unexplained"]
     assert report_on(shop, process(), log=log).codes == []
 
 
-UNKNOWN = traceback(f"RuntimeError: {CUDA_ERROR}")
+UNKNOWN = bare_traceback(f"RuntimeError: {CUDA_ERROR}")
 DAMAGED = f"{CUBLAS}: file too short"
 
 
@@ -440,7 +436,7 @@ DAMAGED = f"{CUBLAS}: file too short"
         "a missing compiler that was fatal explains it": (f"{NVCC_ERROR}\n{UNKNOWN}", True),
         "a missing compiler within it explains it": (f"{UNKNOWN}{NO_NVCC}", True),
         "a missing compiler explains a vaguer error": (
-            f"{NO_NVCC}\n{traceback('RuntimeError: no GPU is available')}",
+            f"{NO_NVCC}\n{bare_traceback('RuntimeError: no GPU is available')}",
             True,
         ),
     },

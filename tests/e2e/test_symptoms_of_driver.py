@@ -2,6 +2,7 @@
 
 import pytest
 
+from impacts import DRIVER, bare_traceback
 from snapshot_reports import cases, evidence, found, report_on
 from snapshots import (
     SITE,
@@ -15,7 +16,6 @@ from snapshots import (
     variables,
 )
 
-DRIVER = file("/usr/lib/libcuda.so.1", version="550.54", driver_release="12.4")
 STUB = file("/cuda/stubs/libcuda.so.1", is_stub=True)
 CUBLAS = file("/lib/libcublas.so.12")
 H100 = {"name": "H100", "capability": 90}
@@ -33,10 +33,6 @@ def dlopen(path):
 
 def kernels(*targets, path=EXTENSION, isa=None):
     return file(path, device_code=targets, ptx=[f"{target} {isa}" for target in targets if isa])
-
-
-def traceback(line):
-    return f'Traceback (most recent call last):\n  File "/app/a.py", line 1, in <module>\n{line}\n'
 
 
 ASKS_AS_CUDA_13 = lookup("cuGetProcAddress@13000", "resolved")
@@ -239,7 +235,7 @@ def test_driver_errors_and_device_code(shop, group, wanted):
     assert found(shop, group) == wanted
 
 
-CUBLAS_FAILED = traceback("RuntimeError: CUDA error: CUBLAS_STATUS_EXECUTION_FAILED")
+CUBLAS_FAILED = bare_traceback("RuntimeError: CUDA error: CUBLAS_STATUS_EXECUTION_FAILED")
 
 
 def test_failed_call_shows_the_library_that_the_programs_error_names(shop):
