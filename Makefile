@@ -58,7 +58,7 @@ $(BUILD)/libcudatrace.so: $(SHIM_SOURCES) $(wildcard shim/*.h) shim/versions.map
 
 $(BUILD)/%.o: %.c pyproject.toml | $(BUILD)/.prerequisites
 	@mkdir -p $(@D)
-	$(CC) $(TOOL_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(CHECKS) -fPIC -MMD -c $< -o $@
+	$(CC) $(TOOL_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(CHECKS) -fPIC -MMD -MP -c $< -o $@
 
 # The link map tells which libraries' licences apply.
 $(BUILD)/cudatrace: $(TOOL_OBJECTS) $(OLD_GLIBC) $(BUILD)/baseline/libc.stand-in

@@ -91,6 +91,15 @@ def cu_init(status, driver=None, devices=None, before=(), after=(), **fields):
     return process(*before, call, *after, libraries=[driver], **fields)
 
 
+def failed_import(error, package=None, **python):
+    """A Python whose script failed with this error, in the package's __init__.py if one is named."""
+    files = ["/app/train.py", *[f"{SITE}/{package}/__init__.py"] * bool(package)]
+    frames = "".join(f'  File "{path}", line 1, in <module>\n    import x\n' for path in files)
+    environment = {"kind": "venv", "version": "3.11", "sites": [SITE], "is_audited": True}
+    output = f"Traceback (most recent call last):\n{frames}{error}\n"
+    return process(output=output, python=environment | python)
+
+
 def bundle(*groups, **fields):
     """A group's `snapshot` has fields for the snapshot."""
     snapshot = {"source": "trace", "stacks": groups, **fields}

@@ -131,7 +131,7 @@ def test_conflicts_that_affect_nothing_are_left_out(shop, site):
         site, torch, then=f"import sys; sys.path.append('{site.path}'); import trainer"
     )
     shop.write(site.path / "trainer/__init__.py", "raise KeyError('lr')")
-    assert severities(shop.trace(*importing)) == []
+    assert severities(shop.trace(*importing)) == [("unexplained", "note")]
     shop.write(site.path / "trainer/__init__.py", "raise ValueError('numpy.dtype size changed')")
     assert installs(shop.diagnose("version-conflict", *importing)) == ["numpy<2"]
 
@@ -144,7 +144,7 @@ def test_import_that_fails_before_it_loads_anything(shop, site):
         site, other, then=f"import sys; sys.path.append('{site.path}'); import jax"
     )
     shop.write(site.path / "jax/__init__.py", "import ml_dtypes")
-    assert shop.trace(*importing).codes == []
+    assert shop.trace(*importing).codes == ["not-installed"]
     shop.write(site.path / "jax/__init__.py", "raise RuntimeError('jaxlib is version 0.6.2')")
     assert installs(shop.diagnose("version-conflict", *importing)) == ["jaxlib<=0.7.2,>=0.7.2"]
 

@@ -60,7 +60,7 @@ def env(shop):
 )  # fmt: skip
 def test_unrelated_error_after_a_failed_load(shop, ending, text, verdict):
     report = shop.trace(*python(FAILED_LOAD + ending))
-    assert report["failure"] == {"text": text, "related": False}
+    assert (report["failure"]["text"], report["failure"]["related"]) == (text, False)
     assert (report["verdict"], errors(report)) == (verdict, [])
     above, last_line = shop.cudatrace("report").stdout.rstrip().rsplit("\n", 1)
     assert last_line.startswith(f"verdict: {verdict}: ") and text[:30] not in last_line

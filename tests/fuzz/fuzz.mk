@@ -22,7 +22,7 @@ fuzzers: $(FUZZERS:%=$(FUZZ)/%) $(FUZZ)/seeds/.made
 
 $(FUZZ)/%.o: %.c | $(BUILD)/.prerequisites
 	@mkdir -p $(@D)
-	$(FUZZ_CC) $(FUZZ_FLAGS) -MMD -c $< -o $@
+	$(FUZZ_CC) $(FUZZ_FLAGS) -MMD -MP -c $< -o $@
 
 # An archive, so that each fuzzer links, and counts the coverage of, only what it uses.
 $(FUZZ)/shared.a: $(FUZZ_SHARED)

@@ -3,6 +3,8 @@
 from snapshots import (
     SITE,
     cu_init,
+    distribution,
+    failed_import,
     failed_load,
     file,
     good,
@@ -603,4 +605,82 @@ rule(
     "names_gpu_without_code",
     fires=[using(output=NO_CODE, is_unread=True)],
     spares=[using(output=NO_CODE)],
+)
+
+# missing_module.c, shadowed_package.c, undeclared_conflict.c and wrong_python.c
+
+NO_TORCH = "ModuleNotFoundError: No module named 'torch'"
+TORCH_COPY = {"name": "torch", "path": f"{SITE}/torch", "package": "torch", "version": "2.6.0"}
+OLD_COPY = TORCH_COPY | {"path": "/old/torch", "version": "2.5.1", "source": "PYTHONPATH"}
+
+
+def installed(name, version, *requirements, **fields):
+    return distribution(name, version, *requirements, root=SITE, modules=[name], **fields)
+
+
+def in_other_python(relation, kind):
+    other = {"relation": relation, "prefix": "/venv", "module": TORCH_COPY}
+    return failed_import(NO_TORCH, kind=kind, others=[other | {"interpreter": "/venv/bin/python"}])
+
+
+def torch_built_for(version):
+    packages = [installed("torch", "2.6.0", python_version=version)]
+    return failed_import("ImportError: no C extension", "torch", distributions=packages)
+
+
+def vision_beside(*copies):
+    packages = [installed("torchvision", "0.21.0", "torch ==2.6.0"), installed("torch", "2.5.1")]
+    return failed_import("RuntimeError: no", "torchvision", distributions=packages, modules=copies)
+
+
+def scatter_under_conda(**pytorch):
+    record = {"origin": "conda-record", "root": "/conda"}
+    packages = [
+        installed("scatter", "2.1", origin="conda"),
+        distribution("scatter", "2.1", "pytorch >=2.5,<2.6", modules=["scatter"], **record),
+        distribution("pytorch", "2.6.0", modules=["torch"], **record, **pytorch),
+    ]
+    return failed_import("ImportError: no", "scatter", distributions=packages)
+
+
+def cupy_beside_numpy2(error):
+    extension = file(f"{SITE}/cupy/_core.so", owners=[wheel("cupy")])
+    packages = [installed("cupy", "12.3.0"), installed("numpy", "2.2.0")]
+    return failed_import(error, "cupy", distributions=packages, numpy1_extensions=[extension])
+
+
+def importing_from_hub(module):
+    packages = [installed("vllm", "0.8.5"), installed("hub", "1.0")]
+    error = f"ImportError: cannot import name 'fetch' from '{module}'"
+    return failed_import(error, "vllm", distributions=packages)
+
+
+rule(
+    "lacks_module",
+    fires=[failed_import(NO_TORCH)],
+    spares=[failed_import("ModuleNotFoundError: No module named 'my_model'")],
+)
+rule(
+    "is_in_other_python",
+    fires=[in_other_python("active", "venv"), in_other_python("project", "system")],
+    spares=[in_other_python("project", "venv")],
+)
+rule("is_built_for_other_python", fires=[torch_built_for("3.10")], spares=[torch_built_for("3.11")])
+rule(
+    "is_from_hiding_copy",
+    fires=[vision_beside(OLD_COPY, TORCH_COPY)],
+    spares=[vision_beside(OLD_COPY), vision_beside(OLD_COPY, TORCH_COPY | {"version": "2.4.0"})],
+)
+rule(
+    "was_replaced_by_pip",
+    fires=[scatter_under_conda(replaced_version="2.5.1", replaced_by="torch")],
+    spares=[scatter_under_conda()],
+)
+rule(
+    "is_built_for_numpy1",
+    fires=[cupy_beside_numpy2("ImportError: numpy.core.multiarray failed to import")],
+    spares=[cupy_beside_numpy2("ModuleNotFoundError: No module named 'fastrlock'")],
+)
+rule(
+    "asks_for_missing_name", fires=[importing_from_hub("hub")], spares=[importing_from_hub("vllm")]
 )

@@ -16,7 +16,7 @@ static bool contains_quote(const char *text, const char *quote)
 
 struct excerpt_source {
     const struct snapshot *snapshot;
-    const struct process_group *group;
+    struct process_group *group;
     string_list quotes;
 };
 
@@ -35,16 +35,40 @@ static const char *lines_quoted(const char *text, struct excerpt_source from)
     return kept.count ? join(kept, "\n") : NULL;
 }
 
+/* Of a frame in the user's own code, only the file's name and the line are kept; the whole path,
+ * where that file hides a module. */
+static struct frame *excerpt_of_frame(const struct process_group *group, struct frame *frame)
+{
+    const char *path = path_of_frame(group, frame);
+    bool is_module = group->python && ANY(copy, group->python->modules,
+                                          equal(copy->path, path) || is_inside(path, copy->path));
+    if (frame->kind != FRAME_PROGRAM && frame->kind != FRAME_UNKNOWN)
+        return frame;
+    return NEW(struct frame, frame->kind, is_module ? path : base_name(frame->file),
+               equal(frame->function, MODULE_LEVEL) ? MODULE_LEVEL : NULL, .line = frame->line);
+}
+
 static const struct failure *excerpt_of(const struct failure *failure, struct excerpt_source from)
 {
     if (!failure)
         return NULL;
     struct failure *excerpt = arena_copy(failure, sizeof *failure);
+    const struct process_group *raiser = group_that_raised(from.snapshot, from.group, failure);
     excerpt->full_text = lines_quoted(failure->full_text, from);
     excerpt->topic_line = lines_quoted(failure->topic_line, from);
+    excerpt->frames = (frame_list){0};
+    EACH (frame, failure->frames)
+        PUSH(excerpt->frames, excerpt_of_frame(raiser, frame));
     if (!(excerpt->text = lines_quoted(failure->text, from))) {
         excerpt->text = or_else(failure->type, UNTYPED_ERROR);
         excerpt->importing.count = 0;
+        excerpt->root_cause = NULL;
+        /* The name of an installed module is no secret. */
+        if (failure->lookup &&
+            !(raiser->python && distribution_with_module(raiser->python, failure->lookup->module)))
+            excerpt->lookup = NULL;
+    } else if (is_hidden(from.snapshot, from.group, failure->root_cause)) {
+        excerpt->root_cause = NULL;
     }
     return excerpt;
 }
@@ -66,7 +90,7 @@ struct snapshot *with_excerpts(const struct snapshot *snapshot)
         struct excerpt_source from = {snapshot, group, quotes};
         copy->redirected_output = NULL;
         copy->output = lines_quoted(group->output, from);
-        copy->failure = excerpt_of(failure_of(group), from);
+        copy->failure = excerpt_of(failure_of(group) ?: logged_failure_of(group), from);
         copy->is_excerpt = group->output || group->failure;
     }
     return excerpt;

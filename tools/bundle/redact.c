@@ -11,7 +11,7 @@
     "title origin installer project_kind specifier "                                               \
     "container version glibc build_id listed_hash device_code ptx gpus gpu_models "                \
     "device os cpu model full_version system_installer module_version driver_release release "     \
-    "cuda cudnn symbol_check"
+    "cuda cudnn symbol_check relation start python_version replaced_version"
 #define ARGUMENT_MARKS " \t\r\n=;|&"
 #define VARIABLE_FIELDS "variables later_variables overrides proposed changes"
 
@@ -37,7 +37,7 @@ static const char *redacted_text(struct pass *pass, const char *text, const char
 {
     if (equal(field, "host"))
         return or_else(map_get(&pass->aliases->hosts, text), "HOST");
-    if (matches_any(field, "log output text passage clue"))
+    if (matches_any(field, "log output text passage clue root_cause"))
         return anonymous_text(pass->aliases, text, true);
     if (!map_get(&pass->by_text, text))
         map_put(&pass->by_text, format("%s", text), anonymous_text(pass->aliases, text, false));
@@ -115,7 +115,7 @@ static struct process_group *sendable_group(const struct process_group *group)
     copy->variables = sendable(group->variables);
     copy->later_variables = sendable(group->later_variables);
     copy->overrides = (override_list){0};
-    EACH (override, group->overrides)
+    EACH (override, FILTER(each, group->overrides, !has_role(each->name, ROLE_PRIVATE)))
         PUSH(copy->overrides,
              NEW(struct override, override->name,
                  sendable_value(override->name, override->original), override->by));

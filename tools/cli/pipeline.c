@@ -4,6 +4,8 @@
 #include "diagnose/diagnose.h"
 #include "fix/plan.h"
 #include "prove/prove.h"
+#include "query/audit.h"
+#include "query/run_errors.h"
 #include "system/machine.h"
 #include "system/probe/probe.h"
 #include "system/probe/run_compilers.h"
@@ -108,6 +110,37 @@ static struct snapshot *with_proofs(struct pipeline pipeline, struct snapshot *s
     return snapshot;
 }
 
+/* The GPUs must be known to check device code, or to choose a framework's build. In a run that did
+ * not reach the driver, that is needed only for a module that is not installed. */
+static bool needs_gpus(const struct snapshot *snapshot, const struct process_group *group)
+{
+    if (snapshot->source == SOURCE_TRACE) {
+        const struct failure *failure =
+            group->python && group->python->is_audited && !driver_in_use(group) ? failure_of(group)
+                                                                                : NULL;
+        const struct audit *audit = failure ? audit_of_failure(group, failure, false) : NULL;
+        return audit && audit->absent_module;
+    }
+    return (group->python && group->python->frameworks.count) ||
+           ANY(library, group->libraries, library->device_code.count);
+}
+
+/* Asks NVML, or else the driver. The checked files are never loaded. */
+static void ask_for_gpus(struct root *root, struct snapshot *snapshot)
+{
+    EACH (group, snapshot->groups) {
+        if (snapshot->assumed_gpus.count || root->assumed_driver ||
+            !group->machine->module_version || !needs_gpus(snapshot, group))
+            continue;
+        const struct process_group plain = {.variables = group->variables,
+                                            .directory = group->directory};
+        group->gpu_uses = probe_gpu_list(root, &plain);
+        struct driver_answer *answer =
+            visible_gpus_if_alike(group->gpu_uses).count ? NULL : probe_driver(root, &plain);
+        group->driver = answer && !answer->status ? answer : NULL;
+    }
+}
+
 struct snapshot *snapshot_of_run(struct pipeline pipeline, struct trace *trace, long root_pid)
 {
     struct snapshot *snapshot =
@@ -120,30 +153,8 @@ struct snapshot *snapshot_of_run(struct pipeline pipeline, struct trace *trace, 
     EACH (group, snapshot->groups)
         if (group->verification.count || seconds_since_last_record(trace->path) < RECENT_SECONDS)
             ask_who_uses_gpus(pipeline.root, group);
+    ask_for_gpus(pipeline.root, snapshot);
     return with_proofs(pipeline, snapshot);
-}
-
-/* The GPUs must be known to check device code, or to choose a framework's build. */
-static bool needs_gpus(const struct process_group *group)
-{
-    return (group->python && group->python->frameworks.count) ||
-           ANY(library, group->libraries, library->device_code.count);
-}
-
-/* Asks NVML, or else the driver. The checked files are never loaded. */
-static void ask_for_gpus(struct root *root, struct snapshot *snapshot)
-{
-    EACH (group, snapshot->groups) {
-        if (snapshot->assumed_gpus.count || root->assumed_driver ||
-            !group->machine->module_version || !needs_gpus(group))
-            continue;
-        const struct process_group plain = {.variables = group->variables,
-                                            .directory = group->directory};
-        group->gpu_uses = probe_gpu_list(root, &plain);
-        struct driver_answer *answer =
-            visible_gpus_if_alike(group->gpu_uses).count ? NULL : probe_driver(root, &plain);
-        group->driver = answer && !answer->status ? answer : NULL;
-    }
 }
 
 /* Returns the paths to check in an image, and records what cannot be known of it. With no path

@@ -2,6 +2,7 @@
 #include "collect/group_setup.h"
 #include "knowledge/libraries.h"
 #include "system/packages/file_lists.h"
+#include "system/python/import_path.h"
 
 #include <dlfcn.h>
 
@@ -15,8 +16,10 @@ void assume_import(struct root *root, struct process_group *group,
                    const struct framework_kind *framework)
 {
     string_list patterns = split(framework ? framework->directories : NULL, " ");
-    EACH (site, group->python->sites) {
+    bool is_found = false; /* Python imports the first copy */
+    EACH (site, package_directories(root, group)) {
         string_list directories = find_paths(root, site, "nvidia/*/lib");
+        patterns.count = is_found ? 0 : patterns.count;
         EACH (pattern, patterns)
             EACH (listed, pip_index(root, site)->libraries)
                 if (matches_any(until(listed->path + strlen(site) + 1, "/"), pattern) &&
@@ -26,8 +29,11 @@ void assume_import(struct root *root, struct process_group *group,
             PUSH_ALL(directories, find_paths(root, site, format("%s/lib", pattern)));
         EACH (directory, directories)
             add_unique(&group->assumed_directories, directory);
-        EACH (path, find_any_paths(root, site, framework ? framework->entry_libraries : NULL))
+        EACH (path, find_any_paths(root, site,
+                                   framework && !is_found ? framework->entry_libraries : NULL))
             add_dlopen(group, path, RTLD_NOW | RTLD_GLOBAL);
+        is_found |=
+            framework && path_exists(root, format("%s/%s/__init__.py", site, framework->module));
     }
 }
 

@@ -5,9 +5,11 @@
 #include "knowledge/libraries.h"
 #include "system/elf/symbols.h"
 #include "system/library/describe.h"
-#include "system/packages/file_lists.h"
+#include "system/packages/records.h"
 #include "system/python/environment.h"
+#include "system/python/failure_audit.h"
 #include "system/python/find_environment.h"
+#include "system/python/import_path.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -100,14 +102,14 @@ static struct process_group *new_audit_group(struct root *root, struct python_en
     return group;
 }
 
-struct audit {
+struct environment_audit {
     struct root *root;
     struct snapshot *snapshot;
     struct process_group *overview; /* the first group, for what is about the whole environment */
 };
 
 /* Adds a group that opens all these files. Returns NULL, or why they cannot be checked. */
-static const char *check_together(struct audit audit, string_list targets)
+static const char *check_together(struct environment_audit audit, string_list targets)
 {
     if (!targets.count)
         return NULL;
@@ -131,7 +133,7 @@ static const char *check_together(struct audit audit, string_list targets)
 }
 
 /* If `reason` is not NULL, lists the file as unchecked and returns true. */
-static bool leave_out(struct audit audit, const char *path, const char *reason)
+static bool leave_out(struct environment_audit audit, const char *path, const char *reason)
 {
     if (reason)
         PUSH(audit.overview->unchecked,
@@ -171,7 +173,7 @@ static string_list chosen_variants(string_list paths, const struct python_enviro
                       map_get(&nearest, map_get(&family_of, path)) == path);
 }
 
-static void audit_package(struct audit audit, string_list files)
+static void audit_package(struct environment_audit audit, string_list files)
 {
     string_list targets = {0}, readable = {0};
     EACH (path, chosen_variants(files, audit.overview->python)) {
@@ -183,7 +185,7 @@ static void audit_package(struct audit audit, string_list files)
         return;
     /* Some file cannot be read. Each is tried alone to find out which, and the rest are then
      * checked together, because a file may need its neighbours. */
-    struct audit trial = {audit.root, NEW(struct snapshot, 0), audit.overview};
+    struct environment_audit trial = {audit.root, NEW(struct snapshot, 0), audit.overview};
     EACH (path, targets)
         if (!leave_out(audit, path, check_together(trial, LIST_OF(string_list, path))))
             PUSH(readable, path);
@@ -214,6 +216,63 @@ static void find_inconsistent_files(struct root *root, struct process_group *gro
     }
 }
 
+/* Removing one of two packages that share a directory takes the other's Python files with it. */
+static void find_missing_modules(struct root *root, struct process_group *overview)
+{
+    EACH (framework, overview->python->frameworks) {
+        const struct distribution *package =
+            distribution_named(overview->python, normal_package_name(framework->package), false);
+        const char *path = package ? format("%s/%s/__init__.py", package->root,
+                                            framework_titled(framework->title)->module)
+                                   : NULL;
+        if (!path || path_exists(root, path))
+            continue;
+        EACH (owner, pip_index(root, package->root)->packages)
+            EACH (file, equal(owner->name, framework->package) ? files_of_package(root, owner)
+                                                               : (listed_file_list){0})
+                if (equal(file->path, path))
+                    PUSH(PUSH(overview->inconsistent_files,
+                              NEW(struct library, base_name(path), path, .state = FILE_MISSING))
+                             ->owners,
+                         file->package);
+    }
+}
+
+/* A directory on PYTHONPATH may hold anything, so only its packages' directories are entered. */
+static string_list names_in_site(struct root *root, const char *site)
+{
+    if (site_packages_of(path_join(site, "any")))
+        return list_directory(root, site);
+    string_list names = {0};
+    EACH (listed, pip_index(root, site)->libraries)
+        add_unique(&names, is_inside(listed->path, site)
+                               ? until(listed->path + strlen(site) + 1, "/")
+                               : NULL);
+    return names;
+}
+
+/* `imported` has the paths' last parts for the packages of earlier sites, which hide later ones. */
+static void audit_site(struct environment_audit audit, const char *site, struct map *imported)
+{
+    EACH (name, names_in_site(audit.root, site)) {
+        const char *path = path_join(site, name), *key = format("/%s", name),
+                   *earlier = map_get(imported, key);
+        string_list files = {0};
+        if (earlier && !equal(name, "nvidia") &&
+            path_exists(audit.root, path_join(earlier, "__init__.py")))
+            continue;
+        map_put(imported, key, path);
+        if (is_library_name(name))
+            PUSH(files, path);
+        else if (!strchr(name, '.'))
+            gather_libraries(audit.root, &files, path, 0);
+        size_t groups = audit.snapshot->groups.count;
+        audit_package(audit, files);
+        if (audit.snapshot->groups.count > groups || framework_owning_path(path))
+            find_numpy1_extensions(audit.root, audit.overview->python, files, false);
+    }
+}
+
 const char *collect_environment(struct root *root, struct snapshot *snapshot, const char *directory)
 {
     const char *error = NULL;
@@ -228,26 +287,22 @@ const char *collect_environment(struct root *root, struct snapshot *snapshot, co
                     "check it again",
                     overview->activation_script,
                     overview->overrides.count ? "read but not run" : "not followed"));
-    EACH (site, python->sites)
+    string_list sites = package_directories(root, overview);
+    EACH (site, sites)
         find_inconsistent_files(root, overview, pip_index(root, site));
     find_inconsistent_files(root, overview, conda_index(root, python->prefix));
 
     const char *trouble = add_modelled_group(root, snapshot, overview);
     if (trouble)
         return trouble;
-    struct audit audit = {root, snapshot, overview};
+    struct environment_audit audit = {root, snapshot, overview};
+    struct map imported = {0};
     EACH (framework, python->frameworks)
-        framework->is_used = true;
-
-    EACH (site, python->sites)
-        EACH (name, list_directory(root, site)) {
-            string_list files = {0};
-            if (is_library_name(name))
-                PUSH(files, path_join(site, name));
-            else if (!strchr(name, '.'))
-                gather_libraries(root, &files, path_join(site, name), 0);
-            audit_package(audit, files);
-        }
+        framework->is_used = map_add(&imported, framework->title);
+    find_stranded_packages(root, python);
+    find_missing_modules(root, overview);
+    EACH (site, sites)
+        audit_site(audit, site, &imported);
     if (python->kind == ENVIRONMENT_CONDA)
         audit_package(audit, find_paths(root, python->prefix, "lib/lib*.so*"));
     return NULL;

@@ -165,6 +165,16 @@ static void note_activation(struct collection *collection, struct process_group 
         override->by = activation.script;
 }
 
+/* For a script with a #! line, the kernel reports the script as the file that was run. */
+static enum python_start how_python_started(const struct traced_process *process)
+{
+    if (!process->argv0)
+        return START_UNKNOWN;
+    if (!strchr(process->argv0, '/'))
+        return START_BY_SEARCH;
+    return equal(process->invoked, process->script) ? START_BY_SHEBANG : START_BY_PATH;
+}
+
 /* Replays a process, and reads what the disk says about it. Returns false if it is of no interest:
  * a child that recorded nothing, and that the model finds able to start. */
 static bool read_group(struct collection *collection, struct process_group *group,
@@ -190,6 +200,8 @@ static bool read_group(struct collection *collection, struct process_group *grou
     group->python = python_environment_of_group(
         root, group,
         launched_as ? collapse_path(absolute_path(process->directory, launched_as)) : NULL);
+    if (group->python)
+        group->python->start = how_python_started(process);
     group->lacks_device_code = root->is_brief && can_spare_device_code(group);
     if (has_started_driver(group) && has_kernel_module()) /* runs while the libraries are read */
         probe_start_gpu_list(root, group);
@@ -367,6 +379,7 @@ struct snapshot *collect_trace(struct root *root, struct trace *trace, long root
             (!root_pid || descends_from(trace, process, root_pid)))
             add_process(&collection, process, false);
     add_untraced(collection.is_local ? root : NULL, trace, root_pid, snapshot);
+    add_python_errors(root, snapshot);
     add_toolchains(root, snapshot);
     if (trace->gap && !snapshot->groups.count) /* a finding needs a process to be about */
         PUSH(snapshot->groups,

@@ -7,6 +7,7 @@
 #include "system/machine.h"
 #include "system/packages/file_lists.h"
 #include "system/python/environment.h"
+#include "system/python/import_path.h"
 #include "trace/store.h"
 
 #include <cudatrace/trace.h>
@@ -176,6 +177,8 @@ void finish_group(struct root *root, struct process_group *group)
     }
     if (latest_variable_of(group, "NCCL_SOCKET_IFNAME") && !root->directory)
         group->machine->interfaces = network_interfaces();
+    if (group->python) /* so that a file on PYTHONPATH is known by its package */
+        package_directories(root, group);
     find_deleted_files(root, group);
     find_owners_and_versions(root, libraries_to_identify(group));
     find_owners_and_versions(root, other_files_of(group));

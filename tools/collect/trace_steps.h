@@ -12,6 +12,9 @@ bool has_shim(const struct traced_process *process);
 /* error_output.c */
 void add_error_output(struct process_group *group, const struct traced_process *process);
 
+/* python_errors.c */
+void add_python_errors(struct root *root, struct snapshot *snapshot);
+
 /* compilers.c */
 /* True for an exec of a build tool, or of whatever CC or CXX names. */
 bool seeks_tool(const struct process_group *group, const struct request *request);

@@ -4,6 +4,7 @@
 #include "base/pattern.h"
 #include "diagnose/hidden_output.h"
 #include "knowledge/libraries.h"
+#include "query/audit.h"
 #include "query/process.h"
 #include "query/run_errors.h"
 #include "query/symptoms.h"
@@ -18,10 +19,13 @@ static bool has_only_own_kernels(const struct process_group *group)
                     (library->device_code.count || is_cuda_library(library->name)));
 }
 
-/* An uncaught exception makes Python exit with 1. With any other status, the program caught it. */
-static bool exited_as_on_exception(const struct process_group *group)
+/* An uncaught exception ends Python, Java and Node with status 1, and a panic ends Go with 2 and
+ * Rust with 101. With any other status, the program caught it. */
+static bool exited_as_on_exception(const struct process_group *group, const struct failure *failure)
 {
-    return group->ending.kind == ENDING_EXIT && group->ending.number == 1;
+    long status = group->ending.number;
+    return group->ending.kind == ENDING_EXIT &&
+           (equal(failure->type, "panic") ? status == 2 || status == 101 : status == 1);
 }
 
 static bool may_have_led_to(const struct finding *finding, const struct failure *failure)
@@ -53,11 +57,13 @@ static const char *evidence_of_own(const struct failure *failure, const struct p
         return "only a program's own code or data causes this error";
     if (failure->source == ERROR_SOURCE_KERNEL && has_only_own_kernels(group))
         return "one of the program's own kernels failed";
-    if (failure->source != ERROR_SOURCE_FILE || (group && !exited_as_on_exception(group)) ||
+    if (failure->source != ERROR_SOURCE_FILE ||
+        (group && !exited_as_on_exception(group, failure)) ||
         ANY(finding, findings, may_have_led_to(finding, failure)))
         return NULL;
+    const char *place = starts_with(failure->file, "<") ? "command" : failure->file;
     return format("the error was raised in your %s, line %ld",
-                  starts_with(failure->file, "<") ? "command" : failure->file, failure->line);
+                  equal(failure->file, NOTEBOOK_CELL) ? "notebook's cell" : place, failure->line);
 }
 
 /* True if the error may only be a consequence of the symptom: a vague error after another process
@@ -83,16 +89,70 @@ static const struct process_error *choose_fatal_error(const struct run_errors *e
     return chosen;
 }
 
+/* The file whose load or call failed, if a finding ties that to the error. */
+static const char *library_that_failed(finding_list findings)
+{
+    EACH (finding, findings)
+        EACH (symptom, finding->symptoms) {
+            if (!is_tied_to_error(symptom) || symptom->impact < IMPACT_MAYBE_FATAL)
+                continue;
+            const char *path = symptom->fault          ? symptom->fault->requester->path
+                               : symptom->driver_error ? symptom->driver_error->by
+                                                       : NULL;
+            if (path && is_library_name(path))
+                return path;
+        }
+    return NULL;
+}
+
+/* The user's own file is the origin only if no finding explains the error: any program fails at
+ * the line that imports a broken package. `group` is NULL for a log. */
+static struct error_origin origin_of(const struct failure *failure,
+                                     const struct process_group *group, finding_list findings,
+                                     bool is_related)
+{
+    const struct frame *frame = raising_frame(failure);
+    const struct distribution *package =
+        group && failure->is_python ? distribution_of_frame(group, frame) : NULL;
+    const char *library = is_related ? library_that_failed(findings) : NULL,
+               *file = frame && group && failure->is_python ? path_of_frame(group, frame) : NULL;
+    if (frame && (package || frame->kind == FRAME_PACKAGE))
+        return (struct error_origin){RAISED_IN_PACKAGE, package ? package->name : frame->package,
+                                     or_else(file, frame->file), frame->line};
+    library = frame && frame->kind == FRAME_LIBRARY ? frame->file : library;
+    if (library) {
+        const struct library *loaded = group ? library_at(group, library) : NULL;
+        return (struct error_origin){
+            RAISED_IN_LIBRARY,
+            loaded && loaded->owners.count ? loaded->owners.items[0]->name : NULL, .file = library};
+    }
+    if (frame && frame->kind == FRAME_PROGRAM && !is_related)
+        return (struct error_origin){RAISED_IN_PROGRAM, .file = or_else(file, frame->file),
+                                     frame->line};
+    return (struct error_origin){0};
+}
+
+/* An exception without a message is quoted with its place. */
+static const char *with_place_if_bare(const char *text, const struct failure *failure)
+{
+    const struct frame *frame = raising_frame(failure);
+    if (!frame || !equal(text, failure->type))
+        return text;
+    return format("%s, raised in %s, line %ld", text,
+                  or_else(after(frame->file, "-packages/"), base_name(frame->file)), frame->line);
+}
+
 static struct quoted_error error_in_log(const char *log, finding_list findings)
 {
     const struct failure *failure = log ? failure_of_log(log) : NULL;
     if (!failure)
         return (struct quoted_error){0};
-    return (struct quoted_error){
-        shortened_line(failure->text),
-        .is_related =
-            ANY(finding, findings, ANY(symptom, finding->symptoms, is_tied_to_error(symptom))),
-        evidence_of_own(failure, NULL, findings), failure->source == ERROR_SOURCE_KERNEL};
+    bool is_related =
+        ANY(finding, findings, ANY(symptom, finding->symptoms, is_tied_to_error(symptom)));
+    return (struct quoted_error){with_place_if_bare(shortened_line(failure->text), failure),
+                                 is_related, evidence_of_own(failure, NULL, findings),
+                                 failure->source == ERROR_SOURCE_KERNEL,
+                                 origin_of(failure, NULL, findings, is_related)};
 }
 
 /* The error is the user's only if that holds for every process that failed by itself, and no fault
@@ -126,6 +186,10 @@ struct quoted_error error_to_quote(const struct snapshot *snapshot, finding_list
     struct quoted_error error = {quotable_error(snapshot, fatal->group, fatal->failure),
                                  is_explained(&errors, fatal, findings),
                                  .is_kernel_fault = fatal->failure->source == ERROR_SOURCE_KERNEL};
+    error.text = with_place_if_bare(error.text, fatal->failure);
+    error.origin =
+        origin_of(fatal->failure, group_that_raised(snapshot, fatal->group, fatal->failure),
+                  findings, error.is_related);
     if (parent && !has_rank(fatal->group))
         error.text =
             format("%s (%s said: %s)", parent_text, base_name(fatal->group->program), error.text);

@@ -163,7 +163,7 @@ static void show_context_of_load(struct finding *finding, const struct symptom *
     const char *path = symptom->fault->requester->path, *site = site_packages_of(path),
                *library_path = variable_of(group->variables, "LD_LIBRARY_PATH");
     if (site && group->python && contains(path, "/.local/lib/") &&
-        !has_string(group->python->sites, site))
+        !has_string(group->python->sites, site) && finding->cause != CAUSE_SHADOWED_PACKAGE)
         add_evidence(finding, "note",
                      "%s comes from the user site, outside this environment; PYTHONNOUSERSITE=1 "
                      "makes Python ignore it",
@@ -226,6 +226,12 @@ void show_tool(struct finding *finding, const char *label, const struct library 
         add_evidence(finding, "why", "%s points at it", tool->variable);
     else
         add_evidence(finding, "why", "no variable selects it; the program chose this path itself");
+}
+
+void show_requirement(struct finding *finding, const struct dependency *need)
+{
+    add_evidence(finding, "pin", "%s asks for %s; %s is installed", distribution_text(need->by),
+                 specification_of(need), need->installed->version);
 }
 
 const char *or_prefix(const struct finding *finding)

@@ -28,5 +28,6 @@ void show_shadowing(struct finding *finding, const struct symptom *symptom,
 void show_context(struct finding *finding);
 /* Shows a compiler's path and version, and why that copy was chosen. Takes NULL. */
 void show_tool(struct finding *finding, const char *label, const struct library *tool);
+void show_requirement(struct finding *finding, const struct dependency *need);
 /* "or " if the finding already has a fix, for the start of the next one. */
 const char *or_prefix(const struct finding *finding);

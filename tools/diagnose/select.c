@@ -141,8 +141,9 @@ static bool accounts_for(const struct finding *finding, const struct symptom *sy
          (has_same_subject &&
           (symptom->subject || (symptom->message && symptom->message->is_vague))));
     EACH_CAUSE (suspect, symptom->suspects.causes) {
-        bool is_its_cause =
-            finding->cause == *suspect || (symptom->subject && outranks(finding->cause, *suspect));
+        bool is_its_cause = finding->cause == *suspect ||
+                            ((symptom->subject || finding->cause == CAUSE_SHADOWED_PACKAGE) &&
+                             outranks(finding->cause, *suspect));
         if ((has_same_subject && is_its_cause) ||
             (may_share_candidates && is_suspect(&finding->candidates, *suspect)))
             return true;

@@ -1,6 +1,7 @@
 /* Writes the findings that no rule matched, such as those from a message in a log. */
 #include "diagnose/select.h"
 
+#include "diagnose/package_origin.h"
 #include "diagnose/rules.h"
 #include "log/symptoms.h"
 #include "model/names.h"
@@ -277,6 +278,10 @@ static void advise_without_rule(struct finding *finding, const struct symptom *s
 
 void explain_without_rule(struct finding *finding, const struct symptom *first)
 {
+    if (first->audit) {
+        describe_python_error(finding, first->audit);
+        return;
+    }
     if (first->fault && !(first->kind & (SYMPTOM_NOT_FOUND | SYMPTOM_NO_TOOL)))
         finding->culprit = first->path;
     describe(finding, first);
@@ -285,6 +290,8 @@ void explain_without_rule(struct finding *finding, const struct symptom *first)
     bool needs_no_fix = first->message && first->message->is_harmless && !first->message->advice[0];
     if (!needs_no_fix)
         advise_without_rule(finding, first);
+    if (finding->cause == CAUSE_UNEXPLAINED)
+        advise_doctor(finding);
 }
 
 void offer_workaround(struct finding *finding)

@@ -207,6 +207,7 @@ static void conda(struct script *script, const char *verb, string_list packages)
 static void with_conda(struct script *script)
 {
     const struct package_change *change = script->change;
+    pip(script, "uninstall", change->remove); /* what pip installed over conda's files */
     conda(script, "install --force-reinstall", change->reinstall);
     conda(script, change->action == PACKAGES_NEW_PREFIX ? "create" : "install", change->install);
 }

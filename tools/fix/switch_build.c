@@ -220,6 +220,25 @@ void advise_fitting_build(struct finding *finding, const struct framework *frame
                "or %s, from the default index%s", build_text(build), conditions_of(group, build));
 }
 
+void advise_first_build(struct finding *finding, const struct framework_kind *kind, int cuda_major,
+                        const char *lead)
+{
+    const struct process_group *group = finding->group;
+    const struct framework *absent = NEW(struct framework, kind->title, kind->module, "0",
+                                         MANAGER_PIP, .lacks_cuda_backend = true);
+    struct build_constraints constraints = {.cuda_major = cuda_major, .needs_usual_index = true};
+    const struct framework_build *build =
+        fitting_build(group, absent, constraints)
+            ?: fitting_build(group, absent, (struct build_constraints){0});
+    if (build)
+        advise(finding, switch_build_fix(group, absent, build), "%sinstall %s%s", lead,
+               build_text(build), conditions_of(group, build));
+    else
+        advise(finding, NULL,
+               "%sinstall %s as its guide says; cudatrace knows no build that fits %s", lead,
+               kind->title, situation_text(group));
+}
+
 bool advise_build_for_shared_cuda(struct finding *finding, const struct framework *framework)
 {
     const struct process_group *group = finding->group;

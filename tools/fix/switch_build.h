@@ -15,6 +15,10 @@ struct fix *match_extensions_fix(const struct process_group *group,
 const char *build_text(const struct framework_build *build) NONNULL_RESULT;
 /* Advises the build that suits the driver and the GPU, or says that none is known. */
 void advise_fitting_build(struct finding *finding, const struct framework *framework);
+/* The same for a framework that is not installed. `cuda_major` may be 0; `lead` begins the advice.
+ */
+void advise_first_build(struct finding *finding, const struct framework_kind *kind, int cuda_major,
+                        const char *lead);
 /* Advises the build for the CUDA of another framework that pins NVIDIA's wheels; false if none. */
 bool advise_build_for_shared_cuda(struct finding *finding, const struct framework *framework);
 /* Advises one command that replaces every framework in use that is too new for the driver. */

@@ -1,5 +1,6 @@
-/* Sources: the tracebacks of CPython 3.6 to 3.13, libstdc++'s terminate handler, and the errors of
- * PyTorch, JAX, CuPy, ONNX Runtime, vLLM and NCCL. */
+/* Sources: the tracebacks of CPython 3.6 to 3.13, IPython, rich and pytest; libstdc++'s terminate
+ * handler; what Java, Node, Rust, Go, gcc and nvcc print when they fail; and the errors of PyTorch,
+ * JAX, CuPy, ONNX Runtime, vLLM and NCCL. */
 #include "knowledge/failures.h"
 
 #include "base/list.h"

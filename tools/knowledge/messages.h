@@ -27,6 +27,7 @@ enum symptom_kind {
     SYMPTOM_CPU_BACKEND = 1 << 20,      /* a library loaded only its CPU backend */
     SYMPTOM_EXECUTABLE_STACK = 1 << 21, /* a file asks for one, which dlopen will refuse */
     SYMPTOM_REPLACED = 1 << 22,         /* a running process has a file that is no longer on disk */
+    SYMPTOM_PYTHON = 1 << 23, /* a Python error or module, with an audit of its packages */
     SYMPTOM_COMPILING = SYMPTOM_NO_TOOL | SYMPTOM_NO_BUILD_FILE | SYMPTOM_WRONG_COMPILER,
     SYMPTOM_UNDEFINED = SYMPTOM_NO_VERSION | SYMPTOM_NO_SYMBOL,
     ANY_SYMPTOM = ~0,

@@ -7,6 +7,7 @@ const struct priority_list priority_lists[] = {
     {"A library is not found, or its file is bad", SYMPTOM_NOT_FOUND | SYMPTOM_BAD_FILE | SYMPTOM_PACKAGE_FILE | SYMPTOM_NO_BUILD_FILE, {
         {CAUSE_PACKAGE_DAMAGED},
         {CAUSE_PACKAGE_COLLISION},
+        {CAUSE_SHADOWED_PACKAGE},
         {CAUSE_VERSION_CONFLICT, CAUSE_DAMAGED_FILE, CAUSE_WRONG_ARCHITECTURE, CAUSE_PERMISSION_DENIED},
         {CAUSE_SECURE_EXECUTION},
         {CAUSE_PATH_SET_TOO_LATE},
@@ -24,6 +25,7 @@ const struct priority_list priority_lists[] = {
         {CAUSE_PACKAGE_COLLISION},
         {CAUSE_GLIBC_TOO_OLD},
         {CAUSE_STUB_DRIVER},
+        {CAUSE_SHADOWED_PACKAGE},
         {CAUSE_VERSION_CONFLICT, CAUSE_COMPAT_MISMATCH, CAUSE_RENAMED_LIBRARY},
         {CAUSE_ALREADY_LOADED},
         {CAUSE_SHADOWED_LIBRARY},
@@ -38,10 +40,18 @@ const struct priority_list priority_lists[] = {
     {"A library loads, but is the wrong copy", SYMPTOM_LIBRARY_IN_USE, {
         {CAUSE_PACKAGE_COLLISION},
         {CAUSE_STUB_DRIVER},
+        {CAUSE_SHADOWED_PACKAGE},
         {CAUSE_VERSION_CONFLICT, CAUSE_RENAMED_LIBRARY},
         {CAUSE_MIXED_FAMILY},
         {CAUSE_SHADOWED_LIBRARY},
         {CAUSE_LIBRARY_TOO_OLD, CAUSE_VERSION_NOT_INSTALLED},
+    }},
+    {"Python fails in a package, or packages conflict", SYMPTOM_PYTHON | SYMPTOM_REQUIREMENT | SYMPTOM_CPU_BUILD, {
+        {CAUSE_WRONG_PYTHON},
+        {CAUSE_SHADOWED_PACKAGE},
+        {CAUSE_PACKAGE_DAMAGED, CAUSE_PACKAGE_COLLISION},
+        {CAUSE_VERSION_CONFLICT, CAUSE_CPU_ONLY_BUILD},
+        {CAUSE_NOT_INSTALLED},
     }},
     {"The driver does not start, or lacks a function", SYMPTOM_DRIVER | SYMPTOM_DRIVER_LOOKUP, {
         {CAUSE_STUB_DRIVER},

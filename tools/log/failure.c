@@ -1,33 +1,14 @@
 #include "log/failure.h"
 
 #include "base/pattern.h"
+#include "log/exception.h"
 #include "log/scan.h"
 #include "log/symptoms.h"
-#include "log/traceback.h"
 
 #include <ctype.h>
 
-#define MOST_LINES_AFTER_TRACEBACK 100 /* with more, the program had gone on */
 #define MOST_LAST_LINES 8
-
-/* The state of a pass over the lines of an output. */
-struct parser {
-    struct failure found; /* `text` is NULL until an error is found */
-    string_list passage;  /* the lines that make up that error's message */
-    size_t lines_after;   /* how many lines have followed the last exception */
-    const char *previous; /* the line before this one */
-    string_list frames;   /* of the latest traceback */
-    string_list source;   /* the code that the latest frame quotes */
-    struct exception last;
-    bool has_foreign_cause;  /* an earlier exception of the chain is not the program's own */
-    bool is_in_frames;       /* between "Traceback" and the exception's line */
-    bool is_ignored;         /* as after "Exception ignored in": the traceback ended nothing */
-    bool is_in_tooling;      /* the latest frame is in code that builds kernels */
-    bool passed_gpu_tooling; /* any frame was */
-    bool was_logged;         /* a handler logged the traceback, so the program may have continued */
-    bool is_in_thread;       /* the traceback ended only one thread */
-    bool is_in_handler;      /* it was raised "during handling" of an earlier exception */
-};
+#define MOST_FRAMES 200 /* the innermost are kept */
 
 string_list last_lines_of(const char *output)
 {
@@ -38,116 +19,6 @@ string_list last_lines_of(const char *output)
     return FILTER(line, lines, *line);
 }
 
-static void begin_traceback(struct parser *parser)
-{
-    if (has_match(parser->previous, ignored_traceback_pattern))
-        parser->is_ignored = true;
-    else if (!has_match(parser->previous, chained_pattern))
-        *parser =
-            (struct parser){.was_logged = has_match(parser->previous, logged_traceback_pattern),
-                            .is_in_thread = has_match(parser->previous, thread_traceback_pattern)};
-    else
-        parser->is_in_handler = first_capture(parser->previous, chained_pattern, "implicit");
-    parser->is_in_frames = true;
-    parser->frames = (string_list){0};
-}
-
-static void read_frame(struct parser *parser, const char *line)
-{
-    parser->is_in_frames = true;
-    if (parser->is_ignored)
-        return;
-    PUSH(parser->frames, line);
-    add_unique(&parser->found.importing, first_capture(line, importing_pattern, "package"));
-    parser->is_in_tooling = has_match(line, gpu_tooling_pattern);
-    parser->passed_gpu_tooling |= parser->is_in_tooling;
-    parser->source.count = 0;
-}
-
-static void read_exception(struct parser *parser, const char *line, const char *type)
-{
-    parser->is_in_frames = false;
-    if (parser->is_ignored)
-        return;
-    if (parser->last.type && !is_raised_by_program(&parser->last))
-        parser->has_foreign_cause = true;
-    parser->last = (struct exception){type, line, parser->frames, FIRST(parser->source)};
-    parser->frames = (string_list){0};
-    if (parser->is_in_handler && has_match(type, bug_type_pattern))
-        parser->passage.count = 0;
-    /* An error such as a KeyError says little by itself, so the code that raised it is added. */
-    if (parser->is_in_tooling && has_match(type, bug_type_pattern))
-        PUSH(parser->passage, join(parser->source, "\n"));
-    parser->found.type = type;
-    parser->found.text = PUSH(parser->passage, line);
-    parser->lines_after = 0;
-}
-
-static void read_other_line(struct parser *parser, const char *line)
-{
-    const char *text = parser->found.text;
-    if (!text || parser->is_ignored || has_match(line, ignored_traceback_pattern))
-        return;
-    if (!parser->lines_after++ && has_match(text, "^[^ ]+: ?$")) /* its message begins here */
-        parser->found.text =
-            format("%s: %s", parser->found.type, replace_matches(line, "^what\\(\\): *", ""));
-    if (equal(line, OUTPUT_GAP))
-        parser->lines_after += MOST_LINES_AFTER_TRACEBACK;
-    if (!has_match(line, chained_pattern))
-        PUSH(parser->passage, line);
-}
-
-/* Finds the last Python traceback or uncaught C++ exception. A new traceback replaces what was
- * found before, unless Python says that it is chained to the previous one, or was ignored. */
-static struct parser read_exceptions(string_list lines)
-{
-    struct parser parser = {0};
-    const char *assertion = NULL;
-    EACH (line, lines) {
-        const char *thrown = first_capture(line, terminate_pattern, "type"),
-                   *raised =
-                       parser.is_in_frames ? first_capture(line, exception_pattern, "type") : NULL;
-        if (has_match(line, traceback_pattern)) {
-            begin_traceback(&parser);
-        } else if (has_match(line, frame_pattern)) {
-            read_frame(&parser, line);
-            assertion = NULL;
-        } else if (thrown) {
-            parser.is_ignored = false; /* it may follow a traceback, which then stays the cause */
-            read_exception(&parser, format("%s:", thrown), thrown);
-        } else if (raised) {
-            read_exception(&parser, line, raised);
-            if (assertion && !parser.is_ignored) /* an AssertionError often has no message */
-                PUSH(parser.passage, assertion);
-        } else if (parser.is_in_frames) {
-            assertion = starts_with(line, "assert ") ? line : assertion;
-            PUSH(parser.source, line);
-        } else {
-            read_other_line(&parser, line);
-        }
-        parser.previous = line;
-    }
-    return parser;
-}
-
-/* For output without a traceback: takes the last line that looks like an error, or the last. */
-static struct parser read_last_lines(string_list lines, bool ends_in_prompt)
-{
-    struct parser parser = {0};
-    for (size_t i = lines.count > MOST_LAST_LINES ? lines.count - MOST_LAST_LINES : 0;
-         i < lines.count; i++) {
-        const char *line = lines.items[i];
-        bool is_warnings_source = i && has_match(lines.items[i - 1], ":\\d+: \\w*Warning: ");
-        if (has_match(line, harmless_line_pattern) || is_warnings_source)
-            continue;
-        PUSH(parser.passage, line);
-        if (has_match(line, error_line_pattern) ||
-            (!parser.found.text && i == lines.count - 1 && !ends_in_prompt))
-            parser.found.text = line;
-    }
-    return parser;
-}
-
 const struct topic_row *topic_of(string_list lines)
 {
     for (const struct topic_row *row = topic_rows; row < topic_rows + topic_row_count; row++)
@@ -156,66 +27,185 @@ const struct topic_row *topic_of(string_list lines)
     return NULL;
 }
 
-/* True if the program ran on after the traceback. A few lines after it do not show that: they may
- * be the rest of its message, as they often are for a CUDA error. */
-static bool program_continued(const struct parser *parser)
+static bool says_something(const char *line)
 {
-    const struct topic_row *row = topic_of(parser->passage);
-    return parser->lines_after > MOST_LINES_AFTER_TRACEBACK ||
-           (parser->was_logged && parser->lines_after && !(row && row->topic >= TOPIC_GPU));
+    return !has_match(line, decoration_pattern) && !has_match(line, stack_line_pattern) &&
+           !has_match(line, footer_pattern) && !equal(line, OUTPUT_GAP);
+}
+
+/* For output without a stack trace: takes the last line that looks like an error, or the last. A
+ * heading such as "Fatal error:" is joined to the line below it. */
+static const struct exception *read_last_lines(string_list all, bool ends_in_prompt)
+{
+    string_list lines = FILTER(line, all, says_something(line));
+    struct exception *found = NEW(struct exception, 0);
+    for (size_t i = lines.count > MOST_LAST_LINES ? lines.count - MOST_LAST_LINES : 0;
+         i < lines.count; i++) {
+        const char *line = lines.items[i], *previous = i ? lines.items[i - 1] : NULL;
+        if (has_match(line, harmless_line_pattern) || has_match(previous, ":\\d+: \\w*Warning: "))
+            continue;
+        PUSH(found->lines, line);
+        if (has_match(previous, error_heading_pattern))
+            found->text = format("%s %s", previous, line);
+        else if (has_match(line, error_line_pattern) ||
+                 (!found->text && i == lines.count - 1 && !ends_in_prompt))
+            found->text = line;
+    }
+    const char *module = first_capture(found->text, no_main_module_pattern, "module");
+    found->is_python = module;
+    found->lookup = module ? NEW(struct failed_lookup, module, .is_literal = true) : NULL;
+    return found->text ? found : NULL;
+}
+
+/* The exception's first line, with the next that says something if the message begins there. */
+static const char *main_line_of(const struct exception *exception)
+{
+    const char *lead = first_capture(exception->text, unfinished_line_pattern, "lead");
+    bool has_passed_first = false;
+    EACH (line, lead ? exception->lines : (string_list){0}) {
+        if (has_passed_first && says_something(line))
+            return format("%s: %s", lead, replace_matches(line, "^what\\(\\): *", ""));
+        has_passed_first |= line == exception->text;
+    }
+    return or_else(lead, exception->text);
+}
+
+/* The lines of the whole chain, the first exception's first. A bug in a handler has nothing to do
+ * with the exception that was being handled. */
+static string_list lines_of_chain(const struct exception *last)
+{
+    LIST(const struct exception) chain = {0};
+    for (const struct exception *each = last; each; each = each->earlier) {
+        PUSH(chain, each);
+        if (!each->is_from_earlier && has_match(each->type, bug_type_pattern))
+            break;
+    }
+    string_list lines = {0};
+    while (chain.count)
+        PUSH_ALL(lines, chain.items[--chain.count]->lines);
+    return lines;
+}
+
+/* True if the program ran on after the exception. A few lines after it do not show that: they may
+ * be the rest of its message, as they often are for a CUDA error. */
+static bool program_continued(const struct exception *exception)
+{
+    const struct topic_row *row = topic_of(lines_of_chain(exception));
+    return exception->lines_after > MOST_LINES_AFTER_TRACEBACK ||
+           (exception->was_logged && exception->lines_after && !(row && row->topic >= TOPIC_GPU));
+}
+
+/* Returns the exception unless the program went on; `lines` is then cut to what came after it. */
+static const struct exception *if_final(const struct exception *exception, string_list *lines)
+{
+    if (!exception || !program_continued(exception))
+        return exception;
+    size_t later = exception->lines_after < lines->count ? exception->lines_after : lines->count;
+    *lines = (string_list){lines->items + lines->count - later, .count = later};
+    return NULL;
+}
+
+static const struct exception *final_error_in(const char *output, bool is_last_act)
+{
+    string_list lines = with_standard_tracebacks(last_lines_of(output));
+    const struct exception *found = if_final(last_python_exception(lines), &lines);
+    found = found ?: if_final(last_stack_trace(lines), &lines);
+    if (found || !is_last_act)
+        return found;
+    return first_compiler_error(lines) ?: read_last_lines(lines, ends_with(output, " "));
+}
+
+/* Follows the chain to the exception that the others were raised from. */
+static void add_stack(struct failure *failure, const struct exception *last)
+{
+    frame_list frames = {0};
+    PUSH_ALL(frames, last->outer_frames);
+    failure->is_from_worker = frames.count;
+    for (const struct exception *each = last; each;
+         each = each->is_from_earlier ? each->earlier : NULL) {
+        PUSH_ALL(frames, each->frames);
+        failure->lookup = each->lookup ?: failure->lookup;
+        const char *keyword = first_capture(each->text, unknown_keyword_pattern, "name");
+        failure->has_unknown_keyword = keyword && contains(each->statement, format("%s=", keyword));
+        failure->root_cause = each == last ? NULL : main_line_of(each);
+    }
+    if (!frames.count)
+        frames = native_frames_in(last->lines);
+    /* What comes before a notebook's cell ran in another process. */
+    size_t start = frames.count > MOST_FRAMES ? frames.count - MOST_FRAMES : 0;
+    for (size_t i = frames.count; i-- > start;)
+        if (equal(frames.items[i]->file, NOTEBOOK_CELL) &&
+            (!i || frames.items[i - 1]->kind != FRAME_PROGRAM))
+            start = i;
+    if (frames.count)
+        failure->frames = (frame_list){frames.items + start, .count = frames.count - start};
+    for (const struct exception *each = last; each; each = each->earlier)
+        EACH (frame, each->frames) {
+            failure->involves_gpu |= has_match(frame->file, gpu_tooling_pattern);
+            if (equal(frame->function, MODULE_LEVEL))
+                add_unique(&failure->importing, frame->package);
+        }
+}
+
+static bool is_whole_chain_own(const struct exception *last)
+{
+    for (const struct exception *each = last; each; each = each->earlier)
+        if (!is_raised_by_program(each, main_line_of(each)))
+            return false;
+    return !last->was_logged && !last->is_in_thread;
 }
 
 /* Sets `source` if there is evidence that the error is in the user's own code. */
-static void find_source(struct failure *failure, struct parser *parser)
+static void find_source(struct failure *failure, const struct exception *last)
 {
-    parser->last.text = failure->text; /* the message may have begun on the next line */
+    const struct frame *frame = raising_frame(&(struct failure){.frames = last->frames});
     if (failure->topic == TOPIC_PROGRAM && has_match(failure->topic_line, misuse_pattern)) {
         failure->source = ERROR_SOURCE_MISUSE;
     } else if (failure->topic == TOPIC_PROGRAM &&
                has_match(failure->topic_line, kernel_fault_pattern)) {
         failure->source = ERROR_SOURCE_KERNEL;
-    } else if (failure->type && (failure->topic == TOPIC_UNSPECIFIED || !failure->topic_line) &&
-               !failure->involves_gpu && !parser->has_foreign_cause && !parser->was_logged &&
-               !parser->is_in_thread && is_raised_by_program(&parser->last)) {
-        const char *frame = LAST(parser->last.frames);
+    } else if (frame && failure->type &&
+               (failure->topic == TOPIC_UNSPECIFIED || !failure->topic_line) &&
+               !failure->involves_gpu && is_whole_chain_own(last)) {
         failure->source = ERROR_SOURCE_FILE;
-        failure->file = base_name(file_of_frame(frame));
-        failure->line = leading_number(first_capture(frame, frame_place_pattern, "line"));
+        failure->file = base_name(frame->file);
+        failure->line = frame->line;
         failure->may_follow_fault =
             has_match(failure->text, follow_on_pattern) || failure->topic == TOPIC_UNSPECIFIED;
     }
 }
 
+static const char *library_named_in(const char *line)
+{
+    char *name = (char *)first_capture(line, named_library_pattern, "library");
+    for (char *letter = name; letter && *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    return name ? format("lib%s.so", equal(name, "nvjitlink") ? "nvJitLink" : name) : NULL;
+}
+
 struct failure *last_failure_in(const char *output, bool is_last_act)
 {
-    string_list lines = last_lines_of(output);
-    struct parser parser = read_exceptions(lines);
-    if (parser.found.text && program_continued(&parser)) {
-        size_t later = parser.lines_after < lines.count ? parser.lines_after : lines.count;
-        lines = (string_list){lines.items + lines.count - later, .count = later};
-        parser.found.text = NULL;
-    }
-    if (!parser.found.text)
-        parser = read_last_lines(is_last_act ? lines : (string_list){0}, ends_with(output, " "));
-    if (!parser.found.text)
+    const struct exception *last = final_error_in(output, is_last_act);
+    if (!last)
         return NULL;
-    struct failure *failure = arena_copy(&parser.found, sizeof *failure);
-    failure->full_text = join(parser.passage, "\n");
-    /* Without a traceback, earlier lines may describe an error that the program recovered from. */
-    string_list message = failure->type ? parser.passage : LIST_OF(string_list, failure->text);
+    string_list lines = lines_of_chain(last);
+    struct failure *failure = NEW(struct failure, last->type ? main_line_of(last) : last->text,
+                                  last->type, join(lines, "\n"), .is_python = last->is_python);
+    add_stack(failure, last);
+    if (equal(failure->text, failure->type) && failure->root_cause) { /* it has no message */
+        failure->text = failure->root_cause;
+        failure->root_cause = NULL;
+    }
+    /* Without a stack trace, earlier lines may describe an error that the program survived. */
+    string_list message = failure->type ? lines : LIST_OF(string_list, failure->text);
     const struct topic_row *row = topic_of(message);
     failure->topic_line = row ? FIND(line, message, has_match(line, row->pattern)) : NULL;
     failure->topic = row ? row->topic : TOPIC_PROGRAM;
-    failure->involves_gpu =
-        parser.passed_gpu_tooling || (!row && has_match(failure->text, gpu_word_pattern));
+    failure->involves_gpu |= !row && has_match(failure->text, gpu_word_pattern);
     failure->child_status =
         leading_number(first_capture(failure->text, exit_status_pattern, "status"));
-    char *name = (char *)first_capture(failure->topic_line, named_library_pattern, "library");
-    for (char *letter = name; letter && *letter; letter++)
-        *letter = (char)tolower((unsigned char)*letter);
-    failure->library =
-        name ? format("lib%s.so", equal(name, "nvjitlink") ? "nvJitLink" : name) : NULL;
-    find_source(failure, &parser);
+    failure->library = library_named_in(failure->topic_line);
+    find_source(failure, last);
     return failure;
 }
 

@@ -18,6 +18,12 @@ name_list proof_outcome_names = {"unknown", "withheld", "no-help", "partial", "f
 name_list gap_names = {"none", "routine", "failures", "process", "end", NULL};
 name_list topic_names = {"own", "mute", "stopped", "relay", "loading", "gpu", "cuda", NULL};
 name_list error_source_names = {"unknown", "file", "misuse", "kernel", NULL};
+name_list frame_kind_names = {"unknown", "runtime", "package", "library", "program", NULL};
+name_list path_source_names = {"site",      "script", "PYTHONPATH", "standard-library",
+                               "user-site", "pth",    NULL};
+name_list python_relation_names = {"active",  "moved", "other-version", "script", "launcher",
+                                   "project", "PATH",  "conda",         NULL};
+name_list python_start_names = {"", "path", "search", "shebang", NULL};
 name_list untraced_reason_names = {"unknown", "launcher", "no-preload", "static",
                                    "setuid",  "musl",     NULL};
 name_list origin_names = {"unknown", "index", "source", "url", "conda", "conda-record", NULL};

@@ -1,5 +1,6 @@
 #include "model/python.h"
 
+#include "base/path.h"
 #include "base/versions.h"
 #include "knowledge/wheels.h"
 
@@ -30,6 +31,58 @@ const struct distribution *distribution_named(const struct python_environment *p
     return python ? FIND(each, python->distributions,
                          is_conda_record(each) == is_conda && equal(each->name, name))
                   : NULL;
+}
+
+bool is_in_module(const char *module, const char *parent)
+{
+    return parent && starts_with(module, parent) && strchr(".", module[strlen(parent)]);
+}
+
+const char *module_of_file(const char *directory, const char *path)
+{
+    if (!directory || !is_inside(path, directory))
+        return NULL;
+    const char *relative = path + strlen(directory);
+    return replace_all(replace_all(until(relative + (*relative == '/'), "."), "/__init__", ""), "/",
+                       ".");
+}
+
+bool has_top_level_module(const struct distribution *package, const char *name)
+{
+    return ANY(module, package->modules, is_in_module(module, name));
+}
+
+module_list copies_of_module(const struct python_environment *python, const char *module)
+{
+    return FILTER(copy, python->modules, is_in_module(module, copy->name));
+}
+
+/* Of several packages with the module, this is the one that was installed last. */
+const struct distribution *distribution_with_module(const struct python_environment *python,
+                                                    const char *module)
+{
+    const struct module_copy *imported = FIRST(copies_of_module(python, module));
+    const struct distribution *found = NULL;
+    if (imported && !imported->is_namespace && !imported->package)
+        return NULL;
+    EACH (package, python->distributions)
+        if (!is_conda_record(package) && ANY(own, package->modules, is_in_module(module, own)) &&
+            (!found ||
+             (equal(found->root, package->root) && package->installed_at > found->installed_at)))
+            found = package;
+    return found;
+}
+
+const struct distribution *distribution_with_file(const struct python_environment *python,
+                                                  const char *path)
+{
+    const struct module_copy *copy =
+        FIND(each, python->modules, equal(each->path, path) || is_inside(path, each->path));
+    if (copy && !copy->is_namespace)
+        return copy->package ? distribution_with_module(python, copy->name) : NULL;
+    const char *module =
+        module_of_file(copy ? directory_of(copy->path) : site_packages_of(path), path);
+    return module ? distribution_with_module(python, module) : NULL;
 }
 
 bool has_wrong_version(const struct dependency *dependency)

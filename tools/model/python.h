@@ -50,17 +50,25 @@ enum distribution_origin {
     ORIGIN_CONDA_RECORD, /* from conda-meta, whose names are not pip's */
 };
 
-/* An installed package. Only those are kept that have to do with the GPU, or with a conflict. */
+/* An installed package. Only those are kept that have to do with the GPU, with a conflict, or with
+ * the run's error. */
 struct distribution {
     const char *name, *version; /* the name is in lower case, with "-" */
     const char *root;           /* its site-packages or prefix */
     const char *build_tag;      /* "cu124", also where only its version.py has it */
     enum distribution_origin origin;
-    string_list modules; /* its directories in site-packages */
+    string_list modules; /* its directories in site-packages; "google.protobuf" in a namespace */
+    long installed_at;   /* in microseconds since 1970 */
+    const char *python_version; /* "3.11", if its extensions are for that Python alone */
+    /* If pip has installed over a conda package: conda's version, and pip's name for it. `version`
+     * is then pip's too. */
+    const char *replaced_version, *replaced_by;
     bool has_libraries;
     bool is_in_project_file; /* the project asks for it by name */
     requirement_list requirements;
 };
+
+typedef LIST(const struct distribution) distribution_list;
 
 /* A requirement, together with the package that has it and the one that is installed for it. */
 struct dependency {
@@ -89,6 +97,58 @@ enum environment_kind {
     ENVIRONMENT_SYSTEM,
 };
 
+/* What puts a directory on the import path. */
+enum path_source {
+    PATH_SITE,
+    PATH_SCRIPT_DIRECTORY, /* or the working directory, where there is no script */
+    PATH_PYTHONPATH,
+    PATH_STANDARD_LIBRARY,
+    PATH_USER_SITE,
+    PATH_PTH_FILE, /* as an editable install writes one */
+};
+
+struct path_entry {
+    enum path_source source;
+    const char *directory;
+    const char *records;     /* the directory that has the dist-info of its packages */
+    const char *only_module; /* an editable install may add one module, and not its neighbours */
+};
+typedef LIST(struct path_entry) import_path;
+
+/* A file or directory that `import NAME` would find in one entry of the import path. */
+struct module_copy {
+    const char *name, *path;
+    enum path_source source;
+    const char *package, *version; /* NULL if no package there has it */
+    bool is_namespace;             /* a directory without __init__.py, which any other copy beats */
+    bool has_missing_name;         /* it has the name or submodule that the error found missing */
+};
+typedef LIST(struct module_copy) module_list;
+
+/* Why the user may have meant another Python, the strongest reason first. */
+enum python_relation {
+    RELATION_ACTIVE,        /* VIRTUAL_ENV or CONDA_PREFIX names it */
+    RELATION_MOVED,         /* its activate script sets VIRTUAL_ENV to a directory that is gone */
+    RELATION_OTHER_VERSION, /* it is this same prefix, for another version of Python */
+    RELATION_OF_SCRIPT,     /* the script is in its bin directory */
+    RELATION_OF_LAUNCHER,   /* the run's first process ran in it */
+    RELATION_OF_PROJECT,    /* it is beside the script, or in the working directory */
+    RELATION_ON_PATH,       /* the first pip or python on PATH is its */
+    RELATION_OTHER_CONDA,
+};
+
+/* Another Python, which has a module that the error is about. */
+struct other_python {
+    enum python_relation relation;
+    const char *prefix, *version;
+    const char *interpreter; /* NULL if it has none that can be run */
+    struct module_copy *module;
+    bool has_gpu_packages;
+};
+
+/* How the interpreter was chosen. */
+enum python_start { START_UNKNOWN, START_BY_PATH, START_BY_SEARCH, START_BY_SHEBANG };
+
 struct python_environment {
     enum environment_kind kind;
     const char *prefix, *interpreter, *conda_command;
@@ -99,6 +159,16 @@ struct python_environment {
     framework_list frameworks;
     LIST(struct distribution) distributions; /* in the order of the import path */
     dependency_list *dependencies;           /* the cache of dependencies_in; never stored */
+
+    import_path import_path; /* not stored, since PYTHONPATH is private */
+    /* The copies of each module that has several, or that the error is about, in Python's order. */
+    module_list modules;
+    LIST(struct other_python) others;
+    enum python_start start;
+    string_list script_imports;         /* the GPU modules that the failing script's text imports */
+    bool is_audited;                    /* the packages in the run's traceback were examined */
+    LIST(struct library) damaged_files; /* of those: gone, altered, or listed by two packages */
+    LIST(struct library) numpy1_extensions; /* built for NumPy 1, where NumPy 2 is installed */
 
     enum installer installer;
     const char *installer_command;  /* uv, or the Python that has the other pip */
@@ -114,6 +184,18 @@ bool is_conda_record(const struct distribution *distribution);
 /* `is_conda` looks among conda's records, and not pip's. `python` may be NULL. */
 const struct distribution *distribution_named(const struct python_environment *python,
                                               const char *name, bool is_conda);
+/* The package that has the module, such as "torch.nn", or the file; NULL if none is known to. */
+const struct distribution *distribution_with_module(const struct python_environment *python,
+                                                    const char *module);
+const struct distribution *distribution_with_file(const struct python_environment *python,
+                                                  const char *path);
+/* "torch.nn.linear" for DIRECTORY/torch/nn/linear.py; NULL if the file is outside the directory. */
+const char *module_of_file(const char *directory, const char *path);
+/* True if `module` is `parent`, or one of its submodules. */
+bool is_in_module(const char *module, const char *parent);
+bool has_top_level_module(const struct distribution *package, const char *name);
+/* The stored copies of the module's top-level package. Python imports the first. */
+module_list copies_of_module(const struct python_environment *python, const char *module);
 /* The dependencies of all packages, package by package. `python` may be NULL. */
 dependency_list dependencies_in(struct python_environment *python);
 /* A version outside the tolerance is installed. */

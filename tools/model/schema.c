@@ -134,14 +134,24 @@ LAYOUT(requirement, REQUIRED(TEXT, name), FIELD(TEXT, specifier), FIELD(TEXT, ex
 LAYOUT(distribution, REQUIRED(TEXT, name), REQUIRED(TEXT, version), FIELD(TEXT, root),
     FIELD(TEXT, build_tag), FIELD(CHOICE, origin, origin_names), FIELD(TEXTS, modules),
     FIELD(FLAG, has_libraries), FIELD(FLAG, is_in_project_file),
-    FIELD(RECORDS, requirements, requirement_layout))
+    FIELD(RECORDS, requirements, requirement_layout), FIELD(NUMBER, installed_at),
+    FIELD(TEXT, python_version), FIELD(TEXT, replaced_version), FIELD(TEXT, replaced_by))
+LAYOUT(module_copy, REQUIRED(TEXT, name), REQUIRED(TEXT, path),
+    FIELD(CHOICE, source, path_source_names), FIELD(TEXT, package), FIELD(TEXT, version),
+    FIELD(FLAG, is_namespace), FIELD(FLAG, has_missing_name))
+LAYOUT(other_python, FIELD(CHOICE, relation, python_relation_names), REQUIRED(TEXT, prefix),
+    FIELD(TEXT, version), FIELD(TEXT, interpreter), REQUIRED(POINTER, module, module_copy_layout),
+    FIELD(FLAG, has_gpu_packages))
 MIGRATED_LAYOUT(python_environment, migrate_python_environment, FIELD(CHOICE, kind, environment_names),
     FIELD(TEXT, prefix), FIELD(TEXT, interpreter), FIELD(TEXT, conda_command), FIELD(TEXTS, sites),
     FIELD(FLAG, is_externally_managed), FIELD(RECORDS, frameworks, framework_layout),
     FIELD(TEXT, version), FIELD(TEXT, full_version),
     FIELD(RECORDS, distributions, distribution_layout), FIELD(CHOICE, installer, installer_names),
     FIELD(TEXT, installer_command), FIELD(CHOICE, project_kind, project_names),
-    FIELD(TEXT, project), FIELD(TEXT, project_command))
+    FIELD(TEXT, project), FIELD(TEXT, project_command), FIELD(RECORDS, modules, module_copy_layout),
+    FIELD(RECORDS, others, other_python_layout), FIELD(CHOICE, start, python_start_names),
+    FIELD(TEXTS, script_imports), FIELD(FLAG, is_audited),
+    FIELD(RECORDS, damaged_files, library_layout), FIELD(RECORDS, numpy1_extensions, library_layout))
 LAYOUT(gpu, REQUIRED(TEXT, name), FIELD(NUMBER, capability))
 LAYOUT(machine, FIELD(TEXT, glibc), FIELD(TEXT, kernel), FIELD(CHOICE, container, container_names),
     FIELD(CHOICE, system_installer, system_installer_names), FIELD(TEXT, module_version),
@@ -162,11 +172,18 @@ LAYOUT(framework_run, REQUIRED(TEXT, title), REQUIRED(TEXT, package), FIELD(TEXT
     FIELD(CHOICE, device, device_names), FIELD(TEXT, condition), FIELD(NUMBER, seconds_allowed))
 LAYOUT(driver_error, FIELD(NUMBER, status), FIELD(TEXT, call), FIELD(TEXT, kernel), FIELD(TEXT, by),
     FIELD(TEXT, reason), FIELD(NUMBER, count), FIELD(FLAG, has_later_load))
+LAYOUT(frame, FIELD(CHOICE, kind, frame_kind_names), REQUIRED(TEXT, file), FIELD(TEXT, function),
+    FIELD(NUMBER, line), FIELD(TEXT, package))
+LAYOUT(failed_lookup, REQUIRED(TEXT, module), FIELD(TEXT, name), FIELD(FLAG, is_literal),
+    FIELD(FLAG, is_circular))
 LAYOUT(failure, REQUIRED(TEXT, text), FIELD(TEXT, type), STORED_AS("passage", TEXT, full_text),
     STORED_AS("clue", TEXT, topic_line), FIELD(NUMBER, child_status),
     FIELD(CHOICE, topic, topic_names), FIELD(TEXT, library), FIELD(TEXTS, importing),
     STORED_AS("touches_stack", FLAG, involves_gpu), FIELD(CHOICE, source, error_source_names),
-    FIELD(TEXT, file), FIELD(NUMBER, line), FIELD(FLAG, may_follow_fault))
+    FIELD(TEXT, file), FIELD(NUMBER, line), FIELD(FLAG, may_follow_fault),
+    FIELD(RECORDS, frames, frame_layout), FIELD(TEXT, root_cause), FIELD(FLAG, is_python),
+    FIELD(POINTER, lookup, failed_lookup_layout), FIELD(FLAG, has_unknown_keyword),
+    FIELD(FLAG, is_from_worker))
 LAYOUT(verification_step, ROW("step", true, NULL, CHOICE, kind, verification_names),
     FIELD(TEXT, detail), FIELD(TEXT, library), FIELD(CHOICE, status, step_status_names),
     FIELD(NUMBER, gpu), FIELD(NUMBER, error), FIELD(NUMBER, microseconds))

@@ -150,6 +150,31 @@ void merge_driver_error(driver_error_list *errors, struct driver_error *error)
     PUSH(*errors, error);
 }
 
+bool is_notebook_kernel(const struct process_group *group)
+{
+    return matches_any(base_name(group->script), "ipykernel ipykernel_launcher*");
+}
+
+struct process_group *group_that_raised(const struct snapshot *snapshot,
+                                        struct process_group *printer,
+                                        const struct failure *failure)
+{
+    struct process_group *raiser = printer;
+    if (is_from_notebook(failure))
+        EACH (group, snapshot->groups)
+            raiser = is_notebook_kernel(group) && !group->is_fork ? group : raiser;
+    return raiser;
+}
+
+const char *path_of_frame(const struct process_group *group, const struct frame *frame)
+{
+    const char *home = variable_of(group->variables, "HOME"), *file = frame->file;
+    if (home && starts_with(file, "~/"))
+        file = path_join(home, file + strlen("~/"));
+    return *file == '<' || !group->directory ? file
+                                             : collapse_path(absolute_path(group->directory, file));
+}
+
 variable_list latest_variables(const struct process_group *group)
 {
     return with_changes(group->variables, group->later_variables);

@@ -8,7 +8,7 @@
 
 #include "base/path.h"
 #include "knowledge/build_tools.h"
-#include "knowledge/failures.h"
+#include "model/failure.h"
 #include "model/file_state.h"
 #include "model/python.h"
 #include "model/variable_list.h"
@@ -319,31 +319,6 @@ struct driver_error {
 };
 typedef LIST(struct driver_error) driver_error_list;
 
-/* Whose code is at fault, as far as an error's own text shows. */
-enum error_source {
-    ERROR_SOURCE_UNKNOWN,
-    ERROR_SOURCE_FILE,   /* Python raised it in the user's own file, about the user's own data */
-    ERROR_SOURCE_MISUSE, /* a CUDA error that only a program causes, such as a device-side assert */
-    ERROR_SOURCE_KERNEL, /* a fault in a kernel or its launch, which may be a library's */
-};
-
-/* The error message that a process ended with. */
-struct failure {
-    const char *text;      /* its main line */
-    const char *type;      /* of an exception; NULL for any other message */
-    const char *full_text; /* all its lines, and those of the errors that it was raised from */
-    enum topic topic;
-    const char *topic_line; /* the line that shows the topic */
-    long child_status;      /* the exit status of a failed child, if the message gives one */
-    const char *library;    /* the CUDA library that it names */
-    string_list importing;  /* the packages whose import it interrupted */
-    bool involves_gpu;      /* it mentions the GPU, or passed through code that builds kernels */
-    enum error_source source;
-    const char *file; /* this and `line` say where ERROR_SOURCE_FILE was raised */
-    long line;
-    bool may_follow_fault; /* a program gets such an error by using something that failed to load */
-};
-
 /* What the machine has to compile with. It is collected only if a compilation failed. */
 struct toolchain {
     library_list parts; /* each copy of every tool, and of the files that a build lacked */
@@ -479,6 +454,7 @@ struct process_group {
     const char *nvcc_in_log;       /* the release of the nvcc that a log names */
     gpu_list assumed_gpus;         /* a copy of the snapshot's */
     const char *assumed_driver;    /* in an audit: the CUDA of the driver that any package loads */
+    bool has_passed_error_on;      /* derived: the run failed with its error, whatever its status */
 };
 
 enum device { DEVICE_FAILED, DEVICE_CPU, DEVICE_GPU };
@@ -554,6 +530,15 @@ struct ending run_ending_of(const struct snapshot *snapshot);
 snapshot_list split_by_framework_run(const struct snapshot *snapshot);
 /* The first group that uses a framework, else the first with a Python, else the first; or NULL. */
 struct process_group *main_group(const struct snapshot *snapshot);
+
+/* The group whose Python raised an error that `printer` printed: a notebook's kernel, or itself. */
+struct process_group *group_that_raised(const struct snapshot *snapshot,
+                                        struct process_group *printer,
+                                        const struct failure *failure) NONNULL_RESULT;
+bool is_notebook_kernel(const struct process_group *group);
+/* The frame's file as an absolute path: pytest and IPython shorten it. */
+const char *path_of_frame(const struct process_group *group,
+                          const struct frame *frame) NONNULL_RESULT;
 
 /* The variables with the changes that the process made to them. */
 variable_list latest_variables(const struct process_group *group);

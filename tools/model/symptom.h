@@ -3,7 +3,7 @@
 
 #include "base/map.h"
 #include "knowledge/messages.h"
-#include "model/snapshot.h"
+#include "model/audit.h"
 
 /* How much a symptom mattered to the run. Healthy runs are full of failed loads. */
 enum impact_level {
@@ -74,6 +74,7 @@ struct symptom {
     const struct framework *framework;
     const struct conflict *conflict; /* between packages, if that accounts for the symptom */
     const struct verification_step *step;
+    const struct audit *audit; /* set for SYMPTOM_PYTHON alone */
 
     const struct message *message; /* the known message that matched */
     const char *quote;             /* what the program printed */

@@ -11,11 +11,21 @@ enum verdict_kind {
     VERDICT_UNKNOWN,
 };
 
+enum origin_kind { RAISED_UNKNOWN, RAISED_IN_PROGRAM, RAISED_IN_PACKAGE, RAISED_IN_LIBRARY };
+
+/* Where an error was raised. */
+struct error_origin {
+    enum origin_kind kind;
+    const char *package, *file; /* either may be unknown */
+    long line;
+};
+
 struct quoted_error {
     const char *text;            /* NULL if no error was recorded */
     bool is_related;             /* a finding is about it */
     const char *evidence_of_own; /* what puts it in the user's own code; NULL if nothing does */
     bool is_kernel_fault;
+    struct error_origin origin;
 };
 
 struct verdict {

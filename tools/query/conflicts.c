@@ -48,27 +48,17 @@ const struct conflict *conflict_in(const struct process_group *group, const stru
                                    : cuda_build_conflict(group, need);
 }
 
-static bool names_module(const struct failure *failure, const struct distribution *package,
-                         const char *suffix)
-{
-    return ANY(module, package->modules,
-               line_with_word(failure->text, format("%s%s", module, suffix)));
-}
-
-/* An error shows a conflict if it broke off the import of the package that has the requirement, and
- * either names the other package or that one is a framework. It also does if it names one of the
- * package's own operators, such as torchvision::nms. */
+/* An error shows a conflict over a framework if it broke off the import of the package that has the
+ * requirement, or names one of that package's own operators, such as torchvision::nms. */
 const char *line_with_conflict(const struct conflict *conflict, const struct failure *failure)
 {
     const struct dependency *need = conflict->need;
-    if (library_packaged_as(need->name))
-        return NULL; /* an error names the library, as it does for any other fault in it */
-    bool is_on_framework = framework_with_package(need->name) && affects_cuda(need),
-         names_other = names_module(failure, need->installed, "") ||
-                       line_with_word(failure->text, need->name);
-    bool was_importing = ANY(module, need->by->modules, has_string(failure->importing, module)),
-         may_be_framework = is_on_framework && !equal(failure->type, "ModuleNotFoundError");
-    bool shows = was_importing ? names_other || may_be_framework
-                               : is_on_framework && names_module(failure, need->by, "::");
+    if (!framework_with_package(need->name) || !affects_cuda(need))
+        return NULL;
+    bool was_importing = ANY(name, failure->importing, has_top_level_module(need->by, name));
+    bool shows = was_importing
+                     ? !equal(failure->type, "ModuleNotFoundError")
+                     : ANY(module, need->by->modules,
+                           line_with_word(failure->text, format("%s::", until(module, "."))));
     return shows ? failure->text : NULL;
 }

@@ -41,6 +41,13 @@ bool is_dependency_on_framework(const struct dependency *dependency)
            !are_in_same_framework(dependency->by, dependency->installed);
 }
 
+bool stands_for_environment(const struct process_group *group)
+{
+    return group->is_audit &&
+           !ANY(request, group->requests,
+                request->kind == REQUEST_DLOPEN && !comes_with_driver(request->name));
+}
+
 bool is_framework_loaded(const struct process_group *group, const struct framework *framework)
 {
     const struct framework_kind *kind = framework ? framework_titled(framework->title) : NULL;
@@ -53,7 +60,7 @@ bool is_in_use(const struct process_group *group, const struct distribution *pac
 {
     return is_framework_loaded(group, framework_of_package(group, package)) ||
            ANY(request, group->requests,
-               has_string(package->modules, until(after(request->name, "-packages/"), "/."))) ||
+               has_top_level_module(package, until(after(request->name, "-packages/"), "/."))) ||
            ANY(library, group->libraries,
                library->owners.count && equal(library->owners.items[0]->name, package->name));
 }

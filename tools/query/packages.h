@@ -17,6 +17,8 @@ bool are_in_same_framework(const struct distribution *left, const struct distrib
 /* True for a dependency such as torchvision's on torch, but not for jax's on jaxlib. */
 bool is_dependency_on_framework(const struct dependency *dependency);
 
+/* True for the group of an audit that is about the whole environment, and opens no package. */
+bool stands_for_environment(const struct process_group *group);
 /* An audit has a group for each package, and counts a framework as loaded only in its own. */
 bool is_framework_loaded(const struct process_group *group, const struct framework *framework);
 bool is_in_use(const struct process_group *group, const struct distribution *package);

@@ -2,7 +2,8 @@
 
 bool may_have_failed(const struct process_group *group)
 {
-    return !ended_well(group->ending) && !ended_well(group->run_ending);
+    return (!ended_well(group->ending) || group->has_passed_error_on) &&
+           !ended_well(group->run_ending);
 }
 
 bool run_failed(const struct process_group *group)

@@ -3,7 +3,8 @@
 
 #include "model/snapshot.h"
 
-/* True unless the process or its run is known to have ended well. */
+/* True unless the process or its run is known to have ended well. A worker that passed its error on
+ * has not ended well, whatever its status. */
 bool may_have_failed(const struct process_group *group);
 /* True if the process or its run is known to have failed, and neither to have ended well. */
 bool run_failed(const struct process_group *group);

@@ -34,7 +34,7 @@ static const struct failure *interruption_of(const struct process_group *group)
 const struct failure *failure_of(const struct process_group *group)
 {
     if (group->is_excerpt || !group->output)
-        return group->failure;
+        return ended_well(group->ending) ? NULL : group->failure;
     if (died_in_loader(group))
         return NULL;
     if (was_stopped(group))
@@ -55,13 +55,23 @@ const struct failure *failure_of(const struct process_group *group)
     return failure;
 }
 
+const struct failure *logged_failure_of(const struct process_group *group)
+{
+    if (group->is_first || !ended_well(group->ending) || !ended_badly(group->run_ending))
+        return NULL;
+    return group->is_excerpt || !group->output ? group->failure
+                                               : last_failure_in(group->output, false);
+}
+
 const struct failure *failure_of_log(const char *log)
 {
     const char *end = normalize_log(last_bytes(log, LONGEST_END));
     const struct failure *last = last_failure_in(end, true);
-    bool is_decisive =
-        last && (last->type ? last->topic != TOPIC_OTHER_PROCESS && last->topic != TOPIC_UNSPECIFIED
-                            : last->topic == TOPIC_PROGRAM && last->topic_line);
+    /* Go and Rust programs often panic in general words, after a library has said what failed. */
+    bool is_exception = last && last->type && !equal(last->type, "panic");
+    bool is_decisive = last && (is_exception ? last->topic != TOPIC_OTHER_PROCESS &&
+                                                   last->topic != TOPIC_UNSPECIFIED
+                                             : last->topic == TOPIC_PROGRAM && last->topic_line);
     if (is_decisive)
         return last;
     const char *line = first_gpu_error(end) ?: earlier_gpu_error(log, LONGEST_READ);
@@ -162,6 +172,17 @@ static const struct process_error *error_of_last_child(const struct snapshot *sn
     return error_in(all, last);
 }
 
+/* A pool's worker may log its exception and exit with 0. The pool then says only that it broke. */
+static const struct process_error *error_of_last_worker(const struct snapshot *snapshot)
+{
+    for (size_t i = snapshot->groups.count; i-- > 0;) {
+        const struct failure *failure = logged_failure_of(snapshot->groups.items[i]);
+        if (failure)
+            return new_process_error(snapshot->groups.items[i], failure);
+    }
+    return NULL;
+}
+
 /* In a job, the errors of the ranks that failed are the fatal ones. Otherwise the first process's
  * is, unless it printed none or only says that a child failed: then it is that child's. */
 struct run_errors find_run_errors(const struct snapshot *snapshot)
@@ -183,9 +204,32 @@ struct run_errors find_run_errors(const struct snapshot *snapshot)
     errors.is_of_first_process = first && !errors.about_child;
     const struct process_error *fatal =
         errors.is_of_first_process ? first : error_of_last_child(snapshot, all);
+    if (errors.about_child && (!fatal || is_interruption(fatal)))
+        fatal = error_of_last_worker(snapshot);
     if (fatal && !is_interruption(fatal) && (fatal == first || is_passed_on(fatal->group, first)))
         PUSH(errors.fatal, fatal);
     return errors;
+}
+
+/* True if the error quotes what the loader said to this group, and not to the one that printed it.
+ */
+static bool quotes_failed_load(const struct process_error *error, const struct process_group *group)
+{
+    return ANY(request, group->requests,
+               request->error && !request->is_inherited &&
+                   contains(error->failure->full_text, request->error) &&
+                   !ANY(own, error->group->requests, equal(own->error, request->error)));
+}
+
+bool has_passed_error_on(const struct snapshot *snapshot, const struct run_errors *errors,
+                         const struct process_group *group)
+{
+    return ended_well(group->ending) &&
+           ANY(error, errors->fatal,
+               group_that_raised(snapshot, error->group, error->failure) == group ||
+                   quotes_failed_load(error, group) ||
+                   (error->failure->is_from_worker && !is_from_notebook(error->failure) &&
+                    equal(group->program, error->group->program)));
 }
 
 const struct process_error *fatal_error_of(const struct run_errors *errors,

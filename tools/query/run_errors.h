@@ -5,7 +5,7 @@
 
 /* The error that a process group ended with. */
 struct process_error {
-    const struct process_group *group;
+    struct process_group *group;
     const struct failure *failure;
     symptom_list messages; /* the known messages in it that say more than that something failed */
 };
@@ -21,12 +21,17 @@ struct run_errors {
 
 /* The error that the group's output ends with; NULL if it did not fail, or printed none. */
 const struct failure *failure_of(const struct process_group *group);
+/* The exception that a child printed last, if it exited with 0 in a run that failed; or NULL. */
+const struct failure *logged_failure_of(const struct process_group *group);
 /* The exception that a pasted log ends with, or else its first error that is about the GPU. */
 const struct failure *failure_of_log(const char *log);
 /* One of the log's last lines that reports any error or crash, and is not routine; or NULL. */
 const char *last_error_line_of_log(const char *log);
 
 struct run_errors find_run_errors(const struct snapshot *snapshot);
+/* True for a worker or a notebook's kernel that exited with 0, if the run failed with its error. */
+bool has_passed_error_on(const struct snapshot *snapshot, const struct run_errors *errors,
+                         const struct process_group *group);
 /* The group's own error, if that is why the run failed; otherwise NULL. */
 const struct process_error *fatal_error_of(const struct run_errors *errors,
                                            const struct process_group *group);

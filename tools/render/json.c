@@ -207,17 +207,29 @@ json_t *ending_to_json(const struct snapshot *snapshot)
     return json;
 }
 
+static json_t *failure_to_json(const struct quoted_error *error)
+{
+    static const char *const kinds[] = {NULL, "program", "package", "library"};
+    const struct error_origin *origin = &error->origin;
+    if (!error->text)
+        return json_null();
+    json_t *place = json_null();
+    if (origin->kind) {
+        place = APPEND_OBJECT(NULL, {"kind", kinds[origin->kind]}, {"package", origin->package},
+                              {"file", origin->file});
+        set(place, "line", origin->line ? json_integer(origin->line) : json_null());
+    }
+    return json_pack("{s:o, s:b, s:o}", "text", json_from_text(error->text), "related",
+                     error->is_related, "origin", place);
+}
+
 json_t *report_to_json(const struct report *report)
 {
-    const struct quoted_error *error = &report->verdict.error;
     json_t *json = json_pack("{s:i}", "schema", REPORT_SCHEMA);
     json_set_text(json, "verdict", verdict_name(report));
     json_set_text(json, "summary", verdict_summary(report));
     set(json, "ending", ending_to_json(report->snapshot));
-    set(json, "failure",
-        error->text ? json_pack("{s:o, s:b}", "text", json_from_text(error->text), "related",
-                                error->is_related)
-                    : json_null());
+    set(json, "failure", failure_to_json(&report->verdict.error));
     set(json, "findings", findings_to_json(report->findings, report->is_verbose));
     add_frameworks(add_array(json, "frameworks"), report);
     set(json, "environment", inventory_to_json(report->snapshot));

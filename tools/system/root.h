@@ -27,8 +27,9 @@ struct root {
     struct map loader_configs, loader_caches, subdirectories;
     struct map library_directories, library_listings;
     string_list *configured_directories;
-    struct map pip_indexes, conda_indexes, conda_prefixes, venv_configs;
-    struct map system_owners; /* by real path; a package without a name means "no owner" */
+    struct map pip_indexes, conda_indexes, conda_records, conda_prefixes, venv_configs;
+    string_list package_directories; /* those with packages that are no site-packages */
+    struct map system_owners;        /* by real path; a package without a name means "no owner" */
     struct bytes dpkg_status;
     string_list dpkg_lists;
     struct map probe_answers, tool_children, tool_outputs;

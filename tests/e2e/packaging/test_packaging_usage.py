@@ -91,7 +91,7 @@ def test_man_page_formats_without_warnings(shop, name):
         (["re"], {"report"}),
         (["check", "--format", "j"], {"json"}),
         (["check", "--format", "=", "h"], {"html"}),
-        (["explain", "shadowed"], {"shadowed-library"}),
+        (["explain", "shadowed"], {"shadowed-library", "shadowed-package"}),
         (["run", "--output", "out", "--v"], {"--verify", "--verbose"}),
         (["run", "--", "readel"], {"readelf"}),
         (["run", "python", "--v"], set()),

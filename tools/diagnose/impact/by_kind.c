@@ -96,8 +96,8 @@ static struct impact impact_of_cpu_build(const struct process_group *group)
 
 static bool uses_both_packages(const struct process_group *group, const struct dependency *need)
 {
-    if (group->is_audit) /* the group that opens nothing stands for the whole environment */
-        return !ANY(request, group->requests, request->kind == REQUEST_DLOPEN);
+    if (group->is_audit)
+        return stands_for_environment(group);
     return is_in_use(group, need->by) &&
            (is_nvidia_wheel(need->name) || is_in_use(group, need->installed));
 }

@@ -2,7 +2,8 @@
 #include "diagnose/rules.h"
 
 #define FILE_SYMPTOMS                                                                              \
-    (SYMPTOM_NOT_FOUND | SYMPTOM_BAD_FILE | SYMPTOM_UNDEFINED | SYMPTOM_PACKAGE_FILE)
+    (SYMPTOM_NOT_FOUND | SYMPTOM_BAD_FILE | SYMPTOM_UNDEFINED | SYMPTOM_PACKAGE_FILE |             \
+     SYMPTOM_PYTHON)
 
 /* The file that two packages both install and that the symptom may come from, or NULL. */
 static const struct library *collided_file(const struct symptom *symptom)
@@ -67,7 +68,8 @@ static const struct package *package_to_keep(const struct process_group *group,
     const struct package *best = library->owners.items[0];
     EACH (owner, library->owners) {
         int lead = preference_for(group, owner) - preference_for(group, best);
-        if (lead > 0 || (lead == 0 && compare_strings(owner->name, best->name) > 0))
+        lead = lead ?: compare_strings(owner->name, best->name);
+        if ((lead ?: compare_package_versions(owner->version, best->version)) > 0)
             best = owner;
     }
     return best;
@@ -129,8 +131,8 @@ static const struct library *damaged_file(const struct symptom *symptom)
         if (symptom->kind == SYMPTOM_NOT_FOUND && library->state != FILE_OK &&
             library->owners.count && equal(library->name, base_name(symptom->subject)))
             return library;
-    bool differs =
-        symptom->kind == SYMPTOM_PACKAGE_FILE || differs_from_package_record(symptom->file);
+    bool differs = (symptom->kind & (SYMPTOM_PACKAGE_FILE | SYMPTOM_PYTHON)) ||
+                   differs_from_package_record(symptom->file);
     return differs && !has_colliding_owners(symptom->file) ? symptom->file : NULL;
 }
 
@@ -148,12 +150,15 @@ static void explain_damage(struct finding *finding, const struct symptom *sympto
 {
     const struct library *library = damaged_file(symptom);
     const struct package *owner = library->owners.items[0];
+    const char *name = is_library_name(library->name)
+                           ? library->name
+                           : or_else(after(library->path, "-packages/"), library->path);
     finding->culprit = library->path;
     /* NVIDIA's wheels share a directory, which is often deleted as a whole. */
     bool is_in_shared_directory =
         is_gone(library) && is_nvidia_wheel(owner->name) && owner->manager == MANAGER_PIP;
     finding->merge_key = is_in_shared_directory ? "NVIDIA's wheels" : package_text(library);
-    headline(finding, "%s is damaged: its %s %s", package_text(library), library->name,
+    headline(finding, "%s is damaged: its %s %s", package_text(library), name,
              is_gone(library) ? "is gone" : "is not the file that it installed");
     add_evidence(finding, "file", "%s", library->path);
     if (is_gone(library))

@@ -3,7 +3,8 @@
 #include "query/conflicts.h"
 
 #define CONFLICT_SYMPTOMS                                                                          \
-    (SYMPTOM_NOT_FOUND | SYMPTOM_UNDEFINED | SYMPTOM_LIBRARY_IN_USE | SYMPTOM_REQUIREMENT)
+    (SYMPTOM_NOT_FOUND | SYMPTOM_UNDEFINED | SYMPTOM_LIBRARY_IN_USE | SYMPTOM_REQUIREMENT |        \
+     SYMPTOM_PYTHON)
 #define MOST_NEEDS_SHOWN 4
 
 static bool has_conflict(const struct symptom *symptom)
@@ -35,7 +36,10 @@ static dependency_list unmet_dependencies(const struct finding *finding,
 {
     dependency_list unmet = LIST_OF(dependency_list, first);
     EACH (need, dependencies_in(finding->group->python)) {
-        bool is_seen = ANY(symptom, finding->symptoms, symptom->conflict->need == need);
+        bool is_seen = ANY(symptom, finding->symptoms,
+                           symptom->conflict->need == need ||
+                               (symptom->audit && need->by == first->by && !need->is_optional &&
+                                has_wrong_version(need) && !library_packaged_as(need->name)));
         if (have_same_main_package(first, need) &&
             (is_seen || (conflict_in(finding->group, need) &&
                          (!need->is_optional || framework_with_package(need->name)))) &&
@@ -75,12 +79,6 @@ static void write_headline(struct finding *finding, const struct conflict *confl
         headline(finding, "%s %s, and %s is installed", user, wanted,
                  contains(wanted, need->name) ? need->installed->version
                                               : distribution_text(need->installed));
-}
-
-static void show_requirement(struct finding *finding, const struct dependency *need)
-{
-    add_evidence(finding, "pin", "%s asks for %s; %s is installed", distribution_text(need->by),
-                 specification_of(need), need->installed->version);
 }
 
 static void advise_switch(struct finding *finding, const struct framework *framework,
@@ -189,6 +187,9 @@ static void explain_conflict(struct finding *finding, const struct symptom *firs
             show_requirement(finding, unmet.items[i]);
     if (unmet.count > MOST_NEEDS_SHOWN)
         add_evidence(finding, "pin", "and %zu more", unmet.count - MOST_NEEDS_SHOWN);
+    if (first->audit && first->audit->is_by_elimination)
+        add_evidence(finding, "note", "the error does not name it, but %s has no other fault",
+                     need->by->name);
 
     bool is_extension = is_dependency_on_framework(need) && !is_conda_record(need->by);
     if (is_extension && framework) {

@@ -92,6 +92,7 @@ void add_group_symptoms(const struct snapshot *snapshot, struct process_group *g
     if (snapshot->source == SOURCE_FILES)
         add_executable_stacks(&found);
     add_conflicts(&found);
+    add_python_setup(&found);
     EACH (library, group->unchecked)
         add_symptom(&found, (struct symptom){SYMPTOM_UNCHECKED, .file = library});
     add_failed_verification(&found);

@@ -35,6 +35,16 @@ void add_cpu_builds(struct group_symptoms *found);
 /* Adds each conflict between packages, and notes it in the symptoms that it accounts for. */
 void add_conflicts(struct group_symptoms *found);
 
+/* Copies that hide others, extensions for NumPy 1, and packages for another Python, as far as they
+ * show without an error. */
+void add_python_setup(struct group_symptoms *found);
+/* What an audit of the packages in the run's error finds, unless the trace explains that error. */
+void add_package_faults(const struct snapshot *snapshot, const struct run_errors *errors,
+                        symptom_list *symptoms);
+/* An error that was raised in a package, if no symptom accounts for it. */
+void add_unexplained_python_errors(const struct snapshot *snapshot, const struct run_errors *errors,
+                                   symptom_list *symptoms);
+
 /* From each process's error output. `symptoms` has the trace's, already matched to errors. */
 void add_output_symptoms(const struct snapshot *snapshot, const struct run_errors *errors,
                          symptom_list *symptoms);

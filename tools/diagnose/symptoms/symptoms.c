@@ -16,15 +16,18 @@ symptom_list symptoms_of(const struct snapshot *snapshot)
         group->assumed_gpus = snapshot->assumed_gpus;
         group->assumed_driver =
             group->is_audit && with_driver ? driver_cuda_version(with_driver) : NULL;
+        group->has_passed_error_on = has_passed_error_on(snapshot, &errors, group);
         derive_fields(group);
         add_group_symptoms(snapshot, group, fatal_error_of(&errors, group), &symptoms);
     }
     if (snapshot->source == SOURCE_TRACE)
         match_symptoms_to_errors(&errors, symptoms);
+    add_package_faults(snapshot, &errors, &symptoms);
     add_output_symptoms(snapshot, &errors, &symptoms);
     reassign_compiler_errors(snapshot, &errors, &symptoms);
     if (snapshot->log)
         add_log_symptoms(snapshot, &symptoms);
+    add_unexplained_python_errors(snapshot, &errors, &symptoms);
 
     size_t position = 0;
     EACH (symptom, symptoms) {

@@ -1,11 +1,12 @@
 #include "system/python/environment.h"
 
 #include "base/pattern.h"
-#include "knowledge/frameworks.h"
+#include "system/python/failure_audit.h"
+#include "system/python/import_path.h"
 
 #define SITE_PATTERNS                                                                              \
-    "lib/python*/site-packages lib64/python*/site-packages lib/python*/dist-packages "             \
-    "local/lib/python*/dist-packages"
+    "local/lib/python*/dist-packages lib/python*/site-packages lib64/python*/site-packages "       \
+    "lib/python*/dist-packages"
 
 /* pyvenv.cfg, after a newline so that every line follows one; NULL if the prefix is no venv. */
 static const char *pyvenv_text(struct root *root, const char *prefix)
@@ -34,8 +35,7 @@ static bool is_alias(struct root *root, const char *site)
            (equal(base_name(lib), "lib64") && link_target(root, lib));
 }
 
-/* `prefix` may be NULL. */
-static string_list sites_below(struct root *root, const char *prefix)
+string_list sites_below(struct root *root, const char *prefix)
 {
     return FILTER(site, find_any_paths(root, prefix, SITE_PATTERNS), !is_alias(root, site));
 }
@@ -65,40 +65,11 @@ struct python_environment *python_environment_at(struct root *root, const char *
     return python->sites.count || python->kind != ENVIRONMENT_SYSTEM ? python : NULL;
 }
 
-/* Leaves out the sites of other Python versions, which a system's prefix may also hold. */
-static void add_sites_of_version(string_list *sites, string_list candidates, const char *version)
-{
-    EACH (site, candidates)
-        if (!version || !contains(site, "/python3.") ||
-            contains(site, format("/python%s", version)))
-            add_unique(sites, site);
-}
-
 const char *python_user_base(variable_list variables)
 {
     const char *home = variable_of(variables, "HOME");
     return or_else(variable_of(variables, "PYTHONUSERBASE"),
                    home ? path_join(home, ".local") : NULL);
-}
-
-static const char *enabled_user_base(const struct process_group *group)
-{
-    bool is_disabled = first_variable_of(group->outer_variables, "PYTHONNOUSERSITE");
-    return is_disabled ? NULL : python_user_base(group->variables);
-}
-
-/* Appends the user's site and the base Python's, if the environment can import from them. */
-static string_list with_outside_sites(struct root *root, const struct process_group *group,
-                                      string_list own)
-{
-    const struct python_environment *python = group->python;
-    const char *settings = pyvenv_text(root, python->prefix);
-    if (!python->version ||
-        (settings && !contains(settings, "include-system-site-packages = true")))
-        return own;
-    add_sites_of_version(&own, sites_below(root, enabled_user_base(group)), python->version);
-    add_sites_of_version(&own, sites_below(root, base_prefix_of(root, python)), python->version);
-    return own;
 }
 
 /* "3.11.2". pyvenv.cfg is the last resort, since it is not updated when the base Python is. */
@@ -122,20 +93,35 @@ static const char *full_version_of(struct root *root, const struct process_group
     return NULL;
 }
 
+static void inspect(struct root *root, struct process_group *group, const struct failure *failure,
+                    string_list modules)
+{
+    struct python_environment *python = group->python;
+    string_list sites = package_directories(root, group);
+    python->distributions = (__typeof__(python->distributions)){0};
+    python->frameworks = (framework_list){0};
+    python->dependencies = NULL;
+    python->modules = (module_list){0};
+    find_distributions(root, python, sites, failure, modules);
+    find_installer(root, group);
+    python->full_version = full_version_of(root, group);
+    find_installed_frameworks(root, group, sites);
+    add_hidden_modules(root, python);
+}
+
 void inspect_python_environment(struct root *root, struct process_group *group)
 {
-    if (!group->python)
-        return;
-    string_list sites = {0};
-    const char *user_libraries = format("%s/lib", enabled_user_base(group));
-    /* First the sites that the process was seen to load from, which may be outside. */
-    EACH (request, group->requests)
-        if ((framework_owning_path(request->name) || is_inside(request->name, user_libraries)) &&
-            !same_file(root, site_packages_of(request->name), FIRST(group->python->sites)))
-            add_unique(&sites, site_packages_of(request->name));
-    add_sites_of_version(&sites, group->python->sites, group->python->version);
-    find_distributions(root, group->python, with_outside_sites(root, group, sites));
-    find_installer(root, group);
-    group->python->full_version = full_version_of(root, group);
-    find_installed_frameworks(root, group, sites);
+    if (group->python)
+        inspect(root, group, NULL, (string_list){0});
+}
+
+void audit_python_failure(struct root *root, struct process_group *group,
+                          const struct failure *failure, const struct python_environment *launcher)
+{
+    string_list modules = modules_in_failure(root, group, failure);
+    inspect(root, group, failure, modules);
+    add_modules_in_failure(root, group, failure, modules);
+    find_damaged_files(root, group, failure, modules);
+    find_other_pythons(root, group, modules, launcher);
+    group->python->is_audited = true;
 }

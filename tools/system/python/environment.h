@@ -7,6 +7,12 @@
 struct python_environment *python_environment_at(struct root *root, const char *prefix);
 /* Adds the packages, frameworks and installer to group->python, if there is one. */
 void inspect_python_environment(struct root *root, struct process_group *group);
+/* Does that anew, and also keeps and examines the packages that the error passed through or names.
+ * `launcher` is the environment of the run's first process, or NULL. */
+void audit_python_failure(struct root *root, struct process_group *group,
+                          const struct failure *failure, const struct python_environment *launcher);
+/* The site-packages and dist-packages of a prefix, which may be NULL, for any version of Python. */
+string_list sites_below(struct root *root, const char *prefix);
 /* Where `pip install --user` installs, or NULL. */
 const char *python_user_base(variable_list variables);
 /* The value of one key in pyvenv.cfg, the file that makes a directory a venv; or NULL. */
@@ -23,7 +29,9 @@ struct activation {
 struct activation conda_activation_of(struct root *root, const char *prefix,
                                       variable_list variables);
 
-/* inspect_python_environment's steps, in order. `sites` are in the order of the import path. */
-void find_distributions(struct root *root, struct python_environment *python, string_list sites);
+/* inspect_python_environment's steps, in order. `sites` are in the order of the import path.
+ * `failure` may be NULL; `modules` are those that it passed through or names. */
+void find_distributions(struct root *root, struct python_environment *python, string_list sites,
+                        const struct failure *failure, string_list modules);
 void find_installer(struct root *root, const struct process_group *group);
 void find_installed_frameworks(struct root *root, struct process_group *group, string_list sites);

@@ -43,7 +43,7 @@ static const char *poetry_environment(struct root *root, const char *project)
                             : FIND(prefix, found, installs_project(root, prefix, project));
 }
 
-static struct python_environment *environment_of_project(struct root *root, const char *project)
+struct python_environment *environment_of_project(struct root *root, const char *project)
 {
     const char *chosen = root->directory ? NULL : getenv("UV_PROJECT_ENVIRONMENT");
     if (chosen && path_exists(root, path_join(project, "uv.lock")))

@@ -6,6 +6,8 @@
 /* The directory is an environment, or a project that has one. Otherwise NULL, with `error` set. */
 struct python_environment *environment_for_directory(struct root *root, const char *directory,
                                                      const char **error);
+/* The one that a project keeps in a usual place, or NULL. */
+struct python_environment *environment_of_project(struct root *root, const char *project);
 /* The one that our shell has activated, or that of the project we are in; or NULL. */
 struct python_environment *default_python_environment(struct root *root);
 /* The one that the group ran in, or NULL. `launched_as` is the interpreter's path with its links

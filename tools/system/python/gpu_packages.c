@@ -1,42 +1,62 @@
-/* Selects the installed packages that have to do with the GPU or with a version conflict, and reads
- * their requirements. */
+/* Selects the installed packages that have to do with the GPU, with a version conflict or with the
+ * run's error, and reads their requirements. */
 #include "base/pattern.h"
 #include "base/versions.h"
 #include "knowledge/framework_builds.h"
+#include "knowledge/modules.h"
 #include "knowledge/wheels.h"
 #include "system/architecture.h"
 #include "system/packages/file_lists.h"
 #include "system/packages/parse_requirements.h"
+#include "system/packages/records.h"
 #include "system/python/environment.h"
 
 struct entry {
     struct distribution distribution;
     const struct package *package;
     requirement_list declared;
-    bool is_for_gpu, is_kept;
+    bool is_for_gpu, is_kept, has_all_modules;
     bool is_in_conflict; /* as either side of a requirement that is not met */
+    bool is_in_failure;  /* the run's error passed through it, or names it */
 };
 
 /* The packages of one manager. */
 struct package_set {
     LIST(struct entry) entries;
     struct map by_name;
+    const char *error; /* the lines of the run's error, or NULL */
 };
 
-/* Of two packages with one name, the first is the one that Python imports. */
-static void add_index(struct package_set *installed, const struct package_index *index)
+/* Of two packages with one name, Python imports the one in the earlier directory. In one directory,
+ * the files are those of the one that was installed later. */
+static void add_index(struct root *root, struct package_set *installed,
+                      const struct package_index *index)
 {
     EACH (package, index->packages) {
         const char *name = normal_package_name(package->name);
-        if (map_get(&installed->by_name, name))
+        struct entry *earlier = map_get(&installed->by_name, name);
+        if (earlier && equal(earlier->package->root, package->root) &&
+            install_time_of(root, package) > install_time_of(root, earlier->package)) {
+            earlier->package = package;
+            earlier->distribution.version = package->version;
+        }
+        if (earlier)
             continue;
         struct entry *entry = NEW(struct entry, {name, package->version, .root = package->root},
                                   package, .is_for_gpu = is_stack_package(name));
         map_put(&installed->by_name, name, PUSH(installed->entries, entry));
+        const struct package *replacement = map_get(&index->replacements, package->name);
+        if (replacement) {
+            entry->distribution.replaced_version = package->version;
+            entry->distribution.replaced_by = normal_package_name(replacement->name);
+            entry->distribution.version = public_version(replacement->version);
+        }
     }
     EACH (listed, index->libraries) {
         struct entry *entry =
             map_get(&installed->by_name, normal_package_name(listed->package->name));
+        if (!equal(entry->package->root, index->root))
+            continue;
         entry->distribution.has_libraries = true;
         if (listed->package->manager == MANAGER_PIP && is_inside(listed->path, index->root))
             add_unique(&entry->distribution.modules,
@@ -46,30 +66,31 @@ static void add_index(struct package_set *installed, const struct package_index 
 
 static void read_requirements(struct root *root, struct entry *entry, const char *python_version)
 {
-    struct platform platform = {python_version, USUAL_PLATFORM, !entry->is_for_gpu};
+    struct platform platform = {python_version, USUAL_PLATFORM,
+                                !entry->is_for_gpu && !entry->is_in_failure};
     const struct package *package = entry->package;
     bool is_conda = package->manager == MANAGER_CONDA;
-    const char *path = dist_info_path(package, "METADATA");
-    if (is_conda) {
-        const char *pattern = format("conda-meta/%s-%s-*.json", package->name, package->version);
-        string_list found = find_paths(root, package->root, pattern);
-        path = FIRST(found);
-    }
+    if (entry->distribution.replaced_by)
+        return;
+    const char *path =
+        is_conda ? conda_record_path(root, package) : dist_info_path(package, "METADATA");
     struct bytes text = path ? borrow_file(host_path(root, path)) : (struct bytes){0};
     if (text.data)
         entry->declared =
             is_conda ? parse_conda_requirements(text) : parse_pip_requirements(text, platform);
 }
 
-static enum distribution_origin origin_of(struct root *root, const struct package *package)
+/* `wheel` is the text of its WHEEL file, or NULL. */
+static enum distribution_origin origin_of(struct root *root, const struct package *package,
+                                          const char *wheel)
 {
     if (package->manager == MANAGER_CONDA)
         return ORIGIN_CONDA_RECORD;
-    if (starts_with(dist_info_text(root, package, "INSTALLER"), "conda"))
+    if (starts_with(dist_info_text(root, package, "INSTALLER"), "conda") ||
+        conda_owner_of(root, package))
         return ORIGIN_CONDA;
     if (path_exists(root, dist_info_path(package, "direct_url.json")))
         return ORIGIN_URL;
-    const char *wheel = dist_info_text(root, package, "WHEEL");
     if (!wheel)
         return ORIGIN_UNKNOWN;
     return contains(wheel, "-linux_") ? ORIGIN_SOURCE : ORIGIN_INDEX;
@@ -84,19 +105,30 @@ static const char *build_tag_of(struct root *root, const struct distribution *di
     return first_capture(read_text(root, path), "__version__ = '[^'+]*\\+(?<tag>[^']+)", "tag");
 }
 
+/* "3.11" for the tag cp311-cp311; NULL for a wheel that suits several versions. */
+static const char *python_version_in(const char *wheel)
+{
+    const char *tag = after(wheel, "Tag: cp3");
+    int minor = leading_number(tag);
+    return minor && starts_with(after(tag, "-"), "cp3") ? format("3.%d", minor) : NULL;
+}
+
 /* Keeps each requirement of the entry that is on a GPU package or is not met, and the packages on
- * both its sides. A conflict between other packages is kept because the program's error may name
- * it. */
+ * both its sides. Of a package in the run's error it keeps all, and the optional ones that the
+ * error may be about. */
 static void keep_requirements(struct root *root, struct package_set *installed, struct entry *entry)
 {
     struct distribution *own = &entry->distribution;
     EACH (requirement, entry->declared) {
-        if (requirement->under_extra && !entry->is_for_gpu)
+        bool is_for_error =
+            entry->is_in_failure &&
+            (!requirement->under_extra || names_package(installed->error, requirement->name));
+        if (requirement->under_extra && !entry->is_for_gpu && !entry->is_in_failure)
             continue;
         struct entry *target = map_get(&installed->by_name, requirement->name);
         bool is_unmet = target && !requirement->under_extra &&
                         !admits(requirement->specifier, target->distribution.version);
-        if (!is_unmet && !is_stack_package(requirement->name))
+        if (!is_unmet && !is_for_error && !is_stack_package(requirement->name))
             continue;
         if (own->requirements.count == MOST_REQUIREMENTS) {
             note_limit(root, format("%s has more than %d requirements, and the rest were not read",
@@ -112,15 +144,20 @@ static void keep_requirements(struct root *root, struct package_set *installed, 
     }
 }
 
+static bool is_important(const struct entry *entry)
+{
+    return entry->is_for_gpu || entry->is_in_conflict || entry->is_in_failure;
+}
+
 /* Packages that only require a GPU package, and are in no conflict, are left out first. */
 static void keep_at_most(struct root *root, struct package_set *installed, size_t most)
 {
     size_t kept = 0;
     EACH (entry, installed->entries)
-        if (entry->is_kept && (entry->is_for_gpu || entry->is_in_conflict))
+        if (entry->is_kept && is_important(entry))
             entry->is_kept = kept++ < most;
     EACH (entry, installed->entries)
-        if (entry->is_kept && !(entry->is_for_gpu || entry->is_in_conflict))
+        if (entry->is_kept && !is_important(entry))
             entry->is_kept = kept++ < most;
     if (kept > most)
         note_limit(root, format("%zu packages past the limit of %d were left out", kept - most,
@@ -128,14 +165,14 @@ static void keep_at_most(struct root *root, struct package_set *installed, size_
 }
 
 /* Adds the packages that are worth keeping to the environment. Requirements are read only if some
- * GPU package is installed. */
+ * GPU package is installed, or the run has failed. */
 static void select_packages(struct root *root, struct python_environment *python,
                             struct package_set *installed)
 {
     bool has_gpu_package = ANY(entry, installed->entries, entry->is_for_gpu);
     EACH (entry, installed->entries) {
         entry->is_kept |= is_asked_for_in_tickets(entry->distribution.name);
-        if (!has_gpu_package)
+        if (!has_gpu_package && !installed->error)
             continue;
         read_requirements(root, entry, python->version);
         keep_requirements(root, installed, entry);
@@ -143,21 +180,51 @@ static void select_packages(struct root *root, struct python_environment *python
     keep_at_most(root, installed, MOST_DISTRIBUTIONS - python->distributions.count);
     EACH (entry, FILTER(each, installed->entries, each->is_kept)) {
         struct distribution *kept = PUSH(python->distributions, &entry->distribution);
-        kept->origin = origin_of(root, entry->package);
+        const char *wheel = dist_info_text(root, entry->package, "WHEEL");
+        kept->origin = origin_of(root, entry->package, wheel);
+        kept->python_version = python_version_in(wheel);
+        kept->installed_at = installed->error ? install_time_of(root, entry->package) : 0;
         kept->build_tag = build_tag_of(root, kept);
-        add_unique(&kept->modules, replace_all(kept->name, "-", "_"));
+        if (!entry->has_all_modules)
+            add_unique(&kept->modules, replace_all(kept->name, "-", "_"));
         if (kept->origin == ORIGIN_CONDA) /* its conda record is the one that counts */
             kept->requirements.count = 0;
     }
 }
 
-void find_distributions(struct root *root, struct python_environment *python, string_list sites)
+/* Reads which modules each package has, and marks those that have one of `modules`. */
+static void mark_packages_in_failure(struct root *root, struct package_set *pip,
+                                     struct package_set *conda, string_list modules)
 {
-    struct package_set pip = {0}, conda = {0};
+    EACH (entry, pip->entries) {
+        string_list own = modules_of_package(root, entry->package);
+        if ((entry->has_all_modules = own.count))
+            entry->distribution.modules = own;
+        else
+            own = STRING_LIST(replace_all(entry->distribution.name, "-", "_"));
+        entry->is_in_failure = ANY(module, modules, ANY(parent, own, is_in_module(module, parent)));
+        entry->is_kept = entry->is_in_failure;
+        const struct package *owner =
+            entry->is_in_failure ? conda_owner_of(root, entry->package) : NULL;
+        struct entry *record =
+            owner ? map_get(&conda->by_name, normal_package_name(owner->name)) : NULL;
+        if (record) {
+            record->is_in_failure = record->is_kept = record->has_all_modules = true;
+            record->distribution.modules = own;
+        }
+    }
+}
+
+void find_distributions(struct root *root, struct python_environment *python, string_list sites,
+                        const struct failure *failure, string_list modules)
+{
+    struct package_set pip = {.error = failure ? failure->full_text : NULL}, conda = pip;
     EACH (site, sites)
-        add_index(&pip, pip_index(root, site));
-    select_packages(root, python, &pip);
+        add_index(root, &pip, pip_index(root, site));
     if (python->kind == ENVIRONMENT_CONDA)
-        add_index(&conda, conda_index(root, python->prefix));
+        add_index(root, &conda, conda_index(root, python->prefix));
+    if (failure)
+        mark_packages_in_failure(root, &pip, &conda, modules);
+    select_packages(root, python, &pip);
     select_packages(root, python, &conda);
 }

@@ -40,8 +40,12 @@ static bool is_used(struct root *root, const struct process_group *group,
 {
     EACH (request, group->requests) {
         const char *path = or_else(request->path, request->name);
-        if (request->kind == REQUEST_DLOPEN && framework_owning_path(path) == kind &&
-            same_file(root, site_packages_of(path), site))
+        if (request->kind != REQUEST_DLOPEN)
+            continue;
+        if (site_packages_of(path)
+                ? framework_owning_path(path) == kind &&
+                      same_file(root, site_packages_of(path), site)
+                : matches_any(until(module_of_file(site, path), "."), kind->directories))
             return true;
     }
     return false;
@@ -59,10 +63,10 @@ static struct framework *framework_in(struct root *root, dependency_list needs,
             chosen = package;
     if (!chosen)
         return NULL;
-    const char *installer = dist_info_text(root, chosen, "INSTALLER");
-    struct framework *framework =
-        NEW(struct framework, kind->title, chosen->name, chosen->version,
-            .manager = starts_with(installer, "conda") ? MANAGER_CONDA : MANAGER_PIP);
+    bool is_condas = starts_with(dist_info_text(root, chosen, "INSTALLER"), "conda") ||
+                     conda_owner_of(root, chosen);
+    struct framework *framework = NEW(struct framework, kind->title, chosen->name, chosen->version,
+                                      .manager = is_condas ? MANAGER_CONDA : MANAGER_PIP);
     read_build(root, framework, kind, index);
     EACH (need, needs) {
         if (need->installed || need->is_optional)

@@ -1,0 +1,58 @@
+/* Has the packages examined that a failed run's Python errors passed through. */
+#include "collect/trace_steps.h"
+
+#include "base/pattern.h"
+#include "log/failure.h"
+#include "system/python/environment.h"
+#include "system/python/failure_audit.h"
+
+#define MOST_GROUPS_AUDITED 8
+
+static void look_for_numpy1_extensions(struct root *root, struct process_group *group)
+{
+    if (group->python && !group->python->numpy1_extensions.count)
+        find_numpy1_extensions(
+            root, group->python,
+            MAP_TO_STRINGS(file, group->libraries,
+                           file->owners.count && is_pip_or_conda(file->owners.items[0]->manager)
+                               ? file->path
+                               : NULL),
+            true);
+}
+
+/* Returns true if the group's error was one to examine. */
+static bool audit_error_of(struct root *root, const struct snapshot *snapshot,
+                           struct process_group *printer)
+{
+    const struct failure *failure = printer->output ? last_failure_in(printer->output, true) : NULL;
+    if (!failure || !failure->is_python || failure->source != ERROR_SOURCE_UNKNOWN)
+        return false;
+    struct process_group *group = group_that_raised(snapshot, printer, failure);
+    const struct process_group *launcher = FIND(each, snapshot->groups, each->python);
+    if (!group->python || group->files_not_inspected || group->python->is_audited)
+        return false;
+    audit_python_failure(root, group, failure, launcher ? launcher->python : NULL);
+    if (has_match(printer->output, numpy_abi_pattern) ||
+        has_match(failure->text, numpy_word_pattern) ||
+        has_match(failure->root_cause, numpy_word_pattern))
+        look_for_numpy1_extensions(root, group);
+    return true;
+}
+
+/* A launcher's children come later in the trace, and the last to fail matter most. */
+void add_python_errors(struct root *root, struct snapshot *snapshot)
+{
+    struct process_group *first = FIND(group, snapshot->groups, group->is_first);
+    bool may_have_failed = !ended_well(snapshot->ending);
+    size_t audited = first && may_have_failed && audit_error_of(root, snapshot, first);
+    for (size_t i = snapshot->groups.count; i-- > 0 && audited < MOST_GROUPS_AUDITED;) {
+        struct process_group *group = snapshot->groups.items[i];
+        if (may_have_failed && group != first)
+            audited += audit_error_of(root, snapshot, group);
+        if (contains(group->output, "_ARRAY_API") || contains(group->output, "NumPy 1.x"))
+            look_for_numpy1_extensions(root, group);
+    }
+    const char *error = take_root_error(root);
+    if (error)
+        add_blind_spot(snapshot, format("the packages in the error were not all read: %s", error));
+}

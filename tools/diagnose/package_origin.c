@@ -1,0 +1,120 @@
+#include "diagnose/package_origin.h"
+
+#include "diagnose/evidence.h"
+#include "query/audit.h"
+#include "query/copies.h"
+#include "query/packages.h"
+
+#define MOST_FAULTS_SHOWN 3
+
+static const char *duration_text(long microseconds)
+{
+    static const struct {
+        const char *unit;
+        long seconds;
+    } units[] = {{"day", 86400}, {"hour", 3600}, {"minute", 60}, {"second", 1}};
+    long seconds = microseconds / 1000000;
+    __auto_type row = FIND_ROW(each, units, seconds >= each->seconds);
+    if (!row)
+        return "less than a second";
+    long count = seconds / row->seconds;
+    return format("%ld %s%s", count, row->unit, count == 1 ? "" : "s");
+}
+
+/* Compares the package that the error names with the raiser; or else all in the traceback. */
+static void show_last_installed(struct finding *finding, const struct audit *audit)
+{
+    distribution_list packages = audit->involved;
+    if (audit->raiser && audit->named) {
+        packages = LIST_OF(distribution_list, audit->raiser);
+        PUSH(packages, audit->named);
+    }
+    const struct distribution *last = NULL, *before = NULL;
+    EACH (package, FILTER(each, packages, each->installed_at && !is_conda_record(each))) {
+        if (!last || package->installed_at > last->installed_at) {
+            before = last;
+            last = package;
+        } else if (package != last && (!before || package->installed_at > before->installed_at)) {
+            before = package;
+        }
+    }
+    if (before && before->installed_at < last->installed_at)
+        add_evidence(finding, "changed", "%s was installed last, %s after %s", last->name,
+                     duration_text(last->installed_at - before->installed_at), before->name);
+}
+
+void show_origin(struct finding *finding, const struct audit *audit)
+{
+    if (audit->raiser)
+        add_evidence(finding, "raised", "in %s, line %ld", audit->frame->file, audit->frame->line);
+    if (audit->named && audit->named != audit->raiser)
+        add_evidence(finding, "names", "%s", distribution_text(audit->named));
+    show_last_installed(finding, audit);
+}
+
+/* The faults that the error does not point at. */
+static void show_audit(struct finding *finding, const struct audit *audit)
+{
+    struct python_environment *python = finding->group->python;
+    size_t faults = 0;
+    EACH (need, dependencies_in(python))
+        if (CONTAINS(audit->involved, need->by) && !need->is_optional && has_wrong_version(need) &&
+            faults++ < MOST_FAULTS_SHOWN)
+            show_requirement(finding, need);
+    EACH (file, python->damaged_files)
+        if (faults++ < MOST_FAULTS_SHOWN)
+            add_evidence(finding, "file", "%s %s", file->path,
+                         is_gone(file) ? "is gone" : "is not as its package lists it");
+    if (!faults)
+        add_evidence(
+            finding, "checked",
+            "no requirement of these packages is broken, and none of their code is missing");
+}
+
+void advise_doctor(struct finding *finding)
+{
+    const struct process_group *group = finding->group;
+    string_list titles =
+        MAP_TO_STRINGS(each, frameworks_in(group), each->is_used ? each->title : NULL);
+    if (titles.count && !group->framework_run && !group->is_audit && group->python->interpreter)
+        advise(finding, COMMAND("cudatrace doctor {}", group->python->interpreter),
+               "see whether a small computation with %s works here; if it does, suspect the "
+               "program's own call or input",
+               join_prose(titles));
+}
+
+void describe_python_error(struct finding *finding, const struct audit *audit)
+{
+    const struct distribution *raiser = audit->raiser, *named = audit->named;
+    const struct frame *caller = NULL;
+    EACH (frame, audit->failure->frames)
+        caller = frame->kind == FRAME_PROGRAM && *frame->file != '<' ? frame : caller;
+    finding->merge_key = distribution_text(raiser ?: named);
+    if (!raiser)
+        headline(finding, "the program asks %s for a name that it does not have",
+                 distribution_text(named));
+    else
+        headline(finding, "the error was raised in %s%s, and cudatrace found no cause",
+                 distribution_text(raiser), audit->is_import_failure ? " during an import" : "");
+    if (caller)
+        add_evidence(finding, "called", "from your %s, line %ld", base_name(caller->file),
+                     caller->line);
+    show_origin(finding, audit);
+    show_audit(finding, audit);
+    if (!raiser)
+        advise(finding, NULL, "check the name's spelling, and which release of %s has it",
+               named->name);
+    else if (named && named != raiser)
+        advise(finding, NULL,
+               "if this worked before, undo the last change to %s or %s; otherwise try releases of "
+               "the two from the same time",
+               raiser->name, named->name);
+    else if (audit->is_import_failure)
+        advise(finding, NULL,
+               "follow the error's own advice, if it has any; otherwise try another release of %s",
+               raiser->name);
+    if (raiser)
+        advise_doctor(finding);
+    if (!finding->fixes.count)
+        advise(finding, NULL, "check what the program passes to %s", raiser->name);
+}

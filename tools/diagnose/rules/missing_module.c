@@ -1,0 +1,41 @@
+/* A Python module that the program needs is not installed. */
+#include "diagnose/rules.h"
+#include "fix/install_module.h"
+
+static bool lacks_module(const struct symptom *symptom)
+{
+    return symptom->audit->absent_module != NULL;
+}
+
+static void explain_absent_module(struct finding *finding, const struct symptom *symptom)
+{
+    const struct audit *audit = symptom->audit;
+    const struct python_environment *python = finding->group->python;
+    const struct frame *innermost = LAST(audit->failure->frames);
+    const struct module_copy *remains = FIRST(copies_of_module(python, audit->absent_module));
+    const char *module = audit->absent_module,
+               *interpreter = or_else(python->interpreter, finding->group->program);
+    finding->merge_key = module;
+    if (innermost && innermost->kind == FRAME_RUNTIME && *module == '_') {
+        headline(finding, "%s was built without %s, a part of the standard library", interpreter,
+                 module);
+        advise(finding, NULL,
+               "use another build of Python, or build this one again once the headers of the "
+               "library behind %s are installed",
+               module);
+        return;
+    }
+    headline(finding, "%s needs %s, which is not installed for %s",
+             distribution_text(audit->raiser), module, interpreter);
+    if (remains && equal(remains->name, module))
+        add_evidence(finding, "found", "%s, which has no __init__.py and belongs to no package",
+                     remains->path);
+    EACH (other, python->others)
+        add_evidence(finding, "elsewhere", "%s", other->module->path);
+    advise_installing_module(finding, audit, "");
+}
+
+const struct rule missing_module_rules[] = {
+    RULE(NOT_INSTALLED, SYMPTOM_PYTHON, lacks_module, explain_absent_module),
+    {0},
+};

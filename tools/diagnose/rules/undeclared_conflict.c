@@ -1,0 +1,113 @@
+/* Two packages do not work together, though no requirement says so. */
+#include "diagnose/package_origin.h"
+#include "diagnose/rules.h"
+#include "knowledge/framework_builds.h"
+
+/* Changes the package with the installer that brought it, and keeps the installed PyTorch. */
+static struct fix *change_package(const struct process_group *group,
+                                  const struct distribution *package, const char *specifier)
+{
+    const char *wanted = format("%s%s", package->name, specifier);
+    if (package->origin == ORIGIN_URL)
+        return NULL;
+    if (package->origin == ORIGIN_CONDA || is_conda_record(package))
+        return conda_fix(group->python->prefix, STRING_LIST(wanted));
+    struct fix *fix = pip_fix(
+        STRING_LIST(bounded_specification(group, dependency_on(group, NULL, wanted, false))));
+    const struct framework *torch = installed_framework(group, framework_with_package("torch"));
+    if (torch && torch->manager == MANAGER_PIP && !equal(package->name, "torch") &&
+        !is_companion(package->name) &&
+        ANY(each, package->requirements, equal(each->name, "torch") && !each->under_extra))
+        PUSH(fix->packages.install, exact_pin(torch));
+    return fix;
+}
+
+static bool is_built_for_numpy1(const struct symptom *symptom)
+{
+    return symptom->audit->numpy1_extension &&
+           distribution_named(symptom->group->python, "numpy", false);
+}
+
+static void explain_numpy1(struct finding *finding, const struct symptom *symptom)
+{
+    const struct process_group *group = finding->group;
+    const struct library *file = symptom->audit->numpy1_extension;
+    const struct distribution *numpy = distribution_named(group->python, "numpy", false);
+    const char *owner = or_else(package_text(file), file->name);
+    const struct dependency *blocker =
+        conflicting_dependency(group, dependency_on(group, NULL, "numpy<2", false));
+    finding->merge_key = "NumPy 1";
+    finding->culprit = file->path;
+    headline(finding, "%s is built for NumPy 1, and NumPy %s is installed", owner, numpy->version);
+    add_evidence(finding, "file", "%s", file->path);
+    EACH (other, finding->symptoms)
+        if (!equal(package_text(other->audit->numpy1_extension), package_text(file)))
+            add_evidence(finding, "also", "%s", package_text(other->audit->numpy1_extension));
+    if (blocker)
+        show_requirement(finding, blocker);
+    advise(finding, change_package(group, numpy, "<2"), "go back to NumPy 1");
+    advise(finding, NULL, "or upgrade %s to a release that is built for NumPy 2",
+           file->owners.count ? file->owners.items[0]->name : file->name);
+}
+
+static bool asks_for_missing_name(const struct symptom *symptom)
+{
+    return symptom->audit->uses_missing_name && !symptom->conflict;
+}
+
+/* The release that the error says removed the name, or else the installed minor release. */
+static void advise_earlier_release(struct finding *finding, const struct audit *audit)
+{
+    const struct distribution *named = audit->named;
+    const char *said =
+                   first_capture(or_else(audit->failure->root_cause, audit->failure->text),
+                                 "removed in (the )?(\\w+ )?v?(?<release>\\d+\\.\\d+)", "release"),
+               *limit = or_else(said, version_fields(named->version, 2));
+    bool moves_others = framework_with_package(named->name) || is_companion(named->name);
+    advise(finding,
+           moves_others ? NULL : change_package(finding->group, named, format("<%s", limit)),
+           "%sgo back to a release of %s before %s%s", or_prefix(finding), named->name, limit,
+           said ? "" : ", and further if that lacks the name too");
+}
+
+/* A package declares the oldest release that it works with, and rarely the newest. So if it has a
+ * requirement on the other, which is met, the other is too new. */
+static void explain_missing_name(struct finding *finding, const struct symptom *symptom)
+{
+    const struct audit *audit = symptom->audit;
+    const struct process_group *group = finding->group;
+    const struct failed_lookup *lookup = audit->failure->lookup;
+    const struct distribution *user = audit->raiser, *named = audit->named;
+    const char *name = format("%s%s", lookup->module,
+                              lookup->name && *lookup->name ? format(".%s", lookup->name) : "");
+    finding->merge_key = format("%s %s", distribution_text(user), distribution_text(named));
+    headline(finding, "%s is made for another release of %s: it uses %s, which %s does not have",
+             distribution_text(user), named ? named->name : "Python", name,
+             named ? distribution_text(named) : format("Python %s", group->python->version));
+    show_origin(finding, audit);
+    const struct dependency *unmet =
+        FIND(need, dependencies_in(group->python),
+             named && need->installed == named && !need->is_optional && has_wrong_version(need));
+    if (unmet) {
+        show_requirement(finding, unmet);
+        advise_restoring(finding, LIST_OF(dependency_list, unmet));
+    }
+    bool is_declared = named && ANY(each, user->requirements, equal(each->name, named->name)),
+         is_numpy = named && equal(named->name, "numpy");
+    if (is_numpy)
+        advise_earlier_release(finding, audit);
+    advise(finding, change_package(group, user, format(">%s", user->version)),
+           "%supgrade %s, if it is the older of the two", or_prefix(finding), user->name);
+    if (named && !is_declared)
+        advise(finding, NULL,
+               "or, if %s is the newer, install an earlier release of it, or upgrade %s",
+               user->name, named->name);
+    if (named && !is_numpy)
+        advise_earlier_release(finding, audit);
+}
+
+const struct rule undeclared_conflict_rules[] = {
+    RULE(VERSION_CONFLICT, SYMPTOM_PYTHON, is_built_for_numpy1, explain_numpy1, always_same_cause),
+    RULE(VERSION_CONFLICT, SYMPTOM_PYTHON, asks_for_missing_name, explain_missing_name),
+    {0},
+};

@@ -1,0 +1,29 @@
+/* What examining the packages in a Python error found. Several of the faults may be set at once. */
+#pragma once
+
+#include "model/snapshot.h"
+
+/* Python imports `imported`, and would otherwise have imported `hidden`. */
+struct shadowing {
+    const struct module_copy *imported, *hidden;
+};
+
+struct audit {
+    const struct failure *failure;     /* NULL under `check`, or if the run went on */
+    const struct frame *frame;         /* the innermost outside the standard library; may be NULL */
+    const struct distribution *raiser; /* the package that has that frame */
+    const struct distribution *named;  /* another package, which the error is about */
+    distribution_list involved;        /* those two, and all others in the traceback */
+    bool is_import_failure;            /* a package's own import was under way, or failed */
+
+    const struct other_python *meant_python;     /* it has what the one that ran lacks */
+    const struct distribution *for_other_python; /* its extensions are for another version */
+    const struct shadowing *shadowing;
+    const char *absent_module;
+    const struct requirement *absent_requirement; /* the raiser's, that would install that */
+    const struct library *damaged_file;           /* or one that two packages list */
+    const struct library *numpy1_extension;
+    const struct dependency *broken_pin;
+    bool uses_missing_name; /* the raiser asks an intact module for a name that it does not have */
+    bool is_by_elimination; /* the error does not point at the fault, but the raiser has no other */
+};

@@ -1,0 +1,306 @@
+/* A fault counts if the error points at it: it names the file, the module or the package, or passed
+ * through them. Environments have many faults that do no harm, so one that the error does not point
+ * at counts only if it is in the very package whose import failed, and nothing else was found. */
+#include "query/audit.h"
+
+#include "base/pattern.h"
+#include "knowledge/frameworks.h"
+#include "knowledge/libraries.h"
+#include "knowledge/modules.h"
+#include "knowledge/wheels.h"
+#include "query/copies.h"
+#include "query/packages.h"
+
+const struct distribution *distribution_of_frame(const struct process_group *group,
+                                                 const struct frame *frame)
+{
+    if (!group->python || !frame || frame->kind == FRAME_RUNTIME)
+        return NULL;
+    const char *path = path_of_frame(group, frame);
+    const struct distribution *package = distribution_with_file(group->python, path);
+    /* A project may be installed as editable, and a --target directory may be below the script. */
+    bool is_users = frame->kind == FRAME_PROGRAM &&
+                    !(package && package->root && is_inside(path, package->root) &&
+                      package->origin != ORIGIN_UNKNOWN);
+    return is_users ? NULL : package;
+}
+
+bool uses_gpu_stack(const struct distribution *package)
+{
+    return package && (is_gpu_package(package->name) ||
+                       ANY(each, package->requirements, is_gpu_package(each->name)));
+}
+
+static bool involves_gpu_stack(const struct process_group *group, const struct audit *audit)
+{
+    const struct failure *failure = audit->failure;
+    const struct known_module *sought =
+        failure->lookup ? known_module(failure->lookup->module) : NULL;
+    return failure->involves_gpu || failure->topic >= TOPIC_GPU || group->framework_run ||
+           (sought && sought->is_for_gpu) || group->python->script_imports.count ||
+           ANY(package, audit->involved, uses_gpu_stack(package)) ||
+           ANY(request, group->requests, framework_owning_path(request->name)) ||
+           ANY(library, group->libraries, is_cuda_library(library->name));
+}
+
+/* The main line of the error, and that of the one that it was raised from. */
+static const char *message_of(const struct failure *failure)
+{
+    return format("%s%s", failure->text, if_known("\n", failure->root_cause, ""));
+}
+
+static bool is_named(const struct audit *audit, const struct distribution *package)
+{
+    const struct failed_lookup *lookup = audit->failure->lookup;
+    const char *message = message_of(audit->failure);
+    if (lookup)
+        return ANY(module, package->modules, is_in_module(lookup->module, module));
+    return names_package(message, package->name) ||
+           ANY(module, package->modules, names_package(message, module));
+}
+
+/* Under `python -m`, a package's first frame is at module level too, and is no import. */
+static bool was_importing_package(const struct process_group *group, const struct failure *failure)
+{
+    bool has_caller = false;
+    EACH (frame, failure->frames) {
+        if (has_caller && equal(frame->function, MODULE_LEVEL) &&
+            (frame->package || distribution_of_frame(group, frame)))
+            return true;
+        has_caller |= frame->kind != FRAME_RUNTIME || equal(frame->function, "_get_module_details");
+    }
+    return !failure->frames.count && failure->importing.count; /* a bundle may lack the frames */
+}
+
+static struct audit *new_audit(const struct process_group *group, const struct failure *failure)
+{
+    const struct python_environment *python = group->python;
+    struct audit *audit = NEW(struct audit, failure, .frame = raising_frame(failure));
+    audit->raiser = distribution_of_frame(group, audit->frame);
+    EACH (frame, failure->frames) {
+        const struct distribution *package = distribution_of_frame(group, frame);
+        if (package && !CONTAINS(audit->involved, package))
+            PUSH(audit->involved, package);
+    }
+    /* conda's record of a package has the requirements that count. */
+    EACH (package, python->distributions)
+        if (!CONTAINS(audit->involved, package) &&
+            (is_conda_record(package) || !failure->frames.count) &&
+            ANY(module, package->modules,
+                has_string(failure->importing, module) ||
+                    ANY(other, audit->involved, has_string(other->modules, module))))
+            PUSH(audit->involved, package);
+    audit->named = failure->lookup ? distribution_with_module(python, failure->lookup->module)
+                                   : FIND(package, python->distributions,
+                                          package != audit->raiser && !is_conda_record(package) &&
+                                              is_named(audit, package));
+    audit->is_import_failure =
+        was_importing_package(group, failure) ||
+        (audit->raiser && matches_any(failure->type, "ImportError ModuleNotFoundError") &&
+         (!failure->lookup || failure->lookup->is_literal));
+    return audit;
+}
+
+static bool is_part_of_raiser(const struct audit *audit, const struct distribution *package)
+{
+    return audit->raiser &&
+           (package == audit->raiser ||
+            (is_conda_record(package) &&
+             ANY(module, package->modules, has_string(audit->raiser->modules, module))));
+}
+
+/* The raiser's requirement that would install what the error says is missing, or NULL. */
+static const struct requirement *absent_requirement(const struct python_environment *python,
+                                                    const struct audit *audit)
+{
+    const struct failed_lookup *lookup = audit->failure->lookup;
+    const char *message = message_of(audit->failure);
+    if (!lookup && !has_match(message, not_installed_pattern))
+        return NULL;
+    const struct requirement *found = NULL;
+    for (size_t i = audit->involved.count; i-- > 0 && !found;) {
+        const struct distribution *package = audit->involved.items[i];
+        if (is_conda_record(package))
+            continue;
+        found = FIND(each, package->requirements,
+                     !distribution_named(python, each->name, false) &&
+                         (lookup ? is_module_of_package(lookup->module, each->name)
+                                 : names_package(message, each->name)));
+    }
+    return found;
+}
+
+/* A name that the user's own file imports may be mistyped, or a module of the user's. */
+static void find_absent_module(const struct python_environment *python, struct audit *audit)
+{
+    const struct failed_lookup *lookup = audit->failure->lookup;
+    const char *message = message_of(audit->failure);
+    const struct requirement *declared = absent_requirement(python, audit);
+    const struct known_module *named =
+        has_match(message, not_installed_pattern) ? first_gpu_module_in(message) : NULL;
+    const struct frame *innermost = LAST(audit->failure->frames);
+    if (lookup && is_module_absent(python, lookup->module)) {
+        bool is_needed_by_others =
+            lookup->is_literal &&
+            (audit->raiser || (innermost && innermost->kind == FRAME_RUNTIME));
+        bool is_left_over = copies_of_module(python, lookup->module).count;
+        if ((!lookup->name || is_left_over) &&
+            (declared || known_module(lookup->module) || (is_needed_by_others && !lookup->name)))
+            audit->absent_module = lookup->module;
+    } else if (!lookup && named && is_module_absent(python, named->module)) {
+        audit->absent_module = named->module;
+        declared =
+            declared && is_module_of_package(named->module, declared->name) ? declared : NULL;
+    } else if (!lookup && declared && matches_any(audit->failure->type, "*Import* *NotFound*")) {
+        audit->absent_module = declared->name;
+    }
+    audit->absent_requirement = audit->absent_module ? declared : NULL;
+}
+
+static bool is_cut_short(const struct library *file)
+{
+    return !has_colliding_owners(file) && file->size < file->owners.items[0]->listed_size / 2;
+}
+
+static bool is_of_package(const struct library *file, const struct distribution *package)
+{
+    const char *module = module_of_file(site_packages_of(file->path), file->path);
+    return package &&
+           (ANY(owner, file->owners, equal(normal_package_name(owner->name), package->name)) ||
+            ANY(own, package->modules, is_in_module(module, own)));
+}
+
+/* People patch files on purpose, so another size counts only with a further sign. */
+static bool points_at_file(const struct process_group *group, const struct audit *audit,
+                           const struct library *file)
+{
+    const struct failure *failure = audit->failure;
+    const struct failed_lookup *lookup = failure->lookup;
+    const char *top = or_else(site_packages_of(file->path), file->owners.items[0]->root),
+               *module = module_of_file(top, file->path);
+    if (!module) /* the source directory of an editable install */
+        return lookup && is_module_of_package(lookup->module,
+                                              normal_package_name(file->owners.items[0]->name));
+    if (has_colliding_owners(file))
+        return audit->raiser && lookup && is_in_module(lookup->module, module);
+    if (is_gone(file))
+        return contains(message_of(failure), file->path + strlen(top)) ||
+               (lookup && (is_in_module(lookup->module, module) ||
+                           equal(module, format("%s.%s", lookup->module, lookup->name))));
+    if (lookup && equal(lookup->module, module))
+        return is_cut_short(file) || (audit->raiser && !lookup->is_circular);
+    return audit->frame && equal(path_of_frame(group, audit->frame), file->path) &&
+           (is_cut_short(file) || matches_any(failure->type, "SyntaxError IndentationError"));
+}
+
+static const struct library *numpy1_extension(const struct process_group *group,
+                                              const struct audit *audit)
+{
+    const char *message = message_of(audit->failure);
+    bool is_about_abi = has_match(audit->failure->full_text, numpy_abi_pattern),
+         is_about_numpy = has_match(message, numpy_word_pattern);
+    const struct library *found = NULL;
+    EACH (file, group->python->numpy1_extensions) {
+        if (is_of_package(file, audit->raiser) &&
+            (is_about_abi || is_about_numpy ||
+             (audit->is_import_failure && !audit->failure->lookup)))
+            return file;
+        if (is_about_abi ||
+            (is_about_numpy && ANY(each, audit->involved, is_of_package(file, each))))
+            found = file;
+    }
+    return found;
+}
+
+/* Wrong input causes errors in any package, so one that is raised during a call must be about
+ * versions, or about a name that the package's own code asks for. */
+static bool points_at_pin(const struct audit *audit, const struct dependency *need)
+{
+    const struct failure *failure = audit->failure;
+    const char *message = message_of(failure);
+    bool is_about_interface = audit->is_import_failure ||
+                              has_match(message, version_word_pattern) ||
+                              (audit->raiser && failure->lookup && failure->lookup->is_literal);
+    return is_about_interface &&
+           (is_named(audit, need->installed) || contains(message, need->installed->version) ||
+            (!failure->lookup && CONTAINS(audit->involved, need->installed)) ||
+            is_part_of_raiser(audit, need->installed));
+}
+
+static void find_fault_by_elimination(const struct process_group *group, struct audit *audit)
+{
+    const struct failure *failure = audit->failure;
+    if (failure->topic >= TOPIC_GPU || !audit->raiser)
+        return;
+    bool names_other = audit->named && audit->named != audit->raiser;
+    if (audit->is_import_failure || (failure->lookup && failure->lookup->is_literal))
+        audit->damaged_file =
+            FIND(file, group->python->damaged_files,
+                 (is_gone(file) || is_cut_short(file) || has_colliding_owners(file)) &&
+                     is_of_package(file, names_other ? audit->named : audit->raiser));
+    if (!audit->damaged_file && !failure->lookup && !names_other &&
+        ((audit->is_import_failure && has_match(failure->type, mismatch_type_pattern)) ||
+         failure->has_unknown_keyword))
+        audit->broken_pin = FIND(need, dependencies_in(group->python),
+                                 is_part_of_raiser(audit, need->by) && !need->is_optional &&
+                                     has_wrong_version(need) && !library_packaged_as(need->name));
+    audit->is_by_elimination = has_found_fault(audit);
+}
+
+static bool uses_missing_name(const struct python_environment *python, const struct audit *audit)
+{
+    const struct failed_lookup *lookup = audit->failure->lookup;
+    if (!audit->raiser || !lookup || !lookup->is_literal || lookup->is_circular)
+        return false;
+    const struct module_copy *copy = FIRST(copies_of_module(python, lookup->module));
+    return audit->named ? audit->named != audit->raiser
+                        : copy && copy->source == PATH_STANDARD_LIBRARY;
+}
+
+static void find_faults_in_files(const struct process_group *group, struct audit *audit)
+{
+    const struct python_environment *python = group->python;
+    const struct failed_lookup *lookup = audit->failure->lookup;
+    find_absent_module(python, audit);
+    audit->meant_python =
+        meant_python(group, audit,
+                     audit->absent_module ||
+                         (lookup && !lookup->name && is_module_absent(python, lookup->module)));
+    const struct distribution *const suspects[] = {audit->named, audit->raiser};
+    EACH_ROW (package, suspects)
+        if (*package && audit->is_import_failure && python->version && (*package)->python_version &&
+            !equal((*package)->python_version, python->version))
+            audit->for_other_python = *package;
+    audit->damaged_file =
+        FIND(file, python->damaged_files, file->owners.count && points_at_file(group, audit, file));
+    audit->numpy1_extension = numpy1_extension(group, audit);
+}
+
+const struct audit *audit_of_failure(const struct process_group *group,
+                                     const struct failure *failure, bool may_eliminate)
+{
+    if (!group->python || !(failure->is_python || failure->importing.count) ||
+        failure->source > ERROR_SOURCE_FILE || failure->topic == TOPIC_CUDA)
+        return NULL;
+    struct audit *audit = new_audit(group, failure);
+    if (failure->source == ERROR_SOURCE_FILE)
+        return NULL;
+    if (group->python->is_audited)
+        find_faults_in_files(group, audit);
+    audit->broken_pin = FIND(need, dependencies_in(group->python),
+                             CONTAINS(audit->involved, need->by) && has_wrong_version(need) &&
+                                 !library_packaged_as(need->name) && points_at_pin(audit, need));
+    if (may_eliminate && !has_found_fault(audit))
+        find_fault_by_elimination(group, audit);
+    audit->shadowing = shadowing_behind_error(group, audit);
+    audit->uses_missing_name = group->python->is_audited && uses_missing_name(group->python, audit);
+    bool has_gpu_elsewhere = audit->meant_python && audit->meant_python->has_gpu_packages;
+    return has_gpu_elsewhere || involves_gpu_stack(group, audit) ? audit : NULL;
+}
+
+bool has_found_fault(const struct audit *audit)
+{
+    return audit->meant_python || audit->for_other_python || audit->shadowing ||
+           audit->absent_module || audit->damaged_file || audit->numpy1_extension ||
+           audit->broken_pin || audit->uses_missing_name;
+}
