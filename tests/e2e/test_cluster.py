@@ -72,6 +72,42 @@ def test_two_jobs_with_one_rendezvous_id_stay_two(shop):
     assert_names_rank(report_on(shop), 3, 4)
 
 
+def torchrun(shop, fault, ranks, size, odd=None):
+    """One host's launcher, traced, with the rendezvous id 42."""
+    worker = " ".join(map(str, fault.command))
+    script = "; ".join(
+        f"RANK={rank} WORLD_SIZE={size} TORCHELASTIC_RUN_ID=42 "
+        + f"LD_LIBRARY_PATH={fault.old.parent} " * (rank == odd)
+        + f"{worker} || status=1"
+        for rank in ranks
+    )
+    launcher = f"""import ctypes, os, sys
+ctypes.CDLL('{fault.user}')
+sys.exit("a rank failed" if os.system(sys.argv[1]) else 0)"""
+    command = "/usr/bin/python3", "-Sc", launcher, f"{script}; exit $status"
+    shop.run(*on_host(f"node{ranks[0]}"), *RUN, *command)
+
+
+@pytest.mark.parametrize("new_hosts", [[[0, 1]], [[0, 1], [2, 3]]], ids=["smaller", "same size"])
+def test_rendezvous_id_that_is_used_again_outside_a_scheduler(shop, new_hosts):
+    fault = Shadowing(shop)
+    for ranks in [0, 1], [2, 3]:
+        torchrun(shop, fault, ranks, 4, odd=3)
+    assert_names_rank(report_on(shop), 3, 4)
+    for ranks in new_hosts:
+        torchrun(shop, fault, ranks, 2 * len(new_hosts))
+    report = report_on(shop)
+    assert (report["verdict"], report["findings"]) == ("ok", [])
+    assert groups(report) == [(list(range(2 * len(new_hosts))), [])]
+
+
+def test_launches_of_unknown_size_are_told_apart_by_a_rank_that_repeats(shop):
+    fault = Shadowing(shop)
+    torchrun(shop, fault, [0, 1, 2], "", odd=2)
+    torchrun(shop, fault, [0, 1], "")
+    assert groups(report_on(shop)) == [([0, 1], [])]
+
+
 @pytest.mark.parametrize("tracer", [[], RUN], ids=["preload", "run"])
 def test_one_run_across_hosts_reports_once(shop, tracer):
     fault = Shadowing(shop)

@@ -14,12 +14,13 @@ enum variable_role {
     ROLE_FIXABLE = 1 << 7,      /* a fix may change it, so we note which script set it */
     ROLE_PATH_LIST = 1 << 8,    /* its entries are separated by colons */
 
-    ROLE_RANK = 1 << 9,       /* the number of a process in its launch */
-    ROLE_LAUNCH = 1 << 10,    /* names one launch of a set of ranks */
-    ROLE_JOB = 1 << 11,       /* names a scheduler's job; all tasks of an array are one job */
-    ROLE_TASK = 1 << 12,      /* names a task of a job array */
-    ROLE_STEP = 1 << 13,      /* names a step of a job */
-    ROLE_SCHEDULER = 1 << 14, /* set where a scheduler hands out the GPUs */
+    ROLE_RANK = 1 << 9,         /* the number of a process in its launch */
+    ROLE_LAUNCH = 1 << 10,      /* names one launch of a set of ranks */
+    ROLE_JOB = 1 << 11,         /* names a scheduler's job; all tasks of an array are one job */
+    ROLE_TASK = 1 << 12,        /* names a task of a job array */
+    ROLE_STEP = 1 << 13,        /* names a step of a job */
+    ROLE_SCHEDULER = 1 << 14,   /* set where a scheduler hands out the GPUs */
+    ROLE_LAUNCH_SIZE = 1 << 15, /* how many ranks a launch has */
 };
 
 /* True if the variable has any of the roles. */

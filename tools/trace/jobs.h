@@ -7,6 +7,7 @@
 struct job_filter {
     const char *id_text; /* "VARIABLE":"ID", which is in every trace of the job; NULL outside one */
     struct map launches; /* for each step, the id of the launch that counts */
+    struct map rendezvous; /* for each step, what is known of the launch by torchrun that counts */
 };
 
 struct job_filter job_filter_for(const struct trace *trace);
