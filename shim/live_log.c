@@ -28,8 +28,10 @@ static void put_trace_notice(struct buffer *line)
 {
     char path[RUN_PATH_SIZE];
     if (!trace_find_path(path)) {
-        put_text(line,
-                 "cudatrace: no trace can be written; set CUDATRACE_DIR to a writable directory\n");
+        put_text(line, "cudatrace: no trace can be written; set CUDATRACE_DIR to ");
+        put_text(line, trace_has_other_owner(path)
+                           ? "a file system that does not give your files another owner\n"
+                           : "a writable directory\n");
         return;
     }
     static const char usual[] = "cudatrace: read this trace later with: ",

@@ -198,6 +198,16 @@ bool trace_exists(void)
     return descriptor >= 0;
 }
 
+bool trace_has_other_owner(char path[RUN_PATH_SIZE])
+{
+    struct stat status = {0};
+    uid_t user = (uid_t)SYSCALL(SYS_geteuid);
+    long descriptor = open_existing(path, user, &status);
+    if (descriptor >= 0)
+        SYSCALL(SYS_close, descriptor);
+    return S_ISREG(status.st_mode) && status.st_uid != user;
+}
+
 bool trace_find_path(char path[RUN_PATH_SIZE])
 {
     struct stat status = {0};

@@ -25,3 +25,5 @@ const char *trace_thinning_record(void);
 bool trace_exists(void);
 /* False if no trace could be written. */
 bool trace_find_path(char path[RUN_PATH_SIZE]);
+/* True if the trace's file is there, but is not this user's. `path` is scratch space. */
+bool trace_has_other_owner(char path[RUN_PATH_SIZE]);

@@ -5,11 +5,12 @@ import json
 import os
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
 from shadowing import Shadowing, newest_trace, on_host, report_on
-from workshop import BUILD, SHIM
+from workshop import BUILD, SHIM, require
 
 DAY = 24 * 3600
 WAITER = r"""
@@ -215,3 +216,26 @@ def test_report_finds_the_trace_that_went_to_the_fallback_directory(shop):
     assert (
         "the trace goes to /tmp/cudatrace-" in done.stdout and "exited with status 1" in done.stdout
     )
+
+
+@pytest.fixture
+def mapped(shop):
+    """A directory in which every file belongs to another user, as under NFS's all_squash."""
+    require("bindfs")
+    directory = shop / "mapped"
+    directory.mkdir()
+    if shop.run("bindfs", "--force-user=4242", "--perms=a+rwX", directory, directory).returncode:
+        pytest.skip("this user may not mount with FUSE")
+    yield directory
+    shop.run("fusermount", "-u", directory)
+
+
+def test_file_system_that_maps_owners(shop, mapped):
+    command, env = (shop.loader(), "libcutensor.so.77"), {"CUDATRACE_DIR": mapped}
+    report = shop.trace("sh", "-c", 'echo "$CUDATRACE_RUN"; exec "$@"', "sh", *command, env=env)
+    fallback = Path(f"/tmp/cudatrace-{os.geteuid()}")
+    for path in fallback.glob(report.stdout.split(",")[0] + ".*"):
+        path.unlink()
+    assert report.codes == ["not-installed"] and not list(mapped.iterdir())
+    assert f"gives your files another owner, so the trace goes to {fallback}" in report.stderr
+    assert "does not give your files another owner" in shop.preloaded(*command, env=env).stderr

@@ -215,8 +215,11 @@ struct launched launch(struct launch request)
     struct plan plan = plan_for(request);
     if (plan.directory && getenv("CUDATRACE_DIR") && !equal(plan.directory, store_directory()) &&
         !request.keeps_stderr_clean && !request.is_silent)
-        complain(
-            format("CUDATRACE_DIR cannot be written, so the trace goes to %s", plan.directory));
+        complain(format("CUDATRACE_DIR %s, so the trace goes to %s",
+                        store_directory() && maps_owners(store_directory())
+                            ? "is on a file system that gives your files another owner"
+                            : "cannot be written",
+                        plan.directory));
     plan.shim = plan.directory ? preloadable_shim(plan.directory) : NULL;
     struct launched result = {0};
     int start_error;

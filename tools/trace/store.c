@@ -41,10 +41,24 @@ static const char *fallback_directory(bool create)
     return is_ours ? directory : NULL;
 }
 
+bool maps_owners(const char *directory)
+{
+    char *path = format("%s/.cudatrace-XXXXXX", directory);
+    int descriptor = mkostemp(path, O_CLOEXEC);
+    if (descriptor < 0)
+        return false;
+    struct stat status;
+    bool is_mapped = fstat(descriptor, &status) == 0 && status.st_uid != geteuid();
+    close(descriptor);
+    unlink(path);
+    return is_mapped;
+}
+
 const char *store_writable_directory(void)
 {
     const char *directory = store_directory();
-    return directory && make_private_directories(directory) ? directory : fallback_directory(true);
+    bool is_usable = directory && make_private_directories(directory) && !maps_owners(directory);
+    return is_usable ? directory : fallback_directory(true);
 }
 
 const char *this_host(void)
@@ -127,7 +141,8 @@ string_list store_latest_job(const char *directory, struct trace **read)
 {
     string_list paths = {0};
     add_own_traces(&paths, or_else(directory, store_directory()));
-    if (!directory && !could_write_in(store_directory()))
+    if (!directory &&
+        (!could_write_in(store_directory()) || (!paths.count && maps_owners(store_directory()))))
         add_own_traces(&paths, fallback_directory(false));
     struct trace *latest = NULL;
     EACH (path, paths) {
@@ -150,7 +165,7 @@ string_list store_latest_job(const char *directory, struct trace **read)
     }
     PUSH_ALL(candidates, later);
     struct job_filter filter = job_filter_for(latest);
-    return FILTER(path, candidates, is_same_run(path, latest) || is_in_job(&filter, path));
+    return FILTER(path, candidates, is_in_job(&filter, path) || is_same_run(path, latest));
 }
 
 static long seconds_unchanged(const char *path)

@@ -10,6 +10,9 @@
 const char *store_directory(void);
 /* A directory that this user can write traces to, created if need be; NULL if there is none. */
 const char *store_writable_directory(void);
+/* True if a file that we make there gets another owner, as under NFS's root_squash or on a CIFS
+ * mount. Our traces could not be told from another user's there, so none is written or read. */
+bool maps_owners(const char *directory);
 const char *this_host(void) NONNULL_RESULT;
 
 /* The traces of the latest job in `directory`, or in the store if that is NULL. If a rank ran
