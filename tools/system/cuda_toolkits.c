@@ -1,4 +1,5 @@
 /* Finds the CUDA toolkits that are installed. */
+#include "knowledge/libraries.h"
 #include "system/find_compilers.h"
 
 #define USUAL_TOOLKITS                                                                             \
@@ -19,6 +20,20 @@ static void add_with_siblings(struct root *root, string_list *candidates, const 
     }
 }
 
+/* Other software has "cuda" in its name too, such as cudatrace, so the contents decide. */
+static bool has_part_of_toolkit(struct root *root, const char *top)
+{
+    return find_any_paths(root, top,
+                          "bin/nvcc bin/ptxas nvvm include/cuda.h include/cuda_runtime.h "
+                          "targets/*/include/cuda*.h")
+               .count ||
+           ANY(path,
+               find_any_paths(root, top,
+                              "lib64/lib* lib/lib* targets/*/lib/lib* compat/lib* "
+                              "compat/lib*/lib* lib*/stubs/lib* targets/*/lib/stubs/lib*"),
+               is_cuda_library(path));
+}
+
 string_list find_toolkits(struct root *root, variable_list variables)
 {
     string_list candidates = {0}, toolkits = {0};
@@ -36,8 +51,12 @@ string_list find_toolkits(struct root *root, variable_list variables)
         add_with_siblings(root, &candidates, directory_of(directory_of(compiler)));
     PUSH_ALL(candidates, find_any_paths(root, "/", USUAL_TOOLKITS));
     string_list parts = STRING_LIST("lib64", "lib", "targets", "bin", "compat");
-    EACH (candidate, candidates)
-        if (ANY(part, parts, is_directory(root, path_join(candidate, part))))
+    EACH (candidate, candidates) {
+        bool is_named = equal(candidate, variable_of(variables, "CUDA_HOME")) ||
+                        equal(candidate, variable_of(variables, "CUDA_PATH"));
+        if (ANY(part, parts, is_directory(root, path_join(candidate, part))) &&
+            (is_named || has_part_of_toolkit(root, candidate)))
             add_unique(&toolkits, real_path(root, candidate));
+    }
     return toolkits;
 }
