@@ -1,7 +1,9 @@
 #include "knowledge/releases.h"
 
 /* The release that brought each export of libcuda. Source: the PFN typedefs in the headers of CUDA
- * 13.2, each checked against what cuGetProcAddress of driver 595.45.04 returns. */
+ * 13.2, each checked against what cuGetProcAddress of driver 595.45.04 returns. Where the
+ * exports of drivers 575.57.08 and 590.48.01 show that a function came later than its typedef says,
+ * it is listed under the later release. */
 static const struct {
     const char *release, *exports;
 } exports_by_release[] = {
@@ -184,21 +186,21 @@ static const struct {
              "cuCheckpointProcessGetState cuCheckpointProcessLock cuCheckpointProcessRestore "
              "cuCheckpointProcessUnlock cuEventElapsedTime_v2 cuMemcpy3DBatchAsync "
              "cuMemcpyBatchAsync cuStreamGetDevice cuTensorMapEncodeIm2colWide "},
-    {"12.9", " cuGreenCtxGetId cuLogsCurrent cuLogsDumpToFile cuLogsDumpToMemory "
+    {"12.9", " cuLogsCurrent cuLogsDumpToFile cuLogsDumpToMemory "
              "cuLogsRegisterCallback cuLogsUnregisterCallback "},
     {"13.0",
      " cuCtxGetDevice_v2 cuCtxSynchronize_v2 cuDeviceGetHostAtomicCapabilities "
-     "cuDeviceGetP2PAtomicCapabilities cuMemDiscardAndPrefetchBatchAsync cuMemDiscardBatchAsync "
-     "cuMemGetDefaultMemPool cuMemGetMemPool cuMemPrefetchBatchAsync cuMemSetMemPool "
-     "cuMemcpy3DBatchAsync_v2 cuMemcpyBatchAsync_v2 "},
+     "cuDeviceGetP2PAtomicCapabilities cuGreenCtxGetId cuMemDiscardAndPrefetchBatchAsync "
+     "cuMemDiscardBatchAsync cuMemGetDefaultMemPool cuMemGetMemPool cuMemPrefetchBatchAsync "
+     "cuMemSetMemPool cuMemcpy3DBatchAsync_v2 cuMemcpyBatchAsync_v2 "},
     {"13.1", " cuDevSmResourceSplit cuGraphExecGetId cuGraphGetId cuGraphNodeGetContainingGraph "
-             "cuGraphNodeGetLocalId cuGraphNodeGetToolsId cuLaunchHostFunc_v2 "
-             "cuMulticastBindAddr_v2 cuMulticastBindMem_v2 cuStreamBeginCaptureToCig "
-             "cuStreamEndCaptureToCig cuStreamGetDevResource "},
+             "cuGraphNodeGetLocalId cuGraphNodeGetToolsId cuMulticastBindAddr_v2 "
+             "cuMulticastBindMem_v2 cuStreamGetDevResource "},
     {"13.2", " cuCoredumpDeregisterCompleteCallback cuCoredumpDeregisterStartCallback "
              "cuCoredumpRegisterCompleteCallback cuCoredumpRegisterStartCallback "
-             "cuFuncGetParamCount cuGraphNodeGetParams cuKernelGetParamCount "
-             "cuMemcpy3DWithAttributesAsync cuMemcpyWithAttributesAsync "},
+             "cuFuncGetParamCount cuGraphNodeGetParams cuKernelGetParamCount cuLaunchHostFunc_v2 "
+             "cuMemcpy3DWithAttributesAsync cuMemcpyWithAttributesAsync "
+             "cuStreamBeginCaptureToCig cuStreamEndCaptureToCig "},
 #define EXPORTS(release, names) {release, " " names " "},
 #include "knowledge/published.def"
 };
