@@ -1,11 +1,13 @@
 """Stand-ins for the driver and the CUDA libraries. "Device" memory is the host's."""
 
+import json
 import struct
 
 NO_IMAGE = "CUDA error: no kernel image is available for execution on the device"
 
 # STATUS is what cuInit returns; the variable WRONG names a function that gives a wrong result,
-# CRASH one that aborts, and HANG one that never returns.
+# CRASH one that aborts, and HANG one that never returns. CUDA_ORDER has the digit that each of CUDA's
+# devices has for a UUID.
 COMMON = r"""
 #include <stdint.h>
 #include <stdio.h>
@@ -42,6 +44,11 @@ int cuDriverGetVersion(int *version) { *version = LEVEL; return 0; }
 int cuDeviceGetCount(int *count) { *count = GPUS; return 0; }
 int cuDeviceGet(int *device, int ordinal) { *device = ordinal; return 0; }
 int cuDeviceGetName(char *name, int size, int device) { strcpy(name, "Test GPU"); return 0; }
+int cuDeviceGetUuid_v2(char *uuid, int device) {
+    if (!getenv("CUDA_ORDER")) return 801;
+    memset(uuid, 0x11 * (getenv("CUDA_ORDER")[device] - '0'), 16);
+    return 0;
+}
 int cuDeviceGetAttribute(int *value, int which, int device) {
     *value = which == 75 ? CAPABILITY / 10 : which == 76 ? CAPABILITY % 10
            : which == 20 ? 3 * !!getenv("EXCLUSIVE") : 128;
@@ -91,18 +98,39 @@ int cuFail(int status, const char *kernel) {
 }
 """
 
-# USES has "FREE,MODE,PID" for each GPU of 1,000 MiB; that process holds the rest.
+# USES has "FREE,MODE,PID" for each GPU of 1,000 MiB; that process holds the rest. A GPU's UUID is
+# its index, repeated. With UNLIKE their models differ, and with MIG they are the instances of one GPU.
 NVML = r"""
 static int field(long gpu, int which) {
-    int fields[2][3] = {0};
+    int fields[3][3] = {0};
     sscanf(getenv("USES"), "%d,%d,%d %d,%d,%d", fields[0], fields[0] + 1, fields[0] + 2, fields[1],
            fields[1] + 1, fields[1] + 2);
     return fields[gpu][which];
 }
 int nvmlInit_v2(void) { return 0; }
-int nvmlDeviceGetCount_v2(unsigned *count) { *count = 1 + !!strchr(getenv("USES"), ' '); return 0; }
-int nvmlDeviceGetHandleByIndex_v2(unsigned index, long *gpu) { *gpu = index; return 0; }
-int nvmlDeviceGetName(long gpu, char *name) { strcpy(name, "Test GPU"); return 0; }
+int nvmlDeviceGetCount_v2(unsigned *count) {
+    *count = 1 + (strchr(getenv("USES"), ' ') && !getenv("MIG"));
+    return 0;
+}
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, long *gpu) {
+    *gpu = getenv("MIG") ? 2 : index;
+    return is_named_by("CLOSED", index ? "1" : "0") ? 4 : 0;
+}
+int nvmlDeviceGetMigMode(long gpu, int *mode, int *pending) { *mode = gpu == 2; return 0; }
+int nvmlDeviceGetMaxMigDeviceCount(long gpu, unsigned *count) { *count = 7; return 0; }
+int nvmlDeviceGetMigDeviceHandleByIndex(long gpu, unsigned index, long *instance) {
+    *instance = index;
+    return index < 2 ? 0 : 6;
+}
+int nvmlDeviceGetUUID(long gpu, char *uuid) {
+    sprintf(uuid, "%s-xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx", getenv("MIG") && gpu < 2 ? "MIG" : "GPU");
+    for (; *uuid; uuid++) if (*uuid == 'x') *uuid = '0' + gpu;
+    return 0;
+}
+int nvmlDeviceGetName(long gpu, char *name) {
+    strcpy(name, gpu && getenv("UNLIKE") ? "Fast GPU" : "Test GPU");
+    return 0;
+}
 int nvmlDeviceGetCudaComputeCapability(long gpu, int *major, int *minor) { *major = 9; return 0; }
 int nvmlDeviceGetComputeMode(long gpu, int *mode) { *mode = field(gpu, 1); return 0; }
 int nvmlDeviceGetMemoryInfo(long gpu, long *bytes) {
@@ -171,9 +199,14 @@ int cudnnConvolutionForward(void *h, float *alpha, void *xd, float *x, void *wd,
 """
 
 NVRTC = r"""
-int nvrtcVersion(int *major, int *minor) { *major = 12; *minor = 4; return 0; }
+int nvrtcVersion(int *major, int *minor) { *major = RELEASE / 10; *minor = RELEASE % 10; return 0; }
 int nvrtcCreateProgram(void **program) { return 0; }
-int nvrtcCompileProgram(void *program) { enter(__func__); return 0; }
+int nvrtcCompileProgram(void *program, int count, char **options) {
+    enter(__func__);
+    return count && atoi(strrchr(options[0], '_') + 1) > NEWEST_GPU ? 5 : 0;
+}
+int nvrtcGetCUBINSize(void *program, size_t *size) { *size = 4; return 0; }
+int nvrtcGetCUBIN(void *program, char *code) { return 0; }
 int nvrtcGetPTXSize(void *program, size_t *size) { *size = 4; return 0; }
 int nvrtcGetPTX(void *program, char *text) { strcpy(text, "ptx"); return 0; }
 """
@@ -192,11 +225,24 @@ def _build(shop, path, source, soname=None, **macros):
     return shop.library(path, source=COMMON + source, soname=soname, flags=flags)
 
 
+def _compatibility_note(level, branches):
+    release = f"{level // 1000}.{level % 1000 // 10}"
+    fields = {"format": 1, "CUDA version": release, "driver": branches, "device": [1, 2]}
+    text = json.dumps(fields, separators=(",", ":")).encode() + b"\0"
+    note = struct.pack("<III20s", 19, len(text), 0, b"NVIDIA Corporation") + text
+    note += bytes(-len(note) % 4)
+    attributes = '__attribute__((used, aligned(4), section(".note.cuda.fwd_compatibility")))'
+    return f"{attributes} static const char note[] = {{{','.join(map(str, note))}}};\n"
+
+
 def driver(shop, directory="driver", *, version="550.54.15", level=12040, status=0, gpus=1,
-           capability=90, load_status=0, logs=False, also=("cuCtxPushCurrent_v2",)):  # fmt: skip
+           capability=90, load_status=0, logs=False, also=("cuCtxPushCurrent_v2",),
+           branches=()):  # fmt: skip
     source = (
         DRIVER + DRIVER_LOG * logs + "".join(f"int {name}(void) {{ return 0; }}\n" for name in also)
     )
+    if branches:
+        source += _compatibility_note(level, branches)
     _build(shop, f"{directory}/libcuda.so.{version}", source, "libcuda.so.1", STATUS=status,
            LEVEL=level, GPUS=gpus, CAPABILITY=capability, LOAD_STATUS=load_status)  # fmt: skip
     return shop.link(f"{directory}/libcuda.so.1", f"libcuda.so.{version}")
@@ -234,20 +280,28 @@ def cudnn(shop, directory="cuda", major=9, version=91000):
     return _build(shop, f"{directory}/libcudnn.so.{major}", CUDNN, VERSION=version)
 
 
-def nvrtc(shop, directory="cuda"):
-    return _build(shop, f"{directory}/libnvrtc.so.12", NVRTC)
+def nvrtc(shop, directory="cuda", release=124, newest_gpu=90):
+    name = "libnvrtc.so." + ("12" if release >= 120 else "11.2")
+    return _build(shop, f"{directory}/{name}", NVRTC, RELEASE=release, NEWEST_GPU=newest_gpu)
 
 
-def device_code(*targets, isa=(8, 0)):
+def cubin(section_flags):
+    """An ELF file for the GPU, with a section for each of these flags. 4 is executable."""
+    header = struct.pack("<16sHHIQQQIHHHHHH", b"\x7fELF\2\1\1", 2, 190, 1, 0, 0, 64, 0, 64, 0, 0,
+                         64, len(section_flags), 0)  # fmt: skip
+    return header + b"".join(struct.pack("<IIQ48x", 0, 1, flags) for flags in section_flags)
+
+
+def device_code(*targets, isa=(8, 0), payload=bytes(8), name="code"):
     """C source for a .nv_fatbin section with an entry for each target, such as "sm_90a"."""
     entries = b""
     for target in targets:
-        kind, name = target.split("_")
-        flags = 0x11 | {"a": 0x100000, "f": 0x200000}.get(name[-1], 0)
+        kind, number = target.split("_")
+        flags = 0x11 | {"a": 0x100000, "f": 0x200000}.get(number[-1], 0)
         entries += struct.pack(
-            "<HHIQIIHHIIIQQQ", 2 if kind == "sm" else 1, 0x101, 64, 8, 0, 0, isa[1], isa[0],
-            int(name.rstrip("af")), 0, 0, flags, 0, 0,
-        ) + bytes(8)  # fmt: skip
+            "<HHIQIIHHIIIQQQ", 2 if kind == "sm" else 1, 0x101, 64, len(payload), 0, 0, isa[1],
+            isa[0], int(number.rstrip("af")), 0, 0, flags, 0, 0,
+        ) + payload  # fmt: skip
     section = struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entries)) + entries
     attributes = '__attribute__((used, aligned(8), section(".nv_fatbin")))'
-    return f"{attributes} static const char code[] = {{{','.join(map(str, section))}}};\n"
+    return f"{attributes} static const char {name}[] = {{{','.join(map(str, section))}}};\n"

@@ -11,8 +11,10 @@
 #define TRACE_LIBRARIES(ROW, LIB) \
     ROW(LIB("cuda"), "the driver", FROM_DRIVER, "cu[A-Z]*", .version_marker = "Version ") \
     ROW(LIB("nvidia-ml"), "NVML", FROM_DRIVER, .symbols = "nvml[A-Z]*") \
-    ROW(LIB("nvidia-ptxjitcompiler") LIB("nvidia-nvvm*") LIB("nvidia-gpucomp") LIB("nvidia-fatbinaryloader") LIB("nvidia-encode") \
-        LIB("cudadebugger") LIB("nvcuvid") LIB("nvoptix"), "a driver library", .origin = FROM_DRIVER) \
+    ROW(LIB("nvidia-ptxjitcompiler") LIB("nvidia-nvvm*") LIB("nvidia-gpucomp") LIB("nvidia-fatbinaryloader") \
+        LIB("cudadebugger") LIB("nvoptix"), "a driver library", .origin = FROM_DRIVER) \
+    ROW(LIB("nvcuvid"), "a driver library", FROM_DRIVER, .symbols = "cuvid[A-Z]*") \
+    ROW(LIB("nvidia-encode"), "a driver library", FROM_DRIVER, .symbols = "NvEncodeAPI*") \
     ROW(LIB("cudart"), "the CUDA runtime", FROM_TOOLKIT, "cuda[A-Z]* __cuda[A-Z]*", "nvidia-cuda-runtime", .conda = "cuda-cudart") \
     ROW(LIB("cublasLt"), "cuBLASLt", FROM_TOOLKIT, "cublasLt*", "nvidia-cublas", "libcublas", .set = "cuBLAS", .property_call = "cublasLtGetProperty") \
     ROW(LIB("cublas") LIB("nvblas"), "cuBLAS", FROM_TOOLKIT, "cublas[A-Z]*", "nvidia-cublas", "libcublas", .set = "cuBLAS", .property_call = "cublasGetProperty") \

@@ -1,8 +1,12 @@
 """The driver's and the GPU's faults, against test drivers."""
 
+import json
+
 import pytest
 
 import doubles
+from snapshot_reports import evidence, report_on
+from snapshots import cu_init, file, variables
 from workshop import search_path
 
 INIT = "libcuda.so.1", "@cuInit"
@@ -93,6 +97,30 @@ def test_compat_mismatch(shop, status, level):
     assert "upgrade" not in str(report.first["fixes"])
 
 
+@pytest.mark.parametrize(
+    "directory, code", [("compat", "compat-mismatch"), ("lib", "kernel-module-mismatch")]
+)
+def test_driver_upgrade_is_offered_for_error_804_in_a_container(shop, directory, code):
+    newer = file(f"/usr/{directory}/libcuda.so.1", version="575.57.08")
+    machine = {"container": "docker", "module_version": "550.54"}
+    report = report_on(shop, cu_init(804, newer, machine=machine))
+    assert report.codes == [code] and "driver is fine" not in str(report.first)
+    assert "upgrade the host's driver to 575.57.08" in report.first["fixes"][-1]["summary"]
+
+
+def test_log_of_error_804_does_not_rule_out_an_upgrade(shop):
+    report = shop.explain("Error 804: forward compatibility was attempted on non supported HW")
+    assert "upgrading that driver" in report.fix["summary"]
+    assert not evidence(report.first, "no help")
+
+
+def test_compat_driver_that_started_is_believed_over_its_list_of_branches(shop):
+    compat = doubles.driver(shop, "compat", version="575.57.08", branches=[570, 575])
+    options = {"env": search_path(compat.parent), "wrapper": shop.with_kernel_module("550.54.15")}
+    assert shop.trace(shop.loader(), *INIT, **options)["findings"] == []
+    assert "compat-mismatch" not in shop.report("check", **options).codes
+
+
 def test_kernel_module_mismatch(shop):
     wrapper = shop.with_kernel_module("535.54.03")
     report = shop.diagnose(
@@ -140,6 +168,125 @@ def test_driver_that_cannot_load_its_compiler(shop):
     ]
     shop.library("driver/libnvidia-ptxjitcompiler.so.1")
     assert shop.run(shop.loader(), *INIT, env=env).returncode == 0
+
+
+def driver_that_opens(shop, part, status):
+    source = f'#include <dlfcn.h>\nint cuInit() {{ return dlopen("{part}", 2) ? 0 : {status}; }}'
+    return search_path(shop.library("driver/libcuda.so.1", source=source).parent)
+
+
+@pytest.mark.parametrize(
+    "part, status",
+    [("libnvdxgdmal.so.1", 500), ("libnvidia-gpucomp.so.575.57.08", 999), ("libnvrm_gpu.so", 801)],
+)
+def test_driver_that_does_not_start_without_one_of_its_parts(shop, part, status):
+    env = driver_that_opens(shop, part, status)
+    report = shop.diagnose("driver-incomplete", shop.loader(), *INIT, env=env)
+    assert report.codes == ["driver-incomplete"] and part in report.first["summary"]
+
+
+@pytest.mark.parametrize(
+    "part, status, code",
+    [("libcudadebugger.so.1", 500, "unexplained"), ("libnvdxgdmal.so.1", 802, "fabric-manager")],
+)
+def test_missing_part_that_is_not_why_the_driver_failed(shop, part, status, code):
+    env = driver_that_opens(shop, part, status)
+    assert shop.diagnose(code, shop.loader(), *INIT, env=env).codes == [code]
+
+
+@pytest.mark.parametrize(
+    "build, code",
+    [
+        (doubles.driver, "driver-incomplete"),
+        (doubles.stub, "no-driver"),
+        (lambda shop: doubles.driver(shop, "compat"), "no-driver"),
+    ],
+    ids=["driver", "stub", "compat"],
+)
+def test_nvml_is_missing_and_libcuda_was_never_loaded(shop, build, code):
+    shop.diagnose(code, shop.loader(), "libnvidia-ml.so.1", env=search_path(build(shop).parent))
+
+
+@pytest.mark.parametrize(
+    "name, function",
+    [("libnvidia-ml.so", "nvmlDeviceGetGpuFabricInfoV"), ("libnvcuvid.so", "cuvidGetDecodeStatus")],
+)
+def test_function_that_another_of_the_drivers_libraries_lacks(shop, name, function):
+    old = shop.library(f"driver/{name}.535.54.03", soname=f"{name}.1")
+    env = search_path(shop.link(f"driver/{name}.1", old.name).parent)
+    user = shop.library("user.so", calls=[function], needs=[old])
+    lookup = "/usr/bin/python3", "-c", f"import ctypes; ctypes.CDLL('{name}.1').{function}"
+    for command in (shop.loader(), user), lookup:
+        report = shop.diagnose("driver-too-old", *command, env=env)
+        assert report.first["summary"].startswith("driver 535.54.03 is too old")
+        assert function in report.first["summary"]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Driver does not support the required nvenc API version. Required: 13.0 Found: 12.2",
+        "pynvml.NVMLError_FunctionNotFound: Function Not Found",
+    ],
+)
+def test_message_that_the_driver_is_too_old_gets_its_version(shop, message):
+    code = f"import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0); exit({message!r})"
+    report = shop.diagnose("driver-too-old", "/usr/bin/python3", "-c", code, env=with_driver(shop))
+    assert evidence(report.first, "driver") == ["the machine has driver 550.54.15"]
+
+
+def with_devices(shop, setup):
+    """A /dev with these files. A file stands for a device that opens, a directory for a closed one."""
+    return shop.in_private_mounts(f"mount -t tmpfs none /dev && touch /dev/null && {setup}")
+
+
+CONTROL = "touch /dev/nvidiactl /dev/nvidia-uvm"
+
+
+@pytest.mark.parametrize(
+    "gpus, value, words",
+    [
+        ("touch /dev/nvidia3 && mkdir /dev/nvidia0", "3", "do not set CUDA_VISIBLE_DEVICES"),
+        ("touch /dev/nvidia3 && mkdir /dev/nvidia0", "", "do not set CUDA_VISIBLE_DEVICES"),
+        ("touch /dev/nvidia0 /dev/nvidia1", "2", "do not set CUDA_VISIBLE_DEVICES"),
+        ("touch /dev/nvidia0 /dev/nvidia1", "", "ask the scheduler"),
+        ("mkdir /dev/nvidia0", "", "ask the scheduler"),
+    ],
+)
+def test_job_that_has_a_gpu_is_not_told_to_ask_for_one(shop, gpus, value, words):
+    env = {"SLURM_JOB_ID": 7, "CUDA_VISIBLE_DEVICES": value, **with_driver(shop, status=100)}
+    wrapper = with_devices(shop, f"{CONTROL} && {gpus}")
+    report = shop.diagnose("devices-hidden", shop.loader(), *INIT, env=env, wrapper=wrapper)
+    assert words in report.fix["summary"]
+
+
+def test_service_and_its_private_dev_are_recorded(shop):
+    cgroup = shop.write("cgroup", "0::/system.slice/serve.service\n")
+    wrapper = with_devices(shop, f"mount --bind {cgroup} /proc/$$/cgroup")
+    shop.trace(shop.loader(), *INIT, env=with_driver(shop, status=999), wrapper=wrapper)
+    (saved,) = shop.traces.glob("*.snapshot")
+    machine = json.loads(saved.read_text())["snapshot"]["stacks"][0]["machine"]
+    assert (machine["service"], machine["has_private_dev"]) == ("serve.service", True)
+
+
+@pytest.mark.parametrize(
+    "error, fields, job, words",
+    [
+        (
+            "No such file or directory",
+            {"has_private_dev": True},
+            {},
+            "PrivateDevices=no in the unit",
+        ),
+        ("No such file or directory", {}, {}, "load the NVIDIA modules"),
+        ("Operation not permitted", {}, {}, "DeviceAllow"),
+        ("Operation not permitted", {}, {"SLURM_JOB_ID": "7"}, "scheduler"),
+    ],
+)
+def test_advice_for_a_service_that_cannot_open_the_devices(shop, error, fields, job, words):
+    machine = {"closed_devices": [f"/dev/nvidiactl: {error}"], "service": "a.service", **fields}
+    report = report_on(shop, cu_init(999, machine=machine, variables=variables(**job)))
+    assert report.codes == ["device-access"] and words in report.fix["summary"]
 
 
 def test_linux_driver_under_wsl(shop):
@@ -200,6 +347,20 @@ def test_device_code_against_an_absent_gpu(shop, targets, gpu, fits):
     assert (report.status, report.codes) == (0, [] if fits else ["no-kernel-image"])
 
 
+@pytest.mark.parametrize(
+    "source_files, codes",
+    [([[0, 3]], []), ([[0, 6]], ["no-kernel-image"]), ([[0], [0, 6]], ["no-kernel-image"])],
+    ids=["no kernel", "a kernel", "a kernel in the second"],
+)
+def test_file_without_a_kernel_fits_any_gpu(shop, source_files, codes):
+    source = "".join(
+        doubles.device_code("sm_52", payload=doubles.cubin(flags), name=f"code{number}")
+        for number, flags in enumerate(source_files)
+    )
+    library = shop.library("libnppc.so.12", source=source)
+    assert shop.report("check", "--gpu", "sm_90", library).codes == codes
+
+
 def test_cufft_is_not_judged_by_its_fatbin(shop):
     library = shop.library("libcufft.so.12", source=doubles.device_code("sm_75"))
     assert shop.report("check", "--gpu", "sm_90", library)["findings"] == []
@@ -232,3 +393,12 @@ def test_compat_directory_behind_a_link(shop):
     compat = doubles.driver(shop, "cuda/compat", status=803)
     env = search_path(shop.link("current", compat.parent), doubles.driver(shop).parent)
     shop.fix("compat-mismatch", shop.loader(), *INIT, env=env)
+
+
+def test_run_in_which_nccl_may_not_use_shared_memory(shop):
+    text = (
+        "NCCL error: unhandled system error\nLast error:\nError while creating shared memory segment "
+        "/dev/shm/nccl-abc (size 100), error: Permission denied (13)"
+    )
+    command = "/usr/bin/python3", "-c", f"raise RuntimeError({text!r})"
+    assert shop.diagnose("permission-denied", *command).codes == ["permission-denied"]

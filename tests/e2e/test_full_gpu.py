@@ -11,8 +11,9 @@ PLAIN = "CUDA out of memory. Tried to allocate 0.10 GiB. GPU {} has a total capa
 FREE, HELD = "990,0,0", f"10,0,{os.getpid()}"
 
 
-def trace(shop, uses, text, caller="allocator.so", status=2, **variables):
-    env = {**search_path(doubles.driver(shop, logs=True).parent), "USES": uses, **variables}
+def trace(shop, uses, text, caller="allocator.so", status=2, gpus=1, **variables):
+    driver = doubles.driver(shop, logs=True, gpus=gpus)
+    env = {**search_path(driver.parent), "USES": uses, **variables}
     doubles.nvml(shop)
     library = doubles.failing(shop, caller, status)
     code = f"""from ctypes import CDLL
@@ -61,6 +62,36 @@ def test_no_other_gpu_is_offered_under_a_scheduler(shop):
 )
 def test_other_process_on_a_gpu_that_is_not_the_cause(shop, text, variables):
     assert found(trace(shop, f"{HELD} {FREE}", text, **variables)) == [("note", "out-of-memory")]
+
+
+BUSY, OWN = [("error", "gpu-busy")], [("note", "out-of-memory")]
+
+
+@pytest.mark.parametrize(
+    ("uses", "variables", "expected"),
+    [
+        (f"{HELD} {FREE}", {"UNLIKE": 1, "CUDA_ORDER": "10", "gpus": 2}, OWN),
+        (f"{FREE} {HELD}", {"UNLIKE": 1, "CUDA_ORDER": "10", "gpus": 2}, BUSY),
+        (f"{HELD} {FREE}", {"UNLIKE": 1, "CUDA_ORDER": "1", "CUDA_VISIBLE_DEVICES": 0}, OWN),
+        (f"{HELD} {FREE}", {"UNLIKE": 1, "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}, BUSY),
+        (f"{FREE} {HELD}", {"UNLIKE": 1, "CUDA_VISIBLE_DEVICES": "GPU-1111"}, BUSY),
+        (f"{FREE} {HELD}", {"CLOSED": 0, "CUDA_ORDER": "1"}, BUSY),
+        (f"{HELD} {FREE}", {"UNLIKE": 1}, OWN),
+    ],
+    ids=["slow one is held", "fast one is held", "index in the variable", "order by address",
+         "UUID in the variable", "first is another job's", "driver gives no UUID"],
+)  # fmt: skip
+def test_gpu_is_found_by_cudas_order_and_not_nvmls(shop, uses, variables, expected):
+    assert found(trace(shop, uses, PLAIN.format(0), **variables)) == expected
+
+
+@pytest.mark.parametrize("visible", ["MIG-11111111-1111", "MIG-GPU-22222222/1/0", "0", None])
+def test_mig_instance_has_its_own_memory(shop, visible):
+    variables = {"MIG": 1, "CUDA_ORDER": "1", "CUDA_VISIBLE_DEVICES": visible}
+    report = trace(shop, f"{FREE} {HELD}", PLAIN.format(0), **variables)
+    assert found(report) == BUSY and "MIG instance on GPU 0" in report.first["summary"]
+    (shop / "driver/libcuda.so.1").unlink()
+    assert found(trace(shop, f"{HELD} {FREE}", PLAIN.format(0), **variables)) == OWN
 
 
 def test_exclusive_mode(shop):

@@ -32,8 +32,8 @@ class Image:
         runtime = doubles.runtime(self.shop, "image/usr/local/cuda/lib64", level)
         return self.app(runtime, runpath="/usr/local/cuda/lib64")
 
-    def compat(self, version="580.95.05", level=13000):
-        doubles.driver(self.shop, f"image{COMPAT}", version=version, level=level)
+    def compat(self, version="580.95.05", level=13000, branches=()):
+        doubles.driver(self.shop, f"image{COMPAT}", version=version, level=level, branches=branches)
 
     def ldconfig(self, *directories):
         self.shop.write("image/etc/ld.so.conf", "\n".join(directories))
@@ -163,6 +163,29 @@ def test_compat_driver_that_is_too_old_for_the_runtime_is_not_offered(image):
     assert report.codes == ["driver-too-old"] and "env" not in report.fix
 
 
+def test_compat_driver_that_refuses_the_nodes_branch(image):
+    app = image.cuda_app(13000)
+    image.compat(branches=[550, 570, 580])
+    image.ldconfig()
+    report = image.check(app, *NODE)
+    assert report.codes == ["driver-too-old"] and "env" not in report.fix
+    assert "only with driver branches 550, 570 and 580" in str(report["context"])
+    report = image.check(app, *NODE, "--env", f"LD_LIBRARY_PATH={COMPAT}")
+    assert report.codes == ["compat-mismatch"] and "550, 570 and 580" in report.first["summary"]
+    assert "upgrade" in report.first["fixes"][-1]["summary"]
+
+
+def test_compat_driver_that_the_container_toolkit_puts_first(image):
+    app = image.cuda_app(13000)
+    image.compat(branches=[535, 580])
+    image.ldconfig()
+    report = image.check(app, *NODE)
+    assert (report.status, report["findings"]) == (0, [])
+    assert "Container Toolkit puts it first" in str(report["context"])
+    same_branch = image.check(app, "--driver", "580.65.06")
+    assert same_branch.codes == [] and "puts it first" not in str(same_branch["context"])
+
+
 def test_compat_driver_that_would_harm(image):
     app = image.cuda_app(12020)
     image.compat("530.30.02", 12010)
@@ -180,6 +203,31 @@ def test_driver_option_takes_the_place_of_this_machines(shop):
     assert shop.report("check", "--driver", "535", runtime, env=env).codes == ["driver-too-old"]
     env = search_path(doubles.driver(shop, "old").parent)
     assert shop.report("check", "--driver", "580.65.06", runtime, env=env).codes == []
+
+
+@pytest.mark.parametrize(
+    "function, lacking, having",
+    [
+        ("cuGreenCtxGetId", "575.57.08", "580.65.06"),
+        ("cuLaunchHostFunc_v2", "590.48.01", "595.45.04"),
+        ("cuStreamBeginCaptureToCig", "590.48.01", "595.45.04"),
+        ("cuStreamEndCaptureToCig", "590.48.01", "595.45.04"),
+    ],
+)
+def test_function_that_came_later_than_its_header_says(shop, function, lacking, having):
+    linked = shop.library("elsewhere/libcuda.so.1", [function])
+    user = shop.library("user.so", calls=[function], needs=[linked])
+    assert shop.report("check", "--driver", lacking, user).codes == ["driver-too-old"]
+    assert shop.report("check", "--driver", having, user).codes == []
+
+
+def test_toolkit_is_known_by_its_contents(shop, image):
+    shop.write("image/opt/cudatrace/bin/cudatrace", "")
+    shop.library("image/opt/cudatrace/lib/libcudatrace.so")
+    shop.library("image/opt/cuda/lib64/libcudart.so.12")
+    shop.write("image/usr/local/cuda-12.4/bin/nvcc", "")
+    toolkits = [line for line in image.check()["context"] if line.startswith("toolkit")]
+    assert toolkits == ["toolkit: /usr/local/cuda-12.4", "toolkit: /opt/cuda"]
 
 
 def test_ignore_passes_one_finding_and_still_shows_it(shop, image):

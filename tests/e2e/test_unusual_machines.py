@@ -209,13 +209,6 @@ def test_second_runtime_with_a_copy_behind_it_gets_no_fix_that_fails(shop):
 
 
 def test_nvrtc_that_does_not_know_the_gpu_fails_the_verification(shop):
-    source = doubles.NVRTC.replace(
-        "(void *program) { enter(__func__); return 0; }",
-        "(void *p, int options) { return options ? 5 : 0; }",
-    )
-    nvrtc = shop.library(
-        "cuda/libnvrtc.so.12",
-        source=f"#include <stddef.h>\n{source}\nvoid nvrtcGetCUBIN(void) {{}}",
-    )
+    nvrtc = doubles.nvrtc(shop, newest_gpu=80)
     report = shop.report("verify", nvrtc, env=with_driver(shop))
     assert (report.status, report.codes) == (1, ["tool-too-old"])

@@ -99,3 +99,19 @@ def test_report_at_exit_launches_no_kernel_on_an_exclusive_gpu(shop):
     command = shop.loader(), "libcuda.so.1", "@cuInit"
     assert "kernel   passed" in shop.preloaded(*command, env=env).stderr
     assert "kernel   skipped" in shop.preloaded(*command, env={"EXCLUSIVE": "1", **env}).stderr
+
+
+@pytest.mark.parametrize(
+    "release, newest_gpu, gpu, status, words",
+    [
+        (117, 87, 89, "passed", "PTX for compute_86"),
+        (117, 87, 86, "passed", "native code"),
+        (124, 90, 120, "failed", "does not know sm_120"),
+    ],
+)
+def test_nvrtc_is_asked_for_what_pytorch_asks(shop, release, newest_gpu, gpu, status, words):
+    nvrtc = doubles.nvrtc(shop, release=release, newest_gpu=newest_gpu)
+    report = verify(shop, nvrtc, driver={"capability": gpu})
+    step = report["verification"][-1]
+    assert step["status"] == status and words in step["detail"]
+    assert report.codes == ["tool-too-old"] * (status == "failed")

@@ -39,6 +39,20 @@ rule(
     fires=[missing("libnvidia-nvvm.so.4", group={"libraries": [DRIVER]})],
     spares=[missing("libnvidia-nvvm.so.4"), missing(CUBLAS, group={"libraries": [DRIVER]})],
 )
+
+
+def start_without(part, status):
+    """libcuda fails to open that library, and cuInit then gives this status."""
+    request = {"kind": "dlopen", "outcome": "failed", "name": part, "by": DRIVER["path"]}
+    fault = {"kind": "not-found", "name": part, "load": 1, "requester": DRIVER, "is_direct": True}
+    return cu_init(status, DRIVER, before=[request], faults=[fault])
+
+
+rule(
+    "failed_without_part",
+    fires=[start_without("libnvdxgdmal.so.1", 500)],
+    spares=[start_without("libnvdxgdmal.so.1", 100), start_without("libnuma.so.1", 500)],
+)
 rule("lacks_ptx_compiler", fires=[cu_init(221)], spares=[cu_init(222)])
 rule(
     "has_other_version",
@@ -303,6 +317,15 @@ rule(
     fires=[unbound("cuTensorMapEncodeTiled", file("/usr/lib/libcuda.so.1"))],
     spares=[unbound("cuCtxPushCurrent_v2", DRIVER, provider_is_out_of_scope=True)],
 )
+NVML = file("/usr/lib/libnvidia-ml.so.1", version="535.54")
+rule(
+    "lacks_function_of_part",
+    fires=[unbound("nvmlDeviceGetGpuFabricInfoV", NVML)],
+    spares=[
+        unbound("nvmlDeviceGetGpuFabricInfoV", NVML, group={"machine": MODULE}),
+        unbound("nvmlDeviceGetGpuFabricInfoV", NVML | {"is_stub": True}),
+    ],
+)
 rule(
     "lacks_last_lookup",
     fires=[last_lookup("cuTensorMapEncodeTiled")],
@@ -372,6 +395,26 @@ rule(
     spares=[cu_init(999, machine=MODULE), cu_init(100, machine=CLOSED)],
 )
 rule("has_no_device", fires=[cu_init(100)], spares=[cu_init(0), cu_init(999)])
+
+# missing_ffmpeg.c
+
+
+def without_ffmpeg(*copies):
+    """A process that tried its files for FFmpeg 6 and 5, with these copies on disk."""
+    names = ["libavutil.so.58", "libavutil.so.57"]
+    users = [file(f"/app/codec{number}.so", needs=[name]) for number, name in enumerate(names)]
+    requests = [{"kind": "dlopen", "outcome": "failed", "name": user["path"]} for user in users]
+    faults = [
+        {"kind": "not-found", "name": name, "load": load, "requester": user, "copies": copies}
+        for load, (name, user) in enumerate(zip(names, users, strict=True), 1)
+    ]
+    return process(*requests, faults=faults)
+
+
+ACCEPTED, TOO_NEW = good("/opt/libavutil.so.58"), file("/lib/libavutil.so.60")
+rule("lacks_ffmpeg", fires=[without_ffmpeg()], spares=[missing(CUBLAS)])
+rule("has_other_ffmpeg", fires=[without_ffmpeg(TOO_NEW)], spares=[without_ffmpeg(ACCEPTED)])
+rule("has_unreached_ffmpeg", fires=[without_ffmpeg(ACCEPTED)], spares=[without_ffmpeg(TOO_NEW)])
 
 # device_code.c
 

@@ -46,7 +46,7 @@ static library_list other_copies(struct fault_context *context, const struct fau
         fault->found ? elf_open(context->root, fault->found->path) : NULL;
     EACH (copy, find_library_copies(context->model, directories_for(context, by), fault->name)) {
         const struct elf_file *file = elf_open(context->root, copy->path);
-        if (file == present && !fault->provider_is_out_of_scope)
+        if (present && file == present && !fault->provider_is_out_of_scope)
             continue;
         if (file->state == FILE_OK && !file->is_program)
             copy->symbol_check =
@@ -140,4 +140,11 @@ void add_driver_copies(struct fault_context *context)
         add_copies_of_driver_library(context, driver);
     if (nvml && nvml->is_stub)
         add_copies_of_driver_library(context, nvml);
+    /* Whether libcuda is on disk tells an incomplete driver from none. */
+    if (!driver && ANY(fault, context->group->faults,
+                       fault->kind == FAULT_NOT_FOUND && comes_with_driver(fault->name) &&
+                           !is_driver_library(fault->name)))
+        PUSH_ALL(
+            context->group->drivers,
+            other_copies(context, &(struct fault){.name = DRIVER_SONAME}, context->model->program));
 }

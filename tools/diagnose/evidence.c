@@ -191,11 +191,21 @@ static bool is_blamed_by_order_alone(const struct symptom *symptom)
               symptom->request->never_returned));
 }
 
+/* A program's message may say that the driver is too old, and not which driver that is. */
+static void show_installed_driver(struct finding *finding)
+{
+    const char *version = installed_driver_version(finding->group);
+    if (finding->cause == CAUSE_DRIVER_TOO_OLD && version && !contains(finding->summary, version) &&
+        !ANY(line, finding->evidence, equal(line->label, "driver")))
+        add_evidence(finding, "driver", "the machine has driver %s", version);
+}
+
 void show_context(struct finding *finding)
 {
     const struct symptom *first = finding->symptoms.items[0];
     const char *script = finding->group->activation_script;
     size_t quotes = 0;
+    show_installed_driver(finding);
     EACH (symptom, finding->symptoms)
         if (symptom->quote && quotes++ < MOST_QUOTES)
             add_typed_evidence(finding, EVIDENCE_QUOTE, "log", "%s",

@@ -2,6 +2,7 @@
 
 #include "fix/environment.h"
 #include "knowledge/releases.h"
+#include "query/gpu.h"
 
 static bool is_usable_compat(const struct library *copy)
 {
@@ -22,6 +23,7 @@ void offer_compat_driver(struct finding *finding, const char *release)
     const struct library *driver = driver_in_use(group),
                          *compat = FIND(copy, group->drivers,
                                         is_usable_compat(copy) && release &&
+                                            !refuses_branch(copy, group->machine) &&
                                             compare_versions(copy->driver_release, release) >= 0);
     if (!compat || !driver || !group->machine->has_assumed_driver)
         return;
@@ -30,6 +32,13 @@ void offer_compat_driver(struct finding *finding, const char *release)
                  compat->driver_release, gpu_condition(group));
     add_evidence(finding, "note",
                  "NVIDIA's container runtime may put it first by itself; others do not");
+}
+
+static bool is_put_first_by_toolkit(const struct process_group *group, const struct library *driver)
+{
+    return group->machine->is_image && driver->rule == SEARCH_CACHE &&
+           driver->compat_branches.count &&
+           equal(directory_of(driver->path), IMAGE_COMPAT_DIRECTORY);
 }
 
 static const char *effect_of(const struct process_group *group, const struct library *compat)
@@ -45,9 +54,17 @@ static const char *effect_of(const struct process_group *group, const struct lib
     if (order < 0)
         return is_in_use ? "is older than the node's and comes first, so it harms"
                          : "is older than the node's, and would harm: keep it off the library path";
-    return format("is newer than the node's, and %s with CUDA up to %s%s",
+    if (refuses_branch(compat, group->machine))
+        return format("works only with driver branches %s, and not with the node's, so it %s",
+                      join_prose(compat->compat_branches),
+                      is_in_use ? "harms" : "would harm: keep it off the library path");
+    bool needs_toolkit = is_in_use && is_put_first_by_toolkit(group, driver);
+    return format("is newer than the node's, and %s with CUDA up to %s%s%s",
                   is_in_use ? "comes first, so it helps" : "on the library path would help",
-                  or_else(compat->driver_release, "its own"), gpu_condition(group));
+                  or_else(compat->driver_release, "its own"), gpu_condition(group),
+                  needs_toolkit ? "; the NVIDIA Container Toolkit puts it first, and any other "
+                                  "runtime needs it on the library path"
+                                : "");
 }
 
 string_list compat_driver_effects(const struct snapshot *snapshot)

@@ -181,6 +181,14 @@ bool is_interpreter_module(const char *path)
     return matches_any(path, "*/lib-dynload/* */apt_pkg.* */_dbus_* */_systemd* */systemd/_*");
 }
 
+/* Sources: the names in libcuda 575 to 595; for WSL's libnvdxgdmal, the reports of error 500 in
+ * containers that lack it. libnvrm is Jetson's. */
+bool is_required_driver_part(const char *name)
+{
+    return !is_driver_library(name) && !optionality_of(name, NULL, false) &&
+           matches_any(library_stem(name), "libnvidia-* libnvdxgdmal libnvrm_*");
+}
+
 /* Source: nvc_info.c of libnvidia-container. */
 const char *container_capability_for(const char *name)
 {

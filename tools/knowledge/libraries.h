@@ -4,6 +4,8 @@
 #include "base/path.h"
 
 #define DRIVER_SONAME "libcuda.so.1"
+/* Where the NVIDIA Container Toolkit looks for an image's forward-compatibility driver. */
+#define IMAGE_COMPAT_DIRECTORY "/usr/local/cuda/compat"
 #define COMPILER_MARKER "Cuda compilation tools, release "
 
 enum origin { FROM_TOOLKIT, FROM_DRIVER, FROM_OWN_RELEASE };
@@ -61,6 +63,8 @@ enum optionality {
 enum optionality optionality_of(const char *name, const char *user_path, bool is_linked);
 /* True where the fatbin section does not show all of the library's device code. */
 bool keeps_device_code_elsewhere(const char *name);
+/* True for a library of NVIDIA's that libcuda opens, and that a complete driver has. */
+bool is_required_driver_part(const char *name);
 /* What NVIDIA_DRIVER_CAPABILITIES needs for that file, beyond compute and utility; or NULL. */
 const char *container_capability_for(const char *name);
 /* True for AMD's and Intel's GPU runtimes, which portable programs try besides CUDA. */

@@ -85,6 +85,7 @@ MIGRATED_LAYOUT(library, migrate_library, REQUIRED(TEXT, name), REQUIRED(TEXT, p
     FIELD(NUMBER, entry), FIELD(CHOICE, state, file_state_names), FIELD(NUMBER, size),
     STORED_AS("load", NUMBER, request_index), FIELD(RECORDS, owners, package_layout),
     FIELD(TEXTS, needs), FIELD(TEXTS, device_code), FIELD(TEXTS, ptx), FIELD(TEXT, driver_release),
+    FIELD(TEXTS, compat_branches), FIELD(FLAG, has_no_kernels),
     FIELD(TEXT, real_path), STORED_AS("closed_path", TEXT, denied_path),
     STORED_AS("near_miss", CHOICE, miss_reason, miss_reason_names), FIELD(FLAG, is_stub),
     FIELD(FLAG, has_changed), FIELD(FLAG, calls_driver), FIELD(FLAG, wraps_dlopen),
@@ -149,11 +150,14 @@ LAYOUT(machine, FIELD(TEXT, glibc), FIELD(TEXT, kernel), FIELD(CHOICE, container
     FIELD(FLAG, has_nvidia_card), FIELD(FLAG, is_root_without_sudo), FIELD(FLAG, is_image),
     FIELD(FLAG, has_assumed_driver), FIELD(TEXTS, gpu_models),
     STORED_AS("closed_devices", TEXTS, device_errors), FIELD(TEXTS, toolkits),
+    FIELD(NUMBER, open_gpu_count), FIELD(NUMBER, closed_gpu_count), FIELD(TEXT, service),
+    FIELD(FLAG, has_private_dev),
     FIELD(TEXTS, interfaces))
 LAYOUT(driver_answer, FIELD(NUMBER, status), FIELD(TEXT, release), FIELD(RECORDS, gpus, gpu_layout))
 LAYOUT(gpu_process, FIELD(NUMBER, pid), FIELD(NUMBER, megabytes), FIELD(TEXT, name))
 LAYOUT(gpu_use, FIELD(NUMBER, index), STORED_AS("place", NUMBER, visible_number),
     FIELD(NUMBER, total_megabytes), FIELD(NUMBER, free_megabytes), FIELD(NUMBER, compute_mode),
+    FIELD(FLAG, uses_mig),
     STORED_AS("holders", RECORDS, processes, gpu_process_layout), FIELD(POINTER, model, gpu_layout))
 LAYOUT(inventory, FIELD(TEXT, os), FIELD(TEXT, cpu), FIELD(NUMBER, cpu_count),
     FIELD(NUMBER, memory_megabytes), FIELD(FLAG, has_tools),

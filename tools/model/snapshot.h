@@ -100,7 +100,9 @@ struct library {
     string_list needs;            /* its DT_NEEDED entries */
     string_list device_code, ptx; /* the GPU architectures that it has code for */
     const char *driver_release;   /* for a libcuda, the newest CUDA that it supports */
+    string_list compat_branches;  /* for a libcuda, the kernel modules that it accepts: "535" */
     bool is_stub;                 /* it is the toolkit's stand-in, for linking only */
+    bool has_no_kernels;          /* its device code is all empty */
     bool calls_driver;            /* it imports cuInit */
     bool wraps_dlopen;            /* it loaded at the start, and defines dlopen */
     bool has_executable_stack, uses_static_tls;
@@ -272,6 +274,11 @@ struct machine {
     string_list device_errors; /* "PATH: ERROR" for each GPU device file that would not open */
     string_list toolkits;      /* the directories of the CUDA toolkits */
     string_list interfaces;    /* the network interfaces, if NCCL_SOCKET_IFNAME is set */
+
+    /* These are known only if the driver did not start. */
+    long open_gpu_count, closed_gpu_count; /* by whether each one's device file opens */
+    const char *service;                   /* the process's systemd unit, if a device is closed */
+    bool has_private_dev;                  /* that service has a /dev of its own */
 };
 
 /* What the driver said when cudatrace started it in a child process. */
@@ -295,6 +302,7 @@ struct gpu_use {
     long visible_number; /* from 1, among the GPUs that the process saw; 0 if it was hidden */
     long total_megabytes, free_megabytes, compute_mode;
     LIST(struct gpu_process) processes;
+    bool uses_mig; /* if the process saw one of its instances, the numbers are that instance's */
     struct gpu *model;
 };
 typedef LIST(struct gpu_use) gpu_use_list;
@@ -446,7 +454,7 @@ struct process_group {
     LIST(struct undefined_symbol) undefined_symbols; /* listed only by `check` */
     string_list assumed_directories;                 /* those that SEARCH_FRAMEWORK looks in */
     library_list tools;   /* the compilers and other build tools that the run started */
-    library_list drivers; /* other copies of libcuda or NVML, if the loaded one may be wrong */
+    library_list drivers; /* copies of libcuda or NVML that did not load, if they may matter */
     library_list inconsistent_files; /* listed by a package, but gone, altered or listed twice */
 
     /* What was not collected. */

@@ -93,6 +93,12 @@ bool mismatches_kernel_module(const struct symptom *symptom)
     return symptom->status == STATUS_MISMATCH || symptom->status == STATUS_COMPAT_UNSUPPORTED;
 }
 
+bool refuses_branch(const struct library *compat, const struct machine *machine)
+{
+    return compat->compat_branches.count && machine->module_version &&
+           !has_string(compat->compat_branches, version_fields(machine->module_version, 1));
+}
+
 bool is_driver_older_than_runtime(const struct symptom *symptom)
 {
     const char *driver_cuda = symptom->file->driver_release;
@@ -107,6 +113,14 @@ const char *driver_cuda_version(const struct process_group *group)
     return or_else(
         or_else(answer, driver ? driver->driver_release : NULL),
         or_else(release_of_driver(group->machine->module_version), group->assumed_driver));
+}
+
+const char *installed_driver_version(const struct process_group *group)
+{
+    const struct library *part =
+        FIND(library, group->libraries,
+             comes_with_driver(library->name) && library->version && !is_compat_driver(library));
+    return or_else(group->machine->module_version, part ? part->version : NULL);
 }
 
 gpu_list gpus_of(const struct process_group *group)

@@ -21,9 +21,14 @@ struct runtime newest_static_runtime(const struct process_group *group);
 const char *driver_cuda_version_in_log(const struct symptom *symptom);
 /* True if libcuda is older or newer than the kernel module, and fails for that. */
 bool mismatches_kernel_module(const struct symptom *symptom);
+/* True if the libcuda lists the driver branches that it works with, and the machine's is not one.
+ */
+bool refuses_branch(const struct library *compat, const struct machine *machine);
 bool is_driver_older_than_runtime(const struct symptom *symptom);
 /* The CUDA that the driver supports, or NULL. */
 const char *driver_cuda_version(const struct process_group *group);
+/* The kernel module's version, or else that of one of the driver's loaded libraries; or NULL. */
+const char *installed_driver_version(const struct process_group *group);
 gpu_list gpus_of(const struct process_group *group);
 /* 0 if no GPU is known. */
 long oldest_gpu(const struct process_group *group);

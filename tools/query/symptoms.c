@@ -2,6 +2,7 @@
 
 #include "knowledge/libraries.h"
 #include "query/driver_errors.h"
+#include "query/ffmpeg.h"
 
 bool same_subject(const struct symptom *first, const struct symptom *other)
 {
@@ -36,7 +37,8 @@ bool lack_symbols_of_one_library(const struct fault *first, const struct fault *
 bool has_loaded_other_copy(const struct symptom *symptom)
 {
     return symptom->kind == SYMPTOM_NOT_FOUND &&
-           loaded_library(symptom->group, library_stem(symptom->subject));
+           (loaded_library(symptom->group, library_stem(symptom->subject)) ||
+            (symptom->fault && has_found_other_ffmpeg(symptom->group, symptom->fault)));
 }
 
 bool is_tied_to_error(const struct symptom *symptom)

@@ -1,5 +1,7 @@
 #include "system/machine.h"
 
+#include "base/pattern.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <ifaddrs.h>
@@ -119,6 +121,20 @@ static const char *device_error(struct root *root, const char *path)
     return NULL;
 }
 
+/* PrivateDevices=yes mounts a tmpfs on /dev, where a host has devtmpfs. The last mount counts. */
+static void describe_service(struct root *root, struct machine *machine)
+{
+    const char *process =
+        matches_any(root->directory, "/proc/*/root") ? directory_of(root->directory) : "/proc/self";
+    const char *groups = read_text(&this_machine, path_join(process, "cgroup")),
+               *mounts = read_text(&this_machine, path_join(process, "mountinfo"));
+    machine->service =
+        first_capture(groups, "(?m)^\\d+:(name=systemd)?:.*/(?<unit>[^/\\n]+\\.service)$", "unit");
+    string_list types =
+        all_captures(or_else(mounts, ""), "(?m)^(\\S+ ){4}/dev .*? - (?<type>\\S+)", "type");
+    machine->has_private_dev = machine->service && equal(LAST(types), "tmpfs");
+}
+
 void check_device_access(struct root *root, struct machine *machine)
 {
     string_list *errors = &machine->device_errors;
@@ -131,7 +147,11 @@ void check_device_access(struct root *root, struct machine *machine)
     add_unique(errors, device_error(root, "/dev/nvidia-uvm"));
     /* A scheduler closes the GPUs of other jobs, so one that opens is enough. */
     string_list gpus = find_paths(root, "/dev", "nvidia[0-9]*");
-    const char *first_error = gpus.count ? device_error(root, gpus.items[0]) : NULL;
-    if (first_error && !ANY(gpu, gpus, gpu != gpus.items[0] && !device_error(root, gpu)))
-        add_unique(errors, first_error);
+    string_list closed = MAP_TO_STRINGS(gpu, gpus, device_error(root, gpu));
+    machine->closed_gpu_count = (long)closed.count;
+    machine->open_gpu_count = (long)(gpus.count - closed.count);
+    if (!machine->open_gpu_count)
+        add_unique(errors, FIRST(closed));
+    if (errors->count)
+        describe_service(root, machine);
 }

@@ -3,6 +3,7 @@
 
 #include "diagnose/impact/impact.h"
 #include "query/copies.h"
+#include "query/ffmpeg.h"
 #include "query/process.h"
 #include "query/symptoms.h"
 
@@ -106,6 +107,7 @@ static bool was_not_needed(const struct timeline *timeline, const struct fault *
     const struct process_group *group = timeline->group;
     return request_of(group, fault)->is_inherited || fault->was_run_later ||
            has_recovered(timeline, fault) || has_recovered_after_exec(timeline, fault) ||
+           has_found_other_ffmpeg(group, fault) ||
            (fault->is_direct && is_other_vendors_runtime(fault->name) &&
             loaded_library(group, "libcuda libcudart"));
 }

@@ -1,5 +1,6 @@
 #include "diagnose/impact/timeline.h"
 
+#include "query/ffmpeg.h"
 #include "query/process.h"
 
 static bool shows_progress(const struct request *request)
@@ -44,6 +45,14 @@ static enum optionality *optionality_of_loads(const struct process_group *group)
     return loads;
 }
 
+/* A package goes on to try the other majors of FFmpeg, even if it failed with the one that is
+ * there. */
+static bool is_needless_try(const struct process_group *group, long request_index)
+{
+    return ANY(fault, group->faults,
+               fault->request_index == request_index && has_found_other_ffmpeg(group, fault));
+}
+
 struct timeline timeline_of(const struct snapshot *snapshot, const struct process_group *group)
 {
     struct timeline timeline = {snapshot, group, .optionality = optionality_of_loads(group)};
@@ -53,7 +62,7 @@ struct timeline timeline_of(const struct snapshot *snapshot, const struct proces
         if (shows_progress(request))
             timeline.last_progress = (long)i;
         if (is_dlopen && request->outcome == OUTCOME_FAILED &&
-            !is_interpreter_module(request->name))
+            !is_interpreter_module(request->name) && !is_needless_try(group, (long)i))
             timeline.last_failed_dlopen = (long)i;
         if (is_dlopen)
             map_put(&timeline.last_attempts, request->name, request);

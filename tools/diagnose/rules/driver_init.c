@@ -51,29 +51,55 @@ static bool are_devices_hidden(const struct symptom *symptom)
     bool is_index = isdigit((unsigned char)*value), is_uuid = matches_any(value, "GPU-* MIG-*");
     if (symptom->status == STATUS_INVALID_DEVICE || (!is_index && !is_uuid))
         return true;
+    /* CUDA numbers only the GPUs that the process may open. */
+    if (is_index && machine->open_gpu_count && leading_number(value) >= machine->open_gpu_count)
+        return true;
     if (machine->gpu_models.count)
         return is_uuid || (size_t)leading_number(value) >= machine->gpu_models.count;
     /* The kernel lists no GPU. The variable is blamed unless something else accounts for that. */
     return !machine->device_errors.count && !machine->is_wsl;
 }
 
+static bool is_scheduled(const struct process_group *group)
+{
+    return ANY(set, group->variables, has_role(set->name, ROLE_SCHEDULER));
+}
+
+/* A cgroup or a container gives the process some of the machine's GPUs, and closes the rest. */
+static bool has_own_gpus(const struct machine *machine)
+{
+    return machine->open_gpu_count && (machine->closed_gpu_count ||
+                                       (size_t)machine->open_gpu_count < machine->gpu_models.count);
+}
+
 static void explain_hidden_devices(struct finding *finding, const struct symptom *symptom)
 {
     const char *value = visible_devices(symptom->group);
-    string_list gpus = symptom->machine->gpu_models;
+    const struct machine *machine = symptom->machine;
+    string_list gpus = machine->gpu_models;
     finding->culprit = NULL;
     headline(finding, "CUDA_VISIBLE_DEVICES=%s hides every GPU from the program",
              shell_quote(value));
     add_evidence(finding, "gpus", "%s",
                  gpus.count ? join(gpus, ", ") : "the kernel lists no GPU either");
+    if (has_own_gpus(machine))
+        add_evidence(finding, "note",
+                     "the program may use %ld of the GPUs, which CUDA numbers from 0",
+                     machine->open_gpu_count);
+    /* A scheduler never names a GPU that is not there; it gives a job without one an empty list. */
+    bool was_overwritten = machine->open_gpu_count && matches_any(value, "[0-9]* GPU-* MIG-*");
     if (!equal(value, variable_of(symptom->group->variables, "CUDA_VISIBLE_DEVICES")))
         advise(finding, NULL, "the program set the variable itself; correct it there");
-    else if (ANY(set, symptom->group->variables, has_role(set->name, ROLE_SCHEDULER)))
+    else if (!is_scheduled(symptom->group))
+        propose(finding, "CUDA_VISIBLE_DEVICES", NULL, "unset it");
+    else if (has_own_gpus(machine) || was_overwritten)
+        advise(finding, NULL,
+               "do not set CUDA_VISIBLE_DEVICES in the job's script or in your shell's files; the "
+               "scheduler sets it to the job's own GPUs");
+    else
         advise(finding, NULL,
                "ask the scheduler for a GPU, as with --gres=gpu:1; it sets this variable, and the "
                "GPUs belong to other jobs");
-    else
-        propose(finding, "CUDA_VISIBLE_DEVICES", NULL, "unset it");
 }
 
 static bool cannot_open_devices(const struct symptom *symptom)
@@ -91,7 +117,21 @@ static void explain_device_access(struct finding *finding, const struct symptom 
     headline(finding, "the driver cannot open %s", first);
     EACH (device, machine->device_errors)
         add_evidence(finding, "device", "%s", device);
-    if (contains(first, "Permission denied"))
+    /* A scheduler's daemon and a container engine are services too, but set their own limits. */
+    const char *service =
+        machine->container || is_scheduled(symptom->group) ? NULL : machine->service;
+    if (service && machine->has_private_dev && contains(first, "No such file"))
+        advise(
+            finding, NULL,
+            "set PrivateDevices=no in the unit %s, and restart it; the service has a /dev of its "
+            "own, without the GPU's devices",
+            service);
+    else if (service && contains(first, "not permitted"))
+        advise(finding, NULL,
+               "in the unit %s, remove DevicePolicy and DeviceAllow, or add a DeviceAllow line for "
+               "each /dev/nvidia* file, and restart it",
+               service);
+    else if (contains(first, "Permission denied"))
         advise(finding, COMMAND("ls -l {}", finding->culprit),
                "join the group that owns the device, often video or render, and log in again");
     else if (machine->container || contains(first, "not permitted"))

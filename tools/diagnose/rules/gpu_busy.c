@@ -56,7 +56,8 @@ static void offer_other_gpu(struct finding *finding, const struct symptom *sympt
     const struct process_group *group = symptom->group;
     const struct gpu_use *idle =
         FIND(use, group->gpu_uses,
-             use->total_megabytes && !is_mostly_taken(symptom, use) && !refuses_new_processes(use));
+             use->total_megabytes && !use->uses_mig && !is_mostly_taken(symptom, use) &&
+                 !refuses_new_processes(use));
     /* Under a scheduler, the GPUs that the job was not given are other jobs'. */
     if (idle && !has_rank(group) &&
         !ANY(set, group->variables, has_role(set->name, ROLE_SCHEDULER)))
@@ -73,8 +74,9 @@ static void explain_busy(struct finding *finding, const struct symptom *symptom)
     bool is_prohibited = use->compute_mode == COMPUTE_MODE_PROHIBITED;
     finding->culprit = NULL;
     if (symptom->status == STATUS_OUT_OF_MEMORY)
-        headline(finding, "other processes hold %ld of the %ld MiB of GPU %ld",
-                 megabytes_of_others(symptom, use), use->total_megabytes, use->index);
+        headline(finding, "other processes hold %ld of the %ld MiB of %sGPU %ld",
+                 megabytes_of_others(symptom, use), use->total_megabytes,
+                 use->uses_mig ? "the MIG instance on " : "", use->index);
     else if (is_prohibited)
         headline(finding, "GPU %ld is in prohibited mode, so no process may use it", use->index);
     else

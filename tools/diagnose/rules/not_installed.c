@@ -1,6 +1,8 @@
 /* A library is not found, and no good copy is on disk. */
 #include "diagnose/rules.h"
 
+#include "query/ffmpeg.h"
+
 static bool want_same_release(const struct symptom *first, const struct symptom *other)
 {
     return equal(library_stem(first->subject), library_stem(other->subject)) ||
@@ -66,15 +68,22 @@ static bool is_other_version(const struct symptom *symptom, const struct library
     return is_real_library(copy) && !equal(soname_of(copy), base_name(symptom->subject));
 }
 
-static bool has_other_version(const struct symptom *symptom)
+/* The sonames of FFmpeg's libraries are judged together, by its major releases. */
+static bool is_linked_ffmpeg(const struct symptom *symptom)
 {
-    return ANY(copy, symptom->copies, is_other_version(symptom, copy));
+    return is_ffmpeg_library(symptom->subject) && ffmpeg_major_needed_by(symptom->fault->requester);
 }
 
-/* True of every missing library; the causes that say more have a higher priority. */
+static bool has_other_version(const struct symptom *symptom)
+{
+    return !is_linked_ffmpeg(symptom) &&
+           ANY(copy, symptom->copies, is_other_version(symptom, copy));
+}
+
+/* True of any other missing library; the causes that say more have a higher priority. */
 static bool is_absent(const struct symptom *symptom)
 {
-    return !symptom->files_not_inspected;
+    return !symptom->files_not_inspected && !is_linked_ffmpeg(symptom);
 }
 
 static bool might_be_absent(const struct symptom *symptom)

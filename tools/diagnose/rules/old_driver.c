@@ -143,9 +143,36 @@ static void explain_missing_function(struct finding *finding, const struct sympt
         offer_better(finding, symptom->file, better);
 }
 
+/* NVML and the driver's other libraries have the driver's version, and only a newer driver brings
+ * newer ones. A copy that is older than the kernel module is not the installed driver's. */
+static bool lacks_function_of_part(const struct symptom *symptom)
+{
+    const struct library *part = symptom->file;
+    if (!part || part->is_stub || !comes_with_driver(symptom->subject) ||
+        is_driver_library(symptom->subject))
+        return false;
+    const char *module = symptom->machine->module_version;
+    return !part->version || !module || leading_number(part->version) >= leading_number(module);
+}
+
+static void explain_old_part(struct finding *finding, const struct symptom *symptom)
+{
+    headline(finding, "%s is too old: its %s lacks %s",
+             driver_text(or_else(symptom->file->version, installed_driver_version(symptom->group))),
+             base_name(symptom->subject), need_text(symptom->fault));
+    show_culprit(finding, "driver", symptom->file);
+    advise(finding, NULL, "upgrade the NVIDIA driver; a newer toolkit does not help");
+    bool is_from_python = symptom->fault->is_direct && symptom->group->python &&
+                          equal(library_stem(symptom->subject), "libnvidia-ml");
+    advise(finding, NULL, "or install an older release of %s",
+           is_from_python ? "nvidia-ml-py, or of the package that calls the function"
+                          : "the program, which does not use that function");
+}
+
 const struct rule old_driver_rules[] = {
     RULE(DRIVER_TOO_OLD, SYMPTOM_UNDEFINED, lacks_driver_function, explain_missing_function,
          .might_match = might_lack_driver_function),
+    RULE(DRIVER_TOO_OLD, SYMPTOM_UNDEFINED, lacks_function_of_part, explain_old_part),
     RULE(DRIVER_TOO_OLD, SYMPTOM_DRIVER_LOOKUP, lacks_last_lookup, explain_missing_function),
     RULE(DRIVER_TOO_OLD, SYMPTOM_DRIVER, is_driver_older_than_runtime, explain_older_than_runtime),
     RULE(NO_KERNEL_IMAGE, SYMPTOM_DRIVER, has_dropped_gpu, explain_dropped_gpu),

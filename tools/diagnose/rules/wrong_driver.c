@@ -65,6 +65,12 @@ static bool is_older_than_module(const struct symptom *symptom)
     return module && symptom->file->version && compare_versions(symptom->file->version, module) < 0;
 }
 
+static bool is_newer_than_module(const struct symptom *symptom)
+{
+    const char *module = symptom->machine->module_version;
+    return module && symptom->file->version && compare_versions(symptom->file->version, module) > 0;
+}
+
 static bool did_driver_work(const struct symptom *symptom)
 {
     if (symptom->kind == SYMPTOM_DRIVER_LOOKUP)
@@ -73,12 +79,34 @@ static bool did_driver_work(const struct symptom *symptom)
            !is_driver_older_than_runtime(symptom);
 }
 
+/* Where nothing has started the driver, its own list of branches says that it would not start. */
+static bool would_refuse_module(const struct symptom *symptom)
+{
+    return symptom->kind == SYMPTOM_DRIVER && !driver_init(symptom->group) &&
+           !symptom->group->driver && refuses_branch(symptom->file, symptom->machine);
+}
+
 static bool is_wrong_compat(const struct symptom *symptom)
 {
     if (!symptom->file || !is_driver_library(symptom->subject) || !is_compat_driver(symptom->file))
         return false;
-    return mismatches_kernel_module(symptom) ||
+    return mismatches_kernel_module(symptom) || would_refuse_module(symptom) ||
            (is_older_than_module(symptom) && !did_driver_work(symptom));
+}
+
+/* For a libcuda that is newer than the kernel module, and cannot work with it. */
+static void advise_driver_as_new(struct finding *finding, const struct symptom *symptom)
+{
+    advise(finding, NULL,
+           "or upgrade the %sdriver to %s; a driver that is as new needs no compat library",
+           symptom->machine->container ? "host's " : "",
+           or_else(symptom->file->version, "the version of this libcuda"));
+}
+
+/* A container runtime may link an image's compat driver into a directory of the system. */
+static bool is_newer_in_container(const struct symptom *symptom)
+{
+    return symptom->machine->container && symptom->status == STATUS_COMPAT_UNSUPPORTED;
 }
 
 static void explain_compat(struct finding *finding, const struct symptom *symptom)
@@ -89,6 +117,12 @@ static void explain_compat(struct finding *finding, const struct symptom *sympto
                  "the forward-compatibility libcuda %s is older than the installed driver %s, and "
                  "hides it",
                  symptom->file->version, symptom->machine->module_version);
+    else if (refuses_branch(symptom->file, symptom->machine))
+        headline(finding,
+                 "the forward-compatibility libcuda in %s works only with driver branches %s, and "
+                 "the installed driver is %s",
+                 directory, join_prose(symptom->file->compat_branches),
+                 symptom->machine->module_version);
     else
         headline(
             finding,
@@ -97,8 +131,11 @@ static void explain_compat(struct finding *finding, const struct symptom *sympto
     if (!offer_proper_driver(finding, symptom))
         advise(finding, NULL, "take %s off the library path, or remove the cuda-compat package",
                directory);
-    add_evidence(finding, "note",
-                 "the installed driver is fine, whatever the program says about updating it");
+    if (is_older_than_module(symptom))
+        add_evidence(finding, "note",
+                     "the installed driver is fine, whatever the program says about updating it");
+    else if (symptom->status == STATUS_COMPAT_UNSUPPORTED || is_newer_than_module(symptom))
+        advise_driver_as_new(finding, symptom);
 }
 
 /* A driver that was copied into an image or an environment, ahead of the machine's own. */
@@ -116,6 +153,8 @@ static void explain_hidden_driver(struct finding *finding, const struct symptom 
     headline(finding,
              "a libcuda that does not match the kernel module (%s) hides the one that does",
              symptom->machine->module_version);
+    if (is_newer_in_container(symptom))
+        advise_driver_as_new(finding, symptom);
 }
 
 static bool is_linux_driver_in_wsl(const struct symptom *symptom)
@@ -159,6 +198,8 @@ static void explain_module_mismatch(struct finding *finding, const struct sympto
                                          "the host if its driver was just upgraded"
                                        : "reboot, so that the upgraded driver's module is loaded; "
                                          "reinstalling CUDA does not help");
+    if (is_newer_in_container(symptom))
+        advise_driver_as_new(finding, symptom);
 }
 
 const struct rule wrong_driver_rules[] = {

@@ -107,7 +107,7 @@ void add_device_code_and_driver_error(struct group_symptoms *found)
          is_error_used = false;
     EACH (gpu, gpus_of(group)) {
         EACH (library, group->libraries) {
-            if (!library->device_code.count || !gpu->capability ||
+            if (!library->device_code.count || library->has_no_kernels || !gpu->capability ||
                 keeps_device_code_elsewhere(library->name))
                 continue;
             struct symptom symptom = file_to_check(found, SYMPTOM_DEVICE_CODE, library);

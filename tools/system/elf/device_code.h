@@ -29,6 +29,7 @@ struct entry_header {
 struct device_code {
     string_list targets; /* "sm_80", "sm_90a", "compute_90", "lto_90", in order */
     string_list ptx;     /* "compute_90 8.4": each PTX target with its oldest ISA version */
+    bool has_no_kernels; /* it has targets, but nothing to launch on any of them */
 };
 
 /* fatbin_read reads the section from `path`, at `file_offset`; without a path, from memory. */

@@ -7,6 +7,10 @@
 #define FLAG_FAMILY_SPECIFIC 0x200000U
 #define MOST_TARGETS 256
 #define MOST_PADDING 4096
+#define LARGEST_EMPTY_CUBIN 8192
+
+_Static_assert(sizeof(Elf64_Ehdr) <= sizeof(struct container_header) + sizeof(struct entry_header),
+               "read_at reads no more than its window holds");
 
 struct target {
     unsigned kind, number, oldest_isa;
@@ -24,6 +28,7 @@ struct fatbin {
     size_t window_start, window_end;
     struct target targets[MOST_TARGETS];
     size_t target_count;
+    bool may_have_kernels;
 };
 
 static bool read_at(struct fatbin *fatbin, size_t offset, void *record, size_t size)
@@ -67,15 +72,42 @@ static void add_target(struct fatbin *fatbin, const struct entry_header *entry)
             (struct target){entry->kind, entry->target, isa, suffix};
 }
 
+/* True for a cubin with no executable section, which is what nvcc makes of a source file that has
+ * only host code. A compressed cubin has no ELF magic, and is not known to be empty. */
+static bool is_empty_cubin(struct fatbin *fatbin, size_t at, size_t size)
+{
+    Elf64_Ehdr header;
+    Elf64_Shdr section;
+    if (size > LARGEST_EMPTY_CUBIN || !read_at(fatbin, at, &header, sizeof header) ||
+        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64 ||
+        !header.e_shnum || header.e_shoff > size ||
+        header.e_shnum * sizeof section > size - header.e_shoff)
+        return false;
+    for (size_t i = 0; i < header.e_shnum; i++)
+        if (!read_at(fatbin, at + header.e_shoff + i * sizeof section, &section, sizeof section) ||
+            (section.sh_flags & SHF_EXECINSTR))
+            return false;
+    return true;
+}
+
+/* A container's entries are all of one source file, so its PTX has kernels only if its cubins do.
+ */
 static void walk_entries(struct fatbin *fatbin, size_t at, size_t end)
 {
     struct entry_header entry;
+    bool has_cubin = false, has_other = false;
     while (at < end && read_at(fatbin, at, &entry, sizeof entry) &&
            entry.header_size >= sizeof entry && entry.header_size <= end - at &&
            entry.payload_size <= end - at - entry.header_size) {
         add_target(fatbin, &entry);
+        has_cubin |= entry.kind == ENTRY_CUBIN;
+        has_other |= entry.kind != ENTRY_CUBIN;
+        if (entry.kind == ENTRY_CUBIN && !fatbin->may_have_kernels)
+            fatbin->may_have_kernels =
+                !is_empty_cubin(fatbin, at + entry.header_size, entry.payload_size);
         at += entry.header_size + entry.payload_size;
     }
+    fatbin->may_have_kernels |= has_other && !has_cubin;
 }
 
 /* Native code first, then PTX, then LTO. */
@@ -130,7 +162,7 @@ const struct device_code *fatbin_device_code(const struct fatbin *fatbin)
     SORT(targets, compare_targets);
     const char *const prefixes[] = {
         [ENTRY_CUBIN] = "sm", [ENTRY_PTX] = "compute", [ENTRY_LTO] = "lto"};
-    struct device_code code = {0};
+    struct device_code code = {.has_no_kernels = targets.count && !fatbin->may_have_kernels};
     EACH (target, targets) {
         const char *name = PUSH(code.targets, format("%s_%u%s", prefixes[target->kind],
                                                      target->number, target->suffix));

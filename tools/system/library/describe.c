@@ -103,5 +103,6 @@ void read_device_code(struct root *root, library_list libraries)
         const struct device_code *code = elf_device_code(root, elf_open(root, library->path));
         library->device_code = code->targets;
         library->ptx = code->ptx;
+        library->has_no_kernels = code->has_no_kernels;
     }
 }

@@ -15,3 +15,5 @@ bool is_on_noexec_mount(struct root *root, const char *path);
 /* Sets `version`, and for the driver `driver_release`, where they can be found. The sources, best
  * first, are the real file's name, its package, a string in it, and its code. */
 void find_library_version(struct root *root, struct library *library, const struct elf_file *file);
+/* The driver branches that a libcuda's .note.cuda.fwd_compatibility lists; none without a note. */
+string_list compat_branches_of(const struct elf_file *file);

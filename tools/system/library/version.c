@@ -1,4 +1,5 @@
 /* Works out a library's or a compiler's version without running it. */
+#include "base/pattern.h"
 #include "knowledge/libraries.h"
 #include "knowledge/releases.h"
 #include "system/library/describe.h"
@@ -67,6 +68,14 @@ static const char *version_in_runtime_code(const struct elf_file *file)
     return leading_number(found) == leading_number(library_suffix(file->soname)) ? found : NULL;
 }
 
+/* The note is JSON: {"format":1,"CUDA version":"13.2","driver":[535,570,580,590,595],...}. */
+string_list compat_branches_of(const struct elf_file *file)
+{
+    const char *list =
+        first_capture(file->driver_note, "\"driver\" ?: ?\\[(?<list>[\\d, ]{1,400})]", "list");
+    return list ? all_captures(list, "(?<branch>\\d+)", "branch") : (string_list){0};
+}
+
 void find_library_version(struct root *root, struct library *library, const struct elf_file *file)
 {
     const struct cuda_library *kind = cuda_library_named(or_else(library->soname, library->name));
@@ -85,5 +94,6 @@ void find_library_version(struct root *root, struct library *library, const stru
         const char *level = after(after(file->driver_note, "\"CUDA version\""), "\"");
         library->driver_release =
             level ? version_fields(level, 2) : release_of_driver(library->version);
+        library->compat_branches = compat_branches_of(file);
     }
 }

@@ -31,12 +31,30 @@ static bool stays_in_cache(const struct model *model, const char *path)
                same_file(root, listed, directory_of(path)));
 }
 
+/* The NVIDIA Container Toolkit's cudacompat hook puts an image's compat driver first in
+ * ld.so.cache, if that is newer than the node's and lists the node's branch. Returns the driver's
+ * file of that name if so, and otherwise NULL. */
+static const char *enabled_compat_file(struct root *root, const char *name)
+{
+    const char *driver = IMAGE_COMPAT_DIRECTORY "/" DRIVER_SONAME,
+               *path = path_join(IMAGE_COMPAT_DIRECTORY, name);
+    bool is_enabled = root->is_image && path_exists(root, "/etc/ld.so.cache") &&
+                      has_string(compat_branches_of(elf_open(root, driver)),
+                                 version_fields(root->assumed_driver, 1)) &&
+                      leading_number(library_suffix(real_path(root, driver))) >
+                          leading_number(root->assumed_driver);
+    return is_enabled && elf_open(root, path)->state == FILE_OK ? path : NULL;
+}
+
 const char *with_assumed_driver(const struct model *model, const char *name, const char *path,
                                 bool is_from_cache)
 {
     struct root *root = model->root;
     if (!root->assumed_driver || !comes_with_driver(name))
         return path;
+    const char *compat = is_from_cache ? enabled_compat_file(root, name) : NULL;
+    if (compat)
+        return compat;
     const struct elf_file *file = elf_open(root, or_else(path, ""));
     bool is_there = file->state == FILE_OK;
     bool is_host_driver = is_there && !root->is_image && !is_stub_library(file, name) &&

@@ -5,7 +5,7 @@
  *   verify[-shared]     "begin" STEP GPU PATH and "end" STATUS ERROR MICROSECONDS DETAIL around
  *                       each step, and at last "finished"
  *   version             "version" VERSION
- *   gpu-list, gpu-use   "use" INDEX PLACE TOTAL FREE MODE, "model" CAPABILITY NAME, and for
+ *   gpu-list, gpu-use   "use" INDEX PLACE TOTAL FREE MODE MIG, "model" CAPABILITY NAME, and for
  *                       gpu-use "process" PID MEGABYTES
  *   load                "loaded", or "error" TEXT; its arguments are those of probe_load
  *
@@ -135,6 +135,7 @@ int probe_main(int count, char **arguments)
     const char *verb = count > 0 ? arguments[0] : NULL;
     task.spares_exclusive_gpus = equal(verb, "verify-shared");
     task.state.lists_processes = equal(verb, "gpu-use");
+    task.state.driver_path = argument_labelled(&task, "driver");
     if (starts_with(verb, "verify"))
         verify(&task);
     else if (equal(verb, "driver"))

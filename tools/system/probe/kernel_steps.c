@@ -8,6 +8,7 @@
 #define KERNEL_NAME "cudatrace_fill"
 #define MEMCPY_TO_HOST 2
 #define NVRTC_INVALID_OPTION 5
+#define FALLBACK_TARGET 86
 
 /* out[i] = 3 * i + seed */
 #define KERNEL_PTX                                                                                 \
@@ -129,23 +130,36 @@ static const char *nvrtc_output(struct step_state *state, void *program, const c
     return output;
 }
 
+/* With NVRTC 11.1 to 11.7, PyTorch compiles for any newer GPU to PTX for compute_86. With
+ * a later NVRTC it asks for the GPU itself. Source: codegenOutputQuery in PyTorch. */
+static bool falls_back_to_ptx(struct step_state *state)
+{
+    int major = 0, minor = 0;
+    CALL_IF_PRESENT(state->library, "nvrtcVersion", &major, &minor);
+    return major == 11 && minor >= 1 && minor < 8 && state->capability > FALLBACK_TARGET;
+}
+
 void run_nvrtc_step(struct step_state *state)
 {
     void *program = NULL;
     CHECK_CALL("nvrtcCreateProgram", &program, KERNEL_SOURCE, "fill.cu", 0, NULL, NULL);
     /* Prefer native code, since a working driver refuses the PTX of a newer NVRTC. */
-    const char *option = format("--gpu-architecture=sm_%d", state->capability);
-    bool is_native = dlsym(state->library, "nvrtcGetCUBIN");
-    int status =
-        CALL(state->library, "nvrtcCompileProgram", program, is_native, is_native ? &option : NULL);
-    /* Older PTX would launch, but real programs compile for this GPU, and would fail here. */
+    bool falls_back = falls_back_to_ptx(state),
+         is_native = !falls_back && dlsym(state->library, "nvrtcGetCUBIN"),
+         has_target = is_native || falls_back;
+    const char *target = falls_back ? format("compute_%d", FALLBACK_TARGET)
+                                    : format("sm_%d", state->capability),
+               *option = format("--gpu-architecture=%s", target);
+    int status = CALL(state->library, "nvrtcCompileProgram", program, has_target,
+                      has_target ? &option : NULL);
+    /* Older PTX would launch, but real programs ask for this target, and would fail here. */
     if (status == NVRTC_INVALID_OPTION)
-        step_fail(state, 0, "invalid value for --gpu-architecture: it does not know sm_%d",
-                  state->capability);
+        step_fail(state, 0, "invalid value for --gpu-architecture: it does not know %s", target);
     if (status)
         step_fail(state, 0, "nvrtcCompileProgram returned %d: %s", status,
                   nvrtc_output(state, program, "ProgramLog"));
     launch_through_driver(state, nvrtc_output(state, program, is_native ? "CUBIN" : "PTX"));
-    state->detail = format("compiled to %s and launched; %d values match",
-                           is_native ? "native code" : "PTX", THREADS);
+    state->detail = format(
+        "compiled to %s%s and launched; %d values match", is_native ? "native code" : "PTX",
+        falls_back ? format(" for %s, as PyTorch does with this NVRTC,", target) : "", THREADS);
 }

@@ -177,12 +177,12 @@ static gpu_use_list read_gpu_use(struct question *question, double seconds)
     gpu_use_list uses = {0};
     EACH (line, split(reply_to(question, seconds), "\n")) {
         string_list fields = split(line, "\t");
-        long numbers[6] = {0};
+        long numbers[7] = {0};
         for (size_t i = 1; i < fields.count && i < COUNT(numbers); i++)
             numbers[i] = leading_number(fields.items[i]);
         if (starts_with(line, "use\t"))
             PUSH(uses, NEW(struct gpu_use, numbers[1], numbers[2], numbers[3], numbers[4],
-                           .compute_mode = numbers[5]));
+                           .compute_mode = numbers[5], .uses_mig = numbers[6] != 0));
         else if (starts_with(line, "model\t") && uses.count && fields.count == 3)
             LAST(uses)->model = NEW(struct gpu, fields.items[2], numbers[1]);
         else if (starts_with(line, "process\t") && uses.count)
@@ -195,8 +195,10 @@ static gpu_use_list read_gpu_use(struct question *question, double seconds)
 
 gpu_use_list probe_gpu_use(struct root *root, const struct process_group *group)
 {
+    string_list arguments = probe_command("gpu-use");
+    add_library(&arguments, group, driver_in_use(group), "driver");
     progress("asking the driver");
-    return read_gpu_use(ask(root, group, probe_command("gpu-use"), NULL), step_seconds);
+    return read_gpu_use(ask(root, group, arguments, NULL), step_seconds);
 }
 
 void probe_start_gpu_list(struct root *root, const struct process_group *group)

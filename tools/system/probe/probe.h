@@ -18,9 +18,11 @@ string_list probe_environment(const struct process_group *group, const char *mor
 void probe_versions(struct root *root, struct process_group *group);
 /* NULL if the driver could not be loaded, or gave no answer. */
 struct driver_answer *probe_driver(struct root *root, const struct process_group *group);
-/* Each GPU's memory, mode and processes, from NVML; empty if NVML is absent. */
+/* Each GPU's memory, mode and processes, from NVML; empty if NVML is absent, or if it is not known
+ * which GPU has which number in CUDA. */
 gpu_use_list probe_gpu_use(struct root *root, const struct process_group *group);
-/* The same without the processes. It takes a tenth of the time that starting the driver does. */
+/* The same without the processes, and taking CUDA's order to be NVML's. It takes a tenth of the
+ * time that starting the driver does. */
 gpu_use_list probe_gpu_list(struct root *root, const struct process_group *group);
 /* Starts the child for a later probe_gpu_list. */
 void probe_start_gpu_list(struct root *root, const struct process_group *group);

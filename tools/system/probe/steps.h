@@ -16,9 +16,10 @@ struct step_state {
     void *driver, *library; /* from dlopen: libcuda, and the library that this step tests */
     const char *path;       /* of `library`; both are NULL if the parent named none */
     int gpu_count, device, capability;
-    bool lists_processes; /* reply_gpus is to list those that use each GPU */
-    const char *detail;   /* what the step did, or why it failed */
-    int error;            /* the CUDA status that it failed with, or 0 */
+    bool lists_processes;    /* reply_gpus is to list those that use each GPU */
+    const char *driver_path; /* the libcuda that the parent named, or NULL */
+    const char *detail;      /* what the step did, or why it failed */
+    int error;               /* the CUDA status that it failed with, or 0 */
     jmp_buf failure;
 };
 
