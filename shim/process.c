@@ -7,6 +7,7 @@
 #include "next_definition.h"
 #include "objects.h"
 #include "own_stack.h"
+#include "pytest_report.h"
 #include "record.h"
 #include "report_at_exit.h"
 #include "run.h"
@@ -39,8 +40,8 @@ static const char *script_among(const char *arguments)
     for (; *argument == '-'; argument = trace_next_name(argument)) {
         if (text_equal(argument, "-m"))
             return trace_next_name(argument);
-        if (text_equal(argument, "-W") || text_equal(argument, "-X"))
-            argument = trace_next_name(argument);
+        if (argument[1] == 'W' || argument[1] == 'X') /* its value is joined on, or is the next */
+            argument = argument[2] ? argument : trace_next_name(argument);
         else if (!argument[1] || argument[1] == '-' || text_find(argument, "c") ||
                  text_find(argument, "m"))
             return NULL;
@@ -230,6 +231,7 @@ __attribute__((constructor)) static void begin_tracing(int count, char **argumen
     run_publish(count, arguments);
     watch_exit();
     start_copying_stderr();
+    pytest_report_begin(count, arguments);
     NEXT(__register_atfork)(NULL, NULL, forget_parent, NULL);
     /* Nothing has called dlopen, so no other thread can be changing the loader's list. */
     if (!process.has_opened) {

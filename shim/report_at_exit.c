@@ -5,6 +5,7 @@
 #include "own_stack.h"
 #include "process.h"
 #include "record.h"
+#include "stderr_copy.h"
 #include "syscalls.h"
 
 #include <dirent.h>
@@ -74,6 +75,14 @@ bool is_report_due(int outcome)
 {
     return (process.saw_cuda || (process.saw_failed_load && outcome != 0)) && run.log != LOG_OFF &&
            may_replace_process() && (!run.began_on_this_host || stderr_is_original());
+}
+
+/* A Python may fail before it has loaded anything, as the wrong one does. Only the command can tell
+ * whether that has to do with the GPU. */
+static bool may_have_python_error(int outcome)
+{
+    return outcome > 0 && run.log != LOG_OFF && run.began_on_this_host &&
+           stderr_copy_has_python_error() && stderr_is_original();
 }
 
 static bool is_limited(int resource, uint64_t least)
@@ -222,6 +231,8 @@ void exec_report(int outcome)
         print_why_no_report(outcome, exec_supervisor(launch, outcome, "--report-at-exit", true));
     else if (is_report_due(outcome))
         exec_supervisor(launch, outcome, "--collect-at-exit", false);
+    else if (may_have_python_error(outcome))
+        exec_supervisor(launch, outcome, "--report-findings-at-exit", false);
     else if (needs_pruning(launch))
         exec_supervisor(launch, outcome, "--prune-at-exit", false);
     scratch_unmap(launch, sizeof *launch);

@@ -139,10 +139,9 @@ static void record_if_due(uint64_t end, bool ends_line)
         on_own_stack(record_early, &end);
 }
 
-void stderr_copy_add(const char *text, size_t length)
+static inline void add(enum stderr_target target, const char *text, size_t length)
 {
     /* The target comes first: /dev/null accepts a pointer that cannot be read. */
-    enum stderr_target target = stderr_target(output.pid);
     if (target == STDERR_DISCARDED || is_redrawn(text, length))
         return;
     uint64_t at = reserve(length);
@@ -155,6 +154,27 @@ void stderr_copy_add(const char *text, size_t length)
     output.driver_errors = process.driver_errors;
     if (!output.is_rest_deferred && process.registered_pid == output.pid)
         record_if_due(at + length, text[length - 1] == '\n');
+}
+
+void stderr_copy_add(const char *text, size_t length)
+{
+    add(stderr_target(output.pid), text, length);
+}
+
+void stderr_copy_add_for(enum stderr_target target, const char *text, size_t length)
+{
+    add(target, text, length);
+}
+
+bool stderr_copy_has_python_error(void)
+{
+    static const char signs[][20] = {".py\", line ", "No module named ", "\nE   "};
+    size_t in_start = output.length < START_SIZE ? output.length : START_SIZE;
+    for (size_t i = 0; i < sizeof signs / sizeof *signs; i++)
+        if (bytes_have(start, in_start, signs[i]) ||
+            (output.length > START_SIZE && bytes_have(ring, RING_SIZE, signs[i])))
+            return true;
+    return false;
 }
 
 bool stderr_copy_is_pending(void)

@@ -5,6 +5,7 @@
 
 #include "next_definition.h"
 #include "process.h"
+#include "pytest_report.h"
 #include "run.h"
 #include "stderr_copy.h"
 
@@ -93,8 +94,18 @@ static __attribute__((noinline)) ssize_t write_and_copy(const void *text, size_t
     return written;
 }
 
+static __attribute__((noinline)) ssize_t write_pytest_output(const void *text, size_t length)
+{
+    ssize_t written = NEXT(write)(STDOUT_FILENO, text, length);
+    if (written > 0 && is_copying())
+        pytest_report_add(text, (size_t)written);
+    return written;
+}
+
 EXPORTED ssize_t write(int descriptor, const void *text, size_t length)
 {
+    if (descriptor == STDOUT_FILENO && is_pytest)
+        return write_pytest_output(text, length);
     return descriptor == STDERR_FILENO ? write_and_copy(text, length)
                                        : NEXT(write)(descriptor, text, length);
 }

@@ -22,13 +22,18 @@ void stderr_may_have_changed(void)
     __atomic_store_n(&state, (old | TARGET_BITS) + 1, __ATOMIC_SEQ_CST);
 }
 
+bool is_memory_device(const struct stat *status)
+{
+    return S_ISCHR(status->st_mode) && status->st_rdev >> 8 == MEMORY_DEVICES;
+}
+
 static __attribute__((noinline)) enum stderr_target ask_kernel(unsigned old, long owner)
 {
     struct stat status = {0};
     if (SYSCALL(SYS_fstat, STDERR_FILENO, &status) != 0)
         return STDERR_DISCARDED; /* not kept, since any open may take the number */
     enum stderr_target target = STDERR_REDIRECTED;
-    if (S_ISCHR(status.st_mode) && status.st_rdev >> 8 == MEMORY_DEVICES)
+    if (is_memory_device(&status))
         target = STDERR_DISCARDED;
     else if (is_original_stderr(&status))
         target = STDERR_ORIGINAL;

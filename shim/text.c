@@ -34,6 +34,18 @@ const char *text_find(const char *text, const char *wanted)
     return NULL;
 }
 
+bool bytes_have(const char *bytes, size_t length, const char *wanted)
+{
+    for (size_t start = 0; start < length; start++) {
+        size_t same = 0;
+        while (wanted[same] && start + same < length && bytes[start + same] == wanted[same])
+            same++;
+        if (!wanted[same])
+            return true;
+    }
+    return false;
+}
+
 const char *file_name_of(const char *path)
 {
     const char *name = path;

@@ -15,6 +15,8 @@ struct buffer {
 size_t text_length(const char *text);
 bool text_equal(const char *left, const char *right);
 const char *text_find(const char *text, const char *wanted);
+/* As text_find, in bytes that need not end in a NUL. */
+bool bytes_have(const char *bytes, size_t length, const char *wanted);
 const char *file_name_of(const char *path);
 uint64_t parse_number(const char **cursor, unsigned base);
 

@@ -708,6 +708,7 @@ rule(
     fires=[in_other_python("active", "venv"), in_other_python("project", "system")],
     spares=[in_other_python("project", "venv")],
 )
+rule("has_lost_its_python", fires=[process(missing_python="/old/bin/python")], spares=[process()])
 rule("is_built_for_other_python", fires=[torch_built_for("3.10")], spares=[torch_built_for("3.11")])
 rule(
     "is_from_hiding_copy",

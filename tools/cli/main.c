@@ -107,7 +107,9 @@ int main(int count, char **arguments)
         return probe_main(count - 2, arguments + 2);
     if (equal(word, COMPUTE_FLAG) && count == 4)
         return compute_traced(arguments[2], arguments[3]);
-    if (matches_any(word, "--report-at-exit --collect-at-exit --prune-at-exit") && count == 4)
+    if (matches_any(
+            word, "--report-at-exit --report-findings-at-exit --collect-at-exit --prune-at-exit") &&
+        count == 4)
         return work_at_exit(word, arguments[2], leading_number(arguments[3]));
     refuse_unknown_word(word);
 }

@@ -19,6 +19,12 @@ const char *collect_environment(struct root *root, struct snapshot *snapshot,
 /* Models a program that opens these libraries or, given none, the usual CUDA libraries. */
 const char *collect_libraries(struct root *root, struct snapshot *snapshot, string_list paths);
 
+/* The Python that the script's #! line names, or the link itself, if that no longer exists. */
+const char *missing_python_of(struct root *root, const char *path);
+/* A module to import for each installed package that has CUDA code, other than NVIDIA's libraries.
+ * Its `path` is one of the files that show it. */
+module_list modules_with_cuda_code(struct root *root, const struct snapshot *audit);
+
 /* What a running process has mapped, as one group. `root` is the process's own. */
 struct snapshot *collect_process(struct root *root,
                                  const struct live_process *process) NONNULL_RESULT;

@@ -380,6 +380,8 @@ struct snapshot *collect_trace(struct root *root, struct trace *trace, long root
             add_process(&collection, process, false);
     add_untraced(collection.is_local ? root : NULL, trace, root_pid, snapshot);
     add_python_errors(root, snapshot);
+    if (collection.is_local)
+        add_missing_python(root, trace, snapshot);
     add_toolchains(root, snapshot);
     if (trace->gap && !snapshot->groups.count) /* a finding needs a process to be about */
         PUSH(snapshot->groups,

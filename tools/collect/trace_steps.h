@@ -12,6 +12,10 @@ bool has_shim(const struct traced_process *process);
 /* error_output.c */
 void add_error_output(struct process_group *group, const struct traced_process *process);
 
+/* missing_python.c */
+/* Adds a group for a command of the run that could not start for that reason. */
+void add_missing_python(struct root *root, const struct trace *trace, struct snapshot *snapshot);
+
 /* python_errors.c */
 void add_python_errors(struct root *root, struct snapshot *snapshot);
 

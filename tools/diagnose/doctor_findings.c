@@ -16,8 +16,8 @@ static void describe_run(struct finding *finding, const struct framework_run *ru
                          const char *error)
 {
     if (run->seconds_allowed) {
-        headline(finding, "%s did not finish a tiny computation in %ld seconds", run->title,
-                 run->seconds_allowed);
+        headline(finding, "%s did not finish %s in %ld seconds", run->title,
+                 run->is_import ? "its import" : "a tiny computation", run->seconds_allowed);
         advise(finding, NULL,
                "on a slow disk, allow more with CUDATRACE_PROBE_SECONDS; if nvidia-smi hangs too, "
                "the fault is the driver's or the GPU's");
@@ -60,7 +60,7 @@ static struct finding *unexplained_run(const struct framework_run *run, struct p
 void explain_framework_run(const struct framework_run *run, struct process_group *group,
                            finding_list *findings)
 {
-    if (run->device == DEVICE_GPU)
+    if (run->device == DEVICE_GPU || run->device == DEVICE_NONE)
         return;
     struct finding *finding = FIND(each, *findings, can_explain(each, run));
     if (!finding)

@@ -99,7 +99,7 @@ static const char *library_that_failed(finding_list findings)
             const char *path = symptom->fault          ? symptom->fault->requester->path
                                : symptom->driver_error ? symptom->driver_error->by
                                                        : NULL;
-            if (path && is_library_name(path))
+            if (path && is_library_name(path) && !is_interpreter_module(path))
                 return path;
         }
     return NULL;

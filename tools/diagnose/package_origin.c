@@ -78,8 +78,7 @@ void advise_doctor(struct finding *finding)
         MAP_TO_STRINGS(each, frameworks_in(group), each->is_used ? each->title : NULL);
     if (titles.count && !group->framework_run && !group->is_audit && group->python->interpreter)
         advise(finding, COMMAND("cudatrace doctor {}", group->python->interpreter),
-               "see whether a small computation with %s works here; if it does, suspect the "
-               "program's own call or input",
+               "see whether a small computation with %s works here, without the program",
                join_prose(titles));
 }
 

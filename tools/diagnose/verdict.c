@@ -106,6 +106,8 @@ const struct finding *finding_for_run(finding_list findings, const struct framew
 const char *where_it_computed(finding_list findings, const struct framework_run *run)
 {
     const struct finding *finding = finding_for_run(findings, run);
+    if (run->is_import)
+        return finding ? format("failed to import, because of %s", code_of(finding)) : "imports";
     if (!finding)
         return format("on the GPU%s", if_known(", ", run->condition, ""));
     return format("%s, because of %s", run->device == DEVICE_CPU ? "on the CPU" : "failed",
@@ -114,15 +116,19 @@ const char *where_it_computed(finding_list findings, const struct framework_run 
 
 static const char *where_frameworks_computed(const struct snapshot *snapshot, finding_list findings)
 {
-    string_list on_gpu = {0}, parts = {0};
+    string_list on_gpu = {0}, imported = {0}, parts = {0};
     EACH (run, snapshot->framework_runs) {
-        if (run->device == DEVICE_GPU && !run->condition)
+        if (run->is_import)
+            PUSH(imported, run->title);
+        else if (run->device == DEVICE_GPU && !run->condition)
             PUSH(on_gpu, run->title);
         else
             PUSH(parts, format("%s computed %s", run->title, where_it_computed(findings, run)));
     }
     if (on_gpu.count)
         PUSH(parts, format("%s computed on the GPU", join_prose(on_gpu)));
+    if (!parts.count)
+        return format("%s can be imported; no computation was tried", join_prose(imported));
     return join(parts, "; ");
 }
 

@@ -62,13 +62,15 @@ const char *bounded_specification(const struct process_group *group,
             !are_in_same_framework(other->by, dependency->by) && !is_conda_record(other->by) &&
             !pin_of(dependency->tolerance) &&
             specifiers_overlap(other->tolerance, dependency->tolerance))
-            add_unique(&bounds, other->tolerance);
+            EACH (clause, split(other->tolerance, ","))
+                add_unique(&bounds, clause);
     if (limit && contains(dependency->name, "cudnn") && !pin_of(dependency->specifier) &&
         admits(dependency->tolerance, limit))
         add_unique(&bounds, format("<%s", limit));
     if (!bounds.count)
         return specification_of(dependency);
-    add_unique(&bounds, dependency->tolerance);
+    EACH (clause, split(dependency->tolerance, ","))
+        add_unique(&bounds, clause);
     return format("%s%s", dependency->name, join(bounds, ","));
 }
 

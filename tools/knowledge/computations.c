@@ -81,17 +81,28 @@ const char *computation_packages(const struct computation *computation)
     return kind->has_cuda_plugin ? format("%s %s", kind->module, kind->packages) : kind->packages;
 }
 
-/* The program drops the working directory from sys.path, where a file could pass for a module. It
+/* A program drops the working directory from sys.path, where a file could pass for a module. It
  * skips Python's clean-up, which takes some frameworks half a second. */
+static const char *whole_program(const char *body)
+{
+    return format("import os, sys\n"
+                  "sys.path[:] = [path for path in sys.path if path]\n"
+                  "os.set_inheritable(3, False)\n"
+                  "%s"
+                  "os._exit(0)\n",
+                  body);
+}
+
 const char *computation_program(const struct computation *computation, bool is_prepared)
 {
-    return format(
-        "import os, sys\n"
-        "sys.path[:] = [path for path in sys.path if path]\n"
-        "os.set_inheritable(3, False)\n"
-        "%s\n%s"
-        "if result != 512: raise ArithmeticError('the result is %%s, not 512' %% result)\n"
-        "os.write(3, b'gpu\\n' if on_gpu else b'cpu\\n')\n"
-        "os._exit(0)\n",
-        is_prepared ? computation->preparation : "", computation->source);
+    return whole_program(
+        format("%s\n%s"
+               "if result != 512: raise ArithmeticError('the result is %%s, not 512' %% result)\n"
+               "os.write(3, b'gpu\\n' if on_gpu else b'cpu\\n')\n",
+               is_prepared ? computation->preparation : "", computation->source));
+}
+
+const char *import_program(const char *module)
+{
+    return whole_program(format("import %s\nos.write(3, b'none\\n')\n", module));
 }

@@ -21,3 +21,5 @@ const char *computation_packages(const struct computation *computation) NONNULL_
 /* The whole Python program, which writes "gpu" or "cpu" to descriptor 3. */
 const char *computation_program(const struct computation *computation,
                                 bool is_prepared) NONNULL_RESULT;
+/* A program that only imports the module, and writes "none". */
+const char *import_program(const char *module) NONNULL_RESULT;

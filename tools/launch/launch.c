@@ -2,6 +2,7 @@
 
 #include "base/child.h"
 #include "base/json.h"
+#include "collect/collect.h"
 #include "launch/inherited.h"
 #include "launch/relay.h"
 #include "system/elf/file.h"
@@ -228,9 +229,13 @@ struct launched launch(struct launch request)
     const char *path = plan.directory ? trace_path_of(&plan, child) : NULL;
     if (start_error) {
         explain_start_failure(request.command.items[0], start_error);
-        if (path)
-            unlink(path);
-        return result;
+        const char *program = program_path(request.command.items[0]);
+        /* A Python that is gone has a diagnosis. */
+        if (!program || !missing_python_of(new_root(NULL), program)) {
+            if (path)
+                unlink(path);
+            return result;
+        }
     }
     if (path)
         append_record(path, "ended",

@@ -36,6 +36,14 @@ static const char *script_of(frame_list frames)
     return is_command ? NULL : first->file;
 }
 
+/* Cython gives the path that the source had when it was built, and "init" for module level. */
+static void classify_cython_frame(struct frame *frame)
+{
+    frame->kind = FRAME_PACKAGE;
+    frame->package = first_capture(frame->file, cython_file_pattern, "package");
+    frame->function = equal(frame->function, "init") ? MODULE_LEVEL : frame->function;
+}
+
 void classify_python_frames(frame_list frames)
 {
     EACH (frame, frames) {
@@ -45,6 +53,8 @@ void classify_python_frames(frame_list frames)
             frame->kind = FRAME_RUNTIME;
         else if (has_match(frame->file, installed_file_pattern))
             frame->kind = FRAME_PACKAGE;
+        else if (has_match(frame->file, cython_file_pattern))
+            classify_cython_frame(frame);
     }
     const char *script = script_of(frames);
     bool is_all_inline = true; /* so far; a package's exec() is also "<string>" */

@@ -16,6 +16,7 @@ struct audit {
     distribution_list involved;        /* those two, and all others in the traceback */
     bool is_import_failure;            /* a package's own import was under way, or failed */
 
+    const char *missing_python; /* the program could not start, since this one is gone */
     const struct other_python *meant_python;     /* it has what the one that ran lacks */
     const struct distribution *for_other_python; /* its extensions are for another version */
     const struct shadowing *shadowing;

@@ -8,6 +8,11 @@ const struct frame *raising_frame(const struct failure *failure)
     return innermost;
 }
 
+bool is_compiled(const struct frame *frame)
+{
+    return frame->package && matches_any(frame->file, "[!/]*.pyx [!/]*.px[di]");
+}
+
 bool is_from_notebook(const struct failure *failure)
 {
     return ANY(frame, failure->frames, equal(frame->file, NOTEBOOK_CELL));

@@ -69,5 +69,7 @@ struct failure {
 
 /* The innermost frame outside the language's standard library, or NULL. */
 const struct frame *raising_frame(const struct failure *failure);
+/* True for a frame in a package's Cython code, whose file is not on the disk. */
+bool is_compiled(const struct frame *frame);
 /* True if a notebook's kernel raised the error, whichever process printed it. */
 bool is_from_notebook(const struct failure *failure);

@@ -7,7 +7,7 @@ name_list outcome_names = {"unknown", "resolved", "failed", NULL};
 name_list step_status_names = {"skipped", "passed", "failed", NULL};
 name_list proof_names = {"none", "resolved", "loaded", "rerun", NULL};
 name_list source_names = {"trace", "files", "machine", "log", NULL};
-name_list device_names = {"failed", "cpu", "gpu", NULL};
+name_list device_names = {"failed", "cpu", "gpu", "none", NULL};
 name_list file_state_names = {"ok",        "missing",       "dangling-link", "link-loop",
                               "denied",    "wrong-class",   "wrong-machine", "not-regular",
                               "empty",     "text",          "not-elf",       "truncated",

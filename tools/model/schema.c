@@ -173,7 +173,8 @@ LAYOUT(inventory, FIELD(TEXT, os), FIELD(TEXT, cpu), FIELD(NUMBER, cpu_count),
     FIELD(NUMBER, memory_megabytes), FIELD(FLAG, has_tools),
     FIELD(RECORDS, compilers, library_layout), FIELD(RECORDS, gpus, gpu_use_layout))
 LAYOUT(framework_run, REQUIRED(TEXT, title), REQUIRED(TEXT, package), FIELD(TEXT, version),
-    FIELD(CHOICE, device, device_names), FIELD(TEXT, condition), FIELD(NUMBER, seconds_allowed))
+    FIELD(CHOICE, device, device_names), FIELD(TEXT, condition), FIELD(NUMBER, seconds_allowed),
+    FIELD(FLAG, is_import))
 LAYOUT(driver_error, FIELD(NUMBER, status), FIELD(TEXT, call), FIELD(TEXT, kernel), FIELD(TEXT, by),
     FIELD(TEXT, reason), FIELD(NUMBER, count), FIELD(FLAG, has_later_load))
 LAYOUT(frame, FIELD(CHOICE, kind, frame_kind_names), REQUIRED(TEXT, file), FIELD(TEXT, function),
@@ -201,7 +202,7 @@ LAYOUT(process_group, FIELD(RECORDS, members, member_layout), FIELD(TEXT, progra
     FIELD(TEXT, script), STORED_AS("folder", TEXT, directory),
     FIELD(EMBEDDED, ending, ending_layout), FIELD(EMBEDDED, run_ending, ending_layout),
     FIELD(RECORDS, variables, variable_layout), FIELD(RECORDS, later_variables, variable_layout),
-    FIELD(RECORDS, overrides, override_layout), FIELD(TEXT, activation_script),
+    FIELD(RECORDS, overrides, override_layout), FIELD(TEXT, activation_script), FIELD(TEXT, missing_python),
     FIELD(NUMBER, address_limit), FIELD(CHOICE, gap, gap_names), FIELD(FLAG, is_secure),
     FIELD(FLAG, is_fork), FIELD(FLAG, is_first), STORED_AS("is_unread", FLAG, files_not_inspected),
     FIELD(FLAG, is_audit), STORED_AS("assumed_folders", TEXTS, assumed_directories),

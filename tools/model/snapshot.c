@@ -171,8 +171,9 @@ const char *path_of_frame(const struct process_group *group, const struct frame 
     const char *home = variable_of(group->variables, "HOME"), *file = frame->file;
     if (home && starts_with(file, "~/"))
         file = path_join(home, file + strlen("~/"));
-    return *file == '<' || !group->directory ? file
-                                             : collapse_path(absolute_path(group->directory, file));
+    return *file == '<' || is_compiled(frame) || !group->directory
+               ? file
+               : collapse_path(absolute_path(group->directory, file));
 }
 
 variable_list latest_variables(const struct process_group *group)

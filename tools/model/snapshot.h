@@ -421,6 +421,7 @@ struct process_group {
     variable_list variables;       /* those that a trace records, as the process started */
     variable_list later_variables; /* those that it set while it ran */
     override_list overrides;
+    const char *missing_python;    /* the program could not start, since this Python is gone */
     const char *activation_script; /* of its conda environment, if one sets LD_LIBRARY_PATH */
 
     request_list requests;
@@ -465,14 +466,15 @@ struct process_group {
     bool has_passed_error_on;      /* derived: the run failed with its error, whatever its status */
 };
 
-enum device { DEVICE_FAILED, DEVICE_CPU, DEVICE_GPU };
+enum device { DEVICE_FAILED, DEVICE_CPU, DEVICE_GPU, DEVICE_NONE /* it was only imported */ };
 
-/* One framework's computation under `doctor`. */
+/* One framework's computation under `doctor`, or the import of another package with CUDA code. */
 struct framework_run {
     const char *title, *package, *version;
     enum device device;
     const char *condition; /* a limit on that result: "only after ..." */
     long seconds_allowed;  /* the time limit, if the computation hit it */
+    bool is_import;        /* `title` is then the module */
 };
 
 /* About the latest run, where the user named none and that one was taken. */

@@ -16,6 +16,8 @@ const struct distribution *distribution_of_frame(const struct process_group *gro
 {
     if (!group->python || !frame || frame->kind == FRAME_RUNTIME)
         return NULL;
+    if (is_compiled(frame))
+        return distribution_with_module(group->python, frame->package);
     const char *path = path_of_frame(group, frame);
     const struct distribution *package = distribution_with_file(group->python, path);
     /* A project may be installed as editable, and a --target directory may be below the script. */
@@ -227,6 +229,28 @@ static bool points_at_pin(const struct audit *audit, const struct dependency *ne
             is_part_of_raiser(audit, need->installed));
 }
 
+/* A package may check at run time what it requires only under an extra, or does not declare. */
+static const struct dependency *pin_in_error(const struct process_group *group,
+                                             const struct audit *audit)
+{
+    const char *message = message_of(audit->failure);
+    if (!audit->raiser || !has_match(message, "(?i)requir|need|must|install|upgrade"))
+        return NULL;
+    string_list wanted = all_captures(message, stated_requirement_pattern, "requirement");
+    EACH (each, audit->raiser->requirements)
+        if (each->under_extra && each->specifier && names_package(message, each->name) &&
+            has_match(message, version_word_pattern))
+            PUSH(wanted, format("%s%s", each->name, each->specifier));
+    EACH (text, wanted) {
+        const char *specification = replace_all(text, " ", "");
+        const struct dependency *need = dependency_on(group, audit->raiser, specification, false);
+        if (has_wrong_version(need) && need->installed != audit->raiser &&
+            !library_packaged_as(need->name))
+            return need;
+    }
+    return NULL;
+}
+
 static void find_fault_by_elimination(const struct process_group *group, struct audit *audit)
 {
     const struct failure *failure = audit->failure;
@@ -290,6 +314,7 @@ const struct audit *audit_of_failure(const struct process_group *group,
     audit->broken_pin = FIND(need, dependencies_in(group->python),
                              CONTAINS(audit->involved, need->by) && has_wrong_version(need) &&
                                  !library_packaged_as(need->name) && points_at_pin(audit, need));
+    audit->broken_pin = audit->broken_pin ?: pin_in_error(group, audit);
     if (may_eliminate && !has_found_fault(audit))
         find_fault_by_elimination(group, audit);
     audit->shadowing = shadowing_behind_error(group, audit);

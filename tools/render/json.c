@@ -168,14 +168,20 @@ static void add_requests_and_checks(json_t *json, const struct snapshot *snapsho
     }
 }
 
-static void add_frameworks(json_t *array, const struct report *report)
+static void add_frameworks_and_imports(json_t *json, const struct report *report)
 {
+    json_t *frameworks = add_array(json, "frameworks"), *imports = add_array(json, "imports");
     EACH (run, report->snapshot->framework_runs) {
         const struct finding *finding = finding_for_run(report->findings, run);
-        APPEND_OBJECT(array, {"package", run->package}, {"version", run->version},
-                      {"device", device_names[run->device]},
-                      {"code", finding ? code_of(finding) : NULL},
-                      {"condition", finding ? NULL : run->condition});
+        const char *code = finding ? code_of(finding) : NULL;
+        if (run->is_import)
+            set(APPEND_OBJECT(imports, {"package", run->package}, {"version", run->version},
+                              {"module", run->title}, {"code", code}),
+                "imported", json_boolean(run->device == DEVICE_NONE));
+        else
+            APPEND_OBJECT(frameworks, {"package", run->package}, {"version", run->version},
+                          {"device", device_names[run->device]}, {"code", code},
+                          {"condition", finding ? NULL : run->condition});
     }
 }
 
@@ -231,7 +237,7 @@ json_t *report_to_json(const struct report *report)
     set(json, "ending", ending_to_json(report->snapshot));
     set(json, "failure", failure_to_json(&report->verdict.error));
     set(json, "findings", findings_to_json(report->findings, report->is_verbose));
-    add_frameworks(add_array(json, "frameworks"), report);
+    add_frameworks_and_imports(json, report);
     set(json, "environment", inventory_to_json(report->snapshot));
     set(json, "latest_run", latest_run_to_json(report->snapshot));
     add_processes(add_array(json, "processes"), report->snapshot);

@@ -112,7 +112,10 @@ static bool is_worth_reporting(const struct trace *trace)
             (ended_silently && !has_ended(trace->ending) && !is_running(process)))
             return true;
     }
-    return ended_badly(trace->ending) || trace->is_doctor_run;
+    /* A Python that failed before it loaded anything has a snapshot only if it got a report. */
+    return ended_badly(trace->ending) || trace->is_doctor_run ||
+           (ANY(process, trace->processes, ended_badly(process->ending)) &&
+            path_exists(&this_machine, format("%s" SNAPSHOT_SUFFIX, trace->path)));
 }
 
 static bool is_same_run(const char *path, const struct trace *trace)

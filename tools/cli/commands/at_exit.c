@@ -70,8 +70,9 @@ static void print_report(struct pipeline pipeline, const struct trace *trace,
 }
 
 /* Collects the snapshot of the process and its descendants, prints it if `prints`, and saves a
- * snapshot of the whole trace where later reports will need one. */
-static void report_or_collect(const char *trace_path, long pid, bool prints)
+ * snapshot of the whole trace where later reports will need one. With `needs_finding`, it does
+ * neither unless it finds a fault. */
+static void report_or_collect(const char *trace_path, long pid, bool prints, bool needs_finding)
 {
     probe_set_time_limit(TRACE_REPORT_DEADLINE_SECONDS / 3.0);
     size_t offset = strtoul(or_else(getenv(TRACE_OFFSET_VARIABLE), "0"), NULL, 10);
@@ -84,9 +85,11 @@ static void report_or_collect(const char *trace_path, long pid, bool prints)
     pipeline.root->is_brief = prints && !verification_is_requested();
     pipeline.outer_variables = own_variables();
     struct pipeline requested = pipeline;
-    requested.verifies = verification_is_requested();
+    requested.verifies = verification_is_requested() && !needs_finding;
     struct snapshot *snapshot =
         snapshot_of_run(requested, trace, prints || !reads_from_start ? pid : 0);
+    if (needs_finding && worst_severity(findings_of(snapshot)) <= SEVERITY_NOTE)
+        return;
     bool is_whole = reads_from_start && (!prints || covers_trace(trace, pid));
     if (is_whole)
         save_snapshot_beside(snapshot, trace_path);
@@ -104,7 +107,8 @@ int work_at_exit(const char *job, const char *trace_path, long pid)
 {
     reset_signals();
     if (!equal(job, "--prune-at-exit"))
-        report_or_collect(trace_path, pid, equal(job, "--report-at-exit"));
+        report_or_collect(trace_path, pid, starts_with(job, "--report-"),
+                          equal(job, "--report-findings-at-exit"));
     store_prune(directory_of(trace_path));
     return 0;
 }

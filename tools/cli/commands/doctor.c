@@ -1,5 +1,6 @@
 /* `cudatrace doctor` runs a small computation with each framework, traced, in a child of its own.
- * Meanwhile this process audits the environment. */
+ * Meanwhile this process audits the environment, which shows the other packages that have CUDA
+ * code. Each of those is then imported in the same way. */
 #include "base/progress.h"
 #include "bundle/storage.h"
 #include "cli/inputs.h"
@@ -8,6 +9,7 @@
 #include "knowledge/computations.h"
 #include "launch/find_python.h"
 #include "launch/launch.h"
+#include "model/names.h"
 #include "system/probe/probe.h"
 #include "trace/store.h"
 
@@ -18,21 +20,27 @@
 
 #define USUAL_SECONDS 60
 #define SECONDS_TO_COLLECT 30
+#define MOST_IMPORTS_AT_ONCE 8
 #define TRACE_MARK "trace\t"
 
 struct attempt {
-    const struct computation *computation;
+    const struct computation *computation; /* NULL for an import */
     struct framework_run run;
     struct child child;
     struct snapshot *snapshot;
 };
+typedef LIST(struct attempt) attempt_list;
+
+static struct child start_python(const char *program, struct interpreter interpreter)
+{
+    return start_child(STRING_LIST(own_executable(), COMPUTE_FLAG, program, interpreter.path),
+                       interpreter.environment, NULL, NULL);
+}
 
 static struct child start_computing(const struct computation *computation, bool is_prepared,
                                     struct interpreter interpreter)
 {
-    return start_child(STRING_LIST(own_executable(), COMPUTE_FLAG,
-                                   computation_program(computation, is_prepared), interpreter.path),
-                       interpreter.environment, NULL, NULL);
+    return start_python(computation_program(computation, is_prepared), interpreter);
 }
 
 /* Fills in the run's device. The snapshot has no group if the child had to be killed. */
@@ -46,11 +54,7 @@ static struct snapshot *finish_computing(struct child child, struct framework_ru
         fail("%s could not be traced; set CUDATRACE_DIR to a directory with room", run->title);
     if (path)
         remove_trace(path);
-    run->device = DEVICE_FAILED;
-    if (starts_with(result.messages, "gpu\n"))
-        run->device = DEVICE_GPU;
-    else if (starts_with(result.messages, "cpu\n"))
-        run->device = DEVICE_CPU;
+    run->device = value_of_name(device_names, until(or_else(result.messages, ""), "\n"));
     bool was_alarmed = snapshot && ANY(group, snapshot->groups,
                                        group->run_ending.kind == ENDING_SIGNAL &&
                                            group->run_ending.number == SIGALRM);
@@ -138,8 +142,7 @@ static const char *version_in(const struct snapshot *snapshot, const char *name)
 static void add_attempt(struct snapshot *whole, struct attempt *attempt)
 {
     struct framework_run *run = PUSH(whole->framework_runs, &attempt->run);
-    run->version =
-        or_else(version_in(attempt->snapshot, run->package), version_in(whole, run->package));
+    run->version = version_in(attempt->snapshot, run->package) ?: version_in(whole, run->package) ?: run->version;
     EACH (group, attempt->snapshot->groups)
         PUSH(whole->groups, group)->framework_run = (long)whole->framework_runs.count;
     EACH (limit, attempt->snapshot->limits)
@@ -157,48 +160,81 @@ static struct snapshot *audit(struct pipeline pipeline, const struct python_envi
     return snapshot;
 }
 
-/* Returns the audit if it finds anything that uses CUDA, and else what the loader would pick. */
-static struct snapshot *examine_without_frameworks(struct pipeline pipeline,
-                                                   const struct python_environment *python)
+/* With nothing to run: the audit if it finds anything, and else what the loader would pick. */
+static struct snapshot *without_attempts(struct pipeline pipeline, struct snapshot *audited)
 {
     string_list titles = {0};
     for (size_t i = 0; i < computation_count; i++)
         PUSH(titles, computations[i].title);
-    struct snapshot *snapshot = python ? audit(pipeline, python) : NULL;
-    if (!snapshot || snapshot->groups.count == 1) {
-        struct python_environment *audited = snapshot ? main_group(snapshot)->python : NULL;
+    struct python_environment *python = audited ? main_group(audited)->python : NULL;
+    struct snapshot *snapshot = audited;
+    if (!audited || (audited->groups.count == 1 && !findings_of(audited).count)) {
         snapshot = snapshot_of_machine(pipeline, (string_list){0});
-        main_group(snapshot)->python = audited;
+        main_group(snapshot)->python = python;
         snapshot->limits.count = 0;
         add_unique(&snapshot->limits, snapshot->blind_spot);
     }
-    PUSH(snapshot->limits, python ? format("nothing was computed: %s has none of %s",
-                                           python->prefix, join_prose(titles))
-                                  : "nothing was computed: there is no Python here");
+    add_blind_spot(snapshot, python ? format("nothing was computed: %s has none of %s, and no "
+                                             "other package with CUDA code",
+                                             python->prefix, join_prose(titles))
+                                    : "nothing was computed: there is no Python here");
     return snapshot;
+}
+
+static bool is_part_of_computation(const struct module_copy *module, const struct attempt *attempt)
+{
+    const struct framework_kind *kind = framework_titled(attempt->computation->title);
+    return equal(module->name, computation_module(attempt->computation)) ||
+           (kind && matches_any(until(module->name, "."), kind->directories));
+}
+
+/* An import may take a gigabyte of memory, so only a few run at once. */
+static attempt_list try_imports(struct root *root, struct interpreter interpreter,
+                                const struct snapshot *audited, attempt_list computing)
+{
+    attempt_list imports = {0};
+    size_t finished = 0;
+    EACH (module, modules_with_cuda_code(root, audited))
+        if (!ANY(attempt, computing, is_part_of_computation(module, attempt)))
+            PUSH(imports, NEW(struct attempt, .run = {module->name, module->package,
+                                                      module->version, .is_import = true}));
+    for (size_t started = 0; finished < imports.count;) {
+        bool has_room = started < imports.count && started - finished < MOST_IMPORTS_AT_ONCE;
+        struct attempt *attempt = imports.items[has_room ? started++ : finished++];
+        if (has_room)
+            attempt->child = start_python(import_program(attempt->run.title), interpreter);
+        else
+            attempt->snapshot = finish_computing(attempt->child, &attempt->run);
+    }
+    return imports;
 }
 
 static struct snapshot *examine(struct pipeline pipeline, struct interpreter interpreter)
 {
-    LIST(struct attempt) attempts = {0};
-    for (size_t i = 0; interpreter.python && i < computation_count; i++) {
+    attempt_list attempts = {0};
+    if (!interpreter.python)
+        return without_attempts(pipeline, NULL);
+    for (size_t i = 0; i < computation_count; i++) {
         struct attempt *attempt = NEW(struct attempt, .computation = &computations[i]);
         if (find_package(pipeline.root, interpreter, attempt))
             PUSH(attempts, attempt)->child = start_computing(&computations[i], false, interpreter);
     }
-    if (!attempts.count)
-        return examine_without_frameworks(pipeline, interpreter.python);
     struct snapshot *whole = audit(pipeline, interpreter.python);
-    progress("trying the frameworks");
+    progress("trying the packages");
+    attempt_list imports = try_imports(pipeline.root, interpreter, whole, attempts);
+    if (!attempts.count && !imports.count)
+        return without_attempts(pipeline, whole);
     EACH (attempt, attempts)
         attempt->snapshot = finish_computing(attempt->child, &attempt->run);
     EACH (attempt, attempts) {
-        if (attempts.count > 1 && may_have_been_crowded_out(whole, attempt))
+        if (attempts.count + imports.count > 1 && may_have_been_crowded_out(whole, attempt))
             attempt->snapshot = finish_computing(
                 start_computing(attempt->computation, false, interpreter), &attempt->run);
         try_prepared(interpreter, attempt);
         add_attempt(whole, attempt);
     }
+    EACH (attempt, imports)
+        add_attempt(whole, attempt);
     return whole;
 }
 

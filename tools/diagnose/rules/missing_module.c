@@ -7,6 +7,24 @@ static bool lacks_module(const struct symptom *symptom)
     return symptom->audit->absent_module != NULL;
 }
 
+/* Keras 3 runs on any of three frameworks, and imports TensorFlow unless it is told otherwise. */
+static void propose_other_backend(struct finding *finding, const struct audit *audit)
+{
+    const char *backends = "tensorflow jax torch";
+    if (!audit->raiser || !equal(audit->raiser->name, "keras") ||
+        leading_number(audit->raiser->version) < 3 ||
+        !matches_any(until(audit->absent_module, "."), backends))
+        return;
+    const char *backend =
+        FIND(name, split(backends, " "), distribution_named(finding->group->python, name, false));
+    if (!backend)
+        return;
+    headline(finding, "Keras is set to run on %s, which is not installed, though %s is",
+             until(audit->absent_module, "."), backend);
+    propose(finding, "KERAS_BACKEND", backend, format("have Keras run on %s", backend))
+        ->needs_rerun = true;
+}
+
 static void explain_absent_module(struct finding *finding, const struct symptom *symptom)
 {
     const struct audit *audit = symptom->audit;
@@ -32,7 +50,8 @@ static void explain_absent_module(struct finding *finding, const struct symptom 
                      remains->path);
     EACH (other, python->others)
         add_evidence(finding, "elsewhere", "%s", other->module->path);
-    advise_installing_module(finding, audit, "");
+    propose_other_backend(finding, audit);
+    advise_installing_module(finding, audit, finding->proposals.count ? "or " : "");
 }
 
 const struct rule missing_module_rules[] = {

@@ -3,6 +3,8 @@
 #include "diagnose/rules.h"
 #include "knowledge/framework_builds.h"
 
+#define LAST_NUMPY_1 "1.26.4"
+
 /* Changes the package with the installer that brought it, and keeps the installed PyTorch. */
 static struct fix *change_package(const struct process_group *group,
                                   const struct distribution *package, const char *specifier)
@@ -45,7 +47,11 @@ static void explain_numpy1(struct finding *finding, const struct symptom *sympto
             add_evidence(finding, "also", "%s", package_text(other->audit->numpy1_extension));
     if (blocker)
         show_requirement(finding, blocker);
-    advise(finding, change_package(group, numpy, "<2"), "go back to NumPy 1");
+    struct fix *fix = change_package(group, numpy, "<2");
+    /* The others' bounds add nothing if they all admit the last release of NumPy 1. */
+    if (fix && admits(specifier_in(fix->packages.install.items[0]), LAST_NUMPY_1))
+        fix->packages.install.items[0] = "numpy<2";
+    advise(finding, fix, "go back to NumPy 1");
     advise(finding, NULL, "or upgrade %s to a release that is built for NumPy 2",
            file->owners.count ? file->owners.items[0]->name : file->name);
 }
@@ -70,8 +76,28 @@ static void advise_earlier_release(struct finding *finding, const struct audit *
            said ? "" : ", and further if that lacks the name too");
 }
 
-/* A package declares the oldest release that it works with, and rarely the newest. So if it has a
- * requirement on the other, which is met, the other is too new. */
+/* Nothing says which of the two is the newer. A framework stays, since much else depends on it. */
+static void advise_either_upgrade(struct finding *finding, const struct distribution *user,
+                                  const struct distribution *named)
+{
+    struct fix *fix = change_package(finding->group, user, ""),
+               *other = change_package(finding->group, named, "");
+    if (framework_with_package(named->name) || is_companion(named->name) ||
+        !use_same_package_manager(fix, other)) {
+        advise(finding, change_package(finding->group, user, format(">%s", user->version)),
+               "%supgrade %s, if it is the older of the two", or_prefix(finding), user->name);
+        advise(finding, NULL,
+               "or, if it is the newer, install an earlier release of it, or upgrade %s",
+               named->name);
+        return;
+    }
+    merge_package_change(&fix->packages, &other->packages);
+    fix->packages.action = PACKAGES_UPGRADE;
+    advise(finding, fix, "%supgrade both, so that they are from the same time", or_prefix(finding));
+}
+
+/* A package declares the oldest release that it works with, and rarely the newest. So if it has
+ * such a bound on the other, which is met, the other is too new. */
 static void explain_missing_name(struct finding *finding, const struct symptom *symptom)
 {
     const struct audit *audit = symptom->audit;
@@ -92,17 +118,18 @@ static void explain_missing_name(struct finding *finding, const struct symptom *
         show_requirement(finding, unmet);
         advise_restoring(finding, LIST_OF(dependency_list, unmet));
     }
-    bool is_declared = named && ANY(each, user->requirements, equal(each->name, named->name)),
+    bool has_floor =
+             named && ANY(each, user->requirements,
+                          equal(each->name, named->name) && lower_bound_of(each->specifier)),
          is_numpy = named && equal(named->name, "numpy");
     if (is_numpy)
         advise_earlier_release(finding, audit);
-    advise(finding, change_package(group, user, format(">%s", user->version)),
-           "%supgrade %s, if it is the older of the two", or_prefix(finding), user->name);
-    if (named && !is_declared)
-        advise(finding, NULL,
-               "or, if %s is the newer, install an earlier release of it, or upgrade %s",
-               user->name, named->name);
-    if (named && !is_numpy)
+    if (has_floor || !named || is_numpy)
+        advise(finding, change_package(group, user, format(">%s", user->version)), "%supgrade %s",
+               or_prefix(finding), user->name);
+    else
+        advise_either_upgrade(finding, user, named);
+    if (has_floor && !is_numpy)
         advise_earlier_release(finding, audit);
 }
 

@@ -187,6 +187,8 @@ static void explain_conflict(struct finding *finding, const struct symptom *firs
             show_requirement(finding, unmet.items[i]);
     if (unmet.count > MOST_NEEDS_SHOWN)
         add_evidence(finding, "pin", "and %zu more", unmet.count - MOST_NEEDS_SHOWN);
+    if (first->audit && !CONTAINS(*finding->group->python->dependencies, need))
+        show_requirement(finding, need);
     if (first->audit && first->audit->is_by_elimination)
         add_evidence(finding, "note", "the error does not name it, but %s has no other fault",
                      need->by->name);

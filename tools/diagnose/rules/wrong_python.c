@@ -132,7 +132,34 @@ static void explain_other_build(struct finding *finding, const struct symptom *s
            python->version);
 }
 
+static bool has_lost_its_python(const struct symptom *symptom)
+{
+    return symptom->audit->missing_python != NULL;
+}
+
+static void explain_lost_python(struct finding *finding, const struct symptom *symptom)
+{
+    const struct process_group *group = finding->group;
+    const char *missing = symptom->audit->missing_python,
+               *own = group->python ? group->python->interpreter : NULL;
+    finding->culprit = group->program;
+    if (equal(missing, group->program))
+        headline(finding, "%s links to a Python that has been removed", missing);
+    else
+        headline(finding, "%s starts %s, which does not exist", group->program, missing);
+    if (own) {
+        add_evidence(finding, "why", "the environment was moved or copied after it was made");
+        advise(finding, NULL, "run it as %s %s", shell_word(own), shell_word(group->program));
+    }
+    if (group->python)
+        advise(finding, NULL, "%smake the environment again, and install its packages",
+               or_prefix(finding));
+    else
+        advise(finding, NULL, "name a Python that exists in its #! line");
+}
+
 const struct rule wrong_python_rules[] = {
+    RULE(WRONG_PYTHON, SYMPTOM_PYTHON, has_lost_its_python, explain_lost_python),
     RULE(WRONG_PYTHON, SYMPTOM_PYTHON, is_in_other_python, explain_other_python),
     RULE(WRONG_PYTHON, SYMPTOM_PYTHON, is_built_for_other_python, explain_other_build),
     {0},

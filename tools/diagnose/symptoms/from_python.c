@@ -29,6 +29,9 @@ void add_python_setup(struct group_symptoms *found)
 {
     struct process_group *group = found->group;
     const struct python_environment *python = group->python;
+    if (group->missing_python)
+        add_without_error(found, (struct audit){.missing_python = group->missing_python},
+                          IMPACT(FATAL, "the program could not start"));
     if (!python)
         return;
     const char *warning =

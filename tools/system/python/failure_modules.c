@@ -28,10 +28,13 @@ string_list modules_in_failure(struct root *root, const struct process_group *gr
     string_list modules = {0};
     add_unique(&modules, failure->lookup ? failure->lookup->module : NULL);
     add_unique(&modules, named ? named->module : NULL);
-    for (size_t i = failure->frames.count; i-- > 0 && modules.count < MOST_MODULES;)
-        if (failure->frames.items[i]->kind != FRAME_RUNTIME)
-            add_unique(&modules,
-                       module_of_frame(path, path_of_frame(group, failure->frames.items[i])));
+    for (size_t i = failure->frames.count; i-- > 0 && modules.count < MOST_MODULES;) {
+        const struct frame *frame = failure->frames.items[i];
+        if (frame->kind != FRAME_RUNTIME)
+            add_unique(&modules, is_compiled(frame)
+                                     ? frame->package
+                                     : module_of_frame(path, path_of_frame(group, frame)));
+    }
     if (has_match(failure->full_text, numpy_word_pattern))
         add_unique(&modules, "numpy");
     return modules;

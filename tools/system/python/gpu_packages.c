@@ -196,6 +196,9 @@ static void select_packages(struct root *root, struct python_environment *python
 static void mark_packages_in_failure(struct root *root, struct package_set *pip,
                                      struct package_set *conda, string_list modules)
 {
+    string_list stated =
+        MAP_TO_STRINGS(text, all_captures(pip->error, stated_requirement_pattern, "requirement"),
+                       normal_package_name(text));
     EACH (entry, pip->entries) {
         string_list own = modules_of_package(root, entry->package);
         if ((entry->has_all_modules = own.count))
@@ -203,7 +206,7 @@ static void mark_packages_in_failure(struct root *root, struct package_set *pip,
         else
             own = STRING_LIST(replace_all(entry->distribution.name, "-", "_"));
         entry->is_in_failure = ANY(module, modules, ANY(parent, own, is_in_module(module, parent)));
-        entry->is_kept = entry->is_in_failure;
+        entry->is_kept = entry->is_in_failure || has_string(stated, entry->distribution.name);
         const struct package *owner =
             entry->is_in_failure ? conda_owner_of(root, entry->package) : NULL;
         struct entry *record =

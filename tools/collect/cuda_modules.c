@@ -1,0 +1,58 @@
+/* Finds the modules of an audited environment that have CUDA code. */
+#include "collect/collect.h"
+
+#include "base/pattern.h"
+#include "knowledge/modules.h"
+#include "knowledge/wheels.h"
+#include "system/packages/file_lists.h"
+#include "system/python/import_path.h"
+
+/* The outermost package above the file; "cuda.bindings" where cuda is only a namespace. An
+ * extension outside any package is reached through the package of its distribution's name. */
+static const char *module_above(struct root *root, const struct listed_file *file)
+{
+    const char *site = file->package->root, *directory = site;
+    string_list parts = split(module_of_file(site, directory_of(file->path)), ".");
+    if (!parts.count)
+        PUSH(parts, replace_all(normal_package_name(file->package->name), "-", "_"));
+    EACH (part, parts) {
+        directory = path_join(directory, part);
+        if (path_exists(root, path_join(directory, "__init__.py")))
+            return module_of_file(site, directory);
+    }
+    return NULL;
+}
+
+/* Some packages open the driver by name, so that no header of theirs shows CUDA. */
+static bool is_known_to_use_cuda(const struct distribution *package)
+{
+    return package &&
+           (is_gpu_package(package->name) ||
+            ANY(each, package->requirements, !each->under_extra && is_nvidia_wheel(each->name)));
+}
+
+module_list modules_with_cuda_code(struct root *root, const struct snapshot *audit)
+{
+    struct map audited = {0}, listed = {0};
+    module_list modules = {0};
+    const struct process_group *overview = FIND(group, audit->groups, group->python);
+    EACH (group, audit->groups)
+        EACH (request, group->requests)
+            if (request->kind == REQUEST_DLOPEN)
+                map_add(&audited, request->name);
+    EACH (site, overview ? package_directories(root, overview) : (string_list){0})
+        EACH (file, pip_index(root, site)->libraries) {
+            const char *package = normal_package_name(file->package->name);
+            if (is_nvidia_wheel(package) ||
+                starts_with(module_of_file(site, file->path), "nvidia.") ||
+                !(map_get(&audited, file->path) ||
+                  is_known_to_use_cuda(distribution_named(overview->python, package, false))))
+                continue;
+            const char *name = module_above(root, file);
+            /* The name goes into Python source. */
+            if (has_match(name, "^[A-Za-z_]\\w*(\\.[A-Za-z_]\\w*)*\\z") && map_add(&listed, name))
+                PUSH(modules, NEW(struct module_copy, name, file->path, .package = package,
+                                  .version = file->package->version));
+        }
+    return modules;
+}
