@@ -232,7 +232,7 @@ void exec_report(int outcome)
     else if (is_report_due(outcome))
         exec_supervisor(launch, outcome, "--collect-at-exit", false);
     else if (may_have_python_error(outcome))
-        exec_supervisor(launch, outcome, "--report-findings-at-exit", false);
+        exec_supervisor(launch, outcome, "--report-findings-at-exit", true);
     else if (needs_pruning(launch))
         exec_supervisor(launch, outcome, "--prune-at-exit", false);
     scratch_unmap(launch, sizeof *launch);

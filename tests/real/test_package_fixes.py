@@ -1,22 +1,19 @@
 """Broken environments of real packages: the first printed command is pasted, and must fix them."""
 
-import os
 import re
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from environments import OF_NO_GPU, sh, venv
 from test_stacks_real import SESSION
 
 from fingerprint import fingerprint
 from published import newest_release
-from workshop import STACKS, search_path
+from workshop import search_path
 
 pytestmark = pytest.mark.usefixtures("installers")
 
-OF_NO_GPU = {"no-driver", "no-device"}
-LEAST_FREE_BYTES = 12 << 30
 TORCH_6, TORCH_11, TORCH_16 = (f"torch=={v} numpy pillow" for v in ("2.6.0", "2.11.0", "2.16.0"))
 OLD_LINKER = "nvidia-nvjitlink-cu12==12.1.105"
 CUDNN = "import torch; torch.backends.cudnn.version()"
@@ -28,43 +25,6 @@ JAX_CUDNN = "import jax_cuda12_plugin._versions as v; assert v.cudnn_get_version
 TENSORFLOW_CUDNN = """import ctypes, site, tensorflow
 cudnn = ctypes.CDLL(site.getsitepackages()[0] + "/nvidia/cudnn/lib/libcudnn.so.9")
 assert cudnn.cudnnGetVersion() >= 90300"""
-
-
-@pytest.fixture
-def installers(shop, stack):
-    """Puts uv, conda and others on PATH, with the stacks' caches and this user's index settings."""
-    shop.environment |= {
-        name: value
-        for name, value in os.environ.items()
-        if re.search("(?i)^(pip|uv|conda|mamba)_|ssl|_ca_|_proxy$", name)
-    }
-    shop.environment |= {
-        "PATH": f"/usr/bin:/bin:{os.path.dirname(shutil.which('micromamba'))}:{stack('installers')}/bin",
-        "UV_CACHE_DIR": STACKS / ".uv",
-        "UV_PYTHON": shutil.which("python3"),
-        "MAMBA_ROOT_PREFIX": STACKS / ".mamba",
-        "CONDA_OVERRIDE_CUDA": "13.0",
-    }
-    yield
-    if shutil.disk_usage(STACKS).free < LEAST_FREE_BYTES:
-        sh(shop, "uv cache clean")  # the stacks keep their own links to what they use
-    shutil.rmtree(shop.root)
-
-
-def sh(shop, line, **options):
-    done = shop.run("sh", "-c", line, timeout=1800, **options)
-    assert done.returncode == 0, (line, done.stdout[-2000:], done.stderr[-2000:])
-    return done.stdout
-
-
-def venv(shop, packages, over="", without="", maker="uv venv"):
-    """`over` is installed with no regard for pins."""
-    sh(shop, f"{maker} env && uv pip install --python env {packages}")
-    if over:
-        sh(shop, f"uv pip install --python env --no-deps {over}")
-    if without:
-        sh(shop, f"uv pip uninstall --python env {without}")
-    return shop / "env"
 
 
 def conflicts(shop, prefix):

@@ -217,25 +217,20 @@ static void find_inconsistent_files(struct root *root, struct process_group *gro
 }
 
 /* Removing one of two packages that share a directory takes the other's Python files with it. */
-static void find_missing_modules(struct root *root, struct process_group *overview)
+static void find_missing_init(struct root *root, struct process_group *overview,
+                              const struct package *package)
 {
-    EACH (framework, overview->python->frameworks) {
-        const struct distribution *package =
-            distribution_named(overview->python, normal_package_name(framework->package), false);
-        const char *path = package ? format("%s/%s/__init__.py", package->root,
-                                            framework_titled(framework->title)->module)
-                                   : NULL;
-        if (!path || path_exists(root, path))
-            continue;
-        EACH (owner, pip_index(root, package->root)->packages)
-            EACH (file, equal(owner->name, framework->package) ? files_of_package(root, owner)
-                                                               : (listed_file_list){0})
-                if (equal(file->path, path))
-                    PUSH(PUSH(overview->inconsistent_files,
-                              NEW(struct library, base_name(path), path, .state = FILE_MISSING))
-                             ->owners,
-                         file->package);
-    }
+    const struct framework_kind *kind = framework_with_package(normal_package_name(package->name));
+    const char *path = kind ? format("%s/%s/__init__.py", package->root, kind->module) : NULL;
+    const struct listed_file *listed =
+        path && !path_exists(root, path)
+            ? FIND(file, files_of_package(root, package), equal(file->path, path))
+            : NULL;
+    if (!listed)
+        return;
+    struct library *gone = NEW(struct library, base_name(path), path, .state = FILE_MISSING);
+    PUSH(gone->owners, listed->package);
+    PUSH(overview->inconsistent_files, gone);
 }
 
 /* A directory on PYTHONPATH may hold anything, so only its packages' directories are entered. */
@@ -288,8 +283,11 @@ const char *collect_environment(struct root *root, struct snapshot *snapshot, co
                     overview->activation_script,
                     overview->overrides.count ? "read but not run" : "not followed"));
     string_list sites = package_directories(root, overview);
-    EACH (site, sites)
+    EACH (site, sites) {
         find_inconsistent_files(root, overview, pip_index(root, site));
+        EACH (package, pip_index(root, site)->packages)
+            find_missing_init(root, overview, package);
+    }
     find_inconsistent_files(root, overview, conda_index(root, python->prefix));
 
     const char *trouble = add_modelled_group(root, snapshot, overview);
@@ -300,7 +298,6 @@ const char *collect_environment(struct root *root, struct snapshot *snapshot, co
     EACH (framework, python->frameworks)
         framework->is_used = map_add(&imported, framework->title);
     find_stranded_packages(root, python);
-    find_missing_modules(root, overview);
     EACH (site, sites)
         audit_site(audit, site, &imported);
     if (python->kind == ENVIRONMENT_CONDA)

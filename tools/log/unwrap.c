@@ -16,7 +16,8 @@
 #define LARGEST_COMPARED (1UL << 20)
 /* The beginnings of lines that do not continue the line above. */
 #define NEW_LINE                                                                                   \
-    "\\G(Traceback \\(| *File \"|[\\w.]*[A-Za-z]{2}(Error|Exception|Warning): "                    \
+    "\\G(Traceback \\(| *File \"|Cell "                                                            \
+    "In|<ipython-input|[\\w.]*[A-Za-z]{2}(Error|Exception|Warning): "                              \
     "|\\d{4}-\\d\\d-\\d\\d[ T]|"                                                                   \
     "\\[(rank\\d|\\d{4}-)|[IWEF]\\d{4} |(INFO|WARNING|ERROR)\\b)"
 #define FRAGMENT "\\G([,)_]| [a-zA-Z]|(?![A-Z][a-z]+\\W*(\\n|$))[\\w.]+(\\n|$))"

@@ -70,7 +70,7 @@ const struct distribution *distribution_with_module(const struct python_environm
             (!found ||
              (equal(found->root, package->root) && package->installed_at > found->installed_at)))
             found = package;
-    return found;
+    return found || !imported ? found : distribution_named(python, imported->package, false);
 }
 
 const struct distribution *distribution_with_file(const struct python_environment *python,

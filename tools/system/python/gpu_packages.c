@@ -205,7 +205,9 @@ static void mark_packages_in_failure(struct root *root, struct package_set *pip,
             entry->distribution.modules = own;
         else
             own = STRING_LIST(replace_all(entry->distribution.name, "-", "_"));
-        entry->is_in_failure = ANY(module, modules, ANY(parent, own, is_in_module(module, parent)));
+        entry->is_in_failure = ANY(module, modules,
+                                   is_module_of_package(module, entry->distribution.name) ||
+                                       ANY(parent, own, is_in_module(module, parent)));
         entry->is_kept = entry->is_in_failure || has_string(stated, entry->distribution.name);
         const struct package *owner =
             entry->is_in_failure ? conda_owner_of(root, entry->package) : NULL;

@@ -1,0 +1,434 @@
+"""Which Python ran, which copy it imported, and what is wrong with the packages in its error."""
+
+import json
+import os
+import shutil
+
+import pytest
+
+import doubles
+from frameworks import Frameworks
+from packages import machine
+from workshop import CUDATRACE, search_path
+
+
+class Packages(Frameworks):
+    """A real venv, with packages that are only Python."""
+
+    def package(self, package, code="", *, requires=(), site=None, **files):
+        name, version = package.split()
+        module, site = name.removesuffix("-cu12").replace("-", "_"), site or self.path
+        paths = [
+            self.shop.write(site / module / f"{stem}.py", source + "\n")
+            for stem, source in {"__init__": code, **files}.items()
+        ]
+        own, self.path = self.path, site
+        record = self.add(package, *paths, requires=requires)
+        self.shop.write(record / "WHEEL", "Tag: py3-none-any\n")
+        self.path = own
+        return record
+
+    def running(self, code):
+        return self.python, self.shop.write("project/train.py", code + "\n")
+
+    @property
+    def active(self):
+        return {"VIRTUAL_ENV": self.prefix, "PATH": f"{self.prefix}/bin:/usr/bin:/bin"}
+
+
+@pytest.fixture
+def site(shop):
+    shop.environment["PYTHONDONTWRITEBYTECODE"] = "1"
+    shop.link("venv/bin/python3", "python")
+    site = Packages(shop)
+    shop.write("venv/pyvenv.cfg", "home = /usr/bin\ninclude-system-site-packages = false\n")
+    return site
+
+
+def diagnose(shop, code, *command, **options):
+    """A bundle must give the same cause, since it has only a part of the output."""
+    report = shop.diagnose(code, *command, **options)
+    sent = shop.report("report", shop.write("sent.json", shop.cudatrace("bundle").stdout))
+    assert sent.codes == report.codes == [code] and report["failure"]["related"]
+    return report
+
+
+def assert_nothing_blamed(report):
+    assert report.codes == [] and report["verdict"] in ("unknown", "program-error"), report.first
+
+
+def evidence(report):
+    return "\n".join(report.first["evidence"])
+
+
+def installs(report):
+    return report.fix["packages"]["install"]
+
+
+# Which Python ran
+
+
+def test_shebang_names_the_system_python(shop, site):
+    site.package("torch 2.6.0")
+    script = shop.write("train.py", "#!/usr/bin/python3\nimport torch\n")
+    script.chmod(0o755)
+    report = diagnose(shop, "wrong-python", script, env=site.active)
+    assert report.first["summary"].startswith("torch 2.6.0 is in the active environment, but /usr/bin/python3")  # fmt: skip
+    assert "#! line" in evidence(report) and f"{site.python} {script}" in report.fix["summary"]
+
+
+@pytest.mark.parametrize("arguments", [["train.py"], ["-m", "torch.run"], ["-m", "torch"]])
+def test_project_venv_is_not_active(shop, site, arguments):
+    site.package("torch 2.6.0", run="", __main__="")
+    shop.write("train.py", "import torch")
+    report = diagnose(shop, "wrong-python", "python3", *arguments)
+    assert shop.paste(report.fix, "python3", *arguments).returncode == 0
+    assert shop.cudatrace("fix", "--", "python3", *arguments).returncode == 0
+
+
+def test_moved_venv(shop, site):
+    site.package("torch 2.6.0")
+    shop.write(site.prefix / "bin/activate", f"VIRTUAL_ENV='{site.prefix}'")
+    shop.write(site.prefix / "bin/torchrun", f"#!{site.python}\n").chmod(0o755)
+    site.prefix.rename(shop / ".elsewhere")
+    report = diagnose(shop, "wrong-python", "python3", "-c", "import torch", env=site.active)
+    assert "moved" in report.first["summary"] and ".elsewhere/bin" in report.fix["command"]
+    for command in ([".elsewhere/bin/torchrun"], ["bash", "-c", ".elsewhere/bin/torchrun; exit"]):
+        report = shop.trace(*command)
+        assert (report.status, report.codes) == (127, ["wrong-python"])
+
+
+def test_venv_whose_python_changed_or_is_gone(shop, site):
+    site.package("torch 2.6.0")
+    site.path.parent.rename(site.prefix / "lib/python3.6")
+    report = diagnose(shop, "wrong-python", *site.running("import torch"))
+    assert "installed for Python 3.6" in report.first["summary"]
+    for command in ("check", "doctor"):
+        assert shop.report(command, site.prefix).codes == ["wrong-python"]
+    site.python.unlink()
+    site.python.symlink_to("/removed/bin/python3.6")
+    assert shop.trace(site.python).codes == ["wrong-python"]
+
+
+def test_package_built_for_another_python(shop, site):
+    record = site.package("torch 2.6.0", "from . import _C")
+    shop.write(record / "WHEEL", "Tag: cp36-cp36m-manylinux1_x86_64\n")
+    report = diagnose(shop, "wrong-python", *site.running("import torch"))
+    assert "built for Python 3.6" in report.first["summary"]
+
+
+def test_chosen_venv_is_not_wrong_because_another_has_the_package(shop, site):
+    shop.write("project/.venv/pyvenv.cfg", "home = /usr/bin\n")
+    site.package("torch 2.6.0", site=shop / "project/.venv" / site.path.relative_to(site.prefix))
+    report = diagnose(shop, "not-installed", *site.running("import torch"), env=site.active)
+    assert "project/.venv" in evidence(report)
+
+
+def test_bare_preload_reports_only_what_concerns_the_gpu(shop, site):
+    site.package("torch 2.6.0")
+    env = {**site.active, "PATH": f"{CUDATRACE.parent}:/usr/bin"}
+    done = shop.preloaded("/usr/bin/python3", "-c", "import torch", env=env)
+    assert done.returncode == 1 and "error[wrong-python]" in done.stderr
+    assert shop.report("report").codes == ["wrong-python"]
+    own = "/usr/bin/python3", shop.write("own.py", "import my_model")
+    done = shop.preloaded(*own, env=env)
+    assert (done.returncode, done.stderr) == (1, shop.run(*own).stderr)
+
+
+# Which copy it imported
+
+
+def test_copy_on_pythonpath_breaks_a_pin(shop, site):
+    site.package("torch 2.6.0")
+    site.package("torchvision 0.21.0", "import torch\nassert not hasattr(torch, 'old')", requires=["torch==2.6.0"])  # fmt: skip
+    site.package("torch 2.5.1", "old = 1", site=shop / "old")
+    command, env = site.running("import torchvision"), {"PYTHONPATH": f"/secret:{shop / 'old'}"}
+    report = diagnose(shop, "shadowed-package", *command, env=env)
+    assert "torch 2.5.1 from PYTHONPATH" in report.first["summary"]
+    assert "/secret" not in shop.cudatrace("bundle").stdout
+    assert report.fix["env"] == {"PYTHONPATH": "/secret"}
+    assert shop.paste(report.fix, *command, env=env).returncode == 0
+    assert shop.report("check", site.prefix, env=env).codes == ["shadowed-package"]
+
+
+@pytest.mark.parametrize(
+    ("name", "program"),
+    [
+        ("torch.py", "import torch; torch.cuda"),
+        ("torch/__init__.py", "import torch.cuda"),
+        ("random.py", "import torch"),
+    ],
+)
+def test_file_beside_the_script(shop, site, name, program):
+    site.package("torch 2.6.0", "from random import Random", cuda="")
+    path = shop.write(f"project/{name}", "")
+    report = diagnose(shop, "shadowed-package", *site.running(program))
+    assert str(path).startswith(report.first["culprit"])
+
+
+def test_user_site_comes_after_a_venv_and_before_conda(shop, site):
+    user_site = shop / "home/.local" / site.path.relative_to(site.prefix)
+    site.package("torch 2.6.0")
+    site.package("torch 2.5.1", "raise ImportError('too old')", site=user_site)
+    shop.write(site.prefix / "pyvenv.cfg", "home = /usr/bin\ninclude-system-site-packages = true\n")
+    assert shop.report("check", site.prefix)["findings"] == []
+    (site.prefix / "pyvenv.cfg").unlink()
+    (site.prefix / "conda-meta").mkdir()
+    report = shop.report("check", site.prefix)
+    assert (report.first["code"], report.fix["env"]) == ("shadowed-package", {"PYTHONNOUSERSITE": "1"})  # fmt: skip
+    assert shop.report("check", site.prefix, env={"PYTHONNOUSERSITE": 1})["findings"] == []
+
+
+def test_usr_local_comes_first_in_an_image(shop, site):
+    shutil.copy("/usr/bin/python3", shop.write("image/usr/bin/python3.11", ""))
+    shop.link("image/usr/bin/python3", "python3.11")
+    (shop / "image/usr/bin/python3.11").chmod(0o755)
+    for version, directory in ("1.13.0", "lib/python3"), ("2.6.0", "local/lib/python3.11"):
+        site.package(f"torch {version}", site=shop / f"image/usr/{directory}/dist-packages")
+    site.package("torchvision 0.21.0", requires=["torch==2.6.0"], site=shop / "image/usr/local/lib/python3.11/dist-packages")  # fmt: skip
+    assert "version-conflict" not in shop.report("check", "--root", shop / "image", "/usr").codes
+
+
+def test_pth_file_adds_packages(shop, site):
+    site.package("torch 2.5.1", site=shop / "extra")
+    site.package("torchvision 0.21.0", requires=["torch==2.6.0"])
+    assert shop.report("check", site.prefix).codes == []
+    shop.write(site.path / "extra.pth", f"# comment\nimport os\n{shop / 'extra'}\n")
+    assert shop.report("check", site.prefix).codes == ["version-conflict"]
+
+
+def test_pip_has_written_over_condas_package(shop, site):
+    def conda(package, *listed, depends=()):
+        record = {
+            "depends": depends,
+            "files": [f"{site.path.relative_to(site.prefix)}/{name}" for name in listed],
+        }
+        shop.write(site.prefix / f"conda-meta/{package}-h0.json", json.dumps(record))
+
+    (site.prefix / "pyvenv.cfg").unlink()
+    conda("pytorch-2.5.1", "torch-2.5.1-py3.11.egg-info/PKG-INFO")
+    conda("pytorch_scatter-2.1.2", "torch_scatter/_ops.so", depends=["pytorch >=2.5.1,<2.6"])
+    site.library("torch_scatter/_ops.so")
+    shop.write(site.package("torch 2.6.0") / "INSTALLER", "pip\n")
+    report = shop.report("check", site.prefix)
+    assert report.first["summary"].startswith("pip replaced conda's pytorch 2.5.1")
+    assert "pip uninstall -y torch && " in report.fix["command"]
+    assert report.fix["command"].endswith("pytorch=2.5.1")
+
+
+@pytest.mark.parametrize("program", ["import torch; torch.nnn", "import torch; torch.fit(None)"])
+def test_deliberate_copy_is_not_blamed_for_the_programs_mistake(shop, site, program):
+    site.package("torch 2.6.0", "nn = 1")
+    site.package("torch 2.7.0", "def fit(x): x.shape", site=shop / "dev")
+    assert_nothing_blamed(shop.trace(*site.running(program), env={"PYTHONPATH": shop / "dev"}))
+
+
+# The audit
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        "raise ImportError('Numba needs NumPy 2.2 or less')",
+        "raise RuntimeError('found 2.4.6')",
+        "numpy.trapz",
+        "numpy.fail()",
+        "raise ValueError('wrong layout')",
+    ],
+)
+def test_broken_pin_in_any_words(shop, site, failure):
+    site.package("numpy 2.4.6", "def fail(): raise TypeError('no')")
+    site.package("numba 0.61.2", f"import numpy\n{failure}", requires=["numpy<2.3"])
+    report = diagnose(shop, "version-conflict", *site.running("import numba"))
+    assert installs(report) == ["numpy<2.3"]
+
+
+@pytest.mark.parametrize(
+    ("words", "requires"),
+    [("it requires `accelerate>=0.26`", []), ("upgrade accelerate", ["accelerate>=0.26; extra == 'all'"])],
+)  # fmt: skip
+def test_requirement_that_is_checked_at_run_time(shop, site, words, requires):
+    site.package("accelerate 0.20.3")
+    site.package("transformers 4.49.0", f"def train(): raise ImportError({words!r})", requires=requires)  # fmt: skip
+    command = site.running("import transformers; transformers.train()")
+    assert installs(diagnose(shop, "version-conflict", *command)) == ["accelerate>=0.26"]
+
+
+def test_harmless_faults_are_not_blamed_for_an_error_in_a_call(shop, site):
+    site.package("sympy 1.14.0")
+    site.package("torch 2.6.0", "def mm(): raise RuntimeError('shapes differ')", requires=["sympy==1.13.1"], unused="")  # fmt: skip
+    (site.path / "torch/unused.py").unlink()
+    report = shop.trace(*site.running("import torch\ntorch.mm()"))
+    assert_nothing_blamed(report)
+    assert "your train.py, line 2" in evidence(report) and "sympy==1.13.1" in evidence(report)
+    assert "shapes differ" not in shop.cudatrace("bundle").stdout
+
+
+@pytest.mark.parametrize("damage", [os.unlink, lambda path: path.write_text("")])
+@pytest.mark.parametrize("name", ["__init__.py", "ops.py"])
+def test_missing_and_emptied_files(shop, site, name, damage):
+    site.package("torch 2.6.0", "from .ops import add", ops="add = 1")
+    damage(site.path / "torch" / name)
+    report = diagnose(shop, "package-damaged", *site.running("import torch; torch.add"))
+    assert f"torch/{name}" in report.first["summary"] and installs(report) == ["torch==2.6.0"]
+
+
+def test_check_sees_a_framework_without_its_init(shop, site):
+    site.package("torch 2.6.0")
+    (site.path / "torch/__init__.py").unlink()
+    assert shop.report("check", site.prefix).codes == ["package-damaged"]
+
+
+def test_editable_install_whose_source_is_gone(shop, site):
+    record = site.add("vllm 0.8.5", shop.write(site.path / "vllm.pth", "/moved/vllm\n"))
+    shop.write(record / "direct_url.json", '{"url": "file:///moved/vllm", "dir_info": {"editable": true}}')  # fmt: skip
+    report = diagnose(shop, "package-damaged", *site.running("import vllm"))
+    assert report.first["culprit"] == "/moved/vllm"
+
+
+def test_two_packages_over_one_directory(shop, site):
+    first = site.package("cupy-cuda11x 12.0")
+    files = [shop.write(site.path / "cupy/__init__.py", "from .core import new")]
+    files.append(shop.write(site.path / "cupy/core.py", "new = 1"))
+    site.add("cupy-cuda12x 13.6.0", *files)
+    shutil.rmtree(first)
+    site.add("cupy-cuda11x 12.0", shop.write(site.path / "cupy/core.py", "old = 11"), files[0])
+    report = diagnose(shop, "package-collision", *site.running("import cupy"))
+    assert set(report.fix["packages"]["remove"]) == {"cupy-cuda11x", "cupy-cuda12x"}
+
+
+@pytest.mark.parametrize("api", ["numpy.core._multiarray_umath", "numpy._core._multiarray_umath"])
+def test_extension_built_for_numpy_1(shop, site, api):
+    source = f"""void *PyImport_ImportModule(const char *);
+    const char *start(void) {{ return PyImport_ImportModule("{api}") ? 0 : "_ARRAY_API not found"; }}"""
+    module = site.library("cupy/_core.so", source=source)
+    code = f"import ctypes; ctypes.CDLL({str(module)!r})\nraise ImportError('numpy failed')"
+    site.add("cupy-cuda12x 12.3.0", module, shop.write(site.path / "cupy/__init__.py", code))
+    site.package("numpy 2.2.6")
+    report, audit = shop.trace(*site.running("import cupy")), shop.report("check", site.prefix)
+    if "._core" in api:
+        assert (report.codes, audit.codes) == (["unexplained"], [])
+    else:
+        assert report.codes == audit.codes == ["version-conflict"]
+        assert "built for NumPy 1" in report.first["summary"] and installs(report) == ["numpy<2"]
+
+
+@pytest.mark.parametrize(
+    ("requires", "fix"), [(["hub>=0.20"], ["diffusers>0.25"]), (["hub"], ["diffusers", "hub"])]
+)
+def test_name_that_the_other_package_does_not_have(shop, site, requires, fix):
+    site.package("hub 0.29")
+    site.package("diffusers 0.25", "from hub import fetch", requires=requires)
+    report = diagnose(shop, "version-conflict", *site.running("import diffusers\nimport torch"))
+    assert "hub.fetch" in report.first["summary"] and installs(report) == fix
+
+
+def test_name_from_the_programs_own_data_is_no_conflict(shop, site):
+    site.package("torch 2.6.0")
+    site.package("trainer 1.0", "import torch\ndef make(kind): getattr(torch, kind)", requires=["torch"])  # fmt: skip
+    assert_nothing_blamed(shop.trace(*site.running("import trainer; trainer.make('Adamm')")))
+
+
+def test_nothing_found_still_says_where_and_what_changed(shop, site):
+    numpy = site.package("numpy 2.5.2")
+    own = site.package("numba-cuda 0.30.4", "raise OSError('cannot wrap a NumPy array')", requires=["numpy"])  # fmt: skip
+    os.utime(own, (0, numpy.stat().st_mtime - 3 * 86400 - 5))
+    report = diagnose(shop, "unexplained", *site.running("import numba_cuda"))
+    assert "raised in numba-cuda 0.30.4" in report.first["summary"]
+    assert "names: numpy 2.5.2" in evidence(report)
+    assert "numpy was installed last, 3 days after numba-cuda" in evidence(report)
+    assert report["failure"]["origin"] == {
+        "kind": "package",
+        "package": "numba-cuda",
+        "file": str(site.path / "numba_cuda/__init__.py"),
+        "line": 1,
+    }
+
+
+def test_unexplained_error_of_a_framework_gives_the_command_that_would_tell(shop, site):
+    site.with_torch(prelude="def fail(): raise OSError('odd')")
+    gpu = search_path(doubles.driver(shop).parent)
+    report = shop.trace(*site.running("import torch; torch.fail()"), env=gpu)
+    command = report.first["fixes"][-1]["command"]
+    done = shop.run("sh", "-c", command, env={**gpu, "PATH": f"{CUDATRACE.parent}:/usr/bin"})
+    assert "PyTorch computed on the GPU" in done.stdout
+
+
+def test_program_without_gpu_packages_gets_no_finding(shop, site):
+    site.package("idna 4.0")
+    site.package("requests 2.0", "raise ImportError('idna is too new')", requires=["idna<4"])
+    report = shop.trace(*site.running("import requests"))
+    assert (report["verdict"], report["findings"]) == ("unknown", [])
+
+
+# A module that is not installed
+
+
+@pytest.mark.parametrize(
+    ("code", "wanted"),
+    [
+        ("import torchvision", ["torchvision==0.21.0", "torch==2.6.0"]),
+        ("import cudf", ["cudf-cu12", "torch==2.6.0"]),
+        ("import thinc; thinc.require_gpu()", "cupy-cuda12x"),
+        ("import thinc; thinc.parse()", ["pyyaml>=5", "srsly"]),
+        ("import thinc; thinc.guess()", None),
+    ],
+)
+def test_install_command_fits(shop, site, code, wanted):
+    site.with_torch("2.6.0")
+    source = "def require_gpu(): raise ValueError('Cannot use GPU, CuPy is not installed')\n"
+    source += "def parse(): import yaml\ndef guess(): import undeclared"
+    site.package("thinc 8.3", source, requires=["pyyaml>=5", "srsly", "cupy; extra == 'cuda'"])
+    report = diagnose(shop, "not-installed", *site.running(code))
+    if not wanted:
+        assert report.fix["command"] is None
+    elif isinstance(wanted, str):
+        assert installs(report)[0].startswith(wanted)
+    else:
+        assert installs(report) == wanted
+
+
+def test_directory_that_an_uninstall_left(shop, site):
+    (site.path / "torch/lib").mkdir(parents=True)
+    report = diagnose(shop, "not-installed", *site.running("import torch; torch.ones"))
+    assert "belongs to no package" in evidence(report)
+
+
+def test_keras_without_its_default_backend(shop, site):
+    site.package("jax 0.5.3")
+    site.package("keras 3.9.0", "import os\nif 'KERAS_BACKEND' not in os.environ:\n  import tensorflow")  # fmt: skip
+    command = site.running("import keras")
+    assert diagnose(shop, "not-installed", *command).fix["env"] == {"KERAS_BACKEND": "jax"}
+
+
+def test_mistyped_import_is_not_blamed_on_the_environment(shop, site):
+    site.package("torch 2.6.0")
+    for code in ("import torch, my_modle", "import torch.nnn", "from torch import nnn"):
+        assert_nothing_blamed(shop.trace(*site.running(code)))
+
+
+# doctor
+
+
+def test_doctor_imports_each_package_with_cuda_code(shop, site):
+    runtime = shop.library("cuda/libcudart.so.12")
+    for name, code in ("sound", ""), ("broken", "raise OSError('odd')"):
+        module = site.library(f"{name}/_ext.so", needs=[runtime], runpath=str(runtime.parent))
+        site.add(f"{name} 1.0", module, shop.write(site.path / name / "__init__.py", code))
+    site.package("plain 1.0", "raise SystemExit('it must not be imported')")
+    report = shop.report("doctor", site.prefix)
+    assert {run["module"]: (run["imported"], run["code"]) for run in report["imports"]} == {
+        "sound": (True, None),
+        "broken": (False, "unexplained"),
+    }
+    assert (report.status, report["frameworks"]) == (1, [])
+    assert "raised in broken 1.0" in report.first["summary"]
+    shutil.rmtree(site.path / "broken")
+    shutil.rmtree(site.path / "broken-1.0.dist-info")
+    report = shop.report("doctor", site.prefix)
+    assert report["summary"] == "sound can be imported; no computation was tried"
+
+
+def test_doctor_that_tried_nothing_is_not_ok(shop, site):
+    report = shop.report("doctor", site.prefix, env=machine(shop, 580, 90))
+    assert report["verdict"] == "unknown" and "nothing was computed" in report["summary"]
