@@ -1,7 +1,6 @@
 """Python errors in real packages: whose each is, and whether the printed fix works."""
 
 import json
-import shutil
 
 import pytest
 from environments import OF_NO_GPU, sh, venv
@@ -32,7 +31,7 @@ def doctor_codes(shop, **options):
 
 
 def activated(shop, name="env"):
-    return {"VIRTUAL_ENV": shop / name, "PATH": f"{shop / name}/bin:/usr/bin:/bin"}
+    return {"VIRTUAL_ENV": shop / name, "PATH": f"{shop / name}/bin:{shop.environment['PATH']}"}
 
 
 def write_notebook(shop, source):
@@ -51,14 +50,12 @@ def write_notebook(shop, source):
     ("packages", "module"),
     [("onnxruntime-gpu==1.18.0", "onnxruntime"), ("cupy-cuda12x==12.3.0", "cupy")],
 )
-def test_wheel_built_for_numpy_1(shop, stack, packages, module):
+def test_wheel_built_for_numpy_1(shop, driver, packages, module):
     venv(shop, packages, over="numpy==2.2.6")
-    env = search_path(stack("cudart-12.9") / "lib", stack("driver") / "cuda-compat")
-    if module == "cupy":
-        libraries = "cuda-nvrtc cublas cufft curand cusolver cusparse nvjitlink nvtx".split()
-        wheels = " ".join(f"'nvidia-{name}-cu12<12.5'" for name in libraries)
-        sh(shop, f"uv pip install --python env {wheels}")
-        env = search_path(env["LD_LIBRARY_PATH"], *shop.root.glob("env/lib/*/*/nvidia/*/lib"))
+    libraries = "cuda-runtime cuda-nvrtc cublas cufft curand cusolver cusparse nvjitlink nvtx"
+    wheels = " ".join(f"'nvidia-{name}-cu12<12.5'" for name in libraries.split())
+    sh(shop, f"uv pip install --python env {wheels} 'nvidia-cusparse-cu12<12.4'")
+    env = search_path(driver, *shop.root.glob("env/lib/*/*/nvidia/*/lib"))
     assert doctor_codes(shop, env=env)[0][:1] == ["version-conflict"]
     report = mend(shop, "version-conflict", *importing(shop, f"import {module}"), env=env)
     assert "built for NumPy 1" in report.first["summary"]
@@ -134,12 +131,11 @@ def test_kernel_of_another_venv(shop):
 
 
 def test_pip_replaces_the_torch_of_a_conda_extension(shop):
-    sh(shop, f"CONDA_OVERRIDE_CUDA=12.6 {CONDA} 'pytorch=2.5.1=cuda126*' pytorch_scatter")
-    sh(shop, "uv pip install --python env/bin/python torch==2.6.0")
+    sh(shop, f"{CONDA} pytorch=2.5.1 pytorch_scatter")
+    sh(shop, "env/bin/python -m pip install -q torch==2.6.0")
     assert shop.report("check", shop / "env").codes[:1] == ["shadowed-package"]
     report = mend(shop, "shadowed-package", *importing(shop, "import torch, torch_scatter"))
     assert report.first["summary"].startswith("pip replaced conda's pytorch 2.5.1")
-    shutil.rmtree(shop / "env")
 
 
 @pytest.mark.parametrize(

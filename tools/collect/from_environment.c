@@ -283,11 +283,8 @@ const char *collect_environment(struct root *root, struct snapshot *snapshot, co
                     overview->activation_script,
                     overview->overrides.count ? "read but not run" : "not followed"));
     string_list sites = package_directories(root, overview);
-    EACH (site, sites) {
+    EACH (site, sites)
         find_inconsistent_files(root, overview, pip_index(root, site));
-        EACH (package, pip_index(root, site)->packages)
-            find_missing_init(root, overview, package);
-    }
     find_inconsistent_files(root, overview, conda_index(root, python->prefix));
 
     const char *trouble = add_modelled_group(root, snapshot, overview);
@@ -298,8 +295,11 @@ const char *collect_environment(struct root *root, struct snapshot *snapshot, co
     EACH (framework, python->frameworks)
         framework->is_used = map_add(&imported, framework->title);
     find_stranded_packages(root, python);
-    EACH (site, sites)
+    EACH (site, sites) {
+        EACH (package, pip_index(root, site)->packages)
+            find_missing_init(root, overview, package);
         audit_site(audit, site, &imported);
+    }
     if (python->kind == ENVIRONMENT_CONDA)
         audit_package(audit, find_paths(root, python->prefix, "lib/lib*.so*"));
     return NULL;

@@ -75,6 +75,8 @@ static struct impact impact_of_package_file(const struct process_group *group,
         return IMPACT(SURVIVED, "either package's file may work");
     if (file->state == FILE_OK)
         return IMPACT(MINOR, "people strip or patch a file on purpose");
+    if (group->is_audit && equal(file->name, "__init__.py"))
+        return IMPACT(FATAL, "nothing of the package could be imported");
     if (group->is_audit)
         return IMPACT(MAYBE_FATAL, "the package's file would not load");
     if (is_gone(file) &&
