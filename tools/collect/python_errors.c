@@ -8,16 +8,15 @@
 
 #define MOST_GROUPS_AUDITED 8
 
-static void look_for_numpy1_extensions(struct root *root, struct process_group *group)
+/* `user` is the group that loaded them, which may be a worker of `group`. */
+static void look_for_numpy1_extensions(struct root *root, struct process_group *group,
+                                       const struct process_group *user)
 {
+    string_list paths = MAP_TO_STRINGS(
+        file, user->libraries,
+        file->owners.count && is_pip_or_conda(file->owners.items[0]->manager) ? file->path : NULL);
     if (group->python && !group->python->numpy1_extensions.count)
-        find_numpy1_extensions(
-            root, group->python,
-            MAP_TO_STRINGS(file, group->libraries,
-                           file->owners.count && is_pip_or_conda(file->owners.items[0]->manager)
-                               ? file->path
-                               : NULL),
-            true);
+        find_numpy1_extensions(root, group->python, paths, true);
 }
 
 /* Returns true if the group's error was one to examine. */
@@ -32,10 +31,14 @@ static bool audit_error_of(struct root *root, const struct snapshot *snapshot,
     if (!group->python || group->files_not_inspected || group->python->is_audited)
         return false;
     audit_python_failure(root, group, failure, launcher ? launcher->python : NULL);
-    if (has_match(printer->output, numpy_abi_pattern) ||
-        has_match(failure->text, numpy_word_pattern) ||
-        has_match(failure->root_cause, numpy_word_pattern))
-        look_for_numpy1_extensions(root, group);
+    if (!has_match(printer->output, numpy_abi_pattern) &&
+        !has_match(failure->text, numpy_word_pattern) &&
+        !has_match(failure->root_cause, numpy_word_pattern))
+        return true;
+    look_for_numpy1_extensions(root, group, group);
+    EACH (worker, snapshot->groups)
+        if (failure->is_from_worker && equal(worker->program, group->program))
+            look_for_numpy1_extensions(root, group, worker);
     return true;
 }
 
@@ -50,7 +53,7 @@ void add_python_errors(struct root *root, struct snapshot *snapshot)
         if (may_have_failed && group != first)
             audited += audit_error_of(root, snapshot, group);
         if (contains(group->output, "_ARRAY_API") || contains(group->output, "NumPy 1.x"))
-            look_for_numpy1_extensions(root, group);
+            look_for_numpy1_extensions(root, group, group);
     }
     const char *error = take_root_error(root);
     if (error)

@@ -82,6 +82,18 @@ void advise_doctor(struct finding *finding)
                join_prose(titles));
 }
 
+/* The package whose import was the last to begin, or NULL. */
+static const char *imported_package(const struct process_group *group, const struct audit *audit)
+{
+    const struct distribution *package = NULL;
+    EACH (frame, audit->is_import_failure ? audit->failure->frames : (frame_list){0})
+        if (equal(frame->function, MODULE_LEVEL))
+            package = distribution_of_frame(group, frame) ?: package;
+    if (!package)
+        return NULL;
+    return package == audit->raiser ? "it" : distribution_text(package);
+}
+
 void describe_python_error(struct finding *finding, const struct audit *audit)
 {
     const struct distribution *raiser = audit->raiser, *named = audit->named;
@@ -94,7 +106,8 @@ void describe_python_error(struct finding *finding, const struct audit *audit)
                  distribution_text(named));
     else
         headline(finding, "the error was raised in %s%s, and cudatrace found no cause",
-                 distribution_text(raiser), audit->is_import_failure ? " during an import" : "");
+                 distribution_text(raiser),
+                 if_known(" while ", imported_package(finding->group, audit), " was imported"));
     if (caller)
         add_evidence(finding, "called", "from your %s, line %ld", base_name(caller->file),
                      caller->line);

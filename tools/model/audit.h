@@ -8,6 +8,12 @@ struct shadowing {
     const struct module_copy *imported, *hidden;
 };
 
+/* One package uses another in a way that the installed release does not allow. */
+struct api_mismatch {
+    const struct distribution *user, *provider; /* no `provider` means the standard library */
+    const char *name; /* what is missing; NULL if the provider's error only says that it changed */
+};
+
 struct audit {
     const struct failure *failure;     /* NULL under `check`, or if the run went on */
     const struct frame *frame;         /* the innermost outside the standard library; may be NULL */
@@ -25,6 +31,9 @@ struct audit {
     const struct library *damaged_file;           /* or one that two packages list */
     const struct library *numpy1_extension;
     const struct dependency *broken_pin;
-    bool uses_missing_name; /* the raiser asks an intact module for a name that it does not have */
+    const struct api_mismatch *api_mismatch;
+    const struct distribution *for_other_platform;
+    const char *absent_program; /* the raiser could not run it */
+    const char *refused_variable;
     bool is_by_elimination; /* the error does not point at the fault, but the raiser has no other */
 };

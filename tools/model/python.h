@@ -60,6 +60,7 @@ struct distribution {
     string_list modules; /* its directories in site-packages; "google.protobuf" in a namespace */
     long installed_at;   /* in microseconds since 1970 */
     const char *python_version; /* "3.11", if its extensions are for that Python alone */
+    const char *other_platform; /* its wheel's platform, if that is not this machine's */
     /* If pip has installed over a conda package: conda's version, and pip's name for it. `version`
      * is then pip's too. */
     const char *replaced_version, *replaced_by;
@@ -165,9 +166,12 @@ struct python_environment {
     module_list modules;
     LIST(struct other_python) others;
     enum python_start start;
-    string_list script_imports;         /* the GPU modules that the failing script's text imports */
-    bool is_audited;                    /* the packages in the run's traceback were examined */
-    LIST(struct library) damaged_files; /* of those: gone, altered, or listed by two packages */
+    string_list script_imports; /* the GPU modules that the failing script's text imports */
+    /* What the package that raised the error asked of an object or function from another module. */
+    struct failed_lookup *failed_use;
+    const char *refused_variable;           /* the error quotes its value, which is not stored */
+    bool is_audited;                        /* the packages in the run's traceback were examined */
+    LIST(struct library) damaged_files;     /* of those: gone, altered, or listed by two packages */
     LIST(struct library) numpy1_extensions; /* built for NumPy 1, where NumPy 2 is installed */
 
     enum installer installer;

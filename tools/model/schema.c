@@ -136,7 +136,10 @@ LAYOUT(distribution, REQUIRED(TEXT, name), REQUIRED(TEXT, version), FIELD(TEXT, 
     FIELD(TEXT, build_tag), FIELD(CHOICE, origin, origin_names), FIELD(TEXTS, modules),
     FIELD(FLAG, has_libraries), FIELD(FLAG, is_in_project_file),
     FIELD(RECORDS, requirements, requirement_layout), FIELD(NUMBER, installed_at),
-    FIELD(TEXT, python_version), FIELD(TEXT, replaced_version), FIELD(TEXT, replaced_by))
+    FIELD(TEXT, python_version), FIELD(TEXT, replaced_version), FIELD(TEXT, replaced_by),
+    FIELD(TEXT, other_platform))
+LAYOUT(failed_lookup, REQUIRED(TEXT, module), FIELD(TEXT, name), FIELD(FLAG, is_literal),
+    FIELD(FLAG, is_circular))
 LAYOUT(module_copy, REQUIRED(TEXT, name), REQUIRED(TEXT, path),
     FIELD(CHOICE, source, path_source_names), FIELD(TEXT, package), FIELD(TEXT, version),
     FIELD(FLAG, is_namespace), FIELD(FLAG, has_missing_name))
@@ -152,6 +155,7 @@ MIGRATED_LAYOUT(python_environment, migrate_python_environment, FIELD(CHOICE, ki
     FIELD(TEXT, project), FIELD(TEXT, project_command), FIELD(RECORDS, modules, module_copy_layout),
     FIELD(RECORDS, others, other_python_layout), FIELD(CHOICE, start, python_start_names),
     FIELD(TEXTS, script_imports), FIELD(FLAG, is_audited),
+    FIELD(POINTER, failed_use, failed_lookup_layout), FIELD(TEXT, refused_variable),
     FIELD(RECORDS, damaged_files, library_layout), FIELD(RECORDS, numpy1_extensions, library_layout))
 LAYOUT(gpu, REQUIRED(TEXT, name), FIELD(NUMBER, capability))
 LAYOUT(machine, FIELD(TEXT, glibc), FIELD(TEXT, kernel), FIELD(CHOICE, container, container_names),
@@ -179,8 +183,6 @@ LAYOUT(driver_error, FIELD(NUMBER, status), FIELD(TEXT, call), FIELD(TEXT, kerne
     FIELD(TEXT, reason), FIELD(NUMBER, count), FIELD(FLAG, has_later_load))
 LAYOUT(frame, FIELD(CHOICE, kind, frame_kind_names), REQUIRED(TEXT, file), FIELD(TEXT, function),
     FIELD(NUMBER, line), FIELD(TEXT, package))
-LAYOUT(failed_lookup, REQUIRED(TEXT, module), FIELD(TEXT, name), FIELD(FLAG, is_literal),
-    FIELD(FLAG, is_circular))
 LAYOUT(failure, REQUIRED(TEXT, text), FIELD(TEXT, type), STORED_AS("passage", TEXT, full_text),
     STORED_AS("clue", TEXT, topic_line), FIELD(NUMBER, child_status),
     FIELD(CHOICE, topic, topic_names), FIELD(TEXT, library), FIELD(TEXTS, importing),

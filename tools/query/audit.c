@@ -11,6 +11,8 @@
 #include "query/copies.h"
 #include "query/packages.h"
 
+#include <errno.h>
+
 const struct distribution *distribution_of_frame(const struct process_group *group,
                                                  const struct frame *frame)
 {
@@ -40,7 +42,7 @@ static bool involves_gpu_stack(const struct process_group *group, const struct a
         failure->lookup ? known_module(failure->lookup->module) : NULL;
     return failure->involves_gpu || failure->topic >= TOPIC_GPU || group->framework_run ||
            (sought && sought->is_for_gpu) || group->python->script_imports.count ||
-           ANY(package, audit->involved, uses_gpu_stack(package)) ||
+           ANY(package, audit->involved, uses_gpu_stack(package)) || uses_gpu_stack(audit->named) ||
            ANY(request, group->requests, framework_owning_path(request->name)) ||
            ANY(library, group->libraries, is_cuda_library(library->name));
 }
@@ -92,10 +94,11 @@ static struct audit *new_audit(const struct process_group *group, const struct f
                 has_string(failure->importing, module) ||
                     ANY(other, audit->involved, has_string(other->modules, module))))
             PUSH(audit->involved, package);
-    audit->named = failure->lookup ? distribution_with_module(python, failure->lookup->module)
-                                   : FIND(package, python->distributions,
-                                          package != audit->raiser && !is_conda_record(package) &&
-                                              is_named(audit, package));
+    const struct failed_lookup *lookup = failure->lookup ?: python->failed_use;
+    audit->named = lookup ? distribution_with_module(python, lookup->module)
+                          : FIND(package, python->distributions,
+                                 package != audit->raiser && !is_conda_record(package) &&
+                                     is_named(audit, package));
     audit->is_import_failure =
         was_importing_package(group, failure) ||
         (audit->raiser && matches_any(failure->type, "ImportError ModuleNotFoundError") &&
@@ -180,6 +183,8 @@ static bool points_at_file(const struct process_group *group, const struct audit
     const struct failed_lookup *lookup = failure->lookup;
     const char *top = or_else(site_packages_of(file->path), file->owners.items[0]->root),
                *module = module_of_file(top, file->path);
+    if (equal(file->name, "METADATA"))
+        return has_match(message_of(failure), "(?i)version|metadata");
     if (!module) /* the source directory of an editable install */
         return lookup && is_module_of_package(lookup->module,
                                               normal_package_name(file->owners.items[0]->name));
@@ -220,11 +225,12 @@ static bool points_at_pin(const struct audit *audit, const struct dependency *ne
 {
     const struct failure *failure = audit->failure;
     const char *message = message_of(failure);
-    bool is_about_interface = audit->is_import_failure ||
-                              has_match(message, version_word_pattern) ||
-                              (audit->raiser && failure->lookup && failure->lookup->is_literal);
+    bool is_about_interface =
+        audit->is_import_failure || has_match(message, version_word_pattern) ||
+        (audit->raiser && failure->lookup && failure->lookup->is_literal) || audit->api_mismatch;
     return is_about_interface &&
-           (is_named(audit, need->installed) || contains(message, need->installed->version) ||
+           (need->installed == audit->named || is_named(audit, need->installed) ||
+            contains(message, need->installed->version) ||
             (!failure->lookup && CONTAINS(audit->involved, need->installed)) ||
             is_part_of_raiser(audit, need->installed));
 }
@@ -261,6 +267,7 @@ static void find_fault_by_elimination(const struct process_group *group, struct 
         audit->damaged_file =
             FIND(file, group->python->damaged_files,
                  (is_gone(file) || is_cut_short(file) || has_colliding_owners(file)) &&
+                     !equal(file->name, "METADATA") &&
                      is_of_package(file, names_other ? audit->named : audit->raiser));
     if (!audit->damaged_file && !failure->lookup && !names_other &&
         ((audit->is_import_failure && has_match(failure->type, mismatch_type_pattern)) ||
@@ -268,17 +275,61 @@ static void find_fault_by_elimination(const struct process_group *group, struct 
         audit->broken_pin = FIND(need, dependencies_in(group->python),
                                  is_part_of_raiser(audit, need->by) && !need->is_optional &&
                                      has_wrong_version(need) && !library_packaged_as(need->name));
-    audit->is_by_elimination = has_found_fault(audit);
+    audit->is_by_elimination = audit->damaged_file || audit->broken_pin;
 }
 
-static bool uses_missing_name(const struct python_environment *python, const struct audit *audit)
+/* An import does not depend on the program's input. So if a package's import calls another package,
+ * which answers that it has changed, the two do not fit. */
+static const struct api_mismatch *refused_call(const struct process_group *group,
+                                               const struct audit *audit)
+{
+    const struct frame *importing = NULL;
+    EACH (frame, audit->failure->frames)
+        importing = equal(frame->function, MODULE_LEVEL) ? frame : importing;
+    const struct distribution *user = distribution_of_frame(group, importing);
+    bool has_changed = audit->is_import_failure && user && user != audit->raiser &&
+                       has_match(audit->failure->full_text, change_word_pattern);
+    return has_changed ? NEW(struct api_mismatch, user, .provider = audit->raiser) : NULL;
+}
+
+static const struct api_mismatch *api_mismatch(const struct process_group *group,
+                                               const struct audit *audit)
+{
+    const struct failed_lookup *use = group->python->failed_use,
+                               *lookup = audit->failure->lookup ?: use;
+    if (!audit->raiser || !group->python->is_audited)
+        return NULL;
+    if (!lookup)
+        return refused_call(group, audit);
+    const struct module_copy *copy = FIRST(copies_of_module(group->python, lookup->module));
+    bool is_of_other = audit->named ? audit->named != audit->raiser
+                                    : copy && copy->source == PATH_STANDARD_LIBRARY;
+    if (!is_of_other || !lookup->is_literal || lookup->is_circular)
+        return NULL;
+    const char *name = lookup->name && *lookup->name ? format("%s.%s", lookup->module, lookup->name)
+                                                     : lookup->module;
+    return NEW(struct api_mismatch, audit->raiser, audit->named, lookup == use ? use->name : name);
+}
+
+static const char *absent_program(const struct process_group *group, const struct audit *audit)
+{
+    const struct request *exec =
+        FIND(each, group->requests,
+             each->kind == REQUEST_EXEC && each->exec_errno == ENOENT &&
+                 contains(message_of(audit->failure), format("'%s'", each->name)));
+    return exec && audit->raiser ? exec->name : NULL;
+}
+
+/* PYTHONHOME replaces the directories of the standard library and of the packages. */
+static const char *refused_variable(const struct process_group *group, const struct audit *audit)
 {
     const struct failed_lookup *lookup = audit->failure->lookup;
-    if (!audit->raiser || !lookup || !lookup->is_literal || lookup->is_circular)
-        return false;
-    const struct module_copy *copy = FIRST(copies_of_module(python, lookup->module));
-    return audit->named ? audit->named != audit->raiser
-                        : copy && copy->source == PATH_STANDARD_LIBRARY;
+    const char *home = first_variable_of(group->variables, "PYTHONHOME");
+    const struct module_copy *copy =
+        lookup ? FIRST(copies_of_module(group->python, lookup->module)) : NULL;
+    bool hides_module = home && !equal(collapse_path(home), group->python->prefix) && copy &&
+                        !lookup->name && !copy->is_namespace && equal(copy->name, lookup->module);
+    return hides_module ? "PYTHONHOME" : group->python->refused_variable;
 }
 
 static void find_faults_in_files(const struct process_group *group, struct audit *audit)
@@ -291,10 +342,17 @@ static void find_faults_in_files(const struct process_group *group, struct audit
                      audit->absent_module ||
                          (lookup && !lookup->name && is_module_absent(python, lookup->module)));
     const struct distribution *const suspects[] = {audit->named, audit->raiser};
-    EACH_ROW (package, suspects)
-        if (*package && audit->is_import_failure && python->version && (*package)->python_version &&
+    EACH_ROW (package, suspects) {
+        if (!*package || !(audit->is_import_failure || lookup))
+            continue;
+        if (python->version && (*package)->python_version &&
             !equal((*package)->python_version, python->version))
             audit->for_other_python = *package;
+        if ((*package)->other_platform)
+            audit->for_other_platform = *package;
+    }
+    audit->absent_program = absent_program(group, audit);
+    audit->refused_variable = refused_variable(group, audit);
     audit->damaged_file =
         FIND(file, python->damaged_files, file->owners.count && points_at_file(group, audit, file));
     audit->numpy1_extension = numpy1_extension(group, audit);
@@ -311,14 +369,16 @@ const struct audit *audit_of_failure(const struct process_group *group,
         return NULL;
     if (group->python->is_audited)
         find_faults_in_files(group, audit);
+    audit->api_mismatch = api_mismatch(group, audit);
     audit->broken_pin = FIND(need, dependencies_in(group->python),
                              CONTAINS(audit->involved, need->by) && has_wrong_version(need) &&
                                  !library_packaged_as(need->name) && points_at_pin(audit, need));
     audit->broken_pin = audit->broken_pin ?: pin_in_error(group, audit);
-    if (may_eliminate && !has_found_fault(audit))
+    struct audit apart_from_mismatch = *audit; /* a damaged package lacks names too */
+    apart_from_mismatch.api_mismatch = NULL;
+    if (may_eliminate && !has_found_fault(&apart_from_mismatch))
         find_fault_by_elimination(group, audit);
     audit->shadowing = shadowing_behind_error(group, audit);
-    audit->uses_missing_name = group->python->is_audited && uses_missing_name(group->python, audit);
     bool has_gpu_elsewhere = audit->meant_python && audit->meant_python->has_gpu_packages;
     return has_gpu_elsewhere || involves_gpu_stack(group, audit) ? audit : NULL;
 }
@@ -327,5 +387,6 @@ bool has_found_fault(const struct audit *audit)
 {
     return audit->meant_python || audit->for_other_python || audit->shadowing ||
            audit->absent_module || audit->damaged_file || audit->numpy1_extension ||
-           audit->broken_pin || audit->uses_missing_name;
+           audit->broken_pin || audit->api_mismatch || audit->for_other_platform ||
+           audit->absent_program || audit->refused_variable;
 }

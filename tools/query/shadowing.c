@@ -87,6 +87,8 @@ const struct shadowing *shadowing_behind_error(const struct process_group *group
     const struct shadowing *found = shadowing_of_package(python, audit->for_other_python);
     if (!found && audit->broken_pin)
         found = shadowing_behind_pin(python, audit->broken_pin);
+    if (!found && audit->api_mismatch)
+        found = unless_usual(python, shadowing_of_package(python, audit->api_mismatch->provider));
     if (found || audit->absent_module || audit->numpy1_extension || audit->broken_pin)
         return found;
     return shadowing_in_traceback(group, audit);

@@ -1,6 +1,7 @@
 /* Compares the symptoms of a trace with the error that the run failed with. */
 #include "diagnose/impact/impact.h"
 
+#include "base/pattern.h"
 #include "diagnose/impact/by_itself.h"
 #include "query/conflicts.h"
 #include "query/driver_errors.h"
@@ -47,6 +48,11 @@ static const char *matching_other_line(const struct symptom *symptom, const stru
         return line;
     const struct request *request = symptom->request;
     line = line_with_word(failure->full_text, or_else(request->error, base_name(request->name)));
+    /* PyTorch lacks an operator, and the extension that has its namespace did not load. */
+    const char *namespace = first_capture(failure->text, unknown_operator_pattern, "namespace");
+    if (!line && namespace && (symptom->kind & SYMPTOM_UNDEFINED) &&
+        contains(after(request->name, "-packages/"), namespace))
+        return failure->text;
     if (line || symptom->evidence.by_itself.level == IMPACT_HARMLESS)
         return line;
     return line_about_extension(request->name, failure);

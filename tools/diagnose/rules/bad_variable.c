@@ -72,7 +72,31 @@ static void explain_jax_on_cpu(struct finding *finding, const struct symptom *sy
     offer_unsetting(finding, "JAX_PLATFORMS");
 }
 
+/* The value may also make the package look for a library that it would not need otherwise. */
+static bool has_refused_value(const struct symptom *symptom)
+{
+    if (symptom->audit)
+        return symptom->audit->refused_variable != NULL;
+    return symptom->group->python && symptom->group->python->refused_variable &&
+           is_named_by_error(symptom) && !is_cuda_library(symptom->subject);
+}
+
+static void explain_refused_value(struct finding *finding, const struct symptom *symptom)
+{
+    const struct process_group *group = finding->group;
+    const char *name =
+        symptom->audit ? symptom->audit->refused_variable : group->python->refused_variable;
+    finding->merge_key = name;
+    if (equal(name, "PYTHONHOME"))
+        headline(finding, "PYTHONHOME makes Python look for its modules in %s, and not in %s",
+                 variable_of(group->variables, name), group->python->prefix);
+    else
+        headline(finding, "the error is about the value of %s", name);
+    offer_unsetting(finding, name);
+}
+
 const struct rule bad_variable_rules[] = {
+    RULE(BAD_SETTING, SYMPTOM_PYTHON | SYMPTOM_NOT_FOUND, has_refused_value, explain_refused_value),
     RULE(BAD_SETTING, SYMPTOM_DEVICE_CODE | SYMPTOM_STATUS, forces_or_forbids_ptx,
          explain_ptx_setting, always_same_cause),
     RULE(BAD_SETTING, SYMPTOM_MESSAGE, names_no_interface, explain_interface),

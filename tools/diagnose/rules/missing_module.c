@@ -1,4 +1,4 @@
-/* A Python module that the program needs is not installed. */
+/* A Python module, or a program that a package runs, is not installed. */
 #include "diagnose/rules.h"
 #include "fix/install_module.h"
 
@@ -54,7 +54,26 @@ static void explain_absent_module(struct finding *finding, const struct symptom 
     advise_installing_module(finding, audit, finding->proposals.count ? "or " : "");
 }
 
+static bool lacks_program(const struct symptom *symptom)
+{
+    return symptom->audit->absent_program != NULL;
+}
+
+static void explain_absent_program(struct finding *finding, const struct symptom *symptom)
+{
+    const char *program = symptom->audit->absent_program;
+    finding->merge_key = program;
+    headline(finding, "%s runs the program %s, which is %s",
+             distribution_text(symptom->audit->raiser), program,
+             strchr(program, '/') ? "not there" : "not on PATH");
+    advise(finding, NULL,
+           "install %s, or put its directory on PATH; a Python package of that name is not the "
+           "program",
+           base_name(program));
+}
+
 const struct rule missing_module_rules[] = {
+    RULE(NOT_INSTALLED, SYMPTOM_PYTHON, lacks_program, explain_absent_program),
     RULE(NOT_INSTALLED, SYMPTOM_PYTHON, lacks_module, explain_absent_module),
     {0},
 };

@@ -1,4 +1,5 @@
-/* A package's files are missing or altered, or another package overwrote them. */
+/* A package's files are missing, altered or for another machine, or another package overwrote them.
+ */
 #include "diagnose/rules.h"
 
 #define FILE_SYMPTOMS                                                                              \
@@ -172,7 +173,24 @@ static void explain_damage(struct finding *finding, const struct symptom *sympto
     advise(finding, fix, "reinstall %s%s", owner->name, fix ? "" : " from its original source");
 }
 
+static bool is_for_other_platform(const struct symptom *symptom)
+{
+    return symptom->audit->for_other_platform != NULL;
+}
+
+static void explain_other_platform(struct finding *finding, const struct symptom *symptom)
+{
+    const struct distribution *package = symptom->audit->for_other_platform;
+    finding->merge_key = package->name;
+    headline(finding, "%s is built for %s, and this machine cannot load its extensions",
+             distribution_text(package), package->other_platform);
+    struct fix *fix = pip_fix((string_list){0});
+    PUSH(fix->packages.reinstall, format("%s==%s", package->name, package->version));
+    advise(finding, fix, "reinstall %s on this machine", package->name);
+}
+
 const struct rule package_files_rules[] = {
+    RULE(WRONG_ARCHITECTURE, SYMPTOM_PYTHON, is_for_other_platform, explain_other_platform),
     RULE(PACKAGE_COLLISION, FILE_SYMPTOMS | SYMPTOM_LIBRARY_IN_USE, involves_collision,
          explain_collision, involve_same_packages),
     RULE(PACKAGE_DAMAGED, FILE_SYMPTOMS, involves_damage, explain_damage, involve_same_package),

@@ -58,13 +58,13 @@ static void explain_numpy1(struct finding *finding, const struct symptom *sympto
 
 static bool asks_for_missing_name(const struct symptom *symptom)
 {
-    return symptom->audit->uses_missing_name && !symptom->conflict;
+    return symptom->audit->api_mismatch && !symptom->conflict;
 }
 
 /* The release that the error says removed the name, or else the installed minor release. */
 static void advise_earlier_release(struct finding *finding, const struct audit *audit)
 {
-    const struct distribution *named = audit->named;
+    const struct distribution *named = audit->api_mismatch->provider;
     const char *said =
                    first_capture(or_else(audit->failure->root_cause, audit->failure->text),
                                  "removed in (the )?(\\w+ )?v?(?<release>\\d+\\.\\d+)", "release"),
@@ -73,7 +73,7 @@ static void advise_earlier_release(struct finding *finding, const struct audit *
     advise(finding,
            moves_others ? NULL : change_package(finding->group, named, format("<%s", limit)),
            "%sgo back to a release of %s before %s%s", or_prefix(finding), named->name, limit,
-           said ? "" : ", and further if that lacks the name too");
+           said ? "" : ", and further if that does not help");
 }
 
 /* Nothing says which of the two is the newer. A framework stays, since much else depends on it. */
@@ -96,40 +96,37 @@ static void advise_either_upgrade(struct finding *finding, const struct distribu
     advise(finding, fix, "%supgrade both, so that they are from the same time", or_prefix(finding));
 }
 
-/* A package declares the oldest release that it works with, and rarely the newest. So if it has
- * such a bound on the other, which is met, the other is too new. */
 static void explain_missing_name(struct finding *finding, const struct symptom *symptom)
 {
     const struct audit *audit = symptom->audit;
     const struct process_group *group = finding->group;
-    const struct failed_lookup *lookup = audit->failure->lookup;
-    const struct distribution *user = audit->raiser, *named = audit->named;
-    const char *name = format("%s%s", lookup->module,
-                              lookup->name && *lookup->name ? format(".%s", lookup->name) : "");
-    finding->merge_key = format("%s %s", distribution_text(user), distribution_text(named));
-    headline(finding, "%s is made for another release of %s: it uses %s, which %s does not have",
-             distribution_text(user), named ? named->name : "Python", name,
-             named ? distribution_text(named) : format("Python %s", group->python->version));
+    const struct distribution *user = audit->api_mismatch->user,
+                              *provider = audit->api_mismatch->provider;
+    const char *name = audit->api_mismatch->name,
+               *installed = provider ? distribution_text(provider)
+                                     : format("Python %s", group->python->version);
+    finding->merge_key = format("%s %s", distribution_text(user), installed);
+    headline(finding, "%s is made for another release of %s: %s", distribution_text(user),
+             provider ? provider->name : "Python",
+             name ? format("it uses %s, which %s does not have", name, installed)
+                  : format("%s refuses a call that it makes while it is imported", installed));
     show_origin(finding, audit);
-    const struct dependency *unmet =
-        FIND(need, dependencies_in(group->python),
-             named && need->installed == named && !need->is_optional && has_wrong_version(need));
+    const struct dependency *unmet = FIND(need, dependencies_in(group->python),
+                                          provider && need->installed == provider &&
+                                              !need->is_optional && has_wrong_version(need));
     if (unmet) {
         show_requirement(finding, unmet);
         advise_restoring(finding, LIST_OF(dependency_list, unmet));
     }
-    bool has_floor =
-             named && ANY(each, user->requirements,
-                          equal(each->name, named->name) && lower_bound_of(each->specifier)),
-         is_numpy = named && equal(named->name, "numpy");
+    bool is_numpy = provider && equal(provider->name, "numpy");
     if (is_numpy)
         advise_earlier_release(finding, audit);
-    if (has_floor || !named || is_numpy)
+    if (provider && !is_numpy && name)
+        advise_either_upgrade(finding, user, provider);
+    else
         advise(finding, change_package(group, user, format(">%s", user->version)), "%supgrade %s",
                or_prefix(finding), user->name);
-    else
-        advise_either_upgrade(finding, user, named);
-    if (has_floor && !is_numpy)
+    if (provider && !is_numpy)
         advise_earlier_release(finding, audit);
 }
 

@@ -124,14 +124,20 @@ static void explain_noexec(struct finding *finding, const struct symptom *sympto
 
 static bool hit_address_limit(const struct symptom *symptom)
 {
-    return could_not_map(symptom) && symptom->group->address_limit;
+    /* Under the same limit, cudatrace may not have been able to read the files either. */
+    bool is_in_error =
+        symptom->files_not_inspected && is_suspect(&symptom->suspects, CAUSE_ADDRESS_SPACE_LIMIT);
+    return (is_in_error || could_not_map(symptom)) && symptom->group->address_limit;
 }
 
 static void explain_address_limit(struct finding *finding, const struct symptom *symptom)
 {
     headline(finding, "the address space is limited to %ld MB, too little to map %s",
-             finding->group->address_limit >> 20, symptom->file->name);
-    show_unloadable(finding, symptom);
+             finding->group->address_limit >> 20,
+             symptom->file ? symptom->file->name : base_name(symptom->subject));
+    finding->merge_key = "the limit";
+    if (symptom->file)
+        show_unloadable(finding, symptom);
     advise_lifting_address_limit(finding);
 }
 

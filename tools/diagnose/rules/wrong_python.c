@@ -75,8 +75,7 @@ static void advise_running_it(struct finding *finding, const struct other_python
                shell_word(other->interpreter), shell_word(script));
     }
     if (!is_notebook_kernel(group) && group->python->start != START_BY_SHEBANG)
-        advise(finding, NULL, "%srun the program with %s", finding->proposals.count ? "or " : "",
-               other->interpreter);
+        advise(finding, NULL, "run the program with %s", other->interpreter);
 }
 
 static void explain_other_python(struct finding *finding, const struct symptom *symptom)

@@ -3,6 +3,7 @@
 #include "system/python/failure_audit.h"
 
 #include "base/json.h"
+#include "knowledge/modules.h"
 #include "system/packages/records.h"
 
 #include <errno.h>
@@ -75,6 +76,14 @@ static void compare_files(struct comparison *comparison, listed_file_list files)
     }
 }
 
+static void add_missing_file(struct comparison *comparison, const struct package *package,
+                             const char *path)
+{
+    struct library *gone = NEW(struct library, base_name(path), path, .state = FILE_MISSING);
+    PUSH(gone->owners, arena_copy(package, sizeof *package));
+    PUSH(comparison->group->python->damaged_files, gone);
+}
+
 /* An editable install lists no file of its source, which may have been moved since. */
 static void check_source_directory(struct comparison *comparison, const struct package *package)
 {
@@ -82,14 +91,18 @@ static void check_source_directory(struct comparison *comparison, const struct p
     json_t *record = json_loads(or_else(text, ""), 0, NULL);
     const char *source = after(json_get_text(record, "url"), "file://");
     if (json_is_true(json_object_get(json_object_get(record, "dir_info"), "editable")) && source &&
-        !strchr(source, '%') && !path_exists(comparison->root, source)) {
-        source = format("%s", source);
-        struct library *gone =
-            NEW(struct library, base_name(source), source, .state = FILE_MISSING);
-        PUSH(gone->owners, arena_copy(package, sizeof *package));
-        PUSH(comparison->group->python->damaged_files, gone);
-    }
+        !strchr(source, '%') && !path_exists(comparison->root, source))
+        add_missing_file(comparison, package, format("%s", source));
     json_decref(record);
+}
+
+/* Packages ask for each other's versions, which are in this file. */
+static void check_metadata(struct comparison *comparison, const struct package *package)
+{
+    const char *path = dist_info_path(package, "METADATA");
+    if (!is_directory(comparison->root, directory_of(path)) || path_exists(comparison->root, path))
+        return;
+    add_missing_file(comparison, package, path);
 }
 
 void find_damaged_files(struct root *root, const struct process_group *group,
@@ -115,6 +128,11 @@ void find_damaged_files(struct root *root, const struct process_group *group,
             }
             check_source_directory(&comparison, package);
         }
+    EACH (distribution, group->python->distributions)
+        if (!is_conda_record(distribution) && names_package(failure->full_text, distribution->name))
+            EACH (package, pip_index(root, distribution->root)->packages)
+                if (equal(normal_package_name(package->name), distribution->name))
+                    check_metadata(&comparison, package);
     EACH (files, listings)
         compare_files(&comparison, *files);
 }

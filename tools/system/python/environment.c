@@ -118,6 +118,7 @@ void inspect_python_environment(struct root *root, struct process_group *group)
 void audit_python_failure(struct root *root, struct process_group *group,
                           const struct failure *failure, const struct python_environment *launcher)
 {
+    read_failing_source(root, group, failure);
     string_list modules = modules_in_failure(root, group, failure);
     inspect(root, group, failure, modules);
     add_modules_in_failure(root, group, failure, modules);

@@ -12,6 +12,11 @@ string_list modules_in_failure(struct root *root, const struct process_group *gr
 void add_modules_in_failure(struct root *root, const struct process_group *group,
                             const struct failure *failure, string_list modules);
 
+/* failing_source.c */
+/* Stores which module a failing name came from, and any variable whose value the error refuses. */
+void read_failing_source(struct root *root, const struct process_group *group,
+                         const struct failure *failure);
+
 /* damaged_files.c */
 /* Compares the files of the packages that have these modules with their records. */
 void find_damaged_files(struct root *root, const struct process_group *group,

@@ -27,6 +27,7 @@ string_list modules_in_failure(struct root *root, const struct process_group *gr
         has_match(message, not_installed_pattern) ? first_gpu_module_in(message) : NULL;
     string_list modules = {0};
     add_unique(&modules, failure->lookup ? failure->lookup->module : NULL);
+    add_unique(&modules, group->python->failed_use ? group->python->failed_use->module : NULL);
     add_unique(&modules, named ? named->module : NULL);
     for (size_t i = failure->frames.count; i-- > 0 && modules.count < MOST_MODULES;) {
         const struct frame *frame = failure->frames.items[i];
@@ -63,6 +64,8 @@ static void add_script_imports(struct root *root, const struct process_group *gr
 {
     enum { MOST_FILES = 8 };
     string_list files = {0};
+    if (!failure->frames.count && group->script)
+        PUSH(files, absolute_path(group->directory, group->script));
     EACH (frame, failure->frames)
         if (frame->kind == FRAME_PROGRAM && files.count < MOST_FILES)
             add_unique(&files, path_of_frame(group, frame));
@@ -74,6 +77,17 @@ static void add_script_imports(struct root *root, const struct process_group *gr
                 add_unique(&group->python->script_imports, known_module(module)->module);
 }
 
+/* "google.protobuf" where google is only a namespace, which several packages add to. */
+static const char *outermost_package_of(struct root *root, import_path path, const char *module)
+{
+    const char *top = until(module, "."), *next = until(after(module, "."), "."),
+               *inner = next ? format("%s.%s", top, next) : NULL;
+    const struct module_copy *copy = inner ? FIRST(find_module(root, path, top)) : NULL;
+    return copy && copy->is_namespace && !copy->package && find_module(root, path, inner).count
+               ? inner
+               : top;
+}
+
 void add_modules_in_failure(struct root *root, const struct process_group *group,
                             const struct failure *failure, string_list modules)
 {
@@ -81,12 +95,12 @@ void add_modules_in_failure(struct root *root, const struct process_group *group
     const struct failed_lookup *lookup = failure->lookup;
     string_list names = {0};
     EACH (module, modules)
-        add_unique(&names, until(module, "."));
+        add_unique(&names, outermost_package_of(root, python->import_path, module));
     /* A requirement that is not met may be on a copy that hides one that meets it. */
     EACH (need, dependencies_in(python))
         if (has_wrong_version(need) && !is_conda_record(need->installed) &&
             names.count < 2UL * MOST_MODULES)
-            add_unique(&names, until(FIRST(need->installed->modules), "."));
+            add_unique(&names, FIRST(need->installed->modules));
     EACH (name, names) {
         if (!copies_of_module(python, name).count) {
             module_list copies = find_module(root, python->import_path, name);

@@ -113,6 +113,17 @@ static const char *python_version_in(const char *wheel)
     return minor && starts_with(after(tag, "-"), "cp3") ? format("3.%d", minor) : NULL;
 }
 
+/* "manylinux2014_aarch64" or "win_amd64"; NULL if one of the wheel's tags suits this machine. */
+static const char *other_platform_in(const char *wheel)
+{
+    string_list platforms =
+        all_captures(wheel, "(?m)^Tag: [^-]*+-[^-]*+-(?<platform>\\S+)", "platform");
+    bool fits =
+        ANY(each, platforms,
+            equal(each, "any") || (contains(each, "linux") && contains(each, USUAL_PLATFORM)));
+    return fits ? NULL : FIRST(platforms);
+}
+
 /* Keeps each requirement of the entry that is on a GPU package or is not met, and the packages on
  * both its sides. Of a package in the run's error it keeps all, and the optional ones that the
  * error may be about. */
@@ -183,6 +194,7 @@ static void select_packages(struct root *root, struct python_environment *python
         const char *wheel = dist_info_text(root, entry->package, "WHEEL");
         kept->origin = origin_of(root, entry->package, wheel);
         kept->python_version = python_version_in(wheel);
+        kept->other_platform = installed->error ? other_platform_in(wheel) : NULL;
         kept->installed_at = installed->error ? install_time_of(root, entry->package) : 0;
         kept->build_tag = build_tag_of(root, kept);
         if (!entry->has_all_modules)

@@ -164,7 +164,8 @@ static struct module_copy *copy_in(struct root *root, const struct path_entry *e
 {
     if (entry->only_module && !equal(until(entry->only_module, "."), name))
         return NULL;
-    const char *path = path_join(entry->directory, name), *file = format("%s.py", path);
+    const char *path = path_join(entry->directory, replace_all(name, ".", "/")),
+               *file = format("%s.py", path);
     bool is_there = is_directory(root, path);
     struct module_copy *copy = NEW(struct module_copy, name, path, .source = entry->source);
     if (is_there && find_any_paths(root, path, "__init__.py __init__.pyc").count)

@@ -8,7 +8,7 @@
 import_path import_path_of(struct root *root, const struct process_group *group);
 /* The directories on it that have installed packages. */
 string_list package_directories(struct root *root, const struct process_group *group);
-/* The copies of a top-level module. Python imports the first. */
+/* The copies of a top-level module, or of one in a namespace. Python imports the first. */
 module_list find_module(struct root *root, import_path path, const char *name);
 /* Stores the copies of each GPU package's module that something ahead of the sites hides. */
 void add_hidden_modules(struct root *root, struct python_environment *python);
