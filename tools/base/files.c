@@ -14,7 +14,8 @@ static size_t page_size;
 int open_regular(const char *path, struct stat *status)
 {
     /* Opening a device can act on it, so look first. */
-    if (stat(path, status) != 0)
+    status->st_mode = 0;
+    if (lstat(path, status) != 0 || (S_ISLNK(status->st_mode) && stat(path, status) != 0))
         return -1;
     if (!S_ISREG(status->st_mode)) {
         errno = S_ISDIR(status->st_mode) ? EISDIR : ENODEV;

@@ -7,7 +7,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-/* Opens a regular file for reading. Returns -1, with errno set, for anything else. */
+/* Opens a regular file for reading. Returns -1, with errno set, for anything else. If that is a
+ * link which leads nowhere, `status` is the link's. */
 int open_regular(const char *path, struct stat *status);
 /* These copy the file into the arena, and add a NUL. They fail with EFBIG past `limit` bytes. */
 struct bytes read_descriptor(int descriptor, size_t limit);

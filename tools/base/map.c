@@ -17,6 +17,19 @@ uint64_t hash_string(uint64_t seed, const char *text)
     return hash ^ hash >> 29;
 }
 
+/* Keys are mostly long paths, so this takes eight bytes at a time. */
+static uint64_t hash_key(const char *key)
+{
+    size_t length = strlen(key);
+    uint64_t hash = length, word;
+    for (; length >= sizeof word; length -= sizeof word, key += sizeof word) {
+        memcpy(&word, key, sizeof word);
+        hash = (hash ^ word) * 0x9E3779B97F4A7C15ULL;
+        hash ^= hash >> 32;
+    }
+    return hash_string(hash, key);
+}
+
 static struct map_slot *slot_for(const struct map *map, const char *key, uint64_t hash)
 {
     for (size_t index = hash;; index++) {
@@ -28,7 +41,7 @@ static struct map_slot *slot_for(const struct map *map, const char *key, uint64_
 
 void *map_get(const struct map *map, const char *key)
 {
-    return map->count && key ? (void *)slot_for(map, key, hash_string(0, key))->value : NULL;
+    return map->count && key ? (void *)slot_for(map, key, hash_key(key))->value : NULL;
 }
 
 void map_put(struct map *map, const char *key, const void *value)
@@ -41,7 +54,7 @@ void map_put(struct map *map, const char *key, const void *value)
             if (old.slots[i].key)
                 *slot_for(map, old.slots[i].key, old.slots[i].hash) = old.slots[i];
     }
-    uint64_t hash = hash_string(0, key);
+    uint64_t hash = hash_key(key);
     struct map_slot *slot = slot_for(map, key, hash);
     if (!slot->key)
         map->count++;

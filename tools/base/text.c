@@ -43,7 +43,7 @@ const char *if_known(const char *before, const char *text, const char *behind)
 
 bool equal(const char *left, const char *right)
 {
-    return left == right || (left && right && strcmp(left, right) == 0);
+    return left == right || (left && right && *left == *right && strcmp(left, right) == 0);
 }
 
 bool starts_with(const char *text, const char *prefix)
@@ -62,18 +62,29 @@ bool contains(const char *text, const char *part)
     return text && part && strstr(text, part);
 }
 
+static bool is_wildcard(char letter)
+{
+    return letter == '*' || letter == '?' || letter == '[' || letter == '\\';
+}
+
 bool matches_any(const char *text, const char *patterns)
 {
     while (text && patterns && *patterns) {
         char pattern[128];
-        size_t length = strcspn(patterns, " "), literal = strcspn(patterns, " *?[\\");
-        if (length < sizeof pattern && strncmp(text, patterns, literal) == 0) {
+        const char *end = strchrnul(patterns, ' ');
+        size_t length = (size_t)(end - patterns), same = 0;
+        while (same < length && text[same] == patterns[same] && !is_wildcard(patterns[same]))
+            same++;
+        /* Most patterns differ from the text before their first wildcard, or have none. */
+        if (same == length && !text[same])
+            return true;
+        if (same < length && length < sizeof pattern && is_wildcard(patterns[same])) {
             memcpy(pattern, patterns, length);
             pattern[length] = '\0';
             if (fnmatch(pattern, text, 0) == 0)
                 return true;
         }
-        patterns += length + (patterns[length] == ' ');
+        patterns = end + (*end == ' ');
     }
     return false;
 }

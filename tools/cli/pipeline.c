@@ -198,7 +198,7 @@ struct snapshot *snapshot_of_targets(struct pipeline pipeline, string_list paths
         ++*refused;
     }
     ask_for_gpus(pipeline.root, snapshot);
-    if (ANY(group, snapshot->groups, group->is_audit))
+    if (!pipeline.root->is_brief && ANY(group, snapshot->groups, group->is_audit))
         list_tools(pipeline.root, snapshot);
     return with_proofs(pipeline, snapshot);
 }

@@ -1,4 +1,5 @@
 /* Audits a Python environment, a package at a time, as if each were imported. */
+#include "base/pattern.h"
 #include "base/progress.h"
 #include "collect/collect.h"
 #include "knowledge/cuda_tags.h"
@@ -36,6 +37,34 @@ static void gather_libraries(struct root *root, string_list *found, const char *
                  lstat(host_path_nofollow(root, path), &status) == 0 && S_ISDIR(status.st_mode))
             gather_libraries(root, found, path, depth + 1);
     }
+}
+
+/* A package's record says where its libraries are, which spares walking thousands of directories.
+ * Those that it names are read, so that a file which was put there by hand is found too. */
+static string_list libraries_of_package(struct root *root, const char *site, const char *name)
+{
+    const struct package_index *index = pip_index(root, site);
+    const char *top = path_join(site, name);
+    string_list directories = STRING_LIST(top), found = {0};
+    bool is_listed = ANY(listed, index->libraries, is_inside(listed->path, top)) ||
+                     ANY(package, index->packages,
+                         !strcasecmp(replace_all(package->name, "-", "_"), name) &&
+                             path_exists(root, dist_info_path(package, "RECORD")) &&
+                             !path_exists(root, dist_info_path(package, "direct_url.json")));
+    if (!is_listed) {
+        gather_libraries(root, &found, top, 0);
+        return found;
+    }
+    EACH (listed, index->libraries)
+        if (is_inside(listed->path, top) && !has_match(directory_of(listed->path + strlen(top)),
+                                                       "/(include|stubs|[^/]*\\.[^/]*)(/|$)"))
+            add_unique(&directories, directory_of(listed->path));
+    EACH (directory, directories)
+        EACH (file, list_directory(root, directory))
+            if (is_library_name(file))
+                PUSH(found, path_join(directory, file));
+    SORT(found, compare_strings);
+    return found;
 }
 
 /* True if the file links to CUDA or to a framework, or should be a CUDA library and is damaged. */
@@ -246,6 +275,14 @@ static string_list names_in_site(struct root *root, const char *site)
     return names;
 }
 
+static bool requires_numpy(struct root *root, const char *path)
+{
+    const struct listed_file *listing = find_listed_file(root, path);
+    return listing && (listing->package->manager == MANAGER_CONDA ||
+                       has_match(dist_info_text(root, listing->package, "METADATA"),
+                                 "(?m)^Requires-Dist: numpy\\b(?!.*extra)"));
+}
+
 /* `imported` has the paths' last parts for the packages of earlier sites, which hide later ones. */
 static void audit_site(struct environment_audit audit, const char *site, struct map *imported)
 {
@@ -260,10 +297,11 @@ static void audit_site(struct environment_audit audit, const char *site, struct 
         if (is_library_name(name))
             PUSH(files, path);
         else if (!strchr(name, '.'))
-            gather_libraries(audit.root, &files, path, 0);
+            files = libraries_of_package(audit.root, site, name);
         size_t groups = audit.snapshot->groups.count;
         audit_package(audit, files);
-        if (audit.snapshot->groups.count > groups || framework_owning_path(path))
+        if (framework_owning_path(path) ||
+            (audit.snapshot->groups.count > groups && requires_numpy(audit.root, FIRST(files))))
             find_numpy1_extensions(audit.root, audit.overview->python, files, false);
     }
 }
@@ -271,6 +309,7 @@ static void audit_site(struct environment_audit audit, const char *site, struct 
 const char *collect_environment(struct root *root, struct snapshot *snapshot, const char *directory)
 {
     const char *error = NULL;
+    start_asking_loader(root, getenv("GLIBC_TUNABLES"));
     struct python_environment *python = environment_for_directory(root, directory, &error);
     if (!python)
         return error;
@@ -287,6 +326,7 @@ const char *collect_environment(struct root *root, struct snapshot *snapshot, co
         find_inconsistent_files(root, overview, pip_index(root, site));
     find_inconsistent_files(root, overview, conda_index(root, python->prefix));
 
+    inspect_python_environment(root, overview); /* while the loader runs */
     const char *trouble = add_modelled_group(root, snapshot, overview);
     if (trouble)
         return trouble;

@@ -114,11 +114,19 @@ static void find_deleted_files(struct root *root, struct process_group *group)
             add_deleted_from_wheels(root, group, library->name);
 }
 
+/* An audit usually finds no more than that the driver, or some optional library, is absent. */
+static bool may_blame_system_file(const struct process_group *group)
+{
+    return ANY(fault, group->faults,
+               !group->is_audit || fault->kind != FAULT_NOT_FOUND ||
+                   ANY(copy, fault->copies, !copy->is_stub && !site_packages_of(copy->path)));
+}
+
 /* The loaded libraries whose package is looked up. For a system library that means reading dpkg's
  * lists, so a short check without faults skips those. A run is saved, and so gets them all. */
 static library_list libraries_to_identify(const struct process_group *group)
 {
-    if (!group->lacks_device_code || has_ended(group->ending) || group->faults.count)
+    if (!group->lacks_device_code || has_ended(group->ending) || may_blame_system_file(group))
         return group->libraries;
     return FILTER(library, group->libraries,
                   is_cuda_library(library->name) || site_packages_of(library->path) ||
@@ -180,8 +188,10 @@ void finish_group(struct root *root, struct process_group *group)
     if (group->python) /* so that a file on PYTHONPATH is known by its package */
         package_directories(root, group);
     find_deleted_files(root, group);
+    bool is_short_audit = group->is_audit && group->lacks_device_code;
     find_owners_and_versions(root, libraries_to_identify(group));
-    find_owners_and_versions(root, other_files_of(group));
+    find_owners_and_versions(
+        root, FILTER(file, other_files_of(group), !(is_short_audit && file->is_stub)));
     if (group->python && !group->python->dependencies)
         inspect_python_environment(root, group);
     if (group->python && group->python->dependencies &&

@@ -52,7 +52,8 @@ static void list_object(struct replay *replay, const struct object *object, long
     /* It is never a fault that a wheel's own file wins, and only a long report lists the others. */
     bool is_wheels_own = replay->root->is_brief && replay->mode == REPLAY_CHECK &&
                          site_packages_of(library->path) &&
-                         (library->rule == SEARCH_RPATH || library->rule == SEARCH_RUNPATH);
+                         (library->rule == SEARCH_RPATH || library->rule == SEARCH_RUNPATH ||
+                          library->rule == SEARCH_FRAMEWORK);
     if (is_cuda_library(object->name) && object->needed_by && !is_wheels_own)
         add_later_copies(replay, library, object);
     const struct traced_object *seen = find_mapped(replay->mapped, object->file);
@@ -180,6 +181,8 @@ static enum outcome infer_outcome(const struct replay *replay, struct load *load
         load->target && replay->mapped ? find_mapped(replay->mapped, load->target->file) : NULL;
     if ((load->target && !load->added.count) || (seen && seen->after == replay->mapped->current))
         return OUTCOME_RESOLVED;
+    if (replay->group->is_audit)
+        trust_intact_framework(replay->root, replay->model, load);
     check_bindings(replay->model, load);
     if (load_fails(load))
         return OUTCOME_FAILED;

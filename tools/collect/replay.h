@@ -37,3 +37,7 @@ enum replay_mode {
  * `mapped` is NULL except in REPLAY_TRACE. */
 void replay(struct root *root, struct process_group *group, enum replay_mode mode,
             struct mapped_files *mapped);
+
+/* For an audit: spares the check of the symbols that an intact framework's files give each other.
+ */
+void trust_intact_framework(struct root *root, const struct model *model, const struct load *load);

@@ -44,8 +44,8 @@ const struct framework_kind *framework_titled(const char *title)
 
 const struct framework_kind *framework_owning_path(const char *path)
 {
-    const char *site = site_packages_of(path);
-    const char *directory = site ? until(path + strlen(site) + 1, "/") : NULL;
+    const char *directory =
+        until(after(path, "/site-packages/") ?: after(path, "/dist-packages/"), "/");
     return FIND_ROW(kind, framework_kinds, matches_any(directory, kind->directories));
 }
 

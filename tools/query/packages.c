@@ -52,7 +52,8 @@ bool is_framework_loaded(const struct process_group *group, const struct framewo
 {
     const struct framework_kind *kind = framework ? framework_titled(framework->title) : NULL;
     if (kind && group->is_audit)
-        return ANY(request, group->requests, framework_owning_path(request->name) == kind);
+        return ANY(request, group->requests,
+                   request->kind == REQUEST_DLOPEN && framework_owning_path(request->name) == kind);
     return kind && framework->is_used;
 }
 

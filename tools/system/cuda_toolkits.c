@@ -24,9 +24,9 @@ static void add_with_siblings(struct root *root, string_list *candidates, const 
 static bool has_part_of_toolkit(struct root *root, const char *top)
 {
     return find_any_paths(root, top,
-                          "bin/nvcc bin/ptxas nvvm include/cuda.h include/cuda_runtime.h "
-                          "targets/*/include/cuda*.h")
+                          "bin/nvcc bin/ptxas nvvm include/cuda.h include/cuda_runtime.h")
                .count ||
+           find_paths(root, top, "targets/*/include/cuda*.h").count ||
            ANY(path,
                find_any_paths(root, top,
                               "lib64/lib* lib/lib* targets/*/lib/lib* compat/lib* "
@@ -34,7 +34,7 @@ static bool has_part_of_toolkit(struct root *root, const char *top)
                is_cuda_library(path));
 }
 
-string_list find_toolkits(struct root *root, variable_list variables)
+static string_list search_for_toolkits(struct root *root, variable_list variables)
 {
     string_list candidates = {0}, toolkits = {0};
     add_with_siblings(root, &candidates, variable_of(variables, "CUDA_HOME"));
@@ -59,4 +59,12 @@ string_list find_toolkits(struct root *root, variable_list variables)
             add_unique(&toolkits, real_path(root, candidate));
     }
     return toolkits;
+}
+
+string_list find_toolkits(struct root *root, variable_list variables)
+{
+    string_list values =
+        MAP_TO_STRINGS(name, STRING_LIST("CUDA_HOME", "CUDA_PATH", "LD_LIBRARY_PATH", "PATH"),
+                       or_else(variable_of(variables, name), ""));
+    return CACHED(&root->toolkits, join(values, "\n"), search_for_toolkits(root, variables));
 }

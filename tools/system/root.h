@@ -24,8 +24,8 @@ struct root {
     /* Caches, each used by one file of system/. */
     struct map elf_by_path, elf_by_inode;
     LIST(struct batch) device_code_batches;
-    struct map loader_configs, loader_caches, subdirectories;
-    struct map library_directories, library_listings;
+    struct map loader_configs, loader_children, loader_caches, subdirectories;
+    struct map library_directories, library_listings, toolkits;
     string_list *configured_directories;
     struct map pip_indexes, conda_indexes, conda_records, conda_prefixes, venv_configs;
     string_list package_directories; /* those with packages that are no site-packages */

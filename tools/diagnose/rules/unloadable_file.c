@@ -125,8 +125,7 @@ static void explain_noexec(struct finding *finding, const struct symptom *sympto
 static bool hit_address_limit(const struct symptom *symptom)
 {
     /* Under the same limit, cudatrace may not have been able to read the files either. */
-    bool is_in_error =
-        symptom->files_not_inspected && is_suspect(&symptom->suspects, CAUSE_ADDRESS_SPACE_LIMIT);
+    bool is_in_error = !symptom->file && is_suspect(&symptom->suspects, CAUSE_ADDRESS_SPACE_LIMIT);
     return (is_in_error || could_not_map(symptom)) && symptom->group->address_limit;
 }
 

@@ -233,11 +233,12 @@ static const struct framework *framework_given_other_cuda(const struct symptom *
     const struct process_group *group = symptom->group;
     const char *stem = library_stem(symptom->subject);
     int major = cuda_of_file(symptom->file);
-    if (!major || !group->python || comes_with_driver(symptom->subject) ||
+    if (!major || !ANY(each, frameworks_in(group), leading_number(each->cuda) != major) ||
+        comes_with_driver(symptom->subject) ||
         ANY(each, group->python->frameworks,
-            is_framework_loaded(group, each) && leading_number(each->cuda) == major))
+            leading_number(each->cuda) == major && is_framework_loaded(group, each)))
         return NULL;
-    EACH (framework, group->python->frameworks) {
+    EACH (framework, FILTER(each, group->python->frameworks, leading_number(each->cuda) != major)) {
         const struct framework_kind *kind = framework_titled(framework->title);
         bool would_take = framework == framework_lacking_wheel(group, symptom->subject) ||
                           (kind && matches_any(stem, kind->opens) &&

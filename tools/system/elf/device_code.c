@@ -1,13 +1,10 @@
 #include "system/elf/device_code.h"
 
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
+#include "base/threads.h"
 
 #define MOST_BATCHES_WITH_THREADS 24
 #define LEAST_BYTES_FOR_THREADS (2UL << 20)
 #define MOST_THREADS_OF_BATCH 4
-#define THREAD_STACK_SIZE (256UL << 10)
 
 /* The fatbins of one call to elf_prefetch_device_code, and the threads that share them. */
 struct batch {
@@ -43,22 +40,6 @@ static void *read_batch(void *argument)
     return NULL;
 }
 
-static bool start_thread(struct batch *batch)
-{
-    /* The thread blocks every signal but SIGBUS, which it gets if a mapped file shrinks. */
-    sigset_t blocked, before;
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGBUS);
-    pthread_attr_t settings;
-    pthread_attr_init(&settings);
-    pthread_attr_setstacksize(&settings, THREAD_STACK_SIZE);
-    sigprocmask(SIG_BLOCK, &blocked, &before);
-    int error = pthread_create(&batch->threads[batch->thread_count], &settings, read_batch, batch);
-    sigprocmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&settings);
-    return error == 0;
-}
-
 void elf_prefetch_device_code(struct root *root, elf_file_list files)
 {
     struct batch *batch = NEW(struct batch, 0);
@@ -68,12 +49,11 @@ void elf_prefetch_device_code(struct root *root, elf_file_list files)
         read_batch(batch);
         return;
     }
-    cpu_set_t usable;
-    size_t spare_processors =
-        sched_getaffinity(0, sizeof usable, &usable) == 0 ? (size_t)CPU_COUNT(&usable) - 1 : 1;
+    size_t spare = spare_processors();
     while (root->device_code_batches.count < MOST_BATCHES_WITH_THREADS &&
-           batch->thread_count < spare_processors && batch->thread_count < MOST_THREADS_OF_BATCH &&
-           batch->thread_count < batch->fatbins.count && start_thread(batch))
+           batch->thread_count < spare && batch->thread_count < MOST_THREADS_OF_BATCH &&
+           batch->thread_count < batch->fatbins.count &&
+           start_thread(&batch->threads[batch->thread_count], read_batch, batch))
         batch->thread_count++;
     PUSH(root->device_code_batches, batch);
 }

@@ -164,10 +164,12 @@ struct elf_file *elf_parse(struct bytes image)
     return read_segments(file, &header);
 }
 
-static struct elf_file *file_for_open_error(struct root *root, const char *path, int error)
+static struct elf_file *file_for_open_error(struct root *root, const char *path, int error,
+                                            bool may_be_link)
 {
     static struct elf_file missing = {.state = FILE_MISSING, .detail = NO_SUCH_FILE};
-    const char *target = error == ENOENT || error == ENOTDIR ? link_target(root, path) : NULL;
+    const char *target =
+        may_be_link && (error == ENOENT || error == ENOTDIR) ? link_target(root, path) : NULL;
     if (!target && error == ENOENT)
         return &missing;
     struct elf_file *file = NEW(struct elf_file, .path = path, .open_error = error);
@@ -214,7 +216,8 @@ struct elf_file *elf_open(struct root *root, const char *path)
     int descriptor = open_regular(resolved, &status);
     if (descriptor < 0) {
         int error = *path && !*resolved ? ELOOP : errno;
-        file = file_for_open_error(root, path, error);
+        bool may_be_link = root->directory || S_ISLNK(status.st_mode);
+        file = file_for_open_error(root, path, error, may_be_link);
         /* An unexpected error counts only if the directory is there. The loader skips one that it
          * cannot reach, such as a stale mount. */
         if (file->state == FILE_MISSING && error != ENOENT && error != ENAMETOOLONG &&
@@ -226,7 +229,7 @@ struct elf_file *elf_open(struct root *root, const char *path)
         file = map_and_parse(root, path, descriptor, &status);
         close(descriptor);
         if (!file)
-            return file_for_open_error(root, "", ENOENT);
+            return file_for_open_error(root, "", ENOENT, false);
     }
     map_put(&root->elf_by_path, path, file);
     return file;

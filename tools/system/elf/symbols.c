@@ -2,8 +2,6 @@
 
 #include "knowledge/releases.h"
 
-#include <sys/mman.h>
-
 #define LOOK_AHEAD 32
 #define LONGEST_CHAIN 1024 /* ends a damaged table's endless chain; linkers make tens */
 /* Names may overlap, so a small file could otherwise cost hours of hashing. */
@@ -186,8 +184,8 @@ enum use { USE_CALLED = 1, USE_EAGER = 2, USE_COPIED = 4 };
 typedef LIST(const Elf64_Sym) symbol_list;
 
 /* The symbols that relocations need from other files, in the order that the loader looks them up.
- * Sets the `enum use` bits of each in `uses`, by symbol index. */
-static symbol_list relocated_imports(const struct elf_file *file, unsigned char *uses)
+ * Sets the `enum use` bits of each in `bits`, by symbol index; it grows as needed. */
+static symbol_list relocated_imports(const struct elf_file *file, struct builder *bits)
 {
     const struct bytes tables[] = {file->relocations, file->plt_relocations};
     symbol_list symbols = {0};
@@ -204,6 +202,9 @@ static symbol_list relocated_imports(const struct elf_file *file, unsigned char 
             if (!symbol || (symbol->st_shndx != SHN_UNDEF && type != RELOCATION_COPY) ||
                 ELF64_ST_BIND(symbol->st_info) == STB_LOCAL)
                 continue;
+            while (bits->length <= index)
+                append_bytes(bits, (char[1024]){0}, 1024);
+            char *uses = bits->data;
             if (!uses[index])
                 PUSH(symbols, symbol);
             if (type == RELOCATION_COPY)
@@ -219,13 +220,9 @@ const struct import_list *elf_imports(struct elf_file *file)
 {
     if (file->imports)
         return file->imports;
-    /* The symbol count is unknown, and only the pages of a mapping that are used cost anything. */
-    size_t most_symbols = file->symbols.size / sizeof(Elf64_Sym) + 1;
-    unsigned char *uses =
-        mmap(NULL, most_symbols, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (uses == MAP_FAILED)
-        fail("out of memory");
-    symbol_list symbols = relocated_imports(file, uses);
+    struct builder bits = {0};
+    symbol_list symbols = relocated_imports(file, &bits);
+    const char *uses = bits.data;
     file->imports =
         NEW(struct import_list, .items = arena_allocate(symbols.count * sizeof(struct import)));
     size_t name_bytes = 0;
@@ -245,7 +242,6 @@ const struct import_list *elf_imports(struct elf_file *file)
                             .weak = ELF64_ST_BIND(symbol->st_info) == STB_WEAK,
                             .is_copied = uses[index] & USE_COPIED};
     }
-    munmap(uses, most_symbols);
     return file->imports;
 }
 

@@ -179,7 +179,7 @@ directory_list candidate_directories(const struct process_group *group, const st
                                      const struct object *by)
 {
     struct directory_set set = {.root = model->root};
-    EACH (place, search_places(model, by, "?"))
+    EACH (place, search_places(model, by, ""))
         if (place->path)
             add_candidate(&set, (struct candidate_directory){directory_of(place->path), place->rule,
                                                              MISS_NONE, place->entry});

@@ -35,7 +35,7 @@ static string_list search_path_named(const char *log, const char *label)
 /* Runs the loader under LD_DEBUG with a preload that does not exist. Every version then prints each
  * directory that it tries, once for each processor-specific subdirectory. LD_LIBRARY_PATH is one
  * made-up directory, in which MARK sets apart $LIB, $PLATFORM and the subdirectory. */
-static void run_loader(struct loader_config *config, const char *interpreter, const char *tunables)
+static struct child start_loader(const char *interpreter, const char *tunables)
 {
     string_list arguments = STRING_LIST(interpreter, own_executable());
     string_list environment =
@@ -44,8 +44,11 @@ static void run_loader(struct loader_config *config, const char *interpreter, co
               " ");
     if (tunables)
         PUSH(environment, format("GLIBC_TUNABLES=%s", tunables));
-    const char *log = run_child(arguments, environment, NULL, 5).output;
+    return start_child(arguments, environment, NULL, NULL);
+}
 
+static void read_loader_log(struct loader_config *config, const char *log)
+{
     string_list tried = search_path_named(log, "(LD_LIBRARY_PATH)");
     EACH (directory, tried) {
         string_list parts = split(replace_all(directory, MARK, "\n"), "\n");
@@ -92,11 +95,26 @@ static const char *glibc_version_of(struct root *root, const struct elf_file *lo
     return version_fields(after(base_name(real_path(root, loader->path)), "ld-"), 2);
 }
 
+static const char *config_key(const char *interpreter, const char *tunables)
+{
+    return format("%s %s", or_else(interpreter, ""), or_else(tunables, ""));
+}
+
+void start_asking_loader(struct root *root, const char *tunables)
+{
+    const char *interpreter = root->directory ? NULL : default_loader_path(root),
+               *key = config_key(interpreter, tunables);
+    if (!interpreter || map_get(&root->loader_children, key) || map_get(&root->loader_configs, key))
+        return;
+    struct child child = start_loader(interpreter, tunables);
+    map_put(&root->loader_children, key, arena_copy(&child, sizeof child));
+}
+
 const struct loader_config *loader_config_for(struct root *root, const char *interpreter,
                                               const char *tunables)
 {
     interpreter = or_else(interpreter, or_else(default_loader_path(root), USUAL_INTERPRETER));
-    const char *key = format("%s %s", interpreter, or_else(tunables, ""));
+    const char *key = config_key(interpreter, tunables);
     struct loader_config *config = map_get(&root->loader_configs, key);
     if (config)
         return config;
@@ -105,8 +123,10 @@ const struct loader_config *loader_config_for(struct root *root, const char *int
     map_put(&root->loader_configs, key, config);
     if (!root->directory && !is_trusted_loader(root, interpreter))
         interpreter = default_loader_path(root);
+    const struct child *early = map_get(&root->loader_children, key);
     if (!root->directory && interpreter)
-        run_loader(config, interpreter, tunables);
+        read_loader_log(
+            config, finish_child(early ? *early : start_loader(interpreter, tunables), 5).output);
     if (!config->subdirectories.count)
         read_loader_file(config, loader);
     if (!config->default_directories.count)

@@ -14,5 +14,7 @@ struct loader_config {
  * That loader is run if it can be trusted, or else ours is. In another root it is only read. */
 const struct loader_config *loader_config_for(struct root *root, const char *interpreter,
                                               const char *tunables) NONNULL_RESULT;
+/* Starts our own loader, which most programs use too, so that its answer is ready by then. */
+void start_asking_loader(struct root *root, const char *tunables);
 /* The loader of a library, which names none: ours, or in another root the usual one. */
 const char *default_loader_path(struct root *root);

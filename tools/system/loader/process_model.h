@@ -26,8 +26,9 @@ struct object {
     LIST(struct edge) needs;
     LIST(struct load) loads; /* those whose scope includes it, and so is searched for its symbols */
     bool is_global, is_unloaded;
-    bool is_directly_loaded; /* at start or by dlopen, so it stays though nothing needs it */
-    unsigned mark;           /* equals the model's last_mark once the current walk has seen it */
+    bool is_directly_loaded;   /* at start or by dlopen, so it stays though nothing needs it */
+    string_list sure_prefixes; /* imports that begin so are taken to be defined */
+    unsigned mark;             /* equals the model's last_mark once the current walk has seen it */
 };
 
 /* A request by one object for one library: a DT_NEEDED entry, a preload or a dlopen. */
@@ -52,13 +53,15 @@ struct problem {
     bool is_lazy; /* the load succeeds, and a call would end the process */
 };
 
+typedef LIST(struct problem) problem_list;
+
 /* The program's start, or one dlopen. */
 struct load {
     struct object *target; /* the program, or what dlopen named; NULL if that was not found */
     LIST(struct edge) edges;
     object_list added; /* those that were not loaded before */
     object_list scope; /* the target and all its dependencies, in the order of symbol lookup */
-    LIST(struct problem) problems;
+    problem_list problems;
     bool binds_now;
     long request_index; /* for the caller: which of a group's requests this is */
 };
@@ -97,7 +100,8 @@ struct object *model_object_named(const struct model *model, const char *name);
 struct object *model_add_loaded(struct model *model, const char *path);
 bool load_fails(const struct load *load);
 
-/* Every place that could serve `name`, in order, including those after the first that does. */
+/* Every place that could serve `name`, in order, including those after the first that does.
+ * For "", no file is looked for, and only the places' directories mean anything. */
 place_list search_places(const struct model *model, const struct object *by, const char *name);
 /* The place that serves `edge`, or NULL; fills in what was tried and what stopped the search. */
 const struct place *search_for_library(const struct model *model, struct edge *edge);

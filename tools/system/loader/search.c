@@ -71,7 +71,7 @@ static const struct elf_file *add_place(struct walk *walk, enum search_rule rule
 {
     path = path ? absolute_path(walk->model->working_directory, path) : NULL;
     path = with_assumed_driver(walk->model, walk->name, path, rule == SEARCH_CACHE);
-    struct elf_file *file = elf_open(walk->model->root, or_else(path, ""));
+    struct elf_file *file = elf_open(walk->model->root, path && *walk->name ? path : "");
     PUSH(walk->places, NEW(struct place, rule, entry, path, file));
     walk->is_over = is_past_limit(walk) || (walk->stops_at_first && !loader_skips(file));
     return file;

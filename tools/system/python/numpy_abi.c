@@ -13,8 +13,8 @@ static bool is_for_numpy1(const struct elf_file *file, bool was_used)
     if (file->state != FILE_OK || !elf_imports_symbol(file, "PyImport_ImportModule"))
         return false;
     struct bytes constants = elf_section(file, ".rodata");
-    if (!constants.size || !bytes_after(constants, "numpy.core.").data ||
-        bytes_after(constants, "numpy._core").data)
+    if (!constants.size || bytes_after(constants, "numpy._core").data ||
+        !bytes_after(constants, "numpy.core.").data)
         return false;
     return bytes_after(constants, "_ARRAY_API not found").data ||
            (was_used && bytes_after(constants, "numpy.core.multiarray").data);
