@@ -48,7 +48,11 @@ bool equal(const char *left, const char *right)
 
 bool starts_with(const char *text, const char *prefix)
 {
-    return text && prefix && strncmp(text, prefix, strlen(prefix)) == 0;
+    if (!text || !prefix)
+        return false;
+    for (; *prefix && *text == *prefix; text++)
+        prefix++;
+    return !*prefix;
 }
 
 bool ends_with(const char *text, const char *suffix)

@@ -52,10 +52,20 @@ static const struct {
 
 const struct cuda_library *cuda_library_named(const char *name)
 {
-    if (!is_cuda_library(name))
-        return NULL;
-    const char *stem = library_stem(name);
-    return FIND_ROW(library, cuda_libraries, matches_any(stem, library->stems));
+    /* The rules ask about one file many times in a row. */
+    static char last_name[64];
+    static const struct cuda_library *last;
+    name = base_name(name);
+    if (equal(name, last_name))
+        return last;
+    const char *stem = is_cuda_library(name) ? library_stem(name) : NULL;
+    const struct cuda_library *found =
+        stem ? FIND_ROW(library, cuda_libraries, matches_any(stem, library->stems)) : NULL;
+    if (strlen(name) < sizeof last_name) {
+        memcpy(last_name, name, strlen(name) + 1);
+        last = found;
+    }
+    return found;
 }
 
 const struct cuda_library *cuda_library_exporting(const char *symbol)
