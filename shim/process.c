@@ -28,8 +28,20 @@ struct process process;
 /* A vfork child that calls a recording hook registers itself in its parent's memory. */
 static struct process before_fork;
 
-/* Arguments can hold secrets, so only an interpreter's script or module is recorded. */
-static const char *script_among(const char *arguments)
+#define PATH_FLAGS "EIPs" /* Python's options that shorten its import path */
+
+static void add_path_flags(char *flags, const char *option)
+{
+    for (const char *letter = PATH_FLAGS; *letter; letter++) {
+        const char flag[] = {*letter, 0};
+        if (text_find(option, flag) && !text_find(flags, flag))
+            flags[text_length(flags)] = *letter;
+    }
+}
+
+/* Arguments can hold secrets, so only an interpreter's script or module is recorded. `flags` gets
+ * those of PATH_FLAGS that Python was given. */
+static const char *script_among(const char *arguments, char *flags)
 {
     const char *program = file_name_of(arguments);
     const char *argument = trace_next_name(arguments);
@@ -40,11 +52,14 @@ static const char *script_among(const char *arguments)
     for (; *argument == '-'; argument = trace_next_name(argument)) {
         if (text_equal(argument, "-m"))
             return trace_next_name(argument);
-        if (argument[1] == 'W' || argument[1] == 'X') /* its value is joined on, or is the next */
+        if (argument[1] == 'W' || argument[1] == 'X') { /* its value is joined on, or is the next */
             argument = argument[2] ? argument : trace_next_name(argument);
-        else if (!argument[1] || argument[1] == '-' || text_find(argument, "c") ||
-                 text_find(argument, "m"))
+            continue;
+        }
+        if (!argument[1] || argument[1] == '-' || text_find(argument, "c") ||
+            text_find(argument, "m"))
             return NULL;
+        add_path_flags(flags, argument);
     }
     return *argument ? argument : NULL;
 }
@@ -61,7 +76,10 @@ static void record_program(struct buffer *records)
     char *arguments = scratch + PATH_MAX + 1;
     read_small_file("/proc/self/cmdline", arguments, ARGUMENTS_SIZE / 2);
     record_text(records, "argv0", arguments);
-    record_text(records, "script", script_among(arguments));
+    char flags[sizeof PATH_FLAGS] = "";
+    record_text(records, "script", script_among(arguments, flags));
+    if (*flags)
+        record_text(records, "python_flags", flags);
     scratch_unmap(scratch, ARGUMENTS_SIZE);
 }
 

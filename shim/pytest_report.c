@@ -16,7 +16,10 @@ void pytest_report_begin(int count, char **arguments)
 {
     if (count < 2 || !arguments || !trace_after_prefix(file_name_of(arguments[0]), "python"))
         return;
-    const char *script = count > 2 && text_equal(arguments[1], "-m") ? arguments[2] : arguments[1];
+    int i = 1;
+    while (i < count && *arguments[i] == '-')
+        i += text_equal(arguments[i], "-X") || text_equal(arguments[i], "-W") ? 2 : 1;
+    const char *script = i < count ? arguments[i] : "";
     is_pytest =
         text_equal(file_name_of(script), "pytest") || text_equal(file_name_of(script), "py.test");
 }

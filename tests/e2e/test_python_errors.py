@@ -7,62 +7,11 @@ import shutil
 import pytest
 
 import doubles
-from frameworks import Frameworks
 from packages import machine
+from python_packages import assert_nothing_blamed, diagnose, evidence, installs, make_site
 from workshop import CUDATRACE, search_path
 
-
-class Packages(Frameworks):
-    """A real venv, with packages that are only Python."""
-
-    def package(self, package, code="", *, requires=(), site=None, **files):
-        name, version = package.split()
-        module, site = name.removesuffix("-cu12").replace("-", "_"), site or self.path
-        paths = [
-            self.shop.write(site / module / f"{stem}.py", source + "\n")
-            for stem, source in {"__init__": code, **files}.items()
-        ]
-        own, self.path = self.path, site
-        record = self.add(package, *paths, requires=requires)
-        self.shop.write(record / "WHEEL", "Tag: py3-none-any\n")
-        self.path = own
-        return record
-
-    def running(self, code):
-        return self.python, self.shop.write("project/train.py", code + "\n")
-
-    @property
-    def active(self):
-        return {"VIRTUAL_ENV": self.prefix, "PATH": f"{self.prefix}/bin:/usr/bin:/bin"}
-
-
-@pytest.fixture
-def site(shop):
-    shop.environment["PYTHONDONTWRITEBYTECODE"] = "1"
-    shop.link("venv/bin/python3", "python")
-    site = Packages(shop)
-    shop.write("venv/pyvenv.cfg", "home = /usr/bin\ninclude-system-site-packages = false\n")
-    return site
-
-
-def diagnose(shop, code, *command, **options):
-    """A bundle must give the same cause, since it has only a part of the output."""
-    report = shop.diagnose(code, *command, **options)
-    sent = shop.report("report", shop.write("sent.json", shop.cudatrace("bundle").stdout))
-    assert sent.codes == report.codes == [code] and report["failure"]["related"]
-    return report
-
-
-def assert_nothing_blamed(report):
-    assert report.codes == [] and report["verdict"] in ("unknown", "program-error"), report.first
-
-
-def evidence(report):
-    return "\n".join(report.first["evidence"])
-
-
-def installs(report):
-    return report.fix["packages"]["install"]
+site = pytest.fixture(make_site, name="site")
 
 
 # Which Python ran
@@ -189,6 +138,15 @@ def test_usr_local_comes_first_in_an_image(shop, site):
     assert "version-conflict" not in shop.report("check", "--root", shop / "image", "/usr").codes
 
 
+@pytest.mark.parametrize("option", ["-E", "-BI"])
+def test_python_that_ignores_pythonpath(shop, site, option):
+    site.package("torch 2.6.0")
+    site.package("torchvision 0.21.0", "raise OSError('odd')", requires=["torch==2.6.0"])
+    site.package("torch 2.5.1", site=shop / "old")
+    python, script = site.running("import torchvision")
+    diagnose(shop, "unexplained", python, option, script, env={"PYTHONPATH": shop / "old"})
+
+
 def test_pth_file_adds_packages(shop, site):
     site.package("torch 2.5.1", site=shop / "extra")
     site.package("torchvision 0.21.0", requires=["torch==2.6.0"])
@@ -313,14 +271,11 @@ def test_extension_built_for_numpy_1(shop, site, api):
         assert "built for NumPy 1" in report.first["summary"] and installs(report) == ["numpy<2"]
 
 
-@pytest.mark.parametrize(
-    ("requires", "fix"), [(["hub>=0.20"], ["diffusers>0.25"]), (["hub"], ["diffusers", "hub"])]
-)
-def test_name_that_the_other_package_does_not_have(shop, site, requires, fix):
+def test_name_that_the_other_package_does_not_have(shop, site):
     site.package("hub 0.29")
-    site.package("diffusers 0.25", "from hub import fetch", requires=requires)
+    site.package("diffusers 0.25", "from hub import fetch", requires=["hub"])
     report = diagnose(shop, "version-conflict", *site.running("import diffusers\nimport torch"))
-    assert "hub.fetch" in report.first["summary"] and installs(report) == fix
+    assert "hub.fetch" in report.first["summary"] and installs(report) == ["diffusers", "hub"]
 
 
 def test_name_from_the_programs_own_data_is_no_conflict(shop, site):
@@ -427,6 +382,15 @@ def test_doctor_imports_each_package_with_cuda_code(shop, site):
     shutil.rmtree(site.path / "broken-1.0.dist-info")
     report = shop.report("doctor", site.prefix)
     assert report["summary"] == "sound can be imported; no computation was tried"
+
+
+def test_doctor_imports_an_editable_install(shop, site):
+    runtime = shop.library("cuda/libcudart.so.12")
+    site.editable("ops 1.0", shop / "src", "raise OSError('odd')")
+    assert shop.report("doctor", site.prefix)["imports"] == []
+    shop.library("src/ops/_ext.so", needs=[runtime], runpath=str(runtime.parent))
+    (run,) = shop.report("doctor", site.prefix)["imports"]
+    assert (run["module"], run["imported"]) == ("ops", False)
 
 
 def test_doctor_that_tried_nothing_is_not_ok(shop, site):

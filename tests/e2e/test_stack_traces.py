@@ -79,6 +79,7 @@ CASES = {
     "compiler": (
         'kernel.cu(5): error: identifier "n" is undefined\n  int m = n;\n          ^\nkernel.cu(9): error: expected a ";"\n'
         '2 errors detected in the compilation of "kernel.cu".\n', 'kernel.cu(5): error: identifier "n" is undefined', ("program", None, 5)),
+    "rustc": ("error[E0308]: mismatched types\n --> a.rs:1:21\n  |\n1 | let x: i32 = 'a';\n\nerror: aborting due to 1 previous error\n", "error[E0308]: mismatched types", None),
     "footer": ("-------\nFatal error:\nNo input was given.\n\nFor more information, see the\nwebsite at https://example.org/errors.html\n-------\n",
                "Fatal error: No input was given.", None),
     "backtrace-of-a-handler": ("error: out of slots\n[node:77] [ 0] /lib/libc.so.6(+0x3c050)[0x7f1]\n./solver(fail+0x1d)[0x4011]\n", "error: out of slots", None),
@@ -100,7 +101,7 @@ def test_error_of_a_run(shop, name):
     assert (report["verdict"], report.codes) == ("unknown", [])
 
 
-@pytest.mark.parametrize("name", [n for n in CASES if n not in ("compiler", "footer", "backtrace-of-a-handler")])  # fmt: skip
+@pytest.mark.parametrize("name", [n for n in CASES if n not in ("compiler", "rustc", "footer", "backtrace-of-a-handler")])  # fmt: skip
 def test_error_of_a_pasted_log(shop, name):
     output, text, origin = CASES[name]
     assert quoted(shop.explain(output)) == (text, origin)
@@ -175,3 +176,15 @@ def test_only_the_failures_of_pytest_are_kept_from_standard_output(shop, extensi
     assert "private" in report.stdout and "private" not in str(shop.records())
     assert len(report.stdout.splitlines()) == len(plain.stdout.splitlines())
     assert shop.trace(*command, env={"CUDATRACE_OUTPUT": 0})["failure"] is None
+
+
+@pytest.mark.parametrize("options", [[], ["--showlocals"], ["--tb=short"]])
+def test_pytest_failure_that_is_not_the_programs_own_counts(shop, extension, options):
+    wrong = "    size = 1\n    assert size == 2\n"
+    shop.write(
+        "test_it.py",
+        f"import ctypes\ndef test_a():\n{wrong}def test_b():\n    ctypes.CDLL('{extension}')\n"
+        f"def test_c():\n{wrong}",
+    )
+    python = "/usr/bin/python3", "-u", "-X", "faulthandler"
+    assert_load_is_the_cause(shop.trace(*python, "-m", "pytest", "-p", "no:cacheprovider", *options))

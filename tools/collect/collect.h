@@ -21,6 +21,8 @@ const char *collect_libraries(struct root *root, struct snapshot *snapshot, stri
 
 /* The Python that the script's #! line names, or the link itself, if that no longer exists. */
 const char *missing_python_of(struct root *root, const char *path);
+/* True if the file links to CUDA or to a framework, or should be a CUDA library and is damaged. */
+bool should_audit(struct root *root, const char *path);
 /* A module to import for each installed package that has CUDA code, other than NVIDIA's libraries.
  * Its `path` is one of the files that show it. */
 module_list modules_with_cuda_code(struct root *root, const struct snapshot *audit);

@@ -4,7 +4,7 @@
 #include "base/pattern.h"
 #include "knowledge/modules.h"
 #include "knowledge/wheels.h"
-#include "system/packages/file_lists.h"
+#include "system/packages/records.h"
 #include "system/python/import_path.h"
 
 /* The outermost package above the file; "cuda.bindings" where cuda is only a namespace. An
@@ -31,6 +31,31 @@ static bool is_known_to_use_cuda(const struct distribution *package)
             ANY(each, package->requirements, !each->under_extra && is_nvidia_wheel(each->name)));
 }
 
+static bool has_cuda_extension(struct root *root, const char *directory)
+{
+    return ANY(path, find_any_paths(root, directory, "*.so */*.so"), should_audit(root, path));
+}
+
+/* The record of an editable install lists none of the files in its source tree. */
+static module_list editable_modules(struct root *root, const struct process_group *overview,
+                                    const char *site)
+{
+    import_path path = import_path_of(root, overview);
+    module_list modules = {0};
+    EACH (package, pip_index(root, site)->packages) {
+        if (!contains(dist_info_text(root, package, "direct_url.json"), "\"editable\""))
+            continue;
+        const char *names = dist_info_text(root, package, "top_level.txt")
+                                ?: replace_all(normal_package_name(package->name), "-", "_");
+        EACH (name, split(names, "\n")) {
+            struct module_copy *copy = *name ? FIRST(find_module(root, path, name)) : NULL;
+            if (copy && copy->package && has_cuda_extension(root, copy->path))
+                PUSH(modules, copy);
+        }
+    }
+    return modules;
+}
+
 module_list modules_with_cuda_code(struct root *root, const struct snapshot *audit)
 {
     struct map audited = {0}, listed = {0};
@@ -40,7 +65,8 @@ module_list modules_with_cuda_code(struct root *root, const struct snapshot *aud
         EACH (request, group->requests)
             if (request->kind == REQUEST_DLOPEN)
                 map_add(&audited, request->name);
-    EACH (site, overview ? package_directories(root, overview) : (string_list){0})
+    EACH (site, overview ? package_directories(root, overview) : (string_list){0}) {
+        PUSH_ALL(modules, editable_modules(root, overview, site));
         EACH (file, pip_index(root, site)->libraries) {
             const char *package = normal_package_name(file->package->name);
             if (is_nvidia_wheel(package) ||
@@ -49,10 +75,11 @@ module_list modules_with_cuda_code(struct root *root, const struct snapshot *aud
                   is_known_to_use_cuda(distribution_named(overview->python, package, false))))
                 continue;
             const char *name = module_above(root, file);
-            /* The name goes into Python source. */
-            if (has_match(name, "^[A-Za-z_]\\w*(\\.[A-Za-z_]\\w*)*\\z") && map_add(&listed, name))
+            if (name && map_add(&listed, name))
                 PUSH(modules, NEW(struct module_copy, name, file->path, .package = package,
                                   .version = file->package->version));
         }
-    return modules;
+    }
+    /* The name goes into Python source. */
+    return FILTER(each, modules, has_match(each->name, "^[A-Za-z_]\\w*(\\.[A-Za-z_]\\w*)*\\z"));
 }

@@ -67,8 +67,7 @@ static string_list libraries_of_package(struct root *root, const char *site, con
     return found;
 }
 
-/* True if the file links to CUDA or to a framework, or should be a CUDA library and is damaged. */
-static bool should_audit(struct root *root, const char *path)
+bool should_audit(struct root *root, const char *path)
 {
     const struct elf_file *file = elf_open(root, path);
     if (file->state != FILE_OK)

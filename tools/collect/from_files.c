@@ -29,7 +29,7 @@ static const char *why_not_elf(struct root *root, const char *given)
 /* A user who checks a Python, or has an environment active, may think its packages are covered. */
 static void note_unaudited(struct snapshot *snapshot, const struct python_environment *python)
 {
-    if (python && python->kind != ENVIRONMENT_SYSTEM && !snapshot->image)
+    if (python && !snapshot->image)
         add_unique(&snapshot->limits,
                    format("the packages of %s were not audited; for that, run: cudatrace check %s",
                           python->prefix, shell_word(python->prefix)));
@@ -86,8 +86,9 @@ const char *collect_libraries(struct root *root, struct snapshot *snapshot, stri
     static const char *const usual[] = {"libcudart", "libcublas", "libcudnn", "libnvrtc"};
     struct process_group *group = group_in_own_environment(root, stand_in_program(root));
     group->is_audit = root->is_image;
-    if (!paths.count)
-        note_unaudited(snapshot, active_environment(root, group));
+    const struct python_environment *active = paths.count ? NULL : active_environment(root, group);
+    if (active && active->kind != ENVIRONMENT_SYSTEM)
+        note_unaudited(snapshot, active);
     EACH (path, paths) {
         bool is_file = strchr(path, '/') || path_exists(root, path) || !is_library_name(path);
         const char *error = is_file ? why_not_elf(root, path) : NULL;

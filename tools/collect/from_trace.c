@@ -56,6 +56,7 @@ static const char *signature_of(const struct process_group *group,
 {
     uint64_t hash =
         hash_string(hash_string(hash_string(0, group->program), group->script), group->directory);
+    hash = hash_string(hash, group->python_flags);
     EACH (variable, latest_variables(group))
         if (!has_role(variable->name, ROLE_RANK))
             hash = hash_string(hash_string(hash, variable->name), variable->value);
@@ -290,14 +291,15 @@ static void add_process(struct collection *collection, const struct traced_proce
     if (!program)
         return;
     note_lost_shim(collection, process, program);
-    struct process_group *group = NEW(
-        struct process_group, .program = program, .script = process->script,
-        .directory = process->directory, .ending = process->ending,
-        .run_ending = collection->snapshot->ending, .variables = without_shim(process->variables),
-        .later_variables = process->later_variables, .overrides = process->overrides,
-        .outer_variables = collection->outer_variables, .address_limit = process->address_limit,
-        .gap = collection->trace->gap, .is_fork = process->is_fork, .is_first = is_first,
-        .is_secure = process->is_exec_only && runs_in_secure_mode(collection->root, program));
+    struct process_group *group =
+        NEW(struct process_group, .program = program, .script = process->script,
+            .python_flags = process->python_flags, .directory = process->directory,
+            .ending = process->ending, .run_ending = collection->snapshot->ending,
+            .variables = without_shim(process->variables),
+            .later_variables = process->later_variables, .overrides = process->overrides,
+            .outer_variables = collection->outer_variables, .address_limit = process->address_limit,
+            .gap = collection->trace->gap, .is_fork = process->is_fork, .is_first = is_first,
+            .is_secure = process->is_exec_only && runs_in_secure_mode(collection->root, program));
     if (collection->is_local && is_running(process))
         group->ending.kind = ENDING_RUNNING;
     add_error_output(group, process);

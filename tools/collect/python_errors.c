@@ -24,13 +24,14 @@ static bool audit_error_of(struct root *root, const struct snapshot *snapshot,
                            struct process_group *printer)
 {
     const struct failure *failure = printer->output ? last_failure_in(printer->output, true) : NULL;
-    if (!failure || !failure->is_python || failure->source != ERROR_SOURCE_UNKNOWN)
+    if (!failure || !failure->is_python || failure->source > ERROR_SOURCE_FILE)
         return false;
     struct process_group *group = group_that_raised(snapshot, printer, failure);
     const struct process_group *launcher = FIND(each, snapshot->groups, each->python);
     if (!group->python || group->files_not_inspected || group->python->is_audited)
         return false;
-    audit_python_failure(root, group, failure, launcher ? launcher->python : NULL);
+    if (!audit_python_failure(root, group, failure, launcher ? launcher->python : NULL))
+        return false;
     if (!has_match(printer->output, numpy_abi_pattern) &&
         !has_match(failure->text, numpy_word_pattern) &&
         !has_match(failure->root_cause, numpy_word_pattern))

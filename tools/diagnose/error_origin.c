@@ -59,6 +59,7 @@ static const char *evidence_of_own(const struct failure *failure, const struct p
         return "one of the program's own kernels failed";
     if (failure->source != ERROR_SOURCE_FILE ||
         (group && !exited_as_on_exception(group, failure)) ||
+        (group && group->python && group->python->skipped_import) ||
         ANY(finding, findings, may_have_led_to(finding, failure)))
         return NULL;
     const char *place = starts_with(failure->file, "<") ? "command" : failure->file;
@@ -164,6 +165,7 @@ static const char *evidence_in_run(const struct snapshot *snapshot, const struct
         ANY(each, errors->fatal,
             each->messages.count || !evidence_of_own(each->failure, each->group, findings)) ||
         ANY(group, snapshot->groups, failed_independently(errors, group)) ||
+        errors->earlier.count ||
         (errors->about_child && errors->about_child->failure->involves_gpu) ||
         ANY(finding, findings, ANY(symptom, finding->symptoms, may_follow_from(fatal, symptom)));
     return has_doubt ? NULL : evidence_of_own(fatal->failure, fatal->group, findings);

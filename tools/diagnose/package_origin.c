@@ -94,8 +94,26 @@ static const char *imported_package(const struct process_group *group, const str
     return package == audit->raiser ? "it" : distribution_text(package);
 }
 
+static void describe_skipped_import(struct finding *finding, const struct audit *audit)
+{
+    const struct python_environment *python = finding->group->python;
+    finding->merge_key = python->skipped_import;
+    headline(finding, "%s uses %s, which is installed, but whose import failed or did not run",
+             distribution_text(audit->raiser), python->skipped_import);
+    show_origin(finding, audit);
+    advise(finding,
+           COMMAND("cudatrace run -- {} -c {}",
+                   or_else(python->interpreter, finding->group->program),
+                   format("import %s", python->skipped_import)),
+           "import it alone, to see whether that fails, and why");
+}
+
 void describe_python_error(struct finding *finding, const struct audit *audit)
 {
+    if (finding->group->python->skipped_import && audit->named) {
+        describe_skipped_import(finding, audit);
+        return;
+    }
     const struct distribution *raiser = audit->raiser, *named = audit->named;
     const struct frame *caller = NULL;
     EACH (frame, audit->failure->frames)

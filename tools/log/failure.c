@@ -206,6 +206,11 @@ struct failure *last_failure_in(const char *output, bool is_last_act)
         leading_number(first_capture(failure->text, exit_status_pattern, "status"));
     failure->library = library_named_in(failure->topic_line);
     find_source(failure, last);
+    /* A program that goes on without an import, or without a thread's result, fails later. */
+    if (failure->source == ERROR_SOURCE_FILE && failure->is_python &&
+        has_match(failure->text, missing_result_pattern) &&
+        has_match(output, earlier_failure_pattern))
+        failure->source = ERROR_SOURCE_UNKNOWN;
     return failure;
 }
 

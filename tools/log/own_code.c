@@ -19,8 +19,10 @@ static bool is_cell(const struct frame *frame)
 static bool is_beside_script(const char *file, const char *script)
 {
     return script && *file != '<' &&
-           (equal(file, script) || is_inside(file, directory_of(script)) ||
-            (!strchr(script, '/') && *file != '/'));
+           (equal(file, script) ||
+            ((is_inside(file, directory_of(script)) || (!strchr(script, '/') && *file != '/')) &&
+             (!has_match(file, vendored_file_pattern) ||
+              has_match(script, vendored_file_pattern))));
 }
 
 /* The script's file; NULL if the program is an installed one, or came with -c and so may have

@@ -6,6 +6,8 @@
 #include "base/pattern.h"
 
 #define HEADER "Traceback (most recent call last):"
+#define GROUP_MEMBER "+---- 1 ----"
+#define GROUP_END "+----"
 
 /* A frame without a file is in a cell. */
 static const char *frame_line(const struct frame *frame, const char *usual_function)
@@ -101,7 +103,20 @@ struct pytest_report {
     string_list frames;    /* since the last exception */
     const char *statement; /* the last line that may be source */
     bool has_begun;        /* an exception was found, so other lines are the report's own */
+    bool is_new_test;
 };
+
+/* The position of the frame that follows the local variables which begin at `start`, if any do. */
+static size_t after_locals(string_list lines, size_t start)
+{
+    size_t end = start;
+    while (end < lines.count && has_match(lines.items[start], pytest_local_pattern) &&
+           !has_match(lines.items[end], pytest_frame_pattern) &&
+           !has_match(lines.items[end], pytest_heading_pattern) &&
+           !has_match(lines.items[end], pytest_message_pattern))
+        end++;
+    return end;
+}
 
 /* Rewrites the exception whose lines begin at `start`. Returns the position after it. In the long
  * style, the innermost frame comes after the message. */
@@ -112,16 +127,19 @@ static size_t read_pytest_exception(struct pytest_report *report, string_list li
     size_t end = start;
     for (; end < lines.count && has_match(lines.items[end], pytest_message_pattern); end++)
         PUSH(message, replace_matches(lines.items[end], pytest_message_pattern, ""));
+    size_t place = after_locals(lines, end);
     const struct frame *last =
-        end < lines.count ? frame_matching(lines.items[end], pytest_frame_pattern) : NULL;
+        place < lines.count ? frame_matching(lines.items[place], pytest_frame_pattern) : NULL;
     if (last && !last->function) {
         PUSH(report->frames, frame_line(last, "?"));
-        end++;
+        end = place + 1;
     }
     if (!report->frames.count || !message.count) {
         PUSH_ALL(*rewritten, ((string_list){lines.items + start, .count = end - start}));
         return end;
     }
+    if (report->is_new_test)
+        PUSH(*rewritten, GROUP_MEMBER);
     PUSH(*rewritten, HEADER);
     PUSH_ALL(*rewritten, report->frames);
     if (report->statement)
@@ -133,6 +151,8 @@ static size_t read_pytest_exception(struct pytest_report *report, string_list li
     return end;
 }
 
+/* The failed tests become the members of an exception group, of which the first that is not the
+ * program's own counts. */
 static string_list from_pytest(string_list lines)
 {
     string_list rewritten = {0};
@@ -147,14 +167,19 @@ static string_list from_pytest(string_list lines)
         if (frame)
             PUSH(report.frames, frame_line(frame, "?"));
         else if (has_match(line, pytest_heading_pattern))
-            report.frames = (string_list){0};
+            report = (struct pytest_report){.has_begun = report.has_begun, .is_new_test = true};
         if (!has_match(line, decoration_pattern))
             report.statement = frame ? NULL : line;
         if (!report.has_begun || has_match(line, chained_pattern))
             PUSH(rewritten, line);
-        report.has_begun &= !has_match(line, pytest_footer_pattern);
+        if (report.has_begun && has_match(line, pytest_footer_pattern)) {
+            PUSH(rewritten, GROUP_END);
+            report.has_begun = false;
+        }
         i++;
     }
+    if (report.has_begun)
+        PUSH(rewritten, GROUP_END);
     return rewritten;
 }
 

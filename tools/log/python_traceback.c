@@ -178,6 +178,9 @@ static void read_exception(struct parser *parser, const char *line, const char *
     }
     read_failed_lookup(exception, parser->call);
     classify_python_frames(stack_of(exception));
+    struct frame *innermost = LAST(exception->frames);
+    if (innermost && innermost->package && !innermost->function) /* a syntax error has none */
+        innermost->function = MODULE_LEVEL;
     add_message(exception, parser->source);
     if (exception->earlier && has_match(exception->statement, "^raise\\b"))
         exception->is_from_earlier = true;

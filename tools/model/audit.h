@@ -20,7 +20,8 @@ struct audit {
     const struct distribution *raiser; /* the package that has that frame */
     const struct distribution *named;  /* another package, which the error is about */
     distribution_list involved;        /* those two, and all others in the traceback */
-    bool is_import_failure;            /* a package's own import was under way, or failed */
+    bool is_in_source_tree; /* the raiser is an editable install, so the user may have written it */
+    bool is_import_failure; /* a package's own import was under way, or failed */
 
     const char *missing_python; /* the program could not start, since this one is gone */
     const struct other_python *meant_python;     /* it has what the one that ran lacks */

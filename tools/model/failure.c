@@ -1,11 +1,30 @@
 #include "model/failure.h"
 
+#include "base/pattern.h"
+#include "knowledge/modules.h"
+
 const struct frame *raising_frame(const struct failure *failure)
 {
     const struct frame *innermost = NULL;
     EACH (frame, failure->frames)
         innermost = frame->kind == FRAME_RUNTIME ? innermost : frame;
     return innermost;
+}
+
+const char *message_of(const struct failure *failure)
+{
+    return format("%s%s", failure->text, if_known("\n", failure->root_cause, ""));
+}
+
+/* Outside an import, "TensorRT engine not found" is about an engine. */
+const struct known_module *gpu_module_said_absent(const struct failure *failure)
+{
+    const char *message = message_of(failure);
+    if (!has_match(message, not_installed_pattern))
+        return NULL;
+    return first_gpu_module_in(matches_any(failure->type, "ImportError ModuleNotFoundError")
+                                   ? message
+                                   : join(all_captures(message, absent_name_pattern, "name"), " "));
 }
 
 bool is_compiled(const struct frame *frame)

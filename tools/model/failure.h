@@ -69,6 +69,10 @@ struct failure {
 
 /* The innermost frame outside the language's standard library, or NULL. */
 const struct frame *raising_frame(const struct failure *failure);
+/* The main line of the error, and that of the one that it was raised from. */
+const char *message_of(const struct failure *failure);
+/* The GPU module that the error says, in words of its own, is not installed; or NULL. */
+const struct known_module *gpu_module_said_absent(const struct failure *failure);
 /* True for a frame in a package's Cython code, whose file is not on the disk. */
 bool is_compiled(const struct frame *frame);
 /* True if a notebook's kernel raised the error, whichever process printed it. */

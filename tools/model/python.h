@@ -169,8 +169,9 @@ struct python_environment {
     string_list script_imports; /* the GPU modules that the failing script's text imports */
     /* What the package that raised the error asked of an object or function from another module. */
     struct failed_lookup *failed_use;
-    const char *refused_variable;           /* the error quotes its value, which is not stored */
-    bool is_audited;                        /* the packages in the run's traceback were examined */
+    const char *skipped_import;   /* the module that would have defined the name that failed */
+    const char *refused_variable; /* the error quotes its value, which is not stored */
+    bool is_audited;              /* the packages in the run's traceback were examined */
     LIST(struct library) damaged_files;     /* of those: gone, altered, or listed by two packages */
     LIST(struct library) numpy1_extensions; /* built for NumPy 1, where NumPy 2 is installed */
 

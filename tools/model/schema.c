@@ -156,6 +156,7 @@ MIGRATED_LAYOUT(python_environment, migrate_python_environment, FIELD(CHOICE, ki
     FIELD(RECORDS, others, other_python_layout), FIELD(CHOICE, start, python_start_names),
     FIELD(TEXTS, script_imports), FIELD(FLAG, is_audited),
     FIELD(POINTER, failed_use, failed_lookup_layout), FIELD(TEXT, refused_variable),
+    FIELD(TEXT, skipped_import),
     FIELD(RECORDS, damaged_files, library_layout), FIELD(RECORDS, numpy1_extensions, library_layout))
 LAYOUT(gpu, REQUIRED(TEXT, name), FIELD(NUMBER, capability))
 LAYOUT(machine, FIELD(TEXT, glibc), FIELD(TEXT, kernel), FIELD(CHOICE, container, container_names),

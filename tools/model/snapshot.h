@@ -407,6 +407,7 @@ enum gap {
 struct process_group {
     member_list members;
     const char *program, *script, *directory;
+    const char *python_flags; /* those that shorten the import path, as letters; not stored */
     struct ending ending;     /* of these processes */
     struct ending run_ending; /* of the run that they were part of */
     long end_order;           /* if they failed: higher for the group that ended later */

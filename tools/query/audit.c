@@ -35,22 +35,25 @@ bool uses_gpu_stack(const struct distribution *package)
                        ANY(each, package->requirements, is_gpu_package(each->name)));
 }
 
+/* What the error says is missing, or else an import that the failing code did without. */
+static const struct failed_lookup *module_sought(const struct python_environment *python,
+                                                 const struct failure *failure)
+{
+    if (failure->lookup || !python->skipped_import)
+        return failure->lookup;
+    return NEW(struct failed_lookup, python->skipped_import, .is_literal = true);
+}
+
 static bool involves_gpu_stack(const struct process_group *group, const struct audit *audit)
 {
     const struct failure *failure = audit->failure;
-    const struct known_module *sought =
-        failure->lookup ? known_module(failure->lookup->module) : NULL;
+    const struct failed_lookup *lookup = module_sought(group->python, failure);
+    const struct known_module *sought = lookup ? known_module(lookup->module) : NULL;
     return failure->involves_gpu || failure->topic >= TOPIC_GPU || group->framework_run ||
            (sought && sought->is_for_gpu) || group->python->script_imports.count ||
            ANY(package, audit->involved, uses_gpu_stack(package)) || uses_gpu_stack(audit->named) ||
            ANY(request, group->requests, framework_owning_path(request->name)) ||
            ANY(library, group->libraries, is_cuda_library(library->name));
-}
-
-/* The main line of the error, and that of the one that it was raised from. */
-static const char *message_of(const struct failure *failure)
-{
-    return format("%s%s", failure->text, if_known("\n", failure->root_cause, ""));
 }
 
 static bool is_named(const struct audit *audit, const struct distribution *package)
@@ -81,6 +84,9 @@ static struct audit *new_audit(const struct process_group *group, const struct f
     const struct python_environment *python = group->python;
     struct audit *audit = NEW(struct audit, failure, .frame = raising_frame(failure));
     audit->raiser = distribution_of_frame(group, audit->frame);
+    audit->is_in_source_tree = audit->raiser && audit->raiser->origin == ORIGIN_URL &&
+                               audit->frame->kind != FRAME_PACKAGE &&
+                               !is_inside(path_of_frame(group, audit->frame), audit->raiser->root);
     EACH (frame, failure->frames) {
         const struct distribution *package = distribution_of_frame(group, frame);
         if (package && !CONTAINS(audit->involved, package))
@@ -94,7 +100,7 @@ static struct audit *new_audit(const struct process_group *group, const struct f
                 has_string(failure->importing, module) ||
                     ANY(other, audit->involved, has_string(other->modules, module))))
             PUSH(audit->involved, package);
-    const struct failed_lookup *lookup = failure->lookup ?: python->failed_use;
+    const struct failed_lookup *lookup = module_sought(python, failure) ?: python->failed_use;
     audit->named = lookup ? distribution_with_module(python, lookup->module)
                           : FIND(package, python->distributions,
                                  package != audit->raiser && !is_conda_record(package) &&
@@ -118,7 +124,7 @@ static bool is_part_of_raiser(const struct audit *audit, const struct distributi
 static const struct requirement *absent_requirement(const struct python_environment *python,
                                                     const struct audit *audit)
 {
-    const struct failed_lookup *lookup = audit->failure->lookup;
+    const struct failed_lookup *lookup = module_sought(python, audit->failure);
     const char *message = message_of(audit->failure);
     if (!lookup && !has_match(message, not_installed_pattern))
         return NULL;
@@ -138,16 +144,14 @@ static const struct requirement *absent_requirement(const struct python_environm
 /* A name that the user's own file imports may be mistyped, or a module of the user's. */
 static void find_absent_module(const struct python_environment *python, struct audit *audit)
 {
-    const struct failed_lookup *lookup = audit->failure->lookup;
-    const char *message = message_of(audit->failure);
+    const struct failed_lookup *lookup = module_sought(python, audit->failure);
     const struct requirement *declared = absent_requirement(python, audit);
-    const struct known_module *named =
-        has_match(message, not_installed_pattern) ? first_gpu_module_in(message) : NULL;
+    const struct known_module *named = gpu_module_said_absent(audit->failure);
     const struct frame *innermost = LAST(audit->failure->frames);
     if (lookup && is_module_absent(python, lookup->module)) {
         bool is_needed_by_others =
-            lookup->is_literal &&
-            (audit->raiser || (innermost && innermost->kind == FRAME_RUNTIME));
+            lookup->is_literal && ((audit->raiser && !audit->is_in_source_tree) ||
+                                   (innermost && innermost->kind == FRAME_RUNTIME));
         bool is_left_over = copies_of_module(python, lookup->module).count;
         if ((!lookup->name || is_left_over) &&
             (declared || known_module(lookup->module) || (is_needed_by_others && !lookup->name)))
@@ -296,9 +300,11 @@ static const struct api_mismatch *api_mismatch(const struct process_group *group
                                                const struct audit *audit)
 {
     const struct failed_lookup *use = group->python->failed_use,
-                               *lookup = audit->failure->lookup ?: use;
+                               *lookup = use ?: audit->failure->lookup;
     if (!audit->raiser || !group->python->is_audited)
         return NULL;
+    if (audit->is_in_source_tree && !has_match(audit->failure->full_text, change_word_pattern))
+        return NULL; /* the name may be mistyped */
     if (!lookup)
         return refused_call(group, audit);
     const struct module_copy *copy = FIRST(copies_of_module(group->python, lookup->module));
@@ -364,9 +370,9 @@ const struct audit *audit_of_failure(const struct process_group *group,
     if (!group->python || !(failure->is_python || failure->importing.count) ||
         failure->source > ERROR_SOURCE_FILE || failure->topic == TOPIC_CUDA)
         return NULL;
-    struct audit *audit = new_audit(group, failure);
-    if (failure->source == ERROR_SOURCE_FILE)
+    if (failure->source == ERROR_SOURCE_FILE && !group->python->skipped_import)
         return NULL;
+    struct audit *audit = new_audit(group, failure);
     if (group->python->is_audited)
         find_faults_in_files(group, audit);
     audit->api_mismatch = api_mismatch(group, audit);

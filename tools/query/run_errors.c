@@ -94,17 +94,6 @@ const char *last_error_line_of_log(const char *log)
     return NULL;
 }
 
-/* True if the run's failure is this child's: by the status that the first process's error gives,
- * or, for a shell that prints nothing, by the status that it exits with. */
-static bool is_passed_on(const struct process_group *child, const struct process_error *parent)
-{
-    enum { SIGNAL_BASE = 128 };
-    long status = child->ending.number + (child->ending.kind == ENDING_SIGNAL ? SIGNAL_BASE : 0);
-    if (parent)
-        return !parent->failure->child_status || parent->failure->child_status == status;
-    return child->run_ending.kind == ENDING_EXIT && child->run_ending.number == status;
-}
-
 static struct process_error *new_process_error(struct process_group *group,
                                                const struct failure *failure)
 {
@@ -172,6 +161,28 @@ static const struct process_error *error_of_last_child(const struct snapshot *sn
     return error_in(all, last);
 }
 
+/* True if the run's failure is this group's: by the status that the first process's error gives,
+ * or, for a shell that prints nothing, by the status that it exits with. */
+static bool has_status_of_run(const struct process_group *child, const struct process_error *parent)
+{
+    enum { SIGNAL_BASE = 128 };
+    long status = child->ending.number + (child->ending.kind == ENDING_SIGNAL ? SIGNAL_BASE : 0);
+    if (parent)
+        return !parent->failure->child_status || parent->failure->child_status == status;
+    return child->run_ending.kind == ENDING_EXIT && child->run_ending.number == status;
+}
+
+/* A process between the two, such as make, may report the child's failure with another status. */
+static bool is_passed_on(const struct snapshot *snapshot, process_error_list all,
+                         const struct process_group *child, const struct process_error *parent)
+{
+    return has_status_of_run(child, parent) ||
+           ANY(group, snapshot->groups,
+               !group->is_first && group->end_order > child->end_order &&
+                   is_about_other_process(error_in(all, group)) &&
+                   has_status_of_run(group, parent));
+}
+
 /* A pool's worker may log its exception and exit with 0. The pool then says only that it broke. */
 static const struct process_error *error_of_last_worker(const struct snapshot *snapshot)
 {
@@ -206,8 +217,15 @@ struct run_errors find_run_errors(const struct snapshot *snapshot)
         errors.is_of_first_process ? first : error_of_last_child(snapshot, all);
     if (errors.about_child && (!fatal || is_interruption(fatal)))
         fatal = error_of_last_worker(snapshot);
-    if (fatal && !is_interruption(fatal) && (fatal == first || is_passed_on(fatal->group, first)))
+    if (fatal && !is_interruption(fatal) &&
+        (fatal == first || is_passed_on(snapshot, all, fatal->group, first)))
         PUSH(errors.fatal, fatal);
+    if (!errors.fatal.count || fatal->failure->source == ERROR_SOURCE_FILE)
+        errors.earlier =
+            FILTER(each, all,
+                   !each->group->is_first && each->failure->is_python &&
+                       each->failure->source == ERROR_SOURCE_UNKNOWN &&
+                       each->failure->topic != TOPIC_OTHER_PROCESS && !is_interruption(each));
     return errors;
 }
 

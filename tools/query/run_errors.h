@@ -14,6 +14,9 @@ typedef LIST(const struct process_error) process_error_list;
 struct run_errors {
     process_error_list fatal;     /* why the run failed: at most one, or one per failed rank */
     process_error_list secondary; /* of those that were stopped, or failed because another did */
+    /* Exceptions that ended children and are not the program's own, where the run's error is in the
+     * user's file or is unknown. */
+    process_error_list earlier;
     /* The first process's error, if it only says that a child failed. */
     const struct process_error *about_child;
     bool is_of_first_process; /* the fatal error is the first process's own */

@@ -27,7 +27,7 @@ struct traced_driver_error {
 struct traced_process {
     long pid, parent;
     long image, time; /* in microseconds: when the shim began in it, and when it was started */
-    const char *program, *invoked, *argv0, *script, *directory;
+    const char *program, *invoked, *argv0, *script, *python_flags, *directory;
     const char *search; /* the PATH that an exec looked `invoked` up in */
     variable_list variables, later_variables;
     override_list overrides; /* not in the trace; see collect/changed_variables.c */

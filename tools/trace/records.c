@@ -104,6 +104,7 @@ static void read_start(struct reader *reader)
     process->invoked = text_field(reader, "invoked");
     process->argv0 = text_field(reader, "argv0");
     process->script = text_field(reader, "script");
+    process->python_flags = text_field(reader, "python_flags");
     process->directory = text_field(reader, "cwd");
     process->address_limit = number_field(reader, "address_limit");
     process->variables = variables_in_record(reader);
@@ -125,6 +126,7 @@ static void read_fork(struct reader *reader)
                                      .invoked = parent->invoked,
                                      .argv0 = parent->argv0,
                                      .script = parent->script,
+                                     .python_flags = parent->python_flags,
                                      .directory = parent->directory,
                                      .variables = parent->variables,
                                      .later_variables = parent->later_variables,

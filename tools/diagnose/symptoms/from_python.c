@@ -67,6 +67,12 @@ static bool may_have_caused_error(const struct symptom *symptom)
                : false;
 }
 
+/* The program may have raised an error of its own from the one that names what is missing. */
+static const char *line_with_fault(const struct failure *failure)
+{
+    return failure->lookup ? or_else(failure->root_cause, failure->text) : failure->text;
+}
+
 void add_package_faults(const struct snapshot *snapshot, const struct run_errors *errors,
                         symptom_list *symptoms)
 {
@@ -82,9 +88,18 @@ void add_package_faults(const struct snapshot *snapshot, const struct run_errors
             *symptoms,
             symptom_of_audit(group, audit,
                              IMPACT(MAYBE_FATAL, "the package that failed has no other fault")));
-        symptom->quote = error->failure->text;
+        symptom->quote = line_with_fault(error->failure);
         symptom->evidence.error_match =
             audit->is_by_elimination ? MATCH_OTHER_LINE : MATCH_MAIN_LINE;
+    }
+    EACH (error, errors->earlier) {
+        const struct audit *audit = audit_of_failure(error->group, error->failure, false);
+        if (audit && has_found_fault(audit))
+            PUSH(*symptoms,
+                 symptom_of_audit(
+                     error->group, audit,
+                     IMPACT(SURVIVED, "it ended a child process, and the program failed later")))
+                ->quote = line_with_fault(error->failure);
     }
 }
 
@@ -110,7 +125,8 @@ void add_unexplained_python_errors(const struct snapshot *snapshot, const struct
             symptom->evidence.error_match = MATCH_MAIN_LINE;
         } else if (!group->framework_run &&
                    (uses_gpu_stack(audit->raiser) || (audit->raiser && audit->is_import_failure) ||
-                    (error->failure->lookup && uses_gpu_stack(audit->named)))) {
+                    ((error->failure->lookup || group->python->skipped_import) &&
+                     uses_gpu_stack(audit->named)))) {
             PUSH(*symptoms,
                  symptom_of_audit(group, audit,
                                   IMPACT(MINOR, "the program's own call may be at fault")));

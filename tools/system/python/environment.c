@@ -115,14 +115,17 @@ void inspect_python_environment(struct root *root, struct process_group *group)
         inspect(root, group, NULL, (string_list){0});
 }
 
-void audit_python_failure(struct root *root, struct process_group *group,
+bool audit_python_failure(struct root *root, struct process_group *group,
                           const struct failure *failure, const struct python_environment *launcher)
 {
     read_failing_source(root, group, failure);
+    if (failure->source == ERROR_SOURCE_FILE && !group->python->skipped_import)
+        return false;
     string_list modules = modules_in_failure(root, group, failure);
     inspect(root, group, failure, modules);
     add_modules_in_failure(root, group, failure, modules);
     find_damaged_files(root, group, failure, modules);
     find_other_pythons(root, group, modules, launcher);
     group->python->is_audited = true;
+    return true;
 }

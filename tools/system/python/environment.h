@@ -8,8 +8,9 @@ struct python_environment *python_environment_at(struct root *root, const char *
 /* Adds the packages, frameworks and installer to group->python, if there is one. */
 void inspect_python_environment(struct root *root, struct process_group *group);
 /* Does that anew, and also keeps and examines the packages that the error passed through or names.
- * `launcher` is the environment of the run's first process, or NULL. */
-void audit_python_failure(struct root *root, struct process_group *group,
+ * `launcher` is the environment of the run's first process, or NULL. Returns false, and does
+ * nothing, for an error that only concerns the user's own file. */
+bool audit_python_failure(struct root *root, struct process_group *group,
                           const struct failure *failure, const struct python_environment *launcher);
 /* The site-packages and dist-packages of a prefix, which may be NULL, for any version of Python. */
 string_list sites_below(struct root *root, const char *prefix);

@@ -22,12 +22,11 @@ string_list modules_in_failure(struct root *root, const struct process_group *gr
                                const struct failure *failure)
 {
     import_path path = import_path_of(root, group);
-    const char *message = or_else(failure->root_cause, failure->text);
-    const struct known_module *named =
-        has_match(message, not_installed_pattern) ? first_gpu_module_in(message) : NULL;
+    const struct known_module *named = gpu_module_said_absent(failure);
     string_list modules = {0};
     add_unique(&modules, failure->lookup ? failure->lookup->module : NULL);
     add_unique(&modules, group->python->failed_use ? group->python->failed_use->module : NULL);
+    add_unique(&modules, group->python->skipped_import);
     add_unique(&modules, named ? named->module : NULL);
     for (size_t i = failure->frames.count; i-- > 0 && modules.count < MOST_MODULES;) {
         const struct frame *frame = failure->frames.items[i];
@@ -105,7 +104,8 @@ void add_modules_in_failure(struct root *root, const struct process_group *group
         if (!copies_of_module(python, name).count) {
             module_list copies = find_module(root, python->import_path, name);
             bool is_users_own = copies.count == 1 && !copies.items[0]->package &&
-                                !(lookup && is_in_module(lookup->module, name));
+                                !(lookup && is_in_module(lookup->module, name)) &&
+                                !is_in_module(python->skipped_import, name);
             if (!is_users_own)
                 PUSH_ALL(python->modules, copies);
         }

@@ -74,11 +74,18 @@ bool is_site_for_version(const char *site, const char *version)
     return !version || !contains(own, ".") || equal(version_fields(own, 2), version);
 }
 
+/* NULL if the variable is empty, or if Python was told to ignore its variables. */
+static const char *python_variable(const struct process_group *group, const char *name)
+{
+    return has_match(group->python_flags, "[EI]") ? NULL
+                                                  : first_variable_of(group->variables, name);
+}
+
 /* Without a script, as under -m and -c, it is the working directory. */
 static const char *script_directory(struct root *root, const struct process_group *group)
 {
     if (group->is_audit || !starts_with(base_name(group->program), "python") || !group->directory ||
-        first_variable_of(group->variables, "PYTHONSAFEPATH"))
+        python_variable(group, "PYTHONSAFEPATH") || has_match(group->python_flags, "[PI]"))
         return NULL;
     const char *script = group->script ? absolute_path(group->directory, group->script) : NULL;
     if (!script || is_directory(root, script) || !path_exists(root, script))
@@ -108,7 +115,8 @@ static void add_sites(struct path_builder *builder, const struct process_group *
          equal(pyvenv_value(root, python->prefix, "include-system-site-packages"), "true"));
     EACH (site, is_venv ? python->sites : (string_list){0})
         add_site(builder, site, PATH_SITE);
-    if (sees_others && !first_variable_of(group->variables, "PYTHONNOUSERSITE"))
+    if (sees_others && !python_variable(group, "PYTHONNOUSERSITE") &&
+        !has_match(group->python_flags, "[sI]"))
         EACH (site, sites_below(root, python_user_base(group->variables)))
             add_site(builder, site, PATH_USER_SITE);
     EACH (site,
@@ -124,10 +132,10 @@ import_path import_path_of(struct root *root, const struct process_group *group)
     struct path_builder builder = {root, .python = python};
     add_entry(&builder, (struct path_entry){PATH_SCRIPT_DIRECTORY,
                                             .directory = script_directory(root, group)});
-    EACH (entry, split(first_variable_of(group->variables, "PYTHONPATH")
-                           ? variable_of(group->variables, "PYTHONPATH")
-                           : NULL,
-                       ":"))
+    EACH (entry,
+          split(python_variable(group, "PYTHONPATH") ? variable_of(group->variables, "PYTHONPATH")
+                                                     : NULL,
+                ":"))
         add_entry(&builder, (struct path_entry){PATH_PYTHONPATH,
                                                 .directory = collapse_path(absolute_path(
                                                     or_else(group->directory, "/"), entry))});

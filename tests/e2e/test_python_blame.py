@@ -1,0 +1,161 @@
+"""What a Python error is blamed on, where its words alone could mislead."""
+
+import pytest
+
+from python_packages import assert_nothing_blamed, diagnose, evidence, make_site
+from workshop import CUDATRACE
+
+site = pytest.fixture(make_site, name="site")
+
+TORCH = "class Model:\n  def __init__(self, size): pass\nclass device: pass"
+
+
+@pytest.fixture
+def trainer(site):
+    """Installs a package beside torch, and returns the command that calls its go()."""
+    site.package("torch 2.6.0", TORCH)
+
+    def install(code, arguments="", requires=()):
+        site.package("trainer 1.0", code, requires=["torch", *requires])
+        return site.running(f"import torch, trainer\ntrainer.go({arguments})")
+
+    return install
+
+
+# fmt: off
+FAULTS = {
+    "attribute-of-a-class": ("import torch\ndef go(): torch.Model.load()", {}, "version-conflict", "torch.Model.load"),
+    "keyword": ("from torch import Model\ndef go(): Model(1, fast=True)", {}, "version-conflict", "Model(fast=...)"),
+    "program": ("import subprocess\ndef go(): subprocess.run(['ninja77'])", {}, "not-installed", "ninja77"),
+    "variable": ("import os\ndef go(): int(os.environ['TRAINER_JOBS'])", {"TRAINER_JOBS": "many"}, "bad-setting", "TRAINER_JOBS"),
+    "undefined-name": ("try:\n  import xformers\nexcept ImportError:\n  pass\ndef go(): xformers.run()", {}, "not-installed", "xformers"),
+    "name-set-to-none": ("try:\n  from flash_attn import a, b\nexcept ImportError:\n  a, b = None, None\ndef go(): b(1)", {}, "not-installed", "flash_attn"),
+    "in-its-own-words": ("def go(): raise RuntimeError('Triton is not available')", {}, "not-installed", "triton"),
+}
+NO_FAULTS = {
+    "parameter-with-an-imported-name": ("from torch import device\ndef go(device): device.type", "torch.Model(1)", {}),
+    "plain-object": ("import torch\ndef go(x):\n  torch = x\n  torch.shape", "None", {}),
+    "module-passed-as-an-object": ("def go(model): model.parameters()", "torch", {}),
+    "file-of-a-framework": ("def go(): raise RuntimeError('TensorRT engine not found: a.plan')", "", {}),
+    "advice-about-a-framework": ("def go(): raise OSError('model.bin not found; is it a TensorFlow checkpoint?')", "", {}),
+    "bound-of-an-argument": ("import numpy\ndef go(): raise ValueError('numpy size must be > 0')", "", {}),
+    "conversion": ("import numpy\ndef go(): raise TypeError('conversion to numpy failed')", "", {}),
+    "path-in-a-variable": ("import os\ndef go(): open(os.environ['DATA'])", "", {"DATA": "/mnt/none"}),
+    "host-in-a-variable": ("import os\ndef go(): raise TimeoutError(repr(os.environ['PEER']))", "", {"PEER": "node17"}),
+}
+# fmt: on
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_fault_that_shows_in_a_call(shop, trainer, name):
+    code, env, cause, subject = FAULTS[name]
+    assert subject in diagnose(shop, cause, *trainer(code), env=env).first["summary"]
+
+
+@pytest.mark.parametrize("name", NO_FAULTS)
+def test_error_in_a_call_that_only_looks_like_a_fault(shop, site, trainer, name):
+    code, arguments, env = NO_FAULTS[name]
+    site.package("numpy 2.1.0")
+    assert_nothing_blamed(shop.trace(*trainer(code, arguments, ["numpy<2"]), env=env))
+
+
+def test_call_that_is_refused_during_an_import(shop, site):
+    site.package("protobuf 5.0", "def make(): raise TypeError('this is no longer supported')")
+    site.package("board 1.0", "import protobuf\nprotobuf.make()", requires=["torch"])
+    report = diagnose(shop, "version-conflict", *site.running("import board"))
+    assert "protobuf 5.0 refuses a call" in report.first["summary"]
+
+
+def test_wheel_for_another_machine(shop, site):
+    record = site.package("torch 2.6.0", "from . import _C")
+    shop.write(record / "WHEEL", "Tag: cp311-abi3-win_amd64\n")
+    report = shop.trace(*site.running("import torch"))
+    assert report["verdict"] == "failed" and "win_amd64" in report.first["summary"]
+
+
+def test_syntax_error_in_a_package_is_a_failed_import(shop, site):
+    site.package("torch 2.6.0", "def f(:")
+    report = diagnose(shop, "unexplained", *site.running("import torch"))
+    assert "while it was imported" in report.first["summary"]
+
+
+@pytest.mark.parametrize("typo", ["import utlis", "torch.zerso()"])
+def test_typo_in_an_editable_install(shop, site, typo):
+    site.package("torch 2.6.0")
+    site.editable("mine 0.1", shop / "src", f"import torch\n{typo}", requires=["torch"])
+    assert_nothing_blamed(shop.trace(*site.running("import mine")))
+
+
+def test_checkout_of_another_project_is_not_the_users_code(shop, site):
+    shop.write("project/third_party/tool.py", "def go(): 1 / 0")
+    report = shop.trace(*site.running("from third_party import tool\ntool.go()"))
+    assert report["verdict"] == "unknown"
+
+
+# The program's error follows from an earlier one
+
+
+OPTIONAL = "try:\n  import torchvision\nexcept Exception:\n  torchvision = None\ntorchvision.go()"
+
+
+def test_optional_import_that_is_absent(shop, site):
+    assert "torchvision" in diagnose(shop, "not-installed", *site.running(OPTIONAL)).first["summary"]
+
+
+def test_optional_import_that_fails(shop, site):
+    site.package("torch 2.6.0")
+    site.package("torchvision 0.20.0", "import torch\ntorch.gone", requires=["torch==2.5.0"])
+    report = shop.trace(*site.running(OPTIONAL))
+    assert report["verdict"] == "unknown"
+    done = shop.run("sh", "-c", report.fix["command"], env={"PATH": f"{CUDATRACE.parent}:/usr/bin"})
+    assert "error[version-conflict]" in done.stderr
+
+
+def test_none_of_the_programs_own(shop, site):
+    code = "import json\nif json:\n  result = None\nresult.go()"
+    assert shop.trace(*site.running(code))["verdict"] == "program-error"
+
+
+@pytest.mark.parametrize("worker", ["threading.Thread", "multiprocessing.Process"])
+def test_result_that_a_failed_worker_never_gave(shop, site, worker):
+    code = "import threading, multiprocessing\ndef work(): import torchaudio\n"
+    code += f"worker = {worker}(target=work); worker.start(); worker.join()\n{{}}['result']"
+    report = shop.trace(*site.running(code))
+    assert report["verdict"] == "unknown"
+    assert report.codes == (["not-installed"] if "Process" in worker else [])
+
+
+def test_failure_that_make_passes_on(shop, site):
+    shop.write("Makefile", f"all:\n\t{site.python} -c 'import torch'\n")
+    command = site.running("import subprocess; subprocess.run(['make'], check=True)")
+    assert shop.trace(*command)["verdict"] == "failed"
+
+
+# What a bundle leaves out
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "torch.private_name",
+        "from private_module import Net",
+        "try: {}['private']\nexcept KeyError as e: raise RuntimeError('CUDA out of memory.') from e",
+        "try: import torchvision\nexcept ImportError as e: raise RuntimeError('private') from e",
+        "torch.load('private')",
+        "__import__('pickle').loads(b'cprivate\\nNet\\n.')",
+    ],
+)
+def test_bundle_has_none_of_the_programs_own_words(shop, site, code):
+    site.package("torch 2.6.0", "def load(path): open(path)")
+    shop.write("project/private_module.py", "")
+    report = shop.trace(*site.running(f"import torch\n{code}"))
+    bundle = shop.cudatrace("bundle").stdout
+    sent = shop.report("report", shop.write("sent.json", bundle))
+    assert "private" not in bundle
+    assert (sent.codes, sent["verdict"]) == (report.codes, report["verdict"])
+
+
+def test_bundle_keeps_the_cause_where_the_output_was_redirected(shop, site):
+    python, script = site.running("import torch")
+    report = diagnose(shop, "not-installed", "bash", "-c", f"{python} {script} >log 2>&1; exit $?")
+    assert "No module named" not in evidence(report)
