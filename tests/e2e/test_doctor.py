@@ -98,7 +98,7 @@ def test_broken_companion_is_found_by_the_audit(shop, site, gpu):
 @pytest.mark.parametrize(
     "prelude, env, device, words",
     [
-        ("import absent_module", {}, "failed", "No module named 'absent_module'"),
+        ("raise OSError('odd')", {}, "failed", "raised in torch"),
         ("os.abort()", {}, "failed", "gave no error"),
         ("os._exit(0)", {}, "failed", "gave no error"),
         ("", {"RESULT": 3}, "failed", "the result is 3.0, not 512"),

@@ -345,7 +345,7 @@ def test_own_import_of_a_package_that_is_off_its_pin(shop, site):
     site.add("triton 3.4.0", triton := site.library("triton/_C/libtriton.so"))
     ending = "raise ImportError(\"cannot import name 'lod' from 'triton.language'\")"
     report = shop.trace(*python_with(site, torch, triton, then=ending))
-    assert severities(report) == [("version-conflict", "warning")]
+    assert severities(report) == [("version-conflict", "warning"), ("unexplained", "note")]
 
 
 def test_conda_depends(shop):

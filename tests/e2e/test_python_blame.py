@@ -2,7 +2,8 @@
 
 import pytest
 
-from python_packages import assert_nothing_blamed, diagnose, evidence, make_site
+from packages import machine
+from python_packages import assert_nothing_blamed, diagnose, evidence, installs, make_site
 from workshop import CUDATRACE
 
 site = pytest.fixture(make_site, name="site")
@@ -28,6 +29,10 @@ FAULTS = {
     "keyword": ("from torch import Model\ndef go(): Model(1, fast=True)", {}, "version-conflict", "Model(fast=...)"),
     "program": ("import subprocess\ndef go(): subprocess.run(['ninja77'])", {}, "not-installed", "ninja77"),
     "variable": ("import os\ndef go(): int(os.environ['TRAINER_JOBS'])", {"TRAINER_JOBS": "many"}, "bad-setting", "TRAINER_JOBS"),
+    "variable-of-native-code": ("def go(): raise RuntimeError('[/src/gloo/tcp.cc] Unable to find address for: ib7')", {"GLOO_IFNAME": "ib7"}, "bad-setting", "GLOO_IFNAME"),
+    "variable-in-an-abort": ("import os\ndef go(): os.write(2, b'F Unknown flag in A_FLAGS: --gpu_b\\n'); os.abort()", {"A_FLAGS": "--a --gpu_b"}, "bad-setting", "A_FLAGS"),
+    "version-in-words": ("def go(): raise ValueError('please upgrade torch to at least v2.7')", {}, "version-conflict", "2.7"),
+    "version-or-newer": ("def go(): raise ValueError('this needs PyTorch 2.7 or newer')", {}, "version-conflict", "2.7"),
     "undefined-name": ("try:\n  import xformers\nexcept ImportError:\n  pass\ndef go(): xformers.run()", {}, "not-installed", "xformers"),
     "name-set-to-none": ("try:\n  from flash_attn import a, b\nexcept ImportError:\n  a, b = None, None\ndef go(): b(1)", {}, "not-installed", "flash_attn"),
     "in-its-own-words": ("def go(): raise RuntimeError('Triton is not available')", {}, "not-installed", "triton"),
@@ -63,7 +68,56 @@ def test_call_that_is_refused_during_an_import(shop, site):
     site.package("protobuf 5.0", "def make(): raise TypeError('this is no longer supported')")
     site.package("board 1.0", "import protobuf\nprotobuf.make()", requires=["torch"])
     report = diagnose(shop, "version-conflict", *site.running("import board"))
-    assert "protobuf 5.0 refuses a call" in report.first["summary"]
+    assert "protobuf 5.0 refuses what it does" in report.first["summary"]
+
+
+@pytest.mark.parametrize(("newest", "code"), [("3.4", "version-conflict"), ("3.99", "unexplained")])
+def test_import_that_the_standard_library_refuses(shop, site, newest, code):
+    source = "import dataclasses\n@dataclasses.dataclass\nclass Config:\n  names: list = []"
+    record = site.package("hydra 1.0", source, requires=["torch"])
+    with open(record / "METADATA", "a") as metadata:
+        metadata.write(f"Classifier: Programming Language :: Python :: {newest}\n")
+    diagnose(shop, code, *site.running("import hydra, torch"))
+
+
+def test_package_has_no_extension_for_this_torch(shop, site):
+    site.with_torch("2.6.0")
+    source = "raise FileNotFoundError(f'Cannot find {__path__[0]}/libgraph_2.6.0.so')"
+    site.package("graph 2.1", source, requires=["torch"])
+    report = diagnose(shop, "version-conflict", *site.running("import graph"))
+    assert "no libgraph_2.6.0.so" in report.first["summary"]
+
+
+def test_framework_that_the_error_calls_too_old(shop, site):
+    site.with_torch("2.5.1")
+    source = "def load(): raise ValueError('you must upgrade torch to at least v2.6')"
+    site.package("transformers 4.52.4", source)
+    command = site.running("import transformers; transformers.load()")
+    report = diagnose(shop, "version-conflict", *command, env=machine(shop, 580, 90))
+    assert installs(report)[0] == "torch==2.6.0" and len(report.first["fixes"]) == 1
+
+
+def test_alias_that_numpy_removed(shop, site):
+    words = "module 'numpy' has no attribute 'bool'.\\nIt was deprecated in NumPy 1.20"
+    site.package("numpy 1.26.4", f'def __getattr__(name): raise AttributeError("{words}")')
+    site.package("mxnet 1.9.1", "import numpy\nnumpy.bool")
+    report = diagnose(shop, "version-conflict", *site.running("import mxnet"))
+    assert installs(report) == ["numpy<1.24"]
+
+
+def test_interrupted_install(shop, site):
+    shop.write(site.path / "torch/__init__.py", "import torch.version")
+    report = diagnose(shop, "package-damaged", *site.running("import torch"))
+    assert "partly installed" in report.first["summary"]
+
+
+def test_build_that_only_an_extra_pins(shop, site):
+    site.package("jaxlib 0.4.23")
+    site.package("scipy 1.17")
+    pins = ["scipy", "jaxlib==0.4.23+cuda11; extra == 'cuda'"]
+    site.package("jax 0.4.23", "from scipy import tril", requires=pins)
+    report = diagnose(shop, "version-conflict", *site.running("import jax"))
+    assert report.fix["command"].endswith("install --upgrade jax scipy")
 
 
 def test_wheel_for_another_machine(shop, site):

@@ -692,6 +692,23 @@ def cupy_beside_numpy2(error):
     return failed_import(error, "cupy", distributions=packages, numpy1_extensions=[extension])
 
 
+def raised_by_torch(error, fields=(), **python):
+    torch = installed("torch", "2.6.0") | dict(fields)
+    return failed_import(error, "torch", distributions=[torch], **python)
+
+
+def lacking_its_part(**fields):
+    copy = {"name": "torch", "path": f"{SITE}/torch", "source": "site"} | fields
+    error = "ModuleNotFoundError: No module named 'torch.version'"
+    return failed_import(error, "torch", modules=[copy], script_imports=["torch"])
+
+
+def lacking_file(name):
+    run = {"kind": "exec", "outcome": "failed", "name": "ninja", "number": 2}
+    group = raised_by_torch(f"FileNotFoundError: [Errno 2] No such file or directory: '{name}'")
+    return group | {"requests": [run]}
+
+
 def importing_from_hub(module):
     packages = [installed("vllm", "0.8.5"), installed("hub", "1.0")]
     error = f"ImportError: cannot import name 'fetch' from '{module}'"
@@ -725,6 +742,22 @@ rule(
     fires=[cupy_beside_numpy2("ImportError: numpy.core.multiarray failed to import")],
     spares=[cupy_beside_numpy2("ModuleNotFoundError: No module named 'fastrlock'")],
 )
+rule(
+    "is_half_installed",
+    fires=[lacking_its_part()],
+    spares=[lacking_its_part(package="torch"), lacking_its_part(source="PYTHONPATH")],
+)
+rule(
+    "has_refused_value",
+    fires=[raised_by_torch("ValueError: invalid level 'loud'", refused_variable="TORCH_LOGS")],
+    spares=[raised_by_torch("ValueError: invalid level 'loud'")],
+)
+rule(
+    "is_for_other_platform",
+    fires=[raised_by_torch("ImportError: no extension", {"other_platform": "win_amd64"})],
+    spares=[raised_by_torch("ImportError: no extension")],
+)
+rule("lacks_program", fires=[lacking_file("ninja")], spares=[lacking_file("data.csv")])
 rule(
     "asks_for_missing_name", fires=[importing_from_hub("hub")], spares=[importing_from_hub("vllm")]
 )

@@ -24,6 +24,8 @@ static bool audit_error_of(struct root *root, const struct snapshot *snapshot,
                            struct process_group *printer)
 {
     const struct failure *failure = printer->output ? last_failure_in(printer->output, true) : NULL;
+    if (failure && !failure->is_python && printer->python && ended_badly(printer->ending))
+        printer->python->refused_variable = find_refused_variable(root, printer, failure);
     if (!failure || !failure->is_python || failure->source > ERROR_SOURCE_FILE)
         return false;
     struct process_group *group = group_that_raised(snapshot, printer, failure);

@@ -94,6 +94,7 @@ static bool meets_constraints(const struct framework *framework,
                         (starts_with(framework->cuda, build->cuda) || !framework->cuda);
     return !is_installed && !(constraints.needs_usual_index && build->tag) &&
            compare_package_versions(constraints.version, build->version) == 0 &&
+           admits(constraints.specifier, build->version) &&
            (!constraints.cuda_major || constraints.cuda_major == leading_number(build->cuda));
 }
 

@@ -45,6 +45,8 @@ static void merge_into_one_fix(fix_list unordered)
         if (!winner) {
             add_unique(&distinct, fix->summary);
             merge_package_change(&plan.packages, &fix->packages);
+            if (fix->packages.action == PACKAGES_UPGRADE)
+                plan.packages.action = PACKAGES_UPGRADE;
             plan.changes = with_changes(fix->changes, plan.changes);
         } else if (fix->packages.reinstall.count) {
             EACH (name, fix->packages.remove) /* colliding packages must go in any case */

@@ -19,7 +19,7 @@ static const struct known_module modules[] = {
     {"bitsandbytes", "bitsandbytes", FOR_GPU}, {"deepspeed", "deepspeed", FOR_GPU}, {"vllm", "vllm", FOR_GPU},
     {"xgboost", "xgboost", FOR_GPU}, {"transformers", "transformers", FOR_GPU}, {"accelerate", "accelerate", FOR_GPU},
     /* These need a build that suits the machine, or are on no index under a name of their makers'. */
-    {"flash_attn", NULL, FOR_GPU}, {"faiss", NULL, FOR_GPU}, {"apex", NULL, FOR_GPU}, {"paddle", NULL, FOR_GPU},
+    {"flash_attn", NULL, FOR_GPU}, {"faiss", NULL, FOR_GPU}, {"apex", NULL, FOR_GPU}, {"paddle", NULL, FOR_GPU}, {"mxnet", NULL, FOR_GPU},
     /* Others that GPU packages import, and whose packages have another name or are often undeclared. */
     {"numpy", .package = "numpy"}, {"yaml", .package = "pyyaml"}, {"PIL", .package = "pillow"}, {"cv2", .package = "opencv-python"},
     {"sklearn", .package = "scikit-learn"}, {"google.protobuf", .package = "protobuf"}, {"setuptools", .package = "setuptools"},

@@ -12,6 +12,7 @@ struct shadowing {
 struct api_mismatch {
     const struct distribution *user, *provider; /* no `provider` means the standard library */
     const char *name; /* what is missing; NULL if the provider's error only says that it changed */
+    const char *absent_build; /* the extension that `user` would have for this release */
 };
 
 struct audit {
@@ -27,6 +28,7 @@ struct audit {
     const struct other_python *meant_python;     /* it has what the one that ran lacks */
     const struct distribution *for_other_python; /* its extensions are for another version */
     const struct shadowing *shadowing;
+    const struct module_copy *half_installed; /* it lacks a part of itself, and has no record */
     const char *absent_module;
     const struct requirement *absent_requirement; /* the raiser's, that would install that */
     const struct library *damaged_file;           /* or one that two packages list */

@@ -27,6 +27,18 @@ const struct known_module *gpu_module_said_absent(const struct failure *failure)
                                    : join(all_captures(message, absent_name_pattern, "name"), " "));
 }
 
+string_list requirements_stated_in(const char *text)
+{
+    string_list stated = all_captures(text, stated_requirement_pattern, "requirement");
+    for (struct search search = search_for(lowest_version_pattern, or_else(text, ""));
+         find_next(&search);) {
+        const char *name = captured(&search, "name");
+        const struct known_module *known = first_gpu_module_in(name);
+        PUSH(stated, format("%s>=%s", known ? known->module : name, captured(&search, "version")));
+    }
+    return stated;
+}
+
 bool is_compiled(const struct frame *frame)
 {
     return frame->package && matches_any(frame->file, "[!/]*.pyx [!/]*.px[di]");

@@ -73,6 +73,8 @@ const struct frame *raising_frame(const struct failure *failure);
 const char *message_of(const struct failure *failure);
 /* The GPU module that the error says, in words of its own, is not installed; or NULL. */
 const struct known_module *gpu_module_said_absent(const struct failure *failure);
+/* The requirements that the text states, as pip would take them. */
+string_list requirements_stated_in(const char *text);
 /* True for a frame in a package's Cython code, whose file is not on the disk. */
 bool is_compiled(const struct frame *frame);
 /* True if a notebook's kernel raised the error, whichever process printed it. */

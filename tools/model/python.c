@@ -103,8 +103,10 @@ static const char *tolerance_of(const struct requirement *requirement, bool is_o
 {
     const struct cuda_library *library = library_packaged_as(requirement->name);
     const char *pin = pin_of(requirement->specifier);
-    if (!is_optional || !pin || !is_nvidia_wheel(requirement->name))
+    if (!is_optional || !pin)
         return requirement->specifier;
+    if (!is_nvidia_wheel(requirement->name)) /* each extra may pin another build of one release */
+        return contains(pin, "+") ? format("==%s", public_version(pin)) : requirement->specifier;
     return library && library->is_packaged_by_soname
                ? format(">=%s,<%d", version_fields(pin, 2), leading_number(pin) + 1)
                : NULL;

@@ -60,6 +60,7 @@ struct distribution {
     string_list modules; /* its directories in site-packages; "google.protobuf" in a namespace */
     long installed_at;   /* in microseconds since 1970 */
     const char *python_version; /* "3.11", if its extensions are for that Python alone */
+    const char *newest_python;  /* the newest that its classifiers list, if it is in the error */
     const char *other_platform; /* its wheel's platform, if that is not this machine's */
     /* If pip has installed over a conda package: conda's version, and pip's name for it. `version`
      * is then pip's too. */

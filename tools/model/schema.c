@@ -137,7 +137,7 @@ LAYOUT(distribution, REQUIRED(TEXT, name), REQUIRED(TEXT, version), FIELD(TEXT, 
     FIELD(FLAG, has_libraries), FIELD(FLAG, is_in_project_file),
     FIELD(RECORDS, requirements, requirement_layout), FIELD(NUMBER, installed_at),
     FIELD(TEXT, python_version), FIELD(TEXT, replaced_version), FIELD(TEXT, replaced_by),
-    FIELD(TEXT, other_platform))
+    FIELD(TEXT, other_platform), FIELD(TEXT, newest_python))
 LAYOUT(failed_lookup, REQUIRED(TEXT, module), FIELD(TEXT, name), FIELD(FLAG, is_literal),
     FIELD(FLAG, is_circular))
 LAYOUT(module_copy, REQUIRED(TEXT, name), REQUIRED(TEXT, path),

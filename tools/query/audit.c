@@ -4,6 +4,7 @@
 #include "query/audit.h"
 
 #include "base/pattern.h"
+#include "base/versions.h"
 #include "knowledge/frameworks.h"
 #include "knowledge/libraries.h"
 #include "knowledge/modules.h"
@@ -246,7 +247,7 @@ static const struct dependency *pin_in_error(const struct process_group *group,
     const char *message = message_of(audit->failure);
     if (!audit->raiser || !has_match(message, "(?i)requir|need|must|install|upgrade"))
         return NULL;
-    string_list wanted = all_captures(message, stated_requirement_pattern, "requirement");
+    string_list wanted = requirements_stated_in(message);
     EACH (each, audit->raiser->requirements)
         if (each->under_extra && each->specifier && names_package(message, each->name) &&
             has_match(message, version_word_pattern))
@@ -296,6 +297,37 @@ static const struct api_mismatch *refused_call(const struct process_group *group
     return has_changed ? NEW(struct api_mismatch, user, .provider = audit->raiser) : NULL;
 }
 
+/* The standard library refuses what a package's import does, in a Python that it does not list. */
+static bool is_for_older_python(const struct python_environment *python, const struct audit *audit)
+{
+    const struct frame *innermost = LAST(audit->failure->frames);
+    return audit->is_import_failure && audit->raiser->newest_python && python->version &&
+           compare_versions(audit->raiser->newest_python, python->version) < 0 &&
+           (equal(audit->failure->type, "SyntaxError") ||
+            (innermost->kind == FRAME_RUNTIME &&
+             matches_any(audit->failure->type, "TypeError ValueError AttributeError")));
+}
+
+/* A package that has an extension for each release of a framework looks for this release's. */
+static const struct api_mismatch *absent_build(const struct process_group *group,
+                                               const struct audit *audit)
+{
+    const char *message = message_of(audit->failure),
+               *file = has_match(message, no_file_pattern)
+                           ? first_capture(message, library_path_pattern, "path")
+                           : NULL;
+    if (!file || distribution_with_file(group->python, file) != audit->raiser)
+        return NULL;
+    const struct framework *framework =
+        FIND(each, group->python->frameworks,
+             each->version && contains(base_name(file), public_version(each->version)));
+    const struct distribution *provider =
+        framework ? distribution_named(group->python, framework->package, false) : NULL;
+    return provider && provider != audit->raiser
+               ? NEW(struct api_mismatch, audit->raiser, provider, .absent_build = base_name(file))
+               : NULL;
+}
+
 static const struct api_mismatch *api_mismatch(const struct process_group *group,
                                                const struct audit *audit)
 {
@@ -305,8 +337,10 @@ static const struct api_mismatch *api_mismatch(const struct process_group *group
         return NULL;
     if (audit->is_in_source_tree && !has_match(audit->failure->full_text, change_word_pattern))
         return NULL; /* the name may be mistyped */
+    if (!lookup && is_for_older_python(group->python, audit))
+        return NEW(struct api_mismatch, .user = audit->raiser);
     if (!lookup)
-        return refused_call(group, audit);
+        return refused_call(group, audit) ?: absent_build(group, audit);
     const struct module_copy *copy = FIRST(copies_of_module(group->python, lookup->module));
     bool is_of_other = audit->named ? audit->named != audit->raiser
                                     : copy && copy->source == PATH_STANDARD_LIBRARY;
@@ -314,7 +348,8 @@ static const struct api_mismatch *api_mismatch(const struct process_group *group
         return NULL;
     const char *name = lookup->name && *lookup->name ? format("%s.%s", lookup->module, lookup->name)
                                                      : lookup->module;
-    return NEW(struct api_mismatch, audit->raiser, audit->named, lookup == use ? use->name : name);
+    return NEW(struct api_mismatch, audit->raiser, audit->named,
+               .name = lookup == use ? use->name : name);
 }
 
 static const char *absent_program(const struct process_group *group, const struct audit *audit)
@@ -338,6 +373,20 @@ static const char *refused_variable(const struct process_group *group, const str
     return hides_module ? "PYTHONHOME" : group->python->refused_variable;
 }
 
+/* An installer writes a package's record last. */
+static const struct module_copy *half_installed(const struct process_group *group,
+                                                const struct audit *audit)
+{
+    const struct failed_lookup *lookup = audit->failure->lookup;
+    const struct module_copy *copy = lookup && !lookup->name && lookup->is_literal
+                                         ? FIRST(copies_of_module(group->python, lookup->module))
+                                         : NULL;
+    return copy && copy->source == PATH_SITE && !copy->package && !copy->is_namespace &&
+                   audit->frame && is_inside(path_of_frame(group, audit->frame), copy->path)
+               ? copy
+               : NULL;
+}
+
 static void find_faults_in_files(const struct process_group *group, struct audit *audit)
 {
     const struct python_environment *python = group->python;
@@ -357,6 +406,7 @@ static void find_faults_in_files(const struct process_group *group, struct audit
         if ((*package)->other_platform)
             audit->for_other_platform = *package;
     }
+    audit->half_installed = half_installed(group, audit);
     audit->absent_program = absent_program(group, audit);
     audit->refused_variable = refused_variable(group, audit);
     audit->damaged_file =
@@ -367,6 +417,8 @@ static void find_faults_in_files(const struct process_group *group, struct audit
 const struct audit *audit_of_failure(const struct process_group *group,
                                      const struct failure *failure, bool may_eliminate)
 {
+    if (group->python && group->python->refused_variable && !failure->is_python)
+        return NEW(struct audit, failure, .refused_variable = group->python->refused_variable);
     if (!group->python || !(failure->is_python || failure->importing.count) ||
         failure->source > ERROR_SOURCE_FILE || failure->topic == TOPIC_CUDA)
         return NULL;
@@ -394,5 +446,5 @@ bool has_found_fault(const struct audit *audit)
     return audit->meant_python || audit->for_other_python || audit->shadowing ||
            audit->absent_module || audit->damaged_file || audit->numpy1_extension ||
            audit->broken_pin || audit->api_mismatch || audit->for_other_platform ||
-           audit->absent_program || audit->refused_variable;
+           audit->absent_program || audit->refused_variable || audit->half_installed;
 }

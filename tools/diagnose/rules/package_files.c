@@ -189,7 +189,25 @@ static void explain_other_platform(struct finding *finding, const struct symptom
     advise(finding, fix, "reinstall %s on this machine", package->name);
 }
 
+static bool is_half_installed(const struct symptom *symptom)
+{
+    return symptom->audit->half_installed != NULL;
+}
+
+static void explain_half_installed(struct finding *finding, const struct symptom *symptom)
+{
+    const struct module_copy *copy = symptom->audit->half_installed;
+    finding->merge_key = copy->path;
+    headline(finding, "%s is only partly installed: it lacks %s, and no package lists its files",
+             copy->name, symptom->audit->failure->lookup->module);
+    add_evidence(finding, "found", "%s", copy->path);
+    advise(finding, NULL,
+           "install %s again, in the same way; an install or uninstall was probably interrupted",
+           copy->name);
+}
+
 const struct rule package_files_rules[] = {
+    RULE(PACKAGE_DAMAGED, SYMPTOM_PYTHON, is_half_installed, explain_half_installed),
     RULE(WRONG_ARCHITECTURE, SYMPTOM_PYTHON, is_for_other_platform, explain_other_platform),
     RULE(PACKAGE_COLLISION, FILE_SYMPTOMS | SYMPTOM_LIBRARY_IN_USE, involves_collision,
          explain_collision, involve_same_packages),

@@ -4,6 +4,8 @@
 #include "knowledge/framework_builds.h"
 
 #define LAST_NUMPY_1 "1.26.4"
+#define NUMPY_WITHOUT_ALIASES                                                                      \
+    "1.24" /* it removed np.float and the like, which its error does not say */
 
 /* Changes the package with the installer that brought it, and keeps the installed PyTorch. */
 static struct fix *change_package(const struct process_group *group,
@@ -66,9 +68,11 @@ static void advise_earlier_release(struct finding *finding, const struct audit *
 {
     const struct distribution *named = audit->api_mismatch->provider;
     const char *said =
-                   first_capture(or_else(audit->failure->root_cause, audit->failure->text),
-                                 "removed in (the )?(\\w+ )?v?(?<release>\\d+\\.\\d+)", "release"),
-               *limit = or_else(said, version_fields(named->version, 2));
+        first_capture(or_else(audit->failure->root_cause, audit->failure->text),
+                      "removed in (the )?(\\w+ )?v?(?<release>\\d+\\.\\d+)", "release");
+    if (contains(audit->failure->full_text, "deprecated in NumPy 1.20"))
+        said = NUMPY_WITHOUT_ALIASES;
+    const char *limit = or_else(said, version_fields(named->version, 2));
     bool moves_others = framework_with_package(named->name) || is_companion(named->name);
     advise(finding,
            moves_others ? NULL : change_package(finding->group, named, format("<%s", limit)),
@@ -96,6 +100,14 @@ static void advise_either_upgrade(struct finding *finding, const struct distribu
     advise(finding, fix, "%supgrade both, so that they are from the same time", or_prefix(finding));
 }
 
+static const char *mismatch_text(const struct api_mismatch *mismatch, const char *installed)
+{
+    if (mismatch->absent_build)
+        return format("it has no %s, which %s would need", mismatch->absent_build, installed);
+    return mismatch->name ? format("it uses %s, which %s does not have", mismatch->name, installed)
+                          : format("%s refuses what it does while it is imported", installed);
+}
+
 static void explain_missing_name(struct finding *finding, const struct symptom *symptom)
 {
     const struct audit *audit = symptom->audit;
@@ -107,9 +119,10 @@ static void explain_missing_name(struct finding *finding, const struct symptom *
                                      : format("Python %s", group->python->version);
     finding->merge_key = format("%s %s", distribution_text(user), installed);
     headline(finding, "%s is made for another release of %s: %s", distribution_text(user),
-             provider ? provider->name : "Python",
-             name ? format("it uses %s, which %s does not have", name, installed)
-                  : format("%s refuses a call that it makes while it is imported", installed));
+             provider ? provider->name : "Python", mismatch_text(audit->api_mismatch, installed));
+    if (!provider && user->newest_python)
+        add_evidence(finding, "package", "%s lists Python up to %s", user->name,
+                     user->newest_python);
     show_origin(finding, audit);
     const struct dependency *unmet = FIND(need, dependencies_in(group->python),
                                           provider && need->installed == provider &&

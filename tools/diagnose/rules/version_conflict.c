@@ -139,8 +139,17 @@ static void advise_matching_framework(struct finding *finding, const struct conf
                                            leading_number(conflict->built_for), .is_nearest = true};
         if (!wanted.version && conflict->is_of_cuda)
             wanted.version = public_version(framework->version);
+        else if (!wanted.version)
+            wanted.specifier = independent->specifier;
         advise_switch(finding, framework, fitting_build(group, framework, wanted),
-                      format("which %s is built for", distribution_text(independent->by)));
+                      format("which %s %s", distribution_text(independent->by),
+                             wanted.specifier ? "accepts" : "is built for"));
+    }
+    /* An installer knows nothing of a requirement that only the error states. */
+    if (!CONTAINS(dependencies_in(group->python), conflict->need)) {
+        if (!finding->fixes.count)
+            advise_restoring(finding, stale);
+        return;
     }
     string_list names = {0};
     EACH (need, stale)

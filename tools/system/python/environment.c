@@ -121,6 +121,7 @@ bool audit_python_failure(struct root *root, struct process_group *group,
     read_failing_source(root, group, failure);
     if (failure->source == ERROR_SOURCE_FILE && !group->python->skipped_import)
         return false;
+    group->python->refused_variable = find_refused_variable(root, group, failure);
     string_list modules = modules_in_failure(root, group, failure);
     inspect(root, group, failure, modules);
     add_modules_in_failure(root, group, failure, modules);

@@ -7,6 +7,9 @@
 struct python_environment *python_environment_at(struct root *root, const char *prefix);
 /* Adds the packages, frameworks and installer to group->python, if there is one. */
 void inspect_python_environment(struct root *root, struct process_group *group);
+/* The variable whose value the error refuses, or NULL. The error need not be a Python exception. */
+const char *find_refused_variable(struct root *root, const struct process_group *group,
+                                  const struct failure *failure);
 /* Does that anew, and also keeps and examines the packages that the error passed through or names.
  * `launcher` is the environment of the run's first process, or NULL. Returns false, and does
  * nothing, for an error that only concerns the user's own file. */

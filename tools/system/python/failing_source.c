@@ -5,9 +5,6 @@
 #include "knowledge/modules.h"
 
 #define LONGEST_STATEMENT 30 /* lines */
-#define MOST_FILES_READ 6
-#define EVERYONES_VARIABLES                                                                        \
-    "HOME PATH PWD OLDPWD USER LOGNAME SHELL TMPDIR VIRTUAL_ENV CONDA_PREFIX _"
 
 /* The lines from that one on, until its brackets are closed. */
 static const char *statement_at(const char *source, long number)
@@ -105,21 +102,6 @@ static const char *find_skipped_import(const char *source, const char *statement
     return NULL;
 }
 
-/* The error quotes the variable's value, and it or the package's source has the variable's name. */
-static const char *find_refused_variable(const struct process_group *group, const char *message,
-                                         string_list sources)
-{
-    const struct variable *found = FIND(
-        each, with_changes(group->outer_variables, latest_variables(group)),
-        each->value && strlen(each->value) > 2 && !matches_any(each->name, EVERYONES_VARIABLES) &&
-            contains(message, format("'%s'", each->value)) &&
-            (contains(message, each->name) ||
-             ANY(source, sources,
-                 contains(source, format("'%s'", each->name)) ||
-                     contains(source, format("\"%s\"", each->name)))));
-    return found ? found->name : NULL;
-}
-
 void read_failing_source(struct root *root, const struct process_group *group,
                          const struct failure *failure)
 {
@@ -127,24 +109,13 @@ void read_failing_source(struct root *root, const struct process_group *group,
     const struct frame *raising = raising_frame(failure);
     const char *message = or_else(failure->root_cause, failure->text),
                *own_source = raising ? read_text(root, path_of_frame(group, raising)) : NULL;
-    if (!own_source && !(raising && raising->kind == FRAME_PACKAGE))
+    if (!own_source)
         return;
     const char *statement = statement_at(own_source, raising->line),
                *skipped = find_skipped_import(own_source, statement, message);
     /* The names of the user's own modules are not stored. */
     python->skipped_import =
         skipped && (raising->kind == FRAME_PACKAGE || known_module(skipped)) ? skipped : NULL;
-    if (raising->kind != FRAME_PACKAGE)
-        return;
-    python->failed_use = find_failed_use(own_source, statement, failure, message);
-    string_list sources = {0};
-    for (size_t i = failure->frames.count; i-- > 0 && sources.count < MOST_FILES_READ;) {
-        const struct frame *frame = failure->frames.items[i];
-        if (frame->kind == FRAME_PACKAGE)
-            add_unique(&sources, read_text(root, path_of_frame(group, frame)));
-    }
-    /* Asking for a GPU is no mistake, even where there is none. */
-    if (has_match(message, refused_value_pattern) && !contains(message, "[Errno ") &&
-        !has_match(message, gpu_subject_pattern))
-        python->refused_variable = find_refused_variable(group, message, sources);
+    if (raising->kind == FRAME_PACKAGE)
+        python->failed_use = find_failed_use(own_source, statement, failure, message);
 }

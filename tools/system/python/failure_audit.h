@@ -13,8 +13,7 @@ void add_modules_in_failure(struct root *root, const struct process_group *group
                             const struct failure *failure, string_list modules);
 
 /* failing_source.c */
-/* Stores which module a failing name came or should have come from, and any variable whose value
- * the error refuses. */
+/* Stores which module a failing name came or should have come from. */
 void read_failing_source(struct root *root, const struct process_group *group,
                          const struct failure *failure);
 

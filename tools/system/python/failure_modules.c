@@ -69,11 +69,14 @@ static void add_script_imports(struct root *root, const struct process_group *gr
         if (frame->kind == FRAME_PROGRAM && files.count < MOST_FILES)
             add_unique(&files, path_of_frame(group, frame));
     EACH (file, files)
-        EACH (module,
-              all_captures(read_text(root, file),
-                           "(?m)(^\\s*+(import|from) |^import .*, *)(?<name>[\\w.]++)", "name"))
-            if (known_module(module) && known_module(module)->is_for_gpu)
-                add_unique(&group->python->script_imports, known_module(module)->module);
+        for (struct search search =
+                 search_for(import_statement_pattern, or_else(read_text(root, file), ""));
+             find_next(&search);)
+            EACH (module,
+                  all_captures(or_else(captured(&search, "from"), captured(&search, "list")),
+                               "(?<name>[\\w.]++)", "name"))
+                if (known_module(module) && known_module(module)->is_for_gpu)
+                    add_unique(&group->python->script_imports, known_module(module)->module);
 }
 
 /* "google.protobuf" where google is only a namespace, which several packages add to. */

@@ -124,6 +124,17 @@ static const char *other_platform_in(const char *wheel)
     return fits ? NULL : FIRST(platforms);
 }
 
+static const char *newest_python_of(struct root *root, const struct package *package)
+{
+    const char *newest = NULL;
+    EACH (version,
+          all_captures(dist_info_text(root, package, "METADATA"),
+                       "(?m)^Classifier: Programming Language :: Python :: (?<version>\\d\\.\\d+)",
+                       "version"))
+        newest = !newest || compare_versions(version, newest) > 0 ? version : newest;
+    return newest;
+}
+
 /* Keeps each requirement of the entry that is on a GPU package or is not met, and the packages on
  * both its sides. Of a package in the run's error it keeps all, and the optional ones that the
  * error may be about. */
@@ -195,6 +206,7 @@ static void select_packages(struct root *root, struct python_environment *python
         kept->origin = origin_of(root, entry->package, wheel);
         kept->python_version = python_version_in(wheel);
         kept->other_platform = installed->error ? other_platform_in(wheel) : NULL;
+        kept->newest_python = entry->is_in_failure ? newest_python_of(root, entry->package) : NULL;
         kept->installed_at = installed->error ? install_time_of(root, entry->package) : 0;
         kept->build_tag = build_tag_of(root, kept);
         if (!entry->has_all_modules)
@@ -209,8 +221,7 @@ static void mark_packages_in_failure(struct root *root, struct package_set *pip,
                                      struct package_set *conda, string_list modules)
 {
     string_list stated =
-        MAP_TO_STRINGS(text, all_captures(pip->error, stated_requirement_pattern, "requirement"),
-                       normal_package_name(text));
+        MAP_TO_STRINGS(text, requirements_stated_in(pip->error), normal_package_name(text));
     EACH (entry, pip->entries) {
         string_list own = modules_of_package(root, entry->package);
         if ((entry->has_all_modules = own.count))
