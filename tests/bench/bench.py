@@ -270,6 +270,15 @@ def check_costs(site):
     show("`check` of a 1.4 GB library", f"runs in {enough} MB", "", "", enough is not None)
 
 
+def environment_cost(python):
+    uv = shutil.which("uv") or shutil.which("uv", path=STACKS / "installers/bin")
+    if not uv:
+        print("| `check` of the environment | | | not measured: uv is not on PATH | |")
+        return
+    check, baseline = (CUDATRACE, "check", python.parent.parent), (uv, "pip", "check", "-p", python)
+    compare("`check` of the environment", wall(*check), wall(*baseline), 41, 2)
+
+
 def doctor_and_pid_costs(python):
     """The baseline is the very program that doctor gives the slowest framework."""
     source = (ROOT / "tools/knowledge/computations.c").read_text()
@@ -339,6 +348,14 @@ def growth():
     compare("a report of 1,024 ranks, over 128", *reports, 5, 20)
 
 
+def stack_trace_growth():
+    """Only the last 256 KB of a log are parsed for its error, so both sizes are within that."""
+    for name, unit in workloads.STACK_TRACES.items():
+        logs = (shop.write(f"{n}.log", unit * (n // len(unit))) for n in (240_000, 30_000))
+        explains = (wall(CUDATRACE, "explain", log) for log in logs)
+        compare(f"`explain` of 240 KB of {name}, over 30 KB", *explains, 5, 8)
+
+
 def main():
     python = Path(sys.argv[1] if len(sys.argv) > 1 else STACKS / "pip-torch/bin/python")
     if not python.exists():
@@ -363,9 +380,11 @@ def main():
         exit_cost(python)
         report_costs(python)
         check_costs(site)
+        environment_cost(python)
         doctor_and_pid_costs(python)
         log_cost()
         growth()
+        stack_trace_growth()
         compare("a report of 1,000 libraries, over 100", scaled_run(10), scaled_run(1), 5, 10)
     finally:
         shutil.rmtree(shop.root)

@@ -93,3 +93,16 @@ last = max(i for i, part in enumerate(parts) if "libcudatrace" in part)
 own = [part for part in parts if "libcudatrace" in part] + [parts[last + 1]]  # and its .bss
 print(sum(int(re.search(r"Rss: +(\\d+)", part)[1]) for part in own))
 """
+
+
+TRACEBACK = 'Traceback (most recent call last):\n  File "/site-packages/a/b.py", line 1, in f\n'
+STACK_TRACES = {
+    "chained exceptions": TRACEBACK
+    + "ValueError: x\nThe above exception was the direct cause of the following exception:\n",
+    "nested tracebacks": TRACEBACK + "ValueError: in a worker:\n",
+    "an exception group": "+-+---- 1 ----\n" + TRACEBACK + "ValueError: x\n",
+    "pytest's failures": "___ test ___\na.py:1: in f\nE   ValueError: x\nsize = 1\n",
+    "rich's boxes": "╭── Traceback (most recent call last) ──╮\n│ /a.py:1 in f │\n│ /aaaa │\n",
+    "Java's causes": "Caused by: a.BError: x\n at a.b(C.java:1)\n",
+    "a compiler's errors": "a.c:1:1: error: x\n",
+}

@@ -1,6 +1,7 @@
 #include "base/versions.h"
 #include "system/packages/file_lists.h"
 #include "system/packages/parse_requirements.h"
+#include "system/packages/records.h"
 
 #include "fuzzer.h"
 
@@ -29,6 +30,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     parse_conda_files(&index, NEW(struct package, .manager = MANAGER_CONDA, .name = "two"), text);
     EACH (listed, index.libraries)
         REQUIRE(*listed->path == '/' && map_get(&index.by_path, listed->path));
+    EACH (module, modules_in_record(text))
+        REQUIRE(*module && !strchr(module, '/'));
+    const struct listed_file *file = parse_record_line(
+        copy_text(text.data, strnlen(text.data, size)),
+        NEW(struct package, .manager = MANAGER_PIP, .name = "one", .root = "/prefix"));
+    REQUIRE(!file || *file->path == '/');
     check_requirements(parse_pip_requirements(text, (struct platform){"3.11", "x86_64", false}));
     check_requirements(parse_conda_requirements(text));
     arena_reset();

@@ -12,7 +12,9 @@ from pathlib import Path
 import doubles
 from elf_writer import Elf, Import
 from ld_cache_writer import FORMATS, ld_cache
+from e2e.test_stack_traces import CASES as STACK_TRACES
 from packages import Site
+from python_packages import make_site
 from workshop import ROOT, Workshop
 
 # Where each fuzzer's dictionary comes from: the string literals of these sources.
@@ -22,6 +24,7 @@ SOURCES = {
     "cache": ["system/loader/ld_cache.c"],
     "packages": [
         "system/packages/file_lists.c",
+        "system/packages/records.c",
         "system/packages/parse_requirements.c",
         "base/versions.c",
     ],
@@ -192,6 +195,15 @@ def with_spare_fields(bundle):
     return json.dumps({**kept, "spare": spare}, separators=(",", ":")).encode()
 
 
+def audited_bundle(shop):
+    site = make_site(shop)
+    site.package("torch 2.6.0")
+    site.package("torch 2.5.1", site=shop / "old")
+    site.package("torchvision 0.21.0", "from torch import gone", requires=["torch==2.6.0"])
+    shop.trace(*site.running("import torchvision"), env={"PYTHONPATH": shop / "old"})
+    return shop.cudatrace("bundle").stdout.encode()
+
+
 def all_seeds(shop):
     entries = [("libx.so.1", "/a/libx.so.1"), ("libx.so.1", "/b/libx.so.1")]
     seeds = {
@@ -207,6 +219,8 @@ def all_seeds(shop):
         seeds["trace"].append(trace.read_bytes())
         bundle = json.loads(shop.cudatrace("bundle", trace).stdout)
         seeds["bundle"].append(with_spare_fields(bundle))
+    seeds["bundle"].append(audited_bundle(shop))
+    seeds["log"] += [output.encode() for output, *_ in STACK_TRACES.values()]
     return seeds
 
 

@@ -9,6 +9,7 @@ from test_on_gpu import ahead, keep, python, statuses
 from running import WAIT, running
 
 FRAMEWORKS = "torch", "jax", "cupy"
+CAUSES_UNDER_TEST = {"devices-hidden", "stub-driver"}
 
 
 def doctor(shop, **env):
@@ -23,10 +24,10 @@ def faults(report):
     """The machine may have other frameworks, which are broken in ways of their own."""
     others = {
         run["code"]
-        for run in report["frameworks"]
+        for run in report["frameworks"] + report["imports"]
         if run["package"].split("-")[0] not in FRAMEWORKS
     }
-    return [code for code in report.codes if code != "unexplained" or code not in others]
+    return [code for code in report.codes if code not in others - CAUSES_UNDER_TEST]
 
 
 def test_healthy_frameworks_leave_a_full_gpu_free(shop):
@@ -67,6 +68,17 @@ def test_numba_line_agrees_with_a_kernel_launched_by_hand(shop):
     keep("numba.txt", shop.cudatrace("report").stdout)
     place = next(run["device"] for run in runs if run["package"] == "numba-cuda")
     assert place == ("gpu" if works else "failed")
+
+
+def test_numba_under_a_numpy_that_is_too_new(shop):
+    pytest.importorskip("numba_cuda")
+    code = "from numba import cuda\n@cuda.jit\ndef f(x): x[0] = 1\nf[1, 1](cuda.device_array(1))"
+    report = shop.trace(sys.executable, shop.write("kernel.py", code))
+    keep("numba-run.txt", shop.cudatrace("report").stdout)
+    if report.status == 0:
+        pytest.skip("this numba-cuda works with this NumPy")
+    assert report["failure"]["origin"]["package"] == "numba-cuda"
+    assert report["verdict"] == "failed" and "numpy" in report.first["summary"]
 
 
 @pytest.mark.parametrize("name", FRAMEWORKS)

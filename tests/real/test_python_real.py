@@ -54,7 +54,8 @@ def test_wheel_built_for_numpy_1(shop, driver, packages, module):
     venv(shop, packages, over="numpy==2.2.6")
     libraries = "cuda-runtime cuda-nvrtc cublas cufft curand cusolver cusparse nvjitlink nvtx"
     wheels = " ".join(f"'nvidia-{name}-cu12<12.5'" for name in libraries.split())
-    sh(shop, f"uv pip install --python env {wheels} 'nvidia-cusparse-cu12<12.4'")
+    older = "'nvidia-cusparse-cu12<12.4' 'nvidia-cusolver-cu12<11.7'"
+    sh(shop, f"uv pip install --python env {wheels} {older}")
     env = search_path(driver, *shop.root.glob("env/lib/*/*/nvidia/*/lib"))
     assert doctor_codes(shop, env=env)[0][:1] == ["version-conflict"]
     report = mend(shop, "version-conflict", *importing(shop, f"import {module}"), env=env)

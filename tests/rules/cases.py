@@ -704,7 +704,7 @@ def lacking_its_part(**fields):
 
 
 def lacking_file(name):
-    run = {"kind": "exec", "outcome": "failed", "name": "ninja", "number": 2}
+    run = {"kind": "exec", "outcome": "failed", "name": "dot", "number": 2}
     group = raised_by_torch(f"FileNotFoundError: [Errno 2] No such file or directory: '{name}'")
     return group | {"requests": [run]}
 
@@ -757,7 +757,7 @@ rule(
     fires=[raised_by_torch("ImportError: no extension", {"other_platform": "win_amd64"})],
     spares=[raised_by_torch("ImportError: no extension")],
 )
-rule("lacks_program", fires=[lacking_file("ninja")], spares=[lacking_file("data.csv")])
+rule("lacks_program", fires=[lacking_file("dot")], spares=[lacking_file("data.csv")])
 rule(
     "asks_for_missing_name", fires=[importing_from_hub("hub")], spares=[importing_from_hub("vllm")]
 )
