@@ -35,7 +35,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const struct listed_file *file = parse_record_line(
         copy_text(text.data, strnlen(text.data, size)),
         NEW(struct package, .manager = MANAGER_PIP, .name = "one", .root = "/prefix"));
-    REQUIRE(!file || *file->path == '/');
+    REQUIRE(!file || strlen(file->path) < size);
     check_requirements(parse_pip_requirements(text, (struct platform){"3.11", "x86_64", false}));
     check_requirements(parse_conda_requirements(text));
     arena_reset();

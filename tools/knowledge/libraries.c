@@ -52,18 +52,21 @@ static const struct {
 
 const struct cuda_library *cuda_library_named(const char *name)
 {
-    /* The rules ask about one file many times in a row. */
-    static char last_name[64];
-    static const struct cuda_library *last;
+    /* The rules ask about the same few files many times, so recent answers are kept. */
+    static struct {
+        char name[64];
+        const struct cuda_library *library;
+    } answers[256];
     name = base_name(name);
-    if (equal(name, last_name))
-        return last;
+    __auto_type answer = &answers[hash_string(0, name) % COUNT(answers)];
+    if (equal(name, answer->name))
+        return answer->library;
     const char *stem = is_cuda_library(name) ? library_stem(name) : NULL;
     const struct cuda_library *found =
         stem ? FIND_ROW(library, cuda_libraries, matches_any(stem, library->stems)) : NULL;
-    if (strlen(name) < sizeof last_name) {
-        memcpy(last_name, name, strlen(name) + 1);
-        last = found;
+    if (name && strlen(name) < sizeof answer->name) {
+        memcpy(answer->name, name, strlen(name) + 1);
+        answer->library = found;
     }
     return found;
 }

@@ -13,7 +13,8 @@ const struct root this_machine;
 struct root *new_root(const char *directory)
 {
     return NEW(struct root, directory, .pages_lost = pages_lost(),
-               .limits_reached = NEW(string_list, 0), .real_paths = NEW(struct map, 0));
+               .limits_reached = NEW(string_list, 0), .real_paths = NEW(struct map, 0),
+               .writable_directories = NEW(struct map, 0));
 }
 
 const char *working_directory_in(const struct root *root)
@@ -128,7 +129,7 @@ static const char *uncached_real_path(const struct root *root, const char *path)
 }
 
 /* realpath makes a system call for each part of a path. Most files share their directory with
- * others, so a file that is not a link reuses its directory's cached result. */
+ * others, so a path that is not a link reuses its directory's cached result. */
 const char *real_path(const struct root *root, const char *path)
 {
     if (!path)
@@ -139,10 +140,10 @@ const char *real_path(const struct root *root, const char *path)
     if (real)
         return real;
     struct stat status;
-    const char *directory = lstat(path, &status) == 0 && S_ISREG(status.st_mode)
-                                ? real_path(root, directory_of(path))
-                                : NULL;
-    real = directory ? path_join(directory, base_name(path)) : uncached_real_path(root, path);
+    const char *name = base_name(path);
+    bool is_plain = *name && lstat(path, &status) == 0 && !S_ISLNK(status.st_mode);
+    const char *directory = is_plain ? real_path(root, directory_of(path)) : NULL;
+    real = directory ? collapse_path(path_join(directory, name)) : uncached_real_path(root, path);
     if (real)
         map_put(root->real_paths, path, real);
     return real;
@@ -236,15 +237,21 @@ static bool others_can_write(const struct root *root, const char *path, bool sti
     return writable && !(sticky_protects && (status.st_mode & S_ISVTX));
 }
 
-static bool others_can_write_path_or_parents(const struct root *root, const char *path)
+static bool others_can_write_parents(const struct root *root, const char *directory)
 {
-    const char *directory = directory_of(path);
-    if (others_can_write(root, path, false) || others_can_write(root, directory, false))
-        return true;
     while (strlen(directory) > 1)
         if (others_can_write(root, directory = directory_of(directory), true))
             return true;
     return false;
+}
+
+static bool others_can_write_path_or_parents(const struct root *root, const char *path)
+{
+    const char *directory = directory_of(path);
+    return others_can_write(root, path, false) ||
+           CACHED(root->writable_directories, directory,
+                  (bool)(others_can_write(root, directory, false) ||
+                         others_can_write_parents(root, directory)));
 }
 
 bool others_can_replace(const struct root *root, const char *path)

@@ -17,8 +17,8 @@ struct root {
     const char *error;          /* see set_root_error */
     unsigned pages_lost;        /* pages_lost() at the last take_root_error */
 
-    /* These two are pointers, so that functions which take a const root can add to them. */
-    struct map *real_paths;
+    /* These are pointers, so that functions which take a const root can add to them. */
+    struct map *real_paths, *writable_directories;
     string_list *limits_reached; /* see note_limit */
 
     /* Caches, each used by one file of system/. */
@@ -29,7 +29,8 @@ struct root {
     string_list *configured_directories;
     struct map pip_indexes, conda_indexes, conda_records, conda_prefixes, venv_configs;
     string_list package_directories; /* those with packages that are no site-packages */
-    struct map system_owners;        /* by real path; a package without a name means "no owner" */
+    struct map dpkg_lists_by_word;
+    struct map system_owners; /* by real path; a package without a name means "no owner" */
     struct bytes dpkg_status;
     string_list dpkg_lists;
     struct map probe_answers, tool_children, tool_outputs;

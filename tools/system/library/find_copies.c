@@ -5,7 +5,7 @@
 
 string_list library_names_in(struct root *root, const char *directory)
 {
-    return CACHED(&root->library_listings, directory,
+    return CACHED(&root->library_listings, or_else(real_path(root, directory), directory),
                   FILTER(name, list_directory(root, directory), is_library_name(name)));
 }
 

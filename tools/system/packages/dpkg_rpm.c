@@ -100,8 +100,9 @@ static void read_likely_lists(struct root *root, struct query *query, const char
                    until(name + (starts_with(name, "lib") ? 3 : 0), "._-"), "cuda-", "nvidia"};
     EACH_ROW (part, name_parts)
         if (*part && **part && !is_owned(root, path))
-            EACH (list, package_lists(root))
-                if (strcasestr(list, *part) && !is_owned(root, path))
+            EACH (list, CACHED(&root->dpkg_lists_by_word, *part,
+                               FILTER(each, package_lists(root), strcasestr(each, *part))))
+                if (!is_owned(root, path))
                     read_list(root, query, list);
 }
 
