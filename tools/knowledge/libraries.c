@@ -1,5 +1,6 @@
 #include "knowledge/libraries.h"
 
+#include "base/map.h"
 #include "knowledge/releases.h"
 
 #include <cudatrace/trace.h>
