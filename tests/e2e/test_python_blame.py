@@ -153,7 +153,9 @@ OPTIONAL = "try:\n  import torchvision\nexcept Exception:\n  torchvision = None\
 
 
 def test_optional_import_that_is_absent(shop, site):
-    assert "torchvision" in diagnose(shop, "not-installed", *site.running(OPTIONAL)).first["summary"]
+    assert (
+        "torchvision" in diagnose(shop, "not-installed", *site.running(OPTIONAL)).first["summary"]
+    )
 
 
 def test_optional_import_that_fails(shop, site):

@@ -187,4 +187,6 @@ def test_pytest_failure_that_is_not_the_programs_own_counts(shop, extension, opt
         f"def test_c():\n{wrong}",
     )
     python = "/usr/bin/python3", "-u", "-X", "faulthandler"
-    assert_load_is_the_cause(shop.trace(*python, "-m", "pytest", "-p", "no:cacheprovider", *options))
+    assert_load_is_the_cause(
+        shop.trace(*python, "-m", "pytest", "-p", "no:cacheprovider", *options)
+    )
