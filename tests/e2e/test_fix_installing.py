@@ -233,7 +233,7 @@ COMMANDS = {
         f"{PIP} install {TORCH} {SAVED} --break-system-packages"]),
     "two installs download first": (damaged_and_too_old(), {}, [
         f"{PIP} wheel --wheel-dir $d --no-deps npp==1.0", f"{PIP} wheel --wheel-dir $d it>1.0",
-        f"{PIP} {AGAIN} npp==1.0 {SAVED}", f"{PIP} install it>1.0 {SAVED}"]),
+        f"{PIP} {AGAIN} npp==1.0 {SAVED}", f"{PIP} install --upgrade it>1.0 {SAVED}"]),
     "uv project resolves before it removes": (cpu_torch(), UV_PROJECT, [
         f"uv pip install --target $d {TORCH}", f"uv add --no-sync {TORCH}",
         "uv remove --no-sync torch", "uv pip uninstall torch", f"uv add {TORCH}"]),

@@ -10,9 +10,9 @@ import tempfile
 from pathlib import Path
 
 import doubles
+from e2e.test_stack_traces import CASES as STACK_TRACES
 from elf_writer import Elf, Import
 from ld_cache_writer import FORMATS, ld_cache
-from e2e.test_stack_traces import CASES as STACK_TRACES
 from packages import Site
 from python_packages import make_site
 from workshop import ROOT, Workshop
