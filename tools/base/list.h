@@ -33,7 +33,11 @@ void *list_grown(void *items, size_t count, size_t *capacity) __attribute__((ret
 #define NOT_NULL(item) (item)
 #endif
 
-#define FIRST(list) ((list).count ? NOT_NULL((list).items[0]) : NULL)
+#define FIRST(list)                                                                                \
+    ({                                                                                             \
+        __auto_type first_of = (list);                                                             \
+        first_of.count ? NOT_NULL(first_of.items[0]) : NULL;                                       \
+    })
 #define LAST(list) ((list).count ? NOT_NULL((list).items[(list).count - 1]) : NULL)
 
 /* A `for` loop that declares `item`, and sets it to each item of the list. `list` is evaluated
