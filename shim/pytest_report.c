@@ -26,14 +26,13 @@ void pytest_report_begin(int count, char **arguments)
 
 static void follow_headings(const char *line, size_t length)
 {
-    if (bytes_have(line, length, "= FAILURES =") || bytes_have(line, length, "= ERRORS ="))
+    if (bytes_have(line, length, "= FAILURES =") || bytes_have(line, length, "= ERRORS =") ||
+        (place == IN_TEST_OUTPUT && bytes_have(line, length, "____ ")))
         place = IN_REPORT;
     else if (bytes_have(line, length, "==== "))
         place = OUTSIDE;
     else if (place == IN_REPORT && bytes_have(line, length, "- Captured "))
         place = IN_TEST_OUTPUT;
-    else if (place == IN_TEST_OUTPUT && bytes_have(line, length, "____ "))
-        place = IN_REPORT;
 }
 
 /* The user chose where the output of the run's first process goes, and can read it there. */

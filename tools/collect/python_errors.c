@@ -53,7 +53,7 @@ void add_python_errors(struct root *root, struct snapshot *snapshot)
     size_t audited = first && may_have_failed && audit_error_of(root, snapshot, first);
     for (size_t i = snapshot->groups.count; i-- > 0 && audited < MOST_GROUPS_AUDITED;) {
         struct process_group *group = snapshot->groups.items[i];
-        if (may_have_failed && group != first)
+        if (may_have_failed && !group->is_first)
             audited += audit_error_of(root, snapshot, group);
         if (contains(group->output, "_ARRAY_API") || contains(group->output, "NumPy 1.x"))
             look_for_numpy1_extensions(root, group, group);

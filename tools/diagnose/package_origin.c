@@ -145,6 +145,6 @@ void describe_python_error(struct finding *finding, const struct audit *audit)
                raiser->name);
     if (raiser)
         advise_doctor(finding);
-    if (!finding->fixes.count)
+    if (raiser && !finding->fixes.count)
         advise(finding, NULL, "check what the program passes to %s", raiser->name);
 }
