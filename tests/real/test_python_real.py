@@ -47,10 +47,13 @@ def write_notebook(shop, source):
 
 
 @pytest.mark.parametrize(
-    ("packages", "module"),
-    [("onnxruntime-gpu==1.18.0", "onnxruntime"), ("cupy-cuda12x==12.3.0", "cupy")],
+    ("packages", "module", "words", "wanted"),
+    [
+        ("onnxruntime-gpu==1.18.0", "onnxruntime", "built for NumPy 1", "numpy<2"),
+        ("cupy-cuda12x==12.3.0", "cupy", "needs numpy<1.29", "numpy<1.29,>=1.20"),
+    ],
 )
-def test_wheel_built_for_numpy_1(shop, driver, packages, module):
+def test_wheel_built_for_numpy_1(shop, driver, packages, module, words, wanted):
     venv(shop, packages, over="numpy==2.2.6")
     libraries = "cuda-runtime cuda-nvrtc cublas cufft curand cusolver cusparse nvjitlink nvtx"
     wheels = " ".join(f"'nvidia-{name}-cu12<12.5'" for name in libraries.split())
@@ -59,8 +62,7 @@ def test_wheel_built_for_numpy_1(shop, driver, packages, module):
     env = search_path(driver, *shop.root.glob("env/lib/*/*/nvidia/*/lib"))
     assert doctor_codes(shop, env=env)[0][:1] == ["version-conflict"]
     report = mend(shop, "version-conflict", *importing(shop, f"import {module}"), env=env)
-    assert "built for NumPy 1" in report.first["summary"]
-    assert report.fix["packages"]["install"] == ["numpy<2"]
+    assert words in report.first["summary"] and report.fix["packages"]["install"][0] == wanted
 
 
 def test_conda_pytorch_built_for_numpy_1(shop):

@@ -14,7 +14,8 @@ static struct symptom *symptom_of_audit(struct process_group *group, const struc
     struct symptom *symptom =
         NEW(struct symptom, SYMPTOM_PYTHON, group, group->machine, .file = audit->damaged_file,
             .audit = audit, .evidence.by_itself = impact);
-    if (audit->broken_pin)
+    /* The extension shows why a pin on NumPy matters. */
+    if (audit->broken_pin && !(audit->numpy1_extension && equal(audit->broken_pin->name, "numpy")))
         symptom->conflict = version_conflict(group, audit->broken_pin);
     return symptom;
 }
