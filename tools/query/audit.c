@@ -4,7 +4,6 @@
 #include "query/audit.h"
 
 #include "base/pattern.h"
-#include "base/versions.h"
 #include "knowledge/frameworks.h"
 #include "knowledge/libraries.h"
 #include "knowledge/modules.h"
@@ -34,15 +33,6 @@ bool uses_gpu_stack(const struct distribution *package)
 {
     return package && (is_gpu_package(package->name) ||
                        ANY(each, package->requirements, is_gpu_package(each->name)));
-}
-
-/* What the error says is missing, or else an import that the failing code did without. */
-static const struct failed_lookup *module_sought(const struct python_environment *python,
-                                                 const struct failure *failure)
-{
-    if (failure->lookup || !python->skipped_import)
-        return failure->lookup;
-    return NEW(struct failed_lookup, python->skipped_import, .is_literal = true);
 }
 
 static bool involves_gpu_stack(const struct process_group *group, const struct audit *audit)
@@ -119,52 +109,6 @@ static bool is_part_of_raiser(const struct audit *audit, const struct distributi
            (package == audit->raiser ||
             (is_conda_record(package) &&
              ANY(module, package->modules, has_string(audit->raiser->modules, module))));
-}
-
-/* The raiser's requirement that would install what the error says is missing, or NULL. */
-static const struct requirement *absent_requirement(const struct python_environment *python,
-                                                    const struct audit *audit)
-{
-    const struct failed_lookup *lookup = module_sought(python, audit->failure);
-    const char *message = message_of(audit->failure);
-    if (!lookup && !has_match(message, not_installed_pattern))
-        return NULL;
-    const struct requirement *found = NULL;
-    for (size_t i = audit->involved.count; i-- > 0 && !found;) {
-        const struct distribution *package = audit->involved.items[i];
-        if (is_conda_record(package))
-            continue;
-        found = FIND(each, package->requirements,
-                     !distribution_named(python, each->name, false) &&
-                         (lookup ? is_module_of_package(lookup->module, each->name)
-                                 : names_package(message, each->name)));
-    }
-    return found;
-}
-
-/* A name that the user's own file imports may be mistyped, or a module of the user's. */
-static void find_absent_module(const struct python_environment *python, struct audit *audit)
-{
-    const struct failed_lookup *lookup = module_sought(python, audit->failure);
-    const struct requirement *declared = absent_requirement(python, audit);
-    const struct known_module *named = gpu_module_said_absent(audit->failure);
-    const struct frame *innermost = LAST(audit->failure->frames);
-    if (lookup && is_module_absent(python, lookup->module)) {
-        bool is_needed_by_others =
-            lookup->is_literal && ((audit->raiser && !audit->is_in_source_tree) ||
-                                   (innermost && innermost->kind == FRAME_RUNTIME));
-        bool is_left_over = copies_of_module(python, lookup->module).count;
-        if ((!lookup->name || is_left_over) &&
-            (declared || known_module(lookup->module) || (is_needed_by_others && !lookup->name)))
-            audit->absent_module = lookup->module;
-    } else if (!lookup && named && is_module_absent(python, named->module)) {
-        audit->absent_module = named->module;
-        declared =
-            declared && is_module_of_package(named->module, declared->name) ? declared : NULL;
-    } else if (!lookup && declared && matches_any(audit->failure->type, "*Import* *NotFound*")) {
-        audit->absent_module = declared->name;
-    }
-    audit->absent_requirement = audit->absent_module ? declared : NULL;
 }
 
 static bool is_cut_short(const struct library *file)
@@ -281,75 +225,6 @@ static void find_fault_by_elimination(const struct process_group *group, struct 
                                  is_part_of_raiser(audit, need->by) && !need->is_optional &&
                                      has_wrong_version(need) && !library_packaged_as(need->name));
     audit->is_by_elimination = audit->damaged_file || audit->broken_pin;
-}
-
-/* An import does not depend on the program's input. So if a package's import calls another package,
- * which answers that it has changed, the two do not fit. */
-static const struct api_mismatch *refused_call(const struct process_group *group,
-                                               const struct audit *audit)
-{
-    const struct frame *importing = NULL;
-    EACH (frame, audit->failure->frames)
-        importing = equal(frame->function, MODULE_LEVEL) ? frame : importing;
-    const struct distribution *user = distribution_of_frame(group, importing);
-    bool has_changed = audit->is_import_failure && user && user != audit->raiser &&
-                       has_match(audit->failure->full_text, change_word_pattern);
-    return has_changed ? NEW(struct api_mismatch, user, .provider = audit->raiser) : NULL;
-}
-
-/* The standard library refuses what a package's import does, in a Python that it does not list. */
-static bool is_for_older_python(const struct python_environment *python, const struct audit *audit)
-{
-    const struct frame *innermost = LAST(audit->failure->frames);
-    return audit->is_import_failure && audit->raiser->newest_python && python->version &&
-           compare_versions(audit->raiser->newest_python, python->version) < 0 &&
-           (equal(audit->failure->type, "SyntaxError") ||
-            (innermost->kind == FRAME_RUNTIME &&
-             matches_any(audit->failure->type, "TypeError ValueError AttributeError")));
-}
-
-/* A package that has an extension for each release of a framework looks for this release's. */
-static const struct api_mismatch *absent_build(const struct process_group *group,
-                                               const struct audit *audit)
-{
-    const char *message = message_of(audit->failure),
-               *file = has_match(message, no_file_pattern)
-                           ? first_capture(message, library_path_pattern, "path")
-                           : NULL;
-    if (!file || distribution_with_file(group->python, file) != audit->raiser)
-        return NULL;
-    const struct framework *framework =
-        FIND(each, group->python->frameworks,
-             each->version && contains(base_name(file), public_version(each->version)));
-    const struct distribution *provider =
-        framework ? distribution_named(group->python, framework->package, false) : NULL;
-    return provider && provider != audit->raiser
-               ? NEW(struct api_mismatch, audit->raiser, provider, .absent_build = base_name(file))
-               : NULL;
-}
-
-static const struct api_mismatch *api_mismatch(const struct process_group *group,
-                                               const struct audit *audit)
-{
-    const struct failed_lookup *use = group->python->failed_use,
-                               *lookup = use ?: audit->failure->lookup;
-    if (!audit->raiser || !group->python->is_audited)
-        return NULL;
-    if (audit->is_in_source_tree && !has_match(audit->failure->full_text, change_word_pattern))
-        return NULL; /* the name may be mistyped */
-    if (!lookup && is_for_older_python(group->python, audit))
-        return NEW(struct api_mismatch, .user = audit->raiser);
-    if (!lookup)
-        return refused_call(group, audit) ?: absent_build(group, audit);
-    const struct module_copy *copy = FIRST(copies_of_module(group->python, lookup->module));
-    bool is_of_other = audit->named ? audit->named != audit->raiser
-                                    : copy && copy->source == PATH_STANDARD_LIBRARY;
-    if (!is_of_other || !lookup->is_literal || lookup->is_circular)
-        return NULL;
-    const char *name = lookup->name && *lookup->name ? format("%s.%s", lookup->module, lookup->name)
-                                                     : lookup->module;
-    return NEW(struct api_mismatch, audit->raiser, audit->named,
-               .name = lookup == use ? use->name : name);
 }
 
 static const char *absent_program(const struct process_group *group, const struct audit *audit)

@@ -15,6 +15,16 @@ const struct distribution *distribution_of_frame(const struct process_group *gro
 bool uses_gpu_stack(const struct distribution *package);
 
 /* The steps of audit_of_failure that have a file of their own. */
+/* absent_module.c */
+/* What the error says is missing, or else an import that the failing code did without. */
+const struct failed_lookup *module_sought(const struct python_environment *python,
+                                          const struct failure *failure);
+void find_absent_module(const struct python_environment *python, struct audit *audit);
+
+/* api_mismatch.c */
+const struct api_mismatch *api_mismatch(const struct process_group *group,
+                                        const struct audit *audit);
+
 /* meant_python.c */
 bool is_module_absent(const struct python_environment *python, const char *module);
 const struct other_python *meant_python(const struct process_group *group,

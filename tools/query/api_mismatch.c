@@ -1,0 +1,74 @@
+/* Finds two packages that do not fit together, where no requirement says so. */
+#include "query/audit.h"
+
+#include "base/pattern.h"
+#include "base/versions.h"
+
+/* An import does not depend on the program's input. So if a package's import calls another package,
+ * which answers that it has changed, the two do not fit. */
+static const struct api_mismatch *refused_call(const struct process_group *group,
+                                               const struct audit *audit)
+{
+    const struct frame *importing = NULL;
+    EACH (frame, audit->failure->frames)
+        importing = equal(frame->function, MODULE_LEVEL) ? frame : importing;
+    const struct distribution *user = distribution_of_frame(group, importing);
+    bool has_changed = audit->is_import_failure && user && user != audit->raiser &&
+                       has_match(audit->failure->full_text, change_word_pattern);
+    return has_changed ? NEW(struct api_mismatch, user, .provider = audit->raiser) : NULL;
+}
+
+/* The standard library refuses what a package's import does, in a Python that it does not list. */
+static bool is_for_older_python(const struct python_environment *python, const struct audit *audit)
+{
+    const struct frame *innermost = LAST(audit->failure->frames);
+    return audit->is_import_failure && audit->raiser->newest_python && python->version &&
+           compare_versions(audit->raiser->newest_python, python->version) < 0 &&
+           (equal(audit->failure->type, "SyntaxError") ||
+            (innermost->kind == FRAME_RUNTIME &&
+             matches_any(audit->failure->type, "TypeError ValueError AttributeError")));
+}
+
+/* A package that has an extension for each release of a framework looks for this release's. */
+static const struct api_mismatch *absent_build(const struct process_group *group,
+                                               const struct audit *audit)
+{
+    const char *message = message_of(audit->failure),
+               *file = has_match(message, no_file_pattern)
+                           ? first_capture(message, library_path_pattern, "path")
+                           : NULL;
+    if (!file || distribution_with_file(group->python, file) != audit->raiser)
+        return NULL;
+    const struct framework *framework =
+        FIND(each, group->python->frameworks,
+             each->version && contains(base_name(file), public_version(each->version)));
+    const struct distribution *provider =
+        framework ? distribution_named(group->python, framework->package, false) : NULL;
+    return provider && provider != audit->raiser
+               ? NEW(struct api_mismatch, audit->raiser, provider, .absent_build = base_name(file))
+               : NULL;
+}
+
+const struct api_mismatch *api_mismatch(const struct process_group *group,
+                                        const struct audit *audit)
+{
+    const struct failed_lookup *use = group->python->failed_use,
+                               *lookup = use ?: audit->failure->lookup;
+    if (!audit->raiser || !group->python->is_audited)
+        return NULL;
+    if (audit->is_in_source_tree && !has_match(audit->failure->full_text, change_word_pattern))
+        return NULL; /* the name may be mistyped */
+    if (!lookup && is_for_older_python(group->python, audit))
+        return NEW(struct api_mismatch, .user = audit->raiser);
+    if (!lookup)
+        return refused_call(group, audit) ?: absent_build(group, audit);
+    const struct module_copy *copy = FIRST(copies_of_module(group->python, lookup->module));
+    bool is_of_other = audit->named ? audit->named != audit->raiser
+                                    : copy && copy->source == PATH_STANDARD_LIBRARY;
+    if (!is_of_other || !lookup->is_literal || lookup->is_circular)
+        return NULL;
+    const char *name = lookup->name && *lookup->name ? format("%s.%s", lookup->module, lookup->name)
+                                                     : lookup->module;
+    return NEW(struct api_mismatch, audit->raiser, audit->named,
+               .name = lookup == use ? use->name : name);
+}
