@@ -44,8 +44,7 @@ static const char *lines_quoted(const char *text, struct excerpt_source from)
 static struct frame *excerpt_of_frame(const struct process_group *group, struct frame *frame)
 {
     const char *path = path_of_frame(group, frame);
-    bool is_module = group->python && ANY(copy, group->python->modules,
-                                          equal(copy->path, path) || is_inside(path, copy->path));
+    bool is_module = group->python && copy_with_file(group->python, path);
     const char *function = frame->kind == FRAME_RUNTIME || equal(frame->function, MODULE_LEVEL)
                                ? frame->function
                                : NULL;

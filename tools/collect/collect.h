@@ -24,7 +24,7 @@ const char *missing_python_of(struct root *root, const char *path);
 /* True if the file links to CUDA or to a framework, or should be a CUDA library and is damaged. */
 bool should_audit(struct root *root, const char *path);
 /* A module to import for each installed package that has CUDA code, other than NVIDIA's libraries.
- * Its `path` is one of the files that show it. */
+ * Its `path` is one of the files that show it, or the source of an editable install. */
 module_list modules_with_cuda_code(struct root *root, const struct snapshot *audit);
 
 /* What a running process has mapped, as one group. `root` is the process's own. */

@@ -282,17 +282,16 @@ static bool requires_numpy(struct root *root, const char *path)
                                  "(?m)^Requires-Dist: numpy\\b(?!.*extra)"));
 }
 
-/* `imported` has the paths' last parts for the packages of earlier sites, which hide later ones. */
+/* `imported` gives the path of each name in an earlier site, which hides that name in this one. */
 static void audit_site(struct environment_audit audit, const char *site, struct map *imported)
 {
     EACH (name, names_in_site(audit.root, site)) {
-        const char *path = path_join(site, name), *key = format("/%s", name),
-                   *earlier = map_get(imported, key);
+        const char *path = path_join(site, name), *earlier = map_get(imported, name);
         string_list files = {0};
         if (earlier && !equal(name, "nvidia") &&
             path_exists(audit.root, path_join(earlier, "__init__.py")))
             continue;
-        map_put(imported, key, path);
+        map_put(imported, name, path);
         if (is_library_name(name))
             PUSH(files, path);
         else if (!strchr(name, '.'))
@@ -330,9 +329,9 @@ const char *collect_environment(struct root *root, struct snapshot *snapshot, co
     if (trouble)
         return trouble;
     struct environment_audit audit = {root, snapshot, overview};
-    struct map imported = {0};
-    EACH (framework, python->frameworks)
-        framework->is_used = map_add(&imported, framework->title);
+    struct map titles = {0}, imported = {0};
+    EACH (framework, python->frameworks) /* Python imports the first copy of each */
+        framework->is_used = map_add(&titles, framework->title);
     find_stranded_packages(root, python);
     EACH (site, sites) {
         EACH (package, pip_index(root, site)->packages)

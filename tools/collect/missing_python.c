@@ -3,10 +3,8 @@
 #include "collect/trace_steps.h"
 
 #include "base/pattern.h"
-#include "knowledge/modules.h"
 #include "system/elf/file.h"
 #include "system/machine.h"
-#include "system/packages/file_lists.h"
 #include "system/python/environment.h"
 
 const char *missing_python_of(struct root *root, const char *path)
@@ -20,13 +18,6 @@ const char *missing_python_of(struct root *root, const char *path)
                                        "[\"']?(?<path>/[^\"'\\n]*/python[\\d.]*))",
                                        "path");
     return python && !path_exists(root, python) ? python : NULL;
-}
-
-static bool has_gpu_packages(struct root *root, const struct python_environment *python)
-{
-    return ANY(site, python->sites,
-               ANY(package, pip_index(root, site)->packages,
-                   is_gpu_package(normal_package_name(package->name))));
 }
 
 void add_missing_python(struct root *root, const struct trace *trace, struct snapshot *snapshot)
@@ -46,7 +37,7 @@ void add_missing_python(struct root *root, const struct trace *trace, struct sna
         const char *missing = path ? missing_python_of(root, path) : NULL;
         struct python_environment *python =
             missing ? python_environment_at(root, directory_of(directory_of(path))) : NULL;
-        if (!missing || (python && !has_gpu_packages(root, python)))
+        if (!missing || (python && !ANY(site, python->sites, has_gpu_packages(root, site))))
             continue;
         struct process_group *group =
             PUSH(snapshot->groups,

@@ -1,4 +1,4 @@
-/* Has the packages examined that a failed run's Python errors passed through. */
+/* Audits the packages that a failed run's Python errors passed through. */
 #include "collect/trace_steps.h"
 
 #include "base/pattern.h"

@@ -27,14 +27,14 @@ static const struct known_module modules[] = {
 };
 // clang-format on
 
-static bool is_at_or_below(const char *module, const char *parent)
+bool is_in_module(const char *module, const char *parent)
 {
-    return starts_with(module, parent) && strchr(".", module[strlen(parent)]);
+    return parent && starts_with(module, parent) && strchr(".", module[strlen(parent)]);
 }
 
 const struct known_module *known_module(const char *module)
 {
-    return FIND_ROW(row, modules, is_at_or_below(module, row->module));
+    return FIND_ROW(row, modules, is_in_module(module, row->module));
 }
 
 static bool is_in_name(char letter)

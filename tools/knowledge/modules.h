@@ -21,3 +21,5 @@ bool is_module_of_package(const char *module, const char *package);
 bool names_package(const char *text, const char *package);
 /* True for a package that exists to compute on a GPU, going by its name alone. */
 bool is_gpu_package(const char *package);
+/* True if `module` is `parent`, or one of its submodules. */
+bool is_in_module(const char *module, const char *parent);

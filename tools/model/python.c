@@ -33,11 +33,6 @@ const struct distribution *distribution_named(const struct python_environment *p
                   : NULL;
 }
 
-bool is_in_module(const char *module, const char *parent)
-{
-    return parent && starts_with(module, parent) && strchr(".", module[strlen(parent)]);
-}
-
 const char *module_of_file(const char *directory, const char *path)
 {
     if (!directory || !is_inside(path, directory))
@@ -55,6 +50,16 @@ bool has_top_level_module(const struct distribution *package, const char *name)
 module_list copies_of_module(const struct python_environment *python, const char *module)
 {
     return FILTER(copy, python->modules, is_in_module(module, copy->name));
+}
+
+const struct module_copy *copy_with_file(const struct python_environment *python, const char *path)
+{
+    return FIND(copy, python->modules, equal(copy->path, path) || is_inside(path, copy->path));
+}
+
+const char *module_text(const struct module_copy *copy)
+{
+    return format("%s%s", copy->name, if_known(" ", copy->version, ""));
 }
 
 /* Of several packages with the module, this is the one that was installed last. */
@@ -76,8 +81,7 @@ const struct distribution *distribution_with_module(const struct python_environm
 const struct distribution *distribution_with_file(const struct python_environment *python,
                                                   const char *path)
 {
-    const struct module_copy *copy =
-        FIND(each, python->modules, equal(each->path, path) || is_inside(path, each->path));
+    const struct module_copy *copy = copy_with_file(python, path);
     if (copy && !copy->is_namespace)
         return copy->package ? distribution_with_module(python, copy->name) : NULL;
     const char *module =

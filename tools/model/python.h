@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "knowledge/modules.h"
 
 #define MOST_DEPENDENCIES 5000 /* the requirements of all packages together */
 #define MOST_DISTRIBUTIONS 1000
@@ -190,6 +191,10 @@ bool is_conda_record(const struct distribution *distribution);
 /* `is_conda` looks among conda's records, and not pip's. `python` may be NULL. */
 const struct distribution *distribution_named(const struct python_environment *python,
                                               const char *name, bool is_conda);
+/* The stored copy of a module that is this file, or has it inside; or NULL. */
+const struct module_copy *copy_with_file(const struct python_environment *python, const char *path);
+/* "torch 2.6.0", or the name alone. */
+const char *module_text(const struct module_copy *copy) NONNULL_RESULT;
 /* The package that has the module, such as "torch.nn", or the file; NULL if none is known to. */
 const struct distribution *distribution_with_module(const struct python_environment *python,
                                                     const char *module);
@@ -197,8 +202,6 @@ const struct distribution *distribution_with_file(const struct python_environmen
                                                   const char *path);
 /* "torch.nn.linear" for DIRECTORY/torch/nn/linear.py; NULL if the file is outside the directory. */
 const char *module_of_file(const char *directory, const char *path);
-/* True if `module` is `parent`, or one of its submodules. */
-bool is_in_module(const char *module, const char *parent);
 bool has_top_level_module(const struct distribution *package, const char *name);
 /* The stored copies of the module's top-level package. Python imports the first. */
 module_list copies_of_module(const struct python_environment *python, const char *module);

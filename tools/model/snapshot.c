@@ -166,6 +166,13 @@ struct process_group *group_that_raised(const struct snapshot *snapshot,
     return raiser;
 }
 
+const char *path_of_script(const struct process_group *group)
+{
+    return group->script && group->directory
+               ? collapse_path(absolute_path(group->directory, group->script))
+               : NULL;
+}
+
 const char *path_of_frame(const struct process_group *group, const struct frame *frame)
 {
     const char *home = variable_of(group->variables, "HOME"), *file = frame->file;

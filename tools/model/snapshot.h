@@ -550,6 +550,8 @@ bool is_notebook_kernel(const struct process_group *group);
 /* The frame's file as an absolute path: pytest and IPython shorten it. */
 const char *path_of_frame(const struct process_group *group,
                           const struct frame *frame) NONNULL_RESULT;
+/* The script's absolute path; NULL if the script or the working directory is not known. */
+const char *path_of_script(const struct process_group *group);
 
 /* The variables with the changes that the process made to them. */
 variable_list latest_variables(const struct process_group *group);

@@ -18,7 +18,8 @@ static const struct api_mismatch *refused_call(const struct process_group *group
     return has_changed ? NEW(struct api_mismatch, user, .provider = audit->raiser) : NULL;
 }
 
-/* The standard library refuses what a package's import does, in a Python that it does not list. */
+/* True if Python itself refused the package's import, and is newer than any that the package lists.
+ */
 static bool is_for_older_python(const struct python_environment *python, const struct audit *audit)
 {
     const struct frame *innermost = LAST(audit->failure->frames);

@@ -53,9 +53,7 @@ static const struct shadowing *shadowing_in_traceback(const struct process_group
 {
     const struct frame *importer = NULL;
     EACH (frame, audit->failure->frames) {
-        const char *path = path_of_frame(group, frame);
-        const struct module_copy *copy = FIND(
-            each, group->python->modules, equal(each->path, path) || is_inside(path, each->path));
+        const struct module_copy *copy = copy_with_file(group->python, path_of_frame(group, frame));
         const struct shadowing *shadowing =
             copy && importer && equal(frame->function, MODULE_LEVEL)
                 ? unless_usual(group->python, shadowing_of_module(group->python, copy->name))

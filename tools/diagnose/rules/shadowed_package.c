@@ -9,8 +9,7 @@
 static const struct shadowing *shadowing_of_file(const struct python_environment *python,
                                                  const struct library *file)
 {
-    const struct module_copy *copy =
-        file ? FIND(each, python->modules, is_inside(file->path, each->path)) : NULL;
+    const struct module_copy *copy = file ? copy_with_file(python, file->path) : NULL;
     const struct shadowing *shadowing = copy ? shadowing_of_module(python, copy->name) : NULL;
     return shadowing && shadowing->imported == copy ? shadowing : NULL;
 }
@@ -46,13 +45,6 @@ static bool are_from_same_copy(const struct symptom *first, const struct symptom
     return shadowing_behind(first)->imported == shadowing_behind(other)->imported;
 }
 
-static const char *name_with_version(const struct module_copy *copy)
-{
-    if (copy->source == PATH_STANDARD_LIBRARY)
-        return format("Python's own %s", copy->name);
-    return format("%s%s", copy->name, if_known(" ", copy->version, ""));
-}
-
 /* A redacted bundle does not have the variable. */
 static void advise_dropping_entry(struct finding *finding, const char *directory)
 {
@@ -81,10 +73,10 @@ static void explain_hiding_copy(struct finding *finding, const struct symptom *s
     finding->culprit = imported->path;
     finding->merge_key = imported->source == PATH_SCRIPT_DIRECTORY ? imported->path : directory;
     headline(finding, "Python imports %s from %s, which hides %s",
-             imported->version ? name_with_version(imported) : base_name(imported->path), place,
+             imported->version ? module_text(imported) : base_name(imported->path), place,
              hidden->source == PATH_STANDARD_LIBRARY
-                 ? name_with_version(hidden)
-                 : format("the installed %s", name_with_version(hidden)));
+                 ? format("Python's own %s", hidden->name)
+                 : format("the installed %s", module_text(hidden)));
     add_evidence(finding, "imported", "%s", imported->path);
     add_typed_evidence(finding, EVIDENCE_USABLE_COPY, "hidden", "%s", hidden->path);
     if (symptom->conflict && has_wrong_version(symptom->conflict->need))

@@ -7,11 +7,6 @@ static bool is_in_other_python(const struct symptom *symptom)
     return symptom->audit->meant_python != NULL;
 }
 
-static const char *module_text(const struct module_copy *copy)
-{
-    return format("%s%s", copy->name, if_known(" ", copy->version, ""));
-}
-
 static const char *place_text(const struct other_python *other)
 {
     static const char *const places[] = {
@@ -60,9 +55,7 @@ static void propose_activating(struct finding *finding, const struct other_pytho
 static void advise_running_it(struct finding *finding, const struct other_python *other)
 {
     const struct process_group *group = finding->group;
-    const char *script = group->script && group->directory
-                             ? collapse_path(absolute_path(group->directory, group->script))
-                             : NULL;
+    const char *script = path_of_script(group);
     if (is_notebook_kernel(group)) {
         advise(finding, NULL,
                "choose a kernel of that environment; this registers one: %s -m ipykernel install "

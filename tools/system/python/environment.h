@@ -37,5 +37,6 @@ struct activation conda_activation_of(struct root *root, const char *prefix,
  * `failure` may be NULL; `modules` are those that it passed through or names. */
 void find_distributions(struct root *root, struct python_environment *python, string_list sites,
                         const struct failure *failure, string_list modules);
+bool has_gpu_packages(struct root *root, const char *site);
 void find_installer(struct root *root, const struct process_group *group);
 void find_installed_frameworks(struct root *root, struct process_group *group, string_list sites);

@@ -65,9 +65,8 @@ static struct failed_lookup *find_failed_use(const char *source, const char *sta
     if ((keyword && !contains(statement, format("%s=", keyword))) ||
         has_match(message, plain_object_pattern))
         return NULL;
-    const char *expression = expression_ending_in(statement, lookup    ? lookup->name
-                                                             : keyword ? callee
-                                                                       : attribute),
+    const char *used = keyword ? callee : attribute,
+               *expression = expression_ending_in(statement, lookup ? lookup->name : used),
                *start = until(expression, "."),
                *module = start ? module_imported_as(source, start) : NULL;
     if (lookup) /* the caller may have passed a module where an object was expected */

@@ -243,6 +243,12 @@ static void mark_packages_in_failure(struct root *root, struct package_set *pip,
     }
 }
 
+bool has_gpu_packages(struct root *root, const char *site)
+{
+    return ANY(package, pip_index(root, site)->packages,
+               is_gpu_package(normal_package_name(package->name)));
+}
+
 void find_distributions(struct root *root, struct python_environment *python, string_list sites,
                         const struct failure *failure, string_list modules)
 {

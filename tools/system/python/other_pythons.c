@@ -16,12 +16,6 @@ struct module_search {
     string_list tried; /* prefixes */
 };
 
-static bool has_gpu_packages(struct root *root, const char *site)
-{
-    return ANY(package, pip_index(root, site)->packages,
-               is_gpu_package(normal_package_name(package->name)));
-}
-
 static void look_in_site(struct module_search *search, const char *site, struct other_python other)
 {
     const char *name = until(search->module, ".");
@@ -108,10 +102,7 @@ void find_other_pythons(struct root *root, const struct process_group *group, st
     variable_list variables = group->variables;
     if (!search.module || !group->directory)
         return;
-    const char *script = group->script
-                             ? collapse_path(absolute_path(group->directory, group->script))
-                             : NULL,
-               *venv = variable_of(variables, "VIRTUAL_ENV"),
+    const char *script = path_of_script(group), *venv = variable_of(variables, "VIRTUAL_ENV"),
                *path = variable_of(variables, "PATH");
     string_list places = STRING_LIST(group->directory);
     add_unique(&places, script ? directory_of(script) : NULL);

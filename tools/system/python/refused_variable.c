@@ -24,8 +24,9 @@ static bool has_value(const char *message, const char *value)
            (contains(message, format("'%s'", value)) || ends_with(message, format(": %s", value)));
 }
 
-/* The error has the value, or one of several options in it. The name is in the error or in the
- * package's source; native code has no source, but its messages name the library, as GLOO_ does. */
+/* True if the error quotes the variable's value, or one option in it, and something ties the error
+ * to the variable: its name is in the error or in the package's source, or the error has a path
+ * such as /gloo/ for GLOO_SOCKET_IFNAME. */
 static bool is_refused(const struct variable *variable, const char *message, string_list sources)
 {
     const char *name = variable->name, *library = contains(name, "_") ? until(name, "_") : "";
