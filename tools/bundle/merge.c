@@ -127,6 +127,8 @@ void merge_snapshot(struct merger *merger, struct snapshot *snapshot, bool is_re
         if (!ANY(known, merged->untraced,
                  known->reason == program->reason && equal(known->path, program->path)))
             PUSH(merged->untraced, program);
+    merged->history = merged->history ?: snapshot->history;
+    merged->search = merged->search ?: snapshot->search;
     merged->log = or_else(merged->log, snapshot->log);
     merged->inventory = merged->inventory ? merged->inventory : snapshot->inventory;
     long earlier_runs = (long)merged->framework_runs.count;

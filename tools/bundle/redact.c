@@ -72,7 +72,7 @@ static const char *program_in(const char *command)
 
 /* Variables such as CC and XLA_FLAGS hold arguments, which may be private. A diagnosis needs only
  * the program, or the flag that a fix sets. */
-static const char *sendable_value(const char *name, const char *value)
+const char *sendable_value(const char *name, const char *value)
 {
     if (matches_any(name, "CC CXX CUDACXX NVCC CUDAHOSTCXX NVCC_CCBIN"))
         return program_in(value);
@@ -166,6 +166,7 @@ struct redaction redact(const struct snapshot *original,
 {
     struct aliases *aliases = aliases_for(original);
     struct snapshot snapshot = *original;
+    snapshot.history = sendable_history(original);
     snapshot.groups = (__typeof__(snapshot.groups)){0};
     EACH (group, original->groups) {
         PUSH(snapshot.groups, sendable_group(group));

@@ -17,3 +17,8 @@ struct redaction redact(const struct snapshot *snapshot,
 /* A copy that keeps only the lines of output that findings quote. Of an error that no finding
  * explains, it keeps only the type. The copy gives the same findings. */
 struct snapshot *with_excerpts(const struct snapshot *snapshot) NONNULL_RESULT;
+
+/* The steps that these share with history.c. */
+const char *sendable_value(const char *name, const char *value);
+struct history *sendable_history(const struct snapshot *snapshot);
+struct search_log *without_errors(const struct search_log *search);

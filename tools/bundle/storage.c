@@ -30,19 +30,28 @@ static bool replace_unless_older(const char *draft, const char *path, const char
     return is_replaced;
 }
 
-void save_snapshot_beside(const struct snapshot *snapshot, const char *trace_path)
+const char *write_draft(const struct snapshot *snapshot, const char *path, size_t limit)
 {
-    const char *path = format("%s" SNAPSHOT_SUFFIX, trace_path),
-               *draft = format("%s.%d", path, getpid());
+    const char *draft = format("%s.%d", path, getpid());
     int descriptor = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     FILE *file = descriptor >= 0 ? fdopen(descriptor, "w") : NULL;
     if (!file)
-        return;
+        return NULL;
     json_t *json = json_pack("{s:i, s:o}", BUNDLE_FORMAT_KEY, SNAPSHOT_FORMAT, "snapshot",
                              snapshot_to_json(snapshot));
-    bool is_whole = fputs(json_line(json, JSON_COMPACT), file) >= 0;
-    if (fclose(file) != 0 || !is_whole ||
-        !replace_unless_older(draft, path, trace_path, snapshot->trace_size))
+    const char *text = json_line(json, JSON_COMPACT);
+    bool is_whole = strlen(text) <= limit && fputs(text, file) >= 0;
+    if (fclose(file) == 0 && is_whole)
+        return draft;
+    unlink(draft);
+    return NULL;
+}
+
+void save_snapshot_beside(const struct snapshot *snapshot, const char *trace_path)
+{
+    const char *path = format("%s" SNAPSHOT_SUFFIX, trace_path),
+               *draft = write_draft(snapshot, path, SIZE_MAX);
+    if (draft && !replace_unless_older(draft, path, trace_path, snapshot->trace_size))
         unlink(draft);
 }
 

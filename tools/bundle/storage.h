@@ -6,6 +6,9 @@
 
 #define BUNDLE_FORMAT_KEY "cudatrace_bundle"
 
+/* Writes the snapshot to a new file beside `path`, for the caller to rename. Returns that file;
+ * NULL on an error, or if it would be larger than `limit`. */
+const char *write_draft(const struct snapshot *snapshot, const char *path, size_t limit);
 /* Saves the snapshot as TRACE.snapshot. Errors are ignored, so that the report still appears. */
 void save_snapshot_beside(const struct snapshot *snapshot, const char *trace_path);
 /* Returns NULL if the trace has no saved snapshot that can be used. */

@@ -220,18 +220,19 @@ struct snapshot *snapshot_asked_for(struct pipeline pipeline, const struct optio
     return snapshot;
 }
 
-struct snapshot *snapshot_of_launch(const char *trace_path, bool verifies, bool is_brief)
+struct snapshot *snapshot_of_launch(const char *trace_path, struct launch_report wanted)
 {
     if (!trace_path)
         return NULL;
     /* A new pipeline, since the program, or an earlier round, may have changed any file. */
     struct pipeline pipeline = new_pipeline(PROOF_LOADED);
-    pipeline.verifies = verifies;
-    pipeline.root->is_brief = is_brief && !verifies;
+    pipeline.verifies = wanted.verifies;
+    pipeline.remembers = wanted.remembers;
+    pipeline.root->is_brief = wanted.is_brief && !wanted.verifies;
     pipeline.outer_variables = own_variables();
     struct snapshot *snapshot = snapshot_of_run(pipeline, trace_read(trace_path, 0), 0);
     /* A rank's report may be read on another host, which cannot list this one's tools. */
-    if (!is_brief || rank_of(pipeline.outer_variables) >= 0)
+    if (!wanted.is_brief || rank_of(pipeline.outer_variables) >= 0)
         list_tools(pipeline.root, snapshot);
     save_snapshot_beside(snapshot, trace_path);
     string_list files = store_run_files(trace_path);
@@ -239,10 +240,4 @@ struct snapshot *snapshot_of_launch(const char *trace_path, bool verifies, bool 
         snapshot = snapshot_of_inputs(new_pipeline(PROOF_LOADED), files);
     store_prune(directory_of(trace_path));
     return snapshot;
-}
-
-void remove_trace(const char *path)
-{
-    unlink(path);
-    unlink(format("%s" SNAPSHOT_SUFFIX, path));
 }

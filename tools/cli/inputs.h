@@ -10,8 +10,12 @@ struct snapshot *snapshot_of_inputs(struct pipeline pipeline, string_list paths)
 /* The snapshot of the operands, or else of --pid, with the --log and a whole inventory. */
 struct snapshot *snapshot_asked_for(struct pipeline pipeline,
                                     const struct options *options) NONNULL_RESULT;
-/* Collects and saves the snapshot of a run that we have just launched; NULL if it left no trace.
- * With `is_brief`, it leaves out what the short text report does not need. */
-struct snapshot *snapshot_of_launch(const char *trace_path, bool verifies, bool is_brief);
-/* Removes a trace and its saved snapshot. */
-void remove_trace(const char *path);
+
+struct launch_report {
+    bool verifies;
+    bool is_brief;  /* leave out what the short text report does not need */
+    bool remembers; /* as in struct pipeline */
+};
+
+/* Collects and saves the snapshot of a run that we have just launched; NULL if it left no trace. */
+struct snapshot *snapshot_of_launch(const char *trace_path, struct launch_report wanted);

@@ -39,9 +39,9 @@ static const struct command commands[] = {
      verify_command},
     {"fix", "-- COMMAND...",
      "Find a change to the environment that fixes the run, and prove it by running again",
-     "--dry-run --packages --rounds --verbose",
+     "--dry-run --search --packages --rounds --verbose",
      "fix -- python -c 'import torch'\nfix --dry-run -- python train.py\n"
-     "fix --packages -- python train.py",
+     "fix --packages -- python train.py\nfix --search --packages -- python train.py",
      true, fix_command},
     {"bundle", "[TRACE...]", "Write one redacted file for a support ticket",
      "--log --pid --no-redact --verbose",

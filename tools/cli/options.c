@@ -8,6 +8,7 @@
 /* These may be given only once, since a second value would silently replace the first. */
 #define SINGLE_INPUTS "--driver --root --pid --log"
 #define DEFAULT_ROUNDS 5
+#define DEFAULT_ROUNDS_OF_SEARCH 20
 
 static const char *const format_names[] = {"text", "json", "markdown", "html"};
 
@@ -19,7 +20,8 @@ static const struct option {
     {"--dry-run", NULL, "stop after the first run, and only show the change"},
     {"--packages", NULL,
      "also try package fixes, which downloads them, in a clone of the environment"},
-    {"--rounds", "N", "rerun the command at most N times (default 5)"},
+    {"--search", NULL, "find the cause by running the command many times, with changes"},
+    {"--rounds", "N", "rerun the command at most N times (default 5, or 20 with --search)"},
     {"--gpu", "sm_NN",
      "check device code for this GPU, which need not be present; may be repeated"},
     {"--driver", "VERSION",
@@ -124,6 +126,7 @@ static void store_option(struct options *options, const char *name, const char *
     options->verify |= equal(name, "--verify");
     options->strict |= equal(name, "--strict");
     options->dry_run |= equal(name, "--dry-run");
+    options->search |= equal(name, "--search");
     options->packages |= equal(name, "--packages");
     options->is_verbose |= equal(name, "--verbose");
     options->list |= equal(name, "--list");
@@ -172,7 +175,7 @@ static const char *long_form(const char *word)
 
 struct options parse_options(const struct command *command, char **arguments)
 {
-    struct options options = {.rounds = DEFAULT_ROUNDS};
+    struct options options = {0};
     string_list given = {0};
     for (bool takes_options = true; *arguments; arguments++) {
         const char *word = takes_options ? long_form(*arguments) : *arguments;
@@ -199,6 +202,8 @@ struct options parse_options(const struct command *command, char **arguments)
             store_option(&options, option->name, value);
         }
     }
+    if (!options.rounds)
+        options.rounds = options.search ? DEFAULT_ROUNDS_OF_SEARCH : DEFAULT_ROUNDS;
     if (options.pid && options.operands.count)
         fail("%s takes --pid or a file, not both", command->name);
     return options;

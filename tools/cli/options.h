@@ -5,7 +5,7 @@
 
 struct options {
     enum report_format format;
-    bool has_format, verify, strict, dry_run, packages, list, keeps_names, is_verbose;
+    bool has_format, verify, strict, dry_run, search, packages, list, keeps_names, is_verbose;
     const char *output, *log, *root, *driver;
     long rounds, pid;
     gpu_list gpus;

@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 static bool has_output_file(const struct options *options)
@@ -54,19 +53,6 @@ bool close_output(const struct options *options, FILE *out)
         fprintf(stderr, "cudatrace: cannot write %s: %s\n",
                 printable(or_else(options->output, "the report")), strerror(errno));
     return is_whole;
-}
-
-/* 0 unless the stream is a terminal. */
-static size_t columns_of(FILE *stream)
-{
-    struct winsize size;
-    return ioctl(fileno(stream), TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
-}
-
-void tell_user(const char *text)
-{
-    set_line_width(columns_of(stderr));
-    write_wrapped(stderr, "cudatrace: ", text, 2);
 }
 
 bool write_report(const struct options *options, struct report *report, FILE *usual)

@@ -3,6 +3,7 @@
 #include "collect/collect.h"
 #include "diagnose/diagnose.h"
 #include "fix/plan.h"
+#include "history/history.h"
 #include "prove/prove.h"
 #include "query/audit.h"
 #include "query/run_errors.h"
@@ -154,7 +155,12 @@ struct snapshot *snapshot_of_run(struct pipeline pipeline, struct trace *trace, 
         if (group->verification.count || seconds_since_last_record(trace->path) < RECENT_SECONDS)
             ask_who_uses_gpus(pipeline.root, group);
     ask_for_gpus(pipeline.root, snapshot);
-    return with_proofs(pipeline, snapshot);
+    with_proofs(pipeline, snapshot);
+    finding_list findings = diagnose(snapshot);
+    snapshot->history = history_of_run(pipeline.root, trace->path, snapshot, findings);
+    if (pipeline.remembers)
+        remember_good_run(pipeline.root, trace->path, snapshot, findings);
+    return snapshot;
 }
 
 /* Returns the paths to check in an image, and records what cannot be known of it. With no path

@@ -58,6 +58,9 @@ void add_error_output(struct process_group *group, const struct traced_process *
     group->end_order = ended_badly(process->ending) ? process->end_order : 0;
     group->has_driver_log = process->has_driver_log;
 
+    const struct traced_driver_error *first_fault =
+        FIND(logged, process->driver_errors,
+             cuda_status(parse_driver_error(logged->text)->status)->is_kernel_bug);
     SORT(process->driver_errors, earliest_first);
     EACH (logged, process->driver_errors) {
         struct driver_error *error = parse_driver_error(logged->text);
@@ -68,6 +71,8 @@ void add_error_output(struct process_group *group, const struct traced_process *
         bool is_new_attempt = error->status && !status->is_routine && !status->is_kernel_bug;
         if (group->output && logged->serial > process->serial_at_output && is_new_attempt)
             group->continued_after_output = true;
+        if (logged == first_fault)
+            group->first_kernel_fault = error;
         merge_driver_error(&group->driver_errors, error);
     }
 }

@@ -7,7 +7,15 @@
 #include "query/packages.h"
 
 /* The weights. */
-enum { MINOR = 10, OTHER_LIBRARY = 20, ABSENCE = 30, SETTING = 50, CUDA_LIBRARY = 60, DRIVER = 70 };
+enum {
+    MINOR = 10,
+    OTHER_LIBRARY = 20,
+    ABSENCE = 30,
+    PACKAGE = 40,
+    SETTING = 50,
+    CUDA_LIBRARY = 60,
+    DRIVER = 70
+};
 #define NAMED_BOOST 45 /* added for a difference that a finding names */
 #define MOST_ABSENCES_LISTED 3
 #define PREFIX_KINDS 3
@@ -59,17 +67,19 @@ static bool reads_alike(const struct comparison *comparison, const char *good, c
     return equal(good, bad);
 }
 
-static void compare(struct comparison *comparison, const char *kind, const char *name,
-                    const char *good, const char *bad, int weight)
+/* Returns the new difference, or NULL if there is none. */
+static struct difference *compare(struct comparison *comparison, const char *kind, const char *name,
+                                  const char *good, const char *bad, int weight)
 {
     if (reads_alike(comparison, good, bad))
-        return;
+        return NULL;
     if (ANY(finding, comparison->bad.findings,
             finding->severity > SEVERITY_NOTE &&
                 (equal(library_stem(finding->library), library_stem(name)) ||
                  contains(finding->summary, name))))
         weight += NAMED_BOOST;
-    PUSH(comparison->differences, NEW(struct difference, kind, name, good, bad, weight));
+    return PUSH(comparison->differences,
+                NEW(struct difference, kind, name, good, bad, .weight = weight));
 }
 
 /* The first of each name counts: the file that a failed load chose, which is usually the
@@ -116,6 +126,14 @@ static int weight_of(const struct library *library)
     return is_cuda_library(library->name) ? CUDA_LIBRARY : OTHER_LIBRARY;
 }
 
+static bool has_changed_owner(const struct comparison *comparison, const struct library *library)
+{
+    return ANY(owner, library->owners,
+               ANY(known, comparison->differences,
+                   (known->before || known->now) &&
+                       equal(normal_package_name(known->name), normal_package_name(owner->name))));
+}
+
 static void compare_copies(struct comparison *comparison, const struct library *good,
                            const struct library *bad)
 {
@@ -131,8 +149,11 @@ static void compare_copies(struct comparison *comparison, const struct library *
         before = summary_with_build(good);
         now = summary_with_build(bad);
     }
-    compare(comparison, "library", bad->name, before, now,
-            weight_of(bad) - (is_same_build ? MINOR : 0));
+    struct difference *difference = compare(comparison, "library", bad->name, before, now,
+                                            weight_of(bad) - (is_same_build ? MINOR : 0));
+    if (difference)
+        difference->is_from_package =
+            has_changed_owner(comparison, good) && has_changed_owner(comparison, bad);
 }
 
 static bool is_in_a_finding(struct side side, const char *name)
@@ -166,6 +187,64 @@ static void compare_libraries(struct comparison *comparison)
     else
         EACH (good, unreached)
             compare(comparison, "library", good->name, library_summary(good), NULL, ABSENCE);
+}
+
+/* A record lists every package. A snapshot has only some, whose absence therefore shows nothing. */
+static installed_list packages_of(const struct process_group *group)
+{
+    installed_list packages = {0};
+    if (!group->python || group->python->installed.count)
+        return group->python ? group->python->installed : packages;
+    EACH (each, group->python->distributions)
+        if (each->origin != ORIGIN_CONDA &&
+            !ANY(framework, frameworks_in(group), equal(framework->package, each->name)))
+            PUSH(packages, NEW(struct installed_package, each->name, .version = each->version));
+    return packages;
+}
+
+static struct map by_name(installed_list packages)
+{
+    struct map map = {0};
+    EACH (package, packages)
+        map_put(&map, normal_package_name(package->name), package);
+    return map;
+}
+
+static const char *version_in(const struct installed_package *package, bool with_build)
+{
+    return package ? format("%s%s", package->version,
+                            with_build ? if_known(" ", package->build, "") : "")
+                   : NULL;
+}
+
+static void compare_package(struct comparison *comparison, struct installed_package *good,
+                            struct installed_package *bad, const char *name)
+{
+    bool is_same_version = good && bad && equal(good->version, bad->version);
+    struct difference *difference =
+        compare(comparison, "package", name, version_in(good, is_same_version),
+                version_in(bad, is_same_version), good && bad ? PACKAGE : ABSENCE);
+    if (difference) {
+        difference->before = good;
+        difference->now = bad;
+    }
+}
+
+static void compare_packages(struct comparison *comparison)
+{
+    const struct python_environment *python = comparison->good.group->python;
+    installed_list goods = packages_of(comparison->good.group),
+                   bads = packages_of(comparison->bad.group);
+    struct map good_by_name = by_name(goods), bad_by_name = by_name(bads);
+    bool are_whole = python && python->installed.count;
+    EACH (bad, bads) {
+        const char *name = normal_package_name(bad->name);
+        if (map_get(&bad_by_name, name) == bad && (are_whole || map_get(&good_by_name, name)))
+            compare_package(comparison, map_get(&good_by_name, name), bad, bad->name);
+    }
+    EACH (good, goods)
+        if (are_whole && !map_get(&bad_by_name, normal_package_name(good->name)))
+            compare_package(comparison, good, NULL, good->name);
 }
 
 static const char *frameworks_text(const struct process_group *group)
@@ -239,16 +318,63 @@ static int likeliest_first(const void *left, const void *right)
     return ((const struct difference *)right)->weight - ((const struct difference *)left)->weight;
 }
 
-difference_list find_differences(const struct snapshot *good, finding_list good_findings,
-                                 const struct snapshot *bad, finding_list bad_findings)
+static difference_list compare_sides(struct side good, struct side bad)
 {
-    struct comparison comparison = {.good = side_of(good, good_findings),
-                                    .bad = side_of(bad, bad_findings)};
+    struct comparison comparison = {.good = good, .bad = bad};
+    compare_packages(&comparison);
     compare_libraries(&comparison);
     compare_machines(&comparison);
     compare_variables(&comparison);
     SORT(comparison.differences, likeliest_first);
     return comparison.differences;
+}
+
+difference_list find_differences(const struct snapshot *good, finding_list good_findings,
+                                 const struct snapshot *bad, finding_list bad_findings)
+{
+    return compare_sides(side_of(good, good_findings), side_of(bad, bad_findings));
+}
+
+/* A run that fails early loads less, which is no change; nor is a file that came with a package. */
+static bool is_change(const struct difference *difference, struct side good, struct side bad)
+{
+    if (equal(difference->kind, "library"))
+        return difference->good && !difference->is_from_package &&
+               (difference->bad || is_in_a_finding(bad, difference->name));
+    if (equal(difference->kind, "variable"))
+        return is_traced_variable(difference->name) ||
+               (good.group->is_first && bad.group->is_first);
+    return matches_any(difference->kind, "package driver gpu");
+}
+
+change_list find_changes(const struct snapshot *record, const struct snapshot *state,
+                         finding_list findings)
+{
+    struct side good = {record, .group = record->groups.items[0]},
+                bad = {state, findings, state->groups.items[0]};
+    change_list changes = {0};
+    EACH (each, compare_sides(good, bad)) {
+        enum change_kind kind = equal(each->kind, "gpu")
+                                    ? CHANGED_DRIVER
+                                    : value_of_name(change_kind_names, each->kind);
+        if (is_change(each, good, bad))
+            PUSH(changes, NEW(struct change, kind, each->name, each->good, each->bad, each->before,
+                              .now = each->now));
+    }
+    return changes;
+}
+
+static const struct snapshot *state_with(installed_list packages)
+{
+    struct snapshot *state = NEW(struct snapshot, .source = SOURCE_TRACE);
+    PUSH(state->groups, NEW(struct process_group, .machine = NEW(struct machine, 0),
+                            .python = NEW(struct python_environment, .installed = packages)));
+    return state;
+}
+
+change_list find_package_changes(installed_list before, installed_list now)
+{
+    return find_changes(state_with(before), state_with(now), (finding_list){0});
 }
 
 finding_list findings_only_in(finding_list bad, finding_list good)

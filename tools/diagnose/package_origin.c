@@ -4,22 +4,9 @@
 #include "query/audit.h"
 #include "query/copies.h"
 #include "query/packages.h"
+#include "query/phrases.h"
 
 #define MOST_FAULTS_SHOWN 3
-
-static const char *duration_text(long microseconds)
-{
-    static const struct {
-        const char *unit;
-        long seconds;
-    } units[] = {{"day", 86400}, {"hour", 3600}, {"minute", 60}, {"second", 1}};
-    long seconds = microseconds / 1000000;
-    __auto_type row = FIND_ROW(each, units, seconds >= each->seconds);
-    if (!row)
-        return "less than a second";
-    long count = seconds / row->seconds;
-    return format("%ld %s%s", count, row->unit, count == 1 ? "" : "s");
-}
 
 /* Compares the package that the error names with the raiser; or else all in the traceback. */
 static void show_last_installed(struct finding *finding, const struct audit *audit)
@@ -40,7 +27,8 @@ static void show_last_installed(struct finding *finding, const struct audit *aud
     }
     if (before && before->installed_at < last->installed_at)
         add_evidence(finding, "changed", "%s was installed last, %s after %s", last->name,
-                     duration_text(last->installed_at - before->installed_at), before->name);
+                     duration_text((last->installed_at - before->installed_at) / 1000000),
+                     before->name);
 }
 
 void show_origin(struct finding *finding, const struct audit *audit)

@@ -222,3 +222,18 @@ void select_causes(symptom_list symptoms, finding_list *findings)
                      "%zu more faults of this process, past the limit of %d, were left out",
                      selection.left_out, MOST_FINDINGS);
 }
+
+finding_list findings_for_candidates(const struct finding *undecided)
+{
+    finding_list findings = {0};
+    struct symptom *symptom = FIRST(undecided->symptoms);
+    EACH (rule, symptom ? all_rules() : (rule_list){0}) {
+        if (!is_suspect(&undecided->candidates, rule->cause) ||
+            support_for(rule, symptom) <= SUPPORT_GUESS)
+            continue;
+        add_by_rule(&(struct selection){.findings = &findings}, rule, symptom);
+        rule->explain(LAST(findings), symptom);
+        LAST(findings)->severity = undecided->severity;
+    }
+    return findings;
+}

@@ -15,3 +15,5 @@ void offer_workaround(struct finding *finding);
 /* Notes the run in the first finding that accounts for it, or else adds one about `group`. */
 void explain_framework_run(const struct framework_run *run, struct process_group *group,
                            finding_list *findings);
+/* For an undecided finding: what each of the rules that tied would have said by itself. */
+finding_list findings_for_candidates(const struct finding *undecided);

@@ -21,3 +21,31 @@ const char *variables_with(unsigned roles)
             PUSH(names, row->names);
     return join(names, " ");
 }
+
+bool is_traced_variable(const char *name)
+{
+    return FIND_ROW(row, rows, matches_any(name, row->names)) != NULL;
+}
+
+bool has_stack_prefix(const char *name)
+{
+    return matches_any(name,
+                       "LD_* GLIBC_* MALLOC_* PYTHON* CC CXX CPATH LIBRARY_PATH "
+                       "CUDA* NVIDIA_* NVCC* NVRTC_* NVSHMEM_* NVTE_* CUBLAS* CUDNN_* CUFFT_* "
+                       "CUFILE_* CUSOLVER* CUSPARSE* CUTENSOR_* CUPTI_* NCCL_* TRT_* "
+                       "OMP_* KMP_* MKL_* OPENBLAS_* GLOO_* UCX_* FI_* NPY_* PROTOCOL_BUFFERS_* "
+                       "TORCH* PYTORCH_* TRITON_* TF_* XLA_* JAX_* KERAS_* CUPY_* NUMBA_* ORT_* "
+                       "FLAGS_* VLLM_* SGLANG_* FLASHINFER_* BNB_* CT2_* GGML_*");
+}
+
+bool is_set_by_launcher(const char *name)
+{
+    return matches_any(name, "SLURM* PBS_* LSB_* LSF_* SGE_* OMPI_* PMI* RAY_* TORCHELASTIC_* "
+                             "KUBERNETES_* CUDATRACE* NVIDIA_VISIBLE_DEVICES");
+}
+
+bool limits_gpus(const char *name)
+{
+    return matches_any(name, "*VISIBLE_DEVICE* *VISIBLE_GPU* *selected_gpus CUDA_DEVICE_ORDER "
+                             "CUDA_DEVICE_*LIMIT* CUDA_MPS_*");
+}

@@ -27,3 +27,12 @@ enum variable_role {
 bool has_role(const char *name, unsigned roles);
 /* The names of all such variables in the table's order, separated by spaces. */
 const char *variables_with(unsigned roles) NONNULL_RESULT;
+/* True if a trace records the variable. */
+bool is_traced_variable(const char *name);
+/* True if the name begins as those of the loader, Python, CUDA, a compiler or a framework do. */
+bool has_stack_prefix(const char *name);
+/* True for what a scheduler, a launcher, a container's runtime or cudatrace sets for a job. */
+bool is_set_by_launcher(const char *name);
+/* True if a change to the variable could give the program a GPU, or a share of one, that is not its
+ * own. */
+bool limits_gpus(const char *name);

@@ -3,6 +3,7 @@
 #include "base/child.h"
 #include "base/json.h"
 #include "collect/collect.h"
+#include "launch/background.h"
 #include "launch/inherited.h"
 #include "launch/relay.h"
 #include "system/elf/file.h"
@@ -174,9 +175,12 @@ static void explain_start_failure(const char *program, int error)
 static pid_t run_to_end(const struct plan *plan, struct launched *result, int *start_error)
 {
     int errors[2];
-    struct relay *relay;
+    struct relay *relay = NULL;
     const char *command = or_else(plan->request.typed, plan->request.command.items[0]);
-    pid_t program = pipe2(errors, O_CLOEXEC) == 0 ? fork_program(command, &relay) : -1;
+    double seconds = plan->request.seconds_in_background;
+    pid_t program = -1;
+    if (pipe2(errors, O_CLOEXEC) == 0)
+        program = seconds > 0 ? fork_in_background() : fork_program(command, &relay);
     if (program < 0)
         fail("cannot start a process: %s", strerror(errno));
     if (program == 0)
@@ -184,7 +188,13 @@ static pid_t run_to_end(const struct plan *plan, struct launched *result, int *s
     close(errors[1]);
     if (plan->request.is_only_run)
         release_descriptors(plan->request.output);
-    result->ending = relay_until_end(relay, &result->was_interrupted);
+    if (relay) {
+        result->ending = relay_until_end(relay, &result->was_interrupted);
+    } else {
+        result->ending = wait_in_background(program, seconds, &result->timed_out);
+        result->was_interrupted = interruption();
+    }
+    result->ended_at = monotonic_seconds();
     if (read(errors[0], start_error, sizeof *start_error) <= 0)
         *start_error = 0;
     close(errors[0]);

@@ -11,13 +11,16 @@ struct launch {
     bool is_only_run;        /* no rerun follows, so our copies of the descriptors can be closed */
     const char *output;      /* where the report goes; its descriptor stays open */
     unsigned seconds;        /* after which SIGALRM ends the program; 0 for no limit */
-    const char *typed;       /* the command's first word in our argv, if `command` is a copy */
+    double
+        seconds_in_background; /* unless 0, it runs as launch/background.h says, with this limit */
+    const char *typed;         /* the command's first word in our argv, if `command` is a copy */
 };
 
 struct launched {
     struct ending ending;
     const char *trace_path; /* NULL if the program could not start, or no trace could be written */
-    bool was_interrupted;
+    bool was_interrupted, timed_out;
+    double ended_at; /* by monotonic_seconds() */
 };
 
 struct launched launch(struct launch request);

@@ -15,6 +15,9 @@ name_list file_state_names = {"ok",        "missing",       "dangling-link", "li
 name_list fault_kind_names = {"not-found", "bad-file", "no-version", "no-symbol",
                               "refused",   "no-tool",  "unknown",    NULL};
 name_list proof_outcome_names = {"unknown", "withheld", "no-help", "partial", "fixed", NULL};
+name_list change_kind_names = {"package", "variable", "driver", "library", NULL};
+name_list rerun_outcome_names = {"same-error", "other-error", "passed",
+                                 "timed-out",  "not-run",     NULL};
 name_list gap_names = {"none", "routine", "failures", "process", "end", NULL};
 name_list topic_names = {"own", "mute", "stopped", "relay", "loading", "gpu", "cuda", NULL};
 name_list error_source_names = {"unknown", "file", "misuse", "kernel", NULL};

@@ -73,6 +73,16 @@ struct distribution {
 
 typedef LIST(const struct distribution) distribution_list;
 
+/* Any installed package, with only what it takes to notice that it has changed, and to go back. */
+struct installed_package {
+    const char *name, *version;
+    enum package_manager manager;
+    const char *build; /* conda's build string */
+    bool is_from_url;  /* or from a file or a directory, so no index need have it */
+    long installed_at; /* in microseconds since 1970 */
+};
+typedef LIST(struct installed_package) installed_list;
+
 /* A requirement, together with the package that has it and the one that is installed for it. */
 struct dependency {
     const struct distribution *by; /* NULL for the program itself */
@@ -162,6 +172,8 @@ struct python_environment {
     framework_list frameworks;
     LIST(struct distribution) distributions; /* in the order of the import path */
     dependency_list *dependencies;           /* the cache of dependencies_in; never stored */
+
+    installed_list installed; /* all packages; only in the record of a good run */
 
     import_path import_path; /* not stored, since PYTHONPATH is private */
     /* The copies of each module that has several, or that the error is about, in Python's order. */

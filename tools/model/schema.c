@@ -146,6 +146,9 @@ LAYOUT(module_copy, REQUIRED(TEXT, name), REQUIRED(TEXT, path),
 LAYOUT(other_python, FIELD(CHOICE, relation, python_relation_names), REQUIRED(TEXT, prefix),
     FIELD(TEXT, version), FIELD(TEXT, interpreter), REQUIRED(POINTER, module, module_copy_layout),
     FIELD(FLAG, has_gpu_packages))
+LAYOUT(installed_package, REQUIRED(TEXT, name), REQUIRED(TEXT, version),
+    FIELD(CHOICE, manager, manager_names), FIELD(TEXT, build), FIELD(FLAG, is_from_url),
+    FIELD(NUMBER, installed_at))
 MIGRATED_LAYOUT(python_environment, migrate_python_environment, FIELD(CHOICE, kind, environment_names),
     FIELD(TEXT, prefix), FIELD(TEXT, interpreter), FIELD(TEXT, conda_command), FIELD(TEXTS, sites),
     FIELD(FLAG, is_externally_managed), FIELD(RECORDS, frameworks, framework_layout),
@@ -156,7 +159,7 @@ MIGRATED_LAYOUT(python_environment, migrate_python_environment, FIELD(CHOICE, ki
     FIELD(RECORDS, others, other_python_layout), FIELD(CHOICE, start, python_start_names),
     FIELD(TEXTS, script_imports), FIELD(FLAG, is_audited),
     FIELD(POINTER, failed_use, failed_lookup_layout), FIELD(TEXT, refused_variable),
-    FIELD(TEXT, skipped_import),
+    FIELD(TEXT, skipped_import), FIELD(RECORDS, installed, installed_package_layout),
     FIELD(RECORDS, damaged_files, library_layout), FIELD(RECORDS, numpy1_extensions, library_layout))
 LAYOUT(gpu, REQUIRED(TEXT, name), FIELD(NUMBER, capability))
 LAYOUT(machine, FIELD(TEXT, glibc), FIELD(TEXT, kernel), FIELD(CHOICE, container, container_names),
@@ -228,13 +231,23 @@ LAYOUT(process_group, FIELD(RECORDS, members, member_layout), FIELD(TEXT, progra
 LAYOUT(untraced_program, REQUIRED(TEXT, path), FIELD(CHOICE, reason, untraced_reason_names),
     FIELD(FLAG, is_first), FIELD(FLAG, has_cuda_code), FIELD(FLAG, can_run_commands),
     FIELD(FLAG, has_traced_child), FIELD(FLAG, has_cuda_in_child))
+LAYOUT(change, FIELD(CHOICE, kind, change_kind_names), REQUIRED(TEXT, name), FIELD(TEXT, from),
+    FIELD(TEXT, to), FIELD(POINTER, before, installed_package_layout),
+    FIELD(POINTER, now, installed_package_layout), FIELD(FLAG, lacks_values))
+LAYOUT(history, FIELD(NUMBER, worked_at), FIELD(NUMBER, run_at),
+    STORED_AS("differences", RECORDS, changes, change_layout), FIELD(NUMBER, left_out))
+LAYOUT(experiment, STORED_AS("tried", TEXTS, changes), FIELD(CHOICE, outcome, rerun_outcome_names),
+    FIELD(TEXT, error), FIELD(TEXT, error_type))
+LAYOUT(search_log, REQUIRED(TEXT, conclusion), FIELD(RECORDS, experiments, experiment_layout),
+    FIELD(TEXTS, not_tried))
 MIGRATED_LAYOUT(snapshot, migrate_snapshot, FIELD(CHOICE, source, source_names),
     FIELD(NUMBER, trace_size), FIELD(RECORDS, assumed_gpus, gpu_layout),
     FIELD(CHOICE, proved_to, proof_names),
     STORED_AS("stacks", RECORDS, groups, process_group_layout), FIELD(TEXTS, limits),
     FIELD(TEXT, blind_spot), FIELD(RECORDS, untraced, untraced_program_layout), FIELD(TEXT, log),
     FIELD(FLAG, has_failed), FIELD(EMBEDDED, ending, ending_layout),
-    FIELD(POINTER, inventory, inventory_layout),
+    FIELD(POINTER, inventory, inventory_layout), FIELD(POINTER, history, history_layout),
+    FIELD(POINTER, search, search_log_layout), FIELD(FLAG, had_warning),
     FIELD(RECORDS, framework_runs, framework_run_layout), FIELD(TEXT, image), FIELD(NUMBER, pid))
 // clang-format on
 
@@ -315,6 +328,7 @@ static bool read_list(struct reader *reader, const json_t *json, any_list *list,
         size_t most;
     } limits[] = {{library_layout, MOST_LIBRARIES},
                   {fault_layout, MOST_FAULTS},
+                  {change_layout, MOST_FAULTS},
                   {distribution_layout, MOST_DISTRIBUTIONS},
                   {requirement_layout, MOST_REQUIREMENTS}};
     __auto_type limit = FIND_ROW(row, limits, row->layout == layout);

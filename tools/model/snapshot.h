@@ -10,6 +10,7 @@
 #include "knowledge/build_tools.h"
 #include "model/failure.h"
 #include "model/file_state.h"
+#include "model/history.h"
 #include "model/python.h"
 #include "model/variable_list.h"
 
@@ -464,7 +465,8 @@ struct process_group {
     const char *nvcc_in_log;       /* the release of the nvcc that a log names */
     gpu_list assumed_gpus;         /* a copy of the snapshot's */
     const char *assumed_driver;    /* in an audit: the CUDA of the driver that any package loads */
-    bool has_passed_error_on;      /* derived: the run failed with its error, whatever its status */
+    const struct driver_error *first_kernel_fault; /* every call after it fails too */
+    bool has_passed_error_on; /* derived: the run failed with its error, whatever its status */
 };
 
 enum device { DEVICE_FAILED, DEVICE_CPU, DEVICE_GPU, DEVICE_NONE /* it was only imported */ };
@@ -519,6 +521,10 @@ struct snapshot {
     string_list limits;     /* what could not be observed, and where trace and model disagree */
     const char *blind_spot; /* the first of those limits that may hide a fault */
     LIST(struct untraced_program) untraced;
+
+    struct history *history;   /* for a run with a fault */
+    struct search_log *search; /* if `fix --search` began with this run */
+    bool had_warning;          /* only in the record of a good run */
 
     const char *log;       /* from --log, or the text given to `explain` */
     gpu_list assumed_gpus; /* from --gpu */

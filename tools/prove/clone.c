@@ -1,5 +1,6 @@
 #include "prove/clone.h"
 
+#include "launch/background.h"
 #include "system/root.h"
 #include "trace/store.h"
 
@@ -36,6 +37,7 @@ struct copying {
     const char *original, *clone;
     const char *failed_path;
     int error;
+    bool is_refresh; /* what the clone has already is left as it is */
 };
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
@@ -45,9 +47,15 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return 0;
 }
 
+void remove_tree(const char *path)
+{
+    enum { OPEN_DIRECTORIES = 32 };
+    nftw(path, remove_entry, OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
 static _Noreturn void remove_when_pipe_closes(int pipe_end, const char *directory)
 {
-    enum { MOST_TRIES = 20, OPEN_DIRECTORIES = 32, PAUSE_MICROSECONDS = 100000 };
+    enum { MOST_TRIES = 20, PAUSE_MICROSECONDS = 100000 };
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
@@ -58,7 +66,7 @@ static _Noreturn void remove_when_pipe_closes(int pipe_end, const char *director
         continue;
     /* An installer that is being killed may still add a file. */
     for (int tries = 0; tries < MOST_TRIES; tries++) {
-        nftw(directory, remove_entry, OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+        remove_tree(directory);
         if (access(directory, F_OK) != 0)
             break;
         usleep(PAUSE_MICROSECONDS);
@@ -176,6 +184,8 @@ static bool clone_entry(struct copying *copying, const char *name, int type, int
     struct stat status;
     if (type == DT_UNKNOWN && lstat(from, &status) == 0)
         type = (int)IFTODT(status.st_mode);
+    if (copying->is_refresh && lstat(to, &status) == 0 && !S_ISDIR(status.st_mode))
+        return true;
     bool is_done = true;
     if (type == DT_DIR && !is_inside(copying->clone, from))
         is_done = clone_directory(copying, name, links_followed);
@@ -198,9 +208,13 @@ bool is_part_of_environment(const struct python_environment *python, const char 
 
 static bool clone_directory(struct copying *copying, const char *name, int links_followed)
 {
-    DIR *listing = mkdir(path_join(copying->clone, name), ACCESSPERMS) == 0
-                       ? opendir(path_join(copying->original, name))
-                       : NULL;
+    if (interruption()) {
+        errno = EINTR;
+        return false;
+    }
+    bool is_there = mkdir(path_join(copying->clone, name), ACCESSPERMS) == 0 ||
+                    (copying->is_refresh && errno == EEXIST);
+    DIR *listing = is_there ? opendir(path_join(copying->original, name)) : NULL;
     bool is_done = listing != NULL;
     for (const struct dirent *entry; is_done && (entry = readdir(listing));)
         if (!matches_any(entry->d_name, ". ..") &&
@@ -222,6 +236,18 @@ static const char *directory_for_clone(const char *prefix)
     return store && (is_same_file_system || access(parent, W_OK) != 0) ? store : parent;
 }
 
+/* The time of the directory above the clone says when it was last whole. */
+static const char *copy_all(struct copying *copying, const char **error)
+{
+    const char *directory = directory_of(copying->clone);
+    if (clone_directory(copying, "", 0) && utimensat(AT_FDCWD, directory, NULL, 0) == 0)
+        return copying->clone;
+    *error = format("%s: %s", or_else(copying->failed_path, directory),
+                    strerror(copying->failed_path ? copying->error : errno));
+    remove_clone();
+    return NULL;
+}
+
 const char *make_clone(const struct python_environment *python, const char **error)
 {
     const char *place = directory_for_clone(python->prefix);
@@ -232,11 +258,33 @@ const char *make_clone(const struct python_environment *python, const char **err
         rmdir(directory);
         return NULL;
     }
-    struct copying copying = {python, python->prefix, .clone = path_join(directory, "env")};
-    if (clone_directory(&copying, "", 0))
-        return copying.clone;
-    *error = format("%s: %s", or_else(copying.failed_path, directory),
-                    strerror(copying.failed_path ? copying.error : errno));
-    remove_clone();
-    return NULL;
+    return copy_all(&(struct copying){python, python->prefix, .clone = path_join(directory, "env")},
+                    error);
+}
+
+/* Any write, rename or link moves a file's ctime, which no installer can set back. Bytecode stays,
+ * since Python checks it against its source. */
+static void remove_changes(const char *clone, const char *original, int64_t whole_at)
+{
+    EACH (name, list_directory(&this_machine, clone)) {
+        const char *path = path_join(clone, name), *source = path_join(original, name);
+        struct stat status, theirs = {0};
+        if (lstat(path, &status) != 0 || equal(name, "__pycache__"))
+            continue;
+        stat(source, &theirs);
+        int64_t changed_at = status.st_ctim.tv_sec * 1000000 + status.st_ctim.tv_nsec / 1000;
+        if (S_ISDIR(status.st_mode) && S_ISDIR(theirs.st_mode))
+            remove_changes(path, source, whole_at);
+        else if (!S_ISREG(status.st_mode) || !S_ISREG(theirs.st_mode) || changed_at >= whole_at)
+            remove_tree(path);
+    }
+}
+
+const char *refresh_clone(const struct python_environment *python, const char *clone,
+                          const char **error)
+{
+    struct stat above = {0};
+    stat(directory_of(clone), &above);
+    remove_changes(clone, python->prefix, modified_microseconds(&above));
+    return copy_all(&(struct copying){python, python->prefix, clone, .is_refresh = true}, error);
 }

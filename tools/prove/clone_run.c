@@ -4,7 +4,6 @@
 #include "base/pattern.h"
 #include "base/progress.h"
 #include "collect/collect.h"
-#include "fix/installer_commands.h"
 #include "launch/relay.h"
 #include "model/schema.h"
 
@@ -59,8 +58,7 @@ static const char *in_clone(const struct clone_run *clone_run, const char *text)
     return text ? join(moved, ":") : NULL;
 }
 
-/* A project's manager would change the real lock file, so the plain installer is used instead. */
-static command_list commands_in_clone(const struct clone_run *clone_run, const struct fix *fix)
+command_list commands_in_clone(const struct clone_run *clone_run, const struct fix *fix)
 {
     struct python_environment python = *clone_run->group->python;
     struct package_change change = fix->packages;
@@ -94,6 +92,8 @@ static _Noreturn void become_installer(const struct clone_run *clone_run, string
     char **arguments = null_terminated(words);
     EACH_ROW (setting, installer_settings)
         apply_change(setting);
+    if (clone_run->is_terse)
+        setenv("PIP_QUIET", "1", 0);
     int nothing = open("/dev/null", O_RDWR);
     dup2(nothing, STDIN_FILENO);
     if (clone_run->is_quiet)
@@ -140,22 +140,18 @@ static bool lives_in_clone(const struct clone_run *clone_run)
     return same_file(&this_machine, answer.messages, clone_run->clone);
 }
 
-static void discard(struct clone_run *clone_run)
+const char *prepare_clone(struct clone_run *clone_run)
 {
-    remove_clone();
-    clone_run->clone = NULL;
-}
-
-static const char *prepare_clone(struct clone_run *clone_run)
-{
+    const struct python_environment *python = clone_run->group->python;
     const char *error = NULL;
-    if (clone_run->clone)
+    if (clone_run->clone && !clone_run->is_stale)
         return NULL;
     before_ending(remove_clone);
     progress("copying the environment");
     if (!clone_run->real_files)
-        clone_run->real_files = list_files(clone_run->group->python);
-    clone_run->clone = make_clone(clone_run->group->python, &error);
+        clone_run->real_files = list_files(python);
+    clone_run->clone = clone_run->clone ? refresh_clone(python, clone_run->clone, &error)
+                                        : make_clone(python, &error);
     progress_end();
     if (!clone_run->clone)
         return format("the environment could not be cloned: %s", error);
@@ -163,8 +159,7 @@ static const char *prepare_clone(struct clone_run *clone_run)
         error = "the clone's Python does not take the clone for its environment";
     EACH (step, clone_run->steps)
         error = error ?: install(clone_run, step);
-    if (error)
-        discard(clone_run);
+    clone_run->is_stale = error != NULL;
     return error;
 }
 
@@ -193,7 +188,7 @@ const char *install_in_clone(struct clone_run *clone_run, const struct process_g
     step->packages.takes_only_wheels = true; /* also when printed, so that both install the same */
     const char *error = prepare_clone(clone_run) ?: install(clone_run, step);
     if (error)
-        discard(clone_run); /* it may be half done */
+        clone_run->is_stale = true; /* it may be half done */
     else
         PUSH(clone_run->steps, step);
     return error;
@@ -202,7 +197,7 @@ const char *install_in_clone(struct clone_run *clone_run, const struct process_g
 void take_back_step(struct clone_run *clone_run)
 {
     clone_run->steps.count--;
-    discard(clone_run);
+    clone_run->is_stale = true;
 }
 
 static variable_list changes_in_clone(const struct clone_run *clone_run, variable_list changes)

@@ -54,3 +54,16 @@ const char *nvjitlink_release_of(const char *symbol)
     string_list parts = split(after(symbol, "__nvJitLink"), "_");
     return parts.count == 3 ? format("%s.%s", parts.items[1], parts.items[2]) : NULL;
 }
+
+const char *duration_text(long seconds)
+{
+    static const struct {
+        const char *unit;
+        long seconds;
+    } units[] = {{"day", 86400}, {"hour", 3600}, {"minute", 60}, {"second", 1}};
+    __auto_type row = FIND_ROW(each, units, seconds >= each->seconds);
+    if (!row)
+        return "less than a second";
+    long count = seconds / row->seconds;
+    return format("%ld %s%s", count, row->unit, count == 1 ? "" : "s");
+}

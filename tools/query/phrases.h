@@ -15,3 +15,5 @@ const char *requester_name(const struct symptom *symptom) NONNULL_RESULT;
 const char *driver_error_text(const struct driver_error *error) NONNULL_RESULT;
 /* "12.4" of __nvJitLinkComplete_12_4. */
 const char *nvjitlink_release_of(const char *symbol);
+/* "3 days" */
+const char *duration_text(long seconds) NONNULL_RESULT;

@@ -47,6 +47,6 @@ void write_diff(FILE *out, const struct report *good, const struct report *bad,
     EACH (finding, new_findings)
         write_row(out, style, format("finding %s", code_of(finding)), NULL, finding->summary);
     if (!differences.count && !new_findings.count)
-        fputs("No difference in libraries, variables or driver.\n", out);
+        fputs("No difference in libraries, packages, variables or driver.\n", out);
     fputs(style == FORMAT_HTML ? "</body></html>\n" : "", out);
 }

@@ -2,6 +2,7 @@
 #include "knowledge/libraries.h"
 #include "query/phrases.h"
 #include "render/facts.h"
+#include "render/history.h"
 
 #define MOST_GROUPS_DRAWN 4
 #define FEWEST_LOADS_FOLDED 3
@@ -21,6 +22,17 @@ static void write_facts(FILE *out, fact_list facts)
 static const char *command_block(const char *command)
 {
     return command ? format("<pre class=\"command\">%s</pre>", html_text(command)) : "";
+}
+
+static void write_section(FILE *out, struct section section)
+{
+    if (!section.title)
+        return;
+    fprintf(out, "<h2>%s</h2><ul>", section.title);
+    EACH (line, section.lines)
+        fprintf(out, "<li>%s</li>\n", html_text(line));
+    fprintf(out, "</ul>%s%s\n", section.command ? "<p>To go back:</p>" : "",
+            command_block(section.command));
 }
 
 static void write_fix(FILE *out, const struct finding *finding, const struct fix *fix)
@@ -236,6 +248,8 @@ void write_html(FILE *out, const struct report *report)
     fputs(report->findings.count ? "<h2>Findings</h2>" : "", out);
     EACH (finding, report->findings)
         write_finding(out, finding, report->is_verbose);
+    write_section(out, section_of_changes(report, SIZE_MAX));
+    write_section(out, section_of_search(report));
     drawn_groups drawn = groups_to_draw(report);
     write_driver_errors(out, report);
     write_rank_groups(out, report);

@@ -1,5 +1,6 @@
 /* The JSON report. Its field names are a contract; docs/report.schema.json describes them. */
 #include "render/facts.h"
+#include "render/history.h"
 
 #define REPORT_SCHEMA 1
 
@@ -237,6 +238,7 @@ json_t *report_to_json(const struct report *report)
     set(json, "ending", ending_to_json(report->snapshot));
     set(json, "failure", failure_to_json(&report->verdict.error));
     set(json, "findings", findings_to_json(report->findings, report->is_verbose));
+    add_history_to_json(json, report);
     add_frameworks_and_imports(json, report);
     set(json, "environment", inventory_to_json(report->snapshot));
     set(json, "latest_run", latest_run_to_json(report->snapshot));

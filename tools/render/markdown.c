@@ -2,6 +2,7 @@
  * the user's machine stands in a code span or block, where it can neither mark up nor mention
  * anyone. */
 #include "diagnose/diagnose.h"
+#include "render/history.h"
 #include "render/text.h"
 
 #include <stdlib.h>
@@ -57,6 +58,13 @@ static const char *lines_of(string_list rows, size_t most)
     return join(lines, "\n");
 }
 
+static void write_section(FILE *out, struct section section)
+{
+    if (section.command)
+        PUSH(section.lines, format("to go back: %s", section.command));
+    write_folded(out, section.title, lines_of(section.lines, SIZE_MAX));
+}
+
 static void write_finding(FILE *out, const struct finding *finding, bool is_verbose)
 {
     char *text = NULL;
@@ -106,6 +114,8 @@ void write_markdown(FILE *out, const struct report *report)
         EACH (step, group->verification)
             PUSH(steps, format("%-8s %-7s %s", verification_names[step->kind],
                                step_status_names[step->status], step->detail));
+    write_section(out, section_of_changes(report, MOST_LINES_FOLDED));
+    write_section(out, section_of_search(report));
     write_folded(out, "Program and machine", lines_of(context, SIZE_MAX));
     write_folded(out, format("CUDA libraries (%zu)", libraries.count),
                  lines_of(libraries, MOST_LINES_FOLDED));

@@ -1,8 +1,11 @@
 /* The text report. The findings and the verdict come last, so that they stay on the screen. */
 #include "render/text.h"
 
+#include "render/history.h"
+
 #define MOST_GROUPS_SHOWN 5
 #define MOST_DIFFERENCES_SHOWN 3
+#define MOST_CHANGES_SHOWN 5
 
 const char *colour_of(enum severity severity)
 {
@@ -84,6 +87,14 @@ static void write_section(FILE *out, const char *title, string_list lines)
         write_wrapped(out, "  ", line, 4);
 }
 
+static void write_section_with_command(FILE *out, struct section section, bool in_colour)
+{
+    write_section(out, section.title, section.lines);
+    if (section.command)
+        fprintf(out, "  to go back:\n    %s\n",
+                painted(printable(section.command), "1;32", in_colour));
+}
+
 static void write_paragraph(FILE *out, const char *lead, const char *text)
 {
     fprintf(out, "\n%s\n", wrapped(lead, text, 2));
@@ -119,6 +130,11 @@ void write_text(FILE *out, const struct report *report, bool in_colour)
         write_verification(out, group, in_colour);
     write_section(out, "Not seen", report->verdict.limits);
     write_section(out, "Frameworks", labelled_lines(facts_of_frameworks(report)));
+    write_section_with_command(
+        out, section_of_changes(report, report->is_verbose ? SIZE_MAX : MOST_CHANGES_SHOWN),
+        in_colour);
+    if (report->verdict.kind != VERDICT_OK || report->is_verbose)
+        write_section_with_command(out, section_of_search(report), in_colour);
     if (shows_programs_error(report))
         write_paragraph(out, "the program's error: ", report->verdict.error.text);
     write_findings(out, report, in_colour);

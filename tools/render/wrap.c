@@ -1,5 +1,7 @@
 #include "render/wrap.h"
 
+#include <sys/ioctl.h>
+
 #define WIDEST_LINE 120
 #define NARROWEST_LINE 40
 #define LONGEST_CLAUSE 40
@@ -76,4 +78,16 @@ const char *cut_to_fit(const char *text, size_t used)
         return text;
     const char *space = memrchr(text, ' ', width - used - strlen("..."));
     return format("%s...", copy_text(text, space ? (size_t)(space + 1 - text) : 0));
+}
+
+size_t columns_of(FILE *stream)
+{
+    struct winsize size;
+    return ioctl(fileno(stream), TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+}
+
+void tell_user(const char *text)
+{
+    set_line_width(columns_of(stderr));
+    write_wrapped(stderr, "cudatrace: ", text, 2);
 }

@@ -17,3 +17,7 @@ void write_wrapped(FILE *out, const char *lead, const char *text, size_t indent)
 int indent_for(const char *word, size_t indent);
 /* The text, cut at a space so that it fits in a line of which `used` columns are taken. */
 const char *cut_to_fit(const char *text, size_t used) NONNULL_RESULT;
+/* 0 unless the stream is a terminal. */
+size_t columns_of(FILE *stream);
+/* Prints "cudatrace: TEXT" on standard error, wrapped. */
+void tell_user(const char *text);

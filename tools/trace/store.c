@@ -129,6 +129,14 @@ string_list store_run_files(const char *trace_path)
                       format("%s.*" TRACE_SUFFIX, until(base_name(trace_path), ".")));
 }
 
+void remove_run(const char *trace_path)
+{
+    EACH (path, store_run_files(trace_path)) {
+        unlink(path);
+        unlink(format("%s" SNAPSHOT_SUFFIX, path));
+    }
+}
+
 /* True if this user can write in the directory, or could create it. */
 static bool could_write_in(const char *directory)
 {

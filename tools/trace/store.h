@@ -22,6 +22,8 @@ string_list store_latest_job(const char *directory, struct trace **read);
 bool is_named_as_trace(const char *path);
 /* The files of one run, one for each host. */
 string_list store_run_files(const char *trace_path);
+/* Removes those files, and their saved snapshots. */
+void remove_run(const char *trace_path);
 void store_prune(const char *directory);
 
 /* Goes by the file's name, which spares a large job from reading every trace. */

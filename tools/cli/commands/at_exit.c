@@ -85,6 +85,7 @@ static void report_or_collect(const char *trace_path, long pid, bool prints, boo
     pipeline.root->is_brief = prints && !verification_is_requested();
     pipeline.outer_variables = own_variables();
     struct pipeline requested = pipeline;
+    requested.remembers = prints;
     requested.verifies = verification_is_requested() && !needs_finding;
     struct snapshot *snapshot =
         snapshot_of_run(requested, trace, prints || !reads_from_start ? pid : 0);

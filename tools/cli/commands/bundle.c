@@ -34,6 +34,10 @@ static void tell_contents(const struct options *options, struct redaction sent)
     tell_user("included: the program and script name; the system, processor, compilers, driver, "
               "GPUs and GPU packages");
     tell_user(format("included: these variables: %s", join(variables, " ")));
+    if (snapshot->history)
+        tell_user("included: the packages, variables, driver and libraries that changed lately");
+    if (snapshot->search)
+        tell_user("included: what fix --search tried");
     tell_user(format(
         "left out: all other variables, the program's arguments%s",
         options->keeps_names

@@ -53,7 +53,7 @@ static struct snapshot *finish_computing(struct child child, struct framework_ru
     if (!snapshot && !result.timed_out)
         fail("%s could not be traced; set CUDATRACE_DIR to a directory with room", run->title);
     if (path)
-        remove_trace(path);
+        remove_run(path);
     run->device = value_of_name(device_names, until(or_else(result.messages, ""), "\n"));
     bool was_alarmed = snapshot && ANY(group, snapshot->groups,
                                        group->run_ending.kind == ENDING_SIGNAL &&
@@ -73,7 +73,7 @@ int compute_traced(const char *program, const char *interpreter)
     close(sink);
     struct launched result = launch((struct launch){
         command, .keeps_stderr_clean = true, .seconds = (unsigned)probe_time_limit(USUAL_SECONDS)});
-    if (snapshot_of_launch(result.trace_path, false, true))
+    if (snapshot_of_launch(result.trace_path, (struct launch_report){.is_brief = true}))
         dprintf(CHILD_MESSAGE_DESCRIPTOR, TRACE_MARK "%s", result.trace_path);
     return 0;
 }

@@ -1,34 +1,20 @@
 /* `cudatrace fix` applies a fix and reruns the command, in rounds: one fault may hide another. */
 #include "base/progress.h"
+#include "cli/fix_output.h"
 #include "cli/inputs.h"
 #include "cli/output.h"
-#include "prove/clone_run.h"
-#include "prove/prove.h"
-#include "render/facts.h"
+#include "search/search.h"
 
 #include <unistd.h>
-
-struct round {
-    struct launched result;
-    struct snapshot *snapshot; /* NULL if the run left no trace */
-    finding_list findings;
-};
 
 struct repair {
     const struct options *options;
     variable_list changes; /* those of all the applied fixes */
     finding_list addressed;
     string_list tried; /* as shell commands */
-    struct clone_run clone_run;
-    fix_list applied;     /* one for each that was addressed */
-    off_t input_position; /* -1 unless standard input can be read again from the start */
+    struct runner runner;
+    fix_list applied; /* one for each that was addressed */
 };
-
-static void tell(const struct repair *repair, const char *text)
-{
-    if (!repair->clone_run.is_quiet)
-        tell_user(text);
-}
 
 static bool try_packages(struct repair *repair, const struct finding *finding,
                          const struct fix *fix)
@@ -36,13 +22,13 @@ static bool try_packages(struct repair *repair, const struct finding *finding,
     const char *line = or_else(command_for(finding->group, fix), fix->summary);
     if (!repair->options->packages || !add_unique(&repair->tried, line))
         return false;
-    const char *trouble = why_clone_cannot_try(&repair->clone_run, finding->group, fix);
+    const char *trouble = why_clone_cannot_try(&repair->runner.clone_run, finding->group, fix);
     if (!trouble) {
-        tell(repair, format("trying in the clone: %s", fix->summary));
-        trouble = install_in_clone(&repair->clone_run, finding->group, fix);
+        tell(&repair->runner, format("trying in the clone: %s", fix->summary));
+        trouble = install_in_clone(&repair->runner.clone_run, finding->group, fix);
     }
     if (trouble)
-        tell(repair, format("not proved, because %s: %s", trouble, line));
+        tell(&repair->runner, format("not proved, because %s: %s", trouble, line));
     return !trouble;
 }
 
@@ -60,18 +46,19 @@ static bool apply_next_fix(struct repair *repair, finding_list findings, long ro
     progress_end();
     EACH (finding, findings) {
         EACH (fix, finding->fixes) {
-            if (finding->severity <= SEVERITY_NOTE || repair->clone_run.was_interrupted ||
+            if (finding->severity <= SEVERITY_NOTE || repair->runner.clone_run.was_interrupted ||
                 !(fix->kind == FIX_PACKAGES ? try_packages(repair, finding, fix)
                                             : is_worth_a_run(repair, fix)))
                 continue;
             PUSH(repair->addressed, finding);
             PUSH(repair->applied, fix);
             repair->changes = with_changes(repair->changes, fix->changes);
-            tell(repair, format("%s: %s", code_of(finding), finding->summary));
-            tell(repair, format("running again (%ld of at most %ld)%s after: %s", round,
-                                repair->options->rounds,
-                                repair->clone_run.steps.count ? ", in the clone," : "",
-                                or_else(command_for(finding->group, fix), fix->summary)));
+            tell(&repair->runner, format("%s: %s", code_of(finding), finding->summary));
+            tell(&repair->runner,
+                 format("running again (%ld of at most %ld)%s after: %s", round,
+                        repair->options->rounds,
+                        repair->runner.clone_run.steps.count ? ", in the clone," : "",
+                        or_else(command_for(finding->group, fix), fix->summary)));
             return true;
         }
     }
@@ -94,11 +81,11 @@ static void take_back(struct repair *repair, const char *reason)
 {
     repair->addressed.count--;
     if (repair->applied.items[--repair->applied.count]->kind == FIX_PACKAGES)
-        take_back_step(&repair->clone_run);
+        take_back_step(&repair->runner.clone_run);
     repair->changes = (variable_list){0};
     EACH (fix, repair->applied)
         repair->changes = with_changes(repair->changes, fix->changes);
-    tell(repair, format("the last change %s, and is left out", reason));
+    tell(&repair->runner, format("the last change %s, and is left out", reason));
 }
 
 /* A program that falls back to the CPU exits with 0 too. Only what is merely wrong on disk, and
@@ -123,7 +110,7 @@ static struct fix *whole_change(const struct repair *repair, bool has_succeeded)
             .proof = {.level = has_succeeded ? PROOF_RERUN : PROOF_NONE,
                       .outcome = has_succeeded ? PROOF_FIXED : PROOF_PARTIAL,
                       .detail = "it fixes this fault, but another remains"});
-    PUSH_ALL(whole->earlier, repair->clone_run.steps);
+    PUSH_ALL(whole->earlier, repair->runner.clone_run.steps);
     return whole;
 }
 
@@ -144,159 +131,112 @@ static finding_list with_earlier_findings(const struct repair *repair, finding_l
     return findings;
 }
 
-/* The command may reach the real environment by a path that the clone does not replace. */
-static void tell_state_of_environment(const struct repair *repair)
-{
-    const struct clone_run *clone_run = &repair->clone_run;
-    if (!clone_run->real_files)
-        return;
-    const struct python_environment *python = clone_run->group->python;
-    const char *changed = first_changed_file(clone_run->real_files, python);
-    tell(repair, changed ? format("the clone is removed; the command, or another process, has "
-                                  "changed %s in the real environment",
-                                  changed)
-                         : format("the clone is removed, and %s is as it was", python->prefix));
-}
-
 static void tell_outcome(const struct repair *repair, bool has_succeeded)
 {
-    const struct clone_run *clone_run = &repair->clone_run;
-    const struct process_group *group =
-        clone_run->steps.count ? clone_run->group : repair->addressed.items[0]->group;
-    if (clone_run->is_quiet)
-        return;
-    fprintf(stderr, "\ncudatrace: %s\n  %s\n",
-            has_succeeded ? "the program succeeded with this change:"
-                          : "this change fixed what it could; a fault remains:",
-            or_else(command_for(group, whole_change(repair, has_succeeded)), "the fixes above"));
-    fact_list ways = repair->changes.count ? ways_to_keep(group, repair->changes) : (fact_list){0};
-    EACH (way, ways)
-        fprintf(stderr, "To keep it in %s:\n  %s\n", way->label, printable(way->text));
+    const struct clone_run *clone_run = &repair->runner.clone_run;
+    tell_change(&repair->runner,
+                clone_run->steps.count ? clone_run->group : repair->addressed.items[0]->group,
+                whole_change(repair, has_succeeded), has_succeeded);
 }
 
-static void tell_no_change(const struct repair *repair, finding_list findings, struct ending ending)
+static void tell_no_change(const struct repair *repair, const struct run *last,
+                           const struct report *report)
 {
     bool could_try_packages =
         !repair->options->packages &&
-        ANY(finding, findings,
+        ANY(finding, last->findings,
             finding->severity > SEVERITY_NOTE &&
                 ANY(fix, finding->fixes,
                     fix->kind == FIX_PACKAGES &&
-                        !why_clone_cannot_try(&repair->clone_run, finding->group, fix)));
+                        !why_clone_cannot_try(&repair->runner.clone_run, finding->group, fix)));
     if (!repair->tried.count)
-        tell(repair, worst_severity(findings) > SEVERITY_NOTE || ended_badly(ending)
-                         ? "no change to the environment is known to fix this, so the command was "
-                           "not run again"
-                         : "there is no fault to fix");
+        tell(&repair->runner,
+             has_fault(last)
+                 ? "no change to the environment is known to fix this, so the command was "
+                   "not run again"
+                 : why_nothing_to_fix(report));
     if (could_try_packages)
-        tell(repair, "cudatrace fix --packages would try the package fix, in a clone");
+        tell(&repair->runner, "cudatrace fix --packages would try the package fix, in a clone");
 }
 
-static void announce(const struct repair *repair)
-{
-    tell(repair, format("if a change to the environment can fix it, the command will be run "
-                        "again, up to %ld times",
-                        repair->options->rounds));
-    if (repair->options->packages)
-        tell(repair, "to try a package fix, it will download the packages, perhaps gigabytes, into "
-                     "a temporary copy of the environment, which is itself not changed");
-    struct stat input;
-    if (fstat(STDIN_FILENO, &input) == 0 && (S_ISFIFO(input.st_mode) || S_ISSOCK(input.st_mode)))
-        tell(repair, "standard input is a pipe, which cannot be replayed: a rerun gets only what "
-                     "earlier runs left unread");
-}
-
-/* Runs in the clone if that has had a package fix, and sets `trouble` if it could not. */
-static struct round run_command_once(struct repair *repair, const char **trouble)
-{
-    struct clone_run *clone_run = &repair->clone_run;
-    struct launch request = {repair->options->operands, repair->changes, clone_run->is_quiet,
-                             .typed = clone_run->typed};
-    struct round round = {0};
-    if (clone_run->steps.count && (*trouble = move_to_clone(clone_run, &request)))
-        return round;
-    round.result = launch(request);
-    round.snapshot =
-        snapshot_of_launch(round.result.trace_path, verification_is_requested(), false);
-    if (!clone_run->steps.count || !round.snapshot)
-        return round;
-    /* `report` and `bundle` must go on showing the environment that the user has. */
-    remove_trace(round.result.trace_path);
-    if (!ran_in_clone(clone_run, round.snapshot))
-        *trouble =
-            "the command chose the real environment over the clone; name its python directly";
-    round.snapshot = as_if_real(clone_run, round.snapshot);
-    return round;
-}
-
-/* Returns the new round, or `before` if the last fix is taken back. Packages that did not help are
- * taken back at once, because the next ones would build on them. */
-static struct round run_round(struct repair *repair, struct round before)
+/* Returns the new run, or `before` if the last fix is taken back. One that did not help is taken
+ * back at once, because the next ones would build on it. */
+static struct run run_round(struct repair *repair, struct run before)
 {
     const struct fix *last = LAST(repair->applied);
-    const char *trouble = NULL;
-    if (last && repair->input_position >= 0)
-        lseek(STDIN_FILENO, repair->input_position, SEEK_SET);
-    struct round round = run_command_once(repair, &trouble);
-    if (round.snapshot)
-        round.findings = findings_of(round.snapshot);
-    repair->clone_run.was_interrupted |= round.result.was_interrupted;
+    struct run run =
+        run_once(&repair->runner, repair->changes, repair->runner.clone_run.steps.count, 0);
     bool was_of_packages = last && last->kind == FIX_PACKAGES;
-    if (last && trouble)
-        take_back(repair, format("could not be tried (%s)", trouble));
-    else if (was_of_packages && round.result.was_interrupted)
+    if (last && run.trouble)
+        take_back(repair, format("could not be tried (%s)", run.trouble));
+    else if (was_of_packages && run.result.was_interrupted)
         take_back(repair, "was not run to its end");
-    else if (was_of_packages && was_useless(repair, round.findings))
-        take_back(repair, "did not help");
+    else if (was_useless(repair, run.findings))
+        take_back(repair,
+                  was_of_packages ? "did not help" : "did not reach the program, or did not help");
     else
-        return round;
-    if (round.result.was_interrupted)
-        before.result.ending = round.result.ending;
+        return run;
+    if (run.result.was_interrupted)
+        before.result.ending = run.result.ending;
     return before;
 }
 
-/* Removes the clone. Links that were made for it would dangle, so they are made again. */
-static void leave_clone(const struct repair *repair, finding_list findings)
+static struct snapshot *collect_whole(const char *trace_path, bool is_unchanged)
 {
+    return snapshot_of_launch(
+        trace_path, (struct launch_report){verification_is_requested(), .remembers = is_unchanged});
+}
+
+static int fix_by_rules(struct repair *repair)
+{
+    const struct options *options = repair->options;
+    if (!options->dry_run) {
+        tell(&repair->runner,
+             format("if a change to the environment can fix it, the command will be run "
+                    "again, up to %ld times",
+                    options->rounds));
+        announce_downloads_and_input(&repair->runner, options->packages);
+    }
+    struct run last = run_round(repair, (struct run){0});
+    for (long round = 1; !options->dry_run && round <= options->rounds &&
+                         apply_next_fix(repair, last.findings, round);
+         round++)
+        last = run_round(repair, last);
     fix_list shown = repair->applied;
-    remove_clone();
-    EACH (finding, findings)
+    EACH (finding, last.findings)
         PUSH_ALL(shown, finding->fixes);
-    EACH (fix, shown)
-        if (repair->clone_run.group)
-            make_links(new_root(NULL), fix);
+    leave_clone(&repair->runner, shown);
+    if (!last.snapshot)
+        return pass_on_ending(last.result.ending);
+
+    bool has_succeeded = !ended_badly(last.result.ending) &&
+                         !ANY(finding, last.findings, rules_out_success(repair, finding));
+    struct report *report =
+        report_of(last.snapshot, with_earlier_findings(repair, last.findings, has_succeeded));
+    write_report(options, report, stderr);
+    tell_state_of_environment(&repair->runner);
+    if (repair->applied.count)
+        tell_outcome(repair, has_succeeded);
+    else if (!options->dry_run)
+        tell_no_change(repair, &last, report);
+    if (!has_succeeded && !options->dry_run && !repair->runner.clone_run.was_interrupted)
+        tell(&repair->runner, "cudatrace fix --search would look for the cause by running the "
+                              "command with other changes");
+    return pass_on_ending(last.result.ending);
 }
 
 int fix_command(const struct options *options)
 {
     if (!options->operands.count)
         fail("fix needs a program: cudatrace fix -- PROGRAM [ARGUMENTS]");
-    struct repair repair = {
-        options, .input_position = lseek(STDIN_FILENO, 0, SEEK_CUR),
+    if (options->search && options->dry_run)
+        fail("--search reruns the command, and --dry-run does not; give one of them");
+    struct runner runner = {
+        options->operands, .input_position = lseek(STDIN_FILENO, 0, SEEK_CUR),
+        .collect = collect_whole,
         .clone_run = {.typed = options->operands.items[0],
+                      .is_terse = options->search,
                       .is_quiet = options->format != FORMAT_TEXT && !options->output}};
-    if (!options->dry_run)
-        announce(&repair);
-
-    struct round last = run_round(&repair, (struct round){0});
-    for (long round = 1; !options->dry_run && round <= options->rounds &&
-                         apply_next_fix(&repair, last.findings, round);
-         round++)
-        last = run_round(&repair, last);
-    leave_clone(&repair, last.findings);
-    if (!last.snapshot)
-        return pass_on_ending(last.result.ending);
-
-    if (was_useless(&repair, last.findings))
-        take_back(&repair, "did not reach the program, or did not help");
-    bool has_succeeded = !ended_badly(last.result.ending) &&
-                         !ANY(finding, last.findings, rules_out_success(&repair, finding));
-    finding_list findings = with_earlier_findings(&repair, last.findings, has_succeeded);
-    write_report(options, report_of(last.snapshot, findings), stderr);
-    tell_state_of_environment(&repair);
-    if (repair.applied.count)
-        tell_outcome(&repair, has_succeeded);
-    else if (!options->dry_run)
-        tell_no_change(&repair, last.findings, last.result.ending);
-    return pass_on_ending(last.result.ending);
+    return options->search ? fix_by_search(options, &runner)
+                           : fix_by_rules(&(struct repair){options, .runner = runner});
 }

@@ -19,7 +19,8 @@ int run_command(const struct options *options)
         options->operands, .keeps_stderr_clean = options->format != FORMAT_TEXT && !options->output,
         is_silent, .is_only_run = true, options->output});
     const struct snapshot *snapshot = snapshot_of_launch(
-        result.trace_path, options->verify || verification_is_requested(), is_brief(options));
+        result.trace_path, (struct launch_report){options->verify || verification_is_requested(),
+                                                  is_brief(options), .remembers = true});
     bool is_clean = false;
     if (snapshot) {
         struct report *report = report_on(snapshot);

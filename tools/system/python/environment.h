@@ -15,6 +15,14 @@ const char *find_refused_variable(struct root *root, const struct process_group 
  * nothing, for an error that only concerns the user's own file. */
 bool audit_python_failure(struct root *root, struct process_group *group,
                           const struct failure *failure, const struct python_environment *launcher);
+/* Every package that group->python can import, and each of conda's. */
+installed_list installed_packages(struct root *root, const struct process_group *group,
+                                  bool with_times);
+/* The other pip packages that list one of this package's libraries. */
+installed_list packages_sharing_libraries(struct root *root, const struct process_group *group,
+                                          const char *name);
+/* What each installed pip package that requires this one asks of its version; "" for any. */
+string_list specifiers_on(struct root *root, const struct process_group *group, const char *name);
 /* The site-packages and dist-packages of a prefix, which may be NULL, for any version of Python. */
 string_list sites_below(struct root *root, const char *prefix);
 /* Where `pip install --user` installs, or NULL. */

@@ -1,0 +1,117 @@
+/* Finds the candidates that matter in few reruns, by binary search over the prefixes of a list. */
+#include "search/searcher.h"
+
+candidate_list joined(candidate_list first, candidate_list second)
+{
+    candidate_list both = {0};
+    PUSH_ALL(both, first);
+    PUSH_ALL(both, FILTER(each, second, !ANY(known, first, equal(known->name, each->name))));
+    return both;
+}
+
+static candidate_list prefix_of(candidate_list list, size_t count)
+{
+    return (candidate_list){list.items, .count = count};
+}
+
+bool add_lead(struct searcher *searcher, const struct rerun *rerun,
+              const struct candidate *candidate, bool is_doubtful)
+{
+    if ((rerun->outcome != RERUN_OTHER_ERROR && rerun->outcome != RERUN_TIMED_OUT) ||
+        ANY(lead, searcher->leads, equal(lead->rerun->signature, rerun->signature)))
+        return false;
+    PUSH(searcher->leads, NEW(struct lead, rerun, candidate, .is_doubtful = is_doubtful));
+    return true;
+}
+
+/* Every prefix of `pool` is tried between `before` and `after`. */
+struct bisection {
+    candidate_list before, pool, after;
+    const char *signature; /* what a prefix must get away from; NULL if it must pass */
+};
+
+static candidate_list set_for(const struct bisection *bisection, size_t count)
+{
+    return joined(joined(bisection->before, prefix_of(bisection->pool, count)), bisection->after);
+}
+
+static bool is_enough(const struct bisection *bisection, const struct rerun *rerun)
+{
+    return bisection->signature ? !equal(rerun->signature, bisection->signature)
+                                : rerun->outcome == RERUN_PASSED;
+}
+
+/* The length of the shortest prefix that is enough. The whole pool is, and none of it is not. */
+static size_t shortest_prefix(struct searcher *searcher, const struct bisection *bisection)
+{
+    size_t too_few = 0, enough = bisection->pool.count;
+    for (size_t count = 1; count < enough; count++) {
+        const struct rerun *known = known_rerun(searcher, set_for(bisection, count));
+        if (known)
+            *(is_enough(bisection, known) ? &enough : &too_few) = count;
+    }
+    while (enough - too_few > 1 && !must_stop(searcher)) {
+        size_t count = too_few + (enough - too_few) / 2;
+        const struct rerun *rerun = try_candidates(searcher, set_for(bisection, count));
+        *(is_enough(bisection, rerun) ? &enough : &too_few) = count;
+    }
+    return enough;
+}
+
+/* It first tries the whole pool. If that gives another error, one candidate is either needed or the
+ * first of two culprits. The search goes on without that one, and keeps it as a lead. */
+void search_pool(struct searcher *searcher, const struct lead *lead, candidate_list pool)
+{
+    struct bisection bisection = {lead->rerun->candidates, .signature = lead->rerun->signature};
+    pool = FILTER(each, pool,
+                  !ANY(other, searcher->leads,
+                       other->candidate && equal(other->candidate->name, each->name)));
+    while (pool.count && !searcher->best && !must_stop(searcher)) {
+        bisection.pool = pool;
+        const struct rerun *all = try_candidates(searcher, set_for(&bisection, pool.count));
+        if (searcher->best || !is_enough(&bisection, all))
+            return;
+        if (ANY(each, pool, is_missed(each, &all->run))) {
+            pool = FILTER(each, pool, !is_missed(each, &all->run));
+            continue;
+        }
+        size_t count = shortest_prefix(searcher, &bisection);
+        const struct candidate *decisive = pool.items[count - 1];
+        const struct rerun *rerun =
+            must_stop(searcher) ? NULL : known_rerun(searcher, set_for(&bisection, count));
+        if (rerun && !is_missed(decisive, &rerun->run))
+            add_lead(searcher, rerun, decisive, true);
+        pool = FILTER(each, pool, each != decisive);
+    }
+}
+
+void try_each(struct searcher *searcher, const struct lead *lead, candidate_list pool)
+{
+    EACH (candidate, pool) {
+        if (searcher->best || must_stop(searcher))
+            return;
+        const struct rerun *rerun = try_with(searcher, lead, candidate);
+        if (!is_missed(candidate, &rerun->run) && add_lead(searcher, rerun, candidate, false))
+            return;
+    }
+}
+
+/* The last candidate of the shortest prefix that passes is needed. If those that were found so are
+ * not enough by themselves, another one is before them. */
+void narrow_best(struct searcher *searcher)
+{
+    struct bisection bisection = {.pool = searcher->best->candidates};
+    while (bisection.pool.count) {
+        size_t count = shortest_prefix(searcher, &bisection);
+        if (must_stop(searcher))
+            return;
+        bisection.after =
+            joined(LIST_OF(candidate_list, bisection.pool.items[count - 1]), bisection.after);
+        bisection.pool.count = count - 1;
+        const struct rerun *rerun = try_candidates(searcher, bisection.after);
+        if (rerun->outcome == RERUN_PASSED) {
+            searcher->best = rerun;
+            return;
+        }
+    }
+}

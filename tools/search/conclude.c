@@ -1,0 +1,177 @@
+/* Turns the end of a search into findings, and into the sentence that its log ends with. */
+#include "search/searcher.h"
+
+#include "launch/background.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+#define MOST_PACKAGES_SHOWN 8
+
+static const char *names_text(candidate_list candidates)
+{
+    return join(MAP_TO_STRINGS(candidate, candidates, candidate->name), ", ");
+}
+
+static const char *summary_of(candidate_list candidates)
+{
+    const struct candidate *only = candidates.count == 1 ? candidates.items[0] : NULL;
+    if (only && only->is_from_rule)
+        return only->fix->summary;
+    if (only && only->cache)
+        return "use a new cache; or delete the old one, which is then built again";
+    return only ? "make this change" : "make all these changes; none of them is enough by itself";
+}
+
+static void show_packages(struct finding *finding, change_list changes)
+{
+    string_list lines = {0};
+    EACH (change, changes)
+        if (lines.count < MOST_PACKAGES_SHOWN)
+            PUSH(lines, format("%s %s -> %s", change->name, or_else(change->from, "none"),
+                               or_else(change->to, "none")));
+    if (changes.count > lines.count)
+        PUSH(lines, format("and %zu more", changes.count - lines.count));
+    if (changes.count)
+        add_evidence(finding, "changes", "%s", join(lines, ", "));
+}
+
+/* The faults that were found become notes on the run that succeeded, each with the whole change. */
+static void report_answer(const struct searcher *searcher, struct search_result *result)
+{
+    const struct rerun *answer = searcher->best;
+    struct fix *fix = fix_of(answer->candidates);
+    fix->summary = searcher->has_reached_limit && answer->candidates.count > 1
+                       ? "make these changes; the limit on reruns was reached, so fewer may do"
+                       : summary_of(answer->candidates);
+    fix->proof = (struct proof){.level = PROOF_RERUN, .outcome = PROOF_FIXED};
+    result->findings = FILTER(each, answer->run.findings, each->severity > SEVERITY_NOTE);
+    EACH (candidate, answer->candidates) {
+        struct finding *finding =
+            PUSH(result->findings, arena_copy(candidate->finding, sizeof *finding));
+        bool is_known_needed = !searcher->has_reached_limit || answer->candidates.count == 1;
+        finding->severity = SEVERITY_NOTE;
+        finding->summary = is_known_needed ? format("fixed: %s", finding->summary)
+                                           : format("one of the changes that worked together: %s",
+                                                    candidate->name);
+        finding->fixes = LIST_OF(fix_list, fix);
+        if (candidate->fix && candidate->fix->kind == FIX_PACKAGES) {
+            show_packages(finding, answer->packages);
+            result->group = finding->group;
+        }
+    }
+    PUSH_ALL(result->findings, FILTER(each, answer->run.findings, each->severity == SEVERITY_NOTE));
+    result->snapshot = answer->run.snapshot;
+    result->ending = answer->run.result.ending;
+    result->fix = fix;
+    searcher->log->conclusion =
+        format("the command succeeds with this change: %s", names_text(answer->candidates));
+}
+
+static struct finding *new_finding(const struct searcher *searcher, enum cause cause,
+                                   enum severity severity)
+{
+    return NEW(struct finding, cause, .severity = severity,
+               .group = group_of(&searcher->first->run), .summary = searcher->log->conclusion);
+}
+
+static struct finding *flaky_finding(const struct searcher *searcher)
+{
+    const struct rerun *last = searcher->last;
+    const char *sign = last->outcome == RERUN_PASSED ? "succeeded with no change"
+                                                     : "ran on past its error with no change";
+    searcher->log->conclusion =
+        format("the failure is flaky: the command %s, so no change gets the credit",
+               last->candidates.count ? "both succeeded and failed with the same change" : sign);
+    struct finding *finding = new_finding(searcher, CAUSE_FLAKY, SEVERITY_WARNING);
+    if (searcher->runner->input_position < 0 && !isatty(STDIN_FILENO))
+        add_evidence(finding, "unless",
+                     "the error depends on standard input, which only the first run could read");
+    advise(finding, NULL, "%s", causes[CAUSE_FLAKY].fix);
+    return finding;
+}
+
+/* For a change that may be the answer, and that no run has confirmed. */
+static struct finding *lead_finding(const struct searcher *searcher, candidate_list candidates,
+                                    const char *doubt)
+{
+    struct finding *finding = new_finding(searcher, CAUSE_UNEXPLAINED, SEVERITY_WARNING);
+    struct fix *fix = fix_of(candidates);
+    fix->proof = (struct proof){.outcome = PROOF_PARTIAL, .detail = doubt};
+    advise(finding, fix, "try this change yourself");
+    return finding;
+}
+
+static struct finding *unanswered(const struct searcher *searcher)
+{
+    struct search_log *log = searcher->log;
+    const struct lead *stopped =
+                          FIND(lead, searcher->leads, lead->rerun->outcome == RERUN_TIMED_OUT),
+                      *other = FIND(lead, searcher->leads, lead->candidate);
+    if (searcher->best) {
+        log->conclusion =
+            format("the command succeeded once with this change, which is not confirmed: %s",
+                   names_text(searcher->best->candidates));
+        return lead_finding(searcher, searcher->best->candidates, "no later run confirmed it");
+    }
+    if (stopped) {
+        log->conclusion =
+            format("with the change '%s' the error did not come, and the command was stopped after "
+                   "%.0f seconds; it either works or hangs",
+                   stopped->candidate->name, stopped->rerun->seconds_allowed);
+        /* The changes before that one in a bisection had made no difference. */
+        return lead_finding(searcher,
+                            stopped->is_doubtful
+                                ? joined(FILTER(each, stopped->rerun->candidates,
+                                                ANY(lead, searcher->leads,
+                                                    lead != stopped && lead->candidate == each)),
+                                         LIST_OF(candidate_list, stopped->candidate))
+                                : stopped->rerun->candidates,
+                            "that run was stopped before its end");
+    }
+    log->conclusion = format(
+        "no change that was tried makes the command succeed%s",
+        if_known("; the change '", other ? other->candidate->name : NULL, "' gives another error"));
+    return NULL;
+}
+
+/* What the search has shown goes before the errors that have no cause, and after those that have.
+ */
+static finding_list with_finding(finding_list findings, struct finding *finding)
+{
+    if (!finding)
+        return findings;
+    finding_list all = FILTER(each, findings,
+                              each->severity == SEVERITY_ERROR && each->cause != CAUSE_UNEXPLAINED);
+    PUSH(all, finding);
+    PUSH_ALL(all, FILTER(each, findings, !CONTAINS(all, each) && each->cause != CAUSE_UNEXPLAINED));
+    return all;
+}
+
+struct search_result conclude(struct searcher *searcher, enum confirmation answer,
+                              struct finding *kernel_fault)
+{
+    const struct run *first = &searcher->first->run;
+    struct search_log *log = searcher->log;
+    struct search_result result = {first->snapshot, first->findings, log, .group = group_of(first),
+                                   .ending = first->result.ending};
+    if (answer == ANSWER_CONFIRMED) {
+        log->not_tried.count = 0;
+        report_answer(searcher, &result);
+        return result;
+    }
+    result.findings = with_finding(result.findings, answer == ANSWER_FLAKY ? flaky_finding(searcher)
+                                                                           : unanswered(searcher));
+    result.findings = with_finding(result.findings, kernel_fault);
+    if (kernel_fault)
+        log->conclusion = format("%s; %s", kernel_fault->summary, log->conclusion);
+    if (was_interrupted(searcher)) {
+        PUSH(log->not_tried, "the rest, because the search was interrupted");
+        result.ending = (struct ending){ENDING_SIGNAL, interruption() ?: SIGINT};
+    } else if (searcher->has_reached_limit) {
+        PUSH(log->not_tried,
+             format("the rest, because the limit of %ld reruns was reached; --rounds raises it",
+                    searcher->most_reruns));
+    }
+    return result;
+}

@@ -1,0 +1,82 @@
+/* Lists every package of an environment, where gpu_packages.c selects some. */
+#include "system/architecture.h"
+#include "system/packages/file_lists.h"
+#include "system/packages/parse_requirements.h"
+#include "system/python/environment.h"
+#include "system/python/import_path.h"
+
+static struct installed_package *describe(struct root *root, const struct package *package,
+                                          bool with_time)
+{
+    struct installed_package *installed =
+        NEW(struct installed_package, normal_package_name(package->name), package->version,
+            package->manager, .installed_at = with_time ? install_time_of(root, package) : 0);
+    if (package->manager == MANAGER_CONDA) { /* whose record is NAME-VERSION-BUILD.json */
+        const char *build = strrchr(conda_record_path(root, package), '-') + 1;
+        installed->name = package->name;
+        installed->build = copy_text(build, strlen(build) - strlen(".json"));
+    } else {
+        installed->is_from_url = path_exists(root, dist_info_path(package, "direct_url.json"));
+    }
+    return installed;
+}
+
+installed_list installed_packages(struct root *root, const struct process_group *group,
+                                  bool with_times)
+{
+    LIST(const struct package) packages = {0};
+    struct map places = {0}; /* by name, where each pip package is in that list */
+    if (group->python->kind == ENVIRONMENT_CONDA) {
+        const struct package_index *conda = conda_index(root, group->python->prefix);
+        PUSH_ALL(packages,
+                 FILTER(each, conda->packages, !map_get(&conda->replacements, each->name)));
+    }
+    EACH (site, package_directories(root, group))
+        EACH (package, FILTER(each, pip_index(root, site)->packages, !conda_owner_of(root, each))) {
+            const char *name = normal_package_name(package->name);
+            const size_t *place = map_get(&places, name);
+            if (!place) {
+                map_put(&places, name, arena_copy(&packages.count, sizeof packages.count));
+                PUSH(packages, package);
+            } else if (equal(packages.items[*place]->root, site) &&
+                       install_time_of(root, package) >
+                           install_time_of(root, packages.items[*place])) {
+                packages.items[*place] = package; /* its files were written over the other's */
+            }
+        }
+    installed_list installed = {0};
+    EACH (package, packages)
+        PUSH(installed, describe(root, package, with_times));
+    return installed;
+}
+
+installed_list packages_sharing_libraries(struct root *root, const struct process_group *group,
+                                          const char *name)
+{
+    installed_list others = {0};
+    EACH (site, group->python->sites)
+        EACH (file, FILTER(each, pip_index(root, site)->libraries, each->next)) {
+            bool is_ours = equal(normal_package_name(file->package->name), name);
+            const struct package *other = is_ours ? file->next->package : file->package;
+            const char *other_name = normal_package_name(other->name);
+            if ((is_ours || equal(normal_package_name(file->next->package->name), name)) &&
+                !equal(other_name, name) && !ANY(known, others, equal(known->name, other_name)))
+                PUSH(others, describe(root, other, false));
+        }
+    return others;
+}
+
+string_list specifiers_on(struct root *root, const struct process_group *group, const char *name)
+{
+    struct platform platform = {group->python->version, USUAL_PLATFORM, .skips_extras = true};
+    string_list specifiers = {0};
+    EACH (site, group->python->sites)
+        EACH (package, pip_index(root, site)->packages) {
+            struct bytes text = borrow_file(host_path(root, dist_info_path(package, "METADATA")));
+            EACH (requirement,
+                  text.data ? parse_pip_requirements(text, platform) : (requirement_list){0})
+                if (equal(requirement->name, name) && !requirement->under_extra)
+                    PUSH(specifiers, or_else(requirement->specifier, ""));
+        }
+    return specifiers;
+}
