@@ -11,7 +11,7 @@ $(TEST_PROGRAMS): $(BUILD)/%: %.c $(CORE_OBJECTS)
 
 test:
 	@tools/packaging/prerequisites.sh install build test
-	@$(MAKE) --no-print-directory -s -j$$(nproc) all $(TEST_PROGRAMS)
+	@$(MAKE) --no-print-directory -s -j$$(nproc) all $(TEST_PROGRAMS) $(WITHOUT_RULES)
 	@for program in $(UNIT_TESTS); do ASAN_OPTIONS=detect_leaks=0 $$program || exit; done
 	$(PYTEST) -n auto $(TESTS) $(TEST_OPTIONS)
 
@@ -24,7 +24,14 @@ test-sanitized:
 	$(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g1' \
 		TEST_OPTIONS='--ignore tests/e2e/shim --ignore tests/e2e/packaging'
 
-test-real: all
+# The same command with no rules, beside a link to the shim.
+WITHOUT_RULES := $(BUILD)/tests/without-rules/cudatrace
+$(WITHOUT_RULES): $(BUILD)/tests/rules/none.o $(BUILD)/cudatrace
+	@mkdir -p $(@D) && ln -sf ../../libcudatrace.so $(@D)
+	$(CC) $(CFLAGS) $(CHECKS) $(LDFLAGS) $(LINK_FLAGS) $< $(TOOL_OBJECTS) $(TOOL_LIBRARIES) \
+		-Wl,--allow-multiple-definition -o $@
+
+test-real: all $(WITHOUT_RULES)
 	tests/real/fetch.sh
 	$(PYTEST) tests/real
 

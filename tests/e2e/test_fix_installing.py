@@ -222,7 +222,7 @@ PIP, TORCH, TAGGED = "python -m pip", "torch==2.9.1", "torch==2.9.1+cu126"
 INDEX, SAVED = "https://download.pytorch.org/whl/cu126", "--no-index --find-links $d"
 AGAIN, REBUILD = (
     "install --force-reinstall --no-deps",
-    "--no-build-isolation --no-binary kernels kernels==1.0",
+    "--no-build-isolation kernels==1.0",
 )
 # fmt: off
 COMMANDS = {

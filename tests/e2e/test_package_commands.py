@@ -181,7 +181,7 @@ def test_upgrade_in_conda_stays_within_the_cuda_major(shop):
     [
         ("torchvision 0.20.1", "linux_x86_64", "install torchvision==0.21.0 torch==2.6.0"),
         ("kernels 1.0", "manylinux_2_28_x86_64", "install 'kernels!=1.0' torch==2.6.0"),
-        ("kernels 1.0", "linux_x86_64", "--no-binary kernels kernels==1.0"),
+        ("kernels 1.0", "linux_x86_64", "--no-build-isolation kernels==1.0"),
         ("kernels 1.0+cu12torch2.5", "linux_x86_64", None),
     ],
 )

@@ -4,10 +4,20 @@ import shutil
 
 import pytest
 from environments import sh
+from search_alone import MeasuringWorkshop
 
 from workshop import STACKS
 
 LEAST_FREE_BYTES = 12 << 30
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.name == "test_share_that_the_search_repairs_alone")
+
+
+@pytest.fixture
+def shop(tmp_path):
+    return MeasuringWorkshop(tmp_path)
 
 
 @pytest.fixture

@@ -42,6 +42,7 @@ def apply_fix(shop, prefix, code, cause, *, by="run", env=None):
     assert report.codes == audit.codes == [cause], (report["findings"], audit["findings"])
     doctor = shop.report("doctor", prefix, env=env)
     assert [code for code in doctor.codes if code not in OF_NO_GPU] == [cause], doctor["findings"]
+    shop.count(shop.is_repaired_by_search(*program, env=env))
     sh(shop, report.fix["command"], cwd="/")
     done = shop.run(*program, env=env)
     assert done.returncode == 0, (report.fix, done.stderr)
@@ -286,6 +287,7 @@ def test_cpu_pytorch_in_conda(shop, driver):
 
 
 def prove(shop, prefix, code):
+    shop.count(shop.is_repaired_by_search(prefix / "bin/python", "-c", code))
     before = fingerprint(prefix)
     report = shop.report("fix", "--packages", "--", prefix / "bin/python", "-c", code, timeout=900)
     assert (report.status, report.fix["proof"]) == (0, "rerun"), report.stderr

@@ -224,16 +224,16 @@ def remove(site, pattern):
     return path
 
 
+@pytest.mark.usefixtures("installers")
 def test_torch_with_a_file_removed(shop, stack, driver):
     prefix, site = linked_copy(shop, stack("pip-torch"))
     remove(site, "nvidia/nccl/lib/libnccl.so.2")
     if "libnccl.so.2" in shop.run("/sbin/ldconfig", "-p").stdout:
         remove(site, "nvidia/cusparselt/lib/libcusparseLt.so.0")
-    assert (
-        shop.trace(*python(prefix, "import torch"), env=search_path(driver)).codes[0]
-        == "package-damaged"
-    )
+    command, env = python(prefix, "import torch"), search_path(driver)
+    report = shop.diagnose("package-damaged", *command, env=env)
     assert shop.report("check", prefix).codes[0] == "package-damaged"
+    assert shop.paste(report.fix, *command, env=env, timeout=1800).returncode == 0
 
 
 def test_tensorflow_with_an_empty_driver_on_the_path(shop, stack, driver):
@@ -256,6 +256,7 @@ def test_jax_with_the_stub(shop, stack, driver):
     assert report.codes == ["stub-driver"]
 
 
+@pytest.mark.usefixtures("installers")
 def test_cupy_with_a_library_cut_short(shop, stack, driver):
     prefix, site = linked_copy(shop, stack("pip-cupy"))
     path = next(site.glob("nvidia/curand/lib/libcurand.so.10"))
@@ -265,6 +266,8 @@ def test_cupy_with_a_library_cut_short(shop, stack, driver):
     code = "import cupy; from cupy_backends.cuda.libs import curand"
     report = shop.trace(*python(prefix, code), env=search_path(driver))
     assert report.codes[0] == "package-damaged" and "nvidia-curand-cu12" in report.fix["command"]
+    pasted = shop.paste(report.fix, *python(prefix, code), env=search_path(driver), timeout=1800)
+    assert pasted.returncode == 0
 
 
 def test_onnxruntime_without_its_preloading(shop, stack, driver):

@@ -26,7 +26,9 @@ TEST(each_code_names_one_cause)
 
 TEST(each_cause_has_a_rule_or_a_message)
 {
-    bool is_used[CAUSE_COUNT] = {[CAUSE_UNEXPLAINED] = true};
+    /* The last two come from experiments. */
+    bool is_used[CAUSE_COUNT] = {
+        [CAUSE_UNEXPLAINED] = true, [CAUSE_FLAKY] = true, [CAUSE_KERNEL_FAULT] = true};
     rule_list rules = all_rules();
     EACH (rule, rules)
         is_used[rule->cause] = true;

@@ -124,12 +124,13 @@ void describe_python_error(struct finding *finding, const struct audit *audit)
                named->name);
     else if (named && named != raiser)
         advise(finding, NULL,
-               "if this worked before, undo the last change to %s or %s; otherwise try releases of "
-               "the two from the same time",
+               "if this worked before, undo the last change to %s or %s; " SEARCH_WITH_PACKAGES
+               " looks for releases of the two that work together",
                raiser->name, named->name);
     else if (audit->is_import_failure)
         advise(finding, NULL,
-               "follow the error's own advice, if it has any; otherwise try another release of %s",
+               "follow the error's own advice, if it has any; otherwise " SEARCH_WITH_PACKAGES
+               " tries other settings, and other releases of %s",
                raiser->name);
     if (raiser)
         advise_doctor(finding);

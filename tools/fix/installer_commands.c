@@ -87,16 +87,15 @@ static void with_pip(struct script *script)
 {
     const struct package_change *change = script->change;
     const char *verb = change->action == PACKAGES_UPGRADE ? "install --upgrade" : "install";
-    string_list words = change->install;
     ensure_pip(script);
     download(script);
     remove_and_reinstall(script);
-    if (change->action == PACKAGES_REBUILD) {
-        verb = format("install --force-reinstall --no-deps %s --no-build-isolation --no-binary",
+    /* Without --no-binary, which fails for a package that has no source release. One that was built
+     * from source is built again, for the same reason: no wheel fits. */
+    if (change->action == PACKAGES_REBUILD)
+        verb = format("install --force-reinstall --no-deps %s --no-build-isolation",
                       script->is_uv ? "--no-cache" : "--no-cache-dir");
-        words = STRING_LIST(normal_package_name(words.items[0]), words.items[0]);
-    }
-    pip(script, verb, words);
+    pip(script, verb, change->install);
 }
 
 static string_list names_in(string_list specifications)

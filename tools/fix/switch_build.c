@@ -296,10 +296,12 @@ void advise_rebuilding(struct finding *finding, const struct library *extension,
         advise(finding, fix, "install another release of %s, %s", known->name,
                release ? format("the one made for %s %s", against, framework->version)
                        : format("which declares that it works with this %s", against));
+        if (!release)
+            advise(finding, NULL, "or let " SEARCH_WITH_PACKAGES " find the release that works");
         return;
     }
-    bool has_source =
-        is_pip && !after(owner->version, "+") && !(known && known->origin == ORIGIN_URL);
+    bool has_source = is_pip && !after(owner->version, "+") &&
+                      !(known && (known->origin == ORIGIN_URL || known->origin == ORIGIN_INDEX));
     advise(finding,
            has_source ? package_fix(PACKAGES_REBUILD, MANAGER_PIP, NULL,
                                     split(format("%s==%s", owner->name, owner->version), ""))

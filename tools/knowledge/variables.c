@@ -29,6 +29,8 @@ bool is_traced_variable(const char *name)
 
 bool has_stack_prefix(const char *name)
 {
+    if (matches_any(name, "TF_VAR_* TF_CLI_* TF_CLOUD_*")) /* Terraform's */
+        return false;
     return matches_any(name,
                        "LD_* GLIBC_* MALLOC_* PYTHON* CC CXX CPATH LIBRARY_PATH "
                        "CUDA* NVIDIA_* NVCC* NVRTC_* NVSHMEM_* NVTE_* CUBLAS* CUDNN_* CUFFT_* "
@@ -41,7 +43,7 @@ bool has_stack_prefix(const char *name)
 bool is_set_by_launcher(const char *name)
 {
     return matches_any(name, "SLURM* PBS_* LSB_* LSF_* SGE_* OMPI_* PMI* RAY_* TORCHELASTIC_* "
-                             "KUBERNETES_* CUDATRACE* NVIDIA_VISIBLE_DEVICES");
+                             "KUBERNETES_* TF_CONFIG CUDATRACE* NVIDIA_VISIBLE_DEVICES");
 }
 
 bool limits_gpus(const char *name)

@@ -26,6 +26,10 @@ struct package_change {
     const char *keeps, *replaces;
 };
 
+/* For advice. A trace has no arguments, so the command cannot be spelt out. */
+#define SEARCH_COMMAND "cudatrace fix --search -- COMMAND"
+#define SEARCH_WITH_PACKAGES "cudatrace fix --search --packages -- COMMAND"
+
 /* A small compile, which shows whether a toolchain works. */
 struct test_build {
     const char *tool;             /* a name from knowledge/build_tools.h */

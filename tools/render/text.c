@@ -133,7 +133,9 @@ void write_text(FILE *out, const struct report *report, bool in_colour)
     write_section_with_command(
         out, section_of_changes(report, report->is_verbose ? SIZE_MAX : MOST_CHANGES_SHOWN),
         in_colour);
-    if (report->verdict.kind != VERDICT_OK || report->is_verbose)
+    /* After a success, the progress lines above have said it all. */
+    if (report->is_verbose ||
+        !ANY(finding, report->findings, ANY(fix, finding->fixes, fix->proof.level == PROOF_RERUN)))
         write_section_with_command(out, section_of_search(report), in_colour);
     if (shows_programs_error(report))
         write_paragraph(out, "the program's error: ", report->verdict.error.text);

@@ -5,7 +5,7 @@ candidate_list joined(candidate_list first, candidate_list second)
 {
     candidate_list both = {0};
     PUSH_ALL(both, first);
-    PUSH_ALL(both, FILTER(each, second, !ANY(known, first, equal(known->name, each->name))));
+    PUSH_ALL(both, FILTER(each, second, !ANY(known, first, equal(key_of(known), key_of(each)))));
     return both;
 }
 
@@ -65,7 +65,7 @@ void search_pool(struct searcher *searcher, const struct lead *lead, candidate_l
     struct bisection bisection = {lead->rerun->candidates, .signature = lead->rerun->signature};
     pool = FILTER(each, pool,
                   !ANY(other, searcher->leads,
-                       other->candidate && equal(other->candidate->name, each->name)));
+                       other->candidate && equal(key_of(other->candidate), key_of(each))));
     while (pool.count && !searcher->best && !must_stop(searcher)) {
         bisection.pool = pool;
         const struct rerun *all = try_candidates(searcher, set_for(&bisection, pool.count));

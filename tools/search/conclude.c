@@ -45,7 +45,7 @@ static void report_answer(const struct searcher *searcher, struct search_result 
                        ? "make these changes; the limit on reruns was reached, so fewer may do"
                        : summary_of(answer->candidates);
     fix->proof = (struct proof){.level = PROOF_RERUN, .outcome = PROOF_FIXED};
-    result->findings = FILTER(each, answer->run.findings, each->severity > SEVERITY_NOTE);
+    result->findings = (finding_list){0};
     EACH (candidate, answer->candidates) {
         struct finding *finding =
             PUSH(result->findings, arena_copy(candidate->finding, sizeof *finding));
@@ -60,7 +60,7 @@ static void report_answer(const struct searcher *searcher, struct search_result 
             result->group = finding->group;
         }
     }
-    PUSH_ALL(result->findings, FILTER(each, answer->run.findings, each->severity == SEVERITY_NOTE));
+    PUSH_ALL(result->findings, answer->run.findings);
     result->snapshot = answer->run.snapshot;
     result->ending = answer->run.result.ending;
     result->fix = fix;

@@ -10,7 +10,6 @@
 
 #define MOST_FIXES_TRIED 6 /* from one lead */
 
-/* Two fixes of one cause differ only in values, which a name may not have. */
 static const char *name_of_fix(const struct finding *finding, const struct fix *fix)
 {
     string_list parts = MAP_TO_STRINGS(change, fix->changes, change->name);
@@ -18,8 +17,7 @@ static const char *name_of_fix(const struct finding *finding, const struct fix *
         PUSH_ALL(parts, fix->packages.reinstall);
         PUSH_ALL(parts, fix->packages.install);
     }
-    uint64_t hash = hash_string(0, command_for(finding->group, fix));
-    return format("the fix %03lx for %s (%s)", hash % 0x1000, code_of(finding), join(parts, " "));
+    return format("the fix for %s (%s)", code_of(finding), join(parts, " "));
 }
 
 static void add_fix(struct searcher *searcher, const struct lead *lead, candidate_list *pool,
@@ -29,10 +27,9 @@ static void add_fix(struct searcher *searcher, const struct lead *lead, candidat
         make_links(new_root(NULL), fix))
         return;
     const char *command = command_for(finding->group, fix);
-    if (command && !ANY(each, joined(lead->rerun->candidates, *pool),
-                        each->fix && equal(command_for(each->finding->group, each->fix), command)))
-        PUSH(*pool,
-             NEW(struct candidate, name_of_fix(finding, fix), finding, fix, .is_from_rule = true));
+    if (command && !ANY(each, joined(lead->rerun->candidates, *pool), equal(each->key, command)))
+        PUSH(*pool, NEW(struct candidate, name_of_fix(finding, fix), command, finding, fix,
+                        .is_from_rule = true));
 }
 
 void try_fixes_of_rules(struct searcher *searcher, const struct lead *lead)

@@ -107,6 +107,23 @@ bool is_missed(const struct candidate *candidate, const struct run *run)
            ANY(change, candidate->fix->changes, !change->value && has_string(words, change->name));
 }
 
+static bool is_about_package(const struct symptom *symptom, const char *package)
+{
+    const struct library *file = symptom->fault ? symptom->fault->requester : symptom->file;
+    return file && !comes_with_driver(symptom->subject) &&
+           ANY(owner, file->owners, equal(normal_package_name(owner->name), package));
+}
+
+bool complains_of(const struct run *run, const char *package)
+{
+    EACH (group, run->snapshot->groups)
+        EACH (line, split(group->output, "\n"))
+            if (has_match(line, "(?i)\\b(?:in|not )compatible\\b") && names_package(line, package))
+                return true;
+    return ANY(finding, alarms_of(run),
+               ANY(symptom, finding->symptoms, is_about_package(symptom, package)));
+}
+
 static bool is_same_cause(const struct finding *left, const struct finding *right)
 {
     return left->cause == right->cause && equal(left->library, right->library);

@@ -24,6 +24,7 @@ struct suspect {
     const struct lead *lead;
     const struct installed_package *package;
     LIST(struct release) releases; /* the newest first, with the installed one */
+    bool accepts_complaints;
 };
 
 static void try_release(struct searcher *searcher, const struct suspect *suspect,
@@ -51,8 +52,11 @@ static void try_release(struct searcher *searcher, const struct suspect *suspect
 static bool works(const struct suspect *suspect, const struct release *release)
 {
     const struct rerun *rerun = release->rerun;
+    if (rerun && rerun->outcome == RERUN_PASSED)
+        return suspect->accepts_complaints ||
+               !complains_of(&rerun->run, normal_package_name(suspect->package->name));
     if (!rerun || !release->candidate || rerun->outcome != RERUN_OTHER_ERROR)
-        return rerun && rerun->outcome == RERUN_PASSED;
+        return false;
     const struct run *before = &suspect->lead->rerun->run;
     string_list earlier = packages_in_error(before->snapshot, before->findings),
                 now = packages_in_error(rerun->run.snapshot, rerun->run.findings);
@@ -94,22 +98,31 @@ static const struct release *newest_that_works(struct searcher *searcher,
     }
 }
 
-/* Returns true if it found a release that works, within that many reruns. */
-static bool search_releases(struct searcher *searcher, const struct suspect *suspect, long reruns,
+/* A release may let the command succeed while its extension does not load. Such a one is the answer
+ * only if no better one is found. Returns true if it found a release, within that many reruns. */
+static bool search_releases(struct searcher *searcher, struct suspect *suspect, long reruns,
                             bool between_like_ends)
 {
     long last_run = searcher->runner->runs + reruns;
     for (struct release *release; searcher->runner->runs < last_run && !must_stop(searcher) &&
-                                  (release = next_release(suspect, between_like_ends));) {
+                                  !ANY(each, suspect->releases, works(suspect, each)) &&
+                                  (release = next_release(suspect, between_like_ends));)
         try_release(searcher, suspect, release);
-        if (!works(suspect, release))
-            continue;
-        const struct release *newest = newest_that_works(searcher, suspect);
-        if (newest->rerun->outcome == RERUN_PASSED)
-            searcher->best = newest->rerun;
+    suspect->accepts_complaints =
+        searcher->best && !ANY(each, suspect->releases, works(suspect, each));
+    if (!ANY(each, suspect->releases, works(suspect, each)))
+        return false;
+    const struct release *newest = newest_that_works(searcher, suspect),
+                         *newer = FIND(each, suspect->releases,
+                                       each->rerun && each->rerun->outcome == RERUN_PASSED);
+    if (newest->rerun->outcome != RERUN_PASSED)
         return searcher->best || add_lead(searcher, newest->rerun, newest->candidate, false);
-    }
-    return false;
+    if (newer != newest)
+        add_evidence(newest->candidate->finding, "newer",
+                     "the command also succeeds with %s, but with a warning about that package",
+                     newer->version);
+    searcher->best = newest->rerun;
+    return true;
 }
 
 static int newest_first(const void *left, const void *right)

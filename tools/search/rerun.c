@@ -2,6 +2,7 @@
 #include "search/searcher.h"
 
 #include "base/progress.h"
+#include "base/versions.h"
 #include "collect/group_setup.h"
 #include "diagnose/differences.h"
 #include "fix/go_back.h"
@@ -70,20 +71,26 @@ static string_list names_of(candidate_list candidates)
     return MAP_TO_STRINGS(candidate, candidates, candidate->name);
 }
 
-static const char *key_of(candidate_list candidates)
+static const char *key_of_set(candidate_list candidates)
 {
-    string_list names = names_of(candidates);
+    string_list names = MAP_TO_STRINGS(each, candidates, key_of(each));
     SORT(names, compare_strings);
     return join(names, "\n");
 }
 
+static bool is_installed(const struct process_group *group, const char *specification)
+{
+    const char *pin = pin_of(specifier_in(specification));
+    return pin && ANY(package, group->python->distributions,
+                      equal(package->name, normal_package_name(specification)) &&
+                          !compare_package_versions(package->version, pin));
+}
+
 static void tell_download(const struct searcher *searcher, const struct process_group *group,
-                          const struct rerun *rerun, const struct fix *step)
+                          const struct fix *step)
 {
     string_list wanted = step->packages.reinstall;
-    PUSH_ALL(wanted, FILTER(each, step->packages.install,
-                            !ANY(candidate, rerun->candidates,
-                                 has_string(candidate->held, normal_package_name(each)))));
+    PUSH_ALL(wanted, FILTER(each, step->packages.install, !is_installed(group, each)));
     long bytes = 0;
     EACH (specification, wanted)
         bytes += installed_bytes(group, normal_package_name(specification));
@@ -118,7 +125,7 @@ static const char *install_packages(struct searcher *searcher, struct rerun *rer
     while (clone_run->steps.count > done)
         take_back_step(clone_run);
     for (; done < fix->earlier.count; done++) {
-        tell_download(searcher, group, rerun, fix->earlier.items[done]);
+        tell_download(searcher, group, fix->earlier.items[done]);
         const char *trouble = install_in_clone(clone_run, group, fix->earlier.items[done]);
         hold_interruptions();
         if (trouble)
@@ -225,13 +232,13 @@ const struct rerun *run_again(struct searcher *searcher, candidate_list candidat
     judge(searcher, rerun);
     log_rerun(searcher, rerun);
     note_outcome(searcher, rerun);
-    map_put(&searcher->reruns, key_of(candidates), rerun);
+    map_put(&searcher->reruns, key_of_set(candidates), rerun);
     return rerun;
 }
 
 const struct rerun *known_rerun(const struct searcher *searcher, candidate_list candidates)
 {
-    return map_get(&searcher->reruns, key_of(candidates));
+    return map_get(&searcher->reruns, key_of_set(candidates));
 }
 
 const struct rerun *try_candidates(struct searcher *searcher, candidate_list candidates)

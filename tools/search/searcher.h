@@ -9,6 +9,7 @@
 
 struct candidate {
     const char *name;        /* tells it from the others; has no value of a variable, and no path */
+    const char *key;         /* does so in its place, where two may have one name */
     struct finding *finding; /* what it shows if it is part of the answer */
     const struct fix *fix;   /* or else one of the next two */
     const struct variable *entry;  /* to take out of a list of paths */
@@ -18,6 +19,11 @@ struct candidate {
     string_list held; /* the packages that installing it must not change */
 };
 typedef LIST(const struct candidate) candidate_list;
+
+static inline const char *key_of(const struct candidate *candidate)
+{
+    return or_else(candidate->key, candidate->name);
+}
 
 struct rerun {
     candidate_list candidates;
@@ -43,7 +49,7 @@ struct searcher {
     struct rerun *first;
     const char *second_signature; /* of the run that repeated the first */
     struct search_log *log;
-    struct map reruns; /* by their candidates' names */
+    struct map reruns; /* by their candidates' keys */
     LIST(struct lead) leads;
 
     const struct rerun *last;
@@ -76,6 +82,9 @@ const char *error_of(const struct run *run) NONNULL_RESULT;
 const char *error_type_of(const struct run *run) NONNULL_RESULT;
 /* True if the run failed for lack of what the candidate took away. */
 bool is_missed(const struct candidate *candidate, const struct run *run);
+
+/* True if the run warns of the package, or says that the package does not fit. */
+bool complains_of(const struct run *run, const char *package);
 
 /* bisect.c */
 candidate_list joined(candidate_list first, candidate_list second);

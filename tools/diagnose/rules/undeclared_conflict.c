@@ -91,7 +91,8 @@ static void advise_either_upgrade(struct finding *finding, const struct distribu
         advise(finding, change_package(finding->group, user, format(">%s", user->version)),
                "%supgrade %s, if it is the older of the two", or_prefix(finding), user->name);
         advise(finding, NULL,
-               "or, if it is the newer, install an earlier release of it, or upgrade %s",
+               "or, if it is the newer, upgrade %s, or let " SEARCH_WITH_PACKAGES
+               " find the release that works",
                named->name);
         return;
     }
