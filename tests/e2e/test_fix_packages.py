@@ -5,41 +5,17 @@ import shutil
 import signal
 import subprocess
 import time
-import zipfile
 
 import pytest
 
 from doubles_for_clones import clones
 from fingerprint import fingerprint
 from shadowing import bundle
+from wheel_index import publish
 from workshop import CUDATRACE
 
 LINKER = "nvidia/nvjitlink/lib/libnvJitLink.so.12"
 OPEN = "import ctypes, os; ctypes.CDLL(os.path.dirname(__file__) + '/{}', os.RTLD_NOW | os.RTLD_GLOBAL)\n"
-
-
-def publish(shop, package, files, *requires):
-    name, version = package.replace("-", "_").split()
-    lines = "".join(f"Requires-Dist: {line}\n" for line in requires)
-    information = {
-        "METADATA": f"Metadata-Version: 2.1\nName: {package.split()[0]}\nVersion: {version}\n{lines}",
-        "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: py3-none-any\n",
-    }
-    files = files | {f"{name}-{version}.dist-info/{key}": text for key, text in information.items()}
-    (shop / "index").mkdir(exist_ok=True)
-    with zipfile.ZipFile(shop / f"index/{name}-{version}-py3-none-any.whl", "w") as wheel:
-        for path, content in files.items():
-            wheel.writestr(path, content)
-        wheel.writestr(
-            f"{name}-{version}.dist-info/RECORD", "".join(f"{path},,\n" for path in files)
-        )
-
-
-@pytest.fixture(scope="module")
-def empty_venv(tmp_path_factory):
-    prefix = tmp_path_factory.mktemp("empty") / "env"
-    subprocess.run(["/usr/bin/python3", "-m", "venv", prefix], check=True)
-    return prefix
 
 
 @pytest.fixture

@@ -38,7 +38,11 @@ void *list_grown(void *items, size_t count, size_t *capacity) __attribute__((ret
         __auto_type first_of = (list);                                                             \
         first_of.count ? NOT_NULL(first_of.items[0]) : NULL;                                       \
     })
-#define LAST(list) ((list).count ? NOT_NULL((list).items[(list).count - 1]) : NULL)
+#define LAST(list)                                                                                 \
+    ({                                                                                             \
+        __auto_type last_of = (list);                                                              \
+        last_of.count ? NOT_NULL(last_of.items[last_of.count - 1]) : NULL;                         \
+    })
 
 /* A `for` loop that declares `item`, and sets it to each item of the list. `list` is evaluated
  * once, so it may be a function call, and the loop does not see items that are added meanwhile. */

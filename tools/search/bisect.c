@@ -51,15 +51,18 @@ static size_t shortest_prefix(struct searcher *searcher, const struct bisection 
             *(is_enough(bisection, known) ? &enough : &too_few) = count;
     }
     while (enough - too_few > 1 && !must_stop(searcher)) {
-        size_t count = too_few + (enough - too_few) / 2;
+        /* The first and the last candidate take one more run to confirm, so they get the short
+         * ways. */
+        size_t count = too_few + (enough - too_few + (too_few > 0)) / 2;
         const struct rerun *rerun = try_candidates(searcher, set_for(bisection, count));
         *(is_enough(bisection, rerun) ? &enough : &too_few) = count;
     }
     return enough;
 }
 
-/* It first tries the whole pool. If that gives another error, one candidate is either needed or the
- * first of two culprits. The search goes on without that one, and keeps it as a lead. */
+/* It first tries the whole pool. If that gives another error, it finds the candidate that makes the
+ * difference, and tries that alone. If it is needed, or the first of two culprits, the search goes
+ * on without it, and keeps it as a lead. */
 void search_pool(struct searcher *searcher, const struct lead *lead, candidate_list pool)
 {
     struct bisection bisection = {lead->rerun->candidates, .signature = lead->rerun->signature};
@@ -69,17 +72,22 @@ void search_pool(struct searcher *searcher, const struct lead *lead, candidate_l
     while (pool.count && !searcher->best && !must_stop(searcher)) {
         bisection.pool = pool;
         const struct rerun *all = try_candidates(searcher, set_for(&bisection, pool.count));
-        if (searcher->best || !is_enough(&bisection, all))
-            return;
-        if (ANY(each, pool, is_missed(each, &all->run))) {
-            pool = FILTER(each, pool, !is_missed(each, &all->run));
+        /* Of several entries that have a missed file, the earlier ones may hide the right copy. */
+        const struct candidate *needed = LAST(FILTER(
+            each, pool, is_missed(each, &all->run) && (each->entry || is_enough(&bisection, all))));
+        if (needed) {
+            pool = FILTER(each, pool, each != needed);
             continue;
         }
+        if (searcher->best || !is_enough(&bisection, all))
+            return;
         size_t count = shortest_prefix(searcher, &bisection);
         const struct candidate *decisive = pool.items[count - 1];
         const struct rerun *rerun =
-            must_stop(searcher) ? NULL : known_rerun(searcher, set_for(&bisection, count));
-        if (rerun && !is_missed(decisive, &rerun->run))
+            searcher->best ? searcher->best : try_with(searcher, lead, decisive);
+        if (!is_enough(&bisection, rerun))
+            rerun = try_candidates(searcher, set_for(&bisection, count));
+        if (!is_missed(decisive, &rerun->run))
             add_lead(searcher, rerun, decisive, true);
         pool = FILTER(each, pool, each != decisive);
     }

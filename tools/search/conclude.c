@@ -119,14 +119,7 @@ static struct finding *unanswered(const struct searcher *searcher)
             format("with the change '%s' the error did not come, and the command was stopped after "
                    "%.0f seconds; it either works or hangs",
                    stopped->candidate->name, stopped->rerun->seconds_allowed);
-        /* The changes before that one in a bisection had made no difference. */
-        return lead_finding(searcher,
-                            stopped->is_doubtful
-                                ? joined(FILTER(each, stopped->rerun->candidates,
-                                                ANY(lead, searcher->leads,
-                                                    lead != stopped && lead->candidate == each)),
-                                         LIST_OF(candidate_list, stopped->candidate))
-                                : stopped->rerun->candidates,
+        return lead_finding(searcher, stopped->rerun->candidates,
                             "that run was stopped before its end");
     }
     log->conclusion = format(

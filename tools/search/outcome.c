@@ -57,7 +57,8 @@ static const char *signature_of(const struct run *run)
         STRING_LIST(failure ? message_of(failure) : "", frame ? base_name(frame->file) : "");
     EACH (finding, alarms_of(run))
         if (!ended_badly(run->result.ending) || finding->faults.count)
-            add_unique(&parts, format("%s %s", finding->library, finding->symbol));
+            add_unique(&parts, format("%s %s %s", finding->library, finding->symbol,
+                                      ended_badly(run->result.ending) ? "" : code_of(finding)));
     return format(
         "%s\n%s", ending_text(run->result.ending),
         replace_matches(join(parts, "\n"), "0x[0-9a-f]+|tmp\\w{6,}|cudatrace-cache-\\w+|\\d+", ""));

@@ -39,10 +39,18 @@ static void go_through_stages(struct searcher *searcher)
     }
 }
 
+/* The more runs have succeeded, the less likely it is that a flaky failure made them. A third is
+ * asked for wherever one culprit among n then still takes at most log2(n) + 5 runs in all. */
+static bool needs_another_pass(const struct searcher *searcher, size_t candidates)
+{
+    size_t passes = FILTER(each, searcher->log->experiments, each->outcome == RERUN_PASSED).count;
+    bool has_full_tree = (candidates & (candidates + 1)) == 0;
+    return searcher->best->candidates.count > 1 || (passes < 3 && !has_full_tree);
+}
+
 /* A change gets the credit only if the error came back without it after the first success, and it
- * then passed in the last run. Several changes must pass twice, as a flaky failure often leads to
- * such a set. */
-static enum confirmation confirm(struct searcher *searcher)
+ * then passed in the last run. `candidates` is the size of the first set that passed. */
+static enum confirmation confirm(struct searcher *searcher, size_t candidates)
 {
     const struct rerun *answer = searcher->best;
     if (!searcher->has_failed_since_pass) {
@@ -53,7 +61,7 @@ static enum confirmation confirm(struct searcher *searcher)
         if (control->outcome != RERUN_SAME_ERROR)
             return ANSWER_UNCONFIRMED;
     }
-    if (searcher->last == answer && answer->candidates.count == 1)
+    if (searcher->last == answer && !needs_another_pass(searcher, candidates))
         return ANSWER_CONFIRMED;
     const struct rerun *last = run_again(searcher, answer->candidates, false);
     if (last->outcome == RERUN_PASSED)
@@ -83,6 +91,7 @@ struct search_result search_for_cause(struct runner *runner, struct run first, d
     go_through_stages(&searcher);
     if (!searcher.best)
         return conclude(&searcher, ANSWER_NONE, kernel_fault);
+    size_t candidates = searcher.best->candidates.count;
     narrow_best(&searcher);
-    return conclude(&searcher, confirm(&searcher), kernel_fault);
+    return conclude(&searcher, confirm(&searcher, candidates), kernel_fault);
 }
