@@ -92,8 +92,6 @@ static _Noreturn void become_installer(const struct clone_run *clone_run, string
     char **arguments = null_terminated(words);
     EACH_ROW (setting, installer_settings)
         apply_change(setting);
-    if (clone_run->is_terse)
-        setenv("PIP_QUIET", "1", 0);
     int nothing = open("/dev/null", O_RDWR);
     dup2(nothing, STDIN_FILENO);
     if (clone_run->is_quiet)
@@ -112,6 +110,8 @@ static const char *install(struct clone_run *clone_run, const struct fix *fix)
     EACH (words, commands) {
         if (is_set_to_install_elsewhere(*words))
             return "the installer is set to install elsewhere, by user, target, prefix or root";
+        if (clone_run->is_terse && !has_string(*words, "ensurepip"))
+            PUSH(*words, "--quiet");
         struct relay *relay;
         pid_t installer = fork_program(clone_run->typed, &relay);
         if (installer < 0)

@@ -12,7 +12,7 @@ struct clone_run {
     LIST(const struct fix) steps;       /* the fixes that are installed in it */
     const char *typed;                  /* as in struct launch */
     bool is_stale;                      /* the clone has changes that are not among the steps */
-    bool is_terse;                      /* pip prints only its warnings and errors */
+    bool is_terse;                      /* the installer prints only its errors */
     bool is_quiet, was_interrupted;
 };
 

@@ -147,9 +147,11 @@ void try_undoing_installs(struct searcher *searcher, const struct lead *lead)
     candidate_list pool = {0};
     EACH (package, FILTER(each, latest, each->manager == MANAGER_PIP && !each->is_from_url)) {
         installed_list overwritten = packages_sharing_libraries(root, group, package->name);
-        bool is_optional = !framework_with_package(package->name) &&
-                           !is_imported_by_program(run, package->name) &&
-                           (has_string(packages, package->name) || latest.count <= MOST_REMOVALS);
+        bool is_optional =
+            !framework_with_package(package->name) && !is_imported_by_program(run, package->name) &&
+            !is_imported_by_program(&searcher->first->run, package->name) &&
+            !ANY(change, lead->rerun->packages, equal(change->name, package->name)) &&
+            (has_string(packages, package->name) || latest.count <= MOST_REMOVALS);
         if (pool.count < MOST_REMOVALS && (overwritten.count || is_optional) &&
             !ANY(other, overwritten, other->is_from_url) &&
             !specifiers_on(root, group, package->name).count)
