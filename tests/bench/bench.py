@@ -220,6 +220,20 @@ def exit_cost(python):
     )
 
 
+def record_cost(python):
+    """Repeats the report that the preload makes at exit. A job's later ranks keep no record."""
+    shutil.rmtree(shop.traces, ignore_errors=True)
+    shop.run(python, "-c", "import torch", env=TRACED)
+    trace = next(shop.traces.glob("*.jsonl"))
+    report = CUDATRACE, "--report-at-exit", trace, shop.records()[0]["pid"]
+    keeping, plain = wall(*report), wall(*report, env={"RANK": "1"})
+    plain()
+    assert not list(shop.traces.glob(".cudatrace-history-*/*"))
+    added = statistics.median(keeping() - plain() for _ in range(101))
+    assert list(shop.traces.glob(".cudatrace-history-*/*"))
+    show("keeping the record of a good run", f"{added * 1e3:.2f} ms", "", "", added <= 0.005)
+
+
 def report_costs(python):
     shutil.rmtree(shop.traces, ignore_errors=True)
     shop.run(python, "-c", "import torch", env=TRACED)
@@ -378,6 +392,7 @@ def main():
         jit_costs()
         late_exit_cost(runtime)
         exit_cost(python)
+        record_cost(python)
         report_costs(python)
         check_costs(site)
         environment_cost(python)

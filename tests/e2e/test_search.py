@@ -61,7 +61,9 @@ def test_two_culprits(engine, code):
 
 
 @pytest.mark.parametrize("needed", [1, 12])
-@pytest.mark.parametrize("complaint", ["os.environ['{}']", "assert get('{}')", "get('{}') or os.abort()"])
+@pytest.mark.parametrize(
+    "complaint", ["os.environ['{}']", "assert get('{}')", "get('{}') or os.abort()"]
+)
 @pytest.mark.parametrize("is_before", [True, False])
 def test_variable_that_the_program_needs_is_kept(engine, needed, complaint, is_before):
     lines = [complaint.format(f"NCCL_OPTION_{needed}"), f"if get('NCCL_OPTION_6'): {ERROR}"]
@@ -147,7 +149,11 @@ def test_fix_of_a_rule_comes_first_and_the_search_works_without_it(shop, engine)
     engine.write(code)
     alone = BUILD / "tests/without-rules/cudatrace", "fix", "--search", "--", *engine.command
     done = shop.run(*alone, env=env)
-    assert "the fix for" not in done.stderr and "succeeded" in done.stderr and f"LD_LIBRARY_PATH='{new.parent}'" in done.stderr
+    assert (
+        "the fix for" not in done.stderr
+        and "succeeded" in done.stderr
+        and f"LD_LIBRARY_PATH='{new.parent}'" in done.stderr
+    )
 
 
 def test_what_belongs_to_the_job_or_the_user_is_never_touched(shop, engine):
@@ -279,3 +285,20 @@ def test_plain_fix_suggests_the_search(shop, engine):
     engine.write(ERROR)
     done = shop.cudatrace("fix", "--", *engine.command)
     assert "fix --search" in done.stderr.splitlines()[-1] and "no fault to fix" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    "later", ["ctypes.CDLL(open('cached').read())", "sys.exit(open('cached').read())"]
+)
+def test_plain_fix_does_not_repeat_or_credit_a_change_that_a_cache_defeats(shop, engine, later):
+    env = search_path(shop.library("old/libcudart.so.11.0").parent)
+    engine.site.library("nvidia/cublas/lib/libcublas.so.12")
+    error = "libcublas.so.12: cannot open shared object file: No such file or directory"
+    cached = "/gone/libcublas.so.12" if "CDLL" in later else f"OSError: {error}"
+    engine.write(f"""import ctypes
+if os.path.exists('cached'): {later}
+open('cached', 'w').write({cached!r})
+ctypes.CDLL('libcublas.so.12')""")
+    done = shop.cudatrace("fix", "--", *engine.command, env=env)
+    text = " ".join(done.stderr.split())
+    assert engine.runs == 2 and "fixed what it could" not in text and "fix --search" in text

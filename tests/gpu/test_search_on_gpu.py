@@ -34,7 +34,9 @@ def test_variable(shop, name, value, code):
 
 def test_illegal_access_in_an_extension(shop, toolkit):
     source, library = shop.write("bad.cu", OUT_OF_BOUNDS), shop / "libfastops.so"
-    shop.run("nvcc", "-arch=native", "-shared", "-Xcompiler=-fPIC", source, "-o", library, check=True)
+    shop.run(
+        "nvcc", "-arch=native", "-shared", "-Xcompiler=-fPIC", source, "-o", library, check=True
+    )
     launch = f"import ctypes\nctypes.CDLL('{library}').launch(ctypes.c_void_p(x.data_ptr()))\n"
     report = search(shop, *python(TORCH + launch + "(x @ x).sum().item()"))
     assert (report.codes[0], report.first["culprit"]) == ("kernel-fault", str(library))

@@ -14,7 +14,10 @@ from workshop import search_path
 
 pytestmark = pytest.mark.usefixtures("installers")
 
-TORCH_6, TORCH_11, TORCH_16 = (f"torch=={v} numpy pillow" for v in ("2.6.0", "2.11.0", "2.16.0"))
+# Triton 3.2 imports setuptools, and does not say so.
+TORCH_6, TORCH_11, TORCH_16 = (
+    f"torch=={v} numpy pillow setuptools" for v in ("2.6.0", "2.11.0", "2.16.0")
+)
 OLD_LINKER = "nvidia-nvjitlink-cu12==12.1.105"
 CUDNN = "import torch; torch.backends.cudnn.version()"
 NMS = "import torchvision; assert torchvision.extension._has_ops()"

@@ -30,7 +30,10 @@ def search(shop, code, env=None):
 def test_torchao_that_is_too_new(shop, maker):
     venv(shop, f"{TORCH} torchao==0.18.0", maker=maker)
     installed = search(shop, "import torchao")["packages"]["install"]
-    assert installed == ["torchao==0.9.0", "torch==2.6.0"]  # up to 0.16 imports, without its kernels
+    assert installed == [
+        "torchao==0.9.0",
+        "torch==2.6.0",
+    ]  # up to 0.16 imports, without its kernels
 
 
 @pytest.mark.usefixtures("installers")
@@ -52,7 +55,11 @@ def test_tensorflow_2_15_with_numpy_2(shop):
 def test_going_back_to_the_numpy_that_worked(shop, driver):
     venv(shop, "cupy-cuda12x[ctk]==14.3.0 numba==0.61.2 numpy==2.2.6")
     command, env = (
-        (shop / "env/bin/python", "-c", "import cupy_backends.cuda.libs.nvrtc as n, numba; n.getVersion()"),
+        (
+            shop / "env/bin/python",
+            "-c",
+            "import cupy_backends.cuda.libs.nvrtc as n, numba; n.getVersion()",
+        ),
         {"LD_LIBRARY_PATH": driver},
     )
     assert shop.trace(*command, env=env).status == 0

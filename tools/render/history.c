@@ -4,7 +4,7 @@
 #include "fix/go_back.h"
 #include "query/phrases.h"
 
-#define MOST_NAMED 30 /* of the changes in one experiment */
+#define MOST_NAMED 60 /* of the changes in one experiment */
 
 /* The latest installs are a weaker sign, and say nothing of an error in the user's own code. */
 static struct ranked_changes changes_to_show(const struct report *report)
@@ -84,11 +84,11 @@ const char *experiment_text(const struct experiment *experiment, size_t most_nam
 {
     static const char *const outcomes[] = {"the same error", "another error", "succeeded",
                                            "stopped at the time limit", "not run"};
-    string_list named = experiment->changes;
-    named.count = named.count > most_named ? most_named - 1 : named.count;
-    size_t more = experiment->changes.count - named.count;
-    return format("%s%s: %s%s", named.count ? join(named, ", ") : "no change",
-                  more ? format(", and %zu more", more) : "", outcomes[experiment->outcome],
+    string_list names = experiment->changes;
+    const char *changes = names.count > most_named ? format("%s, ..., %s (%zu changes)",
+                                                            FIRST(names), LAST(names), names.count)
+                                                   : join(names, ", ");
+    return format("%s: %s%s", names.count ? changes : "no change", outcomes[experiment->outcome],
                   if_known(" (", or_else(experiment->error, experiment->error_type), ")"));
 }
 

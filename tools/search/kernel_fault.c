@@ -17,9 +17,7 @@ static void show_calling_line(struct finding *finding, const struct run *run)
     const struct process_error *error = FIRST(find_run_errors(run->snapshot).fatal);
     const struct frame *frame = error ? raising_frame(error->failure) : NULL;
     if (frame)
-        add_evidence(finding, "raised",
-                     "in %s, line %ld; an extension that does not check its launches leaves that "
-                     "to a later call",
+        add_evidence(finding, "raised", "in %s, line %ld, the first call that checked for an error",
                      frame->file, frame->line);
 }
 

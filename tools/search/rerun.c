@@ -16,7 +16,7 @@
 #define TIME_FACTOR 10
 #define EXTRA_SECONDS 10
 #define RUNS_TO_CONFIRM 2
-#define MOST_NAMED_IN_PROGRESS 4
+#define MOST_NAMED_IN_PROGRESS 3
 #define FAILED_INSTALLS_PER_RERUN 2 /* those cost no run, but must come to an end too */
 
 bool was_interrupted(const struct searcher *searcher)

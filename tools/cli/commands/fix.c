@@ -65,9 +65,23 @@ static bool apply_next_fix(struct repair *repair, finding_list findings, long ro
     return false;
 }
 
-/* True if the run with the last change had the very same fault. */
-static bool was_useless(const struct repair *repair, finding_list remaining)
+static const char *error_text(const struct run *run)
 {
+    return run->snapshot && ended_badly(run->result.ending)
+               ? error_to_quote(run->snapshot, run->findings).text
+               : NULL;
+}
+
+/* True if the run with the last change had the very same fault; or the same error, and no other
+ * cause for it, as where a build has cached its failure. */
+static bool was_useless(const struct repair *repair, const struct run *before,
+                        const struct run *run)
+{
+    finding_list remaining = run->findings;
+    if (error_text(run) && equal(error_text(run), error_text(before)) &&
+        !ANY(finding, remaining,
+             finding->severity > SEVERITY_NOTE && finding->cause != CAUSE_UNEXPLAINED))
+        return true;
     const struct finding *addressed = LAST(repair->addressed);
     return addressed &&
            ANY(finding, remaining,
@@ -171,7 +185,7 @@ static struct run run_round(struct repair *repair, struct run before)
         take_back(repair, format("could not be tried (%s)", run.trouble));
     else if (was_of_packages && run.result.was_interrupted)
         take_back(repair, "was not run to its end");
-    else if (was_useless(repair, run.findings))
+    else if (was_useless(repair, &before, &run))
         take_back(repair,
                   was_of_packages ? "did not help" : "did not reach the program, or did not help");
     else
