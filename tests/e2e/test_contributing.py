@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+import sys
 import textwrap
 
 from workshop import ROOT
@@ -46,3 +47,11 @@ def test_examples_compile(tmp_path):
     command = ["cc", *FLAGS.split(), *sources]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_the_tests_that_need_downloads_or_a_gpu_can_be_collected():
+    options = "--collect-only", "-q", "-p", "no:cacheprovider", "tests/real", "tests/gpu"
+    done = subprocess.run(
+        [sys.executable, "-B", "-m", "pytest", *options], cwd=ROOT, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout[-2000:]

@@ -104,6 +104,37 @@ def test_variables_that_cannot_be_seen_behind_a_script_are_no_change(shop, site)
     assert [each["name"] for each in report["changes"]] == ["numpy"]
 
 
+def test_variables_around_and_inside_a_script(shop, site):
+    job = "sh", shop.write("job.sh", 'export NCCL_ALGO=ring; "$@"; exit')
+    assert shop.trace(*job, *site.command).status == 0
+    shop.write("job.sh", 'export NCCL_ALGO=bad; "$@"; exit')
+    report = shop.trace(*job, *site.command, env={"CUDA_X": "1"})
+    found = [(each["name"], each["related"], each["command"]) for each in report["changes"]]
+    assert found == [("NCCL_ALGO", True, None), ("CUDA_X", False, "unset CUDA_X")]
+
+
+def test_long_value_is_kept_and_one_with_a_credential_is_not_called_unset(shop, site):
+    long = ":".join(f"/none/{number}" for number in range(2000))
+    work_once(shop, site, env={"TORCH_LIST": long, "TORCH_URL": "https://me:hunter2@example.org"})
+    break_numpy(site)
+    report = shop.trace(*site.command, env={"TORCH_LIST": "/none", "TORCH_URL": "plain"})
+    command = report["last_good_run"]["command"]
+    assert long in command and "TORCH_URL" not in command and "hunter2" not in str(report)
+
+
+def test_bundle_cannot_make_up_a_command(shop, site):
+    break_numpy(site), shop.trace(*site.command)
+    bundle = json.loads(shop.cudatrace("bundle").stdout)
+    other = {"name": "other", "version": "1", "manager": "pip"}
+    made_up = [
+        {"kind": "variable", "name": "PROMPT_COMMAND", "from": "echo hi"},
+        {"kind": "package", "name": "numpy", "from": "1", "to": "2", "before": other},
+    ]
+    bundle["snapshot"]["history"] = {"worked_at": 1, "differences": made_up}
+    report = shop.report("report", shop.write("sent.json", json.dumps(bundle)))
+    assert len(report["changes"]) == 2 and report["last_good_run"]["command"] is None
+
+
 def test_other_library_and_driver(shop, site):
     work_once(shop, site)
     other = doubles.driver(shop, "other", version="535.104.05", status=803).parent
@@ -221,7 +252,7 @@ def test_packages_that_came_together_are_no_latest_installs(shop, site):
 
 def test_bundle_has_the_changes_without_private_values(shop, site):
     work_once(shop, site, env={"PYTHONPATH": "/srv/project-x", "TORCH_FLAG": "0"})
-    break_numpy(site)
+    break_numpy(site), site.package("project-x 1.0")
     home = shop.environment["HOME"]
     env = {"TORCH_FLAG": "1", "VLLM_HOST_IP": "10.1.2.3", "CUDA_HOME": f"{home}/cuda"}
     shop.trace(*site.command, env=env)

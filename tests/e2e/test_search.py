@@ -40,7 +40,7 @@ def test_one_culprit_takes_at_most_log2_n_plus_5_runs(shop, engine, count, place
 def test_it_says_first_what_it_will_do_and_hides_the_reruns_output(shop, engine):
     engine.write(f"print('out')\nif get('TORCH_X'): {ERROR}")
     done = shop.cudatrace("fix", "--search", "--", *engine.command, env={"TORCH_X": "1"})
-    assert "run many times" in done.stderr.splitlines()[0] and done.stdout == "out\n"
+    assert "run many times" in done.stderr.splitlines()[0] and done.stdout == "out\n" * 2
     assert "rerun 2 of at most 20, unset TORCH_X: succeeded" in done.stderr
     assert done.stderr.count("Traceback") == 1 and "\n  unset TORCH_X\n" in done.stderr
     assert len(list(shop.traces.glob("*.jsonl"))) == 1
@@ -166,6 +166,9 @@ def test_what_belongs_to_the_job_or_the_user_is_never_touched(shop, engine):
         "SLURM_JOB_ID": "7",
         "TORCHELASTIC_RUN_ID": "7",
         "VLLM_API_KEY": "hunter2",
+        "VLLM_API_KEYS": "hunter2",
+        "JAX_LOCAL_DEVICE_IDS": "0",
+        "ENGINE_DRY_RUN": "1",
         "TORCH_MIRROR": "https://me:hunter2@example.org",
         "OUTPUT_DIR": "/data",
         "PYTHONDONTWRITEBYTECODE": "1",
@@ -252,6 +255,64 @@ def test_input_from_a_file_is_read_again(shop, engine):
     with shop.write("input", "data").open() as file:
         code = f"assert sys.stdin.read() == 'data'\nif get('TORCH_X'): {ERROR}"
         assert credited(engine.search(code, env={"TORCH_X": "1"}, stdin=file))
+
+
+def test_input_from_a_pipe_is_replayed(shop, engine):
+    code = f"data = sys.stdin.read()\nif get('TORCH_X'): {ERROR}\nopen('out', 'w').write(data)"
+    assert credited(engine.search(code, env={"TORCH_X": "1"}, input="data"))
+    assert (shop / "out").read_text() == "data"
+
+
+def test_input_that_comes_late_ends_the_search_and_an_idle_pipe_does_not(shop, engine):
+    late = "sh", "-c", '(until [ -s runs ]; do sleep .05; done; echo data) | "$@"', "sh"
+    report = engine.search(f"sys.stdin.read()\n{ERROR}", env={"TORCH_X": "1"}, wrapper=late)
+    assert engine.runs == 1 and "there was no search" in report.stderr
+    reading, writing = os.pipe()
+    assert credited(
+        engine.search(f"if get('TORCH_X'): {ERROR}", env={"TORCH_X": "1"}, stdin=reading)
+    )
+    os.close(reading), os.close(writing)
+
+
+@pytest.mark.parametrize(("then", "is_fixed"), [("", True), ("open('absent')", False)])
+def test_script_that_hides_its_pythons_status(shop, engine, then, is_fixed):
+    engine.command = "sh", "-c", '"$@" | cat', "sh", *engine.command
+    report = engine.search(f"if get('TORCH_X'): {ERROR}\n{then}", env={"TORCH_X": "1"})
+    assert bool(credited(report)) == is_fixed and report["search"]
+    assert (
+        "no fault to fix"
+        not in shop.cudatrace("fix", "--", *engine.command, env={"TORCH_X": "1"}).stderr
+    )
+
+
+def test_fallback_from_a_gpu_that_does_not_start_is_no_fix(shop, engine):
+    code = "if get('JAX_PLATFORMS'): raise RuntimeError('CUDA error: no backend')\ntorch.cuda.is_available()"
+    env = search_path(doubles.driver(shop, status=100).parent) | {"JAX_PLATFORMS": "cuda"}
+    assert credited(engine.search(code, env=env)) is None
+
+
+@pytest.mark.parametrize("word", ["uuid.uuid4()", "tempfile.mkdtemp(prefix='build_', dir='.')"])
+def test_error_with_a_random_word(engine, word):
+    code = f"import tempfile, uuid\nif get('NCCL_OPTION_2'): raise RuntimeError(f\"{{{word}}} failed\")"
+    assert credited(engine.search(code, env=decoys(5)))["env"] == {"NCCL_OPTION_2": None}
+
+
+def test_command_that_cannot_be_repeated_rules_nothing_out(engine):
+    report = engine.search(f"os.mkdir('out')\nif get('TORCH_X'): {ERROR}", env={"TORCH_X": "1"})
+    assert "did not repeat" in report["search"]["conclusion"] and not tried(report)
+
+
+def test_variables_that_the_command_sets_are_not_ruled_out(shop, engine):
+    script = shop.write("job.sh", 'export TORCH_X=1\nexec "$@"\n')
+    engine.command = "sh", script, "env", "NCCL_Y=1", *engine.command
+    left = str(engine.search(f"if get('TORCH_X'): {ERROR}")["search"]["not_tried"])
+    assert "TORCH_X that the command sets" in left and "NCCL_Y" in left
+
+
+def test_workers_do_not_outlive_their_rerun(shop, engine):
+    code = "import subprocess\nif run > 1: open('pid', 'w').write(str(subprocess.Popen(['sleep', '600']).pid))"
+    engine.search(f"{code}\n{ERROR}")
+    assert not is_alive((shop / "pid").read_text())
 
 
 def test_blocking_launches_name_the_extension(shop, engine):

@@ -141,3 +141,33 @@ def test_nothing_is_downloaded_without_the_option(shop, index):
     report = shop.report("fix", "--search", "--", index.python, "-c", "import quant")
     assert credited(report) is None and "installing" not in report.stderr
     assert "--packages" in report["search"]["not_tried"][0]
+
+
+def test_two_packages_that_fail_with_the_same_words(index):
+    for name in "aaa", "bbb":
+        (
+            index.publish(f"{name} 1.0", "", "torch"),
+            index.publish(f"{name} 2.0", f"import torch; {ERROR}", "torch"),
+        )
+    index.install("torch==2.6.0", "aaa==2.0", "bbb==2.0")
+    assert {"aaa==1.0", "bbb==1.0"} <= set(
+        credited(index.search("import aaa, bbb"))["packages"]["install"]
+    )
+
+
+def test_search_stops_installing_once_the_command_has_bypassed_the_clone(shop, index):
+    for version in "123":
+        index.publish(f"quant {version}.0", f"import torch; {ERROR}", "torch")
+    index.install("torch==2.6.0", "quant==3.0")
+    script = shop.write("job.sh", f"{index.python} -c 'import quant'")
+    report = shop.report("fix", "--search", "--packages", "--", "sh", script)
+    assert report.stderr.count("cudatrace: installing") == 1
+    assert "chose the real environment" in str(report["search"]["not_tried"])
+
+
+def test_bundle_does_not_name_a_private_package_that_was_tried(shop, index):
+    index.publish("engine 1.0", f"import torch; {ERROR}", "torch"), index.publish("acme 1.0")
+    index.install("torch==2.6.0", "engine"), index.install("acme")
+    assert "without acme" in tried(index.search("import engine"))
+    sent = shop.cudatrace("bundle").stdout
+    assert "acme" not in sent and "without PACKAGE" in sent

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from test_package_fixes import installers, venv  # noqa: F401
+from environments import venv
 
 from workshop import require, search_path
 

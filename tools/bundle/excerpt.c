@@ -118,7 +118,7 @@ struct snapshot *with_excerpts(const struct snapshot *snapshot)
         EACH (each, find_run_errors(part).fatal)
             EACH (message, each->messages)
                 add_unique(&quotes, message->quote);
-    excerpt->search = without_errors(snapshot->search);
+    excerpt->search = sendable_search(snapshot->search);
     excerpt->groups = (__typeof__(excerpt->groups)){0};
     EACH (group, snapshot->groups) {
         struct process_group *copy = PUSH(excerpt->groups, arena_copy(group, sizeof *group));

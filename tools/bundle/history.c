@@ -4,19 +4,22 @@
 #include "base/pattern.h"
 #include "knowledge/libraries.h"
 #include "knowledge/variables.h"
+#include "knowledge/wheels.h"
 
-static bool is_named_already(const struct snapshot *snapshot, const char *package)
+bool may_send_package(const struct snapshot *snapshot, const char *package)
 {
-    return ANY(group, snapshot->groups, distribution_named(group->python, package, false));
+    return is_stack_package(package) || known_module(replace_all(package, "-", "_")) ||
+           ANY(group, snapshot->groups,
+               distribution_named(group->python, package, false) ||
+                   distribution_named(group->python, package, true));
 }
 
-/* A package from a URL or a directory may be the user's own, and so may a library. */
+/* Any other package or library may be the user's own. */
 static bool may_be_private(const struct snapshot *snapshot, const struct change *change)
 {
-    bool is_from_url = (change->before && change->before->is_from_url) ||
-                       (change->now && change->now->is_from_url);
     if (change->kind != CHANGED_LIBRARY)
-        return is_from_url && !is_named_already(snapshot, change->name);
+        return change->kind == CHANGED_PACKAGE &&
+               !may_send_package(snapshot, normal_package_name(change->name));
     return !is_cuda_library(change->name) &&
            !ANY(group, snapshot->groups,
                 loaded_library(group, library_stem(change->name)) ||
@@ -39,7 +42,7 @@ static struct change *sendable_change(struct change *change)
         return change;
     const char *to = change->from ? "(another value)" : "(a value)";
     return NEW(struct change, change->kind, change->name, change->from ? "(a value)" : NULL,
-               change->to ? to : NULL, .lacks_values = true);
+               change->to ? to : NULL, .has_no_way_back = true);
 }
 
 struct history *sendable_history(const struct snapshot *snapshot)
@@ -57,13 +60,32 @@ struct history *sendable_history(const struct snapshot *snapshot)
     return sent;
 }
 
-struct search_log *without_errors(const struct search_log *search)
+/* The longest first, since one name may be a part of another. */
+static int longest_first(const void *left, const void *right)
+{
+    return (int)strlen(right) - (int)strlen(left);
+}
+
+static const char *sendable_text(const struct search_log *search, const char *text)
+{
+    string_list names = FILTER(name, search->private_packages, *name);
+    SORT(names, longest_first);
+    EACH (name, names)
+        text = replace_all(text, name, "PACKAGE");
+    return text;
+}
+
+struct search_log *sendable_search(const struct search_log *search)
 {
     if (!search)
         return NULL;
     struct search_log *sent =
-        NEW(struct search_log, search->conclusion, .not_tried = search->not_tried);
+        NEW(struct search_log, sendable_text(search, search->conclusion),
+            .not_tried = MAP_TO_STRINGS(line, search->not_tried, sendable_text(search, line)));
     EACH (experiment, search->experiments)
-        PUSH(sent->experiments, arena_copy(experiment, sizeof *experiment))->error = NULL;
+        PUSH(sent->experiments,
+             NEW(struct experiment,
+                 MAP_TO_STRINGS(name, experiment->changes, sendable_text(search, name)),
+                 experiment->outcome, .error_type = experiment->error_type));
     return sent;
 }

@@ -21,4 +21,6 @@ struct snapshot *with_excerpts(const struct snapshot *snapshot) NONNULL_RESULT;
 /* The steps that these share with history.c. */
 const char *sendable_value(const char *name, const char *value);
 struct history *sendable_history(const struct snapshot *snapshot);
-struct search_log *without_errors(const struct search_log *search);
+/* True for a package of the GPU stack, a well-known one, or one that the snapshot names anyway. */
+bool may_send_package(const struct snapshot *snapshot, const char *package);
+struct search_log *sendable_search(const struct search_log *search);

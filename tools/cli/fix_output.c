@@ -2,18 +2,11 @@
 
 #include "render/facts.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
-void announce_downloads_and_input(const struct runner *runner, bool with_packages)
+void announce_downloads(const struct runner *runner, bool with_packages)
 {
     if (with_packages)
         tell(runner, "to try a package fix, it will download the packages, perhaps gigabytes, into "
                      "a temporary copy of the environment, which is itself not changed");
-    struct stat input;
-    if (fstat(STDIN_FILENO, &input) == 0 && (S_ISFIFO(input.st_mode) || S_ISSOCK(input.st_mode)))
-        tell(runner, "standard input is a pipe, which cannot be replayed: a rerun gets only what "
-                     "earlier runs left unread");
 }
 
 const char *why_nothing_to_fix(const struct report *report)

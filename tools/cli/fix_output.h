@@ -4,7 +4,7 @@
 #include "cli/options.h"
 #include "search/run_once.h"
 
-void announce_downloads_and_input(const struct runner *runner, bool with_packages);
+void announce_downloads(const struct runner *runner, bool with_packages);
 /* For a run that succeeded with no warning. */
 const char *why_nothing_to_fix(const struct report *report) NONNULL_RESULT;
 /* Says whether the real environment is as it was, if there has been a clone. */

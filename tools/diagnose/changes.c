@@ -60,7 +60,7 @@ struct ranking {
     const struct process_group *group;
     finding_list findings; /* warnings and errors */
     string_list packages;  /* in the error */
-    const char *text;      /* of the error, and the findings' headlines */
+    const char *text;      /* of the error, and the headlines that name a cause */
     bool is_about_gpu;
 };
 
@@ -79,7 +79,7 @@ static bool proposes_changing(const struct finding *finding, const char *variabl
 /* 2 for what the error or a finding names, 1 for what is one step away from that, or else 0. */
 static int closeness(const struct ranking *ranking, const struct change *change)
 {
-    const char *name = change->name;
+    const char *name = change->name, *owner = normal_package_name(until(name, "_"));
     switch (change->kind) {
     case CHANGED_PACKAGE:
         if (has_string(ranking->packages, normal_package_name(name)) ||
@@ -90,8 +90,8 @@ static int closeness(const struct ranking *ranking, const struct change *change)
         if (contains(ranking->text, name) ||
             ANY(finding, ranking->findings, proposes_changing(finding, name)))
             return 2;
-        return names_package(ranking->text, normal_package_name(until(name, "_"))) ||
-               has_string(ranking->packages, normal_package_name(until(name, "_")));
+        return !equal(owner, "cuda") &&
+               (names_package(ranking->text, owner) || has_string(ranking->packages, owner));
     case CHANGED_LIBRARY:
         return 2 * (contains(ranking->text, format("%s.", library_stem(name))) ||
                     ANY(finding, ranking->findings,
@@ -108,7 +108,8 @@ struct ranked_changes rank_changes(const struct snapshot *snapshot, finding_list
     struct ranking ranking = {group_at_fault(snapshot, findings),
                               FILTER(each, findings, each->severity > SEVERITY_NOTE),
                               .packages = packages_in_error(snapshot, findings)};
-    string_list texts = MAP_TO_STRINGS(finding, ranking.findings, finding->summary);
+    string_list texts = MAP_TO_STRINGS(
+        finding, ranking.findings, finding->cause == CAUSE_UNEXPLAINED ? NULL : finding->summary);
     EACH (error, find_run_errors(snapshot).fatal) {
         PUSH(texts, message_of(error->failure));
         ranking.is_about_gpu |= error->failure->topic >= TOPIC_GPU;

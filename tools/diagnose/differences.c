@@ -336,15 +336,13 @@ difference_list find_differences(const struct snapshot *good, finding_list good_
 }
 
 /* A run that fails early loads less, which is no change; nor is a file that came with a package. */
-static bool is_change(const struct difference *difference, struct side good, struct side bad)
+static bool is_change(const struct difference *difference, struct side bad)
 {
     if (equal(difference->kind, "library"))
         return difference->good && !difference->is_from_package &&
                (difference->bad || is_in_a_finding(bad, difference->name));
-    if (equal(difference->kind, "variable"))
-        return is_traced_variable(difference->name) ||
-               (good.group->is_first && bad.group->is_first);
-    return matches_any(difference->kind, "package driver gpu");
+
+    return matches_any(difference->kind, "package variable driver gpu");
 }
 
 change_list find_changes(const struct snapshot *record, const struct snapshot *state,
@@ -357,7 +355,7 @@ change_list find_changes(const struct snapshot *record, const struct snapshot *s
         enum change_kind kind = equal(each->kind, "gpu")
                                     ? CHANGED_DRIVER
                                     : value_of_name(change_kind_names, each->kind);
-        if (is_change(each, good, bad))
+        if (is_change(each, bad))
             PUSH(changes, NEW(struct change, kind, each->name, each->good, each->bad, each->before,
                               .now = each->now));
     }

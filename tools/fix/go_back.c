@@ -2,6 +2,7 @@
 
 #include "knowledge/framework_builds.h"
 #include "knowledge/variables.h"
+#include "query/packages.h"
 
 static struct fix *reinstalling(const struct process_group *group,
                                 const struct installed_package *package)
@@ -19,17 +20,21 @@ static struct fix *reinstalling(const struct process_group *group,
     return fix;
 }
 
+/* The change may come from a bundle, so its names are checked again. */
 struct fix *go_back_fix(const struct process_group *group, const struct change *change)
 {
     struct fix *fix = NULL;
-    if (change->kind == CHANGED_VARIABLE && !change->lacks_values && !limits_gpus(change->name)) {
+    if (change->kind == CHANGED_VARIABLE && !change->has_no_way_back &&
+        is_stack_variable(change->name) && !limits_gpus(change->name)) {
         fix = NEW(struct fix, FIX_ENVIRONMENT, .needs_rerun = true);
         set_variable(&fix->changes, change->name, change->from);
     } else if (change->kind != CHANGED_PACKAGE || !group || !group->python ||
                (change->now && change->now->is_from_url)) {
         return NULL;
     } else if (change->before) {
-        fix = reinstalling(group, change->before);
+        fix = equal(normal_package_name(change->before->name), normal_package_name(change->name))
+                  ? reinstalling(group, change->before)
+                  : NULL;
     } else if (change->now && change->now->manager == MANAGER_PIP) {
         fix = pip_fix((string_list){0});
         PUSH(fix->packages.remove, change->name);

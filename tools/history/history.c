@@ -1,11 +1,11 @@
 #include "history/history.h"
 
 #include "bundle/credentials.h"
+#include "collect/group_setup.h"
 #include "diagnose/differences.h"
 #include "history/records.h"
 #include "knowledge/libraries.h"
 #include "knowledge/variables.h"
-#include "knowledge/wheels.h"
 #include "query/packages.h"
 #include "query/run_errors.h"
 #include "system/python/environment.h"
@@ -13,36 +13,38 @@
 
 #define MOST_GROUPS 4 /* of one run, that get a record or are looked up */
 #define MOST_LIBRARIES_KEPT 300
-#define LONGEST_VALUE 8192
+#define NOT_KEPT "(a value with a credential)"
 #define MICROSECONDS 1000000L
 /* An installer may take this long between two packages of one command. */
 #define LONGEST_PAUSE (60 * MICROSECONDS)
 
 typedef LIST(const struct process_group) group_list;
 
+static bool has_plain_name(const char *name)
+{
+    return !is_set_by_launcher(name) && !is_secret_name(name) && !contains(name, "KEYS");
+}
+
 bool is_free_to_handle(const struct variable *variable)
 {
-    return !is_set_by_launcher(variable->name) && !is_secret_name(variable->name) &&
+    return has_plain_name(variable->name) &&
            equal(scrub_credentials(variable->value, false), variable->value);
 }
 
-bool is_relevant_variable(const struct variable *variable)
-{
-    const char *name = variable->name;
-    bool is_of_gpu_package =
-        contains(name, "_") && is_gpu_package(normal_package_name(until(name, "_")));
-    return (has_stack_prefix(name) || is_of_gpu_package) && is_free_to_handle(variable);
-}
-
-/* A trace has only some variables. The others are known for the run's first process alone, and the
- * report at exit is started without the loader's. */
+/* A trace has only some variables. The others are known as the run began with them, though not the
+ * loader's, without which the report at exit is started. */
 static variable_list variables_to_keep(const struct process_group *group)
 {
-    variable_list all = FILTER(each, group->is_first ? group->outer_variables : (variable_list){0},
-                               !is_traced_variable(each->name) && !starts_with(each->name, "LD_"));
+    variable_list all = FILTER(each, group->outer_variables,
+                               !is_traced_variable(each->name) && !starts_with(each->name, "LD_")),
+                  kept = {0};
     PUSH_ALL(all, group->variables);
-    return FILTER(each, all,
-                  each->value && strlen(each->value) < LONGEST_VALUE && is_relevant_variable(each));
+    EACH (variable,
+          FILTER(each, all,
+                 each->value && is_stack_variable(each->name) && has_plain_name(each->name)))
+        PUSH(kept, is_free_to_handle(variable) ? variable
+                                               : NEW(struct variable, variable->name, NOT_KEPT));
+    return kept;
 }
 
 static library_list libraries_to_keep(const struct process_group *group)
@@ -72,12 +74,12 @@ static struct snapshot *state_of(struct root *root, const struct process_group *
                                  bool with_times)
 {
     const struct machine *machine = group->machine;
-    struct process_group *state = NEW(
-        struct process_group, .program = group->program, .script = group->script,
-        .directory = group->directory, .is_first = group->is_first && group->outer_variables.count,
-        .variables = variables_to_keep(group), .libraries = libraries_to_keep(group),
-        .machine = NEW(struct machine, .module_version = machine->module_version,
-                       .gpu_models = machine->gpu_models));
+    struct process_group *state =
+        NEW(struct process_group, .program = group->program, .script = group->script,
+            .directory = group->directory, .is_first = group->is_first,
+            .variables = variables_to_keep(group), .libraries = libraries_to_keep(group),
+            .machine = NEW(struct machine, .module_version = machine->module_version,
+                           .gpu_models = machine->gpu_models));
     if (has_started_driver(group))
         PUSH(state->requests,
              NEW(struct request, REQUEST_INIT, OUTCOME_RESOLVED, .name = "cuInit"));
@@ -183,6 +185,24 @@ static group_list groups_to_look_up(const struct snapshot *snapshot, finding_lis
     return groups;
 }
 
+/* What a trace does not record can be compared only if both runs were started alike: directly, or
+ * by a script, which may have set more. */
+static change_list changes_since(struct root *root, const struct snapshot *record,
+                                 const struct process_group *group, finding_list findings)
+{
+    bool knows_all =
+        group->outer_variables.count && group->is_first == record->groups.items[0]->is_first;
+    change_list changes = find_changes(record, state_of(root, group, true),
+                                       FILTER(each, findings, each->group == group));
+    EACH (change, FILTER(each, changes, each->kind == CHANGED_VARIABLE))
+        change->has_no_way_back =
+            equal(change->from, NOT_KEPT) ||
+            (!group->is_first && group->outer_variables.count && !equal(change->to, NOT_KEPT) &&
+             !equal(variable_of(without_shim(group->outer_variables), change->name), change->to));
+    return FILTER(each, changes,
+                  each->kind != CHANGED_VARIABLE || knows_all || is_traced_variable(each->name));
+}
+
 struct history *history_of_run(struct root *root, const char *trace_path,
                                const struct snapshot *snapshot, finding_list findings)
 {
@@ -195,8 +215,7 @@ struct history *history_of_run(struct root *root, const char *trace_path,
         if (!record.snapshot || record.saved_at > trace.st_mtime)
             continue;
         return NEW(struct history, record.saved_at, trace.st_mtime,
-                   .changes = find_changes(record.snapshot, state_of(root, group, true),
-                                           FILTER(each, findings, each->group == group)));
+                   .changes = changes_since(root, record.snapshot, group, findings));
     }
     const struct process_group *python =
         FIND(group, groups, frameworks_in(group).count)

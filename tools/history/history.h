@@ -16,5 +16,3 @@ struct history *history_of_run(struct root *root, const char *trace_path,
 installed_list latest_installs(installed_list all, long shortest_pause);
 /* False for a scheduler's variable, and for one that may hold a credential. */
 bool is_free_to_handle(const struct variable *variable);
-/* True for any other of the loader, Python, CUDA or a GPU package. */
-bool is_relevant_variable(const struct variable *variable);

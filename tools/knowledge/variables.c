@@ -48,6 +48,7 @@ bool is_set_by_launcher(const char *name)
 
 bool limits_gpus(const char *name)
 {
-    return matches_any(name, "*VISIBLE_DEVICE* *VISIBLE_GPU* *selected_gpus CUDA_DEVICE_ORDER "
-                             "CUDA_DEVICE_*LIMIT* CUDA_MPS_*");
+    return matches_any(
+        name, "*VISIBLE* *_DEVICE *_DEVICES *DEVICE_ID* *GPU_ID* *_GPUS *_gpus CUDA_DEVICE_ORDER "
+              "CUDA_DEVICE_*LIMIT* CUDA_MPS_*");
 }

@@ -49,20 +49,20 @@ int interruption(void)
 }
 
 /* Standard error must be a file, since the shim keeps nothing that goes to /dev/null. */
-static void hide_output(void)
+static void hide_output(FILE *output)
 {
-    FILE *errors = tmpfile();
-    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    FILE *const files[] = {output, tmpfile()};
+    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC), target = STDOUT_FILENO;
     if (isatty(STDIN_FILENO))
         dup2(nothing, STDIN_FILENO);
-    if (!errors)
-        return;
-    dup2(fileno(errors), STDOUT_FILENO);
-    dup2(fileno(errors), STDERR_FILENO);
-    fclose(errors);
+    EACH_ROW (file, files) {
+        dup2(*file ? fileno(*file) : nothing, target++);
+        if (*file)
+            fclose(*file);
+    }
 }
 
-pid_t fork_in_background(void)
+pid_t fork_in_background(FILE *output)
 {
     hold_interruptions();
     pid_t program = fork();
@@ -71,7 +71,7 @@ pid_t fork_in_background(void)
     setsid();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}); /* the first run has left its core */
-    hide_output();
+    hide_output(output);
     restore_inherited_signals();
     return 0;
 }
@@ -118,6 +118,7 @@ struct ending wait_in_background(pid_t program, double seconds, bool *timed_out)
         *timed_out = !first_interruption;
         stop_all(program);
     }
+    killpg(program, SIGKILL);
     int status = SIGKILL; /* it may be stuck inside a driver, and outlive even that */
     waitpid(program, &status, WNOHANG);
     return WIFSIGNALED(status) ? (struct ending){ENDING_SIGNAL, WTERMSIG(status)}

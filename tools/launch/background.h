@@ -3,6 +3,7 @@
 
 #include "model/snapshot.h"
 
+#include <stdio.h>
 #include <sys/types.h>
 
 /* From now on SIGINT, SIGTERM and SIGHUP do not end us, but wait for interruption(). */
@@ -11,7 +12,8 @@ void hold_interruptions(void);
 int interruption(void);
 
 /* As fork(). The child leads a process group, and has the signal state that we were started with.
- */
-pid_t fork_in_background(void);
-/* Stops the program, with all its processes, at the limit or at an interruption. */
+ * `output` gets its standard output; if that is NULL, it is discarded. */
+pid_t fork_in_background(FILE *output);
+/* Stops the program, with all its processes, at the limit or at an interruption. Otherwise it stops
+ * those that the program left behind in its process group. */
 struct ending wait_in_background(pid_t program, double seconds, bool *timed_out);

@@ -180,7 +180,8 @@ static pid_t run_to_end(const struct plan *plan, struct launched *result, int *s
     double seconds = plan->request.seconds_in_background;
     pid_t program = -1;
     if (pipe2(errors, O_CLOEXEC) == 0)
-        program = seconds > 0 ? fork_in_background() : fork_program(command, &relay);
+        program = seconds > 0 ? fork_in_background(plan->request.background_output)
+                              : fork_program(command, &relay);
     if (program < 0)
         fail("cannot start a process: %s", strerror(errno));
     if (program == 0)

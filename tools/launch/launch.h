@@ -3,6 +3,8 @@
 
 #include "launch/exit_status.h"
 
+#include <stdio.h>
+
 struct launch {
     string_list command;
     variable_list changes;   /* to our own environment */
@@ -13,6 +15,7 @@ struct launch {
     unsigned seconds;        /* after which SIGALRM ends the program; 0 for no limit */
     double
         seconds_in_background; /* unless 0, it runs as launch/background.h says, with this limit */
+    FILE *background_output;   /* gets its standard output then */
     const char *typed;         /* the command's first word in our argv, if `command` is a copy */
 };
 

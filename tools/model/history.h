@@ -11,7 +11,8 @@ struct change {
     const char *from, *to;            /* NULL where it was absent or unset */
     struct installed_package *before; /* for a package: what to install to go back */
     struct installed_package *now;
-    bool lacks_values; /* a bundle has replaced `from` and `to` by words that say less */
+    bool
+        has_no_way_back; /* `from` is not the real value, or the command sets the variable itself */
 };
 typedef LIST(struct change) change_list;
 
@@ -42,4 +43,5 @@ struct search_log {
     const char *conclusion;
     LIST(struct experiment) experiments;
     string_list not_tried;
+    string_list private_packages; /* named above, and replaced in a bundle */
 };

@@ -233,13 +233,13 @@ LAYOUT(untraced_program, REQUIRED(TEXT, path), FIELD(CHOICE, reason, untraced_re
     FIELD(FLAG, has_traced_child), FIELD(FLAG, has_cuda_in_child))
 LAYOUT(change, FIELD(CHOICE, kind, change_kind_names), REQUIRED(TEXT, name), FIELD(TEXT, from),
     FIELD(TEXT, to), FIELD(POINTER, before, installed_package_layout),
-    FIELD(POINTER, now, installed_package_layout), FIELD(FLAG, lacks_values))
+    FIELD(POINTER, now, installed_package_layout), FIELD(FLAG, has_no_way_back))
 LAYOUT(history, FIELD(NUMBER, worked_at), FIELD(NUMBER, run_at),
     STORED_AS("differences", RECORDS, changes, change_layout), FIELD(NUMBER, left_out))
 LAYOUT(experiment, STORED_AS("tried", TEXTS, changes), FIELD(CHOICE, outcome, rerun_outcome_names),
     FIELD(TEXT, error), FIELD(TEXT, error_type))
 LAYOUT(search_log, REQUIRED(TEXT, conclusion), FIELD(RECORDS, experiments, experiment_layout),
-    FIELD(TEXTS, not_tried))
+    FIELD(TEXTS, not_tried), FIELD(TEXTS, private_packages))
 MIGRATED_LAYOUT(snapshot, migrate_snapshot, FIELD(CHOICE, source, source_names),
     FIELD(NUMBER, trace_size), FIELD(RECORDS, assumed_gpus, gpu_layout),
     FIELD(CHOICE, proved_to, proof_names),

@@ -1,6 +1,7 @@
 #include "query/packages.h"
 
 #include "base/versions.h"
+#include "knowledge/variables.h"
 #include "knowledge/wheels.h"
 
 const struct distribution *distribution_owning(const struct process_group *group,
@@ -186,4 +187,10 @@ bool audits_only_nvidia_wheels(const struct process_group *group)
            !ANY(request, group->requests,
                 request->kind == REQUEST_DLOPEN && !comes_with_driver(request->name) &&
                     !contains(request->name, "-packages/nvidia/"));
+}
+
+bool is_stack_variable(const char *name)
+{
+    return has_stack_prefix(name) ||
+           (contains(name, "_") && is_gpu_package(normal_package_name(until(name, "_"))));
 }

@@ -54,3 +54,6 @@ const struct framework *other_pinning_framework(const struct process_group *grou
                                                 const struct framework *framework);
 /* NVIDIA's wheels stay behind when a framework changes its build, and nothing then loads them. */
 bool audits_only_nvidia_wheels(const struct process_group *group);
+/* True for a variable of the loader, Python, CUDA or a GPU package, going by how its name begins.
+ */
+bool is_stack_variable(const char *name);

@@ -72,9 +72,8 @@ struct section section_of_changes(const struct report *report, size_t most)
         PUSH(section.lines,
              format("and %zu more; --format json lists all", ranked.all.count - most));
     if (history->left_out)
-        PUSH(section.lines,
-             format("%ld of the sender's own packages or paths, which the bundle does not name",
-                    history->left_out));
+        PUSH(section.lines, format("%ld other packages or libraries, which a bundle does not name",
+                                   history->left_out));
     if (!section.lines.count)
         PUSH(section.lines, "no package, recorded variable, driver or library");
     return section;

@@ -36,6 +36,8 @@ bool may_try(struct searcher *searcher, const struct lead *lead, const struct fi
             return refuse(searcher, format("%s, which says what the job may use", change->name));
     if (fix->kind != FIX_PACKAGES)
         return fix->changes.count;
+    if (searcher->has_no_clone)
+        return false;
     const char *trouble = why_clone_cannot_try(&searcher->runner->clone_run, group, fix);
     if (trouble)
         return refuse(searcher, format("a change to the packages, because %s", trouble));

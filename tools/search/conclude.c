@@ -4,7 +4,6 @@
 #include "launch/background.h"
 
 #include <signal.h>
-#include <unistd.h>
 
 #define MOST_PACKAGES_SHOWN 8
 
@@ -55,6 +54,11 @@ static void report_answer(const struct searcher *searcher, struct search_result 
                                            : format("one of the changes that worked together: %s",
                                                     candidate->name);
         finding->fixes = LIST_OF(fix_list, fix);
+        add_evidence(finding, "runs", "%zu failed as the first did, and %zu succeeded",
+                     count_runs(searcher, RERUN_SAME_ERROR) + 1,
+                     count_runs(searcher, RERUN_PASSED));
+        if (went_without_gpu(&searcher->first->run, &answer->run))
+            add_evidence(finding, "but", "the run that succeeded was not seen to start the GPU");
         if (candidate->fix && candidate->fix->kind == FIX_PACKAGES) {
             show_packages(finding, answer->packages);
             result->group = finding->group;
@@ -78,15 +82,11 @@ static struct finding *new_finding(const struct searcher *searcher, enum cause c
 static struct finding *flaky_finding(const struct searcher *searcher)
 {
     const struct rerun *last = searcher->last;
-    const char *sign = last->outcome == RERUN_PASSED ? "succeeded with no change"
-                                                     : "ran on past its error with no change";
     searcher->log->conclusion =
         format("the failure is flaky: the command %s, so no change gets the credit",
-               last->candidates.count ? "both succeeded and failed with the same change" : sign);
+               last->candidates.count ? "both succeeded and failed with the same change"
+                                      : "succeeded with no change");
     struct finding *finding = new_finding(searcher, CAUSE_FLAKY, SEVERITY_WARNING);
-    if (searcher->runner->input_position < 0 && !isatty(STDIN_FILENO))
-        add_evidence(finding, "unless",
-                     "the error depends on standard input, which only the first run could read");
     advise(finding, NULL, "%s", causes[CAUSE_FLAKY].fix);
     return finding;
 }
@@ -153,8 +153,14 @@ struct search_result conclude(struct searcher *searcher, enum confirmation answe
         report_answer(searcher, &result);
         return result;
     }
-    result.findings = with_finding(result.findings, answer == ANSWER_FLAKY ? flaky_finding(searcher)
-                                                                           : unanswered(searcher));
+    if (answer == ANSWER_NO_REPEAT)
+        log->conclusion =
+            "the failure did not repeat, so nothing could be ruled out; if the first run left "
+            "a file or a lock behind, give a command that removes it first";
+    else
+        result.findings =
+            with_finding(result.findings,
+                         answer == ANSWER_FLAKY ? flaky_finding(searcher) : unanswered(searcher));
     result.findings = with_finding(result.findings, kernel_fault);
     if (kernel_fault)
         log->conclusion = format("%s; %s", kernel_fault->summary, log->conclusion);

@@ -8,23 +8,41 @@
 #include "system/root.h"
 
 #define LONGEST_ERROR 160
-#define LOST_GPU "it no longer starts the GPU"
+#define LOST_GPU "it went on without the GPU, or without a library"
 
 static finding_list alarms_of(const struct run *run)
 {
     return FILTER(finding, run->findings, finding->severity > SEVERITY_NOTE);
 }
 
+/* A script such as `python train.py | tee log` exits with 0 whatever became of its Python. */
+static const struct failure *hidden_failure(const struct run *run)
+{
+    if (!run->snapshot || ended_badly(run->result.ending) ||
+        ANY(group, run->snapshot->groups, group->is_first && group->python))
+        return NULL;
+    const struct process_group *last =
+        LAST(FILTER(group, run->snapshot->groups,
+                    starts_with(base_name(group->program), "python") && !group->is_fork));
+    const struct failure *failure = last ? failure_of(last) : NULL;
+    return failure && failure->is_python ? failure : NULL;
+}
+
+bool has_failed(const struct run *run)
+{
+    return ended_badly(run->result.ending) || hidden_failure(run);
+}
+
 bool has_fault(const struct run *run)
 {
-    return ended_badly(run->result.ending) || alarms_of(run).count;
+    return has_failed(run) || alarms_of(run).count;
 }
 
 static const struct failure *fatal_failure(const struct run *run)
 {
     const struct process_error *error =
         run->snapshot ? FIRST(find_run_errors(run->snapshot).fatal) : NULL;
-    return error ? error->failure : NULL;
+    return error ? error->failure : hidden_failure(run);
 }
 
 const char *error_type_of(const struct run *run)
@@ -42,25 +60,53 @@ const char *error_of(const struct run *run)
     const char *text = run->snapshot && ended_badly(run->result.ending)
                            ? error_to_quote(run->snapshot, run->findings).text
                            : NULL;
+    if (hidden_failure(run))
+        text = or_else(hidden_failure(run)->type, text);
     if (!text && alarms_of(run).count)
         text = FIRST(alarms_of(run))->summary;
     return shortened(or_else(text, error_type_of(run)), LONGEST_ERROR);
 }
 
-/* Numbers and temporary names differ from run to run. A failed load counts too, since a package may
- * give one message for any of them. */
-static const char *signature_of(const struct run *run)
+/* How the run ended, and where its error was raised. */
+static const char *place_of_error(const struct run *run)
 {
     const struct failure *failure = fatal_failure(run);
     const struct frame *frame = failure ? raising_frame(failure) : NULL;
-    string_list parts =
-        STRING_LIST(failure ? message_of(failure) : "", frame ? base_name(frame->file) : "");
+    return format("%s %s %s", ending_text(run->result.ending), failure ? failure->type : "",
+                  frame ? or_else(after(frame->file, "-packages/"), base_name(frame->file)) : "");
+}
+
+static const char *words_of_error(const struct run *run)
+{
+    return fatal_failure(run) ? message_of(fatal_failure(run)) : "";
+}
+
+static long line_of_error(const struct run *run)
+{
+    const struct frame *frame = fatal_failure(run) ? raising_frame(fatal_failure(run)) : NULL;
+    return frame ? frame->line : 0;
+}
+
+static bool differs_only_in_words(const struct run *first, const struct run *second)
+{
+    return equal(place_of_error(first), place_of_error(second)) &&
+           line_of_error(first) == line_of_error(second) &&
+           split(words_of_error(first), " ").count == split(words_of_error(second), " ").count;
+}
+
+/* Numbers and temporary names differ from run to run. A failed load counts too, since a package may
+ * give one message for any of them. */
+static const char *signature_of(const struct searcher *searcher, const struct run *run)
+{
+    if (searcher->has_varying_error && differs_only_in_words(&searcher->first->run, run))
+        return searcher->first->signature;
+    string_list parts = STRING_LIST(words_of_error(run));
     EACH (finding, alarms_of(run))
-        if (!ended_badly(run->result.ending) || finding->faults.count)
+        if (!has_failed(run) || finding->faults.count)
             add_unique(&parts, format("%s %s %s", finding->library, finding->symbol,
-                                      ended_badly(run->result.ending) ? "" : code_of(finding)));
+                                      has_failed(run) ? "" : code_of(finding)));
     return format(
-        "%s\n%s", ending_text(run->result.ending),
+        "%s\n%s", place_of_error(run),
         replace_matches(join(parts, "\n"), "0x[0-9a-f]+|tmp\\w{6,}|cudatrace-cache-\\w+|\\d+", ""));
 }
 
@@ -130,26 +176,40 @@ static bool is_same_cause(const struct finding *left, const struct finding *righ
     return left->cause == right->cause && equal(left->library, right->library);
 }
 
+bool went_without_gpu(const struct run *first, const struct run *run)
+{
+    return !has_started_gpu(run) && fatal_failure(first) &&
+           fatal_failure(first)->topic >= TOPIC_GPU;
+}
+
+static bool has_tried_gpu(const struct run *run)
+{
+    return ANY(group, run->snapshot->groups,
+               driver_init(group) || ANY(fault, group->faults, is_driver_library(fault->name)));
+}
+
 /* Exit status 0 is not enough, since a change may send the program to the CPU. A warning that is
  * new may only have come into view if the first run failed before it started the GPU. */
 static bool has_passed(const struct run *first, const struct rerun *rerun)
 {
     const struct run *run = &rerun->run;
-    bool was_cut_short = ended_badly(first->result.ending) && !has_started_gpu(first);
-    if (ended_badly(run->result.ending) || (has_started_gpu(first) && !has_started_gpu(run)) ||
+    bool was_cut_short = has_failed(first) && !has_started_gpu(first);
+    bool has_fallen_back = (has_started_gpu(first) && !has_started_gpu(run)) ||
+                           (went_without_gpu(first, run) && has_tried_gpu(run));
+    if (ended_badly(run->result.ending) ||
+        (!ended_badly(first->result.ending) && hidden_failure(run)) || has_fallen_back ||
         ANY(candidate, rerun->candidates, is_missed(candidate, run)))
         return false;
     EACH (finding, run->findings) {
         const struct finding *old = FIND(each, alarms_of(first), is_same_cause(each, finding));
-        bool was_the_fault =
-            old && (old->severity == SEVERITY_ERROR || !ended_badly(first->result.ending));
+        bool was_the_fault = old && (old->severity == SEVERITY_ERROR || !has_failed(first));
         if (was_the_fault || (!old && finding->severity > SEVERITY_NOTE && !was_cut_short))
             return false;
     }
     return true;
 }
 
-void judge(const struct searcher *searcher, struct rerun *rerun)
+void judge(struct searcher *searcher, struct rerun *rerun)
 {
     struct run *run = &rerun->run;
     const struct rerun *first = searcher->first;
@@ -167,9 +227,13 @@ void judge(const struct searcher *searcher, struct rerun *rerun)
         rerun->signature = "passed";
         return;
     }
-    rerun->signature = signature_of(run);
-    if (equal(rerun->signature, searcher->second_signature))
+    rerun->signature = signature_of(searcher, run);
+    bool is_repeat = rerun != first && !searcher->log->experiments.count;
+    if (is_repeat && !equal(rerun->signature, first->signature) && fatal_failure(run) &&
+        differs_only_in_words(&first->run, run)) {
+        searcher->has_varying_error = true;
         rerun->signature = first->signature;
+    }
     rerun->outcome =
         equal(rerun->signature, first->signature) ? RERUN_SAME_ERROR : RERUN_OTHER_ERROR;
 }

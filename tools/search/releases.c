@@ -150,7 +150,8 @@ static struct suspect *with_releases(struct searcher *searcher, const struct lea
         if (compare_package_versions(version, package->version) &&
             !ANY(bound, bounds, !admits(bound, version)))
             PUSH(suspect->releases, NEW(struct release, .version = version));
-    add_unique(&searcher->log->not_tried, listed.limit);
+    add_unique(&searcher->log->not_tried, must_stop(searcher) ? NULL : listed.limit);
+    note_package(searcher, package->name);
     if (!suspect->releases.count)
         return NULL;
     long count = (long)suspect->releases.count,

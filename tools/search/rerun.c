@@ -3,6 +3,7 @@
 
 #include "base/progress.h"
 #include "base/versions.h"
+#include "bundle/redact.h"
 #include "collect/group_setup.h"
 #include "diagnose/differences.h"
 #include "fix/go_back.h"
@@ -22,6 +23,11 @@
 bool was_interrupted(const struct searcher *searcher)
 {
     return searcher->runner->clone_run.was_interrupted || interruption();
+}
+
+size_t count_runs(const struct searcher *searcher, enum rerun_outcome outcome)
+{
+    return FILTER(each, searcher->log->experiments, each->outcome == outcome).count;
 }
 
 bool must_stop(const struct searcher *searcher)
@@ -167,8 +173,22 @@ static const char *use_empty_caches(struct rerun *rerun, variable_list *changes)
     return directory;
 }
 
+void note_package(struct searcher *searcher, const char *specification)
+{
+    const char *name = normal_package_name(specification);
+    if (!may_send_package(searcher->first->run.snapshot, name))
+        add_unique(&searcher->log->private_packages, name);
+}
+
 static void log_rerun(struct searcher *searcher, const struct rerun *rerun)
 {
+    EACH (step, fix_of(rerun->candidates)->earlier) {
+        const string_list lists[] = {step->packages.install, step->packages.reinstall,
+                                     step->packages.remove};
+        EACH_ROW (list, lists)
+            EACH (specification, *list)
+                note_package(searcher, specification);
+    }
     struct experiment *experiment =
         PUSH(searcher->log->experiments,
              NEW(struct experiment, names_of(rerun->candidates), .outcome = rerun->outcome));
@@ -221,12 +241,22 @@ const struct rerun *run_again(struct searcher *searcher, candidate_list candidat
             .seconds_allowed = TIME_FACTOR * searcher->first_seconds + EXTRA_SECONDS);
     struct fix *fix = fix_of(candidates);
     in_clone |= fix->earlier.count > 0;
+    if (in_clone && searcher->has_no_clone)
+        return not_run(candidates);
     if (in_clone)
         rerun->run.trouble = install_packages(searcher, rerun, fix);
     const char *caches = rerun->run.trouble ? NULL : use_empty_caches(rerun, &fix->changes);
     if (!rerun->run.trouble)
         rerun->run = run_once(searcher->runner, fix->changes, in_clone, rerun->seconds_allowed);
     progress_end();
+    bool was_bypassed = rerun->run.trouble && rerun->run.snapshot;
+    if (in_clone && !was_interrupted(searcher) &&
+        (was_bypassed || !searcher->runner->clone_run.clone)) {
+        searcher->has_no_clone = true;
+        PUSH(searcher->log->not_tried,
+             format("changes to the packages, because %s",
+                    was_bypassed ? rerun->run.trouble : "no clone could be made"));
+    }
     if (caches)
         remove_tree(caches);
     judge(searcher, rerun);

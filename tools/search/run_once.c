@@ -24,6 +24,9 @@ struct run run_once(struct runner *runner, variable_list changes, bool in_clone,
         return run;
     if (runner->runs++ && runner->input_position >= 0)
         lseek(STDIN_FILENO, runner->input_position, SEEK_SET);
+    if (runner->last_output)
+        fclose(runner->last_output);
+    request.background_output = runner->last_output = seconds > 0 ? tmpfile() : NULL;
     run.result = launch(request);
     clone_run->was_interrupted |= run.result.was_interrupted;
     run.snapshot = runner->collect(run.result.trace_path, runner->runs == 1);
@@ -46,4 +49,14 @@ void leave_clone(const struct runner *runner, fix_list fixes)
     remove_clone();
     EACH (fix, runner->clone_run.group ? fixes : (fix_list){0})
         make_links(new_root(NULL), fix);
+}
+
+void show_last_output(const struct runner *runner)
+{
+    char chunk[1 << 16];
+    if (!runner->last_output || fseek(runner->last_output, 0, SEEK_SET) != 0)
+        return;
+    for (size_t got; (got = fread(chunk, 1, sizeof chunk, runner->last_output));)
+        fwrite(chunk, 1, got, stdout);
+    fflush(stdout);
 }

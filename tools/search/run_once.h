@@ -4,6 +4,7 @@
 #include "model/finding.h"
 #include "prove/clone_run.h"
 
+#include <stdio.h>
 #include <sys/types.h>
 
 struct run {
@@ -20,6 +21,7 @@ struct runner {
     /* Collects the snapshot of a trace, which may be NULL. `is_unchanged` for the first run. */
     struct snapshot *(*collect)(const char *trace_path, bool is_unchanged);
     long runs;
+    FILE *last_output;
 };
 
 /* With `seconds`, it runs in the background under that limit, and its trace is not kept. */
@@ -28,3 +30,14 @@ struct run run_once(struct runner *runner, variable_list changes, bool in_clone,
 void tell(const struct runner *runner, const char *text);
 /* Removes the clone. Links that these fixes made for it would dangle, so they are made again. */
 void leave_clone(const struct runner *runner, fix_list fixes);
+/* Copies what the last run in the background wrote to standard output to ours. */
+void show_last_output(const struct runner *runner);
+
+/* spool_input.c */
+bool is_input_a_pipe(void);
+/* Puts a file with the same content in place of a pipe on standard input, unless that stays idle.
+ */
+void spool_input(struct runner *runner);
+/* True if a pipe that was idle has since had input, or has ended, so that a rerun would get less.
+ */
+bool has_lost_input(void);

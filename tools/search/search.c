@@ -43,9 +43,9 @@ static void go_through_stages(struct searcher *searcher)
  * asked for wherever one culprit among n then still takes at most log2(n) + 5 runs in all. */
 static bool needs_another_pass(const struct searcher *searcher, size_t candidates)
 {
-    size_t passes = FILTER(each, searcher->log->experiments, each->outcome == RERUN_PASSED).count;
     bool has_full_tree = (candidates & (candidates + 1)) == 0;
-    return searcher->best->candidates.count > 1 || (passes < 3 && !has_full_tree);
+    return searcher->best->candidates.count > 1 ||
+           (count_runs(searcher, RERUN_PASSED) < 3 && !has_full_tree);
 }
 
 /* A change gets the credit only if the error came back without it after the first success, and it
@@ -82,12 +82,13 @@ struct search_result search_for_cause(struct runner *runner, struct run first, d
     judge(&searcher, searcher.first);
     PUSH(searcher.leads, NEW(struct lead, .rerun = searcher.first));
     const struct rerun *second = run_again(&searcher, (candidate_list){0}, false);
-    if (second->outcome == RERUN_PASSED || second->outcome == RERUN_TIMED_OUT)
+    if (second->outcome == RERUN_PASSED)
         return conclude(&searcher, ANSWER_FLAKY, NULL);
     if (second->outcome == RERUN_NOT_RUN)
         return conclude(&searcher, ANSWER_NONE, NULL);
-    searcher.second_signature = second->signature;
     struct finding *kernel_fault = locate_kernel_fault(&searcher);
+    if (second->outcome != RERUN_SAME_ERROR)
+        return conclude(&searcher, ANSWER_NO_REPEAT, kernel_fault);
     go_through_stages(&searcher);
     if (!searcher.best)
         return conclude(&searcher, ANSWER_NONE, kernel_fault);

@@ -16,5 +16,8 @@ struct search_result {
 /* `first` has a fault, and took that many seconds. */
 struct search_result search_for_cause(struct runner *runner, struct run first, double seconds,
                                       long most_reruns, bool with_packages);
+/* True also if the run was a script that exited with 0, and its last Python died of an exception.
+ */
+bool has_failed(const struct run *run);
 /* True if the run failed, or has a warning. */
 bool has_fault(const struct run *run);

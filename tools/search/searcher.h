@@ -47,7 +47,7 @@ struct searcher {
     long most_reruns;
     double first_seconds;
     struct rerun *first;
-    const char *second_signature; /* of the run that repeated the first */
+    bool has_varying_error; /* its words differ from run to run, as with a random name in them */
     struct search_log *log;
     struct map reruns; /* by their candidates' keys */
     LIST(struct lead) leads;
@@ -56,6 +56,7 @@ struct searcher {
     const struct rerun *best;   /* the smallest set that has passed */
     bool has_failed_since_pass; /* with the first run's error */
     bool has_reached_limit;
+    bool has_no_clone; /* none can be made, or the command does not run in it */
 };
 
 /* rerun.c */
@@ -69,20 +70,25 @@ const struct rerun *try_with(struct searcher *searcher, const struct lead *lead,
 const struct rerun *run_again(struct searcher *searcher, candidate_list candidates,
                               bool in_clone) NONNULL_RESULT;
 const struct rerun *known_rerun(const struct searcher *searcher, candidate_list candidates);
+/* Call this for a package that the log names, so that a bundle can leave a private one out. */
+void note_package(struct searcher *searcher, const char *specification);
 bool was_interrupted(const struct searcher *searcher);
+size_t count_runs(const struct searcher *searcher, enum rerun_outcome outcome); /* of the reruns */
 bool must_stop(const struct searcher *searcher);
 /* All the changes as one fix, as it is printed. */
 struct fix *fix_of(candidate_list candidates) NONNULL_RESULT;
 
 /* outcome.c */
 /* Sets the outcome and the signature. */
-void judge(const struct searcher *searcher, struct rerun *rerun);
+void judge(struct searcher *searcher, struct rerun *rerun);
 /* The run's error or warning, or else how it ended; and the same without the program's words. */
 const char *error_of(const struct run *run) NONNULL_RESULT;
 const char *error_type_of(const struct run *run) NONNULL_RESULT;
 /* True if the run failed for lack of what the candidate took away. */
 bool is_missed(const struct candidate *candidate, const struct run *run);
 
+/* True if the first run's error was about the GPU, and this run did not start it. */
+bool went_without_gpu(const struct run *first, const struct run *run);
 /* True if the run warns of the package, or says that the package does not fit. */
 bool complains_of(const struct run *run, const char *package);
 
@@ -132,6 +138,7 @@ struct finding *locate_kernel_fault(struct searcher *searcher);
 /* conclude.c */
 enum confirmation {
     ANSWER_NONE,        /* nothing has passed */
+    ANSWER_NO_REPEAT,   /* the second run failed in another way, or hung */
     ANSWER_UNCONFIRMED, /* something has, but no run was left to confirm it */
     ANSWER_FLAKY,       /* one set of changes has both passed and failed */
     ANSWER_CONFIRMED,

@@ -2,18 +2,20 @@
  * site, and what JIT caches hold. */
 #include "search/searcher.h"
 
+#include "base/pattern.h"
 #include "collect/group_setup.h"
 #include "diagnose/changes.h"
 #include "history/history.h"
-#include "knowledge/variables.h"
+#include "query/audit.h"
+#include "query/packages.h"
 
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
 #define PATH_LISTS "LD_LIBRARY_PATH LD_PRELOAD PYTHONPATH"
-/* Without these, Python would write bytecode into the environment. */
-#define LEFT_ALONE "PYTHONDONTWRITEBYTECODE PYTHONPYCACHEPREFIX"
+/* These keep a program from writing or sending something. */
+#define LEFT_ALONE "PYTHONDONTWRITEBYTECODE PYTHONPYCACHEPREFIX *DRY_RUN* *DRYRUN* *OFFLINE*"
 
 static struct fix *setting(const char *name, const char *value)
 {
@@ -41,19 +43,40 @@ static void add_entries(candidate_list *pool, const struct lead *lead, const str
     }
 }
 
-/* Also one that is named for a package in the error, unless that may be the user's own. */
+/* Also one that is named for a package in the error, if that uses the GPU and is not the user's
+ * own. */
 static bool is_worth_unsetting(const struct lead *lead, string_list packages,
                                const struct variable *variable)
 {
     const struct python_environment *python = group_of(&lead->rerun->run)->python;
     const char *word = normal_package_name(until(variable->name, "_"));
     bool is_of_package =
-        contains(variable->name, "_") &&
-        ANY(name, packages,
-            equal(until(name, "-"), word) && distribution_named(python, name, false) &&
-                distribution_named(python, name, false)->origin != ORIGIN_URL);
-    return !matches_any(variable->name, LEFT_ALONE) &&
-           (is_relevant_variable(variable) || (is_of_package && is_free_to_handle(variable)));
+        python && contains(variable->name, "_") &&
+        ANY(package, python->distributions,
+            has_string(packages, package->name) && equal(until(package->name, "-"), word) &&
+                package->origin != ORIGIN_URL && uses_gpu_stack(package));
+    return (is_stack_variable(variable->name) || is_of_package) &&
+           !matches_any(variable->name, LEFT_ALONE) && is_free_to_handle(variable);
+}
+
+/* No change of ours gets past these. A trace shows only some, so the command's words and its shell
+ * scripts are read too. */
+static void note_variables_of_command(struct searcher *searcher, const struct run *run)
+{
+    const struct process_group *group = group_of(run);
+    string_list names = MAP_TO_STRINGS(each, group->overrides, each->name),
+                words = searcher->runner->command;
+    PUSH_ALL(names, MAP_TO_STRINGS(each, group->later_variables, each->name));
+    for (size_t i = 0; i < words.count; i++) {
+        const char *text = i < 2 ? read_text(&this_machine, words.items[i]) : NULL;
+        bool is_script =
+            text && (ends_with(words.items[i], ".sh") || has_match(text, "^#!.*sh\\b"));
+        PUSH_ALL(names,
+                 all_captures(is_script ? text : words.items[i],
+                              "(?m)(?:^|[;&]|\\b(?:export|env) )[ \\t]*+(?<name>\\w++)=", "name"));
+    }
+    EACH (name, FILTER(each, names, is_stack_variable(each)))
+        add_unique(&searcher->log->not_tried, format("the %s that the command sets itself", name));
 }
 
 static void add_variables(struct searcher *searcher, candidate_list *pool, const struct lead *lead)
@@ -75,10 +98,7 @@ static void add_variables(struct searcher *searcher, candidate_list *pool, const
             PUSH(*pool, candidate);
         }
     }
-    EACH (override, group_of(run)->overrides)
-        if (has_stack_prefix(override->name))
-            add_unique(&searcher->log->not_tried,
-                       format("the %s that the command sets itself", override->name));
+    note_variables_of_command(searcher, run);
 }
 
 static void add_user_site(candidate_list *pool, const struct lead *lead)

@@ -209,7 +209,11 @@ static int fix_by_rules(struct repair *repair)
              format("if a change to the environment can fix it, the command will be run "
                     "again, up to %ld times",
                     options->rounds));
-        announce_downloads_and_input(&repair->runner, options->packages);
+        announce_downloads(&repair->runner, options->packages);
+        if (is_input_a_pipe())
+            tell(&repair->runner,
+                 "standard input is a pipe, which cannot be replayed: a rerun gets only what "
+                 "earlier runs left unread");
     }
     struct run last = run_round(repair, (struct run){0});
     for (long round = 1; !options->dry_run && round <= options->rounds &&
@@ -223,8 +227,8 @@ static int fix_by_rules(struct repair *repair)
     if (!last.snapshot)
         return pass_on_ending(last.result.ending);
 
-    bool has_succeeded = !ended_badly(last.result.ending) &&
-                         !ANY(finding, last.findings, rules_out_success(repair, finding));
+    bool has_succeeded =
+        !has_failed(&last) && !ANY(finding, last.findings, rules_out_success(repair, finding));
     struct report *report =
         report_of(last.snapshot, with_earlier_findings(repair, last.findings, has_succeeded));
     write_report(options, report, stderr);

@@ -31,23 +31,30 @@ int fix_by_search(const struct options *options, struct runner *runner)
              "if the command fails, it will be run many times, up to %ld more, with changes to its "
              "environment and with its output hidden; Ctrl-C ends the search with what is known",
              options->rounds));
-    announce_downloads_and_input(runner, options->packages);
+    announce_downloads(runner, options->packages);
+    spool_input(runner);
     double start = monotonic_seconds();
     struct run first = run_once(runner, (variable_list){0}, false, 0);
     if (!first.snapshot)
         return pass_on_ending(first.result.ending);
-    if (!has_fault(&first) || first.result.was_interrupted) {
+    if (!has_fault(&first) || first.result.was_interrupted || has_lost_input()) {
         struct report *report = report_of(first.snapshot, first.findings);
         write_report(options, report, stderr);
-        tell(runner, first.result.was_interrupted
-                         ? "the first run was interrupted, so there was no search"
-                         : why_nothing_to_fix(report));
+        if (first.result.was_interrupted)
+            tell(runner, "the first run was interrupted, so there was no search");
+        else
+            tell(runner, has_fault(&first)
+                             ? "there was no search, because the input came late through a pipe, "
+                               "and cannot be replayed; give the command a file"
+                             : why_nothing_to_fix(report));
         return pass_on_ending(first.result.ending);
     }
     struct search_result result = search_for_cause(runner, first, first.result.ended_at - start,
                                                    options->rounds, options->packages);
     leave_clone(runner, fixes_in(result.findings));
     save_log(first.result.trace_path, result.log);
+    if (result.fix)
+        show_last_output(runner);
     struct snapshot *shown = arena_copy(result.snapshot, sizeof *shown);
     shown->search = result.log;
     write_report(options, report_of(shown, result.findings), stderr);
