@@ -1,4 +1,4 @@
-"""Every C example in docs/contributing.md compiles where the text says to put it."""
+"""What docs/contributing.md says holds: its C examples compile, and the tests that it names load."""
 
 import re
 import shutil
