@@ -156,3 +156,13 @@ bool make_private_directories(const char *directory)
     }
     return access(path, W_OK | X_OK) == 0;
 }
+
+const char *private_directory(const char *path, bool creates)
+{
+    struct stat status;
+    if (creates)
+        mkdir(path, 0700);
+    bool is_ours = lstat(path, &status) == 0 && S_ISDIR(status.st_mode) &&
+                   status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH));
+    return is_ours ? path : NULL;
+}

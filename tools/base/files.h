@@ -27,3 +27,5 @@ int64_t modified_microseconds(const struct stat *status);
 
 /* As "mkdir -p", with mode 0700. Returns true if the directory can then be written to. */
 bool make_private_directories(const char *directory);
+/* The path, if it is a directory of ours in which nobody else can write; otherwise NULL. */
+const char *private_directory(const char *path, bool creates);

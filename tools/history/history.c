@@ -86,7 +86,7 @@ static struct snapshot *state_of(struct root *root, const struct process_group *
     if (group->python)
         state->python = NEW(struct python_environment, group->python->kind, group->python->prefix,
                             .installed = installed_packages(root, group, with_times));
-    struct snapshot *snapshot = NEW(struct snapshot, SOURCE_TRACE);
+    struct snapshot *snapshot = NEW(struct snapshot, .source = SOURCE_TRACE);
     PUSH(snapshot->groups, state);
     return snapshot;
 }

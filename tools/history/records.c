@@ -11,13 +11,8 @@
 /* NULL unless it is ours alone: a record leads to commands that the user pastes. */
 static const char *records_directory(const char *trace_directory, bool creates)
 {
-    const char *path = format("%s/.cudatrace-history-%u", trace_directory, geteuid());
-    struct stat status;
-    if (creates)
-        mkdir(path, 0700);
-    bool is_ours = lstat(path, &status) == 0 && S_ISDIR(status.st_mode) &&
-                   status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH));
-    return is_ours ? path : NULL;
+    return private_directory(format("%s/.cudatrace-history-%u", trace_directory, geteuid()),
+                             creates);
 }
 
 /* A command is its script or module, and the environment or program that runs it. Code that has no

@@ -32,13 +32,7 @@ const char *store_directory(void)
 
 static const char *fallback_directory(bool create)
 {
-    const char *directory = format(TRACE_FALLBACK_PREFIX "%u", geteuid());
-    struct stat status;
-    if (create)
-        mkdir(directory, 0700);
-    bool is_ours = lstat(directory, &status) == 0 && S_ISDIR(status.st_mode) &&
-                   status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH));
-    return is_ours ? directory : NULL;
+    return private_directory(format(TRACE_FALLBACK_PREFIX "%u", geteuid()), create);
 }
 
 bool maps_owners(const char *directory)
