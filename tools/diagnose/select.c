@@ -231,9 +231,12 @@ finding_list findings_for_candidates(const struct finding *undecided)
         if (!is_suspect(&undecided->candidates, rule->cause) ||
             support_for(rule, symptom) <= SUPPORT_GUESS)
             continue;
-        add_by_rule(&(struct selection){.findings = &findings}, rule, symptom);
-        rule->explain(LAST(findings), symptom);
-        LAST(findings)->severity = undecided->severity;
+        struct finding *finding =
+            new_finding(&(struct selection){.findings = &findings}, rule, symptom);
+        finding->cause = rule->cause;
+        add_to_finding(finding, symptom, false);
+        rule->explain(finding, symptom);
+        finding->severity = undecided->severity;
     }
     return findings;
 }

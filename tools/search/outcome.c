@@ -62,8 +62,9 @@ const char *error_of(const struct run *run)
                            : NULL;
     if (hidden_failure(run))
         text = or_else(hidden_failure(run)->type, text);
-    if (!text && alarms_of(run).count)
-        text = FIRST(alarms_of(run))->summary;
+    const struct finding *alarm = FIRST(alarms_of(run));
+    if (!text && alarm)
+        text = alarm->summary;
     return shortened(or_else(text, error_type_of(run)), LONGEST_ERROR);
 }
 

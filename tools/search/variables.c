@@ -170,10 +170,10 @@ void try_variables(struct searcher *searcher, const struct lead *lead)
     add_user_site(&pool, lead);
     add_caches(&pool, lead);
     /* What a rule's fix or an earlier value has set must not be undone. */
-    candidate_list fixes = FILTER(each, lead->rerun->candidates, each->fix);
-    pool = FILTER(each, pool,
-                  !each->fix || !ANY(change, fix_of(fixes)->changes,
-                                     equal(change->name, FIRST(each->fix->changes)->name)));
+    EACH (made, fix_of(lead->rerun->candidates)->changes)
+        pool =
+            FILTER(each, pool,
+                   !each->fix || !ANY(change, each->fix->changes, equal(change->name, made->name)));
     search_pool(searcher, lead, FILTER(each, pool, !supplies_working_driver(each, run)));
     search_pool(searcher, lead, FILTER(each, pool, supplies_working_driver(each, run)));
 }

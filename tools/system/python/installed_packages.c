@@ -21,32 +21,36 @@ static struct installed_package *describe(struct root *root, const struct packag
     return installed;
 }
 
+/* Python imports the one in the earlier directory. In one directory, the files are those of the
+ * package that was installed later. */
+static bool hides(struct root *root, const struct package *later, const struct package *earlier)
+{
+    return !earlier || (equal(earlier->root, later->root) &&
+                        install_time_of(root, later) > install_time_of(root, earlier));
+}
+
 installed_list installed_packages(struct root *root, const struct process_group *group,
                                   bool with_times)
 {
-    LIST(const struct package) packages = {0};
-    struct map places = {0}; /* by name, where each pip package is in that list */
+    installed_list installed = {0};
+    struct map by_name = {0};
+    string_list names = {0};
     if (group->python->kind == ENVIRONMENT_CONDA) {
         const struct package_index *conda = conda_index(root, group->python->prefix);
-        PUSH_ALL(packages,
-                 FILTER(each, conda->packages, !map_get(&conda->replacements, each->name)));
+        EACH (package, FILTER(each, conda->packages, !map_get(&conda->replacements, each->name)))
+            PUSH(installed, describe(root, package, with_times));
     }
     EACH (site, package_directories(root, group))
         EACH (package, FILTER(each, pip_index(root, site)->packages, !conda_owner_of(root, each))) {
             const char *name = normal_package_name(package->name);
-            const size_t *place = map_get(&places, name);
-            if (!place) {
-                map_put(&places, name, arena_copy(&packages.count, sizeof packages.count));
-                PUSH(packages, package);
-            } else if (equal(packages.items[*place]->root, site) &&
-                       install_time_of(root, package) >
-                           install_time_of(root, packages.items[*place])) {
-                packages.items[*place] = package; /* its files were written over the other's */
-            }
+            const struct package *earlier = map_get(&by_name, name);
+            if (!earlier)
+                PUSH(names, name);
+            if (hides(root, package, earlier))
+                map_put(&by_name, name, package);
         }
-    installed_list installed = {0};
-    EACH (package, packages)
-        PUSH(installed, describe(root, package, with_times));
+    EACH (name, names)
+        PUSH(installed, describe(root, map_get(&by_name, name), with_times));
     return installed;
 }
 
