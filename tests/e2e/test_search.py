@@ -156,6 +156,25 @@ def test_fix_of_a_rule_comes_first_and_the_search_works_without_it(shop, engine)
     )
 
 
+def test_fixes_of_causes_that_tie_are_tried(shop):
+    shop.library("app/private/libcudnn_graph.so.77")
+    source = """#include <dlfcn.h>
+    static int has_failed;
+    void *dlopen(const char *name, int flags) {
+        void *volatile handle = ((void *(*)(const char *, int))dlsym(RTLD_NEXT, "dlopen"))(name, flags);
+        has_failed = !handle;
+        return handle;
+    }
+    char *dlerror(void) {
+        return has_failed ? "libcudnn_graph.so.77: cannot allocate memory in static TLS block: No such file" : 0;
+    }"""
+    command = shop.loader("app/loader", runpath="$ORIGIN/private"), "libcudnn_graph.so.77"
+    env = {"LD_PRELOAD": shop.library("libprofiler.so", source=source)}
+    assert len(shop.trace(*command, env=env).first["candidates"]) == 2
+    report = shop.report("fix", "--search", "--", *command, env=env)
+    assert credited(report) and all(name.startswith("the fix for") for name in tried(report))
+
+
 def test_what_belongs_to_the_job_or_the_user_is_never_touched(shop, engine):
     env = {
         "CUDA_VISIBLE_DEVICES": "-1",

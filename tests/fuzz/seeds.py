@@ -204,6 +204,15 @@ def audited_bundle(shop):
     return shop.cudatrace("bundle").stdout.encode()
 
 
+def searched_bundle(shop):
+    """It has changes since a good run, and experiments."""
+    runtime, python = shop.library("searched/libcudart.so.12"), shop / "venv/bin/python"
+    command = python, "-c", f"import ctypes, os; ctypes.CDLL('{runtime}'); os.environ['TORCH_X']"
+    shop.trace(*command, env={"TORCH_X": "1"})
+    shop.cudatrace("fix", "--search", "--rounds=1", "--", *command, env={"NCCL_ALGO": "ring"})
+    return shop.cudatrace("bundle").stdout.encode()
+
+
 def all_seeds(shop):
     entries = [("libx.so.1", "/a/libx.so.1"), ("libx.so.1", "/b/libx.so.1")]
     seeds = {
@@ -219,7 +228,7 @@ def all_seeds(shop):
         seeds["trace"].append(trace.read_bytes())
         bundle = json.loads(shop.cudatrace("bundle", trace).stdout)
         seeds["bundle"].append(with_spare_fields(bundle))
-    seeds["bundle"].append(audited_bundle(shop))
+    seeds["bundle"] += [audited_bundle(shop), searched_bundle(shop)]
     seeds["log"] += [output.encode() for output, *_ in STACK_TRACES.values()]
     return seeds
 
