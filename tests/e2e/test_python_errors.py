@@ -384,6 +384,16 @@ def test_doctor_imports_each_package_with_cuda_code(shop, site):
     assert report["summary"] == "sound can be imported; no computation was tried"
 
 
+def test_doctor_leaves_a_frameworks_own_plugin_to_it(shop, site):
+    site.with_torch(requires=["filesystem"])
+    runtime = shop.library("cuda/libcudart.so.12")
+    module = site.library("filesystem/_ext.so", needs=[runtime], runpath=str(runtime.parent))
+    code = shop.write(site.path / "filesystem/__init__.py", "raise OSError('already registered')")
+    site.add("filesystem 1.0", module, code)
+    report = shop.report("doctor", site.prefix)
+    assert report["frameworks"] and not report["imports"] and "unexplained" not in report.codes
+
+
 def test_doctor_imports_an_editable_install(shop, site):
     runtime = shop.library("cuda/libcudart.so.12")
     site.editable("ops 1.0", shop / "src", "raise OSError('odd')")

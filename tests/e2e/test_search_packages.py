@@ -171,3 +171,15 @@ def test_bundle_does_not_name_a_private_package_that_was_tried(shop, index):
     assert "without acme" in tried(index.search("import engine"))
     sent = shop.cudatrace("bundle").stdout
     assert "acme" not in sent and "without PACKAGE" in sent
+
+
+def test_answer_says_whose_pin_it_breaks(index):
+    for version in "8", "9":
+        publish(index.shop, f"nvidia-cudnn-cu12 {version}", {"cudnn.py": f"major = {version}"})
+    index.publish(
+        "engine 1.0", f"import cudnn\nif cudnn.major < 9: {ERROR}", "nvidia-cudnn-cu12>=9"
+    )
+    index.publish("other 1.0", "", "nvidia-cudnn-cu12==8")
+    index.install("engine", "other", "nvidia-cudnn-cu12==8")
+    report = index.search("import engine")
+    assert credited(report) and "breaks: other 1.0 asks for" in str(report.first["evidence"])

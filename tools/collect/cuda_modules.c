@@ -5,6 +5,7 @@
 #include "knowledge/modules.h"
 #include "knowledge/wheels.h"
 #include "system/packages/records.h"
+#include "system/python/environment.h"
 #include "system/python/import_path.h"
 
 /* The outermost package above the file; "cuda.bindings" where cuda is only a namespace. An
@@ -70,9 +71,12 @@ module_list modules_with_cuda_code(struct root *root, const struct snapshot *aud
         EACH (file, pip_index(root, site)->libraries) {
             const char *package = normal_package_name(file->package->name);
             if (is_nvidia_wheel(package) ||
-                starts_with(module_of_file(site, file->path), "nvidia.") ||
-                !(map_get(&audited, file->path) ||
-                  is_known_to_use_cuda(distribution_named(overview->python, package, false))))
+                starts_with(module_of_file(site, file->path), "nvidia."))
+                continue;
+            /* A framework loads its own plug-ins, and may refuse one that is imported again. */
+            if (!is_known_to_use_cuda(distribution_named(overview->python, package, false)) &&
+                (!map_get(&audited, file->path) ||
+                 specifiers_on(root, overview, package, true).count))
                 continue;
             const char *name = module_above(root, file);
             if (name && map_add(&listed, name))

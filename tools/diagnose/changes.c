@@ -47,7 +47,7 @@ string_list packages_in_error(const struct snapshot *snapshot, finding_list find
         add_packages_of_failure(&names, group_that_raised(snapshot, error->group, error->failure),
                                 error->failure);
     EACH (finding, FILTER(each, findings, each->severity > SEVERITY_NOTE))
-        EACH (symptom, finding->symptoms) {
+        EACH (symptom, FILTER(each, finding->symptoms, !comes_with_driver(each->subject))) {
             add_owners(&names, symptom->fault ? symptom->fault->requester : NULL);
             add_owners(&names, symptom->fault ? symptom->fault->found : symptom->file);
             if (symptom->driver_error)

@@ -1,7 +1,9 @@
 /* Turns the end of a search into findings, and into the sentence that its log ends with. */
 #include "search/searcher.h"
 
+#include "base/versions.h"
 #include "launch/background.h"
+#include "query/packages.h"
 
 #include <signal.h>
 
@@ -33,6 +35,14 @@ static void show_packages(struct finding *finding, change_list changes)
         PUSH(lines, format("and %zu more", changes.count - lines.count));
     if (changes.count)
         add_evidence(finding, "changes", "%s", join(lines, ", "));
+    EACH (need, FILTER(each, dependencies_in(finding->group->python),
+                       each->installed && !has_wrong_version(each)))
+        if (!ANY(change, changes, equal(change->name, need->by->name)) &&
+            ANY(change, changes,
+                equal(change->name, need->name) && change->now &&
+                    !admits(need->tolerance, change->now->version)))
+            add_evidence(finding, "breaks", "%s asks for %s, and may not work after this change",
+                         distribution_text(need->by), specification_of(need));
 }
 
 /* The faults that were found become notes on the run that succeeded, each with the whole change. */

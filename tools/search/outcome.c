@@ -4,6 +4,7 @@
 #include "base/pattern.h"
 #include "diagnose/verdict.h"
 #include "knowledge/libraries.h"
+#include "knowledge/variables.h"
 #include "query/run_errors.h"
 #include "system/root.h"
 
@@ -189,6 +190,15 @@ static bool has_tried_gpu(const struct run *run)
                driver_init(group) || ANY(fault, group->faults, is_driver_library(fault->name)));
 }
 
+/* Another release or copy of a library may mend an error even where there is no GPU. */
+static bool may_switch_gpu_off(const struct candidate *candidate)
+{
+    const struct fix *fix = candidate->fix;
+    return fix && (fix->kind == FIX_PACKAGES
+                       ? fix->packages.remove.count && !fix->packages.reinstall.count
+                       : ANY(change, fix->changes, !has_role(change->name, ROLE_PATH_LIST)));
+}
+
 /* Exit status 0 is not enough, since a change may send the program to the CPU. A warning that is
  * new may only have come into view if the first run failed before it started the GPU. */
 static bool has_passed(const struct run *first, const struct rerun *rerun)
@@ -196,7 +206,8 @@ static bool has_passed(const struct run *first, const struct rerun *rerun)
     const struct run *run = &rerun->run;
     bool was_cut_short = has_failed(first) && !has_started_gpu(first);
     bool has_fallen_back = (has_started_gpu(first) && !has_started_gpu(run)) ||
-                           (went_without_gpu(first, run) && has_tried_gpu(run));
+                           (went_without_gpu(first, run) && has_tried_gpu(run) &&
+                            ANY(each, rerun->candidates, may_switch_gpu_off(each)));
     if (ended_badly(run->result.ending) ||
         (!ended_badly(first->result.ending) && hidden_failure(run)) || has_fallen_back ||
         ANY(candidate, rerun->candidates, is_missed(candidate, run)))

@@ -154,7 +154,7 @@ void try_undoing_installs(struct searcher *searcher, const struct lead *lead)
             (has_string(packages, package->name) || latest.count <= MOST_REMOVALS);
         if (pool.count < MOST_REMOVALS && (overwritten.count || is_optional) &&
             !ANY(other, overwritten, other->is_from_url) &&
-            !specifiers_on(root, group, package->name).count)
+            !specifiers_on(root, group, package->name, false).count)
             PUSH(pool, removing(lead, package, overwritten));
     }
     search_pool(searcher, lead, pool);

@@ -142,7 +142,11 @@ static struct suspect *with_releases(struct searcher *searcher, const struct lea
 {
     const struct process_group *group = group_of(&searcher->first->run);
     struct suspect *suspect = NEW(struct suspect, lead, .package = package);
-    string_list bounds = specifiers_on(new_root(NULL), group, package->name);
+    string_list bounds = specifiers_on(new_root(NULL), group, package->name, false);
+    PUSH_ALL(bounds,
+             MAP_TO_STRINGS(need, dependencies_in(group->python),
+                            equal(need->name, package->name) && !need->is_optional ? need->specifier
+                                                                                   : NULL));
     if (ANY(bound, bounds, pin_of(bound) && admits(bound, package->version)))
         return NULL;
     struct listed_releases listed = list_releases(&searcher->runner->clone_run, group, package);

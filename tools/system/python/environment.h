@@ -22,7 +22,8 @@ installed_list installed_packages(struct root *root, const struct process_group 
 installed_list packages_sharing_libraries(struct root *root, const struct process_group *group,
                                           const char *name);
 /* What each installed pip package that requires this one asks of its version; "" for any. */
-string_list specifiers_on(struct root *root, const struct process_group *group, const char *name);
+string_list specifiers_on(struct root *root, const struct process_group *group, const char *name,
+                          bool only_of_frameworks);
 /* The site-packages and dist-packages of a prefix, which may be NULL, for any version of Python. */
 string_list sites_below(struct root *root, const char *prefix);
 /* Where `pip install --user` installs, or NULL. */

@@ -1,4 +1,5 @@
 /* Lists every package of an environment, where gpu_packages.c selects some. */
+#include "knowledge/frameworks.h"
 #include "system/architecture.h"
 #include "system/packages/file_lists.h"
 #include "system/packages/parse_requirements.h"
@@ -70,12 +71,15 @@ installed_list packages_sharing_libraries(struct root *root, const struct proces
     return others;
 }
 
-string_list specifiers_on(struct root *root, const struct process_group *group, const char *name)
+string_list specifiers_on(struct root *root, const struct process_group *group, const char *name,
+                          bool only_of_frameworks)
 {
     struct platform platform = {group->python->version, USUAL_PLATFORM, .skips_extras = true};
     string_list specifiers = {0};
     EACH (site, group->python->sites)
         EACH (package, pip_index(root, site)->packages) {
+            if (only_of_frameworks && !framework_with_package(normal_package_name(package->name)))
+                continue;
             struct bytes text = borrow_file(host_path(root, dist_info_path(package, "METADATA")));
             EACH (requirement,
                   text.data ? parse_pip_requirements(text, platform) : (requirement_list){0})
