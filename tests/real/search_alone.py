@@ -17,9 +17,12 @@ class MeasuringWorkshop(Workshop):
     def is_repaired_by_search(self, *command, env=None):
         """None for a command that does not fail."""
         output = self / "search.json"
+        output.unlink(missing_ok=True)
         options = "--search", "--packages", "--format", "json", "--output", output
         done = self.run(WITHOUT_RULES, "fix", *options, "--", *command, env=env, timeout=3600)
         print(done.stderr[done.stderr.find("cudatrace: rerun 1 ") :])
+        if not output.exists():  # the command could not start
+            return False
         report = json.loads(output.read_text())
         if report["search"] is None:
             return None
@@ -27,7 +30,8 @@ class MeasuringWorkshop(Workshop):
 
     def count(self, is_repaired):
         if is_repaired is not None:
-            RESULTS[os.environ["PYTEST_CURRENT_TEST"].split()[0]] = is_repaired
+            RESULTS[os.environ["PYTEST_CURRENT_TEST"].removesuffix(" (call)")] = is_repaired
+            print("repaired by the search alone:", is_repaired)
 
     def paste(self, fix, *command, **options):
         if fix["proof"] == "rerun":  # the test has run fix itself

@@ -103,7 +103,7 @@ def test_first_command_fixes(shop, name):
 
 
 def test_other_torch_under_vllm(shop, driver):
-    prefix = venv(shop, "vllm==0.8.5.post1", "torch==2.5.1 triton==3.1.0")
+    prefix = venv(shop, "vllm==0.8.5.post1 setuptools", "torch==2.5.1 triton==3.1.0")
     command = apply_fix(
         shop, prefix, "import torch, vllm._C", "version-conflict", env=search_path(driver)
     )

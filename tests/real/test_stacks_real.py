@@ -231,8 +231,9 @@ def test_torch_with_a_file_removed(shop, stack, driver):
     if "libnccl.so.2" in shop.run("/sbin/ldconfig", "-p").stdout:
         remove(site, "nvidia/cusparselt/lib/libcusparseLt.so.0")
     command, env = python(prefix, "import torch"), search_path(driver)
-    report = shop.diagnose("package-damaged", *command, env=env)
-    assert shop.report("check", prefix).codes[0] == "package-damaged"
+    shop.diagnose("package-damaged", *command, env=env)
+    report = shop.report("check", prefix)  # a run sees only the first of two missing files
+    assert report.codes[0] == "package-damaged"
     assert shop.paste(report.fix, *command, env=env, timeout=1800).returncode == 0
 
 

@@ -38,6 +38,11 @@ static void add_packages_of_failure(string_list *names, const struct process_gro
         const struct distribution *package = distribution_of_frame(group, failure->frames.items[i]);
         add_unique(names, package ? package->name : NULL);
     }
+    /* An extension may print why it fails, and then raise an error that says nothing. */
+    EACH (need, audit && audit->raiser ? dependencies_in(group->python) : (dependency_list){0})
+        if (need->by == audit->raiser && need->installed && group->output &&
+            names_package(group->output, need->name))
+            add_unique(names, need->name);
 }
 
 string_list packages_in_error(const struct snapshot *snapshot, finding_list findings)

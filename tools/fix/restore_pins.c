@@ -41,6 +41,14 @@ struct fix *reinstall_fix(const struct process_group *group, const struct librar
     return fix;
 }
 
+struct fix *restore_conda_fix(const struct distribution *replaced)
+{
+    struct fix *fix = conda_fix(replaced->root, (string_list){0});
+    PUSH(fix->packages.remove, or_else(replaced->replaced_by, replaced->name));
+    PUSH(fix->packages.reinstall, format("%s=%s", replaced->name, replaced->replaced_version));
+    return fix;
+}
+
 /* Without a bound on cuda-version, conda takes the newest of everything. */
 static void keep_cuda_major(const struct process_group *group, const struct library *library,
                             string_list *specifications)

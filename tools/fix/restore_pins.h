@@ -10,6 +10,8 @@ void advise_restoring(struct finding *finding, dependency_list unmet);
 /* NULL where no package owns the file, or no index is known to have that build. */
 struct fix *reinstall_fix(const struct process_group *group, const struct library *file,
                           const struct package *package);
+/* For a conda package that pip has installed over. */
+struct fix *restore_conda_fix(const struct distribution *replaced) NONNULL_RESULT;
 /* "torch==2.6.0", which keeps an installer from changing it or its pins. */
 const char *exact_pin(const struct framework *framework) NONNULL_RESULT;
 /* If a framework requires the missing wheel of one of the sonames, advises installing all the

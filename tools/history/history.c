@@ -163,7 +163,7 @@ static struct history *history_from_times(struct root *root, const struct proces
     struct history *history = NEW(struct history, .run_at = run_at);
     installed_list before_run = FILTER(each, installed_packages(root, group, true),
                                        each->installed_at / MICROSECONDS <= run_at);
-    EACH (package, latest_installs(before_run, MICROSECONDS))
+    EACH (package, latest_installs(before_run, CLEAR_PAUSE))
         PUSH(history->changes, NEW(struct change, CHANGED_PACKAGE, package->name,
                                    .to = package->version, .now = package));
     return history->changes.count ? history : NULL;

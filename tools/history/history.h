@@ -11,6 +11,8 @@ void remember_good_run(struct root *root, const char *trace_path, const struct s
 /* NULL for a run without a fault, or if nothing is known. */
 struct history *history_of_run(struct root *root, const char *trace_path,
                                const struct snapshot *snapshot, finding_list findings);
+#define CLEAR_PAUSE 1000000L /* in microseconds */
+
 /* The packages that were installed last, the latest first; none unless a pause of more than
  * `shortest_pause` microseconds came before them. */
 installed_list latest_installs(installed_list all, long shortest_pause);

@@ -62,6 +62,8 @@ command_list commands_in_clone(const struct clone_run *clone_run, const struct f
 {
     struct python_environment python = *clone_run->group->python;
     struct package_change change = fix->packages;
+    if (python.project_kind == PROJECT_PIXI) /* which installs no pip */
+        python.installer = INSTALLER_ENSUREPIP;
     python.project_kind = PROJECT_NONE;
     python.interpreter = format("%s/bin/%s", clone_run->clone, base_name(python.interpreter));
     change.prefix = clone_run->clone;

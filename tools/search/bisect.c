@@ -60,6 +60,18 @@ static size_t shortest_prefix(struct searcher *searcher, const struct bisection 
     return enough;
 }
 
+/* Of several entries that have a missed file, only the last counts: the others may hide that copy.
+ */
+static candidate_list needed_among(candidate_list candidates, const struct run *run)
+{
+    candidate_list needed = {0};
+    string_list missed = {0};
+    for (size_t i = candidates.count; i-- > 0;)
+        if (add_unique(&missed, what_is_missed(candidates.items[i], run)))
+            PUSH(needed, candidates.items[i]);
+    return needed;
+}
+
 /* It first tries the whole pool. If that gives another error, it finds the candidate that makes the
  * difference, and tries that alone. If it is needed, or the first of two culprits, the search goes
  * on without it, and keeps it as a lead. */
@@ -72,11 +84,10 @@ void search_pool(struct searcher *searcher, const struct lead *lead, candidate_l
     while (pool.count && !searcher->best && !must_stop(searcher)) {
         bisection.pool = pool;
         const struct rerun *all = try_candidates(searcher, set_for(&bisection, pool.count));
-        /* Of several entries that have a missed file, the earlier ones may hide the right copy. */
-        const struct candidate *needed = LAST(FILTER(
-            each, pool, is_missed(each, &all->run) && (each->entry || is_enough(&bisection, all))));
-        if (needed) {
-            pool = FILTER(each, pool, each != needed);
+        candidate_list needed =
+            needed_among(FILTER(each, pool, each->entry || is_enough(&bisection, all)), &all->run);
+        if (needed.count) {
+            pool = FILTER(each, pool, !CONTAINS(needed, each));
             continue;
         }
         if (searcher->best || !is_enough(&bisection, all))
@@ -87,7 +98,7 @@ void search_pool(struct searcher *searcher, const struct lead *lead, candidate_l
             searcher->best ? searcher->best : try_with(searcher, lead, decisive);
         if (!is_enough(&bisection, rerun))
             rerun = try_candidates(searcher, set_for(&bisection, count));
-        if (!is_missed(decisive, &rerun->run))
+        if (!what_is_missed(decisive, &rerun->run))
             add_lead(searcher, rerun, decisive, true);
         pool = FILTER(each, pool, each != decisive);
     }
@@ -99,7 +110,7 @@ void try_each(struct searcher *searcher, const struct lead *lead, candidate_list
         if (searcher->best || must_stop(searcher))
             return;
         const struct rerun *rerun = try_with(searcher, lead, candidate);
-        if (!is_missed(candidate, &rerun->run) && add_lead(searcher, rerun, candidate, false))
+        if (!what_is_missed(candidate, &rerun->run) && add_lead(searcher, rerun, candidate, false))
             return;
     }
 }

@@ -124,7 +124,7 @@ static bool has_file_for(const char *directory, const char *name)
 }
 
 /* A program may do without a library, and go on on the CPU. */
-static bool is_library_missed(const struct variable *entry, const struct run *run)
+static const char *missed_library(const struct variable *entry, const struct run *run)
 {
     EACH (group, run->snapshot->groups)
         EACH (fault, group->faults) {
@@ -132,28 +132,30 @@ static bool is_library_missed(const struct variable *entry, const struct run *ru
                            ANY(finding, alarms_of(run), CONTAINS(finding->faults, fault));
             if (matters && fault->kind == FAULT_NOT_FOUND &&
                 has_file_for(entry->value, fault->name))
-                return true;
+                return fault->name;
         }
-    return false;
+    return NULL;
 }
 
-bool is_missed(const struct candidate *candidate, const struct run *run)
+const char *what_is_missed(const struct candidate *candidate, const struct run *run)
 {
     const struct failure *failure = fatal_failure(run);
     const struct variable *entry = candidate->entry;
     if (entry && run->snapshot && equal(entry->name, "LD_LIBRARY_PATH"))
-        return is_library_missed(entry, run);
-    if (!failure)
-        return false;
-    if (entry) {
-        const char *module =
-            failure->lookup && !failure->lookup->name ? until(failure->lookup->module, ".") : NULL;
-        return module && (has_file_for(entry->value, module) ||
-                          has_file_for(entry->value, format("%s.py", module)));
+        return missed_library(entry, run);
+    if (entry && failure && failure->lookup && !failure->lookup->name) {
+        const char *module = until(failure->lookup->module, ".");
+        return has_file_for(entry->value, module) ||
+                       has_file_for(entry->value, format("%s.py", module))
+                   ? module
+                   : NULL;
     }
+    if (!failure || !candidate->fix || candidate->is_from_rule)
+        return NULL;
     string_list words = all_captures(message_of(failure), "(?<word>\\w++)", "word");
-    return candidate->fix && !candidate->is_from_rule &&
-           ANY(change, candidate->fix->changes, !change->value && has_string(words, change->name));
+    return FIRST(
+        MAP_TO_STRINGS(change, candidate->fix->changes,
+                       !change->value && has_string(words, change->name) ? change->name : NULL));
 }
 
 static bool is_about_package(const struct symptom *symptom, const char *package)
@@ -210,7 +212,7 @@ static bool has_passed(const struct run *first, const struct rerun *rerun)
                             ANY(each, rerun->candidates, may_switch_gpu_off(each)));
     if (ended_badly(run->result.ending) ||
         (!ended_badly(first->result.ending) && hidden_failure(run)) || has_fallen_back ||
-        ANY(candidate, rerun->candidates, is_missed(candidate, run)))
+        ANY(candidate, rerun->candidates, what_is_missed(candidate, run)))
         return false;
     EACH (finding, run->findings) {
         const struct finding *old = FIND(each, alarms_of(first), is_same_cause(each, finding));

@@ -5,6 +5,8 @@
 #include "diagnose/changes.h"
 #include "fix/restore_pins.h"
 #include "history/history.h"
+#include "knowledge/libraries.h"
+#include "knowledge/wheels.h"
 #include "query/packages.h"
 #include "query/run_errors.h"
 #include "system/python/environment.h"
@@ -24,6 +26,13 @@ static bool is_broken(const struct dependency *need)
 static const struct candidate *restoring(const struct lead *lead, const struct dependency *need)
 {
     const struct process_group *group = group_of(&lead->rerun->run);
+    if (need->installed && need->installed->replaced_version) {
+        struct candidate *undoing = new_candidate(
+            lead, CAUSE_SHADOWED_PACKAGE, format("conda's own %s", need->name),
+            format("pip replaced conda's %s %s", need->name, need->installed->replaced_version));
+        undoing->fix = restore_conda_fix(need->installed);
+        return undoing;
+    }
     bool moves_requirer =
         need->installed && is_dependency_on_framework(need) && need->by->origin != ORIGIN_URL;
     const char *wanted = moves_requirer ? need->by->name : specification_of(need);
@@ -61,6 +70,8 @@ static candidate_list reinstalls(const struct lead *lead)
     candidate_list pool = {0};
     PUSH_ALL(files, group->python->damaged_files);
     PUSH_ALL(files, group->inconsistent_files);
+    if (!lead->rerun->packages.count) /* the real environment then has the same files */
+        PUSH_ALL(files, missing_libraries(new_root(NULL), group));
     EACH (fault, group->faults)
         if (fault->kind == FAULT_BAD_FILE && fault->found)
             PUSH(files, fault->found);
@@ -72,6 +83,36 @@ static candidate_list reinstalls(const struct lead *lead)
         candidate->fix = is_pip_or_conda(owner->manager) ? reinstall_fix(group, file, owner) : NULL;
         if (candidate->fix)
             pool = joined(pool, LIST_OF(candidate_list, candidate));
+    }
+    return pool;
+}
+
+/* Where a CUDA library was not found, an extra of the framework may bring it. */
+static candidate_list cuda_extras(const struct lead *lead)
+{
+    const struct process_group *group = group_of(&lead->rerun->run);
+    candidate_list pool = {0};
+    if (!ANY(fault, group->faults,
+             fault->kind == FAULT_NOT_FOUND && is_cuda_library(fault->name) &&
+                 !comes_with_driver(fault->name)))
+        return pool;
+    EACH (framework,
+          FILTER(each, frameworks_in(group), each->is_used && each->manager == MANAGER_PIP)) {
+        const struct distribution *package =
+            distribution_named(group->python, framework->package, false);
+        EACH (requirement, package ? package->requirements : (requirement_list){0}) {
+            if (!requirement->under_extra || !is_cuda_extra(requirement->under_extra) ||
+                distribution_named(group->python, requirement->name, false))
+                continue;
+            const char *wanted =
+                format("%s[%s]==%s", package->name, requirement->under_extra, package->version);
+            struct candidate *candidate =
+                new_candidate(lead, CAUSE_NOT_INSTALLED, wanted,
+                              format("%s was installed without its extra %s",
+                                     distribution_text(package), requirement->under_extra));
+            candidate->fix = pip_fix(STRING_LIST(wanted));
+            pool = joined(pool, LIST_OF(candidate_list, candidate));
+        }
     }
     return pool;
 }
@@ -98,6 +139,8 @@ void try_pins(struct searcher *searcher, const struct lead *lead)
     EACH_ROW (pool, pools)
         if (searcher->leads.count == leads)
             try_jointly_then_each(searcher, lead, *pool);
+    if (searcher->leads.count == leads)
+        try_each(searcher, lead, cuda_extras(lead));
 }
 
 static bool is_imported_by_program(const struct run *run, const char *package)

@@ -178,6 +178,13 @@ static bool was_searched(const struct searcher *searcher, const struct installed
                    starts_with(lead->candidate->name, format("%s==", package->name)));
 }
 
+/* A framework may move only beside another that pins its own libraries, and so sets the terms. */
+static bool is_held(const struct process_group *group, const char *package)
+{
+    const struct framework *own = FIND(each, frameworks_in(group), equal(each->package, package));
+    return own && (pins_wheels(group, own) || !other_pinning_framework(group, own));
+}
+
 /* The packages in the error, and before them any that is also among the latest installs. The
  * frameworks are held, and the user's own packages have no releases to list. */
 static installed_list packages_to_search(const struct searcher *searcher, const struct lead *lead)
@@ -185,7 +192,7 @@ static installed_list packages_to_search(const struct searcher *searcher, const 
     const struct run *run = &lead->rerun->run;
     const struct process_group *group = group_of(&searcher->first->run);
     installed_list all = installed_packages(new_root(NULL), group, true),
-                   latest = latest_installs(all, 0), in_error = {0};
+                   latest = latest_installs(all, CLEAR_PAUSE), in_error = {0};
     EACH (name, packages_in_error(run->snapshot, run->findings))
         PUSH_ALL(in_error, FILTER(each, all, equal(normal_package_name(each->name), name)));
     installed_list ordered =
@@ -195,7 +202,7 @@ static installed_list packages_to_search(const struct searcher *searcher, const 
              FILTER(each, latest, latest.count <= MOST_SUSPECTS && !CONTAINS(ordered, each)));
     return FILTER(each, ordered,
                   !each->is_from_url && !was_searched(searcher, each) &&
-                      !ANY(framework, frameworks_in(group), equal(framework->package, each->name)));
+                      !is_held(group, each->name));
 }
 
 void try_releases(struct searcher *searcher, const struct lead *lead)

@@ -84,9 +84,9 @@ void judge(struct searcher *searcher, struct rerun *rerun);
 /* The run's error or warning, or else how it ended; and the same without the program's words. */
 const char *error_of(const struct run *run) NONNULL_RESULT;
 const char *error_type_of(const struct run *run) NONNULL_RESULT;
-/* True if the run failed for lack of what the candidate took away. */
-bool is_missed(const struct candidate *candidate, const struct run *run);
-
+/* The library, module or variable that the candidate took away, and that the run then lacked; or
+ * NULL. */
+const char *what_is_missed(const struct candidate *candidate, const struct run *run);
 /* True if the first run's error was about the GPU, and this run did not start it. */
 bool went_without_gpu(const struct run *first, const struct run *run);
 /* True if the run warns of the package, or says that the package does not fit. */

@@ -114,10 +114,8 @@ static void explain_replacement(struct finding *finding, const struct symptom *s
              replaced->replaced_by, replaced->version);
     show_requirement(finding, need);
     add_evidence(finding, "why", "conda still lists its own version, but the files are pip's");
-    struct fix *fix = conda_fix(replaced->root, (string_list){0});
-    PUSH(fix->packages.remove, or_else(replaced->replaced_by, replaced->name));
-    PUSH(fix->packages.reinstall, format("%s=%s", replaced->name, replaced->replaced_version));
-    advise(finding, fix, "remove pip's %s, and restore conda's", replaced->replaced_by);
+    advise(finding, restore_conda_fix(replaced), "remove pip's %s, and restore conda's",
+           replaced->replaced_by);
 }
 
 const struct rule shadowed_package_rules[] = {

@@ -18,6 +18,8 @@ bool audit_python_failure(struct root *root, struct process_group *group,
 /* Every package that group->python can import, and each of conda's. */
 installed_list installed_packages(struct root *root, const struct process_group *group,
                                   bool with_times);
+/* The libraries that a pip package lists, and that are not there. */
+library_list missing_libraries(struct root *root, const struct process_group *group);
 /* The other pip packages that list one of this package's libraries. */
 installed_list packages_sharing_libraries(struct root *root, const struct process_group *group,
                                           const char *name);

@@ -55,6 +55,19 @@ installed_list installed_packages(struct root *root, const struct process_group 
     return installed;
 }
 
+library_list missing_libraries(struct root *root, const struct process_group *group)
+{
+    library_list missing = {0};
+    EACH (site, group->python->sites)
+        EACH (file,
+              FILTER(each, pip_index(root, site)->libraries, !path_exists(root, each->path))) {
+            struct library *library = PUSH(missing, NEW(struct library, base_name(file->path),
+                                                        file->path, .state = FILE_MISSING));
+            PUSH(library->owners, file->package);
+        }
+    return missing;
+}
+
 installed_list packages_sharing_libraries(struct root *root, const struct process_group *group,
                                           const char *name)
 {
