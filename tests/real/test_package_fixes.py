@@ -80,7 +80,7 @@ CASES = {
     "cudnn-for-two-cudas": Case(TORCH_16, CUDNN, "--no-deps nvidia-cudnn-cu13==9.28", "nvidia-cudnn-cu12==9.1.0.70", cause="package-collision"),
     "old-nvjitlink": Case(TORCH_6, "import torch", "nvidia-nvjitlink-cu12==12.4.127", OLD_LINKER, maker=PIP),
     "old-nccl": Case(TORCH_6, "import torch", "nvidia-nccl-cu12==2.21.5", "nvidia-nccl-cu12==2.18.1"),
-    "nvtx-without-its-file": Case("torch==2.3.1 setuptools", "import torch", "nvidia-nvtx-cu12==12.1.105", "nvidia-nvtx-cu12==12.9.79"),
+    "nvtx-without-its-file": Case("torch==2.3.1 setuptools numpy", "import torch", "nvidia-nvtx-cu12==12.1.105", "nvidia-nvtx-cu12==12.9.79"),
     "wheel-that-triton-has-too": Case(TORCH_6, "import torch", "nvidia-cuda-cupti-cu12==12.4.127", without="nvidia-cuda-cupti-cu12", cause="not-installed"),
     "missing-nvshmem": Case(TORCH_11, "import torch", "nvidia-nvshmem-cu13==", without="nvidia-nvshmem-cu13", cause="not-installed"),
     "ctranslate2-for-cudnn-8": Case(f"{TORCH_6} ctranslate2==4.4.0", CTRANSLATE2, "ctranslate2==4.5.0 torch==2.6.0"),

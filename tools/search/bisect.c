@@ -51,8 +51,8 @@ static size_t shortest_prefix(struct searcher *searcher, const struct bisection 
             *(is_enough(bisection, known) ? &enough : &too_few) = count;
     }
     while (enough - too_few > 1 && !must_stop(searcher)) {
-        /* The first and the last candidate take one more run to confirm, so they get the short
-         * ways. */
+        /* Rounds so that the first and last candidates, which take a run more, are found soonest.
+         */
         size_t count = too_few + (enough - too_few + (too_few > 0)) / 2;
         const struct rerun *rerun = try_candidates(searcher, set_for(bisection, count));
         *(is_enough(bisection, rerun) ? &enough : &too_few) = count;

@@ -177,7 +177,10 @@ bool complains_of(const struct run *run, const char *package)
 
 static bool is_same_cause(const struct finding *left, const struct finding *right)
 {
-    return left->cause == right->cause && equal(left->library, right->library);
+    /* Two findings that name neither a cause nor a library need have nothing in common. */
+    return left->cause == right->cause && equal(left->library, right->library) &&
+           (left->cause != CAUSE_UNEXPLAINED || left->library ||
+            equal(left->summary, right->summary));
 }
 
 bool went_without_gpu(const struct run *first, const struct run *run)

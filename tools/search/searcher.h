@@ -78,6 +78,10 @@ bool must_stop(const struct searcher *searcher);
 /* All the changes as one fix, as it is printed. */
 struct fix *fix_of(candidate_list candidates) NONNULL_RESULT;
 
+/* install_packages.c */
+/* Brings the clone to the state that the rerun needs. Returns NULL, or what went wrong. */
+const char *install_packages(struct searcher *searcher, struct rerun *rerun, const struct fix *fix);
+
 /* outcome.c */
 /* Sets the outcome and the signature. */
 void judge(struct searcher *searcher, struct rerun *rerun);
