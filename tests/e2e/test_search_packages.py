@@ -1,5 +1,6 @@
 """fix --search --packages, with the real pip and an index of tiny wheels."""
 
+import json
 import os
 import shutil
 
@@ -10,7 +11,7 @@ from doubles_for_clones import clones
 from fingerprint import fingerprint
 from searching import ERROR, credited, tried
 from wheel_index import publish
-from workshop import search_path
+from workshop import BUILD, search_path
 
 
 class Index:
@@ -183,3 +184,41 @@ def test_answer_says_whose_pin_it_breaks(index):
     index.install("engine", "other", "nvidia-cudnn-cu12==8")
     report = index.search("import engine")
     assert credited(report) and "breaks: other 1.0 asks for" in str(report.first["evidence"])
+
+
+def search_without_rules(index, code):
+    output = index.shop / "alone.json"
+    options = "--search", "--packages", "--format=json", "--output", output, "--"
+    index.shop.run(
+        BUILD / "tests/without-rules/cudatrace", "fix", *options, index.python, "-c", code
+    )
+    return credited(json.loads(output.read_text()))["packages"]["install"]
+
+
+def test_cuda_extras_of_the_framework(shop, index):
+    libraries = {"cuda": "libcudart.so.77", "cudnn": "libcudnn.so.77"}
+    names = {"cuda": "nvidia-cuda-runtime-cu12", "cudnn": "nvidia-cudnn-cu12"}
+    built = [shop.library(f"built/{library}") for library in libraries.values()]
+    for name, path in zip(names.values(), built, strict=True):
+        publish(shop, f"{name} 1.0", {f"nvidia/lib/{path.name}": path.read_bytes()})
+    module = shop.library("built/state.so", needs=built, runpath="$ORIGIN/../../nvidia/lib")
+    files = {
+        "onnxruntime/capi/libonnxruntime_providers_cuda.so": module.read_bytes(),
+        "onnxruntime/__init__.py": "import ctypes; ctypes.CDLL(__path__[0] + '/capi/libonnxruntime_providers_cuda.so')",
+    }
+    lines = [
+        f"{name}; extra == '{extra}'\nProvides-Extra: {extra}" for extra, name in names.items()
+    ]
+    publish(shop, "onnxruntime-gpu 1.22.0", files, *lines)
+    index.install("onnxruntime-gpu")
+    assert search_without_rules(index, "import onnxruntime") == [
+        "onnxruntime-gpu[cuda,cudnn]==1.22.0"
+    ]
+
+
+def test_package_whose_library_is_gone_is_reinstalled(shop, index):
+    code = f"import os, torch\nif not os.path.exists(__path__[0] + '/libk.so'): {ERROR}"
+    publish(shop, "engine 1.0", {"engine/__init__.py": code, "engine/libk.so": "x"}, "torch")
+    index.install("torch==2.6.0", "engine")
+    next(index.prefix.glob("lib/*/*/engine/libk.so")).unlink()
+    assert search_without_rules(index, "import engine") == ["engine==1.0"]

@@ -100,19 +100,22 @@ static candidate_list cuda_extras(const struct lead *lead)
           FILTER(each, frameworks_in(group), each->is_used && each->manager == MANAGER_PIP)) {
         const struct distribution *package =
             distribution_named(group->python, framework->package, false);
-        EACH (requirement, package ? package->requirements : (requirement_list){0}) {
-            if (!requirement->under_extra || !is_cuda_extra(requirement->under_extra) ||
-                distribution_named(group->python, requirement->name, false))
-                continue;
-            const char *wanted =
-                format("%s[%s]==%s", package->name, requirement->under_extra, package->version);
-            struct candidate *candidate =
-                new_candidate(lead, CAUSE_NOT_INSTALLED, wanted,
-                              format("%s was installed without its extra %s",
-                                     distribution_text(package), requirement->under_extra));
-            candidate->fix = pip_fix(STRING_LIST(wanted));
-            pool = joined(pool, LIST_OF(candidate_list, candidate));
-        }
+        string_list extras = {0};
+        /* Those that name a CUDA, such as cuda12, exclude each other. */
+        EACH (requirement, package ? package->requirements : (requirement_list){0})
+            if (requirement->under_extra && is_cuda_extra(requirement->under_extra) &&
+                !strpbrk(requirement->under_extra, "0123456789") &&
+                !distribution_named(group->python, requirement->name, false))
+                add_unique(&extras, requirement->under_extra);
+        if (!package || !extras.count)
+            continue;
+        const char *wanted =
+            format("%s[%s]==%s", package->name, join(extras, ","), package->version);
+        struct candidate *candidate = new_candidate(
+            lead, CAUSE_NOT_INSTALLED, wanted,
+            format("%s was installed without its CUDA libraries", distribution_text(package)));
+        candidate->fix = pip_fix(STRING_LIST(wanted));
+        PUSH(pool, candidate);
     }
     return pool;
 }
