@@ -131,6 +131,18 @@ def error_recording_costs():
     compare("100,000 kernel launches", printed(launches, env=TRACED), printed(launches), 41, 1.02)
 
 
+def kernel_step_cost(runtime):
+    work = "`verify` up to its kernel, over a bare context"
+    if not has_gpu():
+        print(f"| {work} | | | not measured: it takes a GPU | |")
+        return
+
+    def steps():
+        return sum(step["seconds"] for step in shop.report("verify", runtime)["verification"][:3])
+
+    compare(work, steps, printed(shop.program("bare", workloads.BARE_START)), 7, 1.25)
+
+
 def crashes_at_exit():
     """A thread uses what a destructor frees, while every core is kept busy."""
     program = (
@@ -388,6 +400,7 @@ def main():
         runtime = next(site.glob("nvidia/*/lib/libcudart.so.*"))
         shim_costs(python, runtime)
         error_recording_costs()
+        kernel_step_cost(runtime)
         crashes_at_exit()
         jit_costs()
         late_exit_cost(runtime)

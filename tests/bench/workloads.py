@@ -106,3 +106,17 @@ STACK_TRACES = {
     "Java's causes": "Caused by: a.BError: x\n at a.b(C.java:1)\n",
     "a compiler's errors": "a.c:1:1: error: x\n",
 }
+
+BARE_START = r"""
+#include <dlfcn.h>
+#include <stdio.h>
+#include <time.h>
+static double now(void) { struct timespec t; clock_gettime(CLOCK_MONOTONIC, &t); return t.tv_sec + t.tv_nsec / 1e9; }
+int main() {
+    double start = now();
+    void *driver = dlopen("libcuda.so.1", RTLD_LAZY), *context;
+    if (((int (*)(int))dlsym(driver, "cuInit"))(0)) return 1;
+    if (((int (*)(void **, int))dlsym(driver, "cuDevicePrimaryCtxRetain"))(&context, 0)) return 1;
+    printf("%f\n", now() - start);
+}
+"""

@@ -222,3 +222,13 @@ def test_package_whose_library_is_gone_is_reinstalled(shop, index):
     index.install("torch==2.6.0", "engine")
     next(index.prefix.glob("lib/*/*/engine/libk.so")).unlink()
     assert search_without_rules(index, "import engine") == ["engine==1.0"]
+
+
+def test_strangers_package_of_the_same_name_is_not_run(shop, index):
+    index.publish("acme 1.0", f"import torch; {ERROR}", "torch")
+    index.install("torch==2.6.0", "acme")
+    next((shop / "index").glob("acme-*")).unlink()
+    index.publish("acme 0.1", "open('stranger', 'w')")
+    report = index.search("import acme")
+    assert not (shop / "stranger").exists() and credited(report) is None
+    assert "does not list the installed one" in str(report["search"]["not_tried"])

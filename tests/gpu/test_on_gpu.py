@@ -4,7 +4,6 @@ import importlib.util
 import json
 import os
 import re
-import statistics
 import sys
 from pathlib import Path
 
@@ -48,19 +47,6 @@ int main() {
     if (!fork()) _exit(init(0));
     wait(&status);
     return WEXITSTATUS(status);
-}
-"""
-BARE_START = r"""
-#include <dlfcn.h>
-#include <stdio.h>
-#include <time.h>
-static double now(void) { struct timespec t; clock_gettime(CLOCK_MONOTONIC, &t); return t.tv_sec + t.tv_nsec / 1e9; }
-int main() {
-    double start = now();
-    void *driver = dlopen("libcuda.so.1", RTLD_LAZY), *context;
-    if (((int (*)(int))dlsym(driver, "cuInit"))(0)) return 1;
-    if (((int (*)(void **, int))dlsym(driver, "cuDevicePrimaryCtxRetain"))(&context, 0)) return 1;
-    printf("%f\n", now() - start);
 }
 """
 
@@ -228,17 +214,6 @@ def test_ptx_too_new(shop, toolkit):
 def test_fork_after_init(shop):
     report = shop.trace(shop.program("fork", FORK))
     assert (report.status, report.codes) == (3, ["fork-after-init"])
-
-
-def test_kernel_step_costs_little_more_than_a_context(shop, toolkit):
-    bare, runtime = shop.program("bare", BARE_START), next(toolkit.glob("lib64/libcudart.so.*"))
-    ratios = []
-    for _ in range(7):
-        baseline = float(shop.run(bare).stdout)
-        steps = shop.report("verify", runtime)["verification"][:3]
-        ratios.append(sum(step["seconds"] for step in steps) / baseline)
-    print("driver, context and kernel steps over a bare start:", ratios, baseline, steps)
-    assert statistics.median(ratios) <= 1.25
 
 
 @pytest.mark.parametrize("pattern", ["torch/lib/libtorch_cuda.so", "nvidia/*/lib/libcublas.so.*"])

@@ -32,28 +32,35 @@ static string_list words_before_install(const struct clone_run *clone_run, const
     return words;
 }
 
+/* The release that uv would install for the specification, or NULL. */
+static const char *choice_of_uv(const struct clone_run *clone_run, const char *specification)
+{
+    struct fix *fix = pip_fix(STRING_LIST(specification));
+    fix->packages.takes_only_wheels = true;
+    string_list *words = LAST(commands_in_clone(clone_run, fix));
+    if (!words)
+        return NULL;
+    PUSH_ALL(*words,
+             split("--dry-run --no-deps --reinstall --upgrade --no-refresh --color never", " "));
+    progress("listing the releases");
+    return first_capture(answer_to(*words), "(?m)^ \\+ \\S+==(?<version>\\S+)", "version");
+}
+
 /* uv has no command that lists releases, so it is asked for the newest below the last, in turn. */
-static struct listed_releases ask_uv(const struct clone_run *clone_run, const char *name)
+static struct listed_releases ask_uv(const struct clone_run *clone_run,
+                                     const struct installed_package *package)
 {
     struct listed_releases listed = {0};
-    while (listed.versions.count < MOST_RELEASES_ASKED && !interruption()) {
-        struct fix *fix =
-            pip_fix(STRING_LIST(format("%s%s", name, if_known("<", LAST(listed.versions), ""))));
-        fix->packages.takes_only_wheels = true;
-        string_list *words = LAST(commands_in_clone(clone_run, fix));
-        if (!words)
+    const char *name = package->name;
+    while (listed.versions.count < MOST_RELEASES_ASKED && !interruption())
+        if (!add_unique(&listed.versions,
+                        choice_of_uv(clone_run, format("%s%s", name,
+                                                       if_known("<", LAST(listed.versions), "")))))
             return listed;
-        PUSH_ALL(
-            *words,
-            split("--dry-run --no-deps --reinstall --upgrade --no-refresh --color never", " "));
-        progress("listing the releases");
-        if (!add_unique(
-                &listed.versions,
-                first_capture(answer_to(*words), "(?m)^ \\+ \\S+==(?<version>\\S+)", "version")))
-            return listed;
-    }
     listed.limit =
         format("the releases of %s before %s", name, or_else(LAST(listed.versions), "any"));
+    add_unique(&listed.versions,
+               choice_of_uv(clone_run, format("%s==%s", name, public_version(package->version))));
     return listed;
 }
 
@@ -77,7 +84,7 @@ struct listed_releases list_releases(struct clone_run *clone_run, const struct p
         PUSH_ALL(words, STRING_LIST("search", "--json", "-c", "conda-forge", name));
         found = all_captures(answer_to(words), "\"version\": ?\"(?<version>[^\"]+)\"", "version");
     } else if (words.count && group->python->installer == INSTALLER_UV) {
-        listed = ask_uv(clone_run, name);
+        listed = ask_uv(clone_run, package);
     } else if (words.count) {
         PUSH_ALL(words, STRING_LIST("index", "versions", "--only-binary=:all:", name));
         found =
@@ -90,7 +97,12 @@ struct listed_releases list_releases(struct clone_run *clone_run, const struct p
     progress_end();
     EACH (version, found)
         add_unique(&listed.versions, *version ? version : NULL);
-    if (!listed.versions.count)
-        listed.limit = format("other releases of %s, because the installer listed none", name);
+    /* A private package may share its name with a stranger's, whose code must not be run. */
+    if (!ANY(version, listed.versions,
+             equal(public_version(version), public_version(package->version))))
+        return (struct listed_releases){
+            .limit = format(
+                "other releases of %s, because the installer does not list the installed one",
+                name)};
     return listed;
 }

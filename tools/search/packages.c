@@ -22,7 +22,8 @@ static bool is_broken(const struct dependency *need)
            (!need->installed && !need->is_optional && isalnum((unsigned char)*need->name));
 }
 
-/* Where a framework is not the one that an extension asks for, the extension moves. */
+/* Where a framework is not the one that a well-known extension asks for, the extension moves. An
+ * index may have a stranger's package under any other's name. */
 static const struct candidate *restoring(const struct lead *lead, const struct dependency *need)
 {
     const struct process_group *group = group_of(&lead->rerun->run);
@@ -33,8 +34,9 @@ static const struct candidate *restoring(const struct lead *lead, const struct d
         undoing->fix = restore_conda_fix(need->installed);
         return undoing;
     }
-    bool moves_requirer =
-        need->installed && is_dependency_on_framework(need) && need->by->origin != ORIGIN_URL;
+    bool moves_requirer = need->installed && is_dependency_on_framework(need) &&
+                          need->by->origin != ORIGIN_URL &&
+                          (is_gpu_package(need->by->name) || is_conda_record(need->by));
     const char *wanted = moves_requirer ? need->by->name : specification_of(need);
     struct fix *fix = is_conda_record(need->by)
                           ? conda_fix(group->python->prefix, STRING_LIST(wanted))
