@@ -199,9 +199,9 @@ KERNELS = package("kernels", "1.0")
         ["torchvision==0.21.0", "torch==2.6.0"], "made for PyTorch 2.6.0"),
     "for any other, pip chooses": (
         stale(wheel("kernels"), TORCH, KERNELS), ["kernels!=1.0", "torch==2.6.0"], "declares"),
-    "with no torch to hold, it is rebuilt": (
-        stale(wheel("kernels"), KERNELS), ["kernels==1.0"], "rebuild"),
-    "as is one of unknown origin": (stale(wheel("kernels"), TORCH), ["kernels==1.0"], "rebuild"),
+    "with no torch to hold, a wheel from an index gets no command, as it may have no source": (
+        stale(wheel("kernels"), KERNELS), None, "rebuild"),
+    "one of unknown origin is rebuilt": (stale(wheel("kernels"), TORCH), ["kernels==1.0"], "rebuild"),
     "the index has no source for one from a URL": (
         stale(wheel("kernels"), TORCH, KERNELS | {"origin": "url"}), None, "rebuild"),
     "pip leaves conda's alone": (
