@@ -51,7 +51,7 @@ string_list packages_in_error(const struct snapshot *snapshot, finding_list find
     EACH (error, find_run_errors(snapshot).fatal)
         add_packages_of_failure(&names, group_that_raised(snapshot, error->group, error->failure),
                                 error->failure);
-    EACH (finding, FILTER(each, findings, each->severity > SEVERITY_NOTE))
+    EACH (finding, warnings_and_errors(findings))
         EACH (symptom, FILTER(each, finding->symptoms, !comes_with_driver(each->subject))) {
             add_owners(&names, symptom->fault ? symptom->fault->requester : NULL);
             add_owners(&names, symptom->fault ? symptom->fault->found : symptom->file);
@@ -110,8 +110,7 @@ struct ranked_changes rank_changes(const struct snapshot *snapshot, finding_list
 {
     if (!snapshot->history)
         return (struct ranked_changes){0};
-    struct ranking ranking = {group_at_fault(snapshot, findings),
-                              FILTER(each, findings, each->severity > SEVERITY_NOTE),
+    struct ranking ranking = {group_at_fault(snapshot, findings), warnings_and_errors(findings),
                               .packages = packages_in_error(snapshot, findings)};
     string_list texts = MAP_TO_STRINGS(
         finding, ranking.findings, finding->cause == CAUSE_UNEXPLAINED ? NULL : finding->summary);

@@ -87,7 +87,7 @@ static struct difference *compare(struct comparison *comparison, const char *kin
 static struct map libraries_by_stem(struct side side, string_list *stems)
 {
     library_list libraries = {0}, all = distinct_libraries(side.snapshot);
-    EACH (finding, FILTER(each, side.findings, each->severity > SEVERITY_NOTE))
+    EACH (finding, warnings_and_errors(side.findings))
         EACH (fault, finding->faults) {
             if (fault->found && !fault->provider_is_out_of_scope)
                 PUSH(libraries, fault->found);

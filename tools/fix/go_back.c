@@ -26,8 +26,7 @@ struct fix *go_back_fix(const struct process_group *group, const struct change *
     struct fix *fix = NULL;
     if (change->kind == CHANGED_VARIABLE && !change->has_no_way_back &&
         is_stack_variable(change->name) && !limits_gpus(change->name)) {
-        fix = NEW(struct fix, FIX_ENVIRONMENT, .needs_rerun = true);
-        set_variable(&fix->changes, change->name, change->from);
+        fix = variable_fix(change->name, change->from);
     } else if (change->kind != CHANGED_PACKAGE || !group || !group->python ||
                (change->now && change->now->is_from_url)) {
         return NULL;

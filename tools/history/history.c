@@ -20,14 +20,14 @@
 
 typedef LIST(const struct process_group) group_list;
 
-static bool has_plain_name(const char *name)
+static bool is_unprotected_name(const char *name)
 {
     return !is_set_by_launcher(name) && !is_secret_name(name) && !contains(name, "KEYS");
 }
 
-bool is_free_to_handle(const struct variable *variable)
+bool may_record_or_change(const struct variable *variable)
 {
-    return has_plain_name(variable->name) &&
+    return is_unprotected_name(variable->name) &&
            equal(scrub_credentials(variable->value, false), variable->value);
 }
 
@@ -41,9 +41,9 @@ static variable_list variables_to_keep(const struct process_group *group)
     PUSH_ALL(all, group->variables);
     EACH (variable,
           FILTER(each, all,
-                 each->value && is_stack_variable(each->name) && has_plain_name(each->name)))
-        PUSH(kept, is_free_to_handle(variable) ? variable
-                                               : NEW(struct variable, variable->name, NOT_KEPT));
+                 each->value && is_stack_variable(each->name) && is_unprotected_name(each->name)))
+        PUSH(kept, may_record_or_change(variable) ? variable
+                                                  : NEW(struct variable, variable->name, NOT_KEPT));
     return kept;
 }
 
@@ -135,7 +135,8 @@ static int latest_first(const void *left, const void *right)
     return (first < second) - (first > second);
 }
 
-/* They end at the latest long pause between two packages; without one, at the longest pause. */
+/* The latest installs are those after the last long pause between two packages; without one, after
+ * the longest pause. */
 installed_list latest_installs(installed_list all, long shortest_pause)
 {
     installed_list packages = FILTER(each, all, each->installed_at);
@@ -175,7 +176,7 @@ static group_list groups_to_look_up(const struct snapshot *snapshot, finding_lis
     group_list all = {0}, groups = {0};
     EACH (error, find_run_errors(snapshot).fatal)
         PUSH(all, group_that_raised(snapshot, error->group, error->failure));
-    EACH (finding, FILTER(each, findings, each->severity > SEVERITY_NOTE))
+    EACH (finding, warnings_and_errors(findings))
         PUSH(all, finding->group);
     PUSH_ALL(all, FILTER(group, snapshot->groups, process_failed(group)));
     EACH (group, all)

@@ -17,4 +17,4 @@ struct history *history_of_run(struct root *root, const char *trace_path,
  * `shortest_pause` microseconds came before them. */
 installed_list latest_installs(installed_list all, long shortest_pause);
 /* False for a scheduler's variable, and for one that may hold a credential. */
-bool is_free_to_handle(const struct variable *variable);
+bool may_record_or_change(const struct variable *variable);

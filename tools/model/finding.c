@@ -75,3 +75,16 @@ size_t count_earlier_with_label(evidence_list evidence, const struct evidence_li
             count++;
     return count;
 }
+
+finding_list warnings_and_errors(finding_list findings)
+{
+    return FILTER(finding, findings, finding->severity > SEVERITY_NOTE);
+}
+
+fix_list fixes_of(finding_list findings)
+{
+    fix_list fixes = {0};
+    EACH (finding, findings)
+        PUSH_ALL(fixes, finding->fixes);
+    return fixes;
+}

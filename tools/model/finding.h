@@ -84,5 +84,7 @@ bool has_same_key(const struct proof *left, const struct proof *right);
 bool is_withheld(const struct proof *proof);
 const struct proof *proof_of(const struct finding *finding, const struct fix *proposal);
 enum severity worst_severity(finding_list findings);
+finding_list warnings_and_errors(finding_list findings);
+fix_list fixes_of(finding_list findings);
 /* How many lines before `line` have its label. */
 size_t count_earlier_with_label(evidence_list evidence, const struct evidence_line *line);

@@ -56,3 +56,10 @@ struct fix *package_fix(enum package_action action, enum package_manager manager
     return NEW(struct fix, FIX_PACKAGES,
                .packages = {action, manager, prefix, .install = specifications});
 }
+
+struct fix *variable_fix(const char *name, const char *value)
+{
+    struct fix *fix = NEW(struct fix, FIX_ENVIRONMENT, .needs_rerun = true);
+    set_variable(&fix->changes, name, value);
+    return fix;
+}

@@ -78,6 +78,8 @@ static inline void use_index(struct package_change *change, const char *url)
 /* Adds `other` to `change`, which has the same manager. Where they conflict, `change` wins. */
 void merge_package_change(struct package_change *change, const struct package_change *other);
 
+/* Sets one variable, or with NULL unsets it. Only a rerun can try this fix. */
+struct fix *variable_fix(const char *name, const char *value) NONNULL_RESULT;
 struct fix *package_fix(enum package_action action, enum package_manager manager,
                         const char *prefix, string_list specifications) NONNULL_RESULT;
 #define pip_fix(specifications) package_fix(PACKAGES_INSTALL, MANAGER_PIP, NULL, specifications)

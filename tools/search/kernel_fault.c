@@ -28,9 +28,7 @@ struct finding *locate_kernel_fault(struct searcher *searcher)
         return NULL;
     struct candidate *blocking =
         new_candidate(lead, CAUSE_KERNEL_FAULT, "CUDA_LAUNCH_BLOCKING=1", NULL);
-    struct fix *fix = NEW(struct fix, FIX_ENVIRONMENT, .needs_rerun = true);
-    set_variable(&fix->changes, "CUDA_LAUNCH_BLOCKING", "1");
-    blocking->fix = fix;
+    blocking->fix = variable_fix("CUDA_LAUNCH_BLOCKING", "1");
     const struct rerun *rerun = try_with(searcher, lead, blocking);
     if (rerun->outcome == RERUN_PASSED || !rerun->run.snapshot)
         return NULL;

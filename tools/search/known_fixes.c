@@ -34,8 +34,7 @@ static void add_fix(struct searcher *searcher, const struct lead *lead, candidat
 
 void try_fixes_of_rules(struct searcher *searcher, const struct lead *lead)
 {
-    finding_list findings = FILTER(each, lead->rerun->run.findings, each->severity > SEVERITY_NOTE),
-                 all = {0};
+    finding_list findings = warnings_and_errors(lead->rerun->run.findings), all = {0};
     candidate_list pool = {0};
     PUSH_ALL(all, findings);
     EACH (undecided, findings)

@@ -11,11 +11,6 @@
 #define LONGEST_ERROR 160
 #define LOST_GPU "it went on without the GPU, or without a library"
 
-static finding_list alarms_of(const struct run *run)
-{
-    return FILTER(finding, run->findings, finding->severity > SEVERITY_NOTE);
-}
-
 /* A script such as `python train.py | tee log` exits with 0 whatever became of its Python. */
 static const struct failure *hidden_failure(const struct run *run)
 {
@@ -36,7 +31,7 @@ bool has_failed(const struct run *run)
 
 bool has_fault(const struct run *run)
 {
-    return has_failed(run) || alarms_of(run).count;
+    return has_failed(run) || warnings_and_errors(run->findings).count;
 }
 
 static const struct failure *fatal_failure(const struct run *run)
@@ -53,17 +48,24 @@ const char *error_type_of(const struct run *run)
         return failure->type;
     if (ended_badly(run->result.ending))
         return format("it %s", ending_text(run->result.ending));
-    return alarms_of(run).count ? code_of(FIRST(alarms_of(run))) : LOST_GPU;
+    return warnings_and_errors(run->findings).count
+               ? code_of(FIRST(warnings_and_errors(run->findings)))
+               : LOST_GPU;
+}
+
+const char *quoted_error_of(const struct run *run)
+{
+    return run->snapshot && ended_badly(run->result.ending)
+               ? error_to_quote(run->snapshot, run->findings).text
+               : NULL;
 }
 
 const char *error_of(const struct run *run)
 {
-    const char *text = run->snapshot && ended_badly(run->result.ending)
-                           ? error_to_quote(run->snapshot, run->findings).text
-                           : NULL;
+    const char *text = quoted_error_of(run);
     if (hidden_failure(run))
         text = or_else(hidden_failure(run)->type, text);
-    const struct finding *alarm = FIRST(alarms_of(run));
+    const struct finding *alarm = FIRST(warnings_and_errors(run->findings));
     if (!text && alarm)
         text = alarm->summary;
     return shortened(or_else(text, error_type_of(run)), LONGEST_ERROR);
@@ -103,7 +105,7 @@ static const char *signature_of(const struct searcher *searcher, const struct ru
     if (searcher->has_varying_error && differs_only_in_words(&searcher->first->run, run))
         return searcher->first->signature;
     string_list parts = STRING_LIST(words_of_error(run));
-    EACH (finding, alarms_of(run))
+    EACH (finding, warnings_and_errors(run->findings))
         if (!has_failed(run) || finding->faults.count)
             add_unique(&parts, format("%s %s %s", finding->library, finding->symbol,
                                       has_failed(run) ? "" : code_of(finding)));
@@ -128,8 +130,9 @@ static const char *missed_library(const struct variable *entry, const struct run
 {
     EACH (group, run->snapshot->groups)
         EACH (fault, group->faults) {
-            bool matters = is_driver_library(fault->name) ||
-                           ANY(finding, alarms_of(run), CONTAINS(finding->faults, fault));
+            bool matters =
+                is_driver_library(fault->name) ||
+                ANY(finding, warnings_and_errors(run->findings), CONTAINS(finding->faults, fault));
             if (matters && fault->kind == FAULT_NOT_FOUND &&
                 has_file_for(entry->value, fault->name))
                 return fault->name;
@@ -171,7 +174,7 @@ bool complains_of(const struct run *run, const char *package)
         EACH (line, split(group->output, "\n"))
             if (has_match(line, "(?i)\\b(?:in|not )compatible\\b") && names_package(line, package))
                 return true;
-    return ANY(finding, alarms_of(run),
+    return ANY(finding, warnings_and_errors(run->findings),
                ANY(symptom, finding->symptoms, is_about_package(symptom, package)));
 }
 
@@ -218,7 +221,8 @@ static bool has_passed(const struct run *first, const struct rerun *rerun)
         ANY(candidate, rerun->candidates, what_is_missed(candidate, run)))
         return false;
     EACH (finding, run->findings) {
-        const struct finding *old = FIND(each, alarms_of(first), is_same_cause(each, finding));
+        const struct finding *old =
+            FIND(each, warnings_and_errors(first->findings), is_same_cause(each, finding));
         bool was_the_fault = old && (old->severity == SEVERITY_ERROR || !has_failed(first));
         if (was_the_fault || (!old && finding->severity > SEVERITY_NOTE && !was_cut_short))
             return false;

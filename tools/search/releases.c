@@ -178,7 +178,8 @@ static bool was_searched(const struct searcher *searcher, const struct installed
                    starts_with(lead->candidate->name, format("%s==", package->name)));
 }
 
-/* A framework may move only beside another that pins its own libraries, and so sets the terms. */
+/* True for a framework, whose release the search keeps. The exception is one that is installed
+ * beside a framework like PyTorch, which pins NVIDIA's wheels for both. */
 static bool is_held(const struct process_group *group, const char *package)
 {
     const struct framework *own = FIND(each, frameworks_in(group), equal(each->package, package));

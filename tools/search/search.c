@@ -43,9 +43,10 @@ static void go_through_stages(struct searcher *searcher)
  * asked for wherever one culprit among n then still takes at most log2(n) + 5 runs in all. */
 static bool needs_another_pass(const struct searcher *searcher, size_t candidates)
 {
-    bool has_full_tree = (candidates & (candidates + 1)) == 0;
+    /* With one candidate less than a power of two, the bisection leaves no run to spare. */
+    bool has_run_to_spare = (candidates & (candidates + 1)) != 0;
     return searcher->best->candidates.count > 1 ||
-           (count_runs(searcher, RERUN_PASSED) < 3 && !has_full_tree);
+           (count_runs(searcher, RERUN_PASSED) < 3 && has_run_to_spare);
 }
 
 /* A change gets the credit only if the error came back without it after the first success, and it

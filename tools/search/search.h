@@ -21,3 +21,5 @@ struct search_result search_for_cause(struct runner *runner, struct run first, d
 bool has_failed(const struct run *run);
 /* True if the run failed, or has a warning. */
 bool has_fault(const struct run *run);
+/* The error that the report of a failed run quotes; NULL if there is none. */
+const char *quoted_error_of(const struct run *run);

@@ -17,13 +17,6 @@
 /* These keep a program from writing or sending something. */
 #define LEFT_ALONE "PYTHONDONTWRITEBYTECODE PYTHONPYCACHEPREFIX *DRY_RUN* *DRYRUN* *OFFLINE*"
 
-static struct fix *setting(const char *name, const char *value)
-{
-    struct fix *fix = NEW(struct fix, FIX_ENVIRONMENT, .needs_rerun = true);
-    set_variable(&fix->changes, name, value);
-    return fix;
-}
-
 static void add_entries(candidate_list *pool, const struct lead *lead, const struct variable *list)
 {
     bool is_python = equal(list->name, "PYTHONPATH"), is_preload = equal(list->name, "LD_PRELOAD");
@@ -43,8 +36,8 @@ static void add_entries(candidate_list *pool, const struct lead *lead, const str
     }
 }
 
-/* Also one that is named for a package in the error, if that uses the GPU and is not the user's
- * own. */
+/* True for a variable of the stack, and for one that is named for a GPU package in the error. The
+ * user's own packages do not count. */
 static bool is_worth_unsetting(const struct lead *lead, string_list packages,
                                const struct variable *variable)
 {
@@ -56,11 +49,11 @@ static bool is_worth_unsetting(const struct lead *lead, string_list packages,
             has_string(packages, package->name) && equal(until(package->name, "-"), word) &&
                 package->origin != ORIGIN_URL && uses_gpu_stack(package));
     return (is_stack_variable(variable->name) || is_of_package) &&
-           !matches_any(variable->name, LEFT_ALONE) && is_free_to_handle(variable);
+           !matches_any(variable->name, LEFT_ALONE) && may_record_or_change(variable);
 }
 
-/* No change of ours gets past these. A trace shows only some, so the command's words and its shell
- * scripts are read too. */
+/* Logs the variables that the command sets itself, since no rerun can change those. A trace shows
+ * only some, so the command's words and its shell scripts are read too. */
 static void note_variables_of_command(struct searcher *searcher, const struct run *run)
 {
     const struct process_group *group = group_of(run);
@@ -85,7 +78,7 @@ static void add_variables(struct searcher *searcher, candidate_list *pool, const
     string_list packages = packages_in_error(run->snapshot, run->findings);
     EACH (variable, without_shim(own_variables())) {
         const char *name = variable->name;
-        struct fix *fix = setting(name, NULL);
+        struct fix *fix = variable_fix(name, NULL);
         if (!variable->value)
             continue;
         if (matches_any(name, PATH_LISTS)) {
@@ -111,7 +104,7 @@ static void add_user_site(candidate_list *pool, const struct lead *lead)
     struct candidate *candidate = new_candidate(
         lead, CAUSE_SHADOWED_PACKAGE, "without the user site",
         format("a package in the user site, %s, makes the run fail", site->directory));
-    candidate->fix = setting("PYTHONNOUSERSITE", "1");
+    candidate->fix = variable_fix("PYTHONNOUSERSITE", "1");
     candidate->finding->culprit = site->directory;
     PUSH(*pool, candidate);
 }

@@ -65,20 +65,14 @@ static bool apply_next_fix(struct repair *repair, finding_list findings, long ro
     return false;
 }
 
-static const char *error_text(const struct run *run)
-{
-    return run->snapshot && ended_badly(run->result.ending)
-               ? error_to_quote(run->snapshot, run->findings).text
-               : NULL;
-}
-
 /* True if the run with the last change had the very same fault; or the same error, and no other
  * cause for it, as where a build has cached its failure. */
 static bool was_useless(const struct repair *repair, const struct run *before,
                         const struct run *run)
 {
     finding_list remaining = run->findings;
-    if (error_text(run) && equal(error_text(run), error_text(before)) &&
+    const char *error = quoted_error_of(run);
+    if (error && equal(error, quoted_error_of(before)) &&
         !ANY(finding, remaining,
              finding->severity > SEVERITY_NOTE && finding->cause != CAUSE_UNEXPLAINED))
         return true;
@@ -133,7 +127,7 @@ static finding_list with_earlier_findings(const struct repair *repair, finding_l
                                           bool has_succeeded)
 {
     struct fix *combined = whole_change(repair, has_succeeded);
-    finding_list findings = FILTER(finding, remaining, finding->severity > SEVERITY_NOTE);
+    finding_list findings = warnings_and_errors(remaining);
     EACH (addressed, repair->addressed) {
         struct finding *finding = PUSH(findings, arena_copy(addressed, sizeof *addressed));
         finding->severity = SEVERITY_NOTE;
@@ -221,8 +215,7 @@ static int fix_by_rules(struct repair *repair)
          round++)
         last = run_round(repair, last);
     fix_list shown = repair->applied;
-    EACH (finding, last.findings)
-        PUSH_ALL(shown, finding->fixes);
+    PUSH_ALL(shown, fixes_of(last.findings));
     leave_clone(&repair->runner, shown);
     if (!last.snapshot)
         return pass_on_ending(last.result.ending);

@@ -16,14 +16,6 @@ static void save_log(const char *trace_path, struct search_log *log)
     save_snapshot_beside(saved, trace_path);
 }
 
-static fix_list fixes_in(finding_list findings)
-{
-    fix_list fixes = {0};
-    EACH (finding, findings)
-        PUSH_ALL(fixes, finding->fixes);
-    return fixes;
-}
-
 int fix_by_search(const struct options *options, struct runner *runner)
 {
     tell(runner,
@@ -51,7 +43,7 @@ int fix_by_search(const struct options *options, struct runner *runner)
     }
     struct search_result result = search_for_cause(runner, first, first.result.ended_at - start,
                                                    options->rounds, options->packages);
-    leave_clone(runner, fixes_in(result.findings));
+    leave_clone(runner, fixes_of(result.findings));
     save_log(first.result.trace_path, result.log);
     if (result.fix)
         show_last_output(runner);
