@@ -53,7 +53,12 @@ def running(shop, *command, role=LEADS, env=None):
         text=True,
         start_new_session=True,
     ) as process:
-        yield process
+        try:
+            yield process
+        except BaseException:  # or leaving the block would wait for ever
+            for pid in session_of(process):
+                os.kill(pid, signal.SIGKILL)
+            raise
 
 
 def status_of(pid):
@@ -188,6 +193,18 @@ def test_stop_and_continue_reach_both(shop, target):
             os.kill(pid, number)
             for each in process.program, process.run:
                 wait_until(lambda: (status_of(each)[0] == "T") == is_stopped)  # noqa: B023
+        assert (count(process), process.wait()) == ("0 0", 0)
+
+
+def test_stop_that_comes_as_run_wakes_is_not_lost(shop):
+    with counting(shop, signal.SIGUSR1) as process:
+        for _ in range(20):
+            os.kill(process.program, signal.SIGSTOP)
+            wait_until(lambda: status_of(process.run)[0] == "T")
+            os.kill(process.program, signal.SIGCONT)
+            deadline = time.monotonic() + 60
+            while status_of(process.run)[0] == "T":  # with no pause, to come before its next look
+                assert time.monotonic() < deadline
         assert (count(process), process.wait()) == ("0 0", 0)
 
 

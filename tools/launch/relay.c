@@ -197,7 +197,9 @@ static bool has_job_control(void)
 static void stop_with_program(struct relay *relay)
 {
     pass_on_all(relay);
-    int number = stop_signal_of(relay->program);
+    siginfo_t stop = {0};
+    waitid(P_PID, (id_t)relay->program, &stop, WSTOPPED | WNOHANG); /* so each stop is seen once */
+    int number = stop.si_pid ? stop.si_status : 0;
     if (!number)
         return;
     if (number != SIGSTOP && relay->has_own_group && !has_job_control()) {
@@ -239,7 +241,7 @@ struct ending relay_until_end(struct relay *relay, bool *was_interrupted)
     /* Reading signals takes the SIGCHLD too, so the program is looked at last before each wait. */
     for (;;) {
         pass_on_due(relay, false);
-        if (stop_signal_of(relay->program))
+        while (stop_signal_of(relay->program))
             stop_with_program(relay);
         if (has_program_ended(relay))
             break;
