@@ -17,11 +17,12 @@ TOOL_OBJECTS := $(TOOL_SOURCES:%.c=$(BUILD)/%.o)
 CORE_OBJECTS := $(filter-out $(BUILD)/tools/cli/%,$(TOOL_OBJECTS))
 
 # Linked statically, so that a broken LD_LIBRARY_PATH cannot break the tool that explains it.
-# Only some builds of libelf need zstd. gcc's -print-file-name heeds -B, but not -L.
+# Only some builds of elfutils need zstd, lzma and bz2.
+# gcc's -print-file-name heeds -B, but not -L.
 ARCHIVE_SEARCH = $(patsubst -L%,-B%/,$(LDFLAGS))
 archive = $(wildcard $(filter-out lib$(1).a,$(shell $(CC) $(ARCHIVE_SEARCH) -print-file-name=lib$(1).a)))
 LIBELF_GAPS := $(BUILD)/tools/packaging/libelf_gaps.o
-ARCHIVES = $(foreach name,elf jansson pcre2-8 iberty z zstd,$(call archive,$(name))) $(LIBELF_GAPS)
+ARCHIVES = $(foreach name,dw elf jansson pcre2-8 iberty z zstd lzma bz2,$(call archive,$(name))) $(LIBELF_GAPS)
 BASELINE := $(BUILD)/baseline/libc.stand-in $(BUILD)/baseline/libdl.stand-in
 OLD_GLIBC := $(BUILD)/tools/packaging/old_glibc.o
 

@@ -146,7 +146,8 @@ void *route_dlopen(const char *name, int flags, const void *unused, const void *
     if (!begin_request(name, flags, caller, false) || !text_find(name, "/") ||
         text_find(name, "$") || has_other_namespaces || has_foreign_dlopen)
         return NEXT(dlopen);
-    thread.direct = take_unsettled();
+    thread.direct = thread.unsettled;
+    thread.unsettled.id = 0;
     return direct_dlopen;
 }
 
@@ -171,8 +172,8 @@ static const char *cuda_library_of(const void *handle)
     return NULL;
 }
 
-/* Records a lookup in a CUDA library, once. Returns the address for the program: a wrapper for
- * cuInit and cuGetProcAddress, and otherwise `address`. */
+/* Records a lookup in a CUDA library, once. Returns the address for the program: a wrapper from
+ * driver_hooks.c, or else `address`. */
 static inline void *note_lookup(const void *handle, const char *symbol, void *address,
                                 const void *caller)
 {

@@ -1,6 +1,7 @@
 #include "driver_log.h"
 
 #include "driver_errors.h"
+#include "live_log.h"
 #include "next_definition.h"
 #include "process.h"
 #include "run.h"
@@ -36,8 +37,16 @@ static void on_log_message(void *data, int level, char *message, size_t length)
 {
     enum { ERROR_LEVEL = 0 };
     (void)data;
-    if (level == ERROR_LEVEL && message)
-        driver_errors_add(message, length);
+    if (level != ERROR_LEVEL || !message)
+        return;
+    driver_errors_add(message, length);
+    /* A program that links to libcuda calls cuInit past the wrapper. */
+    const char *status =
+        bytes_have(message, length, ") from cuInit") ? text_find(message, "Returning ") : NULL;
+    if (status) {
+        status += text_length("Returning ");
+        log_failed_init((int)parse_number(&status, 10));
+    }
 }
 
 /* Lazy stubs export the driver's names too, and abort where there is no driver behind them. */

@@ -76,6 +76,7 @@ static void record_launch(void *argument)
     record_variables(&records, launch.environment);
     record_end(&records);
     ((struct launch *)argument)->is_recorded = records_close(&records);
+    trace_flush(); /* the new program writes to the trace itself */
 }
 
 static void record_failure(void *error)

@@ -67,6 +67,7 @@ static bool record_ending(int outcome)
     struct buffer records = event_begin("exit");
     record_number(&records, outcome < 0 ? "signal" : "status", outcome < 0 ? -outcome : outcome);
     event_end(&records);
+    trace_flush();
     return true;
 }
 

@@ -155,6 +155,19 @@ void log_failed(const char *error)
                    (const char *[]){"failed ", error, NULL});
 }
 
+/* Each runtime in a process calls cuInit, and the driver's log reports the same call again. */
+void log_failed_init(int status)
+{
+    enum { NO_DEVICE = 100 };
+    if (dedup_event(hash_number('I', (uint64_t)status)) != SEEN_FIRST)
+        return;
+    char number[24];
+    put_number(&BUFFER_OVER(number), (unsigned)status);
+    print_line(LOG_LIVE, (const char *[]){"failed cuInit: error ", number,
+                                          status == NO_DEVICE ? " (no device)" : "",
+                                          ", so this process cannot use a GPU", NULL});
+}
+
 void log_lookup(const char *library, const char *symbol, bool found)
 {
     print_line(LOG_ALL,

@@ -12,5 +12,6 @@ void put_report_command(struct buffer *line, const char *path);
 void log_requested(const char *name);
 void log_loaded(const char *path);
 void log_failed(const char *error);
+void log_failed_init(int status);
 void log_lookup(const char *library, const char *symbol, bool found);
 void log_notice(const char *message);

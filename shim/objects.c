@@ -1,5 +1,6 @@
 #include "objects.h"
 
+#include "contexts.h"
 #include "driver_log.h"
 #include "live_log.h"
 #include "process.h"
@@ -44,14 +45,21 @@ void objects_record(struct buffer *records, const char *path, uint64_t start, ui
     __atomic_add_fetch(&process.files, 1, __ATOMIC_RELAXED);
     if (is_cuda) {
         process.saw_cuda = true;
+        contexts_note_library(path);
         driver_log_expect(path);
         log_loaded(path);
     }
 }
 
+struct scan {
+    struct buffer records;
+    uint64_t wanted;
+};
+
 /* A line reads "START-END r-xp OFFSET DEVICE INODE   PATH". */
-static void note_mapping(struct buffer *records, const char *line, uint64_t wanted)
+static void note_mapping(void *context, const char *line)
 {
+    struct scan *scan = context;
     uint64_t start = parse_number(&line, 16);
     line += *line == '-';
     uint64_t end = parse_number(&line, 16);
@@ -62,13 +70,18 @@ static void note_mapping(struct buffer *records, const char *line, uint64_t want
         return;
     uint64_t own_address = (uint64_t)&objects_scan;
     if (own_address < start || own_address >= end)
-        objects_record(records, path, start, end, wanted >= start && wanted < end);
+        objects_record(&scan->records, path, start, end,
+                       scan->wanted >= start && scan->wanted < end);
     else if (!shim_path[0])
         put_text(&BUFFER_OVER(shim_path), path);
+    if (scan->records.length > scan->records.capacity / 2) {
+        records_close(&scan->records);
+        scan->records = records_open_large();
+    }
 }
 
 /* Returns false if the file is empty or cannot be read. */
-static bool note_mappings(struct buffer *records, const char *file, char *chunk, uint64_t wanted)
+static bool read_mappings(const char *file, char *chunk, mapping_handler *handle, void *context)
 {
     long maps = open_path(file, O_RDONLY, 0), got;
     if (maps < 0)
@@ -81,28 +94,29 @@ static bool note_mappings(struct buffer *records, const char *file, char *chunk,
         for (size_t i = held; i < end; i++) {
             if (chunk[i] == '\n') {
                 chunk[i] = '\0';
-                note_mapping(records, chunk + line, wanted);
+                handle(context, chunk + line);
                 line = i + 1;
             }
         }
         for (held = 0; line < end; line++)
             chunk[held++] = chunk[line];
-        if (records->length > records->capacity / 2) {
-            records_close(records);
-            *records = records_open_large();
-        }
     }
     SYSCALL(SYS_close, maps);
     return has_lines;
 }
 
-void objects_scan(const void *wanted)
+void for_each_mapping(mapping_handler *handle, void *context)
 {
     char *chunk = scratch_map(MAPS_CHUNK);
-    struct buffer records = records_open_large();
     /* self is empty once the main thread has exited, but thread-self needs Linux 3.17. */
-    if (chunk && !note_mappings(&records, "/proc/self/maps", chunk, (uint64_t)wanted))
-        note_mappings(&records, "/proc/thread-self/maps", chunk, (uint64_t)wanted);
-    records_close(&records);
+    if (chunk && !read_mappings("/proc/self/maps", chunk, handle, context))
+        read_mappings("/proc/thread-self/maps", chunk, handle, context);
     scratch_unmap(chunk, MAPS_CHUNK);
+}
+
+void objects_scan(const void *wanted)
+{
+    struct scan scan = {records_open_large(), (uint64_t)wanted};
+    for_each_mapping(note_mapping, &scan);
+    records_close(&scan.records);
 }

@@ -12,6 +12,9 @@ void objects_record(struct buffer *records, const char *path, uint64_t start, ui
 /* Records each file in /proc/self/maps that has code and is new. The one that holds `wanted` is
  * recorded however full the trace is. The cost grows with the process. */
 void objects_scan(const void *wanted);
+typedef void mapping_handler(void *context, const char *line);
+/* Hands over each line of /proc/self/maps. */
+void for_each_mapping(mapping_handler *handle, void *context);
 /* The shim's own file, as the first scan saw it; empty before one. */
 const char *objects_shim_path(void);
 

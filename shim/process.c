@@ -1,5 +1,6 @@
 #include "process.h"
 
+#include "contexts.h"
 #include "driver_errors.h"
 #include "driver_log.h"
 #include "exit_hooks.h"
@@ -132,11 +133,15 @@ static void undo_vfork_child(long pid)
     __atomic_store_n(&process.registered_pid, pid, __ATOMIC_RELEASE);
 }
 
-bool process_is_registered(void)
+static bool is_registered_as(long pid)
 {
-    long pid = current_pid();
     undo_vfork_child(pid);
     return process.registered_pid == pid;
+}
+
+bool process_is_registered(void)
+{
+    return is_registered_as(current_pid());
 }
 
 void process_flush(void)
@@ -147,20 +152,25 @@ void process_flush(void)
     records_take_held(&records);
     lookups_move_batch(&records);
     records_close(&records);
+    contexts_flush();
     driver_errors_flush();
     stderr_copy_flush();
 }
 
 bool process_register(enum priority priority)
 {
+    return process_register_as(current_pid(), priority);
+}
+
+bool process_register_as(long pid, enum priority priority)
+{
     if (!run_ready() || !trace_has_room(priority))
         return false;
-    if (process_is_registered())
+    if (is_registered_as(pid))
         return true;
     uint64_t size = trace_read_size();
     if (!trace_has_room(priority))
         return false;
-    long pid = current_pid();
     long previous = __atomic_exchange_n(&process.registered_pid, pid, __ATOMIC_ACQ_REL);
     if (previous == 0) {
         process.offset = size;
@@ -189,9 +199,15 @@ bool process_has_ending_to_record(bool has_failed)
 
 struct buffer event_begin(const char *event)
 {
-    if (!process_register(PRIORITY_HIGH))
+    return event_begin_as(current_pid(), event);
+}
+
+struct buffer event_begin_as(long pid, const char *event)
+{
+    if (!process_register_as(pid, PRIORITY_HIGH))
         return (struct buffer){0};
     struct buffer records = records_open();
+    records.pid = pid;
     records_take_held(&records);
     lookups_move_batch(&records);
     record_begin(&records, event);

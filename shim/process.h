@@ -25,15 +25,18 @@ extern struct process process INTERNAL;
 /* Registers the process if need be, ahead of a record of that priority. Returns false if the
  * process is not traced, or the trace has no room for such a record. */
 bool process_register(enum priority priority);
+/* For a hook that has asked for its pid already, which is a system call. */
+bool process_register_as(long pid, enum priority priority);
 bool is_system_file(const char *path);
 /* True if this very process is registered, and not only the parent whose memory it has. */
 bool process_is_registered(void);
 /* True if the process is registered, or has failed and written to stderr, or began a run that has a
  * trace. Writes nothing. */
 bool process_has_ending_to_record(bool has_failed);
-/* Writes what would be lost with the process image: batched lookups, unsettled loads, the counts
- * of the driver's errors, and the end of the output. */
+/* Writes what would be lost with the process image: batched lookups, unsettled loads, contexts, the
+ * counts of the driver's errors, and the end of the output. */
 void process_flush(void);
 /* Registers the process, writes out batched lookups, and opens a record. */
 struct buffer event_begin(const char *event);
+struct buffer event_begin_as(long pid, const char *event);
 void event_end(struct buffer *records);

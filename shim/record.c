@@ -92,7 +92,8 @@ void record_begin(struct buffer *records, const char *event)
     put_text(records, "{\"v\":");
     put_number(records, TRACE_FORMAT);
     record_text(records, "e", event);
-    record_number(records, "pid", current_pid());
+    records->pid = records->pid ? records->pid : current_pid();
+    record_number(records, "pid", records->pid);
     /* Microseconds, so that readers whose numbers are doubles keep every digit. */
     record_number(records, "image", (int64_t)(run.image / 1000));
 }

@@ -56,17 +56,20 @@ static bool may_be_about(struct request request, const char *error)
 
 static void record_attempt(struct request request, const char *name)
 {
-    if (!process_register(PRIORITY_HIGH))
+    if (!process_register_as(request.pid, PRIORITY_HIGH))
         return;
     if (!trace_has_room(PRIORITY_LOW))
         objects_scan(request.caller);
-    struct buffer records = event_begin(request.in_other_namespace ? "dlmopen" : "dlopen");
+    struct buffer records =
+        event_begin_as(request.pid, request.in_other_namespace ? "dlmopen" : "dlopen");
     record_number(&records, "id", (int64_t)request.id);
     record_text(&records, "name", name);
     record_number(&records, "flags", request.flags);
     record_number(&records, "caller", (int64_t)request.caller);
     if (request.is_in_streak)
         record_number(&records, "streak", 1);
+    else
+        record_number(&records, "time", (int64_t)(now_nanoseconds() / 1000));
     record_working_directory(&records);
     event_end(&records);
     __atomic_add_fetch(&process.opens, 1, __ATOMIC_RELAXED);
@@ -94,8 +97,9 @@ struct request request_begin(const char *name, int flags, const void *caller,
     bool is_repeat = dedup_event(hash_number(hash_text('n', name), request.is_cuda)) == SEEN_BEFORE;
     bool is_new_cuda_name = request.is_cuda && !is_repeat;
     request.is_frequent_repeat = is_repeat && repeats >= MOST_REPEATS;
-    request.is_deferred = request.is_frequent_repeat ||
-                          !process_register(is_new_cuda_name ? PRIORITY_HIGH : PRIORITY_LOW);
+    request.is_deferred =
+        request.is_frequent_repeat ||
+        !process_register_as(request.pid, is_new_cuda_name ? PRIORITY_HIGH : PRIORITY_LOW);
     request.is_in_streak = streak_length >= SHORTEST_STREAK;
     if (!process.has_opened)
         driver_log_find_linked();
@@ -133,7 +137,8 @@ void request_opened(struct request request, const struct link_map *handle)
     const char *path = handle ? handle->l_name : "";
     if (!is_new_outcome(request, "opened", path))
         return;
-    struct buffer records = request.is_deferred ? (struct buffer){0} : event_begin("opened");
+    struct buffer records =
+        request.is_deferred ? (struct buffer){0} : event_begin_as(request.pid, "opened");
     record_number(&records, "id", (int64_t)request.id);
     record_text(&records, "path", path);
     record_end(&records);

@@ -8,6 +8,7 @@ struct buffer {
     char *data; /* always ends in a NUL */
     size_t length, capacity;
     bool overflowed;
+    long pid; /* for a buffer of records: the writer's, once it is known */
 };
 
 #define BUFFER_OVER(array) ((struct buffer){.data = (array), .capacity = sizeof(array)})

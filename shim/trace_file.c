@@ -1,5 +1,7 @@
 #include "trace_file.h"
 
+#include "pending_file.h"
+#include "private_file.h"
 #include "syscalls.h"
 #include "text.h"
 
@@ -38,37 +40,11 @@ static bool prepare_directory(char *directory, size_t home_length, uid_t user)
     return usable;
 }
 
-static bool prepare_fallback_directory(const char *directory, uid_t user)
-{
-    struct stat status;
-    SYSCALL(SYS_mkdirat, AT_FDCWD, directory, 0700);
-    return stat_path(directory, &status, AT_SYMLINK_NOFOLLOW) && S_ISDIR(status.st_mode) &&
-           status.st_uid == user && !(status.st_mode & (S_IWGRP | S_IWOTH));
-}
-
-/* Opens the trace in the directory that `path` holds. Refuses all but a regular file that belongs
- * to the user and has one link. */
-static long open_in(struct buffer *path, int creation, uid_t user, struct stat *status)
-{
-    const char *parts[] = {"/", run.id, ".", run.host, TRACE_SUFFIX};
-    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
-        put_text(path, parts[i]);
-    int flags = O_RDWR | O_APPEND | creation | O_NOFOLLOW | O_NONBLOCK;
-    long descriptor = path->overflowed ? -ENAMETOOLONG : open_path(path->data, flags, 0600);
-    if (descriptor < 0)
-        return descriptor;
-    if (SYSCALL(SYS_fstat, descriptor, status) == 0 && S_ISREG(status->st_mode) &&
-        status->st_uid == user && status->st_nlink == 1)
-        return descriptor;
-    SYSCALL(SYS_close, descriptor);
-    return -EPERM;
-}
-
 static long open_existing(char path[RUN_PATH_SIZE], uid_t user, struct stat *status)
 {
     struct buffer name = {.data = path, .capacity = RUN_PATH_SIZE};
     put_text(&name, run.directory);
-    return name.length ? open_in(&name, 0, user, status) : -ENOENT;
+    return name.length ? open_run_file(&name, "", 0, user, status) : -ENOENT;
 }
 
 /* Opens the trace, and creates it and its directory if need be. If that fails and the user chose no
@@ -84,14 +60,13 @@ static long open_trace(char path[RUN_PATH_SIZE], struct stat *status)
     struct buffer name = {.data = path, .capacity = RUN_PATH_SIZE};
     put_text(&name, run.directory);
     if (name.length && prepare_directory(path, run.home_length, user))
-        descriptor = open_in(&name, O_CREAT, user, status);
+        descriptor = open_run_file(&name, "", O_CREAT, user, status);
     if (descriptor >= 0 || !run.may_fall_back)
         return descriptor;
 
     name = (struct buffer){.data = path, .capacity = RUN_PATH_SIZE};
-    put_text(&name, TRACE_FALLBACK_PREFIX);
-    put_number(&name, user);
-    return prepare_fallback_directory(path, user) ? open_in(&name, O_CREAT, user, status) : -EPERM;
+    return prepare_fallback_directory(&name, user) ? open_run_file(&name, "", O_CREAT, user, status)
+                                                   : -EPERM;
 }
 
 /* Nothing may follow the "cap" record, not even a short record that would fit. */
@@ -145,7 +120,7 @@ static void note_growth(long descriptor, uint64_t size_before, size_t length)
 }
 
 /* If the lines would pass the size limit, the "cap" record is written in their place. */
-bool trace_append(const char *lines, size_t length)
+static bool append_to_trace(const char *lines, size_t length)
 {
     char path[RUN_PATH_SIZE];
     struct stat status = {0};
@@ -176,8 +151,53 @@ bool trace_append(const char *lines, size_t length)
     return fits && (size_t)written == length;
 }
 
+/* The trace is slow if each of a program's first writes was. One alone may have been preempted. */
+enum { TIMED_WRITES = 3, SLOW_NANOSECONDS = 4000000, FLUSH_NANOSECONDS = 1000000000 };
+static int slow_writes; /* negative once a write was quick */
+static uint64_t last_flush;
+
+static bool is_slow(void)
+{
+    return __atomic_load_n(&slow_writes, __ATOMIC_RELAXED) >= TIMED_WRITES;
+}
+
+static bool append_and_time(const char *lines, size_t length)
+{
+    uint64_t start = now_nanoseconds();
+    bool is_written = append_to_trace(lines, length);
+    last_flush = now_nanoseconds();
+    if (is_written && last_flush - start >= SLOW_NANOSECONDS)
+        __atomic_add_fetch(&slow_writes, 1, __ATOMIC_RELAXED);
+    else if (!is_slow())
+        __atomic_store_n(&slow_writes, INT32_MIN, __ATOMIC_RELAXED);
+    return is_written;
+}
+
+void trace_flush(void)
+{
+    if (!is_slow())
+        return;
+    pending_move(append_to_trace);
+    last_flush = now_nanoseconds();
+}
+
+bool trace_append(const char *lines, size_t length)
+{
+    if (__atomic_load_n(&slow_writes, __ATOMIC_RELAXED) < 0)
+        return append_to_trace(lines, length);
+    if (!is_slow())
+        return append_and_time(lines, length);
+    uint64_t waiting = pending_append(lines, length);
+    if (!waiting || waiting > run.max_bytes / 64 ||
+        now_nanoseconds() - last_flush > FLUSH_NANOSECONDS)
+        trace_flush();
+    return waiting || append_to_trace(lines, length);
+}
+
 uint64_t trace_read_size(void)
 {
+    if (is_slow()) /* the size at the last flush will do */
+        return __atomic_load_n(&known_size, __ATOMIC_RELAXED);
     char path[RUN_PATH_SIZE];
     struct stat status = {0};
     long descriptor = open_trace(path, &status);

@@ -1,5 +1,5 @@
-/* Appending to the trace. No descriptor is held, since the program may close or reuse any. The one
- * global here is the trace's last known size, so a vfork child may call all of it. */
+/* Appending to the trace. No descriptor is held, since the program may close or reuse any. The
+ * globals here are only the trace's size and speed, so a vfork child may call all of it. */
 #pragma once
 
 #include "run.h"
@@ -14,6 +14,8 @@ enum priority {
 
 /* False if the lines were lost. */
 bool trace_append(const char *lines, size_t length);
+/* Moves any records that wait in the pending file (see pending_file.h) to the trace. */
+void trace_flush(void);
 /* Reads the trace's size, which other processes may have changed. */
 uint64_t trace_read_size(void);
 /* Goes by the size that the last append or trace_read_size() found. */

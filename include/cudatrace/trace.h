@@ -13,6 +13,9 @@
 #define TRACE_SUFFIX ".jsonl"
 #define TRACE_DEFAULT_MAX_BYTES (64UL << 20)
 #define TRACE_FALLBACK_PREFIX "/tmp/cudatrace-" /* and the user id; for a home that is unusable */
+/* In that directory, TRACE.pending has the records that are yet to be moved to a slow trace.
+ * Whoever writes or moves them holds an flock on it. */
+#define TRACE_PENDING_SUFFIX ".pending"
 #define TRACE_REPORT_DEADLINE_SECONDS 20
 /* Tells the report at exit where in the trace its process begins. */
 #define TRACE_OFFSET_VARIABLE "CUDATRACE_OFFSET"
@@ -131,6 +134,21 @@ static inline size_t trace_printable_length(const char *text)
     bool moves_text = point == 0x061C || point == 0x200E || point == 0x200F ||
                       (point >= 0x2028 && point <= 0x202E) || (point >= 0x2066 && point <= 0x2069);
     return is_control || moves_text ? 0 : length;
+}
+
+/* A context maps /dev/nvidia-uvm, and its GPU's /dev/nvidiaN, shared and for reading and writing.
+ * cuInit alone maps neither in that way (measured with driver 580). For such a line of
+ * /proc/PID/maps, this returns what follows "/dev/nvidia"; otherwise NULL. */
+#define TRACE_UNIFIED_MEMORY "-uvm"
+static inline const char *trace_context_mapping(const char *line)
+{
+    while (*line && *line != ' ')
+        line++;
+    if (!trace_after_prefix(line, " rw-s "))
+        return NULL;
+    while (*line && *line != '/')
+        line++;
+    return trace_after_prefix(line, "/dev/nvidia");
 }
 
 /* Host names become part of a file name. */

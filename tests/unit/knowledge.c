@@ -26,9 +26,11 @@ TEST(each_code_names_one_cause)
 
 TEST(each_cause_has_a_rule_or_a_message)
 {
-    /* The last two come from experiments. */
-    bool is_used[CAUSE_COUNT] = {
-        [CAUSE_UNEXPLAINED] = true, [CAUSE_FLAKY] = true, [CAUSE_KERNEL_FAULT] = true};
+    /* The last three come from experiments, and from the run as a whole. */
+    bool is_used[CAUSE_COUNT] = {[CAUSE_UNEXPLAINED] = true,
+                                 [CAUSE_FLAKY] = true,
+                                 [CAUSE_KERNEL_FAULT] = true,
+                                 [CAUSE_GPU_NOT_USED] = true};
     rule_list rules = all_rules();
     EACH (rule, rules)
         is_used[rule->cause] = true;

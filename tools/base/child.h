@@ -40,3 +40,5 @@ string_list environment_without(const char *patterns);
 char **null_terminated(string_list list);
 const char *own_executable(void);
 double monotonic_seconds(void);
+/* Since the epoch, as a trace has it. */
+long now_microseconds(void);

@@ -25,6 +25,9 @@ static const char *group_key(const struct process_group *group)
     bare.output = error_signature_of(group);
     bare.failure = NULL;
     bare.end_order = 0;
+    bare.contexts.count = bare.threads.count = 0;
+    if (group->wait)
+        bare.wait = NEW(struct wait, group->wait->kind, .subject = group->wait->subject);
     bare.driver_errors.count = 0;
     bare.variables = without_rank_and_gpu(group->variables);
     bare.later_variables = without_rank_and_gpu(group->later_variables);
@@ -102,10 +105,14 @@ static void add_group(struct merger *merger, struct process_group *group)
         map_put(&merger->groups, group_key(first), first);
     const char *key = group_key(group);
     struct process_group *same = map_get(&merger->groups, key);
-    if (same)
-        PUSH_ALL(same->members, group->members);
-    else
+    if (!same) {
         map_put(&merger->groups, key, PUSH(merger->merged->groups, group));
+        return;
+    }
+    PUSH_ALL(same->members, group->members);
+    PUSH_ALL(same->threads, group->threads);
+    EACH (context, group->contexts)
+        add_context(&same->contexts, context);
 }
 
 void merge_snapshot(struct merger *merger, struct snapshot *snapshot, bool is_rerun_possible)
@@ -121,6 +128,7 @@ void merge_snapshot(struct merger *merger, struct snapshot *snapshot, bool is_re
     merged->has_failed |= snapshot->has_failed;
     if (!ended_badly(merged->ending) && has_ended(snapshot->ending))
         merged->ending = snapshot->ending;
+    merged->requires_gpu |= snapshot->requires_gpu;
     merged->is_received |= snapshot->is_received;
     merged->blind_spot = or_else(merged->blind_spot, snapshot->blind_spot);
     EACH (program, snapshot->untraced)

@@ -4,9 +4,11 @@
 #include "bundle/merge.h"
 #include "bundle/storage.h"
 #include "collect/collect.h"
+#include "collect/live_waits.h"
 #include "collect/read_log.h"
 #include "prove/prove.h"
 #include "trace/store.h"
+#include "trace/writer.h"
 
 #include <cudatrace/trace.h>
 #include <errno.h>
@@ -79,7 +81,9 @@ static struct snapshot *snapshot_of_trace(const char *path, long size, struct pi
         fail("%s was recorded on %s; verify it there", path, or_else(trace->host, "another host"));
     if (saved && !is_local)
         return saved;
-    struct snapshot *snapshot = snapshot_of_run(pipeline, trace, 0);
+    pipeline.requires_gpu = saved && saved->requires_gpu;
+    struct snapshot *snapshot =
+        snapshot_of_run(pipeline, with_live_waits(trace, pipeline.may_stop_threads), 0);
     /* What verification finds now is no part of what happened then. */
     if (is_local && !(saved && pipeline.verifies))
         save_snapshot_beside(snapshot, path);
@@ -110,6 +114,8 @@ static struct snapshot *with_log_and_device_code(struct snapshot *snapshot,
 
 static struct snapshot *snapshot_of_file(const char *path, struct pipeline pipeline)
 {
+    if (is_named_as_trace(path))
+        move_pending_records(path);
     struct bytes content = map_file(path);
     if (!content.data)
         fail("cannot read %s: %s", path,
@@ -209,10 +215,16 @@ struct snapshot *snapshot_of_inputs(struct pipeline pipeline, string_list paths)
 struct snapshot *snapshot_asked_for(struct pipeline pipeline, const struct options *options)
 {
     const char *log_limit = NULL;
+    pipeline.may_stop_threads = options->backtrace;
     pipeline.log = options->log ? read_attached_log(options->log, &log_limit) : NULL;
     struct snapshot *snapshot = options->pid ? snapshot_of_process(pipeline, options->pid)
                                              : snapshot_of_inputs(pipeline, options->operands);
     snapshot->log = or_else(pipeline.log, snapshot->log);
+    if (options->backtrace &&
+        !ANY(group, snapshot->groups,
+             group->ending.kind == ENDING_RUNNING || group->crash || group->threads.count))
+        add_unique(&snapshot->limits,
+                   "any stack, since the run is over; use cudatrace run --backtrace");
     if (log_limit)
         add_blind_spot(snapshot, log_limit);
     if (ran_here(snapshot) && !pipeline.root->is_brief)
@@ -228,6 +240,7 @@ struct snapshot *snapshot_of_launch(const char *trace_path, struct launch_report
     struct pipeline pipeline = new_pipeline(PROOF_LOADED);
     pipeline.verifies = wanted.verifies;
     pipeline.remembers = wanted.remembers;
+    pipeline.requires_gpu = wanted.requires_gpu;
     pipeline.root->is_brief = wanted.is_brief && !wanted.verifies;
     pipeline.outer_variables = own_variables();
     struct snapshot *snapshot = snapshot_of_run(pipeline, trace_read(trace_path, 0), 0);

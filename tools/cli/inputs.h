@@ -13,8 +13,8 @@ struct snapshot *snapshot_asked_for(struct pipeline pipeline,
 
 struct launch_report {
     bool verifies;
-    bool is_brief;  /* leave out what the short text report does not need */
-    bool remembers; /* as in struct pipeline */
+    bool is_brief;                /* leave out what the short text report does not need */
+    bool remembers, requires_gpu; /* as in struct pipeline */
 };
 
 /* Collects and saves the snapshot of a run that we have just launched; NULL if it left no trace. */

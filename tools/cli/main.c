@@ -14,13 +14,14 @@ static const struct command commands[] = {
      "--strict --ignore --no-redact --verbose", "doctor\ndoctor --format markdown\ndoctor .venv",
      false, doctor_command},
     {"run", "-- COMMAND...", "Run a program, and explain its CUDA loads",
-     "--verify --strict --ignore --verbose",
-     "run -- python train.py\nrun --verify --format json --output report.json -- ./app", true,
-     run_command},
+     "--verify --require-gpu --backtrace --strict --ignore --verbose",
+     "run -- python train.py\nrun --require-gpu -- python train.py\nrun --backtrace -- ./app\n"
+     "run --verify --format json --output report.json -- ./app",
+     true, run_command},
     {"report", "[TRACE|BUNDLE...]",
      "Explain a trace or a bundle; by default the latest run, with all its ranks",
-     "--log --pid --strict --ignore --verbose",
-     "report\nreport --log job.log\nreport --pid 4242\n"
+     "--log --pid --backtrace --strict --ignore --verbose",
+     "report\nreport --log job.log\nreport --pid 4242 --backtrace\n"
      "report --format html --output report.html bundle.json",
      false, report_command},
     {"check", "[FILE|ENV|PROJECT...]",
@@ -44,7 +45,7 @@ static const struct command commands[] = {
      "fix --packages -- python train.py\nfix --search --packages -- python train.py",
      true, fix_command},
     {"bundle", "[TRACE...]", "Write one redacted file for a support ticket",
-     "--log --pid --no-redact --verbose",
+     "--log --pid --backtrace --no-redact --verbose",
      "bundle --log job.log --output bundle.json\nbundle --format markdown", false, bundle_command},
     {"diff", "GOOD BAD", "Show what differs between two traces or bundles", "",
      "diff yesterday.json today.json", false, diff_command},

@@ -17,6 +17,8 @@ static const struct option {
 } known_options[] = {
     {"--verify", NULL, "also launch a kernel through the libraries that the program loaded"},
     {"--strict", NULL, "exit 1 unless the verdict is ok, even if the program succeeded"},
+    {"--require-gpu", NULL, "exit 1 if the program succeeded, and was not seen to use a GPU"},
+    {"--backtrace", NULL, "use ptrace to show where the program crashed, or where it waits"},
     {"--dry-run", NULL, "stop after the first run, and only show the change"},
     {"--packages", NULL,
      "also try package fixes, which downloads them, in a clone of the environment"},
@@ -125,6 +127,8 @@ static void store_option(struct options *options, const char *name, const char *
     options->has_format |= equal(name, "--format");
     options->verify |= equal(name, "--verify");
     options->strict |= equal(name, "--strict");
+    options->backtrace |= equal(name, "--backtrace");
+    options->requires_gpu |= equal(name, "--require-gpu");
     options->dry_run |= equal(name, "--dry-run");
     options->search |= equal(name, "--search");
     options->packages |= equal(name, "--packages");

@@ -6,6 +6,7 @@
 struct options {
     enum report_format format;
     bool has_format, verify, strict, dry_run, search, packages, list, keeps_names, is_verbose;
+    bool backtrace, requires_gpu;
     const char *output, *log, *root, *driver;
     long rounds, pid;
     gpu_list gpus;

@@ -55,11 +55,16 @@ bool close_output(const struct options *options, FILE *out)
     return is_whole;
 }
 
+bool wants_colour(FILE *out)
+{
+    return isatty(fileno(out)) && !*or_else(getenv("NO_COLOR"), "") &&
+           !equal(getenv("TERM"), "dumb");
+}
+
 bool write_report(const struct options *options, struct report *report, FILE *usual)
 {
     FILE *out = open_output(options, usual);
     report->is_verbose = options->is_verbose;
-    bool allows_colour = !*or_else(getenv("NO_COLOR"), "") && !equal(getenv("TERM"), "dumb");
     set_line_width(options->format == FORMAT_TEXT ? columns_of(out) : 0);
     if (options->format == FORMAT_JSON)
         fputs(json_line(report_to_json(report), JSON_INDENT(1) | JSON_REAL_PRECISION(6)), out);
@@ -68,7 +73,7 @@ bool write_report(const struct options *options, struct report *report, FILE *us
     else if (options->format == FORMAT_HTML)
         write_html(out, report);
     else
-        write_text(out, report, isatty(fileno(out)) && allows_colour);
+        write_text(out, report, wants_colour(out));
     return close_output(options, out);
 }
 

@@ -15,3 +15,4 @@ bool write_report(const struct options *options, struct report *report, FILE *us
 void mark_ignored(const struct options *options, finding_list findings);
 /* Writes the report, to standard output by default, and returns the command's exit status. */
 int finish_with_report(const struct options *options, struct report *report);
+bool wants_colour(FILE *out);

@@ -146,6 +146,7 @@ struct snapshot *snapshot_of_run(struct pipeline pipeline, struct trace *trace, 
 {
     struct snapshot *snapshot =
         collect_trace(pipeline.root, trace, root_pid, pipeline.outer_variables);
+    snapshot->requires_gpu = pipeline.requires_gpu;
     keep_innermost_ranks(snapshot, trace);
     if (equal(trace->host, this_host()))
         snapshot->inventory = take_inventory(pipeline.root);
@@ -232,7 +233,7 @@ struct snapshot *snapshot_of_machine(struct pipeline pipeline, string_list libra
 
 struct snapshot *snapshot_of_process(struct pipeline pipeline, long pid)
 {
-    struct process_tree tree = collect_process_tree(pipeline.root, pid);
+    struct process_tree tree = collect_process_tree(pipeline.root, pid, pipeline.may_stop_threads);
     EACH (part, tree.parts)
         prove(part->root, part->snapshot, PROOF_RESOLVED);
     if (!pipeline.verifies)

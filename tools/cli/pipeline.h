@@ -13,6 +13,8 @@ struct pipeline {
     gpu_list gpus;            /* from --gpu */
     struct trace *latest;     /* the trace that was read to choose the job, kept for reuse */
     bool verifies;
+    bool may_stop_threads; /* from --backtrace */
+    bool requires_gpu;
     bool remembers;     /* a run that succeeded with CUDA becomes the last good one */
     bool is_beside_run; /* the run's other processes may still be alive */
     /* Our own variables, if the run began with them too; empty for a trace that is read later. */

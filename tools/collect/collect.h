@@ -44,8 +44,9 @@ struct process_tree {
     LIST(struct tree_part) parts;
 };
 
-/* A running process and its descendants. Ends the command if the process cannot be read. */
-struct process_tree collect_process_tree(struct root *own_root, long pid);
+/* A running process and its descendants. Ends the command if the process cannot be read. With
+ * `may_stop`, ptrace stops each thread for a moment, for its stack. */
+struct process_tree collect_process_tree(struct root *own_root, long pid, bool may_stop);
 /* The pid of a notebook's kernel, or of a user of CUDA, that started us and is no part of `latest`;
  * 0 if there is none. `latest` may be NULL. */
 long untraced_caller(const struct snapshot *latest);

@@ -40,7 +40,7 @@ struct process_group *group_of_process(const struct live_process *process)
             .directory = process->directory, .ending.kind = ENDING_RUNNING,
             .variables = traced_variables(process->environment),
             .outer_variables = process->environment, .is_mapping_gpu = process->is_mapping_gpu,
-            .run_as = process->run_as);
+            .contexts = process->contexts, .run_as = process->run_as);
     PUSH(group->members, NEW(struct member, this_host(), process->pid, rank_of(group->variables)));
     return group;
 }

@@ -3,6 +3,7 @@
 #include "knowledge/libraries.h"
 #include "system/machine.h"
 #include "system/probe/probe.h"
+#include "system/waits.h"
 
 #include <unistd.h>
 
@@ -13,6 +14,7 @@ struct tree_reader {
     struct root *own_root;
     struct map roots, groups; /* by root_identity, and by signature_of */
     struct process_tree tree;
+    observed_list observed;
 };
 
 static struct root *root_of(struct tree_reader *reader, const struct live_process *process)
@@ -48,9 +50,16 @@ static const char *signature_of(const struct live_process *process)
 
 static void add_process(struct tree_reader *reader, const struct live_process *process)
 {
-    const char *signature = signature_of(process);
+    const struct observed_process *seen =
+        FIND(each, reader->observed, each->process->pid == process->pid)
+            ?: NEW(struct observed_process, .process = process);
+    const char *signature =
+        format("%s %d", signature_of(process), seen->wait ? (int)seen->wait->kind : 0);
     struct process_group *same = map_get(&reader->groups, signature);
     if (same) {
+        EACH (context, process->contexts)
+            add_context(&same->contexts, context);
+        PUSH_ALL(same->threads, seen->threads);
         PUSH(same->members, group_of_process(process)->members.items[0]);
         return;
     }
@@ -58,10 +67,12 @@ static void add_process(struct tree_reader *reader, const struct live_process *p
     struct snapshot *snapshot = collect_process(root, process);
     struct snapshot *whole = reader->tree.whole;
     struct process_group *group = PUSH(whole->groups, snapshot->groups.items[0]);
+    group->wait = seen->wait;
+    group->threads = seen->threads;
     map_put(&reader->groups, signature, group);
     PUSH(reader->tree.parts, NEW(struct tree_part, root, snapshot));
     /* Another user's or a container's driver is run only if the user asks for that. */
-    if (!group->run_as && driver_may_refuse(group))
+    if (!group->run_as && !group->wait && driver_may_refuse(group))
         group->driver = probe_driver(root, group);
     if (group->driver && group->driver->status)
         check_device_access(root, group->machine);
@@ -70,10 +81,10 @@ static void add_process(struct tree_reader *reader, const struct live_process *p
     move_limits_to_snapshot(root, whole);
 }
 
-static void add_descendants(struct tree_reader *reader, long pid)
+static void add_descendants(struct tree_reader *reader, pid_list descendants)
 {
     size_t read = 0, unread = 0;
-    EACH (descendant, descendants_of(pid)) {
+    EACH (descendant, descendants) {
         const char *error;
         const struct live_process *process =
             read++ < MOST_DESCENDANTS ? read_live_process(*descendant, &error) : NULL;
@@ -86,7 +97,7 @@ static void add_descendants(struct tree_reader *reader, long pid)
         add_blind_spot(reader->tree.whole, format("%zu of its children could not be read", unread));
 }
 
-struct process_tree collect_process_tree(struct root *own_root, long pid)
+struct process_tree collect_process_tree(struct root *own_root, long pid, bool may_stop)
 {
     const char *error;
     const struct live_process *process = read_live_process(pid, &error);
@@ -97,12 +108,16 @@ struct process_tree collect_process_tree(struct root *own_root, long pid)
                                                    .proved_to = PROOF_RESOLVED)};
     struct snapshot *snapshot = reader.tree.whole;
     struct root *root = root_of(&reader, process);
+    /* This comes before we start any child, since our own caller may be in the tree. */
+    pid_list descendants = descendants_of(pid), all = LIST_OF(pid_list, &pid);
+    PUSH_ALL(all, descendants);
+    reader.observed = observe_processes(all, may_stop, &snapshot->limits);
     struct tool_queries queries = start_tool_queries(root, group_of_process(process));
     PUSH(snapshot->limits,
          "without a trace: the loads and driver calls that failed, the program's errors, "
          "and variables that it has set since; cudatrace run shows those");
     add_process(&reader, process);
-    add_descendants(&reader, pid);
+    add_descendants(&reader, descendants);
     snapshot->inventory = take_inventory(root);
     finish_tool_queries(snapshot->inventory, queries);
     EACH (group, snapshot->groups)

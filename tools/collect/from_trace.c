@@ -68,6 +68,10 @@ static const char *signature_of(const struct process_group *group,
         hash = hash_string(hash_string(hash, request->visible_devices), request->exec_search_path);
     }
     hash = hash_string(hash, error_signature_of(group));
+    if (group->wait)
+        hash = hash_string(hash + group->wait->kind, group->wait->subject);
+    EACH (frame, group->crash ? group->crash->frames : (native_frame_list){0})
+        hash = hash_string(hash + (uint64_t)frame->offset, frame->file);
     EACH (seen, process->objects) /* in any order: addresses differ between processes */
         hash += hash_string(0, seen->path);
     return format("%lx %d %ld %ld %d %d", hash, group->ending.kind, group->ending.number,
@@ -206,12 +210,14 @@ static bool read_group(struct collection *collection, struct process_group *grou
     group->lacks_device_code = root->is_brief && can_spare_device_code(group);
     if (has_started_driver(group) && has_kernel_module()) /* runs while the libraries are read */
         probe_start_gpu_list(root, group);
-    replay(root, group, REPLAY_TRACE, index_mapped_files(root, process, limits));
+    struct mapped_files *mapped = index_mapped_files(root, process, limits);
+    replay(root, group, REPLAY_TRACE, mapped);
+    examine_unfinished_load(group, mapped);
     EACH (fault, group->faults)
         if (fault->kind == FAULT_NO_TOOL)
             fault->was_run_later = has_run_tool(collection, process->pid, fault->name);
     if (process->is_exec_only && group->requests.items[0]->outcome != OUTCOME_FAILED &&
-        !group->is_first)
+        !group->is_first && !group->crash)
         return false;
 
     group->tools =
@@ -220,6 +226,7 @@ static bool read_group(struct collection *collection, struct process_group *grou
     note_activation(collection, group);
     probe_versions(root, group);
     add_driver_answer(root, group);
+    check_jit_cache(root, group);
     note_group_limits(root, limits, group, process);
     return true;
 }
@@ -302,6 +309,9 @@ static void add_process(struct collection *collection, const struct traced_proce
             .is_secure = process->is_exec_only && runs_in_secure_mode(collection->root, program));
     if (collection->is_local && is_running(process))
         group->ending.kind = ENDING_RUNNING;
+    group->watches_contexts = process->watches_contexts;
+    group->crash = process->crash;
+    group->wait = wait_of_process(collection->trace, group, process);
     add_error_output(group, process);
     group->requests = requests_of(process);
     const char *signature = signature_of(group, process);
@@ -313,6 +323,7 @@ static void add_process(struct collection *collection, const struct traced_proce
         same->end_order = MAX(same->end_order, group->end_order);
         group = same;
     }
+    add_member_activity(group, process);
     PUSH(group->members,
          NEW(struct member, collection->trace->host, process->pid, rank_of(process->variables)));
 }
@@ -327,6 +338,7 @@ static void note_trace_limits(struct snapshot *snapshot, const struct trace *tra
         [GAP_END] = "the trace reached its size cap, and what happened later is missing; raise "
                     "CUDATRACE_MAX_BYTES"};
     add_unique(&snapshot->limits, gaps[trace->gap]);
+    PUSH_ALL(snapshot->limits, trace->limits);
     if (trace->damaged_lines)
         add_blind_spot(snapshot, format("%ld cut-off or damaged lines of the trace were left out",
                                         trace->damaged_lines));

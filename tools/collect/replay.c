@@ -6,7 +6,10 @@
 #include "system/elf/device_code.h"
 
 #include <dlfcn.h>
-#include <signal.h>
+
+#define CONTEXT_FUNCTIONS                                                                          \
+    "cuDevicePrimaryCtxRetain cuCtxCreate_v2 cuCtxCreate_v3 cuCtxCreate_v4 cuGetProcAddress "      \
+    "cuGetProcAddress_v2"
 
 struct replay {
     struct root *root;
@@ -45,6 +48,9 @@ static void list_object(struct replay *replay, const struct object *object, long
     library->request_index = request_index;
     library->calls_driver =
         !comes_with_driver(object->name) && elf_imports_symbol(object->file, "cuInit");
+    library->can_make_context =
+        !comes_with_driver(object->name) && has_string(object->file->needed, DRIVER_SONAME) &&
+        ANY(name, split(CONTEXT_FUNCTIONS, " "), elf_imports_symbol(object->file, name));
     library->wraps_dlopen =
         !request_index && object != replay->model->program &&
         !matches_any(library_stem(object->name), "libc libdl libc-* libdl-* libcudatrace") &&
@@ -194,25 +200,47 @@ static enum outcome infer_outcome(const struct replay *replay, struct load *load
     return OUTCOME_UNKNOWN;
 }
 
-/* True if the process crashed inside its last dlopen. The shim records the outcome of a load by
- * path at once, so a missing outcome shows that, unless something else hid it from the shim. */
-static bool died_inside(const struct replay *replay, const struct request *request)
+/* The load that a process which crashed, or which recorded no ending, may have died in. For one by
+ * a bare name, all that the trace shows is that nothing followed it. */
+static const struct request *possibly_fatal_load(const struct process_group *group,
+                                                 const struct traced_process *process)
+{
+    bool has_crashed = group->ending.kind == ENDING_SIGNAL && is_crash_signal(group->ending.number);
+    if (!has_crashed && group->ending.kind != ENDING_UNKNOWN)
+        return NULL;
+    const struct request *last = process->last_open, *unfinished = unfinished_load(process);
+    bool is_last_event = has_crashed && last && !last->outcome && !last->is_in_streak &&
+                         last == &LAST(process->events)->request &&
+                         !ANY(object, process->objects, object->after == last);
+    return unfinished ?: is_last_event ? last : NULL;
+}
+
+/* True if the process is known to have crashed inside the load that is being replayed. */
+static bool died_inside(const struct replay *replay)
 {
     const struct mapped_files *mapped = replay->mapped;
-    long signal = replay->group->ending.kind == ENDING_SIGNAL ? replay->group->ending.number : 0;
-    if (!mapped || mapped->current != mapped->process->last_open || request->is_in_streak ||
-        request->outcome != OUTCOME_UNKNOWN || !strchr(request->name, '/') ||
-        strchr(request->name, '$'))
-        return false;
-    return (signal == SIGSEGV || signal == SIGILL || signal == SIGFPE || signal == SIGABRT) &&
-           !has_dlopen_wrapper(replay->group) &&
-           !ANY(earlier, replay->group->requests, earlier->is_in_other_namespace);
+    return mapped && mapped->current == mapped->last_load &&
+           replay->group->ending.kind == ENDING_SIGNAL &&
+           mapped->current == unfinished_load(mapped->process) &&
+           !has_dlopen_wrapper(replay->group);
+}
+
+static void note_last_load(const struct replay *replay, const struct load *load)
+{
+    struct mapped_files *mapped = replay->mapped;
+    if (!mapped || mapped->current != mapped->last_load || !load->target || !load->added.count ||
+        load_fails(load))
+        return;
+    mapped->last_load_path = load->target->path;
+    mapped->last_load_index = load->request_index;
+    if (!(mapped->current->dlopen_flags & RTLD_DEEPBIND))
+        mapped->captures = find_captures(replay->model, load, replay->group);
 }
 
 static void find_outcome_and_faults(struct replay *replay, struct request *request,
                                     struct load *load)
 {
-    request->never_returned = died_inside(replay, request);
+    request->never_returned = died_inside(replay);
     if (request->never_returned)
         request->outcome = OUTCOME_FAILED;
     if (!replay->mapped || request->outcome == OUTCOME_UNKNOWN)
@@ -273,6 +301,7 @@ static void replay_dlopen(struct replay *replay, const struct request *recorded)
     load->request_index = (long)replay->group->requests.count;
     PUSH(replay->group->requests, request);
     find_outcome_and_faults(replay, request, load);
+    note_last_load(replay, load);
     bool has_failed = request->outcome == OUTCOME_FAILED;
     if (request->outcome != OUTCOME_RESOLVED)
         request->path = NULL;
@@ -365,6 +394,8 @@ void replay(struct root *root, struct process_group *group, enum replay_mode mod
     request_list script = group->requests;
     group->requests = (request_list){0};
 
+    if (mapped)
+        mapped->last_load = possibly_fatal_load(group, mapped->process);
     replay_start(&replay);
     EACH (request, script) {
         if (mapped)

@@ -12,6 +12,12 @@ struct mapped_files {
     const struct request *current; /* the dlopen being replayed; NULL at start-up */
     bool may_overrule;             /* the current load is not known to have failed */
     string_list *disagreements;    /* gets a sentence each time that the model is overruled */
+
+    /* The load that the process may have died in. The replay fills in what follows it. */
+    const struct request *last_load;
+    const char *last_load_path;
+    long last_load_index; /* among the group's requests */
+    symbol_capture_list captures;
 };
 
 struct mapped_files *index_mapped_files(struct root *root, const struct traced_process *process,
@@ -37,6 +43,10 @@ enum replay_mode {
  * `mapped` is NULL except in REPLAY_TRACE. */
 void replay(struct root *root, struct process_group *group, enum replay_mode mode,
             struct mapped_files *mapped);
+
+/* The files in the global scope, from earlier loads, that would capture symbols of this load. */
+symbol_capture_list find_captures(const struct model *model, const struct load *load,
+                                  const struct process_group *group);
 
 /* For an audit: spares the check of the symbols that an intact framework's files give each other.
  */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collect/group_setup.h"
-#include "trace/processes.h"
+#include "collect/replay.h"
 
 /* changed_variables.c */
 /* The run is taken to begin with `first_pid`, whatever the trace holds before it. */
@@ -11,6 +11,19 @@ bool has_shim(const struct traced_process *process);
 
 /* error_output.c */
 void add_error_output(struct process_group *group, const struct traced_process *process);
+
+/* activity.c */
+/* The wait that the process is in, or was in when it was stopped; or NULL. */
+struct wait *wait_of_process(const struct trace *trace, const struct process_group *group,
+                             const struct traced_process *process);
+/* Adds the process's contexts and stacks to those of the group's other members. */
+void add_member_activity(struct process_group *group, const struct traced_process *process);
+/* Fills in `unwritable_jit_cache`, if the driver compiled PTX. */
+void check_jit_cache(struct root *root, struct process_group *group);
+
+/* load_crash.c */
+/* If the process died inside a load, this makes the same loads in a probe, to see where and why. */
+void examine_unfinished_load(struct process_group *group, const struct mapped_files *mapped);
 
 /* missing_python.c */
 /* Adds a group for a command of the run that could not start for that reason. */

@@ -1,6 +1,7 @@
 #include "diagnose/diagnose.h"
 
 #include "diagnose/evidence.h"
+#include "diagnose/gpu_usage.h"
 #include "diagnose/select.h"
 #include "diagnose/symptoms/symptoms.h"
 #include "query/process.h"
@@ -88,6 +89,7 @@ finding_list diagnose_each_group(const struct snapshot *snapshot)
         PUSH_ALL(all, findings);
     }
     PUSH_ALL(all, diagnose_run(parts.items[0]));
+    add_unused_gpu(snapshot, &all);
     SORT(all, highest_impact_first);
     return all;
 }

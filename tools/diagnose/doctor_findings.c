@@ -1,6 +1,7 @@
 /* Under `doctor`, a framework that did not reach the GPU always has a finding that says why. */
 #include "diagnose/select.h"
 
+#include "diagnose/gpu_usage.h"
 #include "diagnose/impact/impact.h"
 #include "query/run_errors.h"
 
@@ -8,8 +9,7 @@ static bool can_explain(const struct finding *finding, const struct framework_ru
 {
     if (run->device == DEVICE_FAILED)
         return finding->severity == SEVERITY_ERROR && !run->seconds_allowed;
-    return finding->severity > SEVERITY_NOTE || causes[finding->cause].is_machine_wide ||
-           finding->cause == CAUSE_CPU_ONLY_BUILD || finding->cause == CAUSE_BAD_SETTING;
+    return says_why_on_cpu(finding);
 }
 
 static void describe_run(struct finding *finding, const struct framework_run *run,

@@ -100,7 +100,7 @@ static void describe_crash_in_load(struct finding *finding, const struct symptom
     advise(finding, NULL,
            signal == SIGILL ? "use a build for this processor; SIGILL means that the code uses an "
                               "instruction that it lacks, such as AVX"
-                            : "run the program under gdb, whose backtrace names the library");
+                            : "run it with cudatrace run --backtrace, which names the library");
 }
 
 static void describe_failed_load(struct finding *finding, const struct symptom *symptom)

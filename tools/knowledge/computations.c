@@ -3,7 +3,8 @@
 #include "knowledge/frameworks.h"
 
 /* Where the framework can, each multiplies two matrices and convolves the result, which takes
- * cuBLAS, cuDNN and a kernel of its own. TensorFlow and JAX would first reserve most of the GPU's
+ * cuBLAS, cuDNN and a kernel of its own. On a GPU, the products are also made in 16 bits, which
+ * takes cuBLASLt. TensorFlow and JAX would first reserve most of the GPU's
  * memory. ONNX Runtime's model is spelt out as a protocol buffer, so that onnx is not needed. */
 // clang-format off
 const struct computation computations[] = {
@@ -11,24 +12,33 @@ const struct computation computations[] = {
      "import torch\n"
      "on_gpu = torch.cuda.is_available()\n"
      "x = torch.ones(1, 1, 8, 8, device='cuda' if on_gpu else 'cpu')\n"
-     "result = torch.nn.functional.conv2d(x @ x, x).sum().item()\n"},
+     "result = torch.nn.functional.conv2d(x @ x, x).sum().item()\n"
+     "kinds = [torch.float16, torch.bfloat16][:1 + (torch.cuda.get_device_capability()[0] >= 8)] if on_gpu else []\n"
+     "for y in [x[0, 0].to(kind) for kind in kinds]:\n"
+     "    check(y.dtype, (y @ y).float().sum().item())\n"
+     "    check(y.dtype, torch.nn.functional.linear(y, y, 0 * y[0]).float().sum().item())\n"},
     {"TensorFlow", .source =
      "os.environ['TF_FORCE_GPU_ALLOW_GROWTH'] = 'true'\n"
      "import tensorflow as tf\n"
      "if hasattr(tf, 'enable_eager_execution'): tf.enable_eager_execution()\n"
      "x = tf.ones((8, 8))\n"
      "y = tf.nn.conv2d(tf.reshape(x @ x, (1, 8, 8, 1)), tf.reshape(x, (8, 8, 1, 1)), [1] * 4, 'VALID')\n"
-     "on_gpu, result = 'GPU' in y.device, y.numpy().sum()\n"},
+     "on_gpu, result = 'GPU' in y.device, y.numpy().sum()\n"
+     "if on_gpu: check('fp16', (tf.cast(x, 'float16') @ tf.cast(x, 'float16')).numpy().sum())\n"},
     {"JAX", .source =
      "os.environ['XLA_PYTHON_CLIENT_PREALLOCATE'] = 'false'\n"
      "import jax\n"
      "x = jax.numpy.ones((1, 1, 8, 8))\n"
      "result = float(jax.jit(lambda x: jax.lax.conv(x @ x, x, (1, 1), 'VALID').sum())(x))\n"
-     "on_gpu = jax.devices()[0].platform == 'gpu'\n"},
+     "on_gpu = jax.devices()[0].platform == 'gpu'\n"
+     "narrow = lambda x: [x.astype(kind) @ x.astype(kind) for kind in ('float16', 'bfloat16')]\n"
+     "for y in jax.jit(narrow)(x) if on_gpu else []: check(y.dtype, jax.device_get(y).astype('f').sum())\n"},
     {"CuPy", .source =
      "import cupy\n"
      "x = cupy.ones((8, 8), 'f')\n"
-     "on_gpu, result = True, float((x @ x).sum())\n"},
+     "on_gpu, result = True, float((x @ x).sum())\n"
+     "y = cupy.asarray(x.get().astype('e'))\n"
+     "check('fp16', (y @ y).get().astype('f').sum())\n"},
     {"ONNX Runtime", .source =
      "import numpy, onnxruntime as runtime\n"
      "def field(number, *parts): return bytes([number * 8 + 2, len(b''.join(parts))]) + b''.join(parts)\n"
@@ -95,11 +105,13 @@ static const char *whole_program(const char *body)
 
 const char *computation_program(const struct computation *computation, bool is_prepared)
 {
-    return whole_program(
-        format("%s\n%s"
-               "if result != 512: raise ArithmeticError('the result is %%s, not 512' %% result)\n"
-               "os.write(3, b'gpu\\n' if on_gpu else b'cpu\\n')\n",
-               is_prepared ? computation->preparation : "", computation->source));
+    return whole_program(format("def check(kind, result):\n"
+                                "    if result != 512: raise ArithmeticError('the result is %%s, "
+                                "not 512, in %%s' %% (result, kind))\n"
+                                "%s\n%s"
+                                "check('fp32', result)\n"
+                                "os.write(3, b'gpu\\n' if on_gpu else b'cpu\\n')\n",
+                                is_prepared ? computation->preparation : "", computation->source));
 }
 
 const char *import_program(const char *module)

@@ -20,7 +20,7 @@ const struct topic_row topic_rows[] = {
     /* CUDA reports these, but the calling code or one of its kernels caused them. */
     {TOPIC_PROGRAM, "device-side assert|illegal (memory access|instruction was)|misaligned address|invalid device ordinal|invalid configuration argument|"
                 "too many resources requested|CUDA_ERROR_(ASSERT|ILLEGAL_|MISALIGNED_|INVALID_DEVICE\\b)|cudaError(Assert|Illegal|Misaligned|InvalidDevice\\b)|"
-                "Duplicate GPU detected|to be on the same device"},
+                "to be on the same device"},
     {TOPIC_OTHER_PROCESS, "ChildFailedError|CalledProcessError|nvcc (compilation|preprocessing) of |Error building extension|Ninja build failed|ncclRemoteError|remote process exited|collective operation timeout"},
     {TOPIC_CUDA, "\\b(?i:CUDA|NVML|" LIBRARIES ")[ _]?(?i:(runtime |driver |call |api )?(error|failure|failed))|\\b(?i:" LIBRARIES ")(?i:_STATUS_)|\\bCUFFT_[A-Z_]{6}|"
                  "\\bnccl\\w+(Error|Usage)\\b|\\b(cu|cuda|" LIBRARIES ")[A-Z][a-z]\\w+.{0,80}?\\b(returned|failed|status|error)\\b|GPUassert|CudaAPIError|NVML_SUCCESS ==|\\[TRT\\] \\[E\\]"},

@@ -28,6 +28,11 @@ enum symptom_kind {
     SYMPTOM_EXECUTABLE_STACK = 1 << 21, /* a file asks for one, which dlopen will refuse */
     SYMPTOM_REPLACED = 1 << 22,         /* a running process has a file that is no longer on disk */
     SYMPTOM_PYTHON = 1 << 23, /* a Python error or module, with an audit of its packages */
+    SYMPTOM_CRASH = 1 << 24,
+    SYMPTOM_WAIT = 1 << 25,
+    SYMPTOM_RANK = 1 << 26,         /* a rank failed for the lack of a GPU of its own */
+    SYMPTOM_PTX_COMPILED = 1 << 27, /* the driver compiled PTX, and this file has some */
+    SYMPTOM_KNOWN_BUG = 1 << 28,    /* some versions of this library have a bug on this GPU */
     SYMPTOM_COMPILING = SYMPTOM_NO_TOOL | SYMPTOM_NO_BUILD_FILE | SYMPTOM_WRONG_COMPILER,
     SYMPTOM_UNDEFINED = SYMPTOM_NO_VERSION | SYMPTOM_NO_SYMBOL,
     ANY_SYMPTOM = ~0,

@@ -21,6 +21,7 @@ enum variable_role {
     ROLE_STEP = 1 << 13,        /* names a step of a job */
     ROLE_SCHEDULER = 1 << 14,   /* set where a scheduler hands out the GPUs */
     ROLE_LAUNCH_SIZE = 1 << 15, /* how many ranks a launch has */
+    ROLE_LOCAL_SIZE = 1 << 16,  /* how many of them are on this host */
 };
 
 /* True if the variable has any of the roles. */

@@ -4,10 +4,13 @@
 #include "base/json.h"
 #include "collect/collect.h"
 #include "launch/background.h"
+#include "launch/backtrace.h"
+#include "launch/helper.h"
 #include "launch/inherited.h"
 #include "launch/relay.h"
 #include "system/elf/file.h"
 #include "trace/store.h"
+#include "trace/writer.h"
 
 #include <cudatrace/trace.h>
 #include <errno.h>
@@ -15,7 +18,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <sys/time.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127 };
@@ -46,23 +49,6 @@ static const char *preloadable_shim(const char *directory)
         fail("LD_PRELOAD cannot name %s, which has a space or a colon; install cudatrace elsewhere",
              shim);
     return link;
-}
-
-static void append_record(const char *path, const char *event, json_t *fields)
-{
-    json_t *record = json_pack("{s:i, s:s}", "v", TRACE_FORMAT, "e", event);
-    json_object_update(record, fields);
-    const char *line = json_line(record, JSON_COMPACT);
-    int descriptor =
-        open(path, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
-    struct stat status;
-    void (*handler)(int) = signal(SIGXFSZ, SIG_IGN);
-    if (descriptor >= 0 && fstat(descriptor, &status) == 0 && status.st_uid == geteuid() &&
-        status.st_nlink == 1)
-        dprintf(descriptor, "%s", line);
-    signal(SIGXFSZ, handler);
-    close(descriptor);
-    json_decref(fields);
 }
 
 /* Writes the record that the shim would have written had it been loaded in us. A program that dies
@@ -171,10 +157,36 @@ static void explain_start_failure(const char *program, int error)
     complain(format("cannot run %s: %s", program, reason));
 }
 
+static pid_t start_backtrace(const struct plan *plan, pid_t program, const int sockets[2])
+{
+    const char *refusal, *path = trace_path_of(plan, program);
+    close(sockets[0]);
+    pid_t tracer = start_tracer(program, sockets[1], path, &refusal);
+    close(sockets[1]);
+    if (!refusal || plan->request.backtrace != BACKTRACE_ASKED_FOR)
+        return tracer;
+    const char *limit = format("where a crash happens, since %s", refusal);
+    append_record(path, "not_seen", json_pack("{s:o}", "text", json_from_text(limit)));
+    if (!plan->request.keeps_stderr_clean && !plan->request.is_silent)
+        complain(format("%s; the program runs without --backtrace", refusal));
+    return tracer;
+}
+
+static pid_t start_watching(const struct plan *plan, pid_t program)
+{
+    pid_t helper = plan->request.watch && plan->directory ? fork_helper(-1) : -1;
+    if (helper != 0)
+        return helper;
+    plan->request.watch(trace_path_of(plan, program), &plan->request);
+    _exit(0);
+}
+
 /* Returns the program's pid. `start_error` is the errno of a failed exec, or 0. */
 static pid_t run_to_end(const struct plan *plan, struct launched *result, int *start_error)
 {
-    int errors[2];
+    int errors[2], sockets[2];
+    bool is_traced = plan->request.backtrace && plan->directory &&
+                     socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) == 0;
     struct relay *relay = NULL;
     const char *command = or_else(plan->request.typed, plan->request.command.items[0]);
     double seconds = plan->request.seconds_in_background;
@@ -184,9 +196,15 @@ static pid_t run_to_end(const struct plan *plan, struct launched *result, int *s
                               : fork_program(command, &relay);
     if (program < 0)
         fail("cannot start a process: %s", strerror(errno));
+    if (program == 0 && is_traced) {
+        close(sockets[1]);
+        wait_for_tracer(sockets[0]);
+    }
     if (program == 0)
         become_program(plan, errors[1]);
     close(errors[1]);
+    pid_t tracer = is_traced ? start_backtrace(plan, program, sockets) : -1,
+          watcher = start_watching(plan, program);
     if (plan->request.is_only_run)
         release_descriptors(plan->request.output);
     if (relay) {
@@ -196,6 +214,8 @@ static pid_t run_to_end(const struct plan *plan, struct launched *result, int *s
         result->was_interrupted = interruption();
     }
     result->ended_at = monotonic_seconds();
+    end_helper(watcher);
+    end_helper(tracer);
     if (read(errors[0], start_error, sizeof *start_error) <= 0)
         *start_error = 0;
     close(errors[0]);
@@ -204,10 +224,7 @@ static pid_t run_to_end(const struct plan *plan, struct launched *result, int *s
 
 static struct plan plan_for(struct launch request)
 {
-    struct timeval now;
-    gettimeofday(&now, NULL);
-    return (struct plan){request, store_writable_directory(),
-                         .microseconds = now.tv_sec * 1000000LL + now.tv_usec};
+    return (struct plan){request, store_writable_directory(), .microseconds = now_microseconds()};
 }
 
 const char *write_doctor_trace(void)
@@ -250,7 +267,8 @@ struct launched launch(struct launch request)
     }
     if (path)
         append_record(path, "ended",
-                      json_pack("{s:i, s:I}", "child", child,
+                      json_pack("{s:i, s:I, s:I}", "child", child, "time",
+                                (json_int_t)now_microseconds(),
                                 result.ending.kind == ENDING_SIGNAL ? "signal" : "status",
                                 (json_int_t)result.ending.number));
     struct stat status;

@@ -5,6 +5,12 @@
 
 #include <stdio.h>
 
+enum backtrace {
+    BACKTRACE_NONE,
+    BACKTRACE_ASKED_FOR,
+    BACKTRACE_IF_ALLOWED /* a refusal is not said */
+};
+
 struct launch {
     string_list command;
     variable_list changes;   /* to our own environment */
@@ -17,6 +23,9 @@ struct launch {
         seconds_in_background; /* unless 0, it runs as launch/background.h says, with this limit */
     FILE *background_output;   /* gets its standard output then */
     const char *typed;         /* the command's first word in our argv, if `command` is a copy */
+    enum backtrace backtrace;
+    /* If this is set, it runs in a helper process until the program ends. */
+    void (*watch)(const char *trace_path, const struct launch *request);
 };
 
 struct launched {

@@ -18,6 +18,8 @@ name_list proof_outcome_names = {"unknown", "withheld", "no-help", "partial", "f
 name_list change_kind_names = {"package", "variable", "driver", "library", NULL};
 name_list rerun_outcome_names = {"same-error", "other-error", "passed",
                                  "timed-out",  "not-run",     NULL};
+name_list wait_names = {"unknown", "stale-lock", "held-lock", "compiler", "ptx",
+                        "load",    "cuInit",     "ranks",     NULL};
 name_list gap_names = {"none", "routine", "failures", "process", "end", NULL};
 name_list topic_names = {"own", "mute", "stopped", "relay", "loading", "gpu", "cuda", NULL};
 name_list error_source_names = {"unknown", "file", "misuse", "kernel", NULL};

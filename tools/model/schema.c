@@ -89,6 +89,7 @@ MIGRATED_LAYOUT(library, migrate_library, REQUIRED(TEXT, name), REQUIRED(TEXT, p
     FIELD(TEXT, real_path), STORED_AS("closed_path", TEXT, denied_path),
     STORED_AS("near_miss", CHOICE, miss_reason, miss_reason_names), FIELD(FLAG, is_stub),
     FIELD(FLAG, has_changed), FIELD(FLAG, calls_driver), FIELD(FLAG, wraps_dlopen),
+    FIELD(FLAG, can_make_context),
     FIELD(FLAG, has_executable_stack), FIELD(FLAG, uses_static_tls),
     FIELD(FLAG, is_on_noexec_mount), FIELD(CHOICE, symbol_check, symbol_check_names),
     STORED_AS("is_compat", FLAG, links_to_compat), FIELD(FLAG, is_replaceable),
@@ -204,6 +205,18 @@ MIGRATED_LAYOUT(proof, migrate_proof, FIELD(TEXT, code), FIELD(TEXT, library),
     FIELD(CHOICE, outcome, proof_outcome_names))
 LAYOUT(member, FIELD(TEXT, host), FIELD(NUMBER, pid), FIELD(NUMBER, rank))
 LAYOUT(undefined_symbol, REQUIRED(TEXT, symbol), FIELD(TEXT, version), FIELD(TEXT, needed_by))
+LAYOUT(context, FIELD(NUMBER, gpu), FIELD(TEXT, device_file))
+LAYOUT(native_frame, FIELD(TEXT, file), FIELD(TEXT, function), FIELD(NUMBER, offset))
+LAYOUT(thread_stack, FIELD(NUMBER, pid), FIELD(NUMBER, thread), FIELD(TEXT, name),
+    FIELD(RECORDS, frames, native_frame_layout))
+LAYOUT(symbol_capture, REQUIRED(TEXT, library), REQUIRED(TEXT, captured_by),
+    REQUIRED(TEXT, earlier_load), FIELD(TEXTS, symbols), FIELD(NUMBER, count),
+    FIELD(FLAG, loads_without_it), FIELD(FLAG, loads_in_other_order))
+LAYOUT(crash, FIELD(NUMBER, signal), FIELD(NUMBER, thread),
+    FIELD(RECORDS, frames, native_frame_layout), FIELD(TEXT, load),
+    FIELD(FLAG, was_replayed), FIELD(POINTER, capture, symbol_capture_layout))
+LAYOUT(wait, FIELD(CHOICE, kind, wait_names), FIELD(TEXT, subject), FIELD(NUMBER, other_pid),
+    FIELD(NUMBER, absent_rank), FIELD(NUMBER, seconds), FIELD(FLAG, is_inferred))
 LAYOUT(process_group, FIELD(RECORDS, members, member_layout), FIELD(TEXT, program),
     FIELD(TEXT, script), STORED_AS("folder", TEXT, directory),
     FIELD(EMBEDDED, ending, ending_layout), FIELD(EMBEDDED, run_ending, ending_layout),
@@ -227,7 +240,10 @@ LAYOUT(process_group, FIELD(RECORDS, members, member_layout), FIELD(TEXT, progra
     STORED_AS("hears_driver", FLAG, has_driver_log),
     FIELD(RECORDS, driver_errors, driver_error_layout), FIELD(RECORDS, gpu_uses, gpu_use_layout),
     FIELD(NUMBER, framework_run), FIELD(FLAG, lacks_device_code),
-    FIELD(FLAG, is_mapping_gpu))
+    FIELD(FLAG, is_mapping_gpu), FIELD(RECORDS, contexts, context_layout),
+    FIELD(FLAG, watches_contexts), FIELD(TEXT, unwritable_jit_cache),
+    FIELD(POINTER, crash, crash_layout), FIELD(POINTER, wait, wait_layout),
+    FIELD(RECORDS, threads, thread_stack_layout))
 LAYOUT(untraced_program, REQUIRED(TEXT, path), FIELD(CHOICE, reason, untraced_reason_names),
     FIELD(FLAG, is_first), FIELD(FLAG, has_cuda_code), FIELD(FLAG, can_run_commands),
     FIELD(FLAG, has_traced_child), FIELD(FLAG, has_cuda_in_child))
@@ -247,7 +263,7 @@ MIGRATED_LAYOUT(snapshot, migrate_snapshot, FIELD(CHOICE, source, source_names),
     FIELD(TEXT, blind_spot), FIELD(RECORDS, untraced, untraced_program_layout), FIELD(TEXT, log),
     FIELD(FLAG, has_failed), FIELD(EMBEDDED, ending, ending_layout),
     FIELD(POINTER, inventory, inventory_layout), FIELD(POINTER, history, history_layout),
-    FIELD(POINTER, search, search_log_layout), FIELD(FLAG, had_warning),
+    FIELD(POINTER, search, search_log_layout), FIELD(FLAG, had_warning), FIELD(FLAG, requires_gpu),
     FIELD(RECORDS, framework_runs, framework_run_layout), FIELD(TEXT, image), FIELD(NUMBER, pid))
 // clang-format on
 
@@ -300,6 +316,16 @@ json_t *snapshot_to_json(const struct snapshot *snapshot)
 json_t *group_to_json(const struct process_group *group)
 {
     return record_to_json(group, process_group_layout);
+}
+
+json_t *thread_to_json(const struct thread_stack *thread)
+{
+    return record_to_json(thread, thread_stack_layout);
+}
+
+json_t *wait_to_json(const struct wait *wait)
+{
+    return record_to_json(wait, wait_layout);
 }
 
 struct reader {
@@ -389,6 +415,16 @@ static bool read_record(struct reader *reader, const json_t *json, void *record,
     if (layout().migrate)
         layout().migrate(json, record);
     return true;
+}
+
+struct thread_stack *thread_from_json(const json_t *json)
+{
+    return read_item(&(struct reader){0}, json, thread_stack_layout);
+}
+
+struct wait *wait_from_json(const json_t *json)
+{
+    return read_item(&(struct reader){0}, json, wait_layout);
 }
 
 struct snapshot *snapshot_from_json(const json_t *json, const char **error)

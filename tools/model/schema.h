@@ -15,3 +15,9 @@ void migrate_framework(const json_t *json, void *record);
 void migrate_python_environment(const json_t *json, void *record);
 void migrate_proof(const json_t *json, void *record);
 void migrate_snapshot(const json_t *json, void *record);
+
+/* A trace holds these two in the same form as a snapshot. The readers give NULL for other JSON. */
+json_t *thread_to_json(const struct thread_stack *thread);
+json_t *wait_to_json(const struct wait *wait);
+struct thread_stack *thread_from_json(const json_t *json);
+struct wait *wait_from_json(const json_t *json);

@@ -61,6 +61,19 @@ bool was_stopped(const struct process_group *group)
            (group->ending.kind == ENDING_UNKNOWN && !failed_to_start(group));
 }
 
+bool is_crash_signal(long signal)
+{
+    return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
+           signal == SIGABRT || signal == SIGTRAP || signal == SIGSYS;
+}
+
+void add_context(context_list *contexts, struct context *context)
+{
+    if (!ANY(known, *contexts,
+             known->gpu == context->gpu && equal(known->device_file, context->device_file)))
+        PUSH(*contexts, context);
+}
+
 bool has_rank(const struct process_group *group)
 {
     return group->members.count && group->members.items[0]->rank >= 0;

@@ -8,6 +8,7 @@
 
 #include "base/path.h"
 #include "knowledge/build_tools.h"
+#include "model/activity.h"
 #include "model/failure.h"
 #include "model/file_state.h"
 #include "model/history.h"
@@ -105,6 +106,7 @@ struct library {
     bool is_stub;                 /* it is the toolkit's stand-in, for linking only */
     bool has_no_kernels;          /* its device code is all empty */
     bool calls_driver;            /* it imports cuInit */
+    bool can_make_context;        /* it imports a function that does, or cuGetProcAddress */
     bool wraps_dlopen;            /* it loaded at the start, and defines dlopen */
     bool has_executable_stack, uses_static_tls;
 
@@ -158,7 +160,8 @@ struct request {
     const char *later_library_path; /* LD_LIBRARY_PATH, if the process had changed it */
     bool is_in_other_namespace;     /* the call was dlmopen */
     bool never_returned;            /* the process died inside the call */
-    bool is_in_streak;              /* not stored: a JIT's load, whose success is written late */
+    long time;         /* not stored: when it was made, in microseconds; 0 if unknown */
+    bool is_in_streak; /* not stored: a JIT's load, whose success is written late */
     /* For REQUEST_SYMBOL: consecutive lookups with one outcome. "cuInit@2000" was asked of
      * cuGetProcAddress, in version 2000. */
     string_list symbols;
@@ -450,6 +453,14 @@ struct process_group {
     bool has_driver_log;           /* the driver's log was on, so `driver_errors` is complete */
     driver_error_list driver_errors; /* in the order in which each last happened */
 
+    context_list contexts; /* of all members */
+    bool watches_contexts; /* the process called cuInit through the shim, which then sees them */
+    const char
+        *unwritable_jit_cache; /* the driver's cache directory, if that cannot be written to */
+    struct crash *crash;
+    struct wait *wait;         /* now, or when it was stopped */
+    thread_stack_list threads; /* under --backtrace */
+
     struct python_environment *python;
     struct toolchain *toolchain;
     struct machine *machine;
@@ -465,6 +476,8 @@ struct process_group {
     const char *nvcc_in_log;       /* the release of the nvcc that a log names */
     gpu_list assumed_gpus;         /* a copy of the snapshot's */
     const char *assumed_driver;    /* in an audit: the CUDA of the driver that any package loads */
+    long
+        ranks_on_host; /* derived, for a rank that failed: those of its job that the snapshot has */
     const struct driver_error *first_kernel_fault; /* every call after it fails too */
     bool has_passed_error_on; /* derived: the run failed with its error, whatever its status */
 };
@@ -530,6 +543,7 @@ struct snapshot {
     gpu_list assumed_gpus; /* from --gpu */
     const char *image;     /* from --root */
     long pid;              /* from --pid */
+    bool requires_gpu;     /* from --require-gpu */
 
     /* These are not stored. */
     struct recency *recency;
@@ -579,6 +593,8 @@ bool process_failed(const struct process_group *group);
 bool was_ended_by_loader(const struct process_group *group);
 /* True if the process was stopped from outside, as a launcher stops all ranks once one fails. */
 bool was_stopped(const struct process_group *group);
+/* True for a signal that a process gets for a fault of its own, or that abort raises. */
+bool is_crash_signal(long signal);
 bool has_rank(const struct process_group *group);
 
 /* The first loaded library whose stem matches the patterns. */
@@ -601,6 +617,7 @@ const struct request *driver_init(const struct process_group *group);
 bool has_started_driver(const struct process_group *group);
 /* True for a forward-compatibility libcuda, going by its package and its directory. */
 bool is_compat_driver(const struct library *library);
+void add_context(context_list *contexts, struct context *context);
 /* Appends the error. An earlier one of the same call, kernel and caller is counted in with it. */
 void merge_driver_error(driver_error_list *errors, struct driver_error *error);
 /* The GPUs that the process saw. Returns none unless all the machine's have one architecture,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "knowledge/known_bugs.h"
 #include "knowledge/messages.h"
 #include "model/audit.h"
 
@@ -74,6 +75,7 @@ struct symptom {
     const struct framework *framework;
     const struct conflict *conflict; /* between packages, if that accounts for the symptom */
     const struct verification_step *step;
+    const struct known_bug *bug;
     const struct audit *audit; /* set for SYMPTOM_PYTHON alone */
 
     const struct message *message; /* the known message that matched */

@@ -47,10 +47,10 @@ Of libiberty, only the C++ demangler is linked. It is under the GNU General Publ
 or later, with an exception that allows linking it into any program, whatever its package's notice
 below says of the library as a whole.
 
-libelf (from elfutils) is used under the GNU Lesser General Public License, version 3 or later. You
-may change it, link the command with your version, and reverse engineer the command to debug such
+libelf and libdw (from elfutils) are used under the GNU Lesser General Public License, version 3 or later. You
+may change them, link the command with your version, and reverse engineer the command to debug such
 changes. Each section below says where the library's source is. source.tar.gz, beside this file, is
-the complete source of cudatrace. To link it with your own libelf.a:
+the complete source of cudatrace. To link it with your own libelf.a or libdw.a:
 
     tar -xzf source.tar.gz && cd cudatrace-*/
     make LDFLAGS=-L/directory/of/your/archives

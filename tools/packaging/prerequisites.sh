@@ -5,7 +5,8 @@ set -eu
 
 packages_for() {
     case $1 in
-    build) echo gcc libc6-dev binutils libelf-dev libjansson-dev libpcre2-dev libiberty-dev zlib1g-dev libzstd-dev ;;
+    build) echo gcc libc6-dev binutils libelf-dev libdw-dev libjansson-dev libpcre2-dev libiberty-dev \
+        zlib1g-dev libzstd-dev liblzma-dev libbz2-dev ;;
     test) echo g++ libcmocka-dev python3 python3-venv python3-pytest python3-pytest-xdist python3-jsonschema ;;
     ci) echo clang clang-format clang-tidy libclang-rt-dev shellcheck git man-db groff-base \
         rpm gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user libjemalloc2 libtcmalloc-minimal4 \
@@ -23,6 +24,7 @@ check() {
     missing=
     can_link stdio.h libc_nonshared.a || missing=" gcc libc6-dev"
     can_link gelf.h libelf.a || missing="$missing libelf-dev"
+    can_link elfutils/libdwfl.h libdw.a || missing="$missing libdw-dev"
     can_link jansson.h libjansson.a || missing="$missing libjansson-dev"
     can_link pcre2.h libpcre2-8.a || missing="$missing libpcre2-dev"
     can_link libiberty/demangle.h libiberty.a || missing="$missing libiberty-dev"

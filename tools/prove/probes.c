@@ -4,10 +4,8 @@
 #include "prove/trial.h"
 #include "system/probe/probe.h"
 
-#include <dlfcn.h>
-
-/* The arguments for probe_load: what the program had opened before, then the object that failed. A
- * program cannot be opened, so its libraries stand in for it. Empty if the object is unknown. */
+/* The arguments for probe_load: what the program had opened before, then the object that failed.
+ * Empty if the object is unknown. */
 static string_list paths_to_load(const struct trial *trial)
 {
     const struct finding *finding = trial->finding;
@@ -16,13 +14,10 @@ static string_list paths_to_load(const struct trial *trial)
     const struct fault *fault = FIRST(finding->faults);
     const char *goal = fault ? load_name(finding->group, fault) : NULL;
     EACH (request, after->requests) {
-        bool is_startup_need =
-            request->kind == REQUEST_NEEDED && equal(request->by, after->program);
-        if (!request->path || (request->kind != REQUEST_DLOPEN && !is_startup_need))
+        const char *argument = probe_load_argument(after, request);
+        if (!argument)
             continue;
-        PUSH(paths,
-             format("%c%s", is_startup_need || (request->dlopen_flags & RTLD_GLOBAL) ? '+' : '-',
-                    request->path));
+        PUSH(paths, argument);
         if (request->kind == REQUEST_DLOPEN && equal(request->name, goal))
             return paths;
     }

@@ -130,6 +130,40 @@ gpu_list gpus_of(const struct process_group *group)
     return group->driver ? group->driver->gpus : visible_gpus_if_alike(group->gpu_uses);
 }
 
+/* LTO code is linked at run time, by a compiler that we cannot judge. */
+bool lacks_native_code(const struct process_group *group, const struct library *file,
+                       const struct gpu *gpu)
+{
+    return file->device_code.count &&
+           !ANY(target, file->device_code,
+                starts_with(target, "lto_") ||
+                    (starts_with(target, "sm_") &&
+                     target_runs_on(target, gpu->capability, driver_cuda_version(group))));
+}
+
+const char *fitting_ptx(const struct library *file, const struct gpu *gpu)
+{
+    const char *oldest = NULL;
+    EACH (entry, file->ptx) {
+        const char *isa = after(entry, " ");
+        if (isa && target_runs_on(until(entry, " "), gpu->capability, NULL) &&
+            (!oldest || compare_versions(isa, oldest) < 0))
+            oldest = isa;
+    }
+    return oldest;
+}
+
+const char *why_jit_cache_is_off(const struct process_group *group)
+{
+    if (equal(latest_variable_of(group, "CUDA_CACHE_DISABLE"), "1"))
+        return "CUDA_CACHE_DISABLE=1";
+    if (equal(variable_of(group->variables, "CUDA_CACHE_MAXSIZE"), "0"))
+        return "CUDA_CACHE_MAXSIZE=0";
+    return group->unwritable_jit_cache
+               ? format("%s cannot be written to", group->unwritable_jit_cache)
+               : NULL;
+}
+
 long oldest_gpu(const struct process_group *group)
 {
     long oldest = 0;

@@ -30,6 +30,13 @@ const char *driver_cuda_version(const struct process_group *group);
 /* The kernel module's version, or else that of one of the driver's loaded libraries; or NULL. */
 const char *installed_driver_version(const struct process_group *group);
 gpu_list gpus_of(const struct process_group *group);
+/* True if the file has device code, and none of it is machine code for the GPU. */
+bool lacks_native_code(const struct process_group *group, const struct library *file,
+                       const struct gpu *gpu);
+/* The oldest ISA version among the file's PTX that can run on the GPU, or NULL. */
+const char *fitting_ptx(const struct library *file, const struct gpu *gpu);
+/* Why the driver cannot keep the code that it compiles from PTX; NULL if it can. */
+const char *why_jit_cache_is_off(const struct process_group *group);
 /* 0 if no GPU is known. */
 long oldest_gpu(const struct process_group *group);
 bool is_too_new_for_driver(const struct process_group *group, const struct framework *framework);

@@ -3,6 +3,7 @@
 #include "fix/driver.h"
 #include "knowledge/variables.h"
 #include "query/phrases.h"
+#include "render/activity.h"
 
 #define MOST_PIDS_SHOWN 8
 
@@ -111,6 +112,7 @@ static void add_program_and_machine(fact_list *facts, const struct report *repor
     add_typed_fact(facts, is_among_libraries ? FACT_DETAIL : FACT_PLAIN, "driver",
                    driver_text(group->machine));
     add_fact(facts, "gpus", gpus_text(snapshot, group));
+    add_activity_facts(facts, snapshot);
     EACH (effect, compat_driver_effects(snapshot))
         add_fact(facts, "compat", effect);
     EACH (toolkit, group->machine->toolkits)

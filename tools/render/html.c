@@ -1,6 +1,7 @@
 /* The HTML report: one page with no script and no outside reference. */
 #include "knowledge/libraries.h"
 #include "query/phrases.h"
+#include "render/activity.h"
 #include "render/facts.h"
 #include "render/history.h"
 
@@ -250,6 +251,7 @@ void write_html(FILE *out, const struct report *report)
         write_finding(out, finding, report->is_verbose);
     write_section(out, section_of_changes(report, SIZE_MAX));
     write_section(out, section_of_search(report));
+    write_section(out, section_of_stacks(report->snapshot, true));
     drawn_groups drawn = groups_to_draw(report);
     write_driver_errors(out, report);
     write_rank_groups(out, report);

@@ -1,4 +1,5 @@
 /* The JSON report. Its field names are a contract; docs/report.schema.json describes them. */
+#include "render/activity.h"
 #include "render/facts.h"
 #include "render/history.h"
 
@@ -238,6 +239,7 @@ json_t *report_to_json(const struct report *report)
     set(json, "ending", ending_to_json(report->snapshot));
     set(json, "failure", failure_to_json(&report->verdict.error));
     set(json, "findings", findings_to_json(report->findings, report->is_verbose));
+    add_activity_to_json(json, report->snapshot);
     add_history_to_json(json, report);
     add_frameworks_and_imports(json, report);
     set(json, "environment", inventory_to_json(report->snapshot));

@@ -2,6 +2,7 @@
  * the user's machine stands in a code span or block, where it can neither mark up nor mention
  * anyone. */
 #include "diagnose/diagnose.h"
+#include "render/activity.h"
 #include "render/history.h"
 #include "render/text.h"
 
@@ -11,6 +12,7 @@
 #define MOST_LOG_BYTES 16000
 #define MOST_FINDINGS_SHOWN 10
 #define MOST_LINES_FOLDED 40
+#define MOST_LINES_OF_STACKS 100
 
 /* A run of backticks that is longer than any in the text. */
 static const char *fence_for(const char *text, size_t shortest)
@@ -119,6 +121,8 @@ void write_markdown(FILE *out, const struct report *report)
     write_folded(out, "Program and machine", lines_of(context, SIZE_MAX));
     write_folded(out, format("CUDA libraries (%zu)", libraries.count),
                  lines_of(libraries, MOST_LINES_FOLDED));
+    write_folded(out, "Stacks",
+                 lines_of(section_of_stacks(snapshot, true).lines, MOST_LINES_OF_STACKS));
     write_folded(out, "Ranks", lines_of(rank_groups, MOST_LINES_FOLDED));
     write_folded(out, "Verification", lines_of(steps, SIZE_MAX));
     write_folded(out, "Harmless misses", printable(join(harmless_misses(snapshot), ", ")));

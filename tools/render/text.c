@@ -1,6 +1,7 @@
 /* The text report. The findings and the verdict come last, so that they stay on the screen. */
 #include "render/text.h"
 
+#include "render/activity.h"
 #include "render/history.h"
 
 #define MOST_GROUPS_SHOWN 5
@@ -128,6 +129,8 @@ void write_text(FILE *out, const struct report *report, bool in_colour)
     write_rank_groups(out, report);
     EACH (group, report->snapshot->groups)
         write_verification(out, group, in_colour);
+    write_section_with_command(out, section_of_stacks(report->snapshot, report->is_verbose),
+                               in_colour);
     write_section(out, "Not seen", report->verdict.limits);
     write_section(out, "Frameworks", labelled_lines(facts_of_frameworks(report)));
     write_section_with_command(
@@ -142,6 +145,9 @@ void write_text(FILE *out, const struct report *report, bool in_colour)
     write_findings(out, report, in_colour);
     if (report->verdict.end_of_log)
         write_paragraph(out, "the log ends with: ", report->verdict.end_of_log);
+    if (report->verdict.suggests_backtrace)
+        write_paragraph(
+            out, "", "To see where it crashed, run it with: cudatrace run --backtrace -- COMMAND");
     if (untraced_caller_of(report->snapshot))
         write_paragraph(out, "",
                         format("The process that you are in is not that run. For it, use: "

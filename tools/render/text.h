@@ -15,5 +15,6 @@ void write_folded_libraries(FILE *out, const struct report *report);
 void write_all_libraries(FILE *out, const struct report *report);
 void write_searches(FILE *out, const struct report *report);
 void write_finding_text(FILE *out, const struct finding *finding, bool is_verbose, bool in_colour);
+void write_headline_and_fix(FILE *out, const struct finding *finding, bool in_colour);
 /* Without --verbose, the first finding has its main evidence, and the others only a fix. */
 void write_findings(FILE *out, const struct report *report, bool in_colour);

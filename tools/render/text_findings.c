@@ -95,6 +95,11 @@ static void write_other_finding(FILE *out, const struct finding *finding, string
         write_fix(out, finding, fix, in_colour);
 }
 
+void write_headline_and_fix(FILE *out, const struct finding *finding, bool in_colour)
+{
+    write_other_finding(out, finding, &(string_list){0}, in_colour);
+}
+
 void write_findings(FILE *out, const struct report *report, bool in_colour)
 {
     finding_list findings = report->findings;

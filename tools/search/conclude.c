@@ -152,7 +152,7 @@ static finding_list with_finding(finding_list findings, struct finding *finding)
 }
 
 struct search_result conclude(struct searcher *searcher, enum confirmation answer,
-                              struct finding *kernel_fault)
+                              struct finding *located)
 {
     const struct run *first = &searcher->first->run;
     struct search_log *log = searcher->log;
@@ -171,9 +171,9 @@ struct search_result conclude(struct searcher *searcher, enum confirmation answe
         result.findings =
             with_finding(result.findings,
                          answer == ANSWER_FLAKY ? flaky_finding(searcher) : unanswered(searcher));
-    result.findings = with_finding(result.findings, kernel_fault);
-    if (kernel_fault)
-        log->conclusion = format("%s; %s", kernel_fault->summary, log->conclusion);
+    result.findings = with_finding(result.findings, located);
+    if (located)
+        log->conclusion = format("%s; %s", located->summary, log->conclusion);
     if (was_interrupted(searcher)) {
         PUSH(log->not_tried, "the rest, because the search was interrupted");
         result.ending = (struct ending){ENDING_SIGNAL, interruption() ?: SIGINT};

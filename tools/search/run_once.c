@@ -17,8 +17,12 @@ void tell(const struct runner *runner, const char *text)
 struct run run_once(struct runner *runner, variable_list changes, bool in_clone, double seconds)
 {
     struct clone_run *clone_run = &runner->clone_run;
-    struct launch request = {runner->command, changes, clone_run->is_quiet || seconds > 0,
-                             .typed = clone_run->typed, .seconds_in_background = seconds};
+    struct launch request = {runner->command,
+                             changes,
+                             clone_run->is_quiet || seconds > 0,
+                             .typed = clone_run->typed,
+                             .seconds_in_background = seconds,
+                             .backtrace = runner->backtrace};
     struct run run = {0};
     if (in_clone && (run.trouble = move_to_clone(clone_run, &request)))
         return run;

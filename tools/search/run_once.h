@@ -20,6 +20,7 @@ struct runner {
     off_t input_position; /* -1 unless standard input can be read again from the start */
     /* Collects the snapshot of a trace, which may be NULL. `is_unchanged` for the first run. */
     struct snapshot *(*collect)(const char *trace_path, bool is_unchanged);
+    enum backtrace backtrace; /* for the next runs */
     long runs;
     FILE *last_output;
 };

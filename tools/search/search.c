@@ -70,6 +70,28 @@ static enum confirmation confirm(struct searcher *searcher, size_t candidates)
     return last->outcome == RERUN_NOT_RUN ? ANSWER_UNCONFIRMED : ANSWER_FLAKY;
 }
 
+/* ptrace keeps a debugger, sudo and LeakSanitizer from working, so it is used only after a crash:
+ * of the command, or of a child, whose ending nothing records. */
+static const struct rerun *repeat_first_run(struct searcher *searcher)
+{
+    bool may_have_crashed =
+        ANY(group, searcher->first->run.snapshot->groups,
+            group->ending.kind == ENDING_UNKNOWN ||
+                (group->ending.kind == ENDING_SIGNAL && is_crash_signal(group->ending.number)));
+    searcher->runner->backtrace = may_have_crashed ? BACKTRACE_IF_ALLOWED : BACKTRACE_NONE;
+    const struct rerun *second = run_again(searcher, (candidate_list){0}, false);
+    searcher->runner->backtrace = BACKTRACE_NONE;
+    return second;
+}
+
+static struct finding *new_crash_finding(const struct run *first, const struct run *second)
+{
+    if (ANY(finding, first->findings, finding->cause == CAUSE_CRASH))
+        return NULL;
+    return FIND(finding, second->findings,
+                finding->cause == CAUSE_CRASH && finding->severity == SEVERITY_ERROR);
+}
+
 struct search_result search_for_cause(struct runner *runner, struct run first, double seconds,
                                       long most_reruns, bool with_packages)
 {
@@ -82,18 +104,19 @@ struct search_result search_for_cause(struct runner *runner, struct run first, d
     hold_interruptions();
     judge(&searcher, searcher.first);
     PUSH(searcher.leads, NEW(struct lead, .rerun = searcher.first));
-    const struct rerun *second = run_again(&searcher, (candidate_list){0}, false);
+    const struct rerun *second = repeat_first_run(&searcher);
     if (second->outcome == RERUN_PASSED)
         return conclude(&searcher, ANSWER_FLAKY, NULL);
     if (second->outcome == RERUN_NOT_RUN)
         return conclude(&searcher, ANSWER_NONE, NULL);
-    struct finding *kernel_fault = locate_kernel_fault(&searcher);
+    struct finding *located =
+        locate_kernel_fault(&searcher) ?: new_crash_finding(&first, &second->run);
     if (second->outcome != RERUN_SAME_ERROR)
-        return conclude(&searcher, ANSWER_NO_REPEAT, kernel_fault);
+        return conclude(&searcher, ANSWER_NO_REPEAT, located);
     go_through_stages(&searcher);
     if (!searcher.best)
-        return conclude(&searcher, ANSWER_NONE, kernel_fault);
+        return conclude(&searcher, ANSWER_NONE, located);
     size_t candidates = searcher.best->candidates.count;
     narrow_best(&searcher);
-    return conclude(&searcher, confirm(&searcher, candidates), kernel_fault);
+    return conclude(&searcher, confirm(&searcher, candidates), located);
 }

@@ -148,6 +148,6 @@ enum confirmation {
     ANSWER_CONFIRMED,
 };
 
-/* `kernel_fault` may be NULL. */
+/* `located` says where a kernel failed or the program crashed, and may be NULL. */
 struct search_result conclude(struct searcher *searcher, enum confirmation answer,
-                              struct finding *kernel_fault);
+                              struct finding *located);

@@ -2,6 +2,7 @@
 
 #include "system/root.h"
 
+#include <cudatrace/trace.h>
 #include <dirent.h>
 #include <errno.h>
 #include <signal.h>
@@ -53,12 +54,40 @@ long parent_of_live_process(long pid)
     return read_proc_stat(pid).parent;
 }
 
+/* A number from /proc/PID/status; 0 if the process is gone. */
+static unsigned long long status_field(long pid, const char *label, int base)
+{
+    char status[8192];
+    read_proc_file_into(status, sizeof status, pid, "status");
+    const char *value = after(status, label);
+    return value ? strtoull(value, NULL, base) : 0;
+}
+
 bool is_signal_pending(long pid, int number)
 {
-    char status[4096];
-    read_proc_file_into(status, sizeof status, pid, "status");
-    const char *pending = after(status, "\nShdPnd:");
-    return pending && strtoull(pending, NULL, 16) >> (number - 1) & 1;
+    return status_field(pid, "\nShdPnd:", 16) >> (number - 1) & 1;
+}
+
+bool is_signal_handled(long pid, int number)
+{
+    return (status_field(pid, "\nSigCgt:", 16) | status_field(pid, "\nSigIgn:", 16)) >>
+               (number - 1) &
+           1;
+}
+
+long process_of_thread(long thread)
+{
+    return (long)status_field(thread, "\nTgid:", 10);
+}
+
+long sleeps_of_thread(long thread)
+{
+    return (long)status_field(thread, "\nvoluntary_ctxt_switches:", 10);
+}
+
+bool is_thread_busy(long thread)
+{
+    return read_proc_stat(thread).state == 'R';
 }
 
 bool is_process_stopped(long pid)
@@ -130,6 +159,11 @@ static void read_maps(struct live_process *process, const char *maps, const char
 {
     string_list lines = split(maps, "\n");
     struct map known = {0};
+    if (ANY(line, lines, equal(trace_context_mapping(line), TRACE_UNIFIED_MEMORY)))
+        EACH (line, lines)
+            if (matches_any(trace_context_mapping(line), "[0-9]*"))
+                add_context(&process->contexts,
+                            NEW(struct context, .device_file = strchr(line, '/')));
     for (size_t i = lines.count; i--;) {
         const char *path = strchr(lines.items[i], '/'), *permissions = after(lines.items[i], " ");
         if (!path || !permissions || strlen(permissions) < 3)

@@ -17,6 +17,7 @@ struct live_process {
     bool overwrote_environment;     /* with its title, as setproctitle does */
     LIST(struct mapped_file) files; /* those mapped executable, in load order */
     bool is_mapping_gpu;
+    context_list contexts;
     const char *root;            /* NULL for our own */
     const char *root_identity;   /* equal for processes that see the same files */
     const struct run_as *run_as; /* NULL where root and user are both ours */
@@ -32,6 +33,12 @@ pid_list descendants_of(long pid);
 long parent_of_live_process(long pid);
 long start_of_live_process(long pid);
 bool is_signal_pending(long pid, int number);
+/* True if the process has a handler for the signal, or ignores it. */
+bool is_signal_handled(long pid, int number);
+long process_of_thread(long thread);
+/* How often the thread has gone to sleep. A pid stands for its main thread, here and below. */
+long sleeps_of_thread(long thread);
+bool is_thread_busy(long thread);
 bool is_process_stopped(long pid);
 /* A process of that group that is no zombie, or 0. `likely` is tried first. */
 long live_member_of_group(long group, long likely);

@@ -3,6 +3,8 @@
 #include "knowledge/frameworks.h"
 #include "system/live_process.h"
 
+#include <dlfcn.h>
+
 bool has_something_to_report(const struct traced_process *process)
 {
     EACH (event, process->events) {
@@ -36,4 +38,20 @@ bool is_running(const struct traced_process *process)
     enum { CLOCK_SLACK_MICROSECONDS = 5000000 };
     long started = has_ended(process->ending) ? 0 : start_of_live_process(process->pid);
     return started && (!process->time || started <= process->time + CLOCK_SLACK_MICROSECONDS);
+}
+
+/* The shim records the outcome of a load by path at once, unless the caller may matter to it. */
+const struct request *unfinished_load(const struct traced_process *process)
+{
+    const struct request *unfinished = NULL;
+    EACH (event, process->events) {
+        const struct request *request = &event->request;
+        if (request->is_in_other_namespace)
+            return NULL;
+        if (request->kind == REQUEST_DLOPEN && !request->outcome && !request->is_in_streak &&
+            !request->is_inherited && !(request->dlopen_flags & RTLD_NOLOAD) &&
+            strchr(request->name, '/') && !strchr(request->name, '$'))
+            unfinished = request;
+    }
+    return unfinished;
 }

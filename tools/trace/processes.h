@@ -49,6 +49,14 @@ struct traced_process {
     long opens_at_output, serial_at_output; /* the numbers of dlopens and driver errors by then */
     bool lacks_end_of_output, has_driver_log;
     LIST(struct traced_driver_error) driver_errors;
+
+    context_list contexts;
+    bool watches_contexts;
+    long init_time; /* when it made a call of cuInit that has not returned; or 0 */
+    /* These come from cudatrace itself, which saw the process from outside. */
+    struct crash *crash;
+    struct wait *wait;
+    thread_stack_list threads;
 };
 
 struct trace {
@@ -58,6 +66,8 @@ struct trace {
     enum gap gap;
     bool is_doctor_run;   /* the trace is empty, and the snapshot beside it has the result */
     struct ending ending; /* as `cudatrace run` saw it */
+    long end_time;        /* when that was, in microseconds; 0 if unknown */
+    string_list limits;   /* what cudatrace could not see from outside */
     LIST(struct traced_process) processes;
     struct map parents; /* by pid; filled on first use */
 };
@@ -67,3 +77,6 @@ bool descends_from(struct trace *trace, const struct traced_process *process, lo
 bool has_something_to_report(const struct traced_process *process);
 /* True if the process has not ended, and its pid has not been reused. */
 bool is_running(const struct traced_process *process);
+/* The innermost dlopen that the process began and did not return from, or NULL. Only a load by path
+ * is known to be one, and only where nothing else wraps dlopen. */
+const struct request *unfinished_load(const struct traced_process *process);

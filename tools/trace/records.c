@@ -4,6 +4,7 @@
 #include "trace/records.h"
 
 #include "knowledge/libraries.h"
+#include "model/schema.h"
 
 #include <cudatrace/trace.h>
 #include <dlfcn.h>
@@ -13,6 +14,8 @@
 #define LONGEST_LINE (4UL << 20)
 #define LONGEST_OUTPUT (64UL << 10) /* several times what the shim writes */
 #define MOST_DRIVER_ERRORS 1024
+#define MOST_CONTEXTS 256
+#define MOST_LIMITS 16
 #define MOST_INHERITED_EVENTS 2000000
 #define MOST_OBJECTS 32768 /* about all that the default limit on mappings lets a process hold */
 
@@ -172,6 +175,7 @@ static void read_open(struct reader *reader)
     event->caller = (uint64_t)number_field(reader, "caller");
     process->opens++;
     event->request.is_in_streak = number_field(reader, "streak");
+    event->request.time = number_field(reader, "time");
     event->request.dlopen_flags = number_field(reader, "flags");
     event->request.directory = text_field(reader, "cwd");
     event->request.later_library_path = variable_of(process->later_variables, "LD_LIBRARY_PATH");
@@ -236,6 +240,74 @@ static void read_init(struct reader *reader)
     event->caller = (uint64_t)number_field(reader, "caller");
     event->function = (uint64_t)number_field(reader, "function");
     process->has_cuda_event = true;
+    process->init_time = 0;
+}
+
+static void read_init_call(struct reader *reader)
+{
+    struct traced_process *process = writing_process(reader);
+    process->init_time = number_field(reader, "time");
+    process->watches_contexts = process->has_cuda_event = true;
+}
+
+/* The process that a record of cudatrace's own is about; NULL if it has no record itself. */
+static struct traced_process *observed_process(const struct reader *reader)
+{
+    return map_get(&reader->by_pid, format("%ld", number_field(reader, "process")));
+}
+
+/* The driver numbers the GPUs by their place in CUDA_VISIBLE_DEVICES, as that was at cuInit. */
+static long gpu_with_ordinal(const struct traced_process *process, long ordinal)
+{
+    const struct event *init = FIND(event, process->events, event->request.kind == REQUEST_INIT);
+    string_list visible = split(init ? init->request.visible_devices : NULL, ",");
+    bool is_numbered =
+        (size_t)ordinal < visible.count && matches_any(visible.items[ordinal], "[0-9]*");
+    return is_numbered ? leading_number(visible.items[ordinal]) : ordinal;
+}
+
+static void read_context(struct reader *reader)
+{
+    struct traced_process *process =
+        is_event(reader, "context") ? writing_process(reader) : observed_process(reader);
+    if (!process || skips_record(reader, process->contexts.count >= MOST_CONTEXTS))
+        return;
+    struct context *context = NEW(struct context, 0);
+    if (json_object_get(reader->record, "device_file"))
+        context->device_file = format("/dev/nvidia%ld", number_field(reader, "device_file"));
+    else
+        context->gpu = gpu_with_ordinal(process, number_field(reader, "device"));
+    add_context(&process->contexts, context);
+}
+
+static void read_wait(struct reader *reader)
+{
+    struct traced_process *process = observed_process(reader);
+    if (process)
+        process->wait = wait_from_json(json_object_get(reader->record, "wait"));
+}
+
+static void read_stack(struct reader *reader)
+{
+    struct traced_process *process = observed_process(reader);
+    struct thread_stack *stack = thread_from_json(json_object_get(reader->record, "stack"));
+    long signal = number_field(reader, "signal");
+    if (!process || !stack)
+        return;
+    if (!is_crash_signal(signal)) {
+        process->threads = LIST_OF(thread_stack_list, stack);
+        process->wait = process->wait ?: wait_in_interrupted(stack->frames);
+    } else if (!process->crash) {
+        process->crash = NEW(struct crash, signal, stack->thread, .frames = stack->frames);
+        process->ending = (struct ending){ENDING_SIGNAL, signal};
+        process->end_order = ++reader->trace->endings;
+    }
+}
+
+static void read_limit(struct reader *reader)
+{
+    if (reader->trace->limits.count < MOST_LIMITS)
+        add_unique(&reader->trace->limits, text_field(reader, "text"));
 }
 
 static void read_unload(struct reader *reader)
@@ -323,6 +395,7 @@ static void read_run_ending(struct reader *reader)
     struct traced_process *last =
         map_get(&reader->by_pid, format("%ld", number_field(reader, "child")));
     reader->trace->ending = ending_in_record(reader);
+    reader->trace->end_time = number_field(reader, "time");
     if (last) {
         last->ending = reader->trace->ending;
         last->end_order = ++reader->trace->endings;
@@ -418,6 +491,11 @@ static const struct {
     {"start", read_start},
     {"fork", read_fork},
     {"cuInit", read_init},
+    {"cuInit_called", read_init_call},
+    {"context context_seen", read_context},
+    {"waiting", read_wait},
+    {"stack", read_stack},
+    {"not_seen", read_limit},
     {"unloaded", read_unload},
     {"setenv", read_setenv},
     {"exit", read_exit},

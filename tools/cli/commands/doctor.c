@@ -72,7 +72,8 @@ int compute_traced(const char *program, const char *interpreter)
     dup2(sink, STDERR_FILENO);
     close(sink);
     struct launched result = launch((struct launch){
-        command, .keeps_stderr_clean = true, .seconds = (unsigned)probe_time_limit(USUAL_SECONDS)});
+        command, .keeps_stderr_clean = true, .seconds = (unsigned)probe_time_limit(USUAL_SECONDS),
+        .backtrace = BACKTRACE_IF_ALLOWED});
     if (snapshot_of_launch(result.trace_path, (struct launch_report){.is_brief = true}))
         dprintf(CHILD_MESSAGE_DESCRIPTOR, TRACE_MARK "%s", result.trace_path);
     return 0;

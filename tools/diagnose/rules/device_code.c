@@ -3,30 +3,6 @@
 
 #define GENCODE "-gencode arch=compute_{},code=sm_{}"
 
-/* The oldest ISA version among the file's PTX that can run on the GPU, or NULL. */
-static const char *fitting_ptx(const struct symptom *symptom)
-{
-    const char *oldest = NULL;
-    EACH (entry, symptom->file->ptx) {
-        const char *isa = after(entry, " ");
-        if (isa && target_runs_on(until(entry, " "), symptom->gpu->capability, NULL) &&
-            (!oldest || compare_versions(isa, oldest) < 0))
-            oldest = isa;
-    }
-    return oldest;
-}
-
-/* LTO code is linked at run time, by a compiler that we cannot judge. */
-static bool lacks_native_code(const struct symptom *symptom)
-{
-    string_list targets = symptom->file->device_code;
-    return targets.count && !ANY(target, targets,
-                                 starts_with(target, "lto_") ||
-                                     (starts_with(target, "sm_") &&
-                                      target_runs_on(target, symptom->gpu->capability,
-                                                     driver_cuda_version(symptom->group))));
-}
-
 static bool has_failed_in_driver(const struct symptom *symptom)
 {
     return ANY(error, symptom->group->driver_errors,
@@ -50,7 +26,8 @@ static void show_device_code(struct finding *finding)
 
 static bool has_no_fitting_code(const struct symptom *symptom)
 {
-    return lacks_native_code(symptom) && !fitting_ptx(symptom);
+    return lacks_native_code(symptom->group, symptom->file, symptom->gpu) &&
+           !fitting_ptx(symptom->file, symptom->gpu);
 }
 
 /* The framework that owns one of the finding's files, or that pins the wheel that does; or NULL. */
@@ -110,9 +87,10 @@ static void explain_no_fitting_code(struct finding *finding, const struct sympto
 
 static bool has_only_newer_ptx(const struct symptom *symptom)
 {
-    const char *isa = fitting_ptx(symptom), *driver_cuda = driver_cuda_version(symptom->group),
+    const char *isa = fitting_ptx(symptom->file, symptom->gpu),
+               *driver_cuda = driver_cuda_version(symptom->group),
                *needed = release_of_ptx_version(isa);
-    if (!lacks_native_code(symptom) || !isa || !driver_cuda)
+    if (!lacks_native_code(symptom->group, symptom->file, symptom->gpu) || !isa || !driver_cuda)
         return false;
     if (needed)
         return compare_versions(needed, driver_cuda) > 0;
@@ -122,7 +100,8 @@ static bool has_only_newer_ptx(const struct symptom *symptom)
 
 static void explain_newer_ptx(struct finding *finding, const struct symptom *symptom)
 {
-    const char *isa = fitting_ptx(symptom), *release = release_of_ptx_version(isa);
+    const char *isa = fitting_ptx(symptom->file, symptom->gpu),
+               *release = release_of_ptx_version(isa);
     headline(finding,
              "%s has only PTX for %s (sm_%ld), and its ISA %s is newer than the driver, which "
              "supports CUDA %s",

@@ -104,6 +104,9 @@ static void add_failed_load(struct group_symptoms *found, const struct fault *fa
 void add_failed_loads(struct group_symptoms *found)
 {
     EACH (fault, found->group->faults) {
+        if (found->group->crash && request_of(found->group, fault)->never_returned &&
+            fault->kind == FAULT_REFUSED)
+            continue; /* the crash says more */
         struct symptom *earlier = symptom_to_extend(found->list, fault);
         if (earlier)
             earlier->symbol_count += fault->symbol_count;

@@ -29,6 +29,13 @@ void add_driver(struct group_symptoms *found);
 void add_device_code_and_driver_error(struct group_symptoms *found);
 void add_failed_verification(struct group_symptoms *found);
 
+/* These are not compared with the run's error: files whose PTX was compiled, and known bugs. */
+void add_slow_and_wrong(const struct snapshot *snapshot, struct process_group *group,
+                        symptom_list *symptoms);
+/* The group's crash or wait, or its failure as a rank without a GPU of its own. */
+void add_activity(const struct snapshot *snapshot, const struct run_errors *errors,
+                  struct process_group *group, symptom_list *symptoms);
+
 /* Files that are gone, altered, or listed by two packages. */
 void add_package_files(struct group_symptoms *found);
 void add_cpu_builds(struct group_symptoms *found);

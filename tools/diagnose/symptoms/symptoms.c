@@ -22,6 +22,10 @@ symptom_list symptoms_of(const struct snapshot *snapshot)
     }
     if (snapshot->source == SOURCE_TRACE)
         match_symptoms_to_errors(&errors, symptoms);
+    EACH (group, snapshot->groups) {
+        add_activity(snapshot, &errors, group, &symptoms);
+        add_slow_and_wrong(snapshot, group, &symptoms);
+    }
     add_package_faults(snapshot, &errors, &symptoms);
     add_output_symptoms(snapshot, &errors, &symptoms);
     reassign_compiler_errors(snapshot, &errors, &symptoms);

@@ -183,9 +183,11 @@ enum use { USE_CALLED = 1, USE_EAGER = 2, USE_COPIED = 4 };
 
 typedef LIST(const Elf64_Sym) symbol_list;
 
-/* The symbols that relocations need from other files, in the order that the loader looks them up.
- * Sets the `enum use` bits of each in `bits`, by symbol index; it grows as needed. */
-static symbol_list relocated_imports(const struct elf_file *file, struct builder *bits)
+/* The symbols that relocations need from other files, and with `counts_own` those that the file
+ * defines itself, in the order that the loader looks them up. Sets the `enum use` bits of each in
+ * `bits`, by symbol index; it grows as needed. */
+static symbol_list relocated_symbols(const struct elf_file *file, bool counts_own,
+                                     struct builder *bits)
 {
     const struct bytes tables[] = {file->relocations, file->plt_relocations};
     symbol_list symbols = {0};
@@ -199,7 +201,8 @@ static symbol_list relocated_imports(const struct elf_file *file, struct builder
             uint64_t info = relocations[i].r_info;
             size_t index = ELF64_R_SYM(info), type = ELF64_R_TYPE(info);
             const Elf64_Sym *symbol = index && type ? symbol_at(file, index) : NULL;
-            if (!symbol || (symbol->st_shndx != SHN_UNDEF && type != RELOCATION_COPY) ||
+            if (!symbol ||
+                (symbol->st_shndx != SHN_UNDEF && type != RELOCATION_COPY && !counts_own) ||
                 ELF64_ST_BIND(symbol->st_info) == STB_LOCAL)
                 continue;
             while (bits->length <= index)
@@ -216,14 +219,12 @@ static symbol_list relocated_imports(const struct elf_file *file, struct builder
     return symbols;
 }
 
-const struct import_list *elf_imports(struct elf_file *file)
+static struct import_list *list_references(const struct elf_file *file, bool counts_own)
 {
-    if (file->imports)
-        return file->imports;
     struct builder bits = {0};
-    symbol_list symbols = relocated_imports(file, &bits);
+    symbol_list symbols = relocated_symbols(file, counts_own, &bits);
     const char *uses = bits.data;
-    file->imports =
+    struct import_list *list =
         NEW(struct import_list, .items = arena_allocate(symbols.count * sizeof(struct import)));
     size_t name_bytes = 0;
     EACH (symbol, symbols) {
@@ -231,10 +232,10 @@ const struct import_list *elf_imports(struct elf_file *file)
         const char *name = elf_string(file, symbol->st_name);
         if (!name)
             continue;
-        file->imports->is_over_limit = (name_bytes += strlen(name)) > MOST_IMPORT_NAME_BYTES;
-        if (file->imports->is_over_limit)
+        list->is_over_limit = (name_bytes += strlen(name)) > MOST_IMPORT_NAME_BYTES;
+        if (list->is_over_limit)
             break;
-        file->imports->items[file->imports->count++] =
+        list->items[list->count++] =
             (struct import){.name = name,
                             .version = version_of(file, index),
                             .hash = gnu_hash_of(name),
@@ -242,7 +243,17 @@ const struct import_list *elf_imports(struct elf_file *file)
                             .weak = ELF64_ST_BIND(symbol->st_info) == STB_WEAK,
                             .is_copied = uses[index] & USE_COPIED};
     }
-    return file->imports;
+    return list;
+}
+
+const struct import_list *elf_imports(struct elf_file *file)
+{
+    return file->imports = file->imports ?: list_references(file, false);
+}
+
+const struct import_list *elf_references(const struct elf_file *file)
+{
+    return list_references(file, true);
 }
 
 bool elf_imports_symbol(const struct elf_file *file, const char *name)

@@ -20,6 +20,8 @@ struct import_list {
 
 /* The symbols that relocations need from other objects. The loader looks up no others. */
 const struct import_list *elf_imports(struct elf_file *file) NONNULL_RESULT;
+/* The same, and also the file's own symbols that the loader looks up for it. */
+const struct import_list *elf_references(const struct elf_file *file) NONNULL_RESULT;
 bool elf_imports_symbol(const struct elf_file *file, const char *name);
 
 /* The file's definition that the import would bind to, or NULL. */

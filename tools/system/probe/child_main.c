@@ -7,13 +7,23 @@
  *   version             "version" VERSION
  *   gpu-list, gpu-use   "use" INDEX PLACE TOTAL FREE MODE MIG, "model" CAPABILITY NAME, and for
  *                       gpu-use "process" PID MEGABYTES
- *   load                "loaded", or "error" TEXT; its arguments are those of probe_load
+ *   load                for each path "loading", and then "loaded" or "error" TEXT; its arguments
+ *                       are those of probe_load
+ *   backtrace           runs its arguments as a command; "stack" JSON if that crashes, and "signal"
+ *                       NUMBER if a signal ends it
  *
  * STEP=PATH names a step's library, and each needs=PATH just before it is loaded first. After a
  * crash, done=COUNT and crashed="STEP GPU" tell a new child where the verification stopped. */
 #include "system/probe/probe.h"
-#include "system/probe/steps.h"
 
+#include "model/schema.h"
+#include "system/probe/steps.h"
+#include "system/stacks/tracer.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 struct task {
@@ -117,14 +127,42 @@ static void verify(struct task *task)
 
 static void load_in_order(string_list paths)
 {
-    void *handle = NULL;
-    EACH (path, paths)
-        handle = dlopen(path + 1, (path == LAST(paths) ? RTLD_NOW : RTLD_LAZY) |
-                                      (*path == '+' ? RTLD_GLOBAL : 0));
-    if (handle)
-        REPLY("loaded\n");
-    else
-        REPLY("error\t%s\n", printable(dlerror()));
+    EACH (path, paths) {
+        REPLY("loading\n");
+        if (dlopen(path + 1,
+                   (path == LAST(paths) ? RTLD_NOW : RTLD_LAZY) | (*path == '+' ? RTLD_GLOBAL : 0)))
+            REPLY("loaded\n");
+        else
+            REPLY("error\t%s\n", printable(dlerror()));
+    }
+}
+
+static void reply_stack(void *unused, int signal, struct thread_stack *stack)
+{
+    (void)unused;
+    if (is_crash_signal(signal))
+        REPLY("stack\t%s", json_line(thread_to_json(stack), JSON_COMPACT));
+}
+
+/* Where ptrace is refused, the command runs without it. */
+static void run_under_ptrace(string_list command)
+{
+    int gate[2];
+    pid_t child = command.count && pipe2(gate, O_CLOEXEC) == 0 ? fork() : -1;
+    if (child < 0)
+        return;
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        close(gate[1]);
+        if (read(gate[0], &(char){0}, 1) == 0)
+            execv(command.items[0], null_terminated(command));
+        _exit(127);
+    }
+    attach_to_tree(child);
+    close(gate[1]);
+    int status = follow_tree(child, reply_stack, NULL);
+    if (WIFSIGNALED(status))
+        REPLY("signal\t%d\n", WTERMSIG(status));
 }
 
 int probe_main(int count, char **arguments)
@@ -146,5 +184,7 @@ int probe_main(int count, char **arguments)
         run_step(&task, &(struct step_kind){verb, .run = reply_gpus});
     else if (equal(verb, "load"))
         load_in_order(task.arguments);
+    else if (equal(verb, "backtrace"))
+        run_under_ptrace(task.arguments);
     _exit(0); /* skips the libraries' destructors, which can crash */
 }

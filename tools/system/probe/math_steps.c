@@ -1,4 +1,4 @@
-/* The verification steps for cuBLAS and cuDNN: a matrix product and a convolution, checked against
+/* The verification steps for cuBLAS and cuDNN: matrix products and a convolution, checked against
  * the CPU. The inputs are small integers, so the result is exact in any precision. */
 #include "system/probe/steps.h"
 
@@ -24,6 +24,71 @@ static void check_result(struct step_state *state, uint64_t memory, const float 
             step_fail(state, 0, "wrong result: value %d is %g, not %g", i, values[i], expected[i]);
 }
 
+/* From library_types.h and cublas_api.h. */
+enum { TYPE_FP32 = 0, TYPE_FP16 = 2, TYPE_BF16 = 14, COMPUTE_FP32 = 68, DEFAULT_ALGORITHM = -1 };
+enum { FIRST_GPU_WITH_FP16 = 53, FIRST_GPU_WITH_BF16 = 80 };
+
+/* For a small integer, which both types hold exactly. */
+static uint16_t in_16_bits(float value, int type)
+{
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    if (type == TYPE_BF16 || !(bits << 1))
+        return (uint16_t)(bits >> 16);
+    return (uint16_t)((bits >> 16 & 0x8000) | ((bits & 0x7FFFFFFF) - ((127U - 15) << 23)) >> 13);
+}
+
+static uint64_t upload_in_16_bits(struct step_state *state, const float *values, int type)
+{
+    uint16_t narrow[SIDE * SIDE];
+    for (int i = 0; i < SIDE * SIDE; i++)
+        narrow[i] = in_16_bits(values[i], type);
+    return upload(state, narrow, sizeof narrow);
+}
+
+static const char *name_of_type(int type)
+{
+    return type == TYPE_FP16 ? "fp16" : "bf16";
+}
+
+static void check_16_bit_result(struct step_state *state, const char *call, int status,
+                                uint64_t memory, const float *expected, int type)
+{
+    uint16_t values[SIDE * SIDE] = {0};
+    check_status(state, format("%s in %s", call, name_of_type(type)), status, false);
+    CHECK_DRIVER("cuMemcpyDtoH_v2", values, memory, sizeof values);
+    for (int i = 0; i < SIDE * SIDE; i++) {
+        uint16_t right = in_16_bits(expected[i], type);
+        if (values[i] != right && (uint16_t)((values[i] | right) << 1)) /* zero has two signs */
+            step_fail(state, 0, "wrong result of %s in %s: value %d is not %g", call,
+                      name_of_type(type), i, expected[i]);
+    }
+}
+
+/* cuBLAS hands these types to cuBLASLt, so a pair from two releases may fail only here. Frameworks
+ * call both. */
+static void check_16_bit_products(struct step_state *state, void *handle, const float *left,
+                                  const float *right, const float *expected, int type)
+{
+    static const float zeros[SIDE * SIDE];
+    uint64_t a = upload_in_16_bits(state, left, type), b = upload_in_16_bits(state, right, type),
+             product = upload_in_16_bits(state, zeros, type);
+    int status = CALL(state->library, "cublasGemmEx", handle, NO_TRANSPOSE, NO_TRANSPOSE, SIDE,
+                      SIDE, SIDE, &one, a, type, SIDE, b, type, SIDE, &zero, product, type, SIDE,
+                      COMPUTE_FP32, DEFAULT_ALGORITHM);
+    check_16_bit_result(state, "cublasGemmEx", status, product, expected, type);
+
+    void *light = NULL, *operation = NULL, *layout = NULL;
+    product = upload_in_16_bits(state, zeros, type);
+    CHECK_CALL("cublasLtCreate", &light);
+    CHECK_CALL("cublasLtMatmulDescCreate", &operation, COMPUTE_FP32, TYPE_FP32);
+    CHECK_CALL("cublasLtMatrixLayoutCreate", &layout, type, SIDE, SIDE, SIDE);
+    status = CALL(state->library, "cublasLtMatmul", light, operation, &one, a, layout, b, layout,
+                  &zero, product, layout, product, layout, NULL, NULL, 0, NULL);
+    check_16_bit_result(state, "cublasLtMatmul", status, product, expected, type);
+    CHECK_CALL("cublasLtDestroy", light);
+}
+
 void run_cublas_step(struct step_state *state)
 {
     float left[SIDE * SIDE], right[SIDE * SIDE], expected[SIDE * SIDE] = {0};
@@ -39,8 +104,20 @@ void run_cublas_step(struct step_state *state)
     CHECK_CALL("cublasSgemm_v2", handle, NO_TRANSPOSE, NO_TRANSPOSE, SIDE, SIDE, SIDE, &one, a,
                SIDE, b, SIDE, &zero, product, SIDE);
     check_result(state, product, expected, SIDE * SIDE);
+    int major = 0; /* before cuBLAS 11, these calls had other arguments */
+    CALL_IF_PRESENT(state->library, "cublasGetProperty", 0, &major);
+    bool has_16_bits = major >= 11 && dlsym(state->library, "cublasLtMatmul") &&
+                       state->capability >= FIRST_GPU_WITH_FP16,
+         has_bf16 = has_16_bits && state->capability >= FIRST_GPU_WITH_BF16;
+    if (has_16_bits)
+        check_16_bit_products(state, handle, left, right, expected, TYPE_FP16);
+    if (has_bf16)
+        check_16_bit_products(state, handle, left, right, expected, TYPE_BF16);
     CHECK_CALL("cublasDestroy_v2", handle);
-    state->detail = format("a %d x %d SGEMM matches the CPU", SIDE, SIDE);
+    state->detail = has_16_bits
+                        ? format("%d x %d products match the CPU: fp32, and with cuBLASLt fp16%s",
+                                 SIDE, SIDE, has_bf16 ? " and bf16" : "")
+                        : format("a %d x %d SGEMM matches the CPU", SIDE, SIDE);
 }
 
 static void *image_descriptor(struct step_state *state, int side)

@@ -5,29 +5,14 @@
 #include "knowledge/releases.h"
 #include "knowledge/variables.h"
 #include "model/names.h"
+#include "system/probe/start.h"
 #include "system/probe/steps.h"
 
 #include <stdlib.h>
 #include <sys/wait.h>
 
 #define GLIBC_LIBRARIES "libc libm libdl librt libpthread libutil libresolv ld-linux*"
-#define PYTHON_NAMES                                                                               \
-    "python python[23] python[23].[0-9] python[23].[0-9][0-9] python[23].[0-9]*[mt]"
 #define QUICK_QUESTION_SECONDS 10
-
-/* The load verb, in Python: an extension needs the interpreter's symbols and its RPATH. 2 is
- * RTLD_NOW, 256 is RTLD_GLOBAL, and 3 is the descriptor for replies. */
-#define PYTHON_LOADER                                                                              \
-    "import sys; sys.path = [p for p in sys.path if p]\n"                                          \
-    "import _ctypes, os\n"                                                                         \
-    "for path in sys.argv[1:-1]:\n"                                                                \
-    "    try: _ctypes.dlopen(path[1:], 2 | (256 if path[0] == '+' else 0))\n"                      \
-    "    except OSError: pass\n"                                                                   \
-    "try: _ctypes.dlopen(sys.argv[-1][1:], 2)\n"                                                   \
-    "except OSError as error: os.write(3, ('error\\t%r\\n' % str(error)).encode('ascii', "         \
-    "'replace'))\n"                                                                                \
-    "else: os.write(3, b'loaded\\n')\n"                                                            \
-    "os._exit(0)\n"
 
 static double step_seconds = 60;
 
@@ -63,12 +48,12 @@ string_list probe_environment(const struct process_group *group, const char *mor
     return environment;
 }
 
-static string_list probe_command(const char *verb)
+string_list probe_command(const char *verb)
 {
     return STRING_LIST(own_executable(), PROBE_FLAG, verb);
 }
 
-static struct child start_probe(const struct process_group *group, string_list arguments)
+struct child start_probe(const struct process_group *group, string_list arguments)
 {
     return start_child(arguments, probe_environment(group, NULL), group->directory, group->run_as);
 }
@@ -100,7 +85,7 @@ static void add_library(string_list *arguments, const struct process_group *grou
         add_with_needs(arguments, group, library, label, &(struct map){0});
 }
 
-static const char *how_it_died(struct child_result result)
+const char *how_it_died(struct child_result result)
 {
     string_list lines = split(result.output, "\n"), last = {0};
     for (size_t i = lines.count > 4 ? lines.count - 4 : 0; i < lines.count; i++)
@@ -277,17 +262,4 @@ void probe_verify(struct process_group *group, bool spares_exclusive_gpus)
         PUSH(crashes,
              format("crashed=%s %ld", verification_names[unfinished->kind], unfinished->gpu));
     }
-}
-
-const char *probe_load(const struct process_group *group, string_list paths)
-{
-    string_list arguments = probe_command("load");
-    if (matches_any(base_name(group->program), PYTHON_NAMES))
-        arguments = STRING_LIST(group->program, "-S", "-E", "-c", PYTHON_LOADER);
-    PUSH_ALL(arguments, paths);
-    progress("trying a fix");
-    struct child_result result = run_probe(group, arguments);
-    if (contains(result.messages, "loaded\n"))
-        return NULL;
-    return or_else(until(after(result.messages, "error\t"), "\n"), how_it_died(result));
 }

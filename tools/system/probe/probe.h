@@ -29,9 +29,23 @@ void probe_start_gpu_list(struct root *root, const struct process_group *group);
 /* Fills in group->verification. Set `spares_exclusive_gpus` if another process of the run may be
  * using a GPU that allows only one. */
 void probe_verify(struct process_group *group, bool spares_exclusive_gpus);
-/* Loads the paths in order. Each begins with "+" for RTLD_GLOBAL, or else "-". Returns NULL if the
- * last one loaded, and otherwise the reason. */
+
+/* The path that the request loaded, after "+" for RTLD_GLOBAL or else "-"; NULL if a probe has
+ * nothing to load for it. A program cannot be opened, so its libraries stand in for it. */
+const char *probe_load_argument(const struct process_group *group, const struct request *request);
+/* Loads such paths in order. Returns NULL if the last one loaded, and otherwise the reason. */
 const char *probe_load(const struct process_group *group, string_list paths);
+
+struct load_trial {
+    string_list loaded;
+    const char *last_begun;
+    long signal;              /* that ended the probe, or 0 */
+    native_frame_list frames; /* of its crash; empty where ptrace is refused */
+};
+
+/* The same, under ptrace. */
+struct load_trial *probe_load_for_crash(const struct process_group *group,
+                                        string_list paths) NONNULL_RESULT;
 
 /* The child's main function, for the arguments after PROBE_FLAG. */
 int probe_main(int count, char **arguments);

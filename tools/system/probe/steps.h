@@ -29,22 +29,23 @@ _Noreturn void step_fail(struct step_state *state, int error, const char *format
 void *load_or_fail(struct step_state *state, const char *path);
 void *function_in(struct step_state *state, void *library, const char *name);
 void check_status(struct step_state *state, const char *function, int status, bool is_cuda_status);
-/* Always passes 14 arguments, which is enough for cudnnConvolutionForward. On x86-64 and
+/* Always passes 19 arguments, which is enough for cublasGemmEx. On x86-64 and
  * AArch64, a function ignores the extra ones. */
 int call_by_name(struct step_state *state, void *library, const char *name,
-                 const uintptr_t arguments[14]);
+                 const uintptr_t arguments[19]);
 /* Copies the data to new memory on the GPU, and returns its address there. */
 uint64_t upload(struct step_state *state, const void *data, size_t size);
 
-#define AS_WORDS(a, b, c, d, e, f, g, h, i, j, k, l, m, n, ...)                                    \
+#define AS_WORDS(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, ...)                     \
     ((const uintptr_t[]){(uintptr_t)(a), (uintptr_t)(b), (uintptr_t)(c), (uintptr_t)(d),           \
                          (uintptr_t)(e), (uintptr_t)(f), (uintptr_t)(g), (uintptr_t)(h),           \
                          (uintptr_t)(i), (uintptr_t)(j), (uintptr_t)(k), (uintptr_t)(l),           \
-                         (uintptr_t)(m), (uintptr_t)(n)})
+                         (uintptr_t)(m), (uintptr_t)(n), (uintptr_t)(o), (uintptr_t)(p),           \
+                         (uintptr_t)(q), (uintptr_t)(r), (uintptr_t)(s)})
 /* Returns the function's status. */
 #define CALL(library, name, ...)                                                                   \
     call_by_name(state, library, name,                                                             \
-                 AS_WORDS(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0))
+                 AS_WORDS(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0))
 /* The same, but a function that the library lacks gives -1, and does not fail the step. */
 #define CALL_IF_PRESENT(library, name, ...)                                                        \
     (dlsym(library, name) ? CALL(library, name, __VA_ARGS__) : -1)

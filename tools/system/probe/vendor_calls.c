@@ -31,14 +31,14 @@ void *function_in(struct step_state *state, void *library, const char *name)
 }
 
 int call_by_name(struct step_state *state, void *library, const char *name,
-                 const uintptr_t arguments[14])
+                 const uintptr_t arguments[19])
 {
     typedef uintptr_t word;
     int (*function)(word, word, word, word, word, word, word, word, word, word, word, word, word,
-                    word) = function_in(state, library, name);
+                    word, word, word, word, word, word) = function_in(state, library, name);
     const uintptr_t *a = arguments;
     return function(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12],
-                    a[13]);
+                    a[13], a[14], a[15], a[16], a[17], a[18]);
 }
 
 void check_status(struct step_state *state, const char *function, int status, bool is_cuda_status)

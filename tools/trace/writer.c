@@ -1,0 +1,62 @@
+#include "trace/writer.h"
+
+#include "base/files.h"
+
+#include <cudatrace/trace.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+static bool append_to_trace(const char *path, struct bytes lines, bool creates)
+{
+    int descriptor = open(
+        path, O_WRONLY | O_APPEND | (creates ? O_CREAT : 0) | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
+        0600);
+    struct stat status;
+    void (*handler)(int) = signal(SIGXFSZ, SIG_IGN);
+    bool is_written = descriptor >= 0 && fstat(descriptor, &status) == 0 &&
+                      status.st_uid == geteuid() && status.st_nlink == 1 &&
+                      write(descriptor, lines.data, lines.size) == (ssize_t)lines.size;
+    signal(SIGXFSZ, handler);
+    close(descriptor);
+    return is_written;
+}
+
+void move_pending_records(const char *trace_path)
+{
+    /* This allocates nothing unless there is such a file, since a caller may poll for days. */
+    char path[PATH_MAX];
+    const char *name = strrchr(trace_path, '/');
+    snprintf(path, sizeof path, TRACE_FALLBACK_PREFIX "%u/%s" TRACE_PENDING_SUFFIX, geteuid(),
+             name ? name + 1 : trace_path);
+    if (access(path, F_OK) != 0 || !private_directory(directory_of(path), false))
+        return;
+    struct stat status;
+    int pending = open_regular(path, &status);
+    if (pending < 0)
+        return;
+    /* A process that holds the lock may be stopped, so the wait has a limit. */
+    bool has_lock = false;
+    for (int tries = 0; tries < 1000 && !(has_lock = flock(pending, LOCK_EX | LOCK_NB) == 0);
+         tries++)
+        usleep(1000);
+    if (has_lock && fstat(pending, &status) == 0 && status.st_nlink) {
+        struct bytes lines = read_descriptor(pending, TRACE_DEFAULT_MAX_BYTES);
+        if (lines.data && append_to_trace(trace_path, lines, false))
+            unlink(path);
+    }
+    close(pending);
+}
+
+void append_record(const char *path, const char *event, json_t *fields)
+{
+    json_t *record = json_pack("{s:i, s:s}", "v", TRACE_FORMAT, "e", event);
+    json_object_update(record, fields);
+    const char *line = json_line(record, JSON_COMPACT);
+    move_pending_records(path);
+    append_to_trace(path, (struct bytes){line, strlen(line)}, true);
+    json_decref(fields);
+    json_decref(record);
+}
