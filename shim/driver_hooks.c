@@ -36,7 +36,7 @@ static int call_init(int slot, unsigned flags, const void *caller)
         event_end(&records);
     }
     int status = ((int (*)(unsigned))real_functions[INIT][slot])(flags);
-    if (!is_first_in_process('i', hash_number((uint64_t)status, (uint64_t)slot)))
+    if (!is_first_in_process('i', (uint64_t)status * SLOTS + (uint64_t)slot))
         return status;
     struct buffer records = event_begin("cuInit");
     record_number(&records, "status", status);

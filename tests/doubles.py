@@ -58,6 +58,9 @@ int cuDevicePrimaryCtxRetain(void **context, int device) {
     enter(__func__);
     return getenv("CONTEXT_STATUS") ? atoi(getenv("CONTEXT_STATUS")) : 0;
 }
+int cuCtxCreate_v2(void) { return 0; }
+int cuCtxCreate_v3(void) { return 0; }
+int cuCtxCreate_v4(void) { return 0; }
 int cuCtxSetCurrent(void *context) { return 0; }
 int cuMemAlloc_v2(void **memory, size_t size) { *memory = malloc(size); return 0; }
 int cuMemcpyHtoD_v2(void *to, void *from, size_t size) { memcpy(to, from, size); return 0; }
@@ -68,9 +71,9 @@ int cuLaunchKernel(void *f, int a, int b, int c, int d, int e, int g, int shared
                    void **arguments) { fill(arguments, enter(__func__)); return 0; }
 int cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t flags, int *why) {
     static const struct { const char *name; void *function; } known[] = {
-        {"cuInit", cuInit}, {"cuGetProcAddress", cuGetProcAddress_v2}};
+        {"cuInit", cuInit}, {"cuGetProcAddress", cuGetProcAddress_v2}, {"cuCtxCreate", cuCtxCreate_v2}};
     *function = NULL;
-    for (int i = 0; i < 2; i++) if (!strcmp(name, known[i].name)) *function = known[i].function;
+    for (int i = 0; i < 3; i++) if (!strcmp(name, known[i].name)) *function = known[i].function;
     return version > LEVEL;
 }
 """
@@ -156,7 +159,7 @@ int cudaFree(void *memory) {
     if (ask(&level) || level / 1000 < LEVEL / 1000) return 35;
     get("cuNotThere", &init, 11000, 0, NULL);
     get("cuInit", &init, 2000, 0, NULL);
-    return init(0);
+    return init(0) ?: ((int (*)(void **, int))dlsym(driver, "cuDevicePrimaryCtxRetain"))(&memory, 0);
 }
 int cudaSetDevice(int device) { return cudaFree(0); }
 void *__cudaRegisterFatBinary(int *wrapper) { return *wrapper == 0x466243B1 ? wrapper : NULL; }
@@ -179,6 +182,37 @@ int cublasSgemm_v2(void *handle, int ta, int tb, int m, int n, int k, float *alp
         c[j * ldc + i] += *alpha * a[l * lda + i] * b[j * ldb + l];
     c[5] += enter(__func__);
     return 0;
+}
+"""
+
+# The 16-bit products. NARROW names the type, 2 for fp16 or 14 for bf16, in which WRONG applies.
+CUBLAS_LT = r"""
+static int shift_of(int type) { return type == 2 ? 13 : 16; }
+static unsigned bias_of(int type) { return type == 2 ? 112u << 23 : 0; }
+static float wide(uint16_t x, int type) {
+    unsigned bits = (x & 0x7FFF ? ((x & 0x7FFF) << shift_of(type)) + bias_of(type) : 0) | (x & 0x8000u) << 16;
+    return *(float *)&bits;
+}
+static int multiply(const char *function, uint16_t *a, uint16_t *b, uint16_t *c, int type) {
+    for (int i = 0; i < 16; i++) for (int j = 0; j < 16; j++) {
+        float sum = i == 5 && enter(function) && atoi(getenv("NARROW")) == type;
+        for (int l = 0; l < 16; l++) sum += wide(a[l * 16 + i], type) * wide(b[j * 16 + l], type);
+        unsigned bits = *(unsigned *)&sum;
+        c[j * 16 + i] = sum ? (bits >> 16 & 0x8000) | ((bits & 0x7FFFFFFF) - bias_of(type)) >> shift_of(type) : 0;
+    }
+    return 0;
+}
+int cublasGemmEx(void *handle, int ta, int tb, int m, int n, int k, float *alpha, void *a, int type,
+                 int lda, void *b, int btype, int ldb, float *beta, void *c) {
+    return multiply(__func__, a, b, c, type);
+}
+int cublasLtCreate(void) { return 0; }
+int cublasLtDestroy(void) { return 0; }
+int cublasLtMatmulDescCreate(void) { return 0; }
+int cublasLtMatrixLayoutCreate(long *layout, int type) { *layout = type; return 0; }
+int cublasLtMatmul(void *handle, void *operation, float *alpha, void *a, long type, void *b, long tb,
+                   float *beta, void *c) {
+    return multiply(__func__, a, b, c, type);
 }
 """
 
@@ -273,10 +307,10 @@ def runtime(shop, directory="cuda", level=12040):
 
 
 def cublas(shop, directory="cuda"):
-    return _build(shop, f"{directory}/libcublas.so.12", CUBLAS)
+    return _build(shop, f"{directory}/libcublas.so.12", CUBLAS + CUBLAS_LT)
 
 
-def cudnn(shop, directory="cuda", major=9, version=91000):
+def cudnn(shop, directory="cuda", major=9, version=91900):
     return _build(shop, f"{directory}/libcudnn.so.{major}", CUDNN, VERSION=version)
 
 

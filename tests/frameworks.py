@@ -12,24 +12,35 @@ def has_gpu():
     except OSError:
         return False
 class Array:
-    __matmul__ = sum = lambda self, *other: self
-    item = __float__ = lambda self: float(os.environ.get("RESULT", 512))
+    dtype = "float32"
+    __matmul__ = __rmul__ = __getitem__ = sum = float = get = lambda self, *other: self
+    item = __float__ = lambda self: float(os.environ.get("RESULT_" + self.dtype, os.environ.get("RESULT", 512)))
+    __ne__ = lambda self, other: self.item() != other
+    def to(self, dtype):
+        narrow = Array()
+        narrow.dtype = dtype
+        return narrow
+    astype = to
 """
 TORCH = """
-cuda = types.SimpleNamespace(is_available=has_gpu)
+float16, bfloat16 = "float16", "bfloat16"
+cuda = types.SimpleNamespace(is_available=has_gpu, get_device_capability=lambda: (9, 0))
 ones = lambda *shape, device: Array()
-nn = types.SimpleNamespace(functional=types.SimpleNamespace(conv2d=lambda x, y: x))
+first = lambda x, *others: x
+nn = types.SimpleNamespace(functional=types.SimpleNamespace(conv2d=first, linear=first))
 """
 CUPY = """
 def ones(*arguments):
     if not has_gpu():
         raise RuntimeError("cudaErrorNoDevice: no CUDA-capable device is detected")
     return Array()
+asarray = lambda x: x
 """
 JAX = """
 assert os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] == "false"
 numpy = types.SimpleNamespace(ones=lambda shape: Array())
-jit = lambda function: lambda x: x
+lax = types.SimpleNamespace(conv=lambda x, *others: x)
+jit = device_get = lambda x: x
 devices = lambda: [types.SimpleNamespace(platform="gpu" if has_gpu() else "cpu")]
 """
 

@@ -22,6 +22,7 @@ import workloads
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from jobs import large_job  # noqa: E402
 from running import python_with, running  # noqa: E402
+from slow_disk import slow_disk  # noqa: E402
 from workshop import CUDATRACE, ROOT, SHIM, STACKS, Workshop, has_gpu  # noqa: E402
 
 shop = Workshop(tempfile.mkdtemp(prefix="cudatrace-bench-"))
@@ -107,6 +108,21 @@ def shim_costs(python, runtime):
     show("the shim's memory under PyTorch", f"{kilobytes:.0f} KB", "", "", kilobytes < 256)
 
 
+def backtrace_cost(python):
+    """The whole of a training run, from its start, with the workers of a DataLoader."""
+    training = python, "-c", workloads.LOADED_TRAINING
+    watched = wall(CUDATRACE, "run", "--backtrace", "--", *training)
+    compare("a training run under `run --backtrace`", watched, wall(*training), 7, 1.05)
+
+
+def slow_trace_cost(python):
+    """The delays are counted, since seccomp slows every other open a little too."""
+    done = shop.run(*slow_disk(shop), python, "-c", "import torch", check=True)
+    opens = int(done.stdout)
+    work = "`import torch`, with 20 ms on each open of the trace"
+    show(work, f"{opens} opens, {opens * 20} ms", "", "", opens * 0.02 <= 0.3)
+
+
 def error_recording_costs():
     """Standard error is a file in memory: the cheapest place whose text the shim keeps."""
     writes = shop.program("writes", workloads.WRITES, flags=["-O2"])
@@ -184,7 +200,7 @@ def jit_costs():
         command = sys.executable, "-c", code
         shop.run(*command, env=env, check=True, timeout=600)
         traced = wall(*command, env={**env, **TRACED})
-        compare(f"{count:,} JIT modules", traced, wall(*command, env=env), rounds, 1.3)
+        compare(f"{count:,} JIT modules", traced, wall(*command, env=env), rounds, 1.15)
 
 
 def late_exit_cost(runtime):
@@ -399,6 +415,8 @@ def main():
     try:
         runtime = next(site.glob("nvidia/*/lib/libcudart.so.*"))
         shim_costs(python, runtime)
+        backtrace_cost(python)
+        slow_trace_cost(python)
         error_recording_costs()
         kernel_step_cost(runtime)
         crashes_at_exit()

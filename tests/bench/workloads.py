@@ -86,6 +86,15 @@ def steps(count):
 steps(100)
 print(min(steps(200) for _ in range(5)))
 """
+LOADED_TRAINING = """
+import torch
+device, steps = ("cuda", 2000) if torch.cuda.is_available() else ("cpu", 300)
+model = torch.nn.Sequential(torch.nn.Conv2d(3, 16, 3), torch.nn.Flatten(), torch.nn.Linear(14400, 10)).to(device)
+optimizer, data = torch.optim.SGD(model.parameters(), 1e-4), torch.randn(3200, 3, 32, 32)
+for epoch in range(steps // 100):
+    for x in torch.utils.data.DataLoader(data, 32, num_workers=2):
+        optimizer.zero_grad(); model(x.to(device)).square().mean().backward(); optimizer.step()
+"""
 SHIM_MEMORY = """
 import re, torch
 parts = re.split(r"\\n(?=[0-9a-f]+-)", open("/proc/self/smaps").read())

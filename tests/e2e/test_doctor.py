@@ -99,9 +99,9 @@ def test_broken_companion_is_found_by_the_audit(shop, site, gpu):
     "prelude, env, device, words",
     [
         ("raise OSError('odd')", {}, "failed", "raised in torch"),
-        ("os.abort()", {}, "failed", "gave no error"),
         ("os._exit(0)", {}, "failed", "gave no error"),
         ("", {"RESULT": 3}, "failed", "the result is 3.0, not 512"),
+        ("", {"RESULT_bfloat16": 3}, "failed", "not 512, in bfloat16"),
         ("import time; time.sleep(99)", {"CUDATRACE_PROBE_SECONDS": 2}, "failed", "in 2 seconds"),
         (
             "ctypes.CDLL = lambda name: types.SimpleNamespace(cuInit=lambda n: 1)",
@@ -120,6 +120,14 @@ def test_what_no_rule_explains_is_never_ok(shop, site, gpu, prelude, env, device
     )
     assert (report.status, report.codes) == (int(device == "failed"), ["unexplained"])
     assert words in report_on(shop, bundle(shop)).first["summary"]
+
+
+def test_crash_gets_a_backtrace_by_itself(shop, site, gpu):
+    library = shop.library("libcrashing.so", source="int crash(int *p) { return *p; }")
+    site.with_torch(prelude=f"ctypes.CDLL('{library}').crash(None)")
+    report = shop.report("doctor", site.prefix, env=gpu)
+    assert devices_and_codes(report) == {"torch": ("failed", "crash")}
+    assert report.first["culprit"] == str(library)
 
 
 def test_frameworks_run_in_parallel(shop, site, gpu):

@@ -73,7 +73,7 @@ def test_linked_interposer(shop):
 def test_crash_inside_a_load_differs_from_one_after_it(shop):
     crash = "int crash(void) { __builtin_trap(); }"
     early = shop.library("a/libcufft.so.77", source=f"__attribute__((constructor)) {crash}")
-    assert "while it was loading" in shop.diagnose("unexplained", shop.loader(), early)["summary"]
+    assert "while it loaded" in shop.diagnose("crash", shop.loader(), early)["summary"]
     late = shop.library("b/libcufft.so.77", source=crash)
     assert shop.trace(shop.loader(), late, "@crash").codes == []
 

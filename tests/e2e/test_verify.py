@@ -57,6 +57,26 @@ def test_wrong_result_fails_its_step(shop, libraries, function, step):
     assert "wrong result" in report.first["evidence"][0]
 
 
+@pytest.mark.parametrize("function", ["cublasGemmEx", "cublasLtMatmul"])
+@pytest.mark.parametrize("name, number", [("fp16", 2), ("bf16", 14)])
+def test_product_that_is_wrong_only_in_16_bits(shop, libraries, function, name, number):
+    report = verify(shop, WRONG=function, NARROW=number)
+    assert (report.status, statuses(report)) == (1, all_passed_but("cublas"))
+    assert f"wrong result of {function} in {name}" in report.first["evidence"][0]
+
+
+def test_gpu_without_bf16_is_not_asked_for_it(shop, libraries):
+    report = verify(shop, WRONG="cublasGemmEx", NARROW=14, driver={"capability": 75})
+    assert statuses(report) == all_passed_but(None)
+
+
+def test_known_bug_does_not_explain_another_wrong_result(shop):
+    cudnn = doubles.cudnn(shop, version=91002)
+    report = verify(shop, cudnn, WRONG="cudnnConvolutionForward")
+    findings = [(each["code"], each["severity"]) for each in report["findings"]]
+    assert findings == [("unexplained", "error"), ("known-bad-version", "note")]
+
+
 @pytest.mark.parametrize("trouble, words", [("CRASH", "last words"), ("HANG", "hung")])
 def test_later_steps_run_after_a_crash_or_hang(shop, libraries, trouble, words):
     report = verify(shop, CUDATRACE_PROBE_SECONDS="3", **{trouble: "cublasCreate_v2"})

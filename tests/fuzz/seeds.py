@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 import doubles
+from e2e.test_crashes import REGISTRY
 from e2e.test_stack_traces import CASES as STACK_TRACES
 from elf_writer import Elf, Import
 from ld_cache_writer import FORMATS, ld_cache
@@ -148,6 +149,8 @@ def traced_runs(shop):
     site = Site(shop)
     torch = site.torch(requires=["nvidia-cudnn-cu12==9.1.0.70"], needs=[site.cudnn("9.0.0.312")])
     vision = site.extension("torchvision 0.20.1", "torch==2.5.1", calls=["_ZN3c103oldEv"])
+    crashing = shop.library("libcrashing.so", source="int crash(int *p) { return *p; }")
+    clashing = [f"+{shop.library(name, source=REGISTRY)}" for name in ("liba.so", "libb.so")]
     runs = [
         ("driver", ["--", site.python, torch, site.tensorflow(), vision]),
         ("driver cuda", ["--verify", "--", *runtime, "libkernels.so", "libcublas.so.11"]),
@@ -169,6 +172,8 @@ def traced_runs(shop):
         ),
         ("driver cuda", ["--", *runtime, "libfailing.so", "@launch"]),
         ("driver", ["--", sys.executable, "-c", CHAINED]),
+        ("driver cuda", ["--backtrace", "--", *runtime, crashing, "@crash"]),
+        ("driver", ["--", shop.loader(), *clashing]),
         ("old new", ["--", shop.loader(), "libnvJitLink.so.12", f"@{symbol}"]),
     ]
     for directories, arguments in runs:

@@ -2,6 +2,7 @@
 
 from snapshots import (
     SITE,
+    SUCCEEDED,
     cu_init,
     distribution,
     failed_import,
@@ -760,4 +761,91 @@ rule(
 rule("lacks_program", fires=[lacking_file("dot")], spares=[lacking_file("data.csv")])
 rule(
     "asks_for_missing_name", fires=[importing_from_hub("hub")], spares=[importing_from_hub("vllm")]
+)
+
+# crash.c, stalled.c, too_few_gpus.c, slow_start.c and known_bug.c
+
+CAPTURE = {"library": "/b/libb.so", "captured_by": "/a/liba.so", "earlier_load": "/a/liba.so"}
+
+
+def crashed(**fields):
+    crash = {"signal": 11, "frames": [{"file": "/b/libb.so", "function": "f"}], **fields}
+    return process(ending={"kind": "signal", "number": 11}, crash=crash)
+
+
+CAPTURED = crashed(load="/b/libb.so", capture=CAPTURE)
+rule("has_captured_symbols", fires=[CAPTURED], spares=[crashed(load="/b/libb.so")])
+rule(
+    "has_place_of_crash",
+    fires=[crashed(), crashed(load="/b/libb.so", frames=[])],
+    spares=[CAPTURED, crashed(frames=[])],
+)
+
+
+def waiting(kind):
+    return process(wait={"kind": kind, "subject": "/build/lock"}, **RUNNING)
+
+
+rule("waits_for_stale_lock", fires=[waiting("stale-lock")], spares=[waiting("held-lock")])
+rule("waits_inside_load", fires=[waiting("load")], spares=[waiting("compiler")])
+rule("waits_inside_init", fires=[waiting("cuInit")], spares=[waiting("ptx")])
+rule("waits_for_ranks", fires=[waiting("ranks")], spares=[waiting("unknown")])
+
+BAD_ORDINAL = "RuntimeError: CUDA error: invalid device ordinal\n"
+SHARED_GPU = "RuntimeError: Duplicate GPU detected : rank 1 and rank 0 both on CUDA device 1000\n"
+
+
+def second_rank(error, gpus):
+    return process(
+        members=[{"host": "elsewhere", "pid": 7, "rank": 1}],
+        variables=variables(RANK="1", LOCAL_WORLD_SIZE="2"),
+        output=error,
+        driver=H100 | {"gpus": H100["gpus"] * gpus},
+    )
+
+
+rule(
+    "has_more_ranks_than_gpus",
+    fires=[second_rank(BAD_ORDINAL, 1), second_rank(SHARED_GPU, 1)],
+    spares=[second_rank(BAD_ORDINAL, 2), second_rank("ValueError: bad batch\n", 1)],
+)
+rule(
+    "shares_gpu_needlessly",
+    fires=[second_rank(SHARED_GPU, 2)],
+    spares=[second_rank(SHARED_GPU, 1), second_rank(BAD_ORDINAL, 2)],
+)
+
+PTX_COMPILER = file("/lib/libnvidia-ptxjitcompiler.so.1")
+NO_CACHE = {"variables": variables(CUDA_CACHE_DISABLE="1"), "ending": SUCCEEDED, "driver": H100}
+NATIVE_CUBLAS = file(f"/lib/{CUBLAS}", device_code=["sm_90"])
+
+
+def with_ptx(path, *others):
+    return file(path, device_code=["compute_80", *others], ptx=["compute_80 8.0"])
+
+
+rule(
+    "has_only_ptx",
+    fires=[
+        using(PTX_COMPILER, NATIVE_CUBLAS, with_ptx("/app/ext.so"), **NO_CACHE),
+        using(PTX_COMPILER, with_ptx(f"/lib/{CUBLAS}"), **NO_CACHE),
+    ],
+    spares=[
+        using(with_ptx("/app/ext.so"), **NO_CACHE),
+        using(PTX_COMPILER, with_ptx("/app/ext.so", "sm_90"), **NO_CACHE),
+        using(PTX_COMPILER, NATIVE_CUBLAS, with_ptx("/lib/libcufile.so.0"), **NO_CACHE),
+    ],
+)
+
+
+def cublas_on(capability, version):
+    gpus = [{"name": "Test GPU", "capability": capability}]
+    library = file(f"/lib/{CUBLAS}", version=version)
+    return using(library, driver={"release": "12.9", "gpus": gpus}, ending=SUCCEEDED)
+
+
+rule(
+    "has_known_bug",
+    fires=[cublas_on(100, "12.8.4"), cublas_on(103, "12.9.1")],
+    spares=[cublas_on(90, "12.8.4"), cublas_on(100, "12.8.5"), cublas_on(100, "12.8")],
 )

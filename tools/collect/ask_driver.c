@@ -22,6 +22,8 @@ static bool needs_driver_answer(const struct process_group *group)
 {
     const struct library *driver = driver_in_use(group);
     bool has_compiled = ANY(tool, group->tools, is_cuda_tool(tool->name));
+    if (group->wait && (group->wait->kind == WAIT_INIT || group->wait->kind == WAIT_LOAD))
+        return false; /* the probe would wait too */
     if (!driver)
         return needs_other_build(group, NULL) || (has_compiled && group->machine->module_version);
     if (driver->is_stub || driver->has_changed)

@@ -102,6 +102,15 @@ static void keep_load(struct replay *replay, struct load *load, int flags)
     PUSH(replay->kept, load);
 }
 
+/* A process that died inside a load still had its files mapped. */
+static void discard_load(struct replay *replay, struct load *load, const struct request *request)
+{
+    EACH (object, load->added)
+        if (request->never_returned && !load_fails(load))
+            list_object(replay, object, load->request_index);
+    model_discard_load(load);
+}
+
 /* Device code is needed only at the end and is slow to read, so other threads start on it now. */
 static void prefetch_device_code(const struct replay *replay, const struct load *load)
 {
@@ -314,7 +323,7 @@ static void replay_dlopen(struct replay *replay, const struct request *recorded)
     if (!has_failed || (replay->mode == REPLAY_TRIAL && recorded->outcome == OUTCOME_RESOLVED))
         keep_load(replay, load, flags);
     else
-        model_discard_load(load);
+        discard_load(replay, load, request);
 }
 
 /* Adds a request that loads nothing, with its files named as the model names them. */

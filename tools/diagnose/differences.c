@@ -288,8 +288,8 @@ static bool is_noise(const struct comparison *comparison, const char *name)
     if (starts_with(name, "PYTHON")) /* a bundle leaves these out */
         return equal(variable_of(comparison->good.group->variables, "HOME"), REDACTED_HOME) ||
                equal(variable_of(comparison->bad.group->variables, "HOME"), REDACTED_HOME);
-    return has_role(name, ROLE_LOCATION | ROLE_RANK | ROLE_LAUNCH | ROLE_LAUNCH_SIZE | ROLE_JOB |
-                              ROLE_TASK | ROLE_STEP);
+    return has_role(name, ROLE_LOCATION | ROLE_RANK | ROLE_LAUNCH | ROLE_LAUNCH_SIZE |
+                              ROLE_LOCAL_SIZE | ROLE_JOB | ROLE_TASK | ROLE_STEP);
 }
 
 /* A program's own LD_LIBRARY_PATH comes too late to count; its CUDA_VISIBLE_DEVICES does not. */

@@ -126,6 +126,8 @@ static bool follows_from(const struct symptom *symptom, const struct finding *fi
 static bool accounts_for(const struct finding *finding, const struct symptom *symptom)
 {
     const struct symptom *first = finding->symptoms.items[0];
+    if (first->kind & SYMPTOM_WITHOUT_ERROR)
+        return false;
     if (follows_from(symptom, finding))
         return true;
     bool has_same_subject =

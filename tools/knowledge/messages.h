@@ -33,6 +33,8 @@ enum symptom_kind {
     SYMPTOM_RANK = 1 << 26,         /* a rank failed for the lack of a GPU of its own */
     SYMPTOM_PTX_COMPILED = 1 << 27, /* the driver compiled PTX, and this file has some */
     SYMPTOM_KNOWN_BUG = 1 << 28,    /* some versions of this library have a bug on this GPU */
+    /* These never make a program fail, and so explain no error. */
+    SYMPTOM_WITHOUT_ERROR = SYMPTOM_PTX_COMPILED | SYMPTOM_KNOWN_BUG,
     SYMPTOM_COMPILING = SYMPTOM_NO_TOOL | SYMPTOM_NO_BUILD_FILE | SYMPTOM_WRONG_COMPILER,
     SYMPTOM_UNDEFINED = SYMPTOM_NO_VERSION | SYMPTOM_NO_SYMBOL,
     ANY_SYMPTOM = ~0,

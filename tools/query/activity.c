@@ -9,7 +9,7 @@ const char *frame_text(const struct native_frame *frame)
         return "code that was made at run time";
     if (!frame->function)
         return format("%s+0x%lx", base_name(frame->file), frame->offset);
-    return format("%s in %s", shortened(demangled_name(frame->function), 100),
+    return format("%s in %s", shortened(demangled_name(frame->function), 70),
                   base_name(frame->file));
 }
 

@@ -12,6 +12,7 @@
 #define LARGEST_MAPPING (1UL << 30)
 #define SEARCH_SECONDS 1
 #define LONGEST_PATH 1024
+#define LONGEST_HEADER_TEXT 8
 
 static const char *in_root_of(const struct live_process *process, const char *path)
 {
@@ -37,7 +38,9 @@ static void add_paths_in(string_list *paths, const char *bytes, size_t size)
         const char *start = at;
         while (start > bytes && at - start < LONGEST_PATH && (unsigned char)start[-1] >= ' ')
             start--;
-        add_unique(paths, format("%s", start));
+        /* The end of an object's header may look like text. */
+        for (int skipped = 0; skipped <= LONGEST_HEADER_TEXT && start + skipped < at; skipped++)
+            add_unique(paths, format("%s", start + skipped));
     }
 }
 
@@ -94,6 +97,16 @@ static long holder_of(const char *path, const struct stat *lock)
     return 0;
 }
 
+/* Other programs have files of that name too, which must not be removed. */
+static bool is_build_directory(const struct live_process *process, const char *directory)
+{
+    const char *chosen = variable_of(process->environment, "TORCH_EXTENSIONS_DIR");
+    return contains(directory, "/torch_extensions/") ||
+           (chosen && starts_with(directory, chosen)) ||
+           find_any_paths(new_root(process->root), directory, "build.ninja main.cpp").count ||
+           ANY(file, process->files, equal(library_stem(file->path), "libtorch_python"));
+}
+
 struct wait *wait_for_build_lock(const struct live_process *process)
 {
     if (!is_polling(process->pid))
@@ -107,7 +120,7 @@ struct wait *wait_for_build_lock(const struct live_process *process)
         /* Newer releases lock the file with flock, and leave it behind after the build. */
         if (!directory || ANY(file, process->files, equal(directory_of(file->path), directory)) ||
             lstat(in_root_of(process, path), &status) != 0 || !S_ISREG(status.st_mode) ||
-            status.st_size)
+            status.st_size || !is_build_directory(process, directory))
             continue;
         long holder = holder_of(path, &status);
         if (holder != process->pid)

@@ -72,7 +72,7 @@ def check_tour(shop, plain_prefix, traced_prefix, cc="gcc", flags=()):
     assert traced.stderr == plain.stderr
 
     records = shop.records()
-    kinds = "start object dlopen opened failed hits misses cuInit unloaded setenv fork exec"
+    kinds = "start object dlopen opened failed hits misses cuInit cuInit_called unloaded setenv fork exec"
     assert {r["e"] for r in records} == {*kinds.split(), "exec_failed", "spawn", "exit"}
     assert [r["status"] for r in records if r["e"] == "cuInit"] == [100]
     errors = [r["error"] for r in records if r["e"] == "failed" and r["error"]]

@@ -161,7 +161,7 @@ void match_symptoms_to_errors(const struct run_errors *errors, symptom_list symp
         if (symptom->driver_error && (!has_error || fatal_error_of(errors, group)))
             continue; /* decisive_driver_error has compared it with the process's own ending */
         struct match match = {.kind = MATCH_ORDER_ONLY};
-        if (has_error)
+        if (has_error && !(symptom->kind & SYMPTOM_WITHOUT_ERROR))
             match = match_any_error(symptom, errors);
         symptom->evidence.error_match = match.kind;
         symptom->quote = or_else(match.line, symptom->quote);

@@ -133,6 +133,8 @@ static struct impact impact_in_run(const struct timeline *timeline, const struct
     if (optionality == OPTIONAL_PLUGIN ||
         (optionality == OPTIONAL_FEATURE && !(is_final && process_failed(group))))
         return IMPACT(HARMLESS, "only an optional feature needs it");
+    if (concerns_cuda(fault, request) && !is_over && !run_failed(group))
+        return IMPACT(SURVIVED, "CUDA needs it, but the process is still running");
     if (concerns_cuda(fault, request))
         return may_have_failed(group)
                    ? IMPACT(MAYBE_FATAL, "CUDA needs it, and the run did not succeed")

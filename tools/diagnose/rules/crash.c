@@ -89,13 +89,15 @@ static const struct native_frame *named_frame_of(native_frame_list frames,
     return FIND(frame, frames, equal(frame->file, place->file) && frame->function);
 }
 
-static const struct native_frame *caller_of(native_frame_list frames,
+/* An interpreter only passes calls on. */
+static const struct native_frame *caller_of(const struct process_group *group,
                                             const struct native_frame *place)
 {
-    native_frame_list others = FILTER(frame, frames,
+    native_frame_list others = FILTER(frame, group->crash->frames,
                                       !equal(frame->file, place->file) &&
                                           !matches_any(library_stem(frame->file), FOREIGN_CALLS));
-    return first_frame_outside_runtime(others);
+    const struct native_frame *caller = first_frame_outside_runtime(others);
+    return caller && matches_any(base_name(caller->file), "python* libpython*") ? NULL : caller;
 }
 
 static void advise_after_crash(struct finding *finding, const struct crash *crash,
@@ -136,7 +138,7 @@ static void explain_crash(struct finding *finding, const struct symptom *symptom
     place = place ?: FIRST(crash->frames);
     const struct library *library = library_of_frame(group, place);
     const struct native_frame *named = named_frame_of(crash->frames, place),
-                              *caller = caller_of(crash->frames, place);
+                              *caller = crash->load ? NULL : caller_of(group, place);
     const char *name = library ? library->name
                                : or_else(place->file ? base_name(place->file) : NULL,
                                          frame_text(place)),
@@ -153,7 +155,7 @@ static void explain_crash(struct finding *finding, const struct symptom *symptom
              if_known(", while it loaded ", crash->load ? base_name(crash->load) : NULL, ""));
     if (place->file)
         show_path(finding, "file", place->file);
-    if (caller && !crash->load)
+    if (caller)
         add_evidence(finding, "from", "%s", frame_text(caller));
     if (crash->was_replayed)
         add_evidence(finding, "seen",
@@ -161,7 +163,9 @@ static void explain_crash(struct finding *finding, const struct symptom *symptom
     else
         add_evidence(finding, "note",
                      "this is where it crashed; the bug may be in a caller, or in earlier code");
-    advise_after_crash(finding, crash, or_else(package, finding->library));
+    advise_after_crash(finding, crash,
+                       library && library->owners.count ? FIRST(library->owners)->name
+                                                        : finding->library);
 }
 
 const struct rule crash_rules[] = {

@@ -46,8 +46,8 @@ static void explain_stale_lock(struct finding *finding, const struct symptom *sy
         finding, "why",
         "a build that is killed leaves its lock behind, and the next one waits until it is gone");
     advise(finding, COMMAND("rm -- {}", wait->subject),
-           "unless another host or container is building there, remove the lock, and start the "
-           "program again");
+           "unless another host or container is building there, remove the lock; if the program "
+           "then fails, start it again");
 }
 
 static bool waits_inside_load(const struct symptom *symptom)

@@ -90,8 +90,18 @@ void add_activity(const struct snapshot *snapshot, const struct run_errors *erro
         add_rank_without_gpu(snapshot, group, error, symptoms);
 }
 
-/* The driver loads its compiler only when its cache lacks the code. Healthy JAX makes it do that
- * too, for PTX that is in no file. */
+/* NVIDIA's libraries are loaded by the dozen, and some that few programs call have only PTX for a
+ * recent GPU. They matter where the whole toolkit is older than the GPU. */
+static bool is_minor_part_of_toolkit(const struct process_group *group,
+                                     const struct library *library, const struct gpu *gpu)
+{
+    const struct library *cublas = loaded_library(group, "libcublas");
+    return is_cuda_library(library->name) && !starts_with(library->name, "libcudnn") && cublas &&
+           cublas->device_code.count && !lacks_native_code(group, cublas, gpu);
+}
+
+/* The driver loads its compiler only when its cache lacks the code. Healthy JAX and NCCL make it do
+ * that too. */
 static void add_compiled_ptx(struct process_group *group, symptom_list *symptoms)
 {
     if (!loaded_library(group, PTX_COMPILER) || has_logged_lack_of_code(group))
@@ -101,7 +111,8 @@ static void add_compiled_ptx(struct process_group *group, symptom_list *symptoms
                                : IMPACT(MINOR, "the driver keeps what it compiled");
     EACH (gpu, gpus_of(group))
         EACH (library, group->libraries)
-            if (!library->has_no_kernels && fitting_ptx(library, gpu))
+            if (!library->has_no_kernels && fitting_ptx(library, gpu) &&
+                !is_minor_part_of_toolkit(group, library, gpu))
                 add(symptoms, SYMPTOM_PTX_COMPILED, group, library, impact)->gpu = gpu;
 }
 

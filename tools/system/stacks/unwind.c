@@ -11,12 +11,14 @@
 #include <unistd.h>
 
 #define MOST_FRAMES 64
+#define MOST_GUESSES 32
+#define WORDS_SEARCHED 4096
 
 /* DWARF numbers the registers up to and including the stack pointer, or the return address. */
 #ifdef __x86_64__
-enum { STACK_POINTER = 7, REGISTER_COUNT = 17 };
+enum { FRAME_POINTER = 6, STACK_POINTER = 7, REGISTER_COUNT = 17 };
 #else
-enum { STACK_POINTER = 31, REGISTER_COUNT = 32 };
+enum { FRAME_POINTER = 29, STACK_POINTER = 31, REGISTER_COUNT = 32 };
 #endif
 
 struct unwinder {
@@ -85,6 +87,8 @@ static bool set_registers(Dwfl_Thread *thread, void *context)
     dwfl_thread_state_register_pc(thread, unwinder->counter);
     if (unwinder->has_all_registers)
         return dwfl_thread_state_registers(thread, 0, REGISTER_COUNT, unwinder->registers);
+    if (unwinder->registers[FRAME_POINTER])
+        dwfl_thread_state_registers(thread, FRAME_POINTER, 1, &unwinder->registers[FRAME_POINTER]);
     return dwfl_thread_state_registers(thread, STACK_POINTER, 1,
                                        &unwinder->registers[STACK_POINTER]);
 }
@@ -185,6 +189,42 @@ struct thread_stack *unwind_stopped(struct unwinder *unwinder, long thread, bool
 }
 
 /* The file reads "running", or else ends in the stack pointer and the program counter. */
+static bool is_in_function(const struct unwinder *unwinder, Dwarf_Addr address)
+{
+    Dwfl_Module *module = dwfl_addrmodule(unwinder->session, address);
+    Dwarf_Addr bias = 0;
+    Dwarf_CFI *table = module ? dwfl_module_eh_cfi(module, &bias) : NULL;
+    Dwarf_Frame *frame = NULL;
+    bool is_found = table && dwarf_cfi_addrframe(table, address - bias - 1, &frame) == 0;
+    free(frame);
+    return is_found;
+}
+
+static bool is_whole(const struct thread_stack *stack)
+{
+    return stack->frames.count == MOST_FRAMES ||
+           ANY(frame, stack->frames, equal(frame->function, "__libc_start_main"));
+}
+
+/* /proc gives no frame pointer, and some functions cannot be unwound without it. It points just
+ * below a return address, so this tries such places on the stack until one leads back to main. */
+static struct thread_stack *unwind_with_guessed_frame(struct unwinder *unwinder, long thread)
+{
+    Dwarf_Word place = unwinder->registers[STACK_POINTER], next;
+    for (int words = 0, guesses = 0; words < WORDS_SEARCHED && guesses < MOST_GUESSES &&
+                                     read_word(NULL, place + sizeof next, &next, unwinder);
+         words++, place += sizeof next) {
+        if (!is_in_function(unwinder, next))
+            continue;
+        guesses++;
+        unwinder->registers[FRAME_POINTER] = place;
+        struct thread_stack *stack = unwind(unwinder, thread);
+        if (is_whole(stack))
+            return stack;
+    }
+    return NULL;
+}
+
 struct thread_stack *unwind_blocked(struct unwinder *unwinder, long thread)
 {
     const char *path = format("/proc/%ld/task/%ld/syscall", unwinder->pid, thread),
@@ -195,7 +235,10 @@ struct thread_stack *unwind_blocked(struct unwinder *unwinder, long thread)
     unwinder->registers[STACK_POINTER] = strtoull(fields.items[fields.count - 2], NULL, 16);
     unwinder->counter = strtoull(LAST(fields), NULL, 16);
     unwinder->has_all_registers = unwinder->starts_at_fault = false;
+    unwinder->registers[FRAME_POINTER] = 0;
     struct thread_stack *stack = unwind(unwinder, thread);
+    if (thread == unwinder->pid && !is_whole(stack))
+        stack = unwind_with_guessed_frame(unwinder, thread) ?: stack;
     /* If it has moved meanwhile, the frames may be of two stacks. */
     return equal(before, read_text(&this_machine, path)) ? stack : NULL;
 }
