@@ -13,7 +13,7 @@
 struct pending {
     long descriptor;
     uint64_t size;
-    char path[sizeof TRACE_FALLBACK_PREFIX + 24 + sizeof run.id + sizeof run.host + 24];
+    char path[PRIVATE_PATH_SIZE];
 };
 
 static void close_pending(const struct pending *file)
@@ -26,15 +26,11 @@ static void close_pending(const struct pending *file)
  * the code that a signal handler has interrupted. */
 static bool open_pending(struct pending *file, int creation)
 {
-    uid_t user = (uid_t)SYSCALL(SYS_geteuid);
-    if (run.root && run.root != root_identity()) /* nothing is made inside a chroot */
-        return false;
     for (int tries = 0; tries < MOST_TRIES; tries++) {
         struct stat status;
-        struct buffer path = BUFFER_OVER(file->path);
-        if (!prepare_fallback_directory(&path, user) ||
-            (file->descriptor =
-                 open_run_file(&path, TRACE_PENDING_SUFFIX, creation, user, &status)) < 0)
+        file->descriptor =
+            open_private_file(&BUFFER_OVER(file->path), TRACE_PENDING_SUFFIX, creation, &status);
+        if (file->descriptor < 0)
             return false;
         long locking = SYSCALL(SYS_flock, file->descriptor, LOCK_EX | LOCK_NB);
         /* Without a link, the file was moved to the trace since it was opened. */

@@ -29,3 +29,12 @@ long open_run_file(struct buffer *path, const char *suffix, int creation, uid_t 
     SYSCALL(SYS_close, descriptor);
     return -EPERM;
 }
+
+long open_private_file(struct buffer *path, const char *suffix, int creation, struct stat *status)
+{
+    uid_t user = (uid_t)SYSCALL(SYS_geteuid);
+    bool is_in_chroot = run.root && run.root != root_identity(); /* nothing is made there */
+    if (is_in_chroot || !prepare_fallback_directory(path, user))
+        return -EPERM;
+    return open_run_file(path, suffix, creation, user, status);
+}

@@ -61,6 +61,15 @@ bool records_close(struct buffer *records)
     return is_written;
 }
 
+void records_close_batched(struct buffer *records)
+{
+    if (records->length && !records->overflowed) {
+        trace_append_soon(records->pid, records->data, records->length);
+        records->length = 0;
+    }
+    records_close(records);
+}
+
 static char held[1024];
 static bool held_is_busy; /* never waited for */
 

@@ -10,6 +10,8 @@ struct buffer records_open_large(void);
 /* Appends the finished records to the trace in one write, and frees the buffer. False if lost. */
 bool records_close(struct buffer *records);
 void records_discard(struct buffer *records);
+/* As records_close, but the records may wait in the batch of mapped_batch.h. */
+void records_close_batched(struct buffer *records);
 /* As records_close, but a few short records wait in memory, to save a write. */
 void records_hold(struct buffer *records);
 /* Moves the records that records_hold() kept into `records`. With NULL, drops them. */

@@ -71,7 +71,11 @@ static void record_attempt(struct request request, const char *name)
     else
         record_number(&records, "time", (int64_t)(now_nanoseconds() / 1000));
     record_working_directory(&records);
-    event_end(&records);
+    record_end(&records);
+    if (request.is_in_streak && !request.is_cuda)
+        records_close_batched(&records);
+    else
+        records_close(&records);
     __atomic_add_fetch(&process.opens, 1, __ATOMIC_RELAXED);
 }
 

@@ -1,5 +1,6 @@
 #include "trace_file.h"
 
+#include "mapped_batch.h"
 #include "pending_file.h"
 #include "private_file.h"
 #include "syscalls.h"
@@ -173,7 +174,7 @@ static bool append_and_time(const char *lines, size_t length)
     return is_written;
 }
 
-void trace_flush(void)
+static void flush_pending(void)
 {
     if (!is_slow())
         return;
@@ -181,7 +182,7 @@ void trace_flush(void)
     last_flush = now_nanoseconds();
 }
 
-bool trace_append(const char *lines, size_t length)
+static bool append_or_keep_pending(const char *lines, size_t length)
 {
     if (__atomic_load_n(&slow_writes, __ATOMIC_RELAXED) < 0)
         return append_to_trace(lines, length);
@@ -190,8 +191,27 @@ bool trace_append(const char *lines, size_t length)
     uint64_t waiting = pending_append(lines, length);
     if (!waiting || waiting > run.max_bytes / 64 ||
         now_nanoseconds() - last_flush > FLUSH_NANOSECONDS)
-        trace_flush();
+        flush_pending();
     return waiting || append_to_trace(lines, length);
+}
+
+bool trace_append(const char *lines, size_t length)
+{
+    batch_move(append_or_keep_pending);
+    return append_or_keep_pending(lines, length);
+}
+
+bool trace_append_soon(long pid, const char *lines, size_t length)
+{
+    enum { SMALLEST_CAP = 1 << 20 }; /* a batch must not be a large share of the trace */
+    return (run.max_bytes >= SMALLEST_CAP && batch_add(pid, lines, length)) ||
+           trace_append(lines, length);
+}
+
+void trace_flush(void)
+{
+    batch_close(append_or_keep_pending);
+    flush_pending();
 }
 
 uint64_t trace_read_size(void)

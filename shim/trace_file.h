@@ -16,6 +16,8 @@ enum priority {
 bool trace_append(const char *lines, size_t length);
 /* Moves any records that wait in the pending file (see pending_file.h) to the trace. */
 void trace_flush(void);
+/* As trace_append, but the lines may wait in a batch until the next call of that. */
+bool trace_append_soon(long pid, const char *lines, size_t length);
 /* Reads the trace's size, which other processes may have changed. */
 uint64_t trace_read_size(void);
 /* Goes by the size that the last append or trace_read_size() found. */

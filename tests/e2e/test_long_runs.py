@@ -118,3 +118,21 @@ def test_traces_that_must_stay_are_not_pruned_at_every_exit(shop):
         shop.preloaded(shop.loader())
         times.append((shop.traces / ".cudatrace-kept").stat().st_mtime_ns)
     assert len(set(times)) == 1 and len(list(shop.traces.glob("*.far.jsonl"))) == 70
+
+
+@pytest.mark.parametrize("ending", ["", "os._exit(0)", "os.kill(os.getpid(), 9)"])
+def test_each_of_many_modules_is_recorded_once_beside_a_fork(shop, ending):
+    modules = list(map(str, flood(shop, "modules")))
+    code = f"""import ctypes, os, sys
+for path in sys.argv[1:301]: ctypes.CDLL(path)
+if not os.fork():
+    for path in sys.argv[301:401]: ctypes.CDLL(path)
+    os._exit(0)
+os.wait()
+for path in sys.argv[401:]: ctypes.CDLL(path)
+{ending}"""
+    shop.preloaded("/usr/bin/python3", "-c", code, *modules)
+    shop.report("report", newest_trace(shop))
+    loads = [r["name"] for r in shop.records() if r["e"] == "dlopen" and "/jit/" in r["name"]]
+    assert sorted(loads) == sorted(modules)
+    assert not list(Path("/tmp").glob(f"cudatrace-*/{newest_trace(shop).name}*"))

@@ -6,7 +6,7 @@ import pytest
 from test_run_errors_on_gpu import HEALTHY, NCCL, TORCH, build, python
 from test_under_tools import TOOLS
 
-from running import started, told, waiting
+from running import eventually, started, told, waiting
 from workshop import CUDATRACE, SHIM, require
 
 TORCHRUN = sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"
@@ -19,7 +19,7 @@ d.all_reduce(torch.ones(4).cuda()); torch.cuda.synchronize()
 EXTENSION = """import torch
 from torch.utils.cpp_extension import load_inline
 source = '__global__ void k() {} int launch() { k<<<1, 1>>>(); return cudaGetLastError(); }'
-module = load_inline('fused', 'int launch();', source, ['launch'], no_implicit_headers=False)
+module = load_inline('fused', 'int launch();', source, functions=['launch'])
 torch.ones(1).cuda()
 if module.launch(): raise RuntimeError('CUDA error: no kernel image is available for execution on the device')
 """
@@ -82,6 +82,7 @@ def test_rank_that_waits_for_the_other(shop, one_gpu):
         for arguments in ([], ["--pid", process.program, "--backtrace"]):
             report = waiting(shop, *arguments, kind="ranks")
             assert report.codes == ["stalled"]
+        eventually(lambda: any(record['e'] == 'waiting' for record in shop.records()))
         process.terminate()
         process.wait(90)
     assert "for the job's other ranks" in (shop / "stderr").read_text()
@@ -133,9 +134,8 @@ def test_emptied_ptx_compiler_of_the_driver_gets_no_other_release(shop, toolkit)
     real = shop.trace(program, env=env).library("libnvidia-ptxjitcompiler.so.1")["path"]
     emptied = shop.in_private_mounts(f"mount --bind {shop.write('empty', '')} {real}")
     report = shop.trace(program, env=env, wrapper=emptied)
-    print(shop.cudatrace("report", wrapper=emptied).stdout)
     assert report.status and "ptxjitcompiler" in report.first["summary"]
-    assert "compat" not in str(report.first["fixes"])
+    assert report.codes == ["damaged-file"] and "compat" not in str(report.first)
 
 
 @pytest.mark.parametrize("tracer", [(CUDATRACE, "run", "--"), ("env", f"LD_PRELOAD={SHIM}")], ids=["run", "preload"])

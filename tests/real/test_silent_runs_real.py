@@ -2,6 +2,7 @@
 
 import os
 import signal
+from pathlib import Path
 
 import pytest
 from environments import sh, venv
@@ -13,6 +14,11 @@ BUILD = """import os
 from torch.utils.cpp_extension import load_inline
 print(os.getpid(), flush=True)
 print(load_inline('fused', 'int one() { return 1; }', functions=['one']).one())
+"""
+LATE_RANK = """import os, time, torch.distributed
+if os.environ['RANK'] == '1': time.sleep(600)
+print(os.getpid(), flush=True)
+torch.distributed.init_process_group('gloo')
 """
 
 
@@ -63,3 +69,15 @@ def test_lock_of_a_killed_extension_build(shop, installers):
         shop.paste(report.fix, "true")
         assert eventually(lambda: process.poll() is not None)
     assert shop.run(*command, env=env, timeout=600).stdout.split()[-1] == "1"
+
+
+def test_interrupted_job_says_which_wait_it_was_in(shop, stack):
+    python = stack("pip-torch-2.11") / "bin/python"
+    launcher = python, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"
+    with started(shop, CUDATRACE, "run", "--", *launcher, shop.write("rank.py", LATE_RANK)) as job:
+        eventually(lambda: '"ranks"' in "".join(map(Path.read_text, shop.traces.glob("*.jsonl"))))
+        job.terminate()
+        job.wait(90)
+    report = shop.report("report")
+    assert report.first["code"] == "stalled" and "other ranks" in report.first["summary"]
+    assert "unexplained" not in [finding["code"] for finding in report["findings"]]

@@ -19,6 +19,12 @@ static bool died_in_loader(const struct process_group *group)
            (was_ended_by_loader(group) && ANY(fault, group->faults, fault->is_lazy));
 }
 
+/* torchrun turns SIGINT and SIGTERM into this exception. */
+static bool is_launchers_interruption(const struct failure *failure)
+{
+    return ends_with(failure->type, "multiprocessing.api.SignalException");
+}
+
 /* For a process that was stopped from outside. If it printed ordinary output after its last load,
  * or a KeyboardInterrupt, it had survived that load and was still working. */
 static const struct failure *interruption_of(const struct process_group *group)
@@ -26,7 +32,7 @@ static const struct failure *interruption_of(const struct process_group *group)
     static const struct failure stopped = {"it was stopped", .topic = TOPIC_STOPPED};
     const struct failure *last = last_failure_in(group->output, !group->continued_after_output);
     bool was_at_work =
-        last && (equal(last->type, "KeyboardInterrupt") ||
+        last && (equal(last->type, "KeyboardInterrupt") || is_launchers_interruption(last) ||
                  (last->topic == TOPIC_PROGRAM && !has_match(last->text, error_line_pattern)));
     return was_at_work ? &stopped : NULL;
 }
@@ -42,6 +48,8 @@ const struct failure *failure_of(const struct process_group *group)
     if (!ended_badly(group->ending) || group->lacks_end_of_output)
         return NULL;
     struct failure *failure = last_failure_in(group->output, !group->continued_after_output);
+    if (failure && is_launchers_interruption(failure))
+        return interruption_of(group);
     /* A crash prints nothing, so it must not be put down to whatever was printed before it. */
     bool is_crash = group->ending.kind == ENDING_SIGNAL && group->ending.number != SIGABRT;
     if (!failure || (is_crash && (group->continued_after_output || failure->topic < TOPIC_LOADING)))

@@ -24,30 +24,43 @@ static bool append_to_trace(const char *path, struct bytes lines, bool creates)
     return is_written;
 }
 
-void move_pending_records(const char *trace_path)
+/* Tries for the file's lock so many times, a millisecond apart. */
+static void move_records(const char *trace_path, const char *suffix, int most_tries)
 {
     /* This allocates nothing unless there is such a file, since a caller may poll for days. */
     char path[PATH_MAX];
     const char *name = strrchr(trace_path, '/');
-    snprintf(path, sizeof path, TRACE_FALLBACK_PREFIX "%u/%s" TRACE_PENDING_SUFFIX, geteuid(),
-             name ? name + 1 : trace_path);
-    if (access(path, F_OK) != 0 || !private_directory(directory_of(path), false))
+    snprintf(path, sizeof path, TRACE_FALLBACK_PREFIX "%u/%s%s", geteuid(),
+             name ? name + 1 : trace_path, suffix);
+    if (access(path, F_OK) != 0)
+        return;
+    char *slash = strrchr(path, '/');
+    *slash = '\0';
+    bool is_private = private_directory(path, false);
+    *slash = '/';
+    if (!is_private)
         return;
     struct stat status;
     int pending = open_regular(path, &status);
     if (pending < 0)
         return;
-    /* A process that holds the lock may be stopped, so the wait has a limit. */
-    bool has_lock = false;
-    for (int tries = 0; tries < 1000 && !(has_lock = flock(pending, LOCK_EX | LOCK_NB) == 0);
+    bool has_lock;
+    for (int tries = 1; !(has_lock = flock(pending, LOCK_EX | LOCK_NB) == 0) && tries < most_tries;
          tries++)
         usleep(1000);
     if (has_lock && fstat(pending, &status) == 0 && status.st_nlink) {
         struct bytes lines = read_descriptor(pending, TRACE_DEFAULT_MAX_BYTES);
+        lines.size = lines.data ? strnlen(lines.data, lines.size) : 0;
         if (lines.data && append_to_trace(trace_path, lines, false))
             unlink(path);
     }
     close(pending);
+}
+
+void move_pending_records(const char *trace_path)
+{
+    move_records(trace_path, TRACE_PENDING_SUFFIX, 1000); /* its holder may be stopped */
+    move_records(trace_path, TRACE_BATCH_SUFFIX, 1);
 }
 
 void append_record(const char *path, const char *event, json_t *fields)

@@ -14,8 +14,11 @@ static void show_unloadable(struct finding *finding, const struct symptom *sympt
 /* Proposes a suitable copy in place of the file. Returns false if there is none. */
 static bool offer_good_copy(struct finding *finding, const struct symptom *symptom)
 {
-    const struct library *good = is_requested_by_path(symptom) ? NULL : better_copy(symptom);
-    if (!good)
+    const struct library *good = is_requested_by_path(symptom) ? NULL : better_copy(symptom),
+                         *driver = driver_in_use(finding->group);
+    /* A compat directory's parts work only with its own libcuda. */
+    if (!good || (comes_with_driver(good->name) && driver &&
+                  is_compat_driver(good) != is_compat_driver(driver)))
         return false;
     show_usable_copy(finding, "better", good);
     if (symptom->kind == SYMPTOM_BAD_FILE)
