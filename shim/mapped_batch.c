@@ -9,7 +9,6 @@
 #include <sys/vfs.h>
 
 #define BATCH_SIZE (16UL << 10)
-#define XFS_MAGIC 0x58465342
 
 static struct {
     bool is_busy; /* never waited for */
@@ -20,14 +19,11 @@ static struct {
     char path[PRIVATE_PATH_SIZE];
 } batch;
 
-/* A copy-on-write file system may need room for a store to a mapped file, and raises SIGBUS if it
- * has none. These write in place. */
-static bool writes_in_place(long descriptor)
+/* On a disk, a store to a mapped file may need room, and raises SIGBUS if there is none. */
+static bool is_in_memory(long descriptor)
 {
     struct statfs status;
-    return SYSCALL(SYS_fstatfs, descriptor, &status) == 0 &&
-           (status.f_type == TMPFS_MAGIC || status.f_type == EXT4_SUPER_MAGIC ||
-            status.f_type == XFS_MAGIC);
+    return SYSCALL(SYS_fstatfs, descriptor, &status) == 0 && status.f_type == TMPFS_MAGIC;
 }
 
 /* The mapping keeps the lock, which tells cudatrace that the file is still in use. */
@@ -35,7 +31,7 @@ static char *map_locked(long descriptor)
 {
     struct stat status;
     char *zeros = scratch_map(BATCH_SIZE);
-    bool is_ready = zeros && writes_in_place(descriptor) &&
+    bool is_ready = zeros && is_in_memory(descriptor) &&
                     SYSCALL(SYS_flock, descriptor, LOCK_EX | LOCK_NB) == 0 &&
                     SYSCALL(SYS_fstat, descriptor, &status) == 0 && status.st_nlink &&
                     write_without_signals(descriptor, zeros, BATCH_SIZE) == BATCH_SIZE;
@@ -49,8 +45,12 @@ static char *map_locked(long descriptor)
 static void open_batch(long pid)
 {
     struct stat status;
-    long descriptor =
-        open_private_file(&BUFFER_OVER(batch.path), TRACE_BATCH_SUFFIX, O_CREAT | O_EXCL, &status);
+    char suffix[24];
+    struct buffer name = BUFFER_OVER(suffix);
+    put_text(&name, ".");
+    put_number(&name, (uint64_t)pid);
+    long descriptor = open_private_file(&BUFFER_OVER(batch.path), TRACE_BATCH_PREFIX, suffix,
+                                        O_CREAT | O_EXCL, &status);
     if (descriptor >= 0) {
         if (!(batch.text = map_locked(descriptor)))
             SYSCALL(SYS_unlinkat, AT_FDCWD, batch.path, 0);

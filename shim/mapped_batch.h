@@ -1,6 +1,6 @@
 /* A JIT loads thousands of modules, and a write to the trace for each is most of what tracing costs
- * it. Their records are collected in a mapped file in /tmp, which takes no system call, and which
- * outlives a crash. One process of a run has the file at a time. */
+ * it. Their records are collected in a mapped file in /dev/shm, which takes no system call, and
+ * which outlives a crash. */
 #pragma once
 
 #include "syscalls.h"

@@ -28,8 +28,8 @@ static bool open_pending(struct pending *file, int creation)
 {
     for (int tries = 0; tries < MOST_TRIES; tries++) {
         struct stat status;
-        file->descriptor =
-            open_private_file(&BUFFER_OVER(file->path), TRACE_PENDING_SUFFIX, creation, &status);
+        file->descriptor = open_private_file(&BUFFER_OVER(file->path), TRACE_FALLBACK_PREFIX,
+                                             TRACE_PENDING_SUFFIX, creation, &status);
         if (file->descriptor < 0)
             return false;
         long locking = SYSCALL(SYS_flock, file->descriptor, LOCK_EX | LOCK_NB);

@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 
-bool prepare_fallback_directory(struct buffer *path, uid_t user)
+bool prepare_private_directory(struct buffer *path, const char *prefix, uid_t user)
 {
     struct stat status;
-    put_text(path, TRACE_FALLBACK_PREFIX);
+    put_text(path, prefix);
     put_number(path, user);
     SYSCALL(SYS_mkdirat, AT_FDCWD, path->data, 0700);
     return stat_path(path->data, &status, AT_SYMLINK_NOFOLLOW) && S_ISDIR(status.st_mode) &&
@@ -30,11 +30,12 @@ long open_run_file(struct buffer *path, const char *suffix, int creation, uid_t 
     return -EPERM;
 }
 
-long open_private_file(struct buffer *path, const char *suffix, int creation, struct stat *status)
+long open_private_file(struct buffer *path, const char *prefix, const char *suffix, int creation,
+                       struct stat *status)
 {
     uid_t user = (uid_t)SYSCALL(SYS_geteuid);
     bool is_in_chroot = run.root && run.root != root_identity(); /* nothing is made there */
-    if (is_in_chroot || !prepare_fallback_directory(path, user))
+    if (is_in_chroot || !prepare_private_directory(path, prefix, user))
         return -EPERM;
     return open_run_file(path, suffix, creation, user, status);
 }

@@ -112,7 +112,6 @@ static void record_fork(long parent)
     before_fork = process;
     before_fork.registered_pid = parent;
     lookups_forget_batch();
-    records_take_held(NULL);
     process.ancestor_reports |= process.saw_cuda;
     process.saw_failed_load = false;
     struct buffer records = records_open();
@@ -149,7 +148,6 @@ void process_flush(void)
     if (process.unsettled_loads)
         objects_update();
     struct buffer records = records_open();
-    records_take_held(&records);
     lookups_move_batch(&records);
     records_close(&records);
     contexts_flush();
@@ -208,7 +206,6 @@ struct buffer event_begin_as(long pid, const char *event)
         return (struct buffer){0};
     struct buffer records = records_open();
     records.pid = pid;
-    records_take_held(&records);
     lookups_move_batch(&records);
     record_begin(&records, event);
     return records;

@@ -70,32 +70,6 @@ void records_close_batched(struct buffer *records)
     records_close(records);
 }
 
-static char held[1024];
-static bool held_is_busy; /* never waited for */
-
-void records_hold(struct buffer *records)
-{
-    bool is_held = false;
-    if (records->length && !records->overflowed &&
-        !__atomic_test_and_set(&held_is_busy, __ATOMIC_ACQUIRE)) {
-        if ((is_held = !*held && records->length < sizeof held))
-            put_text(&BUFFER_OVER(held), records->data);
-        __atomic_clear(&held_is_busy, __ATOMIC_RELEASE);
-    }
-    records->length = is_held ? 0 : records->length;
-    records_close(records);
-}
-
-void records_take_held(struct buffer *records)
-{
-    if (__atomic_test_and_set(&held_is_busy, __ATOMIC_ACQUIRE) && records)
-        return;
-    if (records)
-        put_text(records, held);
-    *held = '\0';
-    __atomic_clear(&held_is_busy, __ATOMIC_RELEASE);
-}
-
 void record_begin(struct buffer *records, const char *event)
 {
     put_text(records, "{\"v\":");

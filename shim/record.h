@@ -12,10 +12,6 @@ bool records_close(struct buffer *records);
 void records_discard(struct buffer *records);
 /* As records_close, but the records may wait in the batch of mapped_batch.h. */
 void records_close_batched(struct buffer *records);
-/* As records_close, but a few short records wait in memory, to save a write. */
-void records_hold(struct buffer *records);
-/* Moves the records that records_hold() kept into `records`. With NULL, drops them. */
-void records_take_held(struct buffer *records);
 
 void record_begin(struct buffer *records, const char *event);
 void record_key(struct buffer *records, const char *key);

@@ -10,11 +10,13 @@
 
 #include <dlfcn.h>
 
+/* This many loads in a row that each add only one object are taken to be a JIT's modules. Their
+ * records are batched. */
+#define SHORTEST_STREAK 32
 /* Each of a JIT's modules asks for the runtime again. Past this many, a name that was asked for
  * before is recorded only if it fails. */
 #define MOST_REPEATS 256
-/* This many loads in a row that each add only one object are taken to be a JIT's modules. */
-#define SHORTEST_STREAK 128
+#define MOST_REPEATS_IN_STREAK 32
 
 /* The name in the thread's last request, if that was deferred. Initial-exec, because any other
  * model allocates on first use. */
@@ -66,13 +68,12 @@ static void record_attempt(struct request request, const char *name)
     record_text(&records, "name", name);
     record_number(&records, "flags", request.flags);
     record_number(&records, "caller", (int64_t)request.caller);
-    if (request.is_in_streak)
-        record_number(&records, "streak", 1);
-    else
+    bool is_batched = request.is_in_streak && !request.is_cuda;
+    if (!is_batched)
         record_number(&records, "time", (int64_t)(now_nanoseconds() / 1000));
     record_working_directory(&records);
     record_end(&records);
-    if (request.is_in_streak && !request.is_cuda)
+    if (is_batched)
         records_close_batched(&records);
     else
         records_close(&records);
@@ -100,11 +101,12 @@ struct request request_begin(const char *name, int flags, const void *caller,
     request.is_cuda = !(flags & RTLD_NOLOAD) && trace_is_cuda_name(file_name_of(name));
     bool is_repeat = dedup_event(hash_number(hash_text('n', name), request.is_cuda)) == SEEN_BEFORE;
     bool is_new_cuda_name = request.is_cuda && !is_repeat;
-    request.is_frequent_repeat = is_repeat && repeats >= MOST_REPEATS;
+    request.is_in_streak = streak_length >= SHORTEST_STREAK;
+    request.is_frequent_repeat =
+        is_repeat && repeats >= (request.is_in_streak ? MOST_REPEATS_IN_STREAK : MOST_REPEATS);
     request.is_deferred =
         request.is_frequent_repeat ||
         !process_register_as(request.pid, is_new_cuda_name ? PRIORITY_HIGH : PRIORITY_LOW);
-    request.is_in_streak = streak_length >= SHORTEST_STREAK;
     if (!process.has_opened)
         driver_log_find_linked();
     process.has_opened = true;
@@ -149,7 +151,7 @@ void request_opened(struct request request, const struct link_map *handle)
     bool is_only_new_object = handle && objects_add_if_only_new(&records, handle);
     streak_length = is_only_new_object ? streak_length + 1 : 0;
     if (is_only_new_object && request.is_in_streak)
-        records_hold(&records);
+        records_close_batched(&records);
     else
         records_close(&records);
     if (!is_only_new_object)

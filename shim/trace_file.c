@@ -66,8 +66,9 @@ static long open_trace(char path[RUN_PATH_SIZE], struct stat *status)
         return descriptor;
 
     name = (struct buffer){.data = path, .capacity = RUN_PATH_SIZE};
-    return prepare_fallback_directory(&name, user) ? open_run_file(&name, "", O_CREAT, user, status)
-                                                   : -EPERM;
+    return prepare_private_directory(&name, TRACE_FALLBACK_PREFIX, user)
+               ? open_run_file(&name, "", O_CREAT, user, status)
+               : -EPERM;
 }
 
 /* Nothing may follow the "cap" record, not even a short record that would fit. */

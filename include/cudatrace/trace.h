@@ -16,9 +16,9 @@
 /* In that directory, TRACE.pending has the records that are yet to be moved to a slow trace.
  * Whoever writes or moves them holds an flock on it. */
 #define TRACE_PENDING_SUFFIX ".pending"
-/* TRACE.batch has a JIT's latest records, up to a NUL. Its process holds an flock while it lives.
- */
-#define TRACE_BATCH_SUFFIX ".batch"
+/* In this directory, TRACE.PID has a JIT's latest records, up to a NUL. That process holds an flock
+ * on it while it lives. */
+#define TRACE_BATCH_PREFIX "/dev/shm/cudatrace-" /* and the user id */
 #define TRACE_REPORT_DEADLINE_SECONDS 20
 /* Tells the report at exit where in the trace its process begins. */
 #define TRACE_OFFSET_VARIABLE "CUDATRACE_OFFSET"

@@ -117,7 +117,7 @@ def test_log_of_error_804_does_not_rule_out_an_upgrade(shop):
 def test_compat_driver_that_started_is_believed_over_its_list_of_branches(shop):
     compat = doubles.driver(shop, "compat", version="575.57.08", branches=[570, 575])
     options = {"env": search_path(compat.parent), "wrapper": shop.with_kernel_module("550.54.15")}
-    assert shop.trace(shop.loader(), *INIT, **options)["findings"] == []
+    assert shop.trace(shop.loader(), *INIT, **options).codes == []
     assert "compat-mismatch" not in shop.report("check", **options).codes
 
 
@@ -323,7 +323,7 @@ if __name__ == '__main__':
     worker.start(), worker.join(), sys.exit(worker.exitcode)"""
     script, env = shop.write("train.py", code), with_driver(shop)
     shop.diagnose("fork-after-init", "python3", script, "fork", env=env)
-    assert shop.trace("python3", script, "spawn", env=env)["findings"] == []
+    assert shop.trace("python3", script, "spawn", env=env).codes == []
 
 
 @pytest.mark.parametrize(
@@ -402,3 +402,14 @@ def test_run_in_which_nccl_may_not_use_shared_memory(shop):
     )
     command = "/usr/bin/python3", "-c", f"raise RuntimeError({text!r})"
     assert shop.diagnose("permission-denied", *command).codes == ["permission-denied"]
+
+
+def test_empty_part_of_the_driver_gets_no_copy_from_a_compat_directory(shop):
+    name = "libnvidia-ptxjitcompiler.so.1"
+    driver = doubles.driver(shop, logs=True)
+    doubles.driver(shop, "cuda/compat", version="545.23.08")
+    shop.library(f"cuda/compat/{name}")
+    shop.write(f"driver/{name}", "")
+    env = search_path(driver.parent) | {"CUDA_HOME": shop / "cuda"}
+    report = shop.diagnose("damaged-file", shop.loader(), *INIT, name, env=env)
+    assert "compat" not in str([report.first["fixes"], report.first["evidence"]]).replace(str(shop.root), "")

@@ -5,10 +5,13 @@ import re
 
 import jsonschema
 import pytest
+from test_crashes import WITHOUT_PTRACE
+from test_stalls import polling
 
 import doubles
+from running import eventually, started, told
 from shadowing import Shadowing, bundle, report_on
-from workshop import ROOT
+from workshop import CUDATRACE, ROOT
 
 FORMAT_1 = ROOT / "tests/fixtures/format-1"
 
@@ -26,6 +29,7 @@ int main(int count, char **arguments) {
     void *driver = dlopen("libcuda.so.1", RTLD_NOW);
     dlsym(driver, "cuNotThere");
     ((int (*)(int))dlsym(driver, "cuInit"))(0);
+    ((int (*)(void *, int))dlsym(driver, "cuDevicePrimaryCtxRetain"))(NULL, 0);
     ((int (*)(int, char *))dlsym(driver, "cuFail"))(201, NULL);
     fputs("started\n", stderr);
     dlclose(dlopen("driver/libcublas.so.12", RTLD_NOW));
@@ -62,6 +66,20 @@ def run_tour(shop):
     return shop.report("run", "--verify", "--", tour, fault.user, env=environment)
 
 
+def reports_of_watched_runs(shop):
+    """These runs get the records that only `run` writes."""
+    crash = "/usr/bin/python3", "-c", "import ctypes; ctypes.string_at(0)"
+    confine = shop.program("confine", WITHOUT_PTRACE, flags=["-DACTION=SECCOMP_RET_KILL"])
+    for wrapper in ([], [confine]):
+        yield shop.report("run", "--backtrace", "--", *crash, wrapper=wrapper)
+    lock = shop.write("torch_extensions/fused/lock", "")
+    code = f"import ctypes; ctypes.CDLL('{shop / 'driver/libcuda.so.1'}')\n{polling(lock)[-1]}"
+    with started(shop, CUDATRACE, "run", "--", "/usr/bin/python3", "-c", code):
+        told(shop, "[stalled]")
+        eventually(lambda: "waiting" in {record["e"] for record in shop.records()})
+        yield shop.report("report")
+
+
 def test_real_output_follows_the_schemas(shop):
     report = run_tour(shop)
     assert report.codes == ["shadowed-library"] and report["verification"]
@@ -75,10 +93,13 @@ def test_real_output_follows_the_schemas(shop):
     shop.preloaded(shop.loader(), env={"CUDATRACE_MAX_BYTES": 100})
     misses = [f"?libabsent{number}.so" for number in range(40)]
     shop.preloaded(shop.loader(), *misses, env={"CUDATRACE_MAX_BYTES": 10000})
+    for each in reports_of_watched_runs(shop):
+        validator("report").validate(each)
     records = validator("trace")
     for record in shop.records():
         records.validate(record)
-    assert {record["e"] for record in shop.records()} == documented_events()
+    needs_devices = {"context_seen"}  # test_gpu_use.py has that one
+    assert {record["e"] for record in shop.records()} == documented_events() - needs_devices
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@
 import pytest
 
 import doubles
-from running import python_with, running
-from workshop import search_path
+from running import eventually, python_with, running, started
+from workshop import CUDATRACE, search_path
 
 START = "import ctypes, os\ndriver = ctypes.CDLL('libcuda.so.1')\ndriver.cuInit(0)\n"
 RETAIN = "driver.cuDevicePrimaryCtxRetain(None, {})\n"
@@ -98,18 +98,32 @@ def test_unwrapped_driver_is_out_of_sight(shop, env):
     assert report["gpu_use"]["used"] is None and not report["findings"]
 
 
-def test_context_is_seen_in_the_mappings_of_a_linked_program(shop, env):
-    source = """#include <fcntl.h>
+def mapping_devices(shop, ending=""):
+    """A program that links to the driver and maps what a context does; and a prefix that gives it those files."""
+    source = f"""#include <fcntl.h>
+    #include <stdio.h>
     #include <sys/mman.h>
-    static void map(char *path) { mmap(0, 1, PROT_READ | PROT_WRITE, MAP_SHARED, open(path, O_RDWR), 0); }
-    int main() { map("/dev/nvidia-uvm"); map("/dev/nvidia3"); return cuDevicePrimaryCtxRetain(0, 0); }"""
-    program = shop.program("linked", source, needs=[shop / "driver/libcuda.so.1"])
+    static void map(char *path) {{ mmap(0, 1, PROT_READ | PROT_WRITE, MAP_SHARED, open(path, O_RDWR), 0); }}
+    int main() {{ map("/dev/nvidia-uvm"); map("/dev/nvidia3"); cuInit(0); {ending} }}"""
     for name in ("nvidia-uvm", "nvidia3", "null"):
         shop.write(f"dev/{name}", "x")
     devices = shop.in_private_mounts("mount --bind /dev/null dev/null && mount --rbind dev /dev")
+    return shop.program("linked", source, needs=[shop / "driver/libcuda.so.1"]), devices
+
+
+def test_context_is_seen_in_the_mappings_of_a_linked_program(shop, env):
+    program, devices = mapping_devices(shop)
     report = shop.report("run", "--require-gpu", "--", program, env=env, wrapper=devices)
     assert (report.status, report["gpu_use"]) == (0, {"used": True, "devices": None})
     assert "/dev/nvidia3" in shop.cudatrace("report").stdout
+
+
+def test_run_sees_the_mappings_of_a_program_that_is_then_killed(shop, env):
+    program, devices = mapping_devices(shop, 'dprintf(1, "%d\\n", getpid()); getchar(); raise(9);')
+    with started(shop, *devices, CUDATRACE, "run", "--", program, env=env) as process:
+        eventually(lambda: "context_seen" in {record["e"] for record in shop.records()})
+        process.communicate()
+    assert shop.report("report")["gpu_use"]["used"] is True
 
 
 def test_running_process_that_has_no_context_yet(shop):

@@ -69,6 +69,13 @@ def test_crash_after_many_modules_is_not_blamed_on_the_last(shop):
     assert {f"m{i}.so" for i in range(600)} <= {Path(r["path"]).name for r in report["libraries"]}
 
 
+def test_crash_inside_the_last_of_many_modules_is_found(shop):
+    source = "__attribute__((constructor)) int crash() { return *(volatile int *)0; }"
+    crasher = shop.library("jit/last.so", source=source)
+    report = shop.trace(shop.loader(), *flood(shop, "modules"), crasher)
+    assert (report.codes, report.first["culprit"]) == (["crash"], str(crasher))
+
+
 def after_many_commands(*command):
     """Runs the command after many others and an invalid record, which fails any reader of it."""
     script = """for i in $(seq 300); do /bin/true; done
@@ -135,4 +142,4 @@ for path in sys.argv[401:]: ctypes.CDLL(path)
     shop.report("report", newest_trace(shop))
     loads = [r["name"] for r in shop.records() if r["e"] == "dlopen" and "/jit/" in r["name"]]
     assert sorted(loads) == sorted(modules)
-    assert not list(Path("/tmp").glob(f"cudatrace-*/{newest_trace(shop).name}*"))
+    assert not list(Path("/dev/shm").glob(f"cudatrace-*/{newest_trace(shop).name}*"))

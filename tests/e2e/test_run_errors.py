@@ -9,7 +9,7 @@ from doubles import NO_IMAGE
 from workshop import Report, search_path
 
 FAILED_LOAD = "try: CDLL('libcudart.so.77')\nexcept OSError: pass\n"
-START = "CDLL('libcuda.so.1').cuInit(0)\n"
+START = "CDLL('libcuda.so.1').cuInit(0) or CDLL('libcuda.so.1').cuDevicePrimaryCtxRetain(None, 0)\n"
 
 
 def python(code):

@@ -66,7 +66,7 @@ def test_lock_of_a_killed_extension_build(shop, installers):
         for arguments in ([], ["--pid", process.program]):
             report = waiting(shop, *arguments, kind="stale-lock")
             assert report.codes[0] == "stalled" and report.first["culprit"].endswith("fused/lock")
-        shop.paste(report.fix, "true")
+        sh(shop, report.fix["command"])
         assert eventually(lambda: process.poll() is not None)
     assert shop.run(*command, env=env, timeout=600).stdout.split()[-1] == "1"
 

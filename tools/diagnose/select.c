@@ -128,7 +128,11 @@ static bool accounts_for(const struct finding *finding, const struct symptom *sy
     const struct symptom *first = finding->symptoms.items[0];
     if (first->kind & SYMPTOM_WITHOUT_ERROR)
         return false;
-    if (follows_from(symptom, finding))
+    /* The driver reports the loss of one of its own parts as an unknown error. */
+    bool is_of_driver_part = symptom->driver_error && is_undecided(symptom) && first->fault &&
+                             finding->impact >= IMPACT_MAYBE_FATAL &&
+                             is_driver_library(first->fault->requester->name);
+    if (follows_from(symptom, finding) || is_of_driver_part)
         return true;
     bool has_same_subject =
         symptom->fault ? ANY(own, finding->symptoms, same_subject(own, symptom))

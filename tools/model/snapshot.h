@@ -161,7 +161,7 @@ struct request {
     bool is_in_other_namespace;     /* the call was dlmopen */
     bool never_returned;            /* the process died inside the call */
     long time;         /* not stored: when it was made, in microseconds; 0 if unknown */
-    bool is_in_streak; /* not stored: a JIT's load, whose success is written late */
+    bool is_in_streak; /* not stored: in an old trace, a JIT's load whose success came late */
     /* For REQUEST_SYMBOL: consecutive lookups with one outcome. "cuInit@2000" was asked of
      * cuGetProcAddress, in version 2000. */
     string_list symbols;

@@ -46,7 +46,7 @@ def metadata() -> bytes:
         f"Name: {project_field('name')}\n"
         f"Version: {project_field('version')}\n"
         f"Summary: {project_field('description')}\n"
-        "License: MIT; NOTICES covers the libraries that are linked in, libelf under the LGPL\n"
+        "License: MIT; NOTICES covers the libraries that are linked in, elfutils under the LGPL\n"
         "Description-Content-Type: text/markdown\n\n"
     )
     return headers.encode() + (readme.read_bytes() if readme.exists() else b"")

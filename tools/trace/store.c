@@ -1,5 +1,7 @@
 #include "trace/store.h"
 
+#include "trace/writer.h"
+
 #include "base/pattern.h"
 #include "knowledge/variables.h"
 #include "system/root.h"
@@ -126,6 +128,7 @@ string_list store_run_files(const char *trace_path)
 void remove_run(const char *trace_path)
 {
     EACH (path, store_run_files(trace_path)) {
+        move_pending_records(path);
         unlink(path);
         unlink(format("%s" SNAPSHOT_SUFFIX, path));
     }

@@ -1,8 +1,10 @@
 #include "trace/writer.h"
 
 #include "base/files.h"
+#include "base/path.h"
 
 #include <cudatrace/trace.h>
+#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
@@ -25,21 +27,8 @@ static bool append_to_trace(const char *path, struct bytes lines, bool creates)
 }
 
 /* Tries for the file's lock so many times, a millisecond apart. */
-static void move_records(const char *trace_path, const char *suffix, int most_tries)
+static void move_records(const char *path, const char *trace_path, int most_tries)
 {
-    /* This allocates nothing unless there is such a file, since a caller may poll for days. */
-    char path[PATH_MAX];
-    const char *name = strrchr(trace_path, '/');
-    snprintf(path, sizeof path, TRACE_FALLBACK_PREFIX "%u/%s%s", geteuid(),
-             name ? name + 1 : trace_path, suffix);
-    if (access(path, F_OK) != 0)
-        return;
-    char *slash = strrchr(path, '/');
-    *slash = '\0';
-    bool is_private = private_directory(path, false);
-    *slash = '/';
-    if (!is_private)
-        return;
     struct stat status;
     int pending = open_regular(path, &status);
     if (pending < 0)
@@ -57,10 +46,28 @@ static void move_records(const char *trace_path, const char *suffix, int most_tr
     close(pending);
 }
 
+/* This allocates nothing unless there is such a file, since a caller may poll for days. */
+static void move_from(const char *prefix, const char *trace_path, int most_tries, bool is_by_pid)
+{
+    char directory[64], path[PATH_MAX];
+    snprintf(directory, sizeof directory, "%s%u", prefix, geteuid());
+    DIR *entries = private_directory(directory, false) ? opendir(directory) : NULL;
+    if (!entries)
+        return;
+    for (const struct dirent *entry; (entry = readdir(entries));) {
+        const char *suffix = trace_after_prefix(entry->d_name, base_name(trace_path));
+        if (!suffix || (is_by_pid ? *suffix != '.' : !equal(suffix, TRACE_PENDING_SUFFIX)))
+            continue;
+        snprintf(path, sizeof path, "%s/%s", directory, entry->d_name);
+        move_records(path, trace_path, most_tries);
+    }
+    closedir(entries);
+}
+
 void move_pending_records(const char *trace_path)
 {
-    move_records(trace_path, TRACE_PENDING_SUFFIX, 1000); /* its holder may be stopped */
-    move_records(trace_path, TRACE_BATCH_SUFFIX, 1);
+    move_from(TRACE_FALLBACK_PREFIX, trace_path, 1000, false); /* its holder may be stopped */
+    move_from(TRACE_BATCH_PREFIX, trace_path, 1, true);
 }
 
 void append_record(const char *path, const char *event, json_t *fields)
@@ -71,5 +78,4 @@ void append_record(const char *path, const char *event, json_t *fields)
     move_pending_records(path);
     append_to_trace(path, (struct bytes){line, strlen(line)}, true);
     json_decref(fields);
-    json_decref(record);
 }
