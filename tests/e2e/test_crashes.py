@@ -116,7 +116,11 @@ def test_without_backtrace_the_place_is_not_guessed(shop, crashing):
 def test_crash_in_a_thread_of_a_grandchild(shop, crashing):
     code = f"import ctypes, threading; threading.Thread(target=ctypes.CDLL('{crashing[1]}').multiply, args=[0]).start()"
     report = watched(shop, "sh", "-c", '/usr/bin/python3 -c "$0"; exit 3', code)
-    assert (report.status, report.codes[0], report.first["culprit"]) == (3, "crash", str(crashing[1]))
+    assert (report.status, report.codes[0], report.first["culprit"]) == (
+        3,
+        "crash",
+        str(crashing[1]),
+    )
 
 
 def test_crash_behind_the_fault_handler_of_python(shop, crashing):
@@ -126,7 +130,9 @@ def test_crash_behind_the_fault_handler_of_python(shop, crashing):
 
 
 def test_crash_in_the_c_library_belongs_to_its_caller(shop):
-    library = shop.library("libcaller.so", source="int f(int p) { return strlen((char *)(long)p); }")
+    library = shop.library(
+        "libcaller.so", source="int f(int p) { return strlen((char *)(long)p); }"
+    )
     assert watched(shop, shop.loader(), library, "@f").first["culprit"] == str(library)
 
 
@@ -158,7 +164,9 @@ def test_watched_program_can_be_stopped_and_continued(shop):
 
 
 def test_daemon_outlives_a_watched_run(shop):
-    daemon = "(while grep -q '^TracerPid:.[1-9]' /proc/self/status; do sleep 0.05; done; echo free) &"
+    daemon = (
+        "(while grep -q '^TracerPid:.[1-9]' /proc/self/status; do sleep 0.05; done; echo free) &"
+    )
     assert watched(shop, "sh", "-c", daemon).stdout == "free\n"
 
 

@@ -412,4 +412,6 @@ def test_empty_part_of_the_driver_gets_no_copy_from_a_compat_directory(shop):
     shop.write(f"driver/{name}", "")
     env = search_path(driver.parent) | {"CUDA_HOME": shop / "cuda"}
     report = shop.diagnose("damaged-file", shop.loader(), *INIT, name, env=env)
-    assert "compat" not in str([report.first["fixes"], report.first["evidence"]]).replace(str(shop.root), "")
+    assert "compat" not in str([report.first["fixes"], report.first["evidence"]]).replace(
+        str(shop.root), ""
+    )

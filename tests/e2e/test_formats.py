@@ -5,12 +5,12 @@ import re
 
 import jsonschema
 import pytest
-from test_crashes import WITHOUT_PTRACE
-from test_stalls import polling
 
 import doubles
 from running import eventually, started, told
 from shadowing import Shadowing, bundle, report_on
+from test_crashes import WITHOUT_PTRACE
+from test_stalls import polling
 from workshop import CUDATRACE, ROOT
 
 FORMAT_1 = ROOT / "tests/fixtures/format-1"

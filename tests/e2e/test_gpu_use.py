@@ -9,7 +9,11 @@ from workshop import CUDATRACE, search_path
 START = "import ctypes, os\ndriver = ctypes.CDLL('libcuda.so.1')\ndriver.cuInit(0)\n"
 RETAIN = "driver.cuDevicePrimaryCtxRetain(None, {})\n"
 # Every argument but the device is 5, which is no GPU's number here.
-CREATE = {"cuCtxCreate_v2": "5, 5, 1", "cuCtxCreate_v3": "5, 5, 5, 5, 1", "cuCtxCreate_v4": "5, 5, 5, 1"}
+CREATE = {
+    "cuCtxCreate_v2": "5, 5, 1",
+    "cuCtxCreate_v3": "5, 5, 5, 5, 1",
+    "cuCtxCreate_v4": "5, 5, 5, 1",
+}
 BY_ADDRESS = """function = ctypes.c_void_p()
 driver.cuGetProcAddress_v2(b'cuCtxCreate', ctypes.byref(function), {}, 0, None)
 ctypes.CFUNCTYPE(ctypes.c_int)(function.value)({})

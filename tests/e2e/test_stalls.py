@@ -86,7 +86,11 @@ def stuck(request, shop):
     env = search_path(doubles.driver(shop).parent)
     if request.param == "load":
         library = shop.library("libcudnn_slow.so", source=SLOW_CONSTRUCTOR)
-        return (*PYTHON, f"{READY}ctypes.CDLL('{library}')"), env, "inside the load of libcudnn_slow"
+        return (
+            (*PYTHON, f"{READY}ctypes.CDLL('{library}')"),
+            env,
+            "inside the load of libcudnn_slow",
+        )
     env |= {"HANG": "cuInit"}
     return (*PYTHON, READY + "ctypes.CDLL('libcuda.so.1').cuInit(0)"), env, "inside cuInit"
 

@@ -82,7 +82,7 @@ def test_rank_that_waits_for_the_other(shop, one_gpu):
         for arguments in ([], ["--pid", process.program, "--backtrace"]):
             report = waiting(shop, *arguments, kind="ranks")
             assert report.codes == ["stalled"]
-        eventually(lambda: any(record['e'] == 'waiting' for record in shop.records()))
+        eventually(lambda: any(record["e"] == "waiting" for record in shop.records()))
         process.terminate()
         process.wait(90)
     assert "for the job's other ranks" in (shop / "stderr").read_text()
@@ -138,9 +138,13 @@ def test_emptied_ptx_compiler_of_the_driver_gets_no_other_release(shop, toolkit)
     assert report.codes == ["damaged-file"] and "compat" not in str(report.first)
 
 
-@pytest.mark.parametrize("tracer", [(CUDATRACE, "run", "--"), ("env", f"LD_PRELOAD={SHIM}")], ids=["run", "preload"])
+@pytest.mark.parametrize(
+    "tracer", [(CUDATRACE, "run", "--"), ("env", f"LD_PRELOAD={SHIM}")], ids=["run", "preload"]
+)
 def test_server_is_told_that_it_has_no_gpu(shop, tracer):
-    server = python("import os, torch; torch.cuda.is_available()\nprint(os.getpid(), flush=True); input()")
+    server = python(
+        "import os, torch; torch.cuda.is_available()\nprint(os.getpid(), flush=True); input()"
+    )
     with started(shop, *tracer, *server, env={"CUDA_VISIBLE_DEVICES": "63"}):
         assert told(shop, "cuInit: error 100")
         assert tracer[0] != CUDATRACE or "CUDA_VISIBLE_DEVICES" in told(shop, "[devices-hidden]")

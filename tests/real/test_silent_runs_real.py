@@ -48,7 +48,10 @@ def test_quiet_fall_back_fails_where_a_gpu_is_required(shop, installers, driver,
 
 
 def test_cpu_build_of_llama_cpp(shop, installers):
-    sh(shop, "micromamba create -qy -p ./env -c conda-forge --override-channels llama-cpp-python 'llama.cpp=*=cpu*'")
+    sh(
+        shop,
+        "micromamba create -qy -p ./env -c conda-forge --override-channels llama-cpp-python 'llama.cpp=*=cpu*'",
+    )
     code = "import llama_cpp; llama_cpp.llama_backend_init()"
     report = shop.report("run", "--require-gpu", "--", shop / "env/bin/python", "-c", code)
     assert (report.status, report.codes[-1]) == (1, "gpu-not-used")

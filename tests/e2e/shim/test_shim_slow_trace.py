@@ -19,7 +19,9 @@ def loaded(shop):
 
 def pending(shop):
     directory = Path(f"/tmp/cudatrace-{os.geteuid()}")
-    return [path for trace in shop.traces.glob("*.jsonl") for path in directory.glob(f"{trace.name}.*")]
+    return [
+        path for trace in shop.traces.glob("*.jsonl") for path in directory.glob(f"{trace.name}.*")
+    ]
 
 
 def test_records_keep_their_order_and_take_few_opens(shop):
