@@ -357,3 +357,12 @@ def test_no_context_is_a_fault_even_at_exit_0(shop, env):
 )
 def test_quotation_in_a_healthy_run_is_no_finding(shop, env, text):
     assert shop.trace(*python(START + printing(text, "pass")), env=env)["findings"] == []
+
+
+@pytest.mark.parametrize("listed, fixed", [("8.0", "8.0;9.0"), ("8.0 9.0", None), (None, None)])
+def test_extension_that_the_arch_list_left_without_code(shop, env, listed, fixed):
+    extension = doubles.failing(shop, "fused/fused.so", 209, "_Z1kv", ["sm_80"])
+    code = f"{START}CDLL('{shop.library('libc10.so')}'); sys.exit(CDLL('{extension}').launch())"
+    report = shop.trace(*python(code), env=env | {"TORCH_CUDA_ARCH_LIST": listed})
+    assert report.codes == ["no-kernel-image"]
+    assert report.fix.get("env", {}).get("TORCH_CUDA_ARCH_LIST") == fixed

@@ -92,8 +92,8 @@ def test_extension_for_another_architecture(shop, toolkit):
     env = {"TORCH_CUDA_ARCH_LIST": "8.0", "TORCH_EXTENSIONS_DIR": shop / "extensions"}
     report = shop.trace(*python(EXTENSION), env=env, timeout=400)
     assert report.codes[0] == "no-kernel-image", report.stderr
-    assert "TORCH_CUDA_ARCH_LIST" in str(report.first["fixes"])
-    assert str(shop / "extensions") in report.first["culprit"]
+    assert str(shop / "extensions") in report.fix["summary"]
+    assert shop.paste(report.fix, *python(EXTENSION), env=env, timeout=400).returncode == 0
 
 
 def test_data_loader_with_little_shared_memory(shop):

@@ -135,7 +135,7 @@ static void explain_crash(struct finding *finding, const struct symptom *symptom
     const struct wait *load = crash->load ? wait_in_frames(crash->frames) : NULL;
     if (crash->load && !(load && load->subject))
         place = NEW(struct native_frame, .file = crash->load);
-    place = place ?: FIRST(crash->frames);
+    place = place ?: crash->frames.items[0];
     const struct library *library = library_of_frame(group, place);
     const struct native_frame *named = named_frame_of(crash->frames, place),
                               *caller = crash->load ? NULL : caller_of(group, place);
@@ -164,7 +164,7 @@ static void explain_crash(struct finding *finding, const struct symptom *symptom
         add_evidence(finding, "note",
                      "this is where it crashed; the bug may be in a caller, or in earlier code");
     advise_after_crash(finding, crash,
-                       library && library->owners.count ? FIRST(library->owners)->name
+                       library && library->owners.count ? library->owners.items[0]->name
                                                         : finding->library);
 }
 

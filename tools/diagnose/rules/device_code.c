@@ -61,6 +61,30 @@ static const char *each_architecture(const struct finding *finding, const struct
     return join(parts, separator);
 }
 
+/* PyTorch builds an extension only for the architectures in this variable, where it is set. */
+static void advise_arch_list(struct finding *finding, const struct symptom *symptom)
+{
+    const char *name = "TORCH_CUDA_ARCH_LIST", *list = latest_variable_of(finding->group, name),
+               *needed =
+                   format("%ld.%ld", symptom->gpu->capability / 10, symptom->gpu->capability % 10);
+    const struct library *file = symptom->file;
+    if (!list || !*list || contains(list, needed) || is_cuda_library(file->name) ||
+        !loaded_library(finding->group, "libtorch* libc10*"))
+        return;
+    const char *wider = format("%s;%s", list, needed);
+    add_evidence(finding, "setting", "%s=%s, which leaves out %s", name, list, needed);
+    if (file->owners.count) {
+        advise(finding, NULL,
+               "if %s was built here, build it again with %s=%s, and with --no-cache-dir, or the "
+               "cached build comes back",
+               file->owners.items[0]->name, name, shell_quote(wider));
+        return;
+    }
+    advise(finding, variable_fix(name, wider),
+           "add %s to %s; torch.utils.cpp_extension then replaces its cached build in %s", needed,
+           name, directory_of(file->path));
+}
+
 static void explain_no_fitting_code(struct finding *finding, const struct symptom *symptom)
 {
     const struct framework *framework = framework_without_code(finding);
@@ -74,6 +98,7 @@ static void explain_no_fitting_code(struct finding *finding, const struct sympto
         add_evidence(finding, "no help", "a newer driver");
         return;
     }
+    advise_arch_list(finding, symptom);
     const char *targets = each_architecture(finding, NULL, "sm_{}", " and ");
     const char *first = first_release_for_gpu(symptom->gpu->capability),
                *last = last_release_for_gpu(symptom->gpu->capability), *releases = "";
