@@ -144,7 +144,7 @@ def error_recording_costs():
         launches,
         check=True,
     )
-    compare("100,000 kernel launches", printed(launches, env=TRACED), printed(launches), 15, 1.02)
+    compare("100,000 kernel launches", printed(launches, env=TRACED), printed(launches), 41, 1.02)
 
 
 def kernel_step_cost(runtime):
