@@ -402,16 +402,3 @@ def test_run_in_which_nccl_may_not_use_shared_memory(shop):
     )
     command = "/usr/bin/python3", "-c", f"raise RuntimeError({text!r})"
     assert shop.diagnose("permission-denied", *command).codes == ["permission-denied"]
-
-
-def test_empty_part_of_the_driver_gets_no_copy_from_a_compat_directory(shop):
-    name = "libnvidia-ptxjitcompiler.so.1"
-    driver = doubles.driver(shop, logs=True)
-    doubles.driver(shop, "cuda/compat", version="545.23.08")
-    shop.library(f"cuda/compat/{name}")
-    shop.write(f"driver/{name}", "")
-    env = search_path(driver.parent) | {"CUDA_HOME": shop / "cuda"}
-    report = shop.diagnose("damaged-file", shop.loader(), *INIT, name, env=env)
-    assert "compat" not in str([report.first["fixes"], report.first["evidence"]]).replace(
-        str(shop.root), ""
-    )

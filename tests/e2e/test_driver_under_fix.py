@@ -25,7 +25,7 @@ def test_part_of_another_driver_is_not_offered(shop, env):
     shop.library(f"cuda/compat/{PART}", ["jit"])
     report = shop.trace(shop.loader(), "libcuda.so.1", "@cuInit", PART, env=env)
     assert report.codes and not changes(report)
-    assert any("withheld" in line and "compat" in line for line in report.first["evidence"])
+    assert "cuda/compat" not in str(report.first) and "delete" not in str(report.first["fixes"])
 
 
 def test_driver_counts_even_if_the_run_ended_before_it_asked_for_one(shop):
