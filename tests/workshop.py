@@ -115,7 +115,7 @@ class Workshop:
             "HOME": str(self.root / "home"),
             "CUDATRACE_DIR": str(self.traces),
             "ASAN_OPTIONS": "detect_leaks=0:exitcode=99"
-            + ":verify_asan_link_order=0" * IS_SANITIZED,
+            + ":verify_asan_link_order=0:handle_segv=0" * IS_SANITIZED,
             "UBSAN_OPTIONS": "exitcode=99",
         }
 

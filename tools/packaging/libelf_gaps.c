@@ -1,6 +1,6 @@
-/* The libelf.a of elfutils 0.192, as in Debian 13, calls these and does not contain them. This file
- * is linked after it, so a complete libelf.a keeps its own. Only the main thread calls libelf, so
- * a tree needs no lock, and is just the root that <search.h> works on. */
+/* The libelf.a and libdw.a of elfutils 0.192, as in Debian 13, call these and do not contain them.
+ * This file is linked after them, so complete archives keep their own. Only the main thread calls
+ * elfutils, so a tree needs no lock, and is just the root that <search.h> works on. */
 #include <search.h>
 #include <stddef.h>
 
@@ -22,6 +22,11 @@ FALLBACK void eu_search_tree_fini(void **root, void (*release)(void *))
 FALLBACK void *eu_tsearch(const void *key, void **root, comparison *compare)
 {
     return tsearch(key, root, compare);
+}
+
+FALLBACK void *eu_tfind(const void *key, void **root, comparison *compare)
+{
+    return tfind(key, root, compare);
 }
 
 FALLBACK void *eu_tdelete(const void *key, void **root, comparison *compare)

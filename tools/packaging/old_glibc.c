@@ -9,6 +9,7 @@
 #define FALLBACK __attribute__((weak))
 
 long syscall(long number, ...);
+int __isoc99_vsscanf(const char *text, const char *format, va_list values);
 long strtol(const char *text, char **end, int base);
 long long strtoll(const char *text, char **end, int base);
 unsigned long strtoul(const char *text, char **end, int base);
@@ -42,6 +43,15 @@ FALLBACK int fcntl64(int descriptor, int command, ...)
     void *argument = va_arg(rest, void *);
     va_end(rest);
     return fcntl(descriptor, command, argument);
+}
+
+FALLBACK int __isoc23_sscanf(const char *text, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    int count = __isoc99_vsscanf(text, format, values);
+    va_end(values);
+    return count;
 }
 
 #define C23_NAME(type, function)                                                                   \
