@@ -149,10 +149,12 @@ static void add_stack(struct failure *failure, const struct exception *last)
 
 static bool is_whole_chain_own(const struct exception *last)
 {
+    if (last->was_logged || last->is_in_thread)
+        return false;
     for (const struct exception *each = last; each; each = each->earlier)
         if (!is_raised_by_program(each, main_line_of(each)))
             return false;
-    return !last->was_logged && !last->is_in_thread;
+    return true;
 }
 
 /* Sets `source` if there is evidence that the error is in the user's own code. */
