@@ -64,7 +64,7 @@ bool records_close(struct buffer *records)
 void records_close_batched(struct buffer *records)
 {
     if (records->length && !records->overflowed) {
-        trace_append_soon(records->pid, records->data, records->length);
+        trace_append_batched(records->pid, records->data, records->length);
         records->length = 0;
     }
     records_close(records);

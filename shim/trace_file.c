@@ -202,7 +202,7 @@ bool trace_append(const char *lines, size_t length)
     return append_or_keep_pending(lines, length);
 }
 
-bool trace_append_soon(long pid, const char *lines, size_t length)
+bool trace_append_batched(long pid, const char *lines, size_t length)
 {
     enum { SMALLEST_CAP = 1 << 20 }; /* a batch must not be a large share of the trace */
     return (run.max_bytes >= SMALLEST_CAP && batch_add(pid, lines, length)) ||

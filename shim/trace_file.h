@@ -1,5 +1,5 @@
-/* Appending to the trace. No descriptor is held, since the program may close or reuse any. The
- * globals here are only the trace's size and speed, so a vfork child may call all of it. */
+/* Appending to the trace. No descriptor is held, since the program may close or reuse any. A vfork
+ * child may call all of it: nothing here changes what its parent relies on. */
 #pragma once
 
 #include "run.h"
@@ -14,10 +14,10 @@ enum priority {
 
 /* False if the lines were lost. */
 bool trace_append(const char *lines, size_t length);
-/* Moves any records that wait in the pending file (see pending_file.h) to the trace. */
+/* As trace_append, but the lines may wait in a batch (see mapped_batch.h). */
+bool trace_append_batched(long pid, const char *lines, size_t length);
+/* Moves the records that wait in a batch, or in the pending file, to the trace. */
 void trace_flush(void);
-/* As trace_append, but the lines may wait in a batch until the next call of that. */
-bool trace_append_soon(long pid, const char *lines, size_t length);
 /* Reads the trace's size, which other processes may have changed. */
 uint64_t trace_read_size(void);
 /* Goes by the size that the last append or trace_read_size() found. */

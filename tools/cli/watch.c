@@ -30,7 +30,7 @@
 #define IDLE_FACTOR 30 /* the time between checks, over the processor time that one took */
 #define MOST_TOLD 8
 
-/* The children share it with the loop. */
+/* This is in shared memory, so that the loop sees what each child wrote. */
 struct watch {
     const char *trace_path;
     bool has_wait;
@@ -74,8 +74,7 @@ static uint64_t key_of(const struct finding *finding)
     return hash_string(finding->cause, subject);
 }
 
-/* A load, a compiler or another rank may only be slow, so of the waits only a stale lock is told.
- */
+/* The only wait that is printed is one for a stale lock, since any other may yet end. */
 static bool is_worth_telling(const struct watch *watch, const struct finding *finding)
 {
     const struct wait *wait = finding->cause == CAUSE_STALLED ? finding->group->wait : NULL;

@@ -31,9 +31,7 @@ struct wait *wait_of_process(const struct trace *trace, const struct process_gro
         return NULL;
     const struct request *load =
         trace->gap || may_have_other_hook(group, process) ? NULL : unfinished_load(process);
-    long begun = process->init_time
-                     ?: load ? load->time
-                             : 0,
+    long load_time = load ? load->time : 0, begun = process->init_time ?: load_time,
          end = is_running ? now_microseconds() : trace->end_time;
     long seconds = begun > 0 && end > begun ? (end - begun) / 1000000 : 0;
     if (seconds < LEAST_WAIT_SECONDS || (process->wait && !is_stall(process->wait)))

@@ -214,14 +214,16 @@ static enum outcome infer_outcome(const struct replay *replay, struct load *load
 static const struct request *possibly_fatal_load(const struct process_group *group,
                                                  const struct traced_process *process)
 {
-    bool has_crashed = group->ending.kind == ENDING_SIGNAL && is_crash_signal(group->ending.number);
+    bool has_crashed = ended_in_crash(group->ending);
     if (!has_crashed && group->ending.kind != ENDING_UNKNOWN)
         return NULL;
     const struct request *last = process->last_open, *unfinished = unfinished_load(process);
+    if (unfinished)
+        return unfinished;
     bool is_last_event = has_crashed && last && !last->outcome && !last->is_in_streak &&
                          last == &LAST(process->events)->request &&
                          !ANY(object, process->objects, object->after == last);
-    return unfinished ?: is_last_event ? last : NULL;
+    return is_last_event ? last : NULL;
 }
 
 /* True if the process is known to have crashed inside the load that is being replayed. */

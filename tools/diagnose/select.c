@@ -120,6 +120,14 @@ static bool follows_from(const struct symptom *symptom, const struct finding *fi
            ANY(own, finding->symptoms, own->impact > IMPACT_MINOR);
 }
 
+/* If the driver cannot load one of its own parts, its next call fails with an unknown error. */
+static bool reports_lost_driver_part(const struct symptom *symptom, const struct finding *finding)
+{
+    const struct fault *fault = finding->symptoms.items[0]->fault;
+    return symptom->driver_error && is_undecided(symptom) && fault &&
+           finding->impact >= IMPACT_MAYBE_FATAL && is_driver_library(fault->requester->name);
+}
+
 /* For a symptom that no rule decided: true if it needs no cause beside the finding's. That is so if
  * both are about the same library and the finding has one of the symptom's suspects, or if both are
  * undecided among the same causes. */
@@ -128,11 +136,7 @@ static bool accounts_for(const struct finding *finding, const struct symptom *sy
     const struct symptom *first = finding->symptoms.items[0];
     if (first->kind & SYMPTOM_WITHOUT_ERROR)
         return false;
-    /* The driver reports the loss of one of its own parts as an unknown error. */
-    bool is_of_driver_part = symptom->driver_error && is_undecided(symptom) && first->fault &&
-                             finding->impact >= IMPACT_MAYBE_FATAL &&
-                             is_driver_library(first->fault->requester->name);
-    if (follows_from(symptom, finding) || is_of_driver_part)
+    if (follows_from(symptom, finding) || reports_lost_driver_part(symptom, finding))
         return true;
     bool has_same_subject =
         symptom->fault ? ANY(own, finding->symptoms, same_subject(own, symptom))

@@ -73,10 +73,9 @@ static void decide_unexplained(struct verdict *verdict, const struct snapshot *s
         const char *doubt = worst_severity(findings) == SEVERITY_WARNING
                                 ? "nothing shows whether a warning above is why"
                                 : "nothing seen says why";
-        bool has_crashed = ending.kind == ENDING_SIGNAL && is_crash_signal(ending.number) &&
-                           !ANY(group, snapshot->groups, group->crash);
         decide(verdict, VERDICT_UNKNOWN, format("%s, and %s", failure, doubt), NULL);
-        verdict->suggests_backtrace = has_crashed && !snapshot->search;
+        verdict->suggests_backtrace = ended_in_crash(ending) && !snapshot->search &&
+                                      !ANY(group, snapshot->groups, group->crash);
     }
 }
 

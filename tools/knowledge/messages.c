@@ -1,6 +1,7 @@
 #include "knowledge/messages.h"
 
 #include "knowledge/build_tools.h"
+#include "knowledge/failures.h"
 #include "knowledge/libraries.h"
 
 #define IN_WORD "[^ '\"`:;,()\\[\\]{}<>=|]"

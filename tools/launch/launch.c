@@ -185,8 +185,8 @@ static pid_t start_watching(const struct plan *plan, pid_t program)
 static pid_t run_to_end(const struct plan *plan, struct launched *result, int *start_error)
 {
     int errors[2], sockets[2];
-    bool is_traced = plan->request.backtrace && plan->directory &&
-                     socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) == 0;
+    bool uses_ptrace = plan->request.backtrace && plan->directory &&
+                       socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) == 0;
     struct relay *relay = NULL;
     const char *command = or_else(plan->request.typed, plan->request.command.items[0]);
     double seconds = plan->request.seconds_in_background;
@@ -196,14 +196,14 @@ static pid_t run_to_end(const struct plan *plan, struct launched *result, int *s
                               : fork_program(command, &relay);
     if (program < 0)
         fail("cannot start a process: %s", strerror(errno));
-    if (program == 0 && is_traced) {
+    if (program == 0 && uses_ptrace) {
         close(sockets[1]);
         wait_for_tracer(sockets[0]);
     }
     if (program == 0)
         become_program(plan, errors[1]);
     close(errors[1]);
-    pid_t tracer = is_traced ? start_backtrace(plan, program, sockets) : -1,
+    pid_t tracer = uses_ptrace ? start_backtrace(plan, program, sockets) : -1,
           watcher = start_watching(plan, program);
     if (plan->request.is_only_run)
         release_descriptors(plan->request.output);

@@ -67,6 +67,11 @@ bool is_crash_signal(long signal)
            signal == SIGABRT || signal == SIGTRAP || signal == SIGSYS;
 }
 
+bool ended_in_crash(struct ending ending)
+{
+    return ending.kind == ENDING_SIGNAL && is_crash_signal(ending.number);
+}
+
 void add_context(context_list *contexts, struct context *context)
 {
     if (!ANY(known, *contexts,

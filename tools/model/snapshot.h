@@ -455,8 +455,7 @@ struct process_group {
 
     context_list contexts; /* of all members */
     bool watches_contexts; /* the process called cuInit through the shim, which then sees them */
-    const char
-        *unwritable_jit_cache; /* the driver's cache directory, if that cannot be written to */
+    const char *unwritable_jit_cache; /* the driver's cache, if it cannot be written to */
     struct crash *crash;
     struct wait *wait;         /* now, or when it was stopped */
     thread_stack_list threads; /* under --backtrace */
@@ -476,8 +475,7 @@ struct process_group {
     const char *nvcc_in_log;       /* the release of the nvcc that a log names */
     gpu_list assumed_gpus;         /* a copy of the snapshot's */
     const char *assumed_driver;    /* in an audit: the CUDA of the driver that any package loads */
-    long
-        ranks_on_host; /* derived, for a rank that failed: those of its job that the snapshot has */
+    long ranks_on_host; /* derived, if this rank failed: how many the snapshot has there */
     const struct driver_error *first_kernel_fault; /* every call after it fails too */
     bool has_passed_error_on; /* derived: the run failed with its error, whatever its status */
 };
@@ -595,6 +593,7 @@ bool was_ended_by_loader(const struct process_group *group);
 bool was_stopped(const struct process_group *group);
 /* True for a signal that a process gets for a fault of its own, or that abort raises. */
 bool is_crash_signal(long signal);
+bool ended_in_crash(struct ending ending);
 bool has_rank(const struct process_group *group);
 
 /* The first loaded library whose stem matches the patterns. */

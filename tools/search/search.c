@@ -76,8 +76,7 @@ static const struct rerun *repeat_first_run(struct searcher *searcher)
 {
     bool may_have_crashed =
         ANY(group, searcher->first->run.snapshot->groups,
-            group->ending.kind == ENDING_UNKNOWN ||
-                (group->ending.kind == ENDING_SIGNAL && is_crash_signal(group->ending.number)));
+            group->ending.kind == ENDING_UNKNOWN || ended_in_crash(group->ending));
     searcher->runner->backtrace = may_have_crashed ? BACKTRACE_IF_ALLOWED : BACKTRACE_NONE;
     const struct rerun *second = run_again(searcher, (candidate_list){0}, false);
     searcher->runner->backtrace = BACKTRACE_NONE;

@@ -25,9 +25,9 @@ static bool is_polling(long pid)
     const char *place = read_text(&this_machine, format("/proc/%ld/wchan", pid));
     if (!matches_any(place, "*nanosleep* do_select* poll_schedule_timeout*"))
         return false;
-    long before = sleeps_of_thread(pid);
+    long before = sleep_count_of_thread(pid);
     usleep(POLL_MICROSECONDS);
-    return sleeps_of_thread(pid) > before;
+    return sleep_count_of_thread(pid) > before;
 }
 
 static void add_paths_in(string_list *paths, const char *bytes, size_t size)

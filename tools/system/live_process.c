@@ -63,16 +63,19 @@ static unsigned long long status_field(long pid, const char *label, int base)
     return value ? strtoull(value, NULL, base) : 0;
 }
 
+static bool has_signal_in(long pid, const char *label_of_mask, int number)
+{
+    return status_field(pid, label_of_mask, 16) >> (number - 1) & 1;
+}
+
 bool is_signal_pending(long pid, int number)
 {
-    return status_field(pid, "\nShdPnd:", 16) >> (number - 1) & 1;
+    return has_signal_in(pid, "\nShdPnd:", number);
 }
 
 bool is_signal_handled(long pid, int number)
 {
-    return (status_field(pid, "\nSigCgt:", 16) | status_field(pid, "\nSigIgn:", 16)) >>
-               (number - 1) &
-           1;
+    return has_signal_in(pid, "\nSigCgt:", number) || has_signal_in(pid, "\nSigIgn:", number);
 }
 
 long process_of_thread(long thread)
@@ -80,7 +83,12 @@ long process_of_thread(long thread)
     return (long)status_field(thread, "\nTgid:", 10);
 }
 
-long sleeps_of_thread(long thread)
+const char *name_of_thread(long thread)
+{
+    return until(read_text(&this_machine, format("/proc/%ld/comm", thread)), "\n");
+}
+
+long sleep_count_of_thread(long thread)
 {
     return (long)status_field(thread, "\nvoluntary_ctxt_switches:", 10);
 }
@@ -88,6 +96,11 @@ long sleeps_of_thread(long thread)
 bool is_thread_busy(long thread)
 {
     return read_proc_stat(thread).state == 'R';
+}
+
+bool is_thread_uninterruptible(long thread)
+{
+    return read_proc_stat(thread).state == 'D';
 }
 
 bool is_process_stopped(long pid)

@@ -36,9 +36,11 @@ bool is_signal_pending(long pid, int number);
 /* True if the process has a handler for the signal, or ignores it. */
 bool is_signal_handled(long pid, int number);
 long process_of_thread(long thread);
-/* How often the thread has gone to sleep. A pid stands for its main thread, here and below. */
-long sleeps_of_thread(long thread);
+/* These four take a thread's id, or a pid for that process's main thread. */
+const char *name_of_thread(long thread);
+long sleep_count_of_thread(long thread);
 bool is_thread_busy(long thread);
+bool is_thread_uninterruptible(long thread);
 bool is_process_stopped(long pid);
 /* A process of that group that is no zombie, or 0. `likely` is tried first. */
 long live_member_of_group(long group, long likely);

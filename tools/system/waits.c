@@ -13,14 +13,9 @@
 #define LATER_SAMPLES 4
 #define DEEPEST_BUILD 16 /* processes between a program and its compiler */
 
-static const char *name_of_process(long pid)
-{
-    return until(read_text(&this_machine, format("/proc/%ld/comm", pid)), "\n");
-}
-
 static bool is_build_tool(long pid)
 {
-    const char *name = name_of_process(pid);
+    const char *name = name_of_thread(pid);
     return name && tool_kind_of(name);
 }
 
@@ -34,7 +29,7 @@ static void add_compiler(observed_list observed, long compiler)
         if (!parent)
             continue;
         parent->wait =
-            NEW(struct wait, WAIT_COMPILER, name_of_process(compiler), .other_pid = compiler,
+            NEW(struct wait, WAIT_COMPILER, name_of_thread(compiler), .other_pid = compiler,
                 .seconds = time(NULL) - start_of_live_process(compiler) / 1000000);
         return;
     }

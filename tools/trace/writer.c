@@ -46,8 +46,10 @@ static void move_records(const char *path, const char *trace_path, int most_trie
     close(pending);
 }
 
-/* This allocates nothing unless there is such a file, since a caller may poll for days. */
-static void move_from(const char *prefix, const char *trace_path, int most_tries, bool is_by_pid)
+/* Moves the records of each file whose name is the trace's, and then matches `suffix`. It allocates
+ * nothing unless there is such a file, since a caller may poll for days. */
+static void move_from(const char *prefix, const char *suffix, const char *trace_path,
+                      int most_tries)
 {
     char directory[64], path[PATH_MAX];
     snprintf(directory, sizeof directory, "%s%u", prefix, geteuid());
@@ -55,8 +57,7 @@ static void move_from(const char *prefix, const char *trace_path, int most_tries
     if (!entries)
         return;
     for (const struct dirent *entry; (entry = readdir(entries));) {
-        const char *suffix = trace_after_prefix(entry->d_name, base_name(trace_path));
-        if (!suffix || (is_by_pid ? *suffix != '.' : !equal(suffix, TRACE_PENDING_SUFFIX)))
+        if (!matches_any(trace_after_prefix(entry->d_name, base_name(trace_path)), suffix))
             continue;
         snprintf(path, sizeof path, "%s/%s", directory, entry->d_name);
         move_records(path, trace_path, most_tries);
@@ -64,10 +65,11 @@ static void move_from(const char *prefix, const char *trace_path, int most_tries
     closedir(entries);
 }
 
+/* The pending file is locked only during a write, and a batch for as long as its process lives. */
 void move_pending_records(const char *trace_path)
 {
-    move_from(TRACE_FALLBACK_PREFIX, trace_path, 1000, false); /* its holder may be stopped */
-    move_from(TRACE_BATCH_PREFIX, trace_path, 1, true);
+    move_from(TRACE_FALLBACK_PREFIX, TRACE_PENDING_SUFFIX, trace_path, 1000);
+    move_from(TRACE_BATCH_PREFIX, ".*", trace_path, 1);
 }
 
 void append_record(const char *path, const char *event, json_t *fields)

@@ -139,9 +139,7 @@ static void explain_crash(struct finding *finding, const struct symptom *symptom
     const struct library *library = library_of_frame(group, place);
     const struct native_frame *named = named_frame_of(crash->frames, place),
                               *caller = crash->load ? NULL : caller_of(group, place);
-    const char *name = library ? library->name
-                               : or_else(place->file ? base_name(place->file) : NULL,
-                                         frame_text(place)),
+    const char *name = library ? library->name : or_else(place->file, frame_text(place)),
                *package = library ? package_text(library) : NULL;
     finding->culprit = library ? library->path : place->file;
     finding->library = PUSH(finding->libraries, base_name(name));

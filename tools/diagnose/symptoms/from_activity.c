@@ -90,8 +90,9 @@ void add_activity(const struct snapshot *snapshot, const struct run_errors *erro
         add_rank_without_gpu(snapshot, group, error, symptoms);
 }
 
-/* NVIDIA's libraries are loaded by the dozen, and some that few programs call have only PTX for a
- * recent GPU. They matter where the whole toolkit is older than the GPU. */
+/* A framework loads many of NVIDIA's libraries that it never calls, and some, such as cuFile, have
+ * only PTX for a recent GPU. They count only if cuBLAS lacks native code too. cuDNN always counts.
+ */
 static bool is_minor_part_of_toolkit(const struct process_group *group,
                                      const struct library *library, const struct gpu *gpu)
 {

@@ -5,6 +5,7 @@
 #include "knowledge/releases.h"
 #include "knowledge/variables.h"
 #include "model/names.h"
+#include "system/live_process.h"
 #include "system/probe/start.h"
 #include "system/probe/steps.h"
 
@@ -172,8 +173,7 @@ static gpu_use_list read_gpu_use(struct question *question, double seconds)
             LAST(uses)->model = NEW(struct gpu, fields.items[2], numbers[1]);
         else if (starts_with(line, "process\t") && uses.count)
             PUSH(LAST(uses)->processes,
-                 NEW(struct gpu_process, numbers[1], numbers[2],
-                     until(read_text(&this_machine, format("/proc/%ld/comm", numbers[1])), "\n")));
+                 NEW(struct gpu_process, numbers[1], numbers[2], name_of_thread(numbers[1])));
     }
     return uses;
 }

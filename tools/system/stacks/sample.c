@@ -1,6 +1,7 @@
 #include "system/stacks/sample.h"
 
 #include "base/child.h"
+#include "system/live_process.h"
 #include "system/root.h"
 #include "system/stacks/unwind.h"
 
@@ -20,14 +21,6 @@ const char *ptrace_refusal_text(int error)
         scope ? format("kernel.yama.ptrace_scope is %d, or a debugger has the process", scope)
               : "a debugger has the process, it is another user's, or its container lacks "
                 "SYS_PTRACE");
-}
-
-/* A thread that waits inside the kernel's driver cannot be stopped, and would stop only later, with
- * nobody to continue it. */
-static bool is_uninterruptible(long pid, long thread)
-{
-    return contains(read_text(&this_machine, format("/proc/%ld/task/%ld/status", pid, thread)),
-                    "\nState:\tD");
 }
 
 /* NULL if the thread did not stop. `error` gets ptrace's errno, if it was refused. */
@@ -50,10 +43,12 @@ static struct thread_stack *stop_and_unwind(struct unwinder *unwinder, pid_t thr
     return stack;
 }
 
-static struct thread_stack *sample(struct unwinder *unwinder, long pid, long thread, int *error)
+/* A thread that waits inside the kernel's driver cannot be stopped, and would stop only later, with
+ * nobody to continue it. */
+static struct thread_stack *sample(struct unwinder *unwinder, long thread, int *error)
 {
     struct thread_stack *stack =
-        is_uninterruptible(pid, thread) ? NULL : stop_and_unwind(unwinder, (pid_t)thread, error);
+        is_thread_uninterruptible(thread) ? NULL : stop_and_unwind(unwinder, (pid_t)thread, error);
     return stack ?: unwind_blocked(unwinder, thread);
 }
 
@@ -63,7 +58,7 @@ struct thread_stack *sample_main_thread(long pid, bool may_stop)
     if (!unwinder)
         return NULL;
     struct thread_stack *stack =
-        may_stop ? sample(unwinder, pid, pid, &(int){0}) : unwind_blocked(unwinder, pid);
+        may_stop ? sample(unwinder, pid, &(int){0}) : unwind_blocked(unwinder, pid);
     close_unwinder(unwinder);
     return stack;
 }
@@ -82,8 +77,7 @@ thread_stack_list sample_threads(long pid, const char **refusal)
     EACH (name, list_directory(&this_machine, format("/proc/%ld/task", pid)))
         add_unique(&threads, name);
     for (size_t i = 0; i < threads.count && i < MOST_THREADS; i++) {
-        struct thread_stack *stack =
-            sample(unwinder, pid, leading_number(threads.items[i]), &error);
+        struct thread_stack *stack = sample(unwinder, leading_number(threads.items[i]), &error);
         if (stack)
             PUSH(stacks, stack);
     }

@@ -1,5 +1,6 @@
 #include "system/stacks/unwind.h"
 
+#include "system/live_process.h"
 #include "system/root.h"
 
 #include <elfutils/libdwfl.h>
@@ -153,9 +154,8 @@ static struct thread_stack *unwind(struct unwinder *unwinder, long thread)
 {
     unwinder->frames = (native_frame_list){0};
     dwfl_getthread_frames(unwinder->session, (pid_t)thread, add_frame, unwinder);
-    const char *name =
-        read_text(&this_machine, format("/proc/%ld/task/%ld/comm", unwinder->pid, thread));
-    return NEW(struct thread_stack, unwinder->pid, thread, until(name, "\n"), unwinder->frames);
+    return NEW(struct thread_stack, unwinder->pid, thread, name_of_thread(thread),
+               unwinder->frames);
 }
 
 struct thread_stack *unwind_stopped(struct unwinder *unwinder, long thread, bool starts_at_fault)
