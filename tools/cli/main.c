@@ -31,9 +31,12 @@ static const struct command commands[] = {
      "check --root rootfs --driver 535.104.05 --gpu sm_80",
      false, check_command},
     {"explain", "[LOG|CODE]",
-     "Explain a pasted log (by default standard input), or describe a cause",
+     "Explain a pasted log or ticket (by default standard input), or describe a cause",
      "--list --strict --ignore --verbose", "explain job.log\nexplain shadowed-library", false,
      explain_command},
+    {"triage", "INPUT...",
+     "Sort bundles, traces, logs and tickets, or directories of them, by cause", "",
+     "triage tickets\ntriage --format json issue.md bundle.json", false, triage_command},
     {"verify", "[TRACE|LIBRARY...]",
      "Run a kernel with the given libraries; by default, with those that the loader picks",
      "--pid --ignore --verbose", "verify\nverify /usr/local/cuda/lib64/libcudart.so.12", false,
@@ -106,6 +109,8 @@ int main(int count, char **arguments)
         return puts(shim_path()) < 0;
     if (equal(word, PROBE_FLAG))
         return probe_main(count - 2, arguments + 2);
+    if (equal(word, TRIAGE_FLAG))
+        return triage_batch(arguments + 2);
     if (equal(word, COMPUTE_FLAG) && count == 4)
         return compute_traced(arguments[2], arguments[3]);
     if (matches_any(

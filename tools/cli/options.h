@@ -40,6 +40,10 @@ int verify_command(const struct options *options);
 int fix_command(const struct options *options);
 int bundle_command(const struct options *options);
 int diff_command(const struct options *options);
+int triage_command(const struct options *options);
+/* `triage` starts this as a child for each batch of its inputs. */
+#define TRIAGE_FLAG "--triage-batch"
+int triage_batch(char **paths);
 /* `doctor` starts this as a child for each framework. `interpreter` lies in our own argv. */
 #define COMPUTE_FLAG "--compute"
 int compute_traced(const char *program, const char *interpreter);

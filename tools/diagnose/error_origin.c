@@ -4,6 +4,7 @@
 #include "base/pattern.h"
 #include "diagnose/hidden_output.h"
 #include "knowledge/libraries.h"
+#include "log/paste/paste.h"
 #include "query/audit.h"
 #include "query/process.h"
 #include "query/run_errors.h"
@@ -184,7 +185,7 @@ struct quoted_error error_to_quote(const struct snapshot *snapshot, finding_list
     if (!fatal)
         return parent ? (struct quoted_error){parent_text, .is_related = worst_severity(findings) ==
                                                                          SEVERITY_ERROR}
-                      : error_in_log(snapshot->log, findings);
+                      : error_in_log(output_in_log(snapshot), findings);
     struct quoted_error error = {quotable_error(snapshot, fatal->group, fatal->failure),
                                  is_explained(&errors, fatal, findings),
                                  .is_kernel_fault = fatal->failure->source == ERROR_SOURCE_KERNEL};

@@ -3,15 +3,19 @@
 
 #include "diagnose/package_origin.h"
 #include "diagnose/rules.h"
+#include "fix/from_paste.h"
+#include "fix/remedies.h"
+#include "knowledge/dlls.h"
 #include "log/symptoms.h"
 #include "model/names.h"
+#include "query/paste.h"
 
 #include <signal.h>
 
 static void describe_not_found_in_log(struct finding *finding, const struct symptom *symptom)
 {
     const char *name = symptom->subject;
-    if (comes_with_driver(name)) {
+    if (comes_with_driver(soname_for(name))) {
         headline(finding,
                  "%s, which only the NVIDIA driver provides, is not visible to the program", name);
         finding->candidates.how_to_decide =
@@ -22,12 +26,14 @@ static void describe_not_found_in_log(struct finding *finding, const struct symp
                          "not on the library path (not-on-path)");
         return;
     }
-    struct release_range range = release_wanted_by(finding->libraries);
+    struct release_range range =
+        release_wanted_by(MAP_TO_STRINGS(each, finding->libraries, soname_for(each)));
     const struct framework_kind *framework = framework_titled(symptom->group->framework_in_log);
     headline(finding,
-             "%s%s was not found: either it is not installed, or it is not on the library path",
+             "%s%s%s was not found: either it is not installed, or it is not on the library path",
              join_prose(finding->libraries),
-             range.first ? format(" (CUDA %s)", release_range_text(range)) : "");
+             range.first ? format(" (CUDA %s)", release_range_text(range)) : "",
+             is_windows(symptom->machine) ? ", or a DLL that it needs," : "");
     struct release_range needing = framework_releases_for(framework, range.first);
     if (needing.first)
         add_evidence(finding, "built", "%s %s to %s need%s CUDA %s", framework->title,
@@ -37,10 +43,6 @@ static void describe_not_found_in_log(struct finding *finding, const struct symp
         add_evidence(finding, "toolkit",
                      "the log shows nvcc %s, though another release may be installed beside it",
                      symptom->group->nvcc_in_log);
-    finding->candidates.how_to_decide =
-        format("find / -name %s 2>/dev/null: the exact name means not-on-path; only other "
-               "versions, version-not-installed; nothing, not-installed",
-               shell_quote(format("%s.so*", library_stem(name))));
 }
 
 static void describe_undefined_in_log(struct finding *finding, const struct symptom *symptom)
@@ -134,7 +136,10 @@ static void describe_cuda_error(struct finding *finding, const struct symptom *s
         headline(finding, "%s got error %s", base_name(or_else(error->by, "the program")),
                  cuda_status_text(error->status));
     else
-        headline(finding, "a CUDA call failed, and cudatrace found no cause: %s",
+        headline(finding, "%s, and cudatrace found no cause: %s",
+                 !error && symptom->failure && symptom->failure->topic == TOPIC_GPU
+                     ? "the program could not use the GPU"
+                     : "a CUDA call failed",
                  symptom->quote || !error ? shortened_line(or_else(symptom->quote, ""))
                                           : driver_error_text(error));
     finding->needed_by = error ? error->by : NULL;
@@ -224,23 +229,34 @@ static void show_loader_and_driver(struct finding *finding, const struct symptom
                      symptom->machine->module_version);
 }
 
+/* The tables' advice is for Linux, unless its row is for Windows. */
+static bool suits_system(const struct finding *finding, const char *advice)
+{
+    return advice &&
+           !(is_windows(finding->group->machine) &&
+             has_match(advice, "LD_LIBRARY_PATH|ldconfig|readelf|/(dev|usr)/|\\bsudo\\b|find "
+                               "/|ulimit|-devel\\b|build-essential|under cudatrace"));
+}
+
 static void show_candidates(struct finding *finding, const struct symptom *symptom)
 {
+    struct suspects open = {.how_to_decide = finding->candidates.how_to_decide};
     EACH_CAUSE (suspect, finding->candidates.causes)
-        add_typed_evidence(finding, EVIDENCE_CANDIDATE, "maybe", "%s: %s", causes[*suspect].code,
-                           causes[*suspect].meaning);
-    if (finding->candidates.how_to_decide && count_suspects(&finding->candidates))
-        add_evidence(finding, "to tell", "%s", finding->candidates.how_to_decide);
-    if (symptom->suspects.first_is_default && symptom->suspects.how_to_decide)
+        if (!is_ruled_out(finding->group, *suspect))
+            add_suspect(&open, *suspect);
+    finding->candidates = open;
+    if (count_suspects(&open) && suits_system(finding, open.how_to_decide))
+        add_evidence(finding, "to tell", "%s", open.how_to_decide);
+    if (symptom->suspects.first_is_default &&
+        suits_system(finding, symptom->suspects.how_to_decide))
         add_evidence(finding, "unless", "%s", symptom->suspects.how_to_decide);
 }
 
-/* With no known cause, the advice is how to learn more. */
+/* With no known cause, the advice is what to try, or how to learn more. */
 static void advise_next_step(struct finding *finding, const struct symptom *symptom)
 {
-    if (symptom->group->files_not_inspected)
-        advise(finding, NULL,
-               "run the program as cudatrace run -- COMMAND on that machine, which shows more");
+    if (symptom->files_not_inspected)
+        advise_things_to_try(finding, symptom);
     else if (is_unaccounted_load(finding, symptom) && !symptom->file)
         advise(finding, NULL,
                "%s was deleted, so what it needs cannot be checked; keep the file next time, and "
@@ -253,27 +269,47 @@ static void advise_next_step(struct finding *finding, const struct symptom *symp
         advise(finding, NULL, "run the program again under cudatrace run");
 }
 
-/* The message's own advice is the most specific, and then the cause's usual fix. */
+/* What pip does to follow the message's first advice; NULL unless the text was pasted. */
+static struct fix *fix_of_message(const struct symptom *symptom)
+{
+    string_list words = split(filled(symptom->message->packages, &symptom->captures), " ");
+    if (!words.count || !symptom->group->paste)
+        return NULL;
+    struct fix *fix = pip_fix(FILTER(word, words, *word != '-'));
+    fix->packages.remove = MAP_TO_STRINGS(word, words, *word == '-' ? word + 1 : NULL);
+    return fix;
+}
+
+static bool advise_as_message_does(struct finding *finding, const struct symptom *symptom)
+{
+    size_t before = finding->fixes.count;
+    for (size_t i = 0; symptom->message && i < COUNT(symptom->message->advice); i++)
+        if (suits_system(finding, symptom->message->advice[i]))
+            advise(finding, i ? NULL : fix_of_message(symptom), "%s",
+                   filled(symptom->message->advice[i], &symptom->captures));
+    return finding->fixes.count > before;
+}
+
+/* An exact command is the most specific, then the message's own advice, and then the cause's. */
 static void advise_without_rule(struct finding *finding, const struct symptom *symptom)
 {
     const struct cause_row *cause = &causes[finding->cause];
-    if (symptom->message && symptom->message->advice[0]) {
-        EACH_ROW (advice, symptom->message->advice)
-            if (*advice)
-                advise(finding, NULL, "%s", filled(*advice, &symptom->captures));
-    } else if (finding->cause == CAUSE_UNEXPLAINED) {
+    if (advise_exact_fix(finding, symptom))
+        return;
+    bool has_own_advice = advise_as_message_does(finding, symptom);
+    if (finding->cause == CAUSE_UNEXPLAINED) {
         advise_next_step(finding, symptom);
-    } else if (finding->cause == CAUSE_NO_DRIVER && !symptom->group->files_not_inspected) {
+    } else if (finding->cause == CAUSE_NO_DRIVER && !symptom->group->files_not_inspected &&
+               !has_own_advice) {
         advise_getting_driver(finding);
-    } else {
+    } else if (!has_own_advice) {
         advise(finding, NULL, "%s", cause->fix);
         if (cause->wrong_advice)
             add_evidence(finding, "no help", "%s", cause->wrong_advice);
     }
-    const char *release = release_to_install(release_wanted_by(finding->libraries), NULL);
-    if (symptom->kind == SYMPTOM_NOT_FOUND && symptom->files_not_inspected && release &&
-        !comes_with_driver(symptom->subject))
-        advise_installing(finding, finding->libraries, release);
+    if (!finding->fixes.count && symptom->group->files_not_inspected)
+        advise(finding, NULL,
+               "run the program as cudatrace run -- COMMAND on that machine, which shows more");
 }
 
 void explain_without_rule(struct finding *finding, const struct symptom *first)

@@ -2,6 +2,7 @@
  * `program-error` that the error is the user's. Without such evidence, the verdict is `unknown`. */
 #include "diagnose/verdict.h"
 
+#include "log/paste/paste.h"
 #include "query/distinct_libraries.h"
 #include "query/run_errors.h"
 
@@ -74,8 +75,10 @@ static void decide_unexplained(struct verdict *verdict, const struct snapshot *s
                                 ? "nothing shows whether a warning above is why"
                                 : "nothing seen says why";
         decide(verdict, VERDICT_UNKNOWN, format("%s, and %s", failure, doubt), NULL);
-        verdict->suggests_backtrace = ended_in_crash(ending) && !snapshot->search &&
-                                      !ANY(group, snapshot->groups, group->crash);
+        if (ended_in_crash(ending) && !snapshot->search &&
+            !ANY(group, snapshot->groups, group->crash))
+            verdict->next_step =
+                "To see where it crashed, run it with: cudatrace run --backtrace -- COMMAND";
     }
 }
 
@@ -156,13 +159,19 @@ static const char *why_ok(const struct snapshot *snapshot, finding_list findings
                : "no CUDA library was loaded, and no fault found";
 }
 
+static bool has_only_harmless_messages(finding_list findings)
+{
+    return findings.count && !ANY(finding, findings, !finding->symptoms.items[0]->message);
+}
+
 /* For a snapshot with no failure and no warning. */
 static void decide_without_fault(struct verdict *verdict, const struct snapshot *snapshot,
                                  finding_list findings)
 {
     if (snapshot->source == SOURCE_LOG && snapshot->log)
-        verdict->end_of_log = last_error_line_of_log(snapshot->log);
-    if (snapshot->source == SOURCE_LOG && (!findings.count || verdict->end_of_log)) {
+        verdict->end_of_log = last_error_line_of_log(output_in_log(snapshot));
+    if (snapshot->source == SOURCE_LOG &&
+        (!has_only_harmless_messages(findings) || verdict->end_of_log)) {
         decide_unrecognised_log(verdict, verdict->end_of_log);
     } else if (verdict->has_failed_verification) {
         decide(verdict, VERDICT_UNKNOWN, "the verification launched no kernel", NULL);
@@ -186,6 +195,12 @@ struct verdict decide_verdict(const struct snapshot *snapshot, finding_list find
         decide_from_findings(&verdict, findings);
     else
         decide_without_fault(&verdict, snapshot, findings);
+    if (paste_of(snapshot) && verdict.kind == VERDICT_UNKNOWN && !paste_of(snapshot)->other_vendor)
+        verdict.next_step =
+            is_windows(snapshot->groups.items[0]->machine)
+                ? "To learn more, add the whole error, and the output of nvidia-smi and of python "
+                  "-m pip list"
+                : "To learn more, run this on that machine: cudatrace doctor --format markdown";
     PUSH_ALL(verdict.limits, snapshot->limits);
     if (verdict.kind != VERDICT_FAILED) /* once the cause is known, what may hide it is moot */
         add_unique(&verdict.limits, verdict.blind_spot);

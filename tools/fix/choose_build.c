@@ -39,7 +39,9 @@ static bool fits_machine(const struct process_group *group, const struct framewo
     const struct machine *machine = group->machine;
     const char *driver_cuda = driver_cuda_version(group);
     int python = leading_number(after(group->python->version, "3."));
-    return (!machine->kernel || ends_with(machine->kernel, "x86_64")) &&
+    bool has_windows_build = !matches_any(build->package, "tensorflow jax-*");
+    return (!is_windows(machine) || has_windows_build) &&
+           (!machine->kernel || ends_with(machine->kernel, "x86_64")) &&
            (!machine->glibc || compare_versions(machine->glibc, build->glibc) >= 0) &&
            (!python || (python >= build->first_python && python <= build->last_python)) &&
            (!driver_cuda || driver_runs_runtime(driver_cuda, build->cuda)) &&
@@ -95,6 +97,8 @@ static bool meets_constraints(const struct framework *framework,
     return !is_installed && !(constraints.needs_usual_index && build->tag) &&
            compare_package_versions(constraints.version, build->version) == 0 &&
            admits(constraints.specifier, build->version) &&
+           (!constraints.with_companion ||
+            companion_for(constraints.with_companion, build->version).version) &&
            (!constraints.cuda_major || constraints.cuda_major == leading_number(build->cuda));
 }
 
@@ -122,15 +126,31 @@ static bool is_better(const struct process_group *group, const struct framework 
     return left_is_supported ? cuda_order > 0 : cuda_order < 0;
 }
 
+/* On Windows, pip's default index has only PyTorch's CPU builds. Its own index has every build, for
+ * every system, and pip takes the tag as a reason to replace a build of the same release. */
+static const struct framework_build *from_suitable_index(const struct process_group *group,
+                                                         const struct framework *framework,
+                                                         const struct framework_build *build)
+{
+    if (!group->paste || !has_tagged_builds(build->package) || build->tag ||
+        (group->paste->is_linux && framework->cuda))
+        return build;
+    struct framework_build *tagged = arena_copy(build, sizeof *build);
+    tagged->tag = format("cu%s", replace_all(build->cuda, ".", ""));
+    return tagged;
+}
+
 const struct framework_build *fitting_build(const struct process_group *group,
                                             const struct framework *framework,
                                             struct build_constraints constraints)
 {
     const struct framework_build *best = NULL;
-    EACH (build, builds_of(framework_titled(framework->title)))
+    EACH (listed, builds_of(framework_titled(framework->title))) {
+        const struct framework_build *build = from_suitable_index(group, framework, listed);
         if (framework->manager == MANAGER_PIP && meets_constraints(framework, build, constraints) &&
             (!best || is_better(group, framework, constraints, build, best)) &&
             fits_machine(group, build) && fits_other_packages(group, framework, build, constraints))
             best = build;
+    }
     return best;
 }

@@ -9,10 +9,11 @@
 struct build_constraints {
     const char *version; /* NULL compares equal to every release */
     int cuda_major;
-    bool is_nearest;          /* prefer the next newer release, and then the next older one */
-    bool needs_usual_index;   /* only builds on pip's default index */
-    bool may_move_dependents; /* packages that pin the installed release may be changed too */
-    const char *specifier;    /* the release must meet it; may be NULL */
+    bool is_nearest;            /* prefer the next newer release, and then the next older one */
+    bool needs_usual_index;     /* only builds on pip's default index */
+    bool may_move_dependents;   /* packages that pin the installed release may be changed too */
+    const char *specifier;      /* the release must meet it; may be NULL */
+    const char *with_companion; /* this package must have a release for it; may be NULL */
 };
 
 /* The best build other than the installed one; NULL if the tables have none that fits. */

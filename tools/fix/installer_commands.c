@@ -96,6 +96,8 @@ static void with_pip(struct script *script)
         verb = format("install --force-reinstall --no-deps %s --no-build-isolation",
                       script->is_uv ? "--no-cache" : "--no-cache-dir");
     pip(script, verb, change->install);
+    if (change->action == PACKAGES_NEW_PREFIX)
+        add(script, "--no-deps --target", format(IN_HOME "%s", change->prefix));
 }
 
 static string_list names_in(string_list specifications)

@@ -7,7 +7,8 @@
 static struct fix *package_fix_of(const struct finding *finding)
 {
     struct fix *fix = FIND(each, finding->fixes, each->kind != FIX_ADVICE);
-    bool can_merge = fix && fix->kind == FIX_PACKAGES && fix->packages.action <= PACKAGES_UPGRADE &&
+    bool can_merge = fix && !fix->is_guess && fix->kind == FIX_PACKAGES &&
+                     fix->packages.action <= PACKAGES_UPGRADE &&
                      is_pip_or_conda(fix->packages.manager);
     return can_merge && finding->group->python ? fix : NULL;
 }

@@ -97,6 +97,18 @@ static void add_framework(const struct process_group *group, struct package_chan
     change->is_all_on_index &= !pinning;
 }
 
+/* A text need not show that these are installed, and they would break if they stayed behind. */
+static void add_unlisted_companions(const struct process_group *group,
+                                    struct package_change *change,
+                                    const struct framework_build *build)
+{
+    EACH (name, STRING_LIST("torchvision", "torchaudio"))
+        if (!distribution_named(group->python, name, false) &&
+            companion_for(name, build->version).version)
+            add_extension(group, change, NEW(struct distribution, .name = name), build->version,
+                          build->tag);
+}
+
 struct fix *switch_build_fix(const struct process_group *group, const struct framework *framework,
                              const struct framework_build *build)
 {
@@ -108,6 +120,8 @@ struct fix *switch_build_fix(const struct process_group *group, const struct fra
     EACH (package, group->python->distributions)
         if (must_remove(group, framework, build, package))
             add_unique(&change->remove, package->name);
+    if (!framework->version && is_cpu_only(framework) && equal(framework->package, "onnxruntime"))
+        change->remove = STRING_LIST(framework->package, build->package);
     /* pip would keep another build of the same release. */
     if (!framework_with_package(build->package)->has_cuda_plugin && !build->tag &&
         equal(public_version(framework->version), build->version))
@@ -119,6 +133,8 @@ struct fix *switch_build_fix(const struct process_group *group, const struct fra
             ANY(dependency, dependencies_in(group->python),
                 dependency->by == package && excludes_build(group, dependency, framework, build)))
             add_extension(group, change, package, build->version, build->tag);
+    if (group->paste && !group->paste->lists_torch_packages && has_tagged_builds(build->package))
+        add_unlisted_companions(group, change, build);
     return fix;
 }
 
@@ -139,6 +155,7 @@ static const char *situation_text(const struct process_group *group)
         add_unique(&parts, gpu->capability ? format("sm_%ld", gpu->capability) : NULL);
     if (group->python->version)
         PUSH(parts, format("Python %s", group->python->version));
+    add_unique(&parts, is_windows(group->machine) ? "Windows outside WSL2" : NULL);
     if (group->machine->kernel && !ends_with(group->machine->kernel, "x86_64"))
         PUSH(parts, or_else(after(group->machine->kernel, " "), "this processor"));
     if (group->python->frameworks.count > 1 || !parts.count)
@@ -214,6 +231,14 @@ void advise_fitting_build(struct finding *finding, const struct framework *frame
     advise(finding, switch_build_fix(group, framework, build), "install %s, %s%s",
            build_text(build), keeps_release ? "the same release" : "the newest build known to fit",
            conditions_of(group, build));
+    if (group->paste && !driver_cuda_version(group) && leading_number(build->cuda) > 12) {
+        constraints.cuda_major = leading_number(build->cuda) - 1;
+        if ((build = fitting_build(group, framework, constraints)))
+            advise(finding, switch_build_fix(group, framework, build),
+                   "or, for an older driver%s, %s%s", oldest_gpu(group) ? "" : " or GPU",
+                   build_text(build), conditions_of(group, build));
+        return;
+    }
     constraints.needs_usual_index = true;
     if (build->tag && (build = fitting_build(group, framework, constraints)))
         advise(finding, switch_build_fix(group, framework, build),

@@ -183,6 +183,14 @@ struct companion companion_for(const char *package, const char *torch_version)
     return newest;
 }
 
+const char *torch_required_by(const char *package, const char *version)
+{
+    EACH_ROW (row, companions)
+        if (contains(row->pins, package) && equal(pinned_version(row->pins, package), version))
+            return format("%s%s", row->takes_newer ? ">=" : "==", row->torch);
+    return NULL;
+}
+
 bool is_companion(const char *package)
 {
     return FIND_ROW(row, companions,

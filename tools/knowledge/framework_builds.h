@@ -39,6 +39,9 @@ struct companion {
 /* The newest release of the package that is built for this torch. */
 struct companion companion_for(const char *package, const char *torch_version);
 
+/* The specifier for torch that this release of a companion has; NULL if it is not known. */
+const char *torch_required_by(const char *package, const char *version);
+
 /* True if PyTorch's own index has the package, with a tag such as "+cu126" in its version. */
 bool has_tagged_builds(const char *package);
 /* The URL of the index that has the package's build with this tag, or NULL. */

@@ -1,16 +1,20 @@
 #include "knowledge/frameworks.h"
 
 #include "base/path.h"
+#include "base/pattern.h"
+
+#define USE_OF(module) "(?<![\\w-])" module "[/\\\\]\\w|import " module "\\b"
 
 // clang-format off
 const struct framework_kind framework_kinds[] = {
     {"PyTorch", "torch", .packages = "torch", .directories = "torch", .other_packages = "pytorch libtorch", .conda_package = "pytorch", .pins_wheels = true,
      .libraries = "libtorch libtorch_* libc10 libc10_* libshm libcaffe2*", .namespaces = "at::* c10::* torch::* caffe2::*",
+     .in_output = USE_OF("torch") "|\\btorch\\.cuda\\.|(?i:torch version ?:)|\\bPyTorch(:| installation)",
      .entry_libraries = "torch/lib/libtorch_global_deps.so torch/_C.*.so",
      .build_file = "torch/version.py", .built_for = "\\ncuda[^\\n'\"]*['\"](?<cuda>\\d[^'\"]*)",
      .built_without_cuda = "(?s)^(?!.*\\nhip[^\\n'\"]*['\"]\\d).*\\ncuda[^\\n'\"]*(\\n|$)"},
     {"TensorFlow", "tensorflow", .packages = "tensorflow-gpu tensorflow tensorflow-cpu tf-nightly", .directories = "tensorflow tensorflow_core",
-     .other_packages = "tensorflow-base", .conda_package = "tensorflow",
+     .in_output = USE_OF("tensorflow"), .other_packages = "tensorflow-base", .conda_package = "tensorflow",
      .opens = "libcudart libcublas libcublasLt libcufft libcusolver libcusparse libcudnn", .opener = "*/libtensorflow_framework.so.[0-9]",
      .cuda_packages = "tensorflow==[2-9]* tensorflow-gpu tf-nightly==[2-9]*",
      .libraries = "libtensorflow_framework libtensorflow_cc _pywrap_tensorflow_internal", .namespaces = "tensorflow::* tsl::*",
@@ -21,17 +25,17 @@ const struct framework_kind framework_kinds[] = {
      .other_packages = "jax jax-cuda*-plugin jax-cuda*-pjrt", .conda_package = "jaxlib",
      .opens = "libcudart libcublas libcufft libcusolver libcusparse libcupti libcudnn", .opener = "*/xla_cuda_plugin.so",
      .cuda_packages = "jax-cuda*-plugin jaxlib==*+cuda*", .cuda_files = "jax_*_plugin",
-     .has_cuda_plugin = true},
+     .in_output = USE_OF("jax") "|\\bjax\\._src|\\bjaxlib\\.", .has_cuda_plugin = true},
     {"CuPy", "cupy", .packages = "cupy-cuda* cupy", .directories = "cupy cupy_backends cupyx", .other_packages = "cupy-core",
-     .opens = "libnvrtc libcublas libcurand libcusolver libcusparse", .opener = "*/cupy_backends/cuda/_softlink.*"},
+     .in_output = USE_OF("cupy") "|\\bcupy_backends", .opens = "libnvrtc libcublas libcurand libcusolver libcusparse", .opener = "*/cupy_backends/cuda/_softlink.*"},
     {"ONNX Runtime", "onnxruntime", .packages = "onnxruntime-gpu onnxruntime", .directories = "onnxruntime",
-     .conda_package = "onnxruntime", .needs_wheels_on_path = true,
+     .in_output = USE_OF("onnxruntime") "|\\bonnxruntime(::|_providers)", .conda_package = "onnxruntime", .needs_wheels_on_path = true,
      .cuda_packages = "onnxruntime-gpu", .cuda_files = "onnxruntime/capi/libonnxruntime_providers_cuda.so",
      .libraries = "libonnxruntime libonnxruntime_providers_shared", .namespaces = "onnxruntime::*",
      .entry_libraries = "onnxruntime/capi/libonnxruntime_providers_shared.so"},
     {"CTranslate2", "ctranslate2", .packages = "ctranslate2", .directories = "ctranslate2 ctranslate2.libs", .needs_wheels_on_path = true,
      .opens = "libcublas libcudnn_ops_infer libcudnn_ops", .opener = "*/ctranslate2/_ext.*",
-     .libraries = "libctranslate2", .namespaces = "ctranslate2::*"},
+     .in_output = USE_OF("(ctranslate2|faster_whisper)") "|(?i:faster.whisper|whisperx)", .libraries = "libctranslate2", .namespaces = "ctranslate2::*"},
 };
 // clang-format on
 
@@ -69,6 +73,19 @@ const struct framework_kind *framework_with_symbol(const char *demangled)
 {
     demangled = or_else(after(demangled, " for "), demangled); /* "vtable for at::..." */
     return FIND_ROW(kind, framework_kinds, matches_any(demangled, kind->namespaces));
+}
+
+const struct framework_kind *last_framework_in(const char *text)
+{
+    const struct framework_kind *last = NULL;
+    size_t position = 0;
+    EACH_ROW (kind, framework_kinds)
+        for (struct search search = search_for(kind->in_output, text); find_next(&search);)
+            if (search.end > position) {
+                position = search.end;
+                last = kind;
+            }
+    return last;
 }
 
 bool is_ggml_cpu_backend(const char *name)

@@ -14,6 +14,7 @@ struct framework_kind {
     const char *libraries;       /* the stems of the libraries that its extensions link to */
     const char *namespaces;      /* the demangled symbols of those libraries */
     const char *entry_libraries; /* the files that importing it loads, in order */
+    const char *in_output; /* a regular expression: what shows in a log that a program uses it */
 
     /* An install has CUDA if it has one of `cuda_packages` (NAME or NAME==VERSION), or a file that
      * matches `cuda_files`. Where `cuda_packages` is NULL, every install has CUDA. */
@@ -40,6 +41,8 @@ const struct framework_kind *framework_owning_path(const char *path);
 const struct framework_kind *framework_with_package(const char *name);
 const struct framework_kind *framework_with_library(const char *name);
 const struct framework_kind *framework_with_symbol(const char *demangled);
+/* The last that a log shows in use, which in a traceback is the innermost. */
+const struct framework_kind *last_framework_in(const char *text);
 
 /* ggml loads each of its backends from a file of its own. Source: ggml-backend-reg.cpp. */
 #define GGML_GPU_BACKENDS "libggml-cuda libggml-vulkan libggml-hip libggml-sycl libggml-opencl"

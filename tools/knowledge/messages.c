@@ -41,8 +41,10 @@ const char quoted_source_pattern[] =
 const char rest_of_traceback_pattern[] = "\", line \\d|(Error|Exception):\\s";
 
 const struct message messages[] = {
+/* These come first, since their advice replaces that for Linux. */
+#include "knowledge/messages/windows.def"
+
 #include "knowledge/messages/builds.def"
-#include "knowledge/messages/facts.def"
 #include "knowledge/messages/frameworks.def"
 #include "knowledge/messages/hosts.def"
 #include "knowledge/messages/loads.def"

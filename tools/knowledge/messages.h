@@ -1,6 +1,7 @@
 /* The kinds of symptom, and the error messages that show them. The rows are in messages/. */
 #pragma once
 
+#include "knowledge/remedies.h"
 #include "knowledge/statuses.h"
 
 enum symptom_kind {
@@ -33,12 +34,13 @@ enum symptom_kind {
     SYMPTOM_RANK = 1 << 26,         /* a rank failed for the lack of a GPU of its own */
     SYMPTOM_PTX_COMPILED = 1 << 27, /* the driver compiled PTX, and this file has some */
     SYMPTOM_KNOWN_BUG = 1 << 28,    /* some versions of this library have a bug on this GPU */
+    SYMPTOM_BUILD =
+        1 << 29, /* a paste names a build, which may not fit the machine that it names */
     /* These never make a program fail, and so explain no error. */
     SYMPTOM_WITHOUT_ERROR = SYMPTOM_PTX_COMPILED | SYMPTOM_KNOWN_BUG,
     SYMPTOM_COMPILING = SYMPTOM_NO_TOOL | SYMPTOM_NO_BUILD_FILE | SYMPTOM_WRONG_COMPILER,
     SYMPTOM_UNDEFINED = SYMPTOM_NO_VERSION | SYMPTOM_NO_SYMBOL,
     ANY_SYMPTOM = ~0,
-    NO_SYMPTOM = 0, /* for a message that only states a fact, such as a version */
 };
 
 /* A pattern is PCRE2, in which a space also matches a line break. Each alternative needs a run of
@@ -48,9 +50,10 @@ enum symptom_kind {
  *   symbol, version   what was missing
  *   status, sm        CUDA's error number, and a GPU architecture
  *   nvcc, cuda        the releases of the compiler and of the framework's build
- *   driver            the version of the NVIDIA driver
- * In `summary`, `library` and `advice`, "{name}" stands for a capture, and "[text with {name}]" is
- * left out if the capture is missing. */
+ *   needed, found     the version that the program asks for, and the one that it got
+ *   module            a Python extension that did not load
+ * In `summary`, `library`, `advice` and `packages`, "{name}" stands for a capture, and "[text with
+ * {name}]" is left out if the capture is missing. */
 struct message {
     const char *pattern;
     enum symptom_kind kind;
@@ -58,16 +61,19 @@ struct message {
     const char *summary; /* the finding's headline */
     struct suspects suspects;
     long status; /* the CUDA status that it reports, which has default suspects and summary */
-    const char *library;      /* what it is about, if the pattern captures no library */
-    const char *context[2];   /* patterns that the log must also have, anywhere */
-    const char *advice[2];    /* replaces the cause's usual fix */
-    const char *unless;       /* a pattern that the log must not have */
-    bool is_harmless;         /* healthy programs print it, so its finding is a note */
-    bool has_workaround;      /* its advice helps whatever the cause turns out to be */
-    bool hides_out_of_memory; /* memory ran out, but the message does not say so */
-    bool is_follow_on;        /* any CUDA failure leads to it, so it joins an earlier finding */
-    bool restates_fault;      /* it reports a fault that a trace shows in more detail */
-    bool is_vague;            /* it says less than any trace does, so it counts only in a log */
+    const char *library;    /* what it is about, if the pattern captures no library */
+    const char *context[2]; /* patterns that the log must also have, anywhere */
+    const char *advice[2];  /* replaces the cause's usual fix */
+    /* For a paste: what pip installs to follow the first advice; "-NAME" is uninstalled first. */
+    const char *packages;
+    enum counted_failure counted; /* orders the things to try, if the cause stays undecided */
+    const char *unless;           /* a pattern that the log must not have */
+    bool is_harmless;             /* healthy programs print it, so its finding is a note */
+    bool has_workaround;          /* its advice helps whatever the cause turns out to be */
+    bool hides_out_of_memory;     /* memory ran out, but the message does not say so */
+    bool is_follow_on;            /* any CUDA failure leads to it, so it joins an earlier finding */
+    bool restates_fault;          /* it reports a fault that a trace shows in more detail */
+    bool is_vague;                /* it says less than any trace does, so it counts only in a log */
 };
 
 /* If two rows match the same text, the longer match wins, or else the earlier row. */

@@ -32,25 +32,39 @@ const char *decode_log(struct bytes log)
     return replace_matches(replace_matches(text, "\033\\[[0-9;?]*+[A-Za-z]", ""), "\r\n?", "\n");
 }
 
+/* How many backslashes part the directories of a Windows path on this line: 1, or more if the line
+ * was escaped. 0 if it has no such path, which shows by a drive or by a letter that no escape has.
+ */
+static size_t separator_length(const char *line)
+{
+    struct search search = {"(?<=\\b[A-Z]:)\\\\++(?=\\w)|\\\\++(?=[ac-dg-mo-qsvwyzA-Z])", line,
+                            .length = strcspn(line, "\n")};
+    return find_next(&search) ? search.end - search.start : 0;
+}
+
 /* Undoes the backslash escapes of JSON and of Python's repr. A run of backslashes counts as one,
  * since one may have been logged inside the other. */
 static const char *unescaped(const char *text)
 {
     struct builder plain = {0};
+    size_t separator = separator_length(text);
     while (*text) {
         size_t run = strcspn(text, "\\"), slashes = strspn(text + run, "\\");
+        const char *line_end = memrchr(text, '\n', run);
         append_bytes(&plain, text, run);
         text += run + slashes;
         size_t digits = *text == 'u' ? 4 : 2;
         char byte = '\\';
         if (!slashes)
             break;
-        if ((*text == 'u' || *text == 'x') &&
+        separator = line_end ? separator_length(line_end + 1) : separator;
+        bool is_escape = !separator || slashes % separator;
+        if (is_escape && (*text == 'u' || *text == 'x') &&
             strspn(text + 1, "0123456789abcdefABCDEF") >= digits) {
             long point = strtol(copy_text(text + 1, digits), NULL, 16);
             byte = (char)(point && point < 0x80 ? point : ' ');
             text += 1 + digits;
-        } else if (*text && strchr("nrt\"'/", *text)) {
+        } else if (is_escape && *text && strchr("nrt\"'/", *text)) {
             byte = (char)(isalpha((unsigned char)*text) ? '\n' : *text);
             text++;
         }

@@ -1,36 +1,10 @@
 #include "log/symptoms.h"
 
 #include "base/pattern.h"
+#include "knowledge/dlls.h"
 #include "knowledge/frameworks.h"
 #include "knowledge/libraries.h"
 #include "log/scan.h"
-
-static const struct framework_kind *framework_in(const char *text)
-{
-    for (const struct framework_kind *kind = framework_kinds;
-         kind < framework_kinds + framework_kind_count; kind++)
-        if (contains(text, format("%s/", kind->module)) ||
-            contains(text, format("import %s", kind->module)))
-            return kind;
-    return NULL;
-}
-
-static struct process_group *group_of_scan(const struct scan *scan,
-                                           const struct process_group *traced)
-{
-    struct machine *machine =
-        traced ? arena_copy(traced->machine, sizeof *machine) : NEW(struct machine, 0);
-    const struct framework_kind *framework = scan->matches.count ? framework_in(scan->flat) : NULL;
-    struct process_group *group = NEW(struct process_group, .files_not_inspected = true,
-                                      .machine = machine, .python = traced ? traced->python : NULL,
-                                      .framework_in_log = framework ? framework->title : NULL);
-    EACH (match, scan->matches) {
-        machine->module_version =
-            or_else(machine->module_version, map_get(&match->captures, "driver"));
-        group->nvcc_in_log = or_else(group->nvcc_in_log, map_get(&match->captures, "nvcc"));
-    }
-    return group;
-}
 
 const char *filled(const char *text, const struct map *captures)
 {
@@ -109,7 +83,9 @@ static struct symptom *symptom_of(const struct message_match *match, struct proc
         .quote = match->text, .path = path, .is_warning = match->level == LOG_LEVEL_WARNING,
         .is_fatal = match->level == LOG_LEVEL_FATAL, .captures = *captures);
     if (name || status->is_driver_wide)
-        symptom->subject = is_header(name) ? name : base_name(or_else(name, DRIVER_SONAME));
+        symptom->subject = is_header(name)
+                               ? name
+                               : base_name(replace_all(or_else(name, DRIVER_SONAME), "\\", "/"));
     if (!(symptom->kind &
           (SYMPTOM_STATUS | SYMPTOM_MESSAGE | SYMPTOM_NO_BUILD_FILE | SYMPTOM_WRONG_COMPILER)))
         add_fault(symptom, captures);
@@ -124,31 +100,30 @@ bool is_routine_message(const struct symptom *symptom)
 {
     return symptom->message->is_harmless ||
            (symptom->is_warning && symptom->kind == SYMPTOM_NOT_FOUND &&
-            !is_cuda_library(symptom->subject));
+            !is_cuda_library(soname_for(symptom->subject)));
 }
 
 static symptom_list symptoms_in(struct scan scan, struct process_group *group)
 {
     symptom_list symptoms = {0};
     EACH (match, scan.matches) {
-        struct symptom *symptom = match->message->kind ? symptom_of(match, group) : NULL;
+        struct symptom *symptom = symptom_of(match, group);
         if (symptom && (symptom->kind != SYMPTOM_NOT_FOUND || is_library_name(symptom->subject) ||
-                        symptom->is_fatal))
+                        ends_with(symptom->subject, ".dll") || symptom->is_fatal))
             PUSH(symptoms, symptom);
     }
     return symptoms;
 }
 
-struct process_group *group_of_log(const char *log, const struct process_group *traced)
+symptom_list symptoms_in_log(const char *log, struct process_group *group)
 {
     struct scan scan = scan_log(log);
-    return group_of_scan(&scan, traced);
-}
-
-symptom_list symptoms_in_log(const char *log, const struct process_group *traced)
-{
-    struct scan scan = scan_log(log);
-    return symptoms_in(scan, group_of_scan(&scan, traced));
+    if (group)
+        return symptoms_in(scan, group);
+    const struct framework_kind *framework = scan.matches.count ? last_framework_in(log) : NULL;
+    return symptoms_in(scan, NEW(struct process_group, .files_not_inspected = true,
+                                 .machine = NEW(struct machine, 0),
+                                 .framework_in_log = framework ? framework->title : NULL));
 }
 
 symptom_list symptoms_in_output(const char *output, struct process_group *group)

@@ -3,11 +3,8 @@
 
 #include "model/symptom.h"
 
-/* The symptoms get a process group of their own, with what the log shows of the machine. If the run
- * was traced too, `traced` adds to that; otherwise it is NULL. */
-symptom_list symptoms_in_log(const char *log, const struct process_group *traced);
-struct process_group *group_of_log(const char *log,
-                                   const struct process_group *traced) NONNULL_RESULT;
+/* `group` has what is known of the machine that wrote the log; it may be NULL. */
+symptom_list symptoms_in_log(const char *log, struct process_group *group);
 /* For what the group's own processes printed. `output` may be NULL. */
 symptom_list symptoms_in_output(const char *output, struct process_group *group);
 /* True for a symptom whose message healthy programs print too. */

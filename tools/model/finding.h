@@ -22,7 +22,6 @@ enum evidence_kind {
     EVIDENCE_USABLE_COPY,   /* a file that would work; shown like a plain line */
     EVIDENCE_REJECTED_COPY, /* a file that would not; hidden if there is a usable one */
     EVIDENCE_QUOTE,         /* program output; hidden if the report quotes it elsewhere */
-    EVIDENCE_CANDIDATE,     /* a cause that is not ruled out; always shown */
     EVIDENCE_VERBOSE,       /* shown only under --verbose, in every format */
 };
 

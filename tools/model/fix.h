@@ -9,7 +9,8 @@ enum package_action {
     PACKAGES_INSTALL,
     PACKAGES_UPGRADE,
     PACKAGES_REBUILD,
-    PACKAGES_NEW_PREFIX, /* into a new conda prefix, named `prefix`, in the home directory */
+    PACKAGES_NEW_PREFIX, /* into a new directory or conda prefix, named `prefix`, in the home
+                            directory */
 };
 
 struct package_change {
@@ -48,6 +49,10 @@ struct fix {
         struct package_change packages;
     };
 
+    /* To go before the library search path, whose value a paste does not show. After
+     * PACKAGES_NEW_PREFIX, they are inside that prefix. */
+    string_list search_directories;
+
     /* A change to the environment is a proposal until it has been tried. */
     variable_list changes;
     string_list expected;       /* files that must then load */
@@ -56,8 +61,9 @@ struct fix {
     const struct test_build *build;
     const char *unwanted; /* a name that the program should no longer be able to open */
     bool may_move_cuda_libraries;
-    bool needs_rerun;               /* no model or probe can try it */
-    struct proof proof;             /* set by the plan */
+    bool is_guess;      /* one of several things to try, so no other fix is merged with it */
+    bool needs_rerun;   /* no model or probe can try it */
+    struct proof proof; /* set by the plan */
     LIST(const struct fix) earlier; /* changes to packages that `fix` made before this one */
 };
 typedef LIST(struct fix) fix_list;

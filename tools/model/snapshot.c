@@ -233,6 +233,11 @@ snapshot_list split_by_framework_run(const struct snapshot *snapshot)
     return parts;
 }
 
+const struct paste *paste_of(const struct snapshot *snapshot)
+{
+    return snapshot->groups.count ? snapshot->groups.items[0]->paste : NULL;
+}
+
 struct process_group *main_group(const struct snapshot *snapshot)
 {
     struct process_group *group =

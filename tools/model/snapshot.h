@@ -12,6 +12,7 @@
 #include "model/failure.h"
 #include "model/file_state.h"
 #include "model/history.h"
+#include "model/paste.h"
 #include "model/python.h"
 #include "model/variable_list.h"
 
@@ -264,6 +265,9 @@ enum system_installer {
     SYSTEM_INSTALLER_ZYPPER,
 };
 
+/* Only a pasted ticket can come from Windows. */
+enum shell { SHELL_POSIX, SHELL_CMD, SHELL_POWERSHELL };
+
 struct machine {
     const char *glibc, *kernel;
     enum container container;
@@ -283,7 +287,14 @@ struct machine {
     long open_gpu_count, closed_gpu_count; /* by whether each one's device file opens */
     const char *service;                   /* the process's systemd unit, if a device is closed */
     bool has_private_dev;                  /* that service has a /dev of its own */
+
+    enum shell shell; /* not stored */
 };
+
+static inline bool is_windows(const struct machine *machine)
+{
+    return machine->shell != SHELL_POSIX;
+}
 
 /* What the driver said when cudatrace started it in a child process. */
 struct driver_answer {
@@ -471,6 +482,7 @@ struct process_group {
     /* These are not stored. */
     variable_list outer_variables; /* every variable of the command that began the run */
     const struct run_as *run_as;   /* the user and root that a probe must run with, under --pid */
+    const struct paste *paste;     /* the group stands for the machine that a ticket is about */
     const char *framework_in_log;  /* the title of the framework that a log names */
     const char *nvcc_in_log;       /* the release of the nvcc that a log names */
     gpu_list assumed_gpus;         /* a copy of the snapshot's */
@@ -557,6 +569,8 @@ void add_blind_spot(struct snapshot *snapshot, const char *limit);
 struct ending run_ending_of(const struct snapshot *snapshot);
 /* The parts to diagnose separately: the groups outside any framework's run, then each run's. */
 snapshot_list split_by_framework_run(const struct snapshot *snapshot);
+/* NULL unless the snapshot was made of a pasted text. */
+const struct paste *paste_of(const struct snapshot *snapshot);
 /* The first group that uses a framework, else the first with a Python, else the first; or NULL. */
 struct process_group *main_group(const struct snapshot *snapshot);
 

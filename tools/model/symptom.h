@@ -76,6 +76,7 @@ struct symptom {
     const struct conflict *conflict; /* between packages, if that accounts for the symptom */
     const struct verification_step *step;
     const struct known_bug *bug;
+    const struct pasted_finding *pasted_finding;
     const struct audit *audit; /* set for SYMPTOM_PYTHON alone */
 
     const struct message *message; /* the known message that matched */

@@ -38,6 +38,6 @@ struct verdict {
     const char *end_of_log;       /* the last error line of a log in which nothing was recognised */
     const char *blind_spot;       /* what went unseen and may hide a fault; NULL if nothing did */
     string_list limits;           /* what the report lists as not seen */
-    bool suggests_backtrace;      /* the program crashed, and nothing shows where */
+    const char *next_step;        /* how to learn more, where no finding says; or NULL */
     bool has_failed_verification; /* a step failed, or there were steps and none ran a kernel */
 };

@@ -83,8 +83,8 @@ struct runtime runtime_newer_than_driver(const struct process_group *group,
 
 const char *driver_cuda_version_in_log(const struct symptom *symptom)
 {
-    bool is_drivers = symptom->files_not_inspected && !symptom->fault->is_direct &&
-                      release_of_driver_symbol(symptom->fault->symbol);
+    bool is_drivers =
+        symptom->files_not_inspected && release_of_driver_symbol(symptom->fault->symbol);
     return is_drivers ? release_of_driver(symptom->machine->module_version) : NULL;
 }
 

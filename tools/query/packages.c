@@ -27,7 +27,7 @@ const char *distribution_text(const struct distribution *package)
 
 const char *framework_text(const struct framework *framework)
 {
-    return format("%s %s", framework->package, framework->version);
+    return format("%s%s", framework->package, if_known(" ", framework->version, ""));
 }
 
 bool are_in_same_framework(const struct distribution *left, const struct distribution *right)

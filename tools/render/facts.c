@@ -32,11 +32,14 @@ static void add_processes(fact_list *facts, const struct snapshot *snapshot)
 
 static void add_python(fact_list *facts, const struct python_environment *python)
 {
-    add_fact(facts, "python",
-             format("%s in %s (%s)", or_else(or_else(python->full_version, python->version), "?"),
-                    python->prefix, environment_names[python->kind]));
+    const char *version = or_else(python->full_version, python->version);
+    if (version || python->prefix)
+        add_fact(
+            facts, "python",
+            format("%s%s%s", or_else(version, "?"), if_known(" in ", python->prefix, ""),
+                   if_known(" (", python->kind ? environment_names[python->kind] : NULL, ")")));
     EACH (framework, python->frameworks)
-        if (framework->is_used)
+        if (framework->is_used && framework->version)
             add_fact(facts, "framework",
                      format("%s %s%s", framework->title, framework->version,
                             if_known(", built for CUDA ", framework->cuda, "")));
@@ -50,14 +53,18 @@ static const char *system_text(const struct snapshot *snapshot, const struct mac
         PUSH(parts, format("Linux %s", machine->kernel));
     if (machine->kernel || machine->glibc)
         PUSH(parts, format("glibc %s", or_else(machine->glibc, "unknown")));
+    add_unique(&parts, is_windows(machine) && !parts.count ? "Windows" : NULL);
     add_unique(&parts, machine->is_wsl ? "WSL" : NULL);
     if (machine->container && !machine->is_image)
         PUSH(parts, format("in %s", container_names[machine->container]));
     return join(parts, ", ");
 }
 
-static const char *driver_text(const struct machine *machine)
+static const char *driver_text(const struct process_group *group)
 {
+    const struct machine *machine = group->machine;
+    if (group->paste)
+        return machine->module_version;
     if (machine->has_assumed_driver)
         return format("%s, as --driver says", machine->module_version);
     if (machine->module_version)
@@ -89,6 +96,19 @@ static const struct process_group *group_to_describe(const struct report *report
     return is_own ? first->group : FIRST(snapshot->groups);
 }
 
+static void add_sources(fact_list *facts, const struct paste *paste, bool has_facts)
+{
+    if (has_facts)
+        add_fact(
+            facts, "source",
+            format("all this is read from the text%s",
+                   if_known(": ", paste->sources.count ? join_prose(paste->sources) : NULL, "")));
+    if (paste->unconfirmed.count)
+        add_fact(facts, "unsure",
+                 format("%s: only a person states this, or the text has several values",
+                        join(paste->unconfirmed, ", ")));
+}
+
 static void add_program_and_machine(fact_list *facts, const struct report *report,
                                     const struct process_group *group)
 {
@@ -110,7 +130,7 @@ static void add_program_and_machine(fact_list *facts, const struct report *repor
     bool is_among_libraries =
         module && ANY(library, distinct_cuda_libraries(snapshot), equal(library->version, module));
     add_typed_fact(facts, is_among_libraries ? FACT_DETAIL : FACT_PLAIN, "driver",
-                   driver_text(group->machine));
+                   driver_text(group));
     add_fact(facts, "gpus", gpus_text(snapshot, group));
     add_activity_facts(facts, snapshot);
     EACH (effect, compat_driver_effects(snapshot))
@@ -134,6 +154,8 @@ fact_list facts_of_run(const struct report *report, bool with_inventory)
         add_program_and_machine(&facts, report, group);
     if (with_inventory)
         add_inventory(&facts, report->snapshot);
+    if (group && group->paste)
+        add_sources(&facts, group->paste, ANY(fact, facts, fact->kind != FACT_ERROR));
     return facts;
 }
 

@@ -1,4 +1,5 @@
 /* The JSON report. Its field names are a contract; docs/report.schema.json describes them. */
+#include "diagnose/fingerprint.h"
 #include "render/activity.h"
 #include "render/facts.h"
 #include "render/history.h"
@@ -75,7 +76,7 @@ json_t *findings_to_json(finding_list findings, bool is_verbose)
             array, {"code", code_of(finding)}, {"severity", severity_names[finding->severity]},
             {"summary", finding->summary}, {"library", finding->library},
             {"symbol", finding->symbol}, {"needed_by", finding->needed_by},
-            {"culprit", finding->culprit});
+            {"culprit", finding->culprit}, {"fingerprint", fingerprint_of(finding)});
         set(object, "libraries", json_from_strings(finding->libraries));
         set(object, "candidates", json_from_strings(candidate_codes(finding)));
         string_list evidence = MAP_TO_STRINGS(line, evidence_shown(finding, is_verbose),

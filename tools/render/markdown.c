@@ -2,6 +2,7 @@
  * the user's machine stands in a code span or block, where it can neither mark up nor mention
  * anyone. */
 #include "diagnose/diagnose.h"
+#include "diagnose/fingerprint.h"
 #include "render/activity.h"
 #include "render/history.h"
 #include "render/text.h"
@@ -73,6 +74,7 @@ static void write_finding(FILE *out, const struct finding *finding, bool is_verb
     size_t size = 0;
     FILE *memory = check_allocation(open_memstream(&text, &size));
     write_finding_text(memory, finding, is_verbose, false);
+    fprintf(memory, "  %-8s %s\n", "cause", printable(fingerprint_of(finding)));
     fclose(memory);
     write_block(out, text);
     free(text);
@@ -91,6 +93,7 @@ void write_markdown(FILE *out, const struct report *report)
     const struct snapshot *snapshot = report->snapshot;
     fprintf(out, "### cudatrace verdict: %s\n\n%s\n\n", verdict_heading(report),
             markdown_code(verdict_summary(report)));
+    fputs(if_known("", report->verdict.next_step, "\n\n"), out);
     string_list frameworks = labelled_lines(facts_of_frameworks(report));
     EACH (line, frameworks)
         fprintf(out, "- %s\n%s", markdown_code(line), line == LAST(frameworks) ? "\n" : "");

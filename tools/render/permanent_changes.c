@@ -39,6 +39,8 @@ fact_list ways_to_keep(const struct process_group *group, variable_list changes)
     const char *appending =
         format("printf '%%s\\n' %s >>", shell_quote(command_for_changes(changes)));
     fact_list ways = {0};
+    if (is_windows(group->machine))
+        return ways;
     if (python && python->prefix &&
         (python->kind == ENVIRONMENT_VENV || python->kind == ENVIRONMENT_UV))
         add_fact(&ways, "this venv",

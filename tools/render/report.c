@@ -88,7 +88,7 @@ evidence_list evidence_shown(const struct finding *finding, bool is_verbose)
 const char *proof_text(const struct fix *fix)
 {
     const char *detail = fix->proof.detail;
-    if (!fix->changes.count && !fix->earlier.count && !fix->proof.level)
+    if (fix->is_guess || (!fix->changes.count && !fix->earlier.count && !fix->proof.level))
         return NULL;
     if (fix->proof.level == PROOF_RERUN)
         return "checked: the program succeeded with this change";

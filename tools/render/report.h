@@ -37,6 +37,7 @@ const char *version_or_stub(const struct library *library);
 
 /* The shell line that applies a fix; NULL for advice in words alone. */
 const char *command_for(const struct process_group *group, const struct fix *fix);
+const char *windows_command_for(const struct process_group *group, const struct fix *fix);
 const char *command_for_changes(variable_list changes) NONNULL_RESULT;
 
 /* For a report on the latest run, which the user did not name. */

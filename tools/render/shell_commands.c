@@ -1,4 +1,5 @@
-/* Fixes as POSIX shell lines. Whatever came from the user's machine is one quoted word. */
+/* Fixes as POSIX shell lines; windows_commands.c has those for Windows. Whatever came from the
+ * user's machine is one quoted word. */
 #include "fix/installer_commands.h"
 #include "render/report.h"
 
@@ -52,8 +53,24 @@ static const char *package_line(const struct process_group *group, const struct 
     return commands.count ? line : NULL;
 }
 
+static const char *search_path_line(const struct fix *fix)
+{
+    string_list words = {0};
+    EACH (directory, fix->search_directories) {
+        if (fix->kind == FIX_PACKAGES)
+            PUSH(words,
+                 format("\"$HOME\"/%s", shell_word(path_join(fix->packages.prefix, directory))));
+        else
+            PUSH(words, quoted_word(directory));
+    }
+    return format("export LD_LIBRARY_PATH=%s\"${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}\"",
+                  join(words, ":"));
+}
+
 const char *command_for(const struct process_group *group, const struct fix *fix)
 {
+    if (is_windows(group->machine))
+        return windows_command_for(group, fix);
     string_list lines = MAP_TO_STRINGS(step, fix->earlier, package_line(group, step));
     if (fix->kind == FIX_PACKAGES) {
         const char *line = package_line(group, fix);
@@ -63,6 +80,8 @@ const char *command_for(const struct process_group *group, const struct fix *fix
     }
     if (fix->kind == FIX_COMMAND)
         PUSH(lines, with_arguments(fix, group->machine));
+    if (fix->search_directories.count)
+        PUSH(lines, search_path_line(fix));
     if (!lines.count)
         return fix->changes.count ? command_for_changes(fix->changes) : NULL;
     EACH (change, fix->changes) /* after &&, so that a failed install stops the line */

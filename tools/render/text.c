@@ -21,8 +21,8 @@ const char *painted(const char *text, const char *colour, bool in_colour)
 
 bool shows_programs_error(const struct report *report)
 {
-    bool is_quoted_by_findings =
-        !report->snapshot->groups.count && report->verdict.kind <= VERDICT_FAILED;
+    bool is_quoted_by_findings = (!report->snapshot->groups.count || paste_of(report->snapshot)) &&
+                                 report->verdict.kind <= VERDICT_FAILED;
     return report->verdict.error.text && !is_quoted_by_findings;
 }
 
@@ -32,7 +32,7 @@ static void write_facts(FILE *out, const struct report *report, bool in_colour)
     fact_list facts = facts_of_run(report, with_inventory);
     bool with_details = with_inventory || report->snapshot->source != SOURCE_TRACE ||
                         worst_severity(report->findings) > SEVERITY_NOTE;
-    if (facts.count)
+    if (ANY(fact, facts, fact->kind != FACT_ERROR))
         fprintf(out, "%s\n", painted("cudatrace report", "1", in_colour));
     EACH (fact, facts)
         if (fact->kind == FACT_PLAIN || (fact->kind == FACT_DETAIL && with_details))
@@ -145,9 +145,8 @@ void write_text(FILE *out, const struct report *report, bool in_colour)
     write_findings(out, report, in_colour);
     if (report->verdict.end_of_log)
         write_paragraph(out, "the log ends with: ", report->verdict.end_of_log);
-    if (report->verdict.suggests_backtrace)
-        write_paragraph(
-            out, "", "To see where it crashed, run it with: cudatrace run --backtrace -- COMMAND");
+    if (report->verdict.next_step)
+        write_paragraph(out, "", report->verdict.next_step);
     if (untraced_caller_of(report->snapshot))
         write_paragraph(out, "",
                         format("The process that you are in is not that run. For it, use: "

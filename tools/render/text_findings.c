@@ -48,8 +48,6 @@ void write_finding_text(FILE *out, const struct finding *finding, bool is_verbos
 static bool is_in_short_form(const struct report *report, evidence_list evidence,
                              const struct evidence_line *line)
 {
-    if (line->kind == EVIDENCE_CANDIDATE)
-        return true;
     if (line->kind == EVIDENCE_REJECTED_COPY &&
         ANY(other, evidence, other->kind == EVIDENCE_USABLE_COPY))
         return false;
@@ -63,7 +61,7 @@ static bool is_in_short_form(const struct report *report, evidence_list evidence
 static bool write_first_finding(FILE *out, const struct report *report, bool in_colour)
 {
     const struct finding *finding = report->findings.items[0];
-    bool is_cut = false, is_undecided = count_suspects(&finding->candidates);
+    bool is_cut = false, is_undecided = finding->cause == CAUSE_UNEXPLAINED;
     write_headline(out, finding, in_colour);
     evidence_list evidence = evidence_shown(finding, false);
     EACH (line, evidence) {

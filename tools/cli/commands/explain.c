@@ -2,6 +2,7 @@
 #include "cli/output.h"
 #include "cli/pipeline.h"
 #include "collect/read_log.h"
+#include "log/paste/paste.h"
 
 int explain_command(const struct options *options)
 {
@@ -13,8 +14,7 @@ int explain_command(const struct options *options)
         if (!equal(operand, "-") && !path_exists(&this_machine, operand) && !strpbrk(operand, "./"))
             fail("'%s' is neither a file nor a code%s", operand,
                  suggestion(operand, known_codes()));
-        return finish_with_report(
-            options, report_on(NEW(struct snapshot, SOURCE_LOG, .log = read_log(operand, NULL))));
+        return finish_with_report(options, report_on(snapshot_of_paste(read_log(operand, NULL))));
     }
     FILE *out = open_output(options, stdout);
     if (cause)

@@ -32,6 +32,7 @@ struct impact impact_in_output(const struct run_errors *errors, const struct sym
 
 /* What a pasted or attached log shows as a whole. */
 struct log_outcome {
+    struct process_group *group; /* what is known of the machine that wrote it */
     symptom_list messages;
     bool may_have_failed;          /* false where a trace shows that the run succeeded */
     const struct failure *failure; /* the error that the log ends with, or NULL */

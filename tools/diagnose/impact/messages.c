@@ -3,6 +3,7 @@
 
 #include "diagnose/impact/impact.h"
 #include "knowledge/libraries.h"
+#include "log/paste/paste.h"
 #include "log/symptoms.h"
 #include "query/process.h"
 
@@ -55,14 +56,31 @@ bool is_part_of_error(const struct symptom *message, const struct failure *failu
     return contains(replace_all(failure->full_text, "\n", " "), message->quote);
 }
 
+/* A person may quote a message. One that is short or vague, they may as well have written. */
+static bool is_from_program(const struct symptom *message, const char *flat_output)
+{
+    enum { SHORTEST_QUOTATION = 25 };
+    return contains(flat_output, message->quote) ||
+           (strlen(message->quote) >= SHORTEST_QUOTATION && !message->message->is_vague &&
+            message->status != STATUS_OUT_OF_MEMORY);
+}
+
 struct log_outcome outcome_of_log(const struct snapshot *snapshot)
 {
-    struct log_outcome log = {symptoms_in_log(snapshot->log, FIRST(snapshot->groups)),
+    const struct paste *paste = paste_of(snapshot);
+    struct process_group *group =
+        paste ? snapshot->groups.items[0]
+              : group_of_attached_log(snapshot->log, FIRST(snapshot->groups));
+    struct log_outcome log = {group, symptoms_in_log(snapshot->log, group),
                               .may_have_failed =
                                   !snapshot->groups.count ||
-                                  ANY(group, snapshot->groups, may_have_failed(group))};
+                                  ANY(each, snapshot->groups, may_have_failed(each))};
+    if (paste && !paste->is_long) {
+        const char *flat_output = replace_all(paste->output, "\n", " ");
+        log.messages = FILTER(message, log.messages, is_from_program(message, flat_output));
+    }
     const struct failure *failure = log.failure =
-        log.may_have_failed ? failure_of_log(snapshot->log) : NULL;
+        log.may_have_failed ? failure_of_log(output_in_log(snapshot)) : NULL;
     log.has_fatal_message = ANY(each, log.messages,
                                 each->is_fatal && !each->message->is_harmless &&
                                     !each->message->is_follow_on && !each->message->is_vague);

@@ -25,10 +25,11 @@ static void explain_cpu_build(struct finding *finding, const struct symptom *sym
 {
     const struct framework *framework = cpu_build(symptom);
     finding->merge_key = framework_text(framework);
-    headline(finding, "%s %s is a build without CUDA, and can use only the CPU", framework->title,
-             framework->version);
+    headline(finding, "%s%s is a build without CUDA, and can use only the CPU", framework->title,
+             if_known(" ", framework->version, ""));
     add_evidence(finding, "package", "%s", framework_text(framework));
-    if (symptom->framework && symptom->impact > IMPACT_MINOR)
+    if (symptom->framework && symptom->impact > IMPACT_MINOR &&
+        (!symptom->group->paste || symptom->machine->gpu_models.count))
         add_evidence(finding, "gpu", "this machine has one: %s",
                      or_else(FIRST(symptom->machine->gpu_models), "the driver reports it"));
     advise_fitting_build(finding, framework);

@@ -1,5 +1,6 @@
 /* The driver works, but a file has no machine code or PTX that this GPU can run. */
 #include "diagnose/rules.h"
+#include "fix/remedies.h"
 
 #define GENCODE "-gencode arch=compute_{},code=sm_{}"
 
@@ -144,8 +145,8 @@ static long gpu_in_message(const struct symptom *symptom)
 {
     const struct map *captures = &symptom->captures;
     const char *major = map_get(captures, "major"), *minor = map_get(captures, "minor");
-    return leading_number(
-        or_else(map_get(captures, "sm"), if_known("", major, or_else(minor, ""))));
+    return leading_number(or_else(map_get(captures, "sm"), if_known("", major, or_else(minor, ""))))
+               ?: oldest_gpu(symptom->group);
 }
 
 /* This rule is only for logs. For a traced run, the rules above read the files. */
@@ -168,7 +169,9 @@ static void explain_named_gpu(struct finding *finding, const struct symptom *sym
         is_older = !ANY(target, targets, leading_number(after(target, "_")) < capability);
     }
     const char *reason = "";
-    if (is_newer) {
+    if (advise_exact_fix(finding, symptom)) {
+        reason = is_newer ? ", which is newer than the build" : "";
+    } else if (is_newer) {
         reason = ", which is newer than the build";
         advise(finding, NULL, "install a newer build%s",
                if_known(", for CUDA ", first, " or later"));
@@ -183,9 +186,6 @@ static void explain_named_gpu(struct finding *finding, const struct symptom *sym
     if (built)
         add_evidence(finding, "code", "%s", built);
     add_evidence(finding, "no help", "a newer driver or toolkit");
-    advise(finding, NULL,
-           "run cudatrace check on the environment; for a framework that it knows, it prints the "
-           "exact command");
 }
 
 /* A file whose launch failed is one finding, and those that never launched are another. */

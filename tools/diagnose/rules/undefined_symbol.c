@@ -1,6 +1,8 @@
 /* A symbol or a symbol version is missing, and no other copy of its library is to blame. The loader
  * names the file that needs it; these rules find the file that is at fault. */
 #include "diagnose/rules.h"
+#include "fix/remedies.h"
+#include "query/paste.h"
 
 static bool needs_newer_glibc(const struct symptom *symptom)
 {
@@ -31,7 +33,8 @@ static bool is_underlinked(const struct symptom *symptom)
     const char *driver_cuda = driver_cuda_version_in_log(symptom),
                *release = release_of_driver_symbol(symptom->fault->symbol);
     if (driver_cuda)
-        return compare_versions(driver_cuda, release) >= 0 && leading_number(release) < 11;
+        return !symptom->fault->is_direct && compare_versions(driver_cuda, release) >= 0 &&
+               leading_number(release) < 11;
     return symptom->fault->provider_is_out_of_scope && !symptom->may_be_fine;
 }
 
@@ -147,14 +150,18 @@ static bool same_extension(const struct symptom *first, const struct symptom *ot
 static void explain_stale_extension(struct finding *finding, const struct symptom *symptom)
 {
     const char *title = framework_lacking(symptom)->title;
-    headline(finding, "%s was built for another version of %s%s", requester_name(symptom), title,
+    headline(finding, "%s was built for another version of %s%s",
+             or_else(symptom->group->paste ? package_that_failed(symptom) : NULL,
+                     requester_name(symptom)),
+             title,
              symptom->files_not_inspected && might_have_other_abi(symptom)
                  ? ", or for its other C++ ABI"
                  : "");
     show_culprit(finding, "loaded", symptom->file);
     show_nearest_symbol(finding, symptom);
     finding->culprit = symptom->fault->requester->path;
-    advise_rebuilding(finding, symptom->fault->requester, title);
+    if (!equal(title, "PyTorch") || !advise_exact_fix(finding, symptom))
+        advise_rebuilding(finding, symptom->fault->requester, title);
 }
 
 /* True wherever a loaded library lacks the symbol; more specific causes have a higher priority. */

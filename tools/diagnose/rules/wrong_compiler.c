@@ -18,8 +18,10 @@ static const char *tool_text(const struct symptom *symptom)
 
 static const char *refused_target(const struct symptom *symptom)
 {
-    return symptom->message ? map_get(&symptom->captures, "sm")
-                            : toolkit_constraints_of(symptom).target;
+    /* NVRTC does not say which architecture it refused, and is asked for the GPU's own. */
+    bool is_for_own_gpu = !symptom->message || equal(library_stem(symptom->subject), "libnvrtc");
+    return is_for_own_gpu ? toolkit_constraints_of(symptom).target
+                          : map_get(&symptom->captures, "sm");
 }
 
 /* Used where the compiler's release is unknown: no compiler still in use is older than a GPU that

@@ -55,8 +55,9 @@ static struct symptom *unknown_cuda_error(struct process_group *group,
 {
     return NEW(struct symptom, SYMPTOM_MESSAGE, group, group->machine,
                or_else(failure->library, DRIVER_SONAME), .files_not_inspected = true,
-               .evidence.error_match = MATCH_MAIN_LINE, .failure = failure,
-               .quote = or_else(failure->topic_line, failure->text));
+               .evidence = {IMPACT(FATAL, "it is the error that the program failed with"),
+                            MATCH_MAIN_LINE},
+               .failure = failure, .quote = or_else(failure->topic_line, failure->text));
 }
 
 /* A CUDA error that the program printed, and went on. It counts only if the driver's log has a
@@ -155,19 +156,21 @@ static bool may_lead_to(const struct symptom *message, const struct failure *fai
            (!is_side_issue || is_part_of_error(message, failure));
 }
 
-/* Where the run was traced too, the trace judges an error that only mentions the GPU. */
+/* An error that names no call or status counts only if it says that there is no GPU to use. Where
+ * the run was traced too, the trace judges that. */
 static bool ends_in_unknown_error(const struct log_outcome *log, bool was_traced)
 {
     const struct failure *failure = log->failure;
     bool is_bug = has_match(or_else(failure->type, until(failure->text, ":")), bug_type_pattern);
     return (failure->topic == TOPIC_CUDA ||
-            (failure->topic == TOPIC_GPU && !was_traced && !is_bug)) &&
+            (failure->topic == TOPIC_GPU && !was_traced && !is_bug &&
+             has_match(failure->topic_line, lacks_gpu_pattern))) &&
            !ANY(message, log->messages, may_lead_to(message, failure));
 }
 
 void add_log_symptoms(const struct snapshot *snapshot, symptom_list *symptoms)
 {
-    const struct process_group *traced = FIRST(snapshot->groups);
+    bool was_traced = snapshot->groups.count && !paste_of(snapshot);
     const struct log_outcome log = outcome_of_log(snapshot);
     const symptom_list known = *symptoms;
     EACH (message, log.messages) {
@@ -175,11 +178,8 @@ void add_log_symptoms(const struct snapshot *snapshot, symptom_list *symptoms)
         if (log.failure && own_level(message) >= IMPACT_MAYBE_FATAL)
             message->evidence.error_match = MATCH_OTHER_LINE;
     }
-    if (log.failure && ends_in_unknown_error(&log, traced)) {
-        struct process_group *group =
-            log.messages.count ? log.messages.items[0]->group : group_of_log(snapshot->log, traced);
-        PUSH(*symptoms, unknown_cuda_error(group, log.failure));
-    }
+    if (log.failure && ends_in_unknown_error(&log, was_traced))
+        PUSH(*symptoms, unknown_cuda_error(log.group, log.failure));
     EACH (message, log.messages)
         if (!join_known_symptoms(known, message))
             PUSH(*symptoms, message);

@@ -58,6 +58,9 @@ void add_output_symptoms(const struct snapshot *snapshot, const struct run_error
 /* From a log that was pasted or attached. */
 void add_log_symptoms(const struct snapshot *snapshot, symptom_list *symptoms);
 
+/* All symptoms of a snapshot that was made of a paste. */
+symptom_list symptoms_of_paste(const struct snapshot *snapshot);
+
 /* Moves the symptoms of compiling to the end, and into the group that has the toolchain, since the
  * fix applies to that group. */
 void reassign_compiler_errors(const struct snapshot *snapshot, const struct run_errors *errors,

@@ -6,7 +6,7 @@
 #include "query/derived_fields.h"
 #include "query/gpu.h"
 
-symptom_list symptoms_of(const struct snapshot *snapshot)
+static symptom_list symptoms_of_groups(const struct snapshot *snapshot)
 {
     symptom_list symptoms = {0};
     const struct run_errors errors = find_run_errors(snapshot);
@@ -32,7 +32,13 @@ symptom_list symptoms_of(const struct snapshot *snapshot)
     if (snapshot->log)
         add_log_symptoms(snapshot, &symptoms);
     add_unexplained_python_errors(snapshot, &errors, &symptoms);
+    return symptoms;
+}
 
+symptom_list symptoms_of(const struct snapshot *snapshot)
+{
+    symptom_list symptoms =
+        paste_of(snapshot) ? symptoms_of_paste(snapshot) : symptoms_of_groups(snapshot);
     size_t position = 0;
     EACH (symptom, symptoms) {
         symptom->position = position++;
