@@ -78,6 +78,8 @@ static const char *subject_of(const struct finding *finding, const struct sympto
         return framework_titled(first->framework->title)
                    ? framework_titled(first->framework->title)->module
                    : NULL;
+    if (first->kind == SYMPTOM_IMPORT)
+        return finding->merge_key;
     if (first->audit)
         return python_subject(first->audit);
     if (cause == CAUSE_STALE_EXTENSION || cause == CAUSE_CXX_ABI_MISMATCH)

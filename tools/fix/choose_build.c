@@ -40,7 +40,7 @@ static bool fits_machine(const struct process_group *group, const struct framewo
     const char *driver_cuda = driver_cuda_version(group);
     int python = leading_number(after(group->python->version, "3."));
     bool has_windows_build = !matches_any(build->package, "tensorflow jax-*");
-    return (!is_windows(machine) || has_windows_build) &&
+    return (!is_windows(machine) || has_windows_build) && !machine->is_tegra &&
            (!machine->kernel || ends_with(machine->kernel, "x86_64")) &&
            (!machine->glibc || compare_versions(machine->glibc, build->glibc) >= 0) &&
            (!python || (python >= build->first_python && python <= build->last_python)) &&

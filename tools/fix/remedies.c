@@ -153,7 +153,12 @@ bool advise_exact_fix(struct finding *finding, const struct symptom *symptom)
     case CAUSE_STALE_EXTENSION:
         return advise_matching_extension(finding, symptom);
     case CAUSE_LIBRARY_TOO_OLD:
-        return advise_version_asked_for(finding, symptom);
+        if (!advise_version_asked_for(finding, symptom))
+            return false;
+        if (!is_windows(group->machine))
+            advise(finding, variable_fix("LD_LIBRARY_PATH", NULL),
+                   "or, if that is installed, stop another copy from hiding it");
+        return true;
     case CAUSE_PTX_TOO_NEW:
         if (!driver_cuda)
             return false;

@@ -155,6 +155,9 @@ static const char *situation_text(const struct process_group *group)
         add_unique(&parts, gpu->capability ? format("sm_%ld", gpu->capability) : NULL);
     if (group->python->version)
         PUSH(parts, format("Python %s", group->python->version));
+    add_unique(&parts, group->machine->is_tegra
+                           ? "a Jetson, which needs NVIDIA's own for its JetPack"
+                           : NULL);
     add_unique(&parts, is_windows(group->machine) ? "Windows outside WSL2" : NULL);
     if (group->machine->kernel && !ends_with(group->machine->kernel, "x86_64"))
         PUSH(parts, or_else(after(group->machine->kernel, " "), "this processor"));

@@ -50,6 +50,9 @@ const struct message messages[] = {
 #include "knowledge/messages/loads.def"
 #include "knowledge/messages/noise.def"
 #include "knowledge/messages/statuses.def"
+
+/* These come last, since a row for a program's exact words says more. */
+#include "knowledge/messages/paraphrases.def"
 };
 // clang-format on
 

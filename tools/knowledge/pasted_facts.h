@@ -32,7 +32,9 @@ extern const struct fact_row fact_rows[];
 extern const size_t fact_row_count;
 
 struct vendor_row {
-    const char *vendor, *pattern;
+    const char *vendor;
+    const char *pattern; /* names a model, or that vendor's own software at work */
+    const char *mention; /* people also write this of a machine that is not theirs */
 };
 
 /* The signs of a GPU that is not NVIDIA's. */

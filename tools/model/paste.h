@@ -22,10 +22,11 @@ struct paste {
     LIST(struct pasted_finding) findings;
 
     const char *other_vendor; /* "AMD", if the machine has that maker's GPU, and none of NVIDIA's */
-    bool has_author;          /* a person wrote some of it */
-    bool is_linux;            /* false if the text does not show the system */
-    bool nvml_works;          /* nvidia-smi, or a tool that asks it, got an answer */
-    bool cuda_works;          /* a program saw a GPU through CUDA */
+    const char *mentioned_vendor; /* one that a person names, in a text that shows no NVIDIA GPU */
+    bool has_author;              /* a person wrote some of it */
+    bool is_linux;                /* false if the text does not show the system */
+    bool nvml_works;              /* nvidia-smi, or a tool that asks it, got an answer */
+    bool cuda_works;              /* a program saw a GPU through CUDA */
     bool mentions_container;
     bool is_long; /* `output` has only the two ends of the text */
     bool lists_all_packages, lists_torch_packages;

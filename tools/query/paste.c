@@ -132,12 +132,13 @@ static void add_release(release_list *shown, const char *soname, const char *rel
     bool is_of_toolkit = cuda_library_named(soname)->origin == FROM_TOOLKIT;
     struct release_range wanted = cuda_releases_of(soname);
     const char *two_fields = version_fields(release, 2);
+    struct release_range range = {two_fields,
+                                  contains(release, ".") ? two_fields : format("%s.99", release)};
     if (release && (is_of_toolkit ? wanted.first : library_suffix(soname)))
-        PUSH(*shown,
-             NEW(struct shown_release, two_fields, source, is_in_python,
-                 is_of_toolkit
-                     ? releases_overlap(wanted, (struct release_range){two_fields, two_fields})
-                     : leading_number(release) == leading_number(library_suffix(soname))));
+        PUSH(*shown, NEW(struct shown_release, two_fields, source, is_in_python,
+                         is_of_toolkit
+                             ? releases_overlap(wanted, range)
+                             : leading_number(release) == leading_number(library_suffix(soname))));
 }
 
 /* PyTorch's builds for CUDA bring the toolkit's libraries and cuDNN, and other frameworks none. */

@@ -1,8 +1,10 @@
 /* What a known message suggests by itself: by its wording, and by where the program printed it. */
 #include "diagnose/impact/by_itself.h"
 
+#include "base/pattern.h"
 #include "diagnose/impact/impact.h"
 #include "knowledge/libraries.h"
+#include "knowledge/pasted_facts.h"
 #include "log/paste/paste.h"
 #include "log/symptoms.h"
 #include "query/process.h"
@@ -56,13 +58,15 @@ bool is_part_of_error(const struct symptom *message, const struct failure *failu
     return contains(replace_all(failure->full_text, "\n", " "), message->quote);
 }
 
-/* A person may quote a message. One that is short or vague, they may as well have written. */
+/* A person may quote a message. A few plain words, they may as well have written themselves. */
 static bool is_from_program(const struct symptom *message, const char *flat_output)
 {
     enum { SHORTEST_QUOTATION = 25 };
-    return contains(flat_output, message->quote) ||
-           (strlen(message->quote) >= SHORTEST_QUOTATION && !message->message->is_vague &&
-            message->status != STATUS_OUT_OF_MEMORY);
+    if (contains(flat_output, message->quote))
+        return true;
+    return message->status != STATUS_OUT_OF_MEMORY &&
+           (has_match(message->quote, identifier_pattern) ||
+            (strlen(message->quote) >= SHORTEST_QUOTATION && !message->message->is_vague));
 }
 
 struct log_outcome outcome_of_log(const struct snapshot *snapshot)

@@ -40,7 +40,7 @@ static bool refuses_shown_driver(const struct symptom *symptom)
     return map_get(&symptom->captures, "major") ||
            (symptom->status == STATUS_INSUFFICIENT_DRIVER &&
             !is_ruled_out(group, CAUSE_DRIVER_TOO_OLD) &&
-            (!group->paste->mentions_container || major < 12));
+            ((group->paste->nvml_works && !group->paste->mentions_container) || major < 12));
 }
 
 static void explain_refused_driver(struct finding *finding, const struct symptom *symptom)
@@ -114,7 +114,8 @@ static bool has_other_vendors_gpu(const struct symptom *symptom)
 
 static void explain_other_vendor(struct finding *finding, const struct symptom *symptom)
 {
-    const char *vendor = symptom->group->paste->other_vendor;
+    const char *vendor =
+        or_else(symptom->group->paste->other_vendor, symptom->group->paste->mentioned_vendor);
     const char *backend = equal(vendor, "AMD")     ? "ROCm"
                           : equal(vendor, "Intel") ? "XPU or SYCL"
                                                    : "Metal (mps)";

@@ -1,4 +1,5 @@
-/* A log says that a CUDA library was not found, and the same text shows which are installed. */
+/* A pasted log says that a library did not load, and its own words or the rest of the text say why.
+ */
 #include "diagnose/rules.h"
 #include "fix/from_paste.h"
 #include "query/paste.h"
@@ -80,7 +81,109 @@ static void explain_other_versions(struct finding *finding, const struct symptom
                title, shown ? version_fields(shown->release, 1) : "of the driver");
 }
 
+static bool is_in_wsl_directory(const struct symptom *symptom)
+{
+    const struct process_group *group = symptom->group;
+    return group->paste && group->machine->is_wsl && !group->paste->mentions_container &&
+           equal(symptom->subject, "libcuda.so");
+}
+
+static void explain_wsl_directory(struct finding *finding, const struct symptom *symptom)
+{
+    headline(finding,
+             "under WSL, %s is in /usr/lib/wsl/lib, where the loader finds only libcuda.so.1",
+             symptom->subject);
+    advise(finding,
+           NEW(struct fix, FIX_ENVIRONMENT, .search_directories = STRING_LIST("/usr/lib/wsl/lib")),
+           "add that directory to LD_LIBRARY_PATH");
+}
+
+/* PyTorch 1.8 to 1.13 had its CUDA code in two libraries. */
+static bool needs_split_torch(const struct symptom *symptom)
+{
+    return symptom->group->paste &&
+           matches_any(symptom->subject, "libtorch_cuda_cu.so libtorch_cuda_cpp.so");
+}
+
+static void explain_split_torch(struct finding *finding, const struct symptom *symptom)
+{
+    headline(finding, "%s was built for a PyTorch before 2.0, which had %s",
+             or_else(package_that_failed(symptom), "an extension"), symptom->subject);
+    if (!advise_matching_extension(finding, symptom))
+        advise(finding, NULL, "%s", causes[finding->cause].fix);
+}
+
+static bool lacks_symbol_of_own_set(const struct symptom *symptom)
+{
+    const struct cuda_library *user = cuda_library_named(symptom->fault->requester->path),
+                              *provider = cuda_library_named(symptom->subject);
+    return symptom->group->paste && user && provider && user->set &&
+           equal(user->set, provider->set);
+}
+
+static void advise_own_libraries(struct finding *finding)
+{
+    advise(finding, variable_fix("LD_LIBRARY_PATH", NULL),
+           "let the program find its own libraries, and not the system's");
+}
+
+static void explain_mixed_set(struct finding *finding, const struct symptom *symptom)
+{
+    const char *set = cuda_library_named(symptom->subject)->set;
+    headline(finding, "the parts of %s that loaded are from different releases", set);
+    advise_own_libraries(finding);
+    advise(finding, NULL, "or keep one %s, and uninstall the other: the system's, conda's or pip's",
+           set);
+}
+
+/* PyTorch pins its wheels, which find each other, so a copy that lacks a symbol is not one of them.
+ */
+static bool hides_wheel(const struct symptom *symptom)
+{
+    const char *user = symptom->fault->requester->path;
+    return symptom->group->paste && symptom->fault->version && is_cuda_library(symptom->subject) &&
+           !comes_with_driver(symptom->subject) && !lacks_symbol_of_own_set(symptom) &&
+           matches_any(user, "*-packages/nvidia/*/lib/* *-packages/torch/lib/../../nvidia/*");
+}
+
+static void explain_hidden_wheel(struct finding *finding, const struct symptom *symptom)
+{
+    headline(finding, "an older %s was loaded in place of the one that pip installed for %s",
+             library_title(symptom->subject), library_title(symptom->fault->requester->path));
+    add_evidence(finding, "unless",
+                 "pip's own copy is too old, or another package loaded its copy first");
+    advise_own_libraries(finding);
+    advise_version_asked_for(finding, symptom);
+}
+
+static bool has_old_cxx_library(const struct symptom *symptom)
+{
+    return symptom->group->paste && matches_any(symptom->fault->version, "GLIBCXX_* CXXABI_*");
+}
+
+static void explain_old_cxx_library(struct finding *finding, const struct symptom *symptom)
+{
+    headline(finding, "%s is too old: it lacks %s, which %s needs",
+             or_else(symptom->path, "libstdc++"), symptom->fault->version,
+             or_else(package_that_failed(symptom), "the program"));
+    if (!has_match(symptom->quote, "conda|mamba|miniforge")) {
+        advise(finding, NULL,
+               "install a newer libstdc++, or use a build that is made for this system");
+        return;
+    }
+    advise(finding, conda_fix(NULL, STRING_LIST("libstdcxx-ng>=13")),
+           "install a newer libstdc++ in the conda environment");
+    advise(finding, COMMAND("export LD_PRELOAD=\"$CONDA_PREFIX/lib/libstdc++.so.6\""),
+           "and if the older copy still loads, load conda's first");
+}
+
 const struct rule pasted_library_rules[] = {
+    RULE(NOT_ON_PATH, SYMPTOM_NOT_FOUND, is_in_wsl_directory, explain_wsl_directory),
+    RULE(STALE_EXTENSION, SYMPTOM_NOT_FOUND, needs_split_torch, explain_split_torch),
+    RULE(MIXED_FAMILY, SYMPTOM_NO_SYMBOL, lacks_symbol_of_own_set, explain_mixed_set,
+         always_same_cause),
+    RULE(SHADOWED_LIBRARY, SYMPTOM_NO_SYMBOL, hides_wheel, explain_hidden_wheel),
+    RULE(LIBRARY_TOO_OLD, SYMPTOM_NO_VERSION, has_old_cxx_library, explain_old_cxx_library),
     RULE(NOT_ON_PATH, SYMPTOM_NOT_FOUND, is_shown_off_path, explain_shown_copy, always_same_cause),
     RULE(VERSION_NOT_INSTALLED, SYMPTOM_NOT_FOUND, shows_only_other_versions,
          explain_other_versions, always_same_cause),

@@ -1,6 +1,7 @@
 /* The CUDA compiler ran, but does not suit the GPU, the framework or the host compiler. If a
  * message gives the reason, the rules use its captures; otherwise they compare versions. */
 #include "diagnose/rules.h"
+#include "fix/from_paste.h"
 
 static const char *release_of_tool(const struct symptom *symptom)
 {
@@ -63,9 +64,12 @@ static void explain_old_compiler(struct finding *finding, const struct symptom *
     headline(finding, "%s is too old to compile for sm_%s, which needs CUDA %s", tool_text(symptom),
              target, first);
     offer_other_tool(finding, symptom);
+    /* A framework brings its own NVRTC and ptxas. */
+    if (finding->group->paste && !equal(symptom->subject, "nvcc") && oldest_gpu(finding->group))
+        advise_framework_for_machine(finding);
     if (finding->group->files_not_inspected || !is_cuda_tool(symptom->subject))
-        advise(finding, NULL, "use a %s from CUDA %s or newer: %s", library_title(symptom->subject),
-               first,
+        advise(finding, NULL, "use the %s from CUDA %s or newer: %s",
+               library_title(symptom->subject), first,
                equal(symptom->subject, "nvcc")
                    ? "install that toolkit, point CUDA_HOME at it, and put its bin first in PATH"
                    : "upgrade the framework that brings it, or name one in TRITON_PTXAS_PATH or "

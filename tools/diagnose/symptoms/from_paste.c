@@ -4,10 +4,12 @@
 #include "base/pattern.h"
 #include "diagnose/impact/impact.h"
 #include "knowledge/dlls.h"
+#include "knowledge/extensions.h"
 #include "query/conflicts.h"
 #include "query/gpu.h"
 #include "query/packages.h"
 #include "query/paste.h"
+#include "query/run_errors.h"
 
 static bool is_alarming(const struct symptom *message)
 {
@@ -20,6 +22,9 @@ static bool may_come_from(const struct symptom *message, const struct symptom *l
 {
     if (!is_alarming(message))
         return false;
+    if (message->kind == SYMPTOM_IMPORT)
+        return listed->conflict &&
+               contains(message->failure->full_text, listed->conflict->need->by->name);
     if (cause == CAUSE_VERSION_CONFLICT)
         return is_suspect(&message->suspects, cause) ||
                is_suspect(&message->suspects, CAUSE_STALE_EXTENSION) ||
@@ -140,6 +145,8 @@ static bool asks_for_nvidia(const struct symptom *message)
     return is_alarming(message) && message->message && !message->is_warning &&
            (message->fault
                 ? is_cuda_library(soname_for(message->subject)) || is_cuda_tool(message->subject)
+            : message->kind == SYMPTOM_NO_BUILD_FILE
+                ? contains(message->quote, "cuda")
                 : has_match(message->quote, "(?i)cuda|nvidia|able to use GPU") &&
                       (is_suspect(&message->suspects, CAUSE_NO_DRIVER) ||
                        is_suspect(&message->suspects, CAUSE_NO_DEVICE) ||
@@ -171,6 +178,21 @@ static struct symptom *symptom_of_own_finding(struct process_group *group,
                                      : IMPACT(SURVIVED, "the pasted report has it as a warning"));
 }
 
+/* Python did not find a GPU package, or another package did not find a name in one. */
+static void add_failed_import(struct process_group *group, symptom_list *messages)
+{
+    const struct failure *failure = failure_of_log(group->paste->output_to_error);
+    const struct failed_lookup *lookup = failure ? failure->lookup : NULL;
+    const struct known_module *module = lookup ? known_module(lookup->module) : NULL;
+    if ((module && module->is_for_gpu) ||
+        (lookup && extension_with_module(until(lookup->module, "."))))
+        PUSH(*messages,
+             NEW(struct symptom, SYMPTOM_IMPORT, group, group->machine, .may_be_fine = true,
+                 .failure = failure, .quote = failure->text,
+                 .evidence = {IMPACT(FATAL, "it is the error that the program failed with"),
+                              MATCH_MAIN_LINE}));
+}
+
 symptom_list symptoms_of_paste(const struct snapshot *snapshot)
 {
     struct listing listing = {.group = snapshot->groups.items[0]};
@@ -180,7 +202,11 @@ symptom_list symptoms_of_paste(const struct snapshot *snapshot)
         PUSH(listing.messages, symptom_of_own_finding(listing.group, finding));
     if (!paste->findings.count)
         add_log_symptoms(snapshot, &listing.messages);
-    if (paste->other_vendor)
+    if (!paste->findings.count &&
+        !ANY(message, listing.messages, message->evidence.by_itself.level == IMPACT_FATAL))
+        add_failed_import(listing.group, &listing.messages);
+    if (paste->other_vendor ||
+        (paste->mentioned_vendor && ANY(message, listing.messages, asks_for_nvidia(message))))
         return on_other_vendors_gpu(listing.group, listing.messages);
     EACH (framework, frameworks_in(listing.group))
         if (framework->is_used)

@@ -25,6 +25,7 @@ static void read_system(struct machine *machine, struct paste *paste, statement_
     paste->is_linux = of_linux && !is_windows(machine);
     paste->mentions_container = is_stated(statements, "container");
     machine->is_wsl = paste->is_linux && has_match(text, wsl_pattern);
+    machine->is_tegra = has_match(text, jetson_pattern);
     machine->glibc = value_of(statements, "glibc", NULL, paste);
     const char *kernel = value_of(statements, "kernel", NULL, paste);
     machine->kernel =
@@ -108,6 +109,15 @@ static const char *other_vendor_in(const struct process_group *group, const stru
     return NULL;
 }
 
+static const char *mentioned_vendor_in(const struct machine *machine, const char *text)
+{
+    for (const struct vendor_row *row = vendor_rows; row < vendor_rows + vendor_row_count; row++)
+        if (!machine->gpu_models.count && !machine->module_version &&
+            !(equal(row->vendor, "Apple") && is_windows(machine)) && has_match(text, row->mention))
+            return row->vendor;
+    return NULL;
+}
+
 void read_machine(struct process_group *group, struct paste *paste, statement_list statements,
                   const char *text)
 {
@@ -117,6 +127,7 @@ void read_machine(struct process_group *group, struct paste *paste, statement_li
     read_driver(group, paste, statements);
     read_gpus(group, paste, statements, text);
     paste->other_vendor = other_vendor_in(group, paste, text);
+    paste->mentioned_vendor = mentioned_vendor_in(group->machine, text);
     if (paste->other_vendor) {
         *group->driver = (struct driver_answer){0};
         group->machine->gpu_models.count = 0;

@@ -24,7 +24,7 @@ static bool is_prose(const char *line, bool is_in_block)
 {
     if (is_in_block)
         return is_personal(line) && has_match(line, sentence_pattern);
-    return !has_match(line, output_pattern) &&
+    return !has_match(line, output_pattern) && !has_match(line, "^`++[^`]++`++$") &&
            (has_match(line, sentence_pattern) || has_match(line, markup_pattern) ||
             strchr(line, '`'));
 }
