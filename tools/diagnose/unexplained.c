@@ -282,11 +282,14 @@ static struct fix *fix_of_message(const struct symptom *symptom)
 
 static bool advise_as_message_does(struct finding *finding, const struct symptom *symptom)
 {
+    const struct python_environment *python = finding->group->python;
     size_t before = finding->fixes.count;
     for (size_t i = 0; symptom->message && i < COUNT(symptom->message->advice); i++)
         if (suits_system(finding, symptom->message->advice[i]))
-            advise(finding, i ? NULL : fix_of_message(symptom), "%s",
-                   filled(symptom->message->advice[i], &symptom->captures));
+            advise(
+                finding, i ? NULL : fix_of_message(symptom), "%s",
+                replace_all(filled(symptom->message->advice[i], &symptom->captures), "python3.X",
+                            format("python%s", or_else(python ? python->version : NULL, "3.X"))));
     return finding->fixes.count > before;
 }
 

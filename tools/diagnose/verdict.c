@@ -161,7 +161,9 @@ static const char *why_ok(const struct snapshot *snapshot, finding_list findings
 
 static bool has_only_harmless_messages(finding_list findings)
 {
-    return findings.count && !ANY(finding, findings, !finding->symptoms.items[0]->message);
+    return findings.count && !ANY(finding, findings,
+                                  !finding->symptoms.items[0]->message ||
+                                      finding->symptoms.items[0]->message == &complaint_message);
 }
 
 /* For a snapshot with no failure and no warning. */

@@ -23,7 +23,7 @@ static enum counted_failure counted_failure_of(const struct symptom *symptom)
         return FAILED_DRIVER_START;
     if (symptom->status == STATUS_MISMATCH)
         return FAILED_DRIVER_MISMATCH;
-    if (!symptom->failure || symptom->message)
+    if (!symptom->failure || symptom->kind != SYMPTOM_MESSAGE || symptom->message)
         return NOT_COUNTED;
     return symptom->failure->topic == TOPIC_CUDA ? FAILED_OTHER_CALL : FAILED_NO_GPU;
 }

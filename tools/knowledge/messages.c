@@ -59,4 +59,8 @@ const struct message messages[] = {
 const struct message missing_plugin_message = {NULL, SYMPTOM_NOT_FOUND, "glibc", OPTIONAL_LIBRARY,
                                                .is_harmless = true};
 
+const struct message complaint_message = {
+    NULL, SYMPTOM_MESSAGE, "people",
+    "the author says that the GPU is not used, and no output shows why", NO_REASON};
+
 const size_t message_count = COUNT(messages);

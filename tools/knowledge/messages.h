@@ -83,6 +83,9 @@ extern const size_t message_count;
 /* Replaces the row that matched, if the missing library is a known optional plug-in. */
 extern const struct message missing_plugin_message;
 
+/* Stands for a person's own words that the GPU is not used. */
+extern const struct message complaint_message;
+
 extern const char log_level_pattern[];     /* marks the rest of its line as `warning` or `fatal` */
 extern const char ignored_pattern[];       /* "(ignored)" after a message */
 extern const char open_string_pattern[];   /* text that ends inside a string literal */

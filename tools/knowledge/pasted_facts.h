@@ -32,7 +32,8 @@ extern const struct fact_row fact_rows[];
 extern const size_t fact_row_count;
 
 struct vendor_row {
-    const char *vendor;
+    const char *vendor;  /* NULL in the row for a machine that only has none of NVIDIA's */
+    const char *backend; /* what programs use there in place of CUDA */
     const char *pattern; /* names a model, or that vendor's own software at work */
     const char *mention; /* people also write this of a machine that is not theirs */
 };

@@ -78,6 +78,8 @@ const char *package_that_failed(const struct symptom *symptom)
     const char *path = symptom->fault ? symptom->fault->requester->path : NULL,
                *module = or_else(map_get(&symptom->captures, "package"),
                                  map_get(&symptom->captures, "module"));
+    module =
+        extension_packaged_as(normal_package_name(module)) ? normal_package_name(module) : module;
     const char *pattern = "-packages[/\\\\](?<name>[A-Za-z]\\w*)(?![\\w-])";
     if (path)
         module = or_else(first_capture(path, pattern, "name"), until(base_name(path), "."));

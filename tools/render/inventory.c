@@ -149,12 +149,13 @@ json_t *inventory_to_json(const struct snapshot *snapshot)
         if (has_role(variable->name, ROLE_LOADING | ROLE_TUNING))
             json_set_text(variables, variable->name, variable->value);
     json_object_set_new(json, "variables", variables);
-    json_object_set_new(json, "from_text",
-                        group->paste
-                            ? json_pack("{s:o, s:o, s:o}", "sources",
-                                        json_from_strings(group->paste->sources), "unconfirmed",
-                                        json_from_strings(group->paste->unconfirmed),
-                                        "other_vendor", json_from_text(group->paste->other_vendor))
-                            : json_null());
+    json_object_set_new(
+        json, "from_text",
+        group->paste
+            ? json_pack("{s:o, s:o, s:o}", "sources", json_from_strings(group->paste->sources),
+                        "unconfirmed", json_from_strings(group->paste->unconfirmed), "other_vendor",
+                        json_from_text(
+                            group->paste->other_vendor ? group->paste->other_vendor->vendor : NULL))
+            : json_null());
     return json;
 }

@@ -94,8 +94,22 @@ struct log_outcome outcome_of_log(const struct snapshot *snapshot)
     return log;
 }
 
+/* TensorFlow looks for the runtime whenever it is imported, and for the other libraries only when
+ * it is asked for a GPU. */
+static bool is_unremarked_import_noise(const struct symptom *message)
+{
+    const struct paste *paste = message->group->paste;
+    return paste && paste->has_author && contains(message->subject, "cudart") &&
+           contains(paste->output, "Ignore above cudart dlerror") &&
+           !contains(paste->output, "Cannot dlopen some GPU") &&
+           !contains(paste->prose, "cudart") && !has_match(paste->prose, complaint_pattern);
+}
+
 struct impact impact_in_log(const struct log_outcome *log, const struct symptom *message)
 {
+    if (is_unremarked_import_noise(message))
+        return IMPACT(MINOR,
+                      "TensorFlow was only imported, and the ticket is about something else");
     if (is_routine_message(message))
         return IMPACT(MINOR, "healthy programs print it too");
     if (!log->may_have_failed)

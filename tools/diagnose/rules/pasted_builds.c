@@ -114,19 +114,17 @@ static bool has_other_vendors_gpu(const struct symptom *symptom)
 
 static void explain_other_vendor(struct finding *finding, const struct symptom *symptom)
 {
-    const char *vendor =
-        or_else(symptom->group->paste->other_vendor, symptom->group->paste->mentioned_vendor);
-    const char *backend = equal(vendor, "AMD")     ? "ROCm"
-                          : equal(vendor, "Intel") ? "XPU or SYCL"
-                                                   : "Metal (mps)";
-    finding->merge_key = vendor;
-    headline(finding, "the text shows an %s GPU, and %s", vendor,
+    const struct vendor_row *row =
+        symptom->group->paste->other_vendor ?: symptom->group->paste->mentioned_vendor;
+    finding->merge_key = row->vendor;
+    headline(finding, "the text shows %s GPU, and %s",
+             row->vendor ? format("an %s", row->vendor) : "that there is no NVIDIA",
              symptom->quote ? "the program asks for CUDA, which runs only on NVIDIA's"
                             : "cudatrace judges only NVIDIA's");
     advise(finding, NULL,
-           symptom->quote ? "use the program's %s backend, if it has one, or the CPU"
+           symptom->quote ? "use the program's %s backend, if it has one"
                           : "ask those who maintain the program's %s backend",
-           backend);
+           row->backend);
 }
 
 const struct rule pasted_build_rules[] = {

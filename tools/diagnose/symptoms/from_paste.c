@@ -5,6 +5,7 @@
 #include "diagnose/impact/impact.h"
 #include "knowledge/dlls.h"
 #include "knowledge/extensions.h"
+#include "log/failure.h"
 #include "query/conflicts.h"
 #include "query/gpu.h"
 #include "query/packages.h"
@@ -31,6 +32,12 @@ static bool may_come_from(const struct symptom *message, const struct symptom *l
                (message->kind == SYMPTOM_NO_SYMBOL && !message->subject);
     if (message->failure)
         return cause != CAUSE_CPU_ONLY_BUILD || message->failure->topic == TOPIC_GPU;
+    /* An extension for CUDA does not load without PyTorch's own CUDA libraries. */
+    if (cause == CAUSE_CPU_ONLY_BUILD && equal(listed->framework->title, "PyTorch") &&
+        (is_suspect(&message->suspects, CAUSE_STALE_EXTENSION) ||
+         matches_any(message->subject, "libc10_cuda.so libtorch_cuda*")) &&
+        !contains(message->quote, "_OpNamespace"))
+        return true;
     /* Another package's word that it has no CUDA is not about the framework's build. */
     if (cause == CAUSE_CPU_ONLY_BUILD && message->message && !message->status &&
         message->message->counted != FAILED_NO_GPU &&
@@ -82,12 +89,15 @@ static void add_build_faults(struct listing *listing, const struct framework *fr
     const struct paste *paste = group->paste;
     bool is_certain = is_confirmed(group, framework->package);
     if (is_cpu_only(framework)) {
+        bool wants_gpu =
+            group->machine->gpu_models.count || has_match(paste->prose, complaint_pattern);
         struct impact alone =
-            group->machine->gpu_models.count && frameworks_in(group).count == 1
+            wants_gpu && FILTER(each, frameworks_in(group), each->is_used).count == 1
                 ? IMPACT(SURVIVED, "the machine has a GPU that this build cannot use")
                 : IMPACT(MINOR, "the text shows no GPU, or another framework");
         add_listed(listing, (struct symptom){SYMPTOM_CPU_BUILD, .framework = framework},
-                   CAUSE_CPU_ONLY_BUILD, is_certain ? alone : UNCONFIRMED);
+                   CAUSE_CPU_ONLY_BUILD,
+                   is_certain || ends_with(framework->version, "+cpu") ? alone : UNCONFIRMED);
         return;
     }
     /* A compat driver may stand in for the one that nvidia-smi shows. */
@@ -178,19 +188,56 @@ static struct symptom *symptom_of_own_finding(struct process_group *group,
                                      : IMPACT(SURVIVED, "the pasted report has it as a warning"));
 }
 
-/* Python did not find a GPU package, or another package did not find a name in one. */
+/* People often paste an exception's last line alone. */
+static const struct failure *last_failed_lookup(const struct paste *paste)
+{
+    const struct failure *failure = failure_of_log(paste->output_to_error);
+    if (failure)
+        return failure->lookup ? failure : NULL;
+    const char *line = LAST(
+        FILTER(each, last_lines_of(paste->output_to_error), has_match(each, marked_error_pattern)));
+    struct search search = search_for(failed_lookup_pattern, or_else(line, ""));
+    if (!find_next(&search))
+        return NULL;
+    return NEW(struct failure, line, until(line, ":"), line,
+               .lookup =
+                   NEW(struct failed_lookup, captured(&search, "module"), captured(&search, "name"),
+                       .is_circular = captured(&search, "circular")));
+}
+
+/* Python did not find a GPU package, or a name in one. In the user's own file, that name may only
+ * be misspelt. */
 static void add_failed_import(struct process_group *group, symptom_list *messages)
 {
-    const struct failure *failure = failure_of_log(group->paste->output_to_error);
-    const struct failed_lookup *lookup = failure ? failure->lookup : NULL;
-    const struct known_module *module = lookup ? known_module(lookup->module) : NULL;
-    if ((module && module->is_for_gpu) ||
-        (lookup && extension_with_module(until(lookup->module, "."))))
-        PUSH(*messages,
-             NEW(struct symptom, SYMPTOM_IMPORT, group, group->machine, .may_be_fine = true,
-                 .failure = failure, .quote = failure->text,
-                 .evidence = {IMPACT(FATAL, "it is the error that the program failed with"),
-                              MATCH_MAIN_LINE}));
+    const struct failure *failure = last_failed_lookup(group->paste);
+    const char *name = failure ? failure->lookup->module : NULL;
+    if (!name || !((known_module(name) && known_module(name)->is_for_gpu) ||
+                   extension_with_module(until(name, "."))))
+        return;
+    const struct frame *frame = raising_frame(failure);
+    PUSH(*messages,
+         NEW(struct symptom, SYMPTOM_IMPORT, group, group->machine, .files_not_inspected = true,
+             .may_be_fine = frame && frame->kind != FRAME_PACKAGE, .failure = failure,
+             .quote = failure->text,
+             .summary = format("%s is not the release that the program expects, or is incomplete",
+                               until(name, ".")),
+             ONE_OF(NULL, CAUSE_VERSION_CONFLICT, CAUSE_PACKAGE_DAMAGED, CAUSE_PACKAGE_COLLISION,
+                    CAUSE_SHADOWED_PACKAGE),
+             .evidence = {IMPACT(FATAL, "it is the error that the program failed with"),
+                          MATCH_MAIN_LINE}));
+}
+
+/* A person's word raises no alarm, and still gets the things to try. */
+static void add_complaint(struct listing *listing)
+{
+    struct process_group *group = listing->group;
+    if (has_match(group->paste->prose, complaint_pattern) && !group->paste->cuda_works &&
+        !ANY(symptom, listing->symptoms, is_alarming(symptom)))
+        PUSH(listing->symptoms,
+             NEW(struct symptom, SYMPTOM_MESSAGE, group, group->machine,
+                 .files_not_inspected = true, .message = &complaint_message,
+                 .suspects = complaint_message.suspects, .summary = complaint_message.summary,
+                 .evidence.by_itself = IMPACT(MINOR, "only a person says so")));
 }
 
 symptom_list symptoms_of_paste(const struct snapshot *snapshot)
@@ -214,5 +261,6 @@ symptom_list symptoms_of_paste(const struct snapshot *snapshot)
     add_listed_conflicts(&listing);
     PUSH_ALL(listing.symptoms,
              FILTER(message, listing.messages, !CONTAINS(listing.explained, message)));
+    add_complaint(&listing);
     return listing.symptoms;
 }

@@ -90,8 +90,8 @@ static void read_driver(struct process_group *group, struct paste *paste, statem
     paste->cuda_works = is_stated(statements, "available");
 }
 
-static const char *other_vendor_in(const struct process_group *group, const struct paste *paste,
-                                   const char *text)
+static const struct vendor_row *other_vendor_in(const struct process_group *group,
+                                                const struct paste *paste, const char *text)
 {
     const struct machine *machine = group->machine;
     if (paste->nvml_works || (capability_of_model(or_else(FIRST(machine->gpu_models), "")) &&
@@ -104,17 +104,17 @@ static const char *other_vendor_in(const struct process_group *group, const stru
             machine->gpu_models.count ||
             (equal(row->vendor, "Apple") && has_match(paste->output, "\\.so\\.\\d|/home/|\\.dll"));
         if (has_match(needs_output ? paste->output : text, row->pattern))
-            return row->vendor;
+            return row;
     }
     return NULL;
 }
 
-static const char *mentioned_vendor_in(const struct machine *machine, const char *text)
+static const struct vendor_row *mentioned_vendor_in(const struct machine *machine, const char *text)
 {
     for (const struct vendor_row *row = vendor_rows; row < vendor_rows + vendor_row_count; row++)
         if (!machine->gpu_models.count && !machine->module_version &&
             !(equal(row->vendor, "Apple") && is_windows(machine)) && has_match(text, row->mention))
-            return row->vendor;
+            return row;
     return NULL;
 }
 

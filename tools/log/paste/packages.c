@@ -40,10 +40,11 @@ static void add_package(struct reader *reader, const struct statement *statement
         map_put(rows, name, statement->row);
         add_unique(&reader->paste->sources, statement->row->source);
     }
-    /* pip's lists may leave out the tag that the package itself reports. */
+    /* pip's lists may leave out the tag that the package itself reports. Of two versions, people
+     * show the one that fails last. */
     bool agrees = equal(public_version(known->version), public_version(version)) &&
                   (!tag || !known->build_tag || equal(tag, known->build_tag));
-    if (agrees && tag) {
+    if (agrees ? tag != NULL : map_get(rows, name) == statement->row) {
         known->version = version;
         known->build_tag = tag;
     }

@@ -31,7 +31,7 @@ static bool is_prose(const char *line, bool is_in_block)
 
 void separate_output(struct paste *paste, const char *text)
 {
-    string_list lines = split(text, "\n"), kept = {0}, quoted = {0};
+    string_list lines = split(text, "\n"), kept = {0}, quoted = {0}, prose = {0};
     paste->has_author = has_author(lines);
     size_t needed = 0; /* the lines up to the end of the last block with an error */
     bool is_in_block = false, block_has_error = false, follows_frame = false;
@@ -43,7 +43,7 @@ void separate_output(struct paste *paste, const char *text)
         follows_frame = !is_fence && has_match(line, frame_pattern);
         block_has_error &= !is_fence && !has_match(line, listing_start_pattern);
         if (is_authors)
-            PUSH_ALL(quoted, all_captures(line, quotation_pattern, "error"));
+            PUSH_ALL(quoted, all_captures(PUSH(prose, line), quotation_pattern, "error"));
         if (is_fence || is_authors)
             continue;
         PUSH(kept, replace_matches(line, "^`++|`++$", ""));
@@ -53,6 +53,7 @@ void separate_output(struct paste *paste, const char *text)
     /* What was pasted in full comes last, and so counts as the error that the text ends with. */
     size_t later = needed ? kept.count - needed : 0;
     PUSH_ALL(quoted, kept);
+    paste->prose = join(prose, "\n");
     paste->output = join(quoted, "\n");
     quoted.count -= later;
     paste->output_to_error = join(quoted, "\n");

@@ -3,5 +3,5 @@
 
 #include "model/paste.h"
 
-/* Sets `has_author`, `output` and `output_to_error`. The text must be normalized. */
+/* Sets `has_author`, `prose`, `output` and `output_to_error`. The text must be normalized. */
 void separate_output(struct paste *paste, const char *text);
