@@ -47,6 +47,14 @@ static bool failed_independently(const struct run_errors *errors, const struct p
             !ANY(each, errors->fatal, is_same_rank(group, each->group)));
 }
 
+/* A log does not show that a directory is installed, as a checkout of vLLM's sources may be. */
+static bool is_in_checkout(const struct failure *failure)
+{
+    const struct frame *frame = raising_frame(failure);
+    return frame && ANY(name, split(directory_of(frame->file), "/"),
+                        known_module(name) && known_module(name)->is_for_gpu);
+}
+
 /* What shows that the error is the user's own; NULL if nothing does. That no rule matched the error
  * is no such evidence. `group` is NULL for a log. */
 static const char *evidence_of_own(const struct failure *failure, const struct process_group *group,
@@ -62,6 +70,8 @@ static const char *evidence_of_own(const struct failure *failure, const struct p
         (group && !exited_as_on_exception(group, failure)) ||
         (group && group->python && group->python->skipped_import) ||
         ANY(finding, findings, may_have_led_to(finding, failure)))
+        return NULL;
+    if (!group && is_in_checkout(failure))
         return NULL;
     const char *place = starts_with(failure->file, "<") ? "command" : failure->file;
     return format("the error was raised in your %s, line %ld",

@@ -255,7 +255,7 @@ static void show_candidates(struct finding *finding, const struct symptom *sympt
 /* With no known cause, the advice is what to try, or how to learn more. */
 static void advise_next_step(struct finding *finding, const struct symptom *symptom)
 {
-    if (symptom->files_not_inspected)
+    if (symptom->group->files_not_inspected || (symptom->files_not_inspected && !symptom->fault))
         advise_things_to_try(finding, symptom);
     else if (is_unaccounted_load(finding, symptom) && !symptom->file)
         advise(finding, NULL,

@@ -159,11 +159,11 @@ static const char *why_ok(const struct snapshot *snapshot, finding_list findings
                : "no CUDA library was loaded, and no fault found";
 }
 
-static bool has_only_harmless_messages(finding_list findings)
+/* Someone who writes a ticket has a problem, even if its output shows none. */
+static bool has_only_harmless_messages(const struct snapshot *snapshot, finding_list findings)
 {
-    return findings.count && !ANY(finding, findings,
-                                  !finding->symptoms.items[0]->message ||
-                                      finding->symptoms.items[0]->message == &complaint_message);
+    return findings.count && !(paste_of(snapshot) && paste_of(snapshot)->has_author) &&
+           !ANY(finding, findings, !finding->symptoms.items[0]->message);
 }
 
 /* For a snapshot with no failure and no warning. */
@@ -173,7 +173,7 @@ static void decide_without_fault(struct verdict *verdict, const struct snapshot 
     if (snapshot->source == SOURCE_LOG && snapshot->log)
         verdict->end_of_log = last_error_line_of_log(output_in_log(snapshot));
     if (snapshot->source == SOURCE_LOG &&
-        (!has_only_harmless_messages(findings) || verdict->end_of_log)) {
+        (!has_only_harmless_messages(snapshot, findings) || verdict->end_of_log)) {
         decide_unrecognised_log(verdict, verdict->end_of_log);
     } else if (verdict->has_failed_verification) {
         decide(verdict, VERDICT_UNKNOWN, "the verification launched no kernel", NULL);
@@ -199,7 +199,9 @@ struct verdict decide_verdict(const struct snapshot *snapshot, finding_list find
         decide_without_fault(&verdict, snapshot, findings);
     if (paste_of(snapshot) && verdict.kind == VERDICT_UNKNOWN && !paste_of(snapshot)->other_vendor)
         verdict.next_step =
-            is_windows(snapshot->groups.items[0]->machine)
+            verdict.error.is_kernel_fault
+                ? "To see which call launched that kernel, run it again with CUDA_LAUNCH_BLOCKING=1"
+            : is_windows(snapshot->groups.items[0]->machine)
                 ? "To learn more, add the whole error, and the output of nvidia-smi and of python "
                   "-m pip list"
                 : "To learn more, run this on that machine: cudatrace doctor --format markdown";

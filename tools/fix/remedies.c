@@ -126,14 +126,15 @@ static bool advise_build_for_gpu(struct finding *finding)
 {
     const struct process_group *group = finding->group;
     long gpu = oldest_gpu(group);
+    const char *last = last_release_for_gpu(gpu);
     bool has_framework =
         !is_ruled_out(group, CAUSE_NO_KERNEL_IMAGE) && advise_framework_for_machine(finding);
     if (gpu)
         advise(finding, NULL,
-               "%sbuild the program or its extension for sm_%ld, with CUDA %s or newer: set "
+               "%sbuild the program or its extension for sm_%ld, with CUDA %s %s: set "
                "TORCH_CUDA_ARCH_LIST=%ld.%ld, or CMAKE_CUDA_ARCHITECTURES=%ld",
-               has_framework ? "or " : "", gpu, or_else(first_release_for_gpu(gpu), "of that time"),
-               gpu / 10, gpu % 10, gpu);
+               has_framework ? "or " : "", gpu, or_else(first_release_for_gpu(gpu), "of its time"),
+               last ? format("to %s", last) : "or newer", gpu / 10, gpu % 10, gpu);
     else if (has_framework)
         advise(finding, COMMAND("nvidia-smi --query-gpu=name,compute_cap --format=csv"),
                "or, if the kernel is an extension's, rebuild that with the number that this prints "

@@ -18,7 +18,7 @@
 // clang-format off
 const struct topic_row topic_rows[] = {
     /* CUDA reports these, but the calling code or one of its kernels caused them. */
-    {TOPIC_PROGRAM, "device-side assert|illegal (memory access|instruction was)|misaligned address|invalid device ordinal|invalid configuration argument|"
+    {TOPIC_PROGRAM, "device-side assert(?!ions)|illegal (memory access|instruction was)|misaligned address|invalid device ordinal|invalid configuration argument|"
                 "too many resources requested|CUDA_ERROR_(ASSERT|ILLEGAL_|MISALIGNED_|INVALID_DEVICE\\b)|cudaError(Assert|Illegal|Misaligned|InvalidDevice\\b)|"
                 "to be on the same device"},
     {TOPIC_OTHER_PROCESS, "ChildFailedError|CalledProcessError|nvcc (compilation|preprocessing) of |Error building extension|Ninja build failed|ncclRemoteError|remote process exited|collective operation timeout"},

@@ -9,7 +9,7 @@
 const struct framework_kind framework_kinds[] = {
     {"PyTorch", "torch", .packages = "torch", .directories = "torch", .other_packages = "pytorch libtorch", .conda_package = "pytorch", .pins_wheels = true,
      .libraries = "libtorch libtorch_* libc10 libc10_* libshm libcaffe2*", .namespaces = "at::* c10::* torch::* caffe2::*",
-     .in_output = USE_OF("torch") "|\\btorch\\.cuda\\.|(?i:torch version ?:)|\\bPyTorch(:| installation)|Unsloth|ComfyUI|Torch is not able",
+     .in_output = USE_OF("torch") "|\\btorch\\.cuda\\.|(?i:torch version ?:)|\\bPyTorch(:| installation)|Found GPU ?\\d|Unsloth|ComfyUI|Torch is not able",
      .entry_libraries = "torch/lib/libtorch_global_deps.so torch/_C.*.so",
      .build_file = "torch/version.py", .built_for = "\\ncuda[^\\n'\"]*['\"](?<cuda>\\d[^'\"]*)",
      .built_without_cuda = "(?s)^(?!.*\\nhip[^\\n'\"]*['\"]\\d).*\\ncuda[^\\n'\"]*(\\n|$)"},

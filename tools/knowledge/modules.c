@@ -17,7 +17,7 @@ static const struct known_module modules[] = {
     {"pycuda", "pycuda", FOR_GPU}, {"cuda.bindings", "cuda-bindings==%d.*", FOR_GPU}, {"pynvml", "nvidia-ml-py", FOR_GPU},
     {"tensorrt", "tensorrt-cu%d", FOR_GPU}, {"cudf", "cudf-cu%d", FOR_GPU}, {"cuml", "cuml-cu%d", FOR_GPU},
     {"bitsandbytes", "bitsandbytes", FOR_GPU}, {"deepspeed", "deepspeed", FOR_GPU}, {"vllm", "vllm", FOR_GPU},
-    {"xgboost", "xgboost", FOR_GPU}, {"transformers", "transformers", FOR_GPU}, {"accelerate", "accelerate", FOR_GPU},
+    {"sglang", "sglang", FOR_GPU}, {"xgboost", "xgboost", FOR_GPU}, {"transformers", "transformers", FOR_GPU}, {"accelerate", "accelerate", FOR_GPU},
     /* These need a build that suits the machine, or are on no index under a name of their makers'. */
     {"flash_attn", NULL, FOR_GPU}, {"faiss", NULL, FOR_GPU}, {"apex", NULL, FOR_GPU}, {"paddle", NULL, FOR_GPU}, {"mxnet", NULL, FOR_GPU},
     /* Others that GPU packages import, and whose packages have another name or are often undeclared. */

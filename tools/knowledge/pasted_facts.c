@@ -11,7 +11,7 @@ const struct fact_row fact_rows[] = {
 const struct vendor_row vendor_rows[] = {
     {"AMD", "ROCm", "\\d\\+rocm|ROCM used to build PyTorch ?: \\d|(?i:(?<!with |w/ )\\bRadeon(\\(TM\\))? (RX|PRO|VII|\\d)|\\bInstinct|\\b(AMD )?RX ?[4-9]\\d{2,3}(?!\\d)|\\b[679]\\d00 ?XTX?\\b)|\\bMI[123]\\d\\d?[AX]?\\b|"
             "\\bgfx(9\\w\\w|1\\d{3})\\b|HIP error|\\bhipError|No HIP GPUs|found \\d+ ROCm devices|ROCm available: True|detected platform rocm|library=(?i:rocm)|/opt/rocm|(?i:\\bzluda)",
-     "(?i)\\bROCm (env|version|\\d)|\\b(on|with|using|in) ROCm|\\bAMD'?s? (GPU|card|graphics|MI ?\\d)|\\bRadeon|DirectML|(\\[ ?[x+] ?\\]|\\bGPU\\W{1,3}) ?AMD\\b(?! Ryzen)"},
+     "(?i)\\bROCm (env|(version\\W+)?\\d)|\\b(on|with|using|in) ROCm|\\bAMD'?s? (GPU|card|graphics|MI ?\\d)|\\bRadeon|DirectML|(\\[ ?[x+] ?\\]|\\bGPU\\W{1,3}) ?AMD\\b(?! Ryzen)"},
     {"Intel", "XPU or SYCL", "Device: xpu|\\d\\+xpu|(?i:Intel(\\(R\\))? (Arc|Data Center GPU)|\\bArc(\\(TM\\))? [AB]\\d{3}\\b)|[Ff]ound \\d+ SYCL devices|detected platform [xh]pu",
      "(?i)\\bIntel(\\(R\\))? (i?GPU|Iris|U?HD|(integrated )?graphics)"},
     {"Apple", "Metal (mps)", "\\bmacOS[- ]\\d|Darwin Kernel|-darwin\\.so|apple-darwin|Apple M\\d|MacBook|ggml_metal_\\w+:|Device: mps|/opt/homebrew/|/Library/Frameworks/Python|\\.dylib\\b|\\bM[1-5] (Pro|Max|Ultra|Mac)",

@@ -12,6 +12,7 @@
 #include "query/phrases.h"
 
 #define LAST_FRAMES_BYTES 700
+#define IN_PACKAGE "-packages[/\\\\](?<name>[A-Za-z]\\w*)(?![\\w-])"
 
 bool is_confirmed(const struct process_group *group, const char *fact)
 {
@@ -80,15 +81,14 @@ const char *package_that_failed(const struct symptom *symptom)
                                  map_get(&symptom->captures, "module"));
     module =
         extension_packaged_as(normal_package_name(module)) ? normal_package_name(module) : module;
-    const char *pattern = "-packages[/\\\\](?<name>[A-Za-z]\\w*)(?![\\w-])";
     if (path)
-        module = or_else(first_capture(path, pattern, "name"), until(base_name(path), "."));
+        module = or_else(first_capture(path, IN_PACKAGE, "name"), until(base_name(path), "."));
     /* A name such as _C is in many packages, so the innermost frame of the traceback tells. */
     const char *place = paste && symptom->quote ? strstr(paste->output, symptom->quote) : NULL;
     if (place && !extension_with_module(module) && (!module || *module == '_')) {
         const char *frames = last_bytes(copy_text(paste->output, (size_t)(place - paste->output)),
                                         LAST_FRAMES_BYTES);
-        string_list packages = all_captures(frames, pattern, "name");
+        string_list packages = all_captures(frames, "File [^\\n]*" IN_PACKAGE, "name");
         module = or_else(LAST(FILTER(name, packages, !equal(name, "torch"))), module);
     }
     return extension_with_module(module) ? extension_with_module(module)->package : module;

@@ -58,15 +58,22 @@ bool is_part_of_error(const struct symptom *message, const struct failure *failu
     return contains(replace_all(failure->full_text, "\n", " "), message->quote);
 }
 
-/* A person may quote a message. A few plain words, they may as well have written themselves. */
-static bool is_from_program(const struct symptom *message, const char *flat_output)
+/* A person may quote a message, within a sentence or as a line of its own. A few plain words, they
+ * may as well have written themselves. */
+static bool is_from_program(const struct symptom *message, const char *flat_output,
+                            string_list sentences)
 {
-    enum { SHORTEST_QUOTATION = 25 };
+    enum { SHORTEST_QUOTATION = 20 };
+    size_t length = strlen(message->quote);
     if (contains(flat_output, message->quote))
         return true;
-    return message->status != STATUS_OUT_OF_MEMORY &&
-           (has_match(message->quote, identifier_pattern) ||
-            (strlen(message->quote) >= SHORTEST_QUOTATION && !message->message->is_vague));
+    if (message->status == STATUS_OUT_OF_MEMORY)
+        return false;
+    return has_match(message->quote, identifier_pattern) ||
+           ANY(line, sentences, contains(line, format("`%s", message->quote))) ||
+           (length >= SHORTEST_QUOTATION &&
+            (!message->message->is_vague ||
+             ANY(line, sentences, contains(line, message->quote) && 2 * length >= strlen(line))));
 }
 
 struct log_outcome outcome_of_log(const struct snapshot *snapshot)
@@ -81,7 +88,9 @@ struct log_outcome outcome_of_log(const struct snapshot *snapshot)
                                   ANY(each, snapshot->groups, may_have_failed(each))};
     if (paste && !paste->is_long) {
         const char *flat_output = replace_all(paste->output, "\n", " ");
-        log.messages = FILTER(message, log.messages, is_from_program(message, flat_output));
+        string_list sentences = split(paste->prose, "\n");
+        log.messages =
+            FILTER(message, log.messages, is_from_program(message, flat_output, sentences));
     }
     const struct failure *failure = log.failure =
         log.may_have_failed ? failure_of_log(output_in_log(snapshot)) : NULL;
@@ -105,11 +114,22 @@ static bool is_unremarked_import_noise(const struct symptom *message)
            !contains(paste->prose, "cudart") && !has_match(paste->prose, complaint_pattern);
 }
 
+static bool is_passing_remark(const struct symptom *message)
+{
+    const struct paste *paste = message->group->paste;
+    return paste && paste->has_author && !message->is_fatal &&
+           !has_match(paste->prose, complaint_pattern) && !contains(paste->prose, message->quote) &&
+           has_match(FIND(line, split(paste->output, "\n"), contains(line, message->quote)),
+                     passing_remark_pattern);
+}
+
 struct impact impact_in_log(const struct log_outcome *log, const struct symptom *message)
 {
     if (is_unremarked_import_noise(message))
         return IMPACT(MINOR,
                       "TensorFlow was only imported, and the ticket is about something else");
+    if (log->failure && is_passing_remark(message))
+        return IMPACT(MINOR, "the program went on, and the ticket is about a later error");
     if (is_routine_message(message))
         return IMPACT(MINOR, "healthy programs print it too");
     if (!log->may_have_failed)

@@ -109,6 +109,9 @@ static bool lacks_driver_function(const struct symptom *symptom)
     const char *driver_cuda = driver_cuda_version_in_log(symptom);
     if (driver_cuda)
         return compare_versions(driver_cuda, release_of_driver_symbol(symptom->fault->symbol)) < 0;
+    /* Even a stub has the functions of its release, so a lookup that fails shows an old one. */
+    if (symptom->group->paste && symptom->fault->is_direct && symptom->fault->symbol)
+        return comes_with_driver(symptom->subject) && !equal(symptom->fault->symbol, "cuInit");
     return driver_lacking(symptom) != NULL;
 }
 
@@ -135,7 +138,7 @@ static void explain_missing_function(struct finding *finding, const struct sympt
     offer_compat_driver(finding, release);
     advise_newer_driver(finding, driver_for_release(release),
                         driver_cuda ? format("%s or older", driver_cuda) : NULL);
-    if (!release && symptom->kind == SYMPTOM_NO_SYMBOL)
+    if (!release && symptom->kind == SYMPTOM_NO_SYMBOL && is_driver_library(symptom->subject))
         add_evidence(finding, "note",
                      "no driver that cudatrace knows has this function; either it is very new, or "
                      "the file should define it itself");

@@ -1,4 +1,4 @@
-/* A pasted traceback ends where Python did not find a GPU package, or a name in one. */
+/* A pasted traceback ends in the import of a GPU package, or where Python did not find one. */
 #include "diagnose/rules.h"
 #include "fix/from_paste.h"
 #include "fix/install_module.h"
@@ -11,7 +11,7 @@ static const char *top_level_module(const struct symptom *symptom)
 static bool lacks_whole_package(const struct symptom *symptom)
 {
     const struct failed_lookup *lookup = symptom->failure->lookup;
-    return !lookup->name && !contains(lookup->module, ".");
+    return lookup && !lookup->name && !contains(lookup->module, ".");
 }
 
 static const struct distribution *listed_package(const struct symptom *symptom)
@@ -80,7 +80,7 @@ static const struct frame *caller_of(const struct symptom *symptom)
 /* In the user's own file, the name may only be misspelt. */
 static bool lacks_name_for_package(const struct symptom *symptom)
 {
-    const struct frame *caller = caller_of(symptom);
+    const struct frame *caller = symptom->failure->lookup ? caller_of(symptom) : NULL;
     return caller && caller->kind == FRAME_PACKAGE && caller->package &&
            !lacks_whole_package(symptom) && !symptom->failure->lookup->is_circular;
 }
@@ -99,7 +99,26 @@ static void explain_missing_name(struct finding *finding, const struct symptom *
            user, used);
 }
 
+static bool refuses_version(const struct symptom *symptom)
+{
+    const struct failure *failure = symptom->failure;
+    return !failure->lookup && equal(failure->type, "ImportError") &&
+           has_match(failure->text, version_word_pattern) && has_match(failure->text, "\\d\\.\\d");
+}
+
+static void explain_refused_version(struct finding *finding, const struct symptom *symptom)
+{
+    const char *user = finding->merge_key =
+        or_else(raising_frame(symptom->failure)->package, "a package");
+    headline(finding, "%s refuses the installed version of a package that it uses", user);
+    advise(finding, COMMAND("{} -m pip check", python_of(finding->group)),
+           "install the version that its error asks for, or upgrade %s; this command shows a "
+           "broken requirement",
+           user);
+}
+
 const struct rule pasted_import_rules[] = {
+    RULE(VERSION_CONFLICT, SYMPTOM_IMPORT, refuses_version, explain_refused_version),
     RULE(NOT_INSTALLED, SYMPTOM_IMPORT, lacks_unlisted_package, explain_absent_package),
     RULE(WRONG_PYTHON, SYMPTOM_IMPORT, lacks_listed_package, explain_other_python),
     RULE(VERSION_CONFLICT, SYMPTOM_IMPORT, lacks_name_for_package, explain_missing_name),

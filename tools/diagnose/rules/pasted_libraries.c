@@ -81,6 +81,41 @@ static void explain_other_versions(struct finding *finding, const struct symptom
                title, shown ? version_fields(shown->release, 1) : "of the driver");
 }
 
+/* The CUDA major that ONNX Runtime is built for, if the symptom is that its provider did not load.
+ */
+static int cuda_of_provider(const struct symptom *symptom)
+{
+    const struct framework *runtime =
+        installed_framework(symptom->group, framework_with_package("onnxruntime"));
+    if (!symptom->group->paste || !symptom->message ||
+        !contains(symptom->message->packages, "onnxruntime-gpu["))
+        return 0;
+    return leading_number(
+        or_else(map_get(&symptom->captures, "cuda"), runtime ? runtime->cuda : NULL));
+}
+
+static release_list releases_for_provider(const struct symptom *symptom)
+{
+    const char *soname = soname_in_release("libcudart", format("%d", cuda_of_provider(symptom)));
+    return soname ? releases_shown(symptom->group, soname) : (release_list){0};
+}
+
+static bool lacks_cuda_of_provider(const struct symptom *symptom)
+{
+    release_list shown =
+        cuda_of_provider(symptom) ? releases_for_provider(symptom) : (release_list){0};
+    return shown.count && !ANY(each, shown, each->fits);
+}
+
+static void explain_provider(struct finding *finding, const struct symptom *symptom)
+{
+    const char *shown = releases_for_provider(symptom).items[0]->release;
+    headline(finding, "ONNX Runtime needs CUDA %d, and the text shows only CUDA %s",
+             cuda_of_provider(symptom), shown);
+    advise_first_build(finding, framework_with_package("onnxruntime"), leading_number(shown), "");
+    advise(finding, NULL, "or install CUDA %d and the cuDNN for it", cuda_of_provider(symptom));
+}
+
 static bool is_in_wsl_directory(const struct symptom *symptom)
 {
     const struct process_group *group = symptom->group;
@@ -178,6 +213,8 @@ static void explain_old_cxx_library(struct finding *finding, const struct sympto
 }
 
 const struct rule pasted_library_rules[] = {
+    RULE(VERSION_NOT_INSTALLED, SYMPTOM_MESSAGE, lacks_cuda_of_provider, explain_provider,
+         always_same_cause),
     RULE(NOT_ON_PATH, SYMPTOM_NOT_FOUND, is_in_wsl_directory, explain_wsl_directory),
     RULE(STALE_EXTENSION, SYMPTOM_NOT_FOUND, needs_split_torch, explain_split_torch),
     RULE(MIXED_FAMILY, SYMPTOM_NO_SYMBOL, lacks_symbol_of_own_set, explain_mixed_set,

@@ -132,6 +132,10 @@ static const struct framework_kind *framework_lacking(const struct symptom *symp
         kind = framework_owning_path(symptom->file->path);
     if (!kind && symptom->kind == SYMPTOM_NO_SYMBOL)
         kind = framework_with_symbol(demangled_name(symptom->fault->symbol));
+    /* A symbol that was cut short in a paste cannot be demangled. */
+    if (!kind && symptom->group->paste &&
+        has_match(symptom->fault->symbol, "^_ZNK?(3c10|2at|5torch)\\d"))
+        kind = framework_with_package("torch");
     return kind;
 }
 

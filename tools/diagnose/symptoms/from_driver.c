@@ -133,7 +133,7 @@ static struct suspects suspects_of_step(const struct process_group *group,
     symptom_list messages = symptoms_in_log(or_else(step->detail, ""), NULL);
     const struct symptom *message = FIRST(messages);
     if (message && message->kind == SYMPTOM_WRONG_COMPILER)
-        return message->suspects;
+        return (struct suspects){.causes = {message->suspects.causes[0]}};
     if (message && message->kind == SYMPTOM_NOT_FOUND && !step->gpu && !driver_in_use(group))
         return (struct suspects){.causes = {CAUSE_NO_DRIVER}};
     /* The driver's own symptom has the same status, and the rules have judged that one. */

@@ -5,7 +5,6 @@
 #include "diagnose/impact/impact.h"
 #include "knowledge/dlls.h"
 #include "knowledge/extensions.h"
-#include "log/failure.h"
 #include "query/conflicts.h"
 #include "query/gpu.h"
 #include "query/packages.h"
@@ -188,43 +187,57 @@ static struct symptom *symptom_of_own_finding(struct process_group *group,
                                      : IMPACT(SURVIVED, "the pasted report has it as a warning"));
 }
 
-/* People often paste an exception's last line alone. */
-static const struct failure *last_failed_lookup(const struct paste *paste)
+/* People often paste an exception's line alone, or cut its traceback short. */
+static const struct failure *python_error_in(const struct paste *paste)
 {
     const struct failure *failure = failure_of_log(paste->output_to_error);
     if (failure)
-        return failure->lookup ? failure : NULL;
-    const char *line = LAST(
-        FILTER(each, last_lines_of(paste->output_to_error), has_match(each, marked_error_pattern)));
-    struct search search = search_for(failed_lookup_pattern, or_else(line, ""));
+        return failure->is_python ? failure : NULL;
+    const char *line =
+        LAST(all_captures(paste->output_to_error, bare_import_error_pattern, "error"));
+    struct search search =
+        search_for(failed_lookup_pattern,
+                   starts_with(line, "No ") ? format("ImportError: %s", line) : or_else(line, ""));
     if (!find_next(&search))
         return NULL;
-    return NEW(struct failure, line, until(line, ":"), line,
+    return NEW(struct failure, line, .full_text = line,
                .lookup =
                    NEW(struct failed_lookup, captured(&search, "module"), captured(&search, "name"),
                        .is_circular = captured(&search, "circular")));
 }
 
-/* Python did not find a GPU package, or a name in one. In the user's own file, that name may only
- * be misspelt. */
+static bool is_gpu_module(const char *module)
+{
+    return module && ((known_module(module) && known_module(module)->is_for_gpu) ||
+                      extension_with_module(until(module, ".")));
+}
+
+/* Python did not find a GPU package or a name in one, or failed while it imported one. In the
+ * user's own file, a name may only be misspelt. */
 static void add_failed_import(struct process_group *group, symptom_list *messages)
 {
-    const struct failure *failure = last_failed_lookup(group->paste);
-    const char *name = failure ? failure->lookup->module : NULL;
-    if (!name || !((known_module(name) && known_module(name)->is_for_gpu) ||
-                   extension_with_module(until(name, "."))))
+    const struct failure *failure = python_error_in(group->paste);
+    if (!failure || ANY(message, *messages, contains(message->quote, failure->text)))
         return;
     const struct frame *frame = raising_frame(failure);
-    PUSH(*messages,
-         NEW(struct symptom, SYMPTOM_IMPORT, group, group->machine, .files_not_inspected = true,
-             .may_be_fine = frame && frame->kind != FRAME_PACKAGE, .failure = failure,
-             .quote = failure->text,
-             .summary = format("%s is not the release that the program expects, or is incomplete",
-                               until(name, ".")),
-             ONE_OF(NULL, CAUSE_VERSION_CONFLICT, CAUSE_PACKAGE_DAMAGED, CAUSE_PACKAGE_COLLISION,
-                    CAUSE_SHADOWED_PACKAGE),
-             .evidence = {IMPACT(FATAL, "it is the error that the program failed with"),
-                          MATCH_MAIN_LINE}));
+    bool is_in_package = frame && frame->kind == FRAME_PACKAGE;
+    const char *module = failure->lookup ? until(failure->lookup->module, ".") : NULL;
+    if (!is_gpu_module(module) && is_in_package)
+        module = is_gpu_module(frame->package)
+                     ? frame->package
+                     : FIND(name, failure->importing, is_gpu_module(name));
+    if (is_gpu_module(module))
+        PUSH(*messages,
+             NEW(struct symptom, SYMPTOM_IMPORT, group, group->machine, .files_not_inspected = true,
+                 .may_be_fine = !failure->lookup || (frame && !is_in_package), .failure = failure,
+                 .quote = failure->text,
+                 .summary = format("%s does not fit the code that uses it or the packages that it "
+                                   "uses, or is incomplete",
+                                   module),
+                 ONE_OF(NULL, CAUSE_VERSION_CONFLICT, CAUSE_PACKAGE_DAMAGED,
+                        CAUSE_PACKAGE_COLLISION, CAUSE_SHADOWED_PACKAGE),
+                 .evidence = {IMPACT(FATAL, "it is the error that the program failed with"),
+                              MATCH_MAIN_LINE}));
 }
 
 /* A person's word raises no alarm, and still gets the things to try. */
