@@ -17,11 +17,12 @@ struct compiled {
 };
 
 /* A cache, by the address of the pattern. It is outside the arena, which a fuzzer resets. */
-static struct compiled *compiled_patterns;
+static struct compiled *compiled_patterns[509];
 
 static struct compiled *compile(const char *pattern)
 {
-    for (struct compiled *known = compiled_patterns; known; known = known->next)
+    struct compiled **bucket = &compiled_patterns[(uintptr_t)pattern % COUNT(compiled_patterns)];
+    for (struct compiled *known = *bucket; known; known = known->next)
         if (known->pattern == pattern)
             return known;
     int error;
@@ -38,8 +39,8 @@ static struct compiled *compile(const char *pattern)
     pcre2_match_data *match = check_allocation(pcre2_match_data_create_from_pattern(code, NULL));
     pcre2_match_context *limits = check_allocation(pcre2_match_context_create(NULL));
     pcre2_set_match_limit(limits, MATCH_LIMIT);
-    *compiled = (struct compiled){pattern, code, match, limits, .next = compiled_patterns};
-    return compiled_patterns = compiled;
+    *compiled = (struct compiled){pattern, code, match, limits, .next = *bucket};
+    return *bucket = compiled;
 }
 
 struct search search_for(const char *pattern, const char *text)
