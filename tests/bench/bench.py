@@ -20,6 +20,7 @@ from pathlib import Path
 import workloads
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+import pastes  # noqa: E402
 from jobs import large_job  # noqa: E402
 from running import python_with, running  # noqa: E402
 from slow_disk import slow_disk  # noqa: E402
@@ -368,6 +369,30 @@ def log_cost():
     compare("`explain` of 60 MB, over 6 MB", *explains, 5, 10)
 
 
+def made_up_ticket(number):
+    """About 10 KB, with collect_env's output, a list of packages, a log and a traceback."""
+    errors = (pastes.NO_KERNEL, pastes.not_found("libcudnn.so.8"), f"KeyError: 'layer{number}'")
+    return pastes.ticket(
+        "I start the server as the guide says, and it ends after a while. " * 8,
+        pastes.collect_env(*[("2.5.1+cu124", "12.4"), ("2.9.0+cu130", "13.0")][number % 2]),
+        pastes.pip_list(**{f"package{each}": f"1.{number}" for each in range(100)}),
+        "".join(f"INFO 01-02 03:04:05 [worker.py:{each}] loading shard\n" for each in range(60))
+        + pastes.traceback(errors[number % 3], *[f"{pastes.SITE}/vllm/engine.py"] * 25),
+    )
+
+
+def triage_cost():
+    for number in range(10_000):
+        ticket = made_up_ticket(number)
+        shop.write(f"many/{number}.md", ticket)
+        if number < 1000:
+            shop.write(f"few/{number}.md", ticket)
+    many, few = (wall(CUDATRACE, "triage", shop.root / name) for name in ("many", "few"))
+    seconds = statistics.median(few() for _ in range(3))
+    show("`triage` of 1,000 tickets", f"{seconds:.2f} s", "", "", seconds <= 5)
+    compare("`triage` of 10,000 tickets, over 1,000", many, few, 3, 10)
+
+
 def growth():
     """Compares large inputs with small ones, to show any step that takes quadratic time."""
     for name, unit in (
@@ -429,6 +454,7 @@ def main():
         environment_cost(python)
         doctor_and_pid_costs(python)
         log_cost()
+        triage_cost()
         growth()
         stack_trace_growth()
         compare("a report of 1,000 libraries, over 100", scaled_run(10), scaled_run(1), 5, 10)

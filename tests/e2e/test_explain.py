@@ -55,19 +55,6 @@ UNDECIDED = {
         "cudnn_cnn_infer64_8.dll",
         {"not-on-path"},
     ),
-    '[WinError 126] Error loading "C:\\venv\\Lib\\fbgemm.dll" or one of its dependencies': (
-        "fbgemm.dll",
-        {"not-installed"},
-    ),
-    "UserWarning: Failed to load image Python extension: 'libjpeg.so.9: cannot open shared object file'\n"
-    "RuntimeError: The NVIDIA driver on your system is too old (found version 11040)": (
-        "libcuda.so.1",
-        {"driver-too-old", "compat-mismatch"},
-    ),
-    "AttributeError: /usr/lib/libnvidia-ml.so.1: undefined symbol: nvmlDeviceGetComputeRunningProcesses_v3": (
-        "libnvidia-ml.so.1",
-        {"driver-too-old"},
-    ),
     "AttributeError: /x/libnccl.so.2: undefined symbol: ncclCommWindowRegister": (
         "libnccl.so.2",
         {"library-too-old", "shadowed-library"},
@@ -134,7 +121,7 @@ def test_log_that_fits_several_causes(shop, log):
     report = shop.explain(log)
     assert (report.codes, report.first["library"]) == (["unexplained"], library)
     assert candidates <= set(report.first["candidates"])
-    assert any(line.startswith("to tell") for line in report.first["evidence"])
+    assert any("(if " in fix["summary"] for fix in report.first["fixes"])
 
 
 def test_repeated_error_is_one_finding_with_its_release(shop):

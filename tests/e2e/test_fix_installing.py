@@ -111,7 +111,7 @@ def test_conda_has_one_toolkit_package_from_cuda_9_2_to_11(shop, soname, wanted)
 
 def test_log_gets_a_wheel_though_it_shows_no_python(shop):
     report = shop.explain(f"OSError: {CUBLAS}: cannot open shared object file: No such file")
-    assert [fix["packages"]["install"] for fix in report.first["fixes"][1:]] == [ANY_CUBLAS]
+    assert f"pip install {ANY_CUBLAS[0]} " in report.fix["command"]
 
 
 # fmt: off

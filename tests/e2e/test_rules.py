@@ -1,18 +1,25 @@
-"""Each rule alone, on the plain data in tests/rules/cases.py."""
+"""Each rule alone, on the plain data in tests/rules/cases.py and the texts in pasted_cases.py."""
 
 import pytest
 
-from rules.cases import CASES
+from rules import cases, pasted_cases
 from snapshots import bundle
 from workshop import BUILD
+
+CASES = cases.CASES | pasted_cases.CASES
 
 
 def each(kind):
     return [
         pytest.param(name, group, id=f"{name}-{number}")
-        for name, cases in CASES.items()
-        for number, group in enumerate(cases[kind], 1)
+        for name, rule in CASES.items()
+        for number, group in enumerate(rule[kind], 1)
     ]
+
+
+def written(shop, case):
+    is_text = isinstance(case, str)
+    return shop.write("case.txt", case) if is_text else shop.write("case.json", bundle(case))
 
 
 def fired(shop, *path):
@@ -22,7 +29,7 @@ def fired(shop, *path):
 
 
 def test_every_rule_has_both_kinds_of_case(shop):
-    complete = [name for name, cases in CASES.items() if cases["fires"] and cases["spares"]]
+    complete = [name for name, rule in CASES.items() if rule["fires"] and rule["spares"]]
     unmatched = {name for name, _ in fired(shop)} ^ set(complete)
     assert not unmatched, (
         f"{unmatched}: each rule needs `fires` and `spares` in tests/rules/cases.py"
@@ -31,10 +38,10 @@ def test_every_rule_has_both_kinds_of_case(shop):
 
 @pytest.mark.parametrize("name, group", each("fires"))
 def test_rule_fires_and_its_cause_comes_first(shop, name, group):
-    path = shop.write("case.json", bundle(group))
+    path = written(shop, group)
     causes = dict(fired(shop, path))
     assert name in causes
-    report = shop.report("report", path)
+    report = shop.report("explain" if isinstance(group, str) else "report", path)
     assert report.first["code"] == causes[name], f"priorities.c does not put it first of {causes}"
     assert report.first["fixes"]
     assert (report.first["severity"] == "note") == (name == "keeps_jax_on_cpu")
@@ -42,4 +49,4 @@ def test_rule_fires_and_its_cause_comes_first(shop, name, group):
 
 @pytest.mark.parametrize("name, group", each("spares"))
 def test_rule_spares(shop, name, group):
-    assert name not in dict(fired(shop, shop.write("case.json", bundle(group))))
+    assert name not in dict(fired(shop, written(shop, group)))

@@ -86,7 +86,7 @@ def test_colour_only_on_a_terminal_and_never_under_no_color(shop):
     [(70, "failed: see the unexplained error above"), (40, "failed: see above")],
 )
 def test_text_fits_the_terminal(shop, columns, verdict):
-    error = "RuntimeError: The NVIDIA driver on your system is too old (found version 11040).\n"
+    error = "RuntimeError: CUDA error: CUBLAS_STATUS_NOT_INITIALIZED\n"
     arguments = ["explain", str(shop.write("job.log", error))]
     assert max(map(len, shop.cudatrace(*arguments).stdout.splitlines())) > columns
     lines = on_terminal(shop, arguments, columns=columns, NO_COLOR="1")[1].decode().splitlines()

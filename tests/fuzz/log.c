@@ -3,6 +3,7 @@
 #include "fuzzer.h"
 #include "log/decode.h"
 #include "log/gpu_errors.h"
+#include "log/paste/paste.h"
 #include "log/scan.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -11,8 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     REQUIRE(!strchr(normalize_log(log), '\033'));
     size_t kept = size % 2 ? size / 2 : size;
     const struct snapshot *snapshot =
-        NEW(struct snapshot, SOURCE_LOG,
-            .log = shorten_log(unwrap_log(log), kept, earlier_gpu_error(log, kept)));
+        snapshot_of_paste(shorten_log(unwrap_log(log), kept, earlier_gpu_error(log, kept)));
     render(snapshot, diagnose(snapshot));
 
     /* The same text as a traced program's error output, and as its driver's log. */

@@ -1,14 +1,25 @@
-/* Prints each rule and its cause; with a bundle, only those that hold for one of its symptoms. */
+/* Prints each rule and its cause; with a bundle or a .txt ticket, only those that hold for one of
+ * its symptoms. */
 #include "bundle/storage.h"
 #include "diagnose/rules.h"
 #include "diagnose/symptoms/symptoms.h"
+#include "log/decode.h"
+#include "log/paste/paste.h"
+
+static struct snapshot *snapshot_in(const char *path)
+{
+    const char *error = NULL;
+    struct snapshot *snapshot = ends_with(path, ".txt")
+                                    ? snapshot_of_paste(decode_log(map_file(path)))
+                                    : bundle_parse(map_file(path), &error);
+    if (!snapshot)
+        fail("%s", error);
+    return snapshot;
+}
 
 int main(int count, char **arguments)
 {
-    const char *error = NULL;
-    struct snapshot *snapshot = count > 1 ? bundle_parse(map_file(arguments[1]), &error) : NULL;
-    if (count > 1 && !snapshot)
-        fail("%s", error);
+    struct snapshot *snapshot = count > 1 ? snapshot_in(arguments[1]) : NULL;
     symptom_list symptoms = snapshot ? symptoms_of(snapshot) : (symptom_list){0};
     rule_list rules = all_rules();
     EACH (rule, rules) {

@@ -64,7 +64,8 @@ void advise_doctor(struct finding *finding)
     const struct process_group *group = finding->group;
     string_list titles =
         MAP_TO_STRINGS(each, frameworks_in(group), each->is_used ? each->title : NULL);
-    if (titles.count && !group->framework_run && !group->is_audit && group->python->interpreter)
+    if (titles.count && !group->framework_run && !group->is_audit && group->python->interpreter &&
+        !is_windows(group->machine))
         advise(finding, COMMAND("cudatrace doctor {}", group->python->interpreter),
                "see whether a small computation with %s works here, without the program",
                join_prose(titles));

@@ -28,7 +28,7 @@ _cudatrace() {
     local command=${COMP_WORDS[1]} program=
     COMPREPLY=()
     if ((COMP_CWORD == 1)); then
-        _cudatrace_offer -W 'doctor run report check explain verify fix bundle diff --shim-path --version --help'
+        _cudatrace_offer -W 'doctor run report check explain triage verify fix bundle diff --shim-path --version --help'
         return
     fi
     [[ $command == run || $command == fix ]] && program=$(_cudatrace_program_position)

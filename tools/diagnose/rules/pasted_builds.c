@@ -58,6 +58,26 @@ static void explain_refused_driver(struct finding *finding, const struct symptom
            if_known(" to ", minimum_driver_for_runtime(newer), " or newer"));
 }
 
+/* A program that asks for a function by the driver's own version may ask for one that is gone. */
+static bool has_newer_driver_than_build(const struct symptom *symptom)
+{
+    const struct process_group *group = symptom->group;
+    const char *driver_cuda = driver_cuda_version(group);
+    return group->paste && symptom->status == STATUS_NEEDS_NEWER_DRIVER && driver_cuda &&
+           group->paste->cuda_stated.count &&
+           !ANY(cuda, group->paste->cuda_stated,
+                leading_number(cuda) >= leading_number(driver_cuda));
+}
+
+static void explain_older_build(struct finding *finding, const struct symptom *symptom)
+{
+    headline(finding, "%s, and lacks a function that this build for CUDA %s asks for (error 36)",
+             driver_text(symptom->group), FIRST(symptom->group->paste->cuda_stated));
+    add_evidence(finding, "no help", "a newer driver");
+    advise(finding, NULL,
+           "upgrade the package that printed the error to a release that knows this driver");
+}
+
 /* nvidia-smi works only with the kernel module's own libraries, so those match it. */
 static bool has_second_libcuda(const struct symptom *symptom)
 {
@@ -131,6 +151,7 @@ const struct rule pasted_build_rules[] = {
     RULE(DRIVER_TOO_OLD, SYMPTOM_BUILD, is_build_too_new, explain_new_build),
     RULE(DRIVER_TOO_OLD, SYMPTOM_STATUS | SYMPTOM_MESSAGE, refuses_shown_driver,
          explain_refused_driver),
+    RULE(VERSION_CONFLICT, SYMPTOM_STATUS, has_newer_driver_than_build, explain_older_build),
     RULE(COMPAT_MISMATCH, SYMPTOM_STATUS, has_second_libcuda, explain_second_libcuda),
     RULE(NO_KERNEL_IMAGE, SYMPTOM_BUILD, lacks_code_for_named_gpu, explain_lacking_code),
     RULE(UNSUPPORTED_PLATFORM, SYMPTOM_BUILD, is_tensorflow_on_windows,

@@ -2,6 +2,7 @@
 #include "diagnose/rules.h"
 #include "fix/from_paste.h"
 #include "fix/install_module.h"
+#include "knowledge/pasted_facts.h"
 
 static const char *top_level_module(const struct symptom *symptom)
 {
@@ -23,9 +24,7 @@ static const struct distribution *listed_package(const struct symptom *symptom)
 /* pip builds a package in an environment of its own, which has only what the package declares. */
 static bool is_in_isolated_build(const struct symptom *symptom)
 {
-    return has_match(symptom->group->paste->output,
-                     "pip-build-env|(Getting|get_) ?requi\\w+[ _](to|for)[ "
-                     "_]build|builds-v0|setup\\.py\", line");
+    return has_match(symptom->group->paste->output, isolated_build_pattern);
 }
 
 static bool lacks_unlisted_package(const struct symptom *symptom)

@@ -87,8 +87,11 @@ static void explain_dropped_target(struct finding *finding, const struct symptom
                "if you have no such GPU, take it out of the build's architectures: "
                "TORCH_CUDA_ARCH_LIST, CMAKE_CUDA_ARCHITECTURES or -gencode");
     offer_other_tool(finding, symptom);
+    if (finding->group->paste && contains(symptom->subject, "nvrtc"))
+        advise_framework_for_machine(finding);
     if (finding->group->files_not_inspected)
-        advise(finding, NULL, "otherwise use the toolkit of CUDA %s or older", last);
+        advise(finding, NULL, "%suse the toolkit of CUDA %s or older",
+               finding->fixes.count ? "otherwise " : "", last);
 }
 
 static bool differs_from_framework(const struct symptom *symptom)

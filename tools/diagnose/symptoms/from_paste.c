@@ -149,17 +149,24 @@ static bool is_about_cuda(const struct symptom *message)
            is_named_as_cuda_backend(message->fault->requester->path);
 }
 
+static bool finds_no_gpu(const struct symptom *message)
+{
+    if (!message->message)
+        return message->failure && message->failure->topic == TOPIC_GPU;
+    return is_suspect(&message->suspects, CAUSE_NO_DRIVER) ||
+           is_suspect(&message->suspects, CAUSE_NO_DEVICE) ||
+           is_suspect(&message->suspects, CAUSE_CPU_ONLY_BUILD);
+}
+
 static bool asks_for_nvidia(const struct symptom *message)
 {
-    return is_alarming(message) && message->message && !message->is_warning &&
-           (message->fault
-                ? is_cuda_library(soname_for(message->subject)) || is_cuda_tool(message->subject)
-            : message->kind == SYMPTOM_NO_BUILD_FILE
-                ? contains(message->quote, "cuda")
-                : has_match(message->quote, "(?i)cuda|nvidia|able to use GPU") &&
-                      (is_suspect(&message->suspects, CAUSE_NO_DRIVER) ||
-                       is_suspect(&message->suspects, CAUSE_NO_DEVICE) ||
-                       is_suspect(&message->suspects, CAUSE_CPU_ONLY_BUILD)));
+    if (!is_alarming(message) || message->is_warning)
+        return false;
+    if (message->fault)
+        return is_cuda_library(soname_for(message->subject)) || is_cuda_tool(message->subject);
+    if (message->kind == SYMPTOM_NO_BUILD_FILE)
+        return contains(message->quote, "cuda");
+    return finds_no_gpu(message) && has_match(message->quote, "(?i)cuda|nvidia|able to use GPU");
 }
 
 static symptom_list on_other_vendors_gpu(struct process_group *group, symptom_list messages)
@@ -191,7 +198,7 @@ static struct symptom *symptom_of_own_finding(struct process_group *group,
 static const struct failure *python_error_in(const struct paste *paste)
 {
     const struct failure *failure = failure_of_log(paste->output_to_error);
-    if (failure)
+    if (failure && (failure->is_python || failure->topic == TOPIC_CUDA))
         return failure->is_python ? failure : NULL;
     const char *line =
         LAST(all_captures(paste->output_to_error, bare_import_error_pattern, "error"));
@@ -266,7 +273,8 @@ symptom_list symptoms_of_paste(const struct snapshot *snapshot)
         !ANY(message, listing.messages, message->evidence.by_itself.level == IMPACT_FATAL))
         add_failed_import(listing.group, &listing.messages);
     if (paste->other_vendor ||
-        (paste->mentioned_vendor && ANY(message, listing.messages, asks_for_nvidia(message))))
+        (paste->mentioned_vendor &&
+         ANY(message, listing.messages, asks_for_nvidia(message) || finds_no_gpu(message))))
         return on_other_vendors_gpu(listing.group, listing.messages);
     EACH (framework, frameworks_in(listing.group))
         if (framework->is_used)

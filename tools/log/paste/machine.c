@@ -109,13 +109,22 @@ static const struct vendor_row *other_vendor_in(const struct process_group *grou
     return NULL;
 }
 
+/* The maker that is named first, since an error may list others. */
 static const struct vendor_row *mentioned_vendor_in(const struct machine *machine, const char *text)
 {
-    for (const struct vendor_row *row = vendor_rows; row < vendor_rows + vendor_row_count; row++)
-        if (!machine->gpu_models.count && !machine->module_version &&
-            !(equal(row->vendor, "Apple") && is_windows(machine)) && has_match(text, row->mention))
-            return row;
-    return NULL;
+    const struct vendor_row *first = NULL;
+    size_t earliest = SIZE_MAX;
+    if (machine->gpu_models.count || machine->module_version)
+        return NULL;
+    for (const struct vendor_row *row = vendor_rows; row < vendor_rows + vendor_row_count; row++) {
+        struct search search = search_for(row->mention, text);
+        if (!(equal(row->vendor, "Apple") && is_windows(machine)) && find_next(&search) &&
+            search.start < earliest) {
+            first = row;
+            earliest = search.start;
+        }
+    }
+    return first;
 }
 
 void read_machine(struct process_group *group, struct paste *paste, statement_list statements,

@@ -14,7 +14,8 @@ static bool is_personal(const char *line)
 
 static bool has_author(string_list lines)
 {
-    return ANY(line, lines,
+    return has_match(FIRST(lines), title_pattern) ||
+           ANY(line, lines,
                has_match(line, fence_pattern) || has_match(line, markup_pattern) ||
                    is_personal(line));
 }
@@ -24,7 +25,8 @@ static bool is_prose(const char *line, bool is_in_block)
 {
     if (is_in_block)
         return is_personal(line) && has_match(line, sentence_pattern);
-    return !has_match(line, output_pattern) && !has_match(line, "^`++[^`]++`++$") &&
+    return !has_match(line, output_pattern) && !has_match(line, chained_pattern) &&
+           !has_match(line, "^`++[^`]++`++$") &&
            (has_match(line, sentence_pattern) || has_match(line, markup_pattern) ||
             strchr(line, '`'));
 }
