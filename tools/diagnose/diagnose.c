@@ -142,7 +142,8 @@ string_list harmless_misses(const struct snapshot *snapshot)
     struct map excluded = {0};
     symptom_list misses = {0};
     EACH (part, split_by_framework_run(snapshot)) {
-        symptom_list symptoms = part->groups.count ? symptoms_of(part) : (symptom_list){0};
+        symptom_list symptoms =
+            part->groups.count && !paste_of(part) ? symptoms_of(part) : (symptom_list){0};
         EACH (symptom, symptoms) {
             if (symptom->fault && symptom->impact != IMPACT_HARMLESS)
                 map_add(&excluded, base_name(symptom->subject));

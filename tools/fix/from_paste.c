@@ -108,7 +108,8 @@ bool advise_search_path(struct finding *finding, const struct symptom *symptom)
                "add the directory of %s%s to PATH; for a Python extension, give it to "
                "os.add_dll_directory() too",
                symptom->subject, if_known(", such as site-packages\\", below, ","));
-    } else if (in_wheel && (group->python->prefix || frameworks_in(group).count)) {
+    } else if (in_wheel && (group->python->prefix || group->python->distributions.count ||
+                            frameworks_in(group).count)) {
         advise(
             finding,
             COMMAND("d=$({} -c 'import glob, nvidia; print(*(d for p in nvidia.__path__ for d in "

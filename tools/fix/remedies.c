@@ -36,6 +36,10 @@ static bool may_apply(const struct process_group *group, const struct symptom *s
         return false;
     if (remedy == REMEDY_ZLIB)
         return matches_any(soname_for(symptom->subject), "libcudnn*.so.8");
+    bool lacks_other_library =
+        symptom->kind == SYMPTOM_NOT_FOUND && !is_cuda_library(soname_for(symptom->subject));
+    if (remedy == REMEDY_INSTALL_LIBRARY || remedy == REMEDY_INSTALL_PACKAGE)
+        return lacks_other_library == (remedy == REMEDY_INSTALL_PACKAGE);
     if (remedy == REMEDY_UPGRADE_DRIVER)
         return !is_ruled_out(group, CAUSE_DRIVER_TOO_OLD);
     if (remedy == REMEDY_MATCHING_BUILD)
@@ -88,8 +92,8 @@ static bool is_suggested_by_text(const struct symptom *symptom, enum remedy reme
     const char *soname = missing_cuda_library(symptom);
     if (remedy == REMEDY_UPGRADE_LIBRARY)
         return version_asked_for(symptom);
-    if (remedy ==
-        REMEDY_ZLIB) /* cuDNN's other parts load before this one, which alone needs zlib */
+    /* cuDNN's other parts load before this one, which alone needs zlib. */
+    if (remedy == REMEDY_ZLIB)
         return starts_with(soname, "libcudnn_cnn");
     if (remedy == REMEDY_ADD_TO_PATH)
         return soname && ANY(each, releases_shown(symptom->group, soname), each->fits);

@@ -63,7 +63,7 @@ struct message {
     struct suspects suspects;
     long status; /* the CUDA status that it reports, which has default suspects and summary */
     const char *library;    /* what it is about, if the pattern captures no library */
-    const char *context[2]; /* patterns that the log must also have, anywhere */
+    const char *context[2]; /* patterns that the log must also have */
     const char *advice[2];  /* replaces the cause's usual fix */
     /* For a paste: what pip installs to follow the first advice; "-NAME" is uninstalled first. */
     const char *packages;

@@ -29,12 +29,12 @@ remedy_list remedies_for(enum counted_failure failure, const struct suspects *su
         if (row->failures & failure)
             PUSH(ranked, NEW(struct ranked_remedy, row->remedy, split(row->threads, " ").count));
     SORT(ranked, commonest_first);
-    EACH_CAUSE (suspect, suspects->causes) {
-        const struct remedy_row *usual =
-            FIND_ROW(row, remedies, FIND_ROW(cause, row->causes, *cause == *suspect));
-        enum remedy remedy = usual ? (enum remedy)(usual - remedies) : NO_REMEDY;
-        if (remedy && !ANY(each, ranked, each->remedy == remedy))
-            PUSH(ranked, NEW(struct ranked_remedy, .remedy = remedy));
-    }
+    EACH_CAUSE (suspect, suspects->causes)
+        EACH_ROW (row, remedies) {
+            enum remedy remedy = (enum remedy)(row - remedies);
+            if (FIND_ROW(cause, row->causes, *cause == *suspect) &&
+                !ANY(each, ranked, each->remedy == remedy))
+                PUSH(ranked, NEW(struct ranked_remedy, .remedy = remedy));
+        }
     return ranked;
 }

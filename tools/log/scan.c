@@ -9,6 +9,8 @@
 #define LONGEST_PREAMBLE 300
 #define SHORTEST_WRAPPED_LINE 60
 #define LONGEST_STATEMENT 600
+#define SIZE_OF_END (256UL << 10)
+#define AROUND_MATCH (2UL << 10)
 
 size_t line_start(const char *lines, size_t offset, size_t most_back)
 {
@@ -61,6 +63,23 @@ static bool has_context(const struct message *message, const char *text)
            !has_match(text, message->unless);
 }
 
+/* Where a message's context is sought. Of a long log, that is its ends, and the text around the
+ * first match of each message. */
+static const char *context_text(const char *text, match_list hits)
+{
+    if (strlen(text) <= 2 * SIZE_OF_END)
+        return text;
+    string_list parts = STRING_LIST(copy_text(text, SIZE_OF_END), last_bytes(text, SIZE_OF_END));
+    bool *was_added = arena_allocate(message_count);
+    EACH (hit, hits) {
+        const char *from = text + (hit->start > AROUND_MATCH ? hit->start - AROUND_MATCH : 0);
+        if (!was_added[hit->pattern])
+            PUSH(parts, copy_text(from, strnlen(from, 2 * AROUND_MATCH)));
+        was_added[hit->pattern] = true;
+    }
+    return join(parts, " ");
+}
+
 static const struct pattern_set *message_patterns(void)
 {
     static const struct pattern_set *set;
@@ -76,10 +95,12 @@ static void find_matches(struct scan *scan)
 {
     __typeof__(scan->matches) all = {0};
     enum { UNTRIED, ABSENT, PRESENT } *contexts = arena_allocate(message_count * sizeof *contexts);
-    EACH (hit, find_all(message_patterns(), scan->flat, LONGEST_MATCH)) {
+    match_list hits = find_all(message_patterns(), scan->flat, LONGEST_MATCH);
+    const char *context = context_text(scan->flat, hits);
+    EACH (hit, hits) {
         const struct message *message = &messages[hit->pattern];
         if (!contexts[hit->pattern])
-            contexts[hit->pattern] = has_context(message, scan->flat) ? PRESENT : ABSENT;
+            contexts[hit->pattern] = has_context(message, context) ? PRESENT : ABSENT;
         if (contexts[hit->pattern] == PRESENT &&
             !is_quoted_source(scan->lines, hit->start, hit->end))
             PUSH(all, NEW(struct message_match, message, hit->start, .end = hit->end));

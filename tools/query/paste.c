@@ -11,7 +11,9 @@
 #include "query/packages.h"
 #include "query/phrases.h"
 
-#define LAST_FRAMES_BYTES 700
+#include <sys/param.h>
+
+#define LAST_FRAMES_BYTES 700UL
 #define IN_PACKAGE "-packages[/\\\\](?<name>[A-Za-z]\\w*)(?![\\w-])"
 
 bool is_confirmed(const struct process_group *group, const char *fact)
@@ -86,8 +88,8 @@ const char *package_that_failed(const struct symptom *symptom)
     /* A name such as _C is in many packages, so the innermost frame of the traceback tells. */
     const char *place = paste && symptom->quote ? strstr(paste->output, symptom->quote) : NULL;
     if (place && !extension_with_module(module) && (!module || *module == '_')) {
-        const char *frames = last_bytes(copy_text(paste->output, (size_t)(place - paste->output)),
-                                        LAST_FRAMES_BYTES);
+        size_t size = MIN((size_t)(place - paste->output), LAST_FRAMES_BYTES);
+        const char *frames = copy_text(place - size, size);
         string_list packages = all_captures(frames, "File [^\\n]*" IN_PACKAGE, "name");
         module = or_else(LAST(FILTER(name, packages, !equal(name, "torch"))), module);
     }
