@@ -109,7 +109,8 @@ static bool lacks_cuda_of_provider(const struct symptom *symptom)
 
 static void explain_provider(struct finding *finding, const struct symptom *symptom)
 {
-    const char *shown = releases_for_provider(symptom).items[0]->release;
+    const struct shown_release *first = FIRST(releases_for_provider(symptom));
+    const char *shown = first ? first->release : NULL;
     headline(finding, "ONNX Runtime needs CUDA %d, and the text shows only CUDA %s",
              cuda_of_provider(symptom), shown);
     advise_first_build(finding, framework_with_package("onnxruntime"), leading_number(shown), "");

@@ -56,7 +56,7 @@ static struct symptom *unknown_cuda_error(struct process_group *group,
     return NEW(struct symptom, SYMPTOM_MESSAGE, group, group->machine,
                or_else(failure->library, DRIVER_SONAME), .files_not_inspected = true,
                .evidence = {IMPACT(FATAL, "it is the error that the program failed with"),
-                            MATCH_MAIN_LINE},
+                            .error_match = MATCH_MAIN_LINE},
                .failure = failure, .quote = or_else(failure->topic_line, failure->text));
 }
 

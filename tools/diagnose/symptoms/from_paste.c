@@ -244,7 +244,7 @@ static void add_failed_import(struct process_group *group, symptom_list *message
                  ONE_OF(NULL, CAUSE_VERSION_CONFLICT, CAUSE_PACKAGE_DAMAGED,
                         CAUSE_PACKAGE_COLLISION, CAUSE_SHADOWED_PACKAGE),
                  .evidence = {IMPACT(FATAL, "it is the error that the program failed with"),
-                              MATCH_MAIN_LINE}));
+                              .error_match = MATCH_MAIN_LINE}));
 }
 
 /* A person's word raises no alarm, and still gets the things to try. */
