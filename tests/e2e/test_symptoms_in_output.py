@@ -450,4 +450,4 @@ def test_log_ends_in_an_unknown_error(shop, log, is_explained):
 def test_unknown_error_in_a_log_joins_a_finding_about_the_driver(shop):
     log = f"Warning: libcuda.so.1: undefined symbol: cuTensorMapEncodeTiled\n{UNKNOWN}"
     (finding,) = shop.explain(log)["findings"]
-    assert finding["severity"] == "error" and "driver-too-old" in finding["candidates"]
+    assert (finding["severity"], finding["code"]) == ("error", "driver-too-old")

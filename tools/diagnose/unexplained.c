@@ -326,6 +326,9 @@ void explain_without_rule(struct finding *finding, const struct symptom *first)
     describe(finding, first);
     show_loader_and_driver(finding, first);
     show_candidates(finding, first);
+    /* Anyone can write such a report, so its commands are not repeated as cudatrace's own. */
+    if (first->pasted_finding)
+        add_evidence(finding, "source", "the pasted report, whose own fix is for that machine");
     bool needs_no_fix = first->message && first->message->is_harmless && !first->message->advice[0];
     if (!needs_no_fix)
         advise_without_rule(finding, first);

@@ -120,12 +120,12 @@ static json_t *rows_for(string_list inputs)
 {
     json_t *rows = json_array();
     struct input_batch running[MOST_CHILDREN];
-    size_t room = MIN(spare_processors(), MOST_CHILDREN - 1) + 1, started = 0, finished = 0;
+    size_t room = MIN(spare_processors() + 1, MOST_CHILDREN), started = 0, finished = 0;
     for (size_t taken = 0; taken < inputs.count || finished < started;) {
         if (taken < inputs.count && started - finished < room)
-            running[started++ % room] = start_batch(take_batch(inputs, &taken));
+            running[started++ % MOST_CHILDREN] = start_batch(take_batch(inputs, &taken));
         else
-            finish_batch(running[finished++ % room], rows);
+            finish_batch(running[finished++ % MOST_CHILDREN], rows);
     }
     return rows;
 }

@@ -22,7 +22,8 @@ static void read_own_findings(struct paste *paste, const char *text)
 {
     for (struct search search = search_for(own_report_pattern, text); find_next(&search);) {
         enum cause cause = cause_with_code(captured(&search, "code"));
-        if (cause && !ANY(known, paste->findings, known->cause == cause))
+        if (cause && !equal(captured(&search, "severity"), "note") &&
+            !ANY(known, paste->findings, known->cause == cause))
             PUSH(paste->findings,
                  NEW(struct pasted_finding, cause, equal(captured(&search, "severity"), "error"),
                      captured(&search, "summary"), captured(&search, "fingerprint")));
@@ -32,12 +33,13 @@ static void read_own_findings(struct paste *paste, const char *text)
 struct snapshot *snapshot_of_paste(const char *whole)
 {
     bool is_cut = strlen(whole) > LONGEST_TICKET;
-    const char *text = normalize_log(ends_of(whole));
+    const char *text =
+        normalize_log(replace_matches(ends_of(whole), wrapped_headline_pattern, " "));
     struct paste *paste = NEW(struct paste, 0);
     struct snapshot *snapshot = NEW(struct snapshot, SOURCE_LOG, .log = whole);
     read_own_findings(paste, text);
     /* The words of cudatrace's own advice are neither facts nor errors. */
-    if (paste->findings.count && !is_cut)
+    if (has_match(text, own_report_pattern) && !is_cut)
         snapshot->log = text = replace_matches(text, own_report_pattern, "");
     separate_output(paste, text);
     if (is_cut)
