@@ -24,6 +24,7 @@ STAND_INS = {
     "torchrun": 'shift; RANK=0 python "$@"',
     "mpirun": 'shift 2; OMPI_COMM_WORLD_RANK=0 "$@"',
     "jupyter": "python train.py",
+    "gh": 'if [ "$2" = view ]; then cat job.log; else cat "$5"; fi',
     "sudo": 'unset LD_PRELOAD; exec "$@"',
     "docker": """until [ "$1" = -v ]; do shift; done
         outside=${2%%:*} inside=$(echo "$2" | cut -d: -f2) program=$4
@@ -38,7 +39,7 @@ EXPECTATIONS = [
     (r"cudatrace run --verify", r"kernel +passed(.|\n)*shadowed-library"),
     (r"cudatrace doctor", r"torch 2.6.0\+cu124: on the GPU"),
     (r"cudatrace check$", "Test GPU"),
-    (r"cudatrace explain job.log", "nvJitLink 12.4"),
+    (r"cudatrace (explain( job.log|$)|triage)", "nvJitLink 12.4"),
     (r"cudatrace diff", "LD_LIBRARY_PATH"),
     (r"cudatrace", "shadowed-library"),
 ]
@@ -66,6 +67,7 @@ def project(shop):
     bundle(shop, name="good.json")
     env["LD_LIBRARY_PATH"] = f"{fault.old.parent}:{driver}"
     shop.write("job.log", shop.run("python", "train.py", env=env).stderr)
+    shop.write("tickets/1.md", (shop / "job.log").read_text())
     shop.trace("python", "train.py", env=env)
     bundle(shop)
     return env
@@ -86,6 +88,15 @@ def test_block(shop, project, name):
         shown = (shop / output[1]).read_text() if output else done.stdout + done.stderr
         expected = next(text for pattern, text in EXPECTATIONS if re.search(pattern, line))
         assert done.returncode in (0, 1) and re.search(expected, shown), (line, shown)
+
+
+def test_workflow_comments_only_on_a_fault(shop, project):
+    script = re.search(r"run: \|\n(.*?)```", (ROOT / "docs/pasted-tickets.md").read_text(), re.S)[1]
+    for body, has_comment in ((shop / "job.log").read_text(), True), ("Thanks!", False):
+        issue = {"TITLE": "$(touch ran)", "BODY": body, "ISSUE": "1"}
+        done = shop.run("bash", "-e", "-c", script, env=project | issue)
+        assert (done.returncode, "nvJitLink" in done.stdout) == (0, has_comment)
+    assert not (shop / "ran").exists()
 
 
 def test_make_targets_exist():

@@ -9,7 +9,7 @@ import doubles
 from e2e.packaging.installs import require, succeed
 from workshop import CUDATRACE, ROOT
 
-COMMANDS = ["doctor", "run", "report", "check", "explain", "verify", "fix", "bundle", "diff"]
+COMMANDS = "doctor run report check explain triage verify fix bundle diff".split()
 COMMON_OPTIONS = {"--format", "--output", "--help"}
 
 
