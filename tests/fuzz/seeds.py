@@ -16,6 +16,7 @@ from elf_writer import Elf, Import
 from ld_cache_writer import FORMATS, ld_cache
 from packages import Site
 from python_packages import make_site
+from rules.pasted_cases import CASES as PASTES
 from workshop import ROOT, Workshop
 
 # Where each fuzzer's dictionary comes from: the string literals of these sources.
@@ -37,7 +38,12 @@ SOURCES = {
         "diagnose/**/*.c",
     ],
     "bundle": ["model/schema.c", "knowledge/*.c", "diagnose/**/*.c"],
-    "log": ["log/*.c", "knowledge/messages/*.def", "knowledge/failures.*", "knowledge/libraries.c"],
+    "log": [
+        "log/**/*.c",
+        "knowledge/messages/*.def",
+        "knowledge/failures.*",
+        "knowledge/libraries.c",
+    ],
 }
 
 LOGS = [
@@ -235,6 +241,7 @@ def all_seeds(shop):
         seeds["bundle"].append(with_spare_fields(bundle))
     seeds["bundle"] += [audited_bundle(shop), searched_bundle(shop)]
     seeds["log"] += [output.encode() for output, *_ in STACK_TRACES.values()]
+    seeds["log"] += [text.encode() for rule in PASTES.values() for text in rule["fires"]]
     return seeds
 
 

@@ -108,7 +108,7 @@ const char *version_asked_for(const struct symptom *symptom)
 const char *missing_cuda_library(const struct symptom *symptom)
 {
     const char *soname = soname_for(symptom->subject);
-    return symptom->kind == SYMPTOM_NOT_FOUND && is_cuda_library(soname) &&
+    return symptom->kind == SYMPTOM_NOT_FOUND && cuda_library_named(soname) &&
                    !comes_with_driver(soname)
                ? soname
                : NULL;
