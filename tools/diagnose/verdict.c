@@ -185,6 +185,16 @@ static void decide_without_fault(struct verdict *verdict, const struct snapshot 
     }
 }
 
+static const char *next_step_for_paste(const struct verdict *verdict, const struct machine *machine)
+{
+    if (verdict->error.is_kernel_fault)
+        return "To see which call launched that kernel, run it again with CUDA_LAUNCH_BLOCKING=1";
+    if (is_windows(machine))
+        return "To learn more, add the whole error, and the output of nvidia-smi and of python -m "
+               "pip list";
+    return "To learn more, run this on that machine: cudatrace doctor --format markdown";
+}
+
 struct verdict decide_verdict(const struct snapshot *snapshot, finding_list findings)
 {
     struct verdict verdict = {.error = error_to_quote(snapshot, findings),
@@ -198,13 +208,7 @@ struct verdict decide_verdict(const struct snapshot *snapshot, finding_list find
     else
         decide_without_fault(&verdict, snapshot, findings);
     if (paste_of(snapshot) && verdict.kind == VERDICT_UNKNOWN && !paste_of(snapshot)->other_vendor)
-        verdict.next_step =
-            verdict.error.is_kernel_fault
-                ? "To see which call launched that kernel, run it again with CUDA_LAUNCH_BLOCKING=1"
-            : is_windows(snapshot->groups.items[0]->machine)
-                ? "To learn more, add the whole error, and the output of nvidia-smi and of python "
-                  "-m pip list"
-                : "To learn more, run this on that machine: cudatrace doctor --format markdown";
+        verdict.next_step = next_step_for_paste(&verdict, snapshot->groups.items[0]->machine);
     PUSH_ALL(verdict.limits, snapshot->limits);
     if (verdict.kind != VERDICT_FAILED) /* once the cause is known, what may hide it is moot */
         add_unique(&verdict.limits, verdict.blind_spot);

@@ -81,33 +81,42 @@ bool advise_getting_libraries(struct finding *finding, const struct symptom *sym
     return true;
 }
 
+struct fix *search_path_fix(const char *directory)
+{
+    return NEW(struct fix, FIX_ENVIRONMENT, .search_directories = STRING_LIST(directory));
+}
+
+/* `in_wheel` is the library's directory in NVIDIA's wheel; or NULL. */
+static void advise_path_on_windows(struct finding *finding, const struct symptom *symptom,
+                                   const char *in_wheel)
+{
+    const struct process_group *group = finding->group;
+    const char *soname = missing_cuda_library(symptom);
+    const struct shown_release *own =
+        soname ? FIND(each, releases_shown(group, soname), each->fits && each->is_in_python) : NULL;
+    const char *below = own && starts_with(own->source, "torch") ? "torch\\lib" : in_wheel;
+    struct fix *fix = COMMAND("where.exe /R C:\\ {}", symptom->subject);
+    if (own && below && group->python->prefix)
+        fix = search_path_fix(format("%s\\Lib\\site-packages\\%s", group->python->prefix, below));
+    advise(finding, fix,
+           "add the directory of %s%s to PATH; for a Python extension, give it to "
+           "os.add_dll_directory() too",
+           symptom->subject, if_known(", such as site-packages\\", below, ","));
+}
+
 bool advise_search_path(struct finding *finding, const struct symptom *symptom)
 {
     const struct process_group *group = finding->group;
     const char *listed = listed_copy(symptom), *soname = missing_cuda_library(symptom),
                *variable = path_variable(group);
-    const char *wheel = soname ? wheel_for(soname, cuda_major_for(group, soname)) : NULL;
-    const char *in_wheel =
-        wheel ? directory_in_wheel(group, wheel, cuda_major_for(group, soname)) : NULL;
-    struct fix *fix = NEW(struct fix, .kind = FIX_ENVIRONMENT);
+    int major = soname ? cuda_major_for(group, soname) : 0;
+    const char *wheel = soname ? wheel_for(soname, major) : NULL,
+               *in_wheel = wheel ? directory_in_wheel(group, wheel, major) : NULL;
     if (listed) {
         const char *directory = replace_matches(listed, "[/\\\\][^/\\\\]*$", "");
-        PUSH(fix->search_directories, directory);
-        advise(finding, fix, "add %s to %s", directory, variable);
+        advise(finding, search_path_fix(directory), "add %s to %s", directory, variable);
     } else if (is_windows(group->machine)) {
-        const struct shown_release *own =
-            soname ? FIND(each, releases_shown(group, soname), each->fits && each->is_in_python)
-                   : NULL;
-        const char *below = own && starts_with(own->source, "torch") ? "torch\\lib" : in_wheel;
-        if (own && below && group->python->prefix)
-            PUSH(fix->search_directories,
-                 format("%s\\Lib\\site-packages\\%s", group->python->prefix, below));
-        advise(finding,
-               fix->search_directories.count ? fix
-                                             : COMMAND("where.exe /R C:\\ {}", symptom->subject),
-               "add the directory of %s%s to PATH; for a Python extension, give it to "
-               "os.add_dll_directory() too",
-               symptom->subject, if_known(", such as site-packages\\", below, ","));
+        advise_path_on_windows(finding, symptom, in_wheel);
     } else if (in_wheel && (group->python->prefix || group->python->distributions.count ||
                             frameworks_in(group).count)) {
         advise(

@@ -1,11 +1,13 @@
-/* Fixes for a machine that is known only from a pasted text. Each returns false, and advises
- * nothing, if the text has too few facts for a command. */
+/* Fixes for a machine that is known only from a pasted text. Each advise_ function returns false,
+ * and advises nothing, if the text has too few facts for a command. */
 #pragma once
 
 #include "model/finding.h"
 
 /* The Python that runs the group's program, as a command. */
 const char *python_of(const struct process_group *group) NONNULL_RESULT;
+/* Puts the directory first on the library search path. */
+struct fix *search_path_fix(const char *directory) NONNULL_RESULT;
 /* Installs the missing CUDA libraries, and puts them on the search path. */
 bool advise_getting_libraries(struct finding *finding, const struct symptom *symptom);
 /* Puts a copy that is installed on the search path: one that the text lists, or pip's. */

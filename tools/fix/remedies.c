@@ -125,20 +125,26 @@ void advise_things_to_try(struct finding *finding, const struct symptom *symptom
     }
 }
 
+const char *releases_for_gpu_text(long capability)
+{
+    const char *last = last_release_for_gpu(capability);
+    return format("CUDA %s %s", or_else(first_release_for_gpu(capability), "of its time"),
+                  last ? format("to %s", last) : "or newer");
+}
+
 /* The framework may have code for the GPU, and then an extension is what lacks it. */
 static bool advise_build_for_gpu(struct finding *finding)
 {
     const struct process_group *group = finding->group;
     long gpu = oldest_gpu(group);
-    const char *last = last_release_for_gpu(gpu);
     bool has_framework =
         !is_ruled_out(group, CAUSE_NO_KERNEL_IMAGE) && advise_framework_for_machine(finding);
     if (gpu)
         advise(finding, NULL,
-               "%sbuild the program or its extension for sm_%ld, with CUDA %s %s: set "
+               "%sbuild the program or its extension for sm_%ld, with %s: set "
                "TORCH_CUDA_ARCH_LIST=%ld.%ld, or CMAKE_CUDA_ARCHITECTURES=%ld",
-               has_framework ? "or " : "", gpu, or_else(first_release_for_gpu(gpu), "of its time"),
-               last ? format("to %s", last) : "or newer", gpu / 10, gpu % 10, gpu);
+               has_framework ? "or " : "", gpu, releases_for_gpu_text(gpu), gpu / 10, gpu % 10,
+               gpu);
     else if (has_framework)
         advise(finding, COMMAND("nvidia-smi --query-gpu=name,compute_cap --format=csv"),
                "or, if the kernel is an extension's, rebuild that with the number that this prints "

@@ -32,8 +32,9 @@ const char *decode_log(struct bytes log)
     return replace_matches(replace_matches(text, "\033\\[[0-9;?]*+[A-Za-z]", ""), "\r\n?", "\n");
 }
 
-/* How many backslashes part the directories of a Windows path on this line: 1, or more if the line
- * was escaped. 0 if it has no such path, which shows by a drive or by a letter that no escape has.
+/* How many backslashes separate the directories of a Windows path on this line: 1, or more if the
+ * line was escaped. 0 if it has no such path, which shows by a drive or by a letter that no escape
+ * has.
  */
 static size_t separator_length(const char *line)
 {

@@ -63,13 +63,21 @@ static bool has_context(const struct message *message, const char *text)
            !has_match(text, message->unless);
 }
 
+const char *ends_of_log(const char *log, const char *separator)
+{
+    if (strlen(log) <= 2 * SIZE_OF_END)
+        return log;
+    return format("%s%s%s", copy_text(log, SIZE_OF_END), separator, last_bytes(log, SIZE_OF_END));
+}
+
 /* Where a message's context is sought. Of a long log, that is its ends, and the text around the
  * first match of each message. */
 static const char *context_text(const char *text, match_list hits)
 {
-    if (strlen(text) <= 2 * SIZE_OF_END)
+    const char *ends = ends_of_log(text, " ");
+    if (ends == text)
         return text;
-    string_list parts = STRING_LIST(copy_text(text, SIZE_OF_END), last_bytes(text, SIZE_OF_END));
+    string_list parts = STRING_LIST(ends);
     bool *was_added = arena_allocate(message_count);
     EACH (hit, hits) {
         const char *from = text + (hit->start > AROUND_MATCH ? hit->start - AROUND_MATCH : 0);

@@ -28,3 +28,6 @@ size_t line_start(const char *lines, size_t offset, size_t most_back);
 /* Keeps the last `size_of_end` bytes of a long log, where the error is. Before them it puts the
  * earlier lines that have a known message, and `kept_line`, which may be NULL. */
 const char *shorten_log(const char *log, size_t size_of_end, const char *kept_line) NONNULL_RESULT;
+/* The first and the last 256 KiB, with the separator between them; or `log` itself, if it is no
+ * longer than both. */
+const char *ends_of_log(const char *log, const char *separator) NONNULL_RESULT;

@@ -26,6 +26,7 @@ struct paste {
     const struct vendor_row *other_vendor;     /* the machine has that GPU, and none of NVIDIA's */
     const struct vendor_row *mentioned_vendor; /* a person names it, and nothing shows NVIDIA's */
     bool has_author;                           /* a person wrote some of it */
+    bool has_complaint;                        /* that person says that the GPU is not used */
     bool is_linux;                             /* false if the text does not show the system */
     bool nvml_works; /* nvidia-smi, or a tool that asks it, got an answer */
     bool cuda_works; /* a program saw a GPU through CUDA */

@@ -1,4 +1,4 @@
-/* Questions about a pasted ticket. All accept a group that is none. */
+/* Questions about a pasted ticket. Each may also be asked of a group that was not pasted. */
 #pragma once
 
 #include "knowledge/libraries.h"

@@ -58,8 +58,8 @@ bool is_part_of_error(const struct symptom *message, const struct failure *failu
     return contains(replace_all(failure->full_text, "\n", " "), message->quote);
 }
 
-/* A person may quote a message, within a sentence or as a line of its own. A few plain words, they
- * may as well have written themselves. */
+/* A person may quote a message, within a sentence or as a line of its own. But a short match of
+ * plain words may be that person's own wording, and so does not count. */
 static bool is_from_program(const struct symptom *message, const char *flat_output,
                             string_list sentences)
 {
@@ -105,27 +105,27 @@ struct log_outcome outcome_of_log(const struct snapshot *snapshot)
 
 /* TensorFlow looks for the runtime whenever it is imported, and for the other libraries only when
  * it is asked for a GPU. */
-static bool is_unremarked_import_noise(const struct symptom *message)
+static bool is_noise_of_tensorflow_import(const struct symptom *message)
 {
     const struct paste *paste = message->group->paste;
     return paste && paste->has_author && contains(message->subject, "cudart") &&
            contains(paste->output, "Ignore above cudart dlerror") &&
            !contains(paste->output, "Cannot dlopen some GPU") &&
-           !contains(paste->prose, "cudart") && !has_match(paste->prose, complaint_pattern);
+           !contains(paste->prose, "cudart") && !paste->has_complaint;
 }
 
 static bool is_passing_remark(const struct symptom *message)
 {
     const struct paste *paste = message->group->paste;
-    return paste && paste->has_author && !message->is_fatal &&
-           !has_match(paste->prose, complaint_pattern) && !contains(paste->prose, message->quote) &&
+    return paste && paste->has_author && !message->is_fatal && !paste->has_complaint &&
+           !contains(paste->prose, message->quote) &&
            has_match(FIND(line, split(paste->output, "\n"), contains(line, message->quote)),
                      passing_remark_pattern);
 }
 
 struct impact impact_in_log(const struct log_outcome *log, const struct symptom *message)
 {
-    if (is_unremarked_import_noise(message))
+    if (is_noise_of_tensorflow_import(message))
         return IMPACT(MINOR,
                       "TensorFlow was only imported, and the ticket is about something else");
     if (log->failure && is_passing_remark(message))

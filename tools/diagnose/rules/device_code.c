@@ -168,12 +168,14 @@ static void explain_named_gpu(struct finding *finding, const struct symptom *sym
         is_newer = !ANY(target, targets, leading_number(after(target, "_")) > capability);
         is_older = !ANY(target, targets, leading_number(after(target, "_")) < capability);
     }
-    const char *reason = is_newer   ? ", which is newer than the build"
-                         : is_older ? ", which is older than the build supports"
-                                    : "";
+    const char *reason = "";
+    if (is_newer)
+        reason = ", which is newer than the build";
+    else if (is_older)
+        reason = ", which is older than the build supports";
     if (!advise_exact_fix(finding, symptom))
-        advise(finding, NULL, "install a build for sm_%ld, which takes CUDA %s %s", capability,
-               or_else(first, "of its time"), last ? format("to %s", last) : "or newer");
+        advise(finding, NULL, "install a build for sm_%ld, which takes %s", capability,
+               releases_for_gpu_text(capability));
     headline(finding, "the program has no code for this GPU, sm_%ld%s", capability, reason);
     if (built)
         add_evidence(finding, "code", "%s", built);

@@ -129,9 +129,7 @@ static void explain_wsl_directory(struct finding *finding, const struct symptom 
     headline(finding,
              "under WSL, %s is in /usr/lib/wsl/lib, where the loader finds only libcuda.so.1",
              symptom->subject);
-    advise(finding,
-           NEW(struct fix, FIX_ENVIRONMENT, .search_directories = STRING_LIST("/usr/lib/wsl/lib")),
-           "add that directory to LD_LIBRARY_PATH");
+    advise(finding, search_path_fix("/usr/lib/wsl/lib"), "add that directory to LD_LIBRARY_PATH");
 }
 
 /* PyTorch 1.8 to 1.13 had its CUDA code in two libraries. */

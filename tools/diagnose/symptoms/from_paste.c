@@ -88,8 +88,7 @@ static void add_build_faults(struct listing *listing, const struct framework *fr
     const struct paste *paste = group->paste;
     bool is_certain = is_confirmed(group, framework->package);
     if (is_cpu_only(framework)) {
-        bool wants_gpu =
-            group->machine->gpu_models.count || has_match(paste->prose, complaint_pattern);
+        bool wants_gpu = group->machine->gpu_models.count || paste->has_complaint;
         struct impact alone =
             wants_gpu && FILTER(each, frameworks_in(group), each->is_used).count == 1
                 ? IMPACT(SURVIVED, "the machine has a GPU that this build cannot use")
@@ -251,7 +250,7 @@ static void add_failed_import(struct process_group *group, symptom_list *message
 static void add_complaint(struct listing *listing)
 {
     struct process_group *group = listing->group;
-    if (has_match(group->paste->prose, complaint_pattern) && !group->paste->cuda_works &&
+    if (group->paste->has_complaint && !group->paste->cuda_works &&
         !ANY(symptom, listing->symptoms, is_alarming(symptom)))
         PUSH(listing->symptoms,
              NEW(struct symptom, SYMPTOM_MESSAGE, group, group->machine,

@@ -5,18 +5,9 @@
 #include "log/decode.h"
 #include "log/paste/prose.h"
 #include "log/paste/readers.h"
+#include "log/scan.h"
 
-/* A longer text is a log and no ticket, and has its versions at the start or at the end. */
-#define LONGEST_TICKET (512UL << 10)
 #define LIMIT_OF_TICKET "versions were sought only in the first and last 256 KiB of the text"
-
-static const char *ends_of(const char *text)
-{
-    if (strlen(text) <= LONGEST_TICKET)
-        return text;
-    return format("%s\n%s", copy_text(text, LONGEST_TICKET / 2),
-                  last_bytes(text, LONGEST_TICKET / 2));
-}
 
 static void read_own_findings(struct paste *paste, const char *text)
 {
@@ -32,9 +23,10 @@ static void read_own_findings(struct paste *paste, const char *text)
 
 struct snapshot *snapshot_of_paste(const char *whole)
 {
-    bool is_cut = strlen(whole) > LONGEST_TICKET;
-    const char *text =
-        normalize_log(replace_matches(ends_of(whole), wrapped_headline_pattern, " "));
+    /* A very long text is a log, which has its versions at the start or at the end. */
+    const char *ends = ends_of_log(whole, "\n");
+    bool is_cut = ends != whole;
+    const char *text = normalize_log(replace_matches(ends, wrapped_headline_pattern, " "));
     struct paste *paste = NEW(struct paste, 0);
     struct snapshot *snapshot = NEW(struct snapshot, SOURCE_LOG, .log = whole);
     read_own_findings(paste, text);

@@ -56,6 +56,7 @@ void separate_output(struct paste *paste, const char *text)
     size_t later = needed ? kept.count - needed : 0;
     PUSH_ALL(quoted, kept);
     paste->prose = join(prose, "\n");
+    paste->has_complaint = has_match(paste->prose, complaint_pattern);
     paste->output = join(quoted, "\n");
     quoted.count -= later;
     paste->output_to_error = join(quoted, "\n");
