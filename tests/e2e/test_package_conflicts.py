@@ -409,3 +409,28 @@ def test_optional_library_that_is_tried_by_its_full_version(site):
     site.add("cupy-cuda12x 12.3.0", core)
     then = "\ntry: __import__('ctypes').CDLL('libnccl.so.2.16.2')\nexcept OSError: pass"
     assert site.shop.trace(*python_with(site, core, then=then))["verdict"] == "ok"
+
+
+@pytest.mark.parametrize(("version", "pin"), [("0.18.0", ">=2.3.0"), ("0.17.2", "==2.2.2")])
+def test_torch_goes_back_for_a_discontinued_extension(shop, site, version, pin):
+    torch = site.torch()
+    text = site.extension(
+        f"torchtext {version}", f"torch{pin}", calls=["_ZN3c103oldEv"], tag="linux_x86_64"
+    )
+    report = site.trace(torch, text)
+    assert installs(report)[0] == ("torch==2.3.1" if version == "0.18.0" else "torch==2.2.2")
+    assert not any("2.6.0" in (fix.get("command") or "") for fix in report.first["fixes"])
+
+
+@pytest.mark.parametrize(
+    ("torch", "requires", "outcome"),
+    [("2.2.2", [], "goes back"), ("2.2.2", ["numpy>=2"], "warns"), ("2.3.1", [], "stays")],
+)
+def test_numpy_follows_torch_to_before_numpy_2(shop, site, torch, requires, outcome):
+    site.torch()
+    site.extension("fused 1.0", f"torch=={torch}", *requires)
+    site.add("numpy 2.2.6", shop.write(site.path / "numpy/__init__.py", ""))
+    report = site.check()
+    assert installs(report)[0] == f"torch=={torch}"
+    assert ("numpy<2" in installs(report)) == (outcome == "goes back")
+    assert ("NumPy 2" in str(report.fix.get("warnings"))) == (outcome == "warns")

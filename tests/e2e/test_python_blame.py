@@ -215,3 +215,46 @@ def test_bundle_keeps_the_cause_where_the_output_was_redirected(shop, site):
     python, script = site.running("import torch")
     report = diagnose(shop, "not-installed", "bash", "-c", f"{python} {script} >log 2>&1; exit $?")
     assert "No module named" not in evidence(report)
+
+
+REMOVALS = {
+    "jax.tree_map was removed in JAX v0.6.0: use jax.tree.map": "0.6",
+    "this has been removed in version 0.5": "0.5",
+    "this will be removed in JAX 0.5": None,
+    "this was removed in JAX 0.9": None,
+    "this was removed in Python 0.4": None,
+}
+
+
+@pytest.mark.parametrize("words", REMOVALS)
+def test_program_uses_what_a_release_removed(shop, site, words):
+    site.package("jax 0.6.2", f"def tree_map(): raise AttributeError({words!r})")
+    program = site.running("import jax\njax.tree_map()")
+    if not REMOVALS[words]:
+        assert_nothing_blamed(shop.trace(*program))
+        return
+    report = diagnose(shop, "version-conflict", *program)
+    assert f"the program uses something that jax {REMOVALS[words]} removed" in report.first["summary"]  # fmt: skip
+    assert f"before {REMOVALS[words]}" in report.first["fixes"][1]["summary"]
+
+
+def test_package_calls_what_a_release_removed(shop, site):
+    site.package("jax 0.6.2", "def tree_map(): raise AttributeError('removed in JAX v0.6.0')")
+    site.package("optax 0.1.7", "import jax\ndef step(): jax.tree_map()", requires=["jax"])
+    report = diagnose(shop, "version-conflict", *site.running("import optax\noptax.step()"))
+    assert installs(report) == ["optax>0.1.7"]
+
+
+def test_module_that_a_namespace_has_lost(shop, site):
+    site.add("cuda-bindings 13.0.3", shop.write(site.path / "cuda/bindings/__init__.py", ""))
+    for code in "from cuda import cudart", "import cuda.nvrtc":
+        assert installs(diagnose(shop, "not-installed", *site.running(code))) == ["cuda-python<13"]
+    assert_nothing_blamed(shop.trace(*site.running("from cuda import cudrat")))
+
+
+def test_framework_says_that_numpy_is_absent(shop, site):
+    site.package("torch 2.6.0", "def to_numpy(): raise RuntimeError('Numpy is not available')")
+    program = site.running("import torch\ntorch.to_numpy()")
+    assert installs(diagnose(shop, "not-installed", *program)) == ["numpy"]
+    site.package("numpy 2.2.6")
+    assert_nothing_blamed(shop.trace(*program))

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#define EXTENSIONS "torchvision torchaudio xformers torchao torchcodec vllm sglang"
+#define EXTENSIONS "torchvision torchaudio xformers torchao torchcodec torchtext vllm sglang"
 
 static struct process_group *group_on(const char *processor, int python)
 {

@@ -781,8 +781,11 @@ rule(
     spares=[raised_by_torch("ImportError: no extension")],
 )
 rule("lacks_program", fires=[lacking_file("dot")], spares=[lacking_file("data.csv")])
+rule("is_outdated_package", fires=[importing_from_hub("hub")], spares=[importing_from_hub("vllm")])
 rule(
-    "asks_for_missing_name", fires=[importing_from_hub("hub")], spares=[importing_from_hub("vllm")]
+    "is_outdated_program",
+    fires=[raised_by_torch("RuntimeError: eig was removed in version 1.13")],
+    spares=[raised_by_torch("RuntimeError: eig will be removed in version 2.9")],
 )
 
 # crash.c, stalled.c, too_few_gpus.c, slow_start.c and known_bug.c

@@ -9,7 +9,9 @@
 
 static bool has_named_symptom(const struct finding *finding)
 {
-    return ANY(symptom, finding->symptoms, is_named_by_error(symptom));
+    return ANY(symptom, finding->symptoms,
+               is_named_by_error(symptom) ||
+                   (finding->impact == IMPACT_MINOR && symptom->audit && symptom->audit->failure));
 }
 
 /* The order of findings. The first key that differs decides, and the higher value wins. */

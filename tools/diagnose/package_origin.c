@@ -1,6 +1,7 @@
 #include "diagnose/package_origin.h"
 
 #include "diagnose/evidence.h"
+#include "knowledge/extensions.h"
 #include "query/audit.h"
 #include "query/copies.h"
 #include "query/packages.h"
@@ -38,6 +39,16 @@ void show_origin(struct finding *finding, const struct audit *audit)
     if (audit->named && audit->named != audit->raiser)
         add_evidence(finding, "names", "%s", distribution_text(audit->named));
     show_last_installed(finding, audit);
+}
+
+void show_caller(struct finding *finding, const struct audit *audit)
+{
+    const struct frame *caller = NULL;
+    EACH (frame, audit->failure->frames)
+        caller = frame->kind == FRAME_PROGRAM && *frame->file != '<' ? frame : caller;
+    if (caller)
+        add_evidence(finding, "called", "from your %s, line %ld", base_name(caller->file),
+                     caller->line);
 }
 
 /* The faults that the error does not point at. */
@@ -104,9 +115,6 @@ void describe_python_error(struct finding *finding, const struct audit *audit)
         return;
     }
     const struct distribution *raiser = audit->raiser, *named = audit->named;
-    const struct frame *caller = NULL;
-    EACH (frame, audit->failure->frames)
-        caller = frame->kind == FRAME_PROGRAM && *frame->file != '<' ? frame : caller;
     finding->merge_key = distribution_text(raiser ?: named);
     if (!raiser)
         headline(finding, "the program asks %s for a name that it does not have",
@@ -115,14 +123,15 @@ void describe_python_error(struct finding *finding, const struct audit *audit)
         headline(finding, "the error was raised in %s%s, and cudatrace found no cause",
                  distribution_text(raiser),
                  if_known(" while ", imported_package(finding->group, audit), " was imported"));
-    if (caller)
-        add_evidence(finding, "called", "from your %s, line %ld", base_name(caller->file),
-                     caller->line);
+    show_caller(finding, audit);
     show_origin(finding, audit);
     show_audit(finding, audit);
+    bool is_held_by_search =
+        named && (framework_with_package(named->name) || is_companion(named->name));
     if (!raiser)
-        advise(finding, NULL, "check the name's spelling, and which release of %s has it",
-               named->name);
+        advise(finding, NULL, "check the name's spelling, and which release of %s has it%s",
+               named->name,
+               is_held_by_search ? "" : "; " SEARCH_WITH_PACKAGES " looks for that release");
     else if (named && named != raiser)
         advise(finding, NULL,
                "if this worked before, undo the last change to %s or %s; " SEARCH_WITH_PACKAGES

@@ -91,8 +91,10 @@ void advise_installing_module(struct finding *finding, const struct audit *audit
         const char *package =
             replace_all(known->package, "%d", format("%d", major ?: OLDEST_IN_WIDE_USE));
         bool is_guess = !major && !equal(package, known->package);
-        advise(finding, known_package_fix(group, package, known->is_for_gpu), "%sinstall %s%s",
-               lead, normal_package_name(package), is_guess ? ", which is for CUDA 12" : "");
+        advise(finding, known_package_fix(group, package, known->is_for_gpu), "%sinstall %s%s%s",
+               lead, normal_package_name(package),
+               if_known(" from before release ", after(package, "<"), ", which removed it"),
+               is_guess ? ", which is for CUDA 12" : "");
     } else {
         advise(finding, NULL, "%sinstall the package that provides %s, as %s's install guide says",
                lead, module, known || !audit->raiser ? module : audit->raiser->name);

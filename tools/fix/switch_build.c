@@ -148,6 +148,25 @@ static void add_dependent(const struct process_group *group, struct package_chan
         PUSH(change->warnings, warning_for_no_replacement(dependent, build));
 }
 
+/* PyTorch declares no bound on NumPy, so an installer would keep one that it cannot use. */
+static void add_numpy(const struct process_group *group, struct package_change *change,
+                      const struct framework_build *build)
+{
+    const struct distribution *numpy = distribution_named(group->python, "numpy", false);
+    if (!numpy || leading_number(numpy->version) < 2 || !equal(build->package, "torch") ||
+        compare_package_versions(build->version, FIRST_TORCH_FOR_NUMPY_2) >= 0)
+        return;
+    const struct dependency *blocker =
+        conflicting_dependency(group, dependency_on(group, NULL, "numpy<2", false));
+    if (blocker || numpy->origin == ORIGIN_CONDA) {
+        PUSH(change->warnings,
+             format("torch %s cannot use NumPy 2, which this leaves installed", build->version));
+        return;
+    }
+    PUSH(change->install, "numpy<2");
+    change->is_all_on_index = false;
+}
+
 struct fix *switch_build_fix(const struct process_group *group, const struct framework *framework,
                              const struct framework_build *build)
 {
@@ -168,6 +187,7 @@ struct fix *switch_build_fix(const struct process_group *group, const struct fra
     add_framework(group, change, framework, build);
     EACH (dependent, dependents_of(group, framework, build))
         add_dependent(group, change, dependent, build);
+    add_numpy(group, change, build);
     if (group->paste && !group->paste->lists_torch_packages && has_tagged_builds(build->package))
         add_unlisted_companions(group, change, build);
     return fix;
@@ -362,8 +382,9 @@ bool advise_fitting_release(struct finding *finding, const struct distribution *
     } else {
         struct build_constraints constraints = {.with_extension = package->name,
                                                 .may_move_dependents = true};
+        bool must_move_torch = brings_own_torch(package->name) || is_discontinued(package->name);
         const struct framework_build *build =
-            brings_own_torch(package->name) ? fitting_build(group, torch, constraints) : NULL;
+            must_move_torch ? fitting_build(group, torch, constraints) : NULL;
         if (!build)
             return false;
         advise(finding, switch_build_fix(group, torch, build), "install %s%s",
@@ -421,6 +442,10 @@ void advise_rebuilding(struct finding *finding, const struct library *extension,
         (known->origin == ORIGIN_INDEX || is_companion(known->name))) {
         const struct extension_release *release =
             release_for_framework(group, known->name, framework);
+        if (!release && is_discontinued(known->name) && advise_fitting_release(finding, known)) {
+            advise(finding, NULL, "or stop using %s, whose makers have ended it", known->name);
+            return;
+        }
         struct fix *fix = match_extensions_fix(
             group, framework, LIST_OF(dependency_list, NEW(struct dependency, .by = known)));
         if (!release)

@@ -35,7 +35,7 @@ static const struct extension extensions[] = {
     {"tinycudann", "tinycudann tinycudann_bindings*", .source = FROM_MAKER},
     {"torchao", "torchao", .source = FROM_MAKER},
     {"torchcodec", "torchcodec", .source = FROM_MAKER},
-    {"torchtext", "torchtext", .source = FROM_MAKER},
+    {"torchtext", "torchtext", .source = DISCONTINUED},
     {"dgl", "dgl", .source = FROM_MAKER},
 };
 
@@ -60,6 +60,12 @@ bool is_companion(const char *package)
 {
     const struct extension *extension = extension_packaged_as(package);
     return extension && extension->source == FROM_TORCH_INDEX;
+}
+
+bool is_discontinued(const char *package)
+{
+    const struct extension *extension = extension_packaged_as(package);
+    return extension && extension->source == DISCONTINUED;
 }
 
 bool brings_own_torch(const char *package)

@@ -9,6 +9,7 @@ enum extension_source {
     FROM_SOURCE,      /* pip builds it against the installed PyTorch, or fetches a wheel for that */
     WITH_OWN_TORCH,   /* each release pins the PyTorch that it was built for */
     FROM_MAKER,       /* its makers publish a build for each PyTorch, outside pip's default index */
+    DISCONTINUED,     /* it gets no release for a later PyTorch */
 };
 
 struct extension {
@@ -24,6 +25,7 @@ const struct extension *extension_packaged_as(const char *name);
 /* A companion, such as torchvision, has a release for each release of PyTorch. */
 bool is_companion(const char *package);
 bool brings_own_torch(const char *package);
+bool is_discontinued(const char *package);
 
 /* A release on pip's default index. */
 struct extension_release {

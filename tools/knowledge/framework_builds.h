@@ -13,6 +13,8 @@ struct wheel_platform {
     const char *glibc, *processor;
 };
 
+#define FIRST_TORCH_FOR_NUMPY_2 "2.3"
+
 struct framework_build {
     const char *package, *version, *cuda;
     const char *cudnn;   /* the release that it pins, or else the oldest that it accepts */

@@ -15,6 +15,7 @@ static const struct known_module modules[] = {
     {"jax", "jax", FOR_GPU}, {"jaxlib", "jaxlib", FOR_GPU}, {"cupy", "cupy-cuda%dx", FOR_GPU}, {"cupyx", "cupy-cuda%dx", FOR_GPU},
     {"onnxruntime", "onnxruntime-gpu", FOR_GPU}, {"ctranslate2", "ctranslate2", FOR_GPU}, {"numba", "numba-cuda[cu%d]", FOR_GPU},
     {"pycuda", "pycuda", FOR_GPU}, {"cuda.bindings", "cuda-bindings==%d.*", FOR_GPU}, {"pynvml", "nvidia-ml-py", FOR_GPU},
+    {"cuda.cuda", "cuda-python<13", FOR_GPU}, {"cuda.cudart", "cuda-python<13", FOR_GPU}, {"cuda.nvrtc", "cuda-python<13", FOR_GPU},
     {"tensorrt", "tensorrt-cu%d", FOR_GPU}, {"cudf", "cudf-cu%d", FOR_GPU}, {"cuml", "cuml-cu%d", FOR_GPU},
     {"bitsandbytes", "bitsandbytes", FOR_GPU}, {"deepspeed", "deepspeed", FOR_GPU}, {"vllm", "vllm", FOR_GPU},
     {"sglang", "sglang", FOR_GPU}, {"xgboost", "xgboost", FOR_GPU}, {"transformers", "transformers", FOR_GPU}, {"accelerate", "accelerate", FOR_GPU},
@@ -50,18 +51,28 @@ static const char *find_word(const char *text, const char *word)
     return NULL;
 }
 
-const struct known_module *first_gpu_module_in(const char *text)
+static const struct known_module *first_module_in(const char *text, bool must_be_for_gpu)
 {
     const struct known_module *first = NULL;
     const char *earliest = NULL;
     EACH_ROW (row, modules) {
         const char *at = find_word(text, row->title) ?: find_word(text, row->module);
-        if (at && row->is_for_gpu && (!earliest || at < earliest)) {
+        if (at && (row->is_for_gpu || !must_be_for_gpu) && (!earliest || at < earliest)) {
             earliest = at;
             first = row;
         }
     }
     return first;
+}
+
+const struct known_module *first_known_module_in(const char *text)
+{
+    return first_module_in(text, false);
+}
+
+const struct known_module *first_gpu_module_in(const char *text)
+{
+    return first_module_in(text, true);
 }
 
 static bool is_row_of_package(const struct known_module *row, const char *package)

@@ -12,7 +12,8 @@ struct known_module {
 
 /* The row for a module, or for one of its submodules; or NULL. */
 const struct known_module *known_module(const char *module);
-/* The first GPU module that the text names, or NULL. */
+/* The first module, or the first GPU module, that the text names; or NULL. */
+const struct known_module *first_known_module_in(const char *text);
 const struct known_module *first_gpu_module_in(const char *text);
 /* True if the module is the package's, going by their names alone. */
 bool is_module_of_package(const char *module, const char *package);

@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "base/pattern.h"
+#include "knowledge/python_modules.h"
 #include "model/snapshot.h"
 
 struct parser {
@@ -156,6 +157,13 @@ static void read_failed_lookup(struct exception *exception, const char *call)
                *word = or_else(lookup->name, dot ? dot + 1 : lookup->module);
     lookup->is_literal =
         has_match(exception->statement, "^(from|import) ") || contains(exception->statement, word);
+    /* A namespace package has no file, and so no names but its submodules. */
+    const char *submodule = format("%s.%s", lookup->module, or_else(lookup->name, ""));
+    if (lookup->name && contains(exception->text, "(unknown location)") &&
+        known_module(submodule) != known_module(lookup->module)) {
+        lookup->module = submodule;
+        lookup->name = NULL;
+    }
     exception->lookup = lookup;
 }
 

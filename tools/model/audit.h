@@ -13,7 +13,8 @@ struct shadowing {
 
 /* One package uses another in a way that the installed release does not allow. */
 struct api_mismatch {
-    const struct distribution *user, *provider; /* no `provider` means the standard library */
+    /* No `user` means the program, and no `provider` the standard library. */
+    const struct distribution *user, *provider;
     const char *name; /* what is missing; NULL if the provider's error only says that it changed */
     const char *absent_build; /* the extension that `user` would have for this release */
 };

@@ -17,14 +17,14 @@ const char *message_of(const struct failure *failure)
 }
 
 /* Outside an import, "TensorRT engine not found" is about an engine. */
-const struct known_module *gpu_module_said_absent(const struct failure *failure)
+const struct known_module *module_said_absent(const struct failure *failure)
 {
     const char *message = message_of(failure);
     if (!has_match(message, not_installed_pattern))
         return NULL;
-    return first_gpu_module_in(matches_any(failure->type, "ImportError ModuleNotFoundError")
-                                   ? message
-                                   : join(all_captures(message, absent_name_pattern, "name"), " "));
+    const char *names = join(all_captures(message, absent_name_pattern, "name"), " ");
+    bool is_import = matches_any(failure->type, "ImportError ModuleNotFoundError");
+    return first_gpu_module_in(is_import ? message : names) ?: first_known_module_in(names);
 }
 
 string_list requirements_stated_in(const char *text)

@@ -71,8 +71,8 @@ struct failure {
 const struct frame *raising_frame(const struct failure *failure);
 /* The main line of the error, and that of the one that it was raised from. */
 const char *message_of(const struct failure *failure);
-/* The GPU module that the error says, in words of its own, is not installed; or NULL. */
-const struct known_module *gpu_module_said_absent(const struct failure *failure);
+/* The known module that the error says, in words of its own, is not installed; or NULL. */
+const struct known_module *module_said_absent(const struct failure *failure);
 /* The requirements that the text states, as pip would take them. */
 string_list requirements_stated_in(const char *text);
 /* True for a frame in a package's Cython code, whose file is not on the disk. */

@@ -51,7 +51,7 @@ void find_absent_module(const struct python_environment *python, struct audit *a
 {
     const struct failed_lookup *lookup = module_sought(python, audit->failure);
     const struct requirement *declared = absent_requirement(python, audit);
-    const struct known_module *named = gpu_module_said_absent(audit->failure);
+    const struct known_module *named = module_said_absent(audit->failure);
     const struct frame *innermost = LAST(audit->failure->frames);
     if (lookup && is_module_absent(python, lookup->module)) {
         bool is_needed_by_others =

@@ -3,6 +3,7 @@
 
 #include "base/pattern.h"
 #include "base/versions.h"
+#include "knowledge/python_modules.h"
 
 /* An import does not depend on the program's input. So if a package's import calls another package,
  * which answers that it has changed, the two do not fit. */
@@ -60,13 +61,34 @@ static const struct api_mismatch *absent_build(const struct process_group *group
                : NULL;
 }
 
-const struct api_mismatch *api_mismatch(const struct process_group *group,
-                                        const struct audit *audit)
+const char *removing_release(const struct failure *failure, const struct distribution *package)
+{
+    struct search search = search_for(removal_pattern, message_of(failure));
+    if (!package || !find_next(&search))
+        return NULL;
+    const char *project = captured(&search, "project"), *release = captured(&search, "release");
+    bool is_own = !project || equal(project, "version") || names_package(project, package->name);
+    return is_own && compare_package_versions(release, package->version) <= 0 ? release : NULL;
+}
+
+/* The package says which of its releases removed what its caller uses, so that is no typo. */
+static const struct api_mismatch *removed_interface(const struct process_group *group,
+                                                    const struct audit *audit)
+{
+    const struct distribution *provider = audit->raiser ?: audit->named, *user = NULL;
+    if (!removing_release(audit->failure, provider))
+        return NULL;
+    EACH (frame, audit->failure->frames)
+        if (frame->kind != FRAME_RUNTIME && distribution_of_frame(group, frame) != provider)
+            user = distribution_of_frame(group, frame);
+    return NEW(struct api_mismatch, user, .provider = provider);
+}
+
+static const struct api_mismatch *mismatch_of_raiser(const struct process_group *group,
+                                                     const struct audit *audit)
 {
     const struct failed_lookup *use = group->python->failed_use,
                                *lookup = use ?: audit->failure->lookup;
-    if (!audit->raiser || !group->python->is_audited)
-        return NULL;
     if (audit->is_in_source_tree && !has_match(audit->failure->full_text, change_word_pattern))
         return NULL; /* the name may be mistyped */
     if (!lookup && is_for_older_python(group->python, audit))
@@ -82,4 +104,13 @@ const struct api_mismatch *api_mismatch(const struct process_group *group,
                                                      : lookup->module;
     return NEW(struct api_mismatch, audit->raiser, audit->named,
                .name = lookup == use ? use->name : name);
+}
+
+const struct api_mismatch *api_mismatch(const struct process_group *group,
+                                        const struct audit *audit)
+{
+    if (!group->python->is_audited)
+        return NULL;
+    return (audit->raiser ? mismatch_of_raiser(group, audit) : NULL)
+               ?: removed_interface(group, audit);
 }

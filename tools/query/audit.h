@@ -22,6 +22,8 @@ const struct failed_lookup *module_sought(const struct python_environment *pytho
 void find_absent_module(const struct python_environment *python, struct audit *audit);
 
 /* api_mismatch.c */
+/* The release of the package that, as the error says, removed what was used; or NULL. */
+const char *removing_release(const struct failure *failure, const struct distribution *package);
 const struct api_mismatch *api_mismatch(const struct process_group *group,
                                         const struct audit *audit);
 

@@ -45,6 +45,7 @@ EXTENSIONS = {
     "xformers": "0.0.22",
     "torchao": "0.4.0",
     "torchcodec": "0.1.0",
+    "torchtext": "0.15.1",
     "vllm": "0.7.0",
     "sglang": "0.5.4",
 }
@@ -95,7 +96,7 @@ def torch_of_same_cuda(release: Release) -> str | None:
 
 
 def torch_released_just_before(release: Release) -> str | None:
-    """For a package that declares no torch, and makes a release after each minor release of it."""
+    """For a package that pins no torch, and makes a release after each minor release of it."""
     torches = releases_of("torch", "x86_64", FRAMEWORKS["torch"])
     torch = [each for each in torches if each.version.micro == 0 and each.date <= release.date][-1]
     since = [each for each in releases_of(release.name, "x86_64") if each.date >= torch.date]
@@ -107,9 +108,10 @@ def extension_fields(release: Release) -> Fields | None:
     if f"{release.name} {release.version}" in UNINSTALLABLE:
         return None
     torch: str | None = torch_specifier(release)
-    if release.name in ("torchao", "torchcodec"):
+    is_pinned = re.fullmatch(r"==[\d.]+", torch or "")
+    if release.name in ("torchao", "torchcodec") or (release.name == "torchtext" and not is_pinned):
         torch = torch_released_just_before(release)
-    elif not re.fullmatch(r"==[\d.]+", torch or ""):
+    elif not is_pinned:
         torch = torch_of_same_cuda(release) if release.name.startswith("torch") else None
     if release.name not in ("vllm", "sglang"):
         return (torch, None, None, *platform_fields(release)) if torch else None

@@ -2,6 +2,7 @@
 #include "diagnose/package_origin.h"
 #include "diagnose/rules.h"
 #include "knowledge/framework_builds.h"
+#include "query/audit.h"
 #include "query/conflicts.h"
 
 #define LAST_NUMPY_1 "1.26.4"
@@ -82,23 +83,39 @@ static bool asks_for_missing_name(const struct symptom *symptom)
     return symptom->audit->api_mismatch && !symptom->conflict;
 }
 
+/* Its plug-ins and extensions must follow, so the build comes from the tables. NULL if none fits.
+ */
+static struct fix *earlier_framework_fix(const struct process_group *group,
+                                         const struct distribution *package, const char *specifier)
+{
+    const struct framework *framework = framework_of_package(group, package);
+    if (!framework || is_companion(package->name))
+        return NULL;
+    if (is_cpu_only(framework))
+        return has_tagged_builds(package->name) ? NULL : change_package(group, package, specifier);
+    struct build_constraints wanted = {.cuda_major = leading_number(framework->cuda),
+                                       .specifier = specifier};
+    const struct framework_build *build = fitting_build(group, framework, wanted);
+    return build ? switch_build_fix(group, framework, build) : NULL;
+}
+
 /* The release that the error says removed the name, or else the installed minor release. */
 static void advise_earlier_release(struct finding *finding, const struct audit *audit)
 {
     const struct distribution *named = audit->api_mismatch->provider;
-    const char *said =
-        first_capture(or_else(audit->failure->root_cause, audit->failure->text),
-                      "removed in (the )?(\\w+ )?v?(?<release>\\d+\\.\\d+)", "release");
+    const char *said = removing_release(audit->failure, named);
     if (contains(audit->failure->full_text, "deprecated in NumPy 1.20"))
         said = NUMPY_WITHOUT_ALIASES;
     if (contains(audit->failure->full_text, NUMPY_2_GUIDE))
         said = "2";
     const char *limit = or_else(said, version_fields(named->version, 2));
     bool moves_others = framework_with_package(named->name) || is_companion(named->name);
-    advise(finding,
-           moves_others ? NULL : change_package(finding->group, named, format("<%s", limit)),
-           "%sgo back to a release of %s before %s%s", or_prefix(finding), named->name, limit,
-           said ? "" : ", and further if that does not help");
+    const char *specifier = format("<%s", limit);
+    struct fix *fix = moves_others ? NULL : change_package(finding->group, named, specifier);
+    if (moves_others && said)
+        fix = earlier_framework_fix(finding->group, named, specifier);
+    advise(finding, fix, "%sgo back to a release of %s before %s%s", or_prefix(finding),
+           named->name, limit, said ? "" : ", and further if that does not help");
 }
 
 /* Nothing says which of the two is the newer. A framework stays, since much else depends on it. */
@@ -128,6 +145,28 @@ static const char *mismatch_text(const struct api_mismatch *mismatch, const char
         return format("it has no %s, which %s would need", mismatch->absent_build, installed);
     return mismatch->name ? format("it uses %s, which %s does not have", mismatch->name, installed)
                           : format("%s refuses one of its calls", installed);
+}
+
+static bool is_outdated_program(const struct symptom *symptom)
+{
+    return asks_for_missing_name(symptom) && !symptom->audit->api_mismatch->user;
+}
+
+static void explain_outdated_program(struct finding *finding, const struct symptom *symptom)
+{
+    const struct audit *audit = symptom->audit;
+    const struct distribution *provider = audit->api_mismatch->provider;
+    finding->merge_key = distribution_text(provider);
+    headline(finding, "the program uses something that %s %s removed, and %s is installed",
+             provider->name, removing_release(audit->failure, provider), provider->version);
+    show_caller(finding, audit);
+    advise(finding, NULL, "change the program for this release; the error may say how");
+    advise_earlier_release(finding, audit);
+}
+
+static bool is_outdated_package(const struct symptom *symptom)
+{
+    return asks_for_missing_name(symptom) && symptom->audit->api_mismatch->user;
 }
 
 static void explain_missing_name(struct finding *finding, const struct symptom *symptom)
@@ -169,6 +208,7 @@ static void explain_missing_name(struct finding *finding, const struct symptom *
 
 const struct rule undeclared_conflict_rules[] = {
     RULE(VERSION_CONFLICT, SYMPTOM_PYTHON, is_built_for_numpy1, explain_numpy1, always_same_cause),
-    RULE(VERSION_CONFLICT, SYMPTOM_PYTHON, asks_for_missing_name, explain_missing_name),
+    RULE(VERSION_CONFLICT, SYMPTOM_PYTHON, is_outdated_package, explain_missing_name),
+    RULE(VERSION_CONFLICT, SYMPTOM_PYTHON, is_outdated_program, explain_outdated_program),
     {0},
 };

@@ -147,6 +147,9 @@ static void advise_matching_framework(struct finding *finding, const struct conf
     }
     if (independent && !finding->fixes.count && advise_fitting_release(finding, independent->by))
         return;
+    if (independent && finding->fixes.count && is_discontinued(independent->by->name) &&
+        !release_for_framework(group, independent->by->name, framework))
+        return;
     /* An installer knows nothing of a requirement that only the error states. */
     if (!CONTAINS(dependencies_in(group->python), conflict->need)) {
         if (!finding->fixes.count)

@@ -22,7 +22,7 @@ string_list modules_in_failure(struct root *root, const struct process_group *gr
                                const struct failure *failure)
 {
     import_path path = import_path_of(root, group);
-    const struct known_module *named = gpu_module_said_absent(failure);
+    const struct known_module *named = module_said_absent(failure);
     string_list modules = {0};
     add_unique(&modules, failure->lookup ? failure->lookup->module : NULL);
     add_unique(&modules, group->python->failed_use ? group->python->failed_use->module : NULL);

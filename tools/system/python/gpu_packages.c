@@ -2,6 +2,7 @@
  * run's error, and reads their requirements. */
 #include "base/pattern.h"
 #include "base/versions.h"
+#include "knowledge/extensions.h"
 #include "knowledge/framework_builds.h"
 #include "knowledge/python_modules.h"
 #include "knowledge/wheels.h"
@@ -93,7 +94,10 @@ static enum distribution_origin origin_of(struct root *root, const struct packag
         return ORIGIN_URL;
     if (!wheel)
         return ORIGIN_UNKNOWN;
-    return contains(wheel, "-linux_") ? ORIGIN_SOURCE : ORIGIN_INDEX;
+    /* Some projects only rename a wheel to publish it, so its WHEEL has a local build's tag. */
+    bool is_published =
+        extension_release(normal_package_name(package->name), package->version, USUAL_PROCESSOR);
+    return contains(wheel, "-linux_") && !is_published ? ORIGIN_SOURCE : ORIGIN_INDEX;
 }
 
 /* "cu124" of 2.6.0+cu124. Some wheels have the tag only in their version.py. */
