@@ -8,7 +8,7 @@ import re
 import pytest
 
 from snapshot_reports import cases, report_on
-from snapshots import SITE, SUCCEEDED, cu_init, distribution, file, missing, process, wheel
+from snapshots import SITE, SUCCEEDED, cu_init, distribution, failed_import, file, missing, process, wheel
 
 TITLES = {"torch": "PyTorch", "tensorflow": "TensorFlow", "jaxlib": "JAX", "cupy": "CuPy"}
 CUDNN = "nvidia-cudnn-cu12"
@@ -359,10 +359,33 @@ def test_conda_takes_nothing_before_cuda_11_for_an_unknown_gpu(shop):
     assert installs(shop, group) == ["cuda-version>=11,<13"]
 
 
-def test_conda_gets_no_command_without_a_driver(shop):
-    group = run(cpu("torch", "2.5.1", manager="conda"), driver=None)
-    (advice,) = fixes(shop, group, "cpu-only-build")
-    assert not advice["command"] and "CONDA_OVERRIDE_CUDA" in advice["summary"]
+@pytest.mark.parametrize("driver", [None, "12.6"])
+def test_conda_is_told_of_a_cuda_where_it_would_see_no_driver(shop, driver):
+    advice = fix(shop, run(cpu("torch", "2.5.1", manager="conda"), driver=driver))
+    assert advice["command"].startswith("conda" if driver else "env CONDA_OVERRIDE_CUDA=12 conda")
+    assert ("it needs driver 525" in advice["summary"]) == (not driver)
+
+
+@pytest.mark.parametrize("library", ["libcudart.so.12", "libc10_cuda.so"])
+def test_pips_companion_is_replaced_with_condas_beside_condas_torch(shop, library):
+    extension = file(f"{SITE}/torchvision/_C.so", owners=[wheel("torchvision", "0.20.1")])
+    installed = cpu("torch", "2.5.1", manager="conda"), package("torchvision", "0.20.1")
+    advice = fix(
+        shop, missing(library, requester=extension, group=host(*installed)), "stale-extension"
+    )
+    assert "pip uninstall -y torchvision && conda install" in advice["command"]
+    wanted = ["pytorch=2.5.1=*cuda*", "cuda-version>=11.0,<13", "torchvision"]
+    assert advice["packages"]["install"] == wanted
+
+
+def test_pin_on_condas_package_is_restored_by_conda(shop):
+    """Neither extra is known to be in use, and no default index has the tagged build."""
+    pins = "jaxlib ==0.4.28+cuda12.cudnn89 cuda12-pip", "jaxlib ==0.4.28 cuda12"
+    jaxlib = framework("jaxlib", "0.4.23", "12.0", manager="conda") | {"origin": "conda"}
+    facts = host(package("jax", "0.4.28", *pins), jaxlib, conda("jaxlib", "0.4.23"))["python"]
+    group = failed_import("RuntimeError: jaxlib is version 0.4.23, too old", "jax", **facts)
+    command = fix(shop, group, "version-conflict")["command"]
+    assert command == "conda install -y -p /venv -c conda-forge jaxlib==0.4.28 cuda-version=12"
 
 
 # What the advice says

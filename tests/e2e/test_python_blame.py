@@ -258,3 +258,37 @@ def test_framework_says_that_numpy_is_absent(shop, site):
     assert installs(diagnose(shop, "not-installed", *program)) == ["numpy"]
     site.package("numpy 2.2.6")
     assert_nothing_blamed(shop.trace(*program))
+
+
+@pytest.mark.parametrize(
+    ("bound", "wanted"), [("~=0.3.1", ["numpy<2", "opencv"]), (">=0.3", ["ml-dtypes>=0.3,>0.3.2"])]
+)
+def test_extension_for_numpy_1_beside_a_package_for_numpy_2(shop, site, bound, wanted):
+    source = """void *PyImport_ImportModule(const char *);
+    const char *start(void) {
+        return PyImport_ImportModule("numpy.core._multiarray_umath") ? 0 : "_ARRAY_API not found";
+    }"""
+    module = site.library("ml_dtypes/_ext.so", source=source)
+    code = f"import ctypes; ctypes.CDLL({str(module)!r})\nraise ImportError('numpy failed')"
+    site.add("ml-dtypes 0.3.2", module, shop.write(site.path / "ml_dtypes/__init__.py", code))
+    site.package("keras-cuda 1.0", "import ml_dtypes", requires=[f"ml-dtypes{bound}"])
+    site.package("opencv 4.12", requires=["numpy>=2"])
+    site.package("numpy 2.2.6")
+    assert installs(shop.trace(*site.running("import keras_cuda"))) == wanted
+
+
+def test_message_that_the_quoted_source_has_too(shop, site):
+    code = 'v = 130\nraise RuntimeError(f"Configured CUDA binary not found at /libbitsandbytes_cuda{v}.so")'
+    site.package("bitsandbytes 0.46.1", code)
+    report = shop.trace(*site.running("import bitsandbytes"))
+    assert (report["verdict"], installs(report)) == ("failed", ["bitsandbytes>0.46.1"])
+
+
+def test_lack_of_a_provider_comes_from_the_overwritten_build(shop, site):
+    module = site.library("onnxruntime/capi/onnxruntime_pybind11_state.so", source="int gpu[999];")
+    site.add("onnxruntime-gpu 1.22.0", module)
+    site.add("onnxruntime 1.22.0", site.library(module.relative_to(site.path), source="int cpu;"))
+    providers = ["AzureExecutionProvider", "CPUExecutionProvider"]
+    code = f"import ctypes; ctypes.CDLL({str(module)!r})\nproviders = {providers}\n"
+    report = shop.trace(*site.running(code + "assert 'CUDAExecutionProvider' in providers, providers"))  # fmt: skip
+    assert (report.codes, report["verdict"]) == (["package-collision"], "failed")

@@ -208,6 +208,20 @@ rule(
     fires=[missing("libtorch_cuda_cu.so", group={"python": torch()})],
     spares=[missing("libtorch_cuda_cu.so"), missing(CUBLAS, group={"python": torch()})],
 )
+
+
+def vision_beside_torch_from(manager):
+    extension = file(f"{SITE}/torchvision/_C.so", owners=[wheel("torchvision", "0.21.0")])
+    vision = distribution("torchvision", "0.21.0", root=SITE, origin="index", modules=["torchvision"])
+    python = torch(manager=manager) | {"distributions": [vision]}
+    return missing("libc10_cuda.so", requester=extension, group={"python": python})
+
+
+rule(
+    "is_companion_wheel",
+    fires=[vision_beside_torch_from("conda")],
+    spares=[vision_beside_torch_from("pip")],
+)
 rule(
     "has_old_provider",
     fires=[unbound("cublasNew", OLD_CUBLAS)],

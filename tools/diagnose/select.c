@@ -128,6 +128,17 @@ static bool reports_lost_driver_part(const struct symptom *symptom, const struct
            finding->impact >= IMPACT_MAYBE_FATAL && is_driver_library(fault->requester->name);
 }
 
+/* A framework says that it has no CUDA, and one of its builds has been written over another. */
+static bool reports_overwritten_build(const struct symptom *symptom, const struct finding *finding)
+{
+    const struct library *file = finding->symptoms.items[0]->file;
+    if (finding->cause != CAUSE_PACKAGE_COLLISION || !file || !symptom->message ||
+        !is_suspect(&symptom->suspects, CAUSE_CPU_ONLY_BUILD))
+        return false;
+    const char *project = normal_package_name(replace_all(symptom->message->source, " ", ""));
+    return ANY(owner, file->owners, starts_with(normal_package_name(owner->name), project));
+}
+
 /* For a symptom that no rule decided: true if it needs no cause beside the finding's. That is so if
  * both are about the same library and the finding has one of the symptom's suspects, or if both are
  * undecided among the same causes. */
@@ -136,7 +147,8 @@ static bool accounts_for(const struct finding *finding, const struct symptom *sy
     const struct symptom *first = finding->symptoms.items[0];
     if (first->kind & SYMPTOM_WITHOUT_ERROR)
         return false;
-    if (follows_from(symptom, finding) || reports_lost_driver_part(symptom, finding))
+    if (follows_from(symptom, finding) || reports_lost_driver_part(symptom, finding) ||
+        reports_overwritten_build(symptom, finding))
         return true;
     bool has_same_subject =
         symptom->fault ? ANY(own, finding->symptoms, same_subject(own, symptom))

@@ -5,6 +5,7 @@
 #include "diagnose/rules.h"
 #include "fix/from_paste.h"
 #include "fix/remedies.h"
+#include "fix/restore_pins.h"
 #include "knowledge/dlls.h"
 #include "log/symptoms.h"
 #include "model/names.h"
@@ -269,9 +270,14 @@ static void advise_next_step(struct finding *finding, const struct symptom *symp
         advise(finding, NULL, "run the program again under cudatrace run");
 }
 
-/* What pip does to follow the message's first advice; NULL unless the text was pasted. */
+/* What the installer does to follow the message's first advice, or NULL. */
 static struct fix *fix_of_message(const struct symptom *symptom)
 {
+    const char *name =
+        first_capture(symptom->message->advice[0], "^upgrade (?<name>[\\w-]++)[;,]", "name");
+    const struct distribution *outdated = distribution_named(symptom->group->python, name, false);
+    if (outdated && !symptom->group->paste)
+        return change_package_fix(symptom->group, outdated, format(">%s", outdated->version));
     string_list words = split(filled(symptom->message->packages, &symptom->captures), " ");
     if (!words.count || !symptom->group->paste)
         return NULL;

@@ -72,7 +72,6 @@ static struct fix *known_package_fix(const struct process_group *group, const ch
 
 void advise_installing_module(struct finding *finding, const struct audit *audit, const char *lead)
 {
-    enum { OLDEST_IN_WIDE_USE = 12 };
     const struct process_group *group = finding->group;
     const char *module = audit->absent_module;
     const struct requirement *declared = audit->absent_requirement;
@@ -89,7 +88,7 @@ void advise_installing_module(struct finding *finding, const struct audit *audit
         advise_first_build(finding, framework, major, lead);
     } else if (known && known->package) {
         const char *package =
-            replace_all(known->package, "%d", format("%d", major ?: OLDEST_IN_WIDE_USE));
+            replace_all(known->package, "%d", format("%d", major ?: OLDEST_CUDA_IN_WIDE_USE));
         bool is_guess = !major && !equal(package, known->package);
         advise(finding, known_package_fix(group, package, known->is_for_gpu), "%sinstall %s%s%s",
                lead, normal_package_name(package),

@@ -21,6 +21,15 @@ void begin_command(struct script *script, const char *program, const char *own,
     add_words(script, own, argument);
 }
 
+void begin_solver_command(struct script *script, const char *program)
+{
+    const struct package_change *change = script->change;
+    bool must_override = change->has_no_driver && !is_windows(script->machine);
+    begin_command(script, must_override ? "env" : NULL, NULL,
+                  must_override ? format("CONDA_OVERRIDE_CUDA=%s", change->cuda_to_declare) : NULL);
+    add_words(script, NULL, program);
+}
+
 static void pip(struct script *script, const char *verb, string_list packages)
 {
     const struct python_environment *python = script->python;
@@ -114,7 +123,8 @@ static void conda(struct script *script, const char *verb, string_list packages)
     const struct package_change *change = script->change;
     if (!packages.count)
         return;
-    begin_command(script, conda_command_of(script), verb, "-y");
+    begin_solver_command(script, conda_command_of(script));
+    add_words(script, verb, "-y");
     if (change->prefix)
         add_words(script, "-p",
                   change->action == PACKAGES_NEW_PREFIX ? format(IN_HOME "%s", change->prefix)

@@ -86,12 +86,11 @@ static void in_project(struct script *script, const char *verb, string_list word
     const struct python_environment *python = script->python;
     /* uv ties a package to the index that it is given only if no variable gives it a second one. */
     bool names_index = python->project_kind == PROJECT_UV && has_string(words, "--index");
-    if (names_index) {
+    if (names_index)
         begin_command(script, NULL, "env -u UV_DEFAULT_INDEX -u UV_INDEX", python->project_command);
-        add_words(script, verb, NULL);
-    } else {
-        begin_command(script, python->project_command, verb, NULL);
-    }
+    else
+        begin_solver_command(script, python->project_command);
+    add_words(script, verb, NULL);
     add_word_list(script, words);
     add_words(script, options[python->project_kind], or_else(python->project, "."));
 }

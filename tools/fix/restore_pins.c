@@ -82,6 +82,24 @@ const char *bounded_specification(const struct process_group *group,
     return format("%s%s", dependency->name, join(bounds, ","));
 }
 
+struct fix *change_package_fix(const struct process_group *group,
+                               const struct distribution *package, const char *specifier)
+{
+    const char *wanted = format("%s%s", package->name, specifier);
+    if (package->origin == ORIGIN_URL)
+        return NULL;
+    if (package->origin == ORIGIN_CONDA || is_conda_record(package))
+        return conda_fix(group->python->prefix, STRING_LIST(wanted));
+    struct fix *fix = pip_fix(
+        STRING_LIST(bounded_specification(group, dependency_on(group, NULL, wanted, false))));
+    const struct framework *torch = installed_framework(group, framework_with_package("torch"));
+    if (torch && torch->manager == MANAGER_PIP && !equal(package->name, "torch") &&
+        !is_companion(package->name) &&
+        ANY(each, package->requirements, equal(each->name, "torch") && !each->under_extra))
+        PUSH(fix->packages.install, exact_pin(torch));
+    return fix;
+}
+
 /* Installs the unmet dependencies, and the wheels that the framework lacks. Where those are many,
  * it installs the framework at its own version, which does the same and is shorter to read. */
 static struct fix *restore_fix(const struct process_group *group, const struct framework *framework,
@@ -109,15 +127,25 @@ static struct fix *restore_fix(const struct process_group *group, const struct f
     return fix;
 }
 
+static bool is_condas_under_same_name(const struct process_group *group,
+                                      const struct dependency *need)
+{
+    return need->installed && need->installed->origin == ORIGIN_CONDA && !need->extras &&
+           distribution_named(group->python, need->name, true);
+}
+
 void advise_restoring(struct finding *finding, dependency_list unmet)
 {
     const struct process_group *group = finding->group;
     const struct distribution *user = unmet.items[0]->by;
     struct fix *fix =
         restore_fix(group, is_conda_record(user) ? NULL : framework_of_package(group, user), unmet);
-    if (is_conda_record(user)) {
+    /* pip would write over conda's files. */
+    bool are_condas = fix->packages.install.count == unmet.count &&
+                      !ANY(need, unmet, !is_condas_under_same_name(group, need));
+    if (is_conda_record(user) || are_condas) {
         fix->packages.manager = MANAGER_CONDA;
-        fix->packages.prefix = user->root;
+        fix->packages.prefix = is_conda_record(user) ? user->root : group->python->prefix;
         keep_cuda_major(group, &(struct library){0}, &fix->packages.install);
     }
     advise(finding, fix, "restore what %s asks for", distribution_text(user));

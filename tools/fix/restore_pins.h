@@ -12,6 +12,10 @@ struct fix *reinstall_fix(const struct process_group *group, const struct librar
                           const struct package *package);
 /* For a conda package that pip has installed over. */
 struct fix *restore_conda_fix(const struct distribution *replaced) NONNULL_RESULT;
+/* Changes the package with the installer that brought it, and keeps the installed PyTorch. NULL for
+ * one from a URL. */
+struct fix *change_package_fix(const struct process_group *group,
+                               const struct distribution *package, const char *specifier);
 /* "torch==2.6.0", which keeps an installer from changing it or its pins. */
 const char *exact_pin(const struct framework *framework) NONNULL_RESULT;
 /* If a framework requires the missing wheel of one of the sonames, advises installing all the

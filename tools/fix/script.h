@@ -16,6 +16,8 @@ struct script {
 /* Starts a command: the program, our `own` text split at spaces, and one word. Each may be NULL. */
 void begin_command(struct script *script, const char *program, const char *own,
                    const char *argument);
+/* Starts a command of conda or pixi, which pick a CUDA build only if they know of a driver. */
+void begin_solver_command(struct script *script, const char *program);
 /* These add to the last command. */
 void add_words(struct script *script, const char *own, const char *argument);
 void add_word_list(struct script *script, string_list words);

@@ -54,9 +54,27 @@ const struct extension_release *release_for_framework(const struct process_group
                : NULL;
 }
 
+/* conda builds PyTorch with other flags than its wheels have, so only conda's extensions fit it. */
+static struct fix *conda_companions_fix(const struct process_group *group,
+                                        const struct framework *framework, dependency_list stale)
+{
+    struct fix *fix = conda_fix(group->python->prefix, (string_list){0});
+    EACH (dependency, stale) {
+        add_unique(&fix->packages.install, dependency->by->name);
+        add_unique(&fix->packages.remove,
+                   dependency->by->origin < ORIGIN_CONDA ? dependency->by->name : NULL);
+    }
+    PUSH(fix->packages.install, format("%s=%s", framework_titled(framework->title)->conda_package,
+                                       version_fields(framework->version, 3)));
+    return fix;
+}
+
 struct fix *match_extensions_fix(const struct process_group *group,
                                  const struct framework *framework, dependency_list stale)
 {
+    if (framework->manager == MANAGER_CONDA && !group->paste &&
+        !ANY(each, stale, !is_companion(each->by->name)))
+        return conda_companions_fix(group, framework, stale);
     const char *tag = after(framework->version, "+");
     struct fix *fix = pip_fix((string_list){0});
     struct package_change *change = &fix->packages;
@@ -234,13 +252,17 @@ static const char *conditions_of(const struct process_group *group,
     return conditions.count ? format("; it needs %s", join_prose(conditions)) : "";
 }
 
-static struct fix *with_conda_build(const struct process_group *group, const char *package,
-                                    const char *release, const char *bound)
+static struct fix *with_conda_build(const struct process_group *group,
+                                    const struct framework *framework, const char *release,
+                                    const char *bound, const char *cuda)
 {
+    const char *package = framework_titled(framework->title)->conda_package;
     string_list wanted = split(package ? format("%s=%s=*cuda*", package, release) : NULL, "");
     PUSH(wanted, bound);
     struct fix *fix = conda_fix(group->python->prefix, wanted);
-    fix->packages.cuda_to_declare = driver_cuda_version(group);
+    fix->packages.replaces = framework->title;
+    fix->packages.cuda_to_declare = cuda;
+    fix->packages.has_no_driver = !driver_cuda_version(group) || group->machine->has_assumed_driver;
     /* These have no files, and only hold the solver to a CPU build. */
     EACH (name, STRING_LIST(format("%s-cpu", package), "cpuonly"))
         if (distribution_named(group->python, name, true))
@@ -255,11 +277,11 @@ static void advise_conda_build(struct finding *finding, const struct framework *
                *driver_cuda = driver_cuda_version(group),
                *last = last_release_for_gpu(oldest_gpu(group)),
                *first = first_release_for_gpu(oldest_gpu(group));
+    const char *condition = "";
     if (!driver_cuda) {
-        advise(finding, NULL,
-               "install a CUDA build of it with conda; where no GPU is visible, conda picks one "
-               "only with CONDA_OVERRIDE_CUDA set");
-        return;
+        driver_cuda = format("%d", OLDEST_CUDA_IN_WIDE_USE);
+        condition =
+            format("; it needs driver %s or newer", minimum_driver_for_runtime(driver_cuda));
     }
     int major =
         leading_number(last && compare_versions(last, driver_cuda) < 0 ? last : driver_cuda);
@@ -267,11 +289,12 @@ static void advise_conda_build(struct finding *finding, const struct framework *
                *release = version_fields(framework->version, 3);
     bool may_keep = package && is_cpu_only(framework);
     if (may_keep)
-        advise(finding, with_conda_build(group, package, release, bound),
-               "install conda's build of %s %s for CUDA %d", framework->title, release, major);
-    advise(finding, with_conda_build(group, package, "*", bound),
-           "%slet conda choose a release of %s for CUDA %d", may_keep ? "or " : "",
-           framework->title, major);
+        advise(finding, with_conda_build(group, framework, release, bound, driver_cuda),
+               "install conda's build of %s %s for CUDA %d%s", framework->title, release, major,
+               condition);
+    advise(finding, with_conda_build(group, framework, "*", bound, driver_cuda),
+           "%slet conda choose a release of %s for CUDA %d%s", may_keep ? "or " : "",
+           framework->title, major, may_keep ? "" : condition);
 }
 
 const char *plan_text(const struct process_group *group, const struct framework *framework,
@@ -438,6 +461,15 @@ void advise_rebuilding(struct finding *finding, const struct library *extension,
     const struct distribution *known = distribution_owning(group, extension);
     const struct framework *framework = installed_framework(group, framework_titled(against));
     bool is_pip = owner && owner->manager == MANAGER_PIP;
+    if (is_pip && framework && known && framework->manager == MANAGER_CONDA &&
+        is_companion(known->name)) {
+        advise(finding,
+               match_extensions_fix(group, framework,
+                                    LIST_OF(dependency_list, NEW(struct dependency, .by = known))),
+               "replace pip's %s with conda's, which is built for conda's %s", known->name,
+               against);
+        return;
+    }
     if (is_pip && framework && known &&
         (known->origin == ORIGIN_INDEX || is_companion(known->name))) {
         const struct extension_release *release =

@@ -3,6 +3,9 @@
 
 #include "base/text.h"
 
+/* The major that a fix installs where nothing shows which one the machine can run. */
+#define OLDEST_CUDA_IN_WIDE_USE 12
+
 int newest_known_cuda_major(void);
 /* "12.4" for 12040. */
 const char *release_of_api_version(long version);

@@ -50,6 +50,7 @@ void merge_package_change(struct package_change *change, const struct package_ch
     EACH (warning, other->warnings)
         add_unique(&change->warnings, warning);
     change->cuda_to_declare = or_else(change->cuda_to_declare, other->cuda_to_declare);
+    change->has_no_driver |= other->has_no_driver;
     change->is_all_on_index = other->is_all_on_index && (is_empty || change->is_all_on_index);
     change->index = or_else(change->index, other->index);
     change->bypasses_cache |= other->bypasses_cache;

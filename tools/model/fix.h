@@ -24,6 +24,7 @@ struct package_change {
     string_list remove, reinstall; /* these come first, in this order */
     string_list remove_from_conda; /* for conda, `remove` is of what pip installed over it */
     const char *cuda_to_declare;   /* pixi picks a CUDA build only if its manifest says this */
+    bool has_no_driver;            /* so conda and pixi must be told of that CUDA by a variable */
     const char *index;             /* PyTorch's own index, if only that has these builds */
     bool is_all_on_index;          /* that index has every package, so no other is needed */
     bool takes_only_wheels;        /* nothing may be built from source */

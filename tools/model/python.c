@@ -145,6 +145,18 @@ static void add_pins_of_meta_package(struct python_environment *python,
             add_dependency(python, meta->by, requirement, meta->is_optional);
 }
 
+/* An extra that names a tagged build was not asked for if the installed one has no tag. */
+static bool may_have_been_asked_for(const struct python_environment *python,
+                                    const struct requirement *requirement)
+{
+    if (!requirement->under_extra)
+        return true;
+    const struct distribution *installed = distribution_named(python, requirement->name, false);
+    return is_cuda_extra(requirement->under_extra) &&
+           !(contains(requirement->specifier, "+") && installed &&
+             !contains(installed->version, "+"));
+}
+
 dependency_list dependencies_in(struct python_environment *python)
 {
     if (!python || python->dependencies)
@@ -152,7 +164,7 @@ dependency_list dependencies_in(struct python_environment *python)
     python->dependencies = NEW(dependency_list, 0);
     EACH (by, python->distributions)
         EACH (requirement, by->requirements)
-            if ((!requirement->under_extra || is_cuda_extra(requirement->under_extra)) &&
+            if (may_have_been_asked_for(python, requirement) &&
                 python->dependencies->count < MOST_DEPENDENCIES)
                 add_pins_of_meta_package(
                     python, add_dependency(python, by, requirement, requirement->under_extra));

@@ -195,7 +195,8 @@ static bool points_at_pin(const struct audit *audit, const struct dependency *ne
             is_part_of_raiser(audit, need->installed));
 }
 
-/* A package may check at run time what it requires only under an extra, or does not declare. */
+/* A package may check at run time what it requires only under an extra, or does not declare. A
+ * version with a tag names one build of many, which is on no default index. */
 static const struct dependency *pin_in_error(const struct process_group *group,
                                              const struct audit *audit)
 {
@@ -204,8 +205,8 @@ static const struct dependency *pin_in_error(const struct process_group *group,
         return NULL;
     string_list wanted = requirements_stated_in(message);
     EACH (each, audit->raiser->requirements)
-        if (each->under_extra && each->specifier && names_package(message, each->name) &&
-            has_match(message, version_word_pattern))
+        if (each->under_extra && each->specifier && !contains(each->specifier, "+") &&
+            names_package(message, each->name) && has_match(message, version_word_pattern))
             PUSH(wanted, format("%s%s", each->name, each->specifier));
     EACH (text, wanted) {
         const char *specification = replace_all(text, " ", "");

@@ -1,6 +1,8 @@
 #include "query/packages.h"
 
+#include "base/demangle.h"
 #include "base/versions.h"
+#include "knowledge/extensions.h"
 #include "knowledge/variables.h"
 #include "knowledge/wheels.h"
 
@@ -172,6 +174,21 @@ const struct framework *framework_of_symptom(const struct symptom *symptom)
 bool is_about_framework_library(const struct symptom *symptom)
 {
     return framework_with_library(symptom->subject) != NULL;
+}
+
+const struct framework *conda_framework_under_wheel(const struct symptom *symptom)
+{
+    const struct process_group *group = symptom->group;
+    if (!symptom->fault || symptom->files_not_inspected || comes_with_driver(symptom->subject))
+        return NULL;
+    const struct distribution *owner = distribution_owning(group, symptom->fault->requester);
+    const struct framework *torch = installed_framework(group, framework_with_package("torch"));
+    bool is_of_build = is_about_framework_library(symptom) || is_cuda_library(symptom->subject) ||
+                       framework_with_symbol(demangled_name(symptom->fault->symbol));
+    return is_of_build && owner && owner->origin < ORIGIN_CONDA && is_companion(owner->name) &&
+                   torch && torch->manager == MANAGER_CONDA
+               ? torch
+               : NULL;
 }
 
 bool pins_wheels(const struct process_group *group, const struct framework *framework)

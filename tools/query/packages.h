@@ -47,6 +47,8 @@ const struct framework *installed_framework(const struct process_group *group,
 /* The framework that has the requesting file, or else the file that was opened. */
 const struct framework *framework_of_symptom(const struct symptom *symptom);
 bool is_about_framework_library(const struct symptom *symptom);
+/* conda's PyTorch, if pip's wheel of a companion lacks a part of it or of CUDA; or NULL. */
+const struct framework *conda_framework_under_wheel(const struct symptom *symptom);
 /* True if the framework always requires NVIDIA's wheels, at exact versions. */
 bool pins_wheels(const struct process_group *group, const struct framework *framework);
 /* Another installed framework for which pins_wheels holds, or NULL. */

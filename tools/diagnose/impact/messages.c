@@ -9,14 +9,20 @@
 #include "log/symptoms.h"
 #include "query/process.h"
 
+/* In the whole output, a match may begin in the line of source that a traceback quotes. */
+static bool is_same_message(const struct symptom *in_output, const struct symptom *in_error)
+{
+    return ends_with(in_output->quote, in_error->quote);
+}
+
 static bool is_in_final_error(const struct process_error *error, const struct symptom *message)
 {
-    if (ANY(last, error->messages, equal(last->quote, message->quote)))
+    if (ANY(last, error->messages, is_same_message(message, last)))
         return true;
     if (!message->message->restates_fault) /* which `error->messages` leaves out */
         return false;
     return ANY(last, symptoms_in_output(error->failure->full_text, message->group),
-               equal(last->quote, message->quote));
+               is_same_message(message, last));
 }
 
 /* Where the process ended with an error, an earlier message can be its cause only if that error is

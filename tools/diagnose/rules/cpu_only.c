@@ -13,7 +13,7 @@ static const struct framework *cpu_build(const struct symptom *symptom)
 
 static bool is_cpu_build(const struct symptom *symptom)
 {
-    return cpu_build(symptom) != NULL;
+    return cpu_build(symptom) && !conda_framework_under_wheel(symptom);
 }
 
 static bool are_one_cpu_build(const struct symptom *first, const struct symptom *other)

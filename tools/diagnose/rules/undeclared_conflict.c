@@ -9,29 +9,19 @@
 #define NUMPY_WITHOUT_ALIASES                                                                      \
     "1.24" /* it removed np.float and the like, which its error does not say */
 
-/* Changes the package with the installer that brought it, and keeps the installed PyTorch. */
-static struct fix *change_package(const struct process_group *group,
-                                  const struct distribution *package, const char *specifier)
-{
-    const char *wanted = format("%s%s", package->name, specifier);
-    if (package->origin == ORIGIN_URL)
-        return NULL;
-    if (package->origin == ORIGIN_CONDA || is_conda_record(package))
-        return conda_fix(group->python->prefix, STRING_LIST(wanted));
-    struct fix *fix = pip_fix(
-        STRING_LIST(bounded_specification(group, dependency_on(group, NULL, wanted, false))));
-    const struct framework *torch = installed_framework(group, framework_with_package("torch"));
-    if (torch && torch->manager == MANAGER_PIP && !equal(package->name, "torch") &&
-        !is_companion(package->name) &&
-        ANY(each, package->requirements, equal(each->name, "torch") && !each->under_extra))
-        PUSH(fix->packages.install, exact_pin(torch));
-    return fix;
-}
-
 static bool is_built_for_numpy1(const struct symptom *symptom)
 {
     return symptom->audit->numpy1_extension &&
            distribution_named(symptom->group->python, "numpy", false);
+}
+
+/* True if another package allows it only up to some release, so that an upgrade may not resolve. */
+static bool is_capped(const struct process_group *group, const struct distribution *package)
+{
+    return ANY(need, dependencies_in(group->python),
+               need->installed == package && !need->is_optional &&
+                   !specifiers_overlap(need->tolerance,
+                                       format(">=%d", leading_number(package->version) + 1)));
 }
 
 static void explain_numpy1(struct finding *finding, const struct symptom *symptom)
@@ -59,22 +49,21 @@ static void explain_numpy1(struct finding *finding, const struct symptom *sympto
     }
     const char *upgrade = format("upgrade %s to a release that is built for NumPy 2",
                                  file->owners.count ? file->owners.items[0]->name : file->name);
-    if (blocker) {
+    bool can_upgrade = package && !is_capped(group, package);
+    if (blocker)
         show_requirement(finding, blocker);
-        if (!outdated.count)
-            advise(finding,
-                   package ? change_package(group, package, format(">%s", package->version)) : NULL,
-                   "%s", upgrade);
-        advise(finding, NULL, "or go back to NumPy 1, with a release of %s that allows it",
-               blocker->by->name);
-        return;
-    }
-    struct fix *fix = change_package(group, numpy, "<2");
+    if (blocker && can_upgrade && !outdated.count)
+        advise(finding, change_package_fix(group, package, format(">%s", package->version)), "%s",
+               upgrade);
+    struct fix *fix = change_package_fix(group, numpy, "<2");
     /* The others' bounds add nothing if they all admit the last release of NumPy 1. */
     if (fix && admits(specifier_in(fix->packages.install.items[0]), LAST_NUMPY_1))
         fix->packages.install.items[0] = "numpy<2";
-    advise(finding, fix, "%sgo back to NumPy 1", or_prefix(finding));
-    if (!outdated.count)
+    if (blocker && framework_of_package(group, blocker->by))
+        fix = NULL; /* its plug-ins would have to follow */
+    advise(finding, fix, "%sgo back to NumPy 1%s", or_prefix(finding),
+           if_known(", with a release of ", blocker ? blocker->by->name : NULL, " that allows it"));
+    if (!outdated.count && !(blocker && can_upgrade))
         advise(finding, NULL, "or %s", upgrade);
 }
 
@@ -92,7 +81,8 @@ static struct fix *earlier_framework_fix(const struct process_group *group,
     if (!framework || is_companion(package->name))
         return NULL;
     if (is_cpu_only(framework))
-        return has_tagged_builds(package->name) ? NULL : change_package(group, package, specifier);
+        return has_tagged_builds(package->name) ? NULL
+                                                : change_package_fix(group, package, specifier);
     struct build_constraints wanted = {.cuda_major = leading_number(framework->cuda),
                                        .specifier = specifier};
     const struct framework_build *build = fitting_build(group, framework, wanted);
@@ -111,7 +101,7 @@ static void advise_earlier_release(struct finding *finding, const struct audit *
     const char *limit = or_else(said, version_fields(named->version, 2));
     bool moves_others = framework_with_package(named->name) || is_companion(named->name);
     const char *specifier = format("<%s", limit);
-    struct fix *fix = moves_others ? NULL : change_package(finding->group, named, specifier);
+    struct fix *fix = moves_others ? NULL : change_package_fix(finding->group, named, specifier);
     if (moves_others && said)
         fix = earlier_framework_fix(finding->group, named, specifier);
     advise(finding, fix, "%sgo back to a release of %s before %s%s", or_prefix(finding),
@@ -122,11 +112,11 @@ static void advise_earlier_release(struct finding *finding, const struct audit *
 static void advise_either_upgrade(struct finding *finding, const struct distribution *user,
                                   const struct distribution *named)
 {
-    struct fix *fix = change_package(finding->group, user, ""),
-               *other = change_package(finding->group, named, "");
+    struct fix *fix = change_package_fix(finding->group, user, ""),
+               *other = change_package_fix(finding->group, named, "");
     if (framework_with_package(named->name) || is_companion(named->name) ||
         !use_same_package_manager(fix, other)) {
-        advise(finding, change_package(finding->group, user, format(">%s", user->version)),
+        advise(finding, change_package_fix(finding->group, user, format(">%s", user->version)),
                "%supgrade %s, if it is the older of the two", or_prefix(finding), user->name);
         advise(finding, NULL,
                "or, if it is the newer, upgrade %s, or let " SEARCH_WITH_PACKAGES
@@ -200,8 +190,8 @@ static void explain_missing_name(struct finding *finding, const struct symptom *
     if (provider && !is_numpy && name)
         advise_either_upgrade(finding, user, provider);
     else
-        advise(finding, change_package(group, user, format(">%s", user->version)), "%supgrade %s",
-               or_prefix(finding), user->name);
+        advise(finding, change_package_fix(group, user, format(">%s", user->version)),
+               "%supgrade %s", or_prefix(finding), user->name);
     if (provider && !is_numpy)
         advise_earlier_release(finding, audit);
 }

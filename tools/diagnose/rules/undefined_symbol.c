@@ -100,7 +100,8 @@ static void show_nearest_symbol(struct finding *finding, const struct symptom *s
 
 static bool has_other_abi(const struct symptom *symptom)
 {
-    return symptom->file && differ_only_in_abi(symptom->fault->symbol, symptom->fault->nearest);
+    return symptom->file && differ_only_in_abi(symptom->fault->symbol, symptom->fault->nearest) &&
+           !conda_framework_under_wheel(symptom);
 }
 
 static bool might_have_other_abi(const struct symptom *symptom)
@@ -143,7 +144,7 @@ static const struct framework_kind *framework_lacking(const struct symptom *symp
 static bool is_stale_extension(const struct symptom *symptom)
 {
     return framework_lacking(symptom) && !better_copy(symptom) &&
-           !symptom->fault->provider_is_out_of_scope;
+           !symptom->fault->provider_is_out_of_scope && !conda_framework_under_wheel(symptom);
 }
 
 static bool same_extension(const struct symptom *first, const struct symptom *other)
@@ -204,7 +205,8 @@ static const struct framework *framework_without_file(const struct symptom *symp
 
 static bool wants_other_framework_build(const struct symptom *symptom)
 {
-    return !symptom->files_not_inspected && framework_without_file(symptom);
+    return !symptom->files_not_inspected && framework_without_file(symptom) &&
+           !conda_framework_under_wheel(symptom);
 }
 
 static bool want_same_framework(const struct symptom *first, const struct symptom *other)
@@ -221,11 +223,35 @@ static void explain_other_framework_build(struct finding *finding, const struct 
     advise_rebuilding(finding, symptom->fault->requester, framework->title);
 }
 
+static bool is_companion_wheel(const struct symptom *symptom)
+{
+    return conda_framework_under_wheel(symptom) != NULL;
+}
+
+static bool are_of_same_package(const struct symptom *first, const struct symptom *other)
+{
+    return distribution_owning(first->group, first->fault->requester) ==
+           distribution_owning(other->group, other->fault->requester);
+}
+
+static void explain_companion_wheel(struct finding *finding, const struct symptom *symptom)
+{
+    const struct framework *framework = conda_framework_under_wheel(symptom);
+    const struct library *extension = symptom->fault->requester;
+    finding->culprit = extension->path;
+    finding->merge_key = package_text(extension);
+    headline(finding, "%s is from pip, and is not built for conda's %s %s", package_text(extension),
+             framework->title, framework->version);
+    advise_rebuilding(finding, extension, framework->title);
+}
+
 const struct rule undefined_symbol_rules[] = {
     RULE(GLIBC_TOO_OLD, SYMPTOM_UNDEFINED, needs_newer_glibc, explain_old_glibc, always_same_cause),
     RULE(UNDERLINKED, SYMPTOM_UNDEFINED, is_underlinked, explain_underlinked,
          .might_match = might_be_underlinked),
     RULE(CXX_ABI_MISMATCH, SYMPTOM_UNDEFINED, has_other_abi, explain_other_abi, same_extension),
+    RULE(STALE_EXTENSION, SYMPTOM_NOT_FOUND | SYMPTOM_UNDEFINED, is_companion_wheel,
+         explain_companion_wheel, are_of_same_package),
     RULE(STALE_EXTENSION, SYMPTOM_UNDEFINED, is_stale_extension, explain_stale_extension,
          same_extension),
     RULE(STALE_EXTENSION, SYMPTOM_NOT_FOUND, wants_other_framework_build,
