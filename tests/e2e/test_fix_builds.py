@@ -378,14 +378,19 @@ def test_pips_companion_is_replaced_with_condas_beside_condas_torch(shop, librar
     assert advice["packages"]["install"] == wanted
 
 
-def test_pin_on_condas_package_is_restored_by_conda(shop):
+@pytest.mark.parametrize("was_condas", [False, True])
+def test_pin_on_condas_package_is_restored_by_conda(shop, was_condas):
     """Neither extra is known to be in use, and no default index has the tagged build."""
     pins = "jaxlib ==0.4.28+cuda12.cudnn89 cuda12-pip", "jaxlib ==0.4.28 cuda12"
     jaxlib = framework("jaxlib", "0.4.23", "12.0", manager="conda") | {"origin": "conda"}
-    facts = host(package("jax", "0.4.28", *pins), jaxlib, conda("jaxlib", "0.4.23"))["python"]
+    records = [conda("jaxlib", "0.4.23")]
+    if was_condas:
+        records += [conda("jax", "0.4.28") | {"replaced_by": "jax", "replaced_version": "0.4.23"}]
+    facts = host(package("jax", "0.4.28", *pins), jaxlib, *records)["python"]
     group = failed_import("RuntimeError: jaxlib is version 0.4.23, too old", "jax", **facts)
-    command = fix(shop, group, "version-conflict")["command"]
-    assert command == "conda install -y -p /venv -c conda-forge jaxlib==0.4.28 cuda-version=12"
+    *first, last = (each["command"] for each in fixes(shop, group, "version-conflict"))
+    assert last == "conda install -y -p /venv -c conda-forge jaxlib==0.4.28 cuda-version=12"
+    assert [each.split()[-1] for each in first] == ["jax=0.4.23"] * was_condas
 
 
 # What the advice says

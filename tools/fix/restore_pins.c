@@ -148,7 +148,15 @@ void advise_restoring(struct finding *finding, dependency_list unmet)
         fix->packages.prefix = is_conda_record(user) ? user->root : group->python->prefix;
         keep_cuda_major(group, &(struct library){0}, &fix->packages.install);
     }
-    advise(finding, fix, "restore what %s asks for", distribution_text(user));
+    /* conda may have no build of what is asked for, but it has the set that it installed. */
+    const struct distribution *replaced = FIND(each, group->python->distributions,
+                                               are_condas && equal(each->replaced_by, user->name));
+    if (replaced)
+        advise(finding, restore_conda_fix(replaced),
+               "go back to conda's %s %s, which pip wrote over", replaced->name,
+               replaced->replaced_version);
+    advise(finding, fix, "%srestore what %s asks for", replaced ? "or " : "",
+           distribution_text(user));
 }
 
 bool advise_pinned_wheels(struct finding *finding, string_list sonames)
