@@ -338,7 +338,7 @@ def test_conda_tries_the_same_release_of_a_cpu_build_first(shop):
     """The GPU would take CUDA 12, so the driver sets the bound."""
     group = run(cpu("torch", "2.5.1", manager="conda"), driver="11.8", gpu=70)
     assert offers(shop, group, "cpu-only-build") == [
-        (["pytorch=2.5.1=*cuda*", "cuda-version>=9.0,<12"], False),
+        (["pytorch=2.5.*=*cuda*", "cuda-version>=9.0,<12"], False),
         (["pytorch=*=*cuda*", "cuda-version>=9.0,<12"], True),
     ]
 
@@ -374,7 +374,7 @@ def test_pips_companion_is_replaced_with_condas_beside_condas_torch(shop, librar
         shop, missing(library, requester=extension, group=host(*installed)), "stale-extension"
     )
     assert "pip uninstall -y torchvision && conda install" in advice["command"]
-    wanted = ["pytorch=2.5.1=*cuda*", "cuda-version>=11.0,<13", "torchvision"]
+    wanted = ["pytorch=2.5.*=*cuda*", "cuda-version>=11.0,<13", "torchvision"]
     assert advice["packages"]["install"] == wanted
 
 

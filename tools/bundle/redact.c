@@ -12,7 +12,7 @@
     "container version glibc build_id listed_hash device_code ptx gpus gpu_models "                \
     "device os cpu model full_version system_installer module_version driver_release release "     \
     "cuda cudnn symbol_check relation start python_version replaced_version other_platform "       \
-    "refused_variable newest_python"
+    "refused_variable newest_python other_builds"
 #define ARGUMENT_MARKS " \t\r\n=;|&"
 #define VARIABLE_FIELDS "variables later_variables overrides proposed changes"
 

@@ -10,6 +10,7 @@
 #include "log/symptoms.h"
 #include "model/names.h"
 #include "query/paste.h"
+#include "query/symptoms.h"
 
 #include <signal.h>
 
@@ -299,11 +300,27 @@ static bool advise_as_message_does(struct finding *finding, const struct symptom
     return finding->fixes.count > before;
 }
 
+/* The message says that a package has no CUDA, and pip has written over conda's build of it. */
+static bool advise_restoring_conda_build(struct finding *finding, const struct symptom *symptom)
+{
+    const struct python_environment *python = finding->group->python;
+    if (finding->cause != CAUSE_CPU_ONLY_BUILD || !symptom->message || !python)
+        return false;
+    const struct distribution *replaced =
+        FIND(each, python->distributions,
+             ends_with(each->replaced_by, "-cpu") && is_from_package(symptom, each->replaced_by));
+    if (replaced)
+        advise(finding, restore_conda_fix(replaced),
+               "remove pip's %s, which was written over conda's %s, and restore that",
+               replaced->replaced_by, replaced->name);
+    return replaced != NULL;
+}
+
 /* An exact command is the most specific, then the message's own advice, and then the cause's. */
 static void advise_without_rule(struct finding *finding, const struct symptom *symptom)
 {
     const struct cause_row *cause = &causes[finding->cause];
-    if (advise_exact_fix(finding, symptom))
+    if (advise_exact_fix(finding, symptom) || advise_restoring_conda_build(finding, symptom))
         return;
     bool has_own_advice = advise_as_message_does(finding, symptom);
     if (finding->cause == CAUSE_UNEXPLAINED) {

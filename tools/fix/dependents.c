@@ -78,6 +78,19 @@ static const char *misfit_of(const struct process_group *group, const struct dis
     return is_dependent && is_published_for_other_gpus(group, package) ? "other GPUs" : NULL;
 }
 
+/* True if the installed wheel is the default index's, and was released for this very build. */
+static bool is_published_for(const struct process_group *group, const struct distribution *package,
+                             const struct framework_build *build)
+{
+    const struct extension_release *release =
+        extension_release(package->name, package->version, processor_for_wheels(group));
+    const char *cuda = cuda_in_name(package->build_tag);
+    return release && is_companion(package->name) && package->origin == ORIGIN_INDEX &&
+           has_tagged_builds(build->package) && !build->tag &&
+           equal(pin_of(release->torch), build->version) &&
+           (!package->build_tag || equal(cuda, build->cuda));
+}
+
 dependent_list dependents_of(const struct process_group *group, const struct framework *framework,
                              const struct framework_build *build)
 {
@@ -89,7 +102,7 @@ dependent_list dependents_of(const struct process_group *group, const struct fra
         struct dependent dependent = {package, has_pin_against(group, package, framework, build),
                                       misfit_of(group, package, framework, build),
                                       .replacement = NO_KNOWN_REPLACEMENT};
-        if (!dependent.has_pin && !dependent.built_for)
+        if ((!dependent.has_pin && !dependent.built_for) || is_published_for(group, package, build))
             continue;
         /* The index may have someone else's package of the name that a URL gave. */
         if (has_tagged_builds(build->package) &&

@@ -24,9 +24,15 @@ void begin_command(struct script *script, const char *program, const char *own,
 void begin_solver_command(struct script *script, const char *program)
 {
     const struct package_change *change = script->change;
-    bool must_override = change->has_no_driver && !is_windows(script->machine);
-    begin_command(script, must_override ? "env" : NULL, NULL,
-                  must_override ? format("CONDA_OVERRIDE_CUDA=%s", change->cuda_to_declare) : NULL);
+    const struct distribution *installed = distribution_named(script->python, "cuda-version", true);
+    const char *cuda = change->has_no_driver ? change->cuda_to_declare : NULL;
+    /* Or the solver would refuse the installed CUDA builds, or swap them for CPU ones. */
+    if (!cuda && installed && !script->machine->module_version)
+        cuda = installed->version;
+    if (is_windows(script->machine))
+        cuda = NULL;
+    begin_command(script, cuda ? "env" : NULL, NULL,
+                  cuda ? format("CONDA_OVERRIDE_CUDA=%s", cuda) : NULL);
     add_words(script, NULL, program);
 }
 

@@ -1,4 +1,5 @@
 /* A change to packages as the commands of uv, Poetry or pixi, so that the lock file has it too. */
+#include "base/versions.h"
 #include "fix/script.h"
 #include "knowledge/framework_builds.h"
 
@@ -95,6 +96,21 @@ static void in_project(struct script *script, const char *verb, string_list word
     add_words(script, options[python->project_kind], or_else(python->project, "."));
 }
 
+/* A project's manager takes a bare name to mean what the project already has, pin and all. */
+static string_list packages_to_add(const struct script *script)
+{
+    const struct package_change *change = script->change;
+    string_list packages = {0};
+    EACH (each, change->install) {
+        const struct distribution *installed =
+            distribution_named(script->python, each, change->manager == MANAGER_CONDA);
+        PUSH(packages, installed && change->action == PACKAGES_UPGRADE
+                           ? format("%s>=%s", each, public_version(installed->version))
+                           : each);
+    }
+    return packages;
+}
+
 /* One command for each part of the project that has some of the packages, with `options` after. */
 static void in_sections(struct script *script, const char *verb, string_list packages,
                         string_list options)
@@ -180,7 +196,10 @@ static void with_uv(struct script *script)
     if (!takes_several_steps(script)) {
         download_first(script);
         remove_and_reinstall(script);
-        in_sections(script, "add", change->install, none);
+        string_list upgrades = MAP_TO_STRINGS(
+            name, names_in(change->install),
+            change->action == PACKAGES_UPGRADE ? format("--upgrade-package=%s", name) : NULL);
+        in_sections(script, "add", packages_to_add(script), upgrades);
         return;
     }
     string_list on_index = FILTER(each, change->install,
@@ -215,7 +234,7 @@ static void with_poetry(struct script *script)
         in_sections(script, "add --no-interaction --dry-run", change->install, none);
     in_sections(script, "remove --no-interaction --lock", removed_from_project(script), none);
     remove_and_reinstall(script);
-    in_sections(script, "add --no-interaction", change->install, none);
+    in_sections(script, "add --no-interaction", packages_to_add(script), none);
 }
 
 /* pixi brings the whole environment in line with its manifest. */

@@ -286,10 +286,12 @@ static void advise_conda_build(struct finding *finding, const struct framework *
     int major =
         leading_number(last && compare_versions(last, driver_cuda) < 0 ? last : driver_cuda);
     const char *bound = format("cuda-version>=%s,<%d", or_else(first, "11"), major + 1),
-               *release = version_fields(framework->version, 3);
+               *release =
+                   version_fields(framework->version, 2); /* not every patch has each build */
     bool may_keep = package && is_cpu_only(framework);
     if (may_keep)
-        advise(finding, with_conda_build(group, framework, release, bound, driver_cuda),
+        advise(finding,
+               with_conda_build(group, framework, format("%s.*", release), bound, driver_cuda),
                "install conda's build of %s %s for CUDA %d%s", framework->title, release, major,
                condition);
     advise(finding, with_conda_build(group, framework, "*", bound, driver_cuda),

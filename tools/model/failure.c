@@ -27,6 +27,14 @@ const struct known_module *module_said_absent(const struct failure *failure)
     return first_gpu_module_in(is_import ? message : names) ?: first_known_module_in(names);
 }
 
+const char *absent_library_of(const struct failure *failure)
+{
+    const char *message = message_of(failure);
+    return has_match(message, no_file_pattern)
+               ? first_capture(message, library_path_pattern, "path")
+               : NULL;
+}
+
 string_list requirements_stated_in(const char *text)
 {
     string_list stated = all_captures(text, stated_requirement_pattern, "requirement");

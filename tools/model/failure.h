@@ -73,6 +73,8 @@ const struct frame *raising_frame(const struct failure *failure);
 const char *message_of(const struct failure *failure);
 /* The known module that the error says, in words of its own, is not installed; or NULL. */
 const struct known_module *module_said_absent(const struct failure *failure);
+/* The path of the library that the error says is not there; or NULL. */
+const char *absent_library_of(const struct failure *failure);
 /* The requirements that the text states, as pip would take them. */
 string_list requirements_stated_in(const char *text);
 /* True for a frame in a package's Cython code, whose file is not on the disk. */

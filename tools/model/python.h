@@ -79,6 +79,8 @@ struct distribution {
      * is then pip's too. */
     const char *replaced_version, *replaced_by;
     bool has_libraries;
+    string_list
+        other_builds; /* of a framework, that it has a library for, unlike the installed one */
     declaration_list declarations;
     requirement_list requirements;
 

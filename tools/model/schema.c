@@ -146,7 +146,7 @@ MIGRATED_LAYOUT(distribution, migrate_distribution, REQUIRED(TEXT, name), REQUIR
     FIELD(TEXTS, cuda_majors), FIELD(TEXT, built_on), FIELD(TEXT, brought_by),
     FIELD(RECORDS, requirements, requirement_layout), FIELD(NUMBER, installed_at),
     FIELD(TEXT, python_version), FIELD(TEXT, replaced_version), FIELD(TEXT, replaced_by),
-    FIELD(TEXT, other_platform), FIELD(TEXT, newest_python))
+    FIELD(TEXT, other_platform), FIELD(TEXT, newest_python), FIELD(TEXTS, other_builds))
 LAYOUT(failed_lookup, REQUIRED(TEXT, module), FIELD(TEXT, name), FIELD(FLAG, is_literal),
     FIELD(FLAG, is_circular))
 LAYOUT(module_copy, REQUIRED(TEXT, name), REQUIRED(TEXT, path),

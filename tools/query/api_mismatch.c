@@ -45,10 +45,7 @@ static bool is_for_older_python(const struct python_environment *python, const s
 static const struct api_mismatch *absent_build(const struct process_group *group,
                                                const struct audit *audit)
 {
-    const char *message = message_of(audit->failure),
-               *file = has_match(message, no_file_pattern)
-                           ? first_capture(message, library_path_pattern, "path")
-                           : NULL;
+    const char *file = absent_library_of(audit->failure);
     if (!file || distribution_with_file(group->python, file) != audit->raiser)
         return NULL;
     const struct framework *framework =

@@ -101,6 +101,22 @@ static void switch_dependent_frameworks(struct finding *finding, const struct li
     }
 }
 
+/* A framework that has plug-ins for both CUDAs would still load the one whose wheels are removed.
+ */
+static void remove_other_plugins(const struct process_group *group, const struct package *kept,
+                                 struct fix *fix)
+{
+    int major = cuda_major_in_name(kept->name);
+    EACH (part, group->python->distributions) {
+        int own = cuda_major_in_name(part->name);
+        if (major && own && own != major && framework_with_package(part->name) &&
+            framework_with_package(part->name)->has_cuda_plugin &&
+            ANY(other, group->python->distributions,
+                are_in_same_framework(other, part) && cuda_major_in_name(other->name) == major))
+            add_unique(&fix->packages.remove, part->name);
+    }
+}
+
 static void explain_collision(struct finding *finding, const struct symptom *symptom)
 {
     const struct process_group *group = finding->group;
@@ -121,6 +137,8 @@ static void explain_collision(struct finding *finding, const struct symptom *sym
     for (size_t i = 0; fix && kept->manager == MANAGER_PIP && i < library->owners.count; i++)
         add_unique(&fix->packages.remove, library->owners.items[i]->name);
     switch_dependent_frameworks(finding, library, kept, fix);
+    if (fix && group->python)
+        remove_other_plugins(group, kept, fix);
     advise(
         finding, fix,
         "uninstall all of them, then install only %s; removing one alone deletes the other's files",

@@ -108,6 +108,12 @@ static void advise_earlier_release(struct finding *finding, const struct audit *
            named->name, limit, said ? "" : ", and further if that does not help");
 }
 
+static bool is_pinned(const struct process_group *group, const struct distribution *package)
+{
+    return ANY(need, dependencies_in(group->python),
+               need->installed == package && !need->is_optional && pin_of(need->specifier));
+}
+
 /* Nothing says which of the two is the newer. A framework stays, since much else depends on it. */
 static void advise_either_upgrade(struct finding *finding, const struct distribution *user,
                                   const struct distribution *named)
@@ -115,7 +121,7 @@ static void advise_either_upgrade(struct finding *finding, const struct distribu
     struct fix *fix = change_package_fix(finding->group, user, ""),
                *other = change_package_fix(finding->group, named, "");
     if (framework_with_package(named->name) || is_companion(named->name) ||
-        !use_same_package_manager(fix, other)) {
+        is_pinned(finding->group, named) || !use_same_package_manager(fix, other)) {
         advise(finding, change_package_fix(finding->group, user, format(">%s", user->version)),
                "%supgrade %s, if it is the older of the two", or_prefix(finding), user->name);
         advise(finding, NULL,
@@ -127,6 +133,28 @@ static void advise_either_upgrade(struct finding *finding, const struct distribu
     merge_package_change(&fix->packages, &other->packages);
     fix->packages.action = PACKAGES_UPGRADE;
     advise(finding, fix, "%supgrade both, so that they are from the same time", or_prefix(finding));
+}
+
+/* The newest release of the framework that the package has a library for. */
+static void advise_supported_framework(struct finding *finding, const struct distribution *user,
+                                       const struct distribution *provider)
+{
+    const struct process_group *group = finding->group;
+    const struct framework *framework = framework_of_package(group, provider);
+    const struct framework_build *newest = NULL;
+    EACH (version, framework ? user->other_builds : (string_list){0}) {
+        const struct framework_build *build =
+            fitting_build(group, framework, (struct build_constraints){.version = version});
+        if (build && (!newest || compare_package_versions(build->version, newest->version) > 0))
+            newest = build;
+    }
+    if (!newest)
+        return;
+    struct fix *fix = switch_build_fix(group, framework, newest);
+    fix->packages.warnings =
+        FILTER(each, fix->packages.warnings, !starts_with(each, distribution_text(user)));
+    advise(finding, fix, "%sinstall %s, the newest that %s has a library for", or_prefix(finding),
+           plan_text(group, framework, newest), distribution_text(user));
 }
 
 static const char *mismatch_text(const struct api_mismatch *mismatch, const char *installed)
@@ -184,6 +212,8 @@ static void explain_missing_name(struct finding *finding, const struct symptom *
     }
     if (provider && equal(provider->name, "torch") && !unmet)
         advise_fitting_release(finding, user);
+    if (audit->api_mismatch->absent_build)
+        advise_supported_framework(finding, user, provider);
     bool is_numpy = provider && equal(provider->name, "numpy");
     if (is_numpy)
         advise_earlier_release(finding, audit);
@@ -192,7 +222,7 @@ static void explain_missing_name(struct finding *finding, const struct symptom *
     else
         advise(finding, change_package_fix(group, user, format(">%s", user->version)),
                "%supgrade %s", or_prefix(finding), user->name);
-    if (provider && !is_numpy)
+    if (provider && !is_numpy && !user->other_builds.count)
         advise_earlier_release(finding, audit);
 }
 

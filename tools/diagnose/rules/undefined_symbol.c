@@ -119,9 +119,12 @@ static void explain_other_abi(struct finding *finding, const struct symptom *sym
     show_culprit(finding, "loaded", symptom->file);
     show_nearest_symbol(finding, symptom);
     finding->culprit = symptom->fault->requester->path;
+    if (framework_with_library(symptom->subject) == framework_with_package("torch"))
+        advise_fitting_release(finding,
+                               distribution_owning(finding->group, symptom->fault->requester));
     advise(finding, NULL,
-           "install the build of %s for %s's ABI, or rebuild it with -D_GLIBCXX_USE_CXX11_ABI=%d",
-           requester_name(symptom), symptom->subject, cxx11_abi);
+           "%sinstall the build of %s for %s's ABI, or rebuild it with -D_GLIBCXX_USE_CXX11_ABI=%d",
+           or_prefix(finding), requester_name(symptom), symptom->subject, cxx11_abi);
 }
 
 /* The framework that should have had the symbol, judged by the library, its path or the symbol. */

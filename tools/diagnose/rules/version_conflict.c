@@ -107,12 +107,14 @@ static void advise_shared_cudnn(struct finding *finding, const struct framework 
 
 /* Two packages need versions that cannot both be installed. Suggests moving one of them to a
  * compatible release, an upgrade before a downgrade, and then separate environments. */
-static void advise_compatible_release(struct finding *finding, const struct conflict *conflict)
+static void advise_compatible_release(struct finding *finding, const struct conflict *conflict,
+                                      dependency_list unmet)
 {
     const struct distribution *sides[] = {conflict->need->by, conflict->blocker->by};
     const struct framework *frameworks[] = {framework_of_package(finding->group, sides[0]),
                                             framework_of_package(finding->group, sides[1])};
-    bool is_over_cuda = frameworks[0] && frameworks[1] &&
+    bool is_of_nvidia = is_nvidia_wheel(conflict->need->name);
+    bool is_over_cuda = is_of_nvidia && frameworks[0] && frameworks[1] &&
                         leading_number(frameworks[0]->cuda) != leading_number(frameworks[1]->cuda);
     if (is_over_cuda && !advise_build_for_shared_cuda(finding, frameworks[0]))
         advise_build_for_shared_cuda(finding, frameworks[1]);
@@ -121,6 +123,15 @@ static void advise_compatible_release(struct finding *finding, const struct conf
         advise_shared_cudnn(finding, frameworks[1], sides[0], UPGRADE);
         advise_shared_cudnn(finding, frameworks[0], sides[1], DOWNGRADE);
         advise_shared_cudnn(finding, frameworks[1], sides[0], DOWNGRADE);
+    }
+    /* The plan names the other package too, so that the installer picks a release that agrees. */
+    if (!is_of_nvidia && !is_conda_record(sides[0]) && sides[1]->origin <= ORIGIN_SOURCE) {
+        advise_restoring(finding, unmet);
+        struct fix *fix = LAST(finding->fixes);
+        if (fix->packages.manager == MANAGER_PIP && sides[0]->origin == ORIGIN_INDEX)
+            add_unique(&fix->packages.install, format("%s==%s", sides[0]->name, sides[0]->version));
+        fix->summary =
+            format("%s, with a release of %s that allows it", fix->summary, sides[1]->name);
     }
     advise(finding, NULL, "%sgive %s and %s separate environments", or_prefix(finding),
            distribution_text(sides[0]), distribution_text(sides[1]));
@@ -213,7 +224,7 @@ static void explain_conflict(struct finding *finding, const struct symptom *firs
     } else if (blocked && !is_extension) {
         finding->merge_key = blocked->conflict->need->name; /* the same from either side */
         show_requirement(finding, blocked->conflict->blocker);
-        advise_compatible_release(finding, blocked->conflict);
+        advise_compatible_release(finding, blocked->conflict, unmet);
     } else {
         advise_restoring(finding, unmet);
     }

@@ -15,11 +15,12 @@ static bool is_inconsistent(const struct library *file)
            differs_from_package_record(file);
 }
 
-/* xgboost-cpu and xgboost install the same files, and the CPU build's may be the ones in place. */
+/* xgboost-cpu and xgboost install the same files, as do paddlepaddle and paddlepaddle-gpu, and the
+ * CPU build's may be the ones in place. */
 static bool is_shared_with_cpu_build(const struct library *file)
 {
     return has_colliding_owners(file) &&
-           ANY(owner, file->owners, ends_with(normal_package_name(owner->name), "-cpu"));
+           ANY(owner, file->owners, matches_any(normal_package_name(owner->name), "*-cpu *-gpu"));
 }
 
 void add_package_files(struct group_symptoms *found)

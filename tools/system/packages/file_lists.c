@@ -192,7 +192,8 @@ static void note_replacement(struct root *root, struct package_index *index,
                *name = normal_package_name(until(base_name(own), "-"));
     const struct package *replacement = NULL;
     EACH (other, pip_index(root, directory_of(own))->packages) {
-        if (!equal(normal_package_name(other->name), name))
+        if (!equal(normal_package_name(other->name), name) &&
+            !equal(normal_package_name(other->name), format("%s-cpu", name)))
             continue;
         const char *installer = dist_info_text(root, other, "INSTALLER");
         long installed = modified_at(root, dist_info_path(other, "INSTALLER"));

@@ -2,6 +2,7 @@
 #include "system/python/failure_audit.h"
 
 #include "base/pattern.h"
+#include "base/versions.h"
 #include "knowledge/python_modules.h"
 #include "system/python/import_path.h"
 
@@ -90,6 +91,23 @@ static const char *outermost_package_of(struct root *root, import_path path, con
                : top;
 }
 
+/* A package may have a library for each release of a framework, and lack the installed one's. */
+static void add_other_builds(struct root *root, struct python_environment *python,
+                             const struct failure *failure)
+{
+    const char *file = absent_library_of(failure), *name = file ? base_name(file) : NULL;
+    struct distribution *owner =
+        file ? (struct distribution *)distribution_with_file(python, file) : NULL;
+    EACH (framework, owner ? python->frameworks : (framework_list){0}) {
+        const char *version = public_version(framework->version);
+        if (!version || !contains(name, version))
+            continue;
+        EACH (other, find_paths(root, directory_of(file), replace_all(name, version, "*")))
+            add_unique(&owner->other_builds,
+                       first_capture(base_name(other), "(?<release>\\d+(\\.\\d+)++)", "release"));
+    }
+}
+
 void add_modules_in_failure(struct root *root, const struct process_group *group,
                             const struct failure *failure, string_list modules)
 {
@@ -117,4 +135,5 @@ void add_modules_in_failure(struct root *root, const struct process_group *group
                                      has_missing_name(root, copy, lookup);
     }
     add_script_imports(root, group, failure);
+    add_other_builds(root, python, failure);
 }

@@ -51,6 +51,7 @@ static void add_index(struct root *root, struct package_set *installed,
             entry->distribution.replaced_version = package->version;
             entry->distribution.replaced_by = normal_package_name(replacement->name);
             entry->distribution.version = public_version(replacement->version);
+            entry->is_kept = ends_with(entry->distribution.replaced_by, "-cpu");
         }
     }
     EACH (listed, index->libraries) {
@@ -172,6 +173,22 @@ static void keep_requirements(struct root *root, struct package_set *installed, 
     }
 }
 
+/* A fix may change a package that is in a conflict or in the error, and must know all who need it.
+ */
+static void keep_bounds_on_changeable(struct package_set *installed, struct entry *entry)
+{
+    requirement_list *kept = &entry->distribution.requirements;
+    EACH (requirement, entry->declared) {
+        const struct entry *target = map_get(&installed->by_name, requirement->name);
+        if (!target || !(target->is_in_conflict || target->is_in_failure) ||
+            !requirement->specifier || requirement->under_extra || CONTAINS(*kept, requirement) ||
+            kept->count == MOST_REQUIREMENTS)
+            continue;
+        PUSH(*kept, requirement);
+        entry->is_kept = true;
+    }
+}
+
 static bool is_important(const struct entry *entry)
 {
     return entry->is_for_gpu || entry->is_in_conflict || entry->is_in_failure;
@@ -207,6 +224,8 @@ static void select_packages(struct root *root, struct python_environment *python
         read_requirements(root, entry, python->version);
         keep_requirements(root, installed, entry);
     }
+    EACH (entry, installed->entries)
+        keep_bounds_on_changeable(installed, entry);
     keep_at_most(root, installed, MOST_DISTRIBUTIONS - python->distributions.count);
     EACH (entry, FILTER(each, installed->entries, each->is_kept)) {
         struct distribution *kept = PUSH(python->distributions, &entry->distribution);
