@@ -8,7 +8,17 @@ import re
 import pytest
 
 from snapshot_reports import cases, report_on
-from snapshots import SITE, SUCCEEDED, cu_init, distribution, failed_import, file, missing, process, wheel
+from snapshots import (
+    SITE,
+    SUCCEEDED,
+    cu_init,
+    distribution,
+    failed_import,
+    file,
+    missing,
+    process,
+    wheel,
+)
 
 TITLES = {"torch": "PyTorch", "tensorflow": "TensorFlow", "jaxlib": "JAX", "cupy": "CuPy"}
 CUDNN = "nvidia-cudnn-cu12"

@@ -4,10 +4,10 @@ import json
 import shutil
 
 import pytest
-from test_fix_builds import fix, framework, host, package, run
 
 from python_packages import diagnose, installs, make_site
 from snapshots import SITE, file, unbound, wheel
+from test_fix_builds import fix, framework, host, package, run
 
 site = pytest.fixture(make_site, name="site")
 
@@ -26,6 +26,16 @@ def test_restored_pin_keeps_within_anothers_bound(shop, site):
     site.package("jax 0.6.2", "from ml_dtypes import e3m4", requires=["ml-dtypes>=0.5"])
     report = diagnose(shop, "version-conflict", *site.running("import jax"))
     assert installs(report) == ["ml-dtypes<0.6,>=0.5"]
+
+
+def test_upgrade_keeps_within_a_gpu_packages_bound_and_names_no_other(shop, site):
+    site.package("hub 0.29")
+    site.package("transformers 4.51", requires=["hub<1.0"])
+    site.package("private-tool 1.0", requires=["hub>=0.1"])
+    site.package("diffusers 0.25", "from hub import fetch", requires=["hub"])
+    report = diagnose(shop, "version-conflict", *site.running("import diffusers\nimport torch"))
+    assert installs(report) == ["diffusers", "hub<1.0"]
+    assert "private-tool" not in shop.cudatrace("bundle").stdout
 
 
 def test_package_that_another_pins_is_not_upgraded(shop, site):
@@ -93,7 +103,9 @@ def test_cpu_wheel_over_a_gpu_wheel_in_a_run(shop, site):
     site.add("paddlepaddle 2.6.2", site.library("paddle/libpaddle.so", source="int cpu;"))
     code = f"import ctypes; ctypes.CDLL({str(module)!r})\n"
     report = shop.trace(*site.running(code + "assert 0, 'installed CPU version PaddlePaddle'"))
-    assert report.codes == ["package-collision"] and "paddlepaddle-gpu==2.6.2" in report.fix["command"]
+    assert (
+        report.codes == ["package-collision"] and "paddlepaddle-gpu==2.6.2" in report.fix["command"]
+    )
 
 
 def test_cpu_wheel_over_condas_gpu_build(shop, site):

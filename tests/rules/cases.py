@@ -212,7 +212,9 @@ rule(
 
 def vision_beside_torch_from(manager):
     extension = file(f"{SITE}/torchvision/_C.so", owners=[wheel("torchvision", "0.21.0")])
-    vision = distribution("torchvision", "0.21.0", root=SITE, origin="index", modules=["torchvision"])
+    vision = distribution(
+        "torchvision", "0.21.0", root=SITE, origin="index", modules=["torchvision"]
+    )
     python = torch(manager=manager) | {"distributions": [vision]}
     return missing("libc10_cuda.so", requester=extension, group={"python": python})
 

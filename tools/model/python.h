@@ -64,7 +64,7 @@ struct declaration {
 typedef LIST(struct declaration) declaration_list;
 
 /* An installed package. Only those are kept that have to do with the GPU, with a conflict, or with
- * the run's error. */
+ * the run's error, or that bound the version of a package in a conflict. */
 struct distribution {
     const char *name, *version; /* the name is in lower case, with "-" */
     const char *root;           /* its site-packages or prefix */
@@ -79,8 +79,8 @@ struct distribution {
      * is then pip's too. */
     const char *replaced_version, *replaced_by;
     bool has_libraries;
-    string_list
-        other_builds; /* of a framework, that it has a library for, unlike the installed one */
+    /* If it has no library for the installed release of a framework: the releases that it has. */
+    string_list other_builds;
     declaration_list declarations;
     requirement_list requirements;
 

@@ -101,19 +101,21 @@ static void switch_dependent_frameworks(struct finding *finding, const struct li
     }
 }
 
-/* A framework that has plug-ins for both CUDAs would still load the one whose wheels are removed.
- */
-static void remove_other_plugins(const struct process_group *group, const struct package *kept,
+/* A framework with plug-ins for both CUDAs would still load the one whose wheels are removed. */
+static void remove_other_plugins(struct finding *finding, const struct package *kept,
                                  struct fix *fix)
 {
+    const struct process_group *group = finding->group;
     int major = cuda_major_in_name(kept->name);
     EACH (part, group->python->distributions) {
         int own = cuda_major_in_name(part->name);
         if (major && own && own != major && framework_with_package(part->name) &&
             framework_with_package(part->name)->has_cuda_plugin &&
             ANY(other, group->python->distributions,
-                are_in_same_framework(other, part) && cuda_major_in_name(other->name) == major))
-            add_unique(&fix->packages.remove, part->name);
+                are_in_same_framework(other, part) && cuda_major_in_name(other->name) == major) &&
+            add_unique(&fix->packages.remove, part->name))
+            add_evidence(finding, "plug-in", "%s is for CUDA %d, and is removed too", part->name,
+                         own);
     }
 }
 
@@ -138,7 +140,7 @@ static void explain_collision(struct finding *finding, const struct symptom *sym
         add_unique(&fix->packages.remove, library->owners.items[i]->name);
     switch_dependent_frameworks(finding, library, kept, fix);
     if (fix && group->python)
-        remove_other_plugins(group, kept, fix);
+        remove_other_plugins(finding, kept, fix);
     advise(
         finding, fix,
         "uninstall all of them, then install only %s; removing one alone deletes the other's files",

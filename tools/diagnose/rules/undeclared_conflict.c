@@ -72,8 +72,7 @@ static bool asks_for_missing_name(const struct symptom *symptom)
     return symptom->audit->api_mismatch && !symptom->conflict;
 }
 
-/* Its plug-ins and extensions must follow, so the build comes from the tables. NULL if none fits.
- */
+/* Plug-ins and extensions must follow, so the build comes from the tables. NULL if none fits. */
 static struct fix *earlier_framework_fix(const struct process_group *group,
                                          const struct distribution *package, const char *specifier)
 {

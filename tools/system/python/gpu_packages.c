@@ -173,14 +173,15 @@ static void keep_requirements(struct root *root, struct package_set *installed, 
     }
 }
 
-/* A fix may change a package that is in a conflict or in the error, and must know all who need it.
- */
+/* A fix may change a package that is in a conflict or in the error, so others' bounds on it count.
+ * Only a conflict is reason enough to name an unrelated package in a bundle. */
 static void keep_bounds_on_changeable(struct package_set *installed, struct entry *entry)
 {
+    bool is_related = entry->is_kept || is_gpu_package(entry->distribution.name);
     requirement_list *kept = &entry->distribution.requirements;
     EACH (requirement, entry->declared) {
         const struct entry *target = map_get(&installed->by_name, requirement->name);
-        if (!target || !(target->is_in_conflict || target->is_in_failure) ||
+        if (!target || !(target->is_in_conflict || (target->is_in_failure && is_related)) ||
             !requirement->specifier || requirement->under_extra || CONTAINS(*kept, requirement) ||
             kept->count == MOST_REQUIREMENTS)
             continue;
