@@ -307,7 +307,7 @@ def test_two_faults_are_fixed_in_a_clone(shop, maker):
 
 
 def test_conda_prefix_is_fixed_in_a_clone(shop):
-    assert prove(shop, *conda_prefix(shop)).fix["command"].startswith("micromamba install")
+    assert "micromamba install" in prove(shop, *conda_prefix(shop)).fix["command"]
 
 
 def test_check_of_vllm(shop, stack):

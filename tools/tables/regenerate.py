@@ -49,8 +49,9 @@ EXTENSIONS = {
     "vllm": "0.7.0",
     "sglang": "0.5.4",
 }
-# These pin xgrammar 0.1.16, which the index no longer has.
-UNINSTALLABLE = "vllm 0.8.0", "vllm 0.8.1", "vllm 0.8.2"
+# These vLLMs pin xgrammar 0.1.16, which the index no longer has. The wheels of this torchtext
+# disagree on which torch they pin.
+UNINSTALLABLE = "vllm 0.8.0", "vllm 0.8.1", "vllm 0.8.2", "torchtext 0.16.2"
 # driver_symbols.c has the functions up to this release, checked against a real driver.
 LAST_CHECKED_API = 13020
 
