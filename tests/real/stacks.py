@@ -20,6 +20,8 @@ fetched_by_this_run = set()
 def fetched(name):
     if not (STACKS / name / ".complete").exists():
         fetched_by_this_run.add(name)
+        if not (STACKS / "installers/.complete").exists():  # fetch.sh may need uv from there
+            fetched_by_this_run.add("installers")
         subprocess.run([ROOT / "tests/real/fetch.sh", name], check=True)
     return STACKS / name
 
@@ -29,7 +31,7 @@ def remove(names):
         shutil.rmtree(STACKS / name, ignore_errors=True)
     fetched_by_this_run.difference_update(names)
     # What stays has its own hard links to the files that it uses.
-    for cache in ".uv", ".mamba/pkgs":
+    for cache in ".uv", ".mamba/pkgs", "installers/pkgs":  # the last is conda's own
         for entry in STACKS.glob(f"{cache}/*"):
             if entry.is_dir() and entry.name != "cache":  # conda's list of packages is small
                 shutil.rmtree(entry, ignore_errors=True)
