@@ -307,7 +307,8 @@ def test_two_faults_are_fixed_in_a_clone(shop, maker):
 
 
 def test_conda_prefix_is_fixed_in_a_clone(shop):
-    assert "micromamba install" in prove(shop, *conda_prefix(shop)).fix["command"]
+    command = prove(shop, *conda_prefix(shop)).fix["command"]
+    assert re.match(r"(env CONDA_OVERRIDE_CUDA=12\.\d+ )?micromamba install", command)
 
 
 def test_check_of_vllm(shop, stack):

@@ -7,6 +7,7 @@
 #include "query/process.h"
 #include "query/symptoms.h"
 
+/* Among notes, the one that describes the program's error counts as named by it. */
 static bool has_named_symptom(const struct finding *finding)
 {
     return ANY(symptom, finding->symptoms,

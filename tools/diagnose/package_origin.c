@@ -126,8 +126,7 @@ void describe_python_error(struct finding *finding, const struct audit *audit)
     show_caller(finding, audit);
     show_origin(finding, audit);
     show_audit(finding, audit);
-    bool is_held_by_search =
-        named && (framework_with_package(named->name) || is_companion(named->name));
+    bool is_held_by_search = named && is_framework_or_companion(named->name);
     if (!raiser)
         advise(finding, NULL, "check the name's spelling, and which release of %s has it%s",
                named->name,

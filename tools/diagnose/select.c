@@ -135,7 +135,7 @@ static bool reports_overwritten_build(const struct symptom *symptom, const struc
     if (finding->cause != CAUSE_PACKAGE_COLLISION || !file || !symptom->message ||
         !is_suspect(&symptom->suspects, CAUSE_CPU_ONLY_BUILD))
         return false;
-    return ANY(owner, file->owners, is_from_package(symptom, owner->name));
+    return ANY(owner, file->owners, is_message_of_package(symptom, owner->name));
 }
 
 /* For a symptom that no rule decided: true if it needs no cause beside the finding's. That is so if

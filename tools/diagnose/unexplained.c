@@ -278,7 +278,7 @@ static struct fix *fix_of_message(const struct symptom *symptom)
         first_capture(symptom->message->advice[0], "^upgrade (?<name>[\\w-]++)[;,]", "name");
     const struct distribution *outdated = distribution_named(symptom->group->python, name, false);
     if (outdated && !symptom->group->paste)
-        return change_package_fix(symptom->group, outdated, format(">%s", outdated->version));
+        return upgrade_package_fix(symptom->group, outdated);
     string_list words = split(filled(symptom->message->packages, &symptom->captures), " ");
     if (!words.count || !symptom->group->paste)
         return NULL;
@@ -306,9 +306,9 @@ static bool advise_restoring_conda_build(struct finding *finding, const struct s
     const struct python_environment *python = finding->group->python;
     if (finding->cause != CAUSE_CPU_ONLY_BUILD || !symptom->message || !python)
         return false;
-    const struct distribution *replaced =
-        FIND(each, python->distributions,
-             ends_with(each->replaced_by, "-cpu") && is_from_package(symptom, each->replaced_by));
+    const struct distribution *replaced = FIND(
+        each, python->distributions,
+        ends_with(each->replaced_by, "-cpu") && is_message_of_package(symptom, each->replaced_by));
     if (replaced)
         advise(finding, restore_conda_fix(replaced),
                "remove pip's %s, which was written over conda's %s, and restore that",

@@ -5,7 +5,7 @@
 #include "knowledge/releases.h"
 #include "query/packages.h"
 
-/* conda builds PyTorch with other flags than its wheels have, so only conda's extensions fit it. */
+/* conda's PyTorch is compiled differently from pip's, so only conda's extensions fit it. */
 struct fix *conda_companions_fix(const struct process_group *group,
                                  const struct framework *framework, dependency_list stale)
 {

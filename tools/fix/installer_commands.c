@@ -26,7 +26,8 @@ void begin_solver_command(struct script *script, const char *program)
     const struct package_change *change = script->change;
     const struct distribution *installed = distribution_named(script->python, "cuda-version", true);
     const char *cuda = change->has_no_driver ? change->cuda_to_declare : NULL;
-    /* Or the solver would refuse the installed CUDA builds, or swap them for CPU ones. */
+    /* With no driver, the solver would refuse the installed CUDA builds, or swap them for CPU ones.
+     */
     if (!cuda && installed && !script->machine->module_version)
         cuda = installed->version;
     if (is_windows(script->machine))

@@ -100,6 +100,12 @@ struct fix *change_package_fix(const struct process_group *group,
     return fix;
 }
 
+struct fix *upgrade_package_fix(const struct process_group *group,
+                                const struct distribution *package)
+{
+    return change_package_fix(group, package, format(">%s", package->version));
+}
+
 /* Installs the unmet dependencies, and the wheels that the framework lacks. Where those are many,
  * it installs the framework at its own version, which does the same and is shorter to read. */
 static struct fix *restore_fix(const struct process_group *group, const struct framework *framework,
@@ -127,8 +133,8 @@ static struct fix *restore_fix(const struct process_group *group, const struct f
     return fix;
 }
 
-static bool is_condas_under_same_name(const struct process_group *group,
-                                      const struct dependency *need)
+/* True if conda installed the package, and knows it by the name that pip does. */
+static bool can_conda_restore(const struct process_group *group, const struct dependency *need)
 {
     return need->installed && need->installed->origin == ORIGIN_CONDA && !need->extras &&
            distribution_named(group->python, need->name, true);
@@ -141,16 +147,16 @@ void advise_restoring(struct finding *finding, dependency_list unmet)
     struct fix *fix =
         restore_fix(group, is_conda_record(user) ? NULL : framework_of_package(group, user), unmet);
     /* pip would write over conda's files. */
-    bool are_condas = fix->packages.install.count == unmet.count &&
-                      !ANY(need, unmet, !is_condas_under_same_name(group, need));
-    if (is_conda_record(user) || are_condas) {
+    bool needs_conda = fix->packages.install.count == unmet.count &&
+                       !ANY(need, unmet, !can_conda_restore(group, need));
+    if (is_conda_record(user) || needs_conda) {
         fix->packages.manager = MANAGER_CONDA;
         fix->packages.prefix = is_conda_record(user) ? user->root : group->python->prefix;
         keep_cuda_major(group, &(struct library){0}, &fix->packages.install);
     }
     /* conda may have no build of what is asked for, but it has the set that it installed. */
     const struct distribution *replaced = FIND(each, group->python->distributions,
-                                               are_condas && equal(each->replaced_by, user->name));
+                                               needs_conda && equal(each->replaced_by, user->name));
     if (replaced)
         advise(finding, restore_conda_fix(replaced),
                "go back to conda's %s %s, which pip wrote over", replaced->name,

@@ -16,6 +16,9 @@ struct fix *restore_conda_fix(const struct distribution *replaced) NONNULL_RESUL
  * one from a URL. */
 struct fix *change_package_fix(const struct process_group *group,
                                const struct distribution *package, const char *specifier);
+/* The same, to any later release. */
+struct fix *upgrade_package_fix(const struct process_group *group,
+                                const struct distribution *package);
 /* "torch==2.6.0", which keeps an installer from changing it or its pins. */
 const char *exact_pin(const struct framework *framework) NONNULL_RESULT;
 /* If a framework requires the missing wheel of one of the sonames, advises installing all the

@@ -416,7 +416,7 @@ void advise_rebuilding(struct finding *finding, const struct library *extension,
         const struct extension_release *release =
             release_for_framework(group, known->name, framework);
         if (!release && is_discontinued(known->name) && advise_fitting_release(finding, known)) {
-            advise(finding, NULL, "or stop using %s, whose makers have ended it", known->name);
+            advise(finding, NULL, "or stop using %s, which is no longer developed", known->name);
             return;
         }
         struct fix *fix = match_extensions_fix(

@@ -62,6 +62,11 @@ bool is_companion(const char *package)
     return extension && extension->source == FROM_TORCH_INDEX;
 }
 
+bool is_framework_or_companion(const char *package)
+{
+    return framework_with_package(package) || is_companion(package);
+}
+
 bool is_discontinued(const char *package)
 {
     const struct extension *extension = extension_packaged_as(package);

@@ -24,6 +24,7 @@ const struct extension *extension_with_module(const char *module);
 const struct extension *extension_packaged_as(const char *name);
 /* A companion, such as torchvision, has a release for each release of PyTorch. */
 bool is_companion(const char *package);
+bool is_framework_or_companion(const char *package);
 bool brings_own_torch(const char *package);
 bool is_discontinued(const char *package);
 

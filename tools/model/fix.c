@@ -19,7 +19,7 @@ static void add_bound(string_list *specifications, const char *specification)
         PUSH(*specifications, specification);
         return;
     }
-    if (matches_any(*known, "*=*[!=]=\\**")) /* conda's NAME=VERSION=*BUILD* says the most */
+    if (matches_any(*known, "*=*[!=]=\\**")) /* a conda build, NAME=VERSION=*BUILD*, stays */
         return;
     const char *ours = specifier_in(*known), *theirs = specifier_in(specification);
     if (!ours && theirs)

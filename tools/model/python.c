@@ -151,10 +151,11 @@ static bool may_have_been_asked_for(const struct python_environment *python,
 {
     if (!requirement->under_extra)
         return true;
+    if (!is_cuda_extra(requirement->under_extra))
+        return false;
     const struct distribution *installed = distribution_named(python, requirement->name, false);
-    return is_cuda_extra(requirement->under_extra) &&
-           !(contains(requirement->specifier, "+") && installed &&
-             !contains(installed->version, "+"));
+    return !contains(requirement->specifier, "+") || !installed ||
+           contains(installed->version, "+");
 }
 
 dependency_list dependencies_in(struct python_environment *python)

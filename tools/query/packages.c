@@ -183,10 +183,11 @@ const struct framework *conda_framework_under_wheel(const struct symptom *sympto
         return NULL;
     const struct distribution *owner = distribution_owning(group, symptom->fault->requester);
     const struct framework *torch = installed_framework(group, framework_with_package("torch"));
-    bool is_of_build = is_about_framework_library(symptom) || is_cuda_library(symptom->subject) ||
-                       framework_with_symbol(demangled_name(symptom->fault->symbol));
-    return is_of_build && owner && owner->origin < ORIGIN_CONDA && is_companion(owner->name) &&
-                   torch && torch->manager == MANAGER_CONDA
+    bool lacks_torch_or_cuda = is_about_framework_library(symptom) ||
+                               is_cuda_library(symptom->subject) ||
+                               framework_with_symbol(demangled_name(symptom->fault->symbol));
+    return lacks_torch_or_cuda && owner && owner->origin < ORIGIN_CONDA &&
+                   is_companion(owner->name) && torch && torch->manager == MANAGER_CONDA
                ? torch
                : NULL;
 }

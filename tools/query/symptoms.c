@@ -66,7 +66,7 @@ bool is_named_by_error(const struct symptom *symptom)
             contains(symptom->quote, format("(required by %s)", symptom->fault->requester->path)));
 }
 
-bool is_from_package(const struct symptom *symptom, const char *package)
+bool is_message_of_package(const struct symptom *symptom, const char *package)
 {
     return starts_with(normal_package_name(package),
                        normal_package_name(replace_all(symptom->message->source, " ", "")));

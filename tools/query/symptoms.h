@@ -20,4 +20,4 @@ bool is_named_by_error(const struct symptom *symptom);
 /* True if a library was not found, but the process loaded another copy or version of it. */
 bool has_loaded_other_copy(const struct symptom *symptom);
 /* True if the symptom's known message is one that this package prints, going by its name. */
-bool is_from_package(const struct symptom *symptom, const char *package);
+bool is_message_of_package(const struct symptom *symptom, const char *package);

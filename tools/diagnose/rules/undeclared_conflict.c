@@ -49,12 +49,11 @@ static void explain_numpy1(struct finding *finding, const struct symptom *sympto
     }
     const char *upgrade = format("upgrade %s to a release that is built for NumPy 2",
                                  file->owners.count ? file->owners.items[0]->name : file->name);
-    bool can_upgrade = package && !is_capped(group, package);
+    bool prefers_upgrade = blocker && package && !is_capped(group, package);
     if (blocker)
         show_requirement(finding, blocker);
-    if (blocker && can_upgrade && !outdated.count)
-        advise(finding, change_package_fix(group, package, format(">%s", package->version)), "%s",
-               upgrade);
+    if (prefers_upgrade && !outdated.count)
+        advise(finding, upgrade_package_fix(group, package), "%s", upgrade);
     struct fix *fix = change_package_fix(group, numpy, "<2");
     /* The others' bounds add nothing if they all admit the last release of NumPy 1. */
     if (fix && admits(specifier_in(fix->packages.install.items[0]), LAST_NUMPY_1))
@@ -63,7 +62,7 @@ static void explain_numpy1(struct finding *finding, const struct symptom *sympto
         fix = NULL; /* its plug-ins would have to follow */
     advise(finding, fix, "%sgo back to NumPy 1%s", or_prefix(finding),
            if_known(", with a release of ", blocker ? blocker->by->name : NULL, " that allows it"));
-    if (!outdated.count && !(blocker && can_upgrade))
+    if (!prefers_upgrade && !outdated.count)
         advise(finding, NULL, "or %s", upgrade);
 }
 
@@ -98,7 +97,7 @@ static void advise_earlier_release(struct finding *finding, const struct audit *
     if (contains(audit->failure->full_text, NUMPY_2_GUIDE))
         said = "2";
     const char *limit = or_else(said, version_fields(named->version, 2));
-    bool moves_others = framework_with_package(named->name) || is_companion(named->name);
+    bool moves_others = is_framework_or_companion(named->name);
     const char *specifier = format("<%s", limit);
     struct fix *fix = moves_others ? NULL : change_package_fix(finding->group, named, specifier);
     if (moves_others && said)
@@ -119,9 +118,9 @@ static void advise_either_upgrade(struct finding *finding, const struct distribu
 {
     struct fix *fix = change_package_fix(finding->group, user, ""),
                *other = change_package_fix(finding->group, named, "");
-    if (framework_with_package(named->name) || is_companion(named->name) ||
-        is_pinned(finding->group, named) || !use_same_package_manager(fix, other)) {
-        advise(finding, change_package_fix(finding->group, user, format(">%s", user->version)),
+    if (is_framework_or_companion(named->name) || is_pinned(finding->group, named) ||
+        !use_same_package_manager(fix, other)) {
+        advise(finding, upgrade_package_fix(finding->group, user),
                "%supgrade %s, if it is the older of the two", or_prefix(finding), user->name);
         advise(finding, NULL,
                "or, if it is the newer, upgrade %s, or let " SEARCH_WITH_PACKAGES
@@ -219,8 +218,8 @@ static void explain_missing_name(struct finding *finding, const struct symptom *
     if (provider && !is_numpy && name)
         advise_either_upgrade(finding, user, provider);
     else
-        advise(finding, change_package_fix(group, user, format(">%s", user->version)),
-               "%supgrade %s", or_prefix(finding), user->name);
+        advise(finding, upgrade_package_fix(group, user), "%supgrade %s", or_prefix(finding),
+               user->name);
     if (provider && !is_numpy && !user->other_builds.count)
         advise_earlier_release(finding, audit);
 }

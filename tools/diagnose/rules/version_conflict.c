@@ -113,8 +113,8 @@ static void advise_compatible_release(struct finding *finding, const struct conf
     const struct distribution *sides[] = {conflict->need->by, conflict->blocker->by};
     const struct framework *frameworks[] = {framework_of_package(finding->group, sides[0]),
                                             framework_of_package(finding->group, sides[1])};
-    bool is_of_nvidia = is_nvidia_wheel(conflict->need->name);
-    bool is_over_cuda = is_of_nvidia && frameworks[0] && frameworks[1] &&
+    bool is_over_nvidia_wheel = is_nvidia_wheel(conflict->need->name);
+    bool is_over_cuda = is_over_nvidia_wheel && frameworks[0] && frameworks[1] &&
                         leading_number(frameworks[0]->cuda) != leading_number(frameworks[1]->cuda);
     if (is_over_cuda && !advise_build_for_shared_cuda(finding, frameworks[0]))
         advise_build_for_shared_cuda(finding, frameworks[1]);
@@ -125,7 +125,7 @@ static void advise_compatible_release(struct finding *finding, const struct conf
         advise_shared_cudnn(finding, frameworks[1], sides[0], DOWNGRADE);
     }
     /* The plan names the other package too, so that the installer picks a release that agrees. */
-    if (!is_of_nvidia && !is_conda_record(sides[0]) && sides[1]->origin <= ORIGIN_SOURCE) {
+    if (!is_over_nvidia_wheel && !is_conda_record(sides[0]) && sides[1]->origin <= ORIGIN_SOURCE) {
         advise_restoring(finding, unmet);
         struct fix *fix = LAST(finding->fixes);
         if (fix->packages.manager == MANAGER_PIP && sides[0]->origin == ORIGIN_INDEX)

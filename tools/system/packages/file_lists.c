@@ -189,11 +189,12 @@ static void note_replacement(struct root *root, struct package_index *index,
                              const struct package *package, const char *listed)
 {
     const char *own = path_join(index->root, listed),
-               *name = normal_package_name(until(base_name(own), "-"));
+               *name = normal_package_name(until(base_name(own), "-")),
+               *cpu_name = format("%s-cpu", name);
     const struct package *replacement = NULL;
     EACH (other, pip_index(root, directory_of(own))->packages) {
-        if (!equal(normal_package_name(other->name), name) &&
-            !equal(normal_package_name(other->name), format("%s-cpu", name)))
+        const char *other_name = normal_package_name(other->name);
+        if (!equal(other_name, name) && !equal(other_name, cpu_name))
             continue;
         const char *installer = dist_info_text(root, other, "INSTALLER");
         long installed = modified_at(root, dist_info_path(other, "INSTALLER"));

@@ -95,10 +95,12 @@ static enum distribution_origin origin_of(struct root *root, const struct packag
         return ORIGIN_URL;
     if (!wheel)
         return ORIGIN_UNKNOWN;
+    if (!contains(wheel, "-linux_"))
+        return ORIGIN_INDEX;
     /* Some projects only rename a wheel to publish it, so its WHEEL has a local build's tag. */
     bool is_published =
         extension_release(normal_package_name(package->name), package->version, USUAL_PROCESSOR);
-    return contains(wheel, "-linux_") && !is_published ? ORIGIN_SOURCE : ORIGIN_INDEX;
+    return is_published ? ORIGIN_INDEX : ORIGIN_SOURCE;
 }
 
 /* "cu124" of 2.6.0+cu124. Some wheels have the tag only in their version.py. */
@@ -175,7 +177,7 @@ static void keep_requirements(struct root *root, struct package_set *installed, 
 
 /* A fix may change a package that is in a conflict or in the error, so others' bounds on it count.
  * Only a conflict is reason enough to name an unrelated package in a bundle. */
-static void keep_bounds_on_changeable(struct package_set *installed, struct entry *entry)
+static void keep_bounds_for_fixes(struct package_set *installed, struct entry *entry)
 {
     bool is_related = entry->is_kept || is_gpu_package(entry->distribution.name);
     requirement_list *kept = &entry->distribution.requirements;
@@ -226,7 +228,7 @@ static void select_packages(struct root *root, struct python_environment *python
         keep_requirements(root, installed, entry);
     }
     EACH (entry, installed->entries)
-        keep_bounds_on_changeable(installed, entry);
+        keep_bounds_for_fixes(installed, entry);
     keep_at_most(root, installed, MOST_DISTRIBUTIONS - python->distributions.count);
     EACH (entry, FILTER(each, installed->entries, each->is_kept)) {
         struct distribution *kept = PUSH(python->distributions, &entry->distribution);
