@@ -232,6 +232,19 @@ def test_fix_outlasts_the_projects_own_sync(shop, tool):
     assert shop.run(project / place / "bin/python", "-c", code).returncode == 0
 
 
+@pytest.mark.parametrize("tool", PROJECTS)
+def test_upgrade_lifts_the_projects_pin(shop, tool):
+    making, place, syncing = PROJECTS[tool]
+    project = shop.write("app/README", "").parent
+    pins = "diffusers==0.25.0 huggingface-hub==0.29.0 nvidia-nvtx-cu12"
+    sh(shop, making.format(pins), cwd=project)
+    program = project / place / "bin/python", shop.write("train.py", "import diffusers")
+    report = shop.trace(*program)
+    assert report.codes == ["version-conflict"] and f"{tool} add" in report.fix["command"]
+    sh(shop, f"{report.fix['command']} && {syncing}", cwd=project)
+    assert shop.run(*program).returncode == 0, report.fix
+
+
 MANAGERS = {
     "pip": (f"{PIP} .venv && .venv/bin/pip install {{}}", ".venv", "true"),
     "uv pip": ("uv venv .venv && uv pip install --python .venv {}", ".venv", "true"),

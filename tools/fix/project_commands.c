@@ -192,28 +192,26 @@ static void add_uv_settings(struct script *script)
 static void with_uv(struct script *script)
 {
     const struct package_change *change = script->change;
-    const string_list none = {0};
+    const string_list none = {0}, added = packages_to_add(script);
+    string_list upgrades = MAP_TO_STRINGS(
+        name, names_in(change->install),
+        change->action == PACKAGES_UPGRADE ? format("--upgrade-package=%s", name) : NULL);
+    download_first(script);
     if (!takes_several_steps(script)) {
-        download_first(script);
         remove_and_reinstall(script);
-        string_list upgrades = MAP_TO_STRINGS(
-            name, names_in(change->install),
-            change->action == PACKAGES_UPGRADE ? format("--upgrade-package=%s", name) : NULL);
-        in_sections(script, "add", packages_to_add(script), upgrades);
+        in_sections(script, "add", added, upgrades);
         return;
     }
-    string_list on_index = FILTER(each, change->install,
-                                  change->index && has_tagged_builds(normal_package_name(each)));
-    download_first(script);
+    string_list on_index =
+        FILTER(each, added, change->index && has_tagged_builds(normal_package_name(each)));
     add_uv_settings(script);
     in_sections(script, "remove --frozen", removed_from_project(script), none);
     if (on_index.count)
         in_sections(
             script, "add --frozen", on_index,
             STRING_LIST("--index", format("%s=%s", index_name(change->index), change->index)));
-    in_sections(script, "add --frozen", FILTER(each, change->install, !CONTAINS(on_index, each)),
-                none);
-    in_project(script, "lock", none);
+    in_sections(script, "add --frozen", FILTER(each, added, !CONTAINS(on_index, each)), none);
+    in_project(script, "lock", upgrades);
     remove_and_reinstall(script);
     in_project(script, "sync --inexact",
                MAP_TO_STRINGS(section, sections_of(script, change->install),
@@ -231,7 +229,7 @@ static void with_poetry(struct script *script)
         in_project(script, "source add --priority supplemental",
                    STRING_LIST(index_name(change->index), change->index));
     if (script->downloads_first)
-        in_sections(script, "add --no-interaction --dry-run", change->install, none);
+        in_sections(script, "add --no-interaction --dry-run", packages_to_add(script), none);
     in_sections(script, "remove --no-interaction --lock", removed_from_project(script), none);
     remove_and_reinstall(script);
     in_sections(script, "add --no-interaction", packages_to_add(script), none);
@@ -247,7 +245,7 @@ static void with_pixi(struct script *script)
         in_project(script, "workspace system-requirements add cuda",
                    STRING_LIST(change->cuda_to_declare));
     in_sections(script, format("remove%s --no-install", kind), removed_from_project(script), none);
-    in_sections(script, format("add%s", kind), change->install, none);
+    in_sections(script, format("add%s", kind), packages_to_add(script), none);
     if (change->reinstall.count) {
         in_project(script, "reinstall", names_in(change->reinstall));
         add_words(script, "--environment", base_name(script->python->prefix));
