@@ -274,9 +274,8 @@ static void advise_next_step(struct finding *finding, const struct symptom *symp
 /* What the installer does to follow the message's first advice, or NULL. */
 static struct fix *fix_of_message(const struct symptom *symptom)
 {
-    const char *name =
-        first_capture(symptom->message->advice[0], "^upgrade (?<name>[\\w-]++)[;,]", "name");
-    const struct distribution *outdated = distribution_named(symptom->group->python, name, false);
+    const struct distribution *outdated =
+        distribution_named(symptom->group->python, symptom->message->outdated, false);
     if (outdated && !symptom->group->paste)
         return upgrade_package_fix(symptom->group, outdated);
     string_list words = split(filled(symptom->message->packages, &symptom->captures), " ");

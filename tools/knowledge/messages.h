@@ -67,8 +67,8 @@ struct message {
     long status; /* the CUDA status that it reports, which has default suspects and summary */
     const char *library;    /* what it is about, if the pattern captures no library */
     const char *context[2]; /* patterns that the log must also have */
-    /* Replaces the cause's usual fix. If the first begins "upgrade PACKAGE;", it gets a command. */
-    const char *advice[2];
+    const char *advice[2];  /* replaces the cause's usual fix */
+    const char *outdated;   /* the installed package that the first advice is to upgrade */
     /* For a paste: what pip installs to follow the first advice; "-NAME" is uninstalled first. */
     const char *packages;
     enum counted_failure counted; /* orders the things to try, if the cause stays undecided */

@@ -142,12 +142,26 @@ static const char *newest_python_of(struct root *root, const struct package *pac
     return newest;
 }
 
+/* Returns false, and notes the limit, if the package has too many already. */
+static bool keep_requirement(struct root *root, struct entry *entry,
+                             struct requirement *requirement)
+{
+    struct distribution *own = &entry->distribution;
+    if (own->requirements.count == MOST_REQUIREMENTS) {
+        note_limit(root, format("%s has more than %d requirements, and the rest were not read",
+                                own->name, MOST_REQUIREMENTS));
+        return false;
+    }
+    PUSH(own->requirements, requirement);
+    entry->is_kept = true;
+    return true;
+}
+
 /* Keeps each requirement of the entry that is on a GPU package or NumPy 2, or is not met, and the
  * packages on both its sides. Of a package in the run's error it keeps all, and the optional ones
  * that the error may be about. */
 static void keep_requirements(struct root *root, struct package_set *installed, struct entry *entry)
 {
-    struct distribution *own = &entry->distribution;
     EACH (requirement, entry->declared) {
         bool is_for_error =
             entry->is_in_failure &&
@@ -161,15 +175,10 @@ static void keep_requirements(struct root *root, struct package_set *installed, 
                                 leading_number(lower_bound_of(requirement->specifier)) >= 2;
         if (!is_unmet && !is_for_error && !rules_out_numpy1 && !is_stack_package(requirement->name))
             continue;
-        if (own->requirements.count == MOST_REQUIREMENTS) {
-            note_limit(root, format("%s has more than %d requirements, and the rest were not read",
-                                    own->name, MOST_REQUIREMENTS));
+        if (!keep_requirement(root, entry, requirement))
             return;
-        }
         if (is_unmet)
             entry->is_in_conflict = target->is_in_conflict = true;
-        PUSH(own->requirements, requirement);
-        entry->is_kept = true;
         if (target)
             target->is_kept = true;
     }
@@ -177,18 +186,18 @@ static void keep_requirements(struct root *root, struct package_set *installed, 
 
 /* A fix may change a package that is in a conflict or in the error, so others' bounds on it count.
  * Only a conflict is reason enough to name an unrelated package in a bundle. */
-static void keep_bounds_for_fixes(struct package_set *installed, struct entry *entry)
+static void keep_bounds_for_fixes(struct root *root, struct package_set *installed,
+                                  struct entry *entry)
 {
     bool is_related = entry->is_kept || is_gpu_package(entry->distribution.name);
-    requirement_list *kept = &entry->distribution.requirements;
     EACH (requirement, entry->declared) {
         const struct entry *target = map_get(&installed->by_name, requirement->name);
         if (!target || !(target->is_in_conflict || (target->is_in_failure && is_related)) ||
-            !requirement->specifier || requirement->under_extra || CONTAINS(*kept, requirement) ||
-            kept->count == MOST_REQUIREMENTS)
+            !requirement->specifier || requirement->under_extra ||
+            CONTAINS(entry->distribution.requirements, requirement))
             continue;
-        PUSH(*kept, requirement);
-        entry->is_kept = true;
+        if (!keep_requirement(root, entry, requirement))
+            return;
     }
 }
 
@@ -228,7 +237,7 @@ static void select_packages(struct root *root, struct python_environment *python
         keep_requirements(root, installed, entry);
     }
     EACH (entry, installed->entries)
-        keep_bounds_for_fixes(installed, entry);
+        keep_bounds_for_fixes(root, installed, entry);
     keep_at_most(root, installed, MOST_DISTRIBUTIONS - python->distributions.count);
     EACH (entry, FILTER(each, installed->entries, each->is_kept)) {
         struct distribution *kept = PUSH(python->distributions, &entry->distribution);
