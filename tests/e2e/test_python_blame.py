@@ -292,3 +292,11 @@ def test_lack_of_a_provider_comes_from_the_overwritten_build(shop, site):
     code = f"import ctypes; ctypes.CDLL({str(module)!r})\nproviders = {providers}\n"
     report = shop.trace(*site.running(code + "assert 'CUDAExecutionProvider' in providers, providers"))  # fmt: skip
     assert (report.codes, report["verdict"]) == (["package-collision"], "failed")
+
+
+def test_note_on_the_programs_error_comes_before_other_notes(shop, site):
+    site.with_torch("2.6.0+cpu", cuda=None)
+    site.package("cupy 14.0", "def stack(): raise ValueError('shapes differ')")
+    report = shop.trace(*site.running("import torch, cupy; cupy.stack()"))
+    notes = [each["code"] for each in report["findings"] if each["severity"] == "note"]
+    assert notes == ["unexplained", "cpu-only-build"]
