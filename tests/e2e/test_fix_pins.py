@@ -160,6 +160,12 @@ def test_torch_is_held_while_a_companion_is_restored(shop, make, others, wanted)
     assert installs(shop, run(*installed, *others), CONFLICT) == wanted
 
 
+def test_package_that_pins_one_that_joined_the_command_joins_too(shop):
+    pinning = server("torchvision ==0.20.1"), package("plugin", "1.0", "server ==1.*")
+    group = run(TORCH, package("torchvision", "0.20.1", "torch ==2.5.1"), *pinning)
+    assert installs(shop, group, CONFLICT)[-2:] == ["server", "plugin"]
+
+
 def test_conda_is_not_asked_for_pips_missing_wheels(shop):
     group = run(LACKS_NCCL, conda("pytorch", "2.6.0", "cudnn >=9.1"), conda("cudnn", "8.9.7"))
     assert installs(shop, group, CONFLICT) == ["cudnn>=9.1", "cuda-version=12"]

@@ -211,8 +211,13 @@ def test_cudnn_8_is_not_installed_under_a_torch_that_pins_9(shop, site):
     assert (report.status, report.codes) == (1, ["version-conflict"])
     assert installs(report) == ["ctranslate2==4.5.0", "torch==2.6.0"]
     other = shop.library("ext.so", needs=[shop.library("far/away/libcudnn.so.8")])
-    fixes = site.trace(site.path / "torch/_C.cpython.so", other).first["fixes"]
-    assert "would break torch 2.6.0" in fixes[0]["summary"] and not any(f["command"] for f in fixes)
+    program = site.python, site.path / "torch/_C.cpython.so", other
+    fix = shop.trace(*program).fix
+    assert "would break torch 2.6.0" in fix["summary"]
+    assert fix["packages"]["install"] == ["nvidia-cudnn-cu12==8.*"]
+    assert '--target ~/nvidia-cudnn-cu12-8 && export LD_LIBRARY_PATH=' in fix["command"]
+    refusal = shop.cudatrace("fix", "--packages", "--", *program).stderr
+    assert "not proved, because it installs outside the environment" in refusal
 
 
 def test_only_the_variant_that_would_load_is_judged(shop, site):
@@ -434,3 +439,16 @@ def test_numpy_follows_torch_to_before_numpy_2(shop, site, torch, requires, outc
     assert installs(report)[0] == f"torch=={torch}"
     assert ("numpy<2" in installs(report)) == (outcome == "goes back")
     assert ("NumPy 2" in str(report.fix.get("warnings"))) == (outcome == "warns")
+
+
+@pytest.mark.parametrize(
+    ("symbol", "code"),
+    [
+        ("torch_library_impl", "stale-extension"),
+        ("aoti_torch_get_dim", "stale-extension"),
+        ("_Z17torch_launch_add2Pf", "unexplained"),
+    ],
+)
+def test_extension_needs_a_c_function_of_a_later_torch(site, symbol, code):
+    module = site.torch()
+    assert site.trace(module, site.extension("torchaudio 2.11.0", calls=[symbol])).codes == [code]

@@ -300,3 +300,29 @@ def test_note_on_the_programs_error_comes_before_other_notes(shop, site):
     report = shop.trace(*site.running("import torch, cupy; cupy.stack()"))
     notes = [each["code"] for each in report["findings"] if each["severity"] == "note"]
     assert notes == ["unexplained", "cpu-only-build"]
+
+
+@pytest.mark.parametrize(
+    ("check", "is_cause"),
+    [
+        ("assert fastattn._has_cpp_library, 'attention is not available'", True),
+        ("assert fastattn.has_ops", True),
+        ("raise RuntimeError('fastattn is not available')", True),
+        ("assert fastattn.heads == 8, 'wrong shape'", False),
+    ],
+)
+def test_check_for_an_extension_that_failed_to_load_earlier(shop, site, check, is_cause):
+    site.with_torch()
+    runtime = shop.library("cuda/libcudart.so.12")
+    module = site.extension(
+        "fastattn 1.0", "torch==2.5.1", calls=["_ZN3c104goneEv"], needs=[runtime]
+    )
+    code = f"""import ctypes, torch
+_has_cpp_library = has_ops = heads = 0
+for name in {str(runtime)!r}, {str(module)!r}, 'libcuda.so.1':
+    try: ctypes.CDLL(name)
+    except OSError: pass"""
+    shop.write(site.path / "fastattn/__init__.py", code)
+    report = shop.trace(*site.running(f"import fastattn\n{check}"))
+    errors = [each["code"] for each in report["findings"] if each["severity"] == "error"]
+    assert errors == ["version-conflict"] * is_cause

@@ -190,7 +190,7 @@ static long clues_about(const struct query *query, const struct edge *edge)
     const char *nearest =
         starts_with(symbol, "_Z") ? nearest_symbol(symbol, exports_of(edge->to->file)) : NULL;
     const struct cuda_library *family = cuda_library_exporting(symbol);
-    const struct framework_kind *framework = framework_with_symbol(demangled_name(symbol));
+    const struct framework_kind *framework = framework_with_symbol(symbol);
     long clues = 0;
     if (ANY(directory, directories_for(query->context, edge->by),
             defines(query, path_join(directory->path, base_name(edge->name)))))

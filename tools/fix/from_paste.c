@@ -32,18 +32,6 @@ static int cuda_major_for(const struct process_group *group, const char *soname)
     return major && major < USUAL_CUDA_MAJOR ? major : USUAL_CUDA_MAJOR;
 }
 
-/* Where a wheel puts its libraries, below the directory that it is installed into. */
-static const char *directory_in_wheel(const struct process_group *group, const char *wheel,
-                                      int major)
-{
-    const char *directory = directory_of_wheel(normal_package_name(wheel), major);
-    if (!is_windows(group->machine))
-        return directory;
-    bool is_shared = starts_with(directory, format("nvidia/cu%d", major));
-    return replace_all(format("%s/bin%s", directory_of(directory), is_shared ? "/x86_64" : ""), "/",
-                       "\\");
-}
-
 /* The wheels go into a directory of their own, since nothing shows what they would break in the
  * environment: PyTorch, for one, needs its own release of cuDNN. */
 bool advise_getting_libraries(struct finding *finding, const struct symptom *symptom)
@@ -56,15 +44,13 @@ bool advise_getting_libraries(struct finding *finding, const struct symptom *sym
     const char *release = release_to_install(release_wanted_by(sonames), NULL);
     int major = leading_number(release) ?: cuda_major_for(group, first);
     string_list wheels = {0}, titles = {0};
-    struct fix *fix = pip_fix(wheels);
     EACH (soname, sonames) {
         const char *wheel = wheel_for(soname, major);
         if (!wheel || equal(cuda_library_named(soname)->title, "TensorRT")) {
             advise_installing(finding, sonames, release);
             return true;
         }
-        if (add_unique(&wheels, wheel))
-            PUSH(fix->search_directories, directory_in_wheel(group, wheel, major));
+        add_unique(&wheels, wheel);
         add_unique(&titles, format("%s%s", library_title(soname),
                                    if_known(" ",
                                             cuda_major_of(soname)
@@ -72,11 +58,8 @@ bool advise_getting_libraries(struct finding *finding, const struct symptom *sym
                                                 : version_fields(library_suffix(soname), 1),
                                             "")));
     }
-    fix->packages.install = wheels;
-    fix->packages.action = PACKAGES_NEW_PREFIX;
-    fix->packages.prefix =
-        replace_matches(replace_all(join(wheels, "-"), ".*", ""), "[=<>]++", "-");
-    advise(finding, fix, "install %s for CUDA %d into a directory of its own, and put that on %s",
+    advise(finding, own_directory_fix(group, wheels, major),
+           "install %s for CUDA %d into a directory of its own, and put that on %s",
            join_prose(titles), major, path_variable(group));
     return true;
 }

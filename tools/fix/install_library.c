@@ -115,6 +115,26 @@ static void put_on_path(const struct finding *finding, struct fix *fix, dependen
     set_variable(&fix->changes, "LD_LIBRARY_PATH", join(entries, ":"));
 }
 
+const char *directory_in_wheel(const struct process_group *group, const char *wheel, int major)
+{
+    const char *directory = directory_of_wheel(normal_package_name(wheel), major);
+    if (!is_windows(group->machine))
+        return directory;
+    bool is_shared = starts_with(directory, format("nvidia/cu%d", major));
+    return replace_all(format("%s/bin%s", directory_of(directory), is_shared ? "/x86_64" : ""), "/",
+                       "\\");
+}
+
+struct fix *own_directory_fix(const struct process_group *group, string_list wheels, int cuda_major)
+{
+    struct fix *fix = package_fix(
+        PACKAGES_NEW_PREFIX, MANAGER_PIP,
+        replace_matches(replace_all(join(wheels, "-"), ".*", ""), "[=<>,]++", "-"), wheels);
+    EACH (wheel, wheels)
+        PUSH(fix->search_directories, directory_in_wheel(group, wheel, cuda_major));
+    return fix;
+}
+
 static void advise_wheels(struct finding *finding, dependency_list wheels, const char *cuda,
                           const char *what)
 {
@@ -126,15 +146,17 @@ static void advise_wheels(struct finding *finding, dependency_list wheels, const
     const char *with_extras = of_extras.count && !has_broken_extras(group, user)
                                   ? with_cuda_extras(of_extras.items[0]->by)
                                   : NULL;
+    const string_list missing = MAP_TO_STRINGS(wheel, wheels, specification_of(wheel));
     PUSH_ALL(wheels, of_extras);
     string_list specifications = split(with_extras, "");
     EACH (wheel, wheels) {
         const struct dependency *blocker = conflicting_dependency(group, wheel);
         if (blocker) {
-            advise(finding, NULL,
-                   "install %s outside this environment, and add its directory to "
-                   "LD_LIBRARY_PATH; the wheel would break %s, which asks for %s",
-                   what, distribution_text(blocker->by), specification_of(blocker));
+            advise(
+                finding, own_directory_fix(group, missing, leading_number(cuda)),
+                "install %s into a directory of its own, and put that on "
+                "LD_LIBRARY_PATH; in this environment, the wheel would break %s, which asks for %s",
+                what, distribution_text(blocker->by), specification_of(blocker));
             return;
         }
         const char *specification = bounded_specification(group, wheel);

@@ -11,3 +11,8 @@ void advise_system_package(struct finding *finding, const char *of_debian, const
                            const char *what);
 /* Installs conda packages into a new prefix, outside the user's environment. */
 struct fix *new_prefix_fix(string_list packages) NONNULL_RESULT;
+/* Installs NVIDIA's wheels outside the user's environment, and puts them on the search path. */
+struct fix *own_directory_fix(const struct process_group *group, string_list wheels,
+                              int cuda_major) NONNULL_RESULT;
+/* Where a wheel puts its libraries, below the directory that it is installed into. */
+const char *directory_in_wheel(const struct process_group *group, const char *wheel, int major);

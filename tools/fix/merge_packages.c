@@ -66,6 +66,14 @@ static bool lists_package(string_list specifications, const char *name)
     return ANY(each, specifications, equal(normal_package_name(each), name));
 }
 
+/* A package that is named without a version may get any release, which only a pin rules out. */
+static bool may_leave_range(const char *specification, const struct dependency *dependency)
+{
+    const char *wanted = specifier_in(specification);
+    return wanted ? !specifiers_overlap(wanted, dependency->tolerance)
+                  : starts_with(dependency->specifier, "==");
+}
+
 static bool would_break(const struct package_change *change, const struct dependency *dependency)
 {
     return dependency->installed && !dependency->is_optional && !is_conda_record(dependency->by) &&
@@ -73,32 +81,33 @@ static bool would_break(const struct package_change *change, const struct depend
            !lists_package(change->install, dependency->by->name) &&
            !lists_package(change->remove, dependency->by->name) &&
            ANY(each, change->install,
-               equal(normal_package_name(each), dependency->name) && specifier_in(each) &&
-                   !specifiers_overlap(specifier_in(each), dependency->tolerance));
+               equal(normal_package_name(each), dependency->name) &&
+                   may_leave_range(each, dependency));
 }
 
 /* pip ignores the pins of a package that is not on its command line. So each package that the
- * fix would break is added: pip then picks a release of it that agrees, or refuses. */
+ * fix would break is added: pip then picks a release of it that agrees, or refuses. That
+ * release may break a further package in turn. */
 static void add_broken_dependents(struct python_environment *python, struct fix *fix)
 {
-    EACH (dependency, dependencies_in(python)) {
-        if (!would_break(&fix->packages, dependency))
-            continue;
-        if (dependency->by->origin == ORIGIN_URL) {
-            fix->summary = format("%s; your own %s asks for %s, so change that too", fix->summary,
-                                  dependency->by->name, specification_of(dependency));
-        } else {
-            PUSH(fix->packages.install, dependency->by->name);
-            fix->packages.is_all_on_index = false;
-        }
+    const dependency_list all = dependencies_in(python);
+    const struct dependency *broken;
+    while ((broken = FIND(each, all,
+                          each->by->origin != ORIGIN_URL && would_break(&fix->packages, each)))) {
+        PUSH(fix->packages.install, broken->by->name);
+        fix->packages.is_all_on_index = false;
     }
+    EACH (own, FILTER(each, all, would_break(&fix->packages, each)))
+        fix->summary = format("%s; your own %s asks for %s, so change that too", fix->summary,
+                              own->by->name, specification_of(own));
 }
 
 void merge_package_fixes(finding_list findings)
 {
     EACH (finding, findings)
         EACH (fix, finding->fixes)
-            if (fix->kind == FIX_PACKAGES && fix->packages.manager == MANAGER_PIP)
+            if (fix->kind == FIX_PACKAGES && fix->packages.manager == MANAGER_PIP &&
+                fix->packages.action != PACKAGES_NEW_PREFIX)
                 add_broken_dependents(finding->group->python, fix);
     finding_list unmerged =
         FILTER(each, findings, each->severity > SEVERITY_NOTE && package_fix_of(each));

@@ -1,5 +1,6 @@
 #include "knowledge/frameworks.h"
 
+#include "base/demangle.h"
 #include "base/path.h"
 #include "base/pattern.h"
 
@@ -8,7 +9,7 @@
 // clang-format off
 const struct framework_kind framework_kinds[] = {
     {"PyTorch", "torch", .packages = "torch", .directories = "torch", .other_packages = "pytorch libtorch", .conda_package = "pytorch", .pins_wheels = true,
-     .libraries = "libtorch libtorch_* libc10 libc10_* libshm libcaffe2*", .namespaces = "at::* c10::* torch::* caffe2::*",
+     .libraries = "libtorch libtorch_* libc10 libc10_* libshm libcaffe2*", .namespaces = "at::* c10::* torch::* caffe2::*", .c_interface = "aoti_torch_* torch_*",
      .in_output = USE_OF("torch") "|\\btorch\\.cuda\\.|(?i:torch version ?:)|\\bPyTorch(:| installation)|Found GPU ?\\d|Unsloth|ComfyUI|Torch is not able",
      .entry_libraries = "torch/lib/libtorch_global_deps.so torch/_C.*.so",
      .build_file = "torch/version.py", .built_for = "\\ncuda[^\\n'\"]*['\"](?<cuda>\\d[^'\"]*)",
@@ -17,7 +18,7 @@ const struct framework_kind framework_kinds[] = {
      .in_output = USE_OF("tensorflow"), .other_packages = "tensorflow-base", .conda_package = "tensorflow",
      .opens = "libcudart libcublas libcublasLt libcufft libcusolver libcusparse libcudnn", .opener = "*/libtensorflow_framework.so.[0-9]",
      .cuda_packages = "tensorflow==[2-9]* tensorflow-gpu tf-nightly==[2-9]*",
-     .libraries = "libtensorflow_framework libtensorflow_cc _pywrap_tensorflow_internal", .namespaces = "tensorflow::* tsl::*",
+     .libraries = "libtensorflow_framework libtensorflow_cc _pywrap_tensorflow_internal", .namespaces = "tensorflow::* tsl::*", .c_interface = "TF_* TFE_*",
      .entry_libraries = "tensorflow/libtensorflow_framework.so.[0-9] tensorflow/python/_pywrap_tensorflow_internal.so",
      .build_file = "tensorflow/python/platform/build_info.py", .built_for = "\\('cuda_version', '(?<cuda>[^']*)",
      .built_without_cuda = "\\('is_cuda_build', False\\)"},
@@ -69,8 +70,11 @@ const struct framework_kind *framework_with_library(const char *name)
     return FIND_ROW(kind, framework_kinds, matches_any(stem, kind->libraries));
 }
 
-const struct framework_kind *framework_with_symbol(const char *demangled)
+const struct framework_kind *framework_with_symbol(const char *symbol)
 {
+    if (!starts_with(symbol, "_Z"))
+        return FIND_ROW(kind, framework_kinds, matches_any(symbol, kind->c_interface));
+    const char *demangled = demangled_name(symbol);
     demangled = or_else(after(demangled, " for "), demangled); /* "vtable for at::..." */
     return FIND_ROW(kind, framework_kinds, matches_any(demangled, kind->namespaces));
 }

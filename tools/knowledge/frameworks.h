@@ -12,7 +12,8 @@ struct framework_kind {
     const char *other_packages;  /* its other parts, in pip and conda */
     const char *conda_package;   /* the conda package that has builds with and without CUDA */
     const char *libraries;       /* the stems of the libraries that its extensions link to */
-    const char *namespaces;      /* the demangled symbols of those libraries */
+    const char *namespaces;      /* the demangled C++ symbols of those libraries */
+    const char *c_interface;     /* their C symbols */
     const char *entry_libraries; /* the files that importing it loads, in order */
     const char *in_output; /* a regular expression: what shows in a log that a program uses it */
 
@@ -41,7 +42,7 @@ const struct framework_kind *framework_titled(const char *title);
 const struct framework_kind *framework_owning_path(const char *path);
 const struct framework_kind *framework_with_package(const char *name);
 const struct framework_kind *framework_with_library(const char *name);
-const struct framework_kind *framework_with_symbol(const char *demangled);
+const struct framework_kind *framework_with_symbol(const char *symbol);
 /* "_ZN2at" and "_ZNK2at" for "at::*". */
 string_list mangled_prefixes_of(const struct framework_kind *kind);
 /* The last that a log shows in use, which in a traceback is the innermost. */

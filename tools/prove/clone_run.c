@@ -177,7 +177,8 @@ const char *why_clone_cannot_try(const struct clone_run *clone_run,
         return "only a venv or a conda environment can be cloned";
     bool is_inside_it = change->manager == MANAGER_CONDA ? equal(change->prefix, python->prefix)
                                                          : change->manager == MANAGER_PIP;
-    if (!is_inside_it || (clone_run->group && !equal(python->prefix, original_of(clone_run))))
+    if (!is_inside_it || change->action == PACKAGES_NEW_PREFIX ||
+        (clone_run->group && !equal(python->prefix, original_of(clone_run))))
         return "it installs outside the environment";
     return NULL;
 }

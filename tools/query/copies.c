@@ -51,8 +51,7 @@ bool differs_from_package_record(const struct library *library)
 
 bool might_be_wrong_copy(const struct symptom *symptom)
 {
-    return !comes_with_driver(symptom->subject) &&
-           !framework_with_symbol(demangled_name(symptom->fault->symbol));
+    return !comes_with_driver(symptom->subject) && !framework_with_symbol(symptom->fault->symbol);
 }
 
 bool lacks_last_lookup(const struct symptom *symptom)

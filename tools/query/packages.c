@@ -185,7 +185,7 @@ const struct framework *conda_framework_under_wheel(const struct symptom *sympto
     const struct framework *torch = installed_framework(group, framework_with_package("torch"));
     bool lacks_torch_or_cuda = is_about_framework_library(symptom) ||
                                is_cuda_library(symptom->subject) ||
-                               framework_with_symbol(demangled_name(symptom->fault->symbol));
+                               framework_with_symbol(symptom->fault->symbol);
     return lacks_torch_or_cuda && owner && owner->origin < ORIGIN_CONDA &&
                    is_companion(owner->name) && torch && torch->manager == MANAGER_CONDA
                ? torch

@@ -23,6 +23,15 @@ static const char *matching_main_line(const struct symptom *symptom, const struc
                    line_with_word(failure->text, "cuInit"));
 }
 
+/* The program checked whether the package has its native code, in a statement or a message that
+ * names the package. */
+static const char *line_that_checks(const char *package, const struct failure *failure)
+{
+    return FIND(line, split(failure->full_text, "\n"),
+                !contains(line, "-packages/") && line_with_word(line, package) &&
+                    has_match(line, feature_check_pattern));
+}
+
 /* A package may hide the error of its extension module, and then fail for the lack of it. */
 static const char *line_about_extension(const char *path, const struct failure *failure)
 {
@@ -34,8 +43,9 @@ static const char *line_about_extension(const char *path, const struct failure *
         return strlen(module) > 3 ? line_with_word(failure->text, module) : NULL;
     if (has_string(failure->importing, package))
         return failure->text;
-    return or_else(line_with_word(failure->text, format("%s::", package)),
-                   line_with_word(failure->text, module));
+    const char *line = or_else(line_with_word(failure->text, format("%s::", package)),
+                               line_with_word(failure->text, module));
+    return line ?: line_that_checks(package, failure);
 }
 
 /* Any line of the error that names what is missing, the file that failed, or the conflict. */
@@ -149,6 +159,29 @@ static struct match match_any_error(const struct symptom *symptom, const struct 
     return match;
 }
 
+static bool is_named_failed_load(const struct symptom *symptom)
+{
+    return symptom->fault && symptom->evidence.error_match >= MATCH_OTHER_LINE;
+}
+
+/* A vague error is put down to the last failed load only if it names no other. */
+static void prefer_named_loads(const struct run_errors *errors, symptom_list symptoms)
+{
+    symptom_list named = FILTER(each, symptoms, is_named_failed_load(each));
+    EACH (symptom, symptoms) {
+        if (symptom->evidence.error_match != MATCH_TOPIC || !symptom->fault ||
+            !ANY(each, named, each->group == symptom->group))
+            continue;
+        const struct process_error *error = fatal_error_of(errors, symptom->group);
+        if (error && !error->messages.count &&
+            (error->failure->topic == TOPIC_LOADING ||
+             error->failure->topic == TOPIC_UNSPECIFIED)) {
+            symptom->evidence.error_match = MATCH_NONE;
+            symptom->quote = NULL;
+        }
+    }
+}
+
 void match_symptoms_to_errors(const struct run_errors *errors, symptom_list symptoms)
 {
     const struct process_group *group = NULL;
@@ -166,4 +199,5 @@ void match_symptoms_to_errors(const struct run_errors *errors, symptom_list symp
         symptom->evidence.error_match = match.kind;
         symptom->quote = or_else(match.line, symptom->quote);
     }
+    prefer_named_loads(errors, symptoms);
 }

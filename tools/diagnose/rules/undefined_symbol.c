@@ -41,7 +41,7 @@ static bool is_underlinked(const struct symptom *symptom)
 static bool might_be_underlinked(const struct symptom *symptom)
 {
     return !symptom->fault->is_direct && !symptom->fault->version &&
-           !framework_with_symbol(demangled_name(symptom->fault->symbol));
+           !framework_with_symbol(symptom->fault->symbol);
 }
 
 /* Prefers a copy for the CUDA in use, and then one from pip or conda. */
@@ -107,7 +107,7 @@ static bool has_other_abi(const struct symptom *symptom)
 static bool might_have_other_abi(const struct symptom *symptom)
 {
     const char *symbol = symptom->fault->symbol;
-    return framework_with_symbol(demangled_name(symbol)) &&
+    return framework_with_symbol(symbol) &&
            (contains(symbol, "cxx11") || contains(demangle(symbol), "std::string"));
 }
 
@@ -135,7 +135,7 @@ static const struct framework_kind *framework_lacking(const struct symptom *symp
     if (!kind && symptom->file && !is_cuda_library(symptom->subject))
         kind = framework_owning_path(symptom->file->path);
     if (!kind && symptom->kind == SYMPTOM_NO_SYMBOL)
-        kind = framework_with_symbol(demangled_name(symptom->fault->symbol));
+        kind = framework_with_symbol(symptom->fault->symbol);
     /* A symbol that was cut short in a paste cannot be demangled. */
     if (!kind && symptom->group->paste &&
         has_match(symptom->fault->symbol, "^_ZNK?(3c10|2at|5torch)\\d"))

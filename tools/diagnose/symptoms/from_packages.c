@@ -50,8 +50,8 @@ static const struct conflict *conflict_with_framework(const struct symptom *symp
                                                       const struct dependency *need)
 {
     const struct framework *framework = framework_of_package(symptom->group, need->installed);
-    bool is_frameworks = is_about_framework_library(symptom) ||
-                         framework_with_symbol(demangled_name(symptom->fault->symbol));
+    bool is_frameworks =
+        is_about_framework_library(symptom) || framework_with_symbol(symptom->fault->symbol);
     if (!framework || (!is_frameworks && !is_cuda_library(symptom->subject)))
         return NULL;
     const struct conflict *declared = conflict_in(symptom->group, need);
