@@ -17,6 +17,7 @@ from snapshots import (
     file,
     missing,
     process,
+    unbound,
     wheel,
 )
 
@@ -205,6 +206,16 @@ def test_framework_that_the_tables_lack_gets_no_fix(shop):
     """A later cudatrace may have saved the snapshot."""
     group = run(cpu("novel", "1.0", title="Novel", manager="conda"))
     assert fixes(shop, group, "cpu-only-build") == []
+
+
+@pytest.mark.parametrize(("bound", "wanted"), [(">=2.7.0,<2.8.0a0", ["torch==2.7.0"]), (">=2", [])])
+def test_pips_torch_moves_to_what_condas_extension_is_built_for(shop, bound, wanted):
+    owner = {"manager": "conda", "name": "flash-attn", "version": "2.8.3"}
+    extension = file(f"{SITE}/flash_attn_2_cuda.so", owners=[owner])
+    group = unbound("_ZN3c104goneEv", file(f"{SITE}/torch/lib/libc10.so"), requester=extension)
+    group |= host(TORCH, conda("flash-attn", "2.8.3", f"pytorch {bound}"))
+    first = fixes(shop, group, "stale-extension")[0]
+    assert first.get("packages", {}).get("install", []) == wanted
 
 
 # What is installed and removed with the build

@@ -215,7 +215,7 @@ def test_cudnn_8_is_not_installed_under_a_torch_that_pins_9(shop, site):
     fix = shop.trace(*program).fix
     assert "would break torch 2.6.0" in fix["summary"]
     assert fix["packages"]["install"] == ["nvidia-cudnn-cu12==8.*"]
-    assert '--target ~/nvidia-cudnn-cu12-8 && export LD_LIBRARY_PATH=' in fix["command"]
+    assert "--target ~/nvidia-cudnn-cu12-8 && export LD_LIBRARY_PATH=" in fix["command"]
     refusal = shop.cudatrace("fix", "--packages", "--", *program).stderr
     assert "not proved, because it installs outside the environment" in refusal
 
@@ -452,3 +452,14 @@ def test_numpy_follows_torch_to_before_numpy_2(shop, site, torch, requires, outc
 def test_extension_needs_a_c_function_of_a_later_torch(site, symbol, code):
     module = site.torch()
     assert site.trace(module, site.extension("torchaudio 2.11.0", calls=[symbol])).codes == [code]
+
+
+def test_extension_that_crashes_in_torch_while_it_loads_is_the_one_to_change(site):
+    call = "void _ZN3c104callEv(void)"
+    module = site.torch("2.8.0", "12.8", source=call + " { *(volatile int *)0 = 0; }")
+    start = call + "; __attribute__((constructor)) void start(void) { _ZN3c104callEv(); }"
+    core = site.path / "torch/lib/libc10.so"
+    extension = site.library("torchcodec/libops.so", needs=[core], source=start)
+    site.shop.write(site.add("torchcodec 0.9.1", extension) / "WHEEL", "Tag: py3-none-any\n")
+    report = site.shop.report("run", "--backtrace", "--", site.python, module, extension)
+    assert report.codes == ["crash"] and installs(report) == ["torchcodec==0.6.0", "torch==2.8.0"]

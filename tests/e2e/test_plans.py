@@ -211,7 +211,9 @@ def in_uv_project(shop, manifest, *, has_uv=True):
     ],
 )
 def test_uv_project_keeps_a_required_package_out(shop, manifest, removal):
-    command = in_uv_project(shop, manifest)["command"]
+    fix = in_uv_project(shop, manifest)
+    command, (warning,) = fix["command"], fix["warnings"]
+    assert "faster-whisper 1.1.1 requires onnxruntime, so the command overrides" in warning
     assert f"uv remove --frozen {removal}" in command if removal else "uv remove" not in command
     assert shop.run("sh", "-c", command, env={"FAILS": "lock"}).returncode
     assert (shop / "pyproject.toml").read_text() == manifest

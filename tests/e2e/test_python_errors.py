@@ -116,6 +116,17 @@ def test_name_from_the_programs_own_data_is_no_conflict(shop, site):
     assert_nothing_blamed(shop.trace(*site.running("import trainer; trainer.make('Adamm')")))
 
 
+def test_error_that_a_lazy_import_hides_is_shown_by_the_first_command(shop, site):
+    site.package("torch 2.6.0")
+    code = "import torch\ndef __getattr__(name):\n    if name == 'Model': return torch.int1\n    raise AttributeError(name)"
+    site.package("transformers 4.56", code, requires=["torch"])
+    report = shop.trace(*site.running("from transformers import Model"))
+    (note,) = report["findings"]
+    env = {"PATH": f"{CUDATRACE.parent}:/usr/bin:/bin"}
+    shown = shop.run("sh", "-c", note["fixes"][0]["command"], env=env).stderr
+    assert "has no attribute 'int1'" in shown and "int1" not in report["failure"]["text"]
+
+
 def test_nothing_found_still_says_where_and_what_changed(shop, site):
     numpy = site.package("numpy 2.5.2")
     own = site.package("numba-cuda 0.30.4", "raise OSError('cannot wrap a NumPy array')", requires=["numpy"])  # fmt: skip

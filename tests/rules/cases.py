@@ -309,6 +309,21 @@ rule(
         using(CUBLAS_12_4, file("/b/libcublasLt.so.11", version="11.11.3")),
     ],
 )
+
+
+def linking(linker, compiler, error="fatal: nvJitLinkError: ERROR_PTX_COMPILE (4)"):
+    libraries = (
+        file("/a/libnvJitLink.so.12", version=linker),
+        file("/b/libnvrtc.so.12", version=compiler),
+    )
+    return using(*libraries, output=f"{error}\n")
+
+
+rule(
+    "is_older_than_compiler",
+    fires=[linking("12.4.127", "12.9.86")],
+    spares=[linking("12.9.41", "12.9.86"), linking("12.4.127", "12.9.86", "fatal: no such key")],
+)
 rule(
     "fails_within_set",
     fires=[unbound("cublasLtNew", file("/b/libcublasLt.so.12"), requester=CUBLAS_12_4)],

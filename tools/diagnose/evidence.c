@@ -260,8 +260,3 @@ void add_reinstall(struct finding *finding, struct fix *fix, const struct fix *o
         merge_package_change(&fix->packages, &other->packages);
     }
 }
-
-const char *or_prefix(const struct finding *finding)
-{
-    return finding->fixes.count ? "or " : "";
-}

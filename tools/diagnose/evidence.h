@@ -32,5 +32,3 @@ void show_requirement(struct finding *finding, const struct dependency *need);
 /* Adds the package that `other` reinstalls to the finding's `fix`, and shows it. Either fix may be
  * NULL. */
 void add_reinstall(struct finding *finding, struct fix *fix, const struct fix *other);
-/* "or " if the finding already has a fix, for the start of the next one. */
-const char *or_prefix(const struct finding *finding);

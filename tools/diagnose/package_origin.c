@@ -1,5 +1,6 @@
 #include "diagnose/package_origin.h"
 
+#include "base/pattern.h"
 #include "diagnose/evidence.h"
 #include "knowledge/extensions.h"
 #include "query/audit.h"
@@ -108,6 +109,22 @@ static void describe_skipped_import(struct finding *finding, const struct audit 
            "import it alone, to see whether that fails, and why");
 }
 
+/* A package may load a name only when it is asked for. If that fails with an AttributeError,
+ * `from ... import` hides the error, and says only that the name is not there. */
+static void advise_plain_lookup(struct finding *finding, const struct failure *failure)
+{
+    const struct failed_lookup *lookup = failure->lookup;
+    const char *name =
+        lookup && lookup->name ? format("%s.%s", lookup->module, lookup->name) : NULL;
+    if (equal(failure->type, "ImportError") && has_match(name, "^[\\w.]+\\z"))
+        advise(finding,
+               COMMAND("cudatrace run -- {} -c {}",
+                       or_else(finding->group->python->interpreter, finding->group->program),
+                       format("import %s; %s", lookup->module, name)),
+               "if the name is right, ask for it in this way, which shows an error that from ... "
+               "import may have hidden");
+}
+
 void describe_python_error(struct finding *finding, const struct audit *audit)
 {
     if (finding->group->python->skipped_import && audit->named) {
@@ -127,6 +144,8 @@ void describe_python_error(struct finding *finding, const struct audit *audit)
     show_origin(finding, audit);
     show_audit(finding, audit);
     bool is_held_by_search = named && is_framework_or_companion(named->name);
+    if (!raiser)
+        advise_plain_lookup(finding, audit->failure);
     if (!raiser)
         advise(finding, NULL, "check the name's spelling, and which release of %s has it%s",
                named->name,

@@ -253,7 +253,7 @@ static void advise_makers_build(struct finding *finding, const struct distributi
     const struct extension *known = extension_packaged_as(package->name);
     if (known && known->other_builds)
         advise(finding, NULL, "%skeep %s, in its makers' build for another CUDA, if %s lists one",
-               finding->fixes.count ? "or " : "", distribution_text(package), known->other_builds);
+               or_prefix(finding), distribution_text(package), known->other_builds);
 }
 
 void advise_fitting_build(struct finding *finding, const struct framework *framework)
@@ -394,6 +394,32 @@ bool advise_builds_for_driver(struct finding *finding)
 }
 
 /* An extension from an index is changed to another release; one built from source is rebuilt. */
+/* conda's record of an extension says which PyTorch it is built for, and pip's is installed. */
+static void advise_torch_of_conda_record(struct finding *finding, const struct framework *framework,
+                                         const struct package *owner)
+{
+    const struct process_group *group = finding->group;
+    const struct distribution *record =
+        distribution_named(group->python, normal_package_name(owner->name), true);
+    if (!record || !has_tagged_builds(framework->package))
+        return;
+    const char *specifier =
+        join(MAP_TO_STRINGS(each, record->requirements,
+                            equal(each->name, "pytorch") && lower_bound_of(each->specifier)
+                                ? each->specifier
+                                : NULL),
+             ",");
+    const struct framework_build *build =
+        admits(specifier, framework->version)
+            ? NULL
+            : fitting_build(group, framework,
+                            (struct build_constraints){.specifier = specifier, .is_nearest = true});
+    if (build)
+        advise(finding, switch_build_fix(group, framework, build),
+               "install %s, since conda's %s is built for PyTorch %s",
+               plan_text(group, framework, build), owner->name, specifier);
+}
+
 void advise_rebuilding(struct finding *finding, const struct library *extension,
                        const char *against)
 {
@@ -430,13 +456,16 @@ void advise_rebuilding(struct finding *finding, const struct library *extension,
             advise(finding, NULL, "or let " SEARCH_WITH_PACKAGES " find the release that works");
         return;
     }
+    if (owner && owner->manager == MANAGER_CONDA && framework && framework->manager == MANAGER_PIP)
+        advise_torch_of_conda_record(finding, framework, owner);
     bool has_source = is_pip && !after(owner->version, "+") &&
                       !(known && (known->origin == ORIGIN_URL || known->origin == ORIGIN_INDEX));
-    advise(finding,
-           has_source ? package_fix(PACKAGES_REBUILD, MANAGER_PIP, NULL,
-                                    split(format("%s==%s", owner->name, owner->version), ""))
-                      : NULL,
-           "rebuild %s against the installed %s, without any cached build, or install the release "
-           "made for it",
-           owner ? owner->name : extension->name, against);
+    advise(
+        finding,
+        has_source ? package_fix(PACKAGES_REBUILD, MANAGER_PIP, NULL,
+                                 split(format("%s==%s", owner->name, owner->version), ""))
+                   : NULL,
+        "%srebuild %s against the installed %s, without any cached build, or install the release "
+        "made for it",
+        or_prefix(finding), owner ? owner->name : extension->name, against);
 }

@@ -73,11 +73,12 @@ static void warn_of_undoing(const struct python_environment *python, struct pack
                                         [PROJECT_POETRY] = "poetry install",
                                         [PROJECT_PIXI] = "pixi run or pixi install"};
     bool is_managed = is_made_by_project_manager(python, change);
-    EACH (each, is_managed ? (dependency_list){0} : dependencies_on_removed(python, change))
-        add_unique(&change->warnings,
-                   format("%s requires %s, so its next install or upgrade brings that back; give "
-                          "it --no-deps then",
-                          distribution_text(each->by), each->name));
+    const char *result =
+        is_managed ? "the command overrides that requirement in pyproject.toml"
+                   : "its next install or upgrade brings that back; give it --no-deps then";
+    EACH (each, dependencies_on_removed(python, change))
+        add_unique(&change->warnings, format("%s requires %s, so %s", distribution_text(each->by),
+                                             each->name, result));
     if (python->project_kind && !is_managed && (change->install.count || change->remove.count))
         add_unique(&change->warnings,
                    format("this leaves the project's lock file as it is, so the next %s undoes it",

@@ -93,3 +93,8 @@ fix_list fixes_of(finding_list findings)
         PUSH_ALL(fixes, finding->fixes);
     return fixes;
 }
+
+const char *or_prefix(const struct finding *finding)
+{
+    return finding->fixes.count ? "or " : "";
+}

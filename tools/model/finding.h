@@ -71,6 +71,8 @@ void add_fix_with_summary(struct finding *finding, struct fix *fix, const char *
     add_evidence_text(finding, kind, label, format(__VA_ARGS__))
 #define add_evidence(finding, ...) add_typed_evidence(finding, EVIDENCE_PLAIN, __VA_ARGS__)
 #define advise(finding, fix, ...) add_fix_with_summary(finding, fix, format(__VA_ARGS__))
+/* "or " if the finding already has a fix, for the start of the next one. */
+const char *or_prefix(const struct finding *finding);
 /* These add a file's path and version as evidence. */
 void show_file(struct finding *finding, const char *label, const struct library *library);
 void show_usable_copy(struct finding *finding, const char *label, const struct library *library);

@@ -100,6 +100,22 @@ static const struct native_frame *caller_of(const struct process_group *group,
     return caller && matches_any(base_name(caller->file), "python* libpython*") ? NULL : caller;
 }
 
+/* An extension's start-up code calls its framework, and may crash in it if it is made for another
+ * release. So the package that was being loaded is the one to change. */
+static void advise_after_crash_in_load(struct finding *finding, const struct crash *crash,
+                                       const char *owner)
+{
+    const struct python_environment *python = finding->group->python;
+    const struct distribution *loading =
+        python ? distribution_with_file(python, crash->load) : NULL;
+    if (loading && framework_owning_path(finding->culprit)) {
+        advise_fitting_release(finding, loading);
+        owner = loading->name;
+    }
+    advise(finding, NULL, "%stry another release of %s, and send this report to its makers",
+           or_prefix(finding), owner);
+}
+
 static void advise_after_crash(struct finding *finding, const struct crash *crash,
                                const char *owner)
 {
@@ -112,8 +128,7 @@ static void advise_after_crash(struct finding *finding, const struct crash *cras
                "see whether /dev/shm or the disk is full, or a mapped file was cut short; those "
                "raise SIGBUS");
     else if (crash->load)
-        advise(finding, NULL, "try another release of %s, and send this report to its makers",
-               owner);
+        advise_after_crash_in_load(finding, crash, owner);
     else if (equal(finding->culprit, finding->group->program) && !finding->group->python)
         advise(finding, NULL, "run it under gdb, which shows the line and the variables");
     else

@@ -1,4 +1,5 @@
-/* One process mixes releases: of a set such as cuBLAS and cuBLASLt, or of the CUDA runtime. */
+/* One process mixes releases: of a set such as cuBLAS and cuBLASLt, of a compiler and its linker,
+ * or of the CUDA runtime. */
 #include "diagnose/rules.h"
 
 #include <sys/param.h>
@@ -110,6 +111,46 @@ static void explain_failure_within_set(struct finding *finding, const struct sym
     advise_one_set(finding, symptom->fault->requester);
 }
 
+/* NVVM's own version is not the toolkit's, so its package must tell. */
+static const char *toolkit_release_of(const struct library *compiler)
+{
+    const struct package *owner = FIRST(compiler->owners);
+    if (equal(library_stem(compiler->name), "libnvvm"))
+        return owner ? version_fields(owner->version, 2) : NULL;
+    return version_fields(compiler->version, 2);
+}
+
+/* nvJitLink reads no code from a later compiler. The two are often loaded and not used together, so
+ * this counts only if the program's error is about nvJitLink. */
+static const struct library *compiler_after_linker(const struct symptom *symptom)
+{
+    const char *linker = symptom->file->version;
+    if (!equal(library_stem(symptom->subject), "libnvJitLink") ||
+        symptom->evidence.error_match < MATCH_TOPIC)
+        return NULL;
+    return FIND(each, symptom->group->libraries,
+                matches_any(library_stem(each->name), "libnvrtc libnvvm") &&
+                    leading_number(toolkit_release_of(each)) == leading_number(linker) &&
+                    is_older_minor(linker, toolkit_release_of(each)));
+}
+
+static bool is_older_than_compiler(const struct symptom *symptom)
+{
+    return compiler_after_linker(symptom) != NULL;
+}
+
+static void explain_old_linker(struct finding *finding, const struct symptom *symptom)
+{
+    const struct library *compiler = compiler_after_linker(symptom);
+    const char *release = toolkit_release_of(compiler);
+    headline(finding,
+             "nvJitLink %s cannot link the code of a later compiler, and %s is from CUDA %s",
+             symptom->file->version, compiler->name, release);
+    show_culprit(finding, "loaded", symptom->file);
+    show_file(finding, "loaded", compiler);
+    advise_upgrading(finding, symptom->file, release);
+}
+
 /* The libcudart that a capture of the message names, even if the program has closed it again. */
 static const struct library *runtime_named(const struct symptom *symptom, const char *capture)
 {
@@ -152,6 +193,7 @@ const struct rule mixed_releases_rules[] = {
     RULE(MIXED_FAMILY, SYMPTOM_LIBRARY_IN_USE, is_in_mixed_set, explain_mixed_set, are_in_same_set),
     RULE(MIXED_FAMILY, SYMPTOM_UNDEFINED, fails_within_set, explain_failure_within_set,
          are_in_same_set),
+    RULE(LIBRARY_TOO_OLD, SYMPTOM_LIBRARY_IN_USE, is_older_than_compiler, explain_old_linker),
     RULE(TWO_RUNTIMES, SYMPTOM_MESSAGE, opens_two_runtimes, explain_two_runtimes),
     {0},
 };
