@@ -114,9 +114,10 @@ static void describe_skipped_import(struct finding *finding, const struct audit 
 static void advise_plain_lookup(struct finding *finding, const struct failure *failure)
 {
     const struct failed_lookup *lookup = failure->lookup;
-    const char *name =
-        lookup && lookup->name ? format("%s.%s", lookup->module, lookup->name) : NULL;
-    if (equal(failure->type, "ImportError") && has_match(name, "^[\\w.]+\\z"))
+    if (!lookup || !lookup->name || !equal(failure->type, "ImportError"))
+        return;
+    const char *name = format("%s.%s", lookup->module, lookup->name);
+    if (has_match(name, "^[\\w.]+\\z"))
         advise(finding,
                COMMAND("cudatrace run -- {} -c {}",
                        or_else(finding->group->python->interpreter, finding->group->program),
