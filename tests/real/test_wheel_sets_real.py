@@ -73,7 +73,8 @@ def test_gpu_build_beside_a_package_that_requires_the_cpu_one(shop, is_project):
     fix = next(f for f in report["findings"] if f["code"] == "cpu-only-build")["fixes"][0]
     sh(shop, fix["command"] + " && uv sync" * is_project)
     sh(shop, f'.venv/bin/python -c "{HAS_CUDA}; import faster_whisper"')
-    assert ("faster-whisper" in str(fix.get("warnings"))) != is_project
+    (warning,) = fix["warnings"]
+    assert "faster-whisper" in warning and ("overrides" in warning) == is_project
 
 
 CPU_TORCH = {
