@@ -111,7 +111,7 @@ static void describe_skipped_import(struct finding *finding, const struct audit 
 
 /* A package may load a name only when it is asked for. If that fails with an AttributeError,
  * `from ... import` hides the error, and says only that the name is not there. */
-static void advise_plain_lookup(struct finding *finding, const struct failure *failure)
+static void advise_attribute_access(struct finding *finding, const struct failure *failure)
 {
     const struct failed_lookup *lookup = failure->lookup;
     if (!lookup || !lookup->name || !equal(failure->type, "ImportError"))
@@ -146,7 +146,7 @@ void describe_python_error(struct finding *finding, const struct audit *audit)
     show_audit(finding, audit);
     bool is_held_by_search = named && is_framework_or_companion(named->name);
     if (!raiser)
-        advise_plain_lookup(finding, audit->failure);
+        advise_attribute_access(finding, audit->failure);
     if (!raiser)
         advise(finding, NULL, "check the name's spelling, and which release of %s has it%s",
                named->name,

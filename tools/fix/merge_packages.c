@@ -66,7 +66,8 @@ static bool lists_package(string_list specifications, const char *name)
     return ANY(each, specifications, equal(normal_package_name(each), name));
 }
 
-/* A package that is named without a version may get any release, which only a pin rules out. */
+/* True if installing this may break the dependency. For a name without a version, the installer
+ * picks the release, and only a dependency that pins the package counts as at risk. */
 static bool may_leave_range(const char *specification, const struct dependency *dependency)
 {
     const char *wanted = specifier_in(specification);

@@ -164,7 +164,7 @@ static bool is_named_failed_load(const struct symptom *symptom)
     return symptom->fault && symptom->evidence.error_match >= MATCH_OTHER_LINE;
 }
 
-/* A vague error is put down to the last failed load only if it names no other. */
+/* If a vague error names one failed load, other loads no longer match it by its topic alone. */
 static void prefer_named_loads(const struct run_errors *errors, symptom_list symptoms)
 {
     symptom_list named = FILTER(each, symptoms, is_named_failed_load(each));
